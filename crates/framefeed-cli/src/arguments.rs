@@ -1,0 +1,72 @@
+//! Arguments that several commands take.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use framefeed::{Builder, Config, Reader, Result, State};
+
+#[derive(Args)]
+pub(crate) struct ConfigArguments {
+    /// The config file
+    config: PathBuf,
+    /// Override a config key with a TOML value; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl ConfigArguments {
+    pub(crate) fn load(&self) -> Result<Config> {
+        Config::load_with(&self.config, &self.set)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct RunArguments {
+    #[command(flatten)]
+    config: ConfigArguments,
+    /// Read the share of this rank, from 0
+    #[arg(long, value_name = "R", default_value_t = 0)]
+    rank: usize,
+    /// The number of ranks
+    #[arg(long, value_name = "W", default_value_t = 1)]
+    world: usize,
+    /// Start at this epoch
+    #[arg(long, value_name = "N", conflicts_with_all = ["load_state", "sample"])]
+    epoch: Option<u64>,
+    /// Start at this sample
+    #[arg(long, value_name = "N", conflicts_with = "load_state")]
+    sample: Option<u64>,
+    /// Continue from this state
+    #[arg(long, value_name = "FILE")]
+    load_state: Option<PathBuf>,
+    /// Stop after this many minibatches
+    #[arg(long, value_name = "N")]
+    stop_after: Option<usize>,
+    /// Write the state after the last minibatch
+    #[arg(long, value_name = "FILE")]
+    save_state: Option<PathBuf>,
+}
+
+impl RunArguments {
+    /// A reader at the place where the run starts.
+    pub(crate) fn open(&self) -> Result<Reader> {
+        let builder = Builder::from(self.config.load()?).rank(self.rank, self.world);
+        let state =
+            self.load_state.as_ref().map(|path| State::load(path).map(|state| (path, state))).transpose()?;
+        let mut reader = builder.open()?;
+        if let Some((path, state)) = state {
+            reader.restore(&state).map_err(|error| error.in_file(path))?;
+        }
+        self.epoch.map_or(Ok(()), |epoch| reader.seek_epoch(epoch))?;
+        self.sample.map_or(Ok(()), |sample| reader.seek_sample(sample))?;
+        Ok(reader)
+    }
+
+    pub(crate) fn max_batches(&self) -> usize {
+        self.stop_after.unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn save_state(&self, reader: &Reader) -> Result<()> {
+        self.save_state.as_ref().map_or(Ok(()), |path| reader.state().save(path))
+    }
+}

@@ -1,0 +1,92 @@
+use std::time::Instant;
+
+use clap::Args;
+use framefeed::{Reader, Result};
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use crate::arguments::RunArguments;
+use crate::output::{Outcome, progress, say};
+
+/// Fill every minibatch as a training loop would receive it, and report the speed
+#[derive(Args)]
+#[command(after_help = "Example:\n  framefeed bench train.toml --set prefetch.threads=4 --json")]
+pub(crate) struct Bench {
+    #[command(flatten)]
+    run: RunArguments,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// Times count from before the corpus is opened.
+#[derive(Default, Serialize)]
+pub(crate) struct Speed {
+    frames: u64,
+    batches: u64,
+    open_s: f64,
+    first_s: f64,
+    total_s: f64,
+    /// The share of the first stream's cells that are gaps.
+    padding: f64,
+}
+
+impl Bench {
+    pub(crate) fn run(self) -> Outcome {
+        let started = Instant::now();
+        let mut reader = self.run.open()?;
+        let speed = Speed::measure(&mut reader, self.run.max_batches(), started)?;
+        self.run.save_state(&reader)?;
+        if self.json {
+            say!("{}", serde_json::json!(speed));
+        } else {
+            say!("{speed}");
+        }
+        Ok(())
+    }
+}
+
+impl Speed {
+    pub(crate) fn measure(reader: &mut Reader, max_batches: usize, started: Instant) -> Result<Self> {
+        let mut speed = Self { open_s: started.elapsed().as_secs_f64(), ..Self::default() };
+        let bar = progress(expected_frames(reader).filter(|_| max_batches == usize::MAX), "frames");
+        let (mut cells, mut filled) = (0, 0);
+        for batch in reader.take(max_batches) {
+            let batch = batch?;
+            if speed.batches == 0 {
+                speed.first_s = started.elapsed().as_secs_f64();
+            }
+            let layout = batch.streams()[0].layout();
+            (cells, filled) = (cells + layout.num_cells(), filled + layout.num_samples());
+            speed.frames += batch.num_samples() as u64;
+            speed.batches += 1;
+            bar.set_position(speed.frames);
+        }
+        speed.total_s = started.elapsed().as_secs_f64();
+        speed.padding = (cells - filled) as f64 / cells.max(1) as f64;
+        Ok(speed)
+    }
+}
+
+/// About how many frames this rank has yet to read.
+fn expected_frames(reader: &Reader) -> Option<u64> {
+    let (order, sweep) = (&reader.options().order, reader.corpus().lengths()?.num_samples());
+    let all =
+        order.max_samples.or((!order.endless).then(|| sweep.saturating_mul(order.sweeps.unwrap_or(1))))?;
+    Some(all.saturating_sub(reader.position().sample()) / reader.options().rank.world() as u64)
+}
+
+impl std::fmt::Display for Speed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { frames, batches, first_s, total_s, padding, .. } = *self;
+        let rate = frames as f64 / total_s / 1e6;
+        write!(
+            f,
+            "{} frames in {} minibatches in {total_s:.3} s: ",
+            HumanCount(frames),
+            HumanCount(batches)
+        )?;
+        write!(f, "{rate:.1} million frames a second, the first after {first_s:.3} s")?;
+        if padding > 0.0 { write!(f, ", {:.1}% padding", padding * 100.0) } else { Ok(()) }
+    }
+}

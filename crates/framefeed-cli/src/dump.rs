@@ -1,0 +1,107 @@
+use std::fmt::Write as _;
+use std::io::{BufWriter, Write};
+
+use clap::Args;
+use framefeed::{Element, Minibatch, Result, Storage, StreamBatch, with_element};
+use serde_json::{Value, json};
+
+use crate::arguments::RunArguments;
+use crate::output::Outcome;
+
+/// Print one JSON line for each minibatch, to compare two pipelines or two runs
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  framefeed dump train.toml --set batch.size=256 --stop-after 10 --save-state state.json"
+)]
+pub(crate) struct Dump {
+    #[command(flatten)]
+    run: RunArguments,
+    /// Also print the sweep, the epoch, the samples over all ranks, and each stream's layout
+    #[arg(long)]
+    details: bool,
+}
+
+impl Dump {
+    pub(crate) fn run(self) -> Outcome {
+        let mut reader = self.run.open()?;
+        let has_epochs = reader.options().order.epoch_size.is_some();
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        for batch in reader.by_ref().take(self.run.max_batches()) {
+            let line = self.describe(&batch?, has_epochs)?.to_string();
+            writeln!(out, "{line}")?;
+        }
+        out.flush()?;
+        Ok(self.run.save_state(&reader)?)
+    }
+
+    fn describe(&self, batch: &Minibatch, has_epochs: bool) -> Result<Value> {
+        let keys: Vec<String> = batch.keys().map(|key| key_text(&key)).collect();
+        let mut line = json!({ "keys": keys, "end_of_sweep": batch.end_of_sweep() });
+        if has_epochs || self.details {
+            line["end_of_epoch"] = batch.end_of_epoch().into();
+        }
+        if self.details {
+            let step = batch.step();
+            (line["sweep"], line["epoch"]) = (step.sweep.into(), step.epoch.into());
+            line["total_samples"] = step.total_samples.into();
+            line["first"] = batch.origins().iter().map(|origin| origin.first).collect();
+        }
+        for stream in batch.streams() {
+            let checksums = with_element!(stream.info().dtype, T => checksums::<T>(stream))?;
+            let mut entry = json!({ "lengths": stream.lengths(), "crc32": checksums });
+            if self.details {
+                let layout = stream.layout();
+                let placements = || (0..batch.num_sequences()).map(|sequence| layout.placement(sequence));
+                entry["shape"] = [layout.shape(), stream.info().shape.clone()].concat().into();
+                entry["rows"] = placements().map(|at| at.row).collect();
+                entry["steps"] = placements().map(|at| at.step).collect();
+                entry["starts"] = placements().map(|at| at.starts()).collect();
+                entry["ends"] = placements().map(|at| at.ends()).collect();
+            }
+            line["streams"][&stream.info().name] = entry;
+        }
+        Ok(line)
+    }
+}
+
+/// A key for JSON, which is Unicode: a byte that is not UTF-8 becomes `\xNN`.
+pub(crate) fn key_text(key: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in key.utf8_chunks() {
+        text.push_str(chunk.valid());
+        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02X}"));
+    }
+    text
+}
+
+/// The CRC-32 of each sequence, over the bytes that `docs/command-line.md` defines.
+fn checksums<T: Element>(stream: &StreamBatch) -> Result<Vec<u32>> {
+    let as_f32 = |value: &T| (value.to_f64() as f32).to_le_bytes();
+    let mut words: Vec<[u8; 4]> = Vec::new();
+    let mut each = |add_sample: &dyn Fn(&mut Vec<[u8; 4]>, u32, usize)| {
+        let of_sequence = |sequence| {
+            words.clear();
+            stream
+                .layout()
+                .cells(sequence)
+                .zip(0..)
+                .for_each(|(cell, sample)| add_sample(&mut words, sample, cell));
+            crc32fast::hash(words.as_flattened())
+        };
+        (0..stream.lengths().len()).map(of_sequence).collect()
+    };
+    if stream.info().storage == Storage::Dense {
+        let matrix = stream.matrix::<T>()?;
+        return Ok(each(&|words, _, cell| words.extend(matrix.row(cell).iter().map(as_f32))));
+    }
+    let matrix = stream.sparse::<T>()?;
+    Ok(each(&|words, sample, cell| {
+        for at in matrix.indptr().outer_inds_sz(cell) {
+            words.extend([
+                sample.to_le_bytes(),
+                matrix.indices()[at].to_le_bytes(),
+                as_f32(&matrix.data()[at]),
+            ]);
+        }
+    }))
+}

@@ -1,0 +1,61 @@
+//! The `framefeed` command, as a function that any front end can call.
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod bench;
+mod demo;
+mod dump;
+mod output;
+mod stats;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::{Parser, Subcommand};
+use framefeed::ErrorKind;
+
+use crate::output::Failure;
+
+/// Turns speech corpora into shuffled minibatches.
+///
+/// Results go to standard output; warnings and progress go to standard error.
+/// Exit status: 0, 1 for bad data, 2 for bad usage or a bad config.
+#[derive(Parser)]
+#[command(name = "framefeed", version, verbatim_doc_comment, after_help = "Example:\n  framefeed demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Dump(dump::Dump),
+    Bench(bench::Bench),
+    Stats(stats::Stats),
+}
+
+/// Runs the command with these arguments, the first being its name, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        Err(usage) => {
+            _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    output::log_to_standard_error();
+    let outcome = match command {
+        Command::Demo(demo) => demo.run(),
+        Command::Dump(dump) => dump.run(),
+        Command::Bench(bench) => bench.run(),
+        Command::Stats(stats) => stats.run(),
+    };
+    match outcome {
+        Ok(()) | Err(Failure::OutputClosed) => 0,
+        Err(Failure::Error(error)) => {
+            _ = writeln!(std::io::stderr(), "error: {error}");
+            if error.kind() == ErrorKind::Config { 2 } else { 1 }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The `framefeed` command.
+#![forbid(unsafe_code)]
+
+fn main() -> std::process::ExitCode {
+    framefeed_cli::run(std::env::args_os()).into()
+}

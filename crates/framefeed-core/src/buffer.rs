@@ -1,0 +1,127 @@
+use std::sync::{Arc, Weak};
+
+use bytemuck::{Pod, Zeroable};
+use memmap2::MmapMut;
+use parking_lot::Mutex;
+
+use crate::{Error, ErrorKind, Result, limits};
+
+/// A block of initialised memory, aligned to 64 bytes, that keeps its size and its address.
+pub trait Memory: AsRef<[u8]> + AsMut<[u8]> + Send + Sync {}
+
+impl<T: AsRef<[u8]> + AsMut<[u8]> + Send + Sync> Memory for T {}
+
+/// Where the memory of minibatches comes from: the heap, or pinned pages for a GPU.
+pub trait Allocator: Send + Sync {
+    /// A block of at least `bytes`, which is never 0.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+}
+
+/// The default [`Allocator`]. Large blocks get huge pages where the system offers them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HeapAllocator;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+struct Lines(Vec<CacheLine>);
+
+impl AsRef<[u8]> for Lines {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl AsMut<[u8]> for Lines {
+    fn as_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+impl Allocator for HeapAllocator {
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        const HUGE_PAGE: usize = 2 << 20;
+        if bytes < HUGE_PAGE / 2 {
+            return Ok(Box::new(Lines(vec![CacheLine::zeroed(); bytes.div_ceil(size_of::<CacheLine>())])));
+        }
+        let pages = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).map_err(|error| {
+            Error::new(ErrorKind::Limit, format!("no memory for a buffer of {bytes} bytes: {error}"))
+        })?;
+        // Only advice: small pages work too.
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        Ok(Box::new(pages))
+    }
+}
+
+type Idle = Mutex<Vec<Box<dyn Memory>>>;
+
+/// Recycles the buffers of one array of successive minibatches.
+pub struct Pool {
+    allocator: Arc<dyn Allocator>,
+    idle: Arc<Idle>,
+    keep: usize,
+}
+
+impl Pool {
+    /// A pool that holds on to at most `keep` idle buffers.
+    pub fn new(allocator: Arc<dyn Allocator>, keep: usize) -> Self {
+        Self { allocator, idle: Arc::default(), keep }
+    }
+
+    /// A buffer for `count` values of `T`. It holds whatever its last user left in it.
+    pub fn take<T: Pod>(&self, count: usize) -> Result<Buffer> {
+        let len = count.saturating_mul(size_of::<T>());
+        limits::check("the size of a minibatch's array in bytes", len as u64, limits::MAX_BUFFER)?;
+        if len == 0 {
+            return Ok(Buffer::default());
+        }
+        // The buffer returned last is the likeliest to be in the cache still.
+        let recycled = self.idle.lock().pop().filter(|memory| (**memory).as_ref().len() >= len);
+        // Batches differ a little in size; with some room to spare a buffer soon fits them all.
+        let memory = recycled.map_or_else(|| self.allocator.allocate(len + len / 8), Ok)?;
+        Ok(Buffer { memory: Some(memory), len, home: Arc::downgrade(&self.idle), keep: self.keep })
+    }
+}
+
+/// The memory of one array of a minibatch. Dropping it returns it to its [`Pool`].
+#[derive(Default)]
+pub struct Buffer {
+    memory: Option<Box<dyn Memory>>,
+    len: usize,
+    home: Weak<Idle>,
+    keep: usize,
+}
+
+impl Buffer {
+    /// The contents. Panics unless they are a whole number of `T`.
+    pub fn as_slice<T: Pod>(&self) -> &[T] {
+        self.memory.as_deref().map_or(&[], |memory| bytemuck::cast_slice(&memory.as_ref()[..self.len]))
+    }
+
+    /// The contents. Panics unless they are a whole number of `T`.
+    pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
+        match self.memory.as_deref_mut() {
+            Some(memory) => bytemuck::cast_slice_mut(&mut memory.as_mut()[..self.len]),
+            None => &mut [],
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(home) = self.home.upgrade() {
+            let mut idle = home.lock();
+            if idle.len() < self.keep {
+                idle.extend(self.memory.take());
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Buffer({} bytes)", self.len)
+    }
+}

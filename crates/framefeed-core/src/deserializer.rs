@@ -1,0 +1,78 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::{Index, Location, Result, Samples, StreamInfo};
+
+/// A source of sequences, in chunks. Its methods are called from worker threads.
+///
+/// Three methods are enough to be shuffled, shared among ranks and resumed. Giving an
+/// [`index`](Self::index) as well adds keys, joining, seeking and a known number of batches.
+pub trait Deserializer: Send + Sync {
+    /// The streams that every sequence has.
+    fn streams(&self) -> Vec<StreamInfo>;
+
+    /// The number of chunks.
+    fn num_chunks(&self) -> usize;
+
+    /// Loads a chunk. It is called at most once for each chunk in each window that needs it.
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>>;
+
+    /// The keys and lengths of all sequences, if they are known without loading any chunk.
+    fn index(&self) -> Option<&Index> {
+        None
+    }
+
+    /// The sequence of the [`index`](Self::index) that belongs to another deserializer's `key`.
+    fn find(&self, key: &[u8]) -> Option<usize> {
+        self.index()?.find(key)
+    }
+
+    /// Where a sequence of the [`index`](Self::index) is stored, for messages.
+    fn locate(&self, _sequence: usize) -> Option<Location> {
+        None
+    }
+
+    /// A hint that all of `chunk` will soon be read, so that a disk can serve it in one run.
+    fn read_ahead(&self, _chunk: usize) {}
+}
+
+/// A run of sequences that is loaded, and released, as one.
+pub trait Chunk: Send + Sync {
+    /// The number of sequences.
+    fn num_sequences(&self) -> usize;
+
+    /// The samples of a sequence, counted from the chunk's first: one entry for each stream.
+    fn sequence(&self, sequence: usize) -> Result<Vec<Samples>>;
+}
+
+impl Chunk for Vec<Vec<Samples>> {
+    fn num_sequences(&self) -> usize {
+        self.len()
+    }
+
+    fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
+        Ok(self[sequence].clone())
+    }
+}
+
+/// A chunk that loads nothing, and calls `read` with a number from `sequences` when asked for one.
+///
+/// It suits any format that can reach a single sequence cheaply: a rank then reads only its own.
+pub fn chunk_on_demand(
+    sequences: Range<usize>,
+    read: impl Fn(usize) -> Result<Vec<Samples>> + Send + Sync + 'static,
+) -> Box<dyn Chunk> {
+    struct OnDemand<F>(Range<usize>, F);
+
+    impl<F: Fn(usize) -> Result<Vec<Samples>> + Send + Sync> Chunk for OnDemand<F> {
+        fn num_sequences(&self) -> usize {
+            self.0.len()
+        }
+
+        fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
+            self.1(self.0.start + sequence)
+        }
+    }
+
+    Box::new(OnDemand(sequences, read))
+}

@@ -1,0 +1,114 @@
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::mapping::{self, WORTH_MAPPING};
+use crate::{Error, ErrorKind, Result};
+
+/// Up to this many files stay mapped from their first use on.
+const KEEP_MAPPED: usize = 4096;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct DataFile {
+    #[serde(with = "super::path_as_bytes")]
+    path: PathBuf,
+    size: u64,
+    #[serde(skip)]
+    kept: OnceLock<Bytes>,
+}
+
+/// The files of a corpus, however many, read by byte range. No file stays open.
+///
+/// A few archives are each mapped once. Of many files, only the range asked for is mapped, for as
+/// long as its bytes live; it is copied if it is small or the process is short of mappings.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct DataFiles {
+    files: Vec<DataFile>,
+}
+
+impl DataFiles {
+    /// Adds a file and returns its number. A later read fails if its size is no longer `size`.
+    pub fn push(&mut self, path: PathBuf, size: u64) -> usize {
+        self.files.push(DataFile { path, size, kept: OnceLock::new() });
+        self.files.len() - 1
+    }
+
+    /// The path of a file.
+    pub fn path(&self, file: usize) -> &Path {
+        &self.files[file].path
+    }
+
+    /// The paths of all the files.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| &*file.path)
+    }
+
+    /// The size of a file when it was added.
+    pub fn size(&self, file: usize) -> u64 {
+        self.files[file].size
+    }
+
+    /// The bytes `range` of a file.
+    pub fn read(&self, file: usize, range: Range<u64>) -> Result<Bytes> {
+        let file = &self.files[file];
+        file.read(range, self.files.len() <= KEEP_MAPPED).map_err(|error| error.in_file(&file.path))
+    }
+
+    /// Asks the system to fetch these ranges of these files; neighbours become one request.
+    pub fn read_ahead(&self, ranges: impl IntoIterator<Item = (usize, Range<u64>)>) {
+        const NEAR: u64 = 4096;
+        let mut runs: Vec<(usize, Range<u64>)> = ranges.into_iter().collect();
+        runs.dedup_by(|(file, range), (run_file, run)| {
+            let continues = file == run_file && (run.start..=run.end + NEAR).contains(&range.start);
+            continues.then(|| run.end = run.end.max(range.end)).is_some()
+        });
+        for (file, range) in runs {
+            // A file that has gone is reported when it is read.
+            if let Ok(opened) = self.files[file].open() {
+                mapping::read_ahead(&opened, range);
+            }
+        }
+    }
+}
+
+impl DataFile {
+    fn open(&self) -> Result<File> {
+        let file = File::open(&self.path)?;
+        let (now, before) = (file.metadata()?.len(), self.size);
+        if now != before {
+            let message = format!("the file has changed since it was opened: {now} bytes, expected {before}");
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(file)
+    }
+
+    fn read(&self, range: Range<u64>, keep: bool) -> Result<Bytes> {
+        if range.start > range.end || range.end > self.size {
+            let message = format!("expected bytes {range:?}, but the file has only {}", self.size);
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        let part = |whole: &Bytes| whole.slice(range.start as usize..range.end as usize);
+        if let Some(whole) = self.kept.get() {
+            return Ok(part(whole));
+        }
+        let mut file = self.open()?;
+        let len = range.end - range.start;
+        if keep && let Some(whole) = mapping::map(&file, 0..self.size)? {
+            return Ok(part(self.kept.get_or_init(|| whole)));
+        }
+        if len >= WORTH_MAPPING
+            && let Some(bytes) = mapping::map(&file, range.clone())?
+        {
+            return Ok(bytes);
+        }
+        let mut bytes = vec![0; len as usize];
+        file.seek(SeekFrom::Start(range.start))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}

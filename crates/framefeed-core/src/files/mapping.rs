@@ -1,0 +1,88 @@
+//! The one place where files are mapped.
+//!
+//! A mapping shows the file as it is now, not as it was when mapped. If another process changes
+//! the file, the bytes change under a shared reference; if it shortens the file, reading the lost
+//! pages ends this process with `SIGBUS`. No program can prevent that, so framefeed requires what
+//! every user of mappings does: **a corpus is not modified in place while it is being read.**
+//! Replacing a file by renaming another over it, as framefeed's writers do, is safe.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use memmap2::{Mmap, MmapOptions};
+
+use crate::{Error, Result};
+
+/// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
+const MAX_MAPPINGS: usize = 48_000;
+
+/// Below this size, copying is cheaper than setting up and tearing down a mapping.
+pub(super) const WORTH_MAPPING: u64 = 32 << 10;
+
+static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+
+struct Mapping(Mmap);
+
+impl AsRef<[u8]> for Mapping {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        MAPPINGS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn map_range(file: &File, range: Range<u64>) -> std::io::Result<Option<Mapping>> {
+    let len = usize::try_from(range.end - range.start).map_err(std::io::Error::other)?;
+    if MAPPINGS.load(Ordering::Relaxed) >= MAX_MAPPINGS {
+        return Ok(None);
+    }
+    // SAFETY: the mapping is read-only, and files are not modified in place while they are read;
+    // see the top of this file.
+    let pages = unsafe { MmapOptions::new().offset(range.start).len(len).map(file)? };
+    MAPPINGS.fetch_add(1, Ordering::Relaxed);
+    Ok(Some(Mapping(pages)))
+}
+
+/// Maps `range`, which must lie within the file. `None` if the process has no mappings to spare.
+pub(super) fn map(file: &File, range: Range<u64>) -> std::io::Result<Option<Bytes>> {
+    Ok(map_range(file, range)?.map(Bytes::from_owner))
+}
+
+/// Asks the system to read `range` of a file into the page cache, without waiting for it.
+pub(super) fn read_ahead(file: &File, range: Range<u64>) {
+    #[cfg(unix)]
+    if let Ok(Some(Mapping(pages))) = map_range(file, range).as_ref() {
+        // Linux cuts each request to the device's readahead size, 128 KiB by default.
+        const REQUEST: usize = 128 << 10;
+        for start in (0..pages.len()).step_by(REQUEST) {
+            let _ = pages.advise_range(memmap2::Advice::WillNeed, start, REQUEST.min(pages.len() - start));
+        }
+    }
+}
+
+/// The bytes of a file: mapped if it is large, and otherwise read. The file is closed again.
+pub fn read(path: &Path) -> Result<Bytes> {
+    let read = || -> std::io::Result<Bytes> {
+        let mut file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_file()
+            && metadata.len() >= WORTH_MAPPING
+            && let Some(bytes) = map(&file, 0..metadata.len())?
+        {
+            return Ok(bytes);
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    };
+    read().map_err(|error| Error::from(error).in_file(path))
+}

@@ -1,0 +1,165 @@
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::keys::{KeyMap, Keys};
+use crate::{Error, ErrorKind};
+
+/// [`Index::cut_chunks`] closes a chunk once it holds more samples than this.
+pub const CHUNK_SAMPLES: u64 = 90_000;
+
+/// The keys and lengths of a deserializer's sequences, in order and divided into chunks.
+///
+/// A sequence that cannot be used stays in the index with its error, which is reported only if a
+/// corpus needs that sequence.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Index {
+    keys: Keys,
+    streams: usize,
+    lengths: Vec<u32>,
+    chunk_ends: Vec<usize>,
+    faults: BTreeMap<usize, Error>,
+    warnings: Vec<Error>,
+    #[serde(skip)]
+    by_key: OnceLock<KeyMap>,
+}
+
+impl Index {
+    /// An empty index for a deserializer with this many streams.
+    pub fn new(streams: usize) -> Self {
+        Self {
+            keys: Keys::default(),
+            streams,
+            lengths: Vec::new(),
+            chunk_ends: Vec::new(),
+            faults: BTreeMap::new(),
+            warnings: Vec::new(),
+            by_key: OnceLock::new(),
+        }
+    }
+
+    /// Appends a sequence. Panics unless `lengths` has one entry for each stream.
+    pub fn push(&mut self, key: &[u8], lengths: &[u32]) {
+        assert_eq!(lengths.len(), self.streams, "one length for each stream");
+        self.keys.push(key);
+        self.lengths.extend_from_slice(lengths);
+        if let Some(by_key) = self.by_key.get_mut() {
+            by_key.insert(&self.keys, self.keys.len() - 1);
+        }
+    }
+
+    /// Appends a sequence that cannot be used, with the reason.
+    pub fn push_fault(&mut self, key: &[u8], fault: Error) {
+        self.push(key, &vec![0; self.streams]);
+        self.set_fault(self.len() - 1, fault);
+    }
+
+    /// Sets the lengths of a sequence that was pushed before they were known.
+    pub fn set_lengths(&mut self, sequence: usize, lengths: &[u32]) {
+        self.lengths[sequence * self.streams..][..self.streams].copy_from_slice(lengths);
+    }
+
+    /// Marks a sequence as one that cannot be used, unless it already is.
+    pub fn set_fault(&mut self, sequence: usize, fault: Error) {
+        self.lengths[sequence * self.streams..][..self.streams].fill(0);
+        self.faults.entry(sequence).or_insert(fault.for_key(self.keys.get(sequence)));
+    }
+
+    /// Records something that the user should hear of, though it costs no sequence.
+    pub fn warn(&mut self, warning: Error) {
+        self.warnings.push(warning);
+    }
+
+    /// The warning for a later entry of `key`. As an entry's fault, it passes that entry over
+    /// without counting it as skipped.
+    pub fn repeated_key(key: &[u8]) -> Error {
+        Error::new(ErrorKind::RepeatedKey, "the key is repeated; its first entry counts").for_key(key)
+    }
+
+    /// Closes a chunk after the sequences pushed so far.
+    pub fn end_chunk(&mut self) {
+        self.chunk_ends.push(self.len());
+    }
+
+    /// Divides all the sequences into chunks of about [`CHUNK_SAMPLES`].
+    pub fn cut_chunks(&mut self) {
+        self.chunk_ends.clear();
+        let mut samples = 0;
+        for sequence in 0..self.len() {
+            samples += u64::from(self.lengths(sequence).iter().copied().max().unwrap_or(0));
+            if samples > CHUNK_SAMPLES || sequence + 1 == self.len() {
+                self.chunk_ends.push(sequence + 1);
+                samples = 0;
+            }
+        }
+    }
+
+    /// The number of sequences, usable or not.
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Whether there are no sequences.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// The number of streams.
+    pub fn num_streams(&self) -> usize {
+        self.streams
+    }
+
+    /// All the keys.
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    /// The key of a sequence.
+    pub fn key(&self, sequence: usize) -> &[u8] {
+        self.keys.get(sequence)
+    }
+
+    /// The first sequence with this key.
+    pub fn find(&self, key: &[u8]) -> Option<usize> {
+        let by_key = self.by_key.get_or_init(|| {
+            let mut by_key = KeyMap::default();
+            for sequence in 0..self.len() {
+                by_key.insert(&self.keys, sequence);
+            }
+            by_key
+        });
+        by_key.get(&self.keys, key)
+    }
+
+    /// The samples that a sequence has in each stream.
+    pub fn lengths(&self, sequence: usize) -> &[u32] {
+        &self.lengths[sequence * self.streams..][..self.streams]
+    }
+
+    /// Why a sequence cannot be used, if it cannot.
+    pub fn fault(&self, sequence: usize) -> Option<&Error> {
+        self.faults.get(&sequence)
+    }
+
+    /// What [`warn`](Self::warn) recorded.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
+    }
+
+    /// The number of chunks.
+    pub fn num_chunks(&self) -> usize {
+        self.chunk_ends.len()
+    }
+
+    /// The sequences of a chunk.
+    pub fn chunk(&self, chunk: usize) -> Range<usize> {
+        chunk.checked_sub(1).map_or(0, |before| self.chunk_ends[before])..self.chunk_ends[chunk]
+    }
+
+    /// The chunk that holds a sequence.
+    pub fn chunk_of(&self, sequence: usize) -> usize {
+        self.chunk_ends.partition_point(|&end| end <= sequence)
+    }
+}

@@ -1,0 +1,123 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bstr::BStr;
+
+use crate::{Error, Result, StreamBatch};
+
+/// Where a minibatch stands in the run. All ranks see the same at the same step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The sweep in which the step starts, from 0.
+    pub sweep: u64,
+    /// The epoch in which the step starts, from 0. Without an epoch size, the sweep.
+    pub epoch: u64,
+    /// Whether the step delivers the last of a sweep.
+    pub end_of_sweep: bool,
+    /// Whether the step delivers the last of an epoch.
+    pub end_of_epoch: bool,
+    /// The step's samples over all ranks, for weighting a loss. `None` when ranks read their own
+    /// chunks, since their steps then do not line up.
+    pub total_samples: Option<u64>,
+}
+
+/// Where a sequence of a minibatch comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    /// The chunk.
+    pub chunk: u32,
+    /// The position in the chunk.
+    pub sequence: u32,
+    /// The first sample: the frame's number in frame mode, the piece's start in bptt mode.
+    pub first: u32,
+}
+
+/// Gives the keys of a minibatch when they are asked for, so that filling one copies none.
+pub trait KeyLookup: Send + Sync {
+    /// The key of the sequence at `origin`.
+    fn key(&self, origin: Origin) -> Cow<'_, BStr>;
+}
+
+/// One step's data for one rank. It owns its buffers, and can be sent to any thread.
+pub struct Minibatch {
+    streams: Vec<StreamBatch>,
+    origins: Vec<Origin>,
+    keys: Arc<dyn KeyLookup>,
+    samples: usize,
+    step: Step,
+}
+
+impl Minibatch {
+    /// Puts a minibatch together; `samples` is what [`num_samples`](Self::num_samples) returns.
+    pub fn new(
+        streams: Vec<StreamBatch>,
+        origins: Vec<Origin>,
+        keys: Arc<dyn KeyLookup>,
+        samples: usize,
+        step: Step,
+    ) -> Self {
+        Self { streams, origins, keys, samples, step }
+    }
+
+    /// The stream called `name`.
+    pub fn stream(&self, name: &str) -> Result<&StreamBatch> {
+        self.streams.iter().find(|stream| stream.info().name == name).ok_or_else(|| {
+            let names: Vec<&str> = self.streams.iter().map(|stream| &*stream.info().name).collect();
+            Error::config(format!("there is no stream `{name}`; the streams are {names:?}"))
+        })
+    }
+
+    /// All the streams.
+    pub fn streams(&self) -> &[StreamBatch] {
+        &self.streams
+    }
+
+    /// The number of sequences: of frames in frame mode, of pieces in bptt mode.
+    pub fn num_sequences(&self) -> usize {
+        self.origins.len()
+    }
+
+    /// The samples that count towards the batch size, padding aside.
+    pub fn num_samples(&self) -> usize {
+        self.samples
+    }
+
+    /// Whether this is a rank's empty share of a step.
+    pub fn is_empty(&self) -> bool {
+        self.origins.is_empty()
+    }
+
+    /// The key of each sequence. A frame or a piece has the key of its utterance.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = Cow<'_, BStr>> {
+        self.origins.iter().map(|&origin| self.keys.key(origin))
+    }
+
+    /// Where each sequence comes from.
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
+    /// The sweep, the epoch and the sample count over all ranks.
+    pub fn step(&self) -> Step {
+        self.step
+    }
+
+    /// Whether this step delivers the last of a sweep.
+    pub fn end_of_sweep(&self) -> bool {
+        self.step.end_of_sweep
+    }
+
+    /// Whether this step delivers the last of an epoch.
+    pub fn end_of_epoch(&self) -> bool {
+        self.step.end_of_epoch
+    }
+}
+
+impl std::fmt::Debug for Minibatch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Minibatch");
+        fields.field("sequences", &self.num_sequences()).field("samples", &self.samples);
+        fields.field("step", &self.step).finish_non_exhaustive()
+    }
+}

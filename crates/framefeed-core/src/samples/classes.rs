@@ -1,0 +1,169 @@
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Shared, limits};
+
+/// A run of samples of one class. It starts where the one before it ends, or at 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Segment {
+    /// The sample after the segment's last.
+    pub end: u32,
+    /// The class id.
+    pub class: u32,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Ids(Shared<u32>),
+    Segments(Shared<Segment>),
+}
+
+/// One class id for each sample, stored one by one or as segments.
+#[derive(Clone, Debug)]
+pub struct ClassSamples {
+    form: Form,
+    len: u32,
+    marks_starts: bool,
+}
+
+impl ClassSamples {
+    /// One id for each sample.
+    pub fn from_ids(ids: impl Into<Shared<u32>>) -> Result<Self> {
+        let ids = ids.into();
+        Ok(Self {
+            len: limits::sequence_length(ids.len() as u64)?,
+            form: Form::Ids(ids),
+            marks_starts: false,
+        })
+    }
+
+    /// Segments, none of them empty. With `mark_starts`, the one-hot value of each segment's first
+    /// sample is 2 in place of 1.
+    pub fn from_segments(segments: impl Into<Shared<Segment>>, mark_starts: bool) -> Result<Self> {
+        let segments = segments.into();
+        let (rising, len) =
+            segments.iter().fold((true, 0), |(rising, end), next| (rising & (end < next.end), next.end));
+        if !rising {
+            return Err(Error::malformed("each segment must end after the one before it"));
+        }
+        let len = limits::sequence_length(len.into())?;
+        Ok(Self { form: Form::Segments(segments), len, marks_starts: mark_starts })
+    }
+
+    /// The number of samples.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The ids, if they are stored one by one.
+    #[inline]
+    pub fn ids(&self) -> Option<&[u32]> {
+        if let Form::Ids(ids) = &self.form { Some(ids) } else { None }
+    }
+
+    /// The segments as stored, or else the runs of equal ids.
+    pub fn to_segments(&self) -> Vec<Segment> {
+        match &self.form {
+            Form::Segments(segments) => segments.to_vec(),
+            Form::Ids(ids) => ids
+                .chunk_by(|a, b| a == b)
+                .scan(0, |end, run| {
+                    *end += run.len() as u32;
+                    Some(Segment { end: *end, class: run[0] })
+                })
+                .collect(),
+        }
+    }
+
+    /// The ids, one for each sample.
+    pub fn to_vec(&self) -> Vec<u32> {
+        let mut ids = vec![0; self.len()];
+        self.read(0, &mut ids);
+        ids
+    }
+
+    /// The largest id.
+    pub fn max_class(&self) -> Option<u32> {
+        match &self.form {
+            Form::Ids(ids) => ids.iter().copied().max(),
+            Form::Segments(segments) => segments.iter().map(|segment| segment.class).max(),
+        }
+    }
+
+    /// These samples, followed by samples of `class` up to a length of `len`.
+    pub fn extended(self, len: u32, class: u32) -> Self {
+        if len <= self.len {
+            return self;
+        }
+        let mut segments = self.to_segments();
+        segments.push(Segment { end: len, class });
+        Self { form: Form::Segments(segments.into()), len, ..self }
+    }
+
+    /// The same samples, in the form that is quickest to read one at a time.
+    pub fn for_random_access(self) -> Self {
+        if self.marks_starts || self.ids().is_some() {
+            return self;
+        }
+        Self { form: Form::Ids(self.to_vec().into()), ..self }
+    }
+
+    /// Fills `out` with the ids from sample `first` on. Panics if there are too few.
+    #[inline]
+    pub fn read(&self, first: usize, out: &mut [u32]) {
+        assert!(first + out.len() <= self.len());
+        match &self.form {
+            Form::Ids(ids) => out.copy_from_slice(&ids[first..first + out.len()]),
+            Form::Segments(segments) => expand(&segments[holding(segments, first)..], first, out),
+        }
+    }
+
+    /// The samples among `rows` whose one-hot value is 2.
+    pub fn marked(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
+        let (at_zero, ends): (bool, &[Segment]) = match &self.form {
+            Form::Segments(segments) if self.marks_starts => {
+                (rows.start == 0, &segments[holding(segments, rows.start.saturating_sub(1))..])
+            }
+            _ => (false, &[]),
+        };
+        let starts = at_zero.then_some(0).into_iter().chain(ends.iter().map(|segment| segment.end as usize));
+        starts.take_while(move |&start| start < rows.end)
+    }
+
+    /// Whether any one-hot value may be 2.
+    #[inline]
+    pub fn marks_starts(&self) -> bool {
+        self.marks_starts
+    }
+}
+
+fn holding(segments: &[Segment], sample: usize) -> usize {
+    segments.partition_point(|segment| segment.end as usize <= sample)
+}
+
+fn expand(segments: &[Segment], first: usize, out: &mut [u32]) {
+    // Most segments are a few frames long. Writing a fixed number, and letting the next segment
+    // overwrite the excess, avoids a branch on each length that no predictor can learn.
+    const BURST: usize = 16;
+    let mut start = 0;
+    for segment in segments {
+        let end = (segment.end as usize - first).min(out.len());
+        match out.get_mut(start..start + BURST) {
+            Some(burst) if end - start <= BURST => burst.fill(segment.class),
+            _ => out[start..end].fill(segment.class),
+        }
+        if end == out.len() {
+            return;
+        }
+        start = end;
+    }
+}

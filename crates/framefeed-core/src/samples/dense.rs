@@ -1,0 +1,189 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{Dtype, Error, ErrorKind, Result, Shared, limits, simd};
+
+/// The order of the bytes in a stored number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ByteOrder {
+    /// Most significant byte first.
+    Big,
+    /// Least significant byte first.
+    Little,
+}
+
+impl ByteOrder {
+    /// This machine's order.
+    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+
+    /// Turns the bytes of a number from this order into the machine's, or back.
+    #[inline(always)]
+    pub fn to_native<const N: usize>(self, mut bytes: [u8; N]) -> [u8; N] {
+        if self != Self::NATIVE {
+            bytes.reverse();
+        }
+        bytes
+    }
+}
+
+/// Expands samples that are not stored as plain floats, such as a compressed matrix.
+pub trait Decoder: Send + Sync {
+    /// Writes the samples `rows`, row-major, into `out`, which has exactly their size.
+    fn decode(&self, rows: Range<usize>, out: &mut [f32]);
+
+    /// The bytes that decoding `rows` will read, so that they can be fetched early.
+    fn bytes(&self, _rows: Range<usize>) -> &[u8] {
+        &[]
+    }
+}
+
+#[derive(Clone)]
+enum Encoding {
+    F32(Bytes, ByteOrder),
+    F64(Bytes, ByteOrder),
+    Coded(Arc<dyn Decoder>),
+}
+
+/// A row-major matrix with one sample a row, decoded only when it is read.
+#[derive(Clone)]
+pub struct DenseSamples {
+    encoding: Encoding,
+    len: u32,
+    dim: u32,
+}
+
+impl DenseSamples {
+    /// Samples of `dim` values each.
+    pub fn from_f32(values: impl Into<Shared<f32>>, dim: usize) -> Result<Self> {
+        Self::from_f32_bytes(values.into().into_bytes(), ByteOrder::NATIVE, dim)
+    }
+
+    /// Samples of `dim` values each.
+    pub fn from_f64(values: impl Into<Shared<f64>>, dim: usize) -> Result<Self> {
+        Self::from_f64_bytes(values.into().into_bytes(), ByteOrder::NATIVE, dim)
+    }
+
+    /// Samples stored as `f32`, as in a mapped file. The bytes need no alignment.
+    pub fn from_f32_bytes(bytes: Bytes, order: ByteOrder, dim: usize) -> Result<Self> {
+        Self::new(whole_samples(&bytes, 4, dim)?, dim, Encoding::F32(bytes, order))
+    }
+
+    /// Samples stored as `f64`, as in a mapped file. The bytes need no alignment.
+    pub fn from_f64_bytes(bytes: Bytes, order: ByteOrder, dim: usize) -> Result<Self> {
+        Self::new(whole_samples(&bytes, 8, dim)?, dim, Encoding::F64(bytes, order))
+    }
+
+    /// `len` samples of `dim` values each, which `decoder` expands.
+    pub fn from_decoder(decoder: impl Decoder + 'static, len: usize, dim: usize) -> Result<Self> {
+        Self::new(len, dim, Encoding::Coded(Arc::new(decoder)))
+    }
+
+    fn new(len: usize, dim: usize, encoding: Encoding) -> Result<Self> {
+        limits::check("the dimension", dim as u64, limits::MAX_DENSE_DIM as u64)?;
+        Ok(Self { encoding, len: limits::sequence_length(len as u64)?, dim: dim as u32 })
+    }
+
+    /// The number of samples.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of values in a sample.
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.dim as usize
+    }
+
+    /// The narrowest type that holds the values exactly: `F32` or `F64`.
+    pub fn precision(&self) -> Dtype {
+        if matches!(self.encoding, Encoding::F64(..)) { Dtype::F64 } else { Dtype::F32 }
+    }
+
+    /// The stored bytes of `rows`, as far as they lie together.
+    #[inline]
+    pub fn bytes(&self, rows: Range<usize>) -> &[u8] {
+        let values = rows.start * self.dim()..rows.end * self.dim();
+        match &self.encoding {
+            Encoding::F32(bytes, _) => &bytes[values.start * 4..values.end * 4],
+            Encoding::F64(bytes, _) => &bytes[values.start * 8..values.end * 8],
+            Encoding::Coded(decoder) => decoder.bytes(rows),
+        }
+    }
+
+    /// The byte order, if the values are stored as plain `f32`.
+    #[inline]
+    pub fn f32_order(&self) -> Option<ByteOrder> {
+        if let Encoding::F32(_, order) = self.encoding { Some(order) } else { None }
+    }
+
+    /// Decodes `rows` into `out`. Panics unless they exist and `out` has exactly their size.
+    #[inline]
+    pub fn read(&self, rows: Range<usize>, out: &mut [f32]) {
+        assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
+        match &self.encoding {
+            Encoding::F32(_, order) => simd::load_f32(self.bytes(rows), *order, out),
+            Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value as f32),
+            Encoding::Coded(decoder) => decoder.decode(rows, out),
+        }
+    }
+
+    /// As [`read`](Self::read), keeping all the precision that is stored.
+    pub fn read_f64(&self, rows: Range<usize>, out: &mut [f64]) {
+        assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
+        if let Encoding::F64(_, order) = self.encoding {
+            return load_f64(self.bytes(rows), order, out, |value| value);
+        }
+        let mut narrow = vec![0.0; out.len()];
+        self.read(rows, &mut narrow);
+        crate::Element::convert(&narrow, out);
+    }
+
+    /// All the values, row-major.
+    pub fn to_vec(&self) -> Vec<f32> {
+        let mut values = vec![0.0; self.len() * self.dim()];
+        self.read(0..self.len(), &mut values);
+        values
+    }
+
+    /// All the values, row-major, with all the precision that is stored.
+    pub fn to_vec_f64(&self) -> Vec<f64> {
+        let mut values = vec![0.0; self.len() * self.dim()];
+        self.read_f64(0..self.len(), &mut values);
+        values
+    }
+}
+
+fn whole_samples(bytes: &[u8], value_size: usize, dim: usize) -> Result<usize> {
+    let sample_size = dim.saturating_mul(value_size);
+    if dim == 0 || !bytes.len().is_multiple_of(sample_size) {
+        let message = format!("{} values do not make whole samples of {dim}", bytes.len() / value_size);
+        return Err(Error::new(ErrorKind::Dimension, message));
+    }
+    Ok(bytes.len() / sample_size)
+}
+
+fn load_f64<T>(bytes: &[u8], order: ByteOrder, out: &mut [T], convert: impl Fn(f64) -> T) {
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            for (out, &stored) in out.iter_mut().zip(bytes.as_chunks().0) {
+                *out = convert(f64::from_ne_bytes(order.to_native(stored)));
+            }
+        },
+    );
+}
+
+impl std::fmt::Debug for DenseSamples {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "DenseSamples({} × {})", self.len, self.dim)
+    }
+}

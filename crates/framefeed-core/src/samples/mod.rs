@@ -1,0 +1,82 @@
+//! One sequence of one stream, as a deserializer hands it over: still in the file's encoding.
+
+mod classes;
+mod dense;
+mod sparse;
+
+pub use classes::{ClassSamples, Segment};
+pub use dense::{ByteOrder, Decoder, DenseSamples};
+pub use sparse::SparseSamples;
+
+use crate::{Error, ErrorKind, Result, Storage, StreamInfo};
+
+/// The samples of one sequence in one stream. Cloning copies no values.
+#[derive(Clone, Debug)]
+pub enum Samples {
+    /// For a [`Storage::Dense`] stream.
+    Dense(DenseSamples),
+    /// For a [`Storage::Sparse`] stream.
+    Sparse(SparseSamples),
+    /// For a [`Storage::Classes`] stream.
+    Classes(ClassSamples),
+}
+
+impl Samples {
+    /// The number of samples.
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Dense(samples) => samples.len(),
+            Self::Sparse(samples) => samples.len(),
+            Self::Classes(samples) => samples.len(),
+        }
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Checks that these samples have the storage and the dimension of `stream`.
+    pub fn check(&self, stream: &StreamInfo) -> Result<()> {
+        let dim = stream.dim();
+        let beyond = |what: &str, index: Option<u32>| {
+            index.filter(|&index| index as usize >= dim).map(|index| format!("{what} {index} is not below"))
+        };
+        let (storage, fault) = match self {
+            Self::Dense(samples) => (
+                Storage::Dense,
+                (samples.dim() != dim).then(|| format!("{} values a sample is not", samples.dim())),
+            ),
+            Self::Sparse(samples) => (Storage::Sparse, beyond("index", samples.max_index())),
+            Self::Classes(samples) => (Storage::Classes, beyond("class id", samples.max_class())),
+        };
+        let error = match fault {
+            _ if storage != stream.storage => Error::new(
+                ErrorKind::WrongKind,
+                format!("found {storage:?} samples, expected {:?}", stream.storage),
+            ),
+            Some(fault) => Error::new(ErrorKind::Dimension, format!("{fault} the stream's dimension, {dim}")),
+            None => return Ok(()),
+        };
+        Err(error.context(format_args!("stream `{}`", stream.name)))
+    }
+}
+
+impl From<DenseSamples> for Samples {
+    fn from(samples: DenseSamples) -> Self {
+        Self::Dense(samples)
+    }
+}
+
+impl From<SparseSamples> for Samples {
+    fn from(samples: SparseSamples) -> Self {
+        Self::Sparse(samples)
+    }
+}
+
+impl From<ClassSamples> for Samples {
+    fn from(samples: ClassSamples) -> Self {
+        Self::Classes(samples)
+    }
+}

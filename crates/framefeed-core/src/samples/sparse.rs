@@ -1,0 +1,121 @@
+use std::ops::Range;
+
+use crate::{Dtype, Element, Error, Result, Shared, limits};
+
+#[derive(Clone, Debug)]
+enum Values {
+    F32(Shared<f32>),
+    F64(Shared<f64>),
+}
+
+/// Compressed sparse rows, one sample a row.
+///
+/// The indices of a sample may come in any order and may repeat; they are sorted, and the values
+/// of a repeated index added up, so that every minibatch is a canonical CSR matrix.
+#[derive(Clone, Debug)]
+pub struct SparseSamples {
+    offsets: Shared<u32>,
+    indices: Shared<u32>,
+    values: Values,
+}
+
+impl SparseSamples {
+    /// Sample `i` holds `indices` and `values` from `offsets[i]` up to `offsets[i + 1]`.
+    pub fn from_f32(
+        offsets: impl Into<Shared<u32>>,
+        indices: impl Into<Shared<u32>>,
+        values: impl Into<Shared<f32>>,
+    ) -> Result<Self> {
+        Self::new(offsets.into(), indices.into(), values.into(), Values::F32)
+    }
+
+    /// As [`from_f32`](Self::from_f32).
+    pub fn from_f64(
+        offsets: impl Into<Shared<u32>>,
+        indices: impl Into<Shared<u32>>,
+        values: impl Into<Shared<f64>>,
+    ) -> Result<Self> {
+        Self::new(offsets.into(), indices.into(), values.into(), Values::F64)
+    }
+
+    fn new<T: Element + std::ops::AddAssign>(
+        offsets: Shared<u32>,
+        indices: Shared<u32>,
+        values: Shared<T>,
+        wrap: fn(Shared<T>) -> Values,
+    ) -> Result<Self> {
+        let within = offsets.last().is_some_and(|&end| end as usize <= indices.len());
+        if !within || !offsets.is_sorted() || indices.len() != values.len() {
+            let (indices, values) = (indices.len(), values.len());
+            return Err(Error::malformed(format!(
+                "sparse samples need rising offsets into as many indices ({indices}) as values ({values})"
+            )));
+        }
+        limits::sequence_length(offsets.len() as u64 - 1)?;
+        let rows = || offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize);
+        if rows().all(|row| indices[row].is_sorted_by(|a, b| a < b)) {
+            return Ok(Self { offsets, indices, values: wrap(values) });
+        }
+
+        let (mut new_offsets, mut new_indices, mut new_values) = (vec![0], Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        for row in rows() {
+            entries.clear();
+            entries.extend(row.map(|at| (indices[at], values[at])));
+            entries.sort_by_key(|&(index, _)| index);
+            entries.dedup_by(|(index, value), (kept_index, sum)| {
+                (index == kept_index).then(|| *sum += *value).is_some()
+            });
+            new_indices.extend(entries.iter().map(|&(index, _)| index));
+            new_values.extend(entries.iter().map(|&(_, value)| value));
+            new_offsets.push(new_indices.len() as u32);
+        }
+        Ok(Self { offsets: new_offsets.into(), indices: new_indices.into(), values: wrap(new_values.into()) })
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The narrowest type that holds the values exactly: `F32` or `F64`.
+    pub fn precision(&self) -> Dtype {
+        if matches!(self.values, Values::F64(_)) { Dtype::F64 } else { Dtype::F32 }
+    }
+
+    /// The samples `rows`, without copying. Panics unless they exist.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self { offsets: self.offsets.slice(rows.start..rows.end + 1), ..self.clone() }
+    }
+
+    fn entries(&self, rows: Range<usize>) -> Range<usize> {
+        self.offsets[rows.start] as usize..self.offsets[rows.end] as usize
+    }
+
+    /// The indices of the non-zeros of `rows`, ascending within each.
+    pub fn indices(&self, rows: Range<usize>) -> &[u32] {
+        &self.indices[self.entries(rows)]
+    }
+
+    /// Writes the values that go with [`indices`](Self::indices) into `out`, which must be as long.
+    pub fn read_values<T: Element>(&self, rows: Range<usize>, out: &mut [T]) {
+        let entries = self.entries(rows);
+        assert_eq!(out.len(), entries.len());
+        match &self.values {
+            Values::F32(values) => T::convert(&values[entries], out),
+            Values::F64(values) => {
+                out.iter_mut().zip(&values[entries]).for_each(|(out, &value)| *out = T::from_f64(value));
+            }
+        }
+    }
+
+    /// The largest index of a non-zero.
+    pub fn max_index(&self) -> Option<u32> {
+        self.indices(0..self.len()).iter().copied().max()
+    }
+}

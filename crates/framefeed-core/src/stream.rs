@@ -1,0 +1,99 @@
+use crate::{Dtype, Error, Result, limits};
+
+/// How a stream's samples are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    /// Every value of every sample.
+    Dense,
+    /// Any number of indexed values in a sample.
+    Sparse,
+    /// One class id in a sample: a sparse stream with exactly one non-zero in each row.
+    Classes,
+}
+
+/// How a stream's length relates to the other streams' of the same sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Alignment {
+    /// It has a length of its own, as a transcript does.
+    Free,
+    /// It has one sample a frame, so all such streams must be equally long.
+    Frames,
+    /// Class ids, one a frame, that may stop early; the remaining frames get this class.
+    Filled(u32),
+}
+
+/// The name and the form of a stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StreamInfo {
+    /// The name by which a minibatch gives the stream.
+    pub name: String,
+    /// The shape of one sample, row-major, of any rank.
+    pub shape: Vec<usize>,
+    /// How samples are stored.
+    pub storage: Storage,
+    /// The type of the values in a minibatch.
+    pub dtype: Dtype,
+    /// How the stream's length relates to the others'.
+    pub alignment: Alignment,
+    /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
+    pub defines_mb_size: bool,
+}
+
+impl StreamInfo {
+    /// A dense `f32` stream.
+    pub fn dense(name: impl Into<String>, shape: impl Into<Vec<usize>>) -> Self {
+        Self {
+            name: name.into(),
+            shape: shape.into(),
+            storage: Storage::Dense,
+            dtype: Dtype::F32,
+            alignment: Alignment::Free,
+            defines_mb_size: false,
+        }
+    }
+
+    /// A sparse `f32` stream.
+    pub fn sparse(name: impl Into<String>, shape: impl Into<Vec<usize>>) -> Self {
+        Self { storage: Storage::Sparse, ..Self::dense(name, shape) }
+    }
+
+    /// A stream of class ids below `classes`.
+    pub fn classes(name: impl Into<String>, classes: usize) -> Self {
+        Self { storage: Storage::Classes, ..Self::dense(name, [classes]) }
+    }
+
+    /// Sets [`dtype`](field@Self::dtype).
+    pub fn dtype(self, dtype: Dtype) -> Self {
+        Self { dtype, ..self }
+    }
+
+    /// Sets [`alignment`](field@Self::alignment).
+    pub fn alignment(self, alignment: Alignment) -> Self {
+        Self { alignment, ..self }
+    }
+
+    /// Sets [`defines_mb_size`](field@Self::defines_mb_size).
+    pub fn defines_mb_size(self, defines_mb_size: bool) -> Self {
+        Self { defines_mb_size, ..self }
+    }
+
+    /// The number of values in a sample.
+    pub fn dim(&self) -> usize {
+        self.shape.iter().fold(1, |dim, &axis| dim.saturating_mul(axis))
+    }
+
+    /// Refuses a dimension of zero or past the limit.
+    pub fn validate(&self) -> Result<()> {
+        let limit =
+            if self.storage == Storage::Dense { limits::MAX_DENSE_DIM } else { limits::MAX_SPARSE_DIM };
+        if !(1..=limit).contains(&self.dim()) {
+            let (name, dim) = (&self.name, self.dim());
+            return Err(Error::config(format!(
+                "stream `{name}` has a dimension of {dim}; it must be from 1 to the limit of {limit}"
+            )));
+        }
+        Ok(())
+    }
+}

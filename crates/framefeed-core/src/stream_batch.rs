@@ -1,0 +1,171 @@
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{ArrayView2, ArrayViewD};
+use sprs::CsMatViewI;
+
+use crate::{Buffer, Element, Error, Layout, Result, Storage, StreamInfo};
+
+/// The arrays of one stream of a minibatch. Values have the stream's [`Dtype`](crate::Dtype), and
+/// offsets, indices and ids are `u32`.
+#[derive(Debug)]
+pub enum Arrays {
+    /// For [`Storage::Dense`].
+    Dense {
+        /// The sample of each cell.
+        values: Buffer,
+    },
+    /// For [`Storage::Sparse`]: a CSR matrix with one row for each cell.
+    Sparse {
+        /// Where each cell's non-zeros start, and at the end their number.
+        offsets: Buffer,
+        /// The column of each non-zero.
+        indices: Buffer,
+        /// The value of each non-zero.
+        values: Buffer,
+    },
+    /// For [`Storage::Classes`].
+    Classes {
+        /// The class of each cell; 0 in a gap.
+        ids: Buffer,
+        /// The one-hot value of each cell: 1, or 2 at a marked boundary; 0 in a gap.
+        values: Buffer,
+    },
+}
+
+/// The CSR form of class ids. Most users want only the ids, so it is built when first asked for.
+#[derive(Debug)]
+struct OneHot {
+    offsets: Vec<u32>,
+    /// Ids and values without the gaps' entries, if there are gaps. `u64` aligns any value type.
+    without_gaps: Option<(Vec<u32>, Vec<u64>)>,
+}
+
+/// One stream of a [`Minibatch`](crate::Minibatch).
+#[derive(Debug)]
+pub struct StreamBatch {
+    info: Arc<StreamInfo>,
+    layout: Arc<Layout>,
+    arrays: Arrays,
+    one_hot: OnceLock<OneHot>,
+}
+
+impl StreamBatch {
+    /// Puts a stream together. Panics if the arrays do not fit `info` and `layout`.
+    pub fn new(info: Arc<StreamInfo>, layout: Arc<Layout>, arrays: Arrays) -> Self {
+        let cells = layout.num_cells();
+        let count = |buffer: &Buffer| buffer.as_slice::<u32>().len();
+        let (storage, fits, values, expected) = match &arrays {
+            Arrays::Dense { values } => (Storage::Dense, true, values, cells * info.dim()),
+            Arrays::Sparse { offsets, indices, values } => {
+                (Storage::Sparse, count(offsets) == cells + 1, values, count(indices))
+            }
+            Arrays::Classes { ids, values } => (Storage::Classes, count(ids) == cells, values, cells),
+        };
+        assert!(
+            storage == info.storage && fits && values.as_slice::<u8>().len() == expected * info.dtype.size()
+        );
+        Self { info, layout, arrays, one_hot: OnceLock::new() }
+    }
+
+    /// The stream's name, sample shape and type.
+    pub fn info(&self) -> &StreamInfo {
+        &self.info
+    }
+
+    /// Where each sequence lies.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The samples of each sequence.
+    pub fn lengths(&self) -> &[u32] {
+        self.layout.lengths()
+    }
+
+    /// The cell of each sequence's first sample.
+    pub fn offsets(&self) -> &[u32] {
+        self.layout.offsets()
+    }
+
+    /// The untyped arrays, for handing to another library or device.
+    pub fn arrays(&self) -> &Arrays {
+        &self.arrays
+    }
+
+    /// A dense stream, with the layout's axes and then the sample's.
+    pub fn dense<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
+        let shape = [self.layout.shape(), self.info.shape.clone()].concat();
+        Ok(ArrayViewD::from_shape(shape, self.dense_values()?).expect("sizes were checked in `new`"))
+    }
+
+    /// A dense stream as a matrix with one row for each cell.
+    pub fn matrix<T: Element>(&self) -> Result<ArrayView2<'_, T>> {
+        let shape = (self.layout.num_cells(), self.info.dim());
+        Ok(ArrayView2::from_shape(shape, self.dense_values()?).expect("sizes were checked in `new`"))
+    }
+
+    /// The class of each cell, for a stream of labels. Gaps hold 0; [`Layout::mask`] tells them.
+    pub fn class_ids(&self) -> Result<&[u32]> {
+        match &self.arrays {
+            Arrays::Classes { ids, .. } => Ok(ids.as_slice()),
+            _ => Err(self.misread("class ids")),
+        }
+    }
+
+    /// A sparse stream, or a stream of labels, as a CSR matrix with one row for each cell.
+    pub fn sparse<T: Element>(&self) -> Result<CsMatViewI<'_, T, u32>> {
+        self.check_type::<T>()?;
+        let (offsets, indices, values): (&[u32], &[u32], &[T]) = match &self.arrays {
+            Arrays::Dense { .. } => return Err(self.misread("sparse")),
+            Arrays::Sparse { offsets, indices, values } => {
+                (offsets.as_slice(), indices.as_slice(), values.as_slice())
+            }
+            Arrays::Classes { ids, values } => {
+                let one_hot =
+                    self.one_hot.get_or_init(|| OneHot::new::<T>(ids.as_slice(), values.as_slice()));
+                match &one_hot.without_gaps {
+                    None => (&one_hot.offsets, ids.as_slice(), values.as_slice()),
+                    Some((ids, values)) => {
+                        (&one_hot.offsets, ids, &bytemuck::cast_slice(values)[..ids.len()])
+                    }
+                }
+            }
+        };
+        CsMatViewI::try_new((self.layout.num_cells(), self.info.dim()), offsets, indices, values)
+            .map_err(|(.., error)| Error::malformed(format!("stream `{}`: {error}", self.info.name)))
+    }
+
+    fn dense_values<T: Element>(&self) -> Result<&[T]> {
+        match &self.arrays {
+            Arrays::Dense { values } => self.check_type::<T>().map(|()| values.as_slice()),
+            _ => Err(self.misread("dense")),
+        }
+    }
+
+    fn check_type<T: Element>(&self) -> Result<()> {
+        if T::DTYPE == self.info.dtype { Ok(()) } else { Err(self.misread(T::DTYPE)) }
+    }
+
+    fn misread(&self, wanted: impl std::fmt::Display) -> Error {
+        let StreamInfo { name, storage, dtype, .. } = &*self.info;
+        Error::config(format!("stream `{name}` is {storage:?} of {dtype}, and cannot be read as {wanted}"))
+    }
+}
+
+impl OneHot {
+    fn new<T: Element>(ids: &[u32], values: &[T]) -> Self {
+        let mut offsets = vec![0];
+        offsets.extend(values.iter().scan(0, |count, &value| {
+            *count += u32::from(value != T::default());
+            Some(*count)
+        }));
+        let without_gaps = (offsets[ids.len()] as usize != ids.len()).then(|| {
+            let entries = ids.iter().zip(values).filter(|&(_, &value)| value != T::default());
+            let (ids, values): (Vec<u32>, Vec<T>) = entries.unzip();
+            let mut aligned = vec![0u64; size_of_val(&values[..]).div_ceil(8)];
+            bytemuck::cast_slice_mut(&mut aligned)[..values.len()].copy_from_slice(&values);
+            (ids, aligned)
+        });
+        Self { offsets, without_gaps }
+    }
+}

@@ -1,0 +1,135 @@
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use derive_setters::Setters;
+use framefeed_core::files::{self, Found, IndexCache, PathRules};
+use framefeed_core::{
+    Alignment, Chunk, DenseSamples, Deserializer, Index, Location, Result, StreamInfo, chunk_on_demand,
+};
+
+use crate::scan::Scan;
+use crate::{Header, ParameterKind, checksum, file};
+
+/// Which files an [`HtkDeserializer`] reads.
+#[derive(Clone, Debug, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct HtkOptions {
+    /// Scripts, feature files, or globs of feature files.
+    pub paths: Vec<PathBuf>,
+    /// Where `paths` and `root` start, if they are relative. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// Where relative paths inside a script start. Default: `base`.
+    #[setters(into)]
+    pub root: PathBuf,
+    /// An old start of the paths inside a script, and the new one. Keys do not change.
+    pub replace_prefix: Option<(String, String)>,
+    /// The values that a frame must have. Default: as in most files.
+    pub dim: Option<usize>,
+    /// Where to keep the index between runs. Default: nowhere.
+    pub cache: IndexCache,
+}
+
+impl HtkOptions {
+    /// Reads one script, feature file or glob.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self::default().paths(vec![path.into()])
+    }
+}
+
+/// One dense stream of HTK features. Opening it reads scripts and headers, and no features.
+pub struct HtkDeserializer {
+    name: String,
+    sources: Vec<Found>,
+    scan: Scan,
+    /// For each file, whether its checksum has been found right.
+    verified: Vec<AtomicBool>,
+}
+
+impl HtkDeserializer {
+    /// Indexes the files as a stream called `name`.
+    ///
+    /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
+    pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
+        let sources = files::find(&options.base, &options.paths)?;
+        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let scan: Scan = options.cache.get_or_scan(
+            &("htk", &sources, &rules, options.dim),
+            || Scan::new(&sources, &rules, options.dim),
+            |scan| {
+                sources.iter().map(|source| &*source.path).chain(scan.files.paths()).map(Into::into).collect()
+            },
+        )?;
+        let verified = scan.headers.iter().map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { name: name.into(), sources, scan, verified })
+    }
+
+    /// The time from one frame to the next, in units of 100 ns.
+    pub fn period(&self) -> u32 {
+        self.scan.form.period
+    }
+
+    /// What the values are.
+    pub fn kind(&self) -> ParameterKind {
+        self.scan.form.kind
+    }
+
+    /// The file and frames of a sequence, or why it has none.
+    fn extent(&self, sequence: usize) -> Result<(usize, &Header, Range<u32>)> {
+        let Scan { index, entries, headers, .. } = &self.scan;
+        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        let entry = entries[sequence];
+        let header = headers[entry.file as usize].as_ref().expect("an entry with no fault has a header");
+        Ok((entry.file as usize, header, entry.first..entry.first + index.lengths(sequence)[0]))
+    }
+
+    /// The frames of a sequence of the [index](Deserializer::index).
+    pub fn read(&self, sequence: usize) -> Result<DenseSamples> {
+        let (file, header, frames) = self.extent(sequence)?;
+        let files = &self.scan.files;
+        let read = || {
+            if !self.scan.entries[sequence].whole {
+                return file::samples(header, frames, |range| files.read(file, range));
+            }
+            let bytes = files.read(file, 0..header.file_size())?;
+            if header.kind.is_checksummed() && !self.verified[file].load(Ordering::Relaxed) {
+                checksum::verify(header, &bytes)?;
+                self.verified[file].store(true, Ordering::Relaxed);
+            }
+            file::samples(header, frames, |range| Ok(bytes.slice(range.start as usize..range.end as usize)))
+        };
+        read().map_err(|error| error.in_file(files.path(file)).for_key(self.scan.index.key(sequence)))
+    }
+}
+
+impl Deserializer for HtkDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![StreamInfo::dense(&self.name, [self.scan.form.dim]).alignment(Alignment::Frames)]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.scan.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
+            Ok(vec![self.read(sequence)?.into()])
+        }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.scan.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(self.scan.entries[sequence].location(&self.sources))
+    }
+
+    fn read_ahead(&self, chunk: usize) {
+        let extents = self.scan.index.chunk(chunk).filter_map(|sequence| self.extent(sequence).ok());
+        self.scan.files.read_ahead(extents.map(|(file, header, frames)| (file, header.frame_bytes(frames))));
+    }
+}

@@ -1,0 +1,231 @@
+//! Builds a corpus's index from its scripts and its files' headers.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules};
+use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, keys, limits};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::file::SNIFFED;
+use crate::{Header, ParameterKind, ScriptLine};
+
+/// Where a sequence is stored, and where it is listed.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) file: u32,
+    pub(crate) first: u32,
+    /// Whether it is listed without a range, and so is the whole file.
+    pub(crate) whole: bool,
+    source: u32,
+    /// 0 for a file that was named directly.
+    line: u32,
+}
+
+/// What all the files of a stream have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Form {
+    pub(crate) dim: usize,
+    pub(crate) period: u32,
+    pub(crate) kind: ParameterKind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scan {
+    pub(crate) index: Index,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) files: DataFiles,
+    /// `None` for a file that cannot be read.
+    pub(crate) headers: Vec<Option<Header>>,
+    pub(crate) form: Form,
+}
+
+impl Entry {
+    pub(crate) fn location(&self, sources: &[Found]) -> Location {
+        let place = if self.line == 0 { Place::File } else { Place::Line(self.line.into()) };
+        Location::new(&sources[self.source as usize].path, place)
+    }
+}
+
+/// The entries of the scripts, before any feature file is opened.
+struct Listing {
+    index: Index,
+    entries: Vec<Entry>,
+    paths: Vec<PathBuf>,
+    file_numbers: HashMap<PathBuf, u32>,
+}
+
+impl Listing {
+    fn file_number(&mut self, path: PathBuf) -> u32 {
+        *self.file_numbers.entry(path).or_insert_with_key(|path| {
+            self.paths.push(path.clone());
+            self.paths.len() as u32 - 1
+        })
+    }
+
+    /// Adds an entry unless its key is taken, and tells whether it did.
+    fn add(&mut self, key: &[u8], entry: Entry, len: u32, sources: &[Found]) -> bool {
+        if let Some(first) = self.index.find(key) {
+            let first = format_args!("in {}", self.entries[first].location(sources));
+            self.index.warn(Index::repeated_key(key).note(first).at(entry.location(sources)));
+            return false;
+        }
+        self.index.push(key, &[len]);
+        self.entries.push(entry);
+        true
+    }
+
+    fn add_script(&mut self, sources: &[Found], source: usize, rules: &PathRules) -> Result<()> {
+        let script = &sources[source].path;
+        let text = files::read_text(script)?;
+        // The lines of an archive come together, so most need no look-up of their path.
+        let mut previous: (&[u8], u32) = (b"", 0);
+        for line in Lines::new(&text) {
+            line.check().map_err(|error| {
+                error.context("in a script of feature files").at_line(script, line.number)
+            })?;
+            let mut entry = Entry { source: source as u32, line: line.number as u32, ..Entry::default() };
+            match ScriptLine::parse(line.text) {
+                Ok(parsed) => {
+                    if parsed.path != previous.0 {
+                        previous = (parsed.path, self.file_number(rules.resolve(parsed.path, script)));
+                    }
+                    let Range { start, end } = parsed.frames.clone().unwrap_or(0..0);
+                    (entry.file, entry.first, entry.whole) = (previous.1, start, parsed.frames.is_none());
+                    self.add(&parsed.key(), entry, end - start, sources);
+                }
+                Err(error) => {
+                    if self.add(error.key().map_or(&[], |key| key), entry, 0, sources) {
+                        self.index.set_fault(self.index.len() - 1, error.at(entry.location(sources)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Scan {
+    pub(crate) fn new(sources: &[Found], rules: &PathRules, dim: Option<usize>) -> Result<Self> {
+        let mut listing = Listing {
+            index: Index::new(1),
+            entries: Vec::new(),
+            paths: Vec::new(),
+            file_numbers: HashMap::new(),
+        };
+        for (number, source) in sources.iter().enumerate() {
+            if is_script(source) {
+                listing.add_script(sources, number, rules)?;
+            } else {
+                let file = listing.file_number(source.path.clone());
+                let entry = Entry { file, whole: true, source: number as u32, ..Entry::default() };
+                listing.add(&keys::from_name(&source.name), entry, 0, sources);
+            }
+        }
+        let Listing { mut index, entries, paths, .. } = listing;
+        let opened: Vec<Result<(Header, u64)>> = paths.par_iter().map(|path| read_header(path)).collect();
+
+        let listed: Vec<usize> =
+            (0..index.len()).filter(|&sequence| index.fault(sequence).is_none()).collect();
+        let headers =
+            listed.iter().filter_map(|&sequence| opened[entries[sequence].file as usize].as_ref().ok());
+        let form = commonest_form(headers.map(|(header, _)| header), dim);
+        for sequence in listed {
+            let entry = entries[sequence];
+            let checked = opened[entry.file as usize].clone().and_then(|(header, size)| {
+                form.map_or(Ok(()), |form| form.check(&header, dim))?;
+                let len = if entry.whole { header.frames } else { index.lengths(sequence)[0] };
+                if entry.whole {
+                    header.check_whole(size)
+                } else {
+                    header.check_range(entry.first..entry.first + len, size)
+                }?;
+                limits::sequence_length(len.into())
+            });
+            match checked.map_err(|error| error.in_file(&paths[entry.file as usize])) {
+                Ok(len) => index.set_lengths(sequence, &[len]),
+                Err(error) if entry.line == 0 => index.set_fault(sequence, error),
+                Err(error) => index
+                    .set_fault(sequence, error.note(format_args!("listed in {}", entry.location(sources)))),
+            }
+        }
+        index.cut_chunks();
+
+        let form = form.filter(|form| dim.is_none_or(|dim| dim == form.dim)).ok_or_else(|| {
+            match index.is_empty() {
+                true => {
+                    Error::new(ErrorKind::Empty, "the script lists no features").in_file(&sources[0].path)
+                }
+                false => index
+                    .fault(0)
+                    .expect("no entry is usable")
+                    .clone()
+                    .note("no other entry can be read either"),
+            }
+        })?;
+        let mut files = DataFiles::default();
+        for (path, opened) in paths.into_iter().zip(&opened) {
+            files.push(path, opened.as_ref().map_or(0, |&(_, size)| size));
+        }
+        let headers = opened.into_iter().map(|opened| Some(opened.ok()?.0)).collect();
+        Ok(Self { index, entries, files, headers, form })
+    }
+}
+
+/// A glob matches feature files, or scripts named `.scp`. Any other path is a script, unless it has
+/// an HTK header.
+fn is_script(source: &Found) -> bool {
+    let named_script = source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp"));
+    let whole_file =
+        || read_header(&source.path).is_ok_and(|(header, size)| header.check_whole(size).is_ok());
+    named_script || !(source.by_glob || (source.path.is_file() && whole_file()))
+}
+
+fn read_header(path: &Path) -> Result<(Header, u64)> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut start = Vec::with_capacity(SNIFFED);
+    file.take(SNIFFED as u64).read_to_end(&mut start)?;
+    Ok((Header::parse(&start, size)?, size))
+}
+
+/// The form of most entries, so that one odd file is skipped even if it comes first. Forms with the
+/// dimension that the user gave go before all others, and of equally common ones the earliest.
+fn commonest_form<'a>(headers: impl Iterator<Item = &'a Header>, dim: Option<usize>) -> Option<Form> {
+    let mut votes: HashMap<Form, (usize, usize)> = HashMap::new();
+    for (place, header) in headers.enumerate() {
+        let form = Form { dim: header.dim, period: header.period, kind: header.kind.content() };
+        votes.entry(form).or_insert((0, usize::MAX - place)).0 += 1;
+    }
+    votes.into_iter().max_by_key(|&(form, votes)| (dim == Some(form.dim), votes)).map(|(form, _)| form)
+}
+
+impl Form {
+    fn check(self, header: &Header, given_dim: Option<usize>) -> Result<()> {
+        let dim = given_dim.unwrap_or(self.dim);
+        if header.dim != dim {
+            let reason = if given_dim.is_some() {
+                "`dim`, which does not count context"
+            } else {
+                "as in the other files"
+            };
+            let message = format!("a frame has {} values, expected {dim} ({reason})", header.dim);
+            return Err(Error::new(ErrorKind::Dimension, message));
+        }
+        if (header.kind.content(), header.period) != (self.kind, self.period) {
+            let message = format!(
+                "the file is {} with a period of {}, expected {} with a period of {} as in the other files",
+                header.kind.content(),
+                header.period,
+                self.kind,
+                self.period
+            );
+            return Err(Error::new(ErrorKind::WrongKind, message));
+        }
+        Ok(())
+    }
+}

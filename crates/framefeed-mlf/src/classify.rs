@@ -1,0 +1,190 @@
+//! From the lines of an entry to segments of class ids.
+
+use std::path::PathBuf;
+
+use framefeed_core::files::Line;
+use framefeed_core::{Error, ErrorKind, Result, Segment, limits, quoted};
+
+use crate::StateList;
+use crate::line::{self, Token};
+use crate::plain_line::plain_line;
+use crate::structure::{BodyLine, Structure, at_line};
+use crate::timing::{self, TimeUnit, Timed, UNKNOWN};
+
+/// How labels become classes.
+pub(crate) struct Rules {
+    /// Without a list, the fourth column is the class.
+    pub(crate) states: Option<(StateList, PathBuf)>,
+    /// 1 if class 0 is reserved for CTC's blank.
+    pub(crate) first_class: u32,
+    pub(crate) fill: Option<u32>,
+    pub(crate) period: f64,
+    pub(crate) unit: TimeUnit,
+    pub(crate) ignore_times: bool,
+}
+
+/// What an entry turned out to be.
+#[derive(Default)]
+pub(crate) struct Classified {
+    /// Why it cannot be used. It then has no segments.
+    pub(crate) fault: Option<Error>,
+    /// The first line with times that count, and the first without.
+    pub(crate) first_timed: Option<u32>,
+    pub(crate) first_untimed: Option<u32>,
+    pub(crate) unit: Option<TimeUnit>,
+    /// The first untimed line with several words.
+    pub(crate) several_words: Option<u32>,
+}
+
+/// Reads entries, reusing its buffers.
+pub(crate) struct Classifier<'r> {
+    rules: &'r Rules,
+    labels: Vec<Timed>,
+    /// The line and the text of each label without a class.
+    unknown: Vec<(u32, Vec<u8>)>,
+}
+
+impl<'r> Classifier<'r> {
+    pub(crate) fn new(rules: &'r Rules) -> Self {
+        Self { rules, labels: Vec::new(), unknown: Vec::new() }
+    }
+
+    /// Reads an entry's body, and appends the segments of its first transcription.
+    ///
+    /// An error means that the rest of the file cannot be read.
+    pub(crate) fn read(
+        &mut self,
+        structure: &mut Structure<'_>,
+        segments: &mut Vec<Segment>,
+    ) -> Result<Classified> {
+        self.labels.clear();
+        self.unknown.clear();
+        let mut entry = Classified::default();
+        loop {
+            self.read_plain_lines(structure, &mut entry);
+            match structure.body_line()? {
+                Some(BodyLine::Label(line)) => {
+                    if let Err(fault) = self.read_line(line, &mut entry) {
+                        entry.fault.get_or_insert(at_line(fault, line.number));
+                    }
+                }
+                Some(BodyLine::Alternative) => {
+                    while structure.body_line()?.is_some() {}
+                    break;
+                }
+                None => break,
+            }
+        }
+        let before = segments.len();
+        if entry.fault.is_none() {
+            entry.fault = self.convert(&mut entry, segments).err();
+        }
+        if entry.fault.is_some() {
+            segments.truncate(before);
+        }
+        Ok(entry)
+    }
+
+    fn read_plain_lines(&mut self, structure: &mut Structure<'_>, entry: &mut Classified) {
+        let Some((states, _)) = &self.rules.states else { return };
+        let (text, first_line) = (structure.lines.rest(), structure.lines.passed() as u32 + 1);
+        let (mut rest, mut line) = (text, first_line);
+        while let Some(plain) = plain_line(rest)
+            && let Some(class) = states.class(plain.name)
+        {
+            // At most 15 digits fit an `i64`, which converts faster than a `u64` does.
+            let (start, end) = (plain.start as i64 as f64, plain.end as i64 as f64);
+            self.labels.push(Timed { start, end, class: class + self.rules.first_class, line });
+            (rest, line) = (&rest[plain.len..], line + 1);
+        }
+        structure.lines.advance(text.len() - rest.len(), (line - first_line).into());
+        if line > first_line && !self.rules.ignore_times {
+            entry.first_timed.get_or_insert(first_line);
+        }
+    }
+
+    fn read_line(&mut self, Line { number, text }: Line<'_>, entry: &mut Classified) -> Result<()> {
+        let line = number as u32;
+        let mut fields = line::fields(text)?;
+        let (start, end) = match (fields.start, fields.end) {
+            (Some(start), Some(end)) if !self.rules.ignore_times => {
+                entry.first_timed.get_or_insert(line);
+                (start, end)
+            }
+            (Some(_), None) if !self.rules.ignore_times => {
+                let message = format!("found {}, expected two times before the name, or none", quoted(text));
+                return Err(Error::malformed(message));
+            }
+            _ => {
+                entry.first_untimed.get_or_insert(line);
+                if fields.start.is_none() && !line::label(text)?.auxiliary.is_empty() {
+                    entry.several_words.get_or_insert(line);
+                }
+                (0.0, 0.0)
+            }
+        };
+        let class = match &self.rules.states {
+            Some((states, _)) => states.class(fields.name.raw).or_else(|| states.class(&fields.name.name())),
+            None => Some(written_class(&mut fields.rest).ok_or_else(|| {
+                let message = format!("found {}, expected `start end name id`", quoted(text));
+                Error::malformed(message).note("labels without class ids need `states`, a state list")
+            })?),
+        };
+        if class.is_none() {
+            self.unknown.push((line, fields.name.name().into_owned()));
+        }
+        self.labels.push(Timed {
+            start,
+            end,
+            class: class.map_or(UNKNOWN, |class| class + self.rules.first_class),
+            line,
+        });
+        Ok(())
+    }
+
+    fn convert(&self, entry: &mut Classified, segments: &mut Vec<Segment>) -> Result<()> {
+        let rules = self.rules;
+        match (entry.first_timed, entry.first_untimed) {
+            (Some(_), Some(line)) => Err(at_line(missing_times(), line.into())),
+            (Some(_), None) => {
+                entry.unit = rules.unit.of(&self.labels, rules.period)?;
+                let frame_length = entry.unit.unwrap_or_default().frame_length(rules.period);
+                timing::to_segments(
+                    &self.labels,
+                    frame_length,
+                    rules.fill,
+                    |line| self.unknown_label(line),
+                    segments,
+                )
+            }
+            (None, _) => {
+                if let Some(&(line, _)) = self.unknown.first() {
+                    return Err(at_line(self.unknown_label(line), line.into()));
+                }
+                limits::sequence_length(self.labels.len() as u64)?;
+                segments.extend(
+                    self.labels.iter().zip(1..).map(|(label, end)| Segment { end, class: label.class }),
+                );
+                Ok(())
+            }
+        }
+    }
+
+    fn unknown_label(&self, line: u32) -> Error {
+        let name = self.unknown.iter().find(|(at, _)| *at == line).map_or(&[][..], |(_, name)| name);
+        let list = self.rules.states.as_ref().map(|(_, path)| path.display().to_string()).unwrap_or_default();
+        Error::new(
+            ErrorKind::UnknownLabel,
+            format!("the label {} is not in the state list {list}", quoted(name)),
+        )
+    }
+}
+
+pub(crate) fn missing_times() -> Error {
+    Error::malformed("this label has no times, but others have").note("`ignore_times` reads all without")
+}
+
+fn written_class<'a>(rest: &mut impl Iterator<Item = Token<'a>>) -> Option<u32> {
+    let id = rest.next().filter(|id| !id.is_quoted() && rest.next().is_none())?;
+    str::from_utf8(id.raw).ok()?.parse().ok().filter(|&id| id < UNKNOWN - 1)
+}

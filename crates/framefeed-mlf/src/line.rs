@@ -1,0 +1,175 @@
+//! The grammar of a single line.
+
+use std::borrow::Cow;
+
+use framefeed_core::{Error, Result, quoted};
+use nom::branch::alt;
+use nom::bytes::complete::{tag, take, take_till1, take_while_m_n};
+use nom::character::complete::{char, space0, space1};
+use nom::combinator::{all_consuming, eof, opt, peek, recognize, value, verify};
+use nom::multi::{fold_many0, many0_count};
+use nom::number::complete::recognize_float;
+use nom::sequence::{delimited, preceded, terminated};
+use nom::{IResult, Parser};
+
+use crate::{Auxiliary, Body, Label};
+
+type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
+
+/// A field of a line.
+#[derive(Clone, Copy)]
+pub(crate) struct Token<'a> {
+    /// The field as written.
+    pub(crate) raw: &'a [u8],
+    /// The field without its quotes, still with its escapes.
+    inner: &'a [u8],
+}
+
+impl<'a> Token<'a> {
+    pub(crate) fn is_quoted(&self) -> bool {
+        self.raw.len() != self.inner.len()
+    }
+
+    pub(crate) fn name(&self) -> Cow<'a, [u8]> {
+        unescape(self.inner)
+    }
+
+    /// A quoted field is never a number, and nor are `inf` and `nan`, which may well be words.
+    fn number(&self) -> Option<f64> {
+        all_consuming(recognize_float::<_, ()>).parse(self.raw).ok()?;
+        str::from_utf8(self.raw).ok()?.parse().ok()
+    }
+}
+
+pub(crate) fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+fn quoted_text<'a>(quote: u8) -> impl Parser<&'a [u8], Output = &'a [u8], Error = ()> {
+    let plain = take_till1(move |byte| byte == quote || byte == b'\\');
+    let escaped = preceded(char('\\'), take(1usize));
+    delimited(char(quote.into()), recognize(many0_count(alt((plain, escaped)))), char(quote.into()))
+}
+
+fn token(input: &[u8]) -> Parsed<'_, Token<'_>> {
+    // A quote that does not close at the end of a field is part of a word, as in `'em`.
+    let in_quotes = terminated(alt((quoted_text(b'"'), quoted_text(b'\''))), peek(alt((space1, eof))));
+    let (rest, inner) = alt((in_quotes, take_till1(is_blank))).parse(input)?;
+    Ok((rest, Token { raw: &input[..input.len() - rest.len()], inner }))
+}
+
+/// The fields of a line.
+pub(crate) fn tokens(mut line: &[u8]) -> impl Iterator<Item = Token<'_>> + Clone {
+    std::iter::from_fn(move || {
+        let found;
+        (line, found) = preceded(space0, token).parse(line).ok()?;
+        Some(found)
+    })
+}
+
+fn octal_escape(input: &[u8]) -> Parsed<'_, u8> {
+    let digits =
+        verify(take_while_m_n(3, 3, |byte| matches!(byte, b'0'..=b'7')), |digits: &[u8]| digits[0] < b'4');
+    let byte = digits.map(|digits: &[u8]| digits.iter().fold(0, |byte, digit| byte * 8 + (digit - b'0')));
+    preceded(char('\\'), byte).parse(input)
+}
+
+fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return text.into();
+    }
+    let any = || take(1usize).map(|byte: &[u8]| byte[0]);
+    let push = |mut name: Vec<u8>, byte| {
+        name.push(byte);
+        name
+    };
+    let mut bytes = fold_many0(alt((octal_escape, preceded(char('\\'), any()), any())), Vec::new, push);
+    bytes.parse(text).map_or(text.into(), |(_, name)| name.into())
+}
+
+/// Undoes the escapes of a pattern or a folder, in which a backslash is more often a separator.
+///
+/// HTK escapes only quotes, backslashes and bytes past ASCII, so only those are escapes here: the
+/// folders in `data\100\a.lab` stay folders, and so does one like `\214\` that is no UTF-8 text.
+fn unescape_path(text: &[u8]) -> Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return text.into();
+    }
+    let undo = |octal: bool| {
+        let (mut rest, mut path) = (text, Vec::new());
+        while let [first, after @ ..] = rest {
+            let (next, byte) = match (first, after, octal_escape(rest)) {
+                (_, _, Ok((next, byte))) if octal && !byte.is_ascii() => (next, byte),
+                (b'\\', [escaped @ (b'\\' | b'"' | b'\''), next @ ..], _) => (next, *escaped),
+                _ => (after, *first),
+            };
+            path.push(byte);
+            rest = next;
+        }
+        path
+    };
+    let path = undo(true);
+    let separated_by_backslashes = path.contains(&b'\\');
+    if separated_by_backslashes && str::from_utf8(&path).is_err() { undo(false).into() } else { path.into() }
+}
+
+/// The line that opens an entry.
+pub(crate) struct Head<'a> {
+    pub(crate) pattern: Cow<'a, [u8]>,
+    pub(crate) redirection: Option<Body<'a>>,
+}
+
+/// Parses `pattern`, `pattern -> folder` or `pattern => folder`.
+pub(crate) fn head(line: &[u8]) -> Option<Head<'_>> {
+    let path = || alt((quoted_text(b'"'), quoted_text(b'\''), take_till1(is_blank))).map(unescape_path);
+    let arrow = delimited(space0, alt((value(false, tag("->")), value(true, tag("=>")))), space0);
+    let (_, (pattern, target)) = all_consuming((path(), opt((arrow, path())))).parse(line).ok()?;
+    let redirection = target.map(|(subfolders, folder)| Body::Redirection { folder, subfolders });
+    Some(Head { pattern, redirection })
+}
+
+/// A label line, with its fields after the name not yet looked at.
+pub(crate) struct Fields<'a, I> {
+    pub(crate) start: Option<f64>,
+    pub(crate) end: Option<f64>,
+    pub(crate) name: Token<'a>,
+    pub(crate) rest: I,
+}
+
+/// Parses the times and the name. A number is a name only where it cannot be a time: alone on its
+/// line, or after two times.
+pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Token<'_>>>> {
+    let mut rest = tokens(line);
+    let mut times = [None; 2];
+    let mut name = rest.next();
+    if rest.clone().next().is_some() {
+        for time in &mut times {
+            let Some(number) = name.and_then(|token| token.number()) else { break };
+            (*time, name) = (Some(number), rest.next());
+        }
+    }
+    let name = name.ok_or_else(|| {
+        Error::malformed(format!("found {}, expected a name after the times", quoted(line)))
+    })?;
+    Ok(Fields { start: times[0], end: times[1], name, rest })
+}
+
+/// Parses a whole label line.
+pub(crate) fn label(line: &[u8]) -> Result<Label<'_>> {
+    let Fields { start, end, name, rest } = fields(line)?;
+    let mut label = Label { start, end, ..Label::untimed(name.name()) };
+    for token in rest {
+        let score = label.auxiliary.last_mut().map_or(&mut label.score, |level| &mut level.score);
+        match token.number() {
+            Some(number) if score.is_none() => *score = Some(number),
+            _ => label.auxiliary.push(Auxiliary { name: token.name(), score: None }),
+        }
+    }
+    Ok(label)
+}
+
+/// Whether a name needs quotes to be read back as that name.
+pub(crate) fn needs_quotes(name: &[u8]) -> bool {
+    let numeric = Token { raw: name, inner: name }.number().is_some();
+    numeric || matches!(name, b"" | b"." | b"///" | [b'\'' | b'"', ..]) || name.contains(&b' ')
+}

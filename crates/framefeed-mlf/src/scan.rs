@@ -1,0 +1,344 @@
+//! Checks all the labels of a corpus, in parallel, and builds their index.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bstr::{ByteSlice, ByteVec};
+use framefeed_core::files::{self, Found, PathRules};
+use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result, Segment, Shared, keys};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::classify::{Classified, Classifier, Rules, missing_times};
+use crate::structure::{self, Structure};
+use crate::{Body, TimeUnit};
+
+/// The text that one thread parses at a time.
+const BLOCK: usize = 1 << 20;
+/// The blocks whose results are held at once, before they are added to the index.
+const BLOCKS_AT_ONCE: usize = 256;
+/// Segments are kept in memory up to this many bytes; later entries are parsed again when read.
+const KEPT_BYTES: usize = 48 << 20;
+
+/// A text that holds labels.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LabelFile {
+    #[serde(with = "files::path_as_bytes")]
+    pub(crate) path: PathBuf,
+    /// Whether it is a single label file rather than an MLF.
+    pub(crate) headless: bool,
+    /// For a file that a redirection leads to, the pattern that a key must match too.
+    pub(crate) guard: Option<Vec<u8>>,
+    pub(crate) size: usize,
+}
+
+/// Where an entry is written.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) file: u32,
+    pub(crate) line: u32,
+    /// The offset of the line after the pattern.
+    pub(crate) body: usize,
+    /// Whether its pattern starts with `*/`, which its key leaves out.
+    pub(crate) in_any_folder: bool,
+    pub(crate) max_class: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scan {
+    pub(crate) index: Index,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) files: Vec<LabelFile>,
+    /// The folders that were listed, for the cache to watch.
+    pub(crate) folders: Vec<Vec<u8>>,
+    pub(crate) timed: bool,
+    /// The segments of the first entries.
+    #[serde(skip)]
+    pub(crate) kept: Vec<Shared<Segment>>,
+    /// The text of each MLF, once it is known to be needed again.
+    #[serde(skip)]
+    pub(crate) texts: Vec<(usize, Bytes)>,
+}
+
+/// An entry as a block's parser found it. Lines count from the block's start.
+struct Parsed {
+    key: Vec<u8>,
+    line: u64,
+    body: usize,
+    content: Content,
+}
+
+enum Content {
+    Labels { segments: Range<usize>, max_class: u32, details: Classified },
+    Redirection { folder: Vec<u8>, subfolders: bool },
+}
+
+struct Block {
+    entries: Vec<Parsed>,
+    segments: Shared<Segment>,
+    lines: u64,
+}
+
+pub(crate) struct Scanner<'a> {
+    rules: &'a Rules,
+    paths: &'a PathRules,
+    scan: Scan,
+    kept_bytes: usize,
+    /// Each entry without times, and the line of its first label.
+    untimed: Vec<(usize, u64)>,
+    /// The first entry of the current file that counts frames, and the first that does not.
+    units: [Option<usize>; 2],
+    several_words: Option<(Error, usize)>,
+}
+
+impl<'a> Scanner<'a> {
+    pub(crate) fn scan(sources: &[Found], rules: &'a Rules, paths: &'a PathRules) -> Result<Scan> {
+        let scan = Scan {
+            index: Index::new(1),
+            entries: Vec::new(),
+            files: Vec::new(),
+            folders: Vec::new(),
+            timed: false,
+            kept: Vec::new(),
+            texts: Vec::new(),
+        };
+        let mut scanner = Self {
+            rules,
+            paths,
+            scan,
+            kept_bytes: 0,
+            untimed: Vec::new(),
+            units: [None; 2],
+            several_words: None,
+        };
+        for run in sources.chunk_by(|a, b| is_label_file(&a.path) && is_label_file(&b.path)) {
+            match run {
+                [source] if source.path.is_dir() => scanner.add_folder(&source.path, None, true)?,
+                [source] if !is_label_file(&source.path) => scanner.add_mlf(&source.path)?,
+                _ => scanner.add_label_files(&below_common_folder(run), None),
+            }
+        }
+        scanner.finish(sources)
+    }
+
+    fn add_mlf(&mut self, path: &Path) -> Result<()> {
+        let text = files::read_text(path)?;
+        structure::check_header(&text).map_err(|error| error.in_file(path))?;
+        let file = self.add_file(path, false, None, text.len());
+        let mut lines_before = 0;
+        self.units = [None; 2];
+        for ranges in structure::blocks(&text, BLOCK).chunks(BLOCKS_AT_ONCE) {
+            let keep = self.kept_bytes < KEPT_BYTES;
+            let parse = |range: &Range<usize>| parse_block(&text, range.clone(), self.rules, keep);
+            for block in ranges.par_iter().map(parse).collect::<Vec<_>>() {
+                let block = block.map_err(|error| error.shift_line(lines_before).in_file(path))?;
+                let lines = block.lines;
+                self.add_block(block, file, lines_before)?;
+                lines_before += lines;
+            }
+        }
+        if let [Some(frames), Some(times)] = self.units {
+            let other = self.scan.entries[times].line;
+            let message = format!("this entry counts frames, but the one on line {other} counts 100 ns");
+            let warning = Error::new(ErrorKind::Ambiguous, message).note("set time_unit if they are alike");
+            let warning = warning.at(self.scan.locate(frames)).for_key(self.scan.index.key(frames));
+            self.scan.index.warn(warning);
+        }
+        self.scan.texts.push((file, text));
+        Ok(())
+    }
+
+    fn add_folder(&mut self, folder: &Path, guard: Option<&[u8]>, subfolders: bool) -> Result<()> {
+        let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+        let visible = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let mut found = Vec::new();
+        for entry in walk.max_depth(if subfolders { usize::MAX } else { 1 }).into_iter().filter_entry(visible)
+        {
+            let entry =
+                entry.map_err(|error| Error::new(ErrorKind::Io, error.to_string()).in_file(folder))?;
+            if entry.file_type().is_dir() {
+                self.scan.folders.push(Vec::from_path_lossy(entry.path()).into_owned());
+            } else if is_label_file(entry.path()) {
+                let name = Vec::from_path_lossy(entry.path().strip_prefix(folder).unwrap_or(entry.path()))
+                    .into_owned();
+                found.push((entry.into_path(), name));
+            }
+        }
+        // The first match counts. HTK's `=>` tries the bare name first; a folder's fullest name is best.
+        let depth = |name: &[u8]| name.iter().filter(|&&byte| byte == b'/').count() as isize;
+        found.sort_by_key(|(_, name)| if guard.is_some() { depth(name) } else { -depth(name) });
+        self.add_label_files(&found, guard);
+        Ok(())
+    }
+
+    fn add_label_files(&mut self, files: &[(PathBuf, Vec<u8>)], guard: Option<&[u8]>) {
+        for files in files.chunks(16 * BLOCKS_AT_ONCE) {
+            let parsed: Vec<_> =
+                files.par_iter().map(|(path, name)| parse_label_file(path, name, self.rules)).collect();
+            for ((path, _), (block, size)) in files.iter().zip(parsed) {
+                let file = self.add_file(path, true, guard, size);
+                self.add_block(block, file, 0).expect("a label file holds no redirection");
+            }
+        }
+    }
+
+    fn add_file(&mut self, path: &Path, headless: bool, guard: Option<&[u8]>, size: usize) -> usize {
+        self.scan.files.push(LabelFile {
+            path: path.to_owned(),
+            headless,
+            guard: guard.map(Vec::from),
+            size,
+        });
+        self.scan.files.len() - 1
+    }
+
+    fn add_block(&mut self, block: Block, file: usize, lines_before: u64) -> Result<()> {
+        let path = self.scan.files[file].path.clone();
+        for Parsed { key, line, body, content } in block.entries {
+            let (segments, max_class, details) = match content {
+                Content::Labels { segments, max_class, details } => (segments, max_class, details),
+                Content::Redirection { folder, subfolders } => {
+                    self.add_folder(&self.paths.resolve(&folder, &path), Some(&key), subfolders)?;
+                    continue;
+                }
+            };
+            let (sequence, tail) = (self.scan.index.len(), key.strip_prefix(b"*/"));
+            let line = (lines_before + line) as u32;
+            self.scan.entries.push(Entry {
+                file: file as u32,
+                line,
+                body,
+                in_any_folder: tail.is_some(),
+                max_class,
+            });
+            let key = tail.unwrap_or(&key);
+            match details.fault {
+                Some(fault) => self.scan.index.push_fault(key, fault.shift_line(lines_before).in_file(&path)),
+                None => self
+                    .scan
+                    .index
+                    .push(key, &[block.segments[segments.clone()].last().map_or(0, |last| last.end)]),
+            }
+            if self.scan.kept.len() == sequence && self.kept_bytes < KEPT_BYTES {
+                self.kept_bytes += segments.len() * size_of::<Segment>();
+                self.scan.kept.push(block.segments.slice(segments));
+            }
+
+            self.scan.timed |= details.first_timed.is_some();
+            self.untimed.extend(details.first_untimed.map(|line| (sequence, lines_before + u64::from(line))));
+            if let Some(unit) = details.unit {
+                self.units[usize::from(unit != TimeUnit::Frames)].get_or_insert(sequence);
+            }
+            if let Some(line) = details.several_words {
+                let warning = || {
+                    let message =
+                        "this line has several words, and only the first is the label: write one a line";
+                    Error::new(ErrorKind::Ambiguous, message)
+                        .at_line(&path, lines_before + u64::from(line))
+                        .for_key(key)
+                };
+                self.several_words.get_or_insert_with(|| (warning(), 0)).1 += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, sources: &[Found]) -> Result<Scan> {
+        if self.scan.index.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path));
+        }
+        for &(sequence, line) in self.untimed.iter().filter(|_| self.scan.timed) {
+            let path = &self.scan.files[self.scan.entries[sequence].file as usize].path;
+            self.scan.index.set_fault(sequence, missing_times().at_line(path, line));
+        }
+        if let Some((warning, count)) = self.several_words {
+            self.scan.index.warn(warning.note(format_args!("entries with such lines: {count}")));
+        }
+        if self.scan.kept.len() == self.scan.index.len() {
+            self.scan.texts.clear();
+        }
+        Ok(self.scan)
+    }
+}
+
+impl Scan {
+    pub(crate) fn locate(&self, sequence: usize) -> Location {
+        let entry = &self.entries[sequence];
+        let file = &self.files[entry.file as usize];
+        Location::new(&file.path, if file.headless { Place::File } else { Place::Line(entry.line.into()) })
+    }
+}
+
+fn is_label_file(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["lab", "rec"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+        && !path.is_dir()
+}
+
+/// Names files by their paths below the folder that holds them all, as if that had been given.
+fn below_common_folder(sources: &[Found]) -> Vec<(PathBuf, Vec<u8>)> {
+    let first = &sources[0].name;
+    let shared = |source: &Found| first.iter().zip(&source.name).take_while(|(a, b)| a == b).count();
+    let shared = sources.iter().map(shared).min().unwrap_or(0);
+    let folder = first[..shared].rfind_byte(b'/').map_or(0, |slash| slash + 1);
+    sources.iter().map(|source| (source.path.clone(), source.name[folder..].to_owned())).collect()
+}
+
+fn labels(
+    classifier: &mut Classifier<'_>,
+    structure: &mut Structure<'_>,
+    segments: &mut Vec<Segment>,
+) -> Result<Content> {
+    let first = segments.len();
+    let details = classifier.read(structure, segments)?;
+    let max_class = segments[first..].iter().map(|segment| segment.class).max().unwrap_or(0);
+    Ok(Content::Labels { segments: first..segments.len(), max_class, details })
+}
+
+fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> Result<Block> {
+    let mut structure = Structure::new(&text[range.clone()], false);
+    let mut classifier = Classifier::new(rules);
+    let (mut entries, mut segments) =
+        (Vec::new(), Vec::with_capacity(if keep { range.len() / 32 } else { 0 }));
+    while let Some((head, line)) = structure.head()? {
+        let body = range.end - structure.lines.rest().len();
+        let mut content = match head.redirection {
+            Some(Body::Redirection { folder, subfolders }) => {
+                Content::Redirection { folder: folder.into(), subfolders }
+            }
+            _ => labels(&mut classifier, &mut structure, &mut segments)?,
+        };
+        if !keep && let Content::Labels { segments: own, .. } = &mut content {
+            // Only the last one, which gives the length, is of use.
+            segments.drain(own.start..own.end.saturating_sub(1).max(own.start));
+            own.end = segments.len();
+        }
+        entries.push(Parsed { key: keys::from_name(&head.pattern), line, body, content });
+    }
+    segments.shrink_to_fit();
+    Ok(Block { entries, segments: segments.into(), lines: structure.lines.passed() })
+}
+
+/// A label file as a block of one entry, and its size. A file that cannot be read is a faulty entry.
+fn parse_label_file(path: &Path, name: &[u8], rules: &Rules) -> (Block, usize) {
+    let (mut segments, mut size) = (Vec::new(), 0);
+    let content = files::read_text(path).and_then(|text| {
+        size = text.len();
+        if structure::is_mlf(&text) {
+            return Err(Error::new(
+                ErrorKind::WrongKind,
+                "expected single labels, but this is an MLF: name it .mlf",
+            ));
+        }
+        labels(&mut Classifier::new(rules), &mut Structure::new(&text, true), &mut segments)
+    });
+    let content = content.unwrap_or_else(|fault| Content::Labels {
+        segments: 0..0,
+        max_class: 0,
+        details: Classified { fault: Some(fault), ..Classified::default() },
+    });
+    let entry = Parsed { key: [b"*/", &keys::from_name(name)[..]].concat(), line: 0, body: 0, content };
+    (Block { entries: vec![entry], segments: segments.into(), lines: 0 }, size)
+}

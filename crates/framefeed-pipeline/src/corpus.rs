@@ -1,0 +1,210 @@
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use derive_setters::Setters;
+use framefeed_core::bstr::{BStr, BString, ByteSlice};
+use framefeed_core::keys::basename;
+use framefeed_core::{Error, ErrorKind, Index, KeyLookup, Location, Origin, Result, StreamInfo};
+use framefeed_randomizer::{Fingerprint, Lengths};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::join::{self, Table};
+use crate::stream::Stream;
+use crate::{KeyMatch, LoadedChunk, Report, Source};
+
+/// When the faults are looked for that only reading the data shows, such as a wrong checksum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verify {
+    /// On first use. A fault is then an error.
+    #[default]
+    Use,
+    /// At open, by reading everything. A faulty sequence is then skipped.
+    Open,
+}
+
+/// What to do about bad data.
+#[derive(Clone, Debug, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct CorpusOptions {
+    /// The sequences that may be skipped; one more is an error. Default: any number but all.
+    pub max_errors: Option<usize>,
+    /// When the data itself is checked.
+    pub verify: Verify,
+}
+
+/// Sources joined by key. The first sets the order and the chunks.
+pub struct Corpus {
+    pub(crate) sources: Vec<Source>,
+    pub(crate) streams: Vec<Stream>,
+    /// `None` for a single source without an index.
+    pub(crate) table: Option<Table>,
+    report: Report,
+    fingerprint: OnceLock<Fingerprint>,
+}
+
+impl Corpus {
+    /// Joins the sources, and decides which sequences to skip. Each skip is logged as a warning.
+    pub fn open(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
+        let mut corpus = Self::survey(sources)?;
+        if options.verify == Verify::Open {
+            corpus.skip_unreadable()?;
+        }
+        let Report { skipped, filtered, .. } = &corpus.report;
+        if let Some(allowed) = options.max_errors.filter(|&allowed| skipped.len() > allowed) {
+            let count = format_args!("sequences that cannot be used: {}; allowed: {allowed}", skipped.len());
+            return Err(skipped[0].clone().note(count));
+        }
+        if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
+            return Err(match skipped.first() {
+                Some(first) => first
+                    .clone()
+                    .note(format_args!("no sequence is left to read; skipped: {}", skipped.len())),
+                None if *filtered > 0 => Error::new(
+                    ErrorKind::Empty,
+                    format!("the length filter leaves out all {filtered} sequences"),
+                ),
+                None => Error::new(ErrorKind::Empty, "the corpus has no sequences"),
+            });
+        }
+        corpus.report.log();
+        Ok(corpus)
+    }
+
+    /// Joins the sources and logs nothing, for a tool that reports problems itself. The corpus may
+    /// turn out to have no sequences.
+    pub fn survey(sources: Vec<Source>) -> Result<Self> {
+        let streams = Stream::all(&sources)?;
+        let mut report = Report::default();
+        let filters =
+            streams.iter().any(|stream| stream.options.min_length.or(stream.options.max_length).is_some());
+        let table = match &sources[..] {
+            [only] if only.deserializer.index().is_none() && filters => {
+                return Err(needs_index("a length filter"));
+            }
+            [only] if only.deserializer.index().is_none() => None,
+            _ => Some(join::join(&sources, &streams, &mut report)?),
+        };
+        Ok(Self { sources, streams, table, report, fingerprint: OnceLock::new() })
+    }
+
+    fn skip_unreadable(&mut self) -> Result<()> {
+        let lengths = self.lengths().ok_or_else(|| needs_index("verify = \"open\""))?;
+        let faults_in = |chunk: usize| -> Vec<(usize, Error)> {
+            let loaded = self.load_chunk(chunk);
+            let fault = |sequence| {
+                loaded.as_ref().map_or_else(|error| Some(error.clone()), |chunk| chunk.read(sequence).err())
+            };
+            let faults =
+                (0..lengths.chunk(chunk).len()).filter_map(|sequence| Some((sequence, fault(sequence)?)));
+            faults.map(|(sequence, fault)| (sequence, fault.for_key(&self.key(chunk, sequence)))).collect()
+        };
+        let faults: Vec<_> = (0..self.num_chunks()).into_par_iter().map(faults_in).collect();
+        if let Some(table) = &mut self.table {
+            table.retain(|chunk, sequence| {
+                faults[chunk].binary_search_by_key(&sequence, |fault| fault.0).is_err()
+            });
+        }
+        self.report.skipped.extend(faults.into_iter().flatten().map(|(_, fault)| fault));
+        Ok(())
+    }
+
+    /// The streams, as minibatches have them.
+    pub fn streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
+        self.streams.iter().map(|stream| &*stream.output)
+    }
+
+    /// The streams before any transform, as [`LoadedChunk::read`] gives them.
+    pub fn stored_streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
+        self.streams.iter().map(|stream| &stream.stored)
+    }
+
+    /// What was skipped, and why.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The lengths of the usable sequences. `None` if the deserializer has no index.
+    pub fn lengths(&self) -> Option<&Arc<Lengths>> {
+        self.table.as_ref().map(|table| &table.lengths)
+    }
+
+    /// The number of chunks.
+    pub fn num_chunks(&self) -> usize {
+        self.sources[0].deserializer.num_chunks()
+    }
+
+    /// Loads a chunk, to read its sequences outside any minibatch.
+    pub fn load_chunk(&self, chunk: usize) -> Result<LoadedChunk<'_>> {
+        LoadedChunk::new(self, chunk)
+    }
+
+    pub(crate) fn index(&self, source: usize) -> &Index {
+        self.sources[source].deserializer.index().expect("joined sources have an index")
+    }
+
+    /// The key of a sequence of a chunk. Without an index, it is `chunk:sequence`.
+    pub fn key(&self, chunk: usize, sequence: usize) -> Cow<'_, BStr> {
+        let Some(table) = &self.table else {
+            return Cow::Owned(BString::from(format!("{chunk}:{sequence}")));
+        };
+        Cow::Borrowed(self.key_of(table.row(chunk, sequence)).as_bstr())
+    }
+
+    fn key_of(&self, row: &[u32]) -> &[u8] {
+        let key = self.index(0).key(row[0] as usize);
+        if self.sources[0].key == KeyMatch::Basename { basename(key) } else { key }
+    }
+
+    /// Where one stream of a sequence of a chunk is stored.
+    pub fn locate(&self, chunk: usize, sequence: usize, stream: usize) -> Option<Location> {
+        let source = self.streams[stream].source;
+        self.sources[source].deserializer.locate(self.table.as_ref()?.row(chunk, sequence)[source] as usize)
+    }
+
+    /// What tells this corpus from another: its keys, their order and their lengths. It leaves out
+    /// the folders that all keys share, so moving a corpus does not change it.
+    ///
+    /// Without an index, all it can go by is the number of chunks.
+    pub fn fingerprint(&self) -> &Fingerprint {
+        self.fingerprint.get_or_init(|| {
+            let chunks = self.num_chunks() as u64;
+            let Some(table) = &self.table else { return Fingerprint::new(chunks, 0, 0, 0) };
+            let keys = table.rows().map(|row| self.key_of(row));
+            let common = keys
+                .clone()
+                .reduce(|common, key| &common[..common.iter().zip(key).take_while(|(a, b)| a == b).count()]);
+            let folders = common.and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1);
+
+            let (lengths, mut hash) = (&table.lengths, Xxh3::new());
+            for (key, len) in keys.zip(lengths.all()) {
+                hash.update(&((key.len() - folders) as u32).to_le_bytes());
+                hash.update(&key[folders..]);
+                hash.update(&len.to_le_bytes());
+            }
+            (0..lengths.num_chunks())
+                .for_each(|chunk| hash.update(&(lengths.chunk(chunk).len() as u64).to_le_bytes()));
+            Fingerprint::new(chunks, lengths.all().len() as u64, lengths.num_samples(), hash.digest())
+        })
+    }
+}
+
+impl KeyLookup for Corpus {
+    fn key(&self, origin: Origin) -> Cow<'_, BStr> {
+        self.key(origin.chunk as usize, origin.sequence as usize)
+    }
+}
+
+impl std::fmt::Debug for Corpus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Corpus").field("streams", &self.streams().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}
+
+fn needs_index(purpose: &str) -> Error {
+    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
+}

@@ -1,0 +1,40 @@
+use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples};
+
+use super::{Part, gaps};
+
+pub(super) fn fill<T: Element>(
+    layout: &Layout,
+    parts: &[Part<'_>],
+    [ids, values]: [&Pool; 2],
+) -> Result<Arrays> {
+    let (mut id_buffer, mut value_buffer) =
+        (ids.take::<u32>(layout.num_cells())?, values.take::<T>(layout.num_cells())?);
+    let (ids, values) = (id_buffer.as_mut_slice::<u32>(), value_buffer.as_mut_slice::<T>());
+    let stride = layout.stride();
+    values.fill(T::from_f64(1.0));
+    for cell in gaps(layout).flat_map(|(first, len)| (first..).step_by(stride).take(len)) {
+        (ids[cell], values[cell]) = (0, T::default());
+    }
+
+    let mut in_a_row = Vec::new();
+    for (part, (&offset, &len)) in parts.iter().zip(layout.offsets().iter().zip(layout.lengths())) {
+        let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
+        let (first, offset, len) = (part.first as usize, offset as usize, len as usize);
+        match labels.ids() {
+            Some(stored) if len == 1 => ids[offset] = stored[first],
+            _ if len == 0 => {}
+            _ if stride == 1 => labels.read(first, &mut ids[offset..offset + len]),
+            _ => {
+                in_a_row.resize(len, 0);
+                labels.read(first, &mut in_a_row);
+                ids[offset..].iter_mut().step_by(stride).zip(&in_a_row).for_each(|(out, &id)| *out = id);
+            }
+        }
+        if labels.marks_starts() {
+            labels
+                .marked(first..first + len)
+                .for_each(|sample| values[offset + (sample - first) * stride] = T::from_f64(2.0));
+        }
+    }
+    Ok(Arrays::Classes { ids: id_buffer, values: value_buffer })
+}

@@ -1,0 +1,233 @@
+//! Lays frames into a dense array: context, conversion to the output's type, and zeroed gaps.
+
+use std::ops::Range;
+
+use framefeed_core::{Arrays, Dtype, Element, Layout, Pool, Result, simd};
+use rayon::prelude::*;
+
+use super::frames::{FrameSource, Scratch, clamp, dense, with_edges};
+use super::{Part, gaps};
+use crate::prepare::Prepared;
+use crate::stream::Stream;
+
+/// The values that are computed at a time, so that every pass over them hits the first cache.
+const BLOCK_VALUES: usize = 2048;
+/// How far ahead of the copy the stored bytes are prefetched.
+const FETCH_AHEAD: usize = 6 << 10;
+/// An array of this size will have left the cache before it is used.
+const UNCACHED_BYTES: usize = 8 << 20;
+/// The least that is worth handing to another thread.
+const TASK_BYTES: usize = 256 << 10;
+
+pub(super) struct DenseFill {
+    source: FrameSource,
+    left: usize,
+    right: usize,
+    /// The values of a sample: a frame with its context.
+    dim: usize,
+    block_rows: usize,
+    transformed: bool,
+}
+
+/// Consecutive samples of a sequence, and where they go.
+struct Run<'a> {
+    stream: &'a Prepared,
+    first: usize,
+    len: usize,
+    cell: usize,
+    /// The stored bytes that the run reads.
+    bytes: &'a [u8],
+}
+
+/// The part of an array that one thread writes.
+struct Target<'a, T> {
+    values: &'a mut [T],
+    first_cell: usize,
+    stride: usize,
+    uncached: bool,
+}
+
+impl DenseFill {
+    pub(super) fn new(stream: &Stream, seed: u64) -> Self {
+        let source = FrameSource::new(stream, seed);
+        let [left, right] = stream.options.context;
+        // A block computes its margins too, so it must be long beside them.
+        let block_rows = (BLOCK_VALUES / source.width).max(4 * (left + right + 2 * source.margin())).max(1);
+        Self {
+            source,
+            left,
+            right,
+            dim: stream.output.dim(),
+            block_rows,
+            transformed: stream.is_transformed(),
+        }
+    }
+
+    pub(super) fn fill<T: Element>(
+        &self,
+        layout: &Layout,
+        parts: &[Part<'_>],
+        pool: &Pool,
+        helpers: Option<&rayon::ThreadPool>,
+        scratch: &mut Scratch,
+    ) -> Result<Arrays> {
+        let mut buffer = pool.take::<T>(layout.num_cells() * self.dim)?;
+        let values = buffer.as_mut_slice::<T>();
+        let bytes = size_of_val(values);
+        let gaps: Vec<_> = gaps(layout).collect();
+        let fill = |values: &mut [T], first_cell, scratch: &mut Scratch| {
+            let target =
+                Target { values, first_cell, stride: layout.stride(), uncached: bytes >= UNCACHED_BYTES };
+            self.fill_cells(layout, parts, &gaps, target, scratch)
+        };
+        match helpers.filter(|_| bytes >= 2 * TASK_BYTES) {
+            Some(helpers) => helpers.install(|| {
+                let cells =
+                    layout.num_cells().div_ceil(helpers.current_num_threads().min(bytes / TASK_BYTES));
+                let tasks = values.par_chunks_mut(cells * self.dim).enumerate();
+                let results = tasks.map(|(task, values)| fill(values, task * cells, &mut Scratch::default()));
+                results.collect::<Vec<_>>().into_iter().collect::<Result<()>>()
+            })?,
+            None => fill(values, 0, scratch)?,
+        }
+        Ok(Arrays::Dense { values: buffer })
+    }
+
+    fn fill_cells<T: Element>(
+        &self,
+        layout: &Layout,
+        parts: &[Part<'_>],
+        gaps: &[(usize, usize)],
+        mut target: Target<'_, T>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (stride, cells) =
+            (target.stride, target.first_cell..target.first_cell + target.values.len() / self.dim);
+        // Of `len` samples from `cell` on, those that lie in `cells`.
+        let within = |cell: usize, len: usize| {
+            let before = |bound: usize| match bound.saturating_sub(cell) {
+                distance if distance >= len * stride => len,
+                0 => 0,
+                distance => distance.div_ceil(stride),
+            };
+            before(cells.start)..before(cells.end)
+        };
+        for &(cell, len) in gaps {
+            let (gap, together) = (within(cell, len), if stride == 1 { len } else { 1 });
+            for sample in gap.clone().step_by(together) {
+                target.cells(cell + sample * stride, together.min(gap.len()), self.dim).fill(T::default());
+            }
+        }
+
+        // Finding all the bytes first lets the misses of these look-ups overlap, and tells what to fetch.
+        let margin = self.source.margin() as isize;
+        let mut runs = Vec::with_capacity(parts.len());
+        for (part, (&cell, &len)) in parts.iter().zip(layout.offsets().iter().zip(layout.lengths())) {
+            let own = within(cell as usize, len as usize);
+            if !own.is_empty() {
+                let (samples, first) = (dense(part.stream), part.first as usize + own.start);
+                let rows = self.with_context(first, own.len());
+                let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
+                runs.push(Run {
+                    stream: part.stream,
+                    first,
+                    len: own.len(),
+                    cell: cell as usize + own.start * stride,
+                    bytes,
+                });
+            }
+        }
+        let ahead = runs.first().map_or(1, |run| (FETCH_AHEAD / run.bytes.len().max(1)).clamp(1, 16));
+        for (at, run) in runs.iter().enumerate() {
+            self.fill_run(run, runs.get(at + ahead).map_or(&[], |run| run.bytes), &mut target, scratch)?;
+        }
+        Ok(())
+    }
+
+    /// The frames that `len` samples from `first` on are made of.
+    #[inline]
+    fn with_context(&self, first: usize, len: usize) -> Range<isize> {
+        first as isize - self.left as isize..(first + len + self.right) as isize
+    }
+
+    #[inline]
+    fn fill_run<T: Element>(
+        &self,
+        run: &Run<'_>,
+        next: &[u8],
+        target: &mut Target<'_, T>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (samples, width, stride) = (dense(run.stream), self.source.width, target.stride);
+        let Scratch { levels, frames, converted } = scratch;
+        let mut done = 0;
+        while done < run.len {
+            let len = self.block_rows.min(run.len - done);
+            let (rows, cell) = (self.with_context(run.first + done, len), run.cell + done * stride);
+            done += len;
+            let upcoming = match run.len - done {
+                0 => next,
+                left => samples.bytes(clamp(&(rows.end..rows.end + left as isize), samples.len())),
+            };
+            let mut compute = |out: &mut [f32]| {
+                with_edges(rows.clone(), samples.len(), width, out, |rows, out| {
+                    self.source.compute(run.stream, rows, out, upcoming, levels)
+                })
+            };
+
+            // Frames that are not spliced or spread out are the samples, and need no second copy.
+            let in_place = len == 1 || (stride == 1 && self.dim == width);
+            if T::DTYPE == Dtype::F32 && in_place {
+                compute(bytemuck::cast_slice_mut(target.cells(cell, len, self.dim)))?;
+                continue;
+            }
+            let count = rows.len() * width;
+            let block = if in_place { target.cells(cell, len, self.dim) } else { sized(converted, count) };
+            match T::DTYPE {
+                Dtype::F32 => compute(bytemuck::cast_slice_mut(block))?,
+                Dtype::F64 if samples.precision() == Dtype::F64 && !self.transformed => {
+                    with_edges(rows, samples.len(), width, bytemuck::cast_slice_mut(block), |rows, out| {
+                        samples.read_f64(rows, out);
+                        Ok(())
+                    })?;
+                }
+                _ => {
+                    frames.resize(count, 0.0);
+                    compute(frames)?;
+                    simd::vectorized(
+                        #[inline(always)]
+                        || T::convert(frames, block),
+                    );
+                }
+            }
+            if !in_place {
+                target.splice(sized(converted, count), width, cell, len, self.dim);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sized<T: Element>(memory: &mut Vec<u64>, count: usize) -> &mut [T] {
+    memory.resize(memory.len().max((count * size_of::<T>()).div_ceil(8)), 0);
+    &mut bytemuck::cast_slice_mut(memory)[..count]
+}
+
+impl<T: Element> Target<'_, T> {
+    #[inline]
+    fn cells(&mut self, first: usize, len: usize, dim: usize) -> &mut [T] {
+        &mut self.values[(first - self.first_cell) * dim..][..len * dim]
+    }
+
+    /// Writes `len` samples, each the `dim` values from one of `frames` on.
+    fn splice(&mut self, frames: &[T], width: usize, cell: usize, len: usize, dim: usize) {
+        let (stride, uncached, size) = (self.stride, self.uncached, size_of::<T>());
+        if stride == 1 {
+            let out = bytemuck::cast_slice_mut(self.cells(cell, len, dim));
+            return simd::copy_windows(bytemuck::cast_slice(frames), dim * size, width * size, out, uncached);
+        }
+        for sample in 0..len {
+            self.cells(cell + sample * stride, 1, dim).copy_from_slice(&frames[sample * width..][..dim]);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Finds each sequence of the first source in the others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use framefeed_core::keys::basename;
+use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, quoted};
+use framefeed_randomizer::Lengths;
+use rayon::prelude::*;
+
+use crate::measure::Measure;
+use crate::stream::Stream;
+use crate::{KeyMatch, Report, Source};
+
+/// The usable sequences, in the first source's order and chunks.
+pub(crate) struct Table {
+    pub(crate) lengths: Arc<Lengths>,
+    /// For each sequence, its number in each source's index.
+    rows: Vec<u32>,
+    sources: usize,
+    /// The first sequence whose streams differ in length.
+    pub(crate) ragged: Option<Error>,
+}
+
+impl Table {
+    pub(crate) fn row(&self, chunk: usize, sequence: usize) -> &[u32] {
+        &self.rows[(self.lengths.chunk_start(chunk) + sequence) * self.sources..][..self.sources]
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &[u32]> + Clone {
+        self.rows.chunks_exact(self.sources)
+    }
+
+    /// Keeps the sequences for which `keep`, given a chunk and a position in it, is true.
+    pub(crate) fn retain(&mut self, keep: impl Fn(usize, usize) -> bool) {
+        let (mut lengths, mut rows) = (Lengths::default(), Vec::new());
+        for chunk in 0..self.lengths.num_chunks() {
+            let kept =
+                self.lengths.chunk(chunk).iter().enumerate().filter(|&(sequence, _)| keep(chunk, sequence));
+            lengths.push_chunk(kept.map(|(sequence, &len)| {
+                rows.extend(self.row(chunk, sequence));
+                len
+            }));
+        }
+        (self.lengths, self.rows) = (Arc::new(lengths), rows);
+    }
+}
+
+struct Side<'a> {
+    source: &'a Source,
+    index: &'a Index,
+    /// The first of its streams, which names it in messages.
+    name: &'a str,
+    by_basename: Option<HashMap<&'a [u8], usize>>,
+}
+
+impl Side<'_> {
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        self.source.deserializer.locate(sequence)
+    }
+
+    fn file(&self) -> Option<Location> {
+        let first = (!self.index.is_empty()).then(|| self.locate(0))??;
+        let one_file = self.locate(self.index.len() - 1).is_some_and(|last| last.path == first.path);
+        let folder = first.path.parent().filter(|folder| !one_file && !folder.as_os_str().is_empty());
+        Some(Location::new(folder.unwrap_or(&first.path), Place::File))
+    }
+
+    fn is_hidden(&self, sequence: usize) -> bool {
+        self.index.fault(sequence).is_some_and(|fault| fault.kind() == ErrorKind::RepeatedKey)
+    }
+
+    fn find(&self, key: &[u8]) -> Option<usize> {
+        let by_basename = self.by_basename.as_ref().and_then(|keys| keys.get(basename(key)).copied());
+        by_basename.or_else(|| self.source.deserializer.find(key))
+    }
+
+    fn list_basenames(&mut self) -> Result<()> {
+        let mut keys = HashMap::new();
+        for sequence in (0..self.index.len()).filter(|&sequence| !self.is_hidden(sequence)) {
+            let key = self.index.key(sequence);
+            let first = self.index.key(*keys.entry(basename(key)).or_insert(sequence));
+            if first != key {
+                let message = format!("with key = \"basename\" it cannot be told from {}", quoted(first));
+                return Err(Error::new(ErrorKind::RepeatedKey, message)
+                    .for_key(key)
+                    .at(self.locate(sequence)));
+            }
+        }
+        self.by_basename = Some(keys);
+        Ok(())
+    }
+}
+
+/// The outcome for one chunk.
+#[derive(Default)]
+struct Joined {
+    rows: Vec<u32>,
+    lengths: Vec<u32>,
+    skipped: Vec<Error>,
+    filtered: usize,
+    ragged: Option<Error>,
+}
+
+struct Joiner<'a> {
+    sides: Vec<Side<'a>>,
+    streams: &'a [Stream],
+}
+
+pub(crate) fn join(sources: &[Source], streams: &[Stream], report: &mut Report) -> Result<Table> {
+    let joiner = Joiner::new(sources, streams)?;
+    report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
+    joiner.check_common_keys()?;
+
+    let chunks = 0..joiner.sides[0].index.num_chunks();
+    let (mut lengths, mut rows, mut ragged) = (Lengths::default(), Vec::new(), None);
+    for joined in chunks.into_par_iter().map(|chunk| joiner.join_chunk(chunk)).collect::<Vec<_>>() {
+        lengths.push_chunk(joined.lengths);
+        rows.extend(joined.rows);
+        ragged = ragged.or(joined.ragged);
+        report.skipped.extend(joined.skipped);
+        report.filtered += joined.filtered;
+    }
+    Ok(Table { lengths: Arc::new(lengths), rows, sources: sources.len(), ragged })
+}
+
+impl<'a> Joiner<'a> {
+    fn new(sources: &'a [Source], streams: &'a [Stream]) -> Result<Self> {
+        let mut sides = Vec::new();
+        for (number, source) in sources.iter().enumerate() {
+            let own: Vec<_> = streams.iter().filter(|stream| stream.source == number).collect();
+            let name = own[0].name();
+            let Some(index) = source.deserializer.index() else {
+                return Err(Error::config(format!(
+                    "`{name}` cannot be joined by key: its deserializer has no index"
+                )));
+            };
+            let chunks = source.deserializer.num_chunks();
+            let covered = index.num_chunks().checked_sub(1).map_or(0, |last| index.chunk(last).end);
+            if (index.num_streams(), index.num_chunks(), covered) != (own.len(), chunks, index.len()) {
+                return Err(Error::config(format!(
+                    "the index of `{name}` must have its deserializer's {} streams, and all its sequences in \
+                     {chunks} chunks",
+                    own.len()
+                )));
+            }
+            let mut side = Side { source, index, name, by_basename: None };
+            let others = if number == 0 { sources } else { &sources[..1] };
+            if others.iter().chain([source]).any(|source| source.key == KeyMatch::Basename) {
+                side.list_basenames()?;
+            }
+            sides.push(side);
+        }
+        Ok(Self { sides, streams })
+    }
+
+    fn check_common_keys(&self) -> Result<()> {
+        let first = &self.sides[0];
+        for other in self.sides[1..].iter().filter(|_| !first.index.is_empty()) {
+            if (0..first.index.len()).all(|sequence| other.find(first.index.key(sequence)).is_none()) {
+                let [ours, theirs] = [first, other].map(|side| {
+                    let key =
+                        if side.index.is_empty() { "missing".into() } else { quoted(side.index.key(0)) };
+                    format!("the first of `{}` is {key}", side.name)
+                });
+                let error = Error::new(
+                    ErrorKind::MissingKey,
+                    format!("the streams have no key in common: {ours}, and {theirs}"),
+                );
+                return Err(error
+                    .at(other.file())
+                    .note("if only the folders differ, set key = \"basename\""));
+            }
+        }
+        Ok(())
+    }
+
+    fn join_chunk(&self, chunk: usize) -> Joined {
+        let first = &self.sides[0];
+        let (mut joined, mut row, mut lengths) = (Joined::default(), Vec::new(), Vec::new());
+        for sequence in first.index.chunk(chunk).filter(|&sequence| !first.is_hidden(sequence)) {
+            let key = first.index.key(sequence);
+            match self.join_sequence(sequence, &mut row, &mut lengths) {
+                Ok(Some(measure)) => {
+                    joined.rows.extend(&row);
+                    joined.lengths.push(measure.len);
+                    if joined.ragged.is_none() {
+                        joined.ragged =
+                            measure.raggedness(self.streams, &lengths).map(|error| error.for_key(key));
+                    }
+                }
+                Ok(None) => joined.filtered += 1,
+                Err(error) => joined.skipped.push(error.with_key(key)),
+            }
+        }
+        joined
+    }
+
+    /// `None` if a length filter leaves the sequence out.
+    fn join_sequence(
+        &self,
+        sequence: usize,
+        row: &mut Vec<u32>,
+        lengths: &mut Vec<u32>,
+    ) -> Result<Option<Measure>> {
+        let key = self.sides[0].index.key(sequence);
+        row.clear();
+        lengths.clear();
+        for (number, side) in self.sides.iter().enumerate() {
+            let found = if number == 0 { Some(sequence) } else { side.find(key) };
+            let found = found.ok_or_else(|| {
+                Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name))
+                    .at(side.file())
+            })?;
+            side.index.fault(found).cloned().map_or(Ok(()), Err)?;
+            row.push(found as u32);
+            lengths.extend(side.index.lengths(found));
+            if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {
+                return Ok(None);
+            }
+        }
+        let key = if self.sides[0].source.key == KeyMatch::Basename { basename(key) } else { key };
+        for stream in self.streams {
+            stream
+                .options
+                .normalize
+                .iter()
+                .try_for_each(|normalize| normalize.check_key(key, stream.stored.dim()))?;
+        }
+        Measure::new(self.streams, lengths).map(Some).map_err(|(stream, error)| {
+            let source = self.streams[stream].source;
+            error.at(self.sides[source].locate(row[source] as usize))
+        })
+    }
+}

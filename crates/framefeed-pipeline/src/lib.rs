@@ -1,0 +1,50 @@
+//! From deserializers to minibatches.
+//!
+//! - A [`Source`] is a deserializer with [`StreamOptions`] for its streams.
+//! - A [`Corpus`] joins sources by key, and [`Report`]s what it had to skip.
+//! - A [`Reader`] plans a corpus, fills the batches on worker threads and delivers them in order.
+//! - [`Statistics`] are a corpus's means, variances and label priors.
+//!
+//! ```
+//! use framefeed_core::{DenseSamples, StreamInfo};
+//! use framefeed_pipeline::{Corpus, CorpusOptions, InMemory, Reader, ReaderOptions, Source, StreamOptions};
+//!
+//! let mut data = InMemory::new(vec![StreamInfo::dense("x", [1])]);
+//! data.push(b"one", vec![DenseSamples::from_f32(vec![5.0, 6.0, 7.0], 1)?.into()])?;
+//!
+//! let source = Source::new(data).stream("x", StreamOptions::default().context([1, 0]));
+//! let corpus = Corpus::open(vec![source], &CorpusOptions::default())?;
+//! let batch = Reader::new(corpus, ReaderOptions::default())?.next().unwrap()?;
+//! assert_eq!(batch.stream("x")?.matrix::<f32>()?.as_slice().unwrap(), [5.0, 5.0, 5.0, 6.0, 6.0, 7.0]);
+//! # Ok::<(), framefeed_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod corpus;
+mod fill;
+mod in_memory;
+mod join;
+mod loaded;
+mod measure;
+mod moments;
+mod prefetch;
+mod prepare;
+mod read_ahead;
+mod reader;
+mod report;
+mod source;
+mod statistics;
+mod store;
+mod stream;
+mod transform;
+
+pub use corpus::{Corpus, CorpusOptions, Verify};
+pub use in_memory::InMemory;
+pub use loaded::LoadedChunk;
+pub use reader::{Prefetch, Reader, ReaderOptions};
+pub use report::Report;
+pub use source::{KeyMatch, Source, StreamOptions};
+pub use statistics::{Statistics, StreamStatistics};
+pub use transform::{
+    DeltaFormula, Deltas, FrameContext, Masks, Normalize, Normalizer, NormalizerLookup, Transform,
+};

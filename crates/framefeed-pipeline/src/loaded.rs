@@ -1,0 +1,134 @@
+//! Reads sequences from the deserializers' chunks, and checks that they are what was promised.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Result, Samples};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::Corpus;
+use crate::measure::Measure;
+
+type Loading = Arc<OnceLock<Result<Arc<dyn Chunk>>>>;
+
+/// The chunks of joined sources that have been needed so far, by source and number.
+#[derive(Default)]
+pub(crate) struct JoinedChunks(Mutex<HashMap<(usize, usize), Loading>>);
+
+impl JoinedChunks {
+    fn get(&self, corpus: &Corpus, source: usize, chunk: usize) -> Result<Arc<dyn Chunk>> {
+        let loading = self.0.lock().entry((source, chunk)).or_default().clone();
+        loading.get_or_init(|| load(corpus, source, chunk)).clone()
+    }
+}
+
+/// Loads a chunk. A panic becomes an error, so that each thread that waits for the chunk gets it.
+pub(crate) fn load(corpus: &Corpus, source: usize, number: usize) -> Result<Arc<dyn Chunk>> {
+    let deserializer = &corpus.sources[source].deserializer;
+    let chunk = catch_unwind(AssertUnwindSafe(|| deserializer.clone().load_chunk(number)))
+        .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+        .map_err(|error| error.context(format_args!("chunk {number}")))?;
+    let found = chunk.num_sequences();
+    match deserializer.index().map(|index| index.chunk(number).len()) {
+        Some(expected) if expected != found => {
+            let message =
+                format!("chunk {number} has {found} sequences, expected {expected} as in its index");
+            Err(Error::new(ErrorKind::LengthMismatch, message))
+        }
+        _ => Ok(chunk.into()),
+    }
+}
+
+/// A sequence of a corpus, and the loaded chunks that hold it.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<'a> {
+    pub(crate) corpus: &'a Corpus,
+    pub(crate) first: &'a dyn Chunk,
+    pub(crate) joined: &'a JoinedChunks,
+    pub(crate) chunk: usize,
+    pub(crate) sequence: usize,
+}
+
+impl Address<'_> {
+    /// The samples of every stream, with labels filled to the sequence's length. With `aligned`,
+    /// streams of different lengths are an error.
+    pub(crate) fn read(self, aligned: bool) -> Result<(Vec<Samples>, Measure)> {
+        self.read_checked(aligned).map_err(|error| error.for_key(&self.corpus.key(self.chunk, self.sequence)))
+    }
+
+    fn read_checked(self, aligned: bool) -> Result<(Vec<Samples>, Measure)> {
+        let streams = &self.corpus.streams;
+        let mut samples = self.fetch()?;
+        if samples.len() != streams.len() {
+            let message = format!("the sequence has {} streams, expected {}", samples.len(), streams.len());
+            return Err(Error::malformed(message));
+        }
+        streams.iter().zip(&samples).try_for_each(|(stream, samples)| samples.check(&stream.stored))?;
+        let lengths: SmallVec<[u32; 4]> = samples.iter().map(|samples| samples.len() as u32).collect();
+        let measure = Measure::new(streams, &lengths).map_err(|(_, error)| error)?;
+        if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
+            return Err(error);
+        }
+        for (stream, samples) in streams.iter().zip(&mut samples) {
+            if let (Alignment::Filled(class), Samples::Classes(labels)) = (stream.stored.alignment, &*samples)
+            {
+                *samples = labels.clone().extended(measure.delivered(stream, 0), class).into();
+            }
+        }
+        Ok((samples, measure))
+    }
+
+    fn fetch(self) -> Result<Vec<Samples>> {
+        let Some(table) = &self.corpus.table else { return self.first.sequence(self.sequence) };
+        let mut all = Vec::new();
+        for (source, &number) in table.row(self.chunk, self.sequence).iter().enumerate() {
+            let (index, number) = (self.corpus.index(source), number as usize);
+            let samples = if source == 0 {
+                self.first.sequence(number - index.chunk(self.chunk).start)?
+            } else {
+                let chunk = index.chunk_of(number);
+                self.joined.get(self.corpus, source, chunk)?.sequence(number - index.chunk(chunk).start)?
+            };
+            let (found, expected) =
+                (samples.iter().map(|samples| samples.len() as u32), index.lengths(number));
+            if !found.clone().eq(expected.iter().copied()) {
+                let found: Vec<_> = found.collect();
+                let message =
+                    format!("the streams have {found:?} samples, expected {expected:?} as in the index");
+                let location = self.corpus.sources[source].deserializer.locate(number);
+                return Err(Error::new(ErrorKind::LengthMismatch, message).at(location));
+            }
+            if all.is_empty() { all = samples } else { all.extend(samples) }
+        }
+        Ok(all)
+    }
+}
+
+/// A chunk of a [`Corpus`], for reading its sequences one by one and untransformed.
+pub struct LoadedChunk<'a> {
+    corpus: &'a Corpus,
+    chunk: usize,
+    first: Arc<dyn Chunk>,
+    joined: JoinedChunks,
+}
+
+impl<'a> LoadedChunk<'a> {
+    pub(crate) fn new(corpus: &'a Corpus, chunk: usize) -> Result<Self> {
+        Ok(Self { corpus, chunk, first: load(corpus, 0, chunk)?, joined: JoinedChunks::default() })
+    }
+
+    /// The number of usable sequences.
+    pub fn num_sequences(&self) -> usize {
+        self.corpus
+            .lengths()
+            .map_or_else(|| self.first.num_sequences(), |lengths| lengths.chunk(self.chunk).len())
+    }
+
+    /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`].
+    pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
+        let Self { corpus, chunk, first, joined } = self;
+        Ok(Address { corpus, first: &**first, joined, chunk: *chunk, sequence }.read(false)?.0)
+    }
+}

@@ -1,0 +1,71 @@
+//! How the lengths of a sequence's streams must relate, and what its own length is.
+
+use framefeed_core::{Alignment, Error, ErrorKind};
+
+use crate::stream::Stream;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Measure {
+    /// The length that counts towards a batch's size.
+    pub(crate) len: u32,
+    /// The length to which broadcast and filled streams are stretched.
+    frames: u32,
+}
+
+impl Measure {
+    /// From each stream's stored length. An error comes with the number of the stream at fault.
+    pub(crate) fn new(streams: &[Stream], lengths: &[u32]) -> Result<Self, (usize, Error)> {
+        let own = || streams.iter().zip(lengths).filter(|(stream, _)| !stream.options.broadcast);
+        let (reference, &frames) = own()
+            .find(|(stream, _)| stream.stored.alignment == Alignment::Frames)
+            .or_else(|| own().max_by_key(|&(_, len)| len))
+            .expect("the first stream is not broadcast");
+
+        for (number, (stream, &len)) in streams.iter().zip(lengths).enumerate() {
+            let expected = match stream.stored.alignment {
+                _ if stream.options.broadcast => (len != 1).then(|| "1, since it is broadcast".to_owned()),
+                Alignment::Frames if len != frames => Some(format!("{frames} as in `{}`", reference.name())),
+                Alignment::Filled(_) if len > frames => {
+                    Some(format!("at most {frames} as in `{}`", reference.name()))
+                }
+                _ => None,
+            };
+            if let Some(expected) = expected {
+                let message = format!("`{}` has {len} frames, expected {expected}", stream.name());
+                return Err((number, Error::new(ErrorKind::LengthMismatch, message)));
+            }
+        }
+
+        let mut measure = Self { len: 0, frames };
+        let delivered =
+            || streams.iter().zip(lengths).map(|(stream, &len)| (stream, measure.delivered(stream, len)));
+        let defined = delivered().find(|(stream, _)| stream.output.defines_mb_size);
+        measure.len = defined.or_else(|| delivered().max_by_key(|&(_, len)| len)).map_or(0, |(_, len)| len);
+        if measure.len == 0 || frames == 0 {
+            return Err((0, Error::new(ErrorKind::Empty, "the sequence has no samples")));
+        }
+        Ok(measure)
+    }
+
+    /// The samples that `stream` delivers, given the number that it stores.
+    pub(crate) fn delivered(self, stream: &Stream, stored: u32) -> u32 {
+        let stretched = stream.options.broadcast || matches!(stream.stored.alignment, Alignment::Filled(_));
+        if stretched { self.frames } else { stored }
+    }
+
+    /// Why the sequence cannot be cut into frames or pieces, if its streams differ in length.
+    pub(crate) fn raggedness(self, streams: &[Stream], lengths: &[u32]) -> Option<Error> {
+        let (stream, len) =
+            streams.iter().zip(lengths).find(|&(stream, &len)| self.delivered(stream, len) != self.len)?;
+        let message = format!(
+            "`{}` has {len} samples in a sequence of {}, but in frames and bptt mode all streams must be \
+             equally long",
+            stream.name(),
+            self.len
+        );
+        Some(
+            Error::new(ErrorKind::LengthMismatch, message)
+                .note("labels without times need mode = \"sequences\""),
+        )
+    }
+}

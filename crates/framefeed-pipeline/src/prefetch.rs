@@ -1,0 +1,146 @@
+//! Runs jobs on several threads, and delivers their results in order.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use framefeed_core::{Error, Result};
+use parking_lot::{Condvar, Mutex};
+
+enum Slot<T> {
+    Pending,
+    Done(Result<T>),
+    /// There are no more jobs.
+    End,
+}
+
+struct Queue<T> {
+    /// One for each job that has been started and not delivered.
+    slots: VecDeque<Slot<T>>,
+    delivered: usize,
+    stopped: bool,
+}
+
+struct Shared<T> {
+    queue: Mutex<Queue<T>>,
+    depth: usize,
+    has_room: Condvar,
+    has_result: Condvar,
+}
+
+/// The workers are threads of their own, not rayon's. A job may wait for a chunk that another is
+/// loading, and a loader that used rayon could otherwise steal the very job that waits for it.
+pub(crate) struct Prefetcher<T> {
+    shared: Arc<Shared<T>>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+impl<T: Send + 'static> Prefetcher<T> {
+    /// Starts `threads` workers, which keep up to `depth` results ready or under way. Each gets its
+    /// own function from `worker`. The first error or panic is the last result.
+    pub(crate) fn start<J, W: FnMut(J) -> Result<T> + Send + 'static>(
+        jobs: impl Iterator<Item = Result<J>> + Send + 'static,
+        mut worker: impl FnMut() -> W,
+        threads: usize,
+        depth: usize,
+    ) -> Result<Self> {
+        let queue = Mutex::new(Queue { slots: VecDeque::new(), delivered: 0, stopped: false });
+        let shared = Arc::new(Shared { queue, depth, has_room: Condvar::new(), has_result: Condvar::new() });
+        let jobs = Arc::new(Mutex::new((0, Some(jobs))));
+        let mut prefetcher = Self { shared, workers: Vec::new() };
+        for _ in 0..threads {
+            let (shared, jobs, mut work) = (prefetcher.shared.clone(), jobs.clone(), worker());
+            let run = move || {
+                while shared.reserve() {
+                    let (ticket, job) = take_job(&mut jobs.lock());
+                    shared.deposit(ticket, job.map_or(Slot::End, |job| Slot::Done(guarded(|| work(job?)))));
+                }
+            };
+            prefetcher.workers.push(std::thread::Builder::new().name("framefeed-fill".into()).spawn(run)?);
+        }
+        Ok(prefetcher)
+    }
+
+    /// Waits until [`next`](Self::next) would return at once; false if `timeout` comes first.
+    pub(crate) fn wait(&self, timeout: Duration) -> bool {
+        let mut queue = self.shared.queue.lock();
+        self.shared.has_result.wait_while_for(&mut queue, |queue| queue.is_pending(), timeout);
+        !queue.is_pending()
+    }
+
+    pub(crate) fn next(&self) -> Option<Result<T>> {
+        let mut queue = self.shared.queue.lock();
+        self.shared.has_result.wait_while(&mut queue, |queue| queue.is_pending());
+        let Some(Slot::Done(result)) = queue.slots.pop_front_if(|slot| matches!(slot, Slot::Done(_))) else {
+            return None;
+        };
+        queue.delivered += 1;
+        drop(queue);
+        self.shared.has_room.notify_one();
+        Some(result)
+    }
+}
+
+fn guarded<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+fn take_job<J>(
+    (tickets, jobs): &mut (usize, Option<impl Iterator<Item = Result<J>>>),
+) -> (usize, Option<Result<J>>) {
+    let job = guarded(|| jobs.as_mut().and_then(Iterator::next).transpose()).transpose();
+    if !matches!(job, Some(Ok(_))) {
+        *jobs = None;
+    }
+    *tickets += 1;
+    (*tickets - 1, job)
+}
+
+impl<T> Queue<T> {
+    fn is_pending(&self) -> bool {
+        self.slots.front().is_none_or(|slot| matches!(slot, Slot::Pending))
+    }
+}
+
+impl<T> Shared<T> {
+    /// Waits for room for one more result; false once no more are wanted.
+    fn reserve(&self) -> bool {
+        let mut queue = self.queue.lock();
+        self.has_room.wait_while(&mut queue, |queue| !queue.stopped && queue.slots.len() >= self.depth);
+        if !queue.stopped {
+            queue.slots.push_back(Slot::Pending);
+        }
+        !queue.stopped
+    }
+
+    fn deposit(&self, ticket: usize, slot: Slot<T>) {
+        let is_last = !matches!(slot, Slot::Done(Ok(_)));
+        let mut queue = self.queue.lock();
+        let place = ticket - queue.delivered;
+        queue.slots[place] = slot;
+        drop(queue);
+        if place == 0 {
+            self.has_result.notify_all();
+        }
+        if is_last {
+            self.stop();
+        }
+    }
+
+    fn stop(&self) {
+        self.queue.lock().stopped = true;
+        self.has_room.notify_all();
+    }
+}
+
+impl<T> Drop for Prefetcher<T> {
+    fn drop(&mut self) {
+        self.shared.stop();
+        for worker in self.workers.drain(..) {
+            // A job's panic has been caught and delivered.
+            let _ = worker.join();
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Whatever a fill needs of a whole sequence, worked out once however many batches it spans.
+
+use framefeed_core::{Result, Samples};
+use framefeed_randomizer::Mode;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::loaded::Address;
+use crate::{Normalize, Normalizer};
+
+/// One stream of one sequence, ready to be cut.
+pub(crate) struct Prepared {
+    pub(crate) samples: Samples,
+    /// The samples that it delivers, which for a broadcast stream are more than it stores.
+    pub(crate) len: u32,
+    pub(crate) normalizer: Option<Normalizer>,
+    pub(crate) identity: Option<Box<Identity>>,
+}
+
+/// What the randomness of a sequence's transforms depends on.
+pub(crate) struct Identity {
+    pub(crate) key: Vec<u8>,
+    pub(crate) key_hash: u64,
+    pub(crate) sweep: u64,
+}
+
+/// Reads a sequence, and prepares each of its streams.
+pub(crate) fn prepare(address: Address<'_>, mode: Mode, sweep: u64) -> Result<Box<[Prepared]>> {
+    let (samples, measure) = address.read(mode != Mode::Sequences)?;
+    let key = || address.corpus.key(address.chunk, address.sequence);
+    let mut prepared = Vec::with_capacity(samples.len());
+    for (stream, samples) in address.corpus.streams.iter().zip(samples) {
+        let normalizer = match (&stream.options.normalize, &samples) {
+            (Some(Normalize::Utterance { variance }), Samples::Dense(dense)) => {
+                Some(Normalizer::fit(dense, *variance))
+            }
+            (Some(Normalize::ByKey(lookup)), Samples::Dense(dense)) => {
+                let found = lookup.normalizer(&key());
+                Some(found.and_then(|normalizer| normalizer.check_dim(dense.dim()).map(|()| normalizer)))
+            }
+            _ => None,
+        };
+        let identity = (!stream.options.transforms.is_empty()).then(|| {
+            let key = key().to_vec();
+            Box::new(Identity { key_hash: xxh3_64(&key), key, sweep })
+        });
+        prepared.push(Prepared {
+            len: measure.delivered(stream, samples.len() as u32),
+            normalizer: normalizer.transpose().map_err(|error| error.for_key(&key()))?,
+            identity,
+            samples: match samples {
+                Samples::Classes(labels) if mode != Mode::Sequences => labels.for_random_access().into(),
+                samples => samples,
+            },
+        });
+    }
+    Ok(prepared.into())
+}

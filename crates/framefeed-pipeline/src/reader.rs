@@ -1,0 +1,272 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use derive_setters::Setters;
+use framefeed_core::{Allocator, Error, HeapAllocator, Minibatch, Result, StreamInfo};
+use framefeed_randomizer::{Batching, Mode, Order, Plan, PlannedBatch, Position, Rank, Split, State};
+use serde::{Deserialize, Serialize};
+
+use crate::fill::{Filler, Scratch};
+use crate::prefetch::Prefetcher;
+use crate::read_ahead::ReadAhead;
+use crate::store::{OpenWindow, Store};
+use crate::{Corpus, Report};
+
+const MAX_THREADS: usize = 1024;
+const MAX_DEPTH: usize = 4096;
+
+/// How far a reader works ahead: the config's `[prefetch]`. It never changes what is delivered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct Prefetch {
+    /// The threads that fill batches. Default: the cores, up to 8.
+    pub threads: Option<usize>,
+    /// The batches that are ready or being filled, which bounds the buffers. Default: as many as
+    /// fit in 16 MiB, from 4 to 32.
+    pub depth: Option<usize>,
+}
+
+impl Prefetch {
+    /// Refuses values that are out of range.
+    pub fn validate(&self) -> Result<()> {
+        for (name, value, limit) in [("threads", self.threads, MAX_THREADS), ("depth", self.depth, MAX_DEPTH)]
+        {
+            if let Some(value) = value.filter(|value| !(1..=limit).contains(value)) {
+                return Err(Error::config(format!(
+                    "prefetch.{name} is {value}; it must be from 1 to the limit of {limit}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, batch_bytes: u64) -> (usize, usize) {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+        // Small batches need a longer queue, to ride out the waking of threads.
+        let fitting = ((16 << 20) / batch_bytes.max(1)).clamp(4, 32) as usize;
+        (self.threads.unwrap_or_else(cores), self.depth.unwrap_or(fitting))
+    }
+}
+
+/// How a [`Reader`] goes through its corpus.
+#[derive(Clone, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct ReaderOptions {
+    /// The order of the samples and the length of the run.
+    pub order: Order,
+    /// The size and the shape of minibatches.
+    pub batch: Batching,
+    /// How far the reader works ahead.
+    pub prefetch: Prefetch,
+    /// Which of the training processes this is.
+    pub rank: Rank,
+    /// Where the memory of minibatches comes from. Default: the heap.
+    pub allocator: Option<Arc<dyn Allocator>>,
+}
+
+/// A minibatch, and its plan, which holds the position after it and keeps its windows loaded.
+type Filled = (Minibatch, PlannedBatch<OpenWindow>);
+
+enum Engine {
+    /// No batch has been asked for since the reader was made or moved, so nothing has been read.
+    Idle(Box<Plan<Store>>),
+    Running(Prefetcher<Filled>),
+    /// The run has ended, or an error has been delivered.
+    Stopped,
+}
+
+/// Delivers a corpus as minibatches, filled ahead of the caller on worker threads.
+///
+/// An error ends the iteration; the [`state`](Self::state) stays at the last good batch. Dropping
+/// the reader stops its threads.
+pub struct Reader {
+    corpus: Arc<Corpus>,
+    options: ReaderOptions,
+    store: Store,
+    engine: Engine,
+    position: Position,
+    last: Option<PlannedBatch<OpenWindow>>,
+}
+
+impl Reader {
+    /// A reader at the start of its run. It reads nothing until a batch is asked for.
+    pub fn new(corpus: impl Into<Arc<Corpus>>, options: ReaderOptions) -> Result<Self> {
+        let corpus = corpus.into();
+        options.prefetch.validate()?;
+        let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());
+        if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
+            return Err(error.clone());
+        }
+        let store = Store::new(corpus.clone(), options.batch.mode);
+        let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
+        let position = plan.position().clone();
+        Ok(Self { corpus, options, store, engine: Engine::Idle(plan.into()), position, last: None })
+    }
+
+    /// The corpus, which other readers can share.
+    pub fn corpus(&self) -> &Arc<Corpus> {
+        &self.corpus
+    }
+
+    /// The options that the reader was made with.
+    pub fn options(&self) -> &ReaderOptions {
+        &self.options
+    }
+
+    /// The streams, as minibatches have them.
+    pub fn streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
+        self.corpus.streams()
+    }
+
+    /// What was skipped when the corpus was opened, and why.
+    pub fn report(&self) -> &Report {
+        self.corpus.report()
+    }
+
+    /// Where the reader stands: after the last batch handed over, whatever has been prefetched.
+    pub fn position(&self) -> &Position {
+        &self.position
+    }
+
+    /// The [`position`](Self::position), in the form to save with a checkpoint.
+    pub fn state(&self) -> State {
+        State::new(
+            self.corpus.fingerprint().clone(),
+            &self.options.order,
+            &self.options.batch,
+            self.position.clone(),
+        )
+    }
+
+    /// Continues from a saved state, reading nothing that came before it. See [`Plan::restore`] for
+    /// what may differ; a state of another corpus or order is refused with the cause.
+    pub fn restore(&mut self, state: &State) -> Result<()> {
+        state.check_matches(&self.state())?;
+        self.replan(|plan| plan.restore(state.position()))
+    }
+
+    /// Changes the batch size: from the next batch, or with `bucket` or bptt from the next sweep.
+    pub fn set_batch_size(&mut self, size: usize) -> Result<()> {
+        if size == self.position.batch_size() {
+            return Ok(());
+        }
+        let position = self.position.clone();
+        self.replan(|plan| plan.restore(&position).and_then(|()| plan.resize(size)))
+    }
+
+    /// Goes to the start of an epoch: of a sweep, unless [`Order::epoch_size`] is set.
+    pub fn seek_epoch(&mut self, epoch: u64) -> Result<()> {
+        self.seek(|plan| plan.seek_epoch(epoch))
+    }
+
+    /// Goes to the start of a sweep.
+    pub fn seek_sweep(&mut self, sweep: u64) -> Result<()> {
+        self.seek(|plan| plan.seek_sweep(sweep))
+    }
+
+    /// Goes to the first sequence that starts at or after `sample`, counted from the start of the
+    /// run and over all ranks.
+    pub fn seek_sample(&mut self, sample: u64) -> Result<()> {
+        self.seek(|plan| plan.seek_sample(sample))
+    }
+
+    /// The batches from here to the end of the sweep, or of the run if that comes first. At the
+    /// start of a sweep, that is the number in the sweep. It reads no data.
+    pub fn batches_left_in_sweep(&self) -> Result<u64> {
+        self.new_plan()?.batches_left_in_sweep(&self.position)
+    }
+
+    /// As [`batches_left_in_sweep`](Self::batches_left_in_sweep), to the end of the epoch.
+    pub fn batches_left_in_epoch(&self) -> Result<u64> {
+        self.new_plan()?.batches_left_in_epoch(&self.position)
+    }
+
+    /// Waits until `next` would return at once; false if `timeout` comes first.
+    pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
+        Ok(self.running()?.is_none_or(|prefetcher| prefetcher.wait(timeout)))
+    }
+
+    fn new_plan(&self) -> Result<Plan<Store>> {
+        Plan::new(
+            self.store.clone(),
+            self.options.order.clone(),
+            self.options.batch.clone(),
+            self.options.rank,
+        )
+    }
+
+    fn seek(&mut self, seek: impl FnOnce(&mut Plan<Store>) -> Result<()>) -> Result<()> {
+        let size = self.position.batch_size();
+        self.replan(|plan| plan.resize(size).and_then(|()| seek(plan)))
+    }
+
+    /// Replaces the plan with a new one that `place` has moved. If that fails, nothing changes.
+    fn replan(&mut self, place: impl FnOnce(&mut Plan<Store>) -> Result<()>) -> Result<()> {
+        let mut plan = self.new_plan()?;
+        place(&mut plan)?;
+        self.position = plan.position().clone();
+        self.engine = Engine::Idle(plan.into());
+        Ok(())
+    }
+
+    fn running(&mut self) -> Result<Option<&Prefetcher<Filled>>> {
+        self.engine = match std::mem::replace(&mut self.engine, Engine::Stopped) {
+            Engine::Idle(plan) => Engine::Running(self.start(*plan)?),
+            engine => engine,
+        };
+        Ok(if let Engine::Running(prefetcher) = &self.engine { Some(prefetcher) } else { None })
+    }
+
+    fn start(&self, plan: Plan<Store>) -> Result<Prefetcher<Filled>> {
+        let ReaderOptions { order, batch, prefetch, rank, allocator } = &self.options;
+        let batch_bytes =
+            Filler::sample_bytes(&self.corpus).saturating_mul(self.position.batch_size() as u64);
+        let (threads, depth) = prefetch.resolve(batch_bytes);
+        let allocator = allocator.clone().unwrap_or_else(|| Arc::new(HeapAllocator));
+        let filler = Arc::new(Filler::new(self.corpus.clone(), &self.options, &allocator, threads, depth)?);
+
+        // Shuffled frames come from all over their window, whatever the rank and however far in.
+        let scattered = batch.mode == Mode::Frames && order.shuffle;
+        let reads_all = scattered || rank.world() == 1 || order.split == Split::Chunks;
+        let from_start = scattered || self.position.starts_sweep();
+        let read_ahead = Arc::new(ReadAhead::start(self.store.clone(), reads_all, from_start)?);
+        let worker = || {
+            let (filler, read_ahead, mut scratch) = (filler.clone(), read_ahead.clone(), Scratch::default());
+            move |planned: PlannedBatch<OpenWindow>| {
+                planned.windows().iter().for_each(|window| read_ahead.announce(window.data()));
+                Ok((filler.fill(&planned, &mut scratch)?, planned))
+            }
+        };
+        Prefetcher::start(plan, worker, threads.min(depth), depth)
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Minibatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.running().and_then(|prefetcher| prefetcher.and_then(Prefetcher::next).transpose()) {
+            Ok(Some((minibatch, planned))) => {
+                self.position.clone_from(planned.position_after());
+                self.last = Some(planned);
+                Some(Ok(minibatch))
+            }
+            ending => {
+                (self.engine, self.last) = (Engine::Stopped, None);
+                ending.err().map(Err)
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reader")
+            .field("corpus", &self.corpus)
+            .field("position", &self.position)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,90 @@
+use std::sync::Arc;
+
+use derive_setters::Setters;
+use framefeed_core::{Deserializer, Dtype};
+use serde::{Deserialize, Serialize};
+
+use crate::{Deltas, Masks, Normalize, Transform};
+
+/// Which part of a key is compared when sources are joined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum KeyMatch {
+    /// The whole key.
+    #[default]
+    Path,
+    /// Its last component, for corpora whose folders differ. It applies to a join if either side
+    /// asks for it. Two keys with the same last component are an error.
+    Basename,
+}
+
+/// What is done to a stream on its way into a minibatch, in the order of these fields.
+#[derive(Clone, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct StreamOptions {
+    /// Sequences with fewer samples in this stream are left out.
+    pub min_length: Option<u32>,
+    /// Sequences with more samples in this stream are left out.
+    pub max_length: Option<u32>,
+    /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
+    pub defines_mb_size: bool,
+    /// The shape of a stored sample, if the deserializer's is not the one wanted.
+    #[setters(into)]
+    pub shape: Option<Vec<usize>>,
+    /// Mean and variance normalisation.
+    pub normalize: Option<Normalize>,
+    /// Differences to append. They lengthen a sample's first axis.
+    pub deltas: Option<Deltas>,
+    /// SpecAugment's masks.
+    pub masks: Option<Masks>,
+    /// The user's own transforms.
+    #[setters(skip)]
+    pub transforms: Vec<Arc<dyn Transform>>,
+    /// Frames to join on the left and on the right; edges repeat. They lengthen the first axis.
+    pub context: [usize; 2],
+    /// Whether each sequence is one sample, to be repeated for every frame of the other streams.
+    pub broadcast: bool,
+    /// The type of the values in a minibatch. Default: the deserializer's.
+    pub dtype: Option<Dtype>,
+}
+
+impl StreamOptions {
+    /// Adds a transform, to run after those added before it.
+    pub fn transform(mut self, transform: impl Transform + 'static) -> Self {
+        self.transforms.push(Arc::new(transform));
+        self
+    }
+}
+
+/// A deserializer, and how its streams are read.
+#[derive(Clone)]
+pub struct Source {
+    pub(crate) deserializer: Arc<dyn Deserializer>,
+    pub(crate) key: KeyMatch,
+    pub(crate) options: Vec<(String, StreamOptions)>,
+}
+
+impl Source {
+    /// All the streams of `deserializer`, as they are.
+    pub fn new(deserializer: impl Deserializer + 'static) -> Self {
+        Self::shared(Arc::new(deserializer))
+    }
+
+    /// As [`new`](Self::new), for a deserializer that is also used elsewhere.
+    pub fn shared(deserializer: Arc<dyn Deserializer>) -> Self {
+        Self { deserializer, key: KeyMatch::default(), options: Vec::new() }
+    }
+
+    /// Sets which part of a key is compared.
+    pub fn key(self, key: KeyMatch) -> Self {
+        Self { key, ..self }
+    }
+
+    /// Sets the options of the stream called `name`.
+    pub fn stream(mut self, name: impl Into<String>, options: StreamOptions) -> Self {
+        self.options.push((name.into(), options));
+        self
+    }
+}

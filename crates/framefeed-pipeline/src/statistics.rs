@@ -1,0 +1,181 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use framefeed_core::{Error, ErrorKind, Result, Samples, Storage, StreamInfo, files, limits};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::moments::Moments;
+use crate::{Corpus, Normalizer};
+
+const FORMAT: &str = "framefeed-stats";
+const VERSION: u64 = 1;
+/// The classes that can be counted: each has a number in the file.
+const MAX_CLASSES: u64 = 1 << 26;
+/// The chunks whose results are held at once, before they are merged in order.
+const CHUNKS_AT_ONCE: usize = 1024;
+
+/// The statistics of one stream, as it is stored: before any transform.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StreamStatistics {
+    /// Of a dense stream.
+    Dense {
+        /// The number of samples.
+        samples: u64,
+        /// Each column's mean.
+        mean: Vec<f64>,
+        /// Each column's variance, divided by the number of samples.
+        variance: Vec<f64>,
+    },
+    /// Of labels, or of another sparse stream.
+    Sparse {
+        /// The number of samples.
+        samples: u64,
+        /// For each class, the samples that have it.
+        counts: Vec<u64>,
+        /// Each count's share of their sum. They are not smoothed, so some may be 0.
+        priors: Vec<f64>,
+    },
+}
+
+/// A corpus's means, variances and label priors.
+///
+/// Their JSON form is versioned, and opens in every later release.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statistics {
+    streams: BTreeMap<String, StreamStatistics>,
+}
+
+impl Statistics {
+    /// Reads the corpus once, in parallel. The result does not depend on the number of threads.
+    ///
+    /// `progress` is called after each chunk, from any thread.
+    pub fn compute(corpus: &Corpus, progress: impl Fn() + Sync) -> Result<Self> {
+        let streams: Vec<&StreamInfo> = corpus.stored_streams().collect();
+        let width = |stream: &StreamInfo, dense: bool| {
+            if (stream.storage == Storage::Dense) == dense { stream.dim() } else { 0 }
+        };
+        let mut counts: Vec<Vec<AtomicU64>> = Vec::new();
+        for stream in &streams {
+            limits::check("the number of classes to count", width(stream, false) as u64, MAX_CLASSES)?;
+            counts.push((0..width(stream, false)).map(|_| AtomicU64::new(0)).collect());
+        }
+        let empty: Vec<_> = streams.iter().map(|stream| Moments::empty(width(stream, true))).collect();
+
+        let of_chunk = |chunk: usize| {
+            let (loaded, mut moments) = (corpus.load_chunk(chunk)?, empty.clone());
+            for sequence in 0..loaded.num_sequences() {
+                for (stream, samples) in loaded.read(sequence)?.iter().enumerate() {
+                    add(samples, &mut moments[stream], &counts[stream]).map_err(|error| {
+                        error.for_key(&corpus.key(chunk, sequence)).at(corpus.locate(chunk, sequence, stream))
+                    })?;
+                }
+            }
+            progress();
+            Ok(moments)
+        };
+        let mut totals = empty.clone();
+        for first in (0..corpus.num_chunks()).step_by(CHUNKS_AT_ONCE) {
+            let chunks = first..corpus.num_chunks().min(first + CHUNKS_AT_ONCE);
+            for moments in chunks.into_par_iter().map(of_chunk).collect::<Vec<Result<_>>>() {
+                totals.iter_mut().zip(&moments?).for_each(|(total, moments)| total.merge(moments));
+            }
+        }
+
+        let named = streams.iter().zip(totals).zip(counts).map(|((stream, moments), counts)| {
+            let samples = moments.count;
+            let statistics = if stream.storage == Storage::Dense {
+                StreamStatistics::Dense { samples, variance: moments.variance(), mean: moments.mean }
+            } else {
+                let counts: Vec<u64> = counts.into_iter().map(AtomicU64::into_inner).collect();
+                let sum = counts.iter().sum::<u64>().max(1) as f64;
+                StreamStatistics::Sparse {
+                    samples,
+                    priors: counts.iter().map(|&count| count as f64 / sum).collect(),
+                    counts,
+                }
+            };
+            (stream.name.clone(), statistics)
+        });
+        Ok(Self { streams: named.collect() })
+    }
+
+    /// The statistics of the stream called `name`.
+    pub fn stream(&self, name: &str) -> Result<&StreamStatistics> {
+        self.streams.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.streams.keys().collect();
+            Error::config(format!("the statistics have no stream `{name}`, only {names:?}"))
+        })
+    }
+
+    /// What takes the mean off a dense stream and, with `variance`, scales it to a variance of 1.
+    pub fn normalizer(&self, name: &str, variance: bool) -> Result<Normalizer> {
+        match self.stream(name)? {
+            StreamStatistics::Dense { mean, variance: spread, .. } => {
+                Normalizer::new(mean, variance.then_some(spread))
+            }
+            StreamStatistics::Sparse { .. } => {
+                Err(Error::config(format!("`{name}` is sparse, and has no mean to take off")))
+            }
+        }
+    }
+
+    /// The statistics as JSON.
+    pub fn to_json(&self) -> String {
+        json!({ "format": FORMAT, "version": VERSION, "streams": self.streams }).to_string()
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
+        let damaged =
+            |error| Error::malformed(format!("expected the JSON that `framefeed stats` writes: {error}"));
+        let mut json: Value = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+        if json["format"] != FORMAT {
+            return Err(Error::new(
+                ErrorKind::WrongKind,
+                format!("these are no statistics: expected \"format\": {FORMAT:?}"),
+            ));
+        }
+        if json["version"] != VERSION {
+            let found = &json["version"];
+            return Err(Error::malformed(format!(
+                "the statistics have version {found}, but this release reads version {VERSION}"
+            )));
+        }
+        Ok(Self { streams: serde_json::from_value(json["streams"].take()).map_err(damaged)? })
+    }
+
+    /// Writes the statistics to a file, atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::write_atomically(path.as_ref(), (self.to_json() + "\n").as_bytes())
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_json(files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+    }
+}
+
+fn add(samples: &Samples, moments: &mut Moments, counts: &[AtomicU64]) -> Result<()> {
+    let count =
+        |class: u32, samples: u32| counts[class as usize].fetch_add(samples.into(), Ordering::Relaxed);
+    match samples {
+        Samples::Dense(dense) => return Moments::of(dense).map(|own| moments.merge(&own)),
+        Samples::Sparse(sparse) => {
+            sparse.indices(0..sparse.len()).iter().for_each(|&index| _ = count(index, 1))
+        }
+        Samples::Classes(labels) => {
+            let mut start = 0;
+            for segment in labels.to_segments() {
+                count(segment.class, segment.end - start);
+                start = segment.end;
+            }
+        }
+    }
+    moments.count += samples.len() as u64;
+    Ok(())
+}

@@ -1,0 +1,154 @@
+//! Holds the chunks of the windows that the plan has open.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock, Weak};
+
+use framefeed_core::{Chunk, Result};
+use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, WindowId};
+use parking_lot::Mutex;
+
+use crate::Corpus;
+use crate::loaded::{self, Address, JoinedChunks};
+use crate::prepare::{Prepared, prepare};
+
+/// A chunk of the first source, and what has been worked out from it.
+struct HeldChunk {
+    chunk: Arc<dyn Chunk>,
+    /// Only without an index.
+    lengths: Vec<u32>,
+    /// Only in the modes that come back to a sequence.
+    prepared: Vec<OnceLock<Box<[Prepared]>>>,
+}
+
+/// A window's chunks, each loaded when it is first needed.
+pub(crate) struct WindowData {
+    corpus: Arc<Corpus>,
+    mode: Mode,
+    pub(crate) id: WindowId,
+    chunks: Vec<OnceLock<Result<HeldChunk>>>,
+    joined: JoinedChunks,
+}
+
+impl WindowData {
+    #[inline]
+    fn chunk(&self, slot: usize) -> Result<&HeldChunk> {
+        self.chunks[slot]
+            .get_or_init(|| self.hold(self.id.chunks[slot] as usize))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    #[cold]
+    fn hold(&self, number: usize) -> Result<HeldChunk> {
+        let chunk = loaded::load(&self.corpus, 0, number)?;
+        let (count, lengths) = match self.corpus.lengths() {
+            Some(lengths) => (lengths.chunk(number).len(), Vec::new()),
+            None => {
+                let length = |sequence| Ok(self.address(&*chunk, number, sequence).read(false)?.1.len);
+                (chunk.num_sequences(), (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?)
+            }
+        };
+        let revisited = if self.mode == Mode::Sequences { 0 } else { count };
+        Ok(HeldChunk { chunk, lengths, prepared: (0..revisited).map(|_| OnceLock::new()).collect() })
+    }
+
+    fn address<'a>(&'a self, first: &'a dyn Chunk, chunk: usize, sequence: usize) -> Address<'a> {
+        Address { corpus: &self.corpus, first, joined: &self.joined, chunk, sequence }
+    }
+
+    /// Loads a chunk before it is needed. An error waits for the batch that needs the chunk.
+    pub(crate) fn preload(&self, slot: usize, read_all: bool) {
+        if self.chunk(slot).is_ok() && read_all {
+            self.corpus.sources[0].deserializer.read_ahead(self.id.chunks[slot] as usize);
+        }
+    }
+
+    /// The streams of the sequence that `piece` is of.
+    pub(crate) fn prepare(&self, piece: &Piece) -> Result<Box<[Prepared]>> {
+        let (slot, sequence) = (piece.slot as usize, piece.sequence as usize);
+        let address = self.address(&*self.chunk(slot)?.chunk, self.id.chunks[slot] as usize, sequence);
+        prepare(address, self.mode, self.id.sweep)
+    }
+
+    /// As [`prepare`](Self::prepare), kept for as long as the window.
+    #[inline]
+    pub(crate) fn prepared(&self, piece: &Piece) -> Result<&[Prepared]> {
+        let kept = &self.chunk(piece.slot as usize)?.prepared[piece.sequence as usize];
+        if let Some(prepared) = kept.get() {
+            return Ok(prepared);
+        }
+        // Two threads may both get here. That wastes a little work, where waiting would waste more.
+        let prepared = self.prepare(piece)?;
+        Ok(kept.get_or_init(|| prepared))
+    }
+}
+
+/// What the store attaches to a window of the plan.
+pub(crate) struct OpenWindow {
+    pub(crate) data: Arc<WindowData>,
+    pub(crate) next: Option<WindowId>,
+    /// Set when the first batch is filled; it keeps what is loaded ahead alive.
+    pub(crate) ahead: OnceLock<Option<Arc<WindowData>>>,
+}
+
+/// The plan's view of a corpus.
+#[derive(Clone)]
+pub(crate) struct Store {
+    corpus: Arc<Corpus>,
+    mode: Mode,
+    /// By sweep and number, so that no window is loaded while it is already held.
+    windows: Arc<Mutex<HashMap<(u64, usize), Weak<WindowData>>>>,
+}
+
+impl Store {
+    pub(crate) fn new(corpus: Arc<Corpus>, mode: Mode) -> Self {
+        Self { corpus, mode, windows: Arc::default() }
+    }
+
+    pub(crate) fn window(&self, id: &WindowId) -> Arc<WindowData> {
+        let mut windows = self.windows.lock();
+        if let Some(held) = windows.get(&(id.sweep, id.index)).and_then(Weak::upgrade) {
+            return held;
+        }
+        if windows.len() == windows.capacity() {
+            windows.retain(|_, window| window.strong_count() > 0);
+        }
+        let window = Arc::new(WindowData {
+            corpus: self.corpus.clone(),
+            mode: self.mode,
+            id: id.clone(),
+            chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
+            joined: JoinedChunks::default(),
+        });
+        windows.insert((id.sweep, id.index), Arc::downgrade(&window));
+        window
+    }
+}
+
+impl Catalog for Store {
+    type Data = OpenWindow;
+
+    fn num_chunks(&self) -> usize {
+        self.corpus.num_chunks()
+    }
+
+    fn lengths(&self) -> Option<&Arc<Lengths>> {
+        self.corpus.lengths()
+    }
+
+    fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<OpenWindow> {
+        Ok(OpenWindow { data: self.window(window), next, ahead: OnceLock::new() })
+    }
+
+    fn chunk_lengths<'a>(
+        &'a self,
+        window: &WindowId,
+        open: &'a OpenWindow,
+        slot: usize,
+    ) -> Result<&'a [u32]> {
+        match self.lengths() {
+            Some(lengths) => Ok(lengths.chunk(window.chunks[slot] as usize)),
+            None => Ok(&open.data.chunk(slot)?.lengths),
+        }
+    }
+}

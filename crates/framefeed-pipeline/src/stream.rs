@@ -1,0 +1,134 @@
+use std::sync::Arc;
+
+use framefeed_core::{Error, Result, Storage, StreamInfo, limits};
+
+use crate::{Normalize, Source, StreamOptions};
+
+/// A stream of a corpus, with its options checked.
+pub(crate) struct Stream {
+    pub(crate) source: usize,
+    /// As the deserializer gives it.
+    pub(crate) stored: StreamInfo,
+    /// As a minibatch has it.
+    pub(crate) output: Arc<StreamInfo>,
+    /// The masks, if any, have become the first transform.
+    pub(crate) options: StreamOptions,
+}
+
+impl Stream {
+    /// The streams of all the sources, in order.
+    pub(crate) fn all(sources: &[Source]) -> Result<Vec<Self>> {
+        let mut streams: Vec<Self> = Vec::new();
+        for (number, source) in sources.iter().enumerate() {
+            let stored = source.deserializer.streams();
+            if stored.is_empty() {
+                return Err(Error::config("a deserializer needs at least one stream"));
+            }
+            if let Some((name, _)) =
+                source.options.iter().find(|(name, _)| stored.iter().all(|info| info.name != *name))
+            {
+                return Err(Error::config(format!(
+                    "there are options for `{name}`, but the deserializer has no such stream"
+                )));
+            }
+            for stored in stored {
+                if streams.iter().any(|other| other.stored.name == stored.name) {
+                    return Err(Error::config(format!("two streams are called `{}`", stored.name)));
+                }
+                let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
+                streams.push(Self::new(
+                    number,
+                    stored,
+                    options.map(|(_, options)| options.clone()).unwrap_or_default(),
+                )?);
+            }
+        }
+
+        let defining: Vec<_> =
+            streams.iter().filter(|stream| stream.output.defines_mb_size).map(Self::name).collect();
+        match streams.first() {
+            None => Err(Error::config("there are no streams to read")),
+            Some(first) if first.options.broadcast => Err(Error::config(format!(
+                "the first stream, `{}`, sets the order and cannot be broadcast",
+                first.name()
+            ))),
+            _ if defining.len() > 1 => {
+                Err(Error::config(format!("only one stream can define the minibatch size, not {defining:?}")))
+            }
+            _ => Ok(streams),
+        }
+    }
+
+    fn new(source: usize, stored: StreamInfo, mut options: StreamOptions) -> Result<Self> {
+        stored.validate()?;
+        check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", stored.name)))?;
+        let mut output = stored.clone();
+        output.dtype = options.dtype.unwrap_or(stored.dtype);
+        output.defines_mb_size |= options.defines_mb_size;
+        output.shape = options.shape.clone().unwrap_or(output.shape);
+        let growth = options.deltas.map_or(1, |deltas| deltas.order + 1)
+            * (options.context[0] + 1 + options.context[1]);
+        match output.shape.first_mut() {
+            Some(axis) => *axis = axis.saturating_mul(growth),
+            None if growth > 1 => output.shape.push(growth),
+            None => {}
+        }
+        output.validate()?;
+        options.deltas = options.deltas.filter(|deltas| deltas.order > 0);
+        options.transforms.splice(..0, options.masks.take().map(|masks| Arc::new(masks) as _));
+        Ok(Self { source, stored, output: Arc::new(output), options })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.stored.name
+    }
+
+    /// Whether a sequence of this length passes the stream's filter.
+    pub(crate) fn admits(&self, len: u32) -> bool {
+        (self.options.min_length.unwrap_or(0)..=self.options.max_length.unwrap_or(u32::MAX)).contains(&len)
+    }
+
+    /// Whether any value is changed, rather than only moved and converted.
+    pub(crate) fn is_transformed(&self) -> bool {
+        self.options.normalize.is_some()
+            || self.options.deltas.is_some()
+            || !self.options.transforms.is_empty()
+    }
+}
+
+fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
+    let dense_only = [
+        ("normalize", options.normalize.is_some()),
+        ("deltas", options.deltas.is_some()),
+        ("masks", options.masks.is_some()),
+        ("a transform", !options.transforms.is_empty()),
+        ("context", options.context != [0, 0]),
+        ("broadcast", options.broadcast),
+    ];
+    if let Some((option, _)) = dense_only.iter().find(|(_, set)| *set && stored.storage != Storage::Dense) {
+        return Err(Error::config(format!("{option} needs a dense stream")));
+    }
+    if options.context.iter().any(|&side| side > limits::MAX_CONTEXT) {
+        return Err(Error::config(format!(
+            "context is {:?}, above the limit of {}",
+            options.context,
+            limits::MAX_CONTEXT
+        )));
+    }
+    if let Some(shape) =
+        options.shape.as_ref().filter(|&shape| StreamInfo::dense("", shape.clone()).dim() != stored.dim())
+    {
+        return Err(Error::config(format!("shape is {shape:?}, but a sample has {} values", stored.dim())));
+    }
+    if options.min_length.zip(options.max_length).is_some_and(|(min, max)| min > max) {
+        return Err(Error::config("min_length is above max_length"));
+    }
+    if options.broadcast && options.defines_mb_size {
+        return Err(Error::config("a broadcast stream cannot define the minibatch size"));
+    }
+    if let Some(Normalize::Global(normalizer)) = &options.normalize {
+        normalizer.check_dim(stored.dim())?;
+    }
+    options.deltas.map_or(Ok(()), |deltas| deltas.validate())?;
+    options.masks.map_or(Ok(()), |masks| masks.validate())
+}

@@ -1,0 +1,73 @@
+use derive_setters::Setters;
+use framefeed_core::ndarray::{ArrayViewMut2, Axis, Slice};
+use framefeed_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{FrameContext, Transform};
+
+const MAX_MASKS: usize = 1024;
+
+/// SpecAugment: sets random runs of frames, and random bands of columns, to 0.
+///
+/// Each mask's width is uniform from 0 to its maximum, and its place is uniform where it fits. A
+/// band covers the same columns of the deltas too.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Masks {
+    /// The time masks in each sequence. Default: 0.
+    pub time: usize,
+    /// The most frames that a time mask covers. Default: 40.
+    pub time_width: usize,
+    /// The largest share of a sequence that a time mask covers. Default: 1.
+    pub time_share: f64,
+    /// The frequency masks in each sequence. Default: 0.
+    pub frequency: usize,
+    /// The most columns that a frequency mask covers. Default: 15.
+    pub frequency_width: usize,
+}
+
+impl Default for Masks {
+    fn default() -> Self {
+        Self { time: 0, time_width: 40, time_share: 1.0, frequency: 0, frequency_width: 15 }
+    }
+}
+
+impl Masks {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.time.max(self.frequency) > MAX_MASKS {
+            return Err(Error::config(format!("the number of masks is above the limit of {MAX_MASKS}")));
+        }
+        if !(0.0..=1.0).contains(&self.time_share) {
+            return Err(Error::config(format!(
+                "masks.time_share is {}; it must be from 0 to 1",
+                self.time_share
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Transform for Masks {
+    fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
+        let mut random = context.random();
+        let mut draw = |widest: usize, within: usize| {
+            let width = random.below(widest.min(within) + 1);
+            let start = random.below(within - width + 1);
+            [start, start + width]
+        };
+        let longest = self.time_width.min((self.time_share * context.sequence_len as f64) as usize);
+        for _ in 0..self.time {
+            let [start, end] = draw(longest, context.sequence_len)
+                .map(|at| at.saturating_sub(context.first).min(frames.nrows()));
+            frames.slice_axis_mut(Axis(0), Slice::from(start..end)).fill(0.0);
+        }
+        for _ in 0..self.frequency {
+            let [start, end] = draw(self.frequency_width, context.static_dim);
+            for block in (0..frames.ncols()).step_by(context.static_dim) {
+                frames.slice_axis_mut(Axis(1), Slice::from(block + start..block + end)).fill(0.0);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use framefeed_core::Result;
+use smallvec::SmallVec;
+
+use crate::position::Cursor;
+use crate::walk::Walk;
+use crate::{Catalog, Window};
+
+/// A run of one window's units.
+pub(crate) struct Run<D> {
+    pub(crate) window: Arc<Window<D>>,
+    pub(crate) units: Range<u64>,
+    /// The samples before the run, from the start of the plan.
+    first_sample: u64,
+}
+
+impl<D> Run<D> {
+    fn cursor_at(&self, unit: u64) -> Cursor {
+        let id = self.window.id();
+        let passed = self.window.samples_before(unit) - self.window.samples_before(self.units.start);
+        Cursor { sweep: id.sweep, window: id.index, unit, sample: self.first_sample + passed }
+    }
+}
+
+/// A batch before it has a rank: a stretch of the order.
+pub(crate) struct Cut<D> {
+    pub(crate) runs: SmallVec<[Run<D>; 1]>,
+    pub(crate) start: Cursor,
+    pub(crate) end: Cursor,
+}
+
+impl<D> Cut<D> {
+    /// Cuts the next batch: always one unit, then more while they fit.
+    pub(crate) fn next(walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Self> {
+        let start = walk.cursor();
+        let (size, stop) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start));
+        let mut runs = SmallVec::new();
+        while let Some(window) = walk.window()? {
+            let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
+            let mut to = window.fit(from, size - (first_sample - start.sample));
+            if runs.is_empty() {
+                to = to.max(from + 1);
+            }
+            if window.samples_before(to) - window.samples_before(from) > stop - first_sample {
+                to = window.unit_at(window.samples_before(from) + (stop - first_sample));
+            }
+            if to == from {
+                break;
+            }
+            let ends_window = to == window.num_units();
+            runs.push(Run { window, units: from..to, first_sample });
+            walk.advance(to)?;
+            let full = walk.cursor().sample - start.sample >= size;
+            if full || !ends_window || walk.batching.bucket || walk.is_at_barrier(start) {
+                break;
+            }
+        }
+        Ok(Self { runs, start, end: walk.cursor() })
+    }
+
+    pub(crate) fn empty(at: Cursor) -> Self {
+        Self { runs: SmallVec::new(), start: at, end: at }
+    }
+
+    pub(crate) fn num_units(&self) -> u64 {
+        self.runs.iter().map(|run| run.units.end - run.units.start).sum()
+    }
+
+    /// Keeps the first `units`, and returns the rest.
+    pub(crate) fn split_off(&mut self, mut units: u64) -> Self {
+        let mut rest = Self::empty(self.end);
+        for mut run in std::mem::take(&mut self.runs) {
+            let middle = run.units.end.min(run.units.start + units);
+            units -= middle - run.units.start;
+            if middle < run.units.end {
+                let cursor = run.cursor_at(middle);
+                if rest.runs.is_empty() {
+                    (self.end, rest.start) = (cursor, cursor);
+                }
+                let window = run.window.clone();
+                rest.runs.push(Run { window, units: middle..run.units.end, first_sample: cursor.sample });
+            }
+            if run.units.start < middle {
+                run.units.end = middle;
+                self.runs.push(run);
+            }
+        }
+        rest
+    }
+}

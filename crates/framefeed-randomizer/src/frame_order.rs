@@ -1,0 +1,129 @@
+//! The order of a window's frames.
+//!
+//! A window holds some ten million frames, of which one rank of many needs a few. So the order is
+//! a function, not a table: it takes no memory, and any place in it is reached at once.
+
+use crate::Random;
+
+/// Up to this many frames are shuffled in a table: a Feistel network mixes small ranges poorly.
+const TABLE_FRAMES: u64 = 1 << 16;
+const ROUNDS: usize = 6;
+
+pub(crate) enum FrameOrder {
+    Table(Vec<u32>),
+    Network(Network),
+}
+
+impl FrameOrder {
+    pub(crate) fn new(frames: u64, mut random: Random) -> Self {
+        if frames <= TABLE_FRAMES {
+            let mut table: Vec<u32> = (0..frames as u32).collect();
+            random.shuffle(&mut table);
+            return Self::Table(table);
+        }
+        let columns = frames.isqrt();
+        let keys = std::array::from_fn(|_| random.bits() as u32);
+        Self::Network(Network {
+            frames,
+            rows: frames.div_ceil(columns) as u32,
+            columns: columns as u32,
+            keys,
+        })
+    }
+
+    /// Replaces each of `places`, which must be consecutive, with the frame that stands there.
+    pub(crate) fn look_up(&self, places: &mut [u64]) {
+        match self {
+            Self::Table(table) => places.iter_mut().for_each(|place| *place = table[*place as usize].into()),
+            Self::Network(network) => framefeed_core::simd::vectorized(
+                #[inline(always)]
+                || places.chunks_mut(LANES).for_each(|places| network.look_up(places)),
+            ),
+        }
+    }
+}
+
+const LANES: usize = 32;
+
+/// A Feistel network on a grid of `rows × columns`, which exceeds `frames` by less than one row.
+pub(crate) struct Network {
+    frames: u64,
+    rows: u32,
+    columns: u32,
+    keys: [u32; ROUNDS],
+}
+
+impl Network {
+    #[inline(always)]
+    fn look_up(&self, places: &mut [u64]) {
+        let width = u64::from(self.columns);
+        let (first_row, first_column) = ((places[0] / width) as u32, (places[0] % width) as u32);
+        // A row is longer than `LANES`, so the places wrap at most once.
+        let wrapped = |lane: usize| u32::from(first_column + lane as u32 >= self.columns);
+        let mut rows: [u32; LANES] = std::array::from_fn(|lane| first_row + wrapped(lane));
+        let mut columns =
+            std::array::from_fn(|lane| first_column + lane as u32 - wrapped(lane) * self.columns);
+        self.permute(&mut rows, &mut columns);
+        for (place, (row, column)) in places.iter_mut().zip(rows.into_iter().zip(columns)) {
+            let (mut row, mut column) = ([row], [column]);
+            // Following the cycle out of the grid's spare cells keeps this a permutation of the frames.
+            while u64::from(row[0]) * width + u64::from(column[0]) >= self.frames {
+                self.permute(&mut row, &mut column);
+            }
+            *place = u64::from(row[0]) * width + u64::from(column[0]);
+        }
+    }
+
+    #[inline(always)]
+    fn permute<const N: usize>(&self, rows: &mut [u32; N], columns: &mut [u32; N]) {
+        for &[row_key, column_key] in self.keys.as_chunks().0 {
+            shift(rows, self.rows, columns, row_key);
+            shift(columns, self.columns, rows, column_key);
+        }
+    }
+}
+
+/// Adds a hash of the other coordinate to each of `values`, modulo `size`.
+#[inline(always)]
+fn shift<const N: usize>(values: &mut [u32; N], size: u32, others: &[u32; N], key: u32) {
+    for (value, other) in values.iter_mut().zip(others) {
+        let mut hash = (other ^ key).wrapping_mul(0x9E37_79B1);
+        hash = (hash ^ (hash >> 15)).wrapping_mul(0x85EB_CA6B);
+        hash = (hash ^ (hash >> 13)).wrapping_mul(0xC2B2_AE35);
+        let sum = *value + ((u64::from(hash) * u64::from(size)) >> 32) as u32;
+        *value = sum.min(sum.wrapping_sub(size));
+    }
+}
+
+/// Finds the sequence that holds a frame, in a step or two where a binary search takes fifteen.
+pub(crate) struct FrameFinder {
+    shift: u32,
+    /// The sequence that holds frame `i << shift`.
+    holders: Vec<u32>,
+}
+
+impl FrameFinder {
+    /// `starts` has each sequence's first frame, and at the end the number of frames.
+    pub(crate) fn new(starts: &[u64]) -> Self {
+        let (sequences, frames) = (starts.len() - 1, starts[starts.len() - 1]);
+        let shift = (frames / sequences as u64 / 4).max(1).ilog2();
+        let mut holder = 0;
+        let holders = (0..=(frames >> shift) + 1).map(|block| {
+            while holder + 1 < sequences && starts[holder + 1] <= block << shift {
+                holder += 1;
+            }
+            holder as u32
+        });
+        Self { shift, holders: holders.collect() }
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, starts: &[u64], frame: u64) -> usize {
+        let block = (frame >> self.shift) as usize;
+        let (first, last) = (self.holders[block] as usize, self.holders[block + 1] as usize);
+        if last - first <= 1 {
+            return first + usize::from(starts[first + 1] <= frame);
+        }
+        first + starts[first + 1..=last].partition_point(|&start| start <= frame)
+    }
+}

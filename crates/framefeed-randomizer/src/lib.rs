@@ -1,0 +1,46 @@
+//! The plan: which samples go in which minibatch, for which rank.
+//!
+//! A [`Plan`] is a pure function of the sequence [`Lengths`], the [`Order`], the [`Batching`] and
+//! the [`Rank`]. It does no I/O and knows no file format. It yields [`PlannedBatch`]es, and its
+//! [`Position`] after any of them restores it exactly. A [`State`] is a position as users store it.
+//!
+//! ```
+//! use framefeed_randomizer::{Batching, Lengths, Order, Plan, Rank};
+//! use std::sync::Arc;
+//!
+//! let lengths = Arc::new(Lengths::from_chunks([[3, 2, 5, 1, 2]]));
+//! let order = Order::default().shuffle(false);
+//! let plan = Plan::new(lengths, order, Batching::sequences(6), Rank::ONLY)?;
+//!
+//! let mut batches = Vec::new();
+//! for batch in plan {
+//!     batches.push(batch?.pieces().iter().map(|piece| piece.sequence).collect::<Vec<_>>());
+//! }
+//! assert_eq!(batches, [vec![0, 1], vec![2, 3], vec![4]]);
+//! # Ok::<(), framefeed_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod bucket;
+mod catalog;
+mod cut;
+mod dealer;
+mod frame_order;
+mod options;
+mod plan;
+mod planned;
+mod position;
+mod random;
+mod slots;
+mod state;
+mod walk;
+mod window;
+
+pub use catalog::{Catalog, Lengths, WindowId};
+pub use options::{Batching, Mode, Order, Rank, Split};
+pub use plan::Plan;
+pub use planned::{Grid, Piece, PlannedBatch};
+pub use position::Position;
+pub use random::Random;
+pub use state::{Fingerprint, State};
+pub use window::Window;

@@ -1,0 +1,251 @@
+use std::ops::Range;
+
+use derive_setters::Setters;
+use framefeed_core::{Error, LayoutKind, Result, limits};
+use serde::{Deserialize, Serialize};
+
+const MAX_WORLD: u64 = 1 << 20;
+const MAX_SLOTS: u64 = 1 << 24;
+const MAX_BUCKET_GROUP: u64 = 1 << 16;
+
+/// How the work is shared among ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Split {
+    /// Whole batches are dealt out, equally many to each rank.
+    #[default]
+    Batches,
+    /// Each rank takes a slice of every batch.
+    Slices,
+    /// Each rank reads only its own chunks. Ranks then take different numbers of steps.
+    Chunks,
+}
+
+/// The order of the samples and the length of the run: the config's `[order]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct Order {
+    /// Whether each sweep is shuffled. Default: true.
+    pub shuffle: bool,
+    /// The seed of the shuffle and of random transforms. Default: 0.
+    pub seed: u64,
+    /// The chunks that are shuffled together. Default: 128.
+    pub window: usize,
+    /// The sweeps to run. Default: 1, unless `max_samples` or `endless` is set.
+    pub sweeps: Option<u64>,
+    /// The samples to run for, over all ranks. A sequence is taken if it starts before this.
+    pub max_samples: Option<u64>,
+    /// Whether to run for ever.
+    pub endless: bool,
+    /// Whether a minibatch may span two sweeps.
+    pub cross_sweeps: bool,
+    /// How the work is shared among ranks.
+    pub split: Split,
+    /// The samples in an epoch, over all ranks. Default: an epoch is a sweep.
+    pub epoch_size: Option<u64>,
+}
+
+impl Default for Order {
+    fn default() -> Self {
+        Self {
+            shuffle: true,
+            seed: 0,
+            window: 128,
+            sweeps: None,
+            max_samples: None,
+            endless: false,
+            cross_sweeps: false,
+            split: Split::default(),
+            epoch_size: None,
+        }
+    }
+}
+
+impl Order {
+    /// Refuses options that contradict each other or are out of range.
+    pub fn validate(&self) -> Result<()> {
+        if [self.sweeps.is_some(), self.max_samples.is_some(), self.endless]
+            .into_iter()
+            .filter(|&set| set)
+            .count()
+            > 1
+        {
+            return Err(Error::config("set only one of order.sweeps, order.max_samples and order.endless"));
+        }
+        check_range("order.window", Some(self.window as u64), u64::MAX)?;
+        check_range("order.sweeps", self.sweeps, u64::MAX)?;
+        check_range("order.max_samples", self.max_samples, u64::MAX)?;
+        check_range("order.epoch_size", self.epoch_size, u64::MAX)
+    }
+
+    pub(crate) fn sweep_limit(&self) -> u64 {
+        self.sweeps.unwrap_or(if self.endless || self.max_samples.is_some() { u64::MAX } else { 1 })
+    }
+}
+
+/// What a minibatch is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// Single frames, shuffled across utterances.
+    Frames,
+    /// Whole sequences.
+    #[default]
+    Sequences,
+    /// Pieces of sequences in fixed slots, for truncated backpropagation through time.
+    Bptt,
+}
+
+/// The size and the shape of minibatches: the config's `[batch]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct Batching {
+    /// What a minibatch is made of. Default: sequences.
+    pub mode: Mode,
+    /// Samples for each rank, or for all together under [`Split::Slices`]. Default: 16384.
+    pub size: usize,
+    /// How the sequences are arranged in the arrays. It does not change the order.
+    pub layout: LayoutKind,
+    /// Whether to group sequences of similar length. `size` then counts the padding too.
+    pub bucket: bool,
+    /// How many bucketed batches in a row are of similar length. Ranks get similar lengths at each
+    /// step if the world size divides it. Default: 8.
+    pub bucket_group: usize,
+    /// The time steps of a minibatch in bptt mode.
+    pub truncation: Option<usize>,
+    /// The slots in bptt mode. Default: `size / truncation`.
+    pub slots: Option<usize>,
+}
+
+impl Default for Batching {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            size: 16384,
+            layout: LayoutKind::default(),
+            bucket: false,
+            bucket_group: 8,
+            truncation: None,
+            slots: None,
+        }
+    }
+}
+
+impl Batching {
+    /// Minibatches of `size` single frames.
+    pub fn frames(size: usize) -> Self {
+        Self::default().mode(Mode::Frames).size(size)
+    }
+
+    /// Minibatches of whole sequences, up to `size` samples.
+    pub fn sequences(size: usize) -> Self {
+        Self::default().size(size)
+    }
+
+    /// Minibatches of `slots` rows by `truncation` steps.
+    pub fn bptt(slots: usize, truncation: usize) -> Self {
+        Self::default().mode(Mode::Bptt).slots(slots).truncation(truncation)
+    }
+
+    /// Refuses options that contradict each other or are out of range.
+    pub fn validate(&self) -> Result<()> {
+        let wide = |value: Option<usize>| value.map(|value| value as u64);
+        check_size(self.size as u64)?;
+        check_range("batch.truncation", wide(self.truncation), limits::MAX_BATCH as u64)?;
+        check_range("batch.slots", wide(self.slots), MAX_SLOTS)?;
+        check_range("batch.bucket_group", Some(self.bucket_group as u64), MAX_BUCKET_GROUP)?;
+        if self.mode == Mode::Bptt && self.truncation.is_none() {
+            return Err(Error::config("batch.mode = \"bptt\" needs batch.truncation"));
+        }
+        if self.bucket && self.mode != Mode::Sequences {
+            return Err(Error::config("batch.bucket needs batch.mode = \"sequences\""));
+        }
+        check_range("batch.slots × batch.truncation", Some(self.samples()), limits::MAX_BATCH as u64)
+    }
+
+    /// The samples that a minibatch has room for.
+    pub fn samples(&self) -> u64 {
+        let grid =
+            self.slots.zip(self.truncation).map(|(slots, steps)| (slots as u64).saturating_mul(steps as u64));
+        grid.filter(|_| self.mode == Mode::Bptt).unwrap_or(self.size as u64)
+    }
+
+    /// Whether a new size waits for the next sweep, because the sweep's order depends on the size.
+    pub(crate) fn resizes_by_sweep(&self) -> bool {
+        self.bucket || self.mode == Mode::Bptt
+    }
+
+    /// All the slots that `rank` plans for at this `size`, and its own among them.
+    pub(crate) fn slots_of(&self, size: u64, split: Split, rank: Rank) -> Result<(usize, Range<usize>)> {
+        let slots = (size / self.truncation.unwrap_or(1) as u64).max(1);
+        let all = if split == Split::Batches { slots * u64::from(rank.world) } else { slots };
+        check_range("the number of slots over all ranks", Some(all), MAX_SLOTS)?;
+        if split == Split::Slices && all < rank.world.into() {
+            return Err(Error::config(format!("{all} slots cannot be sliced among {} ranks", rank.world)));
+        }
+        let own = if split == Split::Chunks { 0..all } else { rank.slice_of(all) };
+        Ok((all as usize, own.start as usize..own.end as usize))
+    }
+}
+
+/// One of the processes that train together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rank {
+    pub(crate) index: u32,
+    pub(crate) world: u32,
+}
+
+impl Rank {
+    /// The only process of a run.
+    pub const ONLY: Self = Self { index: 0, world: 1 };
+
+    /// Process `index`, from 0, of `world`.
+    pub fn new(index: usize, world: usize) -> Result<Self> {
+        check_range("the world size", Some(world as u64), MAX_WORLD)?;
+        if index >= world {
+            return Err(Error::config(format!("rank {index} is not below the world size, {world}")));
+        }
+        Ok(Self { index: index as u32, world: world as u32 })
+    }
+
+    /// This process's number, from 0.
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+
+    /// The number of processes.
+    pub fn world(self) -> usize {
+        self.world as usize
+    }
+
+    pub(crate) fn slice_of(self, count: u64) -> Range<u64> {
+        let bound = |index: u32| count * u64::from(index) / u64::from(self.world);
+        bound(self.index)..bound(self.index + 1)
+    }
+}
+
+impl Default for Rank {
+    fn default() -> Self {
+        Self::ONLY
+    }
+}
+
+pub(crate) fn check_size(size: u64) -> Result<()> {
+    check_range("batch.size", Some(size), limits::MAX_BATCH as u64)
+}
+
+fn check_range(name: &str, value: Option<u64>, limit: u64) -> Result<()> {
+    match value {
+        Some(0) => Err(Error::config(format!("{name} must be at least 1"))),
+        Some(value) if value > limit => {
+            Err(Error::config(format!("{name} is {value}, above the limit of {limit}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,280 @@
+use std::sync::Arc;
+
+use framefeed_core::{Error, ErrorKind, Result, Step};
+
+use crate::dealer::Dealer;
+use crate::options::check_size;
+use crate::position::{Cursor, Sizes};
+use crate::slots::Slots;
+use crate::walk::{Walk, damaged};
+use crate::{Batching, Catalog, Lengths, Mode, Order, PlannedBatch, Position, Rank, Split};
+
+enum Stepper<D> {
+    Dealer(Dealer<D>),
+    Slots(Slots<D>),
+}
+
+/// One rank's batches, in order.
+///
+/// It can fail only where the [`Catalog`] does. After an error it must be moved, by
+/// [`restore`](Self::restore) or a seek, before it is used again.
+pub struct Plan<C: Catalog = Arc<Lengths>> {
+    walk: Walk<C>,
+    stepper: Stepper<C::Data>,
+    position: Position,
+}
+
+impl<C: Catalog> Plan<C> {
+    /// A plan at the start of the run.
+    pub fn new(catalog: C, order: Order, batching: Batching, rank: Rank) -> Result<Self> {
+        order.validate()?;
+        batching.validate()?;
+        let mut walk = Walk::new(catalog, order, batching, rank);
+        let (stepper, position) = Self::anchored(&mut walk)?;
+        Ok(Self { walk, stepper, position })
+    }
+
+    /// Starts afresh at the walk's place.
+    fn anchored(walk: &mut Walk<C>) -> Result<(Stepper<C::Data>, Position)> {
+        let anchor = walk.cursor();
+        walk.sizes = walk.sizes.settled(anchor.sweep);
+        let stepper = match walk.batching.mode {
+            Mode::Bptt => Stepper::Slots(Slots::new(walk)?),
+            _ => Stepper::Dealer(Dealer::new(anchor)),
+        };
+        let position = Position {
+            next: anchor,
+            anchor,
+            steps: 0,
+            world: walk.rank.world,
+            chunk_rank: walk.chunk_rank().index,
+            size: walk.sizes,
+            configured_size: walk.batching.samples(),
+            unfinished: Vec::new(),
+        };
+        Ok((stepper, position))
+    }
+
+    fn anchor_here(&mut self) -> Result<()> {
+        (self.stepper, self.position) = Self::anchored(&mut self.walk)?;
+        Ok(())
+    }
+
+    /// Where the plan stands: after the last batch that it returned.
+    pub fn position(&self) -> &Position {
+        &self.position
+    }
+
+    /// Goes to a position of a plan of the same lengths and options.
+    ///
+    /// The length of the run may differ. So may the world size, unless a sweep is under way in bptt
+    /// mode or with [`Split::Chunks`]. A different configured batch size counts as a
+    /// [`resize`](Self::resize).
+    pub fn restore(&mut self, position: &Position) -> Result<()> {
+        let same_ranks =
+            (position.world, position.chunk_rank) == (self.walk.rank.world, self.walk.chunk_rank().index);
+        let mut position = position.clone();
+        if !same_ranks {
+            self.adopt(&mut position)?;
+        }
+        check_size(position.size.current).and(check_size(position.size.later)).map_err(|_| damaged())?;
+        self.replay(&position)?;
+        let configured = self.walk.batching.samples();
+        if position.configured_size == configured { Ok(()) } else { self.resize(configured as usize) }
+    }
+
+    /// Turns the position of another world's rank into one for this rank.
+    fn adopt(&mut self, position: &mut Position) -> Result<()> {
+        let own_chunks = self.walk.order.split == Split::Chunks;
+        let obstacle = match self.walk.batching.mode {
+            _ if own_chunks && !position.starts_sweep() => Some("with order.split = \"chunks\""),
+            Mode::Bptt if position.steps > 0 => Some("in bptt mode"),
+            _ => None,
+        };
+        if let Some(obstacle) = obstacle {
+            let saved_by =
+                if own_chunks { format!("rank {} of ", position.chunk_rank) } else { String::new() };
+            let Rank { index, world } = self.walk.rank;
+            let message = format!(
+                "the state was saved in mid-sweep by {saved_by}a world of {}, and {obstacle} rank {index} \
+                 of {world} cannot continue from it",
+                position.world
+            );
+            return Err(Error::new(ErrorKind::State, message));
+        }
+        if own_chunks {
+            position.next = match self.walk.catalog.lengths().cloned() {
+                Some(lengths) => self.walk.sweep_start(&lengths, position.next.sweep, 1 << 61),
+                None => {
+                    let all = position.next.sample.saturating_mul(position.world.into());
+                    Cursor { sample: all / u64::from(self.walk.rank.world), ..position.next }
+                }
+            };
+        }
+        (position.anchor, position.steps) = (position.next, 0);
+        Ok(())
+    }
+
+    fn replay(&mut self, position: &Position) -> Result<()> {
+        self.walk.sizes = position.size;
+        let lists_slots = self.walk.batching.mode == Mode::Bptt && self.walk.catalog.lengths().is_none();
+        if lists_slots {
+            self.walk.go_to(position.anchor);
+        } else {
+            self.walk.go_to_checked(position.anchor)?;
+        }
+        self.anchor_here()?;
+        if lists_slots && let Stepper::Slots(slots) = &mut self.stepper {
+            slots.refill(&mut self.walk, position)?;
+            if position.unfinished.is_empty() && self.walk.is_at_barrier(position.anchor) {
+                return self.anchor_here();
+            }
+            self.position = Position { size: position.size, steps: position.steps, ..self.position.clone() };
+            (self.position.next, self.position.unfinished) = (position.next, position.unfinished.clone());
+            return Ok(());
+        }
+        let mut steps = 0;
+        while steps < position.steps
+            && self.position.next <= position.next
+            && self.next().transpose()?.is_some()
+        {
+            steps += 1;
+        }
+        let arrived = (self.position.next, steps) == (position.next, position.steps);
+        match self.stepper {
+            _ if arrived => Ok(()),
+            // The run's length has changed, and with it the last batches; what is left is cut anew.
+            Stepper::Dealer(_) => {
+                self.walk.sizes = position.size;
+                self.walk.go_to_checked(position.next)?;
+                self.anchor_here()
+            }
+            Stepper::Slots(_) => Err(Error::new(
+                ErrorKind::State,
+                "the slots cannot be restored: the state is damaged, or it is from the last steps of a run \
+                 of another length",
+            )),
+        }
+    }
+
+    /// Changes the batch size: from the next batch, or with `bucket` or bptt from the next sweep.
+    pub fn resize(&mut self, size: usize) -> Result<()> {
+        let size = size as u64;
+        check_size(size)?;
+        let mut position = self.position.clone();
+        if position.size.later == size {
+            return Ok(());
+        }
+        let batching = &self.walk.batching;
+        if batching.mode == Mode::Bptt {
+            batching.slots_of(size, self.walk.order.split, self.walk.rank)?;
+        }
+        let later_from_sweep = position.next.sweep + u64::from(!position.next.starts_sweep());
+        let current = position.size.in_sweep(later_from_sweep.saturating_sub(1));
+        if !batching.resizes_by_sweep() || current != position.size.in_sweep(position.anchor.sweep) {
+            (position.anchor, position.steps) = (position.next, 0);
+        }
+        position.size = match batching.resizes_by_sweep() {
+            true => Sizes { current, later: size, later_from_sweep },
+            false => Sizes::fixed(size),
+        };
+        self.replay(&position)
+    }
+
+    /// Goes to the first sequence that starts at or after `sample`, counted from the start of the
+    /// run and over all ranks. In bptt mode the slots start empty.
+    pub fn seek_sample(&mut self, sample: u64) -> Result<()> {
+        let lengths = self.known_lengths("seeking to a sample")?;
+        check_reach(sample)?;
+        self.walk.sizes = Sizes::fixed(self.position.size.later);
+        self.walk.seek(&lengths, sample)?;
+        self.anchor_here()
+    }
+
+    /// Goes to the start of a sweep.
+    pub fn seek_sweep(&mut self, sweep: u64) -> Result<()> {
+        let counts_samples = self.walk.order.max_samples.or(self.walk.order.epoch_size).is_some();
+        let start = if self.walk.catalog.lengths().is_some() || (counts_samples && sweep > 0) {
+            let lengths = self.known_lengths("seeking in a run that counts samples")?;
+            check_reach(sweep.saturating_mul(lengths.num_samples()))?;
+            self.walk.sweep_start(&lengths, sweep, u64::MAX)
+        } else {
+            check_reach(sweep)?;
+            Cursor::sweep_start(sweep, 0)
+        };
+        self.walk.sizes = Sizes::fixed(self.position.size.later);
+        self.walk.go_to(start);
+        self.anchor_here()
+    }
+
+    /// Goes to the start of an epoch: of a sweep, unless [`Order::epoch_size`] is set.
+    pub fn seek_epoch(&mut self, epoch: u64) -> Result<()> {
+        match self.walk.epoch_size() {
+            Some(size) => self
+                .seek_sample(epoch.saturating_mul(size).saturating_mul(self.walk.chunk_rank().world.into())),
+            None => self.seek_sweep(epoch),
+        }
+    }
+
+    /// The batches from `position` to the end of its sweep, or of the run if that comes first. At
+    /// the start of a sweep, that is the number in the sweep. The catalog opens no window for it.
+    pub fn batches_left_in_sweep(&self, position: &Position) -> Result<u64> {
+        self.count_until(position, |step| step.end_of_sweep)
+    }
+
+    /// As [`batches_left_in_sweep`](Self::batches_left_in_sweep), to the end of the epoch.
+    pub fn batches_left_in_epoch(&self, position: &Position) -> Result<u64> {
+        self.count_until(position, |step| step.end_of_epoch)
+    }
+
+    fn count_until(&self, position: &Position, is_last: impl Fn(Step) -> bool) -> Result<u64> {
+        let Walk { order, batching, rank, .. } = &self.walk;
+        let mut plan =
+            Plan::new(self.known_lengths("counting batches")?, order.clone(), batching.clone(), *rank)?;
+        plan.restore(position)?;
+        let mut count = 0;
+        for batch in plan {
+            count += 1;
+            if is_last(batch?.step) {
+                break;
+            }
+        }
+        Ok(count)
+    }
+
+    fn known_lengths(&self, purpose: &str) -> Result<Arc<Lengths>> {
+        self.walk.catalog.lengths().cloned().ok_or_else(|| {
+            Error::config(format!(
+                "{purpose} needs the sequences' lengths, but the deserializer has no index"
+            ))
+        })
+    }
+}
+
+fn check_reach(target: u64) -> Result<()> {
+    framefeed_core::limits::check("the place to seek", target, 1 << 61)
+        .map_err(|error| error.with_kind(ErrorKind::Config))
+}
+
+impl<C: Catalog> Iterator for Plan<C> {
+    type Item = Result<PlannedBatch<C::Data>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let dealt = match &mut self.stepper {
+            Stepper::Dealer(dealer) => dealer.step(&mut self.walk),
+            Stepper::Slots(slots) => slots.step(&mut self.walk),
+        };
+        Some(dealt.transpose()?.map(|dealt| {
+            let position = &mut self.position;
+            (position.next, position.anchor, position.steps) = (dealt.next, dealt.anchor, dealt.steps);
+            position.size = position.size.settled(dealt.anchor.sweep);
+            position.unfinished = dealt.unfinished;
+
+            let mut step = Step::default();
+            (step.sweep, step.end_of_sweep) = (dealt.sweep, dealt.ends_sweep);
+            (step.epoch, step.end_of_epoch) = (dealt.epoch, dealt.ends_epoch);
+            step.total_samples = (self.walk.chunk_rank() == Rank::ONLY).then_some(dealt.total_samples);
+            PlannedBatch { content: dealt.content, step, after: position.clone() }
+        }))
+    }
+}

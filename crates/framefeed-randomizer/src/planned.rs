@@ -1,0 +1,111 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use framefeed_core::{Placement, Step};
+use smallvec::SmallVec;
+
+use crate::cut::Run;
+use crate::position::{Cursor, Unfinished};
+use crate::window::Member;
+use crate::{Position, Window};
+
+/// Consecutive samples of one sequence: all of it, one frame, or a bptt piece.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Piece {
+    /// The window, among the batch's [`windows`](PlannedBatch::windows).
+    pub window: u32,
+    /// The chunk, among the window's [`chunks`](crate::WindowId::chunks).
+    pub slot: u32,
+    /// The sequence, among the chunk's.
+    pub sequence: u32,
+    /// The first sample.
+    pub first: u32,
+    /// The number of samples.
+    pub len: u32,
+}
+
+impl Piece {
+    #[inline]
+    pub(crate) fn of(member: &Member, window: u32, first: u32, len: u32) -> Self {
+        Self { window, slot: member.slot, sequence: member.sequence, first, len }
+    }
+}
+
+/// Where the pieces of a bptt batch lie.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grid {
+    /// This rank's slots.
+    pub slots: usize,
+    /// The truncation.
+    pub steps: usize,
+    /// One for each piece, by slot and then by step.
+    pub placements: Vec<Placement>,
+}
+
+pub(crate) enum Content<D> {
+    Runs(SmallVec<[Run<D>; 1]>),
+    Slots { windows: Vec<Arc<Window<D>>>, pieces: Vec<Piece>, grid: Grid },
+}
+
+/// One step, as the dealer or the slots hand it to the plan.
+pub(crate) struct Dealt<D> {
+    pub(crate) content: Content<D>,
+    pub(crate) sweep: u64,
+    pub(crate) epoch: u64,
+    pub(crate) ends_sweep: bool,
+    pub(crate) ends_epoch: bool,
+    pub(crate) total_samples: u64,
+    pub(crate) next: Cursor,
+    pub(crate) anchor: Cursor,
+    pub(crate) steps: u64,
+    pub(crate) unfinished: Vec<Unfinished>,
+}
+
+/// What one rank's minibatch will hold. Any back end can fill it.
+pub struct PlannedBatch<D = ()> {
+    pub(crate) content: Content<D>,
+    pub(crate) step: Step,
+    pub(crate) after: Position,
+}
+
+impl<D> PlannedBatch<D> {
+    /// The windows that the batch draws on: nearly always one.
+    pub fn windows(&self) -> Vec<&Arc<Window<D>>> {
+        match &self.content {
+            Content::Runs(runs) => runs.iter().map(|run| &run.window).collect(),
+            Content::Slots { windows, .. } => windows.iter().collect(),
+        }
+    }
+
+    /// The batch's contents, in order. They are worked out on each call, by the calling thread, so
+    /// that the plan itself does nothing for each frame.
+    pub fn pieces(&self) -> Cow<'_, [Piece]> {
+        match &self.content {
+            Content::Runs(runs) => {
+                let mut pieces = Vec::new();
+                runs.iter()
+                    .zip(0..)
+                    .for_each(|(run, number)| run.window.pieces(run.units.clone(), number, &mut pieces));
+                pieces.into()
+            }
+            Content::Slots { pieces, .. } => pieces.into(),
+        }
+    }
+
+    /// In bptt mode, where the pieces lie.
+    pub fn grid(&self) -> Option<&Grid> {
+        if let Content::Slots { grid, .. } = &self.content { Some(grid) } else { None }
+    }
+
+    /// The sweep, the epoch and the sample count over all ranks.
+    pub fn step(&self) -> Step {
+        self.step
+    }
+
+    /// Where the plan stands once this batch has been delivered.
+    pub fn position_after(&self) -> &Position {
+        &self.after
+    }
+}

@@ -1,0 +1,94 @@
+use serde::{Deserialize, Serialize};
+
+/// A place in the order: just before unit `unit` of a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Cursor {
+    pub(crate) sweep: u64,
+    pub(crate) window: usize,
+    pub(crate) unit: u64,
+    /// The samples before this place, from the start of the run.
+    pub(crate) sample: u64,
+}
+
+impl Cursor {
+    pub(crate) fn sweep_start(sweep: u64, sample: u64) -> Self {
+        Self { sweep, window: 0, unit: 0, sample }
+    }
+
+    pub(crate) fn starts_sweep(&self) -> bool {
+        self.window == 0 && self.unit == 0
+    }
+}
+
+/// The batch size, and the one that replaces it from some sweep on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sizes {
+    pub(crate) current: u64,
+    pub(crate) later: u64,
+    pub(crate) later_from_sweep: u64,
+}
+
+impl Sizes {
+    pub(crate) fn fixed(size: u64) -> Self {
+        Self { current: size, later: size, later_from_sweep: 0 }
+    }
+
+    pub(crate) fn in_sweep(&self, sweep: u64) -> u64 {
+        if sweep < self.later_from_sweep { self.current } else { self.later }
+    }
+
+    /// Forgets what applied only before `sweep`.
+    pub(crate) fn settled(self, sweep: u64) -> Self {
+        if self.in_sweep(sweep) == self.later { Self::fixed(self.later) } else { self }
+    }
+}
+
+/// A sequence that a slot has not finished: the slot, the sweep, the window, the unit, and the
+/// samples delivered. A tuple, since a state may list thousands.
+pub(crate) type Unfinished = (usize, u64, usize, u64, u32);
+
+/// Where a plan stands between two steps.
+///
+/// Steps are planned from an *anchor*, a place where nothing was pending, so a position is an
+/// anchor and a count of steps. The anchor moves with every step, but for the last few of a sweep,
+/// whose batches are split among ranks, and for bptt, where it moves when all slots are empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Position {
+    pub(crate) next: Cursor,
+    pub(crate) anchor: Cursor,
+    pub(crate) steps: u64,
+    pub(crate) world: u32,
+    /// The rank, if it reads its own chunks; otherwise 0.
+    pub(crate) chunk_rank: u32,
+    pub(crate) size: Sizes,
+    /// The size in the options, by which a restore tells that the user has changed it.
+    pub(crate) configured_size: u64,
+    /// In bptt mode, when planning again from the anchor would load chunks, the slots' contents.
+    pub(crate) unfinished: Vec<Unfinished>,
+}
+
+impl Position {
+    /// The sweep that the next new sequence comes from.
+    pub fn sweep(&self) -> u64 {
+        self.next.sweep
+    }
+
+    /// The samples of all the sequences begun so far, by all ranks; by this rank alone if it reads
+    /// its own chunks.
+    pub fn sample(&self) -> u64 {
+        self.next.sample
+    }
+
+    /// The batch size that was last set, though it may be waiting for the next sweep.
+    pub fn batch_size(&self) -> usize {
+        self.size.later as usize
+    }
+
+    /// Whether the next step is the first of a sweep.
+    pub fn starts_sweep(&self) -> bool {
+        self.steps == 0 && self.next.starts_sweep()
+    }
+}

@@ -1,0 +1,175 @@
+use std::path::Path;
+
+use framefeed_core::{Error, ErrorKind, Result, files};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Batching, Mode, Order, Position, Split};
+
+const FORMAT: &str = "framefeed-state";
+const VERSION: u64 = 1;
+
+/// What tells one corpus from another, as far as the order goes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fingerprint {
+    chunks: u64,
+    sequences: u64,
+    samples: u64,
+    /// In hexadecimal, since some readers of JSON round large numbers.
+    hash: String,
+}
+
+impl Fingerprint {
+    /// Counts that are not known are 0.
+    pub fn new(chunks: u64, sequences: u64, samples: u64, hash: u64) -> Self {
+        Self { chunks, sequences, samples, hash: format!("{hash:016x}") }
+    }
+}
+
+impl std::fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { chunks, sequences, samples, hash } = self;
+        if *sequences > 0 {
+            write!(f, "{sequences} sequences of {samples} samples in ")?;
+        }
+        write!(f, "{chunks} chunks, hash {hash}")
+    }
+}
+
+/// The options that set the order, named as in the config. Those without effect are 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OrderOptions {
+    #[serde(rename = "order.shuffle")]
+    shuffle: bool,
+    #[serde(rename = "order.seed")]
+    seed: u64,
+    #[serde(rename = "order.window")]
+    window: usize,
+    #[serde(rename = "order.cross_sweeps")]
+    cross_sweeps: bool,
+    #[serde(rename = "order.split")]
+    split: Split,
+    #[serde(rename = "order.epoch_size")]
+    epoch_size: u64,
+    #[serde(rename = "batch.mode")]
+    mode: Mode,
+    #[serde(rename = "batch.bucket")]
+    bucket: bool,
+    #[serde(rename = "batch.bucket_group")]
+    bucket_group: usize,
+    #[serde(rename = "batch.truncation")]
+    truncation: usize,
+}
+
+/// A reader's [`Position`], with what is needed to refuse it for another corpus or order.
+///
+/// Its JSON form is versioned, and opens in every later release.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Stored")]
+pub struct State(Stored);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    format: String,
+    version: u64,
+    corpus: Fingerprint,
+    options: OrderOptions,
+    position: Position,
+}
+
+impl From<State> for Stored {
+    fn from(state: State) -> Self {
+        state.0
+    }
+}
+
+impl TryFrom<Value> for State {
+    type Error = Error;
+
+    fn try_from(json: Value) -> Result<Self> {
+        if json["format"] != FORMAT {
+            return Err(refusal(format!("this is not a reader's state: expected \"format\": {FORMAT:?}")));
+        }
+        if json["version"] != VERSION {
+            let found = &json["version"];
+            return Err(refusal(format!(
+                "the state has version {found}, but this release reads version {VERSION}"
+            )));
+        }
+        serde_json::from_value(json)
+            .map(Self)
+            .map_err(|error| refusal(format!("the state is damaged: {error}")))
+    }
+}
+
+impl State {
+    /// The state of a plan with these options, at `position`.
+    pub fn new(corpus: Fingerprint, order: &Order, batching: &Batching, position: Position) -> Self {
+        let options = OrderOptions {
+            shuffle: order.shuffle,
+            seed: order.seed,
+            window: if order.shuffle || batching.bucket { order.window } else { 0 },
+            cross_sweeps: order.cross_sweeps,
+            split: order.split,
+            epoch_size: order.epoch_size.unwrap_or(0),
+            mode: batching.mode,
+            bucket: batching.bucket,
+            bucket_group: if batching.bucket { batching.bucket_group } else { 0 },
+            truncation: batching.truncation.filter(|_| batching.mode == Mode::Bptt).unwrap_or(0),
+        };
+        Self(Stored { format: FORMAT.into(), version: VERSION, corpus, options, position })
+    }
+
+    /// The position.
+    pub fn position(&self) -> &Position {
+        &self.0.position
+    }
+
+    /// Refuses, with the cause, unless this state has the corpus and the options of `current`.
+    pub fn check_matches(&self, current: &Self) -> Result<()> {
+        let (saved, now) = (&self.0, &current.0);
+        if saved.corpus != now.corpus {
+            return Err(refusal(format!(
+                "the state is of another corpus: it had {}, and this one has {}; the hash covers the keys, \
+                 their order and their lengths",
+                saved.corpus, now.corpus
+            )));
+        }
+        let [saved, now] = [saved, now].map(|state| serde_json::json!(state.options));
+        let changed = saved.as_object().into_iter().flatten().filter(|&(name, value)| now[name] != *value);
+        let changes: Vec<_> =
+            changed.map(|(name, value)| format!("{name} was {value} and is {}", now[name])).collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(refusal(format!("the state was saved with other options: {}", changes.join("; "))))
+    }
+
+    /// The state as one line of JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
+        let json = serde_json::from_slice::<Value>(json.as_ref());
+        json.map_err(|error| refusal(format!("the state is not valid JSON: {error}")))?.try_into()
+    }
+
+    /// Writes the state to a file, atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::write_atomically(path.as_ref(), (self.to_json() + "\n").as_bytes())
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_json(files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+    }
+}
+
+fn refusal(message: String) -> Error {
+    Error::new(ErrorKind::State, message)
+}

@@ -1,0 +1,225 @@
+use std::sync::Arc;
+
+use framefeed_core::{Error, ErrorKind, Result};
+
+use crate::position::{Cursor, Sizes};
+use crate::random::Purpose;
+use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Split, Window, WindowId};
+
+/// Goes through the order, sweep by sweep and window by window, opening each when it is needed.
+pub(crate) struct Walk<C: Catalog> {
+    pub(crate) catalog: C,
+    pub(crate) order: Order,
+    pub(crate) batching: Batching,
+    pub(crate) rank: Rank,
+    pub(crate) sizes: Sizes,
+    cursor: Cursor,
+    window: Option<Arc<Window<C::Data>>>,
+    chunk_order: Option<(u64, Arc<[u32]>)>,
+}
+
+impl<C: Catalog> Walk<C> {
+    pub(crate) fn new(catalog: C, order: Order, batching: Batching, rank: Rank) -> Self {
+        let sizes = Sizes::fixed(batching.samples());
+        Self {
+            catalog,
+            order,
+            batching,
+            rank,
+            sizes,
+            cursor: Cursor::default(),
+            window: None,
+            chunk_order: None,
+        }
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    pub(crate) fn go_to(&mut self, cursor: Cursor) {
+        (self.cursor, self.window) = (cursor, None);
+    }
+
+    /// Which share of the chunks this walk covers.
+    pub(crate) fn chunk_rank(&self) -> Rank {
+        if self.order.split == Split::Chunks { self.rank } else { Rank::ONLY }
+    }
+
+    /// This walk's part of a number of samples over all ranks.
+    fn share(&self, samples: u64) -> u64 {
+        samples.div_ceil(self.chunk_rank().world.into())
+    }
+
+    pub(crate) fn epoch_size(&self) -> Option<u64> {
+        self.order.epoch_size.map(|size| self.share(size))
+    }
+
+    fn sample_limit(&self) -> u64 {
+        self.order.max_samples.map_or(u64::MAX, |limit| self.share(limit))
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        // A whole sweep without a sample will never add up to a limit in samples.
+        let barren = self.order.max_samples.is_some() && self.cursor.sweep > 0 && self.cursor.sample == 0;
+        self.cursor.sweep >= self.order.sweep_limit() || self.cursor.sample >= self.sample_limit() || barren
+    }
+
+    /// The end of the epoch or of the run, whichever comes first after `from`.
+    pub(crate) fn stop_after(&self, from: Cursor) -> u64 {
+        let epoch_end = self.epoch_size().map(|size| (from.sample / size + 1).saturating_mul(size));
+        epoch_end.unwrap_or(u64::MAX).min(self.sample_limit())
+    }
+
+    /// Whether the walk, having come from `from`, stands where all ranks must finish together.
+    pub(crate) fn is_at_barrier(&self, from: Cursor) -> bool {
+        let new_sweep = self.cursor.sweep > from.sweep;
+        let barren = self.cursor.sample == from.sample;
+        let resized = self.batching.mode == Mode::Bptt
+            && self.sizes.in_sweep(from.sweep) != self.sizes.in_sweep(self.cursor.sweep);
+        (new_sweep && (!self.order.cross_sweeps || barren || resized))
+            || self.cursor.sample >= self.stop_after(from)
+            || self.is_finished()
+    }
+
+    pub(crate) fn epoch_of(&self, cursor: Cursor) -> u64 {
+        self.epoch_size().map_or(cursor.sweep, |size| cursor.sample / size)
+    }
+
+    fn chunks(&mut self, sweep: u64) -> Arc<[u32]> {
+        if let Some((_, chunks)) = self.chunk_order.as_ref().filter(|(cached, _)| *cached == sweep) {
+            return chunks.clone();
+        }
+        let mut chunks: Vec<u32> = (0..self.catalog.num_chunks() as u32).collect();
+        if self.order.shuffle {
+            Random::new(&[Purpose::Chunks as u64, self.order.seed, sweep]).shuffle(&mut chunks);
+        }
+        let share = self.chunk_rank();
+        let own = chunks.into_iter().skip(share.index()).step_by(share.world()).collect();
+        self.chunk_order.insert((sweep, own)).1.clone()
+    }
+
+    fn window_chunks(&self) -> usize {
+        // In file order a window changes nothing but how much is held at once.
+        if self.order.shuffle || self.batching.bucket { self.order.window } else { 1 }
+    }
+
+    fn num_windows(&self) -> usize {
+        let share = self.chunk_rank();
+        let chunks = self.catalog.num_chunks().saturating_sub(share.index()).div_ceil(share.world());
+        chunks.div_ceil(self.window_chunks())
+    }
+
+    fn window_id(&mut self, sweep: u64, index: usize) -> Option<WindowId> {
+        let chunks = self.chunks(sweep).chunks(self.window_chunks()).nth(index)?.to_vec();
+        Some(WindowId { sweep, index, chunks })
+    }
+
+    /// Opens a window; `None` if the sweep has no such one.
+    pub(crate) fn open(&mut self, sweep: u64, index: usize) -> Result<Option<Arc<Window<C::Data>>>> {
+        let Some(id) = self.window_id(sweep, index) else { return Ok(None) };
+        let next = match self.window_id(sweep, index + 1) {
+            None if sweep.saturating_add(1) < self.order.sweep_limit() => self.window_id(sweep + 1, 0),
+            next => next,
+        };
+        let size = self.sizes.in_sweep(sweep);
+        Window::open(&self.catalog, id, next, &self.order, &self.batching, size).map(Arc::new).map(Some)
+    }
+
+    /// The window that holds the next unit. If the sweep has none left, moves to the start of the
+    /// next sweep, without opening it, and returns `None`.
+    pub(crate) fn window(&mut self) -> Result<Option<Arc<Window<C::Data>>>> {
+        while self.window.is_none() {
+            let Cursor { sweep, window: index, unit, sample } = self.cursor;
+            match self.open(sweep, index)? {
+                Some(window) if unit < window.num_units() => self.window = Some(window),
+                Some(_) => self.cursor = Cursor { sweep, window: index + 1, unit: 0, sample },
+                None => {
+                    self.cursor = Cursor::sweep_start(sweep + 1, sample);
+                    break;
+                }
+            }
+        }
+        Ok(self.window.clone())
+    }
+
+    /// Passes the units of the current window before `unit`. Tells whether that ended the sweep.
+    pub(crate) fn advance(&mut self, unit: u64) -> Result<bool> {
+        let window = self.window.as_ref().expect("`window` has returned one");
+        self.cursor.sample += window.samples_before(unit) - window.samples_before(self.cursor.unit);
+        self.cursor.unit = unit;
+        if unit < window.num_units() {
+            return Ok(false);
+        }
+        self.go_to(Cursor { window: self.cursor.window + 1, unit: 0, ..self.cursor });
+        Ok(self.window()?.is_none())
+    }
+
+    /// Goes to `cursor`, which comes from a saved state, after checking that it is a real place.
+    pub(crate) fn go_to_checked(&mut self, cursor: Cursor) -> Result<()> {
+        const FAR: u64 = 1 << 62;
+        self.go_to(cursor);
+        let mut real = cursor.sweep < FAR && cursor.sample < FAR && cursor.window < self.num_windows().max(1);
+        let mut within_window = 0;
+        if real && !cursor.starts_sweep() {
+            self.window =
+                self.open(cursor.sweep, cursor.window)?.filter(|window| cursor.unit < window.num_units());
+            real = self.window.is_some();
+            within_window = self.window.as_ref().map_or(0, |window| window.samples_before(cursor.unit));
+        }
+        if real
+            && let Some(lengths) = self.catalog.lengths().filter(|_| self.chunk_rank() == Rank::ONLY).cloned()
+        {
+            let earlier = cursor.window * self.window_chunks();
+            let within_sweep = lengths.samples_in(&self.chunks(cursor.sweep)[..earlier]) + within_window;
+            real = cursor.sweep.checked_mul(lengths.num_samples()) == cursor.sample.checked_sub(within_sweep);
+        }
+        if real { Ok(()) } else { Err(damaged()) }
+    }
+
+    /// The start of sweep `last`, or of an earlier one if that holds `sample`.
+    pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Cursor {
+        let last = last.min(self.order.sweep_limit());
+        if self.chunk_rank() == Rank::ONLY || !self.order.shuffle || self.num_windows() == 0 {
+            let per_sweep = lengths.samples_in(&self.chunks(0));
+            let sweep = sample.checked_div(per_sweep).unwrap_or(last).min(last);
+            return Cursor::sweep_start(sweep, sweep * per_sweep);
+        }
+        let mut start = Cursor::default();
+        while start.sweep < last {
+            let end = start.sample + lengths.samples_in(&self.chunks(start.sweep));
+            if end > sample {
+                break;
+            }
+            start = Cursor::sweep_start(start.sweep + 1, end);
+        }
+        start
+    }
+
+    /// Goes to the first unit that starts at or after `sample`, counted over all ranks.
+    pub(crate) fn seek(&mut self, lengths: &Lengths, sample: u64) -> Result<()> {
+        let sample = self.share(sample);
+        let mut cursor =
+            if sample == 0 { Cursor::default() } else { self.sweep_start(lengths, u64::MAX, sample) };
+        self.go_to(cursor);
+        if cursor.sample == sample || self.is_finished() {
+            return Ok(());
+        }
+        for chunks in self.chunks(cursor.sweep).chunks(self.window_chunks()) {
+            let end = cursor.sample + lengths.samples_in(chunks);
+            if end > sample {
+                break;
+            }
+            cursor = Cursor { window: cursor.window + 1, sample: end, ..cursor };
+        }
+        self.go_to(cursor);
+        if let Some(window) = self.window()? {
+            self.advance(window.unit_at(sample - cursor.sample))?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn damaged() -> Error {
+    Error::new(ErrorKind::State, "the state is damaged: its position is not a place in this order")
+}

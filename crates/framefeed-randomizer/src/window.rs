@@ -1,0 +1,145 @@
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use framefeed_core::Result;
+
+use crate::frame_order::{FrameFinder, FrameOrder};
+use crate::random::Purpose;
+use crate::{Batching, Catalog, Mode, Order, Piece, Random, WindowId, bucket};
+
+/// A sequence of a window.
+#[derive(Clone, Copy)]
+pub(crate) struct Member {
+    pub(crate) slot: u32,
+    pub(crate) sequence: u32,
+    pub(crate) len: u32,
+}
+
+/// What a window is a list of. Batches are runs of these *units*.
+enum Units {
+    Sequences,
+    /// Sequences, already cut into batches that end at these places.
+    Buckets(Vec<u64>),
+    /// Frames, shuffled if there is a generator. Counting batches needs no look-up, so it is lazy.
+    Frames(Option<Random>, OnceLock<(Option<FrameOrder>, FrameFinder)>),
+}
+
+/// Chunks that are shuffled together, in the order that they are delivered.
+pub struct Window<D> {
+    id: WindowId,
+    data: D,
+    members: Vec<Member>,
+    /// The samples before each member, and at the end all of them.
+    starts: Vec<u64>,
+    units: Units,
+}
+
+impl<D> Window<D> {
+    pub(crate) fn open(
+        catalog: &impl Catalog<Data = D>,
+        id: WindowId,
+        next: Option<WindowId>,
+        order: &Order,
+        batching: &Batching,
+        size: u64,
+    ) -> Result<Self> {
+        let ends_sweep = next.as_ref().is_none_or(|next| next.sweep != id.sweep);
+        let data = catalog.open(&id, next)?;
+        let mut members = Vec::new();
+        for slot in 0..id.chunks.len() {
+            let lengths = (0..).zip(catalog.chunk_lengths(&id, &data, slot)?);
+            members.extend(lengths.map(|(sequence, &len)| Member { slot: slot as u32, sequence, len }));
+        }
+
+        // The first chunk tells windows apart, also those of ranks that read their own chunks.
+        let words = [Purpose::Window as u64, order.seed, id.sweep, id.chunks[0].into()];
+        let random = order.shuffle.then(|| Random::new(&words));
+        let units = if batching.mode == Mode::Frames {
+            Units::Frames(random, OnceLock::new())
+        } else if batching.bucket {
+            Units::Buckets(bucket::arrange(&mut members, size, batching.bucket_group, !ends_sweep, random))
+        } else {
+            random.into_iter().for_each(|mut random| random.shuffle(&mut members));
+            Units::Sequences
+        };
+
+        let mut starts = Vec::with_capacity(members.len() + 1);
+        starts.push(0);
+        starts.extend(members.iter().scan(0, |end, member| {
+            *end += u64::from(member.len);
+            Some(*end)
+        }));
+        Ok(Self { id, data, members, starts, units })
+    }
+
+    /// The window's sweep, number and chunks.
+    pub fn id(&self) -> &WindowId {
+        &self.id
+    }
+
+    /// What the [`Catalog`] attached to the window.
+    pub fn data(&self) -> &D {
+        &self.data
+    }
+
+    pub(crate) fn member(&self, unit: u64) -> Member {
+        self.members[unit as usize]
+    }
+
+    pub(crate) fn num_units(&self) -> u64 {
+        if let Units::Frames(..) = self.units {
+            self.starts[self.members.len()]
+        } else {
+            self.members.len() as u64
+        }
+    }
+
+    pub(crate) fn samples_before(&self, unit: u64) -> u64 {
+        if let Units::Frames(..) = self.units { unit } else { self.starts[unit as usize] }
+    }
+
+    /// The first unit that starts at or after `sample`.
+    pub(crate) fn unit_at(&self, sample: u64) -> u64 {
+        let unit = match self.units {
+            Units::Frames(..) => sample,
+            _ => self.starts.partition_point(|&start| start < sample) as u64,
+        };
+        unit.min(self.num_units())
+    }
+
+    /// The end of the run of units from `from` that fits in `room` samples, or of its bucket.
+    pub(crate) fn fit(&self, from: u64, room: u64) -> u64 {
+        match &self.units {
+            Units::Frames(..) => self.num_units().min(from + room),
+            Units::Buckets(ends) => ends[ends.partition_point(|&end| end <= from)],
+            Units::Sequences => {
+                let starts = &self.starts[from as usize..];
+                // Every sequence has a sample, so no more than `room` of them fit.
+                let ends = &starts[1..starts.len().min(room as usize + 1)];
+                from + ends.partition_point(|&end| end <= starts[0] + room) as u64
+            }
+        }
+    }
+
+    /// Appends the pieces that `units` stand for; `window` is this one's number in their batch.
+    pub(crate) fn pieces(&self, units: Range<u64>, window: u32, pieces: &mut Vec<Piece>) {
+        let Units::Frames(random, look_up) = &self.units else {
+            let members = &self.members[units.start as usize..units.end as usize];
+            return pieces.extend(members.iter().map(|member| Piece::of(member, window, 0, member.len)));
+        };
+        let (order, finder) = look_up.get_or_init(|| {
+            (
+                random.clone().map(|random| FrameOrder::new(self.num_units(), random)),
+                FrameFinder::new(&self.starts),
+            )
+        });
+        let mut frames: Vec<u64> = units.collect();
+        if let Some(order) = order {
+            order.look_up(&mut frames);
+        }
+        pieces.extend(frames.into_iter().map(|frame| {
+            let holder = finder.find(&self.starts, frame);
+            Piece::of(&self.members[holder], window, (frame - self.starts[holder]) as u32, 1)
+        }));
+    }
+}

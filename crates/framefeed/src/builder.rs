@@ -1,0 +1,178 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_core::{Allocator, Error, Result};
+use framefeed_pipeline::{
+    Corpus, CorpusOptions, KeyMatch, Prefetch, Reader, ReaderOptions, Source, Transform, Verify,
+};
+use framefeed_randomizer::{Batching, Order, Rank};
+
+use crate::{Config, StreamConfig, sources};
+
+/// Opens a [`Reader`]. It has every option of a [`Config`], and those that only code can give.
+#[derive(Clone, Default)]
+pub struct Builder {
+    config: Config,
+    /// The user's own sources, each with the number of the config's streams before it.
+    sources: Vec<(usize, Source)>,
+    transforms: Vec<(String, Arc<dyn Transform>)>,
+    rank: Option<(usize, usize)>,
+    allocator: Option<Arc<dyn Allocator>>,
+    repeated_name: Option<String>,
+}
+
+impl From<Config> for Builder {
+    fn from(config: Config) -> Self {
+        Self { config, ..Self::default() }
+    }
+}
+
+impl Builder {
+    /// No streams yet, and every option at its default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The options so far, to change any of them in place.
+    pub fn config_mut(&mut self) -> &mut Config {
+        &mut self.config
+    }
+
+    /// Sets where relative paths start. Default: the working directory.
+    pub fn base(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.config.base = folder.into();
+        self
+    }
+
+    /// Adds a stream. The first stream or source sets the order; the others are joined to it by key.
+    pub fn stream(mut self, name: impl Into<String>, stream: StreamConfig) -> Self {
+        let name = name.into();
+        if self.config.streams.insert(name.clone(), stream).is_some() {
+            self.repeated_name = Some(name);
+        }
+        self
+    }
+
+    /// Adds the streams of a deserializer of your own.
+    pub fn source(mut self, source: Source) -> Self {
+        self.sources.push((self.config.streams.len(), source));
+        self
+    }
+
+    /// Adds a transform of your own to a [`stream`](Self::stream).
+    pub fn transform(mut self, stream: impl Into<String>, transform: impl Transform + 'static) -> Self {
+        self.transforms.push((stream.into(), Arc::new(transform)));
+        self
+    }
+
+    /// Sets the order of the samples and the length of the run.
+    pub fn order(mut self, order: Order) -> Self {
+        self.config.order = order;
+        self
+    }
+
+    /// Sets the size and the shape of minibatches.
+    pub fn batch(mut self, batch: Batching) -> Self {
+        self.config.batch = batch;
+        self
+    }
+
+    /// Sets how far the reader works ahead.
+    pub fn prefetch(mut self, prefetch: Prefetch) -> Self {
+        self.config.prefetch = prefetch;
+        self
+    }
+
+    /// Sets whether a sequence that cannot be used is an error, rather than skipped.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.config.strict = strict;
+        self
+    }
+
+    /// Sets how many sequences may be skipped.
+    pub fn max_errors(mut self, max_errors: usize) -> Self {
+        self.config.max_errors = Some(max_errors);
+        self
+    }
+
+    /// Sets when the data itself is checked.
+    pub fn verify(mut self, verify: Verify) -> Self {
+        self.config.verify = verify;
+        self
+    }
+
+    /// Sets a folder in which to keep indexes between runs.
+    pub fn index_cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.config.index_cache = Some(folder.into());
+        self
+    }
+
+    /// Makes this reader that of process `rank`, from 0, of `world`.
+    pub fn rank(mut self, rank: usize, world: usize) -> Self {
+        self.rank = Some((rank, world));
+        self
+    }
+
+    /// Sets where the memory of minibatches comes from.
+    pub fn allocator(mut self, allocator: Arc<dyn Allocator>) -> Self {
+        self.allocator = Some(allocator);
+        self
+    }
+
+    /// Opens the corpus and a reader of it.
+    pub fn open(&self) -> Result<Reader> {
+        let options = self.reader_options()?;
+        Reader::new(self.open_corpus()?, options)
+    }
+
+    /// Opens only the corpus, for statistics or to share it among readers.
+    pub fn open_corpus(&self) -> Result<Corpus> {
+        let mut options = CorpusOptions::default().verify(self.config.verify);
+        options.max_errors = if self.config.strict { Some(0) } else { self.config.max_errors };
+        Corpus::open(self.open_sources()?, &options)
+    }
+
+    /// The options for a [`Reader::new`] of a corpus that is already open.
+    pub fn reader_options(&self) -> Result<ReaderOptions> {
+        let Config { order, batch, prefetch, .. } = self.config.clone();
+        let rank = self.rank.map_or(Ok(Rank::ONLY), |(rank, world)| Rank::new(rank, world))?;
+        let mut options = ReaderOptions::default().order(order).batch(batch).prefetch(prefetch).rank(rank);
+        options.allocator = self.allocator.clone();
+        Ok(options)
+    }
+
+    /// Opens only the deserializers, not yet joined.
+    pub fn open_sources(&self) -> Result<Vec<Source>> {
+        let config = &self.config;
+        config.validate()?;
+        if let Some(name) = &self.repeated_name {
+            return Err(Error::config(format!("two streams are called `{name}`")));
+        }
+        if let Some((name, _)) = self.transforms.iter().find(|(name, _)| !config.streams.contains_key(name)) {
+            return Err(Error::config(format!("there is a transform for `{name}`, but no such stream")));
+        }
+        let mut options = Vec::new();
+        for (name, stream) in &config.streams {
+            let mut own = sources::stream_options(config, name, stream)?;
+            own.transforms.extend(
+                self.transforms.iter().filter(|(of, _)| of == name).map(|(_, transform)| transform.clone()),
+            );
+            options.push((name, own));
+        }
+
+        let mut all = self.sources.clone();
+        for (deserializer, streams) in sources::open(config)? {
+            let by_basename = streams.iter().any(|&number| config.streams[number].key == KeyMatch::Basename);
+            let source = Source::shared(deserializer).key(if by_basename {
+                KeyMatch::Basename
+            } else {
+                KeyMatch::Path
+            });
+            let with_options =
+                |source: Source, &number: &usize| source.stream(options[number].0, options[number].1.clone());
+            all.push((streams[0], streams.iter().fold(source, with_options)));
+        }
+        all.sort_by_key(|(place, _)| *place);
+        Ok(all.into_iter().map(|(_, source)| source).collect())
+    }
+}

@@ -1,0 +1,84 @@
+//! The config file. `docs/config.md` describes every key.
+
+mod overrides;
+mod paths;
+mod stream;
+
+use std::path::{Path, PathBuf};
+
+use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_pipeline::{Prefetch, Verify};
+use framefeed_randomizer::{Batching, Order};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use stream::{Format, NormalizeConfig, Per, StreamConfig};
+
+/// Everything that a config file holds.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The streams by name. The first sets the order, and the others are joined to it by key.
+    pub streams: IndexMap<String, StreamConfig>,
+    /// The order of the samples and the length of the run.
+    pub order: Order,
+    /// The size and the shape of minibatches.
+    pub batch: Batching,
+    /// How far the reader works ahead.
+    pub prefetch: Prefetch,
+    /// Whether a sequence that cannot be used is an error, rather than skipped.
+    pub strict: bool,
+    /// The sequences that may be skipped; one more is an error. Default: any number but all.
+    pub max_errors: Option<usize>,
+    /// When the data itself is checked.
+    pub verify: Verify,
+    /// A folder in which to keep indexes between runs.
+    #[serde(deserialize_with = "paths::optional")]
+    pub index_cache: Option<PathBuf>,
+    /// Where relative paths start: the config file's folder.
+    #[serde(skip)]
+    pub base: PathBuf,
+}
+
+impl Config {
+    /// Reads a config file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path, &[] as &[&str])
+    }
+
+    /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
+    pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
+        let path = path.as_ref();
+        let load = || {
+            let bytes = files::read_text(path)?;
+            let text = str::from_utf8(&bytes)
+                .map_err(|error| Error::config(format!("a config must be UTF-8: {error}")))?;
+            Self::parse(text, path.parent().unwrap_or(Path::new("")), settings)
+        };
+        load().map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
+    }
+
+    /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
+    pub fn parse(text: &str, base: impl Into<PathBuf>, settings: &[impl AsRef<str>]) -> Result<Self> {
+        let mut table =
+            text.parse().map_err(|error: toml::de::Error| Error::config(error.to_string().trim_end()))?;
+        settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
+        let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
+            let (key, message) = (error.path().to_string(), error.inner().message());
+            Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
+        })?;
+        config.validate()?;
+        Ok(Self { base: base.into(), ..config })
+    }
+
+    /// Refuses what is wrong with the options themselves, before any corpus is opened.
+    pub fn validate(&self) -> Result<()> {
+        for (name, stream) in &self.streams {
+            stream.validate().map_err(|error| error.context(format_args!("stream `{name}`")))?;
+        }
+        self.order.validate()?;
+        self.batch.validate()?;
+        self.prefetch.validate()
+    }
+}

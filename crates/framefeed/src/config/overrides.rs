@@ -1,0 +1,45 @@
+//! Settings such as `batch.size=256`, as `--set` takes them.
+
+use framefeed_core::{Error, Result};
+use toml::{Table, Value};
+
+/// The keys of `[order]` that each give the length of the run. Setting one replaces the others.
+const RUN_LENGTHS: [&str; 3] = ["sweeps", "max_samples", "endless"];
+
+pub(super) fn apply(config: &mut Table, setting: &str) -> Result<()> {
+    let fault = |message: &str| Error::config(format!("the setting {setting:?} {message}"));
+    let (key, text) = setting.split_once('=').ok_or_else(|| fault("must be KEY=VALUE"))?;
+    let mut keys = dotted_key(key).ok_or_else(|| fault("has no valid key before its `=`"))?;
+    let value = match text.trim().parse() {
+        Ok(value) => value,
+        // A shell takes the quotes off `batch.mode="frames"`.
+        Err(_) if !text.trim().starts_with(['[', '{', '"', '\'']) => Value::String(text.trim().into()),
+        Err(error) => {
+            return Err(fault(&format!("has no valid TOML value: {}", toml::de::Error::message(&error))));
+        }
+    };
+
+    let last = keys.pop().expect("a key has at least one part");
+    let mut table = config;
+    for key in &keys {
+        let inner = table.entry(key).or_insert_with(|| Table::new().into()).as_table_mut();
+        table = inner.ok_or_else(|| fault(&format!("cannot be applied: `{key}` is no table")))?;
+    }
+    if keys == ["order"] && RUN_LENGTHS.contains(&&*last) && value != Value::Boolean(false) {
+        table.retain(|key, _| !RUN_LENGTHS.contains(&key));
+    }
+    table.insert(last, value);
+    Ok(())
+}
+
+/// The parts of a key such as `streams."my features".dim`, by TOML's own rules.
+fn dotted_key(key: &str) -> Option<Vec<String>> {
+    let mut value = Value::Table(format!("{key} = 0").parse().ok().filter(|_| !key.contains('\n'))?);
+    let mut parts = Vec::new();
+    while let Value::Table(table) = value {
+        let part;
+        (part, value) = table.into_iter().next()?;
+        parts.push(part);
+    }
+    Some(parts)
+}

@@ -1,0 +1,193 @@
+use std::path::PathBuf;
+
+use derive_setters::Setters;
+use framefeed_core::{Dtype, Error, Result};
+use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
+use serde::{Deserialize, Serialize};
+
+use super::paths;
+
+/// The format of a stream's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Format {
+    /// HTK features, by way of a script or a glob.
+    Htk,
+    /// Labels in MLFs or in single label files.
+    Mlf,
+}
+
+impl std::fmt::Display for Format {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a mean and a variance are taken over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Per {
+    /// A whole corpus, whose statistics are in a file.
+    #[default]
+    Global,
+    /// Each utterance.
+    Utterance,
+}
+
+/// A stream's `normalize` table.
+#[derive(Clone, Debug, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct NormalizeConfig {
+    /// What the mean and the variance are taken over.
+    pub per: Per,
+    /// The file that `framefeed stats` wrote.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub stats: Option<PathBuf>,
+    /// The stream in that file. Default: the one with this stream's name.
+    #[setters(into)]
+    pub stream: Option<String>,
+    /// Whether to scale to a variance of 1, besides taking off the mean. Default: false.
+    pub variance: bool,
+}
+
+impl Default for NormalizeConfig {
+    fn default() -> Self {
+        Self { per: Per::Global, stats: None, stream: None, variance: false }
+    }
+}
+
+impl NormalizeConfig {
+    fn validate(&self) -> Result<()> {
+        match (self.per, &self.stats) {
+            (Per::Global, None) => Err(Error::config("normalize needs `stats`, or per = \"utterance\"")),
+            (Per::Utterance, Some(_)) => {
+                Err(Error::config("normalize takes `stats` or per = \"utterance\", not both"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// One `[streams.NAME]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize, Setters)]
+#[serde(deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct StreamConfig {
+    /// The format of the files.
+    pub format: Format,
+    /// The files, or globs of them.
+    #[serde(deserialize_with = "paths::one_or_more")]
+    pub path: Vec<PathBuf>,
+    /// Which part of a key is compared when streams are joined.
+    #[serde(default)]
+    pub key: KeyMatch,
+    /// The type of the values in a minibatch.
+    #[serde(default)]
+    pub dtype: Dtype,
+    /// Where relative paths inside a script start.
+    #[serde(default, deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub root: Option<PathBuf>,
+    /// An old start of the paths inside a script, and the new one.
+    pub replace_prefix: Option<(String, String)>,
+    /// The values in a stored sample, or the number of classes.
+    pub dim: Option<usize>,
+    /// The shape of a stored sample, if it is to have more than one axis.
+    #[setters(into)]
+    pub shape: Option<Vec<usize>>,
+    /// Sequences with fewer samples in this stream are left out.
+    pub min_length: Option<u32>,
+    /// Sequences with more samples in this stream are left out.
+    pub max_length: Option<u32>,
+    /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
+    #[serde(default)]
+    pub defines_mb_size: bool,
+
+    /// Mean and variance normalisation.
+    pub normalize: Option<NormalizeConfig>,
+    /// The orders of differences to append.
+    pub deltas: Option<usize>,
+    /// The frames on each side that one difference takes in. Default: 2.
+    pub delta_window: Option<usize>,
+    /// Whose differences to reproduce. Default: HTK's.
+    pub delta_formula: Option<DeltaFormula>,
+    /// SpecAugment's masks.
+    pub masks: Option<Masks>,
+    /// Frames to join on the left and on the right; edges repeat.
+    #[serde(default)]
+    pub context: [usize; 2],
+    /// Whether each sequence is one frame, to be repeated for every frame of the other streams.
+    #[serde(default)]
+    pub broadcast: bool,
+
+    /// The state list. Without one, each label must be `start end name id`.
+    #[serde(default, deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub states: Option<PathBuf>,
+    /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
+    #[serde(default)]
+    pub phone_boundaries: bool,
+    /// The label for frames that no segment covers.
+    #[setters(into)]
+    pub fill: Option<String>,
+    /// The frame period in units of 100 ns, if no HTK stream gives one. Default: 100,000.
+    pub frame_period: Option<u32>,
+    /// What the labels' times count.
+    #[cfg(feature = "mlf")]
+    pub time_unit: Option<framefeed_mlf::TimeUnit>,
+    /// Whether each label is one sample, whatever its times, as for CTC training.
+    #[serde(default)]
+    pub ignore_times: bool,
+    /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
+    #[serde(default)]
+    pub reserve_blank: bool,
+}
+
+impl StreamConfig {
+    /// A stream of the file or glob at `path`, with every other key at its default.
+    pub fn new(format: Format, path: impl Into<PathBuf>) -> Self {
+        let required = toml::toml! { format = "htk" path = [] };
+        let defaults: Self = required.try_into().expect("every other key has a default");
+        Self { format, path: vec![path.into()], ..defaults }
+    }
+
+    /// HTK features.
+    pub fn htk(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Htk, path)
+    }
+
+    /// Labels.
+    pub fn mlf(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Mlf, path)
+    }
+
+    /// Refuses a key that the format would ignore.
+    pub(super) fn validate(&self) -> Result<()> {
+        use Format::*;
+        let formats_by_key: &[(&str, bool, &[Format])] = &[
+            ("states", self.states.is_some(), &[Mlf]),
+            ("phone_boundaries", self.phone_boundaries, &[Mlf]),
+            ("fill", self.fill.is_some(), &[Mlf]),
+            ("frame_period", self.frame_period.is_some(), &[Mlf]),
+            #[cfg(feature = "mlf")]
+            ("time_unit", self.time_unit.is_some(), &[Mlf]),
+            ("ignore_times", self.ignore_times, &[Mlf]),
+            ("reserve_blank", self.reserve_blank, &[Mlf]),
+        ];
+        if let Some((key, ..)) =
+            formats_by_key.iter().find(|(_, set, formats)| *set && !formats.contains(&self.format))
+        {
+            return Err(Error::config(format!("`{key}` does not apply to format = \"{}\"", self.format)));
+        }
+        if self.dim == Some(0) {
+            return Err(Error::config("dim must be at least 1"));
+        }
+        self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
+    }
+}

@@ -1,0 +1,51 @@
+//! Speech corpora as shuffled minibatches, at memory speed and with exact resume.
+//!
+//! - A [`Builder`] opens a [`Reader`], from a [`Config`] file or from the same options in code.
+//! - The reader is an iterator of [`Minibatch`]es. Its [`State`] resumes it exactly.
+//! - A [`Deserializer`] adds a format of your own, and a [`Transform`] an augmentation.
+//!
+//! ```
+//! use framefeed::{Batching, Builder, StreamConfig};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # framefeed::synthetic::Synthetic::small().write(folder.path())?;
+//! let reader = Builder::new()
+//!     .base(folder.path())
+//!     .stream("features", StreamConfig::htk("train.scp").context([5, 5]))
+//!     .stream("labels", StreamConfig::mlf("train.mlf").states("states.list"))
+//!     .batch(Batching::frames(256))
+//!     .open()?;
+//!
+//! for batch in reader {
+//!     let batch = batch?;
+//!     let features = batch.stream("features")?.matrix::<f32>()?;
+//!     let labels = batch.stream("labels")?.class_ids()?;
+//!     assert_eq!(features.dim(), (labels.len(), 11 * 40));
+//! }
+//! # Ok::<(), framefeed::Error>(())
+//! ```
+//!
+//! Each format is a cargo feature, and all are on by default.
+#![forbid(unsafe_code)]
+
+mod builder;
+mod config;
+mod sources;
+#[cfg(all(feature = "htk", feature = "mlf"))]
+pub mod synthetic;
+
+pub use builder::Builder;
+pub use config::{Config, Format, NormalizeConfig, Per, StreamConfig};
+pub use framefeed_core::*;
+#[cfg(feature = "htk")]
+pub use framefeed_htk as htk;
+#[cfg(feature = "mlf")]
+pub use framefeed_mlf as mlf;
+pub use framefeed_pipeline::*;
+pub use framefeed_randomizer as plan;
+pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Random, Rank, Split, State};
+
+/// Opens the reader that a config file describes, for a run of one process.
+pub fn open(config: impl AsRef<std::path::Path>) -> Result<Reader> {
+    Builder::from(Config::load(config)?).open()
+}

@@ -1,0 +1,102 @@
+//! Opens the deserializers that a config names.
+
+use std::sync::Arc;
+
+use framefeed_core::files::IndexCache;
+use framefeed_core::{Deserializer, Error, Result};
+use framefeed_pipeline::{Deltas, Normalize, Statistics, StreamOptions};
+
+use crate::{Config, Format, NormalizeConfig, Per, StreamConfig};
+
+/// A deserializer, and the numbers of the config's streams that it serves.
+pub(crate) type Opened = (Arc<dyn Deserializer>, Vec<usize>);
+
+struct Opener<'a> {
+    config: &'a Config,
+    cache: IndexCache,
+    /// Of the first HTK stream that has frames in time.
+    period: Option<u32>,
+}
+
+/// The deserializers, in the order of their first streams.
+pub(crate) fn open(config: &Config) -> Result<Vec<Opened>> {
+    let cache = config.index_cache.as_ref().map(|folder| IndexCache::new(config.base.join(folder)));
+    let mut opener = Opener { config, cache: cache.unwrap_or_default(), period: None };
+    let mut waiting: Vec<usize> = (0..config.streams.len()).collect();
+    // Labels need the features' period.
+    waiting.sort_by_key(|&number| config.streams[number].format != Format::Htk);
+    let mut opened = Vec::new();
+    for number in waiting {
+        let (name, stream) = config.streams.get_index(number).expect("a stream's number");
+        opened.push((opener.open(name, stream)?, vec![number]));
+    }
+    opened.sort_by_key(|(_, streams)| streams[0]);
+    Ok(opened)
+}
+
+impl Opener<'_> {
+    fn open(&mut self, name: &str, stream: &StreamConfig) -> Result<Arc<dyn Deserializer>> {
+        match stream.format {
+            #[cfg(feature = "htk")]
+            Format::Htk => self.htk(name, stream),
+            #[cfg(feature = "mlf")]
+            Format::Mlf => self.mlf(name, stream),
+            #[allow(unreachable_patterns, reason = "it depends on the features")]
+            format => {
+                Err(Error::config(format!("stream `{name}`: this build leaves out the format \"{format}\"")))
+            }
+        }
+    }
+
+    #[cfg(feature = "htk")]
+    fn htk(&mut self, name: &str, stream: &StreamConfig) -> Result<Arc<dyn Deserializer>> {
+        let mut options =
+            framefeed_htk::HtkOptions::default().paths(stream.path.clone()).cache(self.cache.clone());
+        (options.base, options.root) = (self.config.base.clone(), stream.root.clone().unwrap_or_default());
+        (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+        let features = framefeed_htk::HtkDeserializer::open(name, &options)?;
+        self.period =
+            self.period.or(Some(features.period()).filter(|&period| period > 0 && !stream.broadcast));
+        Ok(Arc::new(features))
+    }
+
+    #[cfg(feature = "mlf")]
+    fn mlf(&self, name: &str, stream: &StreamConfig) -> Result<Arc<dyn Deserializer>> {
+        let mut options =
+            framefeed_mlf::MlfOptions::new("").paths(stream.path.clone()).cache(self.cache.clone());
+        (options.base, options.root) = (self.config.base.clone(), stream.root.clone().unwrap_or_default());
+        (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+        (options.states, options.fill) = (stream.states.clone(), stream.fill.clone());
+        options.frame_period = self.period.or(stream.frame_period).unwrap_or(options.frame_period);
+        options.time_unit = stream.time_unit.unwrap_or_default();
+        options.phone_boundaries = stream.phone_boundaries;
+        (options.ignore_times, options.reserve_blank) = (stream.ignore_times, stream.reserve_blank);
+        Ok(Arc::new(framefeed_mlf::MlfDeserializer::open(name, &options)?))
+    }
+}
+
+/// The part of a stream's config that does not depend on its format.
+pub(crate) fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
+    let mut options =
+        StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
+    (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
+    (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
+    options.normalize = stream.normalize.as_ref().map(|table| normalize(config, name, table)).transpose()?;
+    options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {
+        deltas
+            .window(stream.delta_window.unwrap_or(deltas.window))
+            .formula(stream.delta_formula.unwrap_or_default())
+    });
+    options.masks = stream.masks;
+    Ok(options)
+}
+
+fn normalize(config: &Config, name: &str, table: &NormalizeConfig) -> Result<Normalize> {
+    let Some(stats) = table.stats.as_ref().filter(|_| table.per == Per::Global) else {
+        return Ok(Normalize::Utterance { variance: table.variance });
+    };
+    let path = config.base.join(stats);
+    let normalizer =
+        Statistics::load(&path)?.normalizer(table.stream.as_deref().unwrap_or(name), table.variance);
+    normalizer.map(Normalize::Global).map_err(|error| error.in_file(path))
+}
