@@ -33,6 +33,16 @@ pub fn prefetch(bytes: &[u8]) {
     }
 }
 
+/// As [`prefetch`], for a value of up to two cache lines.
+#[inline(always)]
+pub fn prefetch_value<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    prefetch_line(start);
+    if size_of::<T>() > align_of::<T>() {
+        prefetch_line(start.wrapping_add(size_of::<T>() - 1));
+    }
+}
+
 #[inline(always)]
 fn prefetch_line(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -99,6 +109,28 @@ pub fn copy_windows(from: &[u8], width: usize, step: usize, to: &mut [u8], uncac
     let _ = uncached;
     for (row, to) in to.chunks_exact_mut(width).enumerate() {
         to.copy_from_slice(&from[row * step..][..width]);
+    }
+}
+
+/// As [`copy_windows`], with the windows written `stride` bytes apart.
+pub fn scatter_windows(from: &[u8], width: usize, step: usize, to: &mut [u8], stride: usize) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (row, to) in to.chunks_mut(stride).enumerate() {
+                copy_short(&from[row * step..][..width], &mut to[..width]);
+            }
+        },
+    );
+}
+
+/// A copy without the call to `memcpy`, which costs more than a frame's few vectors do.
+#[inline(always)]
+fn copy_short(from: &[u8], to: &mut [u8]) {
+    const VECTOR: usize = 32;
+    let Some(last) = from.len().checked_sub(VECTOR) else { return to.copy_from_slice(from) };
+    for at in (0..from.len()).step_by(VECTOR).map(|at| at.min(last)) {
+        to[at..at + VECTOR].copy_from_slice(&from[at..at + VECTOR]);
     }
 }
 

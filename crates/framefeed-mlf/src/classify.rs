@@ -90,7 +90,7 @@ impl<'r> Classifier<'r> {
         let (text, first_line) = (structure.lines.rest(), structure.lines.passed() as u32 + 1);
         let (mut rest, mut line) = (text, first_line);
         while let Some(plain) = plain_line(rest)
-            && let Some(class) = states.class(plain.name)
+            && let Some(class) = states.class_at(&rest[plain.name.start..], plain.name.len())
         {
             // At most 15 digits fit an `i64`, which converts faster than a `u64` does.
             let (start, end) = (plain.start as i64 as f64, plain.end as i64 as f64);

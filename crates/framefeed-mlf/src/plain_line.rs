@@ -10,11 +10,11 @@ const ONES: u64 = 0x0101_0101_0101_0101;
 const HIGH_BITS: u64 = ONES * 0x80;
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct PlainLine<'a> {
+pub(crate) struct PlainLine {
     pub(crate) start: u64,
     pub(crate) end: u64,
-    /// As written: it may still be quoted or escaped.
-    pub(crate) name: &'a [u8],
+    /// Where the name is written. It may still be quoted or escaped.
+    pub(crate) name: std::ops::Range<usize>,
     /// The line's length with its line end.
     pub(crate) len: usize,
 }
@@ -62,7 +62,7 @@ fn number(window: &[u8; WINDOW], at: usize) -> Option<(u64, usize)> {
 
 /// Reads the line at the start of `text`, if it is plain and not too near the end.
 #[inline(always)]
-pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine<'_>> {
+pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
     let window = text.first_chunk::<WINDOW>()?;
     let (start, at) = number(window, 0)?;
     let (end, name_start) = number(window, at)?;
@@ -72,7 +72,7 @@ pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine<'_>> {
         line_end = find_below(window, line_end + 1, b' ')?;
     }
     line_end += usize::from(window[line_end] == b'\r');
-    let name = &window[name_start..name_end];
+    let name = name_start..name_end;
     (!name.is_empty() && *window.get(line_end)? == b'\n').then_some(PlainLine {
         start,
         end,
@@ -98,7 +98,7 @@ mod tests {
         let text = padded(b"0 123456789012345\tsil[2] -0.5\tsil\r\n");
         assert_eq!(
             plain_line(&text),
-            Some(PlainLine { start: 0, end: 123_456_789_012_345, name: b"sil[2]", len: 35 })
+            Some(PlainLine { start: 0, end: 123_456_789_012_345, name: 18..24, len: 35 })
         );
     }
 
@@ -116,7 +116,7 @@ mod tests {
                 line.check().unwrap();
                 let full = crate::line::fields(line.text).unwrap();
                 prop_assert_eq!((full.start, full.end), (Some(plain.start as f64), Some(plain.end as f64)));
-                prop_assert_eq!((full.name.raw, text.len() - lines.rest().len()), (plain.name, plain.len));
+                prop_assert_eq!((full.name.raw, text.len() - lines.rest().len()), (&text[plain.name], plain.len));
             }
         }
     }

@@ -15,6 +15,9 @@ pub struct StateList {
     by_spelling: KeyMap,
     /// The class of each spelling past the names.
     aliases: Vec<u32>,
+    /// The spellings of up to 16 bytes, padded with zeros, which no name holds. Finding one takes
+    /// no second look into memory and no call to compare it.
+    short: foldhash::HashMap<(u64, u64), u32>,
 }
 
 impl StateList {
@@ -47,7 +50,26 @@ impl StateList {
                 list.aliases.push(class);
             }
         }
+        for spelling in (0..list.spellings.len()).map(|place| list.spellings.get(place)) {
+            let mut padded = [0; 16];
+            if let Some(start) = padded.get_mut(..spelling.len()).filter(|_| !spelling.contains(&0)) {
+                start.copy_from_slice(spelling);
+                let class = list.class(spelling).expect("it is listed");
+                list.short.insert(halves(u128::from_le_bytes(padded)), class);
+            }
+        }
         Ok(list)
+    }
+
+    /// As [`class`](Self::class), for the first `len` bytes of `text`, at least 1 and none of them 0.
+    #[inline]
+    pub(crate) fn class_at(&self, text: &[u8], len: usize) -> Option<u32> {
+        match text.first_chunk() {
+            Some(&bytes) if len <= 16 => {
+                self.short.get(&halves(u128::from_le_bytes(bytes) & u128::MAX >> (128 - 8 * len))).copied()
+            }
+            _ => self.class(&text[..len]),
+        }
     }
 
     /// The number of classes.
@@ -72,4 +94,9 @@ impl StateList {
     pub fn name(&self, class: u32) -> Option<&[u8]> {
         ((class as usize) < self.len()).then(|| self.spellings.get(class as usize))
     }
+}
+
+#[inline]
+fn halves(bytes: u128) -> (u64, u64) {
+    (bytes as u64, (bytes >> 64) as u64)
 }

@@ -9,6 +9,9 @@ use std::time::Duration;
 use framefeed_core::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
+/// The longest that a ready result waits for others to join it.
+const GATHERING: Duration = Duration::from_micros(500);
+
 enum Slot<T> {
     Pending,
     Done(Result<T>),
@@ -21,6 +24,8 @@ struct Queue<T> {
     slots: VecDeque<Slot<T>>,
     delivered: usize,
     stopped: bool,
+    /// The results in a row at which a waiting caller is woken.
+    wake_at: usize,
 }
 
 struct Shared<T> {
@@ -46,7 +51,7 @@ impl<T: Send + 'static> Prefetcher<T> {
         threads: usize,
         depth: usize,
     ) -> Result<Self> {
-        let queue = Mutex::new(Queue { slots: VecDeque::new(), delivered: 0, stopped: false });
+        let queue = Mutex::new(Queue { slots: VecDeque::new(), delivered: 0, stopped: false, wake_at: 1 });
         let shared = Arc::new(Shared { queue, depth, has_room: Condvar::new(), has_result: Condvar::new() });
         let jobs = Arc::new(Mutex::new((0, Some(jobs))));
         let mut prefetcher = Self { shared, workers: Vec::new() };
@@ -72,6 +77,13 @@ impl<T: Send + 'static> Prefetcher<T> {
 
     pub(crate) fn next(&self) -> Option<Result<T>> {
         let mut queue = self.shared.queue.lock();
+        if queue.is_pending() && queue.delivered > 0 && self.shared.depth >= 8 {
+            // Waking a thread costs as much as filling a small batch, so a caller that has caught
+            // up waits a moment for several.
+            queue.wake_at = self.shared.depth / 4;
+            self.shared.has_result.wait_for(&mut queue, GATHERING);
+            queue.wake_at = 1;
+        }
         self.shared.has_result.wait_while(&mut queue, |queue| queue.is_pending());
         let Some(Slot::Done(result)) = queue.slots.pop_front_if(|slot| matches!(slot, Slot::Done(_))) else {
             return None;
@@ -120,8 +132,11 @@ impl<T> Shared<T> {
         let mut queue = self.queue.lock();
         let place = ticket - queue.delivered;
         queue.slots[place] = slot;
+        let ready =
+            queue.slots.iter().take(queue.wake_at).take_while(|slot| !matches!(slot, Slot::Pending)).count();
+        let wake = is_last || ready == queue.wake_at;
         drop(queue);
-        if place == 0 {
+        if wake {
             self.has_result.notify_all();
         }
         if is_last {

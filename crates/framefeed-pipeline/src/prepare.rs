@@ -12,8 +12,14 @@ pub(crate) struct Prepared {
     pub(crate) samples: Samples,
     /// The samples that it delivers, which for a broadcast stream are more than it stores.
     pub(crate) len: u32,
+    /// Behind a pointer, since frame mode reads one of these at random for every frame.
+    pub(crate) extras: Option<Box<Extras>>,
+}
+
+/// What only some transforms need.
+pub(crate) struct Extras {
     pub(crate) normalizer: Option<Normalizer>,
-    pub(crate) identity: Option<Box<Identity>>,
+    pub(crate) identity: Option<Identity>,
 }
 
 /// What the randomness of a sequence's transforms depends on.
@@ -24,7 +30,7 @@ pub(crate) struct Identity {
 }
 
 /// Reads a sequence, and prepares each of its streams.
-pub(crate) fn prepare(address: Address<'_>, mode: Mode, sweep: u64) -> Result<Box<[Prepared]>> {
+pub(crate) fn prepare(address: Address<'_>, mode: Mode, sweep: u64) -> Result<Vec<Prepared>> {
     let (samples, measure) = address.read(mode != Mode::Sequences)?;
     let key = || address.corpus.key(address.chunk, address.sequence);
     let mut prepared = Vec::with_capacity(samples.len());
@@ -41,17 +47,18 @@ pub(crate) fn prepare(address: Address<'_>, mode: Mode, sweep: u64) -> Result<Bo
         };
         let identity = (!stream.options.transforms.is_empty()).then(|| {
             let key = key().to_vec();
-            Box::new(Identity { key_hash: xxh3_64(&key), key, sweep })
+            Identity { key_hash: xxh3_64(&key), key, sweep }
         });
+        let normalizer = normalizer.transpose().map_err(|error| error.for_key(&key()))?;
         prepared.push(Prepared {
             len: measure.delivered(stream, samples.len() as u32),
-            normalizer: normalizer.transpose().map_err(|error| error.for_key(&key()))?,
-            identity,
+            extras: (normalizer.is_some() || identity.is_some())
+                .then(|| Box::new(Extras { normalizer, identity })),
             samples: match samples {
-                Samples::Classes(labels) if mode != Mode::Sequences => labels.for_random_access().into(),
+                Samples::Classes(labels) if mode == Mode::Frames => labels.for_random_access().into(),
                 samples => samples,
             },
         });
     }
-    Ok(prepared.into())
+    Ok(prepared)
 }

@@ -16,8 +16,8 @@ struct HeldChunk {
     chunk: Arc<dyn Chunk>,
     /// Only without an index.
     lengths: Vec<u32>,
-    /// Only in the modes that come back to a sequence.
-    prepared: Vec<OnceLock<Box<[Prepared]>>>,
+    /// Each stream of each sequence, in the modes that come back to a sequence.
+    prepared: Vec<OnceLock<Prepared>>,
 }
 
 /// A window's chunks, each loaded when it is first needed.
@@ -48,7 +48,7 @@ impl WindowData {
                 (chunk.num_sequences(), (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?)
             }
         };
-        let revisited = if self.mode == Mode::Sequences { 0 } else { count };
+        let revisited = if self.mode == Mode::Sequences { 0 } else { count * self.corpus.streams.len() };
         Ok(HeldChunk { chunk, lengths, prepared: (0..revisited).map(|_| OnceLock::new()).collect() })
     }
 
@@ -64,22 +64,26 @@ impl WindowData {
     }
 
     /// The streams of the sequence that `piece` is of.
-    pub(crate) fn prepare(&self, piece: &Piece) -> Result<Box<[Prepared]>> {
+    pub(crate) fn prepare(&self, piece: &Piece) -> Result<Vec<Prepared>> {
         let (slot, sequence) = (piece.slot as usize, piece.sequence as usize);
         let address = self.address(&*self.chunk(slot)?.chunk, self.id.chunks[slot] as usize, sequence);
         prepare(address, self.mode, self.id.sweep)
     }
 
-    /// As [`prepare`](Self::prepare), kept for as long as the window.
+    /// Where the streams of that sequence are kept for as long as the window, once prepared.
     #[inline]
-    pub(crate) fn prepared(&self, piece: &Piece) -> Result<&[Prepared]> {
-        let kept = &self.chunk(piece.slot as usize)?.prepared[piece.sequence as usize];
-        if let Some(prepared) = kept.get() {
-            return Ok(prepared);
-        }
+    pub(crate) fn kept(&self, piece: &Piece) -> Result<&[OnceLock<Prepared>]> {
+        let streams = self.corpus.streams.len();
+        Ok(&self.chunk(piece.slot as usize)?.prepared[piece.sequence as usize * streams..][..streams])
+    }
+
+    /// Prepares that sequence, keeps it, and returns one of its streams.
+    #[cold]
+    pub(crate) fn keep(&self, piece: &Piece, stream: usize) -> Result<&Prepared> {
+        let kept = self.kept(piece)?;
         // Two threads may both get here. That wastes a little work, where waiting would waste more.
-        let prepared = self.prepare(piece)?;
-        Ok(kept.get_or_init(|| prepared))
+        kept.iter().zip(self.prepare(piece)?).for_each(|(kept, prepared)| _ = kept.set(prepared));
+        Ok(kept[stream].wait())
     }
 }
 

@@ -20,7 +20,7 @@ const MAX_LOOKAHEAD: usize = 1 << 16;
 /// know that a step's batches are not among them.
 pub(crate) struct Dealer<D> {
     queue: VecDeque<Cut<D>>,
-    /// How many batches of the queue have more than one unit; 0 once it is closed.
+    /// How many batches after the next step's have more than one unit. Not kept once it is closed.
     splittable: usize,
     /// Whether the queue ends at a barrier, and so holds whole steps.
     closed: bool,
@@ -42,7 +42,7 @@ impl<D> Dealer<D> {
         while !self.closed && !self.sees_enough(walk, hands) {
             let cut = Cut::next(walk)?;
             self.closed = walk.is_at_barrier(cut.start);
-            self.splittable += usize::from(cut.num_units() > 1);
+            self.splittable += usize::from(self.queue.len() >= hands && cut.num_units() > 1);
             self.queue.push_back(cut);
             if self.closed {
                 self.even_out(hands);
@@ -53,10 +53,12 @@ impl<D> Dealer<D> {
         let (start, end) = (self.queue[0].start, self.queue[hands - 1].end);
         let mut own = Cut::empty(end);
         for (hand, cut) in self.queue.drain(..hands).enumerate() {
-            self.splittable = self.splittable.saturating_sub(usize::from(cut.num_units() > 1));
             if hand == walk.rank.index() % hands {
                 own = cut;
             }
+        }
+        if !self.closed {
+            self.splittable -= self.queue.iter().take(hands).filter(|cut| cut.num_units() > 1).count();
         }
         if split == Split::Slices {
             let slice = walk.rank.slice_of(own.num_units());
@@ -91,12 +93,7 @@ impl<D> Dealer<D> {
         let window_of = |cursor: Cursor| (cursor.sweep, cursor.window);
         let (sweep, window) = window_of(self.queue[hands - 1].end);
         let costly = walk.catalog.lengths().is_none() && window_of(walk.cursor()) > (sweep, window + 1);
-        let splittable_now = || self.queue.range(..hands).filter(|cut| cut.num_units() > 1).count();
-        never_closes
-            || costly
-            || self.queue.len() >= hands + MAX_LOOKAHEAD
-            || self.splittable >= 2 * hands - 1
-            || (self.splittable >= hands - 1 && self.splittable - splittable_now() >= hands - 1)
+        never_closes || costly || self.splittable >= hands - 1 || self.queue.len() >= hands + MAX_LOOKAHEAD
     }
 
     /// Halves batches, from the last backwards, until the queue holds whole steps.

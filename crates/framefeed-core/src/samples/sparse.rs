@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::{Dtype, Element, Error, Result, Shared, limits};
 
@@ -15,8 +16,8 @@ enum Values {
 #[derive(Clone, Debug)]
 pub struct SparseSamples {
     offsets: Shared<u32>,
-    indices: Shared<u32>,
-    values: Values,
+    /// Behind a pointer, which keeps the far commoner kinds of [`Samples`](crate::Samples) small.
+    entries: Arc<(Shared<u32>, Values)>,
 }
 
 impl SparseSamples {
@@ -54,7 +55,7 @@ impl SparseSamples {
         limits::sequence_length(offsets.len() as u64 - 1)?;
         let rows = || offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize);
         if rows().all(|row| indices[row].is_sorted_by(|a, b| a < b)) {
-            return Ok(Self { offsets, indices, values: wrap(values) });
+            return Ok(Self { offsets, entries: Arc::new((indices, wrap(values))) });
         }
 
         let (mut new_offsets, mut new_indices, mut new_values) = (vec![0], Vec::new(), Vec::new());
@@ -70,7 +71,10 @@ impl SparseSamples {
             new_values.extend(entries.iter().map(|&(_, value)| value));
             new_offsets.push(new_indices.len() as u32);
         }
-        Ok(Self { offsets: new_offsets.into(), indices: new_indices.into(), values: wrap(new_values.into()) })
+        Ok(Self {
+            offsets: new_offsets.into(),
+            entries: Arc::new((new_indices.into(), wrap(new_values.into()))),
+        })
     }
 
     /// The number of samples.
@@ -85,7 +89,7 @@ impl SparseSamples {
 
     /// The narrowest type that holds the values exactly: `F32` or `F64`.
     pub fn precision(&self) -> Dtype {
-        if matches!(self.values, Values::F64(_)) { Dtype::F64 } else { Dtype::F32 }
+        if matches!(self.entries.1, Values::F64(_)) { Dtype::F64 } else { Dtype::F32 }
     }
 
     /// The samples `rows`, without copying. Panics unless they exist.
@@ -99,14 +103,14 @@ impl SparseSamples {
 
     /// The indices of the non-zeros of `rows`, ascending within each.
     pub fn indices(&self, rows: Range<usize>) -> &[u32] {
-        &self.indices[self.entries(rows)]
+        &self.entries.0[self.entries(rows)]
     }
 
     /// Writes the values that go with [`indices`](Self::indices) into `out`, which must be as long.
     pub fn read_values<T: Element>(&self, rows: Range<usize>, out: &mut [T]) {
         let entries = self.entries(rows);
         assert_eq!(out.len(), entries.len());
-        match &self.values {
+        match &self.entries.1 {
             Values::F32(values) => T::convert(&values[entries], out),
             Values::F64(values) => {
                 out.iter_mut().zip(&values[entries]).for_each(|(out, &value)| *out = T::from_f64(value));

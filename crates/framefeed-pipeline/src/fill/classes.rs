@@ -1,5 +1,6 @@
-use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples};
+use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples, simd};
 
+use super::parts::LOOK_AHEAD;
 use super::{Part, gaps};
 
 pub(super) fn fill<T: Element>(
@@ -17,7 +18,15 @@ pub(super) fn fill<T: Element>(
     }
 
     let mut in_a_row = Vec::new();
-    for (part, (&offset, &len)) in parts.iter().zip(layout.offsets().iter().zip(layout.lengths())) {
+    for (at, (part, (&offset, &len))) in
+        parts.iter().zip(layout.offsets().iter().zip(layout.lengths())).enumerate()
+    {
+        if let Some(later) = parts.get(at + LOOK_AHEAD)
+            && let Samples::Classes(labels) = &later.stream.samples
+            && let Some(id) = labels.ids().and_then(|ids| ids.get(later.first as usize))
+        {
+            simd::prefetch_value(id);
+        }
         let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
         let (first, offset, len) = (part.first as usize, offset as usize, len as usize);
         match labels.ids() {

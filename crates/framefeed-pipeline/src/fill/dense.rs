@@ -226,8 +226,13 @@ impl<T: Element> Target<'_, T> {
             let out = bytemuck::cast_slice_mut(self.cells(cell, len, dim));
             return simd::copy_windows(bytemuck::cast_slice(frames), dim * size, width * size, out, uncached);
         }
-        for sample in 0..len {
-            self.cells(cell + sample * stride, 1, dim).copy_from_slice(&frames[sample * width..][..dim]);
-        }
+        let out = bytemuck::cast_slice_mut(self.cells(cell, (len - 1) * stride + 1, dim));
+        simd::scatter_windows(
+            bytemuck::cast_slice(frames),
+            dim * size,
+            width * size,
+            out,
+            stride * dim * size,
+        );
     }
 }

@@ -116,14 +116,20 @@ impl FrameSource {
             simd::prefetch(&upcoming[..upcoming.len().min(2048)]);
             samples.read(rows, out);
         }
-        if let Some(normalizer) = self.normalizer.as_ref().or_else(|| stream.normalizer.as_ref()) {
+        if let Some(normalizer) =
+            self.normalizer.as_ref().or_else(|| stream.extras.as_ref()?.normalizer.as_ref())
+        {
             normalizer.apply(out);
         }
     }
 
     fn transform(&self, stream: &Prepared, rows: Range<usize>, out: &mut [f32]) -> Result<()> {
         let (samples, seed) = (dense(stream), self.seed);
-        let identity = stream.identity.as_deref().expect("prepared for a stream with transforms");
+        let identity = stream
+            .extras
+            .as_ref()
+            .and_then(|extras| extras.identity.as_ref())
+            .expect("prepared for a stream with transforms");
         let mut frames =
             ArrayViewMut2::from_shape((rows.len(), self.width), out).expect("`out` has the rows' size");
         for (place, transform) in self.transforms.iter().enumerate() {

@@ -4,6 +4,7 @@ mod arrange;
 mod classes;
 mod dense;
 mod frames;
+mod parts;
 mod sparse;
 
 use std::sync::Arc;
@@ -16,16 +17,9 @@ use framefeed_randomizer::{Mode, PlannedBatch};
 
 use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
-use crate::prepare::Prepared;
+use self::parts::{Part, Sequences};
 use crate::store::OpenWindow;
 use crate::{Corpus, ReaderOptions};
-
-/// One sequence of a minibatch, in one stream.
-#[derive(Clone, Copy)]
-struct Part<'a> {
-    stream: &'a Prepared,
-    first: u32,
-}
 
 enum Kind {
     Dense(DenseFill),
@@ -85,22 +79,12 @@ impl Filler {
         let (pieces, windows) = (planned.pieces(), planned.windows());
         let windows: Vec<_> = windows.iter().map(|window| &*window.data().data).collect();
         let whole = self.mode == Mode::Sequences;
-        let mut own = Vec::new();
-        let mut sequences: Vec<&[Prepared]> = Vec::with_capacity(pieces.len());
-        for piece in pieces.iter() {
-            let window = windows[piece.window as usize];
-            if whole { own.push(window.prepare(piece)?) } else { sequences.push(window.prepared(piece)?) }
-        }
-        sequences.extend(own.iter().map(|streams| &**streams));
+        let sequences = Sequences::find(&pieces, &windows, whole)?;
 
         let mut streams: Vec<StreamBatch> = Vec::with_capacity(self.streams.len());
         let mut layout: Option<Arc<Layout>> = None;
         for (number, stream) in self.corpus.streams.iter().enumerate() {
-            let parts = sequences
-                .iter()
-                .zip(&*pieces)
-                .map(|(streams, piece)| Part { stream: &streams[number], first: piece.first });
-            let parts: Vec<Part<'_>> = parts.collect();
+            let parts = sequences.parts(number)?;
             let lengths = || {
                 parts
                     .iter()

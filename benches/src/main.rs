@@ -1,0 +1,71 @@
+//! Times whole sweeps beside a floor and, on request, beside other readers. See `docs/benchmarks.md`.
+
+mod corpus;
+mod floor;
+mod memory;
+mod peers;
+mod scale;
+mod timing;
+mod workloads;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::peers::Peers;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Section {
+    /// The frames, sequences and spliced workloads, beside the floor
+    Workloads,
+    /// Bucketing, bptt, normalisation and resuming
+    Training,
+    /// The heap at its peak
+    Heap,
+    /// The workloads with the corpus out of the page cache
+    Cold,
+    /// Planning for one rank of 1,024 on 100,000 hours
+    Plan,
+    /// 200 hours beside 20, and the index cache; it writes 12 GB
+    Scale,
+}
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Arguments {
+    /// What to measure
+    #[arg(default_values = ["workloads", "training", "heap", "cold", "plan"])]
+    sections: Vec<Section>,
+    /// The runs of which each figure is the median
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Also time the readers whose scripts are in this folder
+    #[arg(long, value_name = "FOLDER")]
+    peers: Option<PathBuf>,
+    /// Where the corpora and the peers' installations are kept
+    #[arg(long, value_name = "FOLDER", default_value = "target/bench")]
+    folder: PathBuf,
+}
+
+/// What every section needs.
+struct Bench {
+    folder: PathBuf,
+    runs: usize,
+    peers: Option<Peers>,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let folder = std::path::absolute(arguments.folder)?;
+    let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder)).transpose()?;
+    let bench = Bench { folder, runs: arguments.runs as usize, peers };
+    arguments.sections.into_iter().try_for_each(|section| match section {
+        Section::Workloads => workloads::main_three(&bench),
+        Section::Training => workloads::training(&bench),
+        Section::Heap => memory::heap(&bench),
+        Section::Cold => workloads::cold(&bench),
+        Section::Plan => memory::plan(),
+        Section::Scale => scale::ten_times(&bench),
+    })
+}

@@ -1,0 +1,53 @@
+//! Other readers, timed by their own scripts.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::corpus::Corpus;
+use crate::timing::{Contender, output_of, timing_of};
+
+const PACKAGES: [&str; 5] = ["numpy", "torch", "lhotse", "kaldi_native_io", "urllib3"];
+
+pub struct Peers {
+    scripts: PathBuf,
+    python: PathBuf,
+    cntk_python: PathBuf,
+}
+
+impl Peers {
+    pub fn install(scripts: &Path, folder: &Path) -> Result<Self> {
+        eprintln!("installing the peers in {}", folder.display());
+        let (scripts, environment) = (std::path::absolute(scripts)?, folder.join("venv"));
+        let python = environment.join("bin/python");
+        output_of(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        output_of(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(PACKAGES))?;
+        output_of(Command::new("bash").arg(scripts.join("setup_cntk.sh")).arg(folder.join("cntk")))?;
+        Ok(Self { scripts, python, cntk_python: folder.join("cntk/cntk-python") })
+    }
+
+    pub fn numpy<'a>(&'a self, corpus: &'a Corpus, workload: &'a str) -> Contender<'a> {
+        script(&self.python, self.scripts.join("bench_numpy.py"), corpus, workload)
+    }
+
+    pub fn cntk<'a>(&'a self, corpus: &'a Corpus, workload: &'a str) -> Contender<'a> {
+        script(&self.cntk_python, self.scripts.join("bench_cntk.py"), corpus, workload)
+    }
+
+    pub fn lhotse<'a>(&'a self, corpus: &'a Corpus) -> Contender<'a> {
+        script(&self.python, self.scripts.join("bench_lhotse.py"), corpus, "2")
+    }
+}
+
+fn script<'a>(python: &'a Path, script: PathBuf, corpus: &'a Corpus, argument: &'a str) -> Contender<'a> {
+    Contender::slow(move || {
+        let mut command = Command::new(python);
+        // Where these are set, they hold numpy to slow kernels.
+        command
+            .env_remove("OPENBLAS_CORETYPE")
+            .env_remove("OPENBLAS_L2_SIZE")
+            .env("PYTHONDONTWRITEBYTECODE", "1");
+        timing_of(command.arg(&script).arg(&corpus.folder).arg(argument))
+    })
+}

@@ -1,0 +1,67 @@
+//! Finds the prepared sequences that a batch's pieces are of.
+
+use std::sync::OnceLock;
+
+use framefeed_core::{Result, simd};
+use framefeed_randomizer::Piece;
+
+use crate::prepare::Prepared;
+use crate::store::WindowData;
+
+/// In frame mode each look-up misses the cache, so it is started this many pieces early.
+pub(super) const LOOK_AHEAD: usize = 24;
+
+/// One sequence of a minibatch, in one stream.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub(super) stream: &'a Prepared,
+    pub(super) first: u32,
+}
+
+pub(super) enum Sequences<'a> {
+    /// Whole sequences, which no other batch needs.
+    Own(Vec<Vec<Prepared>>),
+    Kept {
+        pieces: &'a [Piece],
+        windows: &'a [&'a WindowData],
+        kept: Vec<&'a [OnceLock<Prepared>]>,
+    },
+}
+
+impl<'a> Sequences<'a> {
+    pub(super) fn find(pieces: &'a [Piece], windows: &'a [&'a WindowData], whole: bool) -> Result<Self> {
+        let window = |piece: &Piece| windows[piece.window as usize];
+        if whole {
+            return pieces
+                .iter()
+                .map(|piece| window(piece).prepare(piece))
+                .collect::<Result<_>>()
+                .map(Self::Own);
+        }
+        let mut kept = Vec::with_capacity(pieces.len());
+        for piece in pieces {
+            kept.push(window(piece).kept(piece)?);
+        }
+        Ok(Self::Kept { pieces, windows, kept })
+    }
+
+    pub(super) fn parts(&self, stream: usize) -> Result<Vec<Part<'_>>> {
+        let (pieces, windows, kept) = match self {
+            Self::Own(own) => {
+                return Ok(own.iter().map(|streams| Part { stream: &streams[stream], first: 0 }).collect());
+            }
+            Self::Kept { pieces, windows, kept } => (pieces, windows, kept),
+        };
+        let mut parts = Vec::with_capacity(pieces.len());
+        for (at, piece) in pieces.iter().enumerate() {
+            if let Some(later) = kept.get(at + LOOK_AHEAD) {
+                simd::prefetch_value(&later[stream]);
+            }
+            let stream = kept[at][stream]
+                .get()
+                .map_or_else(|| windows[piece.window as usize].keep(piece, stream), Ok)?;
+            parts.push(Part { stream, first: piece.first });
+        }
+        Ok(parts)
+    }
+}
