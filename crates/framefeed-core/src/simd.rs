@@ -7,6 +7,8 @@
 use crate::ByteOrder;
 
 const CACHE_LINE: usize = 64;
+/// Prefetched bytes up to this many are read before the innermost cache loses them.
+const SOON_READ: usize = 2560;
 
 /// Runs `body` compiled for AVX2 where the processor has it.
 ///
@@ -29,7 +31,7 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub fn prefetch(bytes: &[u8]) {
     for offset in (0..bytes.len() + CACHE_LINE - 1).step_by(CACHE_LINE) {
-        prefetch_line(bytes.as_ptr().wrapping_add(offset));
+        prefetch_line::<false>(bytes.as_ptr().wrapping_add(offset));
     }
 }
 
@@ -37,19 +39,24 @@ pub fn prefetch(bytes: &[u8]) {
 #[inline(always)]
 pub fn prefetch_value<T>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
-    prefetch_line(start);
+    prefetch_line::<false>(start);
     if size_of::<T>() > align_of::<T>() {
-        prefetch_line(start.wrapping_add(size_of::<T>() - 1));
+        prefetch_line::<false>(start.wrapping_add(size_of::<T>() - 1));
     }
 }
 
+/// A line that is read `ONCE` passes by the outer caches, and so evicts no table from them.
 #[inline(always)]
-fn prefetch_line(_address: *const u8) {
+fn prefetch_line<const ONCE: bool>(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch accesses no memory, whatever the address.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch(_address.cast(), _MM_HINT_T0);
+        use std::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T0, _mm_prefetch};
+        if ONCE {
+            _mm_prefetch(_address.cast(), _MM_HINT_NTA)
+        } else {
+            _mm_prefetch(_address.cast(), _MM_HINT_T0)
+        }
     }
 }
 
@@ -70,28 +77,35 @@ pub fn load_f32_fetching(bytes: &[u8], order: ByteOrder, out: &mut [f32], upcomi
     assert_eq!(bytes.len(), size_of_val(out));
     vectorized(
         #[inline(always)]
-        || match order {
-            ByteOrder::Big => load_lines(bytes, out, upcoming, f32::from_be_bytes),
-            ByteOrder::Little => load_lines(bytes, out, upcoming, f32::from_le_bytes),
+        || match (order, upcoming.len() <= SOON_READ) {
+            (ByteOrder::Big, true) => load_lines::<true>(bytes, out, upcoming, f32::from_be_bytes),
+            (ByteOrder::Big, false) => load_lines::<false>(bytes, out, upcoming, f32::from_be_bytes),
+            (ByteOrder::Little, true) => load_lines::<true>(bytes, out, upcoming, f32::from_le_bytes),
+            (ByteOrder::Little, false) => load_lines::<false>(bytes, out, upcoming, f32::from_le_bytes),
         },
     );
 }
 
 #[inline(always)]
-fn load_lines(bytes: &[u8], out: &mut [f32], upcoming: &[u8], load: impl Fn([u8; 4]) -> f32) {
+fn load_lines<const ONCE: bool>(
+    bytes: &[u8],
+    out: &mut [f32],
+    upcoming: &[u8],
+    load: impl Fn([u8; 4]) -> f32,
+) {
     const VALUES: usize = CACHE_LINE / 4;
     let (lines, rest) = bytes.as_chunks::<4>().0.as_chunks::<VALUES>();
     let (out_lines, out_rest) = out.as_chunks_mut::<VALUES>();
     let last = upcoming.len().saturating_sub(1);
     for (index, (out, line)) in out_lines.iter_mut().zip(lines).enumerate() {
         if last > 0 {
-            prefetch_line(upcoming.as_ptr().wrapping_add(last.min(index * CACHE_LINE)));
+            prefetch_line::<ONCE>(upcoming.as_ptr().wrapping_add(last.min(index * CACHE_LINE)));
         }
         *out = std::array::from_fn(|at| load(line[at]));
     }
     if last > 0 {
-        prefetch_line(upcoming.as_ptr().wrapping_add(last.min(lines.len() * CACHE_LINE)));
-        prefetch_line(upcoming.as_ptr().wrapping_add(last.min(bytes.len())));
+        prefetch_line::<ONCE>(upcoming.as_ptr().wrapping_add(last.min(lines.len() * CACHE_LINE)));
+        prefetch_line::<ONCE>(upcoming.as_ptr().wrapping_add(last.min(bytes.len())));
     }
     out_rest.iter_mut().zip(rest).for_each(|(out, &stored)| *out = load(stored));
 }
@@ -153,14 +167,16 @@ fn stream_windows(from: &[u8], width: usize, step: usize, to: &mut [u8]) {
         // start, and nothing touches it again before the fence below.
         unsafe { _mm256_stream_si256(to.as_mut_ptr().cast(), bytemuck::cast::<_, __m256i>(bytes)) };
     };
-    let (mut vectors, mut done) = (lines.as_chunks_mut::<VECTOR>().0.iter_mut(), head.len());
+    let (mut vectors, mut done) = (lines.as_chunks_mut::<VECTOR>().0, head.len());
     for row in 0..rows {
         let window = &from[row * step..][..width];
         let (whole, part) = window[done..].as_chunks();
-        whole.iter().zip(vectors.by_ref()).for_each(|(&bytes, to)| stream(to, bytes));
+        let own;
+        (own, vectors) = vectors.split_at_mut(whole.len().min(vectors.len()));
+        own.iter_mut().zip(whole).for_each(|(to, &bytes)| stream(to, bytes));
         done = 0;
         if !part.is_empty()
-            && let Some(to) = vectors.next()
+            && let Some(to) = vectors.split_off_first_mut()
         {
             let mut seam = [0; 2 * VECTOR];
             seam[..VECTOR].copy_from_slice(&window[width - VECTOR..]);

@@ -117,10 +117,16 @@ impl FrameFinder {
         Self { shift, holders: holders.collect() }
     }
 
+    /// The first and the last sequence that may hold `frame`.
     #[inline]
-    pub(crate) fn find(&self, starts: &[u64], frame: u64) -> usize {
+    pub(crate) fn candidates(&self, frame: u64) -> [u32; 2] {
         let block = (frame >> self.shift) as usize;
-        let (first, last) = (self.holders[block] as usize, self.holders[block + 1] as usize);
+        [self.holders[block], self.holders[block + 1]]
+    }
+
+    #[inline]
+    pub(crate) fn find(starts: &[u64], candidates: [u32; 2], frame: u64) -> usize {
+        let [first, last] = candidates.map(|sequence| sequence as usize);
         if last - first <= 1 {
             return first + usize::from(starts[first + 1] <= frame);
         }

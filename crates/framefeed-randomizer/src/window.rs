@@ -137,8 +137,14 @@ impl<D> Window<D> {
         if let Some(order) = order {
             order.look_up(&mut frames);
         }
-        pieces.extend(frames.into_iter().map(|frame| {
-            let holder = finder.find(&self.starts, frame);
+        // Short loops let the processor overlap the cache misses of many frames.
+        let near: Vec<_> = frames.iter().map(|&frame| finder.candidates(frame)).collect();
+        let holders: Vec<_> = frames
+            .iter()
+            .zip(near)
+            .map(|(&frame, near)| FrameFinder::find(&self.starts, near, frame))
+            .collect();
+        pieces.extend(frames.into_iter().zip(holders).map(|(frame, holder)| {
             Piece::of(&self.members[holder], window, (frame - self.starts[holder]) as u32, 1)
         }));
     }

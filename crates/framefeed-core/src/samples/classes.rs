@@ -3,7 +3,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Shared, limits};
+use crate::{Error, Result, Shared, limits, simd};
 
 /// A run of samples of one class. It starts where the one before it ends, or at 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Segment {
 #[derive(Clone, Debug)]
 enum Form {
     Ids(Shared<u32>),
+    /// Half the memory, and so half the cache misses, where the ids allow it.
+    ShortIds(Shared<u16>),
     Segments(Shared<Segment>),
 }
 
@@ -64,24 +66,39 @@ impl ClassSamples {
         self.len == 0
     }
 
-    /// The ids, if they are stored one by one.
+    /// The id of one sample. Panics if there is none.
     #[inline]
-    pub fn ids(&self) -> Option<&[u32]> {
-        if let Form::Ids(ids) = &self.form { Some(ids) } else { None }
+    pub fn id(&self, sample: usize) -> u32 {
+        match &self.form {
+            Form::Ids(ids) => ids[sample],
+            Form::ShortIds(ids) => ids[sample].into(),
+            Form::Segments(segments) => segments[holding(segments, sample)].class,
+        }
+    }
+
+    /// Brings into the cache what [`id`](Self::id) will read.
+    #[inline]
+    pub fn prefetch(&self, sample: usize) {
+        match &self.form {
+            Form::Ids(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
+            Form::ShortIds(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
+            Form::Segments(segments) => {
+                segments.get(guess(segments, sample, self.len)).into_iter().for_each(simd::prefetch_value)
+            }
+        }
     }
 
     /// The segments as stored, or else the runs of equal ids.
     pub fn to_segments(&self) -> Vec<Segment> {
-        match &self.form {
-            Form::Segments(segments) => segments.to_vec(),
-            Form::Ids(ids) => ids
-                .chunk_by(|a, b| a == b)
-                .scan(0, |end, run| {
-                    *end += run.len() as u32;
-                    Some(Segment { end: *end, class: run[0] })
-                })
-                .collect(),
+        if let Form::Segments(segments) = &self.form {
+            return segments.to_vec();
         }
+        let mut end = 0;
+        let segment = |run: &[u32]| {
+            end += run.len() as u32;
+            Segment { end, class: run[0] }
+        };
+        self.to_vec().chunk_by(|a, b| a == b).map(segment).collect()
     }
 
     /// The ids, one for each sample.
@@ -95,6 +112,7 @@ impl ClassSamples {
     pub fn max_class(&self) -> Option<u32> {
         match &self.form {
             Form::Ids(ids) => ids.iter().copied().max(),
+            Form::ShortIds(ids) => ids.iter().copied().max().map(u32::from),
             Form::Segments(segments) => segments.iter().map(|segment| segment.class).max(),
         }
     }
@@ -111,10 +129,15 @@ impl ClassSamples {
 
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
-        if self.marks_starts || self.ids().is_some() {
+        if self.marks_starts || !matches!(self.form, Form::Segments(_)) {
             return self;
         }
-        Self { form: Form::Ids(self.to_vec().into()), ..self }
+        let ids = self.to_vec();
+        let form = match self.max_class().map(u16::try_from) {
+            Some(Ok(_)) => Form::ShortIds(ids.iter().map(|&id| id as u16).collect::<Vec<_>>().into()),
+            _ => Form::Ids(ids.into()),
+        };
+        Self { form, ..self }
     }
 
     /// Fills `out` with the ids from sample `first` on. Panics if there are too few.
@@ -123,6 +146,7 @@ impl ClassSamples {
         assert!(first + out.len() <= self.len());
         match &self.form {
             Form::Ids(ids) => out.copy_from_slice(&ids[first..first + out.len()]),
+            Form::ShortIds(ids) => out.iter_mut().zip(&ids[first..]).for_each(|(out, &id)| *out = id.into()),
             Form::Segments(segments) => expand(&segments[holding(segments, first)..], first, out),
         }
     }
@@ -144,6 +168,11 @@ impl ClassSamples {
     pub fn marks_starts(&self) -> bool {
         self.marks_starts
     }
+}
+
+/// The segment that would hold `sample` if all were equally long.
+fn guess(segments: &[Segment], sample: usize, len: u32) -> usize {
+    (sample as u64 * segments.len() as u64 / u64::from(len.max(1))) as usize
 }
 
 fn holding(segments: &[Segment], sample: usize) -> usize {

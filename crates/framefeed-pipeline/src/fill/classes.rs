@@ -1,4 +1,4 @@
-use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples, simd};
+use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples};
 
 use super::parts::LOOK_AHEAD;
 use super::{Part, gaps};
@@ -23,15 +23,14 @@ pub(super) fn fill<T: Element>(
     {
         if let Some(later) = parts.get(at + LOOK_AHEAD)
             && let Samples::Classes(labels) = &later.stream.samples
-            && let Some(id) = labels.ids().and_then(|ids| ids.get(later.first as usize))
         {
-            simd::prefetch_value(id);
+            labels.prefetch(later.first as usize);
         }
         let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
         let (first, offset, len) = (part.first as usize, offset as usize, len as usize);
-        match labels.ids() {
-            Some(stored) if len == 1 => ids[offset] = stored[first],
-            _ if len == 0 => {}
+        match len {
+            0 => {}
+            1 => ids[offset] = labels.id(first),
             _ if stride == 1 => labels.read(first, &mut ids[offset..offset + len]),
             _ => {
                 in_a_row.resize(len, 0);

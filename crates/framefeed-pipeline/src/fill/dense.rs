@@ -1,5 +1,6 @@
 //! Lays frames into a dense array: context, conversion to the output's type, and zeroed gaps.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use framefeed_core::{Arrays, Dtype, Element, Layout, Pool, Result, simd};
@@ -13,7 +14,8 @@ use crate::stream::Stream;
 /// The values that are computed at a time, so that every pass over them hits the first cache.
 const BLOCK_VALUES: usize = 2048;
 /// How far ahead of the copy the stored bytes are prefetched.
-const FETCH_AHEAD: usize = 6 << 10;
+const FETCH_AHEAD: usize = 5 << 10;
+const MAX_RUNS_AHEAD: usize = 16;
 /// An array of this size will have left the cache before it is used.
 const UNCACHED_BYTES: usize = 8 << 20;
 /// The least that is worth handing to another thread.
@@ -119,29 +121,34 @@ impl DenseFill {
             }
         }
 
-        // Finding all the bytes first lets the misses of these look-ups overlap, and tells what to fetch.
         let margin = self.source.margin() as isize;
-        let mut runs = Vec::with_capacity(parts.len());
-        for (part, (&cell, &len)) in parts.iter().zip(layout.offsets().iter().zip(layout.lengths())) {
-            let own = within(cell as usize, len as usize);
-            if !own.is_empty() {
-                let (samples, first) = (dense(part.stream), part.first as usize + own.start);
-                let rows = self.with_context(first, own.len());
-                let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
-                runs.push(Run {
-                    stream: part.stream,
-                    first,
-                    len: own.len(),
-                    cell: cell as usize + own.start * stride,
-                    bytes,
-                });
+        let placed = parts.iter().zip(layout.offsets().iter().zip(layout.lengths()));
+        let runs = placed.filter_map(|(part, (&cell, &len))| {
+            let own = Some(within(cell as usize, len as usize)).filter(|own| !own.is_empty())?;
+            let (samples, first) = (dense(part.stream), part.first as usize + own.start);
+            let rows = self.with_context(first, own.len());
+            let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
+            Some(Run {
+                stream: part.stream,
+                first,
+                len: own.len(),
+                cell: cell as usize + own.start * stride,
+                bytes,
+            })
+        });
+
+        // Each run is copied while a later one is fetched. Working out the runs between the copies,
+        // not before them, costs nothing: the memory is busy meanwhile.
+        let mut waiting: VecDeque<Run<'_>> = VecDeque::with_capacity(MAX_RUNS_AHEAD + 1);
+        for run in runs {
+            if (waiting.len() == MAX_RUNS_AHEAD || waiting.len() * run.bytes.len() >= FETCH_AHEAD)
+                && let Some(oldest) = waiting.pop_front()
+            {
+                self.fill_run(&oldest, run.bytes, &mut target, scratch)?;
             }
+            waiting.push_back(run);
         }
-        let ahead = runs.first().map_or(1, |run| (FETCH_AHEAD / run.bytes.len().max(1)).clamp(1, 16));
-        for (at, run) in runs.iter().enumerate() {
-            self.fill_run(run, runs.get(at + ahead).map_or(&[], |run| run.bytes), &mut target, scratch)?;
-        }
-        Ok(())
+        waiting.iter().try_for_each(|run| self.fill_run(run, &[], &mut target, scratch))
     }
 
     /// The frames that `len` samples from `first` on are made of.

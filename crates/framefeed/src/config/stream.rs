@@ -51,13 +51,13 @@ pub struct NormalizeConfig {
     /// The stream in that file. Default: the one with this stream's name.
     #[setters(into)]
     pub stream: Option<String>,
-    /// Whether to scale to a variance of 1, besides taking off the mean. Default: false.
+    /// Whether to scale to a variance of 1, besides taking off the mean. Default: true.
     pub variance: bool,
 }
 
 impl Default for NormalizeConfig {
     fn default() -> Self {
-        Self { per: Per::Global, stats: None, stream: None, variance: false }
+        Self { per: Per::Global, stats: None, stream: None, variance: true }
     }
 }
 
