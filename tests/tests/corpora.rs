@@ -98,7 +98,14 @@ fn times_go_by_the_features_period() {
 
 #[test]
 fn a_bad_utterance_is_skipped_and_named() {
-    let faults: [(fn(&Folder), _, &[&str]); 10] = [
+    type Damage = fn(&Folder);
+    let faults: [(Damage, _, &[&str]); 12] = [
+        (|folder| folder.features("d/u.mfc", 1, "USER", &[]), ErrorKind::Empty, &["u.mfc", "no frames"]),
+        (
+            |folder| replace(folder, "train.scp", "d/u.mfc", r"d/u=C:\u.mfc"),
+            ErrorKind::Io,
+            &["replace_prefix"],
+        ),
         (
             |folder| folder.edit("d/u.mfc", |bytes| bytes[..17].into()),
             ErrorKind::Truncated,
@@ -153,6 +160,14 @@ fn a_bad_utterance_is_skipped_and_named() {
 }
 
 #[test]
+fn a_cut_file_does_not_set_the_dimension() {
+    let folder = Folder::two_utterances();
+    folder.features("d/u.mfc", 2, "USER", &[0.0; 6]);
+    folder.edit("d/u.mfc", |bytes| bytes[..12].into());
+    assert_eq!(keys(&folder.read(&[]).unwrap()), ["d/v"]);
+}
+
+#[test]
 fn a_wrong_checksum_is_an_error_on_use_or_a_skip_at_open() {
     let folder = Folder::two_utterances();
     folder.edit("d/v.mfc", |mut bytes| (bytes[13] ^= 1, bytes).1);
@@ -204,7 +219,17 @@ fn a_length_filter_is_counted_apart_from_skips() {
 fn a_setup_that_is_wholly_wrong_is_an_error() {
     let folder = Folder::two_utterances();
     folder.write("other.scp", "x/u=d/u.mfc\ny/u=d/v.mfc");
-    let setups: [(&[&str], _, _); 14] = [
+    let setups: [(&[&str], _, _); 16] = [
+        (&["streams.features.path=train.mlf"], ErrorKind::WrongKind, "this is a text MLF"),
+        (
+            &[
+                "batch={mode='frames',size=60000000}",
+                "order={endless=true,cross_sweeps=true}",
+                "streams.features.context=[99,99]",
+            ],
+            ErrorKind::Config,
+            "limit",
+        ),
         (
             &["streams.features.path=other.scp"],
             ErrorKind::MissingKey,

@@ -77,25 +77,12 @@ pub(crate) fn key_text(key: &[u8]) -> String {
 /// The CRC-32 of each sequence, over the bytes that `docs/command-line.md` defines.
 fn checksums<T: Element>(stream: &StreamBatch) -> Result<Vec<u32>> {
     let as_f32 = |value: &T| (value.to_f64() as f32).to_le_bytes();
-    let mut words: Vec<[u8; 4]> = Vec::new();
-    let mut each = |add_sample: &dyn Fn(&mut Vec<[u8; 4]>, u32, usize)| {
-        let of_sequence = |sequence| {
-            words.clear();
-            stream
-                .layout()
-                .cells(sequence)
-                .zip(0..)
-                .for_each(|(cell, sample)| add_sample(&mut words, sample, cell));
-            crc32fast::hash(words.as_flattened())
-        };
-        (0..stream.lengths().len()).map(of_sequence).collect()
-    };
     if stream.info().storage == Storage::Dense {
         let matrix = stream.matrix::<T>()?;
-        return Ok(each(&|words, _, cell| words.extend(matrix.row(cell).iter().map(as_f32))));
+        return Ok(checksums_of(stream, |words, _, cell| words.extend(matrix.row(cell).iter().map(as_f32))));
     }
     let matrix = stream.sparse::<T>()?;
-    Ok(each(&|words, sample, cell| {
+    Ok(checksums_of(stream, |words, sample, cell| {
         for at in matrix.indptr().outer_inds_sz(cell) {
             words.extend([
                 sample.to_le_bytes(),
@@ -104,4 +91,19 @@ fn checksums<T: Element>(stream: &StreamBatch) -> Result<Vec<u32>> {
             ]);
         }
     }))
+}
+
+/// `add_sample` appends the words of a sample, given its number in its sequence and its cell.
+fn checksums_of(stream: &StreamBatch, add_sample: impl Fn(&mut Vec<[u8; 4]>, u32, usize)) -> Vec<u32> {
+    let mut words = Vec::new();
+    let of_sequence = |sequence| {
+        words.clear();
+        stream
+            .layout()
+            .cells(sequence)
+            .zip(0..)
+            .for_each(|(cell, sample)| add_sample(&mut words, sample, cell));
+        crc32fast::hash(words.as_flattened())
+    };
+    (0..stream.lengths().len()).map(of_sequence).collect()
 }

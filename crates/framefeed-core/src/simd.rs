@@ -7,6 +7,8 @@
 use crate::ByteOrder;
 
 const CACHE_LINE: usize = 64;
+/// How far ahead a long read prefetches: the hardware's own prefetcher stops at each page's end.
+pub(crate) const FETCH_DISTANCE: usize = 4096;
 /// Prefetched bytes up to this many are read before the innermost cache loses them.
 const SOON_READ: usize = 2560;
 
@@ -63,9 +65,7 @@ fn prefetch_line<const ONCE: bool>(_address: *const u8) {
 /// Reads stored `f32`s into `out`. Panics unless `bytes` has exactly its size.
 #[inline]
 pub fn load_f32(bytes: &[u8], order: ByteOrder, out: &mut [f32]) {
-    // The hardware's own prefetcher stops at each page's end.
-    const AHEAD: usize = 2048;
-    load_f32_fetching(bytes, order, out, bytes.get(AHEAD..).unwrap_or_default());
+    load_f32_fetching(bytes, order, out, bytes.get(FETCH_DISTANCE..).unwrap_or_default());
 }
 
 /// As [`load_f32`], prefetching a line of `upcoming` for each line that it reads.

@@ -1,5 +1,6 @@
 //! Builds a corpus's index from its scripts and its files' headers.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
@@ -82,6 +83,10 @@ impl Listing {
     fn add_script(&mut self, sources: &[Found], source: usize, rules: &PathRules) -> Result<()> {
         let script = &sources[source].path;
         let text = files::read_text(script)?;
+        if let Some(other) = files::recognize(&text) {
+            let message = format!("expected a script of HTK feature files, but this is {other}");
+            return Err(Error::new(ErrorKind::WrongKind, message).in_file(script));
+        }
         // The lines of an archive come together, so most need no look-up of their path.
         let mut previous: (&[u8], u32) = (b"", 0);
         for line in Lines::new(&text) {
@@ -127,13 +132,14 @@ impl Scan {
             }
         }
         let Listing { mut index, entries, paths, .. } = listing;
-        let opened: Vec<Result<(Header, u64)>> = paths.par_iter().map(|path| read_header(path)).collect();
+        let opened: Vec<Result<(Header, u64)>> =
+            paths.par_iter().map(|path| read_header(path).map_err(|error| with_hint(error, path))).collect();
 
         let listed: Vec<usize> =
             (0..index.len()).filter(|&sequence| index.fault(sequence).is_none()).collect();
         let headers =
             listed.iter().filter_map(|&sequence| opened[entries[sequence].file as usize].as_ref().ok());
-        let form = commonest_form(headers.map(|(header, _)| header), dim);
+        let form = commonest_form(headers, dim);
         for sequence in listed {
             let entry = entries[sequence];
             let checked = opened[entry.file as usize].clone().and_then(|(header, size)| {
@@ -144,6 +150,9 @@ impl Scan {
                 } else {
                     header.check_range(entry.first..entry.first + len, size)
                 }?;
+                if len == 0 {
+                    return Err(Error::new(ErrorKind::Empty, "the file has no frames"));
+                }
                 limits::sequence_length(len.into())
             });
             match checked.map_err(|error| error.in_file(&paths[entry.file as usize])) {
@@ -193,15 +202,30 @@ fn read_header(path: &Path) -> Result<(Header, u64)> {
     Ok((Header::parse(&start, size)?, size))
 }
 
-/// The form of most entries, so that one odd file is skipped even if it comes first. Forms with the
-/// dimension that the user gave go before all others, and of equally common ones the earliest.
-fn commonest_form<'a>(headers: impl Iterator<Item = &'a Header>, dim: Option<usize>) -> Option<Form> {
-    let mut votes: HashMap<Form, (usize, usize)> = HashMap::new();
-    for (place, header) in headers.enumerate() {
+/// The form of most entries, so that one odd file is skipped even if it comes first. The dimension
+/// that the user gave goes before all others, files that are cut count last, and a tie goes to the
+/// earliest.
+fn commonest_form<'a>(files: impl Iterator<Item = &'a (Header, u64)>, dim: Option<usize>) -> Option<Form> {
+    let mut votes: HashMap<Form, (usize, usize, Reverse<usize>)> = HashMap::new();
+    for (place, (header, size)) in files.enumerate() {
         let form = Form { dim: header.dim, period: header.period, kind: header.kind.content() };
-        votes.entry(form).or_insert((0, usize::MAX - place)).0 += 1;
+        let (whole, cut, _) = votes.entry(form).or_insert((0, 0, Reverse(place)));
+        *if *size >= header.file_size() { whole } else { cut } += 1;
     }
     votes.into_iter().max_by_key(|&(form, votes)| (dim == Some(form.dim), votes)).map(|(form, _)| form)
+}
+
+/// Adds the likely cause to the error for a file that cannot be opened.
+fn with_hint(error: Error, path: &Path) -> Error {
+    let path = path.to_string_lossy();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    match error.kind() {
+        ErrorKind::Io if path.contains(":/") => error.note("`replace_prefix` maps a drive to a folder"),
+        ErrorKind::Io if name.contains([' ', '\t']) || path.contains(".wav ") => {
+            error.note("a line names one file: this may be a script of HCopy or of Kaldi")
+        }
+        _ => error,
+    }
 }
 
 impl Form {

@@ -172,11 +172,15 @@ impl<'r> Classifier<'r> {
 
     fn unknown_label(&self, line: u32) -> Error {
         let name = self.unknown.iter().find(|(at, _)| *at == line).map_or(&[][..], |(_, name)| name);
-        let list = self.rules.states.as_ref().map(|(_, path)| path.display().to_string()).unwrap_or_default();
-        Error::new(
-            ErrorKind::UnknownLabel,
-            format!("the label {} is not in the state list {list}", quoted(name)),
-        )
+        let (states, path) = self.rules.states.as_ref().expect("only a state list can lack a label");
+        let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
+        let error = Error::new(ErrorKind::UnknownLabel, message);
+        match states.name(0).filter(|first| line::tokens(first).nth(1).is_some()) {
+            Some(first) => {
+                error.note(format_args!("it must have one name a line, but starts with {}", quoted(first)))
+            }
+            None => error,
+        }
     }
 }
 

@@ -39,6 +39,9 @@ fn tails(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::once(key).chain(memchr::memchr_iter(b'/', key).map(|slash| &key[slash + 1..]))
 }
 
+/// An entry, and whether its pattern starts with `*/`.
+type Wild = (usize, bool);
+
 /// Finds the patterns that match a key, without trying them all.
 ///
 /// A pattern is held as a key of the index, without its leading `*/`.
@@ -47,7 +50,7 @@ pub(crate) struct Patterns {
     exact: KeyMap,
     in_any_folder: KeyMap,
     /// Other patterns, by the length and then the text of a run of plain bytes that they hold.
-    by_run: BTreeMap<usize, HashMap<Vec<u8>, Vec<(usize, bool)>>>,
+    by_run: BTreeMap<usize, HashMap<Vec<u8>, Vec<Wild>>>,
 }
 
 impl Patterns {

@@ -88,8 +88,11 @@ pub(crate) fn to_segments(
             )));
         }
         if end as usize > limits::MAX_SEQUENCE {
-            let message =
-                format!("the label ends at {}, past the limit of {} frames", label.end, limits::MAX_SEQUENCE);
+            let message = format!(
+                "the label ends at {:e}, past the limit of {} frames",
+                label.end,
+                limits::MAX_SEQUENCE
+            );
             return fault(Error::new(ErrorKind::Limit, message));
         }
         let start = if label.start == covered_time { covered } else { frame(label.start) };

@@ -1,4 +1,7 @@
-use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, simd};
+use std::array::from_fn;
+use std::ops::{Add, Mul, Range, Sub};
+
+use framefeed_core::{DenseSamples, Error, ErrorKind, Result, simd};
 
 /// The mean and the spread of each column of some samples.
 #[derive(Clone)]
@@ -15,45 +18,45 @@ impl Moments {
     }
 
     pub(crate) fn of(samples: &DenseSamples) -> Result<Self> {
-        let moments = match samples.precision() {
-            Dtype::F64 => Self::accumulate(samples, DenseSamples::read_f64),
-            _ => Self::accumulate(samples, DenseSamples::read),
-        };
-        match moments.squares.iter().position(|squares| !squares.is_finite()) {
-            Some(column) => Err(Error::new(
-                ErrorKind::NotFinite,
-                format!("column {column} holds NaN or an infinite value"),
-            )),
-            None => Ok(moments),
-        }
+        Self::accumulate::<f64>(samples, DenseSamples::read_f64)
     }
 
-    fn accumulate<T: Copy + Default + Into<f64>>(
+    /// Sums each block of rows in `f32`: several times faster, and as exact as `f32` output needs.
+    pub(crate) fn of_f32(samples: &DenseSamples) -> Result<Self> {
+        Self::accumulate::<f32>(samples, DenseSamples::read)
+    }
+
+    fn accumulate<T: Real>(
         samples: &DenseSamples,
-        read: impl Fn(&DenseSamples, std::ops::Range<usize>, &mut [T]),
-    ) -> Self {
+        read: impl Fn(&DenseSamples, Range<usize>, &mut [T]),
+    ) -> Result<Self> {
         let (len, dim) = (samples.len(), samples.dim());
-        let block_rows = (4096 / dim).clamp(1, len.max(1));
+        let block_rows = (2048 / dim).clamp(1, 64);
         let mut block = vec![T::default(); block_rows * dim];
         // Summing differences from the first sample avoids the cancellation that a large mean causes.
-        let (mut origin, mut sums, mut squares) = (vec![0.0; dim], vec![0.0; dim], vec![0.0; dim]);
+        let (mut origin, mut totals) = (vec![T::default(); dim], vec![[0.0; 2]; dim]);
         for first in (0..len).step_by(block_rows) {
-            let block = &mut block[..block_rows.min(len - first) * dim];
-            read(samples, first..first + block.len() / dim, block);
+            let rows = first..len.min(first + block_rows);
+            let block = &mut block[..rows.len() * dim];
+            read(samples, rows, block);
             if first == 0 {
-                origin.iter_mut().zip(&*block).for_each(|(origin, &value)| *origin = value.into());
+                origin.copy_from_slice(&block[..dim]);
             }
             simd::vectorized(
                 #[inline(always)]
-                || add_rows(block, &origin, &mut sums, &mut squares),
+                || add_rows(block, &origin, &mut totals),
             );
         }
-        let count = len.max(1) as f64;
-        for ((origin, sum), squares) in origin.iter_mut().zip(sums).zip(&mut squares) {
-            *origin += sum / count;
-            *squares -= sum * sum / count;
+        if let Some(column) = totals.iter().position(|[_, squares]| !squares.is_finite()) {
+            let message = format!("column {column} holds NaN, or a value too large to square");
+            return Err(Error::new(ErrorKind::NotFinite, message));
         }
-        Self { count: len as u64, mean: origin, squares }
+        let count = len.max(1) as f64;
+        let columns = origin.into_iter().zip(totals);
+        let (mean, squares) = columns
+            .map(|(origin, [sum, squares])| (origin.into() + sum / count, squares - sum * sum / count))
+            .unzip();
+        Ok(Self { count: len as u64, mean, squares })
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
@@ -71,35 +74,50 @@ impl Moments {
     }
 }
 
-/// Goes down a strip of columns at a time, so that their sums stay in registers.
-#[inline(always)]
-fn add_rows<T: Copy + Into<f64>>(rows: &[T], origin: &[f64], sums: &mut [f64], squares: &mut [f64]) {
-    #[inline(always)]
-    fn add_strip<T: Copy + Into<f64>, const N: usize>(
-        rows: std::slice::ChunksExact<'_, T>,
-        column: usize,
-        (origin, sums, squares): (&[f64], &mut [f64], &mut [f64]),
-    ) {
-        let strip = |values: &[f64]| -> [f64; N] { std::array::from_fn(|at| values[column + at]) };
-        let (origin, mut sum, mut square) = (strip(origin), strip(sums), strip(squares));
-        for row in rows {
-            let row = &row[column..column + N];
-            for at in 0..N {
-                let difference = row[at].into() - origin[at];
-                sum[at] += difference;
-                square[at] += difference * difference;
-            }
-        }
-        sums[column..column + N].copy_from_slice(&sum);
-        squares[column..column + N].copy_from_slice(&square);
-    }
+trait Real: Copy + Default + Into<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {}
 
+impl Real for f32 {}
+impl Real for f64 {}
+
+/// Adds each column's differences from `origin`, and their squares, to `totals`. It goes down a
+/// strip of columns at a time, so that their sums stay in registers.
+#[inline(always)]
+fn add_rows<T: Real>(rows: &[T], origin: &[T], totals: &mut [[f64; 2]]) {
     const WIDE: usize = 8;
     let dim = origin.len();
-    for strip in 0..dim / WIDE {
-        add_strip::<T, WIDE>(rows.chunks_exact(dim), strip * WIDE, (origin, sums, squares));
+    let mut add = |column: usize, sum: T, squares: T| {
+        totals[column] = [totals[column][0] + sum.into(), totals[column][1] + squares.into()];
+    };
+    if dim < WIDE {
+        for column in 0..dim {
+            let [[sum], [squares]] = sum_strip(rows, origin, column);
+            add(column, sum, squares);
+        }
+        return;
     }
-    for column in dim - dim % WIDE..dim {
-        add_strip::<T, 1>(rows.chunks_exact(dim), column, (origin, sums, squares));
+    for wanted in (0..dim).step_by(WIDE) {
+        // The last strip overlaps the one before it, rather than be narrow.
+        let first = wanted.min(dim - WIDE);
+        let [sums, squares] = sum_strip::<T, WIDE>(rows, origin, first);
+        (wanted - first..WIDE).for_each(|at| add(first + at, sums[at], squares[at]));
     }
+}
+
+#[inline(always)]
+fn sum_strip<T: Real, const N: usize>(rows: &[T], origin: &[T], column: usize) -> [[T; N]; 2] {
+    let strip =
+        |values: &[T], at: usize| *values[at..].first_chunk::<N>().expect("the strip lies in the row");
+    let (dim, origin) = (origin.len(), strip(origin, column));
+    let [mut sums, mut squares] = [[T::default(); N]; 2];
+    let mut at = column;
+    // Two rows at a time halve the chain of dependent additions. The origin adds nothing.
+    while at < rows.len() {
+        let (upper, lower) =
+            (strip(rows, at), if at + dim < rows.len() { strip(rows, at + dim) } else { origin });
+        let [upper, lower]: [[T; N]; 2] = [upper, lower].map(|row| from_fn(|lane| row[lane] - origin[lane]));
+        sums = from_fn(|lane| sums[lane] + (upper[lane] + lower[lane]));
+        squares = from_fn(|lane| squares[lane] + (upper[lane] * upper[lane] + lower[lane] * lower[lane]));
+        at += 2 * dim;
+    }
+    [sums, squares]
 }

@@ -1,6 +1,6 @@
 //! Whatever a fill needs of a whole sequence, worked out once however many batches it spans.
 
-use framefeed_core::{Result, Samples};
+use framefeed_core::{Error, ErrorKind, Result, Samples};
 use framefeed_randomizer::Mode;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -29,10 +29,20 @@ pub(crate) struct Identity {
     pub(crate) sweep: u64,
 }
 
-/// Reads a sequence, and prepares each of its streams.
-pub(crate) fn prepare(address: Address<'_>, mode: Mode, sweep: u64) -> Result<Vec<Prepared>> {
+/// Reads a sequence, and prepares each of its streams. `planned_len` stands in for an index.
+pub(crate) fn prepare(
+    address: Address<'_>,
+    planned_len: Option<u32>,
+    mode: Mode,
+    sweep: u64,
+) -> Result<Vec<Prepared>> {
     let (samples, measure) = address.read(mode != Mode::Sequences)?;
     let key = || address.corpus.key(address.chunk, address.sequence);
+    if let Some(planned) = planned_len.filter(|&planned| planned != measure.len) {
+        let message =
+            format!("the sequence has {} samples, but had {planned} when its chunk was loaded", measure.len);
+        return Err(Error::new(ErrorKind::LengthMismatch, message).for_key(&key()));
+    }
     let mut prepared = Vec::with_capacity(samples.len());
     for (stream, samples) in address.corpus.streams.iter().zip(samples) {
         let normalizer = match (&stream.options.normalize, &samples) {

@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_setters::Setters;
-use framefeed_core::{Allocator, Error, HeapAllocator, Minibatch, Result, StreamInfo};
+use framefeed_core::{
+    Allocator, Error, ErrorKind, HeapAllocator, Minibatch, Result, Storage, StreamInfo, limits,
+};
 use framefeed_randomizer::{Batching, Mode, Order, Plan, PlannedBatch, Position, Rank, Split, State};
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +104,7 @@ impl Reader {
         }
         let store = Store::new(corpus.clone(), options.batch.mode);
         let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
+        check_array_sizes(&corpus, &options)?;
         let position = plan.position().clone();
         Ok(Self { corpus, options, store, engine: Engine::Idle(plan.into()), position, last: None })
     }
@@ -242,6 +245,20 @@ impl Reader {
         };
         Prefetcher::start(plan, worker, threads.min(depth), depth)
     }
+}
+
+/// Refuses at once a batch size at which the fill is sure to find an array too large.
+fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Result<()> {
+    let ReaderOptions { order, batch, rank, .. } = options;
+    let sweep = corpus.lengths().map_or(0, |lengths| lengths.num_samples());
+    let run = sweep.saturating_mul(if order.cross_sweeps { order.sweep_limit() } else { 1 });
+    let available = [order.max_samples, order.epoch_size].into_iter().flatten().fold(run, u64::min);
+    let samples = batch.samples().min(available) / rank.world() as u64;
+    corpus.streams().filter(|stream| stream.storage == Storage::Dense).try_for_each(|stream| {
+        let what = format!("at this batch.size, the array of `{}` in bytes", stream.name);
+        let bytes = samples * (stream.dim() * stream.dtype.size()) as u64;
+        limits::check(&what, bytes, limits::MAX_BUFFER).map_err(|error| error.with_kind(ErrorKind::Config))
+    })
 }
 
 impl Iterator for Reader {

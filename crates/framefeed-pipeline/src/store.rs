@@ -66,8 +66,9 @@ impl WindowData {
     /// The streams of the sequence that `piece` is of.
     pub(crate) fn prepare(&self, piece: &Piece) -> Result<Vec<Prepared>> {
         let (slot, sequence) = (piece.slot as usize, piece.sequence as usize);
-        let address = self.address(&*self.chunk(slot)?.chunk, self.id.chunks[slot] as usize, sequence);
-        prepare(address, self.mode, self.id.sweep)
+        let held = self.chunk(slot)?;
+        let address = self.address(&*held.chunk, self.id.chunks[slot] as usize, sequence);
+        prepare(address, held.lengths.get(sequence).copied(), self.mode, self.id.sweep)
     }
 
     /// Where the streams of that sequence are kept for as long as the window, once prepared.
@@ -95,13 +96,15 @@ pub(crate) struct OpenWindow {
     pub(crate) ahead: OnceLock<Option<Arc<WindowData>>>,
 }
 
+/// By sweep and number, so that no window is loaded while it is already held.
+type LiveWindows = HashMap<(u64, usize), Weak<WindowData>>;
+
 /// The plan's view of a corpus.
 #[derive(Clone)]
 pub(crate) struct Store {
     corpus: Arc<Corpus>,
     mode: Mode,
-    /// By sweep and number, so that no window is loaded while it is already held.
-    windows: Arc<Mutex<HashMap<(u64, usize), Weak<WindowData>>>>,
+    windows: Arc<Mutex<LiveWindows>>,
 }
 
 impl Store {

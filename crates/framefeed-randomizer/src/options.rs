@@ -81,7 +81,8 @@ impl Order {
         check_range("order.epoch_size", self.epoch_size, u64::MAX)
     }
 
-    pub(crate) fn sweep_limit(&self) -> u64 {
+    /// The sweeps after which the run ends; `u64::MAX` if it does not go by sweeps.
+    pub fn sweep_limit(&self) -> u64 {
         self.sweeps.unwrap_or(if self.endless || self.max_samples.is_some() { u64::MAX } else { 1 })
     }
 }

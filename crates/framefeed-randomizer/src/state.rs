@@ -33,7 +33,7 @@ impl std::fmt::Display for Fingerprint {
         if *sequences > 0 {
             write!(f, "{sequences} sequences of {samples} samples in ")?;
         }
-        write!(f, "{chunks} chunks, hash {hash}")
+        write!(f, "{chunks} chunk{}, hash {hash}", if *chunks == 1 { "" } else { "s" })
     }
 }
 

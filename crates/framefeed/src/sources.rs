@@ -11,6 +11,7 @@ use crate::{Config, Format, NormalizeConfig, Per, StreamConfig};
 /// A deserializer, and the numbers of the config's streams that it serves.
 pub(crate) type Opened = (Arc<dyn Deserializer>, Vec<usize>);
 
+#[cfg_attr(not(all(feature = "htk", feature = "mlf")), allow(dead_code))]
 struct Opener<'a> {
     config: &'a Config,
     cache: IndexCache,

@@ -130,7 +130,12 @@ impl DenseSamples {
     pub fn read(&self, rows: Range<usize>, out: &mut [f32]) {
         assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
         match &self.encoding {
-            Encoding::F32(_, order) => simd::load_f32(self.bytes(rows), *order, out),
+            Encoding::F32(bytes, order) => {
+                // Whoever reads some rows mostly reads the next ones too.
+                let upcoming =
+                    bytes.get(rows.start * self.dim() * 4 + simd::FETCH_DISTANCE..).unwrap_or_default();
+                simd::load_f32_fetching(self.bytes(rows), *order, out, upcoming);
+            }
             Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value as f32),
             Encoding::Coded(decoder) => decoder.decode(rows, out),
         }

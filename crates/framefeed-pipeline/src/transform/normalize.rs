@@ -68,7 +68,7 @@ impl Normalizer {
     }
 
     pub(crate) fn fit(samples: &DenseSamples, variance: bool) -> Result<Self> {
-        let moments = Moments::of(samples)?;
+        let moments = Moments::of_f32(samples)?;
         Self::new(&moments.mean, variance.then(|| moments.variance()).as_deref())
     }
 
