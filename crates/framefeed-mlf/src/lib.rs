@@ -3,6 +3,8 @@
 //! - [`parse`] and [`entries`] give every [`Entry`] with all its detail: times, scores, auxiliary
 //!   levels, alternatives and redirections. [`MlfWriter`] writes them.
 //! - [`MlfDeserializer`] serves labels to framefeed as class ids, by way of a [`StateList`].
+//! - [`BinaryRecords`], [`BinaryMlfWriter`] and [`BinaryMlfDeserializer`] do the same for CNTK's
+//!   binary MLFs.
 //!
 //! ```
 //! let text = b"#!MLF!#\n\"*/one.lab\"\n0 300000 sil -12.5 <s>\n300000 900000 ah\n.\n";
@@ -16,6 +18,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod binary;
 mod classify;
 mod deserializer;
 mod line;
@@ -29,6 +32,9 @@ mod structure;
 mod timing;
 mod writer;
 
+pub use binary::{
+    BinaryMlfDeserializer, BinaryMlfOptions, BinaryMlfVersion, BinaryMlfWriter, BinaryRecord, BinaryRecords,
+};
 pub use deserializer::{MlfDeserializer, MlfOptions};
 pub use model::{Auxiliary, Body, Entry, Label};
 pub use parser::{entries, parse, parse_labels};

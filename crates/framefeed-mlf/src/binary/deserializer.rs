@@ -1,0 +1,182 @@
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use derive_setters::Setters;
+use framefeed_core::files::{self, DataFiles, Found, IndexCache};
+use framefeed_core::{
+    Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result,
+    StreamInfo, chunk_on_demand,
+};
+use serde::{Deserialize, Serialize};
+
+use super::records::{self, BinaryRecords};
+
+/// Which files a [`BinaryMlfDeserializer`] reads.
+#[derive(Clone, Debug, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct BinaryMlfOptions {
+    /// Binary MLFs, or globs of them.
+    pub paths: Vec<PathBuf>,
+    /// Where relative paths start. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// The number of classes. Default: the largest id plus one.
+    pub dim: Option<usize>,
+    /// Where to keep the index between runs. Default: nowhere.
+    pub cache: IndexCache,
+}
+
+impl BinaryMlfOptions {
+    /// Reads one file or glob.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { paths: vec![path.into()], ..Self::default() }
+    }
+}
+
+/// Where a record is stored.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    file: usize,
+    offset: u64,
+    runs: Range<u64>,
+    max_class: u16,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Scan {
+    index: Index,
+    records: Vec<Stored>,
+    files: DataFiles,
+}
+
+impl Scan {
+    fn new(sources: &[Found]) -> Result<Self> {
+        let mut scan = Self { index: Index::new(1), records: Vec::new(), files: DataFiles::default() };
+        for Found { path, .. } in sources {
+            scan.add_file(path).map_err(|error| error.in_file(path))?;
+        }
+        if scan.index.is_empty() {
+            let empty = Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path);
+            return Err(scan.index.warnings().first().cloned().unwrap_or(empty));
+        }
+        scan.hide_repeated_keys();
+        scan.index.cut_chunks();
+        Ok(scan)
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let bytes = files::read(path)?;
+        let mut records = BinaryRecords::new(&bytes)?;
+        let file = self.files.push(path.to_owned(), bytes.len() as u64);
+        loop {
+            let mut stored = Stored { file, offset: records.offset(), runs: 0..0, max_class: 0 };
+            match records.next() {
+                None => return Ok(()),
+                Some(Ok(record)) => {
+                    stored.offset = record.offset;
+                    if let Err(fault) = record.check() {
+                        self.index.push_fault(&record.key, fault.in_file(path));
+                    } else {
+                        let used = record.runs().filter(|&(_, frames)| frames > 0);
+                        stored.max_class = used.map(|(class, _)| class).max().unwrap_or(0);
+                        stored.runs = records.offset() - record.runs.len() as u64..records.offset();
+                        self.index.push(&record.key, &[record.frames]);
+                    }
+                }
+                Some(Err(cut)) if cut.kind() == ErrorKind::Truncated => {
+                    // The records that were lost show only as missing keys, so the cut is always told.
+                    let cut = cut.in_file(path);
+                    self.index.warn(cut.clone().note("any later records are lost"));
+                    let Some(key) = cut.key() else { return Ok(()) };
+                    self.index.push_fault(key, cut.clone());
+                }
+                Some(Err(error)) => return Err(error),
+            }
+            self.records.push(stored);
+        }
+    }
+
+    fn hide_repeated_keys(&mut self) {
+        for sequence in 0..self.index.len() {
+            let key = self.index.key(sequence);
+            if let Some(first) = self.index.find(key).filter(|&first| first != sequence) {
+                let repeated = Index::repeated_key(key).at(self.locate(sequence));
+                let repeated = repeated.note(format_args!("in {}", self.locate(first)));
+                self.index.warn(repeated.clone());
+                self.index.set_fault(sequence, repeated);
+            }
+        }
+    }
+
+    fn dimension(&self, given: Option<usize>) -> Result<usize> {
+        let mut classes = self.records.iter().map(|record| usize::from(record.max_class));
+        let Some(dim) = given else { return Ok(classes.max().unwrap_or(0) + 1) };
+        let Some(at) = classes.position(|class| class >= dim.max(1)) else { return Ok(dim) };
+        let message = format!("the class id {} is not below dim = {dim}", self.records[at].max_class);
+        Err(Error::new(ErrorKind::Dimension, message).at(self.locate(at)).for_key(self.index.key(at)))
+    }
+
+    fn locate(&self, sequence: usize) -> Location {
+        let record = &self.records[sequence];
+        Location::new(self.files.path(record.file), Place::Offset(record.offset))
+    }
+}
+
+/// One stream of class ids, one a frame, from binary MLFs of either version.
+pub struct BinaryMlfDeserializer {
+    stream: StreamInfo,
+    scan: Scan,
+}
+
+impl BinaryMlfDeserializer {
+    /// Checks and indexes the labels as a stream called `name`.
+    ///
+    /// A record that is cut, or whose runs do not add up, is a fault in the [`Index`]. A class id
+    /// that is not below `dim`, or a file whose records cannot be told apart, is an error.
+    pub fn open(name: impl Into<String>, options: &BinaryMlfOptions) -> Result<Self> {
+        let sources = files::find(&options.base, &options.paths)?;
+        let scan = options.cache.get_or_scan(
+            &("mlf-binary", &sources),
+            || Scan::new(&sources),
+            |scan| scan.files.paths().map(Path::to_owned).collect(),
+        )?;
+        let stream = StreamInfo::classes(name, scan.dimension(options.dim)?).alignment(Alignment::Frames);
+        stream.validate()?;
+        Ok(Self { stream, scan })
+    }
+
+    /// The labels of a sequence of the [index](Deserializer::index).
+    pub fn read(&self, sequence: usize) -> Result<ClassSamples> {
+        let Scan { index, records, files } = &self.scan;
+        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        let runs = files.read(records[sequence].file, records[sequence].runs.clone());
+        runs.and_then(|runs| ClassSamples::from_segments(records::segments(&runs), false))
+            .map_err(|error| error.at(self.scan.locate(sequence)).for_key(index.key(sequence)))
+    }
+}
+
+impl Deserializer for BinaryMlfDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![self.stream.clone()]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.scan.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
+            Ok(vec![self.read(sequence)?.into()])
+        }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.scan.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(self.scan.locate(sequence))
+    }
+}
