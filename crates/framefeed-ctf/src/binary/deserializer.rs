@@ -1,0 +1,88 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use framefeed_core::{
+    Chunk, Deserializer, Error, Index, Location, Place, Result, Samples, StreamInfo, chunk_on_demand, files,
+};
+
+use super::cursor::Cursor;
+use super::record::Record;
+use super::scan::{Scan, stream_infos};
+use super::{CbfField, CbfOptions, CbfStream};
+
+/// The streams of CBF files. A sequence's key is its number, from 0 and through all the files.
+///
+/// Opening reads the headers and the sample counts. Sparse indices are checked when they are read.
+pub struct CbfDeserializer {
+    streams: Vec<StreamInfo>,
+    scan: Scan,
+}
+
+impl CbfDeserializer {
+    /// Indexes the files. Fields that no stream names are passed over.
+    ///
+    /// The sequences of a damaged chunk are faults in the [`Index`]. A damaged header, or a field
+    /// that is missing or of another form, is an error.
+    pub fn open(streams: &[CbfStream], options: &CbfOptions) -> Result<Self> {
+        if streams.is_empty() {
+            return Err(Error::config("a CBF deserializer needs at least one stream"));
+        }
+        let sources = files::find(&options.base, &options.paths)?;
+        let scan = options.cache.get_or_scan(
+            &("cbf", &sources, streams),
+            || Scan::new(&sources, streams),
+            |scan| scan.files.paths().map(Into::into).collect(),
+        )?;
+        Ok(Self { streams: stream_infos(streams, &scan.fields), scan })
+    }
+
+    /// The samples of a sequence of the [index](Deserializer::index): one entry for each stream.
+    pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
+        let Scan { index, files, fields, .. } = &self.scan;
+        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        let (file, ranges) = self.scan.extent(sequence);
+        let read = |range: &Range<u64>, field: &CbfField| {
+            let bytes = files.read(file, range.clone())?;
+            Record::take(&mut Cursor::new(&bytes, range.start, "the sequence"), field)?.decode(&bytes, field)
+        };
+        let samples = ranges.iter().zip(fields).map(|(range, field)| {
+            read(range, field).map_err(|error| {
+                let error = error.context(format_args!("field {:?}", field.name));
+                error.at_offset(files.path(file), range.start).for_key(index.key(sequence))
+            })
+        });
+        samples.collect()
+    }
+}
+
+impl Deserializer for CbfDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        self.streams.clone()
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.scan.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| self.read(sequence)))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.scan.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        let (file, ranges) = self.scan.extent(sequence);
+        Some(Location::new(self.scan.files.path(file), Place::Offset(ranges[0].start)))
+    }
+
+    fn read_ahead(&self, chunk: usize) {
+        // Stream by stream, since that is how the records lie together.
+        let records = (0..self.streams.len()).flat_map(|stream| {
+            let extents = self.scan.index.chunk(chunk).map(|sequence| self.scan.extent(sequence));
+            extents.map(move |(file, ranges)| (file, ranges[stream].clone()))
+        });
+        self.scan.files.read_ahead(records);
+    }
+}
