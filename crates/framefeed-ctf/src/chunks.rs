@@ -16,8 +16,14 @@ pub(crate) struct Chunker {
 
 impl Chunker {
     pub(crate) fn new(streams: &[StreamInfo]) -> Self {
-        let width = |stream: &StreamInfo| if stream.storage == Storage::Dense { stream.dim() as u64 } else { 1 };
-        Self { index: Index::new(streams.len()), widths: streams.iter().map(width).collect(), samples: 0, values: 0 }
+        let width =
+            |stream: &StreamInfo| if stream.storage == Storage::Dense { stream.dim() as u64 } else { 1 };
+        Self {
+            index: Index::new(streams.len()),
+            widths: streams.iter().map(width).collect(),
+            samples: 0,
+            values: 0,
+        }
     }
 
     /// Appends a sequence. Without an id, its key is its number.
@@ -30,7 +36,8 @@ impl Chunker {
         let key = id.unwrap_or_else(|| digits.format(self.index.len()).as_bytes());
         self.index.push(key, lengths);
         self.samples += u64::from(lengths.iter().copied().max().unwrap_or(0));
-        self.values += lengths.iter().zip(&self.widths).map(|(&len, width)| u64::from(len) * width).sum::<u64>();
+        self.values +=
+            lengths.iter().zip(&self.widths).map(|(&len, width)| u64::from(len) * width).sum::<u64>();
     }
 
     pub(crate) fn finish(mut self) -> Index {

@@ -12,10 +12,16 @@ pub(crate) fn unknown<'a>(wanted: &str, present: impl Iterator<Item = &'a [u8]>)
 
 /// A sequence has no sample of a field that is read.
 pub(crate) fn absent(field: &str) -> Error {
-    Error::new(ErrorKind::Empty, format!("the sequence has no sample of the field {field:?}, expected at least 1"))
+    Error::new(
+        ErrorKind::Empty,
+        format!("the sequence has no sample of the field {field:?}, expected at least 1"),
+    )
 }
 
 /// An index of a sparse sample is too large.
 pub(crate) fn beyond(index: impl std::fmt::Display, dim: usize) -> Error {
-    Error::new(ErrorKind::Dimension, format!("found the index {index}, expected one from 0 and below dim = {dim}"))
+    Error::new(
+        ErrorKind::Dimension,
+        format!("found the index {index}, expected one from 0 and below dim = {dim}"),
+    )
 }

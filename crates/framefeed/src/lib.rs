@@ -29,6 +29,8 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+#[cfg(feature = "ctf")]
+mod cntk;
 mod config;
 mod sources;
 #[cfg(all(feature = "htk", feature = "mlf"))]
@@ -37,6 +39,8 @@ pub mod synthetic;
 pub use builder::Builder;
 pub use config::{Config, Format, NormalizeConfig, Per, StreamConfig};
 pub use framefeed_core::*;
+#[cfg(feature = "ctf")]
+pub use framefeed_ctf as ctf;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
 #[cfg(feature = "mlf")]

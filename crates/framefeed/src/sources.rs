@@ -26,17 +26,36 @@ pub(crate) fn open(config: &Config) -> Result<Vec<Opened>> {
     // Labels need the features' period.
     waiting.sort_by_key(|&number| config.streams[number].format != Format::Htk);
     let mut opened = Vec::new();
-    for number in waiting {
-        let (name, stream) = config.streams.get_index(number).expect("a stream's number");
-        opened.push((opener.open(name, stream)?, vec![number]));
+    while let Some(&first) = waiting.first() {
+        let shares = |number: &mut usize| *number == first || share_files(config, first, *number);
+        let numbers: Vec<usize> = waiting.extract_if(.., shares).collect();
+        opened.push((opener.open(&numbers)?, numbers));
     }
     opened.sort_by_key(|(_, streams)| streams[0]);
     Ok(opened)
 }
 
+/// Whether two streams are fields of the same files, so that one deserializer serves both.
+fn share_files(config: &Config, one: usize, other: usize) -> bool {
+    let (one, other) = (&config.streams[one], &config.streams[other]);
+    let resolve = |path| {
+        let path = config.base.join(path);
+        path.canonicalize().unwrap_or(path)
+    };
+    one.format.has_fields()
+        && one.format == other.format
+        && one.path.iter().map(resolve).eq(other.path.iter().map(resolve))
+}
+
 impl Opener<'_> {
-    fn open(&mut self, name: &str, stream: &StreamConfig) -> Result<Arc<dyn Deserializer>> {
+    /// Opens the deserializer of these streams. Only formats with fields serve more than one.
+    fn open(&mut self, numbers: &[usize]) -> Result<Arc<dyn Deserializer>> {
+        let (name, stream) = self.config.streams.get_index(numbers[0]).expect("a stream's number");
         match stream.format {
+            #[cfg(feature = "ctf")]
+            Format::Ctf => crate::cntk::ctf(self.config, numbers, &self.cache),
+            #[cfg(feature = "ctf")]
+            Format::Cbf => crate::cntk::cbf(self.config, numbers, &self.cache),
             #[cfg(feature = "htk")]
             Format::Htk => self.htk(name, stream),
             #[cfg(feature = "mlf")]

@@ -24,7 +24,8 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn take(&mut self, len: u64, what: &str) -> Result<&'a [u8]> {
         if len > self.remaining() {
-            let message = format!("expected {len} bytes of {what}, but {} has {} left", self.region, self.remaining());
+            let message =
+                format!("expected {len} bytes of {what}, but {} has {} left", self.region, self.remaining());
             return Err(Error::new(ErrorKind::Truncated, message).at_place(Place::Offset(self.offset)));
         }
         let taken;

@@ -137,14 +137,16 @@ fn field(cursor: &mut Cursor<'_>) -> Result<CbfField> {
     let place = Place::Offset(cursor.offset());
     let sparse = cursor.flag("a field's storage")?;
     let name_len = cursor.u32("a name's length")?.into();
-    limits::check("a name's length", name_len, limits::MAX_LINE as u64).map_err(|error| error.at_place(place))?;
+    limits::check("a name's length", name_len, limits::MAX_LINE as u64)
+        .map_err(|error| error.at_place(place))?;
     let name = BString::from(cursor.take(name_len, "a field's name")?).to_string();
     let dtype = if cursor.flag("a field's type")? { Dtype::F64 } else { Dtype::F32 };
     let dim = cursor.u32("a field's dimension")? as usize;
     let limit = if sparse { limits::MAX_SPARSE_DIM } else { limits::MAX_DENSE_DIM };
     if !(1..=limit).contains(&dim) {
         let kind = if dim == 0 { ErrorKind::Dimension } else { ErrorKind::Limit };
-        let message = format!("the field {name:?} has a dimension of {dim}, expected 1 to the limit of {limit}");
+        let message =
+            format!("the field {name:?} has a dimension of {dim}, expected 1 to the limit of {limit}");
         return Err(Error::new(kind, message).at_place(place));
     }
     Ok(CbfField { name, sparse, dtype, dim })

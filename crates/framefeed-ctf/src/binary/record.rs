@@ -53,7 +53,8 @@ impl<'a> Record<'a> {
             offsets.push(total as u32);
         }
         if total != indices.len() as u64 {
-            let message = format!("the samples' counts add up to {total} non-zeros, expected {}", indices.len());
+            let message =
+                format!("the samples' counts add up to {total} non-zeros, expected {}", indices.len());
             return Err(Error::malformed(message));
         }
         let samples = if double {

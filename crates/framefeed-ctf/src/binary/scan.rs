@@ -48,7 +48,9 @@ impl Scan {
             let bytes = files::read(path)?;
             let header = CbfHeader::parse(&bytes).map_err(|error| error.in_file(path))?;
             let (wanted, own) = select(&header, streams).map_err(|error| error.in_file(path))?;
-            if let Some((found, expected)) = own.iter().zip(&fields).find(|(found, expected)| found != expected) {
+            if let Some((found, expected)) =
+                own.iter().zip(&fields).find(|(found, expected)| found != expected)
+            {
                 let message = format!("found {found:?}, expected {expected:?} as in {}", first.display());
                 return Err(Error::new(ErrorKind::Dimension, message).in_file(path));
             }
@@ -57,8 +59,11 @@ impl Scan {
             for (chunk, walked) in header.chunks.iter().zip(walked) {
                 let cells = chunk.sequences as usize * streams.len();
                 let fault = walked.as_ref().err().cloned();
-                let (lengths, ranges) = walked.unwrap_or_else(|_| (vec![0; cells], vec![chunk.bytes.clone(); cells]));
-                for (lengths, ranges) in lengths.chunks_exact(streams.len()).zip(ranges.chunks_exact(streams.len())) {
+                let (lengths, ranges) =
+                    walked.unwrap_or_else(|_| (vec![0; cells], vec![chunk.bytes.clone(); cells]));
+                for (lengths, ranges) in
+                    lengths.chunks_exact(streams.len()).zip(ranges.chunks_exact(streams.len()))
+                {
                     chunker.push(None, lengths);
                     if let Some(stream) = lengths.iter().position(|&len| len == 0) {
                         let fault = fault.clone().unwrap_or_else(|| fields::absent(&fields[stream].name));
@@ -77,7 +82,10 @@ impl Scan {
     /// The file of a sequence, and its bytes there in each stream.
     pub(super) fn extent(&self, sequence: usize) -> (usize, &[Range<u64>]) {
         let streams = self.fields.len();
-        (self.file_ends.partition_point(|&end| end <= sequence), &self.records[sequence * streams..][..streams])
+        (
+            self.file_ends.partition_point(|&end| end <= sequence),
+            &self.records[sequence * streams..][..streams],
+        )
     }
 }
 

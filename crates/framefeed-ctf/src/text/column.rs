@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, Samples, Shared, SparseSamples, limits, quoted};
+use framefeed_core::{
+    DenseSamples, Dtype, Error, ErrorKind, Result, Samples, Shared, SparseSamples, limits, quoted,
+};
 
 use super::CtfStream;
 use super::line::words;
@@ -29,7 +31,8 @@ pub(super) struct Column<'a> {
 
 impl<'a> Column<'a> {
     pub(super) fn new(stream: &'a CtfStream) -> Self {
-        let values = if stream.dtype == Dtype::F64 { Values::F64(Vec::new()) } else { Values::F32(Vec::new()) };
+        let values =
+            if stream.dtype == Dtype::F64 { Values::F64(Vec::new()) } else { Values::F32(Vec::new()) };
         let offsets = if stream.sparse { vec![0] } else { Vec::new() };
         Self { stream, values, indices: Vec::new(), offsets, rows: 0, last_line: 0 }
     }
@@ -95,13 +98,15 @@ fn trimmed<T>(mut values: Vec<T>) -> Vec<T> {
 fn push_dense<T: Float>(text: &[u8], dim: usize, values: &mut Vec<T>) -> Result<()> {
     let before = values.len();
     values.reserve(dim.min(text.len()));
-    number::parse_all(text, values).map_err(|error| match words(text).next().filter(|word| is_pair(word)) {
-        Some(pair) => Error::new(
-            ErrorKind::WrongKind,
-            format!("found sparse values such as {}, expected dense ones", quoted(pair)),
-        )
-        .note("set sparse = true"),
-        None => error,
+    number::parse_all(text, values).map_err(|error| {
+        match words(text).next().filter(|word| is_pair(word)) {
+            Some(pair) => Error::new(
+                ErrorKind::WrongKind,
+                format!("found sparse values such as {}, expected dense ones", quoted(pair)),
+            )
+            .note("set sparse = true"),
+            None => error,
+        }
     })?;
     match values.len() - before {
         found if found == dim => Ok(()),
@@ -119,7 +124,9 @@ fn is_index(text: &[u8]) -> bool {
 
 fn push_sparse<T: Float>(text: &[u8], dim: usize, indices: &mut Vec<u32>, values: &mut Vec<T>) -> Result<()> {
     for word in words(text) {
-        let Some(colon) = word.iter().position(|&byte| byte == b':').filter(|&colon| is_index(&word[..colon])) else {
+        let Some(colon) =
+            word.iter().position(|&byte| byte == b':').filter(|&colon| is_index(&word[..colon]))
+        else {
             return Err(not_a_pair(word, text));
         };
         let digits = word[..colon].iter().map(|digit| usize::from(digit - b'0'));

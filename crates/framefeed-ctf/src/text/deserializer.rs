@@ -63,7 +63,12 @@ impl CtfDeserializer {
         if unchanged != Some(true) {
             return Err(Error::malformed("the file has changed since it was opened"));
         }
-        parser.columns.into_iter().zip(lengths).map(|(column, &len)| column.finish()?.slice(0..len as usize)).collect()
+        parser
+            .columns
+            .into_iter()
+            .zip(lengths)
+            .map(|(column, &len)| column.finish()?.slice(0..len as usize))
+            .collect()
     }
 }
 

@@ -77,7 +77,8 @@ pub(super) fn words(values: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether a file has sequence ids, which its first sample tells. Other kinds of file are refused.
 pub(super) fn has_ids(text: &[u8]) -> Result<bool> {
-    let wrong_kind = |found: &str| Error::new(ErrorKind::WrongKind, format!("expected CTF text, but this is {found}"));
+    let wrong_kind =
+        |found: &str| Error::new(ErrorKind::WrongKind, format!("expected CTF text, but this is {found}"));
     let start = &text[..text.len().min(1024)];
     // An id may begin like a signature, such as `RIFF`.
     let is_text = !start.contains(&0) && start.lines().next().is_some_and(|line| line.contains(&b'|'));
@@ -86,7 +87,8 @@ pub(super) fn has_ids(text: &[u8]) -> Result<bool> {
         _ if start.contains(&0) => return Err(wrong_kind("binary data, or UTF-16 with no byte order mark")),
         _ => {}
     }
-    let mut lines = Lines::new(text).map(|line| CtfLine::new(line.text)).filter(|line| !line.is_comment()).peekable();
+    let mut lines =
+        Lines::new(text).map(|line| CtfLine::new(line.text)).filter(|line| !line.is_comment()).peekable();
     let Some(&first) = lines.peek() else {
         return Err(Error::new(ErrorKind::Empty, "the file has no samples"));
     };

@@ -13,14 +13,14 @@ const WINDOW: usize = 32;
 const ONES: u64 = u64::MAX / 0xFF;
 const POWERS_OF_TEN: [u32; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
-/// A whole word as a finite number, correctly rounded.
+/// A whole word as a number, correctly rounded. As in CNTK, one too large for the type becomes
+/// infinite, while the words `nan` and `inf` are refused.
 pub(super) fn parse<T: Float>(word: &[u8]) -> Result<T> {
     match fast_float2::parse::<T, _>(word) {
-        Ok(value) if value.to_f64().is_finite() => Ok(value),
-        Ok(_) => Err(Error::new(
-            ErrorKind::NotFinite,
-            format!("found {}, expected a number that is finite as {}", quoted(word), T::DTYPE),
-        )),
+        Ok(value) if !word.last().is_some_and(u8::is_ascii_alphabetic) => Ok(value),
+        Ok(_) => {
+            Err(Error::new(ErrorKind::NotFinite, format!("found {}, expected a finite number", quoted(word))))
+        }
         Err(_) => Err(Error::malformed(format!("found {}, expected a number", quoted(word)))),
     }
 }

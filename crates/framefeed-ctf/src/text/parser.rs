@@ -25,7 +25,11 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(streams: &'a [CtfStream]) -> Self {
-        Self { columns: streams.iter().map(Column::new).collect(), lengths: vec![0; streams.len()], fault: None }
+        Self {
+            columns: streams.iter().map(Column::new).collect(),
+            lengths: vec![0; streams.len()],
+            fault: None,
+        }
     }
 
     /// Parses `text`, and gives `each` the lengths of every sequence or the first fault in it. A
@@ -44,7 +48,9 @@ impl<'a> Parser<'a> {
             }
             if grouper.starts(&line) {
                 let offset = numbered.text.as_ptr().addr() - text.as_ptr().addr();
-                if let Some(finished) = current.replace(Start { id: line.id(), offset, line: numbered.number }) {
+                if let Some(finished) =
+                    current.replace(Start { id: line.id(), offset, line: numbered.number })
+                {
                     self.end_sequence(finished, &mut each);
                 }
             }

@@ -75,7 +75,8 @@ struct Scanner<'a> {
 
 impl Scan {
     pub(super) fn new(sources: &[Found], streams: &[CtfStream], options: &CtfOptions) -> Result<Self> {
-        let scanner = Scanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
+        let scanner =
+            Scanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
         let scanned: Vec<_> = sources.par_iter().map(|source| scanner.file(&source.path)).collect();
 
         let mut chunker = Chunker::new(&streams.iter().map(CtfStream::info).collect::<Vec<_>>());
@@ -199,8 +200,10 @@ impl Scanner<'_> {
 }
 
 fn ignored_id(id: &[u8]) -> Error {
-    let message =
-        format!("the id {} and any later ones are ignored, since the file's first sample has none", quoted(id));
+    let message = format!(
+        "the id {} and any later ones are ignored, since the file's first sample has none",
+        quoted(id)
+    );
     Error::new(ErrorKind::Ambiguous, message).note("every line is a sequence")
 }
 

@@ -16,6 +16,17 @@ pub enum Format {
     Htk,
     /// Labels in MLFs or in single label files.
     Mlf,
+    /// CNTK's text format.
+    Ctf,
+    /// CNTK's binary format.
+    Cbf,
+}
+
+impl Format {
+    /// Whether one file holds several streams, each in a field.
+    pub(crate) fn has_fields(self) -> bool {
+        matches!(self, Self::Ctf | Self::Cbf)
+    }
 }
 
 impl std::fmt::Display for Format {
@@ -147,6 +158,16 @@ pub struct StreamConfig {
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     #[serde(default)]
     pub reserve_blank: bool,
+
+    /// The stream's name in a CTF or CBF file. Default: its own name.
+    #[setters(into)]
+    pub field: Option<String>,
+    /// Whether the field is sparse. Default: false for CTF, and as the file says for CBF.
+    pub sparse: Option<bool>,
+    /// Whether every line of a CTF file is a sequence, whatever its id. It holds for all the
+    /// streams of that file.
+    #[serde(default)]
+    pub skip_sequence_ids: bool,
 }
 
 impl StreamConfig {
@@ -167,6 +188,16 @@ impl StreamConfig {
         Self::new(Format::Mlf, path)
     }
 
+    /// A field of a CTF file, with samples of `dim` values.
+    pub fn ctf(path: impl Into<PathBuf>, dim: usize) -> Self {
+        Self::new(Format::Ctf, path).dim(dim)
+    }
+
+    /// A field of a CBF file.
+    pub fn cbf(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Cbf, path)
+    }
+
     /// Refuses a key that the format would ignore.
     pub(super) fn validate(&self) -> Result<()> {
         use Format::*;
@@ -179,6 +210,12 @@ impl StreamConfig {
             ("time_unit", self.time_unit.is_some(), &[Mlf]),
             ("ignore_times", self.ignore_times, &[Mlf]),
             ("reserve_blank", self.reserve_blank, &[Mlf]),
+            ("field", self.field.is_some(), &[Ctf, Cbf]),
+            ("sparse", self.sparse.is_some(), &[Ctf, Cbf]),
+            ("skip_sequence_ids", self.skip_sequence_ids, &[Ctf]),
+            // These formats have no paths inside their files.
+            ("root", self.root.is_some() && self.format.has_fields(), &[]),
+            ("replace_prefix", self.replace_prefix.is_some() && self.format.has_fields(), &[]),
         ];
         if let Some((key, ..)) =
             formats_by_key.iter().find(|(_, set, formats)| *set && !formats.contains(&self.format))
