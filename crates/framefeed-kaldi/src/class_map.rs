@@ -1,0 +1,61 @@
+//! The `map` file: lines of `id class`, such as from transition ids to pdf ids.
+
+use std::path::Path;
+
+use framefeed_core::files::{self, Lines};
+use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
+
+use crate::text;
+
+/// Ids index a table, so they are limited; real models have under a million.
+const MAX_ID: u64 = 1 << 24;
+
+pub(crate) struct ClassMap {
+    classes: Vec<Option<u32>>,
+}
+
+impl ClassMap {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
+        let mut map = Self { classes: Vec::new() };
+        for line in Lines::new(&files::read_text(path)?) {
+            line.check()
+                .and_then(|()| map.add(line.text))
+                .map_err(|error| error.at_line(path, line.number))?;
+        }
+        if map.classes.is_empty() {
+            return Err(
+                Error::new(ErrorKind::Empty, "the map has no lines, expected `id class`").in_file(path)
+            );
+        }
+        Ok(map)
+    }
+
+    fn add(&mut self, line: &[u8]) -> Result<()> {
+        let numbers: Vec<Option<u32>> = text::words(line).take(3).map(text::number).collect();
+        let [Some(id), Some(class)] = numbers[..] else {
+            return Err(Error::malformed(format!(
+                "found {}, expected two numbers: `id class`",
+                quoted(line)
+            )));
+        };
+        limits::check("the id", id.into(), MAX_ID)?;
+        limits::check("the class", class.into(), limits::MAX_SPARSE_DIM as u64 - 1)?;
+        self.classes.resize(self.classes.len().max(id as usize + 1), None);
+        match *self.classes[id as usize].get_or_insert(class) {
+            first if first == class => Ok(()),
+            first => Err(Error::new(
+                ErrorKind::RepeatedKey,
+                format!("id {id} has class {class} here, but {first} on an earlier line"),
+            )),
+        }
+    }
+
+    pub(crate) fn class(&self, id: u32) -> Option<u32> {
+        *self.classes.get(id as usize)?
+    }
+
+    /// One more than the largest class.
+    pub(crate) fn num_classes(&self) -> usize {
+        self.classes.iter().flatten().max().map_or(0, |&class| class as usize + 1)
+    }
+}

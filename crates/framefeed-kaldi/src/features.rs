@@ -1,0 +1,177 @@
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_setters::Setters;
+use framefeed_core::files::{IndexCache, PathRules};
+use framefeed_core::{
+    Alignment, Chunk, DenseSamples, Deserializer, Dtype, Error, ErrorKind, Index, Location, Result,
+    StreamInfo, chunk_on_demand,
+};
+use serde::Serialize;
+
+use crate::table::{Stored, Table};
+use crate::{Encoding, Kind, scan, specifier};
+
+/// What a vector means in a stream of features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum Vectors {
+    /// Nothing: it is an object of the wrong kind.
+    #[default]
+    Refused,
+    /// One sample, as an i-vector is.
+    OneSample,
+    /// One value for each frame, as weights and voice activity are.
+    OneValueAFrame,
+}
+
+/// Which files a [`KaldiDeserializer`] reads.
+#[derive(Clone, Debug, Default, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct KaldiOptions {
+    /// Archives, scripts or globs of them. A script is named `.scp` or has `scp:` before it.
+    pub paths: Vec<PathBuf>,
+    /// Where `paths` and `root` start, if they are relative. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// Where relative paths inside a script start. Default: `base`.
+    #[setters(into)]
+    pub root: PathBuf,
+    /// An old start of the paths inside a script, and the new one.
+    pub replace_prefix: Option<(String, String)>,
+    /// The values that a frame must have. Default: as in most entries.
+    pub dim: Option<usize>,
+    /// What a vector means. Default: it is refused.
+    pub vectors: Vectors,
+    /// Whether text is rounded to `f64`. Default: to `f32`, as in Kaldi.
+    pub text_as_f64: bool,
+    /// Where to keep the index between runs. Default: nowhere.
+    pub cache: IndexCache,
+}
+
+impl KaldiOptions {
+    /// Reads one archive, script or glob.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self::default().paths(vec![path.into()])
+    }
+}
+
+/// One dense stream of Kaldi matrices. Of binary ones, opening it reads only the headers.
+pub struct KaldiDeserializer {
+    name: String,
+    table: Table,
+    dim: usize,
+    vectors: Vectors,
+    text_as_f64: bool,
+}
+
+impl KaldiDeserializer {
+    /// Indexes the files as a stream called `name`.
+    ///
+    /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
+    pub fn open(name: impl Into<String>, options: &KaldiOptions) -> Result<Self> {
+        let &KaldiOptions { dim, vectors, text_as_f64, .. } = options;
+        let sources = specifier::find(&options.base, &options.paths)?;
+        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let (table, dim) = options.cache.get_or_scan(
+            &("kaldi", &sources, &rules, dim, vectors),
+            || measure(scan::scan(&sources, &rules)?, dim, vectors),
+            |(table, _)| table.paths(),
+        )?;
+        Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })
+    }
+
+    /// The frames of a sequence of the [index](Deserializer::index).
+    pub fn read(&self, sequence: usize) -> Result<DenseSamples> {
+        self.table.with(sequence, |stored| {
+            let samples = self.table.object(stored)?.part(&stored.part, self.text_as_f64)?;
+            match (stored.header.kind, self.vectors, samples.precision()) {
+                (Kind::Vector, Vectors::OneValueAFrame, Dtype::F64) => {
+                    DenseSamples::from_f64(samples.to_vec_f64(), 1)
+                }
+                (Kind::Vector, Vectors::OneValueAFrame, _) => DenseSamples::from_f32(samples.to_vec(), 1),
+                _ => Ok(samples),
+            }
+        })
+    }
+}
+
+/// An entry's frames and the values in each.
+fn shape(table: &Table, stored: &Stored, vectors: Vectors) -> Result<(u32, usize)> {
+    let (header, rows, columns) = (&stored.header, stored.part.rows.len(), stored.part.columns.len());
+    let (frames, dim) = match (header.kind, vectors) {
+        _ if header.is_empty() => return Err(Error::new(ErrorKind::Empty, "the matrix is empty")),
+        (Kind::Matrix, _) | (Kind::Vector, Vectors::OneSample) => (rows, columns),
+        (Kind::Vector, Vectors::OneValueAFrame) => (columns, 1),
+        (Kind::Vector, Vectors::Refused) => {
+            let hint = "for one vector an utterance set broadcast = true; for one value a frame set dim = 1";
+            return Err(header.wrong_kind("a matrix").note(hint));
+        }
+        (Kind::Integers, _) => {
+            return Err(header.wrong_kind("a matrix").note("alignments have format = \"kaldi-alignment\""));
+        }
+    };
+    // Text has no header to vouch for its shape.
+    if header.encoding == Encoding::Text {
+        table.object(stored)?.samples()?;
+    }
+    Ok((frames as u32, dim))
+}
+
+fn measure(mut table: Table, given_dim: Option<usize>, vectors: Vectors) -> Result<(Table, usize)> {
+    let dims = table.measure(|table, stored| shape(table, stored, vectors));
+    let Some(dim) = given_dim.or_else(|| commonest(&dims)) else { return Err(table.nothing_usable()) };
+    let reason =
+        if given_dim.is_some() { "`dim`, which does not count context" } else { "as in most entries" };
+    for &(sequence, found) in dims.iter().filter(|&&(_, found)| found != dim) {
+        let message = format!("a frame has {found} values, expected {dim} ({reason})");
+        if let Err(fault) = table.with::<()>(sequence, |_| Err(Error::new(ErrorKind::Dimension, message))) {
+            table.index.set_fault(sequence, fault);
+        }
+    }
+    if dims.iter().all(|&(_, found)| found != dim) {
+        return Err(table.nothing_usable());
+    }
+    table.index.cut_chunks();
+    Ok((table, dim))
+}
+
+/// The dimension of most entries, so that an odd one is skipped even if it comes first. Of equally
+/// common ones, the earliest.
+fn commonest(dims: &[(usize, usize)]) -> Option<usize> {
+    let mut votes: HashMap<usize, (usize, usize)> = HashMap::new();
+    for &(sequence, dim) in dims {
+        votes.entry(dim).or_insert((0, usize::MAX - sequence)).0 += 1;
+    }
+    votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(dim, _)| dim)
+}
+
+impl Deserializer for KaldiDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![StreamInfo::dense(&self.name, [self.dim]).alignment(Alignment::Frames)]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.table.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.table.index.chunk(chunk), move |sequence| {
+            Ok(vec![self.read(sequence)?.into()])
+        }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.table.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(self.table.location(&self.table.entries[sequence]))
+    }
+
+    fn read_ahead(&self, chunk: usize) {
+        self.table.read_ahead(chunk);
+    }
+}

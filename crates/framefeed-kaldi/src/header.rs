@@ -1,0 +1,225 @@
+//! What an object is and how far it reaches, found without reading its values.
+
+use std::fmt;
+
+use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// What starts a binary object.
+pub(crate) const BINARY: &[u8] = b"\0B";
+/// An integer is its size, 4, and then its bytes.
+pub(crate) const INTEGER_SIZE: usize = 5;
+/// No binary header is longer.
+pub(crate) const MAX_HEADER: usize = 32;
+
+/// The shape of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Rows of floats, such as features.
+    Matrix,
+    /// One row of floats, such as an i-vector.
+    Vector,
+    /// One integer a frame, such as an alignment.
+    Integers,
+}
+
+/// How an object's values are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// As decimals.
+    Text,
+    /// `FM` or `FV`.
+    F32,
+    /// `DM` or `DV`.
+    F64,
+    /// Five bytes for each integer.
+    I32,
+    /// `CM`: one byte a value, placed between its column's percentiles.
+    Percentiles,
+    /// `CM2`: two bytes a value, spread evenly over the matrix's range.
+    TwoBytes,
+    /// `CM3`: one byte a value, spread evenly over the matrix's range.
+    OneByte,
+}
+
+/// The form and the size of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Header {
+    /// Its shape.
+    pub kind: Kind,
+    /// How its values are stored.
+    pub encoding: Encoding,
+    /// Its rows: 1 for a vector, and one for each integer.
+    pub rows: u32,
+    /// The values in a row.
+    pub columns: u32,
+    /// The bytes that it takes.
+    pub size: u64,
+    /// Where its values start; in a compressed matrix, the minimum and the range lie before that.
+    pub(crate) values: u64,
+}
+
+impl Header {
+    /// Parses the object at the start of `bytes`, which is `available` bytes from the file's end.
+    ///
+    /// For a binary matrix or vector [`MAX_HEADER`] bytes are enough; others need all the rest.
+    pub(crate) fn parse(bytes: &[u8], available: u64) -> Result<Self> {
+        let header = match bytes.strip_prefix(BINARY) {
+            Some(rest) => Cursor { whole: bytes, rest }.header()?,
+            None if BINARY.starts_with(bytes) => return Err(cut_short()),
+            None => text::header(bytes)?,
+        };
+        if header.size > available {
+            let message = format!(
+                "the file is cut short: {header} takes {} bytes, but {available} are left",
+                header.size
+            );
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(header)
+    }
+
+    /// A header with no size yet, unless its shape is past the limits.
+    pub(crate) fn new(kind: Kind, encoding: Encoding, rows: u64, columns: u64) -> Result<Self> {
+        limits::check("the number of columns", columns, limits::MAX_DENSE_DIM as u64)?;
+        let rows = limits::sequence_length(rows)?;
+        Ok(Self { kind, encoding, rows, columns: columns as u32, size: 0, values: 0 })
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0 || self.columns == 0
+    }
+
+    /// The error for an object that is not what the caller needs.
+    pub(crate) fn wrong_kind(&self, expected: &str) -> Error {
+        Error::new(ErrorKind::WrongKind, format!("found {self}, expected {expected}"))
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rows, columns, .. } = self;
+        let encoding = match self.encoding {
+            Encoding::Text => "text",
+            Encoding::I32 => "binary",
+            Encoding::F32 => "float",
+            Encoding::F64 => "double",
+            Encoding::Percentiles => "compressed (CM)",
+            Encoding::TwoBytes => "compressed (CM2)",
+            Encoding::OneByte => "compressed (CM3)",
+        };
+        match self.kind {
+            Kind::Matrix => write!(f, "a {encoding} matrix of {rows} × {columns}"),
+            Kind::Vector => write!(f, "a {encoding} vector of {columns} values"),
+            Kind::Integers => write!(f, "a {encoding} list of {rows} integers"),
+        }
+    }
+}
+
+pub(crate) fn posteriors() -> Error {
+    Error::new(ErrorKind::WrongKind, "found posteriors, expected a matrix, a vector or an alignment")
+        .note("Kaldi's post-to-feats turns them into matrices")
+}
+
+fn cut_short() -> Error {
+    Error::new(ErrorKind::Truncated, "the file is cut short: it ends before the object's header does")
+}
+
+struct Cursor<'a> {
+    whole: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl Cursor<'_> {
+    fn header(mut self) -> Result<Header> {
+        if self.rest.first() == Some(&4) {
+            return self.integers();
+        }
+        let (kind, encoding) = self.token()?;
+        let (rows, columns) = match (kind, encoding) {
+            (Kind::Vector, _) => (1, self.sized_count("length")?),
+            (_, Encoding::F32 | Encoding::F64) => {
+                (self.sized_count("row count")?, self.sized_count("column count")?)
+            }
+            _ => {
+                self.take::<8>()?;
+                (self.count("row count")?, self.count("column count")?)
+            }
+        };
+        let header = Header::new(kind, encoding, rows, columns)?;
+        let stored = match encoding {
+            Encoding::F64 => 8 * rows * columns,
+            Encoding::F32 => 4 * rows * columns,
+            Encoding::TwoBytes => 2 * rows * columns,
+            // Kaldi writes an empty one with four more bytes than it reads back.
+            Encoding::Percentiles if columns == 0 && self.rest.starts_with(&[0; 4]) => 4,
+            Encoding::Percentiles => (8 + rows) * columns,
+            _ => rows * columns,
+        };
+        Ok(self.followed_by(header, stored))
+    }
+
+    fn integers(mut self) -> Result<Header> {
+        let len = self.sized_count("length")?;
+        let stored = len * INTEGER_SIZE as u64;
+        let header = Header::new(Kind::Integers, Encoding::I32, len, 1)?;
+        // Posteriors start alike, but go on where the next key would stand.
+        if self.rest.get(stored as usize) == Some(&4) {
+            return Err(posteriors());
+        }
+        Ok(self.followed_by(header, stored))
+    }
+
+    fn followed_by(&self, header: Header, stored: u64) -> Header {
+        let values = (self.whole.len() - self.rest.len()) as u64;
+        Header { values, size: values + stored, ..header }
+    }
+
+    fn token(&mut self) -> Result<(Kind, Encoding)> {
+        const TOKENS: [(&[u8], Kind, Encoding); 7] = [
+            (b"FM ", Kind::Matrix, Encoding::F32),
+            (b"DM ", Kind::Matrix, Encoding::F64),
+            (b"FV ", Kind::Vector, Encoding::F32),
+            (b"DV ", Kind::Vector, Encoding::F64),
+            (b"CM ", Kind::Matrix, Encoding::Percentiles),
+            (b"CM2 ", Kind::Matrix, Encoding::TwoBytes),
+            (b"CM3 ", Kind::Matrix, Encoding::OneByte),
+        ];
+        if let Some(&(token, kind, encoding)) = TOKENS.iter().find(|(token, ..)| self.rest.starts_with(token))
+        {
+            self.rest = &self.rest[token.len()..];
+            return Ok((kind, encoding));
+        }
+        if TOKENS.iter().any(|(token, ..)| token.starts_with(self.rest)) {
+            return Err(cut_short());
+        }
+        let found = quoted(text::first_word(self.rest));
+        let message = format!("found the token {found}, expected FM, DM, FV, DV, CM, CM2, CM3 or integers");
+        Err(Error::new(ErrorKind::WrongKind, message))
+    }
+
+    fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (&taken, rest) = self.rest.split_first_chunk().ok_or_else(cut_short)?;
+        self.rest = rest;
+        Ok(taken)
+    }
+
+    fn count(&mut self, what: &str) -> Result<u64> {
+        let count = i32::from_le_bytes(self.take()?);
+        u64::try_from(count)
+            .map_err(|_| Error::malformed(format!("the {what} is {count}, expected 0 or more")))
+    }
+
+    fn sized_count(&mut self, what: &str) -> Result<u64> {
+        match self.take()? {
+            [4] => self.count(what),
+            [size] => Err(Error::malformed(format!("the {what} is said to take {size} bytes, expected 4"))),
+        }
+    }
+}

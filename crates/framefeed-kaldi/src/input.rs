@@ -1,0 +1,107 @@
+//! A file that is being indexed.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use framefeed_core::{Bytes, Error, ErrorKind, Result, files};
+
+use crate::header::{BINARY, Header, MAX_HEADER};
+use crate::unpack;
+
+/// Enough for a usual key and a binary header.
+const WINDOW: u64 = 256;
+
+/// Headers of binary matrices are fetched by small reads: a fault in a mapping would make the
+/// system read the values around them too. The file is mapped only if something else turns up.
+pub(crate) struct Input {
+    file: Option<(File, PathBuf)>,
+    whole: Option<Bytes>,
+    window: Vec<u8>,
+    window_start: u64,
+    /// The size of the contents.
+    pub(crate) size: u64,
+    /// The size on disk.
+    pub(crate) stored_size: u64,
+    pub(crate) packed: bool,
+}
+
+impl Input {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        // Asked first, since opening a named pipe would wait for a writer.
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe"));
+        }
+        let (file, size) = (Some((File::open(path)?, path.to_owned())), metadata.len());
+        let mut input = Self { file, whole: None, size, stored_size: size, ..Self::from(Bytes::new()) };
+        if unpack::is_packed(input.peek(0)?) {
+            input = Self { stored_size: size, packed: true, ..Self::from(unpack::unpack(path)?) };
+        }
+        Ok(input)
+    }
+
+    pub(crate) fn whole(&mut self) -> Result<&Bytes> {
+        if let Some((_, path)) = &self.file {
+            let whole = files::read(path)?;
+            if whole.len() as u64 != self.size {
+                return Err(Error::new(ErrorKind::Truncated, "the file has changed since it was opened"));
+            }
+            (self.whole, self.file) = (Some(whole), None);
+        }
+        Ok(self.whole.get_or_insert_default())
+    }
+
+    /// All the bytes from `offset` on.
+    pub(crate) fn rest(&mut self, offset: u64) -> Result<&[u8]> {
+        Ok(self.whole()?.get(offset as usize..).unwrap_or_default())
+    }
+
+    /// The bytes at `offset`: at least a header's worth, or all that are left.
+    pub(crate) fn peek(&mut self, offset: u64) -> Result<&[u8]> {
+        let Some((file, _)) = &self.file else { return self.rest(offset) };
+        let held = self.window_start..self.window_start + self.window.len() as u64;
+        if offset < held.start || offset.saturating_add(MAX_HEADER as u64) > held.end {
+            self.window.resize(self.size.saturating_sub(offset).min(WINDOW) as usize, 0);
+            self.window_start = offset;
+            read_at(file, &mut self.window, offset)?;
+        }
+        Ok(&self.window[(offset - self.window_start) as usize..])
+    }
+
+    /// The header of the object at `offset`.
+    pub(crate) fn header(&mut self, offset: u64) -> Result<Header> {
+        let available = self.size.saturating_sub(offset);
+        let start = self.peek(offset)?;
+        if start.strip_prefix(BINARY).is_some_and(|rest| rest.first() != Some(&4)) {
+            return Header::parse(start, available);
+        }
+        Header::parse(self.rest(offset)?, available)
+    }
+}
+
+impl From<Bytes> for Input {
+    fn from(bytes: Bytes) -> Self {
+        let (size, window) = (bytes.len() as u64, Vec::new());
+        Self {
+            file: None,
+            whole: Some(bytes),
+            window,
+            window_start: 0,
+            size,
+            stored_size: size,
+            packed: false,
+        }
+    }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> std::io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
+}
+
+#[cfg(not(unix))]
+fn read_at(mut file: &File, bytes: &mut [u8], offset: u64) -> std::io::Result<()> {
+    use std::io::{Read, Seek, SeekFrom};
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(bytes)
+}

@@ -1,0 +1,162 @@
+//! What Kaldi calls a table: objects by key, in any number of archives and scripts.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use framefeed_core::files::DataFiles;
+use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::object::Part;
+use crate::specifier::Source;
+use crate::{Header, Object, unpack};
+
+/// Where an object is stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub(crate) file: u32,
+    pub(crate) offset: u64,
+    pub(crate) header: Header,
+    pub(crate) part: Part,
+}
+
+impl Stored {
+    fn bytes(&self) -> Range<u64> {
+        self.offset..self.offset + self.header.size
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// The archive or the script that lists it, and where.
+    pub(crate) source: u32,
+    pub(crate) place: Place,
+    /// `None` if it cannot be read.
+    pub(crate) stored: Option<Stored>,
+}
+
+/// A file that is unpacked once: when it is indexed or, after a cached index, on its first use.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Packed {
+    size: u64,
+    #[serde(skip)]
+    contents: OnceLock<Result<Bytes>>,
+}
+
+impl From<Bytes> for Packed {
+    fn from(contents: Bytes) -> Self {
+        Self { size: contents.len() as u64, contents: Ok(contents).into() }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SourcePath(#[serde(with = "framefeed_core::files::path_as_bytes")] PathBuf);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Table {
+    pub(crate) index: Index,
+    pub(crate) entries: Vec<Entry>,
+    sources: Vec<SourcePath>,
+    files: DataFiles,
+    packed: Vec<Option<Packed>>,
+}
+
+impl Table {
+    pub(crate) fn new(sources: &[Source]) -> Self {
+        let sources = sources.iter().map(|source| SourcePath(source.found.path.clone())).collect();
+        Self {
+            index: Index::new(1),
+            entries: Vec::new(),
+            sources,
+            files: DataFiles::default(),
+            packed: Vec::new(),
+        }
+    }
+
+    pub(crate) fn push_file(&mut self, path: PathBuf, size: u64, packed: Option<Packed>) {
+        self.files.push(path, size);
+        self.packed.push(packed);
+    }
+
+    /// Every file that the table depends on.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(|source| &*source.0).chain(self.files.paths()).map(Into::into).collect()
+    }
+
+    pub(crate) fn location(&self, entry: &Entry) -> Location {
+        Location::new(&self.sources[entry.source as usize].0, entry.place)
+    }
+
+    pub(crate) fn stored(&self, sequence: usize) -> Result<&Stored> {
+        self.index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        Ok(self.entries[sequence].stored.as_ref().expect("an entry with no fault is stored"))
+    }
+
+    pub(crate) fn object(&self, stored: &Stored) -> Result<Object> {
+        let (file, range) = (stored.file as usize, stored.bytes());
+        let Some(packed) = &self.packed[file] else {
+            return Ok(Object { header: stored.header, bytes: self.files.read(file, range)? });
+        };
+        let contents = packed.contents.get_or_init(|| unpack::unpack(self.files.path(file)));
+        let contents = contents.as_ref().map_err(Error::clone)?;
+        if contents.len() as u64 != packed.size {
+            return Err(Error::new(ErrorKind::Truncated, "the file has changed since it was opened"));
+        }
+        Ok(Object { header: stored.header, bytes: contents.slice(range.start as usize..range.end as usize) })
+    }
+
+    /// Runs `work` on a usable entry. An error names its file, its offset, its key and its script.
+    pub(crate) fn with<T>(&self, sequence: usize, work: impl FnOnce(&Stored) -> Result<T>) -> Result<T> {
+        let (entry, stored) = (&self.entries[sequence], self.stored(sequence)?);
+        work(stored).map_err(|error| {
+            let error = error.at_offset(self.files.path(stored.file as usize), stored.offset);
+            self.listed(error, entry).for_key(self.index.key(sequence))
+        })
+    }
+
+    pub(crate) fn listed(&self, error: Error, entry: &Entry) -> Error {
+        match entry.place {
+            Place::Line(_) => error.note(format_args!("listed in {}", self.location(entry))),
+            _ => error,
+        }
+    }
+
+    /// Sets the length of each usable entry to what `measure` finds, or makes its error a fault.
+    /// Returns the other thing that `measure` finds, with each entry's number.
+    pub(crate) fn measure<T: Send>(
+        &mut self,
+        measure: impl Fn(&Self, &Stored) -> Result<(u32, T)> + Sync,
+    ) -> Vec<(usize, T)> {
+        let one = |sequence| self.with(sequence, |stored| measure(self, stored));
+        let measured: Vec<_> = (0..self.entries.len()).into_par_iter().map(one).collect();
+        let mut found = Vec::new();
+        for (sequence, measured) in measured.into_iter().enumerate() {
+            match measured {
+                Ok((len, other)) => {
+                    self.index.set_lengths(sequence, &[len]);
+                    found.push((sequence, other));
+                }
+                Err(error) => self.index.set_fault(sequence, error),
+            }
+        }
+        found
+    }
+
+    /// The error for a table without one usable entry.
+    pub(crate) fn nothing_usable(&self) -> Error {
+        let mut faults = (0..self.index.len()).filter_map(|sequence| self.index.fault(sequence));
+        match faults.next() {
+            Some(fault) if faults.next().is_some() => fault.clone().note("no other entry can be read either"),
+            Some(fault) => fault.clone(),
+            None => Error::new(ErrorKind::Empty, "the file has no entries").in_file(&self.sources[0].0),
+        }
+    }
+
+    pub(crate) fn read_ahead(&self, chunk: usize) {
+        let stored = self.index.chunk(chunk).filter_map(|sequence| self.stored(sequence).ok());
+        let in_place = stored.filter(|stored| self.packed[stored.file as usize].is_none());
+        self.files.read_ahead(in_place.map(|stored| (stored.file as usize, stored.bytes())));
+    }
+}
