@@ -3,10 +3,16 @@
 
 mod arguments;
 mod bench;
+mod check;
+mod completions;
 mod demo;
 mod dump;
+mod meaning;
 mod output;
+mod places;
+mod plot;
 mod stats;
+mod vocab;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -30,9 +36,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Check(check::Check),
+    Plot(plot::Plot),
+    Vocab(vocab::Vocab),
     Dump(dump::Dump),
     Bench(bench::Bench),
     Stats(stats::Stats),
+    Completions(completions::Completions),
 }
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
@@ -47,9 +57,13 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     output::log_to_standard_error();
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
+        Command::Check(check) => check.run(),
+        Command::Plot(plot) => plot.run(),
+        Command::Vocab(vocab) => vocab.run(),
         Command::Dump(dump) => dump.run(),
         Command::Bench(bench) => bench.run(),
         Command::Stats(stats) => stats.run(),
+        Command::Completions(completions) => completions.run(),
     };
     match outcome {
         Ok(()) | Err(Failure::OutputClosed) => 0,

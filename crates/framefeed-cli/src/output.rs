@@ -1,9 +1,10 @@
 //! Standard output for results; standard error for warnings and progress.
 
 use std::io::Write;
+use std::path::Path;
 
 use framefeed::Error;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Why a command stopped.
 pub(crate) enum Failure {
@@ -59,4 +60,17 @@ pub(crate) fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
     };
     bar.with_style(ProgressStyle::with_template(&template).expect("a valid template"))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// A number and its noun, such as `1 frame` or `1,200 frames`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// Refuses an `output` that is the file `input`, under whatever name.
+pub(crate) fn refuse_to_replace(input: &Path, output: &Path) -> Result<(), Error> {
+    if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output)) {
+        return Err(Error::config("this is an input; name another file for the output").in_file(output));
+    }
+    Ok(())
 }

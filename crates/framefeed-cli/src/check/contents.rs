@@ -1,0 +1,96 @@
+//! Reads every value, for the faults that no header shows and for the classes in use.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use framefeed::{Corpus, Error, ErrorKind, Samples};
+use rayon::prelude::*;
+
+use crate::output::progress;
+
+/// The values that are decoded at a time.
+const BLOCK: usize = 1 << 14;
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) problems: Vec<Error>,
+    /// The number of a stream, and a class that it uses.
+    pub(super) classes: HashSet<(usize, u32)>,
+}
+
+impl Contents {
+    pub(super) fn read(corpus: &Corpus) -> Self {
+        let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
+        let chunks = (0..corpus.num_chunks()).into_par_iter();
+        chunks.map(|chunk| Self::of_chunk(corpus, chunk, |_| true)).inspect(|_| bar.inc(1)).reduce(
+            Self::default,
+            |mut all, next| {
+                all.problems.extend(next.problems);
+                all.classes.extend(next.classes);
+                all
+            },
+        )
+    }
+
+    /// Reads the sequences of a chunk whose keys are `wanted`.
+    pub(super) fn of_chunk(corpus: &Corpus, chunk: usize, wanted: impl Fn(&[u8]) -> bool) -> Self {
+        let loaded = match corpus.load_chunk(chunk) {
+            Ok(loaded) => loaded,
+            Err(error) => return Self { problems: vec![error], ..Self::default() },
+        };
+        let mut contents = Self::default();
+        for sequence in (0..loaded.num_sequences()).filter(|&sequence| wanted(&corpus.key(chunk, sequence))) {
+            let streams =
+                loaded.read(sequence).map_err(|error| contents.problems.push(error)).unwrap_or_default();
+            for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
+                if let Samples::Classes(labels) = samples {
+                    contents
+                        .classes
+                        .extend(labels.to_segments().iter().map(|segment| (stream, segment.class)));
+                }
+                contents.problems.extend(not_finite(samples).map(|error| {
+                    let error = error.context(format_args!("stream `{}`", info.name));
+                    error.at(corpus.locate(chunk, sequence, stream)).for_key(&corpus.key(chunk, sequence))
+                }));
+            }
+        }
+        contents
+    }
+}
+
+/// Names the first value that is NaN or infinite, and counts them all.
+fn not_finite(samples: &Samples) -> Option<Error> {
+    let (mut first, mut count, mut values) = (None, 0, Vec::new());
+    let mut search = |values: &[f64], place: &dyn Fn(usize) -> (usize, usize)| {
+        count += values.iter().filter(|value| !value.is_finite()).count();
+        if count > 0 && first.is_none() {
+            first = values.iter().position(|value| !value.is_finite()).map(|at| (place(at), values[at]));
+        }
+    };
+    match samples {
+        Samples::Dense(dense) => {
+            let dim = dense.dim().max(1);
+            for rows in blocks(dense.len(), BLOCK.div_ceil(dim)) {
+                values.resize(rows.len() * dense.dim(), 0.0);
+                dense.read_f64(rows.clone(), &mut values);
+                search(&values, &|at| (rows.start + at / dim, at % dim));
+            }
+        }
+        Samples::Sparse(sparse) => {
+            for row in blocks(sparse.len(), 1) {
+                let indices = sparse.indices(row.clone());
+                values.resize(indices.len(), 0.0);
+                sparse.read_values(row.clone(), &mut values);
+                search(&values, &|at| (row.start, indices[at] as usize));
+            }
+        }
+        Samples::Classes(_) => {}
+    }
+    let ((frame, column), value) = first?;
+    let error = Error::new(ErrorKind::NotFinite, format!("frame {frame} has {value} in column {column}"));
+    Some(if count > 1 { error.note(format_args!("the first of {count} such values")) } else { error })
+}
+
+fn blocks(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+}

@@ -1,0 +1,131 @@
+//! Reads a whole corpus, and reports all that is wrong with it and what it holds.
+
+mod batches;
+mod contents;
+mod lengths;
+mod problems;
+mod report;
+mod skipped;
+
+use std::sync::Arc;
+
+use clap::Args;
+use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Reader, Result, Source};
+
+use crate::arguments::ConfigArguments;
+use crate::output::{Failure, Outcome, counted, say};
+use batches::Batches;
+use contents::Contents;
+use report::{Report, Summary};
+
+/// Read everything, and report every problem, the hours, the lengths, unused states and the padding
+#[derive(Args)]
+#[command(
+    after_help = "The exit status is 1 if there are problems.\n\nExample:\n  framefeed check train.toml"
+)]
+pub(crate) struct Check {
+    #[command(flatten)]
+    config: ConfigArguments,
+    /// The examples to show of each cause
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    examples: usize,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default)]
+struct Findings {
+    problems: Vec<Error>,
+    warnings: Vec<Error>,
+}
+
+impl Check {
+    pub(crate) fn run(self) -> Outcome {
+        let config = self.config.load()?;
+        let mut findings = Findings::default();
+        let corpus = match Builder::from(config.clone()).open_sources() {
+            Ok(sources) => findings.examine(&config, &sources)?,
+            Err(error) => findings.add_unopened_streams(&config, error).map(|()| None)?,
+        };
+        let report = Report {
+            ok: findings.problems.is_empty(),
+            problems: problems::grouped(&findings.problems, self.examples),
+            warnings: problems::grouped(&findings.warnings, self.examples),
+            corpus,
+        };
+        match self.print(&report) {
+            // The exit status must tell of problems even if nobody reads to the end.
+            Ok(()) | Err(Failure::OutputClosed) if !report.ok => {
+                Err(Error::malformed(format!("found {}", counted(findings.problems.len(), "problem"))).into())
+            }
+            printed => printed,
+        }
+    }
+
+    fn print(&self, report: &Report) -> Outcome {
+        if self.json {
+            say!("{}", serde_json::json!(report));
+        } else {
+            say!("{report}");
+        }
+        Ok(())
+    }
+}
+
+impl Findings {
+    /// Records a problem of the data. One of the config ends the check.
+    fn add(&mut self, error: Error) -> Result<()> {
+        if error.kind() == ErrorKind::Config {
+            return Err(error);
+        }
+        self.problems.push(error);
+        Ok(())
+    }
+
+    /// Opening stops at the first stream that fails, so each of the others is tried alone.
+    fn add_unopened_streams(&mut self, config: &Config, first: Error) -> Result<()> {
+        self.add(first)?;
+        for name in config.streams.keys().filter(|_| config.streams.len() > 1) {
+            let mut alone = config.clone();
+            alone.streams.retain(|other, _| other == name);
+            let known =
+                |error: &Error| self.problems.iter().any(|known| known.to_string() == error.to_string());
+            let error = Builder::from(alone).open_sources().err();
+            self.problems.extend(error.filter(|error| error.kind() != ErrorKind::Config && !known(error)));
+        }
+        Ok(())
+    }
+
+    fn examine(&mut self, config: &Config, sources: &[Source]) -> Result<Option<Summary>> {
+        let corpus = match Corpus::survey(sources.to_vec()) {
+            Ok(corpus) => Arc::new(corpus),
+            Err(error) => return self.add(error).map(|()| None),
+        };
+        let opening = corpus.report();
+        self.problems.extend_from_slice(&opening.skipped);
+        for warning in &opening.warnings {
+            let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
+            list.push(warning.clone());
+        }
+        let mut contents = Contents::read(&corpus);
+        self.problems.append(&mut contents.problems);
+        self.problems.extend(skipped::further_problems(sources, &opening.skipped));
+
+        let mut batches = None;
+        if corpus.lengths().is_some_and(|lengths| !lengths.all().is_empty()) {
+            let options = Builder::from(config.clone()).reader_options()?;
+            match Reader::new(corpus.clone(), options).and_then(|reader| Batches::of_one_sweep(&reader)) {
+                Ok(planned) => batches = Some(planned),
+                Err(error) => self.add(error)?,
+            }
+        } else if opening.skipped.is_empty() {
+            let message = match opening.filtered {
+                0 => "the corpus has no sequences".into(),
+                all => format!("the length filter leaves out all {all} sequences"),
+            };
+            self.problems.push(Error::new(ErrorKind::Empty, message));
+        }
+        Summary::new(config, &corpus, &contents, batches).map(Some)
+    }
+}

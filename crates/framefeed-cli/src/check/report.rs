@@ -1,0 +1,169 @@
+//! The result of a check, as JSON and as text.
+
+use std::fmt::{self, Display, Formatter};
+
+use framefeed::{Config, Corpus, Result, Storage};
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::batches::Batches;
+use super::contents::Contents;
+use super::lengths::LengthSummary;
+use super::problems::{self, Group};
+use crate::meaning::{self, ClassNames};
+use crate::output::counted;
+
+/// A `dim` may be far above the classes in use; past this many, unused ones are only counted.
+const UNUSED_LISTED: usize = 100_000;
+const UNUSED_SHOWN: usize = 10;
+const BAR_WIDTH: usize = 40;
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    pub(super) ok: bool,
+    pub(super) problems: Vec<Group>,
+    pub(super) warnings: Vec<Group>,
+    /// `None` if the corpus cannot be opened.
+    pub(super) corpus: Option<Summary>,
+}
+
+/// The sequences that a reader would plan.
+#[derive(Serialize)]
+pub(super) struct Summary {
+    sequences: usize,
+    skipped: usize,
+    filtered: usize,
+    frames: u64,
+    frame_seconds: Option<f64>,
+    hours: Option<f64>,
+    lengths: Option<LengthSummary>,
+    streams: Vec<StreamSummary>,
+    batches: Option<Batches>,
+}
+
+#[derive(Serialize)]
+struct StreamSummary {
+    name: String,
+    storage: &'static str,
+    dim: usize,
+    unused: Option<Unused>,
+}
+
+#[derive(Serialize)]
+struct Unused {
+    count: usize,
+    states: Vec<String>,
+}
+
+impl Summary {
+    pub(super) fn new(
+        config: &Config,
+        corpus: &Corpus,
+        contents: &Contents,
+        batches: Option<Batches>,
+    ) -> Result<Self> {
+        let mut streams = Vec::new();
+        for (number, info) in corpus.stored_streams().enumerate() {
+            let (storage, unused) = match info.storage {
+                Storage::Dense => ("dense", None),
+                Storage::Sparse => ("sparse", None),
+                Storage::Classes => {
+                    let names = ClassNames::of(config, &info.name)?;
+                    let all = names.first..info.dim() as u32;
+                    let used =
+                        contents.classes.iter().filter(|(of, class)| *of == number && all.contains(class));
+                    let count = all.len() - used.count();
+                    let unused = all.filter(|&class| !contents.classes.contains(&(number, class)));
+                    let states = unused.take(UNUSED_LISTED).map(|class| names.name(class)).collect();
+                    ("classes", Some(Unused { count, states }))
+                }
+            };
+            streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused });
+        }
+        let lengths = corpus.lengths().cloned().unwrap_or_default();
+        let frame_seconds = meaning::frame_seconds(config, corpus);
+        Ok(Self {
+            sequences: lengths.all().len(),
+            skipped: corpus.report().skipped.len(),
+            filtered: corpus.report().filtered,
+            frames: lengths.num_samples(),
+            frame_seconds,
+            hours: frame_seconds.map(|seconds| lengths.num_samples() as f64 * seconds / 3600.0),
+            lengths: LengthSummary::new(lengths.all()),
+            streams,
+            batches,
+        })
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.corpus {
+            Some(summary) => summary.fmt(f)?,
+            None => writeln!(f, "The corpus cannot be opened. Mend this and check again.")?,
+        }
+        for (groups, noun) in [(&self.warnings, "warning"), (&self.problems, "problem")] {
+            for Group { cause, count, examples } in groups {
+                write!(f, "\n{}: {}", problems::heading(*cause), counted(*count, noun))?;
+                examples.iter().try_for_each(|example| write!(f, "\n  {}", example.text))?;
+                if (1..*count).contains(&examples.len()) {
+                    write!(f, "\n  and {} more", HumanCount((count - examples.len()) as u64))?;
+                }
+                writeln!(f)?;
+            }
+        }
+        if self.ok { write!(f, "\nNo problems.") } else { Ok(()) }
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "Sequences  {}", HumanCount(self.sequences as u64))?;
+        for (count, cause) in [(self.skipped, "skipped"), (self.filtered, "left out by the length filter")] {
+            if count > 0 {
+                write!(f, ", and {} {cause}", HumanCount(count as u64))?;
+            }
+        }
+        write!(f, "\nFrames     {}", HumanCount(self.frames))?;
+        if let Some((hours, seconds)) = self.hours.zip(self.frame_seconds) {
+            let decimals = if hours < 1.0 { 4 } else { 2 };
+            write!(f, ": {hours:.decimals$} hours at {} ms a frame", (seconds * 1e3) as f32)?;
+        }
+        if let Some(Batches { count, padding }) = self.batches {
+            write!(f, "\nBatches    {} in a sweep, {:.1}% padding", HumanCount(count), padding * 100.0)?;
+        }
+        self.streams.iter().try_for_each(|stream| write!(f, "\nStream     {stream}"))?;
+        writeln!(f)?;
+        self.lengths.as_ref().map_or(Ok(()), |lengths| lengths.fmt(f))
+    }
+}
+
+impl Display for StreamSummary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { name, storage, dim, unused } = self;
+        match unused {
+            None => write!(f, "{name}: {storage}, dimension {dim}"),
+            Some(Unused { count: 0, .. }) => write!(f, "{name}: {dim} classes, none unused"),
+            Some(Unused { count, states }) => {
+                let shown = states[..states.len().min(UNUSED_SHOWN)].join(" ");
+                let more = if *count > UNUSED_SHOWN { " …" } else { "" };
+                write!(f, "{name}: {dim} classes, {count} unused: {shown}{more}")
+            }
+        }
+    }
+}
+
+impl Display for LengthSummary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { min, median, max, histogram } = self;
+        writeln!(f, "Lengths    {min} to {max} frames, median {median}")?;
+        let most = histogram.iter().map(|bin| bin.sequences).max().unwrap_or(1);
+        let digits = histogram.last().map_or(0, |last| last.to.to_string().len());
+        for bin in histogram {
+            let bar = "#".repeat((bin.sequences * BAR_WIDTH).div_ceil(most));
+            let line = format!("  {:>digits$} to {:>digits$} {:>8} {bar}", bin.from, bin.to, bin.sequences);
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}

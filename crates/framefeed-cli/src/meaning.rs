@@ -1,0 +1,49 @@
+//! What a config's numbers mean to a person: frames as time, and class ids as names.
+
+use framefeed::bstr::ByteSlice;
+use framefeed::files::IndexCache;
+use framefeed::htk::{HtkDeserializer, HtkOptions};
+use framefeed::mlf::StateList;
+use framefeed::{Alignment, Config, Corpus, Format, Result};
+
+/// The seconds from one frame to the next: as in the HTK headers, or as configured, or 10 ms.
+/// `None` if no stream is known to run in time, as with text.
+pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
+    let features =
+        config.streams.iter().filter(|(_, stream)| stream.format == Format::Htk && !stream.broadcast);
+    let mut from_headers = features.filter_map(|(name, stream)| {
+        let mut options = HtkOptions::default().paths(stream.path.clone()).base(&config.base);
+        options.root = stream.root.clone().unwrap_or_default();
+        (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+        let cache = config.index_cache.as_ref().map(|folder| IndexCache::new(config.base.join(folder)));
+        let period = HtkDeserializer::open(name, &options.cache(cache.unwrap_or_default())).ok()?.period();
+        (period > 0).then_some(period)
+    });
+    let period =
+        from_headers.next().or_else(|| config.streams.values().find_map(|stream| stream.frame_period));
+    let in_time = corpus.stored_streams().any(|stream| stream.alignment != Alignment::Free);
+    period.or(in_time.then_some(100_000)).map(|period| f64::from(period) / 1e7)
+}
+
+/// The names of a stream's classes.
+#[derive(Default)]
+pub(crate) struct ClassNames {
+    pub(crate) states: Option<StateList>,
+    /// 1 if class 0 is CTC's blank.
+    pub(crate) first: u32,
+}
+
+impl ClassNames {
+    pub(crate) fn of(config: &Config, stream: &str) -> Result<Self> {
+        let Some(stream) = config.streams.get(stream) else { return Ok(Self::default()) };
+        let states =
+            stream.states.as_ref().map(|path| StateList::open(config.base.join(path))).transpose()?;
+        Ok(Self { states, first: stream.reserve_blank.into() })
+    }
+
+    /// The name in the state list, or else the id.
+    pub(crate) fn name(&self, class: u32) -> String {
+        let listed = class.checked_sub(self.first).and_then(|state| self.states.as_ref()?.name(state));
+        listed.map_or_else(|| class.to_string(), |name| name.to_str_lossy().into())
+    }
+}

@@ -1,0 +1,74 @@
+//! Finds and reads the sequence to draw.
+
+use std::collections::BTreeSet;
+
+use framefeed::bstr::BString;
+use framefeed::{Corpus, Error, ErrorKind, Result, Samples, Source, StreamInfo, keys, quoted};
+
+use crate::places::{places, tails};
+
+pub(super) struct Sequence {
+    pub(super) key: BString,
+    pub(super) streams: Vec<(StreamInfo, Samples)>,
+}
+
+impl Sequence {
+    /// The sequence that `asked` names, and its corpus.
+    ///
+    /// One that a reader would skip is just what a user wants to see, so of that come the streams
+    /// that can be read, each at its own length.
+    pub(super) fn find(sources: &[Source], asked: &[u8]) -> Result<(Self, Corpus)> {
+        let corpus = Corpus::survey(sources.to_vec())?;
+        let key = full_key(&corpus, asked)?;
+        let Some(cause) =
+            corpus.report().skipped.iter().find(|skipped| skipped.key().is_some_and(|of| *of == key))
+        else {
+            let streams = read(&corpus, &key).unwrap_or(Ok(Vec::new()))?;
+            return Ok((Self { key, streams }, corpus));
+        };
+        let mut streams = Vec::new();
+        for alone in sources.iter().filter_map(|source| Corpus::survey(vec![source.clone()]).ok()) {
+            streams.extend(tails(&key).find_map(|tail| read(&alone, tail)).transpose()?.unwrap_or_default());
+        }
+        if streams.is_empty() {
+            return Err(cause.clone());
+        }
+        log::warn!("a reader would skip this sequence: {cause}");
+        Ok((Self { key, streams }, corpus))
+    }
+}
+
+fn read(corpus: &Corpus, key: &[u8]) -> Option<Result<Vec<(StreamInfo, Samples)>>> {
+    let (chunk, sequence) =
+        places(corpus).find(|&(chunk, sequence)| **corpus.key(chunk, sequence) == *key)?;
+    let samples = corpus.load_chunk(chunk).and_then(|loaded| loaded.read(sequence));
+    Some(samples.map(|samples| corpus.stored_streams().cloned().zip(samples).collect()))
+}
+
+/// The one key that is `asked`, or that ends with it, with or without an extension.
+fn full_key(corpus: &Corpus, asked: &[u8]) -> Result<BString> {
+    let all = || {
+        let skipped = corpus.report().skipped.iter().filter_map(|skipped| Some(skipped.key()?.into()));
+        places(corpus).map(|(chunk, sequence)| corpus.key(chunk, sequence)).chain(skipped)
+    };
+    for name in [asked, &keys::from_name(asked)] {
+        if all().any(|key| **key == *name) {
+            return Ok(name.into());
+        }
+        let ending: BTreeSet<_> = all().filter(|key| tails(key).any(|tail| tail == name)).collect();
+        match &ending.iter().take(2).collect::<Vec<_>>()[..] {
+            [] => {}
+            [only] => return Ok(only.to_vec().into()),
+            several => {
+                let (first, second) = (quoted(several[0]), quoted(several[1]));
+                let message = format!("{} keys end so, such as {first} and {second}", ending.len());
+                return Err(Error::config(message).for_key(asked).note("give the whole key"));
+            }
+        }
+    }
+    let error = Error::new(ErrorKind::MissingKey, "the corpus has no such sequence").for_key(asked);
+    Err(match all().next() {
+        Some(first) => error.note(format_args!("its first key is {}", quoted(&first))),
+        None => error,
+    })
+}

@@ -1,0 +1,104 @@
+//! Draws one sequence: its features as heat maps, with its labels beneath.
+
+mod canvas;
+mod figure;
+mod heat_map;
+mod label_band;
+mod lookup;
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use clap::Args;
+use framefeed::mlf::StateList;
+use framefeed::{Alignment, Builder, Error, Samples, files};
+
+use crate::arguments::ConfigArguments;
+use crate::meaning::{self, ClassNames};
+use crate::output::Outcome;
+use figure::{Figure, Panel, Picture};
+use heat_map::HeatMap;
+use label_band::LabelBand;
+use lookup::Sequence;
+
+/// Draw a sequence's features as a heat map over time, with its named labels beneath
+#[derive(Args)]
+#[command(after_help = "Example:\n  framefeed plot train.toml spk0000/utt00003 -o utterance.png")]
+pub(crate) struct Plot {
+    #[command(flatten)]
+    config: ConfigArguments,
+    /// The sequence's key; its last components are enough if no other key ends so
+    key: OsString,
+    /// The picture to write
+    #[arg(short, long, value_name = "FILE.png")]
+    output: PathBuf,
+    /// Draw only these frames, counted from 0
+    #[arg(long, value_name = "FIRST:LAST", value_parser = frame_range)]
+    frames: Option<RangeInclusive<usize>>,
+    /// The picture's width in pixels [default: by the length, from 1200 to 4000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(400..=16_000))]
+    width: Option<u32>,
+    /// Colour the values as they are, in place of standardising each column
+    #[arg(long)]
+    raw: bool,
+    /// A state list that names the classes of streams that have none in the config
+    #[arg(long, value_name = "FILE")]
+    states: Option<PathBuf>,
+}
+
+fn frame_range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
+    let range = text.split_once(':').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+    range.filter(|range| !range.is_empty()).ok_or("expected a first and a last frame, such as 100:399")
+}
+
+impl Plot {
+    pub(crate) fn run(self) -> Outcome {
+        if !self.output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+            return Err(Error::config("the picture's name must end in .png").in_file(self.output).into());
+        }
+        let mut config = self.config.load()?;
+        for stream in config.streams.values_mut() {
+            // The stored values are drawn, of any sequence.
+            (stream.normalize, stream.min_length, stream.max_length) = (None, None, None);
+        }
+        let sources = Builder::from(config.clone()).open_sources()?;
+        let (Sequence { key, streams }, corpus) = Sequence::find(&sources, self.key.as_encoded_bytes())?;
+
+        let len = streams.iter().map(|(_, samples)| samples.len()).max().unwrap_or(0);
+        let frames =
+            self.frames.map_or(0..len, |asked| *asked.start()..len.min(asked.end().saturating_add(1)));
+        if frames.is_empty() {
+            let message = format!("--frames starts at {}, but the sequence has only {len}", frames.start);
+            return Err(Error::config(message).for_key(&key).into());
+        }
+
+        let mut panels = Vec::new();
+        for (info, samples) in streams {
+            let broadcast = config.streams.get(&info.name).is_some_and(|stream| stream.broadcast);
+            let in_time = !broadcast && (info.alignment != Alignment::Free || samples.len() == len);
+            let shown = if in_time { frames.clone() } else { 0..samples.len().max(1) };
+            let mut names = ClassNames::of(&config, &info.name)?;
+            if names.states.is_none() {
+                names.states = self.states.as_ref().map(StateList::open).transpose()?;
+            }
+            let picture = match &samples {
+                Samples::Dense(dense) => {
+                    Picture::Values(HeatMap::new(dense, shown.clone(), self.raw || broadcast))
+                }
+                Samples::Classes(labels) => {
+                    Picture::Labels(LabelBand::new(&labels.to_segments(), &shown, &names))
+                }
+                Samples::Sparse(sparse) => {
+                    Picture::Labels(LabelBand::new(&label_band::largest_entries(sparse), &shown, &names))
+                }
+            };
+            panels.push(Panel { info, len: samples.len(), in_time, shown, picture });
+        }
+        panels.sort_by_key(|panel| matches!(panel.picture, Picture::Labels(_)));
+
+        let frame_seconds = meaning::frame_seconds(&config, &corpus);
+        let figure = Figure { title: key.to_string(), frames, frame_seconds, panels };
+        Ok(files::write_atomically(self.output, &figure.to_png(self.width)?)?)
+    }
+}

@@ -1,0 +1,165 @@
+//! `framefeed check`.
+
+mod tiny_corpus;
+
+use serde_json::{Value, json};
+use tiny_corpus::TinyCorpus;
+
+fn clean() -> TinyCorpus {
+    let corpus = TinyCorpus::new();
+    corpus.add("short", &[1.0; 2 * 120], &[("sil", 20), ("ah", 100)]);
+    corpus.add("long", &[1.0; 2 * 600], &[("sil", 600)]);
+    corpus
+}
+
+#[track_caller]
+fn report(corpus: &TinyCorpus, options: &str, status: i32) -> Value {
+    serde_json::from_str(&corpus.run(&format!("check train.toml --json{options}")).assert(status, &[]).stdout)
+        .unwrap()
+}
+
+/// The cause and the key of each example, sorted.
+fn problems(report: &Value) -> Vec<String> {
+    let mut all = Vec::new();
+    for group in report["problems"].as_array().unwrap() {
+        for example in group["examples"].as_array().unwrap() {
+            all.push(format!(
+                "{} {}",
+                group["cause"].as_str().unwrap(),
+                example["key"].as_str().unwrap_or("-")
+            ));
+        }
+    }
+    all.sort();
+    all
+}
+
+fn damage(corpus: &TinyCorpus, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+    let path = corpus.0.path().join(name);
+    let mut bytes = std::fs::read(&path).unwrap();
+    change(&mut bytes);
+    std::fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_clean_corpus_is_described() {
+    let corpus = clean();
+    corpus.run("check train.toml").assert(0, &["720: 0.0010 hours at 5 ms", "1 unused: zh", "No problems."]);
+    let report = report(&corpus, "", 0);
+    assert_eq!((&report["ok"], &report["problems"]), (&json!(true), &json!([])));
+    let summary = &report["corpus"];
+    assert_eq!((&summary["sequences"], &summary["hours"]), (&json!(2), &json!(0.001)));
+    assert_eq!(summary["streams"][1]["unused"], json!({"count": 1, "states": ["zh"]}));
+    let bins = summary["lengths"]["histogram"].as_array().unwrap();
+    let filled: Vec<_> = bins.iter().filter(|bin| bin["sequences"] != 0).cloned().collect();
+    assert_eq!(
+        filled,
+        [json!({"from": 100, "to": 149, "sequences": 1}), json!({"from": 600, "to": 649, "sequences": 1})]
+    );
+}
+
+#[test]
+fn the_blank_is_no_unused_state() {
+    let report = report(&clean(), " --set streams.labels.reserve_blank=true", 0);
+    assert_eq!(report["corpus"]["streams"][1]["unused"], json!({"count": 1, "states": ["zh"]}));
+}
+
+#[test]
+fn the_padding_is_that_of_the_real_minibatches() {
+    let corpus = clean();
+    corpus.add("third", &[1.0; 2 * 250], &[("sil", 250)]);
+    let padding = |batch: &str| {
+        let planned = report(&corpus, &format!(" --set batch={batch} --set order.endless=true"), 0);
+        let bench = corpus.run(&format!("bench train.toml --json --set batch={batch}")).assert(0, &[]);
+        let real: Value = serde_json::from_str(&bench.stdout).unwrap();
+        assert_eq!(
+            planned["corpus"]["batches"],
+            json!({"count": real["batches"], "padding": real["padding"]})
+        );
+        real["padding"].as_f64().unwrap()
+    };
+    assert_eq!(padding("{layout='padded'}"), 830.0 / 1800.0);
+    assert_eq!(padding("{layout='time-major'}"), 230.0 / 1200.0);
+    assert_eq!(padding("{mode='frames',size=100}"), 0.0);
+    assert_eq!(padding("{size=600}"), 0.0);
+    assert!(padding("{mode='bptt',layout='padded',truncation=7,slots=2}") > 0.0);
+}
+
+#[test]
+fn every_problem_is_found_in_one_run() {
+    let corpus = clean();
+    corpus.add("missing", &[1.0; 8], &[]);
+    corpus.add("mismatch", &[1.0; 8], &[("sil", 5)]);
+    corpus.add("unknown", &[1.0; 8], &[("oops", 4)]);
+    corpus.add("nan", &[1.0, 1.0, 1.0, f32::NAN, f32::INFINITY, 1.0], &[("sil", 3)]);
+    corpus.add("cut", &[1.0; 8], &[("sil", 4)]);
+    damage(&corpus, "cut.fbank", |bytes| bytes.truncate(20));
+    corpus.add("flipped", &[1.0; 8], &[("sil", 4)]);
+    damage(&corpus, "flipped.fbank", |bytes| bytes[15] ^= 1);
+    corpus.append("train.scp", "short.fbank\n");
+
+    let report = report(&corpus, " --set strict=true", 1);
+    let expected = [
+        "checksum flipped",
+        "length_mismatch mismatch",
+        "missing_key missing",
+        "not_finite nan",
+        "repeated_key short",
+        "truncated cut",
+        "unknown_label unknown",
+    ];
+    assert_eq!(problems(&report), expected);
+    let parts =
+        ["Unknown states: 1 problem", "train.mlf, line 13", "frame 1 has NaN in column 1 (the first of 2"];
+    corpus.run("check train.toml").assert(1, &parts).assert(1, &["found 7 problems"]);
+}
+
+#[test]
+fn one_problem_of_a_sequence_hides_no_other() {
+    let corpus = clean();
+    corpus.add("first", &[f32::NEG_INFINITY; 8], &[]);
+    corpus.add("second", &[1.0; 8], &[("oops", 4)]);
+    damage(&corpus, "second.fbank", |bytes| bytes.truncate(20));
+    corpus.append("train.mlf", "\"not-in-the-script.lab\"\n0 50000 oops\n.\n");
+    let expected = ["missing_key first", "not_finite first", "truncated second", "unknown_label second"];
+    assert_eq!(problems(&report(&corpus, "", 1)), expected);
+}
+
+#[test]
+fn a_rare_fault_is_among_the_examples() {
+    let corpus = clean();
+    for (number, state) in ["common", "common", "common", "rare"].into_iter().enumerate() {
+        corpus.add(&format!("u{number}"), &[1.0; 2], &[(state, 1)]);
+    }
+    corpus
+        .run("check train.toml --examples 2")
+        .assert(1, &["4 problems", "\"common\"", "\"rare\"", "and 2 more"]);
+}
+
+#[test]
+fn what_stops_the_corpus_from_opening_is_reported_for_every_stream() {
+    let corpus = clean();
+    let unopened = report(&corpus, " --set streams.features.path='gone.scp' --set streams.labels.dim=1", 1);
+    assert_eq!(
+        (problems(&unopened), &unopened["corpus"]),
+        (vec!["dimension short".into(), "io -".into()], &Value::Null)
+    );
+
+    corpus.append("other.mlf", "#!MLF!#\n\"other.lab\"\n0 50000 sil\n.\n");
+    corpus
+        .run("check train.toml --set streams.labels.path='other.mlf'")
+        .assert(1, &["Missing keys", "no key in common"]);
+}
+
+#[test]
+fn what_stops_a_reader_from_starting_is_a_problem() {
+    let corpus = clean();
+    let ragged = report(&corpus, " --set streams.labels.ignore_times=true --set batch.mode='frames'", 1);
+    assert_eq!(problems(&ragged), ["length_mismatch short"]);
+    assert_eq!(problems(&report(&corpus, " --set streams.features.max_length=5", 1)), ["empty -"]);
+}
+
+#[test]
+fn a_bad_config_is_bad_usage() {
+    clean().run("check train.toml --set batch.sise=1").assert(2, &["sise"]);
+}

@@ -1,0 +1,121 @@
+//! `framefeed plot`.
+
+mod tiny_corpus;
+
+use std::io::Cursor;
+
+use tiny_corpus::TinyCorpus;
+
+type Row = Vec<[u8; 3]>;
+
+const DARKEST: [u8; 3] = [68, 1, 84];
+const NOT_FINITE: [u8; 3] = [255, 0, 0];
+const ABSENT: [u8; 3] = [200; 3];
+
+/// 25 low frames, then 75 high ones.
+fn step() -> Vec<f32> {
+    [vec![0.0; 2 * 25], vec![1.0; 2 * 75]].concat()
+}
+
+#[track_caller]
+fn plot(corpus: &TinyCorpus, arguments: &str, messages: &[&str]) -> Vec<Row> {
+    corpus.run(&format!("plot train.toml -o out.png {arguments}")).assert(0, messages);
+    let file = std::fs::read(corpus.0.path().join("out.png")).unwrap();
+    let mut reader = png::Decoder::new(Cursor::new(file)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let line = reader.next_frame(&mut pixels).unwrap().line_size;
+    pixels.chunks(line).map(|row| row.as_chunks().0.to_vec()).collect()
+}
+
+/// The most pixels of `colour` that stand side by side.
+fn widest(rows: &[Row], colour: [u8; 3]) -> usize {
+    let runs = rows.iter().flat_map(|row| row.chunk_by(|a, b| a == b));
+    runs.filter(|run| run[0] == colour).map(<[_]>::len).max().unwrap_or(0)
+}
+
+/// The width of the first label's box.
+fn first_label(rows: &[Row]) -> usize {
+    let pastel = |&&[red, _, blue]: &&[u8; 3]| red > 150 && blue > red;
+    widest(rows, *rows.iter().flatten().find(pastel).expect("a label"))
+}
+
+#[test]
+fn features_and_labels_share_the_time_axis() {
+    let corpus = TinyCorpus::new();
+    corpus.add("right", &step(), &[("sil", 25), ("ah", 75)]);
+    corpus.add("shifted", &step(), &[("sil", 40), ("ah", 60)]);
+    // The margins take 160 pixels, which leaves 10 a frame.
+    for (arguments, widths) in
+        [("right", (250, 250)), ("shifted", (250, 400)), ("shifted --frames 20:69", (100, 400))]
+    {
+        let rows = plot(&corpus, &format!("{arguments} --width 1160"), &[]);
+        assert_eq!(rows[0].len(), 1160);
+        assert_eq!((widest(&rows, DARKEST), first_label(&rows)), widths, "{arguments}");
+    }
+}
+
+#[test]
+fn labels_are_drawn_with_their_names() {
+    let [ah, oh] = ["ah", "oh"].map(|name| {
+        let corpus = TinyCorpus::new();
+        corpus.add("u", &step(), &[(name, 100)]);
+        corpus.append("own.list", name);
+        plot(&corpus, "u --set streams.labels.states='own.list'", &[])
+    });
+    assert!(ah != oh && ah.len() == oh.len());
+}
+
+#[test]
+fn a_sequence_that_a_reader_skips_is_drawn_with_a_warning() {
+    let corpus = TinyCorpus::new();
+    corpus.add("short-labels", &step(), &[("sil", 90)]);
+    corpus.add("no-labels", &step(), &[]);
+    let rows = plot(&corpus, "short-labels --width 1160", &["90 frames, expected 100"]);
+    assert_eq!((first_label(&rows), widest(&rows, ABSENT)), (900, 99));
+    assert_eq!(widest(&plot(&corpus, "no-labels --width 1160", &["no entry"]), DARKEST), 250);
+}
+
+#[test]
+fn odd_values_are_drawn() {
+    let corpus = TinyCorpus::new();
+    let cases = [
+        ([f32::NAN; 2], true),
+        ([f32::INFINITY, 1.0], true),
+        ([f32::MAX, f32::MIN], false),
+        ([f32::MAX; 2], false),
+        ([0.0, 1e-45], false),
+        ([0.0; 2], false),
+    ];
+    for (number, (frame, red)) in cases.into_iter().enumerate() {
+        corpus.add(&format!("u{number}"), &frame, &[("sil", 1)]);
+        assert_eq!(
+            widest(&plot(&corpus, &format!("u{number} --width 400"), &[]), NOT_FINITE) > 0,
+            red,
+            "{frame:?}"
+        );
+    }
+}
+
+#[test]
+fn the_end_of_a_key_is_enough_unless_keys_share_it() {
+    let corpus = TinyCorpus::new();
+    for key in ["a/one", "a/two", "b/two"] {
+        corpus.add(key, &step(), &[("sil", 100)]);
+    }
+    assert!(plot(&corpus, "one.fbank", &[]) == plot(&corpus, "a/one", &[]));
+    corpus.run("plot train.toml two -o x.png").assert(2, &["\"a/two\" and \"b/two\""]);
+    corpus.run("plot train.toml three -o x.png").assert(1, &["\"three\"", "its first key is \"a/one\""]);
+}
+
+#[test]
+fn bad_usage_writes_nothing() {
+    let corpus = TinyCorpus::new();
+    corpus.add("u", &step(), &[("sil", 100)]);
+    let files = || corpus.0.path().read_dir().unwrap().count();
+    let before = files();
+    corpus.run("plot train.toml u -o train.mlf").assert(2, &[".png"]);
+    corpus.run("plot train.toml u -o x.png --frames 100:200").assert(2, &["only 100"]);
+    corpus.run("plot train.toml u -o x.png --frames 9:3").assert(2, &["100:399"]);
+    corpus.run("plot train.toml u -o x.png --width 5").assert(2, &["400"]);
+    assert_eq!(files(), before);
+}
