@@ -76,6 +76,15 @@ fn a_sequence_that_a_reader_skips_is_drawn_with_a_warning() {
 }
 
 #[test]
+fn the_streams_of_a_skipped_sequence_are_matched_as_the_config_says() {
+    let corpus = TinyCorpus::new();
+    corpus.add("features/u", &step(), &[]);
+    corpus.append("train.mlf", "\"labels/u.lab\"\n0 4500000 sil\n.\n");
+    let rows = plot(&corpus, "u --width 1160 --set streams.features.key='basename'", &["90 frames"]);
+    assert_eq!(first_label(&rows), 900);
+}
+
+#[test]
 fn odd_values_are_drawn() {
     let corpus = TinyCorpus::new();
     let cases = [

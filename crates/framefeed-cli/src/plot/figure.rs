@@ -98,7 +98,7 @@ impl Figure {
     fn natural_width(&self) -> u32 {
         let for_names = self.panels.iter().filter_map(Panel::labels).map(LabelBand::wanted_width);
         let margins = (LEFT_MARGIN + RIGHT_MARGIN) as usize;
-        (for_names.fold(2 * self.frames.len(), usize::max) + margins).clamp(1200, 4000) as u32
+        (for_names.fold(2 * self.frames.len(), usize::max) + margins).clamp(1200, 2400) as u32
     }
 
     fn draw_panel(&self, canvas: &Canvas<'_>, panel: &Panel, area: &Area) -> Result<()> {

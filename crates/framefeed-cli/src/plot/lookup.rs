@@ -17,18 +17,20 @@ impl Sequence {
     ///
     /// One that a reader would skip is just what a user wants to see, so of that come the streams
     /// that can be read, each at its own length.
-    pub(super) fn find(sources: &[Source], asked: &[u8]) -> Result<(Self, Corpus)> {
+    pub(super) fn find(sources: &[Source], asked: &[u8], by_basename: bool) -> Result<(Self, Corpus)> {
         let corpus = Corpus::survey(sources.to_vec())?;
         let key = full_key(&corpus, asked)?;
         let Some(cause) =
             corpus.report().skipped.iter().find(|skipped| skipped.key().is_some_and(|of| *of == key))
         else {
-            let streams = read(&corpus, &key).unwrap_or(Ok(Vec::new()))?;
+            let streams = read(&corpus, |own| own == key).unwrap_or(Ok(Vec::new()))?;
             return Ok((Self { key, streams }, corpus));
         };
         let mut streams = Vec::new();
         for alone in sources.iter().filter_map(|source| Corpus::survey(vec![source.clone()]).ok()) {
-            streams.extend(tails(&key).find_map(|tail| read(&alone, tail)).transpose()?.unwrap_or_default());
+            let same_basename = |own: &[u8]| by_basename && keys::basename(own) == keys::basename(&key);
+            let found = tails(&key).find_map(|tail| read(&alone, |own| own == tail));
+            streams.extend(found.or_else(|| read(&alone, same_basename)).transpose()?.unwrap_or_default());
         }
         if streams.is_empty() {
             return Err(cause.clone());
@@ -38,9 +40,8 @@ impl Sequence {
     }
 }
 
-fn read(corpus: &Corpus, key: &[u8]) -> Option<Result<Vec<(StreamInfo, Samples)>>> {
-    let (chunk, sequence) =
-        places(corpus).find(|&(chunk, sequence)| **corpus.key(chunk, sequence) == *key)?;
+fn read(corpus: &Corpus, is_key: impl Fn(&[u8]) -> bool) -> Option<Result<Vec<(StreamInfo, Samples)>>> {
+    let (chunk, sequence) = places(corpus).find(|&(chunk, sequence)| is_key(&corpus.key(chunk, sequence)))?;
     let samples = corpus.load_chunk(chunk).and_then(|loaded| loaded.read(sequence));
     Some(samples.map(|samples| corpus.stored_streams().cloned().zip(samples).collect()))
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Builder, Error, Samples, files};
+use framefeed::{Alignment, Builder, Error, KeyMatch, Samples, files};
 
 use crate::arguments::ConfigArguments;
 use crate::meaning::{self, ClassNames};
@@ -36,7 +36,7 @@ pub(crate) struct Plot {
     /// Draw only these frames, counted from 0
     #[arg(long, value_name = "FIRST:LAST", value_parser = frame_range)]
     frames: Option<RangeInclusive<usize>>,
-    /// The picture's width in pixels [default: by the length, from 1200 to 4000]
+    /// The picture's width in pixels [default: by the length, from 1200 to 2400]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(400..=16_000))]
     width: Option<u32>,
     /// Colour the values as they are, in place of standardising each column
@@ -62,8 +62,10 @@ impl Plot {
             // The stored values are drawn, of any sequence.
             (stream.normalize, stream.min_length, stream.max_length) = (None, None, None);
         }
+        let by_basename = config.streams.values().any(|stream| stream.key == KeyMatch::Basename);
         let sources = Builder::from(config.clone()).open_sources()?;
-        let (Sequence { key, streams }, corpus) = Sequence::find(&sources, self.key.as_encoded_bytes())?;
+        let (Sequence { key, streams }, corpus) =
+            Sequence::find(&sources, self.key.as_encoded_bytes(), by_basename)?;
 
         let len = streams.iter().map(|(_, samples)| samples.len()).max().unwrap_or(0);
         let frames =
