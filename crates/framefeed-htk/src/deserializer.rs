@@ -1,5 +1,5 @@
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -75,6 +75,11 @@ impl HtkDeserializer {
     /// What the values are.
     pub fn kind(&self) -> ParameterKind {
         self.scan.form.kind
+    }
+
+    /// Every script and feature file that the stream reads.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().map(|source| &*source.path).chain(self.scan.files.paths())
     }
 
     /// The file and frames of a sequence, or why it has none.

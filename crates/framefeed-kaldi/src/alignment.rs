@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
@@ -69,9 +69,14 @@ impl AlignmentDeserializer {
         let (table, dim) = options.cache.get_or_scan(
             &("kaldi-alignment", &sources, &rules, options.dim, map_name),
             || measure(scan::scan(&sources, &rules)?, map.as_ref(), options.dim),
-            |(table, _)| table.paths().into_iter().chain(map_path.clone()).collect(),
+            |(table, _)| table.paths().map(Into::into).chain(map_path.clone()).collect(),
         )?;
         Ok(Self { name: name.into(), table, map, dim })
+    }
+
+    /// Every script and archive that the stream reads.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.table.paths()
     }
 
     /// The classes of a sequence of the [index](Deserializer::index).

@@ -1,5 +1,5 @@
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
@@ -78,9 +78,14 @@ impl KaldiDeserializer {
         let (table, dim) = options.cache.get_or_scan(
             &("kaldi", &sources, &rules, dim, vectors),
             || measure(scan::scan(&sources, &rules)?, dim, vectors),
-            |(table, _)| table.paths(),
+            |(table, _)| table.paths().map(Into::into).collect(),
         )?;
         Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })
+    }
+
+    /// Every script and archive that the stream reads.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.table.paths()
     }
 
     /// The frames of a sequence of the [index](Deserializer::index).

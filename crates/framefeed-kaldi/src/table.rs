@@ -1,7 +1,7 @@
 //! What Kaldi calls a table: objects by key, in any number of archives and scripts.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use framefeed_core::files::DataFiles;
@@ -81,8 +81,8 @@ impl Table {
     }
 
     /// Every file that the table depends on.
-    pub(crate) fn paths(&self) -> Vec<PathBuf> {
-        self.sources.iter().map(|source| &*source.0).chain(self.files.paths()).map(Into::into).collect()
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().map(|source| &*source.0).chain(self.files.paths())
     }
 
     pub(crate) fn location(&self, entry: &Entry) -> Location {

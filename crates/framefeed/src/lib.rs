@@ -32,6 +32,8 @@ mod builder;
 #[cfg(feature = "ctf")]
 mod cntk;
 mod config;
+#[cfg(feature = "kaldi")]
+mod kaldi_sources;
 mod sources;
 #[cfg(all(feature = "htk", feature = "mlf"))]
 pub mod synthetic;
@@ -43,6 +45,8 @@ pub use framefeed_core::*;
 pub use framefeed_ctf as ctf;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
+#[cfg(feature = "kaldi")]
+pub use framefeed_kaldi as kaldi;
 #[cfg(feature = "mlf")]
 pub use framefeed_mlf as mlf;
 pub use framefeed_pipeline::*;

@@ -60,6 +60,12 @@ impl Opener<'_> {
             Format::Htk => self.htk(name, stream),
             #[cfg(feature = "mlf")]
             Format::Mlf => self.mlf(name, stream),
+            #[cfg(feature = "mlf")]
+            Format::MlfBinary => self.mlf_binary(name, stream),
+            #[cfg(feature = "kaldi")]
+            Format::Kaldi => crate::kaldi_sources::features(self.config, name, stream, &self.cache),
+            #[cfg(feature = "kaldi")]
+            Format::KaldiAlignment => crate::kaldi_sources::alignment(self.config, name, stream, &self.cache),
             #[allow(unreachable_patterns, reason = "it depends on the features")]
             format => {
                 Err(Error::config(format!("stream `{name}`: this build leaves out the format \"{format}\"")))
@@ -92,6 +98,14 @@ impl Opener<'_> {
         (options.ignore_times, options.reserve_blank) = (stream.ignore_times, stream.reserve_blank);
         Ok(Arc::new(framefeed_mlf::MlfDeserializer::open(name, &options)?))
     }
+
+    #[cfg(feature = "mlf")]
+    fn mlf_binary(&self, name: &str, stream: &StreamConfig) -> Result<Arc<dyn Deserializer>> {
+        let mut options =
+            framefeed_mlf::BinaryMlfOptions::default().paths(stream.path.clone()).cache(self.cache.clone());
+        (options.base, options.dim) = (self.config.base.clone(), stream.dim);
+        Ok(Arc::new(framefeed_mlf::BinaryMlfDeserializer::open(name, &options)?))
+    }
 }
 
 /// The part of a stream's config that does not depend on its format.
@@ -100,7 +114,8 @@ pub(crate) fn stream_options(config: &Config, name: &str, stream: &StreamConfig)
         StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
     (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
     (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
-    options.normalize = stream.normalize.as_ref().map(|table| normalize(config, name, table)).transpose()?;
+    options.normalize =
+        stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
     options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {
         deltas
             .window(stream.delta_window.unwrap_or(deltas.window))
@@ -110,11 +125,27 @@ pub(crate) fn stream_options(config: &Config, name: &str, stream: &StreamConfig)
     Ok(options)
 }
 
-fn normalize(config: &Config, name: &str, table: &NormalizeConfig) -> Result<Normalize> {
-    let Some(stats) = table.stats.as_ref().filter(|_| table.per == Per::Global) else {
+#[cfg_attr(not(feature = "kaldi"), allow(unused_variables))]
+fn normalize(
+    config: &Config,
+    name: &str,
+    stream: &StreamConfig,
+    table: &NormalizeConfig,
+) -> Result<Normalize> {
+    let Some(stats) = table.stats.as_ref().filter(|_| table.per != Per::Utterance) else {
         return Ok(Normalize::Utterance { variance: table.variance });
     };
+    if let Some(utt2spk) = &table.utt2spk {
+        #[cfg(feature = "kaldi")]
+        return crate::kaldi_sources::per_speaker(config, stream, stats, utt2spk, table.variance);
+        #[cfg(not(feature = "kaldi"))]
+        return Err(Error::config(format!("stream `{name}`: this build leaves out Kaldi's statistics")));
+    }
     let path = config.base.join(stats);
+    #[cfg(feature = "kaldi")]
+    if crate::kaldi_sources::holds_cmvn(&path)? {
+        return crate::kaldi_sources::global(&path, table);
+    }
     let normalizer =
         Statistics::load(&path)?.normalizer(table.stream.as_deref().unwrap_or(name), table.variance);
     normalizer.map(Normalize::Global).map_err(|error| error.in_file(path))

@@ -16,6 +16,12 @@ pub enum Format {
     Htk,
     /// Labels in MLFs or in single label files.
     Mlf,
+    /// Labels in CNTK's binary MLFs.
+    MlfBinary,
+    /// Kaldi matrices, in archives or by way of a script.
+    Kaldi,
+    /// Kaldi's integer alignments.
+    KaldiAlignment,
     /// CNTK's text format.
     Ctf,
     /// CNTK's binary format.
@@ -45,6 +51,8 @@ pub enum Per {
     Global,
     /// Each utterance.
     Utterance,
+    /// Each speaker, whose Kaldi CMVN statistics are in a file.
+    Speaker,
 }
 
 /// A stream's `normalize` table.
@@ -55,11 +63,15 @@ pub enum Per {
 pub struct NormalizeConfig {
     /// What the mean and the variance are taken over.
     pub per: Per,
-    /// The file that `framefeed stats` wrote.
+    /// The file that `framefeed stats` wrote, or Kaldi's CMVN statistics.
     #[serde(deserialize_with = "paths::optional")]
     #[setters(into)]
     pub stats: Option<PathBuf>,
-    /// The stream in that file. Default: the one with this stream's name.
+    /// For [`Per::Speaker`], a file with lines of `utterance speaker`.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub utt2spk: Option<PathBuf>,
+    /// The stream in the file of `framefeed stats`. Default: the one with this stream's name.
     #[setters(into)]
     pub stream: Option<String>,
     /// Whether to scale to a variance of 1, besides taking off the mean. Default: false.
@@ -68,7 +80,7 @@ pub struct NormalizeConfig {
 
 impl Default for NormalizeConfig {
     fn default() -> Self {
-        Self { per: Per::Global, stats: None, stream: None, variance: false }
+        Self { per: Per::Global, stats: None, utt2spk: None, stream: None, variance: false }
     }
 }
 
@@ -78,6 +90,15 @@ impl NormalizeConfig {
             (Per::Global, None) => Err(Error::config("normalize needs `stats`, or per = \"utterance\"")),
             (Per::Utterance, Some(_)) => {
                 Err(Error::config("normalize takes `stats` or per = \"utterance\", not both"))
+            }
+            (Per::Speaker, _) if self.stats.is_none() || self.utt2spk.is_none() => {
+                Err(Error::config("normalize with per = \"speaker\" needs `stats` and `utt2spk`"))
+            }
+            (Per::Speaker, _) if self.stream.is_some() => {
+                Err(Error::config("normalize takes no `stream` with per = \"speaker\""))
+            }
+            (Per::Global | Per::Utterance, _) if self.utt2spk.is_some() => {
+                Err(Error::config("normalize takes `utt2spk` only with per = \"speaker\""))
             }
             _ => Ok(()),
         }
@@ -159,6 +180,11 @@ pub struct StreamConfig {
     #[serde(default)]
     pub reserve_blank: bool,
 
+    /// A file with lines of `id class`, such as from Kaldi's transition ids to pdf ids.
+    #[serde(default, deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub map: Option<PathBuf>,
+
     /// The stream's name in a CTF or CBF file. Default: its own name.
     #[setters(into)]
     pub field: Option<String>,
@@ -188,6 +214,21 @@ impl StreamConfig {
         Self::new(Format::Mlf, path)
     }
 
+    /// Labels in a binary MLF.
+    pub fn mlf_binary(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::MlfBinary, path)
+    }
+
+    /// Kaldi features.
+    pub fn kaldi(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Kaldi, path)
+    }
+
+    /// Kaldi alignments. Those in `ali.*.gz` are transition ids; see [`map`](field@Self::map).
+    pub fn kaldi_alignment(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::KaldiAlignment, path)
+    }
+
     /// A field of a CTF file, with samples of `dim` values.
     pub fn ctf(path: impl Into<PathBuf>, dim: usize) -> Self {
         Self::new(Format::Ctf, path).dim(dim)
@@ -201,6 +242,7 @@ impl StreamConfig {
     /// Refuses a key that the format would ignore.
     pub(super) fn validate(&self) -> Result<()> {
         use Format::*;
+        let with_scripts = &[Htk, Mlf, Kaldi, KaldiAlignment];
         let formats_by_key: &[(&str, bool, &[Format])] = &[
             ("states", self.states.is_some(), &[Mlf]),
             ("phone_boundaries", self.phone_boundaries, &[Mlf]),
@@ -210,12 +252,12 @@ impl StreamConfig {
             ("time_unit", self.time_unit.is_some(), &[Mlf]),
             ("ignore_times", self.ignore_times, &[Mlf]),
             ("reserve_blank", self.reserve_blank, &[Mlf]),
+            ("map", self.map.is_some(), &[KaldiAlignment]),
             ("field", self.field.is_some(), &[Ctf, Cbf]),
             ("sparse", self.sparse.is_some(), &[Ctf, Cbf]),
             ("skip_sequence_ids", self.skip_sequence_ids, &[Ctf]),
-            // These formats have no paths inside their files.
-            ("root", self.root.is_some() && self.format.has_fields(), &[]),
-            ("replace_prefix", self.replace_prefix.is_some() && self.format.has_fields(), &[]),
+            ("root", self.root.is_some(), with_scripts),
+            ("replace_prefix", self.replace_prefix.is_some(), with_scripts),
         ];
         if let Some((key, ..)) =
             formats_by_key.iter().find(|(_, set, formats)| *set && !formats.contains(&self.format))

@@ -1,0 +1,90 @@
+//! Opens Kaldi's features, alignments and CMVN statistics as a config names them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::{self, IndexCache};
+use framefeed_core::{Deserializer, Dtype, Error, Result};
+use framefeed_kaldi::{
+    AlignmentDeserializer, AlignmentOptions, Cmvn, KaldiDeserializer, KaldiOptions, SpeakerCmvn,
+    SpeakerCmvnOptions, Vectors,
+};
+use framefeed_pipeline::{Normalize, Normalizer, NormalizerLookup};
+
+use crate::{Config, NormalizeConfig, StreamConfig};
+
+pub(crate) fn features(
+    config: &Config,
+    name: &str,
+    stream: &StreamConfig,
+    cache: &IndexCache,
+) -> Result<Arc<dyn Deserializer>> {
+    let mut options = KaldiOptions::default().paths(stream.path.clone()).cache(cache.clone());
+    (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
+    (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+    options.text_as_f64 = stream.dtype == Dtype::F64;
+    options.vectors = match (stream.broadcast, stream.dim) {
+        (true, _) => Vectors::OneSample,
+        (false, Some(1)) => Vectors::OneValueAFrame,
+        (false, _) => Vectors::Refused,
+    };
+    Ok(Arc::new(KaldiDeserializer::open(name, &options)?))
+}
+
+pub(crate) fn alignment(
+    config: &Config,
+    name: &str,
+    stream: &StreamConfig,
+    cache: &IndexCache,
+) -> Result<Arc<dyn Deserializer>> {
+    let mut options = AlignmentOptions::default().paths(stream.path.clone()).cache(cache.clone());
+    (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
+    (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+    options.map = stream.map.clone();
+    Ok(Arc::new(AlignmentDeserializer::open(name, &options)?))
+}
+
+/// Tells Kaldi's statistics, binary or text, from the JSON of `framefeed stats`.
+pub(crate) fn holds_cmvn(path: &Path) -> Result<bool> {
+    let bytes = files::read_text(path)?;
+    Ok(!bytes.trim_ascii_start().starts_with(b"{") && bytes.find_byteset(b"\0[").is_some())
+}
+
+pub(crate) fn global(path: &Path, table: &NormalizeConfig) -> Result<Normalize> {
+    if table.stream.is_some() {
+        return Err(Error::config("normalize takes no `stream` with Kaldi's statistics").in_file(path));
+    }
+    normalizer(&Cmvn::load(path)?, table.variance).map(Normalize::Global).map_err(|error| error.in_file(path))
+}
+
+pub(crate) fn per_speaker(
+    config: &Config,
+    stream: &StreamConfig,
+    stats: &Path,
+    utt2spk: &Path,
+    variance: bool,
+) -> Result<Normalize> {
+    let mut options = SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base);
+    (options.root, options.replace_prefix) =
+        (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
+    let cmvn = SpeakerCmvn::open(&options)?;
+    let of_speaker = |cmvn: &Result<Cmvn>| normalizer(cmvn.as_ref().map_err(Error::clone)?, variance);
+    let normalizers = cmvn.speakers().iter().map(of_speaker).collect();
+    Ok(Normalize::ByKey(Arc::new(BySpeaker { cmvn, normalizers })))
+}
+
+fn normalizer(cmvn: &Cmvn, variance: bool) -> Result<Normalizer> {
+    Normalizer::new(&cmvn.mean, variance.then_some(&cmvn.variance))
+}
+
+struct BySpeaker {
+    cmvn: SpeakerCmvn,
+    normalizers: Vec<Result<Normalizer>>,
+}
+
+impl NormalizerLookup for BySpeaker {
+    fn normalizer(&self, key: &[u8]) -> Result<Normalizer> {
+        self.normalizers[self.cmvn.speaker_of(key)?].clone().map_err(|error| error.with_key(key))
+    }
+}
