@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod demo;
 mod dump;
+mod info;
 mod meaning;
 mod output;
 mod places;
@@ -36,6 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Info(info::Info),
     Check(check::Check),
     Plot(plot::Plot),
     Vocab(vocab::Vocab),
@@ -57,6 +59,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     output::log_to_standard_error();
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
+        Command::Info(info) => info.run(),
         Command::Check(check) => check.run(),
         Command::Plot(plot) => plot.run(),
         Command::Vocab(vocab) => vocab.run(),
