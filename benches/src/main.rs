@@ -2,6 +2,7 @@
 
 mod corpus;
 mod floor;
+mod formats;
 mod memory;
 mod peers;
 mod scale;
@@ -27,6 +28,8 @@ enum Section {
     Cold,
     /// Planning for one rank of 1,024 on 100,000 hours
     Plan,
+    /// The corpus as Kaldi archives and as CTF; it writes 1.7 GB
+    Formats,
     /// 200 hours beside 20, and the index cache; it writes 12 GB
     Scale,
 }
@@ -35,7 +38,7 @@ enum Section {
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
     /// What to measure
-    #[arg(default_values = ["workloads", "training", "heap", "cold", "plan"])]
+    #[arg(default_values = ["workloads", "training", "heap", "cold", "plan", "formats"])]
     sections: Vec<Section>,
     /// The runs of which each figure is the median
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -66,6 +69,7 @@ fn main() -> Result<()> {
         Section::Heap => memory::heap(&bench),
         Section::Cold => workloads::cold(&bench),
         Section::Plan => memory::plan(),
+        Section::Formats => formats::all(&bench),
         Section::Scale => scale::ten_times(&bench),
     })
 }

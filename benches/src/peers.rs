@@ -38,6 +38,18 @@ impl Peers {
     pub fn lhotse<'a>(&'a self, corpus: &'a Corpus) -> Contender<'a> {
         script(&self.python, self.scripts.join("bench_lhotse.py"), corpus, "2")
     }
+
+    pub fn kaldi_native_io<'a>(&'a self, corpus: &'a Corpus, archive: &'a str) -> Contender<'a> {
+        script(&self.python, own_script("bench_kaldi_native_io.py"), corpus, archive)
+    }
+
+    pub fn cntk_ctf<'a>(&'a self, corpus: &'a Corpus, file: &'a str) -> Contender<'a> {
+        script(&self.cntk_python, own_script("bench_cntk_ctf.py"), corpus, file)
+    }
+}
+
+fn own_script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(name)
 }
 
 fn script<'a>(python: &'a Path, script: PathBuf, corpus: &'a Corpus, argument: &'a str) -> Contender<'a> {
