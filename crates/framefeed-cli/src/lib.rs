@@ -5,6 +5,7 @@ mod arguments;
 mod bench;
 mod check;
 mod completions;
+mod convert;
 mod demo;
 mod dump;
 mod info;
@@ -44,6 +45,7 @@ enum Command {
     Dump(dump::Dump),
     Bench(bench::Bench),
     Stats(stats::Stats),
+    Convert(convert::Convert),
     Completions(completions::Completions),
 }
 
@@ -66,6 +68,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Dump(dump) => dump.run(),
         Command::Bench(bench) => bench.run(),
         Command::Stats(stats) => stats.run(),
+        Command::Convert(convert) => convert.run(),
         Command::Completions(completions) => completions.run(),
     };
     match outcome {

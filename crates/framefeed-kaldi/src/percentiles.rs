@@ -3,6 +3,7 @@
 //! A byte places its value between two of its column's percentiles 0, 25, 75 and 100. Decoding
 //! works on tiles of 8 × 8 bytes, which are transposed while they are still small.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use framefeed_core::{Bytes, Decoder, Error, ErrorKind, Result, simd};
@@ -64,11 +65,10 @@ impl PercentileMatrix {
         transpose(&mut tile);
         let (percentiles, lanes) = (&self.groups[group], TILE.min(self.dim - group * TILE));
         for (row, bytes) in tile.iter().enumerate().take(len) {
-            let values = expand(bytes.to_le_bytes(), percentiles);
             let out = &mut out[row * self.dim + group * TILE..];
             match out.first_chunk_mut() {
-                Some(out) if self.dim >= TILE => *out = values,
-                _ => out[..lanes].copy_from_slice(&values[..lanes]),
+                Some(out) if self.dim >= TILE => *out = expand(bytes.to_le_bytes(), percentiles),
+                _ => expand_some(bytes.to_le_bytes(), percentiles, &mut out[..lanes]),
             }
         }
     }
@@ -90,6 +90,13 @@ impl Decoder for PercentileMatrix {
     }
 }
 
+/// Out of line, or the compiler merges it with the whole store into one call to `memcpy`.
+#[cold]
+#[inline(never)]
+fn expand_some(bytes: [u8; TILE], percentiles: &Percentiles, out: &mut [f32]) {
+    out.copy_from_slice(&expand(bytes, percentiles)[..out.len()]);
+}
+
 #[inline(always)]
 fn transpose(tile: &mut [u64; TILE]) {
     for (apart, mask) in [(1, 0x00FF_00FF_00FF_00FF), (2, 0x0000_FFFF_0000_FFFF), (4, 0x0000_0000_FFFF_FFFF)]
@@ -109,18 +116,16 @@ fn expand(bytes: [u8; TILE], [p0, p25, p75, p100]: &Percentiles) -> [f32; TILE] 
     let mut values = [0.0; TILE];
     for lane in 0..TILE {
         let byte = f32::from(bytes[lane]);
-        let (bottom, top) = (byte <= KNOTS[1], byte > KNOTS[2]);
+        // As signs these stay one vector instruction each; comparisons get narrowed to bytes and back.
+        let (bottom, top) =
+            ((byte - (KNOTS[1] + 0.5)).is_sign_negative(), (KNOTS[2] + 0.5 - byte).is_sign_negative());
         let pick = |first: f32, second: f32, third: f32| {
-            std::hint::select_unpredictable(
-                top,
-                third,
-                std::hint::select_unpredictable(bottom, first, second),
-            )
+            select_unpredictable(top, third, select_unpredictable(bottom, first, second))
         };
         let (low, high) = (pick(p0[lane], p25[lane], p75[lane]), pick(p25[lane], p75[lane], p100[lane]));
         let rise = (high - low) * (byte - pick(KNOTS[0], KNOTS[1], KNOTS[2]));
         let step =
-            std::hint::select_unpredictable(top, 1.0 / 63.0, f64::from(pick(1.0 / 64.0, 1.0 / 128.0, 0.0)));
+            select_unpredictable(top, 1.0 / 63.0, select_unpredictable(bottom, 1.0 / 64.0, 1.0 / 128.0));
         // The last two operations are in f64, as in Kaldi; in f32 they would change the last bits.
         values[lane] = (f64::from(low) + f64::from(rise) * step) as f32;
     }

@@ -1,0 +1,120 @@
+//! HTK output, and its lines of a script.
+
+use std::fmt::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use framefeed::bstr::{ByteSlice, ByteVec};
+use framefeed::htk::{HtkWriter, ParameterKind, ScriptLine};
+use framefeed::{DenseSamples, Error, ErrorKind, Result};
+
+use super::Convert;
+use super::input::Input;
+
+/// A key is a name without its extension, so every name needs one.
+const EXTENSION: &str = ".htk";
+
+#[derive(Clone, Copy)]
+pub(super) struct HtkForm {
+    dim: usize,
+    period: u32,
+    kind: ParameterKind,
+}
+
+impl HtkForm {
+    pub(super) fn new(command: &Convert, input: &Input) -> Self {
+        let (period, kind) = input.htk.unwrap_or((100_000, ParameterKind::USER));
+        let dim = input.deserializer.streams()[0].dim();
+        Self { dim, period: command.frame_period.unwrap_or(period), kind: command.kind.unwrap_or(kind) }
+    }
+
+    fn create(self, path: PathBuf) -> Result<HtkWriter> {
+        HtkWriter::create(path, self.dim, self.period, self.kind)
+    }
+}
+
+/// Every line has a name and a range, since CNTK reads no other form.
+fn script_line(key: &[u8], path: &[u8], frames: Range<u32>) -> Result<Vec<u8>> {
+    let range = format!("[{},{}]\n", frames.start, frames.end - 1);
+    let line = [key, EXTENSION.as_bytes(), b"=", path, range.as_bytes()].concat();
+    let one_line = line[..line.len() - 1].find_byteset(b"\0\r\n").is_none();
+    if !one_line || !ScriptLine::parse(&line).is_ok_and(|read| read.key() == key && read.path == path) {
+        let message = "an HTK script cannot hold this key: it would be read back as another";
+        return Err(Error::malformed(message).note("it has `=`, `\\`, `//`, a line break or a leading `./`"));
+    }
+    Ok(line)
+}
+
+pub(super) struct HtkArchive {
+    writer: HtkWriter,
+    listed_as: Vec<u8>,
+    lines: Vec<u8>,
+}
+
+impl HtkArchive {
+    pub(super) fn create(path: PathBuf, listed_as: &Path, form: HtkForm) -> Result<Self> {
+        let listed_as = Vec::from_path_lossy(listed_as).into_owned();
+        Ok(Self { writer: form.create(path)?, listed_as, lines: Vec::new() })
+    }
+
+    pub(super) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
+        let frames = self.writer.append(&samples.to_vec())?;
+        self.lines.extend(script_line(key, &self.listed_as, frames)?);
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Result<Vec<u8>> {
+        self.writer.finish().map(|()| self.lines)
+    }
+}
+
+/// One file for each utterance, in a folder that holds nothing else.
+pub(super) struct HtkFolder {
+    folder: PathBuf,
+    listed_as: Vec<u8>,
+    form: HtkForm,
+    lines: Vec<u8>,
+}
+
+impl HtkFolder {
+    pub(super) fn new(folder: PathBuf, listed_as: &Path, form: HtkForm) -> Self {
+        Self { folder, listed_as: Vec::from_path_lossy(listed_as).into_owned(), form, lines: Vec::new() }
+    }
+
+    pub(super) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
+        let name = relative_path(key) + EXTENSION;
+        let listed_as = [&self.listed_as[..], b"/", name.as_bytes()].concat();
+        self.lines.extend(script_line(key, &listed_as, 0..samples.len() as u32)?);
+        let path = self.folder.join(name);
+        if path.exists() {
+            let message = "another key has this name already, perhaps in another case";
+            return Err(Error::new(ErrorKind::RepeatedKey, message).in_file(path));
+        }
+        std::fs::create_dir_all(path.parent().unwrap_or(&self.folder))
+            .map_err(|error| Error::from(error).in_file(&path))?;
+        let mut writer = self.form.create(path)?;
+        writer.append(&samples.to_vec())?;
+        writer.finish()
+    }
+
+    pub(super) fn finish(self) -> Vec<u8> {
+        self.lines
+    }
+}
+
+/// A path that stays below its folder on any system, and differs for different keys: unusual bytes
+/// and a component's leading dot become `%XX`, and an empty component becomes `%`.
+fn relative_path(key: &[u8]) -> String {
+    let component = |component: &[u8]| {
+        let mut text = String::from(if component.is_empty() { "%" } else { "" });
+        for (at, &byte) in component.iter().enumerate() {
+            if byte.is_ascii_alphanumeric() || b"-_+".contains(&byte) || (byte == b'.' && at > 0) {
+                text.push(byte.into());
+            } else {
+                _ = write!(text, "%{byte:02X}");
+            }
+        }
+        text
+    };
+    key.split_str("/").map(component).collect::<Vec<_>>().join("/")
+}

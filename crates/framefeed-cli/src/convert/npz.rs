@@ -1,0 +1,140 @@
+//! NumPy's archive: a zip file with one array for each key.
+
+use std::io::{Cursor, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed::files::{self, AtomicFile};
+use framefeed::{
+    Bytes, Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result, StreamInfo,
+    chunk_on_demand,
+};
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::npy;
+
+const EXTENSION: &str = ".npy";
+
+type Zip = ZipArchive<Cursor<Bytes>>;
+
+fn unreadable(error: ZipError) -> Error {
+    Error::malformed(format!("expected a whole npz archive: {error}"))
+}
+
+pub(super) struct NpzDeserializer {
+    stream: StreamInfo,
+    archives: Vec<(PathBuf, Zip)>,
+    index: Index,
+    /// For each sequence, its archive and its number in that.
+    members: Vec<(usize, usize)>,
+}
+
+impl NpzDeserializer {
+    /// Reads the arrays' headers. The first matrix sets the dimension.
+    pub(super) fn open(name: &str, paths: Vec<PathBuf>) -> Result<Self> {
+        let (mut index, mut members, mut archives, mut dim) = (Index::new(1), Vec::new(), Vec::new(), None);
+        for path in paths {
+            let in_file = |error: ZipError| unreadable(error).in_file(&path);
+            let mut zip = Zip::new(Cursor::new(files::read(&path)?)).map_err(in_file)?;
+            for number in 0..zip.len() {
+                let mut member = zip.by_index(number).map_err(in_file)?;
+                if member.is_dir() {
+                    continue;
+                }
+                let name = member.name_raw();
+                let key = name.strip_suffix(EXTENSION.as_bytes()).unwrap_or(name).to_owned();
+                if index.find(&key).is_some() {
+                    index.warn(Index::repeated_key(&key).in_file(&path));
+                    continue;
+                }
+                members.push((archives.len(), number));
+                match npy::Header::read(&mut member).and_then(|header| rows(&header, &mut dim)) {
+                    Ok(rows) => index.push(&key, &[rows]),
+                    Err(fault) => index.push_fault(&key, fault.in_file(&path)),
+                }
+            }
+            archives.push((path, zip));
+        }
+        index.cut_chunks();
+        let dim = dim.ok_or_else(|| {
+            let empty = || Error::new(ErrorKind::Empty, "the archive has no arrays").in_file(&archives[0].0);
+            index.fault(0).cloned().unwrap_or_else(empty)
+        })?;
+        Ok(Self { stream: StreamInfo::dense(name, [dim]), archives, index, members })
+    }
+
+    fn read(&self, sequence: usize) -> Result<DenseSamples> {
+        let (archive, number) = self.members[sequence];
+        let (path, zip) = &self.archives[archive];
+        let mut zip = zip.clone();
+        let read = zip
+            .by_index(number)
+            .map_err(unreadable)
+            .and_then(|mut member| npy::Header::read(&mut member)?.values(&mut member));
+        read.map_err(|error| error.in_file(path).for_key(self.index.key(sequence)))
+    }
+}
+
+fn rows(header: &npy::Header, dim: &mut Option<usize>) -> Result<u32> {
+    let (found, dim) = (header.columns, *dim.get_or_insert(header.columns));
+    if found != dim {
+        let message = format!("a frame has {found} values, expected {dim} as in the first array");
+        return Err(Error::new(ErrorKind::Dimension, message));
+    }
+    Ok(header.rows)
+}
+
+impl Deserializer for NpzDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![self.stream.clone()]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.index.chunk(chunk), move |sequence| Ok(vec![self.read(sequence)?.into()])))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(Location::new(&self.archives[self.members[sequence].0].0, Place::File))
+    }
+}
+
+/// Writes as `numpy.savez` does: without compression, and ready for any size.
+pub(super) struct NpzWriter(ZipWriter<AtomicFile>);
+
+impl NpzWriter {
+    pub(super) fn create(path: PathBuf) -> Result<Self> {
+        Ok(Self(ZipWriter::new(AtomicFile::create(path)?)))
+    }
+
+    pub(super) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
+        // With `..` in a member's name, a careless unzip would write outside its folder.
+        let fits = |key: &&str| {
+            key.len() + EXTENSION.len() <= u16::MAX.into()
+                && !key.contains('\0')
+                && !key.split(['/', '\\']).any(|component| component == "..")
+        };
+        let key = str::from_utf8(key).ok().filter(fits).ok_or_else(|| {
+            Error::malformed(
+                "a key of an npz archive must be UTF-8, under 64 KiB, and have no `..` for a folder",
+            )
+        })?;
+        let options =
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+        self.0.start_file(format!("{key}{EXTENSION}"), options).map_err(std::io::Error::from)?;
+        Ok(self.0.write_all(&npy::to_bytes(samples))?)
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        self.0.finish().map_err(std::io::Error::from)?.commit()
+    }
+}
