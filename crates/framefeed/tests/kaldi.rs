@@ -48,7 +48,7 @@ fn each_speaker_is_normalised_and_a_missing_one_is_skipped() -> Result<()> {
     let more = "normalize = { per = 'speaker', stats = 'cmvn.ark', utt2spk = 'utt2spk', variance = true }";
     with_builder(more, |builder| {
         assert_eq!(values(&builder, "features")?, [-1.0, -1.0, 1.0, 1.0, 0.5, -1.0]);
-        let error = builder.strict(true).open_corpus().err().expect("eve has no statistics");
+        let error = builder.strict(true).open_corpus().expect_err("eve has no statistics");
         assert_eq!((error.kind(), error.key().unwrap().to_string()), (ErrorKind::MissingKey, "six".into()));
         Ok(())
     })
