@@ -5,8 +5,10 @@ mod arguments;
 mod bench;
 mod check;
 mod completions;
+mod convert;
 mod demo;
 mod dump;
+mod info;
 mod meaning;
 mod output;
 mod places;
@@ -36,12 +38,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Info(info::Info),
     Check(check::Check),
     Plot(plot::Plot),
     Vocab(vocab::Vocab),
     Dump(dump::Dump),
     Bench(bench::Bench),
     Stats(stats::Stats),
+    Convert(convert::Convert),
     Completions(completions::Completions),
 }
 
@@ -57,12 +61,14 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     output::log_to_standard_error();
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
+        Command::Info(info) => info.run(),
         Command::Check(check) => check.run(),
         Command::Plot(plot) => plot.run(),
         Command::Vocab(vocab) => vocab.run(),
         Command::Dump(dump) => dump.run(),
         Command::Bench(bench) => bench.run(),
         Command::Stats(stats) => stats.run(),
+        Command::Convert(convert) => convert.run(),
         Command::Completions(completions) => completions.run(),
     };
     match outcome {
