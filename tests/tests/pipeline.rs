@@ -258,8 +258,14 @@ fn normalisation_is_a_subtraction_and_a_product_in_f32() {
         .map(|(at, x)| ((x - mean[at % 3] as f32) * inv_std[at % 3]).into())
         .collect();
     assert_eq!(
-        transformed(&stored, 3, StreamOptions::default().normalize(Normalize::Global(normalizer))),
+        transformed(&stored, 3, StreamOptions::default().normalize(Normalize::Global(normalizer.clone()))),
         expected
+    );
+    let mut in_place = stored.clone();
+    normalizer.apply(&mut in_place);
+    assert!(
+        in_place.into_iter().map(f64::from).eq(expected),
+        "the path of compressed features gives the same bits"
     );
     let own = |variance| {
         transformed(

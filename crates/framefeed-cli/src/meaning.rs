@@ -1,26 +1,15 @@
 //! What a config's numbers mean to a person: frames as time, and class ids as names.
 
 use framefeed::bstr::ByteSlice;
-use framefeed::files::IndexCache;
-use framefeed::htk::{HtkDeserializer, HtkOptions};
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Config, Corpus, Format, Result};
+use framefeed::{Alignment, Config, Corpus, Result};
 
 /// The seconds from one frame to the next: as in the HTK headers, or as configured, or 10 ms.
 /// `None` if no stream is known to run in time, as with text.
 pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
-    let features =
-        config.streams.iter().filter(|(_, stream)| stream.format == Format::Htk && !stream.broadcast);
-    let mut from_headers = features.filter_map(|(name, stream)| {
-        let mut options = HtkOptions::default().paths(stream.path.clone()).base(&config.base);
-        options.root = stream.root.clone().unwrap_or_default();
-        (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
-        let cache = config.index_cache.as_ref().map(|folder| IndexCache::new(config.base.join(folder)));
-        let period = HtkDeserializer::open(name, &options.cache(cache.unwrap_or_default())).ok()?.period();
-        (period > 0).then_some(period)
-    });
+    let broadcast = |name: &str| config.streams.get(name).is_some_and(|stream| stream.broadcast);
     let period =
-        from_headers.next().or_else(|| config.streams.values().find_map(|stream| stream.frame_period));
+        corpus.stored_streams().filter(|stream| !broadcast(&stream.name)).find_map(|stream| stream.period);
     let in_time = corpus.stored_streams().any(|stream| stream.alignment != Alignment::Free);
     period.or(in_time.then_some(100_000)).map(|period| f64::from(period) / 1e7)
 }

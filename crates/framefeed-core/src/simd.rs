@@ -110,6 +110,63 @@ fn load_lines<const ONCE: bool>(
     out_rest.iter_mut().zip(rest).for_each(|(out, &stored)| *out = load(stored));
 }
 
+/// As [`load_f32_fetching`], giving `(x − mean) * inv_std`; the two repeat along the values.
+///
+/// The copy waits for memory, so the arithmetic is nearly free here, and not in a pass of its own.
+#[inline]
+pub fn load_f32_normalized(
+    bytes: &[u8],
+    order: ByteOrder,
+    out: &mut [f32],
+    upcoming: &[u8],
+    tables: [&[f32]; 2],
+) {
+    assert!(bytes.len() == size_of_val(out) && tables[0].len() == tables[1].len());
+    vectorized(
+        #[inline(always)]
+        || match (order, upcoming.len() <= SOON_READ) {
+            (ByteOrder::Big, true) => load_scaled::<true>(bytes, out, upcoming, tables, f32::from_be_bytes),
+            (ByteOrder::Big, false) => load_scaled::<false>(bytes, out, upcoming, tables, f32::from_be_bytes),
+            (ByteOrder::Little, true) => {
+                load_scaled::<true>(bytes, out, upcoming, tables, f32::from_le_bytes)
+            }
+            (ByteOrder::Little, false) => {
+                load_scaled::<false>(bytes, out, upcoming, tables, f32::from_le_bytes)
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn load_scaled<const ONCE: bool>(
+    bytes: &[u8],
+    out: &mut [f32],
+    upcoming: &[u8],
+    [mean, inv_std]: [&[f32]; 2],
+    load: impl Fn([u8; 4]) -> f32,
+) {
+    const LANES: usize = 8;
+    let ahead = if upcoming.is_empty() { bytes } else { upcoming };
+    let fetch = |done: usize| {
+        prefetch_line::<ONCE>(ahead.as_ptr().wrapping_add(done.min(ahead.len().saturating_sub(1))))
+    };
+    let (means, scales) = (mean.as_chunks::<LANES>().0, inv_std.as_chunks::<LANES>().0);
+    let mut done = 0;
+    for (out, stored) in out.chunks_mut(mean.len()).zip(bytes.as_chunks::<4>().0.chunks(mean.len())) {
+        let ((out, out_rest), (stored, rest)) = (out.as_chunks_mut::<LANES>(), stored.as_chunks::<LANES>());
+        for ((out, stored), (mean, scale)) in out.iter_mut().zip(stored).zip(means.iter().zip(scales)) {
+            fetch(done);
+            done += 4 * LANES;
+            *out = std::array::from_fn(|at| (load(stored[at]) - mean[at]) * scale[at]);
+        }
+        for ((out, &value), at) in out_rest.iter_mut().zip(rest).zip(stored.len() * LANES..) {
+            *out = (load(value) - mean[at]) * inv_std[at];
+        }
+        done += 4 * rest.len();
+    }
+    fetch(done);
+}
+
 /// Fills `to` with overlapping windows of `from`: `width` bytes each, starting `step` apart.
 ///
 /// With `uncached` the writes go around the cache, which saves reading the lines that they replace.

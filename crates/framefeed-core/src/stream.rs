@@ -39,6 +39,8 @@ pub struct StreamInfo {
     pub alignment: Alignment,
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
     pub defines_mb_size: bool,
+    /// The time from one sample to the next in units of 100 ns, if the deserializer knows it.
+    pub period: Option<u32>,
 }
 
 impl StreamInfo {
@@ -51,6 +53,7 @@ impl StreamInfo {
             dtype: Dtype::F32,
             alignment: Alignment::Free,
             defines_mb_size: false,
+            period: None,
         }
     }
 
@@ -77,6 +80,11 @@ impl StreamInfo {
     /// Sets [`defines_mb_size`](field@Self::defines_mb_size).
     pub fn defines_mb_size(self, defines_mb_size: bool) -> Self {
         Self { defines_mb_size, ..self }
+    }
+
+    /// Sets [`period`](field@Self::period).
+    pub fn period(self, period: Option<u32>) -> Self {
+        Self { period, ..self }
     }
 
     /// The number of values in a sample.

@@ -112,7 +112,8 @@ impl HtkDeserializer {
 
 impl Deserializer for HtkDeserializer {
     fn streams(&self) -> Vec<StreamInfo> {
-        vec![StreamInfo::dense(&self.name, [self.scan.form.dim]).alignment(Alignment::Frames)]
+        let period = Some(self.period()).filter(|&period| period > 0);
+        vec![StreamInfo::dense(&self.name, [self.scan.form.dim]).alignment(Alignment::Frames).period(period)]
     }
 
     fn num_chunks(&self) -> usize {

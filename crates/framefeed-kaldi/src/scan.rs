@@ -17,7 +17,7 @@ use crate::table::{Entry, Packed, Stored, Table};
 use crate::{Header, Kind, ScriptLine};
 
 /// Kaldi lets a range end this many rows late, since segment times are rounded.
-const ROW_SLACK: u32 = 2;
+const ROW_SLACK: u32 = 3;
 
 /// What a script's line asks of a file.
 struct Request {

@@ -148,7 +148,9 @@ impl MlfDeserializer {
             Some(class) => Alignment::Filled(class),
             None => Alignment::Frames,
         };
-        let stream = StreamInfo::classes(name, dimension(options.dim, &rules, &scan)?).alignment(alignment);
+        let stream = StreamInfo::classes(name, dimension(options.dim, &rules, &scan)?)
+            .alignment(alignment)
+            .period(scan.timed.then_some(options.frame_period));
         stream.validate()?;
         let mut texts: Vec<_> = scan.files.iter().map(|_| OnceLock::new()).collect();
         scan.texts.drain(..).for_each(|(file, text)| texts[file] = text.into());

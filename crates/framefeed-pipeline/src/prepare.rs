@@ -16,6 +16,14 @@ pub(crate) struct Prepared {
     pub(crate) extras: Option<Box<Extras>>,
 }
 
+impl Prepared {
+    /// The sequence's own normaliser, or its speaker's.
+    #[inline]
+    pub(crate) fn normalizer(&self) -> Option<&Normalizer> {
+        self.extras.as_ref()?.normalizer.as_ref()
+    }
+}
+
 /// What only some transforms need.
 pub(crate) struct Extras {
     pub(crate) normalizer: Option<Normalizer>,

@@ -1,7 +1,8 @@
+use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -11,7 +12,8 @@ use crate::{Error, ErrorKind, Result};
 /// full disk leaves no half file, and a reader that has mapped the old file keeps its bytes.
 #[derive(Debug)]
 pub struct AtomicFile {
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
+    temporary: TempPath,
     path: PathBuf,
 }
 
@@ -28,9 +30,10 @@ impl AtomicFile {
         // Opened as any new file is, so that the umask sets its permissions.
         let file = tempfile::Builder::new()
             .prefix(".framefeed-")
-            .make_in(folder, |temporary| std::fs::File::create_new(temporary))
+            .make_in(folder, |temporary| File::create_new(temporary))
             .map_err(|error| Error::from(error).in_file(&path))?;
-        Ok(Self { file: BufWriter::with_capacity(1 << 18, file), path })
+        let (file, temporary) = file.into_parts();
+        Ok(Self { file: BufWriter::with_capacity(1 << 18, file), temporary, path })
     }
 
     /// The name that the file will have.
@@ -46,10 +49,8 @@ impl AtomicFile {
     /// Flushes the file to the disk and gives it its name.
     pub fn commit(self) -> Result<()> {
         let commit = || -> std::io::Result<()> {
-            let file = self.file.into_inner()?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            Ok(())
+            self.file.into_inner()?.sync_all()?;
+            Ok(self.temporary.persist(&self.path)?)
         };
         commit().map_err(|error| Error::from(error).in_file(&self.path))
     }

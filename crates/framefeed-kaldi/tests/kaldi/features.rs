@@ -86,10 +86,10 @@ fn untidy_scripts_read_as_clean_ones_do() {
 }
 
 #[test]
-fn rows_may_end_two_late_but_columns_may_not() {
+fn rows_may_end_three_late_but_columns_may_not() {
     let folder = Folder::new();
     folder.write("a.ark", matrix("a", 1, &[1.0, 2.0, 3.0]));
-    let ranges = [("late", "1:4"), ("later", "1:5"), ("after", "3:3"), ("wide", ":,0:1"), ("all", ":,:")];
+    let ranges = [("late", "1:5"), ("later", "1:6"), ("after", "3:3"), ("wide", ":,0:1"), ("all", ":,:")];
     folder.write("a.scp", ranges.map(|(key, range)| format!("{key} a.ark:2[{range}]\n")).concat());
     let features = folder.open("a.scp").unwrap();
     assert_eq!(values(&features), [&[2.0, 3.0][..], &[1.0, 2.0, 3.0]]);
@@ -98,7 +98,7 @@ fn rows_may_end_two_late_but_columns_may_not() {
         ErrorKind::Range,
         &["late", "line 1", "cut"],
     );
-    assert_says(fault(&features, "later"), ErrorKind::Range, &["rows 1 to 5", "3 × 1", "a.ark", "line 2"]);
+    assert_says(fault(&features, "later"), ErrorKind::Range, &["rows 1 to 6", "3 × 1", "a.ark", "line 2"]);
     assert_says(fault(&features, "after"), ErrorKind::Range, &["rows 3 to 3"]);
     assert_says(fault(&features, "wide"), ErrorKind::Range, &["columns 0 to 1"]);
 }

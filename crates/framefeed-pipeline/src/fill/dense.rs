@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::frames::{FrameSource, Scratch, clamp, dense, with_edges};
 use super::{Part, gaps};
+use crate::Normalizer;
 use crate::prepare::Prepared;
 use crate::stream::Stream;
 
@@ -146,6 +147,7 @@ impl DenseFill {
             {
                 self.fill_run(&oldest, run.bytes, &mut target, scratch)?;
             }
+            run.stream.normalizer().into_iter().for_each(Normalizer::prefetch);
             waiting.push_back(run);
         }
         waiting.iter().try_for_each(|run| self.fill_run(run, &[], &mut target, scratch))

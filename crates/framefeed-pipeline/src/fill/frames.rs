@@ -110,15 +110,18 @@ impl FrameSource {
     #[inline]
     fn normalized(&self, stream: &Prepared, rows: Range<usize>, out: &mut [f32], upcoming: &[u8]) {
         let samples = dense(stream);
-        if let Some(order) = samples.f32_order() {
-            simd::load_f32_fetching(samples.bytes(rows), order, out, upcoming);
-        } else {
-            simd::prefetch(&upcoming[..upcoming.len().min(2048)]);
-            samples.read(rows, out);
+        match (samples.f32_order(), &self.normalizer) {
+            // Only the global tables are long enough for one loop to beat two.
+            (Some(order), Some(global)) => {
+                return simd::load_f32_normalized(samples.bytes(rows), order, out, upcoming, global.tables());
+            }
+            (Some(order), None) => simd::load_f32_fetching(samples.bytes(rows), order, out, upcoming),
+            (None, _) => {
+                simd::prefetch(&upcoming[..upcoming.len().min(2048)]);
+                samples.read(rows, out);
+            }
         }
-        if let Some(normalizer) =
-            self.normalizer.as_ref().or_else(|| stream.extras.as_ref()?.normalizer.as_ref())
-        {
+        if let Some(normalizer) = self.normalizer.as_ref().or_else(|| stream.normalizer()) {
             normalizer.apply(out);
         }
     }

@@ -60,6 +60,7 @@ impl<'a> Sequences<'a> {
             let stream = kept[at][stream]
                 .get()
                 .map_or_else(|| windows[piece.window as usize].keep(piece, stream), Ok)?;
+            stream.extras.as_deref().into_iter().for_each(simd::prefetch_value);
             parts.push(Part { stream, first: piece.first });
         }
         Ok(parts)

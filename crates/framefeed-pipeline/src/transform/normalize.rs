@@ -100,10 +100,21 @@ impl Normalizer {
         }
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        simd::prefetch(bytemuck::cast_slice(&self.table));
+    }
+
+    /// The means and the inverse deviations, each repeated equally often.
+    #[inline]
+    pub(crate) fn tables(&self) -> [&[f32]; 2] {
+        self.table.split_at(self.table.len() / 2).into()
+    }
+
     /// Normalises whole frames in place.
     #[inline]
     pub fn apply(&self, frames: &mut [f32]) {
-        let (mean, inv_std) = self.table.split_at(self.table.len() / 2);
+        let [mean, inv_std] = self.tables();
         simd::vectorized(
             #[inline(always)]
             || frames.chunks_mut(mean.len()).for_each(|frames| scale(frames, mean, inv_std)),
