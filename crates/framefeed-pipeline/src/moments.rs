@@ -1,4 +1,3 @@
-use std::array::from_fn;
 use std::ops::{Add, Mul, Range, Sub};
 
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, simd};
@@ -114,9 +113,12 @@ fn sum_strip<T: Real, const N: usize>(rows: &[T], origin: &[T], column: usize) -
     while at < rows.len() {
         let (upper, lower) =
             (strip(rows, at), if at + dim < rows.len() { strip(rows, at + dim) } else { origin });
-        let [upper, lower]: [[T; N]; 2] = [upper, lower].map(|row| from_fn(|lane| row[lane] - origin[lane]));
-        sums = from_fn(|lane| sums[lane] + (upper[lane] + lower[lane]));
-        squares = from_fn(|lane| squares[lane] + (upper[lane] * upper[lane] + lower[lane] * lower[lane]));
+        // A plain loop: `array::map` is not always inlined, and then this is not vectorised.
+        for lane in 0..N {
+            let (upper, lower) = (upper[lane] - origin[lane], lower[lane] - origin[lane]);
+            sums[lane] = sums[lane] + (upper + lower);
+            squares[lane] = squares[lane] + (upper * upper + lower * lower);
+        }
         at += 2 * dim;
     }
     [sums, squares]
