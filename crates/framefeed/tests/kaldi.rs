@@ -56,8 +56,9 @@ fn each_speaker_is_normalised_and_a_missing_one_is_skipped() -> Result<()> {
 
 #[test]
 fn global_statistics_may_be_kaldis() -> Result<()> {
-    let values = with_builder("normalize.stats = 'global.cmvn'", |builder| values(&builder, "features"))?;
-    assert_eq!(values[..4], [0.0, 0.0, 2.0, 20.0]);
+    let read = |more| with_builder(more, |builder| values(&builder, "features"));
+    assert_eq!(read("normalize = { stats = 'global.cmvn', variance = false }")?[..4], [0.0, 0.0, 2.0, 20.0]);
+    assert_eq!(read("normalize.stats = 'global.cmvn'")?[..4], [0.0, 0.0, 1.0, 2.0]);
     Ok(())
 }
 
