@@ -7,8 +7,3 @@ pub(crate) fn places(corpus: &Corpus) -> impl Iterator<Item = (usize, usize)> {
     let count = |chunk| corpus.lengths().map_or(0, |lengths| lengths.chunk(chunk).len());
     (0..corpus.num_chunks()).flat_map(move |chunk| (0..count(chunk)).map(move |sequence| (chunk, sequence)))
 }
-
-/// `key`, and what follows each of its slashes: the keys that an entry for any folder may have.
-pub(crate) fn tails(key: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (0..=key.len()).filter(|&at| at == 0 || key[at - 1] == b'/').map(|at| &key[at..])
-}

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{KeyMap, Keys};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 /// [`Index::cut_chunks`] closes a chunk once it holds more samples than this.
 pub const CHUNK_SAMPLES: u64 = 90_000;
@@ -141,6 +141,11 @@ impl Index {
     /// Why a sequence cannot be used, if it cannot.
     pub fn fault(&self, sequence: usize) -> Option<&Error> {
         self.faults.get(&sequence)
+    }
+
+    /// The sequence's [`fault`](Self::fault), if it has one, as an error.
+    pub fn check_usable(&self, sequence: usize) -> Result<()> {
+        self.fault(sequence).cloned().map_or(Ok(()), Err)
     }
 
     /// What [`warn`](Self::warn) recorded.

@@ -32,6 +32,11 @@ pub fn basename(key: &[u8]) -> &[u8] {
     key.rfind_byte(b'/').map_or(key, |slash| &key[slash + 1..])
 }
 
+/// `key`, and what follows each of its slashes: the keys that an entry for any folder may have.
+pub fn tails(key: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::once(key).chain(memchr::memchr_iter(b'/', key).map(|slash| &key[slash + 1..]))
+}
+
 /// A list of keys in one allocation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Keys {

@@ -85,7 +85,7 @@ impl HtkDeserializer {
     /// The file and frames of a sequence, or why it has none.
     fn extent(&self, sequence: usize) -> Result<(usize, &Header, Range<u32>)> {
         let Scan { index, entries, headers, .. } = &self.scan;
-        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        index.check_usable(sequence)?;
         let entry = entries[sequence];
         let header = headers[entry.file as usize].as_ref().expect("an entry with no fault has a header");
         Ok((entry.file as usize, header, entry.first..entry.first + index.lengths(sequence)[0]))

@@ -90,7 +90,7 @@ impl Table {
     }
 
     pub(crate) fn stored(&self, sequence: usize) -> Result<&Stored> {
-        self.index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        self.index.check_usable(sequence)?;
         Ok(self.entries[sequence].stored.as_ref().expect("an entry with no fault is stored"))
     }
 

@@ -165,7 +165,7 @@ impl MlfDeserializer {
     /// The labels of a sequence of the [index](Deserializer::index).
     pub fn read(&self, sequence: usize) -> Result<ClassSamples> {
         let index = &self.scan.index;
-        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        index.check_usable(sequence)?;
         let segments = match self.scan.kept.get(sequence) {
             Some(segments) => segments.clone(),
             None => self.parse_again(sequence).map_err(|error| error.for_key(index.key(sequence)))?,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bstr::ByteSlice;
-use framefeed_core::keys::{KeyMap, Keys};
+use framefeed_core::keys::{KeyMap, Keys, tails};
 
 /// Whether `name` matches an HTK pattern, in which `?` is any byte and `*` any run of bytes.
 pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
@@ -32,11 +32,6 @@ pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
 /// As [`matches()`], and a leading `*/` also matches a key that has no folder.
 pub(crate) fn matches_key(tail: &[u8], in_any_folder: bool, key: &[u8]) -> bool {
     if in_any_folder { tails(key).any(|rest| matches(tail, rest)) } else { matches(tail, key) }
-}
-
-/// `key`, and what follows each of its slashes.
-fn tails(key: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::once(key).chain(memchr::memchr_iter(b'/', key).map(|slash| &key[slash + 1..]))
 }
 
 /// An entry, and whether its pattern starts with `*/`.

@@ -212,7 +212,7 @@ impl<'a> Joiner<'a> {
                 Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name))
                     .at(side.file())
             })?;
-            side.index.fault(found).cloned().map_or(Ok(()), Err)?;
+            side.index.check_usable(found)?;
             row.push(found as u32);
             lengths.extend(side.index.lengths(found));
             if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use framefeed::keys::tails;
 use framefeed::{Corpus, Error, ErrorKind, Source};
 use rayon::prelude::*;
 
 use super::contents::Contents;
-use crate::places::{places, tails};
+use crate::places::places;
 
 /// The problems that each source, read alone, has with the keys of `skipped`.
 pub(super) fn further_problems(sources: &[Source], skipped: &[Error]) -> Vec<Error> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use framefeed::bstr::BString;
+use framefeed::keys::tails;
 use framefeed::{Corpus, Error, ErrorKind, Result, Samples, Source, StreamInfo, keys, quoted};
 
-use crate::places::{places, tails};
+use crate::places::places;
 
 pub(super) struct Sequence {
     pub(super) key: BString,

@@ -39,7 +39,7 @@ impl CbfDeserializer {
     /// The samples of a sequence of the [index](Deserializer::index): one entry for each stream.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
         let Scan { index, files, fields, .. } = &self.scan;
-        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        index.check_usable(sequence)?;
         let (file, ranges) = self.scan.extent(sequence);
         let read = |range: &Range<u64>, field: &CbfField| {
             let bytes = files.read(file, range.clone())?;

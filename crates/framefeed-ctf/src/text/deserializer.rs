@@ -43,7 +43,7 @@ impl CtfDeserializer {
     /// The samples of a sequence of the [index](Deserializer::index): one entry for each stream.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
         let index = &self.scan.index;
-        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        index.check_usable(sequence)?;
         let samples = self.scan.kept(sequence).unwrap_or_else(|| self.parse_again(sequence));
         samples.map_err(|error| error.at(self.locate(sequence)).for_key(index.key(sequence)))
     }

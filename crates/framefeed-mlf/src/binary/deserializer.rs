@@ -150,7 +150,7 @@ impl BinaryMlfDeserializer {
     /// The labels of a sequence of the [index](Deserializer::index).
     pub fn read(&self, sequence: usize) -> Result<ClassSamples> {
         let Scan { index, records, files } = &self.scan;
-        index.fault(sequence).cloned().map_or(Ok(()), Err)?;
+        index.check_usable(sequence)?;
         let runs = files.read(records[sequence].file, records[sequence].runs.clone());
         runs.and_then(|runs| ClassSamples::from_segments(records::segments(&runs), false))
             .map_err(|error| error.at(self.scan.locate(sequence)).for_key(index.key(sequence)))
