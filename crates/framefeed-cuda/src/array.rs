@@ -9,7 +9,9 @@ use framefeed_core::{Buffer, Dtype, Error, HeapAllocator, Pool, Result};
 use smallvec::SmallVec;
 
 use crate::Gpu;
+use crate::driver::Visit;
 use crate::gpu::{Doing, Owned};
+use crate::loan::is_default;
 use crate::ring::{Block, Ring};
 
 /// What a [`DeviceArray`] holds.
@@ -114,23 +116,40 @@ impl DeviceArray {
     /// Makes `stream` wait for the copy, and the memory's next use wait for all that `stream` has
     /// been given by the time the array is dropped. The host waits for neither.
     pub fn lend_to(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        self.check_context(stream)?;
+        // The per-thread default stream is another on the thread that drops the array, but each is
+        // ordered with the legacy one.
+        let stream = if is_default(stream) { self.gpu().context().default_stream() } else { stream.clone() };
+        let mut borrowers = lock(&self.borrowers);
+        if !borrowers.iter().any(|known| known.cu_stream() == stream.cu_stream()) {
+            self.make_wait(&stream)?;
+            borrowers.push(stream);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_context(&self, stream: &CudaStream) -> Result<()> {
         let gpu = self.gpu();
         if stream.context().cu_ctx() != gpu.context().cu_ctx() {
             let message =
                 format!("the array is on cuda:{}, and the stream is of another CUDA context", gpu.ordinal());
             return Err(Error::config(message));
         }
-        // Handles 1 and 2 are the legacy and the per-thread default stream. The latter is another on
-        // the thread that drops the array, but each is ordered with the former.
-        let is_default = stream.cu_stream().addr() <= 2;
-        let stream = if is_default { gpu.context().default_stream() } else { stream.clone() };
-        let mut borrowers = lock(&self.borrowers);
-        if !borrowers.iter().any(|known| known.cu_stream() == stream.cu_stream()) {
-            let _entered = gpu.enter()?;
-            stream.wait(&self.block().ready).doing("wait for a copy")?;
-            borrowers.push(stream);
-        }
         Ok(())
+    }
+
+    /// Holds `stream` back until the array has been written.
+    pub(crate) fn make_wait(&self, stream: &CudaStream) -> Result<()> {
+        let _entered = self.gpu().enter()?;
+        stream.wait(&self.block().ready).doing("wait for a copy")
+    }
+
+    /// Makes the memory's next use wait for what `stream` has been given so far, and lets go of `stream`.
+    pub(crate) fn take_back_from(&self, stream: Arc<CudaStream>) {
+        let Ok(_visit) = Visit::begin() else { return std::mem::forget(stream) };
+        self.block().used_until_now(&stream);
+        // It may be the last handle, which must go within the visit.
+        drop(stream);
     }
 
     /// Gives up the memory, with no copy. It then belongs to the [`stream`](Self::stream), and the
@@ -138,13 +157,16 @@ impl DeviceArray {
     pub fn into_slice<T: DeviceValue>(mut self) -> Result<CudaSlice<T>> {
         self.check_type::<T>()?;
         let stream = self.stream().clone();
+        self.lend_to(&stream)?;
         // The context stays current, as after any call of cudarc's, which needs it to free the slice.
         stream.context().bind_to_thread().doing("use the device")?;
-        self.lend_to(&stream)?;
+        let _entered = self.gpu().enter()?;
         let others = unpoisoned(self.borrowers.get_mut())
             .iter()
             .filter(|other| other.cu_stream() != stream.cu_stream());
         others.into_iter().try_for_each(|other| stream.join(other)).doing("wait for a buffer's last use")?;
+
+        self.block().await_uses_on(&stream)?;
 
         let address = self.block.take().expect("taken only here").into_inner().memory.slice.leak();
         // SAFETY: the allocation has no other owner now, and holds `len` values of `T`.
@@ -187,12 +209,13 @@ pub(crate) fn read_back<T: DeviceRepr>(gpu: &Gpu, values: &CudaView<'_, T>, out:
 
 impl Drop for DeviceArray {
     fn drop(&mut self) {
-        let Some(mut block) = self.block.take() else { return };
-        let _entered = block.gpu.enter();
-        let noted = unpoisoned(self.borrowers.get_mut())
-            .drain(..)
-            .try_for_each(|stream| block.used_until_now(&stream));
-        if let (Ok(()), Some(home)) = (noted, self.home.upgrade()) {
+        if self.block.is_none() {
+            return;
+        }
+        for stream in std::mem::take(unpoisoned(self.borrowers.get_mut())) {
+            self.take_back_from(stream);
+        }
+        if let (Some(block), Some(home)) = (self.block.take(), self.home.upgrade()) {
             home.give_back(block);
         }
     }

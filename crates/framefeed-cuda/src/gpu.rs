@@ -1,15 +1,12 @@
 //! Opens a device, and keeps its context from leaking into the caller's thread.
 
-use std::ffi::c_int;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 use framefeed_core::{Error, ErrorKind, Result};
-use libloading::Library;
 
-/// The first driver that reads the kernels' PTX.
-const OLDEST_DRIVER: c_int = 12_000;
+use crate::driver::{self, Visit};
 
 /// A CUDA device, and the stream on which its minibatches are used. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -27,29 +24,22 @@ impl Gpu {
         if ordinal >= count {
             return Err(failure(format!("there is no device cuda:{ordinal}; this machine has {count}")));
         }
-        let _restore = Restore::current();
+        let _visit = Visit::begin()?;
         let context = CudaContext::new(ordinal).doing(format_args!("open cuda:{ordinal}"))?;
         Ok(Self::from_stream(context.default_stream()))
     }
 
     /// The device of a stream that you already compute on, such as candle's.
     pub fn from_stream(stream: Arc<CudaStream>) -> Self {
+        driver::watch_process();
         Self(Arc::new(Consumer(Some(stream))))
     }
 
     /// The number of devices.
     pub fn count() -> Result<usize> {
-        load_driver()?;
-        let mut version = 0;
-        // SAFETY: the driver writes one integer, and needs no initialisation for this.
-        unsafe { sys::cuDriverGetVersion(&mut version) }.result().doing("ask for the driver's version")?;
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            return Err(failure(format!(
-                "the driver is for version {major}.{minor}; 12.0 or later is needed"
-            )));
-        }
-        Ok(CudaContext::device_count().doing("start the driver")? as usize)
+        driver::start()?;
+        let _visit = Visit::begin()?;
+        Ok(result::device::get_count().doing("count the devices")? as usize)
     }
 
     /// The device's number.
@@ -59,6 +49,7 @@ impl Gpu {
 
     /// The device's name.
     pub fn name(&self) -> Result<String> {
+        let _visit = Visit::begin()?;
         self.context().name().doing("ask for the device's name")
     }
 
@@ -79,9 +70,9 @@ impl Gpu {
     }
 
     /// Makes the context current for as long as the result lives.
-    pub(crate) fn enter(&self) -> Result<Restore> {
-        let restore = Restore::current();
-        self.context().bind_to_thread().doing("use the device").map(|()| restore)
+    pub(crate) fn enter(&self) -> Result<Visit> {
+        let visit = Visit::begin()?;
+        self.context().bind_to_thread().doing("use the device").map(|()| visit)
     }
 
     pub(crate) fn own<T>(&self, value: T) -> Owned<T> {
@@ -91,36 +82,10 @@ impl Gpu {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        let _restore = Restore::current();
-        self.0 = None;
-    }
-}
-
-/// cudarc panics if the driver is missing, and its own check for that does not exist in a program
-/// that links the driver, as one with candle does.
-fn load_driver() -> Result<()> {
-    static DRIVER: OnceLock<Result<Library>> = OnceLock::new();
-    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-    // SAFETY: the driver has no initialiser that asks anything of its caller.
-    let load =
-        || unsafe { Library::new(name) }.map_err(|_| failure(format!("no NVIDIA driver was found ({name})")));
-    DRIVER.get_or_init(load).as_ref().map(|_| ()).map_err(Clone::clone)
-}
-
-/// Puts back the thread's context. cudarc leaves its own current, which would change the device that
-/// PyTorch takes for the current one.
-pub(crate) struct Restore(Option<sys::CUcontext>);
-
-impl Restore {
-    fn current() -> Self {
-        Self(result::ctx::get_current().ok().map(Option::unwrap_or_default))
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        // SAFETY: it is null, or was current on this thread a moment ago.
-        _ = self.0.map(|context| unsafe { result::ctx::set_current(context) });
+        match Visit::begin() {
+            Ok(_visit) => self.0 = None,
+            Err(_) => std::mem::forget(self.0.take()),
+        }
     }
 }
 
@@ -152,10 +117,10 @@ impl<T> DerefMut for Owned<T> {
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
-        if let Some(value) = self.value.take() {
-            let _entered = self.gpu.enter();
-            drop(value);
-        }
+        let Some(value) = self.value.take() else { return };
+        let Ok(_visit) = Visit::begin() else { return std::mem::forget(value) };
+        _ = self.gpu.context().bind_to_thread();
+        drop(value);
     }
 }
 
@@ -171,7 +136,7 @@ pub(crate) trait Doing<T> {
 impl<T> Doing<T> for Result<T, DriverError> {
     fn doing(self, what: impl std::fmt::Display) -> Result<T> {
         self.map_err(|error| {
-            let cause = error.error_string().unwrap_or_default().to_string_lossy();
+            let cause = error.error_string().unwrap_or(c"the driver gives no cause").to_string_lossy();
             failure(format_args!("cannot {what}: {cause} ({:?})", error.0))
         })
     }

@@ -21,9 +21,11 @@
 
 mod array;
 mod batch;
+mod driver;
 mod gpu;
 #[doc(hidden)]
 pub mod kernel;
+mod loan;
 mod matrix;
 mod memory;
 mod pinned;
@@ -35,6 +37,7 @@ pub use array::{DeviceArray, DeviceValue, ValueType};
 pub use batch::{DeviceBatch, DeviceStream};
 pub use cudarc;
 pub use gpu::Gpu;
+pub use loan::Loan;
 pub use matrix::{DeviceMatrix, DeviceSparseMatrix};
 pub use pinned::PinnedAllocator;
 pub use uploader::Uploader;

@@ -10,7 +10,7 @@ use framefeed_core::{
     Arrays, Buffer, ErrorKind, HeapAllocator, KeyLookup, Layout, Minibatch, Origin, Pool, Step, StreamBatch,
     StreamInfo,
 };
-use framefeed_cuda::cudarc::driver::{CudaSlice, result};
+use framefeed_cuda::cudarc::driver::{CudaSlice, result, sys};
 use framefeed_cuda::{DeviceArray, Gpu, Uploader};
 use framefeed_simulated_driver::{Schedule, Simulation};
 
@@ -118,6 +118,41 @@ fn the_threads_current_context_is_left_as_it_was() {
     assert!(
         Gpu::open(2).unwrap_err().to_string().contains("CUDA: there is no device cuda:2; this machine has 2")
     );
+}
+
+#[test]
+fn uploads_leave_the_capture_of_a_graph_valid_and_the_threads_mode_as_it_was() {
+    let _simulation = Simulation::start(Schedule::LateCopies);
+    let stream = Gpu::open(0).unwrap().context().new_stream().unwrap();
+    let upload = || assert_eq!(arrays(&Gpu::open(0).unwrap()).count(), 30);
+    let begin = || stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    let end =
+        || stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+
+    begin();
+    std::thread::spawn(upload).join().unwrap();
+    upload();
+    assert!(end().is_ok());
+
+    begin();
+    upload();
+    assert!(stream.context().default_stream().synchronize().is_err() && end().is_err());
+}
+
+#[test]
+fn without_memory_pools_arrays_that_are_kept_for_a_while_cost_no_wait_for_the_device() {
+    for schedule in SCHEDULES {
+        let simulation = Simulation::without_pools(schedule);
+        let gpu = Gpu::open(0).unwrap();
+        let (mut arrays, mut copies) = (arrays(&gpu), Vec::new());
+        for _ in 0..3 {
+            let kept: Vec<_> = arrays.by_ref().take(10).collect();
+            copies.extend(kept.iter().map(|array| gpu.stream().clone_dtod(&array.view().unwrap()).unwrap()));
+        }
+        assert_eq!(simulation.counts().device_waits, 0);
+        drop(arrays);
+        assert_numbered(&copies);
+    }
 }
 
 fn expand(

@@ -16,8 +16,7 @@ use framefeed_gpu_check::corpus::Streams;
 use framefeed_gpu_check::{by_hand, cases};
 use framefeed_simulated_driver::{Schedule, Simulation};
 
-fn compare_all(schedule: Schedule, open: fn() -> Gpu) {
-    let simulation = Simulation::start(schedule);
+fn compare_all(simulation: Simulation, open: fn() -> Gpu) {
     let gpu = open();
     let mut consumer = SlowConsumer::new(gpu.stream(), 1, Duration::ZERO).unwrap();
     for case in cases::all().unwrap() {
@@ -28,17 +27,24 @@ fn compare_all(schedule: Schedule, open: fn() -> Gpu) {
 
 #[test]
 fn batches_equal_the_cpus_when_copies_complete_late() {
-    compare_all(Schedule::LateCopies, || Gpu::open(0).unwrap());
+    compare_all(Simulation::start(Schedule::LateCopies), || Gpu::open(0).unwrap());
 }
 
 #[test]
 fn batches_equal_the_cpus_when_the_consumer_lags() {
-    compare_all(Schedule::LateConsumer, || Gpu::open(1).unwrap());
+    compare_all(Simulation::start(Schedule::LateConsumer), || Gpu::open(1).unwrap());
 }
 
 #[test]
 fn batches_equal_the_cpus_on_a_stream_of_the_users_under_any_timing() {
-    compare_all(Schedule::Random, || Gpu::from_stream(Gpu::open(1).unwrap().context().new_stream().unwrap()));
+    compare_all(Simulation::start(Schedule::Random), || {
+        Gpu::from_stream(Gpu::open(1).unwrap().context().new_stream().unwrap())
+    });
+}
+
+#[test]
+fn batches_equal_the_cpus_on_a_device_without_memory_pools() {
+    compare_all(Simulation::without_pools(Schedule::LateConsumer), || Gpu::open(0).unwrap());
 }
 
 const FRAMES: u64 = 16 * 4 * 50;

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <random>
+#include <thread>
 #include <vector>
 
 // `Schedule` and `Counts` of src/lib.rs.
@@ -36,6 +37,7 @@ struct Stream {
     bool uploads;
     std::deque<Work> queue;
     uint64_t done = 0;
+    bool destroyed = false;
 
     Mark end() { return {this, done + queue.size()}; }
 };
@@ -46,6 +48,15 @@ struct Event {
     bool asked = false;
 };
 
+enum CaptureMode { GLOBAL, THREAD_LOCAL, RELAXED };
+
+// A graph that a thread is capturing. Its work is not kept: only what would invalidate it is simulated.
+struct Capture {
+    std::thread::id thread;
+    CaptureMode mode;
+    bool invalidated = false;
+};
+
 struct Machine {
     static constexpr int DEVICES = 2;
 
@@ -53,7 +64,9 @@ struct Machine {
     Schedule schedule = LATE_CONSUMER;
     std::minstd_rand random;
     uint64_t capacity = 1ull << 32;
+    bool has_pools = true;
     Counts counts = {};
+    std::map<Stream *, Capture> captures;
     // The first are the devices' default streams. None is freed, since marks may outlive it.
     std::vector<Stream *> streams = {new Stream{0, false}, new Stream{1, false}};
     std::vector<Stream *> busy;
@@ -62,6 +75,17 @@ struct Machine {
     bool require(bool holds, const char *fault) {
         if (!holds && counts.faults++ == 0) fprintf(stderr, "simulated driver: %s\n", fault);
         return holds;
+    }
+
+    // Whether a thread in this mode may make a call that CUDA calls potentially unsafe. If not, a capture is lost.
+    bool spares_captures(CaptureMode mode) {
+        bool spared = true;
+        for (auto &[_, capture] : captures) {
+            const bool own = capture.thread == std::this_thread::get_id();
+            if (own ? mode != RELAXED && capture.mode != RELAXED : mode == GLOBAL && capture.mode == GLOBAL)
+                capture.invalidated = true, spared = false;
+        }
+        return spared;
     }
 
     static bool within(const std::map<const char *, size_t> &memory, const void *start, size_t bytes) {

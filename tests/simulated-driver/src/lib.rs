@@ -3,6 +3,9 @@
 //! It has two devices, whose memory is the host's and starts out as rubbish. It runs the real kernel
 //! source. Work on a stream is put off as a [`Schedule`] says, within what events allow, so a missing
 //! wait gives wrong data every time. It says nothing of speed, or of how the PTX runs.
+//!
+//! It also refuses a destroyed stream, a call that would invalidate the capture of a graph, any call
+//! from a forked child, and any call once the process is exiting.
 #![allow(unsafe_code, reason = "a foreign interface")]
 
 use std::path::Path;
@@ -10,7 +13,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use libloading::Library;
 
-/// The folder that holds the library, for a child process's `LD_LIBRARY_PATH`.
+/// The folder that holds the library, for a child process's `LD_LIBRARY_PATH`. Its folder `stubs` has
+/// what the toolkit's has: a `libcuda.so` in which every call fails.
 pub const FOLDER: &str = env!("OUT_DIR");
 
 /// When work is done.
@@ -73,6 +77,14 @@ impl Simulation {
             )
         };
         Self { _turn, held_before: counts(false).bytes_held }
+    }
+
+    /// Starts with devices that have no memory pools, and so neither allocate nor free on a stream.
+    pub fn without_pools(schedule: Schedule) -> Self {
+        let simulation = Self::start(schedule);
+        // SAFETY: that is its signature in `api.cpp`.
+        unsafe { LIBRARIES[0].get::<extern "C" fn()>("simulation_remove_pools").expect("exported")() };
+        simulation
     }
 
     /// The counts so far.
