@@ -1,14 +1,15 @@
 //! A transform written in Python.
 
-use framefeed::ndarray::ArrayViewMut2;
+use framefeed::ndarray::{ArrayView2, ArrayViewMut2};
 use framefeed::{Error, ErrorKind, FrameContext, Result, Transform};
-use numpy::{PyArray2, PyArrayMethods};
+use numpy::{PyArray2, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::batch::key_text;
 use crate::callback::Callback;
 use crate::errors::Carry;
 use crate::interpreter::attach;
+use crate::source::values::copy_of;
 
 pub struct PythonTransform(pub Callback);
 
@@ -24,11 +25,13 @@ impl Transform for PythonTransform {
             self.0.call(&(&copy, fields).into_pyobject(py).carry(py)?, note)?;
 
             let reshaped = || Error::new(ErrorKind::Dimension, "a transform changed the form of its array");
-            let result = copy.as_any().cast::<PyArray2<f32>>().map_err(|_| reshaped())?.to_owned_array();
-            if result.dim() != frames.dim() {
+            let result = copy.as_any().cast::<PyArray2<f32>>().map_err(|_| reshaped())?;
+            if result.shape() != frames.shape() {
                 return Err(reshaped());
             }
-            frames.assign(&result);
+            let values = copy_of::<f32>(result.as_untyped())?;
+            let changed = ArrayView2::from_shape(frames.dim(), &values).map_err(|_| reshaped())?;
+            frames.assign(&changed);
             Ok(())
         })
     }

@@ -1,11 +1,13 @@
 """How long a deserializer and its arrays are held, and what it may do to them meanwhile."""
 
+import ctypes
 import gc
 import mmap
 import sys
 import threading
 import time
 import weakref
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -33,23 +35,73 @@ def started(info, data):
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8"])
-def test_dense_values_are_borrowed_until_the_fill(dtype):
-    values = np.zeros((10, 2), dtype)
+def test_dense_values_are_those_that_were_handed_over(dtype):
+    values = np.ones((10, 2), dtype)
     readers = [started(StreamInfo("x", 2), data) for data in [values, list(values)]]
     values[-1] = 7
-    assert [list(reader)[-1]["x"].tolist() for reader in readers] == [[[7, 7]]] * 2
+    assert [list(reader)[-1]["x"].tolist() for reader in readers] == [[[1, 1]]] * 2
 
 
-def test_sparse_values_are_borrowed_but_checked_indices_cannot_be_changed():
+def test_a_sparse_matrix_is_what_was_handed_over():
     matrix = csr_array(np.eye(10))
     reader = started(StreamInfo("x", 10, "sparse"), matrix)
     matrix.data[:], matrix.indices[:], matrix.indptr[:] = 7, 10**6, -1
     last = list(reader)[-1]["x"]
-    assert (last.data.tolist(), last.indices.tolist()) == ([7], [9])
+    assert (last.data.tolist(), last.indices.tolist()) == ([1], [9])
+
+
+WAYS_BACK = {
+    "the dict": lambda values: (chunk := {"x": values}, lambda: chunk["x"]),
+    "the array": lambda values: ({"x": values}, lambda: values),
+    "its base": lambda values: ({"x": values[:][:]}, lambda: values),
+    "a view": lambda values: ({"x": values}, lambda view=values[:]: view),
+    "a weak reference": lambda values: ({"x": values}, weakref.ref(values)),
+    "a weak reference to its base": lambda values: ({"x": values[:]}, weakref.ref(values)),
+    "a memoryview": lambda values: ({"x": values}, lambda view=values.data: np.asarray(view)),
+    "the buffer beneath": lambda values: ({"x": np.asarray(values.data)}, lambda: values),
+    "the list": lambda values: ({"x": (items := [values])}, lambda: items[0]),
+    "an item": lambda values: ({"x": [values]}, lambda: values),
+    "a mapping": lambda values: (MappingProxyType(chunk := {"x": values}), lambda: chunk["x"]),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_BACK)
+def test_a_later_call_that_overwrites_a_chunk_changes_no_batch(way):
+    earlier = []
+
+    class Overwriting(Given):
+        def get_chunk(self, chunk_id):
+            for reach in earlier:
+                if (values := reach()) is not None:
+                    values[:] = -1
+            chunk, reach = WAYS_BACK[way](np.full((3, 1), chunk_id, np.float32))
+            earlier.append(reach)
+            return chunk
+
+    (batch,) = Reader(sources=Overwriting([StreamInfo("x", 1)], *[None] * 4), order={"window": 4})
+    assert sorted(batch["x"].ravel().tolist()) == sorted([0, 1, 2, 3] * 3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda values: values.reshape(-1, 1), lambda values: [values]])
+def test_an_array_that_nothing_else_refers_to_is_taken_over_with_no_copy(form):
+    addresses = []
+
+    class Fresh(Given):
+        def get_chunk(self, chunk_id):
+            values = np.zeros((10, 1), np.float32)
+            addresses.append(values.__array_interface__["data"][0])
+            return {"x": form(values)}
+
+    options = {"batch": {"mode": "frames", "size": 1}, "order": {"shuffle": False}, "prefetch": {"depth": 1}}
+    reader = Reader(sources=Fresh([StreamInfo("x", 1)], None), **options)
+    reader.next_batch()
+    # Only a bare address can show where the reader reads from.
+    ctypes.c_float.from_address(addresses[0] + 9 * 4).value = 7
+    assert list(reader)[-1]["x"].tolist() == [[7]]
 
 
 @pytest.mark.parametrize("view", [np.asarray, lambda values: values[2:], list])
-def test_borrowed_memory_cannot_be_resized(view):
+def test_a_held_chunks_memory_cannot_be_resized(view):
     values = np.ones((10, 2), np.float32)
     with started(StreamInfo("x", 2), view(values)) as reader:
         with pytest.raises(ValueError, match="cannot resize"):
@@ -58,7 +110,7 @@ def test_borrowed_memory_cannot_be_resized(view):
     values.resize(5, refcheck=False)
 
 
-def test_a_borrowed_mapping_cannot_be_closed():
+def test_a_held_chunks_mapping_cannot_be_closed():
     memory = mmap.mmap(-1, 80)
     with started(StreamInfo("x", 2), np.ndarray((10, 2), np.float32, memory)), pytest.raises(BufferError):
         memory.close()

@@ -30,7 +30,7 @@ class Deserializer(ABC):
         Values are float32 or float64, and class ids are integers.
 
         It is called on a background thread, one call at a time, once for each chunk in a sweep.
-        The values are borrowed until their last batch is filled, so they must not be overwritten.
+        An array that anything else refers to is copied before the next call, so a buffer can be reused.
         """
 
     def chunk_lengths(self, chunk_id: int, /) -> ArrayLike | Mapping[str, ArrayLike] | None:

@@ -2,30 +2,29 @@
 
 use framefeed::{Chunk, Error, ErrorKind, Result, Samples, StreamInfo};
 use pyo3::prelude::*;
-use pyo3::types::PyMapping;
+use pyo3::types::{PyDict, PyMapping};
 
-use super::borrow::Pins;
 use super::column::Column;
+use super::pins::Pins;
+use super::values::Unshared;
 use crate::errors::{Carry, class_of};
 
 pub struct PythonChunk(Vec<Column>);
 
 impl PythonChunk {
-    pub fn new(streams: &[StreamInfo], data: &Bound<'_, PyAny>) -> Result<Self> {
+    pub fn new(streams: &[StreamInfo], data: Bound<'_, PyAny>) -> Result<Self> {
+        let unshared = Unshared::of(&data).filter(|_| data.is_exact_instance_of::<PyDict>());
         let data = data.cast::<PyMapping>().map_err(|_| {
             let message =
-                format!("found {}, expected a dict from each stream's name to its data", class_of(data));
+                format!("found {}, expected a dict from each stream's name to its data", class_of(&data));
             Error::new(ErrorKind::WrongKind, message)
         })?;
         let pins = Pins::new(data.py());
-        let columns = by_stream(streams, data, |info, data| Column::new(info, data, &pins))?;
+        let columns = by_stream(streams, data, |info, data| {
+            Column::new(info, data, unshared.and_then(|dict| dict.item(data)), &pins)
+        })?;
         check_counts(streams, columns.iter().map(Column::num_sequences))?;
         Ok(Self(columns))
-    }
-
-    /// The samples of a sequence in each stream.
-    pub fn lengths(&self, sequence: usize) -> impl Iterator<Item = u32> {
-        self.0.iter().map(move |column| column.length(sequence))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use framefeed::{
     ByteOrder, Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Result, Samples, Shared, SparseSamples,
-    Storage, StreamInfo,
+    Storage, StreamInfo, limits,
 };
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
@@ -12,7 +12,8 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
-use super::borrow::{Array, Floats, Pins, integers};
+use super::pins::Pins;
+use super::values::{Array, Floats, Unshared, float_size, floats, floats_as_stored, integers};
 use crate::errors::{Carry, class_of};
 
 pub enum Column {
@@ -34,29 +35,44 @@ enum Values {
 }
 
 impl Column {
-    pub fn new(info: &StreamInfo, data: &Bound<'_, PyAny>, pins: &Pins) -> Result<Self> {
-        if !data.is_instance_of::<PyList>() && !data.is_instance_of::<PyTuple>() {
-            return Table::new(info, data, false, pins).map(Self::Rows);
+    pub fn new(
+        info: &StreamInfo,
+        data: &Bound<'_, PyAny>,
+        unshared: Option<Unshared>,
+        pins: &Pins,
+    ) -> Result<Self> {
+        if !is_list(data) {
+            return Table::new(info, data, false, unshared, pins).map(Self::Rows);
         }
-        let items = data.try_iter().carry(data.py())?.enumerate().map(|(number, item)| {
-            let table = item.carry(data.py()).and_then(|item| Table::new(info, &item, true, pins));
-            let samples = table.and_then(|table| table.samples(0..table.rows));
-            samples.map_err(|error| error.context(format_args!("sequence {number}")))
-        });
-        items.collect::<Result<_>>().map(Self::Sequences)
+        let unshared = unshared
+            .filter(|_| data.is_exact_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>());
+        let sequence = |item: &Bound<'_, PyAny>| {
+            let table = Table::new(info, item, true, unshared.and_then(|list| list.item(item)), pins)?;
+            table.samples(0..table.rows)
+        };
+        each_sequence(data, sequence).map(Self::Sequences)
+    }
+
+    /// Checks `data` as [`new`](Self::new) does, and gives each sequence's length. It copies no dense values.
+    pub fn measure(info: &StreamInfo, data: &Bound<'_, PyAny>) -> Result<Vec<u32>> {
+        let rows = |data: &Bound<'_, PyAny>, is_item| match info.storage {
+            Storage::Dense => {
+                let array = as_array(data, is_item)?;
+                let rows = count_rows(array.shape(), &info.shape, is_item)?;
+                float_size(&array).map(|_| rows)
+            }
+            _ => Table::new(info, data, is_item, None, &Pins::new(data.py())).map(|table| table.rows),
+        };
+        if !is_list(data) {
+            return Ok(vec![1; rows(data, false)?]);
+        }
+        each_sequence(data, |item| limits::sequence_length(rows(item, true)? as u64))
     }
 
     pub fn num_sequences(&self) -> usize {
         match self {
             Self::Rows(table) => table.rows,
             Self::Sequences(sequences) => sequences.len(),
-        }
-    }
-
-    pub fn length(&self, sequence: usize) -> u32 {
-        match self {
-            Self::Rows(_) => 1,
-            Self::Sequences(sequences) => sequences[sequence].len() as u32,
         }
     }
 
@@ -73,15 +89,36 @@ impl Column {
     }
 }
 
+fn is_list(data: &Bound<'_, PyAny>) -> bool {
+    data.is_instance_of::<PyList>() || data.is_instance_of::<PyTuple>()
+}
+
+fn each_sequence<T>(
+    list: &Bound<'_, PyAny>,
+    convert: impl Fn(&Bound<'_, PyAny>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let items = list.try_iter().carry(list.py())?.enumerate().map(|(number, item)| {
+        let converted = item.carry(list.py()).and_then(|item| convert(&item));
+        converted.map_err(|error| error.context(format_args!("sequence {number}")))
+    });
+    items.collect()
+}
+
 impl Table {
     /// An item of a list may also be a single sample, without the axis that counts them.
-    fn new(info: &StreamInfo, data: &Bound<'_, PyAny>, is_item: bool, pins: &Pins) -> Result<Self> {
+    fn new(
+        info: &StreamInfo,
+        data: &Bound<'_, PyAny>,
+        is_item: bool,
+        unshared: Option<Unshared>,
+        pins: &Pins,
+    ) -> Result<Self> {
         let dim = info.dim();
         match info.storage {
             Storage::Dense => {
                 let array = as_array(data, is_item)?;
                 let rows = count_rows(array.shape(), &info.shape, is_item)?;
-                let (bytes, order, double) = match pins.floats_as_stored(&array)? {
+                let (bytes, order, double) = match floats_as_stored(&array, unshared, pins)? {
                     (Floats::F32(values), order) => (values.into_bytes(), order, false),
                     (Floats::F64(values), order) => (values.into_bytes(), order, true),
                 };
@@ -130,7 +167,7 @@ fn csr(matrix: &Bound<'_, PyAny>, dim: usize, is_item: bool, pins: &Pins) -> Res
     if offsets.len() != rows + 1 {
         return Err(Error::malformed(format!("indptr has {} entries, expected {}", offsets.len(), rows + 1)));
     }
-    match pins.floats(&part(intern!(py, "data"))?)? {
+    match floats(&part(intern!(py, "data"))?, pins)? {
         Floats::F32(values) => SparseSamples::from_f32(offsets, indices, values),
         Floats::F64(values) => SparseSamples::from_f64(offsets, indices, values),
     }

@@ -5,8 +5,8 @@ use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 
-use super::borrow::{Array, integers};
 use super::chunk::{by_stream, check_counts};
+use super::values::{Array, integers};
 use crate::errors::{Carry, class_of};
 
 /// `None` if the deserializer does not know its lengths.

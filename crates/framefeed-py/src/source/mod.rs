@@ -1,9 +1,10 @@
 //! A deserializer written in Python.
 
-mod borrow;
 mod chunk;
 mod column;
 mod index;
+mod pins;
+pub mod values;
 
 use std::sync::{Arc, Mutex};
 
@@ -11,8 +12,10 @@ use framefeed::sync::lock;
 use framefeed::{CHUNK_SAMPLES, Chunk, Deserializer, Error, Index, Result, StreamInfo, limits};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
 
-use self::chunk::PythonChunk;
+use self::chunk::{PythonChunk, by_stream, check_counts};
+use self::column::Column;
 use crate::callback::Callback;
 use crate::errors::{Carry, Raise};
 use crate::interpreter::attach;
@@ -67,7 +70,7 @@ impl Deserializer for PythonSource {
         attach(|py| {
             let arguments = (chunk,).into_pyobject(py).carry(py)?;
             let data = get_chunk.call(&arguments, || format!("raised by get_chunk({chunk})"))?;
-            Ok(Box::new(PythonChunk::new(&self.streams, &data)?) as _)
+            Ok(Box::new(PythonChunk::new(&self.streams, data)?) as _)
         })
     }
 
@@ -81,15 +84,18 @@ impl Deserializer for PythonSource {
 #[pyfunction]
 pub fn measure<'py>(
     infos: &Bound<'py, PyAny>,
-    data: &Bound<'py, PyAny>,
+    data: &Bound<'py, PyMapping>,
 ) -> PyResult<(Bound<'py, PyArray2<u32>>, Vec<usize>)> {
     let py = data.py();
     let streams = stream::from_python(infos).raise(py)?;
-    let chunk = PythonChunk::new(&streams, data).raise(py)?;
-    let (count, mut lengths, mut ends, mut samples) = (chunk.num_sequences(), Vec::new(), Vec::new(), 0);
+    let columns = by_stream(&streams, data, Column::measure).raise(py)?;
+    check_counts(&streams, columns.iter().map(Vec::len)).raise(py)?;
+    let (count, mut lengths, mut ends, mut samples) =
+        (columns.first().map_or(0, Vec::len), Vec::new(), Vec::new(), 0);
     for sequence in 0..count {
-        lengths.extend(chunk.lengths(sequence));
-        samples += u64::from(chunk.lengths(sequence).max().unwrap_or(0));
+        let of_streams = || columns.iter().map(|column| column[sequence]);
+        lengths.extend(of_streams());
+        samples += u64::from(of_streams().max().unwrap_or(0));
         if samples > CHUNK_SAMPLES || sequence + 1 == count {
             ends.push(sequence + 1);
             samples = 0;
