@@ -121,6 +121,11 @@ impl StreamBatch {
         &self.arrays
     }
 
+    /// As [`arrays`](Self::arrays), to keep them or write to them.
+    pub fn into_arrays(self) -> Arrays {
+        self.arrays
+    }
+
     /// A dense stream, with the layout's axes and then the sample's.
     pub fn dense<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
         let shape = [self.layout.shape(), self.info.shape.clone()].concat();

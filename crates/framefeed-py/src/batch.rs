@@ -1,70 +1,73 @@
-//! A minibatch for Python. Each stream owns its buffers, so keeping the labels frees the features.
+//! A minibatch for Python. Each array has an owner of its own, so keeping the labels frees the features.
 
 use std::sync::Arc;
 
-use framefeed::{Buffer, Layout, Minibatch, Storage, StreamInfo};
+use framefeed::{Arrays, BatchStream, Buffer, Layout, Minibatch, Storage, StreamInfo};
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
 
 use crate::array::Array;
-use crate::dlpack::{Device, Kind, Owner, Tensor};
+use crate::dlpack::{Kind, Tensor};
 use crate::process::Local;
 
 /// One stream of a minibatch, wherever its buffers are.
-pub trait StreamData: Send + Sync {
-    fn layout(&self) -> &Layout;
+pub struct StreamData {
+    layout: Arc<Layout>,
     /// The buffers, by the names that `StreamBatch.arrays` gives them.
-    fn tensors(self: Arc<Self>) -> Vec<(&'static str, Tensor)>;
+    tensors: Vec<(&'static str, Tensor)>,
+}
+
+impl StreamData {
+    /// `tensor` is given each array with its kind, and its shape unless it is flat.
+    pub fn new<S: BatchStream, A>(
+        stream: S,
+        into_arrays: impl FnOnce(S) -> Arrays<A>,
+        tensor: impl Fn(A, Kind, Option<Vec<usize>>) -> Tensor,
+    ) -> Self {
+        let (info, layout) = stream.shared();
+        let (roles, layout) = (roles(info, layout), layout.clone());
+        let arrays = match into_arrays(stream) {
+            Arrays::Dense { values } => vec![values],
+            Arrays::Classes { ids, values } => vec![ids, values],
+            Arrays::Sparse { offsets, indices, values } => vec![offsets, indices, values],
+        };
+        let named = |(array, (name, kind, shape))| (name, tensor(array, kind, shape));
+        Self { layout, tensors: arrays.into_iter().zip(roles).map(named).collect() }
+    }
 }
 
 #[pyclass(frozen, module = "framefeed._native")]
+#[derive(Clone)]
 pub struct Batch {
     /// Without its streams.
-    head: Local<Minibatch>,
-    streams: Vec<Arc<dyn StreamData>>,
+    head: Arc<Local<Minibatch>>,
+    streams: Vec<Arc<StreamData>>,
 }
 
 impl From<Minibatch> for Batch {
     fn from(mut batch: Minibatch) -> Self {
-        let streams = batch.take_streams().into_iter().map(|stream| Arc::new(Local::new(stream)) as _);
-        Self::new(batch, streams.collect())
+        let tensor = |buffer: Buffer, kind: Kind, shape: Option<_>| {
+            let shape = shape.unwrap_or_else(|| vec![buffer.as_slice::<u8>().len() / kind.size()]);
+            Tensor::of_buffer(buffer, shape, kind)
+        };
+        let data = |stream| StreamData::new(stream, framefeed::StreamBatch::into_arrays, tensor);
+        let streams = batch.take_streams().into_iter().map(data);
+        Self::new(batch, streams)
     }
 }
 
 impl Batch {
-    pub fn new(head: Minibatch, streams: Vec<Arc<dyn StreamData>>) -> Self {
-        Self { head: Local::new(head), streams }
-    }
-}
-
-impl Owner for Local<framefeed::StreamBatch> {}
-
-impl StreamData for Local<framefeed::StreamBatch> {
-    fn layout(&self) -> &Layout {
-        (**self).layout()
-    }
-
-    fn tensors(self: Arc<Self>) -> Vec<(&'static str, Tensor)> {
-        let tensor = |(buffer, (name, kind, shape)): (&Buffer, Role)| {
-            let bytes = buffer.as_slice::<u8>();
-            let shape = shape.unwrap_or_else(|| vec![bytes.len() / kind.size()]);
-            #[allow(unsafe_code)]
-            // SAFETY: `StreamBatch::new` has checked each buffer against the layout. The buffers keep
-            // their addresses for as long as `self`, and Rust reads them no more.
-            let tensor =
-                unsafe { Tensor::new(bytes.as_ptr() as usize, shape, kind, Device::Cpu, self.clone()) };
-            (name, tensor)
-        };
-        self.arrays().iter().zip(roles(self.info(), self.layout())).map(tensor).collect()
+    pub fn new(head: Minibatch, streams: impl Iterator<Item = StreamData>) -> Self {
+        Self { head: Arc::new(Local::new(head)), streams: streams.map(Arc::new).collect() }
     }
 }
 
 /// An array's name, its kind, and its shape unless it is flat.
-pub type Role = (&'static str, Kind, Option<Vec<usize>>);
+type Role = (&'static str, Kind, Option<Vec<usize>>);
 
 /// The role of each of a stream's arrays, in their order.
-pub fn roles(info: &StreamInfo, layout: &Layout) -> Vec<Role> {
+fn roles(info: &StreamInfo, layout: &Layout) -> Vec<Role> {
     let (grid, value) = (layout.shape(), Kind::Float(info.dtype));
     // Ids, indices and offsets are `u32` below 2³¹, so they read the same as `i32`.
     match info.storage {
@@ -129,52 +132,52 @@ impl Batch {
 }
 
 #[pyclass(frozen, module = "framefeed._native")]
-pub struct StreamBatch(Arc<dyn StreamData>);
+pub struct StreamBatch(Arc<StreamData>);
 
 #[pymethods]
 impl StreamBatch {
     #[getter]
     fn layout(&self) -> Option<String> {
-        serde_json::json!(self.0.layout().kind()).as_str().map(String::from)
+        serde_json::json!(self.0.layout.kind()).as_str().map(String::from)
     }
 
     #[getter]
     fn grid(&self) -> Vec<usize> {
-        self.0.layout().shape()
+        self.0.layout.shape()
     }
 
     #[getter]
     fn num_samples(&self) -> usize {
-        self.0.layout().num_samples()
+        self.0.layout.num_samples()
     }
 
     #[getter]
     fn stride(&self) -> usize {
-        self.0.layout().stride()
+        self.0.layout.stride()
     }
 
     fn arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        self.0.clone().tensors().into_iter().map(|(name, tensor)| (name, Array(tensor))).into_py_dict(py)
+        self.0.tensors.iter().map(|(name, tensor)| (name, Array(tensor.clone()))).into_py_dict(py)
     }
 
     fn lengths<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        widened(py, self.0.layout().lengths())
+        widened(py, self.0.layout.lengths())
     }
 
     fn offsets<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        widened(py, self.0.layout().offsets())
+        widened(py, self.0.layout.offsets())
     }
 
     fn mask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArrayDyn<bool>> {
-        self.0.layout().mask().into_pyarray(py)
+        self.0.layout.mask().into_pyarray(py)
     }
 
     fn resets<'py>(&self, py: Python<'py>) -> Bound<'py, PyArrayDyn<bool>> {
-        self.0.layout().resets().into_pyarray(py)
+        self.0.layout.resets().into_pyarray(py)
     }
 
     fn placements<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        let layout = self.0.layout();
+        let layout = &self.0.layout;
         let fields = (0..layout.lengths().len()).map(|sequence| layout.placement(sequence)).flat_map(|at| {
             let after = at.after.map_or(-1, |after| after as i64);
             [at.row.into(), at.step.into(), at.before as i64, at.len.into(), after]

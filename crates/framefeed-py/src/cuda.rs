@@ -3,61 +3,33 @@
 
 use std::sync::Arc;
 
-use framefeed::cuda::{DeviceArray, DeviceBatch, DeviceStream};
-use framefeed::{Arrays, BatchStream, Buffer, Layout};
+use framefeed::cuda::{DeviceArray, DeviceBatch, DeviceStream, Loan};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::batch::{Batch, Role, StreamData, roles};
-use crate::dlpack::{Device, Owner, Tensor};
+use crate::batch::{Batch, StreamData};
+use crate::dlpack::{Device, Kind, Owner, Tensor};
 use crate::errors::Raise;
 use crate::process::Local;
 
-/// Each array has an owner of its own, so that keeping one gives the others back.
-struct OnDevice {
-    layout: Arc<Layout>,
-    tensors: Vec<(&'static str, Tensor)>,
-}
-
 impl From<DeviceBatch> for Batch {
     fn from(mut batch: DeviceBatch) -> Self {
-        let streams = batch.take_streams().into_iter().map(|stream| Arc::new(OnDevice::new(stream)) as _);
-        Self::new(batch.with_streams(Vec::new()), streams.collect())
+        let data = |stream| StreamData::new(stream, DeviceStream::into_arrays, tensor);
+        let streams = batch.take_streams().into_iter().map(data);
+        Self::new(batch.with_streams(Vec::new()), streams)
     }
 }
 
-impl OnDevice {
-    fn new(stream: DeviceStream) -> Self {
-        let (layout, roles) = (stream.shared().1.clone(), roles(stream.info(), stream.layout()));
-        let arrays = match stream.into_arrays() {
-            Arrays::Dense { values } => vec![values],
-            Arrays::Classes { ids, values } => vec![ids, values],
-            Arrays::Sparse { offsets, indices, values } => vec![offsets, indices, values],
-        };
-        Self { layout, tensors: arrays.into_iter().zip(roles).map(tensor).collect() }
-    }
-}
-
-fn tensor((array, (name, kind, shape)): (DeviceArray, Role)) -> (&'static str, Tensor) {
+fn tensor(array: DeviceArray, kind: Kind, shape: Option<Vec<usize>>) -> Tensor {
     let shape = shape.unwrap_or_else(|| vec![array.len()]);
     assert_eq!((shape.iter().product::<usize>(), kind.size()), (array.len(), array.value_type().size()));
     let (address, device) = (array.pointer() as usize, Device::Cuda(array.gpu().ordinal() as i32));
     // SAFETY: the array has that many values of that kind, and owns them.
-    (name, unsafe { Tensor::new(address, shape, kind, device, Arc::new(Local::new(array))) })
+    unsafe { Tensor::new(address, shape, kind, device, Arc::new(Local::new(Arc::new(array)))) }
 }
 
-impl StreamData for OnDevice {
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn tensors(self: Arc<Self>) -> Vec<(&'static str, Tensor)> {
-        self.tensors.clone()
-    }
-}
-
-impl Local<DeviceArray> {
-    fn usable(&self) -> PyResult<&DeviceArray> {
+impl Local<Arc<DeviceArray>> {
+    fn usable(&self) -> PyResult<&Arc<DeviceArray>> {
         if self.is_inherited() {
             Err(PyBufferError::new_err("CUDA memory cannot be used after a fork"))
         } else {
@@ -66,11 +38,11 @@ impl Local<DeviceArray> {
     }
 }
 
-impl Owner for Local<DeviceArray> {
-    fn hand_over(&self, py: Python<'_>, stream: Option<i64>) -> PyResult<()> {
+impl Owner for Local<Arc<DeviceArray>> {
+    fn hand_over(&self, py: Python<'_>, stream: Option<i64>) -> PyResult<Option<Arc<dyn Owner>>> {
         let array = self.usable()?;
         let handle = match stream.unwrap_or(1) {
-            -1 => return Ok(()),
+            -1 => return Ok(None),
             handle @ 1.. => handle as usize,
             other => {
                 let message =
@@ -78,9 +50,10 @@ impl Owner for Local<DeviceArray> {
                 return Err(PyValueError::new_err(message));
             }
         };
-        // SAFETY: by the protocol it is a stream of this device. The manual asks that it outlive the tensor.
+        // SAFETY: by the protocol it is a stream of this device. The loan ends with the consumer's
+        // tensor, which the manual asks the stream to outlive.
         let stream = unsafe { array.gpu().context().wrap_borrowed_stream(handle as _) };
-        array.lend_to(&stream).raise(py)
+        Ok(Some(Arc::new(Local::new(Loan::new(array.clone(), stream).raise(py)?))))
     }
 
     fn copy(&self, py: Python<'_>, tensor: &Tensor, device: (i32, i32)) -> PyResult<Tensor> {
@@ -90,13 +63,9 @@ impl Owner for Local<DeviceArray> {
                 "an array on a GPU can be copied only to the CPU; clone the tensor instead",
             ));
         }
-        let mut buffer = py.detach(|| array.download()).raise(py)?;
-        let address = buffer.as_mut_slice::<u8>().as_mut_ptr() as usize;
-        // SAFETY: the buffer holds the same values, and keeps its address.
-        Ok(unsafe {
-            Tensor::new(address, tensor.shape().to_vec(), tensor.kind(), Device::Cpu, Arc::new(buffer))
-        })
+        let buffer = py.detach(|| array.download()).raise(py)?;
+        Ok(Tensor::of_buffer(buffer, tensor.shape().to_vec(), tensor.kind()))
     }
 }
 
-impl Owner for Buffer {}
+impl Owner for Local<Loan> {}

@@ -4,12 +4,13 @@
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
-use framefeed::{Allocator, Dtype, HeapAllocator, Memory};
+use framefeed::{Allocator, Buffer, Dtype, HeapAllocator, Memory};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::errors::Raise;
+use crate::process::Local;
 
 const VERSION: [u32; 2] = [1, 0];
 const FLAG_IS_COPIED: u64 = 1 << 1;
@@ -55,10 +56,11 @@ impl Kind {
 ///
 /// The provided methods are right for the CPU's memory.
 pub trait Owner: Send + Sync {
-    /// Makes the values safe to use on the consumer's `stream`.
-    fn hand_over(&self, _py: Python<'_>, stream: Option<i64>) -> PyResult<()> {
+    /// Makes the values safe to use on the consumer's `stream`. It may give an owner that stands in
+    /// for this one for as long as that consumer has them.
+    fn hand_over(&self, _py: Python<'_>, stream: Option<i64>) -> PyResult<Option<Arc<dyn Owner>>> {
         match stream {
-            None | Some(-1) => Ok(()),
+            None | Some(-1) => Ok(None),
             Some(_) => Err(PyValueError::new_err("an array on the CPU takes no stream")),
         }
     }
@@ -82,6 +84,7 @@ pub trait Owner: Send + Sync {
 }
 
 impl Owner for Box<dyn Memory> {}
+impl Owner for Local<Buffer> {}
 
 /// A contiguous, row-major array.
 #[derive(Clone)]
@@ -116,6 +119,16 @@ impl Tensor {
         Self { address, shape, kind, device, owner }
     }
 
+    /// Takes over a buffer of the host's. Panics unless it holds exactly such values.
+    pub fn of_buffer(mut buffer: Buffer, shape: Vec<usize>, kind: Kind) -> Self {
+        let bytes = buffer.as_mut_slice::<u8>();
+        assert_eq!(bytes.len(), shape.iter().product::<usize>() * kind.size());
+        let address = bytes.as_mut_ptr() as usize;
+        // SAFETY: the address is that of a writable, aligned block, which stays where it is. The owner
+        // never looks into the buffer, so Rust has no reference to it while others write.
+        unsafe { Self::new(address, shape, kind, Device::Cpu, Arc::new(Local::new(buffer))) }
+    }
+
     /// `None` if there are no values.
     pub fn address(&self) -> Option<usize> {
         (!self.shape.contains(&0)).then_some(self.address)
@@ -142,8 +155,10 @@ impl Tensor {
                 "the array cannot reach the device {device:?} without a copy"
             )));
         }
-        let tensor = if copied { self.owner.copy(py, self, device)? } else { self.clone() };
-        tensor.owner.hand_over(py, request.stream)?;
+        let mut tensor = if copied { self.owner.copy(py, self, device)? } else { self.clone() };
+        if let Some(owner) = tensor.owner.hand_over(py, request.stream)? {
+            tensor.owner = owner;
+        }
         let flags = if copied { FLAG_IS_COPIED } else { 0 };
         match request.max_version {
             Some((major, _)) if major >= VERSION[0] => capsule::<Versioned>(py, tensor, flags),
