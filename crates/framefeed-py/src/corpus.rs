@@ -28,6 +28,9 @@ pub struct Corpus {
     /// What the config file said, for opening the corpus again.
     #[pyo3(get)]
     file_text: String,
+    /// As it was written: the config no longer tells a bare `"cuda"` from `"cuda:0"`.
+    #[pyo3(get)]
+    device: String,
 }
 
 #[pymethods]
@@ -53,6 +56,7 @@ impl Corpus {
             own.push(source);
         }
         let config = merged.parse(&base, &overrides).raise(py)?;
+        let device = merged.device_as_written(&overrides);
         for (source, (deserializer, _)) in own.iter_mut().zip(&sources) {
             source.read_index(deserializer, |name| config.streams[name].broadcast).raise(py)?;
         }
@@ -67,6 +71,7 @@ impl Corpus {
                 config: builder.config().clone(),
                 corpus: Local::new(Arc::new(builder.open_corpus()?)),
                 file_text,
+                device,
             })
         })
     }

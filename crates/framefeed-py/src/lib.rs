@@ -16,6 +16,7 @@ mod engine;
 mod errors;
 mod interpreter;
 mod logging;
+mod offer;
 mod process;
 mod reader;
 mod run;
@@ -47,6 +48,7 @@ mod _native {
         cbf_fields,
         corpus::Corpus,
         load_statistics,
+        offer::Offer,
         reader::Reader,
         run_command, save_statistics,
         source::measure,

@@ -1,6 +1,7 @@
 //! A [`Run`] that any of Python's threads can use, interrupt and drop.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
@@ -9,10 +10,10 @@ use framefeed::{Builder, Error, Result, State};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
-use crate::batch::Batch;
 use crate::corpus::Corpus;
 use crate::errors::{Raise, closed};
 use crate::interpreter;
+use crate::offer::Offer;
 use crate::process::Local;
 use crate::run::Run;
 use crate::settings::Settings;
@@ -86,16 +87,16 @@ impl Reader {
         self.ask(py, |run| run.state().to_json())
     }
 
-    fn next(&self, py: Python<'_>) -> PyResult<Option<Batch>> {
+    fn next(&self, py: Python<'_>, with_state: bool) -> PyResult<Option<Offer>> {
         // `list(reader)` runs no bytecode of its own, and batches may be ready faster than a slice.
         py.check_signals()?;
         loop {
-            let next = |run: &mut Run| match run.has_failed() {
+            let next = |run: &mut Run| match run.needs_recovery() {
                 true => Ok(Some(None)),
-                false => Ok(run.next(SLICE)?.map(Some)),
+                false => Ok(run.next(SLICE, with_state)?.map(Some)),
             };
             match self.attempt(py, next)? {
-                Some(batch) => return Ok(batch),
+                Some(offer) => return Ok(offer),
                 None => self.work(py, Run::recover)?,
             }
         }
@@ -180,8 +181,14 @@ impl Reader {
         py: Python<'_>,
         work: impl FnOnce(&mut Run) -> Result<R> + Send + 'static,
     ) -> PyResult<R> {
-        let run = Arc::clone(&self.run);
-        in_background(py, move || work(lock(&run).as_mut().ok_or_else(closed)?))
+        let (run, interrupted) = (Arc::clone(&self.run), Arc::new(AtomicBool::new(false)));
+        let is_unwanted = Arc::clone(&interrupted);
+        let work = move || {
+            let mut run = lock(&run);
+            // After Ctrl-C it must not start, or it could move the reader behind the caller's next calls.
+            work(run.as_mut().filter(|_| !is_unwanted.load(Ordering::SeqCst)).ok_or_else(closed)?)
+        };
+        in_background(py, work).inspect_err(|_| interrupted.store(true, Ordering::SeqCst))
     }
 }
 

@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use framefeed::{Builder, Corpus, Position, Reader, ReaderOptions, Result, State};
 
-use crate::batch::Batch;
 use crate::engine::{self, Engine};
+use crate::offer::{Offer, Pending};
 
 pub struct Run {
     corpus: Arc<Corpus>,
     options: ReaderOptions,
     engine: Box<dyn Engine>,
+    /// The last batch that the engine gave, unless it has been moved since.
+    pending: Option<Pending>,
     /// The sweeps after which the engine stops.
     limit: u64,
     /// Whether an error has stopped the engine.
@@ -45,14 +47,16 @@ impl Run {
             engine: engine::open(&corpus, &builder.order(first.order))?,
             corpus,
             options,
+            pending: None,
             limit,
             failed: false,
             counted: None,
         })
     }
 
+    /// After the last batch that Python has claimed.
     pub fn position(&self) -> &Position {
-        self.engine.position()
+        self.pending.as_ref().and_then(Pending::position_before).unwrap_or_else(|| self.engine.position())
     }
 
     pub fn epoch(&self) -> u64 {
@@ -60,7 +64,8 @@ impl Run {
     }
 
     pub fn state(&self) -> State {
-        self.engine.state()
+        let ReaderOptions { order, batch, .. } = &self.options;
+        State::new(self.corpus.fingerprint().clone(), order, batch, self.position().clone())
     }
 
     /// A state from the end of a run restores a run that has ended.
@@ -72,7 +77,11 @@ impl Run {
     /// Lengthens a run that has used up its sweeps, or that could do so in the middle of an epoch.
     pub fn prolong(&mut self) -> Result<()> {
         let sweep = self.reach_of_epoch(self.position().sweep());
-        if self.has_ended() || sweep > self.limit { self.go_to(&self.state(), sweep) } else { Ok(()) }
+        if self.ends_at(self.position()) || sweep > self.limit {
+            self.withdraw();
+            self.go_to(&self.state(), sweep)?;
+        }
+        Ok(())
     }
 
     /// The last sweep that an epoch may take in if it is under way in `sweep`.
@@ -86,6 +95,9 @@ impl Run {
     }
 
     pub fn set_batch_size(&mut self, size: usize) -> Result<()> {
+        if self.withdraw() {
+            self.recover()?;
+        }
         self.engine.set_batch_size(size)
     }
 
@@ -106,32 +118,53 @@ impl Run {
     }
 
     /// Whether [`recover`](Self::recover) must come before the next batch.
-    pub fn has_failed(&self) -> bool {
-        self.failed
+    pub fn needs_recovery(&self) -> bool {
+        self.failed || self.pending.as_ref().is_some_and(Pending::is_withdrawn)
     }
 
+    /// Starts the engine again where the reader stands.
     pub fn recover(&mut self) -> Result<()> {
-        self.engine.restore(&self.state()).map(|()| self.failed = false)
+        self.withdraw();
+        self.engine.restore(&self.state()).map(|()| (self.failed, self.pending) = (false, None))
     }
 
-    /// `Some(None)` at the end of the run. If no batch is ready it waits and gives `None`, so that a
-    /// signal that came meanwhile is handled before the position moves.
-    pub fn next(&mut self, timeout: Duration) -> Result<Option<Option<Batch>>> {
-        let engine = &mut self.engine;
-        let next = engine.wait(Duration::ZERO).and_then(|ready| match ready {
-            true => engine.next().map(Some),
-            false => engine.wait(timeout).map(|_| None),
-        });
-        self.failed = next.is_err();
-        if self.has_ended() {
-            // Only on seeing its end does the engine release the last window's chunks.
-            self.engine.next()?;
+    /// Offers the next batch, which is the same one until it is claimed; `Some(None)` at the end of the
+    /// run. If no batch is ready it waits and gives `None`, so that signals can be handled.
+    pub fn next(&mut self, timeout: Duration, with_state: bool) -> Result<Option<Option<Offer>>> {
+        loop {
+            if let Some(offer) = self.offer(with_state) {
+                return Ok(Some(Some(offer)));
+            }
+            let before = self.engine.position().clone();
+            let engine = &mut self.engine;
+            let next = engine.wait(Duration::ZERO).and_then(|ready| match ready {
+                true => engine.next().map(Some),
+                false => engine.wait(timeout).map(|_| None),
+            });
+            self.failed = next.is_err();
+            match next? {
+                Some(Some(batch)) => self.pending = Some(Pending::new(batch, before)),
+                Some(None) => return Ok(Some(None)),
+                None => return Ok(None),
+            }
+            if self.ends_at(self.engine.position()) {
+                // Only on seeing its end does the engine release the last window's chunks.
+                self.engine.next()?;
+            }
         }
-        next
     }
 
-    fn has_ended(&self) -> bool {
-        self.position().current_sweep() >= self.limit
+    fn offer(&self, with_state: bool) -> Option<Offer> {
+        self.pending.as_ref()?.offer(|| with_state.then(|| self.engine.state()))
+    }
+
+    /// Keeps any other thread from moving the reader by a claim. True if the engine is then a batch ahead.
+    fn withdraw(&self) -> bool {
+        self.pending.as_ref().is_some_and(Pending::withdraw)
+    }
+
+    fn ends_at(&self, position: &Position) -> bool {
+        position.current_sweep() >= self.limit
     }
 
     /// A reader that is only moved and asked, and so starts no thread.
@@ -146,11 +179,12 @@ impl Run {
         seek(&mut probe).map(|()| probe.state())
     }
 
-    /// If it fails, nothing changes.
+    /// If it fails, the position stays.
     fn go_to(&mut self, state: &State, sweep: u64) -> Result<()> {
         let order = reaching(&self.options, sweep).order;
+        self.withdraw();
         self.engine.restore_in_run(state, &order)?;
-        (self.limit, self.failed) = (order.sweep_limit(), false);
+        (self.limit, self.failed, self.pending) = (order.sweep_limit(), false, None);
         Ok(())
     }
 }

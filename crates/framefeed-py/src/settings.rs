@@ -111,6 +111,14 @@ impl Settings {
         self.absent.iter().try_for_each(|path| self.check_spelling(path, base, overrides)).map(|()| config)
     }
 
+    /// The text that gives the device, in settings that have been parsed.
+    pub fn device_as_written(&self, overrides: &[String]) -> String {
+        let unquoted = |text: &str| text.trim().trim_matches(['"', '\'']).to_owned();
+        let mut pairs = overrides.iter().filter_map(|setting| setting.split_once('='));
+        let overridden = pairs.rfind(|(key, _)| unquoted(key) == "device").map(|(_, value)| value);
+        unquoted(overridden.or_else(|| self.table.get("device")?.as_str()).unwrap_or("cpu"))
+    }
+
     /// Removing a misspelt key would leave the real one in force. The parser is asked by setting it.
     fn check_spelling(&self, path: &[String], base: &Path, overrides: &[String]) -> Result<()> {
         let Some((key, tables)) = path.split_last() else { return Ok(()) };

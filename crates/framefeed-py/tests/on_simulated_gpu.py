@@ -4,7 +4,9 @@ import ctypes
 import os
 import pickle
 import sys
+import traceback
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import pytest
 import framefeed
 
 LATE_COPIES, LATE_CONSUMER = 0, 1
+CAPTURE_GLOBALLY = 0
 SPLICED = {"streams": {"features": {"context": [2, 1]}}}
 FRAMES = {"mode": "frames", "size": 4000}
 
@@ -108,6 +111,105 @@ def check_a_reader_keeps_its_device_and_a_fork_refuses_its_arrays(config):
             os._exit(7)
         os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def check_a_stream_may_be_destroyed_once_its_tensors_are_gone(config):
+    for schedule in LATE_COPIES, LATE_CONSUMER:
+        driver, own, copies = simulate(schedule), c_void_p(), []
+        host = framefeed.Reader(config, batch=FRAMES, prefetch={"depth": 2})
+        for batch in host.with_options(device="cuda"):
+            for _ in range(10):
+                driver.cuStreamCreate(byref(own), 1)
+                copies.append(start_reading(driver, batch["features"], own.value))
+                driver.cuStreamDestroy_v2(own)
+        assert driver.simulation_counts(True).faults == 0
+        expected = [batch["features"] for batch in host for _ in range(10)]
+        assert all(np.array_equal(*pair) for pair in zip(copies, expected, strict=True))
+
+
+def check_the_workers_leave_the_capture_of_a_graph_valid(config):
+    driver, own = simulate(LATE_COPIES), c_void_p()
+    driver.cuStreamCreate(byref(own), 1)
+    reader = framefeed.Reader(config, **SPLICED, batch=FRAMES, device="cuda")
+    assert driver.cuStreamBeginCapture_v2(own, CAPTURE_GLOBALLY) == 0
+    assert sum(batch.num_samples for batch in reader) == reader.corpus.lengths.sum()
+    assert driver.cuStreamEndCapture(own, byref(c_void_p())) == 0
+
+
+def check_a_device_can_be_a_number(config):
+    simulate(LATE_COPIES)
+    assert framefeed.Reader(config, device=1).next_batch()["features"].device == "cuda:1"
+    assert framefeed.Reader(config).with_options(device=np.int64(0)).device == "cuda:0"
+    assert framefeed.Reader(framefeed.Corpus(config, device=1)).device == "cuda:1"
+    for wrong in True, -1, 1.0:
+        with pytest.raises(framefeed.ConfigError, match="is no device"):
+            framefeed.Reader(config, device=wrong)
+
+
+def in_a_child(check):
+    if (child := os.fork()) == 0:
+        try:
+            check()
+            os._exit(0)
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def check_a_forked_child_knows_its_place_and_is_told_why_it_cannot_read(config):
+    simulate(LATE_COPIES)
+    reader = framefeed.Reader(config, device="cuda")
+    reader.next_batch()
+    place = reader.state_dict(), reader.epoch, reader.sweep, reader.sample, reader.batch_size
+
+    def check():
+        for read in reader.next_batch, lambda: framefeed.Reader(config, device="cuda"):
+            with pytest.raises(framefeed.DeviceError, match=r"forked.*spawn"):
+                read()
+        assert (reader.state_dict(), reader.epoch, reader.sweep, reader.sample, reader.batch_size) == place
+
+    in_a_child(check)
+
+
+def check_a_fork_is_named_when_another_library_had_started_the_driver(config):
+    simulate(LATE_COPIES).cuInit(0)
+
+    def check():
+        with pytest.raises(framefeed.DeviceError, match=r"forked.*spawn"):
+            framefeed.Reader(config, device="cuda")
+
+    in_a_child(check)
+
+
+def check_no_worker_calls_the_driver_while_the_process_exits(config):
+    simulate(LATE_COPIES)
+    options = {"batch": {"mode": "frames", "size": 4000}, "order": {"endless": True}, "prefetch": {"depth": 1000}}
+    # It outlives the check, so its workers are filling that long queue at the exit.
+    sys.reader = framefeed.Reader(config, streams={"features": {"context": [1, 1]}}, **options, device="cuda")
+    assert sys.reader.next_batch().num_samples == 4000
+
+
+def torch_check_a_bare_cuda_is_pytorchs_current_device(config):
+    import torch
+
+    from framefeed.torch import Dataset
+
+    simulate(LATE_COPIES)
+    torch.cuda.is_available, torch.cuda.current_device = lambda: True, lambda: 1
+    for named, expected in ("cuda", "cuda:1"), ("cuda:0", "cuda:0"), ("cpu", "cpu"):
+        file = Path(config).with_name("with_device.toml")
+        file.write_text(f'device = "{named}"\n' + Path(config).read_text())
+        datasets = [
+            Dataset(file),
+            Dataset(framefeed.Corpus(file)),
+            Dataset(framefeed.Reader(file)),
+            Dataset(config, device=torch.device(named)),
+            Dataset(config, device="cuda:1", overrides=[f"device = {named}"]),
+            Dataset(framefeed.Corpus(config, device="cuda"), device=named),
+        ]
+        assert [dataset.reader.device for dataset in datasets] == [expected] * len(datasets)
+    assert Dataset(config, device=0).reader.device == "cuda:0"
 
 
 if __name__ == "__main__":

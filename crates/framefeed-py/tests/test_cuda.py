@@ -13,6 +13,12 @@ import framefeed
 
 BUILD = Path(__file__).parents[3] / "tests/simulated-driver/driver/build.sh"
 COPY_BY_NUMPY = ["check_an_array_is_copied_to_the_cpu_only_when_asked", "check_rows_from_python_reach_the_device"]
+CHECKS = [
+    pytest.param(name, marks=[pytest.mark.torch] if name.startswith("torch_") else [])
+    for name in vars(on_simulated_gpu)
+    if name.startswith(("check_", "torch_check_"))
+]
+linux = pytest.mark.skipif(sys.platform != "linux", reason="the simulated driver is for Linux")
 
 
 @pytest.fixture(scope="module")
@@ -22,15 +28,29 @@ def driver(tmp_path_factory):
     return folder
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the simulated driver is for Linux")
-@pytest.mark.parametrize("check", [name for name in vars(on_simulated_gpu) if name.startswith("check_")])
+def run(folders, *arguments):
+    environment = os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(map(str, folders))}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+
+
+@linux
+@pytest.mark.parametrize("check", CHECKS)
 def test_on_a_simulated_gpu(check, driver, config):
     if check in COPY_BY_NUMPY and np.lib.NumpyVersion(np.__version__) < "2.1.0":
         pytest.skip("numpy's from_dlpack takes no device")
-    command = [sys.executable, on_simulated_gpu.__file__, check, config]
-    environment = os.environ | {"LD_LIBRARY_PATH": str(driver)}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+    if check.startswith("torch_"):
+        pytest.importorskip("torch")
+    done = run([driver], on_simulated_gpu.__file__, check, config)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@linux
+def test_the_toolkits_stub_is_named_when_it_hides_the_driver(driver, config):
+    script = "import sys, framefeed; framefeed.Reader(sys.argv[1], device='cuda')"
+    message = run([driver / "stubs", driver], "-c", script, config).stderr.splitlines()[-1]
+    assert "DeviceError" in message and f"take {driver / 'stubs'} out of LD_LIBRARY_PATH" in message
+    assert run([driver, driver / "stubs"], "-c", script, config).returncode == 0
 
 
 def test_a_missing_device_is_an_error_and_never_the_cpu(config):

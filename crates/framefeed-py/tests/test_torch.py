@@ -3,6 +3,7 @@
 import copy
 import itertools
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -62,6 +63,15 @@ def test_values_of_every_type_are_not_copied(config, name, dtype):
     buffer = torch.from_dlpack(batch._source.streams["features"])
     assert batch["features"].data_ptr() == buffer.data_ptr()
     assert torch.equal(batch["features"], next(iter(Dataset(config)))["features"].to(getattr(torch, dtype)))
+
+
+@pytest.mark.parametrize(("target", "clones"), [("cuda:1", True), ("cuda", True), ("cuda:0", False), ("cpu", False)])
+def test_a_tensor_is_cloned_before_it_goes_to_another_gpu(config, monkeypatch, target, clones):
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    on_gpu = mock.Mock(is_cuda=True, device=torch.device("cuda:0"))
+    batch = next(iter(Dataset(config)))._map(lambda _: on_gpu)
+    source = on_gpu.clone.return_value if clones else on_gpu
+    assert batch.to(target)["features"] is source.to.return_value
 
 
 def test_tensors_outlive_their_batches(config):

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -52,6 +53,8 @@ class Corpus:
         self._config_text: str | None = None
         self._base = Path(base or (self._config.parent if self._config else "")).absolute()
         self._settings = copy.deepcopy(settings)
+        if "device" in settings:
+            self._settings["device"] = device_name(settings["device"])
         self._overrides = [overrides] if isinstance(overrides, str) else list(overrides)
         self._sources = _checked_sources(sources)
         self._transforms = _transform.listed({} if transforms is None else transforms)
@@ -127,6 +130,13 @@ class Corpus:
 
     def __repr__(self) -> str:
         return f"<framefeed.Corpus of {list(self.streams)} in {self.num_chunks} chunks>"
+
+
+def device_name(device: object) -> str | None:
+    """A `torch.device` prints as its name, and a number is a GPU's, as in PyTorch."""
+    if isinstance(device, numbers.Integral) and not isinstance(device, bool):
+        return f"cuda:{device}"
+    return None if device is None else str(device)
 
 
 def _checked_sources(given: Deserializer | Sequence[Deserializer]) -> list[Deserializer]:

@@ -4,19 +4,23 @@ import copy
 import json
 import operator
 import os
-from collections.abc import Generator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._batch import Batch
-from ._corpus import Corpus, Report
+from ._corpus import Corpus, Report, device_name
 from ._deserializer import Deserializer
 from ._errors import ConfigError, StateError
+from ._loop import BatchLoop, Loop
 from ._stream import StreamInfo
 from ._transform import Transform
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+T = TypeVar("T")
 
 
 class Reader:
@@ -35,7 +39,7 @@ class Reader:
         transforms: Your own transforms, by the name of their stream.
         base: Where relative paths start. Default: the config's folder, or the working directory.
         overrides: Settings such as `"batch.size=256"`, as the command's `--set` takes them.
-        device: `"cpu"`, or a GPU such as `"cuda:0"`, whose arrays go by DLPack. Default: the config's.
+        device: `"cpu"`, or a GPU such as `"cuda:0"` or `0`, whose arrays go by DLPack. Default: the config's.
         rank, world: Which of the training processes this is, from 0, and their number.
     """
 
@@ -56,7 +60,7 @@ class Reader:
         world: int = 1,
         **settings: Any,
     ) -> None:
-        tables = _given(order=order, batch=batch, prefetch=prefetch, device=_name(device))
+        tables = _given(order=order, batch=batch, prefetch=prefetch, device=device_name(device))
         if not isinstance(config, Corpus):
             settings |= _given(streams=streams) | tables
             corpus = Corpus(config, sources=sources, transforms=transforms, base=base, overrides=overrides, **settings)
@@ -76,7 +80,7 @@ class Reader:
         self._opened = _native.Reader(corpus._handle, changes, rank, world)
         self._changes, self._rank, self._world = copy.deepcopy(changes), rank, world
         self._streams = corpus.streams
-        self._loop: object | None = None
+        self._loop: weakref.ref[Loop[Any]] | None = None
         self._begun: int | None = None  # The epoch of which a loop has delivered only a part.
         self._placed = True  # Whether the place is an epoch's start, or a loaded state's.
 
@@ -88,6 +92,18 @@ class Reader:
             fresh.restore(self._opened.state())
             self._opened = fresh
         return self._opened
+
+    @property
+    def _place(self) -> _native.Reader:
+        """For asking where the reader stands. A forked child need not open it again for that, and on a GPU cannot."""
+        if self._corpus is None:
+            raise ConfigError("the reader is closed")
+        return self._opened
+
+    @property
+    def _is_in_loop(self) -> bool:
+        loop = None if self._loop is None else self._loop()
+        return loop is not None and loop.is_running
 
     def with_options(
         self,
@@ -101,46 +117,48 @@ class Reader:
     ) -> Reader:
         """Another reader of the same open corpus, at the start of its run, with these options changed."""
         reader = Reader.__new__(Reader)
-        changes = [*self._changes, _given(order=order, batch=batch, prefetch=prefetch, device=_name(device))]
+        changes = [*self._changes, _given(order=order, batch=batch, prefetch=prefetch, device=device_name(device))]
         reader._open(self.corpus, changes, self.rank if rank is None else rank, self.world if world is None else world)
         return reader
 
-    def __iter__(self) -> Generator[Batch, None, None]:
+    def __iter__(self) -> BatchLoop:
         """The next epoch, or the rest of one after `load_state_dict`, a seek or `next_batch`.
 
         What an earlier loop left unread is passed over. Loops go on past `order.sweeps`, but not
         past `order.max_samples`.
         """
-        if self._begun is not None:
-            self.seek_epoch(self._begun + 1)
-        self._handle.prolong()
-        self._loop = loop = object()
-        try:
-            while (batch := self.next_batch()) is not None:
-                self._begun = None if batch.end_of_epoch else batch.epoch
-                yield batch
-                if batch.end_of_epoch:
-                    return
-                if self._loop is not loop:
-                    raise ConfigError("another loop over this reader has begun; `with_options()` gives a second reader")
-        finally:
-            if self._loop is loop:
-                self._loop = None
+        return BatchLoop(self)
 
     def next_batch(self) -> Batch | None:
         """The next batch, whatever its sweep; `None` once the run has ended.
 
         After an exception the reader stands at the last good batch, and tries again from there.
         """
-        try:
-            batch = self._handle.next()
-        except StopIteration as error:
-            # It would pass for the end of the data.
-            raise RuntimeError("a deserializer or a transform raised StopIteration") from error
-        if batch is None:
-            return None
-        self._begun, self._placed = None, batch.end_of_epoch
-        return Batch(batch, self._streams)
+        return self._deliver(lambda batch, _: batch)
+
+    def _deliver(
+        self, convert: Callable[[Batch, Any], T], *, loop: Loop[T] | None = None, with_state: bool = False
+    ) -> T | None:
+        """What `convert` makes of the next batch and, if asked for, of the state after it as JSON text.
+
+        The reader moves only when that is ready. From then on nothing may be called, here or in the
+        callers, since a signal's handler could run and the batch be lost.
+        """
+        while True:
+            try:
+                offer = self._handle.next(with_state)
+            except StopIteration as error:
+                # It would pass for the end of the data.
+                raise RuntimeError("a deserializer or a transform raised StopIteration") from error
+            if offer is None:
+                return None
+            batch = Batch(offer.batch, self._streams)
+            converted, epoch, is_last = convert(batch, offer.state_after), batch.epoch, batch.end_of_epoch
+            if offer.claim:
+                self._begun, self._placed = None if loop is None or is_last else epoch, is_last
+                if loop is not None:
+                    loop.is_complete = is_last
+                return converted
 
     def __len__(self) -> int:
         """The batches in the whole of the current `epoch`. It reads no data."""
@@ -158,17 +176,17 @@ class Reader:
     @property
     def epoch(self) -> int:
         """The epoch that the next batch of a loop belongs to. Without `order.epoch_size`, an epoch is a sweep."""
-        return self._handle.epoch if self._begun is None else self._begun + (self._loop is None)
+        return self._place.epoch if self._begun is None else self._begun + (not self._is_in_loop)
 
     @property
     def sweep(self) -> int:
         """The sweep that `next_batch` reads from."""
-        return self._handle.sweep
+        return self._place.sweep
 
     @property
     def sample(self) -> int:
         """The samples of all the sequences begun so far, by all ranks; by this one if it reads its own chunks."""
-        return self._handle.sample
+        return self._place.sample
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop that of `epoch`. A state just loaded from within that epoch keeps its place."""
@@ -195,7 +213,7 @@ class Reader:
     @property
     def batch_size(self) -> int:
         """The batch size that was last set, in samples."""
-        return self._handle.batch_size
+        return self._place.batch_size
 
     def set_batch_size(self, size: int) -> None:
         """Changes the batch size: from the next batch, or with `bucket` or bptt from the next sweep."""
@@ -204,7 +222,7 @@ class Reader:
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch handed over, as plain JSON data: the command's `--save-state` format."""
-        state: dict[str, Any] = json.loads(self._handle.state())
+        state: dict[str, Any] = json.loads(self._place.state())
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -274,7 +292,7 @@ class Reader:
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Pickled within a loop, it is a checkpoint: the copy has the rest of the epoch before it.
-        flags = (self._begun, self._placed) if self._loop is None else (None, True)
+        flags = (None, True) if self._is_in_loop else (self._begun, self._placed)
         return (self.corpus, self._changes, self._rank, self._world), self._opened.state(), *flags
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
@@ -289,8 +307,3 @@ class Reader:
 
 def _given(**tables: Any) -> dict[str, Any]:
     return {name: table for name, table in tables.items() if table is not None}
-
-
-def _name(device: object) -> str | None:
-    """A `torch.device` prints as its name."""
-    return None if device is None else str(device)

@@ -83,11 +83,13 @@ class MinibatchSourceFromData(UserMinibatchSource):
         if room <= 0 or (self._max_samples == FULL_DATA_SWEEP and self._delivered > 0 and begin == 0):
             return {}
         end = max(begin + 1, min(column.fit(begin, room) for column in self._columns))
-        self._delivered += max(int(column.starts[end] - column.starts[begin]) for column in self._columns)
-        self._cursor = end % self._count
-        sweep_end = self._cursor == 0 or self._delivered >= self._max_samples
+        delivered = self._delivered + max(int(column.starts[end] - column.starts[begin]) for column in self._columns)
+        sweep_end = end == self._count or delivered >= self._max_samples
         share = slice(begin + worker_rank, end, number_of_workers)
-        return {column.info: column.take(share, sweep_end) for column in self._columns}
+        minibatch = {column.info: column.take(share, sweep_end) for column in self._columns}
+        # Last, so that an interrupt loses nothing.
+        self._cursor, self._delivered = end % self._count, delivered
+        return minibatch
 
     def get_checkpoint_state(self) -> dict[str, Any]:
         return {"cursor": self._cursor, "total_num_samples": self._delivered}

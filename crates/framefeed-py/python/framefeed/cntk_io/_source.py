@@ -99,9 +99,11 @@ class MinibatchSource(HasStreams):
         if (rank, world) != (self._reader.rank, self._reader.world):
             self._reader = self._restored(self._reader.state_dict(), rank, world)
         self._reader.set_batch_size(size)
-        batch = self._reader.next_batch()
+        return self._reader._deliver(lambda batch, _: self._minibatch(batch, wanted)) or {}
+
+    def _minibatch(self, batch: Batch, wanted: Mapping[Any, StreamInformation]) -> dict[Any, MinibatchData]:
         # A reader goes on after a seek past its last sweep.
-        if batch is None or batch.sweep >= self._max_sweeps:
+        if batch.sweep >= self._max_sweeps:
             return {}
         # In order, a share is empty only if the run has nothing more for this worker.
         if batch.num_sequences == 0 and not self._shuffles:

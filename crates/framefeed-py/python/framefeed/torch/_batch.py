@@ -13,6 +13,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .. import _batch
 from .._stream import StreamInfo
+from ._device import moved
 
 
 def _snapshot(source: object, *names: str) -> SimpleNamespace:
@@ -120,7 +121,7 @@ class Batch:
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Batch:
         """The same batch with its data on `device`."""
-        return self._map(lambda tensor: tensor.to(torch.device(device), non_blocking=non_blocking))
+        return self._map(lambda tensor: moved(tensor, torch.device(device), non_blocking))
 
     def pin_memory(self) -> Batch:
         """The same batch with its data in pinned memory. `DataLoader(pin_memory=True)` calls it."""

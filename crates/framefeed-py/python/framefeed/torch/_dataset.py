@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -8,11 +9,14 @@ import torch
 from torch.utils.data import IterableDataset, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
+from .. import _batch
 from .._corpus import Corpus
 from .._errors import ConfigError, StateError
+from .._loop import Loop
 from .._reader import Reader
 from .._stream import StreamInfo
 from ._batch import Batch
+from ._device import ReaderOnCurrentGpu
 from ._ranks import has_ranks, open_together
 
 if TYPE_CHECKING:
@@ -47,16 +51,12 @@ class Dataset(IterableDataset[Batch]):
         world: int | None = None,
         **options: Any,
     ) -> None:
-        if str(options.get("device")) == "cuda" and torch.cuda.is_available():
-            # As everywhere in PyTorch; otherwise all ranks would fill the first GPU.
-            options["device"] = f"cuda:{torch.cuda.current_device()}"
-
         def open_reader(rank: int, world: int) -> Reader:
             if not isinstance(config, Reader):
-                return Reader(config, rank=rank, world=world, **options)
+                return ReaderOnCurrentGpu(config, rank=rank, world=world, **options)
             if options:
                 raise ConfigError(f"give {', '.join(options)} to the Reader, or the Dataset a config in its place")
-            reader = config.with_options(rank=rank, world=world)
+            reader = ReaderOnCurrentGpu.like(config, rank, world)
             reader.load_state_dict(config.state_dict())
             return reader
 
@@ -89,8 +89,9 @@ class Dataset(IterableDataset[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         """The next epoch, or the rest of one after `load_state_dict`. What a loop leaves unread is passed over."""
-        if _is_idle_worker():
-            return
+        return iter(()) if _is_idle_worker() else _Loop(self)
+
+    def _begin_loop(self) -> None:
         self._check_alone()
         if get_worker_info() is not None and self._reader.device != "cpu":
             raise ConfigError("batches on a GPU cannot leave a DataLoader's worker; give it num_workers=0")
@@ -98,10 +99,6 @@ class Dataset(IterableDataset[Batch]):
         if get_worker_info() is not None and order["cross_sweeps"] and not order["epoch_size"]:
             raise ConfigError("under DataLoader workers, order.cross_sweeps needs order.epoch_size")
         self._catch_up()
-        for step, batch in enumerate(self._reader):
-            if step == 0:
-                self._announce(batch.epoch + 1)
-            yield Batch._of(batch, self._reader.state_dict())
 
     def __len__(self) -> int:
         """The batches in the whole of the current `epoch`, on this rank."""
@@ -181,6 +178,35 @@ class Dataset(IterableDataset[Batch]):
         vars(self).update(attributes)
         # A plain pickle or a deep copy is a dataset of its own, whose workers must share these again.
         self._shared.share_memory_()
+
+
+class _Loop(Loop[Batch]):
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset.reader)
+        self._dataset, self._has_announced = dataset, False
+
+    def begin(self) -> None:
+        self._dataset._begin_loop()
+        super().begin()
+
+    def take(self) -> Batch | None:
+        return self._reader._deliver(self._as_tensors, loop=self, with_state=True)
+
+    def _as_tensors(self, batch: _batch.Batch, state: str) -> Batch:
+        if not self._has_announced:
+            self._dataset._announce(batch.epoch + 1)
+            self._has_announced = True
+        return Batch._of(batch, json.loads(state))
+
+    # torchdata saves these beside the dataset's state. It restores even a loop that has finished, lets
+    # its workers read ahead, and throws their batches away. So such a loop must not begin the next epoch.
+    def state_dict(self) -> dict[str, bool]:
+        return {"is_complete": self.is_complete}
+
+    def load_state_dict(self, state: Mapping[str, bool]) -> None:
+        self.is_complete = state["is_complete"]
+        if self.is_complete:
+            self._dataset._announce(self._reader.epoch)
 
 
 def _is_idle_worker() -> bool:
