@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::{Index, Location, Result, Samples, StreamInfo};
@@ -34,6 +35,26 @@ pub trait Deserializer: Send + Sync {
 
     /// A hint that all of `chunk` will soon be read, so that a disk can serve it in one run.
     fn read_ahead(&self, _chunk: usize) {}
+
+    /// The same for some sequences of the [`index`](Self::index), in rising order. A source that is
+    /// joined to another gets this hint, since the other's chunks decide what is read together.
+    ///
+    /// By default it becomes a hint for each chunk that starts with one of them.
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        let chunks = self.index().into_iter().flat_map(|index| index.chunks_starting_with(sequences));
+        chunks.for_each(|chunk| self.read_ahead(chunk));
+    }
+
+    /// Why the length of a sequence of the [`index`](Self::index) may be wrong, if it rests on a
+    /// guess. It is told to the user when that length is far from the other streams'.
+    fn length_doubt(&self, _sequence: usize) -> Option<&'static str> {
+        None
+    }
+
+    /// Every file that is read, so that a tool can keep its output off them.
+    fn input_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// A run of sequences that is loaded, and released, as one.

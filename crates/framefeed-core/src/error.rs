@@ -3,8 +3,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 use serde::{Deserialize, Serialize};
+
+use crate::shown::{as_message, quoted};
 
 /// The result of anything in framefeed that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -87,7 +89,7 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.path.display())?;
+        f.write_str(&as_message(&self.path.to_string_lossy().replace('\n', "\\n")))?;
         let comma = if self.path.as_os_str().is_empty() { "" } else { ", " };
         match self.place {
             Place::File => Ok(()),
@@ -100,7 +102,7 @@ impl fmt::Display for Location {
 /// What went wrong, where, and for which key.
 ///
 /// Context is added on the way up, and the innermost wins: `in_file` on an error that already
-/// names a file changes nothing.
+/// names a file changes nothing. A message is always short and [printable](crate::printable).
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
@@ -118,7 +120,8 @@ impl Error {
     /// An error whose message says what was found and what was expected.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), location: None, key: None, source: None }))
+        let message = as_message(&message.into());
+        Self(Box::new(Details { kind, message, location: None, key: None, source: None }))
     }
 
     /// An [`ErrorKind::Config`] error.
@@ -198,13 +201,13 @@ impl Error {
 
     /// Puts `context` before the message, such as the name of a stream.
     pub fn context(mut self, context: impl fmt::Display) -> Self {
-        self.0.message = format!("{context}: {}", self.0.message);
+        self.0.message = as_message(&format!("{context}: {}", self.0.message));
         self
     }
 
     /// Adds a remark after the message, such as how to mend the fault.
     pub fn note(mut self, note: impl fmt::Display) -> Self {
-        self.0.message = format!("{} ({note})", self.0.message);
+        self.0.message = as_message(&format!("{} ({note})", self.0.message));
         self
     }
 
@@ -233,13 +236,6 @@ impl Error {
     pub fn key(&self) -> Option<&BStr> {
         self.0.key.as_deref().map(BStr::new)
     }
-}
-
-/// Shows text from a file in a message: quoted, escaped and cut to a readable length.
-pub fn quoted(text: &[u8]) -> String {
-    const SHOWN: usize = 200;
-    let more = if text.len() > SHOWN { "…" } else { "" };
-    format!("{:?}{more}", text[..text.len().min(SHOWN)].as_bstr())
 }
 
 impl fmt::Display for Error {

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -93,6 +94,13 @@ impl Index {
         Error::new(ErrorKind::RepeatedKey, "the key is repeated; its first entry counts").for_key(key)
     }
 
+    /// The warning for a file of the corpus that holds no sequence, as a job that failed leaves it.
+    /// A corpus counts it like a skipped sequence.
+    pub fn empty_part(path: &Path) -> Error {
+        Error::new(ErrorKind::Empty, "the file has no entries, so a part of the corpus may be missing")
+            .in_file(path)
+    }
+
     /// Closes a chunk after the sequences pushed so far.
     pub fn end_chunk(&mut self) {
         self.chunk_ends.push(self.len());
@@ -176,6 +184,13 @@ impl Index {
     /// The sequences of a chunk.
     pub fn chunk(&self, chunk: usize) -> Range<usize> {
         chunk.checked_sub(1).map_or(0, |before| self.chunk_ends[before])..self.chunk_ends[chunk]
+    }
+
+    /// The chunks whose first sequence is one of `sequences`.
+    pub fn chunks_starting_with(&self, sequences: &[usize]) -> impl Iterator<Item = usize> {
+        sequences.iter().filter_map(|&sequence| {
+            Some(self.chunk_of(sequence)).filter(|&chunk| self.chunk(chunk).start == sequence)
+        })
     }
 
     /// The chunk that holds a sequence.

@@ -26,6 +26,21 @@ pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {
     Ok(())
 }
 
+/// Refuses work whose many small allocations would come to more `bytes` than the process can get,
+/// since one that fails would abort it. `what` names the work in the error.
+pub fn check_memory(what: &str, bytes: u64) -> Result<()> {
+    const WORTH_ASKING: u64 = 64 << 20;
+    let mut room = Vec::<u8>::new();
+    if bytes >= WORTH_ASKING && room.try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX)).is_err()
+    {
+        let message =
+            format!("{what} would take about {} MiB, above this process's memory limit", bytes >> 20);
+        return Err(Error::new(ErrorKind::Limit, message));
+    }
+    std::hint::black_box(room);
+    Ok(())
+}
+
 /// Checks a sequence's sample count and narrows it to the type that indexes hold.
 pub fn sequence_length(samples: u64) -> Result<u32> {
     check("the sequence's length", samples, MAX_SEQUENCE as u64).map(|()| samples as u32)

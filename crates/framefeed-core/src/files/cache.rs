@@ -1,39 +1,18 @@
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::StampedFile;
 use crate::{Error, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
-/// What tells that a file is the one that was scanned. A missing file has no facts.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Stamp {
-    #[serde(with = "super::path_as_bytes")]
-    path: PathBuf,
-    facts: Option<(u64, SystemTime, (i64, i64))>,
-}
-
-impl Stamp {
-    fn take(path: PathBuf) -> Self {
-        let facts = path.metadata().ok().and_then(|metadata| {
-            // Unlike the time of modification, `cp -p` and `touch` cannot set the time of change back.
-            #[cfg(unix)]
-            let changed = {
-                use std::os::unix::fs::MetadataExt;
-                (metadata.ctime(), metadata.ctime_nsec())
-            };
-            #[cfg(not(unix))]
-            let changed = (0, 0);
-            Some((metadata.len(), metadata.modified().ok()?, changed))
-        });
-        Self { path, facts }
-    }
-}
+/// Files get their times from a clock that may be this far behind.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// A folder that keeps what deserializers learn by scanning their files; or, by default, none.
 ///
@@ -52,13 +31,48 @@ impl IndexCache {
 
     /// The result of `scan`, from the cache if it is there.
     ///
-    /// `identity` holds the format and every option that the result depends on; `sources` lists
-    /// every file and folder that it depends on, including those that were found missing.
+    /// `identity` holds the format and every option that the result depends on. `sources` lists every
+    /// file and folder that it depends on, including those that were found missing, each as it was
+    /// stamped before the scan read it.
+    pub fn get_or_scan_stamped<T: Serialize + DeserializeOwned>(
+        &self,
+        identity: &impl Serialize,
+        scan: impl FnOnce() -> Result<T>,
+        sources: impl FnOnce(&T) -> Vec<StampedFile>,
+    ) -> Result<T> {
+        self.get_or_store(identity, scan, |scanned| Some(sources(scanned)))
+    }
+
+    /// As [`get_or_scan_stamped`](Self::get_or_scan_stamped), for a scan that takes no stamps.
+    ///
+    /// Its result is not kept if a source's times fall within the scan. That misses a whole folder
+    /// that is exchanged meanwhile, and it relies on the file server's clock.
     pub fn get_or_scan<T: Serialize + DeserializeOwned>(
         &self,
         identity: &impl Serialize,
         scan: impl FnOnce() -> Result<T>,
         sources: impl FnOnce(&T) -> Vec<PathBuf>,
+    ) -> Result<T> {
+        let started = SystemTime::now();
+        let scan_after_a_tick = || {
+            if self.folder.is_some() {
+                std::thread::sleep(CLOCK_TICK);
+            }
+            scan()
+        };
+        self.get_or_store(identity, scan_after_a_tick, |scanned| {
+            let stamped: Vec<_> = sources(scanned).into_iter().map(StampedFile::new).collect();
+            let ended = SystemTime::now();
+            (!stamped.iter().any(|file| file.was_touched_within(started, ended))).then_some(stamped)
+        })
+    }
+
+    /// `sources` gives `None` for a result that must not be kept.
+    fn get_or_store<T: Serialize + DeserializeOwned>(
+        &self,
+        identity: &impl Serialize,
+        scan: impl FnOnce() -> Result<T>,
+        sources: impl FnOnce(&T) -> Option<Vec<StampedFile>>,
     ) -> Result<T> {
         let Some(folder) = &self.folder else { return scan() };
         // Relative paths in `identity` mean other files in another working directory.
@@ -70,12 +84,10 @@ impl IndexCache {
             return Ok(cached);
         }
 
-        let started = SystemTime::now();
         let scanned = scan()?;
-        let stamps: Vec<Stamp> = sources(&scanned).into_iter().map(Stamp::take).collect();
-        let during_scan = started..=SystemTime::now();
-        let raced = stamps.iter().filter_map(|stamp| stamp.facts).any(|facts| during_scan.contains(&facts.1));
-        if !raced && let Err(error) = store(folder, &path, &(stamps, &scanned)) {
+        if let Some(sources) = sources(&scanned)
+            && let Err(error) = store(folder, &path, &(sources, &scanned))
+        {
             log::warn!("the index was not cached: {error}");
         }
         Ok(scanned)
@@ -99,7 +111,6 @@ fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     if xxh3_128(body) != u128::from_le_bytes(checksum) {
         return None;
     }
-    let (stamps, scanned) = postcard::take_from_bytes::<Vec<Stamp>>(body).ok()?;
-    let current = stamps.iter().all(|stamp| *stamp == Stamp::take(stamp.path.clone()));
-    current.then(|| postcard::from_bytes(scanned).ok())?
+    let (sources, scanned) = postcard::take_from_bytes::<Vec<StampedFile>>(body).ok()?;
+    sources.iter().all(StampedFile::is_untouched).then(|| postcard::from_bytes(scanned).ok())?
 }

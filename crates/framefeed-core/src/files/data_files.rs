@@ -1,4 +1,3 @@
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,6 +6,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::StampedFile;
 use super::mapping::{self, WORTH_MAPPING};
 use crate::{Error, ErrorKind, Result};
 
@@ -15,9 +15,7 @@ const KEEP_MAPPED: usize = 4096;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct DataFile {
-    #[serde(with = "super::path_as_bytes")]
-    path: PathBuf,
-    size: u64,
+    stamped: StampedFile,
     #[serde(skip)]
     kept: OnceLock<Bytes>,
 }
@@ -25,38 +23,55 @@ struct DataFile {
 /// The files of a corpus, however many, read by byte range. No file stays open.
 ///
 /// A few archives are each mapped once. Of many files, only the range asked for is mapped, for as
-/// long as its bytes live; it is copied if it is small or the process is short of mappings.
+/// long as its bytes live; it is copied if it is small or the process is short of mappings. A file
+/// that has been replaced before it is mapped is an error.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DataFiles {
     files: Vec<DataFile>,
 }
 
 impl DataFiles {
-    /// Adds a file and returns its number. A later read fails if its size is no longer `size`.
+    /// Adds a file and returns its number. A later read fails if its size is not `size`, or if it is
+    /// no longer the file that is there now.
     pub fn push(&mut self, path: PathBuf, size: u64) -> usize {
-        self.files.push(DataFile { path, size, kept: OnceLock::new() });
+        self.push_stamped(StampedFile::of_size(path, size))
+    }
+
+    /// Adds a file that was stamped before it was indexed, and returns its number.
+    pub fn push_stamped(&mut self, stamped: StampedFile) -> usize {
+        self.files.push(DataFile { stamped, kept: OnceLock::new() });
         self.files.len() - 1
+    }
+
+    /// A file, as it was when it was indexed.
+    pub fn get(&self, file: usize) -> &StampedFile {
+        &self.files[file].stamped
+    }
+
+    /// All the files.
+    pub fn iter(&self) -> impl Iterator<Item = &StampedFile> {
+        self.files.iter().map(|file| &file.stamped)
     }
 
     /// The path of a file.
     pub fn path(&self, file: usize) -> &Path {
-        &self.files[file].path
+        self.get(file).path()
     }
 
     /// The paths of all the files.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(|file| &*file.path)
+        self.iter().map(StampedFile::path)
     }
 
     /// The size of a file when it was added.
     pub fn size(&self, file: usize) -> u64 {
-        self.files[file].size
+        self.get(file).size()
     }
 
     /// The bytes `range` of a file.
     pub fn read(&self, file: usize, range: Range<u64>) -> Result<Bytes> {
         let file = &self.files[file];
-        file.read(range, self.files.len() <= KEEP_MAPPED).map_err(|error| error.in_file(&file.path))
+        file.read(range, self.files.len() <= KEEP_MAPPED).map_err(|error| error.in_file(file.stamped.path()))
     }
 
     /// Asks the system to fetch these ranges of these files; neighbours become one request.
@@ -69,7 +84,7 @@ impl DataFiles {
         });
         for (file, range) in runs {
             // A file that has gone is reported when it is read.
-            if let Ok(opened) = self.files[file].open() {
+            if let Ok(opened) = self.get(file).open() {
                 mapping::read_ahead(&opened, range);
             }
         }
@@ -77,28 +92,19 @@ impl DataFiles {
 }
 
 impl DataFile {
-    fn open(&self) -> Result<File> {
-        let file = File::open(&self.path)?;
-        let (now, before) = (file.metadata()?.len(), self.size);
-        if now != before {
-            let message = format!("the file has changed since it was opened: {now} bytes, expected {before}");
-            return Err(Error::new(ErrorKind::Truncated, message));
-        }
-        Ok(file)
-    }
-
     fn read(&self, range: Range<u64>, keep: bool) -> Result<Bytes> {
-        if range.start > range.end || range.end > self.size {
-            let message = format!("expected bytes {range:?}, but the file has only {}", self.size);
+        let size = self.stamped.size();
+        if range.start > range.end || range.end > size {
+            let message = format!("expected bytes {range:?}, but the file has only {size}");
             return Err(Error::new(ErrorKind::Truncated, message));
         }
         let part = |whole: &Bytes| whole.slice(range.start as usize..range.end as usize);
         if let Some(whole) = self.kept.get() {
             return Ok(part(whole));
         }
-        let mut file = self.open()?;
+        let mut file = self.stamped.open()?;
         let len = range.end - range.start;
-        if keep && let Some(whole) = mapping::map(&file, 0..self.size)? {
+        if keep && let Some(whole) = mapping::map(&file, 0..size)? {
             return Ok(part(self.kept.get_or_init(|| whole)));
         }
         if len >= WORTH_MAPPING

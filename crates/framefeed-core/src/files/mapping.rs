@@ -4,19 +4,15 @@
 //! the file, the bytes change under a shared reference; if it shortens the file, reading the lost
 //! pages ends this process with `SIGBUS`. No program can prevent that, so framefeed requires what
 //! every user of mappings does: **a corpus is not modified in place while it is being read.**
-//! Replacing a file by renaming another over it, as framefeed's writers do, is safe.
+//! Renaming another file over it, as framefeed's writers do, leaves a mapping as it was.
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use memmap2::{Mmap, MmapOptions};
-
-use crate::{Error, Result};
 
 /// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
 const MAX_MAPPINGS: usize = 48_000;
@@ -67,22 +63,4 @@ pub(super) fn read_ahead(file: &File, range: Range<u64>) {
             let _ = pages.advise_range(memmap2::Advice::WillNeed, start, REQUEST.min(pages.len() - start));
         }
     }
-}
-
-/// The bytes of a file: mapped if it is large, and otherwise read. The file is closed again.
-pub fn read(path: &Path) -> Result<Bytes> {
-    let read = || -> std::io::Result<Bytes> {
-        let mut file = File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.is_file()
-            && metadata.len() >= WORTH_MAPPING
-            && let Some(bytes) = map(&file, 0..metadata.len())?
-        {
-            return Ok(bytes);
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(bytes.into())
-    };
-    read().map_err(|error| Error::from(error).in_file(path))
 }

@@ -3,15 +3,19 @@
 mod atomic;
 mod cache;
 mod data_files;
+mod glob;
 mod mapping;
+mod open;
 mod paths;
 mod signature;
+mod stamped;
 mod text;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use cache::IndexCache;
 pub use data_files::DataFiles;
-pub use mapping::read;
+pub use open::read;
 pub use paths::{Found, PathRules, find, path_as_bytes, split_range};
 pub use signature::recognize;
-pub use text::{BOM, Line, Lines, read_text};
+pub use stamped::StampedFile;
+pub use text::{BOM, Line, Lines, read_text, reads_back_as_a_line};

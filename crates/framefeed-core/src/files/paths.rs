@@ -52,14 +52,8 @@ pub fn find(base: &Path, paths: &[PathBuf]) -> Result<Vec<Found>> {
             continue;
         };
         let root = if path.is_absolute() { PathBuf::new() } else { real_base()? };
-        let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
-        // As in a shell, `*` passes over hidden files, such as the `._x` that macOS leaves about.
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&pattern.to_string_lossy(), options)
-            .map_err(|error| Error::config(format!("bad glob: {}", error.msg)).in_file(&joined))?;
         let before = found.len();
-        for path in matches {
-            let path = path.map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
+        for path in super::glob::expand(&root, pattern).map_err(|error| error.in_file(&joined))? {
             let name = Vec::from_path_lossy(path.strip_prefix(&root).unwrap_or(&path)).into_owned();
             found.push(Found { path, name, by_glob: true });
         }

@@ -9,12 +9,22 @@ pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// The bytes of a text file without its byte order mark; if that says UTF-16, as UTF-8.
 pub fn read_text(path: &Path) -> Result<Bytes> {
-    let bytes = super::read(path)?;
-    Ok(match encoding_rs::Encoding::for_bom(&bytes) {
+    super::read(path).map(decode)
+}
+
+pub(super) fn decode(bytes: Bytes) -> Bytes {
+    match encoding_rs::Encoding::for_bom(&bytes) {
         None => bytes,
         Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes.slice(mark..),
         Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into(),
-    })
+    }
+}
+
+/// Whether `text`, written as any line of a file, is what [`read_text`] and [`Lines`] give back.
+pub fn reads_back_as_a_line(text: &[u8]) -> bool {
+    let first = Lines::new(text).next();
+    encoding_rs::Encoding::for_bom(text).is_none()
+        && first.is_some_and(|line| line.text == text && line.check().is_ok())
 }
 
 /// A line that is not blank, without white space or a byte order mark around it.

@@ -129,7 +129,10 @@ impl ClassSamples {
 
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
-        if self.marks_starts || !matches!(self.form, Form::Segments(_)) {
+        // Otherwise one line of an MLF could ask for 256 MiB.
+        const LONGEST_MEAN_SEGMENT: usize = 4096;
+        let dense_enough = |segments: &[Segment]| self.len() <= segments.len() * LONGEST_MEAN_SEGMENT;
+        if self.marks_starts || !matches!(&self.form, Form::Segments(segments) if dense_enough(segments)) {
             return self;
         }
         let ids = self.to_vec();
