@@ -56,12 +56,10 @@ impl HtkDeserializer {
     pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
-        let scan: Scan = options.cache.get_or_scan(
+        let scan: Scan = options.cache.get_or_scan_stamped(
             &("htk", &sources, &rules, options.dim),
             || Scan::new(&sources, &rules, options.dim),
-            |scan| {
-                sources.iter().map(|source| &*source.path).chain(scan.files.paths()).map(Into::into).collect()
-            },
+            |scan| scan.inputs().cloned().collect(),
         )?;
         let verified = scan.headers.iter().map(|_| AtomicBool::new(false)).collect();
         Ok(Self { name: name.into(), sources, scan, verified })
@@ -135,7 +133,15 @@ impl Deserializer for HtkDeserializer {
     }
 
     fn read_ahead(&self, chunk: usize) {
-        let extents = self.scan.index.chunk(chunk).filter_map(|sequence| self.extent(sequence).ok());
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        let extents = sequences.iter().filter_map(|&sequence| self.extent(sequence).ok());
         self.scan.files.read_ahead(extents.map(|(file, header, frames)| (file, header.frame_bytes(frames))));
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.paths().map(Into::into).collect()
     }
 }

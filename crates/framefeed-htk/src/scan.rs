@@ -2,18 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules};
+use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, keys, limits};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::file::SNIFFED;
-use crate::{Header, ParameterKind, ScriptLine};
+use crate::{Header, ParameterKind, ScriptLine, hints};
 
 /// Where a sequence is stored, and where it is listed.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -39,6 +38,7 @@ pub(crate) struct Form {
 pub(crate) struct Scan {
     pub(crate) index: Index,
     pub(crate) entries: Vec<Entry>,
+    pub(crate) scripts: Vec<StampedFile>,
     pub(crate) files: DataFiles,
     /// `None` for a file that cannot be read.
     pub(crate) headers: Vec<Option<Header>>,
@@ -56,6 +56,7 @@ impl Entry {
 struct Listing {
     index: Index,
     entries: Vec<Entry>,
+    scripts: Vec<StampedFile>,
     paths: Vec<PathBuf>,
     file_numbers: HashMap<PathBuf, u32>,
 }
@@ -68,11 +69,12 @@ impl Listing {
         })
     }
 
-    /// Adds an entry unless its key is taken, and tells whether it did.
-    fn add(&mut self, key: &[u8], entry: Entry, len: u32, sources: &[Found]) -> bool {
+    /// Adds an entry unless its key, which comes from `name`, is taken, and tells whether it did.
+    fn add(&mut self, key: &[u8], name: &[u8], entry: Entry, len: u32, sources: &[Found]) -> bool {
         if let Some(first) = self.index.find(key) {
             let first = format_args!("in {}", self.entries[first].location(sources));
-            self.index.warn(Index::repeated_key(key).note(first).at(entry.location(sources)));
+            let warning = Index::repeated_key(key).note(first).at(entry.location(sources));
+            self.index.warn(hints::for_repeated_key(warning, name));
             return false;
         }
         self.index.push(key, &[len]);
@@ -82,8 +84,19 @@ impl Listing {
 
     fn add_script(&mut self, sources: &[Found], source: usize, rules: &PathRules) -> Result<()> {
         let script = &sources[source].path;
-        let text = files::read_text(script)?;
-        if let Some(other) = files::recognize(&text) {
+        let stamped = StampedFile::new(script);
+        let text = stamped.read_text()?;
+        self.scripts.push(stamped);
+        let Some(first) = Lines::new(&text).next() else {
+            self.index.warn(Index::empty_part(script));
+            return Ok(());
+        };
+        // A key may happen to start as another format's files do.
+        let is_entry = first
+            .check()
+            .and_then(|()| ScriptLine::parse(first.text))
+            .is_ok_and(|line| line.name != line.path);
+        if let Some(other) = files::recognize(&text).filter(|_| !is_entry) {
             let message = format!("expected a script of HTK feature files, but this is {other}");
             return Err(Error::new(ErrorKind::WrongKind, message).in_file(script));
         }
@@ -101,10 +114,10 @@ impl Listing {
                     }
                     let Range { start, end } = parsed.frames.clone().unwrap_or(0..0);
                     (entry.file, entry.first, entry.whole) = (previous.1, start, parsed.frames.is_none());
-                    self.add(&parsed.key(), entry, end - start, sources);
+                    self.add(&parsed.key(), parsed.name, entry, end - start, sources);
                 }
                 Err(error) => {
-                    if self.add(error.key().map_or(&[], |key| key), entry, 0, sources) {
+                    if self.add(error.key().map_or(&[], |key| key), b"", entry, 0, sources) {
                         self.index.set_fault(self.index.len() - 1, error.at(entry.location(sources)));
                     }
                 }
@@ -119,6 +132,7 @@ impl Scan {
         let mut listing = Listing {
             index: Index::new(1),
             entries: Vec::new(),
+            scripts: Vec::new(),
             paths: Vec::new(),
             file_numbers: HashMap::new(),
         };
@@ -128,12 +142,18 @@ impl Scan {
             } else {
                 let file = listing.file_number(source.path.clone());
                 let entry = Entry { file, whole: true, source: number as u32, ..Entry::default() };
-                listing.add(&keys::from_name(&source.name), entry, 0, sources);
+                listing.add(&keys::from_name(&source.name), &source.name, entry, 0, sources);
             }
         }
-        let Listing { mut index, entries, paths, .. } = listing;
-        let opened: Vec<Result<(Header, u64)>> =
-            paths.par_iter().map(|path| read_header(path).map_err(|error| with_hint(error, path))).collect();
+        let Listing { mut index, entries, scripts, paths, .. } = listing;
+        let open = |path: PathBuf| {
+            let file = StampedFile::new(path);
+            let hint = |error| hints::for_missing_file(error, file.path().as_os_str().as_encoded_bytes());
+            (read_header(&file).map_err(hint), file)
+        };
+        let (opened, stamped): (Vec<Result<(Header, u64)>>, Vec<_>) = paths.into_par_iter().map(open).unzip();
+        // A script that was replaced meanwhile may be of other archives than these.
+        scripts.iter().try_for_each(StampedFile::check)?;
 
         let listed: Vec<usize> =
             (0..index.len()).filter(|&sequence| index.fault(sequence).is_none()).collect();
@@ -155,7 +175,7 @@ impl Scan {
                 }
                 limits::sequence_length(len.into())
             });
-            match checked.map_err(|error| error.in_file(&paths[entry.file as usize])) {
+            match checked.map_err(|error| error.in_file(stamped[entry.file as usize].path())) {
                 Ok(len) => index.set_lengths(sequence, &[len]),
                 Err(error) if entry.line == 0 => index.set_fault(sequence, error),
                 Err(error) => index
@@ -177,11 +197,14 @@ impl Scan {
             }
         })?;
         let mut files = DataFiles::default();
-        for (path, opened) in paths.into_iter().zip(&opened) {
-            files.push(path, opened.as_ref().map_or(0, |&(_, size)| size));
-        }
+        stamped.into_iter().for_each(|file| _ = files.push_stamped(file));
         let headers = opened.into_iter().map(|opened| Some(opened.ok()?.0)).collect();
-        Ok(Self { index, entries, files, headers, form })
+        Ok(Self { index, entries, scripts, files, headers, form })
+    }
+
+    /// Every script and feature file.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &StampedFile> {
+        self.scripts.iter().chain(self.files.iter())
     }
 }
 
@@ -189,14 +212,15 @@ impl Scan {
 /// an HTK header.
 fn is_script(source: &Found) -> bool {
     let named_script = source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp"));
-    let whole_file =
-        || read_header(&source.path).is_ok_and(|(header, size)| header.check_whole(size).is_ok());
+    let whole_file = || {
+        read_header(&StampedFile::new(&source.path))
+            .is_ok_and(|(header, size)| header.check_whole(size).is_ok())
+    };
     named_script || !(source.by_glob || (source.path.is_file() && whole_file()))
 }
 
-fn read_header(path: &Path) -> Result<(Header, u64)> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
+fn read_header(file: &StampedFile) -> Result<(Header, u64)> {
+    let (size, file) = (file.size(), file.open()?);
     let mut start = Vec::with_capacity(SNIFFED);
     file.take(SNIFFED as u64).read_to_end(&mut start)?;
     Ok((Header::parse(&start, size)?, size))
@@ -213,19 +237,6 @@ fn commonest_form<'a>(files: impl Iterator<Item = &'a (Header, u64)>, dim: Optio
         *if *size >= header.file_size() { whole } else { cut } += 1;
     }
     votes.into_iter().max_by_key(|&(form, votes)| (dim == Some(form.dim), votes)).map(|(form, _)| form)
-}
-
-/// Adds the likely cause to the error for a file that cannot be opened.
-fn with_hint(error: Error, path: &Path) -> Error {
-    let path = path.to_string_lossy();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    match error.kind() {
-        ErrorKind::Io if path.contains(":/") => error.note("`replace_prefix` maps a drive to a folder"),
-        ErrorKind::Io if name.contains([' ', '\t']) || path.contains(".wav ") => {
-            error.note("a line names one file: this may be a script of HCopy or of Kaldi")
-        }
-        _ => error,
-    }
 }
 
 impl Form {

@@ -27,7 +27,7 @@ pub struct ScriptLine<'a> {
 }
 
 impl<'a> ScriptLine<'a> {
-    /// Parses a line. White space and double quotes around its parts are passed over.
+    /// Parses a line. White space and quotes, double or single, around its parts are passed over.
     ///
     /// An error has the line's key, so far as that can be told.
     pub fn parse(line: &'a [u8]) -> Result<Self> {
@@ -59,7 +59,7 @@ impl<'a> ScriptLine<'a> {
 
 fn unquote(text: &[u8]) -> &[u8] {
     match text.trim_ascii() {
-        [b'"', inner @ .., b'"'] if !inner.contains(&b'"') => inner,
+        [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => inner,
         text => text,
     }
 }

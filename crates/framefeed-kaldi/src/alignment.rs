@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{IndexCache, PathRules};
+use framefeed_core::files::{IndexCache, PathRules, StampedFile};
 use framefeed_core::{
     Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, StreamInfo,
     chunk_on_demand,
@@ -10,7 +10,7 @@ use framefeed_core::{
 
 use crate::class_map::ClassMap;
 use crate::table::{Stored, Table};
-use crate::{Encoding, Kind, scan, specifier};
+use crate::{Encoding, Kind, scan, specifier, text};
 
 /// Which files an [`AlignmentDeserializer`] reads.
 #[derive(Clone, Debug, Default, Setters)]
@@ -52,6 +52,7 @@ pub struct AlignmentDeserializer {
     name: String,
     table: Table,
     map: Option<ClassMap>,
+    map_path: Option<PathBuf>,
     dim: usize,
 }
 
@@ -64,14 +65,15 @@ impl AlignmentDeserializer {
         let sources = specifier::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
         let map_path = options.map.as_ref().map(|path| options.base.join(path));
-        let map = map_path.as_deref().map(ClassMap::load).transpose()?;
+        let map_file = map_path.as_ref().map(StampedFile::new);
+        let map = map_file.as_ref().map(ClassMap::load).transpose()?;
         let map_name = map_path.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
-        let (table, dim) = options.cache.get_or_scan(
+        let (table, dim) = options.cache.get_or_scan_stamped(
             &("kaldi-alignment", &sources, &rules, options.dim, map_name),
             || measure(scan::scan(&sources, &rules)?, map.as_ref(), options.dim),
-            |(table, _)| table.paths().map(Into::into).chain(map_path.clone()).collect(),
+            |(table, _)| table.inputs().chain(&map_file).cloned().collect(),
         )?;
-        Ok(Self { name: name.into(), table, map, dim })
+        Ok(Self { name: name.into(), table, map, map_path, dim })
     }
 
     /// Every script and archive that the stream reads.
@@ -123,8 +125,22 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
         }
         return table.with(sequence, |_| Err(error));
     }
+    let warnings: Vec<_> =
+        largest.iter().filter_map(|&(sequence, _)| check_line_end(&table, sequence).err()).collect();
+    warnings.into_iter().for_each(|warning| table.index.warn(warning));
     table.index.cut_chunks();
     Ok((table, dim))
+}
+
+/// Nothing tells a line that was typed without its line end from one that was cut.
+fn check_line_end(table: &Table, sequence: usize) -> Result<()> {
+    table.with(sequence, |stored| {
+        if text::is_open_ended(&stored.header, stored.offset, table.files.size(stored.file as usize)) {
+            let message = "the file's last line has no line end, so it may have been cut short";
+            return Err(Error::new(ErrorKind::Ambiguous, message).note("if it is whole, add one"));
+        }
+        Ok(())
+    })
 }
 
 impl Deserializer for AlignmentDeserializer {
@@ -151,6 +167,14 @@ impl Deserializer for AlignmentDeserializer {
     }
 
     fn read_ahead(&self, chunk: usize) {
-        self.table.read_ahead(chunk);
+        self.table.read_ahead(self.table.index.chunk(chunk));
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        self.table.read_ahead(sequences.iter().copied());
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.paths().chain(self.map_path.as_deref()).map(Into::into).collect()
     }
 }

@@ -1,3 +1,4 @@
+use std::borrow::BorrowMut;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use crate::{Encoding, Header, Kind, Object, text};
 ///
 /// Iteration ends at an object whose size cannot be told, since nothing marks where the next starts.
 pub struct Archive {
-    walk: Walk,
+    walk: Walk<Input>,
     path: PathBuf,
 }
 
@@ -25,7 +26,7 @@ impl Archive {
 
     /// Reads an archive that is in memory and not gzipped.
     pub fn parse(bytes: impl Into<Bytes>) -> Result<Self> {
-        Ok(Self { walk: Walk::new(bytes.into().into())?, path: PathBuf::new() })
+        Ok(Self { walk: Walk::new(Input::from(bytes.into()))?, path: PathBuf::new() })
     }
 }
 
@@ -54,15 +55,15 @@ pub(crate) struct Record {
 }
 
 /// Steps from each header of an archive to the next.
-pub(crate) struct Walk {
-    pub(crate) input: Input,
+pub(crate) struct Walk<I> {
+    pub(crate) input: I,
     offset: u64,
     /// Whether the last entry was a line of integers, so that the next starts on the next line.
     by_lines: bool,
 }
 
-impl Walk {
-    pub(crate) fn new(input: Input) -> Result<Self> {
+impl<I: BorrowMut<Input>> Walk<I> {
+    pub(crate) fn new(input: I) -> Result<Self> {
         let mut walk = Self { input, offset: 0, by_lines: false };
         walk.check_start()?;
         (walk.offset, walk.by_lines) = (0, false);
@@ -73,9 +74,10 @@ impl Walk {
         let wrong_kind = |found: &str| {
             Error::new(ErrorKind::WrongKind, format!("expected a Kaldi archive, but this is {found}"))
         };
-        let start = self.input.peek(0)?;
+        let start = self.input.borrow_mut().peek(0)?;
         if is_single_object(start) {
-            let found = self.input.header(0).map_or("an object".into(), |header| header.to_string());
+            let found =
+                self.input.borrow_mut().header(0).map_or("an object".into(), |header| header.to_string());
             return Err(wrong_kind(&format!("a single object with no key: {found}"))
                 .note("list it in a script, as `key file`"));
         }
@@ -88,7 +90,7 @@ impl Walk {
                 Err(wrong_kind("other data, such as HTK features").note(error.message()))
             }
             Some(Record { header: Err(error), offset, .. }) if error.kind() == ErrorKind::Malformed => {
-                let start = self.input.peek(offset)?.trim_ascii_start();
+                let start = self.input.borrow_mut().peek(offset)?.trim_ascii_start();
                 if start.starts_with(BINARY) || start.starts_with(b"[") {
                     return Ok(());
                 }
@@ -102,9 +104,9 @@ impl Walk {
 
     /// The next key, after which `offset` is that of its object. `None` at the file's end.
     fn key(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut bytes = self.input.peek(self.offset)?;
+        let mut bytes = self.input.borrow_mut().peek(self.offset)?;
         if key_span(bytes).end == bytes.len() {
-            bytes = self.input.rest(self.offset)?;
+            bytes = self.input.borrow_mut().rest(self.offset)?;
         }
         let span = key_span(bytes);
         let key = &bytes[span.clone()];
@@ -128,14 +130,14 @@ impl Walk {
 
     /// Moves past an entry that cannot be read: to the next line if that is safe, or else to the end.
     fn give_up(&mut self, error: Error) -> Error {
-        let left = self.input.size - self.offset;
+        let left = self.input.borrow().size - self.offset;
         if self.by_lines
-            && let Ok(rest) = self.input.rest(self.offset)
+            && let Ok(rest) = self.input.borrow_mut().rest(self.offset)
         {
             self.offset += text::line_end(rest) as u64;
             return error;
         }
-        self.offset = self.input.size;
+        self.offset = self.input.borrow().size;
         match error.kind() {
             ErrorKind::Truncated => error,
             _ => error.note(format_args!("the {left} bytes from here on cannot be read")),
@@ -143,14 +145,14 @@ impl Walk {
     }
 }
 
-impl Iterator for Walk {
+impl<I: BorrowMut<Input>> Iterator for Walk<I> {
     type Item = Record;
 
     fn next(&mut self) -> Option<Record> {
         let key = self.key().transpose()?;
         let offset = self.offset;
         self.by_lines &= key.is_ok();
-        let header = key.as_ref().map_err(Error::clone).and_then(|_| self.input.header(offset));
+        let header = key.as_ref().map_err(Error::clone).and_then(|_| self.input.borrow_mut().header(offset));
         if let Ok(header) = &header {
             self.offset += header.size;
             self.by_lines = (header.kind, header.encoding) == (Kind::Integers, Encoding::Text);

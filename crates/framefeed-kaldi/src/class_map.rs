@@ -1,8 +1,6 @@
 //! The `map` file: lines of `id class`, such as from transition ids to pdf ids.
 
-use std::path::Path;
-
-use framefeed_core::files::{self, Lines};
+use framefeed_core::files::{Lines, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
 
 use crate::text;
@@ -15,9 +13,10 @@ pub(crate) struct ClassMap {
 }
 
 impl ClassMap {
-    pub(crate) fn load(path: &Path) -> Result<Self> {
+    pub(crate) fn load(file: &StampedFile) -> Result<Self> {
+        let path = file.path();
         let mut map = Self { classes: Vec::new() };
-        for line in Lines::new(&files::read_text(path)?) {
+        for line in Lines::new(&file.read_text()?) {
             line.check()
                 .and_then(|()| map.add(line.text))
                 .map_err(|error| error.at_line(path, line.number))?;

@@ -9,7 +9,7 @@ use framefeed_core::{DenseSamples, Error, ErrorKind, Result, quoted};
 
 use crate::archive::is_single_object;
 use crate::input::Input;
-use crate::{Archive, Kind, Object, scan, specifier, text};
+use crate::{Archive, Encoding, Kind, Object, scan, specifier, text};
 
 /// Each column's mean and variance.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Cmvn {
     pub count: f64,
     /// Each column's mean.
     pub mean: Vec<f64>,
-    /// Each column's variance, divided by the count.
+    /// Each column's variance, divided by the count; empty if the statistics have no sums of squares.
     pub variance: Vec<f64>,
 }
 
@@ -45,9 +45,13 @@ impl Cmvn {
         load().map_err(|error| error.in_file(path))
     }
 
-    /// From a matrix of two rows: the sums and the count, then the sums of squares and a 0.
+    /// From a matrix whose first row is the sums and the count. A second has the sums of squares and a 0.
     pub fn from_object(object: &Object) -> Result<Self> {
-        if object.header().kind != Kind::Matrix {
+        // In text, Kaldi also reads values on one line as a matrix.
+        if !matches!(
+            (object.header().kind, object.header().encoding),
+            (Kind::Matrix, _) | (Kind::Vector, Encoding::Text)
+        ) {
             return Err(object.header().wrong_kind("a matrix of CMVN statistics"));
         }
         Self::from_sums(&object.samples_f64()?)
@@ -55,9 +59,10 @@ impl Cmvn {
 
     fn from_sums(matrix: &DenseSamples) -> Result<Self> {
         let (rows, columns) = (matrix.len(), matrix.dim());
-        if rows != 2 || columns < 2 {
-            let message =
-                format!("found a matrix of {rows} × {columns}, expected CMVN statistics: 2 × (dim + 1)");
+        if !(1..=2).contains(&rows) || columns < 2 {
+            let message = format!(
+                "found a matrix of {rows} × {columns}, expected CMVN statistics: 2 × (dim + 1), or its first row"
+            );
             return Err(Error::new(ErrorKind::WrongKind, message));
         }
         let values = matrix.to_vec_f64();
@@ -111,6 +116,7 @@ pub struct SpeakerCmvn {
     speaker_by_utterance: HashMap<Vec<u8>, usize>,
     speakers: Vec<Result<Cmvn>>,
     utt2spk: PathBuf,
+    tables: Vec<PathBuf>,
 }
 
 impl SpeakerCmvn {
@@ -119,6 +125,7 @@ impl SpeakerCmvn {
         let sources = specifier::find(&options.base, std::slice::from_ref(&options.stats))?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
         let table = scan::scan(&sources, &rules)?;
+        table.index.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let statistics = |speaker: &[u8]| match table.index.find(speaker) {
             Some(entry) => table
                 .with(entry, |stored| Cmvn::from_sums(&table.object(stored)?.part(&stored.part, true)?))
@@ -149,7 +156,12 @@ impl SpeakerCmvn {
                 return Err(here(error.for_key(utterance)));
             }
         }
-        Ok(Self { speaker_by_utterance, speakers, utt2spk })
+        Ok(Self { speaker_by_utterance, speakers, utt2spk, tables: table.paths().map(Into::into).collect() })
+    }
+
+    /// Every file that was read.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.tables.iter().chain([&self.utt2spk]).map(PathBuf::as_path)
     }
 
     /// The number of an utterance's speaker among the [`speakers`](Self::speakers).

@@ -75,10 +75,10 @@ impl KaldiDeserializer {
         let &KaldiOptions { dim, vectors, text_as_f64, .. } = options;
         let sources = specifier::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
-        let (table, dim) = options.cache.get_or_scan(
+        let (table, dim) = options.cache.get_or_scan_stamped(
             &("kaldi", &sources, &rules, dim, vectors),
             || measure(scan::scan(&sources, &rules)?, dim, vectors),
-            |(table, _)| table.paths().map(Into::into).collect(),
+            |(table, _)| table.inputs().cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })
     }
@@ -177,6 +177,14 @@ impl Deserializer for KaldiDeserializer {
     }
 
     fn read_ahead(&self, chunk: usize) {
-        self.table.read_ahead(chunk);
+        self.table.read_ahead(self.table.index.chunk(chunk));
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        self.table.read_ahead(sequences.iter().copied());
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.paths().map(Into::into).collect()
     }
 }

@@ -127,6 +127,14 @@ pub(crate) fn posteriors() -> Error {
         .note("Kaldi's post-to-feats turns them into matrices")
 }
 
+pub(crate) fn pairs() -> Error {
+    Error::new(
+        ErrorKind::WrongKind,
+        "found pairs of integers, such as phones with their lengths, expected one id a frame",
+    )
+    .note("run Kaldi's ali-to-phones with --per-frame in place of --write-lengths")
+}
+
 fn cut_short() -> Error {
     Error::new(ErrorKind::Truncated, "the file is cut short: it ends before the object's header does")
 }
@@ -169,9 +177,11 @@ impl Cursor<'_> {
         let len = self.sized_count("length")?;
         let stored = len * INTEGER_SIZE as u64;
         let header = Header::new(Kind::Integers, Encoding::I32, len, 1)?;
-        // Posteriors start alike, but go on where the next key would stand.
-        if self.rest.get(stored as usize) == Some(&4) {
-            return Err(posteriors());
+        // Pairs and posteriors start alike, but go on where the next key would stand.
+        let goes_on = |after: u64| self.rest.get(after as usize) == Some(&4);
+        if goes_on(stored) {
+            let twice_as_long = len > 0 && goes_on(2 * stored - INTEGER_SIZE as u64) && !goes_on(2 * stored);
+            return Err(if twice_as_long { pairs() } else { posteriors() });
         }
         Ok(self.followed_by(header, stored))
     }

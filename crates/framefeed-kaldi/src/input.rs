@@ -1,12 +1,13 @@
 //! A file that is being indexed.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use framefeed_core::{Bytes, Error, ErrorKind, Result, files};
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Bytes, Result};
 
 use crate::header::{BINARY, Header, MAX_HEADER};
-use crate::unpack;
+use crate::{text, unpack};
 
 /// Enough for a usual key and a binary header.
 const WINDOW: u64 = 256;
@@ -14,39 +15,32 @@ const WINDOW: u64 = 256;
 /// Headers of binary matrices are fetched by small reads: a fault in a mapping would make the
 /// system read the values around them too. The file is mapped only if something else turns up.
 pub(crate) struct Input {
-    file: Option<(File, PathBuf)>,
+    file: Option<(File, StampedFile)>,
     whole: Option<Bytes>,
     window: Vec<u8>,
     window_start: u64,
     /// The size of the contents.
     pub(crate) size: u64,
-    /// The size on disk.
-    pub(crate) stored_size: u64,
     pub(crate) packed: bool,
 }
 
 impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        // Asked first, since opening a named pipe would wait for a writer.
-        let metadata = path.metadata()?;
-        if !metadata.is_file() {
-            return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe"));
-        }
-        let (file, size) = (Some((File::open(path)?, path.to_owned())), metadata.len());
-        let mut input = Self { file, whole: None, size, stored_size: size, ..Self::from(Bytes::new()) };
+        Self::open_stamped(&StampedFile::new(path))
+    }
+
+    pub(crate) fn open_stamped(stamped: &StampedFile) -> Result<Self> {
+        let file = Some((stamped.open()?, stamped.clone()));
+        let mut input = Self { file, whole: None, size: stamped.size(), ..Self::from(Bytes::new()) };
         if unpack::is_packed(input.peek(0)?) {
-            input = Self { stored_size: size, packed: true, ..Self::from(unpack::unpack(path)?) };
+            input = Self { packed: true, ..Self::from(unpack::unpack(stamped)?) };
         }
         Ok(input)
     }
 
     pub(crate) fn whole(&mut self) -> Result<&Bytes> {
-        if let Some((_, path)) = &self.file {
-            let whole = files::read(path)?;
-            if whole.len() as u64 != self.size {
-                return Err(Error::new(ErrorKind::Truncated, "the file has changed since it was opened"));
-            }
-            (self.whole, self.file) = (Some(whole), None);
+        if let Some((_, stamped)) = &self.file {
+            (self.whole, self.file) = (Some(stamped.read()?), None);
         }
         Ok(self.whole.get_or_insert_default())
     }
@@ -58,10 +52,15 @@ impl Input {
 
     /// The bytes at `offset`: at least a header's worth, or all that are left.
     pub(crate) fn peek(&mut self, offset: u64) -> Result<&[u8]> {
+        self.peek_at_least(offset, MAX_HEADER)
+    }
+
+    /// At least `len` bytes at `offset`, or all that are left.
+    pub(crate) fn peek_at_least(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
         let Some((file, _)) = &self.file else { return self.rest(offset) };
         let held = self.window_start..self.window_start + self.window.len() as u64;
-        if offset < held.start || offset.saturating_add(MAX_HEADER as u64) > held.end {
-            self.window.resize(self.size.saturating_sub(offset).min(WINDOW) as usize, 0);
+        if offset < held.start || offset.saturating_add(len as u64) > held.end {
+            self.window.resize(self.size.saturating_sub(offset).min(WINDOW.max(len as u64)) as usize, 0);
             self.window_start = offset;
             read_at(file, &mut self.window, offset)?;
         }
@@ -75,22 +74,15 @@ impl Input {
         if start.strip_prefix(BINARY).is_some_and(|rest| rest.first() != Some(&4)) {
             return Header::parse(start, available);
         }
-        Header::parse(self.rest(offset)?, available)
+        let header = Header::parse(self.rest(offset)?, available)?;
+        text::check_last_line(&header, self.whole()?, offset).map(|()| header)
     }
 }
 
 impl From<Bytes> for Input {
     fn from(bytes: Bytes) -> Self {
         let (size, window) = (bytes.len() as u64, Vec::new());
-        Self {
-            file: None,
-            whole: Some(bytes),
-            window,
-            window_start: 0,
-            size,
-            stored_size: size,
-            packed: false,
-        }
+        Self { file: None, whole: Some(bytes), window, window_start: 0, size, packed: false }
     }
 }
 

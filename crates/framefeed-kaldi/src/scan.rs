@@ -1,67 +1,54 @@
 //! Builds a [`Table`] from scripts and from the headers in archives.
 
 use std::collections::HashMap;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::ByteVec;
-use framefeed_core::files::{self, Lines, PathRules};
+use framefeed_core::files::{Lines, PathRules, StampedFile};
 use framefeed_core::{Error, ErrorKind, Index, Place, Result};
 use rayon::prelude::*;
 
-use crate::archive::{Record, Walk, is_single_object};
+use crate::archive::{Record, Walk};
 use crate::input::Input;
 use crate::object::Part;
+use crate::request::{Listed, Request};
 use crate::specifier::Source;
 use crate::table::{Entry, Packed, Stored, Table};
-use crate::{Header, Kind, ScriptLine};
-
-/// Kaldi lets a range end this many rows late, since segment times are rounded.
-const ROW_SLACK: u32 = 3;
-
-/// What a script's line asks of a file.
-struct Request {
-    sequence: usize,
-    offset: Option<u64>,
-    rows: Option<Range<u32>>,
-    columns: Option<Range<u32>>,
-}
-
-/// A file's size on disk and, if it was unpacked, its contents.
-type Opened = (u64, Option<Packed>);
+use crate::{ScriptLine, stale};
 
 struct Scanner {
     table: Table,
-    files: Vec<(PathBuf, Option<Opened>, Vec<Request>)>,
+    files: Vec<Listed>,
     file_numbers: HashMap<PathBuf, usize>,
 }
 
 /// Indexes the sources. The lengths are left for [`Table::measure`].
 pub(crate) fn scan(sources: &[Source], rules: &PathRules) -> Result<Table> {
     let walk = |source: &Source| {
-        let path = &source.found.path;
-        (!source.is_script).then(|| walk_archive(path).map_err(|error| error.in_file(path)))
+        let file = StampedFile::new(&source.found.path);
+        ((!source.is_script).then(|| walk_archive(&file).map_err(|error| error.in_file(file.path()))), file)
     };
-    let walked: Vec<_> = sources.par_iter().map(walk).collect();
-    let mut scanner = Scanner { table: Table::new(sources), files: Vec::new(), file_numbers: HashMap::new() };
-    for (number, (source, walked)) in (0..).zip(sources.iter().zip(walked)) {
-        match walked.transpose()? {
-            Some((opened, records)) => scanner.add_archive(number, &source.found.path, opened, records),
-            None => scanner.add_script(number, &source.found.path, rules)?,
+    let (walked, stamped): (Vec<_>, Vec<_>) = sources.par_iter().map(walk).unzip();
+    let mut scanner =
+        Scanner { table: Table::new(stamped.clone()), files: Vec::new(), file_numbers: HashMap::new() };
+    for (number, (file, walked)) in (0..).zip(stamped.iter().zip(walked)) {
+        let entries = match walked.transpose()? {
+            Some((packed, records)) => scanner.add_archive(number, file, packed, records),
+            None => scanner.add_script(number, file, rules)?,
+        };
+        if entries == 0 {
+            scanner.table.index.warn(Index::empty_part(file.path()));
         }
     }
-    Ok(scanner.follow_requests())
+    let table = scanner.follow_requests();
+    // A script that was replaced meanwhile may be of other archives than these.
+    stamped.iter().try_for_each(StampedFile::check).map(|()| table)
 }
 
-fn close(mut input: Input) -> Result<Opened> {
-    let packed = if input.packed { Some(input.whole()?.clone().into()) } else { None };
-    Ok((input.stored_size, packed))
-}
-
-fn walk_archive(path: &Path) -> Result<(Opened, Vec<Record>)> {
-    let mut walk = Walk::new(Input::open(path)?)?;
+fn walk_archive(file: &StampedFile) -> Result<(Option<Packed>, Vec<Record>)> {
+    let mut walk = Walk::new(Input::open_stamped(file)?)?;
     let records = walk.by_ref().collect();
-    Ok((close(walk.input)?, records))
+    Ok((Packed::of(walk.input)?, records))
 }
 
 impl Scanner {
@@ -86,9 +73,20 @@ impl Scanner {
         }
     }
 
-    fn add_archive(&mut self, source: u32, path: &Path, opened: Opened, records: Vec<Record>) {
-        let file = self.files.len() as u32;
-        self.files.push((path.to_owned(), Some(opened), Vec::new()));
+    /// Returns the number of its entries, as [`add_script`](Self::add_script) does.
+    fn add_archive(
+        &mut self,
+        source: u32,
+        archive: &StampedFile,
+        packed: Option<Packed>,
+        records: Vec<Record>,
+    ) -> usize {
+        let (file, path, entries) = (self.files.len() as u32, archive.path(), records.len());
+        self.files.push(Listed {
+            path: path.to_owned(),
+            opened: Some((archive.clone(), packed)),
+            requests: Vec::new(),
+        });
         for Record { key, offset, header } in records {
             let mut entry = Entry { source, place: Place::Offset(offset), stored: None };
             match (key, header) {
@@ -104,14 +102,16 @@ impl Scanner {
                 }
             }
         }
+        entries
     }
 
-    fn add_script(&mut self, source: u32, script: &Path, rules: &PathRules) -> Result<()> {
-        let text = files::read_text(script)?;
+    fn add_script(&mut self, source: u32, file: &StampedFile, rules: &PathRules) -> Result<usize> {
+        let (script, text, mut entries) = (file.path(), file.read_text()?, 0);
         // The lines of an archive come together, so most need no look-up of their path.
         let mut previous: (&[u8], usize) = (b"", 0);
         for line in Lines::new(&text) {
             line.check().map_err(|error| error.context("in a Kaldi script").at_line(script, line.number))?;
+            entries += 1;
             let entry = Entry { source, place: Place::Line(line.number), stored: None };
             match ScriptLine::parse(line.text) {
                 Ok(ScriptLine { key, path, offset, rows, columns }) => {
@@ -119,7 +119,7 @@ impl Scanner {
                     if path != previous.0 {
                         previous = (path, self.file_number(rules.resolve(path, script)));
                     }
-                    self.files[previous.1].2.push(Request { sequence, offset, rows, columns });
+                    self.files[previous.1].requests.push(Request { sequence, offset, rows, columns });
                 }
                 // These are faults of the whole setup, not of one utterance.
                 Err(error) if matches!(error.kind(), ErrorKind::Config | ErrorKind::WrongKind) => {
@@ -128,12 +128,12 @@ impl Scanner {
                 Err(error) => self.add_fault(error.clone().key().map_or(&[], |key| key), entry, error),
             }
         }
-        Ok(())
+        Ok(entries)
     }
 
     fn file_number(&mut self, path: PathBuf) -> usize {
         *self.file_numbers.entry(path).or_insert_with_key(|path| {
-            self.files.push((path.clone(), None, Vec::new()));
+            self.files.push(Listed { path: path.clone(), opened: None, requests: Vec::new() });
             self.files.len() - 1
         })
     }
@@ -141,22 +141,13 @@ impl Scanner {
     /// Reads the headers that the scripts point to.
     fn follow_requests(self) -> Table {
         let Self { mut table, mut files, .. } = self;
-        let follow = |(path, opened, requests): &mut (PathBuf, Option<Opened>, Vec<Request>)| {
-            if requests.is_empty() {
-                return Vec::new();
-            }
-            let found = Input::open(path).and_then(|mut input| {
-                let found = requests.iter().map(|request| request.find(&mut input, path)).collect();
-                *opened = Some(close(input)?);
-                Ok(found)
-            });
-            found.unwrap_or_else(|error| vec![Err(error.in_file(path)); requests.len()])
-        };
-        let found: Vec<Vec<_>> = files.par_iter_mut().map(follow).collect();
-        for (file, ((path, opened, requests), found)) in (0..).zip(files.into_iter().zip(found)) {
-            let (size, packed) = opened.unwrap_or_default();
-            table.push_file(path, size, packed);
-            for (Request { sequence, .. }, found) in requests.into_iter().zip(found) {
+        let answers: Vec<_> = files.par_iter_mut().map(|file| file.answer(&table.index)).collect();
+        let mut suspects = Vec::new();
+        for (file, (Listed { opened, requests, .. }, answers)) in (0..).zip(files.into_iter().zip(answers)) {
+            let (stamped, packed) = opened.expect("every file has been looked at");
+            table.push_file(stamped, packed);
+            suspects.extend(answers.suspects);
+            for (Request { sequence, .. }, found) in requests.into_iter().zip(answers.found) {
                 match found {
                     Ok((stored, warning)) => {
                         table.entries[sequence].stored = Some(Stored { file, ..stored });
@@ -171,68 +162,7 @@ impl Scanner {
                 }
             }
         }
+        stale::judge(&mut table, suspects);
         table
-    }
-}
-
-impl Request {
-    /// The object, not yet with its file's number, and any warning about its range.
-    fn find(&self, input: &mut Input, path: &Path) -> Result<(Stored, Option<Error>)> {
-        let mut offset = self.offset.unwrap_or(0);
-        let mut find = || {
-            if offset >= input.size {
-                let message = format!("the file is cut short: it has only {} bytes", input.size);
-                return Err(Error::new(ErrorKind::Truncated, message));
-            }
-            if offset == 0 && input.peek(0)?.starts_with(files::BOM) {
-                offset = files::BOM.len() as u64;
-            }
-            let header = input.header(offset).map_err(|error| self.explain(error, input))?;
-            let (part, warning) = self.part(&header)?;
-            Ok((Stored { file: 0, offset, header, part }, warning))
-        };
-        find().map_err(|error| error.at_offset(path, offset))
-    }
-
-    fn explain(&self, error: Error, input: &mut Input) -> Error {
-        let start = input.peek(0).unwrap_or_default();
-        match files::recognize(start) {
-            _ if error.kind() != ErrorKind::Malformed || is_single_object(start) => error,
-            _ if self.offset.is_some() => error.note("an offset is that of the byte after the key's space"),
-            Some(found) => {
-                let message = format!("expected a single Kaldi object with no key, but this is {found}");
-                Error::new(ErrorKind::WrongKind, message)
-            }
-            None => error.note("an object in an archive needs `:offset`"),
-        }
-    }
-
-    fn part(&self, header: &Header) -> Result<(Part, Option<Error>)> {
-        let outside = |what: &str, range: &Range<u32>| {
-            let (first, last) = (range.start, range.end - 1);
-            Error::new(ErrorKind::Range, format!("{what} {first} to {last} reach outside {header}"))
-        };
-        // A vector's only range counts its values.
-        let (rows, columns) = match (header.kind, &self.columns) {
-            (Kind::Vector, None) => (&None, &self.rows),
-            _ => (&self.rows, &self.columns),
-        };
-        let (mut part, mut warning) = (Part::all(header), None);
-        if let Some(rows) = rows {
-            if rows.start >= header.rows || rows.end > header.rows + ROW_SLACK {
-                return Err(outside("rows", rows));
-            }
-            if rows.end > header.rows {
-                warning = Some(outside("rows", rows).note("the range is cut to fit, as in Kaldi"));
-            }
-            part.rows = rows.start..rows.end.min(header.rows);
-        }
-        if let Some(columns) = columns {
-            if columns.end > header.columns {
-                return Err(outside("columns", columns));
-            }
-            part.columns = columns.clone();
-        }
-        Ok((part, warning))
     }
 }

@@ -1,16 +1,16 @@
 //! What Kaldi calls a table: objects by key, in any number of archives and scripts.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
-use framefeed_core::files::DataFiles;
+use framefeed_core::files::{DataFiles, StampedFile};
 use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::input::Input;
 use crate::object::Part;
-use crate::specifier::Source;
 use crate::{Header, Object, unpack};
 
 /// Where an object is stored.
@@ -45,27 +45,25 @@ pub(crate) struct Packed {
     contents: OnceLock<Result<Bytes>>,
 }
 
-impl From<Bytes> for Packed {
-    fn from(contents: Bytes) -> Self {
-        Self { size: contents.len() as u64, contents: Ok(contents).into() }
+impl Packed {
+    /// The contents of `input`, if it was unpacked.
+    pub(crate) fn of(mut input: Input) -> Result<Option<Self>> {
+        let contents = if input.packed { Some(input.whole()?.clone()) } else { None };
+        Ok(contents.map(|contents| Self { size: contents.len() as u64, contents: Ok(contents).into() }))
     }
 }
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct SourcePath(#[serde(with = "framefeed_core::files::path_as_bytes")] PathBuf);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
     pub(crate) index: Index,
     pub(crate) entries: Vec<Entry>,
-    sources: Vec<SourcePath>,
-    files: DataFiles,
+    pub(crate) sources: Vec<StampedFile>,
+    pub(crate) files: DataFiles,
     packed: Vec<Option<Packed>>,
 }
 
 impl Table {
-    pub(crate) fn new(sources: &[Source]) -> Self {
-        let sources = sources.iter().map(|source| SourcePath(source.found.path.clone())).collect();
+    pub(crate) fn new(sources: Vec<StampedFile>) -> Self {
         Self {
             index: Index::new(1),
             entries: Vec::new(),
@@ -75,18 +73,22 @@ impl Table {
         }
     }
 
-    pub(crate) fn push_file(&mut self, path: PathBuf, size: u64, packed: Option<Packed>) {
-        self.files.push(path, size);
+    pub(crate) fn push_file(&mut self, file: StampedFile, packed: Option<Packed>) {
+        self.files.push_stamped(file);
         self.packed.push(packed);
     }
 
     /// Every file that the table depends on.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &StampedFile> {
+        self.sources.iter().chain(self.files.iter())
+    }
+
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.sources.iter().map(|source| &*source.0).chain(self.files.paths())
+        self.inputs().map(StampedFile::path)
     }
 
     pub(crate) fn location(&self, entry: &Entry) -> Location {
-        Location::new(&self.sources[entry.source as usize].0, entry.place)
+        Location::new(self.sources[entry.source as usize].path(), entry.place)
     }
 
     pub(crate) fn stored(&self, sequence: usize) -> Result<&Stored> {
@@ -99,7 +101,7 @@ impl Table {
         let Some(packed) = &self.packed[file] else {
             return Ok(Object { header: stored.header, bytes: self.files.read(file, range)? });
         };
-        let contents = packed.contents.get_or_init(|| unpack::unpack(self.files.path(file)));
+        let contents = packed.contents.get_or_init(|| unpack::unpack(self.files.get(file)));
         let contents = contents.as_ref().map_err(Error::clone)?;
         if contents.len() as u64 != packed.size {
             return Err(Error::new(ErrorKind::Truncated, "the file has changed since it was opened"));
@@ -150,12 +152,12 @@ impl Table {
         match faults.next() {
             Some(fault) if faults.next().is_some() => fault.clone().note("no other entry can be read either"),
             Some(fault) => fault.clone(),
-            None => Error::new(ErrorKind::Empty, "the file has no entries").in_file(&self.sources[0].0),
+            None => Error::new(ErrorKind::Empty, "the file has no entries").in_file(self.sources[0].path()),
         }
     }
 
-    pub(crate) fn read_ahead(&self, chunk: usize) {
-        let stored = self.index.chunk(chunk).filter_map(|sequence| self.stored(sequence).ok());
+    pub(crate) fn read_ahead(&self, sequences: impl Iterator<Item = usize>) {
+        let stored = sequences.filter_map(|sequence| self.stored(sequence).ok());
         let in_place = stored.filter(|stored| self.packed[stored.file as usize].is_none());
         self.files.read_ahead(in_place.map(|stored| (stored.file as usize, stored.bytes())));
     }

@@ -44,8 +44,31 @@ fn integers(text: &[u8]) -> Result<Header> {
         let found = quoted(first_word(line));
         return Err(Error::malformed(format!("found {found}, expected a binary object, `[` or integers")));
     }
+    if line.contains(&b';') {
+        return Err(header::pairs());
+    }
     let header = Header::new(Kind::Integers, Encoding::Text, words(line).count() as u64, 1)?;
     Ok(Header { size: line.len() as u64, ..header })
+}
+
+/// Whether the object at `offset` is a line of integers with no line end.
+pub(crate) fn is_open_ended(header: &Header, offset: u64, file_size: u64) -> bool {
+    (header.kind, header.encoding) == (Kind::Integers, Encoding::Text) && offset + header.size == file_size
+}
+
+/// Kaldi ends each line of integers with a space. Where the line before has one, a last line that stops
+/// at a digit has been cut, perhaps in the middle of a number.
+pub(crate) fn check_last_line(header: &Header, file: &[u8], offset: u64) -> Result<()> {
+    if !is_open_ended(header, offset, file.len() as u64) || !file.last().is_some_and(u8::is_ascii_digit) {
+        return Ok(());
+    }
+    let line_start = memchr::memrchr2(b'\n', b'\r', file).unwrap_or(0);
+    if !file[..line_start].trim_end_with(|c| matches!(c, '\r' | '\n')).ends_with(b" ") {
+        return Ok(());
+    }
+    let message =
+        "the file is cut short: its last line lacks the space and the line end that the one before has";
+    Err(Error::new(ErrorKind::Truncated, message).note("if the line is whole, add its line end"))
 }
 
 fn bracketed(text: &[u8], start: usize) -> Result<Header> {

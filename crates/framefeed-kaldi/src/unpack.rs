@@ -1,10 +1,10 @@
 //! Files whose bytes cannot be used as they lie: gzipped ones, and UTF-16 text.
 
 use std::io::{self, Read, Write};
-use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
-use framefeed_core::{Bytes, Error, ErrorKind, Result, files, limits};
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
 
 const GZIP: &[u8] = b"\x1F\x8B";
 /// Larger contents go to a temporary file and are mapped, so that the heap does not grow with them.
@@ -15,10 +15,10 @@ pub(crate) fn is_packed(start: &[u8]) -> bool {
     [GZIP, b"\xFF\xFE", b"\xFE\xFF"].iter().any(|mark| start.starts_with(mark))
 }
 
-pub(crate) fn unpack(path: &Path) -> Result<Bytes> {
-    let stored = files::read(path)?;
+pub(crate) fn unpack(file: &StampedFile) -> Result<Bytes> {
+    let stored = file.read()?;
     if !stored.starts_with(GZIP) {
-        return files::read_text(path);
+        return file.read_text();
     }
     let mut inflated = MultiGzDecoder::new(&stored[..]);
     let mut next_block = |block: &mut Vec<u8>| {

@@ -128,14 +128,16 @@ impl ArkWriter {
         let offset = self.written + key.len() as u64 + 1;
         self.written = offset + object.len() as u64;
         let Some(script) = &mut self.script else { return Ok(()) };
-        script.append(&[key, b" ", &self.listed_as, format!(":{offset}\n").as_bytes()].concat())
+        let line = [key, b" ", &self.listed_as, format!(":{offset}\n").as_bytes()].concat();
+        limits::check("the length of the script's line", line.len() as u64, limits::MAX_LINE as u64)?;
+        script.append(&line)
     }
 
     fn claim(&mut self, key: &[u8]) -> Result<()> {
         limits::check("the key's length", key.len() as u64, limits::MAX_LINE as u64)?;
-        if key.is_empty() || key.starts_with(files::BOM) || !key.iter().all(|&byte| is_key_byte(byte)) {
+        if !files::reads_back_as_a_line(key) || key == b"[" || !key.iter().all(|&byte| is_key_byte(byte)) {
             return Err(Error::malformed(
-                "a Kaldi key cannot be empty, or hold spaces or control characters",
+                "a Kaldi key cannot be empty or `[`, or hold spaces or control characters, or start with a byte order mark",
             ));
         }
         if !self.keys.insert(key.to_owned()) {

@@ -6,10 +6,11 @@ use framefeed_core::files::Line;
 use framefeed_core::{Error, ErrorKind, Result, Segment, limits, quoted};
 
 use crate::StateList;
+use crate::doubts::{Doubt, Doubts};
 use crate::line::{self, Token};
 use crate::plain_line::plain_line;
 use crate::structure::{BodyLine, Structure, at_line};
-use crate::timing::{self, TimeUnit, Timed, UNKNOWN};
+use crate::timing::{self, LengthDoubt, TimeUnit, Timed, UNKNOWN};
 
 /// How labels become classes.
 pub(crate) struct Rules {
@@ -32,8 +33,8 @@ pub(crate) struct Classified {
     pub(crate) first_timed: Option<u32>,
     pub(crate) first_untimed: Option<u32>,
     pub(crate) unit: Option<TimeUnit>,
-    /// The first untimed line with several words.
-    pub(crate) several_words: Option<u32>,
+    pub(crate) length_doubt: Option<LengthDoubt>,
+    pub(crate) doubts: Doubts,
 }
 
 /// Reads entries, reusing its buffers.
@@ -64,7 +65,7 @@ impl<'r> Classifier<'r> {
             self.read_plain_lines(structure, &mut entry);
             match structure.body_line()? {
                 Some(BodyLine::Label(line)) => {
-                    if let Err(fault) = self.read_line(line, &mut entry) {
+                    if let Err(fault) = self.read_line(line, &mut entry, &mut structure.doubts) {
                         entry.fault.get_or_insert(at_line(fault, line.number));
                     }
                 }
@@ -75,6 +76,7 @@ impl<'r> Classifier<'r> {
                 None => break,
             }
         }
+        entry.doubts = std::mem::take(&mut structure.doubts);
         let before = segments.len();
         if entry.fault.is_none() {
             entry.fault = self.convert(&mut entry, segments).err();
@@ -103,7 +105,12 @@ impl<'r> Classifier<'r> {
         }
     }
 
-    fn read_line(&mut self, Line { number, text }: Line<'_>, entry: &mut Classified) -> Result<()> {
+    fn read_line(
+        &mut self,
+        Line { number, text }: Line<'_>,
+        entry: &mut Classified,
+        doubts: &mut Doubts,
+    ) -> Result<()> {
         let line = number as u32;
         let mut fields = line::fields(text)?;
         let (start, end) = match (fields.start, fields.end) {
@@ -117,14 +124,14 @@ impl<'r> Classifier<'r> {
             }
             _ => {
                 entry.first_untimed.get_or_insert(line);
-                if fields.start.is_none() && !line::label(text)?.auxiliary.is_empty() {
-                    entry.several_words.get_or_insert(line);
+                if line::has_several_words(text)? {
+                    doubts.note(Doubt::SeveralWords, number);
                 }
                 (0.0, 0.0)
             }
         };
         let class = match &self.rules.states {
-            Some((states, _)) => states.class(fields.name.raw).or_else(|| states.class(&fields.name.name())),
+            Some((states, _)) => listed_class(states, text, fields.name, |doubt| doubts.note(doubt, number)),
             None => Some(written_class(&mut fields.rest).ok_or_else(|| {
                 let message = format!("found {}, expected `start end name id`", quoted(text));
                 Error::malformed(message).note("labels without class ids need `states`, a state list")
@@ -146,16 +153,26 @@ impl<'r> Classifier<'r> {
         let rules = self.rules;
         match (entry.first_timed, entry.first_untimed) {
             (Some(_), Some(line)) => Err(at_line(missing_times(), line.into())),
-            (Some(_), None) => {
+            (Some(first), None) => {
                 entry.unit = rules.unit.of(&self.labels, rules.period)?;
                 let frame_length = entry.unit.unwrap_or_default().frame_length(rules.period);
-                timing::to_segments(
+                let dropped = timing::to_segments(
                     &self.labels,
                     frame_length,
                     rules.fill,
                     |line| self.unknown_label(line),
                     segments,
-                )
+                )?;
+                let (guessed, most_dropped) = (rules.unit == TimeUnit::Auto, 2 * dropped > self.labels.len());
+                if guessed && most_dropped {
+                    entry.doubts.note(Doubt::DroppedLabels, first.into());
+                }
+                entry.length_doubt = match entry.unit {
+                    Some(TimeUnit::Frames) if guessed => Some(LengthDoubt::GuessedFrames),
+                    Some(_) if guessed => Some(LengthDoubt::GuessedHundredNanoseconds),
+                    _ => most_dropped.then_some(LengthDoubt::MostDropped),
+                };
+                Ok(())
             }
             (None, _) => {
                 if let Some(&(line, _)) = self.unknown.first() {
@@ -186,6 +203,32 @@ impl<'r> Classifier<'r> {
 
 pub(crate) fn missing_times() -> Error {
     Error::malformed("this label has no times, but others have").note("`ignore_times` reads all without")
+}
+
+/// The class of the label `name` on `line`. The closest spelling in the list counts.
+fn listed_class(
+    states: &StateList,
+    line: &[u8],
+    name: Token<'_>,
+    mut note: impl FnMut(Doubt),
+) -> Option<u32> {
+    let spaced = line::spaced_name(line);
+    if let Some(class) = spaced.and_then(|whole| states.class(whole)) {
+        return Some(class);
+    }
+    if spaced.is_some() {
+        note(Doubt::SpacedName);
+    }
+    let as_written = states.class(name.raw);
+    let class = as_written.or_else(|| states.class(&name.name()))?;
+    let is_meant = match as_written {
+        Some(_) => states.is_meant(class, name.raw),
+        None => !name.has_stray_backslash() && states.is_meant(class, &name.name()),
+    };
+    if !is_meant {
+        note(Doubt::StrayBackslash);
+    }
+    Some(class)
 }
 
 fn written_class<'a>(rest: &mut impl Iterator<Item = Token<'a>>) -> Option<u32> {

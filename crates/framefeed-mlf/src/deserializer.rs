@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::ByteVec;
 use derive_setters::Setters;
-use framefeed_core::files::{self, IndexCache, PathRules};
+use framefeed_core::files::{self, IndexCache, PathRules, StampedFile};
 use framefeed_core::{
     Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
     Shared, StreamInfo, chunk_on_demand, limits,
@@ -13,6 +13,7 @@ use crate::classify::{Classifier, Rules};
 use crate::pattern::{Patterns, matches_key};
 use crate::scan::{Scan, Scanner};
 use crate::structure::Structure;
+use crate::timing::LengthDoubt;
 use crate::{StateList, TimeUnit};
 
 /// Which labels an [`MlfDeserializer`] reads, and how they become class ids.
@@ -124,20 +125,16 @@ impl MlfDeserializer {
     pub fn open(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
         let paths = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let list = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
         let rules = options.rules()?;
         let list_path = rules.states.as_ref().map(|(_, path)| path);
         let settings = (list_path.map(|path| Vec::from_path_lossy(path)), rules.first_class, rules.fill);
-        let mut scan: Scan = options.cache.get_or_scan(
+        let mut scan: Scan = options.cache.get_or_scan_stamped(
             &("mlf", &sources, &paths, settings, rules.period, rules.unit, rules.ignore_times),
             || Scanner::scan(&sources, &rules, &paths),
             |scan| {
-                let folders = scan.folders.iter().map(|folder| folder.clone().into_path_buf_lossy());
-                scan.files
-                    .iter()
-                    .map(|file| file.path.clone())
-                    .chain(folders)
-                    .chain(list_path.cloned())
-                    .collect()
+                let files = scan.files.iter().map(|file| &file.stamped);
+                files.chain(&scan.folders).chain(&list).cloned().collect()
             },
         )?;
 
@@ -176,7 +173,7 @@ impl MlfDeserializer {
     fn parse_again(&self, sequence: usize) -> Result<Shared<Segment>> {
         let entry = &self.scan.entries[sequence];
         let (file, cached) = (&self.scan.files[entry.file as usize], &self.texts[entry.file as usize]);
-        let text = cached.get().cloned().map_or_else(|| files::read_text(&file.path), Ok)?;
+        let text = cached.get().cloned().map_or_else(|| file.stamped.read_text(), Ok)?;
         if !file.headless {
             cached.get_or_init(|| text.clone());
         }
@@ -261,5 +258,14 @@ impl Deserializer for MlfDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(self.scan.locate(sequence))
+    }
+
+    fn length_doubt(&self, sequence: usize) -> Option<&'static str> {
+        self.scan.entries[sequence].length_doubt.map(LengthDoubt::explanation)
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        let list = self.rules.states.iter().map(|(_, path)| path.as_path());
+        self.scan.files.iter().map(|file| file.stamped.path()).chain(list).map(Into::into).collect()
     }
 }

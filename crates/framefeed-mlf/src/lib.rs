@@ -2,7 +2,8 @@
 //!
 //! - [`parse`] and [`entries`] give every [`Entry`] with all its detail: times, scores, auxiliary
 //!   levels, alternatives and redirections. [`MlfWriter`] writes them.
-//! - [`MlfDeserializer`] serves labels to framefeed as class ids, by way of a [`StateList`].
+//! - [`MlfDeserializer`] serves labels to framefeed as class ids, by way of a [`StateList`],
+//!   which a [`Vocabulary`] makes.
 //! - [`BinaryRecords`], [`BinaryMlfWriter`] and [`BinaryMlfDeserializer`] do the same for CNTK's
 //!   binary MLFs.
 //!
@@ -21,6 +22,7 @@
 mod binary;
 mod classify;
 mod deserializer;
+mod doubts;
 mod folder;
 mod line;
 mod model;
@@ -31,6 +33,7 @@ mod scan;
 mod states;
 mod structure;
 mod timing;
+mod vocabulary;
 mod writer;
 
 pub use binary::{
@@ -43,4 +46,5 @@ pub use parser::{entries, parse, parse_labels};
 pub use pattern::matches;
 pub use states::StateList;
 pub use timing::TimeUnit;
+pub use vocabulary::Vocabulary;
 pub use writer::MlfWriter;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take, take_till1, take_while_m_n};
@@ -32,6 +33,24 @@ impl<'a> Token<'a> {
 
     pub(crate) fn name(&self) -> Cow<'a, [u8]> {
         unescape(self.inner)
+    }
+
+    /// Whether it is bare, and has a backslash where HTK never writes one. In X-SAMPA's ``r\` `` that is
+    /// part of the name.
+    pub(crate) fn has_stray_backslash(&self) -> bool {
+        let mut rest = if self.is_quoted() { &[] } else { self.raw };
+        while let Some(at) = rest.find_byte(b'\\') {
+            rest = match (&rest[at + 1..], octal_escape(&rest[at..])) {
+                (_, Ok((after, _))) | ([b'\\' | b'"' | b'\'', after @ ..], _) => after,
+                (after, _) => return !after.is_empty(),
+            };
+        }
+        false
+    }
+
+    /// The [`name`](Self::name), but with any stray backslash kept.
+    pub(crate) fn meant(&self) -> Cow<'a, [u8]> {
+        if self.has_stray_backslash() { self.raw.into() } else { self.name() }
     }
 
     /// A quoted field is never a number, and nor are `inf` and `nan`, which may well be words.
@@ -152,6 +171,22 @@ pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Toke
         Error::malformed(format!("found {}, expected a name after the times", quoted(line)))
     })?;
     Ok(Fields { start: times[0], end: times[1], name, rest })
+}
+
+/// The third field of `start⇥end⇥several words`, as Audacity and spreadsheets write a name with spaces.
+/// To HTK, the words after the first are higher levels.
+pub(crate) fn spaced_name(line: &[u8]) -> Option<&[u8]> {
+    let mut columns = line.splitn_str(4, "\t");
+    let is_time = |column: &[u8]| Token { raw: column, inner: column }.number().is_some();
+    let name = columns.by_ref().take(2).all(is_time).then(|| columns.next())??.trim_ascii_end();
+    let mut words = tokens(name);
+    let has_words = !words.next()?.is_quoted() && words.next()?.number().is_none();
+    (has_words && columns.next().is_none()).then_some(name)
+}
+
+/// Whether a line without times has more names than one.
+pub(crate) fn has_several_words(line: &[u8]) -> Result<bool> {
+    Ok(fields(line)?.start.is_none() && !label(line)?.auxiliary.is_empty())
 }
 
 /// Parses a whole label line.

@@ -54,6 +54,15 @@ fn number(window: &[u8; WINDOW], at: usize) -> Option<(u64, usize)> {
     Some((eight_digits(aligned as u64) * 100_000_000 + eight_digits((aligned >> 64) as u64), at + len + 1))
 }
 
+/// Whether `text` starts with a word of digits, signs and points.
+#[inline(always)]
+fn is_score(text: &[u8]) -> bool {
+    let after = text.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'-' | b'.'));
+    after.is_some_and(|after| {
+        after > 0 && text[after - 1].is_ascii_digit() && text[after].is_ascii_whitespace()
+    })
+}
+
 /// Reads the line at the start of `text`, if it is plain and not too near the end.
 #[inline(always)]
 pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
@@ -61,6 +70,10 @@ pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
     let (start, at) = number(window, 0)?;
     let (end, name_start) = number(window, at)?;
     let name_end = find_below(window, name_start, b' ' + 1)?;
+    // Words after a tab may all be one name.
+    if window[name_start - 1] == b'\t' && window[name_end] == b' ' && !is_score(window.get(name_end + 1..)?) {
+        return None;
+    }
     let mut line_end = find_below(window, name_end, b' ')?;
     while window[line_end] == b'\t' {
         line_end = find_below(window, line_end + 1, b' ')?;

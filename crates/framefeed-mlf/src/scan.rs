@@ -4,14 +4,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, ByteVec};
-use framefeed_core::files::{self, Found, PathRules};
+use framefeed_core::files::{Found, PathRules, StampedFile};
 use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result, Segment, Shared, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::classify::{Classified, Classifier, Rules, missing_times};
+use crate::doubts::{DoubtLog, Doubts};
 use crate::folder::{is_label_file, label_files};
 use crate::structure::{self, Structure};
+use crate::timing::LengthDoubt;
 use crate::{Body, TimeUnit};
 
 /// The text that one thread parses at a time.
@@ -24,8 +26,7 @@ const KEPT_BYTES: usize = 48 << 20;
 /// A text that holds labels.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LabelFile {
-    #[serde(with = "files::path_as_bytes")]
-    pub(crate) path: PathBuf,
+    pub(crate) stamped: StampedFile,
     /// Whether it is a single label file rather than an MLF.
     pub(crate) headless: bool,
     /// For a file that a redirection leads to, the pattern that a key must match too.
@@ -43,6 +44,7 @@ pub(crate) struct Entry {
     /// Whether its pattern starts with `*/`, which its key leaves out.
     pub(crate) in_any_folder: bool,
     pub(crate) max_class: u32,
+    pub(crate) length_doubt: Option<LengthDoubt>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,7 +53,7 @@ pub(crate) struct Scan {
     pub(crate) entries: Vec<Entry>,
     pub(crate) files: Vec<LabelFile>,
     /// The folders that were listed, for the cache to watch.
-    pub(crate) folders: Vec<Vec<u8>>,
+    pub(crate) folders: Vec<StampedFile>,
     pub(crate) timed: bool,
     /// The segments of the first entries.
     #[serde(skip)]
@@ -78,6 +80,8 @@ struct Block {
     entries: Vec<Parsed>,
     segments: Shared<Segment>,
     lines: u64,
+    /// Those that arose after its last entry.
+    last_doubts: Doubts,
 }
 
 pub(crate) struct Scanner<'a> {
@@ -89,7 +93,7 @@ pub(crate) struct Scanner<'a> {
     untimed: Vec<(usize, u64)>,
     /// The first entry of the current file that counts frames, and the first that does not.
     units: [Option<usize>; 2],
-    several_words: Option<(Error, usize)>,
+    doubts: DoubtLog,
 }
 
 impl<'a> Scanner<'a> {
@@ -110,11 +114,17 @@ impl<'a> Scanner<'a> {
             kept_bytes: 0,
             untimed: Vec::new(),
             units: [None; 2],
-            several_words: None,
+            doubts: DoubtLog::default(),
         };
         for run in sources.chunk_by(|a, b| is_label_file(&a.path) && is_label_file(&b.path)) {
             match run {
-                [source] if source.path.is_dir() => scanner.add_folder(&source.path, None, true)?,
+                [source] if source.path.is_dir() => {
+                    let before = scanner.scan.entries.len();
+                    scanner.add_folder(&source.path, None, true)?;
+                    if scanner.scan.entries.len() == before {
+                        scanner.scan.index.warn(Index::empty_part(&source.path));
+                    }
+                }
                 [source] if !is_label_file(&source.path) => scanner.add_mlf(&source.path)?,
                 _ => scanner.add_label_files(&below_common_folder(run), None),
             }
@@ -123,10 +133,11 @@ impl<'a> Scanner<'a> {
     }
 
     fn add_mlf(&mut self, path: &Path) -> Result<()> {
-        let text = files::read_text(path)?;
+        let stamped = StampedFile::new(path);
+        let text = stamped.read_text()?;
         structure::check_header(&text).map_err(|error| error.in_file(path))?;
-        let file = self.add_file(path, false, None, text.len());
-        let mut lines_before = 0;
+        let file = self.add_file(stamped, false, None, text.len());
+        let (mut lines_before, entries_before) = (0, self.scan.entries.len());
         self.units = [None; 2];
         for ranges in structure::blocks(&text, BLOCK).chunks(BLOCKS_AT_ONCE) {
             let keep = self.kept_bytes < KEPT_BYTES;
@@ -137,6 +148,9 @@ impl<'a> Scanner<'a> {
                 self.add_block(block, file, lines_before)?;
                 lines_before += lines;
             }
+        }
+        if self.scan.entries.len() == entries_before {
+            self.scan.index.warn(Index::empty_part(path));
         }
         if let [Some(frames), Some(times)] = self.units {
             let other = self.scan.entries[times].line;
@@ -150,7 +164,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path, guard: Option<&[u8]>, subfolders: bool) -> Result<()> {
-        let note = |seen: &Path| self.scan.folders.push(Vec::from_path_lossy(seen).into_owned());
+        let note = |seen: &Path| self.scan.folders.push(StampedFile::new(seen));
         let named = |path: PathBuf| {
             let name = Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)).into_owned();
             (path, name)
@@ -167,25 +181,20 @@ impl<'a> Scanner<'a> {
         for files in files.chunks(16 * BLOCKS_AT_ONCE) {
             let parsed: Vec<_> =
                 files.par_iter().map(|(path, name)| parse_label_file(path, name, self.rules)).collect();
-            for ((path, _), (block, size)) in files.iter().zip(parsed) {
-                let file = self.add_file(path, true, guard, size);
+            for (stamped, block, size) in parsed {
+                let file = self.add_file(stamped, true, guard, size);
                 self.add_block(block, file, 0).expect("a label file holds no redirection");
             }
         }
     }
 
-    fn add_file(&mut self, path: &Path, headless: bool, guard: Option<&[u8]>, size: usize) -> usize {
-        self.scan.files.push(LabelFile {
-            path: path.to_owned(),
-            headless,
-            guard: guard.map(Vec::from),
-            size,
-        });
+    fn add_file(&mut self, stamped: StampedFile, headless: bool, guard: Option<&[u8]>, size: usize) -> usize {
+        self.scan.files.push(LabelFile { stamped, headless, guard: guard.map(Vec::from), size });
         self.scan.files.len() - 1
     }
 
     fn add_block(&mut self, block: Block, file: usize, lines_before: u64) -> Result<()> {
-        let path = self.scan.files[file].path.clone();
+        let path = self.scan.files[file].stamped.path().to_owned();
         for Parsed { key, line, body, content } in block.entries {
             let (segments, max_class, details) = match content {
                 Content::Labels { segments, max_class, details } => (segments, max_class, details),
@@ -202,6 +211,7 @@ impl<'a> Scanner<'a> {
                 body,
                 in_any_folder: tail.is_some(),
                 max_class,
+                length_doubt: details.length_doubt,
             });
             let key = tail.unwrap_or(&key);
             match details.fault {
@@ -221,17 +231,9 @@ impl<'a> Scanner<'a> {
             if let Some(unit) = details.unit {
                 self.units[usize::from(unit != TimeUnit::Frames)].get_or_insert(sequence);
             }
-            if let Some(line) = details.several_words {
-                let warning = || {
-                    let message =
-                        "this line has several words, and only the first is the label: write one a line";
-                    Error::new(ErrorKind::Ambiguous, message)
-                        .at_line(&path, lines_before + u64::from(line))
-                        .for_key(key)
-                };
-                self.several_words.get_or_insert_with(|| (warning(), 0)).1 += 1;
-            }
+            self.doubts.add(details.doubts, &path, lines_before, Some(key));
         }
+        self.doubts.add(block.last_doubts, &path, lines_before, None);
         Ok(())
     }
 
@@ -240,12 +242,10 @@ impl<'a> Scanner<'a> {
             return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path));
         }
         for &(sequence, line) in self.untimed.iter().filter(|_| self.scan.timed) {
-            let path = &self.scan.files[self.scan.entries[sequence].file as usize].path;
+            let path = self.scan.files[self.scan.entries[sequence].file as usize].stamped.path();
             self.scan.index.set_fault(sequence, missing_times().at_line(path, line));
         }
-        if let Some((warning, count)) = self.several_words {
-            self.scan.index.warn(warning.note(format_args!("entries with such lines: {count}")));
-        }
+        self.doubts.warnings().for_each(|warning| self.scan.index.warn(warning));
         if self.scan.kept.len() == self.scan.index.len() {
             self.scan.texts.clear();
         }
@@ -257,7 +257,10 @@ impl Scan {
     pub(crate) fn locate(&self, sequence: usize) -> Location {
         let entry = &self.entries[sequence];
         let file = &self.files[entry.file as usize];
-        Location::new(&file.path, if file.headless { Place::File } else { Place::Line(entry.line.into()) })
+        Location::new(
+            file.stamped.path(),
+            if file.headless { Place::File } else { Place::Line(entry.line.into()) },
+        )
     }
 }
 
@@ -282,7 +285,7 @@ fn labels(
 }
 
 fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> Result<Block> {
-    let mut structure = Structure::new(&text[range.clone()], false);
+    let mut structure = Structure::in_mlf(text, range.clone());
     let mut classifier = Classifier::new(rules);
     let (mut entries, mut segments) =
         (Vec::new(), Vec::with_capacity(if keep { range.len() / 32 } else { 0 }));
@@ -302,13 +305,18 @@ fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> R
         entries.push(Parsed { key: keys::from_name(&head.pattern), line, body, content });
     }
     segments.shrink_to_fit();
-    Ok(Block { entries, segments: segments.into(), lines: structure.lines.passed() })
+    Ok(Block {
+        entries,
+        segments: segments.into(),
+        lines: structure.lines.passed(),
+        last_doubts: structure.doubts,
+    })
 }
 
 /// A label file as a block of one entry, and its size. A file that cannot be read is a faulty entry.
-fn parse_label_file(path: &Path, name: &[u8], rules: &Rules) -> (Block, usize) {
-    let (mut segments, mut size) = (Vec::new(), 0);
-    let content = files::read_text(path).and_then(|text| {
+fn parse_label_file(path: &Path, name: &[u8], rules: &Rules) -> (StampedFile, Block, usize) {
+    let (stamped, mut segments, mut size) = (StampedFile::new(path), Vec::new(), 0);
+    let content = stamped.read_text().and_then(|text| {
         size = text.len();
         if structure::is_mlf(&text) {
             return Err(Error::new(
@@ -324,5 +332,9 @@ fn parse_label_file(path: &Path, name: &[u8], rules: &Rules) -> (Block, usize) {
         details: Classified { fault: Some(fault), ..Classified::default() },
     });
     let entry = Parsed { key: [b"*/", &keys::from_name(name)[..]].concat(), line: 0, body: 0, content };
-    (Block { entries: vec![entry], segments: segments.into(), lines: 0 }, size)
+    (
+        stamped,
+        Block { entries: vec![entry], segments: segments.into(), lines: 0, last_doubts: Doubts::default() },
+        size,
+    )
 }

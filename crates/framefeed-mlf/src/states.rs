@@ -51,10 +51,11 @@ impl StateList {
             }
         }
         for spelling in (0..list.spellings.len()).map(|place| list.spellings.get(place)) {
+            let class = list.class(spelling).expect("it is listed");
+            let is_plain = !spelling.contains(&0) && list.is_meant(class, spelling);
             let mut padded = [0; 16];
-            if let Some(start) = padded.get_mut(..spelling.len()).filter(|_| !spelling.contains(&0)) {
+            if let Some(start) = padded.get_mut(..spelling.len()).filter(|_| is_plain) {
                 start.copy_from_slice(spelling);
-                let class = list.class(spelling).expect("it is listed");
                 list.short.insert(halves(u128::from_le_bytes(padded)), class);
             }
         }
@@ -68,8 +69,14 @@ impl StateList {
             Some(&bytes) if len <= 16 => {
                 self.short.get(&halves(u128::from_le_bytes(bytes) & u128::MAX >> (128 - 8 * len))).copied()
             }
-            _ => self.class(&text[..len]),
+            _ => self.class(&text[..len]).filter(|&class| self.is_meant(class, &text[..len])),
         }
+    }
+
+    /// Whether `spelling` is the name of `class` without a stray backslash being dropped from the list's line.
+    pub(crate) fn is_meant(&self, class: u32, spelling: &[u8]) -> bool {
+        let listed = self.spellings.get(class as usize);
+        listed == spelling || !line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
     }
 
     /// The number of classes.

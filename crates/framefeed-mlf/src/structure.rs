@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use framefeed_core::files::{BOM, Line, Lines};
 use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
 
+use crate::doubts::{Doubt, Doubts};
 use crate::line::{self, Head};
 
 const HEADER: &[u8] = b"#!MLF!#";
@@ -20,11 +21,26 @@ pub(crate) struct Structure<'a> {
     pub(crate) lines: Lines<'a>,
     /// Whether the text is a single label file, whose lines are all labels.
     headless: bool,
+    /// Whether the MLF's first pattern is a bare word, so that others may be.
+    has_bare_keys: bool,
+    /// What has been noted since the reader last took them.
+    pub(crate) doubts: Doubts,
 }
 
 impl<'a> Structure<'a> {
     pub(crate) fn new(text: &'a [u8], headless: bool) -> Self {
-        Self { lines: Lines::new(text), headless }
+        Self { lines: Lines::new(text), headless, has_bare_keys: false, doubts: Doubts::default() }
+    }
+
+    /// For a part of an MLF that starts between two entries.
+    pub(crate) fn in_mlf(text: &'a [u8], part: std::ops::Range<usize>) -> Self {
+        let has_bare_keys =
+            Lines::new(text).find(|line| line.text != HEADER).is_some_and(|line| is_bare_word(line.text));
+        Self { has_bare_keys, ..Self::new(&text[part], false) }
+    }
+
+    fn next_is(&self, test: impl FnOnce(&[u8]) -> bool) -> bool {
+        self.lines.clone().next().is_some_and(|line| test(line.text))
     }
 
     /// The next line, without a header that concatenation has left at its end, and whether it had one.
@@ -41,8 +57,18 @@ impl<'a> Structure<'a> {
     /// The next entry's head and its line number. An error means that the file cannot be used.
     pub(crate) fn head(&mut self) -> Result<Option<(Head<'a>, u64)>> {
         while let Some((line, _)) = self.line()? {
-            if matches!(line.text, b"" | b".") {
-                continue;
+            match line.text {
+                b"" => continue,
+                b"." => {
+                    self.doubts.note(Doubt::SecondDot, line.number);
+                    continue;
+                }
+                text if !is_bare_word(text) => {}
+                _ if !self.has_bare_keys => self.doubts.note(Doubt::WordAfterDot, line.number),
+                _ if self.next_is(|next| next == b".") => {
+                    self.doubts.note(Doubt::WordBetweenDots, line.number)
+                }
+                _ => {}
             }
             let head = line::head(line.text).ok_or_else(|| {
                 let found = quoted(line.text);
@@ -60,10 +86,20 @@ impl<'a> Structure<'a> {
     /// or the end of the text. An error means that the file cannot be used.
     pub(crate) fn body_line(&mut self) -> Result<Option<BodyLine<'a>>> {
         let before = self.lines.clone();
-        let Some((line, has_header)) = self.line()? else { return Ok(None) };
+        let Some((line, has_header)) = self.line()? else {
+            if !self.headless {
+                self.doubts.note(Doubt::NoLastDot, before.passed());
+            }
+            return Ok(None);
+        };
         Ok(match line.text {
+            b"#" if self.headless
+                && self.next_is(|next| line::fields(next).is_ok_and(|next| next.end.is_some())) =>
+            {
+                return Err(at_line(esps_labels(), line.number));
+            }
             b"///" => Some(BodyLine::Alternative),
-            b"." if self.headless && self.lines.clone().next().is_some() => Some(BodyLine::Label(line)),
+            b"." if self.headless && self.next_is(|_| true) => Some(BodyLine::Label(line)),
             b"" | b"." => None,
             text if !self.headless && !has_header && is_pattern(text) => {
                 self.lines = before;
@@ -74,12 +110,24 @@ impl<'a> Structure<'a> {
     }
 }
 
+fn esps_labels() -> Error {
+    let message = "expected HTK's `start end name`, but this is an ESPS or Festival label file, whose lines after \
+                   the `#` are `end colour name`";
+    Error::new(ErrorKind::WrongKind, message).note("convert it, as with Festival's `ch_lab -otype htk`")
+}
+
+/// Whether a line that opens an entry could as well be a label: nothing in it tells of a file.
+fn is_bare_word(text: &[u8]) -> bool {
+    !text.starts_with(b"\"") && text.find_byteset(b"/\\* \t").is_none() && !has_label_extension(text)
+}
+
+fn has_label_extension(pattern: &[u8]) -> bool {
+    [".lab", ".rec"].iter().any(|extension| pattern.ends_with_str(extension))
+}
+
 /// Whether a line can only be the start of another entry, so that the dot before it is missing.
 pub(crate) fn is_pattern(text: &[u8]) -> bool {
-    let names_label_file = |pattern: &[u8]| {
-        pattern.starts_with(b"*/")
-            || [".lab", ".rec"].iter().any(|extension| pattern.ends_with_str(extension))
-    };
+    let names_label_file = |pattern: &[u8]| pattern.starts_with(b"*/") || has_label_extension(pattern);
     text.starts_with(b"\"")
         && line::head(text).is_some_and(|head| head.redirection.is_some() || names_label_file(&head.pattern))
 }

@@ -23,6 +23,32 @@ pub enum TimeUnit {
     Seconds,
 }
 
+/// Why an utterance's length in frames may be far off.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum LengthDoubt {
+    GuessedFrames,
+    GuessedHundredNanoseconds,
+    MostDropped,
+}
+
+impl LengthDoubt {
+    pub(crate) fn explanation(self) -> &'static str {
+        match self {
+            Self::GuessedFrames => {
+                "its times were guessed to count frames: set time_unit, to \"seconds\" if they count those; \
+                 times in samples or milliseconds must be converted"
+            }
+            Self::GuessedHundredNanoseconds => {
+                "its times were guessed to count 100 ns: set time_unit if they do; times in samples or \
+                 milliseconds must be converted"
+            }
+            Self::MostDropped => {
+                "most of its labels are shorter than a frame in this time_unit, and were dropped"
+            }
+        }
+    }
+}
+
 /// Stands for a name that has no class. It matters only if the label covers a frame.
 pub(crate) const UNKNOWN: u32 = u32::MAX;
 
@@ -68,16 +94,16 @@ impl TimeUnit {
 
 /// Rounds `labels` to the nearest frames, and appends those that keep a frame to `segments`.
 ///
-/// A gap gets the class `fill`. `unknown` gives the error for the label on a line that has no class.
+/// Returns how many have a duration but keep no frame. A gap gets the class `fill`. `unknown` gives the error for the label on a line that has no class.
 pub(crate) fn to_segments(
     labels: &[Timed],
     frame_length: f64,
     fill: Option<u32>,
     unknown: impl Fn(u32) -> Error,
     segments: &mut Vec<Segment>,
-) -> Result<()> {
+) -> Result<usize> {
     let frame = |time: f64| (time / frame_length + 0.5) as u32;
-    let (mut covered, mut covered_time) = (0, 0.0);
+    let (mut covered, mut covered_time, mut dropped) = (0, 0.0, 0);
     for label in labels {
         let fault = |error: Error| Err(at_line(error, label.line.into()));
         let end = frame(label.end);
@@ -97,6 +123,7 @@ pub(crate) fn to_segments(
         }
         let start = if label.start == covered_time { covered } else { frame(label.start) };
         if start == end {
+            dropped += usize::from(label.start < label.end);
             continue;
         }
         if start < covered {
@@ -120,5 +147,24 @@ pub(crate) fn to_segments(
         segments.push(Segment { end, class: label.class });
         (covered, covered_time) = (end, label.end);
     }
-    Ok(())
+    if covered == 0
+        && let Some(lost) = labels.iter().find(|label| Some(label.class) != fill)
+    {
+        return Err(at_line(none_kept(dropped), lost.line.into()));
+    }
+    Ok(dropped)
+}
+
+fn none_kept(dropped: usize) -> Error {
+    let (message, remedy) = match dropped {
+        0 => (
+            "every label ends where it starts, so none covers a frame",
+            "`ignore_times` reads them as a transcript",
+        ),
+        _ => (
+            "every label is shorter than a frame, so none is left",
+            "check time_unit; times in samples or milliseconds must be converted",
+        ),
+    };
+    Error::new(ErrorKind::LengthMismatch, message).note(remedy)
 }

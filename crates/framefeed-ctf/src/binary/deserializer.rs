@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{
@@ -28,10 +29,10 @@ impl CbfDeserializer {
             return Err(Error::config("a CBF deserializer needs at least one stream"));
         }
         let sources = files::find(&options.base, &options.paths)?;
-        let scan = options.cache.get_or_scan(
+        let scan = options.cache.get_or_scan_stamped(
             &("cbf", &sources, streams),
             || Scan::new(&sources, streams),
-            |scan| scan.files.paths().map(Into::into).collect(),
+            |scan| scan.files.iter().cloned().collect(),
         )?;
         Ok(Self { streams: stream_infos(streams, &scan.fields), scan })
     }
@@ -78,11 +79,19 @@ impl Deserializer for CbfDeserializer {
     }
 
     fn read_ahead(&self, chunk: usize) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
         // Stream by stream, since that is how the records lie together.
         let records = (0..self.streams.len()).flat_map(|stream| {
-            let extents = self.scan.index.chunk(chunk).map(|sequence| self.scan.extent(sequence));
+            let extents = sequences.iter().map(|&sequence| self.scan.extent(sequence));
             extents.map(move |(file, ranges)| (file, ranges[stream].clone()))
         });
         self.scan.files.read_ahead(records);
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.scan.files.paths().map(Into::into).collect()
     }
 }

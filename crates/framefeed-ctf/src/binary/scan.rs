@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed_core::files::{self, DataFiles, Found};
+use framefeed_core::files::{DataFiles, Found, StampedFile};
 use framefeed_core::{Error, ErrorKind, Index, Place, Result, StreamInfo};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,8 @@ impl Scan {
         let mut chunker = Chunker::new(&stream_infos(streams, &fields));
         let (mut files, mut file_ends, mut records) = (DataFiles::default(), Vec::new(), Vec::new());
         for Found { path, .. } in sources {
-            let bytes = files::read(path)?;
+            let file = StampedFile::new(path);
+            let bytes = file.read()?;
             let header = CbfHeader::parse(&bytes).map_err(|error| error.in_file(path))?;
             let (wanted, own) = select(&header, streams).map_err(|error| error.in_file(path))?;
             if let Some((found, expected)) =
@@ -73,7 +74,10 @@ impl Scan {
                 }
                 records.extend(ranges);
             }
-            files.push(path.clone(), bytes.len() as u64);
+            if header.chunks.iter().all(|chunk| chunk.sequences == 0) {
+                chunker.index.warn(Index::empty_part(path));
+            }
+            files.push_stamped(file);
             file_ends.push(chunker.index.len());
         }
         Ok(Self { index: chunker.finish(), files, fields, file_ends, records })

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use framefeed_core::files::{self, Found};
@@ -31,10 +32,10 @@ impl CtfDeserializer {
         }
         streams.iter().try_for_each(CtfStream::validate)?;
         let sources = files::find(&options.base, &options.paths)?;
-        let scan = options.cache.get_or_scan(
+        let scan: Scan = options.cache.get_or_scan_stamped(
             &("ctf", &sources, streams, options.skip_sequence_ids),
             || Scan::new(&sources, streams, options),
-            |_| sources.iter().map(|source| source.path.clone()).collect(),
+            |scan| scan.files.iter().map(|file| file.stamped.clone()).collect(),
         )?;
         let texts = sources.iter().map(|_| OnceLock::new()).collect();
         Ok(Self { streams: streams.to_vec(), sources, scan, texts })
@@ -51,7 +52,7 @@ impl CtfDeserializer {
     fn parse_again(&self, sequence: usize) -> Result<Vec<Samples>> {
         let (number, range) = self.scan.extent(sequence);
         let (file, lengths) = (&self.scan.files[number], self.scan.index.lengths(sequence));
-        let text = self.texts[number].get_or_init(|| files::read_text(&self.sources[number].path));
+        let text = self.texts[number].get_or_init(|| file.stamped.read_text());
         let text = text.as_ref().map_err(Clone::clone)?;
 
         let (mut parser, mut unchanged) = (Parser::new(&self.streams), None);
@@ -91,5 +92,9 @@ impl Deserializer for CtfDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(self.scan.locate(sequence, &self.sources))
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(|source| source.path.clone()).collect()
     }
 }

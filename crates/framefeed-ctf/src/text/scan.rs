@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use framefeed_core::files::{self, Found, Lines};
+use framefeed_core::files::{Found, Lines, StampedFile};
 use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, Samples, quoted};
 use rayon::prelude::*;
@@ -29,6 +29,7 @@ pub(super) struct Entry {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct TextFile {
+    pub(super) stamped: StampedFile,
     pub(super) size: usize,
     pub(super) by_id: bool,
     /// The sequence after the file's last.
@@ -149,7 +150,8 @@ impl Scan {
 
 impl Scanner<'_> {
     fn file(&self, path: &Path) -> Result<(TextFile, Vec<Part>)> {
-        let text = files::read_text(path)?;
+        let stamped = StampedFile::new(path);
+        let text = stamped.read_text()?;
         let by_id = line::has_ids(&text)? && !self.skip_ids;
         let parts: Vec<Part> =
             cut(&text, by_id).into_par_iter().map(|range| self.part(&text, range, by_id)).collect();
@@ -162,7 +164,7 @@ impl Scanner<'_> {
                 return Err(fields::unknown(&stream.field, names()));
             }
         }
-        Ok((TextFile { size: text.len(), by_id, end: 0 }, parts))
+        Ok((TextFile { stamped, size: text.len(), by_id, end: 0 }, parts))
     }
 
     fn part(&self, text: &[u8], range: Range<usize>, by_id: bool) -> Part {

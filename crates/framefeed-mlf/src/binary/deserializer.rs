@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, DataFiles, Found, IndexCache};
+use framefeed_core::files::{self, DataFiles, Found, IndexCache, StampedFile};
 use framefeed_core::{
     Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result,
     StreamInfo, chunk_on_demand,
@@ -59,7 +59,8 @@ impl Scan {
         }
         if scan.index.is_empty() {
             let empty = Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path);
-            return Err(scan.index.warnings().first().cloned().unwrap_or(empty));
+            let cut = scan.index.warnings().iter().find(|warning| warning.kind() == ErrorKind::Truncated);
+            return Err(cut.cloned().unwrap_or(empty));
         }
         scan.hide_repeated_keys();
         scan.index.cut_chunks();
@@ -67,9 +68,13 @@ impl Scan {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<()> {
-        let bytes = files::read(path)?;
+        let stamped = StampedFile::new(path);
+        let bytes = stamped.read()?;
         let mut records = BinaryRecords::new(&bytes)?;
-        let file = self.files.push(path.to_owned(), bytes.len() as u64);
+        if records.clone().next().is_none() {
+            self.index.warn(Index::empty_part(path));
+        }
+        let file = self.files.push_stamped(stamped);
         loop {
             let mut stored = Stored { file, offset: records.offset(), runs: 0..0, max_class: 0 };
             match records.next() {
@@ -137,10 +142,10 @@ impl BinaryMlfDeserializer {
     /// that is not below `dim`, or a file whose records cannot be told apart, is an error.
     pub fn open(name: impl Into<String>, options: &BinaryMlfOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
-        let scan = options.cache.get_or_scan(
+        let scan = options.cache.get_or_scan_stamped(
             &("mlf-binary", &sources),
             || Scan::new(&sources),
-            |scan| scan.files.paths().map(Path::to_owned).collect(),
+            |scan| scan.files.iter().cloned().collect(),
         )?;
         let stream = StreamInfo::classes(name, scan.dimension(options.dim)?).alignment(Alignment::Frames);
         stream.validate()?;
@@ -178,5 +183,9 @@ impl Deserializer for BinaryMlfDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(self.scan.locate(sequence))
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.scan.files.paths().map(Into::into).collect()
     }
 }

@@ -1,0 +1,87 @@
+//! Finds the lines of a script that were written for another version of their archive.
+//!
+//! An archive stores each object after its key. Recipes rename keys in scripts alone, so another key
+//! there proves nothing by itself; one that the script lists at another place does.
+
+use bstr::ByteSlice;
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+
+use crate::archive::{Record, Walk};
+use crate::input::Input;
+use crate::table::{Stored, Table};
+
+const REMEDY: &str = "the archive may have been written again after the script: make the script anew";
+
+/// What an archive has at an offset that does not follow the script's key.
+pub(crate) enum Occupant {
+    Entry(Vec<u8>),
+    MiddleOf(Vec<u8>),
+}
+
+/// Whether `key` and a blank stand just before `offset`.
+pub(crate) fn follows_key(input: &mut Input, key: &[u8], offset: u64) -> bool {
+    let Some(start) = offset.checked_sub(key.len() as u64 + 1) else { return false };
+    let before = input.peek_at_least(start, key.len() + 1).unwrap_or_default();
+    before.strip_prefix(key).and_then(<[u8]>::first).is_some_and(u8::is_ascii_whitespace)
+}
+
+/// What lies at each of `offsets`, which rise. Binary values run into the next key, so only a walk from
+/// the start tells. Nothing is known of a file that is no archive, or past a damaged entry.
+pub(crate) fn occupants(input: &mut Input, offsets: &[u64]) -> Vec<Occupant> {
+    let Some(Ok(mut walk)) = (!offsets.is_empty()).then(|| Walk::new(input)) else { return Vec::new() };
+    let mut found = Vec::new();
+    while found.len() < offsets.len()
+        && let Some(Record { key: Some(key), offset: start, header: Ok(header) }) = walk.next()
+    {
+        let blanks = walk.input.peek(start).map_or(0, |text| text.len() - text.trim_ascii_start().len());
+        for &offset in offsets[found.len()..].iter().take_while(|&&offset| offset < start + header.size) {
+            let at_start = (start..=start + blanks as u64).contains(&offset);
+            found.push(if at_start { Occupant::Entry(key.clone()) } else { Occupant::MiddleOf(key.clone()) });
+        }
+    }
+    found
+}
+
+/// Marks the entries that are sure to be stale as faults, and warns once of those that may be.
+pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
+    let (mut faults, mut doubts) = (Vec::new(), Vec::new());
+    for (sequence, occupant) in suspects {
+        let key = table.index.key(sequence);
+        let judged = table.with(sequence, |stored| judge_one(table, key, stored, &occupant));
+        match judged {
+            Err(doubt) if doubt.kind() == ErrorKind::Ambiguous => doubts.push(doubt),
+            Err(fault) => faults.push((sequence, fault)),
+            Ok(()) => {}
+        }
+    }
+    faults.into_iter().for_each(|(sequence, fault)| table.index.set_fault(sequence, fault));
+    if let Some(first) = doubts.first() {
+        table.index.warn(first.clone().note(format_args!("such entries: {}", doubts.len())));
+    }
+}
+
+fn judge_one(table: &Table, key: &[u8], stored: &Stored, occupant: &Occupant) -> Result<()> {
+    let stale = |found: String| Err(Error::malformed(found).note(REMEDY));
+    let other = match occupant {
+        Occupant::MiddleOf(other) => {
+            return stale(format!("the offset lies inside the entry {}, expected its start", quoted(other)));
+        }
+        Occupant::Entry(other) => other,
+    };
+    let found = format!("the archive has the key {} here", quoted(other));
+    let listed = table.index.find(other).map(|entry| table.entries[entry].stored.as_ref());
+    match listed {
+        Some(Some(place)) if (place.file, place.offset) == (stored.file, stored.offset) => Ok(()),
+        Some(Some(place)) if place.file == stored.file => stale(found),
+        _ if is_affixed(key, other) || is_affixed(other, key) => Ok(()),
+        Some(_) if !key.contains_str(other) => stale(found),
+        _ => Err(Error::new(ErrorKind::Ambiguous, found)
+            .note(format_args!("unless the script renames it, {REMEDY}"))),
+    }
+}
+
+/// Whether `longer` is `key` with a prefix or a suffix, as in `sp0.9-u1` or `u1-0100-0250`.
+fn is_affixed(longer: &[u8], key: &[u8]) -> bool {
+    let separates = |byte: Option<&u8>| byte.is_none_or(|byte| !byte.is_ascii_alphanumeric());
+    longer.find_iter(key).any(|at| separates(longer[..at].last()) && separates(longer.get(at + key.len())))
+}

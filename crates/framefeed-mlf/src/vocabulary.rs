@@ -1,0 +1,139 @@
+//! Collects the names of labels, for a state list that tells them all apart.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use framefeed_core::files::{self, Line, PathRules};
+use framefeed_core::{Error, Result};
+
+use crate::doubts::{Doubt, DoubtLog};
+use crate::structure::{self, BodyLine, Structure, at_line};
+use crate::{Body, is_label_file, label_files, line};
+
+/// The names that a reader would look up: the first level of each entry's first transcription.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// let path = folder.path().join("u.lab");
+/// std::fs::write(&path, "0 300000 sil\n300000 900000 \"a b\"\n900000 1000000 sil\n")?;
+///
+/// let mut vocabulary = framefeed_mlf::Vocabulary::default();
+/// vocabulary.add(&path)?;
+/// assert_eq!(vocabulary.lines(), [(b"\"a b\"".to_vec(), 1), (b"sil".to_vec(), 2)]);
+/// # Ok::<(), framefeed_core::Error>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct Vocabulary {
+    counts: HashMap<Vec<u8>, u64>,
+    paths: Vec<PathBuf>,
+    doubts: DoubtLog,
+}
+
+impl Vocabulary {
+    /// Adds the labels of an MLF, whose redirections are followed, of a label file, or of a folder of those.
+    pub fn add(&mut self, path: &Path) -> Result<()> {
+        if path.is_dir() { self.add_folder(path, true) } else { self.add_file(path, true) }
+    }
+
+    /// Each name as a line of a state list, with the number of its labels. They are sorted by name.
+    pub fn lines(&self) -> Vec<(Vec<u8>, u64)> {
+        let mut counts: Vec<_> = self.counts.iter().collect();
+        counts.sort_unstable();
+        counts.into_iter().map(|(name, &count)| (spelling(name), count)).collect()
+    }
+
+    /// Every file that was read.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
+    /// What may not have been read as it was meant.
+    pub fn warnings(&self) -> impl Iterator<Item = Error> {
+        self.doubts.warnings()
+    }
+
+    fn add_folder(&mut self, folder: &Path, subfolders: bool) -> Result<()> {
+        label_files(folder, subfolders, |_| {})?.iter().try_for_each(|path| self.add_file(path, false))
+    }
+
+    /// Only a file that the user has named may redirect, so that no chain of them is endless.
+    fn add_file(&mut self, path: &Path, may_redirect: bool) -> Result<()> {
+        self.paths.push(path.to_owned());
+        let text = files::read_text(path)?;
+        let mut add = || {
+            if is_label_file(path) && !structure::is_mlf(&text) {
+                return self.add_entry(&mut Structure::new(&text, true), path);
+            }
+            structure::check_header(&text)?;
+            let mut structure = Structure::in_mlf(&text, 0..text.len());
+            while let Some((head, line)) = structure.head()? {
+                match head.redirection {
+                    Some(Body::Redirection { folder, subfolders }) if may_redirect => {
+                        self.add_folder(&PathRules::default().resolve(&folder, path), subfolders)?;
+                    }
+                    Some(_) => {
+                        return Err(at_line(
+                            Error::malformed("a label file in a folder cannot redirect"),
+                            line,
+                        ));
+                    }
+                    None => {
+                        self.add_entry(&mut structure, path).map_err(|error| error.for_key(&head.pattern))?
+                    }
+                }
+            }
+            self.doubts.add(structure.doubts, path, 0, None);
+            Ok(())
+        };
+        add().map_err(|error| error.in_file(path))
+    }
+
+    fn add_entry(&mut self, structure: &mut Structure<'_>, path: &Path) -> Result<()> {
+        while let Some(found) = structure.body_line()? {
+            let BodyLine::Label(line) = found else {
+                while structure.body_line()?.is_some() {}
+                break;
+            };
+            let doubt = self.add_line(line).map_err(|error| at_line(error, line.number))?;
+            doubt.into_iter().for_each(|doubt| structure.doubts.note(doubt, line.number));
+        }
+        self.doubts.add(std::mem::take(&mut structure.doubts), path, 0, None);
+        Ok(())
+    }
+
+    fn add_line(&mut self, Line { text, .. }: Line<'_>) -> Result<Option<Doubt>> {
+        let fields = line::fields(text)?;
+        let (name, doubt) = match line::spaced_name(text) {
+            // Times with decimals are not HTK's, so no higher level follows the name.
+            Some(whole) if text[..text.len() - whole.len()].contains(&b'.') => (whole.into(), None),
+            Some(_) => (fields.name.meant(), Some(Doubt::SpacedName)),
+            None => (fields.name.meant(), line::has_several_words(text)?.then_some(Doubt::SeveralWords)),
+        };
+        match self.counts.get_mut(&*name) {
+            Some(count) => *count += 1,
+            None => _ = self.counts.insert(name.into_owned(), 1),
+        }
+        Ok(doubt)
+    }
+}
+
+/// A name as a line of a state list: in HTK's quotes and escapes if it would not read back bare.
+fn spelling(name: &[u8]) -> Vec<u8> {
+    // UTF-8 has control characters of two bytes as well.
+    let is_special = |at: usize| {
+        matches!(name[at..], [0xC2, 0x80..=0x9F, ..] | [b'"' | b'\\', ..])
+            || matches!(name[..=at], [.., 0xC2, 0x80..=0x9F])
+            || name[at].is_ascii_control()
+    };
+    let looks_quoted = matches!(name, [b'\'', .., b'\'']);
+    if files::reads_back_as_a_line(name)
+        && !looks_quoted
+        && !name.contains(&b' ')
+        && !(0..name.len()).any(is_special)
+    {
+        return name.into();
+    }
+    let escaped =
+        |at: usize| if is_special(at) { format!("\\{:03o}", name[at]).into_bytes() } else { vec![name[at]] };
+    [&b"\""[..], &(0..name.len()).flat_map(escaped).collect::<Vec<_>>(), b"\""].concat()
+}
