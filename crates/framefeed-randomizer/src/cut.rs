@@ -5,7 +5,7 @@ use framefeed_core::Result;
 use smallvec::SmallVec;
 
 use crate::position::Cursor;
-use crate::walk::Walk;
+use crate::walk::{MAX_SPANNED, Walk};
 use crate::{Catalog, Window};
 
 /// A run of one window's units.
@@ -43,6 +43,7 @@ impl<D> Cut<D> {
         let (size, stop) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start));
         let mut runs = SmallVec::new();
         while let Some(window) = walk.window()? {
+            walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
             let mut to = window.fit(from, size - (first_sample - start.sample));
             if runs.is_empty() {
@@ -72,6 +73,7 @@ impl<D> Cut<D> {
         let (size, stop, stride) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start), walk.stride());
         let (mut runs, mut taken) = (SmallVec::new(), 0);
         while let Some(window) = walk.window()? {
+            walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
             let limit = window.unit_at(window.samples_before(from).saturating_add(stop - first_sample));
             let first = from + walk.units_to_pass();

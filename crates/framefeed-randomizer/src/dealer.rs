@@ -7,7 +7,7 @@ use framefeed_core::Result;
 use crate::cut::Cut;
 use crate::planned::{Content, Dealt};
 use crate::position::Cursor;
-use crate::walk::Walk;
+use crate::walk::{MAX_SPANNED, Walk};
 use crate::{Catalog, Split};
 
 /// How far the dealer looks for batches that can be split. It bounds memory when none can.
@@ -44,6 +44,7 @@ impl<D> Dealer<D> {
             self.closed = walk.is_at_barrier(cut.start);
             self.splittable += usize::from(self.queue.len() >= hands && cut.num_units() > 1);
             self.queue.push_back(cut);
+            walk.check_span("the minibatches of all ranks", self.queue[0].start.sweep, 4 * MAX_SPANNED)?;
             if self.closed {
                 self.even_out(hands);
                 self.splittable = 0;

@@ -5,7 +5,9 @@ use framefeed_core::{Error, LayoutKind, Result, limits};
 use serde::{Deserialize, Serialize};
 
 const MAX_WORLD: u64 = 1 << 20;
-const MAX_SLOTS: u64 = 1 << 24;
+/// Each rank plans the slots of all, at 40 bytes a slot, and lays out its own at about 200.
+const MAX_SLOTS: u64 = 1 << 22;
+const MAX_OWN_SLOTS: u64 = 1 << 20;
 const MAX_BUCKET_GROUP: u64 = 1 << 16;
 
 /// How the work is shared among ranks.
@@ -205,6 +207,11 @@ impl Batching {
             return Err(Error::config(format!("{all} slots cannot be sliced among {} ranks", rank.world)));
         }
         let own = if split.is_independent() { 0..all } else { rank.slice_of(all) };
+        check_range(
+            "the number of slots of one rank",
+            Some(own.end - own.start).filter(|&slots| slots > 0),
+            MAX_OWN_SLOTS,
+        )?;
         Ok((all as usize, own.start as usize..own.end as usize))
     }
 }

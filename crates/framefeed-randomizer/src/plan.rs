@@ -91,11 +91,15 @@ impl<C: Catalog> Plan<C> {
     fn adopt(&mut self, position: &mut Position) -> Result<()> {
         let own_chunks = self.walk.order.split == Split::Chunks;
         let Order { split, cross_sweeps, .. } = self.walk.order;
-        // Ranks that take turns meet only at the start, and between sweeps that no batch crosses.
-        let met = position.world == 1 || position.starts_sweep() && (!cross_sweeps || position.sample() == 0);
+        // Ranks that go at their own pace meet only at the start, and between sweeps that no batch
+        // crosses. Otherwise one may stand at a sweep's start while another is past it.
+        let at_start = if own_chunks { position.next.sweep == 0 } else { position.sample() == 0 };
+        let met = position.starts_sweep() && (!cross_sweeps || at_start || position.world == 1);
         let obstacle = match self.walk.batching.mode {
-            _ if split == Split::Sequences && !met => Some("with order.split = \"sequences\""),
-            _ if own_chunks && !position.starts_sweep() => Some("with order.split = \"chunks\""),
+            _ if split == Split::Sequences && !met && position.world > 1 => {
+                Some("with order.split = \"sequences\"")
+            }
+            _ if own_chunks && !met => Some("with order.split = \"chunks\""),
             Mode::Bptt if position.steps > 0 => Some("in bptt mode"),
             _ => None,
         };
@@ -105,17 +109,18 @@ impl<C: Catalog> Plan<C> {
             } else {
                 String::new()
             };
+            let when = if position.starts_sweep() { "under order.cross_sweeps" } else { "in mid-sweep" };
             let Rank { index, world } = self.walk.rank;
             let message = format!(
-                "the state was saved in mid-sweep by {saved_by}a world of {}, and {obstacle} rank {index} \
-                 of {world} cannot continue from it",
+                "the state was saved {when} by {saved_by}a world of {}, and {obstacle} rank {index} of \
+                 {world} cannot continue from it",
                 position.world
             );
             return Err(Error::new(ErrorKind::State, message));
         }
         if own_chunks {
             position.next = match self.walk.catalog.lengths().cloned() {
-                Some(lengths) => self.walk.sweep_start(&lengths, position.next.sweep, 1 << 61),
+                Some(lengths) => self.walk.sweep_start(&lengths, position.next.sweep, 1 << 61)?,
                 None => {
                     let all = position.next.sample.saturating_mul(position.world.into());
                     Cursor { sample: all / u64::from(self.walk.rank.world), ..position.next }
@@ -209,7 +214,7 @@ impl<C: Catalog> Plan<C> {
         let start = if self.walk.catalog.lengths().is_some() || (counts_samples && sweep > 0) {
             let lengths = self.known_lengths("seeking in a run that counts samples")?;
             check_reach(sweep.saturating_mul(lengths.num_samples()))?;
-            self.walk.sweep_start(&lengths, sweep, u64::MAX)
+            self.walk.sweep_start(&lengths, sweep, u64::MAX)?
         } else {
             check_reach(sweep)?;
             Cursor::sweep_start(sweep, 0)

@@ -9,7 +9,7 @@ use framefeed_core::{Placement, Result};
 
 use crate::planned::{Content, Dealt};
 use crate::position::{Cursor, Position, Unfinished};
-use crate::walk::{Walk, damaged};
+use crate::walk::{MAX_SPANNED, Walk, damaged};
 use crate::{Catalog, Grid, Piece, Window};
 
 /// The last sequence given to a slot.
@@ -106,16 +106,18 @@ impl<D> Slots<D> {
         let lists_slots = walk.catalog.lengths().is_none();
         let time = self.steps * self.truncation..(self.steps + 1) * self.truncation;
         let sweep = walk.cursor().sweep - self.open_sweeps();
-        let mut own = OwnPieces { windows: Vec::new(), placed: Vec::with_capacity(self.own.len() * 2) };
+        let mut own =
+            OwnPieces { windows: Vec::new(), placed: Vec::with_capacity(self.own.len().min(1 << 12) * 2) };
         for slot in self.own.clone().filter(|&slot| self.ends[slot] > time.start) {
             self.emit(slot, &time, &mut own);
         }
 
-        let mut closed = walk.is_at_barrier(self.anchor);
+        let (mut closed, first_sweep) = (walk.is_at_barrier(self.anchor), walk.cursor().sweep);
         while !closed
             && let Some(&Reverse((need, slot))) = self.by_need.peek()
             && need <= self.steps
         {
+            walk.check_span("a step", first_sweep, MAX_SPANNED)?;
             let Some(window) = walk.window()? else {
                 self.sweep_ends.push_back(self.horizon);
                 closed = walk.is_at_barrier(self.anchor);

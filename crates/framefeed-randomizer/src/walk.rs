@@ -1,10 +1,15 @@
 use std::sync::Arc;
 
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, limits};
 
 use crate::position::{Cursor, Sizes};
 use crate::random::Purpose;
 use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Split, Window, WindowId};
+
+/// The sweeps that one minibatch may span. It holds a window of each, at about a kilobyte.
+pub(crate) const MAX_SPANNED: u64 = 1 << 16;
+/// How far a seek may go when a rank's chunks differ in each sweep, so that all must be added up.
+const MAX_SWEEPS_TO_ADD: u64 = 1 << 20;
 
 /// Goes through the order, sweep by sweep and window by window, opening each when it is needed.
 pub(crate) struct Walk<C: Catalog> {
@@ -156,6 +161,7 @@ impl<C: Catalog> Walk<C> {
     /// The window that holds the next unit. If the sweep has none left, moves to the start of the
     /// next sweep, without opening it, and returns `None`.
     pub(crate) fn window(&mut self) -> Result<Option<Arc<Window<C::Data>>>> {
+        let from_start = self.cursor.starts_sweep();
         while self.window.is_none() {
             let Cursor { sweep, window: index, unit, sample, turn } = self.cursor;
             match self.open(sweep, index)? {
@@ -166,12 +172,37 @@ impl<C: Catalog> Walk<C> {
                     // again, as in CNTK; but not before every rank has had one.
                     let restarts = self.catalog.lengths().is_none() && turn >= self.stride();
                     let turn = if restarts { 0 } else { turn };
+                    let sample = sample.saturating_add(if from_start { self.empty_sweep()? } else { 0 });
                     self.cursor = Cursor { turn, ..Cursor::sweep_start(sweep + 1, sample) };
                     break;
                 }
             }
         }
         Ok(self.window.clone())
+    }
+
+    /// The samples that a sweep counts for if it has none. A rank that is never given a sequence would
+    /// never end an epoch, so each of its sweeps counts as a whole one.
+    fn empty_sweep(&self) -> Result<u64> {
+        let Some(epoch) = self.epoch_size() else { return Ok(0) };
+        if self.chunk_rank() == Rank::ONLY && self.order.endless {
+            return Err(Error::new(
+                ErrorKind::Empty,
+                "the corpus has no sequences, so an epoch would never end",
+            ));
+        }
+        let always_empty =
+            self.chunk_rank() != Rank::ONLY && (!self.order.shuffle || self.num_windows() == 0);
+        Ok(if always_empty { epoch } else { 0 })
+    }
+
+    /// Refuses to go on with `what`, which began in `sweep`, once it holds too many sweeps' windows.
+    pub(crate) fn check_span(&self, what: &str, sweep: u64, limit: u64) -> Result<()> {
+        if self.cursor.sweep - sweep <= limit {
+            return Ok(());
+        }
+        let message = format!("{what} would span more than the limit of {limit} sweeps");
+        Err(Error::config(message).note("lower batch.size, or turn order.cross_sweeps off"))
     }
 
     /// Passes the units of the current window before `unit`. Tells whether that ended the sweep.
@@ -213,15 +244,25 @@ impl<C: Catalog> Walk<C> {
     }
 
     /// The start of sweep `last`, or of an earlier one if that holds `sample`.
-    pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Cursor {
+    pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Result<Cursor> {
         let last = last.min(self.order.sweep_limit());
         if self.chunk_rank() == Rank::ONLY || !self.order.shuffle || self.num_windows() == 0 {
             let chunks = self.chunks(0);
-            let per_sweep = lengths.samples_in(&chunks);
+            let per_sweep = match lengths.samples_in(&chunks) {
+                0 => self.empty_sweep()?,
+                samples => samples,
+            };
             let sweep = sample.checked_div(per_sweep).unwrap_or(last).min(last);
             let turn = sweep * self.turns_in(lengths, &chunks);
-            return Cursor { turn, ..Cursor::sweep_start(sweep, sweep * per_sweep) };
+            return Ok(Cursor { turn, ..Cursor::sweep_start(sweep, sweep * per_sweep) });
         }
+        let about = sample.saturating_mul(self.rank.world.into()) / lengths.num_samples().max(1);
+        limits::check(
+            "with order.split = \"chunks\", the sweep to go to",
+            last.min(about),
+            MAX_SWEEPS_TO_ADD,
+        )
+        .map_err(|error| error.with_kind(ErrorKind::Config))?;
         let mut start = Cursor::default();
         while start.sweep < last {
             let end = start.sample + lengths.samples_in(&self.chunks(start.sweep));
@@ -230,14 +271,14 @@ impl<C: Catalog> Walk<C> {
             }
             start = Cursor::sweep_start(start.sweep + 1, end);
         }
-        start
+        Ok(start)
     }
 
     /// Goes to the first unit that starts at or after `sample`, counted over all ranks.
     pub(crate) fn seek(&mut self, lengths: &Lengths, sample: u64) -> Result<()> {
         let sample = self.share(sample);
         let mut cursor =
-            if sample == 0 { Cursor::default() } else { self.sweep_start(lengths, u64::MAX, sample) };
+            if sample == 0 { Cursor::default() } else { self.sweep_start(lengths, u64::MAX, sample)? };
         self.go_to(cursor);
         if cursor.sample == sample || self.is_finished() {
             return Ok(());
