@@ -1,10 +1,11 @@
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
 use framefeed_core::keys::basename;
-use framefeed_core::{Error, ErrorKind, Index, KeyLookup, Location, Origin, Result, StreamInfo};
+use framefeed_core::{Alignment, Error, ErrorKind, Index, KeyLookup, Location, Origin, Result, StreamInfo};
 use framefeed_randomizer::{Fingerprint, Lengths};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,7 @@ pub struct Corpus {
     pub(crate) table: Option<Table>,
     report: Report,
     fingerprint: OnceLock<Fingerprint>,
+    shared_folders: OnceLock<usize>,
 }
 
 impl Corpus {
@@ -54,11 +56,11 @@ impl Corpus {
         if options.verify == Verify::Open {
             corpus.skip_unreadable()?;
         }
-        let Report { skipped, filtered, .. } = &corpus.report;
-        if let Some(allowed) = options.max_errors.filter(|&allowed| skipped.len() > allowed) {
-            let count = format_args!("sequences that cannot be used: {}; allowed: {allowed}", skipped.len());
-            return Err(skipped[0].clone().note(count));
+        if let Some(error) = corpus.table.as_mut().and_then(|table| table.wrong_unit.take()) {
+            return Err(error);
         }
+        options.max_errors.map_or(Ok(()), |allowed| corpus.report.check_losses(allowed))?;
+        let Report { skipped, filtered, .. } = &corpus.report;
         if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
             return Err(match skipped.first() {
                 Some(first) => first
@@ -89,7 +91,14 @@ impl Corpus {
             [only] if only.deserializer.index().is_none() => None,
             _ => Some(join::join(&sources, &streams, &mut report)?),
         };
-        Ok(Self { sources, streams, table, report, fingerprint: OnceLock::new() })
+        Ok(Self {
+            sources,
+            streams,
+            table,
+            report,
+            fingerprint: OnceLock::new(),
+            shared_folders: OnceLock::new(),
+        })
     }
 
     fn skip_unreadable(&mut self) -> Result<()> {
@@ -160,6 +169,45 @@ impl Corpus {
         if self.sources[0].key == KeyMatch::Basename { basename(key) } else { key }
     }
 
+    /// The length of the folders that all keys start with.
+    fn shared_folders(&self) -> usize {
+        *self.shared_folders.get_or_init(|| {
+            let keys = self.table.iter().flat_map(Table::rows).map(|row| self.key_of(row));
+            let common = keys
+                .reduce(|common, key| &common[..common.iter().zip(key).take_while(|(a, b)| a == b).count()]);
+            common.and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1)
+        })
+    }
+
+    /// The part of one of this corpus's keys that stays the same when the corpus is moved.
+    pub(crate) fn portable_key<'a>(&self, key: &'a [u8]) -> &'a [u8] {
+        let is_absolute = matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]);
+        if is_absolute { &key[self.shared_folders()..] } else { key }
+    }
+
+    /// The number of the first stream that stores one sample a frame, if any does. A transcript does not,
+    /// though it may be longer or set the batch size.
+    pub fn stream_of_frames(&self) -> Option<usize> {
+        self.streams
+            .iter()
+            .position(|stream| stream.stored.alignment == Alignment::Frames && !stream.options.broadcast)
+    }
+
+    /// The samples that one stream of a sequence of a chunk stores. `None` if no index tells.
+    pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
+        let source = self.streams[stream].source;
+        let number = self.table.as_ref()?.row(chunk, sequence)[source] as usize;
+        let within = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count();
+        Some(self.index(source))
+            .filter(|index| index.has_stream_lengths())
+            .map(|index| index.lengths(number)[within])
+    }
+
+    /// Every file that the deserializers read.
+    pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.sources.iter().flat_map(|source| source.deserializer.input_files())
+    }
+
     /// Where one stream of a sequence of a chunk is stored.
     pub fn locate(&self, chunk: usize, sequence: usize, stream: usize) -> Option<Location> {
         let source = self.streams[stream].source;
@@ -174,12 +222,7 @@ impl Corpus {
         self.fingerprint.get_or_init(|| {
             let chunks = self.num_chunks() as u64;
             let Some(table) = &self.table else { return Fingerprint::new(chunks, 0, 0, 0) };
-            let keys = table.rows().map(|row| self.key_of(row));
-            let common = keys
-                .clone()
-                .reduce(|common, key| &common[..common.iter().zip(key).take_while(|(a, b)| a == b).count()]);
-            let folders = common.and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1);
-
+            let (keys, folders) = (table.rows().map(|row| self.key_of(row)), self.shared_folders());
             let (lengths, mut hash) = (&table.lengths, Xxh3::new());
             for (key, len) in keys.zip(lengths.all()) {
                 hash.update(&((key.len() - folders) as u32).to_le_bytes());

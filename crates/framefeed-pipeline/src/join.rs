@@ -1,14 +1,16 @@
 //! Finds each sequence of the first source in the others.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use framefeed_core::keys::basename;
-use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, quoted};
+use framefeed_core::{Alignment, Error, ErrorKind, Index, Location, Place, Result, quoted};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
 
-use crate::measure::Measure;
+use crate::doubtful_lengths::DoubtfulLengths;
+use crate::key_hints::{self, NearKeys};
+use crate::measure::{Measure, Misfit};
 use crate::stream::Stream;
 use crate::{KeyMatch, Report, Source};
 
@@ -20,6 +22,8 @@ pub(crate) struct Table {
     sources: usize,
     /// The first sequence whose streams differ in length.
     pub(crate) ragged: Option<Error>,
+    /// Why the corpus cannot be read, if most of its labels' times must be in another unit.
+    pub(crate) wrong_unit: Option<Error>,
 }
 
 impl Table {
@@ -52,6 +56,8 @@ struct Side<'a> {
     /// The first of its streams, which names it in messages.
     name: &'a str,
     by_basename: Option<HashMap<&'a [u8], usize>>,
+    /// Made when a key is first found missing.
+    near_keys: OnceLock<NearKeys<'a>>,
 }
 
 impl Side<'_> {
@@ -73,6 +79,11 @@ impl Side<'_> {
     fn find(&self, key: &[u8]) -> Option<usize> {
         let by_basename = self.by_basename.as_ref().and_then(|keys| keys.get(basename(key)).copied());
         by_basename.or_else(|| self.source.deserializer.find(key))
+    }
+
+    /// Why `key` may be missing here.
+    fn hint(&self, key: &[u8]) -> Option<String> {
+        self.near_keys.get_or_init(|| NearKeys::new(self.index.keys())).hint(key)
     }
 
     fn list_basenames(&mut self) -> Result<()> {
@@ -100,6 +111,7 @@ struct Joined {
     skipped: Vec<Error>,
     filtered: usize,
     ragged: Option<Error>,
+    doubtful: DoubtfulLengths,
 }
 
 struct Joiner<'a> {
@@ -114,14 +126,23 @@ pub(crate) fn join(sources: &[Source], streams: &[Stream], report: &mut Report) 
 
     let chunks = 0..joiner.sides[0].index.num_chunks();
     let (mut lengths, mut rows, mut ragged) = (Lengths::default(), Vec::new(), None);
+    let mut doubtful = DoubtfulLengths::default();
     for joined in chunks.into_par_iter().map(|chunk| joiner.join_chunk(chunk)).collect::<Vec<_>>() {
         lengths.push_chunk(joined.lengths);
         rows.extend(joined.rows);
         ragged = ragged.or(joined.ragged);
         report.skipped.extend(joined.skipped);
         report.filtered += joined.filtered;
+        doubtful.merge(joined.doubtful);
     }
-    Ok(Table { lengths: Arc::new(lengths), rows, sources: sources.len(), ragged })
+    report.warnings.extend(doubtful.warnings());
+    Ok(Table {
+        lengths: Arc::new(lengths),
+        rows,
+        sources: sources.len(),
+        ragged,
+        wrong_unit: doubtful.error(),
+    })
 }
 
 impl<'a> Joiner<'a> {
@@ -144,7 +165,7 @@ impl<'a> Joiner<'a> {
                     own.len()
                 )));
             }
-            let mut side = Side { source, index, name, by_basename: None };
+            let mut side = Side { source, index, name, by_basename: None, near_keys: OnceLock::new() };
             let others = if number == 0 { sources } else { &sources[..1] };
             if others.iter().chain([source]).any(|source| source.key == KeyMatch::Basename) {
                 side.list_basenames()?;
@@ -167,9 +188,9 @@ impl<'a> Joiner<'a> {
                     ErrorKind::MissingKey,
                     format!("the streams have no key in common: {ours}, and {theirs}"),
                 );
-                return Err(error
-                    .at(other.file())
-                    .note("if only the folders differ, set key = \"basename\""));
+                let hint = (0..first.index.len()).find_map(|sequence| other.hint(first.index.key(sequence)));
+                let hint = hint.or_else(|| key_hints::for_folders(first.index.keys(), other.index.keys()));
+                return Err(hint.into_iter().fold(error, Error::note).at(other.file()));
             }
         }
         Ok(())
@@ -182,6 +203,7 @@ impl<'a> Joiner<'a> {
             let key = first.index.key(sequence);
             match self.join_sequence(sequence, &mut row, &mut lengths) {
                 Ok(Some(measure)) => {
+                    self.note_filled(&row, &lengths, measure.frames, &mut joined.doubtful);
                     joined.rows.extend(&row);
                     joined.lengths.push(measure.len);
                     if joined.ragged.is_none() {
@@ -209,8 +231,9 @@ impl<'a> Joiner<'a> {
         for (number, side) in self.sides.iter().enumerate() {
             let found = if number == 0 { Some(sequence) } else { side.find(key) };
             let found = found.ok_or_else(|| {
-                Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name))
-                    .at(side.file())
+                let error =
+                    Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name));
+                side.hint(key).into_iter().fold(error, Error::note).at(side.file())
             })?;
             side.index.check_usable(found)?;
             row.push(found as u32);
@@ -227,9 +250,30 @@ impl<'a> Joiner<'a> {
                 .iter()
                 .try_for_each(|normalize| normalize.check_key(key, stream.stored.dim()))?;
         }
-        Measure::new(self.streams, lengths).map(Some).map_err(|(stream, error)| {
+        Measure::new(self.streams, lengths).map(Some).map_err(|Misfit { stream, is_far_off, error }| {
             let source = self.streams[stream].source;
-            error.at(self.sides[source].locate(row[source] as usize))
+            let (side, number) = (&self.sides[source], row[source] as usize);
+            let doubt = side.source.deserializer.length_doubt(number).filter(|_| is_far_off);
+            doubt.into_iter().fold(error, Error::note).at(side.locate(number))
         })
+    }
+
+    /// Notes labels whose length rests on a guess, and that leave most of their sequence to be filled.
+    fn note_filled(&self, row: &[u32], lengths: &[u32], frames: u32, doubtful: &mut DoubtfulLengths) {
+        for (stream, &len) in self.streams.iter().zip(lengths) {
+            let (side, number) = (&self.sides[stream.source], row[stream.source] as usize);
+            if matches!(stream.stored.alignment, Alignment::Filled(_))
+                && let Some(doubt) = side.source.deserializer.length_doubt(number)
+            {
+                doubtful.add(len, frames, || {
+                    let message = format!(
+                        "the labels of `{}` end after {len} of {frames} frames, and `fill` gives the rest",
+                        stream.name()
+                    );
+                    let error = Error::new(ErrorKind::Ambiguous, message).note(doubt).at(side.locate(number));
+                    error.for_key(self.sides[0].index.key(row[0] as usize))
+                });
+            }
+        }
     }
 }

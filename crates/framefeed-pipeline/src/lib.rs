@@ -23,9 +23,11 @@
 mod back_end;
 mod background;
 mod corpus;
+mod doubtful_lengths;
 mod fill;
 mod in_memory;
 mod join;
+mod key_hints;
 mod loaded;
 mod measure;
 mod moments;

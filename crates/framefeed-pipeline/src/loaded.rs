@@ -18,7 +18,7 @@ type Loading = Arc<OnceLock<Result<Arc<dyn Chunk>>>>;
 pub(crate) struct JoinedChunks(Mutex<HashMap<(usize, usize), Loading>>);
 
 impl JoinedChunks {
-    fn get(&self, corpus: &Corpus, source: usize, chunk: usize) -> Result<Arc<dyn Chunk>> {
+    pub(crate) fn get(&self, corpus: &Corpus, source: usize, chunk: usize) -> Result<Arc<dyn Chunk>> {
         let loading = lock(&self.0).entry((source, chunk)).or_default().clone();
         loading.get_or_init(|| load(corpus, source, chunk)).clone()
     }
@@ -67,7 +67,7 @@ impl Address<'_> {
         }
         streams.iter().zip(&samples).try_for_each(|(stream, samples)| samples.check(&stream.stored))?;
         let lengths: SmallVec<[u32; 4]> = samples.iter().map(|samples| samples.len() as u32).collect();
-        let measure = Measure::new(streams, &lengths).map_err(|(_, error)| error)?;
+        let measure = Measure::new(streams, &lengths).map_err(|misfit| misfit.error)?;
         if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
             return Err(error);
         }

@@ -9,12 +9,21 @@ pub(crate) struct Measure {
     /// The length that counts towards a batch's size.
     pub(crate) len: u32,
     /// The length to which broadcast and filled streams are stretched.
-    frames: u32,
+    pub(crate) frames: u32,
+}
+
+/// Why a sequence's lengths do not go together.
+pub(crate) struct Misfit {
+    /// The number of the stream at fault.
+    pub(crate) stream: usize,
+    /// Whether its length is off by a factor of two or more.
+    pub(crate) is_far_off: bool,
+    pub(crate) error: Error,
 }
 
 impl Measure {
-    /// From each stream's stored length. An error comes with the number of the stream at fault.
-    pub(crate) fn new(streams: &[Stream], lengths: &[u32]) -> Result<Self, (usize, Error)> {
+    /// From each stream's stored length.
+    pub(crate) fn new(streams: &[Stream], lengths: &[u32]) -> Result<Self, Misfit> {
         let own = || streams.iter().zip(lengths).filter(|(stream, _)| !stream.options.broadcast);
         let (reference, &frames) = own()
             .find(|(stream, _)| stream.stored.alignment == Alignment::Frames)
@@ -32,7 +41,12 @@ impl Measure {
             };
             if let Some(expected) = expected {
                 let message = format!("`{}` has {len} frames, expected {expected}", stream.name());
-                return Err((number, Error::new(ErrorKind::LengthMismatch, message)));
+                let is_far_off = len / 2 >= frames || frames / 2 >= len;
+                return Err(Misfit {
+                    stream: number,
+                    is_far_off,
+                    error: Error::new(ErrorKind::LengthMismatch, message),
+                });
             }
         }
 
@@ -42,7 +56,11 @@ impl Measure {
         let defined = delivered().find(|(stream, _)| stream.output.defines_mb_size);
         measure.len = defined.or_else(|| delivered().max_by_key(|&(_, len)| len)).map_or(0, |(_, len)| len);
         if measure.len == 0 || frames == 0 {
-            return Err((0, Error::new(ErrorKind::Empty, "the sequence has no samples")));
+            return Err(Misfit {
+                stream: 0,
+                is_far_off: false,
+                error: Error::new(ErrorKind::Empty, "the sequence has no samples"),
+            });
         }
         Ok(measure)
     }

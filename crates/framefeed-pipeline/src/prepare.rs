@@ -65,7 +65,7 @@ pub(crate) fn prepare(
         };
         let identity = (!stream.options.transforms.is_empty()).then(|| {
             let key = key().to_vec();
-            Identity { key_hash: xxh3_64(&key), key, sweep }
+            Identity { key_hash: xxh3_64(address.corpus.portable_key(&key)), key, sweep }
         });
         let normalizer = normalizer.transpose().map_err(|error| error.for_key(&key()))?;
         prepared.push(Prepared {

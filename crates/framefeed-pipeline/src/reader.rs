@@ -9,7 +9,7 @@ use crate::back_end::{BackEnd, Device, Host};
 use crate::fill::{Filler, Scratch};
 use crate::prefetch::Prefetcher;
 use crate::read_ahead::ReadAhead;
-use crate::reader_options::check_array_sizes;
+use crate::reader_options::{check_array_sizes, check_lists};
 use crate::store::{OpenWindow, Store, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
 
@@ -228,6 +228,7 @@ impl<B: Send + 'static> Reader<B> {
         let batch_bytes =
             Filler::sample_bytes(&self.corpus).saturating_mul(self.position.batch_size() as u64);
         let (threads, depth) = prefetch.resolve(batch_bytes);
+        check_lists(&self.corpus, &self.options, self.position.batch_size() as u64, depth)?;
         let fill = self.back_end.start(&self.corpus, &self.options, threads, depth)?;
 
         // Shuffled frames come from all over their window, whatever the rank and however far in.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
-use framefeed_randomizer::{Batching, Order, Rank};
+use framefeed_randomizer::{Batching, Mode, Order, Rank, Split};
 use serde::{Deserialize, Serialize};
 
 use crate::Corpus;
@@ -65,16 +65,38 @@ pub struct ReaderOptions {
     pub allocator: Option<Arc<dyn Allocator>>,
 }
 
+/// The samples that minibatches with room for `size` can get, as far as the index tells.
+fn samples_in_batch(corpus: &Corpus, order: &Order, size: u64) -> u64 {
+    let sweep = corpus.lengths().map_or(0, |lengths| lengths.num_samples());
+    let run = sweep.saturating_mul(if order.cross_sweeps { order.sweep_limit() } else { 1 });
+    [order.max_samples, order.epoch_size].into_iter().flatten().fold(run.min(size), u64::min)
+}
+
 /// Refuses at once a batch size at which the fill is sure to find an array too large.
 pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Result<()> {
     let ReaderOptions { order, batch, rank, .. } = options;
-    let sweep = corpus.lengths().map_or(0, |lengths| lengths.num_samples());
-    let run = sweep.saturating_mul(if order.cross_sweeps { order.sweep_limit() } else { 1 });
-    let available = [order.max_samples, order.epoch_size].into_iter().flatten().fold(run, u64::min);
-    let samples = batch.samples().min(available) / rank.world() as u64;
+    let samples = samples_in_batch(corpus, order, batch.samples()) / rank.world() as u64;
     corpus.streams().filter(|stream| stream.storage == Storage::Dense).try_for_each(|stream| {
         let what = format!("at this batch.size, the array of `{}` in bytes", stream.name);
         let bytes = samples * (stream.dim() * stream.dtype.size()) as u64;
         limits::check(&what, bytes, limits::MAX_BUFFER).map_err(|error| error.with_kind(ErrorKind::Config))
     })
+}
+
+/// Refuses a batch `size` whose lists of sequences would not fit in memory, with `batches` under way.
+/// An array that cannot be had is an error when it is asked for, but one of these would abort.
+pub(crate) fn check_lists(corpus: &Corpus, options: &ReaderOptions, size: u64, batches: usize) -> Result<()> {
+    const BYTES_A_FRAME: u64 = 100;
+    const BYTES_A_SEQUENCE_AND_STREAM: u64 = 300;
+    let ReaderOptions { order, batch, rank, .. } = options;
+    let Some(lengths) = corpus.lengths() else { return Ok(()) };
+    let sharing = if order.split == Split::Slices { rank.world() as u64 } else { 1 };
+    let samples = samples_in_batch(corpus, order, size.saturating_mul(batches as u64)) / sharing;
+    let mean_length = (lengths.num_samples() / lengths.all().len().max(1) as u64).max(1);
+    let bytes = if batch.mode == Mode::Frames || mean_length == 1 {
+        samples * BYTES_A_FRAME
+    } else {
+        samples / mean_length * BYTES_A_SEQUENCE_AND_STREAM * corpus.streams.len() as u64
+    };
+    limits::check_memory("keeping track of minibatches of this batch.size", bytes)
 }

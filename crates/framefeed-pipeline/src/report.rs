@@ -1,4 +1,4 @@
-use framefeed_core::Error;
+use framefeed_core::{Error, ErrorKind, Result};
 
 /// Warnings past this many are only counted in the log. The [`Report`] has them all.
 const LOGGED: usize = 100;
@@ -16,6 +16,20 @@ pub struct Report {
 }
 
 impl Report {
+    /// Refuses more than `allowed` losses. A file without entries is one, of an unknown number of sequences.
+    pub(crate) fn check_losses(&self, allowed: usize) -> Result<()> {
+        let empty_parts = self.warnings.iter().filter(|warning| warning.kind() == ErrorKind::Empty);
+        let mut losses = self.skipped.iter().chain(empty_parts);
+        let count = losses.clone().count();
+        let what = if count > self.skipped.len() { "sequences and files" } else { "sequences" };
+        match losses.next().filter(|_| count > allowed) {
+            Some(first) => Err(first
+                .clone()
+                .note(format_args!("{what} that cannot be used: {count}; allowed: {allowed}"))),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn log(&self) {
         for (prefix, errors) in [("", &self.warnings), ("skipped ", &self.skipped)] {
             errors.iter().take(LOGGED).for_each(|error| log::warn!("{prefix}{error}"));

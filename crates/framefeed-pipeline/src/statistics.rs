@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use framefeed_core::{Error, ErrorKind, Result, Samples, Storage, StreamInfo, files, limits};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::moments::Moments;
 use crate::{Corpus, Normalizer};
 
 const FORMAT: &str = "framefeed-stats";
 const VERSION: u64 = 1;
-/// The classes that can be counted: each has a number in the file.
-const MAX_CLASSES: u64 = 1 << 26;
-/// The chunks whose results are held at once, before they are merged in order.
-const CHUNKS_AT_ONCE: usize = 1024;
+/// The classes of all streams that can be counted. Each takes about 30 bytes, and two numbers in the file.
+const MAX_CLASSES: u64 = 1 << 24;
+/// The columns whose results are held at once, over several chunks, before they are merged in order.
+const COLUMNS_AT_ONCE: usize = 1 << 22;
 
 /// The statistics of one stream, as it is stored: before any transform.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,11 +59,13 @@ impl Statistics {
         let width = |stream: &StreamInfo, dense: bool| {
             if (stream.storage == Storage::Dense) == dense { stream.dim() } else { 0 }
         };
-        let mut counts: Vec<Vec<AtomicU64>> = Vec::new();
-        for stream in &streams {
-            limits::check("the number of classes to count", width(stream, false) as u64, MAX_CLASSES)?;
-            counts.push((0..width(stream, false)).map(|_| AtomicU64::new(0)).collect());
-        }
+        let [classes, columns] =
+            [false, true].map(|dense| streams.iter().map(|stream| width(stream, dense)).sum::<usize>());
+        limits::check("the number of classes to count", classes as u64, MAX_CLASSES)?;
+        limits::check_memory("computing these statistics", 32 * classes as u64 + 160 * columns as u64)?;
+        let chunks_at_once = (COLUMNS_AT_ONCE / columns.max(1)).clamp(1, 1024);
+        let counters = |stream| (0..width(stream, false)).map(|_| AtomicU64::new(0)).collect();
+        let counts: Vec<Vec<_>> = streams.iter().copied().map(counters).collect();
         let empty: Vec<_> = streams.iter().map(|stream| Moments::empty(width(stream, true))).collect();
 
         let of_chunk = |chunk: usize| {
@@ -79,8 +81,8 @@ impl Statistics {
             Ok(moments)
         };
         let mut totals = empty.clone();
-        for first in (0..corpus.num_chunks()).step_by(CHUNKS_AT_ONCE) {
-            let chunks = first..corpus.num_chunks().min(first + CHUNKS_AT_ONCE);
+        for first in (0..corpus.num_chunks()).step_by(chunks_at_once) {
+            let chunks = first..corpus.num_chunks().min(first + chunks_at_once);
             for moments in chunks.into_par_iter().map(of_chunk).collect::<Vec<Result<_>>>() {
                 totals.iter_mut().zip(&moments?).for_each(|(total, moments)| total.merge(moments));
             }
@@ -126,27 +128,39 @@ impl Statistics {
 
     /// The statistics as JSON.
     pub fn to_json(&self) -> String {
-        json!({ "format": FORMAT, "version": VERSION, "streams": self.streams }).to_string()
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            format: &'a str,
+            version: u64,
+            streams: &'a BTreeMap<String, StreamStatistics>,
+        }
+        serde_json::to_string(&Stored { format: FORMAT, version: VERSION, streams: &self.streams })
+            .expect("its keys are strings")
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote.
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
         let damaged =
             |error| Error::malformed(format!("expected the JSON that `framefeed stats` writes: {error}"));
-        let mut json: Value = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
-        if json["format"] != FORMAT {
+        let Heading { format, version } = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+        if format != FORMAT {
             return Err(Error::new(
                 ErrorKind::WrongKind,
                 format!("these are no statistics: expected \"format\": {FORMAT:?}"),
             ));
         }
-        if json["version"] != VERSION {
-            let found = &json["version"];
+        if version != VERSION {
             return Err(Error::malformed(format!(
-                "the statistics have version {found}, but this release reads version {VERSION}"
+                "the statistics have version {version}, but this release reads version {VERSION}"
             )));
         }
-        Ok(Self { streams: serde_json::from_value(json["streams"].take()).map_err(damaged)? })
+        let Contents { streams } = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+        let streams = streams.into_iter().map(|(name, stream)| {
+            let lacking =
+                || Error::malformed(format!("the statistics of `{name}` lack the numbers of their kind"));
+            Ok((name.clone(), stream.by_kind().ok_or_else(lacking)?))
+        });
+        Ok(Self { streams: streams.collect::<Result<_>>()? })
     }
 
     /// Writes the statistics to a file, atomically.
@@ -157,6 +171,41 @@ impl Statistics {
     /// Reads what [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_json(files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+    }
+}
+
+#[derive(Deserialize)]
+struct Heading {
+    #[serde(default)]
+    format: Value,
+    #[serde(default)]
+    version: Value,
+}
+
+#[derive(Deserialize)]
+struct Contents {
+    streams: BTreeMap<String, StoredStream>,
+}
+
+/// Read in place of the tagged enum, for which serde would first buffer each number in 32 bytes.
+#[derive(Deserialize)]
+struct StoredStream {
+    kind: String,
+    samples: u64,
+    mean: Option<Vec<f64>>,
+    variance: Option<Vec<f64>>,
+    counts: Option<Vec<u64>>,
+    priors: Option<Vec<f64>>,
+}
+
+impl StoredStream {
+    fn by_kind(self) -> Option<StreamStatistics> {
+        let Self { kind, samples, mean, variance, counts, priors } = self;
+        match &*kind {
+            "dense" => Some(StreamStatistics::Dense { samples, mean: mean?, variance: variance? }),
+            "sparse" => Some(StreamStatistics::Sparse { samples, counts: counts?, priors: priors? }),
+            _ => None,
+        }
     }
 }
 

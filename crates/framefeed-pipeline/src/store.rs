@@ -77,6 +77,23 @@ impl WindowData {
     pub(crate) fn preload(&self, slot: usize, read_all: bool) {
         if self.chunk(slot).is_ok() && read_all {
             self.corpus.sources[0].deserializer.read_ahead(self.id.chunks[slot] as usize);
+            self.preload_joined(self.id.chunks[slot] as usize);
+        }
+    }
+
+    /// Does the same for what the other sources have of a chunk's sequences.
+    fn preload_joined(&self, chunk: usize) {
+        let Some(table) = &self.corpus.table else { return };
+        for (number, source) in self.corpus.sources.iter().enumerate().skip(1) {
+            let rows = (0..table.lengths.chunk(chunk).len()).map(|sequence| table.row(chunk, sequence));
+            let mut sequences: Vec<_> = rows.map(|row| row[number] as usize).collect();
+            sequences.sort_unstable();
+            sequences.dedup();
+            // In another order they may touch every chunk, so only a chunk's first sequence counts.
+            for own in self.corpus.index(number).chunks_starting_with(&sequences) {
+                _ = self.joined.get(&self.corpus, number, own);
+            }
+            source.deserializer.read_ahead_sequences(&sequences);
         }
     }
 

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result, Storage, StreamInfo, limits};
 
+use crate::transform::StreamMasks;
 use crate::{Normalize, Source, StreamOptions};
 
 /// A stream of a corpus, with its options checked.
@@ -18,7 +19,7 @@ pub(crate) struct Stream {
 impl Stream {
     /// The streams of all the sources, in order.
     pub(crate) fn all(sources: &[Source]) -> Result<Vec<Self>> {
-        let mut streams: Vec<Self> = Vec::new();
+        let (mut streams, mut masked): (Vec<Self>, u64) = (Vec::new(), 0);
         for (number, source) in sources.iter().enumerate() {
             let stored = source.deserializer.streams();
             if stored.is_empty() {
@@ -36,11 +37,10 @@ impl Stream {
                     return Err(Error::config(format!("two streams are called `{}`", stored.name)));
                 }
                 let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
-                streams.push(Self::new(
-                    number,
-                    stored,
-                    options.map(|(_, options)| options.clone()).unwrap_or_default(),
-                )?);
+                let options = options.map(|(_, options)| options.clone()).unwrap_or_default();
+                let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
+                streams.push(Self::new(number, stored, options, masked)?);
+                masked += u64::from(has_masks);
             }
         }
 
@@ -59,7 +59,12 @@ impl Stream {
         }
     }
 
-    fn new(source: usize, stored: StreamInfo, mut options: StreamOptions) -> Result<Self> {
+    fn new(
+        source: usize,
+        stored: StreamInfo,
+        mut options: StreamOptions,
+        masked_before: u64,
+    ) -> Result<Self> {
         stored.validate()?;
         check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", stored.name)))?;
         let mut output = stored.clone();
@@ -75,7 +80,10 @@ impl Stream {
         }
         output.validate()?;
         options.deltas = options.deltas.filter(|deltas| deltas.order > 0);
-        options.transforms.splice(..0, options.masks.take().map(|masks| Arc::new(masks) as _));
+        options.transforms.splice(
+            ..0,
+            options.masks.take().map(|masks| Arc::new(StreamMasks { masks, masked_before }) as _),
+        );
         Ok(Self { source, stored, output: Arc::new(output), options })
     }
 

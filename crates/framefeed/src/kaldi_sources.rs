@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::{self, IndexCache};
-use framefeed_core::{Deserializer, Dtype, Error, Result};
+use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Result};
 use framefeed_kaldi::{
     AlignmentDeserializer, AlignmentOptions, Cmvn, KaldiDeserializer, KaldiOptions, SpeakerCmvn,
     SpeakerCmvnOptions, Vectors,
@@ -65,16 +65,29 @@ pub(crate) fn per_speaker(
     utt2spk: &Path,
     variance: bool,
 ) -> Result<Normalize> {
-    let mut options = SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base);
-    (options.root, options.replace_prefix) =
-        (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
-    let cmvn = SpeakerCmvn::open(&options)?;
+    let cmvn = speakers(config, stream, stats, utt2spk)?;
     let of_speaker = |cmvn: &Result<Cmvn>| normalizer(cmvn.as_ref().map_err(Error::clone)?, variance);
     let normalizers = cmvn.speakers().iter().map(of_speaker).collect();
     Ok(Normalize::ByKey(Arc::new(BySpeaker { cmvn, normalizers })))
 }
 
+pub(crate) fn speakers(
+    config: &Config,
+    stream: &StreamConfig,
+    stats: &Path,
+    utt2spk: &Path,
+) -> Result<SpeakerCmvn> {
+    let mut options = SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base);
+    (options.root, options.replace_prefix) =
+        (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
+    SpeakerCmvn::open(&options)
+}
+
 fn normalizer(cmvn: &Cmvn, variance: bool) -> Result<Normalizer> {
+    if variance && cmvn.variance.is_empty() {
+        let error = Error::new(ErrorKind::WrongKind, "the statistics have one row, and so no variance");
+        return Err(error.note("set normalize.variance = false"));
+    }
     Normalizer::new(&cmvn.mean, variance.then_some(&cmvn.variance))
 }
 

@@ -1,5 +1,6 @@
 //! Opens the deserializers that a config names.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::files::IndexCache;
@@ -114,6 +115,23 @@ impl Config {
     /// Its `format` and `path` are not used.
     pub fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
         stream_options(self, name, stream)
+    }
+
+    /// The files that the streams' `normalize` tables read. The corpus tells all the
+    /// [others](framefeed_pipeline::Corpus::input_files).
+    pub fn normalization_files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for stream in self.streams.values() {
+            let Some(NormalizeConfig { stats, utt2spk, .. }) = &stream.normalize else { continue };
+            files.extend([stats, utt2spk].into_iter().flatten().map(|path| self.base.join(path)));
+            #[cfg(feature = "kaldi")]
+            if let (Some(stats), Some(utt2spk)) = (stats, utt2spk)
+                && let Ok(speakers) = crate::kaldi_sources::speakers(self, stream, stats, utt2spk)
+            {
+                files.extend(speakers.paths().map(PathBuf::from));
+            }
+        }
+        files
     }
 }
 

@@ -1,6 +1,7 @@
 use derive_setters::Setters;
 use framefeed_core::ndarray::{ArrayViewMut2, Axis, Slice};
 use framefeed_core::{Error, Result};
+use framefeed_randomizer::Random;
 use serde::{Deserialize, Serialize};
 
 use crate::{FrameContext, Transform};
@@ -34,6 +35,10 @@ impl Default for Masks {
 }
 
 impl Masks {
+    pub(crate) fn draws_any(&self) -> bool {
+        self.time > 0 || self.frequency > 0
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         if self.time.max(self.frequency) > MAX_MASKS {
             return Err(Error::config(format!("the number of masks is above the limit of {MAX_MASKS}")));
@@ -49,21 +54,37 @@ impl Masks {
 }
 
 impl Transform for Masks {
+    fn apply(&self, frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
+        StreamMasks { masks: *self, masked_before: 0 }.apply(frames, context)
+    }
+}
+
+/// The masks of one stream of a corpus, which differ from those of its other streams.
+pub(crate) struct StreamMasks {
+    pub(crate) masks: Masks,
+    /// The streams before this one that have masks.
+    pub(crate) masked_before: u64,
+}
+
+impl Transform for StreamMasks {
     fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
-        let mut random = context.random();
+        let (masks, mut random) = (&self.masks, context.random());
+        if self.masked_before > 0 {
+            random = Random::new(&[random.bits(), self.masked_before]);
+        }
         let mut draw = |widest: usize, within: usize| {
             let width = random.below(widest.min(within) + 1);
             let start = random.below(within - width + 1);
             [start, start + width]
         };
-        let longest = self.time_width.min((self.time_share * context.sequence_len as f64) as usize);
-        for _ in 0..self.time {
+        let longest = masks.time_width.min((masks.time_share * context.sequence_len as f64) as usize);
+        for _ in 0..masks.time {
             let [start, end] = draw(longest, context.sequence_len)
                 .map(|at| at.saturating_sub(context.first).min(frames.nrows()));
             frames.slice_axis_mut(Axis(0), Slice::from(start..end)).fill(0.0);
         }
-        for _ in 0..self.frequency {
-            let [start, end] = draw(self.frequency_width, context.static_dim);
+        for _ in 0..masks.frequency {
+            let [start, end] = draw(masks.frequency_width, context.static_dim);
             for block in (0..frames.ncols()).step_by(context.static_dim) {
                 frames.slice_axis_mut(Axis(1), Slice::from(block + start..block + end)).fill(0.0);
             }

@@ -11,6 +11,7 @@ use framefeed_randomizer::Random;
 
 pub use deltas::{DeltaFormula, Deltas};
 pub use masks::Masks;
+pub(crate) use masks::StreamMasks;
 pub use normalize::{Normalize, Normalizer, NormalizerLookup};
 
 use crate::prepare::Identity;
@@ -65,7 +66,8 @@ impl FrameContext<'_> {
     }
 
     /// A generator that depends on the seed, the sweep and the key, and on no thread or rank. It
-    /// gives the same numbers for every run of frames of a sequence.
+    /// gives the same numbers for every run of frames of a sequence. Of keys that are absolute paths,
+    /// the folders that all share are left out, so moving a corpus changes nothing.
     pub fn random(&self) -> Random {
         Random::new(&[self.identity.key_hash, self.seed, self.identity.sweep, self.place as u64])
     }

@@ -54,17 +54,22 @@ impl Normalizer {
             ));
         }
         let spread = |column: usize| variance.map_or(1.0, |variance| variance[column]);
-        if let Some(column) = (0..dim).find(|&column| !(mean[column] + spread(column).sqrt()).is_finite()) {
+        let inv_std =
+            |column| if spread(column) < VARIANCE_FLOOR { 1.0 } else { spread(column).sqrt().recip() as f32 };
+        let is_usable = |column: usize| {
+            spread(column) >= 0.0
+                && inv_std(column).is_normal()
+                && (mean[column] as f32 * inv_std(column)).is_finite()
+        };
+        if let Some(column) = (0..dim).find(|&column| !is_usable(column)) {
             let message = format!(
-                "column {column} has a mean of {} and a variance of {}",
+                "column {column} has a mean of {:e} and a variance of {:e}, expected ones that f32 can normalise with",
                 mean[column],
                 spread(column)
             );
             return Err(Error::new(ErrorKind::NotFinite, message));
         }
-        let inv_std = (0..dim)
-            .map(|column| if spread(column) < VARIANCE_FLOOR { 1.0 } else { spread(column).sqrt().recip() });
-        Ok(Self { table: mean.iter().copied().chain(inv_std).map(|value| value as f32).collect(), dim })
+        Ok(Self { table: mean.iter().map(|&mean| mean as f32).chain((0..dim).map(inv_std)).collect(), dim })
     }
 
     pub(crate) fn fit(samples: &DenseSamples, variance: bool) -> Result<Self> {

@@ -3,10 +3,11 @@
 mod overrides;
 mod paths;
 mod stream;
+mod syntax;
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Device, Error, ErrorKind, Result, files};
+use framefeed_core::{Device, Error, ErrorKind, Result};
 use framefeed_pipeline::{Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -55,26 +56,24 @@ impl Config {
     /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
     pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
         let path = path.as_ref();
-        let load = || {
-            let bytes = files::read_text(path)?;
-            let text = str::from_utf8(&bytes)
-                .map_err(|error| Error::config(format!("a config must be UTF-8: {error}")))?;
-            Self::parse(text, path.parent().unwrap_or(Path::new("")), settings)
-        };
-        load().map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
+        let base = path.parent().unwrap_or(Path::new(""));
+        let config = syntax::read(path).and_then(|table| Self::from_table(table, base.into(), settings));
+        config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
     }
 
     /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
     pub fn parse(text: &str, base: impl Into<PathBuf>, settings: &[impl AsRef<str>]) -> Result<Self> {
-        let mut table =
-            text.parse().map_err(|error: toml::de::Error| Error::config(error.to_string().trim_end()))?;
+        Self::from_table(syntax::parse(text)?, base.into(), settings)
+    }
+
+    fn from_table(mut table: toml::Table, base: PathBuf, settings: &[impl AsRef<str>]) -> Result<Self> {
         settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
         let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
             let (key, message) = (error.path().to_string(), error.inner().message());
             Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
         })?;
         config.validate()?;
-        Ok(Self { base: base.into(), ..config })
+        Ok(Self { base, ..config })
     }
 
     /// Refuses what is wrong with the options themselves, before any corpus is opened.

@@ -1,0 +1,41 @@
+//! Reads a config's text as TOML, and says briefly why a file is none.
+
+use std::path::Path;
+
+use framefeed_core::{Error, Place, Result, files, limits, quoted};
+
+/// Parsing takes many times the text's size.
+const MAX_CONFIG: u64 = 16 << 20;
+
+pub(super) fn read(path: &Path) -> Result<toml::Table> {
+    let bytes = files::read_text(path)?;
+    let parse = || {
+        limits::check("the config's size in bytes", bytes.len() as u64, MAX_CONFIG)?;
+        parse(
+            str::from_utf8(&bytes)
+                .map_err(|error| Error::config(format!("a config must be UTF-8: {error}")))?,
+        )
+    };
+    parse().map_err(|error| {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            return error;
+        }
+        let what = files::recognize(&bytes).map(|other| format!("this is {other}"));
+        let what = what.unwrap_or_else(|| format!("this is not one: {error}"));
+        Error::config(format!("expected a config in TOML, but {what}"))
+            .note("a config names data as a stream's `path`; `framefeed info` tells what a file is")
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<toml::Table> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let Some(at) = error.span().map(|span| text.floor_char_boundary(span.start)) else {
+            return Error::config(error.message());
+        };
+        let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let line = quoted(text[line_start..].lines().next().unwrap_or_default().as_bytes());
+        let column = text[line_start..at].chars().count() + 1;
+        Error::config(format!("TOML error in column {column} of {line}: {}", error.message().trim_end()))
+            .at_place(Place::Line(text[..at].matches('\n').count() as u64 + 1))
+    })
+}
