@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Builder, Config, Device, Reader, Result, State};
+use framefeed::{Builder, Config, Corpus, Device, Error, ErrorKind, Reader, Result, State};
+
+use crate::inputs::refuse_to_replace;
+use crate::output::{Failure, Outcome};
 
 #[derive(Args)]
 pub(crate) struct ConfigArguments {
@@ -17,6 +20,12 @@ pub(crate) struct ConfigArguments {
 impl ConfigArguments {
     pub(crate) fn load(&self) -> Result<Config> {
         Config::load_with(&self.config, &self.set)
+    }
+
+    /// The config file, and every file that it reads. They are listed as they are asked for.
+    pub(crate) fn input_files(&self, config: &Config, corpus: &Corpus) -> impl Iterator<Item = PathBuf> {
+        let statistics = std::iter::once_with(|| config.normalization_files()).flatten();
+        [self.config.clone()].into_iter().chain(corpus.input_files()).chain(statistics)
     }
 }
 
@@ -60,11 +69,15 @@ impl RunArguments {
     /// The reader that `open` gives, at the place where the run starts.
     pub(crate) fn start<B: Send + 'static>(
         &self,
-        open: impl FnOnce() -> Result<Reader<B>>,
+        builder: &Builder,
+        open: impl FnOnce(&Builder) -> Result<Reader<B>>,
     ) -> Result<Reader<B>> {
         let state =
             self.load_state.as_ref().map(|path| State::load(path).map(|state| (path, state))).transpose()?;
-        let mut reader = open()?;
+        let mut reader = open(builder)?;
+        if let Some(path) = &self.save_state {
+            refuse_to_replace(&[path], self.config.input_files(builder.config(), reader.corpus()))?;
+        }
         if let Some((path, state)) = state {
             reader.restore(&state).map_err(|error| error.in_file(path))?;
         }
@@ -75,6 +88,25 @@ impl RunArguments {
 
     pub(crate) fn max_batches(&self) -> usize {
         self.stop_after.unwrap_or(usize::MAX)
+    }
+
+    /// Saves the state after a run whose minibatches were `printed`. If the output was closed, nobody can
+    /// tell how many of them arrived, so there is no right state to save.
+    pub(crate) fn save_state_after<B: Send + 'static>(
+        &self,
+        printed: Outcome,
+        reader: &Reader<B>,
+    ) -> Outcome {
+        match (printed, &self.save_state) {
+            (Err(Failure::OutputClosed), Some(path)) => {
+                let error = Error::new(
+                    ErrorKind::Io,
+                    "no state was saved, since the output was closed before the end",
+                );
+                Err(error.note("use --stop-after to end early").in_file(path).into())
+            }
+            (printed, _) => printed.and_then(|()| Ok(self.save_state(reader)?)),
+        }
     }
 
     pub(crate) fn save_state<B: Send + 'static>(&self, reader: &Reader<B>) -> Result<()> {

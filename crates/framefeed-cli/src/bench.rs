@@ -2,7 +2,7 @@ use std::borrow::Borrow;
 use std::time::Instant;
 
 use clap::Args;
-use framefeed::{BatchStream, Device, Minibatch, Reader, Result};
+use framefeed::{BatchStream, Builder, Device, Minibatch, Reader, Result};
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -36,12 +36,12 @@ impl Bench {
     pub(crate) fn run(self) -> Outcome {
         let (started, builder) = (Instant::now(), self.run.builder()?);
         if builder.config().device == Device::Cpu {
-            return self.report(self.run.start(|| builder.open())?, started, || Ok(()));
+            return self.report(self.run.start(&builder, Builder::open)?, started, || Ok(()));
         }
         let gpu = builder.gpu()?;
         // As for any other reader, the clock starts just before the corpus is opened.
         let started = Instant::now();
-        self.report(self.run.start(|| builder.open_on(&gpu))?, started, || gpu.synchronize())
+        self.report(self.run.start(&builder, |builder| builder.open_on(&gpu))?, started, || gpu.synchronize())
     }
 
     fn report<S: BatchStream, B: Borrow<Minibatch<S>> + Send + 'static>(

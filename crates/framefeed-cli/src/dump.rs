@@ -2,7 +2,9 @@ use std::fmt::Write as _;
 use std::io::{BufWriter, Write};
 
 use clap::Args;
-use framefeed::{Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, with_element};
+use framefeed::{
+    Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, printable, with_element,
+};
 use serde_json::{Value, json};
 
 use crate::arguments::RunArguments;
@@ -25,8 +27,8 @@ impl Dump {
     pub(crate) fn run(self) -> Outcome {
         let builder = self.run.builder()?;
         match builder.config().device {
-            Device::Cpu => self.print(self.run.start(|| builder.open())?, Ok),
-            _ => self.print(self.run.start(|| builder.open_device())?, |batch| batch.download()),
+            Device::Cpu => self.print(self.run.start(&builder, Builder::open)?, Ok),
+            _ => self.print(self.run.start(&builder, Builder::open_device)?, |batch| batch.download()),
         }
     }
 
@@ -37,12 +39,11 @@ impl Dump {
     ) -> Outcome {
         let has_epochs = reader.options().order.epoch_size.is_some();
         let mut out = BufWriter::new(std::io::stdout().lock());
-        for batch in reader.by_ref().take(self.run.max_batches()) {
+        let printed: Outcome = reader.by_ref().take(self.run.max_batches()).try_for_each(|batch| {
             let line = self.describe(&to_host(batch?)?, has_epochs)?.to_string();
-            writeln!(out, "{line}")?;
-        }
-        out.flush()?;
-        Ok(self.run.save_state(&reader)?)
+            Ok(writeln!(out, "{}", printable(&line))?)
+        });
+        self.run.save_state_after(printed.and_then(|()| Ok(out.flush()?)), &reader)
     }
 
     fn describe(&self, batch: &Minibatch, has_epochs: bool) -> Result<Value> {

@@ -11,7 +11,9 @@ mod dump;
 #[cfg_attr(not(feature = "eval"), path = "eval/left_out.rs")]
 mod eval;
 mod info;
+mod inputs;
 mod meaning;
+mod npz;
 mod output;
 mod places;
 mod plot;

@@ -1,7 +1,6 @@
 //! Standard output for results; standard error for warnings and progress.
 
 use std::io::Write;
-use std::path::Path;
 
 use framefeed::Error;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
@@ -31,10 +30,10 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-/// As `println!`, but a closed pipe is no panic.
+/// As `println!`, but a closed pipe is no panic, and text from files cannot act on the terminal.
 macro_rules! say {
     ($($text:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($text)*)))?
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", framefeed::printable(&format!($($text)*))))?
     };
 }
 pub(crate) use say;
@@ -43,7 +42,7 @@ pub(crate) fn log_to_standard_error() {
     let mut logger = env_logger::Builder::from_env(env_logger::Env::new().filter_or("FRAMEFEED_LOG", "info"));
     logger.format(|out, record| {
         let level = if record.level() == log::Level::Warn { "warning" } else { "note" };
-        writeln!(out, "{level}: {}", record.args())
+        writeln!(out, "{level}: {}", framefeed::printable(&record.args().to_string()))
     });
     // A front end that has its own logger keeps it.
     _ = logger.try_init();
@@ -65,12 +64,4 @@ pub(crate) fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
 /// A number and its noun, such as `1 frame` or `1,200 frames`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
-}
-
-/// Refuses an `output` that is the file `input`, under whatever name.
-pub(crate) fn refuse_to_replace(input: &Path, output: &Path) -> Result<(), Error> {
-    if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output)) {
-        return Err(Error::config("this is an input; name another file for the output").in_file(output));
-    }
-    Ok(())
 }

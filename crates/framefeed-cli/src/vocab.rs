@@ -1,12 +1,11 @@
-use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use framefeed::files::{self, PathRules};
-use framefeed::mlf::{self, Body, Label};
-use framefeed::{Error, ErrorKind, Result};
+use framefeed::mlf::Vocabulary;
+use framefeed::{Error, ErrorKind, files};
 
+use crate::inputs::refuse_to_replace;
 use crate::output::Outcome;
 
 /// Print the state list of a set of labels: each name once, sorted
@@ -26,80 +25,24 @@ pub(crate) struct Vocab {
 
 impl Vocab {
     pub(crate) fn run(self) -> Outcome {
-        let mut names = Names { counts: HashMap::new(), output: self.output.as_deref() };
-        for found in files::find(Path::new(""), &self.paths)? {
-            if found.path.is_dir() {
-                names.add_folder(&found.path, true)?
-            } else {
-                names.add_file(&found.path)?
-            }
-        }
-        let mut counts: Vec<_> = names.counts.into_iter().collect();
-        if counts.is_empty() {
-            return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&self.paths[0]).into());
-        }
-        counts.sort_unstable();
-
+        let mut vocabulary = Vocabulary::default();
+        files::find(Path::new(""), &self.paths)?.iter().try_for_each(|found| vocabulary.add(&found.path))?;
+        vocabulary.warnings().for_each(|warning| log::warn!("{warning}"));
         let mut list = Vec::new();
-        for (name, count) in counts {
-            list.extend(spelling(&name));
+        for (name, count) in vocabulary.lines() {
+            list.extend(name);
             list.extend(if self.counts { format!("\t{count}\n") } else { "\n".into() }.bytes());
         }
+        if list.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&self.paths[0]).into());
+        }
         match self.output {
-            Some(path) => files::write_atomically(path, &list)?,
+            Some(path) => {
+                refuse_to_replace(&[&path], vocabulary.paths().iter().cloned())?;
+                files::write_atomically(path, &list)?;
+            }
             None => std::io::stdout().write_all(&list)?,
         }
         Ok(())
     }
-}
-
-/// The labels that a reader would look up: the first level of each first transcription.
-struct Names<'a> {
-    counts: HashMap<Vec<u8>, u64>,
-    output: Option<&'a Path>,
-}
-
-impl Names<'_> {
-    fn add_folder(&mut self, folder: &Path, subfolders: bool) -> Result<()> {
-        mlf::label_files(folder, subfolders, |_| {})?.iter().try_for_each(|path| self.add_file(path))
-    }
-
-    fn add_file(&mut self, path: &Path) -> Result<()> {
-        self.output.map_or(Ok(()), |output| crate::output::refuse_to_replace(path, output))?;
-        let text = files::read_text(path)?;
-        let named = |error: Error| error.in_file(path);
-        if mlf::is_label_file(path) && !text.trim_ascii_start().starts_with(b"#!MLF!#") {
-            mlf::parse_labels(&text).map_err(named)?.iter().take(1).for_each(|labels| self.add(labels));
-            return Ok(());
-        }
-        for entry in mlf::entries(&text) {
-            let entry = entry.map_err(named)?;
-            self.add(entry.labels());
-            if let Body::Redirection { folder, subfolders } = &entry.body {
-                self.add_folder(&PathRules::default().resolve(folder, path), *subfolders)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, labels: &[Label<'_>]) {
-        for Label { name, .. } in labels {
-            match self.counts.get_mut(&**name) {
-                Some(count) => *count += 1,
-                None => _ = self.counts.insert(name.to_vec(), 1),
-            }
-        }
-    }
-}
-
-/// A name as a line of a state list: in HTK's quotes and escapes if it would not read back bare.
-fn spelling(name: &[u8]) -> Vec<u8> {
-    let special = |byte: u8| byte.is_ascii_control() || matches!(byte, b'"' | b'\\');
-    let has_byte_order_mark = matches!(name, [0xEF, 0xBB, 0xBF, ..] | [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-    let looks_quoted = matches!(name, [] | [b'\'', .., b'\'']);
-    if !(has_byte_order_mark || looks_quoted || name.iter().any(|&byte| byte == b' ' || special(byte))) {
-        return name.into();
-    }
-    let escaped = |&byte: &u8| if special(byte) { format!("\\{byte:03o}").into_bytes() } else { vec![byte] };
-    [&b"\""[..], &name.iter().flat_map(escaped).collect::<Vec<_>>(), b"\""].concat()
 }

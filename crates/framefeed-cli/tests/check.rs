@@ -163,3 +163,54 @@ fn what_stops_a_reader_from_starting_is_a_problem() {
 fn a_bad_config_is_bad_usage() {
     clean().run("check train.toml --set batch.sise=1").assert(2, &["sise"]);
 }
+
+#[test]
+fn transcripts_must_fit_their_frames_and_are_not_counted_as_frames() {
+    let corpus = TinyCorpus::new();
+    corpus.add("fits", &[0.0; 6], &[("sil", 0), ("ah", 0), ("sil", 0)]);
+    corpus.add("repeats", &[0.0; 6], &[("sil", 0), ("ah", 0), ("ah", 0)]);
+    corpus.add("long", &[0.0; 2], &[("sil", 0), ("ah", 0), ("sil", 0), ("zh", 0)]);
+    for more in ["", " --set streams.labels.defines_mb_size=true"] {
+        let run = corpus.run(&format!("check train.toml --set streams.labels.ignore_times=true{more}"));
+        let found = [
+            "Frames     7:",
+            "1 to 3 frames",
+            "2 problems",
+            "4 frames to align its 3",
+            "its 4 labels, but there are 1",
+        ];
+        assert!(!run.assert(1, &found).stdout.contains("fits"));
+    }
+    let labels = "check train.toml --set streams={y={format='mlf',path='train.mlf',states='states.list',ignore_times=true}}";
+    corpus.run(labels).assert(0, &["Labels     10\n", "3 to 4 labels"]);
+}
+
+#[test]
+fn kaldi_alignments_without_a_map_may_be_transition_ids() {
+    let corpus = TinyCorpus::new();
+    corpus.append("ali", "u 2 1 4 \n");
+    corpus.append("pdf", "u 0 1 4 \n");
+    corpus.append("map", "1 0\n2 0\n4 1\n");
+    let check = |keys: &str| {
+        corpus.run(&format!("check train.toml --set streams={{y={{format='kaldi-alignment',{keys}}}}}"))
+    };
+    check("path='ali'").assert(1, &["1 problem", "transition ids"]);
+    check("path='ali',dim=5").assert(0, &["1 warning", "transition ids"]);
+    check("path='pdf'").assert(0, &["1 warning", "set `dim`"]);
+    for keys in ["path='ali',map='map'", "path='pdf',dim=5"] {
+        assert!(!check(keys).assert(0, &[]).stdout.contains("warning"));
+    }
+}
+
+#[test]
+fn warnings_of_lost_data_are_problems() {
+    let corpus = TinyCorpus::new();
+    corpus.add("u", &[0.0; 4], &[("sil", 2)]);
+    corpus.add("v", &[0.0; 4], &[("sil", 2)]);
+    corpus.add("seconds", &[0.0; 400], &[]);
+    corpus.append("train.mlf", "\"seconds.lab\"\n0 1 ah\n.\nworld\n.\n");
+    corpus.append("empty.scp", "");
+    let run =
+        corpus.run("check train.toml --set streams.features.path='*.scp' --set streams.labels.fill=sil");
+    run.assert(1, &["3 problems", "empty.scp: the file has no entries", "1 of 200 frames", "another entry"]);
+}

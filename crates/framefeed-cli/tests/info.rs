@@ -153,3 +153,21 @@ fn other_files_are_named_for_what_they_are() {
     assert_prints(&framefeed(folder.path(), &["info", "."]), 1, &["folder"]);
     assert_prints(&framefeed(folder.path(), &["info", "--help"]), 0, &["Example: framefeed info"]);
 }
+
+#[test]
+fn files_that_resemble_others_are_named_for_what_they_are() {
+    assert_prints(&info("code.scp", "/wav/u.wav\t/mfc/u.mfc\n"), 0, &["HCopy script", "entries: 1"]);
+    assert_prints(&info("wav.scp", "u.1 /wav/u.wav\n"), 0, &["Kaldi script"]);
+    for name in ["u.lab", "u.segs"] {
+        assert_prints(&info(name, "#\n0.030 125 pau\n0.100 125 aa\n"), 1, &["Festival"]);
+    }
+}
+
+#[test]
+fn the_npz_that_convert_writes() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.ark"), "u [\n1 2\n3 4 ]\nv [\n5 6 ]\n").unwrap();
+    assert_prints(&framefeed(folder.path(), &["convert", "a.ark", "-o", "a.npz"]), 0, &[]);
+    let facts = ["npz", "entries: 2", "rows: 3 (1 to 2 each)", "dim: 2", "v: 1 rows", "1.0 2.0 3.0 4.0"];
+    assert_prints(&framefeed(folder.path(), &["info", "a.npz"]), 0, &facts);
+}

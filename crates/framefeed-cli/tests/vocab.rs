@@ -41,7 +41,7 @@ fn the_output_is_a_state_list_whatever_the_names() {
     let mut writer = MlfWriter::create(corpus.0.path().join("train.mlf")).unwrap();
     writer.write(&Entry::new(&b"u.lab"[..], names.map(Label::untimed).into())).unwrap();
     writer.finish().unwrap();
-    corpus.add("u", &[0.0; 2], &[]);
+    corpus.add("u", &[0.0; 28], &[]);
     corpus.run("vocab train.mlf -o states.list").assert(0, &[]);
     corpus.run("check train.toml").assert(0, &["14 classes, none unused"]);
 }

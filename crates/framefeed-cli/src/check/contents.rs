@@ -6,6 +6,7 @@ use std::ops::Range;
 use framefeed::{Corpus, Error, ErrorKind, Samples};
 use rayon::prelude::*;
 
+use super::labels::too_long_to_align;
 use crate::output::progress;
 
 /// The values that are decoded at a time.
@@ -42,13 +43,18 @@ impl Contents {
         for sequence in (0..loaded.num_sequences()).filter(|&sequence| wanted(&corpus.key(chunk, sequence))) {
             let streams =
                 loaded.read(sequence).map_err(|error| contents.problems.push(error)).unwrap_or_default();
+            let frames = corpus.stream_of_frames().and_then(|stream| streams.get(stream)).map(Samples::len);
             for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
-                if let Samples::Classes(labels) = samples {
-                    contents
-                        .classes
-                        .extend(labels.to_segments().iter().map(|segment| (stream, segment.class)));
-                }
-                contents.problems.extend(not_finite(samples).map(|error| {
+                let problem = match samples {
+                    Samples::Classes(labels) => {
+                        contents
+                            .classes
+                            .extend(labels.to_segments().iter().map(|segment| (stream, segment.class)));
+                        frames.and_then(|frames| too_long_to_align(info, labels, frames))
+                    }
+                    values => not_finite(values),
+                };
+                contents.problems.extend(problem.map(|error| {
                     let error = error.context(format_args!("stream `{}`", info.name));
                     error.at(corpus.locate(chunk, sequence, stream)).for_key(&corpus.key(chunk, sequence))
                 }));

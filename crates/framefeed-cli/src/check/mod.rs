@@ -2,6 +2,7 @@
 
 mod batches;
 mod contents;
+mod labels;
 mod lengths;
 mod problems;
 mod report;
@@ -110,6 +111,7 @@ impl Findings {
         }
         let mut contents = Contents::read(&corpus);
         self.problems.append(&mut contents.problems);
+        labels::add_unmapped_alignments(self, config, &corpus, &contents.classes);
         self.problems.extend(skipped::further_problems(sources, &opening.skipped));
 
         let mut batches = None;

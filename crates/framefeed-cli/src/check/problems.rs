@@ -40,7 +40,8 @@ impl Example {
 
 /// Whether a warning of the reader's means that data is lost, rather than only that it looks odd.
 pub(super) fn is_problem(warning: &Error) -> bool {
-    matches!(warning.kind(), ErrorKind::RepeatedKey | ErrorKind::Truncated)
+    use ErrorKind::*;
+    matches!(warning.kind(), RepeatedKey | Truncated | Empty | LengthMismatch | Malformed)
 }
 
 pub(super) fn grouped(errors: &[Error], examples: usize) -> Vec<Group> {

@@ -12,6 +12,7 @@ use super::lengths::LengthSummary;
 use super::problems::{self, Group};
 use crate::meaning::{self, ClassNames};
 use crate::output::counted;
+use crate::places::places;
 
 /// A `dim` may be far above the classes in use; past this many, unused ones are only counted.
 const UNUSED_LISTED: usize = 100_000;
@@ -34,6 +35,9 @@ pub(super) struct Summary {
     skipped: usize,
     filtered: usize,
     frames: u64,
+    /// Whether `frames` are the labels of transcripts, since nothing runs in time.
+    #[serde(skip)]
+    counts_labels: bool,
     frame_seconds: Option<f64>,
     hours: Option<f64>,
     lengths: Option<LengthSummary>,
@@ -80,16 +84,21 @@ impl Summary {
             };
             streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused });
         }
-        let lengths = corpus.lengths().cloned().unwrap_or_default();
+        let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
+        let lengths: Option<Vec<u32>> = places(corpus).map(in_time).collect();
+        let lengths = lengths.or_else(|| Some(corpus.lengths()?.all().into())).unwrap_or_default();
+        let frames = lengths.iter().copied().map(u64::from).sum();
+        let only_labels = corpus.stored_streams().all(|info| info.storage == Storage::Classes);
         let frame_seconds = meaning::frame_seconds(config, corpus);
         Ok(Self {
-            sequences: lengths.all().len(),
+            sequences: lengths.len(),
             skipped: corpus.report().skipped.len(),
             filtered: corpus.report().filtered,
-            frames: lengths.num_samples(),
+            frames,
+            counts_labels: only_labels && frame_seconds.is_none(),
             frame_seconds,
-            hours: frame_seconds.map(|seconds| lengths.num_samples() as f64 * seconds / 3600.0),
-            lengths: LengthSummary::new(lengths.all()),
+            hours: frame_seconds.map(|seconds| frames as f64 * seconds / 3600.0),
+            lengths: LengthSummary::new(&lengths),
             streams,
             batches,
         })
@@ -124,7 +133,8 @@ impl Display for Summary {
                 write!(f, ", and {} {cause}", HumanCount(count as u64))?;
             }
         }
-        write!(f, "\nFrames     {}", HumanCount(self.frames))?;
+        let (heading, unit) = if self.counts_labels { ("Labels", "labels") } else { ("Frames", "frames") };
+        write!(f, "\n{heading}     {}", HumanCount(self.frames))?;
         if let Some((hours, seconds)) = self.hours.zip(self.frame_seconds) {
             let decimals = if hours < 1.0 { 4 } else { 2 };
             write!(f, ": {hours:.decimals$} hours at {} ms a frame", (seconds * 1e3) as f32)?;
@@ -134,7 +144,7 @@ impl Display for Summary {
         }
         self.streams.iter().try_for_each(|stream| write!(f, "\nStream     {stream}"))?;
         writeln!(f)?;
-        self.lengths.as_ref().map_or(Ok(()), |lengths| lengths.fmt(f))
+        self.lengths.as_ref().map_or(Ok(()), |lengths| lengths.write(f, unit))
     }
 }
 
@@ -153,10 +163,10 @@ impl Display for StreamSummary {
     }
 }
 
-impl Display for LengthSummary {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl LengthSummary {
+    fn write(&self, f: &mut Formatter<'_>, unit: &str) -> fmt::Result {
         let Self { min, median, max, histogram } = self;
-        writeln!(f, "Lengths    {min} to {max} frames, median {median}")?;
+        writeln!(f, "Lengths    {min} to {max} {unit}, median {median}")?;
         let most = histogram.iter().map(|bin| bin.sequences).max().unwrap_or(1);
         let digits = histogram.last().map_or(0, |last| last.to.to_string().len());
         for bin in histogram {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed::bstr::{ByteSlice, ByteVec};
 use framefeed::htk::{HtkWriter, ParameterKind, ScriptLine};
-use framefeed::{DenseSamples, Error, ErrorKind, Result};
+use framefeed::{DenseSamples, Error, ErrorKind, Result, files};
 
 /// A key is a name without its extension, so every name needs one.
 const EXTENSION: &str = ".htk";
@@ -32,10 +32,10 @@ impl HtkForm {
 fn script_line(key: &[u8], path: &[u8], frames: Range<u32>) -> Result<Vec<u8>> {
     let range = format!("[{},{}]\n", frames.start, frames.end - 1);
     let line = [key, EXTENSION.as_bytes(), b"=", path, range.as_bytes()].concat();
-    let one_line = line[..line.len() - 1].find_byteset(b"\0\r\n").is_none();
+    let one_line = files::reads_back_as_a_line(&line[..line.len() - 1]);
     if !one_line || !ScriptLine::parse(&line).is_ok_and(|read| read.key() == key && read.path == path) {
         let message = "an HTK script cannot hold this key: it would be read back as another";
-        return Err(Error::malformed(message).note("it has `=`, `\\`, `//`, a line break or a leading `./`"));
+        return Err(Error::malformed(message).note("it is too long, or has `=`, `\\`, `//`, a line break, or a leading `./`, space or byte order mark"));
     }
     Ok(line)
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 use framefeed::bstr::ByteSlice;
-use framefeed::files::{self, Lines};
-use framefeed::htk::{HtkDeserializer, HtkOptions, ParameterKind};
+use framefeed::files::{self, Lines, StampedFile};
+use framefeed::htk::{self, HtkDeserializer, HtkOptions, ParameterKind};
 use framefeed::kaldi::{
     self, AlignmentDeserializer, AlignmentOptions, KaldiDeserializer, KaldiOptions, Vectors,
 };
@@ -15,7 +15,7 @@ use framefeed::mlf::{BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, M
 use framefeed::{Alignment, Deserializer, Error, ErrorKind, Result};
 
 use super::Convert;
-use super::npz::NpzDeserializer;
+use crate::npz::NpzDeserializer;
 
 const STREAM: &str = "input";
 
@@ -31,8 +31,6 @@ pub(super) enum InputFormat {
 
 pub(super) struct Input {
     pub(super) deserializer: Arc<dyn Deserializer>,
-    /// The files that no output may replace.
-    pub(super) paths: Vec<PathBuf>,
     /// The period and the kind of HTK features.
     pub(super) htk: Option<(u32, ParameterKind)>,
 }
@@ -58,64 +56,58 @@ impl InputFormat {
             return Ok(Self::Mlf);
         }
         let mut start = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(4096).read_to_end(&mut start))
-            .map_err(|error| Error::from(error).in_file(path))?;
+        let file = StampedFile::new(path).open().map_err(|error| match path.exists() {
+            true => error.note("for a pipe, give --from"),
+            false => error,
+        })?;
+        file.take(4096).read_to_end(&mut start).map_err(|error| Error::from(error).in_file(path))?;
         let line = Lines::new(&start).next().map_or(&[][..], |line| line.text);
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         Ok(match extension.to_str().unwrap_or_default() {
+            // The first key of a script or an archive may look like any other format's start.
+            "scp" if is_kaldi_line(line) => Self::Kaldi,
+            "scp" => Self::Htk,
+            "ark" if starts_as_an_archive(path) => Self::Kaldi,
             _ if start.starts_with(b"PK") && matches!(start.get(2), Some(3 | 5)) => Self::Npz,
             _ if start.starts_with(b"MLF") && start.get(4) == Some(&0) => Self::MlfBinary,
             _ if line.starts_with(b"#!MLF!#") => Self::Mlf,
             "mlf" | "lab" | "rec" => Self::Mlf,
             "npz" => Self::Npz,
             "ark" | "gz" => Self::Kaldi,
-            "scp" if is_kaldi_line(line) => Self::Kaldi,
-            "scp" => Self::Htk,
             _ if starts_as_an_archive(path) => Self::Kaldi,
             _ => Self::Htk,
         })
     }
 
     pub(super) fn open(self, command: &Convert) -> Result<Input> {
-        let Convert { input, states, map, .. } = command;
-        let found = || -> Result<Vec<PathBuf>> {
-            Ok(files::find(Path::new(""), input)?.into_iter().map(|found| found.path).collect())
-        };
-        let mut htk = None;
-        let (mut paths, deserializer): (Vec<PathBuf>, Arc<dyn Deserializer>) = match self {
+        let (input, mut htk) = (&command.input, None);
+        let deserializer: Arc<dyn Deserializer> = match self {
             Self::Htk => {
                 let mut options = HtkOptions::default().paths(input.clone());
                 (options.root, options.replace_prefix) = path_rules(command);
                 let features = HtkDeserializer::open(STREAM, &options)?;
                 htk = Some((features.period(), features.kind()));
-                (features.paths().map(Into::into).collect(), Arc::new(features))
+                Arc::new(features)
             }
             Self::Kaldi => {
                 let mut options = KaldiOptions::default().paths(input.clone()).vectors(Vectors::OneSample);
                 (options.root, options.replace_prefix) = path_rules(command);
-                let features = KaldiDeserializer::open(STREAM, &options)?;
-                (features.paths().map(Into::into).collect(), Arc::new(features))
+                Arc::new(KaldiDeserializer::open(STREAM, &options)?)
             }
             Self::KaldiAlignment => {
-                let labels = AlignmentDeserializer::open(STREAM, &alignment_options(command, input))?;
-                (labels.paths().map(Into::into).collect(), Arc::new(labels))
+                Arc::new(AlignmentDeserializer::open(STREAM, &alignment_options(command, input))?)
             }
-            Self::Npz => (found()?, Arc::new(NpzDeserializer::open(STREAM, found()?)?)),
-            Self::Mlf => (found()?, Arc::new(open_mlf(command)?)),
-            Self::MlfBinary => {
-                let options = BinaryMlfOptions::default().paths(input.clone());
-                (found()?, Arc::new(BinaryMlfDeserializer::open(STREAM, &options)?))
+            Self::Npz => {
+                let paths = files::find(Path::new(""), input)?.into_iter().map(|found| found.path);
+                Arc::new(NpzDeserializer::open(STREAM, paths.collect())?)
             }
+            Self::Mlf => Arc::new(open_mlf(command)?),
+            Self::MlfBinary => Arc::new(BinaryMlfDeserializer::open(
+                STREAM,
+                &BinaryMlfOptions::default().paths(input.clone()),
+            )?),
         };
-        // Label files in folders and behind redirections are known only by their entries.
-        if self == Self::Mlf {
-            let entries = 0..deserializer.index().map_or(0, |index| index.len());
-            paths.extend(entries.filter_map(|entry| Some(deserializer.locate(entry)?.path)));
-            paths.dedup();
-        }
-        paths.extend(states.iter().chain(map).cloned());
-        Ok(Input { deserializer, paths, htk })
+        Ok(Input { deserializer, htk })
     }
 }
 
@@ -146,7 +138,8 @@ fn starts_as_an_archive(path: &Path) -> bool {
 fn is_kaldi_line(line: &[u8]) -> bool {
     match kaldi::ScriptLine::parse(line) {
         Ok(parsed) if parsed.offset.is_some() => true,
-        Ok(_) => line.find_byteset(b"=\"[").is_none() && !line.to_path_lossy().exists(),
+        Ok(_) if htk::is_hcopy_line(line) => false,
+        Ok(_) => line.find_byteset(b"=\"'[").is_none() && !line.to_path_lossy().exists(),
         Err(error) => matches!(error.kind(), ErrorKind::Config | ErrorKind::WrongKind),
     }
 }

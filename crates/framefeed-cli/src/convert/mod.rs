@@ -2,8 +2,6 @@
 
 mod htk_output;
 mod input;
-mod npy;
-mod npz;
 mod output;
 mod staging;
 
@@ -109,7 +107,7 @@ impl Convert {
             kaldi: ArkOptions::default().text(self.text).compress(self.compress),
             force: self.force,
         };
-        let mut output = Output::create(target, &input.paths, lengths)?;
+        let mut output = Output::create(target, &corpus.input_files().collect::<Vec<_>>(), lengths)?;
         let bar = progress(Some(lengths.len() as u64), "utterances");
         for number in 0..corpus.num_chunks() {
             let chunk = corpus.load_chunk(number)?;

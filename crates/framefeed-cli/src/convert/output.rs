@@ -9,8 +9,8 @@ use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed::{Dtype, Error, Result, Samples};
 
 use super::htk_output::{HtkArchive, HtkFolder, HtkForm};
-use super::npz::NpzWriter;
 use super::staging::{self, Staging};
+use crate::npz::NpzWriter;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum OutputFormat {

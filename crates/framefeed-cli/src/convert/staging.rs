@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use framefeed::{Error, Location, Result};
 use tempfile::TempDir;
 
+use crate::inputs::refuse_to_replace;
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -19,7 +21,8 @@ pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
 /// Makes the targets' folders, and checks that writing the targets loses nothing.
 pub(super) fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> Result<()> {
     let mut taken = HashSet::new();
-    let mut real_inputs: Option<HashSet<PathBuf>> = None;
+    refuse_to_replace(targets, inputs.iter().cloned())
+        .map_err(|error| error.note("see --output and --script"))?;
     for target in targets {
         let refuse = |reason: &str| Err(Error::config(reason).in_file(target));
         std::fs::create_dir_all(folder_of(target)).map_err(|error| Error::from(error).in_file(target))?;
@@ -28,11 +31,6 @@ pub(super) fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> 
         }
         if target.symlink_metadata().is_err() {
             continue;
-        }
-        let inputs = real_inputs
-            .get_or_insert_with(|| inputs.iter().filter_map(|path| path.canonicalize().ok()).collect());
-        if target.canonicalize().is_ok_and(|real| inputs.contains(&real)) {
-            return refuse("this is an input, and would be replaced: choose another --output or --script");
         }
         if target.metadata().is_ok_and(|existing| !existing.is_file()) {
             return refuse("this exists, and is not a regular file");

@@ -65,13 +65,13 @@ impl Destination {
         Err(Error::config(refusal).in_file(path))
     }
 
-    /// `inputs` gives the files to protect. It is slow, and only `--force` could replace any.
+    /// `inputs` gives the files to protect.
     pub(super) fn create(
         &self,
         format: OutputFormat,
         dim: usize,
         period: Option<u32>,
-        inputs: impl FnOnce() -> Result<Vec<PathBuf>>,
+        inputs: impl FnOnce() -> Vec<PathBuf>,
         lengths: &[u32],
     ) -> Result<Output> {
         let target = Target {
@@ -83,6 +83,6 @@ impl Destination {
             kaldi: ArkOptions::default().text(self.text),
             force: self.force,
         };
-        Output::create(target, &if self.force { inputs()? } else { Vec::new() }, lengths)
+        Output::create(target, &inputs(), lengths)
     }
 }

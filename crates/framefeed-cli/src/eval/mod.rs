@@ -6,7 +6,6 @@ mod destination;
 mod likelihoods;
 mod priors;
 mod sequence;
-mod sources;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -82,7 +81,8 @@ impl Eval {
 
         let lengths = corpus.lengths().expect("every format has an index").all();
         let inputs = || {
-            sources::files(&config, [&self.model, &self.config.config].into_iter().chain(&self.priors.priors))
+            let own = [&self.model].into_iter().chain(&self.priors.priors).cloned();
+            own.chain(self.config.input_files(&config, &corpus)).collect()
         };
         let period = task.feeds.iter().find_map(|feed| feed.period);
         let create = |format| self.destination.create(format, task.node.dim(), period, inputs, lengths);

@@ -47,3 +47,10 @@ pub(super) fn script(text: &[u8], rows: usize) -> Outcome {
     }
     show::first_lines(text, rows)
 }
+
+pub(super) fn hcopy_script(text: &[u8], rows: usize) -> Outcome {
+    fact("format", "HCopy script, with a source and a target on each line")?;
+    fact("entries", Lines::new(text).count())?;
+    fact("note", "a reader takes one file a line, so keep only the second column")?;
+    show::first_lines(text, rows)
+}

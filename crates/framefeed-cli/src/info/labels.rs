@@ -56,9 +56,9 @@ pub(super) fn mlf(text: &[u8], rows: usize) -> Outcome {
 }
 
 pub(super) fn single(text: &[u8], rows: usize) -> Outcome {
-    fact("format", "HTK label file")?;
     let mut transcriptions = Transcriptions::default();
     transcriptions.add(mlf::parse_labels(text)?);
+    fact("format", "HTK label file")?;
     transcriptions.show()?;
     show::first_lines(text, rows)
 }

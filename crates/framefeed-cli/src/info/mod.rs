@@ -4,6 +4,7 @@ mod cntk;
 mod htk;
 mod kaldi;
 mod labels;
+mod numpy;
 mod saved;
 mod show;
 mod sniff;
@@ -19,7 +20,7 @@ use crate::output::{Failure, Outcome};
 /// Tell what a file is, with its header, counts and first rows
 ///
 /// It knows HTK features, scripts, state lists and label files; text and binary MLFs; Kaldi
-/// archives, gzipped or not, scripts and single objects; CTF and CBF; and the states and statistics
+/// archives, gzipped or not, scripts and single objects; CTF and CBF; npz; and the states and statistics
 /// that framefeed saves. It reads only the file itself, and not those that a script names.
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed info feats.ark --rows 2")]
@@ -50,6 +51,8 @@ impl Info {
         match kind {
             FileKind::HtkFeatures => htk::features(bytes, *rows),
             FileKind::HtkScript => htk::script(&text()?, *rows),
+            FileKind::HcopyScript => htk::hcopy_script(&text()?, *rows),
+            FileKind::Npz => numpy::archive(path, *rows),
             FileKind::Mlf => labels::mlf(&text()?, *rows),
             FileKind::LabelFile => labels::single(&text()?, *rows),
             FileKind::BinaryMlf => labels::binary(&bytes, *rows),

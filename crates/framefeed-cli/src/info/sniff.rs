@@ -4,7 +4,7 @@ use std::path::Path;
 
 use framefeed::bstr::ByteSlice;
 use framefeed::files::{self, Lines};
-use framefeed::{Error, ErrorKind, Result, htk, quoted};
+use framefeed::{Error, ErrorKind, Result, htk, mlf, quoted};
 
 pub(super) const GZIP: &[u8] = b"\x1F\x8B\x08";
 const SNIFFED: usize = 1024;
@@ -12,6 +12,7 @@ const SNIFFED: usize = 1024;
 pub(super) enum FileKind {
     HtkFeatures,
     HtkScript,
+    HcopyScript,
     Mlf,
     LabelFile,
     BinaryMlf,
@@ -21,6 +22,7 @@ pub(super) enum FileKind {
     KaldiScript,
     Ctf,
     Cbf,
+    Npz,
     Json,
 }
 
@@ -33,9 +35,10 @@ pub(super) fn binary(bytes: &[u8]) -> Result<Option<FileKind>> {
     Ok(Some(match start {
         // HTK files have no signature, so a frame count can look like any other's.
         _ if header.as_ref().is_ok_and(|header| header.file_size() == size) => FileKind::HtkFeatures,
-        [b'M', b'L', b'F', _, 0, ..] => FileKind::BinaryMlf,
+        [b'M', b'L', b'F', version, 0, ..] if *version != b' ' => FileKind::BinaryMlf,
         [0, b'B', ..] => FileKind::KaldiObject,
         _ if start.starts_with(b"nib_ktnc") => FileKind::Cbf,
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => FileKind::Npz,
         _ if start.starts_with(GZIP) => FileKind::KaldiArchive,
         _ if is_text => return Ok(None),
         _ if known.is_some_and(|known| known.contains("Kaldi")) => FileKind::KaldiArchive,
@@ -57,12 +60,16 @@ pub(super) fn text(text: &[u8], path: &Path) -> Result<FileKind> {
     let is_path = |word: &[u8]| word.find_byteset(br"/\.:").is_some();
     let has_field = |word: &&[u8]| word.split_once_str("|").is_some_and(|(_, field)| !field.is_empty());
     let is_script_line = htk::ScriptLine::parse(line).is_ok();
+    let is_esps = mlf::parse_labels(&text[..text.len().min(SNIFFED)])
+        .is_err_and(|error| error.kind() == ErrorKind::WrongKind);
     Ok(match (&words[..], &*extension) {
-        _ if line.starts_with(b"#!MLF!#") => FileKind::Mlf,
+        _ if line.starts_with(b"#!MLF!#") && !matches!(&*extension, "scp" | "ark") => FileKind::Mlf,
         (_, "mlf") => FileKind::Mlf,
         (_, "lab" | "rec") => FileKind::LabelFile,
         (_, "toml") => return Err(unsupported("a TOML file").note("`framefeed check` takes a config")),
         _ if line.starts_with(b"{") => FileKind::Json,
+        // The header of an ESPS file, which the parser names.
+        ([b"#"] | [b"separator" | b"signal" | b"nfields", _], _) if is_esps => FileKind::LabelFile,
         ([b"[", ..], _) => FileKind::KaldiObject,
         ([_, b"[", ..], _) => FileKind::KaldiArchive,
         _ if words.iter().take(2).any(has_field) => FileKind::Ctf,
@@ -73,7 +80,8 @@ pub(super) fn text(text: &[u8], path: &Path) -> Result<FileKind> {
         }
         ([name, ..], _) if name.contains(&b'=') && is_script_line => FileKind::HtkScript,
         ([_, b"=", ..], "scp") => FileKind::HtkScript,
-        ([key, place], _) if is_path(place) && !is_number(place) && !key.starts_with(b"\"") => {
+        _ if htk::is_hcopy_line(line) => FileKind::HcopyScript,
+        ([key, place], _) if is_path(place) && !is_number(place) && !matches!(key, [b'"' | b'\'', ..]) => {
             FileKind::KaldiScript
         }
         (_, "scp") => FileKind::HtkScript,

@@ -15,6 +15,7 @@ use framefeed::mlf::StateList;
 use framefeed::{Alignment, Builder, Error, KeyMatch, Samples, files};
 
 use crate::arguments::ConfigArguments;
+use crate::inputs::refuse_to_replace;
 use crate::meaning::{self, ClassNames};
 use crate::output::Outcome;
 use figure::{Figure, Panel, Picture};
@@ -57,7 +58,8 @@ impl Plot {
         if !self.output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
             return Err(Error::config("the picture's name must end in .png").in_file(self.output).into());
         }
-        let mut config = self.config.load()?;
+        let given = self.config.load()?;
+        let mut config = given.clone();
         for stream in config.streams.values_mut() {
             // The stored values are drawn, of any sequence.
             (stream.normalize, stream.min_length, stream.max_length) = (None, None, None);
@@ -66,6 +68,10 @@ impl Plot {
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) =
             Sequence::find(&sources, self.key.as_encoded_bytes(), by_basename)?;
+        refuse_to_replace(
+            &[&self.output],
+            self.config.input_files(&given, &corpus).chain(self.states.clone()),
+        )?;
 
         let len = streams.iter().map(|(_, samples)| samples.len()).max().unwrap_or(0);
         let frames =

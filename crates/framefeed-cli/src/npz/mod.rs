@@ -1,5 +1,7 @@
 //! NumPy's archive: a zip file with one array for each key.
 
+mod npy;
+
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,8 +15,6 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::npy;
-
 const EXTENSION: &str = ".npy";
 
 type Zip = ZipArchive<Cursor<Bytes>>;
@@ -23,7 +23,7 @@ fn unreadable(error: ZipError) -> Error {
     Error::malformed(format!("expected a whole npz archive: {error}"))
 }
 
-pub(super) struct NpzDeserializer {
+pub(crate) struct NpzDeserializer {
     stream: StreamInfo,
     archives: Vec<(PathBuf, Zip)>,
     index: Index,
@@ -33,11 +33,14 @@ pub(super) struct NpzDeserializer {
 
 impl NpzDeserializer {
     /// Reads the arrays' headers. The first matrix sets the dimension.
-    pub(super) fn open(name: &str, paths: Vec<PathBuf>) -> Result<Self> {
+    pub(crate) fn open(name: &str, paths: Vec<PathBuf>) -> Result<Self> {
         let (mut index, mut members, mut archives, mut dim) = (Index::new(1), Vec::new(), Vec::new(), None);
         for path in paths {
             let in_file = |error: ZipError| unreadable(error).in_file(&path);
             let mut zip = Zip::new(Cursor::new(files::read(&path)?)).map_err(in_file)?;
+            if zip.is_empty() {
+                index.warn(Index::empty_part(&path));
+            }
             for number in 0..zip.len() {
                 let mut member = zip.by_index(number).map_err(in_file)?;
                 if member.is_dir() {
@@ -65,7 +68,7 @@ impl NpzDeserializer {
         Ok(Self { stream: StreamInfo::dense(name, [dim]), archives, index, members })
     }
 
-    fn read(&self, sequence: usize) -> Result<DenseSamples> {
+    pub(crate) fn read(&self, sequence: usize) -> Result<DenseSamples> {
         let (archive, number) = self.members[sequence];
         let (path, zip) = &self.archives[archive];
         let mut zip = zip.clone();
@@ -106,17 +109,21 @@ impl Deserializer for NpzDeserializer {
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(Location::new(&self.archives[self.members[sequence].0].0, Place::File))
     }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.archives.iter().map(|(path, _)| path.clone()).collect()
+    }
 }
 
 /// Writes as `numpy.savez` does: without compression, and ready for any size.
-pub(super) struct NpzWriter(ZipWriter<AtomicFile>);
+pub(crate) struct NpzWriter(ZipWriter<AtomicFile>);
 
 impl NpzWriter {
-    pub(super) fn create(path: PathBuf) -> Result<Self> {
+    pub(crate) fn create(path: PathBuf) -> Result<Self> {
         Ok(Self(ZipWriter::new(AtomicFile::create(path)?)))
     }
 
-    pub(super) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
+    pub(crate) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
         // With `..` in a member's name, a careless unzip would write outside its folder.
         let fits = |key: &&str| {
             key.len() + EXTENSION.len() <= u16::MAX.into()
@@ -134,7 +141,7 @@ impl NpzWriter {
         Ok(self.0.write_all(&npy::to_bytes(samples))?)
     }
 
-    pub(super) fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         self.0.finish().map_err(std::io::Error::from)?.commit()
     }
 }

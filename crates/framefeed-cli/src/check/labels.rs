@@ -1,0 +1,54 @@
+//! Labels that are well formed, but that no model could be trained on.
+
+use std::collections::HashSet;
+
+use framefeed::{Alignment, ClassSamples, Config, Corpus, Error, ErrorKind, Format, StreamInfo};
+
+use super::Findings;
+
+/// CTC takes a frame for each label of a transcript, and one for a blank between two that are alike.
+pub(super) fn too_long_to_align(info: &StreamInfo, labels: &ClassSamples, frames: usize) -> Option<Error> {
+    if info.alignment != Alignment::Free || 2 * labels.len() <= frames {
+        return None;
+    }
+    let needed = labels.len() + labels.to_vec().windows(2).filter(|pair| pair[0] == pair[1]).count();
+    let message =
+        || format!("CTC needs {needed} frames to align its {} labels, but there are {frames}", labels.len());
+    (needed > frames).then(|| Error::new(ErrorKind::LengthMismatch, message()))
+}
+
+/// Kaldi's transition ids look like classes. They start at 1, while pdf ids start at 0.
+pub(super) fn add_unmapped_alignments(
+    findings: &mut Findings,
+    config: &Config,
+    corpus: &Corpus,
+    classes: &HashSet<(usize, u32)>,
+) {
+    for (number, info) in corpus.stored_streams().enumerate() {
+        let stream = config.streams.get(&info.name);
+        let Some(stream) =
+            stream.filter(|stream| stream.format == Format::KaldiAlignment && stream.map.is_none())
+        else {
+            continue;
+        };
+        let (list, message) = match (classes.contains(&(number, 0)), stream.dim) {
+            (true, Some(_)) => continue,
+            (true, None) => (
+                &mut findings.warnings,
+                "has no `map` or `dim`; with an id of 0 these are no transition ids, but set `dim` to the model's \
+                 number of pdfs, so that all your sets agree",
+            ),
+            (false, Some(_)) => (
+                &mut findings.warnings,
+                "has no `map` and no id 0, so it may hold Kaldi's transition ids in place of pdf ids",
+            ),
+            (false, None) => (
+                &mut findings.problems,
+                "has no `map` and no id 0, so it seems to hold Kaldi's transition ids in place of pdf ids: give a \
+                 `map`, or set `dim` if the ids are the classes",
+            ),
+        };
+        let error = Error::new(ErrorKind::Ambiguous, format!("stream `{}` {message}", info.name));
+        list.push(error.in_file(config.base.join(&stream.path[0])));
+    }
+}
