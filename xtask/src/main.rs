@@ -1,8 +1,10 @@
 //! The project's own tasks.
 #![forbid(unsafe_code)]
 
+mod fuzz;
 mod gpu;
 mod python;
+mod released;
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -15,6 +17,9 @@ cargo xtask test           formatting, lints, documentation and all tests
     --torch                also those that need PyTorch, whose install is 6 GB
     --install              also install the Python package in each way that pip can
 cargo xtask test-python    only Python's lints and tests; it takes the same flags
+cargo xtask semver         compares every library's API with the releases'; it needs cargo-semver-checks
+cargo xtask fuzz [TARGET]  fuzzes the parsers, or these; it needs cargo-fuzz
+    --seconds N            for so long each, before any target's name [default: 120]
 cargo xtask bench [ARGS]   the benchmarks; --help lists their arguments
 cargo xtask gpu-check      builds and runs the program that checks and times a GPU; it takes --help
 cargo xtask ptx            compiles the CUDA kernels after a change to them";
@@ -33,6 +38,8 @@ fn main() -> ExitCode {
         ["test-python", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => {
             Venv::create().and_then(|venv| python::test(&venv, extras))
         }
+        ["semver"] => released::semver(),
+        ["fuzz", ref rest @ ..] => fuzz::fuzz(rest),
         ["bench", ref rest @ ..] => bench(rest),
         ["gpu-check", ref rest @ ..] => gpu::check(rest),
         ["ptx"] => Venv::create().and_then(|venv| gpu::ptx(&venv, &[])),
@@ -66,7 +73,8 @@ fn test(extras: Extras) -> Outcome {
         run(cargo("run --locked --quiet --profile test --package framefeed --example").arg(example))?;
     }
     gpu::test(&venv)?;
-    python::test(&venv, extras)
+    python::test(&venv, extras)?;
+    released::test(&venv, extras)
 }
 
 fn bench(arguments: &[&str]) -> Outcome {
@@ -75,6 +83,11 @@ fn bench(arguments: &[&str]) -> Outcome {
     }
     run(&mut cargo("build --release --package framefeed-cli --package framefeed-benches"))?;
     run(cargo("run --quiet --release --package framefeed-benches --").args(arguments))
+}
+
+fn require_subcommand(name: &str) -> Outcome {
+    let is_there = cargo(name).arg("--version").output().is_ok_and(|output| output.status.success());
+    if is_there { Ok(()) } else { Err(format!("this needs `cargo install --locked cargo-{name}`")) }
 }
 
 fn root() -> &'static Path {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::{Outcome, command, root, run};
 
-const PACKAGE: &str = "crates/framefeed-py";
+pub const PACKAGE: &str = "crates/framefeed-py";
 const TOOLS: [&str; 7] = [
     "maturin==1.16.0",
     "mypy==2.5.0",
@@ -63,7 +63,7 @@ pub fn test(venv: &Venv, extras: Extras) -> Outcome {
     run(&mut venv.python("-m ruff format --no-cache --check ."))?;
     let mut mypy = venv.python("-m mypy .");
     if extras.torch {
-        venv.install(&["torch"])?;
+        venv.install(&["torch", "torchdata"])?;
     } else {
         mypy.args(["--exclude", "torch|examples/"]);
     }
@@ -72,8 +72,14 @@ pub fn test(venv: &Venv, extras: Extras) -> Outcome {
     run(build.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1").current_dir(root().join(PACKAGE)))?;
     run(&mut mypy)?;
     run(&mut venv.python("-m mypy.stubtest --mypy-config-file mypy.ini framefeed._native"))?;
+    run(pytest(venv, extras).arg(PACKAGE))
+}
 
+/// The command that runs tests against the installed package. It lacks only their folder.
+pub fn pytest(venv: &Venv, extras: Extras) -> Command {
     let left_out = [("not torch", extras.torch), ("not install", extras.install)];
     let markers: Vec<_> = left_out.iter().filter(|(_, wanted)| !wanted).map(|(marker, _)| *marker).collect();
-    run(venv.python("-m pytest --quiet -p no:cacheprovider -m").args([&markers.join(" and "), PACKAGE]))
+    let mut pytest = venv.python("-m pytest --quiet -p no:cacheprovider -m");
+    pytest.arg(markers.join(" and "));
+    pytest
 }

@@ -1,0 +1,13 @@
+//! A Kaldi archive of features, alignments or CMVN statistics, gzipped or not.
+#![no_main]
+
+use framefeed::kaldi::Cmvn;
+use framefeed_fuzz::Folder;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let folder = Folder::with(&[("a", input)]);
+    for keys in ["format='kaldi'", "format='kaldi', dim=1", "format='kaldi-alignment'"] {
+        folder.read(&[&format!("{keys}, path='a'")]);
+    }
+    _ = Cmvn::load(folder.path("a"));
+});

@@ -1,0 +1,15 @@
+//! A config, and a saved state that is restored into its plan.
+#![no_main]
+
+use framefeed::{Config, State};
+use framefeed_fuzz::{parts, plan};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [config, state] = parts(input);
+    // Restoring bptt plans the steps before the position again, so the run must have an end.
+    let config = Config::parse(&String::from_utf8_lossy(config), "", &["order.sweeps=3"]);
+    if let (Ok(config), Ok(state)) = (config, State::from_json(state)) {
+        assert_eq!(State::from_json(state.to_json()).unwrap(), state);
+        plan(&config, |plan| plan.restore(state.position()));
+    }
+});
