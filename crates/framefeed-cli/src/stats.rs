@@ -24,12 +24,12 @@ impl Stats {
         // The config may well name the very file that this is about to write.
         let mut stored = config.clone();
         stored.streams.values_mut().for_each(|stream| stream.normalize = None);
-        let corpus = Builder::from(stored).open_corpus()?;
+        let corpus = Builder::from(stored.clone()).open_corpus()?;
         if let Some(path) = &self.output {
             // Earlier statistics are there to be renewed, but not Kaldi's.
             let is_blank = path.metadata().is_ok_and(|file| file.len() == 0);
             let renews = is_blank || (path.is_file() && Statistics::load(path).is_ok());
-            refuse_to_replace(&[path], self.config.input_files(&config, &corpus).filter(|_| !renews))?;
+            refuse_to_replace(&[path], self.config.input_files(if renews { &stored } else { &config }, &corpus))?;
         }
         let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
         let statistics = Statistics::compute(&corpus, || bar.inc(1))?;
