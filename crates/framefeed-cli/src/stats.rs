@@ -29,7 +29,10 @@ impl Stats {
             // Earlier statistics are there to be renewed, but not Kaldi's.
             let is_blank = path.metadata().is_ok_and(|file| file.len() == 0);
             let renews = is_blank || (path.is_file() && Statistics::load(path).is_ok());
-            refuse_to_replace(&[path], self.config.input_files(if renews { &stored } else { &config }, &corpus))?;
+            refuse_to_replace(
+                &[path],
+                self.config.input_files(if renews { &stored } else { &config }, &corpus),
+            )?;
         }
         let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
         let statistics = Statistics::compute(&corpus, || bar.inc(1))?;

@@ -101,6 +101,15 @@ impl Index {
             .in_file(path)
     }
 
+    /// The warning for a text that [stops in a number](crate::files::stops_in_a_number).
+    pub fn open_last_line() -> Error {
+        Error::new(
+            ErrorKind::Ambiguous,
+            "the file's last line has no line end, so it may have been cut short",
+        )
+        .note("if it is whole, add one")
+    }
+
     /// Closes a chunk after the sequences pushed so far.
     pub fn end_chunk(&mut self) {
         self.chunk_ends.push(self.len());

@@ -9,14 +9,23 @@ use framefeed_core::{Error, ErrorKind, keys, quoted};
 /// # use framefeed_htk::is_hcopy_line;
 /// assert!(is_hcopy_line(b"/data/u.wav\t/data/u.mfc"));
 /// assert!(!is_hcopy_line(b"/my data/u.mfc") && !is_hcopy_line(b"u.wav raw.ark:4"));
+/// assert!(!is_hcopy_line(b"speaker.u1 u1.feats"));
 /// ```
 pub fn is_hcopy_line(line: &[u8]) -> bool {
     const KALDI_TARGETS: [&[u8]; 8] = [b"ark", b"mat", b"vec", b"txt", b"gz", b"wav", b"flac", b"sph"];
-    let mut extensions = line.fields_with(|c| c.is_ascii_whitespace()).map(|word| {
-        extension(word.trim_with(|c| matches!(c, '"' | '\''))).filter(|extension| is_usual(extension))
-    });
-    let [source, target, more] = std::array::from_fn(|_| extensions.next());
-    matches!((source, target, more), (Some(Some(_)), Some(Some(target)), None) if !KALDI_TARGETS.contains(&target))
+    const AUDIO: [&[u8]; 8] = [b"wav", b"sph", b"flac", b"raw", b"pcm", b"wv1", b"au", b"aiff"];
+    let mut words =
+        line.fields_with(|c| c.is_ascii_whitespace()).map(|word| word.trim_with(|c| matches!(c, '"' | '\'')));
+    let [Some(source), Some(target), None] = std::array::from_fn(|_| words.next()) else { return false };
+    let [Some(from), Some(to)] =
+        [source, target].map(|word| extension(word).filter(|extension| is_usual(extension)))
+    else {
+        return false;
+    };
+    // A Kaldi key may have a dot too.
+    let is_file =
+        source.find_byteset(br"/\").is_some() || AUDIO.iter().any(|audio| from.eq_ignore_ascii_case(audio));
+    is_file && !KALDI_TARGETS.contains(&to)
 }
 
 fn extension(name: &[u8]) -> Option<&[u8]> {

@@ -27,6 +27,8 @@ pub struct AlignmentOptions {
     pub root: PathBuf,
     /// An old start of the paths inside a script, and the new one.
     pub replace_prefix: Option<(String, String)>,
+    /// Whether a script may give an object another key than its archive does, with no warning.
+    pub renamed_keys: bool,
     /// A file with lines of `id class`. Default: each stored id is its own class.
     ///
     /// **Kaldi's `ali.*.gz` hold transition ids.** To train on pdf ids, give a map from one to the
@@ -69,8 +71,8 @@ impl AlignmentDeserializer {
         let map = map_file.as_ref().map(ClassMap::load).transpose()?;
         let map_name = map_path.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
         let (table, dim) = options.cache.get_or_scan_stamped(
-            &("kaldi-alignment", &sources, &rules, options.dim, map_name),
-            || measure(scan::scan(&sources, &rules)?, map.as_ref(), options.dim),
+            &("kaldi-alignment", &sources, &rules, options.dim, map_name, options.renamed_keys),
+            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, map.as_ref(), options.dim),
             |(table, _)| table.inputs().chain(&map_file).cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, map, map_path, dim })
@@ -128,6 +130,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
     let warnings: Vec<_> =
         largest.iter().filter_map(|&(sequence, _)| check_line_end(&table, sequence).err()).collect();
     warnings.into_iter().for_each(|warning| table.index.warn(warning));
+    map.and_then(|map| map.warning.clone()).into_iter().for_each(|warning| table.index.warn(warning));
     table.index.cut_chunks();
     Ok((table, dim))
 }
@@ -136,8 +139,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
 fn check_line_end(table: &Table, sequence: usize) -> Result<()> {
     table.with(sequence, |stored| {
         if text::is_open_ended(&stored.header, stored.offset, table.files.size(stored.file as usize)) {
-            let message = "the file's last line has no line end, so it may have been cut short";
-            return Err(Error::new(ErrorKind::Ambiguous, message).note("if it is whole, add one"));
+            return Err(Index::open_last_line());
         }
         Ok(())
     })

@@ -1,7 +1,7 @@
 //! The `map` file: lines of `id class`, such as from transition ids to pdf ids.
 
-use framefeed_core::files::{Lines, StampedFile};
-use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
+use framefeed_core::files::{self, Lines, StampedFile};
+use framefeed_core::{Error, ErrorKind, Index, Result, limits, quoted};
 
 use crate::text;
 
@@ -10,13 +10,16 @@ const MAX_ID: u64 = 1 << 24;
 
 pub(crate) struct ClassMap {
     classes: Vec<Option<u32>>,
+    pub(crate) warning: Option<Error>,
 }
 
 impl ClassMap {
     pub(crate) fn load(file: &StampedFile) -> Result<Self> {
         let path = file.path();
-        let mut map = Self { classes: Vec::new() };
-        for line in Lines::new(&file.read_text()?) {
+        let text = file.read_text()?;
+        let warning = files::stops_in_a_number(&text).then(|| Index::open_last_line().in_file(path));
+        let mut map = Self { classes: Vec::new(), warning };
+        for line in Lines::new(&text) {
             line.check()
                 .and_then(|()| map.add(line.text))
                 .map_err(|error| error.at_line(path, line.number))?;

@@ -101,6 +101,8 @@ pub struct SpeakerCmvnOptions {
     pub root: PathBuf,
     /// An old start of the paths inside a script, and the new one.
     pub replace_prefix: Option<(String, String)>,
+    /// Whether a script may give an object another key than its archive does, with no warning.
+    pub renamed_keys: bool,
 }
 
 impl SpeakerCmvnOptions {
@@ -124,7 +126,7 @@ impl SpeakerCmvn {
     pub fn open(options: &SpeakerCmvnOptions) -> Result<Self> {
         let sources = specifier::find(&options.base, std::slice::from_ref(&options.stats))?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
-        let table = scan::scan(&sources, &rules)?;
+        let table = scan::scan(&sources, &rules, options.renamed_keys)?;
         table.index.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let statistics = |speaker: &[u8]| match table.index.find(speaker) {
             Some(entry) => table

@@ -41,6 +41,8 @@ pub struct KaldiOptions {
     pub root: PathBuf,
     /// An old start of the paths inside a script, and the new one.
     pub replace_prefix: Option<(String, String)>,
+    /// Whether a script may give an object another key than its archive does, with no warning.
+    pub renamed_keys: bool,
     /// The values that a frame must have. Default: as in most entries.
     pub dim: Option<usize>,
     /// What a vector means. Default: it is refused.
@@ -76,8 +78,8 @@ impl KaldiDeserializer {
         let sources = specifier::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
         let (table, dim) = options.cache.get_or_scan_stamped(
-            &("kaldi", &sources, &rules, dim, vectors),
-            || measure(scan::scan(&sources, &rules)?, dim, vectors),
+            &("kaldi", &sources, &rules, dim, vectors, options.renamed_keys),
+            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, dim, vectors),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })

@@ -41,7 +41,7 @@ pub(crate) struct Answers {
 }
 
 impl Listed {
-    pub(crate) fn answer(&mut self, index: &Index) -> Answers {
+    pub(crate) fn answer(&mut self, index: &Index, renamed_keys: bool) -> Answers {
         if self.requests.is_empty() && self.opened.is_some() {
             return Answers::default();
         }
@@ -51,9 +51,9 @@ impl Listed {
             for request in &self.requests {
                 // The key is read first, so that one read of the file serves both.
                 let key = index.key(request.sequence);
-                let without_key = request
-                    .offset
-                    .filter(|&offset| offset > 0 && !stale::follows_key(&mut input, key, offset));
+                let without_key = request.offset.filter(|&offset| {
+                    offset > 0 && !renamed_keys && !stale::follows_key(&mut input, key, offset)
+                });
                 let answer = request.find(&mut input, &self.path);
                 unkeyed
                     .extend(without_key.filter(|_| answer.is_ok()).map(|offset| (offset, request.sequence)));

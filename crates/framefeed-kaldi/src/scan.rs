@@ -22,8 +22,9 @@ struct Scanner {
     file_numbers: HashMap<PathBuf, usize>,
 }
 
-/// Indexes the sources. The lengths are left for [`Table::measure`].
-pub(crate) fn scan(sources: &[Source], rules: &PathRules) -> Result<Table> {
+/// Indexes the sources. The lengths are left for [`Table::measure`]. With `renamed_keys`, a script's keys
+/// are not compared with its archives'.
+pub(crate) fn scan(sources: &[Source], rules: &PathRules, renamed_keys: bool) -> Result<Table> {
     let walk = |source: &Source| {
         let file = StampedFile::new(&source.found.path);
         ((!source.is_script).then(|| walk_archive(&file).map_err(|error| error.in_file(file.path()))), file)
@@ -40,7 +41,7 @@ pub(crate) fn scan(sources: &[Source], rules: &PathRules) -> Result<Table> {
             scanner.table.index.warn(Index::empty_part(file.path()));
         }
     }
-    let table = scanner.follow_requests();
+    let table = scanner.follow_requests(renamed_keys);
     // A script that was replaced meanwhile may be of other archives than these.
     stamped.iter().try_for_each(StampedFile::check).map(|()| table)
 }
@@ -139,9 +140,10 @@ impl Scanner {
     }
 
     /// Reads the headers that the scripts point to.
-    fn follow_requests(self) -> Table {
+    fn follow_requests(self, renamed_keys: bool) -> Table {
         let Self { mut table, mut files, .. } = self;
-        let answers: Vec<_> = files.par_iter_mut().map(|file| file.answer(&table.index)).collect();
+        let answers: Vec<_> =
+            files.par_iter_mut().map(|file| file.answer(&table.index, renamed_keys)).collect();
         let mut suspects = Vec::new();
         for (file, (Listed { opened, requests, .. }, answers)) in (0..).zip(files.into_iter().zip(answers)) {
             let (stamped, packed) = opened.expect("every file has been looked at");

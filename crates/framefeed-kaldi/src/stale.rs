@@ -1,7 +1,9 @@
 //! Finds the lines of a script that were written for another version of their archive.
 //!
 //! An archive stores each object after its key. Recipes rename keys in scripts alone, so another key
-//! there proves nothing by itself; one that the script lists at another place does.
+//! there proves nothing by itself; one that the script seeks in vain at another place does.
+
+use std::collections::HashSet;
 
 use bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
@@ -42,13 +44,13 @@ pub(crate) fn occupants(input: &mut Input, offsets: &[u64]) -> Vec<Occupant> {
     found
 }
 
-/// Marks the entries that are sure to be stale as faults, and warns once of those that may be.
+/// Marks the entries that have moved as faults, and warns once of those that may have.
 pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
+    let misplaced: HashSet<usize> = suspects.iter().map(|&(sequence, _)| sequence).collect();
     let (mut faults, mut doubts) = (Vec::new(), Vec::new());
     for (sequence, occupant) in suspects {
         let key = table.index.key(sequence);
-        let judged = table.with(sequence, |stored| judge_one(table, key, stored, &occupant));
-        match judged {
+        match table.with(sequence, |stored| judge_one(table, &misplaced, key, stored, &occupant)) {
             Err(doubt) if doubt.kind() == ErrorKind::Ambiguous => doubts.push(doubt),
             Err(fault) => faults.push((sequence, fault)),
             Ok(()) => {}
@@ -56,28 +58,35 @@ pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
     }
     faults.into_iter().for_each(|(sequence, fault)| table.index.set_fault(sequence, fault));
     if let Some(first) = doubts.first() {
-        table.index.warn(first.clone().note(format_args!("such entries: {}", doubts.len())));
+        let warning = first.clone().note(format_args!("such entries: {}", doubts.len()));
+        table.index.warn(warning.with_kind(ErrorKind::Malformed));
     }
 }
 
-fn judge_one(table: &Table, key: &[u8], stored: &Stored, occupant: &Occupant) -> Result<()> {
-    let stale = |found: String| Err(Error::malformed(found).note(REMEDY));
+fn judge_one(
+    table: &Table,
+    misplaced: &HashSet<usize>,
+    key: &[u8],
+    stored: &Stored,
+    occupant: &Occupant,
+) -> Result<()> {
     let other = match occupant {
         Occupant::MiddleOf(other) => {
-            return stale(format!("the offset lies inside the entry {}, expected its start", quoted(other)));
+            let message = format!("the offset lies inside the entry {}, expected its start", quoted(other));
+            return Err(Error::malformed(message).note(REMEDY));
         }
         Occupant::Entry(other) => other,
     };
-    let found = format!("the archive has the key {} here", quoted(other));
-    let listed = table.index.find(other).map(|entry| table.entries[entry].stored.as_ref());
-    match listed {
-        Some(Some(place)) if (place.file, place.offset) == (stored.file, stored.offset) => Ok(()),
-        Some(Some(place)) if place.file == stored.file => stale(found),
-        _ if is_affixed(key, other) || is_affixed(other, key) => Ok(()),
-        Some(_) if !key.contains_str(other) => stale(found),
-        _ => Err(Error::new(ErrorKind::Ambiguous, found)
-            .note(format_args!("unless the script renames it, {REMEDY}"))),
+    let listed = table.index.find(other);
+    let place = listed.and_then(|entry| table.entries[entry].stored.as_ref());
+    let is_alias = place.is_some_and(|place| (place.file, place.offset) == (stored.file, stored.offset));
+    if is_alias || is_affixed(key, other) || is_affixed(other, key) {
+        return Ok(());
     }
+    let has_moved = listed.is_some_and(|entry| place.is_none() || misplaced.contains(&entry));
+    let kind = if has_moved { ErrorKind::Malformed } else { ErrorKind::Ambiguous };
+    Err(Error::new(kind, format!("the archive has the key {} here", quoted(other)))
+        .note(format_args!("{REMEDY}, or set renamed_keys if it is meant to rename them")))
 }
 
 /// Whether `longer` is `key` with a prefix or a suffix, as in `sp0.9-u1` or `u1-0100-0250`.

@@ -167,7 +167,11 @@ impl<'r> Classifier<'r> {
                 if guessed && most_dropped {
                     entry.doubts.note(Doubt::DroppedLabels, first.into());
                 }
+                let is_lost = |label: &Timed| Some(label.class) != rules.fill;
                 entry.length_doubt = match entry.unit {
+                    _ if self.labels.iter().all(|label| label.start == label.end) => {
+                        self.labels.iter().any(is_lost).then_some(LengthDoubt::NoDuration)
+                    }
                     Some(TimeUnit::Frames) if guessed => Some(LengthDoubt::GuessedFrames),
                     Some(_) if guessed => Some(LengthDoubt::GuessedHundredNanoseconds),
                     _ => most_dropped.then_some(LengthDoubt::MostDropped),

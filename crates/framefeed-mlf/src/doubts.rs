@@ -16,9 +16,11 @@ pub(crate) enum Doubt {
     WordBetweenDots,
     SecondDot,
     NoLastDot,
+    EspsEntry,
+    EmptyFile,
 }
 
-const ALL: [Doubt; 8] = {
+const ALL: [Doubt; 10] = {
     use Doubt::*;
     [
         SeveralWords,
@@ -29,6 +31,8 @@ const ALL: [Doubt; 8] = {
         WordBetweenDots,
         SecondDot,
         NoLastDot,
+        EspsEntry,
+        EmptyFile,
     ]
 };
 
@@ -57,10 +61,21 @@ impl Doubt {
             Self::SecondDot => {
                 "this dot follows the one that ends an entry: write a label that is a dot as \".\" in quotes"
             }
+            Self::EspsEntry => {
+                "this `#` is read as a label, but the entry looks like an ESPS or Festival label file, whose \
+                 lines are `end colour name`"
+            }
+            Self::EmptyFile => {
+                "the label file is empty, as a failed job leaves it, and is read as having no labels"
+            }
             Self::NoLastDot => "the last entry has no closing dot, so the file may have been cut short",
         };
         Error::new(
-            if matches!(self, Self::WordAfterDot) { ErrorKind::Malformed } else { ErrorKind::Ambiguous },
+            if matches!(self, Self::WordAfterDot | Self::EspsEntry) {
+                ErrorKind::Malformed
+            } else {
+                ErrorKind::Ambiguous
+            },
             message,
         )
     }

@@ -89,14 +89,19 @@ impl<'a> Structure<'a> {
         let Some((line, has_header)) = self.line()? else {
             if !self.headless {
                 self.doubts.note(Doubt::NoLastDot, before.passed());
+            } else if before.passed() == 0 && before.rest().is_empty() {
+                self.doubts.note(Doubt::EmptyFile, 1);
             }
             return Ok(None);
         };
         Ok(match line.text {
-            b"#" if self.headless
-                && self.next_is(|next| line::fields(next).is_ok_and(|next| next.end.is_some())) =>
-            {
-                return Err(at_line(esps_labels(), line.number));
+            b"#" if self.next_is(|next| line::fields(next).is_ok_and(|next| next.end.is_some())) => {
+                if self.headless {
+                    return Err(at_line(esps_labels(), line.number));
+                }
+                // The MLF's other entries can still be read.
+                self.doubts.note(Doubt::EspsEntry, line.number);
+                Some(BodyLine::Label(line))
             }
             b"///" => Some(BodyLine::Alternative),
             b"." if self.headless && self.next_is(|_| true) => Some(BodyLine::Label(line)),

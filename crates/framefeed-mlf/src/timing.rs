@@ -29,6 +29,7 @@ pub(crate) enum LengthDoubt {
     GuessedFrames,
     GuessedHundredNanoseconds,
     MostDropped,
+    NoDuration,
 }
 
 impl LengthDoubt {
@@ -42,8 +43,9 @@ impl LengthDoubt {
                 "its times were guessed to count 100 ns: set time_unit if they do; times in samples or \
                  milliseconds must be converted"
             }
+            Self::NoDuration => "every label ends where it starts: `ignore_times` reads them as a transcript",
             Self::MostDropped => {
-                "most of its labels are shorter than a frame in this time_unit, and were dropped"
+                "most of its labels are shorter than a frame in this time_unit, and were dropped; times in samples or milliseconds must be converted"
             }
         }
     }
@@ -147,24 +149,5 @@ pub(crate) fn to_segments(
         segments.push(Segment { end, class: label.class });
         (covered, covered_time) = (end, label.end);
     }
-    if covered == 0
-        && let Some(lost) = labels.iter().find(|label| Some(label.class) != fill)
-    {
-        return Err(at_line(none_kept(dropped), lost.line.into()));
-    }
     Ok(dropped)
-}
-
-fn none_kept(dropped: usize) -> Error {
-    let (message, remedy) = match dropped {
-        0 => (
-            "every label ends where it starts, so none covers a frame",
-            "`ignore_times` reads them as a transcript",
-        ),
-        _ => (
-            "every label is shorter than a frame, so none is left",
-            "check time_unit; times in samples or milliseconds must be converted",
-        ),
-    };
-    Error::new(ErrorKind::LengthMismatch, message).note(remedy)
 }

@@ -24,15 +24,15 @@ impl Tally {
 
 #[derive(Default)]
 pub(crate) struct DoubtfulLengths {
-    seen: usize,
+    /// All the labels that `fill` applies to, in doubt or not.
+    pub(crate) seen: usize,
     slivers: Tally,
     mostly_filled: Tally,
 }
 
 impl DoubtfulLengths {
-    /// Adds labels that end after `len` of `frames`.
+    /// Adds doubtful labels that end after `len` of `frames`.
     pub(crate) fn add(&mut self, len: u32, frames: u32, describe: impl FnOnce() -> Error) {
-        self.seen += 1;
         let tally = match (u64::from(len), u64::from(frames)) {
             (len, frames) if len * SLIVER <= frames => &mut self.slivers,
             (len, frames) if len * 2 < frames => &mut self.mostly_filled,

@@ -262,18 +262,19 @@ impl<'a> Joiner<'a> {
     fn note_filled(&self, row: &[u32], lengths: &[u32], frames: u32, doubtful: &mut DoubtfulLengths) {
         for (stream, &len) in self.streams.iter().zip(lengths) {
             let (side, number) = (&self.sides[stream.source], row[stream.source] as usize);
-            if matches!(stream.stored.alignment, Alignment::Filled(_))
-                && let Some(doubt) = side.source.deserializer.length_doubt(number)
-            {
-                doubtful.add(len, frames, || {
-                    let message = format!(
-                        "the labels of `{}` end after {len} of {frames} frames, and `fill` gives the rest",
-                        stream.name()
-                    );
-                    let error = Error::new(ErrorKind::Ambiguous, message).note(doubt).at(side.locate(number));
-                    error.for_key(self.sides[0].index.key(row[0] as usize))
-                });
+            if !matches!(stream.stored.alignment, Alignment::Filled(_)) {
+                continue;
             }
+            doubtful.seen += 1;
+            let Some(doubt) = side.source.deserializer.length_doubt(number) else { continue };
+            doubtful.add(len, frames, || {
+                let name = stream.name();
+                let message = format!(
+                    "the labels of `{name}` end after {len} of {frames} frames, and `fill` gives the rest"
+                );
+                let error = Error::new(ErrorKind::Ambiguous, message).note(doubt).at(side.locate(number));
+                error.for_key(self.sides[0].index.key(row[0] as usize))
+            });
         }
     }
 }

@@ -23,6 +23,7 @@ pub(crate) fn features(
     let mut options = KaldiOptions::default().paths(stream.path.clone()).cache(cache.clone());
     (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
     (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
+    options.renamed_keys = stream.renamed_keys;
     options.text_as_f64 = stream.dtype == Dtype::F64;
     options.vectors = match (stream.broadcast, stream.dim) {
         (true, _) => Vectors::OneSample,
@@ -41,7 +42,7 @@ pub(crate) fn alignment(
     let mut options = AlignmentOptions::default().paths(stream.path.clone()).cache(cache.clone());
     (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
     (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
-    options.map = stream.map.clone();
+    (options.map, options.renamed_keys) = (stream.map.clone(), stream.renamed_keys);
     Ok(Arc::new(AlignmentDeserializer::open(name, &options)?))
 }
 
@@ -77,7 +78,8 @@ pub(crate) fn speakers(
     stats: &Path,
     utt2spk: &Path,
 ) -> Result<SpeakerCmvn> {
-    let mut options = SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base);
+    let mut options =
+        SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base).renamed_keys(stream.renamed_keys);
     (options.root, options.replace_prefix) =
         (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
     SpeakerCmvn::open(&options)

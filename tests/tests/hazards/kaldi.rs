@@ -31,9 +31,27 @@ fn keys_that_a_script_renames_are_read() {
     assert_eq!(values(&folder.read(&["strict=true"]).unwrap(), 0), [1.0, 2.0, 2.0, 1.0]);
     assert!(warnings(&folder, &[]).is_empty());
 
-    let folder = script_over(archive, "first a.ark:3\nsecond a.ark:12\n");
-    assert_eq!(values(&folder.read(&["strict=true"]).unwrap(), 0), [1.0, 2.0]);
-    assert_says(&only(warnings(&folder, &[])), ErrorKind::Ambiguous, &["has the key \"u1\"", "entries: 2"]);
+    let renumbered = script_over(archive, "u1 a.ark:3\nu2 a.ark:12\nu3 b.ark:3\nu4 b.ark:12\n");
+    renumbered.write("b.ark", "u1 [\n3 ]\nu2 [\n4 ]\n");
+    assert_eq!(values(&renumbered.read(&["strict=true"]).unwrap(), 0), [1.0, 2.0, 3.0, 4.0]);
+    let words = ["has the key \"u1\"", "renamed_keys", "entries: 2"];
+    assert_says(&only(warnings(&renumbered, &[])), ErrorKind::Malformed, &words);
+
+    let (paired, meant) =
+        (script_over(archive, "u2 a.ark:3\nu1 a.ark:12\n"), ["streams.x.renamed_keys=true"]);
+    assert_eq!(values(&paired.read(&meant).unwrap(), 0), [1.0, 2.0]);
+    assert!(warnings(&paired, &meant).is_empty() && paired.read(&[]).is_err());
+}
+
+#[test]
+fn other_texts_that_stop_in_a_number_draw_a_warning() {
+    let files = [("a", "u 1 2 \n"), ("map", "1 10\n2 1"), ("c", "|x 0.25\n|x 0.7")];
+    for (keys, file) in
+        [("format='kaldi-alignment', path='a', map='map'", "map"), ("format='ctf', path='c', dim=1", "c")]
+    {
+        let warning = only(warnings(&corpus(&[keys], &files), &[]));
+        assert_says(&warning, ErrorKind::Ambiguous, &[&format!("/{file}: "), "no line end"]);
+    }
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn times_in_samples_or_seconds_are_not_left_to_fill() {
     let short = labelled(10, "0 480 a\n480 1600 b\n");
     assert_says(&short.read(&[FILL]).unwrap_err(), ErrorKind::LengthMismatch, &["1600 frames", "samples"]);
     let error = short.read(&[FILL, "streams.y.time_unit='100ns'"]).unwrap_err();
-    assert_says(&error, ErrorKind::LengthMismatch, &["u.lab, line 2", "shorter than a frame", "time_unit"]);
+    assert_says(&error, ErrorKind::Ambiguous, &["u.lab", "0 of 10", "shorter than a frame", "time_unit"]);
 
     let long = labelled(500, "0 8000 a\n8000 80000 b\n");
     assert_says(
@@ -64,6 +64,26 @@ fn labels_of_an_early_event_are_read_with_a_warning_until_the_unit_is_set() {
 }
 
 #[test]
+fn a_few_utterances_with_a_tiny_event_or_an_empty_file_are_read_with_a_warning() {
+    let folder = labelled(2, "100000 140000 b\n");
+    for (name, labels) in [("v", "0 200000 b\n"), ("w", "")] {
+        folder.features(&format!("{name}.mfc"), 1, "USER", &[0.0; 2]);
+        folder.write(&format!("{name}.lab"), labels);
+    }
+    let settings = [
+        FILL,
+        "streams.x.path='*.mfc'",
+        "streams.y.path='*.lab'",
+        "streams.y.time_unit='100ns'",
+        "strict=true",
+    ];
+    assert_eq!(ids(&folder, &settings), [0, 0, 1, 1, 0, 0]);
+    let [empty, tiny] = warnings(&folder, &settings).try_into().unwrap();
+    assert_says(&empty, ErrorKind::Ambiguous, &["w.lab", "is empty"]);
+    assert_says(&tiny, ErrorKind::LengthMismatch, &["u.lab", "were dropped"]);
+}
+
+#[test]
 fn a_guess_that_drops_most_labels_is_named() {
     let folder = labelled(1, "0 100 b\n100 200 b\n200 100000 a\n");
     assert_says(&only(warnings(&folder, &[])), ErrorKind::Ambiguous, &["u.lab, line 1", "dropped"]);
@@ -72,8 +92,8 @@ fn a_guess_that_drops_most_labels_is_named() {
 #[test]
 fn times_that_are_all_zero_point_to_ignore_times() {
     let folder = labelled(6, "0 0 a\n0 0 b\n");
-    for settings in [&[][..], &[FILL]] {
-        assert_says(&folder.read(settings).unwrap_err(), ErrorKind::LengthMismatch, &["ignore_times"]);
+    for (settings, kind) in [(&[][..], ErrorKind::LengthMismatch), (&[FILL], ErrorKind::Ambiguous)] {
+        assert_says(&folder.read(settings).unwrap_err(), kind, &["ignore_times"]);
     }
     assert_eq!(ids(&folder, &["streams.y.ignore_times=true"]), [0, 1]);
 }
@@ -118,6 +138,11 @@ fn a_festival_file_is_refused_by_name() {
             assert_says(&error, ErrorKind::WrongKind, &["u.lab", "Festival"]);
         }
     }
+    let entry = corpus(&[], &[("t.mlf", "\"u.lab\"\n#\n0.030 125 a\n.\n")]);
+    let mut vocabulary = Vocabulary::default();
+    vocabulary.add(&entry.path("t.mlf")).unwrap();
+    assert_says(&only(vocabulary.warnings().collect()), ErrorKind::Malformed, &["line 2", "Festival"]);
+
     let transcript = labelled(10, "a\n#\nb\n");
     transcript.write("states", "a\nb\n#\n");
     assert_eq!(ids(&transcript, &[]), [0, 2, 1]);

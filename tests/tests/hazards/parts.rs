@@ -46,6 +46,11 @@ fn a_glob_reads_each_folder_once_under_its_own_name() {
     }
     assert_eq!(keys(&folder.read(&["strict=true"]).unwrap()), ["g/a", "g/real/b", "g/x/c"]);
     assert_eq!(keys(&folder.read(&["streams.x.path='g/alias/**/*.mfc'"]).unwrap()), ["g/alias/b"]);
+
+    folder.features("q/v1/u.mfc", 1, "USER", &[1.0]);
+    std::os::unix::fs::symlink("v1", folder.path("q/current")).unwrap();
+    assert_eq!(keys(&folder.read(&["streams.x.path='q/**/*/*.mfc'"]).unwrap()), ["q/v1/u"]);
+    assert_eq!(keys(&folder.read(&["streams.x.path='q/**/current/*.mfc'"]).unwrap()), ["q/current/u"]);
 }
 
 #[cfg(target_os = "linux")]

@@ -91,6 +91,7 @@ impl InputFormat {
             }
             Self::Kaldi => {
                 let mut options = KaldiOptions::default().paths(input.clone()).vectors(Vectors::OneSample);
+                options.renamed_keys = command.renamed_keys;
                 (options.root, options.replace_prefix) = path_rules(command);
                 Arc::new(KaldiDeserializer::open(STREAM, &options)?)
             }
@@ -119,7 +120,7 @@ fn path_rules(command: &Convert) -> (PathBuf, Option<(String, String)>) {
 fn alignment_options(command: &Convert, paths: &[PathBuf]) -> AlignmentOptions {
     let mut options = AlignmentOptions::default().paths(paths.to_vec());
     (options.root, options.replace_prefix) = path_rules(command);
-    options.map = command.map.clone();
+    (options.map, options.renamed_keys) = (command.map.clone(), command.renamed_keys);
     options
 }
 

@@ -55,6 +55,9 @@ pub(crate) struct Convert {
     /// Replace the start of the paths inside an input script
     #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set)]
     replace_prefix: Vec<String>,
+    /// Accept a Kaldi script whose keys are not those in its archives
+    #[arg(long)]
+    renamed_keys: bool,
     /// The state list of a text MLF
     #[arg(long, value_name = "FILE")]
     states: Option<PathBuf>,
@@ -133,6 +136,11 @@ impl Convert {
         let options = [
             ("--states", self.states.is_some(), from == InputFormat::Mlf),
             ("--map", self.map.is_some(), from == InputFormat::KaldiAlignment),
+            (
+                "--renamed-keys",
+                self.renamed_keys,
+                matches!(from, InputFormat::Kaldi | InputFormat::KaldiAlignment),
+            ),
             ("--root", self.root.is_some(), from_scripts),
             ("--replace-prefix", !self.replace_prefix.is_empty(), from_scripts),
             ("--frame-period", self.frame_period.is_some(), to_htk || from == InputFormat::Mlf),

@@ -1,6 +1,6 @@
 //! Expands a glob. Its `**` enters each folder once, however many links lead there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
@@ -45,7 +45,44 @@ pub(super) fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let mut search = Search::default();
     search.follow(root.join(start), &steps)?;
     search.found.retain(|path| !pattern.ends_with(std::path::is_separator) || path.is_dir());
-    Ok(search.found)
+    if steps.iter().any(|step| matches!(step, Step::AnyFolders)) {
+        each_once(search.found)
+    } else {
+        Ok(search.found)
+    }
+}
+
+/// The steps after a `**` may follow a link into a folder that it has entered too. Of the names under which
+/// a folder's entry was found, one without links stays, or else the first.
+fn each_once(found: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let (mut chosen, mut first) = (HashMap::new(), 0);
+    for run in found.chunk_by(|a, b| a.parent() == b.parent()) {
+        let folder = run[0].parent().unwrap_or(&run[0]);
+        let target = real(folder)?;
+        for (place, path) in (first..).zip(run) {
+            let kept = chosen.entry(target.join(path.file_name().unwrap_or_default())).or_insert(place);
+            if target == folder {
+                *kept = place;
+            }
+        }
+        first += run.len();
+    }
+    let kept: HashSet<usize> = chosen.into_values().collect();
+    if let Some(again) = (0..found.len()).find(|place| !kept.contains(place)) {
+        warn(format!(
+            "the glob passes over {} and others that links make it find twice",
+            found[again].display()
+        ));
+    }
+    Ok(found
+        .into_iter()
+        .enumerate()
+        .filter_map(|(place, path)| kept.contains(&place).then_some(path))
+        .collect())
+}
+
+fn warn(message: String) {
+    log::warn!("{}", crate::printable(&message));
 }
 
 #[derive(Default)]
@@ -107,8 +144,7 @@ impl Search {
         let enters = !is_alias && self.entered.insert((target.clone(), steps));
         if is_link && !enters {
             let [link, target] = [folder, &target].map(Path::display);
-            let message = format!("the glob passes over the link {link}, so that {target} is not read twice");
-            log::warn!("{}", crate::printable(&message));
+            warn(format!("`**` does not follow the link {link}, so that {target} is not read twice"));
         }
         Ok(enters)
     }

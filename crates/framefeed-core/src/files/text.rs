@@ -27,6 +27,11 @@ pub fn reads_back_as_a_line(text: &[u8]) -> bool {
         && first.is_some_and(|line| line.text == text && line.check().is_ok())
 }
 
+/// Whether the last of several lines has no line end and ends in a digit. If it was cut, nothing else shows it.
+pub fn stops_in_a_number(text: &[u8]) -> bool {
+    matches!(text.last(), Some(b'0'..=b'9' | b'.')) && memchr::memrchr2(b'\n', b'\r', text).is_some()
+}
+
 /// A line that is not blank, without white space or a byte order mark around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {

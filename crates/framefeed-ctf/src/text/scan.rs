@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use framefeed_core::files::{Found, Lines, StampedFile};
+use framefeed_core::files::{self, Found, Lines, StampedFile};
 use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, Samples, quoted};
 use rayon::prelude::*;
@@ -32,6 +32,7 @@ pub(super) struct TextFile {
     pub(super) stamped: StampedFile,
     pub(super) size: usize,
     pub(super) by_id: bool,
+    may_be_cut: bool,
     /// The sequence after the file's last.
     end: usize,
 }
@@ -99,6 +100,9 @@ impl Scan {
                 lines += part.lines;
             }
             ignored_id.into_iter().for_each(|warning| chunker.index.warn(warning.in_file(path)));
+            if file.may_be_cut {
+                chunker.index.warn(Index::open_last_line().in_file(path));
+            }
             files.push(TextFile { end: entries.len(), ..file });
         }
         let mut scan = Self { index: chunker.finish(), files, entries, kept };
@@ -164,7 +168,16 @@ impl Scanner<'_> {
                 return Err(fields::unknown(&stream.field, names()));
             }
         }
-        Ok((TextFile { stamped, size: text.len(), by_id, end: 0 }, parts))
+        Ok((
+            TextFile {
+                stamped,
+                size: text.len(),
+                by_id,
+                may_be_cut: files::stops_in_a_number(&text),
+                end: 0,
+            },
+            parts,
+        ))
     }
 
     fn part(&self, text: &[u8], range: Range<usize>, by_id: bool) -> Part {

@@ -185,6 +185,10 @@ pub struct StreamConfig {
     #[setters(into)]
     pub map: Option<PathBuf>,
 
+    /// Whether a Kaldi script may give an object another key than its archive does, with no warning.
+    #[serde(default)]
+    pub renamed_keys: bool,
+
     /// The stream's name in a CTF or CBF file. Default: its own name.
     #[setters(into)]
     pub field: Option<String>,
@@ -253,6 +257,7 @@ impl StreamConfig {
             ("ignore_times", self.ignore_times, &[Mlf]),
             ("reserve_blank", self.reserve_blank, &[Mlf]),
             ("map", self.map.is_some(), &[KaldiAlignment]),
+            ("renamed_keys", self.renamed_keys, &[Kaldi, KaldiAlignment]),
             ("field", self.field.is_some(), &[Ctf, Cbf]),
             ("sparse", self.sparse.is_some(), &[Ctf, Cbf]),
             ("skip_sequence_ids", self.skip_sequence_ids, &[Ctf]),
