@@ -20,38 +20,21 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod back_end;
-mod background;
 mod corpus;
-mod doubtful_lengths;
 mod fill;
-mod in_memory;
-mod join;
-mod key_hints;
-mod loaded;
-mod measure;
-mod moments;
-mod prefetch;
-mod prepare;
-mod read_ahead;
+mod load;
 mod reader;
-mod reader_options;
-mod report;
 mod residence;
-mod rows;
-mod source;
 mod statistics;
-mod store;
-mod stream;
 mod transform;
 
+pub use corpus::in_memory::InMemory;
+pub use corpus::report::Report;
+pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use corpus::{Corpus, CorpusOptions, Verify};
-pub use in_memory::InMemory;
-pub use loaded::LoadedChunk;
+pub use load::loaded::LoadedChunk;
 pub use reader::Reader;
-pub use reader_options::{Prefetch, ReaderOptions};
-pub use report::Report;
-pub use source::{KeyMatch, Source, StreamOptions};
+pub use reader::options::{Prefetch, ReaderOptions};
 pub use statistics::{Statistics, StreamStatistics};
 pub use transform::{
     DeltaFormula, Deltas, FrameContext, Masks, Normalize, Normalizer, NormalizerLookup, Transform,

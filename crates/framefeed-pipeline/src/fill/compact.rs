@@ -8,8 +8,8 @@ use framefeed_core::{Buffer, Dtype, Pool, Result, Storage};
 
 use super::Arranged;
 use super::frames::{FrameSource, Scratch, clamp, dense};
-use crate::prepare::Prepared;
-use crate::stream::Stream;
+use crate::corpus::stream::Stream;
+use crate::load::prepare::Prepared;
 
 /// The values that are computed at a time, so that every pass over them hits the cache.
 const BLOCK_VALUES: usize = 4096;

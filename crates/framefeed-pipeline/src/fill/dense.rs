@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::frames::{FrameSource, Scratch, clamp, dense, with_edges};
 use super::{Part, gaps};
 use crate::Normalizer;
-use crate::prepare::Prepared;
-use crate::stream::Stream;
+use crate::corpus::stream::Stream;
+use crate::load::prepare::Prepared;
 
 /// The values that are computed at a time, so that every pass over them hits the first cache.
 const BLOCK_VALUES: usize = 2048;

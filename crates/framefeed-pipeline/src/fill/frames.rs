@@ -9,8 +9,8 @@ use std::sync::Arc;
 use framefeed_core::ndarray::ArrayViewMut2;
 use framefeed_core::{DenseSamples, Result, Samples, simd};
 
-use crate::prepare::Prepared;
-use crate::stream::Stream;
+use crate::corpus::stream::Stream;
+use crate::load::prepare::Prepared;
 use crate::{Deltas, FrameContext, Normalize, Normalizer, Transform};
 
 /// A thread's working memory, kept from batch to batch.

@@ -21,7 +21,7 @@ pub(crate) use self::compact::{CompactFill, CompactSource};
 use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
 use self::parts::{Part, Sequences};
-use crate::store::OpenWindow;
+use crate::load::store::OpenWindow;
 use crate::{Corpus, ReaderOptions};
 
 enum Kind {

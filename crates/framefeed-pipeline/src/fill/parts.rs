@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use framefeed_core::{Result, simd};
 use framefeed_randomizer::Piece;
 
-use crate::prepare::Prepared;
-use crate::store::WindowData;
+use crate::load::prepare::Prepared;
+use crate::load::store::WindowData;
 
 /// In frame mode each look-up misses the cache, so it is started this many pieces early.
 pub(super) const LOOK_AHEAD: usize = 24;

@@ -10,10 +10,10 @@ use framefeed_randomizer::{Piece, PlannedBatch};
 use smallvec::SmallVec;
 
 use super::{Housed, Residence, Shelved, Table};
-use crate::background::Background;
 use crate::fill::Scratch;
-use crate::prepare::Prepared;
-use crate::store::{Member, OpenWindow, WindowData};
+use crate::load::background::Background;
+use crate::load::prepare::Prepared;
+use crate::load::store::{Member, OpenWindow, WindowData};
 
 /// The values that are sent at a time: enough to fill the bus.
 const STAGING_VALUES: usize = 400 << 10;

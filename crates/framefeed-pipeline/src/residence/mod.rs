@@ -17,8 +17,8 @@ use framefeed_core::sync::lock;
 use framefeed_randomizer::{Lengths, Mode, Split, WindowId};
 
 pub(crate) use self::loader::Supplier;
+use crate::corpus::stream::Stream;
 use crate::fill::CompactSource;
-use crate::stream::Stream;
 use crate::{Corpus, ReaderOptions};
 
 /// About how many frames can be sent in order for the cost of gathering one at random.

@@ -14,7 +14,7 @@ pub use masks::Masks;
 pub(crate) use masks::StreamMasks;
 pub use normalize::{Normalize, Normalizer, NormalizerLookup};
 
-use crate::prepare::Identity;
+use crate::load::prepare::Identity;
 
 /// Changes frames in place, after normalisation, deltas and masks, and before context is added.
 ///

@@ -1,3 +1,14 @@
+//! The first stage: sources are joined by key, and what cannot be used is left out.
+
+mod doubtful_lengths;
+pub(crate) mod in_memory;
+mod join;
+mod key_hints;
+pub(crate) mod measure;
+pub(crate) mod report;
+pub(crate) mod source;
+pub(crate) mod stream;
+
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -11,8 +22,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::join::{self, Table};
-use crate::stream::Stream;
+use self::join::Table;
+use self::stream::Stream;
 use crate::{KeyMatch, LoadedChunk, Report, Source};
 
 /// When the faults are looked for that only reading the data shows, such as a wrong checksum.

@@ -1,3 +1,7 @@
+//! Means, variances and label priors, and the file that keeps them.
+
+pub(crate) mod moments;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,7 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::moments::Moments;
+use self::moments::Moments;
 use crate::{Corpus, Normalizer};
 
 const FORMAT: &str = "framefeed-stats";

@@ -2,8 +2,8 @@
 
 use framefeed_core::{Chunk, Samples};
 
-use crate::prepare::Prepared;
-use crate::stream::Stream;
+use super::prepare::Prepared;
+use crate::corpus::stream::Stream;
 use crate::{Corpus, Normalize};
 
 /// Each stream of the chunk, in which sample `i` is sequence `i`.

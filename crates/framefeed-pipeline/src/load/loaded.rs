@@ -9,7 +9,7 @@ use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Result, Samples};
 use smallvec::SmallVec;
 
 use crate::Corpus;
-use crate::measure::Measure;
+use crate::corpus::measure::Measure;
 
 type Loading = Arc<OnceLock<Result<Arc<dyn Chunk>>>>;
 

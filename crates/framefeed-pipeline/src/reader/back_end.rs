@@ -7,8 +7,8 @@ use framefeed_core::{Error, HeapAllocator, Minibatch, Pool, Result};
 use framefeed_randomizer::{Mode, PlannedBatch};
 
 use crate::fill::{CompactFill, CompactSource, Filler, Scratch};
+use crate::load::store::OpenWindow;
 use crate::residence::{Residence, Supplier};
-use crate::store::OpenWindow;
 use crate::{Corpus, ReaderOptions};
 
 /// What each worker does with a planned batch.

@@ -1,3 +1,9 @@
+//! Runs the plan and the fill on worker threads, and delivers their minibatches in order.
+
+mod back_end;
+pub(crate) mod options;
+mod prefetch;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,12 +11,12 @@ use framefeed_core::destination::Destination;
 use framefeed_core::{Minibatch, Result, StreamInfo};
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Split, State};
 
-use crate::back_end::{BackEnd, Device, Host};
+use self::back_end::{BackEnd, Device, Host};
+use self::options::{check_array_sizes, check_lists};
+use self::prefetch::Prefetcher;
 use crate::fill::{Filler, Scratch};
-use crate::prefetch::Prefetcher;
-use crate::read_ahead::ReadAhead;
-use crate::reader_options::{check_array_sizes, check_lists};
-use crate::store::{OpenWindow, Store, WindowData};
+use crate::load::read_ahead::ReadAhead;
+use crate::load::store::{OpenWindow, Store, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
 
 /// A minibatch, and its plan, which holds the position after it and keeps its windows loaded.

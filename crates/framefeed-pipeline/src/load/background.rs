@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use framefeed_core::Result;
 
-use crate::store::WindowData;
+use super::store::WindowData;
 
 /// What it has not got to, or all of it if the thread has died, is left to the fill.
 pub(crate) struct Background<T> {

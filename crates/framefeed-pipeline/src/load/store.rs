@@ -7,9 +7,10 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Chunk, Result};
 use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, WindowId};
 
-use crate::loaded::{self, Address, JoinedChunks};
-use crate::prepare::{Prepared, prepare};
-use crate::{Corpus, rows};
+use super::loaded::{self, Address, JoinedChunks};
+use super::prepare::{Prepared, prepare};
+use super::rows;
+use crate::Corpus;
 
 /// A chunk of the first source, and what has been worked out from it.
 struct HeldChunk {

@@ -8,10 +8,10 @@ use framefeed_core::{Alignment, Error, ErrorKind, Index, Location, Place, Result
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
 
-use crate::doubtful_lengths::DoubtfulLengths;
-use crate::key_hints::{self, NearKeys};
-use crate::measure::{Measure, Misfit};
-use crate::stream::Stream;
+use super::doubtful_lengths::DoubtfulLengths;
+use super::key_hints::{self, NearKeys};
+use super::measure::{Measure, Misfit};
+use super::stream::Stream;
 use crate::{KeyMatch, Report, Source};
 
 /// The usable sequences, in the first source's order and chunks.

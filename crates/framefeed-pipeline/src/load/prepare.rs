@@ -4,7 +4,7 @@ use framefeed_core::{Error, ErrorKind, Result, Samples};
 use framefeed_randomizer::Mode;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::loaded::Address;
+use super::loaded::Address;
 use crate::{Normalize, Normalizer};
 
 /// One stream of one sequence, ready to be cut.

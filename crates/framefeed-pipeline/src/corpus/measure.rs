@@ -2,7 +2,7 @@
 
 use framefeed_core::{Alignment, Error, ErrorKind};
 
-use crate::stream::Stream;
+use super::stream::Stream;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Measure {

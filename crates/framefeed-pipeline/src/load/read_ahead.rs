@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use framefeed_core::Result;
 
-use crate::background::Background;
-use crate::store::{OpenWindow, Store};
+use super::background::Background;
+use super::store::{OpenWindow, Store};
 
 pub(crate) struct ReadAhead {
     store: Store,

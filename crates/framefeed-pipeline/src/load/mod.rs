@@ -1,0 +1,8 @@
+//! Between the plan and the fill: chunks are loaded, and their sequences checked and prepared.
+
+pub(crate) mod background;
+pub(crate) mod loaded;
+pub(crate) mod prepare;
+pub(crate) mod read_ahead;
+mod rows;
+pub(crate) mod store;
