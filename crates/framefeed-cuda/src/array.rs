@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Gpu;
 use crate::driver::Visit;
-use crate::gpu::{Doing, Owned};
+use crate::gpu::{ExplainFailure, Owned};
 use crate::loan::is_default;
 use crate::ring::{Block, Ring};
 
@@ -141,7 +141,7 @@ impl DeviceArray {
     /// Holds `stream` back until the array has been written.
     pub(crate) fn make_wait(&self, stream: &CudaStream) -> Result<()> {
         let _entered = self.gpu().enter()?;
-        stream.wait(&self.block().ready).doing("wait for a copy")
+        stream.wait(&self.block().ready).trying_to("wait for a copy")
     }
 
     /// Makes the memory's next use wait for what `stream` has been given so far, and lets go of `stream`.
@@ -159,12 +159,15 @@ impl DeviceArray {
         let stream = self.stream().clone();
         self.lend_to(&stream)?;
         // The context stays current, as after any call of cudarc's, which needs it to free the slice.
-        stream.context().bind_to_thread().doing("use the device")?;
+        stream.context().bind_to_thread().trying_to("use the device")?;
         let _entered = self.gpu().enter()?;
         let others = unpoisoned(self.borrowers.get_mut())
             .iter()
             .filter(|other| other.cu_stream() != stream.cu_stream());
-        others.into_iter().try_for_each(|other| stream.join(other)).doing("wait for a buffer's last use")?;
+        others
+            .into_iter()
+            .try_for_each(|other| stream.join(other))
+            .trying_to("wait for a buffer's last use")?;
 
         self.block().await_uses_on(&stream)?;
 
@@ -204,7 +207,7 @@ pub(crate) fn read_back<T: DeviceRepr>(gpu: &Gpu, values: &CudaView<'_, T>, out:
         return Ok(());
     }
     let (stream, _entered) = (gpu.stream(), gpu.enter()?);
-    stream.memcpy_dtoh(values, out).and_then(|()| stream.synchronize()).doing("copy from the device")
+    stream.memcpy_dtoh(values, out).and_then(|()| stream.synchronize()).trying_to("copy from the device")
 }
 
 impl Drop for DeviceArray {

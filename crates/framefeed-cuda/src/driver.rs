@@ -12,7 +12,7 @@ use cudarc::driver::{DriverError, result, sys};
 use framefeed_core::{Error, Result};
 use libloading::Library;
 
-use crate::gpu::{Doing, failure};
+use crate::gpu::{ExplainFailure, failure};
 
 /// The first driver that reads the kernels' PTX.
 const OLDEST_DRIVER: c_int = 12_000;
@@ -32,7 +32,7 @@ pub(crate) fn start() -> Result<()> {
     // SAFETY: the driver writes one integer, and needs no initialisation for this.
     match unsafe { sys::cuDriverGetVersion(&mut version) } {
         CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(stub()),
-        status => status.result().doing("ask for the driver's version")?,
+        status => status.result().trying_to("ask for the driver's version")?,
     }
     if version < OLDEST_DRIVER {
         let (major, minor) = (version / 1000, version % 1000 / 10);
@@ -42,11 +42,11 @@ pub(crate) fn start() -> Result<()> {
         Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => Err(stub()),
         // Another library, such as PyTorch, may have started it in the parent.
         started @ Err(DriverError(CUresult::CUDA_ERROR_NOT_INITIALIZED)) => {
-            started.doing("start the driver").map_err(|error| {
+            started.trying_to("start the driver").map_err(|error| {
                 error.note("a process that was forked after CUDA had started gets this; spawn it instead")
             })
         }
-        started => started.doing("start the driver").map(|()| watch_process()),
+        started => started.trying_to("start the driver").map(|()| watch_process()),
     }
 }
 

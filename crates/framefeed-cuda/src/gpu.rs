@@ -25,7 +25,7 @@ impl Gpu {
             return Err(failure(format!("there is no device cuda:{ordinal}; this machine has {count}")));
         }
         let _visit = Visit::begin()?;
-        let context = CudaContext::new(ordinal).doing(format_args!("open cuda:{ordinal}"))?;
+        let context = CudaContext::new(ordinal).trying_to(format_args!("open cuda:{ordinal}"))?;
         Ok(Self::from_stream(context.default_stream()))
     }
 
@@ -39,7 +39,7 @@ impl Gpu {
     pub fn count() -> Result<usize> {
         driver::start()?;
         let _visit = Visit::begin()?;
-        Ok(result::device::get_count().doing("count the devices")? as usize)
+        Ok(result::device::get_count().trying_to("count the devices")? as usize)
     }
 
     /// The device's number.
@@ -50,7 +50,7 @@ impl Gpu {
     /// The device's name.
     pub fn name(&self) -> Result<String> {
         let _visit = Visit::begin()?;
-        self.context().name().doing("ask for the device's name")
+        self.context().name().trying_to("ask for the device's name")
     }
 
     /// The stream on which minibatches are used.
@@ -66,13 +66,13 @@ impl Gpu {
     /// Waits until the stream has done its work, and so until the minibatches delivered so far are there.
     pub fn synchronize(&self) -> Result<()> {
         let _entered = self.enter()?;
-        self.stream().synchronize().doing("wait for the stream")
+        self.stream().synchronize().trying_to("wait for the stream")
     }
 
     /// Makes the context current for as long as the result lives.
     pub(crate) fn enter(&self) -> Result<Visit> {
         let visit = Visit::begin()?;
-        self.context().bind_to_thread().doing("use the device").map(|()| visit)
+        self.context().bind_to_thread().trying_to("use the device").map(|()| visit)
     }
 
     pub(crate) fn own<T>(&self, value: T) -> Owned<T> {
@@ -129,12 +129,12 @@ pub(crate) fn failure(message: impl std::fmt::Display) -> Error {
 }
 
 /// Turns the driver's error into one that says what was being done.
-pub(crate) trait Doing<T> {
-    fn doing(self, what: impl std::fmt::Display) -> Result<T>;
+pub(crate) trait ExplainFailure<T> {
+    fn trying_to(self, what: impl std::fmt::Display) -> Result<T>;
 }
 
-impl<T> Doing<T> for Result<T, DriverError> {
-    fn doing(self, what: impl std::fmt::Display) -> Result<T> {
+impl<T> ExplainFailure<T> for Result<T, DriverError> {
+    fn trying_to(self, what: impl std::fmt::Display) -> Result<T> {
         self.map_err(|error| {
             let cause = error.error_string().unwrap_or(c"the driver gives no cause").to_string_lossy();
             failure(format_args!("cannot {what}: {cause} ({:?})", error.0))

@@ -5,7 +5,7 @@ use cudarc::nvrtc::Ptx;
 use framefeed_core::{Dtype, Result};
 
 use crate::Gpu;
-use crate::gpu::Doing;
+use crate::gpu::ExplainFailure;
 
 const PTX: &str = include_str!("../kernels/expand.ptx");
 const BLOCK_THREADS: u32 = 256;
@@ -34,13 +34,13 @@ pub struct Kernels(Vec<((Dtype, u32), CudaFunction)>);
 
 impl Kernels {
     pub fn load(gpu: &Gpu) -> Result<Self> {
-        let module = gpu.context().load_module(Ptx::from_src(PTX)).doing("load the kernels")?;
+        let module = gpu.context().load_module(Ptx::from_src(PTX)).trying_to("load the kernels")?;
         let variants = [Dtype::F32, Dtype::F64, Dtype::F16, Dtype::Bf16]
             .into_iter()
             .flat_map(|dtype| [(dtype, 1), (dtype, PACK)]);
         let load =
             |(dtype, pack)| Ok(((dtype, pack), module.load_function(&format!("expand_{dtype}_{pack}"))?));
-        variants.map(load).collect::<Result<_, _>>().map(Self).doing("find a kernel")
+        variants.map(load).collect::<Result<_, _>>().map(Self).trying_to("find a kernel")
     }
 
     /// # Safety
@@ -68,6 +68,6 @@ impl Kernels {
         let mut arguments = stream.launch_builder(kernel);
         arguments.arg(&frames).arg(&cells).arg(&normalizer).arg(&out).arg(&shape);
         // SAFETY: these are the kernel's parameters, and the caller vouches for the pointers.
-        unsafe { arguments.launch(config) }.map(|_| ()).doing("launch a kernel")
+        unsafe { arguments.launch(config) }.map(|_| ()).trying_to("launch a kernel")
     }
 }

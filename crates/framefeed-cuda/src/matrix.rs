@@ -6,7 +6,7 @@ use framefeed_core::sprs::{CsMatI, CsMatViewI, SpIndex};
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
 use crate::array::read_back;
-use crate::gpu::{Doing, Owned};
+use crate::gpu::{ExplainFailure, Owned};
 use crate::memory::allocate;
 use crate::{DeviceValue, Gpu};
 
@@ -39,7 +39,7 @@ impl<T: DeviceValue> Values<T> {
             stream
                 .memcpy_htod(values, memory)
                 .and_then(|()| stream.synchronize())
-                .doing("copy to the device")?;
+                .trying_to("copy to the device")?;
         }
         self.len = values.len();
         Ok(())

@@ -6,13 +6,13 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, result, sys};
 use framefeed_core::Result;
 
-use crate::gpu::{Doing, failure};
+use crate::gpu::{ExplainFailure, failure};
 
 /// Room for `len` values, which are whatever the memory held.
 pub(crate) fn allocate<T: DeviceRepr + Pod>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
     let (bytes, ordinal) = (len * size_of::<T>(), stream.context().ordinal());
     // SAFETY: any bytes are a valid `T`.
-    unsafe { stream.alloc(len) }.doing(format_args!("allocate {bytes} bytes on cuda:{ordinal}"))
+    unsafe { stream.alloc(len) }.trying_to(format_args!("allocate {bytes} bytes on cuda:{ordinal}"))
 }
 
 /// It is allocated, written and freed on one stream.
@@ -55,6 +55,6 @@ impl DeviceMemory {
         unsafe {
             result::memcpy_htod_async(self.address + offset as u64, bytes, self.slice.stream().cu_stream())
         }
-        .doing("copy to the device")
+        .trying_to("copy to the device")
     }
 }

@@ -8,7 +8,7 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Allocator, Memory, Result};
 
 use crate::Gpu;
-use crate::gpu::{Doing, Owned, failure};
+use crate::gpu::{ExplainFailure, Owned, failure};
 
 /// Allocates page-locked memory, in powers of two.
 ///
@@ -42,8 +42,8 @@ impl PinnedAllocator {
         let _entered = self.0.gpu.enter()?;
         // SAFETY: the block is initialised below. No flags, since the fill reads what it has written,
         // which is very slow in write-combined memory.
-        let start =
-            unsafe { result::malloc_host(len, 0) }.doing(format_args!("pin {len} bytes of host memory"))?;
+        let start = unsafe { result::malloc_host(len, 0) }
+            .trying_to(format_args!("pin {len} bytes of host memory"))?;
         let start = NonNull::new(start.cast()).ok_or_else(|| failure("the driver gave no host memory"))?;
         // SAFETY: the block has `len` bytes.
         unsafe { start.write_bytes(0, len) };

@@ -8,7 +8,7 @@ use framefeed_core::Result;
 use framefeed_core::sync::{lock, unpoisoned};
 
 use crate::Gpu;
-use crate::gpu::{Doing, Owned};
+use crate::gpu::{ExplainFailure, Owned};
 use crate::memory::DeviceMemory;
 
 /// Device memory, with the events that pass it between the upload stream and its users.
@@ -52,7 +52,7 @@ impl Uses {
 
     fn hold_back(&self, stream: &CudaStream) -> Result<()> {
         let recorded = &self.events[..self.recorded];
-        recorded.iter().try_for_each(|event| stream.wait(event)).doing("wait for a buffer's last use")
+        recorded.iter().try_for_each(|event| stream.wait(event)).trying_to("wait for a buffer's last use")
     }
 }
 
@@ -64,7 +64,7 @@ impl Drop for Uses {
 
 impl Block {
     fn new(upload: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
-        let event = || upload.context().new_event(None).doing("make an event");
+        let event = || upload.context().new_event(None).trying_to("make an event");
         let uses = Uses { upload: upload.clone(), events: vec![event()?], recorded: 0, is_lost: false };
         Ok(Self { uses: uses.into(), memory: DeviceMemory::new(upload, bytes)?, ready: event()? })
     }

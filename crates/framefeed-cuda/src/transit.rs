@@ -9,40 +9,40 @@ use framefeed_core::Buffer;
 use framefeed_core::Result;
 use framefeed_core::destination::Outgoing;
 
-use crate::gpu::Doing;
+use crate::gpu::ExplainFailure;
 
 /// The sends whose buffers are held, which is how far the host can run ahead of the copies.
 pub(crate) const IN_FLIGHT: usize = 3;
 
 /// The host memory of one send.
 #[derive(Default)]
-pub(crate) struct Cargo {
+pub(crate) struct HostMemory {
     pub(crate) streams: Vec<Outgoing>,
     pub(crate) buffers: Vec<Buffer>,
 }
 
 pub(crate) struct Transit {
     upload: Arc<CudaStream>,
-    /// A ring, oldest first. Each event was recorded after the copies of its cargo.
-    slots: VecDeque<(CudaEvent, Cargo)>,
+    /// A ring, oldest first. Each event was recorded after the copies of its memory.
+    slots: VecDeque<(CudaEvent, HostMemory)>,
 }
 
 impl Transit {
     pub(crate) fn new(upload: &Arc<CudaStream>) -> Result<Self> {
-        let slot = |_| Ok((upload.context().new_event(None)?, Cargo::default()));
-        let slots = (0..IN_FLIGHT).map(slot).collect::<Result<_, _>>().doing("make an event")?;
+        let slot = |_| Ok((upload.context().new_event(None)?, HostMemory::default()));
+        let slots = (0..IN_FLIGHT).map(slot).collect::<Result<_, _>>().trying_to("make an event")?;
         Ok(Self { upload: upload.clone(), slots })
     }
 
-    /// Holds `cargo` until all that the stream has been given is done. It waits for the oldest cargo,
+    /// Holds `memory` until all that the stream has been given is done. It waits for the oldest memory,
     /// and returns that to its pools.
-    pub(crate) fn hold(&mut self, cargo: Cargo) -> Result<()> {
+    pub(crate) fn hold(&mut self, memory: HostMemory) -> Result<()> {
         let (event, oldest) = &mut self.slots[0];
         if let Err(error) = poll(event).and_then(|()| event.record(&self.upload)) {
             _ = self.upload.synchronize();
-            return Err(error).doing("finish a copy");
+            return Err(error).trying_to("finish a copy");
         }
-        *oldest = cargo;
+        *oldest = memory;
         self.slots.rotate_left(1);
         Ok(())
     }

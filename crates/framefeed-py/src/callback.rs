@@ -11,7 +11,7 @@ use framefeed::{Error, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyWeakrefReference};
 
-use crate::errors::{Carry, closed};
+use crate::errors::{WrapException, closed};
 use crate::interpreter::{self, Held};
 
 /// It refers to an object that takes attributes, such as a `functools.partial`.
@@ -51,7 +51,7 @@ impl Callback {
             // Python 3.10 has no notes.
             _ = exception.call_method1(py, "add_note", (note(),));
             let attribute = format!("raised_{}", RAISED.fetch_add(1, Ordering::Relaxed));
-            function.setattr(&attribute, exception).carry(py)?;
+            function.setattr(&attribute, exception).wrap_exception(py)?;
             Err(Error::external(Raised { callback: self.clone(), attribute, text }))
         })
     }

@@ -11,35 +11,38 @@ use crate::callback::Raised;
 use crate::interpreter::Held;
 
 /// An exception on its way through Rust.
-struct Carried {
+struct WrappedException {
     exception: Held<PyBaseException>,
     text: String,
 }
 
-impl fmt::Display for Carried {
+impl fmt::Display for WrappedException {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl fmt::Debug for Carried {
+impl fmt::Debug for WrappedException {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl std::error::Error for Carried {}
+impl std::error::Error for WrappedException {}
 
-pub trait Carry<T> {
+pub trait WrapException<T> {
     /// Turns an exception into an error that [`Raise::raise`] turns back.
-    fn carry(self, py: Python<'_>) -> Result<T>;
+    fn wrap_exception(self, py: Python<'_>) -> Result<T>;
 }
 
-impl<T> Carry<T> for PyResult<T> {
-    fn carry(self, py: Python<'_>) -> Result<T> {
+impl<T> WrapException<T> for PyResult<T> {
+    fn wrap_exception(self, py: Python<'_>) -> Result<T> {
         self.map_err(|exception| {
             let text = exception.to_string();
-            Error::external(Carried { exception: Held::new(exception.into_value(py).into_bound(py)), text })
+            Error::external(WrappedException {
+                exception: Held::new(exception.into_value(py).into_bound(py)),
+                text,
+            })
         })
     }
 }
@@ -52,11 +55,12 @@ pub trait Raise<T> {
 impl<T> Raise<T> for Result<T> {
     fn raise(self, py: Python<'_>) -> PyResult<T> {
         self.map_err(|error| {
-            let cause =
-                std::error::Error::source(&error).and_then(|source| match source.downcast_ref::<Carried>() {
-                    Some(carried) => Some(carried.exception.bind(py).clone().into_any()),
+            let cause = std::error::Error::source(&error).and_then(|source| {
+                match source.downcast_ref::<WrappedException>() {
+                    Some(wrapped) => Some(wrapped.exception.bind(py).clone().into_any()),
                     None => source.downcast_ref::<Raised>()?.exception(py),
-                });
+                }
+            });
             cause.map_or_else(|| exception(py, &error), Ok).map_or_else(|failure| failure, PyErr::from_value)
         })
     }

@@ -3,7 +3,7 @@
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use pyo3::prelude::*;
 
-use crate::errors::Carry;
+use crate::errors::WrapException;
 use crate::interpreter;
 
 struct ToPython;
@@ -36,7 +36,7 @@ impl Log for ToPython {
             interpreter::call(&logger.getattr(method)?, &arguments).map(drop)
         };
         // `logging` reports the failures of its own handlers.
-        _ = interpreter::attach(|py| send(py).carry(py));
+        _ = interpreter::attach(|py| send(py).wrap_exception(py));
     }
 
     fn flush(&self) {}

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 use toml::{Table, Value};
 
-use crate::errors::{Carry, class_of};
+use crate::errors::{WrapException, class_of};
 
 /// The keys of `order` that each give the length of the run. Setting one replaces the others.
 const RUN_LENGTHS: [&str; 3] = ["sweeps", "max_samples", "endless"];
@@ -142,7 +142,7 @@ fn merge(
     absent: &mut Vec<Vec<String>>,
 ) -> Result<()> {
     let items: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)> =
-        changes.items().and_then(|items| items.extract()).carry(changes.py())?;
+        changes.items().and_then(|items| items.extract()).wrap_exception(changes.py())?;
     let sets_length = |(key, value): &(Bound<'_, PyAny>, Bound<'_, PyAny>)| {
         RUN_LENGTHS.iter().any(|length| key.eq(length).unwrap_or(false)) && value.is_truthy().unwrap_or(false)
     };
@@ -186,7 +186,7 @@ fn convert(value: &Bound<'_, PyAny>, path: &[&str], depth: usize) -> Result<Valu
         && !(value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>())
         && depth < MAX_DEPTH
     {
-        let items = items.map(|item| convert(&item.carry(value.py())?, path, depth + 1));
+        let items = items.map(|item| convert(&item.wrap_exception(value.py())?, path, depth + 1));
         return items.collect::<Result<_>>().map(Value::Array);
     }
     match (value.extract::<i64>(), value.extract::<f64>()) {

@@ -4,7 +4,7 @@ use framefeed::{Alignment, Error, Result, Storage, StreamInfo};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
-use crate::errors::{Carry, class_of};
+use crate::errors::{WrapException, class_of};
 
 const STORAGES: [(&str, Storage); 3] =
     [("dense", Storage::Dense), ("sparse", Storage::Sparse), ("classes", Storage::Classes)];
@@ -27,7 +27,7 @@ pub fn from_python(infos: &Bound<'_, PyAny>) -> Result<Vec<StreamInfo>> {
         ))
     };
     let convert = |info: PyResult<Bound<'_, PyAny>>| {
-        let info = info.carry(infos.py())?;
+        let info = info.wrap_exception(infos.py())?;
         let fields: Fields = info.extract().map_err(|_: PyErr| refusal(&info))?;
         let storage =
             STORAGES.iter().find(|(name, _)| *name == fields.storage).ok_or_else(|| refusal(&info))?;

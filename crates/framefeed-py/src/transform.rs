@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::batch::key_text;
 use crate::callback::Callback;
-use crate::errors::Carry;
+use crate::errors::WrapException;
 use crate::interpreter::attach;
 use crate::source::values::copy_of;
 
@@ -19,10 +19,10 @@ impl Transform for PythonTransform {
             // A copy, since the function may keep its argument for longer than the frames live.
             let copy = PyArray2::from_array(py, &frames);
             let FrameContext { first, sequence_len, static_dim, .. } = *context;
-            let key = key_text(py, context.key()).carry(py)?;
+            let key = key_text(py, context.key()).wrap_exception(py)?;
             let fields = (key, context.sweep(), first, sequence_len, static_dim, context.random().bits());
             let note = || format!("raised by a transform, for the key {:?}", context.key());
-            self.0.call(&(&copy, fields).into_pyobject(py).carry(py)?, note)?;
+            self.0.call(&(&copy, fields).into_pyobject(py).wrap_exception(py)?, note)?;
 
             let reshaped = || Error::new(ErrorKind::Dimension, "a transform changed the form of its array");
             let result = copy.as_any().cast::<PyArray2<f32>>().map_err(|_| reshaped())?;

@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 use framefeed_core::destination::{Cell, CompactStream, Expansion, Frames, Outgoing};
 use framefeed_core::{Allocator, Arrays, Buffer, Error, Layout, Pool, Result, Storage, limits};
 
-use crate::gpu::Doing;
+use crate::gpu::ExplainFailure;
 use crate::kernel::{Kernels, Launch};
 use crate::memory::DeviceMemory;
 use crate::ring::Ring;
@@ -40,7 +40,7 @@ impl Route<'_> {
     ) -> Result<DeviceArray> {
         let block = ring.take(self.gpu, self.stream, self.ring_size, len * value_type.size())?;
         write(&block.memory)?;
-        block.ready.record(self.stream).doing("note the end of a copy")?;
+        block.ready.record(self.stream).trying_to("note the end of a copy")?;
         Ok(DeviceArray::new(block, value_type, len, ring))
     }
 

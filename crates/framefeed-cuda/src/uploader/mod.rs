@@ -10,10 +10,10 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Allocator, BatchStream, Buffer, Error, Minibatch, Result};
 
 use self::lane::{Lane, Route, Table};
-use crate::gpu::{Doing, Owned};
+use crate::gpu::{ExplainFailure, Owned};
 use crate::kernel::Kernels;
 use crate::memory::DeviceMemory;
-use crate::transit::{Cargo, IN_FLIGHT, Transit};
+use crate::transit::{HostMemory, IN_FLIGHT, Transit};
 use crate::{DeviceBatch, DeviceStream, Gpu, PinnedAllocator};
 
 /// Sends minibatches to a [`Gpu`].
@@ -43,7 +43,7 @@ impl Uploader {
     /// An uploader with a stream of its own on `gpu`.
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let _entered = gpu.enter()?;
-        let stream = upload_stream(gpu).doing("make a stream")?;
+        let stream = upload_stream(gpu).trying_to("make a stream")?;
         let (transit, kernels) = (Transit::new(&stream)?, Kernels::load(gpu)?);
         let queue = Queue { transit, stream, kernels, tables: Vec::new(), lanes: Vec::new(), ring_size: 4 };
         let pinned = Arc::new(PinnedAllocator::new(gpu));
@@ -69,15 +69,15 @@ impl Uploader {
         self.hand_over(&sent).map(|()| sent)
     }
 
-    /// Runs `start`, and holds `cargo` until the copies that it started are done, even if it fails.
+    /// Runs `start`, and holds `memory` until the copies that it started are done, even if it fails.
     fn ship<T>(
         &self,
-        mut cargo: Cargo,
-        start: impl FnOnce(&mut Queue, &mut Cargo) -> Result<T>,
+        mut memory: HostMemory,
+        start: impl FnOnce(&mut Queue, &mut HostMemory) -> Result<T>,
     ) -> Result<T> {
         let (mut queue, _entered) = (lock(&self.queue), self.gpu.enter()?);
-        let started = start(&mut queue, &mut cargo);
-        let held = queue.transit.hold(cargo);
+        let started = start(&mut queue, &mut memory);
+        let held = queue.transit.hold(memory);
         started.and_then(|started| held.map(|()| started))
     }
 }
@@ -108,7 +108,7 @@ impl Destination for Uploader {
 
     fn budget(&self) -> Result<u64> {
         let _entered = self.gpu.enter()?;
-        let free = || Ok(self.gpu.context().mem_get_info().doing("ask for the free memory")?.0 as u64);
+        let free = || Ok(self.gpu.context().mem_get_info().trying_to("ask for the free memory")?.0 as u64);
         self.budget.map_or_else(|| free().map(|free| free / 4), Ok)
     }
 
@@ -116,7 +116,7 @@ impl Destination for Uploader {
         let (mut queue, _entered) = (lock(&self.queue), self.gpu.enter()?);
         queue.ring_size = batches;
         // The new workers can then have the pinned memory of the old ones.
-        (0..IN_FLIGHT).try_for_each(|_| queue.transit.hold(Cargo::default()))
+        (0..IN_FLIGHT).try_for_each(|_| queue.transit.hold(HostMemory::default()))
     }
 
     fn reserve(&self, frames: u32, width: usize) -> Result<usize> {
@@ -131,35 +131,37 @@ impl Destination for Uploader {
     }
 
     fn store(&self, table: usize, first: u32, frames: Buffer) -> Result<()> {
-        self.ship(Cargo { buffers: vec![frames], ..Cargo::default() }, |queue, cargo| {
+        self.ship(HostMemory { buffers: vec![frames], ..HostMemory::default() }, |queue, memory| {
             let table = queue.tables.get(table).ok_or_else(|| Error::config("no such table was reserved"))?;
             let offset = (table.width * size_of::<f32>()).saturating_mul(first as usize);
-            // SAFETY: `ship` holds the cargo.
-            unsafe { table.memory.start_copy(offset, cargo.buffers[0].as_slice()) }
+            // SAFETY: `ship` holds the memory.
+            unsafe { table.memory.start_copy(offset, memory.buffers[0].as_slice()) }
         })
     }
 
     fn send(&self, mut batch: Minibatch<Outgoing>) -> Result<DeviceBatch> {
-        let streams =
-            self.ship(Cargo { streams: batch.take_streams(), ..Cargo::default() }, |queue, cargo| {
+        let streams = self.ship(
+            HostMemory { streams: batch.take_streams(), ..HostMemory::default() },
+            |queue, memory| {
                 let Queue { stream, kernels, tables, lanes, ring_size, .. } = queue;
                 let route = Route { gpu: &self.gpu, stream, kernels, tables, ring_size: *ring_size };
-                lanes.resize_with(lanes.len().max(cargo.streams.len()), || Lane::new(self.allocator()));
+                lanes.resize_with(lanes.len().max(memory.streams.len()), || Lane::new(self.allocator()));
 
-                let mut sent: Vec<DeviceStream> = Vec::with_capacity(cargo.streams.len());
-                for (lane, outgoing) in lanes.iter_mut().zip(&cargo.streams) {
+                let mut sent: Vec<DeviceStream> = Vec::with_capacity(memory.streams.len());
+                for (lane, outgoing) in lanes.iter_mut().zip(&memory.streams) {
                     let (info, layout) = outgoing.shared();
                     let places = match sent.iter().find(|earlier| Arc::ptr_eq(&earlier.layout, layout)) {
                         Some(earlier) => earlier.places.clone(),
-                        // SAFETY: `ship` holds the cargo.
-                        None => unsafe { lane.send_places(&route, layout, &mut cargo.buffers)? },
+                        // SAFETY: `ship` holds the memory.
+                        None => unsafe { lane.send_places(&route, layout, &mut memory.buffers)? },
                     };
                     // SAFETY: as above.
                     let arrays = unsafe { lane.send_arrays(&route, outgoing)? };
                     sent.push(DeviceStream { info: info.clone(), layout: layout.clone(), arrays, places });
                 }
                 Ok(sent)
-            })?;
+            },
+        )?;
         Ok(DeviceBatch(batch.with_streams(streams)))
     }
 

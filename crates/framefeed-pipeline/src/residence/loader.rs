@@ -9,7 +9,7 @@ use framefeed_core::{Buffer, ErrorKind, Pool, Result};
 use framefeed_randomizer::{Piece, PlannedBatch};
 use smallvec::SmallVec;
 
-use super::{Housed, Residence, Shelved, Table};
+use super::{Residence, ResidentChunk, ResidentWindow, Table};
 use crate::fill::Scratch;
 use crate::load::background::Background;
 use crate::load::prepare::Prepared;
@@ -21,7 +21,7 @@ const STAGING_VALUES: usize = 400 << 10;
 /// Keeps the device supplied with windows, for one run of the workers.
 pub(crate) struct Supplier<D> {
     loader: Arc<Loader<D>>,
-    ahead: Background<Weak<Housed>>,
+    ahead: Background<Weak<ResidentWindow>>,
 }
 
 struct Loader<D> {
@@ -33,7 +33,7 @@ struct Loader<D> {
 /// The windows of a batch, which are on the device and are not overwritten while this is held.
 pub(crate) struct Resident<'a> {
     residence: &'a Residence,
-    windows: SmallVec<[Arc<Housed>; 2]>,
+    windows: SmallVec<[Arc<ResidentWindow>; 2]>,
 }
 
 impl<D: Destination> Supplier<D> {
@@ -41,8 +41,8 @@ impl<D: Destination> Supplier<D> {
         residence.move_to(None);
         let loader = Arc::new(Loader { residence, destination, staging });
         let (own, mut scratch) = (loader.clone(), Scratch::default());
-        let load = move |window: &WindowData, _, housed: &Weak<Housed>| {
-            let claimed = housed.upgrade().and_then(|housed| housed.claim());
+        let load = move |window: &WindowData, _, resident: &Weak<ResidentWindow>| {
+            let claimed = resident.upgrade().and_then(|resident| resident.claim());
             // An error is kept for the batches of that window.
             _ = claimed.map(|(slot, chunk)| own.load(window, slot, &chunk, &mut scratch).is_ok());
         };
@@ -63,28 +63,28 @@ impl<D: Destination> Supplier<D> {
         }
         for window in &drawn_on {
             let data = &window.data().data;
-            let Some(housed) = residence.house(&data.id) else { return Ok(None) };
+            let Some(resident) = residence.make_resident(&data.id) else { return Ok(None) };
             // The workers share out the chunks, and then wait for each other's.
-            while let Some((slot, chunk)) = housed.claim() {
+            while let Some((slot, chunk)) = resident.claim() {
                 self.loader.load(data, slot, &chunk, scratch);
             }
-            for (slot, chunk) in housed.chunks.iter().enumerate() {
+            for (slot, chunk) in resident.chunks.iter().enumerate() {
                 match self.loader.load(data, slot, chunk, scratch) {
                     Ok(_) => {}
                     Err(error) if error.kind() == ErrorKind::Device => return Err(error.clone()),
                     Err(_) => return Ok(None),
                 }
             }
-            windows.push(housed);
+            windows.push(resident);
         }
 
         // Half-way through, the last window is free and the next has been read from the disk.
         if planned.window_progress() > Some(0.5)
             && let Some(Some(next)) = drawn_on.last().and_then(|window| window.data().ahead.get())
-            && let Some(housed) = residence.house(&next.id)
-            && !housed.announced.swap(true, Relaxed)
+            && let Some(resident) = residence.make_resident(&next.id)
+            && !resident.announced.swap(true, Relaxed)
         {
-            self.ahead.send(next, Arc::downgrade(&housed));
+            self.ahead.send(next, Arc::downgrade(&resident));
         }
         Ok(Some(Resident { residence, windows }))
     }
@@ -95,7 +95,7 @@ impl<D: Destination> Loader<D> {
         &self,
         window: &WindowData,
         slot: usize,
-        chunk: &'c Shelved,
+        chunk: &'c ResidentChunk,
         scratch: &mut Scratch,
     ) -> &'c Result<Vec<u32>> {
         chunk.starts.get_or_init(|| {

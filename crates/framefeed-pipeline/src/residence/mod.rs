@@ -33,24 +33,24 @@ struct Table {
 }
 
 /// A chunk that has a shelf.
-struct Shelved {
+struct ResidentChunk {
     shelf: u32,
     /// Once it has been sent, the frames before each sequence and at the end all of them.
     starts: OnceLock<Result<Vec<u32>>>,
 }
 
 /// A window all of whose chunks have shelves.
-struct Housed {
-    chunks: Vec<Arc<Shelved>>,
+struct ResidentWindow {
+    chunks: Vec<Arc<ResidentChunk>>,
     /// The chunks that some thread has begun to send.
     claimed: AtomicUsize,
     /// Whether it has been given to the thread that sends ahead.
     announced: AtomicBool,
 }
 
-impl Housed {
+impl ResidentWindow {
     /// A chunk that no other thread has begun to send, with its slot.
-    fn claim(&self) -> Option<(usize, Arc<Shelved>)> {
+    fn claim(&self) -> Option<(usize, Arc<ResidentChunk>)> {
         let next = |slot| (slot < self.chunks.len()).then_some(slot + 1);
         let slot = self.claimed.fetch_update(Relaxed, Relaxed, next).ok()?;
         Some((slot, self.chunks[slot].clone()))
@@ -61,9 +61,9 @@ impl Housed {
 struct Shelves {
     unused: Vec<u32>,
     /// By sweep, if the frames differ between sweeps, and by chunk.
-    chunks: HashMap<(u64, u32), Arc<Shelved>>,
+    chunks: HashMap<(u64, u32), Arc<ResidentChunk>>,
     /// By sweep and number, those that batches may still need.
-    windows: Vec<((u64, usize), Arc<Housed>)>,
+    windows: Vec<((u64, usize), Arc<ResidentWindow>)>,
 }
 
 pub(crate) struct Residence {
@@ -144,11 +144,11 @@ impl Residence {
     }
 
     /// Gives each chunk of a window a shelf, unless windows that are still in use have too many.
-    fn house(&self, window: &WindowId) -> Option<Arc<Housed>> {
+    fn make_resident(&self, window: &WindowId) -> Option<Arc<ResidentWindow>> {
         let Shelves { unused, chunks, windows } = &mut *lock(&self.shelves);
         let place = (window.sweep, window.index);
-        if let Some((_, housed)) = windows.iter().find(|(known, _)| *known == place) {
-            return Some(housed.clone());
+        if let Some((_, resident)) = windows.iter().find(|(known, _)| *known == place) {
+            return Some(resident.clone());
         }
 
         let sweep = if self.varies_by_sweep { window.sweep } else { 0 };
@@ -172,13 +172,13 @@ impl Residence {
         }
 
         let mut shelve =
-            || Arc::new(Shelved { shelf: unused.pop().expect("counted"), starts: OnceLock::new() });
-        let housed = Arc::new(Housed {
+            || Arc::new(ResidentChunk { shelf: unused.pop().expect("counted"), starts: OnceLock::new() });
+        let resident = Arc::new(ResidentWindow {
             chunks: keys().map(|key| chunks.entry(key).or_insert_with(&mut shelve).clone()).collect(),
             claimed: AtomicUsize::new(0),
             announced: AtomicBool::new(false),
         });
-        windows.push((place, housed.clone()));
-        Some(housed)
+        windows.push((place, resident.clone()));
+        Some(resident)
     }
 }

@@ -7,7 +7,7 @@ use pyo3::types::{PyDict, PyMapping};
 use super::column::Column;
 use super::pins::Pins;
 use super::values::Unshared;
-use crate::errors::{Carry, class_of};
+use crate::errors::{WrapException, class_of};
 
 pub struct PythonChunk(Vec<Column>);
 
@@ -55,14 +55,14 @@ pub fn by_stream<T>(
     let py = entries.py();
     let names: Vec<&str> = streams.iter().map(|stream| &*stream.name).collect();
     let is_known = |key: &Bound<'_, PyAny>| names.iter().any(|name| key.eq(name).unwrap_or(false));
-    if let Some(unknown) = entries.keys().carry(py)?.iter().find(|key| !is_known(key)) {
+    if let Some(unknown) = entries.keys().wrap_exception(py)?.iter().find(|key| !is_known(key)) {
         return Err(Error::malformed(format!("stream `{unknown}` is unknown; the streams are {names:?}")));
     }
     let entry = |info: &StreamInfo| {
-        if !entries.contains(&info.name).carry(py)? {
+        if !entries.contains(&info.name).wrap_exception(py)? {
             return Err(Error::malformed(format!("stream `{}` is missing", info.name)));
         }
-        convert(info, &entries.get_item(&info.name).carry(py)?)
+        convert(info, &entries.get_item(&info.name).wrap_exception(py)?)
             .map_err(|error| error.context(format_args!("stream `{}`", info.name)))
     };
     streams.iter().map(entry).collect()

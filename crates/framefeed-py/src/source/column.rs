@@ -14,7 +14,7 @@ use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
 use super::pins::Pins;
 use super::values::{Array, Floats, Unshared, float_size, floats, floats_as_stored, integers};
-use crate::errors::{Carry, class_of};
+use crate::errors::{WrapException, class_of};
 
 pub enum Column {
     /// Each row is a sequence of one sample.
@@ -97,8 +97,8 @@ fn each_sequence<T>(
     list: &Bound<'_, PyAny>,
     convert: impl Fn(&Bound<'_, PyAny>) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let items = list.try_iter().carry(list.py())?.enumerate().map(|(number, item)| {
-        let converted = item.carry(list.py()).and_then(|item| convert(&item));
+    let items = list.try_iter().wrap_exception(list.py())?.enumerate().map(|(number, item)| {
+        let converted = item.wrap_exception(list.py()).and_then(|item| convert(&item));
         converted.map_err(|error| error.context(format_args!("sequence {number}")))
     });
     items.collect()
@@ -159,9 +159,9 @@ fn csr(matrix: &Bound<'_, PyAny>, dim: usize, is_item: bool, pins: &Pins) -> Res
         return Err(wrong_class(matrix, "scipy's csr_array or csr_matrix", is_item));
     }
     let shape: Vec<usize> =
-        matrix.getattr(intern!(py, "shape")).and_then(|shape| shape.extract()).carry(py)?;
+        matrix.getattr(intern!(py, "shape")).and_then(|shape| shape.extract()).wrap_exception(py)?;
     let rows = count_rows(&shape, &[dim], is_item)?;
-    let part = |name| as_array(&matrix.getattr(name).carry(py)?, true);
+    let part = |name| as_array(&matrix.getattr(name).wrap_exception(py)?, true);
     let offsets = integers(&part(intern!(py, "indptr"))?, "row offset", 0..1 << 32)?;
     let indices = integers(&part(intern!(py, "indices"))?, "index", 0..dim as i64)?;
     if offsets.len() != rows + 1 {
@@ -177,7 +177,7 @@ fn csr(matrix: &Bound<'_, PyAny>, dim: usize, is_item: bool, pins: &Pins) -> Res
 fn as_array<'py>(data: &Bound<'py, PyAny>, is_item: bool) -> Result<Array<'py>> {
     if let Ok(array) = data.cast::<PyUntypedArray>() {
         let is_masked = || data.py().import("numpy.ma")?.call_method1("is_masked", (data,))?.is_truthy();
-        if !data.is_exact_instance_of::<PyUntypedArray>() && is_masked().carry(data.py())? {
+        if !data.is_exact_instance_of::<PyUntypedArray>() && is_masked().wrap_exception(data.py())? {
             return Err(Error::new(
                 ErrorKind::WrongKind,
                 "some values are masked; give them one with `filled()`",
@@ -192,7 +192,7 @@ fn as_array<'py>(data: &Bound<'py, PyAny>, is_item: bool) -> Result<Array<'py>> 
             || data.is_instance(&numpy.getattr("number")?)?;
         (is_item && is_number).then(|| Ok(numpy.call_method1("asarray", (data,))?.cast_into()?)).transpose()
     };
-    of_number().carry(data.py())?.ok_or_else(|| wrong_class(data, "a numpy array", is_item))
+    of_number().wrap_exception(data.py())?.ok_or_else(|| wrong_class(data, "a numpy array", is_item))
 }
 
 fn wrong_class(found: &Bound<'_, PyAny>, expected: &str, is_item: bool) -> Error {

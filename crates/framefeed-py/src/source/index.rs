@@ -7,7 +7,7 @@ use pyo3::types::{PyBytes, PyMapping, PyString};
 
 use super::chunk::{by_stream, check_counts};
 use super::values::{Array, integers};
-use crate::errors::{Carry, class_of};
+use crate::errors::{WrapException, class_of};
 
 /// `None` if the deserializer does not know its lengths.
 pub fn read(
@@ -19,8 +19,8 @@ pub fn read(
     let py = deserializer.py();
     let mut index = None;
     for chunk in 0..chunks {
-        let lengths = deserializer.call_method1("chunk_lengths", (chunk,)).carry(py)?;
-        let keys = deserializer.call_method1("chunk_keys", (chunk,)).carry(py)?;
+        let lengths = deserializer.call_method1("chunk_lengths", (chunk,)).wrap_exception(py)?;
+        let keys = deserializer.call_method1("chunk_keys", (chunk,)).wrap_exception(py)?;
         if chunk == 0 && lengths.is_none() {
             return if keys.is_none() {
                 Ok(None)
@@ -59,7 +59,7 @@ fn stream_lengths(
 
 fn list_of_lengths(given: &Bound<'_, PyAny>) -> Result<Vec<u32>> {
     let as_array = || Ok(given.py().import("numpy")?.call_method1("asarray", (given,))?.cast_into()?);
-    let array: Array<'_> = as_array().carry(given.py())?;
+    let array: Array<'_> = as_array().wrap_exception(given.py())?;
     if array.ndim() != 1 {
         let message =
             format!("found {} of the shape {:?}, expected a list of lengths", class_of(given), array.shape());
@@ -96,16 +96,16 @@ fn push_chunk(index: &mut Index, chunk: usize, lengths: &[Vec<u32>], keys: &Boun
 fn list_of_keys(given: &Bound<'_, PyAny>, count: usize) -> Result<Vec<Vec<u8>>> {
     let py = given.py();
     let bytes = |key: PyResult<Bound<'_, PyAny>>| {
-        let mut key = key.carry(py)?;
+        let mut key = key.wrap_exception(py)?;
         if key.is_instance_of::<PyString>() {
-            key = key.call_method1("encode", ("utf-8", "surrogateescape")).carry(py)?;
+            key = key.call_method1("encode", ("utf-8", "surrogateescape")).wrap_exception(py)?;
         }
         let wrong = |_| {
             Error::new(ErrorKind::WrongKind, format!("a key is {}, expected str or bytes", class_of(&key)))
         };
         key.cast::<PyBytes>().map(|key| key.as_bytes().to_vec()).map_err(wrong)
     };
-    let keys = given.try_iter().carry(py)?.map(bytes).collect::<Result<Vec<_>>>()?;
+    let keys = given.try_iter().wrap_exception(py)?.map(bytes).collect::<Result<Vec<_>>>()?;
     if keys.len() != count {
         return Err(Error::new(
             ErrorKind::LengthMismatch,

@@ -17,7 +17,7 @@ use pyo3::types::PyMapping;
 use self::chunk::{PythonChunk, by_stream, check_counts};
 use self::column::Column;
 use crate::callback::Callback;
-use crate::errors::{Carry, Raise};
+use crate::errors::{Raise, WrapException};
 use crate::interpreter::attach;
 use crate::stream;
 
@@ -68,7 +68,7 @@ impl Deserializer for PythonSource {
     fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
         let get_chunk = lock(&self.get_chunk);
         attach(|py| {
-            let arguments = (chunk,).into_pyobject(py).carry(py)?;
+            let arguments = (chunk,).into_pyobject(py).wrap_exception(py)?;
             let data = get_chunk.call(&arguments, || format!("raised by get_chunk({chunk})"))?;
             Ok(Box::new(PythonChunk::new(&self.streams, data)?) as _)
         })

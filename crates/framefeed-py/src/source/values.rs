@@ -14,7 +14,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use super::pins::Pins;
-use crate::errors::Carry;
+use crate::errors::WrapException;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
 
@@ -128,11 +128,11 @@ fn take<T: Pod + Send + Sync>(
     pins: &Pins,
 ) -> Result<Shared<T>> {
     let place = if !array.is_empty() && unshared.is_some_and(|unshared| unshared.covers_memory_of(array)) {
-        pins.keep(array).carry(array.py())?;
+        pins.keep(array).wrap_exception(array.py())?;
         Place::InArray(memory_of(array))
     } else {
         let values = copy(array)?;
-        pins.fix_size_of(array).carry(array.py())?;
+        pins.fix_size_of(array).wrap_exception(array.py())?;
         Place::Copied(values)
     };
     Ok(Shared::from_owner(Taken { place, _pins: pins.clone() }))
@@ -220,11 +220,15 @@ fn typed<'py, T: Element>(array: &Array<'py>) -> Result<Bound<'py, PyArrayDyn<T>
         return Ok(typed.clone());
     }
     let py = array.py();
-    rearranged(array, numpy::dtype::<T>(py).as_any())?.into_any().cast_into().map_err(PyErr::from).carry(py)
+    rearranged(array, numpy::dtype::<T>(py).as_any())?
+        .into_any()
+        .cast_into()
+        .map_err(PyErr::from)
+        .wrap_exception(py)
 }
 
 fn rearranged<'py>(array: &Array<'py>, dtype: &Bound<'py, PyAny>) -> Result<Array<'py>> {
     let py = array.py();
     let copy = || Ok(py.import("numpy")?.call_method1("require", (array, dtype, "CAE"))?.cast_into()?);
-    copy().carry(py)
+    copy().wrap_exception(py)
 }
