@@ -35,6 +35,8 @@ mod features;
 mod header;
 mod input;
 mod object;
+mod parse;
+mod part;
 mod percentiles;
 mod request;
 mod row_major;

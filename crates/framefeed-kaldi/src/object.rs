@@ -1,4 +1,3 @@
-use std::ops::Range;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -6,6 +5,7 @@ use framefeed_core::{ByteOrder, Bytes, DenseSamples, Error, ErrorKind, Result};
 
 use crate::header::INTEGER_SIZE;
 use crate::input::Input;
+use crate::part::Part;
 use crate::percentiles::PercentileMatrix;
 use crate::row_major::RowMajor;
 use crate::{Encoding, Header, Kind, text};
@@ -16,31 +16,6 @@ pub struct Object {
     pub(crate) header: Header,
     /// Exactly `header.size` bytes.
     pub(crate) bytes: Bytes,
-}
-
-/// A part of an object, row-major.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Part {
-    pub(crate) rows: Range<u32>,
-    pub(crate) columns: Range<u32>,
-}
-
-impl Part {
-    pub(crate) fn all(header: &Header) -> Self {
-        Self { rows: 0..header.rows, columns: 0..header.columns }
-    }
-
-    pub(crate) fn rows(&self) -> Range<usize> {
-        self.rows.start as usize..self.rows.end as usize
-    }
-
-    pub(crate) fn columns(&self) -> Range<usize> {
-        self.columns.start as usize..self.columns.end as usize
-    }
-
-    fn of<T: Copy>(&self, values: &[T], width: usize) -> Vec<T> {
-        self.rows().flat_map(|row| &values[row * width..][self.columns()]).copied().collect()
-    }
 }
 
 impl Object {

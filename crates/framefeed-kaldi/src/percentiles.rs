@@ -9,7 +9,7 @@ use std::ops::Range;
 use framefeed_core::{Bytes, Decoder, Error, ErrorKind, Result, simd};
 
 use crate::Header;
-use crate::object::Part;
+use crate::part::Part;
 
 const TILE: usize = 8;
 /// Kaldi's constant for 1 / 65535.

@@ -8,7 +8,7 @@ use framefeed_core::{Error, ErrorKind, Index, Result};
 
 use crate::archive::is_single_object;
 use crate::input::Input;
-use crate::object::Part;
+use crate::part::Part;
 use crate::stale::{self, Occupant};
 use crate::table::{Packed, Stored};
 use crate::{Header, Kind};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use framefeed_core::{Bytes, Decoder, DenseSamples, Result, simd};
 
-use crate::object::Part;
+use crate::part::Part;
 
 pub(crate) struct RowMajor<const SIZE: usize, F> {
     rows: Bytes,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::archive::{Record, Walk};
 use crate::input::Input;
-use crate::object::Part;
+use crate::part::Part;
 use crate::request::{Listed, Request};
 use crate::specifier::Source;
 use crate::table::{Entry, Packed, Stored, Table};

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
-use crate::object::Part;
+use crate::part::Part;
 use crate::{Header, Object, unpack};
 
 /// Where an object is stored.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use framefeed::{Arrays, BatchStream, Buffer, Layout, Minibatch, Storage, StreamInfo};
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyString};
 
 use crate::array::Array;
 use crate::dlpack::{Kind, Tensor};
+use crate::keys::key_text;
 use crate::process::Local;
 
 /// One stream of a minibatch, wherever its buffers are.
@@ -189,14 +190,4 @@ impl StreamBatch {
 /// As `int64`, which is what numpy indexes with and PyTorch wants of lengths.
 pub fn widened<'py>(py: Python<'py>, counts: &[u32]) -> Bound<'py, PyArray1<i64>> {
     PyArray1::from_iter(py, counts.iter().map(|&count| count.into()))
-}
-
-/// Bytes that are not UTF-8 are escaped as Python escapes those of a file's name.
-pub fn key_text<'py>(py: Python<'py>, key: &[u8]) -> PyResult<Bound<'py, PyString>> {
-    match str::from_utf8(key) {
-        Ok(text) => Ok(PyString::new(py, text)),
-        Err(_) => {
-            PyString::from_encoded_object(&PyBytes::new(py, key), Some(c"utf-8"), Some(c"surrogateescape"))
-        }
-    }
 }

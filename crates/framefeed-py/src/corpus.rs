@@ -8,10 +8,11 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
 
-use crate::batch::{key_text, widened};
+use crate::batch::widened;
 use crate::callback::Callback;
-use crate::errors::{Raise, exception};
+use crate::keys::key_text;
 use crate::process::Local;
+use crate::raise::{Raise, exception};
 use crate::settings::Settings;
 use crate::source::PythonSource;
 use crate::transform::PythonTransform;

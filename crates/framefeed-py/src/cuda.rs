@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 
 use crate::batch::{Batch, StreamData};
 use crate::dlpack::{Device, Kind, Owner, Tensor};
-use crate::errors::Raise;
 use crate::process::Local;
+use crate::raise::Raise;
 
 impl From<DeviceBatch> for Batch {
     fn from(mut batch: DeviceBatch) -> Self {

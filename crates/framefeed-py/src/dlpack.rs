@@ -9,8 +9,8 @@ use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use crate::errors::Raise;
 use crate::process::Local;
+use crate::raise::Raise;
 
 const VERSION: [u32; 2] = [1, 0];
 const FLAG_IS_COPIED: u64 = 1 << 1;

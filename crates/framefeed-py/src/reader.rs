@@ -11,10 +11,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
 use crate::corpus::Corpus;
-use crate::errors::{Raise, closed};
+use crate::errors::closed;
 use crate::interpreter;
 use crate::offer::Offer;
 use crate::process::Local;
+use crate::raise::Raise;
 use crate::run::Run;
 use crate::settings::Settings;
 use crate::waiting::{self, SLICE, in_background, poll};

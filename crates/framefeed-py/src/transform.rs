@@ -5,10 +5,10 @@ use framefeed::{Error, ErrorKind, FrameContext, Result, Transform};
 use numpy::{PyArray2, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::batch::key_text;
 use crate::callback::Callback;
 use crate::errors::WrapException;
 use crate::interpreter::attach;
+use crate::keys::key_text;
 use crate::source::values::copy_of;
 
 pub struct PythonTransform(pub Callback);

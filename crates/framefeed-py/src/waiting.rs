@@ -7,7 +7,7 @@ use std::time::Duration;
 use framefeed::{Error, Result};
 use pyo3::prelude::*;
 
-use crate::errors::Raise;
+use crate::raise::Raise;
 
 /// The longest that a signal's handler is kept waiting.
 pub const SLICE: Duration = Duration::from_millis(50);

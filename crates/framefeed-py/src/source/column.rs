@@ -12,8 +12,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
+use super::ndarray::Array;
 use super::pins::Pins;
-use super::values::{Array, Floats, Unshared, float_size, floats, floats_as_stored, integers};
+use super::values::{Floats, Unshared, float_size, floats, floats_as_stored, integers};
 use crate::errors::{WrapException, class_of};
 
 pub enum Column {

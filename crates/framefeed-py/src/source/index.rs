@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 
 use super::chunk::{by_stream, check_counts};
-use super::values::{Array, integers};
+use super::ndarray::Array;
+use super::values::integers;
 use crate::errors::{WrapException, class_of};
 
 /// `None` if the deserializer does not know its lengths.

@@ -3,6 +3,7 @@
 mod chunk;
 mod column;
 mod index;
+mod ndarray;
 mod pins;
 pub mod values;
 
@@ -17,8 +18,9 @@ use pyo3::types::PyMapping;
 use self::chunk::{PythonChunk, by_stream, check_counts};
 use self::column::Column;
 use crate::callback::Callback;
-use crate::errors::{Raise, WrapException};
+use crate::errors::WrapException;
 use crate::interpreter::attach;
+use crate::raise::Raise;
 use crate::stream;
 
 /// Every sweep shuffles a table of the chunks.

@@ -6,7 +6,7 @@ use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyMemoryView, PyWeakrefReference};
 
-use super::values::{Array, base};
+use super::ndarray::{Array, base};
 use crate::interpreter::Held;
 
 /// One list holds them all, so one visit releases them.

@@ -13,10 +13,9 @@ use numpy::{Element, PyArrayDyn, PyUntypedArray};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use super::ndarray::{Array, base};
 use super::pins::Pins;
 use crate::errors::WrapException;
-
-pub type Array<'py> = Bound<'py, PyUntypedArray>;
 
 /// Floats as they lie in an array.
 pub enum Floats {
@@ -59,14 +58,6 @@ impl Unshared {
 fn references(object: &Bound<'_, PyAny>) -> isize {
     // SAFETY: the object is alive, and the thread is attached.
     unsafe { ffi::Py_REFCNT(object.as_ptr()) }
-}
-
-/// The object whose memory an array views.
-pub fn base<'py>(array: &Array<'py>) -> Option<Bound<'py, PyAny>> {
-    // SAFETY: `array` is a live numpy array, which holds a reference to its base, if any.
-    unsafe {
-        Bound::from_borrowed_ptr_or_opt(array.py(), (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).base)
-    }
 }
 
 enum Place<T> {
