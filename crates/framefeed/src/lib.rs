@@ -46,7 +46,16 @@ pub use builder::Builder;
 pub use config::{Config, Format, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
-pub use framefeed_core::*;
+pub use framefeed_core::{
+    Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, ClassSamples,
+    Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Index,
+    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Result, Samples,
+    Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, bstr, chunk_on_demand,
+    destination, files, half, keys, limits, ndarray, printable, quoted, sprs, with_element,
+};
+// What only framefeed's own crates need. Released programs may still use it.
+#[doc(hidden)]
+pub use framefeed_core::{Pool, simd, sync};
 #[cfg(feature = "ctf")]
 pub use framefeed_ctf as ctf;
 #[cfg(feature = "cuda")]
@@ -59,7 +68,11 @@ pub use framefeed_htk as htk;
 pub use framefeed_kaldi as kaldi;
 #[cfg(feature = "mlf")]
 pub use framefeed_mlf as mlf;
-pub use framefeed_pipeline::*;
+pub use framefeed_pipeline::{
+    Corpus, CorpusOptions, DeltaFormula, Deltas, FrameContext, InMemory, KeyMatch, LoadedChunk, Masks,
+    Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, Source, Statistics,
+    StreamOptions, StreamStatistics, Transform, Verify,
+};
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Random, Rank, Split, State};
 
