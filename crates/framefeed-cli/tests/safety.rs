@@ -133,8 +133,7 @@ fn what_would_not_fit_in_memory_is_refused() {
 
 #[test]
 fn a_converted_key_reads_back_the_same_or_is_refused() {
-    let long = "k".repeat(65_520);
-    let keys = ["#!MLF!#", "RIFF", "OggS", "PK", "MLF", "{", "'u'", "a.b", "\u{FEFF}u", "[", " u", &long];
+    let keys = ["#!MLF!#", "RIFF", "OggS", "PK", "MLF", "{", "'u'", "a.b", "\u{FEFF}u", "[", " u"];
     for (number, key) in keys.into_iter().enumerate() {
         let corpus = TinyCorpus::new();
         let mut archive = zip::ZipWriter::new(std::fs::File::create(corpus.0.path().join("in.npz")).unwrap());
@@ -163,4 +162,12 @@ fn a_converted_key_reads_back_the_same_or_is_refused() {
             }
         }
     }
+}
+
+#[test]
+fn a_key_too_long_for_a_line_of_the_script_is_refused() {
+    let corpus = TinyCorpus::new();
+    corpus.append("in.ark", "k".repeat(65_530) + " [\n1 ]\n");
+    corpus.run("convert in.ark -o o.chunk").assert(1, &["too long"]);
+    corpus.run("convert in.ark -o o.ark").assert(1, &["limit"]);
 }
