@@ -1,10 +1,11 @@
 //! What is valid in a label file, but may not be read as its writer meant.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use framefeed_core::{Error, ErrorKind};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
     SeveralWords,
     SpacedName,
@@ -19,22 +20,6 @@ pub(crate) enum Doubt {
     EspsEntry,
     EmptyFile,
 }
-
-const ALL: [Doubt; 10] = {
-    use Doubt::*;
-    [
-        SeveralWords,
-        SpacedName,
-        StrayBackslash,
-        DroppedLabels,
-        WordAfterDot,
-        WordBetweenDots,
-        SecondDot,
-        NoLastDot,
-        EspsEntry,
-        EmptyFile,
-    ]
-};
 
 impl Doubt {
     fn warning(self) -> Error {
@@ -81,38 +66,33 @@ impl Doubt {
     }
 }
 
-/// The first line of an entry on which each doubt arose; 0 for none.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Doubts([u32; ALL.len()]);
+/// The first line of an entry on which each doubt arose.
+#[derive(Default)]
+pub(crate) struct Doubts(BTreeMap<Doubt, u64>);
 
 impl Doubts {
     pub(crate) fn note(&mut self, doubt: Doubt, line: u64) {
-        let first = &mut self.0[doubt as usize];
-        if *first == 0 {
-            *first = line as u32;
-        }
+        self.0.entry(doubt).or_insert(line);
     }
 }
 
 /// One warning for each kind of doubt in a corpus, with the number of entries that raise it.
 #[derive(Debug, Default)]
-pub(crate) struct DoubtLog([Option<(Error, usize)>; ALL.len()]);
+pub(crate) struct DoubtLog(BTreeMap<Doubt, (Error, usize)>);
 
 impl DoubtLog {
     pub(crate) fn add(&mut self, doubts: Doubts, path: &Path, lines_before: u64, key: Option<&[u8]>) {
-        for (doubt, line) in ALL.into_iter().zip(doubts.0).filter(|&(_, line)| line > 0) {
+        for (doubt, line) in doubts.0 {
             let first = || {
-                let warning = doubt.warning().at_line(path, lines_before + u64::from(line));
-                (key.into_iter().fold(warning, Error::for_key), 0)
+                (key.into_iter().fold(doubt.warning().at_line(path, lines_before + line), Error::for_key), 0)
             };
-            self.0[doubt as usize].get_or_insert_with(first).1 += 1;
+            self.0.entry(doubt).or_insert_with(first).1 += 1;
         }
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Error> {
-        let counted = |(first, count): &(Error, usize)| {
-            first.clone().note(format_args!("entries with such lines: {count}"))
-        };
-        self.0.iter().flatten().map(counted)
+        self.0
+            .values()
+            .map(|(first, count)| first.clone().note(format_args!("entries with such lines: {count}")))
     }
 }

@@ -82,4 +82,5 @@ fn a_pipe_is_read_only_if_something_writes_to_it() {
     assert_eq!(keys(&drain(&mut as_script.open().unwrap()).unwrap()), ["a"]);
     writer.join().unwrap();
     assert_says(&folder.read(&["streams.x.path='/dev/zero'"]).unwrap_err(), ErrorKind::Io, &["device"]);
+    assert!(framefeed::Config::load_with("/dev/null", &["strict=true"]).unwrap().strict);
 }

@@ -37,7 +37,12 @@ pub(super) fn contents(mut file: File, metadata: &Metadata) -> Result<Bytes> {
         return drain(file);
     }
     if !metadata.is_file() {
-        return Err(not_regular());
+        // `/dev/null` may stand for an empty file; other devices never end.
+        return if file.read(&mut [0]).is_ok_and(|len| len == 0) {
+            Ok(Bytes::new())
+        } else {
+            Err(not_regular())
+        };
     }
     if metadata.len() >= WORTH_MAPPING
         && let Some(bytes) = mapping::map(&file, 0..metadata.len())?
