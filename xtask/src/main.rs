@@ -69,8 +69,9 @@ fn test(extras: Extras) -> Outcome {
     run(&mut cargo(&format!("test {EVERYTHING} {WIDE} --test capi")))?;
     run(&mut cargo(&format!("test {EVERYTHING}")))?;
     run(&mut cargo("test --locked --package framefeed-cli --test eval_left_out"))?;
+    // The tests' build has made them. `cargo run` would select other features, and compile it all again.
     for example in ["01_read", "02_resume", "03_own_deserializer", "04_bptt"] {
-        run(cargo("run --locked --quiet --profile test --package framefeed --example").arg(example))?;
+        run(Command::new(root().join("target/debug/examples").join(example)).current_dir(root()))?;
     }
     gpu::test(&venv)?;
     python::test(&venv, extras)?;

@@ -1,5 +1,6 @@
 //! Holds today's code to what each release promised: its programs still work, and its API is still there.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -43,11 +44,35 @@ pub(crate) fn test(venv: &Venv, extras: Extras) -> Outcome {
         for part in ["tests/simulated-driver/driver", "crates/framefeed-cuda/kernels"] {
             copy_folder(&root().join(part), &folder.join(part))?;
         }
-        let mut pytest = python::pytest(venv, Extras { install: false, ..extras });
-        pytest.args(["-k", &format!("not ({})", CORRECTED.join(" or "))]);
-        run(pytest.arg(folder.join(python::PACKAGE)))?;
+        let tests = python_tests_to_repeat(&folder, release)?;
+        if !tests.is_empty() {
+            let mut pytest = python::pytest(venv, Extras { install: false, ..extras });
+            run(pytest.args(["-k", &format!("not ({})", CORRECTED.join(" or "))]).args(tests))?;
+        }
     }
     Ok(())
+}
+
+/// The release's test files, less those that have just run, unchanged, as part of today's. A changed helper
+/// brings back the files that name it, or all of them if none does.
+fn python_tests_to_repeat(folder: &Path, release: &str) -> Result<Vec<PathBuf>, String> {
+    let tests = folder.join(python::PACKAGE).join("tests");
+    let mut diff = command("git", &format!("diff --name-only --no-renames --diff-filter=a {release} --"));
+    let diff = diff.args(["tests", "examples"].map(|part| Path::new(python::PACKAGE).join(part))).output();
+    let changed = diff.ok().filter(|diff| diff.status.success()).ok_or("`git diff` failed")?.stdout;
+
+    let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let files = tests.read_dir().map_err(in_file(&tests))?.flatten().map(|entry| entry.path());
+    let files: Vec<_> = files.filter(|file| stem(file).starts_with("test_")).collect();
+    let mut repeated = BTreeSet::new();
+    for name in String::from_utf8_lossy(&changed).lines().map(|path| stem(Path::new(path))) {
+        let uses = |file: &&PathBuf| {
+            stem(file) == name || std::fs::read_to_string(file).is_ok_and(|text| text.contains(&name))
+        };
+        let users: Vec<_> = files.iter().filter(uses).cloned().collect();
+        repeated.extend(if users.is_empty() { files.clone() } else { users });
+    }
+    Ok(repeated.into_iter().collect())
 }
 
 /// False only for an exported tree or a shallow clone. In a whole clone, a missing release is an error.
