@@ -2,16 +2,16 @@
 
 use framefeed::bstr::ByteSlice;
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Config, Corpus, Result};
+use framefeed::{Alignment, Config, Corpus, Rate, Result};
 
 /// The seconds from one frame to the next: as in the HTK headers, or as configured, or 10 ms.
 /// `None` if no stream is known to run in time, as with text.
 pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
     let broadcast = |name: &str| config.streams.get(name).is_some_and(|stream| stream.broadcast);
-    let period =
-        corpus.stored_streams().filter(|stream| !broadcast(&stream.name)).find_map(|stream| stream.period);
+    let rate =
+        corpus.stored_streams().filter(|stream| !broadcast(&stream.name)).find_map(|stream| stream.rate());
     let in_time = corpus.stored_streams().any(|stream| stream.alignment != Alignment::Free);
-    period.or(in_time.then_some(100_000)).map(|period| f64::from(period) / 1e7)
+    rate.or(Rate::new(100, 1).filter(|_| in_time)).map(|rate| rate.seconds(1))
 }
 
 /// The names of a stream's classes.

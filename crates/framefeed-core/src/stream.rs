@@ -1,4 +1,4 @@
-use crate::{Dtype, Error, Result, limits};
+use crate::{Dtype, Error, Rate, Result, limits};
 
 /// How a stream's samples are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,8 +39,11 @@ pub struct StreamInfo {
     pub alignment: Alignment,
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
     pub defines_mb_size: bool,
-    /// The time from one sample to the next in units of 100 ns, if the deserializer knows it.
+    /// The time from one sample to the next in units of 100 ns, if the deserializer knows it. It is
+    /// rounded; the [`rate`](Self::rate) is exact.
     pub period: Option<u32>,
+    /// Only if `period` is not exact.
+    exact_rate: Option<Rate>,
 }
 
 impl StreamInfo {
@@ -54,6 +57,7 @@ impl StreamInfo {
             alignment: Alignment::Free,
             defines_mb_size: false,
             period: None,
+            exact_rate: None,
         }
     }
 
@@ -84,7 +88,23 @@ impl StreamInfo {
 
     /// Sets [`period`](field@Self::period).
     pub fn period(self, period: Option<u32>) -> Self {
-        Self { period, ..self }
+        Self { period, exact_rate: None, ..self }
+    }
+
+    /// Sets the [`rate`](Self::rate), and with it the period.
+    pub fn at_rate(self, rate: Rate) -> Self {
+        let period = rate.rounded_period();
+        Self {
+            period: Some(period),
+            exact_rate: (Rate::from_period(period) != Some(rate)).then_some(rate),
+            ..self
+        }
+    }
+
+    /// The samples in a second, if the stream is known to run in time.
+    pub fn rate(&self) -> Option<Rate> {
+        let period = self.period?;
+        self.exact_rate.filter(|rate| rate.rounded_period() == period).or_else(|| Rate::from_period(period))
     }
 
     /// The number of values in a sample.

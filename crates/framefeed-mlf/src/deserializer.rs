@@ -5,8 +5,8 @@ use bstr::ByteVec;
 use derive_setters::Setters;
 use framefeed_core::files::{self, IndexCache, PathRules, StampedFile};
 use framefeed_core::{
-    Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
-    Shared, StreamInfo, chunk_on_demand, limits,
+    Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Rate, Result,
+    Segment, Shared, StreamInfo, chunk_on_demand, limits,
 };
 
 use crate::classify::{Classifier, Rules};
@@ -43,6 +43,8 @@ pub struct MlfOptions {
     pub fill: Option<String>,
     /// The time from one frame to the next, in units of 100 ns. Default: 100,000.
     pub frame_period: u32,
+    /// The frames in a second, in place of `frame_period`, which not every rate has.
+    pub frame_rate: Option<Rate>,
     /// What the times count.
     pub time_unit: TimeUnit,
     /// Whether each label is one sample, whatever its times, as for CTC training.
@@ -66,6 +68,7 @@ impl MlfOptions {
             phone_boundaries: false,
             fill: None,
             frame_period: 100_000,
+            frame_rate: None,
             time_unit: TimeUnit::Auto,
             ignore_times: false,
             reserve_blank: false,
@@ -73,10 +76,13 @@ impl MlfOptions {
         }
     }
 
+    fn rate(&self) -> Result<Rate> {
+        let rate = self.frame_rate.or_else(|| Rate::from_period(self.frame_period));
+        rate.ok_or_else(|| Error::config("frame_period must be at least 1"))
+    }
+
     fn rules(&self) -> Result<Rules> {
-        if self.frame_period == 0 {
-            return Err(Error::config("frame_period must be at least 1"));
-        }
+        let period = self.rate()?.period();
         let list_path = self.states.as_ref().map(|states| self.base.join(states));
         let states = list_path.map(|path| StateList::open(&path).map(|list| (list, path))).transpose()?;
         let first_class = u32::from(self.reserve_blank);
@@ -97,7 +103,7 @@ impl MlfOptions {
             fill: fill.transpose()?,
             states,
             first_class,
-            period: self.frame_period.into(),
+            period,
             unit: self.time_unit,
             ignore_times: self.ignore_times,
         })
@@ -145,9 +151,8 @@ impl MlfDeserializer {
             Some(class) => Alignment::Filled(class),
             None => Alignment::Frames,
         };
-        let stream = StreamInfo::classes(name, dimension(options.dim, &rules, &scan)?)
-            .alignment(alignment)
-            .period(scan.timed.then_some(options.frame_period));
+        let stream = StreamInfo::classes(name, dimension(options.dim, &rules, &scan)?).alignment(alignment);
+        let stream = if scan.timed { stream.at_rate(options.rate()?) } else { stream };
         stream.validate()?;
         let mut texts: Vec<_> = scan.files.iter().map(|_| OnceLock::new()).collect();
         scan.texts.drain(..).for_each(|(file, text)| texts[file] = text.into());
