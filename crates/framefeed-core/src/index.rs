@@ -6,10 +6,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{KeyMap, Keys};
-use crate::{Error, ErrorKind, Result};
-
-/// [`Index::cut_chunks`] closes a chunk once it holds more samples than this.
-pub const CHUNK_SAMPLES: u64 = 90_000;
+use crate::{Chunker, Error, ErrorKind, Result};
 
 /// The keys and lengths of a deserializer's sequences, in order and divided into chunks.
 ///
@@ -115,17 +112,14 @@ impl Index {
         self.chunk_ends.push(self.len());
     }
 
-    /// Divides all the sequences into chunks of about [`CHUNK_SAMPLES`].
+    /// Divides all the sequences into chunks of about [`CHUNK_SAMPLES`](crate::CHUNK_SAMPLES).
     pub fn cut_chunks(&mut self) {
-        self.chunk_ends.clear();
-        let mut samples = 0;
-        for sequence in 0..self.len() {
-            samples += u64::from(self.lengths(sequence).iter().copied().max().unwrap_or(0));
-            if samples > CHUNK_SAMPLES || sequence + 1 == self.len() {
-                self.chunk_ends.push(sequence + 1);
-                samples = 0;
-            }
-        }
+        self.cut_chunks_with(Chunker::default());
+    }
+
+    /// Divides all the sequences into chunks as `chunker` says.
+    pub fn cut_chunks_with(&mut self, chunker: Chunker) {
+        self.chunk_ends = chunker.ends((0..self.len()).map(|sequence| self.lengths(sequence)));
     }
 
     /// The number of sequences, usable or not.

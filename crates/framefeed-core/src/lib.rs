@@ -35,6 +35,7 @@
 //! ```
 
 mod buffer;
+mod chunker;
 mod deserializer;
 pub mod destination;
 mod device;
@@ -56,11 +57,12 @@ mod stream_batch;
 pub mod sync;
 
 pub use buffer::{Allocator, Buffer, HeapAllocator, Memory, Pool};
+pub use chunker::{CHUNK_SAMPLES, Chunker};
 pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
 pub use device::Device;
 pub use element::{Dtype, Element};
 pub use error::{Error, ErrorKind, Location, Place, Result};
-pub use index::{CHUNK_SAMPLES, Index};
+pub use index::Index;
 pub use layout::{Layout, LayoutKind, Placement};
 pub use minibatch::{BatchStream, KeyLookup, Minibatch, Origin, Step};
 pub use rate::Rate;

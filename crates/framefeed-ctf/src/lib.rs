@@ -20,8 +20,8 @@
 #![forbid(unsafe_code)]
 
 mod binary;
-mod chunks;
 mod fields;
+mod indexer;
 mod text;
 
 pub use binary::{CbfDeserializer, CbfField, CbfHeader, CbfOptions, CbfStream};

@@ -47,11 +47,12 @@ pub use config::{Config, Format, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
 pub use framefeed_core::{
-    Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, ClassSamples,
-    Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Index,
-    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, Result,
-    Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, bstr, chunk_on_demand,
-    destination, files, half, keys, limits, ndarray, printable, quoted, sprs, with_element,
+    Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, Chunker,
+    ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind,
+    HeapAllocator, Index, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place,
+    Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
+    bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray, printable, quoted, sprs,
+    with_element,
 };
 // What only framefeed's own crates need. Released programs may still use it.
 #[doc(hidden)]

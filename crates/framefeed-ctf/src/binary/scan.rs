@@ -11,8 +11,8 @@ use super::cursor::Cursor;
 use super::header::StoredChunk;
 use super::record::Record;
 use super::{CbfField, CbfHeader, CbfStream};
-use crate::chunks::Chunker;
 use crate::fields;
+use crate::indexer::Indexer;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Scan {
@@ -42,7 +42,7 @@ impl Scan {
     pub(super) fn new(sources: &[Found], streams: &[CbfStream]) -> Result<Self> {
         let first = &sources[0].path;
         let (_, fields) = select(&CbfHeader::open(first)?, streams).map_err(|error| error.in_file(first))?;
-        let mut chunker = Chunker::new(&stream_infos(streams, &fields));
+        let mut indexer = Indexer::new(&stream_infos(streams, &fields));
         let (mut files, mut file_ends, mut records) = (DataFiles::default(), Vec::new(), Vec::new());
         for Found { path, .. } in sources {
             let file = StampedFile::new(path);
@@ -65,22 +65,22 @@ impl Scan {
                 for (lengths, ranges) in
                     lengths.chunks_exact(streams.len()).zip(ranges.chunks_exact(streams.len()))
                 {
-                    chunker.push(None, lengths);
+                    indexer.push(None, lengths);
                     if let Some(stream) = lengths.iter().position(|&len| len == 0) {
                         let fault = fault.clone().unwrap_or_else(|| fields::absent(&fields[stream].name));
-                        let sequence = chunker.index.len() - 1;
-                        chunker.index.set_fault(sequence, fault.at_offset(path, ranges[stream].start));
+                        let sequence = indexer.index.len() - 1;
+                        indexer.index.set_fault(sequence, fault.at_offset(path, ranges[stream].start));
                     }
                 }
                 records.extend(ranges);
             }
             if header.chunks.iter().all(|chunk| chunk.sequences == 0) {
-                chunker.index.warn(Index::empty_part(path));
+                indexer.index.warn(Index::empty_part(path));
             }
             files.push_stamped(file);
-            file_ends.push(chunker.index.len());
+            file_ends.push(indexer.index.len());
         }
-        Ok(Self { index: chunker.finish(), files, fields, file_ends, records })
+        Ok(Self { index: indexer.finish(), files, fields, file_ends, records })
     }
 
     /// The file of a sequence, and its bytes there in each stream.

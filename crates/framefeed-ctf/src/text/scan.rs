@@ -14,8 +14,8 @@ use super::column::{Column, Rows};
 use super::line::{self, CtfLine, Grouper};
 use super::parser::Parser;
 use super::{CtfOptions, CtfStream, CtfSummary};
-use crate::chunks::Chunker;
 use crate::fields;
+use crate::indexer::Indexer;
 
 /// A part ends with the first sequence that ends after this many bytes.
 const PART_BYTES: usize = 1 << 20;
@@ -81,7 +81,7 @@ impl Scan {
             Scanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
         let scanned: Vec<_> = sources.par_iter().map(|source| scanner.file(&source.path)).collect();
 
-        let mut chunker = Chunker::new(&streams.iter().map(CtfStream::info).collect::<Vec<_>>());
+        let mut indexer = Indexer::new(&streams.iter().map(CtfStream::info).collect::<Vec<_>>());
         let (mut files, mut entries, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         for (Found { path, .. }, scanned) in sources.iter().zip(scanned) {
             let (file, parts) = scanned.map_err(|error| error.in_file(path))?;
@@ -89,23 +89,23 @@ impl Scan {
             for part in parts {
                 let first = entries.len();
                 for (sequence, lengths) in part.lengths.chunks_exact(streams.len()).enumerate() {
-                    chunker.push(file.by_id.then(|| part.ids.get(sequence)), lengths);
+                    indexer.push(file.by_id.then(|| part.ids.get(sequence)), lengths);
                 }
                 for (sequence, fault) in part.faults {
-                    chunker.index.set_fault(first + sequence, fault.shift_line(lines).in_file(path));
+                    indexer.index.set_fault(first + sequence, fault.shift_line(lines).in_file(path));
                 }
                 entries.extend(part.entries.iter().map(|&entry| Entry { line: entry.line + lines, ..entry }));
                 kept.extend(part.kept.map(|kept| Kept { sequences: first..entries.len(), ..kept }));
                 ignored_id = ignored_id.or(part.first_ignored_id.map(|warning| warning.shift_line(lines)));
                 lines += part.lines;
             }
-            ignored_id.into_iter().for_each(|warning| chunker.index.warn(warning.in_file(path)));
+            ignored_id.into_iter().for_each(|warning| indexer.index.warn(warning.in_file(path)));
             if file.may_be_cut {
-                chunker.index.warn(Index::open_last_line().in_file(path));
+                indexer.index.warn(Index::open_last_line().in_file(path));
             }
             files.push(TextFile { end: entries.len(), ..file });
         }
-        let mut scan = Self { index: chunker.finish(), files, entries, kept };
+        let mut scan = Self { index: indexer.finish(), files, entries, kept };
         scan.warn_of_repeats(sources);
         Ok(scan)
     }

@@ -10,7 +10,7 @@ pub mod values;
 use std::sync::{Arc, Mutex};
 
 use framefeed::sync::lock;
-use framefeed::{CHUNK_SAMPLES, Chunk, Deserializer, Error, Index, Result, StreamInfo, limits};
+use framefeed::{Chunk, Chunker, Deserializer, Error, Index, Result, StreamInfo, limits};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
@@ -92,16 +92,9 @@ pub fn measure<'py>(
     let streams = stream::from_python(infos).raise(py)?;
     let columns = by_stream(&streams, data, Column::measure).raise(py)?;
     check_counts(&streams, columns.iter().map(Vec::len)).raise(py)?;
-    let (count, mut lengths, mut ends, mut samples) =
-        (columns.first().map_or(0, Vec::len), Vec::new(), Vec::new(), 0);
-    for sequence in 0..count {
-        let of_streams = || columns.iter().map(|column| column[sequence]);
-        lengths.extend(of_streams());
-        samples += u64::from(of_streams().max().unwrap_or(0));
-        if samples > CHUNK_SAMPLES || sequence + 1 == count {
-            ends.push(sequence + 1);
-            samples = 0;
-        }
-    }
+    let (count, width) = (columns.first().map_or(0, Vec::len), columns.len());
+    let lengths: Vec<u32> =
+        (0..count).flat_map(|sequence| columns.iter().map(move |column| column[sequence])).collect();
+    let ends = Chunker::default().ends(lengths.chunks(width.max(1)));
     Ok((PyArray1::from_vec(py, lengths).reshape([count, streams.len()])?, ends))
 }
