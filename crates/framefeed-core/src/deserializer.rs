@@ -51,6 +51,14 @@ pub trait Deserializer: Send + Sync {
         None
     }
 
+    /// Whether a sequence is computed when it is read, as audio is decoded, rather than only found.
+    ///
+    /// A reader then computes each at most once a sweep, holds the results within a budget, and
+    /// passes over a sequence whose error is [`skippable`](crate::Error::skippable).
+    fn decodes(&self) -> bool {
+        false
+    }
+
     /// Every file that is read, so that a tool can keep its output off them.
     fn input_files(&self) -> Vec<PathBuf> {
         Vec::new()

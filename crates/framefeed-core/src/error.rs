@@ -114,6 +114,8 @@ struct Details {
     key: Option<Vec<u8>>,
     #[serde(skip)]
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    #[serde(skip)]
+    is_skippable: bool,
 }
 
 impl Error {
@@ -121,7 +123,14 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = as_message(&message.into());
-        Self(Box::new(Details { kind, message, location: None, key: None, source: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            location: None,
+            key: None,
+            source: None,
+            is_skippable: false,
+        }))
     }
 
     /// An [`ErrorKind::Config`] error.
@@ -215,6 +224,19 @@ impl Error {
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Marks a fault in one sequence's own data, such as audio that cannot be decoded. If it comes from a
+    /// step, or from a deserializer that [decodes](crate::Deserializer::decodes), a reader leaves the
+    /// sequence out of its batch and goes on.
+    pub fn skippable(mut self) -> Self {
+        self.0.is_skippable = true;
+        self
+    }
+
+    /// Whether the error was marked as [`skippable`](Self::skippable).
+    pub fn is_skippable(&self) -> bool {
+        self.0.is_skippable
     }
 
     /// The cause.

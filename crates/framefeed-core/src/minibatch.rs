@@ -51,6 +51,7 @@ pub struct Minibatch<S = StreamBatch> {
     origins: Arc<Vec<Origin>>,
     keys: Arc<dyn KeyLookup>,
     samples: usize,
+    seconds: Option<f64>,
     step: Step,
 }
 
@@ -63,7 +64,12 @@ impl Minibatch {
         samples: usize,
         step: Step,
     ) -> Self {
-        Self { streams, origins: Arc::new(origins), keys, samples, step }
+        Self { streams, origins: Arc::new(origins), keys, samples, seconds: None, step }
+    }
+
+    /// Sets what [`seconds`](Self::seconds) returns.
+    pub fn lasting(self, seconds: Option<f64>) -> Self {
+        Self { seconds, ..self }
     }
 }
 
@@ -100,8 +106,8 @@ impl<S> Minibatch<S> {
 
     /// A minibatch of the same sequences and step, with other streams.
     pub fn with_streams<T>(&self, streams: Vec<T>) -> Minibatch<T> {
-        let Self { origins, keys, samples, step, .. } = self;
-        Minibatch { streams, origins: origins.clone(), keys: keys.clone(), samples: *samples, step: *step }
+        let &Self { ref origins, ref keys, samples, seconds, step, .. } = self;
+        Minibatch { streams, origins: origins.clone(), keys: keys.clone(), samples, seconds, step }
     }
 
     /// The number of sequences: of frames in frame mode, of pieces in bptt mode.
@@ -112,6 +118,11 @@ impl<S> Minibatch<S> {
     /// The samples that count towards the batch size, padding aside.
     pub fn num_samples(&self) -> usize {
         self.samples
+    }
+
+    /// The seconds of speech in this minibatch, padding aside. `None` if no stream has a rate.
+    pub fn seconds(&self) -> Option<f64> {
+        self.seconds
     }
 
     /// Whether this is a rank's empty share of a step.

@@ -1,6 +1,7 @@
 //! From deserializers to minibatches.
 //!
 //! - A [`Source`] is a deserializer with [`StreamOptions`] for its streams.
+//!   A [`SequenceStep`] among them computes a stream from whole sequences, as features are from audio.
 //! - A [`Corpus`] joins sources by key, and [`Report`]s what it had to skip.
 //! - A [`Reader`] plans a corpus, fills the batches on worker threads and delivers them in order.
 //! - [`Statistics`] are a corpus's means, variances and label priors.
@@ -26,6 +27,7 @@ mod load;
 mod reader;
 mod residence;
 mod statistics;
+mod step;
 mod transform;
 
 pub use corpus::in_memory::InMemory;
@@ -36,6 +38,7 @@ pub use load::loaded::LoadedChunk;
 pub use reader::Reader;
 pub use reader::options::{Prefetch, ReaderOptions};
 pub use statistics::{Statistics, StreamStatistics};
+pub use step::{SequenceContext, SequenceStep};
 pub use transform::{
     DeltaFormula, Deltas, FrameContext, Masks, Normalize, Normalizer, NormalizerLookup, Transform,
 };

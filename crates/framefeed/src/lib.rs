@@ -71,8 +71,8 @@ pub use framefeed_kaldi as kaldi;
 pub use framefeed_mlf as mlf;
 pub use framefeed_pipeline::{
     Corpus, CorpusOptions, DeltaFormula, Deltas, FrameContext, InMemory, KeyMatch, LoadedChunk, Masks,
-    Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, Source, Statistics,
-    StreamOptions, StreamStatistics, Transform, Verify,
+    Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext,
+    SequenceStep, Source, Statistics, StreamOptions, StreamStatistics, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Random, Rank, Split, State};

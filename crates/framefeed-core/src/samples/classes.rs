@@ -127,6 +127,17 @@ impl ClassSamples {
         Self { form: Form::Segments(segments.into()), len, ..self }
     }
 
+    /// These samples cut to a length of `len`, or with their last segment drawn out to it.
+    pub fn ending_at(self, len: u32) -> Self {
+        if len == self.len || self.is_empty() {
+            return self;
+        }
+        let mut segments = self.to_segments();
+        segments.truncate(segments.partition_point(|segment| segment.end < len) + usize::from(len > 0));
+        segments.last_mut().into_iter().for_each(|last| last.end = len);
+        Self { form: Form::Segments(segments.into()), len, ..self }
+    }
+
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
         // Otherwise one line of an MLF could ask for 256 MiB.

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -150,6 +151,19 @@ impl DenseSamples {
         let mut narrow = vec![0.0; out.len()];
         self.read(rows, &mut narrow);
         crate::Element::convert(&narrow, out);
+    }
+
+    /// All the values, row-major, with no copy if they are stored as this machine's `f32`.
+    pub fn values(&self) -> Cow<'_, [f32]> {
+        match &self.encoding {
+            Encoding::F32(bytes, order)
+                if *order == ByteOrder::NATIVE
+                    && let Ok(values) = bytemuck::try_cast_slice(bytes) =>
+            {
+                values.into()
+            }
+            _ => self.to_vec().into(),
+        }
     }
 
     /// All the values, row-major.

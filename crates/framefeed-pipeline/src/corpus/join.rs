@@ -237,7 +237,9 @@ impl<'a> Joiner<'a> {
             })?;
             side.index.check_usable(found)?;
             row.push(found as u32);
-            lengths.extend(side.index.lengths(found));
+            for (stream, &len) in self.streams[lengths.len()..].iter().zip(side.index.lengths(found)) {
+                lengths.push(stream.length_after_steps(len).map_err(|error| error.at(side.locate(found)))?);
+            }
             if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {
                 return Ok(None);
             }

@@ -21,9 +21,40 @@ pub(crate) struct Misfit {
     pub(crate) error: Error,
 }
 
+/// Labels are timed on the audio, and a front end has a few frames more or fewer than that is long.
+/// Labels that end further off are of other audio, or in another unit.
+const LABEL_SLACK_SECONDS: f64 = 0.5;
+
+/// Gives labels with times the length of the computed stream that they are of.
+fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
+    for (number, stream) in streams.iter().enumerate() {
+        let Some((other, rate)) = stream.ends_with.zip(stream.stored.rate()) else { continue };
+        let (len, frames) = (lengths[number], lengths[other]);
+        if len <= frames && matches!(stream.stored.alignment, Alignment::Filled(_)) {
+            continue;
+        }
+        if len == 0 || rate.seconds(len.abs_diff(frames).into()) > LABEL_SLACK_SECONDS {
+            let expected = format!("{frames} as in `{}`, give or take half a second", streams[other].name());
+            return Err(Misfit::new(streams, number, len, frames, &expected));
+        }
+        lengths[number] = frames;
+    }
+    Ok(())
+}
+
+impl Misfit {
+    fn new(streams: &[Stream], stream: usize, len: u32, frames: u32, expected: &str) -> Self {
+        let message = format!("`{}` has {len} frames, expected {expected}", streams[stream].name());
+        let is_far_off = len / 2 >= frames || frames / 2 >= len;
+        Self { stream, is_far_off, error: Error::new(ErrorKind::LengthMismatch, message) }
+    }
+}
+
 impl Measure {
-    /// From each stream's stored length.
-    pub(crate) fn new(streams: &[Stream], lengths: &[u32]) -> Result<Self, Misfit> {
+    /// From each stream's length after its steps. Labels that end with another stream get its length.
+    pub(crate) fn new(streams: &[Stream], lengths: &mut [u32]) -> Result<Self, Misfit> {
+        end_labels(streams, lengths)?;
+        let lengths = &*lengths;
         let own = || streams.iter().zip(lengths).filter(|(stream, _)| !stream.options.broadcast);
         let (reference, &frames) = own()
             .find(|(stream, _)| stream.stored.alignment == Alignment::Frames)
@@ -40,13 +71,7 @@ impl Measure {
                 _ => None,
             };
             if let Some(expected) = expected {
-                let message = format!("`{}` has {len} frames, expected {expected}", stream.name());
-                let is_far_off = len / 2 >= frames || frames / 2 >= len;
-                return Err(Misfit {
-                    stream: number,
-                    is_far_off,
-                    error: Error::new(ErrorKind::LengthMismatch, message),
-                });
+                return Err(Misfit::new(streams, number, len, frames, &expected));
             }
         }
 

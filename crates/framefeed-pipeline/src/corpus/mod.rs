@@ -4,6 +4,7 @@ mod doubtful_lengths;
 pub(crate) mod in_memory;
 mod join;
 mod key_hints;
+pub(crate) mod late_skips;
 pub(crate) mod measure;
 pub(crate) mod report;
 pub(crate) mod source;
@@ -16,13 +17,16 @@ use std::sync::{Arc, OnceLock};
 use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
 use framefeed_core::keys::basename;
-use framefeed_core::{Alignment, Error, ErrorKind, Index, KeyLookup, Location, Origin, Result, StreamInfo};
+use framefeed_core::{
+    Alignment, Error, ErrorKind, Index, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
+};
 use framefeed_randomizer::{Fingerprint, Lengths};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use self::join::Table;
+use self::late_skips::LateSkips;
 use self::stream::Stream;
 use crate::{KeyMatch, LoadedChunk, Report, Source};
 
@@ -31,7 +35,7 @@ use crate::{KeyMatch, LoadedChunk, Report, Source};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verify {
-    /// On first use. A fault is then an error.
+    /// On first use. A fault is then an error, but audio that cannot be decoded is left out of its batch.
     #[default]
     Use,
     /// At open, by reading everything. A faulty sequence is then skipped.
@@ -56,6 +60,7 @@ pub struct Corpus {
     /// `None` for a single source without an index.
     pub(crate) table: Option<Table>,
     report: Report,
+    pub(crate) late_skips: LateSkips,
     fingerprint: OnceLock<Fingerprint>,
     shared_folders: OnceLock<usize>,
 }
@@ -85,6 +90,8 @@ impl Corpus {
             });
         }
         corpus.report.log();
+        (corpus.late_skips.earlier, corpus.late_skips.allowed) =
+            (corpus.report.losses().count(), options.max_errors);
         Ok(corpus)
     }
 
@@ -107,6 +114,7 @@ impl Corpus {
             streams,
             table,
             report,
+            late_skips: LateSkips::default(),
             fingerprint: OnceLock::new(),
             shared_folders: OnceLock::new(),
         })
@@ -138,7 +146,7 @@ impl Corpus {
         self.streams.iter().map(|stream| &*stream.output)
     }
 
-    /// The streams before any transform, as [`LoadedChunk::read`] gives them.
+    /// The streams after their steps and before any transform, as [`LoadedChunk::read`] gives them.
     pub fn stored_streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
         self.streams.iter().map(|stream| &stream.stored)
     }
@@ -146,6 +154,34 @@ impl Corpus {
     /// What was skipped, and why.
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    /// The sequences that readers have left out of their batches so far, since they could not be decoded.
+    /// They are not in the [`report`](Self::report), and each rank knows only of those that it has met.
+    pub fn skipped_while_reading(&self) -> Vec<Error> {
+        self.late_skips.all()
+    }
+
+    pub(crate) fn admit_skips(&self, left_out: &late_skips::LeftOut) -> Result<()> {
+        self.late_skips.admit(left_out, self.lengths().map(|lengths| lengths.all().len()))
+    }
+
+    /// Whether any stream is decoded or computed.
+    pub(crate) fn computes(&self) -> bool {
+        self.streams.iter().any(|stream| stream.is_computed)
+    }
+
+    /// The rate of the samples that count towards a batch's size, if it is known.
+    pub fn rate(&self) -> Option<Rate> {
+        let defining = self.streams.iter().find(|stream| stream.output.defines_mb_size);
+        defining.or_else(|| Some(&self.streams[self.clock()?]))?.stored.rate()
+    }
+
+    /// The stream that tells the time: the first of those with the highest rate.
+    pub(crate) fn clock(&self) -> Option<usize> {
+        let own = self.streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast);
+        let rates = own.filter_map(|(number, stream)| Some((number, stream.stored.rate()?.hertz())));
+        rates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(number, _)| number)
     }
 
     /// The lengths of the usable sequences. `None` if the deserializer has no index.
@@ -204,14 +240,14 @@ impl Corpus {
             .position(|stream| stream.stored.alignment == Alignment::Frames && !stream.options.broadcast)
     }
 
-    /// The samples that one stream of a sequence of a chunk stores. `None` if no index tells.
+    /// The samples that one stream of a sequence of a chunk has after its steps. `None` if no index tells.
     pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
         let source = self.streams[stream].source;
         let number = self.table.as_ref()?.row(chunk, sequence)[source] as usize;
         let within = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count();
         Some(self.index(source))
             .filter(|index| index.has_stream_lengths())
-            .map(|index| index.lengths(number)[within])
+            .and_then(|index| self.streams[stream].length_after_steps(index.lengths(number)[within]).ok())
     }
 
     /// Every file that the deserializers read.

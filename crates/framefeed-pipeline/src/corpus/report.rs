@@ -1,7 +1,7 @@
 use framefeed_core::{Error, ErrorKind, Result};
 
 /// Warnings past this many are only counted in the log. The [`Report`] has them all.
-const LOGGED: usize = 100;
+pub(super) const LOGGED: usize = 100;
 
 /// What opening a corpus found. Every rank finds the same.
 #[derive(Clone, Debug, Default)]
@@ -16,10 +16,14 @@ pub struct Report {
 }
 
 impl Report {
-    /// Refuses more than `allowed` losses. A file without entries is one, of an unknown number of sequences.
+    /// A file without entries is one loss, of an unknown number of sequences.
+    pub(crate) fn losses(&self) -> impl Iterator<Item = &Error> + Clone {
+        self.skipped.iter().chain(self.warnings.iter().filter(|warning| warning.kind() == ErrorKind::Empty))
+    }
+
+    /// Refuses more than `allowed` losses.
     pub(crate) fn check_losses(&self, allowed: usize) -> Result<()> {
-        let empty_parts = self.warnings.iter().filter(|warning| warning.kind() == ErrorKind::Empty);
-        let mut losses = self.skipped.iter().chain(empty_parts);
+        let mut losses = self.losses();
         let count = losses.clone().count();
         let what = if count > self.skipped.len() { "sequences and files" } else { "sequences" };
         match losses.next().filter(|_| count > allowed) {

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Deserializer, Dtype};
+use framefeed_core::{Deserializer, Dtype, Rate, StreamInfo};
 use serde::{Deserialize, Serialize};
 
-use crate::{Deltas, Masks, Normalize, Transform};
+use crate::{Deltas, Masks, Normalize, SequenceStep, Transform};
 
 /// Which part of a key is compared when sources are joined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +24,11 @@ pub enum KeyMatch {
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct StreamOptions {
+    /// The samples in a second, for a deserializer that does not know.
+    pub rate: Option<Rate>,
+    /// The steps that each whole sequence goes through. All that follows is about their result.
+    #[setters(skip)]
+    pub steps: Vec<Arc<dyn SequenceStep>>,
     /// Sequences with fewer samples in this stream are left out.
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
@@ -51,6 +56,12 @@ pub struct StreamOptions {
 }
 
 impl StreamOptions {
+    /// Adds a step, to run after those added before it.
+    pub fn step(mut self, step: impl SequenceStep + 'static) -> Self {
+        self.steps.push(Arc::new(step));
+        self
+    }
+
     /// Adds a transform, to run after those added before it.
     pub fn transform(mut self, transform: impl Transform + 'static) -> Self {
         self.transforms.push(Arc::new(transform));
@@ -75,6 +86,11 @@ impl Source {
     /// As [`new`](Self::new), for a deserializer that is also used elsewhere.
     pub fn shared(deserializer: Arc<dyn Deserializer>) -> Self {
         Self { deserializer, key: KeyMatch::default(), options: Vec::new() }
+    }
+
+    /// The streams, as the deserializer gives them.
+    pub fn streams(&self) -> Vec<StreamInfo> {
+        self.deserializer.streams()
     }
 
     /// Sets which part of a key is compared.

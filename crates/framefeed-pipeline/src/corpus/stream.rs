@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use framefeed_core::{Error, Result, Storage, StreamInfo, limits};
+use framefeed_core::{Alignment, Error, Result, Storage, StreamInfo, limits};
 
 use crate::transform::StreamMasks;
 use crate::{Normalize, Source, StreamOptions};
@@ -9,7 +9,13 @@ use crate::{Normalize, Source, StreamOptions};
 pub(crate) struct Stream {
     pub(crate) source: usize,
     /// As the deserializer gives it.
+    pub(crate) read: StreamInfo,
+    /// After the steps.
     pub(crate) stored: StreamInfo,
+    /// Whether its samples are decoded or computed, and so take time and memory of their own.
+    pub(crate) is_computed: bool,
+    /// For labels with times, the computed stream of the same rate, with which they end.
+    pub(crate) ends_with: Option<usize>,
     /// As a minibatch has it.
     pub(crate) output: Arc<StreamInfo>,
     /// The masks, if any, have become the first transform.
@@ -39,9 +45,20 @@ impl Stream {
                 let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
                 let options = options.map(|(_, options)| options.clone()).unwrap_or_default();
                 let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
-                streams.push(Self::new(number, stored, options, masked)?);
+                streams.push(Self::new(number, source.deserializer.decodes(), stored, options, masked)?);
                 masked += u64::from(has_masks);
             }
+        }
+
+        for number in 0..streams.len() {
+            let labels = &streams[number].stored;
+            let rate = labels
+                .rate()
+                .filter(|_| labels.storage == Storage::Classes && labels.alignment != Alignment::Free);
+            let sets_end = |other: &Self| {
+                other.is_computed && other.stored.storage == Storage::Dense && other.stored.rate() == rate
+            };
+            streams[number].ends_with = rate.and_then(|_| streams.iter().position(sets_end));
         }
 
         let defining: Vec<_> =
@@ -61,12 +78,16 @@ impl Stream {
 
     fn new(
         source: usize,
-        stored: StreamInfo,
+        is_decoded: bool,
+        read: StreamInfo,
         mut options: StreamOptions,
         masked_before: u64,
     ) -> Result<Self> {
-        stored.validate()?;
-        check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", stored.name)))?;
+        read.validate()?;
+        let read = options.rate.into_iter().fold(read, StreamInfo::at_rate);
+        let stored = after_steps(&read, &options)
+            .and_then(|stored| check(&stored, &options).map(|()| stored))
+            .map_err(|error| error.context(format_args!("stream `{}`", read.name)))?;
         let mut output = stored.clone();
         output.dtype = options.dtype.unwrap_or(stored.dtype);
         output.defines_mb_size |= options.defines_mb_size;
@@ -84,11 +105,22 @@ impl Stream {
             ..0,
             options.masks.take().map(|masks| Arc::new(StreamMasks { masks, masked_before }) as _),
         );
-        Ok(Self { source, stored, output: Arc::new(output), options })
+        let is_computed = is_decoded || !options.steps.is_empty();
+        Ok(Self { source, read, stored, is_computed, ends_with: None, output: Arc::new(output), options })
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.stored.name
+    }
+
+    /// The samples that the steps make of `len`.
+    pub(crate) fn length_after_steps(&self, len: u32) -> Result<u32> {
+        self.options.steps.iter().try_fold(len, |len, step| limits::sequence_length(step.length(len)?.into()))
+    }
+
+    /// Whether a sequence may have other values in another sweep.
+    pub(crate) fn varies_by_sweep(&self) -> bool {
+        !self.options.transforms.is_empty() || self.options.steps.iter().any(|step| step.is_random())
     }
 
     /// Whether a sequence of this length passes the stream's filter.
@@ -102,6 +134,19 @@ impl Stream {
             || self.options.deltas.is_some()
             || !self.options.transforms.is_empty()
     }
+}
+
+fn after_steps(read: &StreamInfo, options: &StreamOptions) -> Result<StreamInfo> {
+    options.steps.iter().try_fold(read.clone(), |input, step| {
+        if input.storage != Storage::Dense {
+            return Err(Error::config("a step needs a dense stream"));
+        }
+        let output = step.stream(input)?;
+        if (&output.name, output.storage) != (&read.name, Storage::Dense) {
+            return Err(Error::config("a step must keep the stream's name, and leave it dense"));
+        }
+        output.validate().map(|()| output)
+    })
 }
 
 fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {

@@ -8,6 +8,7 @@ mod frames;
 mod parts;
 mod sparse;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use framefeed_core::destination::{CompactStream, Outgoing};
@@ -20,7 +21,8 @@ use framefeed_randomizer::{Mode, Piece, PlannedBatch};
 pub(crate) use self::compact::{CompactFill, CompactSource};
 use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
-use self::parts::{Part, Sequences};
+use self::parts::{Part, Sequences, Usable};
+use crate::corpus::late_skips::LeftOut;
 use crate::load::store::OpenWindow;
 use crate::{Corpus, ReaderOptions};
 
@@ -76,7 +78,7 @@ impl Filler {
         &self,
         planned: &PlannedBatch<OpenWindow>,
         scratch: &mut Scratch,
-    ) -> Result<Minibatch> {
+    ) -> Result<(Minibatch, LeftOut)> {
         self.assemble(planned, |stream| self.fill_on_host(stream, scratch))
     }
 
@@ -86,7 +88,7 @@ impl Filler {
         planned: &PlannedBatch<OpenWindow>,
         scratch: &mut Scratch,
         compact: impl Fn(&Arranged<'_>, &mut Scratch) -> Result<Option<CompactStream>>,
-    ) -> Result<Minibatch<Outgoing>> {
+    ) -> Result<(Minibatch<Outgoing>, LeftOut)> {
         self.assemble(planned, |stream| match compact(stream, scratch)? {
             Some(compact) => Ok(Outgoing::Compact(compact)),
             None => self.fill_on_host(stream, scratch).map(Outgoing::Filled),
@@ -97,11 +99,17 @@ impl Filler {
         &self,
         planned: &PlannedBatch<OpenWindow>,
         mut fill: impl FnMut(&Arranged<'_>) -> Result<S>,
-    ) -> Result<Minibatch<S>> {
-        let (pieces, windows) = (planned.pieces(), planned.windows());
-        let windows: Vec<_> = windows.iter().map(|window| &*window.data().data).collect();
-        let whole = self.mode == Mode::Sequences;
-        let sequences = Sequences::find(&pieces, &windows, whole)?;
+    ) -> Result<(Minibatch<S>, LeftOut)> {
+        let windows: Vec<_> = planned.windows().into_iter().map(|window| &*window.data().data).collect();
+        let (whole, mut left_out) = (self.mode == Mode::Sequences, LeftOut::new());
+        let mut usable = Usable { pieces: planned.pieces(), grid: planned.grid().map(Cow::Borrowed) };
+        let computed =
+            if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
+        let Usable { pieces, grid } = usable;
+        let sequences = match computed {
+            Some(own) => own,
+            None => Sequences::find(&pieces, &windows, whole)?,
+        };
 
         let mut streams = Vec::with_capacity(self.streams.len());
         let mut shared: Option<Arc<Layout>> = None;
@@ -109,7 +117,7 @@ impl Filler {
             let lengths = || sequences.lengths(number);
             let layout = match shared.take().filter(|layout| !whole || lengths() == layout.lengths()) {
                 Some(layout) => layout,
-                None => Arc::new(arrange::layout(self.layout, lengths(), planned.grid())?),
+                None => Arc::new(arrange::layout(self.layout, lengths(), grid.as_deref())?),
             };
             let layout = shared.insert(layout);
             streams.push(fill(&Arranged {
@@ -129,7 +137,11 @@ impl Filler {
         let samples = pieces.iter().map(|piece| piece.len as usize).sum();
         let outline =
             Minibatch::new(Vec::new(), origins.collect(), self.corpus.clone(), samples, planned.step());
-        Ok(outline.with_streams(streams))
+        let seconds = self
+            .corpus
+            .clock()
+            .and_then(|clock| sequences.seconds(clock, &self.corpus.streams[clock], samples));
+        Ok((outline.lasting(seconds).with_streams(streams), left_out))
     }
 
     fn fill_on_host(&self, stream: &Arranged<'_>, scratch: &mut Scratch) -> Result<StreamBatch> {

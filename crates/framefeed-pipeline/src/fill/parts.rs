@@ -1,10 +1,13 @@
 //! Finds the prepared sequences that a batch's pieces are of.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use framefeed_core::{Result, simd};
-use framefeed_randomizer::Piece;
+use framefeed_randomizer::{Grid, Piece};
 
+use crate::corpus::late_skips::LeftOut;
+use crate::corpus::stream::Stream;
 use crate::load::prepare::Prepared;
 use crate::load::store::WindowData;
 
@@ -31,6 +34,50 @@ pub(super) enum Sequences<'a> {
         windows: &'a [&'a WindowData],
         kept: Vec<&'a [OnceLock<Prepared>]>,
     },
+}
+
+/// The pieces of a batch that can be read.
+pub(super) struct Usable<'a> {
+    pub(super) pieces: Cow<'a, [Piece]>,
+    /// In bptt mode, where they lie.
+    pub(super) grid: Option<Cow<'a, Grid>>,
+}
+
+impl Usable<'_> {
+    /// Computes the batch's sequences, and moves those that cannot be to `left_out`. Whole sequences,
+    /// which no window keeps, are returned.
+    pub(super) fn compute(
+        &mut self,
+        windows: &[&WindowData],
+        whole: bool,
+        left_out: &mut LeftOut,
+    ) -> Result<Option<Sequences<'static>>> {
+        let (mut own, mut is_usable) = (Vec::new(), Vec::with_capacity(self.pieces.len()));
+        for piece in self.pieces.iter() {
+            let window = windows[piece.window as usize];
+            let outcome = match whole {
+                true => window.prepare(piece.into()).map(|streams| own.push(streams)),
+                false => window.compute_once(piece.into()),
+            };
+            is_usable.push(outcome.is_ok());
+            match outcome {
+                Err(error) if error.is_skippable() => {
+                    left_out.insert((window.id.chunks[piece.slot as usize], piece.sequence), error);
+                }
+                outcome => outcome?,
+            }
+        }
+        if !left_out.is_empty() {
+            retain(self.pieces.to_mut(), &is_usable);
+            self.grid.iter_mut().for_each(|grid| retain(&mut grid.to_mut().placements, &is_usable));
+        }
+        Ok(whole.then_some(Sequences::Own(own)))
+    }
+}
+
+fn retain<T>(items: &mut Vec<T>, is_kept: &[bool]) {
+    let mut is_kept = is_kept.iter();
+    items.retain(|_| is_kept.next() == Some(&true));
 }
 
 impl<'a> Sequences<'a> {
@@ -60,6 +107,22 @@ impl<'a> Sequences<'a> {
             Self::Rows { pieces, .. } | Self::Kept { pieces, .. } => {
                 pieces.iter().map(|piece| piece.len).collect()
             }
+        }
+    }
+
+    /// The time that a stream takes in this batch. That of whole sequences is the audio's own, whatever
+    /// a front end makes of its edges.
+    pub(super) fn seconds(&self, number: usize, stream: &Stream, samples: usize) -> Option<f64> {
+        match (self, stream.read.rate()) {
+            (Self::Own(own), Some(rate)) => {
+                let len =
+                    |prepared: &Prepared| if stream.is_computed { prepared.read_len } else { prepared.len };
+                Some(rate.seconds(own.iter().map(|streams| u64::from(len(&streams[number]))).sum()))
+            }
+            (Self::Own(own), None) => Some(
+                stream.stored.rate()?.seconds(own.iter().map(|streams| u64::from(streams[number].len)).sum()),
+            ),
+            _ => Some(stream.stored.rate()?.seconds(samples as u64)),
         }
     }
 

@@ -8,8 +8,9 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Result, Samples};
 use smallvec::SmallVec;
 
-use crate::Corpus;
 use crate::corpus::measure::Measure;
+use crate::step::Pass;
+use crate::{Corpus, SequenceContext};
 
 type Loading = Arc<OnceLock<Result<Arc<dyn Chunk>>>>;
 
@@ -49,35 +50,78 @@ pub(crate) struct Address<'a> {
     pub(crate) joined: &'a JoinedChunks,
     pub(crate) chunk: usize,
     pub(crate) sequence: usize,
+    pub(crate) pass: Pass,
+}
+
+/// A sequence after its steps.
+pub(crate) struct Sequence {
+    /// Of every stream, with labels brought to the sequence's length.
+    pub(crate) samples: Vec<Samples>,
+    /// The length of each before its steps.
+    pub(crate) read_lengths: SmallVec<[u32; 4]>,
+    pub(crate) measure: Measure,
 }
 
 impl Address<'_> {
-    /// The samples of every stream, with labels filled to the sequence's length. With `aligned`,
-    /// streams of different lengths are an error.
-    pub(crate) fn read(self, aligned: bool) -> Result<(Vec<Samples>, Measure)> {
+    /// With `aligned`, streams of different lengths are an error.
+    pub(crate) fn read(self, aligned: bool) -> Result<Sequence> {
         self.read_checked(aligned).map_err(|error| error.for_key(&self.corpus.key(self.chunk, self.sequence)))
     }
 
-    fn read_checked(self, aligned: bool) -> Result<(Vec<Samples>, Measure)> {
+    fn read_checked(self, aligned: bool) -> Result<Sequence> {
         let streams = &self.corpus.streams;
         let mut samples = self.fetch()?;
         if samples.len() != streams.len() {
             let message = format!("the sequence has {} streams, expected {}", samples.len(), streams.len());
             return Err(Error::malformed(message));
         }
-        streams.iter().zip(&samples).try_for_each(|(stream, samples)| samples.check(&stream.stored))?;
-        let lengths: SmallVec<[u32; 4]> = samples.iter().map(|samples| samples.len() as u32).collect();
-        let measure = Measure::new(streams, &lengths).map_err(|misfit| misfit.error)?;
+        streams.iter().zip(&samples).try_for_each(|(stream, samples)| samples.check(&stream.read))?;
+        let lengths_of =
+            |all: &[Samples]| all.iter().map(|samples| samples.len() as u32).collect::<SmallVec<_>>();
+        let read_lengths = lengths_of(&samples);
+        for (number, samples) in samples.iter_mut().enumerate() {
+            self.take_steps(number, samples)
+                .map_err(|error| error.at(self.corpus.locate(self.chunk, self.sequence, number)))?;
+        }
+
+        let mut lengths = lengths_of(&samples);
+        let measure = Measure::new(streams, &mut lengths).map_err(|misfit| misfit.error)?;
         if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
             return Err(error);
         }
-        for (stream, samples) in streams.iter().zip(&mut samples) {
-            if let (Alignment::Filled(class), Samples::Classes(labels)) = (stream.stored.alignment, &*samples)
-            {
-                *samples = labels.clone().extended(measure.delivered(stream, 0), class).into();
+        for ((stream, samples), len) in streams.iter().zip(&mut samples).zip(lengths) {
+            let Samples::Classes(labels) = samples else { continue };
+            if stream.ends_with.is_some() {
+                *labels = labels.clone().ending_at(len);
+            }
+            if let Alignment::Filled(class) = stream.stored.alignment {
+                *labels = labels.clone().extended(measure.delivered(stream, 0), class);
             }
         }
-        Ok((samples, measure))
+        Ok(Sequence { samples, read_lengths, measure })
+    }
+
+    fn take_steps(self, number: usize, samples: &mut Samples) -> Result<()> {
+        let stream = &self.corpus.streams[number];
+        let (Samples::Dense(dense), [_, ..]) = (&mut *samples, &stream.options.steps[..]) else {
+            return Ok(());
+        };
+        let key = self.corpus.key(self.chunk, self.sequence);
+        let portable_key = self.corpus.portable_key(&key);
+        for (place, step) in stream.options.steps.iter().enumerate() {
+            let context =
+                SequenceContext { key: &key, portable_key, stream: stream.name(), pass: self.pass, place };
+            let promised = step.length(dense.len() as u32)?;
+            *dense = step.apply(dense.clone(), &context)?;
+            if dense.len() != promised as usize {
+                let (name, len) = (stream.name(), dense.len());
+                let message = format!(
+                    "a step of `{name}` gave {len} samples, expected {promised} as its `length` says"
+                );
+                return Err(Error::new(ErrorKind::LengthMismatch, message));
+            }
+        }
+        samples.check(&stream.stored)
     }
 
     fn fetch(self) -> Result<Vec<Samples>> {
@@ -138,9 +182,12 @@ impl<'a> LoadedChunk<'a> {
             .map_or_else(|| self.first.num_sequences(), |lengths| lengths.chunk(self.chunk).len())
     }
 
-    /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`].
+    /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`]. Steps draw their
+    /// random numbers as in the first sweep with a seed of 0.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
         let Self { corpus, chunk, first, joined } = self;
-        Ok(Address { corpus, first: &**first, joined, chunk: *chunk, sequence }.read(false)?.0)
+        let address =
+            Address { corpus, first: &**first, joined, chunk: *chunk, sequence, pass: Pass::default() };
+        Ok(address.read(false)?.samples)
     }
 }

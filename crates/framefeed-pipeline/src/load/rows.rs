@@ -10,7 +10,7 @@ use crate::{Corpus, Normalize};
 ///
 /// `None` also if anything is amiss: reading the sequences one by one then says what.
 pub(crate) fn prepare(corpus: &Corpus, chunk: &dyn Chunk, number: usize) -> Option<Vec<Prepared>> {
-    if corpus.sources.len() > 1 || !corpus.streams.iter().all(treats_samples_alone) {
+    if corpus.sources.len() > 1 || corpus.computes() || !corpus.streams.iter().all(treats_samples_alone) {
         return None;
     }
     let (rows, count) = (chunk.as_rows()?, chunk.num_sequences());
@@ -26,7 +26,9 @@ pub(crate) fn prepare(corpus: &Corpus, chunk: &dyn Chunk, number: usize) -> Opti
     let sound =
         as_indexed && rows.len() == corpus.streams.len() && rows.iter().zip(&corpus.streams).all(fits);
     sound.then(|| {
-        rows.into_iter().map(|samples| Prepared { samples, len: count as u32, extras: None }).collect()
+        rows.into_iter()
+            .map(|samples| Prepared { samples, len: count as u32, read_len: count as u32, extras: None })
+            .collect()
     })
 }
 

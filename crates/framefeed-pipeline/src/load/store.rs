@@ -11,6 +11,7 @@ use super::loaded::{self, Address, JoinedChunks};
 use super::prepare::{Prepared, prepare};
 use super::rows;
 use crate::Corpus;
+use crate::step::Pass;
 
 /// A chunk of the first source, and what has been worked out from it.
 struct HeldChunk {
@@ -19,6 +20,8 @@ struct HeldChunk {
     lengths: Vec<u32>,
     /// Each stream of each sequence, in the modes that come back to a sequence.
     prepared: OnceLock<Vec<OnceLock<Prepared>>>,
+    /// In those modes, how computing each sequence went. Whoever needs one that is under way waits here.
+    outcomes: OnceLock<Vec<OnceLock<Result<()>>>>,
     /// Each stream of all the sequences, if they are single samples.
     rows: Option<Vec<Prepared>>,
 }
@@ -41,6 +44,7 @@ impl From<&Piece> for Member {
 pub(crate) struct WindowData {
     corpus: Arc<Corpus>,
     mode: Mode,
+    seed: u64,
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
     joined: JoinedChunks,
@@ -63,15 +67,16 @@ impl WindowData {
             Some(_) => Vec::new(),
             None if rows.is_some() => vec![1; chunk.num_sequences()],
             None => {
-                let length = |sequence| Ok(self.address(&*chunk, number, sequence).read(false)?.1.len);
+                let length = |sequence| Ok(self.address(&*chunk, number, sequence).read(false)?.measure.len);
                 (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?
             }
         };
-        Ok(HeldChunk { chunk, lengths, prepared: OnceLock::new(), rows })
+        Ok(HeldChunk { chunk, lengths, prepared: OnceLock::new(), outcomes: OnceLock::new(), rows })
     }
 
     fn address<'a>(&'a self, first: &'a dyn Chunk, chunk: usize, sequence: usize) -> Address<'a> {
-        Address { corpus: &self.corpus, first, joined: &self.joined, chunk, sequence }
+        let pass = Pass { seed: self.seed, sweep: self.id.sweep };
+        Address { corpus: &self.corpus, first, joined: &self.joined, chunk, sequence, pass }
     }
 
     /// Loads a chunk before it is needed. An error waits for the batch that needs the chunk.
@@ -79,6 +84,11 @@ impl WindowData {
         if self.chunk(slot).is_ok() && read_all {
             self.corpus.sources[0].deserializer.read_ahead(self.id.chunks[slot] as usize);
             self.preload_joined(self.id.chunks[slot] as usize);
+            if self.mode == Mode::Frames && self.corpus.computes() {
+                let number = self.id.chunks[slot] as usize;
+                let count = self.corpus.lengths().map_or(0, |lengths| lengths.chunk(number).len());
+                (0..count).for_each(|sequence| _ = self.compute_once(Member { slot, sequence }));
+            }
         }
     }
 
@@ -102,7 +112,7 @@ impl WindowData {
     pub(crate) fn prepare(&self, Member { slot, sequence }: Member) -> Result<Vec<Prepared>> {
         let held = self.chunk(slot)?;
         let address = self.address(&*held.chunk, self.id.chunks[slot] as usize, sequence);
-        prepare(address, held.lengths.get(sequence).copied(), self.mode, self.id.sweep)
+        prepare(address, held.lengths.get(sequence).copied(), self.mode)
     }
 
     /// Where the streams of that sequence are kept for as long as the window, once prepared.
@@ -111,6 +121,14 @@ impl WindowData {
         let (held, streams) = (self.chunk(slot)?, self.corpus.streams.len());
         let places = || (0..held.chunk.num_sequences() * streams).map(|_| OnceLock::new()).collect();
         Ok(&held.prepared.get_or_init(places)[sequence * streams..][..streams])
+    }
+
+    /// Prepares and keeps that sequence, unless some thread has done so or has failed to.
+    pub(crate) fn compute_once(&self, member: Member) -> Result<()> {
+        let held = self.chunk(member.slot)?;
+        let outcomes =
+            held.outcomes.get_or_init(|| (0..held.chunk.num_sequences()).map(|_| OnceLock::new()).collect());
+        outcomes[member.sequence].get_or_init(|| self.keep(member, 0).map(drop)).clone()
     }
 
     /// The streams of a chunk that is a table of [`rows`].
@@ -148,12 +166,13 @@ type LiveWindows = HashMap<(u64, usize), Weak<WindowData>>;
 pub(crate) struct Store {
     corpus: Arc<Corpus>,
     mode: Mode,
+    seed: u64,
     windows: Arc<Mutex<LiveWindows>>,
 }
 
 impl Store {
-    pub(crate) fn new(corpus: Arc<Corpus>, mode: Mode) -> Self {
-        Self { corpus, mode, windows: Arc::default() }
+    pub(crate) fn new(corpus: Arc<Corpus>, mode: Mode, seed: u64) -> Self {
+        Self { corpus, mode, seed, windows: Arc::default() }
     }
 
     /// The windows that something holds.
@@ -172,6 +191,7 @@ impl Store {
         let window = Arc::new(WindowData {
             corpus: self.corpus.clone(),
             mode: self.mode,
+            seed: self.seed,
             id: id.clone(),
             chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
             joined: JoinedChunks::default(),

@@ -6,13 +6,15 @@ use framefeed_core::destination::Destination;
 use framefeed_core::{Error, HeapAllocator, Minibatch, Pool, Result};
 use framefeed_randomizer::{Mode, PlannedBatch};
 
+use crate::corpus::late_skips::LeftOut;
 use crate::fill::{CompactFill, CompactSource, Filler, Scratch};
 use crate::load::store::OpenWindow;
 use crate::residence::{Residence, Supplier};
 use crate::{Corpus, ReaderOptions};
 
 /// What each worker does with a planned batch.
-pub(crate) type Fill<B> = dyn Fn(&PlannedBatch<OpenWindow>, &mut Scratch) -> Result<B> + Send + Sync;
+pub(crate) type Fill<B> =
+    dyn Fn(&PlannedBatch<OpenWindow>, &mut Scratch) -> Result<(B, LeftOut)> + Send + Sync;
 
 pub(crate) trait BackEnd<B>: Send + Sync {
     /// Sets up the buffers for one run of the workers.
@@ -96,7 +98,7 @@ impl<D: Destination> BackEnd<D::Batch> for Device<D> {
         Ok(Arc::new(move |planned, scratch| {
             let resident =
                 supplier.as_ref().map_or(Ok(None), |supplier| supplier.supply(planned, scratch))?;
-            let batch = filler.fill_outgoing(planned, scratch, |stream, scratch| {
+            let (batch, left_out) = filler.fill_outgoing(planned, scratch, |stream, scratch| {
                 let stored =
                     resident.as_ref().and_then(|resident| resident.places(stream.number, stream.pieces));
                 match (&fills[stream.number], stored) {
@@ -106,7 +108,7 @@ impl<D: Destination> BackEnd<D::Batch> for Device<D> {
                     _ => Ok(None),
                 }
             })?;
-            destination.send(batch)
+            Ok((destination.send(batch)?, left_out))
         }))
     }
 

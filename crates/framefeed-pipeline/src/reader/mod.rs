@@ -14,13 +14,18 @@ use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Split, Sta
 use self::back_end::{BackEnd, Device, Host};
 use self::options::{check_array_sizes, check_lists};
 use self::prefetch::Prefetcher;
+use crate::corpus::late_skips::LeftOut;
 use crate::fill::{Filler, Scratch};
 use crate::load::read_ahead::ReadAhead;
 use crate::load::store::{OpenWindow, Store, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
 
-/// A minibatch, and its plan, which holds the position after it and keeps its windows loaded.
-type Filled<B> = (B, PlannedBatch<OpenWindow>);
+struct Filled<B> {
+    minibatch: B,
+    left_out: LeftOut,
+    /// It holds the position after the minibatch, and keeps its windows loaded.
+    planned: PlannedBatch<OpenWindow>,
+}
 
 enum Engine<B> {
     /// No batch has been asked for since the reader was made or moved, so nothing has been read.
@@ -79,7 +84,7 @@ impl<B: Send + 'static> Reader<B> {
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
         }
-        let store = Store::new(corpus.clone(), options.batch.mode);
+        let store = Store::new(corpus.clone(), options.batch.mode, options.order.seed);
         let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
         check_array_sizes(&corpus, &options)?;
         let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options)?);
@@ -246,7 +251,8 @@ impl<B: Send + 'static> Reader<B> {
             let (fill, read_ahead, mut scratch) = (fill.clone(), read_ahead.clone(), Scratch::default());
             move |planned: PlannedBatch<OpenWindow>| {
                 planned.windows().iter().for_each(|window| read_ahead.announce(window.data()));
-                Ok((fill(&planned, &mut scratch)?, planned))
+                let (minibatch, left_out) = fill(&planned, &mut scratch)?;
+                Ok(Filled { minibatch, left_out, planned })
             }
         };
         Prefetcher::start(plan, worker, threads.min(depth), depth)
@@ -258,9 +264,12 @@ impl<B: Send + 'static> Iterator for Reader<B> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let filled = self.running().and_then(|prefetcher| prefetcher.and_then(Prefetcher::next).transpose());
-        let hand_over = |filled: Filled<B>| self.back_end.hand_over(&filled.0).map(|()| filled);
+        let hand_over = |filled: Filled<B>| {
+            self.corpus.admit_skips(&filled.left_out)?;
+            self.back_end.hand_over(&filled.minibatch).map(|()| filled)
+        };
         match filled.and_then(|filled| filled.map(hand_over).transpose()) {
-            Ok(Some((minibatch, planned))) => {
+            Ok(Some(Filled { minibatch, planned, .. })) => {
                 self.position.clone_from(planned.position_after());
                 if !self.spared.is_empty()
                     && let Some(reached) = planned.windows().last().map(|window| window.id())

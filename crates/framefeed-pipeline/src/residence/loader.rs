@@ -104,15 +104,19 @@ impl<D: Destination> Loader<D> {
                 let Some(table) = table else { continue };
                 let mut writer =
                     ShelfWriter { loader: self, table, next: chunk.shelf * table.shelf_frames, open: None };
-                let mut append = |prepared: &Prepared| {
-                    writer.append(prepared.samples.len(), |rows, out| {
-                        table.source.write(prepared, rows, out, scratch)
-                    })
-                };
-                match window.rows(slot) {
-                    Some(rows) => append(&rows[stream])?,
-                    None => (0..lengths.len())
-                        .try_for_each(|sequence| append(window.keep(Member { slot, sequence }, stream)?))?,
+                if let Some(rows) = window.rows(slot) {
+                    writer.append_frames(&rows[stream], scratch)?;
+                }
+                for (sequence, &len) in lengths.iter().enumerate().filter(|_| window.rows(slot).is_none()) {
+                    let member = Member { slot, sequence };
+                    match if self.residence.computes { window.compute_once(member) } else { Ok(()) } {
+                        // No batch will refer to these frames, but those after them must keep their places.
+                        Err(error) if error.is_skippable() => {
+                            writer.append(if table.broadcast { 1 } else { len as usize }, |_, _| Ok(()))?;
+                        }
+                        outcome => writer
+                            .append_frames(outcome.and_then(|()| window.keep(member, stream))?, scratch)?,
+                    }
                 }
                 writer.flush()?;
             }
@@ -136,6 +140,11 @@ struct ShelfWriter<'a, D> {
 }
 
 impl<D: Destination> ShelfWriter<'_, D> {
+    fn append_frames(&mut self, prepared: &Prepared, scratch: &mut Scratch) -> Result<()> {
+        let source = &self.table.source;
+        self.append(prepared.samples.len(), |rows, out| source.write(prepared, rows, out, scratch))
+    }
+
     fn append(
         &mut self,
         frames: usize,

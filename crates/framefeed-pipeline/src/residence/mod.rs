@@ -71,6 +71,7 @@ pub(crate) struct Residence {
     tables: Vec<Option<Table>>,
     lengths: Arc<Lengths>,
     varies_by_sweep: bool,
+    computes: bool,
     shelves: Mutex<Shelves>,
 }
 
@@ -104,7 +105,7 @@ impl Residence {
             return Ok(None);
         }
 
-        let varies_by_sweep = dense().any(|(stream, _)| !stream.options.transforms.is_empty());
+        let varies_by_sweep = dense().any(|(stream, _)| stream.varies_by_sweep());
         let window = if order.shuffle { order.window.min(lengths.num_chunks()) } else { 1 };
         // The batches in flight may span more than two windows if those are very small.
         let wanted = (2 * window + 2).min(if varies_by_sweep { usize::MAX } else { lengths.num_chunks() });
@@ -132,6 +133,7 @@ impl Residence {
             tables: tables.collect::<Result<_>>()?,
             lengths: lengths.clone(),
             varies_by_sweep,
+            computes: corpus.computes(),
             shelves: Mutex::new(Shelves { unused: (0..shelves).collect(), ..Shelves::default() }),
         }))
     }

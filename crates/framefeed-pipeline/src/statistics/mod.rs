@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::moments::Moments;
+use crate::corpus::late_skips::LeftOut;
 use crate::{Corpus, Normalizer};
 
 const FORMAT: &str = "framefeed-stats";
@@ -21,7 +22,7 @@ const MAX_CLASSES: u64 = 1 << 24;
 /// The columns whose results are held at once, over several chunks, before they are merged in order.
 const COLUMNS_AT_ONCE: usize = 1 << 22;
 
-/// The statistics of one stream, as it is stored: before any transform.
+/// The statistics of one stream, as it is stored or computed: before any transform.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 #[non_exhaustive]
@@ -73,22 +74,32 @@ impl Statistics {
         let empty: Vec<_> = streams.iter().map(|stream| Moments::empty(width(stream, true))).collect();
 
         let of_chunk = |chunk: usize| {
-            let (loaded, mut moments) = (corpus.load_chunk(chunk)?, empty.clone());
+            let (loaded, mut moments, mut left_out) =
+                (corpus.load_chunk(chunk)?, empty.clone(), LeftOut::new());
             for sequence in 0..loaded.num_sequences() {
-                for (stream, samples) in loaded.read(sequence)?.iter().enumerate() {
+                let streams = match loaded.read(sequence) {
+                    Err(error) if error.is_skippable() => {
+                        left_out.insert((chunk as u32, sequence as u32), error);
+                        continue;
+                    }
+                    streams => streams?,
+                };
+                for (stream, samples) in streams.iter().enumerate() {
                     add(samples, &mut moments[stream], &counts[stream]).map_err(|error| {
                         error.for_key(&corpus.key(chunk, sequence)).at(corpus.locate(chunk, sequence, stream))
                     })?;
                 }
             }
             progress();
-            Ok(moments)
+            Ok((moments, left_out))
         };
         let mut totals = empty.clone();
         for first in (0..corpus.num_chunks()).step_by(chunks_at_once) {
             let chunks = first..corpus.num_chunks().min(first + chunks_at_once);
-            for moments in chunks.into_par_iter().map(of_chunk).collect::<Vec<Result<_>>>() {
-                totals.iter_mut().zip(&moments?).for_each(|(total, moments)| total.merge(moments));
+            for outcome in chunks.into_par_iter().map(of_chunk).collect::<Vec<Result<_>>>() {
+                let (moments, left_out) = outcome?;
+                corpus.admit_skips(&left_out)?;
+                totals.iter_mut().zip(&moments).for_each(|(total, moments)| total.merge(moments));
             }
         }
 

@@ -1,0 +1,87 @@
+//! The stage between load and fill: work that needs a whole sequence, may fail, and may be random.
+
+use framefeed_core::bstr::BStr;
+use framefeed_core::{DenseSamples, Result, StreamInfo};
+use framefeed_randomizer::Random;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Turns a whole sequence of a dense stream into another, such as a waveform into features.
+///
+/// Steps run on the worker threads, before normalisation and every other transform. A step says
+/// what it does to the stream and to a length without seeing any data, so a reader can still plan,
+/// count and resume from lengths alone.
+///
+/// ```
+/// use framefeed_core::{DenseSamples, Result};
+/// use framefeed_pipeline::{SequenceContext, SequenceStep};
+///
+/// /// Plays half of the utterances backwards.
+/// struct Reverse;
+///
+/// impl SequenceStep for Reverse {
+///     fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+///         if context.random().below(2) == 0 {
+///             return Ok(samples);
+///         }
+///         let backwards: Vec<f32> = samples.to_vec().rchunks(samples.dim()).flatten().copied().collect();
+///         DenseSamples::from_f32(backwards, samples.dim())
+///     }
+/// }
+/// ```
+pub trait SequenceStep: Send + Sync {
+    /// The result for one sequence. An error that is [`skippable`](framefeed_core::Error::skippable)
+    /// costs only that sequence; any other stops the reader.
+    fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples>;
+
+    /// The stream that this step makes of `input`. It keeps its name, and stays dense.
+    fn stream(&self, input: StreamInfo) -> Result<StreamInfo> {
+        Ok(input)
+    }
+
+    /// The samples that it makes of `len`. An error skips the sequence when the corpus is opened.
+    fn length(&self, len: u32) -> Result<u32> {
+        Ok(len)
+    }
+
+    /// Whether its result may differ from sweep to sweep. If not, a GPU can keep it.
+    fn is_random(&self) -> bool {
+        true
+    }
+}
+
+/// One pass over a corpus.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pass {
+    pub(crate) seed: u64,
+    pub(crate) sweep: u64,
+}
+
+/// Which sequence a [`SequenceStep`] has been given.
+pub struct SequenceContext<'a> {
+    pub(crate) key: &'a BStr,
+    /// The part of the key that stays when the corpus is moved.
+    pub(crate) portable_key: &'a [u8],
+    pub(crate) stream: &'a str,
+    pub(crate) pass: Pass,
+    /// The step's place among the stream's.
+    pub(crate) place: usize,
+}
+
+impl SequenceContext<'_> {
+    /// The key of the sequence.
+    pub fn key(&self) -> &BStr {
+        self.key
+    }
+
+    /// The sweep.
+    pub fn sweep(&self) -> u64 {
+        self.pass.sweep
+    }
+
+    /// A generator that depends on the seed, the sweep, the key, the stream and the step's place, and
+    /// on no batch, thread or rank.
+    pub fn random(&self) -> Random {
+        let (key, stream) = (xxh3_64(self.portable_key), xxh3_64(self.stream.as_bytes()));
+        Random::new(&[key, stream, self.pass.seed, self.pass.sweep, self.place as u64])
+    }
+}
