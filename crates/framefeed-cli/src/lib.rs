@@ -13,7 +13,6 @@ mod eval;
 mod info;
 mod inputs;
 mod meaning;
-mod npz;
 mod output;
 mod places;
 mod plot;

@@ -123,48 +123,14 @@ impl Corpus {
     }
 }
 
-/// Each of Python's sources takes the place of the first of its streams among the config's.
 fn builder(
     config: Config,
-    mut sources: Vec<PythonSource>,
-    mut transforms: Vec<(String, PythonTransform)>,
+    sources: Vec<PythonSource>,
+    transforms: Vec<(String, PythonTransform)>,
 ) -> Result<Builder> {
     if sources.iter().any(|source| source.streams().is_empty()) {
         return Err(Error::config("stream_infos() must give at least one stream"));
     }
-    let own_names: Vec<_> =
-        sources.iter().flat_map(|source| source.streams()).map(|info| info.name).collect();
-    let mut builder = Builder::from(config.clone());
-    builder.config_mut().streams.clear();
-    for (name, stream) in &config.streams {
-        let serves = |source: &PythonSource| source.streams().iter().any(|info| info.name == *name);
-        if let Some(at) = sources.iter().position(serves) {
-            builder = builder.source(with_options(sources.remove(at), &config, &mut transforms)?);
-        } else if !own_names.contains(name) {
-            builder = builder.stream(name, stream.clone());
-        }
-    }
+    let builder = sources.into_iter().map(Source::new).fold(Builder::from(config), Builder::source);
     Ok(transforms.into_iter().fold(builder, |builder, (name, transform)| builder.transform(name, transform)))
-}
-
-fn with_options(
-    deserializer: PythonSource,
-    config: &Config,
-    transforms: &mut Vec<(String, PythonTransform)>,
-) -> Result<Source> {
-    let infos = deserializer.streams();
-    let mut source = Source::new(deserializer);
-    for name in infos.into_iter().map(|info| info.name) {
-        let stream = &config.streams[&name];
-        let options = transforms
-            .extract_if(.., |(of, _)| *of == name)
-            .fold(config.stream_options(&name, stream)?, |options, (_, transform)| {
-                options.transform(transform)
-            });
-        if stream.key != Default::default() {
-            source = source.key(stream.key);
-        }
-        source = source.stream(name, options);
-    }
-    Ok(source)
 }

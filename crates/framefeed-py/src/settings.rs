@@ -13,22 +13,6 @@ use crate::errors::{WrapException, class_of};
 const RUN_LENGTHS: [&str; 3] = ["sweeps", "max_samples", "endless"];
 /// Deeper than any key of a config, so that a dict that holds itself is an error.
 const MAX_DEPTH: usize = 8;
-/// The keys of a stream that do not depend on a file format.
-const SOURCE_KEYS: [&str; 13] = [
-    "key",
-    "dtype",
-    "shape",
-    "min_length",
-    "max_length",
-    "defines_mb_size",
-    "normalize",
-    "deltas",
-    "delta_window",
-    "delta_formula",
-    "masks",
-    "context",
-    "broadcast",
-];
 
 /// A config's TOML, and where it came from.
 pub struct Settings {
@@ -82,7 +66,7 @@ impl Settings {
         merge(&mut self.table, changes, &[], &mut self.absent)
     }
 
-    /// Gives a stream of a Python source an entry that parses as a stream with no path.
+    /// Gives a stream of a Python source a table, whose `dtype` defaults to the source's.
     pub fn add_source_stream(&mut self, info: &StreamInfo) -> Result<()> {
         let name = &info.name;
         let streams = self.table.entry("streams").or_insert_with(|| Table::new().into());
@@ -92,12 +76,6 @@ impl Settings {
         if entry.contains_key("format") {
             return Err(Error::config(format!("two streams are called `{name}`")));
         }
-        if let Some(key) = entry.keys().find(|key| !SOURCE_KEYS.contains(&key.as_str())) {
-            return Err(Error::config(format!(
-                "stream `{name}`: `{key}` does not apply to a stream of a Python source, which takes {SOURCE_KEYS:?}"
-            )));
-        }
-        entry.extend(toml::toml! { format = "htk" path = [] });
         entry.entry("dtype").or_insert_with(|| info.dtype.to_string().into());
         Ok(())
     }

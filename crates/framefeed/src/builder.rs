@@ -3,19 +3,18 @@ use std::sync::Arc;
 
 use framefeed_core::{Allocator, Device, Error, Result};
 use framefeed_pipeline::{
-    Corpus, CorpusOptions, KeyMatch, Prefetch, Reader, ReaderOptions, Source, Transform, Verify,
+    Corpus, CorpusOptions, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
 };
 use framefeed_randomizer::{Batching, Order, Rank};
 
-use crate::{Config, StreamConfig, sources};
+use crate::sources::{self, Additions};
+use crate::{Config, StreamConfig};
 
 /// Opens a [`Reader`]. It has every option of a [`Config`], and those that only code can give.
 #[derive(Clone, Default)]
 pub struct Builder {
     config: Config,
-    /// The user's own sources, each with the number of the config's streams before it.
-    sources: Vec<(usize, Source)>,
-    transforms: Vec<(String, Arc<dyn Transform>)>,
+    additions: Additions,
     rank: Option<(usize, usize)>,
     allocator: Option<Arc<dyn Allocator>>,
     repeated_name: Option<String>,
@@ -58,15 +57,22 @@ impl Builder {
         self
     }
 
-    /// Adds the streams of a deserializer of your own.
+    /// Adds the streams of a deserializer of your own. A [`StreamConfig::supplied`] of the same name, or a
+    /// table without `format` in the config file, replaces a stream's options and gives it its place.
     pub fn source(mut self, source: Source) -> Self {
-        self.sources.push((self.config.streams.len(), source));
+        self.additions.sources.push((self.config.streams.len(), source));
+        self
+    }
+
+    /// Adds a step of your own to a [`stream`](Self::stream). It runs after those that the config asks for.
+    pub fn step(mut self, stream: impl Into<String>, step: impl SequenceStep + 'static) -> Self {
+        self.additions.steps.push((stream.into(), Arc::new(step)));
         self
     }
 
     /// Adds a transform of your own to a [`stream`](Self::stream).
     pub fn transform(mut self, stream: impl Into<String>, transform: impl Transform + 'static) -> Self {
-        self.transforms.push((stream.into(), Arc::new(transform)));
+        self.additions.transforms.push((stream.into(), Arc::new(transform)));
         self
     }
 
@@ -170,31 +176,6 @@ impl Builder {
         if let Some(name) = &self.repeated_name {
             return Err(Error::config(format!("two streams are called `{name}`")));
         }
-        if let Some((name, _)) = self.transforms.iter().find(|(name, _)| !config.streams.contains_key(name)) {
-            return Err(Error::config(format!("there is a transform for `{name}`, but no such stream")));
-        }
-        let mut options = Vec::new();
-        for (name, stream) in &config.streams {
-            let mut own = sources::stream_options(config, name, stream)?;
-            own.transforms.extend(
-                self.transforms.iter().filter(|(of, _)| of == name).map(|(_, transform)| transform.clone()),
-            );
-            options.push((name, own));
-        }
-
-        let mut all = self.sources.clone();
-        for (deserializer, streams) in sources::open(config)? {
-            let by_basename = streams.iter().any(|&number| config.streams[number].key == KeyMatch::Basename);
-            let source = Source::shared(deserializer).key(if by_basename {
-                KeyMatch::Basename
-            } else {
-                KeyMatch::Path
-            });
-            let with_options =
-                |source: Source, &number: &usize| source.stream(options[number].0, options[number].1.clone());
-            all.push((streams[0], streams.iter().fold(source, with_options)));
-        }
-        all.sort_by_key(|(place, _)| *place);
-        Ok(all.into_iter().map(|(_, source)| source).collect())
+        sources::open(config, &self.additions)
     }
 }

@@ -31,21 +31,22 @@
 #![forbid(unsafe_code)]
 
 mod builder;
-#[cfg(feature = "ctf")]
-mod cntk;
+#[cfg(feature = "kaldi")]
+mod cmvn;
 mod config;
 #[cfg(feature = "cuda")]
 mod device;
-#[cfg(feature = "kaldi")]
-mod kaldi_sources;
+mod formats;
 mod sources;
+mod stream_options;
 #[cfg(all(feature = "htk", feature = "mlf"))]
 pub mod synthetic;
 
 pub use builder::Builder;
-pub use config::{Config, Format, NormalizeConfig, Per, StreamConfig};
+pub use config::{Config, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
+pub use formats::{FileKind, Format, Opened, Probe};
 pub use framefeed_core::{
     Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, Chunker,
     ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind,
@@ -69,6 +70,8 @@ pub use framefeed_htk as htk;
 pub use framefeed_kaldi as kaldi;
 #[cfg(feature = "mlf")]
 pub use framefeed_mlf as mlf;
+#[cfg(feature = "npy")]
+pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
     Corpus, CorpusOptions, DeltaFormula, Deltas, FrameContext, InMemory, KeyMatch, LoadedChunk, Masks,
     Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext,

@@ -1,21 +1,16 @@
 //! Tells what the input is, and opens it.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use framefeed::bstr::ByteSlice;
-use framefeed::files::{self, Lines, StampedFile};
-use framefeed::htk::{self, HtkDeserializer, HtkOptions, ParameterKind};
-use framefeed::kaldi::{
-    self, AlignmentDeserializer, AlignmentOptions, KaldiDeserializer, KaldiOptions, Vectors,
+use framefeed::htk::{HtkDeserializer, ParameterKind};
+use framefeed::{
+    Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, StreamConfig,
+    files,
 };
-use framefeed::mlf::{BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, MlfOptions};
-use framefeed::{Alignment, Deserializer, Error, ErrorKind, Result};
 
 use super::Convert;
-use crate::npz::NpzDeserializer;
 
 const STREAM: &str = "input";
 
@@ -51,113 +46,74 @@ impl InputFormat {
         Ok(if format == Self::Kaldi && holds_alignments(command) { Self::KaldiAlignment } else { format })
     }
 
+    /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
     fn of_file(path: &Path) -> Result<Self> {
         if path.is_dir() {
             return Ok(Self::Mlf);
         }
-        let mut start = Vec::new();
-        let file = StampedFile::new(path).open().map_err(|error| match path.exists() {
+        let probe = Probe::new(path).map_err(|error| match path.exists() {
             true => error.note("for a pipe, give --from"),
             false => error,
         })?;
-        file.take(4096).read_to_end(&mut start).map_err(|error| Error::from(error).in_file(path))?;
-        let line = Lines::new(&start).next().map_or(&[][..], |line| line.text);
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        Ok(match extension.to_str().unwrap_or_default() {
-            // The first key of a script or an archive may look like any other format's start.
-            "scp" if is_kaldi_line(line) => Self::Kaldi,
-            "scp" => Self::Htk,
-            "ark" if starts_as_an_archive(path) => Self::Kaldi,
-            _ if start.starts_with(b"PK") && matches!(start.get(2), Some(3 | 5)) => Self::Npz,
-            _ if start.starts_with(b"MLF") && start.get(4) == Some(&0) => Self::MlfBinary,
-            _ if line.starts_with(b"#!MLF!#") => Self::Mlf,
-            "mlf" | "lab" | "rec" => Self::Mlf,
-            "npz" => Self::Npz,
-            "ark" | "gz" => Self::Kaldi,
-            _ if starts_as_an_archive(path) => Self::Kaldi,
+        Ok(match (probe.recognize(), extension.to_str().unwrap_or_default()) {
+            // In a list by another name, `a b.mfc` is HTK's path with a space.
+            (Some((Format::Kaldi, FileKind::Script)), "scp")
+            | (Some((Format::Kaldi, FileKind::Archive)), _) => Self::Kaldi,
+            (Some((Format::Npy, _)), _) => Self::Npz,
+            (Some((Format::MlfBinary, _)), _) => Self::MlfBinary,
+            (Some((Format::Mlf, FileKind::Archive)), _) | (_, "mlf" | "lab" | "rec") => Self::Mlf,
+            (_, "ark" | "gz") => Self::Kaldi,
             _ => Self::Htk,
         })
     }
 
+    pub(super) fn format(self) -> Format {
+        match self {
+            Self::Htk => Format::Htk,
+            Self::Kaldi => Format::Kaldi,
+            Self::KaldiAlignment => Format::KaldiAlignment,
+            Self::Npz => Format::Npy,
+            Self::Mlf => Format::Mlf,
+            Self::MlfBinary => Format::MlfBinary,
+        }
+    }
+
     pub(super) fn open(self, command: &Convert) -> Result<Input> {
-        let (input, mut htk) = (&command.input, None);
-        let deserializer: Arc<dyn Deserializer> = match self {
-            Self::Htk => {
-                let mut options = HtkOptions::default().paths(input.clone());
-                (options.root, options.replace_prefix) = path_rules(command);
-                let features = HtkDeserializer::open(STREAM, &options)?;
-                htk = Some((features.period(), features.kind()));
-                Arc::new(features)
-            }
-            Self::Kaldi => {
-                let mut options = KaldiOptions::default().paths(input.clone()).vectors(Vectors::OneSample);
-                options.renamed_keys = command.renamed_keys;
-                (options.root, options.replace_prefix) = path_rules(command);
-                Arc::new(KaldiDeserializer::open(STREAM, &options)?)
-            }
-            Self::KaldiAlignment => {
-                Arc::new(AlignmentDeserializer::open(STREAM, &alignment_options(command, input))?)
-            }
-            Self::Npz => {
-                let paths = files::find(Path::new(""), input)?.into_iter().map(|found| found.path);
-                Arc::new(NpzDeserializer::open(STREAM, paths.collect())?)
-            }
-            Self::Mlf => Arc::new(open_mlf(command)?),
-            Self::MlfBinary => Arc::new(BinaryMlfDeserializer::open(
-                STREAM,
-                &BinaryMlfOptions::default().paths(input.clone()),
-            )?),
-        };
-        Ok(Input { deserializer, htk })
+        let opened = open(self.format(), command, &command.input)?;
+        if self == Self::Mlf {
+            check_labels(&*opened.deserializer, &command.input[0])?;
+        }
+        let htk = opened.as_format::<HtkDeserializer>().map(|features| (features.period(), features.kind()));
+        Ok(Input { deserializer: opened.deserializer, htk })
     }
 }
 
-fn path_rules(command: &Convert) -> (PathBuf, Option<(String, String)>) {
-    let prefixes = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
-    (command.root.clone().unwrap_or_default(), prefixes)
-}
-
-fn alignment_options(command: &Convert, paths: &[PathBuf]) -> AlignmentOptions {
-    let mut options = AlignmentOptions::default().paths(paths.to_vec());
-    (options.root, options.replace_prefix) = path_rules(command);
-    (options.map, options.renamed_keys) = (command.map.clone(), command.renamed_keys);
-    options
+fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> {
+    // As for a broadcast stream, a Kaldi vector is one frame.
+    let mut stream = StreamConfig::new(format, "").path(paths.to_vec()).broadcast(true);
+    stream.replace_prefix = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
+    (stream.root, stream.renamed_keys) = (command.root.clone(), command.renamed_keys);
+    (stream.states, stream.map, stream.frame_period) =
+        (command.states.clone(), command.map.clone(), command.frame_period);
+    let mut config = Config::default();
+    config.streams.insert(STREAM.into(), stream);
+    config.open_stream(STREAM)
 }
 
 /// Alignments and features look alike from outside, so this tries the first input.
 fn holds_alignments(command: &Convert) -> bool {
-    let options = alignment_options(command, &command.input[..1]);
-    command.map.is_some() || AlignmentDeserializer::open(STREAM, &options).is_ok()
+    command.map.is_some() || open(Format::KaldiAlignment, command, &command.input[..1]).is_ok()
 }
 
-fn starts_as_an_archive(path: &Path) -> bool {
-    let first = kaldi::Archive::open(path).ok().and_then(|mut archive| archive.next()?.ok());
-    first.is_some_and(|(_, object)| !object.header().is_empty())
-}
-
-/// Kaldi's lines are `key place`. HTK's are one word, unless they have `=`, quotes or a spaced path.
-fn is_kaldi_line(line: &[u8]) -> bool {
-    match kaldi::ScriptLine::parse(line) {
-        Ok(parsed) if parsed.offset.is_some() => true,
-        Ok(_) if htk::is_hcopy_line(line) => false,
-        Ok(_) => line.find_byteset(b"=\"'[").is_none() && !line.to_path_lossy().exists(),
-        Err(error) => matches!(error.kind(), ErrorKind::Config | ErrorKind::WrongKind),
-    }
-}
-
-fn open_mlf(command: &Convert) -> Result<MlfDeserializer> {
-    let mut options = MlfOptions::new("").paths(command.input.clone());
-    (options.root, options.replace_prefix) = path_rules(command);
-    options.states = command.states.clone();
-    options.frame_period = command.frame_period.unwrap_or(options.frame_period);
-    let labels = MlfDeserializer::open(STREAM, &options)?;
+fn check_labels(labels: &dyn Deserializer, path: &Path) -> Result<()> {
     if labels.streams()[0].alignment == Alignment::Free {
         let message = "the labels have no times, but the output has one label a frame";
-        return Err(Error::new(ErrorKind::WrongKind, message).in_file(&command.input[0]));
+        return Err(Error::new(ErrorKind::WrongKind, message).in_file(path));
     }
     let first = labels.index().filter(|index| !index.is_empty()).map(|index| index.key(0));
     if first.is_some_and(|key| labels.find(&[b"any folder/", key].concat()).is_some()) {
         log::warn!("patterns lose their `*/`: if the features' keys have folders, set key = \"basename\"");
     }
-    Ok(labels)
+    Ok(())
 }

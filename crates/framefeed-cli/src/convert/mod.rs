@@ -132,17 +132,13 @@ impl Convert {
     fn check_options(&self, from: InputFormat, to: OutputFormat) -> Result<()> {
         let (to_htk, to_kaldi) =
             (matches!(to, OutputFormat::Htk | OutputFormat::HtkFiles), to == OutputFormat::Kaldi);
-        let from_scripts = !matches!(from, InputFormat::Npz | InputFormat::MlfBinary);
+        let takes = |key| from.format().takes(key);
         let options = [
-            ("--states", self.states.is_some(), from == InputFormat::Mlf),
-            ("--map", self.map.is_some(), from == InputFormat::KaldiAlignment),
-            (
-                "--renamed-keys",
-                self.renamed_keys,
-                matches!(from, InputFormat::Kaldi | InputFormat::KaldiAlignment),
-            ),
-            ("--root", self.root.is_some(), from_scripts),
-            ("--replace-prefix", !self.replace_prefix.is_empty(), from_scripts),
+            ("--states", self.states.is_some(), takes("states")),
+            ("--map", self.map.is_some(), takes("map")),
+            ("--renamed-keys", self.renamed_keys, takes("renamed_keys")),
+            ("--root", self.root.is_some(), takes("root")),
+            ("--replace-prefix", !self.replace_prefix.is_empty(), takes("replace_prefix")),
             ("--frame-period", self.frame_period.is_some(), to_htk || from == InputFormat::Mlf),
             ("--kind", self.kind.is_some(), to_htk),
             ("--text", self.text, to_kaldi),

@@ -6,11 +6,11 @@ use clap::ValueEnum;
 use framefeed::files::{self, AtomicFile};
 use framefeed::kaldi::{ArkOptions, ArkWriter};
 use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
+use framefeed::npy::NpzWriter;
 use framefeed::{Dtype, Error, Result, Samples};
 
 use super::htk_output::{HtkArchive, HtkFolder, HtkForm};
 use super::staging::{self, Staging};
-use crate::npz::NpzWriter;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum OutputFormat {

@@ -7,15 +7,15 @@ mod labels;
 mod numpy;
 mod saved;
 mod show;
-mod sniff;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Error, ErrorKind, files};
+use framefeed::{Error, ErrorKind, FileKind, Format, Probe, files, quoted};
 
-use self::sniff::FileKind;
 use crate::output::{Failure, Outcome};
+
+const GZIP: &[u8] = b"\x1F\x8B\x08";
 
 /// Tell what a file is, with its header, counts and first rows
 ///
@@ -46,23 +46,46 @@ impl Info {
         if !path.metadata().map_err(Error::from)?.is_file() {
             return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe").into());
         }
-        let (bytes, text) = (files::read(path)?, || files::read_text(path));
-        let kind = sniff::binary(&bytes)?.map_or_else(|| sniff::text(&text()?, path), Ok)?;
-        match kind {
-            FileKind::HtkFeatures => htk::features(bytes, *rows),
-            FileKind::HtkScript => htk::script(&text()?, *rows),
-            FileKind::HcopyScript => htk::hcopy_script(&text()?, *rows),
-            FileKind::Npz => numpy::archive(path, *rows),
-            FileKind::Mlf => labels::mlf(&text()?, *rows),
-            FileKind::LabelFile => labels::single(&text()?, *rows),
-            FileKind::BinaryMlf => labels::binary(&bytes, *rows),
-            FileKind::StateList => labels::states(path, &text()?, *rows),
-            FileKind::KaldiArchive => kaldi::archive(path, bytes.starts_with(sniff::GZIP), *rows),
-            FileKind::KaldiObject => kaldi::object(path, *rows),
-            FileKind::KaldiScript => kaldi::script(&text()?, *rows),
-            FileKind::Ctf => cntk::text(&text()?, *rows),
-            FileKind::Cbf => cntk::binary(path, &bytes, *rows),
-            FileKind::Json => saved::any(&text()?, *rows),
+        let (probe, bytes, text) = (Probe::new(path)?, files::read(path)?, || files::read_text(path));
+        let is_config = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        match (probe.text(), probe.line()) {
+            (Some(_), None) => return Err(Error::new(ErrorKind::Empty, "the file is empty").into()),
+            (Some(_), _) if is_config => {
+                return Err(unsupported("a TOML file").note("`framefeed check` takes a config").into());
+            }
+            _ => {}
+        }
+        match probe.recognize() {
+            Some((Format::Htk, FileKind::Single)) => htk::features(bytes, *rows),
+            _ if probe.line().is_some_and(|line| line.starts_with(b"{")) => saved::any(&text()?, *rows),
+            Some((Format::Htk, FileKind::ConversionScript)) => htk::hcopy_script(&text()?, *rows),
+            Some((Format::Htk, _)) => htk::script(&text()?, *rows),
+            Some((Format::Npy, _)) => numpy::archive(path, *rows),
+            Some((Format::Mlf, FileKind::Single)) => labels::single(&text()?, *rows),
+            Some((Format::Mlf, FileKind::StateList)) => labels::states(path, &text()?, *rows),
+            Some((Format::Mlf, _)) => labels::mlf(&text()?, *rows),
+            Some((Format::MlfBinary, _)) => labels::binary(&bytes, *rows),
+            Some((Format::Kaldi, FileKind::Single)) => kaldi::object(path, *rows),
+            Some((Format::Kaldi, FileKind::Script)) => kaldi::script(&text()?, *rows),
+            Some((Format::Kaldi, _)) => kaldi::archive(path, bytes.starts_with(GZIP), *rows),
+            Some((Format::Ctf, _)) => cntk::text(&text()?, *rows),
+            Some((Format::Cbf, _)) => cntk::binary(path, &bytes, *rows),
+            _ => Err(unknown(&probe, bytes.len() as u64).into()),
         }
     }
+}
+
+fn unknown(probe: &Probe, size: u64) -> Error {
+    match (probe.line(), files::recognize(probe.start())) {
+        (Some(line), _) => unsupported(&format!("text that starts with {}", quoted(line))),
+        (None, Some(known)) => unsupported(known),
+        (None, None) => {
+            let as_htk = framefeed::htk::Header::parse(probe.start(), size).err();
+            as_htk.iter().map(Error::message).fold(unsupported("binary data"), Error::note)
+        }
+    }
+}
+
+fn unsupported(found: &str) -> Error {
+    Error::new(ErrorKind::WrongKind, format!("expected a format that framefeed reads, but this is {found}"))
 }

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use framefeed::Deserializer;
+use framefeed::npy::NpyDeserializer;
 
 use super::show::{self, Tally, fact};
-use crate::npz::NpzDeserializer;
 use crate::output::Outcome;
 
 pub(super) fn archive(path: &Path, rows: usize) -> Outcome {
     fact("format", "NumPy archive (npz), which `framefeed convert` reads")?;
-    let archive = NpzDeserializer::open("", vec![path.to_owned()])?;
+    let archive = NpyDeserializer::open("", vec![path.to_owned()])?;
     let index = archive.index().expect("an archive has an index");
     let usable = || (0..index.len()).filter(|&array| index.fault(array).is_none());
     let mut lengths = Tally::default();

@@ -4,7 +4,7 @@ use framefeed::{Error, State, Statistics, StreamStatistics};
 use serde_json::Value;
 
 use super::show::{self, fact};
-use super::sniff::unsupported;
+use super::unsupported;
 use crate::output::Outcome;
 
 pub(super) fn any(text: &[u8], rows: usize) -> Outcome {

@@ -18,4 +18,4 @@ pub use open::read;
 pub use paths::{Found, PathRules, find, path_as_bytes, split_range};
 pub use signature::recognize;
 pub use stamped::StampedFile;
-pub use text::{BOM, Line, Lines, read_text, reads_back_as_a_line, stops_in_a_number};
+pub use text::{BOM, Line, Lines, decode_text, read_text, reads_back_as_a_line, stops_in_a_number};

@@ -99,7 +99,7 @@ impl StampedFile {
 
     /// The file's text, as [`read_text`](super::read_text) gives it.
     pub fn read_text(&self) -> Result<Bytes> {
-        self.read().map(text::decode)
+        self.read().map(text::decode_text)
     }
 
     /// Fails if the file has been replaced, rewritten or removed.

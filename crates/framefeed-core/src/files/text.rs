@@ -9,10 +9,11 @@ pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// The bytes of a text file without its byte order mark; if that says UTF-16, as UTF-8.
 pub fn read_text(path: &Path) -> Result<Bytes> {
-    super::read(path).map(decode)
+    super::read(path).map(decode_text)
 }
 
-pub(super) fn decode(bytes: Bytes) -> Bytes {
+/// What [`read_text`] makes of a file's bytes.
+pub fn decode_text(bytes: Bytes) -> Bytes {
     match encoding_rs::Encoding::for_bom(&bytes) {
         None => bytes,
         Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes.slice(mark..),

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Deserializer, Dtype, Rate, StreamInfo};
+use framefeed_core::{Deserializer, Dtype, Error, Rate, Result, Storage, StreamInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::{Deltas, Masks, Normalize, SequenceStep, Transform};
@@ -60,6 +60,23 @@ impl StreamOptions {
     pub fn step(mut self, step: impl SequenceStep + 'static) -> Self {
         self.steps.push(Arc::new(step));
         self
+    }
+
+    /// What the rate and the steps make of a deserializer's stream.
+    pub fn after_steps(&self, read: StreamInfo) -> Result<StreamInfo> {
+        let name = read.name.clone();
+        let read = self.rate.into_iter().fold(read, StreamInfo::at_rate);
+        let stored = self.steps.iter().try_fold(read, |input, step| {
+            if input.storage != Storage::Dense {
+                return Err(Error::config("a step needs a dense stream"));
+            }
+            let output = step.stream(input)?;
+            if (&output.name, output.storage) != (&name, Storage::Dense) {
+                return Err(Error::config("a step must keep the stream's name, and leave it dense"));
+            }
+            output.validate().map(|()| output)
+        });
+        stored.map_err(|error| error.context(format_args!("stream `{name}`")))
     }
 
     /// Adds a transform, to run after those added before it.

@@ -85,9 +85,8 @@ impl Stream {
     ) -> Result<Self> {
         read.validate()?;
         let read = options.rate.into_iter().fold(read, StreamInfo::at_rate);
-        let stored = after_steps(&read, &options)
-            .and_then(|stored| check(&stored, &options).map(|()| stored))
-            .map_err(|error| error.context(format_args!("stream `{}`", read.name)))?;
+        let stored = options.after_steps(read.clone())?;
+        check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", read.name)))?;
         let mut output = stored.clone();
         output.dtype = options.dtype.unwrap_or(stored.dtype);
         output.defines_mb_size |= options.defines_mb_size;
@@ -134,19 +133,6 @@ impl Stream {
             || self.options.deltas.is_some()
             || !self.options.transforms.is_empty()
     }
-}
-
-fn after_steps(read: &StreamInfo, options: &StreamOptions) -> Result<StreamInfo> {
-    options.steps.iter().try_fold(read.clone(), |input, step| {
-        if input.storage != Storage::Dense {
-            return Err(Error::config("a step needs a dense stream"));
-        }
-        let output = step.stream(input)?;
-        if (&output.name, output.storage) != (&read.name, Storage::Dense) {
-            return Err(Error::config("a step must keep the stream's name, and leave it dense"));
-        }
-        output.validate().map(|()| output)
-    })
 }
 
 fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {

@@ -13,7 +13,7 @@ use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-pub use stream::{Format, NormalizeConfig, Per, StreamConfig};
+pub use stream::{NormalizeConfig, Per, StreamConfig};
 
 /// Everything that a config file holds.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -68,11 +68,16 @@ impl Config {
 
     fn from_table(mut table: toml::Table, base: PathBuf, settings: &[impl AsRef<str>]) -> Result<Self> {
         settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
+        let streams = table.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
+        let mut lacking =
+            streams.filter(|(_, stream)| stream.get("format").is_some() && stream.get("path").is_none());
+        let without_path =
+            lacking.next().map(|(name, _)| Error::config(format!("`streams.{name}`: missing key `path`")));
         let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
             let (key, message) = (error.path().to_string(), error.inner().message());
             Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
         })?;
-        config.validate()?;
+        without_path.map_or_else(|| config.validate(), Err)?;
         Ok(Self { base, ..config })
     }
 

@@ -2,44 +2,17 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result};
+#[cfg(feature = "mlf")]
+use framefeed_mlf::TimeUnit;
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::paths;
+use crate::Format;
 
-/// The format of a stream's files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Format {
-    /// HTK features, by way of a script or a glob.
-    Htk,
-    /// Labels in MLFs or in single label files.
-    Mlf,
-    /// Labels in CNTK's binary MLFs.
-    MlfBinary,
-    /// Kaldi matrices, in archives or by way of a script.
-    Kaldi,
-    /// Kaldi's integer alignments.
-    KaldiAlignment,
-    /// CNTK's text format.
-    Ctf,
-    /// CNTK's binary format.
-    Cbf,
-}
-
-impl Format {
-    /// Whether one file holds several streams, each in a field.
-    pub(crate) fn has_fields(self) -> bool {
-        matches!(self, Self::Ctf | Self::Cbf)
-    }
-}
-
-impl std::fmt::Display for Format {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+/// Without its format, a key is still known, so that the error can name what the build lacks.
+#[cfg(not(feature = "mlf"))]
+type TimeUnit = toml::Value;
 
 /// What a mean and a variance are taken over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -112,9 +85,10 @@ impl NormalizeConfig {
 #[non_exhaustive]
 pub struct StreamConfig {
     /// The format of the files.
+    #[serde(default = "supplied")]
     pub format: Format,
     /// The files, or globs of them.
-    #[serde(deserialize_with = "paths::one_or_more")]
+    #[serde(default, deserialize_with = "paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// Which part of a key is compared when streams are joined.
     #[serde(default)]
@@ -168,11 +142,11 @@ pub struct StreamConfig {
     /// The label for frames that no segment covers.
     #[setters(into)]
     pub fill: Option<String>,
-    /// The frame period in units of 100 ns, if no HTK stream gives one. Default: 100,000.
+    /// The frame period in units of 100 ns, for files that do not tell it. Labels go by another stream's
+    /// frames if that has a rate, and otherwise default to 100,000.
     pub frame_period: Option<u32>,
     /// What the labels' times count.
-    #[cfg(feature = "mlf")]
-    pub time_unit: Option<framefeed_mlf::TimeUnit>,
+    pub time_unit: Option<TimeUnit>,
     /// Whether each label is one sample, whatever its times, as for CTC training.
     #[serde(default)]
     pub ignore_times: bool,
@@ -200,12 +174,19 @@ pub struct StreamConfig {
     pub skip_sequence_ids: bool,
 }
 
+fn supplied() -> Format {
+    Format::Supplied
+}
+
 impl StreamConfig {
     /// A stream of the file or glob at `path`, with every other key at its default.
     pub fn new(format: Format, path: impl Into<PathBuf>) -> Self {
-        let required = toml::toml! { format = "htk" path = [] };
-        let defaults: Self = required.try_into().expect("every other key has a default");
-        Self { format, path: vec![path.into()], ..defaults }
+        Self { format, path: vec![path.into()], ..Self::supplied() }
+    }
+
+    /// The options of a stream of a [`source`](crate::Builder::source) of your own.
+    pub fn supplied() -> Self {
+        toml::Table::new().try_into().expect("every key has a default")
     }
 
     /// HTK features.
@@ -245,29 +226,20 @@ impl StreamConfig {
 
     /// Refuses a key that the format would ignore.
     pub(super) fn validate(&self) -> Result<()> {
-        use Format::*;
-        let with_scripts = &[Htk, Mlf, Kaldi, KaldiAlignment];
-        let formats_by_key: &[(&str, bool, &[Format])] = &[
-            ("states", self.states.is_some(), &[Mlf]),
-            ("phone_boundaries", self.phone_boundaries, &[Mlf]),
-            ("fill", self.fill.is_some(), &[Mlf]),
-            ("frame_period", self.frame_period.is_some(), &[Mlf]),
-            #[cfg(feature = "mlf")]
-            ("time_unit", self.time_unit.is_some(), &[Mlf]),
-            ("ignore_times", self.ignore_times, &[Mlf]),
-            ("reserve_blank", self.reserve_blank, &[Mlf]),
-            ("map", self.map.is_some(), &[KaldiAlignment]),
-            ("renamed_keys", self.renamed_keys, &[Kaldi, KaldiAlignment]),
-            ("field", self.field.is_some(), &[Ctf, Cbf]),
-            ("sparse", self.sparse.is_some(), &[Ctf, Cbf]),
-            ("skip_sequence_ids", self.skip_sequence_ids, &[Ctf]),
-            ("root", self.root.is_some(), with_scripts),
-            ("replace_prefix", self.replace_prefix.is_some(), with_scripts),
-        ];
-        if let Some((key, ..)) =
-            formats_by_key.iter().find(|(_, set, formats)| *set && !formats.contains(&self.format))
-        {
-            return Err(Error::config(format!("`{key}` does not apply to format = \"{}\"", self.format)));
+        match self.foreign_key() {
+            Some("path") => return Err(Error::config("missing key `format`")),
+            Some(key) if self.format == Format::Supplied => {
+                let message =
+                    format!("`{key}` does not apply to a stream of a Python source or a Rust `Source`");
+                return Err(Error::config(message).note("a stream of files needs `format` and `path`"));
+            }
+            Some(key) => {
+                return Err(Error::config(format!("`{key}` does not apply to format = \"{}\"", self.format)));
+            }
+            None => {}
+        }
+        if self.frame_period == Some(0) && !self.format.follows_rate() {
+            return Err(Error::config("frame_period must be at least 1"));
         }
         if self.dim == Some(0) {
             return Err(Error::config("dim must be at least 1"));

@@ -1,50 +1,14 @@
-//! Opens Kaldi's features, alignments and CMVN statistics as a config names them.
+//! Opens Kaldi's CMVN statistics as a config names them.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, IndexCache};
-use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Result};
-use framefeed_kaldi::{
-    AlignmentDeserializer, AlignmentOptions, Cmvn, KaldiDeserializer, KaldiOptions, SpeakerCmvn,
-    SpeakerCmvnOptions, Vectors,
-};
+use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_kaldi::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
 use framefeed_pipeline::{Normalize, Normalizer, NormalizerLookup};
 
 use crate::{Config, NormalizeConfig, StreamConfig};
-
-pub(crate) fn features(
-    config: &Config,
-    name: &str,
-    stream: &StreamConfig,
-    cache: &IndexCache,
-) -> Result<Arc<dyn Deserializer>> {
-    let mut options = KaldiOptions::default().paths(stream.path.clone()).cache(cache.clone());
-    (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
-    (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
-    options.renamed_keys = stream.renamed_keys;
-    options.text_as_f64 = stream.dtype == Dtype::F64;
-    options.vectors = match (stream.broadcast, stream.dim) {
-        (true, _) => Vectors::OneSample,
-        (false, Some(1)) => Vectors::OneValueAFrame,
-        (false, _) => Vectors::Refused,
-    };
-    Ok(Arc::new(KaldiDeserializer::open(name, &options)?))
-}
-
-pub(crate) fn alignment(
-    config: &Config,
-    name: &str,
-    stream: &StreamConfig,
-    cache: &IndexCache,
-) -> Result<Arc<dyn Deserializer>> {
-    let mut options = AlignmentOptions::default().paths(stream.path.clone()).cache(cache.clone());
-    (options.base, options.root) = (config.base.clone(), stream.root.clone().unwrap_or_default());
-    (options.replace_prefix, options.dim) = (stream.replace_prefix.clone(), stream.dim);
-    (options.map, options.renamed_keys) = (stream.map.clone(), stream.renamed_keys);
-    Ok(Arc::new(AlignmentDeserializer::open(name, &options)?))
-}
 
 /// Tells Kaldi's statistics, binary or text, from the JSON of `framefeed stats`.
 pub(crate) fn holds_cmvn(path: &Path) -> Result<bool> {

@@ -1,21 +1,17 @@
-//! NumPy's archive: a zip file with one array for each key.
+//! Reads archives.
 
-mod npy;
-
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed::files::{self, AtomicFile};
-use framefeed::{
-    Bytes, Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result, StreamInfo,
-    chunk_on_demand,
+use framefeed_core::{
+    Alignment, Bytes, Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result,
+    StreamInfo, chunk_on_demand, files,
 };
+use zip::ZipArchive;
 use zip::result::ZipError;
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-const EXTENSION: &str = ".npy";
+use crate::{EXTENSION, array};
 
 type Zip = ZipArchive<Cursor<Bytes>>;
 
@@ -23,7 +19,8 @@ fn unreadable(error: ZipError) -> Error {
     Error::malformed(format!("expected a whole npz archive: {error}"))
 }
 
-pub(crate) struct NpzDeserializer {
+/// One dense stream from `.npz` archives. An array's name is its key.
+pub struct NpyDeserializer {
     stream: StreamInfo,
     archives: Vec<(PathBuf, Zip)>,
     index: Index,
@@ -31,9 +28,9 @@ pub(crate) struct NpzDeserializer {
     members: Vec<(usize, usize)>,
 }
 
-impl NpzDeserializer {
+impl NpyDeserializer {
     /// Reads the arrays' headers. The first matrix sets the dimension.
-    pub(crate) fn open(name: &str, paths: Vec<PathBuf>) -> Result<Self> {
+    pub fn open(name: &str, paths: Vec<PathBuf>) -> Result<Self> {
         let (mut index, mut members, mut archives, mut dim) = (Index::new(1), Vec::new(), Vec::new(), None);
         for path in paths {
             let in_file = |error: ZipError| unreadable(error).in_file(&path);
@@ -53,7 +50,7 @@ impl NpzDeserializer {
                     continue;
                 }
                 members.push((archives.len(), number));
-                match npy::Header::read(&mut member).and_then(|header| rows(&header, &mut dim)) {
+                match array::Header::read(&mut member).and_then(|header| rows(&header, &mut dim)) {
                     Ok(rows) => index.push(&key, &[rows]),
                     Err(fault) => index.push_fault(&key, fault.in_file(&path)),
                 }
@@ -62,25 +59,34 @@ impl NpzDeserializer {
         }
         index.cut_chunks();
         let dim = dim.ok_or_else(|| {
-            let empty = || Error::new(ErrorKind::Empty, "the archive has no arrays").in_file(&archives[0].0);
+            let empty = || {
+                Error::new(ErrorKind::Empty, "the archive has no arrays")
+                    .at(archives.first().map(|(path, _)| Location::new(path, Place::File)))
+            };
             index.fault(0).cloned().unwrap_or_else(empty)
         })?;
-        Ok(Self { stream: StreamInfo::dense(name, [dim]), archives, index, members })
+        Ok(Self {
+            stream: StreamInfo::dense(name, [dim]).alignment(Alignment::Frames),
+            archives,
+            index,
+            members,
+        })
     }
 
-    pub(crate) fn read(&self, sequence: usize) -> Result<DenseSamples> {
+    /// The matrix of a sequence of the [index](Deserializer::index).
+    pub fn read(&self, sequence: usize) -> Result<DenseSamples> {
         let (archive, number) = self.members[sequence];
         let (path, zip) = &self.archives[archive];
         let mut zip = zip.clone();
         let read = zip
             .by_index(number)
             .map_err(unreadable)
-            .and_then(|mut member| npy::Header::read(&mut member)?.values(&mut member));
+            .and_then(|mut member| array::Header::read(&mut member)?.values(&mut member));
         read.map_err(|error| error.in_file(path).for_key(self.index.key(sequence)))
     }
 }
 
-fn rows(header: &npy::Header, dim: &mut Option<usize>) -> Result<u32> {
+fn rows(header: &array::Header, dim: &mut Option<usize>) -> Result<u32> {
     let (found, dim) = (header.columns, *dim.get_or_insert(header.columns));
     if found != dim {
         let message = format!("a frame has {found} values, expected {dim} as in the first array");
@@ -89,7 +95,7 @@ fn rows(header: &npy::Header, dim: &mut Option<usize>) -> Result<u32> {
     Ok(header.rows)
 }
 
-impl Deserializer for NpzDeserializer {
+impl Deserializer for NpyDeserializer {
     fn streams(&self) -> Vec<StreamInfo> {
         vec![self.stream.clone()]
     }
@@ -112,36 +118,5 @@ impl Deserializer for NpzDeserializer {
 
     fn input_files(&self) -> Vec<PathBuf> {
         self.archives.iter().map(|(path, _)| path.clone()).collect()
-    }
-}
-
-/// Writes as `numpy.savez` does: without compression, and ready for any size.
-pub(crate) struct NpzWriter(ZipWriter<AtomicFile>);
-
-impl NpzWriter {
-    pub(crate) fn create(path: PathBuf) -> Result<Self> {
-        Ok(Self(ZipWriter::new(AtomicFile::create(path)?)))
-    }
-
-    pub(crate) fn append(&mut self, key: &[u8], samples: &DenseSamples) -> Result<()> {
-        // With `..` in a member's name, a careless unzip would write outside its folder.
-        let fits = |key: &&str| {
-            key.len() + EXTENSION.len() <= u16::MAX.into()
-                && !key.contains('\0')
-                && !key.split(['/', '\\']).any(|component| component == "..")
-        };
-        let key = str::from_utf8(key).ok().filter(fits).ok_or_else(|| {
-            Error::malformed(
-                "a key of an npz archive must be UTF-8, under 64 KiB, and have no `..` for a folder",
-            )
-        })?;
-        let options =
-            SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-        self.0.start_file(format!("{key}{EXTENSION}"), options).map_err(std::io::Error::from)?;
-        Ok(self.0.write_all(&npy::to_bytes(samples))?)
-    }
-
-    pub(crate) fn finish(self) -> Result<()> {
-        self.0.finish().map_err(std::io::Error::from)?.commit()
     }
 }

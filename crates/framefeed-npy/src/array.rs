@@ -2,17 +2,17 @@
 
 use std::io::Read;
 
-use framefeed::bstr::ByteSlice;
-use framefeed::half::f16;
-use framefeed::{ByteOrder, DenseSamples, Dtype, Error, ErrorKind, Result, limits, quoted};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::half::f16;
+use framefeed_core::{ByteOrder, DenseSamples, Dtype, Error, ErrorKind, Result, limits, quoted};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy pads a header so that the values start at a multiple of this.
 const ALIGNMENT: usize = 64;
 
-pub(super) struct Header {
-    pub(super) rows: u32,
-    pub(super) columns: usize,
+pub(crate) struct Header {
+    pub(crate) rows: u32,
+    pub(crate) columns: usize,
     value_size: usize,
     order: ByteOrder,
     by_column: bool,
@@ -20,7 +20,7 @@ pub(super) struct Header {
 
 impl Header {
     /// Reads up to the first value.
-    pub(super) fn read(array: &mut impl Read) -> Result<Self> {
+    pub(crate) fn read(array: &mut impl Read) -> Result<Self> {
         let start = take(array, MAGIC.len() as u64 + 2)?;
         let length_size = match start.strip_prefix(MAGIC) {
             Some([1, _]) => 2,
@@ -60,7 +60,7 @@ impl Header {
     }
 
     /// Reads the values, which must be all that is left of `array`.
-    pub(super) fn values(&self, array: &mut impl Read) -> Result<DenseSamples> {
+    pub(crate) fn values(&self, array: &mut impl Read) -> Result<DenseSamples> {
         let &Self { columns, value_size, order, .. } = self;
         let rows = self.rows as usize;
         let mut bytes = take(array, u64::from(self.rows) * (columns * value_size) as u64)?;
@@ -95,7 +95,7 @@ fn take(array: &mut impl Read, len: u64) -> Result<Vec<u8>> {
 }
 
 /// A whole `.npy` file.
-pub(super) fn to_bytes(samples: &DenseSamples) -> Vec<u8> {
+pub(crate) fn to_bytes(samples: &DenseSamples) -> Vec<u8> {
     let (size, rows, columns) =
         (if samples.precision() == Dtype::F64 { 8 } else { 4 }, samples.len(), samples.dim());
     let fields = format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");

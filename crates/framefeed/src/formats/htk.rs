@@ -1,0 +1,36 @@
+//! HTK's features and scripts.
+
+use framefeed_core::{Result, files};
+use framefeed_htk::{Header, HtkDeserializer, HtkOptions, ScriptLine, is_hcopy_line};
+
+use super::probe::{Evidence, Verdict, is_path};
+use super::{FileKind, Opened, Probe, Request};
+
+pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
+    // The files have no signature, so a frame count can look like any other format's.
+    match Header::parse(probe.start(), probe.size) {
+        Ok(header) if header.file_size() == probe.size => return Some((Evidence::Proof, FileKind::Single)),
+        Ok(_) if probe.text().is_none() && files::recognize(probe.start()).is_none() => {
+            return Some((Evidence::Guess, FileKind::Single));
+        }
+        _ => {}
+    }
+    let line = probe.line()?;
+    let is_script_line = ScriptLine::parse(line).is_ok();
+    Some(match (&probe.words()[..], &*probe.extension) {
+        ([name, ..], _) if name.contains(&b'=') && is_script_line => (Evidence::Form, FileKind::Script),
+        ([_, b"=", ..], "scp") => (Evidence::Form, FileKind::Script),
+        _ if is_hcopy_line(line) => (Evidence::Form, FileKind::ConversionScript),
+        (_, "scp") => (Evidence::NameAlone, FileKind::Script),
+        ([word], _) if is_path(word) && is_script_line => (Evidence::Guess, FileKind::Script),
+        _ => return None,
+    })
+}
+
+pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
+    let stream = request.stream();
+    let mut options = HtkOptions::default().paths(stream.path.clone()).cache(request.cache());
+    (options.base, options.root, options.replace_prefix) = request.path_rules();
+    options.dim = stream.dim;
+    HtkDeserializer::open(request.name(), &options).map(Opened::new)
+}

@@ -1,0 +1,60 @@
+//! HTK's labels, as text and in CNTK's binary form.
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{ErrorKind, Result};
+use framefeed_mlf::{BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, MlfOptions, parse_labels};
+
+use super::probe::{Evidence, Verdict, is_number, is_path};
+use super::{FileKind, Opened, Probe, Request};
+
+pub(super) fn recognize_text(probe: &Probe) -> Option<Verdict> {
+    let (text, line) = (probe.text()?, probe.line().unwrap_or_default());
+    let is_esps = || {
+        parse_labels(&text[..text.len().min(1024)]).is_err_and(|error| error.kind() == ErrorKind::WrongKind)
+    };
+    Some(match (&probe.words()[..], &*probe.extension) {
+        // The first key of a script or an archive may look like anything.
+        (_, "scp") => return None,
+        (_, extension) if line.starts_with(b"#!MLF!#") && extension != "ark" => {
+            (Evidence::Signature, FileKind::Archive)
+        }
+        (_, "mlf") => (Evidence::Name, FileKind::Archive),
+        (_, "lab" | "rec") => (Evidence::Name, FileKind::Single),
+        // The header of an ESPS file, which the parser names.
+        ([b"#"] | [b"separator" | b"signal" | b"nfields", _], _) if is_esps() => {
+            (Evidence::Name, FileKind::Single)
+        }
+        ([start, end, name, ..], _) if is_number(start) && is_number(end) && !is_number(name) => {
+            (Evidence::Form, FileKind::Single)
+        }
+        ([name], _) if !is_number(name) && !is_path(name) && name.find_byteset(",=").is_none() => {
+            (Evidence::Guess, FileKind::StateList)
+        }
+        _ => return None,
+    })
+}
+
+pub(super) fn recognize_binary(probe: &Probe) -> Option<Verdict> {
+    matches!(probe.start(), [b'M', b'L', b'F', version, 0, ..] if *version != b' ')
+        .then_some((Evidence::Signature, FileKind::Archive))
+}
+
+pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
+    let stream = request.stream();
+    let mut options = MlfOptions::new("").paths(stream.path.clone()).cache(request.cache());
+    (options.base, options.root, options.replace_prefix) = request.path_rules();
+    (options.dim, options.states, options.fill) = (stream.dim, stream.states.clone(), stream.fill.clone());
+    options.frame_period = stream.frame_period.unwrap_or(options.frame_period);
+    options.frame_rate = request.frame_rate.or(request.any_rate.filter(|_| stream.frame_period.is_none()));
+    options.time_unit = stream.time_unit.unwrap_or_default();
+    options.phone_boundaries = stream.phone_boundaries;
+    (options.ignore_times, options.reserve_blank) = (stream.ignore_times, stream.reserve_blank);
+    MlfDeserializer::open(request.name(), &options).map(Opened::new)
+}
+
+pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
+    let stream = request.stream();
+    let mut options = BinaryMlfOptions::default().paths(stream.path.clone()).cache(request.cache());
+    (options.base, options.dim) = (request.config.base.clone(), stream.dim);
+    BinaryMlfDeserializer::open(request.name(), &options).map(Opened::new)
+}

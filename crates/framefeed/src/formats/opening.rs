@@ -1,0 +1,76 @@
+//! What a format is given to open its streams, and what it gives back.
+#![allow(dead_code, reason = "a build may leave out the formats that use a part")]
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_core::files::IndexCache;
+use framefeed_core::{Deserializer, Rate};
+use framefeed_pipeline::SequenceStep;
+
+use crate::{Config, StreamConfig};
+
+/// The streams that one deserializer is to serve. Only a format with fields gets more than one.
+pub(crate) struct Request<'a> {
+    pub(super) config: &'a Config,
+    numbers: &'a [usize],
+    /// Of the first other stream that has frames in time.
+    pub(crate) frame_rate: Option<Rate>,
+    /// Of the first other stream that runs in time at all, such as a waveform.
+    pub(crate) any_rate: Option<Rate>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(config: &'a Config, numbers: &'a [usize]) -> Self {
+        Self { config, numbers, frame_rate: None, any_rate: None }
+    }
+
+    pub(super) fn streams(&self) -> impl Iterator<Item = (&'a str, &'a StreamConfig)> {
+        let streams = self.numbers.iter().filter_map(|&number| self.config.streams.get_index(number));
+        streams.map(|(name, stream)| (name.as_str(), stream))
+    }
+
+    /// The first stream's name.
+    pub(super) fn name(&self) -> &'a str {
+        self.streams().next().expect("a stream").0
+    }
+
+    /// The first stream's table.
+    pub(super) fn stream(&self) -> &'a StreamConfig {
+        &self.config.streams[self.numbers[0]]
+    }
+
+    pub(super) fn cache(&self) -> IndexCache {
+        let folder = self.config.index_cache.as_ref();
+        folder.map(|folder| IndexCache::new(self.config.base.join(folder))).unwrap_or_default()
+    }
+
+    /// The base, the root and the prefixes, which every format with scripts takes.
+    pub(super) fn path_rules(&self) -> (PathBuf, PathBuf, Option<(String, String)>) {
+        let stream = self.stream();
+        (self.config.base.clone(), stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone())
+    }
+}
+
+/// The open files of a stream.
+#[non_exhaustive]
+pub struct Opened {
+    /// What reads them. It also lists them, as its [`input_files`](Deserializer::input_files).
+    pub deserializer: Arc<dyn Deserializer>,
+    /// What the stream's table asks to be computed from each sequence.
+    pub steps: Vec<Arc<dyn SequenceStep>>,
+    concrete: Arc<dyn Any + Send + Sync>,
+}
+
+impl Opened {
+    pub(super) fn new(deserializer: impl Deserializer + 'static) -> Self {
+        let concrete = Arc::new(deserializer);
+        Self { deserializer: concrete.clone(), steps: Vec::new(), concrete }
+    }
+
+    /// The deserializer as its own type, for what only its format knows.
+    pub fn as_format<D: Deserializer + 'static>(&self) -> Option<&D> {
+        self.concrete.downcast_ref()
+    }
+}

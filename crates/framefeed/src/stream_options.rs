@@ -1,0 +1,79 @@
+//! Maps the keys that every format takes to the pipeline's options.
+
+use std::path::PathBuf;
+
+use framefeed_core::{Rate, Result};
+use framefeed_pipeline::{Deltas, Normalize, Statistics, StreamOptions};
+
+use crate::{Config, NormalizeConfig, Per, StreamConfig};
+
+impl Config {
+    /// What `stream` says of transforms, filters and types, for a stream of a source of your own.
+    /// Its `format` and `path` are not used.
+    pub fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
+        stream_options(self, name, stream)
+    }
+
+    /// The files that the streams' `normalize` tables read. The corpus tells all the
+    /// [others](framefeed_pipeline::Corpus::input_files).
+    pub fn normalization_files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for stream in self.streams.values() {
+            let Some(NormalizeConfig { stats, utt2spk, .. }) = &stream.normalize else { continue };
+            files.extend([stats, utt2spk].into_iter().flatten().map(|path| self.base.join(path)));
+            #[cfg(feature = "kaldi")]
+            if let (Some(stats), Some(utt2spk)) = (stats, utt2spk)
+                && let Ok(speakers) = crate::cmvn::speakers(self, stream, stats, utt2spk)
+            {
+                files.extend(speakers.paths().map(PathBuf::from));
+            }
+        }
+        files
+    }
+}
+
+/// The part of a stream's config that does not depend on its format.
+fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
+    let mut options =
+        StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
+    (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
+    (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
+    options.normalize =
+        stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
+    options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {
+        deltas
+            .window(stream.delta_window.unwrap_or(deltas.window))
+            .formula(stream.delta_formula.unwrap_or_default())
+    });
+    options.masks = stream.masks;
+    options.rate = stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
+    Ok(options)
+}
+
+#[cfg_attr(not(feature = "kaldi"), allow(unused_variables))]
+fn normalize(
+    config: &Config,
+    name: &str,
+    stream: &StreamConfig,
+    table: &NormalizeConfig,
+) -> Result<Normalize> {
+    let Some(stats) = table.stats.as_ref().filter(|_| table.per != Per::Utterance) else {
+        return Ok(Normalize::Utterance { variance: table.variance });
+    };
+    if let Some(utt2spk) = &table.utt2spk {
+        #[cfg(feature = "kaldi")]
+        return crate::cmvn::per_speaker(config, stream, stats, utt2spk, table.variance);
+        #[cfg(not(feature = "kaldi"))]
+        return Err(framefeed_core::Error::config(format!(
+            "stream `{name}`: this build leaves out Kaldi's statistics"
+        )));
+    }
+    let path = config.base.join(stats);
+    #[cfg(feature = "kaldi")]
+    if crate::cmvn::holds_cmvn(&path)? {
+        return crate::cmvn::global(&path, table);
+    }
+    let normalizer =
+        Statistics::load(&path)?.normalizer(table.stream.as_deref().unwrap_or(name), table.variance);
+    normalizer.map(Normalize::Global).map_err(|error| error.in_file(path))
+}
