@@ -36,6 +36,7 @@ pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use corpus::{Corpus, CorpusOptions, Verify};
 pub use load::loaded::LoadedChunk;
 pub use reader::Reader;
+pub use reader::epochs::Epochs;
 pub use reader::options::{Prefetch, ReaderOptions};
 pub use statistics::{Statistics, StreamStatistics};
 pub use step::{SequenceContext, SequenceStep};

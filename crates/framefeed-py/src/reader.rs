@@ -53,7 +53,7 @@ impl Reader {
         let run = in_background(py, move || {
             Run::new(
                 corpus,
-                Builder::from(config).rank(natural("the rank", rank)?, natural("the world size", world)?),
+                &Builder::from(config).rank(natural("the rank", rank)?, natural("the world size", world)?),
             )
         })?;
         Ok(Self { run: Local::new(Arc::new(Mutex::new(Some(run)))), options: shown.to_string(), device })
@@ -113,7 +113,7 @@ impl Reader {
             "sweep" => framefeed::Reader::seek_sweep,
             _ => framefeed::Reader::seek_sample,
         };
-        self.work(py, move |run| run.seek(|probe| seek(probe, natural(&format!("the {unit}"), place)?)))
+        self.work(py, move |run| run.seek(&|probe| seek(probe, natural(&format!("the {unit}"), place)?)))
     }
 
     fn set_batch_size(&self, py: Python<'_>, size: i64) -> PyResult<()> {
@@ -125,7 +125,7 @@ impl Reader {
     }
 
     fn batches_left(&self, py: Python<'_>) -> PyResult<u64> {
-        self.work(py, |run| run.batches_after(&run.state()))
+        self.work(py, |run| run.batches_left())
     }
 
     fn restore(&self, py: Python<'_>, state: String) -> PyResult<()> {

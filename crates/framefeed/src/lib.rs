@@ -73,8 +73,8 @@ pub use framefeed_mlf as mlf;
 #[cfg(feature = "npy")]
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
-    Corpus, CorpusOptions, DeltaFormula, Deltas, FrameContext, InMemory, KeyMatch, LoadedChunk, Masks,
-    Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext,
+    Corpus, CorpusOptions, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, KeyMatch, LoadedChunk,
+    Masks, Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext,
     SequenceStep, Source, Statistics, StreamOptions, StreamStatistics, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;

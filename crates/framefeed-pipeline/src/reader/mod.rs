@@ -1,6 +1,7 @@
 //! Runs the plan and the fill on worker threads, and delivers their minibatches in order.
 
 mod back_end;
+pub(crate) mod epochs;
 pub(crate) mod options;
 mod prefetch;
 
