@@ -93,6 +93,11 @@ impl Batch {
     }
 
     #[getter]
+    fn seconds(&self) -> Option<f64> {
+        self.head.seconds()
+    }
+
+    #[getter]
     fn total_samples(&self) -> Option<u64> {
         self.head.step().total_samples
     }

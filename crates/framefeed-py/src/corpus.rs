@@ -100,7 +100,11 @@ impl Corpus {
         let report = self.corpus.report();
         let list =
             |errors: &[Error]| errors.iter().map(|error| exception(py, error)).collect::<PyResult<_>>();
-        Ok((list(&report.skipped)?, list(&report.warnings)?, report.filtered))
+        Ok((
+            list(&[&report.skipped[..], &self.corpus.skipped_while_reading()].concat())?,
+            list(&report.warnings)?,
+            report.filtered,
+        ))
     }
 
     fn fingerprint(&self, py: Python<'_>) -> String {

@@ -47,8 +47,9 @@ impl Reader {
         let mut settings = Settings::of_reader(&corpus.config).raise(py)?;
         changes.iter().try_for_each(|changes| settings.change(changes)).raise(py)?;
         let config = settings.parse(Path::new(""), &[]).raise(py)?;
-        let shown =
+        let mut shown =
             serde_json::json!({ "order": config.order, "batch": config.batch, "prefetch": config.prefetch });
+        shown["batch"]["size"] = config.batch.clone().at_rate(corpus.corpus.rate()).raise(py)?.size.into();
         let (device, corpus) = (config.device.to_string(), Arc::clone(&corpus.corpus));
         let run = in_background(py, move || {
             Run::new(

@@ -9,8 +9,6 @@ use toml::{Table, Value};
 
 use crate::errors::{WrapException, class_of};
 
-/// The keys of `order` that each give the length of the run. Setting one replaces the others.
-const RUN_LENGTHS: [&str; 3] = ["sweeps", "max_samples", "endless"];
 /// Deeper than any key of a config, so that a dict that holds itself is an error.
 const MAX_DEPTH: usize = 8;
 
@@ -58,7 +56,11 @@ impl Settings {
             .into_iter()
             .chain(budget)
             .map(|(name, table)| Ok((name.to_owned(), table.map_err(Error::external)?)));
-        Ok(Self { table: table.collect::<Result<_>>()?, file: None, absent: Vec::new() })
+        let mut table: Table = table.collect::<Result<_>>()?;
+        if let (Some(_), Some(Value::Table(batch))) = (config.batch.seconds, table.get_mut("batch")) {
+            batch.remove("size");
+        }
+        Ok(Self { table, file: None, absent: Vec::new() })
     }
 
     /// Merges in a dict, table by table. `None` removes a key.
@@ -121,11 +123,10 @@ fn merge(
 ) -> Result<()> {
     let items: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)> =
         changes.items().and_then(|items| items.extract()).wrap_exception(changes.py())?;
-    let sets_length = |(key, value): &(Bound<'_, PyAny>, Bound<'_, PyAny>)| {
-        RUN_LENGTHS.iter().any(|length| key.eq(length).unwrap_or(false)) && value.is_truthy().unwrap_or(false)
-    };
-    if path == ["order"] && items.iter().any(sets_length) {
-        table.retain(|key, _| !RUN_LENGTHS.contains(&key));
+    for (key, value) in &items {
+        if let ([name], Ok(key), Ok(true)) = (path, key.extract::<String>(), value.is_truthy()) {
+            table.retain(|other, _| !Config::replaced_by(name, &key).contains(&other));
+        }
     }
     for (key, value) in items {
         let key: String =

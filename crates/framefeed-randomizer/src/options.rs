@@ -1,7 +1,8 @@
 use std::ops::Range;
+use std::time::Duration;
 
 use derive_setters::Setters;
-use framefeed_core::{Error, LayoutKind, Result, limits};
+use framefeed_core::{Error, LayoutKind, Rate, Result, limits};
 use serde::{Deserialize, Serialize};
 
 const MAX_WORLD: u64 = 1 << 20;
@@ -123,6 +124,9 @@ pub struct Batching {
     pub mode: Mode,
     /// Samples for each rank, or for all together under [`Split::Slices`]. Default: 16384.
     pub size: usize,
+    /// The size as a time of speech. If it is set, it counts in place of `size`.
+    #[serde(with = "in_seconds", skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<Duration>,
     /// How the sequences are arranged in the arrays. It does not change the order.
     pub layout: LayoutKind,
     /// Whether to group sequences of similar length. `size` then counts the padding too.
@@ -144,6 +148,7 @@ impl Default for Batching {
         Self {
             mode: Mode::default(),
             size: 16384,
+            seconds: None,
             layout: LayoutKind::default(),
             bucket: false,
             bucket_group: 8,
@@ -184,6 +189,18 @@ impl Batching {
             return Err(Error::config("batch.bucket needs batch.mode = \"sequences\""));
         }
         check_range("batch.slots × batch.truncation", Some(self.samples()), limits::MAX_BATCH as u64)
+    }
+
+    /// These options with `seconds`, if it is set, turned into a `size` at the rate of the samples.
+    pub fn at_rate(self, rate: Option<Rate>) -> Result<Self> {
+        let Some(seconds) = self.seconds else { return Ok(self) };
+        let rate = rate.ok_or_else(|| {
+            Error::config("batch.seconds needs a stream that knows its rate")
+                .note("give the stream a `frame_period`, or set batch.size")
+        })?;
+        let size = rate.samples(seconds.as_secs_f64());
+        check_range(&format!("batch.seconds in samples at {rate}"), Some(size), limits::MAX_BATCH as u64)?;
+        Ok(Self { size: size as usize, seconds: None, ..self })
     }
 
     /// The samples that a minibatch has room for.
@@ -255,6 +272,30 @@ impl Rank {
 impl Default for Rank {
     fn default() -> Self {
         Self::ONLY
+    }
+}
+
+/// A time as a config writes it: a number of seconds.
+mod in_seconds {
+    use serde::de::Error;
+    use serde::{Deserializer, Serializer};
+
+    use super::{Deserialize, Duration, Serialize};
+
+    pub(super) fn serialize<S: Serializer>(
+        time: &Option<Duration>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        time.map(|time| time.as_secs_f64()).serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Duration>, D::Error> {
+        let seconds = f64::deserialize(deserializer)?;
+        let time = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
+        time.map(Some)
+            .ok_or_else(|| D::Error::custom(format!("expected a number of seconds above 0, found {seconds}")))
     }
 }
 

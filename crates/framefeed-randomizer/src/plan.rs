@@ -29,6 +29,8 @@ impl<C: Catalog> Plan<C> {
     pub fn new(catalog: C, order: Order, batching: Batching, rank: Rank) -> Result<Self> {
         order.validate()?;
         batching.validate()?;
+        // Lengths alone have no rate.
+        let batching = batching.at_rate(None)?;
         if batching.bucket && order.split == Split::Sequences {
             return Err(Error::config("batch.bucket cannot be used with order.split = \"sequences\""));
         }

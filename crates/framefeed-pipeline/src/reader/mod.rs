@@ -1,6 +1,7 @@
 //! Runs the plan and the fill on worker threads, and delivers their minibatches in order.
 
 mod back_end;
+mod cores;
 pub(crate) mod epochs;
 pub(crate) mod options;
 mod prefetch;
@@ -13,7 +14,7 @@ use framefeed_core::{Minibatch, Result, StreamInfo};
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};
-use self::options::{check_array_sizes, check_lists};
+use self::options::{check_array_sizes, check_lists, check_window_budget};
 use self::prefetch::Prefetcher;
 use crate::corpus::late_skips::LeftOut;
 use crate::fill::{Filler, Scratch};
@@ -77,10 +78,11 @@ impl<B: Send + 'static> Reader<B> {
 
     fn open(
         corpus: Arc<Corpus>,
-        options: ReaderOptions,
+        mut options: ReaderOptions,
         back_end: impl FnOnce(&Corpus, &ReaderOptions) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
         options.prefetch.validate()?;
+        options.batch = options.batch.at_rate(corpus.rate())?;
         let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
@@ -88,6 +90,7 @@ impl<B: Send + 'static> Reader<B> {
         let store = Store::new(corpus.clone(), options.batch.mode, options.order.seed);
         let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
         check_array_sizes(&corpus, &options)?;
+        check_window_budget(&corpus, &options)?;
         let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options)?);
         Ok(Self {
             corpus,
@@ -106,7 +109,7 @@ impl<B: Send + 'static> Reader<B> {
         &self.corpus
     }
 
-    /// The options that the reader was made with.
+    /// The options that the reader was made with, `batch.seconds` turned into a size.
     pub fn options(&self) -> &ReaderOptions {
         &self.options
     }
@@ -239,7 +242,7 @@ impl<B: Send + 'static> Reader<B> {
         let ReaderOptions { order, batch, prefetch, rank, .. } = &self.options;
         let batch_bytes =
             Filler::sample_bytes(&self.corpus).saturating_mul(self.position.batch_size() as u64);
-        let (threads, depth) = prefetch.resolve(batch_bytes);
+        let (threads, depth) = prefetch.resolve(batch_bytes, self.corpus.computes(), *rank);
         check_lists(&self.corpus, &self.options, self.position.batch_size() as u64, depth)?;
         let fill = self.back_end.start(&self.corpus, &self.options, threads, depth)?;
 

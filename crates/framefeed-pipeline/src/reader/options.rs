@@ -7,10 +7,13 @@ use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
 use framefeed_randomizer::{Batching, Mode, Order, Rank, Split};
 use serde::{Deserialize, Serialize};
 
+use super::cores;
 use crate::Corpus;
 
 const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
+/// Two windows of 128 chunks with 80 values a frame fit in it.
+const WINDOW_BUDGET_MB: u64 = 8192;
 
 /// How far a reader works ahead: the config's `[prefetch]`. It never changes what is delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Setters)]
@@ -18,11 +21,16 @@ const MAX_DEPTH: usize = 4096;
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct Prefetch {
-    /// The threads that fill batches. Default: the cores, up to 8.
+    /// The threads that fill batches. Default: this rank's share of the node's cores, up to 8, or up
+    /// to 32 if audio is decoded.
     pub threads: Option<usize>,
     /// The batches that are ready or being filled, which bounds the buffers. Default: as many as
-    /// fit in 16 MiB, from 4 to 32.
+    /// fit in 16 MiB, from 4 to 32; with audio at least two more than the threads.
     pub depth: Option<usize>,
+    /// The MiB that frames and bptt mode may take to hold decoded or computed samples, for the current
+    /// window and the next. Default: 8,192.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window_budget_mb: Option<u64>,
 }
 
 impl Prefetch {
@@ -40,11 +48,14 @@ impl Prefetch {
     }
 
     /// The threads and the depth.
-    pub(crate) fn resolve(&self, batch_bytes: u64) -> (usize, usize) {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    pub(crate) fn resolve(&self, batch_bytes: u64, computes: bool, rank: Rank) -> (usize, usize) {
+        // A few threads that only copy use up the memory's bandwidth.
+        let threads =
+            self.threads.unwrap_or_else(|| cores::share_of(rank).min(if computes { 32 } else { 8 }));
         // Small batches need a longer queue, to ride out the waking of threads.
         let fitting = ((16 << 20) / batch_bytes.max(1)).clamp(4, 32) as usize;
-        (self.threads.unwrap_or_else(cores), self.depth.unwrap_or(fitting))
+        // A thread computes a whole batch, so each needs one, and some must be able to wait.
+        (threads, self.depth.unwrap_or(if computes { fitting.max(threads + 2) } else { fitting }))
     }
 }
 
@@ -81,6 +92,35 @@ pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Res
         let bytes = samples * (stream.dim() * stream.dtype.size()) as u64;
         limits::check(&what, bytes, limits::MAX_BUFFER).map_err(|error| error.with_kind(ErrorKind::Config))
     })
+}
+
+/// Refuses windows whose computed samples would not fit in the budget. A smaller window is another order,
+/// so it is for the user to choose.
+pub(crate) fn check_window_budget(corpus: &Corpus, options: &ReaderOptions) -> Result<()> {
+    let ReaderOptions { order, batch, prefetch, .. } = options;
+    let computed = corpus.streams.iter().filter(|stream| stream.is_computed && !stream.options.broadcast);
+    let sample_bytes: u64 = computed.map(|stream| (stream.stored.dim() * size_of::<f32>()) as u64).sum();
+    let Some(lengths) = corpus.lengths().filter(|_| batch.mode != Mode::Sequences && sample_bytes > 0) else {
+        return Ok(());
+    };
+    let bytes_of_two = |window: u64| {
+        let samples = window.saturating_mul(lengths.largest_chunk()).min(lengths.num_samples());
+        samples.saturating_mul(2 * sample_bytes)
+    };
+    let needed = bytes_of_two(if order.shuffle { order.window as u64 } else { 1 });
+    let budget = prefetch.window_budget_mb.unwrap_or(WINDOW_BUDGET_MB);
+    if needed > budget.saturating_mul(1 << 20) {
+        let (needed, fitting) = (needed.div_ceil(1 << 20), (budget << 20) / bytes_of_two(1).max(1));
+        let error = Error::config(format!(
+            "in frames and bptt mode two windows of computed samples are held, which take up to {needed} MiB, \
+             but prefetch.window_budget_mb is {budget}"
+        ));
+        return Err(match fitting {
+            0 => error.note("raise it"),
+            _ => error.note(format_args!("raise it, or set order.window to {fitting} or less")),
+        });
+    }
+    limits::check_memory("holding two windows of computed samples", needed)
 }
 
 /// Refuses a batch `size` whose lists of sequences would not fit in memory, with `batches` under way.

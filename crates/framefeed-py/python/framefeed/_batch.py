@@ -177,6 +177,11 @@ class Batch:
         return self._handle.num_samples
 
     @property
+    def seconds(self) -> float | None:
+        """The seconds of speech in this batch, padding aside. `None` if no stream has a rate."""
+        return self._handle.seconds
+
+    @property
     def total_samples(self) -> int | None:
         """The step's samples over all ranks, for weighting a loss. `None` when ranks read their own chunks."""
         return self._handle.total_samples

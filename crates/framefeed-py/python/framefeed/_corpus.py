@@ -20,7 +20,7 @@ from ._transform import Transform
 
 
 class Report(NamedTuple):
-    """What opening a corpus found. Every rank finds the same."""
+    """What opening a corpus found, which is the same on every rank, and the audio that has since failed to decode."""
 
     skipped: list[Error]
     """For each sequence that cannot be used, its key, its file and the cause."""

@@ -248,7 +248,7 @@ class Reader:
 
     @property
     def report(self) -> Report:
-        """What was skipped when the corpus was opened, and why."""
+        """What has been skipped, and why."""
         return self.corpus.report
 
     @property

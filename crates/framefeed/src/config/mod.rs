@@ -68,16 +68,12 @@ impl Config {
 
     fn from_table(mut table: toml::Table, base: PathBuf, settings: &[impl AsRef<str>]) -> Result<Self> {
         settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
-        let streams = table.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
-        let mut lacking =
-            streams.filter(|(_, stream)| stream.get("format").is_some() && stream.get("path").is_none());
-        let without_path =
-            lacking.next().map(|(name, _)| Error::config(format!("`streams.{name}`: missing key `path`")));
+        let misfit = check_combinations(&table);
         let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
             let (key, message) = (error.path().to_string(), error.inner().message());
             Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
         })?;
-        without_path.map_or_else(|| config.validate(), Err)?;
+        misfit.and_then(|()| config.validate())?;
         Ok(Self { base, ..config })
     }
 
@@ -90,4 +86,17 @@ impl Config {
         self.batch.validate()?;
         self.prefetch.validate()
     }
+}
+
+/// Refuses what the parsed config no longer shows: which keys were written.
+fn check_combinations(config: &toml::Table) -> Result<()> {
+    let has = |table: &toml::Value, key: &str| table.get(key).is_some();
+    let mut streams = config.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
+    if let Some((name, _)) = streams.find(|(_, stream)| has(stream, "format") && !has(stream, "path")) {
+        return Err(Error::config(format!("`streams.{name}`: missing key `path`")));
+    }
+    if config.get("batch").is_some_and(|batch| has(batch, "size") && has(batch, "seconds")) {
+        return Err(Error::config("set only one of batch.size and batch.seconds"));
+    }
+    Ok(())
 }

@@ -3,8 +3,18 @@
 use framefeed_core::{Error, Result};
 use toml::{Table, Value};
 
-/// The keys of `[order]` that each give the length of the run. Setting one replaces the others.
-const RUN_LENGTHS: [&str; 3] = ["sweeps", "max_samples", "endless"];
+use crate::Config;
+
+/// Each table's keys that say the same in different ways.
+const RIVALS: [(&str, &[&str]); 2] =
+    [("order", &["sweeps", "max_samples", "endless"]), ("batch", &["size", "seconds"])];
+
+impl Config {
+    /// The keys of `table` that a setting of `key` replaces, such as `size` for `seconds` in `batch`.
+    pub fn replaced_by(table: &str, key: &str) -> &'static [&'static str] {
+        RIVALS.iter().find(|(own, keys)| *own == table && keys.contains(&key)).map_or(&[], |(_, keys)| keys)
+    }
+}
 
 pub(super) fn apply(config: &mut Table, setting: &str) -> Result<()> {
     let fault = |message: &str| Error::config(format!("the setting {setting:?} {message}"));
@@ -25,8 +35,8 @@ pub(super) fn apply(config: &mut Table, setting: &str) -> Result<()> {
         let inner = table.entry(key).or_insert_with(|| Table::new().into()).as_table_mut();
         table = inner.ok_or_else(|| fault(&format!("cannot be applied: `{key}` is no table")))?;
     }
-    if keys == ["order"] && RUN_LENGTHS.contains(&&*last) && value != Value::Boolean(false) {
-        table.retain(|key, _| !RUN_LENGTHS.contains(&key));
+    if let ([name], false) = (&keys[..], value == Value::Boolean(false)) {
+        table.retain(|key, _| !Config::replaced_by(name, &last).contains(&key));
     }
     table.insert(last, value);
     Ok(())

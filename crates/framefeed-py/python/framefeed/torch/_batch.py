@@ -110,6 +110,11 @@ class Batch:
         return iter(self.streams)
 
     @property
+    def seconds(self) -> float | None:
+        """The seconds of speech in this batch, padding aside. `None` if no stream has a rate."""
+        return self._source.seconds
+
+    @property
     def keys(self) -> list[str]:
         """The key of each sequence; a frame or a piece has its utterance's."""
         return self._source.keys
@@ -131,4 +136,4 @@ class Batch:
         return replace(self, streams={name: stream._map(change) for name, stream in self.streams.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_source": _snapshot(self._source, "keys", "origins")}
+        return vars(self) | {"_source": _snapshot(self._source, "keys", "origins", "seconds")}
