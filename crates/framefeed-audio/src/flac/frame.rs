@@ -1,0 +1,109 @@
+//! The header of a FLAC frame, and where a frame ends.
+
+use super::Stream;
+use super::crc::{crc8, crc16_step, is_intact};
+use crate::input::big_endian;
+
+pub(super) const LONGEST_HEADER: usize = 16;
+const RATES: [u32; 11] = [88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000];
+
+/// What a frame's subframes hold. The side is left minus right, and has one more bit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stereo {
+    Independent,
+    LeftSide,
+    SideRight,
+    MidSide,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    /// The position of its first sample.
+    pub first: u64,
+    pub len: usize,
+    pub stereo: Stereo,
+    pub header_bytes: usize,
+}
+
+impl Frame {
+    /// The frame that `bytes` starts with, if its header is sound and agrees with the stream's.
+    pub fn parse(bytes: &[u8], stream: &Stream) -> Option<Self> {
+        let &[0xFF, sync @ (0xF8 | 0xF9), sizes, layout, lead, ..] = bytes else { return None };
+        let mut at = 5;
+        let mut take = |len: usize| {
+            at += len;
+            bytes.get(at - len..at)
+        };
+        // The number is coded as UTF-8 codes a character.
+        let number = match lead.leading_ones() {
+            0 => u64::from(lead),
+            ones @ 2..=7 => take(ones as usize - 1)?
+                .iter()
+                .try_fold(u64::from(lead & 0x7F >> ones), |number, &byte| {
+                    (byte >> 6 == 2).then_some(number << 6 | u64::from(byte & 0x3F))
+                })?,
+            _ => return None,
+        };
+        let len = match usize::from(sizes >> 4) {
+            0 => return None,
+            1 => 192,
+            code @ 2..=5 => 144 << code,
+            code @ (6 | 7) => big_endian(take(code - 5)?) as usize + 1,
+            code => 1 << code,
+        };
+        let rate = match usize::from(sizes & 15) {
+            0 => stream.rate,
+            12 => big_endian(take(1)?) as u32 * 1000,
+            13 => big_endian(take(2)?) as u32,
+            14 => big_endian(take(2)?) as u32 * 10,
+            code => *RATES.get(code - 1)?,
+        };
+        let (channels, stereo) = match layout >> 4 {
+            code @ 0..8 => (usize::from(code) + 1, Stereo::Independent),
+            8 => (2, Stereo::LeftSide),
+            9 => (2, Stereo::SideRight),
+            10 => (2, Stereo::MidSide),
+            _ => return None,
+        };
+        let bits = [stream.bits, 8, 12, 0, 16, 20, 24, 32][usize::from(layout >> 1 & 7)];
+        take(1)?;
+        let agrees = (rate, channels, bits) == (stream.rate, stream.channels, stream.bits);
+        let first = if sync == 0xF9 { number } else { number * stream.longest_block as u64 };
+        (agrees && len <= stream.longest_block && layout & 1 == 0 && crc8(&bytes[..at]) == 0)
+            .then_some(Self { first, len, stereo, header_bytes: at })
+    }
+
+    /// Everything in `bytes` that looks like a frame, with its offset.
+    pub fn candidates(bytes: &[u8], stream: &Stream) -> impl DoubleEndedIterator<Item = (usize, Self)> {
+        memchr::memchr_iter(0xFF, bytes).filter_map(|at| Some((at, Self::parse(&bytes[at..], stream)?)))
+    }
+
+    /// The position after its last sample.
+    pub fn end(&self) -> u64 {
+        self.first + self.len as u64
+    }
+
+    /// The size of this frame, which `bytes` starts with, if it is intact and its successor follows.
+    pub fn size_up_to_next(&self, bytes: &[u8], stream: &Stream) -> Option<usize> {
+        Self::candidates(bytes, stream)
+            .find(|(at, next)| next.first == self.end() && is_intact(&bytes[..*at]))
+            .map(|(at, _)| at)
+    }
+
+    /// The size of the last frame, which tags may follow: as far as the checksum can be made to match.
+    ///
+    /// A match by chance inside a damaged frame cuts it short, and then it cannot be decoded.
+    pub fn size_as_last(&self, bytes: &[u8]) -> Option<usize> {
+        if is_intact(bytes) {
+            return Some(bytes.len());
+        }
+        let (mut crc, mut size) = (0, None);
+        for (at, &byte) in bytes.iter().enumerate() {
+            crc = crc16_step(crc, byte);
+            if crc == 0 && at > self.header_bytes {
+                size = Some(at + 1);
+            }
+        }
+        size
+    }
+}

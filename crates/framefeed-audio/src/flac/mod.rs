@@ -1,0 +1,143 @@
+//! FLAC: the stream's header, and the walk over its frames.
+
+mod crc;
+mod frame;
+mod seek;
+
+use frame::{Frame, LONGEST_HEADER};
+use framefeed_core::{Error, Result};
+use seek::{NEAR_FRAMES, Point};
+use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
+use symphonia::default::codecs::FlacDecoder;
+
+use crate::faults::{cut, false_length, malformed, wrong_checksum};
+use crate::info::{AudioInfo, Codec, Container, check_signal};
+use crate::input::{Window, big_endian};
+use crate::library::Decoder;
+use crate::output::Output;
+use crate::recording::Format;
+
+const STREAM_INFO_BYTES: usize = 34;
+
+pub(crate) struct Stream {
+    /// The offset of the first frame.
+    start: u64,
+    rate: u32,
+    channels: usize,
+    bits: u32,
+    /// The most samples in a frame.
+    longest_block: usize,
+    /// A bound on the bytes of a frame and the header of the next.
+    longest_frame: usize,
+}
+
+pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
+    let header = window.exactly(start + 4, 4 + STREAM_INFO_BYTES, "the FLAC header")?;
+    if big_endian(&header[..4]) & 0x7FFF_FFFF != STREAM_INFO_BYTES as u64 {
+        return Err(malformed(start + 4, "expected FLAC's STREAMINFO block"));
+    }
+    let (longest_block, declared_frame) = (big_endian(&header[6..8]) as usize, big_endian(&header[11..14]));
+    let fields = big_endian(&header[14..22]);
+    let (rate, channels) = ((fields >> 44) as u32, (fields >> 41 & 7) as usize + 1);
+    let (bits, declared_len) = ((fields >> 36 & 31) as u32 + 1, fields & ((1 << 36) - 1));
+    check_signal(rate.into(), channels as u64)?;
+    if longest_block == 0 || bits < 4 {
+        let message = format!("the FLAC header declares blocks of {longest_block} samples of {bits} bits");
+        return Err(malformed(start + 8, message));
+    }
+    // An encoder stores samples plainly when coding them would take more.
+    let plain_frame = channels * (longest_block * (bits as usize + 1) / 8 + 8);
+    let longest_frame = (plain_frame * 3 / 2).max(declared_frame as usize) + 4 * LONGEST_HEADER;
+    let start = skip_metadata(window, start + 4)?;
+    let stream = Stream { start, rate, channels, bits, longest_block, longest_frame };
+    let len = if declared_len == 0 { seek::measure(window, &stream)? } else { declared_len };
+    Ok((
+        AudioInfo { container: Container::Flac, codec: Codec::Flac(bits as u8), rate, channels, len },
+        stream,
+    ))
+}
+
+fn skip_metadata(window: &mut Window, mut offset: u64) -> Result<u64> {
+    loop {
+        let header = window.exactly(offset, 4, "the FLAC metadata")?;
+        let (is_last, end) = (header[0] >= 0x80, offset + 4 + big_endian(&header[1..]));
+        if end > window.size() {
+            return Err(cut(offset, "inside the FLAC metadata"));
+        }
+        if is_last {
+            return Ok(end);
+        }
+        offset = end;
+    }
+}
+
+impl Format for Stream {
+    fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+        let wanted = output.wanted();
+        let mut next = seek::frame_before(window, self, info.len, wanted.start)?;
+        let samples = wanted.end - next.sample + NEAR_FRAMES * self.longest_block as u64;
+        let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
+        window.read_ahead((1.2 * likely_bytes) as u64);
+
+        let mut library = None;
+        while next.sample < wanted.end {
+            let bytes = window.up_to(next.offset, self.longest_frame)?;
+            let frame = self.frame_at(next, bytes, info.len)?;
+            let size = self.frame_size(&frame, next.offset, bytes, info.len)?;
+            if frame.end() > wanted.start {
+                let decoder = match &mut library {
+                    Some(decoder) => decoder,
+                    None => library.insert(self.library_decoder()?),
+                };
+                decoder.decode(&bytes[..size], next.offset)?;
+                decoder.emit(frame.first, output)?;
+            }
+            next = Point { offset: next.offset + size as u64, sample: frame.end() };
+        }
+        if next.sample == info.len && Frame::parse(window.up_to(next.offset, LONGEST_HEADER)?, self).is_some()
+        {
+            return Err(false_length(next.offset, "samples", info.len, u64::MAX));
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    /// The frame that must stand at `point`, where `bytes` start.
+    fn frame_at(&self, point: Point, bytes: &[u8], len: u64) -> Result<Frame> {
+        let Point { offset, sample } = point;
+        match Frame::parse(bytes, self) {
+            None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
+            None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
+            Some(Frame { first, .. }) if first != sample => {
+                Err(malformed(offset, format!("the FLAC frame starts at sample {first}, expected {sample}")))
+            }
+            Some(frame) if frame.end() > len => Err(false_length(offset, "samples", len, frame.end())),
+            Some(frame) => Ok(frame),
+        }
+    }
+
+    /// The size of an intact frame, found without decoding it.
+    fn frame_size(&self, frame: &Frame, offset: u64, bytes: &[u8], len: u64) -> Result<usize> {
+        let size = frame.size_up_to_next(bytes, self).or_else(|| frame.size_as_last(bytes));
+        size.ok_or_else(|| self.damage(frame, offset, bytes, len))
+    }
+
+    fn damage(&self, frame: &Frame, offset: u64, bytes: &[u8], len: u64) -> Error {
+        let is_final = bytes.len() < self.longest_frame && Frame::candidates(bytes, self).nth(1).is_none();
+        match (is_final, frame.end() < len) {
+            (true, true) => false_length(offset, "samples", len, frame.first),
+            (true, false) => wrong_checksum(offset, "last FLAC frame").note("the file may be cut"),
+            (false, _) => wrong_checksum(offset, "FLAC frame"),
+        }
+    }
+
+    /// The decoder gets a header with only what it needs, since it refuses some that are in use.
+    fn library_decoder(&self) -> Result<Decoder> {
+        let mut header = [0; STREAM_INFO_BYTES];
+        header[..4].copy_from_slice([(self.longest_block.max(16) as u16).to_be_bytes(); 2].as_flattened());
+        let fields = 1 << 44 | (self.channels as u64 - 1) << 41 | u64::from(self.bits - 1) << 36;
+        header[10..18].copy_from_slice(&fields.to_be_bytes());
+        Decoder::new::<FlacDecoder>(CODEC_ID_FLAC, &header, "FLAC frame")
+    }
+}

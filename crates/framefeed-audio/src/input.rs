@@ -1,0 +1,96 @@
+//! Where a recording's bytes come from, and a window that reads them in few calls.
+
+use std::ops::Range;
+
+use framefeed_core::{Bytes, Result};
+
+use crate::faults::cut;
+
+/// The most that is read ahead at once, so that a long recording is never in memory whole.
+pub(crate) const LONG_READ: u64 = 1 << 20;
+
+/// Where a recording's bytes come from: a file, memory, or an object store.
+pub trait Input: Sync {
+    /// The number of bytes.
+    fn size(&self) -> u64;
+
+    /// Exactly the bytes of `range`, which lies within the size.
+    fn read(&self, range: Range<u64>) -> Result<Bytes>;
+}
+
+impl Input for Bytes {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.start > range.end || range.end > self.size() {
+            return Err(cut(self.size(), format_args!("before byte {}", range.end)));
+        }
+        Ok(self.slice(range.start as usize..range.end as usize))
+    }
+}
+
+/// The part of an input that was read last.
+pub(crate) struct Window<'a> {
+    input: &'a dyn Input,
+    size: u64,
+    start: u64,
+    bytes: Bytes,
+    ahead: u64,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(input: &'a dyn Input) -> Self {
+        Self { input, size: input.size(), start: 0, bytes: Bytes::new(), ahead: 0 }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Makes each later read of the input at least this long, up to [`LONG_READ`].
+    pub fn read_ahead(&mut self, bytes: u64) {
+        self.ahead = bytes.min(LONG_READ);
+    }
+
+    /// The `len` bytes at `offset`, or fewer where the file ends.
+    #[inline]
+    pub fn up_to(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
+        let len = self.size.saturating_sub(offset).min(len as u64);
+        if len == 0 {
+            return Ok(&[]);
+        }
+        if offset < self.start || offset + len > self.start + self.bytes.len() as u64 {
+            self.load(offset..self.size.min(offset + len.max(self.ahead)))?;
+        }
+        Ok(&self.bytes[(offset - self.start) as usize..][..len as usize])
+    }
+
+    /// The `len` bytes at `offset`; `what` names them if the file ends first.
+    pub fn exactly(&mut self, offset: u64, len: usize, what: &str) -> Result<&[u8]> {
+        if self.size.saturating_sub(offset) < len as u64 {
+            return Err(cut(offset.min(self.size), format_args!("inside {what}")));
+        }
+        self.up_to(offset, len)
+    }
+
+    fn load(&mut self, range: Range<u64>) -> Result<()> {
+        let bytes = self.input.read(range.clone())?;
+        if (bytes.len() as u64) < range.end - range.start {
+            return Err(cut(range.start + bytes.len() as u64, format_args!("before byte {}", range.end)));
+        }
+        (self.start, self.bytes) = (range.start, bytes);
+        Ok(())
+    }
+}
+
+/// The number that up to eight bytes hold, most significant first.
+pub(crate) fn big_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// The number that up to eight bytes hold, least significant first.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte))
+}

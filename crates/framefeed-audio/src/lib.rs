@@ -1,0 +1,39 @@
+//! Audio files: their exact lengths, and any stretch of their samples.
+//!
+//! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
+//! - An [`Input`] supplies its bytes.
+//! - [`recognize`] tells audio from other files, by their contents.
+//!
+//! ```
+//! use framefeed_audio::{Channel, Recording, wav_bytes};
+//! use framefeed_core::Bytes;
+//!
+//! let file = Bytes::from(wav_bytes(&[0.0, 0.5, 0.25, 0.75, -1.0, 0.0], 16_000, 2)?);
+//! let recording = Recording::open(&file)?;
+//! assert_eq!(recording.info().len, 3);
+//!
+//! let mut samples = Vec::new();
+//! recording.read(&file, 1..3, Channel::Mix, &mut samples)?;
+//! assert_eq!(samples, [0.5, -0.5]);
+//! # Ok::<(), framefeed_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod faults;
+mod flac;
+mod info;
+mod input;
+mod library;
+mod output;
+mod pcm;
+mod recognize;
+mod recording;
+mod tags;
+mod wav;
+
+pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
+pub use input::Input;
+pub use output::Channel;
+pub use recognize::{HEAD_BYTES, recognize};
+pub use recording::Recording;
+pub use wav::{float_wav_bytes, wav_bytes};

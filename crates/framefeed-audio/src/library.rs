@@ -1,0 +1,64 @@
+//! Calls into the libraries' decoders, with their errors and panics turned into ours.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use framefeed_core::{Error, Place, Result};
+use symphonia::core::audio::{Audio, GenericAudioBufferRef};
+use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
+use symphonia::core::codecs::registry::RegisterableAudioDecoder;
+use symphonia::core::packet::PacketRef;
+use symphonia::core::units::{Duration, Timestamp};
+
+use crate::output::Output;
+use crate::pcm::from_i32;
+
+/// Runs a library's code on `what`, a part of the file. After an error its state must not be used again.
+pub(crate) fn contained<T, E: Display>(what: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result.map_err(|error| Error::malformed(format!("the {what} is damaged: {error}"))),
+        Err(_) => Err(Error::malformed(format!("the {what} is damaged, and made its decoder panic"))),
+    }
+}
+
+/// One of Symphonia's decoders, fed packet by packet.
+pub(crate) struct Decoder {
+    inner: Box<dyn AudioDecoder>,
+    packet_name: &'static str,
+}
+
+impl Decoder {
+    /// `setup` is the codec's own header.
+    pub fn new<D: RegisterableAudioDecoder>(
+        codec: AudioCodecId,
+        setup: &[u8],
+        packet_name: &'static str,
+    ) -> Result<Self> {
+        let mut parameters = AudioCodecParameters::new();
+        parameters.for_codec(codec).with_extra_data(setup.into());
+        let options = AudioDecoderOptions::default().gapless(false);
+        let inner = contained("codec's header", || D::try_registry_new(&parameters, &options))?;
+        Ok(Self { inner, packet_name })
+    }
+
+    /// Decodes the `packet` that stands at `offset`, and returns its number of samples.
+    pub fn decode(&mut self, packet: &[u8], offset: u64) -> Result<usize> {
+        let packet = PacketRef::new(0, Timestamp::ZERO, Duration::ZERO, packet);
+        contained(self.packet_name, || self.inner.decode_ref(&packet).map(|block| block.frames()))
+            .map_err(|error| error.at_place(Place::Offset(offset)))
+    }
+
+    /// Hands over the last packet's samples, which start at `first`.
+    pub fn emit(&self, first: u64, output: &mut Output) -> Result<()> {
+        const PLANES: &str = "the decoder has the channels of the header that it was given";
+        match self.inner.last_decoded() {
+            GenericAudioBufferRef::F32(block) => {
+                output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), |value| value)
+            }
+            GenericAudioBufferRef::S32(block) => {
+                output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), from_i32)
+            }
+            _ => unreachable!("FLAC gives i32, and the lossy codecs f32"),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Collects the wanted range and channel from the blocks that a decoder produces.
+
+use std::ops::Range;
+
+use framefeed_core::{Error, ErrorKind, Result};
+
+/// Which of a recording's channels to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Channel {
+    /// The mean of all.
+    #[default]
+    Mix,
+    /// All, interleaved.
+    All,
+    /// This one, counted from 0.
+    One(usize),
+}
+
+pub(crate) struct Output<'a> {
+    wanted: Range<u64>,
+    channel: Channel,
+    channels: usize,
+    values: &'a mut Vec<f32>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(wanted: Range<u64>, channel: Channel, channels: usize, values: &'a mut Vec<f32>) -> Self {
+        Self { wanted, channel: if channels == 1 { Channel::One(0) } else { channel }, channels, values }
+    }
+
+    /// The samples that are still missing.
+    pub fn wanted(&self) -> Range<u64> {
+        self.wanted.clone()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.wanted.is_empty()
+    }
+
+    /// From here on, positions count the encoder's `delay` too.
+    pub fn delay_by(&mut self, delay: u64) {
+        self.wanted = self.wanted.start + delay..self.wanted.end + delay;
+    }
+
+    /// Values for each sample.
+    pub fn width(&self) -> usize {
+        if self.channel == Channel::All { self.channels } else { 1 }
+    }
+
+    pub fn reserve(&mut self, values: u64) -> Result<()> {
+        self.values
+            .try_reserve(usize::try_from(values).unwrap_or(usize::MAX))
+            .map_err(|_| Error::new(ErrorKind::Limit, "the decoded samples do not fit in memory"))
+    }
+
+    /// Takes what is wanted of a block of `len` samples from `first` on, stored channel by channel.
+    #[inline(always)]
+    pub fn push_planes<'p, T: Copy + 'p>(
+        &mut self,
+        first: u64,
+        len: usize,
+        plane: impl Fn(usize) -> &'p [T],
+        convert: impl Fn(T) -> f32,
+    ) -> Result<()> {
+        let part = self.claim(first, len)?;
+        let plane = |channel| plane(channel)[part.clone()].iter().map(|&value| convert(value));
+        let (start, channels) = (self.values.len(), self.channels);
+        match self.channel {
+            Channel::One(channel) => self.values.extend(plane(channel)),
+            Channel::Mix => {
+                self.values.extend(plane(0));
+                let sums = &mut self.values[start..];
+                for channel in 1..channels {
+                    sums.iter_mut().zip(plane(channel)).for_each(|(sum, value)| *sum += value);
+                }
+                sums.iter_mut().for_each(|sum| *sum /= channels as f32);
+            }
+            Channel::All => {
+                self.values.resize(start + part.len() * channels, 0.0);
+                for channel in 0..channels {
+                    let rows = self.values[start..].chunks_exact_mut(channels);
+                    rows.zip(plane(channel)).for_each(|(row, value)| row[channel] = value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Self::push_planes`], for a block whose channels take turns.
+    #[inline(always)]
+    pub fn push_interleaved<T: Copy>(
+        &mut self,
+        first: u64,
+        block: &[T],
+        convert: impl Fn(T) -> f32,
+    ) -> Result<()> {
+        let channels = self.channels;
+        let part = self.claim(first, block.len() / channels)?;
+        let block = &block[part.start * channels..part.end * channels];
+        let rows = block.chunks_exact(channels);
+        let mean = |row: &[T]| row.iter().map(|&value| convert(value)).sum::<f32>() / channels as f32;
+        match self.channel {
+            Channel::One(channel) if channels > 1 => {
+                self.values.extend(rows.map(|row| convert(row[channel])))
+            }
+            Channel::Mix if channels == 2 => {
+                let pairs = block.as_chunks::<2>().0.iter();
+                self.values.extend(pairs.map(|&[left, right]| (convert(left) + convert(right)) / 2.0));
+            }
+            Channel::Mix => self.values.extend(rows.map(mean)),
+            Channel::One(_) | Channel::All => self.values.extend(block.iter().map(|&value| convert(value))),
+        }
+        Ok(())
+    }
+
+    /// The wanted part of a block. One that would leave a gap has none, and so the output stays unfilled.
+    fn claim(&mut self, first: u64, len: usize) -> Result<Range<usize>> {
+        let end = self.wanted.end.min(first + len as u64);
+        if !(first..end).contains(&self.wanted.start) {
+            return Ok(0..0);
+        }
+        let part = (self.wanted.start - first) as usize..(end - first) as usize;
+        self.reserve((part.len() * self.width()) as u64)?;
+        self.wanted.start = end;
+        Ok(part)
+    }
+}
