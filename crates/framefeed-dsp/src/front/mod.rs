@@ -1,0 +1,175 @@
+//! The front end: from a waveform to features.
+//!
+//! Frames go through in blocks, one frame in each lane of a vector. Every step from the window to the
+//! logarithm is then plain arithmetic on whole vectors, and no frame's values depend on its neighbours.
+
+mod columns;
+mod dither;
+mod finish;
+mod framing;
+mod matrix;
+mod taper;
+mod transpose;
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt;
+
+use columns::Columns;
+use framing::Framing;
+use taper::Taper;
+
+use crate::error::refuse;
+use crate::fft::Fft;
+use crate::options::Settings;
+use crate::simd::{AlignedBuffer, Vectors, dispatch};
+use crate::waveform::copy_padded;
+use crate::{FrontEndOptions, InstructionSet, Result, Scope};
+
+thread_local! {
+    static SCRATCH: RefCell<AlignedBuffer> = RefCell::default();
+}
+
+/// Computes the features of waveforms at one sample rate. Any number of threads can share it.
+#[derive(Clone)]
+pub struct FrontEnd {
+    settings: Settings,
+    framing: Framing,
+    taper: Taper,
+    fft: Fft,
+    columns: Columns,
+    instructions: InstructionSet,
+}
+
+impl FrontEnd {
+    /// A front end for audio at `rate` Hz.
+    pub fn new(options: &FrontEndOptions, rate: u32) -> Result<Self> {
+        Self::with_instructions(options, rate, InstructionSet::default())
+    }
+
+    /// As [`new`](Self::new), on instructions other than the fastest.
+    pub fn with_instructions(
+        options: &FrontEndOptions,
+        rate: u32,
+        instructions: InstructionSet,
+    ) -> Result<Self> {
+        let settings = Settings::new(options, rate)?;
+        let fft = Fft::new(settings.fft_size)?;
+        let columns = Columns::new(&settings, fft.gain());
+        let (framing, taper) = (Framing::new(&settings), Taper::new(&settings));
+        Ok(Self { settings, framing, taper, fft, columns, instructions })
+    }
+
+    /// The values in a frame of features.
+    pub fn dim(&self) -> usize {
+        self.columns.dim()
+    }
+
+    /// The samples from a frame to the next.
+    pub fn shift(&self) -> usize {
+        self.settings.shift_samples
+    }
+
+    /// The samples in a frame.
+    pub fn window_len(&self) -> usize {
+        self.settings.window_samples
+    }
+
+    /// Whether it dithers, and so uses the seed of [`compute`](Self::compute).
+    pub fn is_random(&self) -> bool {
+        self.settings.dither > 0.0
+    }
+
+    /// The frames in so many samples. If there would be none, the error says why.
+    pub fn num_frames(&self, samples: u64) -> Result<u64> {
+        framing::count(&self.settings, samples)
+    }
+
+    /// Writes the features of `samples`, which are within ±1, to `out`, frame after frame.
+    ///
+    /// `out` must have [`num_frames`](Self::num_frames) times [`dim`](Self::dim) values.
+    pub fn compute(&self, samples: &[f32], seed: u64, out: &mut [f32]) -> Result<()> {
+        let (frames, dim) = (self.num_frames(samples.len() as u64)?, self.dim());
+        if frames.checked_mul(dim as u64) != Some(out.len() as u64) {
+            refuse!("the output has room for {} values, but there are {frames} frames of {dim}", out.len());
+        }
+        dispatch!(self.instructions, simd => self.compute_with(simd, samples, seed, out));
+        Ok(())
+    }
+
+    fn compute_with<S: Vectors>(&self, simd: S, samples: &[f32], seed: u64, out: &mut [f32]) {
+        let (signal, dim) = (self.prepare_signal(simd, samples, seed), self.dim());
+        // The frames of padding are all alike, so one of them is enough.
+        let distinct = self.framing.first_silent(signal.len()).filter(|_| !self.is_random());
+        let distinct = distinct.map_or(out.len(), |silent| out.len().min((silent + 1) * dim));
+        let (computed, repeated) = out.split_at_mut(distinct);
+        SCRATCH.with_borrow_mut(|scratch| self.compute_frames(simd, &signal, seed, scratch, computed));
+        for frame in repeated.chunks_exact_mut(dim) {
+            frame.copy_from_slice(&computed[distinct - dim..]);
+        }
+        finish::apply(simd, &self.settings, dim, out);
+    }
+
+    /// Applies the steps whose scope is the whole signal.
+    fn prepare_signal<'a, S: Vectors>(&self, simd: S, samples: &'a [f32], seed: u64) -> Cow<'a, [f32]> {
+        let dither = self.settings.dither_in(Scope::Signal);
+        let preemphasis = self.settings.preemphasis_in(Scope::Signal);
+        if dither.is_none() && preemphasis == 0.0 {
+            return samples.into();
+        }
+        let mut signal = vec![0.0; self.framing.padded_len(samples.len())];
+        copy_padded(samples, 0, &mut signal);
+        if let Some(deviation) = dither {
+            dither::add(simd, deviation, seed, 0, &mut signal);
+        }
+        if preemphasis != 0.0 {
+            taper::preemphasize(simd, preemphasis, &mut signal);
+        }
+        signal.into()
+    }
+
+    fn compute_frames<S: Vectors>(
+        &self,
+        simd: S,
+        signal: &[f32],
+        seed: u64,
+        scratch: &mut AlignedBuffer,
+        out: &mut [f32],
+    ) {
+        let (window, dim) = (self.window_len(), self.dim());
+        // The transposition reads four samples at a time.
+        let row_len = window.next_multiple_of(4);
+        let work_len = self.fft.work_len().max(row_len).max(self.columns.work_len());
+        let scratch = scratch.first::<S::f32s>(work_len + self.fft.bins() + row_len);
+        let (work, scratch) = scratch.split_at_mut(work_len);
+        let (powers, copies) = scratch.split_at_mut(self.fft.bins());
+        let copies: &mut [f32] = bytemuck::cast_slice_mut(copies);
+        let dither = self.settings.dither_in(Scope::Frame);
+
+        for (block, out) in out.chunks_mut(S::LANES * dim).enumerate() {
+            let first = block * S::LANES;
+            let inside = self.framing.inside(signal, first, (S::LANES - 1) * self.shift() + row_len);
+            if let Some(rows) = inside.filter(|_| dither.is_none()) {
+                transpose::rows_to_lanes(simd, rows, self.shift(), &mut work[..row_len]);
+            } else {
+                for (frame, row) in (first..).zip(copies.chunks_exact_mut(row_len)) {
+                    self.framing.copy_frame(signal, frame, row);
+                    if let Some(deviation) = dither {
+                        dither::add(simd, deviation, seed, frame as u64, &mut row[..window]);
+                    }
+                }
+                transpose::rows_to_lanes(simd, copies, row_len, &mut work[..row_len]);
+            }
+            let energy = self.taper.apply(simd, &mut work[..self.settings.fft_size]);
+            self.fft.power(simd, work, powers);
+            let columns = self.columns.compute(simd, powers, energy, work);
+            transpose::lanes_to_rows(simd, columns, out);
+        }
+    }
+}
+
+impl fmt::Debug for FrontEnd {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("FrontEnd").field(&self.settings).field(&self.instructions).finish()
+    }
+}

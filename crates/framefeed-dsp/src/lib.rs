@@ -1,0 +1,43 @@
+//! Resampling and speech features, on slices of samples.
+//!
+//! - [`FrontEnd`] turns a waveform into filter-bank or cepstral features. A [`Preset`] makes them those of
+//!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio or librosa, and [`FrontEndOptions`] changes any step.
+//! - [`Resampler`] changes the sample rate.
+//! - [`normalize_waveform`] prepares a waveform for wav2vec2.
+//!
+//! ```
+//! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
+//!
+//! let recording = vec![0.0; 48_000];
+//! let resampler = Resampler::new(48_000, 16_000, Filter::Kaldi)?;
+//! let mut samples = vec![0.0; resampler.output_len(48_000) as usize];
+//! resampler.resample(&recording, &mut samples);
+//!
+//! let front_end = FrontEnd::new(&FrontEndOptions::new(Preset::Lhotse).bins(40), 16_000)?;
+//! let frames = front_end.num_frames(samples.len() as u64)? as usize;
+//! let mut features = vec![0.0; frames * front_end.dim()];
+//! front_end.compute(&samples, 0, &mut features)?;
+//! assert_eq!((frames, front_end.dim()), (100, 40));
+//! # Ok::<(), framefeed_dsp::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod error;
+mod fft;
+mod front;
+mod options;
+mod resample;
+mod simd;
+mod waveform;
+
+pub use error::{Error, Result};
+pub use front::FrontEnd;
+pub use options::{
+    Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,
+};
+pub use resample::{Filter, Resampler};
+pub use simd::InstructionSet;
+pub use waveform::normalize_waveform;
+
+/// The highest sample rate, in Hz, that anything here accepts.
+pub const MAX_RATE: u32 = 1_536_000;

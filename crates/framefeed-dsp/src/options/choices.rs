@@ -1,0 +1,103 @@
+//! The values of the keys that choose between ways of doing a step.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! choices {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+choices! {
+    /// Where frames lie, and what they see beyond the ends of the audio.
+    pub enum Edges {
+        /// Only frames that lie wholly inside: Kaldi's `--snip-edges=true`.
+        Snip,
+        /// A frame in the middle of each shift. The audio is mirrored, and its end samples repeat: Kaldi's
+        /// `--snip-edges=false`.
+        Mirror,
+        /// A frame centred on each multiple of the shift. The audio is reflected about its end samples.
+        Reflect,
+        /// A frame centred on each multiple of the shift, with zeros outside the audio.
+        Zero,
+    }
+
+    /// What a step is applied to.
+    pub enum Scope {
+        /// Each frame by itself.
+        Frame,
+        /// The whole signal, before it is cut into frames.
+        Signal,
+    }
+
+    /// The shape that tapers a frame. The names are Kaldi's, and all but the last are symmetric.
+    pub enum Window {
+        /// The Hann window to the power of 0.85.
+        Povey,
+        /// The Hann window.
+        Hanning,
+        /// The Hamming window.
+        Hamming,
+        /// Half a period of a sine.
+        Sine,
+        /// No taper.
+        Rectangular,
+        /// The Blackman window, with `blackman_coeff`.
+        Blackman,
+        /// The Hann window of one more sample, less its last: the default of PyTorch and librosa.
+        Periodic,
+    }
+
+    /// The scale on which the filters are evenly spaced.
+    pub enum MelScale {
+        /// `1127 ln(1 + f / 700)`, as in HTK and Kaldi.
+        Htk,
+        /// Linear below 1,000 Hz and logarithmic above.
+        Slaney,
+    }
+
+    /// The axis along which the sides of a filter are straight.
+    pub enum Triangles {
+        /// The mel scale, as in Kaldi.
+        Mel,
+        /// Frequency.
+        Hz,
+    }
+
+    /// The logarithm that is taken of each filter's output.
+    pub enum Log {
+        /// None.
+        None,
+        /// The natural one.
+        Ln,
+        /// To base 10.
+        Log10,
+        /// Ten times that to base 10.
+        Db,
+    }
+
+    /// How `log_epsilon` keeps the logarithm of silence finite.
+    pub enum LogGuard {
+        /// Smaller values are raised to it.
+        Max,
+        /// It is added to every value.
+        Add,
+    }
+
+    /// The last step, which looks at the whole utterance.
+    pub enum Finish {
+        /// None.
+        None,
+        /// Raises every value to the largest one less `clamp_db`.
+        Clamp,
+        /// Clamps, then takes `(value + 4) / 4`.
+        Whisper,
+        /// Subtracts each column's mean.
+        Mean,
+        /// Subtracts each column's mean and divides by its standard deviation, as NeMo does.
+        Standardize,
+    }
+}

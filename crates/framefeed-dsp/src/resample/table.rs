@@ -1,0 +1,115 @@
+//! Resampling with stored weights, for rates whose pattern of weights repeats soon enough.
+//!
+//! Neighbouring outputs form a group, one in each lane. Every input that any of them needs is multiplied by
+//! a vector of their weights. The same group of several periods is summed at once, to share those vectors.
+
+use std::cell::RefCell;
+
+use super::LowPass;
+use crate::simd::{AlignedBuffer, MAX_LANES, Vectors, vectorized};
+use crate::waveform::copy_padded;
+
+const MAX_WEIGHTS: usize = 1 << 20;
+/// The periods in a tile: enough independent sums to keep the processor's multipliers busy.
+const PERIODS: usize = 8;
+
+thread_local! {
+    /// The inputs of a tile that reaches past an end of the signal.
+    static PADDED: RefCell<AlignedBuffer> = RefCell::default();
+}
+
+#[derive(Clone)]
+pub(super) struct Table {
+    /// The samples in a period, after which the weights repeat.
+    inputs: usize,
+    outputs: usize,
+    /// The inputs before a period's start that its first output depends on.
+    lead: usize,
+    /// For each group, its first input, counted from the first that the period depends on.
+    starts: Vec<usize>,
+    /// The inputs that a group depends on.
+    span: usize,
+    /// For each group and input, a vector.
+    weights: AlignedBuffer,
+}
+
+impl Table {
+    /// `None` if it would be too large. That is judged for the widest vectors, so that all widths agree.
+    pub fn new(low_pass: &LowPass, lanes: usize) -> Option<Self> {
+        let fills_vectors =
+            |outputs: usize| outputs.next_multiple_of(MAX_LANES) - outputs <= outputs / MAX_LANES;
+        let repeats = (1..=MAX_LANES).find(|repeats| fills_vectors(repeats * low_pass.outputs))?;
+        let (inputs, outputs) = (repeats * low_pass.inputs, repeats * low_pass.outputs);
+        let widest_span = 2.0 * low_pass.reach + (MAX_LANES * inputs) as f64 / outputs as f64 + 1.0;
+        if outputs.next_multiple_of(MAX_LANES) as f64 * widest_span > MAX_WEIGHTS as f64 {
+            return None;
+        }
+
+        let group_support = |first| (low_pass.support(first).0, low_pass.support(first + lanes - 1).1);
+        let supports: Vec<_> = (0..outputs).step_by(lanes).map(group_support).collect();
+        let span = supports.iter().map(|(first, last)| (last - first + 1) as usize).max()?;
+        let mut weights = AlignedBuffer::default();
+        let groups = weights.first::<f32>(supports.len() * span * lanes).chunks_exact_mut(span * lanes);
+        for (group, (weights, &(first, _))) in groups.zip(&supports).enumerate() {
+            for lane in 0..lanes {
+                let (whole, fraction) = low_pass.position(group * lanes + lane);
+                for (input, vector) in (first..).zip(weights.chunks_exact_mut(lanes)) {
+                    vector[lane] = low_pass.weight((input - whole) as f64 - fraction) as f32;
+                }
+            }
+        }
+        let lead = -supports[0].0;
+        let starts = supports.iter().map(|(first, _)| (first + lead) as usize).collect();
+        Some(Self { inputs, outputs, lead: lead as usize, starts, span, weights })
+    }
+
+    pub fn resample<S: Vectors>(&self, simd: S, input: &[f32], out: &mut [f32]) {
+        let len = (PERIODS - 1) * self.inputs + self.starts[self.starts.len() - 1] + self.span;
+        for (tile, out) in out.chunks_mut(PERIODS * self.outputs).enumerate() {
+            let start = tile as i64 * (PERIODS * self.inputs) as i64 - self.lead as i64;
+            match usize::try_from(start).ok().and_then(|start| input.get(start..)?.get(..len)) {
+                Some(inside) => self.resample_tile(simd, inside, out),
+                None => PADDED.with_borrow_mut(|padded| {
+                    let padded = padded.first(len);
+                    copy_padded(input, start, padded);
+                    self.resample_tile(simd, padded, out);
+                }),
+            }
+        }
+    }
+
+    fn resample_tile<S: Vectors>(&self, simd: S, input: &[f32], out: &mut [f32]) {
+        let vectors: &[S::f32s] = bytemuck::cast_slice(&self.weights);
+        vectorized!(simd, {
+            for (group, &start) in self.starts.iter().enumerate() {
+                let sums =
+                    weigh(simd, &vectors[group * self.span..][..self.span], &input[start..], self.inputs);
+                let first = group * S::LANES;
+                for (sum, period) in sums.iter().zip(out.chunks_mut(self.outputs)) {
+                    let sum: &[f32] = bytemuck::cast_slice(std::slice::from_ref(sum));
+                    let rest = period.get_mut(first..).unwrap_or_default();
+                    match rest.get_mut(..S::LANES) {
+                        Some(whole) => whole.copy_from_slice(sum),
+                        None => rest.copy_from_slice(&sum[..rest.len()]),
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// One group's outputs in each period, whose inputs lie `stride` apart.
+#[inline(always)]
+fn weigh<S: Vectors>(simd: S, weights: &[S::f32s], input: &[f32], stride: usize) -> [S::f32s; PERIODS] {
+    let mut periods = [input; PERIODS];
+    for (period, samples) in periods.iter_mut().enumerate() {
+        *samples = &input[period * stride..][..weights.len()];
+    }
+    let mut sums = [simd.splat_f32s(0.0); PERIODS];
+    for (tap, &weight) in weights.iter().enumerate() {
+        for period in 0..PERIODS {
+            sums[period] = simd.add_product(sums[period], weight, simd.splat_f32s(periods[period][tap]));
+        }
+    }
+    sums
+}

@@ -1,0 +1,114 @@
+//! What the kernels need of a vector beyond pulp's arithmetic. Nothing else differs between processors.
+
+use bytemuck::{cast, cast_slice, pod_read_unaligned};
+
+/// The floats in the widest vector.
+pub(crate) const MAX_LANES: usize = 16;
+
+/// Four neighbouring floats: the unit within which shuffles are cheap on every processor.
+pub(crate) type Quad = [f32; 4];
+
+pub(crate) trait Vectors: pulp::Simd {
+    const LANES: usize = Self::F32_LANES;
+    /// Whether one instruction multiplies and adds. Without one, rounding only once is very slow.
+    const FUSED: bool = true;
+
+    /// A vector of the quads `quad(0)`, `quad(1)` and so on.
+    fn join(self, quad: impl Fn(usize) -> Quad) -> Self::f32s;
+
+    /// In each quad, `[a0, b0, a1, b1]` and `[a2, b2, a3, b3]`.
+    fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2];
+
+    #[inline(always)]
+    fn lanes(self) -> usize {
+        Self::LANES
+    }
+
+    /// Transposes each of the 4 × 4 matrices that stand side by side in four vectors.
+    #[inline(always)]
+    fn transpose_quads(self, [a, b, c, d]: [Self::f32s; 4]) -> [Self::f32s; 4] {
+        let ([ac_low, ac_high], [bd_low, bd_high]) = (self.interleave(a, c), self.interleave(b, d));
+        let ([a, b], [c, d]) = (self.interleave(ac_low, bd_low), self.interleave(ac_high, bd_high));
+        [a, b, c, d]
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> Self::f32s {
+        pod_read_unaligned(cast_slice(&values[..Self::LANES]))
+    }
+
+    /// `sum + a * b`.
+    #[inline(always)]
+    fn add_product(self, sum: Self::f32s, a: Self::f32s, b: Self::f32s) -> Self::f32s {
+        if Self::FUSED { self.mul_add_f32s(a, b, sum) } else { self.add_f32s(sum, self.mul_f32s(a, b)) }
+    }
+
+    /// `sum - a * b`.
+    #[inline(always)]
+    fn sub_product(self, sum: Self::f32s, a: Self::f32s, b: Self::f32s) -> Self::f32s {
+        if Self::FUSED {
+            self.negate_mul_add_f32s(a, b, sum)
+        } else {
+            self.sub_f32s(sum, self.mul_f32s(a, b))
+        }
+    }
+}
+
+impl Vectors for pulp::Scalar128b {
+    const FUSED: bool = false;
+
+    #[inline(always)]
+    fn join(self, quad: impl Fn(usize) -> Quad) -> Self::f32s {
+        cast(quad(0))
+    }
+
+    #[inline(always)]
+    fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        cast([a.0, b.0, a.1, b.1, a.2, b.2, a.3, b.3])
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Vectors for pulp::x86::V3 {
+    #[inline(always)]
+    fn join(self, quad: impl Fn(usize) -> Quad) -> Self::f32s {
+        cast(self.avx._mm256_set_m128(cast(quad(1)), cast(quad(0))))
+    }
+
+    #[inline(always)]
+    fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let (a, b) = (cast(a), cast(b));
+        [cast(self.avx._mm256_unpacklo_ps(a, b)), cast(self.avx._mm256_unpackhi_ps(a, b))]
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Vectors for pulp::x86::V4 {
+    #[inline(always)]
+    fn join(self, quad: impl Fn(usize) -> Quad) -> Self::f32s {
+        let vector = self.avx512f._mm512_castps128_ps512(cast(quad(0)));
+        let vector = self.avx512f._mm512_insertf32x4::<1>(vector, cast(quad(1)));
+        let vector = self.avx512f._mm512_insertf32x4::<2>(vector, cast(quad(2)));
+        cast(self.avx512f._mm512_insertf32x4::<3>(vector, cast(quad(3))))
+    }
+
+    #[inline(always)]
+    fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let (a, b) = (cast(a), cast(b));
+        [cast(self.avx512f._mm512_unpacklo_ps(a, b)), cast(self.avx512f._mm512_unpackhi_ps(a, b))]
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Vectors for pulp::aarch64::Neon {
+    #[inline(always)]
+    fn join(self, quad: impl Fn(usize) -> Quad) -> Self::f32s {
+        cast(quad(0))
+    }
+
+    #[inline(always)]
+    fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let (a, b) = (cast(a), cast(b));
+        [cast(self.neon.vzip1q_f32(a, b)), cast(self.neon.vzip2q_f32(a, b))]
+    }
+}

@@ -1,0 +1,35 @@
+//! Steps on a plain waveform: normalising it, and reading past its ends.
+
+use crate::InstructionSet;
+use crate::simd::math::sum;
+use crate::simd::{Vectors, dispatch, vectorized};
+
+/// Transformers adds this to the variance, so that silence stays silent.
+const VARIANCE_GUARD: f64 = 1e-7;
+
+/// Brings `samples` to mean 0 and variance 1, as Transformers does for wav2vec2 under `do_normalize`.
+pub fn normalize_waveform(samples: &mut [f32]) {
+    dispatch!(InstructionSet::default(), simd => normalize(simd, samples));
+}
+
+fn normalize<S: Vectors>(simd: S, samples: &mut [f32]) {
+    vectorized!(simd, {
+        let count = samples.len() as f64;
+        let mean = sum(samples, |sample| sample) / count;
+        let variance = sum(samples, |sample| (sample - mean) * (sample - mean)) / count;
+        let scale = (variance + VARIANCE_GUARD).sqrt().recip();
+        for sample in samples {
+            *sample = ((f64::from(*sample) - mean) * scale) as f32;
+        }
+    });
+}
+
+/// Fills `out` with the samples from `start` on, and with zeros where there are none.
+pub(crate) fn copy_padded(samples: &[f32], start: i64, out: &mut [f32]) {
+    let (before, out) = out.split_at_mut((-start).clamp(0, out.len() as i64) as usize);
+    let samples = &samples[start.clamp(0, samples.len() as i64) as usize..];
+    let (inside, after) = out.split_at_mut(samples.len().min(out.len()));
+    before.fill(0.0);
+    inside.copy_from_slice(&samples[..inside.len()]);
+    after.fill(0.0);
+}
