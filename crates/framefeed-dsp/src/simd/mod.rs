@@ -93,7 +93,7 @@ pub(crate) use dispatch;
 /// Compiles `$body` for the instructions of `$simd`. What it calls gains only if it is `#[inline(always)]`.
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
-        pulp::Simd::vectorize(
+        $crate::simd::Vectors::run(
             $simd,
             #[inline(always)]
             move || $body,
