@@ -1,5 +1,6 @@
 //! Audio files: their exact lengths, and any stretch of their samples.
 //!
+//! - An [`AudioDeserializer`] reads files, folders and Kaldi's `wav.scp` as a stream of waveforms.
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
 //! - An [`Input`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
@@ -19,6 +20,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod corpus;
 mod faults;
 mod flac;
 mod info;
@@ -31,6 +33,7 @@ mod recording;
 mod tags;
 mod wav;
 
+pub use corpus::{AudioDeserializer, AudioOptions, Levels, ScriptLine, has_audio_extension};
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
 pub use input::Input;
 pub use output::Channel;

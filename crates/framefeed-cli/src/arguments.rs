@@ -24,8 +24,8 @@ impl ConfigArguments {
 
     /// The config file, and every file that it reads. They are listed as they are asked for.
     pub(crate) fn input_files(&self, config: &Config, corpus: &Corpus) -> impl Iterator<Item = PathBuf> {
-        let statistics = std::iter::once_with(|| config.normalization_files()).flatten();
-        [self.config.clone()].into_iter().chain(corpus.input_files()).chain(statistics)
+        let parameters = std::iter::once_with(|| config.parameter_files()).flatten();
+        [self.config.clone()].into_iter().chain(corpus.input_files()).chain(parameters)
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Bench {
 pub(crate) struct Speed {
     frames: u64,
     batches: u64,
+    /// The seconds of speech, if a stream has a rate.
+    audio_s: Option<f64>,
     open_s: f64,
     first_s: f64,
     total_s: f64,
@@ -82,6 +84,7 @@ impl Speed {
             let (_, layout) = batch.streams()[0].shared();
             (cells, filled) = (cells + layout.num_cells(), filled + layout.num_samples());
             speed.frames += batch.num_samples() as u64;
+            speed.audio_s = batch.seconds().map(|seconds| seconds + speed.audio_s.unwrap_or(0.0));
             speed.batches += 1;
             bar.set_position(speed.frames);
         }
@@ -110,7 +113,11 @@ impl std::fmt::Display for Speed {
             HumanCount(frames),
             HumanCount(batches)
         )?;
-        write!(f, "{rate:.1} million frames a second, the first after {first_s:.3} s")?;
+        write!(f, "{rate:.1} million frames a second")?;
+        if let Some(seconds) = self.audio_s {
+            write!(f, " ({}× real time)", HumanCount((seconds / total_s) as u64))?;
+        }
+        write!(f, ", the first after {first_s:.3} s")?;
         if padding > 0.0 { write!(f, ", {:.1}% padding", padding * 100.0) } else { Ok(()) }
     }
 }

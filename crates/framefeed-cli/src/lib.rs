@@ -10,6 +10,7 @@ mod demo;
 mod dump;
 #[cfg_attr(not(feature = "eval"), path = "eval/left_out.rs")]
 mod eval;
+mod extract;
 mod info;
 mod inputs;
 mod meaning;
@@ -49,6 +50,7 @@ enum Command {
     Bench(bench::Bench),
     Stats(stats::Stats),
     Convert(convert::Convert),
+    Extract(extract::Extract),
     Eval(eval::Eval),
     Completions(completions::Completions),
 }
@@ -73,6 +75,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Bench(bench) => bench.run(),
         Command::Stats(stats) => stats.run(),
         Command::Convert(convert) => convert.run(),
+        Command::Extract(extract) => extract.run(),
         Command::Eval(eval) => eval.run(),
         Command::Completions(completions) => completions.run(),
     };

@@ -4,12 +4,15 @@ use framefeed::bstr::ByteSlice;
 use framefeed::mlf::StateList;
 use framefeed::{Alignment, Config, Corpus, Rate, Result};
 
-/// The seconds from one frame to the next: as in the HTK headers, or as configured, or 10 ms.
+/// The seconds from one frame to the next: by a stream's rate, or 10 ms. Frames count before a waveform.
 /// `None` if no stream is known to run in time, as with text.
 pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
     let broadcast = |name: &str| config.streams.get(name).is_some_and(|stream| stream.broadcast);
-    let rate =
-        corpus.stored_streams().filter(|stream| !broadcast(&stream.name)).find_map(|stream| stream.rate());
+    let own = || corpus.stored_streams().filter(|stream| !broadcast(&stream.name));
+    let rate = own()
+        .filter(|stream| stream.alignment != Alignment::Free)
+        .chain(own())
+        .find_map(|stream| stream.rate());
     let in_time = corpus.stored_streams().any(|stream| stream.alignment != Alignment::Free);
     rate.or(Rate::new(100, 1).filter(|_| in_time)).map(|rate| rate.seconds(1))
 }

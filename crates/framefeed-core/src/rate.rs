@@ -39,6 +39,11 @@ impl Rate {
         Self::new(self.samples, self.seconds.checked_mul(step)?)
     }
 
+    /// The samples and the seconds, in lowest terms.
+    pub fn fraction(self) -> (u64, u64) {
+        (self.samples, self.seconds)
+    }
+
     /// The samples in a second.
     pub fn hertz(self) -> f64 {
         self.samples as f64 / self.seconds as f64

@@ -2,7 +2,7 @@
 //!
 //! - A [`Builder`] opens a [`Reader`], from a [`Config`] file or from the same options in code.
 //! - The reader is an iterator of [`Minibatch`]es. Its [`State`] resumes it exactly.
-//! - A [`Deserializer`] adds a format of your own, and a [`Transform`] an augmentation.
+//! - A [`Deserializer`] adds a format of your own, and a [`SequenceStep`] or a [`Transform`] an augmentation.
 //!
 //! ```
 //! use framefeed::{Batching, Builder, StreamConfig};
@@ -30,6 +30,8 @@
 //! CNTK and ONNX models.
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "audio")]
+mod audio_steps;
 mod builder;
 #[cfg(feature = "kaldi")]
 mod cmvn;
@@ -43,10 +45,14 @@ mod stream_options;
 pub mod synthetic;
 
 pub use builder::Builder;
+#[cfg(feature = "audio")]
+pub use config::AudioConfig;
 pub use config::{Config, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
+#[cfg(feature = "audio")]
+pub use framefeed_audio as audio;
 pub use framefeed_core::{
     Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, Chunker,
     ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind,
@@ -62,6 +68,8 @@ pub use framefeed_core::{Pool, simd, sync};
 pub use framefeed_ctf as ctf;
 #[cfg(feature = "cuda")]
 pub use framefeed_cuda as cuda;
+#[cfg(feature = "audio")]
+pub use framefeed_dsp as dsp;
 #[cfg(feature = "eval")]
 pub use framefeed_eval as eval;
 #[cfg(feature = "htk")]

@@ -14,6 +14,14 @@ impl Config {
         stream_options(self, name, stream)
     }
 
+    /// The files that the streams' `features` and `normalize` tables read.
+    pub fn parameter_files(&self) -> Vec<PathBuf> {
+        let files = self.normalization_files().into_iter();
+        #[cfg(feature = "audio")]
+        let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
+        files.collect()
+    }
+
     /// The files that the streams' `normalize` tables read. The corpus tells all the
     /// [others](framefeed_pipeline::Corpus::input_files).
     pub fn normalization_files(&self) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! Reads a whole corpus, and reports all that is wrong with it and what it holds.
 
+mod audio;
 mod batches;
 mod contents;
 mod labels;
@@ -20,6 +21,8 @@ use contents::Contents;
 use report::{Report, Summary};
 
 /// Read everything, and report every problem, the hours, the lengths, unused states and the padding
+///
+/// Of audio it also tells the rates, the channels, and which utterances are clipped or silent.
 #[derive(Args)]
 #[command(
     after_help = "The exit status is 1 if there are problems.\n\nExample:\n  framefeed check train.toml"
@@ -46,7 +49,7 @@ impl Check {
         let config = self.config.load()?;
         let mut findings = Findings::default();
         let corpus = match Builder::from(config.clone()).open_sources() {
-            Ok(sources) => findings.examine(&config, &sources)?,
+            Ok(sources) => findings.examine(&config, &sources, self.examples)?,
             Err(error) => findings.add_unopened_streams(&config, error).map(|()| None)?,
         };
         let report = Report {
@@ -98,7 +101,7 @@ impl Findings {
         Ok(())
     }
 
-    fn examine(&mut self, config: &Config, sources: &[Source]) -> Result<Option<Summary>> {
+    fn examine(&mut self, config: &Config, sources: &[Source], examples: usize) -> Result<Option<Summary>> {
         let corpus = match Corpus::survey(sources.to_vec()) {
             Ok(corpus) => Arc::new(corpus),
             Err(error) => return self.add(error).map(|()| None),
@@ -128,6 +131,6 @@ impl Findings {
             };
             self.problems.push(Error::new(ErrorKind::Empty, message));
         }
-        Summary::new(config, &corpus, &contents, batches).map(Some)
+        Summary::new(config, &corpus, &contents, batches, examples).map(Some)
     }
 }

@@ -6,6 +6,7 @@ use framefeed::{Config, Corpus, Result, Storage};
 use indicatif::HumanCount;
 use serde::Serialize;
 
+use super::audio::AudioSummary;
 use super::batches::Batches;
 use super::contents::Contents;
 use super::lengths::LengthSummary;
@@ -51,6 +52,8 @@ struct StreamSummary {
     storage: &'static str,
     dim: usize,
     unused: Option<Unused>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audio: Option<AudioSummary>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +68,7 @@ impl Summary {
         corpus: &Corpus,
         contents: &Contents,
         batches: Option<Batches>,
+        examples: usize,
     ) -> Result<Self> {
         let mut streams = Vec::new();
         for (number, info) in corpus.stored_streams().enumerate() {
@@ -82,7 +86,8 @@ impl Summary {
                     ("classes", Some(Unused { count, states }))
                 }
             };
-            streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused });
+            let audio = AudioSummary::of(config, &info.name, examples)?;
+            streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused, audio });
         }
         let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
         let lengths: Option<Vec<u32>> = places(corpus).map(in_time).collect();
@@ -150,9 +155,13 @@ impl Display for Summary {
 
 impl Display for StreamSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { name, storage, dim, unused } = self;
+        let Self { name, storage, dim, unused, audio } = self;
         match unused {
-            None => write!(f, "{name}: {storage}, dimension {dim}"),
+            None => write!(
+                f,
+                "{name}: {storage}, dimension {dim}{}",
+                audio.as_ref().map(ToString::to_string).unwrap_or_default()
+            ),
             Some(Unused { count: 0, .. }) => write!(f, "{name}: {dim} classes, none unused"),
             Some(Unused { count, states }) => {
                 let shown = states[..states.len().min(UNUSED_SHOWN)].join(" ");

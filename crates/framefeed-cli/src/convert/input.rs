@@ -60,6 +60,11 @@ impl InputFormat {
             // In a list by another name, `a b.mfc` is HTK's path with a space.
             (Some((Format::Kaldi, FileKind::Script)), "scp")
             | (Some((Format::Kaldi, FileKind::Archive)), _) => Self::Kaldi,
+            (Some((Format::Audio, _)), _) if files::recognize(probe.start()).is_none() => {
+                let error =
+                    Error::new(ErrorKind::WrongKind, "expected features or labels, but this is audio");
+                return Err(error.note("`framefeed extract` writes the features of a config").in_file(path));
+            }
             (Some((Format::Npy, _)), _) => Self::Npz,
             (Some((Format::MlfBinary, _)), _) => Self::MlfBinary,
             (Some((Format::Mlf, FileKind::Archive)), _) | (_, "mlf" | "lab" | "rec") => Self::Mlf,
@@ -95,7 +100,7 @@ fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> 
     stream.replace_prefix = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
     (stream.root, stream.renamed_keys) = (command.root.clone(), command.renamed_keys);
     (stream.states, stream.map, stream.frame_period) =
-        (command.states.clone(), command.map.clone(), command.frame_period);
+        (command.states.clone(), command.map.clone(), command.output.frame_period);
     let mut config = Config::default();
     config.streams.insert(STREAM.into(), stream);
     config.open_stream(STREAM)

@@ -102,7 +102,7 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// `lengths` are those of all the utterances that will be appended. No file of `inputs` is replaced.
+    /// `lengths` are those of all the utterances that may be appended. No file of `inputs` is replaced.
     pub(crate) fn create(target: Target, inputs: &[PathBuf], lengths: &[u32]) -> Result<Self> {
         let (output, format) = (&target.path, target.format);
         let Some(stem) = output.file_stem() else {
@@ -153,6 +153,10 @@ impl Output {
             self.current = Some((writer, held + 1));
             return Ok(());
         }
+        self.close(writer)
+    }
+
+    fn close(&mut self, writer: Writer) -> Result<()> {
         self.finished += 1;
         let lines = writer.finish()?;
         self.script.as_mut().map_or(Ok(()), |script| script.append(&lines))
@@ -191,6 +195,11 @@ impl Output {
 
     /// Gives every file its name, the script last, and returns the names.
     pub(crate) fn finish(mut self) -> Result<Vec<PathBuf>> {
+        // Audio that could not be decoded leaves the last archives short, or without any utterance.
+        if let Some((writer, _)) = self.current.take() {
+            self.close(writer).map_err(|error| self.staging.with_final_name(error))?;
+        }
+        self.archives.truncate(self.finished);
         let mut written: Vec<PathBuf> = self.archives.into_iter().map(|(path, _)| path).collect();
         if let Some(script) = &mut self.script {
             let path = script.path().to_owned();

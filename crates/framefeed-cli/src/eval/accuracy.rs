@@ -5,8 +5,8 @@ use std::ops::AddAssign;
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
 use framefeed_eval::Variable;
 
-use super::task::values_of;
 use super::{stream_called, stream_choices};
+use crate::extract::values_of;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Accuracy {
@@ -64,7 +64,7 @@ fn classes_of(labels: &StreamBatch, number: usize) -> Result<Option<Vec<usize>>>
             cells.map(|cell| only(set(cell)).map(|at| indices[at] as usize)).collect()
         }
         Arrays::Dense { .. } => {
-            let frames = values_of(labels, number)?.chunks(labels.info().dim());
+            let frames = values_of::<f32>(labels, number)?.chunks(labels.info().dim());
             frames.map(|frame| only((0..frame.len()).filter(|&class| frame[class] != 0.0))).collect()
         }
     })

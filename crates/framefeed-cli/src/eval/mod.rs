@@ -39,7 +39,7 @@ const BATCH_SIZE: usize = 256;
 
 /// Run a CNTK or ONNX model over a corpus, write its output and report its frame accuracy
 ///
-/// Utterances are read whole and in order, without masks. The output appears only once it is
+/// Utterances are read whole and in order, without masks or dither. The output appears only once it is
 /// complete, and never replaces an input.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -92,6 +92,7 @@ impl Eval {
             self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         let bar = progress(corpus.lengths().map(|lengths| lengths.num_samples()), "frames");
         let (mut accuracy, mut logit_check) = (Accuracy::default(), LogitCheck::default());
+        let mut evaluated = 0;
         let evaluate = |model: &mut dyn Evaluator, batch: framefeed::Minibatch| {
             Ok((task.evaluate(model, &batch)?, batch.num_samples()))
         };
@@ -104,13 +105,14 @@ impl Eval {
                     output.append(key, &utterance.values).map_err(|error| error.for_key(key))?;
                 }
             }
-            bar.inc(frames as u64);
+            evaluated += frames as u64;
+            bar.set_position(evaluated);
             Ok(())
         })?;
         logit_check.finish()?;
         let written = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
         drop(bar);
-        self.report(&corpus, &written, accuracy)
+        self.report(&corpus, evaluated, &written, accuracy)
     }
 
     fn choose_node(&self, model: &dyn Evaluator) -> Result<Variable> {
@@ -144,10 +146,11 @@ impl Eval {
         Ok(Task { feeds, node, labels, likelihoods })
     }
 
-    fn report(&self, corpus: &Corpus, written: &[PathBuf], accuracy: Accuracy) -> Outcome {
+    fn report(&self, corpus: &Corpus, frames: u64, written: &[PathBuf], accuracy: Accuracy) -> Outcome {
         let lengths = corpus.lengths().expect("every format has an index");
-        let (utterances, frames) = (lengths.all().len(), lengths.num_samples());
-        let left_out = corpus.report().skipped.len() + corpus.report().filtered;
+        let undecoded = corpus.skipped_while_reading().len();
+        let utterances = lengths.all().len() - undecoded;
+        let left_out = corpus.report().skipped.len() + corpus.report().filtered + undecoded;
         if accuracy.unaligned > 0 {
             let unaligned = counted(accuracy.unaligned, "utterance");
             log::warn!("the accuracy leaves out {unaligned} without exactly one label for each frame");
@@ -188,6 +191,7 @@ fn for_evaluation(mut config: Config) -> Result<Config> {
     config.batch = Batching::sequences(BATCH_SIZE);
     for stream in config.streams.values_mut() {
         (stream.masks, stream.dtype) = (None, Dtype::F32);
+        stream.features.iter_mut().for_each(|features| features.dither = Some(0.0));
     }
     Ok(config)
 }

@@ -1,12 +1,13 @@
 //! What is done for each utterance.
 
-use framefeed::{DenseSamples, Error, ErrorKind, Minibatch, Result, Samples, StreamBatch};
+use framefeed::{DenseSamples, Error, ErrorKind, Minibatch, Result, Samples};
 use framefeed_eval::{Evaluator, Variable};
 
 use super::accuracy::Accuracy;
 use super::binding::Feed;
 use super::likelihoods::{Likelihoods, LogitCheck};
 use super::sequence;
+use crate::extract::values_of;
 
 pub(super) struct Task {
     pub(super) feeds: Vec<Feed>,
@@ -67,14 +68,6 @@ impl Task {
             logit_check,
         })
     }
-}
-
-/// One utterance of a dense, packed stream.
-pub(super) fn values_of(stream: &StreamBatch, number: usize) -> Result<&[f32]> {
-    let all = stream.matrix::<f32>()?.to_slice().expect("a minibatch is contiguous");
-    let (first, len, dim) =
-        (stream.offsets()[number] as usize, stream.lengths()[number] as usize, stream.info().dim());
-    Ok(&all[first * dim..][..len * dim])
 }
 
 /// Inputs are checked too, since a rectifier can turn a NaN into an ordinary number.

@@ -1,5 +1,6 @@
 //! `framefeed info`: one module for each family of formats.
 
+mod audio;
 mod cntk;
 mod htk;
 mod kaldi;
@@ -19,7 +20,7 @@ const GZIP: &[u8] = b"\x1F\x8B\x08";
 
 /// Tell what a file is, with its header, counts and first rows
 ///
-/// It knows HTK features, scripts, state lists and label files; text and binary MLFs; Kaldi
+/// It knows audio and wav.scp; HTK features, scripts, state lists and label files; text and binary MLFs; Kaldi
 /// archives, gzipped or not, scripts and single objects; CTF and CBF; npz; and the states and statistics
 /// that framefeed saves. It reads only the file itself, and not those that a script names.
 #[derive(Args)]
@@ -60,6 +61,8 @@ impl Info {
             _ if probe.line().is_some_and(|line| line.starts_with(b"{")) => saved::any(&text()?, *rows),
             Some((Format::Htk, FileKind::ConversionScript)) => htk::hcopy_script(&text()?, *rows),
             Some((Format::Htk, _)) => htk::script(&text()?, *rows),
+            Some((Format::Audio, FileKind::Script)) => audio::script(&text()?, *rows),
+            Some((Format::Audio, _)) => audio::recording(&bytes, *rows),
             Some((Format::Npy, _)) => numpy::archive(path, *rows),
             Some((Format::Mlf, FileKind::Single)) => labels::single(&text()?, *rows),
             Some((Format::Mlf, FileKind::StateList)) => labels::states(path, &text()?, *rows),

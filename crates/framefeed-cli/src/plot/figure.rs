@@ -11,6 +11,7 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{self, Area, Canvas, INK};
 use super::heat_map::HeatMap;
 use super::label_band::LabelBand;
+use super::waveform::Waveform;
 use crate::output::counted;
 
 const LEFT_MARGIN: i32 = 76;
@@ -24,6 +25,7 @@ const ABSENT: RGBColor = RGBColor(200, 200, 200);
 pub(super) enum Picture {
     Values(HeatMap),
     Labels(LabelBand),
+    Waveform(Waveform),
 }
 
 /// One stream.
@@ -50,13 +52,16 @@ impl Panel {
 
     fn caption(&self, area: &Area) -> String {
         let Self { info, len, .. } = self;
+        if let (Picture::Waveform(_), Some(rate)) = (&self.picture, info.rate()) {
+            return format!("{}: {} at {rate}", info.name, counted(*len, "sample"));
+        }
         let mut caption =
             format!("{}: {}", info.name, counted(*len, if self.in_time { "frame" } else { "sample" }));
         match &self.picture {
             Picture::Values(map) if map.raw => caption += &format!(" × {}", info.dim()),
             Picture::Values(_) => caption += &format!(" × {}, each column standardised", info.dim()),
             Picture::Labels(_) if info.storage == Storage::Sparse => caption += ", the largest entry of each",
-            Picture::Labels(_) => {}
+            Picture::Labels(_) | Picture::Waveform(_) => {}
         }
         if !self.in_time {
             caption += ", without times, spread evenly";
@@ -79,6 +84,7 @@ impl Figure {
         for panel in &self.panels {
             let height = match &panel.picture {
                 Picture::Values(map) => map.height(),
+                Picture::Waveform(waveform) => waveform.height(),
                 Picture::Labels(labels) => labels.height(&area),
             };
             area.y = area.y.end + CAPTION_HEIGHT..area.y.end + CAPTION_HEIGHT + height;
@@ -110,6 +116,7 @@ impl Figure {
         canvas.fill(area.x.clone(), area.y.clone(), ABSENT)?;
         match &panel.picture {
             Picture::Labels(labels) => labels.draw(canvas, area),
+            Picture::Waveform(waveform) => waveform.draw(canvas, area, panel.shown.len()),
             Picture::Values(map) => {
                 map.draw(canvas, area, panel.shown.len())?;
                 let aligned = self.panels.iter().filter(|other| other.in_time && panel.in_time);

@@ -84,7 +84,7 @@ impl HeatMap {
 }
 
 /// The cells, at least one, that fall to a pixel when `cells` are spread over `pixels`.
-fn part(pixel: usize, pixels: usize, cells: usize) -> Range<usize> {
+pub(super) fn part(pixel: usize, pixels: usize, cells: usize) -> Range<usize> {
     let first = pixel * cells / pixels;
     first..((pixel + 1) * cells / pixels).max(first + 1)
 }

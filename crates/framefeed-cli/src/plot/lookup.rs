@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use framefeed::bstr::BString;
 use framefeed::keys::tails;
-use framefeed::{Corpus, Error, ErrorKind, Result, Samples, Source, StreamInfo, keys, quoted};
+use framefeed::{Config, Corpus, Error, ErrorKind, Result, Samples, Source, StreamInfo, keys, quoted};
 
 use crate::places::places;
 
@@ -39,6 +39,17 @@ impl Sequence {
         log::warn!("a reader would skip this sequence: {cause}");
         Ok((Self { key, streams }, corpus))
     }
+}
+
+/// The waveforms that the sequence's features are computed from.
+pub(super) fn waveforms(config: &Config, key: &[u8]) -> Result<Vec<(StreamInfo, Samples)>> {
+    let mut all = Vec::new();
+    for (name, _) in config.streams.iter().filter(|(_, stream)| stream.features.is_some()) {
+        let alone = Corpus::survey(vec![Source::shared(config.open_stream(name)?.deserializer)])?;
+        let found = read(&alone, |own| own == key).or_else(|| read(&alone, |own| keys::basename(own) == key));
+        all.extend(found.transpose()?.unwrap_or_default());
+    }
+    Ok(all)
 }
 
 fn read(corpus: &Corpus, is_key: impl Fn(&[u8]) -> bool) -> Option<Result<Vec<(StreamInfo, Samples)>>> {

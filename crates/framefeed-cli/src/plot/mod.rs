@@ -1,10 +1,11 @@
-//! Draws one sequence: its features as heat maps, with its labels beneath.
+//! Draws one sequence: its waveform, its features as heat maps, and its labels beneath.
 
 mod canvas;
 mod figure;
 mod heat_map;
 mod label_band;
 mod lookup;
+mod waveform;
 
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Builder, Error, KeyMatch, Samples, files};
+use framefeed::{Alignment, Builder, Error, Format, KeyMatch, Samples, files};
 
 use crate::arguments::ConfigArguments;
 use crate::inputs::refuse_to_replace;
@@ -22,8 +23,9 @@ use figure::{Figure, Panel, Picture};
 use heat_map::HeatMap;
 use label_band::LabelBand;
 use lookup::Sequence;
+use waveform::Waveform;
 
-/// Draw a sequence's features as a heat map over time, with its named labels beneath
+/// Draw a sequence over time: its waveform, its features as a heat map, and its named labels
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed plot train.toml spk0000/utt00003 -o utterance.png")]
 pub(crate) struct Plot {
@@ -73,7 +75,19 @@ impl Plot {
             self.config.input_files(&given, &corpus).chain(self.states.clone()),
         )?;
 
-        let len = streams.iter().map(|(_, samples)| samples.len()).max().unwrap_or(0);
+        let is_waveform = |info: &framefeed::StreamInfo| {
+            info.alignment == Alignment::Free && config.streams[&info.name].format == Format::Audio
+        };
+        // Beside frames, a waveform is drawn on their axis.
+        let longest = |waveforms| {
+            streams
+                .iter()
+                .filter(|(info, _)| is_waveform(info) == waveforms)
+                .map(|(_, samples)| samples.len())
+                .max()
+        };
+        let has_frames = streams.iter().any(|(info, _)| info.alignment != Alignment::Free);
+        let len = longest(!has_frames).or_else(|| longest(has_frames)).unwrap_or(0);
         let frames =
             self.frames.map_or(0..len, |asked| *asked.start()..len.min(asked.end().saturating_add(1)));
         if frames.is_empty() {
@@ -81,8 +95,18 @@ impl Plot {
             return Err(Error::config(message).for_key(&key).into());
         }
 
-        let mut panels = Vec::new();
-        for (info, samples) in streams {
+        let (frame_seconds, mut panels) = (meaning::frame_seconds(&config, &corpus), Vec::new());
+        for (info, samples) in lookup::waveforms(&config, &key)?.into_iter().chain(streams) {
+            if let (Samples::Dense(dense), Some((rate, period))) = (&samples, info.rate().zip(frame_seconds))
+                && is_waveform(&info)
+            {
+                let [start, end] =
+                    [frames.start, frames.end].map(|frame| rate.samples(frame as f64 * period) as usize);
+                let shown = start..end.max(start + 1);
+                let picture = Picture::Waveform(Waveform::new(dense, shown.clone()));
+                panels.push(Panel { info, len: dense.len(), in_time: true, shown, picture });
+                continue;
+            }
             let broadcast = config.streams.get(&info.name).is_some_and(|stream| stream.broadcast);
             let in_time = !broadcast && (info.alignment != Alignment::Free || samples.len() == len);
             let shown = if in_time { frames.clone() } else { 0..samples.len().max(1) };
@@ -105,7 +129,6 @@ impl Plot {
         }
         panels.sort_by_key(|panel| matches!(panel.picture, Picture::Labels(_)));
 
-        let frame_seconds = meaning::frame_seconds(&config, &corpus);
         let figure = Figure { title: key.to_string(), frames, frame_seconds, panels };
         Ok(files::write_atomically(self.output, &figure.to_png(self.width)?)?)
     }

@@ -53,6 +53,11 @@ impl Resampler {
         len.try_into().unwrap_or(u64::MAX)
     }
 
+    /// How many input samples on each side of it an output sample depends on.
+    pub fn reach(&self) -> usize {
+        self.low_pass.reach.ceil() as usize
+    }
+
     /// Resamples one channel into all of `out`, whatever its length. Outside `input` there is silence.
     pub fn resample(&self, input: &[f32], out: &mut [f32]) {
         if self.low_pass.inputs == self.low_pass.outputs {

@@ -1,5 +1,7 @@
 //! The config file. `docs/config.md` describes every key.
 
+#[cfg(feature = "audio")]
+mod audio;
 mod overrides;
 mod paths;
 mod stream;
@@ -13,6 +15,8 @@ use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+#[cfg(feature = "audio")]
+pub use audio::AudioConfig;
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 
 /// Everything that a config file holds.

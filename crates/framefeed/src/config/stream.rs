@@ -2,17 +2,25 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result};
+#[cfg(feature = "audio")]
+use framefeed_dsp::FrontEndOptions;
 #[cfg(feature = "mlf")]
 use framefeed_mlf::TimeUnit;
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
 use serde::Deserialize;
 
+#[cfg(feature = "audio")]
+use super::AudioConfig;
 use super::paths;
 use crate::Format;
 
 /// Without its format, a key is still known, so that the error can name what the build lacks.
 #[cfg(not(feature = "mlf"))]
 type TimeUnit = toml::Value;
+#[cfg(not(feature = "audio"))]
+type AudioConfig = Option<toml::Value>;
+#[cfg(not(feature = "audio"))]
+type FrontEndOptions = toml::Value;
 
 /// What a mean and a variance are taken over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -115,6 +123,16 @@ pub struct StreamConfig {
     #[serde(default)]
     pub defines_mb_size: bool,
 
+    /// Kaldi's `segments`, whose lines cut recordings into utterances.
+    #[serde(default, deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub segments: Option<PathBuf>,
+    /// The rate and the channel of the waveforms.
+    #[serde(default)]
+    pub audio: AudioConfig,
+    /// The features to compute from the waveforms. Default: none, and the stream is the waveform.
+    pub features: Option<FrontEndOptions>,
+
     /// Mean and variance normalisation.
     pub normalize: Option<NormalizeConfig>,
     /// The orders of differences to append.
@@ -187,6 +205,11 @@ impl StreamConfig {
     /// The options of a stream of a [`source`](crate::Builder::source) of your own.
     pub fn supplied() -> Self {
         toml::Table::new().try_into().expect("every key has a default")
+    }
+
+    /// Waveforms from audio files, a folder or a `wav.scp`.
+    pub fn audio_files(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Audio, path)
     }
 
     /// HTK features.

@@ -3,6 +3,8 @@
 //! Configs, Python's sources and the commands all go through it. To add a format, give it a [`Format`],
 //! an entry, and a module here that maps a [`StreamConfig`] to its crate's options.
 
+#[cfg(feature = "audio")]
+mod audio;
 #[cfg(feature = "ctf")]
 mod cntk;
 #[cfg(feature = "htk")]
@@ -46,6 +48,8 @@ pub enum Format {
     Cbf,
     /// NumPy's archives.
     Npy,
+    /// Audio files, folders of them, or a `wav.scp`.
+    Audio,
     /// No files: the stream is that of a [`Source`](crate::Source) which is given in code. In a config
     /// it is a table without `format` and `path`.
     #[serde(skip_deserializing)]
@@ -90,6 +94,11 @@ struct Entry {
 
 /// Among equally sure verdicts on a file, the earlier entry's counts.
 const REGISTRY: &[Entry] = &[
+    Entry {
+        format: Format::Audio,
+        keys: keys![path, root, replace_prefix, segments, audio, features],
+        driver: driver!("audio", audio::recognize, audio::open),
+    },
     Entry {
         format: Format::Ctf,
         keys: keys![path, dim, field, sparse, skip_sequence_ids, frame_period],

@@ -1,0 +1,99 @@
+//! Audio files on disk. Each is open only while it is read, so there can be any number.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use framefeed_core::files::StampedFile;
+use framefeed_core::sync::lock;
+use framefeed_core::{Bytes, Error, ErrorKind, Result};
+
+use crate::input::little_endian;
+use crate::{Input, Recording};
+
+/// The bytes of seek tables that are kept, in each of two generations.
+const TABLE_BYTES: usize = 32 << 20;
+
+/// An open file, or the audio at an offset of an archive.
+pub(super) struct FileInput {
+    file: File,
+    bytes: Range<u64>,
+}
+
+impl FileInput {
+    pub(super) fn open(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
+        let whole = Self { file: stamped.open()?, bytes: 0..stamped.size() };
+        let Some(offset) = offset else { return Ok(whole) };
+        let bytes = whole.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
+        Ok(Self { bytes, ..whole })
+    }
+
+    /// Kaldi stores a whole WAV file there, and ESPnet any audio file behind its length.
+    fn member_at(&self, offset: u64) -> Result<Range<u64>> {
+        let size = self.size();
+        let (start, len) = match &self.read(offset.min(size)..size.min(offset.saturating_add(16)))?[..] {
+            [b'R', b'I', b'F', b'F', a, b, c, d, ..] => (offset, 8 + little_endian(&[*a, *b, *c, *d])),
+            [b'A', b'U', b'D', b'I', b'O', digits @ 1..=8, rest @ ..] if rest.len() >= *digits as usize => {
+                (offset + 6 + u64::from(*digits), little_endian(&rest[..*digits as usize]))
+            }
+            _ => {
+                return Err(Error::new(ErrorKind::WrongKind, "expected audio at this offset of the archive"));
+            }
+        };
+        if len > size - start {
+            let message =
+                format!("the archive is cut short: the audio has {} of its {len} bytes", size - start);
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(start..start + len)
+    }
+}
+
+impl Input for FileInput {
+    fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let (mut file, len) = (&self.file, range.end - range.start);
+        let mut bytes = Vec::with_capacity(len as usize);
+        file.seek(SeekFrom::Start(self.bytes.start + range.start))?;
+        if (file.take(len).read_to_end(&mut bytes)? as u64) < len {
+            return Err(Error::new(ErrorKind::Io, "the file has become shorter while it was read"));
+        }
+        Ok(bytes.into())
+    }
+}
+
+/// The long recordings that were used lately, so that a segment need not find its way through one again.
+#[derive(Default)]
+pub(super) struct OpenRecordings(Mutex<Generations>);
+
+#[derive(Default)]
+struct Generations {
+    young: HashMap<u32, Arc<Recording>>,
+    young_bytes: usize,
+    old: HashMap<u32, Arc<Recording>>,
+}
+
+impl OpenRecordings {
+    pub(super) fn get(&self, number: u32, input: &dyn Input) -> Result<Arc<Recording>> {
+        let old = {
+            let mut known = lock(&self.0);
+            if let Some(recording) = known.young.get(&number) {
+                return Ok(recording.clone());
+            }
+            known.old.remove(&number)
+        };
+        let recording = old.map_or_else(|| Recording::open(input).map(Arc::new), Ok)?;
+        let mut known = lock(&self.0);
+        if known.young_bytes > TABLE_BYTES {
+            (known.old, known.young_bytes) = (std::mem::take(&mut known.young), 0);
+        }
+        known.young_bytes += size_of::<Recording>() + recording.heap_bytes();
+        known.young.insert(number, recording.clone());
+        Ok(recording)
+    }
+}

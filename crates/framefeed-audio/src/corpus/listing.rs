@@ -1,0 +1,201 @@
+//! Lists the recordings that files, globs, folders and scripts name. It decodes none.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use framefeed_core::bstr::{ByteSlice, ByteVec};
+use framefeed_core::files::{self, Found, Line, Lines, PathRules, StampedFile};
+use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, keys};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::pipe::{Effect, Pipe};
+use crate::{HEAD_BYTES, recognize};
+
+/// A file with such a name is meant to be audio, so it is an error if it is not.
+const EXTENSIONS: [&str; 22] = [
+    "aac", "aif", "aiff", "amr", "au", "caf", "flac", "m4a", "m4b", "mp3", "mp4", "nist", "oga", "ogg",
+    "opus", "rf64", "sph", "wav", "webm", "wma", "wv1", "wv2",
+];
+
+/// Whether a file's name says that it is audio.
+pub fn has_audio_extension(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// Where a line of a `wav.scp` finds its audio.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ScriptLine {
+    /// The key of the recording.
+    pub key: Vec<u8>,
+    /// The file, as written.
+    pub path: Vec<u8>,
+    /// Where the audio starts, if the file is an archive.
+    pub offset: Option<u64>,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl ScriptLine {
+    /// Parses `key path`, `key archive:offset`, `key command |`, or a path alone.
+    pub fn parse(line: &[u8]) -> Result<Self> {
+        let (key, place) = line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
+        let (key, Pipe { place, effects }) = match place.trim_ascii() {
+            [] if !line.ends_with(b"|") => {
+                (keys::from_name(line), Pipe { place: line.into(), effects: Vec::new() })
+            }
+            command @ ([.., b'|'] | []) => {
+                (key.into(), Pipe::parse(if command.is_empty() { line } else { command })?)
+            }
+            [b'"', place @ .., b'"'] | place => {
+                (key.into(), Pipe { place: place.into(), effects: Vec::new() })
+            }
+        };
+        let in_archive = place
+            .rsplit_once_str(":")
+            .and_then(|(path, digits)| Some((path, digits.to_str().ok()?.parse().ok()?)));
+        let (path, offset) = in_archive.map_or((&place[..], None), |(path, offset)| (path, Some(offset)));
+        Ok(Self { key, path: path.into(), offset, effects })
+    }
+}
+
+/// A recording, before its file is looked at.
+pub(super) struct Listed {
+    pub(super) path: PathBuf,
+    pub(super) offset: Option<u64>,
+    pub(super) effects: Vec<Effect>,
+    /// The number of its script among the listing's `consulted`, and its line.
+    pub(super) line: Option<(usize, u64)>,
+}
+
+pub(super) struct Listing {
+    /// The recordings' keys, and the warnings.
+    pub(super) index: Index,
+    pub(super) recordings: Vec<Listed>,
+    /// The scripts and the folders.
+    pub(super) consulted: Vec<StampedFile>,
+}
+
+impl Listing {
+    pub(super) fn new(sources: &[Found], rules: &PathRules) -> Result<Self> {
+        let mut listing = Self { index: Index::new(1), recordings: Vec::new(), consulted: Vec::new() };
+        for source in sources {
+            if source.path.is_dir() {
+                listing.add_folder(source)?;
+            } else if is_script(source) {
+                listing.add_script(&source.path, rules)?;
+            } else {
+                listing.add_file(&source.name, source.path.clone());
+            }
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn locate(&self, recording: &Listed) -> Location {
+        match recording.line {
+            Some((script, line)) => Location::new(self.consulted[script].path(), Place::Line(line)),
+            None => Location::new(&recording.path, Place::File),
+        }
+    }
+
+    fn add(&mut self, key: &[u8], recording: Listed) {
+        if let Some(first) = self.index.find(key) {
+            let first = self.locate(&self.recordings[first]);
+            return self
+                .index
+                .warn(Index::repeated_key(key).note(format_args!("in {first}")).at(self.locate(&recording)));
+        }
+        self.index.push(key, &[0]);
+        self.recordings.push(recording);
+    }
+
+    fn add_file(&mut self, name: &[u8], path: PathBuf) {
+        self.add(&keys::from_name(name), Listed { path, offset: None, effects: Vec::new(), line: None });
+    }
+
+    fn add_folder(&mut self, folder: &Found) -> Result<()> {
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let mut paths = Vec::new();
+        for entry in WalkDir::new(&folder.path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    self.consulted.push(StampedFile::new(entry.path()))
+                }
+                Ok(entry) => paths.push(entry.into_path()),
+                Err(error) if error.loop_ancestor().is_some() => {}
+                // A link to nothing is a recording that is missing, or else of no concern.
+                Err(ref error)
+                    if let Some(link) = error.path().filter(|path| path.is_symlink() && !path.exists()) =>
+                {
+                    paths.push(link.into())
+                }
+                Err(error) => {
+                    let path = error.path().unwrap_or(&folder.path).to_owned();
+                    return Err(Error::from(std::io::Error::from(error)).in_file(path));
+                }
+            }
+        }
+        let audio: Vec<_> =
+            paths.into_par_iter().filter(|path| has_audio_extension(path) || starts_as_audio(path)).collect();
+        if audio.is_empty() {
+            self.index
+                .warn(Error::new(ErrorKind::Empty, "the folder has no audio files").in_file(&folder.path));
+        }
+        for path in audio {
+            let below = Vec::from_path_lossy(path.strip_prefix(&folder.path).unwrap_or(&path)).into_owned();
+            let separator: &[u8] = if folder.name.is_empty() { b"" } else { b"/" };
+            self.add_file(&[&folder.name, separator, &below].concat(), path);
+        }
+        Ok(())
+    }
+
+    fn add_script(&mut self, script: &Path, rules: &PathRules) -> Result<()> {
+        let (stamped, number) = (StampedFile::new(script), self.consulted.len());
+        let text = stamped.read_text()?;
+        self.consulted.push(stamped);
+        if Lines::new(&text).next().is_none() {
+            self.index.warn(Index::empty_part(script));
+        }
+        for line in Lines::new(&text) {
+            let parse = |line: Line<'_>| line.check().and_then(|()| ScriptLine::parse(line.text));
+            let ScriptLine { key, path, offset, effects } =
+                parse(line).map_err(|error| error.at_line(script, line.number))?;
+            self.add(
+                &key,
+                Listed {
+                    path: rules.resolve(&path, script),
+                    offset,
+                    effects,
+                    line: Some((number, line.number)),
+                },
+            );
+        }
+        Ok(())
+    }
+}
+
+fn head(path: &Path) -> Option<Vec<u8>> {
+    let mut head = Vec::with_capacity(HEAD_BYTES);
+    StampedFile::new(path).open().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
+}
+
+fn starts_as_audio(path: &Path) -> bool {
+    head(path).is_some_and(|head| recognize(&head).is_some())
+}
+
+/// Of a glob's matches only those that are named so are scripts. A file that is named by itself is one if it is text.
+fn is_script(source: &Found) -> bool {
+    if source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp")) {
+        return true;
+    }
+    let is_text = |head: Vec<u8>| recognize(&head).is_none() && !files::decode_text(head.into()).contains(&0);
+    !source.by_glob && !has_audio_extension(&source.path) && head(&source.path).is_none_or(is_text)
+}

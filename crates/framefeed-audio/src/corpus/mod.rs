@@ -1,0 +1,229 @@
+//! A corpus of audio as one stream of waveforms: files, globs, folders, and `wav.scp` with `segments`.
+
+mod file;
+mod levels;
+mod listing;
+mod pipe;
+mod route;
+mod scan;
+mod segments;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_setters::Setters;
+use framefeed_core::bstr::ByteVec;
+use framefeed_core::files::{self, IndexCache, PathRules};
+use framefeed_core::{
+    Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Rate, Result, StreamInfo,
+    chunk_on_demand,
+};
+use framefeed_dsp::Filter;
+
+use self::file::{FileInput, OpenRecordings};
+pub use self::levels::Levels;
+pub use self::listing::{ScriptLine, has_audio_extension};
+use self::route::{Resamplers, Route};
+use self::scan::Scan;
+use crate::{Channel, Input, MAX_RATE, Recording};
+
+/// A file up to this size that is wanted whole is read in one call.
+const SHORT_FILE: u64 = 4 << 20;
+
+/// Which audio an [`AudioDeserializer`] reads, and the form that it gives it.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct AudioOptions {
+    /// Audio files, folders of them, `wav.scp` scripts, or globs of any of those.
+    pub paths: Vec<PathBuf>,
+    /// Where relative paths start. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// Where relative paths inside a script start. Default: `base`.
+    #[setters(into)]
+    pub root: PathBuf,
+    /// An old start of the paths inside a script, and the new one.
+    pub replace_prefix: Option<(String, String)>,
+    /// Kaldi's `segments`, whose lines cut the recordings into utterances.
+    #[setters(into)]
+    pub segments: Option<PathBuf>,
+    /// The samples in a second. Default: as in the first file, and a file of another rate cannot be used.
+    pub rate: Option<u32>,
+    /// Whether a file below `rate` is resampled, rather than skipped. Default: true.
+    pub upsample: bool,
+    /// Whether a file above `rate` is resampled, rather than skipped. Default: true.
+    pub downsample: bool,
+    /// The filter that resamples.
+    pub resampler: Filter,
+    /// Default: the segment's channel, or else the mean of all.
+    pub channel: Option<Channel>,
+    /// Where to keep the index between runs. Default: nowhere.
+    pub cache: IndexCache,
+}
+
+impl AudioOptions {
+    /// Reads one file, folder, script or glob.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            paths: vec![path.into()],
+            base: PathBuf::new(),
+            root: PathBuf::new(),
+            replace_prefix: None,
+            segments: None,
+            rate: None,
+            upsample: true,
+            downsample: true,
+            resampler: Filter::default(),
+            channel: None,
+            cache: IndexCache::default(),
+        }
+    }
+}
+
+/// One dense stream of waveforms: `f32` within ±1, one sample a row and one channel a column.
+///
+/// Opening reads every file's header, so all lengths are exact. A file is decoded when it is read.
+pub struct AudioDeserializer {
+    stream: StreamInfo,
+    options: AudioOptions,
+    scan: Scan,
+    open: OpenRecordings,
+    resamplers: Resamplers,
+}
+
+impl AudioDeserializer {
+    /// Indexes the audio as a stream called `name`.
+    ///
+    /// An utterance that cannot be used is a fault in the [`Index`]. A command in a script whose work
+    /// cannot be done is an error.
+    pub fn open(name: impl Into<String>, options: &AudioOptions) -> Result<Self> {
+        if let Some(rate) = options.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)) {
+            return Err(Error::config(format!(
+                "audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}"
+            )));
+        }
+        let sources = files::find(&options.base, &options.paths)?;
+        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let segments = options.segments.as_ref().map(|path| Vec::from_path_buf(options.base.join(path)).ok());
+        let form = (options.rate, options.upsample, options.downsample, format!("{:?}", options.channel));
+        let open = OpenRecordings::default();
+        let scan: Scan = options.cache.get_or_scan_stamped(
+            &("audio", &sources, &rules, segments, form),
+            || Scan::new(&sources, &rules, options, &open),
+            |scan| scan.files.iter().chain(&scan.consulted).cloned().collect(),
+        )?;
+        let rate = Rate::new(scan.rate.into(), 1).expect("a rate is above 0");
+        let stream = StreamInfo::dense(name, [scan.channels]).at_rate(rate);
+        Ok(Self { stream, options: options.clone(), scan, open, resamplers: Resamplers::default() })
+    }
+
+    /// The samples in a second.
+    pub fn rate(&self) -> u32 {
+        self.scan.rate
+    }
+
+    /// The rate and the number of channels that the file of a sequence of the [index](Deserializer::index)
+    /// has, if its header can be read.
+    pub fn stored_form(&self, sequence: usize) -> Option<(u32, usize)> {
+        let shape = self.scan.recordings[self.scan.utterances[sequence].recording? as usize].shape?;
+        Some((shape.rate, shape.channels))
+    }
+
+    /// The waveform of a sequence of the [index](Deserializer::index).
+    ///
+    /// An error in the audio itself is [skippable](Error::skippable). A file that has changed or cannot be
+    /// read is not, since then the corpus is no longer the one that was opened.
+    pub fn read(&self, sequence: usize) -> Result<DenseSamples> {
+        DenseSamples::from_f32(self.read_values(sequence, |_| {})?, self.scan.channels)
+    }
+
+    /// How loud that sequence is in its file, before any change of rate or volume.
+    pub fn levels(&self, sequence: usize) -> Result<Levels> {
+        let mut levels = Levels::default();
+        self.read_values(sequence, |decoded| levels.add(decoded)).map(|_| levels)
+    }
+
+    fn read_values(&self, sequence: usize, inspect: impl FnOnce(&[f32])) -> Result<Vec<f32>> {
+        let Scan { index, utterances, recordings, files, rate, .. } = &self.scan;
+        index.check_usable(sequence)?;
+        let utterance = utterances[sequence];
+        let number = utterance.recording.expect("a usable utterance has a recording");
+        let (scanned, file) = (&recordings[number as usize], files.get(number as usize));
+        let named = |error: Error| error.in_file(file.path()).for_key(index.key(sequence));
+
+        let input = FileInput::open(file, scanned.offset).map_err(named)?;
+        let decode = |range, channel| {
+            let mut samples = Vec::new();
+            if self.options.segments.is_none() && input.size() <= SHORT_FILE {
+                let bytes = input.read(0..input.size())?;
+                Recording::open(&bytes)?.read(&bytes, range, channel, &mut samples)?;
+            } else {
+                self.open.get(number, &input)?.read(&input, range, channel, &mut samples)?;
+            }
+            inspect(&samples);
+            Ok(samples)
+        };
+        let read = || {
+            let mut route =
+                Route::new(scanned.shape.expect("a usable recording has a shape"), &scanned.effects)?;
+            route.select(self.options.channel_for(utterance.channel))?;
+            route.resample(*rate, self.options.resampler);
+            route.read(
+                utterance.start..utterance.start + u64::from(index.lengths(sequence)[0]),
+                &self.resamplers,
+                decode,
+            )
+        };
+        read().map_err(|error| named(if error.kind() == ErrorKind::Io { error } else { error.skippable() }))
+    }
+}
+
+impl Deserializer for AudioDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![self.stream.clone()]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.scan.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
+            Ok(vec![self.read(sequence)?.into()])
+        }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.scan.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(Location::new(
+            self.scan.files.path(self.scan.utterances[sequence].recording? as usize),
+            Place::File,
+        ))
+    }
+
+    fn read_ahead(&self, chunk: usize) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    }
+
+    /// Only of short files. Where a segment lies in a long one is not known until it is read.
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        let files = &self.scan.files;
+        let mut numbers: Vec<_> =
+            sequences.iter().filter_map(|&sequence| self.scan.utterances[sequence].recording).collect();
+        numbers.dedup();
+        let whole = numbers.into_iter().map(|number| (number as usize, 0..files.size(number as usize)));
+        files.read_ahead(whole.filter(|(_, bytes)| bytes.end <= SHORT_FILE));
+    }
+
+    fn decodes(&self) -> bool {
+        true
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.scan.files.iter().chain(&self.scan.consulted).map(|file| file.path().into()).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! The way from a file's samples to a stream's: a channel, a volume and changes of rate.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use framefeed_core::sync::lock;
+use framefeed_core::{Error, ErrorKind, Rate, Result, limits};
+use framefeed_dsp::{Filter, Resampler};
+use serde::{Deserialize, Serialize};
+
+use super::pipe::Effect;
+use crate::{AudioInfo, Channel};
+
+/// The values that an utterance may have on its way, at any rate.
+const MAX_VALUES: u64 = 1 << 30;
+/// A corpus may have a speed of its own for every utterance.
+const KEPT_RESAMPLERS: usize = 64;
+
+/// The form of some audio.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Shape {
+    pub(super) rate: u32,
+    pub(super) channels: usize,
+    pub(super) len: u64,
+}
+
+impl From<&AudioInfo> for Shape {
+    fn from(info: &AudioInfo) -> Self {
+        Self { rate: info.rate, channels: info.channels, len: info.len }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Change {
+    from: u32,
+    to: u32,
+    filter: Filter,
+}
+
+enum Stage {
+    /// With the length of its input.
+    Resample(Change, u64),
+    /// Programs write integers to a pipe, so what is too loud is clipped.
+    Amplify(f32),
+}
+
+pub(super) struct Route {
+    /// What is decoded. Mixing and picking commute with resampling, so they come first.
+    channel: Channel,
+    stages: Vec<Stage>,
+    /// At the route's end.
+    pub(super) shape: Shape,
+}
+
+impl Route {
+    /// The route of a pipe.
+    pub(super) fn new(file: Shape, effects: &[Effect]) -> Result<Self> {
+        let mut route = Self { channel: Channel::All, stages: Vec::new(), shape: file };
+        for &effect in effects {
+            let Shape { rate, channels, .. } = route.shape;
+            match effect {
+                Effect::Pick(channel) => route.select(Channel::One(channel))?,
+                Effect::Channels(1) => route.select(Channel::Mix)?,
+                Effect::Downmix if channels <= 2 => route.select(Channel::Mix)?,
+                Effect::Channels(count) | Effect::Has(count) if count == channels => {}
+                Effect::Channels(_) | Effect::Has(_) | Effect::Downmix => {
+                    let message =
+                        format!("the audio has {channels} channels, which the pipe would rearrange");
+                    return Err(
+                        Error::new(ErrorKind::Dimension, message).note("pick one, or mix them with sox")
+                    );
+                }
+                Effect::Rate(to) => route.as_sox(rate, to, to),
+                Effect::Speed(factor) => {
+                    route.as_sox((f64::from(rate) * factor).round().max(1.0) as u32, rate, rate)
+                }
+                Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
+            }
+        }
+        Ok(route)
+    }
+
+    /// SoX and FFmpeg have steep filters, and round a length to the nearest sample.
+    fn as_sox(&mut self, from: u32, to: u32, rate: u32) {
+        let len = (u128::from(self.shape.len) * u128::from(to) + u128::from(from / 2)) / u128::from(from);
+        self.change(Change { from, to, filter: Filter::Sharp }, rate, len);
+    }
+
+    pub(super) fn resample(&mut self, to: u32, filter: Filter) {
+        let from = self.shape.rate;
+        self.change(
+            Change { from, to, filter },
+            to,
+            (u128::from(self.shape.len) * u128::from(to)).div_ceil(from.into()),
+        );
+    }
+
+    fn change(&mut self, change: Change, rate: u32, len: u128) {
+        if change.from != change.to {
+            self.stages.push(Stage::Resample(change, self.shape.len));
+            (self.shape.rate, self.shape.len) = (rate, len.min(1 << 62) as u64);
+        }
+    }
+
+    pub(super) fn select(&mut self, channel: Channel) -> Result<()> {
+        match (channel, self.shape.channels) {
+            (Channel::One(index), channels) if index >= channels => {
+                let message =
+                    format!("channel {index}, counted from 0, was asked for, but the audio has {channels}");
+                return Err(Error::new(ErrorKind::Dimension, message));
+            }
+            (Channel::All, _) | (_, 1) => {}
+            _ => (self.channel, self.shape.channels) = (channel, 1),
+        }
+        Ok(())
+    }
+
+    /// The samples `range` at the route's end. They equal that stretch of the whole, since each change of
+    /// rate is given a margin on both sides.
+    pub(super) fn read(
+        &self,
+        range: Range<u64>,
+        resamplers: &Resamplers,
+        decode: impl FnOnce(Range<u64>, Channel) -> Result<Vec<f32>>,
+    ) -> Result<Vec<f32>> {
+        let (channels, mut wanted, mut spans) = (self.shape.channels, range, Vec::new());
+        for stage in self.stages.iter().rev() {
+            let Stage::Resample(change, len) = *stage else { continue };
+            let resampler = resamplers.get(change)?;
+            let (input, first) = change.input_for(&wanted, len, resampler.reach() as u64);
+            let values = (input.end - input.start).max(wanted.end - first).saturating_mul(channels as u64);
+            limits::check("the number of samples to resample", values, MAX_VALUES)?;
+            spans.push((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
+            wanted = input;
+        }
+        let mut samples = decode(wanted, self.channel)?;
+        for stage in &self.stages {
+            match *stage {
+                Stage::Amplify(factor) => {
+                    samples.iter_mut().for_each(|sample| *sample = (*sample * factor).clamp(-1.0, 1.0))
+                }
+                Stage::Resample(..) => {
+                    let (resampler, margin, len) = spans.pop().expect("one for each change");
+                    samples = resample(&resampler, &samples, channels, len);
+                    samples.drain(..margin * channels);
+                }
+            }
+        }
+        Ok(samples)
+    }
+}
+
+impl Change {
+    /// The part of an input of `len` samples that `output` depends on, and the output sample at which that
+    /// part starts. It starts where samples of both rates fall together, so the filter keeps its phase.
+    fn input_for(self, output: &Range<u64>, len: u64, reach: u64) -> (Range<u64>, u64) {
+        let (from, to) = Rate::new(self.from.into(), self.to.into()).expect("rates are above 0").fraction();
+        let in_input = |sample: u64| (u128::from(sample) * u128::from(from) / u128::from(to)) as u64;
+        let periods = in_input(output.start).saturating_sub(reach).min(len) / from;
+        (periods * from..len.min(in_input(output.end) + reach + 1), periods * to)
+    }
+}
+
+fn resample(resampler: &Resampler, samples: &[f32], channels: usize, len: usize) -> Vec<f32> {
+    let mut all = vec![0.0; len * channels];
+    if channels == 1 {
+        resampler.resample(samples, &mut all);
+        return all;
+    }
+    let mut one = vec![0.0; len];
+    for channel in 0..channels {
+        let input: Vec<f32> = samples.iter().skip(channel).step_by(channels).copied().collect();
+        resampler.resample(&input, &mut one);
+        all.iter_mut().skip(channel).step_by(channels).zip(&one).for_each(|(out, &sample)| *out = sample);
+    }
+    all
+}
+
+/// The filters that have been designed so far.
+#[derive(Default)]
+pub(super) struct Resamplers(Mutex<HashMap<Change, Arc<Resampler>>>);
+
+impl Resamplers {
+    fn get(&self, change: Change) -> Result<Arc<Resampler>> {
+        if let Some(known) = lock(&self.0).get(&change) {
+            return Ok(known.clone());
+        }
+        let designed = Resampler::new(change.from, change.to, change.filter);
+        let designed = Arc::new(designed.map_err(|error| Error::new(ErrorKind::Limit, error.to_string()))?);
+        let mut known = lock(&self.0);
+        if known.len() == KEPT_RESAMPLERS {
+            known.clear();
+        }
+        Ok(known.entry(change).or_insert(designed).clone())
+    }
+}

@@ -1,0 +1,205 @@
+//! Reads every recording's header, in parallel, and works out each utterance's exact length.
+
+use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile};
+use framefeed_core::{Chunker, Error, ErrorKind, Index, Location, Place, Rate, Result, limits, quoted};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::AudioOptions;
+use super::file::{FileInput, OpenRecordings};
+use super::listing::{Listed, Listing};
+use super::pipe::Effect;
+use super::route::{Route, Shape};
+use super::segments::Segment;
+use crate::{Channel, Recording};
+
+/// A recording, whose number is also that of its file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scanned {
+    pub(super) offset: Option<u64>,
+    pub(super) effects: Box<[Effect]>,
+    /// `None` if it cannot be read, or no segment is of it.
+    pub(super) shape: Option<Shape>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Utterance {
+    /// `None` if its line names none.
+    pub(super) recording: Option<u32>,
+    /// Its first sample, at the stream's rate.
+    pub(super) start: u64,
+    /// As its segment says.
+    pub(super) channel: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scan {
+    pub(super) index: Index,
+    pub(super) utterances: Vec<Utterance>,
+    pub(super) recordings: Vec<Scanned>,
+    pub(super) files: DataFiles,
+    /// The scripts, the folders and the segments.
+    pub(super) consulted: Vec<StampedFile>,
+    pub(super) rate: u32,
+    pub(super) channels: usize,
+}
+
+/// An utterance before its recording has been looked at.
+struct Wanted {
+    recording: usize,
+    segment: Segment,
+    /// In the file of segments.
+    line: Option<u64>,
+}
+
+impl Scan {
+    pub(super) fn new(
+        sources: &[Found],
+        rules: &PathRules,
+        options: &AudioOptions,
+        open: &OpenRecordings,
+    ) -> Result<Self> {
+        let mut listing = Listing::new(sources, rules)?;
+        let segments = options.segments.as_ref().map(|path| StampedFile::new(options.base.join(path)));
+        let (mut index, wanted) = match &segments {
+            Some(file) => read_segments(file, &listing)?,
+            None => {
+                let whole = |recording| Some(Wanted { recording, segment: Segment::WHOLE, line: None });
+                (
+                    std::mem::replace(&mut listing.index, Index::new(1)),
+                    (0..listing.recordings.len()).map(whole).collect(),
+                )
+            }
+        };
+        let mut is_used = vec![false; listing.recordings.len()];
+        wanted.iter().flatten().for_each(|wanted| is_used[wanted.recording] = true);
+        let look_at = |(number, listed): (usize, &Listed)| {
+            let file = StampedFile::new(&listed.path);
+            let shape = || {
+                let input = FileInput::open(&file, listed.offset)?;
+                match segments {
+                    Some(_) => open.get(number as u32, &input).map(|recording| recording.info().into()),
+                    None => Recording::open(&input).map(|recording| recording.info().into()),
+                }
+            };
+            (is_used[number].then(shape), file)
+        };
+        let (shapes, stamped): (Vec<Option<Result<Shape>>>, Vec<_>) =
+            listing.recordings.par_iter().enumerate().map(look_at).unzip();
+
+        let (mut utterances, mut form) = (vec![Utterance::default(); index.len()], None);
+        for (sequence, wanted) in wanted.iter().enumerate() {
+            let Some(Wanted { recording, segment, line }) = *wanted else { continue };
+            let (listed, utterance) = (&listing.recordings[recording], &mut utterances[sequence]);
+            (utterance.recording, utterance.channel) = (Some(recording as u32), segment.channel);
+            let shape = shapes[recording].clone().expect("it is used");
+            let measured = shape.and_then(|shape| {
+                let mut route = Route::new(shape, &listed.effects)?;
+                route.select(options.channel_for(segment.channel))?;
+                let first =
+                    *form.get_or_insert((options.rate.unwrap_or(route.shape.rate), route.shape.channels));
+                options.check_form(route.shape, first)?;
+                route.resample(first.0, options.resampler);
+                let range = segment.samples(route.shape)?;
+                let len = limits::sequence_length(range.end - range.start);
+                Ok((range.start, len.map_err(|error| error.note("cut long recordings with `segments`"))?))
+            });
+            match measured {
+                Ok((start, len)) => {
+                    utterance.start = start;
+                    index.set_lengths(sequence, &[len]);
+                }
+                Err(error) => {
+                    let in_segments = segments
+                        .as_ref()
+                        .zip(line)
+                        .map(|(file, line)| Location::new(file.path(), Place::Line(line)));
+                    let is_of_segment = error.kind() == ErrorKind::Range;
+                    let place =
+                        in_segments.filter(|_| is_of_segment).or(listed.line.map(|_| listing.locate(listed)));
+                    let error = place
+                        .iter()
+                        .fold(error, |error, place| error.note(format_args!("listed in {place}")));
+                    index.set_fault(sequence, error.in_file(&listed.path));
+                }
+            }
+        }
+        let (rate, channels) = form.ok_or_else(|| match index.fault(0) {
+            Some(first) => first.clone().note("no other audio can be read either"),
+            None => Error::new(ErrorKind::Empty, "found no audio")
+                .in_file(segments.as_ref().map_or(&*sources[0].path, StampedFile::path)),
+        })?;
+        index.cut_chunks_with(Chunker::at_rate(Rate::new(rate.into(), 1).expect("a rate is above 0")));
+
+        let mut files = DataFiles::default();
+        stamped.into_iter().for_each(|file| _ = files.push_stamped(file));
+        let scanned = |(listed, shape): (Listed, Option<Result<Shape>>)| Scanned {
+            offset: listed.offset,
+            effects: listed.effects.into(),
+            shape: shape.and_then(Result::ok),
+        };
+        let recordings = listing.recordings.into_iter().zip(shapes).map(scanned).collect();
+        listing.consulted.extend(segments);
+        Ok(Self { index, utterances, recordings, files, consulted: listing.consulted, rate, channels })
+    }
+}
+
+/// The utterances' keys, and what each is of unless its line is at fault.
+fn read_segments(file: &StampedFile, listing: &Listing) -> Result<(Index, Vec<Option<Wanted>>)> {
+    let (text, path) = (file.read_text()?, file.path());
+    let (mut index, mut all) = (Index::new(1), Vec::new());
+    listing.index.warnings().iter().for_each(|warning| index.warn(warning.clone()));
+    if files::stops_in_a_number(&text) {
+        index.warn(Index::open_last_line().in_file(path));
+    }
+    for line in Lines::new(&text) {
+        line.check().map_err(|error| error.at_line(path, line.number))?;
+        let words: Vec<_> =
+            line.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        if index.find(words[0]).is_some() {
+            index.warn(Index::repeated_key(words[0]).at_line(path, line.number));
+            continue;
+        }
+        let wanted = Segment::parse(&words[1..]).and_then(|(key, segment)| {
+            let missing =
+                || Error::new(ErrorKind::MissingKey, format!("no recording has the key {}", quoted(key)));
+            Ok(Wanted {
+                recording: listing.index.find(key).ok_or_else(missing)?,
+                segment,
+                line: Some(line.number),
+            })
+        });
+        match &wanted {
+            Ok(_) => index.push(words[0], &[0]),
+            Err(fault) => index.push_fault(words[0], fault.clone().at_line(path, line.number)),
+        }
+        all.push(wanted.ok());
+    }
+    Ok((index, all))
+}
+
+impl AudioOptions {
+    pub(super) fn channel_for(&self, of_segment: Option<usize>) -> Channel {
+        self.channel.or(of_segment.map(Channel::One)).unwrap_or_default()
+    }
+
+    fn check_form(&self, audio: Shape, (rate, channels): (u32, usize)) -> Result<()> {
+        let may_resample =
+            self.rate.is_some() && if audio.rate < rate { self.upsample } else { self.downsample };
+        if audio.rate != rate && !may_resample {
+            let whose = if self.rate.is_some() { "as the features ask" } else { "as in the first file" };
+            let message = format!("the rate is {} Hz, expected {rate} {whose}", audio.rate);
+            return Err(Error::new(ErrorKind::Dimension, message).note("set audio.rate to resample"));
+        }
+        if audio.channels != channels {
+            let message = format!(
+                "the audio has {} channels, expected {channels} as in the first file",
+                audio.channels
+            );
+            return Err(
+                Error::new(ErrorKind::Dimension, message).note("audio.channel can pick one, or mix them")
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Kaldi's `segments`: lines of `utterance recording start end [channel]`, with times in seconds.
+
+use std::ops::Range;
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+
+use super::route::Shape;
+
+/// As in Kaldi, a segment may end this much after its recording, since times are rounded.
+const OVERSHOOT_SECONDS: f64 = 0.5;
+
+/// A stretch of a recording.
+#[derive(Clone, Copy)]
+pub(super) struct Segment {
+    start: f64,
+    /// `None` for the recording's end.
+    end: Option<f64>,
+    pub(super) channel: Option<usize>,
+}
+
+impl Segment {
+    pub(super) const WHOLE: Self = Self { start: 0.0, end: None, channel: None };
+
+    /// The recording's key and the stretch, from the words after the utterance's key.
+    pub(super) fn parse<'a>(words: &[&'a [u8]]) -> Result<(&'a [u8], Self)> {
+        let (&[recording, start, end] | &[recording, start, end, _]) = words else {
+            let found = words.len() + 1;
+            return Err(Error::malformed(format!(
+                "found {found} words, expected `utterance recording start end [channel]`"
+            )));
+        };
+        let channel = |word: &&[u8]| {
+            let channel = word.to_str().ok().and_then(|text| text.parse().ok());
+            channel.ok_or_else(|| {
+                Error::malformed(format!("expected a channel, counted from 0, found {}", quoted(word)))
+            })
+        };
+        let (start, end) = (seconds(start)?, Some(seconds(end)?).filter(|&end| end != -1.0));
+        if start < 0.0 || end.is_some_and(|end| end <= start) {
+            let message = format!(
+                "the segment runs from {start} to {} s, expected 0 ≤ start < end",
+                end.unwrap_or(-1.0)
+            );
+            return Err(Error::new(ErrorKind::Range, message));
+        }
+        Ok((recording, Self { start, end, channel: words.get(3).map(channel).transpose()? }))
+    }
+
+    /// Its samples, each time rounded to the nearest as Kaldi does.
+    pub(super) fn samples(self, audio: Shape) -> Result<Range<u64>> {
+        let rate = f64::from(audio.rate);
+        let (sample, duration) = (|seconds: f64| (seconds * rate + 0.5) as u64, audio.len as f64 / rate);
+        let range = sample(self.start)..self.end.map_or(audio.len, sample).min(audio.len);
+        if (self.start > 0.0 && range.start >= audio.len) || self.end > Some(duration + OVERSHOOT_SECONDS) {
+            let (start, end) = (self.start, self.end.unwrap_or(-1.0));
+            let message = format!(
+                "the segment runs from {start} to {end} s, but the recording has only {duration:.3} s"
+            );
+            return Err(Error::new(ErrorKind::Range, message));
+        }
+        if range.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "the utterance has no samples"));
+        }
+        Ok(range)
+    }
+}
+
+fn seconds(word: &[u8]) -> Result<f64> {
+    let seconds =
+        word.to_str().ok().and_then(|text| text.parse().ok()).filter(|seconds: &f64| seconds.is_finite());
+    seconds.ok_or_else(|| {
+        Error::malformed(format!(
+            "expected seconds with a decimal point, such as 1.25, found {}",
+            quoted(word)
+        ))
+    })
+}

@@ -1,0 +1,55 @@
+//! Makes up sounds that look like speech in a spectrogram: vowels on a falling pitch, with pauses.
+
+use std::f32::consts::{PI, TAU};
+use std::path::Path;
+
+use framefeed::audio::wav_bytes;
+use framefeed::{Error, Random, Result, files};
+
+const RATE: u32 = 16_000;
+const UTTERANCES: u64 = 30;
+/// The first three resonances of the vowels in "heed", "head", "hod", "hawed" and "who'd", in Hz.
+const VOWELS: [[f32; 3]; 5] = [
+    [270., 2290., 3010.],
+    [530., 1840., 2480.],
+    [730., 1090., 2440.],
+    [570., 840., 2410.],
+    [300., 870., 2240.],
+];
+
+/// Writes about a minute of WAV files.
+pub(super) fn write(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
+    (0..UTTERANCES).try_for_each(|number| {
+        let wav = wav_bytes(&utterance(&mut Random::new(&[number])), RATE, 1)?;
+        files::write_atomically(folder.join(format!("utt{number:02}.wav")), &wav)
+    })
+}
+
+fn utterance(random: &mut Random) -> Vec<f32> {
+    let (mut samples, mut pitch) = (Vec::new(), 110.0 + random.below(120) as f32);
+    for _ in 0..3 + random.below(9) {
+        samples.extend(vowel(VOWELS[random.below(VOWELS.len())], pitch, 2400 + random.below(2400)));
+        samples.resize(samples.len() + random.below(1600), 0.0);
+        pitch *= 0.97;
+    }
+    samples.iter_mut().for_each(|sample| *sample += (random.below(200) as f32 - 100.0) * 1e-5);
+    samples
+}
+
+/// Pulses at `pitch`, through one resonator after another.
+fn vowel(resonances: [f32; 3], pitch: f32, len: usize) -> Vec<f32> {
+    const DAMPING: f32 = 0.98;
+    let period = (RATE as f32 / pitch) as usize;
+    let mut samples: Vec<f32> = (0..len).map(|at| f32::from(at % period == 0)).collect();
+    for hertz in resonances {
+        let (feedback, mut last) = (2.0 * DAMPING * (TAU * hertz / RATE as f32).cos(), [0.0; 2]);
+        for sample in &mut samples {
+            *sample += feedback * last[0] - DAMPING * DAMPING * last[1];
+            last = [*sample, last[0]];
+        }
+    }
+    let peak = samples.iter().fold(0.0, |peak: f32, sample| peak.max(sample.abs()));
+    let swell = |at: usize| (PI * at as f32 / len as f32).sin() * 0.5 / peak;
+    samples.iter().enumerate().map(|(at, sample)| sample * swell(at)).collect()
+}

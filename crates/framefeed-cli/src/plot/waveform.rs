@@ -1,0 +1,57 @@
+//! A waveform as the span of its samples in each column of pixels, one lane for each channel.
+
+use std::ops::Range;
+
+use framefeed::{DenseSamples, Result};
+use plotters::style::RGBColor;
+use plotters::style::text_anchor::HPos;
+
+use super::canvas::{Area, Canvas};
+use super::heat_map::part;
+
+const TRACE: RGBColor = RGBColor(49, 104, 142);
+const PAPER: RGBColor = RGBColor(248, 248, 248);
+
+pub(super) struct Waveform {
+    /// The shown samples, as far as the stream has them.
+    values: Vec<f32>,
+    channels: usize,
+    peak: f32,
+}
+
+impl Waveform {
+    pub(super) fn new(samples: &DenseSamples, shown: Range<usize>) -> Self {
+        let rows = shown.start.min(samples.len())..shown.end.min(samples.len());
+        let mut values = vec![0.0; rows.len() * samples.dim()];
+        samples.read(rows, &mut values);
+        let peak = values.iter().fold(0.001, |peak: f32, value| peak.max(value.abs()));
+        Self { values, channels: samples.dim(), peak }
+    }
+
+    pub(super) fn height(&self) -> i32 {
+        (self.channels * 120).min(480) as i32
+    }
+
+    /// Draws it into `area`, whose width stands for so many `samples`.
+    pub(super) fn draw(&self, canvas: &Canvas<'_>, area: &Area, samples: usize) -> Result<()> {
+        canvas.fill(area.x.clone(), area.y.clone(), PAPER)?;
+        let lane = area.y.len() as f32 / self.channels as f32;
+        let y_of = |channel: usize, value: f32| {
+            area.y.start + ((lane - 1.0) * (0.5 - 0.5 * value / self.peak) + lane * channel as f32) as i32
+        };
+        for (across, x) in area.x.clone().enumerate() {
+            let rows = part(across, area.x.len(), samples);
+            // One sample more joins each column to the next.
+            let rows = rows.start..(rows.end + 1).min(self.values.len() / self.channels);
+            for channel in (0..self.channels).filter(|_| !rows.is_empty()) {
+                let own = rows.clone().map(|row| self.values[row * self.channels + channel]);
+                let (low, high) =
+                    own.fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)));
+                canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, TRACE)?;
+            }
+        }
+        [0.8 * self.peak, 0.0, -0.8 * self.peak].into_iter().try_for_each(|value| {
+            canvas.text(&format!("{value:.3}"), (area.x.start - 8, y_of(0, value)), HPos::Right)
+        })
+    }
+}

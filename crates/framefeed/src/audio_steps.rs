@@ -1,0 +1,62 @@
+//! The steps that a config can ask for on a waveform.
+
+use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Result, StreamInfo, limits};
+use framefeed_dsp::{FrontEnd, normalize_waveform};
+use framefeed_pipeline::{SequenceContext, SequenceStep};
+
+/// wav2vec2's normalisation, of each channel by itself.
+pub(crate) struct NormalizeWaveform;
+
+impl SequenceStep for NormalizeWaveform {
+    fn apply(&self, samples: DenseSamples, _: &SequenceContext<'_>) -> Result<DenseSamples> {
+        let (mut values, channels) = (samples.to_vec(), samples.dim());
+        if channels == 1 {
+            normalize_waveform(&mut values);
+            return DenseSamples::from_f32(values, 1);
+        }
+        for channel in 0..channels {
+            let mut own: Vec<f32> = values[channel..].iter().step_by(channels).copied().collect();
+            normalize_waveform(&mut own);
+            values[channel..].iter_mut().step_by(channels).zip(own).for_each(|(value, own)| *value = own);
+        }
+        DenseSamples::from_f32(values, channels)
+    }
+
+    fn is_random(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Features(pub(crate) FrontEnd);
+
+impl SequenceStep for Features {
+    fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+        let (frames, dim) = (self.length(samples.len() as u32)? as usize, self.0.dim());
+        let mut values = vec![0.0; frames * dim];
+        self.0.compute(&samples.values(), context.random().bits(), &mut values).map_err(Error::external)?;
+        // A loop that never stops early is vectorised.
+        if !values.iter().fold(true, |all, value| all & value.is_finite()) {
+            let error = Error::new(ErrorKind::NotFinite, "the features are NaN or infinite");
+            return Err(error.note("the samples are far beyond ±1, or the log has no guard").skippable());
+        }
+        DenseSamples::from_f32(values, dim)
+    }
+
+    fn stream(&self, input: StreamInfo) -> Result<StreamInfo> {
+        let rate = input.rate().and_then(|rate| rate.every(self.0.shift() as u64));
+        let frames = StreamInfo::dense(input.name, [self.0.dim()]).alignment(Alignment::Frames);
+        Ok(rate.into_iter().fold(frames, StreamInfo::at_rate))
+    }
+
+    fn length(&self, len: u32) -> Result<u32> {
+        let frames =
+            self.0.num_frames(len.into()).map_err(|error| Error::new(ErrorKind::Empty, error.to_string()))?;
+        let bytes = frames.saturating_mul((self.0.dim() * size_of::<f32>()) as u64);
+        limits::check("the size of the features in bytes", bytes, limits::MAX_BUFFER)?;
+        limits::sequence_length(frames)
+    }
+
+    fn is_random(&self) -> bool {
+        self.0.is_random()
+    }
+}

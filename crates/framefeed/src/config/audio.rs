@@ -1,0 +1,39 @@
+//! A stream's `audio` table.
+
+use derive_setters::Setters;
+use framefeed_audio::Channel;
+use framefeed_dsp::Filter;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+/// The form that a stream gives its waveforms.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct AudioConfig {
+    /// The samples in a second, to which all files are resampled. Default: the rate that the features need,
+    /// or else the first file's; a file of another rate is then skipped.
+    pub rate: Option<u32>,
+    /// Default: the segment's channel, or else the mean of all.
+    #[serde(deserialize_with = "channel")]
+    pub channel: Option<Channel>,
+    /// The filter that resamples.
+    pub resampler: Filter,
+    /// Whether each utterance gets a mean of 0 and a variance of 1, as wav2vec2 expects.
+    pub normalize: bool,
+}
+
+fn channel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Channel>, D::Error> {
+    let written = toml::Value::deserialize(deserializer)?;
+    Ok(Some(match (written.as_str(), written.as_integer().map(usize::try_from)) {
+        (Some("mix"), _) => Channel::Mix,
+        (Some("all"), _) => Channel::All,
+        (_, Some(Ok(index))) => Channel::One(index),
+        _ => {
+            return Err(D::Error::custom(format!(
+                "expected a number from 0, \"mix\" or \"all\", found {written}"
+            )));
+        }
+    }))
+}
