@@ -1,8 +1,7 @@
 //! Steps on a plain waveform: normalising it, and reading past its ends.
 
 use crate::InstructionSet;
-use crate::simd::math::sum;
-use crate::simd::{Vectors, dispatch, vectorized};
+use crate::simd::{MAX_LANES, Vectors, dispatch, vectorized};
 
 /// Transformers adds this to the variance, so that silence stays silent.
 const VARIANCE_GUARD: f64 = 1e-7;
@@ -22,6 +21,19 @@ fn normalize<S: Vectors>(simd: S, samples: &mut [f32]) {
             *sample = ((f64::from(*sample) - mean) * scale) as f32;
         }
     });
+}
+
+/// The sum of `term` over `values`, in an order that suits every width of vector.
+#[inline(always)]
+fn sum(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
+    let (chunks, rest) = values.as_chunks::<MAX_LANES>();
+    let mut sums = [0.0; MAX_LANES];
+    for chunk in chunks {
+        for lane in 0..MAX_LANES {
+            sums[lane] += term(chunk[lane].into());
+        }
+    }
+    sums.iter().sum::<f64>() + rest.iter().map(|&value| term(value.into())).sum::<f64>()
 }
 
 /// Fills `out` with the samples from `start` on, and with zeros where there are none.

@@ -77,8 +77,9 @@ impl<S: Vectors> Complex<S> {
         Self { simd, re: simd.add_product(re, factor, other.im), im: simd.sub_product(im, factor, other.re) }
     }
 
+    /// Taken by value, the rotation would be loaded as one integer and need shuffles to spread.
     #[inline(always)]
-    pub fn rotate(self, [cos, sin]: Rotation) -> Self {
+    pub fn rotate(self, &[cos, sin]: &Rotation) -> Self {
         let Self { simd, re, im } = self;
         let (cos, sin) = (simd.splat_f32s(cos), simd.splat_f32s(sin));
         Self {

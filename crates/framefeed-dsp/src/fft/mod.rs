@@ -92,7 +92,7 @@ impl Fft {
         let (places, untangling) = (&self.places[..], &self.untangling[..]);
         vectorized!(simd, {
             let mut mirror_place = 0;
-            for (bin, (&place, &rotation)) in places.iter().zip(untangling).enumerate() {
+            for (bin, (&place, rotation)) in places.iter().zip(untangling).enumerate() {
                 let mirror = places.len() - bin;
                 let point = Complex::new(simd, points[place as usize]);
                 let [even, odd] = point.add_sub_conjugate(Complex::new(simd, points[mirror_place as usize]));

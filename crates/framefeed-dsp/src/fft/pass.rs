@@ -56,7 +56,7 @@ impl Pass {
                     let outputs = gather(simd, block, stride).transform();
                     block[0] = outputs[0].pair();
                     for output in 1..RADIX {
-                        block[output * stride] = outputs[output].rotate(twiddles[output]).pair();
+                        block[output * stride] = outputs[output].rotate(&twiddles[output]).pair();
                     }
                 }
             }
@@ -89,8 +89,8 @@ impl Pass {
                             sines = sines.add_scaled(sin, Complex::new(simd, gap));
                         }
                         let mirror = radix - output;
-                        block[output * stride] = cosines.add_i(sines).rotate(twiddles[output]).pair();
-                        block[mirror * stride] = cosines.sub_i(sines).rotate(twiddles[mirror]).pair();
+                        block[output * stride] = cosines.add_i(sines).rotate(&twiddles[output]).pair();
+                        block[mirror * stride] = cosines.sub_i(sines).rotate(&twiddles[mirror]).pair();
                     }
                 }
             }

@@ -71,7 +71,7 @@ impl Columns {
             log.apply(simd, cast_slice_mut(sums));
         }
         if let Some(cepstra) = &self.cepstra {
-            cepstra.apply(simd, spare, &mut columns[first..]);
+            cepstra.apply(simd, spare, &mut columns[first..][..cepstra.rows()]);
         }
         columns
     }

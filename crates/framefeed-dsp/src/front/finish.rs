@@ -7,15 +7,28 @@ use crate::simd::{MAX_LANES, Vectors, vectorized};
 /// NeMo adds this to each standard deviation.
 const DEVIATION_GUARD: f64 = 1e-5;
 
-pub(super) fn apply<S: Vectors>(simd: S, settings: &Settings, dim: usize, features: &mut [f32]) {
+/// Only the first `computed` values are there yet. The frames after them are to repeat the last of those.
+pub(super) fn apply<S: Vectors>(
+    simd: S,
+    settings: &Settings,
+    dim: usize,
+    computed: usize,
+    features: &mut [f32],
+) {
     let per_decibel = settings.log_factor().unwrap_or_default() * std::f64::consts::LN_10 / 10.0;
     let range = (settings.clamp_db * per_decibel) as f32;
+    let (computed, repeated) = features.split_at_mut(computed);
+    // Repeats change a mean, but not a maximum.
     match settings.finish {
-        Finish::None => {}
-        Finish::Clamp => clamp(simd, range, 0.0, 1.0, features),
-        Finish::Whisper => clamp(simd, range, 4.0, 0.25, features),
-        Finish::Mean => centre(simd, dim, false, features),
-        Finish::Standardize => centre(simd, dim, true, features),
+        Finish::Clamp => clamp(simd, range, 0.0, 1.0, computed),
+        Finish::Whisper => clamp(simd, range, 4.0, 0.25, computed),
+        Finish::None | Finish::Mean | Finish::Standardize => {}
+    }
+    for frame in repeated.chunks_exact_mut(dim) {
+        frame.copy_from_slice(&computed[computed.len() - dim..]);
+    }
+    if matches!(settings.finish, Finish::Mean | Finish::Standardize) {
+        centre(simd, dim, settings.finish == Finish::Standardize, features);
     }
 }
 

@@ -1,7 +1,6 @@
 //! The two linear maps of a front end: the mel filters, and the cosine transform that gives cepstra.
 
 use std::f64::consts::{PI, SQRT_2};
-use std::ops::Range;
 
 use crate::options::Settings;
 use crate::simd::{Vectors, vectorized};
@@ -11,13 +10,25 @@ use crate::{MelScale, Triangles};
 const KNEE_HZ: f64 = 1000.0;
 const KNEE_MEL: f64 = 15.0;
 
+/// The rows that are summed side by side, so that no addition waits for the one before it.
+const GROUP: usize = 4;
+
 /// A matrix whose every row is zero outside one run of inputs.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Matrix {
-    runs: Vec<Range<usize>>,
-    /// The weights of the runs, end to end.
-    weights: Vec<f32>,
+    rows: usize,
+    groups: Vec<Group>,
 }
+
+/// Neighbouring rows, whose runs are padded with zeros to one length.
+#[derive(Clone)]
+struct Group {
+    starts: [usize; GROUP],
+    weights: Vec<[f32; GROUP]>,
+}
+
+/// A row's first input, and its weights from there on.
+type Row = (usize, Vec<f64>);
 
 impl Matrix {
     /// The triangular filters, for a spectrum that is `gain` times too large.
@@ -29,7 +40,7 @@ impl Matrix {
         let bin_hz = f64::from(settings.rate) / settings.fft_size as f64;
         let bins: Vec<_> = (0..=settings.fft_size / 2).map(|bin| on_axis(bin as f64 * bin_hz)).collect();
 
-        let mut matrix = Self::default();
+        let mut rows = Vec::new();
         for filter in 0..settings.bins {
             let hz = [filter, filter + 1, filter + 2].map(edge_hz);
             let [left, centre, right] = hz.map(on_axis);
@@ -38,9 +49,9 @@ impl Matrix {
             let weight = |bin: &f64| {
                 height * f64::min((bin - left) / (centre - left), (right - bin) / (right - centre))
             };
-            matrix.push(run.start, bins[run].iter().map(weight));
+            rows.push((run.start, bins[run].iter().map(weight).collect()));
         }
-        matrix
+        Self::new(&rows, bins.len())
     }
 
     /// The liftered cosine transform, in the order of the output, less the row that the energy replaces.
@@ -50,40 +61,65 @@ impl Matrix {
         if !energy {
             orders.insert(if htk_compat { ceps - 1 } else { 0 }, 0);
         }
-        let mut matrix = Self::default();
+        let mut rows = Vec::new();
         for order in orders {
             let angle = PI * order as f64;
             // A lifter too small to divide by changes nothing.
             let lift = if lifter > 1e-30 { 1.0 + lifter / 2.0 * (angle / lifter).sin() } else { 1.0 };
             let height = lift * if order > 0 || htk_compat { SQRT_2 } else { 1.0 } / (bins as f64).sqrt();
-            matrix.push(0, (0..bins).map(|bin| height * (angle * (bin as f64 + 0.5) / bins as f64).cos()));
+            let weight = |bin| height * (angle * (bin as f64 + 0.5) / bins as f64).cos();
+            rows.push((0, (0..bins).map(weight).collect()));
         }
-        matrix
+        Self::new(&rows, bins)
+    }
+
+    fn new(rows: &[Row], inputs: usize) -> Self {
+        let group = |rows: &[Row]| {
+            let len = rows.iter().map(|(_, weights)| weights.len()).max().unwrap_or(0);
+            let mut group = Group { starts: [0; GROUP], weights: vec![[0.0; GROUP]; len] };
+            for (row, (start, weights)) in rows.iter().enumerate() {
+                group.starts[row] = (inputs - len).min(*start);
+                for (padded, &weight) in group.weights[start - group.starts[row]..].iter_mut().zip(weights) {
+                    padded[row] = weight as f32;
+                }
+            }
+            group
+        };
+        Self { rows: rows.len(), groups: rows.chunks(GROUP).map(group).collect() }
     }
 
     pub fn rows(&self) -> usize {
-        self.runs.len()
+        self.rows
     }
 
+    /// `outputs` has a vector for each row.
     pub fn apply<S: Vectors>(&self, simd: S, inputs: &[S::f32s], outputs: &mut [S::f32s]) {
-        let (runs, mut weights) = (&self.runs[..], &self.weights[..]);
+        let (whole, rest) = outputs.as_chunks_mut::<GROUP>();
         vectorized!(simd, {
-            for (output, run) in outputs.iter_mut().zip(runs) {
-                let inputs = &inputs[run.clone()];
-                let (row, later_rows) = weights.split_at(inputs.len());
-                weights = later_rows;
-                let mut sum = simd.splat_f32s(0.0);
-                for (&input, &weight) in inputs.iter().zip(row) {
-                    sum = simd.add_product(sum, input, simd.splat_f32s(weight));
-                }
-                *output = sum;
+            for (outputs, group) in whole.iter_mut().zip(&self.groups) {
+                *outputs = group.apply(simd, inputs);
+            }
+            if let Some(group) = self.groups.get(whole.len()) {
+                rest.copy_from_slice(&group.apply(simd, inputs)[..rest.len()]);
             }
         });
     }
+}
 
-    fn push(&mut self, start: usize, weights: impl ExactSizeIterator<Item = f64>) {
-        self.runs.push(start..start + weights.len());
-        self.weights.extend(weights.map(|weight| weight as f32));
+impl Group {
+    #[inline(always)]
+    fn apply<S: Vectors>(&self, simd: S, inputs: &[S::f32s]) -> [S::f32s; GROUP] {
+        let mut runs = [inputs; GROUP];
+        for (run, &start) in runs.iter_mut().zip(&self.starts) {
+            *run = &inputs[start..][..self.weights.len()];
+        }
+        let mut sums = [simd.splat_f32s(0.0); GROUP];
+        for (index, weights) in self.weights.iter().enumerate() {
+            for row in 0..GROUP {
+                sums[row] = simd.add_product(sums[row], runs[row][index], simd.splat_f32s(weights[row]));
+            }
+        }
+        sums
     }
 }
 

@@ -23,7 +23,6 @@ use crate::error::refuse;
 use crate::fft::Fft;
 use crate::options::Settings;
 use crate::simd::{AlignedBuffer, Vectors, dispatch};
-use crate::waveform::copy_padded;
 use crate::{FrontEndOptions, InstructionSet, Result, Scope};
 
 thread_local! {
@@ -102,12 +101,10 @@ impl FrontEnd {
         // The frames of padding are all alike, so one of them is enough.
         let distinct = self.framing.first_silent(signal.len()).filter(|_| !self.is_random());
         let distinct = distinct.map_or(out.len(), |silent| out.len().min((silent + 1) * dim));
-        let (computed, repeated) = out.split_at_mut(distinct);
-        SCRATCH.with_borrow_mut(|scratch| self.compute_frames(simd, &signal, seed, scratch, computed));
-        for frame in repeated.chunks_exact_mut(dim) {
-            frame.copy_from_slice(&computed[distinct - dim..]);
-        }
-        finish::apply(simd, &self.settings, dim, out);
+        SCRATCH.with_borrow_mut(|scratch| {
+            self.compute_frames(simd, &signal, seed, scratch, &mut out[..distinct])
+        });
+        finish::apply(simd, &self.settings, dim, distinct, out);
     }
 
     /// Applies the steps whose scope is the whole signal.
@@ -117,8 +114,8 @@ impl FrontEnd {
         if dither.is_none() && preemphasis == 0.0 {
             return samples.into();
         }
-        let mut signal = vec![0.0; self.framing.padded_len(samples.len())];
-        copy_padded(samples, 0, &mut signal);
+        let mut signal = samples.to_vec();
+        signal.resize(self.framing.padded_len(samples.len()), 0.0);
         if let Some(deviation) = dither {
             dither::add(simd, deviation, seed, 0, &mut signal);
         }
@@ -152,7 +149,7 @@ impl FrontEnd {
             if let Some(rows) = inside.filter(|_| dither.is_none()) {
                 transpose::rows_to_lanes(simd, rows, self.shift(), &mut work[..row_len]);
             } else {
-                for (frame, row) in (first..).zip(copies.chunks_exact_mut(row_len)) {
+                for (frame, row) in (first..first + out.len() / dim).zip(copies.chunks_exact_mut(row_len)) {
                     self.framing.copy_frame(signal, frame, row);
                     if let Some(deviation) = dither {
                         dither::add(simd, deviation, seed, frame as u64, &mut row[..window]);

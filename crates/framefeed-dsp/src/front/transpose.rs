@@ -26,20 +26,29 @@ pub(super) fn rows_to_lanes<S: Vectors>(simd: S, values: &[f32], stride: usize, 
 /// Writes a lane of `columns` to each row of `out`, which may have fewer rows than there are lanes.
 pub(super) fn lanes_to_rows<S: Vectors>(simd: S, columns: &[S::f32s], out: &mut [f32]) {
     let dim = columns.len();
-    vectorized!(simd, {
-        let quads = if out.len() == S::LANES * dim { columns.as_chunks::<4>().0 } else { &[] };
-        for (index, &columns) in quads.iter().enumerate() {
-            let vectors = simd.transpose_quads(columns);
-            let values: &[[f32; 4]] = bytemuck::cast_slice(&vectors);
-            for lane in 0..S::LANES {
-                let quad = &values[lane % 4 * (S::LANES / 4) + lane / 4];
-                out[lane * dim + 4 * index..][..4].copy_from_slice(quad);
+    if dim < 4 || out.len() < S::LANES * dim {
+        let values: &[f32] = bytemuck::cast_slice(columns);
+        for (lane, row) in out.chunks_exact_mut(dim).enumerate() {
+            for (value, column) in row.iter_mut().zip(values.chunks_exact(S::LANES)) {
+                *value = column[lane];
             }
         }
-        for (index, column) in columns.iter().enumerate().skip(4 * quads.len()) {
-            let values: &[f32] = bytemuck::cast_slice(std::slice::from_ref(column));
-            for (row, &value) in out.chunks_exact_mut(dim).zip(values) {
-                row[index] = value;
+        return;
+    }
+    vectorized!(simd, {
+        let mut rows: [&mut [f32]; MAX_LANES] = Default::default();
+        let mut rest = out;
+        for row in &mut rows[..S::LANES] {
+            (*row, rest) = rest.split_at_mut(columns.len());
+        }
+        for quad in 0..columns.len().div_ceil(4) {
+            // The last four columns may overlap those before them.
+            let first = (4 * quad).min(columns.len() - 4);
+            let four = &columns[first..first + 4];
+            let vectors = simd.transpose_quads([four[0], four[1], four[2], four[3]]);
+            let values: &[[f32; 4]] = bytemuck::cast_slice(&vectors);
+            for lane in 0..S::LANES {
+                rows[lane][first..first + 4].copy_from_slice(&values[lane % 4 * (S::LANES / 4) + lane / 4]);
             }
         }
     });

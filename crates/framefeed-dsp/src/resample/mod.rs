@@ -15,7 +15,7 @@ use crate::simd::dispatch;
 use crate::waveform::copy_padded;
 use crate::{InstructionSet, Result};
 
-/// Converts audio from one sample rate to another. It holds about 4 MiB at most, whatever the rates.
+/// Converts audio from one sample rate to another. It holds about 8 MiB at most, whatever the rates.
 ///
 /// To play audio at `speed` times its pace, resample it from `speed * rate` to `rate`.
 #[derive(Clone)]

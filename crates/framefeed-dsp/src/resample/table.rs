@@ -9,9 +9,11 @@ use super::LowPass;
 use crate::simd::{AlignedBuffer, MAX_LANES, Vectors, vectorized};
 use crate::waveform::copy_padded;
 
-const MAX_WEIGHTS: usize = 1 << 20;
+const MAX_WEIGHTS: usize = 1 << 21;
 /// The periods in a tile: enough independent sums to keep the processor's multipliers busy.
 const PERIODS: usize = 8;
+/// The inputs in a turn of the inner loop, which share the work of finding their addresses.
+const UNROLLED: usize = 4;
 
 thread_local! {
     /// The inputs of a tile that reaches past an end of the signal.
@@ -47,7 +49,11 @@ impl Table {
 
         let group_support = |first| (low_pass.support(first).0, low_pass.support(first + lanes - 1).1);
         let supports: Vec<_> = (0..outputs).step_by(lanes).map(group_support).collect();
-        let span = supports.iter().map(|(first, last)| (last - first + 1) as usize).max()?;
+        let span = supports
+            .iter()
+            .map(|(first, last)| (last - first + 1) as usize)
+            .max()?
+            .next_multiple_of(UNROLLED);
         let mut weights = AlignedBuffer::default();
         let groups = weights.first::<f32>(supports.len() * span * lanes).chunks_exact_mut(span * lanes);
         for (group, (weights, &(first, _))) in groups.zip(&supports).enumerate() {
@@ -85,12 +91,17 @@ impl Table {
                 let sums =
                     weigh(simd, &vectors[group * self.span..][..self.span], &input[start..], self.inputs);
                 let first = group * S::LANES;
-                for (sum, period) in sums.iter().zip(out.chunks_mut(self.outputs)) {
-                    let sum: &[f32] = bytemuck::cast_slice(std::slice::from_ref(sum));
-                    let rest = period.get_mut(first..).unwrap_or_default();
-                    match rest.get_mut(..S::LANES) {
-                        Some(whole) => whole.copy_from_slice(sum),
-                        None => rest.copy_from_slice(&sum[..rest.len()]),
+                let sums: &[f32] = bytemuck::cast_slice(&sums);
+                if first + S::LANES <= self.outputs && out.len() == PERIODS * self.outputs {
+                    for period in 0..PERIODS {
+                        let sum = &sums[period * S::LANES..][..S::LANES];
+                        out[period * self.outputs + first..][..S::LANES].copy_from_slice(sum);
+                    }
+                } else {
+                    for (sum, period) in sums.chunks_exact(S::LANES).zip(out.chunks_mut(self.outputs)) {
+                        let rest = period.get_mut(first..).unwrap_or_default();
+                        let len = rest.len().min(S::LANES);
+                        rest[..len].copy_from_slice(&sum[..len]);
                     }
                 }
             }
@@ -101,14 +112,17 @@ impl Table {
 /// One group's outputs in each period, whose inputs lie `stride` apart.
 #[inline(always)]
 fn weigh<S: Vectors>(simd: S, weights: &[S::f32s], input: &[f32], stride: usize) -> [S::f32s; PERIODS] {
-    let mut periods = [input; PERIODS];
+    let weights = weights.as_chunks::<UNROLLED>().0;
+    let mut periods: [&[[f32; UNROLLED]]; PERIODS] = [&[]; PERIODS];
     for (period, samples) in periods.iter_mut().enumerate() {
-        *samples = &input[period * stride..][..weights.len()];
+        *samples = &input[period * stride..].as_chunks().0[..weights.len()];
     }
     let mut sums = [simd.splat_f32s(0.0); PERIODS];
-    for (tap, &weight) in weights.iter().enumerate() {
-        for period in 0..PERIODS {
-            sums[period] = simd.add_product(sums[period], weight, simd.splat_f32s(periods[period][tap]));
+    for (turn, weights) in weights.iter().enumerate() {
+        for (tap, &weight) in weights.iter().enumerate() {
+            for (sum, samples) in sums.iter_mut().zip(&periods) {
+                *sum = simd.add_product(*sum, weight, simd.splat_f32s(samples[turn][tap]));
+            }
         }
     }
     sums

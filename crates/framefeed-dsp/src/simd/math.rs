@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 
-use super::{MAX_LANES, Vectors};
+use super::Vectors;
 
 #[inline(always)]
 pub(crate) fn mul_add<S: Vectors>(a: f32, b: f32, addend: f32) -> f32 {
@@ -12,11 +12,13 @@ pub(crate) fn mul_add<S: Vectors>(a: f32, b: f32, addend: f32) -> f32 {
 /// The polynomial with these coefficients, the constant first.
 #[inline(always)]
 pub(crate) fn polynomial<S: Vectors, const N: usize>(coefficients: &[f32; N], x: f32) -> f32 {
-    let mut sum = coefficients[N - 1];
-    for power in (0..N - 1).rev() {
-        sum = mul_add::<S>(sum, x, coefficients[power]);
+    // The even and the odd powers are summed apart, which halves the chain of steps that wait for each other.
+    let mut sums = [0.0; 2];
+    for power in (0..N).rev() {
+        let (sum, coefficient) = (&mut sums[power % 2], coefficients[power]);
+        *sum = if power + 2 < N { mul_add::<S>(*sum, x * x, coefficient) } else { coefficient };
     }
-    sum
+    mul_add::<S>(sums[1], x, sums[0])
 }
 
 /// The natural logarithm of a positive, normal number. Of infinity and of NaN it is NaN.
@@ -53,17 +55,4 @@ pub(crate) fn sin_turns<S: Vectors>(turns: f32) -> f32 {
     let rest = turns - ((turns + ROUNDER) - ROUNDER);
     let rest = if rest.abs() > 0.25 { 0.5f32.copysign(rest) - rest } else { rest };
     rest * polynomial::<S, 5>(&SERIES, rest * rest)
-}
-
-/// The sum of `term` over `values`, in an order that suits every width of vector.
-#[inline(always)]
-pub(crate) fn sum(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
-    let (chunks, rest) = values.as_chunks::<MAX_LANES>();
-    let mut sums = [0.0; MAX_LANES];
-    for chunk in chunks {
-        for lane in 0..MAX_LANES {
-            sums[lane] += term(chunk[lane].into());
-        }
-    }
-    sums.iter().sum::<f64>() + rest.iter().map(|&value| term(value.into())).sum::<f64>()
 }
