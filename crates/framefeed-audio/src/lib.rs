@@ -19,15 +19,20 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bits;
 mod faults;
 mod flac;
 mod info;
 mod input;
 mod library;
+mod m4a;
+mod mp3;
+mod ogg;
 mod output;
 mod pcm;
 mod recognize;
 mod recording;
+mod sphere;
 mod tags;
 mod wav;
 

@@ -96,7 +96,7 @@ impl Pcm {
     }
 }
 
-fn from_i16(sample: i16) -> f32 {
+pub(crate) fn from_i16(sample: i16) -> f32 {
     f32::from(sample) / 32768.0
 }
 

@@ -5,6 +5,7 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 use crate::faults::{cut, unsupported};
 use crate::info::Container;
 use crate::input::Window;
+use crate::mp3::starts_with_frames;
 use crate::tags::{ID3_HEADER, id3v2_len};
 
 /// How many of a file's first bytes [`recognize`] needs.
@@ -34,7 +35,7 @@ fn untagged(head: &[u8]) -> Option<Container> {
     } else if at(0, b"\0\0") && at(4, b"ftyp") {
         Some(Container::M4a)
     } else {
-        None
+        starts_with_frames(head).then_some(Container::Mp3)
     }
 }
 

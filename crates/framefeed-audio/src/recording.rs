@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use crate::faults::unsupported;
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{Input, Window};
 use crate::output::{Channel, Output};
 use crate::recognize::{HEAD_BYTES, locate};
-use crate::{flac, wav};
+use crate::{flac, m4a, mp3, ogg, sphere, wav};
 
 /// No more is reserved on a header's word; better compressed samples make room as they come.
 const VALUES_PER_BYTE: u64 = 32;
@@ -46,7 +45,16 @@ impl Recording {
         let recording = match container {
             Container::Wav => Self::new(wav::open(&mut window, start)?),
             Container::Flac => Self::new(flac::open(&mut window, start)?),
-            other => return Err(unsupported(other)),
+            Container::Mp3 => Self::new(mp3::open(&mut window, start)?),
+            Container::Ogg if ogg::is_opus(&mut window, start)? => {
+                Self::new(ogg::open::<ogg::Opus>(&mut window, start)?)
+            }
+            Container::Ogg => Self::new(ogg::open::<ogg::Vorbis>(&mut window, start)?),
+            Container::M4a => Self::new(m4a::open(&mut window, start)?),
+            Container::Sphere => match sphere::open(&mut window, start)? {
+                (info, sphere::Samples::Plain(pcm)) => Self::new((info, pcm)),
+                (info, sphere::Samples::Shorten(stream)) => Self::new((info, stream)),
+            },
         };
         recording.info.check()?;
         Ok(recording)

@@ -22,7 +22,7 @@ pub(super) fn crc8(bytes: &[u8]) -> u8 {
     bytes.iter().fold(0, |crc, &byte| (CRC8[usize::from(crc ^ byte)] >> 8) as u8)
 }
 
-pub(super) fn crc16_step(crc: u16, byte: u8) -> u16 {
+fn crc16_step(crc: u16, byte: u8) -> u16 {
     crc << 8 ^ CRC16[usize::from((crc >> 8) as u8 ^ byte)]
 }
 

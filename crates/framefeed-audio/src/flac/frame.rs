@@ -1,10 +1,13 @@
 //! The header of a FLAC frame, and where a frame ends.
 
 use super::Stream;
-use super::crc::{crc8, crc16_step, is_intact};
+use super::crc::{crc8, is_intact};
 use crate::input::big_endian;
+use crate::tags::starts_with_tag;
 
 pub(super) const LONGEST_HEADER: usize = 16;
+/// A writer that fails to seek back in a pipe appends what it meant to put in the header.
+const STRAY_BYTES: usize = 34;
 const RATES: [u32; 11] = [88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000];
 
 /// What a frame's subframes hold. The side is left minus right, and has one more bit.
@@ -90,20 +93,10 @@ impl Frame {
             .map(|(at, _)| at)
     }
 
-    /// The size of the last frame, which tags may follow: as far as the checksum can be made to match.
-    ///
-    /// A match by chance inside a damaged frame cuts it short, and then it cannot be decoded.
+    /// The size of this frame, if it is intact and no other follows.
     pub fn size_as_last(&self, bytes: &[u8]) -> Option<usize> {
-        if is_intact(bytes) {
-            return Some(bytes.len());
-        }
-        let (mut crc, mut size) = (0, None);
-        for (at, &byte) in bytes.iter().enumerate() {
-            crc = crc16_step(crc, byte);
-            if crc == 0 && at > self.header_bytes {
-                size = Some(at + 1);
-            }
-        }
-        size
+        // The checksum matches somewhere by chance, so what is left over must be explained.
+        let may_end = |size: usize| bytes.len() - size <= STRAY_BYTES || starts_with_tag(&bytes[size..]);
+        (self.header_bytes + 1..=bytes.len()).rev().find(|&size| may_end(size) && is_intact(&bytes[..size]))
     }
 }

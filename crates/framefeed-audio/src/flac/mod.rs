@@ -1,8 +1,13 @@
 //! FLAC: the stream's header, and the walk over its frames.
 
+mod batch;
 mod crc;
 mod frame;
+mod lanes;
 mod seek;
+mod subframe;
+
+use batch::Batch;
 
 use frame::{Frame, LONGEST_HEADER};
 use framefeed_core::{Error, Result};
@@ -79,18 +84,27 @@ impl Format for Stream {
         let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
         window.read_ahead((1.2 * likely_bytes) as u64);
 
-        let mut library = None;
+        let (mut batch, mut library) = (Batch::new(self), None);
         while next.sample < wanted.end {
             let bytes = window.up_to(next.offset, self.longest_frame)?;
             let frame = self.frame_at(next, bytes, info.len)?;
-            let size = self.frame_size(&frame, next.offset, bytes, info.len)?;
-            if frame.end() > wanted.start {
+            let size = if frame.end() <= wanted.start {
+                self.frame_size(&frame, next.offset, bytes, info.len)?
+            } else if let Some(size) = batch.push(frame, bytes) {
+                size
+            } else {
+                batch.flush(output)?;
+                let size = self.frame_size(&frame, next.offset, bytes, info.len)?;
                 let decoder = match &mut library {
                     Some(decoder) => decoder,
                     None => library.insert(self.library_decoder()?),
                 };
                 decoder.decode(&bytes[..size], next.offset)?;
                 decoder.emit(frame.first, output)?;
+                size
+            };
+            if batch.is_full() || frame.end() >= wanted.end {
+                batch.flush(output)?;
             }
             next = Point { offset: next.offset + size as u64, sample: frame.end() };
         }
@@ -119,7 +133,9 @@ impl Stream {
 
     /// The size of an intact frame, found without decoding it.
     fn frame_size(&self, frame: &Frame, offset: u64, bytes: &[u8], len: u64) -> Result<usize> {
-        let size = frame.size_up_to_next(bytes, self).or_else(|| frame.size_as_last(bytes));
+        let size = frame
+            .size_up_to_next(bytes, self)
+            .or_else(|| (frame.end() == len).then(|| frame.size_as_last(bytes))?);
         size.ok_or_else(|| self.damage(frame, offset, bytes, len))
     }
 

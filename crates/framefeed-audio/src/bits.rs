@@ -1,0 +1,123 @@
+//! Reads bits, most significant first, and the Rice codes of FLAC and shorten.
+
+/// Bits that a load of eight bytes gives at any position.
+const LOADED: u32 = 56;
+
+/// Past the end it reads zeros, so callers ask [`Self::is_overrun`] once, after many reads.
+pub(crate) struct Bits<'a> {
+    bytes: &'a [u8],
+    /// In bits.
+    pub position: usize,
+}
+
+impl<'a> Bits<'a> {
+    pub fn new(bytes: &'a [u8], position: usize) -> Self {
+        Self { bytes, position }
+    }
+
+    pub fn is_overrun(&self) -> bool {
+        self.position > 8 * self.bytes.len()
+    }
+
+    /// A number of up to 32 bits.
+    #[inline(always)]
+    pub fn unsigned(&mut self, len: u32) -> u32 {
+        let value = (self.peek() >> 32) >> (32 - len);
+        self.position += len as usize;
+        value as u32
+    }
+
+    /// A two's-complement number of up to 32 bits.
+    #[inline(always)]
+    pub fn signed(&mut self, len: u32) -> i32 {
+        (self.unsigned(len) as i32).wrapping_shl(32 - len).wrapping_shr(32 - len)
+    }
+
+    /// A run of zeros for the high part, a one, and then `low_bits` (below 32) more.
+    pub fn rice(&mut self, low_bits: u32) -> u32 {
+        let mut high = 0u32;
+        while !self.is_overrun() {
+            let zeros = self.peek().leading_zeros().min(LOADED);
+            high = high.saturating_add(zeros);
+            self.position += zeros as usize;
+            if zeros < LOADED {
+                break;
+            }
+        }
+        self.position += 1;
+        high << low_bits | self.unsigned(low_bits)
+    }
+
+    /// Fills `out` with Rice codes.
+    #[inline(always)]
+    pub fn rice_run(&mut self, low_bits: u32, out: &mut [i32]) {
+        // As many to a load as nearly always fit.
+        match low_bits {
+            0..=3 => self.rice_groups::<8>(low_bits, out),
+            4..=10 => self.rice_groups::<4>(low_bits, out),
+            _ => self.rice_groups::<2>(low_bits, out),
+        }
+    }
+
+    #[inline(always)]
+    fn rice_groups<const N: usize>(&mut self, low_bits: u32, out: &mut [i32]) {
+        let (groups, rest) = out.as_chunks_mut::<N>();
+        let (bytes, mut position, mut word) = (self.bytes, self.position, self.peek());
+        let stop_bit = 1u32 << low_bits;
+        for group in groups {
+            // Each code waits for the one before, so the next load starts early, off that chain.
+            let ahead = load(bytes, position / 8 + LOADED as usize / 8) << (position % 8);
+            let mut used = N as u32 * (low_bits + 1);
+            for value in group.iter_mut() {
+                let zeros = word.leading_zeros();
+                let with_stop_bit = word.wrapping_shl(zeros) >> (63 - low_bits);
+                *value = (zeros << low_bits).wrapping_add(with_stop_bit as u32).wrapping_sub(stop_bit) as i32;
+                word = (word << (low_bits + 1)).wrapping_shl(zeros);
+                used += zeros;
+            }
+            if used <= LOADED {
+                word |= ahead >> (LOADED - used);
+                position += used as usize;
+            } else {
+                position = one_by_one(bytes, position, low_bits, group);
+                word = load(bytes, position / 8) << (position % 8);
+            }
+        }
+        self.position = if rest.is_empty() { position } else { one_by_one(bytes, position, low_bits, rest) };
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> u64 {
+        load(self.bytes, self.position / 8) << (self.position % 8)
+    }
+}
+
+#[cold]
+fn one_by_one(bytes: &[u8], position: usize, low_bits: u32, out: &mut [i32]) -> usize {
+    let mut bits = Bits::new(bytes, position);
+    out.fill_with(|| bits.rice(low_bits) as i32);
+    bits.position
+}
+
+#[inline(always)]
+fn load(bytes: &[u8], at: usize) -> u64 {
+    #[cold]
+    fn padded(bytes: &[u8], at: usize) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|index| bytes.get(at + index).copied().unwrap_or(0)))
+    }
+    match bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
+        Some(&word) => u64::from_be_bytes(word),
+        None => padded(bytes, at),
+    }
+}
+
+/// Rice codes count 0, −1, 1, −2 and so on.
+#[inline(always)]
+pub(crate) fn unfold(code: i32) -> i32 {
+    (code as u32 >> 1) as i32 ^ -(code & 1)
+}
+
+#[inline(always)]
+pub(crate) fn fold(value: i32) -> i32 {
+    value << 1 ^ value >> 31
+}

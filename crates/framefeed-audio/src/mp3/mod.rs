@@ -1,0 +1,177 @@
+//! MP3: counts the frames, remembers where some start, and decodes from any of them.
+
+mod frame;
+mod summary;
+
+pub(crate) use frame::starts_with_frames;
+use frame::{HEADER_BYTES, Header, RESERVOIR_BYTES};
+use framefeed_core::Result;
+use summary::Summary;
+use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
+use symphonia::default::codecs::MpaDecoder;
+
+use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
+use crate::info::{AudioInfo, Codec, Container};
+use crate::input::{LONG_READ, Window};
+use crate::library::Decoder;
+use crate::output::Output;
+use crate::recording::Format;
+use crate::tags::{ID3_HEADER, id3_len, trailing_tags_start};
+
+/// Frames from one remembered offset to the next.
+const SPACING: u64 = 32;
+
+pub(crate) struct Stream {
+    first: Header,
+    /// Of every [`SPACING`]th frame of audio.
+    offsets: Vec<u64>,
+    delay: u64,
+    /// The most frames that a full reservoir can span.
+    reach: u64,
+    /// A stream that was cut out of another starts with this many frames that may lack their data.
+    lead_in: u64,
+}
+
+pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
+    window.read_ahead(LONG_READ);
+    let Some((start, first)) = next_frame(window, start)? else { return Err(no_frame(window, start)?) };
+    let summary = Summary::parse(&first, window.exactly(start, first.size, "an MP3 frame")?);
+    let mut end = start + if summary.is_some() { first.size as u64 } else { 0 };
+    let summary = summary.unwrap_or_default();
+
+    let mut stream = Stream { first, offsets: Vec::new(), delay: summary.delay, reach: 0, lead_in: 0 };
+    let (mut frames, mut payloads, mut least_payload) = (0u64, 0, RESERVOIR_BYTES);
+    while let Some((offset, header)) = next_frame(window, end)? {
+        if frames == 0 {
+            stream.first = header;
+        }
+        stream.check_signal(&header, offset)?;
+        let frame = window.exactly(offset, header.size, "an MP3 frame")?;
+        let payload = header.size - header.payload_start();
+        if payloads < RESERVOIR_BYTES {
+            if header.usage(frame).borrowed > payloads {
+                stream.lead_in = frames + 1;
+            }
+            payloads += payload;
+        }
+        if frames.is_multiple_of(SPACING) {
+            stream.offsets.push(offset);
+        }
+        (frames, end, least_payload) = (frames + 1, offset + header.size as u64, least_payload.min(payload));
+    }
+    check_end(window, &summary, frames, start..end)?;
+    stream.reach = RESERVOIR_BYTES.div_ceil(least_payload) as u64;
+    stream.offsets.shrink_to_fit();
+
+    let first = stream.first;
+    let len = (frames * first.samples()).saturating_sub(summary.delay + summary.padding);
+    let (rate, channels) = (first.rate, first.channels());
+    Ok((AudioInfo { container: Container::Mp3, codec: Codec::Mp3, rate, channels, len }, stream))
+}
+
+/// The frame at `offset`, or after the ID3 tags and zeros that stand there.
+#[inline]
+fn next_frame(window: &mut Window, offset: u64) -> Result<Option<(u64, Header)>> {
+    if let Some(header) = Header::parse(window.up_to(offset, HEADER_BYTES)?) {
+        return Ok(Some((offset, header)));
+    }
+    let offset = skip_filler(window, offset)?;
+    Ok(Header::parse(window.up_to(offset, HEADER_BYTES)?).map(|header| (offset, header)))
+}
+
+fn skip_filler(window: &mut Window, mut offset: u64) -> Result<u64> {
+    loop {
+        let bytes = window.up_to(offset, ID3_HEADER)?;
+        match id3_len(bytes).unwrap_or(bytes.iter().take_while(|&&byte| byte == 0).count() as u64) {
+            0 => return Ok(offset),
+            len => offset += len,
+        }
+    }
+}
+
+fn no_frame(window: &mut Window, offset: u64) -> Result<framefeed_core::Error> {
+    let offset = skip_filler(window, offset)?;
+    Ok(match window.up_to(offset, HEADER_BYTES)? {
+        [] => no_samples(),
+        bytes if Header::is_free_format(bytes) => unsupported("MP3 of a free bit rate"),
+        bytes if bytes.len() < HEADER_BYTES => cut(offset, "inside an MP3 frame"),
+        _ => malformed(offset, "expected an MP3 frame"),
+    })
+}
+
+/// Makes sure that the walk over `span` stopped where the audio ends, and not at damage.
+fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: std::ops::Range<u64>) -> Result<()> {
+    // Some encoders count the summary's own frame.
+    let has_all_bytes = summary.bytes.is_some_and(|bytes| bytes <= span.end - span.start);
+    if summary.frames == Some(frames) || summary.frames == Some(frames + 1) && has_all_bytes {
+        return Ok(());
+    }
+    let rest = skip_filler(window, span.end)?;
+    if rest < window.size() && !(span.end..=rest).contains(&trailing_tags_start(window)?) {
+        return Err(no_frame(window, rest)?);
+    }
+    summary.frames.map_or(Ok(()), |declared| Err(false_length(span.end, "MP3 frames", declared, frames)))
+}
+
+impl Stream {
+    fn check_signal(&self, header: &Header, offset: u64) -> Result<()> {
+        if header.same_signal(&self.first) {
+            return Ok(());
+        }
+        let [before, after] = [&self.first, header]
+            .map(|header| format!("{} Hz with {} channel(s)", header.rate, header.channels()));
+        Err(malformed(offset, format!("the MP3 stream changes from {before} to {after}")))
+    }
+}
+
+impl Format for Stream {
+    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+        output.delay_by(self.delay);
+        let (wanted, samples) = (output.wanted(), self.first.samples());
+        // A granule overlaps the one before, and the filter bank remembers most of another.
+        let first_decoded = (wanted.start / samples).saturating_sub(2 / self.first.granules() as u64);
+        let first_decoded = if first_decoded < self.lead_in { 0 } else { first_decoded };
+        let entry = first_decoded.saturating_sub(self.reach) / SPACING;
+        let mut end = self.offsets[entry as usize];
+        let last = self.offsets.get(wanted.end.div_ceil(samples * SPACING) as usize);
+        window.read_ahead(last.map_or(LONG_READ, |last| last - end));
+
+        let mut decoder = Decoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")?;
+        let (mut reservoir, mut unread) = (Vec::new(), 0);
+        for index in entry * SPACING..wanted.end.div_ceil(samples) {
+            let Some((offset, header)) = next_frame(window, end)? else { return Err(no_frame(window, end)?) };
+            self.check_signal(&header, offset)?;
+            let frame = window.exactly(offset, header.size, "an MP3 frame")?;
+            let payload = &frame[header.payload_start()..];
+            end = offset + header.size as u64;
+
+            let usage = header.usage(frame);
+            let available = usage.borrowed.min(unread) + payload.len();
+            // The decoder would put silence in place of the missing data.
+            let is_sound = usage.len == 0 || usage.borrowed <= unread && usage.len <= available;
+            if index < first_decoded {
+                reservoir.extend(payload);
+                unread = reservoir.len();
+                continue;
+            }
+            if !is_sound && index >= self.lead_in {
+                return Err(malformed(
+                    offset,
+                    "the MP3 frame is damaged: its data is not in the bit reservoir",
+                ));
+            }
+            let lacking = usage.borrowed.saturating_sub(unread);
+            unread = available.saturating_sub(usage.len.saturating_sub(lacking));
+            if index == first_decoded && index > 0 {
+                decoder.decode(&header.carrier_of(&reservoir), offset)?;
+            }
+            decoder.decode(frame, offset)?;
+            decoder.emit(index * samples, output)?;
+        }
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.offsets)
+    }
+}

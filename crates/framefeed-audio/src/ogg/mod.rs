@@ -1,0 +1,192 @@
+//! Ogg: times every packet, remembers where some start, and decodes from any of them.
+//!
+//! Positions come from the packets themselves. The pages' granules, which remuxing leaves inexact,
+//! only tell how much to trim at each end.
+
+mod opus;
+mod packets;
+mod vorbis;
+
+use framefeed_core::Result;
+pub(crate) use opus::Opus;
+use packets::{Cursor, Packet, Packets};
+pub(crate) use vorbis::Vorbis;
+
+use crate::faults::{malformed, no_samples, unsupported};
+use crate::info::{AudioInfo, Codec, Container, check_signal};
+use crate::input::{LONG_READ, Window};
+use crate::output::Output;
+use crate::recording::Format;
+
+/// What the walk over the packets needs to know of a codec.
+pub(crate) trait Mapping: Sized + Send + Sync {
+    const CODEC: Codec;
+    /// Packets before the audio.
+    const HEADERS: usize;
+    type Decoder;
+
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)>;
+
+    /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
+    fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
+
+    fn decoder(&self) -> Result<Self::Decoder>;
+
+    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
+    fn decode(
+        decoder: &mut Self::Decoder,
+        packet: &[u8],
+        offset: u64,
+        span: Span,
+        output: &mut Output,
+    ) -> Result<()>;
+
+    fn heap_bytes(&self) -> usize;
+}
+
+type Span = std::ops::Range<u64>;
+
+pub(crate) struct Signal {
+    rate: u32,
+    channels: usize,
+    /// Samples to drop at the start.
+    pre_skip: u64,
+    /// Samples that a fresh decoder needs before it is right.
+    pre_roll: u64,
+}
+
+/// A packet, and the position after its samples.
+struct Point {
+    cursor: Cursor,
+    end: u64,
+}
+
+pub(crate) struct Stream<M> {
+    mapping: M,
+    /// About a second apart, from the first packet of audio on.
+    points: Vec<Point>,
+    delay: u64,
+    pre_roll: u64,
+}
+
+/// Whether the stream is Opus; otherwise it is Vorbis.
+pub(crate) fn is_opus(window: &mut Window, start: u64) -> Result<bool> {
+    let mut packets = Packets::at(window, Cursor { page: start, segment: 0 })?;
+    let first = packets.next(window)?.ok_or_else(no_samples)?.bytes;
+    let others: [(&[u8], &str); 4] =
+        [(b"\x7FFLAC", "FLAC"), (b"Speex", "Speex"), (b"\x80theora", "Theora"), (b"fishead", "Skeleton")];
+    if first.starts_with(opus::MAGIC) || first.starts_with(vorbis::MAGIC) {
+        return Ok(first.starts_with(opus::MAGIC));
+    }
+    let name = others.iter().find(|(magic, _)| first.starts_with(magic)).map(|&(_, name)| name);
+    Err(unsupported(format_args!("{} in Ogg", name.unwrap_or("a codec other than Vorbis and Opus"))))
+}
+
+pub(crate) fn open<M: Mapping>(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream<M>)> {
+    window.read_ahead(LONG_READ);
+    let mut packets = Packets::at(window, Cursor { page: start, segment: 0 })?;
+    let headers = (0..M::HEADERS).map(|_| Ok(packets.next(window)?.ok_or_else(no_samples)?.bytes.to_vec()));
+    let (mapping, signal) = M::parse(&headers.collect::<Result<Vec<_>>>()?)?;
+    let Signal { rate, channels, pre_skip, pre_roll } = signal;
+    check_signal(rate.into(), channels as u64)?;
+
+    let (mut points, mut pages) = (Vec::<Point>::new(), Pages::default());
+    let (mut end, mut previous) = (0, 0);
+    while let Some(packet) = packets.next(window)? {
+        end += duration(&mapping, &packet, &mut previous)?;
+        if !packet.bytes.is_empty() && points.last().is_none_or(|last| end >= last.end + u64::from(rate)) {
+            points.push(Point { cursor: packet.start, end });
+        }
+        if let Some(granule) = packet.granule {
+            pages.note(granule, end);
+        }
+    }
+    points.shrink_to_fit();
+    let audio = pages.audio(end, rate, packets.offset())?;
+    let delay = audio.start + pre_skip;
+    let len = audio.end.saturating_sub(delay);
+    let info = AudioInfo { container: Container::Ogg, codec: M::CODEC, rate, channels, len };
+    Ok((info, Stream { mapping, points, delay, pre_roll }))
+}
+
+fn duration<M: Mapping>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {
+    let duration = mapping.duration(packet.bytes, previous);
+    duration.ok_or_else(|| malformed(packet.start.page, format!("the {} packet is damaged", M::CODEC)))
+}
+
+/// What the first and the last pages of audio say of the positions.
+#[derive(Default)]
+struct Pages {
+    count: u64,
+    /// The granule of the first decoded sample.
+    origin: i128,
+    last_granule: i128,
+    /// The decoded samples of the last page.
+    last: Span,
+}
+
+impl Pages {
+    fn note(&mut self, granule: i64, end: u64) {
+        if self.count == 0 {
+            self.origin = i128::from(granule) - i128::from(end);
+        }
+        (self.count, self.last_granule, self.last) = (self.count + 1, granule.into(), self.last.end..end);
+    }
+
+    /// The part of the `decoded` samples that is audio.
+    fn audio(&self, decoded: u64, rate: u32, offset: u64) -> Result<Span> {
+        // A first page that counts too few samples trims the start, unless it is also the last.
+        let origin = if self.count == 1 { self.origin.max(0) } else { self.origin };
+        let to_position = |granule: i128| (granule - origin).clamp(0, u64::MAX.into()) as u64;
+        let (start, end) = (to_position(0), to_position(self.last_granule));
+        // Streams that were remuxed from WebM are timed in whole milliseconds.
+        let slack = u64::from(rate) / 500;
+        if end > decoded + slack || end + slack < self.last.start || self.last.end < decoded {
+            return Err(malformed(
+                offset,
+                format!("the last Ogg page declares {end} samples, but the packets hold {decoded}"),
+            ));
+        }
+        Ok(start.min(decoded)..end.min(decoded))
+    }
+}
+
+impl<M: Mapping> Format for Stream<M> {
+    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+        output.delay_by(self.delay);
+        let wanted = output.wanted();
+        let is_too_early = |end: u64| end + self.pre_roll <= wanted.start;
+        let point =
+            &self.points[self.points.partition_point(|point| is_too_early(point.end)).saturating_sub(1)];
+        // The page of a later point may hold the last packets.
+        let last_page = self.points.get(self.points.partition_point(|point| point.end < wanted.end));
+        let beyond = last_page.and_then(|last| {
+            self.points.get(self.points.partition_point(|point| point.cursor.page <= last.cursor.page))
+        });
+        window.read_ahead(beyond.map_or(LONG_READ, |beyond| beyond.cursor.page - point.cursor.page));
+
+        let mut packets = Packets::at(window, point.cursor)?;
+        let mut decoder = self.mapping.decoder()?;
+        let (mut position, mut previous) = (None, 0);
+        while !output.is_full()
+            && let Some(packet) = packets.next(window)?
+        {
+            let len = duration(&self.mapping, &packet, &mut previous)?;
+            let end = *position.insert(position.map_or(point.end, |start| start + len));
+            if !is_too_early(end) && !packet.bytes.is_empty() {
+                M::decode(
+                    &mut decoder,
+                    packet.bytes,
+                    packet.start.page,
+                    end.saturating_sub(len)..end,
+                    output,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.points) + self.mapping.heap_bytes()
+    }
+}

@@ -1,0 +1,117 @@
+//! Opus in Ogg: its header, the length of a packet, and the decoder.
+
+use framefeed_core::{Error, Place, Result};
+use ropus::OpusMSDecoder;
+use ropus::opus::decoder::opus_packet_get_nb_samples;
+
+use super::{Mapping, Signal, Span};
+use crate::faults::unsupported;
+use crate::info::Codec;
+use crate::input::little_endian;
+use crate::library::contained;
+use crate::output::Output;
+use crate::pcm::from_i16;
+
+pub(super) const MAGIC: &[u8] = b"OpusHead";
+const RATE: u32 = 48_000;
+/// The standard's 80 ms leave errors of 1e-2 in voiced speech; the predictors take far longer to forget.
+const PRE_ROLL: u64 = RATE as u64;
+
+pub(crate) struct Opus {
+    streams: u8,
+    stereo_streams: u8,
+    /// For each channel, the decoded channel that it takes.
+    sources: Vec<u8>,
+    /// In 256ths of a decibel.
+    gain: i16,
+}
+
+pub(crate) struct Decoder {
+    inner: OpusMSDecoder,
+    channels: usize,
+    samples: Vec<i16>,
+}
+
+impl Mapping for Opus {
+    const CODEC: Codec = Codec::Opus;
+    const HEADERS: usize = 2;
+    type Decoder = Decoder;
+
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)> {
+        let damaged = || Error::malformed("the Opus header is damaged");
+        let (head, table) = headers[0].split_first_chunk::<19>().ok_or_else(damaged)?;
+        let (version, channels, family) = (head[8], usize::from(head[9]), head[18]);
+        if version >= 16 {
+            return Err(unsupported(format_args!("version {version} of Ogg Opus")));
+        }
+        let (streams, stereo_streams, sources) = match (family, table) {
+            (0, _) if channels <= 2 => (1, u8::from(channels == 2), &[0, 1][..channels]),
+            (1 | 2 | 255, [streams, stereo, sources @ ..]) if sources.len() >= channels => {
+                (*streams, *stereo, &sources[..channels])
+            }
+            (0..=2 | 255, _) => return Err(damaged()),
+            _ => return Err(unsupported(format_args!("Opus with channel mapping family {family}"))),
+        };
+        if !headers[1].starts_with(b"OpusTags") {
+            return Err(damaged());
+        }
+        let sources = if family == 1 { in_wav_order(sources) } else { sources.to_vec() };
+        let opus = Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16 };
+        Ok((
+            opus,
+            Signal { rate: RATE, channels, pre_skip: little_endian(&head[10..12]), pre_roll: PRE_ROLL },
+        ))
+    }
+
+    fn duration(&self, packet: &[u8], _: &mut u64) -> Option<u64> {
+        opus_packet_get_nb_samples(packet, RATE as i32).ok().filter(|&len| len > 0).map(|len| len as u64)
+    }
+
+    fn decoder(&self) -> Result<Decoder> {
+        let (channels, streams, stereo) =
+            (self.sources.len(), self.streams.into(), self.stereo_streams.into());
+        let mut inner = contained("Opus header", || {
+            OpusMSDecoder::new(RATE as i32, channels as i32, streams, stereo, &self.sources)
+                .map_err(|_| "its channels and streams do not fit together")
+        })?;
+        inner.set_gain(self.gain.into());
+        Ok(Decoder { inner, channels, samples: Vec::new() })
+    }
+
+    fn decode(
+        decoder: &mut Decoder,
+        packet: &[u8],
+        offset: u64,
+        span: Span,
+        output: &mut Output,
+    ) -> Result<()> {
+        let Decoder { inner, channels, samples } = decoder;
+        let len = (span.end - span.start) as i32;
+        samples.resize(len as usize * *channels, 0);
+        contained("Opus packet", || {
+            match inner.decode(Some(packet), packet.len() as i32, samples, len, false) {
+                Ok(decoded) if decoded == len => Ok(()),
+                _ => Err("its frames do not fit its size"),
+            }
+        })
+        .map_err(|error| error.at_place(Place::Offset(offset)))?;
+        output.push_interleaved(span.start, samples, from_i16)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.sources.len()
+    }
+}
+
+/// Ogg puts the centre between left and right, and the low frequencies last.
+fn in_wav_order(sources: &[u8]) -> Vec<u8> {
+    let order: &[usize] = match sources.len() {
+        3 => &[0, 2, 1],
+        5 => &[0, 2, 1, 3, 4],
+        6 => &[0, 2, 1, 5, 3, 4],
+        7 => &[0, 2, 1, 6, 5, 3, 4],
+        8 => &[0, 2, 1, 7, 5, 6, 3, 4],
+        _ => return sources.to_vec(),
+    };
+    order.iter().map(|&at| sources[at]).collect()
+}
