@@ -1,5 +1,6 @@
 //! Times whole sweeps beside a floor and, on request, beside other readers. See `docs/benchmarks.md`.
 
+mod audio;
 mod corpus;
 mod eval;
 mod floor;
@@ -20,6 +21,8 @@ use crate::peers::Peers;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Section {
+    /// Decoding and features, beside the floor; it needs Python, and writes 5 GB
+    Audio,
     /// The frames, sequences and spliced workloads, beside the floor
     Workloads,
     /// Bucketing, bptt, normalisation and resuming
@@ -67,9 +70,11 @@ struct Bench {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = std::path::absolute(arguments.folder)?;
-    let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder)).transpose()?;
+    let needs_cntk = arguments.sections.iter().any(|&section| section != Section::Audio);
+    let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder, needs_cntk)).transpose()?;
     let bench = Bench { folder, runs: arguments.runs as usize, peers };
     arguments.sections.into_iter().try_for_each(|section| match section {
+        Section::Audio => audio::all(&bench),
         Section::Workloads => workloads::main_three(&bench),
         Section::Training => workloads::training(&bench),
         Section::Heap => memory::heap(&bench),

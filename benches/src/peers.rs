@@ -8,7 +8,8 @@ use anyhow::Result;
 use crate::corpus::Corpus;
 use crate::timing::{Contender, output_of, timing_of};
 
-const PACKAGES: [&str; 5] = ["numpy", "torch", "lhotse", "kaldi_native_io", "urllib3"];
+const PACKAGES: [&str; 8] =
+    ["numpy", "torch", "torchaudio", "soundfile", "soxr", "lhotse", "kaldi_native_io", "urllib3"];
 
 pub struct Peers {
     scripts: PathBuf,
@@ -17,14 +18,25 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn install(scripts: &Path, folder: &Path) -> Result<Self> {
+    pub fn install(scripts: &Path, folder: &Path, with_cntk: bool) -> Result<Self> {
         eprintln!("installing the peers in {}", folder.display());
-        let (scripts, environment) = (std::path::absolute(scripts)?, folder.join("venv"));
-        let python = environment.join("bin/python");
-        output_of(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        output_of(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(PACKAGES))?;
-        output_of(Command::new("bash").arg(scripts.join("setup_cntk.sh")).arg(folder.join("cntk")))?;
+        let (scripts, python) = (std::path::absolute(scripts)?, python_with(folder, &PACKAGES)?);
+        if with_cntk {
+            output_of(Command::new("bash").arg(scripts.join("setup_cntk.sh")).arg(folder.join("cntk")))?;
+        }
         Ok(Self { scripts, python, cntk_python: folder.join("cntk/cntk-python") })
+    }
+
+    pub fn write_audio_corpus(&self, folder: &Path) -> Result<()> {
+        output_of(Command::new(&self.python).arg(self.scripts.join("make_audio_corpus.py")).arg(folder))
+            .map(drop)
+    }
+
+    pub fn audio<'a>(&'a self, corpus: &'a Path, workload: &'a str, peer: &'a str) -> Contender<'a> {
+        let script = self.scripts.join("bench_audio.py");
+        Contender::slow(move || {
+            timing_of(python(&self.python).arg(&script).arg(corpus).args([workload, peer]))
+        })
     }
 
     pub fn numpy<'a>(&'a self, corpus: &'a Corpus, workload: &'a str) -> Contender<'a> {
@@ -65,14 +77,23 @@ fn own_script(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(name)
 }
 
-fn script<'a>(python: &'a Path, script: PathBuf, corpus: &'a Corpus, argument: &'a str) -> Contender<'a> {
-    Contender::slow(move || {
-        let mut command = Command::new(python);
-        // Where these are set, they hold numpy to slow kernels.
-        command
-            .env_remove("OPENBLAS_CORETYPE")
-            .env_remove("OPENBLAS_L2_SIZE")
-            .env("PYTHONDONTWRITEBYTECODE", "1");
-        timing_of(command.arg(&script).arg(&corpus.folder).arg(argument))
-    })
+fn script<'a>(program: &'a Path, script: PathBuf, corpus: &'a Corpus, argument: &'a str) -> Contender<'a> {
+    Contender::slow(move || timing_of(python(program).arg(&script).arg(&corpus.folder).arg(argument)))
+}
+
+fn python(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    // Where these are set, they hold numpy to slow kernels.
+    command
+        .env_remove("OPENBLAS_CORETYPE")
+        .env_remove("OPENBLAS_L2_SIZE")
+        .env("PYTHONDONTWRITEBYTECODE", "1");
+    command
+}
+
+/// The Python of the benchmarks' own environment, in which these packages are installed.
+pub fn python_with(folder: &Path, packages: &[&str]) -> Result<PathBuf> {
+    let (environment, python) = (folder.join("venv"), folder.join("venv/bin/python"));
+    output_of(Command::new("python3").args(["-m", "venv"]).arg(environment))?;
+    output_of(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages)).map(|_| python)
 }

@@ -13,6 +13,7 @@ use crate::corpus::{Corpus, THREADS, Workload};
 pub struct Timing {
     pub frames: u64,
     pub batches: u64,
+    pub audio_s: Option<f64>,
     pub first_s: f64,
     pub total_s: f64,
     pub padding: f64,

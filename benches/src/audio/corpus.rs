@@ -1,0 +1,60 @@
+//! The audio benchmark's files. Each folder is written once, and kept.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::Bench;
+use crate::peers::python_with;
+use crate::timing::{framefeed_command, output_of};
+
+/// With peers it is their own corpus, of real speech; otherwise one of that shape, cut from the demo's audio.
+pub fn clips(bench: &Bench) -> Result<PathBuf> {
+    match &bench.peers {
+        Some(peers) => kept(bench.folder.join("audio-speech"), |folder| peers.write_audio_corpus(folder)),
+        None => kept(bench.folder.join("audio-made-up"), |folder| {
+            output_of(framefeed_command("demo")?.arg(folder.join("demo")))?;
+            make(bench, "clips", &folder.join("demo/audio"), folder)
+        }),
+    }
+}
+
+/// One-hour files with their `segments`, and the same audio as separate files.
+pub fn long(bench: &Bench, clips: &Path) -> Result<PathBuf> {
+    kept(clips.join("long"), |folder| make(bench, "long", &clips.join("flac"), folder))
+}
+
+/// Ten copies of every file in `flac` and `mp3`.
+pub fn ten_times(clips: &Path) -> Result<PathBuf> {
+    kept(clips.join("ten-times"), |folder| {
+        for (codec, copy) in
+            ["flac", "mp3"].into_iter().flat_map(|codec| (0..10).map(move |copy| (codec, copy)))
+        {
+            let target = folder.join(codec).join(copy.to_string());
+            std::fs::create_dir_all(&target)?;
+            for entry in clips.join(codec).read_dir()? {
+                let entry = entry?;
+                std::fs::copy(entry.path(), target.join(entry.file_name()))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn make(bench: &Bench, task: &str, speech: &Path, folder: &Path) -> Result<()> {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/make_audio.py");
+    let python = python_with(&bench.folder, &["numpy", "soundfile", "soxr"])?;
+    output_of(Command::new(python).arg(script).arg(task).args([speech, folder])).map(drop)
+}
+
+fn kept(folder: PathBuf, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let mark = folder.join("complete");
+    if !mark.exists() {
+        eprintln!("writing {}", folder.display());
+        std::fs::create_dir_all(&folder)?;
+        write(&folder)?;
+        std::fs::write(mark, "")?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,121 @@
+//! Audio: one shuffled, bucketed, padded sweep in batches of 200 seconds, from opening to the last batch.
+
+mod corpus;
+mod floor;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::Bench;
+use crate::corpus::THREADS;
+use crate::timing::{Contender, Timing, framefeed_command, medians, table, timing_of};
+
+const FBANK: &str = "features = { preset = 'lhotse', bins = 80 }";
+
+/// The name, the folder of files, and whether features are computed.
+const WORKLOADS: [(&str, &str, bool); 3] =
+    [("waveform", "flac", false), ("fbank", "flac", true), ("mp3", "mp3", true)];
+
+/// `framefeed bench` on a stream with these further keys.
+fn sweep(folder: &Path, name: &str, keys: &str) -> Result<Command> {
+    let config = folder.join(format!("{name}.toml"));
+    let tables = format!(
+        "batch = {{ seconds = 200, bucket = true, layout = 'padded' }}\nprefetch.threads = {THREADS}"
+    );
+    std::fs::write(&config, format!("strict = true\n{tables}\n[streams.x]\nformat = 'audio'\n{keys}\n"))?;
+    let mut command = framefeed_command("bench")?;
+    command.arg(config).arg("--json");
+    Ok(command)
+}
+
+fn workload(folder: &Path, (name, files, has_features): (&str, &str, bool)) -> Result<Command> {
+    sweep(
+        folder,
+        name,
+        &format!("path = '{files}'\naudio.rate = 16000\n{}", if has_features { FBANK } else { "" }),
+    )
+}
+
+/// Multiples of real time.
+fn speed(timing: &Timing) -> f64 {
+    timing.audio_s.unwrap_or_default() / timing.total_s
+}
+
+pub fn all(bench: &Bench) -> Result<()> {
+    let clips = corpus::clips(bench)?;
+    let (long, ten_times) = (corpus::long(bench, &clips)?, corpus::ten_times(&clips)?);
+    beside_floor_and_peers(bench, &clips)?;
+    at_ten_times(bench, &clips, &ten_times)?;
+    segments(bench, &long)
+}
+
+fn beside_floor_and_peers(bench: &Bench, clips: &Path) -> Result<()> {
+    let peers = if bench.peers.is_some() { &["Lhotse", "PyTorch by hand"][..] } else { &[] };
+    table("Audio, in multiples of real time", &[&["workload", "framefeed", "floor"], peers].concat());
+    for own @ (name, files, has_features) in WORKLOADS {
+        let mut contenders = vec![
+            Contender::new(|| timing_of(&mut workload(clips, own)?)),
+            Contender::new(|| floor::run(&clips.join(files), has_features)),
+        ];
+        contenders.extend(
+            bench
+                .peers
+                .iter()
+                .flat_map(|peers| ["lhotse", "torch"].map(|peer| peers.audio(clips, name, peer))),
+        );
+        let speeds: Vec<_> = medians(&contenders, bench.runs)?.iter().map(speed).collect();
+        print!("| {name} | {:.0} | {:.0} ({:.2}× ours) |", speeds[0], speeds[1], speeds[1] / speeds[0]);
+        speeds[2..].iter().for_each(|peer| print!(" {peer:.0} (ours is {:.1}×) |", speeds[0] / peer));
+        println!();
+    }
+    Ok(())
+}
+
+fn at_ten_times(bench: &Bench, clips: &Path, ten_times: &Path) -> Result<()> {
+    table("Audio at ten times the hours", &["workload", "time for each hour", "peak memory", "at ten times"]);
+    for own in WORKLOADS {
+        // The first is run once more, which brings the larger corpus into the page cache.
+        let contenders =
+            [ten_times, clips].map(|folder| Contender::slow(move || timing_of(&mut workload(folder, own)?)));
+        let timings = medians(&contenders, bench.runs)?;
+        let (small, large) = (peak_memory(workload(clips, own)?)?, peak_memory(workload(ten_times, own)?)?);
+        println!(
+            "| {} | {:.2}× | {small:.0} MB | {large:.0} MB |",
+            own.0,
+            speed(&timings[1]) / speed(&timings[0])
+        );
+    }
+    Ok(())
+}
+
+fn segments(bench: &Bench, long: &Path) -> Result<()> {
+    table("Ten-second segments of a one-hour file", &["codec", "segments", "separate files", "cost"]);
+    for codec in ["flac", "mp3", "opus"] {
+        let streams = [format!("path = '{codec}.scp'\nsegments = 'segments'"), format!("path = '{codec}'")];
+        let contenders =
+            streams.map(|keys| Contender::new(move || timing_of(&mut sweep(long, codec, &keys)?)));
+        let speeds: Vec<_> = medians(&contenders, bench.runs)?.iter().map(speed).collect();
+        println!("| {codec} | {:.0} | {:.0} | {:.2}× |", speeds[0], speeds[1], speeds[1] / speeds[0]);
+    }
+    Ok(())
+}
+
+/// The most memory that the process has had resident, in MB, as Linux last told before it ended.
+fn peak_memory(mut command: Command) -> Result<f64> {
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
+    loop {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+        peak = kib.map_or(peak, |kib: f64| kib * 1024.0 / 1e6);
+        if let Some(exit) = child.try_wait()? {
+            ensure!(exit.success(), "{command:?} failed");
+            return Ok(peak);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

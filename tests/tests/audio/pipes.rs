@@ -1,0 +1,78 @@
+//! The commands of a `wav.scp`.
+
+use framefeed::ErrorKind;
+use framefeed::dsp::Filter;
+
+use crate::listing::resampled;
+use crate::*;
+
+const SCRIPT: &str = "streams.x.path='wav.scp'";
+
+#[test]
+fn the_pipes_of_recipes_give_what_their_programs_would() {
+    let (folder, left, right) = (empty(), noise(1, 900), noise(2, 900));
+    let stereo: Vec<f32> = left.iter().zip(&right).flat_map(|(&left, &right)| [left, right]).collect();
+    folder.write("a.wav", wav(&left, RATE, 1));
+    folder.write("two's | a.wav", wav(&stereo, RATE, 2));
+    let times =
+        |factor: f32| left.iter().map(|sample| (sample * factor).clamp(-1.0, 1.0)).collect::<Vec<_>>();
+    let mixed: Vec<f32> = stereo.chunks(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect();
+    let (slower, doubled) = (
+        resampled(&left, 7200, 8000, Filter::Sharp, 1000),
+        resampled(&left, 8000, 16_000, Filter::Sharp, 1800),
+    );
+    for (pipe, expected) in [
+        ("flac -c -d -s a.wav |", &left),
+        ("/usr/bin/flac -cds a.wav 2>/dev/null|", &left),
+        ("sph2pipe -f wav -p -c 2 \"two's | a.wav\" |", &right),
+        ("sph2pipe -f wav -c 1 two\\'s\\ \\|\\ a.wav |", &left),
+        ("sox -c 1 -t wavpcm -e signed-integer a.wav -t wavpcm - |", &left),
+        ("sox a.wav -t wav -r 16k -b 16 -e signed - |", &doubled),
+        ("sox -t wav a.wav -t wav - speed 0.9 |", &slower),
+        ("cat a.wav | sox --vol 0.5 -t wav - -t wav - |", &times(0.5)),
+        ("wav-copy a.wav:0 - | sox -t wav - -t wav - vol 8 |", &times(8.0)),
+        ("cat \"two's | a.wav\" | sox -t wav - -c 1 -b 16 -t wav - rate 8000 |", &mixed),
+        ("sox \"two's | a.wav\" -t wav - remix 2 |", &right),
+        ("ffmpeg -v 8 -i a.wav -f wav -acodec pcm_s16le -|", &left),
+        ("ffmpeg -i a.wav -ar 16000 -f wav pipe:1 |", &doubled),
+        ("ffmpeg -i \"two's | a.wav\" -f wav -ab 16 -ac 1 - |", &mixed),
+        ("ffmpeg -i \"two's | a.wav\" -af 'pan=mono|c0=c0,volume=0.5' -f wav - |", &times(0.5)),
+    ] {
+        folder.write("wav.scp", format!("u {pipe}\n"));
+        assert_close(&read(&folder, &[SCRIPT, "streams.x.audio.channel='all'"])[0].1, expected);
+    }
+}
+
+#[test]
+fn any_other_command_is_refused_by_name_and_never_run() {
+    let folder = utterances(1);
+    let marker = folder.path("marker");
+    for (pipe, words) in [
+        (&*format!("touch '{}' |", marker.display()), "\"touch\" is unknown"),
+        (
+            "cat a.wav | wav-reverberate --impulse-response='sox r.wav -t wav - |' - - |",
+            "\"wav-reverberate\" is unknown",
+        ),
+        ("sox a.wav -t wav - tempo 1.1 |", "effect tempo"),
+        ("sox a.wav -t wav - remix 1 2 |", "effect 2"),
+        ("sox a.wav -e u-law -t wav - |", "-e u-law"),
+        ("sox -r 8000 a.wav -t wav - |", "\"-r\""),
+        ("sox a.wav b.wav -t wav - |", "one input"),
+        ("sox a.wav -t wav - speed nan |", "a speed"),
+        ("ffmpeg -ss 3 -i a.wav -f wav - |", "-ss"),
+        ("ffmpeg -i a.wav -f s16le - |", "-f s16le"),
+        ("sph2pipe -t 0:3 a.sph |", "\"-t\""),
+        ("sph2pipe -c 0 a.sph |", "a channel"),
+        ("flac -c a.wav |", "`-d`"),
+        ("flac -cds $DATA/a.flac |", "needs a shell"),
+        ("cat a.wav; true |", "needs a shell"),
+        ("cat 'a.wav |", "open quote"),
+        ("cat a.wav | cat b.wav |", "second file"),
+    ] {
+        folder.write("wav.scp", format!("good wav/0.wav\nbad {pipe}\n"));
+        let error = corpus(&folder, &[SCRIPT]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+        assert_says(error, &["wav.scp, line 2", words]);
+    }
+    assert!(!marker.exists());
+}

@@ -1,0 +1,66 @@
+//! A user's own steps and sources, beside those of the config.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use framefeed::{
+    Builder, DenseSamples, Error, InMemory, SequenceContext, SequenceStep, Source, StreamConfig, StreamInfo,
+};
+use framefeed_tests::{drain, read_every_way, values};
+
+use crate::*;
+
+/// Keeps every `step`-th sample, and says that it keeps every second.
+#[derive(Default)]
+struct Thin {
+    step: usize,
+    calls: Arc<AtomicUsize>,
+}
+
+impl SequenceStep for Thin {
+    fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+        self.calls.fetch_add(1, Ordering::Relaxed);
+        if context.key() == "wav/1" {
+            return Err(Error::malformed("not this one").skippable());
+        }
+        DenseSamples::from_f32(samples.values().iter().step_by(self.step).copied().collect::<Vec<_>>(), 1)
+    }
+
+    fn stream(&self, input: StreamInfo) -> Result<StreamInfo> {
+        Ok(input.rate().and_then(|rate| rate.every(2)).into_iter().fold(input, StreamInfo::at_rate))
+    }
+
+    fn length(&self, len: u32) -> Result<u32> {
+        Ok(len.div_ceil(2))
+    }
+}
+
+#[test]
+fn frames_and_pieces_take_each_step_once_a_sweep_even_one_that_fails() {
+    for mode in ["batch={mode='frames',size=64}", "batch={mode='bptt',slots=3,truncation=20}"] {
+        let (folder, calls) = (utterances(6), Arc::new(AtomicUsize::new(0)));
+        let builder = folder.builder(&[mode, "order={sweeps=2}", "prefetch.threads=4"]).unwrap();
+        let batches =
+            drain(&mut builder.step("x", Thin { step: 2, calls: calls.clone() }).open().unwrap()).unwrap();
+        assert_eq!(values(&batches, 0).len(), 2 * (400 + 640 + 760 + 880 + 1000));
+        assert_eq!(calls.load(Ordering::Relaxed), 2 * 6, "{mode}");
+    }
+}
+
+#[test]
+fn a_step_that_breaks_its_word_is_an_error() {
+    let folder = utterances(1);
+    let builder = folder.builder(&[]).unwrap().step("x", Thin { step: 4, ..Thin::default() });
+    assert_says(read_every_way(&builder).unwrap_err(), &["gave 200 samples, expected 400"]);
+    assert_says(builder.step("z", Thin::default()).open().unwrap_err(), &["a step for `z`"]);
+}
+
+#[test]
+fn a_table_without_a_format_configures_a_source_that_is_given_in_code() {
+    let mut data = InMemory::new(vec![StreamInfo::dense("own", [1])]);
+    data.push(b"u", vec![DenseSamples::from_f32(vec![1.0, 2.0, 3.0], 1).unwrap().into()]).unwrap();
+    let builder = Builder::new().stream("own", StreamConfig::supplied().context([1, 0]));
+    assert_says(builder.open().unwrap_err(), &["missing key `format`"]);
+    let builder = builder.source(Source::new(data)).step("own", Thin { step: 2, ..Thin::default() });
+    assert_eq!(values(&read_every_way(&builder).unwrap(), 0), [1.0, 1.0, 1.0, 3.0]);
+}
