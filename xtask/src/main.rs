@@ -56,6 +56,17 @@ fn main() -> ExitCode {
 
 fn test(extras: Extras) -> Outcome {
     let venv = Venv::create()?;
+    // The download takes minutes, and little of the processor.
+    std::thread::scope(|scope| {
+        let download = scope.spawn(|| python::install_extras(&venv, extras));
+        test_rust().and(download.join().expect("installing does not panic"))
+    })?;
+    gpu::test(&venv)?;
+    python::test(&venv, extras)?;
+    released::test(&venv, extras)
+}
+
+fn test_rust() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     for selection in [
         &format!("{EVERYTHING} --all-targets"),
@@ -68,14 +79,11 @@ fn test(extras: Extras) -> Outcome {
     run(cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo(&format!("test {EVERYTHING} {WIDE} --test capi")))?;
     run(&mut cargo(&format!("test {EVERYTHING}")))?;
-    run(&mut cargo("test --locked --package framefeed-cli --test eval_left_out"))?;
     // The tests' build has made them. `cargo run` would select other features, and compile it all again.
     for example in ["01_read", "02_resume", "03_own_deserializer", "04_bptt"] {
         run(Command::new(root().join("target/debug/examples").join(example)).current_dir(root()))?;
     }
-    gpu::test(&venv)?;
-    python::test(&venv, extras)?;
-    released::test(&venv, extras)
+    Ok(())
 }
 
 fn bench(arguments: &[&str]) -> Outcome {

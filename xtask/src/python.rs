@@ -58,18 +58,20 @@ impl Venv {
     }
 }
 
+pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
+    if extras.torch { venv.install(&["torch", "torchdata"]) } else { Ok(()) }
+}
+
 pub fn test(venv: &Venv, extras: Extras) -> Outcome {
     run(&mut venv.python("-m ruff check --no-cache ."))?;
     run(&mut venv.python("-m ruff format --no-cache --check ."))?;
     let mut mypy = venv.python("-m mypy .");
-    if extras.torch {
-        venv.install(&["torch", "torchdata"])?;
-    } else {
+    install_extras(venv, extras)?;
+    if !extras.torch {
         mypy.args(["--exclude", "torch|examples/"]);
     }
-    // The test profile by another name: by its own, `cargo rustc` would build a test harness.
-    let mut build = venv.python("-m maturin develop --quiet --locked");
-    run(build.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1").current_dir(root().join(PACKAGE)))?;
+    // Optimising would take longer than it saves the tests.
+    run(venv.python("-m maturin develop --quiet --locked").current_dir(root().join(PACKAGE)))?;
     run(&mut mypy)?;
     run(&mut venv.python("-m mypy.stubtest --mypy-config-file mypy.ini framefeed._native"))?;
     run(pytest(venv, extras).arg(PACKAGE))

@@ -16,7 +16,8 @@ fn corpus() -> TinyCorpus {
     corpus.append("wav/a.wav", wav_bytes(&tone(0.5, 8000), 16_000, 1).unwrap());
     corpus.append("wav/loud.wav", wav_bytes(&tone(3.0, 8000), 8000, 2).unwrap());
     corpus.append("wav/quiet.wav", wav_bytes(&tone(0.0, 8000), 16_000, 1).unwrap());
-    corpus.append("wav/z.wav", float_wav_bytes(&tone(f32::NAN, 8000), 16_000, 1).unwrap());
+    let floats = float_wav_bytes(&tone(0.5, 8000), 16_000, 1).unwrap();
+    corpus.append("wav/z.wav", [&floats[..floats.len() - 4], &f32::NAN.to_le_bytes()].concat());
     corpus.append(
         "a.toml",
         "[streams.x]\nformat = 'audio'\npath = 'wav'\naudio.rate = 16000\nfeatures.bins = 8\n",

@@ -138,7 +138,7 @@ fn saved_states_and_statistics() {
 #[test]
 fn other_files_are_named_for_what_they_are() {
     for (contents, message) in [
-        (&b"RIFF\x24\0\0\0WAVEfmt "[..], "WAV audio"),
+        (&b"\x93NUMPY\x01\0"[..], "a NumPy array"),
         (b"\0\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", "binary data"),
         (b"Dear reader, hello.\n", "text that starts with"),
         (b"=====\n", "text that starts with"),
@@ -157,7 +157,7 @@ fn other_files_are_named_for_what_they_are() {
 #[test]
 fn files_that_resemble_others_are_named_for_what_they_are() {
     assert_prints(&info("code.scp", "/wav/u.wav\t/mfc/u.mfc\n"), 0, &["HCopy script", "entries: 1"]);
-    assert_prints(&info("wav.scp", "u.1 /wav/u.wav\n"), 0, &["Kaldi script"]);
+    assert_prints(&info("wav.scp", "u.1 /wav/u.wav\n"), 0, &["audio script"]);
     for name in ["u.lab", "u.segs"] {
         assert_prints(&info(name, "#\n0.030 125 pau\n0.100 125 aa\n"), 1, &["Festival"]);
     }

@@ -138,7 +138,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
 /// Nothing tells a line that was typed without its line end from one that was cut.
 fn check_line_end(table: &Table, sequence: usize) -> Result<()> {
     table.with(sequence, |stored| {
-        if text::is_open_ended(&stored.header, stored.offset, table.files.size(stored.file as usize)) {
+        if text::is_open_ended(&stored.header, stored.offset, table.unpacked_size(stored)) {
             return Err(Index::open_last_line());
         }
         Ok(())

@@ -96,6 +96,12 @@ impl Table {
         Ok(self.entries[sequence].stored.as_ref().expect("an entry with no fault is stored"))
     }
 
+    /// The size of the contents that an entry's offset counts in.
+    pub(crate) fn unpacked_size(&self, stored: &Stored) -> u64 {
+        let file = stored.file as usize;
+        self.packed[file].as_ref().map_or_else(|| self.files.size(file), |packed| packed.size)
+    }
+
     pub(crate) fn object(&self, stored: &Stored) -> Result<Object> {
         let (file, range) = (stored.file as usize, stored.bytes());
         let Some(packed) = &self.packed[file] else {

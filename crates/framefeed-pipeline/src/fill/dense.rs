@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use framefeed_core::{Arrays, Dtype, Element, Layout, Pool, Result, simd};
+use framefeed_core::{Arrays, Buffer, Dtype, Element, Layout, Pool, Result, simd};
 use rayon::prelude::*;
 
 use super::frames::{FrameSource, Scratch, clamp, dense, with_edges};
@@ -81,7 +81,7 @@ impl DenseFill {
         let fill = |values: &mut [T], first_cell, scratch: &mut Scratch| {
             let target =
                 Target { values, first_cell, stride: layout.stride(), uncached: bytes >= UNCACHED_BYTES };
-            self.fill_cells(layout, parts, &gaps, target, scratch)
+            self.fill_cells(layout, (0, parts), &gaps, target, scratch)
         };
         match helpers.filter(|_| bytes >= 2 * TASK_BYTES) {
             Some(helpers) => helpers.install(|| {
@@ -96,10 +96,24 @@ impl DenseFill {
         Ok(Arrays::Dense { values: buffer })
     }
 
+    /// An array in which only the gaps have been written.
+    pub(super) fn with_gaps<T: Element>(&self, layout: &Layout, pool: &Pool, scratch: &mut Scratch) -> Result<Buffer> {
+        let mut buffer = pool.take::<T>(layout.num_cells() * self.dim)?;
+        let gaps: Vec<_> = gaps(layout).collect();
+        self.fill_cells(layout, (0, &[]), &gaps, Target::<T>::new(buffer.as_mut_slice(), layout), scratch)?;
+        Ok(buffer)
+    }
+
+    /// Writes the sequence that has the place `at` in `layout`.
+    pub(super) fn fill_sequence<T: Element>(&self, layout: &Layout, at: usize, part: Part<'_>, buffer: &mut Buffer, scratch: &mut Scratch) -> Result<()> {
+        self.fill_cells(layout, (at, &[part]), &[], Target::<T>::new(buffer.as_mut_slice(), layout), scratch)
+    }
+
+    /// `parts` are the sequences from the place `first` on.
     fn fill_cells<T: Element>(
         &self,
         layout: &Layout,
-        parts: &[Part<'_>],
+        (first, parts): (usize, &[Part<'_>]),
         gaps: &[(usize, usize)],
         mut target: Target<'_, T>,
         scratch: &mut Scratch,
@@ -123,7 +137,7 @@ impl DenseFill {
         }
 
         let margin = self.source.margin() as isize;
-        let placed = parts.iter().zip(layout.offsets().iter().zip(layout.lengths()));
+        let placed = parts.iter().zip(layout.offsets()[first..].iter().zip(&layout.lengths()[first..]));
         let runs = placed.filter_map(|(part, (&cell, &len))| {
             let own = Some(within(cell as usize, len as usize)).filter(|own| !own.is_empty())?;
             let (samples, first) = (dense(part.stream), part.first as usize + own.start);
@@ -222,7 +236,11 @@ fn sized<T: Element>(memory: &mut Vec<u64>, count: usize) -> &mut [T] {
     &mut bytemuck::cast_slice_mut(memory)[..count]
 }
 
-impl<T: Element> Target<'_, T> {
+impl<'a, T: Element> Target<'a, T> {
+    fn new(values: &'a mut [T], layout: &Layout) -> Self {
+        Self { uncached: size_of_val(values) >= UNCACHED_BYTES, values, first_cell: 0, stride: layout.stride() }
+    }
+
     #[inline]
     fn cells(&mut self, first: usize, len: usize, dim: usize) -> &mut [T] {
         &mut self.values[(first - self.first_cell) * dim..][..len * dim]

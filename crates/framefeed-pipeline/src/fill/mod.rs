@@ -4,6 +4,7 @@ mod arrange;
 mod classes;
 mod compact;
 mod dense;
+mod early;
 mod frames;
 mod parts;
 mod sparse;
@@ -23,7 +24,7 @@ use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
 use self::parts::{Part, Sequences, Usable};
 use crate::corpus::late_skips::LeftOut;
-use crate::load::store::OpenWindow;
+use crate::load::store::{OpenWindow, WindowData};
 use crate::{Corpus, ReaderOptions};
 
 enum Kind {
@@ -79,6 +80,12 @@ impl Filler {
         planned: &PlannedBatch<OpenWindow>,
         scratch: &mut Scratch,
     ) -> Result<(Minibatch, LeftOut)> {
+        if self.mode == Mode::Sequences
+            && self.corpus.computes()
+            && let Some(batch) = self.fill_early(planned, scratch)?
+        {
+            return Ok((batch, LeftOut::new()));
+        }
         self.assemble(planned, |stream| self.fill_on_host(stream, scratch))
     }
 
@@ -98,19 +105,27 @@ impl Filler {
     fn assemble<S>(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        mut fill: impl FnMut(&Arranged<'_>) -> Result<S>,
+        fill: impl FnMut(&Arranged<'_>) -> Result<S>,
     ) -> Result<(Minibatch<S>, LeftOut)> {
-        let windows: Vec<_> = planned.windows().into_iter().map(|window| &*window.data().data).collect();
-        let (whole, mut left_out) = (self.mode == Mode::Sequences, LeftOut::new());
+        let (windows, whole, mut left_out) = (windows_of(planned), self.mode == Mode::Sequences, LeftOut::new());
         let mut usable = Usable { pieces: planned.pieces(), grid: planned.grid().map(Cow::Borrowed) };
-        let computed =
-            if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
-        let Usable { pieces, grid } = usable;
+        let computed = if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
         let sequences = match computed {
             Some(own) => own,
-            None => Sequences::find(&pieces, &windows, whole)?,
+            None => Sequences::find(&usable.pieces, &windows, whole)?,
         };
+        Ok((self.arrange(planned, &usable, &sequences, fill)?, left_out))
+    }
 
+    /// Gives each stream its layout, and has `fill` write it.
+    fn arrange<S>(
+        &self,
+        planned: &PlannedBatch<OpenWindow>,
+        Usable { pieces, grid }: &Usable<'_>,
+        sequences: &Sequences<'_>,
+        mut fill: impl FnMut(&Arranged<'_>) -> Result<S>,
+    ) -> Result<Minibatch<S>> {
+        let (windows, whole) = (windows_of(planned), self.mode == Mode::Sequences);
         let mut streams = Vec::with_capacity(self.streams.len());
         let mut shared: Option<Arc<Layout>> = None;
         for (number, stream) in self.corpus.streams.iter().enumerate() {
@@ -124,8 +139,8 @@ impl Filler {
                 number,
                 info: &stream.output,
                 layout,
-                pieces: &pieces,
-                sequences: &sequences,
+                pieces,
+                sequences,
             })?);
         }
 
@@ -141,7 +156,7 @@ impl Filler {
             .corpus
             .clock()
             .and_then(|clock| sequences.seconds(clock, &self.corpus.streams[clock], samples));
-        Ok((outline.lasting(seconds).with_streams(streams), left_out))
+        Ok(outline.lasting(seconds).with_streams(streams))
     }
 
     fn fill_on_host(&self, stream: &Arranged<'_>, scratch: &mut Scratch) -> Result<StreamBatch> {
@@ -169,6 +184,10 @@ impl Arranged<'_> {
     fn parts(&self) -> Result<Vec<Part<'_>>> {
         self.sequences.parts(self.number)
     }
+}
+
+fn windows_of(planned: &PlannedBatch<OpenWindow>) -> Vec<&WindowData> {
+    planned.windows().into_iter().map(|window| &*window.data().data).collect()
 }
 
 /// Each gap of `layout`, as its first cell and its length. Cells lie a stride apart.
