@@ -68,7 +68,10 @@ impl Settings {
         let (window_samples, shift_samples, fft_size) = sizes(options, preset, rate)?;
         macro_rules! overridden {
             ($($key:ident)*) => {
-                Self { preset, rate, window_samples, shift_samples, fft_size, $($key: options.$key.unwrap_or(base.$key)),* }
+                Self {
+                    preset, rate, window_samples, shift_samples, fft_size,
+                    $($key: options.$key.unwrap_or(base.$key)),*
+                }
             };
         }
         let settings = overridden!(
@@ -142,7 +145,8 @@ fn sizes(options: &FrontEndOptions, preset: Preset, rate: u32) -> Result<(usize,
         let samples = preset.samples_in(ms, rate);
         if !(least..=MAX_FRAME).contains(&samples) {
             refuse!(
-                "`{name}_ms` is {ms}, which is {samples} samples at {rate} Hz; expected {least} to {MAX_FRAME}"
+                "`{name}_ms` is {ms}, which is {samples} samples at {rate} Hz; \
+                 expected {least} to {MAX_FRAME}"
             );
         }
         Ok(samples)

@@ -19,7 +19,7 @@ pub(crate) trait Vectors: pulp::Simd {
     /// In each quad, `[a0, b0, a1, b1]` and `[a2, b2, a3, b3]`.
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2];
 
-    /// The bound makes `body` a plain `FnOnce`. Any other closure is called through a shim that is not inlined.
+    /// The bound makes `body` a plain `FnOnce`. Other closures go through a shim that is not inlined.
     #[inline(always)]
     fn run<R>(self, body: impl FnOnce() -> R) -> R {
         self.vectorize(body)

@@ -27,9 +27,9 @@ fn the_seed_decides_the_noise() {
 fn the_noise_is_white_and_gaussian() {
     for scope in ["frame", "signal"] {
         let keys = format!(
-            "preset = 'kaldi', dither = 3, dither_scope = '{scope}', window_samples = 101, shift_samples = 101, \
-             remove_dc = false, preemphasis = 0, window = 'rectangular', energy = true, log = 'none', \
-             bins = 8, slaney_norm = true, triangles = 'hz'"
+            "preset = 'kaldi', dither = 3, dither_scope = '{scope}', window_samples = 101, \
+             shift_samples = 101, remove_dc = false, preemphasis = 0, window = 'rectangular', \
+             energy = true, log = 'none', bins = 8, slaney_norm = true, triangles = 'hz'"
         );
         let values = of_silence(&keys, 101 * 2000, 1);
         let column = |column| values.iter().skip(column).step_by(9).copied();

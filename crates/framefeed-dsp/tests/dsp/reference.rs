@@ -4,12 +4,12 @@ use std::f64::consts::{PI, TAU};
 
 use toml::Table;
 
-const KALDI: &str = "scale = 32768, window_samples = 400, shift_samples = 160, fft_size = 512, edges = 'snip', \
-    drop_last = false, pad_seconds = 0, remove_dc = true, preemphasis = 0.97, preemphasis_scope = 'frame', \
-    window = 'povey', blackman_coeff = 0.42, power = true, bins = 23, low_hz = 20, high_hz = 0, \
-    mel_scale = 'htk', triangles = 'mel', slaney_norm = false, log = 'ln', log_guard = 'max', \
-    log_epsilon = 1.1920928955078125e-7, ceps = 0, lifter = 22, energy = false, raw_energy = true, \
-    energy_floor = 0, htk_compat = false, finish = 'none', clamp_db = 80";
+const KALDI: &str = "scale = 32768, window_samples = 400, shift_samples = 160, fft_size = 512, \
+    edges = 'snip', drop_last = false, pad_seconds = 0, remove_dc = true, preemphasis = 0.97, \
+    preemphasis_scope = 'frame', window = 'povey', blackman_coeff = 0.42, power = true, bins = 23, \
+    low_hz = 20, high_hz = 0, mel_scale = 'htk', triangles = 'mel', slaney_norm = false, log = 'ln', \
+    log_guard = 'max', log_epsilon = 1.1920928955078125e-7, ceps = 0, lifter = 22, energy = false, \
+    raw_energy = true, energy_floor = 0, htk_compat = false, finish = 'none', clamp_db = 80";
 const CENTRED: &str = "scale = 1, edges = 'reflect', remove_dc = false, preemphasis = 0, \
     preemphasis_scope = 'signal', window = 'periodic', low_hz = 0, mel_scale = 'slaney', triangles = 'hz', \
     slaney_norm = true, log_epsilon = 1e-10";

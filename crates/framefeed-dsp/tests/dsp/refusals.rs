@@ -11,8 +11,8 @@ fn assert_says<T: std::fmt::Debug>(result: framefeed_dsp::Result<T>, words: &str
 
 #[test]
 fn each_number_has_a_range() {
-    let reals = "min_seconds pad_seconds scale window_ms shift_ms dither preemphasis blackman_coeff low_hz high_hz \
-                 log_epsilon lifter energy_floor clamp_db";
+    let reals = "min_seconds pad_seconds scale window_ms shift_ms dither preemphasis blackman_coeff \
+                 low_hz high_hz log_epsilon lifter energy_floor clamp_db";
     let counts = "sample_rate window_samples shift_samples fft_size bins";
     let cases = [(reals, "nan inf -inf 1e300 -1e9"), (counts, "0 4000000000"), ("ceps", "4000000000")];
     for (keys, values) in cases {
