@@ -1,5 +1,7 @@
 //! Reads bits, most significant first, and the Rice codes of FLAC and shorten.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 /// Bits that a load of eight bytes gives at any position.
 const LOADED: u32 = 56;
 
@@ -60,43 +62,57 @@ impl<'a> Bits<'a> {
     }
 
     #[inline(always)]
-    fn rice_groups<const N: usize>(&mut self, low_bits: u32, out: &mut [i32]) {
-        let (groups, rest) = out.as_chunks_mut::<N>();
-        let (bytes, mut position, mut word) = (self.bytes, self.position, self.peek());
-        let stop_bit = 1u32 << low_bits;
+    fn rice_groups<const N: usize>(&mut self, low_bits: u32, mut out: &mut [i32]) {
+        loop {
+            let done = N * self.short_groups(low_bits, out.as_chunks_mut::<N>().0);
+            let slow;
+            (slow, out) = {
+                let rest = &mut out[done..];
+                rest.split_at_mut(N.min(rest.len()))
+            };
+            if slow.is_empty() {
+                return;
+            }
+            slow.fill_with(|| self.rice(low_bits) as i32);
+        }
+    }
+
+    /// Fills groups until one does not fit a load, or the bytes near their end. Returns how many.
+    #[inline(always)]
+    fn short_groups<const N: usize>(&mut self, low_bits: u32, groups: &mut [[i32; N]]) -> usize {
+        let (mut position, mut word, mut done) = (self.position, self.peek(), 0);
+        let later_bytes = self.bytes.get(LOADED as usize / 8..).unwrap_or_default();
         for group in groups {
             // Each code waits for the one before, so the next load starts early, off that chain.
-            let ahead = load(bytes, position / 8 + LOADED as usize / 8) << (position % 8);
+            let Some(ahead) = later_bytes.get(position / 8..position / 8 + 8) else { break };
+            let ahead = load(ahead, 0) << (position % 8);
             let mut used = N as u32 * (low_bits + 1);
-            for value in group.iter_mut() {
+            for value in group {
                 let zeros = word.leading_zeros();
-                let with_stop_bit = word.wrapping_shl(zeros) >> (63 - low_bits);
-                *value = (zeros << low_bits).wrapping_add(with_stop_bit as u32).wrapping_sub(stop_bit) as i32;
-                word = (word << (low_bits + 1)).wrapping_shl(zeros);
+                word = word.wrapping_shl(zeros);
+                // The stop bit stays on top of the low bits, in place of one of the zeros.
+                *value =
+                    (zeros.wrapping_sub(1) << low_bits).wrapping_add((word >> (63 - low_bits)) as u32) as i32;
+                word <<= low_bits + 1;
                 used += zeros;
+                // Gathering the values into one vector store costs more than it saves.
+                compiler_fence(Ordering::Release);
             }
-            if used <= LOADED {
-                word |= ahead >> (LOADED - used);
-                position += used as usize;
-            } else {
-                position = one_by_one(bytes, position, low_bits, group);
-                word = load(bytes, position / 8) << (position % 8);
+            if used > LOADED {
+                break;
             }
+            word |= ahead >> (LOADED - used);
+            position += used as usize;
+            done += 1;
         }
-        self.position = if rest.is_empty() { position } else { one_by_one(bytes, position, low_bits, rest) };
+        self.position = position;
+        done
     }
 
     #[inline(always)]
     fn peek(&self) -> u64 {
         load(self.bytes, self.position / 8) << (self.position % 8)
     }
-}
-
-#[cold]
-fn one_by_one(bytes: &[u8], position: usize, low_bits: u32, out: &mut [i32]) -> usize {
-    let mut bits = Bits::new(bytes, position);
-    out.fill_with(|| bits.rice(low_bits) as i32);
-    bits.position
 }
 
 #[inline(always)]

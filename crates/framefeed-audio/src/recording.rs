@@ -119,10 +119,8 @@ impl Recording {
             let message = format!("the audio ends at sample {reached} of the {} declared", self.info.len);
             return Err(Error::new(ErrorKind::Truncated, message));
         }
-        let from_floats = matches!(
-            self.info.codec,
-            Codec::Float(_) | Codec::Mp3 | Codec::Vorbis | Codec::Opus | Codec::Aac
-        );
+        // MP3 and Opus are bounded by their formats.
+        let from_floats = matches!(self.info.codec, Codec::Float(_) | Codec::Vorbis | Codec::Aac);
         if from_floats && let Some(at) = first_not_finite(out) {
             let message = format!("sample {} is {}", range.start + (at / width) as u64, out[at]);
             return Err(Error::new(ErrorKind::NotFinite, message));

@@ -50,9 +50,11 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
         let message = format!("the FLAC header declares blocks of {longest_block} samples of {bits} bits");
         return Err(malformed(start + 8, message));
     }
-    // An encoder stores samples plainly when coding them would take more.
+    // Encoders store samples plainly when coding them would take more, but the format does not make them.
     let plain_frame = channels * (longest_block * (bits as usize + 1) / 8 + 8);
-    let longest_frame = (plain_frame * 3 / 2).max(declared_frame as usize) + 4 * LONGEST_HEADER;
+    let longest_frame =
+        if declared_frame == 0 { 3 * plain_frame } else { plain_frame.max(declared_frame as usize) };
+    let longest_frame = longest_frame + 4 * LONGEST_HEADER;
     let start = skip_metadata(window, start + 4)?;
     let stream = Stream { start, rate, channels, bits, longest_block, longest_frame };
     let len = if declared_len == 0 { seek::measure(window, &stream)? } else { declared_len };

@@ -48,13 +48,13 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Track)
     let config = Config::parse(tables.child(b"stsd")?)?;
     let Config { rate, channels, .. } = config;
     check_signal(rate.into(), channels as u64)?;
-    let table = Table::parse(tables, file_size)?;
+    let table = Table::parse(tables, start, file_size)?;
     if table.len() == 0 {
         return Err(no_samples());
     }
-    let audio = audio_span(movie, track, tables, rate, table.len() as u64 * PACKET);
+    let audio = audio_span(movie, track, tables, rate, table.len() as u64 * PACKET)?;
     refuse_hidden_high_band(window, &table)?;
-    let audio = audio?;
+
     let len = audio.end.saturating_sub(audio.start);
     let info = AudioInfo { container: Container::M4a, codec: Codec::Aac, rate, channels, len };
     Ok((info, Track { config, table, delay: audio.start }))

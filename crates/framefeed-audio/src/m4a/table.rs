@@ -21,8 +21,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Reads the `stbl` box, and makes sure that every packet lies within the file.
-    pub fn parse(tables: Contents, file_size: u64) -> Result<Self> {
+    /// Reads the `stbl` box, whose offsets count from `start`, and makes sure that every packet is in the file.
+    pub fn parse(tables: Contents, start: u64, file_size: u64) -> Result<Self> {
         let sizes = packet_sizes(tables.child(b"stsz")?, file_size)?;
         let chunks = match tables.find(&[b"co64"]) {
             Some(wide) => wide.rows(4, 8)?,
@@ -31,7 +31,7 @@ impl Table {
         let groups = tables.child(b"stsc")?;
         let mut changes = groups.rows(4, 12)?.peekable();
         let (mut runs, mut packet, mut per_chunk, mut end) = (Vec::<Run>::new(), 0, 0, 0);
-        for (chunk, mut offset) in (1..).zip(chunks.map(big_endian)) {
+        for (chunk, mut offset) in (1..).zip(chunks.map(|row| big_endian(row).saturating_add(start))) {
             while let Some(row) = changes.next_if(|row| big_endian(&row[..4]) <= chunk) {
                 per_chunk = big_endian(&row[4..8]) as usize;
             }

@@ -3,9 +3,11 @@
 mod frame;
 mod summary;
 
+use std::ops::Range;
+
 pub(crate) use frame::starts_with_frames;
 use frame::{HEADER_BYTES, Header, RESERVOIR_BYTES};
-use framefeed_core::Result;
+use framefeed_core::{Error, Result};
 use summary::Summary;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use symphonia::default::codecs::MpaDecoder;
@@ -20,6 +22,8 @@ use crate::tags::{ID3_HEADER, id3_len, trailing_tags_start};
 
 /// Frames from one remembered offset to the next.
 const SPACING: u64 = 32;
+/// More zeros than this after the last frame are a download that never finished.
+const MOST_PADDING: u64 = 2048;
 
 pub(crate) struct Stream {
     first: Header,
@@ -34,6 +38,7 @@ pub(crate) struct Stream {
 
 pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
     window.read_ahead(LONG_READ);
+    let start = skip_filler(window, start)?;
     let Some((start, first)) = next_frame(window, start)? else { return Err(no_frame(window, start)?) };
     let summary = Summary::parse(&first, window.exactly(start, first.size, "an MP3 frame")?);
     let mut end = start + if summary.is_some() { first.size as u64 } else { 0 };
@@ -69,16 +74,19 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
     Ok((AudioInfo { container: Container::Mp3, codec: Codec::Mp3, rate, channels, len }, stream))
 }
 
-/// The frame at `offset`, or after the ID3 tags and zeros that stand there.
+/// The frame at `offset`, or after the ID3 tag that stands there, as it does in files that were joined.
 #[inline]
 fn next_frame(window: &mut Window, offset: u64) -> Result<Option<(u64, Header)>> {
-    if let Some(header) = Header::parse(window.up_to(offset, HEADER_BYTES)?) {
-        return Ok(Some((offset, header)));
+    let bytes = window.up_to(offset, HEADER_BYTES)?;
+    // Zeros in place of a frame are more likely a hole than padding.
+    if bytes.first().is_none_or(|&byte| byte == 0 || byte == 0xFF) {
+        return Ok(Header::parse(bytes).map(|header| (offset, header)));
     }
     let offset = skip_filler(window, offset)?;
     Ok(Header::parse(window.up_to(offset, HEADER_BYTES)?).map(|header| (offset, header)))
 }
 
+/// Passes over ID3 tags and zeros.
 fn skip_filler(window: &mut Window, mut offset: u64) -> Result<u64> {
     loop {
         let bytes = window.up_to(offset, ID3_HEADER)?;
@@ -89,10 +97,11 @@ fn skip_filler(window: &mut Window, mut offset: u64) -> Result<u64> {
     }
 }
 
-fn no_frame(window: &mut Window, offset: u64) -> Result<framefeed_core::Error> {
-    let offset = skip_filler(window, offset)?;
+fn no_frame(window: &mut Window, start: u64) -> Result<Error> {
+    let offset = skip_filler(window, start)?;
     Ok(match window.up_to(offset, HEADER_BYTES)? {
         [] => no_samples(),
+        bytes if Header::parse(bytes).is_some() => malformed(start, "expected an MP3 frame, but found zeros"),
         bytes if Header::is_free_format(bytes) => unsupported("MP3 of a free bit rate"),
         bytes if bytes.len() < HEADER_BYTES => cut(offset, "inside an MP3 frame"),
         _ => malformed(offset, "expected an MP3 frame"),
@@ -100,15 +109,18 @@ fn no_frame(window: &mut Window, offset: u64) -> Result<framefeed_core::Error> {
 }
 
 /// Makes sure that the walk over `span` stopped where the audio ends, and not at damage.
-fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: std::ops::Range<u64>) -> Result<()> {
+fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: Range<u64>) -> Result<()> {
     // Some encoders count the summary's own frame.
     let has_all_bytes = summary.bytes.is_some_and(|bytes| bytes <= span.end - span.start);
     if summary.frames == Some(frames) || summary.frames == Some(frames + 1) && has_all_bytes {
         return Ok(());
     }
     let rest = skip_filler(window, span.end)?;
+    if rest - span.end > MOST_PADDING && window.up_to(span.end, 1)? == [0] {
+        return Err(malformed(span.end, "expected an MP3 frame, but found zeros"));
+    }
     if rest < window.size() && !(span.end..=rest).contains(&trailing_tags_start(window)?) {
-        return Err(no_frame(window, rest)?);
+        return Err(no_frame(window, span.end)?);
     }
     summary.frames.map_or(Ok(()), |declared| Err(false_length(span.end, "MP3 frames", declared, frames)))
 }
@@ -139,7 +151,7 @@ impl Format for Stream {
         let mut decoder = Decoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")?;
         let (mut reservoir, mut unread) = (Vec::new(), 0);
         for index in entry * SPACING..wanted.end.div_ceil(samples) {
-            let Some((offset, header)) = next_frame(window, end)? else { return Err(no_frame(window, end)?) };
+            let Some((offset, header)) = next_frame(window, end)? else { break };
             self.check_signal(&header, offset)?;
             let frame = window.exactly(offset, header.size, "an MP3 frame")?;
             let payload = &frame[header.payload_start()..];

@@ -30,6 +30,11 @@ pub(crate) trait Mapping: Sized + Send + Sync {
     /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
     fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
 
+    /// Whether a decoder that starts after `packet` is right within `samples`, less than the pre-roll.
+    fn settles_within(_packet: &[u8], _samples: u64) -> bool {
+        false
+    }
+
     fn decoder(&self) -> Result<Self::Decoder>;
 
     /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
@@ -51,7 +56,7 @@ pub(crate) struct Signal {
     channels: usize,
     /// Samples to drop at the start.
     pre_skip: u64,
-    /// Samples that a fresh decoder needs before it is right.
+    /// The most samples that a fresh decoder needs before it is right.
     pre_roll: u64,
 }
 
@@ -167,13 +172,15 @@ impl<M: Mapping> Format for Stream<M> {
 
         let mut packets = Packets::at(window, point.cursor)?;
         let mut decoder = self.mapping.decoder()?;
-        let (mut position, mut previous) = (None, 0);
+        let (mut position, mut previous, mut has_started) = (None, 0, false);
         while !output.is_full()
             && let Some(packet) = packets.next(window)?
         {
             let len = duration(&self.mapping, &packet, &mut previous)?;
             let end = *position.insert(position.map_or(point.end, |start| start + len));
-            if !is_too_early(end) && !packet.bytes.is_empty() {
+            has_started |=
+                !is_too_early(end) && !M::settles_within(packet.bytes, wanted.start.saturating_sub(end));
+            if has_started && !packet.bytes.is_empty() {
                 M::decode(
                     &mut decoder,
                     packet.bytes,

@@ -14,8 +14,10 @@ use crate::pcm::from_i16;
 
 pub(super) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
-/// The standard's 80 ms leave errors of 1e-2 in voiced speech; the predictors take far longer to forget.
-const PRE_ROLL: u64 = RATE as u64;
+/// The standard's 80 ms leave errors of 0.05 in voiced speech. SILK's pitch predictor runs on integers,
+/// and keeps an error of about 0.001 until the voice pauses.
+const SILK_PRE_ROLL: u64 = 2 * RATE as u64;
+const CELT_PRE_ROLL: u64 = RATE as u64 / 2;
 
 pub(crate) struct Opus {
     streams: u8,
@@ -59,12 +61,17 @@ impl Mapping for Opus {
         let opus = Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16 };
         Ok((
             opus,
-            Signal { rate: RATE, channels, pre_skip: little_endian(&head[10..12]), pre_roll: PRE_ROLL },
+            Signal { rate: RATE, channels, pre_skip: little_endian(&head[10..12]), pre_roll: SILK_PRE_ROLL },
         ))
     }
 
     fn duration(&self, packet: &[u8], _: &mut u64) -> Option<u64> {
         opus_packet_get_nb_samples(packet, RATE as i32).ok().filter(|&len| len > 0).map(|len| len as u64)
+    }
+
+    fn settles_within(packet: &[u8], samples: u64) -> bool {
+        let is_celt = packet.first().is_some_and(|&mode| mode >= 0x80);
+        is_celt && samples >= CELT_PRE_ROLL
     }
 
     fn decoder(&self) -> Result<Decoder> {

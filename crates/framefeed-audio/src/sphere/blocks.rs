@@ -4,7 +4,7 @@ use super::ranks;
 use crate::bits::{Bits, unfold};
 
 pub(super) const LONGEST_BLOCK: usize = 1 << 16;
-pub(super) const MOST_HISTORY: usize = 1 << 10;
+pub(super) const MOST_HISTORY: usize = 64;
 
 const DIFF0: u32 = 0;
 const DIFF1: u32 = 1;

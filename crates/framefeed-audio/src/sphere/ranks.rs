@@ -58,4 +58,13 @@ mod tests {
         );
         assert_eq!(CODES[0][0], NEGATIVE_ZERO);
     }
+
+    #[test]
+    fn all_ranks_have_the_hash_of_the_table_in_shorten() {
+        let hash = CODES
+            .as_flattened()
+            .iter()
+            .fold(0u32, |hash, &code| hash.wrapping_mul(31).wrapping_add(code.into()));
+        assert_eq!(hash, 892_060_412);
+    }
 }

@@ -20,7 +20,7 @@ use crate::recording::Format;
 pub(super) const MAGIC: &[u8] = b"ajkg";
 /// Samples from one restart point to the next.
 const SPACING: u64 = 8192;
-const MOST_MEANS: usize = 1 << 10;
+const MOST_MEANS: usize = 64;
 
 #[derive(Clone)]
 struct Point {
@@ -40,7 +40,7 @@ pub(crate) struct Shorten {
 impl Shorten {
     pub(super) fn open(window: &mut Window, start: u64, channels: usize, len: u64) -> Result<Self> {
         let size = window.size();
-let bytes = window.up_to(start, HEAD_BYTES / 2)?;
+        let bytes = window.up_to(start, HEAD_BYTES / 2)?;
         let version = match bytes.strip_prefix(MAGIC) {
             Some(&[version @ (1 | 2), ..]) => version,
             Some([version, ..]) => return Err(unsupported(format_args!("version {version} of shorten"))),

@@ -1,0 +1,57 @@
+//! Files from real encoders have their exact lengths, and decode as FFmpeg decodes them.
+
+use framefeed_audio::{HEAD_BYTES, recognize};
+
+use crate::checks::*;
+
+/// Name, description, and the largest difference from FFmpeg.
+pub const FIXTURES: [(&str, &str, f32); 14] = [
+    ("mono.flac", "FLAC, 16-bit FLAC, 16000 Hz, 1 x 20011", 0.0),
+    ("stereo.flac", "FLAC, 16-bit FLAC, 44100 Hz, 2 x 7001", 0.0),
+    ("24-bit.flac", "FLAC, 24-bit FLAC, 8000 Hz, 2 x 2503", 0.0),
+    ("vbr.mp3", "MP3, MP3, 48000 Hz, 1 x 60001", 1e-5),
+    ("stereo-crc.mp3", "MP3, MP3, 44100 Hz, 2 x 30011", 1e-5),
+    ("mpeg2.mp3", "MP3, MP3, 22050 Hz, 2 x 30011", 1e-5),
+    // Nothing records the delay, so all 72 frames count.
+    ("bare.mp3", "MP3, MP3, 8000 Hz, 1 x 41472", 1e-5),
+    ("stereo.ogg", "Ogg, Vorbis, 44100 Hz, 2 x 100003", 1e-5),
+    ("silk.opus", "Ogg, Opus, 48000 Hz, 1 x 144003", 0.0),
+    ("hybrid.opus", "Ogg, Opus, 48000 Hz, 1 x 24001", 1e-4),
+    ("celt.opus", "Ogg, Opus, 48000 Hz, 2 x 120011", 3e-4),
+    ("surround.opus", "Ogg, Opus, 48000 Hz, 6 x 9001", 3e-4),
+    ("stereo.m4a", "M4A, AAC, 44100 Hz, 2 x 20011", 1e-5),
+    // Decoders choose their own noise.
+    ("noise.m4a", "M4A, AAC, 32000 Hz, 1 x 150001", 3e-2),
+];
+
+#[test]
+fn each_decodes_as_ffmpeg_does() {
+    for (name, description, tolerance) in FIXTURES {
+        let file = fixture(name);
+        let (info, samples) = decode(&file).unwrap();
+        let found =
+            format!("{}, {}, {} Hz, {} x {}", info.container, info.codec, info.rate, info.channels, info.len);
+        assert_eq!(found, description);
+        assert_eq!(recognize(&file[..file.len().min(HEAD_BYTES)]), Some(info.container));
+
+        let got: Vec<f32> = samples.into_iter().step_by(101).collect();
+        let expected = fixture(&format!("{name}.f32"));
+        let expected: Vec<f32> =
+            expected.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        let apart = largest_difference(&got, &expected[..got.len()]);
+        assert!(apart <= tolerance, "{name} differs by {apart}");
+    }
+}
+
+#[test]
+fn segments_equal_the_whole() {
+    for (name, ..) in FIXTURES {
+        // Opus's predictors run on integers, and never quite forget where they started.
+        let tolerance = match name {
+            "silk.opus" => 5e-3,
+            "celt.opus" => 1e-4,
+            _ => 0.0,
+        };
+        assert_segments_equal_the_whole(&fixture(name), tolerance);
+    }
+}

@@ -1,0 +1,16 @@
+//! The audio crate's tests, in one program so that they link once.
+
+mod bit_writer;
+mod checks;
+mod damage;
+mod fixtures;
+mod flac;
+mod flac_encoder;
+mod m4a;
+mod mp3;
+mod ogg;
+mod recording;
+mod shorten;
+mod shorten_encoder;
+mod sphere;
+mod wav;

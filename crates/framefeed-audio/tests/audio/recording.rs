@@ -1,0 +1,108 @@
+//! What holds for every format: ranges, channels, and telling formats apart.
+
+use framefeed_audio::{Channel, Container, Recording, float_wav_bytes, recognize};
+use framefeed_core::{Bytes, ErrorKind};
+
+use crate::checks::*;
+
+#[test]
+fn channels_are_picked_and_mixed() {
+    let three = float_wav_bytes(&[0.5, 0.25, -1.0, 0.0, 0.125, 0.75], 8000, 3).unwrap();
+    for file in ["stereo.flac", "stereo-crc.mp3", "surround.opus", "mono.flac"]
+        .map(fixture)
+        .into_iter()
+        .chain([three])
+    {
+        let ((info, all), file, mut got) = (decode(&file).unwrap(), Bytes::from(file), vec![9.0]);
+        let (recording, rows) = (Recording::open(&file).unwrap(), all.chunks(info.channels).skip(1));
+        recording.read(&file, 1..info.len, Channel::Mix, &mut got).unwrap();
+        let means = rows.clone().map(|row| row.iter().sum::<f32>() / row.len() as f32);
+        assert_eq!(got, means.collect::<Vec<_>>());
+        for channel in 0..info.channels {
+            recording.read(&file, 1..info.len, Channel::One(channel), &mut got).unwrap();
+            assert_eq!(got, rows.clone().map(|row| row[channel]).collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn a_range_or_channel_outside_the_recording_is_refused() {
+    let (file, mut out) = (Bytes::from(fixture("stereo.flac")), vec![1.0]);
+    let recording = Recording::open(&file).unwrap();
+    let error = recording.read(&file, 7000..7002, Channel::Mix, &mut out).unwrap_err();
+    assert_eq!(format!("{error:?}"), "Range: samples 7000..7002 were asked for, but the recording has 7001");
+    let error = recording.read(&file, 0..1, Channel::One(2), &mut out).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Dimension);
+    recording.read(&file, 7001..7001, Channel::Mix, &mut out).unwrap();
+    assert_eq!(out, []);
+}
+
+#[test]
+fn a_file_that_shrinks_after_opening_is_an_error() {
+    let wav = float_wav_bytes(&[0.5; 100], 8000, 1).unwrap();
+    for file in ["mono.flac", "vbr.mp3", "silk.opus", "stereo.m4a"].map(fixture).into_iter().chain([wav]) {
+        let (file, mut out) = (Bytes::from(file), Vec::new());
+        let recording = Recording::open(&file).unwrap();
+        let half = file.slice(..file.len() / 2);
+        let error = recording.read(&half, 0..recording.info().len, Channel::Mix, &mut out).unwrap_err();
+        assert_eq!((error.kind(), out.len()), (ErrorKind::Truncated, 0), "{error}");
+    }
+}
+
+#[test]
+fn recordings_are_small_and_can_be_shared() {
+    fn shared(recording: impl Send + Sync) -> impl Send + Sync {
+        recording
+    }
+    for name in ["mono.flac", "vbr.mp3", "celt.opus", "noise.m4a"] {
+        let recording = Recording::open(&Bytes::from(fixture(name))).unwrap();
+        assert!((1..600).contains(&recording.heap_bytes()), "{name}");
+        shared(recording);
+    }
+}
+
+#[test]
+fn other_files_are_not_taken_for_audio() {
+    let mut random = Random(4);
+    let noise: Vec<u8> = (0..4092).map(|_| random.below(256) as u8).collect();
+    let one_mp3_header = [b"\xFF\xFB\x90\xC0".as_slice(), &noise].concat();
+    let htk = b"\0\0\0\x64\0\x01\x86\xA0\0\x9C\0\x07";
+    let others: [&[u8]; 8] = [
+        b"",
+        htk,
+        b"utt \0BFM \x04",
+        b"ID3 /data/a.wav\n",
+        b"\xFF\xFEu\0t\0",
+        b"the ftyp",
+        b"RIFF\0\0\0\0AVI ",
+        &one_mp3_header,
+    ];
+    for head in others {
+        assert_eq!(recognize(head), None);
+    }
+    refused(htk, ErrorKind::WrongKind, "expected WAV, FLAC, MP3, Ogg, M4A or SPHERE audio");
+    refused(b"", ErrorKind::Empty, "the file is empty");
+}
+
+#[test]
+fn the_format_behind_an_id3_tag_is_found() {
+    let flac = fixture("mono.flac");
+    assert_eq!(recognize(&[id3v2(50), flac.clone()].concat()[..4096]), Some(Container::Flac));
+    assert_eq!(recognize(&id3v2(9000)[..4096]), Some(Container::Mp3));
+    assert_eq!(decode(&[id3v2(9000), id3v2(7), flac.clone()].concat()).unwrap(), decode(&flac).unwrap());
+    refused(&id3v2(9000)[..5000], ErrorKind::Truncated, "inside an ID3 tag");
+}
+
+#[test]
+fn foreign_formats_are_named() {
+    let cases: [(&[u8], &str); 4] = [
+        (b"\x1A\x45\xDF\xA3", "WebM"),
+        (b"\xFF\xF1\x50\x80", "ADTS"),
+        (b"\xFF\xFD\x90\x04", "MP2"),
+        (b"FORM\0\0\0\0AIFF", "AIFF"),
+    ];
+    for (head, name) in cases {
+        refused(head, ErrorKind::WrongKind, name);
+        refused(&[&id3v2(20), head].concat(), ErrorKind::WrongKind, name);
+    }
+}
