@@ -20,7 +20,7 @@ use crate::recording::Format;
 pub(super) const MAGIC: &[u8] = b"ajkg";
 /// Samples from one restart point to the next.
 const SPACING: u64 = 8192;
-const MOST_MEANS: usize = 1 << 10;
+const MOST_MEANS: usize = 64;
 
 #[derive(Clone)]
 struct Point {
