@@ -30,7 +30,7 @@ pub fn run(folder: &Path, with_fft: bool) -> Result<Timing> {
             let bytes = Bytes::from(std::fs::read(path)?);
             let recording = Recording::open(&bytes)?;
             let (len, rate) = (recording.info().len, recording.info().rate as usize);
-            recording.read(&bytes, 0..len, Channel::Mix, &mut samples)?;
+            recording.read(&bytes, 0..len, Channel::One(0), &mut samples)?;
             for window in black_box(&samples).windows(FFT_SIZE).step_by(rate / 100).take_while(|_| with_fft) {
                 frame.copy_from_slice(window);
                 fft.process_with_scratch(&mut frame, &mut spectrum, &mut scratch)?;

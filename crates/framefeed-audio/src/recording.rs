@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, simd};
 
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{Input, Window};
@@ -130,9 +130,7 @@ impl Recording {
 }
 
 fn first_not_finite(values: &[f32]) -> Option<usize> {
-    // A loop that never stops early is vectorised.
-    let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-    if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
+    if simd::all_finite(values) { None } else { values.iter().position(|value| !value.is_finite()) }
 }
 
 impl fmt::Debug for Recording {

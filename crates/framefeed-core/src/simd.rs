@@ -29,6 +29,16 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
+/// Whether no value is NaN or infinite.
+pub fn all_finite(values: &[f32]) -> bool {
+    // Without their signs, floats sort as their bits do. A loop that never stops early is vectorised.
+    let largest = vectorized(
+        #[inline(always)]
+        || values.iter().fold(0, |largest, value| largest.max(value.abs().to_bits())),
+    );
+    largest < f32::INFINITY.to_bits()
+}
+
 /// Asks for `bytes` to be brought into the cache. It never waits, and never faults a page in.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8]) {

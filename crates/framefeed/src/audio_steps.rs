@@ -1,6 +1,6 @@
 //! The steps that a config can ask for on a waveform.
 
-use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Result, StreamInfo, limits};
+use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Result, StreamInfo, limits, simd};
 use framefeed_dsp::{FrontEnd, normalize_waveform};
 use framefeed_pipeline::{SequenceContext, SequenceStep};
 
@@ -34,8 +34,7 @@ impl SequenceStep for Features {
         let (frames, dim) = (self.length(samples.len() as u32)? as usize, self.0.dim());
         let mut values = vec![0.0; frames * dim];
         self.0.compute(&samples.values(), context.random().bits(), &mut values).map_err(Error::external)?;
-        // A loop that never stops early is vectorised.
-        if !values.iter().fold(true, |all, value| all & value.is_finite()) {
+        if !simd::all_finite(&values) {
             let error = Error::new(ErrorKind::NotFinite, "the features are NaN or infinite");
             return Err(error.note("the samples are far beyond ±1, or the log has no guard").skippable());
         }

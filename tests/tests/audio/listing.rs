@@ -129,7 +129,8 @@ fn another_rate_is_skipped_by_name_unless_a_rate_is_asked_for() {
         resampled(&fast, 16_000, 8000, Filter::Kaldi, 801)
     );
 
-    let whisper = corpus(&folder, &["streams.x.features={preset='whisper',pad_seconds=0}", "strict=true"]).unwrap();
+    let whisper =
+        corpus(&folder, &["streams.x.features={preset='whisper',pad_seconds=0}", "strict=true"]).unwrap();
     assert_eq!(whisper.lengths().unwrap().all(), [10, 10]);
     let conf = ["streams.x.features={preset='kaldi',kaldi_conf='fbank.conf'}"];
     folder.write("fbank.conf", "--sample-frequency=8000\n");

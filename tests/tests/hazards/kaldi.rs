@@ -69,6 +69,11 @@ fn a_text_alignment_that_is_cut_in_a_number_is_not_read() {
     folder.write("a.ark", "u0 1 2 34\nu1 1234 1234 12");
     assert_eq!(keys(&folder.read(&["strict=true"]).unwrap()), ["u0", "u1"]);
     assert_says(&only(warnings(&folder, &[])), ErrorKind::Ambiguous, &["\"u1\"", "no line end"]);
+    folder.write(
+        "a.ark",
+        "\u{FEFF}u0 1 2 34\nu1 1234 1234 12".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    assert_says(&only(warnings(&folder, &[])), ErrorKind::Ambiguous, &["\"u1\"", "no line end"]);
 }
 
 #[test]

@@ -56,7 +56,8 @@ pub(super) struct Route {
 impl Route {
     /// The route of a pipe.
     pub(super) fn new(file: Shape, effects: &[Effect]) -> Result<Self> {
-        let mut route = Self { channel: Channel::All, stages: Vec::new(), shape: file };
+        let channel = if file.channels == 1 { Channel::One(0) } else { Channel::All };
+        let mut route = Self { channel, stages: Vec::new(), shape: file };
         for &effect in effects {
             let Shape { rate, channels, .. } = route.shape;
             match effect {

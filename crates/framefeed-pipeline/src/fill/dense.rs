@@ -97,7 +97,12 @@ impl DenseFill {
     }
 
     /// An array in which only the gaps have been written.
-    pub(super) fn with_gaps<T: Element>(&self, layout: &Layout, pool: &Pool, scratch: &mut Scratch) -> Result<Buffer> {
+    pub(super) fn with_gaps<T: Element>(
+        &self,
+        layout: &Layout,
+        pool: &Pool,
+        scratch: &mut Scratch,
+    ) -> Result<Buffer> {
         let mut buffer = pool.take::<T>(layout.num_cells() * self.dim)?;
         let gaps: Vec<_> = gaps(layout).collect();
         self.fill_cells(layout, (0, &[]), &gaps, Target::<T>::new(buffer.as_mut_slice(), layout), scratch)?;
@@ -105,7 +110,14 @@ impl DenseFill {
     }
 
     /// Writes the sequence that has the place `at` in `layout`.
-    pub(super) fn fill_sequence<T: Element>(&self, layout: &Layout, at: usize, part: Part<'_>, buffer: &mut Buffer, scratch: &mut Scratch) -> Result<()> {
+    pub(super) fn fill_sequence<T: Element>(
+        &self,
+        layout: &Layout,
+        at: usize,
+        part: Part<'_>,
+        buffer: &mut Buffer,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         self.fill_cells(layout, (at, &[part]), &[], Target::<T>::new(buffer.as_mut_slice(), layout), scratch)
     }
 
@@ -238,7 +250,12 @@ fn sized<T: Element>(memory: &mut Vec<u64>, count: usize) -> &mut [T] {
 
 impl<'a, T: Element> Target<'a, T> {
     fn new(values: &'a mut [T], layout: &Layout) -> Self {
-        Self { uncached: size_of_val(values) >= UNCACHED_BYTES, values, first_cell: 0, stride: layout.stride() }
+        Self {
+            uncached: size_of_val(values) >= UNCACHED_BYTES,
+            values,
+            first_cell: 0,
+            stride: layout.stride(),
+        }
     }
 
     #[inline]

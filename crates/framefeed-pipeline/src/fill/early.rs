@@ -22,17 +22,24 @@ struct Early<'a> {
 
 impl Filler {
     /// For whole sequences. `None` if they turn out otherwise than the index says, as when one is left out.
-    pub(super) fn fill_early(&self, planned: &PlannedBatch<OpenWindow>, scratch: &mut Scratch) -> Result<Option<Minibatch>> {
+    pub(super) fn fill_early(
+        &self,
+        planned: &PlannedBatch<OpenWindow>,
+        scratch: &mut Scratch,
+    ) -> Result<Option<Minibatch>> {
         let (pieces, windows, mut arrays) = (planned.pieces(), windows_of(planned), Vec::new());
         for (number, (stream, (kind, pool))) in self.corpus.streams.iter().zip(&self.streams).enumerate() {
-            let (Kind::Dense(dense), true) = (kind, stream.is_computed && !stream.options.broadcast) else { continue };
+            let (Kind::Dense(dense), true) = (kind, stream.is_computed && !stream.options.broadcast) else {
+                continue;
+            };
             let length = |piece: &Piece| {
                 let chunk = windows[piece.window as usize].id.chunks[piece.slot as usize];
                 self.corpus.stored_length(chunk as usize, piece.sequence as usize, number)
             };
             let Some(lengths) = pieces.iter().map(length).collect() else { return Ok(None) };
             let layout = Arc::new(arrange::layout(self.layout, lengths, None)?);
-            let values = with_element!(stream.output.dtype, T => dense.with_gaps::<T>(&layout, pool, scratch))?;
+            let values =
+                with_element!(stream.output.dtype, T => dense.with_gaps::<T>(&layout, pool, scratch))?;
             arrays.push(Early { number, dense, layout, values });
         }
 
@@ -57,7 +64,9 @@ impl Filler {
         let usable = Usable { pieces, grid: None };
         let batch = self.arrange(planned, &usable, &Sequences::Own(own), |stream| {
             match arrays.extract_if(.., |early| early.number == stream.number).next() {
-                Some(Early { layout, values, .. }) => Ok(StreamBatch::new(stream.info.clone(), layout, Arrays::Dense { values })),
+                Some(Early { layout, values, .. }) => {
+                    Ok(StreamBatch::new(stream.info.clone(), layout, Arrays::Dense { values }))
+                }
                 None => self.fill_on_host(stream, scratch),
             }
         });

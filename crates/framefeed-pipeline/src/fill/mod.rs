@@ -107,9 +107,11 @@ impl Filler {
         planned: &PlannedBatch<OpenWindow>,
         fill: impl FnMut(&Arranged<'_>) -> Result<S>,
     ) -> Result<(Minibatch<S>, LeftOut)> {
-        let (windows, whole, mut left_out) = (windows_of(planned), self.mode == Mode::Sequences, LeftOut::new());
+        let (windows, whole, mut left_out) =
+            (windows_of(planned), self.mode == Mode::Sequences, LeftOut::new());
         let mut usable = Usable { pieces: planned.pieces(), grid: planned.grid().map(Cow::Borrowed) };
-        let computed = if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
+        let computed =
+            if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
         let sequences = match computed {
             Some(own) => own,
             None => Sequences::find(&usable.pieces, &windows, whole)?,
@@ -135,13 +137,7 @@ impl Filler {
                 None => Arc::new(arrange::layout(self.layout, lengths(), grid.as_deref())?),
             };
             let layout = shared.insert(layout);
-            streams.push(fill(&Arranged {
-                number,
-                info: &stream.output,
-                layout,
-                pieces,
-                sequences,
-            })?);
+            streams.push(fill(&Arranged { number, info: &stream.output, layout, pieces, sequences })?);
         }
 
         let origins = pieces.iter().map(|piece| Origin {
