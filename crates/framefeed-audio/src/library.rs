@@ -41,6 +41,12 @@ impl Decoder {
         Ok(Self { inner, packet_name })
     }
 
+    /// Forgets the packets so far.
+    pub fn reset(mut self) -> Self {
+        self.inner.reset();
+        self
+    }
+
     /// Decodes the `packet` that stands at `offset`, and returns its number of samples.
     pub fn decode(&mut self, packet: &[u8], offset: u64) -> Result<usize> {
         let packet = PacketRef::new(0, Timestamp::ZERO, Duration::ZERO, packet);

@@ -46,6 +46,9 @@ pub(crate) trait Mapping: Sized + Send + Sync {
         output: &mut Output,
     ) -> Result<()>;
 
+    /// Takes back a decoder that met no error.
+    fn release(&self, _decoder: Self::Decoder) {}
+
     fn heap_bytes(&self) -> usize;
 }
 
@@ -190,6 +193,7 @@ impl<M: Mapping> Format for Stream<M> {
                 )?;
             }
         }
+        self.mapping.release(decoder);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::pcm::from_i16;
 pub(super) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
 /// The standard's 80 ms leave errors of 0.05 in voiced speech. SILK's pitch predictor runs on integers,
-/// and keeps an error of about 0.001 until the voice pauses.
+/// and can keep an error of about 0.001 for seconds.
 const SILK_PRE_ROLL: u64 = 2 * RATE as u64;
 const CELT_PRE_ROLL: u64 = RATE as u64 / 2;
 

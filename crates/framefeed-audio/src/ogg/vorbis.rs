@@ -1,5 +1,7 @@
 //! Vorbis in Ogg: its headers, the length of a packet, and the decoder.
 
+use std::cell::Cell;
+
 use framefeed_core::{Error, Result};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::default::codecs::VorbisDecoder;
@@ -14,6 +16,12 @@ use crate::output::Output;
 pub(super) const MAGIC: &[u8] = b"\x01vorbis";
 const MOST_CHANNELS: usize = 8;
 const MOST_MODES: usize = 64;
+
+thread_local! {
+    /// The last decoder and its setup. Building the codebooks costs as much as seconds of audio, and the
+    /// files of a corpus mostly share them.
+    static SPARE: Cell<Option<(Vec<u8>, library::Decoder)>> = const { Cell::new(None) };
+}
 
 pub(crate) struct Vorbis {
     /// The first header and the third.
@@ -56,8 +64,15 @@ impl Mapping for Vorbis {
     }
 
     fn decoder(&self) -> Result<Decoder> {
-        let inner = library::Decoder::new::<VorbisDecoder>(CODEC_ID_VORBIS, &self.setup, "Vorbis packet")?;
+        let inner = match SPARE.take() {
+            Some((setup, spare)) if setup == self.setup => spare.reset(),
+            _ => library::Decoder::new::<VorbisDecoder>(CODEC_ID_VORBIS, &self.setup, "Vorbis packet")?,
+        };
         Ok(Decoder { inner, has_block: false })
+    }
+
+    fn release(&self, decoder: Decoder) {
+        SPARE.set(Some((self.setup.clone(), decoder.inner)));
     }
 
     fn decode(

@@ -78,6 +78,16 @@ fn chained_and_multiplexed_streams_are_refused() {
 }
 
 #[test]
+fn earlier_vorbis_files_leave_no_trace() {
+    let file = fixture("stereo.ogg");
+    let other = edited("stereo.ogg", |pages| pages[0][56] ^= 0x10);
+    let first = samples(&file);
+    assert!(samples(&file) == first);
+    assert!(decode(&other).map_or(true, |(_, samples)| samples != first));
+    assert!(samples(&file) == first);
+}
+
+#[test]
 fn a_tag_may_follow() {
     let file = fixture("hybrid.opus");
     assert_eq!(samples(&[file.clone(), id3v1()].concat()), samples(&file));
