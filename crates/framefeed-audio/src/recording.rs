@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result, simd};
+use serde::{Deserialize, Serialize};
 
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{Input, Window};
@@ -23,6 +24,20 @@ pub(crate) trait Format: Send + Sync {
     fn heap_bytes(&self) -> usize {
         0
     }
+
+    /// Where SoX would put the audio, if it decodes the file to another length.
+    fn in_sox(&self) -> Option<Padded> {
+        None
+    }
+}
+
+/// A recording as a decoder gives it that trims nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Padded {
+    /// The samples before the audio.
+    pub lead: u32,
+    /// All the samples. The audio's end may lie beyond them.
+    pub len: u64,
 }
 
 /// An audio file's facts, and what it takes to find any of its samples.
@@ -90,6 +105,10 @@ impl Recording {
     /// The memory that this holds beyond its own size.
     pub fn heap_bytes(&self) -> usize {
         size_of_val(&*self.format) + self.format.heap_bytes()
+    }
+
+    pub(crate) fn in_sox(&self) -> Option<Padded> {
+        self.format.in_sox()
     }
 
     fn check_request(&self, range: &Range<u64>, channel: Channel) -> Result<()> {

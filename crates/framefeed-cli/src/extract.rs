@@ -7,7 +7,7 @@ use framefeed::{
 };
 
 use crate::arguments::ConfigArguments;
-use crate::convert::{InputOptions, Output, OutputArguments};
+use crate::convert::{InputOptions, Output, OutputArguments, OutputFormat};
 use crate::output::{Outcome, progress, say};
 
 const EXAMPLES: &str = "Examples:
@@ -59,7 +59,17 @@ impl Extract {
             .check(to, &InputOptions { name: &shown, holds_labels, takes_period: false, options: &[] })?;
         let lengths = corpus.lengths().expect("every format has an index").clone();
         let inputs: Vec<_> = self.config.input_files(&config, &corpus).collect();
+        let has_period = self.output.frame_period.is_some();
         let target = self.output.target(to, info.dim(), info.period.filter(|&period| period > 0), None);
+        if matches!(to, OutputFormat::Htk | OutputFormat::HtkFiles)
+            && !has_period
+            && let Some(rate) = info.rate().filter(|rate| rate.period().fract() != 0.0)
+        {
+            log::warn!(
+                "HTK's header holds whole units of 100 ns, so the period of {} is rounded",
+                rate.period()
+            );
+        }
         let mut output = Output::create(target, &inputs, lengths.all())?;
 
         let size =

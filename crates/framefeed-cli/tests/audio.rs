@@ -91,7 +91,28 @@ fn info_decodes_a_file_whatever_its_name() {
     corpus
         .run("info wav.scp")
         .assert(0, &["audio script", "entries:     2", "files:       1", "commands:    1"]);
-    corpus.run("convert wav.scp -o out.ark").assert(1, &["framefeed extract"]);
+    corpus.append("other/wav.scp", "a wav-reverberate a.wav - |\n");
+    corpus.run("info other/wav.scp").assert(1, &["line 1", "\"wav-reverberate\" is unknown"]);
+}
+
+#[test]
+fn convert_refuses_audio_but_not_features_that_kept_its_names() {
+    let corpus = corpus();
+    corpus.append("wav.scp", "a wav/a.wav\n");
+    corpus.append("list.scp", "wav/a.wav\n");
+    for input in ["wav.scp", "list.scp", "wav/a.wav"] {
+        corpus.run(&format!("convert {input} -o out.ark")).assert(1, &["audio", "framefeed extract"]);
+    }
+    corpus.add("u", &[0.5; 6], &[]);
+    std::fs::rename(corpus.0.path().join("u.fbank"), corpus.0.path().join("wav/a.wav")).unwrap();
+    corpus.run("convert list.scp -o out.ark").assert(0, &[]);
+}
+
+#[test]
+fn extract_tells_when_htk_cannot_hold_the_period() {
+    let corpus = corpus();
+    corpus.run("extract a.toml -o a.chunk --set streams.x.audio.rate=22050").assert(0, &["is rounded"]);
+    assert!(!corpus.run("extract a.toml -o b.chunk").assert(0, &[]).stderr.contains("rounded"));
 }
 
 #[test]

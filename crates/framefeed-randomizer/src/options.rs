@@ -293,7 +293,8 @@ mod in_seconds {
         deserializer: D,
     ) -> Result<Option<Duration>, D::Error> {
         let seconds = f64::deserialize(deserializer)?;
-        let time = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
+        // What is too long for a `Duration` is then refused with the limit on a batch.
+        let time = (seconds >= 1e-9).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         time.map(Some)
             .ok_or_else(|| D::Error::custom(format!("expected a number of seconds above 0, found {seconds}")))
     }

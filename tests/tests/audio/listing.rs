@@ -55,6 +55,41 @@ fn a_script_names_files_and_places_in_archives_however_it_was_saved() {
 }
 
 #[test]
+fn a_list_of_paths_may_have_spaces_and_quotes() {
+    let folder = empty();
+    ["a.wav", "my calls/b c.wav", "my calls/d.wav"]
+        .iter()
+        .for_each(|name| _ = folder.write(name, wav(&[0.5], RATE, 1)));
+    folder.write("wav.scp", "a.wav\nmy calls/b c.wav\n\"my calls/d.wav\"\n");
+    let keys: Vec<_> = read(&folder, &[SCRIPT, "strict=true"]).into_iter().map(|(key, _)| key).collect();
+    assert_eq!(keys, ["a", "my calls/b c", "my calls/d"]);
+}
+
+#[test]
+fn the_channel_is_the_configs_then_the_segments_then_the_kaldi_confs() {
+    let folder = empty();
+    folder.write("r.wav", wav(&noise(1, 1600), RATE, 2));
+    folder.write("wav.scp", "r r.wav\n");
+    folder.write("segments", "own r 0 -1 1\nopen r 0 -1\n");
+    folder.write("fbank.conf", "--sample-frequency=8000\n--dither=0\n--channel=0\n");
+    let conf = [SCRIPT, SEGMENTS, "streams.x.features={preset='kaldi',kaldi_conf='fbank.conf'}"];
+    let [left, right] = [0, 1].map(|channel| {
+        read(&folder, &[&conf[..], &[&format!("streams.x.audio.channel={channel}")]].concat())
+    });
+    assert_ne!(left, right);
+    assert_eq!(read(&folder, &conf), [right[0].clone(), left[1].clone()]);
+}
+
+#[test]
+fn an_utterance_that_cannot_be_used_does_not_set_the_rate() {
+    let folder = utterances(1);
+    folder.write("fast.wav", wav(&[0.5; 100], 16_000, 1));
+    folder.write("wav.scp", "fast fast.wav\ngood wav/0.wav\n");
+    folder.write("segments", "late fast 5 6\ngood good 0 -1\n");
+    assert_eq!(read(&folder, &[SCRIPT, SEGMENTS]), [("good".to_owned(), noise(0, 800))]);
+}
+
+#[test]
 fn segments_are_cut_as_kaldi_cuts_them() {
     let (folder, left, right) = (empty(), noise(1, 16_000), noise(2, 16_000));
     let stereo: Vec<f32> = left.iter().zip(&right).flat_map(|(&left, &right)| [left, right]).collect();
@@ -173,6 +208,8 @@ fn a_bad_table_is_an_error_of_the_config() {
         (&["batch={size=3,seconds=3}"], "only one of"),
         (&["batch.seconds=-1"], "above 0"),
         (&["batch.seconds=1e9"], "limit"),
+        (&["batch.seconds=1e30"], "limit"),
+        (&["streams.x.features.window_ms=0.01"], "the first file's, 8000 Hz"),
     ] {
         let error = folder.read(settings).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config, "{error}");

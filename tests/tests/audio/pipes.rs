@@ -17,6 +17,12 @@ fn the_pipes_of_recipes_give_what_their_programs_would() {
     let times =
         |factor: f32| left.iter().map(|sample| (sample * factor).clamp(-1.0, 1.0)).collect::<Vec<_>>();
     let mixed: Vec<f32> = stereo.chunks(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect();
+    let clipped_then_mixed: Vec<f32> = times(8.0)
+        .iter()
+        .zip(&right)
+        .map(|(left, right)| (left + (right * 8.0).clamp(-1.0, 1.0)) / 2.0)
+        .collect();
+    let mixed_then_clipped: Vec<f32> = mixed.iter().map(|sample| (sample * 8.0).clamp(-1.0, 1.0)).collect();
     let (slower, doubled) = (
         resampled(&left, 7200, 8000, Filter::Sharp, 1000),
         resampled(&left, 8000, 16_000, Filter::Sharp, 1800),
@@ -33,6 +39,10 @@ fn the_pipes_of_recipes_give_what_their_programs_would() {
         ("wav-copy a.wav:0 - | sox -t wav - -t wav - vol 8 |", &times(8.0)),
         ("cat \"two's | a.wav\" | sox -t wav - -c 1 -b 16 -t wav - rate 8000 |", &mixed),
         ("sox \"two's | a.wav\" -t wav - remix 2 |", &right),
+        ("sox \"two's | a.wav\" -t wav - remix 1,2 2> /dev/null |", &mixed),
+        ("sox \"two's | a.wav\" -c 1 -t wav - vol 8 |", &clipped_then_mixed),
+        ("ffmpeg -i \"two's | a.wav\" -af volume=8 -ac 1 -f wav - |", &mixed_then_clipped),
+        ("ffmpeg -i a.wav -af volume=8,volume=0.125 -f wav - |", &left),
         ("ffmpeg -v 8 -i a.wav -f wav -acodec pcm_s16le -|", &left),
         ("ffmpeg -i a.wav -ar 16000 -f wav pipe:1 |", &doubled),
         ("ffmpeg -i \"two's | a.wav\" -f wav -ab 16 -ac 1 - |", &mixed),
@@ -41,6 +51,30 @@ fn the_pipes_of_recipes_give_what_their_programs_would() {
         folder.write("wav.scp", format!("u {pipe}\n"));
         assert_close(&read(&folder, &[SCRIPT, "streams.x.audio.channel='all'"])[0].1, expected);
     }
+}
+
+#[test]
+fn an_mp3_through_sox_keeps_the_padding_that_a_recipes_times_count() {
+    let folder = empty();
+    folder.write("a.mp3", include_bytes!("../../../crates/framefeed-audio/tests/fixtures/vbr.mp3"));
+    let pipes = ["a.mp3", "sox a.mp3 - |", "cat a.mp3 | sox -t mp3 - - |", "ffmpeg -i a.mp3 - | sox - - |"];
+    folder.write(
+        "wav.scp",
+        pipes.iter().zip(0..).map(|(pipe, key)| format!("{key} {pipe}\n")).collect::<String>(),
+    );
+    let all: Vec<_> = read(&folder, &[SCRIPT]).into_iter().map(|(_, samples)| samples).collect();
+
+    // As SoX 14.4.2 decodes this file.
+    let (lead, len) = (2257, 62_208);
+    assert_eq!(all[1], [&vec![0.0; lead], &all[0][..len - lead]].concat());
+    assert_eq!((&all[2], &all[3]), (&all[1], &all[0]));
+
+    folder.write("segments", "before 1 0 0.01\nacross 1 0.04 0.05\nwithin 1 1 1.1\n");
+    let parts: Vec<_> = read(&folder, &[SCRIPT, "streams.x.segments='segments'"])
+        .into_iter()
+        .map(|(_, samples)| samples)
+        .collect();
+    assert_eq!(parts, [0..480, 1920..2400, 48_000..52_800].map(|range| all[1][range].to_vec()));
 }
 
 #[test]
@@ -61,6 +95,7 @@ fn any_other_command_is_refused_by_name_and_never_run() {
         ("sox a.wav -t wav - speed nan |", "a speed"),
         ("ffmpeg -ss 3 -i a.wav -f wav - |", "-ss"),
         ("ffmpeg -i a.wav -f s16le - |", "-f s16le"),
+        ("ffmpeg -i a.wav -ac 1 -c:a pcm_f32le -f wav - |", "pcm_f32le"),
         ("sph2pipe -t 0:3 a.sph |", "\"-t\""),
         ("sph2pipe -c 0 a.sph |", "a channel"),
         ("flac -c a.wav |", "`-d`"),

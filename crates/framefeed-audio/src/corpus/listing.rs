@@ -41,23 +41,31 @@ impl ScriptLine {
     /// Parses `key path`, `key archive:offset`, `key command |`, or a path alone.
     pub fn parse(line: &[u8]) -> Result<Self> {
         let (key, place) = line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
-        let (key, Pipe { place, effects }) = match place.trim_ascii() {
-            [] if !line.ends_with(b"|") => {
-                (keys::from_name(line), Pipe { place: line.into(), effects: Vec::new() })
+        Ok(match place.trim_ascii() {
+            command @ ([.., b'|'] | []) if line.ends_with(b"|") => {
+                Self::new(key.into(), Pipe::parse(if command.is_empty() { line } else { command })?)
             }
-            command @ ([.., b'|'] | []) => {
-                (key.into(), Pipe::parse(if command.is_empty() { line } else { command })?)
-            }
-            [b'"', place @ .., b'"'] | place => {
-                (key.into(), Pipe { place: place.into(), effects: Vec::new() })
-            }
-        };
+            [] => Self::of_path(line),
+            place => Self::new(key.into(), Pipe { place: unquoted(place).into(), effects: Vec::new() }),
+        })
+    }
+
+    fn of_path(line: &[u8]) -> Self {
+        let place = unquoted(line);
+        Self::new(keys::from_name(place), Pipe { place: place.into(), effects: Vec::new() })
+    }
+
+    fn new(key: Vec<u8>, Pipe { place, effects }: Pipe) -> Self {
         let in_archive = place
             .rsplit_once_str(":")
             .and_then(|(path, digits)| Some((path, digits.to_str().ok()?.parse().ok()?)));
         let (path, offset) = in_archive.map_or((&place[..], None), |(path, offset)| (path, Some(offset)));
-        Ok(Self { key, path: path.into(), offset, effects })
+        Self { key, path: path.into(), offset, effects }
     }
+}
+
+fn unquoted(path: &[u8]) -> &[u8] {
+    if let [b'"', inner @ .., b'"'] = path { inner } else { path }
 }
 
 /// A recording, before its file is looked at.
@@ -164,8 +172,18 @@ impl Listing {
         if Lines::new(&text).next().is_none() {
             self.index.warn(Index::empty_part(script));
         }
+        // `my calls/a.wav` can be a key and a path, or one path. The first line with a space decides for all.
+        let exists = |line: ScriptLine| rules.resolve(&line.path, script).is_file();
+        let with_space =
+            Lines::new(&text).map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
+        let has_no_keys = with_space.is_some_and(|line| {
+            exists(ScriptLine::of_path(line)) && !ScriptLine::parse(line).is_ok_and(exists)
+        });
+        let parse = |line: Line<'_>| {
+            line.check()?;
+            if has_no_keys { Ok(ScriptLine::of_path(line.text)) } else { ScriptLine::parse(line.text) }
+        };
         for line in Lines::new(&text) {
-            let parse = |line: Line<'_>| line.check().and_then(|()| ScriptLine::parse(line.text));
             let ScriptLine { key, path, offset, effects } =
                 parse(line).map_err(|error| error.at_line(script, line.number))?;
             self.add(

@@ -56,8 +56,10 @@ pub struct AudioOptions {
     pub downsample: bool,
     /// The filter that resamples.
     pub resampler: Filter,
-    /// Default: the segment's channel, or else the mean of all.
+    /// Default: the segment's channel, or else `default_channel`.
     pub channel: Option<Channel>,
+    /// Default: the mean of all.
+    pub default_channel: Channel,
     /// Where to keep the index between runs. Default: nowhere.
     pub cache: IndexCache,
 }
@@ -76,6 +78,7 @@ impl AudioOptions {
             downsample: true,
             resampler: Filter::default(),
             channel: None,
+            default_channel: Channel::Mix,
             cache: IndexCache::default(),
         }
     }
@@ -106,7 +109,8 @@ impl AudioDeserializer {
         let sources = files::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
         let segments = options.segments.as_ref().map(|path| Vec::from_path_buf(options.base.join(path)).ok());
-        let form = (options.rate, options.upsample, options.downsample, format!("{:?}", options.channel));
+        let channels = format!("{:?} {:?}", options.channel, options.default_channel);
+        let form = (options.rate, options.upsample, options.downsample, channels);
         let open = OpenRecordings::default();
         let scan: Scan = options.cache.get_or_scan_stamped(
             &("audio", &sources, &rules, segments, form),
@@ -126,7 +130,7 @@ impl AudioDeserializer {
     /// The rate and the number of channels that the file of a sequence of the [index](Deserializer::index)
     /// has, if its header can be read.
     pub fn stored_form(&self, sequence: usize) -> Option<(u32, usize)> {
-        let shape = self.scan.recordings[self.scan.utterances[sequence].recording? as usize].shape?;
+        let shape = self.scan.recordings[self.scan.utterances[sequence].recording? as usize].stored?.shape;
         Some((shape.rate, shape.channels))
     }
 
@@ -166,7 +170,7 @@ impl AudioDeserializer {
         };
         let read = || {
             let mut route =
-                Route::new(scanned.shape.expect("a usable recording has a shape"), &scanned.effects)?;
+                Route::new(scanned.stored.expect("a usable recording has been opened"), &scanned.effects)?;
             route.select(self.options.channel_for(utterance.channel))?;
             route.resample(*rate, self.options.resampler);
             route.read(

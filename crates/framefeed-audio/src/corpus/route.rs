@@ -1,6 +1,7 @@
 //! The way from a file's samples to a stream's: a channel, a volume and changes of rate.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +11,8 @@ use framefeed_dsp::{Filter, Resampler};
 use serde::{Deserialize, Serialize};
 
 use super::pipe::Effect;
-use crate::{AudioInfo, Channel};
+use crate::recording::Padded;
+use crate::{AudioInfo, Channel, Recording};
 
 /// The values that an utterance may have on its way, at any rate.
 const MAX_VALUES: u64 = 1 << 30;
@@ -25,9 +27,17 @@ pub(super) struct Shape {
     pub(super) len: u64,
 }
 
-impl From<&AudioInfo> for Shape {
-    fn from(info: &AudioInfo) -> Self {
-        Self { rate: info.rate, channels: info.channels, len: info.len }
+/// What a route needs to know of its file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub(super) shape: Shape,
+    in_sox: Option<Padded>,
+}
+
+impl From<&Recording> for Stored {
+    fn from(recording: &Recording) -> Self {
+        let &AudioInfo { rate, channels, len, .. } = recording.info();
+        Self { shape: Shape { rate, channels, len }, in_sox: recording.in_sox() }
     }
 }
 
@@ -41,13 +51,18 @@ struct Change {
 enum Stage {
     /// With the length of its input.
     Resample(Change, u64),
-    /// Programs write integers to a pipe, so what is too loud is clipped.
     Amplify(f32),
+    Clip,
+    Mix,
 }
 
 pub(super) struct Route {
-    /// What is decoded. Mixing and picking commute with resampling, so they come first.
+    /// What is decoded. Picking commutes with every stage, and mixing with all but clipping, so they come first.
     channel: Channel,
+    /// How many channels that is.
+    decoded_channels: usize,
+    /// Where the file's samples lie at the route's start. Around them is silence.
+    audio: Range<u64>,
     stages: Vec<Stage>,
     /// At the route's end.
     pub(super) shape: Shape,
@@ -55,12 +70,23 @@ pub(super) struct Route {
 
 impl Route {
     /// The route of a pipe.
-    pub(super) fn new(file: Shape, effects: &[Effect]) -> Result<Self> {
-        let channel = if file.channels == 1 { Channel::One(0) } else { Channel::All };
-        let mut route = Self { channel, stages: Vec::new(), shape: file };
+    pub(super) fn new(Stored { shape, in_sox }: Stored, effects: &[Effect]) -> Result<Self> {
+        let channel = if shape.channels == 1 { Channel::One(0) } else { Channel::All };
+        let mut route = Self {
+            channel,
+            decoded_channels: shape.channels,
+            audio: 0..shape.len,
+            stages: Vec::new(),
+            shape,
+        };
         for &effect in effects {
             let Shape { rate, channels, .. } = route.shape;
             match effect {
+                Effect::SoxDecodes => {
+                    if let Some(Padded { lead, len }) = in_sox {
+                        (route.audio, route.shape.len) = (lead.into()..u64::from(lead) + shape.len, len);
+                    }
+                }
                 Effect::Pick(channel) => route.select(Channel::One(channel))?,
                 Effect::Channels(1) => route.select(Channel::Mix)?,
                 Effect::Downmix if channels <= 2 => route.select(Channel::Mix)?,
@@ -77,6 +103,7 @@ impl Route {
                     route.as_sox((f64::from(rate) * factor).round().max(1.0) as u32, rate, rate)
                 }
                 Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
+                Effect::Clip => route.stages.push(Stage::Clip),
             }
         }
         Ok(route)
@@ -112,7 +139,11 @@ impl Route {
                 return Err(Error::new(ErrorKind::Dimension, message));
             }
             (Channel::All, _) | (_, 1) => {}
-            _ => (self.channel, self.shape.channels) = (channel, 1),
+            (Channel::Mix, _) if self.stages.iter().any(|stage| matches!(stage, Stage::Clip)) => {
+                self.stages.push(Stage::Mix);
+                self.shape.channels = 1;
+            }
+            _ => (self.channel, self.decoded_channels, self.shape.channels) = (channel, 1, 1),
         }
         Ok(())
     }
@@ -125,7 +156,7 @@ impl Route {
         resamplers: &Resamplers,
         decode: impl FnOnce(Range<u64>, Channel) -> Result<Vec<f32>>,
     ) -> Result<Vec<f32>> {
-        let (channels, mut wanted, mut spans) = (self.shape.channels, range, Vec::new());
+        let (mut channels, mut wanted, mut spans) = (self.decoded_channels, range, Vec::new());
         for stage in self.stages.iter().rev() {
             let Stage::Resample(change, len) = *stage else { continue };
             let resampler = resamplers.get(change)?;
@@ -135,11 +166,20 @@ impl Route {
             spans.push((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
             wanted = input;
         }
-        let mut samples = decode(wanted, self.channel)?;
+        let [start, end] = [wanted.start, wanted.end].map(|at| at.clamp(self.audio.start, self.audio.end));
+        let mut samples = decode(start - self.audio.start..end - self.audio.start, self.channel)?;
+        samples.splice(..0, repeat_n(0.0, start.saturating_sub(wanted.start) as usize * channels));
+        samples.resize((wanted.end - wanted.start) as usize * channels, 0.0);
         for stage in &self.stages {
             match *stage {
-                Stage::Amplify(factor) => {
-                    samples.iter_mut().for_each(|sample| *sample = (*sample * factor).clamp(-1.0, 1.0))
+                Stage::Amplify(factor) => samples.iter_mut().for_each(|sample| *sample *= factor),
+                Stage::Clip => samples.iter_mut().for_each(|sample| *sample = sample.clamp(-1.0, 1.0)),
+                Stage::Mix => {
+                    samples = samples
+                        .chunks(channels)
+                        .map(|row| row.iter().sum::<f32>() / channels as f32)
+                        .collect();
+                    channels = 1;
                 }
                 Stage::Resample(..) => {
                     let (resampler, margin, len) = spans.pop().expect("one for each change");

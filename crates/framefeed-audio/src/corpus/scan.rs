@@ -9,7 +9,7 @@ use super::AudioOptions;
 use super::file::{FileInput, OpenRecordings};
 use super::listing::{Listed, Listing};
 use super::pipe::Effect;
-use super::route::{Route, Shape};
+use super::route::{Route, Shape, Stored};
 use super::segments::Segment;
 use crate::{Channel, Recording};
 
@@ -19,7 +19,7 @@ pub(super) struct Scanned {
     pub(super) offset: Option<u64>,
     pub(super) effects: Box<[Effect]>,
     /// `None` if it cannot be read, or no segment is of it.
-    pub(super) shape: Option<Shape>,
+    pub(super) stored: Option<Stored>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -75,16 +75,16 @@ impl Scan {
         wanted.iter().flatten().for_each(|wanted| is_used[wanted.recording] = true);
         let look_at = |(number, listed): (usize, &Listed)| {
             let file = StampedFile::new(&listed.path);
-            let shape = || {
+            let stored = || {
                 let input = FileInput::open(&file, listed.offset)?;
                 match segments {
-                    Some(_) => open.get(number as u32, &input).map(|recording| recording.info().into()),
-                    None => Recording::open(&input).map(|recording| recording.info().into()),
+                    Some(_) => open.get(number as u32, &input).map(|recording| Stored::from(&*recording)),
+                    None => Recording::open(&input).map(|recording| Stored::from(&recording)),
                 }
             };
-            (is_used[number].then(shape), file)
+            (is_used[number].then(stored), file)
         };
-        let (shapes, stamped): (Vec<Option<Result<Shape>>>, Vec<_>) =
+        let (found, stamped): (Vec<Option<Result<Stored>>>, Vec<_>) =
             listing.recordings.par_iter().enumerate().map(look_at).unzip();
 
         let (mut utterances, mut form) = (vec![Utterance::default(); index.len()], None);
@@ -92,17 +92,19 @@ impl Scan {
             let Some(Wanted { recording, segment, line }) = *wanted else { continue };
             let (listed, utterance) = (&listing.recordings[recording], &mut utterances[sequence]);
             (utterance.recording, utterance.channel) = (Some(recording as u32), segment.channel);
-            let shape = shapes[recording].clone().expect("it is used");
-            let measured = shape.and_then(|shape| {
-                let mut route = Route::new(shape, &listed.effects)?;
+            let stored = found[recording].clone().expect("it is used");
+            let measured = stored.and_then(|stored| {
+                let mut route = Route::new(stored, &listed.effects)?;
                 route.select(options.channel_for(segment.channel))?;
-                let first =
-                    *form.get_or_insert((options.rate.unwrap_or(route.shape.rate), route.shape.channels));
+                let first = form.unwrap_or((options.rate.unwrap_or(route.shape.rate), route.shape.channels));
                 options.check_form(route.shape, first)?;
                 route.resample(first.0, options.resampler);
                 let range = segment.samples(route.shape)?;
                 let len = limits::sequence_length(range.end - range.start);
-                Ok((range.start, len.map_err(|error| error.note("cut long recordings with `segments`"))?))
+                let len = len.map_err(|error| error.note("cut long recordings with `segments`"))?;
+                // Only now: an utterance that cannot be used has no say.
+                form = Some(first);
+                Ok((range.start, len))
             });
             match measured {
                 Ok((start, len)) => {
@@ -133,12 +135,12 @@ impl Scan {
 
         let mut files = DataFiles::default();
         stamped.into_iter().for_each(|file| _ = files.push_stamped(file));
-        let scanned = |(listed, shape): (Listed, Option<Result<Shape>>)| Scanned {
+        let scanned = |(listed, stored): (Listed, Option<Result<Stored>>)| Scanned {
             offset: listed.offset,
             effects: listed.effects.into(),
-            shape: shape.and_then(Result::ok),
+            stored: stored.and_then(Result::ok),
         };
-        let recordings = listing.recordings.into_iter().zip(shapes).map(scanned).collect();
+        let recordings = listing.recordings.into_iter().zip(found).map(scanned).collect();
         listing.consulted.extend(segments);
         Ok(Self { index, utterances, recordings, files, consulted: listing.consulted, rate, channels })
     }
@@ -180,7 +182,7 @@ fn read_segments(file: &StampedFile, listing: &Listing) -> Result<(Index, Vec<Op
 
 impl AudioOptions {
     pub(super) fn channel_for(&self, of_segment: Option<usize>) -> Channel {
-        self.channel.or(of_segment.map(Channel::One)).unwrap_or_default()
+        self.channel.or(of_segment.map(Channel::One)).unwrap_or(self.default_channel)
     }
 
     fn check_form(&self, audio: Shape, (rate, channels): (u32, usize)) -> Result<()> {

@@ -17,13 +17,15 @@ use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{LONG_READ, Window};
 use crate::library::Decoder;
 use crate::output::Output;
-use crate::recording::Format;
+use crate::recording::{Format, Padded};
 use crate::tags::{ID3_HEADER, id3_len, trailing_tags_start};
 
 /// Frames from one remembered offset to the next.
 const SPACING: u64 = 32;
 /// More zeros than this after the last frame are a download that never finished.
 const MOST_PADDING: u64 = 2048;
+/// The bytes that SoX's decoder, libmad, needs to see after a frame.
+const SOX_GUARD: u64 = 8;
 
 pub(crate) struct Stream {
     first: Header,
@@ -34,6 +36,7 @@ pub(crate) struct Stream {
     reach: u64,
     /// A stream that was cut out of another starts with this many frames that may lack their data.
     lead_in: u64,
+    in_sox: Option<Padded>,
 }
 
 pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
@@ -42,9 +45,10 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
     let Some((start, first)) = next_frame(window, start)? else { return Err(no_frame(window, start)?) };
     let summary = Summary::parse(&first, window.exactly(start, first.size, "an MP3 frame")?);
     let mut end = start + if summary.is_some() { first.size as u64 } else { 0 };
-    let summary = summary.unwrap_or_default();
+    let (has_summary, summary) = (summary.is_some(), summary.unwrap_or_default());
 
-    let mut stream = Stream { first, offsets: Vec::new(), delay: summary.delay, reach: 0, lead_in: 0 };
+    let mut stream =
+        Stream { first, offsets: Vec::new(), delay: summary.delay, reach: 0, lead_in: 0, in_sox: None };
     let (mut frames, mut payloads, mut least_payload) = (0u64, 0, RESERVOIR_BYTES);
     while let Some((offset, header)) = next_frame(window, end)? {
         if frames == 0 {
@@ -69,6 +73,10 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
     stream.offsets.shrink_to_fit();
 
     let first = stream.first;
+    // SoX decodes the summary as silence, trims nothing, and loses a frame that no bytes follow.
+    let decoded = (frames + u64::from(has_summary)).saturating_sub((window.size() - end < SOX_GUARD).into());
+    let lead = (u64::from(has_summary) * first.samples() + summary.delay) as u32;
+    stream.in_sox = Some(Padded { lead, len: decoded * first.samples() });
     let len = (frames * first.samples()).saturating_sub(summary.delay + summary.padding);
     let (rate, channels) = (first.rate, first.channels());
     Ok((AudioInfo { container: Container::Mp3, codec: Codec::Mp3, rate, channels, len }, stream))
@@ -185,5 +193,9 @@ impl Format for Stream {
 
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.offsets)
+    }
+
+    fn in_sox(&self) -> Option<Padded> {
+        self.in_sox
     }
 }

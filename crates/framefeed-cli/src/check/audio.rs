@@ -85,7 +85,7 @@ fn shares<K: Display>(counts: &BTreeMap<K, usize>, unit: &str) -> String {
 impl Display for AudioSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { hours, rates, channels, clipped, silent } = self;
-        write!(f, "\n  hours    {hours:.*}", if *hours < 1.0 { 4 } else { 2 })?;
+        write!(f, "\n  hours    {hours:.*} can be decoded", if *hours < 1.0 { 4 } else { 2 })?;
         write!(f, "\n  rates    {}\n  channels {}", shares(rates, " Hz"), shares(channels, ""))?;
         write!(f, "\n  clipped  {clipped}\n  silent   {silent}")
     }

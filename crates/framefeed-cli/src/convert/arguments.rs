@@ -28,7 +28,7 @@ pub(crate) struct OutputArguments {
     archives: usize,
     /// The period of HTK output, or of a converted MLF's frames, in 100 ns [default: the input's, or 100000]
     #[arg(long, value_name = "PERIOD", value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
-    pub(super) frame_period: Option<u32>,
+    pub(crate) frame_period: Option<u32>,
     /// The kind of HTK output, such as FBANK or MFCC_E_D_K [default: the input's, or USER]
     #[arg(long)]
     kind: Option<ParameterKind>,

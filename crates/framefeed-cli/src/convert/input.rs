@@ -41,13 +41,15 @@ impl InputFormat {
         let prefix = first.to_str().and_then(|text| text.split_once(':')).map_or("", |(prefix, _)| prefix);
         let format = match prefix.split(',').any(|word| word == "ark" || word == "scp") {
             true => Self::Kaldi,
-            false => Self::of_file(&files::find(Path::new(""), std::slice::from_ref(first))?[0].path)?,
+            false => {
+                Self::of_file(&files::find(Path::new(""), std::slice::from_ref(first))?[0].path, command)?
+            }
         };
         Ok(if format == Self::Kaldi && holds_alignments(command) { Self::KaldiAlignment } else { format })
     }
 
     /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
-    fn of_file(path: &Path) -> Result<Self> {
+    fn of_file(path: &Path, command: &Convert) -> Result<Self> {
         if path.is_dir() {
             return Ok(Self::Mlf);
         }
@@ -60,10 +62,20 @@ impl InputFormat {
             // In a list by another name, `a b.mfc` is HTK's path with a space.
             (Some((Format::Kaldi, FileKind::Script)), "scp")
             | (Some((Format::Kaldi, FileKind::Archive)), _) => Self::Kaldi,
-            (Some((Format::Audio, _)), _) if files::recognize(probe.start()).is_none() => {
-                let error =
-                    Error::new(ErrorKind::WrongKind, "expected features or labels, but this is audio");
-                return Err(error.note("`framefeed extract` writes the features of a config").in_file(path));
+            (Some((Format::Audio, kind)), _) => {
+                // A script tells only names, and features may have kept those of their audio.
+                let opens = |format: &Self| {
+                    kind == FileKind::Script && open(format.format(), command, &[path.into()]).is_ok()
+                };
+                [Self::Htk, Self::Kaldi].into_iter().find(opens).ok_or_else(|| {
+                    let found = files::recognize(probe.start()).unwrap_or("audio");
+                    Error::new(
+                        ErrorKind::WrongKind,
+                        format!("expected features or labels, but this is {found}"),
+                    )
+                    .note("`framefeed extract` writes the features of a config")
+                    .in_file(path)
+                })?
             }
             (Some((Format::Npy, _)), _) => Self::Npz,
             (Some((Format::MlfBinary, _)), _) => Self::MlfBinary,

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use framefeed::{DenseSamples, Result};
+use plotters::coord::ranged1d::Ranged;
+use plotters::coord::types::RangedCoordf64;
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{Area, Canvas};
+use super::canvas::{Area, Canvas, INK};
 use super::heat_map::part;
 
 const TRACE: RGBColor = RGBColor(49, 104, 142);
@@ -50,8 +52,12 @@ impl Waveform {
                 canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, TRACE)?;
             }
         }
-        [0.8 * self.peak, 0.0, -0.8 * self.peak].into_iter().try_for_each(|value| {
-            canvas.text(&format!("{value:.3}"), (area.x.start - 8, y_of(0, value)), HPos::Right)
+        let ticks =
+            RangedCoordf64::from(-0.9 * f64::from(self.peak)..0.9 * f64::from(self.peak)).key_points(5);
+        ticks.into_iter().try_for_each(|value| {
+            let y = y_of(0, value as f32);
+            canvas.fill(area.x.start - 5..area.x.start, y..y + 1, INK)?;
+            canvas.text(&(value as f32).to_string(), (area.x.start - 8, y), HPos::Right)
         })
     }
 }

@@ -19,6 +19,7 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
         _ if probe.extension != "scp" && framefeed_audio::recognize(probe.start()).is_some() => {
             Some((Evidence::Signature, FileKind::Single))
         }
+        Some(_) if probe.path.ends_with("wav.scp") => Some((Evidence::Form, FileKind::Script)),
         Some(line) => {
             ScriptLine::parse(line).is_ok_and(lists_audio).then_some((Evidence::Form, FileKind::Script))
         }
@@ -37,7 +38,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     (options.segments, options.resampler) = (stream.segments.clone(), stream.audio.resampler);
     (options.rate, options.channel) = (stream.audio.rate, stream.audio.channel);
     if let Some(features) = &features {
-        options.channel = options.channel.or(features.channel().map(Channel::One));
+        options.default_channel = features.channel().map_or(Channel::Mix, Channel::One);
         if options.channel == Some(Channel::All) {
             return Err(in_stream(Error::config("features need one channel, but audio.channel is \"all\"")));
         }
@@ -51,8 +52,11 @@ pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     }
 
     let audio = AudioDeserializer::open(request.name(), &options)?;
-    let front_end =
-        features.map(|features| FrontEnd::new(&features, audio.rate())).transpose().map_err(unusable)?;
+    let front_end = features.map(|features| FrontEnd::new(&features, audio.rate())).transpose();
+    let front_end = front_end.map_err(|error| {
+        unusable(error)
+            .note(format_args!("without audio.rate the rate is the first file's, {} Hz", audio.rate()))
+    })?;
     let mut opened = Opened::new(audio);
     opened.steps.extend(stream.audio.normalize.then(|| Arc::new(NormalizeWaveform) as _));
     opened.steps.extend(front_end.map(|front_end| Arc::new(Features(front_end)) as _));

@@ -6,7 +6,8 @@ use framefeed_core::{Error, Result};
 use super::{Arguments, Effect, is_option, number, rate, unknown, volume, whole};
 use crate::MAX_CHANNELS;
 
-const CODECS: [&str; 4] = ["pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le"];
+/// Not floats: for those FFmpeg mixes channels at another gain.
+const CODECS: [&str; 3] = ["pcm_s16le", "pcm_s24le", "pcm_s32le"];
 
 /// Adds the command's effects, and returns its input.
 pub(super) fn read<'a>(arguments: &mut Arguments<'a>, effects: &mut Vec<Effect>) -> Result<&'a [u8]> {
@@ -22,7 +23,7 @@ pub(super) fn read<'a>(arguments: &mut Arguments<'a>, effects: &mut Vec<Effect>)
             (b"-f", _) => arguments.expect(word, &["wav", "flac"])?,
             _ if is_piped => return Err(unknown(word).note("it follows the output")),
             (b"-acodec" | b"-c:a" | b"-codec:a", Some(_)) => arguments.expect(word, &CODECS)?,
-            (b"-sample_fmt", Some(_)) => arguments.expect(word, &["s16", "s32", "flt"])?,
+            (b"-sample_fmt", Some(_)) => arguments.expect(word, &["s16", "s32"])?,
             (b"-ar", Some(_)) => of_output.push(rate(arguments.value_of(word)?)?),
             (b"-ac", Some(_)) => {
                 of_output.push(match whole(arguments.value_of(word)?, "channels", MAX_CHANNELS)? {
@@ -42,7 +43,9 @@ pub(super) fn read<'a>(arguments: &mut Arguments<'a>, effects: &mut Vec<Effect>)
             _ => return Err(Error::config("expected `-` or `pipe:1` as the output")),
         }
     }
-    effects.extend(filters.into_iter().chain(mapped).chain(of_output));
+    // The filters work on floats, so only the output is clipped.
+    let clip = filters.iter().any(|filter| matches!(filter, Effect::Volume(_))).then_some(Effect::Clip);
+    effects.extend(filters.into_iter().chain(mapped).chain(of_output).chain(clip));
     match input.filter(|_| is_piped) {
         Some(b"pipe:" | b"pipe:0") => Ok(b"-"),
         Some(input) => Ok(input),

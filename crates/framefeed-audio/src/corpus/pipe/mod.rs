@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 use self::words::Word;
 use crate::{MAX_CHANNELS, MAX_RATE};
 
-const MAX_EFFECTS: usize = 16;
+const MAX_EFFECTS: usize = 32;
 
 /// One thing that a command does to audio.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Effect {
+    /// SoX decodes the file. Recipes' times and alignments count the padding that it leaves in an MP3.
+    SoxDecodes,
     /// Keeps this channel, counted from 0.
     Pick(usize),
     /// Asks for this many channels. One is the mean of all.
@@ -29,6 +31,8 @@ pub(super) enum Effect {
     Rate(u32),
     Speed(f64),
     Volume(f64),
+    /// The samples become integers, so what is too loud is clipped.
+    Clip,
 }
 
 /// The file that a pipe starts from, and what is done to it.
@@ -49,11 +53,13 @@ impl Pipe {
     }
 
     fn of_commands(text: &[u8]) -> Result<Self> {
-        let mut pipe = Self::default();
+        let (mut pipe, mut is_decoded) = (Self::default(), false);
         for (number, words) in words::commands(text)?.iter().enumerate() {
             let program = words[0].rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or_default();
             let program = program.strip_suffix(b".exe").unwrap_or(program);
             let (arguments, effects) = (&mut Arguments(&words[1..]), &mut pipe.effects);
+            effects.extend((program == b"sox" && !is_decoded).then_some(Effect::SoxDecodes));
+            is_decoded |= program != b"cat";
             let input = match program {
                 b"flac" => flac(arguments),
                 b"sph2pipe" => sph2pipe(arguments, effects),

@@ -22,7 +22,9 @@ pub(super) fn read<'a>(arguments: &mut Arguments<'a>, effects: &mut Vec<Effect>)
             (b"-t" | b"--type", Some(_)) => arguments.expect(word, &OUTPUT_TYPES)?,
             (b"-b" | b"--bits", _) => arguments.expect(word, &["16", "24", "32"])?,
             (b"-e" | b"--encoding", _) => arguments.expect(word, &ENCODINGS)?,
-            (b"-v" | b"--vol" | b"--volume", None) => effects.push(volume(arguments.value_of(word)?)?),
+            (b"-v" | b"--vol" | b"--volume", None) => {
+                effects.extend([volume(arguments.value_of(word)?)?, Effect::Clip])
+            }
             (b"-c" | b"--channels", None) => effects.push(Effect::Has(count(arguments.value_of(word)?)?)),
             (b"-c" | b"--channels", Some(_)) => {
                 of_output.push(Effect::Channels(count(arguments.value_of(word)?)?))
@@ -49,16 +51,17 @@ fn read_effects(arguments: &mut Arguments<'_>, effects: &mut Vec<Effect>) -> Res
         if !matches!(name, b"speed" | b"vol" | b"gain" | b"rate" | b"channels" | b"remix") {
             return Err(unknown(&[b"effect ", name].concat()));
         }
-        effects.push(match (name, arguments.value_of(name)?) {
-            (b"speed", factor) => Effect::Speed(number(factor, "a speed", 0.1..=10.0)?),
-            (b"vol", factor) => volume(factor)?,
-            (b"gain", decibels) => volume(&[decibels, b"dB"].concat())?,
-            (b"rate", quality @ (b"-h" | b"-v")) => rate(arguments.value_of(quality)?)?,
-            (b"rate", hertz) => rate(hertz)?,
-            (b"channels", channels) => Effect::Channels(count(channels)?),
-            (_, b"-") => Effect::Channels(1),
-            (_, channel) => pick(channel)?,
-        });
+        match (name, arguments.value_of(name)?) {
+            (b"speed", factor) => effects.push(Effect::Speed(number(factor, "a speed", 0.1..=10.0)?)),
+            (b"vol", factor) => effects.extend([volume(factor)?, Effect::Clip]),
+            (b"gain", decibels) => effects.extend([volume(&[decibels, b"dB"].concat())?, Effect::Clip]),
+            (b"rate", quality @ (b"-h" | b"-v")) => effects.push(rate(arguments.value_of(quality)?)?),
+            (b"rate", hertz) => effects.push(rate(hertz)?),
+            (b"channels", channels) => effects.push(Effect::Channels(count(channels)?)),
+            (_, b"-") => effects.push(Effect::Channels(1)),
+            (_, b"1,2" | b"1-2") => effects.extend([Effect::Has(2), Effect::Channels(1)]),
+            (_, channel) => effects.push(pick(channel)?),
+        }
     }
     Ok(())
 }

@@ -4,16 +4,16 @@ use framefeed_core::{Error, Result};
 
 pub(super) type Word = Vec<u8>;
 
-/// Recipes add this to quieten a program.
-const NO_ERRORS: &[u8] = b"2>/dev/null";
-
 /// The commands of `text`, which ends with `|`.
 pub(super) fn commands(text: &[u8]) -> Result<Vec<Vec<Word>>> {
     let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), None::<Word>);
     let (mut rest, mut quote) = (text, None);
     while let Some((&byte, after)) = rest.split_first() {
-        if quote.is_none() && word.is_none() && rest.starts_with(NO_ERRORS) {
-            rest = &rest[NO_ERRORS.len()..];
+        if quote.is_none()
+            && word.is_none()
+            && let Some(after) = after_quietening(rest)
+        {
+            rest = after;
             continue;
         }
         rest = after;
@@ -41,6 +41,11 @@ pub(super) fn commands(text: &[u8]) -> Result<Vec<Vec<Word>>> {
         return Err(Error::config("it has an open quote or an empty command"));
     }
     Ok(commands)
+}
+
+/// Recipes add `2>/dev/null` to quieten a program.
+fn after_quietening(text: &[u8]) -> Option<&[u8]> {
+    text.strip_prefix(b"2>")?.trim_ascii_start().strip_prefix(b"/dev/null")
 }
 
 fn is_escaped(byte: u8, quote: Option<u8>) -> bool {
