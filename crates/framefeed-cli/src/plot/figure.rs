@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use framefeed::{Result, Storage, StreamInfo};
 use plotters::coord::ranged1d::Ranged;
-use plotters::coord::types::{RangedCoordf64, RangedCoordusize};
+use plotters::coord::types::RangedCoordusize;
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{self, Area, Canvas, INK};
 use super::heat_map::HeatMap;
 use super::label_band::LabelBand;
+use super::ticks::round_values;
 use super::waveform::Waveform;
 use crate::output::counted;
 
@@ -135,10 +136,8 @@ impl Figure {
         self.draw_axis(canvas, last, last.y.end, "frames", ticks)?;
 
         let Some(period) = self.frame_seconds else { return Ok(()) };
-        let seconds =
-            RangedCoordf64::from(self.frames.start as f64 * period..self.frames.end as f64 * period);
-        let ticks =
-            seconds.key_points(most).into_iter().map(|time| (time / period, (time as f32).to_string()));
+        let seconds = self.frames.start as f64 * period..self.frames.end as f64 * period;
+        let ticks = round_values(seconds, most).map(|time| (time / period, (time as f32).to_string()));
         self.draw_axis(canvas, last, last.y.end + AXIS_HEIGHT, "seconds", ticks)
     }
 

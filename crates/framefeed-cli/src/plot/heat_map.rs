@@ -9,6 +9,7 @@ use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Area, Canvas, INK};
+use super::ticks::round_values;
 
 /// For NaN and infinities: no colour of the scale is like it.
 const NOT_FINITE: RGBColor = RGBColor(255, 0, 0);
@@ -72,9 +73,9 @@ impl HeatMap {
             canvas.fill(bar.clone(), y..y + 1, colour(up as f64 / area.y.len() as f64))?;
         }
         let scale = RangedCoordf64::from(self.scale.clone());
-        for value in scale.key_points((area.y.len() / 30).max(3)) {
+        for value in round_values(self.scale.clone(), (area.y.len() / 30).max(3)) {
             let y = scale.map(&value, (area.y.end - 1, area.y.start));
-            let plain = (value as f32 + 0.0).to_string();
+            let plain = (value as f32).to_string();
             let text = if plain.len() > 7 { format!("{value:.1e}") } else { plain };
             canvas.fill(bar.end..bar.end + 3, y..y + 1, INK)?;
             canvas.text(&text, (bar.end + 6, y), HPos::Left)?;

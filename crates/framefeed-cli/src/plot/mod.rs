@@ -5,6 +5,7 @@ mod figure;
 mod heat_map;
 mod label_band;
 mod lookup;
+mod ticks;
 mod waveform;
 
 use std::ffi::OsString;

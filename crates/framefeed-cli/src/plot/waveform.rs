@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use framefeed::{DenseSamples, Result};
-use plotters::coord::ranged1d::Ranged;
-use plotters::coord::types::RangedCoordf64;
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Area, Canvas, INK};
 use super::heat_map::part;
+use super::ticks::round_values;
 
 const TRACE: RGBColor = RGBColor(49, 104, 142);
 const PAPER: RGBColor = RGBColor(248, 248, 248);
@@ -52,9 +51,8 @@ impl Waveform {
                 canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, TRACE)?;
             }
         }
-        let ticks =
-            RangedCoordf64::from(-0.9 * f64::from(self.peak)..0.9 * f64::from(self.peak)).key_points(5);
-        ticks.into_iter().try_for_each(|value| {
+        let reach = 0.9 * f64::from(self.peak);
+        round_values(-reach..reach, 5).try_for_each(|value| {
             let y = y_of(0, value as f32);
             canvas.fill(area.x.start - 5..area.x.start, y..y + 1, INK)?;
             canvas.text(&(value as f32).to_string(), (area.x.start - 8, y), HPos::Right)
