@@ -3,9 +3,10 @@
 import pickle
 import wave
 
-import framefeed
 import numpy as np
 import pytest
+
+import framefeed
 
 LENGTHS = [8000, 4000, 12000]
 FBANK = {"preset": "lhotse", "bins": 20}
@@ -54,8 +55,9 @@ def test_the_report_gains_what_fails_to_decode(recordings, tmp_path):
 
 @pytest.mark.torch
 def test_a_dataset_gives_features_and_seconds_also_from_a_worker(recordings, tmp_path):
-    from framefeed.torch import Dataset
     from torch.utils.data import DataLoader
+
+    from framefeed.torch import Dataset
 
     options = arguments(tmp_path, features=FBANK) | {"batch": {"seconds": 2, "layout": "padded"}}
     (expected,), (batch,) = framefeed.Reader(**options), DataLoader(Dataset(**options), batch_size=None, num_workers=1)
