@@ -33,6 +33,19 @@ fn a_folder_gives_its_audio_whatever_the_names_and_nothing_else() {
 }
 
 #[test]
+fn an_empty_script_or_file_of_segments_is_named() {
+    let folder = utterances(1);
+    for (script, segments, words) in [
+        ("", "u a 0 0.001\n", "wav.scp: found no audio"),
+        ("a wav/0.wav\n", "\n", "segments: found no segments"),
+    ] {
+        folder.write("wav.scp", script);
+        folder.write("segments", segments);
+        assert_says(corpus(&folder, &[SCRIPT, SEGMENTS]).unwrap_err(), &[words]);
+    }
+}
+
+#[test]
 fn a_script_names_files_and_places_in_archives_however_it_was_saved() {
     let folder = empty();
     let (one, two) = (wav(&[0.25, 0.5], RATE, 1), wav(&[0.75], RATE, 1));
@@ -59,7 +72,7 @@ fn a_list_of_paths_may_have_spaces_and_quotes() {
     let folder = empty();
     ["a.wav", "my calls/b c.wav", "my calls/d.wav"]
         .iter()
-        .for_each(|name| _ = folder.write(name, wav(&[0.5], RATE, 1)));
+        .for_each(|name| folder.write(name, wav(&[0.5], RATE, 1)));
     folder.write("wav.scp", "a.wav\nmy calls/b c.wav\n\"my calls/d.wav\"\n");
     let keys: Vec<_> = read(&folder, &[SCRIPT, "strict=true"]).into_iter().map(|(key, _)| key).collect();
     assert_eq!(keys, ["a", "my calls/b c", "my calls/d"]);

@@ -60,6 +60,9 @@ impl Scan {
         open: &OpenRecordings,
     ) -> Result<Self> {
         let mut listing = Listing::new(sources, rules)?;
+        if listing.recordings.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "found no audio").in_file(&*sources[0].path));
+        }
         let segments = options.segments.as_ref().map(|path| StampedFile::new(options.base.join(path)));
         let (mut index, wanted) = match &segments {
             Some(file) => read_segments(file, &listing)?,
@@ -126,10 +129,9 @@ impl Scan {
                 }
             }
         }
-        let (rate, channels) = form.ok_or_else(|| match index.fault(0) {
-            Some(first) => first.clone().note("no other audio can be read either"),
-            None => Error::new(ErrorKind::Empty, "found no audio")
-                .in_file(segments.as_ref().map_or(&*sources[0].path, StampedFile::path)),
+        let (rate, channels) = form.ok_or_else(|| {
+            let first = index.fault(0).expect("there are utterances, and none can be used");
+            first.clone().note("no other audio can be read either")
         })?;
         index.cut_chunks_with(Chunker::at_rate(Rate::new(rate.into(), 1).expect("a rate is above 0")));
 
@@ -176,6 +178,9 @@ fn read_segments(file: &StampedFile, listing: &Listing) -> Result<(Index, Vec<Op
             Err(fault) => index.push_fault(words[0], fault.clone().at_line(path, line.number)),
         }
         all.push(wanted.ok());
+    }
+    if all.is_empty() {
+        return Err(Error::new(ErrorKind::Empty, "found no segments").in_file(path));
     }
     Ok((index, all))
 }
