@@ -1,4 +1,4 @@
-//! An npz archive; or, since a zip file's checksums stop most changes, the one array in it.
+//! An npz archive; or, since a zip file's checksums stop most changes, an array by itself and inside one.
 #![no_main]
 
 use std::io::Write;
@@ -11,5 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     archive.start_file("u.npy", stored).unwrap();
     archive.write_all(input).unwrap();
     let wrapped = archive.finish().unwrap().into_inner();
-    Folder::with(&[("a.npz", if input.starts_with(b"PK") { input } else { &wrapped })]).run("info @a.npz");
+    let folder = Folder::with(&[("a.npz", &wrapped), ("a.npy", input)]);
+    folder.run("info @a.npz");
+    folder.run("info @a.npy");
 });

@@ -2,8 +2,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use framefeed::mlf::Vocabulary;
-use framefeed::{Error, ErrorKind, files};
+use framefeed::mlf::{Vocabulary, is_label_file};
+use framefeed::text::{self, IntervalFormat};
+use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
 
 use crate::inputs::refuse_to_replace;
 use crate::output::Outcome;
@@ -12,9 +13,12 @@ use crate::output::Outcome;
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed vocab train.mlf dev.mlf -o states.list")]
 pub(crate) struct Vocab {
-    /// MLFs, single .lab or .rec files, folders of those, or globs
-    #[arg(required = true, value_name = "MLF")]
+    /// MLFs, single label files, TextGrids, CTM files, folders of those, or globs
+    #[arg(required = true, value_name = "LABELS")]
     paths: Vec<PathBuf>,
+    /// The tier of the TextGrids or the channel of the CTM files, if there are several
+    #[arg(long, value_name = "NAME")]
+    tier: Option<String>,
     /// Follow each name with a tab and the number of its labels; this is then no state list
     #[arg(long)]
     counts: bool,
@@ -26,7 +30,19 @@ pub(crate) struct Vocab {
 impl Vocab {
     pub(crate) fn run(self) -> Outcome {
         let mut vocabulary = Vocabulary::default();
-        files::find(Path::new(""), &self.paths)?.iter().try_for_each(|found| vocabulary.add(&found.path))?;
+        let mut inputs = Vec::new();
+        for path in self.paths.chunks(1) {
+            let (sources, tier) = (files::find(Path::new(""), path)?, self.tier.as_deref());
+            match interval_format(&sources[0].path, tier.is_some())? {
+                Some(format) => inputs.extend(text::add_names(&mut vocabulary, &sources, format, tier)?),
+                None if tier.is_some() => {
+                    return Err(Error::config("--tier is for TextGrids and CTM files")
+                        .in_file(&path[0])
+                        .into());
+                }
+                None => vocabulary.add_all(&sources)?,
+            }
+        }
         vocabulary.warnings().for_each(|warning| log::warn!("{warning}"));
         let mut list = Vec::new();
         for (name, count) in vocabulary.lines() {
@@ -38,11 +54,27 @@ impl Vocab {
         }
         match self.output {
             Some(path) => {
-                refuse_to_replace(&[&path], vocabulary.paths().iter().cloned())?;
+                refuse_to_replace(&[&path], vocabulary.paths().iter().cloned().chain(inputs))?;
                 files::write_atomically(path, &list)?;
             }
             None => std::io::stdout().write_all(&list)?,
         }
         Ok(())
     }
+}
+
+/// `None` for HTK's labels. Aligners keep transcripts in `.lab` files beside their TextGrids, so a folder with
+/// both is read for its TextGrids only if a tier is asked for.
+fn interval_format(path: &Path, has_tier: bool) -> Result<Option<IntervalFormat>> {
+    let mut file = Some(path.to_owned());
+    if path.is_dir() {
+        let all = files::walk(path, &mut Vec::new())?;
+        let is_htks = !has_tier && all.iter().any(|file| is_label_file(file));
+        file = all.into_iter().find(|file| !is_htks && files::has_extension(file, &["textgrid", "ctm"]));
+    }
+    Ok(match file.and_then(|file| Probe::new(file).ok()?.recognize()) {
+        Some((Format::TextGrid, _)) => Some(IntervalFormat::TextGrid),
+        Some((Format::Ctm, _)) => Some(IntervalFormat::Ctm),
+        _ => None,
+    })
 }

@@ -214,3 +214,13 @@ fn warnings_of_lost_data_are_problems() {
         corpus.run("check train.toml --set streams.features.path='*.scp' --set streams.labels.fill=sil");
     run.assert(1, &["3 problems", "empty.scp: the file has no entries", "1 of 200 frames", "another entry"]);
 }
+
+#[test]
+fn it_names_the_tolerance_that_keeps_labels_which_end_late() {
+    let corpus = TinyCorpus::new();
+    corpus.add("u", &[0.0; 20], &[("sil", 11)]);
+    corpus.add("v", &[0.0; 20], &[("ah", 13)]);
+    corpus.run("check train.toml").assert(1, &["length_tolerance = 3 would keep 2 of the skipped sequences"]);
+    corpus.run("check train.toml --json").assert(1, &["\"length_tolerance\":3"]);
+    corpus.run("check train.toml --set length_tolerance=3").assert(0, &["Frames     20"]);
+}

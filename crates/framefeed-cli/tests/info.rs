@@ -138,7 +138,7 @@ fn saved_states_and_statistics() {
 #[test]
 fn other_files_are_named_for_what_they_are() {
     for (contents, message) in [
-        (&b"\x93NUMPY\x01\0"[..], "a NumPy array"),
+        (&b"\x93NUMPY\x01\0"[..], "the array is cut short"),
         (b"\0\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", "binary data"),
         (b"Dear reader, hello.\n", "text that starts with"),
         (b"=====\n", "text that starts with"),

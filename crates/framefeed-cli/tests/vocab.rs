@@ -20,6 +20,29 @@ fn names_are_sorted_and_counted_over_all_the_files() {
 }
 
 #[test]
+fn it_reads_textgrids_ctm_and_label_files_of_any_name() {
+    let corpus = TinyCorpus::new();
+    let tier = |name, label| format!("\"IntervalTier\" \"{name}\" 0 1 2 0 0.5 \"\" 0.5 1 \"{label}\"\n");
+    let grid = format!(
+        "\"ooTextFile\" \"TextGrid\" 0 1 <exists> 2\n{}{}",
+        tier("words", "a b"),
+        tier("phones", "ah")
+    );
+    corpus.append("aligned/s/u.TextGrid", grid);
+    corpus.append("words.ctm", "u 1 0 1 yes\nv 1 0 1 no\n");
+    corpus.append("u.PHN", "0 480 h#\n");
+    assert_eq!(corpus.run("vocab aligned --tier words").assert(0, &[]).stdout, "\"a b\"\n");
+    assert_eq!(corpus.run("vocab words.ctm *.PHN").assert(0, &[]).stdout, "h#\nno\nyes\n");
+    corpus.run("vocab aligned").assert(1, &["u.TextGrid", "\"words\", \"phones\""]);
+    corpus.run("vocab u.PHN --tier words").assert(2, &["--tier"]);
+    corpus.run("vocab words.ctm -o words.ctm").assert(2, &["is an input"]);
+    corpus
+        .run("info aligned/s/u.TextGrid")
+        .assert(0, &["Praat TextGrid", "tier phones, 2 intervals", "0.5 1 ah"]);
+    corpus.run("info words.ctm").assert(0, &["CTM", "v 1 0 1 no"]);
+}
+
+#[test]
 fn the_output_is_a_state_list_whatever_the_names() {
     let names: [&[u8]; 14] = [
         b"a",

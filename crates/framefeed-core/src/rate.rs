@@ -39,6 +39,11 @@ impl Rate {
         Self::new(self.samples, self.seconds.checked_mul(step)?)
     }
 
+    /// The rate with each sample `factor` times.
+    pub fn times(self, factor: u64) -> Option<Self> {
+        Self::new(self.samples.checked_mul(factor)?, self.seconds)
+    }
+
     /// The samples and the seconds, in lowest terms.
     pub fn fraction(self) -> (u64, u64) {
         (self.samples, self.seconds)

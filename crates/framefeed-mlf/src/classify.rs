@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use framefeed_core::files::Line;
-use framefeed_core::{Error, ErrorKind, Result, Segment, limits, quoted};
+use framefeed_core::{Error, Result, Segment, limits, quoted};
 
 use crate::StateList;
 use crate::doubts::{Doubt, Doubts};
@@ -21,6 +21,8 @@ pub(crate) struct Rules {
     pub(crate) fill: Option<u32>,
     pub(crate) period: f64,
     pub(crate) unit: TimeUnit,
+    /// For [`TimeUnit::Samples`].
+    pub(crate) sample_rate: u32,
     pub(crate) ignore_times: bool,
 }
 
@@ -155,7 +157,8 @@ impl<'r> Classifier<'r> {
             (Some(_), Some(line)) => Err(at_line(missing_times(), line.into())),
             (Some(first), None) => {
                 entry.unit = rules.unit.of(&self.labels, rules.period)?;
-                let frame_length = entry.unit.unwrap_or_default().frame_length(rules.period);
+                let frame_length =
+                    entry.unit.unwrap_or_default().frame_length(rules.period, rules.sample_rate);
                 let dropped = timing::to_segments(
                     &self.labels,
                     frame_length,
@@ -194,14 +197,7 @@ impl<'r> Classifier<'r> {
     fn unknown_label(&self, line: u32) -> Error {
         let name = self.unknown.iter().find(|(at, _)| *at == line).map_or(&[][..], |(_, name)| name);
         let (states, path) = self.rules.states.as_ref().expect("only a state list can lack a label");
-        let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
-        let error = Error::new(ErrorKind::UnknownLabel, message);
-        match states.name(0).filter(|first| line::tokens(first).nth(1).is_some()) {
-            Some(first) => {
-                error.note(format_args!("it must have one name a line, but starts with {}", quoted(first)))
-            }
-            None => error,
-        }
+        states.unknown(name, path)
     }
 }
 

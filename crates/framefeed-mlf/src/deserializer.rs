@@ -2,11 +2,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use bstr::ByteVec;
-use derive_setters::Setters;
-use framefeed_core::files::{self, IndexCache, PathRules, StampedFile};
+use framefeed_core::files::{self, PathRules, StampedFile};
 use framefeed_core::{
-    Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Rate, Result,
-    Segment, Shared, StreamInfo, chunk_on_demand, limits,
+    Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
+    Shared, StreamInfo, chunk_on_demand, limits,
 };
 
 use crate::classify::{Classifier, Rules};
@@ -14,101 +13,7 @@ use crate::pattern::{Patterns, matches_key};
 use crate::scan::{Scan, Scanner};
 use crate::structure::Structure;
 use crate::timing::LengthDoubt;
-use crate::{StateList, TimeUnit};
-
-/// Which labels an [`MlfDeserializer`] reads, and how they become class ids.
-#[derive(Clone, Debug, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct MlfOptions {
-    /// MLFs, single `.lab` or `.rec` files, folders of those, or globs.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where the relative folders of redirections start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the folders of redirections, and the new one.
-    pub replace_prefix: Option<(String, String)>,
-    /// The state list. Without one, each line must be `start end name id`.
-    #[setters(into)]
-    pub states: Option<PathBuf>,
-    /// The number of classes. Default: the length of the state list, or the largest id plus one.
-    pub dim: Option<usize>,
-    /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
-    pub phone_boundaries: bool,
-    /// The label for frames that no segment covers; without a state list, a class id.
-    #[setters(into)]
-    pub fill: Option<String>,
-    /// The time from one frame to the next, in units of 100 ns. Default: 100,000.
-    pub frame_period: u32,
-    /// The frames in a second, in place of `frame_period`, which not every rate has.
-    pub frame_rate: Option<Rate>,
-    /// What the times count.
-    pub time_unit: TimeUnit,
-    /// Whether each label is one sample, whatever its times, as for CTC training.
-    pub ignore_times: bool,
-    /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
-    pub reserve_blank: bool,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
-}
-
-impl MlfOptions {
-    /// Reads one MLF, folder or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self {
-            paths: vec![path.into()],
-            base: PathBuf::new(),
-            root: PathBuf::new(),
-            replace_prefix: None,
-            states: None,
-            dim: None,
-            phone_boundaries: false,
-            fill: None,
-            frame_period: 100_000,
-            frame_rate: None,
-            time_unit: TimeUnit::Auto,
-            ignore_times: false,
-            reserve_blank: false,
-            cache: IndexCache::default(),
-        }
-    }
-
-    fn rate(&self) -> Result<Rate> {
-        let rate = self.frame_rate.or_else(|| Rate::from_period(self.frame_period));
-        rate.ok_or_else(|| Error::config("frame_period must be at least 1"))
-    }
-
-    fn rules(&self) -> Result<Rules> {
-        let period = self.rate()?.period();
-        let list_path = self.states.as_ref().map(|states| self.base.join(states));
-        let states = list_path.map(|path| StateList::open(&path).map(|list| (list, path))).transpose()?;
-        let first_class = u32::from(self.reserve_blank);
-        let fill = self.fill.as_deref().map(|name| {
-            let class = match &states {
-                Some((list, path)) => {
-                    list.class(name.as_bytes()).ok_or(format!("in the state list {}", path.display()))
-                }
-                None => {
-                    name.parse().map_err(|_| "a class id, which it must be without a state list".to_owned())
-                }
-            };
-            let class =
-                class.map_err(|expected| Error::config(format!("fill = {name:?} is not {expected}")))?;
-            Ok::<_, Error>(class.saturating_add(first_class))
-        });
-        Ok(Rules {
-            fill: fill.transpose()?,
-            states,
-            first_class,
-            period,
-            unit: self.time_unit,
-            ignore_times: self.ignore_times,
-        })
-    }
-}
+use crate::{MlfOptions, StateList};
 
 /// One stream of class ids from label files.
 ///
@@ -136,7 +41,16 @@ impl MlfDeserializer {
         let list_path = rules.states.as_ref().map(|(_, path)| path);
         let settings = (list_path.map(|path| Vec::from_path_lossy(path)), rules.first_class, rules.fill);
         let mut scan: Scan = options.cache.get_or_scan_stamped(
-            &("mlf", &sources, &paths, settings, rules.period, rules.unit, rules.ignore_times),
+            &(
+                "mlf",
+                &sources,
+                &paths,
+                settings,
+                rules.period,
+                rules.unit,
+                rules.sample_rate,
+                rules.ignore_times,
+            ),
             || Scanner::scan(&sources, &rules, &paths),
             |scan| {
                 let files = scan.files.iter().map(|file| &file.stamped);

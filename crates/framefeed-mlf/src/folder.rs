@@ -1,15 +1,53 @@
-//! Finds the label files of a folder.
+//! Finds the label files of a folder, and tells label files from MLFs.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use framefeed_core::files::{self, Found, Lines};
 use framefeed_core::{Error, ErrorKind, Result};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::{line, structure};
+
 /// Whether `path` ends in `.lab` or `.rec`, in any case, and is no folder.
 pub fn is_label_file(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| ["lab", "rec"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
-        && !path.is_dir()
+    files::has_extension(path, &["lab", "rec"]) && !path.is_dir()
+}
+
+/// Whether a text that is named neither as an MLF nor as a label file is the latter. Any list has a word on
+/// each line, so labels without times count only `among_others`.
+pub(crate) fn holds_single_labels(path: &Path, text: &[u8], among_others: bool) -> bool {
+    let is_label = |text| match line::fields(text) {
+        Ok(fields) => fields.end.is_some() || (among_others && line::tokens(text).count() == 1),
+        Err(_) => false,
+    };
+    !files::has_extension(path, &["mlf"])
+        && !structure::is_mlf(text)
+        && Lines::new(text).next().is_some_and(|first| first.check().is_ok() && is_label(first.text))
+}
+
+/// For each of `sources`, whether it is a single label file.
+///
+/// Files of one extension are of one kind, which the first few tell. So one that is empty or damaged costs only
+/// its own utterance.
+pub(crate) fn single_label_files(sources: &[Found]) -> Vec<bool> {
+    const ASKED: usize = 8;
+    let mut kinds = HashMap::new();
+    // A pipe can be read only once.
+    for source in sources.iter().filter(|source| !is_label_file(&source.path) && source.path.is_file()) {
+        let (asked, is_single) = kinds.entry(source.path.extension()).or_insert((0, false));
+        if *asked < ASKED
+            && let Ok(text) = files::read_text(&source.path)
+        {
+            *is_single = holds_single_labels(&source.path, &text, source.by_glob);
+            let is_settled = *is_single || structure::is_mlf(&text);
+            *asked =
+                if is_settled { ASKED } else { *asked + usize::from(Lines::new(&text).next().is_some()) };
+        }
+    }
+    let by_kind =
+        |path: &Path| kinds.get(&path.extension()).is_some_and(|&(_, is_single)| is_single) && !path.is_dir();
+    sources.iter().map(|source| is_label_file(&source.path) || by_kind(&source.path)).collect()
 }
 
 /// The label files in `folder`, and with `subfolders` below it, by name and without hidden ones.

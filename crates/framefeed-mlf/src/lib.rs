@@ -4,6 +4,7 @@
 //!   levels, alternatives and redirections. [`MlfWriter`] writes them.
 //! - [`MlfDeserializer`] serves labels to framefeed as class ids, by way of a [`StateList`],
 //!   which a [`Vocabulary`] makes.
+//! - A [`Framer`] gives the [`Interval`]s of other formats the same treatment.
 //! - [`BinaryRecords`], [`BinaryMlfWriter`] and [`BinaryMlfDeserializer`] do the same for CNTK's
 //!   binary MLFs.
 //!
@@ -24,8 +25,10 @@ mod classify;
 mod deserializer;
 mod doubts;
 mod folder;
+mod intervals;
 mod line;
 mod model;
+mod options;
 mod parser;
 mod pattern;
 mod plain_line;
@@ -39,9 +42,11 @@ mod writer;
 pub use binary::{
     BinaryMlfDeserializer, BinaryMlfOptions, BinaryMlfVersion, BinaryMlfWriter, BinaryRecord, BinaryRecords,
 };
-pub use deserializer::{MlfDeserializer, MlfOptions};
+pub use deserializer::MlfDeserializer;
 pub use folder::{is_label_file, label_files};
+pub use intervals::{Framer, Interval};
 pub use model::{Auxiliary, Body, Entry, Label};
+pub use options::MlfOptions;
 pub use parser::{entries, parse, parse_labels};
 pub use pattern::matches;
 pub use states::StateList;

@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use bstr::{ByteSlice, ByteVec};
-use framefeed_core::files::{Found, PathRules, StampedFile};
+use bstr::ByteVec;
+use framefeed_core::files::{self, Found, PathRules, StampedFile};
 use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result, Segment, Shared, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::classify::{Classified, Classifier, Rules, missing_times};
 use crate::doubts::{DoubtLog, Doubts};
-use crate::folder::{is_label_file, label_files};
+use crate::folder::{label_files, single_label_files};
 use crate::structure::{self, Structure};
 use crate::timing::LengthDoubt;
 use crate::{Body, TimeUnit};
@@ -116,7 +116,9 @@ impl<'a> Scanner<'a> {
             units: [None; 2],
             doubts: DoubtLog::default(),
         };
-        for run in sources.chunk_by(|a, b| is_label_file(&a.path) && is_label_file(&b.path)) {
+        let (kinds, mut rest) = (single_label_files(sources), sources);
+        for kinds in kinds.chunk_by(|&a, &b| a && b) {
+            let run = rest.split_off(..kinds.len()).expect("a kind for each source");
             match run {
                 [source] if source.path.is_dir() => {
                     let before = scanner.scan.entries.len();
@@ -125,8 +127,12 @@ impl<'a> Scanner<'a> {
                         scanner.scan.index.warn(Index::empty_part(&source.path));
                     }
                 }
-                [source] if !is_label_file(&source.path) => scanner.add_mlf(&source.path)?,
-                _ => scanner.add_label_files(&below_common_folder(run), None),
+                [source] if !kinds[0] => scanner.add_mlf(&source.path)?,
+                _ => {
+                    let names = files::below_common_folder(run).map(Vec::from);
+                    let named: Vec<_> = run.iter().map(|source| source.path.clone()).zip(names).collect();
+                    scanner.add_label_files(&named, None);
+                }
             }
         }
         scanner.finish(sources)
@@ -262,15 +268,6 @@ impl Scan {
             if file.headless { Place::File } else { Place::Line(entry.line.into()) },
         )
     }
-}
-
-/// Names files by their paths below the folder that holds them all, as if that had been given.
-fn below_common_folder(sources: &[Found]) -> Vec<(PathBuf, Vec<u8>)> {
-    let first = &sources[0].name;
-    let shared = |source: &Found| first.iter().zip(&source.name).take_while(|(a, b)| a == b).count();
-    let shared = sources.iter().map(shared).min().unwrap_or(0);
-    let folder = first[..shared].rfind_byte(b'/').map_or(0, |slash| slash + 1);
-    sources.iter().map(|source| (source.path.clone(), source.name[folder..].to_owned())).collect()
 }
 
 fn labels(

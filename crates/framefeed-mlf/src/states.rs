@@ -1,23 +1,39 @@
 use std::path::Path;
 
-use framefeed_core::files::{self, Lines};
+use bstr::ByteSlice;
+use framefeed_core::files::{self, Line, Lines};
 use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use crate::line;
 use crate::structure::at_line;
 
-/// The names of the classes: one a line, numbered from 0. Blank lines do not count.
+/// The names of the classes: one a line, numbered from 0, or on every line a name and its id, as in Kaldi's
+/// `phones.txt`. Blank lines do not count.
 #[derive(Clone, Debug, Default)]
 pub struct StateList {
-    /// The names as written, and then those that are quoted or escaped, as they read.
+    /// The names as written, in the order of their classes, and then other ways to spell them.
     spellings: Keys,
     by_spelling: KeyMap,
-    /// The class of each spelling past the names.
-    aliases: Vec<u32>,
+    /// The class of each spelling.
+    classes: Vec<u32>,
+    /// How many of the spellings are names as written.
+    names: usize,
     /// The spellings of up to 16 bytes, padded with zeros, which no name holds. Finding one takes
     /// no second look into memory and no call to compare it.
     short: foldhash::HashMap<(u64, u64), u32>,
+    /// Why a list whose lines look like a table's is none.
+    no_table: Option<String>,
+}
+
+/// A line's name and class.
+type Row<'a> = (Line<'a>, u32);
+
+fn table_row(line: Line<'_>) -> Option<Row<'_>> {
+    let (name, id) = line.text.split_at(line.text.rfind_byteset(b" \t")? + 1);
+    let (name, id) = (name.trim_ascii(), id.to_str().ok()?.parse().ok()?);
+    let is_one_word = name.find_byteset(b" \t").is_none() || line::tokens(name).count() == 1;
+    is_one_word.then_some((Line { text: name, ..line }, id))
 }
 
 impl StateList {
@@ -28,30 +44,27 @@ impl StateList {
 
     /// Reads a list. An empty list, or a name that stands twice, is an error.
     pub fn parse(text: &[u8]) -> Result<Self> {
-        let mut list = Self::default();
-        for line in Lines::new(text) {
-            line.check().map_err(|error| at_line(error, line.number))?;
-            list.spellings.push(line.text);
-            if let Some(first) = list.by_spelling.insert(&list.spellings, list.spellings.len() - 1) {
-                let message =
-                    format!("the state {} is listed twice: it is already class {first}", quoted(line.text));
-                return Err(at_line(Error::new(ErrorKind::RepeatedKey, message), line.number));
-            }
-        }
-        if list.is_empty() {
+        Lines::new(text).try_for_each(|line| line.check().map_err(|error| at_line(error, line.number)))?;
+        let Some(first) = Lines::new(text).next() else {
             return Err(Error::new(ErrorKind::Empty, "the state list is empty"));
-        }
+        };
+        let mut list = match Self::of_table(text) {
+            Ok(table) => table,
+            // Names may have spaces and numbers of their own, as `speaker 1` and `speaker 2` do.
+            Err(cause) => Self {
+                no_table: line::tokens(first.text).nth(1).map(|_| cause),
+                ..Self::of_rows(Lines::new(text).zip(0..))?
+            },
+        };
         // HTK's tools quote and escape names in lists as they do in label files.
-        for (line, class) in Lines::new(text).zip(0..) {
-            let whole = line::tokens(line.text).next().filter(|token| token.raw == line.text);
-            if let Some(name) = whole.map(|token| token.name()).filter(|name| list.class(name).is_none()) {
-                list.spellings.push(&name);
-                list.by_spelling.insert(&list.spellings, list.spellings.len() - 1);
-                list.aliases.push(class);
+        for place in 0..list.names {
+            let written = list.spellings.get(place).to_owned();
+            if let Some(whole) = line::tokens(&written).next().filter(|token| token.raw == written) {
+                list.add_alias(&whole.name(), list.classes[place]);
             }
         }
-        for spelling in (0..list.spellings.len()).map(|place| list.spellings.get(place)) {
-            let class = list.class(spelling).expect("it is listed");
+        for (place, &class) in list.classes.iter().enumerate() {
+            let spelling = list.spellings.get(place);
             let is_plain = !spelling.contains(&0) && list.is_meant(class, spelling);
             let mut padded = [0; 16];
             if let Some(start) = padded.get_mut(..spelling.len()).filter(|_| is_plain) {
@@ -62,6 +75,58 @@ impl StateList {
         Ok(list)
     }
 
+    /// The list, if `text` is a table; or else why it is none.
+    fn of_table(text: &[u8]) -> Result<Self, String> {
+        let row = |line: Line<'_>| format!("line {} is {}", line.number, quoted(line.text));
+        let rows = Lines::new(text).map(|line| table_row(line).ok_or_else(|| row(line)));
+        let mut rows: Vec<_> = rows.collect::<Result<_, _>>()?;
+        rows.sort_by_key(|&(_, class)| class);
+        let mut list = Self::of_rows(rows.into_iter()).map_err(|error| error.message().to_owned())?;
+        // A list of names with their counts looks the same, and only the numbers tell it from a table.
+        let (first, is_shared) = (list.classes[0], list.classes.windows(2).any(|pair| pair[0] == pair[1]));
+        if first > u32::from(!is_shared) || list.classes.windows(2).any(|pair| pair[1] - pair[0] > 1) {
+            return Err("its numbers may be counts, since ids start at 0 and have no gaps".into());
+        }
+        // A label that is a whole line keeps the class that it has in a plain list.
+        for (line, place) in Lines::new(text).zip(0..) {
+            if table_row(line).is_some_and(|(_, class)| class == place) {
+                list.add_alias(line.text, place);
+            }
+        }
+        Ok(list)
+    }
+
+    fn of_rows<'a>(rows: impl Iterator<Item = Row<'a>>) -> Result<Self> {
+        let mut list = Self::default();
+        for (name, class) in rows {
+            list.spellings.push(name.text);
+            if let Some(first) = list.by_spelling.insert(&list.spellings, list.names) {
+                let (shown, first) = (quoted(name.text), list.classes[first]);
+                let message = format!("the state {shown} is listed twice: it is already class {first}");
+                return Err(at_line(Error::new(ErrorKind::RepeatedKey, message), name.number));
+            }
+            list.classes.push(class);
+            list.names += 1;
+        }
+        Ok(list)
+    }
+
+    fn add_alias(&mut self, spelling: &[u8], class: u32) {
+        if self.class(spelling).is_none() {
+            self.spellings.push(spelling);
+            self.by_spelling.insert(&self.spellings, self.classes.len());
+            self.classes.push(class);
+        }
+    }
+
+    /// The error for a label that the list at `path` lacks.
+    pub(crate) fn unknown(&self, name: &[u8], path: &Path) -> Error {
+        let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
+        let form =
+            |cause| format!("it must have one name a line, or on every line a name and its id, but {cause}");
+        self.no_table.iter().map(form).fold(Error::new(ErrorKind::UnknownLabel, message), Error::note)
+    }
+
     /// As [`class`](Self::class), for the first `len` bytes of `text`, at least 1 and none of them 0.
     #[inline]
     pub(crate) fn class_at(&self, text: &[u8], len: usize) -> Option<u32> {
@@ -69,37 +134,46 @@ impl StateList {
             Some(&bytes) if len <= 16 => {
                 self.short.get(&halves(u128::from_le_bytes(bytes) & u128::MAX >> (128 - 8 * len))).copied()
             }
-            _ => self.class(&text[..len]).filter(|&class| self.is_meant(class, &text[..len])),
+            _ => self.meant_class(&text[..len]),
         }
+    }
+
+    /// As [`class`](Self::class), unless a stray backslash had to be dropped from the list's line.
+    pub(crate) fn meant_class(&self, name: &[u8]) -> Option<u32> {
+        let place = self.by_spelling.get(&self.spellings, name)?;
+        Some(self.classes[place]).filter(|&class| place < self.names || self.is_meant(class, name))
     }
 
     /// Whether `spelling` is the name of `class` without a stray backslash being dropped from the list's line.
     pub(crate) fn is_meant(&self, class: u32, spelling: &[u8]) -> bool {
-        let listed = self.spellings.get(class as usize);
-        listed == spelling || !line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
+        let is_written =
+            self.by_spelling.get(&self.spellings, spelling).is_some_and(|place| place < self.names);
+        let listed = self.name(class).unwrap_or_default();
+        is_written || !line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
     }
 
-    /// The number of classes.
+    /// The number of classes: the largest id plus one.
     #[inline]
     pub fn len(&self) -> usize {
-        self.spellings.len() - self.aliases.len()
+        self.classes[..self.names].last().map_or(0, |&last| last as usize + 1)
     }
 
     /// Whether there are no classes.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.names == 0
     }
 
     /// The class of a name.
     #[inline]
     pub fn class(&self, name: &[u8]) -> Option<u32> {
-        let place = self.by_spelling.get(&self.spellings, name)?;
-        Some(place.checked_sub(self.len()).map_or(place as u32, |alias| self.aliases[alias]))
+        self.by_spelling.get(&self.spellings, name).map(|place| self.classes[place])
     }
 
-    /// The name of a class, as written.
+    /// The name of a class, as written. Of several in a table, this is the first.
     pub fn name(&self, class: u32) -> Option<&[u8]> {
-        ((class as usize) < self.len()).then(|| self.spellings.get(class as usize))
+        let classes = &self.classes[..self.names];
+        let place = classes.partition_point(|&earlier| earlier < class);
+        (classes.get(place) == Some(&class)).then(|| self.spellings.get(place))
     }
 }
 

@@ -21,6 +21,8 @@ pub enum TimeUnit {
     Frames,
     /// Seconds.
     Seconds,
+    /// Samples of the audio, as in TIMIT. It needs a [`sample_rate`](crate::MlfOptions::sample_rate).
+    Samples,
 }
 
 /// Why an utterance's length in frames may be far off.
@@ -36,16 +38,17 @@ impl LengthDoubt {
     pub(crate) fn explanation(self) -> &'static str {
         match self {
             Self::GuessedFrames => {
-                "its times were guessed to count frames: set time_unit, to \"seconds\" if they count those; \
-                 times in samples or milliseconds must be converted"
+                "its times were guessed to count frames: set time_unit, to \"seconds\" if they count those, or to \
+                 \"samples\" with a sample_rate, which is 1000 for milliseconds"
             }
             Self::GuessedHundredNanoseconds => {
-                "its times were guessed to count 100 ns: set time_unit if they do; times in samples or \
-                 milliseconds must be converted"
+                "its times were guessed to count 100 ns: set time_unit, to \"100ns\" if they do, or to \"samples\" \
+                 with a sample_rate, which is 1000 for milliseconds"
             }
             Self::NoDuration => "every label ends where it starts: `ignore_times` reads them as a transcript",
             Self::MostDropped => {
-                "most of its labels are shorter than a frame in this time_unit, and were dropped; times in samples or milliseconds must be converted"
+                "most of its labels are shorter than a frame in this time_unit, and were dropped: times in samples \
+                 or milliseconds need time_unit = \"samples\" with a sample_rate"
             }
         }
     }
@@ -85,10 +88,11 @@ impl TimeUnit {
     }
 
     /// The length of a frame of `period` in this unit.
-    pub(crate) fn frame_length(self, period: f64) -> f64 {
+    pub(crate) fn frame_length(self, period: f64, sample_rate: u32) -> f64 {
         match self {
             Self::Frames => 1.0,
             Self::Seconds => period / 1e7,
+            Self::Samples => period * f64::from(sample_rate) / 1e7,
             Self::HundredNanoseconds | Self::Auto => period,
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, Line, PathRules};
+use framefeed_core::files::{self, Found, Line, PathRules};
 use framefeed_core::{Error, Result};
 
 use crate::doubts::{Doubt, DoubtLog};
+use crate::folder::{holds_single_labels, single_label_files};
 use crate::structure::{self, BodyLine, Structure, at_line};
 use crate::{Body, is_label_file, label_files, line};
 
@@ -32,7 +33,27 @@ pub struct Vocabulary {
 impl Vocabulary {
     /// Adds the labels of an MLF, whose redirections are followed, of a label file, or of a folder of those.
     pub fn add(&mut self, path: &Path) -> Result<()> {
-        if path.is_dir() { self.add_folder(path, true) } else { self.add_file(path, true) }
+        if path.is_dir() {
+            self.add_folder(path, true)
+        } else {
+            self.add_file(path, is_label_file(path), true)
+        }
+    }
+
+    /// Adds each of `sources`. Among a glob's matches, it tells label files from MLFs as a reader does.
+    pub fn add_all(&mut self, sources: &[Found]) -> Result<()> {
+        sources.iter().zip(single_label_files(sources)).try_for_each(|(source, is_single)| match is_single {
+            true => self.add_file(&source.path, true, true),
+            false => self.add(&source.path),
+        })
+    }
+
+    /// Adds one label of another format.
+    pub fn add_name(&mut self, name: &[u8]) {
+        match self.counts.get_mut(name) {
+            Some(count) => *count += 1,
+            None => _ = self.counts.insert(name.into(), 1),
+        }
     }
 
     /// Each name as a line of a state list, with the number of its labels. They are sorted by name.
@@ -53,15 +74,15 @@ impl Vocabulary {
     }
 
     fn add_folder(&mut self, folder: &Path, subfolders: bool) -> Result<()> {
-        label_files(folder, subfolders, |_| {})?.iter().try_for_each(|path| self.add_file(path, false))
+        label_files(folder, subfolders, |_| {})?.iter().try_for_each(|path| self.add_file(path, true, false))
     }
 
     /// Only a file that the user has named may redirect, so that no chain of them is endless.
-    fn add_file(&mut self, path: &Path, may_redirect: bool) -> Result<()> {
+    fn add_file(&mut self, path: &Path, is_single: bool, may_redirect: bool) -> Result<()> {
         self.paths.push(path.to_owned());
         let text = files::read_text(path)?;
         let mut add = || {
-            if is_label_file(path) && !structure::is_mlf(&text) {
+            if is_single && !structure::is_mlf(&text) || holds_single_labels(path, &text, false) {
                 return self.add_entry(&mut Structure::new(&text, true), path);
             }
             structure::check_header(&text)?;
@@ -109,10 +130,7 @@ impl Vocabulary {
             Some(_) => (fields.name.meant(), Some(Doubt::SpacedName)),
             None => (fields.name.meant(), line::has_several_words(text)?.then_some(Doubt::SeveralWords)),
         };
-        match self.counts.get_mut(&*name) {
-            Some(count) => *count += 1,
-            None => _ = self.counts.insert(name.into_owned(), 1),
-        }
+        self.add_name(&name);
         Ok(doubt)
     }
 }

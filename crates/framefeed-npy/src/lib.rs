@@ -1,14 +1,15 @@
-//! NumPy's archives: an `.npz` is a zip file with one array for each key.
+//! NumPy's files: an `.npy` holds one array, and an `.npz` is a zip file with one array for each key.
 //!
-//! - An [`NpyDeserializer`] reads matrices of floats, with a row for each frame.
-//! - An [`NpzWriter`] writes them as `numpy.savez` does.
+//! - An [`NpyDeserializer`] reads floats as features, with a row for each frame, and integers as class ids.
+//! - An [`NpzWriter`] writes features as `numpy.savez` does.
 #![forbid(unsafe_code)]
 
 mod array;
 mod deserializer;
+mod scan;
 mod writer;
 
-pub use deserializer::NpyDeserializer;
+pub use deserializer::{NpyDeserializer, NpyOptions};
 pub use writer::NpzWriter;
 
 const EXTENSION: &str = ".npy";

@@ -31,7 +31,7 @@ mod step;
 mod transform;
 
 pub use corpus::in_memory::InMemory;
-pub use corpus::report::Report;
+pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use corpus::{Corpus, CorpusOptions, Verify};
 pub use load::loaded::LoadedChunk;

@@ -2,9 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{Allocator, Device, Error, Result};
-use framefeed_pipeline::{
-    Corpus, CorpusOptions, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
-};
+use framefeed_pipeline::{Corpus, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify};
 use framefeed_randomizer::{Batching, Order, Rank};
 
 use crate::sources::{self, Additions};
@@ -112,6 +110,12 @@ impl Builder {
         self
     }
 
+    /// Sets how many frames apart aligned streams may be. They are then cut to the shortest.
+    pub fn length_tolerance(mut self, frames: u32) -> Self {
+        self.config.length_tolerance = frames;
+        self
+    }
+
     /// Sets a folder in which to keep indexes between runs.
     pub fn index_cache(mut self, folder: impl Into<PathBuf>) -> Self {
         self.config.index_cache = Some(folder.into());
@@ -155,9 +159,7 @@ impl Builder {
 
     /// Opens only the corpus, for statistics or to share it among readers.
     pub fn open_corpus(&self) -> Result<Corpus> {
-        let mut options = CorpusOptions::default().verify(self.config.verify);
-        options.max_errors = if self.config.strict { Some(0) } else { self.config.max_errors };
-        Corpus::open(self.open_sources()?, &options)
+        Corpus::open(self.open_sources()?, &self.config.corpus_options())
     }
 
     /// The options for a [`Reader::new`] of a corpus that is already open.

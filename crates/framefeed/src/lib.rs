@@ -82,11 +82,13 @@ pub use framefeed_mlf as mlf;
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
     Corpus, CorpusOptions, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, KeyMatch, LoadedChunk,
-    Masks, Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext,
-    SequenceStep, Source, Statistics, StreamOptions, StreamStatistics, Transform, Verify,
+    Masks, NearMisses, Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report,
+    SequenceContext, SequenceStep, Source, Statistics, StreamOptions, StreamStatistics, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Random, Rank, Split, State};
+#[cfg(feature = "text")]
+pub use framefeed_text as text;
 
 /// Opens the reader that a config file describes, for a run of one process.
 pub fn open(config: impl AsRef<std::path::Path>) -> Result<Reader> {

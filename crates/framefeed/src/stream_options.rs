@@ -46,6 +46,7 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
         StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
     (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
     (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
+    (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
     options.normalize =
         stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
     options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {

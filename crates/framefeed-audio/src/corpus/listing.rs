@@ -7,7 +7,6 @@ use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::files::{self, Found, Line, Lines, PathRules, StampedFile};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, keys};
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
 use super::pipe::{Effect, Pipe};
 use crate::{HEAD_BYTES, recognize};
@@ -20,8 +19,7 @@ const EXTENSIONS: [&str; 22] = [
 
 /// Whether a file's name says that it is audio.
 pub fn has_audio_extension(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    files::has_extension(path, &EXTENSIONS)
 }
 
 /// Where a line of a `wav.scp` finds its audio.
@@ -123,34 +121,7 @@ impl Listing {
     }
 
     fn add_folder(&mut self, folder: &Found) -> Result<()> {
-        let is_shown = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        let mut paths = Vec::new();
-        for entry in WalkDir::new(&folder.path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_shown)
-        {
-            match entry {
-                Ok(entry) if entry.file_type().is_dir() => {
-                    self.consulted.push(StampedFile::new(entry.path()))
-                }
-                Ok(entry) => paths.push(entry.into_path()),
-                Err(error) if error.loop_ancestor().is_some() => {}
-                // A link to nothing is a recording that is missing, or else of no concern.
-                Err(ref error)
-                    if let Some(link) = error.path().filter(|path| path.is_symlink() && !path.exists()) =>
-                {
-                    paths.push(link.into())
-                }
-                Err(error) => {
-                    let path = error.path().unwrap_or(&folder.path).to_owned();
-                    return Err(Error::from(std::io::Error::from(error)).in_file(path));
-                }
-            }
-        }
+        let paths = files::walk(&folder.path, &mut self.consulted)?;
         let audio: Vec<_> =
             paths.into_par_iter().filter(|path| has_audio_extension(path) || starts_as_audio(path)).collect();
         if audio.is_empty() {
@@ -211,7 +182,7 @@ fn starts_as_audio(path: &Path) -> bool {
 
 /// Of a glob's matches only those that are named so are scripts. A file that is named by itself is one if it is text.
 fn is_script(source: &Found) -> bool {
-    if source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp")) {
+    if files::has_extension(&source.path, &["scp"]) {
         return true;
     }
     let is_text = |head: Vec<u8>| recognize(&head).is_none() && !files::decode_text(head.into()).contains(&0);

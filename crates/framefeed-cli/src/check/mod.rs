@@ -102,7 +102,7 @@ impl Findings {
     }
 
     fn examine(&mut self, config: &Config, sources: &[Source], examples: usize) -> Result<Option<Summary>> {
-        let corpus = match Corpus::survey(sources.to_vec()) {
+        let corpus = match Corpus::survey_with(sources.to_vec(), &config.corpus_options()) {
             Ok(corpus) => Arc::new(corpus),
             Err(error) => return self.add(error).map(|()| None),
         };

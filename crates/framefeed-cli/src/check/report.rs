@@ -35,6 +35,11 @@ pub(super) struct Summary {
     sequences: usize,
     skipped: usize,
     filtered: usize,
+    /// The tolerance that would keep the skipped sequences whose streams are only a few frames apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    length_tolerance: Option<u32>,
+    #[serde(skip)]
+    advice: Option<String>,
     frames: u64,
     /// Whether `frames` are the labels of transcripts, since nothing runs in time.
     #[serde(skip)]
@@ -95,7 +100,10 @@ impl Summary {
         let frames = lengths.iter().copied().map(u64::from).sum();
         let only_labels = corpus.stored_streams().all(|info| info.storage == Storage::Classes);
         let frame_seconds = meaning::frame_seconds(config, corpus);
+        let near_misses = corpus.report().near_misses;
         Ok(Self {
+            length_tolerance: (near_misses.sequences > 0).then_some(near_misses.tolerance),
+            advice: near_misses.advice(),
             sequences: lengths.len(),
             skipped: corpus.report().skipped.len(),
             filtered: corpus.report().filtered,
@@ -125,6 +133,9 @@ impl Display for Report {
                 }
                 writeln!(f)?;
             }
+        }
+        if let Some(advice) = self.corpus.as_ref().and_then(|summary| summary.advice.as_ref()) {
+            write!(f, "\nSome streams are only a few frames apart: {advice}.")?;
         }
         if self.ok { write!(f, "\nNo problems.") } else { Ok(()) }
     }

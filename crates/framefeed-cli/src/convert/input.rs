@@ -6,13 +6,14 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use framefeed::htk::{HtkDeserializer, ParameterKind};
 use framefeed::{
-    Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, StreamConfig,
-    files,
+    Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, Storage,
+    StreamConfig, files,
 };
 
 use super::Convert;
 
 const STREAM: &str = "input";
+const LABELS_BY_EXTRACT: &str = "`framefeed extract` writes the labels of a config";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum InputFormat {
@@ -77,9 +78,16 @@ impl InputFormat {
                     .in_file(path)
                 })?
             }
+            (Some((format @ (Format::TextGrid | Format::Ctm), _)), _) => {
+                let error =
+                    Error::new(ErrorKind::WrongKind, format!("convert does not read format = \"{format}\""));
+                return Err(error.note(LABELS_BY_EXTRACT).in_file(path));
+            }
             (Some((Format::Npy, _)), _) => Self::Npz,
             (Some((Format::MlfBinary, _)), _) => Self::MlfBinary,
-            (Some((Format::Mlf, FileKind::Archive)), _) | (_, "mlf" | "lab" | "rec") => Self::Mlf,
+            (Some((Format::Mlf, FileKind::Archive | FileKind::Single)), _) | (_, "mlf" | "lab" | "rec") => {
+                Self::Mlf
+            }
             (_, "ark" | "gz") => Self::Kaldi,
             _ => Self::Htk,
         })
@@ -101,6 +109,10 @@ impl InputFormat {
         if self == Self::Mlf {
             check_labels(&*opened.deserializer, &command.input[0])?;
         }
+        if self == Self::Npz && opened.deserializer.streams()[0].storage == Storage::Classes {
+            let error = Error::new(ErrorKind::WrongKind, "the arrays have integers, expected floats");
+            return Err(error.note(LABELS_BY_EXTRACT).in_file(&command.input[0]));
+        }
         let htk = opened.as_format::<HtkDeserializer>().map(|features| (features.period(), features.kind()));
         Ok(Input { deserializer: opened.deserializer, htk })
     }
@@ -108,7 +120,7 @@ impl InputFormat {
 
 fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> {
     // As for a broadcast stream, a Kaldi vector is one frame.
-    let mut stream = StreamConfig::new(format, "").path(paths.to_vec()).broadcast(true);
+    let mut stream = StreamConfig::new(format, "").path(paths.to_vec()).broadcast(format != Format::Npy);
     stream.replace_prefix = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
     (stream.root, stream.renamed_keys) = (command.root.clone(), command.renamed_keys);
     (stream.states, stream.map, stream.frame_period) =

@@ -3,6 +3,7 @@
 mod audio;
 mod cntk;
 mod htk;
+mod intervals;
 mod kaldi;
 mod labels;
 mod numpy;
@@ -20,9 +21,9 @@ const GZIP: &[u8] = b"\x1F\x8B\x08";
 
 /// Tell what a file is, with its header, counts and first rows
 ///
-/// It knows audio and wav.scp; HTK features, scripts, state lists and label files; text and binary MLFs; Kaldi
-/// archives, gzipped or not, scripts and single objects; CTF and CBF; npz; and the states and statistics
-/// that framefeed saves. It reads only the file itself, and not those that a script names.
+/// It knows audio and wav.scp; HTK features, scripts, state lists and label files; text and binary MLFs;
+/// TextGrids and CTM; Kaldi archives, gzipped or not, scripts and single objects; CTF and CBF; npy and npz; and
+/// the states and statistics that framefeed saves. It reads only the file itself, and not those that a script names.
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed info feats.ark --rows 2")]
 pub(crate) struct Info {
@@ -63,7 +64,9 @@ impl Info {
             Some((Format::Htk, _)) => htk::script(&text()?, *rows),
             Some((Format::Audio, FileKind::Script)) => audio::script(&text()?, *rows),
             Some((Format::Audio, _)) => audio::recording(&bytes, *rows),
-            Some((Format::Npy, _)) => numpy::archive(path, *rows),
+            Some((Format::Npy, kind)) => numpy::arrays(path, kind, *rows),
+            Some((Format::TextGrid, _)) => intervals::tiers(&text()?, *rows),
+            Some((Format::Ctm, _)) => intervals::ctm(&text()?, *rows),
             Some((Format::Mlf, FileKind::Single)) => labels::single(&text()?, *rows),
             Some((Format::Mlf, FileKind::StateList)) => labels::states(path, &text()?, *rows),
             Some((Format::Mlf, _)) => labels::mlf(&text()?, *rows),

@@ -1,28 +1,35 @@
-//! NumPy's archives.
+//! NumPy's arrays and archives.
 
 use std::path::Path;
 
-use framefeed::Deserializer;
-use framefeed::npy::NpyDeserializer;
+use framefeed::npy::{NpyDeserializer, NpyOptions};
+use framefeed::{Deserializer, FileKind, Storage};
 
 use super::show::{self, Tally, fact};
 use crate::output::Outcome;
 
-pub(super) fn archive(path: &Path, rows: usize) -> Outcome {
-    fact("format", "NumPy archive (npz), which `framefeed convert` reads")?;
-    let archive = NpyDeserializer::open("", vec![path.to_owned()])?;
-    let index = archive.index().expect("an archive has an index");
+pub(super) fn arrays(path: &Path, kind: FileKind, rows: usize) -> Outcome {
+    let is_archive = kind == FileKind::Archive;
+    fact(
+        "format",
+        if is_archive { "NumPy archive (npz), which `framefeed convert` reads" } else { "NumPy array (npy)" },
+    )?;
+    let options = NpyOptions::default().paths(vec![path.to_owned()]).vector_is_one_sample(true);
+    let arrays = NpyDeserializer::open("", &options)?;
+    let (index, stream) = (arrays.index().expect("arrays have an index"), &arrays.streams()[0]);
     let usable = || (0..index.len()).filter(|&array| index.fault(array).is_none());
     let mut lengths = Tally::default();
     usable().for_each(|array| lengths.add(index.lengths(array)[0].into()));
     fact("entries", lengths.count)?;
     fact("rows", lengths.total())?;
-    fact("dim", archive.streams()[0].dim())?;
-    let entry = |array| format!("{}: {} rows", show::plain(index.key(array)), index.lengths(array)[0]);
-    show::rows("first entries", usable().take(rows).map(entry))?;
+    fact(if stream.storage == Storage::Classes { "classes" } else { "dim" }, stream.dim())?;
+    if is_archive {
+        let entry = |array| format!("{}: {} rows", show::plain(index.key(array)), index.lengths(array)[0]);
+        show::rows("first entries", usable().take(rows).map(entry))?;
+    }
     if let Some(first) = usable().next() {
         let title = format!("start of {}", show::plain(index.key(first)));
-        show::first_samples(&title, &archive.read(first)?.into(), rows)?;
+        show::first_samples(&title, &arrays.read(first)?, rows)?;
     }
     Ok((0..index.len()).try_for_each(|array| index.check_usable(array))?)
 }

@@ -18,8 +18,13 @@ impl Sequence {
     ///
     /// One that a reader would skip is just what a user wants to see, so of that come the streams
     /// that can be read, each at its own length.
-    pub(super) fn find(sources: &[Source], asked: &[u8], by_basename: bool) -> Result<(Self, Corpus)> {
-        let corpus = Corpus::survey(sources.to_vec())?;
+    pub(super) fn find(
+        config: &Config,
+        sources: &[Source],
+        asked: &[u8],
+        by_basename: bool,
+    ) -> Result<(Self, Corpus)> {
+        let corpus = Corpus::survey_with(sources.to_vec(), &config.corpus_options())?;
         let key = full_key(&corpus, asked)?;
         let Some(cause) =
             corpus.report().skipped.iter().find(|skipped| skipped.key().is_some_and(|of| *of == key))

@@ -70,7 +70,7 @@ impl Plot {
         let by_basename = config.streams.values().any(|stream| stream.key == KeyMatch::Basename);
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) =
-            Sequence::find(&sources, self.key.as_encoded_bytes(), by_basename)?;
+            Sequence::find(&config, &sources, self.key.as_encoded_bytes(), by_basename)?;
         refuse_to_replace(
             &[&self.output],
             self.config.input_files(&given, &corpus).chain(self.states.clone()),

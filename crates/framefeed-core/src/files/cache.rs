@@ -9,7 +9,7 @@ use super::StampedFile;
 use crate::{Error, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 
 /// Files get their times from a clock that may be this far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

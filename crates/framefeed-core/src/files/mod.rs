@@ -3,6 +3,7 @@
 mod atomic;
 mod cache;
 mod data_files;
+mod folder;
 mod glob;
 mod mapping;
 mod open;
@@ -14,6 +15,7 @@ mod text;
 pub use atomic::{AtomicFile, write_atomically};
 pub use cache::IndexCache;
 pub use data_files::DataFiles;
+pub use folder::{KeyedFiles, below_common_folder, has_extension, walk};
 pub use open::read;
 pub use paths::{Found, PathRules, find, path_as_bytes, split_range};
 pub use signature::recognize;

@@ -138,6 +138,17 @@ impl ClassSamples {
         Self { form: Form::Segments(segments.into()), len, ..self }
     }
 
+    /// See [`Samples::stretched`](crate::Samples::stretched).
+    pub(super) fn stretched(self, factor: u32, len: u32) -> Self {
+        let once = self.ending_at(len.div_ceil(factor));
+        if factor == 1 {
+            return once;
+        }
+        let mut segments = once.to_segments();
+        segments.iter_mut().for_each(|segment| segment.end = segment.end.saturating_mul(factor).min(len));
+        Self { form: Form::Segments(segments.into()), len, ..once }
+    }
+
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
         // Otherwise one line of an MLF could ask for 256 MiB.

@@ -46,6 +46,8 @@ enum Encoding {
     F32(Bytes, ByteOrder),
     F64(Bytes, ByteOrder),
     Coded(Arc<dyn Decoder>),
+    /// Each of these samples, so many times.
+    Repeated(Arc<DenseSamples>, u32),
 }
 
 /// A row-major matrix with one sample a row, decoded only when it is read.
@@ -106,7 +108,23 @@ impl DenseSamples {
 
     /// The narrowest type that holds the values exactly: `F32` or `F64`.
     pub fn precision(&self) -> Dtype {
-        if matches!(self.encoding, Encoding::F64(..)) { Dtype::F64 } else { Dtype::F32 }
+        match &self.encoding {
+            Encoding::F64(..) => Dtype::F64,
+            Encoding::Repeated(once, _) => once.precision(),
+            Encoding::F32(..) | Encoding::Coded(_) => Dtype::F32,
+        }
+    }
+
+    /// See [`Samples::stretched`](crate::Samples::stretched). It copies no values.
+    pub(super) fn stretched(self, factor: u32, len: u32) -> Self {
+        let values = len as usize * self.dim();
+        let encoding = match &self.encoding {
+            _ if factor > 1 => Encoding::Repeated(Arc::new(self.clone()), factor),
+            Encoding::F32(bytes, order) => Encoding::F32(bytes.slice(..values * 4), *order),
+            Encoding::F64(bytes, order) => Encoding::F64(bytes.slice(..values * 8), *order),
+            other => other.clone(),
+        };
+        Self { encoding, len, dim: self.dim }
     }
 
     /// The stored bytes of `rows`, as far as they lie together.
@@ -117,6 +135,7 @@ impl DenseSamples {
             Encoding::F32(bytes, _) => &bytes[values.start * 4..values.end * 4],
             Encoding::F64(bytes, _) => &bytes[values.start * 8..values.end * 8],
             Encoding::Coded(decoder) => decoder.bytes(rows),
+            Encoding::Repeated(..) => &[],
         }
     }
 
@@ -139,18 +158,41 @@ impl DenseSamples {
             }
             Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value as f32),
             Encoding::Coded(decoder) => decoder.decode(rows, out),
+            Encoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read),
         }
     }
 
     /// As [`read`](Self::read), keeping all the precision that is stored.
     pub fn read_f64(&self, rows: Range<usize>, out: &mut [f64]) {
         assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
-        if let Encoding::F64(_, order) = self.encoding {
-            return load_f64(self.bytes(rows), order, out, |value| value);
+        match &self.encoding {
+            Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value),
+            Encoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read_f64),
+            Encoding::F32(..) | Encoding::Coded(_) => {
+                let mut narrow = vec![0.0; out.len()];
+                self.read(rows, &mut narrow);
+                crate::Element::convert(&narrow, out);
+            }
         }
-        let mut narrow = vec![0.0; out.len()];
-        self.read(rows, &mut narrow);
-        crate::Element::convert(&narrow, out);
+    }
+
+    /// Writes `rows` of the sequence that has each of these samples `factor` times.
+    #[inline(never)]
+    fn read_repeated<T: Copy>(
+        &self,
+        factor: u32,
+        rows: Range<usize>,
+        out: &mut [T],
+        read: fn(&Self, Range<usize>, &mut [T]),
+    ) {
+        let (factor, dim) = (factor as usize, self.dim());
+        for (row, at) in rows.zip((0..).map(|written| written * dim)) {
+            if at == 0 || row % factor == 0 {
+                read(self, row / factor..row / factor + 1, &mut out[at..at + dim]);
+            } else {
+                out.copy_within(at - dim..at, at);
+            }
+        }
     }
 
     /// All the values, row-major, with no copy if they are stored as this machine's `f32`.

@@ -8,7 +8,7 @@ pub use classes::{ClassSamples, Segment};
 pub use dense::{ByteOrder, Decoder, DenseSamples};
 pub use sparse::SparseSamples;
 
-use crate::{Error, ErrorKind, Result, Storage, StreamInfo};
+use crate::{Error, ErrorKind, Result, Storage, StreamInfo, limits};
 
 /// The samples of one sequence in one stream. Cloning copies no values.
 #[derive(Clone, Debug)]
@@ -35,6 +35,19 @@ impl Samples {
     /// Whether there are no samples.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The first `len` samples of the sequence that has each of these `factor` times.
+    ///
+    /// Panics if that sequence is shorter, or if `factor` is 0.
+    pub fn stretched(self, factor: u32, len: u32) -> Result<Self> {
+        assert!(len.div_ceil(factor) as usize <= self.len(), "too few samples to stretch");
+        limits::sequence_length(len.into())?;
+        Ok(match self {
+            Self::Dense(samples) => samples.stretched(factor, len).into(),
+            Self::Sparse(samples) => samples.stretched(factor, len)?.into(),
+            Self::Classes(samples) => samples.stretched(factor, len).into(),
+        })
     }
 
     /// Checks that these samples have the storage and the dimension of `stream`.

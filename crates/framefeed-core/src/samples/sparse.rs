@@ -97,6 +97,32 @@ impl SparseSamples {
         Self { offsets: self.offsets.slice(rows.start..rows.end + 1), ..self.clone() }
     }
 
+    /// See [`Samples::stretched`](crate::Samples::stretched).
+    pub(super) fn stretched(self, factor: u32, len: u32) -> Result<Self> {
+        if factor == 1 {
+            return Ok(self.slice(0..len as usize));
+        }
+        let rows = (0..len).map(|row| (row / factor) as usize).map(|row| self.entries(row..row + 1));
+        let total = rows.clone().map(|entries| entries.len() as u64).sum();
+        limits::check("the number of non-zeros in a sequence", total, i32::MAX as u64)?;
+        limits::check_memory("repeating the samples", total * 12)?;
+        let ends = rows.clone().scan(0, |end, entries| {
+            *end += entries.len() as u32;
+            Some(*end)
+        });
+        let offsets: Vec<u32> = [0].into_iter().chain(ends).collect();
+        fn gather<T: Element>(all: &[T], places: impl Iterator<Item = usize>) -> Shared<T> {
+            places.map(|at| all[at]).collect::<Vec<_>>().into()
+        }
+        let places = rows.flatten();
+        let indices: Vec<u32> = places.clone().map(|at| self.entries.0[at]).collect();
+        let values = match &self.entries.1 {
+            Values::F32(values) => Values::F32(gather(values, places)),
+            Values::F64(values) => Values::F64(gather(values, places)),
+        };
+        Ok(Self { offsets: offsets.into(), entries: Arc::new((indices.into(), values)) })
+    }
+
     fn entries(&self, rows: Range<usize>) -> Range<usize> {
         self.offsets[rows.start] as usize..self.offsets[rows.end] as usize
     }

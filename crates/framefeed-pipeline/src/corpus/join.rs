@@ -10,7 +10,9 @@ use rayon::prelude::*;
 
 use super::doubtful_lengths::DoubtfulLengths;
 use super::key_hints::{self, NearKeys};
-use super::measure::{Measure, Misfit};
+use super::measure::Measure;
+use super::misfit::Misfit;
+use super::report::NearMisses;
 use super::stream::Stream;
 use crate::{KeyMatch, Report, Source};
 
@@ -112,15 +114,22 @@ struct Joined {
     filtered: usize,
     ragged: Option<Error>,
     doubtful: DoubtfulLengths,
+    near_misses: NearMisses,
 }
 
 struct Joiner<'a> {
     sides: Vec<Side<'a>>,
     streams: &'a [Stream],
+    tolerance: u32,
 }
 
-pub(crate) fn join(sources: &[Source], streams: &[Stream], report: &mut Report) -> Result<Table> {
-    let joiner = Joiner::new(sources, streams)?;
+pub(crate) fn join(
+    sources: &[Source],
+    streams: &[Stream],
+    tolerance: u32,
+    report: &mut Report,
+) -> Result<Table> {
+    let joiner = Joiner::new(sources, streams, tolerance)?;
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
     joiner.check_common_keys()?;
 
@@ -133,6 +142,7 @@ pub(crate) fn join(sources: &[Source], streams: &[Stream], report: &mut Report) 
         ragged = ragged.or(joined.ragged);
         report.skipped.extend(joined.skipped);
         report.filtered += joined.filtered;
+        report.near_misses.merge(joined.near_misses);
         doubtful.merge(joined.doubtful);
     }
     report.warnings.extend(doubtful.warnings());
@@ -146,7 +156,7 @@ pub(crate) fn join(sources: &[Source], streams: &[Stream], report: &mut Report) 
 }
 
 impl<'a> Joiner<'a> {
-    fn new(sources: &'a [Source], streams: &'a [Stream]) -> Result<Self> {
+    fn new(sources: &'a [Source], streams: &'a [Stream], tolerance: u32) -> Result<Self> {
         let mut sides = Vec::new();
         for (number, source) in sources.iter().enumerate() {
             let own: Vec<_> = streams.iter().filter(|stream| stream.source == number).collect();
@@ -172,7 +182,7 @@ impl<'a> Joiner<'a> {
             }
             sides.push(side);
         }
-        Ok(Self { sides, streams })
+        Ok(Self { sides, streams, tolerance })
     }
 
     fn check_common_keys(&self) -> Result<()> {
@@ -201,7 +211,7 @@ impl<'a> Joiner<'a> {
         let (mut joined, mut row, mut lengths) = (Joined::default(), Vec::new(), Vec::new());
         for sequence in first.index.chunk(chunk).filter(|&sequence| !first.is_hidden(sequence)) {
             let key = first.index.key(sequence);
-            match self.join_sequence(sequence, &mut row, &mut lengths) {
+            match self.join_sequence(sequence, &mut row, &mut lengths, &mut joined.near_misses) {
                 Ok(Some(measure)) => {
                     self.note_filled(&row, &lengths, measure.frames, &mut joined.doubtful);
                     joined.rows.extend(&row);
@@ -224,6 +234,7 @@ impl<'a> Joiner<'a> {
         sequence: usize,
         row: &mut Vec<u32>,
         lengths: &mut Vec<u32>,
+        near_misses: &mut NearMisses,
     ) -> Result<Option<Measure>> {
         let key = self.sides[0].index.key(sequence);
         row.clear();
@@ -252,7 +263,11 @@ impl<'a> Joiner<'a> {
                 .iter()
                 .try_for_each(|normalize| normalize.check_key(key, stream.stored.dim()))?;
         }
-        Measure::new(self.streams, lengths).map(Some).map_err(|Misfit { stream, is_far_off, error }| {
+        let measure = Measure::new(self.streams, lengths, self.tolerance);
+        measure.map(Some).map_err(|Misfit { stream, is_far_off, tolerance, error }| {
+            tolerance
+                .into_iter()
+                .for_each(|tolerance| near_misses.merge(NearMisses { sequences: 1, tolerance }));
             let source = self.streams[stream].source;
             let (side, number) = (&self.sides[source], row[source] as usize);
             let doubt = side.source.deserializer.length_doubt(number).filter(|_| is_far_off);

@@ -1,7 +1,10 @@
 //! How the lengths of a sequence's streams must relate, and what its own length is.
 
-use framefeed_core::{Alignment, Error, ErrorKind};
+use std::cmp::Reverse;
 
+use framefeed_core::{Alignment, Error, ErrorKind, limits};
+
+use super::misfit::Misfit;
 use super::stream::Stream;
 
 #[derive(Clone, Copy)]
@@ -12,18 +15,18 @@ pub(crate) struct Measure {
     pub(crate) frames: u32,
 }
 
-/// Why a sequence's lengths do not go together.
-pub(crate) struct Misfit {
-    /// The number of the stream at fault.
-    pub(crate) stream: usize,
-    /// Whether its length is off by a factor of two or more.
-    pub(crate) is_far_off: bool,
-    pub(crate) error: Error,
-}
-
 /// Labels are timed on the audio, and a front end has a few frames more or fewer than that is long.
 /// Labels that end further off are of other audio, or in another unit.
 const LABEL_SLACK_SECONDS: f64 = 0.5;
+
+/// Repeats the samples of the streams that ask for it.
+fn upsample(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
+    for (number, (stream, len)) in streams.iter().zip(lengths).enumerate() {
+        *len = limits::sequence_length(u64::from(*len) * u64::from(stream.options.factor()))
+            .map_err(|error| Misfit::other(number, error))?;
+    }
+    Ok(())
+}
 
 /// Gives labels with times the length of the computed stream that they are of.
 fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
@@ -34,58 +37,51 @@ fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
             continue;
         }
         if len == 0 || rate.seconds(len.abs_diff(frames).into()) > LABEL_SLACK_SECONDS {
-            let expected = format!("{frames} as in `{}`, give or take half a second", streams[other].name());
-            return Err(Misfit::new(streams, number, len, frames, &expected));
+            return Err(Misfit::of_other_audio(streams, lengths, number, other));
         }
         lengths[number] = frames;
     }
     Ok(())
 }
 
-impl Misfit {
-    fn new(streams: &[Stream], stream: usize, len: u32, frames: u32, expected: &str) -> Self {
-        let message = format!("`{}` has {len} frames, expected {expected}", streams[stream].name());
-        let is_far_off = len / 2 >= frames || frames / 2 >= len;
-        Self { stream, is_far_off, error: Error::new(ErrorKind::LengthMismatch, message) }
+/// Cuts the aligned streams to the shortest, and gives that length. `None` if no stream has one.
+fn cut_to_shortest(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> Result<Option<u32>, Misfit> {
+    let is_aligned =
+        |stream: &Stream| stream.stored.alignment != Alignment::Free && !stream.options.broadcast;
+    let aligned = || (0..streams.len()).filter(|&number| is_aligned(&streams[number]));
+    let whole = aligned().filter(|&number| streams[number].stored.alignment == Alignment::Frames);
+    let Some(shortest) = whole.min_by_key(|&number| lengths[number]) else { return Ok(None) };
+    // The last sample of an upsampled stream needs only one frame.
+    let needs = |number: usize| lengths[number].saturating_sub(streams[number].options.factor() - 1);
+    let longest = aligned().min_by_key(|&number| Reverse(needs(number))).unwrap_or(shortest);
+    let frames = lengths[shortest];
+    let excess = needs(longest).saturating_sub(frames);
+    if excess > tolerance || (excess > 0 && frames == 0) {
+        return Err(Misfit::between(streams, lengths, [shortest, longest], excess));
     }
+    aligned().for_each(|number| lengths[number] = lengths[number].min(frames));
+    Ok(Some(frames))
 }
 
 impl Measure {
-    /// From each stream's length after its steps. Labels that end with another stream get its length.
-    pub(crate) fn new(streams: &[Stream], lengths: &mut [u32]) -> Result<Self, Misfit> {
+    /// `lengths` are the streams' after their steps. They become those to which the streams are repeated,
+    /// cut or drawn out, before any is broadcast or filled.
+    pub(crate) fn new(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> Result<Self, Misfit> {
+        upsample(streams, lengths)?;
         end_labels(streams, lengths)?;
-        let lengths = &*lengths;
-        let own = || streams.iter().zip(lengths).filter(|(stream, _)| !stream.options.broadcast);
-        let (reference, &frames) = own()
-            .find(|(stream, _)| stream.stored.alignment == Alignment::Frames)
-            .or_else(|| own().max_by_key(|&(_, len)| len))
-            .expect("the first stream is not broadcast");
-
-        for (number, (stream, &len)) in streams.iter().zip(lengths).enumerate() {
-            let expected = match stream.stored.alignment {
-                _ if stream.options.broadcast => (len != 1).then(|| "1, since it is broadcast".to_owned()),
-                Alignment::Frames if len != frames => Some(format!("{frames} as in `{}`", reference.name())),
-                Alignment::Filled(_) if len > frames => {
-                    Some(format!("at most {frames} as in `{}`", reference.name()))
-                }
-                _ => None,
-            };
-            if let Some(expected) = expected {
-                return Err(Misfit::new(streams, number, len, frames, &expected));
-            }
+        let aligned = cut_to_shortest(streams, lengths, tolerance)?;
+        let all = || streams.iter().zip(lengths.iter().copied());
+        if let Some(number) = all().position(|(stream, len)| stream.options.broadcast && len != 1) {
+            return Err(Misfit::not_single(streams, lengths, number));
         }
+        let own = all().filter(|(stream, _)| !stream.options.broadcast).map(|(_, len)| len);
+        let mut measure = Self { len: 0, frames: aligned.or_else(|| own.max()).unwrap_or(0) };
 
-        let mut measure = Self { len: 0, frames };
-        let delivered =
-            || streams.iter().zip(lengths).map(|(stream, &len)| (stream, measure.delivered(stream, len)));
+        let delivered = || all().map(|(stream, len)| (stream, measure.delivered(stream, len)));
         let defined = delivered().find(|(stream, _)| stream.output.defines_mb_size);
         measure.len = defined.or_else(|| delivered().max_by_key(|&(_, len)| len)).map_or(0, |(_, len)| len);
-        if measure.len == 0 || frames == 0 {
-            return Err(Misfit {
-                stream: 0,
-                is_far_off: false,
-                error: Error::new(ErrorKind::Empty, "the sequence has no samples"),
-            });
+        if measure.len == 0 || measure.frames == 0 {
+            return Err(Misfit::other(0, Error::new(ErrorKind::Empty, "the sequence has no samples")));
         }
         Ok(measure)
     }
@@ -106,9 +102,12 @@ impl Measure {
             stream.name(),
             self.len
         );
-        Some(
-            Error::new(ErrorKind::LengthMismatch, message)
-                .note("labels without times need mode = \"sequences\""),
-        )
+        let remedy = match len {
+            1 => {
+                "labels without times need mode = \"sequences\", or broadcast = true for one label a sequence"
+            }
+            _ => "labels without times need mode = \"sequences\"",
+        };
+        Some(Error::new(ErrorKind::LengthMismatch, message).note(remedy))
     }
 }

@@ -6,6 +6,7 @@ mod join;
 mod key_hints;
 pub(crate) mod late_skips;
 pub(crate) mod measure;
+mod misfit;
 pub(crate) mod report;
 pub(crate) mod source;
 pub(crate) mod stream;
@@ -23,10 +24,12 @@ use framefeed_core::{
 use framefeed_randomizer::{Fingerprint, Lengths};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3;
 
 use self::join::Table;
 use self::late_skips::LateSkips;
+use self::measure::Measure;
 use self::stream::Stream;
 use crate::{KeyMatch, LoadedChunk, Report, Source};
 
@@ -51,6 +54,8 @@ pub struct CorpusOptions {
     pub max_errors: Option<usize>,
     /// When the data itself is checked.
     pub verify: Verify,
+    /// Aligned streams that are at most this many frames apart are cut to the shortest.
+    pub length_tolerance: u32,
 }
 
 /// Sources joined by key. The first sets the order and the chunks.
@@ -59,6 +64,7 @@ pub struct Corpus {
     pub(crate) streams: Vec<Stream>,
     /// `None` for a single source without an index.
     pub(crate) table: Option<Table>,
+    pub(crate) length_tolerance: u32,
     report: Report,
     pub(crate) late_skips: LateSkips,
     fingerprint: OnceLock<Fingerprint>,
@@ -68,7 +74,7 @@ pub struct Corpus {
 impl Corpus {
     /// Joins the sources, and decides which sequences to skip. Each skip is logged as a warning.
     pub fn open(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
-        let mut corpus = Self::survey(sources)?;
+        let mut corpus = Self::survey_with(sources, options)?;
         if options.verify == Verify::Open {
             corpus.skip_unreadable()?;
         }
@@ -79,9 +85,11 @@ impl Corpus {
         let Report { skipped, filtered, .. } = &corpus.report;
         if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
             return Err(match skipped.first() {
-                Some(first) => first
-                    .clone()
-                    .note(format_args!("no sequence is left to read; skipped: {}", skipped.len())),
+                Some(first) => corpus.report.with_advice(
+                    first
+                        .clone()
+                        .note(format_args!("no sequence is left to read; skipped: {}", skipped.len())),
+                ),
                 None if *filtered > 0 => Error::new(
                     ErrorKind::Empty,
                     format!("the length filter leaves out all {filtered} sequences"),
@@ -98,7 +106,12 @@ impl Corpus {
     /// Joins the sources and logs nothing, for a tool that reports problems itself. The corpus may
     /// turn out to have no sequences.
     pub fn survey(sources: Vec<Source>) -> Result<Self> {
-        let streams = Stream::all(&sources)?;
+        Self::survey_with(sources, &CorpusOptions::default())
+    }
+
+    /// As [`survey`](Self::survey), with the `length_tolerance` of `options`.
+    pub fn survey_with(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
+        let (streams, length_tolerance) = (Stream::all(&sources)?, options.length_tolerance);
         let mut report = Report::default();
         let filters =
             streams.iter().any(|stream| stream.options.min_length.or(stream.options.max_length).is_some());
@@ -107,12 +120,13 @@ impl Corpus {
                 return Err(needs_index("a length filter"));
             }
             [only] if only.deserializer.index().is_none() => None,
-            _ => Some(join::join(&sources, &streams, &mut report)?),
+            _ => Some(join::join(&sources, &streams, length_tolerance, &mut report)?),
         };
         Ok(Self {
             sources,
             streams,
             table,
+            length_tolerance,
             report,
             late_skips: LateSkips::default(),
             fingerprint: OnceLock::new(),
@@ -177,10 +191,13 @@ impl Corpus {
         defining.or_else(|| Some(&self.streams[self.clock()?]))?.stored.rate()
     }
 
-    /// The stream that tells the time: the first of those with the highest rate.
+    /// The stream that tells the time: the first of those with the highest rate. One that is upsampled comes
+    /// last, since the period in a file of i-vectors is often that of the features.
     pub(crate) fn clock(&self) -> Option<usize> {
         let own = self.streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast);
-        let rates = own.filter_map(|(number, stream)| Some((number, stream.stored.rate()?.hertz())));
+        let rates = own.filter_map(|(number, stream)| {
+            Some((number, (stream.options.factor() == 1, stream.stored.rate()?.hertz())))
+        });
         rates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(number, _)| number)
     }
 
@@ -240,14 +257,16 @@ impl Corpus {
             .position(|stream| stream.stored.alignment == Alignment::Frames && !stream.options.broadcast)
     }
 
-    /// The samples that one stream of a sequence of a chunk has after its steps. `None` if no index tells.
+    /// The samples that one stream of a sequence of a chunk has after its steps, once it is repeated or cut to
+    /// fit the others. `None` if no index tells.
     pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
-        let source = self.streams[stream].source;
-        let number = self.table.as_ref()?.row(chunk, sequence)[source] as usize;
-        let within = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count();
-        Some(self.index(source))
-            .filter(|index| index.has_stream_lengths())
-            .and_then(|index| self.streams[stream].length_after_steps(index.lengths(number)[within]).ok())
+        let row = self.table.as_ref()?.row(chunk, sequence);
+        let read =
+            row.iter().enumerate().flat_map(|(source, &number)| self.index(source).lengths(number as usize));
+        let after_steps = self.streams.iter().zip(read).map(|(stream, &len)| stream.length_after_steps(len));
+        let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>>>().ok()?;
+        Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?;
+        self.index(self.streams[stream].source).has_stream_lengths().then(|| lengths[stream])
     }
 
     /// Every file that the deserializers read.

@@ -13,6 +13,33 @@ pub struct Report {
     pub warnings: Vec<Error>,
     /// The sequences that a length filter left out.
     pub filtered: usize,
+    /// Those of the skipped whose streams are only a few frames apart.
+    pub near_misses: NearMisses,
+}
+
+/// The skipped sequences that a larger [`length_tolerance`](crate::CorpusOptions::length_tolerance) would keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NearMisses {
+    /// Their number.
+    pub sequences: usize,
+    /// The smallest tolerance that keeps them all.
+    pub tolerance: u32,
+}
+
+impl NearMisses {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.sequences += other.sequences;
+        self.tolerance = self.tolerance.max(other.tolerance);
+    }
+
+    /// The advice to set that tolerance, if there are any such sequences.
+    pub fn advice(self) -> Option<String> {
+        let Self { sequences, tolerance } = self;
+        (sequences > 0).then(|| {
+            format!("length_tolerance = {tolerance} would keep {sequences} of the skipped sequences")
+        })
+    }
 }
 
 impl Report {
@@ -27,11 +54,16 @@ impl Report {
         let count = losses.clone().count();
         let what = if count > self.skipped.len() { "sequences and files" } else { "sequences" };
         match losses.next().filter(|_| count > allowed) {
-            Some(first) => Err(first
-                .clone()
-                .note(format_args!("{what} that cannot be used: {count}; allowed: {allowed}"))),
+            Some(first) => Err(self.with_advice(
+                first.clone().note(format_args!("{what} that cannot be used: {count}; allowed: {allowed}")),
+            )),
             None => Ok(()),
         }
+    }
+
+    /// The first skip of several tells only the tolerance that it needs itself.
+    pub(super) fn with_advice(&self, first: Error) -> Error {
+        self.near_misses.advice().filter(|_| self.skipped.len() > 1).into_iter().fold(first, Error::note)
     }
 
     pub(crate) fn log(&self) {
@@ -43,6 +75,7 @@ impl Report {
         }
         if self.skipped.len() > 1 {
             log::warn!("skipped {} sequences in all", self.skipped.len());
+            self.near_misses.advice().into_iter().for_each(|advice| log::warn!("{advice}"));
         }
         if self.filtered > 0 {
             log::info!("the length filter left out {} sequences", self.filtered);

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Deserializer, Dtype, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_core::{Alignment, Deserializer, Dtype, Error, Rate, Result, Storage, StreamInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::{Deltas, Masks, Normalize, SequenceStep, Transform};
@@ -33,6 +33,11 @@ pub struct StreamOptions {
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
     pub max_length: Option<u32>,
+    /// Whether the stream must be as long as the other aligned ones. Default: as the deserializer says, but
+    /// true with `upsample`.
+    pub aligned: Option<bool>,
+    /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
+    pub upsample: Option<u32>,
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
     pub defines_mb_size: bool,
     /// The shape of a stored sample, if the deserializer's is not the one wanted.
@@ -62,7 +67,7 @@ impl StreamOptions {
         self
     }
 
-    /// What the rate and the steps make of a deserializer's stream.
+    /// What the options up to `upsample` make of a deserializer's stream.
     pub fn after_steps(&self, read: StreamInfo) -> Result<StreamInfo> {
         let name = read.name.clone();
         let read = self.rate.into_iter().fold(read, StreamInfo::at_rate);
@@ -76,7 +81,32 @@ impl StreamOptions {
             }
             output.validate().map(|()| output)
         });
-        stored.map_err(|error| error.context(format_args!("stream `{name}`")))
+        stored
+            .and_then(|stored| self.in_time(stored))
+            .map_err(|error| error.context(format_args!("stream `{name}`")))
+    }
+
+    fn in_time(&self, stream: StreamInfo) -> Result<StreamInfo> {
+        match (self.upsample, self.broadcast) {
+            (Some(0), _) => return Err(Error::config("upsample must be at least 1")),
+            (_, true) if self.upsample.is_some() || self.aligned == Some(false) => {
+                return Err(Error::config("a broadcast stream takes neither upsample nor aligned = false"));
+            }
+            _ => {}
+        }
+        let alignment = match (self.aligned.or((self.factor() > 1).then_some(true)), stream.alignment) {
+            _ if self.broadcast && stream.storage == Storage::Classes => Alignment::Frames,
+            (Some(false), _) => Alignment::Free,
+            (Some(true), Alignment::Free) => Alignment::Frames,
+            (_, own) => own,
+        };
+        let rate = stream.rate().and_then(|rate| rate.times(self.factor().into()));
+        Ok(rate.into_iter().fold(stream, StreamInfo::at_rate).alignment(alignment))
+    }
+
+    /// The times that each sample is delivered.
+    pub(crate) fn factor(&self) -> u32 {
+        self.upsample.unwrap_or(1)
     }
 
     /// Adds a transform, to run after those added before it.

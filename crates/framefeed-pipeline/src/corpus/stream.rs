@@ -38,12 +38,21 @@ impl Stream {
                     "there are options for `{name}`, but the deserializer has no such stream"
                 )));
             }
+            let index = source.deserializer.index();
+            let shares_lengths = stored.len() > 1 && index.is_some_and(|index| !index.has_stream_lengths());
             for stored in stored {
                 if streams.iter().any(|other| other.stored.name == stored.name) {
                     return Err(Error::config(format!("two streams are called `{}`", stored.name)));
                 }
                 let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
                 let options = options.map(|(_, options)| options.clone()).unwrap_or_default();
+                if shares_lengths && options.factor() > 1 {
+                    return Err(Error::config(format!(
+                        "stream `{}`: upsample needs each stream's own length, but the deserializer tells one \
+                         length for all",
+                        stored.name
+                    )));
+                }
                 let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
                 streams.push(Self::new(number, source.deserializer.decodes(), stored, options, masked)?);
                 masked += u64::from(has_masks);
@@ -51,10 +60,9 @@ impl Stream {
         }
 
         for number in 0..streams.len() {
-            let labels = &streams[number].stored;
-            let rate = labels
-                .rate()
-                .filter(|_| labels.storage == Storage::Classes && labels.alignment != Alignment::Free);
+            let Self { stored: labels, options, .. } = &streams[number];
+            let is_timed = labels.storage == Storage::Classes && labels.alignment != Alignment::Free;
+            let rate = labels.rate().filter(|_| is_timed && !options.broadcast);
             let sets_end = |other: &Self| {
                 other.is_computed && other.stored.storage == Storage::Dense && other.stored.rate() == rate
             };
@@ -142,10 +150,12 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
         ("masks", options.masks.is_some()),
         ("a transform", !options.transforms.is_empty()),
         ("context", options.context != [0, 0]),
-        ("broadcast", options.broadcast),
     ];
     if let Some((option, _)) = dense_only.iter().find(|(_, set)| *set && stored.storage != Storage::Dense) {
         return Err(Error::config(format!("{option} needs a dense stream")));
+    }
+    if options.broadcast && stored.storage == Storage::Sparse {
+        return Err(Error::config("broadcast needs a dense stream, or one of classes"));
     }
     if options.context.iter().any(|&side| side > limits::MAX_CONTEXT) {
         return Err(Error::config(format!(

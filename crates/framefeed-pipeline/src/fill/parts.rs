@@ -113,16 +113,12 @@ impl<'a> Sequences<'a> {
     /// The time that a stream takes in this batch. That of whole sequences is the audio's own, whatever
     /// a front end makes of its edges.
     pub(super) fn seconds(&self, number: usize, stream: &Stream, samples: usize) -> Option<f64> {
-        match (self, stream.read.rate()) {
-            (Self::Own(own), Some(rate)) => {
-                let len =
-                    |prepared: &Prepared| if stream.is_computed { prepared.read_len } else { prepared.len };
-                Some(rate.seconds(own.iter().map(|streams| u64::from(len(&streams[number]))).sum()))
-            }
-            (Self::Own(own), None) => Some(
-                stream.stored.rate()?.seconds(own.iter().map(|streams| u64::from(streams[number].len)).sum()),
-            ),
-            _ => Some(stream.stored.rate()?.seconds(samples as u64)),
+        let Self::Own(own) = self else { return Some(stream.stored.rate()?.seconds(samples as u64)) };
+        let total =
+            |len: fn(&Prepared) -> u32| own.iter().map(|streams| u64::from(len(&streams[number]))).sum();
+        match stream.read.rate().filter(|_| stream.is_computed) {
+            Some(rate) => Some(rate.seconds(total(|prepared| prepared.read_len))),
+            None => Some(stream.stored.rate()?.seconds(total(|prepared| prepared.len))),
         }
     }
 

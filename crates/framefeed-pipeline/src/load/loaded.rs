@@ -9,6 +9,7 @@ use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Result, Samples};
 use smallvec::SmallVec;
 
 use crate::corpus::measure::Measure;
+use crate::corpus::stream::Stream;
 use crate::step::Pass;
 use crate::{Corpus, SequenceContext};
 
@@ -55,7 +56,7 @@ pub(crate) struct Address<'a> {
 
 /// A sequence after its steps.
 pub(crate) struct Sequence {
-    /// Of every stream, with labels brought to the sequence's length.
+    /// Of every stream, repeated or cut to fit the others, and with labels brought to the sequence's length.
     pub(crate) samples: Vec<Samples>,
     /// The length of each before its steps.
     pub(crate) read_lengths: SmallVec<[u32; 4]>,
@@ -85,18 +86,21 @@ impl Address<'_> {
         }
 
         let mut lengths = lengths_of(&samples);
-        let measure = Measure::new(streams, &mut lengths).map_err(|misfit| misfit.error)?;
+        let tolerance = self.corpus.length_tolerance;
+        let measure = Measure::new(streams, &mut lengths, tolerance).map_err(|misfit| misfit.error)?;
         if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
             return Err(error);
         }
+        // An index with one length for all streams cannot have told that some would be cut.
+        let planned =
+            self.corpus.lengths().filter(|_| tolerance > 0).map(|all| all.chunk(self.chunk)[self.sequence]);
+        if let Some(planned) = planned.filter(|&planned| planned != measure.len) {
+            let message =
+                format!("cut to fit, the sequence has {} samples, but {planned} in the index", measure.len);
+            return Err(Error::new(ErrorKind::LengthMismatch, message));
+        }
         for ((stream, samples), len) in streams.iter().zip(&mut samples).zip(lengths) {
-            let Samples::Classes(labels) = samples else { continue };
-            if stream.ends_with.is_some() {
-                *labels = labels.clone().ending_at(len);
-            }
-            if let Alignment::Filled(class) = stream.stored.alignment {
-                *labels = labels.clone().extended(measure.delivered(stream, 0), class);
-            }
+            fit(stream, samples, len, measure)?;
         }
         Ok(Sequence { samples, read_lengths, measure })
     }
@@ -160,6 +164,24 @@ impl Address<'_> {
             .or_else(|| own().max_by_key(|(_, samples)| samples.len()))
             .map(|(_, samples)| samples.len() as u32)
     }
+}
+
+/// Brings a stream's samples to the length `len` that [`Measure`] gave it, and labels to the sequence's.
+fn fit(stream: &Stream, samples: &mut Samples, len: u32, measure: Measure) -> Result<()> {
+    let (factor, stored) = (stream.options.factor(), samples.len() as u32);
+    if factor > 1 || len < stored {
+        *samples = samples.clone().stretched(factor, len.min(stored * factor))?;
+    }
+    let delivered = measure.delivered(stream, len);
+    if let Samples::Classes(labels) = samples
+        && labels.len() != delivered as usize
+    {
+        *labels = match stream.stored.alignment {
+            Alignment::Filled(class) => labels.clone().extended(delivered, class),
+            _ => labels.clone().ending_at(delivered),
+        };
+    }
+    Ok(())
 }
 
 /// A chunk of a [`Corpus`], for reading its sequences one by one and untransformed.

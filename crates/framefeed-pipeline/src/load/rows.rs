@@ -39,4 +39,5 @@ fn treats_samples_alone(Stream { options, .. }: &Stream) -> bool {
         && options.transforms.is_empty()
         && options.context == [0, 0]
         && !options.broadcast
+        && options.factor() == 1
 }

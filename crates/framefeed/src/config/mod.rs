@@ -10,7 +10,7 @@ mod syntax;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Device, Error, ErrorKind, Result};
-use framefeed_pipeline::{Prefetch, Verify};
+use framefeed_pipeline::{CorpusOptions, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -38,6 +38,8 @@ pub struct Config {
     pub max_errors: Option<usize>,
     /// When the data itself is checked.
     pub verify: Verify,
+    /// Aligned streams that are at most this many frames apart are cut to the shortest.
+    pub length_tolerance: u32,
     /// A folder in which to keep indexes between runs.
     #[serde(deserialize_with = "paths::optional")]
     pub index_cache: Option<PathBuf>,
@@ -79,6 +81,14 @@ impl Config {
         })?;
         misfit.and_then(|()| config.validate())?;
         Ok(Self { base, ..config })
+    }
+
+    /// What the config says of bad data.
+    pub fn corpus_options(&self) -> CorpusOptions {
+        let mut options =
+            CorpusOptions::default().verify(self.verify).length_tolerance(self.length_tolerance);
+        options.max_errors = if self.strict { Some(0) } else { self.max_errors };
+        options
     }
 
     /// Refuses what is wrong with the options themselves, before any corpus is opened.

@@ -122,6 +122,10 @@ pub struct StreamConfig {
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
     #[serde(default)]
     pub defines_mb_size: bool,
+    /// Whether the stream must be as long as the other aligned ones. Default: by its format.
+    pub aligned: Option<bool>,
+    /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
+    pub upsample: Option<u32>,
 
     /// Kaldi's `segments`, whose lines cut recordings into utterances.
     #[serde(default, deserialize_with = "paths::optional")]
@@ -146,7 +150,7 @@ pub struct StreamConfig {
     /// Frames to join on the left and on the right; edges repeat.
     #[serde(default)]
     pub context: [usize; 2],
-    /// Whether each sequence is one frame, to be repeated for every frame of the other streams.
+    /// Whether each sequence is one frame or one class, to be repeated for every frame of the other streams.
     #[serde(default)]
     pub broadcast: bool,
 
@@ -165,6 +169,11 @@ pub struct StreamConfig {
     pub frame_period: Option<u32>,
     /// What the labels' times count.
     pub time_unit: Option<TimeUnit>,
+    /// The samples in a second, if the labels' times count those.
+    pub sample_rate: Option<u32>,
+    /// The tier of a TextGrid or the channel of a CTM, if there are several.
+    #[setters(into)]
+    pub tier: Option<String>,
     /// Whether each label is one sample, whatever its times, as for CTC training.
     #[serde(default)]
     pub ignore_times: bool,

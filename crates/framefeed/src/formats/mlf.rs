@@ -39,17 +39,23 @@ pub(super) fn recognize_binary(probe: &Probe) -> Option<Verdict> {
         .then_some((Evidence::Signature, FileKind::Archive))
 }
 
-pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
+/// The options of any timed labels.
+pub(super) fn options(request: &Request<'_>) -> MlfOptions {
     let stream = request.stream();
     let mut options = MlfOptions::new("").paths(stream.path.clone()).cache(request.cache());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.states, options.fill) = (stream.dim, stream.states.clone(), stream.fill.clone());
     options.frame_period = stream.frame_period.unwrap_or(options.frame_period);
-    options.frame_rate = request.frame_rate.or(request.any_rate.filter(|_| stream.frame_period.is_none()));
-    options.time_unit = stream.time_unit.unwrap_or_default();
+    let others = request.frame_rate.or(request.any_rate.filter(|_| stream.frame_period.is_none()));
+    options.frame_rate = others.and_then(|rate| rate.every(stream.upsample.unwrap_or(1).into()));
+    (options.time_unit, options.sample_rate) = (stream.time_unit.unwrap_or_default(), stream.sample_rate);
     options.phone_boundaries = stream.phone_boundaries;
     (options.ignore_times, options.reserve_blank) = (stream.ignore_times, stream.reserve_blank);
-    MlfDeserializer::open(request.name(), &options).map(Opened::new)
+    options
+}
+
+pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
+    MlfDeserializer::open(request.name(), &options(request)).map(Opened::new)
 }
 
 pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {

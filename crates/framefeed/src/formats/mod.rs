@@ -9,6 +9,8 @@ mod audio;
 mod cntk;
 #[cfg(feature = "htk")]
 mod htk;
+#[cfg(feature = "text")]
+mod intervals;
 #[cfg(feature = "kaldi")]
 mod kaldi;
 #[cfg(feature = "mlf")]
@@ -18,7 +20,7 @@ mod npy;
 mod opening;
 mod probe;
 
-use framefeed_core::{Error, Result};
+use framefeed_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::opening::Opened;
@@ -46,7 +48,7 @@ pub enum Format {
     Ctf,
     /// CNTK's binary format.
     Cbf,
-    /// NumPy's archives.
+    /// NumPy's arrays, in files of their own or in archives.
     Npy,
     /// Audio files, folders of them, or a `wav.scp`.
     Audio,
@@ -54,6 +56,11 @@ pub enum Format {
     /// it is a table without `format` and `path`.
     #[serde(skip_deserializing)]
     Supplied,
+    /// Timed labels in Praat's TextGrids.
+    #[serde(rename = "textgrid")]
+    TextGrid,
+    /// Timed labels in CTM files.
+    Ctm,
 }
 
 /// A key of a stream's table, and whether a table sets it.
@@ -92,6 +99,9 @@ struct Entry {
     driver: Option<Driver>,
 }
 
+const INTERVAL_KEYS: &[Key] =
+    keys![path, dim, states, tier, phone_boundaries, fill, frame_period, ignore_times, reserve_blank];
+
 /// Among equally sure verdicts on a file, the earlier entry's counts.
 const REGISTRY: &[Entry] = &[
     Entry {
@@ -108,6 +118,16 @@ const REGISTRY: &[Entry] = &[
         format: Format::Cbf,
         keys: keys![path, dim, field, sparse, frame_period],
         driver: driver!("ctf", cntk::recognize_binary, cntk::open_binary),
+    },
+    Entry {
+        format: Format::TextGrid,
+        keys: INTERVAL_KEYS,
+        driver: driver!("text", intervals::recognize_textgrid, intervals::open),
+    },
+    Entry {
+        format: Format::Ctm,
+        keys: INTERVAL_KEYS,
+        driver: driver!("text", intervals::recognize_ctm, intervals::open),
     },
     Entry {
         format: Format::Kaldi,
@@ -132,6 +152,7 @@ const REGISTRY: &[Entry] = &[
             fill,
             frame_period,
             time_unit,
+            sample_rate,
             ignore_times,
             reserve_blank
         ],
@@ -149,7 +170,7 @@ const REGISTRY: &[Entry] = &[
     },
     Entry {
         format: Format::Npy,
-        keys: keys![path, frame_period],
+        keys: keys![path, dim, frame_period],
         driver: driver!("npy", npy::recognize, npy::open),
     },
     Entry { format: Format::Supplied, keys: keys![frame_period], driver: None },
@@ -172,7 +193,7 @@ impl Format {
 
     /// Whether its times are turned into frames at another stream's rate.
     pub(crate) fn follows_rate(self) -> bool {
-        self.takes("time_unit")
+        self.takes("ignore_times")
     }
 
     pub(crate) fn open(self, request: &Request<'_>) -> Result<Opened> {
@@ -185,7 +206,18 @@ impl Format {
                 _ => format!("stream `{name}`: this build leaves out the format \"{self}\""),
             }));
         };
-        (driver.open)(request)
+        (driver.open)(request).map_err(|error| self.suggest_another(error))
+    }
+
+    /// Timed labels come in several formats, which are easily taken for each other.
+    fn suggest_another(self, error: Error) -> Error {
+        let file = error.location().filter(|at| error.kind() == ErrorKind::WrongKind && at.path.is_file());
+        match file.and_then(|at| Probe::new(&at.path).ok()?.recognize()) {
+            Some((found, kind)) if found != self && found.follows_rate() && kind != FileKind::StateList => {
+                error.note(format_args!("it looks like format = \"{found}\""))
+            }
+            _ => error,
+        }
     }
 }
 

@@ -1,20 +1,27 @@
-//! NumPy's archives.
+//! NumPy's arrays and archives.
 
-use framefeed_core::{Result, files};
-use framefeed_npy::NpyDeserializer;
+use framefeed_core::Result;
+use framefeed_npy::{NpyDeserializer, NpyOptions};
 
 use super::probe::{Evidence, Verdict};
 use super::{FileKind, Opened, Probe, Request};
 
 pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
-    match probe.start() {
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some((Evidence::Signature, FileKind::Archive)),
-        _ => (probe.extension == "npz").then_some((Evidence::NameAlone, FileKind::Archive)),
+    match (probe.start(), &*probe.extension) {
+        ([b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..], _) => {
+            Some((Evidence::Signature, FileKind::Archive))
+        }
+        (start, _) if start.starts_with(b"\x93NUMPY") => Some((Evidence::Signature, FileKind::Single)),
+        (_, "npz") => Some((Evidence::NameAlone, FileKind::Archive)),
+        (_, "npy") => Some((Evidence::NameAlone, FileKind::Single)),
+        _ => None,
     }
 }
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
-    let found = files::find(&request.config.base, &request.stream().path)?;
-    NpyDeserializer::open(request.name(), found.into_iter().map(|found| found.path).collect())
-        .map(Opened::new)
+    let stream = request.stream();
+    let mut options = NpyOptions::default().paths(stream.path.clone()).cache(request.cache());
+    (options.base, options.dim) = (request.config.base.clone(), stream.dim);
+    options.vector_is_one_sample = stream.broadcast;
+    NpyDeserializer::open(request.name(), &options).map(Opened::new)
 }

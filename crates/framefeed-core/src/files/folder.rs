@@ -1,0 +1,89 @@
+//! Lists the files of folders, and gives keys to those that each hold one sequence.
+
+use std::path::{Path, PathBuf};
+
+use bstr::{ByteSlice, ByteVec};
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Found, StampedFile};
+use crate::{Error, Result, keys};
+
+/// The files in and below `folder`, by name and without hidden ones. Each folder that is seen is added to
+/// `seen`, for the index cache to watch.
+pub fn walk(folder: &Path, seen: &mut Vec<StampedFile>) -> Result<Vec<PathBuf>> {
+    let is_shown =
+        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut paths = Vec::new();
+    for entry in
+        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
+    {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => seen.push(StampedFile::new(entry.path())),
+            Ok(entry) => paths.push(entry.into_path()),
+            Err(error) if error.loop_ancestor().is_some() => {}
+            // A link to nothing is a file that is missing, or else of no concern.
+            Err(ref error)
+                if let Some(link) = error.path().filter(|path| path.is_symlink() && !path.exists()) =>
+            {
+                paths.push(link.into())
+            }
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                return Err(Error::from(std::io::Error::from(error)).in_file(path));
+            }
+        }
+    }
+    Ok(paths)
+}
+
+/// Whether `path` ends in one of `extensions`, in any case.
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+/// The names of files below the folder that holds them all, as if that had been given.
+pub fn below_common_folder(files: &[Found]) -> impl Iterator<Item = &[u8]> {
+    let first = files.first().map_or(&[][..], |first| &first.name);
+    let shared = |file: &Found| first.iter().zip(&file.name).take_while(|(a, b)| a == b).count();
+    let shared = files.iter().map(shared).min().unwrap_or(0);
+    let folder = first[..shared].rfind_byte(b'/').map_or(0, |slash| slash + 1);
+    files.iter().map(move |file| &file.name[folder..])
+}
+
+/// Files whose names are keys.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct KeyedFiles {
+    /// Each file, and its path below its folder without the extension.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// Every folder that was listed.
+    pub folders: Vec<StampedFile>,
+    /// The folders that were asked for and hold no such file.
+    pub empty: Vec<PathBuf>,
+}
+
+impl KeyedFiles {
+    /// The files among `sources`, and of the folders among them the files with one of `extensions`.
+    pub fn list(sources: &[Found], extensions: &[&str]) -> Result<Self> {
+        let mut listed = Self::default();
+        for run in sources.chunk_by(|a, b| !a.path.is_dir() && !b.path.is_dir()) {
+            let folder = &run[0].path;
+            if !folder.is_dir() {
+                let keys = below_common_folder(run).map(keys::from_name);
+                listed.files.extend(run.iter().map(|file| file.path.clone()).zip(keys));
+                continue;
+            }
+            let before = listed.files.len();
+            for path in
+                walk(folder, &mut listed.folders)?.into_iter().filter(|path| has_extension(path, extensions))
+            {
+                let key = keys::from_name(&Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)));
+                listed.files.push((path, key));
+            }
+            if listed.files.len() == before {
+                listed.empty.push(folder.clone());
+            }
+        }
+        Ok(listed)
+    }
+}

@@ -1,0 +1,135 @@
+//! Gives the timed labels of other formats the treatment that an MLF's get.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Result, Segment, StreamInfo};
+
+use crate::classify::Rules;
+use crate::structure::at_line;
+use crate::timing::{self, Timed, UNKNOWN};
+use crate::{MlfOptions, StateList};
+
+/// A stretch of an utterance, and its label.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interval<'a> {
+    /// In seconds.
+    pub start: f64,
+    /// In seconds.
+    pub end: f64,
+    /// Empty if the stretch has no label.
+    pub name: Cow<'a, [u8]>,
+    /// The line on which it is written, for messages.
+    pub line: u64,
+}
+
+impl<'a> Interval<'a> {
+    /// A stretch from `start` to `end`.
+    pub fn new(start: f64, end: f64, name: impl Into<Cow<'a, [u8]>>, line: u64) -> Self {
+        Self { start, end, name: name.into(), line }
+    }
+}
+
+/// Turns [`Interval`]s into a class id for each frame.
+pub struct Framer {
+    rules: Rules,
+    phone_boundaries: bool,
+    stream: StreamInfo,
+}
+
+impl Framer {
+    /// For a stream called `name`. Of `options` it takes the state list, which it needs, and all that is about
+    /// classes and frames.
+    pub fn new(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
+        if options.states.is_none() {
+            let error =
+                Error::config(format!("stream `{}` needs `states`, a list of its labels", name.into()));
+            return Err(error.note("`framefeed vocab` writes one"));
+        }
+        let rules = options.rules()?;
+        let listed = rules.states.as_ref().map_or(0, |(list, _)| list.len()) + rules.first_class as usize;
+        let dim = options.dim.unwrap_or(listed);
+        if dim < listed {
+            return Err(Error::config(format!("dim is {dim}, but the state list makes {listed} classes")));
+        }
+        let stream = StreamInfo::classes(name, dim);
+        let stream = match rules.ignore_times {
+            true => stream,
+            false => stream
+                .alignment(rules.fill.map_or(Alignment::Frames, Alignment::Filled))
+                .at_rate(options.rate()?),
+        };
+        stream.validate().map(|()| Self { rules, phone_boundaries: options.phone_boundaries, stream })
+    }
+
+    /// The stream that it makes.
+    pub fn stream(&self) -> &StreamInfo {
+        &self.stream
+    }
+
+    /// The state list and its file.
+    pub fn states(&self) -> (&StateList, &Path) {
+        self.rules
+            .states
+            .as_ref()
+            .map(|(list, path)| (list, path.as_path()))
+            .expect("checked when it was made")
+    }
+
+    /// The labels of an utterance, whose `intervals` are in the order of time.
+    pub fn frames(&self, intervals: &[Interval<'_>]) -> Result<ClassSamples> {
+        let (rules, mut segments) = (&self.rules, Vec::with_capacity(intervals.len()));
+        if rules.ignore_times {
+            for (interval, end) in intervals.iter().filter(|interval| !interval.name.is_empty()).zip(1..) {
+                let class = self.class(interval).ok_or_else(|| self.unknown(interval))?;
+                segments.push(Segment { end, class });
+            }
+        } else {
+            let labels: Vec<_> =
+                intervals.iter().map(|interval| self.timed(interval)).collect::<Result<_>>()?;
+            let unknown = |line: u32| {
+                let at = labels.iter().position(|label| (label.line, label.class) == (line, UNKNOWN));
+                self.unknown(&intervals[at.expect("one of the labels")])
+            };
+            timing::to_segments(&labels, rules.period, rules.fill, unknown, &mut segments)?;
+        }
+        ClassSamples::from_segments(segments, self.phone_boundaries)
+    }
+
+    fn timed(&self, interval: &Interval<'_>) -> Result<Timed> {
+        let &Interval { start, end, line, .. } = interval;
+        // In whole units of 100 ns, a start plus a duration equals the next start.
+        let [first, last] = [start, end].map(|seconds| (seconds * 1e7).round());
+        if !(0.0 <= first && first <= last) {
+            let message = format!("the label runs from {start} to {end} seconds, expected 0 ≤ start ≤ end");
+            return Err(at_line(Error::malformed(message), line));
+        }
+        Ok(Timed {
+            start: first,
+            end: last,
+            class: self.class(interval).unwrap_or(UNKNOWN),
+            line: line as u32,
+        })
+    }
+
+    fn class(&self, interval: &Interval<'_>) -> Option<u32> {
+        if interval.name.is_empty() {
+            return self.rules.fill;
+        }
+        Some(self.states().0.meant_class(&interval.name)? + self.rules.first_class)
+    }
+
+    fn unknown(&self, interval: &Interval<'_>) -> Error {
+        let (Interval { start, end, name, line }, (states, path)) = (interval, self.states());
+        let error = match name.is_empty() {
+            true => Error::new(
+                ErrorKind::UnknownLabel,
+                format!("the interval from {start} to {end} seconds has no label"),
+            )
+            .note("`fill` names a label for gaps"),
+            false => states.unknown(name, path),
+        };
+        at_line(error, *line)
+    }
+}

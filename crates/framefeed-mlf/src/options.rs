@@ -1,0 +1,114 @@
+use std::path::PathBuf;
+
+use derive_setters::Setters;
+use framefeed_core::files::IndexCache;
+use framefeed_core::{Error, Rate, Result};
+
+use crate::classify::Rules;
+use crate::{StateList, TimeUnit};
+
+/// Which labels an [`MlfDeserializer`](crate::MlfDeserializer) reads, and how they become class ids.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct MlfOptions {
+    /// MLFs, single label files, folders of `.lab` and `.rec` files, or globs.
+    pub paths: Vec<PathBuf>,
+    /// Where relative paths start. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// Where the relative folders of redirections start. Default: `base`.
+    #[setters(into)]
+    pub root: PathBuf,
+    /// An old start of the folders of redirections, and the new one.
+    pub replace_prefix: Option<(String, String)>,
+    /// The state list. Without one, each line must be `start end name id`.
+    #[setters(into)]
+    pub states: Option<PathBuf>,
+    /// The number of classes. Default: the length of the state list, or the largest id plus one.
+    pub dim: Option<usize>,
+    /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
+    pub phone_boundaries: bool,
+    /// The label for frames that no segment covers; without a state list, a class id.
+    #[setters(into)]
+    pub fill: Option<String>,
+    /// The time from one frame to the next, in units of 100 ns. Default: 100,000.
+    pub frame_period: u32,
+    /// The frames in a second, in place of `frame_period`, which not every rate has.
+    pub frame_rate: Option<Rate>,
+    /// What the times count.
+    pub time_unit: TimeUnit,
+    /// The samples in a second, for [`TimeUnit::Samples`].
+    pub sample_rate: Option<u32>,
+    /// Whether each label is one sample, whatever its times, as for CTC training.
+    pub ignore_times: bool,
+    /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
+    pub reserve_blank: bool,
+    /// Where to keep the index between runs. Default: nowhere.
+    pub cache: IndexCache,
+}
+
+impl MlfOptions {
+    /// Reads one MLF, folder or glob.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            paths: vec![path.into()],
+            base: PathBuf::new(),
+            root: PathBuf::new(),
+            replace_prefix: None,
+            states: None,
+            dim: None,
+            phone_boundaries: false,
+            fill: None,
+            frame_period: 100_000,
+            frame_rate: None,
+            time_unit: TimeUnit::Auto,
+            sample_rate: None,
+            ignore_times: false,
+            reserve_blank: false,
+            cache: IndexCache::default(),
+        }
+    }
+
+    pub(crate) fn rate(&self) -> Result<Rate> {
+        let rate = self.frame_rate.or_else(|| Rate::from_period(self.frame_period));
+        rate.ok_or_else(|| Error::config("frame_period must be at least 1"))
+    }
+
+    pub(crate) fn rules(&self) -> Result<Rules> {
+        let sample_rate = match (self.time_unit, self.sample_rate) {
+            (TimeUnit::Samples, Some(rate @ 1..)) => rate,
+            (TimeUnit::Samples, _) => {
+                return Err(Error::config("time_unit = \"samples\" needs a sample_rate of at least 1"));
+            }
+            (_, Some(_)) => return Err(Error::config("sample_rate needs time_unit = \"samples\"")),
+            (_, None) => 0,
+        };
+        let period = self.rate()?.period();
+        let list_path = self.states.as_ref().map(|states| self.base.join(states));
+        let states = list_path.map(|path| StateList::open(&path).map(|list| (list, path))).transpose()?;
+        let first_class = u32::from(self.reserve_blank);
+        let fill = self.fill.as_deref().map(|name| {
+            let class = match &states {
+                Some((list, path)) => {
+                    list.class(name.as_bytes()).ok_or(format!("in the state list {}", path.display()))
+                }
+                None => {
+                    name.parse().map_err(|_| "a class id, which it must be without a state list".to_owned())
+                }
+            };
+            let class =
+                class.map_err(|expected| Error::config(format!("fill = {name:?} is not {expected}")))?;
+            Ok::<_, Error>(class.saturating_add(first_class))
+        });
+        Ok(Rules {
+            fill: fill.transpose()?,
+            states,
+            first_class,
+            period,
+            unit: self.time_unit,
+            sample_rate,
+            ignore_times: self.ignore_times,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::{
+    Chunk, ClassSamples, Deserializer, Index, Location, Result, StreamInfo, chunk_on_demand,
+};
+use framefeed_mlf::{Framer, MlfOptions};
+use rayon::prelude::*;
+
+use crate::IntervalFormat;
+use crate::listing::Listing;
+
+/// One stream of class ids from TextGrids or CTM files.
+///
+/// Opening checks every utterance and keeps only the index. An utterance is parsed again to be read.
+pub struct IntervalDeserializer {
+    framer: Framer,
+    listing: Listing,
+}
+
+impl IntervalDeserializer {
+    /// Checks and indexes the labels as a stream called `name`. An utterance that cannot be used is a fault in
+    /// the [`Index`].
+    ///
+    /// `tier` is the name of a TextGrid's tier or of a CTM's channel, which is needed where there are several.
+    /// The `options` apply as to an MLF, except that times are always seconds, and a state list is required.
+    pub fn open(
+        name: impl Into<String>,
+        format: IntervalFormat,
+        tier: Option<&str>,
+        options: &MlfOptions,
+    ) -> Result<Self> {
+        let sources = files::find(&options.base, &options.paths)?;
+        let states = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
+        let framer = Framer::new(name, options)?;
+        let list = framer.states().1.as_os_str().as_encoded_bytes();
+        let rate = framer.stream().rate().map(|rate| rate.fraction());
+        let mut listing = options.cache.get_or_scan_stamped(
+            &("intervals", format, tier, &sources, list, rate, &options.fill),
+            || Listing::new(&sources, format, tier).map(|listing| measure(listing, &framer)),
+            |listing| listing.files.iter().chain(&listing.folders).chain(&states).cloned().collect(),
+        )?;
+        listing.load_texts().map(|()| Self { framer, listing })
+    }
+
+    /// The labels of a sequence of the [index](Deserializer::index).
+    pub fn read(&self, sequence: usize) -> Result<ClassSamples> {
+        self.listing.read(sequence, |intervals| self.framer.frames(intervals))
+    }
+}
+
+fn measure(mut listing: Listing, framer: &Framer) -> Listing {
+    let length = |sequence| listing.read(sequence, |intervals| Ok(framer.frames(intervals)?.len() as u32));
+    let lengths: Vec<_> = (0..listing.index.len()).into_par_iter().map(length).collect();
+    for (sequence, length) in lengths.into_iter().enumerate() {
+        match length {
+            Ok(len) => listing.index.set_lengths(sequence, &[len]),
+            Err(fault) => listing.index.set_fault(sequence, fault),
+        }
+    }
+    listing.index.cut_chunks();
+    listing
+}
+
+impl Deserializer for IntervalDeserializer {
+    fn streams(&self) -> Vec<StreamInfo> {
+        vec![self.framer.stream().clone()]
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.listing.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        Ok(chunk_on_demand(self.listing.index.chunk(chunk), move |sequence| {
+            Ok(vec![self.read(sequence)?.into()])
+        }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.listing.index)
+    }
+
+    fn find(&self, key: &[u8]) -> Option<usize> {
+        self.listing.find(key)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        Some(self.listing.locate(sequence))
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.listing
+            .files
+            .iter()
+            .map(StampedFile::path)
+            .chain([self.framer.states().1])
+            .map(Into::into)
+            .collect()
+    }
+}

@@ -1,0 +1,33 @@
+//! Alignments in text: Praat's TextGrids, and CTM files.
+//!
+//! - [`textgrid`] and [`ctm`] parse them into [`Interval`]s.
+//! - An [`IntervalDeserializer`] serves those to framefeed as class ids, just as an MLF's labels are served.
+//!
+//! ```
+//! let text = b"u1 1 0.00 0.25 sil\nu1 1 0.25 0.50 yes 0.98\n";
+//! let lines = framefeed_core::files::Lines::new(text);
+//! let words = framefeed_text::ctm::intervals(lines, None)?;
+//! assert_eq!((&*words[1].name, words[1].start, words[1].end), (&b"yes"[..], 0.25, 0.75));
+//! # Ok::<(), framefeed_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod ctm;
+mod deserializer;
+mod listing;
+pub mod textgrid;
+
+pub use deserializer::IntervalDeserializer;
+pub use framefeed_mlf::Interval;
+pub use listing::{IntervalFormat, add_names};
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, Result, quoted};
+
+fn seconds(word: &[u8]) -> Result<f64> {
+    let parsed = word.to_str().ok().and_then(|word| word.parse::<f64>().ok());
+    parsed.filter(|seconds| seconds.is_finite()).ok_or_else(|| {
+        let error = Error::malformed(format!("found {}, expected a time in seconds", quoted(word)));
+        if word.contains(&b',') { error.note("write a decimal point, not a comma") } else { error }
+    })
+}
