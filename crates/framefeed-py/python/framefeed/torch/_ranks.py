@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
+import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +19,19 @@ def has_ranks() -> bool:
     return dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
 
 
+@functools.cache
+def _yield_to_gloo_at_exit() -> None:
+    """Gloo's threads need the GIL to free the tensors of the last collective. If the interpreter has begun to
+    finalise by the time they get it, the process aborts, and a finished run looks like a failed one."""
+    atexit.register(time.sleep, 0.2)
+
+
 def open_together(open_reader: Callable[[int, int], Reader], group: dist.ProcessGroup | None) -> Reader:
     """Calls `open_reader(rank, world)`. Every rank raises if one fails, or if they would not cut the same batches."""
     rank, world = dist.get_rank(group), dist.get_world_size(group)
     if rank < 0:
         raise ConfigError("this process is not in the group")
+    _yield_to_gloo_at_exit()
     try:
         reader = open_reader(rank, world)
         description = _describe(reader)
