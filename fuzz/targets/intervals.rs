@@ -6,11 +6,9 @@ use framefeed_fuzz::{Folder, parts};
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [labels, states] = parts(input);
     let folder = Folder::with(&[("labels", labels), ("states", states)]);
-    for keys in [
-        "format='textgrid', fill='a'",
-        "format='textgrid', tier='a', ignore_times=true",
-        "format='ctm', upsample=2",
-    ] {
+    for keys in
+        ["format='textgrid', fill='a'", "format='textgrid', tier='a', ignore_times=true", "format='ctm'"]
+    {
         folder.read(&[&format!("{keys}, path='labels', states='states'")]);
     }
 });

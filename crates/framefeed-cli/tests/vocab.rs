@@ -39,6 +39,10 @@ fn it_reads_textgrids_ctm_and_label_files_of_any_name() {
     corpus
         .run("info aligned/s/u.TextGrid")
         .assert(0, &["Praat TextGrid", "tier phones, 2 intervals", "0.5 1 ah"]);
+    corpus.append("phones.txt", "<eps> 0\nsil 1\n");
+    corpus.run("info phones.txt").assert(0, &["state list"]);
+    corpus.append("numbered.txt", "2001 1 0 0.1 a\n");
+    corpus.run("vocab numbered.txt").assert(1, &["expected an MLF"]);
     corpus.run("info words.ctm").assert(0, &["CTM", "v 1 0 1 no"]);
 }
 

@@ -18,7 +18,8 @@ pub fn is_label_file(path: &Path) -> bool {
 /// each line, so labels without times count only `among_others`.
 pub(crate) fn holds_single_labels(path: &Path, text: &[u8], among_others: bool) -> bool {
     let is_label = |text| match line::fields(text) {
-        Ok(fields) => fields.end.is_some() || (among_others && line::tokens(text).count() == 1),
+        Ok(fields) if fields.end.is_some() => fields.start <= fields.end,
+        Ok(_) => among_others && line::tokens(text).count() == 1,
         Err(_) => false,
     };
     !files::has_extension(path, &["mlf"])

@@ -180,7 +180,12 @@ pub(crate) fn spaced_name(line: &[u8]) -> Option<&[u8]> {
     let is_time = |column: &[u8]| Token { raw: column, inner: column }.number().is_some();
     let name = columns.by_ref().take(2).all(is_time).then(|| columns.next())??.trim_ascii_end();
     let mut words = tokens(name);
-    let has_words = !words.next()?.is_quoted() && words.next()?.number().is_none();
+    // HTK's own times have no decimals, and its scores do.
+    let has_decimals = line[..line.len() - name.len()].contains(&b'.');
+    let is_word = |word: Token<'_>| {
+        word.number().is_none() || (has_decimals && word.raw.iter().all(u8::is_ascii_digit))
+    };
+    let has_words = !words.next()?.is_quoted() && is_word(words.next()?);
     (has_words && columns.next().is_none()).then_some(name)
 }
 

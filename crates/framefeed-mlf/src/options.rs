@@ -89,16 +89,15 @@ impl MlfOptions {
         let states = list_path.map(|path| StateList::open(&path).map(|list| (list, path))).transpose()?;
         let first_class = u32::from(self.reserve_blank);
         let fill = self.fill.as_deref().map(|name| {
+            let refusal = |expected: &str| Error::config(format!("fill = {name:?} is not {expected}"));
             let class = match &states {
-                Some((list, path)) => {
-                    list.class(name.as_bytes()).ok_or(format!("in the state list {}", path.display()))
-                }
+                Some((list, path)) => list
+                    .class(name.as_bytes())
+                    .ok_or_else(|| list.explain(refusal(&format!("in the state list {}", path.display()))))?,
                 None => {
-                    name.parse().map_err(|_| "a class id, which it must be without a state list".to_owned())
+                    name.parse().map_err(|_| refusal("a class id, which it must be without a state list"))?
                 }
             };
-            let class =
-                class.map_err(|expected| Error::config(format!("fill = {name:?} is not {expected}")))?;
             Ok::<_, Error>(class.saturating_add(first_class))
         });
         Ok(Rules {

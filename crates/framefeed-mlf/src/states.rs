@@ -83,9 +83,8 @@ impl StateList {
         rows.sort_by_key(|&(_, class)| class);
         let mut list = Self::of_rows(rows.into_iter()).map_err(|error| error.message().to_owned())?;
         // A list of names with their counts looks the same, and only the numbers tell it from a table.
-        let (first, is_shared) = (list.classes[0], list.classes.windows(2).any(|pair| pair[0] == pair[1]));
-        if first > u32::from(!is_shared) || list.classes.windows(2).any(|pair| pair[1] - pair[0] > 1) {
-            return Err("its numbers may be counts, since ids start at 0 and have no gaps".into());
+        if list.classes[0] > 0 || list.classes.windows(2).any(|pair| pair[1] - pair[0] > 1) {
+            return Err("its numbers may be counts, since they do not run from 0 without a gap".into());
         }
         // A label that is a whole line keeps the class that it has in a plain list.
         for (line, place) in Lines::new(text).zip(0..) {
@@ -122,9 +121,14 @@ impl StateList {
     /// The error for a label that the list at `path` lacks.
     pub(crate) fn unknown(&self, name: &[u8], path: &Path) -> Error {
         let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
+        self.explain(Error::new(ErrorKind::UnknownLabel, message))
+    }
+
+    /// Adds to the `error` for a missing name why the list was not read as a table, if it looks like one.
+    pub(crate) fn explain(&self, error: Error) -> Error {
         let form =
             |cause| format!("it must have one name a line, or on every line a name and its id, but {cause}");
-        self.no_table.iter().map(form).fold(Error::new(ErrorKind::UnknownLabel, message), Error::note)
+        self.no_table.iter().map(form).fold(error, Error::note)
     }
 
     /// As [`class`](Self::class), for the first `len` bytes of `text`, at least 1 and none of them 0.

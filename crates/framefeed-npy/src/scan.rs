@@ -123,7 +123,9 @@ impl Scan {
         let features = forms().find_map(|form| if let Form::Features(own) = form { Some(own) } else { None });
         let classes =
             forms().filter_map(|form| if let Form::Classes(own) = form { Some(own) } else { None }).max();
-        let form = match (features, classes) {
+        let has_more_labels =
+            2 * forms().filter(|form| matches!(form, Form::Classes(_))).count() > forms().count();
+        let form = match (features.filter(|_| !has_more_labels), classes) {
             (Some(first), _) => Form::Features(dim.unwrap_or(first)),
             (None, Some(most)) => Form::Classes(dim.unwrap_or(most)),
             (None, None) => {
@@ -194,10 +196,12 @@ fn check_form(own: Form, stream: Form, is_given: bool) -> Result<()> {
                 format!("a frame has {found} values, expected {dim} as {source}"),
             ))
         }
-        (Form::Classes(_), Form::Features(_)) => Err(Error::new(
-            ErrorKind::WrongKind,
-            "the array has integers, expected floats as the others have",
-        )),
+        (Form::Classes(_), Form::Features(_)) => {
+            Err(Error::new(ErrorKind::WrongKind, "the array has integers, expected floats as most have"))
+        }
+        (Form::Features(_), Form::Classes(_)) => {
+            Err(Error::new(ErrorKind::WrongKind, "the array has floats, expected integers as most have"))
+        }
         _ => Ok(()),
     }
 }

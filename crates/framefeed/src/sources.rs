@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, Result, StreamInfo};
+use framefeed_core::{Alignment, Error, Rate, Result, Storage, StreamInfo};
 use framefeed_pipeline::{KeyMatch, SequenceStep, Source, StreamOptions, Transform};
 
 use crate::formats::Request;
@@ -64,9 +64,7 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
         let shares = |number: &mut usize| *number == first || share_files(config, first, *number);
         let numbers: Vec<usize> = waiting.extract_if(.., shares).collect();
         let (format, mut request) = (config.streams[first].format, Request::new(config, &numbers));
-        let frames = in_time.iter().find(|stream| stream.alignment == Alignment::Frames);
-        request.frame_rate = frames.and_then(StreamInfo::rate);
-        request.any_rate = in_time.first().and_then(StreamInfo::rate);
+        (request.frame_rate, request.any_rate) = rates(&in_time);
 
         let opened = format.open(&request)?;
         options[first].steps.splice(..0, opened.steps);
@@ -88,18 +86,33 @@ fn configure(source: Source, config: &Config, numbers: &[usize], options: &[Stre
     })
 }
 
-/// Those of a deserializer's `streams` that are among `numbers` and have a rate, as their steps leave them.
+/// A stream as its steps leave it, and whether it is upsampled.
+type Timed = (StreamInfo, bool);
+
+/// The first rate of frames, and the first of any kind. Upsampled streams have no say beside features that are not.
+fn rates(streams: &[Timed]) -> (Option<Rate>, Option<Rate>) {
+    let has_frames = |stream: &StreamInfo| stream.alignment == Alignment::Frames;
+    let has_features = streams.iter().any(|(stream, is_upsampled)| {
+        !is_upsampled && has_frames(stream) && stream.storage == Storage::Dense
+    });
+    let own = || {
+        streams.iter().filter(|(_, is_upsampled)| !(*is_upsampled && has_features)).map(|(stream, _)| stream)
+    };
+    (own().filter(|stream| has_frames(stream)).find_map(StreamInfo::rate), own().find_map(StreamInfo::rate))
+}
+
+/// Those of a deserializer's `streams` that are among `numbers` and are not broadcast.
 fn timed_streams(
     config: &Config,
     streams: Vec<StreamInfo>,
     numbers: &[usize],
     options: &[StreamOptions],
-) -> Result<Vec<StreamInfo>> {
+) -> Result<Vec<Timed>> {
     let mut timed = Vec::new();
     for stream in streams {
         let number = config.streams.get_index_of(&stream.name).filter(|number| numbers.contains(number));
         if let Some(options) = number.map(|number| &options[number]).filter(|options| !options.broadcast) {
-            timed.extend(Some(options.after_steps(stream)?).filter(|stream| stream.rate().is_some()));
+            timed.push((options.after_steps(stream)?, options.upsample.is_some_and(|factor| factor > 1)));
         }
     }
     Ok(timed)

@@ -141,6 +141,26 @@ fn a_key_in_two_ctm_files_draws_a_warning() {
 }
 
 #[test]
+fn one_file_for_two_speakers_draws_a_warning() {
+    let folder = labelled("format = 'mlf', path = '**/*.PHN'", &[("a/SA1.PHN", "0 6 aa\n")]);
+    folder.write("x.ark", frames(&[("a/SA1", 6), ("b/SA1", 6)]));
+    assert_says(
+        &only(warnings(&folder, &[])),
+        ErrorKind::RepeatedKey,
+        &["SA1.PHN", "\"a/SA1\"", "\"b/SA1\""],
+    );
+    folder.write("b/SA1.PHN", "0 6 sil\n");
+    assert!(warnings(&folder, &[]).is_empty());
+}
+
+#[test]
+fn a_label_from_audacity_may_end_in_a_number() {
+    let files = [("u.txt", "0.00\t0.02\ttake 2\n0.02\t0.06\ttake 1\n"), ("states", "take 1\ntake 2\n")];
+    let folder = labelled("format = 'mlf', path = 'u.txt', time_unit = 'seconds'", &files);
+    assert_eq!(classes(&folder, &[]), [1, 1, 0, 0, 0, 0]);
+}
+
+#[test]
 fn times_in_samples_need_their_rate() {
     let folder = labelled("format = 'mlf', path = 'u.phn'", &[("u.phn", "0 320 sil\n320 960 aa\n")]);
     assert_says(
@@ -173,6 +193,7 @@ fn a_state_list_may_be_a_table_of_names_and_ids() {
     ] {
         folder.write("states", text);
         assert_says(&folder.read(&[]).unwrap_err(), ErrorKind::UnknownLabel, &[cause]);
+        assert_says(&folder.read(&["streams.y.fill='sil'"]).unwrap_err(), ErrorKind::Config, &[cause]);
     }
 }
 
@@ -180,7 +201,7 @@ fn a_state_list_may_be_a_table_of_names_and_ids() {
 fn names_that_end_in_a_number_keep_their_classes() {
     let list = |text: &str| StateList::parse(text.as_bytes()).unwrap();
     assert_eq!(list("speaker 1\nspeaker 2\n").class(b"speaker 2"), Some(1));
-    assert_eq!(list("music 7\nspeech 9\n").class(b"speech 9"), Some(1));
+    assert_eq!(list("room 1\nhall 2\n").class(b"hall 2"), Some(1));
     assert_eq!(list("music 0\nspeech 1\n").class(b"speech 1"), Some(1));
-    assert_eq!(list("\"music 1\"\n\"speech 2\"\n").class(b"speech 2"), Some(1));
+    assert_eq!(list("\"music 1\"\n\"speech 0\"\n").class(b"speech 0"), Some(1));
 }

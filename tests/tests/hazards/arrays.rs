@@ -75,3 +75,10 @@ fn a_bad_array_costs_only_its_utterance() {
         assert_says(&only(skips(&folder, &[])), kind, &["v.1.npy", "key \"b/v.1\""]);
     }
 }
+
+#[test]
+fn most_arrays_decide_between_features_and_labels() {
+    let folder = two_utterances();
+    floats(&folder, "y/a.npy", "1, 1", &[1.0]);
+    assert_eq!(classes(&folder, &[]), [3, 0, 1]);
+}

@@ -61,12 +61,28 @@ fn labels_timed_on_the_audio_may_end_after_the_features() {
     // Labels that `fill` completes never shorten the features.
     folder.write("u.lab", "0 700000 aa\n");
     assert_eq!(classes(&folder, &["streams.y.fill='sil'", "length_tolerance=2"]), [1, 1, 1, 1, 1, 1, 1, 0]);
-    // With upsample, times are rounded to the longer frames.
-    folder.write("u.lab", "0 400000 sil\n400000 800000 aa\n");
-    assert_eq!(
-        classes(&folder, &["streams.x.frame_period=100000", "streams.y.upsample=2"]),
-        [0, 0, 0, 0, 1, 1, 1, 1]
-    );
+}
+
+#[test]
+fn only_labels_that_count_frames_can_be_upsampled() {
+    let labels = "format = 'mlf', path = 'u.lab', states = 'states', upsample = 3";
+    let files = [("x.ark", &*frames(&[("u", 7)])), ("u.lab", "0 1 sil\n1 3 aa\n"), ("states", "sil\naa")];
+    let folder = corpus(&[FEATURES, labels], &files);
+    assert_says(&folder.read(&[]).unwrap_err(), ErrorKind::Config, &["time_unit = \"frames\""]);
+    assert_eq!(classes(&folder, &["streams.y.time_unit='frames'"]), [0, 0, 0, 1, 1, 1, 1]);
+    let corpus = folder.builder(&["streams.y.time_unit='frames'"]).unwrap().open_corpus().unwrap();
+    assert_eq!(corpus.rate().unwrap().hertz(), 100.0);
+}
+
+#[test]
+fn the_period_of_an_upsampled_stream_does_not_time_the_labels() {
+    let labels = "format = 'ctm', path = 'a.ctm', states = 'states', fill = 'sil'";
+    let files = [("x.ark", &*frames(&[("u", 6)])), ("a.ctm", "u 1 0 0.02 aa\n"), ("states", "sil\naa")];
+    let folder = corpus(&[FEATURES, labels], &files);
+    folder.features("u.mfc", 1, "USER", &[0.0; 2]);
+    let ivectors = ["streams.z={format='htk', path='u.mfc', upsample=3}"];
+    assert_eq!(classes(&folder, &ivectors), [1, 1, 0, 0, 0, 0]);
+    assert_eq!(folder.builder(&ivectors).unwrap().open_corpus().unwrap().rate().unwrap().hertz(), 100.0);
 }
 
 #[test]

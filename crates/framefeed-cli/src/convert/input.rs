@@ -52,7 +52,9 @@ impl InputFormat {
     /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
     fn of_file(path: &Path, command: &Convert) -> Result<Self> {
         if path.is_dir() {
-            return Ok(Self::Mlf);
+            let all = files::walk(path, &mut Vec::new()).unwrap_or_default();
+            let has = |extensions: [&str; 2]| all.iter().any(|file| files::has_extension(file, &extensions));
+            return Ok(if has(["npy", "npz"]) && !has(["lab", "rec"]) { Self::Npz } else { Self::Mlf });
         }
         let probe = Probe::new(path).map_err(|error| match path.exists() {
             true => error.note("for a pipe, give --from"),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use framefeed::mlf::{self, BinaryRecords, Body, Label, StateList};
+use framefeed::{Probe, files};
 
 use super::show::{self, Tally, fact};
 use crate::output::Outcome;
@@ -81,6 +82,14 @@ pub(super) fn binary(bytes: &[u8], rows: usize) -> Outcome {
     fact("frames", frames.total())?;
     fact("class ids", classes.span())?;
     show::rows("first entries, as class×frames", first.into_iter())
+}
+
+/// A table of names and ids looks like Kaldi's text alignments with one id each.
+pub(super) fn is_table(path: &Path, probe: &Probe) -> bool {
+    let words = probe.line().unwrap_or_default().split(u8::is_ascii_whitespace);
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    matches!(words[..], [name, b"0"] if !files::has_extension(path, &["ark"])
+        && StateList::open(path).is_ok_and(|list| list.class(name) == Some(0)))
 }
 
 pub(super) fn states(path: &Path, text: &[u8], rows: usize) -> Outcome {

@@ -73,6 +73,9 @@ impl Info {
             Some((Format::MlfBinary, _)) => labels::binary(&bytes, *rows),
             Some((Format::Kaldi, FileKind::Single)) => kaldi::object(path, *rows),
             Some((Format::Kaldi, FileKind::Script)) => kaldi::script(&text()?, *rows),
+            Some((Format::Kaldi, _)) if labels::is_table(path, &probe) => {
+                labels::states(path, &text()?, *rows)
+            }
             Some((Format::Kaldi, _)) => kaldi::archive(path, bytes.starts_with(GZIP), *rows),
             Some((Format::Ctf, _)) => cntk::text(&text()?, *rows),
             Some((Format::Cbf, _)) => cntk::binary(path, &bytes, *rows),

@@ -146,6 +146,7 @@ pub(crate) fn join(
         doubtful.merge(joined.doubtful);
     }
     report.warnings.extend(doubtful.warnings());
+    report.warnings.extend((1..sources.len()).filter_map(|source| joiner.shared_file(source, &rows)));
     Ok(Table {
         lengths: Arc::new(lengths),
         rows,
@@ -273,6 +274,23 @@ impl<'a> Joiner<'a> {
             let doubt = side.source.deserializer.length_doubt(number).filter(|_| is_far_off);
             doubt.into_iter().fold(error, Error::note).at(side.locate(number))
         })
+    }
+
+    /// A file's name need only be the end of a key, so one speaker's `SA1` can be found for another's.
+    fn shared_file(&self, source: usize, rows: &[u32]) -> Option<Error> {
+        let (first, side) = (&self.sides[0], &self.sides[source]);
+        self.streams.iter().find(|stream| stream.source == source && stream.is_aligned())?;
+        let (rows, mut is_used) = (rows.chunks_exact(self.sides.len()), vec![false; side.index.len()]);
+        let mut again =
+            rows.clone().filter(|row| std::mem::replace(&mut is_used[row[source] as usize], true));
+        let later = again.next()?;
+        let file = side.locate(later[source] as usize).filter(|file| file.place == Place::File)?;
+        let [earlier, later] = [rows.clone().find(|row| row[source] == later[source])?, later]
+            .map(|row| first.index.key(row[0] as usize));
+        let message = format!("`{}` takes this file for {} as well", side.name, quoted(earlier));
+        let error =
+            Error::new(ErrorKind::RepeatedKey, message).note("the files of some folders may be missing");
+        (earlier != later).then(|| error.at(file).for_key(later))
     }
 
     /// Notes labels whose length rests on a guess, and that leave most of their sequence to be filled.

@@ -46,9 +46,7 @@ fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
 
 /// Cuts the aligned streams to the shortest, and gives that length. `None` if no stream has one.
 fn cut_to_shortest(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> Result<Option<u32>, Misfit> {
-    let is_aligned =
-        |stream: &Stream| stream.stored.alignment != Alignment::Free && !stream.options.broadcast;
-    let aligned = || (0..streams.len()).filter(|&number| is_aligned(&streams[number]));
+    let aligned = || (0..streams.len()).filter(|&number| streams[number].is_aligned());
     let whole = aligned().filter(|&number| streams[number].stored.alignment == Alignment::Frames);
     let Some(shortest) = whole.min_by_key(|&number| lengths[number]) else { return Ok(None) };
     // The last sample of an upsampled stream needs only one frame.

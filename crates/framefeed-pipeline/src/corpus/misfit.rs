@@ -1,6 +1,6 @@
 //! Says how a sequence's lengths fail to go together, and which key would explain that.
 
-use framefeed_core::{Alignment, Error, ErrorKind, Storage};
+use framefeed_core::{Alignment, Error, ErrorKind};
 
 use super::stream::Stream;
 
@@ -60,7 +60,7 @@ impl Misfit {
         let remedy = match misfit.tolerance {
             Some(excess) => Some(format!("length_tolerance = {excess} would cut them to fit")),
             // Timed labels that run far too long have their times in another unit.
-            None if is_filled || has_times(&streams[long]) => None,
+            None if is_filled || streams[long].has_times() => None,
             None => other_lengths(&streams[short], lengths[short], lengths[long]),
         };
         misfit.error = remedy.into_iter().fold(misfit.error, Error::note);
@@ -68,13 +68,10 @@ impl Misfit {
     }
 }
 
-fn has_times(stream: &Stream) -> bool {
-    stream.stored.storage == Storage::Classes && stream.stored.rate().is_some()
-}
-
 /// The keys under which a stream of `len` samples would go with a far longer one of `frames`.
 fn other_lengths(stream: &Stream, len: u32, frames: u32) -> Option<String> {
-    if len == 0 || stream.options.factor() > 1 || stream.is_computed {
+    // Labels with times that end early are neither subsampled nor a transcript.
+    if len == 0 || stream.options.factor() > 1 || stream.is_computed || stream.has_times() {
         return None;
     }
     let mut remedies = Vec::new();
@@ -88,9 +85,6 @@ fn other_lengths(stream: &Stream, len: u32, frames: u32) -> Option<String> {
             remedies.push(format!("upsample, from {least} to {most}, if it has a sample for so many frames"));
         }
     }
-    // Labels with times that end early are no transcript.
-    if !has_times(stream) {
-        remedies.push("aligned = false if it has a length of its own, as a transcript does".to_owned());
-    }
-    (!remedies.is_empty()).then(|| format!("give `{}` {}", stream.name(), remedies.join(", or ")))
+    remedies.push("aligned = false if it has a length of its own, as a transcript does".to_owned());
+    Some(format!("give `{}` {}", stream.name(), remedies.join(", or ")))
 }

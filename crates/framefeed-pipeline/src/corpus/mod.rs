@@ -191,13 +191,10 @@ impl Corpus {
         defining.or_else(|| Some(&self.streams[self.clock()?]))?.stored.rate()
     }
 
-    /// The stream that tells the time: the first of those with the highest rate. One that is upsampled comes
-    /// last, since the period in a file of i-vectors is often that of the features.
+    /// The stream that tells the time: the first of those with the highest rate.
     pub(crate) fn clock(&self) -> Option<usize> {
         let own = self.streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast);
-        let rates = own.filter_map(|(number, stream)| {
-            Some((number, (stream.options.factor() == 1, stream.stored.rate()?.hertz())))
-        });
+        let rates = own.filter_map(|(number, stream)| Some((number, stream.stored.rate()?.hertz())));
         rates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(number, _)| number)
     }
 

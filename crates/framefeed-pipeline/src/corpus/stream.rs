@@ -59,10 +59,10 @@ impl Stream {
             }
         }
 
+        follow_the_features(&mut streams);
         for number in 0..streams.len() {
-            let Self { stored: labels, options, .. } = &streams[number];
-            let is_timed = labels.storage == Storage::Classes && labels.alignment != Alignment::Free;
-            let rate = labels.rate().filter(|_| is_timed && !options.broadcast);
+            let labels = &streams[number];
+            let rate = labels.stored.rate().filter(|_| labels.has_times() && labels.is_aligned());
             let sets_end = |other: &Self| {
                 other.is_computed && other.stored.storage == Storage::Dense && other.stored.rate() == rate
             };
@@ -120,6 +120,16 @@ impl Stream {
         &self.stored.name
     }
 
+    /// Whether it must be as long as the other such streams.
+    pub(crate) fn is_aligned(&self) -> bool {
+        self.stored.alignment != Alignment::Free && !self.options.broadcast
+    }
+
+    /// Whether it has labels whose files tell their times.
+    pub(crate) fn has_times(&self) -> bool {
+        self.stored.storage == Storage::Classes && self.stored.rate().is_some() && self.options.rate.is_none()
+    }
+
     /// The samples that the steps make of `len`.
     pub(crate) fn length_after_steps(&self, len: u32) -> Result<u32> {
         self.options.steps.iter().try_fold(len, |len, step| limits::sequence_length(step.length(len)?.into()))
@@ -140,6 +150,19 @@ impl Stream {
         self.options.normalize.is_some()
             || self.options.deltas.is_some()
             || !self.options.transforms.is_empty()
+    }
+}
+
+/// Gives upsampled streams the rate of the features that they are repeated to fit. Their own says little: a
+/// file of i-vectors often has the period of those features in its header.
+fn follow_the_features(streams: &mut [Stream]) {
+    let is_dense = |stream: &Stream| stream.is_aligned() && stream.stored.storage == Storage::Dense;
+    let features = streams.iter().find(|stream| is_dense(stream) && stream.options.factor() == 1);
+    let Some(rate) = features.map(|features| features.stored.rate()) else { return };
+    for stream in streams.iter_mut().filter(|stream| is_dense(stream) && stream.options.factor() > 1) {
+        for info in [&mut stream.stored, Arc::make_mut(&mut stream.output)] {
+            *info = rate.into_iter().fold(info.clone().period(None), StreamInfo::at_rate);
+        }
     }
 }
 

@@ -28,6 +28,6 @@ pub(super) fn recognize_ctm(probe: &Probe) -> Option<Verdict> {
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
     let format = if stream.format == Format::Ctm { IntervalFormat::Ctm } else { IntervalFormat::TextGrid };
-    IntervalDeserializer::open(request.name(), format, stream.tier.as_deref(), &mlf::options(request))
+    IntervalDeserializer::open(request.name(), format, stream.tier.as_deref(), &mlf::options(request)?)
         .map(Opened::new)
 }

@@ -1,8 +1,10 @@
 //! HTK's labels, as text and in CNTK's binary form.
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{ErrorKind, Result};
-use framefeed_mlf::{BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, MlfOptions, parse_labels};
+use framefeed_core::{Error, ErrorKind, Rate, Result};
+use framefeed_mlf::{
+    BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, MlfOptions, TimeUnit, parse_labels,
+};
 
 use super::probe::{Evidence, Verdict, is_number, is_path};
 use super::{FileKind, Opened, Probe, Request};
@@ -40,22 +42,28 @@ pub(super) fn recognize_binary(probe: &Probe) -> Option<Verdict> {
 }
 
 /// The options of any timed labels.
-pub(super) fn options(request: &Request<'_>) -> MlfOptions {
-    let stream = request.stream();
+pub(super) fn options(request: &Request<'_>) -> Result<MlfOptions> {
+    let (stream, factor) = (request.stream(), request.stream().upsample.unwrap_or(1));
+    if factor > 1 && !stream.ignore_times && stream.time_unit != Some(TimeUnit::Frames) {
+        let message =
+            format!("stream `{}`: labels with times already get the features' rate", request.name());
+        return Err(Error::config(message).note("upsample needs time_unit = \"frames\", or ignore_times"));
+    }
     let mut options = MlfOptions::new("").paths(stream.path.clone()).cache(request.cache());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.states, options.fill) = (stream.dim, stream.states.clone(), stream.fill.clone());
     options.frame_period = stream.frame_period.unwrap_or(options.frame_period);
     let others = request.frame_rate.or(request.any_rate.filter(|_| stream.frame_period.is_none()));
-    options.frame_rate = others.and_then(|rate| rate.every(stream.upsample.unwrap_or(1).into()));
+    options.frame_rate =
+        others.or(Rate::from_period(options.frame_period)).and_then(|rate| rate.every(factor.into()));
     (options.time_unit, options.sample_rate) = (stream.time_unit.unwrap_or_default(), stream.sample_rate);
     options.phone_boundaries = stream.phone_boundaries;
     (options.ignore_times, options.reserve_blank) = (stream.ignore_times, stream.reserve_blank);
-    options
+    Ok(options)
 }
 
 pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
-    MlfDeserializer::open(request.name(), &options(request)).map(Opened::new)
+    MlfDeserializer::open(request.name(), &options(request)?).map(Opened::new)
 }
 
 pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
