@@ -222,8 +222,8 @@ fn listed_class(
     let as_written = states.class(name.raw);
     let class = as_written.or_else(|| states.class(&name.name()))?;
     let is_meant = match as_written {
-        Some(_) => states.is_meant(class, name.raw),
-        None => !name.has_stray_backslash() && states.is_meant(class, &name.name()),
+        Some(_) => states.meant_class(name.raw).is_some(),
+        None => !name.has_stray_backslash() && states.meant_class(&name.name()).is_some(),
     };
     if !is_meant {
         note(Doubt::StrayBackslash);

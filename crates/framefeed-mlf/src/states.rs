@@ -65,7 +65,7 @@ impl StateList {
         }
         for (place, &class) in list.classes.iter().enumerate() {
             let spelling = list.spellings.get(place);
-            let is_plain = !spelling.contains(&0) && list.is_meant(class, spelling);
+            let is_plain = !spelling.contains(&0) && list.meant_class(spelling).is_some();
             let mut padded = [0; 16];
             if let Some(start) = padded.get_mut(..spelling.len()).filter(|_| is_plain) {
                 start.copy_from_slice(spelling);
@@ -145,15 +145,12 @@ impl StateList {
     /// As [`class`](Self::class), unless a stray backslash had to be dropped from the list's line.
     pub(crate) fn meant_class(&self, name: &[u8]) -> Option<u32> {
         let place = self.by_spelling.get(&self.spellings, name)?;
-        Some(self.classes[place]).filter(|&class| place < self.names || self.is_meant(class, name))
-    }
-
-    /// Whether `spelling` is the name of `class` without a stray backslash being dropped from the list's line.
-    pub(crate) fn is_meant(&self, class: u32, spelling: &[u8]) -> bool {
-        let is_written =
-            self.by_spelling.get(&self.spellings, spelling).is_some_and(|place| place < self.names);
-        let listed = self.name(class).unwrap_or_default();
-        is_written || !line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
+        let class = self.classes[place];
+        let lost_backslash = || {
+            let listed = self.name(class).unwrap_or_default();
+            line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
+        };
+        (place < self.names || !lost_backslash()).then_some(class)
     }
 
     /// The number of classes: the largest id plus one.

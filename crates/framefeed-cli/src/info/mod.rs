@@ -49,7 +49,7 @@ impl Info {
             return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe").into());
         }
         let (probe, bytes, text) = (Probe::new(path)?, files::read(path)?, || files::read_text(path));
-        let is_config = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        let is_config = files::has_extension(path, &["toml"]);
         match (probe.text(), probe.line()) {
             (Some(_), None) => return Err(Error::new(ErrorKind::Empty, "the file is empty").into()),
             (Some(_), _) if is_config => {

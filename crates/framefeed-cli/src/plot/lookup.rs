@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use framefeed::bstr::BString;
 use framefeed::keys::tails;
-use framefeed::{Config, Corpus, Error, ErrorKind, Result, Samples, Source, StreamInfo, keys, quoted};
+use framefeed::{
+    Config, Corpus, Error, ErrorKind, KeyMatch, Result, Samples, Source, StreamInfo, keys, quoted,
+};
 
 use crate::places::places;
 
@@ -18,12 +20,7 @@ impl Sequence {
     ///
     /// One that a reader would skip is just what a user wants to see, so of that come the streams
     /// that can be read, each at its own length.
-    pub(super) fn find(
-        config: &Config,
-        sources: &[Source],
-        asked: &[u8],
-        by_basename: bool,
-    ) -> Result<(Self, Corpus)> {
+    pub(super) fn find(config: &Config, sources: &[Source], asked: &[u8]) -> Result<(Self, Corpus)> {
         let corpus = Corpus::survey_with(sources.to_vec(), &config.corpus_options())?;
         let key = full_key(&corpus, asked)?;
         let Some(cause) =
@@ -32,6 +29,7 @@ impl Sequence {
             let streams = read(&corpus, |own| own == key).unwrap_or(Ok(Vec::new()))?;
             return Ok((Self { key, streams }, corpus));
         };
+        let by_basename = config.streams.values().any(|stream| stream.key == KeyMatch::Basename);
         let mut streams = Vec::new();
         for alone in sources.iter().filter_map(|source| Corpus::survey(vec![source.clone()]).ok()) {
             let same_basename = |own: &[u8]| by_basename && keys::basename(own) == keys::basename(&key);

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Builder, Error, Format, KeyMatch, Samples, files};
+use framefeed::{Alignment, Builder, Error, Format, Samples, files};
 
 use crate::arguments::ConfigArguments;
 use crate::inputs::refuse_to_replace;
@@ -67,10 +67,9 @@ impl Plot {
             // The stored values are drawn, of any sequence.
             (stream.normalize, stream.min_length, stream.max_length) = (None, None, None);
         }
-        let by_basename = config.streams.values().any(|stream| stream.key == KeyMatch::Basename);
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) =
-            Sequence::find(&config, &sources, self.key.as_encoded_bytes(), by_basename)?;
+            Sequence::find(&config, &sources, self.key.as_encoded_bytes())?;
         refuse_to_replace(
             &[&self.output],
             self.config.input_files(&given, &corpus).chain(self.states.clone()),
