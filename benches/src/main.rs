@@ -5,6 +5,7 @@ mod corpus;
 mod eval;
 mod floor;
 mod formats;
+mod manifest;
 mod memory;
 mod peers;
 mod python;
@@ -23,6 +24,8 @@ use crate::peers::Peers;
 enum Section {
     /// Decoding and features, beside the floor; it needs Python, and writes 5 GB
     Audio,
+    /// Opening a manifest of a million cuts; it writes 700 MB
+    Manifest,
     /// The frames, sequences and spliced workloads, beside the floor
     Workloads,
     /// Bucketing, bptt, normalisation and resuming
@@ -47,7 +50,7 @@ enum Section {
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
     /// What to measure
-    #[arg(default_values = ["workloads", "training", "heap", "cold", "plan", "formats", "python"])]
+    #[arg(default_values = ["manifest", "workloads", "training", "heap", "cold", "plan", "formats", "python"])]
     sections: Vec<Section>,
     /// The runs of which each figure is the median
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -70,11 +73,13 @@ struct Bench {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = std::path::absolute(arguments.folder)?;
-    let needs_cntk = arguments.sections.iter().any(|&section| section != Section::Audio);
+    let needs_cntk =
+        arguments.sections.iter().any(|section| ![Section::Audio, Section::Manifest].contains(section));
     let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder, needs_cntk)).transpose()?;
     let bench = Bench { folder, runs: arguments.runs as usize, peers };
     arguments.sections.into_iter().try_for_each(|section| match section {
         Section::Audio => audio::all(&bench),
+        Section::Manifest => manifest::million_cuts(&bench),
         Section::Workloads => workloads::main_three(&bench),
         Section::Training => workloads::training(&bench),
         Section::Heap => memory::heap(&bench),

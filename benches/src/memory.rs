@@ -30,6 +30,14 @@ pub fn peak_of_sweep(corpus: &Corpus, workload: Workload) -> Result<f64> {
     peak_of(|| Ok(builder.open()?.try_for_each(|batch| batch.map(drop))?))
 }
 
+/// The bytes of heap that an open reader holds, and the most that opening it took.
+pub fn heap_of_reader(config: &std::path::Path) -> Result<[usize; 2]> {
+    HEAP.reset_peak_usage();
+    let before = HEAP.current_usage();
+    let _reader = framefeed::open(config)?;
+    Ok([HEAP.current_usage() - before, HEAP.peak_usage() - before])
+}
+
 pub fn heap(bench: &Bench) -> Result<()> {
     let corpus = Corpus::of_hours(&bench.folder, 20)?;
     table("Heap", &["workload", "peak, batch buffers aside"]);

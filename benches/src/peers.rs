@@ -51,6 +51,11 @@ impl Peers {
         script(&self.python, self.scripts.join("bench_lhotse.py"), corpus, "2")
     }
 
+    pub fn lhotse_manifest<'a>(&'a self, manifest: &'a Path) -> Contender<'a> {
+        let script = own_script("bench_lhotse_manifest.py");
+        Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(manifest)))
+    }
+
     pub fn kaldi_native_io<'a>(&'a self, corpus: &'a Corpus, archive: &'a str) -> Contender<'a> {
         script(&self.python, own_script("bench_kaldi_native_io.py"), corpus, archive)
     }

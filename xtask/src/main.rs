@@ -5,6 +5,7 @@ mod fuzz;
 mod gpu;
 mod python;
 mod released;
+mod sentencepiece;
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -35,9 +36,8 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments[..] {
         ["test", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => test(extras),
-        ["test-python", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => {
-            Venv::create().and_then(|venv| python::test(&venv, extras))
-        }
+        ["test-python", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => Venv::create()
+            .and_then(|venv| sentencepiece::build(&venv).and_then(|()| python::test(&venv, extras))),
         ["semver"] => released::semver(),
         ["fuzz", ref rest @ ..] => fuzz::fuzz(rest),
         ["bench", ref rest @ ..] => bench(rest),
@@ -59,7 +59,9 @@ fn test(extras: Extras) -> Outcome {
     // The download takes minutes, and little of the processor.
     std::thread::scope(|scope| {
         let download = scope.spawn(|| python::install_extras(&venv, extras));
-        test_rust().and(download.join().expect("installing does not panic"))
+        sentencepiece::build(&venv)
+            .and_then(|()| test_rust())
+            .and(download.join().expect("installing does not panic"))
     })?;
     gpu::test(&venv)?;
     python::test(&venv, extras)?;

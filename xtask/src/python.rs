@@ -6,7 +6,8 @@ use std::process::Command;
 use crate::{Outcome, command, root, run};
 
 pub const PACKAGE: &str = "crates/framefeed-py";
-const TOOLS: [&str; 7] = [
+const TOOLS: [&str; 10] = [
+    "cmake",
     "maturin==1.16.0",
     "mypy==2.5.0",
     "pytest==9.2.0",
@@ -14,6 +15,8 @@ const TOOLS: [&str; 7] = [
     "ruff==0.17.8",
     "numpy",
     "scipy",
+    "sentencepiece",
+    "tokenizers",
 ];
 
 /// The tests that take too long to run unasked.
@@ -50,16 +53,19 @@ impl Venv {
         run(self.python("-m pip install --quiet").args(packages))
     }
 
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(name)
+    }
+
     pub fn python(&self, arguments: &str) -> Command {
-        let program = self.folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
-        let mut python = command(program, arguments);
+        let mut python = command(self.program("python"), arguments);
         python.env("VIRTUAL_ENV", &self.folder).env_remove("CONDA_PREFIX").env_remove("PYTHONPATH");
         python
     }
 }
 
 pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
-    if extras.torch { venv.install(&["torch", "torchdata"]) } else { Ok(()) }
+    if extras.torch { venv.install(&["torch", "torchdata", "transformers"]) } else { Ok(()) }
 }
 
 pub fn test(venv: &Venv, extras: Extras) -> Outcome {

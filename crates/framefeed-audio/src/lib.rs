@@ -1,6 +1,7 @@
 //! Audio files: their exact lengths, and any stretch of their samples.
 //!
 //! - An [`AudioDeserializer`] reads files, folders and Kaldi's `wav.scp` as a stream of waveforms.
+//! - A [`ClipReader`] reads the [`Clip`]s that a manifest lists.
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
 //! - An [`Input`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
@@ -38,7 +39,10 @@ mod sphere;
 mod tags;
 mod wav;
 
-pub use corpus::{AudioDeserializer, AudioOptions, Levels, ScriptLine, has_audio_extension};
+pub use corpus::{
+    AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Levels, ScriptLine, Span,
+    has_audio_extension,
+};
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
 pub use input::Input;
 pub use output::Channel;

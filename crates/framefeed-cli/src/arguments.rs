@@ -10,7 +10,7 @@ use crate::output::{Failure, Outcome};
 
 #[derive(Args)]
 pub(crate) struct ConfigArguments {
-    /// The config file
+    /// The config file, or a corpus as `framefeed init` takes it
     pub(crate) config: PathBuf,
     /// Override a config key with a TOML value; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]

@@ -18,7 +18,7 @@ use crate::output::Outcome;
 pub(crate) struct Dump {
     #[command(flatten)]
     run: RunArguments,
-    /// Also print the sweep, the epoch, the samples over all ranks, and each stream's layout
+    /// Also print the sweep, the epoch, the samples and the sequences over all ranks, and each stream's layout
     #[arg(long)]
     details: bool,
 }
@@ -56,11 +56,20 @@ impl Dump {
             let step = batch.step();
             (line["sweep"], line["epoch"]) = (step.sweep.into(), step.epoch.into());
             line["total_samples"] = step.total_samples.into();
+            line["total_sequences"] = step.total_sequences.into();
             line["first"] = batch.origins().iter().map(|origin| origin.first).collect();
         }
         for stream in batch.streams() {
-            let checksums = with_element!(stream.info().dtype, T => checksums::<T>(stream))?;
-            let mut entry = json!({ "lengths": stream.lengths(), "crc32": checksums });
+            let (name, mut entry) = (&stream.info().name, json!({ "lengths": stream.lengths() }));
+            match stream.info().is_strings() {
+                true => entry["text"] = batch.strings(name)?.into(),
+                false => {
+                    entry["crc32"] = with_element!(stream.info().dtype, T => checksums::<T>(stream))?.into()
+                }
+            }
+            if let Some(total) = batch.total_samples_of(name) {
+                entry["total_samples"] = total.into();
+            }
             if self.details {
                 let layout = stream.layout();
                 let placements = || (0..batch.num_sequences()).map(|sequence| layout.placement(sequence));
@@ -70,7 +79,7 @@ impl Dump {
                 entry["starts"] = placements().map(|at| at.starts()).collect();
                 entry["ends"] = placements().map(|at| at.ends()).collect();
             }
-            line["streams"][&stream.info().name] = entry;
+            line["streams"][name] = entry;
         }
         Ok(line)
     }

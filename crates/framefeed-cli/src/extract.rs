@@ -54,6 +54,10 @@ impl Extract {
         if info.storage == Storage::Sparse {
             return Err(Error::config(format!("stream `{name}` is sparse, which no output can hold")).into());
         }
+        if info.is_strings() {
+            let error = Error::config(format!("stream `{name}` is strings, which no output can hold"));
+            return Err(error.note("with a `tokenizer` it is class ids").into());
+        }
         let (shown, holds_labels) = (format!("stream `{name}`"), info.storage == Storage::Classes);
         self.output
             .check(to, &InputOptions { name: &shown, holds_labels, takes_period: false, options: &[] })?;

@@ -12,6 +12,7 @@ mod dump;
 mod eval;
 mod extract;
 mod info;
+mod init;
 mod inputs;
 mod meaning;
 mod output;
@@ -42,6 +43,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Init(init::Init),
     Info(info::Info),
     Check(check::Check),
     Plot(plot::Plot),
@@ -67,6 +69,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     output::log_to_standard_error();
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
+        Command::Init(init) => init.run(),
         Command::Info(info) => info.run(),
         Command::Check(check) => check.run(),
         Command::Plot(plot) => plot.run(),

@@ -1,8 +1,6 @@
 //! What a config's numbers mean to a person: frames as time, and class ids as names.
 
-use framefeed::bstr::ByteSlice;
-use framefeed::mlf::StateList;
-use framefeed::{Alignment, Config, Corpus, Rate, Result};
+use framefeed::{Alignment, ClassNames, Config, Corpus, Rate};
 
 /// The seconds from one frame to the next: by a stream's rate, or 10 ms. Frames count before a waveform.
 /// `None` if no stream is known to run in time, as with text.
@@ -17,25 +15,7 @@ pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
     rate.or(Rate::new(100, 1).filter(|_| in_time)).map(|rate| rate.seconds(1))
 }
 
-/// The names of a stream's classes.
-#[derive(Default)]
-pub(crate) struct ClassNames {
-    pub(crate) states: Option<StateList>,
-    /// 1 if class 0 is CTC's blank.
-    pub(crate) first: u32,
-}
-
-impl ClassNames {
-    pub(crate) fn of(config: &Config, stream: &str) -> Result<Self> {
-        let Some(stream) = config.streams.get(stream) else { return Ok(Self::default()) };
-        let states =
-            stream.states.as_ref().map(|path| StateList::open(config.base.join(path))).transpose()?;
-        Ok(Self { states, first: stream.reserve_blank.into() })
-    }
-
-    /// The name in the state list, or else the id.
-    pub(crate) fn name(&self, class: u32) -> String {
-        let listed = class.checked_sub(self.first).and_then(|state| self.states.as_ref()?.name(state));
-        listed.map_or_else(|| class.to_string(), |name| name.to_str_lossy().into())
-    }
+/// The name of a class by `names`, or else its id.
+pub(crate) fn class_name(names: Option<&dyn ClassNames>, class: u32) -> String {
+    names.and_then(|names| names.name(class)).unwrap_or_else(|| class.to_string())
 }

@@ -122,6 +122,14 @@ impl Index {
         self.chunk_ends = chunker.ends((0..self.len()).map(|sequence| self.lengths(sequence)));
     }
 
+    /// Gives back the room that was kept for more sequences, and the table that [`find`](Self::find) has
+    /// built. It builds another if it is called again.
+    pub fn shrink_to_fit(&mut self) {
+        self.keys.shrink_to_fit();
+        self.lengths.shrink_to_fit();
+        self.by_key.take();
+    }
+
     /// The number of sequences, usable or not.
     pub fn len(&self) -> usize {
         self.keys.len()

@@ -57,6 +57,12 @@ impl Keys {
         &self.bytes[start..self.ends[position]]
     }
 
+    /// Gives back the room that was kept for more keys.
+    pub fn shrink_to_fit(&mut self) {
+        self.bytes.shrink_to_fit();
+        self.ends.shrink_to_fit();
+    }
+
     /// The number of keys.
     pub fn len(&self) -> usize {
         self.ends.len()

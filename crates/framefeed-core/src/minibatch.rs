@@ -20,6 +20,9 @@ pub struct Step {
     /// The step's samples over all ranks, for weighting a loss. `None` when ranks read their own
     /// chunks, since their steps then do not line up.
     pub total_samples: Option<u64>,
+    /// The step's sequences over all ranks, for a loss that is a mean over utterances. `None` when ranks
+    /// read their own chunks, and in bptt mode.
+    pub total_sequences: Option<u64>,
 }
 
 /// Where a sequence of a minibatch comes from.
@@ -53,6 +56,9 @@ pub struct Minibatch<S = StreamBatch> {
     samples: usize,
     seconds: Option<f64>,
     step: Step,
+    /// By stream. Both stay here when the streams go to a device.
+    strings: Vec<(String, Arc<[String]>)>,
+    totals: Vec<(String, u64)>,
 }
 
 impl Minibatch {
@@ -64,12 +70,23 @@ impl Minibatch {
         samples: usize,
         step: Step,
     ) -> Self {
-        Self { streams, origins: Arc::new(origins), keys, samples, seconds: None, step }
+        let (origins, strings, totals) = (Arc::new(origins), Vec::new(), Vec::new());
+        Self { streams, origins, keys, samples, seconds: None, step, strings, totals }
     }
 
     /// Sets what [`seconds`](Self::seconds) returns.
     pub fn lasting(self, seconds: Option<f64>) -> Self {
         Self { seconds, ..self }
+    }
+
+    /// Sets what [`strings`](Self::strings) returns for a stream.
+    pub fn set_strings(&mut self, stream: impl Into<String>, strings: Vec<String>) {
+        self.strings.insert(0, (stream.into(), strings.into()));
+    }
+
+    /// Sets what [`total_samples_of`](Self::total_samples_of) returns for a stream.
+    pub fn set_total_samples(&mut self, stream: impl Into<String>, total: u64) {
+        self.totals.insert(0, (stream.into(), total));
     }
 }
 
@@ -107,7 +124,32 @@ impl<S> Minibatch<S> {
     /// A minibatch of the same sequences and step, with other streams.
     pub fn with_streams<T>(&self, streams: Vec<T>) -> Minibatch<T> {
         let &Self { ref origins, ref keys, samples, seconds, step, .. } = self;
-        Minibatch { streams, origins: origins.clone(), keys: keys.clone(), samples, seconds, step }
+        let (strings, totals) = (self.strings.clone(), self.totals.clone());
+        Minibatch {
+            streams,
+            origins: origins.clone(),
+            keys: keys.clone(),
+            samples,
+            seconds,
+            step,
+            strings,
+            totals,
+        }
+    }
+
+    /// The text of each sequence, for a stream of [strings](StreamInfo::strings).
+    pub fn strings(&self, stream: &str) -> Result<&[String]> {
+        let found = self.strings.iter().find(|(name, _)| name == stream);
+        found.map(|(_, strings)| &**strings).ok_or_else(|| {
+            let names: Vec<_> = self.strings.iter().rev().map(|(name, _)| name).collect();
+            Error::config(format!("there is no stream of strings `{stream}`; there are {names:?}"))
+        })
+    }
+
+    /// One stream's samples in this step over all ranks, such as its tokens. `None` unless the stream has
+    /// `count_total`, and when ranks read their own chunks.
+    pub fn total_samples_of(&self, stream: &str) -> Option<u64> {
+        self.totals.iter().find(|(name, _)| name == stream).map(|&(_, total)| total)
     }
 
     /// The number of sequences: of frames in frame mode, of pieces in bptt mode.

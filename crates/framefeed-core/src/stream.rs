@@ -1,4 +1,8 @@
-use crate::{Dtype, Error, Rate, Result, limits};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use crate::names::SharedNames;
+use crate::{ClassNames, Dtype, Error, Rate, Result, limits};
 
 /// How a stream's samples are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +27,19 @@ pub enum Alignment {
     Filled(u32),
 }
 
+/// How well a deserializer's [`Index`](crate::Index) knows the lengths of a stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Indexed {
+    /// To the sample.
+    #[default]
+    Exactly,
+    /// As a manifest declares them. Batches are planned by those, and hold the true samples.
+    AsDeclared,
+    /// Not at all, as with text that is tokenised when it is read. The index has 0.
+    Not,
+}
+
 /// The name and the form of a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,8 +59,15 @@ pub struct StreamInfo {
     /// The time from one sample to the next in units of 100 ns, if the deserializer knows it. It is
     /// rounded; the [`rate`](Self::rate) is exact.
     pub period: Option<u32>,
+    /// How well the index knows the stream's lengths. Frames and bptt mode need them exactly.
+    pub indexed: Indexed,
+    /// Whether it only describes its sequence, as a transcript or a speaker does. Its length then counts
+    /// towards a minibatch's size only if it is aligned, if it defines that size, or if no other stream's does.
+    pub is_annotation: bool,
     /// Only if `period` is not exact.
     exact_rate: Option<Rate>,
+    names: SharedNames,
+    is_strings: bool,
 }
 
 impl StreamInfo {
@@ -57,7 +81,11 @@ impl StreamInfo {
             alignment: Alignment::Free,
             defines_mb_size: false,
             period: None,
+            indexed: Indexed::Exactly,
+            is_annotation: false,
             exact_rate: None,
+            names: SharedNames::default(),
+            is_strings: false,
         }
     }
 
@@ -69,6 +97,45 @@ impl StreamInfo {
     /// A stream of class ids below `classes`.
     pub fn classes(name: impl Into<String>, classes: usize) -> Self {
         Self { storage: Storage::Classes, ..Self::dense(name, [classes]) }
+    }
+
+    /// A stream with one string for each sequence, which [`Minibatch::strings`](crate::Minibatch::strings)
+    /// gives. Its samples are classes: the bytes of the string, in UTF-8.
+    pub fn strings(name: impl Into<String>) -> Self {
+        Self { is_strings: true, is_annotation: true, ..Self::classes(name, 256) }
+    }
+
+    /// Whether it is a stream of [`strings`](Self::strings).
+    pub fn is_strings(&self) -> bool {
+        self.is_strings
+    }
+
+    /// Sets the names of the classes.
+    pub fn named(self, names: Arc<dyn ClassNames>) -> Self {
+        Self { names: SharedNames(AssertUnwindSafe(Some(names))), ..self }
+    }
+
+    /// The names of the classes, if a state list or a tokenizer gives them.
+    pub fn class_names(&self) -> Option<&Arc<dyn ClassNames>> {
+        self.names.0.as_ref()
+    }
+
+    /// The text that some of this stream's class ids spell.
+    pub fn decode(&self, classes: &[u32]) -> Result<String> {
+        let unnamed =
+            || Error::config("its classes have no names").note("`states` or a tokenizer gives them");
+        let text = self.class_names().ok_or_else(unnamed).and_then(|names| names.decode(classes));
+        text.map_err(|error| error.context(format_args!("stream `{}`", self.name)))
+    }
+
+    /// Sets [`indexed`](field@Self::indexed).
+    pub fn indexed(self, indexed: Indexed) -> Self {
+        Self { indexed, ..self }
+    }
+
+    /// Sets [`is_annotation`](field@Self::is_annotation).
+    pub fn annotation(self) -> Self {
+        Self { is_annotation: true, ..self }
     }
 
     /// Sets [`dtype`](field@Self::dtype).

@@ -25,7 +25,7 @@ pub enum Arrays<A = Buffer> {
     },
     /// For [`Storage::Classes`].
     Classes {
-        /// The class of each cell; 0 in a gap.
+        /// The class of each cell. A gap holds the stream's `pad`, by default 0, as an `i32` would.
         ids: A,
         /// The one-hot value of each cell: 1, or 2 at a marked boundary; 0 in a gap.
         values: A,
@@ -138,7 +138,7 @@ impl StreamBatch {
         Ok(ArrayView2::from_shape(shape, self.dense_values()?).expect("sizes were checked in `new`"))
     }
 
-    /// The class of each cell, for a stream of labels. Gaps hold 0; [`Layout::mask`] tells them.
+    /// The class of each cell, for a stream of labels. Gaps hold its `pad`; [`Layout::mask`] tells them.
     pub fn class_ids(&self) -> Result<&[u32]> {
         match &self.arrays {
             Arrays::Classes { ids, .. } => Ok(ids.as_slice()),

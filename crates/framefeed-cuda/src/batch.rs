@@ -100,7 +100,7 @@ impl DeviceStream {
         }
     }
 
-    /// The class of each cell, for a stream of labels. Gaps hold 0.
+    /// The class of each cell, for a stream of labels. Gaps hold its `pad`.
     pub fn class_ids(&self) -> Result<&DeviceArray> {
         if let Arrays::Classes { ids, .. } = &self.arrays {
             Ok(ids)

@@ -96,6 +96,7 @@ impl<I: BorrowMut<Input>> Walk<I> {
                 }
                 Err(wrong_kind(&format!("text with {} after its first key", quoted(text::first_word(start))))
                     .note("if it is a script, name it .scp or put `scp:` before its path")
+                    .note("a transcript is format = \"text\", with a `tokenizer`")
                     .at_place(Place::Offset(offset)))
             }
             _ => Ok(()),

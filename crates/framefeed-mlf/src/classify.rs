@@ -1,9 +1,10 @@
 //! From the lines of an entry to segments of class ids.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use framefeed_core::files::Line;
-use framefeed_core::{Error, Result, Segment, limits, quoted};
+use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted};
 
 use crate::StateList;
 use crate::doubts::{Doubt, Doubts};
@@ -24,6 +25,18 @@ pub(crate) struct Rules {
     /// For [`TimeUnit::Samples`].
     pub(crate) sample_rate: u32,
     pub(crate) ignore_times: bool,
+}
+
+impl Rules {
+    /// A stream of `dim` classes, with the names in the state list.
+    pub(crate) fn stream(&self, name: impl Into<String>, dim: usize) -> StreamInfo {
+        let stream = StreamInfo::classes(name, dim);
+        match (&self.states, self.first_class) {
+            (None, _) => stream,
+            (Some((list, _)), 0) => stream.named(Arc::new(list.clone())),
+            (Some((list, _)), _) => stream.named(Arc::new(AfterBlank(list.clone()))),
+        }
+    }
 }
 
 /// What an entry turned out to be.

@@ -65,7 +65,7 @@ impl MlfDeserializer {
             Some(class) => Alignment::Filled(class),
             None => Alignment::Frames,
         };
-        let stream = StreamInfo::classes(name, dimension(options.dim, &rules, &scan)?).alignment(alignment);
+        let stream = rules.stream(name, dimension(options.dim, &rules, &scan)?).alignment(alignment);
         let stream = if scan.timed { stream.at_rate(options.rate()?) } else { stream };
         stream.validate()?;
         let mut texts: Vec<_> = scan.files.iter().map(|_| OnceLock::new()).collect();

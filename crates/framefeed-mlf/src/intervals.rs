@@ -53,7 +53,7 @@ impl Framer {
         if dim < listed {
             return Err(Error::config(format!("dim is {dim}, but the state list makes {listed} classes")));
         }
-        let stream = StreamInfo::classes(name, dim);
+        let stream = rules.stream(name, dim);
         let stream = match rules.ignore_times {
             true => stream,
             false => stream

@@ -3,7 +3,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use framefeed_core::files::{self, Line, Lines};
 use framefeed_core::keys::{KeyMap, Keys};
-use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 
 use crate::line;
 use crate::structure::at_line;
@@ -119,7 +119,7 @@ impl StateList {
     }
 
     /// The error for a label that the list at `path` lacks.
-    pub(crate) fn unknown(&self, name: &[u8], path: &Path) -> Error {
+    pub fn unknown(&self, name: &[u8], path: &Path) -> Error {
         let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
         self.explain(Error::new(ErrorKind::UnknownLabel, message))
     }
@@ -175,6 +175,16 @@ impl StateList {
         let classes = &self.classes[..self.names];
         let place = classes.partition_point(|&earlier| earlier < class);
         (classes.get(place) == Some(&class)).then(|| self.spellings.get(place))
+    }
+}
+
+impl ClassNames for StateList {
+    fn name(&self, class: u32) -> Option<String> {
+        let written = self.name(class)?;
+        let in_quotes = line::tokens(written).next().filter(|token| matches!(token.raw, [b'"', _, .., b'"']));
+        let meant =
+            in_quotes.filter(|token| token.raw == written).map_or(written.into(), |token| token.name());
+        Some(meant.to_str_lossy().into())
     }
 }
 

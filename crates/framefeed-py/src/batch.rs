@@ -103,6 +103,19 @@ impl Batch {
     }
 
     #[getter]
+    fn total_sequences(&self) -> Option<u64> {
+        self.head.step().total_sequences
+    }
+
+    fn total_samples_of(&self, stream: &str) -> Option<u64> {
+        self.head.total_samples_of(stream)
+    }
+
+    fn strings(&self, stream: &str) -> Option<Vec<&str>> {
+        self.head.strings(stream).ok().map(|strings| strings.iter().map(String::as_str).collect())
+    }
+
+    #[getter]
     fn sweep(&self) -> u64 {
         self.head.step().sweep
     }

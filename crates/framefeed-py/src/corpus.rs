@@ -1,6 +1,6 @@
 //! Opens a corpus from a config, keyword arguments and Python's sources.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed::{Builder, Config, Deserializer, Error, Result, Source, Statistics};
@@ -40,14 +40,15 @@ impl Corpus {
     fn new(
         py: Python<'_>,
         file: (Option<PathBuf>, Option<String>),
-        base: PathBuf,
+        base: Option<PathBuf>,
         settings: &Bound<'_, PyMapping>,
         overrides: Vec<String>,
         sources: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)>,
         transforms: Vec<(String, Bound<'_, PyAny>)>,
     ) -> PyResult<Self> {
         logging::install();
-        let mut merged = in_background(py, || Settings::read(file.0, file.1))?;
+        let (mut merged, own_base) = in_background(py, || Settings::read(file.0, file.1))?;
+        let base = std::path::absolute(base.unwrap_or_else(|| Path::new(".").join(own_base)))?;
         let file_text = merged.text();
         merged.change(settings).raise(py)?;
         let mut own = Vec::new();
@@ -75,6 +76,11 @@ impl Corpus {
                 device,
             })
         })
+    }
+
+    #[getter]
+    fn base(&self) -> &Path {
+        &self.config.base
     }
 
     #[getter]

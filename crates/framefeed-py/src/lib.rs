@@ -54,6 +54,7 @@ mod _native {
         reader::Reader,
         run_command, save_statistics,
         source::measure,
+        stream::ClassNames,
         write_synthetic,
     };
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{Config, Error, ErrorKind, Result, StreamInfo, files};
+use framefeed::{Config, Error, ErrorKind, Result, StreamInfo};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 use toml::{Table, Value};
@@ -21,23 +21,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// With the folder where the file's relative paths start; an empty one for the working directory.
     /// `known` stands in for the file: its [`text`](Self::text) when it was first read.
-    pub fn read(file: Option<PathBuf>, known: Option<String>) -> Result<Self> {
-        let parse = |path: &PathBuf| {
-            let table = match &known {
-                Some(text) => text.parse().ok(),
-                None => files::read_text(path).ok().and_then(|text| str::from_utf8(&text).ok()?.parse().ok()),
-            };
-            // The config's own loader says best what is wrong.
-            table.ok_or_else(|| {
-                Config::load(path).err().unwrap_or_else(|| Error::config("the config changed"))
-            })
+    pub fn read(file: Option<PathBuf>, known: Option<String>) -> Result<(Self, PathBuf)> {
+        let (text, base) = match (known, &file) {
+            (None, Some(path)) => Config::source_text(path)?,
+            (known, _) => (known.unwrap_or_default(), PathBuf::new()),
         };
-        Ok(Self {
-            table: file.as_ref().map(parse).transpose()?.unwrap_or_default(),
-            file,
-            absent: Vec::new(),
-        })
+        Ok((Self { table: text.parse().map_err(Error::external)?, file, absent: Vec::new() }, base))
     }
 
     pub fn text(&self) -> String {

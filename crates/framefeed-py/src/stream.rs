@@ -1,10 +1,11 @@
 //! Converts `framefeed.StreamInfo` to and from Rust's.
 
-use framefeed::{Alignment, Error, Result, Storage, StreamInfo};
+use framefeed::{Alignment, Error, Result, Storage, StreamInfo, limits};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
 use crate::errors::{WrapException, class_of};
+use crate::raise::Raise;
 
 const STORAGES: [(&str, Storage); 3] =
     [("dense", Storage::Dense), ("sparse", Storage::Sparse), ("classes", Storage::Classes)];
@@ -45,5 +46,29 @@ pub fn to_python<'py>(py: Python<'py>, info: &StreamInfo) -> PyResult<Bound<'py,
     let storage = STORAGES.iter().find(|(_, storage)| *storage == info.storage).map(|(name, _)| name);
     let flags = [("defines_mb_size", info.defines_mb_size), ("per_frame", info.alignment != Alignment::Free)];
     let arguments = (&info.name, &info.shape, storage, info.dtype.to_string());
-    py.import("framefeed._stream")?.call_method("StreamInfo", arguments, Some(&flags.into_py_dict(py)?))
+    let converted = py.import("framefeed._stream")?.call_method(
+        "StreamInfo",
+        arguments,
+        Some(&flags.into_py_dict(py)?),
+    )?;
+    let names = info.class_names().map(|_| ClassNames(info.clone()));
+    converted.call_method1("_describe", (info.is_strings(), names))?;
+    Ok(converted)
+}
+
+/// The names of a stream's classes.
+#[pyclass(frozen, module = "framefeed._native")]
+pub struct ClassNames(StreamInfo);
+
+#[pymethods]
+impl ClassNames {
+    fn names(&self, py: Python<'_>) -> PyResult<Vec<Option<String>>> {
+        const MOST: u64 = 1 << 24;
+        limits::check("the number of classes to list", self.0.dim() as u64, MOST).raise(py)?;
+        Ok((0..self.0.dim() as u32).map(|class| self.0.class_names()?.name(class)).collect())
+    }
+
+    fn decode(&self, py: Python<'_>, ids: Vec<u32>) -> PyResult<String> {
+        self.0.decode(&ids).raise(py)
+    }
 }

@@ -1,14 +1,15 @@
 //! Shares batches of frames or of whole sequences among ranks.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use framefeed_core::Result;
 
 use crate::cut::Cut;
-use crate::planned::{Content, Dealt};
+use crate::planned::{Content, Dealt, Stretch};
 use crate::position::Cursor;
 use crate::walk::{MAX_SPANNED, Walk};
-use crate::{Catalog, Split};
+use crate::{Catalog, Mode, Split};
 
 /// How far the dealer looks for batches that can be split. It bounds memory when none can.
 const MAX_LOOKAHEAD: usize = 1 << 16;
@@ -52,6 +53,9 @@ impl<D> Dealer<D> {
         }
 
         let (start, end) = (self.queue[0].start, self.queue[hands - 1].end);
+        let total_sequences = Some(self.queue.iter().take(hands).map(Cut::num_units).sum());
+        let of_all_ranks =
+            if walk.batching.mode == Mode::Sequences { self.stretch(hands) } else { Stretch::new() };
         let mut own = Cut::empty(end);
         for (hand, cut) in self.queue.drain(..hands).enumerate() {
             if hand == walk.rank.index() % hands {
@@ -76,11 +80,25 @@ impl<D> Dealer<D> {
             ends_sweep: end.sweep > start.sweep,
             ends_epoch: walk.epoch_of(end) > walk.epoch_of(start),
             total_samples: end.sample - start.sample,
+            total_sequences,
+            of_all_ranks,
             next: end,
             anchor: self.anchor,
             steps: self.steps,
             unfinished: Vec::new(),
         }))
+    }
+
+    /// The units of the first `hands` batches, which follow each other in the order.
+    fn stretch(&self, hands: usize) -> Stretch<D> {
+        let mut stretch = Stretch::new();
+        for run in self.queue.iter().take(hands).flat_map(|cut| &cut.runs) {
+            match stretch.last_mut() {
+                Some((window, units)) if Arc::ptr_eq(window, &run.window) => units.end = run.units.end,
+                _ => stretch.push((run.window.clone(), run.units.clone())),
+            }
+        }
+        stretch
     }
 
     /// Whether the first `hands` batches will stay whole, wherever the next barrier is.

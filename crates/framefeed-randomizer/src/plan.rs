@@ -297,7 +297,13 @@ impl<C: Catalog> Iterator for Plan<C> {
             (step.sweep, step.end_of_sweep) = (dealt.sweep, dealt.ends_sweep);
             (step.epoch, step.end_of_epoch) = (dealt.epoch, dealt.ends_epoch);
             step.total_samples = (self.walk.owner() == Rank::ONLY).then_some(dealt.total_samples);
-            PlannedBatch { content: dealt.content, step, after: position.clone() }
+            step.total_sequences = step.total_samples.and(dealt.total_sequences);
+            PlannedBatch {
+                content: dealt.content,
+                of_all_ranks: dealt.of_all_ranks,
+                step,
+                after: position.clone(),
+            }
         }))
     }
 }

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::{Placement, Step};
@@ -49,6 +50,9 @@ pub(crate) enum Content<D> {
     Slots { windows: Vec<Arc<Window<D>>>, pieces: Vec<Piece>, grid: Grid },
 }
 
+/// What all ranks get in a step, window by window.
+pub(crate) type Stretch<D> = SmallVec<[(Arc<Window<D>>, Range<u64>); 1]>;
+
 /// One step, as the dealer or the slots hand it to the plan.
 pub(crate) struct Dealt<D> {
     pub(crate) content: Content<D>,
@@ -57,6 +61,8 @@ pub(crate) struct Dealt<D> {
     pub(crate) ends_sweep: bool,
     pub(crate) ends_epoch: bool,
     pub(crate) total_samples: u64,
+    pub(crate) total_sequences: Option<u64>,
+    pub(crate) of_all_ranks: Stretch<D>,
     pub(crate) next: Cursor,
     pub(crate) anchor: Cursor,
     pub(crate) steps: u64,
@@ -66,6 +72,7 @@ pub(crate) struct Dealt<D> {
 /// What one rank's minibatch will hold. Any back end can fill it.
 pub struct PlannedBatch<D = ()> {
     pub(crate) content: Content<D>,
+    pub(crate) of_all_ranks: Stretch<D>,
     pub(crate) step: Step,
     pub(crate) after: Position,
 }
@@ -92,6 +99,16 @@ impl<D> PlannedBatch<D> {
             }
             Content::Slots { pieces, .. } => pieces.into(),
         }
+    }
+
+    /// In sequences mode, the step's sequences over all ranks: each as its chunk and its place in that.
+    /// `None` when the step has no [`total_sequences`](Step::total_sequences).
+    pub fn sequences_of_all_ranks(&self) -> Option<impl Iterator<Item = (u32, u32)>> {
+        let all = self.of_all_ranks.iter().flat_map(|(window, units)| {
+            let members = units.clone().map(|unit| window.member(unit));
+            members.map(|member| (window.id().chunks[member.slot as usize], member.sequence))
+        });
+        self.step.total_sequences.map(|_| all)
     }
 
     /// The share of the last of its [`windows`](Self::windows) that is passed after this batch, by all

@@ -169,6 +169,8 @@ impl<D> Slots<D> {
             ends_sweep: ended_sweeps > 0,
             ends_epoch,
             total_samples,
+            total_sequences: None,
+            of_all_ranks: Default::default(),
             next: walk.cursor(),
             anchor: self.anchor,
             steps: self.steps,

@@ -1,6 +1,7 @@
-//! Alignments in text: Praat's TextGrids, and CTM files.
+//! Transcripts and alignments: tokenizers, Praat's TextGrids, and CTM files.
 //!
-//! - [`textgrid`] and [`ctm`] parse them into [`Interval`]s.
+//! - A [`Tokenizer`] turns text into class ids, and those back into text.
+//! - [`textgrid`] and [`ctm`] parse alignments into [`Interval`]s.
 //! - An [`IntervalDeserializer`] serves those to framefeed as class ids, just as an MLF's labels are served.
 //!
 //! ```
@@ -16,10 +17,12 @@ pub mod ctm;
 mod deserializer;
 mod listing;
 pub mod textgrid;
+mod tokenizer;
 
 pub use deserializer::IntervalDeserializer;
 pub use framefeed_mlf::Interval;
 pub use listing::{IntervalFormat, add_names};
+pub use tokenizer::{Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};

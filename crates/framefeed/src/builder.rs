@@ -15,7 +15,7 @@ pub struct Builder {
     additions: Additions,
     rank: Option<(usize, usize)>,
     allocator: Option<Arc<dyn Allocator>>,
-    repeated_name: Option<String>,
+    repeated_name: Option<(&'static str, String)>,
 }
 
 impl From<Config> for Builder {
@@ -50,8 +50,25 @@ impl Builder {
     pub fn stream(mut self, name: impl Into<String>, stream: StreamConfig) -> Self {
         let name = name.into();
         if self.config.streams.insert(name.clone(), stream).is_some() {
-            self.repeated_name = Some(name);
+            self.repeated_name = Some(("streams", name));
         }
+        self
+    }
+
+    /// Adds a corpus, whose fields serve the streams that name no format. Several are read as one.
+    #[cfg(feature = "manifest")]
+    pub fn corpus(mut self, name: impl Into<String>, corpus: crate::CorpusConfig) -> Self {
+        let name = name.into();
+        if self.config.corpora.insert(name.clone(), corpus).is_some() {
+            self.repeated_name = Some(("corpora", name));
+        }
+        self
+    }
+
+    /// Sets which utterances are wanted.
+    #[cfg(feature = "manifest")]
+    pub fn select(mut self, select: crate::SelectConfig) -> Self {
+        self.config.select = Some(select);
         self
     }
 
@@ -175,8 +192,8 @@ impl Builder {
     pub fn open_sources(&self) -> Result<Vec<Source>> {
         let config = &self.config;
         config.validate()?;
-        if let Some(name) = &self.repeated_name {
-            return Err(Error::config(format!("two streams are called `{name}`")));
+        if let Some((things, name)) = &self.repeated_name {
+            return Err(Error::config(format!("two {things} are called `{name}`")));
         }
         sources::open(config, &self.additions)
     }

@@ -26,8 +26,9 @@
 //! ```
 //!
 //! Each format is a cargo feature, and so is `cuda`, for minibatches on a GPU. All are on by default.
-//! Two more are off: `eval` adds the module of that name, and `tract` the engine with which it runs
-//! CNTK and ONNX models.
+//! Those that take long to compile are off: `sentencepiece` and `tokenizers` read the files of those
+//! libraries, `eval` adds the module of that name, and `tract` the engine with which it runs CNTK and ONNX
+//! models.
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "audio")]
@@ -36,6 +37,8 @@ mod builder;
 #[cfg(feature = "kaldi")]
 mod cmvn;
 mod config;
+#[cfg(feature = "manifest")]
+mod corpora;
 #[cfg(feature = "cuda")]
 mod device;
 mod formats;
@@ -48,18 +51,22 @@ pub use builder::Builder;
 #[cfg(feature = "audio")]
 pub use config::AudioConfig;
 pub use config::{Config, NormalizeConfig, Per, StreamConfig};
+#[cfg(feature = "manifest")]
+pub use config::{CorpusConfig, SelectConfig, SourceConfig};
+#[cfg(feature = "manifest")]
+pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
 #[cfg(feature = "audio")]
 pub use framefeed_audio as audio;
 pub use framefeed_core::{
-    Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk, Chunker,
-    ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error, ErrorKind,
-    HeapAllocator, Index, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place,
-    Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
-    bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray, printable, quoted, sprs,
-    with_element,
+    AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk,
+    Chunker, ClassNames, ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error,
+    ErrorKind, HeapAllocator, Index, Indexed, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch,
+    Origin, Place, Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage,
+    StreamBatch, StreamInfo, bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray,
+    printable, quoted, sprs, with_element,
 };
 // What only framefeed's own crates need. Released programs may still use it.
 #[doc(hidden)]
@@ -76,6 +83,8 @@ pub use framefeed_eval as eval;
 pub use framefeed_htk as htk;
 #[cfg(feature = "kaldi")]
 pub use framefeed_kaldi as kaldi;
+#[cfg(feature = "manifest")]
+pub use framefeed_manifest as manifest;
 #[cfg(feature = "mlf")]
 pub use framefeed_mlf as mlf;
 #[cfg(feature = "npy")]
@@ -90,7 +99,7 @@ pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Ran
 #[cfg(feature = "text")]
 pub use framefeed_text as text;
 
-/// Opens the reader that a config file describes, for a run of one process.
+/// Opens the reader that a config file describes, or one of the corpus at that path, for a run of one process.
 pub fn open(config: impl AsRef<std::path::Path>) -> Result<Reader> {
     Builder::from(Config::load(config)?).open()
 }

@@ -52,6 +52,9 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
             stream.format == Format::Supplied && streams.iter().any(|info| info.name == *name)
         };
         let numbers: Vec<usize> = waiting.extract_if(.., is_its_own).collect();
+        for (name, stream) in numbers.iter().filter_map(|&number| config.streams.get_index(number)) {
+            stream.validate_among(&[]).map_err(|error| error.context(format_args!("stream `{name}`")))?;
+        }
         in_time.extend(timed_streams(config, streams, &numbers, &options)?);
         sources.push((
             numbers.first().copied().unwrap_or(*place),
@@ -59,22 +62,52 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
         ));
     }
 
-    waiting.sort_by_key(|&number| config.streams[number].format.follows_rate());
+    #[cfg(feature = "manifest")]
+    let of_corpora: Vec<usize> = waiting.extract_if(.., |&mut number| config.is_of_corpora(number)).collect();
+    // Labels with times come last, since they go by the rate of the others.
+    let labels: Vec<usize> =
+        waiting.extract_if(.., |&mut number| config.streams[number].format.follows_rate()).collect();
+    sources.extend(open_files(config, waiting, &mut options, &mut in_time)?);
+    #[cfg(feature = "manifest")]
+    let corpora = crate::corpora::open(config, &of_corpora, &mut options, &mut in_time)?;
+    #[cfg(feature = "manifest")]
+    if let Some(opened) = &corpora {
+        sources.push((
+            of_corpora[0],
+            configure(Source::shared(opened.deserializer.clone()), config, &of_corpora, &options),
+        ));
+    }
+    sources.extend(open_files(config, labels, &mut options, &mut in_time)?);
+
+    sources.sort_by_key(|(place, _)| *place);
+    let sources = sources.into_iter().map(|(_, source)| source).collect();
+    #[cfg(feature = "manifest")]
+    let sources = crate::corpora::select(config, sources, corpora)?;
+    Ok(sources)
+}
+
+/// The sources of streams that name their own files, each with the number of its first stream.
+fn open_files(
+    config: &Config,
+    mut waiting: Vec<usize>,
+    options: &mut [StreamOptions],
+    in_time: &mut Vec<Timed>,
+) -> Result<Vec<(usize, Source)>> {
+    let mut sources = Vec::new();
     while let Some(&first) = waiting.first() {
         let shares = |number: &mut usize| *number == first || share_files(config, first, *number);
         let numbers: Vec<usize> = waiting.extract_if(.., shares).collect();
         let (format, mut request) = (config.streams[first].format, Request::new(config, &numbers));
-        (request.frame_rate, request.any_rate) = rates(&in_time);
+        (request.frame_rate, request.any_rate) = rates(in_time);
 
         let opened = format.open(&request)?;
         options[first].steps.splice(..0, opened.steps);
         if !format.follows_rate() {
-            in_time.extend(timed_streams(config, opened.deserializer.streams(), &numbers, &options)?);
+            in_time.extend(timed_streams(config, opened.deserializer.streams(), &numbers, options)?);
         }
-        sources.push((first, configure(Source::shared(opened.deserializer), config, &numbers, &options)));
+        sources.push((first, configure(Source::shared(opened.deserializer), config, &numbers, options)));
     }
-    sources.sort_by_key(|(place, _)| *place);
-    Ok(sources.into_iter().map(|(_, source)| source).collect())
+    Ok(sources)
 }
 
 /// Gives a source the options of the config's streams with these numbers.
@@ -87,10 +120,10 @@ fn configure(source: Source, config: &Config, numbers: &[usize], options: &[Stre
 }
 
 /// A stream as its steps leave it, and whether it is upsampled.
-type Timed = (StreamInfo, bool);
+pub(crate) type Timed = (StreamInfo, bool);
 
 /// The first rate of frames, and the first of any kind. Upsampled streams have no say beside features that are not.
-fn rates(streams: &[Timed]) -> (Option<Rate>, Option<Rate>) {
+pub(crate) fn rates(streams: &[Timed]) -> (Option<Rate>, Option<Rate>) {
     let has_frames = |stream: &StreamInfo| stream.alignment == Alignment::Frames;
     let has_features = streams.iter().any(|(stream, is_upsampled)| {
         !is_upsampled && has_frames(stream) && stream.storage == Storage::Dense
@@ -102,7 +135,7 @@ fn rates(streams: &[Timed]) -> (Option<Rate>, Option<Rate>) {
 }
 
 /// Those of a deserializer's `streams` that are among `numbers` and are not broadcast.
-fn timed_streams(
+pub(crate) fn timed_streams(
     config: &Config,
     streams: Vec<StreamInfo>,
     numbers: &[usize],

@@ -14,11 +14,17 @@ impl Config {
         stream_options(self, name, stream)
     }
 
-    /// The files that the streams' `features` and `normalize` tables read.
+    /// The files that `select`, and the streams' `features` and `normalize` tables, read.
     pub fn parameter_files(&self) -> Vec<PathBuf> {
         let files = self.normalization_files().into_iter();
         #[cfg(feature = "audio")]
         let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
+        #[cfg(feature = "manifest")]
+        let files = {
+            let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
+            let lists = selects.flat_map(|select| [&select.keys, &select.exclude]).flatten();
+            files.chain(lists.map(|list| self.base.join(list)))
+        };
         files.collect()
     }
 
@@ -47,6 +53,7 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
     (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
     (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
     (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
+    (options.pad, options.count_total) = (stream.pad, stream.count_total);
     options.normalize =
         stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
     options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {

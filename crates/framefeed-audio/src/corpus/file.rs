@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::hash::Hash;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -13,6 +14,8 @@ use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use crate::input::little_endian;
 use crate::{Input, Recording};
 
+/// A file up to this size that is wanted whole is read in one call.
+pub(super) const SHORT_FILE: u64 = 4 << 20;
 /// The bytes of seek tables that are kept, in each of two generations.
 const TABLE_BYTES: usize = 32 << 20;
 
@@ -28,6 +31,15 @@ impl FileInput {
         let Some(offset) = offset else { return Ok(whole) };
         let bytes = whole.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
         Ok(Self { bytes, ..whole })
+    }
+
+    /// Some of its bytes, as fairseq addresses a member of a ZIP file.
+    pub(super) fn part(self, bytes: Range<u64>) -> Result<Self> {
+        if bytes.start > bytes.end || bytes.end > self.size() {
+            let message = format!("expected bytes {bytes:?}, but the archive has only {}", self.size());
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(Self { bytes: self.bytes.start + bytes.start..self.bytes.start + bytes.end, ..self })
     }
 
     /// Kaldi stores a whole WAV file there, and ESPnet any audio file behind its length.
@@ -68,32 +80,36 @@ impl Input for FileInput {
 }
 
 /// The long recordings that were used lately, so that a segment need not find its way through one again.
-#[derive(Default)]
-pub(super) struct OpenRecordings(Mutex<Generations>);
+pub(super) struct OpenRecordings<K = u32>(Mutex<Generations<K>>);
 
-#[derive(Default)]
-struct Generations {
-    young: HashMap<u32, Arc<Recording>>,
+struct Generations<K> {
+    young: HashMap<K, Arc<Recording>>,
     young_bytes: usize,
-    old: HashMap<u32, Arc<Recording>>,
+    old: HashMap<K, Arc<Recording>>,
 }
 
-impl OpenRecordings {
-    pub(super) fn get(&self, number: u32, input: &dyn Input) -> Result<Arc<Recording>> {
+impl<K> Default for OpenRecordings<K> {
+    fn default() -> Self {
+        Self(Mutex::new(Generations { young: HashMap::new(), young_bytes: 0, old: HashMap::new() }))
+    }
+}
+
+impl<K: Hash + Eq> OpenRecordings<K> {
+    pub(super) fn get(&self, key: K, input: &dyn Input) -> Result<Arc<Recording>> {
         let old = {
             let mut known = lock(&self.0);
-            if let Some(recording) = known.young.get(&number) {
+            if let Some(recording) = known.young.get(&key) {
                 return Ok(recording.clone());
             }
-            known.old.remove(&number)
+            known.old.remove(&key)
         };
         let recording = old.map_or_else(|| Recording::open(input).map(Arc::new), Ok)?;
         let mut known = lock(&self.0);
         if known.young_bytes > TABLE_BYTES {
             (known.old, known.young_bytes) = (std::mem::take(&mut known.young), 0);
         }
-        known.young_bytes += size_of::<Recording>() + recording.heap_bytes();
-        known.young.insert(number, recording.clone());
+        known.young_bytes += size_of::<(K, Recording)>() + recording.heap_bytes();
+        known.young.insert(key, recording.clone());
         Ok(recording)
     }
 }

@@ -1,5 +1,7 @@
 //! A corpus of audio as one stream of waveforms: files, globs, folders, and `wav.scp` with `segments`.
 
+mod clip;
+mod clip_reader;
 mod file;
 mod levels;
 mod listing;
@@ -20,15 +22,14 @@ use framefeed_core::{
 };
 use framefeed_dsp::Filter;
 
-use self::file::{FileInput, OpenRecordings};
+pub use self::clip::{Clip, Declared, Span};
+pub use self::clip_reader::ClipReader;
+use self::file::{FileInput, OpenRecordings, SHORT_FILE};
 pub use self::levels::Levels;
 pub use self::listing::{ScriptLine, has_audio_extension};
 use self::route::{Resamplers, Route};
 use self::scan::Scan;
 use crate::{Channel, Input, MAX_RATE, Recording};
-
-/// A file up to this size that is wanted whole is read in one call.
-const SHORT_FILE: u64 = 4 << 20;
 
 /// Which audio an [`AudioDeserializer`] reads, and the form that it gives it.
 #[derive(Clone, Debug, Setters)]
@@ -82,6 +83,12 @@ impl AudioOptions {
             cache: IndexCache::default(),
         }
     }
+
+    fn check_rate(&self) -> Result<()> {
+        self.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)).map_or(Ok(()), |rate| {
+            Err(Error::config(format!("audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}")))
+        })
+    }
 }
 
 /// One dense stream of waveforms: `f32` within ±1, one sample a row and one channel a column.
@@ -101,11 +108,7 @@ impl AudioDeserializer {
     /// An utterance that cannot be used is a fault in the [`Index`]. A command in a script whose work
     /// cannot be done is an error.
     pub fn open(name: impl Into<String>, options: &AudioOptions) -> Result<Self> {
-        if let Some(rate) = options.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)) {
-            return Err(Error::config(format!(
-                "audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}"
-            )));
-        }
+        options.check_rate()?;
         let sources = files::find(&options.base, &options.paths)?;
         let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
         let segments = options.segments.as_ref().map(|path| Vec::from_path_buf(options.base.join(path)).ok());

@@ -102,6 +102,11 @@ impl Route {
                 Effect::Speed(factor) => {
                     route.as_sox((f64::from(rate) * factor).round().max(1.0) as u32, rate, rate)
                 }
+                Effect::LhotseRate(to) => route.resample(to, Filter::Kaldi),
+                Effect::LhotseSpeed(factor) => {
+                    route.shape.rate = (f64::from(rate) * factor).round().max(1.0) as u32;
+                    route.resample(rate, Filter::Kaldi);
+                }
                 Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
                 Effect::Clip => route.stages.push(Stage::Clip),
             }

@@ -190,7 +190,7 @@ impl AudioOptions {
         self.channel.or(of_segment.map(Channel::One)).unwrap_or(self.default_channel)
     }
 
-    fn check_form(&self, audio: Shape, (rate, channels): (u32, usize)) -> Result<()> {
+    pub(super) fn check_form(&self, audio: Shape, (rate, channels): (u32, usize)) -> Result<()> {
         let may_resample =
             self.rate.is_some() && if audio.rate < rate { self.upsample } else { self.downsample };
         if audio.rate != rate && !may_resample {

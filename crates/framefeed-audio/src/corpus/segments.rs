@@ -6,6 +6,7 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use super::route::Shape;
+use super::{Clip, Declared, Span};
 
 /// As in Kaldi, a segment may end this much after its recording, since times are rounded.
 const OVERSHOOT_SECONDS: f64 = 0.5;
@@ -37,6 +38,10 @@ impl Segment {
             })
         };
         let (start, end) = (seconds(start)?, Some(seconds(end)?).filter(|&end| end != -1.0));
+        Ok((recording, Self::new(start, end, words.get(3).map(channel).transpose()?)?))
+    }
+
+    pub(super) fn new(start: f64, end: Option<f64>, channel: Option<usize>) -> Result<Self> {
         if start < 0.0 || end.is_some_and(|end| end <= start) {
             let message = format!(
                 "the segment runs from {start} to {} s, expected 0 ≤ start < end",
@@ -44,7 +49,7 @@ impl Segment {
             );
             return Err(Error::new(ErrorKind::Range, message));
         }
-        Ok((recording, Self { start, end, channel: words.get(3).map(channel).transpose()? }))
+        Ok(Self { start, end, channel })
     }
 
     /// Its samples, each time rounded to the nearest as Kaldi does.
@@ -63,6 +68,20 @@ impl Segment {
             return Err(Error::new(ErrorKind::Empty, "the utterance has no samples"));
         }
         Ok(range)
+    }
+}
+
+impl Clip {
+    /// The clip of a line of Kaldi's `segments`, given what follows its key. `recording` gives the whole of the
+    /// recording with a key.
+    pub fn of_segment(line: &[u8], recording: impl FnOnce(&[u8]) -> Result<Self>) -> Result<Self> {
+        let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        let (key, Segment { start, end, channel }) = Segment::parse(&words)?;
+        let whole = recording(key)?;
+        let whole_end =
+            if let Some(Declared::Seconds(seconds)) = whole.declared { Some(seconds) } else { None };
+        let declared = end.or(whole_end).map(|end| Declared::Seconds(end - start));
+        Ok(Self { span: Span::Between(start, end), channel, declared, ..whole })
     }
 }
 

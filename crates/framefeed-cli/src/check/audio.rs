@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::audio::AudioDeserializer;
-use framefeed::{Config, Deserializer, Format, Result};
+use framefeed::audio::{AudioDeserializer, Levels};
+use framefeed::manifest::ManifestDeserializer;
+use framefeed::{Config, Format, Index, Opened, Result, Storage, StreamInfo};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -30,32 +31,55 @@ struct Remarkable {
     keys: Vec<String>,
 }
 
+/// What reading one utterance shows.
+#[derive(Default)]
+struct Heard {
+    /// The rate and the channels of its file, if that has a header.
+    form: Option<(u32, usize)>,
+    /// How loud and how long it is, if it can be decoded.
+    decoded: Option<(Levels, u32)>,
+}
+
+fn listen(opened: &Opened, index: &Index, sequence: usize) -> Heard {
+    if let Some(audio) = opened.as_format::<AudioDeserializer>() {
+        let decoded = audio.levels(sequence).ok().map(|levels| (levels, index.lengths(sequence)[0]));
+        return Heard { form: audio.stored_form(sequence), decoded };
+    }
+    let inspected =
+        opened.as_format::<ManifestDeserializer>().and_then(|corpora| corpora.inspect(sequence, 0)?.ok());
+    inspected.map_or_else(Heard::default, |(info, levels, len)| Heard {
+        form: Some((info.rate, info.channels)),
+        decoded: Some((levels, len)),
+    })
+}
+
 impl AudioSummary {
-    /// `None` if the stream is of another format. What cannot be decoded has been told as a problem.
-    pub(super) fn of(config: &Config, name: &str, examples: usize) -> Result<Option<Self>> {
-        if config.streams.get(name).is_none_or(|stream| stream.format != Format::Audio) {
+    /// `None` if the stream is not of audio. What cannot be decoded has been told as a problem.
+    pub(super) fn of(config: &Config, stream: &StreamInfo, examples: usize) -> Result<Option<Self>> {
+        let format = config.streams.get(&stream.name).map(|table| table.format);
+        let may_be_audio = matches!(format, Some(Format::Audio | Format::Supplied));
+        if !may_be_audio || stream.is_annotation || stream.storage != Storage::Dense {
             return Ok(None);
         }
-        let opened = config.open_stream(name)?;
-        let Some((audio, index)) =
-            opened.as_format::<AudioDeserializer>().and_then(|audio| Some((audio, audio.index()?)))
-        else {
+        let opened = config.open_stream(&stream.name)?;
+        let own = &opened.deserializer;
+        let Some((index, rate)) = own.index().zip(own.streams()[0].rate()).filter(|_| own.decodes()) else {
             return Ok(None);
         };
         let bar = progress(Some(index.len() as u64), "utterances");
         let all = (0..index.len()).into_par_iter();
-        let levels: Vec<_> =
-            all.map(|sequence| audio.levels(sequence).ok()).inspect(|_| bar.inc(1)).collect();
+        let heard: Vec<_> =
+            all.map(|sequence| listen(&opened, index, sequence)).inspect(|_| bar.inc(1)).collect();
 
         let (mut rates, mut channels) = (BTreeMap::new(), BTreeMap::new());
         let (mut clipped, mut silent, mut samples) = (Remarkable::default(), Remarkable::default(), 0);
-        for (sequence, levels) in levels.into_iter().enumerate() {
-            if let Some((rate, count)) = audio.stored_form(sequence) {
+        for (sequence, Heard { form, decoded }) in heard.into_iter().enumerate() {
+            if let Some((rate, count)) = form {
                 *rates.entry(rate).or_default() += 1;
                 *channels.entry(count).or_default() += 1;
             }
-            let Some(levels) = levels else { continue };
-            samples += u64::from(index.lengths(sequence)[0]);
+            let Some((levels, len)) = decoded else { continue };
+            samples += u64::from(len);
             for (list, _) in [(&mut clipped, levels.is_clipped()), (&mut silent, levels.is_silent())]
                 .into_iter()
                 .filter(|(_, is)| *is)
@@ -64,13 +88,7 @@ impl AudioSummary {
                 list.keys.extend((list.count <= examples).then(|| key_text(index.key(sequence))));
             }
         }
-        Ok(Some(Self {
-            hours: samples as f64 / f64::from(audio.rate()) / 3600.0,
-            rates,
-            channels,
-            clipped,
-            silent,
-        }))
+        Ok(Some(Self { hours: samples as f64 / rate.hertz() / 3600.0, rates, channels, clipped, silent }))
     }
 }
 

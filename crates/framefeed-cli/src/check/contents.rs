@@ -46,6 +46,7 @@ impl Contents {
             let frames = corpus.stream_of_frames().and_then(|stream| streams.get(stream)).map(Samples::len);
             for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
                 let problem = match samples {
+                    Samples::Classes(_) if info.is_strings() => None,
                     Samples::Classes(labels) => {
                         contents
                             .classes

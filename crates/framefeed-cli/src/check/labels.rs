@@ -5,10 +5,14 @@ use std::collections::HashSet;
 use framefeed::{Alignment, ClassSamples, Config, Corpus, Error, ErrorKind, Format, StreamInfo};
 
 use super::Findings;
+use crate::meaning::class_name;
 
 /// CTC takes a frame for each label of a transcript, and one for a blank between two that are alike.
 pub(super) fn too_long_to_align(info: &StreamInfo, labels: &ClassSamples, frames: usize) -> Option<Error> {
-    if info.alignment != Alignment::Free || 2 * labels.len() <= frames {
+    // Tokens of text may be for an attention model, unless class 0 is `<blank>` or icefall's `<blk>`.
+    let is_for_ctc =
+        !info.is_annotation || class_name(info.class_names().map(|names| &**names), 0).starts_with("<bl");
+    if !is_for_ctc || info.alignment != Alignment::Free || 2 * labels.len() <= frames {
         return None;
     }
     let needed = labels.len() + labels.to_vec().windows(2).filter(|pair| pair[0] == pair[1]).count();

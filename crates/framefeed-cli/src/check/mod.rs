@@ -12,7 +12,7 @@ mod skipped;
 use std::sync::Arc;
 
 use clap::Args;
-use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Reader, Result, Source};
+use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Format, Reader, Result, Source};
 
 use crate::arguments::ConfigArguments;
 use crate::output::{Failure, Outcome, counted, say};
@@ -93,6 +93,8 @@ impl Findings {
         for name in config.streams.keys().filter(|_| config.streams.len() > 1) {
             let mut alone = config.clone();
             alone.streams.retain(|other, _| other == name);
+            alone.corpora.retain(|_, _| config.streams[name].format == Format::Supplied);
+            alone.corpora.values_mut().for_each(|corpus| corpus.streams.retain(|other, _| other == name));
             let known =
                 |error: &Error| self.problems.iter().any(|known| known.to_string() == error.to_string());
             let error = Builder::from(alone).open_sources().err();
@@ -127,7 +129,7 @@ impl Findings {
         } else if opening.skipped.is_empty() {
             let message = match opening.filtered {
                 0 => "the corpus has no sequences".into(),
-                all => format!("the length filter leaves out all {all} sequences"),
+                all => format!("the length filter or [select] leaves out all {all} sequences"),
             };
             self.problems.push(Error::new(ErrorKind::Empty, message));
         }

@@ -11,7 +11,7 @@ use super::batches::Batches;
 use super::contents::Contents;
 use super::lengths::LengthSummary;
 use super::problems::{self, Group};
-use crate::meaning::{self, ClassNames};
+use crate::meaning::{self, class_name};
 use crate::output::counted;
 use crate::places::places;
 
@@ -80,18 +80,20 @@ impl Summary {
             let (storage, unused) = match info.storage {
                 Storage::Dense => ("dense", None),
                 Storage::Sparse => ("sparse", None),
+                Storage::Classes if info.is_strings() => ("strings", None),
                 Storage::Classes => {
-                    let names = ClassNames::of(config, &info.name)?;
-                    let all = names.first..info.dim() as u32;
+                    let names = info.class_names().map(|names| &**names);
+                    let has_blank = config.streams.get(&info.name).is_some_and(|stream| stream.reserve_blank);
+                    let all = u32::from(has_blank)..info.dim() as u32;
                     let used =
                         contents.classes.iter().filter(|(of, class)| *of == number && all.contains(class));
                     let count = all.len() - used.count();
                     let unused = all.filter(|&class| !contents.classes.contains(&(number, class)));
-                    let states = unused.take(UNUSED_LISTED).map(|class| names.name(class)).collect();
+                    let states = unused.take(UNUSED_LISTED).map(|class| class_name(names, class)).collect();
                     ("classes", Some(Unused { count, states }))
                 }
             };
-            let audio = AudioSummary::of(config, &info.name, examples)?;
+            let audio = AudioSummary::of(config, info, examples)?;
             streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused, audio });
         }
         let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
@@ -144,7 +146,9 @@ impl Display for Report {
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "Sequences  {}", HumanCount(self.sequences as u64))?;
-        for (count, cause) in [(self.skipped, "skipped"), (self.filtered, "left out by the length filter")] {
+        for (count, cause) in
+            [(self.skipped, "skipped"), (self.filtered, "left out by the length filter or [select]")]
+        {
             if count > 0 {
                 write!(f, ", and {} {cause}", HumanCount(count as u64))?;
             }
@@ -168,6 +172,7 @@ impl Display for StreamSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { name, storage, dim, unused, audio } = self;
         match unused {
+            None if *storage == "strings" => write!(f, "{name}: strings"),
             None => write!(
                 f,
                 "{name}: {storage}, dimension {dim}{}",

@@ -7,7 +7,7 @@ use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, HSLColor, WHITE};
 
 use super::canvas::{Area, Canvas, INK, TEXT_SIZE, middle, text_width};
-use crate::meaning::ClassNames;
+use crate::meaning::class_name;
 
 const MAX_NAME: usize = 24;
 /// The width that a box needs for a name that reads upwards.
@@ -29,12 +29,31 @@ pub(super) struct LabelBand {
 }
 
 impl LabelBand {
-    pub(super) fn new(segments: &[Segment], shown: &Range<usize>, names: &ClassNames) -> Self {
+    /// The words of a stream of strings, each as wide as it is long.
+    pub(super) fn of_string(bytes: &framefeed::ClassSamples) -> Self {
+        let text: Vec<u8> = bytes.to_vec().into_iter().map(|byte| byte as u8).collect();
+        let mut start = 0;
+        let word = |(word, class): (&[u8], u32)| {
+            start += word.len();
+            let name = String::from_utf8_lossy(word).trim().chars().take(MAX_NAME).collect();
+            Named { samples: start - word.len()..start, class, name }
+        };
+        Self {
+            labels: text.split_inclusive(u8::is_ascii_whitespace).zip(0..).map(word).collect(),
+            shown: 0..text.len().max(1),
+        }
+    }
+
+    pub(super) fn new(
+        segments: &[Segment],
+        shown: &Range<usize>,
+        names: Option<&dyn framefeed::ClassNames>,
+    ) -> Self {
         let (mut labels, mut start) = (Vec::new(), 0);
         for &Segment { end, class } in segments {
             let samples = start.max(shown.start)..shown.end.min(end as usize);
             if !samples.is_empty() && class != NO_CLASS {
-                let mut name = names.name(class);
+                let mut name = class_name(names, class);
                 if let Some((cut, _)) = name.char_indices().nth(MAX_NAME) {
                     name.replace_range(cut.., "…");
                 }

@@ -14,11 +14,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::mlf::StateList;
-use framefeed::{Alignment, Builder, Error, Format, Samples, files};
+use framefeed::{AfterBlank, Alignment, Builder, ClassNames, Error, Format, Samples, Storage, files};
 
 use crate::arguments::ConfigArguments;
 use crate::inputs::refuse_to_replace;
-use crate::meaning::{self, ClassNames};
+use crate::meaning;
 use crate::output::Outcome;
 use figure::{Figure, Panel, Picture};
 use heat_map::HeatMap;
@@ -76,7 +76,10 @@ impl Plot {
         )?;
 
         let is_waveform = |info: &framefeed::StreamInfo| {
-            info.alignment == Alignment::Free && config.streams[&info.name].format == Format::Audio
+            let may_be_audio = [Format::Audio, Format::Supplied].contains(&config.streams[&info.name].format);
+            may_be_audio
+                && (info.alignment, info.storage, info.is_annotation)
+                    == (Alignment::Free, Storage::Dense, false)
         };
         // Beside frames, a waveform is drawn on their axis.
         let longest = |waveforms| {
@@ -108,21 +111,26 @@ impl Plot {
                 continue;
             }
             let broadcast = config.streams.get(&info.name).is_some_and(|stream| stream.broadcast);
-            let in_time = !broadcast && (info.alignment != Alignment::Free || samples.len() == len);
+            let in_time = !broadcast
+                && !info.is_strings()
+                && (info.alignment != Alignment::Free || samples.len() == len);
             let shown = if in_time { frames.clone() } else { 0..samples.len().max(1) };
-            let mut names = ClassNames::of(&config, &info.name)?;
-            if names.states.is_none() {
-                names.states = self.states.as_ref().map(StateList::open).transpose()?;
-            }
+            let listed = self.states.as_ref().map(StateList::open).transpose()?;
+            let listed = listed.map(|list| match config.streams[&info.name].reserve_blank {
+                true => Box::new(AfterBlank(list)) as Box<dyn ClassNames>,
+                false => Box::new(list),
+            });
+            let names = info.class_names().map(|names| &**names).or(listed.as_deref());
             let picture = match &samples {
                 Samples::Dense(dense) => {
                     Picture::Values(HeatMap::new(dense, shown.clone(), self.raw || broadcast))
                 }
+                Samples::Classes(bytes) if info.is_strings() => Picture::Labels(LabelBand::of_string(bytes)),
                 Samples::Classes(labels) => {
-                    Picture::Labels(LabelBand::new(&labels.to_segments(), &shown, &names))
+                    Picture::Labels(LabelBand::new(&labels.to_segments(), &shown, names))
                 }
                 Samples::Sparse(sparse) => {
-                    Picture::Labels(LabelBand::new(&label_band::largest_entries(sparse), &shown, &names))
+                    Picture::Labels(LabelBand::new(&label_band::largest_entries(sparse), &shown, names))
                 }
             };
             panels.push(Panel { info, len: samples.len(), in_time, shown, picture });

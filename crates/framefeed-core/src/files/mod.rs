@@ -9,6 +9,7 @@ mod mapping;
 mod open;
 mod paths;
 mod signature;
+mod spill;
 mod stamped;
 mod text;
 
@@ -19,5 +20,6 @@ pub use folder::{KeyedFiles, below_common_folder, has_extension, walk};
 pub use open::read;
 pub use paths::{Found, PathRules, find, path_as_bytes, split_range};
 pub use signature::recognize;
+pub use spill::spill;
 pub use stamped::StampedFile;
 pub use text::{BOM, Line, Lines, decode_text, read_text, reads_back_as_a_line, stops_in_a_number};

@@ -11,7 +11,7 @@ use super::{open, text};
 use crate::{Error, ErrorKind, Result};
 
 /// Times are nanoseconds since 1970.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Stamp {
     size: u64,
     modified: i64,
@@ -52,7 +52,7 @@ impl Stamp {
 ///
 /// Every read through it is of that file, or fails. So an index that is built from one version of a
 /// file is never used on another.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StampedFile {
     #[serde(with = "super::path_as_bytes")]
     path: PathBuf,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use framefeed_core::keys::basename;
-use framefeed_core::{Alignment, Error, ErrorKind, Index, Location, Place, Result, quoted};
+use framefeed_core::{Alignment, Error, ErrorKind, Index, Indexed, Location, Place, Result, quoted};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
 
@@ -22,7 +22,7 @@ pub(crate) struct Table {
     /// For each sequence, its number in each source's index.
     rows: Vec<u32>,
     sources: usize,
-    /// The first sequence whose streams differ in length.
+    /// Why the sequences cannot be cut into frames or pieces, as when their streams differ in length.
     pub(crate) ragged: Option<Error>,
     /// Why the corpus cannot be read, if most of its labels' times must be in another unit.
     pub(crate) wrong_unit: Option<Error>,
@@ -83,6 +83,15 @@ impl Side<'_> {
         by_basename.or_else(|| self.source.deserializer.find(key))
     }
 
+    /// Whether the source's filters want a sequence. `streams` start with its own.
+    fn keeps(&self, sequence: usize, streams: &[Stream]) -> bool {
+        self.source.filters.iter().all(|wanted| {
+            let mut lengths = streams.iter().zip(self.index.lengths(sequence)).filter(|&(_, &len)| len > 0);
+            let seconds = lengths.find_map(|(stream, &len)| Some(stream.read.rate()?.seconds(len.into())));
+            wanted(self.index.key(sequence), seconds)
+        })
+    }
+
     /// Why `key` may be missing here.
     fn hint(&self, key: &[u8]) -> Option<String> {
         self.near_keys.get_or_init(|| NearKeys::new(self.index.keys())).hint(key)
@@ -134,7 +143,9 @@ pub(crate) fn join(
     joiner.check_common_keys()?;
 
     let chunks = 0..joiner.sides[0].index.num_chunks();
-    let (mut lengths, mut rows, mut ragged) = (Lengths::default(), Vec::new(), None);
+    let (mut lengths, mut rows) = (Lengths::default(), Vec::new());
+    let inexact = streams.iter().find(|stream| stream.read.indexed != Indexed::Exactly);
+    let mut ragged = inexact.map(Stream::needs_whole_sequences);
     let mut doubtful = DoubtfulLengths::default();
     for joined in chunks.into_par_iter().map(|chunk| joiner.join_chunk(chunk)).collect::<Vec<_>>() {
         lengths.push_chunk(joined.lengths);
@@ -229,7 +240,7 @@ impl<'a> Joiner<'a> {
         joined
     }
 
-    /// `None` if a length filter leaves the sequence out.
+    /// `None` if a filter leaves the sequence out.
     fn join_sequence(
         &self,
         sequence: usize,
@@ -247,6 +258,9 @@ impl<'a> Joiner<'a> {
                     Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name));
                 side.hint(key).into_iter().fold(error, Error::note).at(side.file())
             })?;
+            if !side.keeps(found, &self.streams[lengths.len()..]) {
+                return Ok(None);
+            }
             side.index.check_usable(found)?;
             row.push(found as u32);
             for (stream, &len) in self.streams[lengths.len()..].iter().zip(side.index.lengths(found)) {

@@ -72,12 +72,14 @@ impl Measure {
         if let Some(number) = all().position(|(stream, len)| stream.options.broadcast && len != 1) {
             return Err(Misfit::not_single(streams, lengths, number));
         }
-        let own = all().filter(|(stream, _)| !stream.options.broadcast).map(|(_, len)| len);
+        let own =
+            all().filter(|(stream, _)| stream.is_measured && !stream.options.broadcast).map(|(_, len)| len);
         let mut measure = Self { len: 0, frames: aligned.or_else(|| own.max()).unwrap_or(0) };
 
         let delivered = || all().map(|(stream, len)| (stream, measure.delivered(stream, len)));
         let defined = delivered().find(|(stream, _)| stream.output.defines_mb_size);
-        measure.len = defined.or_else(|| delivered().max_by_key(|&(_, len)| len)).map_or(0, |(_, len)| len);
+        let longest = || delivered().filter(|(stream, _)| stream.is_measured).max_by_key(|&(_, len)| len);
+        measure.len = defined.or_else(longest).map_or(0, |(_, len)| len);
         if measure.len == 0 || measure.frames == 0 {
             return Err(Misfit::other(0, Error::new(ErrorKind::Empty, "the sequence has no samples")));
         }
@@ -92,6 +94,9 @@ impl Measure {
 
     /// Why the sequence cannot be cut into frames or pieces, if its streams differ in length.
     pub(crate) fn raggedness(self, streams: &[Stream], lengths: &[u32]) -> Option<Error> {
+        if let Some(strings) = streams.iter().find(|stream| stream.stored.is_strings()) {
+            return Some(strings.needs_whole_sequences());
+        }
         let (stream, len) =
             streams.iter().zip(lengths).find(|&(stream, &len)| self.delivered(stream, len) != self.len)?;
         let message = format!(

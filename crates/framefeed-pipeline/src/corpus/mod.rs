@@ -19,7 +19,7 @@ use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
 use framefeed_core::keys::basename;
 use framefeed_core::{
-    Alignment, Error, ErrorKind, Index, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
+    Alignment, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
 use framefeed_randomizer::{Fingerprint, Lengths};
 use rayon::prelude::*;
@@ -92,7 +92,7 @@ impl Corpus {
                 ),
                 None if *filtered > 0 => Error::new(
                     ErrorKind::Empty,
-                    format!("the length filter leaves out all {filtered} sequences"),
+                    format!("the length filter or [select] leaves out all {filtered} sequences"),
                 ),
                 None => Error::new(ErrorKind::Empty, "the corpus has no sequences"),
             });
@@ -115,9 +115,17 @@ impl Corpus {
         let mut report = Report::default();
         let filters =
             streams.iter().any(|stream| stream.options.min_length.or(stream.options.max_length).is_some());
+        let counts = streams.iter().filter(|stream| stream.options.count_total);
+        let mut counted = counts.map(|stream| sources[stream.source].deserializer.index());
+        if counted.any(|index| !index.is_some_and(Index::has_stream_lengths)) {
+            return Err(Error::config("count_total needs an index with the lengths of each stream"));
+        }
         let table = match &sources[..] {
             [only] if only.deserializer.index().is_none() && filters => {
                 return Err(needs_index("a length filter"));
+            }
+            [only] if only.deserializer.index().is_none() && !only.filters.is_empty() => {
+                return Err(needs_index("selecting sequences"));
             }
             [only] if only.deserializer.index().is_none() => None,
             _ => Some(join::join(&sources, &streams, length_tolerance, &mut report)?),
@@ -178,6 +186,20 @@ impl Corpus {
 
     pub(crate) fn admit_skips(&self, left_out: &late_skips::LeftOut) -> Result<()> {
         self.late_skips.admit(left_out, self.lengths().map(|lengths| lengths.all().len()))
+    }
+
+    /// Whether a sequence may turn out longer or shorter than it was planned.
+    pub(crate) fn has_declared_lengths(&self) -> bool {
+        self.streams.iter().any(|stream| stream.read.indexed == Indexed::AsDeclared)
+    }
+
+    /// One stream's samples in some sequences, each given as its chunk and its place in that.
+    pub(crate) fn total_length(&self, stream: usize, sequences: impl Iterator<Item = (u32, u32)>) -> u64 {
+        let measured =
+            sequences.filter_map(|(chunk, sequence)| self.measure(chunk as usize, sequence as usize));
+        measured
+            .map(|(measure, lengths)| u64::from(measure.delivered(&self.streams[stream], lengths[stream])))
+            .sum()
     }
 
     /// Whether any stream is decoded or computed.
@@ -257,13 +279,18 @@ impl Corpus {
     /// The samples that one stream of a sequence of a chunk has after its steps, once it is repeated or cut to
     /// fit the others. `None` if no index tells.
     pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
+        let (_, lengths) = self.measure(chunk, sequence)?;
+        let Stream { source, read, .. } = &self.streams[stream];
+        (self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not).then(|| lengths[stream])
+    }
+
+    fn measure(&self, chunk: usize, sequence: usize) -> Option<(Measure, SmallVec<[u32; 4]>)> {
         let row = self.table.as_ref()?.row(chunk, sequence);
         let read =
             row.iter().enumerate().flat_map(|(source, &number)| self.index(source).lengths(number as usize));
         let after_steps = self.streams.iter().zip(read).map(|(stream, &len)| stream.length_after_steps(len));
         let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>>>().ok()?;
-        Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?;
-        self.index(self.streams[stream].source).has_stream_lengths().then(|| lengths[stream])
+        Some((Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?, lengths))
     }
 
     /// Every file that the deserializers read.

@@ -11,7 +11,7 @@ pub struct Report {
     pub skipped: Vec<Error>,
     /// What cost no sequence but may be a mistake, such as a repeated key.
     pub warnings: Vec<Error>,
-    /// The sequences that a length filter left out.
+    /// The sequences that a length filter or a [source's](crate::Source::keeping) left out.
     pub filtered: usize,
     /// Those of the skipped whose streams are only a few frames apart.
     pub near_misses: NearMisses,
@@ -78,7 +78,7 @@ impl Report {
             self.near_misses.advice().into_iter().for_each(|advice| log::warn!("{advice}"));
         }
         if self.filtered > 0 {
-            log::info!("the length filter left out {} sequences", self.filtered);
+            log::info!("the length filter or [select] left out {} sequences", self.filtered);
         }
     }
 }

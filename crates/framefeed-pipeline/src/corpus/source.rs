@@ -58,6 +58,10 @@ pub struct StreamOptions {
     pub broadcast: bool,
     /// The type of the values in a minibatch. Default: the deserializer's.
     pub dtype: Option<Dtype>,
+    /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses.
+    pub pad: i32,
+    /// Whether each minibatch tells this stream's samples over all ranks.
+    pub count_total: bool,
 }
 
 impl StreamOptions {
@@ -116,12 +120,16 @@ impl StreamOptions {
     }
 }
 
+/// Whether a sequence is wanted, given its key and, if it is known, its duration in seconds.
+type Filter = dyn Fn(&[u8], Option<f64>) -> bool + Send + Sync;
+
 /// A deserializer, and how its streams are read.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) deserializer: Arc<dyn Deserializer>,
     pub(crate) key: KeyMatch,
     pub(crate) options: Vec<(String, StreamOptions)>,
+    pub(crate) filters: Vec<Arc<Filter>>,
 }
 
 impl Source {
@@ -132,7 +140,7 @@ impl Source {
 
     /// As [`new`](Self::new), for a deserializer that is also used elsewhere.
     pub fn shared(deserializer: Arc<dyn Deserializer>) -> Self {
-        Self { deserializer, key: KeyMatch::default(), options: Vec::new() }
+        Self { deserializer, key: KeyMatch::default(), options: Vec::new(), filters: Vec::new() }
     }
 
     /// The streams, as the deserializer gives them.
@@ -140,9 +148,21 @@ impl Source {
         self.deserializer.streams()
     }
 
+    /// What reads them.
+    pub fn deserializer(&self) -> &Arc<dyn Deserializer> {
+        &self.deserializer
+    }
+
     /// Sets which part of a key is compared.
     pub fn key(self, key: KeyMatch) -> Self {
         Self { key, ..self }
+    }
+
+    /// Leaves out the sequences of this source that are not `wanted`, whatever may be wrong with
+    /// them. It is given a key, and the duration in seconds if a stream has a rate and the sequence a length.
+    pub fn keeping(mut self, wanted: impl Fn(&[u8], Option<f64>) -> bool + Send + Sync + 'static) -> Self {
+        self.filters.push(Arc::new(wanted));
+        self
     }
 
     /// Sets the options of the stream called `name`.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, Result, Storage, StreamInfo, limits};
+use framefeed_core::{Alignment, Error, Indexed, Result, Storage, StreamInfo, limits};
 
 use crate::transform::StreamMasks;
 use crate::{Normalize, Source, StreamOptions};
@@ -16,6 +16,8 @@ pub(crate) struct Stream {
     pub(crate) is_computed: bool,
     /// For labels with times, the computed stream of the same rate, with which they end.
     pub(crate) ends_with: Option<usize>,
+    /// Whether its length may be the one that counts towards a batch's size.
+    pub(crate) is_measured: bool,
     /// As a minibatch has it.
     pub(crate) output: Arc<StreamInfo>,
     /// The masks, if any, have become the first transform.
@@ -59,6 +61,9 @@ impl Stream {
             }
         }
 
+        if !streams.iter().any(|stream| stream.is_measured && !stream.options.broadcast) {
+            streams.iter_mut().for_each(|stream| stream.is_measured = true);
+        }
         follow_the_features(&mut streams);
         for number in 0..streams.len() {
             let labels = &streams[number];
@@ -113,7 +118,9 @@ impl Stream {
             options.masks.take().map(|masks| Arc::new(StreamMasks { masks, masked_before }) as _),
         );
         let is_computed = is_decoded || !options.steps.is_empty();
-        Ok(Self { source, read, stored, is_computed, ends_with: None, output: Arc::new(output), options })
+        let is_measured = !stored.is_annotation || stored.alignment != Alignment::Free;
+        let output = Arc::new(output);
+        Ok(Self { source, read, stored, is_computed, ends_with: None, is_measured, output, options })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -123,6 +130,15 @@ impl Stream {
     /// Whether it must be as long as the other such streams.
     pub(crate) fn is_aligned(&self) -> bool {
         self.stored.alignment != Alignment::Free && !self.options.broadcast
+    }
+
+    pub(crate) fn needs_whole_sequences(&self) -> Error {
+        let (name, modes) = (self.name(), "frames and bptt mode");
+        match self.stored.is_strings() {
+            true => Error::config(format!("`{name}` is a stream of strings, which {modes} cannot cut")),
+            false => Error::config(format!("{modes} need the exact lengths of `{name}`"))
+                .note("open the corpus in that mode"),
+        }
     }
 
     /// Whether it has labels whose files tell their times.
@@ -176,6 +192,23 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     ];
     if let Some((option, _)) = dense_only.iter().find(|(_, set)| *set && stored.storage != Storage::Dense) {
         return Err(Error::config(format!("{option} needs a dense stream")));
+    }
+    let by_length = [
+        ("min_length", options.min_length.is_some()),
+        ("max_length", options.max_length.is_some()),
+        ("defines_mb_size", options.defines_mb_size),
+        ("count_total", options.count_total),
+        ("broadcast", options.broadcast),
+        ("alignment", stored.alignment != Alignment::Free),
+    ];
+    if let Some((option, _)) = by_length.iter().find(|(_, set)| *set && stored.indexed == Indexed::Not) {
+        return Err(Error::config(format!("{option} needs the stream's lengths, which its index lacks")));
+    }
+    if stored.is_strings() && (options.broadcast || stored.alignment != Alignment::Free) {
+        return Err(Error::config("strings cannot be aligned or broadcast").note("that needs a tokenizer"));
+    }
+    if options.pad != 0 && (stored.storage != Storage::Classes || stored.is_strings()) {
+        return Err(Error::config("pad needs a stream of class ids"));
     }
     if options.broadcast && stored.storage == Storage::Sparse {
         return Err(Error::config("broadcast needs a dense stream, or one of classes"));

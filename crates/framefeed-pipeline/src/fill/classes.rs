@@ -6,6 +6,7 @@ use super::{Part, gaps};
 pub(super) fn fill<T: Element>(
     layout: &Layout,
     parts: &[Part<'_>],
+    pad: i32,
     [ids, values]: [&Pool; 2],
 ) -> Result<Arrays> {
     let (mut id_buffer, mut value_buffer) =
@@ -14,7 +15,7 @@ pub(super) fn fill<T: Element>(
     let stride = layout.stride();
     values.fill(T::from_f64(1.0));
     for cell in gaps(layout).flat_map(|(first, len)| (first..).step_by(stride).take(len)) {
-        (ids[cell], values[cell]) = (0, T::default());
+        (ids[cell], values[cell]) = (pad.cast_unsigned(), T::default());
     }
 
     let mut in_a_row = Vec::new();

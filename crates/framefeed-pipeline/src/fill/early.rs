@@ -3,6 +3,7 @@
 //! Holding a whole batch of waveforms first costs a third more time, most of it for fresh pages.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use framefeed_core::{Arrays, Buffer, DenseSamples, Layout, Minibatch, Result, StreamBatch, with_element};
 use framefeed_randomizer::{Piece, PlannedBatch};
@@ -52,6 +53,8 @@ impl Filler {
             for Early { number, dense, layout, values } in &mut arrays {
                 let stream = &mut streams[*number];
                 if stream.len != layout.lengths()[at] {
+                    // A manifest with one rounded duration has many, and each would waste part of a batch's work.
+                    self.lengths_hold.store(false, Ordering::Relaxed);
                     return Ok(None);
                 }
                 let (part, dtype) = (Part { stream, first: 0 }, self.corpus.streams[*number].output.dtype);

@@ -11,6 +11,7 @@ mod sparse;
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use framefeed_core::destination::{CompactStream, Outgoing};
 use framefeed_core::{
@@ -30,7 +31,7 @@ use crate::{Corpus, ReaderOptions};
 enum Kind {
     Dense(DenseFill),
     Sparse { offsets: Pool, indices: Pool },
-    Classes { ids: Pool },
+    Classes { ids: Pool, pad: i32 },
 }
 
 pub(crate) struct Filler {
@@ -41,6 +42,8 @@ pub(crate) struct Filler {
     streams: Vec<(Kind, Pool)>,
     /// Shares out a large batch, when there are more threads than batches in flight.
     helpers: Option<rayon::ThreadPool>,
+    /// Whether every sequence so far was as long as the index says. It changes no minibatch.
+    lengths_hold: AtomicBool,
 }
 
 impl Filler {
@@ -55,7 +58,7 @@ impl Filler {
             let kind = match stream.stored.storage {
                 Storage::Dense => Kind::Dense(DenseFill::new(stream, options.order.seed)),
                 Storage::Sparse => Kind::Sparse { offsets: pool(), indices: pool() },
-                Storage::Classes => Kind::Classes { ids: pool() },
+                Storage::Classes => Kind::Classes { ids: pool(), pad: stream.options.pad },
             };
             (kind, pool())
         });
@@ -63,7 +66,8 @@ impl Filler {
         let helpers =
             rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "framefeed-help".into());
         let helpers = (threads > depth).then(|| helpers.build()).transpose().map_err(Error::external)?;
-        Ok(Self { corpus, mode: options.batch.mode, layout: options.batch.layout, streams, helpers })
+        let (mode, layout) = (options.batch.mode, options.batch.layout);
+        Ok(Self { corpus, mode, layout, streams, helpers, lengths_hold: AtomicBool::new(true) })
     }
 
     /// About how many bytes one sample takes, over all streams.
@@ -82,6 +86,7 @@ impl Filler {
     ) -> Result<(Minibatch, LeftOut)> {
         if self.mode == Mode::Sequences
             && self.corpus.computes()
+            && self.lengths_hold.load(Ordering::Relaxed)
             && let Some(batch) = self.fill_early(planned, scratch)?
         {
             return Ok((batch, LeftOut::new()));
@@ -146,13 +151,31 @@ impl Filler {
             first: piece.first,
         });
         let samples = pieces.iter().map(|piece| piece.len as usize).sum();
-        let outline =
+        let mut outline =
             Minibatch::new(Vec::new(), origins.collect(), self.corpus.clone(), samples, planned.step());
+        for (number, stream) in self.corpus.streams.iter().enumerate() {
+            if stream.stored.is_strings() {
+                outline
+                    .set_strings(stream.name(), sequences.parts(number)?.iter().map(Part::string).collect());
+            }
+            if let Some(total) = stream.options.count_total.then(|| self.total_of(number, planned)).flatten()
+            {
+                outline.set_total_samples(stream.name(), total);
+            }
+        }
         let seconds = self
             .corpus
             .clock()
             .and_then(|clock| sequences.seconds(clock, &self.corpus.streams[clock], samples));
         Ok(outline.lasting(seconds).with_streams(streams))
+    }
+
+    /// A stream's samples in the step of `planned`, over all ranks.
+    fn total_of(&self, stream: usize, planned: &PlannedBatch<OpenWindow>) -> Option<u64> {
+        match self.mode {
+            Mode::Sequences => Some(self.corpus.total_length(stream, planned.sequences_of_all_ranks()?)),
+            _ => planned.step().total_samples,
+        }
     }
 
     fn fill_on_host(&self, stream: &Arranged<'_>, scratch: &mut Scratch) -> Result<StreamBatch> {
@@ -161,7 +184,7 @@ impl Filler {
         let arrays: Arrays = with_element!(stream.info.dtype, T => match kind {
             Kind::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
             Kind::Sparse { offsets, indices } => sparse::fill::<T>(layout, parts, [offsets, indices, values]),
-            Kind::Classes { ids } => classes::fill::<T>(layout, parts, [ids, values]),
+            Kind::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
         })?;
         Ok(StreamBatch::new(stream.info.clone(), stream.layout.clone(), arrays))
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use framefeed_core::{Result, simd};
+use framefeed_core::{Result, Samples, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::late_skips::LeftOut;
@@ -19,6 +19,14 @@ pub(super) const LOOK_AHEAD: usize = 24;
 pub(super) struct Part<'a> {
     pub(super) stream: &'a Prepared,
     pub(super) first: u32,
+}
+
+impl Part<'_> {
+    /// The text of a whole sequence of a stream of strings.
+    pub(super) fn string(&self) -> String {
+        let Samples::Classes(bytes) = &self.stream.samples else { unreachable!("checked when it was read") };
+        String::from_utf8_lossy(&bytes.to_vec().into_iter().map(|byte| byte as u8).collect::<Vec<_>>()).into()
+    }
 }
 
 pub(super) enum Sequences<'a> {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Result, Samples};
+use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Indexed, Result, Samples};
 use smallvec::SmallVec;
 
 use crate::corpus::measure::Measure;
@@ -87,13 +87,15 @@ impl Address<'_> {
 
         let mut lengths = lengths_of(&samples);
         let tolerance = self.corpus.length_tolerance;
-        let measure = Measure::new(streams, &mut lengths, tolerance).map_err(|misfit| misfit.error)?;
+        let measure =
+            Measure::new(streams, &mut lengths, tolerance).map_err(|misfit| self.of_length(misfit.error))?;
         if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
             return Err(error);
         }
         // An index with one length for all streams cannot have told that some would be cut.
+        let may_be_cut = tolerance > 0 && !self.corpus.has_declared_lengths();
         let planned =
-            self.corpus.lengths().filter(|_| tolerance > 0).map(|all| all.chunk(self.chunk)[self.sequence]);
+            self.corpus.lengths().filter(|_| may_be_cut).map(|all| all.chunk(self.chunk)[self.sequence]);
         if let Some(planned) = planned.filter(|&planned| planned != measure.len) {
             let message =
                 format!("cut to fit, the sequence has {} samples, but {planned} in the index", measure.len);
@@ -103,6 +105,11 @@ impl Address<'_> {
             fit(stream, samples, len, measure)?;
         }
         Ok(Sequence { samples, read_lengths, measure })
+    }
+
+    /// A length that was only declared may prove unusable now. Had it been known, that would have been a skip.
+    fn of_length(self, error: Error) -> Error {
+        if self.corpus.has_declared_lengths() { error.skippable() } else { error }
     }
 
     fn take_steps(self, number: usize, samples: &mut Samples) -> Result<()> {
@@ -115,7 +122,7 @@ impl Address<'_> {
         for (place, step) in stream.options.steps.iter().enumerate() {
             let context =
                 SequenceContext { key: &key, portable_key, stream: stream.name(), pass: self.pass, place };
-            let promised = step.length(dense.len() as u32)?;
+            let promised = step.length(dense.len() as u32).map_err(|error| self.of_length(error))?;
             *dense = step.apply(dense.clone(), &context)?;
             if dense.len() != promised as usize {
                 let (name, len) = (stream.name(), dense.len());
@@ -141,7 +148,11 @@ impl Address<'_> {
             };
             let (found, expected) =
                 (samples.iter().map(|samples| samples.len() as u32), index.lengths(number));
-            let agrees = found.clone().eq(expected.iter().copied())
+            let own = self.corpus.streams.iter().filter(|stream| stream.source == source);
+            let mut compared = own.zip(found.clone().zip(expected));
+            let agrees = (samples.len() == expected.len()
+                && compared
+                    .all(|(stream, (len, &own))| len == own || stream.read.indexed != Indexed::Exactly))
                 || (!index.has_stream_lengths()
                     && self.own_length(source, &samples) == expected.iter().copied().max());
             if !agrees {

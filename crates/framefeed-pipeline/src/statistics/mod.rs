@@ -103,7 +103,8 @@ impl Statistics {
             }
         }
 
-        let named = streams.iter().zip(totals).zip(counts).map(|((stream, moments), counts)| {
+        let all = streams.iter().zip(totals).zip(counts);
+        let named = all.filter(|((stream, _), _)| !stream.is_strings()).map(|((stream, moments), counts)| {
             let samples = moments.count;
             let statistics = if stream.storage == Storage::Dense {
                 StreamStatistics::Dense { samples, variance: moments.variance(), mean: moments.mean }

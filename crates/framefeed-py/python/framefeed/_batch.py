@@ -18,21 +18,30 @@ class StreamBatch:
     """One stream of a `Batch`: its arrays, and where each sequence lies in them.
 
     A *cell* is room for one sample. Sample `t` of sequence `i` is in cell `offsets[i] + t * stride`.
-    All other cells are gaps, and hold zeros. DLPack exports the dense values, or the class ids.
+    All other cells are gaps, and hold zeros or the stream's `pad`.
+    DLPack exports the dense values, or the class ids.
     """
 
-    __slots__ = ("_handle", "info")
+    __slots__ = ("_handle", "_strings", "_total_samples", "info")
 
-    def __init__(self, handle: _native.StreamBatch, info: StreamInfo) -> None:
-        self._handle = handle
+    def __init__(
+        self,
+        handle: _native.StreamBatch,
+        info: StreamInfo,
+        strings: list[str] | None = None,
+        total_samples: int | None = None,
+    ) -> None:
+        self._handle, self._strings, self._total_samples = handle, strings, total_samples
         self.info = info
 
     @property
     def data(self) -> Any:
-        """Dense values or int32 class ids as a numpy array; a sparse stream as `csr()` gives it.
+        """Dense values or int32 class ids as a numpy array; strings as a list; a sparse stream as `csr()` gives it.
 
         What numpy cannot hold, such as bf16 or anything on a GPU, comes as an `Array`.
         """
+        if self._strings is not None:
+            return self._strings
         if self.info.storage == "sparse":
             return self.csr()
         array = self._array()
@@ -63,6 +72,8 @@ class StreamBatch:
 
     def sequences(self) -> list[Any]:
         """Each sequence by itself, without gaps: a view of `data`, or rows of the CSR matrix."""
+        if self._strings is not None:
+            return list(self._strings)
         cells = self.data
         if self.info.storage != "sparse":
             cells = np.asarray(cells)
@@ -84,6 +95,11 @@ class StreamBatch:
     def num_samples(self) -> int:
         """The number of samples, gaps aside."""
         return self._handle.num_samples
+
+    @property
+    def total_samples(self) -> int | None:
+        """Its samples in this step over all ranks, such as its tokens. `None` unless it has `count_total`."""
+        return self._total_samples
 
     @property
     def lengths(self) -> NDArray[np.int64]:
@@ -143,7 +159,10 @@ class Batch:
 
     def __init__(self, handle: _native.Batch, infos: Mapping[str, StreamInfo]) -> None:
         self._handle = handle
-        self.streams = {info.name: StreamBatch(stream, info) for stream, info in zip(handle.streams(), infos.values())}
+        self.streams = {
+            name: StreamBatch(stream, info, handle.strings(name) if info.is_strings else None, handle.total_samples_of(name))
+            for stream, (name, info) in zip(handle.streams(), infos.items())
+        }
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.streams:
@@ -185,6 +204,11 @@ class Batch:
     def total_samples(self) -> int | None:
         """The step's samples over all ranks, for weighting a loss. `None` when ranks read their own chunks."""
         return self._handle.total_samples
+
+    @property
+    def total_sequences(self) -> int | None:
+        """The step's sequences over all ranks, for a loss that is a mean over utterances. `None` also in bptt mode."""
+        return self._handle.total_sequences
 
     @property
     def sweep(self) -> int:

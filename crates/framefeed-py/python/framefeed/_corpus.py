@@ -27,7 +27,7 @@ class Report(NamedTuple):
     warnings: list[Error]
     """What cost no sequence but may be a mistake, such as a repeated key."""
     filtered: int
-    """The sequences that a length filter left out."""
+    """The sequences that a length filter left out, or that `select` left out of streams with their own files."""
 
 
 class Corpus:
@@ -51,7 +51,7 @@ class Corpus:
             raise ConfigError(f"the config must be a file's path, not {type(config).__name__} ({hint})")
         self._config = None if config is None else Path(config).absolute()
         self._config_text: str | None = None
-        self._base = Path(base or (self._config.parent if self._config else "")).absolute()
+        self._base = Path(base).absolute() if base else None
         self._settings = copy.deepcopy(settings)
         if "device" in settings:
             self._settings["device"] = device_name(settings["device"])
@@ -67,7 +67,7 @@ class Corpus:
         file = (self._config, self._config_text)
         self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, appliers)
         # A worker may open it days later, when the file has been edited for another run.
-        self._config_text = self._opened.file_text
+        self._config_text, self._base = self._opened.file_text, self._opened.base
         self._callbacks = (loaders, appliers)
 
     @property

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, final
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._stream import StreamInfo
 __all__ = [
     "Array",
     "Batch",
+    "ClassNames",
     "Corpus",
     "Offer",
     "Reader",
@@ -86,6 +88,10 @@ class Batch:
     @property
     def total_samples(self) -> int | None: ...
     @property
+    def total_sequences(self) -> int | None: ...
+    def total_samples_of(self, stream: str) -> int | None: ...
+    def strings(self, stream: str) -> list[str] | None: ...
+    @property
     def sweep(self) -> int: ...
     @property
     def epoch(self) -> int: ...
@@ -96,6 +102,11 @@ class Batch:
     def streams(self) -> list[StreamBatch]: ...
     def keys(self) -> list[str]: ...
     def origins(self) -> NDArray[np.int64]: ...
+
+@final
+class ClassNames:
+    def names(self) -> list[str | None]: ...
+    def decode(self, ids: Sequence[int]) -> str: ...
 
 @final
 class Offer:
@@ -111,7 +122,7 @@ class Corpus:
     def __new__(
         cls,
         file: tuple[os.PathLike[str] | None, str | None],
-        base: os.PathLike[str],
+        base: os.PathLike[str] | None,
         settings: Mapping[str, Any],
         overrides: Sequence[str],
         sources: Sequence[tuple[Deserializer, Callable[[int], object]]],
@@ -119,6 +130,8 @@ class Corpus:
     ) -> Self: ...
     @property
     def file_text(self) -> str: ...
+    @property
+    def base(self) -> Path: ...
     @property
     def device(self) -> str: ...
     @property

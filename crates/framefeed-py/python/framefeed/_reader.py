@@ -31,10 +31,10 @@ class Reader:
     inherited through `fork`, opens its corpus again and continues from the same place.
 
     Args:
-        config: A config file, or a `Corpus` that is already open.
+        config: A config file, the folder or the manifest of a corpus, or a `Corpus` that is already open.
         streams, order, batch, prefetch, settings: The config's tables and its top-level keys, such
             as `strict`. They are merged into the file's, and `None` removes a key. An entry of
-            `streams` without a `format` gives the options of a stream of `sources`.
+            `streams` without a `format` is a stream of `sources`, or else a field of the corpora.
         sources: Deserializers written in Python.
         transforms: Your own transforms, by the name of their stream.
         base: Where relative paths start. Default: the config's folder, or the working directory.

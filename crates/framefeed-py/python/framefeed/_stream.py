@@ -4,14 +4,16 @@ import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, SupportsIndex, get_args
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, get_args
 
 import numpy as np
 
 from ._errors import ConfigError
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+    from numpy.typing import ArrayLike, DTypeLike
+
+    from ._native import ClassNames
 
 Storage = Literal["dense", "sparse", "classes"]
 _DTYPES = {"float32": "f32", "float64": "f64", "float16": "f16", "bfloat16": "bf16"}
@@ -58,3 +60,36 @@ class StreamInfo:
     def dim(self) -> int:
         """The number of values in a sample, or of classes."""
         return math.prod(self.shape)
+
+    @property
+    def is_strings(self) -> bool:
+        """Whether a batch has it as a list of `str`. Its `lengths` then count the bytes in UTF-8."""
+        return "_is_strings" in vars(self)
+
+    @property
+    def class_names(self) -> list[str | None]:
+        """The name of each class, by the state list or the tokenizer. An id that is spare has `None`."""
+        return self._names().names()
+
+    def decode(self, ids: ArrayLike) -> str:
+        """The text that one sequence of ids spells. Blanks, special tokens and negative ids of padding are left out."""
+        array = np.asarray(ids.tolist() if hasattr(ids, "tolist") else ids)
+        if array.ndim > 1 or (array.size and (array.dtype.kind not in "iu" or array.max() >= 2**32)):
+            raise ConfigError(f"decode takes one sequence of class ids, not {array.dtype} of the shape {array.shape}")
+        return self._names().decode(array[array >= 0].tolist())
+
+    def _names(self) -> ClassNames:
+        names: ClassNames | None = vars(self).get("_class_names")
+        if names is None:
+            hint = "`states` or a tokenizer gives them, to the `streams` of a reader in this process"
+            raise ConfigError(f"stream `{self.name}` has no names for classes ({hint})")
+        return names
+
+    def _describe(self, is_strings: bool, names: ClassNames | None) -> None:
+        """Adds what only an open corpus knows."""
+        vars(self).update({"_is_strings": True} if is_strings else {})
+        vars(self).update({} if names is None else {"_class_names": names})
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A tokenizer would otherwise travel with every batch of a DataLoader's worker.
+        return {name: value for name, value in vars(self).items() if name != "_class_names"}

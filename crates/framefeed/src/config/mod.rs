@@ -2,6 +2,8 @@
 
 #[cfg(feature = "audio")]
 mod audio;
+#[cfg(feature = "manifest")]
+mod corpus;
 mod overrides;
 mod paths;
 mod stream;
@@ -17,6 +19,8 @@ use serde::Deserialize;
 
 #[cfg(feature = "audio")]
 pub use audio::AudioConfig;
+#[cfg(feature = "manifest")]
+pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 
 /// Everything that a config file holds.
@@ -26,6 +30,12 @@ pub use stream::{NormalizeConfig, Per, StreamConfig};
 pub struct Config {
     /// The streams by name. The first sets the order, and the others are joined to it by key.
     pub streams: IndexMap<String, StreamConfig>,
+    /// The corpora by name, which are read as one. They serve the streams that name no format.
+    #[cfg(feature = "manifest")]
+    pub corpora: IndexMap<String, CorpusConfig>,
+    /// Which utterances are wanted. Default: all.
+    #[cfg(feature = "manifest")]
+    pub select: Option<SelectConfig>,
     /// The order of the samples and the length of the run.
     pub order: Order,
     /// The size and the shape of minibatches.
@@ -54,7 +64,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads a config file.
+    /// Reads a config file. For the path of a corpus, it gives the config that `framefeed init` would write.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_with(path, &[] as &[&str])
     }
@@ -62,9 +72,30 @@ impl Config {
     /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
     pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
         let path = path.as_ref();
-        let base = path.parent().unwrap_or(Path::new(""));
-        let config = syntax::read(path).and_then(|table| Self::from_table(table, base.into(), settings));
+        let (table, base) = Self::read_table(path)?;
+        let config = Self::from_table(table, base, settings);
         config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
+    }
+
+    /// The text that [`load`](Self::load) parses, and the folder where its relative paths start.
+    pub fn source_text(path: impl AsRef<Path>) -> Result<(String, PathBuf)> {
+        Self::read_table(path.as_ref()).map(|(table, base)| (table.to_string(), base))
+    }
+
+    fn read_table(path: &Path) -> Result<(toml::Table, PathBuf)> {
+        let error = match syntax::read(path) {
+            Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
+            Err(error) => error,
+        };
+        #[cfg(feature = "manifest")]
+        if (path.is_dir() || (path.is_file() && !framefeed_core::files::has_extension(path, &["toml"])))
+            && let Some(text) = crate::starter_config(path, None)?
+        {
+            return Ok((syntax::parse(&text)?, PathBuf::new()));
+        }
+        let error =
+            if path.is_dir() { Error::config("expected a config, or a folder with a corpus") } else { error };
+        Err(error.with_kind(ErrorKind::Config).in_file(path))
     }
 
     /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
@@ -94,8 +125,15 @@ impl Config {
     /// Refuses what is wrong with the options themselves, before any corpus is opened.
     pub fn validate(&self) -> Result<()> {
         for (name, stream) in &self.streams {
-            stream.validate().map_err(|error| error.context(format_args!("stream `{name}`")))?;
+            #[cfg(feature = "manifest")]
+            let in_corpora = self.formats_in_corpora(name, stream);
+            #[cfg(not(feature = "manifest"))]
+            let in_corpora = [];
+            let checked = stream.validate_among(&in_corpora);
+            checked.map_err(|error| error.context(format_args!("stream `{name}`")))?;
         }
+        #[cfg(feature = "manifest")]
+        self.validate_corpora()?;
         self.order.validate()?;
         self.batch.validate()?;
         self.prefetch.validate()

@@ -7,6 +7,8 @@ use framefeed_dsp::FrontEndOptions;
 #[cfg(feature = "mlf")]
 use framefeed_mlf::TimeUnit;
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
+#[cfg(feature = "text")]
+use framefeed_text::Token;
 use serde::Deserialize;
 
 #[cfg(feature = "audio")]
@@ -17,6 +19,8 @@ use crate::Format;
 /// Without its format, a key is still known, so that the error can name what the build lacks.
 #[cfg(not(feature = "mlf"))]
 type TimeUnit = toml::Value;
+#[cfg(not(feature = "text"))]
+type Token = toml::Value;
 #[cfg(not(feature = "audio"))]
 type AudioConfig = Option<toml::Value>;
 #[cfg(not(feature = "audio"))]
@@ -181,6 +185,26 @@ pub struct StreamConfig {
     #[serde(default)]
     pub reserve_blank: bool,
 
+    /// How text becomes class ids: a SentencePiece model, a `tokenizer.json`, `bytes`, `chars`, `words`, `label`
+    /// or `ids`. With `none` it stays strings, as it does by default unless it is numbers.
+    #[setters(into)]
+    pub tokenizer: Option<String>,
+    /// The name for what the state list lacks. Without it, such an utterance is skipped.
+    #[setters(into)]
+    pub unknown: Option<String>,
+    /// The tokens before each text, by name or by id.
+    #[serde(default)]
+    pub prefix: Vec<Token>,
+    /// The tokens after each text.
+    #[serde(default)]
+    pub suffix: Vec<Token>,
+    /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses.
+    #[serde(default)]
+    pub pad: i32,
+    /// Whether each minibatch tells this stream's samples over all ranks. Text is then tokenised at open.
+    #[serde(default)]
+    pub count_total: bool,
+
     /// A file with lines of `id class`, such as from Kaldi's transition ids to pdf ids.
     #[serde(default, deserialize_with = "paths::optional")]
     #[setters(into)]
@@ -190,7 +214,7 @@ pub struct StreamConfig {
     #[serde(default)]
     pub renamed_keys: bool,
 
-    /// The stream's name in a CTF or CBF file. Default: its own name.
+    /// The stream's name in a corpus, or in a CTF or CBF file. Default: its own name.
     #[setters(into)]
     pub field: Option<String>,
     /// Whether the field is sparse. Default: false for CTF, and as the file says for CBF.
@@ -219,6 +243,16 @@ impl StreamConfig {
     /// Waveforms from audio files, a folder or a `wav.scp`.
     pub fn audio_files(path: impl Into<PathBuf>) -> Self {
         Self::new(Format::Audio, path)
+    }
+
+    /// A field of the config's corpora.
+    pub fn of_field(field: impl Into<String>) -> Self {
+        Self::supplied().field(field)
+    }
+
+    /// Lines of a key and a value, as in Kaldi's `text`.
+    pub fn text(path: impl Into<PathBuf>) -> Self {
+        Self::new(Format::Text, path)
     }
 
     /// HTK features.
@@ -256,14 +290,19 @@ impl StreamConfig {
         Self::new(Format::Cbf, path)
     }
 
-    /// Refuses a key that the format would ignore.
-    pub(super) fn validate(&self) -> Result<()> {
-        match self.foreign_key() {
+    /// Refuses a key that would be ignored. `in_corpora` are the formats in which corpora have the stream, if
+    /// they serve it.
+    pub(crate) fn validate_among(&self, in_corpora: &[Format]) -> Result<()> {
+        match self.foreign_key(in_corpora) {
             Some("path") => return Err(Error::config("missing key `format`")),
+            Some(key) if self.format == Format::Supplied && !in_corpora.is_empty() => {
+                return Err(Error::config(format!("`{key}` does not apply to this stream of a corpus")));
+            }
             Some(key) if self.format == Format::Supplied => {
                 let message =
                     format!("`{key}` does not apply to a stream of a Python source or a Rust `Source`");
-                return Err(Error::config(message).note("a stream of files needs `format` and `path`"));
+                return Err(Error::config(message)
+                    .note("a stream of files needs `format` and `path`, or `[corpora]`"));
             }
             Some(key) => {
                 return Err(Error::config(format!("`{key}` does not apply to format = \"{}\"", self.format)));

@@ -6,6 +6,7 @@ use framefeed_audio::{AudioDeserializer, AudioOptions, Channel, ScriptLine, has_
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, files};
 use framefeed_dsp::{FrontEnd, FrontEndOptions};
+use framefeed_pipeline::SequenceStep;
 
 use super::probe::{Evidence, Verdict};
 use super::{FileKind, Opened, Probe, Request};
@@ -29,38 +30,69 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let in_stream = |error: Error| error.context(format_args!("stream `{}`", request.name()));
-    let unusable = |error: framefeed_dsp::Error| in_stream(Error::config(format!("features: {error}")));
-    let features = front_end_options(request.config, stream)?;
-
-    let mut options = AudioOptions::new("").paths(stream.path.clone()).cache(request.cache());
+    let form = AudioForm::new(request.config, request.name(), stream)?;
+    let mut options = form.options.clone().paths(stream.path.clone()).cache(request.cache());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
-    (options.segments, options.resampler) = (stream.segments.clone(), stream.audio.resampler);
-    (options.rate, options.channel) = (stream.audio.rate, stream.audio.channel);
-    if let Some(features) = &features {
-        options.default_channel = features.channel().map_or(Channel::Mix, Channel::One);
-        if options.channel == Some(Channel::All) {
-            return Err(in_stream(Error::config("features need one channel, but audio.channel is \"all\"")));
-        }
-        if let (None, Some(rate)) = (options.rate, features.required_rate()) {
-            options.rate = Some(rate);
-            options.upsample = features.may_resample(rate.saturating_sub(1));
-            options.downsample = features.may_resample(rate.saturating_add(1));
-        }
-        // A mistake in the table is told before a large corpus is scanned.
-        options.rate.map(|rate| FrontEnd::new(features, rate)).transpose().map_err(unusable)?;
-    }
+    options.segments.clone_from(&stream.segments);
 
     let audio = AudioDeserializer::open(request.name(), &options)?;
-    let front_end = features.map(|features| FrontEnd::new(&features, audio.rate())).transpose();
-    let front_end = front_end.map_err(|error| {
-        unusable(error)
-            .note(format_args!("without audio.rate the rate is the first file's, {} Hz", audio.rate()))
-    })?;
+    let steps = form.steps(audio.rate())?;
     let mut opened = Opened::new(audio);
-    opened.steps.extend(stream.audio.normalize.then(|| Arc::new(NormalizeWaveform) as _));
-    opened.steps.extend(front_end.map(|front_end| Arc::new(Features(front_end)) as _));
+    opened.steps = steps;
     Ok(opened)
+}
+
+/// What a stream's `audio` and `features` ask for, wherever its files are listed.
+pub(crate) struct AudioForm<'a> {
+    /// Without any paths.
+    pub(crate) options: AudioOptions,
+    features: Option<FrontEndOptions>,
+    normalizes: bool,
+    name: &'a str,
+}
+
+impl<'a> AudioForm<'a> {
+    pub(crate) fn new(config: &Config, name: &'a str, stream: &StreamConfig) -> Result<Self> {
+        let (features, mut options) = (front_end_options(config, stream)?, AudioOptions::new(""));
+        (options.rate, options.channel, options.resampler) =
+            (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
+        if let Some(features) = &features {
+            options.default_channel = features.channel().map_or(Channel::Mix, Channel::One);
+            if let (None, Some(rate)) = (options.rate, features.required_rate()) {
+                options.rate = Some(rate);
+                options.upsample = features.may_resample(rate.saturating_sub(1));
+                options.downsample = features.may_resample(rate.saturating_add(1));
+            }
+        }
+        let form = Self { options, features, normalizes: stream.audio.normalize, name };
+        if form.features.is_some() && form.options.channel == Some(Channel::All) {
+            return Err(form.refusal("features need one channel, but audio.channel is \"all\"".into()));
+        }
+        // A mistake in the table is told before a large corpus is scanned.
+        form.options.rate.map(|rate| form.front_end(rate)).transpose()?;
+        Ok(form)
+    }
+
+    /// What is computed from waveforms of this rate.
+    pub(crate) fn steps(&self, rate: u32) -> Result<Vec<Arc<dyn SequenceStep>>> {
+        let front_end = self.front_end(rate).map_err(|error| {
+            error.note(format_args!("without audio.rate the rate is the first file's, {rate} Hz"))
+        })?;
+        let normalize = self.normalizes.then(|| Arc::new(NormalizeWaveform) as _);
+        Ok(normalize
+            .into_iter()
+            .chain(front_end.map(|front_end| Arc::new(Features(front_end)) as _))
+            .collect())
+    }
+
+    fn front_end(&self, rate: u32) -> Result<Option<FrontEnd>> {
+        let front_end = self.features.as_ref().map(|features| FrontEnd::new(features, rate)).transpose();
+        front_end.map_err(|error| self.refusal(format!("features: {error}")))
+    }
+
+    fn refusal(&self, message: String) -> Error {
+        Error::config(message).context(format_args!("stream `{}`", self.name))
+    }
 }
 
 fn front_end_options(config: &Config, stream: &StreamConfig) -> Result<Option<FrontEndOptions>> {

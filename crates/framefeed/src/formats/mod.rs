@@ -4,7 +4,7 @@
 //! an entry, and a module here that maps a [`StreamConfig`] to its crate's options.
 
 #[cfg(feature = "audio")]
-mod audio;
+pub(crate) mod audio;
 #[cfg(feature = "ctf")]
 mod cntk;
 #[cfg(feature = "htk")]
@@ -61,6 +61,8 @@ pub enum Format {
     TextGrid,
     /// Timed labels in CTM files.
     Ctm,
+    /// Lines of a key and a value, as in Kaldi's `text` and `utt2spk`.
+    Text,
 }
 
 /// A key of a stream's table, and whether a table sets it.
@@ -101,6 +103,21 @@ struct Entry {
 
 const INTERVAL_KEYS: &[Key] =
     keys![path, dim, states, tier, phone_boundaries, fill, frame_period, ignore_times, reserve_blank];
+
+/// Of a stream that is a field of a corpus.
+const FIELD_KEYS: &[Key] = keys![
+    field,
+    audio,
+    features,
+    dim,
+    frame_period,
+    tokenizer,
+    states,
+    unknown,
+    prefix,
+    suffix,
+    reserve_blank
+];
 
 /// Among equally sure verdicts on a file, the earlier entry's counts.
 const REGISTRY: &[Entry] = &[
@@ -173,6 +190,12 @@ const REGISTRY: &[Entry] = &[
         keys: keys![path, dim, frame_period],
         driver: driver!("npy", npy::recognize, npy::open),
     },
+    Entry {
+        format: Format::Text,
+        keys: keys![path, dim, frame_period, tokenizer, states, unknown, prefix, suffix, reserve_blank],
+        // Any file of words looks so.
+        driver: driver!("manifest", |_| None, crate::corpora::open_text),
+    },
     Entry { format: Format::Supplied, keys: keys![frame_period], driver: None },
 ];
 
@@ -239,9 +262,14 @@ impl Probe {
 
 impl StreamConfig {
     /// The first key that is set, but that the format would ignore.
-    pub(crate) fn foreign_key(&self) -> Option<&'static str> {
+    pub(crate) fn foreign_key(&self, in_corpora: &[Format]) -> Option<&'static str> {
+        let takes = |format: Format, key| match format {
+            Format::Supplied => FIELD_KEYS.iter().any(|(name, _)| *name == key),
+            stored => stored.takes(key) && (key != "path" || stored == self.format),
+        };
+        let is_taken = |key| self.format.takes(key) || in_corpora.iter().any(|&format| takes(format, key));
         let mut keys = REGISTRY.iter().flat_map(|entry| entry.keys);
-        keys.find(|(name, is_set)| is_set(self) && !self.format.takes(name)).map(|(name, _)| *name)
+        keys.find(|(name, is_set)| is_set(self) && !is_taken(name)).map(|(name, _)| *name)
     }
 }
 
@@ -250,6 +278,10 @@ impl Config {
     pub fn open_stream(&self, name: &str) -> Result<Opened> {
         let number = self.streams.get_index_of(name);
         let number = number.ok_or_else(|| Error::config(format!("there is no stream `{name}`")))?;
+        #[cfg(feature = "manifest")]
+        if self.is_of_corpora(number) {
+            return crate::corpora::open_alone(self, number);
+        }
         self.streams[number].format.open(&Request::new(self, &[number]))
     }
 }

@@ -13,7 +13,7 @@ use crate::{Config, StreamConfig};
 
 /// The streams that one deserializer is to serve. Only a format with fields gets more than one.
 pub(crate) struct Request<'a> {
-    pub(super) config: &'a Config,
+    pub(crate) config: &'a Config,
     numbers: &'a [usize],
     /// Of the first other stream that has frames in time.
     pub(crate) frame_rate: Option<Rate>,
@@ -26,30 +26,35 @@ impl<'a> Request<'a> {
         Self { config, numbers, frame_rate: None, any_rate: None }
     }
 
-    pub(super) fn streams(&self) -> impl Iterator<Item = (&'a str, &'a StreamConfig)> {
+    pub(crate) fn streams(&self) -> impl Iterator<Item = (&'a str, &'a StreamConfig)> {
         let streams = self.numbers.iter().filter_map(|&number| self.config.streams.get_index(number));
         streams.map(|(name, stream)| (name.as_str(), stream))
     }
 
     /// The first stream's name.
-    pub(super) fn name(&self) -> &'a str {
+    pub(crate) fn name(&self) -> &'a str {
         self.streams().next().expect("a stream").0
     }
 
     /// The first stream's table.
-    pub(super) fn stream(&self) -> &'a StreamConfig {
+    pub(crate) fn stream(&self) -> &'a StreamConfig {
         &self.config.streams[self.numbers[0]]
     }
 
-    pub(super) fn cache(&self) -> IndexCache {
-        let folder = self.config.index_cache.as_ref();
-        folder.map(|folder| IndexCache::new(self.config.base.join(folder))).unwrap_or_default()
+    pub(crate) fn cache(&self) -> IndexCache {
+        self.config.cache()
     }
 
     /// The base, the root and the prefixes, which every format with scripts takes.
-    pub(super) fn path_rules(&self) -> (PathBuf, PathBuf, Option<(String, String)>) {
+    pub(crate) fn path_rules(&self) -> (PathBuf, PathBuf, Option<(String, String)>) {
         let stream = self.stream();
         (self.config.base.clone(), stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone())
+    }
+}
+
+impl Config {
+    pub(crate) fn cache(&self) -> IndexCache {
+        self.index_cache.as_ref().map(|folder| IndexCache::new(self.base.join(folder))).unwrap_or_default()
     }
 }
 
@@ -64,7 +69,7 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub(super) fn new(deserializer: impl Deserializer + 'static) -> Self {
+    pub(crate) fn new(deserializer: impl Deserializer + 'static) -> Self {
         let concrete = Arc::new(deserializer);
         Self { deserializer: concrete.clone(), steps: Vec::new(), concrete }
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::words::Word;
 use crate::{MAX_CHANNELS, MAX_RATE};
 
-const MAX_EFFECTS: usize = 32;
+pub(super) const MAX_EFFECTS: usize = 32;
 
 /// One thing that a command does to audio.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub(super) enum Effect {
     Volume(f64),
     /// The samples become integers, so what is too loud is clipped.
     Clip,
+    /// As `Rate` and `Speed`, but with Kaldi's filter, which is also Lhotse's.
+    LhotseRate(u32),
+    LhotseSpeed(f64),
 }
 
 /// The file that a pipe starts from, and what is done to it.

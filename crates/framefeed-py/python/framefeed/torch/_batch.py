@@ -26,14 +26,16 @@ class StreamBatch:
     """One stream of a `Batch`. Its properties are those of `framefeed.StreamBatch`."""
 
     info: StreamInfo
-    data: Tensor
-    """Dense values; int64 class ids; or a sparse CSR tensor with a row for each cell."""
+    data: Any
+    """A tensor of dense values or of int64 class ids; a sparse CSR tensor with a row for each cell; or strings."""
     one_hot_values: Tensor | None
     """For class ids: 1, or 2 at a phone boundary, and 0 in gaps."""
     _source: _batch.StreamBatch | SimpleNamespace = field(repr=False)
 
     @staticmethod
     def _of(stream: _batch.StreamBatch) -> StreamBatch:
+        if stream.info.is_strings:
+            return StreamBatch(stream.info, stream.data, None, stream)
         tensors = {name: from_dlpack(array) for name, array in stream.arrays.items()}
         data, one_hot_values = tensors["values"], None
         if stream.info.storage == "classes":
@@ -49,6 +51,11 @@ class StreamBatch:
         return torch.from_numpy(self._source.lengths)
 
     @property
+    def total_samples(self) -> int | None:
+        """Its samples in this step over all ranks, such as its tokens. `None` unless it has `count_total`."""
+        return self._source.total_samples
+
+    @property
     def offsets(self) -> Tensor:
         """The cell of each sequence's first sample, on the CPU."""
         return torch.from_numpy(self._source.offsets)
@@ -61,19 +68,22 @@ class StreamBatch:
     @property
     def mask(self) -> Tensor:
         """True in the cells that hold a sample, on the device of `data`."""
-        return torch.from_numpy(self._source.mask).to(self.data.device, non_blocking=True)
+        return torch.from_numpy(self._source.mask).to(getattr(self.data, "device", "cpu"), non_blocking=True)
 
     @property
     def resets(self) -> Tensor:
         """True in the cells where a sequence starts, on the device of `data`."""
-        return torch.from_numpy(self._source.resets).to(self.data.device, non_blocking=True)
+        return torch.from_numpy(self._source.resets).to(getattr(self.data, "device", "cpu"), non_blocking=True)
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> StreamBatch:
+        if self.info.is_strings:
+            return self
         one_hot_values = None if self.one_hot_values is None else change(self.one_hot_values)
         return replace(self, data=change(self.data), one_hot_values=one_hot_values)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_source": _snapshot(self._source, "lengths", "offsets", "placements", "mask", "resets")}
+        names = ("lengths", "offsets", "placements", "mask", "resets", "total_samples")
+        return vars(self) | {"_source": _snapshot(self._source, *names)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +111,7 @@ class Batch:
         counts = (batch.num_sequences, batch.num_samples, batch.total_samples)
         return Batch(streams, state, *counts, batch.sweep, batch.epoch, batch.end_of_sweep, batch.end_of_epoch, batch)
 
-    def __getitem__(self, name: str) -> Tensor:
+    def __getitem__(self, name: str) -> Any:
         if name not in self.streams:
             raise KeyError(f"there is no stream {name!r}; the streams are {list(self.streams)}")
         return self.streams[name].data
@@ -113,6 +123,11 @@ class Batch:
     def seconds(self) -> float | None:
         """The seconds of speech in this batch, padding aside. `None` if no stream has a rate."""
         return self._source.seconds
+
+    @property
+    def total_sequences(self) -> int | None:
+        """The step's sequences over all ranks, for a loss that is a mean over utterances."""
+        return self._source.total_sequences
 
     @property
     def keys(self) -> list[str]:
@@ -136,4 +151,4 @@ class Batch:
         return replace(self, streams={name: stream._map(change) for name, stream in self.streams.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_source": _snapshot(self._source, "keys", "origins", "seconds")}
+        return vars(self) | {"_source": _snapshot(self._source, "keys", "origins", "seconds", "total_sequences")}

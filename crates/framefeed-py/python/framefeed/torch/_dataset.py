@@ -36,7 +36,7 @@ class Dataset(IterableDataset[Batch]):
     they compare their corpora and options, and all raise if these differ or if one cannot open.
 
     Args:
-        config: A config file, an open `Corpus`, or a `Reader` to take over where it stands.
+        config: A config file, the path of a corpus, an open `Corpus`, or a `Reader` to take over where it stands.
         group: The processes that share the data. Default: all.
         rank, world: Give both to set the share yourself, with no communication.
         options: Any other arguments of `Reader`.

@@ -1,3 +1,7 @@
+//! `framefeed vocab`: the names that a state list needs.
+
+mod fields;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -6,19 +10,31 @@ use framefeed::mlf::{Vocabulary, is_label_file};
 use framefeed::text::{self, IntervalFormat};
 use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
 
+use self::fields::Unit;
 use crate::inputs::refuse_to_replace;
 use crate::output::Outcome;
 
-/// Print the state list of a set of labels: each name once, sorted
+const EXAMPLES: &str = "Examples:
+  framefeed vocab train.mlf dev.mlf -o states.list
+  framefeed vocab --tokenizer chars LibriSpeech/train-clean-100 -o chars.txt";
+
+/// Print the state list of a set of labels or texts: each name once, sorted
 #[derive(Args)]
-#[command(after_help = "Example:\n  framefeed vocab train.mlf dev.mlf -o states.list")]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Vocab {
-    /// MLFs, single label files, TextGrids, CTM files, folders of those, or globs
+    /// MLFs, single label files, TextGrids, CTM files, folders of those, or globs. With --tokenizer: corpora,
+    /// configs, or files with lines of a key and a text
     #[arg(required = true, value_name = "LABELS")]
     paths: Vec<PathBuf>,
     /// The tier of the TextGrids or the channel of the CTM files, if there are several
     #[arg(long, value_name = "NAME")]
     tier: Option<String>,
+    /// List what the tokenizer of this name needs
+    #[arg(long, value_name = "KIND", conflicts_with = "tier")]
+    tokenizer: Option<Unit>,
+    /// The field of the corpora, or the stream of the config [default: the transcript; for `label`, the label or the speaker]
+    #[arg(long, value_name = "NAME", requires = "tokenizer")]
+    field: Option<String>,
     /// Follow each name with a tab and the number of its labels; this is then no state list
     #[arg(long)]
     counts: bool,
@@ -32,6 +48,17 @@ impl Vocab {
         let mut vocabulary = Vocabulary::default();
         let mut inputs = Vec::new();
         for path in self.paths.chunks(1) {
+            if let Some(unit) = self.tokenizer {
+                for found in files::find(Path::new(""), path)? {
+                    inputs.extend(fields::add_names(
+                        &mut vocabulary,
+                        &found.path,
+                        unit,
+                        self.field.as_deref(),
+                    )?);
+                }
+                continue;
+            }
             let (sources, tier) = (files::find(Path::new(""), path)?, self.tier.as_deref());
             match interval_format(&sources[0].path, tier.is_some())? {
                 Some(format) => inputs.extend(text::add_names(&mut vocabulary, &sources, format, tier)?),

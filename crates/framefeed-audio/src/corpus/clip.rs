@@ -1,0 +1,146 @@
+//! One utterance as a manifest tells of it: a file, a stretch of it, and what is done to it.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use framefeed_core::files::{DataFiles, StampedFile};
+use framefeed_core::{Error, ErrorKind, Result};
+
+use super::file::SHORT_FILE;
+use super::listing::ScriptLine;
+use super::pipe::{Effect, MAX_EFFECTS};
+use super::route::Shape;
+use super::segments::Segment;
+use crate::MAX_RATE;
+
+/// A stretch of a recording, after any change of its speed. Each tool turns seconds into samples by a rule of
+/// its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Span {
+    /// All of it.
+    #[default]
+    Whole,
+    /// From a start to an end in seconds, each rounded to the nearest sample, as in Kaldi.
+    Between(f64, Option<f64>),
+    /// A start and a duration in seconds, each rounded to the nearest sample, as in Lhotse.
+    Rounded(f64, f64),
+    /// A start and a duration in seconds, each rounded down, as in NeMo.
+    Truncated(f64, f64),
+    /// From a first sample to the one after the last, at the file's own rate.
+    Samples(u64, Option<u64>),
+}
+
+impl Span {
+    /// Its samples in `audio`, whose file has `own_rate`.
+    pub(super) fn samples(self, audio: Shape, own_rate: u32) -> Result<Range<u64>> {
+        let rate = f64::from(audio.rate);
+        let lasting = |start: f64, duration: f64, sample: &dyn Fn(f64) -> f64| {
+            (sample(start) / rate, Some((sample(start) + sample(duration)) / rate))
+        };
+        let seconds = |sample: u64| sample as f64 / f64::from(own_rate);
+        let (start, end) = match self {
+            Self::Whole => (0.0, None),
+            Self::Between(start, end) => (start, end),
+            // Eight decimals first, so that a half that is stored as a little less is still rounded up.
+            Self::Rounded(start, duration) => {
+                lasting(start, duration, &|time| ((time * rate * 1e8).round() / 1e8).round())
+            }
+            Self::Truncated(start, duration) => lasting(start, duration, &|time| (time * rate).trunc()),
+            Self::Samples(first, end) => (seconds(first), end.map(seconds)),
+        };
+        Segment::new(start, end, None)?.samples(audio)
+    }
+}
+
+/// How long a manifest says that an utterance is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Declared {
+    /// In seconds.
+    Seconds(f64),
+    /// In samples at the file's own rate.
+    Samples(u64),
+}
+
+impl Declared {
+    pub(super) fn seconds(self, own_rate: u32) -> f64 {
+        match self {
+            Self::Seconds(seconds) => seconds,
+            Self::Samples(samples) => samples as f64 / f64::from(own_rate),
+        }
+    }
+}
+
+/// The audio of one utterance, which a [`ClipReader`](super::ClipReader) reads.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Clip {
+    /// The file.
+    pub path: PathBuf,
+    /// The bytes of the file that are an audio file, if it is an archive.
+    pub bytes: Option<Range<u64>>,
+    /// The stretch of the audio.
+    pub span: Span,
+    /// The channel, counted from 0.
+    pub channel: Option<usize>,
+    /// Its length by the manifest.
+    pub declared: Option<Declared>,
+    /// In a Kaldi archive.
+    pub(super) offset: Option<u64>,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl Clip {
+    /// A whole file.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    /// What a line of a `wav.scp` gives. `resolve` finds the file for a path as it is written.
+    pub fn of_line(line: ScriptLine, resolve: impl FnOnce(&[u8]) -> PathBuf) -> Self {
+        Self { offset: line.offset, effects: line.effects, ..Self::new(resolve(&line.path)) }
+    }
+
+    /// Plays it `factor` times as fast, as Lhotse's `Speed` does.
+    pub fn change_speed(&mut self, factor: f64) -> Result<()> {
+        self.add(Effect::LhotseSpeed(factor), (0.1..=10.0).contains(&factor), "a speed from 0.1 to 10")
+    }
+
+    /// Resamples it, as Lhotse's `Resample` does.
+    pub fn change_rate(&mut self, rate: u32) -> Result<()> {
+        self.add(Effect::LhotseRate(rate), (1..=MAX_RATE).contains(&rate), "a sample rate")
+    }
+
+    /// Multiplies its samples by `factor`.
+    pub fn change_volume(&mut self, factor: f64) -> Result<()> {
+        self.add(Effect::Volume(factor), factor.abs() <= 1e6, "a volume up to a million")
+    }
+
+    /// Asks the system to fetch the files of clips that will soon be read. Only short files are fetched, since
+    /// where a stretch lies in a long one is not known until it is read.
+    pub fn read_ahead(clips: impl IntoIterator<Item = Self>) {
+        let mut paths: Vec<_> = clips.into_iter().map(|clip| clip.path).collect();
+        paths.dedup();
+        let mut files = DataFiles::default();
+        let numbers: Vec<_> =
+            paths.into_iter().map(|path| files.push_stamped(StampedFile::new(path))).collect();
+        let whole = numbers.into_iter().map(|number| (number, 0..files.size(number)));
+        files.read_ahead(whole.filter(|(_, bytes)| bytes.end <= SHORT_FILE));
+    }
+
+    fn add(&mut self, effect: Effect, is_sound: bool, expected: &str) -> Result<()> {
+        if !is_sound {
+            return Err(Error::new(
+                ErrorKind::Range,
+                format!("a transform is out of range: expected {expected}"),
+            ));
+        }
+        self.effects.push(effect);
+        framefeed_core::limits::check(
+            "the number of transforms",
+            self.effects.len() as u64,
+            MAX_EFFECTS as u64,
+        )
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads clips as the waveforms of one stream. It holds nothing for each, so there can be millions.
+
+use std::ops::Range;
+
+use framefeed_core::files::StampedFile;
+use framefeed_core::{DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+
+use super::file::{FileInput, OpenRecordings, SHORT_FILE};
+use super::route::{Resamplers, Route, Stored};
+use super::{AudioOptions, Clip, Levels, Span};
+use crate::{AudioInfo, Input, Recording};
+
+/// Audio that is further than this from its declared length is other audio, or is cut short.
+const SLACK_SECONDS: f64 = 0.5;
+
+/// A file and the part of it. With the stamp, one that is replaced is not read by the old one's seek table.
+type Identity = (StampedFile, Option<u64>, Option<Range<u64>>);
+
+/// Gives [`Clip`]s one rate and one number of channels.
+pub struct ClipReader {
+    options: AudioOptions,
+    rate: u32,
+    channels: usize,
+    /// Of the first file. Lengths that are declared in samples are planned at this rate.
+    first_rate: u32,
+    open: OpenRecordings<Identity>,
+    resamplers: Resamplers,
+}
+
+impl std::fmt::Debug for ClipReader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { options, rate, channels, first_rate, .. } = self;
+        f.debug_tuple("ClipReader").field(options).field(rate).field(channels).field(first_rate).finish()
+    }
+}
+
+impl ClipReader {
+    /// For a stream that starts with `first`, whose header gives the form that `options` leave open. Of those,
+    /// only the rate, the resampler and the channels apply.
+    pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
+        options.check_rate()?;
+        let (open, resamplers) = Default::default();
+        let mut reader =
+            Self { options: options.clone(), rate: 0, channels: 0, first_rate: 0, open, resamplers };
+        (reader.rate, reader.channels, reader.first_rate) =
+            reader.with_recording(first, false, |recording, _| {
+                let mut route = Route::new(recording.into(), &first.effects)?;
+                route.select(options.channel_for(first.channel))?;
+                Ok((options.rate.unwrap_or(route.shape.rate), route.shape.channels, recording.info().rate))
+            })?;
+        Ok(reader)
+    }
+
+    /// The samples in a second.
+    pub fn rate(&self) -> u32 {
+        self.rate
+    }
+
+    /// The stream of these waveforms.
+    pub fn stream(&self, name: impl Into<String>) -> StreamInfo {
+        StreamInfo::dense(name, [self.channels])
+            .at_rate(Rate::new(self.rate.into(), 1).expect("a rate is above 0"))
+    }
+
+    /// The samples that the manifest promises, if it does. No file is touched.
+    pub fn declared_length(&self, clip: &Clip) -> Option<Result<u32>> {
+        let seconds = clip.declared?.seconds(self.first_rate);
+        let samples = (seconds * f64::from(self.rate)).round();
+        Some(match samples >= 1.0 {
+            true => limits::sequence_length(samples as u64)
+                .map_err(|error| error.note("a duration is in seconds")),
+            false => Err(Error::new(ErrorKind::Empty, format!("the duration is {seconds} s"))),
+        })
+    }
+
+    /// The true number of samples, by the file's header.
+    pub fn length(&self, clip: &Clip) -> Result<u32> {
+        self.with_recording(clip, false, |recording, _| {
+            self.route(clip, recording).map(|(_, range)| (range.end - range.start) as u32)
+        })
+    }
+
+    /// The waveform. Every error is [skippable](Error::skippable), unless a file that is there cannot be read.
+    pub fn read(&self, clip: &Clip) -> Result<DenseSamples> {
+        DenseSamples::from_f32(self.read_values(clip, |_, _| {})?, self.channels)
+    }
+
+    /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
+    pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
+        let (mut levels, mut facts) = (Levels::default(), None);
+        let values = self.read_values(clip, |info, decoded| {
+            facts = Some(*info);
+            levels.add(decoded);
+        })?;
+        Ok((facts.expect("it was decoded"), levels, (values.len() / self.channels) as u32))
+    }
+
+    fn read_values(&self, clip: &Clip, inspect: impl FnOnce(&AudioInfo, &[f32])) -> Result<Vec<f32>> {
+        let read = self.with_recording(clip, true, |recording, input| {
+            let (route, range) = self.route(clip, recording)?;
+            route.read(range, &self.resamplers, |range, channel| {
+                let mut samples = Vec::new();
+                recording.read(input, range, channel, &mut samples)?;
+                inspect(recording.info(), &samples);
+                Ok(samples)
+            })
+        });
+        read.map_err(|error| {
+            if error.kind() == ErrorKind::Io && clip.path.is_file() { error } else { error.skippable() }
+        })
+    }
+
+    fn with_recording<T>(
+        &self,
+        clip: &Clip,
+        decodes: bool,
+        work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
+    ) -> Result<T> {
+        let file = StampedFile::new(&clip.path);
+        let done = FileInput::open(&file, clip.offset).and_then(|input| {
+            let input = clip.bytes.clone().into_iter().try_fold(input, FileInput::part)?;
+            match (clip.span == Span::Whole, input.size() <= SHORT_FILE) {
+                (true, true) if decodes => {
+                    let bytes = input.read(0..input.size())?;
+                    work(&Recording::open(&bytes)?, &bytes)
+                }
+                (true, _) => work(&Recording::open(&input)?, &input),
+                (false, _) => {
+                    let identity = (file.clone(), clip.offset, clip.bytes.clone());
+                    work(&*self.open.get(identity, &input)?, &input)
+                }
+            }
+        });
+        done.map_err(|error| error.in_file(&clip.path))
+    }
+
+    /// The way from the file to the stream, and the clip's samples at its end.
+    fn route(&self, clip: &Clip, recording: &Recording) -> Result<(Route, Range<u64>)> {
+        let mut route = Route::new(Stored::from(recording), &clip.effects)?;
+        route.select(self.options.channel_for(clip.channel))?;
+        self.options.check_form(route.shape, (self.rate, self.channels))?;
+        route.resample(self.rate, self.options.resampler);
+        let own_rate = recording.info().rate;
+        let range = clip.span.samples(route.shape, own_rate)?;
+        let seconds = f64::from(limits::sequence_length(range.end - range.start)?) / f64::from(self.rate);
+        match clip.declared.map(|declared| declared.seconds(own_rate)) {
+            Some(declared) if (seconds - declared).abs() > SLACK_SECONDS => {
+                let message =
+                    format!("the audio lasts {seconds:.3} s, but its manifest says {declared:.3} s");
+                Err(Error::new(ErrorKind::LengthMismatch, message))
+            }
+            _ => Ok((route, range)),
+        }
+    }
+}

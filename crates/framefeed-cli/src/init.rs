@@ -1,0 +1,43 @@
+//! `framefeed init`: a first config for a corpus.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use framefeed::{Error, ErrorKind, files, starter_config};
+
+use crate::output::Outcome;
+
+const KNOWN: &str = "expected LibriSpeech, a Kaldi data directory, a manifest of Lhotse's or NeMo's, a table with a \
+                     column of audio files, or a folder of audio";
+
+/// Recognise a corpus, and write a short config that reads it
+#[derive(Args)]
+#[command(after_help = "Example:\n  framefeed init LibriSpeech/train-clean-100 -o train.toml")]
+pub(crate) struct Init {
+    /// A folder or a manifest
+    path: PathBuf,
+    /// Write to this new file in place of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Init {
+    pub(crate) fn run(self) -> Outcome {
+        if let Some(existing) = self.output.as_ref().filter(|output| output.is_file()) {
+            let error =
+                Error::config("this file exists, and may hold your own changes: remove it, or name another");
+            return Err(error.in_file(existing).into());
+        }
+        // What is printed may be saved anywhere, so its paths are absolute.
+        let folder = self.output.as_deref().and_then(Path::parent);
+        let unknown =
+            || Error::new(ErrorKind::WrongKind, format!("this is no corpus: {KNOWN}")).in_file(&self.path);
+        let text = starter_config(&self.path, folder)?.ok_or_else(unknown)?;
+        match self.output {
+            Some(path) => files::write_atomically(path, text.as_bytes())?,
+            None => std::io::stdout().write_all(text.as_bytes())?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Where the audio is that a manifest names.
+
+use std::path::{Path, PathBuf};
+
+use framefeed_audio::has_audio_extension;
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::PathRules;
+use framefeed_core::keys;
+
+use crate::ManifestOptions;
+
+/// SpeechBrain's stand-ins for the folder of a corpus.
+const PLACEHOLDERS: [&str; 4] = ["$data_root/", "{data_root}/", "$data_folder/", "{data_folder}/"];
+
+#[derive(Clone, Default)]
+pub(crate) struct AudioPaths {
+    rules: PathRules,
+    manifest: PathBuf,
+    /// For names that lack one, as LJSpeech's do.
+    extension: &'static str,
+}
+
+impl AudioPaths {
+    /// The ways in which a manifest may mean its paths, the likeliest first. One way holds for a whole file, so
+    /// that a missing file is never made up for by its namesake elsewhere.
+    pub(crate) fn candidates(options: &ManifestOptions, manifest: &Path, home: Option<PathBuf>) -> Vec<Self> {
+        let roots = match (&options.root, &home) {
+            (Some(root), _) => vec![options.base.join(root)],
+            (None, Some(home)) => {
+                vec![home.clone(), home.join("clips"), home.join("wavs"), options.base.clone()]
+            }
+            (None, None) => vec![options.base.clone()],
+        };
+        let extensions: &[_] = if home.is_some() { &["", ".wav", ".flac", ".mp3"] } else { &[""] };
+        let with = |&extension| {
+            roots.iter().map(move |root| Self {
+                rules: PathRules::new(root.clone(), options.replace_prefix.as_ref()),
+                manifest: manifest.into(),
+                extension,
+            })
+        };
+        extensions.iter().flat_map(with).collect()
+    }
+
+    pub(crate) fn resolve(&self, written: &[u8]) -> PathBuf {
+        let written = without_placeholder(written);
+        let at_home = written
+            .strip_prefix(b"~/")
+            .and_then(|rest| Some(std::env::home_dir()?.join(rest.to_path_lossy())));
+        let mut path = at_home.unwrap_or_else(|| self.rules.resolve(written, &self.manifest));
+        if !self.extension.is_empty() && !has_audio_extension(&path) {
+            path.as_mut_os_string().push(self.extension);
+        }
+        path
+    }
+}
+
+fn without_placeholder(written: &[u8]) -> &[u8] {
+    let rest = PLACEHOLDERS.iter().find_map(|placeholder| written.strip_prefix(placeholder.as_bytes()));
+    rest.map_or(written, |rest| rest.trim_start_with(|char| char == '/'))
+}
+
+pub(crate) fn names_audio(written: &[u8]) -> bool {
+    has_audio_extension(&written.to_path_lossy())
+}
+
+/// The key of an utterance that has none of its own: its path less the extension, and where in the file it starts.
+pub(crate) fn key_of(written: &[u8], start: Option<f64>) -> Vec<u8> {
+    let written = without_placeholder(written);
+    let mut key = if names_audio(written) { keys::from_name(written) } else { written.replace("\\", "/") };
+    key.extend(
+        start.filter(|&start| start != 0.0).into_iter().flat_map(|start| format!("@{start}").into_bytes()),
+    );
+    key
+}

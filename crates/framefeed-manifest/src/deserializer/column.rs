@@ -1,0 +1,251 @@
+//! Turns a field of a record into a stream's length, and into its samples.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_audio::{Clip, ClipReader};
+use framefeed_core::{
+    ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo, limits,
+};
+use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
+use serde::{Deserialize, Serialize};
+
+use super::piece::{Origin, Piece};
+use super::{FieldStream, Reading};
+use crate::audio_paths::AudioPaths;
+use crate::listing::Record;
+use crate::manifest::lacks;
+
+/// What only all the utterances together tell of a stream.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Census {
+    labels: BTreeSet<String>,
+    last_id: u32,
+    has_declared: bool,
+}
+
+impl Census {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.labels.extend(other.labels);
+        self.last_id = self.last_id.max(other.last_id);
+        self.has_declared |= other.has_declared;
+    }
+}
+
+pub(super) struct Column {
+    stream: FieldStream,
+    /// For labels without a state list, there is none until the corpora have been scanned.
+    tokenizer: Option<Arc<Tokenizer>>,
+}
+
+fn with_text<T>(record: &dyn Record, field: &str, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    work(record.value(field)?.ok_or_else(|| lacks(field))?.text()?)
+}
+
+impl Column {
+    pub(super) fn new(stream: FieldStream) -> Result<Self> {
+        let mut column = Self { stream, tokenizer: None };
+        if let Some(options) = column.tokenizer_options().filter(|_| !column.lists_labels()) {
+            column.tokenizer = Some(Arc::new(Tokenizer::open(options).map_err(|error| column.named(error))?));
+        }
+        Ok(column)
+    }
+
+    pub(super) fn named(&self, error: Error) -> Error {
+        error.context(format_args!("stream `{}`", self.stream.name))
+    }
+
+    pub(super) fn refusal(&self, message: impl Into<String>) -> Error {
+        self.named(Error::config(message))
+    }
+
+    pub(super) fn clip_reader(&self) -> Option<&ClipReader> {
+        if let Reading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
+    }
+
+    fn tokenizer_options(&self) -> Option<&TokenizerOptions> {
+        if let Reading::Tokens(options) = &self.stream.reading { Some(options) } else { None }
+    }
+
+    fn lists_labels(&self) -> bool {
+        self.tokenizer_options().is_some_and(|options| {
+            options.kind == TokenizerKind::Listed(Unit::Label)
+                && options.states.is_none()
+                && options.names.is_empty()
+        })
+    }
+
+    /// Whether its text is tokenised only when it is read.
+    fn is_lazy(&self) -> bool {
+        !self.stream.exact_lengths && self.tokenizer.as_ref().is_some_and(|tokenizer| tokenizer.is_subword())
+    }
+
+    pub(super) fn reads_fields(&self) -> bool {
+        !matches!(self.stream.reading, Reading::Stored)
+    }
+
+    pub(super) fn reads_header(&self, clip: &Clip) -> bool {
+        self.stream.exact_lengths || clip.declared.is_none()
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.tokenizer.iter().flat_map(|tokenizer| tokenizer.files()).cloned().collect()
+    }
+
+    /// All that a scan's result depends on, but for files.
+    pub(super) fn identity(&self) -> String {
+        let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
+        let reading = match reading {
+            Reading::Audio(reader) => format!("{reader:?}"),
+            Reading::Tokens(options) => format!("{options:?}"),
+            Reading::Numbers(dim) => format!("{dim} numbers"),
+            Reading::Strings => "strings".into(),
+            Reading::Stored => "stored".into(),
+        };
+        format!("{name} {reading} {exact_lengths} {rate:?}")
+    }
+
+    /// Counts what decides the classes. It sees the utterances that are not selected too, so that all the parts
+    /// of a corpus get the same.
+    pub(super) fn count(&self, record: &dyn Record, field: &str, census: &mut Census) {
+        _ = match &self.tokenizer {
+            Some(ids) if ids.classes().is_none() => with_text(record, field, |text| {
+                ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
+            }),
+            None if self.lists_labels() => with_text(record, field, |label| {
+                if !label.is_empty() && !census.labels.contains(label) {
+                    census.labels.insert(label.into());
+                }
+                Ok(())
+            }),
+            _ => Ok(()),
+        };
+    }
+
+    /// The length that the index is to have.
+    pub(super) fn measure(
+        &self,
+        record: &dyn Record,
+        field: &str,
+        paths: &AudioPaths,
+        census: &mut Census,
+    ) -> Result<u32> {
+        match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) => {
+                let clip = record.clip(field, paths)?.ok_or_else(|| lacks(field))?;
+                let declared = reader.declared_length(&clip).filter(|_| !self.reads_header(&clip));
+                census.has_declared |= declared.is_some();
+                declared.unwrap_or_else(|| reader.length(&clip))
+            }
+            (Reading::Strings, _) => {
+                with_text(record, field, |text| limits::sequence_length(text.len() as u64))
+            }
+            (Reading::Tokens(options), None) => with_text(record, field, |label| match label.is_empty() {
+                true => Err(Error::new(ErrorKind::Empty, "the label is empty")),
+                false => Ok((options.prefix.len() + 1 + options.suffix.len()) as u32),
+            }),
+            _ if self.is_lazy() => with_text(record, field, |_| Ok(0)),
+            _ => limits::sequence_length(self.read(record, field, paths)?.len() as u64),
+        }
+    }
+
+    pub(super) fn read(&self, record: &dyn Record, field: &str, paths: &AudioPaths) -> Result<Samples> {
+        let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
+        match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) => {
+                Ok(reader.read(&record.clip(field, paths)?.ok_or_else(|| lacks(field))?)?.into())
+            }
+            (&Reading::Numbers(dim), _) => {
+                let numbers = record.value(field)?.ok_or_else(|| lacks(field))?.numbers();
+                let numbers = numbers
+                    .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
+                if numbers.len() != dim {
+                    let message = format!("found {} numbers, expected {dim}", numbers.len());
+                    return Err(Error::new(ErrorKind::Dimension, message));
+                }
+                Ok(DenseSamples::from_f64(numbers, dim)?.into())
+            }
+            (_, Some(tokenizer)) => with_text(record, field, |text| classes(tokenizer.encode(text)?)),
+            (_, None) => with_text(record, field, |text| classes(text.bytes().map(u32::from).collect())),
+        }
+    }
+
+    /// The stream as the fields give it, and as each corpus that stores it elsewhere does.
+    fn forms(&self, pieces: &[Piece], number: usize, census: &Census) -> Vec<StreamInfo> {
+        let name = &self.stream.name;
+        let own = match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) if census.has_declared => {
+                Some(reader.stream(name).indexed(Indexed::AsDeclared))
+            }
+            (Reading::Audio(reader), _) => Some(reader.stream(name)),
+            (Reading::Strings, _) => Some(StreamInfo::strings(name)),
+            (&Reading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
+            (_, Some(tokenizer)) => {
+                let classes = tokenizer.classes().unwrap_or(census.last_id as usize + 1);
+                let indexed = if self.is_lazy() { Indexed::Not } else { Indexed::Exactly };
+                Some(
+                    StreamInfo::classes(name, classes).annotation().named(tokenizer.clone()).indexed(indexed),
+                )
+            }
+            (_, None) => None,
+        };
+        let stored = pieces.iter().filter_map(|piece| match &piece.origins[number] {
+            Origin::Stored(stored) => stored.0.streams().pop(),
+            Origin::Field(..) => None,
+        });
+        let in_time = |form| self.stream.rate.into_iter().fold(form, StreamInfo::at_rate);
+        own.into_iter().chain(stored).map(in_time).collect()
+    }
+
+    /// The rate that the stream has in all the corpora.
+    pub(super) fn rate(&self, pieces: &[Piece], number: usize) -> Result<Option<Rate>> {
+        let forms = self.forms(pieces, number, &Census::default());
+        let mut rates = forms.iter().filter_map(StreamInfo::rate);
+        let first = rates.next();
+        match first.zip(rates.find(|&other| Some(other) != first)) {
+            Some((one, other)) => Err(self.refusal(format!(
+                "one corpus has {} samples a second, another {}",
+                one.hertz(),
+                other.hertz()
+            ))),
+            None => Ok(first),
+        }
+    }
+
+    /// The stream, now that all the utterances have been seen.
+    pub(super) fn finish(
+        &mut self,
+        mut census: Census,
+        pieces: &[Piece],
+        number: usize,
+    ) -> Result<StreamInfo> {
+        if let Some(options) = self.tokenizer_options().filter(|_| self.lists_labels()) {
+            if census.labels.is_empty() {
+                return Err(self.named(Error::new(ErrorKind::Empty, "no utterance has a label")));
+            }
+            let options = options.clone().names(std::mem::take(&mut census.labels).into_iter().collect());
+            self.tokenizer = Some(Arc::new(Tokenizer::open(&options).map_err(|error| self.named(error))?));
+        }
+        let forms = self.forms(pieces, number, &census);
+        let shown = |form: &StreamInfo| match form.storage {
+            _ if form.is_strings() => "strings".into(),
+            Storage::Classes => format!("{} classes", form.dim()),
+            _ => format!("samples of {} values", form.dim()),
+        };
+        if let Some(other) =
+            forms.iter().find(|other| shown(other) != shown(&forms[0]) || other.storage != forms[0].storage)
+        {
+            let error =
+                self.refusal(format!("one corpus has {}, another {}", shown(&forms[0]), shown(other)));
+            return Err(if other.storage == Storage::Classes {
+                error.note("`dim` or `states` sets the classes")
+            } else {
+                error
+            });
+        }
+        let mut stream = self.rate(pieces, number)?.into_iter().fold(forms[0].clone(), StreamInfo::at_rate);
+        stream.name.clone_from(&self.stream.name);
+        Ok(stream)
+    }
+}

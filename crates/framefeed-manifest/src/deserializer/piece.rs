@@ -1,0 +1,134 @@
+//! One file or folder of one corpus, and where it has each stream.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_audio::Clip;
+use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result};
+
+use super::column::Column;
+use super::{Input, Part};
+use crate::Manifest;
+use crate::audio_paths::AudioPaths;
+use crate::listing::{Listing, Record};
+
+pub(super) enum Origin {
+    Field(String, AudioPaths),
+    Stored(Stored),
+}
+
+/// A deserializer of one stream that has an index.
+pub(super) struct Stored(pub(super) Arc<dyn Deserializer>);
+
+impl Stored {
+    pub(super) fn index(&self) -> &Index {
+        self.0.index().expect("checked at open")
+    }
+
+    /// The sequence with a record's key, if it can be used.
+    pub(super) fn find(&self, record: &dyn Record) -> Result<usize> {
+        let found = self.0.find(&record.key()?).ok_or_else(|| {
+            let error = Error::new(ErrorKind::MissingKey, "its files have no entry for this key");
+            let first = (!self.index().is_empty()).then(|| framefeed_core::quoted(self.index().key(0)));
+            first.into_iter().fold(error, |error, first| error.note(format_args!("their first is {first}")))
+        })?;
+        self.index().check_usable(found).map(|()| found)
+    }
+}
+
+pub(super) struct Piece {
+    /// The number of its corpus.
+    pub(super) part: usize,
+    pub(super) manifest: Arc<Manifest>,
+    listing: usize,
+    /// One for each stream.
+    pub(super) origins: Vec<Origin>,
+}
+
+impl Piece {
+    pub(super) fn all(parts: &[Part], columns: &[Column]) -> Result<Vec<Self>> {
+        let mut pieces = Vec::new();
+        for (part, Part { manifest, inputs, .. }) in parts.iter().enumerate() {
+            for (listing, own) in manifest.listings.iter().enumerate() {
+                let origin = |(input, column): (&Input, &Column)| match input {
+                    Input::Field(field) if column.clip_reader().is_some() => {
+                        Ok(Origin::Field(field.clone(), manifest.audio_paths(&**own, field)))
+                    }
+                    Input::Field(field) if column.reads_fields() => {
+                        Ok(Origin::Field(field.clone(), AudioPaths::default()))
+                    }
+                    Input::Stored(stored) if stored.index().is_some() && stored.streams().len() == 1 => {
+                        Ok(Origin::Stored(Stored(stored.clone())))
+                    }
+                    _ => Err(column
+                        .refusal("each corpus must have it in a field, or alone in files with an index")),
+                };
+                let origins = inputs.iter().zip(columns).map(origin).collect::<Result<_>>()?;
+                pieces.push(Self { part, manifest: manifest.clone(), listing, origins });
+            }
+        }
+        Ok(pieces)
+    }
+
+    pub(super) fn listing(&self) -> &dyn Listing {
+        &*self.manifest.listings[self.listing]
+    }
+
+    pub(super) fn stored(&self) -> impl Iterator<Item = &Arc<dyn Deserializer>> {
+        self.origins
+            .iter()
+            .filter_map(|origin| if let Origin::Stored(stored) = origin { Some(&stored.0) } else { None })
+    }
+
+    fn clips<'a>(
+        &'a self,
+        record: &'a dyn Record,
+        columns: &'a [Column],
+    ) -> impl Iterator<Item = (Clip, &'a Column)> {
+        self.origins.iter().zip(columns).filter_map(|(origin, column)| match origin {
+            Origin::Field(field, paths) if column.clip_reader().is_some() => {
+                Some((record.clip(field, paths).ok()??, column))
+            }
+            _ => None,
+        })
+    }
+
+    /// The audio and the transcripts that some rows name. Unless `all`, only the audio whose header is read at open.
+    pub(super) fn named_files(
+        &self,
+        columns: &[Column],
+        rows: impl Iterator<Item = usize>,
+        all: bool,
+    ) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for record in rows.filter_map(|row| self.listing().record(row).ok()) {
+            let clips =
+                self.clips(&*record, columns).filter(|(clip, column)| all || column.reads_header(clip));
+            files.extend(clips.map(|(clip, _)| clip.path).chain(record.text_file()));
+        }
+        files.dedup();
+        files
+    }
+
+    pub(super) fn read_ahead(&self, rows: impl Iterator<Item = usize>, columns: &[Column]) {
+        let records: Vec<_> = rows.filter_map(|row| self.listing().record(row).ok()).collect();
+        Clip::read_ahead(
+            records.iter().flat_map(|record| self.clips(&**record, columns)).map(|(clip, _)| clip),
+        );
+        for origin in &self.origins {
+            if let Origin::Stored(stored) = origin {
+                let mut sequences: Vec<_> =
+                    records.iter().filter_map(|record| stored.find(&**record).ok()).collect();
+                sequences.sort_unstable();
+                stored.0.read_ahead_sequences(&sequences);
+            }
+        }
+    }
+}
+
+/// The pieces of a corpus share their deserializers.
+pub(super) fn distinct_stored(pieces: &[Piece]) -> Vec<&Arc<dyn Deserializer>> {
+    let mut seen = HashSet::new();
+    pieces.iter().flat_map(Piece::stored).filter(|stored| seen.insert(Arc::as_ptr(stored).addr())).collect()
+}

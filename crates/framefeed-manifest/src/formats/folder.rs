@@ -1,0 +1,227 @@
+//! Folders of audio files: LibriSpeech's, those with a transcript beside each file, and those of classes.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use framefeed_audio::{Clip, has_audio_extension};
+use framefeed_core::bstr::{ByteSlice, ByteVec};
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::keys::{self, KeyMap, Keys};
+use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result};
+
+use crate::audio_paths::AudioPaths;
+use crate::keyed_lines::KeyedLines;
+use crate::listing::{Listing, Record};
+use crate::rows::Rows;
+use crate::value::Value;
+
+/// How a transcript's name goes on after its audio's, in lower case. The first that is there counts.
+const BESIDE: [&str; 4] = [".txt", ".lab", ".normalized.txt", ".transcript.txt"];
+
+enum Transcripts {
+    /// For each file, the end of its transcript's name, or nothing.
+    Beside { endings: Keys, is_timit: bool },
+    /// LibriSpeech's, in one text.
+    Chapters(KeyedLines),
+}
+
+pub(super) struct Folder {
+    path: PathBuf,
+    /// The audio files, below the folder.
+    names: Keys,
+    transcripts: Transcripts,
+    consulted: Vec<StampedFile>,
+    warnings: Vec<Error>,
+}
+
+/// A folder's audio files, and its other files.
+struct Walked {
+    names: Keys,
+    keys: Keys,
+    by_key: KeyMap,
+    others: Vec<Vec<u8>>,
+    consulted: Vec<StampedFile>,
+    warnings: Vec<Error>,
+}
+
+impl Walked {
+    fn new(folder: &Path, key_of: fn(&[u8]) -> &[u8]) -> Result<Self> {
+        let (names, keys, by_key, others, consulted, warnings) = Default::default();
+        let mut all = Self { names, keys, by_key, others, consulted, warnings };
+        for path in files::walk(folder, &mut all.consulted)? {
+            let name = Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)).into_owned();
+            if !has_audio_extension(&path) {
+                all.others.push(name);
+            } else if all.by_key.get(&all.keys, key_of(&name)).is_some() {
+                all.warnings.push(Index::repeated_key(key_of(&name)).in_file(path));
+            } else {
+                all.keys.push(key_of(&name));
+                all.by_key.insert(&all.keys, all.names.len());
+                all.names.push(&name);
+            }
+        }
+        all.names.shrink_to_fit();
+        Ok(all)
+    }
+
+    /// Tells of transcripts whose audio is missing, as after a download that was cut short.
+    fn warn_of_orphans<'a>(&mut self, folder: &Path, keys: impl Iterator<Item = &'a [u8]>) {
+        let mut orphans = keys.filter(|key| self.by_key.get(&self.keys, key).is_none());
+        if let Some(first) = orphans.next() {
+            let message = format!("{} of the transcripts have no audio file", 1 + orphans.count());
+            self.warnings.push(Error::new(ErrorKind::MissingKey, message).in_file(folder).for_key(first));
+        }
+    }
+
+    fn with(self, path: &Path, transcripts: Transcripts) -> Folder {
+        let Self { names, consulted, warnings, .. } = self;
+        Folder { path: path.into(), names, transcripts, consulted, warnings }
+    }
+}
+
+/// An audio file's name, less its extension.
+fn stem(name: &[u8]) -> &[u8] {
+    name.rsplit_once_str(".").map_or(name, |(stem, _)| stem)
+}
+
+fn utterance_id(name: &[u8]) -> &[u8] {
+    keys::basename(stem(name))
+}
+
+fn before_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]> {
+    let (start, own) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+    own.eq_ignore_ascii_case(ending.as_bytes()).then_some(start)
+}
+
+impl Folder {
+    pub(super) fn plain(path: &Path) -> Result<Self> {
+        let mut walked = Walked::new(path, stem)?;
+        let others = std::mem::take(&mut walked.others);
+        let mut by_start = HashMap::new();
+        for ending in BESIDE.iter().rev() {
+            by_start.extend(others.iter().filter_map(|name| Some((before_ending(name, ending)?, name))));
+        }
+        let mut endings = Keys::default();
+        for name in (0..walked.names.len()).map(|row| walked.names.get(row)) {
+            let transcript = by_start.get(stem(name)).or_else(|| by_start.get(name));
+            endings.push(transcript.map_or(&[][..], |transcript| &transcript[stem(name).len()..]));
+        }
+        endings.shrink_to_fit();
+        let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
+        Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
+    }
+
+    pub(super) fn librispeech(path: &Path) -> Result<Self> {
+        let mut walked = Walked::new(path, utterance_id)?;
+        let chapters = walked.others.iter().filter(|name| before_ending(name, ".trans.txt").is_some());
+        let chapters: Vec<_> =
+            chapters.map(|name| StampedFile::new(path.join(name.to_path_lossy()))).collect();
+        if chapters.is_empty() {
+            let error =
+                Error::new(ErrorKind::WrongKind, "expected LibriSpeech, but found no .trans.txt files");
+            return Err(error.note("format = \"folder\" reads other folders of audio").in_file(path));
+        }
+        let text = files::spill(|out| {
+            chapters.iter().try_for_each(|file| {
+                out.write_all(&file.read_text()?)?;
+                Ok(out.write_all(b"\n")?)
+            })
+        })?;
+        let lines = KeyedLines::new(Rows::of_text(StampedFile::new(path), text))?;
+        // Their line numbers are those of the joined text.
+        let repeated = lines.warnings.iter().filter_map(Error::key);
+        walked.warnings.extend(repeated.map(|key| Index::repeated_key(key).in_file(path)));
+        walked.warn_of_orphans(path, (0..lines.rows.len()).map(|row| lines.key(row)));
+        walked.consulted.extend(chapters);
+        Ok(walked.with(path, Transcripts::Chapters(lines)))
+    }
+
+    fn file(&self, name: &[u8]) -> PathBuf {
+        self.path.join(name.to_path_lossy())
+    }
+}
+
+impl Listing for Folder {
+    fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
+        Ok(Box::new(AudioFile { folder: self, row, name: self.names.get(row) }))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        Location::new(self.file(self.names.get(row)), Place::File)
+    }
+
+    fn files(&self) -> Vec<StampedFile> {
+        self.consulted.clone()
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        self.warnings.clone()
+    }
+}
+
+struct AudioFile<'a> {
+    folder: &'a Folder,
+    row: usize,
+    name: &'a [u8],
+}
+
+/// TIMIT's transcripts start with their first and their last sample.
+fn without_times(text: &[u8]) -> &[u8] {
+    let is_number = |word: &[u8]| !word.is_empty() && word.iter().all(u8::is_ascii_digit);
+    match text.splitn_str(3, " ").collect::<Vec<_>>()[..] {
+        [start, end, words] if is_number(start) && is_number(end) => words,
+        _ => text,
+    }
+}
+
+impl Record for AudioFile<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        Ok(match self.folder.transcripts {
+            Transcripts::Chapters(_) => utterance_id(self.name).into(),
+            Transcripts::Beside { .. } => keys::from_name(self.name).into(),
+        })
+    }
+
+    fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
+        let id = utterance_id(self.name);
+        let mut folders =
+            self.name.rsplit_once_str("/").into_iter().flat_map(|(folders, _)| folders.split_str("/"));
+        let found = match (&self.folder.transcripts, field) {
+            (_, "audio") => Some(self.name),
+            (Transcripts::Chapters(lines), "text") => lines.get(id, self.row),
+            (Transcripts::Chapters(_), "speaker") => id.split_once_str("-").map(|(speaker, _)| speaker),
+            (Transcripts::Chapters(_), "chapter") => id.split_str("-").nth(1),
+            (&Transcripts::Beside { is_timit, .. }, "text") => {
+                let text = self.text_file().map(|path| files::read_text(&path)).transpose()?;
+                return Ok(
+                    text.map(|text| Value::of_file(if is_timit { without_times(&text) } else { &text }))
+                );
+            }
+            (Transcripts::Beside { is_timit: true, .. }, "speaker")
+            | (Transcripts::Beside { .. }, "label") => folders.last(),
+            (Transcripts::Beside { .. }, "speaker") => folders.next(),
+            _ => None,
+        };
+        Ok(found.map(Value::string))
+    }
+
+    fn clip(&self, field: &str, _: &AudioPaths) -> Result<Option<Clip>> {
+        Ok((field == "audio").then(|| Clip::new(self.folder.file(self.name))))
+    }
+
+    fn fields(&self) -> Vec<String> {
+        let has = |field: &&str| !matches!(self.value(field), Ok(None));
+        ["audio", "text", "speaker", "chapter", "label"].into_iter().filter(has).map(String::from).collect()
+    }
+
+    fn text_file(&self) -> Option<PathBuf> {
+        let Transcripts::Beside { endings, .. } = &self.folder.transcripts else { return None };
+        let ending = Some(endings.get(self.row)).filter(|ending| !ending.is_empty())?;
+        Some(self.folder.file(&[stem(self.name), ending].concat()))
+    }
+}

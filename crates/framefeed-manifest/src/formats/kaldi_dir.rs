@@ -1,0 +1,197 @@
+//! Kaldi's data directories. Each of their files is read when a field first needs it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use framefeed_audio::{Clip, Declared, ScriptLine};
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::{Error, ErrorKind, Index, Location, Result, quoted};
+
+use crate::audio_paths::AudioPaths;
+use crate::keyed_lines::KeyedLines;
+use crate::listing::{Listing, Record};
+use crate::value::Value;
+
+/// The first of these that is there lists the utterances.
+const LISTS: [&str; 5] = ["segments", "wav.scp", "feats.scp", "text", "utt2spk"];
+/// The fields whose files are not named after them.
+const FIELDS: [(&str, &str); 5] = [
+    ("audio", "wav.scp"),
+    ("features", "feats.scp"),
+    ("speaker", "utt2spk"),
+    ("language", "utt2lang"),
+    ("duration", "utt2dur"),
+];
+
+struct File {
+    stamped: StampedFile,
+    lines: OnceLock<Result<KeyedLines>>,
+}
+
+pub(super) struct KaldiDir {
+    folder: StampedFile,
+    /// By name, less any `.gz`.
+    files: BTreeMap<String, File>,
+    list: &'static str,
+}
+
+impl KaldiDir {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let (folder, mut files) = (StampedFile::new(path), BTreeMap::new());
+        let paths = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = paths.map_err(|error| Error::from(error).in_file(path))?;
+        paths.sort();
+        for path in paths.into_iter().filter(|path| !path.is_dir()) {
+            let name =
+                path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".gz").to_owned();
+            files
+                .entry(name)
+                .or_insert_with(|| File { stamped: StampedFile::new(path), lines: OnceLock::new() });
+        }
+        let list = LISTS.into_iter().find(|name| files.contains_key(*name)).ok_or_else(|| {
+            let message = "expected a Kaldi data directory, but it has no wav.scp, feats.scp or text";
+            Error::new(ErrorKind::WrongKind, message).in_file(path)
+        })?;
+        let directory = Self { folder, files, list };
+        directory.lines(list)?;
+        Ok(directory)
+    }
+
+    fn lines(&self, name: &str) -> Result<Option<&KeyedLines>> {
+        let Some(File { stamped, lines }) = self.files.get(name) else { return Ok(None) };
+        lines.get_or_init(|| KeyedLines::read(stamped.clone())).as_ref().map(Some).map_err(Error::clone)
+    }
+
+    fn list(&self) -> &KeyedLines {
+        self.lines(self.list).ok().flatten().expect("it was read at open")
+    }
+
+    /// The file that has a line for each utterance with this field.
+    fn file_of(&self, field: &str) -> Option<&str> {
+        let own = |name: &str| self.files.get_key_value(name).map(|(name, _)| name.as_str());
+        let usual = FIELDS.iter().find(|(usual, _)| *usual == field).and_then(|(_, name)| own(name));
+        usual
+            .or_else(|| own(field))
+            .or_else(|| own(&format!("utt2{field}")))
+            .or_else(|| own(&format!("{field}.scp")))
+    }
+
+    /// Transcripts of utterances that are not listed mean that a part of the list is missing.
+    fn orphans(&self) -> Option<Error> {
+        let text = self.files.get("text")?.lines.get()?.as_ref().ok()?;
+        let mut rows = (0..text.rows.len()).filter(|&row| self.list().find(text.key(row), row).is_none());
+        let first = rows.next()?;
+        let message = format!("{} of the transcripts are of no utterance in {}", 1 + rows.count(), self.list);
+        Some(Error::new(ErrorKind::MissingKey, message).at(text.rows.locate(first)).for_key(text.key(first)))
+    }
+}
+
+impl Listing for KaldiDir {
+    fn len(&self) -> usize {
+        self.list().rows.len()
+    }
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
+        Ok(Box::new(Utterance { directory: self, row, key: self.list().key(row) }))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.list().rows.locate(row)
+    }
+
+    fn files(&self) -> Vec<StampedFile> {
+        self.files.values().map(|file| &file.stamped).chain([&self.folder]).cloned().collect()
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        let read = self.files.values().filter_map(|file| file.lines.get()?.as_ref().ok());
+        let rows = &self.list().rows;
+        let may_be_cut = self.list == "segments" && files::stops_in_a_number(&rows.text);
+        let cut = may_be_cut.then(|| Index::open_last_line().in_file(rows.path()));
+        read.flat_map(|lines| lines.warnings.clone()).chain(cut).chain(self.orphans()).collect()
+    }
+
+    fn audio_field(&self) -> Option<&str> {
+        self.files.contains_key("wav.scp").then_some("audio")
+    }
+
+    fn kaldi_script(&self, field: &str) -> Option<PathBuf> {
+        let is_stored = ["features", "feats", "feats.scp"].contains(&field);
+        self.files.get("feats.scp").filter(|_| is_stored).map(|file| file.stamped.path().into())
+    }
+}
+
+struct Utterance<'a> {
+    directory: &'a KaldiDir,
+    row: usize,
+    key: &'a [u8],
+}
+
+impl<'a> Utterance<'a> {
+    fn look_up(&self, file: &str, key: &[u8]) -> Result<Option<&'a [u8]>> {
+        Ok(self.directory.lines(file)?.and_then(|lines| lines.get(key, self.row)))
+    }
+
+    /// The whole of the audio that a script gives for `key`.
+    fn recording(&self, script: &KeyedLines, key: &[u8], paths: &AudioPaths) -> Result<Clip> {
+        let row = script.find(key, self.row).ok_or_else(|| {
+            let message = format!("{} has no line for {}", script.rows.path().display(), quoted(key));
+            Error::new(ErrorKind::MissingKey, message)
+        })?;
+        let line = script
+            .line(row)
+            .and_then(ScriptLine::parse)
+            .map_err(|error| error.at(script.rows.locate(row)))?;
+        let mut clip = Clip::of_line(line, |written| paths.resolve(written));
+        let files: &[_] =
+            if self.directory.list == "segments" { &["reco2dur"] } else { &["utt2dur", "reco2dur"] };
+        for file in files {
+            if let Some(seconds) = self.look_up(file, key)? {
+                let seconds = Value::plain(seconds).number().map_err(|error| error.context(file))?;
+                clip.declared.get_or_insert(Declared::Seconds(seconds));
+            }
+        }
+        Ok(clip)
+    }
+}
+
+impl Record for Utterance<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        Ok(self.key.into())
+    }
+
+    fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
+        let found = match self.directory.file_of(field) {
+            Some(file) => self.look_up(file, self.key)?,
+            None => match self.look_up("utt2spk", self.key)? {
+                Some(speaker) => self.look_up(&format!("spk2{field}"), speaker)?,
+                None => None,
+            },
+        };
+        Ok(found.map(Value::plain))
+    }
+
+    fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
+        let directory = self.directory;
+        let Some(script) = directory.file_of(field).map_or(Ok(None), |file| directory.lines(file))? else {
+            return Ok(None);
+        };
+        let recording = |key: &[u8]| self.recording(script, key, paths);
+        match directory.list {
+            "segments" => Clip::of_segment(directory.list().value(self.row), recording).map(Some),
+            _ => recording(self.key).map(Some),
+        }
+    }
+
+    fn fields(&self) -> Vec<String> {
+        let field = |name: &String| {
+            let usual = FIELDS.iter().find(|(_, file)| file == name).map(|(field, _)| *field);
+            let own =
+                || name.strip_prefix("utt2").or(name.strip_prefix("spk2").filter(|rest| *rest != "utt"));
+            usual.or_else(own).or(name.starts_with("text").then_some(name)).map(String::from)
+        };
+        self.directory.files.keys().filter_map(field).collect()
+    }
+}

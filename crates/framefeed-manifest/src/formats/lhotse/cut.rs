@@ -1,0 +1,224 @@
+//! A cut of Lhotse's as a record. A supervision and a recording each become one.
+
+use std::borrow::Cow;
+
+use framefeed_audio::Clip;
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use smallvec::{SmallVec, smallvec};
+
+use super::Recordings;
+use super::recording::{Channels, Recording};
+use crate::audio_paths::AudioPaths;
+use crate::json::{self, Members, Text};
+use crate::listing::Record;
+use crate::value::Value;
+
+/// A supervision that stands out of its cut by more than this may have words that the audio lacks.
+const OVERHANG_SECONDS: f64 = 0.1;
+
+#[derive(Deserialize)]
+pub(super) struct Supervision<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    recording_id: Text<'a>,
+    start: f64,
+    duration: f64,
+    channel: Option<Channels>,
+    text: Option<&'a RawValue>,
+    speaker: Option<&'a RawValue>,
+    language: Option<&'a RawValue>,
+    gender: Option<&'a RawValue>,
+    custom: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Cut<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    #[serde(rename = "type")]
+    kind: Option<Text<'a>>,
+    #[serde(default)]
+    start: f64,
+    duration: Option<f64>,
+    #[serde(default)]
+    channel: Channels,
+    #[serde(default)]
+    supervisions: SmallVec<[Supervision<'a>; 1]>,
+    recording: Option<Recording<'a>>,
+    features: Option<IgnoredAny>,
+    custom: Option<&'a RawValue>,
+    /// Where a supervision's recording is, which is looked up only for its audio.
+    #[serde(skip)]
+    recordings: Option<&'a Recordings>,
+}
+
+fn custom(raw: Option<&RawValue>) -> Result<Members<'_>> {
+    json::parse(raw.map_or("{}", RawValue::get).as_bytes())
+}
+
+impl<'a> Supervision<'a> {
+    fn get(&self, field: &str) -> Result<Option<&'a RawValue>> {
+        Ok(match field {
+            "text" => self.text,
+            "speaker" => self.speaker,
+            "language" => self.language,
+            "gender" => self.gender,
+            _ => custom(self.custom)?.get(field),
+        })
+    }
+}
+
+impl<'a> Cut<'a> {
+    fn new(id: Text<'a>, start: f64, duration: f64) -> Self {
+        let (channel, supervisions) = Default::default();
+        let (kind, recording, features, custom, recordings) = Default::default();
+        Self {
+            id,
+            kind,
+            start,
+            duration: Some(duration),
+            channel,
+            supervisions,
+            recording,
+            features,
+            custom,
+            recordings,
+        }
+    }
+
+    pub(super) fn of_recording(recording: Recording<'a>) -> Self {
+        let whole = Self::new(recording.id.clone(), 0.0, recording.duration);
+        Self { recording: Some(recording), ..whole }
+    }
+
+    pub(super) fn of_supervision(supervision: Supervision<'a>, recordings: &'a Recordings) -> Self {
+        let cut = Self::new(supervision.id.clone(), supervision.start, supervision.duration);
+        Self {
+            channel: supervision.channel.clone().unwrap_or_default(),
+            supervisions: smallvec![Supervision { start: 0.0, ..supervision }],
+            recordings: Some(recordings),
+            ..cut
+        }
+    }
+
+    /// The duration, of a cut that is one stretch of one recording.
+    fn plain_duration(&self) -> Result<f64> {
+        match self.kind.as_ref().map(|kind| &*kind.0) {
+            None | Some("MonoCut" | "MultiCut" | "Cut") => {
+                self.duration.ok_or_else(|| Error::malformed("the cut has no `duration`"))
+            }
+            Some(other) => {
+                Err(Error::config(format!("a cut of the type {} is not supported", quoted(other.as_bytes())))
+                    .note("Lhotse's `save_audios` turns it into a MonoCut"))
+            }
+        }
+    }
+
+    /// What all the supervisions say, in the order of time.
+    fn transcript(&self, duration: f64) -> Result<Option<Value<'a>>> {
+        let mut spoken: SmallVec<[_; 1]> =
+            self.supervisions.iter().filter_map(|own| Some((own, own.text?))).collect();
+        let stands_out =
+            |own: &Supervision<'_>| (-own.start).max(own.start + own.duration - duration) > OVERHANG_SECONDS;
+        if let Some((own, _)) = spoken.iter().find(|(own, _)| stands_out(own)) {
+            let message = format!("the supervision {} reaches beyond the cut", quoted(own.id.0.as_bytes()));
+            return Err(
+                Error::new(ErrorKind::Range, message).note("its text may have words that the audio lacks")
+            );
+        }
+        if let [(_, only)] = spoken[..] {
+            return json::value(only).map(Some);
+        }
+        spoken.sort_by(|(one, _), (other, _)| one.start.total_cmp(&other.start));
+        let values = spoken.iter().map(|(_, text)| json::value(text)).collect::<Result<Vec<_>>>()?;
+        let texts: Vec<_> = values
+            .iter()
+            .map(|value| value.bytes.trim_with(char::is_whitespace))
+            .filter(|text| !text.is_empty())
+            .collect();
+        Ok((!values.is_empty()).then(|| Value::string(texts.join(&b' '))))
+    }
+
+    /// The value on which the supervisions agree.
+    fn shared(&self, field: &str) -> Result<Option<Value<'a>>> {
+        let mut found: Option<&RawValue> = None;
+        for own in &self.supervisions {
+            match (found, own.get(field)?) {
+                (Some(one), Some(other)) if one.get() != other.get() => {
+                    let [one, other] = [one, other].map(|raw| quoted(raw.get().trim_matches('"').as_bytes()));
+                    let message =
+                        format!("the cut's supervisions differ in this: one has {one}, another {other}");
+                    return Err(Error::new(ErrorKind::Ambiguous, message));
+                }
+                (_, own) => found = found.or(own),
+            }
+        }
+        found.map(json::value).transpose()
+    }
+
+    /// A recording in `custom`, such as the target of enhancement.
+    fn custom_clip(&self, field: &str, duration: f64, paths: &AudioPaths) -> Result<Option<Clip>> {
+        let members = custom(self.custom)?;
+        let Some(raw) = members.get(field).filter(|raw| raw.get().starts_with('{')) else { return Ok(None) };
+        let Ok(recording) = json::parse::<Recording<'_>>(raw.get().as_bytes()) else { return Ok(None) };
+        let is_apart = members.get(&format!("{field}_unaligned")).is_some_and(|flag| flag.get() == "true");
+        let selector = members.get(&format!("{field}_channel_selector"));
+        let channels = selector.map(|raw| json::parse(raw.get().as_bytes())).transpose()?.unwrap_or_default();
+        let (start, duration) = if is_apart { (0.0, recording.duration) } else { (self.start, duration) };
+        recording.clip(start, duration, &channels, paths).map(Some)
+    }
+}
+
+impl Record for Cut<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        Ok(self.id.0.as_bytes().into())
+    }
+
+    fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
+        let duration = self.plain_duration()?;
+        let recording_id = self.recording.iter().map(|own| &own.id);
+        let mut recording_id = recording_id.chain(self.supervisions.iter().map(|own| &own.recording_id));
+        let found = match field {
+            "id" => Some(Value::string(self.id.0.as_bytes())),
+            "recording_id" => recording_id.next().map(|id| Value::string(id.0.as_bytes())),
+            "start" => Some(Value::plain(self.start.to_string().into_bytes())),
+            "duration" => Some(Value::plain(duration.to_string().into_bytes())),
+            "text" => self.transcript(duration)?,
+            "features" if self.features.is_some() => return Err(stored_features()),
+            _ => self.shared(field)?,
+        };
+        if found.is_some() { Ok(found) } else { custom(self.custom)?.value(field) }
+    }
+
+    fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
+        let duration = self.plain_duration()?;
+        let cut =
+            |recording: &Recording<'_>| recording.clip(self.start, duration, &self.channel, paths).map(Some);
+        match (&self.recording, self.recordings) {
+            _ if field != "audio" => self.custom_clip(field, duration, paths),
+            (Some(recording), _) => cut(recording),
+            (None, Some(recordings)) => cut(&recordings.get(&self.supervisions[0].recording_id.0)?),
+            (None, None) if self.features.is_some() => Err(stored_features()),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn fields(&self) -> Vec<String> {
+        let common = ["text", "speaker", "language", "gender", "id", "recording_id", "start", "duration"];
+        let common = common.into_iter().filter(|field| !matches!(self.value(field), Ok(None)));
+        let customs = self.supervisions.iter().map(|own| own.custom).chain([self.custom]);
+        let own = customs
+            .filter_map(|raw| custom(raw).ok())
+            .flat_map(|members| members.names().collect::<Vec<_>>());
+        ["audio"].into_iter().chain(common).map(String::from).chain(own).collect()
+    }
+}
+
+fn stored_features() -> Error {
+    Error::config("Lhotse's stored features, such as lilcom's, are not supported")
+        .note("read cuts that have their recordings, and compute `features` from the field `audio`")
+}

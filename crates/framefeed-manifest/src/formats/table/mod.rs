@@ -1,0 +1,223 @@
+//! Tables with a row for each utterance: CSV, TSV, JSON and JSON Lines.
+
+mod delimited;
+mod dialect;
+mod header;
+mod times;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use framefeed_audio::{Clip, Span};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Error, Location, Result};
+use indexmap::IndexSet;
+
+use self::delimited::Delimited;
+use self::dialect::Cells;
+use self::times::{Times, choose, in_samples, samples};
+use crate::ManifestOptions;
+use crate::audio_paths::{self, AudioPaths, key_of};
+use crate::json::{self, Members, Text};
+use crate::listing::{Listing, Record, sample_rows};
+use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
+use crate::rows::Rows;
+use crate::value::{Spelling, Value};
+
+pub(super) struct Table {
+    rows: Rows,
+    /// `None` for JSON.
+    delimited: Option<Delimited>,
+    names: Vec<String>,
+    id: Option<String>,
+    audio: Option<String>,
+    times: Times,
+}
+
+impl Table {
+    pub(super) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
+        let (rows, mut delimited) = match json::is_json(&file.text) {
+            true => (json::records(file)?, None),
+            false => Delimited::open(file, &options.table).map(|(rows, table)| (rows, Some(table)))?,
+        };
+        if let (Some(table), Some(_)) = (&mut delimited, &options.root) {
+            table.root = None;
+        }
+        let names = delimited.as_ref().map_or_else(|| member_names(&rows, &options.table), Delimited::names);
+        let (id, times) =
+            (choose("id", &options.table.id, &ID_NAMES, &names)?, Times::new(&options.table, &names)?);
+        let table = Self { rows, delimited, names, id, audio: None, times };
+        Ok(Self { audio: table.audio_column(), ..table })
+    }
+
+    /// The first whose values name audio files, and among those one with a usual name; or else one with such a name.
+    fn audio_column(&self) -> Option<String> {
+        let rows: Vec<_> = (0..self.rows.len().min(20)).filter_map(|row| self.row(row).ok()).collect();
+        let has_audio = |name: &&String| {
+            let mut places = rows.iter().filter_map(|row| row.place(name).ok()?);
+            places.any(|place| names_audio(&place.path))
+        };
+        let usual =
+            || AUDIO_NAMES.iter().filter_map(|usual| self.names.iter().find(|name| same_name(name, usual)));
+        usual().chain(&self.names).find(has_audio).or_else(|| usual().next()).cloned()
+    }
+
+    fn row(&self, row: usize) -> Result<Row<'_>> {
+        let text = self.rows.get(row);
+        let content = match &self.delimited {
+            Some(table) => Content::Cells(table, table.cells(text)?),
+            None => json::object(text).map(|(key, members)| Content::Object(key, members))?,
+        };
+        Ok(Row { table: self, number: row, content })
+    }
+}
+
+/// The members that any object has. Only a sample of them is parsed, but a member that changes which audio is
+/// meant, or that the config names, is also looked for in the whole text.
+fn member_names(rows: &Rows, options: &crate::TableOptions) -> Vec<String> {
+    let objects = sample_rows(rows.len()).filter_map(|row| json::object(rows.get(row)).ok());
+    let mut names: IndexSet<_> =
+        objects.flat_map(|(_, members)| members.names().collect::<Vec<_>>()).collect();
+    let asked = [&options.id, &options.start, &options.end, &options.duration].into_iter().flatten();
+    for name in asked.map(String::as_str).chain(["offset", "start", "end"]) {
+        if !names.contains(name) && rows.text.contains_str(format!("\"{name}\":")) {
+            names.insert(name.into());
+        }
+    }
+    names.into_iter().collect()
+}
+
+impl Listing for Table {
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
+        Ok(Box::new(self.row(row)?))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.rows.locate(row)
+    }
+
+    fn files(&self) -> Vec<StampedFile> {
+        self.delimited.iter().flat_map(|table| &table.beside).chain([&self.rows.file]).cloned().collect()
+    }
+
+    fn audio_field(&self) -> Option<&str> {
+        self.audio.as_deref()
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        self.rows.path().parent().map(PathBuf::from)
+    }
+}
+
+/// fairseq's `archive.zip:offset:length`.
+fn in_archive(written: &[u8]) -> Option<(&[u8], Range<u64>)> {
+    let mut parts = written.rsplitn_str(3, ":");
+    let mut number = || parts.next()?.to_str().ok()?.parse::<u64>().ok();
+    let (len, start) = (number()?, number()?);
+    Some((parts.next().filter(|path| path.ends_with(b".zip"))?, start..start.checked_add(len)?))
+}
+
+fn names_audio(written: &[u8]) -> bool {
+    audio_paths::names_audio(written) || in_archive(written).is_some()
+}
+
+enum Content<'a> {
+    Cells(&'a Delimited, Cells<'a>),
+    /// With its key, if it is a member of an object itself.
+    Object(Option<Text<'a>>, Members<'a>),
+}
+
+struct Row<'a> {
+    table: &'a Table,
+    number: usize,
+    content: Content<'a>,
+}
+
+/// What a cell says of audio.
+struct Place<'a> {
+    path: Cow<'a, [u8]>,
+    span: Span,
+}
+
+impl Row<'_> {
+    fn cell(&self, name: &str) -> Result<Option<Value<'_>>> {
+        match &self.content {
+            Content::Cells(table, cells) => table.value(cells, self.number, name),
+            Content::Object(_, members) => members
+                .get(name)
+                .or_else(|| members.find(|own| same_name(own, name)))
+                .map(json::value)
+                .transpose(),
+        }
+    }
+
+    /// A path, or an object with one, as SpeechBrain and Hugging Face write it.
+    fn place(&self, name: &str) -> Result<Option<Place<'_>>> {
+        let Some(value) = self.cell(name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
+        if value.spelling == Spelling::String || !json::is_json(&value.bytes) {
+            let is_trimmed = value.bytes.trim_ascii().len() == value.bytes.len();
+            let path = if is_trimmed { value.bytes } else { value.bytes.trim_ascii().to_vec().into() };
+            return Ok(Some(Place { path, span: Span::Whole }));
+        }
+        let members: Members<'_> = json::parse(&value.bytes)?;
+        let Some(path) = members.value("file")?.or(members.value("path")?) else { return Ok(None) };
+        let sample = |name| members.value(name)?.as_ref().map(samples).transpose();
+        let span = match (sample("start")?, sample("stop")?) {
+            (None, None) => Span::Whole,
+            (first, stop) => in_samples(first.unwrap_or(0), stop),
+        };
+        Ok(Some(Place { path: path.bytes.into_owned().into(), span }))
+    }
+}
+
+impl Record for Row<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        let table = self.table;
+        let filled = |name: Option<&String>| {
+            Ok::<_, Error>(
+                name.map(|name| self.cell(name)).transpose()?.flatten().filter(|value| !value.is_blank()),
+            )
+        };
+        if let Some(id) = filled(table.id.as_ref())? {
+            return Ok(id.bytes);
+        }
+        if let Content::Object(Some(key), _) = &self.content {
+            return Ok(key.0.as_bytes().into());
+        }
+        let Some(audio) = &table.audio else {
+            return filled(table.names.first())?
+                .map(|first| first.bytes)
+                .ok_or_else(|| Error::malformed("the row has no id"));
+        };
+        let place =
+            self.place(audio)?.ok_or_else(|| Error::malformed(format!("the row has no `{audio}`")))?;
+        let own_start = if let Span::Samples(first, _) = place.span { Some(first as f64) } else { None };
+        Ok(key_of(&place.path, own_start.or_else(|| table.times.start(self))).into())
+    }
+
+    fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
+        self.cell(field)
+    }
+
+    fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
+        let Some(Place { path, span }) = self.place(field)? else { return Ok(None) };
+        let (path, bytes) =
+            in_archive(&path).map_or((&*path, None), |(archive, bytes)| (archive, Some(bytes)));
+        let mut clip = Clip::new(match self.table.delimited.as_ref().and_then(|table| table.root.as_ref()) {
+            Some(root) if !path.starts_with(b"/") => paths.resolve(&[root, &b"/"[..], path].concat()),
+            _ => paths.resolve(path),
+        });
+        (clip.bytes, clip.span) = (bytes, span);
+        self.table.times.apply(self, &mut clip).map(|()| Some(clip))
+    }
+
+    fn fields(&self) -> Vec<String> {
+        self.table.names.clone()
+    }
+}

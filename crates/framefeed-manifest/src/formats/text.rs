@@ -1,0 +1,63 @@
+//! One file of `key value` lines.
+
+use std::borrow::Cow;
+
+use framefeed_audio::Clip;
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Error, Location, Result};
+
+use crate::audio_paths::AudioPaths;
+use crate::keyed_lines::KeyedLines;
+use crate::listing::{Listing, Record};
+use crate::value::Value;
+
+pub(super) struct Text(pub(super) KeyedLines);
+
+impl Listing for Text {
+    fn len(&self) -> usize {
+        self.0.rows.len()
+    }
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
+        Ok(Box::new(Entry { key: self.0.key(row), value: self.0.value(row) }))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.0.rows.locate(row)
+    }
+
+    fn files(&self) -> Vec<StampedFile> {
+        vec![self.0.rows.file.clone()]
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        self.0.warnings.clone()
+    }
+
+    fn audio_field(&self) -> Option<&str> {
+        None
+    }
+}
+
+struct Entry<'a> {
+    key: &'a [u8],
+    value: &'a [u8],
+}
+
+impl Record for Entry<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        Ok(self.key.into())
+    }
+
+    fn value(&self, _: &str) -> Result<Option<Value<'_>>> {
+        Ok(Some(Value::plain(self.value)))
+    }
+
+    fn clip(&self, _: &str, _: &AudioPaths) -> Result<Option<Clip>> {
+        Ok(None)
+    }
+
+    fn fields(&self) -> Vec<String> {
+        vec!["text".into()]
+    }
+}

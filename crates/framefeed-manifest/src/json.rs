@@ -1,0 +1,151 @@
+//! JSON objects as records, which are parsed one at a time and copy nothing.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use framefeed_core::files::{Line, Lines};
+use framefeed_core::{Error, Result};
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use smallvec::SmallVec;
+
+use crate::rows::{Rows, offset_in};
+use crate::value::{Value, not_utf8};
+
+/// A string that is borrowed unless it has escapes.
+#[derive(Clone, Deserialize)]
+pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+
+/// The members of an object, in their order.
+pub(crate) struct Members<'a, K = Text<'a>>(pub(crate) SmallVec<[(K, &'a RawValue); 8]>);
+
+impl<'de: 'a, 'a, K: Deserialize<'de>> Deserialize<'de> for Members<'a, K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Collect<'a, K>(PhantomData<Members<'a, K>>);
+
+        impl<'de: 'a, 'a, K: Deserialize<'de>> Visitor<'de> for Collect<'a, K> {
+            type Value = Members<'a, K>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Members)
+            }
+        }
+
+        deserializer.deserialize_map(Collect(PhantomData))
+    }
+}
+
+impl<'a> Members<'a> {
+    /// The last whose name `is_wanted`, as in Python, unless it is null.
+    pub(crate) fn find(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&'a RawValue> {
+        self.0
+            .iter()
+            .rfind(|(name, _)| is_wanted(&name.0))
+            .map(|&(_, raw)| raw)
+            .filter(|raw| raw.get() != "null")
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&'a RawValue> {
+        self.find(|own| own == name)
+    }
+
+    pub(crate) fn value(&self, name: &str) -> Result<Option<Value<'a>>> {
+        self.get(name).map(value).transpose()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(name, _)| name.0.to_string())
+    }
+}
+
+/// A string's characters, and anything else as it is written.
+pub(crate) fn value(raw: &RawValue) -> Result<Value<'_>> {
+    Ok(match raw.get().as_bytes() {
+        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Value::string(inner),
+        written @ [b'"', ..] => Value::string(parse::<String>(written)?.into_bytes()),
+        written => Value::plain(written),
+    })
+}
+
+pub(crate) fn parse<'a, T: Deserialize<'a>>(row: &'a [u8]) -> Result<T> {
+    serde_json::from_str(as_text(row)?).map_err(|error| {
+        let message = error.to_string().replace(" at line 1 column ", " at column ");
+        Error::malformed(format!("bad JSON: {message}"))
+    })
+}
+
+fn as_text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| not_utf8(&bytes[error.valid_up_to().saturating_sub(20)..]))
+}
+
+pub(crate) fn is_json(text: &[u8]) -> bool {
+    match text.trim_ascii_start() {
+        [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b']', ..]),
+        [b'{', rest @ ..] => matches!(rest.trim_ascii_start(), [b'"' | b'\'' | b'}', ..]),
+        _ => false,
+    }
+}
+
+/// A record's members, and its key if it is a member of an object itself, as SpeechBrain writes them.
+pub(crate) fn object(row: &[u8]) -> Result<(Option<Text<'_>>, Members<'_>)> {
+    let mut strings = serde_json::Deserializer::from_slice(row).into_iter::<Text<'_>>();
+    match row.starts_with(b"\"").then(|| strings.next()?.ok()).flatten() {
+        Some(key) if let [b':', members @ ..] = row[strings.byte_offset()..].trim_ascii_start() => {
+            Ok((Some(key), parse(members)?))
+        }
+        _ => Ok((None, parse(row)?)),
+    }
+}
+
+/// Makes a row of each record: of JSON Lines, of an array, or of an object of objects.
+pub(crate) fn records(rows: Rows) -> Result<Rows> {
+    let text = rows.text.clone();
+    let is_record = |line: Line<'_>| line.text.starts_with(b"{") && parse::<IgnoredAny>(line.text).is_ok();
+    let is_array = text.trim_ascii_start().starts_with(b"[");
+    let several_lines = Lines::new(&text).nth(1).is_some();
+    let opens_object = Lines::new(&text).next().is_some_and(|first| matches!(first.text, [.., b'{' | b'[']));
+    if !is_array && !opens_object && several_lines && Lines::new(&text).take(10).any(is_record) {
+        return rows.with_lines();
+    }
+    let parts = split_document(&text).map_err(|error| error.in_file(rows.path()))?;
+    let (mut number, mut counted) = (1, 0);
+    rows.with(parts.into_iter().map(|part| {
+        let start = offset_in(&text, part);
+        number += memchr::memchr_iter(b'\n', &text[std::mem::replace(&mut counted, start)..start]).count();
+        Line { number: number as u64, text: part }
+    }))
+}
+
+fn split_document(text: &[u8]) -> Result<Vec<&[u8]>> {
+    fn items(array: &[u8]) -> Result<Vec<&[u8]>> {
+        Ok(parse::<Vec<&RawValue>>(array)?.into_iter().map(|item| item.get().as_bytes()).collect())
+    }
+
+    if text.trim_ascii_start().starts_with(b"[") {
+        return items(text);
+    }
+    let values = serde_json::Deserializer::from_str(as_text(text)?).into_iter::<&RawValue>();
+    let values: Vec<_> = values
+        .map(|value| value.map(|value| value.get().as_bytes()))
+        .collect::<Result<_, _>>()
+        .map_err(|error| Error::malformed(format!("bad JSON: {error}")))?;
+    let [only] = values[..] else { return Ok(values) };
+    let Members::<&RawValue>(members) = parse(only)?;
+    let with_key = |(key, object): &(&RawValue, &RawValue)| {
+        let [start, last] = [key, object].map(|part| offset_in(text, part.get().as_bytes()));
+        &text[start..last + object.get().len()]
+    };
+    match &members[..] {
+        [(_, list)] if list.get().starts_with('[') => items(list.get().as_bytes()),
+        all if all.iter().all(|(_, member)| member.get().starts_with('{')) => {
+            Ok(all.iter().map(with_key).collect())
+        }
+        _ => Ok(values),
+    }
+}

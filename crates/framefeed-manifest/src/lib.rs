@@ -1,0 +1,43 @@
+//! Speech corpora as people have them: LibriSpeech, Kaldi's data directories, the manifests of Lhotse and
+//! NeMo, tables, and folders.
+//!
+//! - A [`Manifest`] lists the utterances of a corpus. Each has a key, and *fields* such as `audio` and `text`.
+//! - A [`ManifestDeserializer`] serves fields of one or more manifests to framefeed as streams.
+//! - A [`Selection`] keeps some of the utterances.
+//! - [`recognize`] tells which format a file or a folder has.
+//!
+//! ```
+//! use framefeed_manifest::{CorpusFormat, Manifest, ManifestOptions};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! let path = folder.path().join("calls.csv");
+//! std::fs::write(&path, "path;Sentence\na.wav;007\nb.wav;\"yes; no\"\n")?;
+//! let manifest = Manifest::open(&ManifestOptions::new(CorpusFormat::Table, path))?;
+//!
+//! let mut texts = Vec::new();
+//! manifest.for_each_text("sentence", |text| texts.push(text.unwrap().to_owned()))?;
+//! assert_eq!(texts, ["007", "yes; no"]);
+//! # Ok::<(), framefeed_core::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod audio_paths;
+mod deserializer;
+mod formats;
+mod json;
+mod keyed_lines;
+mod listing;
+mod manifest;
+mod names;
+mod options;
+mod recognize;
+mod rows;
+mod select;
+mod value;
+
+pub use deserializer::{FieldStream, Input, ManifestDeserializer, Part, Reading};
+pub use manifest::{FieldKind, Manifest};
+pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};
+pub use options::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
+pub use recognize::recognize;
+pub use select::{SelectOptions, Selection};

@@ -1,0 +1,72 @@
+//! What each format provides: a list of records, any of which can be parsed at any time.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use framefeed_audio::Clip;
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Error, Location, Result};
+
+use crate::audio_paths::AudioPaths;
+use crate::value::Value;
+
+/// One file or folder of a corpus.
+pub(crate) trait Listing: Send + Sync {
+    fn len(&self) -> usize;
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>>;
+
+    fn locate(&self, row: usize) -> Location;
+
+    /// The files and folders that the records come from.
+    fn files(&self) -> Vec<StampedFile>;
+
+    /// Of all that has been read so far.
+    fn warnings(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// The field that is audio whatever its values look like.
+    fn audio_field(&self) -> Option<&str> {
+        Some("audio")
+    }
+
+    /// The folder beside which audio is looked for, in a format whose paths start there.
+    fn home(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// The Kaldi script that holds a field, if one does.
+    fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
+        None
+    }
+}
+
+/// One utterance. An error of the kind `Config` tells of something that is not supported, and ends the opening.
+/// Any other costs only this utterance.
+pub(crate) trait Record {
+    fn key(&self) -> Result<Cow<'_, [u8]>>;
+
+    /// `None` if it has no such field.
+    fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
+
+    fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>>;
+
+    fn fields(&self) -> Vec<String>;
+
+    /// Whether the manifest itself asks that it be passed over.
+    fn is_left_out(&self) -> bool {
+        false
+    }
+
+    /// The file of its own that its transcript is in.
+    fn text_file(&self) -> Option<PathBuf> {
+        None
+    }
+}
+
+/// The rows that stand for all: the first hundred, and some hundreds from all over.
+pub(crate) fn sample_rows(len: usize) -> impl Iterator<Item = usize> + Clone {
+    const FIRST: usize = 100;
+    (0..len.min(FIRST)).chain((FIRST..len).step_by(len / 500 + 1))
+}

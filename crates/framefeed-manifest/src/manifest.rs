@@ -1,0 +1,274 @@
+//! An open corpus, and what its fields hold.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_audio::{AudioOptions, ClipReader};
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Deserializer, Error, ErrorKind, Index, Location, Result};
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use crate::audio_paths::{AudioPaths, names_audio};
+use crate::formats::{self, KeysOf};
+use crate::listing::{Listing, Record, sample_rows};
+use crate::names::{is_for_text, same_name};
+use crate::{CorpusFormat, ManifestOptions};
+
+/// What a field holds, as far as its name and a sample of its values tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FieldKind {
+    /// Audio.
+    Audio,
+    /// Text.
+    Text,
+    /// So many numbers.
+    Numbers(usize),
+    /// The matrices that these Kaldi scripts list.
+    KaldiFeatures(Vec<PathBuf>),
+}
+
+/// The utterances of a corpus. Its text stays in mapped files, and an utterance is parsed when it is needed.
+pub struct Manifest {
+    pub(crate) options: ManifestOptions,
+    pub(crate) listings: Vec<Box<dyn Listing>>,
+}
+
+impl Manifest {
+    /// Finds the utterances, and parses none yet.
+    pub fn open(options: &ManifestOptions) -> Result<Self> {
+        let manifest = Self { options: options.clone(), listings: formats::open(options)? };
+        if manifest.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path()));
+        }
+        Ok(manifest)
+    }
+
+    /// A corpus with the keys in a deserializer's index, and no fields.
+    pub fn of_keys(deserializer: Arc<dyn Deserializer>) -> Self {
+        let path = deserializer.locate(0).map(|first| first.path).unwrap_or_default();
+        Self {
+            options: ManifestOptions::new(CorpusFormat::Text, path),
+            listings: vec![Box::new(KeysOf(deserializer))],
+        }
+    }
+
+    /// The number of utterances, usable or not.
+    pub fn len(&self) -> usize {
+        self.listings.iter().map(|listing| listing.len()).sum()
+    }
+
+    /// Whether there are no utterances.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The files and folders that list the utterances.
+    pub fn files(&self) -> Vec<StampedFile> {
+        self.listings.iter().flat_map(|listing| listing.files()).collect()
+    }
+
+    /// The field that holds each utterance's own audio.
+    pub fn audio_field(&self) -> Option<&str> {
+        self.listings.iter().find_map(|listing| listing.audio_field())
+    }
+
+    /// The fields that a sample of the utterances have.
+    pub fn fields(&self) -> Vec<String> {
+        let names: IndexSet<_> = self.sample().flatten().flat_map(|(record, _)| record.fields()).collect();
+        names.into_iter().collect()
+    }
+
+    /// The first of `names` that is a field, in any case, as the corpus spells it.
+    pub fn field_among(&self, names: &[&str]) -> Option<String> {
+        let fields = self.fields();
+        names.iter().find_map(|name| fields.iter().find(|field| same_name(field, name))).cloned()
+    }
+
+    /// The number of utterances that can be parsed, but have no usable value in a field.
+    pub fn count_lacking(&self, field: &str) -> usize {
+        let lacks = |listing: &dyn Listing, row| {
+            listing.record(row).is_ok_and(|record| !matches!(record.value(field), Ok(Some(_))))
+        };
+        let count = |listing: &dyn Listing| {
+            (0..listing.len()).into_par_iter().filter(|&row| lacks(listing, row)).count()
+        };
+        self.listings.iter().map(|listing| count(&**listing)).sum()
+    }
+
+    /// What a field holds. It is an error if no utterance has it.
+    pub fn kind_of(&self, field: &str) -> Result<FieldKind> {
+        let scripts: Option<_> = self.listings.iter().map(|listing| listing.kaldi_script(field)).collect();
+        if let Some(scripts) = scripts {
+            return Ok(FieldKind::KaldiFeatures(scripts));
+        }
+        if self.audio_field().is_some_and(|audio| same_name(audio, field)) {
+            return Ok(FieldKind::Audio);
+        }
+        let (mut counts, mut seen, mut with_audio) = (IndexSet::new(), 0, 0);
+        for (record, _) in self.sample().flatten() {
+            let Some(value) = record.value(field).ok().flatten().filter(|value| !value.is_blank()) else {
+                continue;
+            };
+            let clip = || record.clip(field, &AudioPaths::default()).ok().flatten();
+            let is_audio = clip().is_some_and(|clip| names_audio(clip.path.as_os_str().as_encoded_bytes()));
+            (seen, with_audio) = (seen + 1, with_audio + usize::from(is_audio));
+            counts.insert(value.count_of_numbers());
+        }
+        Ok(match counts.into_iter().collect::<Vec<_>>()[..] {
+            [] => return self.check_field(field).map(|()| FieldKind::Text),
+            _ if 2 * with_audio > seen => FieldKind::Audio,
+            [Some(count @ 1..)] if !is_for_text(field) => FieldKind::Numbers(count),
+            _ => FieldKind::Text,
+        })
+    }
+
+    /// Fails unless some utterance has the field.
+    pub(crate) fn check_field(&self, field: &str) -> Result<()> {
+        let (mut first_fault, mut has_parsed) = (None, false);
+        for found in self.records(|len| 0..len) {
+            let has_field = found.and_then(|(record, at)| {
+                has_parsed = true;
+                record.value(field).map(|value| value.is_some()).map_err(|error| error.at(at))
+            });
+            match has_field {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(fault) if has_parsed && fault.kind() == ErrorKind::Config => return Err(fault),
+                Err(fault) => _ = first_fault.get_or_insert(fault),
+            }
+        }
+        let fields = self.fields();
+        let is_listed = fields.iter().any(|own| same_name(own, field));
+        Err(first_fault.filter(|_| is_listed || !has_parsed).unwrap_or_else(|| {
+            let others = if fields.is_empty() { "none".into() } else { fields.join(", ") };
+            Error::config(format!("no utterance has the field `{field}`; the fields are {others}"))
+                .in_file(self.path())
+        }))
+    }
+
+    /// Calls `visit` with each utterance's text in a field, or with the reason why it has none.
+    pub fn for_each_text(&self, field: &str, mut visit: impl FnMut(Result<&str>)) -> Result<()> {
+        self.for_each_keyed_text(field, |found| visit(found.map(|(_, text)| text)))
+    }
+
+    /// As [`for_each_text`](Self::for_each_text), with the key before the text.
+    pub fn for_each_keyed_text(
+        &self,
+        field: &str,
+        mut visit: impl FnMut(Result<(&[u8], &str)>),
+    ) -> Result<()> {
+        self.check_field(field)?;
+        for found in self.records(|len| 0..len) {
+            let visited = found.and_then(|(record, at)| {
+                let mut tell = || {
+                    let (key, value) = (record.key()?, record.value(field)?.ok_or_else(|| lacks(field))?);
+                    value.text().map(|text| visit(Ok((&key, text))))
+                };
+                if record.is_left_out() { Ok(()) } else { tell().map_err(|error| error.at(at)) }
+            });
+            visited.unwrap_or_else(|fault| visit(Err(fault)));
+        }
+        Ok(())
+    }
+
+    /// A reader for the audio of a field, whose first usable clip gives the form that `options` leave open.
+    pub fn clip_reader(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
+        let mut first_fault = None;
+        for listing in &self.listings {
+            let paths = self.audio_paths(&**listing, field);
+            for row in sample_rows(listing.len()) {
+                let open = |record: Box<dyn Record + '_>| {
+                    let clip = record.clip(field, &paths)?.ok_or_else(|| lacks(field))?;
+                    let reader = ClipReader::new(&clip, options)
+                        .and_then(|reader| reader.length(&clip).map(|_| reader));
+                    reader.map_err(|error| {
+                        self.explain(error, &*record).note(format_args!("listed in {}", listing.locate(row)))
+                    })
+                };
+                match listing.record(row).and_then(open) {
+                    Ok(reader) => return Ok(reader),
+                    Err(fault) => _ = first_fault.get_or_insert(fault.at(listing.locate(row))),
+                }
+            }
+        }
+        let fault = first_fault.unwrap_or_else(|| lacks(field));
+        if fault.kind() == ErrorKind::MissingKey {
+            self.check_field(field)?;
+        }
+        Err(if fault.kind() == ErrorKind::Config {
+            fault
+        } else {
+            fault.note("no other audio that was tried can be used either")
+        })
+    }
+
+    /// Adds the likely cause to a fault that all the audio seems to have.
+    fn explain(&self, error: Error, record: &dyn Record) -> Error {
+        match error.kind() {
+            ErrorKind::Io if record.value("shard_id").is_ok_and(|id| id.is_some()) => {
+                error.note("NeMo's tarred sets are not supported")
+            }
+            ErrorKind::Io => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
+            ErrorKind::Range | ErrorKind::LengthMismatch if self.options.format == CorpusFormat::Table => {
+                error.note("`time_unit` tells what a table's times count, and `start`, `end` and `duration` name their columns")
+            }
+            _ => error,
+        }
+    }
+
+    /// The first way to read a listing's paths that leads to a file.
+    pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> AudioPaths {
+        let manifest = listing.files().pop().map(|file| file.path().to_owned()).unwrap_or_default();
+        let mut candidates = AudioPaths::candidates(&self.options, &manifest, listing.home());
+        let rows = sample_rows(if candidates.len() > 1 { listing.len() } else { 0 });
+        let found = rows.filter_map(|row| listing.record(row).ok()).find_map(|record| {
+            let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
+            // An absolute path is the same file in every way, and so tells nothing.
+            let is_relative = clip(&AudioPaths::default())?.path.is_relative();
+            let leads_to_file = |paths| clip(paths).is_some_and(|clip| clip.path.is_file());
+            candidates.iter().position(leads_to_file).filter(|&found| is_relative || found > 0)
+        });
+        candidates.swap_remove(found.unwrap_or(0))
+    }
+
+    /// The first relative path of audio, or of an archive of features, as it is written.
+    pub(crate) fn first_relative_path(&self) -> Option<PathBuf> {
+        let named = |record: &dyn Record| {
+            let clip = |field| record.clip(field, &AudioPaths::default()).ok().flatten();
+            clip("audio").or_else(|| clip("features")).map(|clip| clip.path)
+        };
+        self.sample().flatten().filter_map(|(record, _)| named(&*record)).find(|path| path.is_relative())
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<Error> {
+        let empty = self.listings.iter().filter(|listing| listing.len() == 0);
+        let empty = empty.filter_map(|listing| Some(Index::empty_part(listing.files().pop()?.path())));
+        self.listings.iter().flat_map(|listing| listing.warnings()).chain(empty).collect()
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.options.base.join(self.options.paths.first().cloned().unwrap_or_default())
+    }
+
+    fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
+        self.records(sample_rows)
+    }
+
+    fn records<R: Iterator<Item = usize>>(
+        &self,
+        rows: fn(usize) -> R,
+    ) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
+        self.listings.iter().flat_map(move |listing| {
+            rows(listing.len()).map(|row| match listing.record(row) {
+                Ok(record) => Ok((record, listing.locate(row))),
+                Err(error) => Err(error.at(listing.locate(row))),
+            })
+        })
+    }
+}
+
+pub(crate) fn lacks(field: &str) -> Error {
+    Error::new(ErrorKind::MissingKey, format!("the utterance has no `{field}`"))
+}

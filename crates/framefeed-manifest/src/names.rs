@@ -1,0 +1,83 @@
+//! What people call their columns.
+
+/// The usual names of a transcript, the likeliest first.
+pub const TEXT_NAMES: [&str; 12] = [
+    "text",
+    "sentence",
+    "transcription",
+    "transcript",
+    "normalized_text",
+    "wrd",
+    "words",
+    "tgt_text",
+    "raw_transcription",
+    "caption",
+    "phn",
+    "ltr",
+];
+/// The usual names of a speaker.
+pub const SPEAKER_NAMES: [&str; 5] = ["speaker", "speaker_id", "spk_id", "spk", "client_id"];
+/// The usual names of a language.
+pub const LANGUAGE_NAMES: [&str; 3] = ["language", "lang", "locale"];
+
+pub(crate) const AUDIO_NAMES: [&str; 12] = [
+    "audio",
+    "file_name",
+    "path",
+    "wav",
+    "audio_filepath",
+    "audio_path",
+    "audio_file",
+    "wav_filename",
+    "wav_path",
+    "filename",
+    "filepath",
+    "file",
+];
+pub(crate) const ID_NAMES: [&str; 6] = ["id", "utt_id", "utterance_id", "utt", "segment_id", "uid"];
+pub(crate) const START_NAMES: [&str; 9] = [
+    "start",
+    "offset",
+    "start_time",
+    "begin",
+    "begin_time",
+    "start_s",
+    "start_seconds",
+    "start_ms",
+    "start_sample",
+];
+pub(crate) const END_NAMES: [&str; 8] =
+    ["end", "stop", "end_time", "stop_time", "end_s", "end_seconds", "end_ms", "end_sample"];
+pub(crate) const DURATION_NAMES: [&str; 6] =
+    ["duration", "duration_s", "duration_seconds", "duration_ms", "duration[ms]", "num_samples"];
+
+/// Whether two names differ only in case, or in what stands between their words.
+pub(crate) fn same_name(one: &str, other: &str) -> bool {
+    let folded = |byte: u8| if matches!(byte, b' ' | b'-') { b'_' } else { byte.to_ascii_lowercase() };
+    (one.len() == other.len() && one.bytes().map(folded).eq(other.bytes().map(folded)))
+        || (!one.is_ascii() && !other.is_ascii() && one.to_lowercase() == other.to_lowercase())
+}
+
+pub(crate) fn is_usual(name: &str) -> bool {
+    let lists: [&[&str]; 8] = [
+        &TEXT_NAMES,
+        &SPEAKER_NAMES,
+        &AUDIO_NAMES,
+        &ID_NAMES,
+        &START_NAMES,
+        &END_NAMES,
+        &DURATION_NAMES,
+        &["label"],
+    ];
+    lists.into_iter().flatten().any(|usual| same_name(usual, name))
+}
+
+/// Whether a field of this name is text even if it holds only digits, as a speaker's id may.
+pub(crate) fn is_for_text(name: &str) -> bool {
+    const OTHERS: [&str; 10] =
+        ["id", "ids", "key", "name", "label", "labels", "class", "word", "tokens", "chapter"];
+    let words: Vec<_> = name.split(|char: char| !char.is_alphanumeric()).collect();
+    let is_count = ["n", "num", "number"].iter().any(|count| same_name(count, words[0]));
+    let mut all = TEXT_NAMES.iter().chain(&SPEAKER_NAMES).chain(&LANGUAGE_NAMES).chain(&OTHERS);
+    !is_count && all.any(|usual| same_name(usual, words[words.len() - 1]))
+}

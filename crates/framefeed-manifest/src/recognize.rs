@@ -1,0 +1,145 @@
+//! Tells which kind of corpus a file or a folder is.
+
+use std::path::{Path, PathBuf};
+
+use framefeed_audio::has_audio_extension;
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::{Error, ErrorKind, Result};
+
+use crate::json;
+use crate::rows::Rows;
+use crate::{CorpusFormat, Manifest, ManifestOptions};
+
+const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
+const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
+const MANIFESTS: [&str; 6] = ["csv", "tsv", "json", "jsonl", "ndjson", "psv"];
+/// The bytes of a JSON file that tell whose it is.
+const GLANCE: usize = 1 << 16;
+
+/// The options that read the corpus at `path`, or `None` if it is none. A folder with several manifests is an
+/// error, since they may be a training set and its test set.
+pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
+    let mut options = if path.is_dir() { of_folder(path)? } else { of_file(path)? };
+    if let Some(options) =
+        options.as_mut().filter(|own| matches!(own.format, CorpusFormat::KaldiDir | CorpusFormat::Lhotse))
+    {
+        options.root = recipe_folder(options);
+    }
+    Ok(options)
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn is_kaldi_dir(folder: &Path) -> bool {
+    KALDI_LISTS.iter().any(|name| folder.join(name).is_file())
+}
+
+fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
+    let (name, folder) = (name_of(path), path.parent().unwrap_or(Path::new("")));
+    if KALDI_LISTS.iter().chain(&KALDI_OTHERS).any(|own| *own == name) && is_kaldi_dir(folder) {
+        return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder.join("."))));
+    }
+    let text = match Rows::read(StampedFile::new(path)) {
+        Err(error) if error.kind() == ErrorKind::WrongKind => return Ok(None),
+        rows => rows?.text,
+    };
+    let has = |member: &str| {
+        json::is_json(&text)
+            && memchr::memmem::find(&text[..text.len().min(GLANCE)], format!("\"{member}\"").as_bytes())
+                .is_some()
+    };
+    let options = |format| ManifestOptions::new(format, path);
+    let beside =
+        |from, to| Some(folder.join(name.replace(from, to))).filter(|other| other != path && other.is_file());
+    let pair = |paths: [Option<PathBuf>; 2]| {
+        options(CorpusFormat::Lhotse).paths(paths.into_iter().flatten().collect())
+    };
+    Ok(if has("supervisions") || (has("sampling_rate") && has("type") && has("start")) {
+        Some(options(CorpusFormat::Lhotse))
+    } else if has("sources") && has("sampling_rate") {
+        Some(pair([Some(path.into()), beside("recordings", "supervisions")]))
+    } else if has("recording_id") && has("start") && has("duration") && has("channel") {
+        Some(pair([beside("supervisions", "recordings"), Some(path.into())]))
+    } else if has("audio_filepath") {
+        Some(options(CorpusFormat::Nemo))
+    } else {
+        let table = match Manifest::open(&options(CorpusFormat::Table)) {
+            Err(error) if is_named_as_manifest(path) => return Err(error),
+            table => table.ok(),
+        };
+        let has_columns = |table: &Manifest| is_named_as_manifest(path) || table.fields().len() > 1;
+        table.filter(|table| table.audio_field().is_some() && has_columns(table)).map(|table| table.options)
+    })
+}
+
+fn is_named_as_manifest(path: &Path) -> bool {
+    let unpacked = if files::has_extension(path, &["gz"]) { path.with_extension("") } else { path.into() };
+    files::has_extension(&unpacked, &MANIFESTS)
+}
+
+fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
+    if is_kaldi_dir(folder) {
+        return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder)));
+    }
+    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut top: Vec<PathBuf> = entries.map_err(|error| Error::from(error).in_file(folder))?;
+    top.retain(|path| path.is_file() && !name_of(path).starts_with('.'));
+    top.sort();
+    // Common Voice's folder has a dozen tables.
+    if let Some(train) = top.iter().find(|path| name_of(path) == "train.tsv" && folder.join("clips").is_dir())
+    {
+        return of_file(train);
+    }
+    let describes_audio =
+        |path: &Path| ["wav", "flac", "mp3"].iter().any(|own| path.with_extension(own).exists());
+    top.retain(|path| is_named_as_manifest(path) && !describes_audio(path));
+    if let Some(found) = only_one(folder, top.iter().filter_map(|path| of_file(path).ok()?).collect())? {
+        return Ok(Some(found));
+    }
+
+    let all = files::walk(folder, &mut Vec::new())?;
+    let is_metadata = |path: &&PathBuf| is_named_as_manifest(path) && name_of(path).starts_with("metadata.");
+    let mut below: Vec<_> = all.iter().filter(is_metadata).filter_map(|path| of_file(path).ok()?).collect();
+    let kaldi_dirs = all.iter().filter(|path| name_of(path) == "wav.scp").filter_map(|path| path.parent());
+    below.extend(kaldi_dirs.map(|path| ManifestOptions::new(CorpusFormat::KaldiDir, path)));
+    let has_chapters = all.iter().any(|path| name_of(path).ends_with(".trans.txt"));
+    Ok(match only_one(folder, below) {
+        _ if has_chapters => Some(ManifestOptions::new(CorpusFormat::Librispeech, folder)),
+        Ok(None) => all
+            .iter()
+            .any(|path| has_audio_extension(path))
+            .then(|| ManifestOptions::new(CorpusFormat::Folder, folder)),
+        found => found?,
+    })
+}
+
+fn only_one(folder: &Path, found: Vec<ManifestOptions>) -> Result<Option<ManifestOptions>> {
+    // Recordings and supervisions each find the other.
+    let mut distinct: Vec<ManifestOptions> = Vec::new();
+    for options in found {
+        if !distinct.contains(&options) {
+            distinct.push(options);
+        }
+    }
+    if distinct.len() < 2 {
+        return Ok(distinct.pop());
+    }
+    let name = |options: &ManifestOptions| {
+        options.paths[0].strip_prefix(folder).unwrap_or(folder).display().to_string()
+    };
+    let names: Vec<_> = distinct.iter().take(6).map(name).collect();
+    let message =
+        format!("the folder has {} corpora; name one, such as {}", distinct.len(), names.join(", "));
+    Err(Error::config(message).in_file(folder))
+}
+
+/// Kaldi and Lhotse write paths that start where their recipe ran. That is mostly here, or above the corpus.
+fn recipe_folder(options: &ManifestOptions) -> Option<PathBuf> {
+    let manifest = Manifest::open(options).ok()?;
+    let named = manifest.first_relative_path()?;
+    let corpus = std::path::absolute(&options.paths[0]).ok()?;
+    let mut roots = corpus.ancestors().map(PathBuf::from).chain(std::env::current_dir());
+    roots.find(|root| root.join(&named).is_file())
+}

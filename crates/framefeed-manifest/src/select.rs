@@ -1,0 +1,155 @@
+//! Keeps some of a corpus's utterances: by lists of keys, by duration, or a stable share.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use derive_setters::Setters;
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::{Lines, StampedFile};
+use framefeed_core::{Error, ErrorKind, Result};
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::audio_paths::key_of;
+
+/// Which utterances are wanted. Each must meet every condition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct SelectOptions {
+    /// A file with the key of a wanted utterance at the start of each line.
+    #[setters(into)]
+    #[serde(skip)]
+    pub keys: Option<PathBuf>,
+    /// Such a file of those that are not wanted.
+    #[setters(into)]
+    #[serde(skip)]
+    pub exclude: Option<PathBuf>,
+    /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
+    pub part: Option<[f64; 2]>,
+    /// The field that is hashed for `part`, in place of the key.
+    #[setters(into)]
+    pub by: Option<String>,
+    /// The shortest duration that is wanted.
+    pub min_seconds: Option<f64>,
+    /// The longest.
+    pub max_seconds: Option<f64>,
+}
+
+impl SelectOptions {
+    /// Refuses conditions that make no sense.
+    pub fn validate(&self) -> Result<()> {
+        let (min, max) = (self.min_seconds.unwrap_or(0.0), self.max_seconds.unwrap_or(f64::INFINITY));
+        let fault = match self.part {
+            Some([start, end]) if !(0.0 <= start && start < end && end <= 1.0) => {
+                "part must be [start, end], with 0 ≤ start < end ≤ 1"
+            }
+            None if self.by.is_some() => "`by` needs `part`",
+            _ if !(0.0 <= min && min <= max) => "expected 0 ≤ min_seconds ≤ max_seconds",
+            _ => return Ok(()),
+        };
+        Err(Error::config(format!("select: {fault}")))
+    }
+}
+
+#[derive(Serialize)]
+struct KeyList {
+    file: StampedFile,
+    /// The line of each way to read one: whole, up to its first space, or as the name of an audio file.
+    #[serde(skip)]
+    lines: HashMap<Box<[u8]>, u32>,
+    #[serde(skip)]
+    was_met: Vec<AtomicBool>,
+}
+
+impl KeyList {
+    fn read(path: &PathBuf) -> Result<Self> {
+        let (file, mut lines, mut was_met) = (StampedFile::new(path), HashMap::new(), Vec::new());
+        for line in Lines::new(&file.read_long_text()?) {
+            line.check().map_err(|error| error.at_line(path, line.number))?;
+            let first_word = line.text.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+            let unquoted = line.text.trim_with(|char| char == '"');
+            let spellings =
+                [line.text, first_word, unquoted].into_iter().flat_map(|key| [key.into(), key_of(key, None)]);
+            let number = *lines.get(line.text).unwrap_or(&(was_met.len() as u32));
+            was_met.extend((number as usize == was_met.len()).then(AtomicBool::default));
+            lines.extend(spellings.map(|key: Vec<u8>| (key.into(), number)));
+        }
+        Ok(Self { file, lines, was_met })
+    }
+
+    fn has(&self, key: &[u8]) -> bool {
+        self.lines
+            .get(key)
+            .inspect(|&&line| self.was_met[line as usize].store(true, Ordering::Relaxed))
+            .is_some()
+    }
+
+    fn unmet(&self) -> usize {
+        self.was_met.iter().filter(|was_met| !was_met.load(Ordering::Relaxed)).count()
+    }
+}
+
+/// [`SelectOptions`] with their lists read.
+#[derive(Serialize)]
+pub struct Selection {
+    options: SelectOptions,
+    keys: Option<KeyList>,
+    exclude: Option<KeyList>,
+}
+
+impl Selection {
+    /// Reads the lists of keys.
+    pub fn open(options: &SelectOptions) -> Result<Self> {
+        options.validate()?;
+        let read = |path: &Option<PathBuf>| path.as_ref().map(KeyList::read).transpose();
+        Ok(Self { options: options.clone(), keys: read(&options.keys)?, exclude: read(&options.exclude)? })
+    }
+
+    /// The conditions.
+    pub fn options(&self) -> &SelectOptions {
+        &self.options
+    }
+
+    /// Whether the lists, and a `part` that goes by keys, want an utterance.
+    pub fn wants_key(&self, key: &[u8]) -> bool {
+        let [is_listed, is_excluded] =
+            [&self.keys, &self.exclude].map(|list| list.as_ref().map(|list| list.has(key)));
+        is_listed != Some(false)
+            && is_excluded != Some(true)
+            && (self.options.by.is_some() || self.wants_group(key))
+    }
+
+    /// Whether `part` wants the utterances with this value in the field `by`.
+    pub fn wants_group(&self, value: &[u8]) -> bool {
+        // Users' splits rest on this very hash, so it must never change.
+        let place = || (xxh3_64(value) >> 11) as f64 / (1_u64 << 53) as f64;
+        self.options.part.is_none_or(|[start, end]| (start..end).contains(&place()))
+    }
+
+    /// Whether any condition is on the duration.
+    pub fn needs_seconds(&self) -> bool {
+        self.options.min_seconds.or(self.options.max_seconds).is_some()
+    }
+
+    /// Whether an utterance of this duration is wanted.
+    pub fn wants_seconds(&self, seconds: f64) -> bool {
+        (self.options.min_seconds.unwrap_or(0.0)..=self.options.max_seconds.unwrap_or(f64::INFINITY))
+            .contains(&seconds)
+    }
+
+    /// What is odd about the lists, once every key has been asked for. A list that spells its keys otherwise
+    /// than the corpus would leave a test set in the training set, and nothing else would show it.
+    pub fn warnings(&self) -> Vec<Error> {
+        let wanted = self.keys.as_ref().filter(|list| list.unmet() > 0);
+        let excluded = self.exclude.as_ref().filter(|list| list.unmet() == list.was_met.len().max(1));
+        let warning = |list: &KeyList| {
+            let message = format!("{} of its {} keys are of no utterance", list.unmet(), list.was_met.len());
+            Error::new(ErrorKind::MissingKey, message)
+                .note("`framefeed dump` shows keys")
+                .in_file(list.file.path())
+        };
+        wanted.into_iter().chain(excluded).map(warning).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! The value of a field, as text or as numbers.
+
+use std::borrow::Cow;
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+
+/// What the file tells of a value besides its characters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    /// Nothing.
+    Plain,
+    /// It is a string, as in JSON.
+    String,
+    /// Its table writes decimal commas.
+    DecimalComma,
+}
+
+#[derive(Clone)]
+pub(crate) struct Value<'a> {
+    pub(crate) bytes: Cow<'a, [u8]>,
+    pub(crate) spelling: Spelling,
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn plain(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+        Self { bytes: bytes.into(), spelling: Spelling::Plain }
+    }
+
+    pub(crate) fn string(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+        Self { bytes: bytes.into(), spelling: Spelling::String }
+    }
+
+    /// The whole text of a file, with the same line ends wherever it was saved.
+    pub(crate) fn of_file(text: &[u8]) -> Self {
+        Self::string(unix_line_ends(text))
+    }
+
+    /// Without the space around it.
+    pub(crate) fn text(&self) -> Result<&str> {
+        let text = str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'));
+        text.map(str::trim).ok_or_else(|| not_utf8(&self.bytes))
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.bytes.trim_with(char::is_whitespace).is_empty()
+    }
+
+    pub(crate) fn number(&self) -> Result<f64> {
+        self.parse(self.text()?)
+    }
+
+    /// A number, several with spaces between them, or a list in brackets.
+    pub(crate) fn numbers(&self) -> Result<Vec<f64>> {
+        let text = self.text()?;
+        let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let words =
+            list.unwrap_or(text).split(|char: char| char.is_whitespace() || (char == ',' && list.is_some()));
+        words.filter(|word| !word.is_empty()).map(|word| self.parse(word)).collect()
+    }
+
+    /// How many numbers it is, if no one would take it for text. `007` is text, and so is `1 2 3`.
+    pub(crate) fn count_of_numbers(&self) -> Option<usize> {
+        let text = self.text().ok().filter(|_| self.spelling != Spelling::String)?;
+        let count = self.numbers().ok()?.len();
+        let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
+        (text.starts_with('[') || (count == 1 && !is_padded)).then_some(count)
+    }
+
+    fn parse(&self, word: &str) -> Result<f64> {
+        let shown = || quoted(word.as_bytes());
+        let parsed = match word.contains(',') {
+            false => word.parse(),
+            true if self.spelling != Spelling::DecimalComma && may_group_thousands(word.as_bytes()) => {
+                let message = format!("the comma in {} may mark decimals or thousands", shown());
+                return Err(Error::new(ErrorKind::Ambiguous, message).note("write a decimal point"));
+            }
+            true => word.replace(',', ".").parse(),
+        };
+        let finite = parsed.ok().filter(|number: &f64| number.is_finite());
+        finite.ok_or_else(|| Error::malformed(format!("found {}, expected a number", shown())))
+    }
+}
+
+fn may_group_thousands(word: &[u8]) -> bool {
+    let parts = word.strip_prefix(b"-").unwrap_or(word).split_once_str(",");
+    parts.is_some_and(|(whole, rest)| whole.len() <= 3 && !whole.starts_with(b"0") && rest.len() == 3)
+}
+
+/// Whether this can only be a number with a decimal comma.
+pub(crate) fn shows_decimal_comma(word: &[u8]) -> bool {
+    let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    word.split_once_str(",").is_some_and(|(whole, rest)| is_digits(whole) && is_digits(rest))
+        && !may_group_thousands(word)
+}
+
+pub(crate) fn unix_line_ends(text: &[u8]) -> Vec<u8> {
+    text.replace("\r\n", "\n").replace("\r", "\n")
+}
+
+pub(crate) fn not_utf8(bytes: &[u8]) -> Error {
+    Error::malformed(format!("the text {} is not UTF-8", quoted(bytes))).note("save the file as UTF-8")
+}

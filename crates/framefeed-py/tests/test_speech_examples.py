@@ -1,0 +1,60 @@
+"""The examples that start from audio and transcripts, on real speech."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import framefeed
+
+torch = pytest.importorskip("torch")
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SPEECH = Path(os.environ.get("FRAMEFEED_DATA", "missing"), "audio/LibriSpeech/test-clean")
+ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+WHISPER = "openai/whisper-tiny"
+
+pytestmark = [pytest.mark.torch, pytest.mark.skipif(not SPEECH.is_dir(), reason="FRAMEFEED_DATA has no speech")]
+
+
+def output_of(*arguments):
+    return subprocess.run([sys.executable, *arguments], env=ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def torchrun(example, *arguments):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    return output_of(*launcher, EXAMPLES / example, *arguments)
+
+
+def test_ctc_learns_to_transcribe_its_training_set():
+    printed = torchrun("train_ctc.py", SPEECH).splitlines()
+    spoken = [line for path in SPEECH.rglob("*.trans.txt") for line in path.read_text().splitlines()]
+    spoken = [line for line in spoken if any(SPEECH.rglob(f"{line.split()[0]}.flac"))]
+    assert len(spoken) == 4
+    assert sorted(line for line in printed if not line.startswith("epoch")) == sorted(spoken)
+
+
+def test_whisper_hears_the_same_in_our_features_and_learns_from_them():
+    transformers = pytest.importorskip("transformers")
+    processor = transformers.WhisperProcessor.from_pretrained(WHISPER, language="en", task="transcribe")
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER)
+    data = runpy.run_path(EXAMPLES / "finetune_whisper.py")["open_corpus"](SPEECH, WHISPER, "text", 80, 4)
+    (batch,) = data
+
+    (audio,) = framefeed.Reader(SPEECH)
+    waveforms = dict(zip(audio.keys, audio.streams["audio"].sequences()))
+    theirs = processor([waveforms[key][:, 0] for key in batch.keys], sampling_rate=16000, return_tensors="pt")
+    heard = [model.generate(features, language="en") for features in (batch["audio"].mT, theirs.input_features)]
+    assert torch.equal(*heard)
+    assert any("stew for dinner" in text for text in processor.batch_decode(heard[0]))
+    for row, text in zip(batch["labels"], batch["text"]):
+        assert row[row != -100].tolist() == processor.tokenizer(text).input_ids[1:]
+
+    printed = output_of(EXAMPLES / "finetune_whisper.py", SPEECH, "--steps", "3", "--utterances", "4")
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
+    assert len(losses) == 3 and (np.diff(losses) < 0).all()

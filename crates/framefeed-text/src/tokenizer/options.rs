@@ -1,0 +1,106 @@
+//! Which tokenizer is wanted.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use derive_setters::Setters;
+use serde::Deserialize;
+
+use super::Unit;
+
+/// A way to cut text into tokens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TokenizerKind {
+    /// A SentencePiece model or a `tokenizer.json`.
+    File(PathBuf),
+    /// The bytes of the text in UTF-8.
+    Bytes,
+    /// Characters, words or whole values, whose names are in a state list.
+    Listed(Unit),
+    /// The text is the ids, with spaces between them.
+    Ids,
+}
+
+const NAMED: [(&str, TokenizerKind); 5] = [
+    ("bytes", TokenizerKind::Bytes),
+    ("chars", TokenizerKind::Listed(Unit::Chars)),
+    ("words", TokenizerKind::Listed(Unit::Words)),
+    ("label", TokenizerKind::Listed(Unit::Label)),
+    ("ids", TokenizerKind::Ids),
+];
+
+/// As a config's `tokenizer`: what is not the name of a kind is a path.
+impl From<&str> for TokenizerKind {
+    fn from(text: &str) -> Self {
+        let named = NAMED.into_iter().find(|(name, _)| *name == text);
+        named.map_or_else(|| Self::File(text.replace('\\', "/").into()), |(_, kind)| kind)
+    }
+}
+
+impl fmt::Display for TokenizerKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            _ => {
+                NAMED.into_iter().filter(|(_, kind)| kind == self).try_for_each(|(name, _)| f.write_str(name))
+            }
+        }
+    }
+}
+
+/// A special token.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(untagged, expecting = "expected a token's name or its id")]
+#[non_exhaustive]
+pub enum Token {
+    /// By the id that a minibatch is to have.
+    Id(u32),
+    /// By its name.
+    Name(String),
+}
+
+/// What a [`Tokenizer`](super::Tokenizer) is made of.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct TokenizerOptions {
+    /// How text is cut.
+    pub kind: TokenizerKind,
+    /// Where relative paths start. Default: the working directory.
+    #[setters(into)]
+    pub base: PathBuf,
+    /// The state list, with the names of the classes.
+    #[setters(into)]
+    pub states: Option<PathBuf>,
+    /// The names of the classes, in place of a state list. They are sorted, and `unknown` becomes one of them.
+    pub names: Vec<String>,
+    /// The name for what the state list lacks. Without it, such text is an error.
+    #[setters(into)]
+    pub unknown: Option<String>,
+    /// The tokens before each text.
+    pub prefix: Vec<Token>,
+    /// The tokens after each text.
+    pub suffix: Vec<Token>,
+    /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
+    pub reserve_blank: bool,
+    /// The number of classes, if there are to be more than the tokenizer makes.
+    pub dim: Option<usize>,
+}
+
+impl TokenizerOptions {
+    /// A tokenizer that adds no tokens.
+    pub fn new(kind: impl Into<TokenizerKind>) -> Self {
+        Self {
+            kind: kind.into(),
+            base: PathBuf::new(),
+            states: None,
+            names: Vec::new(),
+            unknown: None,
+            prefix: Vec::new(),
+            suffix: Vec::new(),
+            reserve_blank: false,
+            dim: None,
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The tables `[corpora.NAME]` and `[select]`.
+
+use std::path::{Path, PathBuf};
+
+use derive_setters::Setters;
+use framefeed_core::{Error, Result};
+use framefeed_manifest::{CorpusFormat, ManifestOptions, SelectOptions, TableOptions, TimeUnit};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::paths;
+use crate::{Config, Format, StreamConfig};
+
+/// One `[corpora.NAME]` table. It serves the streams that name no format of their own.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct CorpusConfig {
+    /// How it lists its utterances. Without one, they are those of the first stream in `streams`.
+    pub format: Option<CorpusFormat>,
+    /// The manifests or the folders, or globs of them.
+    #[serde(deserialize_with = "paths::one_or_more")]
+    pub path: Vec<PathBuf>,
+    /// Where the relative paths of audio and features start.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub root: Option<PathBuf>,
+    /// An old start of those paths, and the new one.
+    pub replace_prefix: Option<(String, String)>,
+    /// A table's column of keys. For this and the next three, an empty name means none.
+    #[setters(into)]
+    pub id: Option<String>,
+    /// The column that tells where in its file an utterance starts.
+    #[setters(into)]
+    pub start: Option<String>,
+    /// The column that tells where it ends.
+    #[setters(into)]
+    pub end: Option<String>,
+    /// The column that tells how long it is.
+    #[setters(into)]
+    pub duration: Option<String>,
+    /// What those three count.
+    pub time_unit: Option<TimeUnit>,
+    /// The names of the columns, for a table without a header.
+    pub columns: Option<Vec<String>>,
+    /// Whether quotes enclose a table's cells, rather than being ordinary characters.
+    pub quotes: Option<bool>,
+    /// Where this corpus has a stream, by the stream's name.
+    pub streams: IndexMap<String, SourceConfig>,
+    /// Which of its utterances are wanted, besides what the config's own `select` asks.
+    pub select: Option<SelectConfig>,
+}
+
+/// One `[corpora.NAME.streams.STREAM]` table. Its keys replace the stream's own, for this corpus alone.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct SourceConfig {
+    /// The field of the manifest.
+    #[setters(into)]
+    pub field: Option<String>,
+    /// The format of files that hold the stream under each utterance's key, in place of a field.
+    pub format: Option<Format>,
+    /// Those files.
+    #[serde(deserialize_with = "paths::one_or_more")]
+    pub path: Vec<PathBuf>,
+    /// See [`StreamConfig::root`](field@StreamConfig::root). Default: the corpus's.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub root: Option<PathBuf>,
+    /// See [`StreamConfig::replace_prefix`](field@StreamConfig::replace_prefix). Default: the corpus's.
+    pub replace_prefix: Option<(String, String)>,
+    /// See [`StreamConfig::segments`](field@StreamConfig::segments).
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub segments: Option<PathBuf>,
+    /// See [`StreamConfig::map`](field@StreamConfig::map).
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub map: Option<PathBuf>,
+    /// See [`StreamConfig::tier`](field@StreamConfig::tier).
+    #[setters(into)]
+    pub tier: Option<String>,
+    /// See [`StreamConfig::time_unit`](field@StreamConfig::time_unit).
+    pub time_unit: Option<framefeed_mlf::TimeUnit>,
+    /// See [`StreamConfig::sample_rate`](field@StreamConfig::sample_rate).
+    pub sample_rate: Option<u32>,
+    /// See [`StreamConfig::renamed_keys`](field@StreamConfig::renamed_keys).
+    pub renamed_keys: Option<bool>,
+}
+
+/// A `[select]` table. An utterance must meet every condition.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct SelectConfig {
+    /// A file with the key of a wanted utterance at the start of each line.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub keys: Option<PathBuf>,
+    /// Such a file of those that are not wanted.
+    #[serde(deserialize_with = "paths::optional")]
+    #[setters(into)]
+    pub exclude: Option<PathBuf>,
+    /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
+    pub part: Option<[f64; 2]>,
+    /// The stream or the field that is hashed for `part`, in place of the key.
+    #[setters(into)]
+    pub by: Option<String>,
+    /// The shortest duration that is wanted.
+    pub min_seconds: Option<f64>,
+    /// The longest.
+    pub max_seconds: Option<f64>,
+}
+
+impl SelectConfig {
+    pub(crate) fn options(&self, base: &Path) -> SelectOptions {
+        let mut options = SelectOptions::default();
+        [options.keys, options.exclude] =
+            [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));
+        (options.part, options.by) = (self.part, self.by.clone());
+        (options.min_seconds, options.max_seconds) = (self.min_seconds, self.max_seconds);
+        options
+    }
+}
+
+impl CorpusConfig {
+    /// The corpus of the manifest, folder or glob at `path`.
+    pub fn new(format: CorpusFormat, path: impl Into<PathBuf>) -> Self {
+        Self { format: Some(format), path: vec![path.into()], ..Self::default() }
+    }
+
+    /// The options that open its manifest, if it has a format. Relative paths start at `base`.
+    pub fn manifest_options(&self, base: &Path) -> Option<ManifestOptions> {
+        let mut options =
+            ManifestOptions::new(self.format?, "").paths(self.path.clone()).base(base).table(self.table());
+        (options.root, options.replace_prefix) = (self.root.clone(), self.replace_prefix.clone());
+        Some(options)
+    }
+
+    fn table(&self) -> TableOptions {
+        let mut table = TableOptions::default();
+        [table.id, table.start, table.end, table.duration] =
+            [&self.id, &self.start, &self.end, &self.duration].map(Clone::clone);
+        (table.time_unit, table.columns, table.quotes) = (self.time_unit, self.columns.clone(), self.quotes);
+        table
+    }
+
+    /// A stream's table with this corpus's own keys for it.
+    pub(crate) fn stream(&self, name: &str, stream: &StreamConfig) -> StreamConfig {
+        let mut merged = stream.clone();
+        let Some(own) = self.streams.get(name).cloned() else { return merged };
+        macro_rules! replace {
+            ($($key:ident),*) => { $(merged.$key = own.$key.or(merged.$key);)* };
+        }
+        replace!(field, root, replace_prefix, segments, map, tier, time_unit, sample_rate);
+        (merged.format, merged.path) = (own.format.unwrap_or(merged.format), own.path);
+        merged.renamed_keys = own.renamed_keys.unwrap_or(merged.renamed_keys);
+        merged
+    }
+
+    fn validate(&self, config: &Config) -> Result<()> {
+        match (self.format, &self.path[..]) {
+            (Some(_), []) => return Err(Error::config("missing key `path`")),
+            (None, [_, ..]) => {
+                return Err(Error::config("missing key `format`").note("`framefeed init` tells it"));
+            }
+            (Some(CorpusFormat::Table), _) => {}
+            _ if self.table() != TableOptions::default() => {
+                return Err(Error::config("the keys for columns apply only to format = \"table\""));
+            }
+            _ => {}
+        }
+        for (name, source) in &self.streams {
+            let in_stream = |error: Error| error.context(format_args!("stream `{name}`"));
+            if config.streams.get(name).is_none_or(|stream| stream.format != Format::Supplied) {
+                return Err(in_stream(Error::config("the config has no such stream without a `format`")));
+            }
+            match source.format {
+                Some(format) if format.has_fields() => {
+                    return Err(in_stream(Error::config(format!(
+                        "format = \"{format}\" cannot be part of a corpus"
+                    ))));
+                }
+                Some(_) if source.path.is_empty() => {
+                    return Err(in_stream(Error::config("missing key `path`")));
+                }
+                _ => {}
+            }
+            let alone = self.stream(name, &StreamConfig::supplied());
+            alone.validate_among(&[alone.format]).map_err(in_stream)?;
+        }
+        self.select.iter().try_for_each(|select| select.options(&config.base).validate())
+    }
+}
+
+impl Config {
+    pub(super) fn validate_corpora(&self) -> Result<()> {
+        for (name, corpus) in &self.corpora {
+            corpus.validate(self).map_err(|error| error.context(format_args!("corpus `{name}`")))?;
+        }
+        self.select.iter().try_for_each(|select| select.options(&self.base).validate())
+    }
+
+    /// The format in which each corpus has a stream that names none. A field's is `Supplied`.
+    pub(super) fn formats_in_corpora(&self, name: &str, stream: &StreamConfig) -> Vec<Format> {
+        let corpora = self.corpora.values().filter(|_| stream.format == Format::Supplied);
+        corpora
+            .map(|corpus| corpus.streams.get(name).and_then(|own| own.format).unwrap_or(Format::Supplied))
+            .collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! What a stream's keys, and what its field holds, make of that field.
+
+use framefeed_core::{Error, Result};
+use framefeed_manifest::{FieldKind, Manifest, Reading};
+use framefeed_text::TokenizerOptions;
+
+use crate::{AudioConfig, Config, StreamConfig};
+
+/// The `tokenizer` that leaves text as it is.
+const NO_TOKENIZER: &str = "none";
+
+/// The field of a stream, and what it holds. A stream with keys for audio is audio, and if it names no field and
+/// its own name is none, it is the corpus's audio.
+pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> Result<(String, FieldKind)> {
+    let field = stream.field.as_deref().unwrap_or(name);
+    let kind = manifest.kind_of(field);
+    if stream.features.is_none() && stream.audio == AudioConfig::default() {
+        return Ok((field.into(), kind?));
+    }
+    let field = match (kind, manifest.audio_field().filter(|_| stream.field.is_none())) {
+        (Ok(FieldKind::Audio), _) => field,
+        (_, Some(own)) => own,
+        (Ok(FieldKind::KaldiFeatures(_)), None) => {
+            return Err(Error::config(
+                "`audio` and `features` need audio, but the field holds stored features",
+            ));
+        }
+        (kind, None) => kind.map(|_| field)?,
+    };
+    Ok((field.into(), FieldKind::Audio))
+}
+
+/// For a field that is no audio. `kinds` tell what it holds in each corpus.
+pub(super) fn of_text(config: &Config, stream: &StreamConfig, kinds: &[FieldKind]) -> Result<Reading> {
+    let reading = match (stream.tokenizer.as_deref(), stream.dim, kinds) {
+        (Some(NO_TOKENIZER), ..) => Reading::Strings,
+        (Some(tokenizer), ..) => {
+            let mut options =
+                TokenizerOptions::new(tokenizer).base(&config.base).reserve_blank(stream.reserve_blank);
+            (options.states, options.unknown, options.dim) =
+                (stream.states.clone(), stream.unknown.clone(), stream.dim);
+            (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());
+            return Ok(Reading::Tokens(Box::new(options)));
+        }
+        (None, Some(dim), _) => Reading::Numbers(dim),
+        (None, None, &[FieldKind::Numbers(dim), ..]) if kinds.iter().all(|kind| *kind == kinds[0]) => {
+            Reading::Numbers(dim)
+        }
+        (None, None, _) => Reading::Strings,
+    };
+    let is_strings = matches!(reading, Reading::Strings);
+    match token_key(stream).or(stream.dim.filter(|_| is_strings).map(|_| "dim")) {
+        Some(key) => Err(Error::config(format!(
+            "`{key}` needs a `tokenizer`, such as \"label\", \"words\" or \"chars\""
+        ))),
+        None => Ok(reading),
+    }
+}
+
+fn token_key(stream: &StreamConfig) -> Option<&'static str> {
+    let keys = [
+        ("states", stream.states.is_some()),
+        ("unknown", stream.unknown.is_some()),
+        ("prefix", !stream.prefix.is_empty()),
+        ("suffix", !stream.suffix.is_empty()),
+        ("reserve_blank", stream.reserve_blank),
+    ];
+    keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+}
+
+pub(super) fn refuse_text_keys(stream: &StreamConfig) -> Result<()> {
+    let key = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream));
+    match key.or(stream.dim.map(|_| "dim")).or(stream.frame_period.map(|_| "frame_period")) {
+        Some(key) => Err(Error::config(format!("`{key}` does not apply to a field of audio"))),
+        None => Ok(()),
+    }
+}
+
+/// Whether a key of the stream goes by its lengths.
+pub(super) fn needs_lengths(stream: &StreamConfig) -> bool {
+    let has_number = stream.min_length.or(stream.max_length).or(stream.upsample).is_some();
+    has_number
+        || stream.defines_mb_size
+        || stream.count_total
+        || stream.broadcast
+        || stream.aligned == Some(true)
+}

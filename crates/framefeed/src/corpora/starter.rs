@@ -1,0 +1,119 @@
+//! Writes a first config for a corpus.
+
+use std::path::{Component, Path, PathBuf};
+
+use framefeed_audio::AudioOptions;
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_manifest::{
+    CorpusFormat, FieldKind, LANGUAGE_NAMES, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize,
+};
+use toml::Value;
+
+const BUCKETS: &str = "bucket = true # utterances of similar length go together\nlayout = \"padded\"\n";
+
+/// The text of a short, commented config that reads the corpus at `path` as it stands, or `None` if no corpus is
+/// there. Paths below `folder`, where the config is to lie, are relative to it; all others are absolute.
+pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<String>> {
+    let Some(options) = recognize(path)? else { return Ok(None) };
+    let manifest = Manifest::open(&options)?;
+    let (signal, is_audio) = signal(&manifest)?;
+    let size = if is_audio { "seconds = 200" } else { "size = 20000 # frames" };
+    let mut tables = vec![corpus(&options, folder)?, signal];
+    tables.extend(annotations(&manifest, options.format));
+    tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
+    Ok(Some(tables.join("\n")))
+}
+
+fn corpus(options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
+    let paths = options.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
+    let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
+    let mut table = format!("[corpora.train]\nformat = \"{}\"\npath = {path}\n", options.format);
+    if let Some(root) = &options.root {
+        table += &format!("root = {} # where the paths inside it start\n", written(root, folder)?);
+    }
+    Ok(table)
+}
+
+/// Links are kept, since a corpus's other files may lie beside the link, as in Hugging Face's cache.
+fn absolute(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(if path.as_os_str().is_empty() { Path::new(".") } else { path })?;
+    let up_to_last_step_up = path.ancestors().find(|above| above.ends_with(Component::ParentDir));
+    let Some(start) = up_to_last_step_up else { return Ok(path.components().collect()) };
+    Ok(start.canonicalize()?.join(path.strip_prefix(start).unwrap_or(&path)).components().collect())
+}
+
+fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
+    let (path, folder) = (absolute(path)?, folder.map(absolute).transpose()?);
+    let short = folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path);
+    let is_plain =
+        |text: &&str| !text.contains(|char: char| char.is_control() || (char == '\\' && cfg!(unix)));
+    let text = short.to_str().filter(is_plain).ok_or_else(|| {
+        Error::config(
+            "a config cannot name a path that is not UTF-8, or has a backslash or a control character",
+        )
+        .in_file(&path)
+    })?;
+    Ok(if text.is_empty() { "." } else { text }.into())
+}
+
+/// The table of the audio, or else that of stored features; and whether it is the audio's.
+fn signal(manifest: &Manifest) -> Result<(String, bool)> {
+    let has_features = || matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)));
+    let field = manifest.audio_field().unwrap_or("audio");
+    match manifest.clip_reader(field, &AudioOptions::new("")) {
+        Err(_) if has_features() => Ok(("[streams.features]\n".into(), false)),
+        reader => {
+            let rate = match reader {
+                Ok(reader) => {
+                    format!("audio = {{ rate = {} }} # files of other rates are resampled", reader.rate())
+                }
+                Err(error) if error.kind() == ErrorKind::Config => return Err(error),
+                Err(error) => {
+                    log::warn!("the config needs mending: {error}");
+                    "# audio = { rate = 16000 }".into()
+                }
+            };
+            let features =
+                "# features = { preset = \"lhotse\", bins = 80 } # filter banks in place of the waveform";
+            Ok((format!("{}{rate}\n{features}\n", head("audio", field)), true))
+        }
+    }
+}
+
+fn head(stream: &str, field: &str) -> String {
+    let field = if stream == field { String::new() } else { format!("field = {}\n", Value::from(field)) };
+    format!("[streams.{stream}]\n{field}")
+}
+
+/// The tables of what the corpus tells of its utterances. One that would cost utterances is a comment.
+fn annotations(manifest: &Manifest, format: CorpusFormat) -> Vec<String> {
+    const TOKENS: &str =
+        "# tokenizer = \"bytes\" # ids in place of strings; or a SentencePiece model or a tokenizer.json\n";
+    const CLASS: &str = "tokenizer = \"label\" # one class id for each utterance\n";
+
+    let text = manifest.field_among(&TEXT_NAMES);
+    // The folders of transcribed audio may stand for anything, and those of other audio for classes.
+    let names = |usual| if format == CorpusFormat::Folder { &[][..] } else { usual };
+    let label = manifest.field_among(&["label"]).filter(|_| text.is_none() || format != CorpusFormat::Folder);
+    let streams = [
+        ("text", text, TOKENS.into()),
+        ("label", label, CLASS.into()),
+        ("speaker", manifest.field_among(names(&SPEAKER_NAMES)), format!("# {CLASS}")),
+        ("language", manifest.field_among(names(&LANGUAGE_NAMES)), String::new()),
+    ];
+    let table = |(stream, field, keys): (&str, Option<String>, String)| {
+        let field = field?;
+        let (table, lacking) = (head(stream, &field) + &keys, manifest.count_lacking(&field));
+        // A few transcripts that are missing are faults, which the reader is to tell of.
+        let allowed = if ["text", "label"].contains(&stream) { manifest.len() / 2 } else { 0 };
+        let off = |line: &str| format!("# {}\n", line.trim_start_matches("# "));
+        Some(match lacking <= allowed {
+            true => table,
+            false => {
+                off(&format!("{lacking} of the utterances lack this:"))
+                    + &table.lines().map(off).collect::<String>()
+            }
+        })
+    };
+    streams.into_iter().filter_map(table).collect()
+}

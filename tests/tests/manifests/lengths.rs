@@ -1,0 +1,116 @@
+//! The plan goes by declared lengths, and the batch holds the true audio.
+
+use framefeed::{Batching, Reader};
+
+use super::*;
+
+fn rounded() -> Folder {
+    let folder = with_audio("table", "table.csv");
+    folder.write("table.csv", "audio,duration,text\na.wav,1.1,x\nb.wav,1.9,yy\nc.wav,2,z\nlost.wav,1,q\n");
+    folder
+}
+
+#[test]
+fn batches_have_true_lengths_and_bad_audio_leaves_its_batch() {
+    let folder = rounded();
+    let mut reader = folder.builder(&["batch.size=99999"]).unwrap().open().unwrap();
+    assert_eq!(reader.corpus().lengths().unwrap().all(), [8800, 15_200, 16_000, 8000]);
+    let batch = reader.next().unwrap().unwrap();
+    assert_eq!(batch.stream("audio").unwrap().lengths(), [8000, 16_000]);
+    assert_eq!(batch.strings("text").unwrap(), ["x", "yy"]);
+    assert_eq!((batch.step().total_samples, batch.step().total_sequences), (Some(48_000), Some(4)));
+    let late = reader.corpus().skipped_while_reading();
+    assert_says(&late[0], &["c.wav", "lasts 3.000 s, but its manifest says 2.000 s"]);
+    assert_says(&late[1], &["lost.wav"]);
+    assert!(try_read(&folder, &["strict=true"]).is_err());
+}
+
+#[test]
+fn headers_are_read_when_the_plan_needs_true_lengths() {
+    let folder = rounded();
+    folder.write("labels.mlf", "#!MLF!#\n\"a.lab\"\n0 10000000 s 0\n.\n\"b.lab\"\n0 20000000 s 1\n.\n");
+    let labelled = [
+        "streams.labels={format='mlf',path='labels.mlf'}",
+        "streams.audio.features={preset='lhotse',bins=4}",
+    ];
+    for (settings, expected) in [(&["verify=open"][..], [8000, 16_000]), (&labelled, [100, 200])] {
+        let corpus = folder.builder(settings).unwrap().open_corpus().unwrap();
+        assert_eq!((corpus.lengths().unwrap().all(), corpus.report().skipped.len()), (&expected[..], 2));
+    }
+
+    let speaker = ["streams.text={tokenizer='label',broadcast=true}", labelled[1]];
+    let frames = batches(&folder, &[speaker[0], speaker[1], "batch.mode=frames", "batch.size=999"]).unwrap();
+    assert_eq!(
+        frames[0].stream("text").unwrap().class_ids().unwrap(),
+        [[1; 100].as_slice(), &[2; 200]].concat()
+    );
+    let builder = folder.builder(&speaker).unwrap();
+    let in_frames = Reader::new(
+        builder.open_corpus().unwrap(),
+        builder.batch(Batching::frames(8)).reader_options().unwrap(),
+    );
+    assert_says(in_frames.map(drop).unwrap_err(), &["exact lengths of `audio`"]);
+    assert_says(refusal(&folder, &["batch.mode=frames"]), &["`text` is a stream of strings"]);
+}
+
+#[test]
+fn ranks_share_the_steps_and_a_state_resumes_on_another_world() {
+    let folder = with_audio("table", "table.csv");
+    let row = |number: usize| format!("u{number},c.wav,0,0.{},{}\n", 1 + number % 7, "x".repeat(number % 5));
+    folder.write("table.csv", format!("id,audio,start,end,text\n{}", (0..60).map(row).collect::<String>()));
+    let settings = [
+        "order.shuffle=true",
+        "order.split=slices",
+        "batch.size=20000",
+        "streams.tokens={field='text',tokenizer='bytes',count_total=true}",
+    ];
+    let builder = folder.builder(&settings).unwrap();
+    let mut whole = builder.open().unwrap();
+    whole.nth(2).unwrap().unwrap();
+    let rank = |rank| {
+        let mut reader = builder.clone().rank(rank, 3).open().unwrap();
+        reader.restore(&whole.state()).unwrap();
+        reader
+    };
+    let mut ranks = [0, 1, 2].map(rank);
+    let mut steps = 0;
+    for batch in whole.map(Result::unwrap) {
+        let shares: Vec<_> = ranks.iter_mut().map(|reader| reader.next().unwrap().unwrap()).collect();
+        let sorted = |batches: &[Minibatch]| {
+            batches
+                .iter()
+                .flat_map(|batch| batch.keys().map(|key| key.to_string()))
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        let tokens = batch.stream("tokens").unwrap().lengths().iter().map(|&len| u64::from(len)).sum();
+        for share in &shares {
+            assert_eq!(share.step().total_sequences, Some(batch.num_sequences() as u64));
+            assert_eq!(
+                (share.total_samples_of("tokens"), share.total_samples_of("text")),
+                (Some(tokens), None)
+            );
+        }
+        assert_eq!(sorted(&shares), sorted(&[batch]));
+        steps += 1;
+    }
+    assert!(steps > 3);
+}
+
+#[test]
+fn the_index_cache_notices_every_file_that_counts() {
+    let folder = with_audio("folder", "set");
+    folder.write("set/a.wav", ramp(1, 8));
+    folder.write("set/a.txt", "x");
+    folder.write("names", "x\n");
+    let cached =
+        ["index_cache=cache", "streams.ids={field='text',tokenizer='chars',states='names',unknown='x'}"];
+    for _ in 0..2 {
+        assert_eq!(read(&folder, &cached), ["a 1:0..8 x"]);
+    }
+    assert_eq!(folder.path("cache").read_dir().unwrap().count(), 1);
+    std::fs::write(folder.path("set/a.txt"), "longer").unwrap();
+    assert_eq!(read(&folder, &cached), ["a 1:0..8 longer"]);
+    std::fs::write(folder.path("set/a.wav"), ramp(1, 9)).unwrap();
+    assert_eq!(read(&folder, &cached), ["a 1:0..9 longer"]);
+    assert_says(refusal(&folder, &[cached[0], cached[1], "select.min_seconds=1"]), &["leaves out all 1"]);
+}

@@ -1,0 +1,138 @@
+use framefeed::ErrorKind;
+
+use super::*;
+
+fn recording(id: &str, seconds: f64, more: &str) -> String {
+    let source = format!(r#"{{"type": "file", "channels": [0], "source": "{id}.wav"}}"#);
+    format!(r#"{{"id": "{id}", "sources": [{source}], "sampling_rate": 8000, "duration": {seconds}{more}}}"#)
+}
+
+fn supervision(id: &str, recording: &str, [start, duration]: [f64; 2], text: &str) -> String {
+    format!(
+        r#"{{"id": "{id}", "recording_id": "{recording}", "start": {start}, "duration": {duration}, "channel": 0, "text": "{text}", "speaker": "{id}", "custom": {{"mos": 3.5}}}}"#
+    )
+}
+
+fn cut([start, duration]: [f64; 2], supervisions: &[String], recording: &str) -> String {
+    format!(
+        r#"{{"id": "cut", "start": {start}, "duration": {duration}, "channel": 0, "supervisions": [{}], "recording": {recording}, "type": "MonoCut"}}"#,
+        supervisions.join(", ")
+    )
+}
+
+fn cuts(text: impl AsRef<[u8]>) -> Folder {
+    let folder = with_audio("lhotse", "cuts.jsonl.gz");
+    folder.write("cuts.jsonl.gz", gzip(text.as_ref()));
+    folder
+}
+
+fn said() -> [String; 1] {
+    [supervision("s", "c", [0.0, 0.25], "hi")]
+}
+
+#[test]
+fn a_cut_is_rounded_as_lhotse_does_and_joins_its_supervisions() {
+    let both = [supervision("t", "c", [0.2, 0.1], "there"), supervision("s", "c", [0.0, 0.2], "hi ")];
+    let line = cut([2.01, 0.35], &both, &recording("c", 3.0, ""));
+    for text in [line.clone(), format!("[\n{line}\n]")] {
+        assert_eq!(read(&cuts(text), &[]), ["cut 3:16080..18880 hi there"]);
+    }
+    let folder = cuts(line);
+    assert_says(refusal(&folder, &["streams.speaker={}"]), &["supervisions differ"]);
+    let batch = batches(&folder, &["streams.mos={}"]).unwrap().remove(0);
+    assert_eq!(batch.stream("mos").unwrap().matrix::<f32>().unwrap()[[0, 0]], 3.5);
+
+    assert_eq!(
+        read(&cuts(cut([0.0, 2.9995], &said(), &recording("c", 3.0, ""))), &[]),
+        ["cut 3:0..24000 hi"]
+    );
+    let overhanging =
+        cuts(cut([1.0, 1.0], &[supervision("s", "c", [-0.5, 1.0], "hi")], &recording("c", 3.0, "")));
+    assert_says(refusal(&overhanging, &[]), &["reaches beyond the cut"]);
+}
+
+#[test]
+fn supervisions_find_their_recordings_in_either_order() {
+    let folder = with_audio("lhotse", "*.jsonl");
+    folder.write("recordings.jsonl", [recording("c", 3.0, ""), recording("a", 1.0, "")].join("\n"));
+    let audio_only = "order.shuffle = false\ncorpora.x = { format = 'lhotse', path = 'recordings.jsonl' }\nstreams.audio = {}";
+    let spoken = [
+        supervision("u", "a", [0.5, 0.25], "x"),
+        supervision("v", "b", [0.0, 1.0], "y"),
+        supervision("w", "c", [1.0, 2.0], "z"),
+    ];
+    folder.write("a.jsonl", spoken.join("\n"));
+    assert_eq!(try_read(&folder, &[]).unwrap(), ["u 1:4000..6000 x", "w 3:8000..24000 z"]);
+    assert_says(only_skip(&folder, &[]), &["a.jsonl", "line 2", "no recording has the id \"b\""]);
+    assert_says(refusal(&folder, &["corpora.x.path=a.jsonl"]), &["list the recordings"]);
+
+    folder.write("z.jsonl", [recording("a", 1.0, ""), recording("c", 2.5, "")].join("\n"));
+    assert_says(&report(&folder, &[]).0[1], &["two different recordings"]);
+    folder.write("train.toml", audio_only);
+    assert_eq!(read(&folder, &[]), ["c 3:0..24000 ", "a 1:0..8000 "]);
+}
+
+#[test]
+fn speed_rate_and_volume_are_applied() {
+    let values = |transforms: &str, seconds: f64| {
+        let line =
+            cut([0.5, 0.5], &said(), &recording("c", seconds, &format!(r#", "transforms": [{transforms}]"#)));
+        let batch = batches(&cuts(line), &["strict=true"]).unwrap().remove(0);
+        batch.stream("audio").unwrap().matrix::<f32>().unwrap().iter().copied().collect::<Vec<_>>()
+    };
+    let louder = values(r#"{"name": "Volume", "kwargs": {"factor": 2.0}}"#, 3.0);
+    assert_eq!((louder.len(), louder[0]), (4000, 2.0 * sample(3, 4000)));
+    // The filter keeps a ramp, but for a gain within a thousandth of 1.
+    let assert_is_at = |value: f32, n| assert!((value / sample(3, n) - 1.0).abs() < 1e-3, "{value}");
+    let faster = values(r#"{"name": "Speed", "kwargs": {"factor": 2.0}}"#, 1.5);
+    assert_eq!(faster.len(), 4000);
+    assert_is_at(faster[2000], 12_000);
+    let finer = values(
+        r#"{"name": "Resample", "kwargs": {"source_sampling_rate": 8000, "target_sampling_rate": 16000}}"#,
+        3.0,
+    );
+    assert_eq!(finer.len(), 8000);
+    assert_is_at(finer[4000], 6000);
+}
+
+#[test]
+fn a_channel_is_found_by_its_id_and_custom_audio_is_cut_alike() {
+    let stereo = recording("two", 1.0, "").replace("[0]", "[4, 0]");
+    let custom = format!(r#""custom": {{"clean": {}}}, "type""#, recording("b", 2.0, ""));
+    let line =
+        cut([0.5, 0.25], &said(), &stereo).replace(r#"}, "type": "Mono"#, &format!(r#"}}, {custom}: "Mono"#));
+    let folder = cuts(line);
+    let frames: Vec<_> = (0..8000).flat_map(|n| [sample(7, n), sample(8, n)]).collect();
+    folder.write("two.wav", float_wav_bytes(&frames, RATE, 2).unwrap());
+    assert_eq!(read(&folder, &[]), ["cut 8:4000..6000 hi"]);
+    assert_eq!(read(&folder, &["streams.audio.field=clean"]), ["cut 2:4000..6000 hi"]);
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let good = cut([0.0, 1.0], &said(), &recording("a", 1.0, ""));
+    let reverb = r#", "transforms": [{"name": "ReverbWithImpulseResponse", "kwargs": {}}]"#;
+    for (line, name) in [
+        (r#"{"id": "m", "tracks": [], "type": "MixedCut"}"#.into(), "MixedCut"),
+        (r#"{"id": "p", "duration": 1.0, "type": "PaddingCut"}"#.into(), "PaddingCut"),
+        (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "lilcom"),
+        (good.replace("\"file\"", "\"url\""), "url"),
+        (good.replace("\"file\"", "\"command\"").replace("a.wav", "play a.wav"), "play"),
+        (cut([0.0, 1.0], &said(), &recording("a", 1.0, reverb)), "ReverbWithImpulseResponse"),
+    ] {
+        for text in [line.clone(), format!("{good}\n{line}")] {
+            let error = refusal(&cuts(text), &[]);
+            assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+            assert_says(error, &["cuts.jsonl.gz", name]);
+        }
+    }
+    let command = good.replace("\"file\"", "\"command\"").replace("a.wav", "sox a.wav -t wav -");
+    assert_eq!(read(&cuts(command), &[]), ["cut 1:0..8000 hi"]);
+}
+
+#[test]
+fn a_gzipped_file_that_is_cut_short_is_an_error() {
+    let folder = cuts(cut([0.0, 1.0], &said(), &recording("a", 1.0, "")));
+    folder.edit("cuts.jsonl.gz", |bytes| bytes[..bytes.len() - 6].into());
+    assert_says(refusal(&folder, &[]), &["cuts.jsonl.gz", "cut short"]);
+}

@@ -1,0 +1,61 @@
+use super::*;
+
+fn manifest(lines: &[&str]) -> Folder {
+    let folder = with_audio("nemo", "sets/train.json");
+    folder.write("sets/train.json", lines.join("\n"));
+    folder
+}
+
+#[test]
+fn only_an_offset_cuts_and_it_rounds_down() {
+    let lines = [
+        r#"{"audio_filepath": "../a.wav", "duration": 0.9, "text": "whole"}"#,
+        r#"{"audio_filepath": "..\\c.wav", "offset": 2.01, "duration": 0.35, "normalized_text": "part"}"#,
+        r#"{"audio_filepath": "../b.wav", "duration": 2, "text": "no", "_skipme": "bad"}"#,
+        r#"{"audio_filename": "../b.wav", "offset": 1, "text_filepath": "b.txt", "_skipme": ""}"#,
+    ];
+    let folder = manifest(&lines);
+    folder.write("sets/b.txt", "to the end\r\n");
+    for saved in as_saved(&lines.join("\n")) {
+        folder.write("sets/train.json", saved);
+        let expected =
+            ["../a 1:0..8000 whole", "../c@2.01 3:16079..18879 part", "../b@1 2:8000..16000 to the end"];
+        assert_eq!(read(&folder, &[]), expected);
+    }
+}
+
+#[test]
+fn paths_start_beside_the_manifest_or_else_at_the_config() {
+    let folder = manifest(&[r#"{"audio_filepath": "a.wav", "text": "", "lang": "de", "speaker": 7}"#]);
+    assert_eq!(read(&folder, &[]), ["a 1:0..8000 "]);
+    folder.write("sets/a.wav", ramp(9, 10));
+    assert_eq!(read(&folder, &[]), ["a 9:0..10 "]);
+    assert_eq!(read(&folder, &["corpora.x.root=."]), ["a 1:0..8000 "]);
+    assert_eq!(strings(&folder, "language", &["streams.language={}"]), ["de"]);
+    assert_eq!(strings(&folder, "speaker", &["streams.speaker={}"]), ["7"]);
+}
+
+#[test]
+fn a_bad_line_costs_only_itself() {
+    let good = r#"{"audio_filepath": "../a.wav", "duration": 1, "text": "x"}"#;
+    for (bad, cause) in [
+        (r#"{"audio_filepath": "../b.wav", "dura"#, "bad JSON"),
+        (r#"{'audio_filepath': '../b.wav'}"#, "bad JSON"),
+        (r#"{"audio_filepath": "../b.wav", "duration": "long", "text": "x"}"#, "`duration`: found \"long\""),
+        (r#"{"audio_filepath": "../b.wav", "duration": -1, "text": "x"}"#, "the duration is -1 s"),
+        (r#"{"audio_filepath": "../b.wav", "duration": 2, "text": null}"#, "has no `text`"),
+        (r#"{"text": "x"}"#, "no `audio_filepath`"),
+    ] {
+        for (lines, place) in [([good, bad], "line 2"), ([bad, good], "line 1")] {
+            assert_says(only_skip(&manifest(&lines), &[]), &["train.json", place, cause]);
+        }
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_named() {
+    let tarred = manifest(&[r#"{"audio_filepath": "_d_a.wav", "duration": 1, "text": "x", "shard_id": 0}"#]);
+    assert_says(refusal(&tarred, &[]), &["tarred sets are not supported"]);
+    let channels = manifest(&[r#"{"audio_filepath": ["a.wav", "b.wav"], "duration": 1, "text": "x"}"#]);
+    assert_says(refusal(&channels, &[]), &["a list of files"]);
+}

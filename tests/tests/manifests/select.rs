@@ -1,0 +1,86 @@
+use std::collections::BTreeSet;
+
+use super::*;
+
+/// 400 utterances of 0.1 to 0.4 seconds, by 40 speakers.
+fn many() -> Folder {
+    let folder = with_audio("table", "table.csv");
+    let row = |number: usize| format!("u{number},c.wav,0,0.{},x,s{}\n", 1 + number % 4, number / 10);
+    folder.write(
+        "table.csv",
+        format!("id,audio,start,end,text,client_id\n{}", (0..400).map(row).collect::<String>()),
+    );
+    folder
+}
+
+#[test]
+fn lists_and_durations_keep_what_they_say() {
+    let folder = many();
+    folder.write("bad.list", "u2\n");
+    for saved in as_saved("u7 anna\n  u2\nu1\n\"u4\"\n") {
+        folder.write("good.list", saved);
+        assert_eq!(
+            keys(&folder, &["select.keys=good.list", "corpora.x.select.exclude=bad.list"]),
+            ["u1", "u4", "u7"]
+        );
+    }
+    let middling = keys(&folder, &["select={keys='good.list',min_seconds=0.2,max_seconds=0.3}"]);
+    assert_eq!(middling, ["u1", "u2"]);
+    assert!(report(&folder, &["select.keys=good.list", "select.exclude=bad.list"]).1.is_empty());
+
+    folder.write("bad.list", "U2\n");
+    assert_says(
+        &report(&folder, &["select.exclude=bad.list"]).1[0],
+        &["bad.list", "1 of its 1 keys are of no utterance"],
+    );
+    assert_says(refusal(&folder, &["select.keys=bad.list"]), &["leaves out all 400", "of no utterance"]);
+    for bad in ["select.part=[0.5, 0.5]", "select.part=[0, 95]", "select.by=text", "select.min_seconds=nan"] {
+        assert_says(refusal(&folder, &[bad]), &["select:"]);
+    }
+}
+
+#[test]
+fn parts_are_stable_and_keep_speakers_apart() {
+    let folder = many();
+    let [train, valid] = ["select.part=[0, 0.9]", "select.part=[0.9, 1]"].map(|part| keys(&folder, &[part]));
+    assert_eq!(train.iter().chain(&valid).collect::<BTreeSet<_>>().len(), 400);
+    assert_eq!(train.len() + valid.len(), 400);
+    assert!((25..55).contains(&valid.len()));
+    // A user's split rests on these.
+    assert_eq!(valid[..3], ["u3", "u27", "u38"]);
+
+    let speakers = |part| {
+        let settings = [part, "select.by=speaker", "streams.speaker.field=client_id"];
+        strings(&folder, "speaker", &settings).into_iter().collect::<BTreeSet<_>>()
+    };
+    let [train, valid] = ["select.part=[0, 0.7]", "select.part=[0.7, 1]"].map(speakers);
+    assert!(train.is_disjoint(&valid) && train.len() + valid.len() == 40);
+    assert_says(refusal(&folder, &["select={part=[0, 0.5],by='speaker'}"]), &["select.by", "client_id"]);
+}
+
+#[test]
+fn what_is_left_out_is_no_skip() {
+    let folder = with_audio("table", "table.csv");
+    folder.write("table.csv", "audio,text\na.wav,x\nlost.wav,y\nc.wav,z\n");
+    folder.write("bad.list", "lost.wav\nc\n");
+    assert_eq!(read(&folder, &["select.exclude=bad.list"]), ["a 1:0..8000 x"]);
+    assert_eq!(
+        read(&folder, &["select.exclude=bad.list", "streams.audio={format='audio',path='.'}"]),
+        ["a 1:0..8000 x"]
+    );
+}
+
+#[test]
+fn streams_with_their_own_files_are_selected_alike() {
+    let folder = with_audio("folder", ".");
+    folder.write("utt2spk", "a s1\nb s2\nc s1\n");
+    folder.write("some.list", "c\na\n");
+    let streams = "streams.audio = { format = 'audio', path = '.' }\nstreams.text = { format = 'text', path = 'utt2spk' }";
+    folder.write("train.toml", format!("order.shuffle = false\nstrict = true\n{streams}"));
+    assert_eq!(keys(&folder, &["select.keys=some.list"]), ["a", "c"]);
+    assert_eq!(keys(&folder, &["select.min_seconds=1.5"]), ["b", "c"]);
+    let sides = ["[0, 0.25]", "[0.25, 0.5]", "[0.5, 0.75]", "[0.75, 1]"].into_iter().filter_map(|part| {
+        try_read(&folder, &[&format!("select={{part={part},by='text'}}")]).ok().map(|side| side.len())
+    });
+    assert_eq!(sides.collect::<BTreeSet<_>>(), [1, 2].into());
+}
