@@ -46,7 +46,12 @@ impl Folder {
     pub fn read(&self, streams: &[&str]) {
         let table = |(number, keys)| format!("streams.s{number} = {{ {keys} }}\n");
         let text: String = streams.iter().enumerate().map(table).collect();
-        let config = Config::parse(&text, self.0.path(), &[] as &[&str]).expect("the target's own config");
+        self.read_config(&text);
+    }
+
+    /// Reads every sequence of the corpus that a config describes.
+    pub fn read_config(&self, text: &str) {
+        let config = Config::parse(text, self.0.path(), &[] as &[&str]).expect("the target's own config");
         let Ok(corpus) = Builder::from(config).open_sources().and_then(Corpus::survey) else { return };
         for chunk in (0..corpus.num_chunks()).filter_map(|chunk| corpus.load_chunk(chunk).ok()) {
             let sequences = (0..chunk.num_sequences()).filter_map(|sequence| chunk.read(sequence).ok());

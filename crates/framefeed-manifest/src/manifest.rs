@@ -142,6 +142,10 @@ impl Manifest {
         let fields = self.fields();
         let is_listed = fields.iter().any(|own| same_name(own, field));
         Err(first_fault.filter(|_| is_listed || !has_parsed).unwrap_or_else(|| {
+            if is_listed {
+                return Error::new(ErrorKind::Empty, format!("no utterance has a value for `{field}`"))
+                    .in_file(self.path());
+            }
             let others = if fields.is_empty() { "none".into() } else { fields.join(", ") };
             Error::config(format!("no utterance has the field `{field}`; the fields are {others}"))
                 .in_file(self.path())

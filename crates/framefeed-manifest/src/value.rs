@@ -38,8 +38,11 @@ impl<'a> Value<'a> {
 
     /// Without the space around it.
     pub(crate) fn text(&self) -> Result<&str> {
-        let text = str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'));
-        text.map(str::trim).ok_or_else(|| not_utf8(&self.bytes))
+        if self.bytes.contains(&0) {
+            let error = Error::malformed(format!("the text {} has a zero byte", quoted(&self.bytes)));
+            return Err(error.note("it may be binary data, or UTF-16 with no byte order mark"));
+        }
+        str::from_utf8(&self.bytes).map(str::trim).map_err(|_| not_utf8(&self.bytes))
     }
 
     pub(crate) fn is_blank(&self) -> bool {

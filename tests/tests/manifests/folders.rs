@@ -47,6 +47,8 @@ fn folders_are_classes_and_all_parts_of_a_corpus_agree_on_them() {
     assert_eq!(ids(&folder, "text", &[label, "select.keys=valid.list"]), [[2]]);
     let corpus = folder.builder(&[label]).unwrap().open_corpus().unwrap();
     assert_eq!(corpus.streams().nth(1).unwrap().decode(&[0]).unwrap(), "no way");
+    folder.write("words/Yes/1.wav", ramp(1, 8));
+    assert_says(&report(&folder, &[label]).1[0], &["\"Yes\" and \"yes\" are two classes"]);
 }
 
 #[test]

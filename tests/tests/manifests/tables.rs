@@ -122,6 +122,7 @@ fn times_in_another_unit_are_an_error_that_names_the_key() {
     }
     let folder = table("audio\tstart\ttext\nc.wav\t1,500\tx\na.wav\t0\ty\n");
     assert_says(only_skip(&folder, &[]), &["decimals or thousands"]);
+    assert_says(only_skip(&table("audio,start,end,text\nc.wav,,2,x\na.wav,0,1,y\n"), &[]), &["no `start`"]);
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! Turns a field of a record into a stream's length, and into its samples.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::{Clip, ClipReader};
 use framefeed_core::{
-    ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo, limits,
+    ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
+    limits, quoted,
 };
 use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,18 @@ impl Census {
         self.labels.extend(other.labels);
         self.last_id = self.last_id.max(other.last_id);
         self.has_declared |= other.has_declared;
+    }
+
+    /// A slip in typing a label makes a class of its own, and moves the ids of others.
+    pub(super) fn warning(&self) -> Option<Error> {
+        let mut by_letters = HashMap::new();
+        let (one, other) = self.labels.iter().find_map(|label| {
+            let letters = label.trim_end_matches(['.', ',']).to_lowercase();
+            Some((by_letters.insert(letters, label)?, label))
+        })?;
+        let message =
+            format!("the labels {} and {} are two classes", quoted(one.as_bytes()), quoted(other.as_bytes()));
+        Some(Error::new(ErrorKind::Ambiguous, message).note("if that is meant, list them in `states`"))
     }
 }
 

@@ -104,6 +104,9 @@ impl Times {
         let read = |column: &Option<Column>| column.as_ref().map_or(Ok(None), |column| column.read(row));
         let (start, duration) = (read(&self.start)?, read(&self.duration)?);
         let end = read(&self.end)?.filter(|end| !matches!(end, Seconds(-1.0)));
+        if let (Some(column), None, Some(_)) = (&self.start, start, end) {
+            return Err(Error::malformed(format!("the row has an end, but no `{}`", column.name)));
+        }
         let declared = duration.map(|duration| match duration {
             Seconds(seconds) => Declared::Seconds(seconds),
             Samples(samples) => Declared::Samples(samples),

@@ -1,0 +1,31 @@
+//! A manifest in any format, and for a Kaldi directory its `segments` and `text`. The audio is `a.wav`.
+#![no_main]
+
+use framefeed::audio::wav_bytes;
+use framefeed::bstr::ByteSlice;
+use framefeed_fuzz::{Folder, may_escape, parts};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    // Quotes, escapes, gzip and UTF-16 could hide a `..`, and the rest name files elsewhere.
+    let bare: Vec<u8> = input.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
+    let hides = ["\\u00", "~", "text_filepath", "\0", "\x1F"].iter().any(|sign| bare.contains_str(sign));
+    if hides || may_escape(&bare) {
+        return;
+    }
+    let [list, second, text] = parts(input);
+    let audio = wav_bytes(&[0.25; 400], 8000, 2).expect("a valid form");
+    let files = [("wav.scp", list), ("segments", second), ("text", text), ("a.wav", &audio)];
+    let folder = Folder::with(&files);
+    for corpus in [
+        "format='table', path='wav.scp'",
+        "format='nemo', path='wav.scp'",
+        "format='lhotse', path=['wav.scp', 'segments']",
+        "format='kaldi-dir', path='.'",
+    ] {
+        let streams = "streams = { audio.audio.rate = 8000, text = {}, label = { field = 'text', tokenizer = 'label' } }";
+        folder.read_config(&format!("corpora.x = {{ {corpus}, replace_prefix=['', '.'] }}\n{streams}"));
+    }
+    for keys in ["tokenizer='ids'", "dim=2"] {
+        folder.read(&[&format!("format='text', path='text', {keys}")]);
+    }
+});
