@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use framefeed_core::files::{Line, Lines};
+use framefeed_core::files::{self, Line, Lines};
 use framefeed_core::{Error, Result};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
+use crate::names::is_usual;
 use crate::rows::{Rows, offset_in};
 use crate::value::{Value, not_utf8};
 
@@ -103,6 +104,46 @@ pub(crate) fn object(row: &[u8]) -> Result<(Option<Text<'_>>, Members<'_>)> {
     }
 }
 
+/// The file with `null` for `NaN` and `Infinity`. They are no JSON, but Python writes them, often for a value that
+/// is missing.
+pub(crate) fn without_nan(file: Rows) -> Result<Rows> {
+    const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+    if !WORDS[..2].iter().any(|word| memchr::memmem::find(&file.text, word).is_some()) {
+        return Ok(file);
+    }
+    let text = files::spill(|out| {
+        let (text, mut copied, mut at, mut in_string) = (&file.text, 0, 0, false);
+        while let Some(&byte) = text.get(at) {
+            at += match (byte, in_string) {
+                (b'\\', true) => 2,
+                (b'"' | b'\n', _) => {
+                    in_string = byte == b'"' && !in_string;
+                    1
+                }
+                (_, false) if let Some(word) = WORDS.iter().find(|word| text[at..].starts_with(word)) => {
+                    out.write_all(&text[copied..at]).and_then(|()| out.write_all(b"null"))?;
+                    copied = at + word.len();
+                    word.len()
+                }
+                _ => 1,
+            };
+        }
+        Ok(out.write_all(&text[copied..])?)
+    });
+    Ok(Rows::of_text(file.file.clone(), text.map_err(|error| error.in_file(file.path()))?))
+}
+
+/// The members of the first record, as far as the start of a text shows them.
+pub(crate) fn first_names(text: &[u8]) -> Vec<String> {
+    let first = |start: usize| {
+        serde_json::Deserializer::from_slice(&text[start..]).into_iter::<Members<'_>>().next()?.ok()
+    };
+    let on_first_level = |&at: &usize| matches!(text[..at].trim_ascii_end().last(), None | Some(b'[' | b'}'));
+    let starts =
+        memchr::memchr_iter(b'{', text).take(1000).filter(|at| on_first_level(at) || text[at - 1] == b'\n');
+    starts.take(10).find_map(first).iter().flat_map(Members::names).collect()
+}
+
 /// Makes a row of each record: of JSON Lines, of an array, or of an object of objects.
 pub(crate) fn records(rows: Rows) -> Result<Rows> {
     let text = rows.text.clone();
@@ -141,8 +182,14 @@ fn split_document(text: &[u8]) -> Result<Vec<&[u8]>> {
         let [start, last] = [key, object].map(|part| offset_in(text, part.get().as_bytes()));
         &text[start..last + object.get().len()]
     };
+    let lists: Vec<_> = members
+        .iter()
+        .map(|(_, member)| member.get().as_bytes())
+        .filter(|own| is_json(own) && own[0] == b'[')
+        .collect();
+    let is_record = members.iter().any(|(name, _)| is_usual(name.get().trim_matches('"')));
     match &members[..] {
-        [(_, list)] if list.get().starts_with('[') => items(list.get().as_bytes()),
+        _ if let ([list], false) = (&lists[..], is_record) => items(list),
         all if all.iter().all(|(_, member)| member.get().starts_with('{')) => {
             Ok(all.iter().map(with_key).collect())
         }

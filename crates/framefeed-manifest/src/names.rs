@@ -1,5 +1,7 @@
 //! What people call their columns.
 
+use crate::TimeUnit;
+
 /// The usual names of a transcript, the likeliest first.
 pub const TEXT_NAMES: [&str; 12] = [
     "text",
@@ -35,21 +37,32 @@ pub(crate) const AUDIO_NAMES: [&str; 12] = [
     "file",
 ];
 pub(crate) const ID_NAMES: [&str; 6] = ["id", "utt_id", "utterance_id", "utt", "segment_id", "uid"];
-pub(crate) const START_NAMES: [&str; 9] = [
-    "start",
-    "offset",
-    "start_time",
-    "begin",
-    "begin_time",
-    "start_s",
-    "start_seconds",
-    "start_ms",
-    "start_sample",
-];
-pub(crate) const END_NAMES: [&str; 8] =
-    ["end", "stop", "end_time", "stop_time", "end_s", "end_seconds", "end_ms", "end_sample"];
-pub(crate) const DURATION_NAMES: [&str; 6] =
-    ["duration", "duration_s", "duration_seconds", "duration_ms", "duration[ms]", "num_samples"];
+
+/// The names of times, less their units.
+pub(crate) const START_NAMES: [&str; 5] = ["start", "begin", "onset", "offset", "from"];
+pub(crate) const END_NAMES: [&str; 4] = ["end", "stop", "offset", "to"];
+pub(crate) const DURATION_NAMES: [&str; 4] = ["duration", "dur", "num", "length"];
+
+/// The words of a name, in lower case.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    name.split(|char: char| !char.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+/// A time's name less its unit, and that unit. `Start Time (s)`, `start_ms` and `startTime` are all `start`.
+pub(crate) fn split_unit(name: &str) -> (String, Option<TimeUnit>) {
+    let mut words = words(name);
+    let unit = match words.last().map(String::as_str) {
+        Some("ms" | "msec" | "millis" | "milliseconds") => Some(TimeUnit::Ms),
+        Some("sample" | "samples") => Some(TimeUnit::Samples),
+        Some("s" | "sec" | "secs" | "second" | "seconds") => Some(TimeUnit::Seconds),
+        _ => None,
+    };
+    words.truncate(words.len() - usize::from(unit.is_some()));
+    (words.concat().trim_end_matches("time").into(), unit)
+}
 
 /// Whether two names differ only in case, or in what stands between their words.
 pub(crate) fn same_name(one: &str, other: &str) -> bool {
@@ -59,17 +72,9 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
 }
 
 pub(crate) fn is_usual(name: &str) -> bool {
-    let lists: [&[&str]; 8] = [
-        &TEXT_NAMES,
-        &SPEAKER_NAMES,
-        &AUDIO_NAMES,
-        &ID_NAMES,
-        &START_NAMES,
-        &END_NAMES,
-        &DURATION_NAMES,
-        &["label"],
-    ];
-    lists.into_iter().flatten().any(|usual| same_name(usual, name))
+    let lists: [&[&str]; 5] = [&TEXT_NAMES, &SPEAKER_NAMES, &AUDIO_NAMES, &ID_NAMES, &["label"]];
+    let is_time = ["start", "end", "stop", "duration"].contains(&&*split_unit(name).0);
+    is_time || lists.into_iter().flatten().any(|usual| same_name(usual, name))
 }
 
 /// Whether a field of this name is text even if it holds only digits, as a speaker's id may.

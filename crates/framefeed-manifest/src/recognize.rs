@@ -13,8 +13,6 @@ use crate::{CorpusFormat, Manifest, ManifestOptions};
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
 const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
 const MANIFESTS: [&str; 6] = ["csv", "tsv", "json", "jsonl", "ndjson", "psv"];
-/// The bytes of a JSON file that tell whose it is.
-const GLANCE: usize = 1 << 16;
 
 /// The options that read the corpus at `path`, or `None` if it is none. A folder with several manifests is an
 /// error, since they may be a training set and its test set.
@@ -45,28 +43,29 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
         Err(error) if error.kind() == ErrorKind::WrongKind => return Ok(None),
         rows => rows?.text,
     };
-    let has = |member: &str| {
-        json::is_json(&text)
-            && memchr::memmem::find(&text[..text.len().min(GLANCE)], format!("\"{member}\"").as_bytes())
-                .is_some()
-    };
+    let members = if json::is_json(&text) { json::first_names(&text) } else { Vec::new() };
+    let has = |member: &str| members.iter().any(|own| own == member);
     let options = |format| ManifestOptions::new(format, path);
     let beside =
         |from, to| Some(folder.join(name.replace(from, to))).filter(|other| other != path && other.is_file());
     let pair = |paths: [Option<PathBuf>; 2]| {
         options(CorpusFormat::Lhotse).paths(paths.into_iter().flatten().collect())
     };
-    Ok(if has("supervisions") || (has("sampling_rate") && has("type") && has("start")) {
+    Ok(if has("audio_filepath") {
+        Some(options(CorpusFormat::Nemo))
+    } else if has("id")
+        && (has("supervisions") || has("tracks") || (has("type") && (has("recording") || has("feat_value"))))
+    {
         Some(options(CorpusFormat::Lhotse))
     } else if has("sources") && has("sampling_rate") {
         Some(pair([Some(path.into()), beside("recordings", "supervisions")]))
     } else if has("recording_id") && has("start") && has("duration") && has("channel") {
         Some(pair([beside("supervisions", "recordings"), Some(path.into())]))
-    } else if has("audio_filepath") {
-        Some(options(CorpusFormat::Nemo))
     } else {
         let table = match Manifest::open(&options(CorpusFormat::Table)) {
-            Err(error) if is_named_as_manifest(path) => return Err(error),
+            Err(error) if is_named_as_manifest(path) || error.kind() == ErrorKind::Ambiguous => {
+                return Err(error);
+            }
             table => table.ok(),
         };
         let has_columns = |table: &Manifest| is_named_as_manifest(path) || table.fields().len() > 1;
@@ -95,13 +94,17 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     let describes_audio =
         |path: &Path| ["wav", "flac", "mp3"].iter().any(|own| path.with_extension(own).exists());
     top.retain(|path| is_named_as_manifest(path) && !describes_audio(path));
+    let is_metadata = |path: &&PathBuf| is_named_as_manifest(path) && name_of(path).starts_with("metadata.");
+    if let Some(found) = top.iter().find(is_metadata).map(|path| of_file(path)).transpose()?.flatten() {
+        return Ok(Some(found));
+    }
     if let Some(found) = only_one(folder, top.iter().filter_map(|path| of_file(path).ok()?).collect())? {
         return Ok(Some(found));
     }
 
     let all = files::walk(folder, &mut Vec::new())?;
-    let is_metadata = |path: &&PathBuf| is_named_as_manifest(path) && name_of(path).starts_with("metadata.");
-    let mut below: Vec<_> = all.iter().filter(is_metadata).filter_map(|path| of_file(path).ok()?).collect();
+    let below = all.iter().filter(is_metadata).filter_map(|path| of_file(path).transpose());
+    let mut below = below.collect::<Result<Vec<_>>>()?;
     let kaldi_dirs = all.iter().filter(|path| name_of(path) == "wav.scp").filter_map(|path| path.parent());
     below.extend(kaldi_dirs.map(|path| ManifestOptions::new(CorpusFormat::KaldiDir, path)));
     let has_chapters = all.iter().any(|path| name_of(path).ends_with(".trans.txt"));

@@ -11,7 +11,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::audio_paths::key_of;
+use crate::audio_paths::{key_of, names_audio};
 
 /// Which utterances are wanted. Each must meet every condition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]
@@ -56,34 +56,51 @@ impl SelectOptions {
 #[derive(Serialize)]
 struct KeyList {
     file: StampedFile,
-    /// The line of each way to read one: whole, up to its first space, or as the name of an audio file.
+    /// The number of each line, by the keys that it can stand for as a whole.
     #[serde(skip)]
-    lines: HashMap<Box<[u8]>, u32>,
+    lines: HashMap<Vec<u8>, u32>,
+    /// The same by its first word, if it has more, as the lines of `utt2spk` do.
+    #[serde(skip)]
+    first_words: HashMap<Vec<u8>, u32>,
+    /// Whether a line with a space is known to be a key, so that first words are none.
+    #[serde(skip)]
+    has_spaced_keys: AtomicBool,
     #[serde(skip)]
     was_met: Vec<AtomicBool>,
 }
 
+/// A name as it stands. That of an audio file is also the file's key, and the start of its segments' keys.
+fn spellings(name: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let name = name.trim_with(|char| char == '"');
+    let segments = names_audio(name).then(|| [&key_of(name, None), &b"@"[..]].concat());
+    [name.into(), key_of(name, None)].into_iter().chain(segments)
+}
+
+fn look_up(lines: &HashMap<Vec<u8>, u32>, key: &[u8]) -> Option<u32> {
+    lines.get(key).or_else(|| lines.get(&key[..=key.rfind_byte(b'@')?])).copied()
+}
+
 impl KeyList {
     fn read(path: &PathBuf) -> Result<Self> {
-        let (file, mut lines, mut was_met) = (StampedFile::new(path), HashMap::new(), Vec::new());
-        for line in Lines::new(&file.read_long_text()?) {
+        let (lines, first_words, has_spaced_keys, was_met) = Default::default();
+        let mut list = Self { file: StampedFile::new(path), lines, first_words, has_spaced_keys, was_met };
+        for line in Lines::new(&list.file.read_long_text()?) {
             line.check().map_err(|error| error.at_line(path, line.number))?;
-            let first_word = line.text.split(u8::is_ascii_whitespace).next().unwrap_or_default();
-            let unquoted = line.text.trim_with(|char| char == '"');
-            let spellings =
-                [line.text, first_word, unquoted].into_iter().flat_map(|key| [key.into(), key_of(key, None)]);
-            let number = *lines.get(line.text).unwrap_or(&(was_met.len() as u32));
-            was_met.extend((number as usize == was_met.len()).then(AtomicBool::default));
-            lines.extend(spellings.map(|key: Vec<u8>| (key.into(), number)));
+            let first_word = line.text.find_byteset(b" \t").map(|end| &line.text[..end]);
+            let known = spellings(line.text).find_map(|key| list.lines.get(&key).copied());
+            let number = known.unwrap_or(list.was_met.len() as u32);
+            list.was_met.extend(known.is_none().then(AtomicBool::default));
+            list.lines.extend(spellings(line.text).map(|key| (key, number)));
+            list.first_words.extend(first_word.into_iter().flat_map(spellings).map(|key| (key, number)));
         }
-        Ok(Self { file, lines, was_met })
+        Ok(list)
     }
 
     fn has(&self, key: &[u8]) -> bool {
-        self.lines
-            .get(key)
-            .inspect(|&&line| self.was_met[line as usize].store(true, Ordering::Relaxed))
-            .is_some()
+        let by_first_word =
+            || look_up(&self.first_words, key).filter(|_| !self.has_spaced_keys.load(Ordering::Relaxed));
+        let line = look_up(&self.lines, key).or_else(by_first_word);
+        line.inspect(|&line| self.was_met[line as usize].store(true, Ordering::Relaxed)).is_some()
     }
 
     fn unmet(&self) -> usize {
@@ -110,6 +127,20 @@ impl Selection {
     /// The conditions.
     pub fn options(&self) -> &SelectOptions {
         &self.options
+    }
+
+    /// Whether a list has lines with spaces, which may be keys or only start with them. Every key must then be
+    /// [previewed](Self::preview) before any is asked for.
+    pub fn needs_preview(&self) -> bool {
+        self.keys.iter().chain(&self.exclude).any(|list| !list.first_words.is_empty())
+    }
+
+    /// Learns from a key of the corpus how the lists are meant.
+    pub fn preview(&self, key: &[u8]) {
+        let lists = self.keys.iter().chain(&self.exclude).filter(|_| key.contains(&b' '));
+        lists
+            .filter(|list| look_up(&list.lines, key).is_some())
+            .for_each(|list| list.has_spaced_keys.store(true, Ordering::Relaxed));
     }
 
     /// Whether the lists, and a `part` that goes by keys, want an utterance.
@@ -142,14 +173,12 @@ impl Selection {
     /// What is odd about the lists, once every key has been asked for. A list that spells its keys otherwise
     /// than the corpus would leave a test set in the training set, and nothing else would show it.
     pub fn warnings(&self) -> Vec<Error> {
-        let wanted = self.keys.as_ref().filter(|list| list.unmet() > 0);
-        let excluded = self.exclude.as_ref().filter(|list| list.unmet() == list.was_met.len().max(1));
         let warning = |list: &KeyList| {
             let message = format!("{} of its {} keys are of no utterance", list.unmet(), list.was_met.len());
             Error::new(ErrorKind::MissingKey, message)
                 .note("`framefeed dump` shows keys")
                 .in_file(list.file.path())
         };
-        wanted.into_iter().chain(excluded).map(warning).collect()
+        self.keys.iter().chain(&self.exclude).filter(|list| list.unmet() > 0).map(warning).collect()
     }
 }

@@ -67,7 +67,9 @@ impl<'a> Value<'a> {
         let text = self.text().ok().filter(|_| self.spelling != Spelling::String)?;
         let count = self.numbers().ok()?.len();
         let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
-        (text.starts_with('[') || (count == 1 && !is_padded)).then_some(count)
+        // So many digits are an id, and an `f32` would change them.
+        let is_id = text.parse::<u64>().is_ok_and(|whole| whole > 1 << 24);
+        (text.starts_with('[') || (count == 1 && !is_padded && !is_id)).then_some(count)
     }
 
     fn parse(&self, word: &str) -> Result<f64> {

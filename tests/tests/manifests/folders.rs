@@ -32,6 +32,8 @@ fn a_transcript_lies_beside_each_file() {
     folder.write("c.PHN", "");
     assert_eq!(strings(&folder, "text", &[])[2], "five");
     folder.write("d.wav", ramp(4, 8));
+    folder.write("txt/d1.txt", "elsewhere");
+    assert_says(&report(&folder, &[]).1[0], &["txt/d1", "no audio file beside"]);
     assert_says(only_skip(&folder, &[]), &["d.wav", "has no `text`"]);
 }
 
@@ -57,8 +59,10 @@ fn the_path_of_a_corpus_opens_like_a_config() {
     folder.write("sets/egs/data/wav.scp", "u audio/a.wav\n");
     folder.write("sets/egs/data/text", "u kaldi\n");
     folder.write("sets/egs/audio/a.wav", ramp(1, 8));
-    folder
-        .write("sets/nemo/train.json", r#"{"audio_filepath": "../../a.wav", "duration": 1, "text": "nemo"}"#);
+    folder.write(
+        "sets/nemo/train.json",
+        r#"{"audio_filepath": "../../a.wav", "duration": 1, "text": "nemo", "note": "supervisions"}"#,
+    );
     folder.write("sets/hf/train/metadata.csv", "file_name,transcription\n../../../a.wav,table\n");
     folder.write("sets/plain/a.wav", ramp(1, 8));
     folder.write("sets/plain/a.txt", "beside");
@@ -81,5 +85,7 @@ fn the_path_of_a_corpus_opens_like_a_config() {
     folder
         .write("sets/nemo/test.json", r#"{"audio_filepath": "../../b.wav", "duration": 2, "text": "test"}"#);
     assert_says(text("sets/nemo").unwrap_err(), &["2 corpora", "test.json, train.json"]);
+    folder.write("sets/plain/metadata.csv", "x,a.wav,y\n");
+    assert_says(text("sets/plain").unwrap_err(), &["metadata.csv", "no header"]);
     assert_says(text("sets/plain/a.txt").unwrap_err(), &["expected a config"]);
 }

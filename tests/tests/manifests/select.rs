@@ -84,3 +84,13 @@ fn streams_with_their_own_files_are_selected_alike() {
     });
     assert_eq!(sides.collect::<BTreeSet<_>>(), [1, 2].into());
 }
+
+#[test]
+fn a_list_names_all_segments_of_a_file_and_keys_with_spaces() {
+    let folder = with_audio("table", "table.csv");
+    folder.write("a 2.wav", ramp(4, 8000));
+    folder.write("table.csv", "audio,start,end,text\nc.wav,0,1,x\nc.wav,1,2,x\na.wav,0,1,x\na 2.wav,0,1,x\n");
+    folder.write("some.list", "c.wav\na 2\nlost\n");
+    assert_eq!(keys(&folder, &["select.exclude=some.list"]), ["a"]);
+    assert_says(&report(&folder, &["select.exclude=some.list"]).1[0], &["1 of its 3 keys"]);
+}

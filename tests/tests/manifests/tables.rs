@@ -74,6 +74,44 @@ fn a_stray_quote_costs_one_row_and_a_cell_may_have_lines() {
 }
 
 #[test]
+fn rows_are_not_taken_for_a_header_or_a_cell_when_paths_lack_extensions() {
+    let folder = table("name,satz\na,one\nb,two\nc.wav,three\n");
+    let fields = ["streams.audio={field='name',audio.rate=8000}", "streams.text.field=satz"];
+    assert_eq!(strings(&folder, "text", &fields), ["one", "two", "three"]);
+    folder.write("table.csv", "audio,text\na,\"one\nb,two\nc,three\"\n");
+    assert_says(only_skip(&folder, &[]), &["line 2", "never closed"]);
+    folder.write("table.csv", "audio\ttext\na\t\"\nb\ttwo\nc\t\"\n");
+    assert_eq!(strings(&folder, "text", &[]), ["\"", "two", "\""]);
+    folder.write("table.csv", "a|one|one\nb|x|x\nc|see file.wav|see\n");
+    assert_eq!(strings(&folder, "text", &[]), ["one", "x", "see file.wav"]);
+    folder.write("table.csv", "a|alice|one\n");
+    assert_says(refusal(&folder, &[]), &["`columns`"]);
+}
+
+#[test]
+fn a_tsv_is_quoted_if_its_cells_show_it() {
+    for (text, expected) in [
+        (
+            "audio\ttext\na.wav\t\"say \"\"hi\"\"\"\nb.wav\t\"two\n\"\nc.wav\t\"so\"\n",
+            &["say \"hi\"", "two", "so"][..],
+        ),
+        ("audio\ttext\n\"a.wav\"\t\"x\"\n", &["x"]),
+        ("audio\ttext\na.wav\t\"x, y\"\nb.wav\t\"\"\n", &["x, y", ""]),
+        ("client_id\taudio\ttext\nc\ta.wav\t\"x, y\"\n", &["\"x, y\""]),
+    ] {
+        assert_eq!(strings(&table(text), "text", &["strict=true"]), expected);
+    }
+}
+
+#[test]
+fn a_time_that_is_in_doubt_is_told() {
+    let unused = table("audio,segment_start,text\nc.wav,1,x\n");
+    assert_says(&report(&unused, &[]).1[0], &["`segment_start` is not used", "start = \"segment_start\""]);
+    assert!(report(&unused, &["corpora.x.start=''"]).1.is_empty());
+    assert_says(refusal(&table("audio,start,stop,duration,text\nc.wav,1,3,2,x\n"), &[]), &["are seconds"]);
+}
+
+#[test]
 fn text_that_is_not_utf8_is_named() {
     let folder = table(b"audio,text\na.wav,caf\xE9\nb.wav,tea\n");
     assert_says(only_skip(&folder, &[]), &["line 2", "save the file as UTF-8"]);
@@ -87,6 +125,15 @@ fn columns_cut_the_audio_in_their_units() {
     for (text, settings) in [
         ("id,audio,start,end,text\nu,c.wav,0.5,1.25,x\nv,c.wav,1.5,-1,y\n", &[][..]),
         ("ID;Audio;Start Time;Duration;Text\nu;c.wav;0,5;0,75;x\nv;c.wav;1,500;;y\n", &[]),
+        ("id,audio,Start Time (s),end_sec,text\nu,c.wav,0.5,1.25,x\nv,c.wav,1.5,3,y\n", &[]),
+        ("id,audio,onset,offset,text\nu,c.wav,0:00:00.5,00:00:01.25,x\nv,c.wav,1.5,3,y\n", &[]),
+        ("id,audio,startTime,length,text\nu,c.wav,0.5,0.75,x\nv,c.wav,1.5,1.5,y\n", &[]),
+        ("ID,duration,audio,start,stop,text\nu,3,c.wav,4000,10000,x\nv,3,c.wav,12000,24000,y\n", &[]),
+        (
+            r#"{"version": 1, "data": [{"id": "u", "audio": {"path": "c.wav", "offset": 0.5, "duration": 0.75}, "text": "x"},
+                {"id": "v", "audio": "c.wav", "start_time": 1.5, "wer": NaN, "snr": -Infinity, "text": "y"}]}"#,
+            &[],
+        ),
         ("id,audio,start_ms,end_ms,text\nu,c.wav,500,1250,x\nv,c.wav,1500,3000,y\n", &[]),
         (
             "ID,duration,audio,start,stop,text\nu,0.75,$data_root/c.wav,4000,10000,x\nv,1.5,$data_root/c.wav,12000,12000,y\n",

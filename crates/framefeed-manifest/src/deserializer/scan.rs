@@ -136,6 +136,7 @@ impl Scanner<'_> {
             censuses: self.censuses(),
         };
         let mut namesakes = Namesakes::default();
+        pieces.iter().for_each(|piece| self.preview(piece));
         for corpus in pieces.chunk_by(|one, other| one.part == other.part) {
             let mut chunker = self.clock.map_or_else(Chunker::default, |(_, rate)| Chunker::at_rate(rate));
             let mut is_open = false;
@@ -189,6 +190,18 @@ impl Scanner<'_> {
         scan.index.shrink_to_fit();
         scan.rows.shrink_to_fit();
         Ok(scan)
+    }
+
+    fn preview(&self, piece: &Piece) {
+        for (selection, _) in self.parts[piece.part].selections.iter().filter(|(own, _)| own.needs_preview())
+        {
+            (0..piece.listing().len()).into_par_iter().for_each(|row| {
+                _ = piece
+                    .listing()
+                    .record(row)
+                    .and_then(|record| record.key().map(|key| selection.preview(&key)));
+            });
+        }
     }
 
     fn censuses(&self) -> Vec<Census> {

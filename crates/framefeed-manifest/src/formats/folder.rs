@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_audio::{Clip, has_audio_extension};
 use framefeed_core::bstr::{ByteSlice, ByteVec};
-use framefeed_core::files::{self, StampedFile};
+use framefeed_core::files::{self, Lines, StampedFile};
 use framefeed_core::keys::{self, KeyMap, Keys};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result};
 
@@ -69,7 +69,8 @@ impl Walked {
     fn warn_of_orphans<'a>(&mut self, folder: &Path, keys: impl Iterator<Item = &'a [u8]>) {
         let mut orphans = keys.filter(|key| self.by_key.get(&self.keys, key).is_none());
         if let Some(first) = orphans.next() {
-            let message = format!("{} of the transcripts have no audio file", 1 + orphans.count());
+            let message =
+                format!("{} of the transcripts have no audio file beside them", 1 + orphans.count());
             self.warnings.push(Error::new(ErrorKind::MissingKey, message).in_file(folder).for_key(first));
         }
     }
@@ -108,6 +109,18 @@ impl Folder {
             endings.push(transcript.map_or(&[][..], |transcript| &transcript[stem(name).len()..]));
         }
         endings.shrink_to_fit();
+        // A README or a licence is no transcript.
+        let is_numbered = |start: &&[u8]| {
+            keys::basename(start).iter().any(u8::is_ascii_digit) || start.contains_str("trans")
+        };
+        let starts = others
+            .iter()
+            .filter_map(|name| BESIDE.iter().rev().find_map(|ending| before_ending(name, ending)));
+        let unused: Vec<_> = starts
+            .filter(is_numbered)
+            .filter(|start| walked.by_key.get(&walked.keys, stem(start)).is_none())
+            .collect();
+        walked.warn_of_orphans(path, unused.into_iter());
         let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
         Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
     }
@@ -198,6 +211,12 @@ impl Record for AudioFile<'_> {
             (Transcripts::Chapters(_), "chapter") => id.split_str("-").nth(1),
             (&Transcripts::Beside { is_timit, .. }, "text") => {
                 let text = self.text_file().map(|path| files::read_text(&path)).transpose()?;
+                let is_timed =
+                    |text: &[u8]| Lines::new(text).all(|line| without_times(line.text) != line.text);
+                if text.as_ref().is_some_and(|text| Lines::new(text).nth(1).is_some() && is_timed(text)) {
+                    let error = Error::new(ErrorKind::WrongKind, "the transcript is labels with times");
+                    return Err(error.note("a stream with format = \"mlf\" reads those"));
+                }
                 return Ok(
                     text.map(|text| Value::of_file(if is_timit { without_times(&text) } else { &text }))
                 );

@@ -52,7 +52,7 @@ pub(crate) fn open(options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
             Format::Librispeech => Box::new(Folder::librispeech(path)?),
             Format::Folder => Box::new(Folder::plain(path)?),
             Format::KaldiDir => Box::new(KaldiDir::open(path)?),
-            Format::Nemo => Box::new(Nemo(json::records(read(path)?)?)),
+            Format::Nemo => Box::new(Nemo(json::records(json::without_nan(read(path)?)?)?)),
             Format::Table => {
                 Box::new(Table::open(read(path)?, options).map_err(|error| error.in_file(path))?)
             }

@@ -109,7 +109,7 @@ impl Record for Entry<'_> {
     }
 
     fn is_left_out(&self) -> bool {
-        self.members.get("_skipme").is_some_and(|raw| !["false", "0", "\"\""].contains(&raw.get()))
+        self.members.get("_skipme").is_some_and(|raw| !["false", "0", "0.0", "\"\""].contains(&raw.get()))
     }
 
     fn text_file(&self) -> Option<PathBuf> {

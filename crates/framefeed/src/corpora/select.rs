@@ -66,6 +66,8 @@ fn by_key(config: &Config, first: Source, selection: &Arc<Selection>) -> Result<
         }
     };
     if let Some(index) = first.deserializer().index() {
+        let as_listed = |key| if is_short { basename(key) } else { key };
+        (0..index.len()).for_each(|sequence| selection.preview(as_listed(index.key(sequence))));
         (0..index.len()).for_each(|sequence| _ = wants(index.key(sequence)));
         selection.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     }

@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use framefeed_audio::AudioOptions;
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_audio::{AudioOptions, has_audio_extension};
+use framefeed_core::{Error, ErrorKind, Result, files};
 use framefeed_manifest::{
     CorpusFormat, FieldKind, LANGUAGE_NAMES, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize,
 };
@@ -16,12 +16,26 @@ const BUCKETS: &str = "bucket = true # utterances of similar length go together\
 pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<String>> {
     let Some(options) = recognize(path)? else { return Ok(None) };
     let manifest = Manifest::open(&options)?;
+    warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
     let size = if is_audio { "seconds = 200" } else { "size = 20000 # frames" };
     let mut tables = vec![corpus(&options, folder)?, signal];
     tables.extend(annotations(&manifest, options.format));
     tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
     Ok(Some(tables.join("\n")))
+}
+
+/// A manifest that was found in a folder may be of only a part of it. Common Voice's is known to be.
+fn warn_of_unlisted_audio(folder: &Path, options: &ManifestOptions, listed: usize) {
+    let is_found = folder.is_dir() && options.paths[0] != folder && !folder.join("clips").is_dir();
+    let all = is_found.then(|| files::walk(folder, &mut Vec::new()).ok()).flatten().unwrap_or_default();
+    let audio = all.iter().filter(|path| has_audio_extension(path)).count();
+    if audio > listed {
+        log::warn!(
+            "{} lists only {listed} utterances, and its folder has {audio} audio files",
+            options.paths[0].display()
+        );
+    }
 }
 
 fn corpus(options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {

@@ -87,7 +87,8 @@ impl Recording<'_> {
             }
         };
         self.transforms.iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
-        if start != 0.0 || (duration - self.duration).abs() > SAME_SECONDS {
+        // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
+        if start != 0.0 || self.transforms.is_some() || (duration - self.duration).abs() > SAME_SECONDS {
             clip.span = Span::Rounded(start, duration);
         }
         (clip.channel, clip.declared) = (channel, Some(Declared::Seconds(duration)));

@@ -138,7 +138,7 @@ fn whole_row<'a>(dialect: Dialect, lines: &mut RawLines<'a>, line: Line<'a>) -> 
     }
     let text = lines.starting_with(line);
     match dialect.split(text) {
-        Ok((_, len)) if len > line.text.len() && !dialect.swallows_rows(&text[..len]) => {
+        Ok((cells, len)) if len > line.text.len() && !dialect.swallows_rows(&text[..len], cells.len()) => {
             lines.prolong(line, len)
         }
         _ => line,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::Line;
 use framefeed_core::{Error, Result};
 use smallvec::SmallVec;
 
@@ -13,7 +14,8 @@ use crate::value::unix_line_ends;
 pub(super) struct Cell<'a> {
     /// Without its quotes, and without the space around it.
     pub(super) text: Cow<'a, [u8]>,
-    pub(super) is_quoted: bool,
+    /// What stands between its quotes, if it has them.
+    in_quotes: Option<&'a [u8]>,
 }
 
 pub(super) type Cells<'a> = SmallVec<[Cell<'a>; 12]>;
@@ -53,7 +55,7 @@ impl Dialect {
         let (cell, after) =
             text.split_at(memchr::memchr3(self.delimiter, b'\n', b'\r', text).unwrap_or(text.len()));
         if !self.escapes || !cell.contains(&b'\\') {
-            return (Cell { text: cell.trim_with(char::is_whitespace).into(), is_quoted: false }, after);
+            return (Cell { text: cell.trim_with(char::is_whitespace).into(), in_quotes: None }, after);
         }
         let (mut meant, mut rest) = (Vec::new(), text);
         loop {
@@ -64,7 +66,7 @@ impl Dialect {
                 }
                 _ => {
                     return (
-                        Cell { text: meant.trim_with(char::is_whitespace).to_vec().into(), is_quoted: false },
+                        Cell { text: meant.trim_with(char::is_whitespace).to_vec().into(), in_quotes: None },
                         rest,
                     );
                 }
@@ -95,7 +97,7 @@ impl Dialect {
             Some(_) => unix_line_ends(&cell.replace("\"\"", "\"")).into(),
             None => cell.into(),
         };
-        Ok((Cell { text, is_quoted: true }, after))
+        Ok((Cell { text, in_quotes: Some(&inside[..end]) }, after))
     }
 
     /// Whether a line has nothing in any cell, as a spreadsheet saves an empty row.
@@ -103,39 +105,48 @@ impl Dialect {
         line.iter().all(|&byte| byte == self.delimiter || byte == b'"' || byte.is_ascii_whitespace())
     }
 
-    /// Whether several lines of what parses as one row name audio, and so are rows between two stray quotes.
-    pub(super) fn swallows_rows(self, row: &[u8]) -> bool {
-        let has_audio = |line: &[u8]| {
-            line.split(|&byte| byte == self.delimiter).any(|cell| names_audio(cell.trim_ascii()))
+    /// Whether what parses as one row of `width` cells is rather several rows between two stray quotes: several of
+    /// its lines name audio, or none does and each is as wide as a row.
+    pub(super) fn swallows_rows(self, row: &[u8], width: usize) -> bool {
+        let cells = |line: Line<'_>| {
+            let cells = line.text.split(|&byte| byte == self.delimiter);
+            (
+                cells.clone().count(),
+                cells.clone().any(|cell| names_audio(cell.trim_ascii().trim_with(|char| char == '"'))),
+            )
         };
-        RawLines::new(row).filter(|line| has_audio(line.text)).nth(1).is_some()
+        match RawLines::new(row).filter(|&line| cells(line).1).count() {
+            0 => width > 1 && RawLines::new(row).all(|line| cells(line).0 == width || line.text.is_empty()),
+            with_audio => with_audio > 1,
+        }
     }
 
     /// Whether a program that quotes wrote this TSV, as a spreadsheet does. In Common Voice's, quotes are
-    /// ordinary characters, and a sentence may well have one at each end. So every cell must be just as such a
-    /// program writes it: in quotes if, and only if, it needs them.
-    pub(super) fn shows_quoting(self, text: &[u8]) -> bool {
+    /// ordinary characters, and a sentence may well have one at each end. So every quote must be where such a
+    /// program puts it, and some cell must have a reason for its quotes. Unless `needs_proof`, a comma will do.
+    pub(super) fn shows_quoting(self, text: &[u8], needs_proof: bool) -> bool {
         if memchr::memchr(b'"', text).is_none() {
             return false;
         }
         let (quoting, mut lines) = (Self { quotes: true, ..self }, RawLines::new(text));
-        // Some programs also quote each cell with a comma.
-        let (mut has_quoted_comma, mut has_bare_comma) = (false, false);
+        let (mut has_proof, mut has_doubt) = (false, needs_proof);
         while let Some(line) = lines.next() {
             let Ok((cells, len)) = quoting.split(lines.starting_with(line)) else { return false };
-            if len > line.text.len() && self.swallows_rows(lines.prolong(line, len).text) {
+            if len > line.text.len() && self.swallows_rows(lines.prolong(line, len).text, cells.len()) {
                 return false;
             }
-            for Cell { text, is_quoted } in &cells {
-                let needs_quotes = text.find_byteset([b'"', b'\n', self.delimiter]).is_some();
-                match (is_quoted, needs_quotes, text.contains(&b',')) {
-                    (true, false, false) | (false, true, _) => return false,
-                    (true, false, true) => has_quoted_comma = true,
-                    (false, false, true) => has_bare_comma = true,
-                    _ => {}
+            for Cell { text, in_quotes } in &cells {
+                match in_quotes {
+                    None if text.contains(&b'"') => return false,
+                    None => has_doubt |= text.contains(&b','),
+                    Some(inside) if inside.find_byteset([b'"', b'\n', b'\r', self.delimiter]).is_some() => {
+                        has_proof = true
+                    }
+                    Some(_) if names_audio(text) => has_proof = true,
+                    Some(inside) => has_doubt |= !inside.is_empty() && inside.find_byteset(b",;").is_none(),
                 }
             }
         }
-        !(has_quoted_comma && has_bare_comma)
+        has_proof || !has_doubt
     }
 }

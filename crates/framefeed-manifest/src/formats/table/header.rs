@@ -72,10 +72,10 @@ fn delimiter(lines: &RawLines<'_>) -> u8 {
 fn header_among(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Option<usize> {
     let width = rows.iter().map(|(_, cells)| filled(cells)).max()?;
     let is_wide = |cells: &Cells<'_>| filled(cells) >= width.min(2);
-    let found = match rows.iter().position(|(_, cells)| has_audio(cells)) {
+    let found = match rows.iter().position(|(_, cells)| is_wide(cells) && has_audio(cells)) {
         Some(first_row) => {
             let above = (0..first_row).filter(|&row| is_wide(&rows[row].1));
-            above.max_by_key(|&row| (usual_names(&rows[row].1), filled(&rows[row].1)))
+            above.rev().max_by_key(|&row| (usual_names(&rows[row].1), filled(&rows[row].1)))
         }
         None => rows.iter().position(|(_, cells)| is_wide(cells) && 2 * filled(cells) > width),
     };
@@ -90,10 +90,14 @@ fn customary_names(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Result<Vec<
     };
     let width = rows.iter().map(|(_, cells)| cells.len()).find(|&width| width > 1).unwrap_or(1);
     let starts_with_audio = rows.iter().any(|(_, cells)| names_audio(&cells[0].text));
+    // LJSpeech's third column spells out the numbers of its second.
+    let mut pairs = rows.iter().filter_map(|(_, cells)| Some((&cells.get(1)?.text, &cells.get(2)?.text)));
+    let is_repeated =
+        pairs.any(|(text, again)| text.get(..4).unwrap_or(text) == again.get(..4).unwrap_or(again));
     match (delimiter, width) {
         (_, 1) => Ok(vec!["audio"]),
         (b'|', 3) if all(is_integer, 1) && !all(is_integer, 2) => Ok(vec!["audio", "speaker", "text"]),
-        (b'|', 3) if !starts_with_audio => Ok(vec!["audio", "text", "normalized_text"]),
+        (b'|', 3) if is_repeated => Ok(vec!["audio", "text", "normalized_text"]),
         (_, 2) if delimiter == b'|' || starts_with_audio => Ok(vec!["audio", "text"]),
         _ => Err(Error::new(ErrorKind::Ambiguous, format!("the table has {width} columns, and no header"))
             .note("name them with `columns`")),
@@ -137,11 +141,12 @@ impl<'a> Header<'a> {
                 None => customary_names(&rows, delimiter)?.into_iter().map(String::from).collect(),
             },
         };
+        let is_common_voice = names.iter().any(|name| name == "client_id");
         dialect.escapes =
             delimiter == b'\t' && names.starts_with(&["id", "audio", "n_frames"].map(String::from));
-        dialect.quotes = options
-            .quotes
-            .unwrap_or_else(|| dialect.quotes || (!dialect.escapes && dialect.shows_quoting(text)));
+        dialect.quotes = options.quotes.unwrap_or_else(|| {
+            dialect.quotes || (!dialect.escapes && dialect.shows_quoting(text, is_common_voice))
+        });
         Ok(Self { dialect, names, line, lines_before, root })
     }
 }

@@ -39,15 +39,16 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
         let (rows, mut delimited) = match json::is_json(&file.text) {
-            true => (json::records(file)?, None),
+            true => (json::records(json::without_nan(file)?)?, None),
             false => Delimited::open(file, &options.table).map(|(rows, table)| (rows, Some(table)))?,
         };
         if let (Some(table), Some(_)) = (&mut delimited, &options.root) {
             table.root = None;
         }
         let names = delimited.as_ref().map_or_else(|| member_names(&rows, &options.table), Delimited::names);
+        let usual_id = ID_NAMES.iter().find_map(|usual| names.iter().find(|name| same_name(name, usual)));
         let (id, times) =
-            (choose("id", &options.table.id, &ID_NAMES, &names)?, Times::new(&options.table, &names)?);
+            (choose("id", &options.table.id, usual_id, &names)?, Times::new(&options.table, &names)?);
         let table = Self { rows, delimited, names, id, audio: None, times };
         Ok(Self { audio: table.audio_column(), ..table })
     }
@@ -56,8 +57,8 @@ impl Table {
     fn audio_column(&self) -> Option<String> {
         let rows: Vec<_> = (0..self.rows.len().min(20)).filter_map(|row| self.row(row).ok()).collect();
         let has_audio = |name: &&String| {
-            let mut places = rows.iter().filter_map(|row| row.place(name).ok()?);
-            places.any(|place| names_audio(&place.path))
+            let places: Vec<_> = rows.iter().filter_map(|row| row.place(name).ok()?).collect();
+            2 * places.iter().filter(|place| names_audio(&place.path)).count() > places.len()
         };
         let usual =
             || AUDIO_NAMES.iter().filter_map(|usual| self.names.iter().find(|name| same_name(name, usual)));
@@ -77,11 +78,13 @@ impl Table {
 /// The members that any object has. Only a sample of them is parsed, but a member that changes which audio is
 /// meant, or that the config names, is also looked for in the whole text.
 fn member_names(rows: &Rows, options: &crate::TableOptions) -> Vec<String> {
+    const TIMES: [&str; 9] =
+        ["offset", "start", "end", "stop", "start_time", "end_time", "begin_time", "start_ms", "end_ms"];
     let objects = sample_rows(rows.len()).filter_map(|row| json::object(rows.get(row)).ok());
     let mut names: IndexSet<_> =
         objects.flat_map(|(_, members)| members.names().collect::<Vec<_>>()).collect();
     let asked = [&options.id, &options.start, &options.end, &options.duration].into_iter().flatten();
-    for name in asked.map(String::as_str).chain(["offset", "start", "end"]) {
+    for name in asked.map(String::as_str).chain(TIMES) {
         if !names.contains(name) && rows.text.contains_str(format!("\"{name}\":")) {
             names.insert(name.into());
         }
@@ -104,6 +107,10 @@ impl Listing for Table {
 
     fn files(&self) -> Vec<StampedFile> {
         self.delimited.iter().flat_map(|table| &table.beside).chain([&self.rows.file]).cloned().collect()
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        self.times.warning.iter().map(|warning| warning.clone().in_file(self.rows.path())).collect()
     }
 
     fn audio_field(&self) -> Option<&str> {
@@ -168,8 +175,13 @@ impl Row<'_> {
         let members: Members<'_> = json::parse(&value.bytes)?;
         let Some(path) = members.value("file")?.or(members.value("path")?) else { return Ok(None) };
         let sample = |name| members.value(name)?.as_ref().map(samples).transpose();
+        let seconds = |name| members.value(name)?.as_ref().map(Value::number).transpose();
         let span = match (sample("start")?, sample("stop")?) {
-            (None, None) => Span::Whole,
+            (None, None) => match (seconds("offset")?, seconds("duration")?) {
+                (Some(offset), Some(duration)) => Span::Rounded(offset, duration),
+                (Some(offset), None) => Span::Between(offset, None),
+                (None, _) => Span::Whole,
+            },
             (first, stop) => in_samples(first.unwrap_or(0), stop),
         };
         Ok(Some(Place { path: path.bytes.into_owned().into(), span }))
@@ -209,6 +221,10 @@ impl Record for Row<'_> {
         let Some(Place { path, span }) = self.place(field)? else { return Ok(None) };
         let (path, bytes) =
             in_archive(&path).map_or((&*path, None), |(archive, bytes)| (archive, Some(bytes)));
+        if path.ends_with(b".npy") {
+            let error = Error::config("a column of .npy files is not supported");
+            return Err(error.note("a stream with format = \"npy\" reads them by key"));
+        }
         let mut clip = Clip::new(match self.table.delimited.as_ref().and_then(|table| table.root.as_ref()) {
             Some(root) if !path.starts_with(b"/") => paths.resolve(&[root, &b"/"[..], path].concat()),
             _ => paths.resolve(path),

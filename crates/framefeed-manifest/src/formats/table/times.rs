@@ -1,27 +1,27 @@
 //! The columns that tell which stretch of its file an utterance is.
 
 use framefeed_audio::{Clip, Declared, Span};
-use framefeed_core::{Error, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use super::Row;
-use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name};
+use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
 use crate::value::Value;
 use crate::{TableOptions, TimeUnit};
 
-/// The column that `key` asks for, or else the first with a usual name.
+/// The column that `key` asks for, or else the `usual` one.
 pub(super) fn choose(
     key: &str,
     asked: &Option<String>,
-    usual: &[&str],
+    usual: Option<&String>,
     names: &[String],
 ) -> Result<Option<String>> {
-    let find = |wanted: &str| names.iter().find(|name| same_name(name, wanted)).cloned();
     match asked.as_deref() {
-        None => Ok(usual.iter().find_map(|usual| find(usual))),
+        None => Ok(usual.cloned()),
         Some("") => Ok(None),
-        Some(name) => find(name).map(|_| Some(name.into())).ok_or_else(|| {
-            Error::config(format!("{key} = {name:?}, but the table's columns are {}", names.join(", ")))
-        }),
+        Some(name) if names.iter().any(|own| same_name(own, name)) => Ok(Some(name.into())),
+        Some(name) => {
+            Err(Error::config(format!("{key} = {name:?}, but the table's columns are {}", names.join(", "))))
+        }
     }
 }
 
@@ -32,25 +32,32 @@ struct Column {
 
 impl Column {
     fn new(name: String, unit: TimeUnit) -> Self {
-        let lower = name.to_lowercase();
-        let unit = match lower.split(|char: char| !char.is_alphabetic()).rfind(|word| !word.is_empty()) {
-            Some("ms") => TimeUnit::Ms,
-            Some("sample" | "samples") => TimeUnit::Samples,
-            Some("s" | "sec" | "seconds") => TimeUnit::Seconds,
-            _ => unit,
-        };
-        Self { name, unit }
+        Self { unit: split_unit(&name).1.unwrap_or(unit), name }
     }
 
     fn read(&self, row: &Row<'_>) -> Result<Option<Time>> {
         let Some(value) = row.cell(&self.name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
         let time = match self.unit {
+            _ if let Some(seconds) = on_a_clock(&value) => Ok(Time::Seconds(seconds)),
             TimeUnit::Samples => samples(&value).map(Time::Samples),
             TimeUnit::Ms => value.number().map(|ms| Time::Seconds(ms / 1e3)),
             TimeUnit::Seconds => value.number().map(Time::Seconds),
         };
         time.map(Some).map_err(|error| error.context(format_args!("`{}`", self.name)))
     }
+}
+
+/// The seconds of `1:02:03.5`, as spreadsheets and subtitles write a time.
+fn on_a_clock(value: &Value<'_>) -> Option<f64> {
+    let (hours, rest) = value.text().ok()?.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':')?;
+    let seconds: f64 =
+        seconds.replace(',', ".").parse().ok().filter(|seconds| (0.0..60.0).contains(seconds))?;
+    Some(
+        f64::from(hours.parse::<u16>().ok()?) * 3600.0
+            + f64::from(minutes.parse::<u8>().ok()?) * 60.0
+            + seconds,
+    )
 }
 
 pub(super) fn samples(value: &Value<'_>) -> Result<u64> {
@@ -72,17 +79,38 @@ pub(super) struct Times {
     start: Option<Column>,
     end: Option<Column>,
     duration: Option<Column>,
+    /// Of a column that may cut the audio, and is not used.
+    pub(super) warning: Option<Error>,
 }
 
 impl Times {
     pub(super) fn new(options: &TableOptions, names: &[String]) -> Result<Self> {
-        let start = choose("start", &options.start, &START_NAMES, names)?;
-        let end = choose("end", &options.end, &END_NAMES, names)?;
-        let duration = choose("duration", &options.duration, &DURATION_NAMES, names)?;
+        let named = |stem: &str| names.iter().find(|name| split_unit(name).0 == stem);
+        let start = choose("start", &options.start, START_NAMES.into_iter().find_map(named), names)?;
+        // An offset is where a clip starts, but where an event with an onset ends.
+        let is_end = |stem: &&str| *stem != "offset" || named("onset").is_some();
+        let end = choose("end", &options.end, END_NAMES.into_iter().filter(is_end).find_map(named), names)?;
+        let is_duration = |stem: &&str| match *stem {
+            "num" => named("num").is_some_and(|name| split_unit(name).1 == Some(TimeUnit::Samples)),
+            "length" => start.is_some() && end.is_none(),
+            _ => true,
+        };
+        let usual = DURATION_NAMES.into_iter().filter(is_duration).find_map(named);
+        let duration = choose("duration", &options.duration, usual, names)?;
+
         let is = |column: &Option<String>, usual| column.as_ref().is_some_and(|name| same_name(name, usual));
-        let is_speechbrain = is(&start, "start") && is(&end, "stop") && is(&duration, "duration");
+        let is_speechbrain = is(&start, "start") && is(&end, "stop") && named("duration").is_some();
         let unit = options.time_unit.unwrap_or(TimeUnit::Seconds);
         let of_span = if is_speechbrain && options.time_unit.is_none() { TimeUnit::Samples } else { unit };
+        let unused = |key: &str, asked: &Option<String>, is_used: bool, signs: &[&str]| {
+            let name = names.iter().find(|name| words(name).iter().any(|word| signs.contains(&&**word)))?;
+            let error =
+                Error::new(ErrorKind::Ambiguous, format!("the column `{name}` is not used to cut the audio"));
+            (asked.is_none() && !is_used)
+                .then(|| error.note(format_args!("set {key} = {name:?}, or {key} = \"\"")))
+        };
+        let warning = unused("start", &options.start, start.is_some(), &START_NAMES[..4]);
+        let warning = warning.or_else(|| unused("end", &options.end, end.is_some(), &END_NAMES[..2]));
         // With both ends known, a duration adds nothing but a doubt about its unit.
         let duration = duration.filter(|_| end.is_none() || options.time_unit.is_none());
         let column = |name: Option<String>, unit| name.map(|name| Column::new(name, unit));
@@ -90,12 +118,14 @@ impl Times {
             start: column(start, of_span),
             end: column(end, of_span),
             duration: column(duration, unit),
+            warning,
         })
     }
 
     /// Where the utterance starts, in the table's own unit, to tell it from others of its file.
     pub(super) fn start(&self, row: &Row<'_>) -> Option<f64> {
-        row.cell(&self.start.as_ref()?.name).ok()??.number().ok()
+        let value = row.cell(&self.start.as_ref()?.name).ok()??;
+        on_a_clock(&value).or_else(|| value.number().ok())
     }
 
     pub(super) fn apply(&self, row: &Row<'_>, clip: &mut Clip) -> Result<()> {
@@ -121,8 +151,17 @@ impl Times {
                 (Span::Rounded(start, duration), declared)
             }
             (Some(Seconds(start)), None, None) => (Span::Between(start, None), None),
-            // A count of samples declares no length, since each file may have another rate.
-            (Some(Samples(first)), Some(Samples(end)), _) => (in_samples(first, Some(end)), declared),
+            (Some(Samples(first)), Some(Samples(end)), Some(Seconds(seconds)))
+                if end > first && (end - first) as f64 == seconds =>
+            {
+                let error =
+                    Error::new(ErrorKind::Ambiguous, "by its duration, the row's start and stop are seconds");
+                return Err(error.note("set time_unit = \"seconds\""));
+            }
+            // The duration may be that of the whole file, as in SpeechBrain's recipe for VoxCeleb.
+            (Some(Samples(first)), Some(Samples(end)), _) => {
+                (in_samples(first, Some(end)), (end > first).then(|| Declared::Samples(end - first)))
+            }
             (Some(Samples(first)), None, Some(Samples(len))) => {
                 (Span::Samples(first, Some(first.saturating_add(len))), None)
             }
