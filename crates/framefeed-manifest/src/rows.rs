@@ -5,6 +5,7 @@ use std::path::Path;
 
 use framefeed_core::files::{self, Line, Lines, StampedFile};
 use framefeed_core::{Bytes, Location, Place, Result, limits};
+use rayon::prelude::*;
 
 /// A cut with its alignments can take megabytes.
 const MAX_ROW: u64 = 64 << 20;
@@ -50,8 +51,24 @@ impl Rows {
 
     /// Makes a row of each line that is not blank.
     pub(crate) fn with_lines(self) -> Result<Self> {
+        const BLOCK: usize = 8 << 20;
         let text = self.text.clone();
-        self.with(Lines::new(&text))
+        let line_start =
+            |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end + 1);
+        let mut starts = vec![0];
+        while let Some(&start) = starts.last().filter(|&&start| start < text.len()) {
+            starts.push(line_start(text.len().min(start + BLOCK)));
+        }
+        let lines_of = |block: &[usize]| {
+            let mut lines = Lines::new(&text[block[0]..block[1]]);
+            (lines.by_ref().collect::<Vec<_>>(), lines.passed())
+        };
+        let (blocks, mut before): (Vec<_>, u64) = (starts.par_windows(2).map(lines_of).collect(), 0);
+        self.with(blocks.into_iter().flat_map(|(lines, passed)| {
+            let shift = before;
+            before += passed;
+            lines.into_iter().map(move |line| Line { number: line.number + shift, ..line })
+        }))
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Text that is not in its file as it is needed. It goes to a temporary file, so that it takes no heap.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
+use std::sync::mpsc;
 
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
@@ -60,18 +61,36 @@ impl StampedFile {
     }
 }
 
+/// Writing takes about as long as unpacking, so a thread of its own unpacks.
 fn unzip(packed: &[u8], out: &mut dyn Write) -> Result<()> {
+    const BLOCK: usize = 1 << 20;
     let most = (packed.len() as u64).saturating_mul(MAX_RATIO).max(ANY_RATIO_UP_TO);
-    let (mut unpacked, mut block, mut size) = (MultiGzDecoder::new(packed), vec![0; 1 << 18], 0);
-    loop {
-        let len = io::Read::read(&mut unpacked, &mut block).map_err(|error| {
-            Error::malformed(format!("the gzipped data is damaged or cut short: {error}"))
-        })?;
-        if len == 0 {
-            return Ok(());
+    std::thread::scope(|scope| {
+        let (to_writer, full) = mpsc::sync_channel(2);
+        let (to_unpacker, empty) = mpsc::channel::<Vec<u8>>();
+        let unpack = move || {
+            let mut unpacked = MultiGzDecoder::new(packed);
+            loop {
+                let mut block = empty.try_recv().unwrap_or_default();
+                block.resize(BLOCK, 0);
+                let len = unpacked.read(&mut block);
+                let is_last = !matches!(len, Ok(1..));
+                if to_writer.send(len.map(|len| (block, len))).is_err() || is_last {
+                    return;
+                }
+            }
+        };
+        std::thread::Builder::new().name("framefeed-gunzip".into()).spawn_scoped(scope, unpack)?;
+        let mut size = 0;
+        for block in full {
+            let (block, len) = block.map_err(|error| {
+                Error::malformed(format!("the gzipped data is damaged or cut short: {error}"))
+            })?;
+            size += len as u64;
+            limits::check("the unpacked size in bytes", size, most)?;
+            out.write_all(&block[..len])?;
+            _ = to_unpacker.send(block);
         }
-        size += len as u64;
-        limits::check("the unpacked size in bytes", size, most)?;
-        out.write_all(&block[..len])?;
-    }
+        Ok(())
+    })
 }

@@ -10,6 +10,7 @@ use framefeed_core::keys::Keys;
 use framefeed_core::{Chunker, Error, ErrorKind, Index, Location, Place, Rate, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::column::{Census, Column};
 use super::piece::{Origin, Piece, distinct_stored};
@@ -94,6 +95,8 @@ impl Scan {
 /// Gives each utterance a key of its own, since all are read.
 #[derive(Default)]
 struct Namesakes {
+    /// The hash of every key so far. Only when one recurs must the index be asked, which is slow.
+    hashes: foldhash::HashSet<u64>,
     /// The copies so far, by the first sequence with their key.
     copies: HashMap<usize, usize>,
     count: usize,
@@ -102,6 +105,9 @@ struct Namesakes {
 
 impl Namesakes {
     fn rename(&mut self, index: &Index, key: &[u8], at: impl FnOnce() -> Location) -> Option<Vec<u8>> {
+        if self.hashes.insert(xxh3_64(key)) {
+            return None;
+        }
         let copies = self.copies.entry(index.find(key)?).or_insert(1);
         self.count += 1;
         self.first.get_or_insert_with(|| (key.into(), at()));
@@ -109,6 +115,7 @@ impl Namesakes {
             *copies += 1;
             let renamed = [key, format!("#{copies}").as_bytes()].concat();
             if index.find(&renamed).is_none() {
+                self.hashes.insert(xxh3_64(&renamed));
                 return Some(renamed);
             }
         }

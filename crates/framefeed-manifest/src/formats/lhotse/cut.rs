@@ -8,7 +8,7 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Recordings;
 use super::recording::{Channels, Recording};
@@ -47,7 +47,7 @@ pub(super) struct Cut<'a> {
     #[serde(default)]
     channel: Channels,
     #[serde(default)]
-    supervisions: SmallVec<[Supervision<'a>; 1]>,
+    supervisions: Vec<Supervision<'a>>,
     recording: Option<Recording<'a>>,
     features: Option<IgnoredAny>,
     custom: Option<&'a RawValue>,
@@ -99,7 +99,7 @@ impl<'a> Cut<'a> {
         let cut = Self::new(supervision.id.clone(), supervision.start, supervision.duration);
         Self {
             channel: supervision.channel.clone().unwrap_or_default(),
-            supervisions: smallvec![Supervision { start: 0.0, ..supervision }],
+            supervisions: vec![Supervision { start: 0.0, ..supervision }],
             recordings: Some(recordings),
             ..cut
         }

@@ -60,7 +60,7 @@ struct Transform<'a> {
 pub(super) struct Recording<'a> {
     #[serde(borrow)]
     pub(super) id: Text<'a>,
-    sources: SmallVec<[Source<'a>; 1]>,
+    sources: Vec<Source<'a>>,
     pub(super) duration: f64,
     transforms: Option<Vec<Transform<'a>>>,
 }
