@@ -7,6 +7,7 @@ mod floor;
 mod formats;
 mod manifest;
 mod memory;
+mod mix;
 mod peers;
 mod python;
 mod scale;
@@ -24,6 +25,10 @@ use crate::peers::Peers;
 enum Section {
     /// Decoding and features, beside the floor; it needs Python, and writes 5 GB
     Audio,
+    /// Only the augmented workloads of `audio`
+    Augmented,
+    /// Resuming a mix of 100 corpora
+    Mix,
     /// Opening a manifest of a million cuts; it writes 700 MB
     Manifest,
     /// The frames, sequences and spliced workloads, beside the floor
@@ -50,7 +55,7 @@ enum Section {
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
     /// What to measure
-    #[arg(default_values = ["manifest", "workloads", "training", "heap", "cold", "plan", "formats", "python"])]
+    #[arg(default_values = ["manifest", "mix", "workloads", "training", "heap", "cold", "plan", "formats", "python"])]
     sections: Vec<Section>,
     /// The runs of which each figure is the median
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -73,12 +78,15 @@ struct Bench {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = std::path::absolute(arguments.folder)?;
-    let needs_cntk =
-        arguments.sections.iter().any(|section| ![Section::Audio, Section::Manifest].contains(section));
+    let needs_cntk = arguments.sections.iter().any(|section| {
+        ![Section::Audio, Section::Augmented, Section::Manifest, Section::Mix].contains(section)
+    });
     let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder, needs_cntk)).transpose()?;
     let bench = Bench { folder, runs: arguments.runs as usize, peers };
     arguments.sections.into_iter().try_for_each(|section| match section {
         Section::Audio => audio::all(&bench),
+        Section::Augmented => audio::only_augmented(&bench),
+        Section::Mix => mix::resuming(&bench),
         Section::Manifest => manifest::million_cuts(&bench),
         Section::Workloads => workloads::main_three(&bench),
         Section::Training => workloads::training(&bench),

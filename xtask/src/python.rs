@@ -65,7 +65,11 @@ impl Venv {
 }
 
 pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
-    if extras.torch { venv.install(&["torch", "torchdata", "transformers"]) } else { Ok(()) }
+    if extras.torch {
+        venv.install(&["accelerate", "lightning", "torch", "torchdata", "transformers"])
+    } else {
+        Ok(())
+    }
 }
 
 pub fn test(venv: &Venv, extras: Extras) -> Outcome {
@@ -74,7 +78,7 @@ pub fn test(venv: &Venv, extras: Extras) -> Outcome {
     let mut mypy = venv.python("-m mypy .");
     install_extras(venv, extras)?;
     if !extras.torch {
-        mypy.args(["--exclude", "torch|examples/"]);
+        mypy.args(["--exclude", "torch|lightning|transformers|examples/"]);
     }
     // Optimising would take longer than it saves the tests.
     run(venv.python("-m maturin develop --quiet --locked").current_dir(root().join(PACKAGE)))?;

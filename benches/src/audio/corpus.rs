@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use framefeed::Random;
+use framefeed::audio::wav_bytes;
 
 use crate::Bench;
 use crate::peers::python_with;
@@ -23,6 +25,27 @@ pub fn clips(bench: &Bench) -> Result<PathBuf> {
 /// One-hour files with their `segments`, and the same audio as separate files.
 pub fn long(bench: &Bench, clips: &Path) -> Result<PathBuf> {
     kept(clips.join("long"), |folder| make(bench, "long", &clips.join("flac"), folder))
+}
+
+/// Twenty noises of 30 seconds, unless the corpus has its own, and twenty impulse responses of one second.
+pub fn noises_and_rooms(clips: &Path) -> Result<()> {
+    const RATE: usize = 16_000;
+    for (name, seconds, fading) in [("noise", 30, 0.0), ("rooms", 1, 7.0)] {
+        if clips.join(name).exists() {
+            continue;
+        }
+        kept(clips.join(name), |folder| {
+            for number in 0..20 {
+                let mut random = Random::new(&[number]);
+                let sample =
+                    |at| ((random.fraction() - 0.5) * (-fading * at as f64 / RATE as f64).exp()) as f32;
+                let samples: Vec<_> = (0..seconds * RATE).map(sample).collect();
+                std::fs::write(folder.join(format!("{number}.wav")), wav_bytes(&samples, RATE as u32, 1)?)?;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Ten copies of every file in `flac` and `mp3`.

@@ -48,6 +48,7 @@ pub fn all(bench: &Bench) -> Result<()> {
     let clips = corpus::clips(bench)?;
     let (long, ten_times) = (corpus::long(bench, &clips)?, corpus::ten_times(&clips)?);
     beside_floor_and_peers(bench, &clips)?;
+    augmented(bench, &clips)?;
     at_ten_times(bench, &clips, &ten_times)?;
     segments(bench, &long)
 }
@@ -70,6 +71,40 @@ fn beside_floor_and_peers(bench: &Bench, clips: &Path) -> Result<()> {
         print!("| {name} | {:.0} | {:.0} ({:.2}× ours) |", speeds[0], speeds[1], speeds[1] / speeds[0]);
         speeds[2..].iter().for_each(|peer| print!(" {peer:.0} (ours is {:.1}×) |", speeds[0] / peer));
         println!();
+    }
+    Ok(())
+}
+
+/// The recipe of icefall: three speeds, noise on half, and SpecAugment.
+const AUGMENTED: &str = "augment = { speed = [0.9, 1.0, 1.1], noise = { path = 'noise', snr_db = [10, 20], probability = 0.5 } }
+masks = { time = 10, time_width = 100, time_share = 0.015, frequency = 2, frequency_width = 27, warp = 80, fill = 'mean' }";
+
+pub fn only_augmented(bench: &Bench) -> Result<()> {
+    augmented(bench, &corpus::clips(bench)?)
+}
+
+fn augmented(bench: &Bench, clips: &Path) -> Result<()> {
+    corpus::noises_and_rooms(clips)?;
+    let peer = bench.peers.as_ref().map(|_| "Lhotse");
+    table(
+        "Augmented audio, in multiples of real time",
+        &[&["workload", "framefeed", "cost beside fbank"], peer.as_slice()].concat(),
+    );
+    let reverberated = AUGMENTED.replacen("augment = {", "augment = { reverb.path = 'rooms',", 1);
+    let rows = [("fbank", ""), ("augmented", AUGMENTED), ("reverberated", &reverberated)];
+    let own = |(name, keys): (&'static str, &str)| {
+        let keys = format!("path = 'flac'\naudio.rate = 16000\n{FBANK}\n{keys}");
+        Contender::new(move || timing_of(&mut sweep(clips, name, &keys)?))
+    };
+    let mut contenders = Vec::from(rows.map(own));
+    contenders.extend(bench.peers.iter().map(|peers| peers.audio(clips, "augmented", "lhotse")));
+    let speeds: Vec<_> = medians(&contenders, bench.runs)?.iter().map(speed).collect();
+    for ((name, _), own) in rows.iter().zip(&speeds) {
+        print!("| {name} | {own:.0} | {:.2}× |", speeds[0] / own);
+        match speeds.get(rows.len()) {
+            Some(peer) if *name == "augmented" => println!(" {peer:.0} (ours is {:.1}×) |", own / peer),
+            peer => println!("{}", peer.map_or("", |_| " |")),
+        }
     }
     Ok(())
 }

@@ -37,18 +37,22 @@ impl Dump {
         mut reader: Reader<B>,
         to_host: fn(B) -> Result<Minibatch>,
     ) -> Outcome {
-        let has_epochs = reader.options().order.epoch_size.is_some();
+        let has_epochs = reader.options().order.has_own_epochs();
+        let is_mixed = reader.corpus_shares().len() > 1;
         let mut out = BufWriter::new(std::io::stdout().lock());
         let printed: Outcome = reader.by_ref().take(self.run.max_batches()).try_for_each(|batch| {
-            let line = self.describe(&to_host(batch?)?, has_epochs)?.to_string();
+            let line = self.describe(&to_host(batch?)?, has_epochs, is_mixed)?.to_string();
             Ok(writeln!(out, "{}", printable(&line))?)
         });
         self.run.save_state_after(printed.and_then(|()| Ok(out.flush()?)), &reader)
     }
 
-    fn describe(&self, batch: &Minibatch, has_epochs: bool) -> Result<Value> {
+    fn describe(&self, batch: &Minibatch, has_epochs: bool, is_mixed: bool) -> Result<Value> {
         let keys: Vec<String> = batch.keys().map(|key| key_text(&key)).collect();
         let mut line = json!({ "keys": keys, "end_of_sweep": batch.end_of_sweep() });
+        if is_mixed {
+            line["corpora"] = batch.corpora().collect();
+        }
         if has_epochs || self.details {
             line["end_of_epoch"] = batch.end_of_epoch().into();
         }

@@ -1,24 +1,24 @@
 //! `framefeed extract`: writes what a reader computes.
 
 use clap::Args;
-use framefeed::{
-    Batching, Builder, ClassSamples, DenseSamples, Device, Dtype, Element, Error, Order, Reader, Result,
-    Samples, Storage, StreamBatch,
-};
+use framefeed::{Alignment, Batching, Builder, Dtype, Error, Reader, Storage, StreamInfo};
 
 use crate::arguments::ConfigArguments;
+use crate::computed::{Tap, once_in_order, samples_of};
 use crate::convert::{InputOptions, Output, OutputArguments, OutputFormat};
 use crate::output::{Outcome, progress, say};
 
 const EXAMPLES: &str = "Examples:
   framefeed extract train.toml -o fbank.ark
-  framefeed extract train.toml -o labels.mlfbin --stream labels";
+  framefeed extract train.toml -o labels.mlfbin --stream labels
+  framefeed extract train.toml -o listen --to wav";
 
 /// The speech that a thread takes at once, unless one utterance has more.
 const BATCH_SECONDS: f64 = 60.0;
 
 /// Write a stream as the first sweep computes it: each utterance once, whole and in order
 ///
+/// With `--to wav` it writes the augmented waveforms, also of a stream of features that are computed from them.
 /// The output appears only once it is complete, and never replaces an input.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -45,12 +45,19 @@ impl Extract {
         if stream.dtype != Dtype::F64 {
             stream.dtype = Dtype::F32;
         }
-        (config.device, config.order) =
-            (Device::Cpu, Order::default().shuffle(false).seed(config.order.seed));
+        once_in_order(&mut config);
 
-        let builder = Builder::from(config.clone());
+        let (mut builder, tap) =
+            (Builder::from(config.clone()), (to == OutputFormat::Wav).then(Tap::default));
+        if let Some(tap) = &tap {
+            builder = builder.waveform_step(&name, tap.clone());
+        }
         let corpus = builder.open_corpus()?;
-        let info = corpus.streams().find(|info| info.name == name).expect("a stream of the config").clone();
+        let info = tap.as_ref().map_or_else(|| corpus.streams().find(|info| info.name == name), Tap::form);
+        let info = info.expect("a stream of the config").clone();
+        if tap.is_some() && !is_waveform(&info) {
+            return Err(Error::config(format!("--to wav needs audio, but stream `{name}` has none")).into());
+        }
         if info.storage == Storage::Sparse {
             return Err(Error::config(format!("stream `{name}` is sparse, which no output can hold")).into());
         }
@@ -64,7 +71,8 @@ impl Extract {
         let lengths = corpus.lengths().expect("every format has an index").clone();
         let inputs: Vec<_> = self.config.input_files(&config, &corpus).collect();
         let has_period = self.output.frame_period.is_some();
-        let target = self.output.target(to, info.dim(), info.period.filter(|&period| period > 0), None);
+        let mut target = self.output.target(to, info.dim(), info.period.filter(|&period| period > 0), None);
+        target.sample_rate = info.rate().map_or(0, |rate| rate.hertz().round() as u32);
         if matches!(to, OutputFormat::Htk | OutputFormat::HtkFiles)
             && !has_period
             && let Some(rate) = info.rate().filter(|rate| rate.period().fract() != 0.0)
@@ -82,9 +90,11 @@ impl Extract {
         for batch in Reader::new(corpus, builder.batch(Batching::sequences(size)).reader_options()?)? {
             let batch = batch?;
             for (number, key) in batch.keys().enumerate() {
-                output
-                    .append(&key, &samples_of(batch.stream(&name)?, number)?)
-                    .map_err(|error| error.for_key(&key))?;
+                let samples = match &tap {
+                    Some(tap) => tap.take(&key).expect("each utterance passes the tap, and comes once"),
+                    None => samples_of(batch.stream(&name)?, number)?,
+                };
+                output.append(&key, &samples).map_err(|error| error.for_key(&key))?;
                 bar.inc(1);
             }
         }
@@ -97,27 +107,6 @@ impl Extract {
     }
 }
 
-/// One utterance of a packed stream.
-fn samples_of(stream: &StreamBatch, number: usize) -> Result<Samples> {
-    let info = stream.info();
-    Ok(match (info.storage, info.dtype) {
-        (Storage::Dense, Dtype::F64) => {
-            DenseSamples::from_f64(values_of(stream, number)?.to_vec(), info.dim())?.into()
-        }
-        (Storage::Dense, _) => {
-            DenseSamples::from_f32(values_of(stream, number)?.to_vec(), info.dim())?.into()
-        }
-        _ => {
-            let (first, len) = (stream.offsets()[number] as usize, stream.lengths()[number] as usize);
-            ClassSamples::from_ids(stream.class_ids()?[first..][..len].to_vec())?.into()
-        }
-    })
-}
-
-/// The values of one utterance of a dense, packed stream.
-pub(crate) fn values_of<T: Element>(stream: &StreamBatch, number: usize) -> Result<&[T]> {
-    let all = stream.matrix::<T>()?.to_slice().expect("a minibatch is contiguous");
-    let (first, len, dim) =
-        (stream.offsets()[number] as usize, stream.lengths()[number] as usize, stream.info().dim());
-    Ok(&all[first * dim..][..len * dim])
+fn is_waveform(info: &StreamInfo) -> bool {
+    (info.storage, info.alignment) == (Storage::Dense, Alignment::Free) && info.rate().is_some()
 }

@@ -5,6 +5,7 @@ mod arguments;
 mod bench;
 mod check;
 mod completions;
+mod computed;
 mod convert;
 mod demo;
 mod dump;

@@ -59,11 +59,20 @@ pub trait Deserializer: Send + Sync {
         false
     }
 
+    /// Whether each sequence is a file of its own, so that reading them in runs gains nothing. A shuffled reader
+    /// then draws each window from the whole corpus, unless its order says otherwise.
+    fn is_scattered(&self) -> bool {
+        false
+    }
+
     /// Every file that is read, so that a tool can keep its output off them.
     fn input_files(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 }
+
+/// Given the number of a stream and its whole length in some sequence, the samples of it that are wanted.
+pub type Pick<'a> = dyn Fn(usize, u32) -> Range<u32> + 'a;
 
 /// A run of sequences that is loaded, and released, as one.
 pub trait Chunk: Send + Sync {
@@ -72,6 +81,12 @@ pub trait Chunk: Send + Sync {
 
     /// The samples of a sequence, counted from the chunk's first: one entry for each stream.
     fn sequence(&self, sequence: usize) -> Result<Vec<Samples>>;
+
+    /// As [`sequence`](Self::sequence), when only a stretch is needed. For a stream that is costly to read whole,
+    /// such as audio, it may call `pick` once and give just those samples. By default it never does.
+    fn excerpt(&self, sequence: usize, _pick: &Pick<'_>) -> Result<Vec<Samples>> {
+        self.sequence(sequence)
+    }
 
     /// If every sequence is one sample in every stream: all of them, as if they were one sequence.
     ///

@@ -59,7 +59,7 @@ pub mod sync;
 
 pub use buffer::{Allocator, Buffer, HeapAllocator, Memory, Pool};
 pub use chunker::{CHUNK_SAMPLES, Chunker};
-pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
+pub use deserializer::{Chunk, Deserializer, Pick, chunk_on_demand};
 pub use device::Device;
 pub use element::{Dtype, Element};
 pub use error::{Error, ErrorKind, Location, Place, Result};

@@ -40,6 +40,11 @@ pub struct Origin {
 pub trait KeyLookup: Send + Sync {
     /// The key of the sequence at `origin`.
     fn key(&self, origin: Origin) -> Cow<'_, BStr>;
+
+    /// The name of the corpus that a sequence is of, if the corpora have names.
+    fn corpus(&self, _origin: Origin) -> Option<&str> {
+        None
+    }
 }
 
 /// One stream of a [`Minibatch`], wherever its arrays are.
@@ -135,6 +140,11 @@ impl<S> Minibatch<S> {
             strings,
             totals,
         }
+    }
+
+    /// The name of each sequence's corpus. It gives none if the corpora have no names.
+    pub fn corpora(&self) -> impl Iterator<Item = &str> {
+        self.origins.iter().filter_map(|&origin| self.keys.corpus(origin))
     }
 
     /// The text of each sequence, for a stream of [strings](StreamInfo::strings).

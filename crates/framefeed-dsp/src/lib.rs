@@ -4,6 +4,7 @@
 //!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio or librosa, and [`FrontEndOptions`] changes any step.
 //! - [`Resampler`] changes the sample rate.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2.
+//! - A [`Room`] adds reverberation, and [`add_noise`] and [`add_dither`] add noise.
 //!
 //! ```
 //! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
@@ -25,19 +26,23 @@
 mod error;
 mod fft;
 mod front;
+mod noise;
 mod options;
 mod resample;
+mod room;
 mod simd;
 mod waveform;
 
 pub use error::{Error, Result};
 pub use front::FrontEnd;
+pub use noise::{add_dither, add_noise};
 pub use options::{
     Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,
 };
 pub use resample::{Filter, Resampler};
+pub use room::Room;
 pub use simd::InstructionSet;
-pub use waveform::normalize_waveform;
+pub use waveform::{mean_square, normalize_waveform};
 
 /// The highest sample rate, in Hz, that anything here accepts.
 pub const MAX_RATE: u32 = 1_536_000;

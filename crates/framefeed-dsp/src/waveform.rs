@@ -1,4 +1,4 @@
-//! Steps on a plain waveform: normalising it, and reading past its ends.
+//! Steps on a plain waveform: measuring and normalising it, and reading past its ends.
 
 use crate::InstructionSet;
 use crate::simd::{MAX_LANES, Vectors, dispatch, vectorized};
@@ -9,6 +9,13 @@ const VARIANCE_GUARD: f64 = 1e-7;
 /// Brings `samples` to mean 0 and variance 1, as Transformers does for wav2vec2 under `do_normalize`.
 pub fn normalize_waveform(samples: &mut [f32]) {
     dispatch!(InstructionSet::default(), simd => normalize(simd, samples));
+}
+
+/// The power of `samples`. It is 0 if there are none.
+pub fn mean_square(samples: &[f32]) -> f64 {
+    let energy =
+        dispatch!(InstructionSet::default(), simd => vectorized!(simd, sum(samples, |own| own * own)));
+    energy / samples.len().max(1) as f64
 }
 
 fn normalize<S: Vectors>(simd: S, samples: &mut [f32]) {

@@ -30,6 +30,7 @@ mod statistics;
 mod step;
 mod transform;
 
+pub use corpus::chain::Chain;
 pub use corpus::in_memory::InMemory;
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
@@ -38,8 +39,9 @@ pub use load::loaded::LoadedChunk;
 pub use reader::Reader;
 pub use reader::epochs::Epochs;
 pub use reader::options::{Prefetch, ReaderOptions};
+pub use reader::outline::{CorpusShare, SweepOutline};
 pub use statistics::{Statistics, StreamStatistics};
 pub use step::{SequenceContext, SequenceStep};
 pub use transform::{
-    DeltaFormula, Deltas, FrameContext, Masks, Normalize, Normalizer, NormalizerLookup, Transform,
+    DeltaFormula, Deltas, FrameContext, MaskFill, Masks, Normalize, Normalizer, NormalizerLookup, Transform,
 };

@@ -5,6 +5,8 @@ use framefeed_core::{DenseSamples, Result, StreamInfo};
 use framefeed_randomizer::Random;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::load::crop::Crop;
+
 /// Turns a whole sequence of a dense stream into another, such as a waveform into features.
 ///
 /// Steps run on the worker threads, before normalisation and every other transform. A step says
@@ -43,17 +45,33 @@ pub trait SequenceStep: Send + Sync {
         Ok(len)
     }
 
+    /// As [`length`](Self::length), when the sequence is to be played at [`speed`](SequenceContext::speed). Only
+    /// the step that changes the speed needs it.
+    fn length_at(&self, len: u32, _speed: f64) -> Result<u32> {
+        self.length(len)
+    }
+
     /// Whether its result may differ from sweep to sweep. If not, a GPU can keep it.
     fn is_random(&self) -> bool {
         true
     }
 }
 
-/// One pass over a corpus.
-#[derive(Clone, Copy, Default)]
+/// One time that a sequence comes.
+#[derive(Clone, Copy)]
 pub(crate) struct Pass {
     pub(crate) seed: u64,
     pub(crate) sweep: u64,
+    /// How often it has come before. Only in a mix is that not the sweep.
+    pub(crate) number: u64,
+    pub(crate) speed: f64,
+    pub(crate) crop: Option<Crop>,
+}
+
+impl Default for Pass {
+    fn default() -> Self {
+        Self { seed: 0, sweep: 0, number: 0, speed: 1.0, crop: None }
+    }
 }
 
 /// Which sequence a [`SequenceStep`] has been given.
@@ -65,6 +83,7 @@ pub struct SequenceContext<'a> {
     pub(crate) pass: Pass,
     /// The step's place among the stream's.
     pub(crate) place: usize,
+    pub(crate) augments: bool,
 }
 
 impl SequenceContext<'_> {
@@ -78,10 +97,21 @@ impl SequenceContext<'_> {
         self.pass.sweep
     }
 
-    /// A generator that depends on the seed, the sweep, the key, the stream and the step's place, and
-    /// on no batch, thread or rank.
+    /// The one of the stream's [`speeds`](field@crate::StreamOptions::speeds) that the plan has chosen for this
+    /// time, or else 1.
+    pub fn speed(&self) -> f64 {
+        self.pass.speed
+    }
+
+    /// False if the corpus was opened with all augmentation off, as for validation.
+    pub fn augments(&self) -> bool {
+        self.augments
+    }
+
+    /// A generator that depends on the seed, on how often the sequence has come before, on the key, the stream
+    /// and the step's place, and on no batch, thread or rank.
     pub fn random(&self) -> Random {
         let (key, stream) = (xxh3_64(self.portable_key), xxh3_64(self.stream.as_bytes()));
-        Random::new(&[key, stream, self.pass.seed, self.pass.sweep, self.place as u64])
+        Random::new(&[key, stream, self.pass.seed, self.pass.number, self.place as u64])
     }
 }

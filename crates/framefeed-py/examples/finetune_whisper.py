@@ -49,7 +49,9 @@ def main() -> None:
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     model = WhisperForConditionalGeneration.from_pretrained(arguments.model).to(device).train()
-    data = open_corpus(arguments.corpus, arguments.model, arguments.field, model.config.num_mel_bins, arguments.utterances)
+    data = open_corpus(
+        arguments.corpus, arguments.model, arguments.field, model.config.num_mel_bins, arguments.utterances
+    )
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5)
 
     epoch_after_epoch = itertools.chain.from_iterable(itertools.repeat(data))

@@ -143,6 +143,10 @@ impl Batch {
         self.head.keys().map(|key| key_text(py, &key)).collect()
     }
 
+    fn corpora(&self) -> Vec<&str> {
+        self.head.corpora().collect()
+    }
+
     fn origins<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
         let fields =
             self.head.origins().iter().flat_map(|origin| [origin.chunk, origin.sequence, origin.first]);

@@ -15,11 +15,20 @@ use crate::process::Local;
 use crate::raise::{Raise, exception};
 use crate::settings::Settings;
 use crate::source::PythonSource;
+use crate::step::PythonStep;
 use crate::transform::PythonTransform;
 use crate::waiting::{in_background, in_parallel};
 use crate::{logging, stream};
 
 type Exceptions<'py> = Vec<Bound<'py, PyAny>>;
+
+#[derive(FromPyObject)]
+struct GivenSource<'py> {
+    deserializer: Bound<'py, PyAny>,
+    load: Bound<'py, PyAny>,
+    by_sequence: bool,
+    corpus: Option<String>,
+}
 
 #[pyclass(frozen, module = "framefeed._native")]
 pub struct Corpus {
@@ -43,8 +52,8 @@ impl Corpus {
         base: Option<PathBuf>,
         settings: &Bound<'_, PyMapping>,
         overrides: Vec<String>,
-        sources: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)>,
-        transforms: Vec<(String, Bound<'_, PyAny>)>,
+        sources: Vec<GivenSource<'_>>,
+        hooks: Vec<(String, String, Bound<'_, PyAny>)>,
     ) -> PyResult<Self> {
         logging::install();
         let (mut merged, own_base) = in_background(py, || Settings::read(file.0, file.1))?;
@@ -52,23 +61,23 @@ impl Corpus {
         let file_text = merged.text();
         merged.change(settings).raise(py)?;
         let mut own = Vec::new();
-        for (deserializer, get_chunk) in &sources {
-            let source = PythonSource::new(deserializer, get_chunk)?;
+        for GivenSource { deserializer, load, by_sequence, corpus } in &sources {
+            let source = PythonSource::new(deserializer, load, *by_sequence)?;
             source.streams().iter().try_for_each(|stream| merged.add_source_stream(stream)).raise(py)?;
-            own.push(source);
+            own.push((corpus.clone(), source));
         }
         let config = merged.parse(&base, &overrides).raise(py)?;
         let device = merged.device_as_written(&overrides);
-        for (source, (deserializer, _)) in own.iter_mut().zip(&sources) {
+        for ((_, source), GivenSource { deserializer, .. }) in own.iter_mut().zip(&sources) {
             source.read_index(deserializer, |name| config.streams[name].broadcast).raise(py)?;
         }
-        let transforms = transforms
+        let hooks = hooks
             .into_iter()
-            .map(|(name, function)| Ok((name, PythonTransform(Callback::new(&function)?))))
+            .map(|(kind, stream, function)| Ok((kind, stream, Callback::new(&function)?)))
             .collect::<PyResult<_>>()?;
 
         in_parallel(py, move || {
-            let builder = builder(config, own, transforms)?;
+            let builder = builder(config, own, hooks)?;
             Ok(Self {
                 config: builder.config().clone(),
                 corpus: Local::new(Arc::new(builder.open_corpus()?)),
@@ -133,14 +142,22 @@ impl Corpus {
     }
 }
 
+/// A source may come with the name of its corpus. Each hook has the argument that gave it, and its stream.
 fn builder(
     config: Config,
-    sources: Vec<PythonSource>,
-    transforms: Vec<(String, PythonTransform)>,
+    sources: Vec<(Option<String>, PythonSource)>,
+    hooks: Vec<(String, String, Callback)>,
 ) -> Result<Builder> {
-    if sources.iter().any(|source| source.streams().is_empty()) {
+    if sources.iter().any(|(_, source)| source.streams().is_empty()) {
         return Err(Error::config("stream_infos() must give at least one stream"));
     }
-    let builder = sources.into_iter().map(Source::new).fold(Builder::from(config), Builder::source);
-    Ok(transforms.into_iter().fold(builder, |builder, (name, transform)| builder.transform(name, transform)))
+    let builder = sources.into_iter().fold(Builder::from(config), |builder, (corpus, source)| match corpus {
+        Some(name) => builder.corpus_source(name, Arc::new(source)),
+        None => builder.source(Source::new(source)),
+    });
+    Ok(hooks.into_iter().fold(builder, |builder, (kind, stream, function)| match &*kind {
+        "waveform_steps" => builder.waveform_step(stream, PythonStep(function)),
+        "steps" => builder.step(stream, PythonStep(function)),
+        _ => builder.transform(stream, PythonTransform(function)),
+    }))
 }

@@ -14,6 +14,7 @@ pub trait Engine: Send {
     fn corpus(&self) -> &Corpus;
     fn options(&self) -> &ReaderOptions;
     fn position(&self) -> &Position;
+    fn placeholder_lengths(&self) -> Vec<u32>;
     fn must_grow_at(&self, position: &Position) -> bool;
     fn grow_from(&mut self, state: &State) -> Result<()>;
     fn restore(&mut self, state: &State) -> Result<()>;
@@ -44,6 +45,10 @@ impl<B: Into<Batch> + Send + 'static> Engine for Epochs<B> {
 
     fn position(&self) -> &Position {
         self.reader().position()
+    }
+
+    fn placeholder_lengths(&self) -> Vec<u32> {
+        self.reader().placeholder_lengths()
     }
 
     fn must_grow_at(&self, position: &Position) -> bool {

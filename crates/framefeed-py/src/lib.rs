@@ -24,6 +24,7 @@ mod reader;
 mod run;
 mod settings;
 mod source;
+mod step;
 mod stream;
 mod transform;
 mod waiting;

@@ -89,6 +89,10 @@ impl Reader {
         self.ask(py, |run| run.state().to_json())
     }
 
+    fn placeholder_lengths(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
+        self.ask(py, Run::placeholder_lengths)
+    }
+
     fn next(&self, py: Python<'_>, with_state: bool) -> PyResult<Option<Offer>> {
         // `list(reader)` runs no bytecode of its own, and batches may be ready faster than a slice.
         py.check_signals()?;

@@ -39,6 +39,10 @@ impl Run {
         State::new(self.engine.corpus().fingerprint().clone(), order, batch, position.clone())
     }
 
+    pub fn placeholder_lengths(&self) -> Vec<u32> {
+        self.engine.placeholder_lengths()
+    }
+
     pub fn restore(&mut self, state: &State) -> Result<()> {
         self.move_engine(|engine, _| engine.restore(state))
     }

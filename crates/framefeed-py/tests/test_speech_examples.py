@@ -23,7 +23,9 @@ pytestmark = [pytest.mark.torch, pytest.mark.skipif(not SPEECH.is_dir(), reason=
 
 
 def output_of(*arguments):
-    return subprocess.run([sys.executable, *arguments], env=ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [sys.executable, *arguments], env=ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def torchrun(example, *arguments):
@@ -37,6 +39,12 @@ def test_ctc_learns_to_transcribe_its_training_set():
     spoken = [line for line in spoken if any(SPEECH.rglob(f"{line.split()[0]}.flac"))]
     assert len(spoken) == 4
     assert sorted(line for line in printed if not line.startswith("epoch")) == sorted(spoken)
+
+
+def test_crops_teach_the_speakers():
+    printed = output_of(EXAMPLES / "train_speakers.py", SPEECH.with_name("test-other"), "--steps", "60")
+    right, utterances, speakers = map(int, re.findall(r"\d+", printed))
+    assert right == utterances > speakers > 1
 
 
 def test_whisper_hears_the_same_in_our_features_and_learns_from_them():

@@ -59,7 +59,11 @@ def test_the_path_of_a_corpus_gives_audio_and_strings(corpus, monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [{"model_type": "unigram"}, {"model_type": "bpe", "byte_fallback": True, "vocab_size": 320}, {"model_type": "char"}],
+    [
+        {"model_type": "unigram"},
+        {"model_type": "bpe", "byte_fallback": True, "vocab_size": 320},
+        {"model_type": "char"},
+    ],
 )
 def test_ids_equal_those_of_sentencepiece(corpus, tmp_path, options):
     options = {"vocab_size": 60, "hard_vocab_limit": False, "minloglevel": 2} | options

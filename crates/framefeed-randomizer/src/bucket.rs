@@ -1,57 +1,120 @@
 //! Groups a window's sequences into batches of similar length.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::Random;
 use crate::window::Member;
+use crate::{Random, Share};
 
 /// Lengths are stretched by up to 1/50 before sorting, so that neighbours change from sweep to
 /// sweep. It costs under 1% of padding.
 const JITTER: u64 = 50;
 
-/// Reorders `members` so that each batch is a run of them, and returns where each batch ends.
-///
-/// With `random`, batches come in groups of `group` that are of similar length, and the groups are
-/// shuffled: so ranks get similar lengths at each step, though the order knows no world size. With
-/// `whole_groups` no group is short, which keeps the next window's groups in line with the steps.
-pub(crate) fn arrange(
-    members: &mut Vec<Member>,
-    size: u64,
-    group: usize,
-    whole_groups: bool,
-    mut random: Option<Random>,
-) -> Vec<u64> {
-    let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
-    members.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
-    let mut batches = cut(members, size);
-    if let Some(mut random) = random {
-        if whole_groups {
-            halve_to_multiple(&mut batches, group);
-        }
-        batches = shuffle_in_groups(batches, group, &mut random);
-        *members = batches.iter().flat_map(|batch| &members[batch.clone()]).copied().collect();
-    }
-    let ends = batches.iter().scan(0, |end, batch| {
-        *end += batch.len() as u64;
-        Some(*end)
-    });
-    ends.collect()
+/// How batches are cut and grouped.
+pub(crate) struct Buckets {
+    /// The samples of a batch, with its padding.
+    pub(crate) size: u64,
+    /// The most sequences of a batch.
+    pub(crate) most: u64,
+    pub(crate) group: usize,
 }
 
-fn cut(members: &[Member], size: u64) -> Vec<Range<usize>> {
-    let mut batches: Vec<Range<usize>> = Vec::new();
-    let mut longest = 0;
-    for (at, member) in members.iter().enumerate() {
-        longest = member.len.max(longest);
-        match batches.last_mut() {
-            Some(batch) if (batch.len() as u64 + 1) * u64::from(longest) <= size => batch.end += 1,
-            _ => {
-                batches.push(at..at + 1);
-                longest = member.len;
+impl Buckets {
+    /// Reorders `members` so that each batch is a run of them, and returns where each batch ends.
+    ///
+    /// With `random`, batches come in groups that are of similar length, and the groups are shuffled: so ranks
+    /// get similar lengths at each step, though the order knows no world size. With `whole_groups` no group is
+    /// short, which keeps the next window's groups in line with the steps.
+    pub(crate) fn arrange(
+        &self,
+        members: &mut Vec<Member>,
+        shares: &[Share],
+        whole_groups: bool,
+        mut random: Option<Random>,
+    ) -> Vec<u64> {
+        let mut stages = self.stages(std::mem::take(members), shares).into_iter().peekable();
+        let mut ends = Vec::new();
+        while let Some(mut stage) = stages.next() {
+            let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
+            stage.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
+            let mut batches = self.cut(&stage);
+            if let Some(random) = &mut random {
+                // Of a short stage, that would halve most batches.
+                if stages.peek().map_or(whole_groups, |_| batches.len() >= 4 * self.group) {
+                    halve_to_multiple(&mut batches, self.group);
+                }
+                batches = shuffle_in_groups(batches, self.group, random);
+            }
+            for batch in batches {
+                members.extend(&stage[batch]);
+                ends.push(members.len() as u64);
             }
         }
+        ends
     }
-    batches
+
+    /// Divides a window into stages that are bucketed one after the other, so that no stage has two passes over
+    /// one corpus. Sorting would otherwise put a sequence and its repeat into one batch. A stage is at least a
+    /// batch, so a corpus that comes round faster than that is only spread evenly.
+    fn stages(&self, members: Vec<Member>, shares: &[Share]) -> Vec<Vec<Member>> {
+        let parts: Vec<Vec<usize>> = shares
+            .chunk_by(|one, other| one.part == other.part)
+            .map(|own| {
+                let passes = own.chunk_by(|one, other| one.pass == other.pass);
+                passes.map(|pass| pass.iter().map(|share| share.sequences.len()).sum()).collect()
+            })
+            .collect();
+        let most_passes = parts.iter().map(Vec::len).max().unwrap_or(0);
+        if most_passes < 2 {
+            return vec![members];
+        }
+        let samples: u64 = members.iter().map(|member| u64::from(member.len)).sum();
+        let batches = (samples / self.size).max(members.len() as u64 / self.most);
+        let mut stages = vec![Vec::new(); (2 * most_passes).min(batches.max(1) as usize)];
+        let numbers = shares.chunk_by(|one, other| one.part == other.part).map(|own| own[0].part);
+        let mut ahead: HashMap<_, _> = numbers
+            .zip(&parts)
+            .map(|(part, passes)| (part, stages_of(passes, stages.len()).into_iter()))
+            .collect();
+        for member in members {
+            let stage = ahead.get_mut(&shares[member.slot as usize].part).and_then(Iterator::next);
+            stages[stage.expect("one for each member")].push(member);
+        }
+        stages.retain(|stage| !stage.is_empty());
+        stages
+    }
+
+    fn cut(&self, members: &[Member]) -> Vec<Range<usize>> {
+        let mut batches: Vec<Range<usize>> = Vec::new();
+        let mut longest = 0;
+        for (at, member) in members.iter().enumerate() {
+            longest = member.len.max(longest);
+            let fits = |count: u64| count <= self.most && count * u64::from(longest) <= self.size;
+            match batches.last_mut() {
+                Some(batch) if fits(batch.len() as u64 + 1) => batch.end += 1,
+                _ => {
+                    batches.push(at..at + 1);
+                    longest = member.len;
+                }
+            }
+        }
+        batches
+    }
+}
+
+/// The stage of each sequence of one corpus, in their order, given how many each of its passes has.
+fn stages_of(passes: &[usize], stages: usize) -> Vec<usize> {
+    let all: usize = passes.iter().sum();
+    if passes.len() > stages {
+        return (0..all).map(|at| at * stages / all).collect();
+    }
+    let (mut found, mut first) = (Vec::with_capacity(all), 0);
+    for (&count, later) in passes.iter().zip((0..passes.len()).rev()) {
+        let end = (((found.len() + count) * stages + all / 2) / all).clamp(first + 1, stages - later);
+        found.extend((0..count).map(|at| first + at * (end - first) / count));
+        first = end;
+    }
+    found
 }
 
 fn halve_to_multiple(batches: &mut Vec<Range<usize>>, group: usize) {

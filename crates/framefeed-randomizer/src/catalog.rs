@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use framefeed_core::Result;
 
+use crate::{Schedule, Share};
+
 /// The length of every sequence of a corpus, by chunk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lengths {
@@ -50,6 +52,11 @@ impl Lengths {
         chunk.checked_sub(1).map_or(0, |before| self.chunk_ends[before])
     }
 
+    /// The chunk of a sequence, which is counted from the first of all.
+    pub fn chunk_of(&self, sequence: usize) -> usize {
+        self.chunk_ends.partition_point(|&end| end <= sequence)
+    }
+
     /// The lengths of a chunk's sequences.
     pub fn chunk(&self, chunk: usize) -> &[u32] {
         &self.lengths[self.chunk_start(chunk)..self.chunk_ends[chunk]]
@@ -73,8 +80,10 @@ pub struct WindowId {
     pub sweep: u64,
     /// The window's number in the sweep.
     pub index: usize,
-    /// The window's chunks.
+    /// The window's chunks. With `shares`, a chunk can stand more than once.
     pub chunks: Vec<u32>,
+    /// Under a [`Schedule`], what the window has of each of those. Otherwise it has all their sequences.
+    pub shares: Option<Arc<[Share]>>,
 }
 
 /// What a [`Plan`](crate::Plan) needs to know of a corpus. `Arc<Lengths>` is the simplest one.
@@ -91,6 +100,12 @@ pub trait Catalog {
 
     /// All the lengths, if they are known up front.
     fn lengths(&self) -> Option<&Arc<Lengths>>;
+
+    /// What the sweeps hold, if they are not just the corpus's own sequences. It must have been made for the
+    /// plan's options.
+    fn schedule(&self) -> Option<&Arc<Schedule>> {
+        None
+    }
 
     /// Called when the plan reaches a window, with the one that follows it, if any. The plan also
     /// passes through windows while it restores a position, so this should load only what it must.
@@ -118,5 +133,29 @@ impl Catalog for Arc<Lengths> {
 
     fn chunk_lengths(&self, window: &WindowId, (): &(), slot: usize) -> Result<&[u32]> {
         Ok(self.chunk(window.chunks[slot] as usize))
+    }
+}
+
+impl Catalog for Arc<Schedule> {
+    type Data = ();
+
+    fn num_chunks(&self) -> usize {
+        self.own_lengths().num_chunks()
+    }
+
+    fn lengths(&self) -> Option<&Arc<Lengths>> {
+        Some(self.own_lengths())
+    }
+
+    fn schedule(&self) -> Option<&Arc<Schedule>> {
+        Some(self)
+    }
+
+    fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
+        Ok(())
+    }
+
+    fn chunk_lengths(&self, window: &WindowId, (): &(), slot: usize) -> Result<&[u32]> {
+        Ok(self.own_lengths().chunk(window.chunks[slot] as usize))
     }
 }

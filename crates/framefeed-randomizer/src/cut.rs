@@ -41,11 +41,12 @@ impl<D> Cut<D> {
         }
         let start = walk.cursor();
         let (size, stop) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start));
-        let mut runs = SmallVec::new();
+        let (mut runs, mut room) = (SmallVec::new(), walk.batching.most_units());
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
-            let mut to = window.fit(from, size - (first_sample - start.sample));
+            let mut to =
+                window.fit(from, size - (first_sample - start.sample)).min(from.saturating_add(room));
             if runs.is_empty() {
                 to = to.max(from + 1);
             }
@@ -58,7 +59,8 @@ impl<D> Cut<D> {
             let ends_window = to == window.num_units();
             runs.push(Run { window, units: from..to, stride: 1, first_sample });
             walk.advance(to)?;
-            let full = walk.cursor().sample - start.sample >= size;
+            room -= to - from;
+            let full = walk.cursor().sample - start.sample >= size || room == 0;
             if full || !ends_window || walk.batching.bucket || walk.is_at_barrier(start) {
                 break;
             }
@@ -71,7 +73,7 @@ impl<D> Cut<D> {
     fn next_in_turn(walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Self> {
         let start = walk.cursor();
         let (size, stop, stride) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start), walk.stride());
-        let (mut runs, mut taken) = (SmallVec::new(), 0);
+        let (mut runs, mut taken, mut room) = (SmallVec::new(), 0, walk.batching.most_units());
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
@@ -80,10 +82,10 @@ impl<D> Cut<D> {
             let mut to = first;
             while to < limit {
                 let len = window.samples_before(to + 1) - window.samples_before(to);
-                if taken > 0 && taken + len > size {
+                if (taken > 0 && taken + len > size) || room == 0 {
                     break;
                 }
-                (taken, to) = (taken + len, to + stride);
+                (taken, to, room) = (taken + len, to + stride, room - 1);
             }
             let to = to.min(limit);
             let ends_window = to == window.num_units();

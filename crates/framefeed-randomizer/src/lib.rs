@@ -3,6 +3,7 @@
 //! A [`Plan`] is a pure function of the sequence [`Lengths`], the [`Order`], the [`Batching`] and
 //! the [`Rank`]. It does no I/O and knows no file format. It yields [`PlannedBatch`]es, and its
 //! [`Position`] after any of them restores it exactly. A [`State`] is a position as users store it.
+//! A [`Schedule`] makes the sweeps differ: it mixes corpora, varies and crops lengths, and scatters windows.
 //!
 //! ```
 //! use framefeed_randomizer::{Batching, Lengths, Order, Plan, Rank};
@@ -31,6 +32,7 @@ mod plan;
 mod planned;
 mod position;
 mod random;
+mod schedule;
 mod slots;
 mod state;
 mod walk;
@@ -42,5 +44,6 @@ pub use plan::Plan;
 pub use planned::{Grid, Piece, PlannedBatch};
 pub use position::Position;
 pub use random::Random;
+pub use schedule::{Amount, MixPart, Recipe, Schedule, Share, Variety};
 pub use state::{Fingerprint, State};
 pub use window::Window;

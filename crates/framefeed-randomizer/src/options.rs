@@ -5,6 +5,8 @@ use derive_setters::Setters;
 use framefeed_core::{Error, LayoutKind, Rate, Result, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::position::is_default;
+
 const MAX_WORLD: u64 = 1 << 20;
 /// Each rank plans the slots of all, at 40 bytes a slot, and lays out its own at about 200.
 const MAX_SLOTS: u64 = 1 << 22;
@@ -36,7 +38,7 @@ impl Split {
 }
 
 /// The order of the samples and the length of the run: the config's `[order]`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Setters)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Setters)]
 #[serde(default, deny_unknown_fields)]
 #[setters(strip_option)]
 #[non_exhaustive]
@@ -59,7 +61,20 @@ pub struct Order {
     pub split: Split,
     /// The samples in an epoch, over all ranks. Default: an epoch is a sweep.
     pub epoch_size: Option<u64>,
+    /// The steps in an epoch, in place of `epoch_size`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch_steps: Option<u64>,
+    /// Whether a window is drawn from the whole corpus, rather than from runs of it. Default: only for corpora
+    /// of separate audio files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scatter: Option<bool>,
+    /// For corpora without weights: their shares follow their hours to this power.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
 }
+
+/// A valid temperature is never NaN.
+impl Eq for Order {}
 
 impl Default for Order {
     fn default() -> Self {
@@ -73,6 +88,9 @@ impl Default for Order {
             cross_sweeps: false,
             split: Split::default(),
             epoch_size: None,
+            epoch_steps: None,
+            scatter: None,
+            temperature: None,
         }
     }
 }
@@ -88,10 +106,22 @@ impl Order {
         {
             return Err(Error::config("set only one of order.sweeps, order.max_samples and order.endless"));
         }
+        if self.epoch_size.and(self.epoch_steps).is_some() {
+            return Err(Error::config("set only one of order.epoch_size and order.epoch_steps"));
+        }
+        if let Some(power) = self.temperature.filter(|power| !(0.0..=10.0).contains(power)) {
+            return Err(Error::config(format!("order.temperature is {power}; it must be from 0 to 10")));
+        }
+        check_range("order.epoch_steps", self.epoch_steps, u64::MAX)?;
         check_range("order.window", Some(self.window as u64), u64::MAX)?;
         check_range("order.sweeps", self.sweeps, u64::MAX)?;
         check_range("order.max_samples", self.max_samples, u64::MAX)?;
         check_range("order.epoch_size", self.epoch_size, u64::MAX)
+    }
+
+    /// Whether epochs have a length of their own, rather than being sweeps.
+    pub fn has_own_epochs(&self) -> bool {
+        self.epoch_size.or(self.epoch_steps).is_some()
     }
 
     /// The sweeps after which the run ends; `u64::MAX` if it does not go by sweeps.
@@ -141,6 +171,18 @@ pub struct Batching {
     /// In bptt mode, whether a slot with exactly `truncation` samples left already takes its next
     /// sequence, as in CNTK 2.7. That can leave other slots empty. Default: false.
     pub queue_ahead: bool,
+    /// The most sequences in a minibatch of whole ones, however short they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_sequences: Option<usize>,
+    /// The samples of a random stretch that is taken of each sequence, anew each time that it comes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crop: Option<usize>,
+    /// That stretch as a time. If it is set, it counts in place of `crop`.
+    #[serde(with = "in_seconds", skip_serializing_if = "Option::is_none")]
+    pub crop_seconds: Option<Duration>,
+    /// Whether a sequence that is shorter than the crop is repeated to that length, rather than kept as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeat_short: bool,
 }
 
 impl Default for Batching {
@@ -155,6 +197,10 @@ impl Default for Batching {
             truncation: None,
             slots: None,
             queue_ahead: false,
+            max_sequences: None,
+            crop: None,
+            crop_seconds: None,
+            repeat_short: false,
         }
     }
 }
@@ -185,22 +231,45 @@ impl Batching {
         if self.mode == Mode::Bptt && self.truncation.is_none() {
             return Err(Error::config("batch.mode = \"bptt\" needs batch.truncation"));
         }
+        check_range("batch.max_sequences", wide(self.max_sequences), u64::MAX)?;
+        check_range("batch.crop", wide(self.crop), limits::MAX_SEQUENCE as u64)?;
+        if self.max_sequences.is_some() && self.mode != Mode::Sequences {
+            return Err(Error::config("batch.max_sequences needs batch.mode = \"sequences\""));
+        }
+        if self.repeat_short && self.crop.is_none() && self.crop_seconds.is_none() {
+            return Err(Error::config("batch.repeat_short needs batch.crop_seconds"));
+        }
         if self.bucket && self.mode != Mode::Sequences {
             return Err(Error::config("batch.bucket needs batch.mode = \"sequences\""));
         }
         check_range("batch.slots × batch.truncation", Some(self.samples()), limits::MAX_BATCH as u64)
     }
 
-    /// These options with `seconds`, if it is set, turned into a `size` at the rate of the samples.
+    /// These options with `seconds` and `crop_seconds`, if they are set, turned into a `size` and a `crop` at the
+    /// rate of the samples.
     pub fn at_rate(self, rate: Option<Rate>) -> Result<Self> {
-        let Some(seconds) = self.seconds else { return Ok(self) };
-        let rate = rate.ok_or_else(|| {
-            Error::config("batch.seconds needs a stream that knows its rate")
-                .note("give the stream a `frame_period`, or set batch.size")
-        })?;
-        let size = rate.samples(seconds.as_secs_f64());
-        check_range(&format!("batch.seconds in samples at {rate}"), Some(size), limits::MAX_BATCH as u64)?;
-        Ok(Self { size: size as usize, seconds: None, ..self })
+        let samples = |key: &str, other: &str, time: Option<Duration>| {
+            let Some(time) = time else { return Ok(None) };
+            let rate = rate.ok_or_else(|| {
+                Error::config(format!("batch.{key} needs a stream that knows its rate"))
+                    .note(format_args!("give the stream a `frame_period`, or set batch.{other}"))
+            })?;
+            let samples = rate.samples(time.as_secs_f64());
+            check_range(
+                &format!("batch.{key} in samples at {rate}"),
+                Some(samples),
+                limits::MAX_BATCH as u64,
+            )?;
+            Ok::<_, Error>(Some(samples as usize))
+        };
+        let size = samples("seconds", "size", self.seconds)?.unwrap_or(self.size);
+        let crop = samples("crop_seconds", "crop", self.crop_seconds)?.or(self.crop);
+        Ok(Self { size, seconds: None, crop, crop_seconds: None, ..self })
+    }
+
+    /// The most units that a batch may have.
+    pub(crate) fn most_units(&self) -> u64 {
+        self.max_sequences.map_or(u64::MAX, |most| most as u64)
     }
 
     /// The samples that a minibatch has room for.

@@ -7,7 +7,10 @@ use crate::options::check_size;
 use crate::position::{Cursor, Sizes};
 use crate::slots::Slots;
 use crate::walk::{Walk, damaged};
-use crate::{Batching, Catalog, Lengths, Mode, Order, PlannedBatch, Position, Rank, Split};
+use crate::{Batching, Catalog, Lengths, Mode, Order, PlannedBatch, Position, Rank, Recipe, Schedule, Split};
+
+/// The steps that a seek may have to plan: some minutes' work.
+const MAX_PASSED: u64 = 1 << 28;
 
 enum Stepper<D> {
     Dealer(Dealer<D>),
@@ -22,6 +25,8 @@ pub struct Plan<C: Catalog = Arc<Lengths>> {
     walk: Walk<C>,
     stepper: Stepper<C::Data>,
     position: Position,
+    /// The place in the same run from which seeks go on. See [`carry_over`](Self::carry_over).
+    origin: Option<Position>,
 }
 
 impl<C: Catalog> Plan<C> {
@@ -34,9 +39,24 @@ impl<C: Catalog> Plan<C> {
         if batching.bucket && order.split == Split::Sequences {
             return Err(Error::config("batch.bucket cannot be used with order.split = \"sequences\""));
         }
-        let mut walk = Walk::new(catalog, order, batching, rank);
+        let schedule = match (catalog.schedule(), catalog.lengths()) {
+            (Some(schedule), _) => Some(schedule.clone()),
+            (None, Some(lengths)) => {
+                Schedule::new(&Recipe::new(lengths.clone()), &order, &batching)?.map(Arc::new)
+            }
+            (None, None)
+                if batching.crop.is_some() || order.scatter == Some(true) || order.temperature.is_some() =>
+            {
+                return Err(needs_lengths("cropping, scattering or mixing"));
+            }
+            (None, None) => None,
+        };
+        Self::start(Walk::new(catalog, schedule, order, batching, rank))
+    }
+
+    fn start(mut walk: Walk<C>) -> Result<Self> {
         let (stepper, position) = Self::anchored(&mut walk)?;
-        Ok(Self { walk, stepper, position })
+        Ok(Self { walk, stepper, position, origin: None })
     }
 
     /// Starts afresh at the walk's place.
@@ -57,6 +77,13 @@ impl<C: Catalog> Plan<C> {
             configured_size: walk.batching.samples(),
             unfinished: Vec::new(),
             open_sweeps: None,
+            taken: 0,
+            mix: walk
+                .scheduled
+                .as_ref()
+                .filter(|(schedule, _)| schedule.is_mix())
+                .map(|(_, mix)| mix.clone()),
+            variety: walk.scheduled.as_ref().and_then(|(schedule, _)| schedule.variety_name()),
         };
         Ok((stepper, position))
     }
@@ -75,11 +102,12 @@ impl<C: Catalog> Plan<C> {
     ///
     /// The length of the run may differ. So may the world size, unless a sweep is under way in bptt
     /// mode or with an [independent](Split::is_independent) split. A different configured batch size counts as a
-    /// [`resize`](Self::resize).
+    /// [`resize`](Self::resize). Other weights of a mix hold from the next window on, and each corpus keeps its place.
     pub fn restore(&mut self, position: &Position) -> Result<()> {
         let same_ranks =
             (position.world, position.chunk_rank) == (self.walk.rank.world, self.walk.owner().index);
         let mut position = position.clone();
+        self.take_weights(&position)?;
         if !same_ranks {
             self.adopt(&mut position)?;
         }
@@ -87,6 +115,47 @@ impl<C: Catalog> Plan<C> {
         self.replay(&position)?;
         let configured = self.walk.batching.samples();
         if position.configured_size == configured { Ok(()) } else { self.resize(configured as usize) }
+    }
+
+    /// Goes by the weights that led to `position`, and after its window by this plan's own.
+    fn take_weights(&mut self, position: &Position) -> Result<()> {
+        let refusal = |message: String| Err(Error::new(ErrorKind::State, message));
+        if position.variety != self.position.variety {
+            let [saved, now] =
+                [position, &self.position].map(|own| own.variety.as_deref().unwrap_or("no speeds"));
+            return refusal(format!("the state was saved with {saved}, but this reader has {now}"));
+        }
+        match (&position.mix, self.walk.scheduled.as_mut().filter(|(schedule, _)| schedule.is_mix())) {
+            (None, None) => Ok(()),
+            (Some(saved), Some((schedule, mix))) if schedule.admits(saved) => {
+                // A place within a sweep names a window, which other weights could leave empty.
+                let Cursor { sweep, window, .. } = position.next;
+                let window =
+                    window.saturating_add((!position.next.starts_sweep() || position.steps > 0).into());
+                let from =
+                    if window < saved.windows() { (sweep, window) } else { (sweep.saturating_add(1), 0) };
+                *mix = saved.turning_to(schedule.first_mix(), from).map_or_else(|| saved.clone(), Arc::new);
+                Ok(())
+            }
+            (Some(_), Some(_)) => Err(damaged()),
+            (Some(_), None) => {
+                refusal("the state is of a mix, but no corpus has a `weight` or a `repeat`".into())
+            }
+            (None, Some(_)) => refusal(
+                "the state was saved without `weight`, `repeat` or order.temperature".into(),
+            )
+            .map_err(|error| {
+                error.note("to change the weights in mid-run, start with some, such as repeat = 1")
+            }),
+        }
+    }
+
+    /// Makes seeks stay in the run that has led to `position`. A mix then keeps the changes of its weights, and
+    /// with [`Order::epoch_steps`](field@Order::epoch_steps) a later epoch is counted from there.
+    pub fn carry_over(&mut self, position: &Position) -> Result<()> {
+        self.take_weights(position)?;
+        self.origin = Some(position.clone());
+        Ok(())
     }
 
     /// Turns the position of another world's rank into one for this rank.
@@ -134,6 +203,12 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn replay(&mut self, position: &Position) -> Result<()> {
+        self.replay_steps(position)?;
+        self.position.taken = Some(position.taken).filter(|&taken| taken < 1 << 62).ok_or_else(damaged)?;
+        Ok(())
+    }
+
+    fn replay_steps(&mut self, position: &Position) -> Result<()> {
         self.walk.sizes = position.size;
         let lists_slots = self.walk.batching.mode == Mode::Bptt && self.walk.catalog.lengths().is_none();
         if lists_slots {
@@ -203,6 +278,7 @@ impl<C: Catalog> Plan<C> {
     /// Goes to the first sequence that starts at or after `sample`, counted from the start of the
     /// run and over all ranks. In bptt mode the slots start empty.
     pub fn seek_sample(&mut self, sample: u64) -> Result<()> {
+        self.refuse_uncounted_steps()?;
         let lengths = self.known_lengths("seeking to a sample")?;
         check_reach(sample)?;
         self.walk.sizes = Sizes::fixed(self.position.size.later);
@@ -212,11 +288,22 @@ impl<C: Catalog> Plan<C> {
 
     /// Goes to the start of a sweep.
     pub fn seek_sweep(&mut self, sweep: u64) -> Result<()> {
+        self.refuse_uncounted_steps()?;
+        self.go_to_sweep(sweep)
+    }
+
+    fn refuse_uncounted_steps(&self) -> Result<()> {
+        let refusal = |_| Err(Error::config("with order.epoch_steps, only an epoch can be sought"));
+        self.walk.order.epoch_steps.map_or(Ok(()), refusal)
+    }
+
+    fn go_to_sweep(&mut self, sweep: u64) -> Result<()> {
         let counts_samples = self.walk.order.max_samples.or(self.walk.order.epoch_size).is_some();
         let start = if self.walk.catalog.lengths().is_some() || (counts_samples && sweep > 0) {
             let lengths = self.known_lengths("seeking in a run that counts samples")?;
             check_reach(sweep.saturating_mul(lengths.num_samples()))?;
-            self.walk.sweep_start(&lengths, sweep, u64::MAX)?
+            let start = self.walk.sweep_start(&lengths, sweep, u64::MAX)?;
+            check_reach(start.sample).map(|()| start)?
         } else {
             check_reach(sweep)?;
             Cursor::sweep_start(sweep, 0)
@@ -226,8 +313,26 @@ impl<C: Catalog> Plan<C> {
         self.anchor_here()
     }
 
-    /// Goes to the start of an epoch: of a sweep, unless [`Order::epoch_size`] is set.
+    /// Goes to the start of an epoch: of a sweep, unless the order has epochs of its own. One that is counted in
+    /// steps is found by planning the steps before it.
     pub fn seek_epoch(&mut self, epoch: u64) -> Result<()> {
+        if let Some(steps) = self.walk.order.epoch_steps {
+            let (target, size) = (epoch.saturating_mul(steps), self.position.size.later);
+            match self
+                .origin
+                .clone()
+                .into_iter()
+                .chain([self.position.clone()])
+                .find(|own| own.taken <= target)
+            {
+                Some(earlier) => self.replay(&earlier).and_then(|()| self.resize(size as usize))?,
+                None => self.go_to_sweep(0)?,
+            }
+            framefeed_core::limits::check("the steps to pass over", target - self.position.taken, MAX_PASSED)
+                .map_err(|error| error.with_kind(ErrorKind::Config))?;
+            while self.position.taken < target && self.next().transpose()?.is_some() {}
+            return Ok(());
+        }
         match self.walk.epoch_size() {
             Some(size) => self
                 .seek_sample(epoch.saturating_mul(size).saturating_mul(self.walk.chunk_rank().world.into())),
@@ -248,8 +353,9 @@ impl<C: Catalog> Plan<C> {
 
     fn count_until(&self, position: &Position, is_last: impl Fn(Step) -> bool) -> Result<u64> {
         let Walk { order, batching, rank, .. } = &self.walk;
-        let mut plan =
-            Plan::new(self.known_lengths("counting batches")?, order.clone(), batching.clone(), *rank)?;
+        let (lengths, schedule) =
+            (self.known_lengths("counting batches")?, self.walk.scheduled.clone().map(|own| own.0));
+        let mut plan = Plan::start(Walk::new(lengths, schedule, order.clone(), batching.clone(), *rank))?;
         plan.restore(position)?;
         let mut count = 0;
         for batch in plan {
@@ -262,12 +368,12 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn known_lengths(&self, purpose: &str) -> Result<Arc<Lengths>> {
-        self.walk.catalog.lengths().cloned().ok_or_else(|| {
-            Error::config(format!(
-                "{purpose} needs the sequences' lengths, but the deserializer has no index"
-            ))
-        })
+        self.walk.catalog.lengths().cloned().ok_or_else(|| needs_lengths(purpose))
     }
+}
+
+fn needs_lengths(purpose: &str) -> Error {
+    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
 }
 
 fn check_reach(target: u64) -> Result<()> {
@@ -296,6 +402,10 @@ impl<C: Catalog> Iterator for Plan<C> {
             let mut step = Step::default();
             (step.sweep, step.end_of_sweep) = (dealt.sweep, dealt.ends_sweep);
             (step.epoch, step.end_of_epoch) = (dealt.epoch, dealt.ends_epoch);
+            if let Some(steps) = self.walk.order.epoch_steps {
+                (step.epoch, position.taken) = (position.taken / steps, position.taken + 1);
+                step.end_of_epoch = position.taken.is_multiple_of(steps);
+            }
             step.total_samples = (self.walk.owner() == Rank::ONLY).then_some(dealt.total_samples);
             step.total_sequences = step.total_samples.and(dealt.total_sequences);
             PlannedBatch {

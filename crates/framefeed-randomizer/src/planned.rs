@@ -101,12 +101,15 @@ impl<D> PlannedBatch<D> {
         }
     }
 
-    /// In sequences mode, the step's sequences over all ranks: each as its chunk and its place in that.
+    /// In sequences mode, the step's sequences over all ranks: each as its window, its chunk's slot there, and
+    /// its place in that chunk.
     /// `None` when the step has no [`total_sequences`](Step::total_sequences).
-    pub fn sequences_of_all_ranks(&self) -> Option<impl Iterator<Item = (u32, u32)>> {
+    pub fn sequences_of_all_ranks(&self) -> Option<impl Iterator<Item = (&Window<D>, u32, u32)>> {
         let all = self.of_all_ranks.iter().flat_map(|(window, units)| {
-            let members = units.clone().map(|unit| window.member(unit));
-            members.map(|member| (window.id().chunks[member.slot as usize], member.sequence))
+            units
+                .clone()
+                .map(|unit| window.member(unit))
+                .map(|member| (&**window, member.slot, member.sequence))
         });
         self.step.total_sequences.map(|_| all)
     }

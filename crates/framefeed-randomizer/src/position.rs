@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use crate::schedule::Mix;
 use crate::{Order, Split};
 
 /// A place in the order: just before unit `unit` of a window.
@@ -81,6 +84,15 @@ pub struct Position {
     /// The sweeps before `next` that slots are still finishing, where the other fields do not tell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) open_sweeps: Option<u64>,
+    /// With `Order::epoch_steps`, the steps since the start of the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) taken: u64,
+    /// For a mix, its weights now and earlier.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) mix: Option<Arc<Mix>>,
+    /// The speeds, or whatever else varies the lengths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) variety: Option<Arc<str>>,
 }
 
 impl Position {
@@ -103,10 +115,11 @@ impl Position {
         self.open_sweeps = Some(count).filter(|&count| count != self.usual_open_sweeps());
     }
 
-    /// The epoch of the next step: the current sweep, unless `order` has an epoch size.
+    /// The epoch of the next step: the current sweep, unless `order` has epochs of its own.
     pub fn epoch(&self, order: &Order) -> u64 {
         let sharing = if order.split == Split::Chunks { self.world.max(1) } else { 1 };
         match order.epoch_size {
+            _ if let Some(steps) = order.epoch_steps => self.taken / steps.max(1),
             Some(size) => self.anchor.sample / size.div_ceil(sharing.into()).max(1),
             None => self.current_sweep(),
         }

@@ -13,6 +13,10 @@ pub struct Random(SplitMix64);
 pub(crate) enum Purpose {
     Chunks = 1,
     Window = 2,
+    Lots = 3,
+    Lot = 4,
+    ScheduledWindow = 5,
+    Variant = 6,
 }
 
 impl Random {
@@ -32,6 +36,12 @@ impl Random {
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.bits()) * bound as u128) >> 64) as usize
+    }
+
+    /// A number from 0 up to, but not including, 1.
+    #[inline]
+    pub fn fraction(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1_u64 << 53) as f64
     }
 
     /// Permutes `items` uniformly.

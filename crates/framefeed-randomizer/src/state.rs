@@ -64,6 +64,16 @@ struct OrderOptions {
     truncation: usize,
     #[serde(rename = "batch.queue_ahead", default, skip_serializing_if = "is_default")]
     queue_ahead: bool,
+    #[serde(rename = "order.epoch_steps", default, skip_serializing_if = "is_default")]
+    epoch_steps: u64,
+    #[serde(rename = "order.scatter", default, skip_serializing_if = "is_default")]
+    scatter: bool,
+    #[serde(rename = "batch.crop", default, skip_serializing_if = "is_default")]
+    crop: usize,
+    #[serde(rename = "batch.repeat_short", default, skip_serializing_if = "is_default")]
+    repeat_short: bool,
+    #[serde(rename = "batch.max_sequences", default, skip_serializing_if = "is_default")]
+    max_sequences: usize,
 }
 
 /// A reader's [`Position`], with what is needed to refuse it for another corpus or order.
@@ -123,6 +133,11 @@ impl State {
             bucket_group: if batching.bucket { batching.bucket_group } else { 0 },
             truncation: batching.truncation.filter(|_| batching.mode == Mode::Bptt).unwrap_or(0),
             queue_ahead: batching.queue_ahead && batching.mode == Mode::Bptt,
+            epoch_steps: order.epoch_steps.unwrap_or(0),
+            scatter: order.scatter == Some(true) && order.shuffle,
+            crop: batching.crop.unwrap_or(0),
+            repeat_short: batching.repeat_short,
+            max_sequences: batching.max_sequences.filter(|_| batching.bucket).unwrap_or(0),
         };
         Self(Stored { format: FORMAT.into(), version: VERSION, corpus, options, position })
     }
@@ -144,7 +159,13 @@ impl State {
         }
         let [saved, now] = [saved, now].map(|state| {
             let mut options = serde_json::json!(state.options);
-            options["batch.queue_ahead"] = state.options.queue_ahead.into();
+            // A state leaves these out while they are unused.
+            let OrderOptions { queue_ahead, epoch_steps, scatter, crop, repeat_short, max_sequences, .. } =
+                state.options;
+            (options["batch.queue_ahead"], options["order.scatter"]) = (queue_ahead.into(), scatter.into());
+            (options["batch.crop"], options["batch.repeat_short"]) = (crop.into(), repeat_short.into());
+            (options["order.epoch_steps"], options["batch.max_sequences"]) =
+                (epoch_steps.into(), max_sequences.into());
             options
         });
         let changed = saved.as_object().into_iter().flatten().filter(|&(name, value)| now[name] != *value);

@@ -4,7 +4,8 @@ use framefeed_core::{Error, ErrorKind, Result, limits};
 
 use crate::position::{Cursor, Sizes};
 use crate::random::Purpose;
-use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Split, Window, WindowId};
+use crate::schedule::Mix;
+use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Schedule, Split, Window, WindowId};
 
 /// The sweeps that one minibatch may span. It holds a window of each, at about a kilobyte.
 pub(crate) const MAX_SPANNED: u64 = 1 << 16;
@@ -18,13 +19,23 @@ pub(crate) struct Walk<C: Catalog> {
     pub(crate) batching: Batching,
     pub(crate) rank: Rank,
     pub(crate) sizes: Sizes,
+    /// What the windows hold, if not whole chunks; and by which weights.
+    pub(crate) scheduled: Option<(Arc<Schedule>, Arc<Mix>)>,
+    /// The scheduled window that was last looked ahead to, and its weights.
+    ahead: Option<(WindowId, Arc<Mix>)>,
     cursor: Cursor,
     window: Option<Arc<Window<C::Data>>>,
     chunk_order: Option<(u64, Arc<[u32]>)>,
 }
 
 impl<C: Catalog> Walk<C> {
-    pub(crate) fn new(catalog: C, order: Order, batching: Batching, rank: Rank) -> Self {
+    pub(crate) fn new(
+        catalog: C,
+        schedule: Option<Arc<Schedule>>,
+        order: Order,
+        batching: Batching,
+        rank: Rank,
+    ) -> Self {
         let sizes = Sizes::fixed(batching.samples());
         Self {
             catalog,
@@ -32,6 +43,8 @@ impl<C: Catalog> Walk<C> {
             batching,
             rank,
             sizes,
+            scheduled: schedule.map(|schedule| (schedule.clone(), schedule.first_mix().clone())),
+            ahead: None,
             cursor: Cursor::default(),
             window: None,
             chunk_order: None,
@@ -137,14 +150,27 @@ impl<C: Catalog> Walk<C> {
     }
 
     fn num_windows(&self) -> usize {
+        if let Some((_, mix)) = &self.scheduled {
+            return mix.windows();
+        }
         let share = self.chunk_rank();
         let chunks = self.catalog.num_chunks().saturating_sub(share.index()).div_ceil(share.world());
         chunks.div_ceil(self.window_chunks())
     }
 
     fn window_id(&mut self, sweep: u64, index: usize) -> Option<WindowId> {
-        let chunks = self.chunks(sweep).chunks(self.window_chunks()).nth(index)?.to_vec();
-        Some(WindowId { sweep, index, chunks })
+        let Some((schedule, mix)) = &self.scheduled else {
+            let chunks = self.chunks(sweep).chunks(self.window_chunks()).nth(index)?.to_vec();
+            return Some(WindowId { sweep, index, chunks, shares: None });
+        };
+        if index >= mix.windows() {
+            return None;
+        }
+        let is_known =
+            |(id, own): &(WindowId, Arc<Mix>)| (id.sweep, id.index) == (sweep, index) && own == mix;
+        let known = self.ahead.take().filter(is_known);
+        let found = known.unwrap_or_else(|| (schedule.window(mix, sweep, index), mix.clone()));
+        Some(self.ahead.insert(found).0.clone())
     }
 
     /// Opens a window; `None` if the sweep has no such one.
@@ -155,7 +181,10 @@ impl<C: Catalog> Walk<C> {
             next => next,
         };
         let size = self.sizes.in_sweep(sweep);
-        Window::open(&self.catalog, id, next, &self.order, &self.batching, size).map(Arc::new).map(Some)
+        let schedule = self.scheduled.as_ref().map(|(schedule, _)| &**schedule);
+        Window::open(&self.catalog, schedule, id, next, &self.order, &self.batching, size)
+            .map(Arc::new)
+            .map(Some)
     }
 
     /// The window that holds the next unit. If the sweep has none left, moves to the start of the
@@ -233,7 +262,9 @@ impl<C: Catalog> Walk<C> {
             real = self.window.is_some();
             within_window = self.window.as_ref().map_or(0, |window| window.samples_before(cursor.unit));
         }
-        if real
+        if real && let Some(start) = self.scheduled_start(cursor.sweep, cursor.window) {
+            real = start.sample.checked_add(within_window) == Some(cursor.sample);
+        } else if real
             && let Some(lengths) = self.catalog.lengths().filter(|_| self.chunk_rank() == Rank::ONLY).cloned()
         {
             let earlier = cursor.window * self.window_chunks();
@@ -243,9 +274,27 @@ impl<C: Catalog> Walk<C> {
         if real { Ok(()) } else { Err(damaged()) }
     }
 
+    /// The start of a window, if there is a schedule.
+    fn scheduled_start(&self, sweep: u64, window: usize) -> Option<Cursor> {
+        let (schedule, mix) = self.scheduled.as_ref()?;
+        let [sample, sequences] = schedule.before(mix, mix.number_of(sweep, window));
+        let turn = match (self.order.split, self.batching.mode) {
+            (Split::Sequences, Mode::Frames) => sample,
+            (Split::Sequences, _) => sequences,
+            _ => 0,
+        };
+        Some(Cursor { sweep, window, unit: 0, sample, turn })
+    }
+
     /// The start of sweep `last`, or of an earlier one if that holds `sample`.
     pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Result<Cursor> {
         let last = last.min(self.order.sweep_limit());
+        if self.scheduled.is_some() {
+            let start = |sweep| self.scheduled_start(sweep, 0).expect("there is a schedule");
+            let sweep =
+                if sample == u64::MAX { last } else { last_where(last, |own| start(own).sample <= sample) };
+            return Ok(start(sweep));
+        }
         if self.chunk_rank() == Rank::ONLY || !self.order.shuffle || self.num_windows() == 0 {
             let chunks = self.chunks(0);
             let per_sweep = match lengths.samples_in(&chunks) {
@@ -283,7 +332,13 @@ impl<C: Catalog> Walk<C> {
         if cursor.sample == sample || self.is_finished() {
             return Ok(());
         }
-        for chunks in self.chunks(cursor.sweep).chunks(self.window_chunks()) {
+        if self.scheduled.is_some() {
+            let start =
+                |window| self.scheduled_start(cursor.sweep, window as usize).expect("there is a schedule");
+            cursor = start(last_where(self.num_windows() as u64 - 1, |own| start(own).sample <= sample));
+        }
+        let all = if self.scheduled.is_some() { Arc::default() } else { self.chunks(cursor.sweep) };
+        for chunks in all.chunks(self.window_chunks()) {
             let end = cursor.sample + lengths.samples_in(chunks);
             if end > sample {
                 break;
@@ -297,6 +352,18 @@ impl<C: Catalog> Walk<C> {
         }
         Ok(())
     }
+}
+
+/// The last number up to `most` for which `holds`, which holds for 0 and stops at most once. Small ones come first,
+/// since they are the likely ones.
+fn last_where(most: u64, holds: impl Fn(u64) -> bool) -> u64 {
+    let (mut found, mut step, mut grows) = (0_u64, 1_u64, true);
+    while step > 0 {
+        let next = found.checked_add(step).filter(|&next| next <= most && holds(next));
+        (found, grows) = (next.unwrap_or(found), grows && next.is_some());
+        step = if grows { step.saturating_mul(2) } else { step / 2 };
+    }
+    found
 }
 
 pub(crate) fn damaged() -> Error {

@@ -3,9 +3,10 @@ use std::sync::OnceLock;
 
 use framefeed_core::Result;
 
+use crate::bucket::Buckets;
 use crate::frame_order::{FrameFinder, FrameOrder};
 use crate::random::Purpose;
-use crate::{Batching, Catalog, Mode, Order, Piece, Random, WindowId, bucket};
+use crate::{Batching, Catalog, Mode, Order, Piece, Random, Schedule, WindowId};
 
 /// A sequence of a window.
 #[derive(Clone, Copy)]
@@ -37,6 +38,7 @@ pub struct Window<D> {
 impl<D> Window<D> {
     pub(crate) fn open(
         catalog: &impl Catalog<Data = D>,
+        schedule: Option<&Schedule>,
         id: WindowId,
         next: Option<WindowId>,
         order: &Order,
@@ -45,21 +47,31 @@ impl<D> Window<D> {
     ) -> Result<Self> {
         let ends_sweep = next.as_ref().is_none_or(|next| next.sweep != id.sweep);
         let data = catalog.open(&id, next)?;
-        let mut members = Vec::new();
-        for slot in 0..id.chunks.len() {
+        // The first chunk tells windows apart, also those of ranks that read their own chunks.
+        let words = match schedule {
+            Some(_) => [Purpose::ScheduledWindow as u64, order.seed, id.sweep, id.index as u64],
+            None => [Purpose::Window as u64, order.seed, id.sweep, id.chunks[0].into()],
+        };
+        let (mut random, mut members) = (order.shuffle.then(|| Random::new(&words)), Vec::new());
+        let shares = id.shares.as_deref().unwrap_or_default();
+        if let Some(schedule) = schedule {
+            members = schedule.members(&id, shares, random.as_mut());
+        }
+        for slot in (0..id.chunks.len()).filter(|_| schedule.is_none()) {
             let lengths = (0..).zip(catalog.chunk_lengths(&id, &data, slot)?);
             members.extend(lengths.map(|(sequence, &len)| Member { slot: slot as u32, sequence, len }));
         }
 
-        // The first chunk tells windows apart, also those of ranks that read their own chunks.
-        let words = [Purpose::Window as u64, order.seed, id.sweep, id.chunks[0].into()];
-        let random = order.shuffle.then(|| Random::new(&words));
         let units = if batching.mode == Mode::Frames {
             Units::Frames(random, OnceLock::new())
         } else if batching.bucket {
-            Units::Buckets(bucket::arrange(&mut members, size, batching.bucket_group, !ends_sweep, random))
+            let rules = Buckets { size, most: batching.most_units(), group: batching.bucket_group };
+            Units::Buckets(rules.arrange(&mut members, shares, !ends_sweep, random))
         } else {
-            random.into_iter().for_each(|mut random| random.shuffle(&mut members));
+            random
+                .filter(|_| schedule.is_none())
+                .into_iter()
+                .for_each(|mut random| random.shuffle(&mut members));
             Units::Sequences
         };
 

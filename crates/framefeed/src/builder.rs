@@ -65,6 +65,22 @@ impl Builder {
         self
     }
 
+    /// Makes a deserializer of your own the corpus `name`. It needs an index, and all the streams of the corpora.
+    /// A [`corpus`](Self::corpus) of the same name, with no other keys, gives it a weight or a repeat.
+    #[cfg(feature = "manifest")]
+    pub fn corpus_source(
+        mut self,
+        name: impl Into<String>,
+        source: Arc<dyn framefeed_core::Deserializer>,
+    ) -> Self {
+        let name = name.into();
+        if self.additions.corpora.iter().any(|(other, _)| *other == name) {
+            self.repeated_name = Some(("corpora", name.clone()));
+        }
+        self.additions.corpora.push((name, source));
+        self
+    }
+
     /// Sets which utterances are wanted.
     #[cfg(feature = "manifest")]
     pub fn select(mut self, select: crate::SelectConfig) -> Self {
@@ -82,6 +98,13 @@ impl Builder {
     /// Adds a step of your own to a [`stream`](Self::stream). It runs after those that the config asks for.
     pub fn step(mut self, stream: impl Into<String>, step: impl SequenceStep + 'static) -> Self {
         self.additions.steps.push((stream.into(), Arc::new(step)));
+        self
+    }
+
+    /// Adds a step of your own to the waveforms of a [`stream`](Self::stream). It runs after `augment`, and before
+    /// `audio.normalize` and `features`. It must keep the rate and the channels.
+    pub fn waveform_step(mut self, stream: impl Into<String>, step: impl SequenceStep + 'static) -> Self {
+        self.additions.waveform_steps.push((stream.into(), Arc::new(step)));
         self
     }
 
@@ -106,6 +129,12 @@ impl Builder {
     /// Sets how far the reader works ahead.
     pub fn prefetch(mut self, prefetch: Prefetch) -> Self {
         self.config.prefetch = prefetch;
+        self
+    }
+
+    /// With false, turns off all that is random in the data, as for validation.
+    pub fn augment(mut self, augment: bool) -> Self {
+        self.config.augment = augment;
         self
     }
 

@@ -33,6 +33,8 @@
 
 #[cfg(feature = "audio")]
 mod audio_steps;
+#[cfg(feature = "audio")]
+mod augment;
 mod builder;
 #[cfg(feature = "kaldi")]
 mod cmvn;
@@ -49,7 +51,7 @@ pub mod synthetic;
 
 pub use builder::Builder;
 #[cfg(feature = "audio")]
-pub use config::AudioConfig;
+pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
 pub use config::{Config, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "manifest")]
 pub use config::{CorpusConfig, SelectConfig, SourceConfig};
@@ -64,7 +66,7 @@ pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk,
     Chunker, ClassNames, ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error,
     ErrorKind, HeapAllocator, Index, Indexed, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch,
-    Origin, Place, Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage,
+    Origin, Pick, Place, Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage,
     StreamBatch, StreamInfo, bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray,
     printable, quoted, sprs, with_element,
 };
@@ -90,12 +92,15 @@ pub use framefeed_mlf as mlf;
 #[cfg(feature = "npy")]
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
-    Corpus, CorpusOptions, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, KeyMatch, LoadedChunk,
-    Masks, NearMisses, Normalize, Normalizer, NormalizerLookup, Prefetch, Reader, ReaderOptions, Report,
-    SequenceContext, SequenceStep, Source, Statistics, StreamOptions, StreamStatistics, Transform, Verify,
+    Chain, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
+    KeyMatch, LoadedChunk, MaskFill, Masks, NearMisses, Normalize, Normalizer, NormalizerLookup, Prefetch,
+    Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics, StreamOptions,
+    StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
-pub use framefeed_randomizer::{Batching, Fingerprint, Mode, Order, Position, Random, Rank, Split, State};
+pub use framefeed_randomizer::{
+    Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,
+};
 #[cfg(feature = "text")]
 pub use framefeed_text as text;
 

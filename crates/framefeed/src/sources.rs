@@ -13,6 +13,10 @@ use crate::{Config, Format};
 pub(crate) struct Additions {
     /// Each with the number of the config's streams before it.
     pub(crate) sources: Vec<(usize, Source)>,
+    /// Each with its name.
+    #[cfg(feature = "manifest")]
+    pub(crate) corpora: Vec<(String, Arc<dyn framefeed_core::Deserializer>)>,
+    pub(crate) waveform_steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) transforms: Vec<(String, Arc<dyn Transform>)>,
 }
@@ -20,7 +24,7 @@ pub(crate) struct Additions {
 impl Additions {
     /// The options of each of the config's streams.
     fn stream_options(&self, config: &Config) -> Result<Vec<StreamOptions>> {
-        let steps = self.steps.iter().map(|(name, _)| ("step", name));
+        let steps = self.steps.iter().chain(&self.waveform_steps).map(|(name, _)| ("step", name));
         let mut added = steps.chain(self.transforms.iter().map(|(name, _)| ("transform", name)));
         if let Some((what, name)) = added.find(|(_, name)| !config.streams.contains_key(*name)) {
             return Err(Error::config(format!("there is a {what} for `{name}`, but no such stream")));
@@ -33,6 +37,44 @@ impl Additions {
         };
         config.streams.iter().map(of_stream).collect()
     }
+
+    /// The steps that come before all others, for a stream that is read as `read`.
+    fn first_steps(&self, config: &Config, read: &StreamInfo) -> Result<Vec<Arc<dyn SequenceStep>>> {
+        let own: Vec<_> = named(&self.waveform_steps, &read.name).collect();
+        for step in &own {
+            if step.stream(read.clone())? != *read {
+                return Err(Error::config("a waveform step must leave the form of the stream as it is"));
+            }
+        }
+        #[cfg(feature = "audio")]
+        let augment = crate::augment::step(config, &config.streams[&read.name], read)?;
+        #[cfg(not(feature = "audio"))]
+        let (augment, _) = (None, config);
+        Ok(augment.into_iter().chain(own).collect())
+    }
+
+    /// Gives a source the options of the config's streams with these numbers.
+    fn configure(
+        &self,
+        source: Source,
+        config: &Config,
+        numbers: &[usize],
+        options: &[StreamOptions],
+    ) -> Result<Source> {
+        let streams = source.streams();
+        numbers.iter().try_fold(source, |source, &number| {
+            let (name, stream) = config.streams.get_index(number).expect("a stream's number");
+            let source = if stream.key == KeyMatch::default() { source } else { source.key(stream.key) };
+            let mut options = options[number].clone();
+            if let Some(read) = streams.iter().find(|read| read.name == *name) {
+                let first = self.first_steps(config, read);
+                options
+                    .steps
+                    .splice(..0, first.map_err(|error| error.context(format_args!("stream `{name}`")))?);
+            }
+            Ok(source.stream(name, options))
+        })
+    }
 }
 
 fn named<T: Clone>(all: &[(String, T)], name: &str) -> impl Iterator<Item = T> {
@@ -41,11 +83,17 @@ fn named<T: Clone>(all: &[(String, T)], name: &str) -> impl Iterator<Item = T> {
 
 /// The sources, in the order of their first streams.
 pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>> {
+    #[cfg(feature = "manifest")]
+    let mix = crate::corpora::Mix::new(config, &additions.corpora)?;
+    #[cfg(feature = "manifest")]
+    let (config, alone) = (&*mix.of_files, mix.without_files()?.map(|source| (0, source)));
+    #[cfg(not(feature = "manifest"))]
+    let alone = None;
     let mut options = additions.stream_options(config)?;
     let mut waiting: Vec<usize> = (0..config.streams.len()).collect();
     let (mut sources, mut in_time) = (Vec::new(), Vec::new());
 
-    for (place, source) in &additions.sources {
+    for (place, source) in alone.iter().chain(&additions.sources) {
         let streams = source.streams();
         let is_its_own = |&mut number: &mut usize| {
             let (name, stream) = config.streams.get_index(number).expect("a stream's number");
@@ -58,7 +106,7 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
         in_time.extend(timed_streams(config, streams, &numbers, &options)?);
         sources.push((
             numbers.first().copied().unwrap_or(*place),
-            configure(source.clone(), config, &numbers, &options),
+            additions.configure(source.clone(), config, &numbers, &options)?,
         ));
     }
 
@@ -67,17 +115,16 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
     // Labels with times come last, since they go by the rate of the others.
     let labels: Vec<usize> =
         waiting.extract_if(.., |&mut number| config.streams[number].format.follows_rate()).collect();
-    sources.extend(open_files(config, waiting, &mut options, &mut in_time)?);
+    sources.extend(open_files(config, additions, waiting, &mut options, &mut in_time)?);
     #[cfg(feature = "manifest")]
     let corpora = crate::corpora::open(config, &of_corpora, &mut options, &mut in_time)?;
     #[cfg(feature = "manifest")]
-    if let Some(opened) = &corpora {
-        sources.push((
-            of_corpora[0],
-            configure(Source::shared(opened.deserializer.clone()), config, &of_corpora, &options),
-        ));
+    let corpora = corpora.map(|opened| mix.with_files(&opened)).transpose()?;
+    #[cfg(feature = "manifest")]
+    if let Some(source) = &corpora {
+        sources.push((of_corpora[0], additions.configure(source.clone(), config, &of_corpora, &options)?));
     }
-    sources.extend(open_files(config, labels, &mut options, &mut in_time)?);
+    sources.extend(open_files(config, additions, labels, &mut options, &mut in_time)?);
 
     sources.sort_by_key(|(place, _)| *place);
     let sources = sources.into_iter().map(|(_, source)| source).collect();
@@ -89,6 +136,7 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
 /// The sources of streams that name their own files, each with the number of its first stream.
 fn open_files(
     config: &Config,
+    additions: &Additions,
     mut waiting: Vec<usize>,
     options: &mut [StreamOptions],
     in_time: &mut Vec<Timed>,
@@ -105,18 +153,12 @@ fn open_files(
         if !format.follows_rate() {
             in_time.extend(timed_streams(config, opened.deserializer.streams(), &numbers, options)?);
         }
-        sources.push((first, configure(Source::shared(opened.deserializer), config, &numbers, options)));
+        sources.push((
+            first,
+            additions.configure(Source::shared(opened.deserializer), config, &numbers, options)?,
+        ));
     }
     Ok(sources)
-}
-
-/// Gives a source the options of the config's streams with these numbers.
-fn configure(source: Source, config: &Config, numbers: &[usize], options: &[StreamOptions]) -> Source {
-    numbers.iter().fold(source, |source, &number| {
-        let (name, stream) = config.streams.get_index(number).expect("a stream's number");
-        let source = if stream.key == KeyMatch::default() { source } else { source.key(stream.key) };
-        source.stream(name, options[number].clone())
-    })
 }
 
 /// A stream as its steps leave it, and whether it is upsampled.

@@ -14,11 +14,13 @@ impl Config {
         stream_options(self, name, stream)
     }
 
-    /// The files that `select`, and the streams' `features` and `normalize` tables, read.
+    /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read.
     pub fn parameter_files(&self) -> Vec<PathBuf> {
         let files = self.normalization_files().into_iter();
         #[cfg(feature = "audio")]
         let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
+        #[cfg(feature = "audio")]
+        let files = files.chain(self.streams.values().flat_map(|stream| self.sound_files(stream)));
         #[cfg(feature = "manifest")]
         let files = {
             let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
@@ -61,7 +63,9 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
             .window(stream.delta_window.unwrap_or(deltas.window))
             .formula(stream.delta_formula.unwrap_or_default())
     });
-    options.masks = stream.masks;
+    options.masks = stream.masks.filter(|_| config.augment);
+    #[cfg(feature = "audio")]
+    options.speeds.extend(config.augment_of(stream).iter().flat_map(|augment| augment.speeds()));
     options.rate = stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
     Ok(options)
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use framefeed::cuda::{Gpu, Uploader};
 use framefeed::{
     Batching, Chunk, Corpus, CorpusOptions, DenseSamples, Deserializer, DeviceReader, Dtype, Error,
-    ErrorKind, FrameContext, InMemory, Order, Prefetch, Reader, ReaderOptions, Result, Samples, Source,
-    StreamInfo, StreamOptions, Transform, ndarray::ArrayViewMut2,
+    ErrorKind, FrameContext, InMemory, Masks, Order, Prefetch, Reader, ReaderOptions, Result, Samples,
+    SequenceContext, SequenceStep, Source, StreamInfo, StreamOptions, Transform, ndarray::ArrayViewMut2,
 };
 use framefeed_gpu_check::bandwidth::{self, Load};
 use framefeed_gpu_check::compare::{self, SlowConsumer};
@@ -94,6 +94,37 @@ fn each_frame_is_sent_once_however_wide_its_context() {
 #[test]
 fn a_corpus_that_fits_is_sent_once_for_all_sweeps() {
     assert_eq!(sent(options(Batching::frames(100), Order::default().sweeps(10)), RAW_BYTES), 1.5);
+}
+
+#[test]
+fn no_sweep_gets_the_augmented_frames_of_an_earlier_one() {
+    struct AddSweep;
+    impl SequenceStep for AddSweep {
+        fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+            let added =
+                samples.values().iter().map(|value| value + context.sweep() as f32).collect::<Vec<_>>();
+            DenseSamples::from_f32(added, samples.dim())
+        }
+    }
+    let _simulation = Simulation::start(Schedule::Random);
+    let (gpu, warped) = (Gpu::open(0).unwrap(), Masks::default().warp(5));
+    let (plain, frames) = (StreamOptions::default(), Batching::frames(256));
+    for (stream, batch) in [
+        (plain.clone().step(AddSweep), frames.clone()),
+        (plain.clone().masks(warped), frames.clone()),
+        (plain, frames.crop(20)),
+    ] {
+        let (corpus, options) = (corpus(stream), options(batch, Order::default().sweeps(3)));
+        let on_device =
+            Reader::with_destination(corpus.clone(), options.clone(), Uploader::new(&gpu).unwrap()).unwrap();
+        for (found, expected) in on_device.zip(Reader::new(corpus, options).unwrap()) {
+            let (found, expected) = (found.unwrap().download().unwrap(), expected.unwrap());
+            assert_eq!(
+                found.streams()[0].matrix::<f32>().unwrap(),
+                expected.streams()[0].matrix::<f32>().unwrap()
+            );
+        }
+    }
 }
 
 #[test]

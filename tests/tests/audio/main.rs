@@ -1,8 +1,11 @@
 //! Audio from files to minibatches. The decoders and the front ends have tests in their own crates.
 
+mod augment;
 mod batches;
+mod crop;
 mod damage;
 mod listing;
+mod mix;
 mod pipes;
 mod steps;
 

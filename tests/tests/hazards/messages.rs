@@ -81,8 +81,8 @@ fn a_long_line_in_a_config_gives_a_short_message() {
 
 #[test]
 fn data_in_place_of_a_config_is_named() {
-    let folder = corpus(&[], &[("feats.scp", "u raw.ark:2\n"), ("t.mlf", "#!MLF!#\n\"u.lab\"\n")]);
-    for (name, words) in [("feats.scp", "line 1"), ("t.mlf", "a text MLF")] {
+    let folder = corpus(&[], &[("raw.scp", "u raw.ark:2\n"), ("t.mlf", "#!MLF!#\n\"u.lab\"\n")]);
+    for (name, words) in [("raw.scp", "line 1"), ("t.mlf", "a text MLF")] {
         let error = Config::load(folder.path(name)).unwrap_err();
         assert_says(&error, ErrorKind::Config, &[name, "expected a config", words, "framefeed info"]);
     }

@@ -7,7 +7,7 @@ use framefeed_core::{DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, l
 
 use super::file::{FileInput, OpenRecordings, SHORT_FILE};
 use super::route::{Resamplers, Route, Stored};
-use super::{AudioOptions, Clip, Levels, Span};
+use super::{AudioOptions, Clip, Levels, Span, picked};
 use crate::{AudioInfo, Input, Recording};
 
 /// Audio that is further than this from its declared length is other audio, or is cut short.
@@ -82,23 +82,37 @@ impl ClipReader {
 
     /// The waveform. Every error is [skippable](Error::skippable), unless a file that is there cannot be read.
     pub fn read(&self, clip: &Clip) -> Result<DenseSamples> {
-        DenseSamples::from_f32(self.read_values(clip, |_, _| {})?, self.channels)
+        self.excerpt(clip, |len| 0..len)
+    }
+
+    /// As [`read`](Self::read), for the samples that `pick` wants of the true number. Only they are decoded.
+    pub fn excerpt(&self, clip: &Clip, pick: impl FnOnce(u32) -> Range<u32>) -> Result<DenseSamples> {
+        DenseSamples::from_f32(self.read_values(clip, pick, |_, _| {})?, self.channels)
     }
 
     /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
     pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
         let (mut levels, mut facts) = (Levels::default(), None);
-        let values = self.read_values(clip, |info, decoded| {
-            facts = Some(*info);
-            levels.add(decoded);
-        })?;
+        let values = self.read_values(
+            clip,
+            |len| 0..len,
+            |info, decoded| {
+                facts = Some(*info);
+                levels.add(decoded);
+            },
+        )?;
         Ok((facts.expect("it was decoded"), levels, (values.len() / self.channels) as u32))
     }
 
-    fn read_values(&self, clip: &Clip, inspect: impl FnOnce(&AudioInfo, &[f32])) -> Result<Vec<f32>> {
+    fn read_values(
+        &self,
+        clip: &Clip,
+        pick: impl FnOnce(u32) -> Range<u32>,
+        inspect: impl FnOnce(&AudioInfo, &[f32]),
+    ) -> Result<Vec<f32>> {
         let read = self.with_recording(clip, true, |recording, input| {
             let (route, range) = self.route(clip, recording)?;
-            route.read(range, &self.resamplers, |range, channel| {
+            route.read(picked(range, pick), &self.resamplers, |range, channel| {
                 let mut samples = Vec::new();
                 recording.read(input, range, channel, &mut samples)?;
                 inspect(recording.info(), &samples);

@@ -10,6 +10,7 @@ mod route;
 mod scan;
 mod segments;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ use derive_setters::Setters;
 use framefeed_core::bstr::ByteVec;
 use framefeed_core::files::{self, IndexCache, PathRules};
 use framefeed_core::{
-    Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Rate, Result, StreamInfo,
-    chunk_on_demand,
+    Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Pick, Place, Rate, Result, Samples,
+    StreamInfo,
 };
 use framefeed_dsp::Filter;
 
@@ -142,16 +143,21 @@ impl AudioDeserializer {
     /// An error in the audio itself is [skippable](Error::skippable). A file that has changed or cannot be
     /// read is not, since then the corpus is no longer the one that was opened.
     pub fn read(&self, sequence: usize) -> Result<DenseSamples> {
-        DenseSamples::from_f32(self.read_values(sequence, |_| {})?, self.scan.channels)
+        DenseSamples::from_f32(self.read_values(sequence, |len| 0..len, |_| {})?, self.scan.channels)
     }
 
     /// How loud that sequence is in its file, before any change of rate or volume.
     pub fn levels(&self, sequence: usize) -> Result<Levels> {
         let mut levels = Levels::default();
-        self.read_values(sequence, |decoded| levels.add(decoded)).map(|_| levels)
+        self.read_values(sequence, |len| 0..len, |decoded| levels.add(decoded)).map(|_| levels)
     }
 
-    fn read_values(&self, sequence: usize, inspect: impl FnOnce(&[f32])) -> Result<Vec<f32>> {
+    fn read_values(
+        &self,
+        sequence: usize,
+        pick: impl FnOnce(u32) -> Range<u32>,
+        inspect: impl FnOnce(&[f32]),
+    ) -> Result<Vec<f32>> {
         let Scan { index, utterances, recordings, files, rate, .. } = &self.scan;
         index.check_usable(sequence)?;
         let utterance = utterances[sequence];
@@ -176,13 +182,34 @@ impl AudioDeserializer {
                 Route::new(scanned.stored.expect("a usable recording has been opened"), &scanned.effects)?;
             route.select(self.options.channel_for(utterance.channel))?;
             route.resample(*rate, self.options.resampler);
-            route.read(
-                utterance.start..utterance.start + u64::from(index.lengths(sequence)[0]),
-                &self.resamplers,
-                decode,
-            )
+            let whole = utterance.start..utterance.start + u64::from(index.lengths(sequence)[0]);
+            route.read(picked(whole, pick), &self.resamplers, decode)
         };
         read().map_err(|error| named(if error.kind() == ErrorKind::Io { error } else { error.skippable() }))
+    }
+}
+
+/// The part of an utterance's samples that `pick` wants.
+fn picked(whole: Range<u64>, pick: impl FnOnce(u32) -> Range<u32>) -> Range<u64> {
+    let wanted = pick((whole.end - whole.start) as u32);
+    let [start, end] = [wanted.start, wanted.end].map(|at| whole.end.min(whole.start + u64::from(at)));
+    start.min(end)..end
+}
+
+struct AudioChunk(Arc<AudioDeserializer>, Range<usize>);
+
+impl Chunk for AudioChunk {
+    fn num_sequences(&self) -> usize {
+        self.1.len()
+    }
+
+    fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
+        self.excerpt(sequence, &|_, len| 0..len)
+    }
+
+    fn excerpt(&self, sequence: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
+        let values = self.0.read_values(self.1.start + sequence, |len| pick(0, len), |_| {})?;
+        Ok(vec![DenseSamples::from_f32(values, self.0.scan.channels)?.into()])
     }
 }
 
@@ -196,9 +223,8 @@ impl Deserializer for AudioDeserializer {
     }
 
     fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
+        let sequences = self.scan.index.chunk(chunk);
+        Ok(Box::new(AudioChunk(self, sequences)))
     }
 
     fn index(&self) -> Option<&Index> {
@@ -228,6 +254,10 @@ impl Deserializer for AudioDeserializer {
 
     fn decodes(&self) -> bool {
         true
+    }
+
+    fn is_scattered(&self) -> bool {
+        self.options.segments.is_none()
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

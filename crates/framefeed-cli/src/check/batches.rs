@@ -1,73 +1,66 @@
-//! The number of minibatches in a sweep, and how much of them is padding.
+//! What a sweep will be like: its minibatches and their padding, its corpora, and how well it is shuffled.
 
-use std::sync::Arc;
+use std::fmt::{self, Display, Formatter};
 
-use framefeed::plan::Lengths;
-use framefeed::{
-    Chunk, ClassSamples, Corpus, Deserializer, Index, LayoutKind, Mode, Reader, ReaderOptions, Result,
-    Segment, Source, StreamInfo, chunk_on_demand,
-};
+use framefeed::{Reader, Result};
+use indicatif::HumanCount;
 use serde::Serialize;
+
+use super::speakers::SortedBySpeaker;
 
 #[derive(Serialize)]
 pub(super) struct Batches {
-    pub(super) count: u64,
+    count: u64,
     /// The share of their cells that are gaps.
-    pub(super) padding: f64,
+    padding: f64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    corpora: Vec<Share>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sorted_by_speaker: Option<SortedBySpeaker>,
+}
+
+#[derive(Serialize)]
+struct Share {
+    name: String,
+    hours: Option<f64>,
+    /// Of the samples in a sweep.
+    share: f64,
+    /// The times that it comes in a sweep.
+    repeats: f64,
 }
 
 impl Batches {
     /// For the first sweep of a run of one rank, with the reader's order and batching.
     pub(super) fn of_one_sweep(reader: &Reader) -> Result<Self> {
-        let ReaderOptions { mut order, batch, .. } = reader.options().clone();
-        (order.sweeps, order.max_samples, order.endless) = (Some(1), None, false);
-        let can_pad = batch.mode != Mode::Frames && batch.layout != LayoutKind::Packed;
-        let lengths = reader.corpus().lengths().cloned().unwrap_or_default();
-        let corpus = Corpus::survey(vec![Source::new(OnlyLengths::new(&lengths))])?;
-        let stand_in = Reader::new(corpus, ReaderOptions::default().order(order).batch(batch))?;
-
-        let count = stand_in.batches_left_in_sweep()?;
-        let (mut cells, mut samples) = (0, 0);
-        for batch in stand_in.take(if can_pad { usize::MAX } else { 0 }) {
-            let batch = batch?;
-            let layout = batch.streams()[0].layout();
-            (cells, samples) = (cells + layout.num_cells(), samples + layout.num_samples());
-        }
-        Ok(Self { count, padding: (cells - samples) as f64 / cells.max(1) as f64 })
+        let (outline, shares) = (reader.outline_of_sweep()?, reader.corpus_shares());
+        let in_sweep: u64 = shares.iter().map(|own| own.samples_in_sweep).sum();
+        let corpora = shares.iter().filter(|_| shares.len() > 1).map(|own| Share {
+            name: own.name.clone(),
+            hours: reader.corpus().rate().map(|rate| rate.seconds(own.samples) / 3600.0),
+            share: own.samples_in_sweep as f64 / in_sweep.max(1) as f64,
+            repeats: own.samples_in_sweep as f64 / own.samples.max(1) as f64,
+        });
+        let order = &reader.options().order;
+        let is_in_runs = order.shuffle && !outline.is_scattered;
+        Ok(Self {
+            count: outline.batches,
+            padding: outline.gaps as f64 / outline.cells.max(1) as f64,
+            corpora: corpora.collect(),
+            sorted_by_speaker: is_in_runs
+                .then(|| SortedBySpeaker::of(reader.corpus(), order.window))
+                .flatten(),
+        })
     }
 }
 
-/// A corpus's lengths without its data: it is planned and laid out alike, and reads no file.
-struct OnlyLengths(Index);
-
-impl OnlyLengths {
-    fn new(lengths: &Lengths) -> Self {
-        let mut index = Index::new(1);
-        for chunk in 0..lengths.num_chunks() {
-            lengths.chunk(chunk).iter().for_each(|&len| index.push(b"", &[len]));
-            index.end_chunk();
+impl Display for Batches {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "Batches    {} in a sweep, {:.1}% padding", HumanCount(self.count), self.padding * 100.0)?;
+        for Share { name, hours, share, repeats } in &self.corpora {
+            let hours = hours.map(|hours| format!("{hours:.*} hours, ", if hours < 1.0 { 4 } else { 2 }));
+            let (hours, percent) = (hours.unwrap_or_default(), share * 100.0);
+            write!(f, "\nCorpus     {name}: {hours}{percent:.1}% of a sweep, {repeats:.2} times in each")?;
         }
-        Self(index)
-    }
-}
-
-impl Deserializer for OnlyLengths {
-    fn streams(&self) -> Vec<StreamInfo> {
-        vec![StreamInfo::classes("lengths", 1)]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.0.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.0.chunk(chunk), move |sequence| {
-            let whole = Segment { end: self.0.lengths(sequence)[0], class: 0 };
-            Ok(vec![ClassSamples::from_segments(vec![whole], false)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.0)
+        self.sorted_by_speaker.iter().try_for_each(|sorted| write!(f, "\nOrder      {sorted}"))
     }
 }

@@ -8,6 +8,7 @@ mod lengths;
 mod problems;
 mod report;
 mod skipped;
+mod speakers;
 
 use std::sync::Arc;
 

@@ -159,9 +159,7 @@ impl Display for Summary {
             let decimals = if hours < 1.0 { 4 } else { 2 };
             write!(f, ": {hours:.decimals$} hours at {} ms a frame", (seconds * 1e3) as f32)?;
         }
-        if let Some(Batches { count, padding }) = self.batches {
-            write!(f, "\nBatches    {} in a sweep, {:.1}% padding", HumanCount(count), padding * 100.0)?;
-        }
+        self.batches.iter().try_for_each(|batches| write!(f, "\n{batches}"))?;
         self.streams.iter().try_for_each(|stream| write!(f, "\nStream     {stream}"))?;
         writeln!(f)?;
         self.lengths.as_ref().map_or(Ok(()), |lengths| lengths.write(f, unit))

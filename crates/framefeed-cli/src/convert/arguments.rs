@@ -13,7 +13,7 @@ use super::output::{OutputFormat, Target};
 
 #[derive(Args)]
 pub(crate) struct OutputArguments {
-    /// The archive to write; with `--to htk-files`, a new folder
+    /// The archive to write; with `--to htk-files` or `--to wav`, a new folder
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     /// The output's format [default: by its extension: .chunk or .htk, .ark, .npz, .mlfbin]
@@ -67,7 +67,7 @@ impl OutputArguments {
             ("--text", self.text, to_kaldi),
             ("--compress", self.compress, to_kaldi && !input.holds_labels),
             ("--script", self.script.is_some(), to.has_script()),
-            ("--archives", self.archives > 1, to != OutputFormat::HtkFiles),
+            ("--archives", self.archives > 1, !to.is_folder()),
         ];
         if let Some((option, ..)) =
             input.options.iter().chain(&own).find(|(_, given, applies)| *given && !applies)
@@ -101,6 +101,7 @@ impl OutputArguments {
             archives: self.archives,
             htk: HtkForm::new(dim, self.frame_period.or(period), self.kind.or(kind)),
             kaldi: ArkOptions::default().text(self.text).compress(self.compress),
+            sample_rate: 0,
             force: self.force,
         }
     }

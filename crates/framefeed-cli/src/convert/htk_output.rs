@@ -1,12 +1,13 @@
 //! HTK output, and its lines of a script.
 
-use std::fmt::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use framefeed::bstr::{ByteSlice, ByteVec};
+use framefeed::bstr::ByteVec;
 use framefeed::htk::{HtkWriter, ParameterKind, ScriptLine};
-use framefeed::{DenseSamples, Error, ErrorKind, Result, files};
+use framefeed::{DenseSamples, Error, Result, files};
+
+use super::file_names::{new_file, relative_path};
 
 /// A key is a name without its extension, so every name needs one.
 const EXTENSION: &str = ".htk";
@@ -80,14 +81,7 @@ impl HtkFolder {
         let name = relative_path(key) + EXTENSION;
         let listed_as = [&self.listed_as[..], b"/", name.as_bytes()].concat();
         self.lines.extend(script_line(key, &listed_as, 0..samples.len() as u32)?);
-        let path = self.folder.join(name);
-        if path.exists() {
-            let message = "another key has this name already, perhaps in another case";
-            return Err(Error::new(ErrorKind::RepeatedKey, message).in_file(path));
-        }
-        std::fs::create_dir_all(path.parent().unwrap_or(&self.folder))
-            .map_err(|error| Error::from(error).in_file(&path))?;
-        let mut writer = self.form.create(path)?;
+        let mut writer = self.form.create(new_file(&self.folder, &name)?)?;
         writer.append(&samples.to_vec())?;
         writer.finish()
     }
@@ -95,21 +89,4 @@ impl HtkFolder {
     pub(super) fn finish(self) -> Vec<u8> {
         self.lines
     }
-}
-
-/// A path that stays below its folder on any system, and differs for different keys: unusual bytes
-/// and a component's leading dot become `%XX`, and an empty component becomes `%`.
-fn relative_path(key: &[u8]) -> String {
-    let component = |component: &[u8]| {
-        let mut text = String::from(if component.is_empty() { "%" } else { "" });
-        for (at, &byte) in component.iter().enumerate() {
-            if byte.is_ascii_alphanumeric() || b"-_+".contains(&byte) || (byte == b'.' && at > 0) {
-                text.push(byte.into());
-            } else {
-                _ = write!(text, "%{byte:02X}");
-            }
-        }
-        text
-    };
-    key.split_str("/").map(component).collect::<Vec<_>>().join("/")
 }

@@ -1,15 +1,17 @@
 //! `framefeed convert`: reads one stream in any format, and writes it in another.
 
 mod arguments;
+mod file_names;
 mod htk_output;
 mod input;
 mod output;
 mod staging;
+mod wav_output;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Corpus, CorpusOptions, Result, Source, Verify};
+use framefeed::{Corpus, CorpusOptions, Error, Result, Source, Verify};
 
 use self::arguments::name;
 pub(crate) use self::arguments::{InputOptions, OutputArguments};
@@ -64,6 +66,9 @@ pub(crate) struct Convert {
 impl Convert {
     pub(crate) fn run(self) -> Outcome {
         let to = self.output.format()?;
+        if to == OutputFormat::Wav {
+            return Err(Error::config("--to wav is for `framefeed extract`").into());
+        }
         let from = self.from.map_or_else(|| InputFormat::of(&self), Ok)?;
         self.check_options(from, to)?;
         let input = from.open(&self)?;

@@ -9,8 +9,10 @@ use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed::npy::NpzWriter;
 use framefeed::{Dtype, Error, Result, Samples};
 
+use super::arguments::name;
 use super::htk_output::{HtkArchive, HtkFolder, HtkForm};
 use super::staging::{self, Staging};
+use super::wav_output::WavFolder;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum OutputFormat {
@@ -24,6 +26,8 @@ pub(crate) enum OutputFormat {
     Npz,
     /// CNTK's binary MLF
     MlfBinary,
+    /// A folder with one WAV file for each utterance; only for `extract`
+    Wav,
 }
 
 impl OutputFormat {
@@ -38,6 +42,10 @@ impl OutputFormat {
         }
     }
 
+    pub(crate) fn is_folder(self) -> bool {
+        matches!(self, Self::HtkFiles | Self::Wav)
+    }
+
     pub(crate) fn has_script(self) -> bool {
         matches!(self, Self::Htk | Self::HtkFiles | Self::Kaldi)
     }
@@ -50,6 +58,7 @@ enum Writer {
     Kaldi(ArkWriter, PathBuf),
     Npz(Box<NpzWriter>),
     MlfBinary(BinaryMlfWriter),
+    Wav(WavFolder),
 }
 
 impl Writer {
@@ -58,6 +67,7 @@ impl Writer {
             (Self::Htk(writer), Samples::Dense(dense)) => writer.append(key, dense),
             (Self::HtkFiles(writer), Samples::Dense(dense)) => writer.append(key, dense),
             (Self::Kaldi(writer, _), Samples::Dense(dense)) => writer.append_matrix(key, dense),
+            (Self::Wav(writer), Samples::Dense(dense)) => writer.append(key, dense),
             (Self::Npz(writer), Samples::Dense(dense)) => writer.append(key, dense),
             (Self::Kaldi(writer, _), Samples::Classes(labels)) => writer
                 .append_integers(key, &labels.to_vec().into_iter().map(u32::cast_signed).collect::<Vec<_>>()),
@@ -74,6 +84,7 @@ impl Writer {
             Self::Kaldi(writer, script) => writer.finish().and_then(|()| Ok(files::read(&script)?.into())),
             Self::Npz(writer) => writer.finish().map(|()| Vec::new()),
             Self::MlfBinary(writer) => writer.finish().map(|()| Vec::new()),
+            Self::Wav(_) => Ok(Vec::new()),
         }
     }
 }
@@ -86,6 +97,8 @@ pub(crate) struct Target {
     pub(crate) archives: usize,
     pub(crate) htk: HtkForm,
     pub(crate) kaldi: ArkOptions,
+    /// Of WAV files.
+    pub(crate) sample_rate: u32,
     pub(crate) force: bool,
 }
 
@@ -119,8 +132,9 @@ impl Output {
             format.has_script().then(|| target.script.clone().unwrap_or(output.with_extension("scp")));
 
         let targets: Vec<&PathBuf> = archives.iter().map(|(path, _)| path).chain(&script).collect();
-        if format == OutputFormat::HtkFiles && output.symlink_metadata().is_ok() {
-            return Err(Error::config("this exists, but --to htk-files makes a new folder").in_file(output));
+        if format.is_folder() && output.symlink_metadata().is_ok() {
+            let message = format!("this exists, but --to {} makes a new folder", name(format));
+            return Err(Error::config(message).in_file(output));
         }
         staging::prepare(&targets, inputs, target.force)?;
         Ok(Self {
@@ -186,6 +200,7 @@ impl Output {
                     script,
                 )
             }
+            OutputFormat::Wav => Writer::Wav(WavFolder { folder: staged, rate: self.target.sample_rate }),
             OutputFormat::Npz => Writer::Npz(Box::new(NpzWriter::create(staged)?)),
             OutputFormat::MlfBinary => {
                 Writer::MlfBinary(BinaryMlfWriter::create(staged, BinaryMlfVersion::default())?)

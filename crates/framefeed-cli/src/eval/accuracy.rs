@@ -6,7 +6,7 @@ use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
 use framefeed_eval::Variable;
 
 use super::{stream_called, stream_choices};
-use crate::extract::values_of;
+use crate::computed::values_of;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Accuracy {

@@ -30,7 +30,9 @@ pub(super) struct Destination {
 }
 
 fn formats_of_matrices() -> impl TypedValueParser<Value = OutputFormat> {
-    let formats = OutputFormat::value_variants().iter().filter(|&&format| format != OutputFormat::MlfBinary);
+    let formats = OutputFormat::value_variants()
+        .iter()
+        .filter(|format| ![OutputFormat::MlfBinary, OutputFormat::Wav].contains(format));
     PossibleValuesParser::new(formats.filter_map(ValueEnum::to_possible_value))
         .try_map(|name| OutputFormat::from_str(&name, false))
 }
@@ -81,6 +83,7 @@ impl Destination {
             archives: 1,
             htk: HtkForm::new(dim, period, None),
             kaldi: ArkOptions::default().text(self.text),
+            sample_rate: 0,
             force: self.force,
         };
         Output::create(target, &inputs(), lengths)

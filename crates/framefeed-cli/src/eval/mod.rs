@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use framefeed::{Batching, Builder, Config, Corpus, Dtype, Error, Order, Reader, Result, StreamInfo};
+use framefeed::{Batching, Builder, Config, Corpus, Dtype, Error, Reader, Result, StreamInfo};
 use framefeed_eval::{Device, Evaluator, Variable};
 use indicatif::HumanCount;
 use serde_json::json;
@@ -27,6 +27,7 @@ use self::likelihoods::{Likelihoods, LogitCheck};
 use self::priors::PriorArguments;
 use self::task::Task;
 use crate::arguments::ConfigArguments;
+use crate::computed::once_in_order;
 use crate::output::{Outcome, counted, progress, say};
 
 const EXAMPLES: &str = "Examples:
@@ -39,7 +40,7 @@ const BATCH_SIZE: usize = 256;
 
 /// Run a CNTK or ONNX model over a corpus, write its output and report its frame accuracy
 ///
-/// Utterances are read whole and in order, without masks or dither. The output appears only once it is
+/// Utterances are read whole and in order, without augmentation. The output appears only once it is
 /// complete, and never replaces an input.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -187,12 +188,9 @@ fn for_evaluation(mut config: Config) -> Result<Config> {
         let message = format!("`device` is \"{}\", but models run on the CPU only", config.device);
         return Err(Error::config(message).note("give --set device=cpu"));
     }
-    config.order = Order::default().shuffle(false);
-    config.batch = Batching::sequences(BATCH_SIZE);
-    for stream in config.streams.values_mut() {
-        (stream.masks, stream.dtype) = (None, Dtype::F32);
-        stream.features.iter_mut().for_each(|features| features.dither = Some(0.0));
-    }
+    once_in_order(&mut config);
+    (config.augment, config.batch) = (false, Batching::sequences(BATCH_SIZE));
+    config.streams.values_mut().for_each(|stream| stream.dtype = Dtype::F32);
     Ok(config)
 }
 

@@ -7,7 +7,7 @@ use super::accuracy::Accuracy;
 use super::binding::Feed;
 use super::likelihoods::{Likelihoods, LogitCheck};
 use super::sequence;
-use crate::extract::values_of;
+use crate::computed::values_of;
 
 pub(super) struct Task {
     pub(super) feeds: Vec<Feed>,

@@ -37,6 +37,7 @@ pub(super) struct Panel {
     pub(super) in_time: bool,
     pub(super) shown: Range<usize>,
     pub(super) picture: Picture,
+    pub(super) is_augmented: bool,
 }
 
 pub(super) struct Figure {
@@ -53,11 +54,11 @@ impl Panel {
 
     fn caption(&self, area: &Area) -> String {
         let Self { info, len, .. } = self;
+        let name = format!("{}{}", info.name, if self.is_augmented { ", augmented" } else { "" });
         if let (Picture::Waveform(_), Some(rate)) = (&self.picture, info.rate()) {
-            return format!("{}: {} at {rate}", info.name, counted(*len, "sample"));
+            return format!("{name}: {} at {rate}", counted(*len, "sample"));
         }
-        let mut caption =
-            format!("{}: {}", info.name, counted(*len, if self.in_time { "frame" } else { "sample" }));
+        let mut caption = format!("{name}: {}", counted(*len, if self.in_time { "frame" } else { "sample" }));
         match &self.picture {
             Picture::Values(map) if map.raw => caption += &format!(" × {}", info.dim()),
             Picture::Values(_) => caption += &format!(" × {}, each column standardised", info.dim()),
@@ -120,7 +121,9 @@ impl Figure {
             Picture::Waveform(waveform) => waveform.draw(canvas, area, panel.shown.len()),
             Picture::Values(map) => {
                 map.draw(canvas, area, panel.shown.len())?;
-                let aligned = self.panels.iter().filter(|other| other.in_time && panel.in_time);
+                let aligned = self.panels.iter().filter(|other| {
+                    other.in_time && panel.in_time && other.is_augmented == panel.is_augmented
+                });
                 aligned
                     .filter_map(Panel::labels)
                     .take(1)

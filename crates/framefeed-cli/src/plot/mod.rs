@@ -1,5 +1,6 @@
 //! Draws one sequence: its waveform, its features as heat maps, and its labels beneath.
 
+mod augmented;
 mod canvas;
 mod figure;
 mod heat_map;
@@ -27,6 +28,8 @@ use lookup::Sequence;
 use waveform::Waveform;
 
 /// Draw a sequence over time: its waveform, its features as a heat map, and its named labels
+///
+/// If the config augments it, the result is drawn beneath.
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed plot train.toml spk0000/utt00003 -o utterance.png")]
 pub(crate) struct Plot {
@@ -49,6 +52,9 @@ pub(crate) struct Plot {
     /// A state list that names the classes of streams that have none in the config
     #[arg(long, value_name = "FILE")]
     states: Option<PathBuf>,
+    /// The sweep whose augmentation is drawn
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    sweep: u64,
 }
 
 fn frame_range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
@@ -67,6 +73,8 @@ impl Plot {
             // The stored values are drawn, of any sequence.
             (stream.normalize, stream.min_length, stream.max_length) = (None, None, None);
         }
+        let (as_trained, mut config) = (config.clone(), config);
+        config.augment = false;
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) =
             Sequence::find(&config, &sources, self.key.as_encoded_bytes())?;
@@ -74,6 +82,8 @@ impl Plot {
             &[&self.output],
             self.config.input_files(&given, &corpus).chain(self.states.clone()),
         )?;
+
+        let augmented = augmented::streams(&as_trained, &key, self.sweep)?;
 
         let is_waveform = |info: &framefeed::StreamInfo| {
             let may_be_audio = [Format::Audio, Format::Supplied].contains(&config.streams[&info.name].format);
@@ -85,6 +95,7 @@ impl Plot {
         let longest = |waveforms| {
             streams
                 .iter()
+                .chain(&augmented)
                 .filter(|(info, _)| is_waveform(info) == waveforms)
                 .map(|(_, samples)| samples.len())
                 .max()
@@ -99,7 +110,8 @@ impl Plot {
         }
 
         let (frame_seconds, mut panels) = (meaning::frame_seconds(&config, &corpus), Vec::new());
-        for (info, samples) in lookup::waveforms(&config, &key)?.into_iter().chain(streams) {
+        let before = lookup::waveforms(&config, &key)?.into_iter().chain(streams).map(|own| (own, false));
+        for ((info, samples), is_augmented) in before.chain(augmented.into_iter().map(|own| (own, true))) {
             if let (Samples::Dense(dense), Some((rate, period))) = (&samples, info.rate().zip(frame_seconds))
                 && is_waveform(&info)
             {
@@ -107,7 +119,7 @@ impl Plot {
                     [frames.start, frames.end].map(|frame| rate.samples(frame as f64 * period) as usize);
                 let shown = start..end.max(start + 1);
                 let picture = Picture::Waveform(Waveform::new(dense, shown.clone()));
-                panels.push(Panel { info, len: dense.len(), in_time: true, shown, picture });
+                panels.push(Panel { info, len: dense.len(), in_time: true, shown, picture, is_augmented });
                 continue;
             }
             let broadcast = config.streams.get(&info.name).is_some_and(|stream| stream.broadcast);
@@ -133,9 +145,9 @@ impl Plot {
                     Picture::Labels(LabelBand::new(&label_band::largest_entries(sparse), &shown, names))
                 }
             };
-            panels.push(Panel { info, len: samples.len(), in_time, shown, picture });
+            panels.push(Panel { info, len: samples.len(), in_time, shown, picture, is_augmented });
         }
-        panels.sort_by_key(|panel| matches!(panel.picture, Picture::Labels(_)));
+        panels.sort_by_key(|panel| (panel.is_augmented, matches!(panel.picture, Picture::Labels(_))));
 
         let figure = Figure { title: key.to_string(), frames, frame_seconds, panels };
         Ok(files::write_atomically(self.output, &figure.to_png(self.width)?)?)

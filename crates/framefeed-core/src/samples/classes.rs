@@ -149,6 +149,34 @@ impl ClassSamples {
         Self { form: Form::Segments(segments.into()), len, ..once }
     }
 
+    /// These `runs` of samples, `len` in all.
+    pub(super) fn excerpt(self, runs: impl Iterator<Item = Range<usize>>, len: u32) -> Self {
+        let (all, mut kept, mut before) = (self.to_segments(), Vec::new(), 0);
+        for run in runs {
+            let (start, end) = (run.start as u32, run.end as u32);
+            let within =
+                all.partition_point(|own| own.end <= start)..=all.partition_point(|own| own.end < end);
+            kept.extend(
+                all[within].iter().map(|own| Segment { end: before + own.end.min(end) - start, ..*own }),
+            );
+            before += end - start;
+        }
+        Self { form: Form::Segments(kept.into()), len, ..self }
+    }
+
+    /// The same segments in `len` samples, as when their audio is played at another speed. One that is left
+    /// without a sample is dropped.
+    pub fn rescaled(self, len: u32) -> Self {
+        if len == self.len || self.is_empty() {
+            return self;
+        }
+        let (mut segments, (old, new)) = (self.to_segments(), (u64::from(self.len), u64::from(len)));
+        segments.iter_mut().for_each(|own| own.end = ((u64::from(own.end) * new + old / 2) / old) as u32);
+        segments.dedup_by_key(|own| own.end);
+        segments.retain(|own| own.end > 0);
+        Self { form: Form::Segments(segments.into()), len, ..self }
+    }
+
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
         // Otherwise one line of an MLF could ask for 256 MiB.

@@ -127,6 +127,44 @@ impl DenseSamples {
         Self { encoding, len, dim: self.dim }
     }
 
+    /// These `runs` of rows, `len` in all. Only they are decoded, and one run of plain floats is not even copied.
+    pub(super) fn excerpt(self, runs: impl Iterator<Item = Range<usize>> + Clone, len: u32) -> Result<Self> {
+        let (dim, only) = (self.dim(), runs.clone().next().filter(|run| run.len() == len as usize));
+        let part = |bytes: &Bytes, run: Range<usize>, size| {
+            bytes.slice(run.start * dim * size..run.end * dim * size)
+        };
+        match (&self.encoding, only) {
+            (Encoding::F32(bytes, order), Some(run)) => {
+                Self::from_f32_bytes(part(bytes, run, 4), *order, dim)
+            }
+            (Encoding::F64(bytes, order), Some(run)) => {
+                Self::from_f64_bytes(part(bytes, run, 8), *order, dim)
+            }
+            _ if self.precision() == Dtype::F64 => {
+                Self::from_f64(self.gather(runs, len, Self::read_f64)?, dim)
+            }
+            _ => Self::from_f32(self.gather(runs, len, Self::read)?, dim),
+        }
+    }
+
+    fn gather<T: Copy + Default>(
+        &self,
+        runs: impl Iterator<Item = Range<usize>>,
+        len: u32,
+        read: fn(&Self, Range<usize>, &mut [T]),
+    ) -> Result<Vec<T>> {
+        let bytes = u64::from(len) * (self.dim() * size_of::<T>()) as u64;
+        limits::check("the size of a crop in bytes", bytes, limits::MAX_BUFFER)?;
+        limits::check_memory("a crop", bytes)?;
+        let (mut values, mut at) = (vec![T::default(); len as usize * self.dim()], 0);
+        for run in runs {
+            let out = &mut values[at..][..run.len() * self.dim()];
+            at += out.len();
+            read(self, run, out);
+        }
+        Ok(values)
+    }
+
     /// The stored bytes of `rows`, as far as they lie together.
     #[inline]
     pub fn bytes(&self, rows: Range<usize>) -> &[u8] {

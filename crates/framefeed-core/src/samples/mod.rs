@@ -4,6 +4,8 @@ mod classes;
 mod dense;
 mod sparse;
 
+use std::ops::Range;
+
 pub use classes::{ClassSamples, Segment};
 pub use dense::{ByteOrder, Decoder, DenseSamples};
 pub use sparse::SparseSamples;
@@ -50,6 +52,23 @@ impl Samples {
         })
     }
 
+    /// `len` samples from `first` on. Past their end they start again from sample 0.
+    ///
+    /// Panics if some are asked for, and there is no sample `first`.
+    pub fn excerpt(self, first: u32, len: u32) -> Result<Self> {
+        if first == 0 && len as usize <= self.len() {
+            return self.stretched(1, len);
+        }
+        assert!((first as usize) < self.len(), "no such sample");
+        limits::sequence_length(len.into())?;
+        let runs = runs(first as usize, len as usize, self.len());
+        Ok(match self {
+            Self::Dense(samples) => samples.excerpt(runs, len)?.into(),
+            Self::Sparse(samples) => samples.gathered(runs.flatten())?.into(),
+            Self::Classes(samples) => samples.excerpt(runs, len).into(),
+        })
+    }
+
     /// Checks that these samples have the storage and the dimension of `stream`.
     pub fn check(&self, stream: &StreamInfo) -> Result<()> {
         let dim = stream.dim();
@@ -74,6 +93,13 @@ impl Samples {
         };
         Err(error.context(format_args!("stream `{}`", stream.name)))
     }
+}
+
+/// The runs that make `len` samples from `first` on, of a sequence of `whole` that goes round.
+fn runs(first: usize, len: usize, whole: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    (0..first + len)
+        .step_by(whole)
+        .map(move |start| first.saturating_sub(start)..whole.min(first + len - start))
 }
 
 impl From<DenseSamples> for Samples {

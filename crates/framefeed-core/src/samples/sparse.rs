@@ -102,7 +102,12 @@ impl SparseSamples {
         if factor == 1 {
             return Ok(self.slice(0..len as usize));
         }
-        let rows = (0..len).map(|row| (row / factor) as usize).map(|row| self.entries(row..row + 1));
+        self.gathered((0..len).map(|row| (row / factor) as usize))
+    }
+
+    /// A copy of these rows.
+    pub(super) fn gathered(&self, rows: impl Iterator<Item = usize> + Clone) -> Result<Self> {
+        let rows = rows.map(|row| self.entries(row..row + 1));
         let total = rows.clone().map(|entries| entries.len() as u64).sum();
         limits::check("the number of non-zeros in a sequence", total, i32::MAX as u64)?;
         limits::check_memory("repeating the samples", total * 12)?;

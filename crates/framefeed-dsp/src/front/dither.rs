@@ -7,7 +7,7 @@ use crate::simd::{Vectors, vectorized};
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Adds noise to `samples`. Each `stream` of a seed is independent of the others.
-pub(super) fn add<S: Vectors>(simd: S, deviation: f32, seed: u64, stream: u64, samples: &mut [f32]) {
+pub(crate) fn add<S: Vectors>(simd: S, deviation: f32, seed: u64, stream: u64, samples: &mut [f32]) {
     let key = mix_64(mix_64(seed).wrapping_add(stream.wrapping_add(1).wrapping_mul(GOLDEN)));
     let (first, second) = samples.split_at_mut(samples.len() / 2);
     vectorized!(simd, {

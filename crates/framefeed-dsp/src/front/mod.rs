@@ -4,7 +4,7 @@
 //! logarithm is then plain arithmetic on whole vectors, and no frame's values depend on its neighbours.
 
 mod columns;
-mod dither;
+pub(crate) mod dither;
 mod finish;
 mod framing;
 mod matrix;

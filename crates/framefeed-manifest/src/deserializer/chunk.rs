@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Chunk, Result, Samples};
+use framefeed_core::{Chunk, Pick, Result, Samples};
 
 use super::ManifestDeserializer;
 use super::piece::{Origin, Stored};
@@ -25,13 +25,19 @@ impl ManifestChunk {
         Self { sequences: corpora.scan.index.chunk(chunk), corpora, stored: Mutex::default() }
     }
 
-    fn read_stored(&self, stream: usize, stored: &Stored, record: &dyn Record) -> Result<Vec<Samples>> {
+    fn read_stored(
+        &self,
+        stream: usize,
+        stored: &Stored,
+        record: &dyn Record,
+        pick: &Pick<'_>,
+    ) -> Result<Vec<Samples>> {
         let sequence = stored.find(record)?;
         let number = stored.index().chunk_of(sequence);
         let loading = lock(&self.stored).entry((stream, number)).or_default().clone();
         let chunk =
             loading.get_or_init(|| stored.0.clone().load_chunk(number)).as_ref().map_err(Clone::clone)?;
-        chunk.sequence(sequence - stored.index().chunk(number).start)
+        chunk.excerpt(sequence - stored.index().chunk(number).start, &|_, len| pick(stream, len))
     }
 }
 
@@ -41,6 +47,10 @@ impl Chunk for ManifestChunk {
     }
 
     fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
+        self.excerpt(sequence, &|_, len| 0..len)
+    }
+
+    fn excerpt(&self, sequence: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
         let (corpora, sequence) = (&*self.corpora, self.sequences.start + sequence);
         corpora.scan.index.check_usable(sequence)?;
         let (piece, row) = corpora.place(sequence);
@@ -48,8 +58,10 @@ impl Chunk for ManifestChunk {
             let (record, mut all) = (piece.listing().record(row)?, Vec::with_capacity(corpora.columns.len()));
             for (stream, (column, origin)) in corpora.columns.iter().zip(&piece.origins).enumerate() {
                 match origin {
-                    Origin::Field(field, paths) => all.push(column.read(&*record, field, paths)?),
-                    Origin::Stored(stored) => all.extend(self.read_stored(stream, stored, &*record)?),
+                    Origin::Field(field, paths) => {
+                        all.push(column.read(&*record, field, paths, |len| pick(stream, len))?)
+                    }
+                    Origin::Stored(stored) => all.extend(self.read_stored(stream, stored, &*record, pick)?),
                 }
             }
             Ok(all)

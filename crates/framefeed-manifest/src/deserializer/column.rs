@@ -1,6 +1,7 @@
 //! Turns a field of a record into a stream's length, and into its samples.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -159,15 +160,22 @@ impl Column {
                 false => Ok((options.prefix.len() + 1 + options.suffix.len()) as u32),
             }),
             _ if self.is_lazy() => with_text(record, field, |_| Ok(0)),
-            _ => limits::sequence_length(self.read(record, field, paths)?.len() as u64),
+            _ => limits::sequence_length(self.read(record, field, paths, |len| 0..len)?.len() as u64),
         }
     }
 
-    pub(super) fn read(&self, record: &dyn Record, field: &str, paths: &AudioPaths) -> Result<Samples> {
+    /// Only audio asks `pick` which of its samples are wanted.
+    pub(super) fn read(
+        &self,
+        record: &dyn Record,
+        field: &str,
+        paths: &AudioPaths,
+        pick: impl FnOnce(u32) -> Range<u32>,
+    ) -> Result<Samples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         match (&self.stream.reading, &self.tokenizer) {
             (Reading::Audio(reader), _) => {
-                Ok(reader.read(&record.clip(field, paths)?.ok_or_else(|| lacks(field))?)?.into())
+                Ok(reader.excerpt(&record.clip(field, paths)?.ok_or_else(|| lacks(field))?, pick)?.into())
             }
             (&Reading::Numbers(dim), _) => {
                 let numbers = record.value(field)?.ok_or_else(|| lacks(field))?.numbers();

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use derive_setters::Setters;
 use framefeed_audio::{AudioInfo, ClipReader, Levels};
 use framefeed_core::files::IndexCache;
-use framefeed_core::{Chunk, Deserializer, Error, Index, Location, Rate, Result, StreamInfo};
+use framefeed_core::{Chunk, Deserializer, Error, Index, Location, Rate, Result, Storage, StreamInfo};
 use framefeed_text::TokenizerOptions;
 
 use self::chunk::ManifestChunk;
@@ -132,6 +132,19 @@ impl ManifestDeserializer {
         Some(clip.and_then(|clip| reader.inspect(&clip)))
     }
 
+    /// The number of chunks that each corpus has. They follow each other.
+    pub fn chunks_of_parts(&self) -> Vec<usize> {
+        let index = &self.scan.index;
+        let (mut pieces, mut before) = (0, 0);
+        let count = |corpus: &[Piece]| {
+            pieces += corpus.len();
+            let end =
+                self.scan.piece_ends[pieces - 1].checked_sub(1).map_or(0, |last| index.chunk_of(last) + 1);
+            end - std::mem::replace(&mut before, end)
+        };
+        self.pieces.chunk_by(|one, other| one.part == other.part).map(count).collect()
+    }
+
     /// The piece of a sequence of the index, and its row there.
     fn place(&self, sequence: usize) -> (&Piece, usize) {
         let piece = self.scan.piece_ends.partition_point(|&end| end <= sequence);
@@ -175,6 +188,20 @@ impl Deserializer for ManifestDeserializer {
     fn decodes(&self) -> bool {
         self.columns.iter().any(|column| column.clip_reader().is_some())
             || self.pieces.iter().flat_map(Piece::stored).any(|stored| stored.decodes())
+    }
+
+    /// By a few utterances of each piece. Where neighbours share a file, reading in runs keeps it open.
+    fn is_scattered(&self) -> bool {
+        const SAMPLE: usize = 32;
+        let is_scattered = |piece: &Piece| {
+            let rows = 0..piece.listing().len().min(SAMPLE);
+            let files = piece.named_files(&self.columns, rows.clone(), true);
+            piece
+                .stored()
+                .all(|stored| stored.is_scattered() || stored.streams()[0].storage != Storage::Dense)
+                && (piece.stored().any(|stored| stored.is_scattered()) || 2 * files.len() > rows.len())
+        };
+        self.decodes() && self.pieces.iter().all(is_scattered)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -7,6 +7,7 @@ use framefeed_core::keys::basename;
 use framefeed_core::{Alignment, Error, ErrorKind, Index, Indexed, Location, Place, Result, quoted};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::doubtful_lengths::DoubtfulLengths;
 use super::key_hints::{self, NearKeys};
@@ -129,6 +130,7 @@ struct Joined {
 struct Joiner<'a> {
     sides: Vec<Side<'a>>,
     streams: &'a [Stream],
+    speeds: &'a [f64],
     tolerance: u32,
 }
 
@@ -194,7 +196,7 @@ impl<'a> Joiner<'a> {
             }
             sides.push(side);
         }
-        Ok(Self { sides, streams, tolerance })
+        Ok(Self { sides, streams, speeds: super::speeds_of(streams), tolerance })
     }
 
     fn check_common_keys(&self) -> Result<()> {
@@ -264,9 +266,18 @@ impl<'a> Joiner<'a> {
             side.index.check_usable(found)?;
             row.push(found as u32);
             for (stream, &len) in self.streams[lengths.len()..].iter().zip(side.index.lengths(found)) {
-                lengths.push(stream.length_after_steps(len).map_err(|error| error.at(side.locate(found)))?);
+                lengths
+                    .push(stream.length_after_steps(len, 1.0).map_err(|error| error.at(side.locate(found)))?);
             }
             if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {
+                return Ok(None);
+            }
+        }
+        for &speed in self.speeds {
+            if !self
+                .is_wanted_at(row, speed)
+                .map_err(|error| error.note(format_args!("at a speed of {speed}")))?
+            {
                 return Ok(None);
             }
         }
@@ -288,6 +299,18 @@ impl<'a> Joiner<'a> {
             let doubt = side.source.deserializer.length_doubt(number).filter(|_| is_far_off);
             doubt.into_iter().fold(error, Error::note).at(side.locate(number))
         })
+    }
+
+    /// Whether a sequence passes the filters at another speed too. It is an error if it cannot be used there.
+    fn is_wanted_at(&self, row: &[u32], speed: f64) -> Result<bool> {
+        let read = self.sides.iter().zip(row).flat_map(|(side, &number)| side.index.lengths(number as usize));
+        let at_speed =
+            self.streams.iter().zip(read).map(|(stream, &len)| stream.length_after_steps(len, speed));
+        let mut lengths = at_speed.collect::<Result<SmallVec<[u32; 4]>>>()?;
+        if !self.streams.iter().zip(&lengths).all(|(stream, &len)| stream.admits(len)) {
+            return Ok(false);
+        }
+        Measure::new(self.streams, &mut lengths, self.tolerance).map(|_| true).map_err(|misfit| misfit.error)
     }
 
     /// A file's name need only be the end of a key, so one speaker's `SA1` can be found for another's.

@@ -1,5 +1,6 @@
 //! The first stage: sources are joined by key, and what cannot be used is left out.
 
+pub(crate) mod chain;
 mod doubtful_lengths;
 pub(crate) mod in_memory;
 mod join;
@@ -7,9 +8,11 @@ mod key_hints;
 pub(crate) mod late_skips;
 pub(crate) mod measure;
 mod misfit;
+mod recipe;
 pub(crate) mod report;
 pub(crate) mod source;
 pub(crate) mod stream;
+mod timing;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -21,7 +24,7 @@ use framefeed_core::keys::basename;
 use framefeed_core::{
     Alignment, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
-use framefeed_randomizer::{Fingerprint, Lengths};
+use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -31,6 +34,7 @@ use self::join::Table;
 use self::late_skips::LateSkips;
 use self::measure::Measure;
 use self::stream::Stream;
+use crate::step::Pass;
 use crate::{KeyMatch, LoadedChunk, Report, Source};
 
 /// When the faults are looked for that only reading the data shows, such as a wrong checksum.
@@ -46,7 +50,7 @@ pub enum Verify {
 }
 
 /// What to do about bad data.
-#[derive(Clone, Debug, Default, Setters)]
+#[derive(Clone, Debug, Setters)]
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct CorpusOptions {
@@ -56,6 +60,15 @@ pub struct CorpusOptions {
     pub verify: Verify,
     /// Aligned streams that are at most this many frames apart are cut to the shortest.
     pub length_tolerance: u32,
+    /// If false, a crop is taken from the middle, and steps are [told](crate::SequenceContext::augments) to leave
+    /// out what is random. Default: true.
+    pub augment: bool,
+}
+
+impl Default for CorpusOptions {
+    fn default() -> Self {
+        Self { max_errors: None, verify: Verify::default(), length_tolerance: 0, augment: true }
+    }
 }
 
 /// Sources joined by key. The first sets the order and the chunks.
@@ -65,6 +78,10 @@ pub struct Corpus {
     /// `None` for a single source without an index.
     pub(crate) table: Option<Table>,
     pub(crate) length_tolerance: u32,
+    pub(crate) augments: bool,
+    /// The number of chunks up to the end of each part of the first source.
+    part_ends: Vec<usize>,
+    variety: OnceLock<Option<Arc<Variety>>>,
     report: Report,
     pub(crate) late_skips: LateSkips,
     fingerprint: OnceLock<Fingerprint>,
@@ -109,7 +126,7 @@ impl Corpus {
         Self::survey_with(sources, &CorpusOptions::default())
     }
 
-    /// As [`survey`](Self::survey), with the `length_tolerance` of `options`.
+    /// As [`survey`](Self::survey), with the `length_tolerance` and the `augment` of `options`.
     pub fn survey_with(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
         let (streams, length_tolerance) = (Stream::all(&sources)?, options.length_tolerance);
         let mut report = Report::default();
@@ -130,7 +147,11 @@ impl Corpus {
             [only] if only.deserializer.index().is_none() => None,
             _ => Some(join::join(&sources, &streams, length_tolerance, &mut report)?),
         };
+        let part_ends = recipe::part_ends(&sources, &streams, table.is_some())?;
         Ok(Self {
+            augments: options.augment,
+            part_ends,
+            variety: OnceLock::new(),
             sources,
             streams,
             table,
@@ -193,13 +214,9 @@ impl Corpus {
         self.streams.iter().any(|stream| stream.read.indexed == Indexed::AsDeclared)
     }
 
-    /// One stream's samples in some sequences, each given as its chunk and its place in that.
-    pub(crate) fn total_length(&self, stream: usize, sequences: impl Iterator<Item = (u32, u32)>) -> u64 {
-        let measured =
-            sequences.filter_map(|(chunk, sequence)| self.measure(chunk as usize, sequence as usize));
-        measured
-            .map(|(measure, lengths)| u64::from(measure.delivered(&self.streams[stream], lengths[stream])))
-            .sum()
+    /// The speeds among which the plan chooses. There are none unless a stream has some.
+    pub(crate) fn speeds(&self) -> &[f64] {
+        speeds_of(&self.streams)
     }
 
     /// Whether any stream is decoded or computed.
@@ -213,11 +230,8 @@ impl Corpus {
         defining.or_else(|| Some(&self.streams[self.clock()?]))?.stored.rate()
     }
 
-    /// The stream that tells the time: the first of those with the highest rate.
     pub(crate) fn clock(&self) -> Option<usize> {
-        let own = self.streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast);
-        let rates = own.filter_map(|(number, stream)| Some((number, stream.stored.rate()?.hertz())));
-        rates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(number, _)| number)
+        timing::clock(&self.streams)
     }
 
     /// The lengths of the usable sequences. `None` if the deserializer has no index.
@@ -279,16 +293,54 @@ impl Corpus {
     /// The samples that one stream of a sequence of a chunk has after its steps, once it is repeated or cut to
     /// fit the others. `None` if no index tells.
     pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
-        let (_, lengths) = self.measure(chunk, sequence)?;
-        let Stream { source, read, .. } = &self.streams[stream];
-        (self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not).then(|| lengths[stream])
+        let (_, lengths) = self.measure(chunk, sequence, 1.0).filter(|_| self.knows_lengths_of(stream))?;
+        Some(lengths[stream])
     }
 
-    fn measure(&self, chunk: usize, sequence: usize) -> Option<(Measure, SmallVec<[u32; 4]>)> {
+    fn knows_lengths_of(&self, stream: usize) -> bool {
+        let Stream { source, read, .. } = &self.streams[stream];
+        self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not
+    }
+
+    /// The samples that one stream of a sequence is to deliver in a pass. `None` if no index tells.
+    pub(crate) fn planned_length(
+        &self,
+        chunk: usize,
+        sequence: usize,
+        stream: usize,
+        pass: Pass,
+    ) -> Option<u32> {
+        let (measure, lengths) =
+            self.measure(chunk, sequence, pass.speed).filter(|_| self.knows_lengths_of(stream))?;
+        let own = &self.streams[stream];
+        let len = measure.delivered(own, lengths[stream]);
+        // A broadcast stream is as long as the frames are.
+        let has_frames = |&(other, &len): &(&Stream, &u32)| {
+            other.pace.is_some() && measure.delivered(other, len) == measure.frames
+        };
+        let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);
+        Some(pass.crop.map_or(len, |crop| crop.length(cut_like.map_or(own, |(other, _)| other), len)))
+    }
+
+    /// Each stream's length by its index.
+    pub(crate) fn read_lengths(&self, chunk: usize, sequence: usize) -> Option<impl Iterator<Item = u32>> {
         let row = self.table.as_ref()?.row(chunk, sequence);
-        let read =
-            row.iter().enumerate().flat_map(|(source, &number)| self.index(source).lengths(number as usize));
-        let after_steps = self.streams.iter().zip(read).map(|(stream, &len)| stream.length_after_steps(len));
+        Some(
+            row.iter()
+                .enumerate()
+                .flat_map(|(source, &number)| self.index(source).lengths(number as usize))
+                .copied(),
+        )
+    }
+
+    pub(crate) fn measure(
+        &self,
+        chunk: usize,
+        sequence: usize,
+        speed: f64,
+    ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
+        let read = self.streams.iter().zip(self.read_lengths(chunk, sequence)?);
+        let after_steps = read.map(|(stream, len)| stream.length_after_steps(len, speed));
         let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>>>().ok()?;
         Some((Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?, lengths))
     }
@@ -330,12 +382,25 @@ impl KeyLookup for Corpus {
     fn key(&self, origin: Origin) -> Cow<'_, BStr> {
         self.key(origin.chunk as usize, origin.sequence as usize)
     }
+
+    fn corpus(&self, origin: Origin) -> Option<&str> {
+        let part = self.part_ends.partition_point(|&end| end <= origin.chunk as usize);
+        Some(&self.sources[0].parts.get(part)?.name)
+    }
 }
 
 impl std::fmt::Debug for Corpus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Corpus").field("streams", &self.streams().collect::<Vec<_>>()).finish_non_exhaustive()
     }
+}
+
+fn speeds_of(streams: &[Stream]) -> &[f64] {
+    streams
+        .iter()
+        .map(|stream| &stream.options.speeds[..])
+        .find(|speeds| !speeds.is_empty())
+        .unwrap_or_default()
 }
 
 fn needs_index(purpose: &str) -> Error {

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, Deserializer, Dtype, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
 
 use crate::{Deltas, Masks, Normalize, SequenceStep, Transform};
@@ -29,6 +30,9 @@ pub struct StreamOptions {
     /// The steps that each whole sequence goes through. All that follows is about their result.
     #[setters(skip)]
     pub steps: Vec<Arc<dyn SequenceStep>>,
+    /// The speeds of which the plan chooses one each time that a sequence comes. One of the steps must apply it;
+    /// see [`SequenceStep::length_at`]. Labels with times follow it by themselves.
+    pub speeds: Vec<f64>,
     /// Sequences with fewer samples in this stream are left out.
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
@@ -130,6 +134,7 @@ pub struct Source {
     pub(crate) key: KeyMatch,
     pub(crate) options: Vec<(String, StreamOptions)>,
     pub(crate) filters: Vec<Arc<Filter>>,
+    pub(crate) parts: Vec<MixPart>,
 }
 
 impl Source {
@@ -140,7 +145,13 @@ impl Source {
 
     /// As [`new`](Self::new), for a deserializer that is also used elsewhere.
     pub fn shared(deserializer: Arc<dyn Deserializer>) -> Self {
-        Self { deserializer, key: KeyMatch::default(), options: Vec::new(), filters: Vec::new() }
+        Self {
+            deserializer,
+            key: KeyMatch::default(),
+            options: Vec::new(),
+            filters: Vec::new(),
+            parts: Vec::new(),
+        }
     }
 
     /// The streams, as the deserializer gives them.
@@ -163,6 +174,12 @@ impl Source {
     pub fn keeping(mut self, wanted: impl Fn(&[u8], Option<f64>) -> bool + Send + Sync + 'static) -> Self {
         self.filters.push(Arc::new(wanted));
         self
+    }
+
+    /// Tells that its chunks are of several corpora, and how much of each a sweep is to have. Only the first
+    /// source can be mixed, since it sets the order.
+    pub fn parts(self, parts: Vec<MixPart>) -> Self {
+        Self { parts, ..self }
     }
 
     /// Sets the options of the stream called `name`.

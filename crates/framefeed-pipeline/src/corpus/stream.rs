@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, Indexed, Result, Storage, StreamInfo, limits};
 
+use super::timing;
 use crate::transform::StreamMasks;
-use crate::{Normalize, Source, StreamOptions};
+use crate::{Masks, Normalize, Source, StreamOptions};
 
 /// A stream of a corpus, with its options checked.
 pub(crate) struct Stream {
@@ -18,6 +19,12 @@ pub(crate) struct Stream {
     pub(crate) ends_with: Option<usize>,
     /// Whether its length may be the one that counts towards a batch's size.
     pub(crate) is_measured: bool,
+    /// Whether it is labels with times, of audio whose speed varies.
+    pub(crate) follows_speed: bool,
+    /// Its samples for each one that counts towards a batch's size. `None` if a crop leaves it whole.
+    pub(crate) pace: Option<f64>,
+    /// For what they do to a whole sequence.
+    pub(crate) masks: Option<Masks>,
     /// As a minibatch has it.
     pub(crate) output: Arc<StreamInfo>,
     /// The masks, if any, have become the first transform.
@@ -74,6 +81,9 @@ impl Stream {
             streams[number].ends_with = rate.and_then(|_| streams.iter().position(sets_end));
         }
 
+        timing::set_paces(&mut streams);
+        timing::follow_speeds(&mut streams)?;
+
         let defining: Vec<_> =
             streams.iter().filter(|stream| stream.output.defines_mb_size).map(Self::name).collect();
         match streams.first() {
@@ -113,6 +123,7 @@ impl Stream {
         }
         output.validate()?;
         options.deltas = options.deltas.filter(|deltas| deltas.order > 0);
+        let masks = options.masks;
         options.transforms.splice(
             ..0,
             options.masks.take().map(|masks| Arc::new(StreamMasks { masks, masked_before }) as _),
@@ -120,7 +131,20 @@ impl Stream {
         let is_computed = is_decoded || !options.steps.is_empty();
         let is_measured = !stored.is_annotation || stored.alignment != Alignment::Free;
         let output = Arc::new(output);
-        Ok(Self { source, read, stored, is_computed, ends_with: None, is_measured, output, options })
+        let (ends_with, follows_speed, pace) = (None, false, None);
+        Ok(Self {
+            source,
+            read,
+            stored,
+            is_computed,
+            ends_with,
+            is_measured,
+            follows_speed,
+            pace,
+            masks,
+            output,
+            options,
+        })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -146,9 +170,22 @@ impl Stream {
         self.stored.storage == Storage::Classes && self.stored.rate().is_some() && self.options.rate.is_none()
     }
 
-    /// The samples that the steps make of `len`.
-    pub(crate) fn length_after_steps(&self, len: u32) -> Result<u32> {
-        self.options.steps.iter().try_fold(len, |len, step| limits::sequence_length(step.length(len)?.into()))
+    /// The samples that the steps make of `len`, at a speed.
+    pub(crate) fn length_after_steps(&self, len: u32, speed: f64) -> Result<u32> {
+        if self.follows_speed && len > 0 {
+            return limits::sequence_length((f64::from(len) / speed).round().max(1.0) as u64);
+        }
+        let mut steps = self.options.steps.iter();
+        steps.try_fold(len, |len, step| limits::sequence_length(step.length_at(len, speed)?.into()))
+    }
+
+    /// For a computed stream that is not repeated, the deserializer's samples for each one after the steps.
+    pub(crate) fn hop(&self, speed: f64) -> Option<f64> {
+        let rates = self.read.rate().zip(self.stored.rate());
+        let (read, stored) = rates.filter(|_| {
+            self.is_computed && self.stored.storage == Storage::Dense && self.options.factor() == 1
+        })?;
+        Some(read.hertz() / stored.hertz() * if self.options.speeds.is_empty() { 1.0 } else { speed })
     }
 
     /// Whether a sequence may have other values in another sweep.

@@ -3,7 +3,7 @@
 use framefeed_core::{Layout, LayoutKind, Placement, Result};
 use framefeed_randomizer::Grid;
 
-pub(super) fn layout(kind: LayoutKind, lengths: Vec<u32>, grid: Option<&Grid>) -> Result<Layout> {
+pub(crate) fn layout(kind: LayoutKind, lengths: Vec<u32>, grid: Option<&Grid>) -> Result<Layout> {
     let steps = || lengths.iter().copied().max().unwrap_or(0);
     match (grid, kind) {
         (Some(grid), _) => Layout::grid(kind, grid.slots, grid.steps, grid.placements.clone()),

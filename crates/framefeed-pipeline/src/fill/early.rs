@@ -33,10 +33,7 @@ impl Filler {
             let (Kind::Dense(dense), true) = (kind, stream.is_computed && !stream.options.broadcast) else {
                 continue;
             };
-            let length = |piece: &Piece| {
-                let chunk = windows[piece.window as usize].id.chunks[piece.slot as usize];
-                self.corpus.stored_length(chunk as usize, piece.sequence as usize, number)
-            };
+            let length = |piece: &Piece| windows[piece.window as usize].planned_length(piece.into(), number);
             let Some(lengths) = pieces.iter().map(length).collect() else { return Ok(None) };
             let layout = Arc::new(arrange::layout(self.layout, lengths, None)?);
             let values =

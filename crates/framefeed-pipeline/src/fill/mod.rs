@@ -1,6 +1,6 @@
 //! The fill: one planned batch becomes arrays, each value written once into a recycled buffer.
 
-mod arrange;
+pub(crate) mod arrange;
 mod classes;
 mod compact;
 mod dense;
@@ -25,7 +25,7 @@ use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
 use self::parts::{Part, Sequences, Usable};
 use crate::corpus::late_skips::LeftOut;
-use crate::load::store::{OpenWindow, WindowData};
+use crate::load::store::{Member, OpenWindow, WindowData};
 use crate::{Corpus, ReaderOptions};
 
 enum Kind {
@@ -173,7 +173,13 @@ impl Filler {
     /// A stream's samples in the step of `planned`, over all ranks.
     fn total_of(&self, stream: usize, planned: &PlannedBatch<OpenWindow>) -> Option<u64> {
         match self.mode {
-            Mode::Sequences => Some(self.corpus.total_length(stream, planned.sequences_of_all_ranks()?)),
+            Mode::Sequences => planned
+                .sequences_of_all_ranks()?
+                .map(|(window, slot, sequence)| {
+                    let member = Member { slot: slot as usize, sequence: sequence as usize };
+                    window.data().data.planned_length(member, stream).map(u64::from)
+                })
+                .sum(),
             _ => planned.step().total_samples,
         }
     }

@@ -1,5 +1,6 @@
 //! Reads sequences from the deserializers' chunks, and checks that they are what was promised.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,11 +9,13 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Indexed, Result, Samples};
 use smallvec::SmallVec;
 
+use super::crop::Excerpt;
 use crate::corpus::measure::Measure;
 use crate::corpus::stream::Stream;
 use crate::step::Pass;
 use crate::{Corpus, SequenceContext};
 
+type Wholes = SmallVec<[(usize, u32); 1]>;
 type Loading = Arc<OnceLock<Result<Arc<dyn Chunk>>>>;
 
 /// The chunks of joined sources that have been needed so far, by source and number.
@@ -58,7 +61,7 @@ pub(crate) struct Address<'a> {
 pub(crate) struct Sequence {
     /// Of every stream, repeated or cut to fit the others, and with labels brought to the sequence's length.
     pub(crate) samples: Vec<Samples>,
-    /// The length of each before its steps.
+    /// The time that each lasts, in samples as the deserializer gives them.
     pub(crate) read_lengths: SmallVec<[u32; 4]>,
     pub(crate) measure: Measure,
 }
@@ -71,7 +74,8 @@ impl Address<'_> {
 
     fn read_checked(self, aligned: bool) -> Result<Sequence> {
         let streams = &self.corpus.streams;
-        let mut samples = self.fetch()?;
+        let excerpt = Excerpt::draw(self);
+        let (mut samples, wholes) = self.fetch(excerpt)?;
         if samples.len() != streams.len() {
             let message = format!("the sequence has {} streams, expected {}", samples.len(), streams.len());
             return Err(Error::malformed(message));
@@ -79,13 +83,17 @@ impl Address<'_> {
         streams.iter().zip(&samples).try_for_each(|(stream, samples)| samples.check(&stream.read))?;
         let lengths_of =
             |all: &[Samples]| all.iter().map(|samples| samples.len() as u32).collect::<SmallVec<_>>();
-        let read_lengths = lengths_of(&samples);
+        let mut read_lengths = lengths_of(&samples);
         for (number, samples) in samples.iter_mut().enumerate() {
             self.take_steps(number, samples)
                 .map_err(|error| error.at(self.corpus.locate(self.chunk, self.sequence, number)))?;
         }
 
         let mut lengths = lengths_of(&samples);
+        for &(number, whole) in &wholes {
+            let len = streams[number].length_after_steps(whole, self.pass.speed);
+            lengths[number] = len.map_err(|error| self.of_length(error))?;
+        }
         let tolerance = self.corpus.length_tolerance;
         let measure =
             Measure::new(streams, &mut lengths, tolerance).map_err(|misfit| self.of_length(misfit.error))?;
@@ -93,7 +101,7 @@ impl Address<'_> {
             return Err(error);
         }
         // An index with one length for all streams cannot have told that some would be cut.
-        let may_be_cut = tolerance > 0 && !self.corpus.has_declared_lengths();
+        let may_be_cut = tolerance > 0 && !self.corpus.has_declared_lengths() && self.pass.speed == 1.0;
         let planned =
             self.corpus.lengths().filter(|_| may_be_cut).map(|all| all.chunk(self.chunk)[self.sequence]);
         if let Some(planned) = planned.filter(|&planned| planned != measure.len) {
@@ -101,10 +109,29 @@ impl Address<'_> {
                 format!("cut to fit, the sequence has {} samples, but {planned} in the index", measure.len);
             return Err(Error::new(ErrorKind::LengthMismatch, message));
         }
-        for ((stream, samples), len) in streams.iter().zip(&mut samples).zip(lengths) {
-            fit(stream, samples, len, measure)?;
+        let mut cropped = measure;
+        for (number, (stream, samples)) in streams.iter().zip(&mut samples).enumerate() {
+            let is_cut = wholes.iter().any(|&(own, _)| own == number);
+            if !is_cut {
+                fit(stream, samples, lengths[number], measure)?;
+            } else if samples.len() as u32 > lengths[number] {
+                *samples = samples.clone().stretched(1, lengths[number])?;
+            }
+            if !stream.options.speeds.is_empty() {
+                read_lengths[number] = (f64::from(read_lengths[number]) / self.pass.speed).round() as u32;
+            }
+            let Some(excerpt) = excerpt.filter(|_| stream.pace.is_some()) else { continue };
+            let before = samples.len();
+            *samples = excerpt.apply(stream, samples.clone(), is_cut)?;
+            if let Some(hop) = stream.hop(1.0).filter(|_| is_cut || samples.len() != before) {
+                read_lengths[number] = (samples.len() as f64 * hop).round() as u32;
+            }
+            cropped.len = excerpt.crop.measured(measure.len);
+            if measure.delivered(stream, lengths[number]) == measure.frames {
+                cropped.frames = samples.len() as u32;
+            }
         }
-        Ok(Sequence { samples, read_lengths, measure })
+        Ok(Sequence { samples, read_lengths, measure: cropped })
     }
 
     /// A length that was only declared may prove unusable now. Had it been known, that would have been a skip.
@@ -114,15 +141,21 @@ impl Address<'_> {
 
     fn take_steps(self, number: usize, samples: &mut Samples) -> Result<()> {
         let stream = &self.corpus.streams[number];
+        if let (Samples::Classes(labels), true) = (&mut *samples, stream.follows_speed) {
+            *labels =
+                labels.clone().rescaled(stream.length_after_steps(labels.len() as u32, self.pass.speed)?);
+        }
         let (Samples::Dense(dense), [_, ..]) = (&mut *samples, &stream.options.steps[..]) else {
             return Ok(());
         };
         let key = self.corpus.key(self.chunk, self.sequence);
         let portable_key = self.corpus.portable_key(&key);
         for (place, step) in stream.options.steps.iter().enumerate() {
+            let (pass, augments) = (self.pass, self.corpus.augments);
             let context =
-                SequenceContext { key: &key, portable_key, stream: stream.name(), pass: self.pass, place };
-            let promised = step.length(dense.len() as u32).map_err(|error| self.of_length(error))?;
+                SequenceContext { key: &key, portable_key, stream: stream.name(), pass, place, augments };
+            let promised =
+                step.length_at(dense.len() as u32, pass.speed).map_err(|error| self.of_length(error))?;
             *dense = step.apply(dense.clone(), &context)?;
             if dense.len() != promised as usize {
                 let (name, len) = (stream.name(), dense.len());
@@ -135,19 +168,36 @@ impl Address<'_> {
         samples.check(&stream.stored)
     }
 
-    fn fetch(self) -> Result<Vec<Samples>> {
-        let Some(table) = &self.corpus.table else { return self.first.sequence(self.sequence) };
-        let mut all = Vec::new();
+    /// The samples of each stream; and for those that were read only in part, their number and their whole length.
+    fn fetch(self, excerpt: Option<Excerpt>) -> Result<(Vec<Samples>, Wholes)> {
+        let Some(table) = &self.corpus.table else {
+            return Ok((self.first.sequence(self.sequence)?, Wholes::new()));
+        };
+        let (mut all, wholes) = (Vec::new(), RefCell::new(Wholes::new()));
         for (source, &number) in table.row(self.chunk, self.sequence).iter().enumerate() {
-            let (index, number) = (self.corpus.index(source), number as usize);
+            let (index, number, before) = (self.corpus.index(source), number as usize, all.len());
+            let read = |chunk: &dyn Chunk, sequence| match excerpt {
+                None => chunk.sequence(sequence),
+                Some(excerpt) => chunk.excerpt(sequence, &|stream, len| {
+                    let wanted = excerpt.to_read(&self.corpus.streams[before + stream], len);
+                    wholes.borrow_mut().extend((wanted != (0..len)).then_some((before + stream, len)));
+                    wanted
+                }),
+            };
             let samples = if source == 0 {
-                self.first.sequence(number - index.chunk(self.chunk).start)?
+                read(self.first, number - index.chunk(self.chunk).start)?
             } else {
                 let chunk = index.chunk_of(number);
-                self.joined.get(self.corpus, source, chunk)?.sequence(number - index.chunk(chunk).start)?
+                read(&*self.joined.get(self.corpus, source, chunk)?, number - index.chunk(chunk).start)?
             };
-            let (found, expected) =
-                (samples.iter().map(|samples| samples.len() as u32), index.lengths(number));
+            let whole_length = |(samples, stream): (&Samples, usize)| {
+                wholes
+                    .borrow()
+                    .iter()
+                    .find(|&&(own, _)| own == stream)
+                    .map_or(samples.len() as u32, |&(_, len)| len)
+            };
+            let (found, expected) = (samples.iter().zip(before..).map(whole_length), index.lengths(number));
             let own = self.corpus.streams.iter().filter(|stream| stream.source == source);
             let mut compared = own.zip(found.clone().zip(expected));
             let agrees = (samples.len() == expected.len()
@@ -164,7 +214,7 @@ impl Address<'_> {
             }
             if all.is_empty() { all = samples } else { all.extend(samples) }
         }
-        Ok(all)
+        Ok((all, wholes.into_inner()))
     }
 
     /// The length of a sequence by the streams of one source.
@@ -216,7 +266,7 @@ impl<'a> LoadedChunk<'a> {
     }
 
     /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`]. Steps draw their
-    /// random numbers as in the first sweep with a seed of 0.
+    /// random numbers as in the first sweep with a seed of 0, and the speed is 1.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
         let Self { corpus, chunk, first, joined } = self;
         let address =

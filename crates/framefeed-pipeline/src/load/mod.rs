@@ -1,6 +1,7 @@
 //! Between the plan and the fill: chunks are loaded, and their sequences checked and prepared.
 
 pub(crate) mod background;
+pub(crate) mod crop;
 pub(crate) mod loaded;
 pub(crate) mod prepare;
 pub(crate) mod read_ahead;

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use framefeed_core::sync::lock;
 use framefeed_core::{Chunk, Result};
-use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, WindowId};
+use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, Schedule, Share, WindowId};
 
-use super::loaded::{self, Address, JoinedChunks};
+use super::crop::Crop;
+use super::loaded::{Address, JoinedChunks};
 use super::prepare::{Prepared, prepare};
 use super::rows;
 use crate::Corpus;
@@ -16,6 +17,8 @@ use crate::step::Pass;
 /// A chunk of the first source, and what has been worked out from it.
 struct HeldChunk {
     chunk: Arc<dyn Chunk>,
+    /// The number of its sequences.
+    count: usize,
     /// Only without an index.
     lengths: Vec<u32>,
     /// Each stream of each sequence, in the modes that come back to a sequence.
@@ -40,11 +43,19 @@ impl From<&Piece> for Member {
     }
 }
 
+/// How a reader takes its sequences.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    pub(crate) mode: Mode,
+    pub(crate) seed: u64,
+    pub(crate) crop: Option<Crop>,
+    pub(crate) schedule: Option<Arc<Schedule>>,
+}
+
 /// A window's chunks, each loaded when it is first needed.
 pub(crate) struct WindowData {
     corpus: Arc<Corpus>,
-    mode: Mode,
-    seed: u64,
+    reading: Reading,
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
     joined: JoinedChunks,
@@ -53,82 +64,153 @@ pub(crate) struct WindowData {
 impl WindowData {
     #[inline]
     fn chunk(&self, slot: usize) -> Result<&HeldChunk> {
-        self.chunks[slot]
-            .get_or_init(|| self.hold(self.id.chunks[slot] as usize))
-            .as_ref()
-            .map_err(Clone::clone)
+        self.chunks[slot].get_or_init(|| self.hold(slot)).as_ref().map_err(Clone::clone)
     }
 
     #[cold]
-    fn hold(&self, number: usize) -> Result<HeldChunk> {
-        let chunk = loaded::load(&self.corpus, 0, number)?;
-        let rows = rows::prepare(&self.corpus, &*chunk, number);
+    fn hold(&self, slot: usize) -> Result<HeldChunk> {
+        let number = self.id.chunks[slot] as usize;
+        // A window of a mix can have a chunk in several passes.
+        let chunk = self.joined.get(&self.corpus, 0, number)?;
+        let rows =
+            self.reading.crop.is_none().then(|| rows::prepare(&self.corpus, &*chunk, number)).flatten();
         let lengths = match self.corpus.lengths() {
             Some(_) => Vec::new(),
             None if rows.is_some() => vec![1; chunk.num_sequences()],
             None => {
-                let length = |sequence| Ok(self.address(&*chunk, number, sequence).read(false)?.measure.len);
+                let length =
+                    |sequence| Ok(self.address(&*chunk, Member { slot, sequence }).read(false)?.measure.len);
                 (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?
             }
         };
-        Ok(HeldChunk { chunk, lengths, prepared: OnceLock::new(), outcomes: OnceLock::new(), rows })
+        Ok(HeldChunk {
+            count: chunk.num_sequences(),
+            chunk,
+            lengths,
+            prepared: OnceLock::new(),
+            outcomes: OnceLock::new(),
+            rows,
+        })
     }
 
-    fn address<'a>(&'a self, first: &'a dyn Chunk, chunk: usize, sequence: usize) -> Address<'a> {
-        let pass = Pass { seed: self.seed, sweep: self.id.sweep };
-        Address { corpus: &self.corpus, first, joined: &self.joined, chunk, sequence, pass }
+    #[inline]
+    fn share(&self, slot: usize) -> Option<&Share> {
+        self.id.shares.as_ref().map(|shares| &shares[slot])
+    }
+
+    /// The places in its chunk of the sequences that the window has in a slot, if they are known.
+    fn sequences(&self, slot: usize) -> Vec<usize> {
+        let all =
+            || self.corpus.lengths().map_or(0, |lengths| lengths.chunk(self.id.chunks[slot] as usize).len());
+        let shared = |share: &Share| share.sequences.iter().map(|&sequence| sequence as usize).collect();
+        self.share(slot).map_or_else(|| (0..all()).collect(), shared)
+    }
+
+    /// A sequence's place among those that the window has in its slot, and their number.
+    #[inline]
+    fn place(&self, Member { slot, sequence }: Member, held: &HeldChunk) -> (usize, usize) {
+        match self.share(slot) {
+            Some(Share { sequences, .. }) => {
+                (sequences.partition_point(|&own| (own as usize) < sequence), sequences.len())
+            }
+            None => (sequence, held.count),
+        }
+    }
+
+    fn pass(&self, Member { slot, sequence }: Member) -> Pass {
+        let Reading { seed, crop, ref schedule, .. } = self.reading;
+        let number = self.share(slot).map_or(self.id.sweep, |share| share.pass);
+        let variant = schedule.as_ref().zip(self.corpus.lengths()).and_then(|(schedule, lengths)| {
+            schedule.variant(lengths.chunk_start(self.id.chunks[slot] as usize) + sequence, number)
+        });
+        Pass {
+            seed,
+            sweep: self.id.sweep,
+            number,
+            speed: variant.map_or(1.0, |own| self.corpus.speeds()[own]),
+            crop,
+        }
+    }
+
+    fn address<'a>(&'a self, first: &'a dyn Chunk, member: Member) -> Address<'a> {
+        let (chunk, sequence) = (self.id.chunks[member.slot] as usize, member.sequence);
+        Address {
+            corpus: &self.corpus,
+            first,
+            joined: &self.joined,
+            chunk,
+            sequence,
+            pass: self.pass(member),
+        }
+    }
+
+    /// The samples that a stream of a sequence is to deliver, if the index tells.
+    pub(crate) fn planned_length(&self, member: Member, stream: usize) -> Option<u32> {
+        self.corpus.planned_length(
+            self.id.chunks[member.slot] as usize,
+            member.sequence,
+            stream,
+            self.pass(member),
+        )
     }
 
     /// Loads a chunk before it is needed. An error waits for the batch that needs the chunk.
     pub(crate) fn preload(&self, slot: usize, read_all: bool) {
-        if self.chunk(slot).is_ok() && read_all {
-            self.corpus.sources[0].deserializer.read_ahead(self.id.chunks[slot] as usize);
-            self.preload_joined(self.id.chunks[slot] as usize);
-            if self.mode == Mode::Frames && self.corpus.computes() {
-                let number = self.id.chunks[slot] as usize;
-                let count = self.corpus.lengths().map_or(0, |lengths| lengths.chunk(number).len());
-                (0..count).for_each(|sequence| _ = self.compute_once(Member { slot, sequence }));
-            }
+        if self.chunk(slot).is_err() || !read_all {
+            return;
+        }
+        let (chunk, sequences) = (self.id.chunks[slot] as usize, self.sequences(slot));
+        let is_whole =
+            self.corpus.lengths().is_none_or(|lengths| lengths.chunk(chunk).len() == sequences.len());
+        if is_whole {
+            self.corpus.sources[0].deserializer.read_ahead(chunk);
+        }
+        (is_whole.into()..self.corpus.sources.len())
+            .for_each(|source| self.preload_some(source, chunk, &sequences));
+        if self.reading.mode == Mode::Frames && self.corpus.computes() {
+            sequences.into_iter().for_each(|sequence| _ = self.compute_once(Member { slot, sequence }));
         }
     }
 
-    /// Does the same for what the other sources have of a chunk's sequences.
-    fn preload_joined(&self, chunk: usize) {
+    /// Does the same for what a source has of some of a chunk's sequences.
+    fn preload_some(&self, source: usize, chunk: usize, sequences: &[usize]) {
         let Some(table) = &self.corpus.table else { return };
-        for (number, source) in self.corpus.sources.iter().enumerate().skip(1) {
-            let rows = (0..table.lengths.chunk(chunk).len()).map(|sequence| table.row(chunk, sequence));
-            let mut sequences: Vec<_> = rows.map(|row| row[number] as usize).collect();
-            sequences.sort_unstable();
-            sequences.dedup();
-            // In another order they may touch every chunk, so only a chunk's first sequence counts.
-            for own in self.corpus.index(number).chunks_starting_with(&sequences) {
-                _ = self.joined.get(&self.corpus, number, own);
-            }
-            source.deserializer.read_ahead_sequences(&sequences);
+        let mut own: Vec<_> =
+            sequences.iter().map(|&sequence| table.row(chunk, sequence)[source] as usize).collect();
+        own.sort_unstable();
+        own.dedup();
+        // In another order they may touch every chunk, so only a chunk's first sequence counts.
+        for chunk in self.corpus.index(source).chunks_starting_with(&own) {
+            _ = self.joined.get(&self.corpus, source, chunk);
         }
+        self.corpus.sources[source].deserializer.read_ahead_sequences(&own);
     }
 
     /// The streams of a sequence.
-    pub(crate) fn prepare(&self, Member { slot, sequence }: Member) -> Result<Vec<Prepared>> {
-        let held = self.chunk(slot)?;
-        let address = self.address(&*held.chunk, self.id.chunks[slot] as usize, sequence);
-        prepare(address, held.lengths.get(sequence).copied(), self.mode)
+    pub(crate) fn prepare(&self, member: Member) -> Result<Vec<Prepared>> {
+        let held = self.chunk(member.slot)?;
+        prepare(
+            self.address(&*held.chunk, member),
+            held.lengths.get(member.sequence).copied(),
+            self.reading.mode,
+        )
     }
 
     /// Where the streams of that sequence are kept for as long as the window, once prepared.
     #[inline]
-    pub(crate) fn kept(&self, Member { slot, sequence }: Member) -> Result<&[OnceLock<Prepared>]> {
-        let (held, streams) = (self.chunk(slot)?, self.corpus.streams.len());
-        let places = || (0..held.chunk.num_sequences() * streams).map(|_| OnceLock::new()).collect();
-        Ok(&held.prepared.get_or_init(places)[sequence * streams..][..streams])
+    pub(crate) fn kept(&self, member: Member) -> Result<&[OnceLock<Prepared>]> {
+        let (held, streams) = (self.chunk(member.slot)?, self.corpus.streams.len());
+        let (place, count) = self.place(member, held);
+        let places = || (0..count * streams).map(|_| OnceLock::new()).collect();
+        Ok(&held.prepared.get_or_init(places)[place * streams..][..streams])
     }
 
     /// Prepares and keeps that sequence, unless some thread has done so or has failed to.
     pub(crate) fn compute_once(&self, member: Member) -> Result<()> {
         let held = self.chunk(member.slot)?;
-        let outcomes =
-            held.outcomes.get_or_init(|| (0..held.chunk.num_sequences()).map(|_| OnceLock::new()).collect());
-        outcomes[member.sequence].get_or_init(|| self.keep(member, 0).map(drop)).clone()
+        let (place, count) = self.place(member, held);
+        let outcomes = held.outcomes.get_or_init(|| (0..count).map(|_| OnceLock::new()).collect());
+        outcomes[place].get_or_init(|| self.keep(member, 0).map(drop)).clone()
     }
 
     /// The streams of a chunk that is a table of [`rows`].
@@ -165,14 +247,13 @@ type LiveWindows = HashMap<(u64, usize), Weak<WindowData>>;
 #[derive(Clone)]
 pub(crate) struct Store {
     corpus: Arc<Corpus>,
-    mode: Mode,
-    seed: u64,
+    pub(crate) reading: Reading,
     windows: Arc<Mutex<LiveWindows>>,
 }
 
 impl Store {
-    pub(crate) fn new(corpus: Arc<Corpus>, mode: Mode, seed: u64) -> Self {
-        Self { corpus, mode, seed, windows: Arc::default() }
+    pub(crate) fn new(corpus: Arc<Corpus>, reading: Reading) -> Self {
+        Self { corpus, reading, windows: Arc::default() }
     }
 
     /// The windows that something holds.
@@ -182,7 +263,11 @@ impl Store {
 
     pub(crate) fn window(&self, id: &WindowId) -> Arc<WindowData> {
         let mut windows = lock(&self.windows);
-        if let Some(held) = windows.get(&(id.sweep, id.index)).and_then(Weak::upgrade) {
+        if let Some(held) = windows.get(&(id.sweep, id.index)).and_then(Weak::upgrade)
+            // New weights give a place other contents.
+            && held.id.shares == id.shares
+            && held.id.chunks == id.chunks
+        {
             return held;
         }
         if windows.len() == windows.capacity() {
@@ -190,8 +275,7 @@ impl Store {
         }
         let window = Arc::new(WindowData {
             corpus: self.corpus.clone(),
-            mode: self.mode,
-            seed: self.seed,
+            reading: self.reading.clone(),
             id: id.clone(),
             chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
             joined: JoinedChunks::default(),
@@ -210,6 +294,10 @@ impl Catalog for Store {
 
     fn lengths(&self) -> Option<&Arc<Lengths>> {
         self.corpus.lengths()
+    }
+
+    fn schedule(&self) -> Option<&Arc<Schedule>> {
+        self.reading.schedule.as_ref()
     }
 
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<OpenWindow> {

@@ -8,7 +8,7 @@ use framefeed_randomizer::{Mode, PlannedBatch};
 
 use crate::corpus::late_skips::LeftOut;
 use crate::fill::{CompactFill, CompactSource, Filler, Scratch};
-use crate::load::store::OpenWindow;
+use crate::load::store::{OpenWindow, Reading};
 use crate::residence::{Residence, Supplier};
 use crate::{Corpus, ReaderOptions};
 
@@ -61,13 +61,20 @@ pub(crate) struct Device<D> {
 }
 
 impl<D: Destination> Device<D> {
-    pub(crate) fn new(corpus: &Corpus, options: &ReaderOptions, destination: D) -> Result<Self> {
+    pub(crate) fn new(
+        corpus: &Corpus,
+        options: &ReaderOptions,
+        reading: &Reading,
+        destination: D,
+    ) -> Result<Self> {
         if options.allocator.is_some() {
             return Err(Error::config("a reader for a device takes the device's memory, and no allocator"));
         }
         let source = |stream| CompactSource::new(stream, options.order.seed).map(Arc::new);
         let sources: Vec<_> = corpus.streams.iter().map(source).collect();
-        let residence = Residence::reserve(corpus, options, &sources, &destination)?.map(Arc::new);
+        // The device keeps whole chunks, which a scheduled window does not have.
+        let reserve = || Residence::reserve(corpus, options, &sources, &destination);
+        let residence = reading.schedule.is_none().then(reserve).transpose()?.flatten().map(Arc::new);
         Ok(Self { destination: Arc::new(destination), sources, residence })
     }
 }

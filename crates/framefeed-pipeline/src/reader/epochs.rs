@@ -1,6 +1,5 @@
 //! A reader whose run grows to take in whichever epoch is asked for.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use framefeed_core::Result;
@@ -105,6 +104,11 @@ impl<B: Send + 'static> Epochs<B> {
     pub fn batches_in_epoch(&mut self, epoch: u64) -> Result<u64> {
         let key = (epoch, self.reader.position().batch_size());
         let count = match self.counted {
+            _ if let (Some(steps), None) =
+                (self.options.order.epoch_steps, self.options.order.max_samples) =>
+            {
+                steps
+            }
             Some((known, count)) if known == key => count,
             _ => self.batches_after(&self.locate(|probe| probe.seek_epoch(epoch))?)?,
         };
@@ -120,7 +124,7 @@ impl<B: Send + 'static> Epochs<B> {
 
     /// The last sweep that an epoch may take in if it is under way in `sweep`.
     fn reach_of_epoch(&self, sweep: u64) -> u64 {
-        if self.options.order.epoch_size.is_some() { u64::MAX } else { sweep }
+        if self.options.order.has_own_epochs() { u64::MAX } else { sweep }
     }
 
     /// The order of a run that is long enough to hold `sweep`.
@@ -130,19 +134,19 @@ impl<B: Send + 'static> Epochs<B> {
             return order;
         }
         // An end after each sweep would cut short a batch or an epoch that goes on into the next.
-        let spans_sweeps = order.cross_sweeps || order.epoch_size.is_some();
+        let spans_sweeps = order.cross_sweeps || order.has_own_epochs();
         (order.endless, order.sweeps) = (spans_sweeps, (!spans_sweeps).then_some(sweep.saturating_add(1)));
         order
     }
 
-    /// A reader that is only moved and asked, and so starts no thread.
     fn probe(&self, sweep: u64) -> Result<Reader> {
-        Reader::new(Arc::clone(self.reader.corpus()), self.options.clone().order(self.reaching(sweep)))
+        self.reader.probe(self.reaching(sweep))
     }
 
     fn locate(&self, seek: impl FnOnce(&mut Reader) -> Result<()>) -> Result<State> {
         let mut probe = self.probe(u64::MAX)?;
         probe.set_batch_size(self.reader.position().batch_size())?;
+        probe.origin = Some(self.reader.position().clone());
         seek(&mut probe).map(|()| probe.state())
     }
 

@@ -4,6 +4,7 @@ mod back_end;
 mod cores;
 pub(crate) mod epochs;
 pub(crate) mod options;
+pub(crate) mod outline;
 mod prefetch;
 
 use std::sync::Arc;
@@ -11,15 +12,16 @@ use std::time::Duration;
 
 use framefeed_core::destination::Destination;
 use framefeed_core::{Minibatch, Result, StreamInfo};
-use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Split, State};
+use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};
 use self::options::{check_array_sizes, check_lists, check_window_budget};
 use self::prefetch::Prefetcher;
 use crate::corpus::late_skips::LeftOut;
 use crate::fill::{Filler, Scratch};
+use crate::load::crop::Crop;
 use crate::load::read_ahead::ReadAhead;
-use crate::load::store::{OpenWindow, Store, WindowData};
+use crate::load::store::{OpenWindow, Reading, Store, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
 
 struct Filled<B> {
@@ -50,6 +52,8 @@ pub struct Reader<B = Minibatch> {
     store: Store,
     engine: Engine<B>,
     position: Position,
+    /// For a reader that seeks on behalf of another, where that one stands.
+    origin: Option<Position>,
     last: Option<PlannedBatch<OpenWindow>>,
     /// What had been loaded ahead when the batch size changed, until the reader has passed it.
     spared: Vec<Arc<WindowData>>,
@@ -59,7 +63,7 @@ pub struct Reader<B = Minibatch> {
 impl Reader {
     /// A reader at the start of its run. It reads nothing until a batch is asked for.
     pub fn new(corpus: impl Into<Arc<Corpus>>, options: ReaderOptions) -> Result<Self> {
-        Self::open(corpus.into(), options, |_, _| Ok(Box::new(Host)))
+        Self::open(corpus.into(), options, |_, _, _| Ok(Box::new(Host)))
     }
 }
 
@@ -71,15 +75,15 @@ impl<B: Send + 'static> Reader<B> {
         options: ReaderOptions,
         destination: impl Destination<Batch = B>,
     ) -> Result<Self> {
-        Self::open(corpus.into(), options, |corpus, options| {
-            Ok(Box::new(Device::new(corpus, options, destination)?))
+        Self::open(corpus.into(), options, |corpus, options, reading| {
+            Ok(Box::new(Device::new(corpus, options, reading, destination)?))
         })
     }
 
     fn open(
         corpus: Arc<Corpus>,
         mut options: ReaderOptions,
-        back_end: impl FnOnce(&Corpus, &ReaderOptions) -> Result<Box<dyn BackEnd<B>>>,
+        back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
         options.prefetch.validate()?;
         options.batch = options.batch.at_rate(corpus.rate())?;
@@ -87,12 +91,45 @@ impl<B: Send + 'static> Reader<B> {
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
         }
-        let store = Store::new(corpus.clone(), options.batch.mode, options.order.seed);
+        let ReaderOptions { order, batch, .. } = &mut options;
+        let schedule =
+            corpus.recipe().map(|recipe| Schedule::new(&recipe, order, batch)).transpose()?.flatten();
+        if corpus.lengths().is_some() {
+            order.scatter = schedule
+                .as_ref()
+                .is_some_and(Schedule::is_scattered)
+                .then_some(true)
+                .or(order.scatter.and(Some(false)));
+        }
+        let reading = Reading {
+            mode: batch.mode,
+            seed: order.seed,
+            crop: Crop::of(batch),
+            schedule: schedule.map(Arc::new),
+        };
+        Self::of_reading(corpus, options, reading, back_end)
+    }
+
+    /// A reader of the same data, at the start of a run as long as `order` says. It is only moved and asked, and so
+    /// starts no thread.
+    fn probe(&self, order: Order) -> Result<Reader> {
+        let (options, reading) = (self.options.clone().order(order), self.store.reading.clone());
+        Reader::of_reading(self.corpus.clone(), options, reading, |_, _, _| Ok(Box::new(Host)))
+    }
+
+    fn of_reading(
+        corpus: Arc<Corpus>,
+        options: ReaderOptions,
+        reading: Reading,
+        back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
+    ) -> Result<Self> {
+        let store = Store::new(corpus.clone(), reading);
         let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
         check_array_sizes(&corpus, &options)?;
-        check_window_budget(&corpus, &options)?;
-        let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options)?);
+        check_window_budget(&corpus, &options, store.reading.schedule.as_deref())?;
+        let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options, &store.reading)?);
         Ok(Self {
+            origin: None,
             corpus,
             options,
             store,
@@ -109,7 +146,7 @@ impl<B: Send + 'static> Reader<B> {
         &self.corpus
     }
 
-    /// The options that the reader was made with, `batch.seconds` turned into a size.
+    /// The options that the reader was made with, times turned into samples, and `order.scatter` as it applies.
     pub fn options(&self) -> &ReaderOptions {
         &self.options
     }
@@ -170,7 +207,7 @@ impl<B: Send + 'static> Reader<B> {
         Ok(())
     }
 
-    /// Goes to the start of an epoch: of a sweep, unless [`Order::epoch_size`] is set.
+    /// Goes to the start of an epoch: of a sweep, unless the order has epochs of its own.
     pub fn seek_epoch(&mut self, epoch: u64) -> Result<()> {
         self.seek(|plan| plan.seek_epoch(epoch))
     }
@@ -212,8 +249,11 @@ impl<B: Send + 'static> Reader<B> {
     }
 
     fn seek(&mut self, seek: impl FnOnce(&mut Plan<Store>) -> Result<()>) -> Result<()> {
-        let size = self.position.batch_size();
-        self.replan(|plan| plan.resize(size).and_then(|()| seek(plan)))
+        let (size, origin) =
+            (self.position.batch_size(), self.origin.as_ref().unwrap_or(&self.position).clone());
+        self.replan(|plan| {
+            plan.resize(size).and_then(|()| plan.carry_over(&origin)).and_then(|()| seek(plan))
+        })
     }
 
     /// Replaces the plan with a new one that `place` has moved. If that fails, nothing changes.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
-use framefeed_randomizer::{Batching, Mode, Order, Rank, Split};
+use framefeed_randomizer::{Batching, Mode, Order, Rank, Schedule, Split};
 use serde::{Deserialize, Serialize};
 
 use super::cores;
@@ -96,18 +96,25 @@ pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Res
 
 /// Refuses windows whose computed samples would not fit in the budget. A smaller window is another order,
 /// so it is for the user to choose.
-pub(crate) fn check_window_budget(corpus: &Corpus, options: &ReaderOptions) -> Result<()> {
+pub(crate) fn check_window_budget(
+    corpus: &Corpus,
+    options: &ReaderOptions,
+    schedule: Option<&Schedule>,
+) -> Result<()> {
     let ReaderOptions { order, batch, prefetch, .. } = options;
     let computed = corpus.streams.iter().filter(|stream| stream.is_computed && !stream.options.broadcast);
     let sample_bytes: u64 = computed.map(|stream| (stream.stored.dim() * size_of::<f32>()) as u64).sum();
     let Some(lengths) = corpus.lengths().filter(|_| batch.mode != Mode::Sequences && sample_bytes > 0) else {
         return Ok(());
     };
-    let bytes_of_two = |window: u64| {
-        let samples = window.saturating_mul(lengths.largest_chunk()).min(lengths.num_samples());
-        samples.saturating_mul(2 * sample_bytes)
+    let window = if order.shuffle { order.window as u64 } else { 1 };
+    let bytes_of_two = |chunks: u64| {
+        let whole = || 2 * chunks.saturating_mul(lengths.largest_chunk()).min(lengths.num_samples());
+        let share =
+            chunks.min(lengths.num_chunks() as u64) as f64 / window.min(lengths.num_chunks() as u64) as f64;
+        schedule.map_or_else(whole, |own| own.samples_in_windows(2.0 * share)).saturating_mul(sample_bytes)
     };
-    let needed = bytes_of_two(if order.shuffle { order.window as u64 } else { 1 });
+    let needed = bytes_of_two(window);
     let budget = prefetch.window_budget_mb.unwrap_or(WINDOW_BUDGET_MB);
     if needed > budget.saturating_mul(1 << 20) {
         let (needed, fitting) = (needed.div_ceil(1 << 20), (budget << 20) / bytes_of_two(1).max(1));

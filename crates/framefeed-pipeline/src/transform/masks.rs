@@ -8,7 +8,19 @@ use crate::{FrameContext, Transform};
 
 const MAX_MASKS: usize = 1024;
 
-/// SpecAugment: sets random runs of frames, and random bands of columns, to 0.
+/// What masked values become.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum MaskFill {
+    /// 0.
+    #[default]
+    Zero,
+    /// The mean of all the sequence's values, once they are normalised. Deltas still become 0.
+    Mean,
+}
+
+/// SpecAugment: warps time, and then hides random runs of frames and random bands of columns.
 ///
 /// Each mask's width is uniform from 0 to its maximum, and its place is uniform where it fits. A
 /// band covers the same columns of the deltas too.
@@ -26,11 +38,24 @@ pub struct Masks {
     pub frequency: usize,
     /// The most columns that a frequency mask covers. Default: 15.
     pub frequency_width: usize,
+    /// The most frames by which a random point of the sequence is moved in time. Default: 0. Like `fill`, it
+    /// needs the whole sequence, and so works only as a stream's [`masks`](field@crate::StreamOptions::masks).
+    pub warp: usize,
+    /// What masked values become. Default: 0.
+    pub fill: MaskFill,
 }
 
 impl Default for Masks {
     fn default() -> Self {
-        Self { time: 0, time_width: 40, time_share: 1.0, frequency: 0, frequency_width: 15 }
+        Self {
+            time: 0,
+            time_width: 40,
+            time_share: 1.0,
+            frequency: 0,
+            frequency_width: 15,
+            warp: 0,
+            fill: MaskFill::Zero,
+        }
     }
 }
 
@@ -78,15 +103,20 @@ impl Transform for StreamMasks {
             [start, start + width]
         };
         let longest = masks.time_width.min((masks.time_share * context.sequence_len as f64) as usize);
+        let fill_of = |block: usize| {
+            if block == 0 && masks.fill == MaskFill::Mean { context.identity.mean } else { 0.0 }
+        };
         for _ in 0..masks.time {
             let [start, end] = draw(longest, context.sequence_len)
                 .map(|at| at.saturating_sub(context.first).min(frames.nrows()));
-            frames.slice_axis_mut(Axis(0), Slice::from(start..end)).fill(0.0);
+            let mut hidden = frames.slice_axis_mut(Axis(0), Slice::from(start..end));
+            hidden.fill(0.0);
+            hidden.slice_axis_mut(Axis(1), Slice::from(..context.static_dim)).fill(fill_of(0));
         }
         for _ in 0..masks.frequency {
             let [start, end] = draw(masks.frequency_width, context.static_dim);
             for block in (0..frames.ncols()).step_by(context.static_dim) {
-                frames.slice_axis_mut(Axis(1), Slice::from(block + start..block + end)).fill(0.0);
+                frames.slice_axis_mut(Axis(1), Slice::from(block + start..block + end)).fill(fill_of(block));
             }
         }
         Ok(())

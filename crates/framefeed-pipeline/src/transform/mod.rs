@@ -3,6 +3,7 @@
 mod deltas;
 mod masks;
 mod normalize;
+pub(crate) mod warp;
 
 use framefeed_core::Result;
 use framefeed_core::bstr::{BStr, ByteSlice};
@@ -10,8 +11,8 @@ use framefeed_core::ndarray::ArrayViewMut2;
 use framefeed_randomizer::Random;
 
 pub use deltas::{DeltaFormula, Deltas};
-pub use masks::Masks;
 pub(crate) use masks::StreamMasks;
+pub use masks::{MaskFill, Masks};
 pub use normalize::{Normalize, Normalizer, NormalizerLookup};
 
 use crate::load::prepare::Identity;
@@ -19,7 +20,8 @@ use crate::load::prepare::Identity;
 /// Changes frames in place, after normalisation, deltas and masks, and before context is added.
 ///
 /// It is given any run of a sequence's frames, and the same frame more than once if context needs
-/// it. So what it does to a frame must depend only on that frame and on the [`FrameContext`].
+/// it. So what it does to a frame must depend only on that frame and on the [`FrameContext`]: a mean over
+/// the frames that it is given is not the utterance's. A [`SequenceStep`](crate::SequenceStep) gets them all.
 ///
 /// ```
 /// use framefeed_core::{Result, ndarray::ArrayViewMut2};
@@ -65,10 +67,10 @@ impl FrameContext<'_> {
         self.identity.sweep
     }
 
-    /// A generator that depends on the seed, the sweep and the key, and on no thread or rank. It
+    /// A generator that depends on the seed, the key and how often it has come, and on no thread or rank. It
     /// gives the same numbers for every run of frames of a sequence. Of keys that are absolute paths,
     /// the folders that all share are left out, so moving a corpus changes nothing.
     pub fn random(&self) -> Random {
-        Random::new(&[self.identity.key_hash, self.seed, self.identity.sweep, self.place as u64])
+        Random::new(&[self.identity.key_hash, self.seed, self.identity.pass, self.place as u64])
     }
 }

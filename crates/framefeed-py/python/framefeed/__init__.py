@@ -11,14 +11,14 @@
 
 from ._batch import Batch, StreamBatch
 from ._corpus import Corpus, Report
-from ._deserializer import Deserializer
+from ._deserializer import Deserializer, SequenceDeserializer
 from ._errors import ConfigError, DataError, DeviceError, Error, FileError, LimitError, NoLengthsError, StateError
+from ._hooks import FrameContext, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, write_synthetic
 from ._reader import Reader
 from ._statistics import DenseStatistics, SparseStatistics, Statistics
 from ._stream import StreamInfo
-from ._transform import FrameContext, Transform
 
 __all__ = [
     "Array",
@@ -37,9 +37,12 @@ __all__ = [
     "NoLengthsError",
     "Reader",
     "Report",
+    "SequenceContext",
+    "SequenceDeserializer",
     "SparseStatistics",
     "StateError",
     "Statistics",
+    "Step",
     "StreamBatch",
     "StreamInfo",
     "Transform",

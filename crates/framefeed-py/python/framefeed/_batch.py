@@ -160,7 +160,9 @@ class Batch:
     def __init__(self, handle: _native.Batch, infos: Mapping[str, StreamInfo]) -> None:
         self._handle = handle
         self.streams = {
-            name: StreamBatch(stream, info, handle.strings(name) if info.is_strings else None, handle.total_samples_of(name))
+            name: StreamBatch(
+                stream, info, handle.strings(name) if info.is_strings else None, handle.total_samples_of(name)
+            )
             for stream, (name, info) in zip(handle.streams(), infos.items())
         }
 
@@ -179,6 +181,11 @@ class Batch:
         `key.encode("utf-8", "surrogateescape")` gives them back.
         """
         return self._handle.keys()
+
+    @property
+    def corpora(self) -> list[str]:
+        """The name of each sequence's corpus. It is empty if the config has no `corpora`."""
+        return self._handle.corpora()
 
     @property
     def origins(self) -> NDArray[np.int64]:
@@ -217,7 +224,7 @@ class Batch:
 
     @property
     def epoch(self) -> int:
-        """The epoch in which the step starts. Without `order.epoch_size`, the sweep."""
+        """The epoch in which the step starts. Unless `order` gives epochs a length, it is the sweep."""
         return self._handle.epoch
 
     @property

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _transform
+from . import _hooks, _native, _sources
 from ._deserializer import Deserializer
 from ._errors import ConfigError, Error, NoLengthsError
+from ._hooks import Step, Transform
+from ._sources import GivenSource
 from ._statistics import Statistics
 from ._stream import StreamInfo
-from ._transform import Transform
 
 
 class Report(NamedTuple):
@@ -41,6 +42,8 @@ class Corpus:
         config: str | os.PathLike[str] | None = None,
         *,
         sources: Deserializer | Sequence[Deserializer] = (),
+        waveform_steps: Mapping[str, Step | Sequence[Step]] | None = None,
+        steps: Mapping[str, Step | Sequence[Step]] | None = None,
         transforms: Mapping[str, Transform | Sequence[Transform]] | None = None,
         base: str | os.PathLike[str] | None = None,
         overrides: Sequence[str] = (),
@@ -52,18 +55,20 @@ class Corpus:
         self._config = None if config is None else Path(config).absolute()
         self._config_text: str | None = None
         self._base = Path(base).absolute() if base else None
+        self._corpora = _sources.take_from_corpora(settings)
         self._settings = copy.deepcopy(settings)
         if "device" in settings:
             self._settings["device"] = device_name(settings["device"])
         self._overrides = [overrides] if isinstance(overrides, str) else list(overrides)
-        self._sources = _checked_sources(sources)
-        self._transforms = _transform.listed({} if transforms is None else transforms)
+        self._sources = _sources.joined(sources)
+        self._hooks = _hooks.listed(waveform_steps=waveform_steps, steps=steps, transforms=transforms)
         self._open()
 
     def _open(self) -> None:
         # Rust refers to these weakly, so that the collector sees the whole of any cycle through them.
-        loaders = [(source, functools.partial(source.get_chunk)) for source in self._sources]
-        appliers = [(name, functools.partial(_transform.apply, transform)) for name, transform in self._transforms]
+        loaders = [GivenSource.of(source, name) for name, source in self._corpora.items()]
+        loaders += map(GivenSource.of, self._sources)
+        appliers = [(kind, name, functools.partial(_hooks.apply, kind, hook)) for kind, name, hook in self._hooks]
         file = (self._config, self._config_text)
         self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, appliers)
         # A worker may open it days later, when the file has been edited for another run.
@@ -80,7 +85,9 @@ class Corpus:
         return {name: value for name, value in vars(self).items() if name not in ("_opened", "_callbacks")}
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
-        vars(self).update(arguments)
+        # Earlier releases pickled neither corpora nor steps, and listed the transforms alone.
+        earlier = [("transforms", *named) for named in arguments.pop("_transforms", ())]
+        vars(self).update({"_corpora": {}, "_hooks": earlier} | arguments)
         self._open()
 
     @property
@@ -136,21 +143,6 @@ def device_name(device: object) -> str | None:
     """A `torch.device` prints as its name, and a number is a GPU's, as in PyTorch."""
     if isinstance(device, numbers.Integral) and not isinstance(device, bool):
         return f"cuda:{device}"
+    if getattr(device, "type", None) == "cpu":
+        return "cpu"  # With several processes, accelerate's is `cpu:0`.
     return None if device is None else str(device)
-
-
-def _checked_sources(given: Deserializer | Sequence[Deserializer]) -> list[Deserializer]:
-    sources: list[Any] = list(given) if isinstance(given, Sequence) else [given]
-    for source in sources:
-        if isinstance(source, type):
-            raise ConfigError(f"a source must be an instance, not the class {source.__name__}")
-        if not isinstance(source, Deserializer):
-            hint = " (`framefeed.InMemory` serves a dict of arrays)" if isinstance(source, Mapping) else ""
-            raise ConfigError(f"a source must be a framefeed.Deserializer, not {type(source).__name__}{hint}")
-        # The default keys name places in chunks, and two sources need not end their chunks alike.
-        if len(sources) > 1 and source.num_chunks() and source.chunk_keys(0) is None:
-            raise ConfigError(
-                f"sources are joined by key, but {type(source).__name__} has none: "
-                "give it chunk_keys() (`keys=` for InMemory), or serve all the streams from one source"
-            )
-    return sources

@@ -13,9 +13,9 @@ from ._batch import Batch
 from ._corpus import Corpus, Report, device_name
 from ._deserializer import Deserializer
 from ._errors import ConfigError, StateError
+from ._hooks import Step, Transform
 from ._loop import BatchLoop, Loop
 from ._stream import StreamInfo
-from ._transform import Transform
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -26,8 +26,8 @@ T = TypeVar("T")
 class Reader:
     """Delivers a corpus as minibatches, filled ahead of the caller on worker threads.
 
-    Each `for` loop over it is the next sweep, newly shuffled, or with `order.epoch_size` the next
-    epoch. `next_batch` reads on across sweeps until the run ends. A reader that is pickled, or
+    Each `for` loop over it is the next sweep, newly shuffled, or the next epoch if `order` gives those a
+    length. `next_batch` reads on across sweeps until the run ends. A reader that is pickled, or
     inherited through `fork`, opens its corpus again and continues from the same place.
 
     Args:
@@ -35,8 +35,10 @@ class Reader:
         streams, order, batch, prefetch, settings: The config's tables and its top-level keys, such
             as `strict`. They are merged into the file's, and `None` removes a key. An entry of
             `streams` without a `format` is a stream of `sources`, or else a field of the corpora.
-        sources: Deserializers written in Python.
-        transforms: Your own transforms, by the name of their stream.
+        sources: Deserializers written in Python, joined by key. To mix them, give each as the
+            `source` of an entry of `corpora`, beside its `weight`.
+        waveform_steps, steps: Your own functions on whole sequences, by the name of their stream.
+        transforms: Your own functions on pieces of sequences.
         base: Where relative paths start. Default: the config's folder, or the working directory.
         overrides: Settings such as `"batch.size=256"`, as the command's `--set` takes them.
         device: `"cpu"`, or a GPU such as `"cuda:0"` or `0`, whose arrays go by DLPack. Default: the config's.
@@ -49,6 +51,8 @@ class Reader:
         *,
         streams: Mapping[str, Mapping[str, Any] | None] | None = None,
         sources: Deserializer | Sequence[Deserializer] = (),
+        waveform_steps: Mapping[str, Step | Sequence[Step]] | None = None,
+        steps: Mapping[str, Step | Sequence[Step]] | None = None,
         transforms: Mapping[str, Transform | Sequence[Transform]] | None = None,
         order: Mapping[str, Any] | None = None,
         batch: Mapping[str, Any] | None = None,
@@ -61,11 +65,12 @@ class Reader:
         **settings: Any,
     ) -> None:
         tables = _given(order=order, batch=batch, prefetch=prefetch, device=device_name(device))
+        hooks = _given(waveform_steps=waveform_steps, steps=steps, transforms=transforms)
         if not isinstance(config, Corpus):
-            settings |= _given(streams=streams) | tables
-            corpus = Corpus(config, sources=sources, transforms=transforms, base=base, overrides=overrides, **settings)
+            settings |= _given(streams=streams) | tables | hooks
+            corpus = Corpus(config, sources=sources, base=base, overrides=overrides, **settings)
             self._open(corpus, [], rank, world)
-        elif streams or sources or transforms or base or overrides or settings:
+        elif streams or sources or any(hooks.values()) or base or overrides or settings:
             raise ConfigError("a corpus that is already open takes only order, batch, prefetch, device, rank and world")
         else:
             self._open(config, [tables], rank, world)
@@ -175,7 +180,7 @@ class Reader:
 
     @property
     def epoch(self) -> int:
-        """The epoch that the next batch of a loop belongs to. Without `order.epoch_size`, an epoch is a sweep."""
+        """The epoch that the next batch of a loop belongs to. By default, an epoch is a sweep."""
         return self._place.epoch if self._begun is None else self._begun + (not self._is_in_loop)
 
     @property

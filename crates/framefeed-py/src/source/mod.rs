@@ -10,7 +10,7 @@ pub mod values;
 use std::sync::{Arc, Mutex};
 
 use framefeed::sync::lock;
-use framefeed::{Chunk, Chunker, Deserializer, Error, Index, Result, StreamInfo, limits};
+use framefeed::{Chunk, Chunker, Deserializer, Error, Index, Result, StreamInfo, chunk_on_demand, limits};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
@@ -31,11 +31,17 @@ pub struct PythonSource {
     chunks: usize,
     index: Option<Index>,
     /// Locked for a call, since few deserializers could bear two at once.
-    get_chunk: Mutex<Callback>,
+    load: Mutex<Callback>,
+    /// Whether `load` takes the number of a sequence, and gives a chunk of only that.
+    by_sequence: bool,
 }
 
 impl PythonSource {
-    pub fn new(deserializer: &Bound<'_, PyAny>, get_chunk: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub fn new(
+        deserializer: &Bound<'_, PyAny>,
+        load: &Bound<'_, PyAny>,
+        by_sequence: bool,
+    ) -> PyResult<Self> {
         let py = deserializer.py();
         let streams = stream::from_python(&deserializer.call_method0("stream_infos")?).raise(py)?;
         let count = deserializer.call_method0("num_chunks")?;
@@ -44,7 +50,18 @@ impl PythonSource {
             .map_err(|_| Error::config(format!("num_chunks() must give a count, not {count:?}")))
             .raise(py)?;
         limits::check("num_chunks()", chunks as u64, MAX_CHUNKS).raise(py)?;
-        Ok(Self { streams, chunks, index: None, get_chunk: Mutex::new(Callback::new(get_chunk)?) })
+        Ok(Self { streams, chunks, index: None, load: Mutex::new(Callback::new(load)?), by_sequence })
+    }
+
+    fn load(&self, number: usize) -> Result<PythonChunk> {
+        let (load, method) = (lock(&self.load), if self.by_sequence { "get_sequence" } else { "get_chunk" });
+        attach(|py| {
+            let arguments = (number,).into_pyobject(py).wrap_exception(py)?;
+            PythonChunk::new(
+                &self.streams,
+                load.call(&arguments, || format!("raised by {method}({number})"))?,
+            )
+        })
     }
 
     /// Asks for the lengths and keys of every chunk, if the deserializer knows them.
@@ -68,12 +85,20 @@ impl Deserializer for PythonSource {
     }
 
     fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        let get_chunk = lock(&self.get_chunk);
-        attach(|py| {
-            let arguments = (chunk,).into_pyobject(py).wrap_exception(py)?;
-            let data = get_chunk.call(&arguments, || format!("raised by get_chunk({chunk})"))?;
-            Ok(Box::new(PythonChunk::new(&self.streams, data)?) as _)
-        })
+        match self.index.as_ref().filter(|_| self.by_sequence).map(|index| index.chunk(chunk)) {
+            Some(sequences) => {
+                Ok(chunk_on_demand(sequences, move |sequence| self.load(sequence)?.sequence(0)))
+            }
+            None => Ok(Box::new(self.load(chunk)?)),
+        }
+    }
+
+    fn decodes(&self) -> bool {
+        self.by_sequence
+    }
+
+    fn is_scattered(&self) -> bool {
+        self.by_sequence
     }
 
     fn index(&self) -> Option<&Index> {

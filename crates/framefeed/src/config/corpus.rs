@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
 use framefeed_manifest::{CorpusFormat, ManifestOptions, SelectOptions, TableOptions, TimeUnit};
+use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -46,6 +47,10 @@ pub struct CorpusConfig {
     pub columns: Option<Vec<String>>,
     /// Whether quotes enclose a table's cells, rather than being ordinary characters.
     pub quotes: Option<bool>,
+    /// Its share of the hours in a sweep, beside the weights of the other corpora.
+    pub weight: Option<f64>,
+    /// The times that it comes in a sweep, in place of a weight. Default: once.
+    pub repeat: Option<f64>,
     /// Where this corpus has a stream, by the stream's name.
     pub streams: IndexMap<String, SourceConfig>,
     /// Which of its utterances are wanted, besides what the config's own `select` asks.
@@ -141,6 +146,10 @@ impl CorpusConfig {
         Some(options)
     }
 
+    pub(crate) fn amount(&self) -> Amount {
+        self.weight.map(Amount::Weight).or(self.repeat.map(Amount::Repeat)).unwrap_or_default()
+    }
+
     fn table(&self) -> TableOptions {
         let mut table = TableOptions::default();
         [table.id, table.start, table.end, table.duration] =
@@ -163,6 +172,9 @@ impl CorpusConfig {
     }
 
     fn validate(&self, config: &Config) -> Result<()> {
+        if self.weight.and(self.repeat).is_some() {
+            return Err(Error::config("set only one of `weight` and `repeat`"));
+        }
         match (self.format, &self.path[..]) {
             (Some(_), []) => return Err(Error::config("missing key `path`")),
             (None, [_, ..]) => {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "audio")]
 mod audio;
+#[cfg(feature = "audio")]
+mod augment;
 #[cfg(feature = "manifest")]
 mod corpus;
 mod overrides;
@@ -19,12 +21,14 @@ use serde::Deserialize;
 
 #[cfg(feature = "audio")]
 pub use audio::AudioConfig;
+#[cfg(feature = "audio")]
+pub use augment::{AugmentConfig, SoundsConfig};
 #[cfg(feature = "manifest")]
 pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 
 /// Everything that a config file holds.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
@@ -42,6 +46,8 @@ pub struct Config {
     pub batch: Batching,
     /// How far the reader works ahead.
     pub prefetch: Prefetch,
+    /// If false, there are no masks, no dither and no `augment`, and a crop is taken from the middle. Default: true.
+    pub augment: bool,
     /// Whether a sequence that cannot be used is an error, rather than skipped.
     pub strict: bool,
     /// The sequences that may be skipped; one more is an error. Default: any number but all.
@@ -61,6 +67,30 @@ pub struct Config {
     /// Where relative paths start: the config file's folder.
     #[serde(skip)]
     pub base: PathBuf,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            streams: IndexMap::new(),
+            #[cfg(feature = "manifest")]
+            corpora: IndexMap::new(),
+            #[cfg(feature = "manifest")]
+            select: None,
+            order: Order::default(),
+            batch: Batching::default(),
+            prefetch: Prefetch::default(),
+            augment: true,
+            strict: false,
+            max_errors: None,
+            verify: Verify::default(),
+            length_tolerance: 0,
+            index_cache: None,
+            device: Device::default(),
+            device_budget_mb: None,
+            base: PathBuf::new(),
+        }
+    }
 }
 
 impl Config {
@@ -114,10 +144,12 @@ impl Config {
         Ok(Self { base, ..config })
     }
 
-    /// What the config says of bad data.
+    /// What the config says of bad data, and whether it augments.
     pub fn corpus_options(&self) -> CorpusOptions {
-        let mut options =
-            CorpusOptions::default().verify(self.verify).length_tolerance(self.length_tolerance);
+        let mut options = CorpusOptions::default()
+            .verify(self.verify)
+            .length_tolerance(self.length_tolerance)
+            .augment(self.augment);
         options.max_errors = if self.strict { Some(0) } else { self.max_errors };
         options
     }

@@ -6,8 +6,12 @@ use toml::{Table, Value};
 use crate::Config;
 
 /// Each table's keys that say the same in different ways.
-const RIVALS: [(&str, &[&str]); 2] =
-    [("order", &["sweeps", "max_samples", "endless"]), ("batch", &["size", "seconds"])];
+const RIVALS: [(&str, &[&str]); 4] = [
+    ("order", &["sweeps", "max_samples", "endless"]),
+    ("order", &["epoch_size", "epoch_steps"]),
+    ("batch", &["size", "seconds"]),
+    ("batch", &["crop", "crop_seconds"]),
+];
 
 impl Config {
     /// The keys of `table` that a setting of `key` replaces, such as `size` for `seconds` in `batch`.

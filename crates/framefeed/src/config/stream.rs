@@ -11,9 +11,9 @@ use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
 use framefeed_text::Token;
 use serde::Deserialize;
 
-#[cfg(feature = "audio")]
-use super::AudioConfig;
 use super::paths;
+#[cfg(feature = "audio")]
+use super::{AudioConfig, AugmentConfig};
 use crate::Format;
 
 /// Without its format, a key is still known, so that the error can name what the build lacks.
@@ -23,6 +23,8 @@ type TimeUnit = toml::Value;
 type Token = toml::Value;
 #[cfg(not(feature = "audio"))]
 type AudioConfig = Option<toml::Value>;
+#[cfg(not(feature = "audio"))]
+type AugmentConfig = Option<toml::Value>;
 #[cfg(not(feature = "audio"))]
 type FrontEndOptions = toml::Value;
 
@@ -138,6 +140,9 @@ pub struct StreamConfig {
     /// The rate and the channel of the waveforms.
     #[serde(default)]
     pub audio: AudioConfig,
+    /// The random changes to the waveforms.
+    #[serde(default)]
+    pub augment: AugmentConfig,
     /// The features to compute from the waveforms. Default: none, and the stream is the waveform.
     pub features: Option<FrontEndOptions>,
 
@@ -315,6 +320,8 @@ impl StreamConfig {
         if self.dim == Some(0) {
             return Err(Error::config("dim must be at least 1"));
         }
+        #[cfg(feature = "audio")]
+        self.augment.validate()?;
         self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
     }
 }

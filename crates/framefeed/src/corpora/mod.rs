@@ -1,5 +1,6 @@
 //! Opens a config's `[corpora]` as one deserializer.
 
+mod mix;
 mod reading;
 mod select;
 mod starter;
@@ -15,6 +16,7 @@ use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
 use rayon::prelude::*;
 
+pub(crate) use self::mix::Mix;
 pub(crate) use self::select::select;
 pub use self::starter::starter_config;
 use crate::formats::Request;

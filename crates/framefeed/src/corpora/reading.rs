@@ -4,7 +4,7 @@ use framefeed_core::{Error, Result};
 use framefeed_manifest::{FieldKind, Manifest, Reading};
 use framefeed_text::TokenizerOptions;
 
-use crate::{AudioConfig, Config, StreamConfig};
+use crate::{AudioConfig, AugmentConfig, Config, StreamConfig};
 
 /// The `tokenizer` that leaves text as it is.
 const NO_TOKENIZER: &str = "none";
@@ -14,7 +14,10 @@ const NO_TOKENIZER: &str = "none";
 pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> Result<(String, FieldKind)> {
     let field = stream.field.as_deref().unwrap_or(name);
     let kind = manifest.kind_of(field);
-    if stream.features.is_none() && stream.audio == AudioConfig::default() {
+    if stream.features.is_none()
+        && stream.audio == AudioConfig::default()
+        && stream.augment == AugmentConfig::default()
+    {
         return Ok((field.into(), kind?));
     }
     let field = match (kind, manifest.audio_field().filter(|_| stream.field.is_none())) {
@@ -22,7 +25,7 @@ pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> R
         (_, Some(own)) => own,
         (Ok(FieldKind::KaldiFeatures(_)), None) => {
             return Err(Error::config(
-                "`audio` and `features` need audio, but the field holds stored features",
+                "`audio`, `augment` and `features` need audio, but the field holds stored features",
             ));
         }
         (kind, None) => kind.map(|_| field)?,

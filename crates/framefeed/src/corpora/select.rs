@@ -9,17 +9,18 @@ use framefeed_manifest::{Manifest, Selection};
 use framefeed_pipeline::{KeyMatch, Source};
 
 use super::{selection, text_options};
-use crate::{Config, Format, Opened};
+use crate::{Config, Format};
 
 /// The sources, less the utterances that are not wanted. The `corpora` have left theirs out themselves.
 pub(crate) fn select(
     config: &Config,
     mut sources: Vec<Source>,
-    corpora: Option<Opened>,
+    corpora: Option<Source>,
 ) -> Result<Vec<Source>> {
     let Some(first) = sources.first().cloned() else { return Ok(sources) };
     match (corpora, &config.select) {
-        (Some(Opened { deserializer: corpora, .. }), shared) => {
+        (Some(corpora), shared) => {
+            let corpora = corpora.deserializer().clone();
             let selects = shared.is_some() || config.corpora.values().any(|corpus| corpus.select.is_some());
             // Otherwise what the corpora have left out would count as missing from them.
             if selects && !Arc::ptr_eq(first.deserializer(), &corpora) {

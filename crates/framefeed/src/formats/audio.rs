@@ -53,7 +53,9 @@ pub(crate) struct AudioForm<'a> {
 
 impl<'a> AudioForm<'a> {
     pub(crate) fn new(config: &Config, name: &'a str, stream: &StreamConfig) -> Result<Self> {
-        let (features, mut options) = (front_end_options(config, stream)?, AudioOptions::new(""));
+        let features = front_end_options(config, stream)?;
+        let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
+        let mut options = AudioOptions::new("");
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {

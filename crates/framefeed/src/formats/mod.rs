@@ -108,6 +108,7 @@ const INTERVAL_KEYS: &[Key] =
 const FIELD_KEYS: &[Key] = keys![
     field,
     audio,
+    augment,
     features,
     dim,
     frame_period,
@@ -123,7 +124,7 @@ const FIELD_KEYS: &[Key] = keys![
 const REGISTRY: &[Entry] = &[
     Entry {
         format: Format::Audio,
-        keys: keys![path, root, replace_prefix, segments, audio, features],
+        keys: keys![path, root, replace_prefix, segments, audio, augment, features],
         driver: driver!("audio", audio::recognize, audio::open),
     },
     Entry {

@@ -8,5 +8,6 @@ for epoch in range(10):
 
 from ._batch import Batch, StreamBatch
 from ._dataset import Dataset
+from ._loader import Loader
 
-__all__ = ["Batch", "Dataset", "StreamBatch"]
+__all__ = ["Batch", "Dataset", "Loader", "StreamBatch"]

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 from .. import _batch
+from .._errors import ConfigError
 from .._stream import StreamInfo
 from ._device import moved
 
@@ -104,12 +105,14 @@ class Batch:
     end_of_sweep: bool
     end_of_epoch: bool
     _source: _batch.Batch | SimpleNamespace = field(repr=False)
+    _world: int = field(default=1, repr=False)
 
     @staticmethod
-    def _of(batch: _batch.Batch, state: dict[str, Any]) -> Batch:
+    def _of(batch: _batch.Batch, state: dict[str, Any], world: int) -> Batch:
         streams = {name: StreamBatch._of(stream) for name, stream in batch.streams.items()}
         counts = (batch.num_sequences, batch.num_samples, batch.total_samples)
-        return Batch(streams, state, *counts, batch.sweep, batch.epoch, batch.end_of_sweep, batch.end_of_epoch, batch)
+        place = (batch.sweep, batch.epoch, batch.end_of_sweep, batch.end_of_epoch)
+        return Batch(streams, state, *counts, *place, batch, world)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.streams:
@@ -135,6 +138,31 @@ class Batch:
         return self._source.keys
 
     @property
+    def corpora(self) -> list[str]:
+        """The name of each sequence's corpus. It is empty if the config has no `corpora`."""
+        return self._source.corpora
+
+    @property
+    def weights(self) -> Tensor:
+        """A factor for each sequence's loss. Averaged over ranks, the weighted sum is the mean over all sequences.
+
+        A placeholder's is 0. Where `total_sequences` is not known, the sum is the mean over this rank's.
+        """
+        total = self._world * self.num_sequences if self.total_sequences is None else self.total_sequences
+        devices = (stream.data.device for stream in self.streams.values() if not stream.info.is_strings)
+        count = len(next(iter(self.streams.values())).lengths)
+        return torch.full([count], self._world / total if self.num_sequences else 0.0, device=next(devices, "cpu"))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Each stream's data under its name, its lengths under `NAME_lengths`, and the `weights`."""
+        streams = self.streams.items()
+        others = {f"{name}_lengths": stream.lengths for name, stream in streams if not stream.info.is_strings}
+        others["weights"] = self.weights
+        if taken := sorted(others.keys() & self.streams.keys()):
+            raise ConfigError(f"in a dict, `{taken[0]}` has another meaning; give that stream another name")
+        return {name: stream.data for name, stream in streams} | others
+
+    @property
     def origins(self) -> Tensor:
         """For each sequence, on the CPU: its chunk, its place in the chunk, and the number of its first sample."""
         return torch.from_numpy(self._source.origins)
@@ -151,4 +179,5 @@ class Batch:
         return replace(self, streams={name: stream._map(change) for name, stream in self.streams.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_source": _snapshot(self._source, "keys", "origins", "seconds", "total_sequences")}
+        names = ("keys", "corpora", "origins", "seconds", "total_sequences")
+        return vars(self) | {"_source": _snapshot(self._source, *names)}

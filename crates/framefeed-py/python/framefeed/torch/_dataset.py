@@ -17,6 +17,7 @@ from .._reader import Reader
 from .._stream import StreamInfo
 from ._batch import Batch
 from ._device import ReaderOnCurrentGpu
+from ._placeholder import with_placeholder
 from ._ranks import has_ranks, open_together
 
 if TYPE_CHECKING:
@@ -39,8 +40,11 @@ class Dataset(IterableDataset[Batch]):
         config: A config file, the path of a corpus, an open `Corpus`, or a `Reader` to take over where it stands.
         group: The processes that share the data. Default: all.
         rank, world: Give both to set the share yourself, with no communication.
+        placeholder: Whether a rank's empty share of a step gets one made-up sequence, whose `Batch.weights` is 0.
         options: Any other arguments of `Reader`.
     """
+
+    _has_placeholder = False  # For a dataset that an earlier release pickled.
 
     def __init__(
         self,
@@ -49,6 +53,7 @@ class Dataset(IterableDataset[Batch]):
         group: ProcessGroup | None = None,
         rank: int | None = None,
         world: int | None = None,
+        placeholder: bool = False,
         **options: Any,
     ) -> None:
         def open_reader(rank: int, world: int) -> Reader:
@@ -62,7 +67,7 @@ class Dataset(IterableDataset[Batch]):
 
         if isinstance(config, Reader) and config.world > 1 and (group, rank, world) == (None, None, None):
             rank, world = config.rank, config.world
-        self._assumes_no_ranks = False
+        self._assumes_no_ranks, self._has_placeholder = False, placeholder
         if rank is not None and world is not None and group is None:
             self._reader = open_reader(rank, world)
         elif rank is not None or world is not None:
@@ -96,8 +101,9 @@ class Dataset(IterableDataset[Batch]):
         if get_worker_info() is not None and self._reader.device != "cpu":
             raise ConfigError("batches on a GPU cannot leave a DataLoader's worker; give it num_workers=0")
         order = self._reader.options["order"]
-        if get_worker_info() is not None and order["cross_sweeps"] and not order["epoch_size"]:
-            raise ConfigError("under DataLoader workers, order.cross_sweeps needs order.epoch_size")
+        has_epochs = order["epoch_size"] or order.get("epoch_steps")
+        if get_worker_info() is not None and order["cross_sweeps"] and not has_epochs:
+            raise ConfigError("under DataLoader workers, order.cross_sweeps needs order.epoch_size or epoch_steps")
         self._catch_up()
 
     def __len__(self) -> int:
@@ -196,7 +202,11 @@ class _Loop(Loop[Batch]):
         if not self._has_announced:
             self._dataset._announce(batch.epoch + 1)
             self._has_announced = True
-        return Batch._of(batch, json.loads(state))
+        converted = Batch._of(batch, json.loads(state), self._reader.world)
+        # In bptt mode the slots stay, so a batch has its shape even when it is empty.
+        if self._dataset._has_placeholder and all(0 in stream.grid for stream in batch.streams.values()):
+            return with_placeholder(converted, batch, self._reader._handle.placeholder_lengths())
+        return converted
 
     # torchdata saves these beside the dataset's state. It restores even a loop that has finished, lets
     # its workers read ahead, and throws their batches away. So such a loop must not begin the next epoch.

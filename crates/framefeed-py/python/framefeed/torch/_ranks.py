@@ -47,15 +47,18 @@ def open_together(open_reader: Callable[[int, int], Reader], group: dist.Process
         if theirs["fingerprint"] != found[0]["fingerprint"]:
             first, second = (f"rank {at} has {found[at]['fingerprint']}{found[at]['skipped']}" for at in (0, other))
             raise DataError(f"the ranks do not have the same corpus: {first}; {second}")
-        for key, value in found[0]["options"].items():
-            if theirs["options"].get(key) != value:
-                raise ConfigError(f"{key} is {value} on rank 0, but {theirs['options'].get(key)} on rank {other}")
+        for key in found[0]["options"] | theirs["options"]:
+            first, second = (found[at]["options"].get(key) for at in (0, other))
+            if first != second:
+                raise ConfigError(f"{key} is {first} on rank 0, but {second} on rank {other}")
     return reader
 
 
 def _describe(reader: Reader) -> dict[str, Any]:
     skipped, tables = reader.report.skipped, reader.options
     options = {f"{table}.{key}": value for table in ("order", "batch") for key, value in tables[table].items()}
+    position = reader.state_dict()["position"]
+    options |= {"the mix of the corpora": position.get("mix"), "augment.speed": position.get("variety")}
     return {
         "fingerprint": reader.fingerprint,
         "skipped": f" (it skipped {len(skipped)}, such as {skipped[0]})" if skipped else "",

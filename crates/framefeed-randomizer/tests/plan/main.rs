@@ -1,5 +1,7 @@
 //! The plan's guarantees, on lengths alone.
 
+mod schedule;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use framefeed_core::{ErrorKind, Placement, Result, Step};
 use framefeed_randomizer::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use schedule::{Variation, variations};
 
 /// Sweep, chunk, sequence, first sample, length.
 type Item = (u64, u32, u32, u32, u32);
@@ -14,6 +17,8 @@ type Item = (u64, u32, u32, u32, u32);
 #[derive(Clone, Debug, PartialEq)]
 struct Seen {
     items: Vec<Item>,
+    /// For each item, its corpus and how often it has come before.
+    passes: Vec<(u32, u64)>,
     placements: Vec<Placement>,
     step: Step,
     after: Position,
@@ -24,6 +29,7 @@ struct Seen {
 struct Corpus {
     lengths: Arc<Lengths>,
     indexed: bool,
+    schedule: Option<Arc<Schedule>>,
 }
 
 impl Catalog for Corpus {
@@ -35,6 +41,10 @@ impl Catalog for Corpus {
 
     fn lengths(&self) -> Option<&Arc<Lengths>> {
         self.indexed.then_some(&self.lengths)
+    }
+
+    fn schedule(&self) -> Option<&Arc<Schedule>> {
+        self.schedule.as_ref()
     }
 
     fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
@@ -52,6 +62,7 @@ struct Case {
     order: Order,
     batching: Batching,
     world: usize,
+    variation: Option<Variation>,
 }
 
 fn see(batch: Result<PlannedBatch>) -> Seen {
@@ -61,8 +72,16 @@ fn see(batch: Result<PlannedBatch>) -> Seen {
         let id = windows[piece.window as usize].id();
         (id.sweep, id.chunks[piece.slot as usize], piece.sequence, piece.first, piece.len)
     };
+    let pass = |piece: &Piece| {
+        let id = windows[piece.window as usize].id();
+        id.shares
+            .as_ref()
+            .map(|all| &all[piece.slot as usize])
+            .map_or((0, id.sweep), |own| (own.part, own.pass))
+    };
     Seen {
         items: batch.pieces().iter().map(item).collect(),
+        passes: batch.pieces().iter().map(pass).collect(),
         placements: batch.grid().map_or(Vec::new(), |grid| grid.placements.clone()),
         step: batch.step(),
         after: batch.position_after().clone(),
@@ -72,10 +91,11 @@ fn see(batch: Result<PlannedBatch>) -> Seen {
 impl Case {
     fn new(chunks: Vec<Vec<u32>>, order: Order, batching: Batching) -> Self {
         Self {
-            corpus: Corpus { lengths: Arc::new(Lengths::from_chunks(chunks)), indexed: true },
+            corpus: Corpus { lengths: Arc::new(Lengths::from_chunks(chunks)), indexed: true, schedule: None },
             order,
             batching,
             world: 1,
+            variation: None,
         }
     }
 
@@ -84,8 +104,16 @@ impl Case {
     }
 
     fn plan(&self, rank: usize) -> Plan<Corpus> {
-        let rank = Rank::new(rank, self.world).unwrap();
-        Plan::new(self.corpus.clone(), self.order.clone(), self.batching.clone(), rank).unwrap()
+        let (rank, Self { mut corpus, mut order, mut batching, .. }) =
+            (Rank::new(rank, self.world).unwrap(), self.clone());
+        if let Some(variation) = self.variation() {
+            corpus.schedule = variation.apply(&corpus.lengths, &mut order, &mut batching).unwrap();
+        }
+        Plan::new(corpus, order, batching, rank).unwrap()
+    }
+
+    fn variation(&self) -> Option<&Variation> {
+        self.variation.as_ref().filter(|_| self.corpus.indexed && self.order.split != Split::Chunks)
     }
 
     fn run(&self, rank: usize) -> Vec<Seen> {
@@ -109,6 +137,11 @@ impl Case {
     }
 
     fn every_sample(&self) -> Vec<(u64, u32, u32, u32)> {
+        if self.variation().is_some() {
+            // The module `schedule` tests what the sweeps hold. Here it counts that no batching changes it.
+            let (order, batching) = (self.order.clone().split(Split::Batches), Batching::sequences(1));
+            return samples(&Self { order, batching, ..self.world(1) }.run(0));
+        }
         let lengths = &self.corpus.lengths;
         let mut all = Vec::new();
         for sweep in 0..self.order.sweeps.unwrap_or(1) {
@@ -143,6 +176,7 @@ prop_compose! {
         epoch_size in prop::option::weighted(0.3, 1..40u64),
         (kind, size, truncation, group) in (0..4, 1..24usize, 1..6usize, 1..4usize),
         (world, indexed, queue_ahead) in (1..6usize, prop::bool::weighted(0.7), any::<bool>()),
+        variation in prop::option::of(variations()),
     ) -> Case {
         chunks[0].push(3);
         let mut order = Order::default().shuffle(shuffle).seed(seed).window(window).sweeps(sweeps);
@@ -154,7 +188,7 @@ prop_compose! {
             _ => Batching::bptt(size % 3 + if split == Split::Slices { 5 } else { 1 }, truncation).queue_ahead(queue_ahead),
         };
         let mut case = Case::new(chunks, order, batching).world(world);
-        case.corpus.indexed = indexed;
+        (case.corpus.indexed, case.variation) = (indexed, variation);
         case
     }
 }
@@ -167,7 +201,7 @@ fn dealt_cases(split: Split) -> impl Strategy<Value = Case> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn every_sample_is_delivered_once(case in cases()) {
@@ -242,6 +276,9 @@ proptest! {
         prop_assert_eq!(shared.len(), alone.len().next_multiple_of(case.world));
         if shared.iter().any(Vec::is_empty) {
             prop_assert!(shared.iter().all(|batch| batch.len() <= 1));
+        }
+        if case.variation.as_ref().is_some_and(Variation::may_repeat) {
+            return Ok(());
         }
         // From the first batch that was split on, none that could be is left whole.
         let same = alone.iter().zip(&shared).take_while(|(a, b)| a == b).count();
@@ -381,16 +418,19 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_position_never_panics(case in cases(), field in 0..16usize, value in prop::sample::select(vec![0, 1, 2, 7, 1 << 40, u64::MAX])) {
+    fn a_damaged_position_never_panics(case in cases(), field in 0..21usize, value in prop::sample::select(vec![0, 1, 2, 7, 1 << 40, u64::MAX])) {
         let all = case.run(0);
         let mut json = serde_json::json!(all[all.len() / 2].after);
         let fields = ["/next/sweep", "/next/window", "/next/unit", "/next/sample", "/anchor/sweep", "/anchor/window",
             "/anchor/unit", "/anchor/sample", "/steps", "/world", "/size/current", "/size/later",
-            "/size/later_from_sweep", "/unfinished/0/0", "/unfinished/0/1", "/unfinished/0/4"];
+            "/size/later_from_sweep", "/unfinished/0/0", "/unfinished/0/1", "/unfinished/0/4", "/taken",
+            "/mix/windows", "/mix/eras/0/from/0", "/mix/eras/0/from/1", "/mix/eras/0/amounts/0"];
         json.pointer_mut(fields[field]).into_iter().for_each(|slot| *slot = value.into());
         let mut plan = case.plan(0);
         if serde_json::from_value(json).is_ok_and(|position| plan.restore(&position).is_ok()) {
-            prop_assert!(plan.count() <= 2 * case.every_sample().len() + 9);
+            // Other weights are a state of another mix, whose first window is as long as they say.
+            let most = if field < 17 { 2 * case.every_sample().len() + 9 } else { 10_000 };
+            prop_assert!(plan.count() <= most);
         }
     }
 }

@@ -1,0 +1,64 @@
+//! Tells the plan how a corpus's sweeps are to differ: its parts, and its lengths at each speed.
+
+use std::sync::Arc;
+
+use framefeed_core::{Error, Result, Storage};
+use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::stream::Stream;
+use super::{Corpus, needs_index, speeds_of};
+use crate::Source;
+
+/// Checks that the sources can be mixed and sped up, and gives the chunks up to the end of each part.
+pub(super) fn part_ends(sources: &[Source], streams: &[Stream], has_index: bool) -> Result<Vec<usize>> {
+    let is_mixed = |source: &Source| source.parts.iter().any(|part| part.amount != Amount::Once);
+    if sources[1..].iter().any(is_mixed) {
+        return Err(Error::config(
+            "`weight` and `repeat` need the first stream to be of the corpora, since it sets the order",
+        ));
+    }
+    if !has_index && (is_mixed(&sources[0]) || !speeds_of(streams).is_empty()) {
+        return Err(needs_index("a mix or a change of speed"));
+    }
+    let ends = sources[0].parts.iter().scan(0, |end, part| {
+        *end += part.chunks;
+        Some(*end)
+    });
+    Ok(ends.collect())
+}
+
+impl Corpus {
+    /// `None` if the deserializer has no index.
+    pub(crate) fn recipe(&self) -> Option<Recipe> {
+        let lengths = self.lengths()?;
+        let is_scattered = self.sources.iter().zip(0..).all(|(source, number)| {
+            let is_bulky = |stream: &Stream| stream.source == number && stream.read.storage == Storage::Dense;
+            source.deserializer.is_scattered() || (number > 0 && !self.streams.iter().any(is_bulky))
+        });
+        let mut recipe =
+            Recipe::new(lengths.clone()).parts(self.sources[0].parts.clone()).is_scattered(is_scattered);
+        recipe.variety = self.variety.get_or_init(|| self.lengths_at_speeds(lengths)).clone();
+        Some(recipe)
+    }
+
+    fn lengths_at_speeds(&self, lengths: &Lengths) -> Option<Arc<Variety>> {
+        let speeds = Some(self.speeds()).filter(|speeds| !speeds.is_empty())?;
+        let of_each = |value: &(dyn Fn(usize, usize) -> u32 + Sync)| -> Vec<u32> {
+            let chunks = (0..lengths.num_chunks()).into_par_iter();
+            chunks
+                .flat_map_iter(|chunk| (0..lengths.chunk(chunk).len()).map(move |own| value(chunk, own)))
+                .collect()
+        };
+        let at = |&speed: &f64| {
+            of_each(&|chunk, own| self.measure(chunk, own, speed).expect("checked at open").0.len)
+        };
+        let salts = of_each(&|chunk, own| xxh3_64(self.portable_key(&self.key(chunk, own))) as u32);
+        Some(Arc::new(Variety::new(
+            &format!("the speeds {speeds:?}"),
+            speeds.iter().map(at).collect(),
+            salts,
+        )))
+    }
+}

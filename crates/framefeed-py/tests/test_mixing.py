@@ -1,0 +1,140 @@
+"""Python's own steps and sources in augmented, mixed corpora."""
+
+import pickle
+import wave
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import framefeed
+from framefeed import ConfigError, DataError, InMemory, Reader, StreamInfo
+
+
+class Numbered(framefeed.SequenceDeserializer):
+    """Sequence `i` has `i % 3 + 1` samples of the value `first + i`."""
+
+    chunk_size = 10
+
+    def __init__(self, count, first=0):
+        self.count, self.first, self.loaded = count, first, []
+
+    def stream_infos(self):
+        return [StreamInfo("x", 1)]
+
+    def sequence_lengths(self):
+        return np.arange(self.count) % 3 + 1
+
+    def get_sequence(self, index):
+        self.loaded.append(index)
+        return {"x": np.full((index % 3 + 1, 1), self.first + index, np.float32)}
+
+
+def firsts(batches):
+    return [int(sequence[0, 0]) for batch in batches for sequence in batch.streams["x"].sequences()]
+
+
+def centre(values, context):
+    return values - values.mean(0)
+
+
+@pytest.mark.parametrize("batch", [{"mode": "frames", "size": 7}, {"mode": "bptt", "slots": 1, "truncation": 4}])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_step_gets_the_whole_sequence_in_any_mode(batch, dtype):
+    values = np.arange(20, dtype=dtype)[:, None] / 3
+    reader = Reader(sources=InMemory({"x": [values]}), steps={"x": centre}, batch=batch, order={"shuffle": False})
+    delivered = np.concatenate([piece for batch in reader for piece in batch.streams["x"].sequences()])
+    assert np.array_equal(delivered, values - values.mean(0))
+
+
+def test_a_steps_seed_is_new_each_time_and_the_same_on_any_rank():
+    def seeds(world, **settings):
+        seen = []
+        steps = {"x": lambda values, context: seen.append(context)}
+        for rank in range(world):
+            corpora = {"a": {"source": Numbered(6), "repeat": 2}}
+            list(Reader(corpora=corpora, steps=steps, batch={"size": 3}, rank=rank, world=world, **settings))
+        return sorted(seen)
+
+    assert len({context.seed for context in seeds(1)}) == 12
+    assert seeds(1) == seeds(3)
+    assert {context.augments for context in seeds(1, augment=False)} == {False}
+
+
+def test_a_faulty_step_is_named():
+    with pytest.raises(DataError, match=r"a step returned the shape \(0, 1\)"):
+        list(Reader(sources=Numbered(1), steps={"x": lambda values, _: values[1:]}))
+    with pytest.raises(ZeroDivisionError):
+        list(Reader(sources=Numbered(1), steps={"x": lambda *_: 1 / 0}))
+    with pytest.raises(ConfigError, match="a step for `y`"):
+        Reader(sources=Numbered(1), steps={"y": centre})
+
+
+def test_a_waveform_step_gets_the_augmented_audio(tmp_path):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(np.full(800, 8192, "<i2").tobytes())
+    heard = []
+    stream = {"format": "audio", "path": tmp_path, "augment": {"gain_db": 20}, "features": {"bins": 4}}
+    listen = {"x": lambda values, _: heard.append(values)}
+    list(Reader(streams={"x": stream}, waveform_steps=listen, steps=listen))
+    assert np.array_equal(heard[0], np.full((800, 1), 2.5)) and heard[1].shape[1] == 4
+
+
+def test_a_rank_loads_only_its_own_sequences_and_a_resume_nothing_earlier():
+    options = {"batch": {"size": 10}, "rank": 0, "world": 4}
+    source = Numbered(200)
+    reader = Reader(sources=source, **options)
+    delivered = firsts([reader.next_batch(), reader.next_batch()])
+    state, rest = reader.state_dict(), firsts(reader)
+    assert sorted(source.loaded) == sorted(delivered + rest) and len(source.loaded) < 70
+
+    source = Numbered(200)
+    resumed = Reader(sources=source, **options)
+    resumed.load_state_dict(state)
+    assert firsts(resumed) == rest and sorted(source.loaded) == sorted(rest)
+
+
+def test_sources_are_mixed_by_weight_and_can_be_weighted_anew():
+    def mix(weight):
+        small = InMemory({"x": [np.full((2, 1), 1000 + at, np.float32) for at in range(30)]})
+        corpora = {"big": {"source": Numbered(300), "weight": 1}, "small": {"source": small, "weight": weight}}
+        return Reader(corpora=corpora, batch={"size": 20}, order={"window": 2})
+
+    def shares(batches):
+        samples = Counter()
+        for batch in batches:
+            assert batch.corpora == ["big" if first < 1000 else "small" for first in firsts([batch])]
+            for name, length in zip(batch.corpora, batch.streams["x"].lengths):
+                samples[name] += length
+        return samples["small"] / samples.total()
+
+    reader = mix(1)
+    assert shares(reader) == pytest.approx(0.5, abs=0.01)
+    copy, later = pickle.loads(pickle.dumps(reader)), mix(3)
+    later.load_state_dict(reader.state_dict())
+    assert firsts(copy) == firsts(reader)
+    assert shares(later) == pytest.approx(0.75, abs=0.01)
+
+
+def test_a_source_that_cannot_be_mixed_is_named():
+    class Ragged(Numbered):
+        def sequence_keys(self):
+            return ["only one"]
+
+    with pytest.raises(ConfigError, match="lists of one length"):
+        Reader(sources=Ragged(2))
+    with pytest.raises(ConfigError, match=r"must be a framefeed\.Deserializer"):
+        Reader(corpora={"a": {"source": "train.scp"}})
+    with pytest.raises(ConfigError, match=r"corpus `a`.*only `weight` or `repeat`"):
+        Reader(corpora={"a": {"source": Numbered(2), "root": "there"}})
+    with pytest.raises(ConfigError, match=r"corpus `b`.*its streams"):
+        Reader(corpora={"a": {"source": Numbered(2)}, "b": {"source": InMemory({"y": np.ones((1, 1))})}})
+
+
+def test_a_corpus_that_an_earlier_release_pickled_opens():
+    corpus = framefeed.Corpus(sources=Numbered(2))
+    earlier = {name: value for name, value in corpus.__getstate__().items() if name not in ("_corpora", "_hooks")}
+    opened = framefeed.Corpus.__new__(framefeed.Corpus)
+    opened.__setstate__(earlier | {"_transforms": [("x", lambda frames, _: frames + 5)]})
+    assert sorted(firsts(Reader(opened))) == [5, 6]

@@ -1,0 +1,265 @@
+//! Sweeps that differ: mixed corpora, lengths that vary or are cropped, and scattered windows.
+//!
+//! Each corpus is an endless run of *passes*, and each pass has all its sequences once, in an order of its own.
+//! A window takes the next stretch of every run, as long as that corpus's share asks. Where a stretch starts is
+//! a product, not a sum over earlier windows, so any sweep is reached at once.
+
+mod mix;
+mod passes;
+mod recipe;
+
+use std::sync::Arc;
+
+use framefeed_core::{Error, Result};
+
+pub(crate) use self::mix::Mix;
+use self::passes::{Passes, Tally};
+pub use self::recipe::{Amount, MixPart, Recipe, Variety};
+use crate::random::Purpose;
+use crate::window::Member;
+use crate::{Batching, Lengths, Order, Random, Split, WindowId};
+
+/// What a window has of one chunk, in one pass over its corpus.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Share {
+    /// The number of the corpus in a mix, and otherwise 0.
+    pub part: u32,
+    /// How often the sequences have come before in the run.
+    pub pass: u64,
+    /// Their places in the chunk, rising.
+    pub sequences: Vec<u32>,
+}
+
+/// How long each sequence is in each pass.
+#[derive(Clone, Debug)]
+struct Ruler {
+    lengths: Arc<Lengths>,
+    variety: Option<Arc<Variety>>,
+    /// The samples of a crop, and whether shorter sequences are repeated to that.
+    crop: Option<(u32, bool)>,
+    seed: u64,
+}
+
+impl Ruler {
+    fn variants(&self) -> usize {
+        self.variety.as_ref().map_or(1, |variety| variety.lengths.len())
+    }
+
+    /// A sequence goes through the variants in turn, from one that its key and the seed choose. So it gets each
+    /// equally often, and the samples of a pass repeat after a few.
+    fn variant(&self, sequence: usize, pass: u64) -> Option<usize> {
+        let (salt, count) = (self.variety.as_ref()?.salts[sequence], self.variants());
+        let first = Random::new(&[Purpose::Variant as u64, self.seed, salt.into()]).below(count);
+        Some((first + (pass % count as u64) as usize) % count)
+    }
+
+    fn cropped(&self, len: u32) -> u32 {
+        self.crop.map_or(len, |(crop, repeats)| if repeats { crop } else { len.min(crop) })
+    }
+
+    /// The length by which shares are measured out.
+    fn nominal(&self, sequence: usize) -> u32 {
+        self.cropped(self.lengths.all()[sequence])
+    }
+
+    fn delivered(&self, sequence: usize, pass: u64) -> u32 {
+        match self.variety.as_ref().zip(self.variant(sequence, pass)) {
+            Some((variety, variant)) => self.cropped(variety.lengths[variant][sequence]),
+            None => self.nominal(sequence),
+        }
+    }
+}
+
+/// What each window of each sweep holds. Like a plan, it is a pure function of lengths and options.
+#[derive(Debug)]
+pub struct Schedule {
+    ruler: Ruler,
+    corpora: Vec<Passes>,
+    /// At the start of a run.
+    mix: Arc<Mix>,
+    is_mix: bool,
+    is_scattered: bool,
+}
+
+impl Schedule {
+    /// `None` if every sweep is just the corpus's own sequences, in runs. `batching` must be in samples, as
+    /// [`Batching::at_rate`] leaves it.
+    pub fn new(recipe: &Recipe, order: &Order, batching: &Batching) -> Result<Option<Self>> {
+        order.validate()?;
+        batching.validate()?;
+        let (lengths, is_mix) = (&recipe.lengths, recipe.is_mix(order)?);
+        let is_asked = order.scatter.unwrap_or(recipe.is_scattered && order.split != Split::Chunks);
+        // One window is drawn from the whole corpus as it is. In a mix, a small corpus is spread over many.
+        let is_scattered = is_asked && order.shuffle && (is_mix || lengths.num_chunks() > order.window);
+        let causes = [
+            ("a mix", is_mix),
+            ("augment.speed", recipe.variety.is_some()),
+            ("a crop", batching.crop.is_some()),
+            ("order.scatter", is_scattered),
+        ];
+        let Some((cause, _)) = causes.into_iter().find(|(_, applies)| *applies && !lengths.all().is_empty())
+        else {
+            return Ok(None);
+        };
+        if order.split == Split::Chunks {
+            return Err(Error::config(format!("{cause} cannot be used with order.split = \"chunks\"")));
+        }
+
+        let crop = batching.crop.map(|crop| (crop as u32, batching.repeat_short));
+        let ruler =
+            Ruler { lengths: lengths.clone(), variety: recipe.variety.clone(), crop, seed: order.seed };
+        let chunks = if is_mix {
+            recipe.chunks_of_parts()
+        } else {
+            std::iter::once(0..lengths.num_chunks()).collect()
+        };
+        let passes = |(chunks, number)| Passes::new(&ruler, number, chunks, order.shuffle, is_scattered);
+        let corpora: Vec<_> = chunks.into_iter().zip(0..).map(passes).collect();
+        let sizes: Vec<_> = corpora.iter().map(|corpus| corpus.size).collect();
+        let amounts = if is_mix { recipe.amounts(&sizes, order.temperature)? } else { sizes.clone() };
+        if corpora.iter().zip(&amounts).all(|(corpus, &amount)| amount < u64::from(corpus.longest.max(1))) {
+            return Err(Error::config("with these values of `repeat`, a sweep may hold no sequence"));
+        }
+
+        let in_a_window = if order.shuffle || batching.bucket { order.window } else { 1 };
+        let [sweep, all] =
+            [&amounts, &sizes].map(|samples| samples.iter().map(|&own| u128::from(own)).sum::<u128>());
+        let windows = (sweep * lengths.num_chunks() as u128).div_ceil(all * in_a_window as u128).max(1);
+        let mix = Arc::new(Mix::new(windows as usize, amounts));
+        Ok(Some(Self { ruler, corpora, mix, is_mix, is_scattered }))
+    }
+
+    /// Whether its windows are drawn from the whole of each corpus.
+    pub fn is_scattered(&self) -> bool {
+        self.is_scattered
+    }
+
+    /// Which of the [`Variety`]'s lengths a sequence has in a pass, if there is one. The sequence is counted from
+    /// the first of all.
+    pub fn variant(&self, sequence: usize, pass: u64) -> Option<usize> {
+        self.ruler.variant(sequence, pass)
+    }
+
+    /// For a mix, each corpus's samples, and those that it gives to a sweep. Both count crops, and no speeds.
+    pub fn amounts(&self) -> Option<Vec<[u64; 2]>> {
+        let pairs =
+            self.corpora.iter().zip(self.mix.amounts()).map(|(corpus, &amount)| [corpus.size, amount]);
+        self.is_mix.then(|| pairs.collect())
+    }
+
+    /// About the most samples that `count` windows in a row have.
+    pub fn samples_in_windows(&self, count: f64) -> u64 {
+        let most = |(corpus, &amount): (&Passes, &u64)| {
+            let samples = amount as f64 / self.mix.windows() as f64 * count + f64::from(corpus.longest);
+            (samples * corpus.growth()) as u64
+        };
+        self.corpora.iter().zip(self.mix.amounts()).filter(|(_, amount)| **amount > 0).map(most).sum()
+    }
+
+    pub(crate) fn own_lengths(&self) -> &Arc<Lengths> {
+        &self.ruler.lengths
+    }
+
+    /// The weights at the start of a run.
+    pub(crate) fn first_mix(&self) -> &Arc<Mix> {
+        &self.mix
+    }
+
+    pub(crate) fn is_mix(&self) -> bool {
+        self.is_mix
+    }
+
+    /// What a position must have been saved with.
+    pub(crate) fn variety_name(&self) -> Option<Arc<str>> {
+        self.ruler.variety.as_ref().map(|variety| variety.name.clone())
+    }
+
+    /// Whether a mix from a saved state can be one of these corpora.
+    pub(crate) fn admits(&self, mix: &Mix) -> bool {
+        mix.is_sound(&self.mix, self.corpora.iter().map(|corpus| corpus.size))
+    }
+
+    pub(crate) fn window(&self, mix: &Mix, sweep: u64, index: usize) -> WindowId {
+        let (number, lengths) = (mix.number_of(sweep, index), &self.ruler.lengths);
+        let (mut chunks, mut shares) = (Vec::new(), Vec::new());
+        for (part, corpus) in self.corpora.iter().enumerate() {
+            let stretch = mix.offset(part, number)..mix.offset(part, number + 1);
+            corpus.visit(&self.ruler, stretch, |pass, mut sequences| {
+                sequences.sort_unstable();
+                let mut rest = &sequences[..];
+                while let Some(&first) = rest.first() {
+                    let chunk = lengths.chunk_of(first);
+                    let (start, end) = (lengths.chunk_start(chunk), lengths.chunk_start(chunk + 1));
+                    let own = rest.split_off(..rest.partition_point(|&own| own < end)).expect("it is within");
+                    chunks.push(chunk as u32);
+                    let sequences = own.iter().map(|own| (own - start) as u32).collect();
+                    shares.push(Share { part: part as u32, pass, sequences });
+                }
+            });
+        }
+        WindowId { sweep, index, chunks, shares: Some(shares.into()) }
+    }
+
+    /// The samples and the sequences before the window with this number, which counts from the start of the run.
+    pub(crate) fn before(&self, mix: &Mix, number: u128) -> [u64; 2] {
+        let of_part = |(part, corpus): (usize, &Passes)| corpus.before(&self.ruler, mix.offset(part, number));
+        let Tally { samples, sequences } =
+            self.corpora.iter().enumerate().map(of_part).fold(Tally::default(), Tally::plus);
+        [samples, sequences].map(|count| count.min(1 << 62) as u64)
+    }
+
+    /// A window's sequences. Each corpus's are spread over all of it, and come pass by pass.
+    pub(crate) fn members(
+        &self,
+        id: &WindowId,
+        shares: &[Share],
+        random: Option<&mut Random>,
+    ) -> Vec<Member> {
+        let mut members = Vec::with_capacity(shares.iter().map(|share| share.sequences.len()).sum());
+        for (slot, (share, &chunk)) in shares.iter().zip(&id.chunks).enumerate() {
+            let start = self.ruler.lengths.chunk_start(chunk as usize);
+            let len = |sequence: u32| self.ruler.delivered(start + sequence as usize, share.pass);
+            members.extend(share.sequences.iter().map(|&sequence| Member {
+                slot: slot as u32,
+                sequence,
+                len: len(sequence),
+            }));
+        }
+        let share = |member: &Member| &shares[member.slot as usize];
+        match random {
+            Some(random) if self.is_mix => {
+                // Each corpus draws as many places as it has sequences, and fills them in the order of its passes.
+                let mut places: Vec<_> = members.iter().map(|member| share(member).part).collect();
+                random.shuffle(&mut places);
+                let same_pass = |one: &Member, other: &Member| {
+                    (share(one).part, share(one).pass) == (share(other).part, share(other).pass)
+                };
+                members.chunk_by_mut(same_pass).for_each(|pass| random.shuffle(pass));
+                let first_of = |part| members.partition_point(|member| share(member).part < part);
+                let mut next: Vec<_> = (0..self.corpora.len() as u32).map(first_of).collect();
+                let mut take = |part: u32| {
+                    next[part as usize] += 1;
+                    members[next[part as usize] - 1]
+                };
+                places.into_iter().map(&mut take).collect()
+            }
+            Some(random) => {
+                random.shuffle(&mut members);
+                members
+            }
+            None => {
+                let mut timed = Vec::with_capacity(members.len());
+                for own in members.chunk_by(|one, other| share(one).part == share(other).part) {
+                    timed.extend(
+                        own.iter()
+                            .zip(0..)
+                            .map(|(&member, at)| ((f64::from(at) + 0.5) / own.len() as f64, member)),
+                    );
+                }
+                timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+                timed.into_iter().map(|(_, member)| member).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What a schedule is made from.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use derive_setters::Setters;
+use framefeed_core::{Error, Result};
+
+use crate::{Lengths, Order};
+
+/// The times that a corpus may come round in a sweep.
+pub(super) const MAX_REPEAT: f64 = 1e6;
+
+/// How much of a corpus a sweep has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Amount {
+    /// All of it, once.
+    #[default]
+    Once,
+    /// A share of the hours, beside the other corpora's weights. A sweep is as long as all of them together.
+    Weight(f64),
+    /// All of it so many times, which need not be a whole number.
+    Repeat(f64),
+}
+
+/// One of several corpora whose chunks follow each other.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MixPart {
+    /// Its name, for messages and minibatches.
+    pub name: String,
+    /// The number of its chunks.
+    pub chunks: usize,
+    /// How much of it a sweep has.
+    pub amount: Amount,
+}
+
+impl MixPart {
+    /// The next `chunks` chunks.
+    pub fn new(name: impl Into<String>, chunks: usize, amount: Amount) -> Self {
+        Self { name: name.into(), chunks, amount }
+    }
+}
+
+/// The other lengths that sequences can have, as at other speeds.
+#[derive(Debug)]
+pub struct Variety {
+    pub(super) name: Arc<str>,
+    pub(super) lengths: Vec<Vec<u32>>,
+    pub(super) salts: Vec<u32>,
+}
+
+impl Variety {
+    /// For each variant, the length of each sequence; and a hash of each sequence's key. A state is refused under
+    /// a variety of another `name`. Panics if there is no variant, if the lists differ in length, or if a length is 0.
+    pub fn new(name: &str, lengths: Vec<Vec<u32>>, salts: Vec<u32>) -> Self {
+        let is_sound = |own: &Vec<u32>| own.len() == salts.len() && !own.contains(&0);
+        assert!(
+            !lengths.is_empty() && lengths.iter().all(is_sound),
+            "each sequence has a length in each variant"
+        );
+        Self { name: name.into(), lengths, salts }
+    }
+}
+
+/// All that a [`Schedule`](crate::Schedule) needs to know of the data.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// The sequences' own lengths.
+    #[setters(skip)]
+    pub lengths: Arc<Lengths>,
+    /// The corpora that the chunks are of. Default: one.
+    pub parts: Vec<MixPart>,
+    /// The lengths that they have in place of their own.
+    pub variety: Option<Arc<Variety>>,
+    /// What [`Order::scatter`](field@Order::scatter) defaults to.
+    pub is_scattered: bool,
+}
+
+impl Recipe {
+    /// One corpus, whose sequences keep their lengths.
+    pub fn new(lengths: Arc<Lengths>) -> Self {
+        Self { lengths, parts: Vec::new(), variety: None, is_scattered: false }
+    }
+
+    pub(super) fn is_mix(&self, order: &Order) -> Result<bool> {
+        let has_parts = !self.parts.is_empty();
+        let has_variants =
+            self.variety.as_ref().is_none_or(|own| own.salts.len() == self.lengths.all().len());
+        if !has_variants
+            || (has_parts
+                && self.parts.iter().map(|part| part.chunks).sum::<usize>() != self.lengths.num_chunks())
+        {
+            return Err(Error::config(
+                "the corpora of a mix must have all the chunks, and a variety all the sequences",
+            ));
+        }
+        if order.temperature.is_some() && !has_parts {
+            return Err(Error::config("order.temperature needs [corpora]"));
+        }
+        Ok(order.temperature.is_some() || self.parts.iter().any(|part| part.amount != Amount::Once))
+    }
+
+    /// The chunks of each part.
+    pub fn chunks_of_parts(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let next = |part: &MixPart| {
+            end += part.chunks;
+            end - part.chunks..end
+        };
+        self.parts.iter().map(next).collect()
+    }
+
+    /// The samples that each corpus gives to a sweep. `sizes` are those that they have.
+    pub(super) fn amounts(&self, sizes: &[u64], temperature: Option<f64>) -> Result<Vec<u64>> {
+        let has_weights = self.parts.iter().any(|part| matches!(part.amount, Amount::Weight(_)));
+        if has_weights && temperature.is_some() {
+            return Err(Error::config("order.temperature is for corpora without weights"));
+        }
+        let refusal = |part: &MixPart, message: String| {
+            Error::config(message).context(format_args!("corpus `{}`", part.name))
+        };
+        let all = sizes.iter().sum::<u64>() as f64;
+        let wish = |(part, &size): (&MixPart, &u64)| match part.amount {
+            Amount::Weight(value) | Amount::Repeat(value) if !(0.0..=1e15).contains(&value) => {
+                Err(refusal(part, format!("a weight or a repeat is {value}; it must be a number from 0 up")))
+            }
+            Amount::Weight(weight) if weight > 0.0 && size == 0 => {
+                Err(refusal(part, "it has a weight, but no usable sequence".into()))
+            }
+            Amount::Weight(weight) => Ok(weight),
+            _ if has_weights => {
+                Err(refusal(part, "it needs a `weight`, since another corpus has one".into()))
+            }
+            Amount::Repeat(times) => Ok(times * size as f64),
+            Amount::Once => Ok(size as f64),
+        };
+        let mut wishes = self.parts.iter().zip(sizes).map(wish).collect::<Result<Vec<_>>>()?;
+        let sweep = if has_weights { all } else { wishes.iter().sum() };
+        if let Some(power) = temperature {
+            // Rounded, since machines differ in the last bits of a power, and all ranks must agree.
+            let raised = |wish: f64| f64::from(((wish / sweep).powf(power) as f32).max(f32::MIN_POSITIVE));
+            wishes.iter_mut().filter(|wish| **wish > 0.0).for_each(|wish| *wish = raised(*wish));
+        }
+        let total: f64 = wishes.iter().sum();
+        if total == 0.0 {
+            return Err(Error::config("every corpus has a weight or a repeat of 0"));
+        }
+        let amount = |((part, &size), wish): ((&MixPart, &u64), f64)| match (wish * (sweep / total)).round() {
+            samples if samples > MAX_REPEAT * size as f64 => Err(refusal(
+                part,
+                format!("it would come round more than the limit of {MAX_REPEAT} times in a sweep"),
+            )),
+            samples => Ok(samples as u64),
+        };
+        self.parts.iter().zip(sizes).zip(wishes).map(amount).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! The step that a stream's `augment` table asks for.
+
+mod noises;
+mod rooms;
+mod sounds;
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_core::{DenseSamples, Error, Result, StreamInfo, limits};
+use framefeed_dsp::{Resampler, add_dither};
+use framefeed_pipeline::{SequenceContext, SequenceStep};
+use framefeed_randomizer::Random;
+
+use self::noises::Noises;
+use self::rooms::Rooms;
+use self::sounds::Sounds;
+use crate::{AugmentConfig, Config, StreamConfig};
+
+const DEFAULT_CACHE_MB: u64 = 256;
+
+/// Each has random numbers of its own, so that adding one to a config leaves the others' draws alone.
+#[derive(Clone, Copy)]
+enum Effect {
+    Reverb = 1,
+    Noise = 2,
+    Gain = 3,
+    Dither = 4,
+}
+
+struct Augment {
+    /// For each speed but 1.
+    resamplers: Vec<(f64, Resampler)>,
+    rooms: Option<Rooms>,
+    noises: Option<Noises>,
+    gain_db: Option<[f64; 2]>,
+    dither: f32,
+}
+
+impl Config {
+    /// A stream's `augment` table, unless it is empty or turned off.
+    pub(crate) fn augment_of<'a>(&self, stream: &'a StreamConfig) -> Option<&'a AugmentConfig> {
+        Some(&stream.augment).filter(|table| self.augment && **table != AugmentConfig::default())
+    }
+
+    /// The noises and the impulse responses of a stream.
+    pub(crate) fn sound_files(&self, stream: &StreamConfig) -> Vec<PathBuf> {
+        let tables = [&stream.augment.reverb, &stream.augment.noise].into_iter().flatten();
+        tables.flat_map(|table| Sounds::files(self, table)).collect()
+    }
+}
+
+/// The step for a stream whose waveforms have the form `read`, if it needs one.
+pub(crate) fn step(
+    config: &Config,
+    stream: &StreamConfig,
+    read: &StreamInfo,
+) -> Result<Option<Arc<dyn SequenceStep>>> {
+    let Some(table) = config.augment_of(stream) else { return Ok(None) };
+    let rate = read.rate().ok_or_else(|| Error::config("`augment` needs audio"))?.hertz().round() as u32;
+    let resampler = |&speed: &f64| {
+        let resampler =
+            Resampler::new((speed * f64::from(rate)).round() as u32, rate, stream.audio.resampler);
+        Ok((speed, resampler.map_err(|error| Error::config(format!("augment.speed of {speed}: {error}")))?))
+    };
+    let budget =
+        table.cache_mb.unwrap_or(DEFAULT_CACHE_MB).saturating_mul(1 << 20).try_into().unwrap_or(usize::MAX);
+    let rooms = table.reverb.as_ref().map(|own| Rooms::open(config, own, rate, budget)).transpose();
+    let noises = table.noise.as_ref().map(|own| Noises::open(config, own, rate, budget)).transpose();
+    Ok(Some(Arc::new(Augment {
+        resamplers: table
+            .speeds()
+            .iter()
+            .filter(|speed| **speed != 1.0)
+            .map(resampler)
+            .collect::<Result<_>>()?,
+        rooms: rooms.map_err(|error| error.context("augment.reverb"))?,
+        noises: noises.map_err(|error| error.context("augment.noise"))?,
+        gain_db: table.gain_db,
+        dither: table.dither as f32,
+    })))
+}
+
+fn uniform([low, high]: [f64; 2], random: &mut Random) -> f64 {
+    low + (high - low) * random.fraction()
+}
+
+impl Augment {
+    /// All the channels of an utterance get the same draws, but for dither.
+    fn apply_to_channel<'a>(
+        &self,
+        mut samples: Cow<'a, [f32]>,
+        channel: usize,
+        context: &SequenceContext<'_>,
+    ) -> Result<Cow<'a, [f32]>> {
+        let seed = context.random().bits();
+        let random = |effect: Effect| Random::new(&[seed, effect as u64]);
+        let chosen = |effect, probability: f64| {
+            let mut random = random(effect);
+            (random.fraction() < probability).then_some(random)
+        };
+        if let Some((speed, resampler)) = self.resamplers.iter().find(|(speed, _)| *speed == context.speed())
+        {
+            let mut changed = vec![0.0; self.length_at(samples.len() as u32, *speed)? as usize];
+            resampler.resample(&samples, &mut changed);
+            samples = changed.into();
+        }
+        if let Some(rooms) = &self.rooms
+            && let Some(mut random) = chosen(Effect::Reverb, rooms.probability)
+        {
+            let room = rooms.draw(&mut random).map_err(|error| error.context("augment.reverb"))?;
+            samples = room.reverberate(&samples).into();
+        }
+        if let Some(noises) = &self.noises
+            && let Some(mut random) = chosen(Effect::Noise, noises.probability)
+        {
+            noises.add(samples.to_mut(), &mut random).map_err(|error| error.context("augment.noise"))?;
+        }
+        if let Some(gain_db) = self.gain_db {
+            let gain = 10_f64.powf(uniform(gain_db, &mut random(Effect::Gain)) / 20.0) as f32;
+            samples.to_mut().iter_mut().for_each(|sample| *sample *= gain);
+        }
+        if self.dither > 0.0 {
+            add_dither(samples.to_mut(), self.dither, random(Effect::Dither).bits() ^ channel as u64);
+        }
+        Ok(samples)
+    }
+}
+
+impl SequenceStep for Augment {
+    fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+        let (values, channels) = (samples.values(), samples.dim());
+        if channels == 1 {
+            return match self.apply_to_channel(Cow::Borrowed(&values), 0, context)? {
+                Cow::Borrowed(_) => Ok(samples.clone()),
+                Cow::Owned(changed) => DenseSamples::from_f32(changed, 1),
+            };
+        }
+        let mut all = vec![0.0; self.length_at(samples.len() as u32, context.speed())? as usize * channels];
+        for channel in 0..channels {
+            let own = values.iter().skip(channel).step_by(channels).copied().collect();
+            let own = self.apply_to_channel(own, channel, context)?;
+            all.iter_mut()
+                .skip(channel)
+                .step_by(channels)
+                .zip(&*own)
+                .for_each(|(out, &sample)| *out = sample);
+        }
+        DenseSamples::from_f32(all, channels)
+    }
+
+    fn length_at(&self, len: u32, speed: f64) -> Result<u32> {
+        let speed = if self.resamplers.is_empty() { 1.0 } else { speed };
+        limits::sequence_length(((f64::from(len) / speed).round() as u64).max(len.min(1).into()))
+    }
+}

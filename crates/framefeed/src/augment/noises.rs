@@ -1,0 +1,58 @@
+//! Adds recorded noises to an utterance.
+
+use framefeed_audio::Channel;
+use framefeed_core::Result;
+use framefeed_dsp::{add_noise, mean_square};
+use framefeed_randomizer::Random;
+
+use super::sounds::{Cache, Sounds};
+use super::uniform;
+use crate::{Config, SoundsConfig};
+
+/// A noise is always decoded in pieces of so many samples. A long one then costs only what is played, and the
+/// result does not depend on what is cached, as it would with a codec whose samples depend on where it starts.
+const PIECE: usize = 1 << 16;
+const DEFAULT_SNR_DB: [f64; 2] = [10.0, 20.0];
+
+pub(super) struct Noises {
+    sounds: Sounds,
+    pieces: Cache<Vec<f32>>,
+    snr_db: [f64; 2],
+    random_start: bool,
+    pub(super) probability: f64,
+}
+
+impl Noises {
+    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, budget: usize) -> Result<Self> {
+        Ok(Self {
+            sounds: Sounds::open(config, table, rate, Channel::Mix)?,
+            pieces: Cache::new(budget, |piece| size_of_val(&piece[..])),
+            snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
+            random_start: table.random_start,
+            probability: table.probability,
+        })
+    }
+
+    /// Noises follow each other to the end of `samples`, each scaled by itself to the same ratio.
+    pub(super) fn add(&self, mut samples: &mut [f32], random: &mut Random) -> Result<()> {
+        let (power, snr_db) = (mean_square(samples), uniform(self.snr_db, random));
+        let mut noise = Vec::with_capacity(samples.len());
+        while !samples.is_empty() {
+            let sound = self.sounds.draw(random);
+            let whole = self.sounds.len(sound);
+            let len = whole.min(samples.len());
+            let start = if self.random_start { random.below(whole - len + 1) } else { 0 };
+            noise.clear();
+            for number in start / PIECE..(start + len).div_ceil(PIECE) {
+                let first = number * PIECE;
+                let read = || self.sounds.read(sound, first..whole.min(first + PIECE));
+                let piece = self.pieces.get((sound, number), read)?;
+                noise.extend_from_slice(
+                    &piece[start.saturating_sub(first)..piece.len().min(start + len - first)],
+                );
+            }
+            add_noise(samples.split_off_mut(..len).expect("it is within"), &noise, power, snr_db);
+        }
+        Ok(())
+    }
+}

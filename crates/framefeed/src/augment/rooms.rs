@@ -1,0 +1,42 @@
+//! The impulse responses that utterances are reverberated with.
+
+use std::sync::Arc;
+
+use framefeed_audio::Channel;
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_dsp::Room;
+use framefeed_randomizer::Random;
+
+use super::sounds::{Cache, Sounds};
+use crate::{Config, SoundsConfig};
+
+/// The work grows with a response's length. A longer file is a noise or speech that lies among the responses.
+const MAX_SECONDS: f64 = 30.0;
+
+pub(super) struct Rooms {
+    sounds: Sounds,
+    rooms: Cache<Room>,
+    pub(super) probability: f64,
+}
+
+impl Rooms {
+    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, budget: usize) -> Result<Self> {
+        // The mean of several microphones would be no room's response.
+        let sounds = Sounds::open(config, table, rate, Channel::One(0))?;
+        let longest = sounds.longest();
+        let seconds = sounds.len(longest) as f64 / f64::from(rate);
+        if seconds > MAX_SECONDS {
+            let message = format!("the impulse response lasts {seconds:.1} s; the limit is {MAX_SECONDS} s");
+            return Err(sounds.named(longest, Error::new(ErrorKind::Limit, message)));
+        }
+        Ok(Self { sounds, rooms: Cache::new(budget, Room::bytes), probability: table.probability })
+    }
+
+    pub(super) fn draw(&self, random: &mut Random) -> Result<Arc<Room>> {
+        let sound = self.sounds.draw(random);
+        self.rooms.get((sound, 0), || {
+            let room = Room::new(&self.sounds.read(sound, 0..self.sounds.len(sound))?);
+            room.map_err(|error| self.sounds.named(sound, Error::malformed(error.to_string()).skippable()))
+        })
+    }
+}
