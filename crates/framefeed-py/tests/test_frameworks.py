@@ -15,9 +15,9 @@ from framefeed import ConfigError, InMemory, StreamInfo
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
-from frameworks import job  # noqa: E402
+from frameworks import job
 
-from framefeed.torch import Dataset  # noqa: E402
+from framefeed.torch import Dataset
 
 FRAMEWORKS = ["accelerate", "lightning", "transformers"]
 ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}

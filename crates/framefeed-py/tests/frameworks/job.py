@@ -132,7 +132,7 @@ def run(framework, folder, checkpoint=None):
     network = globals()[f"with_{framework}"](Path(folder), checkpoint)
     result = {"seen": network.seen, "weights": network.front.weight.flatten().tolist()}
     Path(folder).mkdir(exist_ok=True)
-    Path(folder, f"rank{os.environ.get('RANK', 0)}.json").write_text(json.dumps(result))
+    Path(folder, f"rank{os.environ.get('RANK', '0')}.json").write_text(json.dumps(result))
 
 
 if __name__ == "__main__":
