@@ -5,6 +5,7 @@ mod corpus;
 mod eval;
 mod floor;
 mod formats;
+mod index;
 mod manifest;
 mod memory;
 mod mix;
@@ -31,6 +32,10 @@ enum Section {
     Mix,
     /// Opening a manifest of a million cuts; it writes 700 MB
     Manifest,
+    /// The mapped index, on 5 and 20 million utterances; it writes 12 GB
+    Index,
+    /// Filter banks from shards, on disk and in a store; it needs SeaweedFS, and writes 5 GB
+    Shards,
     /// The frames, sequences and spliced workloads, beside the floor
     Workloads,
     /// Bucketing, bptt, normalisation and resuming
@@ -79,7 +84,15 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = std::path::absolute(arguments.folder)?;
     let needs_cntk = arguments.sections.iter().any(|section| {
-        ![Section::Audio, Section::Augmented, Section::Manifest, Section::Mix].contains(section)
+        ![
+            Section::Audio,
+            Section::Augmented,
+            Section::Index,
+            Section::Manifest,
+            Section::Mix,
+            Section::Shards,
+        ]
+        .contains(section)
     });
     let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder, needs_cntk)).transpose()?;
     let bench = Bench { folder, runs: arguments.runs as usize, peers };
@@ -88,6 +101,8 @@ fn main() -> Result<()> {
         Section::Augmented => audio::only_augmented(&bench),
         Section::Mix => mix::resuming(&bench),
         Section::Manifest => manifest::million_cuts(&bench),
+        Section::Index => index::millions(&bench),
+        Section::Shards => audio::shards::all(&bench),
         Section::Workloads => workloads::main_three(&bench),
         Section::Training => workloads::training(&bench),
         Section::Heap => memory::heap(&bench),

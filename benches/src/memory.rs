@@ -17,7 +17,7 @@ use crate::timing::table;
 static HEAP: PeakAlloc = PeakAlloc;
 
 /// What `work` adds to the heap at its peak, in MB.
-fn peak_of(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+pub fn peak_of(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     HEAP.reset_peak_usage();
     let before = HEAP.current_usage();
     work()?;

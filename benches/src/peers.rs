@@ -8,8 +8,17 @@ use anyhow::Result;
 use crate::corpus::Corpus;
 use crate::timing::{Contender, output_of, timing_of};
 
-const PACKAGES: [&str; 8] =
-    ["numpy", "torch", "torchaudio", "soundfile", "soxr", "lhotse", "kaldi_native_io", "urllib3"];
+const PACKAGES: [&str; 9] = [
+    "numpy",
+    "torch",
+    "torchaudio",
+    "soundfile",
+    "soxr",
+    "lhotse",
+    "kaldi_native_io",
+    "urllib3",
+    "webdataset",
+];
 
 pub struct Peers {
     scripts: PathBuf,
@@ -54,6 +63,11 @@ impl Peers {
     pub fn lhotse_manifest<'a>(&'a self, manifest: &'a Path) -> Contender<'a> {
         let script = own_script("bench_lhotse_manifest.py");
         Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(manifest)))
+    }
+
+    pub fn webdataset<'a>(&'a self, shards: &'a Path) -> Contender<'a> {
+        let script = own_script("bench_webdataset.py");
+        Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(shards)))
     }
 
     pub fn kaldi_native_io<'a>(&'a self, corpus: &'a Corpus, archive: &'a str) -> Contender<'a> {

@@ -34,6 +34,10 @@ impl<'a> Contender<'a> {
         Self { max_runs: 3, ..Self::new(run) }
     }
 
+    pub fn warm_up(&self) -> Result<()> {
+        (self.run)().map(drop)
+    }
+
     /// `framefeed bench` in a process of its own, with these further arguments.
     pub fn framefeed(corpus: &'a Corpus, workload: Workload, arguments: &'a [&'a str]) -> Self {
         Self::new(move || framefeed(corpus, workload, arguments))
@@ -42,7 +46,7 @@ impl<'a> Contender<'a> {
 
 /// The median of each contender's times. The first is run once before, to warm the page cache.
 pub fn medians(contenders: &[Contender<'_>], runs: usize) -> Result<Vec<Timing>> {
-    (contenders[0].run)()?;
+    contenders[0].warm_up()?;
     let mut timings = vec![Vec::new(); contenders.len()];
     for round in 0..runs {
         for (contender, timings) in

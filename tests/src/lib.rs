@@ -1,6 +1,9 @@
 //! Helpers for the tests that span crates.
 #![forbid(unsafe_code)]
 
+pub mod proxy;
+pub mod server;
+
 use std::path::PathBuf;
 
 use framefeed::htk::HtkWriter;
@@ -188,4 +191,13 @@ pub fn values(batches: &[Seen], stream: usize) -> Vec<f64> {
 /// All the keys, in the order delivered.
 pub fn keys(batches: &[Seen]) -> Vec<&str> {
     batches.iter().flat_map(|batch| &batch.sequences).map(|sequence| &*sequence.key).collect()
+}
+
+/// The entries of an index cache, with the times at which they were written.
+pub fn cache_entries(folder: &std::path::Path) -> std::collections::BTreeMap<PathBuf, std::time::SystemTime> {
+    let entries = framefeed::files::list(folder).expect("a folder").into_iter();
+    let entries = entries.filter(|path| framefeed::files::has_extension(path, &["index"]));
+    entries
+        .map(|path| (path.clone(), path.metadata().and_then(|file| file.modified()).expect("a file")))
+        .collect()
 }

@@ -313,16 +313,11 @@ fn stored_formats_of_version_1_open() {
 fn the_index_cache_is_used_until_a_source_changes() {
     let folder = Folder::two_utterances();
     let cached = ["index_cache=cache"];
-    let entries = || {
-        let entries = folder.path("cache").read_dir().unwrap().map(Result::unwrap);
-        entries
-            .map(|entry| (entry.path(), entry.metadata().unwrap().modified().unwrap()))
-            .collect::<std::collections::BTreeMap<_, _>>()
-    };
+    let entries = || framefeed_tests::cache_entries(&folder.path("cache"));
     reads_clean(&folder, &cached);
     let first = entries();
     reads_clean(&folder, &cached);
-    assert!(first.len() == 2 && entries() == first);
+    assert!(first.len() == 3 && entries() == first);
 
     first.keys().for_each(|entry| std::fs::write(entry, b"damaged beyond all recognition").unwrap());
     reads_clean(&folder, &cached);

@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::{Outcome, command, root, run};
 
 pub const PACKAGE: &str = "crates/framefeed-py";
-const TOOLS: [&str; 10] = [
+const TOOLS: [&str; 12] = [
     "cmake",
     "maturin==1.16.0",
     "mypy==2.5.0",
@@ -14,9 +14,11 @@ const TOOLS: [&str; 10] = [
     "pytest-timeout==2.4.0",
     "ruff==0.17.8",
     "numpy",
+    "pyarrow",
     "scipy",
     "sentencepiece",
     "tokenizers",
+    "webdataset",
 ];
 
 /// The tests that take too long to run unasked.

@@ -71,7 +71,7 @@ fn make(bench: &Bench, task: &str, speech: &Path, folder: &Path) -> Result<()> {
     output_of(Command::new(python).arg(script).arg(task).args([speech, folder])).map(drop)
 }
 
-fn kept(folder: PathBuf, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+pub fn kept(folder: PathBuf, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let mark = folder.join("complete");
     if !mark.exists() {
         eprintln!("writing {}", folder.display());

@@ -1,7 +1,8 @@
 //! Audio: one shuffled, bucketed, padded sweep in batches of 200 seconds, from opening to the last batch.
 
-mod corpus;
+pub mod corpus;
 mod floor;
+pub mod shards;
 
 use std::path::Path;
 use std::process::{Command, Stdio};

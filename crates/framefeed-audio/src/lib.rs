@@ -40,8 +40,8 @@ mod tags;
 mod wav;
 
 pub use corpus::{
-    AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Levels, ScriptLine, Span,
-    has_audio_extension,
+    Archive, AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Levels, Member, ScriptLine, Span,
+    StoredForm, has_audio_extension,
 };
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
 pub use input::Input;

@@ -107,6 +107,6 @@ impl Extract {
     }
 }
 
-fn is_waveform(info: &StreamInfo) -> bool {
+pub(crate) fn is_waveform(info: &StreamInfo) -> bool {
     (info.storage, info.alignment) == (Storage::Dense, Alignment::Free) && info.rate().is_some()
 }

@@ -9,13 +9,13 @@ use framefeed::{Error, ErrorKind, files, starter_config};
 use crate::output::Outcome;
 
 const KNOWN: &str = "expected LibriSpeech, a Kaldi data directory, a manifest of Lhotse's or NeMo's, a table with a \
-                     column of audio files, or a folder of audio";
+                     column of audio files, shards, or a folder of audio";
 
 /// Recognise a corpus, and write a short config that reads it
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed init LibriSpeech/train-clean-100 -o train.toml")]
 pub(crate) struct Init {
-    /// A folder or a manifest
+    /// A folder, a manifest, or shards
     path: PathBuf,
     /// Write to this new file in place of standard output
     #[arg(short, long, value_name = "FILE")]

@@ -12,11 +12,13 @@ mod dump;
 #[cfg_attr(not(feature = "eval"), path = "eval/left_out.rs")]
 mod eval;
 mod extract;
+mod index;
 mod info;
 mod init;
 mod inputs;
 mod meaning;
 mod output;
+mod pack;
 mod places;
 mod plot;
 mod stats;
@@ -26,7 +28,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{Parser, Subcommand};
-use framefeed::ErrorKind;
+use framefeed::{Config, ErrorKind};
 
 use crate::output::Failure;
 
@@ -54,6 +56,8 @@ enum Command {
     Stats(stats::Stats),
     Convert(convert::Convert),
     Extract(extract::Extract),
+    Index(index::Index),
+    Pack(pack::Pack),
     Eval(eval::Eval),
     Completions(completions::Completions),
 }
@@ -68,7 +72,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }
     };
     output::log_to_standard_error();
-    let outcome = match command {
+    let outcome = Config::default().use_stores().map_err(Failure::from).and_then(|()| match command {
         Command::Demo(demo) => demo.run(),
         Command::Init(init) => init.run(),
         Command::Info(info) => info.run(),
@@ -80,9 +84,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Stats(stats) => stats.run(),
         Command::Convert(convert) => convert.run(),
         Command::Extract(extract) => extract.run(),
+        Command::Index(index) => index.run(),
+        Command::Pack(pack) => pack.run(),
         Command::Eval(eval) => eval.run(),
         Command::Completions(completions) => completions.run(),
-    };
+    });
     match outcome {
         Ok(()) | Err(Failure::OutputClosed) => 0,
         Err(Failure::Error(error)) => {

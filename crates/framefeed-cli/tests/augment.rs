@@ -70,7 +70,7 @@ fn extract_writes_the_waveforms_that_features_are_computed_from() {
 
     corpus.run("extract a.toml -o heard --to wav").assert(2, &["makes a new folder"]);
     corpus.run("extract a.toml -o small/d.wav --to npz --force").assert(2, &["d.wav"]);
-    corpus.add("u", &[1.0], &[("a", 1)]);
+    corpus.add("u", &[1.0, 2.0], &[("ah", 1)]);
     corpus.run("extract train.toml -o other --to wav").assert(2, &["--to wav needs audio"]);
     corpus.run("convert train.scp -o other --to wav").assert(2, &["is for `framefeed extract`"]);
 }

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Index, Location, Result, Samples, StreamInfo};
+use crate::{Bytes, Index, Location, Result, Samples, StreamInfo};
 
 /// A source of sequences, in chunks. Its methods are called from worker threads.
 ///
@@ -37,7 +37,8 @@ pub trait Deserializer: Send + Sync {
     fn read_ahead(&self, _chunk: usize) {}
 
     /// The same for some sequences of the [`index`](Self::index), in rising order. A source that is
-    /// joined to another gets this hint, since the other's chunks decide what is read together.
+    /// joined to another gets this hint, since the other's chunks decide what is read together. With files in an
+    /// object store, every source gets it for each batch, and what it tells [`DataFiles`](crate::files::DataFiles) is fetched.
     ///
     /// By default it becomes a hint for each chunk that starts with one of them.
     fn read_ahead_sequences(&self, sequences: &[usize]) {
@@ -63,6 +64,18 @@ pub trait Deserializer: Send + Sync {
     /// then draws each window from the whole corpus, unless its order says otherwise.
     fn is_scattered(&self) -> bool {
         false
+    }
+
+    /// Whether its chunks are unpacked or fetched only in large pieces, as a `.tar.gz` is. A shuffled reader then
+    /// gives each rank mostly its own chunks.
+    fn has_pieces(&self) -> bool {
+        false
+    }
+
+    /// What one stream of a sequence of the [`index`](Self::index) is made from, if that can be copied as it is: a
+    /// whole audio file, or a text.
+    fn original(&self, _sequence: usize, _stream: usize) -> Option<Result<Bytes>> {
+        None
     }
 
     /// Every file that is read, so that a tool can keep its output off them.

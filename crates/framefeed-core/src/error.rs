@@ -56,6 +56,8 @@ pub enum ErrorKind {
     External,
     /// A GPU or its driver is missing, is out of memory, or has failed.
     Device,
+    /// An object store does not answer, or refuses. It says nothing about the data, so it never costs a sequence.
+    Unavailable,
 }
 
 /// Where in a file something stands.
@@ -83,7 +85,7 @@ pub struct Location {
 impl Location {
     /// A place in the file at `path`.
     pub fn new(path: impl AsRef<Path>, place: Place) -> Self {
-        Self { path: path.as_ref().to_owned(), place }
+        Self { path: crate::files::remote::shown(path.as_ref()), place }
     }
 }
 
@@ -108,6 +110,7 @@ pub struct Error(Box<Details>);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Details {
+    #[serde(serialize_with = "lasting_kind")]
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
@@ -116,6 +119,16 @@ struct Details {
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     #[serde(skip)]
     is_skippable: bool,
+    #[serde(skip)]
+    is_fatal: bool,
+}
+
+/// An outage passes, so a scan that met one must not be cached.
+fn lasting_kind<S: serde::Serializer>(kind: &ErrorKind, serializer: S) -> Result<S::Ok, S::Error> {
+    if *kind == ErrorKind::Unavailable && crate::files::session::is_writing() {
+        return Err(serde::ser::Error::custom("a store was unavailable"));
+    }
+    kind.serialize(serializer)
 }
 
 impl Error {
@@ -130,6 +143,7 @@ impl Error {
             key: None,
             source: None,
             is_skippable: false,
+            is_fatal: kind == ErrorKind::Unavailable,
         }))
     }
 
@@ -220,9 +234,11 @@ impl Error {
         self
     }
 
-    /// Changes the cause, as when a value past a limit came from the config.
+    /// Changes the cause, as when a value past a limit came from the config. An outage stays one.
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
-        self.0.kind = kind;
+        if self.0.kind != ErrorKind::Unavailable {
+            self.0.kind = kind;
+        }
         self
     }
 
@@ -230,13 +246,25 @@ impl Error {
     /// step, or from a deserializer that [decodes](crate::Deserializer::decodes), a reader leaves the
     /// sequence out of its batch and goes on.
     pub fn skippable(mut self) -> Self {
-        self.0.is_skippable = true;
+        self.0.is_skippable = !self.0.is_fatal;
+        self
+    }
+
+    /// Marks a fault that is not one sequence's own, such as an archive that has changed. It can no longer become
+    /// [`skippable`](Self::skippable).
+    pub fn fatal(mut self) -> Self {
+        (self.0.is_fatal, self.0.is_skippable) = (true, false);
         self
     }
 
     /// Whether the error was marked as [`skippable`](Self::skippable).
     pub fn is_skippable(&self) -> bool {
         self.0.is_skippable
+    }
+
+    /// Whether the error was marked as [`fatal`](Self::fatal), or is of a store that is unavailable.
+    pub fn is_fatal(&self) -> bool {
+        self.0.is_fatal
     }
 
     /// The cause.
@@ -286,6 +314,6 @@ impl std::error::Error for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, error.to_string())
+        error.downcast().unwrap_or_else(|error| Self::new(ErrorKind::Io, error.to_string()))
     }
 }

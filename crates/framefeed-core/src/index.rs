@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::Provenance;
 use crate::keys::{KeyMap, Keys};
-use crate::{Chunker, Error, ErrorKind, Result};
+use crate::{Chunker, Error, ErrorKind, MappedVec, Result, files};
 
 /// The keys and lengths of a deserializer's sequences, in order and divided into chunks.
 ///
@@ -16,13 +17,32 @@ use crate::{Chunker, Error, ErrorKind, Result};
 pub struct Index {
     keys: Keys,
     streams: usize,
-    lengths: Vec<u32>,
+    lengths: MappedVec<u32>,
     has_stream_lengths: bool,
-    chunk_ends: Vec<usize>,
+    chunk_ends: MappedVec<usize>,
     faults: BTreeMap<usize, Error>,
     warnings: Vec<Error>,
-    #[serde(skip)]
+    #[serde(with = "if_built")]
     by_key: OnceLock<KeyMap>,
+    #[serde(skip, default = "files::session::provenance")]
+    provenance: Option<Provenance>,
+}
+
+/// The cache keeps the table of keys too, so that no rank has to build it.
+mod if_built {
+    use serde::{Deserializer, Serializer};
+
+    use super::{Deserialize, KeyMap, OnceLock, Serialize};
+
+    pub(super) fn serialize<S: Serializer>(map: &OnceLock<KeyMap>, serializer: S) -> Result<S::Ok, S::Error> {
+        map.get().serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<OnceLock<KeyMap>, D::Error> {
+        Ok(Option::<KeyMap>::deserialize(deserializer)?.map(OnceLock::from).unwrap_or_default())
+    }
 }
 
 impl Index {
@@ -31,12 +51,13 @@ impl Index {
         Self {
             keys: Keys::default(),
             streams,
-            lengths: Vec::new(),
+            lengths: MappedVec::default(),
             has_stream_lengths: true,
-            chunk_ends: Vec::new(),
+            chunk_ends: MappedVec::default(),
             faults: BTreeMap::new(),
             warnings: Vec::new(),
             by_key: OnceLock::new(),
+            provenance: None,
         }
     }
 
@@ -56,6 +77,7 @@ impl Index {
     /// Appends a sequence. Panics unless `lengths` has one entry for each stream.
     pub fn push(&mut self, key: &[u8], lengths: &[u32]) {
         assert_eq!(lengths.len(), self.streams, "one length for each stream");
+        files::count_indexed(1);
         self.keys.push(key);
         self.lengths.extend_from_slice(lengths);
         if let Some(by_key) = self.by_key.get_mut() {
@@ -71,12 +93,12 @@ impl Index {
 
     /// Sets the lengths of a sequence that was pushed before they were known.
     pub fn set_lengths(&mut self, sequence: usize, lengths: &[u32]) {
-        self.lengths[sequence * self.streams..][..self.streams].copy_from_slice(lengths);
+        self.lengths.as_mut_slice()[sequence * self.streams..][..self.streams].copy_from_slice(lengths);
     }
 
     /// Marks a sequence as one that cannot be used, unless it already is.
     pub fn set_fault(&mut self, sequence: usize, fault: Error) {
-        self.lengths[sequence * self.streams..][..self.streams].fill(0);
+        self.lengths.as_mut_slice()[sequence * self.streams..][..self.streams].fill(0);
         self.faults.entry(sequence).or_insert(fault.for_key(self.keys.get(sequence)));
     }
 
@@ -119,7 +141,7 @@ impl Index {
 
     /// Divides all the sequences into chunks as `chunker` says.
     pub fn cut_chunks_with(&mut self, chunker: Chunker) {
-        self.chunk_ends = chunker.ends((0..self.len()).map(|sequence| self.lengths(sequence)));
+        self.chunk_ends = chunker.ends((0..self.len()).map(|sequence| self.lengths(sequence))).into();
     }
 
     /// Gives back the room that was kept for more sequences, and the table that [`find`](Self::find) has
@@ -138,6 +160,11 @@ impl Index {
     /// Whether there are no sequences.
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
+    }
+
+    /// The entry of the index cache that it was read from, if any.
+    pub fn provenance(&self) -> Option<Provenance> {
+        self.provenance
     }
 
     /// The number of streams.

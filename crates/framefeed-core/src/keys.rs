@@ -1,11 +1,10 @@
 //! Keys, the byte strings that name sequences: how they are derived, stored and looked up.
 
-use std::hash::BuildHasher;
-
 use bstr::ByteSlice;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::MappedVec;
 
 /// The key of a logical name in an HTK script or an MLF: `\` is read as `/`, and a leading `./`
 /// and the extension of the last component are dropped.
@@ -40,8 +39,8 @@ pub fn tails(key: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// A list of keys in one allocation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Keys {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    bytes: MappedVec<u8>,
+    ends: MappedVec<usize>,
 }
 
 impl Keys {
@@ -75,22 +74,31 @@ impl Keys {
 }
 
 /// Finds positions in a list of [`Keys`], without a second copy of them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KeyMap {
-    positions: HashTable<u32>,
-    hasher: foldhash::fast::RandomState,
+    /// An open hash table, so that it can be mapped. A slot is 0, or 32 bits of a hash above one more than a position.
+    slots: MappedVec<u64>,
+    len: usize,
 }
 
 impl KeyMap {
     /// Adds the key at `position`, unless an equal one is there: then it returns that one's.
     pub fn insert(&mut self, keys: &Keys, position: usize) -> Option<usize> {
+        if 4 * self.len >= 3 * self.slots.len() {
+            let mut larger = MappedVec::zeroed((2 * self.slots.len()).max(16));
+            let slots = larger.as_mut_slice();
+            for &slot in self.slots.iter().filter(|&&slot| slot != 0) {
+                slots[search(slots, slot >> 32, |_| false).expect_err("nothing matches")] = slot;
+            }
+            self.slots = larger;
+        }
         let key = keys.get(position);
-        let same = |&other: &u32| keys.get(other as usize) == key;
-        let rehash = |&other: &u32| self.hasher.hash_one(keys.get(other as usize));
-        match self.positions.entry(self.hasher.hash_one(key), same, rehash) {
-            Entry::Occupied(first) => Some(*first.get() as usize),
-            Entry::Vacant(slot) => {
-                slot.insert(position as u32);
+        let hash = xxh3_64(key) >> 32;
+        match search(&self.slots, hash, |other| keys.get(other) == key) {
+            Ok(first) => Some(first),
+            Err(free) => {
+                self.slots.as_mut_slice()[free] = hash << 32 | (position as u64 + 1);
+                self.len += 1;
                 None
             }
         }
@@ -99,7 +107,22 @@ impl KeyMap {
     /// The position of `key`.
     #[inline]
     pub fn get(&self, keys: &Keys, key: &[u8]) -> Option<usize> {
-        let same = |&position: &u32| keys.get(position as usize) == key;
-        self.positions.find(self.hasher.hash_one(key), same).map(|&position| position as usize)
+        (self.len > 0)
+            .then(|| search(&self.slots, xxh3_64(key) >> 32, |other| keys.get(other) == key).ok())?
+    }
+}
+
+/// The position with this hash that `is_it`, or else the free slot for it.
+#[inline]
+fn search(slots: &[u64], hash: u64, is_it: impl Fn(usize) -> bool) -> Result<usize, usize> {
+    let mut at = ((u128::from(hash) * slots.len() as u128) >> 32) as usize;
+    loop {
+        match slots[at] {
+            0 => return Err(at),
+            slot if slot >> 32 == hash && is_it(slot as u32 as usize - 1) => {
+                return Ok(slot as u32 as usize - 1);
+            }
+            _ => at = (at + 1) & (slots.len() - 1),
+        }
     }
 }

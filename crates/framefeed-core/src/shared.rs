@@ -27,6 +27,11 @@ impl<T: Pod + Send + Sync> Shared<T> {
         Self { bytes: Bytes::from_owner(AsBytes(owner, PhantomData)), element: PhantomData }
     }
 
+    pub(crate) fn from_aligned(bytes: Bytes) -> Option<Self> {
+        (bytes.is_empty() || bytemuck::try_cast_slice::<u8, T>(&bytes).is_ok())
+            .then_some(Self { bytes, element: PhantomData })
+    }
+
     /// A part of the slice. Panics if `range` lies outside it.
     pub fn slice(&self, range: Range<usize>) -> Self {
         let size = size_of::<T>();

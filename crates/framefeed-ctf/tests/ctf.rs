@@ -237,7 +237,7 @@ fn a_cached_index_gives_the_same_until_the_file_changes() {
     let options = options.cache(IndexCache::new(folder.path().join("cache")));
     let read = || format!("{:?}", read_all(CtfDeserializer::open(&streams(), &options).unwrap()));
     let first = read();
-    assert_eq!(folder.path().join("cache").read_dir().unwrap().count(), 1);
+    assert_eq!(folder.path().join("cache").read_dir().unwrap().count(), 2, "an entry and the lock");
     assert_eq!(read(), first);
     std::fs::write(folder.path().join("data.ctf"), CLEAN).unwrap();
     assert_ne!(read(), first);

@@ -55,7 +55,7 @@ impl HtkDeserializer {
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
     pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
-        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
         let scan: Scan = options.cache.get_or_scan_stamped(
             &("htk", &sources, &rules, options.dim),
             || Scan::new(&sources, &rules, options.dim),
@@ -84,7 +84,7 @@ impl HtkDeserializer {
     fn extent(&self, sequence: usize) -> Result<(usize, &Header, Range<u32>)> {
         let Scan { index, entries, headers, .. } = &self.scan;
         index.check_usable(sequence)?;
-        let entry = entries[sequence];
+        let entry = entries.get(sequence);
         let header = headers[entry.file as usize].as_ref().expect("an entry with no fault has a header");
         Ok((entry.file as usize, header, entry.first..entry.first + index.lengths(sequence)[0]))
     }
@@ -94,7 +94,7 @@ impl HtkDeserializer {
         let (file, header, frames) = self.extent(sequence)?;
         let files = &self.scan.files;
         let read = || {
-            if !self.scan.entries[sequence].whole {
+            if !self.scan.entries.get(sequence).whole {
                 return file::samples(header, frames, |range| files.read(file, range));
             }
             let bytes = files.read(file, 0..header.file_size())?;
@@ -129,7 +129,7 @@ impl Deserializer for HtkDeserializer {
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
-        Some(self.scan.entries[sequence].location(&self.sources))
+        Some(self.scan.entries.get(sequence).location(&self.sources))
     }
 
     fn read_ahead(&self, chunk: usize) {

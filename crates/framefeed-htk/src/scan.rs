@@ -6,8 +6,8 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile};
-use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, keys, limits};
+use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
+use framefeed_core::{Error, ErrorKind, Index, Location, Place, Records, Result, keys, limits};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub(crate) struct Form {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scan {
     pub(crate) index: Index,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Records<Entry>,
     pub(crate) scripts: Vec<StampedFile>,
     pub(crate) files: DataFiles,
     /// `None` for a file that cannot be read.
@@ -55,7 +55,7 @@ impl Entry {
 /// The entries of the scripts, before any feature file is opened.
 struct Listing {
     index: Index,
-    entries: Vec<Entry>,
+    entries: Records<Entry>,
     scripts: Vec<StampedFile>,
     paths: Vec<PathBuf>,
     file_numbers: HashMap<PathBuf, u32>,
@@ -72,7 +72,7 @@ impl Listing {
     /// Adds an entry unless its key, which comes from `name`, is taken, and tells whether it did.
     fn add(&mut self, key: &[u8], name: &[u8], entry: Entry, len: u32, sources: &[Found]) -> bool {
         if let Some(first) = self.index.find(key) {
-            let first = format_args!("in {}", self.entries[first].location(sources));
+            let first = format_args!("in {}", self.entries.get(first).location(sources));
             let warning = Index::repeated_key(key).note(first).at(entry.location(sources));
             self.index.warn(hints::for_repeated_key(warning, name));
             return false;
@@ -131,7 +131,7 @@ impl Scan {
     pub(crate) fn new(sources: &[Found], rules: &PathRules, dim: Option<usize>) -> Result<Self> {
         let mut listing = Listing {
             index: Index::new(1),
-            entries: Vec::new(),
+            entries: Records::default(),
             scripts: Vec::new(),
             paths: Vec::new(),
             file_numbers: HashMap::new(),
@@ -151,17 +151,22 @@ impl Scan {
             let hint = |error| hints::for_missing_file(error, file.path().as_os_str().as_encoded_bytes());
             (read_header(&file).map_err(hint), file)
         };
-        let (opened, stamped): (Vec<Result<(Header, u64)>>, Vec<_>) = paths.into_par_iter().map(open).unzip();
+        let (opened, stamped): (Vec<Result<(Header, u64)>>, Vec<_>) =
+            remote::with_threads_for(paths.first().cloned().as_deref(), || {
+                paths.into_par_iter().map(open).unzip()
+            });
         // A script that was replaced meanwhile may be of other archives than these.
         scripts.iter().try_for_each(StampedFile::check)?;
 
-        let listed: Vec<usize> =
-            (0..index.len()).filter(|&sequence| index.fault(sequence).is_none()).collect();
-        let headers =
-            listed.iter().filter_map(|&sequence| opened[entries[sequence].file as usize].as_ref().ok());
-        let form = commonest_form(headers, dim);
-        for sequence in listed {
-            let entry = entries[sequence];
+        let listed = (0..index.len()).filter(|&sequence| index.fault(sequence).is_none());
+        let form = commonest_form(
+            listed.filter_map(|sequence| opened[entries.get(sequence).file as usize].as_ref().ok()),
+            dim,
+        );
+        for (sequence, entry) in entries.iter().enumerate() {
+            if index.fault(sequence).is_some() {
+                continue;
+            }
             let checked = opened[entry.file as usize].clone().and_then(|(header, size)| {
                 form.map_or(Ok(()), |form| form.check(&header, dim))?;
                 let len = if entry.whole { header.frames } else { index.lengths(sequence)[0] };
@@ -216,11 +221,11 @@ fn is_script(source: &Found) -> bool {
         read_header(&StampedFile::new(&source.path))
             .is_ok_and(|(header, size)| header.check_whole(size).is_ok())
     };
-    named_script || !(source.by_glob || (source.path.is_file() && whole_file()))
+    named_script || !(source.by_glob || (files::is_file(&source.path) && whole_file()))
 }
 
 fn read_header(file: &StampedFile) -> Result<(Header, u64)> {
-    let (size, file) = (file.size(), file.open()?);
+    let (size, file) = (file.size(), file.reader()?);
     let mut start = Vec::with_capacity(SNIFFED);
     file.take(SNIFFED as u64).read_to_end(&mut start)?;
     Ok((Header::parse(&start, size)?, size))

@@ -65,15 +65,14 @@ impl AlignmentDeserializer {
     /// or if a class is not below `dim`.
     pub fn open(name: impl Into<String>, options: &AlignmentOptions) -> Result<Self> {
         let sources = specifier::find(&options.base, &options.paths)?;
-        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
         let map_path = options.map.as_ref().map(|path| options.base.join(path));
         let map_file = map_path.as_ref().map(StampedFile::new);
         let map = map_file.as_ref().map(ClassMap::load).transpose()?;
-        let map_name = map_path.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
         let (table, dim) = options.cache.get_or_scan_stamped(
-            &("kaldi-alignment", &sources, &rules, options.dim, map_name, options.renamed_keys),
+            &("kaldi-alignment", &sources, &rules, options.dim, &map_file, options.renamed_keys),
             || measure(scan::scan(&sources, &rules, options.renamed_keys)?, map.as_ref(), options.dim),
-            |(table, _)| table.inputs().chain(&map_file).cloned().collect(),
+            |(table, _)| table.inputs().cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, map, map_path, dim })
     }
@@ -114,7 +113,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
         let classes = classes(table, stored, map)?;
         Ok((classes.len() as u32, classes.into_iter().max().unwrap_or(0) as usize))
     });
-    let Some(&(sequence, class)) = largest.iter().rev().max_by_key(|&&(_, class)| class) else {
+    let Some(&[sequence, class]) = largest.iter().rev().max_by_key(|&&[_, class]| class) else {
         return Err(table.nothing_usable());
     };
     let dim = given_dim.or(map.map(ClassMap::num_classes)).unwrap_or(class + 1);
@@ -128,7 +127,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -
         return table.with(sequence, |_| Err(error));
     }
     let warnings: Vec<_> =
-        largest.iter().filter_map(|&(sequence, _)| check_line_end(&table, sequence).err()).collect();
+        largest.iter().filter_map(|&[sequence, _]| check_line_end(&table, sequence).err()).collect();
     warnings.into_iter().for_each(|warning| table.index.warn(warning));
     map.and_then(|map| map.warning.clone()).into_iter().for_each(|warning| table.index.warn(warning));
     table.index.cut_chunks();
@@ -165,7 +164,7 @@ impl Deserializer for AlignmentDeserializer {
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
-        Some(self.table.location(&self.table.entries[sequence]))
+        Some(self.table.location(&self.table.entries.get(sequence)))
     }
 
     fn read_ahead(&self, chunk: usize) {

@@ -125,7 +125,7 @@ impl SpeakerCmvn {
     /// Reads the statistics of the speakers that `utt2spk` names.
     pub fn open(options: &SpeakerCmvnOptions) -> Result<Self> {
         let sources = specifier::find(&options.base, std::slice::from_ref(&options.stats))?;
-        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
         let table = scan::scan(&sources, &rules, options.renamed_keys)?;
         table.index.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let statistics = |speaker: &[u8]| match table.index.find(speaker) {

@@ -76,7 +76,7 @@ impl KaldiDeserializer {
     pub fn open(name: impl Into<String>, options: &KaldiOptions) -> Result<Self> {
         let &KaldiOptions { dim, vectors, text_as_f64, .. } = options;
         let sources = specifier::find(&options.base, &options.paths)?;
-        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
         let (table, dim) = options.cache.get_or_scan_stamped(
             &("kaldi", &sources, &rules, dim, vectors, options.renamed_keys),
             || measure(scan::scan(&sources, &rules, options.renamed_keys)?, dim, vectors),
@@ -132,13 +132,13 @@ fn measure(mut table: Table, given_dim: Option<usize>, vectors: Vectors) -> Resu
     let Some(dim) = given_dim.or_else(|| commonest(&dims)) else { return Err(table.nothing_usable()) };
     let reason =
         if given_dim.is_some() { "`dim`, which does not count context" } else { "as in most entries" };
-    for &(sequence, found) in dims.iter().filter(|&&(_, found)| found != dim) {
+    for &[sequence, found] in dims.iter().filter(|&&[_, found]| found != dim) {
         let message = format!("a frame has {found} values, expected {dim} ({reason})");
         if let Err(fault) = table.with::<()>(sequence, |_| Err(Error::new(ErrorKind::Dimension, message))) {
             table.index.set_fault(sequence, fault);
         }
     }
-    if dims.iter().all(|&(_, found)| found != dim) {
+    if dims.iter().all(|&[_, found]| found != dim) {
         return Err(table.nothing_usable());
     }
     table.index.cut_chunks();
@@ -147,9 +147,9 @@ fn measure(mut table: Table, given_dim: Option<usize>, vectors: Vectors) -> Resu
 
 /// The dimension of most entries, so that an odd one is skipped even if it comes first. Of equally
 /// common ones, the earliest.
-fn commonest(dims: &[(usize, usize)]) -> Option<usize> {
+fn commonest(dims: &[[usize; 2]]) -> Option<usize> {
     let mut votes: HashMap<usize, (usize, usize)> = HashMap::new();
-    for &(sequence, dim) in dims {
+    for &[sequence, dim] in dims {
         votes.entry(dim).or_insert((0, usize::MAX - sequence)).0 += 1;
     }
     votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(dim, _)| dim)
@@ -175,7 +175,7 @@ impl Deserializer for KaldiDeserializer {
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
-        Some(self.table.location(&self.table.entries[sequence]))
+        Some(self.table.location(&self.table.entries.get(sequence)))
     }
 
     fn read_ahead(&self, chunk: usize) {

@@ -1,9 +1,8 @@
 //! A file that is being indexed.
 
-use std::fs::File;
 use std::path::Path;
 
-use framefeed_core::files::StampedFile;
+use framefeed_core::files::{FileReader, StampedFile};
 use framefeed_core::{Bytes, Result};
 
 use crate::header::{BINARY, Header, MAX_HEADER};
@@ -15,7 +14,7 @@ const WINDOW: u64 = 256;
 /// Headers of binary matrices are fetched by small reads: a fault in a mapping would make the
 /// system read the values around them too. The file is mapped only if something else turns up.
 pub(crate) struct Input {
-    file: Option<(File, StampedFile)>,
+    file: Option<FileReader>,
     whole: Option<Bytes>,
     window: Vec<u8>,
     window_start: u64,
@@ -30,7 +29,7 @@ impl Input {
     }
 
     pub(crate) fn open_stamped(stamped: &StampedFile) -> Result<Self> {
-        let file = Some((stamped.open()?, stamped.clone()));
+        let file = Some(stamped.reader()?);
         let mut input = Self { file, whole: None, size: stamped.size(), ..Self::from(Bytes::new()) };
         if unpack::is_packed(input.peek(0)?) {
             input = Self { packed: true, ..Self::from(unpack::unpack(stamped)?) };
@@ -39,8 +38,8 @@ impl Input {
     }
 
     pub(crate) fn whole(&mut self) -> Result<&Bytes> {
-        if let Some((_, stamped)) = &self.file {
-            (self.whole, self.file) = (Some(stamped.read()?), None);
+        if let Some(reader) = &self.file {
+            (self.whole, self.file) = (Some(reader.file().read()?), None);
         }
         Ok(self.whole.get_or_insert_default())
     }
@@ -57,12 +56,12 @@ impl Input {
 
     /// At least `len` bytes at `offset`, or all that are left.
     pub(crate) fn peek_at_least(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
-        let Some((file, _)) = &self.file else { return self.rest(offset) };
+        let Some(file) = &self.file else { return self.rest(offset) };
         let held = self.window_start..self.window_start + self.window.len() as u64;
         if offset < held.start || offset.saturating_add(len as u64) > held.end {
             self.window.resize(self.size.saturating_sub(offset).min(WINDOW.max(len as u64)) as usize, 0);
             self.window_start = offset;
-            read_at(file, &mut self.window, offset)?;
+            file.read_exact_at(&mut self.window, offset).inspect_err(|_| self.window.clear())?;
         }
         Ok(&self.window[(offset - self.window_start) as usize..])
     }
@@ -84,16 +83,4 @@ impl From<Bytes> for Input {
         let (size, window) = (bytes.len() as u64, Vec::new());
         Self { file: None, whole: Some(bytes), window, window_start: 0, size, packed: false }
     }
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> std::io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
-}
-
-#[cfg(not(unix))]
-fn read_at(mut file: &File, bytes: &mut [u8], offset: u64) -> std::io::Result<()> {
-    use std::io::{Read, Seek, SeekFrom};
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(bytes)
 }

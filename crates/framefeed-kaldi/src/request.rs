@@ -45,8 +45,9 @@ impl Listed {
         if self.requests.is_empty() && self.opened.is_some() {
             return Answers::default();
         }
-        let (file, packed) = self.opened.insert((StampedFile::new(&self.path), None));
-        let answers = Input::open_stamped(file).and_then(|mut input| {
+        let (file, packed) = self.opened.get_or_insert_with(|| (StampedFile::new(&self.path), None));
+        let input = packed.as_ref().and_then(Packed::input).map_or_else(|| Input::open_stamped(file), Ok);
+        let answers = input.and_then(|mut input| {
             let (mut found, mut unkeyed) = (Vec::new(), Vec::new());
             for request in &self.requests {
                 // The key is read first, so that one read of the file serves both.

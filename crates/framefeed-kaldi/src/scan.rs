@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use bstr::ByteVec;
-use framefeed_core::files::{Lines, PathRules, StampedFile};
+use framefeed_core::files::{Lines, PathRules, StampedFile, remote};
 use framefeed_core::{Error, ErrorKind, Index, Place, Result};
 use rayon::prelude::*;
 
@@ -13,35 +13,51 @@ use crate::input::Input;
 use crate::part::Part;
 use crate::request::{Listed, Request};
 use crate::specifier::Source;
-use crate::table::{Entry, Packed, Stored, Table};
+use crate::stale::Occupant;
+use crate::table::{Entry, Packed, ROUND, Stored, Table};
 use crate::{ScriptLine, stale};
 
 struct Scanner {
     table: Table,
     files: Vec<Listed>,
     file_numbers: HashMap<PathBuf, usize>,
+    renamed_keys: bool,
+    /// The requests that are still to be followed.
+    requests: usize,
+    suspects: Vec<(usize, Occupant)>,
 }
 
 /// Indexes the sources. The lengths are left for [`Table::measure`]. With `renamed_keys`, a script's keys
 /// are not compared with its archives'.
 pub(crate) fn scan(sources: &[Source], rules: &PathRules, renamed_keys: bool) -> Result<Table> {
-    let walk = |source: &Source| {
-        let file = StampedFile::new(&source.found.path);
-        ((!source.is_script).then(|| walk_archive(&file).map_err(|error| error.in_file(file.path()))), file)
+    let stamped =
+        StampedFile::all(&sources.iter().map(|source| source.found.path.clone()).collect::<Vec<_>>());
+    let (files, file_numbers, suspects) = Default::default();
+    let mut scanner = Scanner {
+        table: Table::new(stamped.clone()),
+        files,
+        file_numbers,
+        renamed_keys,
+        requests: 0,
+        suspects,
     };
-    let (walked, stamped): (Vec<_>, Vec<_>) = sources.par_iter().map(walk).unzip();
-    let mut scanner =
-        Scanner { table: Table::new(stamped.clone()), files: Vec::new(), file_numbers: HashMap::new() };
-    for (number, (file, walked)) in (0..).zip(stamped.iter().zip(walked)) {
-        let entries = match walked.transpose()? {
-            Some((packed, records)) => scanner.add_archive(number, file, packed, records),
-            None => scanner.add_script(number, file, rules)?,
-        };
-        if entries == 0 {
-            scanner.table.index.warn(Index::empty_part(file.path()));
+    let walk = |&number: &usize| {
+        let file = &stamped[number];
+        (!sources[number].is_script).then(|| walk_archive(file).map_err(|error| error.in_file(file.path())))
+    };
+    for round in (0..sources.len()).collect::<Vec<_>>().chunks(4 * rayon::current_num_threads()) {
+        for (&number, walked) in round.iter().zip(round.par_iter().map(walk).collect::<Vec<_>>()) {
+            let file = &stamped[number];
+            let entries = match walked.transpose()? {
+                Some((packed, records)) => scanner.add_archive(number as u32, file, packed, records),
+                None => scanner.add_script(number as u32, file, rules)?,
+            };
+            if entries == 0 {
+                scanner.table.index.warn(Index::empty_part(file.path()));
+            }
         }
     }
-    let table = scanner.follow_requests(renamed_keys);
+    let table = scanner.finish();
     // A script that was replaced meanwhile may be of other archives than these.
     stamped.iter().try_for_each(StampedFile::check).map(|()| table)
 }
@@ -57,7 +73,7 @@ impl Scanner {
     fn add(&mut self, key: &[u8], entry: Entry) -> Option<usize> {
         let table = &mut self.table;
         if let Some(first) = table.index.find(key) {
-            let first = format_args!("in {}", table.location(&table.entries[first]));
+            let first = format_args!("in {}", table.location(&table.entries.get(first)));
             table.index.warn(Index::repeated_key(key).note(first).at(table.location(&entry)));
             return None;
         }
@@ -121,6 +137,10 @@ impl Scanner {
                         previous = (path, self.file_number(rules.resolve(path, script)));
                     }
                     self.files[previous.1].requests.push(Request { sequence, offset, rows, columns });
+                    self.requests += 1;
+                    if self.requests == ROUND {
+                        self.follow_requests();
+                    }
                 }
                 // These are faults of the whole setup, not of one utterance.
                 Err(error) if matches!(error.kind(), ErrorKind::Config | ErrorKind::WrongKind) => {
@@ -140,31 +160,42 @@ impl Scanner {
     }
 
     /// Reads the headers that the scripts point to.
-    fn follow_requests(self, renamed_keys: bool) -> Table {
-        let Self { mut table, mut files, .. } = self;
-        let answers: Vec<_> =
-            files.par_iter_mut().map(|file| file.answer(&table.index, renamed_keys)).collect();
-        let mut suspects = Vec::new();
-        for (file, (Listed { opened, requests, .. }, answers)) in (0..).zip(files.into_iter().zip(answers)) {
-            let (stamped, packed) = opened.expect("every file has been looked at");
-            table.push_file(stamped, packed);
+    fn follow_requests(&mut self) {
+        let Self { table, files, renamed_keys, suspects, requests, .. } = self;
+        let last = files.last().map(|file| file.path.clone());
+        let answer = || files.par_iter_mut().map(|file| file.answer(&table.index, *renamed_keys)).collect();
+        let answers: Vec<_> = remote::with_threads_for(last.as_deref(), answer);
+        *requests = 0;
+        for (file, (listed, answers)) in (0..).zip(files.iter_mut().zip(answers)) {
             suspects.extend(answers.suspects);
-            for (Request { sequence, .. }, found) in requests.into_iter().zip(answers.found) {
+            for (Request { sequence, .. }, found) in
+                std::mem::take(&mut listed.requests).into_iter().zip(answers.found)
+            {
+                let entry = table.entries.get(sequence);
                 match found {
                     Ok((stored, warning)) => {
-                        table.entries[sequence].stored = Some(Stored { file, ..stored });
                         if let Some(warning) = warning {
-                            let location = table.location(&table.entries[sequence]);
-                            table.index.warn(warning.at(location).for_key(table.index.key(sequence)));
+                            table
+                                .index
+                                .warn(warning.at(table.location(&entry)).for_key(table.index.key(sequence)));
                         }
+                        table
+                            .entries
+                            .set(sequence, Entry { stored: Some(Stored { file, ..stored }), ..entry });
                     }
-                    Err(fault) => {
-                        table.index.set_fault(sequence, table.listed(fault, &table.entries[sequence]))
-                    }
+                    Err(fault) => table.index.set_fault(sequence, table.listed(fault, &entry)),
                 }
             }
         }
-        stale::judge(&mut table, suspects);
-        table
+    }
+
+    fn finish(mut self) -> Table {
+        self.follow_requests();
+        for Listed { opened, .. } in self.files {
+            let (stamped, packed) = opened.expect("every file has been looked at");
+            self.table.push_file(stamped, packed);
+        }
+        stale::judge(&mut self.table, self.suspects);
+        self.table
     }
 }

@@ -78,8 +78,9 @@ fn judge_one(
         Occupant::Entry(other) => other,
     };
     let listed = table.index.find(other);
-    let place = listed.and_then(|entry| table.entries[entry].stored.as_ref());
-    let is_alias = place.is_some_and(|place| (place.file, place.offset) == (stored.file, stored.offset));
+    let place = listed.and_then(|entry| table.entries.get(entry).stored);
+    let is_alias =
+        place.as_ref().is_some_and(|place| (place.file, place.offset) == (stored.file, stored.offset));
     if is_alias || is_affixed(key, other) || is_affixed(other, key) {
         return Ok(());
     }

@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use framefeed_core::files::{DataFiles, StampedFile};
-use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result};
+use framefeed_core::sync::ReadOnce;
+use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, MappedVec, Place, Records, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
 use crate::part::Part;
 use crate::{Header, Object, unpack};
+
+/// The entries that are worked on at once, so that memory does not grow with the corpus.
+pub(crate) const ROUND: usize = 1 << 18;
 
 /// Where an object is stored.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,21 +45,28 @@ pub(crate) struct Entry {
 pub(crate) struct Packed {
     size: u64,
     #[serde(skip)]
-    contents: OnceLock<Result<Bytes>>,
+    contents: ReadOnce<Bytes>,
 }
 
 impl Packed {
     /// The contents of `input`, if it was unpacked.
     pub(crate) fn of(mut input: Input) -> Result<Option<Self>> {
         let contents = if input.packed { Some(input.whole()?.clone()) } else { None };
-        Ok(contents.map(|contents| Self { size: contents.len() as u64, contents: Ok(contents).into() }))
+        Ok(contents.map(|contents| Self { size: contents.len() as u64, contents: contents.into() }))
+    }
+
+    /// The contents as an input again, if they are at hand.
+    pub(crate) fn input(&self) -> Option<Input> {
+        let mut input = Input::from(self.contents.get()?.clone());
+        input.packed = true;
+        Some(input)
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
     pub(crate) index: Index,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Records<Entry>,
     pub(crate) sources: Vec<StampedFile>,
     pub(crate) files: DataFiles,
     packed: Vec<Option<Packed>>,
@@ -66,7 +76,7 @@ impl Table {
     pub(crate) fn new(sources: Vec<StampedFile>) -> Self {
         Self {
             index: Index::new(1),
-            entries: Vec::new(),
+            entries: Records::default(),
             sources,
             files: DataFiles::default(),
             packed: Vec::new(),
@@ -91,9 +101,9 @@ impl Table {
         Location::new(self.sources[entry.source as usize].path(), entry.place)
     }
 
-    pub(crate) fn stored(&self, sequence: usize) -> Result<&Stored> {
+    pub(crate) fn stored(&self, sequence: usize) -> Result<Stored> {
         self.index.check_usable(sequence)?;
-        Ok(self.entries[sequence].stored.as_ref().expect("an entry with no fault is stored"))
+        Ok(self.entries.get(sequence).stored.expect("an entry with no fault is stored"))
     }
 
     /// The size of the contents that an entry's offset counts in.
@@ -107,8 +117,7 @@ impl Table {
         let Some(packed) = &self.packed[file] else {
             return Ok(Object { header: stored.header, bytes: self.files.read(file, range)? });
         };
-        let contents = packed.contents.get_or_init(|| unpack::unpack(self.files.get(file)));
-        let contents = contents.as_ref().map_err(Error::clone)?;
+        let contents = packed.contents.get_or_read(|| unpack::unpack(self.files.get(file)))?;
         if contents.len() as u64 != packed.size {
             return Err(Error::new(ErrorKind::Truncated, "the file has changed since it was opened"));
         }
@@ -117,10 +126,10 @@ impl Table {
 
     /// Runs `work` on a usable entry. An error names its file, its offset, its key and its script.
     pub(crate) fn with<T>(&self, sequence: usize, work: impl FnOnce(&Stored) -> Result<T>) -> Result<T> {
-        let (entry, stored) = (&self.entries[sequence], self.stored(sequence)?);
-        work(stored).map_err(|error| {
+        let stored = self.stored(sequence)?;
+        work(&stored).map_err(|error| {
             let error = error.at_offset(self.files.path(stored.file as usize), stored.offset);
-            self.listed(error, entry).for_key(self.index.key(sequence))
+            self.listed(error, &self.entries.get(sequence)).for_key(self.index.key(sequence))
         })
     }
 
@@ -133,20 +142,23 @@ impl Table {
 
     /// Sets the length of each usable entry to what `measure` finds, or makes its error a fault.
     /// Returns the other thing that `measure` finds, with each entry's number.
-    pub(crate) fn measure<T: Send>(
+    pub(crate) fn measure(
         &mut self,
-        measure: impl Fn(&Self, &Stored) -> Result<(u32, T)> + Sync,
-    ) -> Vec<(usize, T)> {
-        let one = |sequence| self.with(sequence, |stored| measure(self, stored));
-        let measured: Vec<_> = (0..self.entries.len()).into_par_iter().map(one).collect();
-        let mut found = Vec::new();
-        for (sequence, measured) in measured.into_iter().enumerate() {
-            match measured {
-                Ok((len, other)) => {
-                    self.index.set_lengths(sequence, &[len]);
-                    found.push((sequence, other));
+        measure: impl Fn(&Self, &Stored) -> Result<(u32, usize)> + Sync,
+    ) -> MappedVec<[usize; 2]> {
+        let mut found = MappedVec::default();
+        for start in (0..self.entries.len()).step_by(ROUND) {
+            let round = start..self.entries.len().min(start + ROUND);
+            let one = |sequence| self.with(sequence, |stored| measure(self, stored));
+            let measured: Vec<_> = round.clone().into_par_iter().map(one).collect();
+            for (sequence, measured) in round.zip(measured) {
+                match measured {
+                    Ok((len, other)) => {
+                        self.index.set_lengths(sequence, &[len]);
+                        found.push([sequence, other]);
+                    }
+                    Err(error) => self.index.set_fault(sequence, error),
                 }
-                Err(error) => self.index.set_fault(sequence, error),
             }
         }
         found

@@ -1,20 +1,22 @@
 //! Where the audio is that a manifest names.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::PathRules;
+use framefeed_core::files::{PathRules, StampedFile};
 use framefeed_core::keys;
+use serde::Serialize;
 
 use crate::ManifestOptions;
 
 /// SpeechBrain's stand-ins for the folder of a corpus.
 const PLACEHOLDERS: [&str; 4] = ["$data_root/", "{data_root}/", "$data_folder/", "{data_folder}/"];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct AudioPaths {
     rules: PathRules,
+    #[serde(skip)]
     manifest: PathBuf,
     /// For names that lack one, as LJSpeech's do.
     extension: &'static str,
@@ -23,19 +25,32 @@ pub(crate) struct AudioPaths {
 impl AudioPaths {
     /// The ways in which a manifest may mean its paths, the likeliest first. One way holds for a whole file, so
     /// that a missing file is never made up for by its namesake elsewhere.
-    pub(crate) fn candidates(options: &ManifestOptions, manifest: &Path, home: Option<PathBuf>) -> Vec<Self> {
+    pub(crate) fn candidates(
+        options: &ManifestOptions,
+        manifest: Option<&StampedFile>,
+        home: Option<PathBuf>,
+    ) -> Vec<Self> {
+        // A place in a store has no working directory, so paths there start beside their manifest.
+        let remote = manifest.filter(|file| file.is_remote());
+        let beside =
+            remote.and_then(|file| if file.is_folder() { Some(file.path()) } else { file.path().parent() });
         let roots = match (&options.root, &home) {
             (Some(root), _) => vec![options.base.join(root)],
             (None, Some(home)) => {
-                vec![home.clone(), home.join("clips"), home.join("wavs"), options.base.clone()]
+                vec![
+                    home.clone(),
+                    home.join("clips"),
+                    home.join("wavs"),
+                    beside.unwrap_or(&options.base).into(),
+                ]
             }
-            (None, None) => vec![options.base.clone()],
+            (None, None) => vec![beside.unwrap_or(&options.base).into()],
         };
         let extensions: &[_] = if home.is_some() { &["", ".wav", ".flac", ".mp3"] } else { &[""] };
         let with = |&extension| {
             roots.iter().map(move |root| Self {
                 rules: PathRules::new(root.clone(), options.replace_prefix.as_ref()),
-                manifest: manifest.into(),
+                manifest: manifest.map(|file| file.path().into()).unwrap_or_default(),
                 extension,
             })
         };

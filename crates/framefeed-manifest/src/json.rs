@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use framefeed_core::files::{self, Line, Lines};
-use framefeed_core::{Error, Result};
+use framefeed_core::{Bytes, Error, Result};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -107,12 +107,20 @@ pub(crate) fn object(row: &[u8]) -> Result<(Option<Text<'_>>, Members<'_>)> {
 /// The file with `null` for `NaN` and `Infinity`. They are no JSON, but Python writes them, often for a value that
 /// is missing.
 pub(crate) fn without_nan(file: Rows) -> Result<Rows> {
+    Ok(match with_null_for_nan(&file.text).map_err(|error| error.in_file(file.path()))? {
+        Some(text) => Rows::of_text(file.file, text),
+        None => file,
+    })
+}
+
+/// The same for a text. `None` if it needs no change.
+pub(crate) fn with_null_for_nan(text: &[u8]) -> Result<Option<Bytes>> {
     const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
-    if !WORDS[..2].iter().any(|word| memchr::memmem::find(&file.text, word).is_some()) {
-        return Ok(file);
+    if !WORDS[..2].iter().any(|word| memchr::memmem::find(text, word).is_some()) {
+        return Ok(None);
     }
     let text = files::spill(|out| {
-        let (text, mut copied, mut at, mut in_string) = (&file.text, 0, 0, false);
+        let (mut copied, mut at, mut in_string) = (0, 0, false);
         while let Some(&byte) = text.get(at) {
             at += match (byte, in_string) {
                 (b'\\', true) => 2,
@@ -130,7 +138,7 @@ pub(crate) fn without_nan(file: Rows) -> Result<Rows> {
         }
         Ok(out.write_all(&text[copied..])?)
     });
-    Ok(Rows::of_text(file.file.clone(), text.map_err(|error| error.in_file(file.path()))?))
+    text.map(Some)
 }
 
 /// The members of the first record, as far as the start of a text shows them.

@@ -1,16 +1,18 @@
 //! Lines of a key and a value, as in every file of a Kaldi data directory.
 
 use framefeed_core::files::{Line, StampedFile};
-use framefeed_core::{Error, Index, Result};
+use framefeed_core::{Error, Index, MappedVec, Result};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::rows::Rows;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct KeyedLines {
     /// Without the later lines of a key.
     pub(crate) rows: Rows,
     /// The rows in the order of their keys. It is empty if that is their own order, as Kaldi demands.
-    sorted: Vec<u32>,
+    sorted: MappedVec<u32>,
     pub(crate) warnings: Vec<Error>,
 }
 
@@ -20,13 +22,13 @@ fn split(line: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The rows by key, and among equal keys by place. Empty if no two are out of order or equal.
-fn order(rows: &Rows) -> Vec<u32> {
+fn order(rows: &Rows) -> MappedVec<u32> {
     let key = |row: u32| split(rows.get(row as usize)).0;
     if (1..rows.len() as u32).into_par_iter().all(|row| key(row - 1) < key(row)) {
-        return Vec::new();
+        return MappedVec::default();
     }
-    let mut sorted: Vec<u32> = (0..rows.len() as u32).collect();
-    sorted.par_sort_by_key(|&row| key(row));
+    let mut sorted: MappedVec<u32> = (0..rows.len() as u32).collect();
+    sorted.as_mut_slice().par_sort_unstable_by_key(|&row| (key(row), row));
     sorted
 }
 

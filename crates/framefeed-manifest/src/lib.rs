@@ -1,5 +1,5 @@
 //! Speech corpora as people have them: LibriSpeech, Kaldi's data directories, the manifests of Lhotse and
-//! NeMo, tables, and folders.
+//! NeMo, tables, folders, and shards in tar or Parquet, which are the cargo features `tar` and `parquet`.
 //!
 //! - A [`Manifest`] lists the utterances of a corpus. Each has a key, and *fields* such as `audio` and `text`.
 //! - A [`ManifestDeserializer`] serves fields of one or more manifests to framefeed as streams.
@@ -22,6 +22,7 @@
 #![forbid(unsafe_code)]
 
 mod audio_paths;
+mod cached;
 mod deserializer;
 mod formats;
 mod json;
@@ -33,6 +34,7 @@ mod options;
 mod recognize;
 mod rows;
 mod select;
+mod shard;
 mod value;
 
 pub use deserializer::{FieldStream, Input, ManifestDeserializer, Part, Reading};
@@ -41,3 +43,5 @@ pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};
 pub use options::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
 pub use recognize::recognize;
 pub use select::{SelectOptions, Selection};
+#[cfg(feature = "tar")]
+pub use shard::ShardWriter;

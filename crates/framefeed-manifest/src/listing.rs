@@ -36,6 +36,16 @@ pub(crate) trait Listing: Send + Sync {
         None
     }
 
+    /// The rate to which the corpus says that its audio is to be resampled.
+    fn rate(&self) -> Option<u32> {
+        None
+    }
+
+    /// Whether some of its audio lies in pieces that must be unpacked whole.
+    fn has_pieces(&self) -> bool {
+        false
+    }
+
     /// The Kaldi script that holds a field, if one does.
     fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
         None
@@ -69,4 +79,13 @@ pub(crate) trait Record {
 pub(crate) fn sample_rows(len: usize) -> impl Iterator<Item = usize> + Clone {
     const FIRST: usize = 100;
     (0..len.min(FIRST)).chain((FIRST..len).step_by(len / 500 + 1))
+}
+
+/// The files of a corpus that stand for all.
+pub(crate) fn sample_of<T>(files: &[T]) -> impl Iterator<Item = &T> {
+    files.iter().step_by(files.len() / 16 + 1)
+}
+
+pub(crate) fn boxed(listings: impl IntoIterator<Item = impl Listing + 'static>) -> Vec<Box<dyn Listing>> {
+    listings.into_iter().map(|listing| Box::new(listing) as _).collect()
 }

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::{AudioOptions, ClipReader};
-use framefeed_core::files::StampedFile;
+use framefeed_core::files::{self, IndexCache, StampedFile, remote};
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Location, Result};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use crate::audio_paths::{AudioPaths, names_audio};
 use crate::formats::{self, KeysOf};
-use crate::listing::{Listing, Record, sample_rows};
+use crate::listing::{Listing, Record, sample_of, sample_rows};
 use crate::names::{is_for_text, same_name};
 use crate::{CorpusFormat, ManifestOptions};
 
@@ -38,9 +38,16 @@ pub struct Manifest {
 impl Manifest {
     /// Finds the utterances, and parses none yet.
     pub fn open(options: &ManifestOptions) -> Result<Self> {
-        let manifest = Self { options: options.clone(), listings: formats::open(options)? };
+        Self::open_cached(options, &IndexCache::default())
+    }
+
+    /// As [`open`](Self::open). `cache` keeps where the utterances lie in their files.
+    pub fn open_cached(options: &ManifestOptions, cache: &IndexCache) -> Result<Self> {
+        let manifest = Self { options: options.clone(), listings: formats::open(options, cache)? };
         if manifest.is_empty() {
-            return Err(Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path()));
+            let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
+            let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
+            return Err(causes.fold(error, |error, cause| error.note(cause.message())));
         }
         Ok(manifest)
     }
@@ -112,7 +119,9 @@ impl Manifest {
                 continue;
             };
             let clip = || record.clip(field, &AudioPaths::default()).ok().flatten();
-            let is_audio = clip().is_some_and(|clip| names_audio(clip.path.as_os_str().as_encoded_bytes()));
+            let is_audio = clip().is_some_and(|clip| {
+                clip.member.is_some() || names_audio(clip.path.as_os_str().as_encoded_bytes())
+            });
             (seen, with_audio) = (seen + 1, with_audio + usize::from(is_audio));
             counts.insert(value.count_of_numbers());
         }
@@ -127,7 +136,7 @@ impl Manifest {
     /// Fails unless some utterance has the field.
     pub(crate) fn check_field(&self, field: &str) -> Result<()> {
         let (mut first_fault, mut has_parsed) = (None, false);
-        for found in self.records(|len| 0..len) {
+        for found in Self::records(self.listings.iter(), |len| 0..len) {
             let has_field = found.and_then(|(record, at)| {
                 has_parsed = true;
                 record.value(field).map(|value| value.is_some()).map_err(|error| error.at(at))
@@ -135,7 +144,9 @@ impl Manifest {
             match has_field {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
-                Err(fault) if has_parsed && fault.kind() == ErrorKind::Config => return Err(fault),
+                Err(fault) if fault.is_fatal() || (has_parsed && fault.kind() == ErrorKind::Config) => {
+                    return Err(fault);
+                }
                 Err(fault) => _ = first_fault.get_or_insert(fault),
             }
         }
@@ -164,7 +175,7 @@ impl Manifest {
         mut visit: impl FnMut(Result<(&[u8], &str)>),
     ) -> Result<()> {
         self.check_field(field)?;
-        for found in self.records(|len| 0..len) {
+        for found in Self::records(self.listings.iter(), |len| 0..len) {
             let visited = found.and_then(|(record, at)| {
                 let mut tell = || {
                     let (key, value) = (record.key()?, record.value(field)?.ok_or_else(|| lacks(field))?);
@@ -181,11 +192,12 @@ impl Manifest {
     pub fn clip_reader(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
         let mut first_fault = None;
         for listing in &self.listings {
-            let paths = self.audio_paths(&**listing, field);
+            let (paths, mut options) = (self.audio_paths(&**listing, field), options.clone());
+            options.rate = options.rate.or(listing.rate());
             for row in sample_rows(listing.len()) {
                 let open = |record: Box<dyn Record + '_>| {
                     let clip = record.clip(field, &paths)?.ok_or_else(|| lacks(field))?;
-                    let reader = ClipReader::new(&clip, options)
+                    let reader = ClipReader::new(&clip, &options)
                         .and_then(|reader| reader.length(&clip).map(|_| reader));
                     reader.map_err(|error| {
                         self.explain(error, &*record).note(format_args!("listed in {}", listing.locate(row)))
@@ -193,6 +205,7 @@ impl Manifest {
                 };
                 match listing.record(row).and_then(open) {
                     Ok(reader) => return Ok(reader),
+                    Err(fault) if fault.is_fatal() => return Err(fault),
                     Err(fault) => _ = first_fault.get_or_insert(fault.at(listing.locate(row))),
                 }
             }
@@ -212,7 +225,7 @@ impl Manifest {
     fn explain(&self, error: Error, record: &dyn Record) -> Error {
         match error.kind() {
             ErrorKind::Io if record.value("shard_id").is_ok_and(|id| id.is_some()) => {
-                error.note("NeMo's tarred sets are not supported")
+                error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`")
             }
             ErrorKind::Io => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
             ErrorKind::Range | ErrorKind::LengthMismatch if self.options.format == CorpusFormat::Table => {
@@ -224,15 +237,21 @@ impl Manifest {
 
     /// The first way to read a listing's paths that leads to a file.
     pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> AudioPaths {
-        let manifest = listing.files().pop().map(|file| file.path().to_owned()).unwrap_or_default();
-        let mut candidates = AudioPaths::candidates(&self.options, &manifest, listing.home());
+        /// In a store, each look is a request.
+        const REMOTE_ROWS: usize = 8;
+        let manifest = listing.files().pop();
+        let mut candidates = AudioPaths::candidates(&self.options, manifest.as_ref(), listing.home());
         let rows = sample_rows(if candidates.len() > 1 { listing.len() } else { 0 });
+        let rows = rows.take(if remote::is_in_use() { REMOTE_ROWS } else { usize::MAX });
         let found = rows.filter_map(|row| listing.record(row).ok()).find_map(|record| {
             let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
+            let written = clip(&AudioPaths::default())?;
             // An absolute path is the same file in every way, and so tells nothing.
-            let is_relative = clip(&AudioPaths::default())?.path.is_relative();
-            let leads_to_file = |paths| clip(paths).is_some_and(|clip| clip.path.is_file());
-            candidates.iter().position(leads_to_file).filter(|&found| is_relative || found > 0)
+            let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
+            let leads_to_file = |paths| clip(paths).is_some_and(|clip| files::is_file(&clip.path));
+            let first =
+                || candidates.iter().position(leads_to_file).filter(|&found| is_relative || found > 0);
+            written.member.map(|_| 0).or_else(first)
         });
         candidates.swap_remove(found.unwrap_or(0))
     }
@@ -241,13 +260,21 @@ impl Manifest {
     pub(crate) fn first_relative_path(&self) -> Option<PathBuf> {
         let named = |record: &dyn Record| {
             let clip = |field| record.clip(field, &AudioPaths::default()).ok().flatten();
-            clip("audio").or_else(|| clip("features")).map(|clip| clip.path)
+            clip("audio")
+                .or_else(|| clip("features"))
+                .filter(|clip| clip.member.is_none())
+                .map(|clip| clip.path)
         };
-        self.sample().flatten().filter_map(|(record, _)| named(&*record)).find(|path| path.is_relative())
+        self.sample()
+            .flatten()
+            .filter_map(|(record, _)| named(&*record))
+            .find(|path| path.is_relative() && remote::url(path).is_none())
     }
 
     pub(crate) fn warnings(&self) -> Vec<Error> {
-        let empty = self.listings.iter().filter(|listing| listing.len() == 0);
+        let empty = self.listings.iter().filter(|listing| {
+            listing.len() == 0 && !listing.warnings().iter().any(|own| own.kind() == ErrorKind::Empty)
+        });
         let empty = empty.filter_map(|listing| Some(Index::empty_part(listing.files().pop()?.path())));
         self.listings.iter().flat_map(|listing| listing.warnings()).chain(empty).collect()
     }
@@ -257,14 +284,14 @@ impl Manifest {
     }
 
     fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
-        self.records(sample_rows)
+        Self::records(sample_of(&self.listings), sample_rows)
     }
 
-    fn records<R: Iterator<Item = usize>>(
-        &self,
+    fn records<'a, R: Iterator<Item = usize>>(
+        listings: impl Iterator<Item = &'a Box<dyn Listing>>,
         rows: fn(usize) -> R,
-    ) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
-        self.listings.iter().flat_map(move |listing| {
+    ) -> impl Iterator<Item = Result<(Box<dyn Record + 'a>, Location)>> {
+        listings.flat_map(move |listing| {
             rows(listing.len()).map(|row| match listing.record(row) {
                 Ok(record) => Ok((record, listing.locate(row))),
                 Err(error) => Err(error.at(listing.locate(row))),

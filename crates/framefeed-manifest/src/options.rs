@@ -15,14 +15,18 @@ pub enum CorpusFormat {
     Librispeech,
     /// A Kaldi data directory.
     KaldiDir,
-    /// Lhotse's cuts, or its recordings and supervisions.
+    /// Lhotse's cuts, its recordings and supervisions, or its Shar.
     Lhotse,
-    /// NeMo's manifests.
+    /// NeMo's manifests, also those of tarred sets.
     Nemo,
     /// CSV, TSV, JSON or JSON Lines, with a row for each utterance.
     Table,
     /// Audio files with a transcript beside each, or with a folder for each class.
     Folder,
+    /// Tar files in which the members with one name, less its extensions, are an utterance.
+    Webdataset,
+    /// Parquet files with a row for each utterance, as Hugging Face's datasets have them.
+    Parquet,
     /// Lines of a key and a value, as in Kaldi's `text`. Every field is that value.
     Text,
 }

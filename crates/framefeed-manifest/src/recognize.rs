@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::files::{self, StampedFile};
+use framefeed_core::files::{self, StampedFile, remote};
 use framefeed_core::{Error, ErrorKind, Result};
 
+use crate::formats::is_shar_cuts;
 use crate::json;
 use crate::rows::Rows;
 use crate::{CorpusFormat, Manifest, ManifestOptions};
@@ -13,11 +14,21 @@ use crate::{CorpusFormat, Manifest, ManifestOptions};
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
 const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
 const MANIFESTS: [&str; 6] = ["csv", "tsv", "json", "jsonl", "ndjson", "psv"];
+const SHARDS: [(&str, CorpusFormat); 4] = [
+    (".tar", CorpusFormat::Webdataset),
+    (".tar.gz", CorpusFormat::Webdataset),
+    (".tgz", CorpusFormat::Webdataset),
+    (".parquet", CorpusFormat::Parquet),
+];
 
-/// The options that read the corpus at `path`, or `None` if it is none. A folder with several manifests is an
+/// The options that read the corpus at `path`, which can be a pattern, or `None` if it is none. A folder with several manifests is an
 /// error, since they may be a training set and its test set.
 pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
-    let mut options = if path.is_dir() { of_folder(path)? } else { of_file(path)? };
+    let mut options = match &files::find(Path::new(""), &[path.into()])?[..] {
+        [only] if only.is_folder() => of_folder(&only.path)?,
+        [only] if !only.by_glob => of_file(&only.path)?,
+        found => of_file(&found[0].path)?.map(|first| first.paths(vec![path.into()])),
+    };
     if let Some(options) =
         options.as_mut().filter(|own| matches!(own.format, CorpusFormat::KaldiDir | CorpusFormat::Lhotse))
     {
@@ -31,13 +42,16 @@ fn name_of(path: &Path) -> String {
 }
 
 fn is_kaldi_dir(folder: &Path) -> bool {
-    KALDI_LISTS.iter().any(|name| folder.join(name).is_file())
+    KALDI_LISTS.iter().any(|name| files::is_file(&folder.join(name)))
 }
 
 fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
     let (name, folder) = (name_of(path), path.parent().unwrap_or(Path::new("")));
     if KALDI_LISTS.iter().chain(&KALDI_OTHERS).any(|own| *own == name) && is_kaldi_dir(folder) {
         return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder.join("."))));
+    }
+    if let Some((_, format)) = shard_ending(path) {
+        return Ok(Some(ManifestOptions::new(format, path)));
     }
     let text = match Rows::read(StampedFile::new(path)) {
         Err(error) if error.kind() == ErrorKind::WrongKind => return Ok(None),
@@ -46,8 +60,9 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
     let members = if json::is_json(&text) { json::first_names(&text) } else { Vec::new() };
     let has = |member: &str| members.iter().any(|own| own == member);
     let options = |format| ManifestOptions::new(format, path);
-    let beside =
-        |from, to| Some(folder.join(name.replace(from, to))).filter(|other| other != path && other.is_file());
+    let beside = |from, to| {
+        Some(folder.join(name.replace(from, to))).filter(|other| other != path && files::is_file(other))
+    };
     let pair = |paths: [Option<PathBuf>; 2]| {
         options(CorpusFormat::Lhotse).paths(paths.into_iter().flatten().collect())
     };
@@ -63,7 +78,9 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
         Some(pair([beside("supervisions", "recordings"), Some(path.into())]))
     } else {
         let table = match Manifest::open(&options(CorpusFormat::Table)) {
-            Err(error) if is_named_as_manifest(path) || error.kind() == ErrorKind::Ambiguous => {
+            Err(error)
+                if is_named_as_manifest(path) || error.is_fatal() || error.kind() == ErrorKind::Ambiguous =>
+            {
                 return Err(error);
             }
             table => table.ok(),
@@ -82,17 +99,21 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     if is_kaldi_dir(folder) {
         return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder)));
     }
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut top: Vec<PathBuf> = entries.map_err(|error| Error::from(error).in_file(folder))?;
-    top.retain(|path| path.is_file() && !name_of(path).starts_with('.'));
-    top.sort();
+    let mut top = files::list(folder)?;
+    top.retain(|path| !name_of(path).starts_with('.') && (remote::url(path).is_some() || path.is_file()));
+    if top.iter().any(|path| is_shar_cuts(path)) {
+        return Ok(Some(ManifestOptions::new(CorpusFormat::Lhotse, folder)));
+    }
     // Common Voice's folder has a dozen tables.
-    if let Some(train) = top.iter().find(|path| name_of(path) == "train.tsv" && folder.join("clips").is_dir())
+    if let Some(train) =
+        top.iter().find(|path| name_of(path) == "train.tsv" && files::is_folder(&folder.join("clips")))
     {
         return of_file(train);
     }
-    let describes_audio =
-        |path: &Path| ["wav", "flac", "mp3"].iter().any(|own| path.with_extension(own).exists());
+    let beside = top.clone();
+    let describes_audio = |path: &Path| {
+        ["wav", "flac", "mp3"].iter().any(|own| beside.binary_search(&path.with_extension(own)).is_ok())
+    };
     top.retain(|path| is_named_as_manifest(path) && !describes_audio(path));
     let is_metadata = |path: &&PathBuf| is_named_as_manifest(path) && name_of(path).starts_with("metadata.");
     if let Some(found) = top.iter().find(is_metadata).map(|path| of_file(path)).transpose()?.flatten() {
@@ -110,12 +131,30 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     let has_chapters = all.iter().any(|path| name_of(path).ends_with(".trans.txt"));
     Ok(match only_one(folder, below) {
         _ if has_chapters => Some(ManifestOptions::new(CorpusFormat::Librispeech, folder)),
-        Ok(None) => all
-            .iter()
-            .any(|path| has_audio_extension(path))
-            .then(|| ManifestOptions::new(CorpusFormat::Folder, folder)),
+        Ok(None) if all.iter().any(|path| has_audio_extension(path)) => {
+            Some(ManifestOptions::new(CorpusFormat::Folder, folder))
+        }
+        Ok(None) => only_one(folder, sets_of_shards(&all))?,
         found => found?,
     })
+}
+
+fn shard_ending(path: &Path) -> Option<(&'static str, CorpusFormat)> {
+    SHARDS.into_iter().find(|(ending, _)| name_of(path).ends_with(ending))
+}
+
+/// A glob for each set of shards in one folder whose names are alike up to their first digit.
+fn sets_of_shards(files: &[PathBuf]) -> Vec<ManifestOptions> {
+    let glob = |path: &PathBuf| {
+        let ((ending, format), name) = (shard_ending(path)?, name_of(path));
+        let Some(digit) = name.find(|char: char| char.is_ascii_digit()) else {
+            return Some(ManifestOptions::new(format, path));
+        };
+        Some(ManifestOptions::new(format, path.with_file_name(format!("{}[0-9]*{ending}", &name[..digit]))))
+    };
+    let mut sets: Vec<_> = files.iter().filter_map(glob).collect();
+    sets.dedup();
+    sets
 }
 
 fn only_one(folder: &Path, found: Vec<ManifestOptions>) -> Result<Option<ManifestOptions>> {
@@ -140,7 +179,7 @@ fn only_one(folder: &Path, found: Vec<ManifestOptions>) -> Result<Option<Manifes
 
 /// Kaldi and Lhotse write paths that start where their recipe ran. That is mostly here, or above the corpus.
 fn recipe_folder(options: &ManifestOptions) -> Option<PathBuf> {
-    let manifest = Manifest::open(options).ok()?;
+    let manifest = remote::url(&options.paths[0]).is_none().then(|| Manifest::open(options).ok())??;
     let named = manifest.first_relative_path()?;
     let corpus = std::path::absolute(&options.paths[0]).ok()?;
     let mut roots = corpus.ancestors().map(PathBuf::from).chain(std::env::current_dir());

@@ -1,26 +1,43 @@
-//! Where the records of a mapped text lie. Only that is on the heap.
+//! Where the records of a mapped text lie. The index cache keeps that, and the text too unless it stands in its file.
 
 use std::ops::Range;
 use std::path::Path;
 
 use framefeed_core::files::{self, Line, Lines, StampedFile};
-use framefeed_core::{Bytes, Location, Place, Result, limits};
+use framefeed_core::{Bytes, Location, MappedVec, Place, Result, limits};
 use rayon::prelude::*;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A cut with its alignments can take megabytes.
 const MAX_ROW: u64 = 64 << 20;
-
-#[derive(Clone, Copy)]
-struct Row {
-    start: u64,
-    len: u32,
-    line: u32,
-}
+/// A shorter text is not worth a mapping of its own.
+const LONG_TEXT: usize = 1 << 20;
 
 pub(crate) struct Rows {
     pub(crate) file: StampedFile,
     pub(crate) text: Bytes,
-    rows: Vec<Row>,
+    /// Whether the text can be mapped from the file again.
+    is_in_file: bool,
+    /// Where each starts; and 32 bits each of its length and its line.
+    rows: MappedVec<[u64; 2]>,
+}
+
+impl Serialize for Rows {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = (!self.is_in_file).then(|| MappedVec::from(self.text.clone()));
+        (&self.file, text, &self.rows).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rows {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (file, kept, rows): (StampedFile, Option<MappedVec<u8>>, _) =
+            Deserialize::deserialize(deserializer)?;
+        let is_in_file = kept.is_none();
+        let text = kept.map_or_else(|| file.read_text(), |text| Ok(text.into())).map_err(D::Error::custom)?;
+        Ok(Self { file, text, is_in_file, rows })
+    }
 }
 
 impl Rows {
@@ -29,11 +46,15 @@ impl Rows {
         let text = file.read_long_text()?;
         let start = Line { number: 1, text: &text[..text.len().min(1024)] };
         start.check().map_err(|error| error.in_file(file.path()))?;
-        Ok(Self::of_text(file, text))
+        let is_packed_or_wide = |mark: Bytes| matches!(mark[..], [0x1F, 0x8B] | [0xFF, 0xFE] | [0xFE, 0xFF]);
+        let is_in_file = text.len() >= LONG_TEXT
+            && !file.is_remote()
+            && !file.read_range(0..2).map_or(true, is_packed_or_wide);
+        Ok(Self { is_in_file, ..Self::of_text(file, text) })
     }
 
     pub(crate) fn of_text(file: StampedFile, text: Bytes) -> Self {
-        Self { file, text, rows: Vec::new() }
+        Self { file, text, is_in_file: false, rows: MappedVec::default() }
     }
 
     /// Makes a row of each of `lines`, which are parts of the text.
@@ -43,7 +64,7 @@ impl Rows {
                 .and_then(|()| limits::check("the number of lines", number, u32::MAX.into()));
             checked.map_err(|error| error.at_line(self.file.path(), number))?;
             let start = offset_in(&self.text, text) as u64;
-            self.rows.push(Row { start, len: text.len() as u32, line: number as u32 });
+            self.rows.push([start, (text.len() as u64) << 32 | number]);
         }
         self.rows.shrink_to_fit();
         Ok(self)
@@ -51,7 +72,8 @@ impl Rows {
 
     /// Makes a row of each line that is not blank.
     pub(crate) fn with_lines(self) -> Result<Self> {
-        const BLOCK: usize = 8 << 20;
+        const BLOCK: usize = 1 << 20;
+        const BLOCKS_IN_A_ROUND: usize = 32;
         let text = self.text.clone();
         let line_start =
             |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end + 1);
@@ -63,8 +85,9 @@ impl Rows {
             let mut lines = Lines::new(&text[block[0]..block[1]]);
             (lines.by_ref().collect::<Vec<_>>(), lines.passed())
         };
-        let (blocks, mut before): (Vec<_>, u64) = (starts.par_windows(2).map(lines_of).collect(), 0);
-        self.with(blocks.into_iter().flat_map(|(lines, passed)| {
+        let (blocks, mut before): (Vec<_>, u64) = (starts.windows(2).collect(), 0);
+        let round = |blocks: &[&[usize]]| blocks.par_iter().map(|block| lines_of(block)).collect::<Vec<_>>();
+        self.with(blocks.chunks(BLOCKS_IN_A_ROUND).flat_map(round).flat_map(|(lines, passed)| {
             let shift = before;
             before += passed;
             lines.into_iter().map(move |line| Line { number: line.number + shift, ..line })
@@ -76,8 +99,8 @@ impl Rows {
     }
 
     pub(crate) fn get(&self, row: usize) -> &[u8] {
-        let Row { start, len, .. } = self.rows[row];
-        &self.text[start as usize..][..len as usize]
+        let [start, rest] = self.rows[row];
+        &self.text[start as usize..][..(rest >> 32) as usize]
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -85,12 +108,11 @@ impl Rows {
     }
 
     pub(crate) fn locate(&self, row: usize) -> Location {
-        Location::new(self.path(), Place::Line(self.rows[row].line.into()))
+        Location::new(self.path(), Place::Line((self.rows[row][1] as u32).into()))
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
-        let mut numbers = 0..;
-        self.rows.retain(|_| numbers.next().is_some_and(&mut keep));
+        self.rows = (0..self.len()).filter(|&row| keep(row)).map(|row| self.rows[row]).collect();
     }
 }
 

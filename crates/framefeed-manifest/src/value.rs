@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use serde::{Deserialize, Serialize};
 
 /// What the file tells of a value besides its characters.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Spelling {
     /// Nothing.
     Plain,

@@ -1,15 +1,15 @@
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use bstr::ByteVec;
 use framefeed_core::files::{self, PathRules, StampedFile};
+use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
     Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
     Shared, StreamInfo, chunk_on_demand, limits,
 };
 
 use crate::classify::{Classifier, Rules};
-use crate::pattern::{Patterns, matches_key};
+use crate::pattern::matches_key;
 use crate::scan::{Scan, Scanner};
 use crate::structure::Structure;
 use crate::timing::LengthDoubt;
@@ -24,8 +24,7 @@ pub struct MlfDeserializer {
     rules: Rules,
     phone_boundaries: bool,
     scan: Scan,
-    patterns: Patterns,
-    texts: Vec<OnceLock<Bytes>>,
+    texts: Vec<ReadOnce<Bytes>>,
 }
 
 impl MlfDeserializer {
@@ -35,11 +34,10 @@ impl MlfDeserializer {
     /// `dim`, or a file whose entries cannot be told apart, is an error.
     pub fn open(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
-        let paths = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
+        let paths = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
         let list = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
         let rules = options.rules()?;
-        let list_path = rules.states.as_ref().map(|(_, path)| path);
-        let settings = (list_path.map(|path| Vec::from_path_lossy(path)), rules.first_class, rules.fill);
+        let settings = (&list, rules.first_class, rules.fill);
         let mut scan: Scan = options.cache.get_or_scan_stamped(
             &(
                 "mlf",
@@ -54,12 +52,10 @@ impl MlfDeserializer {
             || Scanner::scan(&sources, &rules, &paths),
             |scan| {
                 let files = scan.files.iter().map(|file| &file.stamped);
-                files.chain(&scan.folders).chain(&list).cloned().collect()
+                files.chain(&scan.folders).cloned().collect()
             },
         )?;
 
-        let patterns = list_patterns(&mut scan);
-        scan.index.cut_chunks();
         let alignment = match rules.fill {
             _ if !scan.timed => Alignment::Free,
             Some(class) => Alignment::Filled(class),
@@ -68,9 +64,9 @@ impl MlfDeserializer {
         let stream = rules.stream(name, dimension(options.dim, &rules, &scan)?).alignment(alignment);
         let stream = if scan.timed { stream.at_rate(options.rate()?) } else { stream };
         stream.validate()?;
-        let mut texts: Vec<_> = scan.files.iter().map(|_| OnceLock::new()).collect();
+        let mut texts: Vec<_> = scan.files.iter().map(|_| ReadOnce::default()).collect();
         scan.texts.drain(..).for_each(|(file, text)| texts[file] = text.into());
-        Ok(Self { stream, rules, phone_boundaries: options.phone_boundaries, scan, patterns, texts })
+        Ok(Self { stream, rules, phone_boundaries: options.phone_boundaries, scan, texts })
     }
 
     /// The state list, if there is one. With `reserve_blank`, ids are one higher than its classes.
@@ -90,12 +86,10 @@ impl MlfDeserializer {
     }
 
     fn parse_again(&self, sequence: usize) -> Result<Shared<Segment>> {
-        let entry = &self.scan.entries[sequence];
+        let entry = &self.scan.entries.get(sequence);
         let (file, cached) = (&self.scan.files[entry.file as usize], &self.texts[entry.file as usize]);
-        let text = cached.get().cloned().map_or_else(|| file.stamped.read_text(), Ok)?;
-        if !file.headless {
-            cached.get_or_init(|| text.clone());
-        }
+        let read = || file.stamped.read_text();
+        let text = if file.headless { read()? } else { cached.get_or_read(read)?.clone() };
         let mut segments = Vec::new();
         let unchanged = text.len() == file.size && {
             let mut structure = Structure::new(&text[entry.body..], file.headless);
@@ -112,23 +106,8 @@ impl MlfDeserializer {
     }
 }
 
-/// Prepares the look-up by key, and marks the entries that an earlier one hides.
-fn list_patterns(scan: &mut Scan) -> Patterns {
-    let mut patterns = Patterns::default();
-    for (sequence, entry) in scan.entries.iter().enumerate() {
-        let guarded = scan.files[entry.file as usize].guard.is_some();
-        if let Some(first) = patterns.insert(scan.index.keys(), sequence, entry.in_any_folder, guarded) {
-            let repeated = Index::repeated_key(scan.index.key(sequence)).at(scan.locate(sequence));
-            let repeated = repeated.note(format_args!("in {}", scan.locate(first)));
-            scan.index.warn(repeated.clone());
-            scan.index.set_fault(sequence, repeated);
-        }
-    }
-    patterns
-}
-
 fn dimension(given: Option<usize>, rules: &Rules, scan: &Scan) -> Result<usize> {
-    let classes = scan.entries.iter().map(|entry| entry.max_class).chain(rules.fill);
+    let classes = rules.fill.into_iter().chain([scan.max_class]);
     let listed = rules.states.as_ref().map(|(list, _)| list.len() + rules.first_class as usize);
     let dim = given
         .or(listed)
@@ -139,8 +118,14 @@ fn dimension(given: Option<usize>, rules: &Rules, scan: &Scan) -> Result<usize> 
     if let Some(class) = rules.fill.filter(|&class| class as usize >= dim) {
         return Err(beyond(class).context("fill"));
     }
-    match scan.entries.iter().position(|entry| entry.max_class as usize >= dim.max(1)) {
-        Some(at) => Err(beyond(scan.entries[at].max_class).at(scan.locate(at)).for_key(scan.index.key(at))),
+    let is_beyond = |class: u32| class as usize >= dim.max(1);
+    match is_beyond(scan.max_class)
+        .then(|| scan.entries.iter().position(|entry| is_beyond(entry.max_class)))
+        .flatten()
+    {
+        Some(at) => {
+            Err(beyond(scan.entries.get(at).max_class).at(scan.locate(at)).for_key(scan.index.key(at)))
+        }
         None => Ok(dim),
     }
 }
@@ -166,8 +151,8 @@ impl Deserializer for MlfDeserializer {
 
     fn find(&self, key: &[u8]) -> Option<usize> {
         let guard =
-            |sequence: usize| self.scan.files[self.scan.entries[sequence].file as usize].guard.as_deref();
-        self.patterns.find(self.scan.index.keys(), key, |sequence| {
+            |sequence: usize| self.scan.files[self.scan.entries.get(sequence).file as usize].guard.as_deref();
+        self.scan.patterns.find(self.scan.index.keys(), key, |sequence| {
             guard(sequence).is_none_or(|guard| match guard.strip_prefix(b"*/") {
                 Some(tail) => matches_key(tail, true, key),
                 None => matches_key(guard, false, key),
@@ -180,7 +165,7 @@ impl Deserializer for MlfDeserializer {
     }
 
     fn length_doubt(&self, sequence: usize) -> Option<&'static str> {
-        self.scan.entries[sequence].length_doubt.map(LengthDoubt::explanation)
+        self.scan.entries.get(sequence).length_doubt.map(LengthDoubt::explanation)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

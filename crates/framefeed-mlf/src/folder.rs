@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, Found, Lines};
+use framefeed_core::files::{self, Found, Lines, remote};
 use framefeed_core::{Error, ErrorKind, Result};
 use walkdir::{DirEntry, WalkDir};
 
@@ -35,7 +35,10 @@ pub(crate) fn single_label_files(sources: &[Found]) -> Vec<bool> {
     const ASKED: usize = 8;
     let mut kinds = HashMap::new();
     // A pipe can be read only once.
-    for source in sources.iter().filter(|source| !is_label_file(&source.path) && source.path.is_file()) {
+    for source in sources.iter().filter(|source| {
+        !is_label_file(&source.path)
+            && (source.by_glob && remote::url(&source.path).is_some() || files::is_file(&source.path))
+    }) {
         let (asked, is_single) = kinds.entry(source.path.extension()).or_insert((0, false));
         if *asked < ASKED
             && let Ok(text) = files::read_text(&source.path)
@@ -58,6 +61,11 @@ pub fn label_files(
     subfolders: bool,
     mut on_folder: impl FnMut(&Path),
 ) -> Result<Vec<PathBuf>> {
+    if remote::url(folder).is_some() {
+        on_folder(folder);
+        let all = if subfolders { files::walk(folder, &mut Vec::new()) } else { files::list(folder) };
+        return Ok(all?.into_iter().filter(|path| is_label_file(path)).collect());
+    }
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let visible =
         |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use bstr::ByteSlice;
 use framefeed_core::keys::{KeyMap, Keys, tails};
+use serde::{Deserialize, Serialize};
 
 /// Whether `name` matches an HTK pattern, in which `?` is any byte and `*` any run of bytes.
 pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
@@ -40,7 +41,7 @@ type Wild = (usize, bool);
 /// Finds the patterns that match a key, without trying them all.
 ///
 /// A pattern is held as a key of the index, without its leading `*/`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Patterns {
     exact: KeyMap,
     in_any_folder: KeyMap,

@@ -4,14 +4,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteVec;
-use framefeed_core::files::{self, Found, PathRules, StampedFile};
-use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result, Segment, Shared, keys};
+use framefeed_core::files::{self, Found, PathRules, StampedFile, remote};
+use framefeed_core::{
+    Bytes, Error, ErrorKind, Index, Location, MappedVec, Place, Records, Result, Segment, Shared, keys,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::classify::{Classified, Classifier, Rules, missing_times};
 use crate::doubts::{DoubtLog, Doubts};
 use crate::folder::{label_files, single_label_files};
+use crate::pattern::Patterns;
 use crate::structure::{self, Structure};
 use crate::timing::LengthDoubt;
 use crate::{Body, TimeUnit};
@@ -19,7 +22,7 @@ use crate::{Body, TimeUnit};
 /// The text that one thread parses at a time.
 const BLOCK: usize = 1 << 20;
 /// The blocks whose results are held at once, before they are added to the index.
-const BLOCKS_AT_ONCE: usize = 256;
+const BLOCKS_AT_ONCE: usize = 64;
 /// Segments are kept in memory up to this many bytes; later entries are parsed again when read.
 const KEPT_BYTES: usize = 48 << 20;
 
@@ -50,10 +53,12 @@ pub(crate) struct Entry {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scan {
     pub(crate) index: Index,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Records<Entry>,
     pub(crate) files: Vec<LabelFile>,
     /// The folders that were listed, for the cache to watch.
     pub(crate) folders: Vec<StampedFile>,
+    pub(crate) patterns: Patterns,
+    pub(crate) max_class: u32,
     pub(crate) timed: bool,
     /// The segments of the first entries.
     #[serde(skip)]
@@ -90,7 +95,7 @@ pub(crate) struct Scanner<'a> {
     scan: Scan,
     kept_bytes: usize,
     /// Each entry without times, and the line of its first label.
-    untimed: Vec<(usize, u64)>,
+    untimed: MappedVec<[u64; 2]>,
     /// The first entry of the current file that counts frames, and the first that does not.
     units: [Option<usize>; 2],
     doubts: DoubtLog,
@@ -100,7 +105,9 @@ impl<'a> Scanner<'a> {
     pub(crate) fn scan(sources: &[Found], rules: &'a Rules, paths: &'a PathRules) -> Result<Scan> {
         let scan = Scan {
             index: Index::new(1),
-            entries: Vec::new(),
+            entries: Records::default(),
+            patterns: Patterns::default(),
+            max_class: 0,
             files: Vec::new(),
             folders: Vec::new(),
             timed: false,
@@ -112,7 +119,7 @@ impl<'a> Scanner<'a> {
             paths,
             scan,
             kept_bytes: 0,
-            untimed: Vec::new(),
+            untimed: MappedVec::default(),
             units: [None; 2],
             doubts: DoubtLog::default(),
         };
@@ -120,7 +127,7 @@ impl<'a> Scanner<'a> {
         for kinds in kinds.chunk_by(|&a, &b| a && b) {
             let run = rest.split_off(..kinds.len()).expect("a kind for each source");
             match run {
-                [source] if source.path.is_dir() => {
+                [source] if source.is_folder() => {
                     let before = scanner.scan.entries.len();
                     scanner.add_folder(&source.path, None, true)?;
                     if scanner.scan.entries.len() == before {
@@ -159,7 +166,7 @@ impl<'a> Scanner<'a> {
             self.scan.index.warn(Index::empty_part(path));
         }
         if let [Some(frames), Some(times)] = self.units {
-            let other = self.scan.entries[times].line;
+            let other = self.scan.entries.get(times).line;
             let message = format!("this entry counts frames, but the one on line {other} counts 100 ns");
             let warning = Error::new(ErrorKind::Ambiguous, message).note("set time_unit if they are alike");
             let warning = warning.at(self.scan.locate(frames)).for_key(self.scan.index.key(frames));
@@ -184,9 +191,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn add_label_files(&mut self, files: &[(PathBuf, Vec<u8>)], guard: Option<&[u8]>) {
-        for files in files.chunks(16 * BLOCKS_AT_ONCE) {
-            let parsed: Vec<_> =
-                files.par_iter().map(|(path, name)| parse_label_file(path, name, self.rules)).collect();
+        for files in files.chunks(64 * BLOCKS_AT_ONCE) {
+            let parsed: Vec<_> = remote::with_threads_for(Some(&files[0].0), || {
+                files.par_iter().map(|(path, name)| parse_label_file(path, name, self.rules)).collect()
+            });
             for (stamped, block, size) in parsed {
                 let file = self.add_file(stamped, true, guard, size);
                 self.add_block(block, file, 0).expect("a label file holds no redirection");
@@ -219,6 +227,7 @@ impl<'a> Scanner<'a> {
                 max_class,
                 length_doubt: details.length_doubt,
             });
+            self.scan.max_class = self.scan.max_class.max(max_class);
             let key = tail.unwrap_or(&key);
             match details.fault {
                 Some(fault) => self.scan.index.push_fault(key, fault.shift_line(lines_before).in_file(&path)),
@@ -228,12 +237,13 @@ impl<'a> Scanner<'a> {
                     .push(key, &[block.segments[segments.clone()].last().map_or(0, |last| last.end)]),
             }
             if self.scan.kept.len() == sequence && self.kept_bytes < KEPT_BYTES {
-                self.kept_bytes += segments.len() * size_of::<Segment>();
+                self.kept_bytes += segments.len() * size_of::<Segment>() + size_of::<Shared<Segment>>();
                 self.scan.kept.push(block.segments.slice(segments));
             }
 
             self.scan.timed |= details.first_timed.is_some();
-            self.untimed.extend(details.first_untimed.map(|line| (sequence, lines_before + u64::from(line))));
+            self.untimed
+                .extend(details.first_untimed.map(|line| [sequence as u64, lines_before + u64::from(line)]));
             if let Some(unit) = details.unit {
                 self.units[usize::from(unit != TimeUnit::Frames)].get_or_insert(sequence);
             }
@@ -247,21 +257,39 @@ impl<'a> Scanner<'a> {
         if self.scan.index.is_empty() {
             return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path));
         }
-        for &(sequence, line) in self.untimed.iter().filter(|_| self.scan.timed) {
-            let path = self.scan.files[self.scan.entries[sequence].file as usize].stamped.path();
+        for &[sequence, line] in self.untimed.iter().filter(|_| self.scan.timed) {
+            let sequence = sequence as usize;
+            let path = self.scan.files[self.scan.entries.get(sequence).file as usize].stamped.path();
             self.scan.index.set_fault(sequence, missing_times().at_line(path, line));
         }
         self.doubts.warnings().for_each(|warning| self.scan.index.warn(warning));
         if self.scan.kept.len() == self.scan.index.len() {
             self.scan.texts.clear();
         }
+        self.scan.list_patterns();
+        self.scan.index.cut_chunks();
         Ok(self.scan)
     }
 }
 
 impl Scan {
+    /// Prepares the look-up by key, and marks the entries that an earlier one hides.
+    fn list_patterns(&mut self) {
+        for (sequence, entry) in self.entries.iter().enumerate() {
+            let guarded = self.files[entry.file as usize].guard.is_some();
+            if let Some(first) =
+                self.patterns.insert(self.index.keys(), sequence, entry.in_any_folder, guarded)
+            {
+                let repeated = Index::repeated_key(self.index.key(sequence)).at(self.locate(sequence));
+                let repeated = repeated.note(format_args!("in {}", self.locate(first)));
+                self.index.warn(repeated.clone());
+                self.index.set_fault(sequence, repeated);
+            }
+        }
+    }
+
     pub(crate) fn locate(&self, sequence: usize) -> Location {
-        let entry = &self.entries[sequence];
+        let entry = &self.entries.get(sequence);
         let file = &self.files[entry.file as usize];
         Location::new(
             file.stamped.path(),

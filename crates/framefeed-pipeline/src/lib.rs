@@ -30,6 +30,7 @@ mod statistics;
 mod step;
 mod transform;
 
+pub use corpus::cached::JoinCache;
 pub use corpus::chain::Chain;
 pub use corpus::in_memory::InMemory;
 pub use corpus::report::{NearMisses, Report};

@@ -31,6 +31,7 @@ pub fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Bound<'py, PyA
     let class = match error.kind() {
         ErrorKind::Config => "ConfigError",
         ErrorKind::Io => "FileError",
+        ErrorKind::Unavailable => "StoreError",
         ErrorKind::Device => "DeviceError",
         ErrorKind::Limit => "LimitError",
         ErrorKind::State => "StateError",

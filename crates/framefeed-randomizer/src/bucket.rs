@@ -35,13 +35,13 @@ impl Buckets {
         let mut stages = self.stages(std::mem::take(members), shares).into_iter().peekable();
         let mut ends = Vec::new();
         while let Some(mut stage) = stages.next() {
-            let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
-            stage.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
-            let mut batches = self.cut(&stage);
+            Self::sort(&mut stage, random.as_mut());
+            let mut batches = self.cut(&stage, true);
             if let Some(random) = &mut random {
                 // Of a short stage, that would halve most batches.
                 if stages.peek().map_or(whole_groups, |_| batches.len() >= 4 * self.group) {
-                    halve_to_multiple(&mut batches, self.group);
+                    let whole = batches.len().next_multiple_of(self.group);
+                    halve_to(&mut batches, whole);
                 }
                 batches = shuffle_in_groups(batches, self.group, random);
             }
@@ -84,17 +84,25 @@ impl Buckets {
         stages
     }
 
-    fn cut(&self, members: &[Member]) -> Vec<Range<usize>> {
+    /// Sorts by length, roughly if there is a generator.
+    pub(crate) fn sort(members: &mut [Member], mut random: Option<&mut Random>) {
+        let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
+        members.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
+    }
+
+    /// Runs that each fit in a batch, if `pads` with their padding.
+    pub(crate) fn cut(&self, members: &[Member], pads: bool) -> Vec<Range<usize>> {
         let mut batches: Vec<Range<usize>> = Vec::new();
-        let mut longest = 0;
-        for (at, member) in members.iter().enumerate() {
-            longest = member.len.max(longest);
-            let fits = |count: u64| count <= self.most && count * u64::from(longest) <= self.size;
+        let (mut longest, mut sum) = (0, 0);
+        for (at, len) in members.iter().map(|member| u64::from(member.len)).enumerate() {
+            (longest, sum) = (len.max(longest), sum + len);
+            let fits =
+                |count: u64| count <= self.most && (if pads { count * longest } else { sum }) <= self.size;
             match batches.last_mut() {
                 Some(batch) if fits(batch.len() as u64 + 1) => batch.end += 1,
                 _ => {
                     batches.push(at..at + 1);
-                    longest = member.len;
+                    (longest, sum) = (len, len);
                 }
             }
         }
@@ -117,8 +125,9 @@ fn stages_of(passes: &[usize], stages: usize) -> Vec<usize> {
     found
 }
 
-fn halve_to_multiple(batches: &mut Vec<Range<usize>>, group: usize) {
-    let mut missing = batches.len().next_multiple_of(group) - batches.len();
+/// Halves batches until there are `count`, but none twice.
+pub(crate) fn halve_to(batches: &mut Vec<Range<usize>>, count: usize) {
+    let mut missing = count - batches.len();
     for batch in std::mem::take(batches) {
         if missing > 0 && batch.len() > 1 {
             let middle = batch.start.midpoint(batch.end);

@@ -1,15 +1,16 @@
 use std::sync::Arc;
 
-use framefeed_core::Result;
+use framefeed_core::{MappedVec, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{Schedule, Share};
 
 /// The length of every sequence of a corpus, by chunk.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lengths {
-    lengths: Vec<u32>,
-    chunk_ends: Vec<usize>,
-    chunk_samples: Vec<u64>,
+    lengths: MappedVec<u32>,
+    chunk_ends: MappedVec<usize>,
+    chunk_samples: MappedVec<u64>,
     samples: u64,
 }
 

@@ -61,7 +61,7 @@ impl<D> Cut<D> {
             walk.advance(to)?;
             room -= to - from;
             let full = walk.cursor().sample - start.sample >= size || room == 0;
-            if full || !ends_window || walk.batching.bucket || walk.is_at_barrier(start) {
+            if full || !ends_window || walk.batching.is_cut_ahead() || walk.is_at_barrier(start) {
                 break;
             }
         }

@@ -27,6 +27,7 @@ mod catalog;
 mod cut;
 mod dealer;
 mod frame_order;
+mod lanes;
 mod options;
 mod plan;
 mod planned;

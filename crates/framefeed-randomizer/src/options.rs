@@ -183,6 +183,10 @@ pub struct Batching {
     /// Whether a sequence that is shorter than the crop is repeated to that length, rather than kept as it is.
     #[serde(skip_serializing_if = "is_default")]
     pub repeat_short: bool,
+    /// The lanes that shuffled batches come from in turn, each with chunks of its own. If the world size divides
+    /// this, each rank reads mostly its own chunks. Default: 1, but a reader takes 8 for shards that are read in pieces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lanes: Option<usize>,
 }
 
 impl Default for Batching {
@@ -201,6 +205,7 @@ impl Default for Batching {
             crop: None,
             crop_seconds: None,
             repeat_short: false,
+            lanes: None,
         }
     }
 }
@@ -235,6 +240,10 @@ impl Batching {
         check_range("batch.crop", wide(self.crop), limits::MAX_SEQUENCE as u64)?;
         if self.max_sequences.is_some() && self.mode != Mode::Sequences {
             return Err(Error::config("batch.max_sequences needs batch.mode = \"sequences\""));
+        }
+        check_range("batch.lanes", wide(self.lanes), MAX_BUCKET_GROUP)?;
+        if self.lanes > Some(1) && self.mode != Mode::Sequences {
+            return Err(Error::config("batch.lanes needs batch.mode = \"sequences\""));
         }
         if self.repeat_short && self.crop.is_none() && self.crop_seconds.is_none() {
             return Err(Error::config("batch.repeat_short needs batch.crop_seconds"));
@@ -279,9 +288,19 @@ impl Batching {
         grid.filter(|_| self.mode == Mode::Bptt).unwrap_or(self.size as u64)
     }
 
+    /// These options less what has no effect in `order`.
+    pub(crate) fn within(self, order: &Order) -> Self {
+        Self { lanes: self.lanes.filter(|&lanes| lanes > 1 && order.shuffle), ..self }
+    }
+
+    /// Whether a window is cut into batches when it is opened.
+    pub(crate) fn is_cut_ahead(&self) -> bool {
+        self.bucket || self.lanes.is_some()
+    }
+
     /// Whether a new size waits for the next sweep, because the sweep's order depends on the size.
     pub(crate) fn resizes_by_sweep(&self) -> bool {
-        self.bucket || self.mode == Mode::Bptt
+        self.is_cut_ahead() || self.mode == Mode::Bptt
     }
 
     /// All the slots that `rank` plans for at this `size`, and its own among them.

@@ -35,9 +35,12 @@ impl<C: Catalog> Plan<C> {
         order.validate()?;
         batching.validate()?;
         // Lengths alone have no rate.
-        let batching = batching.at_rate(None)?;
-        if batching.bucket && order.split == Split::Sequences {
-            return Err(Error::config("batch.bucket cannot be used with order.split = \"sequences\""));
+        let batching = batching.at_rate(None)?.within(&order);
+        if batching.is_cut_ahead() && order.split == Split::Sequences {
+            let key = if batching.bucket { "bucket" } else { "lanes" };
+            return Err(Error::config(format!(
+                "batch.{key} cannot be used with order.split = \"sequences\""
+            )));
         }
         let schedule = match (catalog.schedule(), catalog.lengths()) {
             (Some(schedule), _) => Some(schedule.clone()),
@@ -251,7 +254,7 @@ impl<C: Catalog> Plan<C> {
         }
     }
 
-    /// Changes the batch size: from the next batch, or with `bucket` or bptt from the next sweep.
+    /// Changes the batch size: from the next batch, or with `bucket`, `lanes` or bptt from the next sweep.
     pub fn resize(&mut self, size: usize) -> Result<()> {
         let size = size as u64;
         check_size(size)?;

@@ -74,6 +74,8 @@ struct OrderOptions {
     repeat_short: bool,
     #[serde(rename = "batch.max_sequences", default, skip_serializing_if = "is_default")]
     max_sequences: usize,
+    #[serde(rename = "batch.lanes", default, skip_serializing_if = "is_default")]
+    lanes: usize,
 }
 
 /// A reader's [`Position`], with what is needed to refuse it for another corpus or order.
@@ -121,6 +123,7 @@ impl TryFrom<Value> for State {
 impl State {
     /// The state of a plan with these options, at `position`.
     pub fn new(corpus: Fingerprint, order: &Order, batching: &Batching, position: Position) -> Self {
+        let batching = batching.clone().within(order);
         let options = OrderOptions {
             shuffle: order.shuffle,
             seed: order.seed,
@@ -137,7 +140,8 @@ impl State {
             scatter: order.scatter == Some(true) && order.shuffle,
             crop: batching.crop.unwrap_or(0),
             repeat_short: batching.repeat_short,
-            max_sequences: batching.max_sequences.filter(|_| batching.bucket).unwrap_or(0),
+            max_sequences: batching.max_sequences.filter(|_| batching.is_cut_ahead()).unwrap_or(0),
+            lanes: batching.lanes.unwrap_or(0),
         };
         Self(Stored { format: FORMAT.into(), version: VERSION, corpus, options, position })
     }
@@ -166,6 +170,7 @@ impl State {
             (options["batch.crop"], options["batch.repeat_short"]) = (crop.into(), repeat_short.into());
             (options["order.epoch_steps"], options["batch.max_sequences"]) =
                 (epoch_steps.into(), max_sequences.into());
+            options["batch.lanes"] = state.options.lanes.max(1).into();
             options
         });
         let changed = saved.as_object().into_iter().flatten().filter(|&(name, value)| now[name] != *value);

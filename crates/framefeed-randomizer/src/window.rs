@@ -5,6 +5,7 @@ use framefeed_core::Result;
 
 use crate::bucket::Buckets;
 use crate::frame_order::{FrameFinder, FrameOrder};
+use crate::lanes::Lanes;
 use crate::random::Purpose;
 use crate::{Batching, Catalog, Mode, Order, Piece, Random, Schedule, WindowId};
 
@@ -62,17 +63,22 @@ impl<D> Window<D> {
             members.extend(lengths.map(|(sequence, &len)| Member { slot: slot as u32, sequence, len }));
         }
 
-        let units = if batching.mode == Mode::Frames {
-            Units::Frames(random, OnceLock::new())
-        } else if batching.bucket {
-            let rules = Buckets { size, most: batching.most_units(), group: batching.bucket_group };
-            Units::Buckets(rules.arrange(&mut members, shares, !ends_sweep, random))
-        } else {
-            random
-                .filter(|_| schedule.is_none())
-                .into_iter()
-                .for_each(|mut random| random.shuffle(&mut members));
-            Units::Sequences
+        let batches = Buckets { size, most: batching.most_units(), group: batching.bucket_group };
+        let mut shuffle = |random: &mut Random| schedule.is_none().then(|| random.shuffle(&mut members));
+        let units = match (random, batching.lanes) {
+            (random, _) if batching.mode == Mode::Frames => Units::Frames(random, OnceLock::new()),
+            (Some(mut random), Some(count @ 2..)) => {
+                shuffle(&mut random);
+                let lanes = Lanes { count, batches, buckets: batching.bucket };
+                Units::Buckets(lanes.arrange(&mut members, id.chunks.len(), random))
+            }
+            (random, _) if batching.bucket => {
+                Units::Buckets(batches.arrange(&mut members, shares, !ends_sweep, random))
+            }
+            (mut random, _) => {
+                random.as_mut().map(shuffle);
+                Units::Sequences
+            }
         };
 
         let mut starts = Vec::with_capacity(members.len() + 1);

@@ -34,12 +34,11 @@ impl IntervalDeserializer {
         let sources = files::find(&options.base, &options.paths)?;
         let states = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
         let framer = Framer::new(name, options)?;
-        let list = framer.states().1.as_os_str().as_encoded_bytes();
         let rate = framer.stream().rate().map(|rate| rate.fraction());
         let mut listing = options.cache.get_or_scan_stamped(
-            &("intervals", format, tier, &sources, list, rate, &options.fill),
+            &("intervals", format, tier, &sources, &states, rate, &options.fill),
             || Listing::new(&sources, format, tier).map(|listing| measure(listing, &framer)),
-            |listing| listing.files.iter().chain(&listing.folders).chain(&states).cloned().collect(),
+            |listing| listing.files.iter().chain(&listing.folders).cloned().collect(),
         )?;
         listing.load_texts().map(|()| Self { framer, listing })
     }

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use framefeed_core::{Allocator, Device, Error, Result};
 use framefeed_pipeline::{Corpus, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify};
@@ -168,6 +169,13 @@ impl Builder {
         self
     }
 
+    /// Sets how object stores are reached. That holds for the whole process, once the corpus is opened.
+    #[cfg(feature = "storage")]
+    pub fn storage(mut self, storage: framefeed_storage::StorageOptions) -> Self {
+        self.config.storage = Some(storage);
+        self
+    }
+
     /// Sets where the minibatches go. A reader for a GPU is opened with `open_device`.
     pub fn device(mut self, device: Device) -> Self {
         self.config.device = device;
@@ -205,7 +213,12 @@ impl Builder {
 
     /// Opens only the corpus, for statistics or to share it among readers.
     pub fn open_corpus(&self) -> Result<Corpus> {
-        Corpus::open(self.open_sources()?, &self.config.corpus_options())
+        let (started, mut options) = (Instant::now(), self.config.corpus_options());
+        self.config.use_stores()?;
+        options.join_cache = self.additions.keep_lengths().then(|| self.config.join_cache()).flatten();
+        let sources = self.open_sources()?;
+        self.config.advise_after(started.elapsed());
+        Corpus::open(sources, &options)
     }
 
     /// The options for a [`Reader::new`] of a corpus that is already open.
@@ -224,6 +237,8 @@ impl Builder {
         if let Some((things, name)) = &self.repeated_name {
             return Err(Error::config(format!("two {things} are called `{name}`")));
         }
+        config.use_stores()?;
+        config.cache().prepare();
         sources::open(config, &self.additions)
     }
 }

@@ -27,7 +27,7 @@
 //!
 //! Each format is a cargo feature, and so is `cuda`, for minibatches on a GPU. All are on by default.
 //! Those that take long to compile are off: `sentencepiece` and `tokenizers` read the files of those
-//! libraries, `eval` adds the module of that name, and `tract` the engine with which it runs CNTK and ONNX
+//! libraries, `parquet` reads such shards, `storage` lets a path be a URL, `eval` adds the module of that name, and `tract` the engine with which it runs CNTK and ONNX
 //! models.
 #![forbid(unsafe_code)]
 
@@ -44,6 +44,7 @@ mod corpora;
 #[cfg(feature = "cuda")]
 mod device;
 mod formats;
+mod index_cache;
 mod sources;
 mod stream_options;
 #[cfg(all(feature = "htk", feature = "mlf"))]
@@ -93,14 +94,16 @@ pub use framefeed_mlf as mlf;
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
     Chain, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
-    KeyMatch, LoadedChunk, MaskFill, Masks, NearMisses, Normalize, Normalizer, NormalizerLookup, Prefetch,
-    Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics, StreamOptions,
-    StreamStatistics, SweepOutline, Transform, Verify,
+    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, NearMisses, Normalize, Normalizer, NormalizerLookup,
+    Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics,
+    StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,
 };
+#[cfg(feature = "storage")]
+pub use framefeed_storage as storage;
 #[cfg(feature = "text")]
 pub use framefeed_text as text;
 

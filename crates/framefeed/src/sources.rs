@@ -22,6 +22,15 @@ pub(crate) struct Additions {
 }
 
 impl Additions {
+    /// Whether the config alone decides which sequences are read, and how long they are.
+    pub(crate) fn keep_lengths(&self) -> bool {
+        #[cfg(feature = "manifest")]
+        if !self.corpora.is_empty() {
+            return false;
+        }
+        self.sources.is_empty() && self.steps.is_empty() && self.waveform_steps.is_empty()
+    }
+
     /// The options of each of the config's streams.
     fn stream_options(&self, config: &Config) -> Result<Vec<StreamOptions>> {
         let steps = self.steps.iter().chain(&self.waveform_steps).map(|(name, _)| ("step", name));

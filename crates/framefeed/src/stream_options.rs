@@ -16,11 +16,17 @@ impl Config {
 
     /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read.
     pub fn parameter_files(&self) -> Vec<PathBuf> {
+        let files = self.deciding_files().into_iter();
+        #[cfg(feature = "audio")]
+        let files = files.chain(self.streams.values().flat_map(|stream| self.sound_files(stream)));
+        files.collect()
+    }
+
+    /// Those of them that can decide which sequences are read, or how long they are.
+    pub(crate) fn deciding_files(&self) -> Vec<PathBuf> {
         let files = self.normalization_files().into_iter();
         #[cfg(feature = "audio")]
         let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
-        #[cfg(feature = "audio")]
-        let files = files.chain(self.streams.values().flat_map(|stream| self.sound_files(stream)));
         #[cfg(feature = "manifest")]
         let files = {
             let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);

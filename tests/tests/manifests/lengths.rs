@@ -107,7 +107,7 @@ fn the_index_cache_notices_every_file_that_counts() {
     for _ in 0..2 {
         assert_eq!(read(&folder, &cached), ["a 1:0..8 x"]);
     }
-    assert_eq!(folder.path("cache").read_dir().unwrap().count(), 1);
+    assert_eq!(framefeed_tests::cache_entries(&folder.path("cache")).len(), 3);
     std::fs::write(folder.path("set/a.txt"), "longer").unwrap();
     assert_eq!(read(&folder, &cached), ["a 1:0..8 longer"]);
     std::fs::write(folder.path("set/a.wav"), ramp(1, 9)).unwrap();

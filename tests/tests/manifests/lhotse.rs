@@ -116,7 +116,7 @@ fn what_is_not_supported_is_refused_by_name() {
         (r#"{"id": "m", "tracks": [], "type": "MixedCut"}"#.into(), "MixedCut"),
         (r#"{"id": "p", "duration": 1.0, "type": "PaddingCut"}"#.into(), "PaddingCut"),
         (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "lilcom"),
-        (good.replace("\"file\"", "\"url\""), "url"),
+        (good.replace("\"file\"", "\"memory\""), "memory"),
         (good.replace("\"file\"", "\"command\"").replace("a.wav", "play a.wav"), "play"),
         (cut([0.0, 1.0], &said(), &recording("a", 1.0, reverb)), "ReverbWithImpulseResponse"),
     ] {

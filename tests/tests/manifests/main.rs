@@ -1,12 +1,14 @@
 //! Corpora as people have them, from their manifests to minibatches.
 
 mod folders;
+mod index;
 mod kaldi;
 mod lengths;
 mod lhotse;
 mod nemo;
 mod select;
 mod several;
+mod shards;
 mod tables;
 mod text;
 

@@ -55,7 +55,7 @@ fn a_bad_line_costs_only_itself() {
 #[test]
 fn what_is_not_supported_is_named() {
     let tarred = manifest(&[r#"{"audio_filepath": "_d_a.wav", "duration": 1, "text": "x", "shard_id": 0}"#]);
-    assert_says(refusal(&tarred, &[]), &["tarred sets are not supported"]);
+    assert_says(refusal(&tarred, &[]), &["a tarred set needs its audio_N.tar"]);
     let channels = manifest(&[r#"{"audio_filepath": ["a.wav", "b.wav"], "duration": 1, "text": "x"}"#]);
     assert_says(refusal(&channels, &[]), &["a list of files"]);
 }

@@ -3,10 +3,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framefeed_core::files::{DataFiles, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result};
 
-use super::file::SHORT_FILE;
+use super::Member;
 use super::listing::ScriptLine;
 use super::pipe::{Effect, MAX_EFFECTS};
 use super::route::Shape;
@@ -80,6 +79,8 @@ pub struct Clip {
     pub path: PathBuf,
     /// The bytes of the file that are an audio file, if it is an archive.
     pub bytes: Option<Range<u64>>,
+    /// Where it lies in that file, if that is a shard.
+    pub member: Option<Member>,
     /// The stretch of the audio.
     pub span: Span,
     /// The channel, counted from 0.
@@ -95,6 +96,11 @@ impl Clip {
     /// A whole file.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), ..Self::default() }
+    }
+
+    /// A whole member of a shard.
+    pub fn of_member(member: Member) -> Self {
+        Self { path: member.archive.file().path().into(), member: Some(member), ..Self::default() }
     }
 
     /// What a line of a `wav.scp` gives. `resolve` finds the file for a path as it is written.
@@ -115,18 +121,6 @@ impl Clip {
     /// Multiplies its samples by `factor`.
     pub fn change_volume(&mut self, factor: f64) -> Result<()> {
         self.add(Effect::Volume(factor), factor.abs() <= 1e6, "a volume up to a million")
-    }
-
-    /// Asks the system to fetch the files of clips that will soon be read. Only short files are fetched, since
-    /// where a stretch lies in a long one is not known until it is read.
-    pub fn read_ahead(clips: impl IntoIterator<Item = Self>) {
-        let mut paths: Vec<_> = clips.into_iter().map(|clip| clip.path).collect();
-        paths.dedup();
-        let mut files = DataFiles::default();
-        let numbers: Vec<_> =
-            paths.into_iter().map(|path| files.push_stamped(StampedFile::new(path))).collect();
-        let whole = numbers.into_iter().map(|number| (number, 0..files.size(number)));
-        files.read_ahead(whole.filter(|(_, bytes)| bytes.end <= SHORT_FILE));
     }
 
     fn add(&mut self, effect: Effect, is_sound: bool, expected: &str) -> Result<()> {

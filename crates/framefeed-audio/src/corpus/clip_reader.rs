@@ -2,19 +2,16 @@
 
 use std::ops::Range;
 
-use framefeed_core::files::StampedFile;
-use framefeed_core::{DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
 
-use super::file::{FileInput, OpenRecordings, SHORT_FILE};
+use super::file::{OpenRecordings, SHORT_FILE};
+use super::reach::{Identity, Versions};
 use super::route::{Resamplers, Route, Stored};
 use super::{AudioOptions, Clip, Levels, Span, picked};
 use crate::{AudioInfo, Input, Recording};
 
 /// Audio that is further than this from its declared length is other audio, or is cut short.
 const SLACK_SECONDS: f64 = 0.5;
-
-/// A file and the part of it. With the stamp, one that is replaced is not read by the old one's seek table.
-type Identity = (StampedFile, Option<u64>, Option<Range<u64>>);
 
 /// Gives [`Clip`]s one rate and one number of channels.
 pub struct ClipReader {
@@ -25,12 +22,21 @@ pub struct ClipReader {
     first_rate: u32,
     open: OpenRecordings<Identity>,
     resamplers: Resamplers,
+    versions: Versions,
 }
 
 impl std::fmt::Debug for ClipReader {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { options, rate, channels, first_rate, .. } = self;
-        f.debug_tuple("ClipReader").field(options).field(rate).field(channels).field(first_rate).finish()
+        let form = (
+            options.rate,
+            options.upsample,
+            options.downsample,
+            options.resampler,
+            options.channel,
+            options.default_channel,
+        );
+        f.debug_tuple("ClipReader").field(&form).field(rate).field(channels).field(first_rate).finish()
     }
 }
 
@@ -39,15 +45,21 @@ impl ClipReader {
     /// only the rate, the resampler and the channels apply.
     pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
         options.check_rate()?;
-        let (open, resamplers) = Default::default();
-        let mut reader =
-            Self { options: options.clone(), rate: 0, channels: 0, first_rate: 0, open, resamplers };
-        (reader.rate, reader.channels, reader.first_rate) =
-            reader.with_recording(first, false, |recording, _| {
-                let mut route = Route::new(recording.into(), &first.effects)?;
-                route.select(options.channel_for(first.channel))?;
-                Ok((options.rate.unwrap_or(route.shape.rate), route.shape.channels, recording.info().rate))
-            })?;
+        let (open, resamplers, versions) = Default::default();
+        let mut reader = Self {
+            options: options.clone(),
+            rate: 0,
+            channels: 0,
+            first_rate: 0,
+            open,
+            resamplers,
+            versions,
+        };
+        (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
+            let mut route = Route::new(stored, &first.effects)?;
+            route.select(options.channel_for(first.channel))?;
+            Ok((options.rate.unwrap_or(route.shape.rate), route.shape.channels, stored.shape.rate))
+        })?;
         Ok(reader)
     }
 
@@ -75,9 +87,19 @@ impl ClipReader {
 
     /// The true number of samples, by the file's header.
     pub fn length(&self, clip: &Clip) -> Result<u32> {
-        self.with_recording(clip, false, |recording, _| {
-            self.route(clip, recording).map(|(_, range)| (range.end - range.start) as u32)
+        self.with_form(clip, |stored| {
+            self.route(clip, stored).map(|(_, range)| (range.end - range.start) as u32)
         })
+    }
+
+    /// The bytes of the clip's audio file, if the stream is all of that file but for its rate.
+    pub fn original(&self, clip: &Clip) -> Option<Result<Bytes>> {
+        let copy = |recording: &Recording, input: &dyn Input| {
+            let (route, range) = self.route(clip, recording.into())?;
+            let is_all = range == (0..route.shape.len) && recording.info().channels == self.channels;
+            is_all.then(|| input.read(0..input.size())).transpose()
+        };
+        clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
     }
 
     /// The waveform. Every error is [skippable](Error::skippable), unless a file that is there cannot be read.
@@ -111,7 +133,7 @@ impl ClipReader {
         inspect: impl FnOnce(&AudioInfo, &[f32]),
     ) -> Result<Vec<f32>> {
         let read = self.with_recording(clip, true, |recording, input| {
-            let (route, range) = self.route(clip, recording)?;
+            let (route, range) = self.route(clip, recording.into())?;
             route.read(picked(range, pick), &self.resamplers, |range, channel| {
                 let mut samples = Vec::new();
                 recording.read(input, range, channel, &mut samples)?;
@@ -124,37 +146,37 @@ impl ClipReader {
         })
     }
 
+    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
+        match clip.member.as_ref().and_then(|member| member.form) {
+            Some(known) => work(known.0).map_err(|error| error.in_file(&clip.path)),
+            None => self.with_recording(clip, false, |recording, _| work(recording.into())),
+        }
+    }
+
     fn with_recording<T>(
         &self,
         clip: &Clip,
         decodes: bool,
         work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
     ) -> Result<T> {
-        let file = StampedFile::new(&clip.path);
-        let done = FileInput::open(&file, clip.offset).and_then(|input| {
-            let input = clip.bytes.clone().into_iter().try_fold(input, FileInput::part)?;
-            match (clip.span == Span::Whole, input.size() <= SHORT_FILE) {
-                (true, true) if decodes => {
-                    let bytes = input.read(0..input.size())?;
-                    work(&Recording::open(&bytes)?, &bytes)
-                }
-                (true, _) => work(&Recording::open(&input)?, &input),
-                (false, _) => {
-                    let identity = (file.clone(), clip.offset, clip.bytes.clone());
-                    work(&*self.open.get(identity, &input)?, &input)
-                }
+        let done = clip.reach(decodes, &self.versions).and_then(|(input, identity)| match identity {
+            Some(identity) if clip.span != Span::Whole => work(&*self.open.get(identity, &input)?, &input),
+            _ if decodes && input.size() <= SHORT_FILE => {
+                let bytes = input.read(0..input.size())?;
+                work(&Recording::open(&bytes)?, &bytes)
             }
+            _ => work(&Recording::open(&input)?, &input),
         });
         done.map_err(|error| error.in_file(&clip.path))
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.
-    fn route(&self, clip: &Clip, recording: &Recording) -> Result<(Route, Range<u64>)> {
-        let mut route = Route::new(Stored::from(recording), &clip.effects)?;
+    fn route(&self, clip: &Clip, stored: Stored) -> Result<(Route, Range<u64>)> {
+        let mut route = Route::new(stored, &clip.effects)?;
         route.select(self.options.channel_for(clip.channel))?;
         self.options.check_form(route.shape, (self.rate, self.channels))?;
         route.resample(self.rate, self.options.resampler);
-        let own_rate = recording.info().rate;
+        let own_rate = stored.shape.rate;
         let range = clip.span.samples(route.shape, own_rate)?;
         let seconds = f64::from(limits::sequence_length(range.end - range.start)?) / f64::from(self.rate);
         match clip.declared.map(|declared| declared.seconds(own_rate)) {

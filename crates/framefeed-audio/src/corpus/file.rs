@@ -1,13 +1,11 @@
-//! Audio files on disk. Each is open only while it is read, so there can be any number.
+//! Audio files. Each is open only while it is read, so there can be any number.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::hash::Hash;
-use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use framefeed_core::files::StampedFile;
+use framefeed_core::files::{FileReader, StampedFile};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 
@@ -21,16 +19,20 @@ const TABLE_BYTES: usize = 32 << 20;
 
 /// An open file, or the audio at an offset of an archive.
 pub(super) struct FileInput {
-    file: File,
+    file: Box<dyn Input>,
     bytes: Range<u64>,
 }
 
 impl FileInput {
     pub(super) fn open(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
-        let whole = Self { file: stamped.open()?, bytes: 0..stamped.size() };
+        let whole = Self::of(stamped.reader()?);
         let Some(offset) = offset else { return Ok(whole) };
         let bytes = whole.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
         Ok(Self { bytes, ..whole })
+    }
+
+    pub(super) fn of(file: impl Input + 'static) -> Self {
+        Self { bytes: 0..file.size(), file: Box::new(file) }
     }
 
     /// Some of its bytes, as fairseq addresses a member of a ZIP file.
@@ -69,13 +71,17 @@ impl Input for FileInput {
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let (mut file, len) = (&self.file, range.end - range.start);
-        let mut bytes = Vec::with_capacity(len as usize);
-        file.seek(SeekFrom::Start(self.bytes.start + range.start))?;
-        if (file.take(len).read_to_end(&mut bytes)? as u64) < len {
-            return Err(Error::new(ErrorKind::Io, "the file has become shorter while it was read"));
-        }
-        Ok(bytes.into())
+        self.file.read(self.bytes.start + range.start..self.bytes.start + range.end)
+    }
+}
+
+impl Input for FileReader {
+    fn size(&self) -> u64 {
+        self.file().size()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.read_range(range)
     }
 }
 

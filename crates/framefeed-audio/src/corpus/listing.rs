@@ -87,7 +87,7 @@ impl Listing {
     pub(super) fn new(sources: &[Found], rules: &PathRules) -> Result<Self> {
         let mut listing = Self { index: Index::new(1), recordings: Vec::new(), consulted: Vec::new() };
         for source in sources {
-            if source.path.is_dir() {
+            if source.is_folder() {
                 listing.add_folder(source)?;
             } else if is_script(source) {
                 listing.add_script(&source.path, rules)?;
@@ -144,7 +144,7 @@ impl Listing {
             self.index.warn(Index::empty_part(script));
         }
         // `my calls/a.wav` can be a key and a path, or one path. The first line with a space decides for all.
-        let exists = |line: ScriptLine| rules.resolve(&line.path, script).is_file();
+        let exists = |line: ScriptLine| files::is_file(&rules.resolve(&line.path, script));
         let with_space =
             Lines::new(&text).map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
         let has_no_keys = with_space.is_some_and(|line| {
@@ -173,11 +173,12 @@ impl Listing {
 
 fn head(path: &Path) -> Option<Vec<u8>> {
     let mut head = Vec::with_capacity(HEAD_BYTES);
-    StampedFile::new(path).open().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
+    StampedFile::new(path).reader().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
 }
 
+/// In a store only names count. Otherwise an outage could leave a file out in silence.
 fn starts_as_audio(path: &Path) -> bool {
-    head(path).is_some_and(|head| recognize(&head).is_some())
+    files::remote::url(path).is_none() && head(path).is_some_and(|head| recognize(&head).is_some())
 }
 
 /// Of a glob's matches only those that are named so are scripts. A file that is named by itself is one if it is text.

@@ -5,7 +5,9 @@ mod clip_reader;
 mod file;
 mod levels;
 mod listing;
+mod member;
 mod pipe;
+mod reach;
 mod route;
 mod scan;
 mod segments;
@@ -15,11 +17,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::bstr::ByteVec;
-use framefeed_core::files::{self, IndexCache, PathRules};
+use framefeed_core::files::{self, IndexCache, PathRules, StampedFile};
 use framefeed_core::{
-    Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Pick, Place, Rate, Result, Samples,
-    StreamInfo,
+    Bytes, Chunk, DenseSamples, Deserializer, Error, ErrorKind, Index, Location, Pick, Place, Rate, Result,
+    Samples, StreamInfo,
 };
 use framefeed_dsp::Filter;
 
@@ -28,6 +29,7 @@ pub use self::clip_reader::ClipReader;
 use self::file::{FileInput, OpenRecordings, SHORT_FILE};
 pub use self::levels::Levels;
 pub use self::listing::{ScriptLine, has_audio_extension};
+pub use self::member::{Archive, Member, StoredForm};
 use self::route::{Resamplers, Route};
 use self::scan::Scan;
 use crate::{Channel, Input, MAX_RATE, Recording};
@@ -111,8 +113,8 @@ impl AudioDeserializer {
     pub fn open(name: impl Into<String>, options: &AudioOptions) -> Result<Self> {
         options.check_rate()?;
         let sources = files::find(&options.base, &options.paths)?;
-        let rules = PathRules::new(options.base.join(&options.root), options.replace_prefix.as_ref());
-        let segments = options.segments.as_ref().map(|path| Vec::from_path_buf(options.base.join(path)).ok());
+        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
+        let segments = options.segments.as_ref().map(|path| StampedFile::new(options.base.join(path)));
         let channels = format!("{:?} {:?}", options.channel, options.default_channel);
         let form = (options.rate, options.upsample, options.downsample, channels);
         let open = OpenRecordings::default();
@@ -134,7 +136,8 @@ impl AudioDeserializer {
     /// The rate and the number of channels that the file of a sequence of the [index](Deserializer::index)
     /// has, if its header can be read.
     pub fn stored_form(&self, sequence: usize) -> Option<(u32, usize)> {
-        let shape = self.scan.recordings[self.scan.utterances[sequence].recording? as usize].stored?.shape;
+        let shape =
+            self.scan.recordings[self.scan.utterances.get(sequence).recording? as usize].stored?.shape;
         Some((shape.rate, shape.channels))
     }
 
@@ -160,7 +163,7 @@ impl AudioDeserializer {
     ) -> Result<Vec<f32>> {
         let Scan { index, utterances, recordings, files, rate, .. } = &self.scan;
         index.check_usable(sequence)?;
-        let utterance = utterances[sequence];
+        let utterance = utterances.get(sequence);
         let number = utterance.recording.expect("a usable utterance has a recording");
         let (scanned, file) = (&recordings[number as usize], files.get(number as usize));
         let named = |error: Error| error.in_file(file.path()).for_key(index.key(sequence));
@@ -233,7 +236,7 @@ impl Deserializer for AudioDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(Location::new(
-            self.scan.files.path(self.scan.utterances[sequence].recording? as usize),
+            self.scan.files.path(self.scan.utterances.get(sequence).recording? as usize),
             Place::File,
         ))
     }
@@ -246,7 +249,7 @@ impl Deserializer for AudioDeserializer {
     fn read_ahead_sequences(&self, sequences: &[usize]) {
         let files = &self.scan.files;
         let mut numbers: Vec<_> =
-            sequences.iter().filter_map(|&sequence| self.scan.utterances[sequence].recording).collect();
+            sequences.iter().filter_map(|&sequence| self.scan.utterances.get(sequence).recording).collect();
         numbers.dedup();
         let whole = numbers.into_iter().map(|number| (number as usize, 0..files.size(number as usize)));
         files.read_ahead(whole.filter(|(_, bytes)| bytes.end <= SHORT_FILE));
@@ -258,6 +261,16 @@ impl Deserializer for AudioDeserializer {
 
     fn is_scattered(&self) -> bool {
         self.options.segments.is_none()
+    }
+
+    fn original(&self, sequence: usize, _: usize) -> Option<Result<Bytes>> {
+        let number = self.scan.utterances.get(sequence).recording? as usize;
+        let recording = &self.scan.recordings[number];
+        let is_whole = self.options.segments.is_none() && recording.effects.is_empty();
+        (is_whole && recording.stored?.shape.channels == self.scan.channels).then(|| {
+            let input = FileInput::open(self.scan.files.get(number), recording.offset)?;
+            input.read(0..input.size())
+        })
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

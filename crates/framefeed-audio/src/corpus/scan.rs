@@ -1,7 +1,9 @@
 //! Reads every recording's header, in parallel, and works out each utterance's exact length.
 
-use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile};
-use framefeed_core::{Chunker, Error, ErrorKind, Index, Location, Place, Rate, Result, limits, quoted};
+use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
+use framefeed_core::{
+    Chunker, Error, ErrorKind, Index, Location, Place, Rate, Records, Result, limits, quoted,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +37,7 @@ pub(super) struct Utterance {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Scan {
     pub(super) index: Index,
-    pub(super) utterances: Vec<Utterance>,
+    pub(super) utterances: Records<Utterance>,
     pub(super) recordings: Vec<Scanned>,
     pub(super) files: DataFiles,
     /// The scripts, the folders and the segments.
@@ -88,7 +90,9 @@ impl Scan {
             (is_used[number].then(stored), file)
         };
         let (found, stamped): (Vec<Option<Result<Stored>>>, Vec<_>) =
-            listing.recordings.par_iter().enumerate().map(look_at).unzip();
+            remote::with_threads_for(Some(&listing.recordings[0].path), || {
+                listing.recordings.par_iter().enumerate().map(look_at).unzip()
+            });
 
         let (mut utterances, mut form) = (vec![Utterance::default(); index.len()], None);
         for (sequence, wanted) in wanted.iter().enumerate() {
@@ -144,6 +148,7 @@ impl Scan {
         };
         let recordings = listing.recordings.into_iter().zip(found).map(scanned).collect();
         listing.consulted.extend(segments);
+        let utterances = utterances.into_iter().collect();
         Ok(Self { index, utterances, recordings, files, consulted: listing.consulted, rate, channels })
     }
 }

@@ -75,6 +75,7 @@ pub(super) fn heading(cause: ErrorKind) -> &'static str {
         ErrorKind::NotFinite => "NaN or infinite values",
         ErrorKind::Ambiguous => "Ambiguous data",
         ErrorKind::Limit => "Data past a limit",
+        ErrorKind::Unavailable => "Stores that did not answer",
         _ => "Other causes",
     }
 }

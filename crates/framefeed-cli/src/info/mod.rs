@@ -45,7 +45,7 @@ impl Info {
     fn describe(&self) -> Outcome {
         let Self { file: path, rows } = self;
         // Some formats open the file again, which a pipe does not allow.
-        if !path.metadata().map_err(Error::from)?.is_file() {
+        if files::remote::url(path).is_none() && !path.metadata().map_err(Error::from)?.is_file() {
             return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe").into());
         }
         let (probe, bytes, text) = (Probe::new(path)?, files::read(path)?, || files::read_text(path));

@@ -21,6 +21,9 @@ impl AtomicFile {
     /// Starts the file that will replace `path`.
     pub fn create(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
+        if super::remote::url(&path).is_some() {
+            return Err(Error::config("framefeed writes only local files").in_file(path));
+        }
         if path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(
                 Error::new(ErrorKind::Io, "cannot replace this: it is not a regular file").in_file(path)

@@ -1,3 +1,5 @@
+//! The files of a corpus, read by byte range.
+
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -6,9 +8,9 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::StampedFile;
 use super::mapping::{self, WORTH_MAPPING};
-use crate::{Error, ErrorKind, Result};
+use super::{StampedFile, remote};
+use crate::Result;
 
 /// Up to this many files stay mapped from their first use on.
 const KEEP_MAPPED: usize = 4096;
@@ -74,10 +76,14 @@ impl DataFiles {
         file.read(range, self.files.len() <= KEEP_MAPPED).map_err(|error| error.in_file(file.stamped.path()))
     }
 
-    /// Asks the system to fetch these ranges of these files; neighbours become one request.
+    /// Asks the system to fetch these ranges of these files; neighbours become one request. Those of
+    /// objects are fetched only within [`remote::gather`].
     pub fn read_ahead(&self, ranges: impl IntoIterator<Item = (usize, Range<u64>)>) {
         const NEAR: u64 = 4096;
-        let mut runs: Vec<(usize, Range<u64>)> = ranges.into_iter().collect();
+        if remote::is_gathering() {
+            return ranges.into_iter().for_each(|(file, range)| self.get(file).hint(range));
+        }
+        let mut runs: Vec<_> = ranges.into_iter().filter(|(file, _)| !self.get(*file).is_remote()).collect();
         runs.dedup_by(|(file, range), (run_file, run)| {
             let continues = file == run_file && (run.start..=run.end + NEAR).contains(&range.start);
             continues.then(|| run.end = run.end.max(range.end)).is_some()
@@ -93,11 +99,11 @@ impl DataFiles {
 
 impl DataFile {
     fn read(&self, range: Range<u64>, keep: bool) -> Result<Bytes> {
-        let size = self.stamped.size();
-        if range.start > range.end || range.end > size {
-            let message = format!("expected bytes {range:?}, but the file has only {size}");
-            return Err(Error::new(ErrorKind::Truncated, message));
+        if self.stamped.is_remote() {
+            return self.stamped.read_range(range);
         }
+        self.stamped.check_range(&range)?;
+        let size = self.stamped.size();
         let part = |whole: &Bytes| whole.slice(range.start as usize..range.end as usize);
         if let Some(whole) = self.kept.get() {
             return Ok(part(whole));

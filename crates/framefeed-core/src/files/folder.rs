@@ -5,14 +5,64 @@ use std::path::{Path, PathBuf};
 use bstr::{ByteSlice, ByteVec};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Found, StampedFile};
+use super::cache::building::LOCK;
+use super::{Found, StampedFile, remote};
 use crate::{Error, Result, keys};
+
+/// Whether there is a regular file or an object at `path`.
+pub fn is_file(path: &Path) -> bool {
+    StampedFile::new(path).is_file()
+}
+
+/// Whether there is a folder at `path`; in a store, whether any object lies below it.
+pub fn is_folder(path: &Path) -> bool {
+    StampedFile::new(path).is_folder()
+}
+
+/// The objects below a URL, by their paths from it.
+pub(super) fn below(url: &str) -> Result<Vec<String>> {
+    let cannot =
+        || Error::config("a web server cannot list its files").note("name them in a list, or with braces");
+    remote::store().and_then(|store| store.list(url)?.ok_or_else(cannot)).map_err(|error| error.in_file(url))
+}
+
+/// The files that lie directly in `folder`, by name.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = match remote::url(folder) {
+        Some(url) => {
+            below(&url)?.iter().filter(|name| !name.contains('/')).map(|name| folder.join(name)).collect()
+        }
+        None => {
+            let entries = Path::new(".").join(folder).read_dir();
+            let paths = entries.and_then(|all| {
+                all.map(|entry| Ok(folder.join(entry?.file_name()))).collect::<Result<Vec<_>, _>>()
+            });
+            paths
+                .map_err(|error| Error::from(error).in_file(folder))?
+                .into_iter()
+                .filter(|path| !path.is_dir())
+                .collect()
+        }
+    };
+    paths.sort();
+    Ok(paths)
+}
 
 /// The files in and below `folder`, by name and without hidden ones. Each folder that is seen is added to
 /// `seen`, for the index cache to watch.
 pub fn walk(folder: &Path, seen: &mut Vec<StampedFile>) -> Result<Vec<PathBuf>> {
-    let is_shown =
-        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    if let Some(url) = remote::url(folder) {
+        let names = below(&url)?;
+        let shown = names.iter().filter(|name| !name.split('/').any(|part| part.starts_with('.')));
+        let mut paths: Vec<_> = shown.map(|name| folder.join(name)).collect();
+        paths.sort();
+        seen.push(StampedFile::of_listing(url, &names));
+        return Ok(paths);
+    }
+    let is_shown = |entry: &DirEntry| {
+        let is_cache = || entry.file_type().is_dir() && entry.path().join(LOCK).exists();
+        entry.depth() == 0 || !(entry.file_name().as_encoded_bytes().starts_with(b".") || is_cache())
+    };
     let mut paths = Vec::new();
     for entry in
         WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
@@ -66,9 +116,9 @@ impl KeyedFiles {
     /// The files among `sources`, and of the folders among them the files with one of `extensions`.
     pub fn list(sources: &[Found], extensions: &[&str]) -> Result<Self> {
         let mut listed = Self::default();
-        for run in sources.chunk_by(|a, b| !a.path.is_dir() && !b.path.is_dir()) {
+        for run in sources.chunk_by(|a, b| !a.is_folder() && !b.is_folder()) {
             let folder = &run[0].path;
-            if !folder.is_dir() {
+            if !run[0].is_folder() {
                 let keys = below_common_folder(run).map(keys::from_name);
                 listed.files.extend(run.iter().map(|file| file.path.clone()).zip(keys));
                 continue;

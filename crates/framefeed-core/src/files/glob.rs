@@ -52,6 +52,23 @@ pub(super) fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// The objects that a URL with wildcards matches, by name.
+pub(super) fn expand_url(url: &str) -> Result<Vec<PathBuf>> {
+    let (folder, pattern) =
+        url.split_at(url[..url.find(['*', '?', '[']).unwrap_or(0)].rfind('/').unwrap_or(0));
+    let pattern = Pattern::new(pattern.trim_start_matches('/'));
+    let pattern = pattern.map_err(|error| Error::config(format!("bad glob: {}", error.msg)).in_file(url))?;
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        require_literal_separator: true,
+        case_sensitive: true,
+    };
+    let names = super::folder::below(folder)?.into_iter().filter(|name| pattern.matches_with(name, options));
+    let mut paths: Vec<_> = names.map(|name| Path::new(folder).join(name)).collect();
+    paths.sort();
+    Ok(paths)
+}
+
 /// The steps after a `**` may follow a link into a folder that it has entered too. Of the names under which
 /// a folder's entry was found, one without links stays, or else the first.
 fn each_once(found: Vec<PathBuf>) -> Result<Vec<PathBuf>> {

@@ -8,11 +8,11 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{Mmap, MmapMut, MmapOptions};
 
 /// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
 const MAX_MAPPINGS: usize = 48_000;
@@ -62,5 +62,46 @@ pub(super) fn read_ahead(file: &File, range: Range<u64>) {
         for start in (0..pages.len()).step_by(REQUEST) {
             let _ = pages.advise_range(memmap2::Advice::WillNeed, start, REQUEST.min(pages.len() - start));
         }
+    }
+}
+
+/// Zeroed memory that the system can write out and drop: a nameless file in the folder of the cache that is being built.
+pub(crate) struct Scratch(MmapMut);
+
+impl Scratch {
+    /// `None` if no cache is being built, or if its disk has no room.
+    pub(crate) fn new(len: usize) -> Option<Self> {
+        let folder =
+            super::cache::building::folder().filter(|_| MAPPINGS.load(Ordering::Relaxed) < MAX_MAPPINGS)?;
+        let file = tempfile::tempfile_in(folder).ok()?;
+        // Without its blocks, a full disk would end the process with `SIGBUS`.
+        #[cfg(target_os = "linux")]
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, len as u64).ok()?;
+        #[cfg(not(target_os = "linux"))]
+        std::io::copy(&mut std::io::Read::take(std::io::repeat(0), len as u64), &mut &file).ok()?;
+        // SAFETY: the file has no name, so nothing else can change it.
+        let pages = unsafe { MmapOptions::new().len(len).map_mut(&file).ok()? };
+        MAPPINGS.fetch_add(1, Ordering::Relaxed);
+        Some(Self(pages))
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Scratch {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        MAPPINGS.fetch_sub(1, Ordering::Relaxed);
     }
 }

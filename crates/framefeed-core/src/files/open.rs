@@ -14,6 +14,9 @@ const MAX_PIPED: u64 = 1 << 32;
 
 /// The bytes of a file or a pipe: mapped if it is large, and otherwise read. The file is closed again.
 pub fn read(path: &Path) -> Result<Bytes> {
+    if super::remote::url(path).is_some() {
+        return super::StampedFile::new(path).read();
+    }
     open(path).and_then(|(file, metadata)| contents(file, &metadata)).map_err(|error| error.in_file(path))
 }
 

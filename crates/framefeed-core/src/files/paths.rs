@@ -3,21 +3,23 @@ use std::path::{Path, PathBuf};
 use bstr::{ByteSlice, ByteVec};
 use serde::Serialize;
 
+use super::{braces, folder, glob, remote};
 use crate::{Error, ErrorKind, Result};
 
 /// Serialises a path as bytes, since serde's own way refuses one that is not UTF-8.
 pub mod path_as_bytes {
     use super::{ByteVec, Path, PathBuf};
+    use crate::files::session;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     /// For `#[serde(with = …)]`.
     pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        Vec::from_path_lossy(path).serialize(serializer)
+        Vec::from_path_lossy(session::portable(path).as_deref().unwrap_or(path)).serialize(serializer)
     }
 
     /// For `#[serde(with = …)]`.
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        Ok(Vec::<u8>::deserialize(deserializer)?.into_path_buf_lossy())
+        Ok(session::placed(Vec::<u8>::deserialize(deserializer)?.into_path_buf_lossy()))
     }
 }
 
@@ -34,34 +36,75 @@ pub struct Found {
     pub by_glob: bool,
 }
 
-/// Resolves paths and globs against `base`. A glob gives its matches in sorted order.
+impl Found {
+    /// Whether it is a folder. What a glob has found in a store is known not to be.
+    pub fn is_folder(&self) -> bool {
+        !(self.by_glob && remote::url(&self.path).is_some()) && folder::is_folder(&self.path)
+    }
+}
+
+/// Resolves paths, braces such as `{000..127}`, and globs against `base`. A glob gives its matches in sorted order.
 ///
-/// A path that exists is never read as a glob, and nor is `base`, whatever characters they hold.
+/// A local path that exists is never read as a pattern, and nor is `base`, whatever characters they hold.
 pub fn find(base: &Path, paths: &[PathBuf]) -> Result<Vec<Found>> {
     if paths.is_empty() {
         return Err(Error::config("`path` names no file"));
     }
-    // With `.` or `..` in it, the base would not be a prefix of the matches.
-    let real_base = || if base.as_os_str().is_empty() { Path::new(".") } else { base }.canonicalize();
     let mut found = Vec::new();
     for path in paths {
-        let joined = base.join(path);
-        let Some(pattern) = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists())
-        else {
-            found.push(Found { name: Vec::from_path_lossy(path).into_owned(), path: joined, by_glob: false });
-            continue;
-        };
-        let root = if path.is_absolute() { PathBuf::new() } else { real_base()? };
-        let before = found.len();
-        for path in super::glob::expand(&root, pattern).map_err(|error| error.in_file(&joined))? {
-            let name = Vec::from_path_lossy(path.strip_prefix(&root).unwrap_or(&path)).into_owned();
-            found.push(Found { path, name, by_glob: true });
-        }
-        if found.len() == before {
-            return Err(Error::new(ErrorKind::Io, "no file matches this glob").in_file(joined));
+        let pattern = path
+            .to_str()
+            .filter(|text| (text.contains('{') || text.contains("_OP_")) && !base.join(path).exists());
+        match pattern.map(braces::expand).transpose().map_err(|error| error.in_file(path))?.flatten() {
+            Some(names) => names.iter().try_for_each(|name| find_one(base, Path::new(name), &mut found))?,
+            None => find_one(base, path, &mut found)?,
         }
     }
     Ok(found)
+}
+
+fn find_one(base: &Path, path: &Path, found: &mut Vec<Found>) -> Result<()> {
+    let (joined, before) = (base.join(path), found.len());
+    let url = remote::url(&joined);
+    if url.as_ref().is_some_and(|url| remote::shown(&joined) != Path::new(url)) {
+        return Err(Error::config("a URL cannot have a password or a query")
+            .note("give credentials in the store's variables")
+            .in_file(joined));
+    }
+    let name = |path: &Path| Vec::from_path_lossy(path).into_owned();
+    match (path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists()), url) {
+        (None, url) => found.push(Found {
+            name: name(path),
+            path: url.map_or(joined.clone(), PathBuf::from),
+            by_glob: false,
+        }),
+        (Some(_), Some(url)) => {
+            let root = remote::url(base).filter(|_| remote::url(path).is_none()).unwrap_or_default();
+            for path in glob::expand_url(&url)? {
+                found.push(Found {
+                    name: name(path.strip_prefix(&root).unwrap_or(&path)),
+                    path,
+                    by_glob: true,
+                });
+            }
+        }
+        (Some(pattern), None) => {
+            // With `.` or `..` in it, the base would not be a prefix of the matches.
+            let root =
+                if path.is_absolute() { PathBuf::new() } else { Path::new(".").join(base).canonicalize()? };
+            for path in glob::expand(&root, pattern).map_err(|error| error.in_file(&joined))? {
+                found.push(Found {
+                    name: name(path.strip_prefix(&root).unwrap_or(&path)),
+                    path,
+                    by_glob: true,
+                });
+            }
+        }
+    }
+    if found.len() == before {
+        return Err(Error::new(ErrorKind::Io, "no file matches this glob").in_file(joined));
+    }
+    Ok(())
 }
 
 /// How the paths written inside a script become paths on this machine.
@@ -70,13 +113,25 @@ pub struct PathRules {
     #[serde(with = "path_as_bytes")]
     root: PathBuf,
     replace_prefix: Option<(Vec<u8>, Vec<u8>)>,
+    /// Whether no root was asked for.
+    is_default: bool,
 }
 
 impl PathRules {
     /// Relative paths start at `root`, after the old prefix, if any, has been replaced by the new.
     pub fn new(root: PathBuf, replace_prefix: Option<&(String, String)>) -> Self {
         let tidy = |prefix: &str| forward_slashes(prefix.as_bytes());
-        Self { root, replace_prefix: replace_prefix.map(|(old, new)| (tidy(old), tidy(new))) }
+        Self {
+            root,
+            replace_prefix: replace_prefix.map(|(old, new)| (tidy(old), tidy(new))),
+            is_default: false,
+        }
+    }
+
+    /// As [`new`](Self::new) with `base.join(root)`. But if `root` is empty, the relative paths of a script
+    /// in a store start beside it.
+    pub fn below(base: &Path, root: &Path, replace_prefix: Option<&(String, String)>) -> Self {
+        Self { is_default: root.as_os_str().is_empty(), ..Self::new(base.join(root), replace_prefix) }
     }
 
     /// The file that `written`, a path in the file `script`, refers to. `\` is read as `/`, and a
@@ -88,14 +143,18 @@ impl PathRules {
         if let Some(rest) = path.strip_prefix(b".../") {
             return below(script.parent().unwrap_or(Path::new("")), rest);
         }
+        let root = script
+            .parent()
+            .filter(|_| self.is_default && remote::url(script).is_some())
+            .unwrap_or(&self.root);
         if let Some((old, new)) = &self.replace_prefix
             && let Some(rest) = path.strip_prefix(&old[..])
             // Whole components only: `/disk1` is no prefix of `/disk10/a`.
             && (old.is_empty() || old.ends_with(b"/") || rest.starts_with(b"/"))
         {
-            return below(&self.root.join(new.to_path_lossy()), rest);
+            return below(&root.join(new.to_path_lossy()), rest);
         }
-        self.root.join(path.to_path_lossy())
+        root.join(path.to_path_lossy())
     }
 }
 

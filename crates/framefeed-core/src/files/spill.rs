@@ -51,7 +51,7 @@ impl StampedFile {
     pub fn read_long_text(&self) -> Result<Bytes> {
         let mut bytes = self.read()?;
         if bytes.starts_with(b"\x1F\x8B") {
-            bytes = spill(|out| unzip(&bytes, out)).map_err(|error| error.in_file(self.path()))?;
+            bytes = gunzip(&bytes).map_err(|error| error.in_file(self.path()))?;
         }
         let text = decode_text(bytes.clone());
         if bytes.as_ptr_range().end == text.as_ptr_range().end {
@@ -59,6 +59,11 @@ impl StampedFile {
         }
         spill(|out| Ok(out.write_all(&text)?)).map_err(|error| error.in_file(self.path()))
     }
+}
+
+/// What gzipped bytes hold, [spilled](spill).
+pub fn gunzip(packed: &[u8]) -> Result<Bytes> {
+    spill(|out| unzip(packed, out))
 }
 
 /// Writing takes about as long as unpacking, so a thread of its own unpacks.

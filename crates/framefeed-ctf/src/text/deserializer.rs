@@ -1,5 +1,7 @@
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+
+use framefeed_core::sync::ReadOnce;
 
 use framefeed_core::files::{self, Found};
 use framefeed_core::{
@@ -18,7 +20,7 @@ pub struct CtfDeserializer {
     streams: Vec<CtfStream>,
     sources: Vec<Found>,
     scan: Scan,
-    texts: Vec<OnceLock<Result<Bytes>>>,
+    texts: Vec<ReadOnce<Bytes>>,
 }
 
 impl CtfDeserializer {
@@ -37,7 +39,7 @@ impl CtfDeserializer {
             || Scan::new(&sources, streams, options),
             |scan| scan.files.iter().map(|file| file.stamped.clone()).collect(),
         )?;
-        let texts = sources.iter().map(|_| OnceLock::new()).collect();
+        let texts = sources.iter().map(|_| ReadOnce::default()).collect();
         Ok(Self { streams: streams.to_vec(), sources, scan, texts })
     }
 
@@ -52,7 +54,7 @@ impl CtfDeserializer {
     fn parse_again(&self, sequence: usize) -> Result<Vec<Samples>> {
         let (number, range) = self.scan.extent(sequence);
         let (file, lengths) = (&self.scan.files[number], self.scan.index.lengths(sequence));
-        let text = self.texts[number].get_or_init(|| file.stamped.read_text());
+        let text = self.texts[number].get_or_read(|| file.stamped.read_text());
         let text = text.as_ref().map_err(Clone::clone)?;
 
         let (mut parser, mut unchanged) = (Parser::new(&self.streams), None);

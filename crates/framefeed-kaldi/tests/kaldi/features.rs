@@ -147,6 +147,10 @@ fn a_cached_index_serves_until_a_file_changes() {
         for _ in 0..2 {
             assert_eq!(values(&KaldiDeserializer::open("x", &options).unwrap()), [stored]);
         }
-        assert_eq!(std::fs::read_dir(folder.path().join("cache")).unwrap().count(), 1);
+        assert_eq!(
+            std::fs::read_dir(folder.path().join("cache")).unwrap().count(),
+            2,
+            "an entry and the lock"
+        );
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use framefeed_audio::{Clip, ClipReader};
 use framefeed_core::{
-    ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
+    Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
     limits, quoted,
 };
 use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
@@ -25,6 +25,8 @@ pub(super) struct Census {
     labels: BTreeSet<String>,
     last_id: u32,
     has_declared: bool,
+    /// Whether a file that an utterance names has been looked at.
+    pub(super) has_read_files: bool,
 }
 
 impl Census {
@@ -32,6 +34,7 @@ impl Census {
         self.labels.extend(other.labels);
         self.last_id = self.last_id.max(other.last_id);
         self.has_declared |= other.has_declared;
+        self.has_read_files |= other.has_read_files;
     }
 
     /// A slip in typing a label makes a class of its own, and moves the ids of others.
@@ -100,7 +103,7 @@ impl Column {
     }
 
     pub(super) fn reads_header(&self, clip: &Clip) -> bool {
-        self.stream.exact_lengths || clip.declared.is_none()
+        clip.member.is_none() && (self.stream.exact_lengths || clip.declared.is_none())
     }
 
     pub(super) fn files(&self) -> Vec<PathBuf> {
@@ -112,7 +115,7 @@ impl Column {
         let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
         let reading = match reading {
             Reading::Audio(reader) => format!("{reader:?}"),
-            Reading::Tokens(options) => format!("{options:?}"),
+            Reading::Tokens(options) => format!("{:?}", options.clone().base("")),
             Reading::Numbers(dim) => format!("{dim} numbers"),
             Reading::Strings => "strings".into(),
             Reading::Stored => "stored".into(),
@@ -148,7 +151,10 @@ impl Column {
         match (&self.stream.reading, &self.tokenizer) {
             (Reading::Audio(reader), _) => {
                 let clip = record.clip(field, paths)?.ok_or_else(|| lacks(field))?;
-                let declared = reader.declared_length(&clip).filter(|_| !self.reads_header(&clip));
+                let declared = reader
+                    .declared_length(&clip)
+                    .filter(|_| clip.member.is_none() && !self.reads_header(&clip));
+                census.has_read_files |= self.reads_header(&clip);
                 census.has_declared |= declared.is_some();
                 declared.unwrap_or_else(|| reader.length(&clip))
             }
@@ -189,6 +195,22 @@ impl Column {
             }
             (_, Some(tokenizer)) => with_text(record, field, |text| classes(tokenizer.encode(text)?)),
             (_, None) => with_text(record, field, |text| classes(text.bytes().map(u32::from).collect())),
+        }
+    }
+
+    /// The audio file or the text that the stream is made from.
+    pub(super) fn original(
+        &self,
+        record: &dyn Record,
+        field: &str,
+        paths: &AudioPaths,
+    ) -> Option<Result<Bytes>> {
+        match &self.stream.reading {
+            Reading::Audio(reader) => reader.original(&record.clip(field, paths).ok()??),
+            Reading::Strings | Reading::Tokens(_) => {
+                Some(with_text(record, field, |text| Ok(text.to_owned().into())))
+            }
+            Reading::Numbers(_) | Reading::Stored => None,
         }
     }
 

@@ -11,13 +11,14 @@ use std::sync::Arc;
 use derive_setters::Setters;
 use framefeed_audio::{AudioInfo, ClipReader, Levels};
 use framefeed_core::files::IndexCache;
-use framefeed_core::{Chunk, Deserializer, Error, Index, Location, Rate, Result, Storage, StreamInfo};
+use framefeed_core::{Bytes, Chunk, Deserializer, Error, Index, Location, Rate, Result, Storage, StreamInfo};
 use framefeed_text::TokenizerOptions;
 
 use self::chunk::ManifestChunk;
 use self::column::Column;
 use self::piece::{Origin, Piece};
 use self::scan::Scan;
+use crate::listing::sample_of;
 use crate::{Manifest, Selection};
 
 /// What is made of a field.
@@ -190,18 +191,35 @@ impl Deserializer for ManifestDeserializer {
             || self.pieces.iter().flat_map(Piece::stored).any(|stored| stored.decodes())
     }
 
-    /// By a few utterances of each piece. Where neighbours share a file, reading in runs keeps it open.
+    /// By a few utterances of some pieces. Where neighbours share a file, reading in runs keeps it open.
     fn is_scattered(&self) -> bool {
         const SAMPLE: usize = 32;
         let is_scattered = |piece: &Piece| {
             let rows = 0..piece.listing().len().min(SAMPLE);
             let files = piece.named_files(&self.columns, rows.clone(), true);
+            let shards = piece.listing().files();
+            if files.first().is_some_and(|first| shards.iter().any(|shard| shard.path() == first)) {
+                return false;
+            }
             piece
                 .stored()
                 .all(|stored| stored.is_scattered() || stored.streams()[0].storage != Storage::Dense)
                 && (piece.stored().any(|stored| stored.is_scattered()) || 2 * files.len() > rows.len())
         };
-        self.decodes() && self.pieces.iter().all(is_scattered)
+        self.decodes() && sample_of(&self.pieces).all(is_scattered)
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.decodes() && self.pieces.iter().any(|piece| piece.listing().has_pieces())
+    }
+
+    fn original(&self, sequence: usize, stream: usize) -> Option<Result<Bytes>> {
+        let (piece, row) = self.place(sequence);
+        let record = piece.listing().record(row).ok()?;
+        match &piece.origins[stream] {
+            Origin::Field(field, paths) => self.columns[stream].original(&*record, field, paths),
+            Origin::Stored(stored) => stored.0.original(stored.find(&*record).ok()?, 0),
+        }
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::Clip;
+use framefeed_core::files::{self, remote};
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result};
 
 use super::column::Column;
@@ -12,6 +13,9 @@ use super::{Input, Part};
 use crate::Manifest;
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
+
+/// A shard, and a piece of it.
+pub(super) type Packing = (usize, u32);
 
 pub(super) enum Origin {
     Field(String, AudioPaths),
@@ -50,10 +54,11 @@ impl Piece {
     pub(super) fn all(parts: &[Part], columns: &[Column]) -> Result<Vec<Self>> {
         let mut pieces = Vec::new();
         for (part, Part { manifest, inputs, .. }) in parts.iter().enumerate() {
-            for (listing, own) in manifest.listings.iter().enumerate() {
+            let listings: Vec<_> = manifest.listings.iter().map(|own| &**own).enumerate().collect();
+            let piece = |&(listing, own): &(usize, &dyn Listing)| {
                 let origin = |(input, column): (&Input, &Column)| match input {
                     Input::Field(field) if column.clip_reader().is_some() => {
-                        Ok(Origin::Field(field.clone(), manifest.audio_paths(&**own, field)))
+                        Ok(Origin::Field(field.clone(), manifest.audio_paths(own, field)))
                     }
                     Input::Field(field) if column.reads_fields() => {
                         Ok(Origin::Field(field.clone(), AudioPaths::default()))
@@ -65,10 +70,11 @@ impl Piece {
                         .refusal("each corpus must have it in a field, or alone in files with an index")),
                 };
                 let origins = inputs.iter().zip(columns).map(origin).collect::<Result<_>>()?;
-                pieces.push(Self { part, manifest: manifest.clone(), listing, origins });
-            }
+                Ok(Self { part, manifest: manifest.clone(), listing, origins })
+            };
+            pieces.extend(files::side_by_side(&listings, if remote::is_in_use() { 32 } else { 1 }, piece));
         }
-        Ok(pieces)
+        pieces.into_iter().collect()
     }
 
     pub(super) fn listing(&self) -> &dyn Listing {
@@ -91,6 +97,14 @@ impl Piece {
                 Some((record.clip(field, paths).ok()??, column))
             }
             _ => None,
+        })
+    }
+
+    /// What tells the packed piece that a record's audio is in from any other, if it is in one.
+    pub(super) fn packing_of(&self, record: &dyn Record, columns: &[Column]) -> Option<Packing> {
+        self.clips(record, columns).find_map(|(clip, _)| {
+            let member = clip.member?;
+            Some((Arc::as_ptr(&member.archive).addr(), member.piece?))
         })
     }
 

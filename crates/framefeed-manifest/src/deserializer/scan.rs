@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use framefeed_audio::Declared;
-use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_core::files::{IndexCache, StampedFile, remote};
 use framefeed_core::keys::Keys;
-use framefeed_core::{Chunker, Error, ErrorKind, Index, Location, Place, Rate, Result};
+use framefeed_core::{
+    Chunker, Deserializer, Error, ErrorKind, Index, Location, MappedVec, Place, Rate, Result,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::Part;
 use super::column::{Census, Column};
-use super::piece::{Origin, Piece, distinct_stored};
-use super::{Input, Part};
+use super::piece::{Origin, Packing, Piece, distinct_stored};
 use crate::audio_paths::AudioPaths;
 use crate::listing::Record;
 use crate::manifest::lacks;
@@ -28,7 +30,7 @@ const BLOCKS_IN_A_ROUND: usize = 512;
 pub(super) struct Scan {
     pub(super) index: Index,
     /// Each sequence's row in its piece.
-    pub(super) rows: Vec<u32>,
+    pub(super) rows: MappedVec<u32>,
     /// The number of sequences up to the end of each piece.
     pub(super) piece_ends: Vec<usize>,
     /// One for each stream.
@@ -40,6 +42,8 @@ struct Block {
     keys: Keys,
     rows: Vec<u32>,
     lengths: Vec<u32>,
+    /// Empty unless its shards have pieces.
+    packings: Vec<Option<Packing>>,
     /// By the place in this block.
     faults: HashMap<usize, Error>,
     censuses: Vec<Census>,
@@ -53,50 +57,83 @@ struct Scanner<'a> {
 }
 
 impl Scan {
-    pub(super) fn cached(
+    pub(super) fn cached<'a>(
         parts: &[Part],
-        pieces: &[Piece],
+        pieces: &'a [Piece],
         columns: &[Column],
         rates: &[Option<Rate>],
         cache: &IndexCache,
     ) -> Result<Self> {
-        let of_part = |Part { manifest, inputs, selections }: &'_ Part| {
-            let field =
-                |input: &Input| if let Input::Field(field) = input { Some(field.clone()) } else { None };
-            let selections: Vec<_> =
-                selections.iter().map(|(selection, by)| (selection.clone(), by.clone())).collect();
+        let of_part = |Part { manifest, selections, .. }: &'_ Part| {
             (
-                format!("{:?}", manifest.options),
-                manifest.files(),
-                inputs.iter().map(field).collect::<Vec<_>>(),
-                selections,
+                manifest.options.format,
+                manifest.options.table.clone(),
+                manifest.options.root.is_some(),
+                selections.clone(),
             )
         };
+        let of_piece = |piece: &'a Piece| {
+            let origins = piece.origins.iter().map(|origin| match origin {
+                Origin::Field(field, paths) => Some((field, paths)),
+                Origin::Stored(_) => None,
+            });
+            (piece.part, piece.listing().files(), origins.collect::<Vec<_>>())
+        };
+        let of_stored =
+            |stored: &'a Arc<dyn Deserializer>| stored.index().map(|index| index.provenance().ok_or(index));
         let of_column = |column: &Column| {
             (column.identity(), column.files().into_iter().map(StampedFile::new).collect::<Vec<_>>())
         };
         let identity = (
             "manifest",
             parts.iter().map(of_part).collect::<Vec<_>>(),
+            pieces.iter().map(of_piece).collect::<Vec<_>>(),
             columns.iter().map(of_column).collect::<Vec<_>>(),
-            distinct_stored(pieces).into_iter().map(|stored| stored.index()).collect::<Vec<_>>(),
+            distinct_stored(pieces).into_iter().map(of_stored).collect::<Vec<_>>(),
         );
         let clock = rates.iter().enumerate().find_map(|(stream, &rate)| Some((stream, rate?)));
-        let consulted = |_: &Self| -> Vec<PathBuf> {
-            pieces
-                .iter()
-                .flat_map(|piece| piece.named_files(columns, 0..piece.listing().len(), false))
-                .collect()
+        let consulted = |scan: &Self| -> Vec<PathBuf> {
+            let pieces = pieces.iter().filter(|_| scan.censuses.iter().any(|census| census.has_read_files));
+            pieces.flat_map(|piece| piece.named_files(columns, 0..piece.listing().len(), false)).collect()
         };
-        cache.get_or_scan(&identity, || Scanner { parts, columns, clock }.scan(pieces), consulted)
+        let scan = || {
+            let first = pieces[0].named_files(columns, 0..pieces[0].listing().len().min(1), false);
+            remote::with_threads_for(first.first().map(PathBuf::as_path), || {
+                Scanner { parts, columns, clock }.scan(pieces)
+            })
+        };
+        cache.get_or_scan(&identity, scan, consulted)
+    }
+}
+
+/// Closes a chunk once it is full, but never within a piece of a shard, which two windows would then both unpack.
+struct ChunkEnds {
+    empty: Chunker,
+    chunker: Chunker,
+    /// Whether it is full, unless it has no sequence yet.
+    is_full: Option<bool>,
+    last: Option<Packing>,
+}
+
+impl ChunkEnds {
+    fn new(empty: Chunker) -> Self {
+        Self { chunker: empty.clone(), empty, is_full: None, last: None }
+    }
+
+    /// To be called before the sequence is added to `index`.
+    fn add(&mut self, index: &mut Index, lengths: &[u32], packing: Option<Packing>) {
+        if self.is_full == Some(true) && (packing.is_none() || packing != self.last) {
+            index.end_chunk();
+            *self = Self::new(self.empty.clone());
+        }
+        self.is_full = Some(self.chunker.closes_after(lengths) || self.is_full == Some(true));
+        self.last = packing;
     }
 }
 
 /// Gives each utterance a key of its own, since all are read.
 #[derive(Default)]
 struct Namesakes {
-    /// The hash of every key so far. Only when one recurs must the index be asked, which is slow.
-    hashes: foldhash::HashSet<u64>,
     /// The copies so far, by the first sequence with their key.
     copies: HashMap<usize, usize>,
     count: usize,
@@ -105,9 +142,6 @@ struct Namesakes {
 
 impl Namesakes {
     fn rename(&mut self, index: &Index, key: &[u8], at: impl FnOnce() -> Location) -> Option<Vec<u8>> {
-        if self.hashes.insert(xxh3_64(key)) {
-            return None;
-        }
         let copies = self.copies.entry(index.find(key)?).or_insert(1);
         self.count += 1;
         self.first.get_or_insert_with(|| (key.into(), at()));
@@ -115,7 +149,6 @@ impl Namesakes {
             *copies += 1;
             let renamed = [key, format!("#{copies}").as_bytes()].concat();
             if index.find(&renamed).is_none() {
-                self.hashes.insert(xxh3_64(&renamed));
                 return Some(renamed);
             }
         }
@@ -138,15 +171,15 @@ impl Scanner<'_> {
         let streams = self.columns.len();
         let mut scan = Scan {
             index: Index::new(streams),
-            rows: Vec::new(),
+            rows: MappedVec::default(),
             piece_ends: Vec::new(),
             censuses: self.censuses(),
         };
         let mut namesakes = Namesakes::default();
         pieces.iter().for_each(|piece| self.preview(piece));
         for corpus in pieces.chunk_by(|one, other| one.part == other.part) {
-            let mut chunker = self.clock.map_or_else(Chunker::default, |(_, rate)| Chunker::at_rate(rate));
-            let mut is_open = false;
+            let mut ends =
+                ChunkEnds::new(self.clock.map_or_else(Chunker::default, |(_, rate)| Chunker::at_rate(rate)));
             let ranges = |(number, piece): (usize, &Piece)| {
                 let len = piece.listing().len();
                 (0..len.max(1)).step_by(BLOCK).map(move |start| (number, start..len.min(start + BLOCK)))
@@ -156,29 +189,25 @@ impl Scanner<'_> {
                 let blocks: Vec<_> =
                     round.par_iter().map(|(piece, rows)| self.block(&corpus[*piece], rows.clone())).collect();
                 for ((piece, rows), block) in round.iter().zip(blocks) {
-                    let (listing, Block { keys, rows: selected, lengths, mut faults, censuses }) =
+                    let (listing, Block { keys, rows: selected, lengths, packings, mut faults, censuses }) =
                         (corpus[*piece].listing(), block?);
                     for (place, (&row, lengths)) in selected.iter().zip(lengths.chunks(streams)).enumerate() {
                         let renamed =
                             namesakes.rename(&scan.index, keys.get(place), || listing.locate(row as usize));
                         let key = renamed.as_deref().unwrap_or(keys.get(place));
+                        let timed = self.clock.map_or(lengths, |(stream, _)| &lengths[stream..=stream]);
+                        ends.add(&mut scan.index, timed, packings.get(place).copied().flatten());
                         match faults.remove(&place) {
                             Some(fault) => scan.index.push_fault(key, fault),
                             None => scan.index.push(key, lengths),
                         }
-                        is_open = !chunker.closes_after(
-                            self.clock.map_or(lengths, |(stream, _)| &lengths[stream..=stream]),
-                        );
-                        if !is_open {
-                            scan.index.end_chunk();
-                        }
                     }
-                    scan.rows.extend(selected);
+                    scan.rows.extend_from_slice(&selected);
                     scan.censuses.iter_mut().zip(censuses).for_each(|(all, own)| all.merge(own));
                     scan.piece_ends.extend((rows.end == listing.len()).then_some(scan.rows.len()));
                 }
             }
-            if is_open {
+            if ends.is_full.is_some() {
                 scan.index.end_chunk();
             }
         }
@@ -230,9 +259,10 @@ impl Scanner<'_> {
     }
 
     fn block(&self, piece: &Piece, rows: Range<usize>) -> Result<Block> {
-        let (keys, selected, lengths, faults) = Default::default();
-        let mut block = Block { keys, rows: selected, lengths, faults, censuses: self.censuses() };
+        let (keys, selected, lengths, packings, faults) = Default::default();
+        let mut block = Block { keys, rows: selected, lengths, packings, faults, censuses: self.censuses() };
         let (listing, mut lengths) = (piece.listing(), vec![0; self.columns.len()]);
+        let has_pieces = listing.has_pieces();
         for row in rows {
             let record = listing.record(row);
             if record.as_ref().is_ok_and(|record| record.is_left_out()) {
@@ -255,12 +285,17 @@ impl Scanner<'_> {
                     let is_elsewhere = error.location().is_some_and(|own| own.path != at.path);
                     let error =
                         if is_elsewhere { error.note(format_args!("listed in {at}")) } else { error.at(at) };
-                    if error.kind() == ErrorKind::Config {
+                    if error.kind() == ErrorKind::Config || error.is_fatal() {
                         return Err(error.for_key(&key));
                     }
                     lengths.fill(0);
                     block.faults.insert(block.rows.len(), error);
                 }
+            }
+            if has_pieces {
+                block
+                    .packings
+                    .push(record.as_ref().ok().and_then(|record| piece.packing_of(&**record, self.columns)));
             }
             block.keys.push(&key);
             block.rows.push(row as u32);
@@ -283,6 +318,7 @@ impl Scanner<'_> {
                 column.count(record, field, census);
             }
         }
+        censuses[0].has_read_files = censuses[0].has_read_files || record.text_file().is_some();
         let selections = &self.parts[piece.part].selections;
         // All are asked, since each notes the keys that it has met.
         if selections.iter().filter(|(selection, _)| !selection.wants_key(key)).count() > 0 {

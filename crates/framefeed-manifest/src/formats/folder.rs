@@ -9,6 +9,7 @@ use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::files::{self, Lines, StampedFile};
 use framefeed_core::keys::{self, KeyMap, Keys};
 use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
@@ -19,6 +20,7 @@ use crate::value::Value;
 /// How a transcript's name goes on after its audio's, in lower case. The first that is there counts.
 const BESIDE: [&str; 4] = [".txt", ".lab", ".normalized.txt", ".transcript.txt"];
 
+#[derive(Serialize, Deserialize)]
 enum Transcripts {
     /// For each file, the end of its transcript's name, or nothing.
     Beside { endings: Keys, is_timit: bool },
@@ -26,7 +28,9 @@ enum Transcripts {
     Chapters(KeyedLines),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Folder {
+    #[serde(with = "files::path_as_bytes")]
     path: PathBuf,
     /// The audio files, below the folder.
     names: Keys,
@@ -128,8 +132,8 @@ impl Folder {
     pub(super) fn librispeech(path: &Path) -> Result<Self> {
         let mut walked = Walked::new(path, utterance_id)?;
         let chapters = walked.others.iter().filter(|name| before_ending(name, ".trans.txt").is_some());
-        let chapters: Vec<_> =
-            chapters.map(|name| StampedFile::new(path.join(name.to_path_lossy()))).collect();
+        let chapters =
+            StampedFile::all(&chapters.map(|name| path.join(name.to_path_lossy())).collect::<Vec<_>>());
         if chapters.is_empty() {
             let error =
                 Error::new(ErrorKind::WrongKind, "expected LibriSpeech, but found no .trans.txt files");

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
 use framefeed_audio::{Clip, Declared, ScriptLine};
-use framefeed_core::files::{self, StampedFile};
+use framefeed_core::files::{self, IndexCache, StampedFile};
+use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Index, Location, Result, quoted};
 
 use crate::audio_paths::AudioPaths;
@@ -27,7 +27,7 @@ const FIELDS: [(&str, &str); 5] = [
 
 struct File {
     stamped: StampedFile,
-    lines: OnceLock<Result<KeyedLines>>,
+    lines: ReadOnce<KeyedLines>,
 }
 
 pub(super) struct KaldiDir {
@@ -35,33 +35,37 @@ pub(super) struct KaldiDir {
     /// By name, less any `.gz`.
     files: BTreeMap<String, File>,
     list: &'static str,
+    cache: IndexCache,
 }
 
 impl KaldiDir {
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        let (folder, mut files) = (StampedFile::new(path), BTreeMap::new());
-        let paths = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = paths.map_err(|error| Error::from(error).in_file(path))?;
-        paths.sort();
-        for path in paths.into_iter().filter(|path| !path.is_dir()) {
-            let name =
-                path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".gz").to_owned();
-            files
-                .entry(name)
-                .or_insert_with(|| File { stamped: StampedFile::new(path), lines: OnceLock::new() });
+    pub(super) fn open(folder: StampedFile, cache: &IndexCache) -> Result<Self> {
+        let (path, mut files) = (folder.path(), BTreeMap::new());
+        for stamped in StampedFile::all(&files::list(path)?) {
+            let name = stamped
+                .path()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .trim_end_matches(".gz")
+                .to_owned();
+            files.entry(name).or_insert_with(|| File { stamped, lines: ReadOnce::default() });
         }
         let list = LISTS.into_iter().find(|name| files.contains_key(*name)).ok_or_else(|| {
             let message = "expected a Kaldi data directory, but it has no wav.scp, feats.scp or text";
             Error::new(ErrorKind::WrongKind, message).in_file(path)
         })?;
-        let directory = Self { folder, files, list };
+        let directory = Self { folder, files, list, cache: cache.clone() };
         directory.lines(list)?;
         Ok(directory)
     }
 
     fn lines(&self, name: &str) -> Result<Option<&KeyedLines>> {
         let Some(File { stamped, lines }) = self.files.get(name) else { return Ok(None) };
-        lines.get_or_init(|| KeyedLines::read(stamped.clone())).as_ref().map(Some).map_err(Error::clone)
+        let read = || KeyedLines::read(stamped.clone());
+        lines
+            .get_or_read(|| self.cache.get_or_scan_stamped(&("keyed lines", stamped), read, |_| Vec::new()))
+            .map(Some)
     }
 
     fn list(&self) -> &KeyedLines {
@@ -80,7 +84,7 @@ impl KaldiDir {
 
     /// Transcripts of utterances that are not listed mean that a part of the list is missing.
     fn orphans(&self) -> Option<Error> {
-        let text = self.files.get("text")?.lines.get()?.as_ref().ok()?;
+        let text = self.files.get("text")?.lines.get()?;
         let mut rows = (0..text.rows.len()).filter(|&row| self.list().find(text.key(row), row).is_none());
         let first = rows.next()?;
         let message = format!("{} of the transcripts are of no utterance in {}", 1 + rows.count(), self.list);
@@ -106,7 +110,7 @@ impl Listing for KaldiDir {
     }
 
     fn warnings(&self) -> Vec<Error> {
-        let read = self.files.values().filter_map(|file| file.lines.get()?.as_ref().ok());
+        let read = self.files.values().filter_map(|file| file.lines.get());
         let rows = &self.list().rows;
         let may_be_cut = self.list == "segments" && files::stops_in_a_number(&rows.text);
         let cut = may_be_cut.then(|| Index::open_last_line().in_file(rows.path()));

@@ -5,25 +5,28 @@ mod kaldi_dir;
 mod keys;
 mod lhotse;
 mod nemo;
+mod shards;
 mod table;
 mod text;
 
-use framefeed_core::files::{self, StampedFile};
+use framefeed_core::files::{self, IndexCache};
 use framefeed_core::{Error, Result};
-use rayon::prelude::*;
 
 use self::folder::Folder;
 use self::kaldi_dir::KaldiDir;
 pub(crate) use self::keys::KeysOf;
-use self::nemo::Nemo;
+pub(crate) use self::lhotse::is_shar_cuts;
+use self::shards::Samples;
 use self::table::Table;
 use self::text::Text;
+use crate::cached::{each, existing};
 use crate::keyed_lines::KeyedLines;
-use crate::listing::Listing;
+use crate::listing::{Listing, boxed};
 use crate::rows::Rows;
-use crate::{CorpusFormat, ManifestOptions, TableOptions, json};
+use crate::shard::{Kind, Shard};
+use crate::{CorpusFormat, ManifestOptions, TableOptions};
 
-pub(crate) fn open(options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
+pub(crate) fn open(options: &ManifestOptions, cache: &IndexCache) -> Result<Vec<Box<dyn Listing>>> {
     use CorpusFormat as Format;
 
     let format = options.format;
@@ -35,36 +38,38 @@ pub(crate) fn open(options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
     let takes_folders = matches!(format, Format::Librispeech | Format::KaldiDir | Format::Folder);
     let paths: Vec<_> =
         files::find(&options.base, &options.paths)?.into_iter().map(|found| found.path).collect();
-    for path in &paths {
-        let is_folder = path.metadata().map_err(|error| Error::from(error).in_file(path))?.is_dir();
-        if is_folder != takes_folders {
-            let expected = if takes_folders { "a folder" } else { "a file" };
-            let error = Error::config(format!("format = \"{format}\" takes {expected} as its `path`"));
-            return Err(error.note("`framefeed init` writes a config for a corpus").in_file(path));
+    let found = existing(&paths)?;
+    if let Some(other) =
+        found.iter().find(|file| file.is_folder() != takes_folders && format != Format::Lhotse)
+    {
+        let expected = if takes_folders { "a folder" } else { "a file" };
+        let error = Error::config(format!("format = \"{format}\" takes {expected} as its `path`"));
+        return Err(error.note("`framefeed init` writes a config for a corpus").in_file(other.path()));
+    }
+    let shards =
+        |kind| Shard::open_all(kind, &found, cache).map(|all| boxed(all.into_iter().map(Samples::new)));
+    match format {
+        Format::Librispeech => {
+            each(&found, cache, format, |own| Folder::librispeech(own.path()), Folder::files).map(boxed)
         }
+        Format::Folder => {
+            each(&found, cache, format, |own| Folder::plain(own.path()), Folder::files).map(boxed)
+        }
+        Format::KaldiDir => {
+            found.into_iter().map(|own| KaldiDir::open(own, cache)).collect::<Result<Vec<_>>>().map(boxed)
+        }
+        Format::Lhotse => lhotse::open(found, cache),
+        Format::Nemo => nemo::open(&found, options, cache),
+        Format::Table => {
+            let open = |file: files::StampedFile| {
+                Table::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
+            };
+            each(&found, cache, (format, &options.table, options.root.is_some()), open, Table::files)
+                .map(boxed)
+        }
+        Format::Text => each(&found, cache, format, KeyedLines::read, |_| Vec::new())
+            .map(|all| boxed(all.into_iter().map(Text))),
+        Format::Webdataset => shards(Kind::Tar),
+        Format::Parquet => shards(Kind::Parquet),
     }
-    let read = |path| Rows::read(StampedFile::new(path));
-    if format == Format::Lhotse {
-        return lhotse::open(each(&paths, |path| json::records(read(path)?))?);
-    }
-    each(&paths, |path| -> Result<Box<dyn Listing>> {
-        Ok(match format {
-            Format::Librispeech => Box::new(Folder::librispeech(path)?),
-            Format::Folder => Box::new(Folder::plain(path)?),
-            Format::KaldiDir => Box::new(KaldiDir::open(path)?),
-            Format::Nemo => Box::new(Nemo(json::records(json::without_nan(read(path)?)?)?)),
-            Format::Table => {
-                Box::new(Table::open(read(path)?, options).map_err(|error| error.in_file(path))?)
-            }
-            Format::Text | Format::Lhotse => Box::new(Text(KeyedLines::new(read(path)?)?)),
-        })
-    })
-}
-
-/// In parallel, with the error of the first that fails.
-fn each<'a, P: Sync, T: Send>(
-    paths: &'a [P],
-    open: impl Fn(&'a P) -> Result<T> + Send + Sync,
-) -> Result<Vec<T>> {
-    paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect()
 }

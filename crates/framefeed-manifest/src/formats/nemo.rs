@@ -1,18 +1,27 @@
 //! NeMo's manifests: a JSON object for each utterance.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use framefeed_audio::{Clip, Declared, Span};
+use framefeed_audio::{Archive, Clip, Declared, Span};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, StampedFile};
-use framefeed_core::{Error, Location, Result};
+use framefeed_core::files::{self, IndexCache, StampedFile};
+use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
+use rayon::prelude::*;
 
+use crate::ManifestOptions;
 use crate::audio_paths::{AudioPaths, key_of};
+use crate::cached::{each, existing};
 use crate::json::{self, Members};
-use crate::listing::{Listing, Record};
+use crate::listing::{Listing, Record, boxed};
 use crate::rows::Rows;
+use crate::shard::{Kind, Shard};
 use crate::value::Value;
+
+/// As in NeMo, a line that is this close to its member's length means all of it.
+const WHOLE_WITHIN_SECONDS: f64 = 0.2;
 
 /// The members that give each of the common fields.
 const FIELDS: [(&str, &[&str]); 4] = [
@@ -22,33 +31,96 @@ const FIELDS: [(&str, &[&str]); 4] = [
     ("language", &["language", "lang", "source_lang"]),
 ];
 
-pub(super) struct Nemo(pub(super) Rows);
+struct Nemo {
+    rows: Rows,
+    /// By `shard_id`. There are none unless it is a tarred set.
+    tars: BTreeMap<u64, Arc<Shard>>,
+}
+
+fn shard_id(members: &Members<'_>) -> Option<u64> {
+    members.get("shard_id")?.get().trim_matches('"').parse().ok()
+}
+
+/// A manifest, and the tars that its lines name.
+fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>)> {
+    let rows = json::records(json::without_nan(Rows::read(file)?)?)?;
+    let id = |row| shard_id(&json::parse(rows.get(row)).ok()?);
+    let is_tarred = (0..rows.len().min(100)).any(|row| id(row).is_some());
+    let add = |mut ids: BTreeSet<u64>, id| (ids.insert(id), ids).1;
+    let all = (0..if is_tarred { rows.len() } else { 0 }).into_par_iter().filter_map(id);
+    let ids = all.fold(BTreeSet::new, add).flatten().collect();
+    Ok((rows, ids))
+}
+
+pub(super) fn open(
+    manifests: &[StampedFile],
+    options: &ManifestOptions,
+    cache: &IndexCache,
+) -> Result<Vec<Box<dyn Listing>>> {
+    let manifests = each(manifests, cache, options.format, read, |_| Vec::new())?;
+    let tar = |folder: &Path, id: &u64| folder.join(format!("audio_{id}.tar"));
+    // The manifests of a folder have their tars in one place. If none is there, the set has been unpacked.
+    let (mut homes, mut wanted) = (BTreeMap::new(), Vec::new());
+    for (rows, ids) in &manifests {
+        let beside = rows.path().parent().unwrap_or(Path::new(""));
+        let home = ids.first().and_then(|first| {
+            let folders = options
+                .root
+                .iter()
+                .map(|root| options.base.join(root))
+                .chain([beside.into(), beside.join("..")]);
+            homes
+                .entry(beside)
+                .or_insert_with(|| folders.into_iter().find(|folder| files::is_file(&tar(folder, first))))
+                .clone()
+        });
+        wanted
+            .push(home.iter().flat_map(|home| ids.iter().map(|id| (*id, tar(home, id)))).collect::<Vec<_>>());
+    }
+    let paths =
+        Vec::from_iter(wanted.iter().flatten().map(|(_, path)| path.clone()).collect::<BTreeSet<_>>());
+    let shards: BTreeMap<_, _> =
+        paths.iter().zip(Shard::open_all(Kind::Tar, &existing(&paths)?, cache)?).collect();
+    let listing = |((rows, _), tars): (_, Vec<(u64, PathBuf)>)| Nemo {
+        rows,
+        tars: tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect(),
+    };
+    Ok(boxed(manifests.into_iter().zip(wanted).map(listing)))
+}
 
 impl Listing for Nemo {
     fn len(&self) -> usize {
-        self.0.len()
+        self.rows.len()
     }
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
-        Ok(Box::new(Entry { members: json::parse(self.0.get(row))?, manifest: self.0.path() }))
+        Ok(Box::new(Entry { members: json::parse(self.rows.get(row))?, manifest: self }))
     }
 
     fn locate(&self, row: usize) -> Location {
-        self.0.locate(row)
+        self.rows.locate(row)
     }
 
     fn files(&self) -> Vec<StampedFile> {
-        vec![self.0.file.clone()]
+        self.tars.values().map(|tar| tar.file()).chain([&self.rows.file]).cloned().collect()
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        self.tars.values().filter_map(|tar| tar.warning()).collect()
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.tars.values().any(|tar| tar.contents.has_pieces)
     }
 
     fn home(&self) -> Option<PathBuf> {
-        self.0.path().parent().map(PathBuf::from)
+        self.rows.path().parent().map(PathBuf::from)
     }
 }
 
 struct Entry<'a> {
     members: Members<'a>,
-    manifest: &'a Path,
+    manifest: &'a Nemo,
 }
 
 impl Entry<'_> {
@@ -56,6 +128,20 @@ impl Entry<'_> {
     fn member<'f>(&self, field: &'f str) -> &'f str {
         let names = FIELDS.iter().filter(|(own, _)| *own == field).flat_map(|(_, names)| *names);
         names.copied().find(|name| self.members.get(name).is_some()).unwrap_or(field)
+    }
+
+    /// In a tarred set, a file that is used again is named `a-sub1.wav`, but stored once.
+    fn in_tar(&self, name: &[u8]) -> Result<Clip> {
+        let tar = shard_id(&self.members).and_then(|id| self.manifest.tars.get(&id));
+        let tar = tar.ok_or_else(|| Error::malformed("the line has no `shard_id`, though others have"))?;
+        let first_use = || {
+            let (stem, rest) = name.rsplit_once_str("-sub")?;
+            tar.clip_named(&[stem, rest.trim_start_with(|char| char.is_ascii_digit())].concat())
+        };
+        tar.clip_named(name).or_else(first_use).ok_or_else(|| {
+            Error::new(ErrorKind::MissingKey, format!("the tar has no audio called {}", quoted(name)))
+                .in_file(tar.file().path())
+        })
     }
 
     fn number(&self, name: &str) -> Result<Option<f64>> {
@@ -83,11 +169,22 @@ impl Record for Entry<'_> {
         if path.bytes.starts_with(b"[") && path.bytes.ends_with(b"]") {
             return Err(Error::config("a list of files, one for each channel, is not supported"));
         }
-        let mut clip = Clip::new(paths.resolve(path.bytes.trim_ascii()));
+        let (path, is_own) = (path.bytes.trim_ascii(), self.member(field) == self.member("audio"));
+        let mut clip = if is_own && !self.manifest.tars.is_empty() {
+            self.in_tar(path)?
+        } else {
+            Clip::new(paths.resolve(path))
+        };
+        let stored = clip.member.as_ref().and_then(|member| member.form).map(|form| form.seconds());
         let duration = self.number("duration")?.filter(|&duration| duration != 0.0);
         // Durations are often rounded, so only an offset says that a part of the file is meant.
         clip.span = match (self.number("offset")?, duration) {
             (None, _) => Span::Whole,
+            (Some(0.0), Some(duration))
+                if stored.is_some_and(|own| (own - duration).abs() <= WHOLE_WITHIN_SECONDS) =>
+            {
+                Span::Whole
+            }
             (Some(offset), None) => Span::Between(offset, None),
             (Some(offset), Some(duration)) => Span::Truncated(offset, duration),
         };
@@ -115,6 +212,6 @@ impl Record for Entry<'_> {
     fn text_file(&self) -> Option<PathBuf> {
         let written =
             self.members.value("text_filepath").ok()?.filter(|_| self.members.get("text").is_none())?;
-        Some(self.manifest.with_file_name(written.bytes.replace("\\", "/").to_os_str_lossy()))
+        Some(self.manifest.rows.path().with_file_name(written.bytes.replace("\\", "/").to_os_str_lossy()))
     }
 }

@@ -153,6 +153,10 @@ impl Deserializer for Chain {
         self.links.iter().all(|link| link.deserializer.is_scattered())
     }
 
+    fn has_pieces(&self) -> bool {
+        self.links.iter().any(|link| link.deserializer.has_pieces())
+    }
+
     fn input_files(&self) -> Vec<PathBuf> {
         self.links.iter().flat_map(|link| link.deserializer.input_files()).collect()
     }

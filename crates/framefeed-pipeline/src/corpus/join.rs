@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use framefeed_core::keys::basename;
-use framefeed_core::{Alignment, Error, ErrorKind, Index, Indexed, Location, Place, Result, quoted};
+use framefeed_core::{
+    Alignment, Error, ErrorKind, Index, Indexed, Location, MappedVec, Place, Result, quoted,
+};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::doubtful_lengths::DoubtfulLengths;
@@ -17,11 +20,15 @@ use super::report::NearMisses;
 use super::stream::Stream;
 use crate::{KeyMatch, Report, Source};
 
+/// The chunks whose results are held at once.
+pub(super) const CHUNKS_IN_A_ROUND: usize = 2048;
+
 /// The usable sequences, in the first source's order and chunks.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
     pub(crate) lengths: Arc<Lengths>,
     /// For each sequence, its number in each source's index.
-    rows: Vec<u32>,
+    rows: MappedVec<u32>,
     sources: usize,
     /// Why the sequences cannot be cut into frames or pieces, as when their streams differ in length.
     pub(crate) ragged: Option<Error>,
@@ -40,12 +47,12 @@ impl Table {
 
     /// Keeps the sequences for which `keep`, given a chunk and a position in it, is true.
     pub(crate) fn retain(&mut self, keep: impl Fn(usize, usize) -> bool) {
-        let (mut lengths, mut rows) = (Lengths::default(), Vec::new());
+        let (mut lengths, mut rows) = (Lengths::default(), MappedVec::default());
         for chunk in 0..self.lengths.num_chunks() {
             let kept =
                 self.lengths.chunk(chunk).iter().enumerate().filter(|&(sequence, _)| keep(chunk, sequence));
             lengths.push_chunk(kept.map(|(sequence, &len)| {
-                rows.extend(self.row(chunk, sequence));
+                rows.extend_from_slice(self.row(chunk, sequence));
                 len
             }));
         }
@@ -144,14 +151,20 @@ pub(crate) fn join(
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
     joiner.check_common_keys()?;
 
-    let chunks = 0..joiner.sides[0].index.num_chunks();
-    let (mut lengths, mut rows) = (Lengths::default(), Vec::new());
+    let chunks = joiner.sides[0].index.num_chunks();
+    let round = |first: usize| -> Vec<_> {
+        (first..chunks.min(first + CHUNKS_IN_A_ROUND))
+            .into_par_iter()
+            .map(|chunk| joiner.join_chunk(chunk))
+            .collect()
+    };
+    let (mut lengths, mut rows) = (Lengths::default(), MappedVec::default());
     let inexact = streams.iter().find(|stream| stream.read.indexed != Indexed::Exactly);
     let mut ragged = inexact.map(Stream::needs_whole_sequences);
     let mut doubtful = DoubtfulLengths::default();
-    for joined in chunks.into_par_iter().map(|chunk| joiner.join_chunk(chunk)).collect::<Vec<_>>() {
+    for joined in (0..chunks).step_by(CHUNKS_IN_A_ROUND).flat_map(round) {
         lengths.push_chunk(joined.lengths);
-        rows.extend(joined.rows);
+        rows.extend_from_slice(&joined.rows);
         ragged = ragged.or(joined.ragged);
         report.skipped.extend(joined.skipped);
         report.filtered += joined.filtered;
@@ -317,9 +330,11 @@ impl<'a> Joiner<'a> {
     fn shared_file(&self, source: usize, rows: &[u32]) -> Option<Error> {
         let (first, side) = (&self.sides[0], &self.sides[source]);
         self.streams.iter().find(|stream| stream.source == source && stream.is_aligned())?;
-        let (rows, mut is_used) = (rows.chunks_exact(self.sides.len()), vec![false; side.index.len()]);
-        let mut again =
-            rows.clone().filter(|row| std::mem::replace(&mut is_used[row[source] as usize], true));
+        let (rows, mut is_used) =
+            (rows.chunks_exact(self.sides.len()), MappedVec::<u8>::zeroed(side.index.len()));
+        let mut again = rows
+            .clone()
+            .filter(|row| std::mem::replace(&mut is_used.as_mut_slice()[row[source] as usize], 1) == 1);
         let later = again.next()?;
         let file = side.locate(later[source] as usize).filter(|file| file.place == Place::File)?;
         let [earlier, later] = [rows.clone().find(|row| row[source] == later[source])?, later]

@@ -1,5 +1,6 @@
 //! The first stage: sources are joined by key, and what cannot be used is left out.
 
+pub(crate) mod cached;
 pub(crate) mod chain;
 mod doubtful_lengths;
 pub(crate) mod in_memory;
@@ -20,9 +21,10 @@ use std::sync::{Arc, OnceLock};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
+use framefeed_core::files::remote;
 use framefeed_core::keys::basename;
 use framefeed_core::{
-    Alignment, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
+    Alignment, Bytes, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use rayon::prelude::*;
@@ -30,6 +32,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3;
 
+use self::cached::JoinCache;
 use self::join::Table;
 use self::late_skips::LateSkips;
 use self::measure::Measure;
@@ -63,11 +66,19 @@ pub struct CorpusOptions {
     /// If false, a crop is taken from the middle, and steps are [told](crate::SequenceContext::augments) to leave
     /// out what is random. Default: true.
     pub augment: bool,
+    /// Where to keep the join between runs. Default: nowhere.
+    pub join_cache: Option<JoinCache>,
 }
 
 impl Default for CorpusOptions {
     fn default() -> Self {
-        Self { max_errors: None, verify: Verify::default(), length_tolerance: 0, augment: true }
+        Self {
+            max_errors: None,
+            verify: Verify::default(),
+            length_tolerance: 0,
+            augment: true,
+            join_cache: None,
+        }
     }
 }
 
@@ -126,10 +137,9 @@ impl Corpus {
         Self::survey_with(sources, &CorpusOptions::default())
     }
 
-    /// As [`survey`](Self::survey), with the `length_tolerance` and the `augment` of `options`.
+    /// As [`survey`](Self::survey), with the `length_tolerance`, the `augment` and the `join_cache` of `options`.
     pub fn survey_with(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
         let (streams, length_tolerance) = (Stream::all(&sources)?, options.length_tolerance);
-        let mut report = Report::default();
         let filters =
             streams.iter().any(|stream| stream.options.min_length.or(stream.options.max_length).is_some());
         let counts = streams.iter().filter(|stream| stream.options.count_total);
@@ -137,30 +147,34 @@ impl Corpus {
         if counted.any(|index| !index.is_some_and(Index::has_stream_lengths)) {
             return Err(Error::config("count_total needs an index with the lengths of each stream"));
         }
-        let table = match &sources[..] {
+        let has_index = match &sources[..] {
             [only] if only.deserializer.index().is_none() && filters => {
                 return Err(needs_index("a length filter"));
             }
             [only] if only.deserializer.index().is_none() && !only.filters.is_empty() => {
                 return Err(needs_index("selecting sequences"));
             }
-            [only] if only.deserializer.index().is_none() => None,
-            _ => Some(join::join(&sources, &streams, length_tolerance, &mut report)?),
+            [only] if only.deserializer.index().is_none() => false,
+            _ => true,
         };
-        let part_ends = recipe::part_ends(&sources, &streams, table.is_some())?;
-        Ok(Self {
+        let part_ends = recipe::part_ends(&sources, &streams, has_index)?;
+        let mut corpus = Self {
             augments: options.augment,
             part_ends,
             variety: OnceLock::new(),
             sources,
             streams,
-            table,
+            table: None,
             length_tolerance,
-            report,
+            report: Report::default(),
             late_skips: LateSkips::default(),
             fingerprint: OnceLock::new(),
             shared_folders: OnceLock::new(),
-        })
+        };
+        if has_index {
+            corpus.join(options.join_cache.as_ref())?;
+        }
+        Ok(corpus)
     }
 
     fn skip_unreadable(&mut self) -> Result<()> {
@@ -181,12 +195,18 @@ impl Corpus {
             });
         }
         self.report.skipped.extend(faults.into_iter().flatten().map(|(_, fault)| fault));
-        Ok(())
+        (self.fingerprint, self.shared_folders, self.variety) = Default::default();
+        self.report.check_outages()
     }
 
     /// The streams, as minibatches have them.
     pub fn streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
         self.streams.iter().map(|stream| &*stream.output)
+    }
+
+    /// The streams as their deserializers give them, and [`LoadedChunk::read_untouched`] does.
+    pub fn untouched_streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
+        self.streams.iter().map(|stream| &stream.read)
     }
 
     /// The streams after their steps and before any transform, as [`LoadedChunk::read`] gives them.
@@ -278,7 +298,8 @@ impl Corpus {
 
     /// The part of one of this corpus's keys that stays the same when the corpus is moved.
     pub(crate) fn portable_key<'a>(&self, key: &'a [u8]) -> &'a [u8] {
-        let is_absolute = matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]);
+        let is_absolute = matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..])
+            || remote::url(&key.to_path_lossy()).is_some();
         if is_absolute { &key[self.shared_folders()..] } else { key }
     }
 
@@ -354,6 +375,20 @@ impl Corpus {
     pub fn locate(&self, chunk: usize, sequence: usize, stream: usize) -> Option<Location> {
         let source = self.streams[stream].source;
         self.sources[source].deserializer.locate(self.table.as_ref()?.row(chunk, sequence)[source] as usize)
+    }
+
+    /// The [`original`](framefeed_core::Deserializer::original) of one stream of a sequence of a chunk.
+    pub fn original(&self, chunk: usize, sequence: usize, stream: usize) -> Option<Result<Bytes>> {
+        let source = self.streams[stream].source;
+        let own = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count();
+        self.sources[source]
+            .deserializer
+            .original(self.table.as_ref()?.row(chunk, sequence)[source] as usize, own)
+    }
+
+    /// Whether any source is read in large [pieces](framefeed_core::Deserializer::has_pieces).
+    pub(crate) fn has_pieces(&self) -> bool {
+        self.sources.iter().any(|source| source.deserializer.has_pieces())
     }
 
     /// What tells this corpus from another: its keys, their order and their lengths. It leaves out

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Error, Result, Storage};
+use framefeed_core::{Error, MappedVec, Result, Storage};
 use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::join::CHUNKS_IN_A_ROUND;
 use super::stream::Stream;
 use super::{Corpus, needs_index, speeds_of};
 use crate::Source;
@@ -43,13 +44,16 @@ impl Corpus {
         Some(recipe)
     }
 
-    fn lengths_at_speeds(&self, lengths: &Lengths) -> Option<Arc<Variety>> {
+    pub(super) fn lengths_at_speeds(&self, lengths: &Lengths) -> Option<Arc<Variety>> {
         let speeds = Some(self.speeds()).filter(|speeds| !speeds.is_empty())?;
-        let of_each = |value: &(dyn Fn(usize, usize) -> u32 + Sync)| -> Vec<u32> {
-            let chunks = (0..lengths.num_chunks()).into_par_iter();
-            chunks
-                .flat_map_iter(|chunk| (0..lengths.chunk(chunk).len()).map(move |own| value(chunk, own)))
-                .collect()
+        let of_each = |value: &(dyn Fn(usize, usize) -> u32 + Sync)| -> MappedVec<u32> {
+            let round = |first: usize| -> Vec<u32> {
+                let chunks = (first..lengths.num_chunks().min(first + CHUNKS_IN_A_ROUND)).into_par_iter();
+                chunks
+                    .flat_map_iter(|chunk| (0..lengths.chunk(chunk).len()).map(move |own| value(chunk, own)))
+                    .collect()
+            };
+            (0..lengths.num_chunks()).step_by(CHUNKS_IN_A_ROUND).flat_map(round).collect()
         };
         let at = |&speed: &f64| {
             of_each(&|chunk, own| self.measure(chunk, own, speed).expect("checked at open").0.len)

@@ -1,10 +1,11 @@
 use framefeed_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 /// Warnings past this many are only counted in the log. The [`Report`] has them all.
 pub(super) const LOGGED: usize = 100;
 
 /// What opening a corpus found. Every rank finds the same.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// For each sequence that cannot be used, its key, its file and the cause.
@@ -18,7 +19,7 @@ pub struct Report {
 }
 
 /// The skipped sequences that a larger [`length_tolerance`](crate::CorpusOptions::length_tolerance) would keep.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NearMisses {
     /// Their number.
@@ -46,6 +47,12 @@ impl Report {
     /// A file without entries is one loss, of an unknown number of sequences.
     pub(crate) fn losses(&self) -> impl Iterator<Item = &Error> + Clone {
         self.skipped.iter().chain(self.warnings.iter().filter(|warning| warning.kind() == ErrorKind::Empty))
+    }
+
+    /// An outage says nothing about the data, and each rank would skip other sequences.
+    pub(crate) fn check_outages(&self) -> Result<()> {
+        let mut all = self.skipped.iter().chain(&self.warnings);
+        all.find(|error| error.kind() == ErrorKind::Unavailable).cloned().map_or(Ok(()), Err)
     }
 
     /// Refuses more than `allowed` losses.

@@ -268,9 +268,18 @@ impl<'a> LoadedChunk<'a> {
     /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`]. Steps draw their
     /// random numbers as in the first sweep with a seed of 0, and the speed is 1.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
+        Ok(self.address(sequence).read(false)?.samples)
+    }
+
+    /// The samples of a sequence before any step: one entry for each of [`Corpus::untouched_streams`].
+    pub fn read_untouched(&self, sequence: usize) -> Result<Vec<Samples>> {
+        let read = self.address(sequence).fetch(None);
+        read.map(|(samples, _)| samples)
+            .map_err(|error| error.for_key(&self.corpus.key(self.chunk, sequence)))
+    }
+
+    fn address(&self, sequence: usize) -> Address<'_> {
         let Self { corpus, chunk, first, joined } = self;
-        let address =
-            Address { corpus, first: &**first, joined, chunk: *chunk, sequence, pass: Pass::default() };
-        Ok(address.read(false)?.samples)
+        Address { corpus, first: &**first, joined, chunk: *chunk, sequence, pass: Pass::default() }
     }
 }

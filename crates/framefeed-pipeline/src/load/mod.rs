@@ -2,6 +2,7 @@
 
 pub(crate) mod background;
 pub(crate) mod crop;
+pub(crate) mod fetch_ahead;
 pub(crate) mod loaded;
 pub(crate) mod prepare;
 pub(crate) mod read_ahead;

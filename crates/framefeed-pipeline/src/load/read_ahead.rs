@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use framefeed_core::Result;
 
 use super::background::Background;
+use super::fetch_ahead::ChunksAhead;
 use super::store::{OpenWindow, Store};
 
 pub(crate) struct ReadAhead {
@@ -17,9 +18,16 @@ pub(crate) struct ReadAhead {
 impl ReadAhead {
     /// `reads_all` tells whether this rank reads nearly every page of its windows. If not, only their
     /// chunks are loaded.
-    pub(crate) fn start(store: Store, reads_all: bool, whole_first_window: bool) -> Result<Self> {
-        let background =
-            Background::start("framefeed-ahead", move |window, slot, ()| window.preload(slot, reads_all))?;
+    pub(crate) fn start(
+        store: Store,
+        reads_all: bool,
+        whole_first_window: bool,
+        mut fetch: Option<ChunksAhead>,
+    ) -> Result<Self> {
+        let background = Background::start("framefeed-ahead", move |window, slot, ()| {
+            fetch.iter_mut().for_each(|fetch| fetch.load(window, slot));
+            window.preload(slot, reads_all);
+        })?;
         Ok(Self { store, whole_first_window: AtomicBool::new(whole_first_window && reads_all), background })
     }
 

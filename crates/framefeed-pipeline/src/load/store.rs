@@ -172,6 +172,24 @@ impl WindowData {
         }
     }
 
+    /// The sequences that the window has in a slot, if they are known.
+    pub(crate) fn members(&self, slot: usize) -> impl Iterator<Item = Member> {
+        self.sequences(slot).into_iter().map(move |sequence| Member { slot, sequence })
+    }
+
+    /// Tells each source which of its sequences these are.
+    pub(crate) fn hint(&self, members: impl Iterator<Item = Member>) {
+        let Some(table) = &self.corpus.table else { return };
+        let rows: Vec<_> =
+            members.map(|member| table.row(self.id.chunks[member.slot] as usize, member.sequence)).collect();
+        for (number, source) in self.corpus.sources.iter().enumerate() {
+            let mut own: Vec<_> = rows.iter().map(|row| row[number] as usize).collect();
+            own.sort_unstable();
+            own.dedup();
+            source.deserializer.read_ahead_sequences(&own);
+        }
+    }
+
     /// Does the same for what a source has of some of a chunk's sequences.
     fn preload_some(&self, source: usize, chunk: usize, sequences: &[usize]) {
         let Some(table) = &self.corpus.table else { return };

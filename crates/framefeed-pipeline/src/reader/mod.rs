@@ -11,7 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use framefeed_core::destination::Destination;
-use framefeed_core::{Minibatch, Result, StreamInfo};
+use framefeed_core::files::pieces;
+use framefeed_core::files::remote::Lease;
+use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};
@@ -20,9 +22,13 @@ use self::prefetch::Prefetcher;
 use crate::corpus::late_skips::LeftOut;
 use crate::fill::{Filler, Scratch};
 use crate::load::crop::Crop;
+use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
 use crate::load::read_ahead::ReadAhead;
 use crate::load::store::{OpenWindow, Reading, Store, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
+
+/// The GPUs of a usual node.
+const LANES: usize = 8;
 
 struct Filled<B> {
     minibatch: B,
@@ -40,12 +46,16 @@ enum Engine<B> {
     Stopped {
         _workers: Option<Prefetcher<Filled<B>>>,
     },
+    /// A store has been unavailable. The next batch is tried anew.
+    Interrupted {
+        _workers: Prefetcher<Filled<B>>,
+    },
 }
 
 /// Delivers a corpus as minibatches, filled ahead of the caller on worker threads.
 ///
-/// An error ends the iteration; the [`state`](Self::state) stays at the last good batch. Dropping
-/// the reader stops its threads.
+/// An error ends the iteration; the [`state`](Self::state) stays at the last good batch. Only after a store
+/// has been [unavailable](ErrorKind::Unavailable) does it go on, with the same batch. Dropping the reader stops its threads.
 pub struct Reader<B = Minibatch> {
     corpus: Arc<Corpus>,
     options: ReaderOptions,
@@ -86,6 +96,7 @@ impl<B: Send + 'static> Reader<B> {
         back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
         options.prefetch.validate()?;
+        options.prefetch.unpacked_mb.into_iter().for_each(pieces::set_budget_mb);
         options.batch = options.batch.at_rate(corpus.rate())?;
         let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
@@ -100,6 +111,10 @@ impl<B: Send + 'static> Reader<B> {
                 .is_some_and(Schedule::is_scattered)
                 .then_some(true)
                 .or(order.scatter.and(Some(false)));
+        }
+        let deals_runs = order.shuffle && order.split == Split::Batches && order.scatter != Some(true);
+        if deals_runs && batch.mode == Mode::Sequences && corpus.sources[0].deserializer.has_pieces() {
+            batch.lanes.get_or_insert(LANES);
         }
         let reading = Reading {
             mode: batch.mode,
@@ -146,7 +161,8 @@ impl<B: Send + 'static> Reader<B> {
         &self.corpus
     }
 
-    /// The options that the reader was made with, times turned into samples, and `order.scatter` as it applies.
+    /// The options that the reader was made with, times turned into samples, and `order.scatter` and `batch.lanes` as
+    /// they apply.
     pub fn options(&self) -> &ReaderOptions {
         &self.options
     }
@@ -192,7 +208,7 @@ impl<B: Send + 'static> Reader<B> {
         self.restore(state).inspect_err(|_| self.options.order = before)
     }
 
-    /// Changes the batch size: from the next batch, or with `bucket` or bptt from the next sweep.
+    /// Changes the batch size: from the next batch, or with `bucket`, `lanes` or bptt from the next sweep.
     pub fn set_batch_size(&mut self, size: usize) -> Result<()> {
         if size == self.position.batch_size() {
             return Ok(());
@@ -273,6 +289,11 @@ impl<B: Send + 'static> Reader<B> {
     fn running(&mut self) -> Result<Option<&Prefetcher<Filled<B>>>> {
         self.engine = match std::mem::replace(&mut self.engine, Engine::Stopped { _workers: None }) {
             Engine::Idle(plan) => Engine::Running(self.start(*plan)?),
+            Engine::Interrupted { .. } => {
+                let mut plan = self.new_plan()?;
+                plan.restore(&self.position)?;
+                Engine::Running(self.start(plan)?)
+            }
             engine => engine,
         };
         Ok(if let Engine::Running(prefetcher) = &self.engine { Some(prefetcher) } else { None })
@@ -290,16 +311,24 @@ impl<B: Send + 'static> Reader<B> {
         let scattered = batch.mode == Mode::Frames && order.shuffle;
         let reads_all = scattered || rank.world() == 1 || order.split == Split::Chunks;
         let from_start = scattered || self.position.starts_sweep();
-        let read_ahead = Arc::new(ReadAhead::start(self.store.clone(), reads_all, from_start)?);
+        let ahead = prefetch.ahead(&self.corpus);
+        let whole_windows = (scattered && ahead > 0).then(|| ChunksAhead::new(ahead));
+        let read_ahead =
+            Arc::new(ReadAhead::start(self.store.clone(), reads_all, from_start, whole_windows)?);
         let worker = || {
             let (fill, read_ahead, mut scratch) = (fill.clone(), read_ahead.clone(), Scratch::default());
-            move |planned: PlannedBatch<OpenWindow>| {
+            move |(planned, _requests): (PlannedBatch<OpenWindow>, Lease)| {
                 planned.windows().iter().for_each(|window| read_ahead.announce(window.data()));
                 let (minibatch, left_out) = fill(&planned, &mut scratch)?;
                 Ok(Filled { minibatch, left_out, planned })
             }
         };
-        Prefetcher::start(plan, worker, threads.min(depth), depth)
+        Prefetcher::start(
+            BatchesAhead::new(plan, if scattered { 0 } else { ahead }),
+            worker,
+            threads.min(depth),
+            depth,
+        )
     }
 }
 
@@ -325,7 +354,13 @@ impl<B: Send + 'static> Iterator for Reader<B> {
                 Some(Ok(minibatch))
             }
             ending => {
+                let is_outage = ending.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
+                if is_outage {
+                    // The windows that are held remember their errors.
+                    self.store = Store::new(self.corpus.clone(), self.store.reading.clone());
+                }
                 self.engine = match std::mem::replace(&mut self.engine, Engine::Stopped { _workers: None }) {
+                    Engine::Running(workers) if is_outage => Engine::Interrupted { _workers: workers },
                     Engine::Running(workers) => Engine::Stopped { _workers: Some(workers) },
                     stopped => stopped,
                 };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
+use framefeed_core::files::remote;
 use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
 use framefeed_randomizer::{Batching, Mode, Order, Rank, Schedule, Split};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
 /// Two windows of 128 chunks with 80 values a frame fit in it.
 const WINDOW_BUDGET_MB: u64 = 8192;
+const AHEAD_MB: u64 = 128;
 
 /// How far a reader works ahead: the config's `[prefetch]`. It never changes what is delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Setters)]
@@ -31,6 +33,12 @@ pub struct Prefetch {
     /// window and the next. Default: 8,192.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window_budget_mb: Option<u64>,
+    /// The MiB that are asked of object stores ahead of the batches being filled. Default: 128.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ahead_mb: Option<u64>,
+    /// The MiB of the temporary folder that unpacked pieces of shards may take, for the whole process. Default: 16,384.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unpacked_mb: Option<u64>,
 }
 
 impl Prefetch {
@@ -45,6 +53,12 @@ impl Prefetch {
             }
         }
         Ok(())
+    }
+
+    /// The bytes to ask for ahead. With plain local files there is no need.
+    pub(crate) fn ahead(&self, corpus: &Corpus) -> u64 {
+        let is_needed = corpus.lengths().is_some() && (remote::is_in_use() || corpus.has_pieces());
+        if is_needed { self.ahead_mb.unwrap_or(AHEAD_MB).saturating_mul(1 << 20) } else { 0 }
     }
 
     /// The threads and the depth.

@@ -12,7 +12,17 @@
 from ._batch import Batch, StreamBatch
 from ._corpus import Corpus, Report
 from ._deserializer import Deserializer, SequenceDeserializer
-from ._errors import ConfigError, DataError, DeviceError, Error, FileError, LimitError, NoLengthsError, StateError
+from ._errors import (
+    ConfigError,
+    DataError,
+    DeviceError,
+    Error,
+    FileError,
+    LimitError,
+    NoLengthsError,
+    StateError,
+    StoreError,
+)
 from ._hooks import FrameContext, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, write_synthetic
@@ -43,6 +53,7 @@ __all__ = [
     "StateError",
     "Statistics",
     "Step",
+    "StoreError",
     "StreamBatch",
     "StreamInfo",
     "Transform",

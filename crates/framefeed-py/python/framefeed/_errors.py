@@ -66,3 +66,10 @@ class StateError(Error, ValueError):
 
     __module__ = "framefeed"
     kind = "state"
+
+
+class StoreError(Error, ConnectionError):
+    """An object store does not answer, or refuses. The reader stays where it is, and can be asked again."""
+
+    __module__ = "framefeed"
+    kind = "unavailable"

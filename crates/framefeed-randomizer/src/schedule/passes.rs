@@ -49,15 +49,29 @@ impl Passes {
         let (nominal, delivered) = Default::default();
         let mut passes =
             Self { number, chunks, shuffles, is_scattered, nominal, delivered, size: 0, longest: 0 };
-        let sums = |length: &dyn Fn(usize) -> u32| -> Vec<u64> {
-            let sum = |lot| passes.lot(ruler, lot).map(|sequence| u64::from(length(sequence))).sum();
-            (0..passes.chunks.len()).map(sum).collect()
+        let nominal = passes.sums(ruler, |sequence| ruler.nominal(sequence));
+        let delivered = match ruler.variety {
+            Some(_) => (0..ruler.variants() as u64)
+                .map(|pass| passes.sums(ruler, |own| ruler.delivered(own, pass)))
+                .collect(),
+            None => vec![nominal.clone()],
         };
-        let nominal = sums(&|sequence| ruler.nominal(sequence));
-        let delivered =
-            (0..ruler.variants() as u64).map(|pass| sums(&|own| ruler.delivered(own, pass))).collect();
-        passes.longest = passes.sequences(ruler).map(|sequence| ruler.nominal(sequence)).max().unwrap_or(0);
+        passes.longest =
+            ruler.lengths.all()[passes.sequences(ruler)].iter().max().map_or(0, |&len| ruler.cropped(len));
         Self { size: nominal.iter().sum(), nominal, delivered, ..passes }
+    }
+
+    /// The samples of each lot. It goes through the sequences in their order, since there may be very many.
+    fn sums(&self, ruler: &Ruler, length: impl Fn(usize) -> u32) -> Vec<u64> {
+        let (lots, length) = (self.chunks.len(), |sequence| u64::from(length(sequence)));
+        if !self.is_scattered || lots == 0 {
+            return (0..lots).map(|lot| self.lot(ruler, lot).map(length).sum()).collect();
+        }
+        let (all, mut sums) = (self.sequences(ruler), vec![0; lots]);
+        for first in all.clone().step_by(lots) {
+            sums.iter_mut().zip(first..all.end).for_each(|(sum, sequence)| *sum += length(sequence));
+        }
+        sums
     }
 
     /// The most that a pass delivers for each nominal sample.

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Error, Result};
+use framefeed_core::{Error, MappedVec, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{Lengths, Order};
 
@@ -44,18 +45,18 @@ impl MixPart {
 }
 
 /// The other lengths that sequences can have, as at other speeds.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Variety {
     pub(super) name: Arc<str>,
-    pub(super) lengths: Vec<Vec<u32>>,
-    pub(super) salts: Vec<u32>,
+    pub(super) lengths: Vec<MappedVec<u32>>,
+    pub(super) salts: MappedVec<u32>,
 }
 
 impl Variety {
     /// For each variant, the length of each sequence; and a hash of each sequence's key. A state is refused under
     /// a variety of another `name`. Panics if there is no variant, if the lists differ in length, or if a length is 0.
-    pub fn new(name: &str, lengths: Vec<Vec<u32>>, salts: Vec<u32>) -> Self {
-        let is_sound = |own: &Vec<u32>| own.len() == salts.len() && !own.contains(&0);
+    pub fn new(name: &str, lengths: Vec<MappedVec<u32>>, salts: MappedVec<u32>) -> Self {
+        let is_sound = |own: &MappedVec<u32>| own.len() == salts.len() && !own.contains(&0);
         assert!(
             !lengths.is_empty() && lengths.iter().all(is_sound),
             "each sequence has a length in each variant"

@@ -1,5 +1,6 @@
 //! The plan's guarantees, on lengths alone.
 
+mod lanes;
 mod schedule;
 
 use std::collections::{HashMap, HashSet};
@@ -174,7 +175,7 @@ prop_compose! {
         (shuffle, seed, window, sweeps, cross) in (any::<bool>(), 0..99u64, 1..5usize, 1..4u64, any::<bool>()),
         split in prop::sample::select(vec![Split::Batches, Split::Slices, Split::Chunks, Split::Sequences]),
         epoch_size in prop::option::weighted(0.3, 1..40u64),
-        (kind, size, truncation, group) in (0..4, 1..24usize, 1..6usize, 1..4usize),
+        (kind, size, truncation, group) in (0..5, 1..24usize, 1..6usize, 1..4usize),
         (world, indexed, queue_ahead) in (1..6usize, prop::bool::weighted(0.7), any::<bool>()),
         variation in prop::option::of(variations()),
     ) -> Case {
@@ -185,6 +186,7 @@ prop_compose! {
             0 => Batching::frames(size),
             1 => Batching::sequences(size),
             2 => Batching::sequences(size).bucket(split != Split::Sequences).bucket_group(group),
+            3 => Batching::sequences(size).bucket(queue_ahead && split != Split::Sequences).lanes(if split == Split::Sequences { 1 } else { group + 1 }),
             _ => Batching::bptt(size % 3 + if split == Split::Slices { 5 } else { 1 }, truncation).queue_ahead(queue_ahead),
         };
         let mut case = Case::new(chunks, order, batching).world(world);
@@ -310,7 +312,7 @@ proptest! {
 
     #[test]
     fn ranks_take_sequences_in_turn(mut case in dealt_cases(Split::Sequences), limit in prop::option::of(1..90u64)) {
-        case.batching.bucket = false;
+        (case.batching.bucket, case.batching.lanes) = (false, None);
         if limit.is_some() {
             (case.order.sweeps, case.order.max_samples) = (None, limit);
         }

@@ -110,7 +110,7 @@ proptest! {
     #[test]
     fn no_sequence_comes_again_before_all_of_its_corpus(mut case in varied_cases()) {
         assert_whole_passes(&case, &case.run_all().concat());
-        (case.batching.bucket, case.world) = (false, 1);
+        (case.batching.bucket, case.batching.lanes, case.world) = (false, None, 1);
         let mut latest = HashMap::new();
         for (part, pass, ..) in delivered(&case, &case.run(0)) {
             prop_assert!(latest.insert(part, pass).unwrap_or(0) <= pass);
@@ -216,7 +216,7 @@ fn weights_are_shares_of_the_samples_in_every_window() {
 fn repeats_and_a_temperature_set_the_shares() {
     let once = three([Amount::Once; 3], Order::default());
     let lengths = &once.corpus.lengths;
-    let sizes =
+    let sizes: [f64; 3] =
         [0, 20, 40].map(|first| (first..first + 20).flat_map(|own| lengths.chunk(own)).sum::<u32>().into());
     let repeated =
         three([Amount::Once, Amount::Repeat(2.5), Amount::Repeat(0.25)], Order::default().sweeps(4));

@@ -138,7 +138,7 @@ fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
 }
 
 fn open_trained(path: &Path) -> Result<Box<dyn Model>> {
-    if !path.exists() {
+    if !path.exists() && !files::is_file(path) {
         return Err(Error::config("there is no such tokenizer")
             .note("expected a SentencePiece model, a tokenizer.json, \"bytes\", \"chars\", \"words\", \"label\" or \"ids\""));
     }

@@ -13,7 +13,7 @@ mod syntax;
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Device, Error, ErrorKind, Result};
+use framefeed_core::{Device, Error, ErrorKind, Result, files};
 use framefeed_pipeline::{CorpusOptions, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -59,6 +59,9 @@ pub struct Config {
     /// A folder in which to keep indexes between runs.
     #[serde(deserialize_with = "paths::optional")]
     pub index_cache: Option<PathBuf>,
+    /// How object stores are reached, for the whole process. Default: as it was last set.
+    #[cfg(feature = "storage")]
+    pub storage: Option<framefeed_storage::StorageOptions>,
     /// Where the minibatches go.
     pub device: Device,
     /// The MiB of a GPU's memory that frame mode may take for its shuffle windows. Default: a quarter
@@ -86,6 +89,8 @@ impl Default for Config {
             verify: Verify::default(),
             length_tolerance: 0,
             index_cache: None,
+            #[cfg(feature = "storage")]
+            storage: None,
             device: Device::default(),
             device_budget_mb: None,
             base: PathBuf::new(),
@@ -102,6 +107,10 @@ impl Config {
     /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
     pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
         let path = path.as_ref();
+        // The file may itself be in a store, which the settings say how to reach.
+        let is_for_stores = |setting: &&str| setting.trim_start().starts_with("storage");
+        let for_stores: Vec<_> = settings.iter().map(AsRef::as_ref).filter(is_for_stores).collect();
+        Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.use_stores()?;
         let (table, base) = Self::read_table(path)?;
         let config = Self::from_table(table, base, settings);
         config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
@@ -109,6 +118,7 @@ impl Config {
 
     /// The text that [`load`](Self::load) parses, and the folder where its relative paths start.
     pub fn source_text(path: impl AsRef<Path>) -> Result<(String, PathBuf)> {
+        Self::default().use_stores()?;
         Self::read_table(path.as_ref()).map(|(table, base)| (table.to_string(), base))
     }
 
@@ -117,14 +127,15 @@ impl Config {
             Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
             Err(error) => error,
         };
+        let is_folder = files::is_folder(path);
         #[cfg(feature = "manifest")]
-        if (path.is_dir() || (path.is_file() && !framefeed_core::files::has_extension(path, &["toml"])))
+        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)))
             && let Some(text) = crate::starter_config(path, None)?
         {
             return Ok((syntax::parse(&text)?, PathBuf::new()));
         }
         let error =
-            if path.is_dir() { Error::config("expected a config, or a folder with a corpus") } else { error };
+            if is_folder { Error::config("expected a config, or a folder with a corpus") } else { error };
         Err(error.with_kind(ErrorKind::Config).in_file(path))
     }
 
@@ -136,12 +147,25 @@ impl Config {
     fn from_table(mut table: toml::Table, base: PathBuf, settings: &[impl AsRef<str>]) -> Result<Self> {
         settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
         let misfit = check_combinations(&table);
+        #[cfg(not(feature = "storage"))]
+        table.remove("storage");
         let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
             let (key, message) = (error.path().to_string(), error.inner().message());
             Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
         })?;
         misfit.and_then(|()| config.validate())?;
         Ok(Self { base, ..config })
+    }
+
+    /// Lets paths be URLs from now on, if the build has the feature `storage`. Loading a config or opening its
+    /// corpus does so by itself.
+    pub fn use_stores(&self) -> Result<()> {
+        #[cfg(feature = "storage")]
+        framefeed_storage::install(self.storage.clone().map(|mut options| {
+            options.cache = options.cache.map(|folder| self.base.join(folder));
+            options
+        }))?;
+        Ok(())
     }
 
     /// What the config says of bad data, and whether it augments.
@@ -166,15 +190,28 @@ impl Config {
         }
         #[cfg(feature = "manifest")]
         self.validate_corpora()?;
+        #[cfg(feature = "storage")]
+        self.storage.iter().try_for_each(framefeed_storage::StorageOptions::validate)?;
         self.order.validate()?;
         self.batch.validate()?;
         self.prefetch.validate()
     }
 }
 
+/// Whether it is a file, or a pattern whose first match is one.
+#[cfg(feature = "manifest")]
+fn names_files(path: &Path) -> bool {
+    files::find(Path::new(""), &[path.into()]).is_ok_and(|found| files::is_file(&found[0].path))
+}
+
 /// Refuses what the parsed config no longer shows: which keys were written.
 fn check_combinations(config: &toml::Table) -> Result<()> {
     let has = |table: &toml::Value, key: &str| table.get(key).is_some();
+    if cfg!(not(feature = "storage")) && config.contains_key("storage") {
+        return Err(Error::config(
+            "`storage`: this build leaves out the cargo feature of that name, which the Python package has",
+        ));
+    }
     let mut streams = config.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
     if let Some((name, _)) = streams.find(|(_, stream)| has(stream, "format") && !has(stream, "path")) {
         return Err(Error::config(format!("`streams.{name}`: missing key `path`")));

@@ -5,6 +5,7 @@ mod reading;
 mod select;
 mod starter;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Deserializer, Error, Result};
@@ -66,7 +67,13 @@ impl Member<'_> {
             })?;
             match reading::field(manifest, name, &stream)? {
                 (_, FieldKind::KaldiFeatures(scripts)) => {
-                    let scripts = scripts.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+                    let from_base = |script: &PathBuf| {
+                        script
+                            .strip_prefix(&config.base)
+                            .map(|own| Path::new(".").join(own))
+                            .or_else(|_| std::path::absolute(script))
+                    };
+                    let scripts = scripts.iter().map(from_base).collect::<Result<_, _>>()?;
                     stream = StreamConfig { format: Format::Kaldi, path: scripts, field: None, ..stream };
                     stream.validate_among(&[])?;
                 }
@@ -125,8 +132,9 @@ pub(crate) fn open(
     let shared = config.select.as_ref().map(|select| selection(config, select)).transpose()?;
     let corpora: Vec<_> = config.corpora.iter().collect();
     let members = corpora.into_par_iter().map(|(name, corpus)| {
-        let manifest =
-            corpus.manifest_options(&config.base).map(|options| Manifest::open(&options).map(Arc::new));
+        let manifest = corpus
+            .manifest_options(&config.base)
+            .map(|options| Manifest::open_cached(&options, &config.cache()).map(Arc::new));
         Ok(Member {
             name,
             config: corpus,
@@ -252,7 +260,7 @@ fn require_lengths(config: &Config, numbers: &[usize], streams: &mut [FieldStrea
 /// A stream of `format = "text"`.
 pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let (config, name, table) = (request.config, request.name(), request.stream());
-    let manifest = Manifest::open(&text_options(config, table))?;
+    let manifest = Manifest::open_cached(&text_options(config, table), &config.cache())?;
     let reading = reading::of_text(config, table, &[manifest.kind_of(name)?]);
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
     let is_alone = config.streams.values().all(|stream| stream.format == Format::Text);

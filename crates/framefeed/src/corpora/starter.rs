@@ -14,6 +14,7 @@ const BUCKETS: &str = "bucket = true # utterances of similar length go together\
 /// The text of a short, commented config that reads the corpus at `path` as it stands, or `None` if no corpus is
 /// there. Paths below `folder`, where the config is to lie, are relative to it; all others are absolute.
 pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<String>> {
+    crate::Config::default().use_stores()?;
     let Some(options) = recognize(path)? else { return Ok(None) };
     let manifest = Manifest::open(&options)?;
     warn_of_unlisted_audio(path, &options, manifest.len());
@@ -50,6 +51,9 @@ fn corpus(options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
 
 /// Links are kept, since a corpus's other files may lie beside the link, as in Hugging Face's cache.
 fn absolute(path: &Path) -> Result<PathBuf> {
+    if let Some(url) = files::remote::url(path) {
+        return Ok(url.into());
+    }
     let path = std::path::absolute(if path.as_os_str().is_empty() { Path::new(".") } else { path })?;
     let up_to_last_step_up = path.ancestors().find(|above| above.ends_with(Component::ParentDir));
     let Some(start) = up_to_last_step_up else { return Ok(path.components().collect()) };
@@ -81,7 +85,7 @@ fn signal(manifest: &Manifest) -> Result<(String, bool)> {
                 Ok(reader) => {
                     format!("audio = {{ rate = {} }} # files of other rates are resampled", reader.rate())
                 }
-                Err(error) if error.kind() == ErrorKind::Config => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Config || error.is_fatal() => return Err(error),
                 Err(error) => {
                     log::warn!("the config needs mending: {error}");
                     "# audio = { rate = 16000 }".into()

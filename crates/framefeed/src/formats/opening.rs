@@ -52,12 +52,6 @@ impl<'a> Request<'a> {
     }
 }
 
-impl Config {
-    pub(crate) fn cache(&self) -> IndexCache {
-        self.index_cache.as_ref().map(|folder| IndexCache::new(self.base.join(folder))).unwrap_or_default()
-    }
-}
-
 /// The open files of a stream.
 #[non_exhaustive]
 pub struct Opened {

@@ -61,7 +61,7 @@ impl Probe {
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut start) = (path.as_ref(), Vec::new());
         let file = StampedFile::new(path);
-        let read = file.open()?.take(2 * limits::MAX_LINE as u64).read_to_end(&mut start);
+        let read = file.reader()?.take(2 * limits::MAX_LINE as u64).read_to_end(&mut start);
         read.map_err(|error| Error::from(error).in_file(path))?;
         let start = Bytes::from(start);
         let is_text = !start[..start.len().min(GLANCE)].contains(&0)

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::Recordings;
 use super::recording::{Channels, Recording};
+use super::shar::Shar;
 use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members, Text};
 use crate::listing::Record;
@@ -54,6 +55,9 @@ pub(super) struct Cut<'a> {
     /// Where a supervision's recording is, which is looked up only for its audio.
     #[serde(skip)]
     recordings: Option<&'a Recordings>,
+    /// What lies beside its file, and its row there.
+    #[serde(skip)]
+    shar: Option<(&'a Shar, usize)>,
 }
 
 fn custom(raw: Option<&RawValue>) -> Result<Members<'_>> {
@@ -87,7 +91,17 @@ impl<'a> Cut<'a> {
             features,
             custom,
             recordings,
+            shar: None,
         }
+    }
+
+    pub(super) fn in_shar(self, shar: &'a Shar, row: usize) -> Self {
+        Self { shar: Some((shar, row)), ..self }
+    }
+
+    fn member(&self, field: &str) -> Result<Clip> {
+        let outside = || Error::config("a source of the type \"shar\" needs the cuts of its Shar");
+        self.shar.ok_or_else(outside)?.0.clip(field, &self.id.0)
     }
 
     pub(super) fn of_recording(recording: Recording<'a>) -> Self {
@@ -169,7 +183,7 @@ impl<'a> Cut<'a> {
         let selector = members.get(&format!("{field}_channel_selector"));
         let channels = selector.map(|raw| json::parse(raw.get().as_bytes())).transpose()?.unwrap_or_default();
         let (start, duration) = if is_apart { (0.0, recording.duration) } else { (self.start, duration) };
-        recording.clip(start, duration, &channels, paths).map(Some)
+        recording.clip(start, duration, &channels, paths, || self.member(field)).map(Some)
     }
 }
 
@@ -191,13 +205,20 @@ impl Record for Cut<'_> {
             "features" if self.features.is_some() => return Err(stored_features()),
             _ => self.shared(field)?,
         };
-        if found.is_some() { Ok(found) } else { custom(self.custom)?.value(field) }
+        let listed =
+            || self.shar.map_or(Ok(None), |(shar, row)| shar.value(field, row, &self.id.0)).transpose();
+        found
+            .map(Ok)
+            .or_else(listed)
+            .or_else(|| custom(self.custom).and_then(|own| own.value(field)).transpose())
+            .transpose()
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         let duration = self.plain_duration()?;
-        let cut =
-            |recording: &Recording<'_>| recording.clip(self.start, duration, &self.channel, paths).map(Some);
+        let cut = |recording: &Recording<'_>| {
+            recording.clip(self.start, duration, &self.channel, paths, || self.member("recording")).map(Some)
+        };
         match (&self.recording, self.recordings) {
             _ if field != "audio" => self.custom_clip(field, duration, paths),
             (Some(recording), _) => cut(recording),
@@ -214,7 +235,13 @@ impl Record for Cut<'_> {
         let own = customs
             .filter_map(|raw| custom(raw).ok())
             .flat_map(|members| members.names().collect::<Vec<_>>());
-        ["audio"].into_iter().chain(common).map(String::from).chain(own).collect()
+        ["audio"]
+            .into_iter()
+            .chain(common)
+            .map(String::from)
+            .chain(own)
+            .chain(self.shar.iter().flat_map(|(shar, _)| shar.listed_fields()))
+            .collect()
     }
 }
 

@@ -1,20 +1,24 @@
-//! Lhotse's manifests: cuts, or recordings with or without supervisions.
+//! Lhotse's manifests: cuts, also those of a Shar, or recordings with or without supervisions.
 
 mod cut;
 mod recording;
+mod shar;
 
 use std::sync::Arc;
 
-use framefeed_core::files::StampedFile;
-use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
+use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_core::{Error, ErrorKind, Location, MappedVec, Result, quoted};
 use rayon::prelude::*;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::cut::Cut;
 use self::recording::Recording;
+use self::shar::Shar;
+pub(crate) use self::shar::is_shar_cuts;
+use crate::cached::each;
 use crate::json::{self, Members, Text};
-use crate::listing::{Listing, Record};
+use crate::listing::{Listing, Record, boxed};
 use crate::rows::Rows;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,46 +48,80 @@ fn kind_of(rows: &Rows) -> Result<Kind> {
     }
 }
 
-pub(super) fn open(files: Vec<Rows>) -> Result<Vec<Box<dyn Listing>>> {
+pub(super) fn open(found: Vec<StampedFile>, cache: &IndexCache) -> Result<Vec<Box<dyn Listing>>> {
+    let manifests =
+        found.into_iter().map(|own| if own.is_folder() { shar::cuts_in(own.path()) } else { Ok(vec![own]) });
+    let manifests = manifests.collect::<Result<Vec<_>>>()?.concat();
+    let files = each(&manifests, cache, "lhotse", |file| json::records(Rows::read(file)?), |_| Vec::new())?;
     let kinds = files.iter().map(kind_of).collect::<Result<Vec<_>>>()?;
     let is_joined =
         |&(_, kind): &(Rows, Kind)| kind == Kind::Recordings && kinds.contains(&Kind::Supervisions);
     let (recordings, listed): (Vec<_>, Vec<_>) =
         files.into_iter().zip(kinds.iter().copied()).partition(is_joined);
-    let recordings = Arc::new(Recordings::new(recordings.into_iter().map(|(rows, _)| rows).collect()));
-    let listing = |(rows, kind)| Box::new(Lhotse { rows, kind, recordings: recordings.clone() }) as _;
-    Ok(listed.into_iter().map(listing).collect())
+    let recordings =
+        Arc::new(Recordings::new(recordings.into_iter().map(|(rows, _)| rows).collect(), cache)?);
+    let shars = Shar::beside(&listed.iter().map(|(rows, _)| rows.path()).collect::<Vec<_>>(), cache)?;
+    let listing = |((rows, kind), shar)| Lhotse { rows, kind, recordings: recordings.clone(), shar };
+    Ok(boxed(listed.into_iter().zip(shars).map(listing)))
 }
 
+/// The hash of a recording's id, and 32 bits each of its file and its row.
+type Entry = [u64; 2];
+
 /// The recordings that supervisions refer to.
+#[derive(Default)]
 struct Recordings {
     files: Vec<Rows>,
-    /// The hash of each id, its file and its row, sorted.
-    by_hash: Vec<(u64, u32, u32)>,
+    /// Sorted.
+    by_hash: MappedVec<Entry>,
     unreadable: Vec<Error>,
 }
 
-impl Recordings {
-    fn new(files: Vec<Rows>) -> Self {
-        #[derive(Deserialize)]
-        struct Id<'a> {
-            #[serde(borrow)]
-            id: Text<'a>,
-        }
+fn place_of<'a>(files: &'a [Rows], &[_, place]: &Entry) -> (&'a Rows, usize) {
+    (&files[(place >> 32) as usize], place as u32 as usize)
+}
 
-        let entry = |(file, row): (usize, usize)| match json::parse::<Id<'_>>(files[file].get(row)) {
-            Ok(Id { id }) => rayon::iter::Either::Left((xxh3_64(id.0.as_bytes()), file as u32, row as u32)),
-            Err(error) => rayon::iter::Either::Right(error.at(files[file].locate(row))),
+fn by_hash(files: &[Rows]) -> (MappedVec<Entry>, Vec<Error>) {
+    const ROUND: usize = 1 << 18;
+
+    #[derive(Deserialize)]
+    struct Id<'a> {
+        #[serde(borrow)]
+        id: Text<'a>,
+    }
+
+    let (mut entries, mut unreadable) = (MappedVec::default(), Vec::new());
+    for (rows, file) in files.iter().zip(0_u64..) {
+        let entry = |row| match json::parse::<Id<'_>>(rows.get(row)) {
+            Ok(Id { id }) => rayon::iter::Either::Left([xxh3_64(id.0.as_bytes()), file << 32 | row as u64]),
+            Err(error) => rayon::iter::Either::Right(error.at(rows.locate(row))),
         };
-        let places =
-            |(file, rows): (usize, &Rows)| (0..rows.len()).into_par_iter().map(move |row| (file, row));
-        let (mut by_hash, unreadable): (Vec<_>, _) =
-            files.par_iter().enumerate().flat_map(places).partition_map(entry);
-        by_hash.par_sort_unstable();
-        // The same line in several files is one recording.
-        let text = |&(_, file, row): &(u64, u32, u32)| files[file as usize].get(row as usize);
-        by_hash.dedup_by(|one, other| one.0 == other.0 && text(one) == text(other));
-        Self { files, by_hash, unreadable }
+        for start in (0..rows.len()).step_by(ROUND) {
+            let (own, faults): (Vec<_>, Vec<_>) =
+                (start..rows.len().min(start + ROUND)).into_par_iter().partition_map(entry);
+            entries.extend_from_slice(&own);
+            unreadable.extend(faults);
+        }
+    }
+    entries.as_mut_slice().par_sort_unstable();
+    // The same line in several files is one recording.
+    let text = |entry| Some(place_of(files, entry)).map(|(rows, row)| rows.get(row));
+    let is_same = |one, other| text(one) == text(other);
+    let is_new = |&at: &usize| {
+        at == 0 || entries[at - 1][0] != entries[at][0] || !is_same(&entries[at - 1], &entries[at])
+    };
+    ((0..entries.len()).filter(is_new).map(|at| entries[at]).collect(), unreadable)
+}
+
+impl Recordings {
+    fn new(files: Vec<Rows>, cache: &IndexCache) -> Result<Self> {
+        if files.is_empty() {
+            return Ok(Self::default());
+        }
+        let identity = ("recordings", files.iter().map(|rows| &rows.file).collect::<Vec<_>>());
+        let (by_hash, unreadable) =
+            cache.get_or_scan_stamped(&identity, || Ok(by_hash(&files)), |_| Vec::new())?;
+        Ok(Self { files, by_hash, unreadable })
     }
 
     fn get(&self, id: &str) -> Result<Recording<'_>> {
@@ -93,9 +131,9 @@ impl Recordings {
             ));
         }
         let (hash, mut found) = (xxh3_64(id.as_bytes()), None);
-        let from_first = &self.by_hash[self.by_hash.partition_point(|entry| entry.0 < hash)..];
-        for &(_, file, row) in from_first.iter().take_while(|entry| entry.0 == hash) {
-            let (rows, row) = (&self.files[file as usize], row as usize);
+        let from_first = &self.by_hash[self.by_hash.partition_point(|entry| entry[0] < hash)..];
+        for entry in from_first.iter().take_while(|entry| entry[0] == hash) {
+            let (rows, row) = place_of(&self.files, entry);
             let recording: Recording<'_> =
                 json::parse(rows.get(row)).map_err(|error| error.at(rows.locate(row)))?;
             if recording.id.0 == id && found.replace(recording).is_some() {
@@ -112,6 +150,7 @@ struct Lhotse {
     rows: Rows,
     kind: Kind,
     recordings: Arc<Recordings>,
+    shar: Shar,
 }
 
 impl Listing for Lhotse {
@@ -122,7 +161,7 @@ impl Listing for Lhotse {
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
         let text = self.rows.get(row);
         Ok(Box::new(match self.kind {
-            Kind::Cuts => json::parse(text)?,
+            Kind::Cuts => json::parse::<Cut<'_>>(text)?.in_shar(&self.shar, row),
             Kind::Recordings => Cut::of_recording(json::parse(text)?),
             Kind::Supervisions => Cut::of_supervision(json::parse(text)?, &self.recordings),
         }))
@@ -133,10 +172,23 @@ impl Listing for Lhotse {
     }
 
     fn files(&self) -> Vec<StampedFile> {
-        self.recordings.files.iter().chain([&self.rows]).map(|rows| rows.file.clone()).collect()
+        self.shar
+            .files()
+            .chain(self.recordings.files.iter().chain([&self.rows]).map(|rows| &rows.file))
+            .cloned()
+            .collect()
     }
 
     fn warnings(&self) -> Vec<Error> {
-        self.recordings.unreadable.clone()
+        self.recordings
+            .unreadable
+            .iter()
+            .cloned()
+            .chain(self.shar.tars.values().filter_map(|tar| tar.warning()))
+            .collect()
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.shar.tars.values().any(|tar| tar.contents.has_pieces)
     }
 }

@@ -66,29 +66,35 @@ pub(super) struct Recording<'a> {
 }
 
 impl Recording<'_> {
-    /// With no `channels`, it is of all.
+    /// With no `channels`, it is of all. `in_shar` gives its audio if a Shar holds that.
     pub(super) fn clip(
         &self,
         start: f64,
         duration: f64,
         channels: &Channels,
         paths: &AudioPaths,
+        in_shar: impl FnOnce() -> Result<Clip>,
     ) -> Result<Clip> {
         let (source, channel) = self.source_of(&channels.0)?;
         let written = source.source.0.as_bytes();
         let mut clip = match &*source.kind.0 {
-            "file" => Clip::new(paths.resolve(written)),
+            "file" | "url" => Clip::new(paths.resolve(written)),
             "command" => Clip::of_line(ScriptLine::parse(&[b"key ", written, b" |"].concat())?, |path| {
                 paths.resolve(path)
             }),
+            "shar" => in_shar()?,
             other => {
                 let message = format!("a source of the type {} is not supported", quoted(other.as_bytes()));
-                return Err(Error::config(message).note("only \"file\" and \"command\" are"));
+                return Err(
+                    Error::config(message).note("only \"file\", \"url\", \"command\" and \"shar\" are")
+                );
             }
         };
-        self.transforms.iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
+        // A Shar has the audio as the transforms left it.
+        let transforms = self.transforms.as_ref().filter(|_| clip.member.is_none());
+        transforms.into_iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
         // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
-        if start != 0.0 || self.transforms.is_some() || (duration - self.duration).abs() > SAME_SECONDS {
+        if start != 0.0 || transforms.is_some() || (duration - self.duration).abs() > SAME_SECONDS {
             clip.span = Span::Rounded(start, duration);
         }
         (clip.channel, clip.declared) = (channel, Some(Declared::Seconds(duration)));

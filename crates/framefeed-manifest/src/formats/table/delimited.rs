@@ -2,6 +2,7 @@
 
 use framefeed_core::files::{Line, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 use super::dialect::{Cells, Dialect};
 use super::header::Header;
@@ -17,13 +18,14 @@ const LABELS: [&str; 4] = ["wrd", "ltr", "phn", "km"];
 /// The column that Common Voice's `clip_durations.tsv` adds.
 const CLIP_DURATION: &str = "duration[ms]";
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Delimited {
     dialect: Dialect,
     names: Vec<String>,
     spelling: Spelling,
     /// The folder that the table names for its audio.
     pub(super) root: Option<Vec<u8>>,
-    labels: Vec<(&'static str, Rows)>,
+    labels: Vec<(String, Rows)>,
     durations: Option<KeyedLines>,
     /// Also those that were looked for and are not there.
     pub(super) beside: Vec<StampedFile>,
@@ -54,7 +56,7 @@ impl Delimited {
         let mut look_for = |path| {
             let file = StampedFile::new(path);
             self.beside.push(file.clone());
-            file.path().is_file().then_some(file)
+            file.is_file().then_some(file)
         };
         if ["path", "sentence"].iter().all(|usual| self.names.iter().any(|name| same_name(name, usual))) {
             self.durations = look_for(rows.path().with_file_name("clip_durations.tsv"))
@@ -72,14 +74,17 @@ impl Delimited {
                 let message = format!("it has {} lines, but its table has {} rows", labels.len(), rows.len());
                 return Err(Error::new(ErrorKind::LengthMismatch, message).in_file(labels.path()));
             }
-            self.labels.push((extension, labels));
+            self.labels.push((extension.into(), labels));
         }
         Ok(())
     }
 
     pub(super) fn names(&self) -> Vec<String> {
-        let beside =
-            self.labels.iter().map(|(name, _)| *name).chain(self.durations.as_ref().map(|_| CLIP_DURATION));
+        let beside = self
+            .labels
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .chain(self.durations.as_ref().map(|_| CLIP_DURATION));
         self.names
             .iter()
             .map(String::as_str)

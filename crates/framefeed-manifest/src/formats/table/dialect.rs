@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::Line;
 use framefeed_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::names_audio;
@@ -20,7 +21,7 @@ pub(super) struct Cell<'a> {
 
 pub(super) type Cells<'a> = SmallVec<[Cell<'a>; 12]>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Dialect {
     pub(super) delimiter: u8,
     /// Whether quotes enclose cells.

@@ -14,6 +14,7 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::StampedFile;
 use framefeed_core::{Error, Location, Result};
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use self::delimited::Delimited;
 use self::dialect::Cells;
@@ -26,6 +27,7 @@ use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
 use crate::rows::Rows;
 use crate::value::{Spelling, Value};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Table {
     rows: Rows,
     /// `None` for JSON.

@@ -2,6 +2,7 @@
 
 use framefeed_audio::{Clip, Declared, Span};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use serde::{Deserialize, Serialize};
 
 use super::Row;
 use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
@@ -25,6 +26,7 @@ pub(super) fn choose(
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Column {
     name: String,
     unit: TimeUnit,
@@ -75,6 +77,7 @@ enum Time {
     Samples(u64),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Times {
     start: Option<Column>,
     end: Option<Column>,

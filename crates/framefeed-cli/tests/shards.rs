@@ -1,0 +1,89 @@
+//! `framefeed pack` and `framefeed index`.
+
+#[allow(dead_code, reason = "other tests use the rest")]
+mod tiny_corpus;
+
+use std::fs::File;
+use std::process::{Command, Stdio};
+
+use framefeed::audio::wav_bytes;
+use tiny_corpus::TinyCorpus;
+
+/// Whole files at two rates, a segment, a damaged file, a text and a score.
+fn calls() -> TinyCorpus {
+    let corpus = TinyCorpus::new();
+    let tone = |rate: u32| {
+        wav_bytes(&(0..40 * rate).map(|at| (at % 50) as f32 / 64.0).collect::<Vec<_>>(), rate, 1).unwrap()
+    };
+    corpus.append("a.wav", tone(8000));
+    corpus.append("b.wav", tone(16_000));
+    corpus.append("bad.wav", "no audio");
+    corpus.append("calls.csv", "id,path,start,duration,words,score\nv1.a,a.wav,,40,007,0.1\nb,b.wav,,40,né,2\nbad,bad.wav,,1,x,0\nc,a.wav,1,2,c,3\nd,b.wav,1,2,d,4\n");
+    let streams =
+        "[streams.audio]\naudio.rate = 8000\n[streams.words]\ntokenizer = 'bytes'\n[streams.score]\n";
+    let start = "order.shuffle = false\nbatch.size = 1\n[corpora.x]\n";
+    corpus.append("calls.toml", format!("{start}format = 'table'\npath = 'calls.csv'\n{streams}"));
+    corpus.append(
+        "packed.toml",
+        format!("strict = true\n{start}format = 'webdataset'\npath = 'shards/*.tar'\n{streams}"),
+    );
+    corpus
+}
+
+fn streams_of(corpus: &TinyCorpus, config: &str) -> Vec<serde_json::Value> {
+    let lines = corpus.run(&format!("dump {config} --details")).assert(0, &[]).stdout;
+    let batches = lines.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    batches
+        .filter(|batch| batch["keys"][0].is_string())
+        .map(|batch| serde_json::json!([batch["keys"], batch["streams"]]))
+        .collect()
+}
+
+#[test]
+fn packed_shards_give_the_batches_of_their_corpus() {
+    let corpus = calls();
+    corpus
+        .run("pack calls.toml -o shards --size-mb 1")
+        .assert(0, &["shard-{000000..000001}.tar", "skipped", "4 utterances"]);
+    let packed = streams_of(&corpus, "packed.toml");
+    assert_eq!((packed.len(), packed), (4, streams_of(&corpus, "calls.toml")));
+    let [first, whole] =
+        ["shards/shard-000000.tar", "a.wav"].map(|name| std::fs::read(corpus.0.path().join(name)).unwrap());
+    assert!(first[512..].starts_with(&whole), "a whole file is copied");
+    corpus.run("check shards").assert(0, &[]);
+    corpus.run("pack calls.toml -o shards").assert(2, &["has shards already"]);
+}
+
+#[test]
+fn a_pack_that_fails_leaves_no_shard() {
+    let corpus = calls();
+    corpus.run("pack calls.toml -o shards --set strict=true").assert(1, &["bad.wav"]);
+    corpus.add("u", &[1.0, 2.0], &[("ah", 1)]);
+    corpus.run("pack train.toml -o shards").assert(2, &["no stream is audio"]);
+    assert_eq!(corpus.0.path().join("shards").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn one_process_builds_the_index_while_the_others_wait() {
+    let corpus = calls();
+    corpus.run("index calls.toml").assert(2, &["no `index_cache`"]);
+    corpus.append("index/.framefeed-lock", "");
+    let builder = File::open(corpus.0.path().join("index/.framefeed-lock")).unwrap();
+    builder.lock().unwrap();
+    let start = |_| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_framefeed"));
+        command.args(["index", "calls.toml", "--set", "index_cache=index"]).env("FRAMEFEED_LOG", "debug");
+        command.current_dir(corpus.0.path()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let ranks: Vec<_> = (0..4).map(start).collect();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!(corpus.0.path().join("index").read_dir().unwrap().count(), 1);
+    // As when a builder dies, its file is closed with nothing written.
+    drop(builder);
+    let mut hits = 0;
+    for output in ranks.into_iter().map(|rank| rank.wait_with_output().unwrap()) {
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "index: 5 utterances in 1 chunk\n");
+        hits += String::from_utf8_lossy(&output.stderr).matches("using the cached index").count();
+    }
+    assert_eq!(hits, 3 * 3, "each of three entries is built once");
+}

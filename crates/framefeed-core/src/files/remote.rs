@@ -1,0 +1,198 @@
+//! Files in object stores. Wherever a path is taken, it can be a URL such as `s3://bucket/key`.
+//!
+//! This crate only routes them to the process's [`Store`], which `framefeed-storage` provides.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+const SCHEMES: [&str; 6] = ["s3", "gs", "az", "https", "http", "hf"];
+/// What a whole object is taken to cost before its size is known.
+const USUAL_OBJECT: u64 = 256 << 10;
+
+static STORE: Mutex<Option<Arc<dyn Store>>> = Mutex::new(None);
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static GATHERED: RefCell<Option<(Vec<Wanted>, Lease)>> = const { RefCell::new(None) };
+}
+
+/// One version of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Object {
+    /// Its bytes.
+    pub size: u64,
+    /// A hash of whatever tells its versions apart, such as its ETag.
+    pub version: u64,
+}
+
+/// Bytes to fetch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Wanted {
+    /// The object.
+    pub url: String,
+    /// The version that they must be of, and their range. `None` is all of the object as it is now.
+    pub part: Option<(Object, Range<u64>)>,
+}
+
+/// Reaches objects by their URLs. A failure of the store itself is of the kind [`Unavailable`](crate::ErrorKind::Unavailable).
+pub trait Store: Send + Sync {
+    /// `None` if there is no such object.
+    fn head(&self, url: &str) -> Result<Option<Object>>;
+
+    /// The objects below a folder, by their paths from it. `None` if the store cannot list.
+    fn list(&self, url: &str) -> Result<Option<Vec<String>>>;
+
+    /// Exactly those bytes, and their version. Another version of the object is a [fatal](Error::fatal) error.
+    fn get(&self, wanted: &Wanted) -> Result<(Object, Bytes)>;
+
+    /// Starts to fetch what `get` will be asked for, and keeps it for as long as the result lives.
+    fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync>;
+}
+
+/// Sets the store of this process.
+pub fn set_store(store: Arc<dyn Store>) {
+    *lock(&STORE) = Some(store);
+}
+
+/// The error for an object that is no longer what it was.
+pub fn changed() -> Error {
+    let message = "the object has changed since it was opened: it was replaced or removed";
+    Error::new(ErrorKind::Truncated, message).note("open the corpus again").fatal()
+}
+
+/// Runs `work`, which goes through many files with rayon. If `one_of_them` is in a store it gets more threads,
+/// since they mostly wait.
+pub fn with_threads_for<T: Send>(one_of_them: Option<&Path>, work: impl FnOnce() -> T + Send) -> T {
+    const THREADS: usize = 32;
+    let waits = one_of_them.and_then(url).is_some() && rayon::current_num_threads() < THREADS;
+    match waits.then(|| rayon::ThreadPoolBuilder::new().num_threads(THREADS).build()) {
+        Some(Ok(pool)) => pool.install(work),
+        _ => work(),
+    }
+}
+
+pub(super) fn store() -> Result<Arc<dyn Store>> {
+    IS_IN_USE.store(true, Ordering::Relaxed);
+    lock(&STORE).clone().ok_or_else(|| {
+        Error::config("this build leaves out object storage")
+            .note("it is the cargo feature `storage`, which the Python package has")
+    })
+}
+
+/// Whether this process has asked a store for anything.
+pub fn is_in_use() -> bool {
+    IS_IN_USE.load(Ordering::Relaxed)
+}
+
+/// The URL that a path stands for, if any. Joining it to a folder, or tidying its slashes, does not hide it.
+pub fn url(path: &Path) -> Option<String> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let (scheme, rest) = memchr::memrchr_iter(b':', bytes).find_map(|colon| {
+        let component = crate::keys::basename(&bytes[..colon]);
+        Some((
+            SCHEMES.into_iter().find(|scheme| scheme.as_bytes() == component)?,
+            bytes[colon + 1..].strip_prefix(b"/")?,
+        ))
+    })?;
+    let (rest, mut parts) = (String::from_utf8_lossy(rest), Vec::new());
+    for part in rest.split('/').filter(|part| !["", "."].contains(part)) {
+        if part == ".." && parts.len() > 1 { _ = parts.pop() } else { parts.push(part) }
+    }
+    Some(format!("{scheme}://{}", parts.join("/")))
+}
+
+/// A path as a message may have it. A URL loses its password and its query, which may be a signature.
+pub fn shown(path: &Path) -> PathBuf {
+    let Some(url) = url(path) else { return path.into() };
+    let (scheme, rest) = url.split_once("://").expect("it is a URL");
+    let host = &rest[..rest.find('/').unwrap_or(rest.len())];
+    let rest = &rest[host.rfind('@').filter(|_| scheme != "hf").map_or(0, |at| at + 1)..];
+    let end = rest.find('?').filter(|&at| scheme.starts_with("http") || rest[at..].contains('='));
+    format!("{scheme}://{}", &rest[..end.unwrap_or(rest.len())]).into()
+}
+
+/// All of an object as it is now, in one request.
+pub fn get_whole(url: String) -> Result<(Object, Bytes)> {
+    let wanted = Wanted { url, part: None };
+    store().and_then(|store| store.get(&wanted)).map_err(|error| error.in_file(&wanted.url))
+}
+
+/// Requests that are under way or done. Dropping it ends them, and frees their bytes.
+#[derive(Default)]
+pub struct Lease {
+    held: Vec<Box<dyn Any + Send + Sync>>,
+    bytes: u64,
+}
+
+impl Lease {
+    /// About the bytes that it holds once all have come.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}
+
+/// Starts to fetch all that `hints` asks to be read ahead on this thread. Hints on local files are left out.
+pub fn gather(hints: impl FnOnce()) -> Lease {
+    let outer = GATHERED.replace(Some(Default::default()));
+    hints();
+    let (wanted, mut lease) = GATHERED.replace(outer).unwrap_or_default();
+    if let Some(Ok(store)) = (!wanted.is_empty()).then(store) {
+        let size =
+            |own: &Wanted| own.part.as_ref().map_or(USUAL_OBJECT, |(_, range)| range.end - range.start);
+        lease.bytes += wanted.iter().map(size).sum::<u64>();
+        lease.held.push(store.fetch(wanted));
+    }
+    lease
+}
+
+/// Whether this thread is within [`gather`].
+pub fn is_gathering() -> bool {
+    GATHERED.with_borrow(Option::is_some)
+}
+
+/// Within [`gather`], asks for some bytes. Elsewhere nothing would keep them, so it does nothing.
+pub fn hint(wanted: Wanted) {
+    GATHERED.with_borrow_mut(|gathered| gathered.iter_mut().for_each(|(all, _)| all.push(wanted.clone())));
+}
+
+/// Within [`gather`], counts bytes that are got ready in another way.
+pub(super) fn count(bytes: u64) {
+    GATHERED.with_borrow_mut(|gathered| gathered.iter_mut().for_each(|(_, lease)| lease.bytes += bytes));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_survives_joining_and_is_shown_without_secrets() {
+        for path in [
+            "s3://b/x/a.tar",
+            "/base/s3://b/x/a.tar",
+            "base/s3:/b/./y/../x//a.tar",
+            "gs://other/s3://b/x/a.tar",
+        ] {
+            assert_eq!(url(Path::new(path)).as_deref(), Some("s3://b/x/a.tar"), "{path}");
+        }
+        for path in ["a.ark:12", "C:/s3/a", "xs3://b", "s3:b"] {
+            assert_eq!(url(Path::new(path)), None, "{path}");
+        }
+        assert_eq!(
+            shown(Path::new("https://me:secret@host:80/a.tar?sig=secret")),
+            Path::new("https://host:80/a.tar")
+        );
+        assert_eq!(
+            shown(Path::new("hf://datasets/a/b@main/c?.tar")),
+            Path::new("hf://datasets/a/b@main/c?.tar")
+        );
+    }
+}

@@ -1,0 +1,143 @@
+//! Lhotse's Shar: beside each `cuts.000000.jsonl.gz` lie a `recording.000000.tar`, and a tar or a list for each
+//! custom field.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use framefeed_audio::{Archive, Clip};
+use framefeed_core::files::{self, IndexCache, StampedFile};
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+
+use crate::cached::{each, existing};
+use crate::json::{self, Members};
+use crate::rows::Rows;
+use crate::shard::{Kind, Shard};
+use crate::value::Value;
+
+const EXTENSIONS: [&str; 8] = ["flac", "wav", "opus", "mp3", "original", "ogg", "m4a", "sph"];
+
+/// The field, the number and the rest of a name such as `recording.000000.tar`.
+fn parts(path: &Path) -> Option<[&str; 3]> {
+    let (field, rest) = path.file_name()?.to_str()?.split_once('.')?;
+    let (number, rest) = rest.split_once('.')?;
+    number
+        .parse::<u64>()
+        .ok()
+        .filter(|_| ["tar", "jsonl", "jsonl.gz"].contains(&rest))
+        .map(|_| [field, number, rest])
+}
+
+pub(crate) fn is_shar_cuts(path: &Path) -> bool {
+    matches!(parts(path), Some(["cuts", _, "jsonl" | "jsonl.gz"]))
+}
+
+/// The cuts in a folder.
+pub(super) fn cuts_in(folder: &Path) -> Result<Vec<StampedFile>> {
+    let cuts: Vec<_> = files::list(folder)?.into_iter().filter(|path| is_shar_cuts(path)).collect();
+    if cuts.is_empty() {
+        let error = Error::config(
+            "format = \"lhotse\" takes a file as its `path`, or a Shar's folder with a cuts.000000.jsonl.gz",
+        );
+        return Err(error.note("`framefeed init` writes a config for a corpus").in_file(folder));
+    }
+    existing(&cuts)
+}
+
+/// What lies beside one file of cuts, by field.
+#[derive(Default)]
+pub(super) struct Shar {
+    pub(super) tars: BTreeMap<String, Arc<Shard>>,
+    lists: BTreeMap<String, Rows>,
+}
+
+impl Shar {
+    /// One for each of `manifests`. It is empty for those that are no part of a Shar.
+    pub(super) fn beside(manifests: &[&Path], cache: &IndexCache) -> Result<Vec<Self>> {
+        let mut folders: HashMap<&Path, Option<HashMap<String, Vec<PathBuf>>>> = HashMap::new();
+        let mut found = Vec::new();
+        for (owner, manifest) in manifests.iter().enumerate().filter(|(_, path)| is_shar_cuts(path)) {
+            let (folder, [_, number, _]) =
+                (manifest.parent().unwrap_or(Path::new("")), parts(manifest).expect("it is cuts"));
+            if !folders.contains_key(folder) {
+                folders.insert(folder, by_number(folder)?);
+            }
+            let own = match &folders[folder] {
+                Some(listed) => listed.get(number).cloned().unwrap_or_default(),
+                None => Vec::from_iter(
+                    Some(folder.join(format!("recording.{number}.tar"))).filter(|path| files::is_file(path)),
+                ),
+            };
+            found.extend(own.into_iter().map(|path| (owner, path)));
+        }
+        let (tars, lists): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(_, path)| files::has_extension(path, &["tar"]));
+        let stamps = |found: &[(usize, PathBuf)]| {
+            existing(&found.iter().map(|(_, path)| path.clone()).collect::<Vec<_>>())
+        };
+        let field = |path: &Path| parts(path).expect("it was found so")[0].to_owned();
+        let mut all: Vec<_> = manifests.iter().map(|_| Self::default()).collect();
+        for ((owner, path), tar) in tars.iter().zip(Shard::open_all(Kind::Tar, &stamps(&tars)?, cache)?) {
+            all[*owner].tars.insert(field(path), tar);
+        }
+        let read = |file| json::without_nan(Rows::read(file)?)?.with_lines();
+        for ((owner, path), rows) in
+            lists.iter().zip(each(&stamps(&lists)?, cache, "shar lists", read, |_| Vec::new())?)
+        {
+            all[*owner].lists.insert(field(path), rows);
+        }
+        Ok(all)
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &StampedFile> {
+        self.tars.values().map(|tar| tar.file()).chain(self.lists.values().map(|rows| &rows.file))
+    }
+
+    pub(super) fn listed_fields(&self) -> impl Iterator<Item = String> {
+        self.lists.keys().cloned()
+    }
+
+    /// All the audio that a cut has in a field.
+    pub(super) fn clip(&self, field: &str, cut: &str) -> Result<Clip> {
+        let tar = self.tars.get(field).ok_or_else(|| {
+            Error::config(format!(
+                "the cut's audio is in a Shar, but no {field}.NNNNNN.tar lies beside its cuts.NNNNNN.jsonl.gz"
+            ))
+        })?;
+        let missing = || {
+            Error::new(ErrorKind::MissingKey, "the tar has no audio for this cut").in_file(tar.file().path())
+        };
+        EXTENSIONS
+            .iter()
+            .find_map(|extension| tar.clip_named(format!("{cut}.{extension}").as_bytes()))
+            .ok_or_else(missing)
+    }
+
+    pub(super) fn value(&self, field: &str, row: usize, cut: &str) -> Result<Option<Value<'_>>> {
+        let Some(rows) = self.lists.get(field).filter(|rows| row < rows.len()) else { return Ok(None) };
+        let line: Members<'_> = json::parse(rows.get(row)).map_err(|error| error.at(rows.locate(row)))?;
+        let other = line.value("cut_id")?.map(|id| id.bytes).unwrap_or_default();
+        if other != cut.as_bytes() {
+            let message = format!("the line is of the cut {}, so the files are out of step", quoted(&other));
+            return Err(Error::new(ErrorKind::MissingKey, message).at(rows.locate(row)));
+        }
+        line.value(field)
+    }
+}
+
+/// The files that hold fields, by their numbers. `None` on a web server, which cannot list.
+fn by_number(folder: &Path) -> Result<Option<HashMap<String, Vec<PathBuf>>>> {
+    let paths = match files::list(folder) {
+        Err(error) if error.kind() == ErrorKind::Config => return Ok(None),
+        paths => paths?,
+    };
+    let mut all = HashMap::<_, Vec<_>>::new();
+    for path in &paths {
+        if let Some([_, number, _]) =
+            parts(path).filter(|[field, ..]| !["", "cuts", "features"].contains(field))
+        {
+            all.entry(number.to_owned()).or_default().push(path.clone());
+        }
+    }
+    Ok(Some(all))
+}

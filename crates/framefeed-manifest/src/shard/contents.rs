@@ -1,0 +1,94 @@
+//! What a scan finds in a shard, in the form that the index cache maps.
+
+use std::ops::Range;
+
+use framefeed_audio::StoredForm;
+use framefeed_core::keys::{KeyMap, Keys};
+use framefeed_core::{Error, MappedVec, Records, files};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Content {
+    /// As in a [`Member`](framefeed_audio::Member).
+    Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<StoredForm> },
+    /// It is kept with the index, so reading it takes no request.
+    Text,
+    /// Such as an array or an image.
+    Other,
+}
+
+/// A member as a scan meets it.
+pub(super) struct Found {
+    /// Its sample's key, a dot, and its field.
+    pub(super) name: Vec<u8>,
+    pub(super) key_len: usize,
+    pub(super) content: Content,
+    pub(super) text: Vec<u8>,
+}
+
+impl Found {
+    pub(super) fn key(&self) -> &[u8] {
+        &self.name[..self.key_len]
+    }
+
+    pub(super) fn field(&self) -> &[u8] {
+        &self.name[self.key_len + 1..]
+    }
+}
+
+/// The members of a shard. Those of one *sample*, which is an utterance, stand together.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    names: Keys,
+    by_name: KeyMap,
+    texts: Keys,
+    contents: Records<Content>,
+    /// For each sample, the members up to its end, and the length of its key.
+    samples: MappedVec<[u32; 2]>,
+    pub(crate) has_pieces: bool,
+    /// The rate to which its audio is meant to be resampled.
+    pub(crate) rate: Option<u32>,
+    pub(super) damage: Option<Error>,
+}
+
+impl Contents {
+    /// `members` must not be empty.
+    pub(super) fn push_sample(&mut self, members: &[Found]) {
+        for Found { name, content, text, .. } in members {
+            self.has_pieces |= matches!(content, Content::Audio { piece: Some(_), .. });
+            self.names.push(name);
+            self.by_name.insert(&self.names, self.names.len() - 1);
+            self.texts.push(text);
+            self.contents.push(content.clone());
+        }
+        self.samples.push([self.names.len() as u32, members[0].key_len as u32]);
+        files::count_indexed(1);
+    }
+
+    pub(crate) fn num_samples(&self) -> usize {
+        self.samples.len()
+    }
+
+    /// A sample's key, and the number and the field of each of its members.
+    pub(crate) fn sample(&self, sample: usize) -> (&[u8], impl Iterator<Item = (usize, &[u8])>) {
+        let start = sample.checked_sub(1).map_or(0, |before| self.samples[before][0] as usize);
+        let [end, key_len] = self.samples[sample].map(|number| number as usize);
+        (
+            &self.names.get(start)[..key_len],
+            (start..end).map(move |member| (member, &self.names.get(member)[key_len + 1..])),
+        )
+    }
+
+    pub(crate) fn content(&self, member: usize) -> Content {
+        self.contents.get(member)
+    }
+
+    pub(crate) fn text(&self, member: usize) -> &[u8] {
+        self.texts.get(member)
+    }
+
+    pub(super) fn find(&self, name: &[u8]) -> Option<usize> {
+        self.by_name.get(&self.names, name)
+    }
+}

@@ -1,0 +1,154 @@
+//! A *shard* is one file that holds the audio of many utterances. One scan finds each *member*'s place and length.
+#![cfg_attr(
+    not(all(feature = "tar", feature = "parquet")),
+    allow(dead_code, reason = "each format uses a part")
+)]
+
+mod contents;
+#[cfg(feature = "tar")]
+mod own_index;
+#[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(feature = "tar")]
+mod tar;
+#[cfg(feature = "tar")]
+mod writer;
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+
+use framefeed_audio::{Archive, Clip, Input, Member};
+use framefeed_core::files::pieces::Pieces;
+use framefeed_core::files::{self, IndexCache, StampedFile};
+use framefeed_core::{Bytes, Error, Result};
+use serde::Serialize;
+
+pub(crate) use self::contents::{Content, Contents};
+#[cfg(feature = "tar")]
+pub use self::writer::ShardWriter;
+use crate::cached::each;
+
+/// The member of a sample's JSON that has its key, if its members' names cannot.
+pub(crate) const OWN_KEY: &str = "__key__";
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) enum Kind {
+    Tar,
+    Parquet,
+}
+
+impl Kind {
+    fn scan(self, file: &StampedFile) -> Result<Contents> {
+        let left_out = |name| {
+            Error::config(format!("this build leaves out {name} shards"))
+                .note(format_args!("they are the cargo feature `{name}`, which the Python package has"))
+        };
+        let scanned = match self {
+            #[cfg(feature = "tar")]
+            Self::Tar => tar::scan(file),
+            #[cfg(feature = "parquet")]
+            Self::Parquet => parquet::scan(file),
+            #[allow(unreachable_patterns, reason = "a build may have both")]
+            _ => Err(left_out(if let Self::Tar = self { "tar" } else { "parquet" })),
+        };
+        scanned.map_err(|error| error.in_file(file.path()))
+    }
+
+    fn unpack(self, file: &StampedFile, _piece: u32) -> Result<Bytes> {
+        match self {
+            #[cfg(feature = "parquet")]
+            Self::Parquet => parquet::unpack(file, _piece),
+            _ => files::gunzip(&file.read()?),
+        }
+    }
+}
+
+pub(crate) struct Shard {
+    file: StampedFile,
+    kind: Kind,
+    pub(crate) contents: Contents,
+    pieces: Pieces,
+}
+
+impl Shard {
+    pub(crate) fn open_all(kind: Kind, files: &[StampedFile], cache: &IndexCache) -> Result<Vec<Arc<Self>>> {
+        let contents = each(files, cache, ("shards", kind), |file| kind.scan(&file), |_| Vec::new())?;
+        let shard = |(file, contents): (&StampedFile, _)| Self {
+            file: file.clone(),
+            kind,
+            contents,
+            pieces: Pieces::default(),
+        };
+        Ok(files.iter().zip(contents).map(shard).map(Arc::new).collect())
+    }
+
+    /// `None` unless the member is audio.
+    pub(crate) fn clip(self: &Arc<Self>, member: usize) -> Option<Clip> {
+        let Content::Audio { piece, bytes, form } = self.contents.content(member) else { return None };
+        Some(Clip::of_member(Member { archive: self.clone(), piece, bytes, form }))
+    }
+
+    pub(crate) fn clip_named(self: &Arc<Self>, name: &[u8]) -> Option<Clip> {
+        self.clip(self.contents.find(name)?)
+    }
+
+    /// A tar that is not whole counts as a loss, like a file without entries.
+    pub(crate) fn warning(&self) -> Option<Error> {
+        self.contents.damage.clone().map(|damage| damage.in_file(self.file.path()))
+    }
+}
+
+impl Archive for Shard {
+    fn file(&self) -> &StampedFile {
+        &self.file
+    }
+
+    fn unpacked(&self, piece: u32) -> Result<Bytes> {
+        self.pieces.get(piece, || self.kind.unpack(&self.file, piece))
+    }
+
+    fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64) {
+        let own = self.clone();
+        self.pieces.get_ahead(piece, bytes, move || _ = own.unpacked(piece));
+    }
+}
+
+/// Some bytes of an input. Reading it moves its start, and seeking counts from the start of all.
+struct Stretch<I> {
+    input: I,
+    bytes: Range<u64>,
+}
+
+impl<I: std::ops::Deref<Target: Input> + Sync> Input for Stretch<I> {
+    fn size(&self) -> u64 {
+        self.bytes.end.saturating_sub(self.bytes.start)
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.input.read(self.bytes.start + range.start..self.bytes.start + range.end)
+    }
+}
+
+impl<I: std::ops::Deref<Target: Input> + Sync> Read for Stretch<I> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.size().min(out.len() as u64);
+        if len > 0 {
+            out[..len as usize].copy_from_slice(&Input::read(self, 0..len).map_err(io::Error::other)?);
+            self.bytes.start += len;
+        }
+        Ok(len as usize)
+    }
+}
+
+impl<I> Seek for Stretch<I> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let start = match to {
+            SeekFrom::Start(start) => Some(start),
+            SeekFrom::Current(by) => self.bytes.start.checked_add_signed(by),
+            SeekFrom::End(by) => self.bytes.end.checked_add_signed(by),
+        };
+        self.bytes.start = start.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.bytes.start)
+    }
+}

@@ -1,0 +1,81 @@
+//! The index that `framefeed pack` puts at the end of a tar, so that opening it takes two reads and no scan.
+//!
+//! It is the last member, and WebDataset passes over it. It is JSON Lines with a line for each other member, then
+//! spaces up to a whole block, and at the very end a trailer: the format and its version, the index's own offset, and
+//! its checksum. A tar that has been changed no longer ends so, and is scanned like any other.
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::StampedFile;
+use framefeed_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::contents::{Content, Found};
+use super::tar::{BLOCK, split_name};
+
+pub(super) const NAME: &str = "__framefeed__/index.jsonl";
+const FORMAT: &str = "framefeed-shard 1";
+/// The format, two numbers of 16 hexadecimal digits with a space before each, and a line end.
+const TRAILER: u64 = FORMAT.len() as u64 + 35;
+/// The blocks of zeros that end a tar.
+const END: u64 = 2 * BLOCK;
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    name: String,
+    content: Content,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    text: String,
+}
+
+/// The member, for one whose bytes are to start at `offset`.
+pub(super) fn write(members: &[Found], offset: u64) -> Result<Vec<u8>> {
+    let mut index = Vec::new();
+    for Found { name, content, text, .. } in members {
+        let line = Line {
+            name: name.to_str_lossy().into(),
+            content: content.clone(),
+            text: text.to_str_lossy().into(),
+        };
+        serde_json::to_writer(&mut index, &line).map_err(Error::external)?;
+        index.push(b'\n');
+    }
+    index.resize(((index.len() as u64 + TRAILER).next_multiple_of(BLOCK) - TRAILER) as usize, b' ');
+    index.extend(format!("{FORMAT} {offset:016x} {:016x}\n", xxh3_64(&index)).bytes());
+    Ok(index)
+}
+
+/// `None` unless the tar has an index that is whole and in its place.
+pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
+    let Some(end) = file.size().checked_sub(END + TRAILER) else { return Ok(None) };
+    let trailer = file.read_range(end..end + TRAILER)?;
+    let numbers = trailer
+        .to_str()
+        .ok()
+        .and_then(|text| text.strip_prefix(FORMAT)?.strip_prefix(' ')?.trim_end().split_once(' '));
+    let numbers = numbers
+        .map(|(offset, checksum)| [offset, checksum].map(|digits| u64::from_str_radix(digits, 16).ok()));
+    let Some([Some(offset), Some(checksum)]) = numbers.filter(|[offset, _]| *offset <= Some(end)) else {
+        return Ok(None);
+    };
+    let index = file.read_long_range(offset..end)?;
+    let member = |line: serde_json::Result<Line>| {
+        let Line { name, content, text } = line.ok().filter(|line| lies_before(&line.content, offset))?;
+        split_name(name.as_bytes()).map(|(name, key_len)| Found {
+            name: name.into(),
+            key_len,
+            content,
+            text: text.into(),
+        })
+    };
+    let lines = serde_json::Deserializer::from_slice(&index).into_iter();
+    Ok((xxh3_64(&index) == checksum).then(|| lines.map(member).collect()).flatten())
+}
+
+fn lies_before(content: &Content, end: u64) -> bool {
+    let Content::Audio { piece, bytes, form } = content else { return true };
+    piece.is_none()
+        && bytes.start <= bytes.end
+        && bytes.end <= end
+        && form.is_none_or(|form| form.is_possible())
+}

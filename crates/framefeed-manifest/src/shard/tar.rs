@@ -1,0 +1,157 @@
+//! Finds the members of a tar file, plain or gzipped, and groups them by WebDataset's rules.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use framefeed_audio::{HEAD_BYTES, Input, StoredForm, recognize};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::{self, StampedFile};
+use framefeed_core::{Error, ErrorKind, Result, keys, limits};
+
+use super::contents::{Content, Contents, Found};
+use super::{Stretch, own_index};
+use crate::audio_paths::names_audio;
+use crate::json;
+
+pub(super) const BLOCK: u64 = 512;
+/// A longer member is no transcript or annotation.
+const MAX_TEXT: u64 = 1 << 20;
+/// Each look-up of a field goes through them.
+const MAX_FIELDS: usize = 1024;
+const OTHER_PACKINGS: [(&[u8], &str); 4] =
+    [(b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"\x28\xB5\x2F\xFD", "Zstandard"), (b"PK\x03\x04", "ZIP")];
+
+pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
+    if let Some(members) = own_index::read(file)? {
+        return grouped(members);
+    }
+    let (reader, mut members) = (file.reader()?, Vec::new());
+    let start = reader.read_range(0..file.size().min(BLOCK))?;
+    let walked = match start[..] {
+        [] => Ok(()),
+        [0x1F, 0x8B, ..] => files::gunzip(&file.read()?).and_then(|all| walk(&all, Some(0), &mut members)),
+        _ => walk(&reader, None, &mut members),
+    };
+    let damage = match walked {
+        Ok(()) => None,
+        Err(error)
+            if matches!(error.kind(), ErrorKind::Truncated | ErrorKind::Malformed) && !error.is_fatal() =>
+        {
+            Some(error.note("the utterances after that are missing").with_kind(ErrorKind::Empty))
+        }
+        Err(error) => return Err(error),
+    };
+    let mut contents = grouped(members)?;
+    contents.damage = damage;
+    Ok(contents)
+}
+
+/// The name without a leading `./`, and the length of its key. `None` for a member that WebDataset passes over,
+/// or that is hidden, as macOS's `._a.wav` is.
+pub(super) fn split_name(name: &[u8]) -> Option<(&[u8], usize)> {
+    let name = name.strip_prefix(b"./").unwrap_or(name);
+    let (last, first) = (keys::basename(name), name.split_str("/").next()?);
+    let is_private = first.starts_with(b"__") && (first.ends_with(b"__") || first == b"__MACOSX");
+    let dot = last.find_byte(b'.').filter(|&dot| dot > 0 && !is_private)?;
+    Some((name, name.len() - last.len() + dot))
+}
+
+fn walk(input: &impl Input, piece: Option<u32>, members: &mut Vec<Found>) -> Result<()> {
+    if input.size() < BLOCK {
+        return Err(no_tar(&input.read(0..input.size().min(8))?));
+    }
+    let mut archive = tar::Archive::new(Stretch { input, bytes: 0..input.size() / BLOCK * BLOCK });
+    // Tars that were joined with `cat` have an end in their middle.
+    archive.set_ignore_zeros(true);
+    let mut reached = 0;
+    for entry in archive.entries_with_seek()? {
+        let entry = entry.map_err(|error| match error.downcast::<Error>() {
+            Ok(of_reading) => Ok(of_reading),
+            Err(_) if reached == 0 => input.read(0..input.size().min(8)).map(|start| no_tar(&start)),
+            Err(error) => {
+                Ok(Error::malformed(format!("the tar is damaged or cut short after byte {reached}: {error}")))
+            }
+        });
+        let entry = entry.map_err(|error| error.unwrap_or_else(|of_reading| of_reading))?;
+        let bytes = entry.raw_file_position()..entry.raw_file_position().saturating_add(entry.size());
+        if bytes.end > input.size() {
+            return Err(cut_short(input));
+        }
+        reached = bytes.end.next_multiple_of(BLOCK);
+        if entry.header().entry_type().is_file()
+            && let Some((name, key_len)) = split_name(&entry.path_bytes())
+        {
+            members.push(member(name, key_len, &Stretch { input, bytes: bytes.clone() }, piece, bytes)?);
+        }
+    }
+    match reached {
+        0 => Err(Error::new(ErrorKind::Truncated, "the tar has nothing but zeros")),
+        _ if reached + BLOCK > input.size() => Err(cut_short(input)),
+        _ => Ok(()),
+    }
+}
+
+fn cut_short(input: &impl Input) -> Error {
+    Error::new(ErrorKind::Truncated, format!("the tar is cut short after {} bytes", input.size()))
+}
+
+fn no_tar(start: &[u8]) -> Error {
+    let message = match OTHER_PACKINGS.iter().find(|(magic, _)| start.starts_with(magic)) {
+        Some((_, name)) => format!("a shard in {name} is not supported; it must be a tar, plain or gzipped"),
+        None => format!("expected a tar file, but it starts with {}", framefeed_core::quoted(start)),
+    };
+    Error::new(ErrorKind::WrongKind, message)
+}
+
+/// What a member is, by its name or else by its first bytes.
+pub(super) fn member(
+    name: &[u8],
+    key_len: usize,
+    input: &dyn Input,
+    piece: Option<u32>,
+    bytes: Range<u64>,
+) -> Result<Found> {
+    let mut found = Found { name: name.into(), key_len, content: Content::Other, text: Vec::new() };
+    let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
+    let is_named_text = files::has_extension(&name.to_path_lossy(), &["json", "txt"]);
+    if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
+        let form = match StoredForm::of(input) {
+            Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
+            form => form.ok(),
+        };
+        found.content = Content::Audio { piece, bytes, form };
+    } else if input.size() <= MAX_TEXT {
+        let text = files::decode_text(input.read(0..input.size())?);
+        if is_named_text || !text.contains(&0) {
+            let mended = json::is_json(&text).then(|| json::with_null_for_nan(&text)).transpose()?.flatten();
+            (found.content, found.text) = (Content::Text, mended.unwrap_or(text).into());
+        }
+    }
+    Ok(found)
+}
+
+/// Neighbours with one key are a sample. `tar` itself need not put them together, so a later run joins the last
+/// sample with its key, unless they have a field in common.
+fn grouped(members: Vec<Found>) -> Result<Contents> {
+    let (mut samples, mut by_key) = (Vec::<Vec<Found>>::new(), HashMap::<_, usize>::new());
+    let mut members = members.into_iter().peekable();
+    while let Some(first) = members.next() {
+        let (key, mut run) = (first.key().to_vec(), vec![first]);
+        run.extend(std::iter::from_fn(|| members.next_if(|next| next.key() == key)));
+        let fields: HashSet<_> = run.iter().map(Found::field).collect();
+        let is_apart = |&earlier: &usize| samples[earlier].iter().all(|own| !fields.contains(own.field()));
+        let number = by_key.get(&key).copied().filter(is_apart).unwrap_or(samples.len());
+        samples.resize_with(samples.len().max(number + 1), Vec::new);
+        samples[number].extend(run);
+        let counted = limits::check(
+            "the number of members with one key",
+            samples[number].len() as u64,
+            MAX_FIELDS as u64,
+        );
+        counted.map_err(|error| error.note("a key ends at the first dot of a file's name").for_key(&key))?;
+        by_key.insert(key, number);
+    }
+    let mut contents = Contents::default();
+    samples.iter().for_each(|sample| contents.push_sample(sample));
+    Ok(contents)
+}

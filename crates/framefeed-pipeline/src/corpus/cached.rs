@@ -1,0 +1,72 @@
+//! Keeps the join in the index cache, with all else that takes a pass over the sequences.
+
+use std::sync::Arc;
+
+use framefeed_core::Result;
+use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_randomizer::{Fingerprint, Variety};
+use serde::{Deserialize, Serialize};
+
+use super::join::{self, Table};
+use super::{Corpus, Report};
+
+/// Where a join is kept, and what it depends on besides the sources' own cached indexes.
+///
+/// The corpus cannot look into filters, steps or normalisers. So `settings` and `files` must tell all that decides
+/// which sequences they admit, and at what lengths.
+#[derive(Clone, Debug)]
+pub struct JoinCache {
+    cache: IndexCache,
+    settings: String,
+    files: Vec<StampedFile>,
+}
+
+impl JoinCache {
+    /// `files` must have been stamped before they were read.
+    pub fn new(cache: IndexCache, settings: String, files: Vec<StampedFile>) -> Self {
+        Self { cache, settings, files }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Joined {
+    table: Option<Table>,
+    report: Report,
+    fingerprint: Fingerprint,
+    shared_folders: usize,
+    variety: Option<Arc<Variety>>,
+}
+
+impl Corpus {
+    fn join_anew(&mut self) -> Result<()> {
+        self.table = Some(join::join(&self.sources, &self.streams, self.length_tolerance, &mut self.report)?);
+        self.report.check_outages()
+    }
+
+    /// Sets the table and the report.
+    pub(super) fn join(&mut self, cache: Option<&JoinCache>) -> Result<()> {
+        let indexes = self.sources.iter().map(|source| source.deserializer.index()?.provenance());
+        let Some((JoinCache { cache, settings, files }, indexes)) =
+            cache.zip(indexes.collect::<Option<Vec<_>>>())
+        else {
+            return self.join_anew();
+        };
+        let identity = ("join", settings, files, indexes, self.length_tolerance);
+        let work_out = || {
+            self.join_anew()?;
+            let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());
+            let variety = self.lengths().and_then(|lengths| self.lengths_at_speeds(lengths));
+            Ok(Joined {
+                table: self.table.take(),
+                report: std::mem::take(&mut self.report),
+                fingerprint,
+                shared_folders,
+                variety,
+            })
+        };
+        let joined: Joined = cache.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
+        (self.table, self.report, self.variety) = (joined.table, joined.report, joined.variety.into());
+        (self.fingerprint, self.shared_folders) = (joined.fingerprint.into(), joined.shared_folders.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+"""Parquet as pyarrow writes it, shards as the `webdataset` package writes and reads them, and a store from Python."""
+
+import http.server
+import io
+import json
+import multiprocessing
+import random
+import subprocess
+import sys
+import threading
+import wave
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import webdataset
+
+import framefeed
+
+COUNT = 12
+
+
+def samples(number):
+    return np.random.default_rng(number).integers(-9000, 9000, 800 + 10 * number, dtype=np.int16)
+
+
+def wav(number):
+    out = io.BytesIO()
+    with wave.open(out, "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(samples(number).tobytes())
+    return out.getvalue()
+
+
+def table(**columns):
+    audio = [{"bytes": wav(number), "path": f"clips/{number}.wav"} for number in range(COUNT)]
+    return pa.table({"audio": audio, "sentence": [f"né {number}" for number in range(COUNT)], **columns})
+
+
+def reader(path, format="parquet", streams=None, **keys):
+    corpora = {"x": {"format": format, "path": str(path)}}
+    keys = {"order": {"shuffle": False}, "batch": {"size": 1, "layout": "padded"}, "strict": True, **keys}
+    return framefeed.Reader({"corpora": corpora, "streams": streams or {"audio": {}, "text": {}}, **keys})
+
+
+def utterances(batches):
+    own = (batch for batch in batches if batch.keys)
+    return [(batch.keys[0], batch["text"][0], (batch["audio"].ravel() * 32768).tolist()) for batch in own]
+
+
+EXPECTED = [(f"clips/{number}", f"né {number}", samples(number).tolist()) for number in range(COUNT)]
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "zstd", "lz4"])
+@pytest.mark.parametrize("dictionary", [False, True])
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_every_way_to_store_a_column_reads_alike(tmp_path, compression, dictionary, version):
+    ways = {"compression": compression, "use_dictionary": dictionary, "data_page_version": version}
+    pq.write_table(table(), tmp_path / "a.parquet", row_group_size=5, data_page_size=3000, write_batch_size=2, **ways)
+    for _ in range(2):
+        assert utterances(reader(tmp_path / "a.parquet", index_cache=str(tmp_path / "index"))) == EXPECTED
+
+
+def test_hugging_faces_notes_name_the_classes_and_the_rate(tmp_path):
+    features = {
+        "audio": {"_type": "Audio", "sampling_rate": 16000},
+        "label": {"_type": "ClassLabel", "names": ["yes", "no"]},
+    }
+    own = table(id=range(100, 100 + COUNT), label=[0, 1, -1] * 4, scores=[[0.5, 2.0]] * COUNT)
+    notes = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(own.replace_schema_metadata(notes), tmp_path / "a.parquet")
+    streams = {"audio": {}, "label": {}, "label_id": {"tokenizer": "ids"}, "scores": {}}
+    batches = list(reader(tmp_path / "a.parquet", streams=streams, strict=False))
+    assert [batch.keys[0] for batch in batches[:3]] == ["100", "101", "103"] and len(batches) == 8
+    assert (batches[1]["label"], batches[1]["label_id"].tolist()) == (["no"], [[1]])
+    assert batches[0]["scores"].tolist() == [[[0.5, 2.0]]] and batches[0]["audio"].shape == (1, 1600, 1)
+
+
+def test_a_row_may_name_its_file_in_place_of_holding_it(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for number in range(COUNT):
+        (tmp_path / f"clips/{number}.wav").write_bytes(wav(number))
+    mixed = [{"bytes": wav(n) if n % 2 else None, "path": f"clips/{n}.wav"} for n in range(COUNT)]
+    pq.write_table(table(audio=mixed), tmp_path / "a.parquet")
+    assert utterances(reader(tmp_path / "a.parquet")) == EXPECTED
+    named = table(file_name=[row["path"] for row in mixed]).drop_columns("audio")
+    pq.write_table(named, tmp_path / "metadata.parquet")
+    assert [own[1:] for own in utterances(reader(tmp_path / "metadata.parquet"))] == [own[1:] for own in EXPECTED]
+
+
+def test_damaged_parquet_is_an_error_or_reads_right(tmp_path):
+    pq.write_table(table(), tmp_path / "a.parquet", row_group_size=5, write_page_checksum=True)
+    whole, draw = (tmp_path / "a.parquet").read_bytes(), random.Random(0)
+    for number in range(60):
+        at = draw.randrange(len(whole))
+        flipped = whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :]
+        (tmp_path / f"{number}.parquet").write_bytes(flipped if number % 4 else whole[:at])
+        try:
+            assert [own[1:] for own in utterances(reader(tmp_path / f"{number}.parquet"))] == [o[1:] for o in EXPECTED]
+        except framefeed.Error as error:
+            assert f"{number}.parquet" in str(error) and error.kind != "panic"
+    (tmp_path / "a.parquet").write_bytes(wav(0))
+    with pytest.raises(framefeed.DataError, match="expected Parquet"):
+        reader(tmp_path / "a.parquet")
+
+
+def test_the_webdataset_package_and_framefeed_read_each_others_shards(tmp_path):
+    with webdataset.TarWriter(str(tmp_path / "theirs.tar.gz")) as writer:
+        for number, (key, text, _) in enumerate(EXPECTED):
+            writer.write({"__key__": key, "wav": wav(number), "txt": text})
+    assert utterances(reader(tmp_path / "theirs.tar.gz", "webdataset")) == EXPECTED
+    subprocess.run([sys.executable, "-m", "framefeed", "pack", "theirs.tar.gz", "-o", "ours"], cwd=tmp_path, check=True)
+    with open(tmp_path / "ours/shard-000000.tar", "rb") as stream:
+        members = webdataset.tariterators.tar_file_expander([{"url": "ours", "stream": stream}])
+        ours = list(webdataset.tariterators.group_by_keys(members))
+    found = [(own["__key__"], json.loads(own["json"])["text"], own["wav"]) for own in ours]
+    assert found == [(key, text, wav(number)) for number, (key, text, _) in enumerate(EXPECTED)]
+
+
+class Ranges(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        contents = self.server.contents
+        first, last = map(int, self.headers.get("Range", f"bytes=0-{len(contents) - 1}")[6:].split("-"))
+        self.send_response(503 if self.server.is_down else 206 if "Range" in self.headers else 200)
+        self.send_header("Content-Range", f"bytes {first}-{last}/{len(contents)}")
+        self.send_header("Content-Length", str(last + 1 - first))
+        self.end_headers()
+        return contents[first : last + 1]
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(params=["none", "snappy"])
+def server(request):
+    file = io.BytesIO()
+    pq.write_table(table(), file, row_group_size=2, compression=request.param)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        server.contents, server.is_down = file.getvalue(), False
+        server.url = f"http://127.0.0.1:{server.server_port}/a.parquet"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_reader_goes_on_after_its_store_was_down(server):
+    remote = reader(server.url, storage={"retries": 0})
+    server.is_down = True
+    with pytest.raises(framefeed.StoreError, match="503"):
+        next(iter(remote))
+    server.is_down = False
+    assert utterances(remote) == EXPECTED
+    assert sum(len(batch.keys) for batch in framefeed.Reader(server.url)) == COUNT
+
+
+def read_all(url):
+    sys.exit(utterances(reader(url)) != EXPECTED)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_makes_its_own_connections(server):
+    assert utterances(reader(server.url)) == EXPECTED
+    child = multiprocessing.get_context("fork").Process(target=read_all, args=[server.url])
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -1,0 +1,37 @@
+//! Splits a URL into what needs a client of its own, and the key there.
+
+use std::path::Path;
+
+use framefeed_core::files::remote;
+use framefeed_core::{Error, Result};
+use object_store::path::Path as Key;
+
+use crate::hub::Repository;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Root {
+    S3(String),
+    Google(String),
+    Azure(String),
+    /// With its scheme.
+    Web(String),
+    Hub(Repository),
+}
+
+pub(crate) fn split(url: &str) -> Result<(Root, Key)> {
+    if remote::shown(Path::new(url)) != Path::new(url) {
+        return Err(Error::config("a URL cannot have a password or a query")
+            .note("give credentials in the store's variables"));
+    }
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
+    let (root, key) = match scheme {
+        _ if host.is_empty() => return Err(Error::config("the URL names no bucket or host")),
+        "s3" => (Root::S3(host.into()), Key::parse(key)),
+        "gs" => (Root::Google(host.into()), Key::parse(key)),
+        "az" => (Root::Azure(host.into()), Key::parse(key)),
+        "hf" => Repository::split(rest).map(|(repository, key)| (Root::Hub(repository), Key::parse(key)))?,
+        _ => (Root::Web(format!("{scheme}://{host}")), Key::from_url_path(key)),
+    };
+    Ok((root, key.map_err(|error| Error::config(format!("no object can have this name: {error}")))?))
+}

@@ -1,0 +1,118 @@
+//! How stores are reached.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use derive_setters::Setters;
+use framefeed_core::files::remote;
+use framefeed_core::{Error, Result};
+use serde::Deserialize;
+
+/// The config's `[storage]`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct StorageOptions {
+    /// A local folder that keeps what has been fetched. Processes can share it. Default: none.
+    #[setters(into)]
+    pub cache: Option<PathBuf>,
+    /// The MiB that it may take. Default: 32,768.
+    pub cache_mb: u64,
+    /// The requests that may be under way ahead of the fill. Default: 128.
+    pub connections: usize,
+    /// How often a request that has failed is tried again, after waits that grow. Default: 10.
+    pub retries: usize,
+    /// How long a store may be silent before a request counts as failed. Default: 30.
+    pub timeout_seconds: u64,
+    /// Whether to send no credentials, as for a public bucket.
+    pub anonymous: bool,
+    /// What stands in for the process's environment variables.
+    #[serde(skip)]
+    pub variables: Option<Variables>,
+}
+
+impl Default for StorageOptions {
+    fn default() -> Self {
+        Self {
+            cache: None,
+            cache_mb: 32_768,
+            connections: 128,
+            retries: 10,
+            timeout_seconds: 30,
+            anonymous: false,
+            variables: None,
+        }
+    }
+}
+
+impl StorageOptions {
+    /// Refuses values that are out of range.
+    pub fn validate(&self) -> Result<()> {
+        for (key, value, range) in [
+            ("cache_mb", self.cache_mb, 1..=1 << 40),
+            ("connections", self.connections as u64, 1..=4096),
+            ("retries", self.retries as u64, 0..=10_000),
+            ("timeout_seconds", self.timeout_seconds, 1..=86_400),
+        ] {
+            if !range.contains(&value) {
+                let (least, most) = range.into_inner();
+                return Err(Error::config(format!(
+                    "storage.{key} is {value}; it must be from {least} to {most}"
+                )));
+            }
+        }
+        match self.cache.as_deref().and_then(remote::url) {
+            Some(_) => Err(Error::config("storage.cache must be a local folder")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The environment variables that stores go by, such as `AWS_ENDPOINT_URL`. Its `Debug` shows no value.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Variables(BTreeMap<String, String>);
+
+impl Variables {
+    pub(crate) fn of_process() -> Self {
+        const STARTS: [&str; 8] =
+            ["AWS_", "GOOGLE_", "AZURE_", "IDENTITY_", "HF_", "HOME", "USERPROFILE", "XDG_CACHE_HOME"];
+        let all = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        all.filter(|(name, _)| STARTS.iter().any(|start| name.starts_with(start))).collect()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn set_default(&mut self, name: &str, value: Option<String>) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            self.0.entry(name.into()).or_insert(value);
+        }
+    }
+
+    /// The path that a variable gives, or else the usual one in the home folder.
+    pub(crate) fn path(&self, name: &str, in_home: &str) -> Option<PathBuf> {
+        let home = || Some(PathBuf::from(self.get("HOME").or(self.get("USERPROFILE"))?).join(in_home));
+        self.get(name).map(PathBuf::from).or_else(home)
+    }
+}
+
+/// An empty value counts as none.
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Variables {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let pairs = pairs.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self(pairs.filter(|(_, value): &(String, String)| !value.is_empty()).collect())
+    }
+}
+
+impl std::fmt::Debug for Variables {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

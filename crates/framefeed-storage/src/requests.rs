@@ -1,0 +1,194 @@
+//! Fetches bytes ahead of their use, with near ranges merged, and hands them to whoever asks for just those.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, Weak};
+
+use framefeed_core::files::remote::{Object, Wanted};
+use framefeed_core::sync::lock;
+use framefeed_core::{Bytes, ErrorKind, Result};
+use object_store::path::Path as Key;
+use tokio::task::{AbortHandle, spawn_blocking};
+
+use crate::bucket::{Bucket, missing};
+use crate::disk::DiskCache;
+use crate::session::{Session, lost};
+
+/// Ranges with no more between them are one request. That covers the headers and the labels between neighbours in
+/// a tar, but hardly another rank's audio.
+const NEAR: u64 = 8 << 10;
+const LONGEST_MERGED: u64 = 8 << 20;
+
+/// The version, and the bytes of each part.
+type Answer = Result<(Object, Vec<Bytes>)>;
+
+/// Dropping it ends it.
+pub(crate) struct Request {
+    answer: Arc<OnceLock<Answer>>,
+    task: AbortHandle,
+}
+
+impl Drop for Request {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// So that nobody waits for ever on a task that has panicked.
+struct Promise(Arc<OnceLock<Answer>>);
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        self.0.get_or_init(|| Err(lost()));
+    }
+}
+
+/// The request for each part, and the part's place in its answer.
+pub(crate) type UnderWay = HashMap<Wanted, (Weak<Request>, usize)>;
+
+fn range_of(wanted: &Wanted) -> Option<&Range<u64>> {
+    wanted.part.as_ref().map(|(_, range)| range)
+}
+
+/// Divides the parts into those of each request.
+fn merged(mut wanted: Vec<Wanted>) -> Vec<Vec<Wanted>> {
+    wanted.sort_by(|one, other| {
+        one.url
+            .cmp(&other.url)
+            .then(range_of(one).map(|own| own.start).cmp(&range_of(other).map(|own| own.start)))
+    });
+    wanted.dedup();
+    let mut requests: Vec<Vec<Wanted>> = Vec::new();
+    for next in wanted {
+        let goes_on =
+            |parts: &&mut Vec<Wanted>| match (&parts[0].part, parts.last().and_then(range_of), &next.part) {
+                (Some((version, first)), Some(last), Some((own, range))) => {
+                    (&parts[0].url, version) == (&next.url, own)
+                        && range.start <= last.end + NEAR
+                        && range.end - first.start <= LONGEST_MERGED
+                }
+                _ => false,
+            };
+        match requests.last_mut().filter(goes_on) {
+            Some(parts) => parts.push(next),
+            None => requests.push(vec![next]),
+        }
+    }
+    requests
+}
+
+async fn from_store(bucket: &Bucket, key: &Key, parts: &[Wanted]) -> Answer {
+    let end = parts.iter().filter_map(range_of).map(|range| range.end).max().unwrap_or(0);
+    let all = parts[0].part.as_ref().map(|(object, first)| (*object, first.start..end));
+    let start = all.as_ref().map_or(0, |(_, range)| range.start);
+    let (object, bytes) = bucket.get(key, all).await?;
+    let part = |wanted| {
+        range_of(wanted).map_or(bytes.clone(), |range| {
+            bytes.slice((range.start - start) as usize..(range.end - start) as usize)
+        })
+    };
+    Ok((object, parts.iter().map(part).collect()))
+}
+
+async fn answer(
+    bucket: Arc<Bucket>,
+    key: Key,
+    mut parts: Vec<Wanted>,
+    disk: Option<Arc<DiskCache>>,
+) -> Answer {
+    let Some(disk) = disk else { return from_store(&bucket, &key, &parts).await };
+    // The disk has only what is of a known version.
+    let object = match &parts[0].part {
+        Some((object, _)) => *object,
+        None => match bucket.head(&key).await?.ok_or_else(missing)? {
+            object if object.size == 0 => return Ok((object, vec![Bytes::new()])),
+            object => parts[0].part.insert((object, 0..object.size)).0,
+        },
+    };
+    let (reader, asked) = (disk.clone(), parts.clone());
+    let kept = spawn_blocking(move || asked.iter().map(|part| reader.get(part)).collect()).await;
+    if let Ok(Some(all)) = kept {
+        return Ok((object, all));
+    }
+    let (_, all) = from_store(&bucket, &key, &parts).await?;
+    let fetched = all.clone();
+    _ = spawn_blocking(move || parts.iter().zip(fetched).for_each(|(part, bytes)| disk.put(part, &bytes)))
+        .await;
+    Ok((object, all))
+}
+
+impl Session {
+    fn request_for(&self, wanted: &Wanted) -> Option<(Arc<Request>, usize)> {
+        lock(&self.under_way).get(wanted).and_then(|(request, place)| Some((request.upgrade()?, *place)))
+    }
+
+    pub(crate) fn fetch(&self, mut wanted: Vec<Wanted>) -> Vec<Arc<Request>> {
+        let mut requests = Vec::new();
+        wanted.retain(|part| self.request_for(part).map(|(request, _)| requests.push(request)).is_none());
+        for parts in merged(wanted) {
+            // `get` will tell what is wrong.
+            let Ok((bucket, key)) = self.bucket(&parts[0].url) else { continue };
+            let (promise, turns) = (Promise(Arc::default()), self.turns.clone());
+            let (slot, work) = (promise.0.clone(), answer(bucket, key, parts.clone(), self.disk.clone()));
+            let task = self.runtime.spawn(async move {
+                let (promise, _turn) = (promise, turns.acquire().await);
+                _ = promise.0.set(work.await);
+            });
+            let request = Arc::new(Request { answer: slot, task: task.abort_handle() });
+            let mut under_way = lock(&self.under_way);
+            if under_way.len() + parts.len() > under_way.capacity() {
+                under_way.retain(|_, (request, _)| request.strong_count() > 0);
+                let live = under_way.len();
+                under_way.reserve(live);
+            }
+            under_way.extend(
+                parts.into_iter().zip(0..).map(|(part, place)| (part, (Arc::downgrade(&request), place))),
+            );
+            requests.push(request);
+        }
+        requests
+    }
+
+    /// What nobody has asked for ahead is fetched at once. It is mostly headers, which the disk does not keep.
+    pub(crate) fn get(&self, wanted: &Wanted) -> Result<(Object, Bytes)> {
+        match self.request_for(wanted).map(|(request, place)| {
+            request.answer.wait().clone().map(|(object, all)| (object, all[place].clone()))
+        }) {
+            // The store may be back by now.
+            Some(Err(error)) if error.kind() == ErrorKind::Unavailable => {}
+            Some(answer) => return answer,
+            None => {}
+        }
+        self.ask(&wanted.url, |bucket, key| {
+            let part = wanted.part.clone();
+            async move { bucket.get(&key, part).await }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_near_ranges_of_one_object_are_merged() {
+        let part = |url: &str, range| Wanted {
+            url: url.into(),
+            part: Some((Object { size: 1 << 30, version: 1 }, range)),
+        };
+        let far = 3000 + NEAR + 1;
+        let wanted = vec![
+            part("a", 2000..3000),
+            part("b", 1000..1500),
+            part("a", far..far + 10),
+            part("a", 0..1000),
+            part("a", 0..1000),
+        ];
+        let starts =
+            |parts: Vec<Wanted>| parts.iter().map(|part| range_of(part).unwrap().start).collect::<Vec<_>>();
+        assert_eq!(
+            merged(wanted).into_iter().map(starts).collect::<Vec<_>>(),
+            [vec![0, 2000], vec![far], vec![1000]]
+        );
+    }
+}

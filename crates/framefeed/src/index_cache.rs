@@ -1,0 +1,44 @@
+//! What a config keeps in its `index_cache`.
+
+use std::sync::Once;
+use std::time::Duration;
+
+use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_pipeline::JoinCache;
+
+use crate::Config;
+
+const SLOW: Duration = Duration::from_secs(10);
+
+impl Config {
+    pub(crate) fn cache(&self) -> IndexCache {
+        self.index_cache.as_ref().map(|folder| IndexCache::within(&self.base, folder)).unwrap_or_default()
+    }
+
+    /// Where to keep the join of this config's own sources. It must be asked before they are opened.
+    pub(crate) fn join_cache(&self) -> Option<JoinCache> {
+        self.index_cache.as_ref()?;
+        // Runs that differ only in how they go through the corpus share it.
+        let mut settings = Self { streams: self.streams.clone(), augment: self.augment, ..Self::default() };
+        #[cfg(feature = "manifest")]
+        {
+            (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
+            settings.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
+        }
+        settings.length_tolerance = self.length_tolerance;
+        Some(JoinCache::new(self.cache(), format!("{settings:?}"), StampedFile::all(&self.deciding_files())))
+    }
+
+    /// Tells of the cache, once in a process, if opening took long without one.
+    pub(crate) fn advise_after(&self, opening: Duration) {
+        static ADVICE: Once = Once::new();
+        if opening >= SLOW && self.index_cache.is_none() {
+            ADVICE.call_once(|| {
+                log::warn!(
+                    "opening took {} s; with index_cache = \"index\" in the config, later runs and the other ranks map the index instead",
+                    opening.as_secs()
+                );
+            });
+        }
+    }
+}
