@@ -50,7 +50,7 @@ enum Section {
     Formats,
     /// The workloads from Python, and a deserializer written in Python
     Python,
-    /// 200 hours beside 20, and the index cache; it writes 12 GB
+    /// 200 hours beside 20; it writes 12 GB
     Scale,
     /// Model evaluation beside CNTK; it needs --peers, and compiles tract
     Eval,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::Bench;
-use crate::corpus::{Corpus, SEQUENCES, WORKLOADS};
+use crate::corpus::{Corpus, WORKLOADS};
 use crate::memory::peak_of_sweep;
 use crate::timing::{Contender, medians, table};
 
@@ -26,18 +26,5 @@ pub fn ten_times(bench: &Bench) -> Result<()> {
             peak_of_sweep(&large, workload)?
         );
     }
-
-    let (cached, scanned) = (["--stop-after", "1", "--set", "index_cache=../index"], ["--stop-after", "1"]);
-    let times = medians(
-        &[&cached[..], &scanned[..]].map(|arguments| Contender::framefeed(&large, SEQUENCES, arguments)),
-        bench.runs,
-    )?;
-    table("Index cache, 200 hours", &["open to first batch", "the same, with the cache", "ratio"]);
-    println!(
-        "| {:.3} s | {:.3} s | {:.2} |",
-        times[1].first_s,
-        times[0].first_s,
-        times[0].first_s / times[1].first_s
-    );
     Ok(())
 }

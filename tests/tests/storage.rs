@@ -187,6 +187,11 @@ fn the_paths_in_a_remote_manifest_start_beside_it() {
     {
         assert_eq!(all(setup.remote(config, &["strict=true"]).open().unwrap()), setup.local(config, &[root]));
     }
+    let tells_nothing_of_what_it_lacks = |head: &str, _| match head.contains("manifests/0.wav") {
+        true => Action::Reply("403 Forbidden", String::new(), String::new()),
+        false => Action::Pass,
+    };
+    setup.proxy.set(tells_nothing_of_what_it_lacks);
     let in_store = framefeed::open(format!("{}/train.toml", setup.url())).unwrap();
     assert_eq!(all(in_store), setup.local(&corpus("table", "table.tsv"), &[]));
 }
@@ -446,6 +451,22 @@ fn no_secret_reaches_a_message_a_state_or_a_cache() {
         false => Action::Reply("400 Bad Request", String::new(), head.into()),
     });
     refusal(&setup, &setup.url(), "400");
+    setup.proxy.set(|_, _| Action::Pass);
+    setup.options.variables = Some(setup.proxy.variables_with(&[]));
+    setup.folder.write("a.wav", audio(0, 1));
+    for url in [
+        format!("http://{}/b.wav?Signature={}", setup.proxy.address, KEYS[1].1),
+        format!("http://me:{}@{}/b.wav", KEYS[1].1, setup.proxy.address),
+    ] {
+        setup.folder.write("list.csv", format!("audio,duration,text\na.wav,1,a\n{url},1,b\n"));
+        let error =
+            setup.builder(&corpus("table", "list.csv"), ".", &["index_cache=other"]).open().unwrap_err();
+        assert!(
+            error.to_string().contains("password or a query")
+                && cache_entries(&setup.folder.path("other")).is_empty()
+        );
+        written.push(error.to_string());
+    }
     for text in written {
         assert!(
             [KEYS[0].1, KEYS[1].1, "a-wrong-secret", "Signature="]

@@ -26,7 +26,7 @@ const ROUND: usize = 128;
 
 /// Write a corpus's audio, texts and numbers as WebDataset shards, each with its index
 ///
-/// Each stream becomes the field of its name, and the first audio also the field `audio`. Whole audio files are
+/// Each stream becomes the field of its name, but audio that is alone becomes `audio`. Whole audio files are
 /// copied as they are; segments and pipes become WAV. The shards appear only once all are complete.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]

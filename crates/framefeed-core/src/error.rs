@@ -126,7 +126,10 @@ struct Details {
 /// An outage passes, so a scan that met one must not be cached.
 fn lasting_kind<S: serde::Serializer>(kind: &ErrorKind, serializer: S) -> Result<S::Ok, S::Error> {
     if *kind == ErrorKind::Unavailable && crate::files::session::is_writing() {
-        return Err(serde::ser::Error::custom("a store was unavailable"));
+        return Err(serde::ser::Error::custom(crate::files::session::refuse(Error::new(
+            *kind,
+            "a store was unavailable",
+        ))));
     }
     kind.serialize(serializer)
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::MappedVec;
+use crate::files::remote;
 
 /// The key of a logical name in an HTK script or an MLF: `\` is read as `/`, and a leading `./`
 /// and the extension of the last component are dropped.
@@ -14,7 +15,8 @@ use crate::MappedVec;
 /// assert_eq!(from_name(br".\set.1\utt.a.mfc"), b"set.1/utt.a");
 /// ```
 pub fn from_name(name: &[u8]) -> Vec<u8> {
-    let mut key: Vec<u8> = name.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect();
+    let mut key: Vec<u8> =
+        remote::without_secrets(name).iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect();
     // A doubled separator comes from an escaped backslash or a joined path; it means one.
     key.dedup_by(|a, b| *a == b'/' && *b == b'/');
     while key.starts_with(b"./") {

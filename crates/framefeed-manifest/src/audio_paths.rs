@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{PathRules, StampedFile};
+use framefeed_core::files::{PathRules, StampedFile, remote};
 use framefeed_core::keys;
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ pub(crate) fn names_audio(written: &[u8]) -> bool {
 
 /// The key of an utterance that has none of its own: its path less the extension, and where in the file it starts.
 pub(crate) fn key_of(written: &[u8], start: Option<f64>) -> Vec<u8> {
-    let written = without_placeholder(written);
+    let written = &*remote::without_secrets(without_placeholder(written));
     let mut key = if names_audio(written) { keys::from_name(written) } else { written.replace("\\", "/") };
     key.extend(
         start.filter(|&start| start != 0.0).into_iter().flat_map(|start| format!("@{start}").into_bytes()),

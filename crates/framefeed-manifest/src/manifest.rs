@@ -192,7 +192,7 @@ impl Manifest {
     pub fn clip_reader(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
         let mut first_fault = None;
         for listing in &self.listings {
-            let (paths, mut options) = (self.audio_paths(&**listing, field), options.clone());
+            let (paths, mut options) = (self.audio_paths(&**listing, field)?, options.clone());
             options.rate = options.rate.or(listing.rate());
             for row in sample_rows(listing.len()) {
                 let open = |record: Box<dyn Record + '_>| {
@@ -236,7 +236,7 @@ impl Manifest {
     }
 
     /// The first way to read a listing's paths that leads to a file.
-    pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> AudioPaths {
+    pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> Result<AudioPaths> {
         /// In a store, each look is a request.
         const REMOTE_ROWS: usize = 8;
         let manifest = listing.files().pop();
@@ -248,12 +248,12 @@ impl Manifest {
             let written = clip(&AudioPaths::default())?;
             // An absolute path is the same file in every way, and so tells nothing.
             let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
-            let leads_to_file = |paths| clip(paths).is_some_and(|clip| files::is_file(&clip.path));
             let first =
-                || candidates.iter().position(leads_to_file).filter(|&found| is_relative || found > 0);
-            written.member.map(|_| 0).or_else(first)
+                || files::first_file(candidates.iter().map(|paths| clip(paths).unwrap_or_default().path));
+            let tells = |found: Option<usize>| found.filter(|&found| is_relative || found > 0);
+            written.member.map(|_| Ok(0)).or_else(|| first().map(tells).transpose())
         });
-        candidates.swap_remove(found.unwrap_or(0))
+        Ok(candidates.swap_remove(found.transpose()?.unwrap_or(0)))
     }
 
     /// The first relative path of audio, or of an archive of features, as it is written.

@@ -89,6 +89,14 @@ def test_a_row_may_name_its_file_in_place_of_holding_it(tmp_path):
     assert [own[1:] for own in utterances(reader(tmp_path / "metadata.parquet"))] == [own[1:] for own in EXPECTED]
 
 
+def test_a_null_is_not_made_up_for_by_another_column(tmp_path):
+    audio = [{"bytes": wav(number), "path": None} for number in range(3)]
+    columns = {"__key__": list("abc"), "audio": [audio[0], None, audio[2]], "prompt": audio}
+    texts = {"json": [{"Text": "one"}, {"Text": "two"}, {"Text": None}], "phn": list("xyz")}
+    pq.write_table(pa.table({**columns, **texts}), tmp_path / "a.parquet")
+    assert utterances(reader(tmp_path / "a.parquet", strict=False)) == [("a", "one", samples(0).tolist())]
+
+
 def test_damaged_parquet_is_an_error_or_reads_right(tmp_path):
     pq.write_table(table(), tmp_path / "a.parquet", row_group_size=5, write_page_checksum=True)
     whole, draw = (tmp_path / "a.parquet").read_bytes(), random.Random(0)
@@ -125,6 +133,8 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         self.send_response(503 if self.server.is_down else 206 if "Range" in self.headers else 200)
         self.send_header("Content-Range", f"bytes {first}-{last}/{len(contents)}")
         self.send_header("Content-Length", str(last + 1 - first))
+        if self.server.tag:
+            self.send_header("ETag", self.server.tag)
         self.end_headers()
         return contents[first : last + 1]
 
@@ -140,7 +150,7 @@ def server(request):
     file = io.BytesIO()
     pq.write_table(table(), file, row_group_size=2, compression=request.param)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
-        server.contents, server.is_down = file.getvalue(), False
+        server.contents, server.is_down, server.tag = file.getvalue(), False, '"1"'
         server.url = f"http://127.0.0.1:{server.server_port}/a.parquet"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -155,6 +165,15 @@ def test_a_reader_goes_on_after_its_store_was_down(server):
     server.is_down = False
     assert utterances(remote) == EXPECTED
     assert sum(len(batch.keys) for batch in framefeed.Reader(server.url)) == COUNT
+
+
+def test_an_object_with_no_version_is_never_taken_from_the_cache(server, tmp_path):
+    server.tag = None
+    for word in ["old", "new"]:
+        file = io.BytesIO()
+        pq.write_table(table(sentence=[word] * COUNT), file, compression="none")
+        server.contents = file.getvalue()
+        assert utterances(reader(server.url, index_cache=str(tmp_path)))[0][1] == word
 
 
 def read_all(url):

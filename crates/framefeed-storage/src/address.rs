@@ -19,10 +19,7 @@ pub(crate) enum Root {
 }
 
 pub(crate) fn split(url: &str) -> Result<(Root, Key)> {
-    if remote::shown(Path::new(url)) != Path::new(url) {
-        return Err(Error::config("a URL cannot have a password or a query")
-            .note("give credentials in the store's variables"));
-    }
+    remote::refuse_secrets(Path::new(url))?;
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
     let (root, key) = match scheme {

@@ -31,11 +31,9 @@ pub(crate) struct Bucket {
 }
 
 fn object_of(meta: &ObjectMeta) -> Object {
-    let tag = meta
-        .e_tag
-        .as_ref()
-        .map_or_else(|| meta.last_modified.to_string(), |tag| tag.trim_start_matches("W/").into());
-    Object { size: meta.size, version: xxh3_64(tag.as_bytes()) }
+    let time = (meta.last_modified.timestamp() != 0).then(|| meta.last_modified.to_string());
+    let tag = meta.e_tag.as_ref().map(|tag| tag.trim_start_matches("W/").into()).or(time);
+    Object { size: meta.size, version: tag.map_or(0, |tag| xxh3_64(tag.as_bytes())) }
 }
 
 impl Bucket {

@@ -30,7 +30,7 @@ impl DiskCache {
 
     /// Its file, and the seed of its checksum.
     fn place(&self, Wanted { url, part }: &Wanted) -> Option<(PathBuf, u64)> {
-        let (object, range) = part.as_ref()?;
+        let (object, range) = part.as_ref().filter(|(object, _)| object.version != 0)?;
         let hash = xxh3_128(format!("{url} {} {} {range:?}", object.size, object.version).as_bytes());
         Some((self.folder.join(format!("{:02x}/{hash:032x}.{EXTENSION}", hash as u8)), hash as u64))
     }

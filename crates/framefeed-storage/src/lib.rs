@@ -23,7 +23,7 @@ mod requests;
 mod session;
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use framefeed_core::files::remote::{self, Object, Store, Wanted};
 use framefeed_core::sync::lock;
@@ -77,7 +77,16 @@ impl Drop for ObjectStores {
 
 impl Store for ObjectStores {
     fn head(&self, url: &str) -> Result<Option<Object>> {
-        self.session()?.ask(url, |bucket, key| async move { bucket.head(&key).await })
+        static WARNING: Once = Once::new();
+        let object = self.session()?.ask(url, |bucket, key| async move { bucket.head(&key).await })?;
+        if object.is_some_and(|object| object.version == 0) {
+            WARNING.call_once(|| {
+                log::warn!(
+                    "{url} has no ETag and no date, so it is not cached, and a change to it may go unseen"
+                )
+            });
+        }
+        Ok(object)
     }
 
     fn list(&self, url: &str) -> Result<Option<Vec<String>>> {

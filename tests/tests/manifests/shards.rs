@@ -39,7 +39,7 @@ fn a_key_ends_at_the_first_dot_and_fields_come_from_members_and_json() {
         ("d/a.json", br#"{"sentence": "007", "spk": 19, "score": NaN}"#),
         ("d/a.cls", b"3\n"),
         (&format!("{long}.audio"), &ramp(2, 900)),
-        (&format!("{long}.txt"), "né\n".as_bytes()),
+        (&format!("{long}.json"), r#"{"Sentence": "né"}"#.as_bytes()),
     ]);
     assert_eq!(read(&folder, &[]), ["d/a 1:0..800 007".into(), format!("{long} 2:0..900 né")]);
     assert_eq!(
@@ -102,8 +102,9 @@ fn what_is_no_usable_shard_is_named() {
         only_skip(&with(&[("b.wav", b"junk"), ("b.txt", b"")]), &[]),
         &["s.tar", "\"b\"", "expected WAV"],
     );
+    assert_says(only_skip(&with(&[("b.wav", &b), ("b.flac", &b), ("b.txt", b"")]), &[]), &["both"]);
     assert_says(
-        only_skip(&with(&[("b.1.wav", &b), ("b.2.wav", &b), ("b.txt", b"")]), &[]),
+        refusal(&shard(&[("b.1.wav", &a), ("b.2.wav", &b), ("b.txt", b"")]), &[]),
         &["both", "first dot"],
     );
     assert_says(only_skip(&with(&[("b.wav", &b), ("b.txt", b"x"), ("b.txt", b"y")]), &[]), &["two members"]);
@@ -119,6 +120,65 @@ fn what_is_no_usable_shard_is_named() {
         folder.write("s.tar", bytes);
         assert_says(refusal(&folder, &[]), &["s.tar", part]);
     }
+}
+
+#[test]
+fn a_sample_that_lacks_a_field_gets_no_other_in_its_place() {
+    let (a, b) = (ramp(1, 800), ramp(2, 900));
+    let first = [("a.wav", &a[..]), ("a.clean.wav", &b), ("a.json", br#"{"text": "one", "phn": "w a n"}"#)];
+    for (second, part) in [
+        (&[("b.clean.wav", &b[..]), ("b.json", br#"{"text": "two"}"#)][..], "no `audio`"),
+        (&[("b.wav", &b), ("b.json", br#"{"text": null, "phn": "t u"}"#)], "no `text`"),
+        (&[("b.wav", &b), ("b.1.json", br#"{"text": "x"}"#), ("b.2.json", br#"{"text": "y"}"#)], "first dot"),
+    ] {
+        assert_says(only_skip(&shard(&[&first, second].concat()), &[]), &["\"b\"", part]);
+    }
+}
+
+#[test]
+fn zeros_in_place_of_members_are_damage() {
+    let whole = tar(&[
+        ("a.wav", &ramp(1, 800)),
+        ("a.txt", b"one"),
+        ("b.txt", b"two"),
+        ("b.wav", &ramp(2, 900)),
+        ("c.wav", &ramp(3, 5200)),
+    ]);
+    let folder = shard(&[]);
+    for (end, rest, part) in [
+        (whole.len(), Vec::new(), "only zeros"),
+        (whole.len(), two(), "only zeros"),
+        (12_000, Vec::new(), "damaged"),
+    ] {
+        let mut holed = [whole.clone(), rest].concat();
+        holed[8000..end].fill(0);
+        folder.write("s.tar", holed);
+        assert_says(&report(&folder, &[]).1[0], &[part]);
+        assert_eq!(try_read(&folder, &[]).unwrap(), TWO[..1]);
+    }
+    let mut padded = two();
+    padded.resize(1 << 17, 0);
+    folder.write("s.tar", padded);
+    assert_eq!(read(&folder, &[]), TWO);
+}
+
+#[test]
+fn hard_links_are_followed_and_symbolic_ones_are_counted() {
+    let mut links = tar::Builder::new(Vec::new());
+    for (kind, name, target) in [
+        (tar::EntryType::Link, "c.wav", "./a.wav"),
+        (tar::EntryType::Link, "c.txt", "b.txt"),
+        (tar::EntryType::Symlink, "d.wav", "a.wav"),
+    ] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        header.set_entry_type(kind);
+        links.append_link(&mut header, name, target).unwrap();
+    }
+    let folder = shard(&[]);
+    folder.write("s.tar", [two(), links.into_inner().unwrap()].concat());
+    assert_eq!(try_read(&folder, &[]).unwrap()[2..], ["c 1:0..800 two"]);
+    assert_says(refusal(&folder, &["strict=true"]), &["1 of its members are symbolic links"]);
 }
 
 #[test]

@@ -48,7 +48,13 @@ impl Info {
         if files::remote::url(path).is_none() && !path.metadata().map_err(Error::from)?.is_file() {
             return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe").into());
         }
-        let (probe, bytes, text) = (Probe::new(path)?, files::read(path)?, || files::read_text(path));
+        let probe = Probe::new(path)?;
+        if probe.start().starts_with(b"PAR1")
+            || probe.start().get(257..).is_some_and(|rest| rest.starts_with(b"ustar"))
+        {
+            return Err(unsupported("a shard").note("`framefeed check` and `framefeed init` take it").into());
+        }
+        let (bytes, text) = (files::read(path)?, || files::read_text(path));
         let is_config = files::has_extension(path, &["toml"]);
         match (probe.text(), probe.line()) {
             (Some(_), None) => return Err(Error::new(ErrorKind::Empty, "the file is empty").into()),

@@ -14,6 +14,21 @@ pub fn is_file(path: &Path) -> bool {
     StampedFile::new(path).is_file()
 }
 
+/// The place of the first of `paths` that is a file. A store may refuse to tell of what it lacks, so its failure
+/// counts only if none is found.
+pub fn first_file(paths: impl IntoIterator<Item = PathBuf>) -> Result<Option<usize>> {
+    let mut failure = None;
+    for (place, file) in
+        paths.into_iter().map(StampedFile::new).enumerate().filter(|(_, file)| file.is_file())
+    {
+        match file.object() {
+            Ok(_) => return Ok(Some(place)),
+            Err(error) => _ = failure.get_or_insert(error),
+        }
+    }
+    failure.map_or(Ok(None), Err)
+}
+
 /// Whether there is a folder at `path`; in a store, whether any object lies below it.
 pub fn is_folder(path: &Path) -> bool {
     StampedFile::new(path).is_folder()

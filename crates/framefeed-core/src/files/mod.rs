@@ -23,7 +23,9 @@ pub use cache::building::{count_indexed, indexed};
 pub(crate) use cache::session;
 pub use cache::session::Provenance;
 pub use data_files::DataFiles;
-pub use folder::{KeyedFiles, below_common_folder, has_extension, is_file, is_folder, list, walk};
+pub use folder::{
+    KeyedFiles, below_common_folder, first_file, has_extension, is_file, is_folder, list, walk,
+};
 pub(crate) use mapping::Scratch;
 pub use open::read;
 pub use paths::{Found, PathRules, find, path_as_bytes, split_range};

@@ -66,11 +66,7 @@ pub fn find(base: &Path, paths: &[PathBuf]) -> Result<Vec<Found>> {
 fn find_one(base: &Path, path: &Path, found: &mut Vec<Found>) -> Result<()> {
     let (joined, before) = (base.join(path), found.len());
     let url = remote::url(&joined);
-    if url.as_ref().is_some_and(|url| remote::shown(&joined) != Path::new(url)) {
-        return Err(Error::config("a URL cannot have a password or a query")
-            .note("give credentials in the store's variables")
-            .in_file(joined));
-    }
+    remote::refuse_secrets(&joined)?;
     let name = |path: &Path| Vec::from_path_lossy(path).into_owned();
     match (path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists()), url) {
         (None, url) => found.push(Found {

@@ -3,12 +3,14 @@
 //! This crate only routes them to the process's [`Store`], which `framefeed-storage` provides.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use bstr::{ByteSlice, ByteVec};
 use bytes::Bytes;
 
 use crate::sync::lock;
@@ -30,7 +32,8 @@ thread_local! {
 pub struct Object {
     /// Its bytes.
     pub size: u64,
-    /// A hash of whatever tells its versions apart, such as its ETag.
+    /// A hash of whatever tells its versions apart, such as its ETag. It is 0 if nothing does, and then nothing
+    /// of the object is cached.
     pub version: u64,
 }
 
@@ -118,6 +121,47 @@ pub fn shown(path: &Path) -> PathBuf {
     let rest = &rest[host.rfind('@').filter(|_| scheme != "hf").map_or(0, |at| at + 1)..];
     let end = rest.find('?').filter(|&at| scheme.starts_with("http") || rest[at..].contains('='));
     format!("{scheme}://{}", &rest[..end.unwrap_or(rest.len())]).into()
+}
+
+/// Refuses a URL with a password or a query. It would end up in keys, messages and caches.
+pub fn refuse_secrets(path: &Path) -> Result<()> {
+    match url(path).filter(|url| shown(path) != Path::new(url)) {
+        Some(_) => Err(Error::config("a URL cannot have a password or a query")
+            .note("give credentials in the store's variables")
+            .fatal()
+            .in_file(path)),
+        None => Ok(()),
+    }
+}
+
+/// A name from a list as [`shown`] leaves it.
+pub fn without_secrets(name: &[u8]) -> Cow<'_, [u8]> {
+    match memchr::memchr2(b'?', b'@', name).is_some() && refuse_secrets(&name.to_path_lossy()).is_err() {
+        true => Vec::from_path_lossy(&shown(&name.to_path_lossy())).into_owned().into(),
+        false => name.into(),
+    }
+}
+
+/// For a text that is about to be serialised: fails, and keeps the entry out of the index cache, if it has a URL
+/// with a password or a signature.
+pub fn keep_secrets_out_of_cache(text: &[u8]) -> Result<()> {
+    const LONGEST: usize = 4096;
+    let is_secret = |start: usize| {
+        let rest = text[start..text.len().min(start + LONGEST)]
+            .split(|byte| b"\"' \t\n".contains(byte))
+            .next()
+            .unwrap_or_default();
+        let (host, query) =
+            (rest.split_str("/").next().unwrap_or_default(), rest.split_once_str("?").unwrap_or_default().1);
+        host.contains(&b'@')
+            || ["sig", "token", "key="].iter().any(|sign| query.to_ascii_lowercase().contains_str(sign))
+    };
+    if memchr::memmem::find_iter(text, "://").any(|at| is_secret(at + 3)) {
+        return Err(super::session::refuse(Error::config(
+            "the corpus has a URL with a password or a signature",
+        )));
+    }
+    Ok(())
 }
 
 /// All of an object as it is now, in one request.

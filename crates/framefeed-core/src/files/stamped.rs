@@ -122,6 +122,7 @@ struct Saved {
 
 impl Serialize for StampedFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        remote::refuse_secrets(&self.path).map_err(session::refuse).map_err(serde::ser::Error::custom)?;
         Saved { path: self.path.clone(), stamp: self.stamp.filter(|_| !session::mention(self)) }
             .serialize(serializer)
     }
@@ -346,6 +347,7 @@ impl StampedFile {
         match (self.stamp, later.stamp) {
             (Some(before), Some(now)) => {
                 ![Kind::Stream, Kind::Unknown].contains(&before.kind)
+                    && (before.kind, before.node) != (Kind::Object, 0)
                     && before.is_same_file(&now)
                     && before.changed == now.changed
             }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::{Clip, ClipReader};
+use framefeed_core::files::remote;
 use framefeed_core::{
     Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
     limits, quoted,
@@ -151,6 +152,7 @@ impl Column {
         match (&self.stream.reading, &self.tokenizer) {
             (Reading::Audio(reader), _) => {
                 let clip = record.clip(field, paths)?.ok_or_else(|| lacks(field))?;
+                remote::refuse_secrets(&clip.path)?;
                 let declared = reader
                     .declared_length(&clip)
                     .filter(|_| clip.member.is_none() && !self.reads_header(&clip));

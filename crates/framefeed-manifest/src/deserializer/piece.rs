@@ -58,7 +58,7 @@ impl Piece {
             let piece = |&(listing, own): &(usize, &dyn Listing)| {
                 let origin = |(input, column): (&Input, &Column)| match input {
                     Input::Field(field) if column.clip_reader().is_some() => {
-                        Ok(Origin::Field(field.clone(), manifest.audio_paths(own, field)))
+                        Ok(Origin::Field(field.clone(), manifest.audio_paths(own, field)?))
                     }
                     Input::Field(field) if column.reads_fields() => {
                         Ok(Origin::Field(field.clone(), AudioPaths::default()))

@@ -16,7 +16,6 @@ use self::folder::Folder;
 use self::kaldi_dir::KaldiDir;
 pub(crate) use self::keys::KeysOf;
 pub(crate) use self::lhotse::is_shar_cuts;
-use self::shards::Samples;
 use self::table::Table;
 use self::text::Text;
 use crate::cached::{each, existing};
@@ -46,8 +45,7 @@ pub(crate) fn open(options: &ManifestOptions, cache: &IndexCache) -> Result<Vec<
         let error = Error::config(format!("format = \"{format}\" takes {expected} as its `path`"));
         return Err(error.note("`framefeed init` writes a config for a corpus").in_file(other.path()));
     }
-    let shards =
-        |kind| Shard::open_all(kind, &found, cache).map(|all| boxed(all.into_iter().map(Samples::new)));
+    let shards = |kind| Shard::open_all(kind, &found, cache).map(shards::listings);
     match format {
         Format::Librispeech => {
             each(&found, cache, format, |own| Folder::librispeech(own.path()), Folder::files).map(boxed)

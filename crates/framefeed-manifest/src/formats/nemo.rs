@@ -63,17 +63,17 @@ pub(super) fn open(
     let (mut homes, mut wanted) = (BTreeMap::new(), Vec::new());
     for (rows, ids) in &manifests {
         let beside = rows.path().parent().unwrap_or(Path::new(""));
-        let home = ids.first().and_then(|first| {
-            let folders = options
+        if let Some(first) = ids.first().filter(|_| !homes.contains_key(beside)) {
+            let folders: Vec<_> = options
                 .root
                 .iter()
                 .map(|root| options.base.join(root))
-                .chain([beside.into(), beside.join("..")]);
-            homes
-                .entry(beside)
-                .or_insert_with(|| folders.into_iter().find(|folder| files::is_file(&tar(folder, first))))
-                .clone()
-        });
+                .chain([beside.into(), beside.join("..")])
+                .collect();
+            let found = files::first_file(folders.iter().map(|folder| tar(folder, first)))?;
+            homes.insert(beside, found.map(|place| folders[place].clone()));
+        }
+        let home = homes.get(beside).cloned().flatten();
         wanted
             .push(home.iter().flat_map(|home| ids.iter().map(|id| (*id, tar(home, id)))).collect::<Vec<_>>());
     }
@@ -106,7 +106,7 @@ impl Listing for Nemo {
     }
 
     fn warnings(&self) -> Vec<Error> {
-        self.tars.values().filter_map(|tar| tar.warning()).collect()
+        self.tars.values().flat_map(|tar| tar.warnings()).collect()
     }
 
     fn has_pieces(&self) -> bool {

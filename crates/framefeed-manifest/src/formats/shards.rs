@@ -2,40 +2,70 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use framefeed_audio::{Archive, Clip};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::StampedFile;
-use framefeed_core::{Error, Location, Place, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
+use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
 use crate::audio_paths::{AudioPaths, names_audio};
 use crate::json::{self, Members};
-use crate::listing::{Listing, Record};
-use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};
-use crate::shard::{Content, OWN_KEY, Shard};
+use crate::listing::{Listing, Record, boxed};
+use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
+use crate::shard::{Content, OWN_KEY, Shard, audio_name, is_json_object};
 use crate::value::{Value, unix_line_ends};
 
-/// The other names of each common field, for a sample that does not have it by its own.
-const ALIASES: [(&str, [&[&str]; 2]); 4] = [
-    ("text", [&["txt"], &TEXT_NAMES]),
-    ("speaker", [&[], &SPEAKER_NAMES]),
-    ("language", [&[], &LANGUAGE_NAMES]),
-    ("label", [&["cls"], &[]]),
-];
+const DOTS: &str = "a key ends at the first dot of a file's name";
 
-pub(super) struct Samples {
-    shard: Arc<Shard>,
-    /// Whether the first samples have audio of their own, or name some.
-    has_audio: OnceLock<bool>,
+/// What the common fields stand for. It holds for the whole corpus, so that a sample which lacks its transcript or
+/// its audio never gets another field in that place.
+struct Meanings {
+    /// The [`audio_name`] of its members, or else the entry that names its file.
+    audio: Option<Result<String>>,
+    others: Vec<(&'static str, &'static str)>,
 }
 
-impl Samples {
-    pub(super) fn new(shard: Arc<Shard>) -> Self {
-        Self { shard, has_audio: OnceLock::new() }
+impl Meanings {
+    fn of(shards: &[Arc<Shard>]) -> Self {
+        let audio: BTreeSet<_> =
+            shards.iter().flat_map(|shard| &shard.contents.audio_names).map(String::as_str).collect();
+        let usual: BTreeSet<_> = shards.iter().flat_map(|shard| &shard.contents.usual_names).collect();
+        let first = |names: &[&'static str]| {
+            names.iter().copied().find(|name| usual.iter().any(|own| same_name(own, name)))
+        };
+        let own = ["audio", ""].into_iter().find(|name| audio.contains(name)).or(first(&["audio"]));
+        let audio = match (own, &Vec::from_iter(audio)[..]) {
+            (Some(name), _) | (None, &[name]) => Some(Ok(name.into())),
+            (None, []) => first(&AUDIO_NAMES).map(|name| Ok(name.into())),
+            (None, [one, other, ..]) => {
+                let error = Error::config(format!("the shards have audio in both `{one}` and `{other}`"));
+                Some(Err(error.note(format_args!("`field` picks one; {DOTS}"))))
+            }
+        };
+        let text = first(&["txt"]).or_else(|| first(&TEXT_NAMES));
+        let others = [
+            ("text", text),
+            ("speaker", first(&SPEAKER_NAMES)),
+            ("language", first(&LANGUAGE_NAMES)),
+            ("label", first(&["label", "cls"])),
+        ];
+        Self { audio, others: others.into_iter().filter_map(|(field, name)| Some((field, name?))).collect() }
     }
+}
+
+struct Samples {
+    shard: Arc<Shard>,
+    meanings: Arc<Meanings>,
+}
+
+pub(super) fn listings(shards: Vec<Arc<Shard>>) -> Vec<Box<dyn Listing>> {
+    let meanings = Arc::new(Meanings::of(&shards));
+    boxed(shards.into_iter().map(|shard| Samples { shard, meanings: meanings.clone() }))
 }
 
 impl Listing for Samples {
@@ -45,7 +75,13 @@ impl Listing for Samples {
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
         let (key, members) = self.shard.contents.sample(row);
-        Ok(Box::new(Sample { shard: &self.shard, key, members: members.collect(), objects: OnceCell::new() }))
+        Ok(Box::new(Sample {
+            shard: &self.shard,
+            meanings: &self.meanings,
+            key,
+            members: members.collect(),
+            objects: OnceCell::new(),
+        }))
     }
 
     fn locate(&self, _: usize) -> Location {
@@ -57,14 +93,11 @@ impl Listing for Samples {
     }
 
     fn warnings(&self) -> Vec<Error> {
-        self.shard.warning().into_iter().collect()
+        self.shard.warnings().collect()
     }
 
     fn audio_field(&self) -> Option<&str> {
-        let has_audio = |row| {
-            self.record(row).is_ok_and(|own| !matches!(own.clip("audio", &AudioPaths::default()), Ok(None)))
-        };
-        self.has_audio.get_or_init(|| (0..self.len()).any(has_audio)).then_some("audio")
+        self.meanings.audio.as_ref().map(|_| "audio")
     }
 
     fn home(&self) -> Option<PathBuf> {
@@ -82,15 +115,12 @@ impl Listing for Samples {
 
 struct Sample<'a> {
     shard: &'a Arc<Shard>,
+    meanings: &'a Meanings,
     key: &'a [u8],
     /// The number and the field of each.
     members: SmallVec<[(usize, &'a [u8]); 4]>,
     /// Of its JSON members.
     objects: OnceCell<Result<Vec<Members<'a>>>>,
-}
-
-fn without_extension(field: &[u8]) -> Option<&[u8]> {
-    field.rsplit_once_str(".").map(|(rest, _)| rest)
 }
 
 impl<'a> Sample<'a> {
@@ -102,29 +132,39 @@ impl<'a> Sample<'a> {
         match (exact.next(), exact.next()) {
             (Some(_), Some(_)) => Err(Error::malformed(format!("the sample has two members for `{field}`"))),
             (first, _) => Ok(first
-                .or_else(|| self.members.iter().find(|(_, own)| is_it(without_extension(own))))
+                .or_else(|| self.members.iter().find(|(_, own)| is_it(Some(audio_name(own)))))
                 .map(|own| own.0)),
         }
     }
 
     fn objects(&self) -> Result<&[Members<'a>]> {
-        let is_json = |field: &[u8]| {
-            field.rsplit_str(".").next().is_some_and(|last| last.eq_ignore_ascii_case(b"json"))
-        };
         let parse = || {
-            let texts = self
-                .members
-                .iter()
-                .filter(|(_, field)| is_json(field))
-                .map(|own| self.shard.contents.text(own.0).trim_ascii());
-            texts.filter(|text| !matches!(text, [] | [b'[' | b'"', ..])).map(json::parse).collect()
+            let texts = self.members.iter().map(|&(member, field)| (field, self.shard.contents.text(member)));
+            texts
+                .filter(|(field, text)| is_json_object(field, text))
+                .map(|(_, text)| json::parse(text.trim_ascii()))
+                .collect()
         };
         self.objects.get_or_init(parse).as_deref().map_err(Error::clone)
     }
 
+    fn entry(&self, field: &str) -> Result<Option<&'a RawValue>> {
+        let mut all = self
+            .objects()?
+            .iter()
+            .filter_map(|object| object.get(field).or_else(|| object.find(|own| same_name(own, field))));
+        match all.next() {
+            Some(first) if all.any(|other| other.get() != first.get()) => {
+                Err(Error::new(ErrorKind::Ambiguous, format!("two JSON members differ in `{field}`"))
+                    .note(DOTS))
+            }
+            first => Ok(first),
+        }
+    }
+
     fn own_value(&self, field: &str) -> Result<Option<Value<'a>>> {
         let Some(member) = self.member(field)? else {
-            return self.objects()?.iter().find_map(|object| object.get(field)).map(json::value).transpose();
+            return self.entry(field)?.map(json::value).transpose();
         };
         match self.shard.contents.content(member) {
             Content::Text => Ok(Some(Value::plain(unix_line_ends(self.shard.contents.text(member))))),
@@ -137,10 +177,20 @@ impl<'a> Sample<'a> {
 
     /// A file outside the shard, which a string or an object with a `path` names.
     fn named_file(&self, field: &str) -> Result<Option<Vec<u8>>> {
-        let Some(raw) = self.objects()?.iter().find_map(|object| object.get(field)) else { return Ok(None) };
-        let path = match raw.get().starts_with('{') {
-            true => json::parse::<Members<'_>>(raw.get().as_bytes())?.value("path")?,
-            false => Some(json::value(raw)?),
+        let Some(raw) = self.entry(field)? else { return Ok(None) };
+        let path = match raw
+            .get()
+            .starts_with('{')
+            .then(|| json::parse::<Members<'_>>(raw.get().as_bytes()))
+            .transpose()?
+        {
+            Some(object) if object.names().any(|name| name == "array") => {
+                return Err(Error::config(format!(
+                    "`{field}` is an array of samples, which is not supported; it must be an audio file"
+                )));
+            }
+            Some(object) => object.value("path")?,
+            None => Some(json::value(raw)?),
         };
         Ok(path.map(|path| path.bytes.into_owned()).filter(|path| names_audio(path)))
     }
@@ -153,44 +203,43 @@ impl Record for Sample<'_> {
     }
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
-        let aliases = ALIASES
-            .iter()
-            .filter(|(own, _)| *own == field)
-            .flat_map(|(_, names)| names.iter().copied().flatten());
-        [field].iter().chain(aliases).find_map(|name| self.own_value(name).transpose()).transpose()
+        let meant = self.meanings.others.iter().filter(|(own, _)| *own == field).map(|(_, name)| *name);
+        meant.chain([field]).find_map(|name| self.own_value(name).transpose()).transpose()
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
-        if let Some(clip) = self.member(field)?.and_then(|member| self.shard.clip(member)) {
-            return Ok(Some(clip));
+        let name = match &self.meanings.audio {
+            Some(meant) if field == "audio" => meant.as_deref().map_err(Error::clone)?,
+            _ => field,
+        };
+        let is_it =
+            |own: &[u8]| [own, audio_name(own)].iter().any(|own| own.eq_ignore_ascii_case(name.as_bytes()));
+        let mut own = self
+            .members
+            .iter()
+            .filter(|(_, own)| is_it(own))
+            .filter_map(|&(member, own)| Some((own, self.shard.clip(member)?)));
+        match (own.next(), own.next()) {
+            (Some((one, _)), Some((other, _))) => {
+                let message = format!("the sample has audio in both {} and {}", quoted(one), quoted(other));
+                Err(Error::new(ErrorKind::Ambiguous, message).note("`field` picks one"))
+            }
+            (Some((_, clip)), None) => Ok(Some(clip)),
+            (None, _) => Ok(self.named_file(name)?.map(|path| Clip::new(paths.resolve(&path)))),
         }
-        let own = self.members.iter().filter(|_| field == "audio");
-        let mut own: SmallVec<[_; 2]> =
-            own.filter_map(|&(member, name)| Some((name, self.shard.clip(member)?))).collect();
-        // Beside `wav`, others such as `clean.wav` are further fields.
-        if own.iter().any(|(name, _)| !name.contains(&b'.')) {
-            own.retain(|(name, _)| !name.contains(&b'.'));
-        }
-        if let [(one, _), (other, _), ..] = &own[..] {
-            let message = format!("the sample has audio in both {} and {}", quoted(one), quoted(other));
-            let error = Error::new(framefeed_core::ErrorKind::Ambiguous, message);
-            return Err(error.note("`field` picks one; a key ends at the first dot of a file's name"));
-        }
-        if let Some((_, clip)) = own.pop() {
-            return Ok(Some(clip));
-        }
-        let names = if field == "audio" { &AUDIO_NAMES[..] } else { &[field] };
-        let path = names.iter().find_map(|name| self.named_file(name).transpose()).transpose()?;
-        Ok(path.map(|path| Clip::new(paths.resolve(&path))))
     }
 
     fn fields(&self) -> Vec<String> {
-        let audio = matches!(self.clip("audio", &AudioPaths::default()), Ok(Some(_))).then_some("audio");
-        let common =
-            ALIASES.iter().map(|(field, _)| *field).filter(|field| matches!(self.value(field), Ok(Some(_))));
-        let members = self.members.iter().map(|(_, field)| field.to_str_lossy().into_owned());
+        let common = self
+            .meanings
+            .audio
+            .iter()
+            .map(|_| "audio")
+            .chain(self.meanings.others.iter().map(|(field, _)| *field));
+        let members =
+            self.members.iter().map(|(_, field)| field.to_str_lossy().trim_end_matches(".audio").to_owned());
         let inner =
             self.objects().unwrap_or_default().iter().flat_map(Members::names).filter(|name| name != OWN_KEY);
-        audio.into_iter().chain(common).map(String::from).chain(members).chain(inner).collect()
+        common.map(String::from).chain(members).chain(inner).collect()
     }
 }

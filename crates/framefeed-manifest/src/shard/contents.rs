@@ -1,11 +1,16 @@
 //! What a scan finds in a shard, in the form that the index cache maps.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use framefeed_audio::StoredForm;
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{Error, MappedVec, Records, files};
 use serde::{Deserialize, Serialize};
+
+use crate::json::{self, Members};
+use crate::names::{LANGUAGE_NAMES, is_usual, same_name};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +21,17 @@ pub(crate) enum Content {
     Text,
     /// Such as an array or an image.
     Other,
+}
+
+/// The field of an audio member less its extension: `clean` for `clean.wav`, and nothing for `wav`.
+pub(crate) fn audio_name(field: &[u8]) -> &[u8] {
+    field.rsplit_once_str(".").unwrap_or_default().0
+}
+
+/// Whether a member is meant to hold further fields.
+pub(crate) fn is_json_object(field: &[u8], text: &[u8]) -> bool {
+    field.rsplit_str(".").next().is_some_and(|last| last.eq_ignore_ascii_case(b"json"))
+        && !matches!(text.trim_ascii(), [] | [b'[' | b'"', ..])
 }
 
 /// A member as a scan meets it.
@@ -49,13 +65,20 @@ pub(crate) struct Contents {
     pub(crate) has_pieces: bool,
     /// The rate to which its audio is meant to be resampled.
     pub(crate) rate: Option<u32>,
-    pub(super) damage: Option<Error>,
+    /// What its audio members are [called](audio_name), up to a few.
+    pub(crate) audio_names: BTreeSet<String>,
+    /// Those of its other fields and of its JSON's entries that have a usual name.
+    pub(crate) usual_names: BTreeSet<String>,
+    pub(super) bad_json: Option<Error>,
+    /// Each counts like a file without entries.
+    pub(super) losses: Vec<Error>,
 }
 
 impl Contents {
     /// `members` must not be empty.
     pub(super) fn push_sample(&mut self, members: &[Found]) {
-        for Found { name, content, text, .. } in members {
+        for member @ Found { name, content, text, .. } in members {
+            self.note_names(member);
             self.has_pieces |= matches!(content, Content::Audio { piece: Some(_), .. });
             self.names.push(name);
             self.by_name.insert(&self.names, self.names.len() - 1);
@@ -64,6 +87,31 @@ impl Contents {
         }
         self.samples.push([self.names.len() as u32, members[0].key_len as u32]);
         files::count_indexed(1);
+    }
+
+    fn note_names(&mut self, member: &Found) {
+        const MAX_AUDIO_NAMES: usize = 64;
+        let mut note = |name: &str| {
+            if ["txt", "cls"].contains(&name)
+                || is_usual(name)
+                || LANGUAGE_NAMES.iter().any(|usual| same_name(usual, name))
+            {
+                self.usual_names.insert(name.into());
+            }
+        };
+        match member.content {
+            Content::Audio { .. } if self.audio_names.len() < MAX_AUDIO_NAMES => {
+                self.audio_names.insert(audio_name(member.field()).to_str_lossy().to_lowercase());
+            }
+            Content::Text if is_json_object(member.field(), &member.text) => {
+                match json::parse::<Members<'_>>(member.text.trim_ascii()) {
+                    Ok(object) => object.0.iter().for_each(|(name, _)| note(&name.0)),
+                    Err(error) => _ = self.bad_json.get_or_insert(error.for_key(member.key())),
+                }
+            }
+            Content::Text => member.field().to_str_lossy().to_lowercase().split('.').take(1).for_each(note),
+            _ => {}
+        }
     }
 
     pub(crate) fn num_samples(&self) -> usize {

@@ -24,7 +24,7 @@ use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::{Bytes, Error, Result};
 use serde::Serialize;
 
-pub(crate) use self::contents::{Content, Contents};
+pub(crate) use self::contents::{Content, Contents, audio_name, is_json_object};
 #[cfg(feature = "tar")]
 pub use self::writer::ShardWriter;
 use crate::cached::each;
@@ -93,9 +93,12 @@ impl Shard {
         self.clip(self.contents.find(name)?)
     }
 
-    /// A tar that is not whole counts as a loss, like a file without entries.
-    pub(crate) fn warning(&self) -> Option<Error> {
-        self.contents.damage.clone().map(|damage| damage.in_file(self.file.path()))
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Error> {
+        self.contents
+            .losses
+            .iter()
+            .chain(&self.contents.bad_json)
+            .map(|own| own.clone().in_file(self.file.path()))
     }
 }
 

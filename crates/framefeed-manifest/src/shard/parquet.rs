@@ -17,8 +17,8 @@ use parquet::record::reader::TreeBuilder;
 use parquet::record::{Field, Row};
 use serde_json::{Map, Value};
 
-use super::Stretch;
 use super::contents::{Content, Contents, Found};
+use super::{OWN_KEY, Stretch};
 use crate::audio_paths::key_of;
 use crate::names::{ID_NAMES, same_name};
 
@@ -80,6 +80,9 @@ impl Source {
     fn call<T>(&self, call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
         let cause = match catch_unwind(AssertUnwindSafe(call)) {
             Ok(Ok(done)) => return Ok(done),
+            Ok(Err(error)) if error.to_string().contains("Disabled feature") => {
+                "its compression must be Snappy, Zstandard, gzip or LZ4".into()
+            }
             Ok(Err(error)) => error.to_string(),
             Err(panic) => Error::from_panic(&*panic).message().replace("a worker panicked: ", ""),
         };
@@ -212,10 +215,17 @@ impl Scanner<'_> {
                 fields.entry(format!("{name}_id")).or_insert(if id < 0 { Value::Null } else { value });
                 value = usize::try_from(id).ok().and_then(|id| names.get(id)).cloned().unwrap_or_default();
             }
-            fields.insert(name.clone(), value);
+            match value {
+                // As Hugging Face converts WebDataset.
+                Value::Object(inner) if name == "json" => {
+                    inner.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value))
+                }
+                value => _ = fields.insert(name.clone(), value),
+            }
         }
-        let id = ID_NAMES
+        let id = [OWN_KEY]
             .iter()
+            .chain(&ID_NAMES)
             .find_map(|usual| fields.iter().find(|(name, value)| same_name(name, usual) && !value.is_null()));
         let id = id.map(|(_, id)| id.as_str().map_or_else(|| id.to_string(), String::from).into_bytes());
         let key = id.into_iter().chain(label).find(|key| !key.is_empty()).unwrap_or_else(|| {
@@ -228,7 +238,8 @@ impl Scanner<'_> {
             content,
             text,
         };
-        let audio = audio.into_iter().map(|(field, content)| found(field, content, Vec::new()));
+        let audio =
+            audio.into_iter().map(|(field, content)| found(&format!("{field}.audio"), content, Vec::new()));
         let members: Vec<_> =
             audio.chain([found("json", Content::Text, Value::from(fields).to_string().into())]).collect();
         self.contents.push_sample(&members);

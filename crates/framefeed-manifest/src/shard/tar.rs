@@ -8,12 +8,15 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::{self, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result, keys, limits};
 
-use super::contents::{Content, Contents, Found};
+use super::contents::{Content, Contents, Found, is_json_object};
 use super::{Stretch, own_index};
 use crate::audio_paths::names_audio;
 use crate::json;
 
 pub(super) const BLOCK: u64 = 512;
+/// Two blocks, and the padding to a record of twenty.
+const USUAL_END: u64 = 22 * BLOCK;
+const MAX_RECORD: u64 = 1 << 20;
 /// A longer member is no transcript or annotation.
 const MAX_TEXT: u64 = 1 << 20;
 /// Each look-up of a field goes through them.
@@ -25,24 +28,36 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
     if let Some(members) = own_index::read(file)? {
         return grouped(members);
     }
-    let (reader, mut members) = (file.reader()?, Vec::new());
+    let (reader, mut found) = (file.reader()?, Walked::default());
     let start = reader.read_range(0..file.size().min(BLOCK))?;
     let walked = match start[..] {
         [] => Ok(()),
-        [0x1F, 0x8B, ..] => files::gunzip(&file.read()?).and_then(|all| walk(&all, Some(0), &mut members)),
-        _ => walk(&reader, None, &mut members),
+        [0x1F, 0x8B, ..] => files::gunzip(&file.read()?).and_then(|all| found.walk(&all, Some(0))),
+        _ => found.walk(&reader, None),
     };
     let damage = match walked {
         Ok(()) => None,
         Err(error)
             if matches!(error.kind(), ErrorKind::Truncated | ErrorKind::Malformed) && !error.is_fatal() =>
         {
-            Some(error.note("the utterances after that are missing").with_kind(ErrorKind::Empty))
+            let lost = if found.members.is_empty() {
+                "all its utterances are missing"
+            } else {
+                "the utterances after that are missing"
+            };
+            Some(error.note(lost).with_kind(ErrorKind::Empty))
         }
         Err(error) => return Err(error),
     };
-    let mut contents = grouped(members)?;
-    contents.damage = damage;
+    let unreadable = (found.unreadable > 0).then(|| {
+        let message = format!(
+            "{} of its members are symbolic links or sparse files, which are not read",
+            found.unreadable
+        );
+        Error::new(ErrorKind::Empty, message).note("make the tar with -h, and without -S")
+    });
+    let mut contents = grouped(found.members)?;
+    contents.losses.extend(damage.into_iter().chain(unreadable));
     Ok(contents)
 }
 
@@ -56,38 +71,86 @@ pub(super) fn split_name(name: &[u8]) -> Option<(&[u8], usize)> {
     Some((name, name.len() - last.len() + dot))
 }
 
-fn walk(input: &impl Input, piece: Option<u32>, members: &mut Vec<Found>) -> Result<()> {
-    if input.size() < BLOCK {
-        return Err(no_tar(&input.read(0..input.size().min(8))?));
-    }
-    let mut archive = tar::Archive::new(Stretch { input, bytes: 0..input.size() / BLOCK * BLOCK });
-    // Tars that were joined with `cat` have an end in their middle.
-    archive.set_ignore_zeros(true);
-    let mut reached = 0;
-    for entry in archive.entries_with_seek()? {
-        let entry = entry.map_err(|error| match error.downcast::<Error>() {
-            Ok(of_reading) => Ok(of_reading),
-            Err(_) if reached == 0 => input.read(0..input.size().min(8)).map(|start| no_tar(&start)),
-            Err(error) => {
-                Ok(Error::malformed(format!("the tar is damaged or cut short after byte {reached}: {error}")))
+#[derive(Default)]
+struct Walked {
+    members: Vec<Found>,
+    /// For the hard links to them.
+    by_name: HashMap<Vec<u8>, usize>,
+    unreadable: usize,
+}
+
+impl Walked {
+    fn walk(&mut self, input: &impl Input, piece: Option<u32>) -> Result<()> {
+        let no_tar = || {
+            input.read(0..input.size().min(8)).map_or_else(|of_reading| of_reading, |start| no_tar(&start))
+        };
+        if input.size() < BLOCK {
+            return Err(no_tar());
+        }
+        let mut archive = tar::Archive::new(Stretch { input, bytes: 0..input.size() / BLOCK * BLOCK });
+        // Tars that were joined with `cat` have an end in their middle.
+        archive.set_ignore_zeros(true);
+        let mut reached = 0;
+        for entry in archive.entries_with_seek()? {
+            // Damage to a header may well have begun in the member before it.
+            let entry = entry.inspect_err(|_| drop(self.members.pop())).map_err(|error| {
+                match error.downcast::<Error>() {
+                    Ok(of_reading) => of_reading,
+                    Err(_) if reached == 0 => no_tar(),
+                    Err(error) => Error::malformed(format!(
+                        "the tar is damaged or cut short after byte {reached}: {error}"
+                    )),
+                }
+            })?;
+            self.check_gap(input, reached..entry.raw_header_position())?;
+            let kind = entry.header().entry_type();
+            let size = if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
+            let bytes = entry.raw_file_position()..entry.raw_file_position().saturating_add(size);
+            if bytes.end > input.size() {
+                return Err(cut_short(input));
             }
-        });
-        let entry = entry.map_err(|error| error.unwrap_or_else(|of_reading| of_reading))?;
-        let bytes = entry.raw_file_position()..entry.raw_file_position().saturating_add(entry.size());
-        if bytes.end > input.size() {
-            return Err(cut_short(input));
+            reached = bytes.end.next_multiple_of(BLOCK);
+            let path = entry.path_bytes();
+            let Some((name, key_len)) = split_name(&path).filter(|_| !kind.is_dir()) else { continue };
+            let target = entry.link_name_bytes().filter(|_| kind.is_hard_link());
+            let linked =
+                target.and_then(|target| Some(&self.members[*self.by_name.get(split_name(&target)?.0)?]));
+            let found = match linked {
+                Some(Found { content, text, .. }) => {
+                    Found { name: name.into(), key_len, content: content.clone(), text: text.clone() }
+                }
+                None if kind.is_file() && !name.contains_str("GNUSparseFile.") => {
+                    member(name, key_len, &Stretch { input, bytes: bytes.clone() }, piece, bytes)?
+                }
+                None => {
+                    self.unreadable += 1;
+                    continue;
+                }
+            };
+            self.by_name.insert(name.into(), self.members.len());
+            self.members.push(found);
         }
-        reached = bytes.end.next_multiple_of(BLOCK);
-        if entry.header().entry_type().is_file()
-            && let Some((name, key_len)) = split_name(&entry.path_bytes())
-        {
-            members.push(member(name, key_len, &Stretch { input, bytes: bytes.clone() }, piece, bytes)?);
+        match reached {
+            0 => Err(Error::new(ErrorKind::Truncated, "the tar has nothing but zeros")),
+            _ if reached + BLOCK > input.size() => Err(cut_short(input)),
+            _ => self.check_gap(input, reached..input.size()),
         }
     }
-    match reached {
-        0 => Err(Error::new(ErrorKind::Truncated, "the tar has nothing but zeros")),
-        _ if reached + BLOCK > input.size() => Err(cut_short(input)),
-        _ => Ok(()),
+
+    /// A download that was broken off leaves zeros, from somewhere in the last member on. A tar's own end is only
+    /// padded to a record: the usual one, or one whose size is a power of two.
+    fn check_gap(&mut self, input: &impl Input, gap: Range<u64>) -> Result<()> {
+        let len = gap.end.saturating_sub(gap.start);
+        let record = len.saturating_sub(2 * BLOCK).next_power_of_two();
+        let is_padding = len <= USUAL_END || (record <= MAX_RECORD && gap.end.is_multiple_of(record));
+        if is_padding || input.read(gap.start..gap.start + BLOCK)?.iter().any(|&byte| byte != 0) {
+            return Ok(());
+        }
+        self.members.pop();
+        Err(Error::new(
+            ErrorKind::Truncated,
+            format!("the tar has only zeros from byte {} to {}", gap.start, gap.end),
+        ))
     }
 }
 
@@ -123,7 +186,10 @@ pub(super) fn member(
     } else if input.size() <= MAX_TEXT {
         let text = files::decode_text(input.read(0..input.size())?);
         if is_named_text || !text.contains(&0) {
-            let mended = json::is_json(&text).then(|| json::with_null_for_nan(&text)).transpose()?.flatten();
+            let mended = is_json_object(found.field(), &text)
+                .then(|| json::with_null_for_nan(&text))
+                .transpose()?
+                .flatten();
             (found.content, found.text) = (Content::Text, mended.unwrap_or(text).into());
         }
     }

@@ -77,8 +77,8 @@ impl ShardWriter {
         self.tar.get_ref().1
     }
 
-    /// Adds an utterance: whole audio files, each with the name of its field, and its other `fields`. The first file
-    /// is the field `audio`, whatever its name.
+    /// Adds an utterance: whole audio files, each with the name of its field, and its other `fields`. A file that is
+    /// alone is the field `audio`, whatever its name.
     pub fn append(
         &mut self,
         key: &[u8],
@@ -94,10 +94,13 @@ impl ShardWriter {
         if stem != key {
             fields.insert(OWN_KEY.into(), key.into());
         }
-        for (number, (field, file)) in audio.iter().enumerate() {
+        for (field, file) in audio {
             let extension = extension_of(file).ok_or_else(|| refusal("expected an audio file"))?;
-            let field =
-                if number == 0 { String::new() } else { format!(".{}", escaped(field).replace('/', "%2F")) };
+            let field = if audio.len() == 1 || *field == "audio" {
+                String::new()
+            } else {
+                format!(".{}", escaped(field).replace('/', "%2F"))
+            };
             self.add(&format!("{stem}{field}.{extension}"), file.clone())?;
         }
         self.add(&format!("{stem}.json"), Value::from(fields).to_string().into())

@@ -124,12 +124,13 @@ impl Config {
 
     fn read_table(path: &Path) -> Result<(toml::Table, PathBuf)> {
         let error = match syntax::read(path) {
+            Err(error) if error.is_fatal() => return Err(error),
             Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
             Err(error) => error,
         };
         let is_folder = files::is_folder(path);
         #[cfg(feature = "manifest")]
-        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)))
+        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)?))
             && let Some(text) = crate::starter_config(path, None)?
         {
             return Ok((syntax::parse(&text)?, PathBuf::new()));
@@ -200,8 +201,11 @@ impl Config {
 
 /// Whether it is a file, or a pattern whose first match is one.
 #[cfg(feature = "manifest")]
-fn names_files(path: &Path) -> bool {
-    files::find(Path::new(""), &[path.into()]).is_ok_and(|found| files::is_file(&found[0].path))
+fn names_files(path: &Path) -> Result<bool> {
+    match files::find(Path::new(""), &[path.into()]) {
+        Err(error) if files::remote::url(path).is_some() => Err(error),
+        found => Ok(found.is_ok_and(|found| files::is_file(&found[0].path))),
+    }
 }
 
 /// Refuses what the parsed config no longer shows: which keys were written.

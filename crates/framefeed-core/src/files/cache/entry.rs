@@ -33,7 +33,7 @@ pub(super) struct ListWriter {
     /// Where each starts and ends, by its digest.
     places: BTreeMap<u128, [u64; 2]>,
     /// Serde's errors lose their message on the way.
-    failure: Option<Error>,
+    pub(super) failure: Option<Error>,
 }
 
 impl ListWriter {

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{ListWriter, digest};
-use crate::Result;
 use crate::files::{StampedFile, remote};
+use crate::{Error, Result};
 
 /// The folder that a corpus and its cache lie in, and that may be copied.
 #[derive(Clone, Debug)]
@@ -103,6 +103,18 @@ pub(crate) fn put_list(bytes: &[u8], known: Option<u128>) -> Option<Result<u128>
             _ => Ok(digest),
         })
     })
+}
+
+/// Gives the reason why the entry that is being written cannot be, since serde would lose it.
+pub(crate) fn refuse(reason: Error) -> Error {
+    with(|session| {
+        if let Task::Writing(lists) = &mut session.task {
+            lists.failure.replace(reason.clone())
+        } else {
+            None
+        }
+    });
+    reason
 }
 
 pub(crate) fn list(digest: u128) -> Option<Bytes> {

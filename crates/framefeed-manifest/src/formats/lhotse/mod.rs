@@ -184,7 +184,7 @@ impl Listing for Lhotse {
             .unreadable
             .iter()
             .cloned()
-            .chain(self.shar.tars.values().filter_map(|tar| tar.warning()))
+            .chain(self.shar.tars.values().flat_map(|tar| tar.warnings()))
             .collect()
     }
 

@@ -1,7 +1,7 @@
 //! Lhotse's Shar: beside each `cuts.000000.jsonl.gz` lie a `recording.000000.tar`, and a tar or a list for each
 //! custom field.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -34,7 +34,16 @@ pub(crate) fn is_shar_cuts(path: &Path) -> bool {
 
 /// The cuts in a folder.
 pub(super) fn cuts_in(folder: &Path) -> Result<Vec<StampedFile>> {
-    let cuts: Vec<_> = files::list(folder)?.into_iter().filter(|path| is_shar_cuts(path)).collect();
+    let (cuts, others): (Vec<_>, Vec<_>) =
+        files::list(folder)?.into_iter().partition(|path| is_shar_cuts(path));
+    let numbers: HashSet<_> = cuts.iter().filter_map(|path| Some(parts(path)?[1])).collect();
+    if let Some(tar) = others
+        .iter()
+        .find(|path| matches!(parts(path), Some(["recording", number, "tar"]) if !numbers.contains(number)))
+    {
+        let error = Error::new(ErrorKind::MissingKey, "the Shar has no cuts for this tar");
+        return Err(error.note("a `path` that ends in cuts.* reads the rest").in_file(tar));
+    }
     if cuts.is_empty() {
         let error = Error::config(
             "format = \"lhotse\" takes a file as its `path`, or a Shar's folder with a cuts.000000.jsonl.gz",
