@@ -1,6 +1,8 @@
 """Each way of installing with pip gives a package that works outside the checkout."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,11 +38,26 @@ SOURCES = {
 }
 
 
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    """A folder to build in, with the checkout's compiled dependencies and none of its own crates."""
+
+    def left_out(folder, names):
+        programs = [name for name in names if "." not in name and Path(folder).name == "deps"]
+        return programs + [name for name in names if re.search("framefeed|tract|^incremental$|^examples$", name)]
+
+    folder = tmp_path_factory.mktemp("target")
+    if (ROOT / "target/debug").is_dir():
+        shutil.copytree(ROOT / "target/debug", folder / "debug", ignore=left_out)
+    yield folder
+    shutil.rmtree(folder)
+
+
 @pytest.mark.install
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("source", SOURCES)
-def test_the_installed_package_works_elsewhere(source, tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("CARGO_TARGET_DIR", str(tmp_path_factory.getbasetemp() / "target"))
+def test_the_installed_package_works_elsewhere(source, tmp_path, target, monkeypatch):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(target))
     monkeypatch.setenv("CARGO_PROFILE_DEV_DEBUG", "false")
     monkeypatch.setenv("MATURIN_PEP517_ARGS", "--profile dev")
     scripts, elsewhere = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin"), tmp_path / "elsewhere"

@@ -41,7 +41,7 @@ def table(**columns):
 def reader(path, format="parquet", streams=None, **keys):
     corpora = {"x": {"format": format, "path": str(path)}}
     keys = {"order": {"shuffle": False}, "batch": {"size": 1, "layout": "padded"}, "strict": True, **keys}
-    return framefeed.Reader({"corpora": corpora, "streams": streams or {"audio": {}, "text": {}}, **keys})
+    return framefeed.Reader(corpora=corpora, streams=streams or {"audio": {}, "text": {}}, **keys)
 
 
 def utterances(batches):
@@ -128,9 +128,12 @@ def test_the_webdataset_package_and_framefeed_read_each_others_shards(tmp_path):
 
 class Ranges(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
+        if self.server.is_down:
+            self.send_error(503)
+            return b""
         contents = self.server.contents
         first, last = map(int, self.headers.get("Range", f"bytes=0-{len(contents) - 1}")[6:].split("-"))
-        self.send_response(503 if self.server.is_down else 206 if "Range" in self.headers else 200)
+        self.send_response(206 if "Range" in self.headers else 200)
         self.send_header("Content-Range", f"bytes {first}-{last}/{len(contents)}")
         self.send_header("Content-Length", str(last + 1 - first))
         if self.server.tag:

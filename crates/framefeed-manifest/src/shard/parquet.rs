@@ -111,7 +111,8 @@ impl Table {
             Arc::new(Source { file: file.clone(), group: Mutex::default(), failure: Mutex::default() });
         match source.call(|| SerializedFileReader::new(Shared(source.clone()))) {
             Ok(reader) => Ok(Self { source, reader }),
-            Err(error) if error.is_fatal() || file.read_range(0..file.size().min(4))? == MAGIC => {
+            Err(error) if error.is_fatal() => Err(error),
+            Err(error) if file.read_range(0..file.size().min(4))? == MAGIC => {
                 Err(error.note("is it cut short?"))
             }
             Err(_) => Err(Error::new(

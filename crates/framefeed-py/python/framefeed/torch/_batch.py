@@ -112,7 +112,8 @@ class Batch:
         streams = {name: StreamBatch._of(stream) for name, stream in batch.streams.items()}
         counts = (batch.num_sequences, batch.num_samples, batch.total_samples)
         place = (batch.sweep, batch.epoch, batch.end_of_sweep, batch.end_of_epoch)
-        return Batch(streams, state, *counts, *place, batch, world)
+        members = (streams, state, *counts, *place, batch, world)
+        return Batch(*members)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.streams:

@@ -30,7 +30,8 @@ class Loader:
         convert: Callable[[Batch], dict[str, Any]] = Batch.as_dict,
         **options: Any,
     ) -> None:
-        self.dataset = Dataset(config, **({"placeholder": True} | options))
+        options.setdefault("placeholder", True)
+        self.dataset = Dataset(config, **options)
         self.convert = convert
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
