@@ -4,8 +4,8 @@
     cntk-python bench_eval.py LIBRARY MODEL PIECE  LIBRARY is a path, or "cntk" for CNTK's own
 
 It evaluates FRAMES frames in pieces of PIECE, and prints one JSON object. `first_s` is the time to load the model and
-evaluate once, and `total_s` the median of the runs that follow. `make` records CNTK's results, and a library that gives
-others fails.
+evaluate once, and `total_s` the median of the runs that follow. `make` records the weights and CNTK's results, and a
+library that gives others fails.
 """
 
 import ctypes
@@ -15,6 +15,7 @@ import os
 import statistics
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, List
 
@@ -47,19 +48,19 @@ def make(model: Path) -> None:
     from cntk import layers
 
     inputs, outputs = DIMS[model.stem]
-    hidden = cntk.sequence.input_variable(inputs, name="features")
     if model.stem == "dnn":
-        for _ in range(4):
-            hidden = layers.Dense(1024, activation=cntk.sigmoid)(hidden)
+        stack = [layers.Dense(1024, activation=cntk.sigmoid) for _ in range(4)]
     else:
-        for _ in range(3):
-            hidden = layers.Recurrence(layers.LSTM(512))(hidden)
-    network = layers.Dense(outputs, name="scores")(hidden)
+        stack = [layers.Recurrence(layers.LSTM(512)) for _ in range(3)]
+    stack.append(layers.Dense(outputs, name="scores"))
+    network = layers.Sequential(stack)(cntk.sequence.input_variable(inputs, name="features"))
     random = np.random.RandomState(1)
     for parameter in network.parameters:
         parameter.value = random.uniform(-0.05, 0.05, parameter.shape).astype(np.float32)
     np.save(str(model.with_suffix(".npy")), network.eval([features_for(model)])[0])
+    weights = {f"{part.name}{place}": part.value for place, layer in enumerate(stack) for part in layer.parameters}
     network.save(str(model))
+    np.savez(str(model.with_suffix(".npz")), **weights)
 
 
 def cntk_library() -> str:
@@ -94,12 +95,13 @@ def evaluation(library: str, model: Path, piece: int, features: Any, scores: Any
     return evaluate
 
 
-def measure(library: str, model: Path, piece: int) -> None:
+def measure(model: Path, load: Callable[[Any, Any], Callable[[], None]]) -> None:
+    """`load` takes the features and the array for the scores, and returns the function to time."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     features, expected = features_for(model), np.load(str(model.with_suffix(".npy")))
     scores = np.zeros_like(expected)
     marks: List[float] = [time.perf_counter()]
-    evaluate = evaluation(cntk_library() if library == "cntk" else library, model, piece, features, scores)
+    evaluate = load(features, scores)
     for _ in range(1 + RUNS):
         evaluate()
         marks.append(time.perf_counter())
@@ -112,4 +114,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "make":
         make(Path(sys.argv[2]))
     else:
-        measure(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+        library = cntk_library() if sys.argv[1] == "cntk" else sys.argv[1]
+        measure(Path(sys.argv[2]), partial(evaluation, library, Path(sys.argv[2]), int(sys.argv[3])))

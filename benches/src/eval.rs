@@ -1,12 +1,11 @@
-//! Model evaluation beside CNTK. One script drives both through the C API, so this program needs no engine.
+//! Model evaluation beside ONNX Runtime and CNTK. A script drives the C API, so this program needs no engine.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::ffi::OsStr;
 
 use anyhow::{Context, Result};
 
 use crate::Bench;
-use crate::timing::{Contender, medians, output_of, table, timing_of};
+use crate::timing::{Contender, Timing, medians, output_of, table, timing_of};
 
 /// What each is called, its model, and the frames in a piece.
 const WORKLOADS: [(&str, &str, &str); 3] = [
@@ -15,19 +14,25 @@ const WORKLOADS: [(&str, &str, &str); 3] = [
     ("LSTM 80-512x3-32, pieces of 1", "lstm.cntk", "1"),
 ];
 
-pub fn beside_cntk(bench: &Bench) -> Result<()> {
+pub fn beside_peers(bench: &Bench) -> Result<()> {
     let peers = bench.peers.as_ref().context("the section `eval` needs --peers, as CNTK makes its models")?;
     let ours = std::env::current_exe()?.with_file_name(format!("{DLL_PREFIX}framefeed_capi{DLL_SUFFIX}"));
-    table("Evaluating 256 frames on one thread", &["model", "framefeed", "CNTK 2.7", "ratio"]);
+    let columns = ["model", "framefeed", "ONNX Runtime by hand", "framefeed on tract", "CNTK 2.7"];
+    table("Evaluating 256 frames on one thread", &columns);
     for (name, model, piece) in WORKLOADS {
         let model = &bench.folder.join(model);
         output_of(peers.cntk_eval().arg("make").arg(model))?;
-        let contenders = [ours.as_os_str(), OsStr::new("cntk")].map(|library| {
-            Contender::new(move || timing_of(peers.cntk_eval().arg(library).arg(model).arg(piece)))
-        });
-        let timings = medians(&contenders, bench.runs)?;
-        let [ours, theirs] = [0, 1].map(|place| timings[place].total_s * 1e3);
-        println!("| {name} | {ours:.1} ms | {theirs:.1} ms | {:.2}× |", theirs / ours);
+        let on = |engine| {
+            let ours = &ours;
+            Contender::new(move || timing_of(peers.library_eval(engine).arg(ours).arg(model).arg(piece)))
+        };
+        let by_hand = Contender::new(|| timing_of(peers.onnx_runtime_eval().arg(model).arg(piece)));
+        let cntk = Contender::new(|| timing_of(peers.cntk_eval().arg("cntk").arg(model).arg(piece)));
+        let timings = medians(&[on("ort"), by_hand, on("tract"), cntk], bench.runs)?;
+        let cell = |timing: &Timing| {
+            format!("{:.1} ms ({:.2}×)", timing.total_s * 1e3, timing.total_s / timings[1].total_s)
+        };
+        println!("| {name} | {} |", Vec::from_iter(timings.iter().map(cell)).join(" | "));
     }
     Ok(())
 }

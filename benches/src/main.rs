@@ -52,7 +52,7 @@ enum Section {
     Python,
     /// 200 hours beside 20; it writes 12 GB
     Scale,
-    /// Model evaluation beside CNTK; it needs --peers, and compiles tract
+    /// Model evaluation beside ONNX Runtime and CNTK; it needs --peers, and compiles tract
     Eval,
 }
 
@@ -111,6 +111,6 @@ fn main() -> Result<()> {
         Section::Formats => formats::all(&bench),
         Section::Python => python::all(&bench),
         Section::Scale => scale::ten_times(&bench),
-        Section::Eval => eval::beside_cntk(&bench),
+        Section::Eval => eval::beside_peers(&bench),
     })
 }

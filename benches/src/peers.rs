@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::corpus::Corpus;
 use crate::timing::{Contender, output_of, timing_of};
 
-const PACKAGES: [&str; 9] = [
+const PACKAGES: [&str; 11] = [
     "numpy",
     "torch",
     "torchaudio",
@@ -16,6 +16,8 @@ const PACKAGES: [&str; 9] = [
     "soxr",
     "lhotse",
     "kaldi_native_io",
+    "onnx",
+    "onnxruntime",
     "urllib3",
     "webdataset",
 ];
@@ -88,6 +90,20 @@ impl Peers {
         let mut command = Command::new(&self.cntk_python);
         command.envs([("MKL_DEBUG_CPU_TYPE", "5"), ("MKL_NUM_THREADS", "1"), ("OMP_NUM_THREADS", "1")]);
         command.arg(own_script("bench_eval.py"));
+        command
+    }
+
+    /// The script that times our library on an engine. It finds the same ONNX Runtime as the next.
+    pub fn library_eval(&self, engine: &str) -> Command {
+        let mut command = python(&self.python);
+        command.env("FRAMEFEED_ENGINE", engine).env("PATH", self.python.with_file_name(""));
+        command.env_remove("ORT_DYLIB_PATH").arg(own_script("bench_eval.py"));
+        command
+    }
+
+    pub fn onnx_runtime_eval(&self) -> Command {
+        let mut command = python(&self.python);
+        command.arg(own_script("bench_onnxruntime.py"));
         command
     }
 }

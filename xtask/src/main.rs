@@ -60,7 +60,7 @@ fn test(extras: Extras) -> Outcome {
     std::thread::scope(|scope| {
         let download = scope.spawn(|| python::install_extras(&venv, extras));
         sentencepiece::build(&venv)
-            .and_then(|()| test_rust())
+            .and_then(|()| test_rust(&venv.onnx_runtime()?))
             .and(download.join().expect("installing does not panic"))
     })?;
     gpu::test(&venv)?;
@@ -68,7 +68,7 @@ fn test(extras: Extras) -> Outcome {
     released::test(&venv, extras)
 }
 
-fn test_rust() -> Outcome {
+fn test_rust(onnx_runtime: &Path) -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     for selection in [
         &format!("{EVERYTHING} --all-targets"),
@@ -79,8 +79,9 @@ fn test_rust() -> Outcome {
         run(&mut cargo(&format!("clippy {selection} -- -D warnings")))?;
     }
     run(cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
-    run(&mut cargo(&format!("test {EVERYTHING} {WIDE} --test capi")))?;
-    run(&mut cargo(&format!("test {EVERYTHING}")))?;
+    for selection in [&format!("{EVERYTHING} {WIDE} --test capi"), EVERYTHING] {
+        run(cargo(&format!("test {selection}")).env("ORT_DYLIB_PATH", onnx_runtime))?;
+    }
     // The tests' build has made them. `cargo run` would select other features, and compile it all again.
     for example in ["01_read", "02_resume", "03_own_deserializer", "04_bptt"] {
         run(Command::new(root().join("target/debug/examples").join(example)).current_dir(root()))?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::{Outcome, command, root, run};
 
 pub const PACKAGE: &str = "crates/framefeed-py";
-const TOOLS: [&str; 12] = [
+const TOOLS: [&str; 14] = [
     "cmake",
     "maturin==1.16.0",
     "mypy==2.5.0",
@@ -14,6 +14,8 @@ const TOOLS: [&str; 12] = [
     "pytest-timeout==2.4.0",
     "ruff==0.17.8",
     "numpy",
+    "onnx",
+    "onnxruntime",
     "pyarrow",
     "scipy",
     "sentencepiece",
@@ -55,6 +57,14 @@ impl Venv {
         run(self.python("-m pip install --quiet").args(packages))
     }
 
+    /// The folder that has ONNX Runtime's library.
+    pub fn onnx_runtime(&self) -> Result<PathBuf, String> {
+        let answer = self.python("-c").arg("import onnxruntime.capi as c; print(c.__path__[0])").output();
+        let answer =
+            answer.ok().filter(|answer| answer.status.success()).ok_or("onnxruntime cannot be imported")?;
+        Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
+    }
+
     pub fn program(&self, name: &str) -> PathBuf {
         self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(name)
     }
@@ -68,7 +78,7 @@ impl Venv {
 
 pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
     if extras.torch {
-        venv.install(&["accelerate", "lightning", "torch", "torchdata", "transformers"])
+        venv.install(&["accelerate", "lightning", "onnxscript", "torch", "torchdata", "transformers"])
     } else {
         Ok(())
     }

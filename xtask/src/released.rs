@@ -9,11 +9,13 @@ use crate::{Outcome, cargo, command, require_subcommand, root, run};
 
 /// The commits that count as released, oldest first.
 const RELEASES: [&str; 1] = ["e9c40d6"];
-/// Released tests that assert a wrong result, which has since been corrected. These two expect that a
-/// later write to an array from `get_chunk` changes batches that were already planned.
-const CORRECTED: [&str; 2] = [
+/// Released tests that assert a result which has since been corrected.
+const CORRECTED: [&str; 3] = [
+    // These two expect that a later write to an array from `get_chunk` changes batches that were already planned.
     "test_dense_values_are_borrowed_until_the_fill",
     "test_sparse_values_are_borrowed_but_checked_indices_cannot_be_changed",
+    // It expects the package's command to lack `eval`.
+    "test_it_says_how_to_get_it",
 ];
 /// What a user could have copied from a release.
 const PROGRAMS: &str = "crates/framefeed/examples crates/framefeed-capi/examples crates/framefeed-capi/include \

@@ -108,7 +108,8 @@ typedef struct CNTK_Value {
 extern "C" {
 #endif // __cplusplus
 
-// Lists the devices that can run a model: the processor. Free the list with `CNTK_ReleaseArray`.
+// Lists the devices that can run a model: the processor, and each GPU that ONNX Runtime can use.
+// Free the list with `CNTK_ReleaseArray`.
 //
 // # Safety
 // Each pointer is null or writable.
@@ -157,7 +158,8 @@ struct CNTK_StatusCode CNTK_GetModelOutputsInfo(CNTK_ModelHandle model,
                                                 uint32_t *count);
 
 // Evaluates a sequence, or with false reset flags its next piece, for any of the model's outputs.
-// Only the names of `inputs` and `outputs` are read. An output has the shape `[sample..., frames, 1]`.
+// Only the names of `inputs` and `outputs` are read. An output has the shape `[sample..., frames, 1]`,
+// where a model that subsamples has its own number of frames.
 //
 // If `output_values[0]` is null, it receives one array of `num_outputs` values: free each with
 // `CNTK_CleanValue`, then the array with `CNTK_ReleaseArray`. Otherwise `output_values` has one

@@ -9,7 +9,6 @@ mod computed;
 mod convert;
 mod demo;
 mod dump;
-#[cfg_attr(not(feature = "eval"), path = "eval/left_out.rs")]
 mod eval;
 mod extract;
 mod index;

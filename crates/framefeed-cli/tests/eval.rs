@@ -1,14 +1,13 @@
 //! `framefeed eval`, end to end.
-#![cfg(feature = "eval")]
 
 mod tiny_corpus;
 
 use std::path::{Path, PathBuf};
 
+use framefeed::eval::Device;
 use framefeed::htk::{HtkDeserializer, HtkOptions};
 use framefeed::kaldi::{Archive, ArkOptions, ArkWriter};
 use framefeed::{DenseSamples, Deserializer};
-use framefeed_eval::Device;
 use serde_json::Value;
 use tiny_corpus::TinyCorpus;
 
@@ -40,7 +39,7 @@ fn corpus(utterances: usize) -> TinyCorpus {
 
 /// The model's output for each utterance, by way of the library and with context spliced here.
 fn expected(model: &str, utterances: usize) -> Vec<Vec<f32>> {
-    let mut model = framefeed_eval::load(fixture("models").join(model), Device::Cpu).unwrap();
+    let mut model = framefeed::eval::load(fixture("models").join(model), Device::Cpu).unwrap();
     let node = model.outputs()[0].name.clone();
     let evaluate = |number| {
         let frames = frames_of(number);
@@ -270,7 +269,11 @@ fn a_refused_run_leaves_every_file_as_it_was() {
         ("dnn.cntk -o new.ark --priors signs", 1, "class 1 has -2"),
         ("dnn.cntk -o new.ark --priors cut", 1, "no closing `]`"),
         ("dnn.cntk -o new.ark --priors costs", 1, "negated logs"),
-        ("dnn.cntk -o new.ark --set device=cuda:0", 2, "CPU only (give --set device=cpu)"),
+        ("dnn.cntk -o new.ark --set device=cuda:99", 1, "the GPU cuda:99 was asked for"),
+        ("dnn.cntk -o new.ark --device cuda:99", 1, "the GPU cuda:99 was asked for"),
+        ("dnn.cntk -o new.ark --engine tensorrt", 2, "the engines are `ort` and `tract`"),
+        ("dnn.cntk -o new.txt", 2, "give --hypotheses"),
+        ("dnn.cntk --hypotheses new.txt", 2, "needs a stream with a `tokenizer`"),
         ("dnn.cntk -o ark,t:new.ark", 2, "without Kaldi's `ark:`"),
         ("dnn.cntk -o - --to kaldi", 2, "cannot go to a pipe"),
     ] {
@@ -278,4 +281,142 @@ fn a_refused_run_leaves_every_file_as_it_was() {
         assert!(files(&corpus) == before, "{options}");
     }
     corpus.run("eval dnn.cntk train.toml -o new.ark").assert(2, &["has 2 after its `deltas` and `context`"]);
+}
+
+#[test]
+fn a_converted_model_gives_the_same_on_onnx_runtime() {
+    let corpus = corpus(5);
+    corpus.run("convert lstmp.cntk -o new/lstmp.onnx").assert(0, &["lstmp.onnx"]);
+    corpus.run(&format!("eval new/lstmp.onnx {SPLICED} -o out.ark --engine ort")).assert(0, &[]);
+    let found = read_ark(&corpus, "out.ark").1;
+    assert_close(&found.concat(), &expected("lstmp.cntk", 5).concat());
+
+    let before = files(&corpus);
+    for (options, status, message) in [
+        ("lstmp.cntk -o gru.onnx", 2, "--force"),
+        ("gru.onnx -o other.onnx", 1, "gru.onnx: this is an ONNX model already"),
+        ("train.mlf -o other.onnx", 1, "train.mlf: this is"),
+        ("lstmp.cntk dnn.cntk -o other.onnx", 2, "one model"),
+        ("lstmp.cntk -o other.onnx --compress", 2, "--compress does not apply"),
+        ("lstmp.cntk -o other.onnx --states states.list", 2, "--states does not apply"),
+    ] {
+        corpus.run(&format!("convert {options}")).assert(status, &[message]);
+        assert!(files(&corpus) == before, "{options}");
+    }
+}
+
+#[test]
+fn a_model_that_subsamples_runs_in_padded_batches() {
+    let corpus = corpus(9);
+    for name in ["counted.onnx", "subsampled.onnx"] {
+        corpus.append(name, std::fs::read(fixture("onnx_cases/runtime").join(name)).unwrap());
+    }
+    let halved = |number| frames_of(number).chunks(2).step_by(2).flatten().copied().collect::<Vec<_>>();
+    for (model, pads) in [("counted", true), ("subsampled", false)] {
+        let run =
+            corpus.run(&format!("eval {model}.onnx train.toml -o {model}.ark --batch 4")).assert(0, &[]);
+        assert_eq!(run.stderr.contains("one at a time"), !pads, "{}", run.stderr);
+        assert_eq!(read_ark(&corpus, &format!("{model}.ark")).1, Vec::from_iter((0..9).map(halved)));
+    }
+    corpus.run("eval counted.onnx train.toml -o out.chunk").assert(0, &[]);
+    let options = HtkOptions::default().paths(vec![corpus.0.path().join("out.scp")]);
+    assert_eq!(HtkDeserializer::open("scores", &options).unwrap().period(), 100_000);
+}
+
+#[test]
+fn a_file_of_weights_is_an_input() {
+    let corpus = corpus(1);
+    corpus.append("model.onnx", std::fs::read(fixture("onnx_cases/runtime/external.onnx")).unwrap());
+    corpus.append("weights.bin", 2_f32.to_le_bytes());
+    corpus.run("eval model.onnx train.toml -o weights.bin --to npz --force").assert(2, &["this is an input"]);
+}
+
+#[test]
+fn labels_feed_a_sparse_argument() {
+    let corpus = TinyCorpus::new();
+    corpus.append("model", std::fs::read(fixture("cntk_cases/selections.cntk")).unwrap());
+    let recorded: Value =
+        serde_json::from_slice(&std::fs::read(fixture("cntk_cases/selections.json")).unwrap()).unwrap();
+    let values = |list: &str, name: &str| -> Vec<f32> {
+        let found = recorded[list].as_array().unwrap().iter().find(|item| item["name"] == name);
+        serde_json::from_value(found.unwrap()["values"].clone()).unwrap()
+    };
+    let words = values("arguments", "words");
+    let ids =
+        Vec::from_iter(words.chunks(5).map(|word| word.iter().position(|&value| value == 1.0).unwrap()));
+    corpus.append("words.txt", format!("a {ids:?}\n"));
+    corpus.append("words.ctf", String::from_iter(ids.iter().map(|id| format!("0 |words {id}:1\n"))));
+    corpus.append(
+        "ids.toml",
+        "streams.words = { format = 'text', path = 'words.txt', tokenizer = 'ids', dim = 5 }",
+    );
+    corpus
+        .append("ctf.toml", "streams.words = { format = 'ctf', path = 'words.ctf', sparse = true, dim = 5 }");
+    for config in ["ids", "ctf"] {
+        corpus.run(&format!("eval model {config}.toml --node language_model -o {config}.ark")).assert(0, &[]);
+        assert_close(&read_ark(&corpus, &format!("{config}.ark")).1[0], &values("outputs", "language_model"));
+    }
+}
+
+/// A model that passes on its input, and three utterances whose frames spell "a aa", nothing and "a".
+fn spoken_corpus(classes: &str) -> TinyCorpus {
+    let corpus = TinyCorpus::new();
+    corpus.append("model.onnx", std::fs::read(fixture("onnx_cases/refused/axes.onnx")).unwrap());
+    let frame =
+        |letter| String::from_iter(classes.chars().map(|class| if class == letter { " 1" } else { " 0" }));
+    for (key, path) in [("one", "aa- a-a-"), ("two", "--"), ("three", " a ")] {
+        corpus.append(
+            "feats.ark",
+            format!("{key} [\n{} ]\n", Vec::from_iter(path.chars().map(frame)).join("\n")),
+        );
+    }
+    corpus.append("text", "one a  aa\ntwo a\nthree ab\n");
+    corpus.append("test.toml", "streams.features = { format = 'kaldi', path = 'feats.ark' }\n");
+    corpus.append("test.toml", "streams.tokens = { format = 'text', path = 'text', tokenizer = 'chars', states = 'chars', unknown = 'a' }");
+    corpus
+}
+
+#[test]
+fn ctc_is_decoded_and_scored_wherever_the_blank_is() {
+    for (classes, list, options) in [
+        ("a -", "a\n<space>\n", ""),
+        ("-a ", "a\n<space>\n", " --set streams.tokens.reserve_blank=true"),
+        ("a- ", "a\n<pad>\n|\n", ""),
+        ("a- ", "a\n~\n|\n", " --blank 1"),
+    ] {
+        let corpus = spoken_corpus(classes);
+        corpus.append("chars", list);
+        let command = format!("eval model.onnx test.toml --batch-axis 0{options}");
+        let rates = ["word error rate: 50.00% (2 of 4)", "character error rate: 28.57% (2 of 7)"];
+        corpus.run(&format!("{command} --hypotheses out/decoded")).assert(0, &rates);
+        let decoded = std::fs::read_to_string(corpus.0.path().join("out/decoded")).unwrap();
+        assert_eq!(decoded, "one a aa\ntwo\nthree a\n");
+        let report: Value = serde_json::from_str(&corpus.run(&format!("{command} --json")).stdout).unwrap();
+        assert_eq!(
+            (&report["wer"], &report["characters"], &report["scored"]),
+            (&0.5.into(), &7.into(), &0.into())
+        );
+    }
+}
+
+#[test]
+fn decoding_guesses_nothing_and_replaces_nothing() {
+    let corpus = spoken_corpus("a- ");
+    for (name, list) in [("chars", "a\n~\n|\n"), ("fewer", "a\n|\n"), ("more", "a\nb\nc\n|\n")] {
+        corpus.append(name, list);
+    }
+    let before = files(&corpus);
+    for (options, message) in [
+        ("--json", "give --blank"),
+        ("--blank 3", "class 3 cannot be the blank"),
+        ("--blank 0 --set streams.tokens.states=fewer", "reserve_blank"),
+        ("--blank 1 --set streams.tokens.states=more", "has 4 classes, but the output has 3"),
+        ("--tokens features", "features"),
+        ("--blank 1 --hypotheses text --force", "this is an input"),
+        ("--blank 1 --hypotheses train.mlf", "--force"),
+        ("--blank 1 --hypotheses out.scp -o out.ark", "would have this name too"),
+    ] {
+        corpus.run(&format!("eval model.onnx test.toml --batch-axis 0 {options}")).assert(2, &[message]);
+        assert!(files(&corpus) == before, "{options}");
+    }
 }

@@ -8,7 +8,7 @@ use crate::variable::{Variable, position};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Call<'a> {
-    /// The frames in every sequence input and output: at least 1.
+    /// The frames in every sequence input, and in every output that does not subsample: at least 1.
     pub frames: usize,
     /// Whether these frames start a sequence, or continue that of the previous call.
     pub reset: bool,
@@ -60,7 +60,8 @@ impl<'a> Call<'a> {
         for (name, buffer) in buffers {
             let place = position(outputs, name, "output")?;
             let (found, expected) = (buffer.len(), self.length_of(&outputs[place])?);
-            if found != expected {
+            // Only the engine knows the length of an output that subsamples.
+            if found != expected && outputs[place].subsampling.is_none() {
                 let message = format!("output {name:?} has {expected} values, but its buffer holds {found}");
                 return Err(Error::new(ErrorKind::Dimension, message));
             }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use framefeed_core::Result;
 
 use crate::call::Call;
@@ -37,6 +39,11 @@ pub trait Evaluator: Send {
     /// Fills the call's outputs. A failure leaves the state as it was.
     fn run(&mut self, call: Call<'_>) -> Result<()>;
 
+    /// The files beside the model's own that hold its weights.
+    fn weight_files(&self) -> &[PathBuf] {
+        &[]
+    }
+
     /// The output called `name`.
     fn output(&self, name: &str) -> Result<&Variable> {
         position(self.outputs(), name, "output").map(|place| &self.outputs()[place])
@@ -75,4 +82,28 @@ pub trait Evaluator: Send {
         let buffers = outputs.iter_mut().map(|(name, buffer)| (*name, &mut **buffer));
         self.run(Call::new(self.arguments(), inputs, reset)?.writing_to(self.outputs(), buffers)?)
     }
+
+    /// Evaluates whole sequences, each given by its inputs, and returns the `outputs` of each. The next call of
+    /// [`evaluate`](Self::evaluate) must reset.
+    fn evaluate_batch(
+        &mut self,
+        sequences: &[&[(&str, &[f32])]],
+        outputs: &[&str],
+    ) -> Result<Vec<Vec<Vec<f32>>>> {
+        one_at_a_time(self, sequences, outputs)
+    }
+
+    /// Whether [`evaluate_batch`](Self::evaluate_batch) computes these outputs in one padded batch. It does so
+    /// only where that gives what each sequence gives alone.
+    fn pads_batches(&self, _outputs: &[&str]) -> bool {
+        false
+    }
+}
+
+pub(crate) fn one_at_a_time(
+    model: &mut (impl Evaluator + ?Sized),
+    sequences: &[&[(&str, &[f32])]],
+    outputs: &[&str],
+) -> Result<Vec<Vec<Vec<f32>>>> {
+    sequences.iter().map(|inputs| model.evaluate(inputs, true, outputs)).collect()
 }

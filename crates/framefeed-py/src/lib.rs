@@ -14,6 +14,7 @@ mod cuda;
 mod dlpack;
 mod engine;
 mod errors;
+mod evaluator;
 mod interpreter;
 mod keys;
 mod logging;
@@ -50,6 +51,7 @@ mod _native {
         batch::{Batch, StreamBatch},
         cbf_fields,
         corpus::Corpus,
+        evaluator::{Evaluator, suggest_onnx_runtime},
         load_statistics,
         offer::Offer,
         reader::Reader,

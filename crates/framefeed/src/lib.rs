@@ -27,8 +27,8 @@
 //!
 //! Each format is a cargo feature, and so is `cuda`, for minibatches on a GPU. All are on by default.
 //! Those that take long to compile are off: `sentencepiece` and `tokenizers` read the files of those
-//! libraries, `parquet` reads such shards, `storage` lets a path be a URL, `eval` adds the module of that name, and `tract` the engine with which it runs CNTK and ONNX
-//! models.
+//! libraries, `parquet` reads such shards, and `storage` lets a path be a URL. `eval` adds the module of that
+//! name, and `ort` and `tract` each add an engine with which it runs CNTK and ONNX models.
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "audio")]
@@ -43,6 +43,8 @@ mod config;
 mod corpora;
 #[cfg(feature = "cuda")]
 mod device;
+#[cfg(feature = "eval")]
+pub mod eval;
 mod formats;
 mod index_cache;
 mod sources;
@@ -80,8 +82,6 @@ pub use framefeed_ctf as ctf;
 pub use framefeed_cuda as cuda;
 #[cfg(feature = "audio")]
 pub use framefeed_dsp as dsp;
-#[cfg(feature = "eval")]
-pub use framefeed_eval as eval;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
 #[cfg(feature = "kaldi")]

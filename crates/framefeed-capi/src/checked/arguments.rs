@@ -14,6 +14,16 @@ use crate::*;
 pub(crate) const CPU: CNTK_DeviceDescriptor =
     CNTK_DeviceDescriptor { kind: MaybeUninit::new(CNTK_DeviceKind::CNTK_DeviceKind_CPU), id: 0 };
 
+pub(crate) fn descriptor(device: Device) -> CNTK_DeviceDescriptor {
+    match device {
+        Device::Cuda(id) => CNTK_DeviceDescriptor {
+            kind: MaybeUninit::new(CNTK_DeviceKind::CNTK_DeviceKind_GPU),
+            id: id as u32,
+        },
+        _ => CPU,
+    }
+}
+
 /// # Safety
 /// `device` is null or readable.
 pub(crate) unsafe fn device(device: *const CNTK_DeviceDescriptor) -> Outcome<Device> {

@@ -8,7 +8,7 @@ mod results;
 mod status;
 mod text;
 
-pub(crate) use arguments::{CPU, device, inputs, names, parameters};
+pub(crate) use arguments::{CPU, descriptor, device, inputs, names, parameters};
 pub(crate) use malloced::{Malloced, free};
 pub(crate) use pointers::Out;
 pub(crate) use results::{Destination, Results, list};

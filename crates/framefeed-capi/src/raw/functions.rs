@@ -7,7 +7,8 @@ use super::types::*;
 use crate::checked::{self, Malloced, Out, guard, status_of};
 use crate::safe::{self, models};
 
-/// Lists the devices that can run a model: the processor. Free the list with `CNTK_ReleaseArray`.
+/// Lists the devices that can run a model: the processor, and each GPU that ONNX Runtime can use.
+/// Free the list with `CNTK_ReleaseArray`.
 ///
 /// # Safety
 /// Each pointer is null or writable.
@@ -19,8 +20,9 @@ pub unsafe extern "C" fn CNTK_AllDevices(
     status_of(|| {
         // SAFETY: this function's contract.
         let (devices, size) = unsafe { (Out::new(devices, "devices")?, Out::new(size, "size")?) };
-        devices.write(Malloced::new([checked::CPU])?.into_raw());
-        size.write(1);
+        let all = framefeed_eval::devices();
+        devices.write(Malloced::new(all.iter().copied().map(checked::descriptor))?.into_raw());
+        size.write(all.len() as u32);
         Ok(())
     })
 }
@@ -109,7 +111,8 @@ pub unsafe extern "C" fn CNTK_GetModelOutputsInfo(
 }
 
 /// Evaluates a sequence, or with false reset flags its next piece, for any of the model's outputs.
-/// Only the names of `inputs` and `outputs` are read. An output has the shape `[sample..., frames, 1]`.
+/// Only the names of `inputs` and `outputs` are read. An output has the shape `[sample..., frames, 1]`,
+/// where a model that subsamples has its own number of frames.
 ///
 /// If `output_values[0]` is null, it receives one array of `num_outputs` values: free each with
 /// `CNTK_CleanValue`, then the array with `CNTK_ReleaseArray`. Otherwise `output_values` has one

@@ -1,5 +1,5 @@
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_eval::Evaluator;
+use framefeed_eval::{Evaluator, Variable};
 
 use super::shapes;
 
@@ -30,14 +30,20 @@ impl Output {
     }
 }
 
-/// One evaluation, whose outputs' shapes are known before it runs.
+/// One evaluation, and the shapes of its outputs.
 pub(crate) struct Request<'a> {
     inputs: Vec<Input<'a>>,
     outputs: Vec<Output>,
+    /// The outputs, if it took the run to learn their shapes.
+    computed: Option<Vec<Vec<f32>>>,
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn new(model: &dyn Evaluator, inputs: Vec<Input<'a>>, outputs: Vec<String>) -> Result<Self> {
+    pub(crate) fn new(
+        model: &mut dyn Evaluator,
+        inputs: Vec<Input<'a>>,
+        outputs: Vec<String>,
+    ) -> Result<Self> {
         if let Some([one, other]) = inputs.array_windows().find(|[one, other]| one.reset != other.reset) {
             return Err(Error::config(format!(
                 "the reset flags of {:?} and {:?} differ",
@@ -47,13 +53,24 @@ impl<'a> Request<'a> {
         if outputs.is_empty() {
             return Err(Error::config("no output is asked for"));
         }
+        let variables = outputs.iter().map(|name| model.output(name).cloned()).collect::<Result<Vec<_>>>()?;
+        // A model that subsamples has no state, so running it this early changes nothing if the call then fails.
+        let subsamples = variables.iter().any(|variable| variable.subsampling.is_some());
+        let names = Vec::from_iter(outputs.iter().map(String::as_str));
+        let computed =
+            subsamples.then(|| model.evaluate(&named(&inputs), resets(&inputs), &names)).transpose()?;
+
         let frames = inputs.iter().find_map(|input| input.frames).unwrap_or(1);
-        let output = |name: String| {
-            let variable = model.output(&name)?;
-            let len = shapes::length(variable, variable.samples(frames))?;
-            Ok(Output { name, shape: shapes::of_output(variable, frames)?, len })
+        let output = |(place, variable): (usize, Variable)| {
+            let frames = computed.as_ref().map_or(frames, |values| values[place].len() / variable.dim());
+            let len = shapes::length(&variable, variable.samples(frames))?;
+            Ok(Output { shape: shapes::of_output(&variable, frames)?, name: variable.name, len })
         };
-        Ok(Self { outputs: outputs.into_iter().map(output).collect::<Result<_>>()?, inputs })
+        Ok(Self {
+            outputs: variables.into_iter().enumerate().map(output).collect::<Result<_>>()?,
+            inputs,
+            computed,
+        })
     }
 
     pub(crate) fn outputs(&self) -> &[Output] {
@@ -66,8 +83,19 @@ impl<'a> Request<'a> {
         model: &mut dyn Evaluator,
         buffers: impl Iterator<Item = &'b mut [f32]>,
     ) -> Result<()> {
-        let inputs: Vec<_> = self.inputs.iter().map(|input| (&*input.name, input.values)).collect();
+        if let Some(computed) = &self.computed {
+            buffers.zip(computed).for_each(|(buffer, values)| buffer.copy_from_slice(values));
+            return Ok(());
+        }
         let mut outputs: Vec<_> = self.outputs.iter().map(|output| &*output.name).zip(buffers).collect();
-        model.evaluate_into(&inputs, self.inputs.iter().all(|input| input.reset), &mut outputs)
+        model.evaluate_into(&named(&self.inputs), resets(&self.inputs), &mut outputs)
     }
+}
+
+fn named<'a>(inputs: &'a [Input<'_>]) -> Vec<(&'a str, &'a [f32])> {
+    inputs.iter().map(|input| (&*input.name, input.values)).collect()
+}
+
+fn resets(inputs: &[Input<'_>]) -> bool {
+    inputs.iter().all(|input| input.reset)
 }

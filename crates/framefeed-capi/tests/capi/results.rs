@@ -115,3 +115,18 @@ fn an_output_may_overwrite_the_input() {
     call.run_into(&mut buffers, |to| unsafe { (**to.results).data = (*to.values).data }).unwrap();
     assert_eq!(call.inputs[0].1.data[..48], model.run(0..12, true)[0].data);
 }
+
+#[test]
+fn a_model_that_subsamples_sizes_its_own_output() {
+    let model = Model::load_on(&fixture("onnx_cases/runtime/subsampled.onnx"), std::ptr::null()).unwrap();
+    let mut call = model.call(0..5, true);
+    let kept: Vec<f32> = call.inputs[0].1.data.chunks(2).step_by(2).flatten().copied().collect();
+    let allocated = call.run().unwrap().remove(0);
+    assert_eq!((&allocated.shape[..], &allocated.data), (&[2, 3, 1][..], &kept));
+
+    let mut buffers = [Tensor::filled(&[2, 5, 1], 9.0)];
+    assert!(call.run_into(&mut buffers, |_| ()).is_err() && buffers[0].data == [9.0; 10]);
+    let mut buffers = [Tensor::filled(&[2, 3, 1], 9.0)];
+    call.run_into(&mut buffers, |_| ()).unwrap();
+    assert_eq!(buffers[0].data, kept);
+}

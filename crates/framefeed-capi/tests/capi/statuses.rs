@@ -34,7 +34,7 @@ fn the_only_device_is_the_processor() {
     }
     let load = |device: CNTK_DeviceDescriptor| Model::load_on(&model_path("dnn.cntk"), &device);
     load(default).unwrap();
-    assert_fails(load(CNTK_DeviceDescriptor { kind: any_variant(1), id: 0 }), -3, "GPU");
+    assert_fails(load(CNTK_DeviceDescriptor { kind: any_variant(1), id: 99 }), -3, "GPU");
     assert_fails(load(CNTK_DeviceDescriptor { kind: any_variant(7), id: 0 }), -3, "no device kind 7");
 }
 

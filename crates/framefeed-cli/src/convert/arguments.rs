@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use framefeed::htk::ParameterKind;
 use framefeed::kaldi::ArkOptions;
-use framefeed::{Error, Result};
+use framefeed::{Error, Result, files};
 
 use super::htk_output::HtkForm;
 use super::output::{OutputFormat, Target};
@@ -15,7 +15,7 @@ use super::output::{OutputFormat, Target};
 pub(crate) struct OutputArguments {
     /// The archive to write; with `--to htk-files` or `--to wav`, a new folder
     #[arg(short, long, value_name = "PATH")]
-    output: PathBuf,
+    pub(super) output: PathBuf,
     /// The output's format [default: by its extension: .chunk or .htk, .ark, .npz, .mlfbin]
     #[arg(long, value_name = "FORMAT")]
     to: Option<OutputFormat>,
@@ -40,7 +40,7 @@ pub(crate) struct OutputArguments {
     compress: bool,
     /// Replace files that exist, unless they are inputs
     #[arg(long)]
-    force: bool,
+    pub(super) force: bool,
 }
 
 /// What is to be written, as far as it decides which options apply.
@@ -57,18 +57,35 @@ impl OutputArguments {
         self.to.map_or_else(|| OutputFormat::of(&self.output), Ok)
     }
 
+    pub(super) fn is_model(&self) -> bool {
+        self.to.is_none() && files::has_extension(&self.output, &["onnx"])
+    }
+
+    /// Each option that only some outputs take, and whether it is given.
+    pub(super) fn given(&self) -> [(&'static str, bool); 6] {
+        [
+            ("--frame-period", self.frame_period.is_some()),
+            ("--kind", self.kind.is_some()),
+            ("--text", self.text),
+            ("--compress", self.compress),
+            ("--script", self.script.is_some()),
+            ("--archives", self.archives > 1),
+        ]
+    }
+
     /// Refuses an option that would be ignored, and an output that cannot hold the input.
     pub(crate) fn check(&self, to: OutputFormat, input: &InputOptions<'_>) -> Result<()> {
         let (to_htk, to_kaldi) =
             (matches!(to, OutputFormat::Htk | OutputFormat::HtkFiles), to == OutputFormat::Kaldi);
-        let own = [
-            ("--frame-period", self.frame_period.is_some(), to_htk || input.takes_period),
-            ("--kind", self.kind.is_some(), to_htk),
-            ("--text", self.text, to_kaldi),
-            ("--compress", self.compress, to_kaldi && !input.holds_labels),
-            ("--script", self.script.is_some(), to.has_script()),
-            ("--archives", self.archives > 1, !to.is_folder()),
-        ];
+        let applies = |option: &str| match option {
+            "--frame-period" => to_htk || input.takes_period,
+            "--kind" => to_htk,
+            "--text" => to_kaldi,
+            "--compress" => to_kaldi && !input.holds_labels,
+            "--script" => to.has_script(),
+            _ => !to.is_folder(),
+        };
+        let own = self.given().map(|(option, is_given)| (option, is_given, applies(option)));
         if let Some((option, ..)) =
             input.options.iter().chain(&own).find(|(_, given, applies)| *given && !applies)
         {

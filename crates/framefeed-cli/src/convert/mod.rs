@@ -1,9 +1,10 @@
-//! `framefeed convert`: reads one stream in any format, and writes it in another.
+//! `framefeed convert`: reads one stream in any format, or a model, and writes it in another.
 
 mod arguments;
 mod file_names;
 mod htk_output;
 mod input;
+mod model;
 mod output;
 mod staging;
 mod wav_output;
@@ -15,21 +16,20 @@ use framefeed::{Corpus, CorpusOptions, Error, Result, Source, Verify};
 
 use self::arguments::name;
 pub(crate) use self::arguments::{InputOptions, OutputArguments};
-#[cfg(feature = "eval")]
 pub(crate) use self::htk_output::HtkForm;
 use self::input::InputFormat;
-#[cfg(feature = "eval")]
-pub(crate) use self::output::Target;
-pub(crate) use self::output::{Output, OutputFormat};
+pub(crate) use self::output::{Output, OutputFormat, Target};
+pub(crate) use self::staging::{absolute, prepare};
 use crate::output::{Outcome, progress, say};
 
 const EXAMPLES: &str = "Examples:
   framefeed convert train.scp -o feats.ark
   framefeed convert feats.ark -o feats.npz
   framefeed convert 'mfcc/*/*.mfc' -o packed/train.chunk --archives 4
-  framefeed convert train.mlf --states states.list -o train.mlfbin";
+  framefeed convert train.mlf --states states.list -o train.mlfbin
+  framefeed convert model.cntk -o model.onnx";
 
-/// Convert features among HTK, Kaldi and npz, or labels to a binary MLF or Kaldi alignments
+/// Convert features among HTK, Kaldi and npz, labels to a binary MLF or Kaldi alignments, or a CNTK model to ONNX
 ///
 /// The output appears only once it is complete, and never replaces an input.
 #[derive(Args)]
@@ -65,6 +65,9 @@ pub(crate) struct Convert {
 
 impl Convert {
     pub(crate) fn run(self) -> Outcome {
+        if self.output.is_model() {
+            return model::convert(&self);
+        }
         let to = self.output.format()?;
         if to == OutputFormat::Wav {
             return Err(Error::config("--to wav is for `framefeed extract`").into());

@@ -13,13 +13,13 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// The path from the root, with no links in its folder, of a file that need not exist yet.
-pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
     let folder = folder_of(path).canonicalize().map_err(|error| Error::from(error).in_file(path))?;
     Ok(folder.join(path.file_name().unwrap_or_default()))
 }
 
 /// Makes the targets' folders, and checks that writing the targets loses nothing.
-pub(super) fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> Result<()> {
+pub(crate) fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> Result<()> {
     let mut taken = HashSet::new();
     refuse_to_replace(targets, inputs.iter().cloned())
         .map_err(|error| error.note("see --output and --script"))?;
@@ -36,7 +36,7 @@ pub(super) fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> 
             return refuse("this exists, and is not a regular file");
         }
         if !force {
-            return refuse("this exists: choose another --output or --script, or replace it with --force");
+            return refuse("this exists: choose another name, or replace it with --force");
         }
     }
     Ok(())

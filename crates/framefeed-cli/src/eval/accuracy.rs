@@ -2,8 +2,8 @@
 
 use std::ops::AddAssign;
 
+use framefeed::eval::{Variable, best_class};
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
-use framefeed_eval::Variable;
 
 use super::{stream_called, stream_choices};
 use crate::computed::values_of;
@@ -24,7 +24,7 @@ impl Accuracy {
             return Ok(Self { unaligned: 1, ..Self::default() });
         };
         let correct =
-            values.chunks(dim).zip(&classes).filter(|&(frame, &class)| largest(frame) == class).count();
+            values.chunks(dim).zip(&classes).filter(|&(frame, &class)| best_class(frame) == class).count();
         Ok(Self { correct: correct as u64, scored: classes.len() as u64, unaligned: 0 })
     }
 
@@ -39,11 +39,6 @@ impl AddAssign for Accuracy {
         self.scored += other.scored;
         self.unaligned += other.unaligned;
     }
-}
-
-/// Of equal values, the first counts.
-fn largest(values: &[f32]) -> usize {
-    (1..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
 }
 
 /// `None` if a frame of a one-hot stream has no class, or several.
@@ -87,7 +82,8 @@ pub(super) fn choose_labels(
         }
         return Ok(Some(name.to_owned()));
     }
-    let labels: Vec<_> = streams.iter().filter(|stream| stream.storage != Storage::Dense).collect();
+    let labels: Vec<_> =
+        streams.iter().filter(|stream| stream.storage != Storage::Dense && !stream.is_strings()).collect();
     match labels.iter().copied().filter(|stream| stream.dim() == dim).collect::<Vec<_>>()[..] {
         [only] => Ok(Some(only.name.clone())),
         [] if labels.is_empty() => Ok(None),

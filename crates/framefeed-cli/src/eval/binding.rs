@@ -1,7 +1,7 @@
 //! Decides which stream feeds which of the model's arguments.
 
-use framefeed::{Error, Result, Storage, StreamInfo};
-use framefeed_eval::{Evaluator, Variable};
+use framefeed::eval::{Evaluator, Variable};
+use framefeed::{Error, ErrorKind, Result, Storage, StreamInfo};
 
 use super::{stream_called, stream_choices};
 
@@ -91,6 +91,8 @@ fn check_fit(argument: &Variable, stream: &StreamInfo) -> Result<()> {
     let fault = match stream.storage {
         Storage::Dense if found == expected => return Ok(()),
         Storage::Dense => format!("has {found} after its `deltas` and `context`"),
+        _ if argument.is_sparse && found == expected && !stream.is_strings() => return Ok(()),
+        _ if argument.is_sparse => format!("has {found}"),
         _ => "is not dense".to_owned(),
     };
     Err(Error::config(format!(
@@ -104,5 +106,7 @@ fn suffices(model: &mut dyn Evaluator, bound: &[(Variable, &StreamInfo)], node: 
     let zeros = vec![0.0; bound.iter().map(|(argument, _)| argument.dim()).max().unwrap_or(0)];
     let inputs: Vec<_> =
         bound.iter().map(|(argument, _)| (&*argument.name, &zeros[..argument.dim()])).collect();
-    !bound.is_empty() && model.evaluate(&inputs, true, &[&node.name]).is_ok()
+    // One frame may be too few for the model, which is another kind of error than a missing input.
+    let failure = model.evaluate(&inputs, true, &[&node.name]).err();
+    !bound.is_empty() && failure.is_none_or(|error| error.kind() != ErrorKind::Config)
 }

@@ -8,11 +8,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framefeed::kaldi::ArkOptions;
 use framefeed::{Error, Result};
 
-use crate::convert::{HtkForm, Output, OutputFormat, Target};
+use crate::convert::{HtkForm, Output, OutputFormat, Target, absolute};
 
 #[derive(Args)]
 pub(super) struct Destination {
-    /// The archive to write; with `--to htk-files`, a new folder [default: only measure accuracy]
+    /// The archive to write; with `--to htk-files`, a new folder [default: only score the output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// The output's format [default: by its extension: .chunk or .htk, .ark, .npz]
@@ -25,8 +25,8 @@ pub(super) struct Destination {
     #[arg(long, requires = "output")]
     text: bool,
     /// Replace files that exist, unless they are inputs
-    #[arg(long, requires = "output")]
-    force: bool,
+    #[arg(long)]
+    pub(super) force: bool,
 }
 
 fn formats_of_matrices() -> impl TypedValueParser<Value = OutputFormat> {
@@ -48,6 +48,16 @@ impl Destination {
         self.output.is_some()
     }
 
+    /// Fails if `path` is the output or its script. The folders of all exist.
+    pub(super) fn refuse_to_share(&self, path: &Path) -> Result<()> {
+        let script = self.script.clone().or_else(|| Some(self.output.as_ref()?.with_extension("scp")));
+        let path = absolute(path)?;
+        match self.output.iter().chain(&script).any(|own| absolute(own).is_ok_and(|own| own == path)) {
+            true => Err(Error::config("the output or its script would have this name too").in_file(path)),
+            false => Ok(()),
+        }
+    }
+
     /// The format, if there is an output. An option that it would ignore is refused.
     pub(super) fn format(&self) -> Result<Option<OutputFormat>> {
         let Some(path) = &self.output else { return Ok(None) };
@@ -56,7 +66,7 @@ impl Destination {
                 "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe"
             }
             None | Some(OutputFormat::MlfBinary) => {
-                "expected the extension .chunk, .htk, .ark or .npz, or --to"
+                "expected the extension .chunk, .htk, .ark or .npz, or --to; for transcripts, give --hypotheses"
             }
             Some(format) if self.text && format != OutputFormat::Kaldi => {
                 "--text applies only to Kaldi output"

@@ -3,55 +3,54 @@
 mod accuracy;
 mod binding;
 mod destination;
-mod likelihoods;
+mod engine;
 mod priors;
+mod report;
 mod sequence;
 mod task;
 #[cfg(test)]
 mod tests;
+mod transcription;
 mod workers;
 
-use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
-use framefeed::{Batching, Builder, Config, Corpus, Dtype, Error, Reader, Result, StreamInfo};
-use framefeed_eval::{Device, Evaluator, Variable};
-use indicatif::HumanCount;
-use serde_json::json;
+use framefeed::eval::{Evaluator, LogitCheck, Variable};
+use framefeed::files::AtomicFile;
+use framefeed::{Batching, Builder, Config, Dtype, Error, Minibatch, Reader, Result, StreamInfo};
 
-use self::accuracy::Accuracy;
 use self::destination::Destination;
-use self::likelihoods::{Likelihoods, LogitCheck};
+use self::engine::EngineArguments;
 use self::priors::PriorArguments;
+use self::report::Report;
 use self::task::Task;
+use self::transcription::{TranscriptionArguments, holds_tokens, with_transcripts};
 use crate::arguments::ConfigArguments;
 use crate::computed::once_in_order;
-use crate::output::{Outcome, counted, progress, say};
+use crate::convert::prepare;
+use crate::output::{Outcome, progress};
 
 const EXAMPLES: &str = "Examples:
+  framefeed eval model.onnx test.toml --hypotheses decoded.txt
   framefeed eval model.cntk test.toml -o posteriors.ark
   framefeed eval model.cntk test.toml -o likelihoods.chunk --priors train.stats --logits
-  framefeed eval model.onnx test.toml --node posteriors --input x=features";
+  framefeed eval model.onnx test.toml --node posteriors --input x=features --device cuda";
 
-/// The frames that a thread takes at once, unless one utterance has more.
-const BATCH_SIZE: usize = 256;
-
-/// Run a CNTK or ONNX model over a corpus, write its output and report its frame accuracy
+/// Run an ONNX or CNTK model over a corpus, write its output, and report its error rates or frame accuracy
 ///
 /// Utterances are read whole and in order, without augmentation. The output appears only once it is
 /// complete, and never replaces an input.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Eval {
-    /// The model: CNTK's own format, or ONNX
+    /// The model: ONNX, or CNTK's own format
     model: PathBuf,
     #[command(flatten)]
     config: ConfigArguments,
     #[command(flatten)]
     destination: Destination,
-    /// The model's output to evaluate [default: its only one]
+    /// The model's output to evaluate [default: its only one, or its only sequence]
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
     /// Feed an argument from a stream; may be repeated [default: by name, or the only one that fits]
@@ -61,10 +60,11 @@ pub(crate) struct Eval {
     #[arg(long, value_name = "STREAM")]
     labels: Option<String>,
     #[command(flatten)]
+    transcription: TranscriptionArguments,
+    #[command(flatten)]
     priors: PriorArguments,
-    /// The threads that run the model [default: the cores]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
-    threads: Option<usize>,
+    #[command(flatten)]
+    engine: EngineArguments,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -73,54 +73,73 @@ pub(crate) struct Eval {
 impl Eval {
     pub(crate) fn run(self) -> Outcome {
         let format = self.destination.format()?;
-        let config = for_evaluation(self.config.load()?)?;
-        let mut model = framefeed_eval::load(&self.model, Device::Cpu)?;
+        let config = self.config.load()?;
+        let mut model = self.engine.load(&self.model, config.device)?;
         let node = self.choose_node(&*model)?;
-        let reader = Builder::from(config.clone()).open()?;
+        let pads = self.engine.pads(&*model, &node.name);
+        let config = for_evaluation(config, self.engine.batching(pads));
+        let reader = Builder::from(with_transcripts(config.clone())).open()?;
         let corpus = reader.corpus().clone();
-        let task = self.task(&mut *model, node, &config, &reader)?;
+        let task = Task { pads, ..self.task(&mut *model, node, &config, &reader)? };
 
-        let lengths = corpus.lengths().expect("every format has an index").all();
+        let lengths = corpus.lengths().expect("every format has an index");
         let inputs = || {
-            let own = [&self.model].into_iter().chain(&self.priors.priors).cloned();
+            let own =
+                [&self.model].into_iter().chain(&self.priors.priors).chain(model.weight_files()).cloned();
             own.chain(self.config.input_files(&config, &corpus)).collect()
         };
-        let period = task.feeds.iter().find_map(|feed| feed.period);
-        let create = |format| self.destination.create(format, task.node.dim(), period, inputs, lengths);
+        let create = |format| {
+            self.destination.create(format, task.node.dim(), period_of(&task), inputs, lengths.all())
+        };
         let mut output = format.map(create).transpose()?;
+        let mut hypotheses = self.create_hypotheses(inputs)?;
 
-        let threads =
-            self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-        let bar = progress(corpus.lengths().map(|lengths| lengths.num_samples()), "frames");
-        let (mut accuracy, mut logit_check) = (Accuracy::default(), LogitCheck::default());
-        let mut evaluated = 0;
-        let evaluate = |model: &mut dyn Evaluator, batch: framefeed::Minibatch| {
+        let bar = progress(Some(lengths.num_samples()), "frames");
+        let (mut report, mut logit_check) = (Report::default(), LogitCheck::default());
+        let without_logits = |error: Error| error.note("leave out --logits");
+        let evaluate = |model: &mut dyn Evaluator, batch: Minibatch| {
             Ok((task.evaluate(model, &batch)?, batch.num_samples()))
         };
-        workers::run(&*model, threads, reader, evaluate, |(utterances, frames)| {
+        workers::run(&*model, self.engine.threads(), reader, evaluate, |(utterances, frames)| {
             for utterance in utterances {
-                accuracy += utterance.accuracy;
-                logit_check.add(utterance.logit_check)?;
+                let key = &utterance.key;
+                report.accuracy += utterance.accuracy;
+                logit_check.add(utterance.logit_check).map_err(without_logits)?;
                 if let Some(output) = &mut output {
-                    let key = &utterance.key;
                     output.append(key, &utterance.values).map_err(|error| error.for_key(key))?;
                 }
+                if let Some((text, errors)) = &utterance.transcript {
+                    report.errors += *errors;
+                    hypotheses
+                        .iter_mut()
+                        .try_for_each(|file| file.append(&transcription::line(key, text)))?;
+                }
             }
-            evaluated += frames as u64;
-            bar.set_position(evaluated);
+            report.frames += frames as u64;
+            bar.set_position(report.frames);
             Ok(())
         })?;
-        logit_check.finish()?;
-        let written = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
+        logit_check.finish().map_err(without_logits)?;
+        report.files = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
+        hypotheses.map(AtomicFile::commit).transpose()?;
+        report.files.extend(self.transcription.hypotheses);
         drop(bar);
-        self.report(&corpus, evaluated, &written, accuracy)
+        report.print(&corpus, self.json)
+    }
+
+    fn create_hypotheses(&self, inputs: impl FnOnce() -> Vec<PathBuf>) -> Result<Option<AtomicFile>> {
+        let Some(path) = &self.transcription.hypotheses else { return Ok(None) };
+        prepare(&[path], &inputs(), self.destination.force)?;
+        self.destination.refuse_to_share(path)?;
+        AtomicFile::create(path).map(Some)
     }
 
     fn choose_node(&self, model: &dyn Evaluator) -> Result<Variable> {
-        match (&self.node, model.outputs()) {
-            (Some(name), _) => model.output(name).cloned(),
-            (None, [only]) => Ok(only.clone()),
-            (None, all) => {
+        let all = model.outputs();
+        match (&self.node, all, &Vec::from_iter(all.iter().filter(|output| output.is_sequence))[..]) {
+            (Some(name), ..) => model.output(name).cloned(),
+            (None, [only], _) | (None, _, &[only]) => Ok(only.clone()),
+            _ => {
                 let choices = choices(all.iter().map(|output| (&*output.name, output.dim())));
                 Err(Error::config(format!("choose one of the model's outputs with --node: {choices}")))
             }
@@ -134,64 +153,39 @@ impl Eval {
         config: &Config,
         reader: &Reader,
     ) -> Result<Task> {
-        let streams: Vec<&StreamInfo> = reader.streams().collect();
+        let streams: Vec<&StreamInfo> =
+            reader.streams().filter(|stream| config.streams.contains_key(&stream.name)).collect();
         let is_broadcast = |name: &str| config.streams[name].broadcast;
         let feeds = binding::bind(model, &node, &streams, &self.input, is_broadcast)?;
-        let labels = accuracy::choose_labels(&streams, &node, self.labels.as_deref())?;
-        if labels.is_none() && !self.destination.is_given() {
+
+        // Tokens that go into the model, as into a language model, are not what it transcribes.
+        let is_fed = |stream: &StreamInfo| feeds.iter().any(|feed| feed.stream == stream.name);
+        let unfed: Vec<&StreamInfo> = streams.iter().copied().filter(|stream| !is_fed(stream)).collect();
+        let has_stream = |name: &str| reader.streams().any(|stream| stream.name == name);
+        let transcriber = self.transcription.transcriber(config, &unfed, &node, has_stream)?;
+        let may_be_labels = |stream: &&StreamInfo| self.labels.is_some() || !holds_tokens(config, stream);
+        let labels: Vec<&StreamInfo> = streams.iter().copied().filter(may_be_labels).collect();
+        let labels = accuracy::choose_labels(&labels, &node, self.labels.as_deref())?;
+        if labels.is_none() && transcriber.is_none() && !self.destination.is_given() {
             return Err(Error::config("there are no labels to measure against, and no -o to write to"));
         }
-        let log_priors = self.priors.load(node.dim())?;
-        let likelihoods =
-            log_priors.map(|log_priors| Likelihoods { log_priors, from_logits: self.priors.logits });
-        Ok(Task { feeds, node, labels, likelihoods })
-    }
-
-    fn report(&self, corpus: &Corpus, frames: u64, written: &[PathBuf], accuracy: Accuracy) -> Outcome {
-        let lengths = corpus.lengths().expect("every format has an index");
-        let undecoded = corpus.skipped_while_reading().len();
-        let utterances = lengths.all().len() - undecoded;
-        let left_out = corpus.report().skipped.len() + corpus.report().filtered + undecoded;
-        if accuracy.unaligned > 0 {
-            let unaligned = counted(accuracy.unaligned, "utterance");
-            log::warn!("the accuracy leaves out {unaligned} without exactly one label for each frame");
-        }
-        if self.json {
-            let files: Vec<_> = written.iter().map(|path| path.to_string_lossy()).collect();
-            let report = json!({
-                "files": files, "utterances": utterances, "frames": frames, "left_out": left_out,
-                "scored": accuracy.scored, "correct": accuracy.correct, "accuracy": accuracy.share(),
-            });
-            say!("{report}");
-            return Ok(());
-        }
-        for path in written {
-            say!("{}", path.display());
-        }
-        let left_out = if left_out > 0 {
-            format!("; {} left out", counted(left_out, "utterance"))
-        } else {
-            String::new()
-        };
-        say!("{}, {}{left_out}", counted(utterances, "utterance"), counted(frames as usize, "frame"));
-        if let Some(share) = accuracy.share() {
-            let (correct, scored) = (HumanCount(accuracy.correct), HumanCount(accuracy.scored));
-            say!("frame accuracy: {:.2}% ({correct} of {scored})", 100.0 * share);
-        }
-        Ok(())
+        let likelihoods = self.priors.likelihoods(node.dim())?;
+        Ok(Task { feeds, node, pads: false, labels, transcriber, likelihoods })
     }
 }
 
+/// The time between the output's frames, in 100 ns.
+fn period_of(task: &Task) -> Option<u32> {
+    let period = task.feeds.iter().find_map(|feed| feed.period)?;
+    period.checked_mul(task.node.subsampling.unwrap_or(1).try_into().ok()?).filter(|&period| period > 0)
+}
+
 /// Undoes whatever a config says for the sake of training.
-fn for_evaluation(mut config: Config) -> Result<Config> {
-    if config.device != framefeed::Device::Cpu {
-        let message = format!("`device` is \"{}\", but models run on the CPU only", config.device);
-        return Err(Error::config(message).note("give --set device=cpu"));
-    }
+fn for_evaluation(mut config: Config, batching: Batching) -> Config {
     once_in_order(&mut config);
-    (config.augment, config.batch) = (false, Batching::sequences(BATCH_SIZE));
+    (config.augment, config.batch) = (false, batching);
     config.streams.values_mut().for_each(|stream| stream.dtype = Dtype::F32);
-    Ok(config)
+    config
 }
 
 /// Names with their dimensions, for a message.

@@ -1,7 +1,7 @@
 //! Kinds of model that the end-to-end tests have no file of.
 
+use framefeed::eval::{Call, Evaluator, Parameters, Variable};
 use framefeed::{Error, Result, StreamInfo};
-use framefeed_eval::{Call, Evaluator, Parameters, Variable};
 
 use super::{binding, sequence};
 

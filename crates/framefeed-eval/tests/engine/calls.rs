@@ -1,9 +1,9 @@
 //! Subsets, buffers, clones, and calls that are wrong.
 
 use framefeed_core::ErrorKind;
-use framefeed_eval::{Device, Parameters};
+use framefeed_eval::Parameters;
 
-use crate::recorded::{Recording, fixture, is_close, load};
+use super::recorded::{Recording, fixture, is_close, load, options};
 
 fn network(name: &str) -> Recording {
     Recording::of_network(fixture("models").join(name))
@@ -116,16 +116,13 @@ fn a_clone_outlives_its_original() {
 #[test]
 fn a_model_loads_from_bytes() {
     for recording in ["rnn.cntk", "rnn.onnx"].map(network) {
-        let mut evaluator =
-            framefeed_eval::load_bytes(&std::fs::read(&recording.model).unwrap(), Device::Cpu).unwrap();
+        let mut evaluator = options().load_bytes(&std::fs::read(&recording.model).unwrap()).unwrap();
         recording.check(&mut *evaluator, 0..12);
     }
 }
 
 #[test]
-fn a_gpu_and_a_missing_file_are_errors() {
-    let error = framefeed_eval::load(fixture("models/dnn.cntk"), Device::Cuda(1)).err().unwrap();
-    assert_eq!(error.to_string(), "the GPU cuda:1 was asked for, but models run on the CPU only");
-    let error = framefeed_eval::load(fixture("missing.cntk"), Device::Cpu).err().unwrap();
+fn a_missing_file_is_an_error() {
+    let error = options().load(fixture("missing.cntk")).err().unwrap();
     assert_eq!((error.kind(), &error.location().unwrap().path), (ErrorKind::Io, &fixture("missing.cntk")));
 }

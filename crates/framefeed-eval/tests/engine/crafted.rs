@@ -1,8 +1,10 @@
 //! CNTK files that CNTK would never write.
 
 use framefeed_core::{ErrorKind, Result};
-use framefeed_eval::{Device, Evaluator};
+use framefeed_eval::Evaluator;
 use prost::encoding::{bytes, uint64};
+
+use super::recorded::options;
 
 const NEGATE: u64 = 0;
 const PLUS: u64 = 19;
@@ -78,7 +80,7 @@ fn load(other: Vec<Encoded>, functions: Vec<Encoded>) -> Result<Box<dyn Evaluato
         ("inputs", list(variables)),
         ("primitive_functions", list(functions)),
     ];
-    framefeed_eval::load_bytes(&entries(keys), Device::Cpu)
+    options().load_bytes(&entries(keys))
 }
 
 #[track_caller]

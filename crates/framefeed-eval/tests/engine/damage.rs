@@ -1,12 +1,11 @@
 //! Real files, cut short or with bytes changed.
 
 use framefeed_core::{Error, ErrorKind};
-use framefeed_eval::Device;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::recorded::fixture;
+use super::recorded::{fixture, options};
 
 const MODELS: &[&str] = &[
     "models/gru.cntk",
@@ -22,12 +21,12 @@ const MODELS: &[&str] = &[
 ];
 
 fn load_error(bytes: &[u8]) -> Error {
-    framefeed_eval::load_bytes(bytes, Device::Cpu).err().expect("the model loads")
+    options().load_bytes(bytes).err().expect("the model loads")
 }
 
 /// Loads a model, and evaluates two pieces of a sequence.
 fn exercise(bytes: &[u8]) -> Result<(), Error> {
-    let mut evaluator = framefeed_eval::load_bytes(bytes, Device::Cpu)?;
+    let mut evaluator = options().load_bytes(bytes)?;
     let (arguments, outputs) = (evaluator.arguments().to_vec(), evaluator.outputs().to_vec());
     let values: Vec<_> = arguments.iter().map(|input| vec![0.5; input.samples(2) * input.dim()]).collect();
     let inputs: Vec<_> =

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::Result;
-use framefeed_eval::{Device, Evaluator, Variable};
+use framefeed_eval::{Evaluator, Options, Variable};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,8 +13,12 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
+pub fn options() -> Options {
+    Options::default().engine(crate::ENGINE)
+}
+
 pub fn load(name: &str) -> Box<dyn Evaluator> {
-    framefeed_eval::load(fixture(name), Device::Cpu).unwrap()
+    options().load(fixture(name)).unwrap()
 }
 
 /// The models in a folder of fixtures.
@@ -51,12 +55,14 @@ impl Recording {
             name: String,
             shape: Vec<usize>,
             is_sequence: bool,
+            #[serde(default)]
+            is_sparse: bool,
             values: Vec<Value>,
         }
         let number = |value: &Value| value.to_string().trim_matches('"').parse().unwrap();
         let values = |saved: &Saved| {
             let mut variable = Variable::single(&saved.name, saved.shape.clone());
-            variable.is_sequence = saved.is_sequence;
+            (variable.is_sequence, variable.is_sparse) = (saved.is_sequence, saved.is_sparse);
             Values { variable, values: saved.values.iter().map(number).collect() }
         };
         let saved: BTreeMap<String, Vec<Saved>> = read(&model.with_extension("json"));
@@ -96,7 +102,7 @@ impl Recording {
     }
 
     pub fn load(&self) -> Box<dyn Evaluator> {
-        framefeed_eval::load(&self.model, Device::Cpu).unwrap()
+        options().load(&self.model).unwrap()
     }
 
     pub fn frames(&self) -> usize {

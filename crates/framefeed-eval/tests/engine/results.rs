@@ -4,12 +4,12 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use framefeed_core::ErrorKind;
-use framefeed_eval::{Device, Evaluator};
+use framefeed_eval::Evaluator;
 
-use crate::recorded::{Recording, Values, models_in};
+use super::recorded::{Recording, Values, models_in, options};
 
 /// Checks every model in a folder, also after one has failed.
-fn check_each(folder: &str, check: impl Fn(PathBuf) + RefUnwindSafe) {
+pub fn check_each(folder: &str, check: impl Fn(PathBuf) + RefUnwindSafe) {
     let mut failed = models_in(folder);
     failed.retain(|model| catch_unwind(|| check(model.clone())).is_err());
     assert!(failed.is_empty(), "{failed:#?}");
@@ -26,12 +26,28 @@ fn check_whole(recording: &Recording) -> Box<dyn Evaluator> {
     evaluator
 }
 
-fn check_streamed(recording: Recording) {
+pub fn check_streamed(recording: Recording) {
     let (mut evaluator, frames) = (check_whole(&recording), recording.frames());
     for cuts in [(0..=frames).collect(), vec![0, 2, 3, frames], vec![0, 1, 5, frames]] {
         cuts.windows(2).for_each(|piece| recording.check(&mut *evaluator, piece[0]..piece[1]));
     }
     assert!(evaluator.is_streamable());
+}
+
+pub fn check_whole_only(recording: Recording) {
+    let mut evaluator = check_whole(&recording);
+    assert!(!evaluator.is_streamable(), "{:?}", recording.model);
+    let output = &recording.outputs[0].variable.name;
+    let error = evaluator.evaluate(&recording.inputs(0..1), false, &[output]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert!(error.message().starts_with("this model takes whole sequences only, because"), "{error}");
+}
+
+/// The file's name is a word of its error.
+pub fn check_refused(path: PathBuf) {
+    let error = options().load(&path).err().unwrap_or_else(|| panic!("{path:?} loads"));
+    assert!(error.message().contains(path.file_stem().unwrap().to_str().unwrap()), "{error}");
+    assert_eq!(error.location().unwrap().path, path);
 }
 
 #[test]
@@ -51,25 +67,12 @@ fn operations_match_onnx_runtime() {
 
 #[test]
 fn a_model_that_looks_across_time_cannot_be_continued() {
-    check_each("onnx_cases/whole", |model| {
-        let recording = Recording::beside(model);
-        let mut evaluator = check_whole(&recording);
-        assert!(!evaluator.is_streamable(), "{:?}", recording.model);
-        let output = &recording.outputs[0].variable.name;
-        let error = evaluator.evaluate(&recording.inputs(0..1), false, &[output]).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Config);
-        assert!(error.message().starts_with("this model takes whole sequences only, because"), "{error}");
-    });
+    for folder in ["onnx_cases/whole", "cntk_cases/whole"] {
+        check_each(folder, |model| check_whole_only(Recording::beside(model)));
+    }
 }
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
-    let check = |path: PathBuf| {
-        let error =
-            framefeed_eval::load(&path, Device::Cpu).err().unwrap_or_else(|| panic!("{path:?} loads"));
-        assert!(error.message().contains(path.file_stem().unwrap().to_str().unwrap()), "{error}");
-        assert_eq!(error.location().unwrap().path, path);
-    };
-    check_each("cntk_cases/refused", check);
-    check_each("onnx_cases/refused", check);
+    check_each("cntk_cases/refused", check_refused);
 }

@@ -130,6 +130,11 @@ impl Statistics {
         })
     }
 
+    /// Each stream's name and statistics.
+    pub fn streams(&self) -> impl Iterator<Item = (&str, &StreamStatistics)> {
+        self.streams.iter().map(|(name, stream)| (&**name, stream))
+    }
+
     /// What takes the mean off a dense stream and, with `variance`, scales it to a variance of 1.
     pub fn normalizer(&self, name: &str, variance: bool) -> Result<Normalizer> {
         match self.stream(name)? {

@@ -3,6 +3,7 @@
 - A `Reader` opens a config file, or the same options as keywords. Each loop over it is the next sweep.
 - A `Batch` gives each stream as an array, with no copy.
 - A `Deserializer` adds a format of your own, and `InMemory` serves arrays that you already have.
+- An `Evaluator` runs an ONNX or CNTK model.
 
     reader = framefeed.Reader("train.toml", batch={"mode": "frames", "size": 256})
     for batch in reader:
@@ -23,6 +24,7 @@ from ._errors import (
     StateError,
     StoreError,
 )
+from ._evaluator import Evaluator, Variable
 from ._hooks import FrameContext, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, write_synthetic
@@ -40,6 +42,7 @@ __all__ = [
     "Deserializer",
     "DeviceError",
     "Error",
+    "Evaluator",
     "FileError",
     "FrameContext",
     "InMemory",
@@ -57,6 +60,7 @@ __all__ = [
     "StreamBatch",
     "StreamInfo",
     "Transform",
+    "Variable",
     "__version__",
     "write_synthetic",
 ]

@@ -1,7 +1,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ __all__ = [
     "Batch",
     "ClassNames",
     "Corpus",
+    "Evaluator",
     "Offer",
     "Reader",
     "StreamBatch",
@@ -25,6 +26,7 @@ __all__ = [
     "measure",
     "run_command",
     "save_statistics",
+    "suggest_onnx_runtime",
     "write_synthetic",
 ]
 
@@ -176,6 +178,21 @@ class Reader:
     def restore(self, state: str) -> None: ...
     def close(self, patiently: bool) -> None: ...
 
+_Variable: TypeAlias = tuple[str, list[int], bool, int | None]
+_Inputs: TypeAlias = Sequence[tuple[str, NDArray[np.float32]]]
+
+@final
+class Evaluator:
+    def __new__(cls, path: str | os.PathLike[str], device: str, threads: int, batch_axis: int | None) -> Self: ...
+    def describe(self) -> tuple[list[_Variable], list[_Variable], bool]: ...
+    def evaluate(self, inputs: _Inputs, reset: bool, outputs: Sequence[str]) -> list[NDArray[np.float32]]: ...
+    def evaluate_batch(
+        self, sequences: Sequence[_Inputs], outputs: Sequence[str]
+    ) -> list[list[NDArray[np.float32]]]: ...
+    def pads_batches(self, outputs: Sequence[str]) -> bool: ...
+    def clone(self) -> Evaluator: ...
+
+def suggest_onnx_runtime(package: str | os.PathLike[str]) -> None: ...
 def measure(infos: Sequence[StreamInfo], data: Mapping[str, Any]) -> tuple[NDArray[np.uint32], list[int]]: ...
 def cbf_fields(path: str | os.PathLike[str]) -> list[str]: ...
 def load_statistics(path: str | os.PathLike[str]) -> str: ...

@@ -1,0 +1,33 @@
+//! Converts a CNTK model to ONNX.
+
+use framefeed::eval::cntk_to_onnx;
+use framefeed::{Error, files};
+
+use super::{Convert, prepare};
+use crate::output::{Outcome, say};
+
+pub(super) fn convert(arguments: &Convert) -> Outcome {
+    let [input] = &arguments.input[..] else {
+        return Err(Error::config("one model is converted at a time").into());
+    };
+    let for_corpora = [
+        ("--from", arguments.from.is_some()),
+        ("--root", arguments.root.is_some()),
+        ("--replace-prefix", !arguments.replace_prefix.is_empty()),
+        ("--renamed-keys", arguments.renamed_keys),
+        ("--states", arguments.states.is_some()),
+        ("--map", arguments.map.is_some()),
+        ("--skip-bad", arguments.skip_bad),
+    ];
+    if let Some((option, _)) =
+        for_corpora.into_iter().chain(arguments.output.given()).find(|&(_, is_given)| is_given)
+    {
+        return Err(Error::config(format!("{option} does not apply to a model")).into());
+    }
+    let converted = cntk_to_onnx(files::read(input)?).map_err(|error| error.in_file(input))?;
+    let output = &arguments.output.output;
+    prepare(&[output], &arguments.input, arguments.output.force)?;
+    files::write_atomically(output, &converted)?;
+    say!("{}", output.display());
+    Ok(())
+}

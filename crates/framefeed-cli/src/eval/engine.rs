@@ -1,0 +1,62 @@
+//! The options that say how the model runs.
+
+use std::num::NonZero;
+use std::path::Path;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use framefeed::eval::{Engine, Evaluator, Options};
+use framefeed::{Batching, Device, Result, limits};
+
+/// The frames that a thread takes at once, unless one utterance has more.
+const FRAMES_AT_ONCE: usize = 256;
+
+#[derive(Args)]
+pub(super) struct EngineArguments {
+    /// Run the model on cpu, cuda or cuda:N [default: the config's device]
+    #[arg(long)]
+    device: Option<Device>,
+    /// ort (ONNX Runtime) or tract [default: tract if this build has it and it can run the model]
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// The threads that run the model [default: the cores]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    threads: Option<usize>,
+    /// Run so many utterances in one padded batch, if that changes none of the model's results
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
+    batch: usize,
+    /// Which of an ONNX input's two free axes is the batch's, from 0 [default: as their names tell]
+    #[arg(long, value_name = "AXIS")]
+    batch_axis: Option<usize>,
+}
+
+impl EngineArguments {
+    pub(super) fn load(&self, model: &Path, configured: Device) -> Result<Box<dyn Evaluator>> {
+        let mut options = Options::default().device(self.device.unwrap_or(configured));
+        (options.engine, options.batch_axis) = (self.engine, self.batch_axis);
+        options.load(model)
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+    }
+
+    /// Whether utterances are to be run in padded batches.
+    pub(super) fn pads(&self, model: &dyn Evaluator, node: &str) -> bool {
+        let pads = self.batch > 1 && model.pads_batches(&[node]);
+        if self.batch > 1 && !pads {
+            log::warn!(
+                "utterances run one at a time, since padding would change the results or the engine cannot pad"
+            );
+        }
+        pads
+    }
+
+    pub(super) fn batching(&self, pads: bool) -> Batching {
+        match pads {
+            true => Batching::sequences(limits::MAX_BATCH).max_sequences(self.batch),
+            false => Batching::sequences(FRAMES_AT_ONCE),
+        }
+    }
+}
