@@ -1,4 +1,4 @@
-//! Times whole sweeps beside a floor and, on request, beside other readers. See `docs/benchmarks.md`.
+//! Times whole sweeps beside a floor and, on request, beside other readers. See `docs/reference/benchmarks.md`.
 
 mod audio;
 mod corpus;

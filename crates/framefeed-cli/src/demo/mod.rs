@@ -51,7 +51,7 @@ impl Demo {
             files::write_atomically(&audio_config, AUDIO_CONFIG.as_bytes())?;
         }
         say!(
-            "\n{} has a minute of made-up audio, whose filterbanks are computed as it is read.",
+            "\n{} has a minute of made-up audio with transcripts. Its filterbanks are computed as it is read.",
             folder.display()
         );
         read(&Builder::from(Config::load(&audio_config)?))?;

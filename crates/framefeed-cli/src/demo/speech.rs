@@ -8,33 +8,37 @@ use framefeed::{Error, Random, Result, files};
 
 const RATE: u32 = 16_000;
 const UTTERANCES: u64 = 30;
-/// The first three resonances of the vowels in "heed", "head", "hod", "hawed" and "who'd", in Hz.
-const VOWELS: [[f32; 3]; 5] = [
-    [270., 2290., 3010.],
-    [530., 1840., 2480.],
-    [730., 1090., 2440.],
-    [570., 840., 2410.],
-    [300., 870., 2240.],
+/// A word for each vowel, and that vowel's first three resonances in Hz.
+const VOWELS: [(&str, [f32; 3]); 5] = [
+    ("heed", [270., 2290., 3010.]),
+    ("head", [530., 1840., 2480.]),
+    ("hod", [730., 1090., 2440.]),
+    ("hawed", [570., 840., 2410.]),
+    ("who'd", [300., 870., 2240.]),
 ];
 
-/// Writes about a minute of WAV files.
+/// Writes about a minute of WAV files, each with its transcript beside it.
 pub(super) fn write(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
     (0..UTTERANCES).try_for_each(|number| {
-        let wav = wav_bytes(&utterance(&mut Random::new(&[number])), RATE, 1)?;
-        files::write_atomically(folder.join(format!("utt{number:02}.wav")), &wav)
+        let ((samples, words), path) =
+            (utterance(&mut Random::new(&[number])), folder.join(format!("utt{number:02}")));
+        files::write_atomically(path.with_extension("wav"), &wav_bytes(&samples, RATE, 1)?)?;
+        files::write_atomically(path.with_extension("txt"), format!("{}\n", words.join(" ")).as_bytes())
     })
 }
 
-fn utterance(random: &mut Random) -> Vec<f32> {
-    let (mut samples, mut pitch) = (Vec::new(), 110.0 + random.below(120) as f32);
+fn utterance(random: &mut Random) -> (Vec<f32>, Vec<&'static str>) {
+    let (mut samples, mut words, mut pitch) = (Vec::new(), Vec::new(), 110.0 + random.below(120) as f32);
     for _ in 0..3 + random.below(9) {
-        samples.extend(vowel(VOWELS[random.below(VOWELS.len())], pitch, 2400 + random.below(2400)));
+        let (word, resonances) = VOWELS[random.below(VOWELS.len())];
+        words.push(word);
+        samples.extend(vowel(resonances, pitch, 2400 + random.below(2400)));
         samples.resize(samples.len() + random.below(1600), 0.0);
         pitch *= 0.97;
     }
     samples.iter_mut().for_each(|sample| *sample += (random.below(200) as f32 - 100.0) * 1e-5);
-    samples
+    (samples, words)
 }
 
 /// Pulses at `pitch`, through one resonator after another.

@@ -1,4 +1,4 @@
-//! The config file. `docs/config.md` describes every key.
+//! The config file. `docs/reference/config.md` describes every key.
 
 #[cfg(feature = "audio")]
 mod audio;

@@ -1,0 +1,153 @@
+"""The manual's links lead somewhere, and the code of its tutorial and its recipes runs."""
+
+import gzip
+import http.server
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import wave
+from pathlib import Path
+from urllib.parse import parse_qs, urlparse
+
+import pytest
+import sentencepiece
+
+ROOT = Path(__file__).parents[3]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("crates/*/README.md"))]
+BLOCK = re.compile(r"^```(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+    "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "PET_LOCAL_ADDR": "127.0.0.1",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    def is_broken(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    links = re.findall(r"\]\(([^)\s:]+)\)", BLOCK.sub("", page.read_text()))
+    assert list(filter(is_broken, links)) == []
+
+
+def follow(text, folder, **environment):
+    """Saves or runs each block as a reader of the page would, and returns all that was printed."""
+    printed = ""
+    for language, code in BLOCK.findall(text):
+        if name := re.match(r"# (\w+\.(?:py|toml))\n", code):
+            (folder / name[1]).write_text(code)
+            continue
+        command = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language] + [code]
+        printed += subprocess.check_output(command, cwd=folder, env=ENVIRONMENT | environment, text=True)
+    return printed
+
+
+@pytest.mark.torch
+def test_the_tutorial_teaches_its_model(tmp_path):
+    printed = follow((ROOT / "docs/guides/tutorial.md").read_text(), tmp_path)
+    assert re.findall(r"^step (\d+)", printed, re.MULTILINE) == ["50", "100", "150", "200", "250", "300"]
+    assert float(re.search(r"word error rate: ([\d.]+)%", printed)[1]) < 10
+
+
+@pytest.fixture(scope="module")
+def corpora(tmp_path_factory):
+    """Four of the demo's utterances, as each corpus that the recipes name."""
+    folder, demo = tmp_path_factory.mktemp("corpora"), tmp_path_factory.mktemp("demo")
+    subprocess.run([sys.executable, "-m", "framefeed", "demo", demo], check=True)
+
+    def append(name, line):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with open(folder / name, "a") as file:
+            print(line, file=file)
+
+    for number, source in enumerate(sorted(demo.glob("audio/wav/*.wav"))[:4]):
+        speaker, text = number % 2, source.with_suffix(".txt").read_text().strip()
+        key, chapter = f"{speaker}-1-{number}", f"LibriSpeech/train-clean-100/{speaker}/1"
+        path = f"{chapter}/{key}.flac"
+        append(f"{chapter}/{speaker}-1.trans.txt", f"{key} {text}")
+        shutil.copy(source, folder / path)
+        for name, value in {"wav.scp": folder / path, "text": text, "utt2spk": speaker}.items():
+            append(f"data/train/{name}", f"{key} {value}")
+        with wave.open(str(source)) as audio:
+            samples = audio.getnframes()
+        span = {"id": key, "start": 0, "duration": samples / 16000, "channel": 0}
+        append("train_manifest.json", json.dumps({"audio_filepath": path, "duration": span["duration"], "text": text}))
+        recording = {"id": key, "sampling_rate": 16000, "num_samples": samples, "duration": span["duration"]}
+        recording["sources"] = [{"type": "file", "channels": [0], "source": path}]
+        cut = span | {"type": "MonoCut", "recording": recording}
+        append("cuts", json.dumps(cut | {"supervisions": [span | {"recording_id": key, "text": text}]}))
+    (folder / "cuts_train.jsonl.gz").write_bytes(gzip.compress((folder / "cuts").read_bytes()))
+    shutil.copytree(demo / "audio/wav", folder / "musan/noise")
+    options = {"model_prefix": folder / "tokenizer", "model_type": "char", "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(input=folder / "data/train/text", **options)
+    return folder
+
+
+class Bucket(http.server.BaseHTTPRequestHandler):
+    """As much of S3 as a reader needs, with the server's folder as the bucket `speech`."""
+
+    def do_HEAD(self):
+        url, status = urlparse(self.path), 200
+        if url.query:
+            contents = self.listing(parse_qs(url.query)["prefix"][0])
+        else:
+            contents = (self.server.folder / url.path.removeprefix("/speech/")).read_bytes()
+        headers = {"ETag": '"1"', "Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
+        if "Range" in self.headers:
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            headers["Content-Range"] = f"bytes {first}-{last}/{len(contents)}"
+            status, contents = 206, contents[first : last + 1]
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(contents)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        return contents
+
+    def listing(self, prefix):
+        stamp = '<LastModified>2026-01-01T00:00:00Z</LastModified><ETag>"1"</ETag>'
+        entries = [
+            f"<Contents><Key>{prefix}{file.name}</Key><Size>{file.stat().st_size}</Size>{stamp}</Contents>"
+            for file in (self.server.folder / prefix).iterdir()
+        ]
+        return f"<ListBucketResult>{''.join(entries)}</ListBucketResult>".encode()
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+def sections(name):
+    parts = (ROOT / "docs/guides" / name).read_text().split("\n## ")[1:]
+    return [pytest.param(part, id=part.partition("\n")[0]) for part in parts]
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("text", sections("recipes.md") + sections("other-toolkits.md"))
+def test_a_recipe_runs(text, corpora, tmp_path):
+    if "from_pretrained" in text and "FRAMEFEED_DATA" not in os.environ:
+        pytest.skip("models are downloaded only beside FRAMEFEED_DATA")
+    shutil.copytree(corpora, tmp_path, dirs_exist_ok=True)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
+        server.folder = tmp_path
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        store = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}", "AWS_REGION": "here"}
+        store |= {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret"}
+        follow(text, tmp_path, **store)
+        (config,) = tmp_path.glob("*.toml")
+        assert "No problems." in follow(f"```sh\nframefeed check {config.name}\n```", tmp_path, **store)
+        server.shutdown()
