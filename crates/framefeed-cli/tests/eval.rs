@@ -414,6 +414,8 @@ fn decoding_guesses_nothing_and_replaces_nothing() {
         ("--tokens features", "features"),
         ("--blank 1 --hypotheses text --force", "this is an input"),
         ("--blank 1 --hypotheses train.mlf", "--force"),
+        ("--blank 1 --hypotheses out/text -o out --to htk-files", "would hold this file"),
+        ("--blank 1 --hypotheses -", "cannot go to a pipe"),
         ("--blank 1 --hypotheses out.scp -o out.ark", "would have this name too"),
     ] {
         corpus.run(&format!("eval model.onnx test.toml --batch-axis 0 {options}")).assert(2, &[message]);

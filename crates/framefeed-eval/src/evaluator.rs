@@ -83,8 +83,8 @@ pub trait Evaluator: Send {
         self.run(Call::new(self.arguments(), inputs, reset)?.writing_to(self.outputs(), buffers)?)
     }
 
-    /// Evaluates whole sequences, each given by its inputs, and returns the `outputs` of each. The next call of
-    /// [`evaluate`](Self::evaluate) must reset.
+    /// Evaluates whole sequences, each given by its inputs, and returns the `outputs` of each. The sequence
+    /// that [`evaluate`](Self::evaluate) is on stays where it is.
     fn evaluate_batch(
         &mut self,
         sequences: &[&[(&str, &[f32])]],
@@ -101,9 +101,10 @@ pub trait Evaluator: Send {
 }
 
 pub(crate) fn one_at_a_time(
-    model: &mut (impl Evaluator + ?Sized),
+    model: &(impl Evaluator + ?Sized),
     sequences: &[&[(&str, &[f32])]],
     outputs: &[&str],
 ) -> Result<Vec<Vec<Vec<f32>>>> {
+    let mut model = model.clone_with(Parameters::Shared, false)?;
     sequences.iter().map(|inputs| model.evaluate(inputs, true, outputs)).collect()
 }

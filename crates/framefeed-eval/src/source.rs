@@ -5,7 +5,7 @@ use prost::Message;
 
 use crate::cntk::{self, Translation};
 use crate::format::Format;
-use crate::onnx::converted::Declared;
+use crate::onnx::converted::{Declared, forget_if_edited};
 use crate::onnx::proto::Model;
 
 pub struct Source {
@@ -19,6 +19,7 @@ impl Source {
         if Format::of(&bytes)? == Format::Onnx {
             let damaged = |error| Error::malformed(format!("the ONNX model is damaged: {error}"));
             let mut model = Model::decode(bytes).map_err(damaged)?;
+            forget_if_edited(&mut model);
             model.hide_final_states();
             return Ok(Self { declared: Declared::take_from(&mut model)?, model });
         }

@@ -65,6 +65,22 @@ def test_a_converted_model_runs_without_framefeed(name, tmp_path):
     assert_close({key: np.concatenate([piece[key] for piece in pieces]) for key in expected}, expected)
 
 
+@pytest.mark.parametrize("looks_across_time", [False, True])
+def test_an_edited_conversion_streams_only_if_it_still_can(looks_across_time, tmp_path):
+    source, path = FIXTURES / "models/lstm.cntk", tmp_path / "model.onnx"
+    assert command("convert", source, "-o", path).returncode == 0
+    edited = onnx.load(path)
+    edited.graph.input[0].name = "raw"
+    edited.graph.node.insert(0, onnx.helper.make_node("Softmax", ["raw"], ["features"], axis=1 - looks_across_time))
+    onnx.save(edited, path)
+
+    model, raw = framefeed.Evaluator(path), np.random.default_rng(0).random((9, 6))
+    expected = framefeed.Evaluator(source).evaluate(np.exp(raw) / np.exp(raw).sum(1 - looks_across_time, keepdims=True))
+    assert model.is_streamable != looks_across_time
+    pieces = enumerate([raw] if looks_across_time else np.split(raw, 3))
+    assert_close({"scores": np.concatenate([model.evaluate(x, reset=at == 0)["scores"] for at, x in pieces])}, expected)
+
+
 def test_clones_stream_side_by_side():
     path = FIXTURES / "cntk_cases/acoustic.cntk"
     model, (inputs, expected) = framefeed.Evaluator(path, threads=2), recorded(path)

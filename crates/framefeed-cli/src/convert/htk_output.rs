@@ -31,6 +31,9 @@ impl HtkForm {
 
 /// Every line has a name and a range, since CNTK reads no other form.
 fn script_line(key: &[u8], path: &[u8], frames: Range<u32>) -> Result<Vec<u8>> {
+    if frames.is_empty() {
+        return Err(Error::malformed("an HTK script cannot hold an utterance of no frames"));
+    }
     let range = format!("[{},{}]\n", frames.start, frames.end - 1);
     let line = [key, EXTENSION.as_bytes(), b"=", path, range.as_bytes()].concat();
     let one_line = files::reads_back_as_a_line(&line[..line.len() - 1]);

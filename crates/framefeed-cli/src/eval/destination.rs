@@ -10,6 +10,8 @@ use framefeed::{Error, Result};
 
 use crate::convert::{HtkForm, Output, OutputFormat, Target, absolute};
 
+const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe";
+
 #[derive(Args)]
 pub(super) struct Destination {
     /// The archive to write; with `--to htk-files`, a new folder [default: only score the output]
@@ -48,23 +50,24 @@ impl Destination {
         self.output.is_some()
     }
 
-    /// Fails if `path` is the output or its script. The folders of all exist.
+    /// Fails if `path` is the output or its script, lies in the output, or stands for a pipe.
     pub(super) fn refuse_to_share(&self, path: &Path) -> Result<()> {
         let script = self.script.clone().or_else(|| Some(self.output.as_ref()?.with_extension("scp")));
-        let path = absolute(path)?;
-        match self.output.iter().chain(&script).any(|own| absolute(own).is_ok_and(|own| own == path)) {
-            true => Err(Error::config("the output or its script would have this name too").in_file(path)),
-            false => Ok(()),
-        }
+        // A folder that does not exist yet has no links to follow.
+        let whole = |path: &Path| absolute(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let refusal = match self.output.iter().chain(&script).any(|own| whole(path).starts_with(whole(own))) {
+            _ if is_kaldi_specifier(path) => NO_PIPE,
+            true => "the output or its script would have this name too, or would hold this file",
+            false => return Ok(()),
+        };
+        Err(Error::config(refusal).in_file(path))
     }
 
     /// The format, if there is an output. An option that it would ignore is refused.
     pub(super) fn format(&self) -> Result<Option<OutputFormat>> {
         let Some(path) = &self.output else { return Ok(None) };
         let refusal = match self.to.or(OutputFormat::of(path).ok()) {
-            _ if is_kaldi_specifier(path) => {
-                "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe"
-            }
+            _ if is_kaldi_specifier(path) => NO_PIPE,
             None | Some(OutputFormat::MlfBinary) => {
                 "expected the extension .chunk, .htk, .ark or .npz, or --to; for transcripts, give --hypotheses"
             }

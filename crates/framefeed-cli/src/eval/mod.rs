@@ -129,8 +129,8 @@ impl Eval {
 
     fn create_hypotheses(&self, inputs: impl FnOnce() -> Vec<PathBuf>) -> Result<Option<AtomicFile>> {
         let Some(path) = &self.transcription.hypotheses else { return Ok(None) };
-        prepare(&[path], &inputs(), self.destination.force)?;
         self.destination.refuse_to_share(path)?;
+        prepare(&[path], &inputs(), self.destination.force)?;
         AtomicFile::create(path).map(Some)
     }
 

@@ -43,7 +43,7 @@ impl Task {
                     let inputs = Vec::from_iter(
                         self.feeds.iter().zip(&inputs).map(|(feed, values)| (&feed.argument, &**values)),
                     );
-                    sequence::evaluate(model, &inputs, &self.node.name)?
+                    sequence::evaluate(model, &inputs, &self.node.name).map_err(hint_at_length)?
                 }
             };
             self.score(values, batch, number, key)
@@ -104,6 +104,13 @@ impl Task {
         let values = DenseSamples::from_f32(values, dim)?.into();
         Ok(Evaluated { key: key.to_owned(), values, accuracy, transcript, logit_check })
     }
+}
+
+/// An engine's own words for this are about shapes deep in the model.
+fn hint_at_length(error: Error) -> Error {
+    let hint =
+        "if it is too short or too long for the model, a stream's `min_length` or `max_length` leaves it out";
+    if error.kind() == ErrorKind::External { error.note(hint) } else { error }
 }
 
 /// One utterance with every value written out, which is how a model takes a sparse argument too.

@@ -22,6 +22,7 @@ use self::graph::Graph;
 use self::saved::Saved;
 pub(crate) use self::translation::Translation;
 use crate::format::Format;
+use crate::onnx::converted::seal;
 use crate::refusal::MAX_FILE;
 
 pub(crate) fn translate(bytes: Bytes) -> Result<Translation> {
@@ -44,7 +45,8 @@ pub fn cntk_to_onnx(model: impl Into<Bytes>) -> Result<Vec<u8>> {
     if Format::of(&bytes)? == Format::Onnx {
         return Err(Error::new(ErrorKind::WrongKind, "this is an ONNX model already"));
     }
-    let model = translate(bytes)?.model;
+    let mut model = translate(bytes)?.model;
+    seal(&mut model);
     limits::check("the size of the ONNX model in bytes", model.encoded_len() as u64, MAX_FILE)?;
     Ok(model.encode_to_vec())
 }

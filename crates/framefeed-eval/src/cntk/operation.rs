@@ -115,6 +115,11 @@ impl Operation {
                 from_future: name == "FutureValue",
             },
             "OptimizedRNNStack" => Self::Stack(Stack::read(attributes)?),
+            "GatherPacked" | "PackedIndex" | "ScatterPacked" | "UnpackSequence" | "Where" => {
+                let users =
+                    "it is part of `Fold`, and of `sequence.first`, `last`, `reduce_sum` and the like";
+                return Err(unsupported(format!("the operation {name}")).note(users));
+            }
             _ => Self::Pointwise(
                 Pointwise::named(name).ok_or_else(|| unsupported(format!("the operation {name}")))?,
             ),

@@ -4,7 +4,9 @@
 //! states. Each state has an initializer, which ONNX takes for the value of an input that is left out.
 //! A tensor's first axis is time, or has one step; the sample's axes follow.
 
-use super::proto::{Entry, Model};
+use prost::Message;
+
+use super::proto::{Entry, Graph, Model};
 
 /// The name of the time axis.
 pub const FRAMES: &str = "frames";
@@ -12,6 +14,19 @@ pub const FRAMES: &str = "frames";
 const STATES: &str = "framefeed.states";
 /// The metadata that says why a sequence cannot come in pieces, if it cannot.
 const OBSTACLE: &str = "framefeed.whole_sequences_only";
+
+/// The metadata that tells whether the graph is still as it was written. Tools that edit or quantise a model
+/// keep its metadata, which may then no longer hold.
+const CHECKSUM: &str = "framefeed.checksum";
+
+fn checksum(graph: &Graph) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&graph.encode_to_vec()))
+}
+
+/// Prepares a declared model for being saved.
+pub fn seal(model: &mut Model) {
+    model.metadata.push(Entry { key: CHECKSUM.to_owned(), value: checksum(&model.graph) });
+}
 
 pub fn declare(model: &mut Model, states: usize, obstacle: Option<String>) {
     let entries = [(STATES, Some(states.to_string())), (OBSTACLE, obstacle)].into_iter();
@@ -21,14 +36,14 @@ pub fn declare(model: &mut Model, states: usize, obstacle: Option<String>) {
 }
 
 #[cfg(any(feature = "ort", feature = "tract"))]
-pub use reading::{Declared, State};
+pub use reading::{Declared, State, forget_if_edited};
 
 #[cfg(any(feature = "ort", feature = "tract"))]
 mod reading {
     use framefeed_core::{Error, Result, limits};
 
     use super::super::proto::{Dim, FLOAT, Graph, Model, Value};
-    use super::{OBSTACLE, STATES};
+    use super::{CHECKSUM, OBSTACLE, STATES, checksum};
     use crate::Variable;
 
     /// The values of a state.
@@ -45,6 +60,15 @@ mod reading {
         pub obstacle: Option<String>,
     }
 
+    /// Makes a converted model that has been changed since into one like any other.
+    pub fn forget_if_edited(model: &mut Model) {
+        let entry = |key| model.metadata.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
+        if entry(STATES).is_some() && entry(CHECKSUM) != Some(&checksum(&model.graph)) {
+            model.metadata.retain(|entry| entry.key != STATES);
+            model.graph.outputs.retain(|output| !output.name.starts_with("next_state_"));
+        }
+    }
+
     impl Declared {
         /// `None` for any other model. The states lose their initializers.
         pub fn take_from(model: &mut Model) -> Result<Option<Self>> {
@@ -53,11 +77,9 @@ mod reading {
             let (Some(states), obstacle) = (entry(STATES), entry(OBSTACLE)) else { return Ok(None) };
             let declared =
                 states.parse().ok().and_then(|states| Self::read(&mut model.graph, states, obstacle));
-            let changed =
-                "the model was converted by framefeed, but its inputs or outputs have changed since";
             declared
                 .map(Some)
-                .ok_or_else(|| Error::malformed(changed).note(format!("remove its metadata {STATES}")))
+                .ok_or_else(|| Error::malformed("its inputs and outputs are not as its metadata says"))
         }
 
         fn read(graph: &mut Graph, states: usize, obstacle: Option<String>) -> Option<Self> {

@@ -61,8 +61,9 @@ pub fn read(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Vec<Input>> 
     let batch_names: HashSet<&str> =
         shapes.iter().filter_map(|&shape| shape.1[own_batch_axis(shape)?].name.as_deref()).collect();
     let axes_of = |shape: &(&Value, &[Dim])| -> Vec<Axis> {
-        let is_batch = |place, dim: &Dim| {
-            dim.is_called_batch() || batch_names.contains(dim.name()) || own_batch_axis(*shape) == Some(place)
+        let is_batch = |place, dim: &Dim| match own_batch_axis(*shape) {
+            Some(own) => own == place,
+            None => dim.is_called_batch() || batch_names.contains(dim.name()),
         };
         let free = |place, dim| if is_batch(place, dim) { Axis::Batch } else { Axis::Time };
         shape
@@ -73,20 +74,26 @@ pub fn read(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Vec<Input>> 
             .collect()
     };
     let all_axes: Vec<Vec<Axis>> = shapes.iter().map(axes_of).collect();
-    let has_time = all_axes.iter().flatten().any(|&axis| axis == Axis::Time);
+    let sequences = all_axes.iter().filter(|axes| axes.contains(&Axis::Time)).count();
+    let has_time = sequences > 0;
+    // With more lengths than sequences, some are of other things, such as a cache.
+    let fills_lengths = graph.inputs.iter().filter(|input| holds_lengths(input)).count() <= sequences;
 
     let describe = |(input, mut axes): (&Value, Vec<Axis>)| {
         // Where the batch's is the only free axis, its rows are the frames.
         axes.iter_mut().filter(|axis| !has_time && **axis == Axis::Batch).for_each(|axis| *axis = Axis::Time);
         let count = |kind| axes.iter().filter(|&&axis| axis == kind).count();
-        if count(Axis::Time) > 1 {
+        if count(Axis::Time) > 1 || count(Axis::Batch) > 1 {
             let error =
                 Error::new(ErrorKind::Ambiguous, "it has several free axes, and any of them may be time");
-            let remedy = "name the batch axis \"batch\" in the export, or give its number as the batch axis";
+            let remedy = match count(Axis::Time) + count(Axis::Batch) {
+                2 => "name only the batch axis \"batch\" in the export, or give its number as the batch axis",
+                _ => "export it with no free axes but time and the batch",
+            };
             return Err(in_input(input, error.note(remedy)));
         }
         let role = match (count(Axis::Time), axes.len()) {
-            (0, _) if has_time && holds_lengths(input) => Role::Lengths,
+            (0, _) if fills_lengths && holds_lengths(input) => Role::Lengths,
             (1, 2) if input.name == "attention_mask" => Role::Mask,
             _ => Role::Argument,
         };
@@ -121,7 +128,10 @@ pub fn holds_whole_numbers(value: &Value) -> bool {
 
 /// One integer for each sequence might as well be a speaker or a language, so the name must say it too.
 fn holds_lengths(input: &Value) -> bool {
-    is_one_integer_each(input) && input.name.to_lowercase().contains("len")
+    let name = input.name.to_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_alphabetic());
+    is_one_integer_each(input)
+        && words.any(|word| ["len", "lens", "length", "lengths"].iter().any(|end| word.ends_with(end)))
 }
 
 pub fn is_one_integer_each(value: &Value) -> bool {

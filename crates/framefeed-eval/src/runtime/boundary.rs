@@ -41,6 +41,8 @@ impl Inputs {
             }
             if role == Role::Argument {
                 arguments.push(port.variable(&value.name));
+            } else {
+                log::info!("the model's input {:?} is filled in from the number of frames", value.name);
             }
             let fed_as = if role == Role::Lengths { INT64 } else { FLOAT };
             if element != fed_as {
@@ -71,7 +73,14 @@ impl Inputs {
                     if *holds_whole_numbers {
                         require_whole(&self.arguments[place], sequences.iter().flatten().copied().flatten())?;
                     }
-                    port.pack(&sequences, &lengths)?
+                    let mut feed = port.pack(&sequences, &lengths)?;
+                    // A model may divide by a whole number, such as a sample rate.
+                    if let (true, [None], Values::Floats(values)) =
+                        (*holds_whole_numbers, &sequences[..], &mut feed.values)
+                    {
+                        values.to_mut().fill(1.0);
+                    }
+                    feed
                 }
                 Role::Lengths => {
                     let values = Values::Lengths(lengths.iter().map(|&length| length as i64).collect());

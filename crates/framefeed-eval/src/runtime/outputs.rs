@@ -9,9 +9,10 @@ use crate::onnx::inputs::Axis;
 use crate::onnx::proto::Value;
 use crate::refusal::unsupported;
 
-/// In the order in which they are tried: models have both shortest and longest inputs. The usual factors of
-/// subsampling divide the differences.
-const LENGTHS: [[usize; 2]; 4] = [[67, 163], [7, 11], [1009, 2929], [16001, 25601]];
+/// In the order in which they are tried: models have shortest and longest inputs, and some take only round
+/// numbers of frames. The usual factors of subsampling divide the differences.
+const LENGTHS: [[usize; 2]; 6] =
+    [[67, 163], [7, 11], [480, 960], [1009, 2929], [16001, 25601], [19200, 38400]];
 /// An axis that has not changed up to here is taken to be fixed.
 const TELLING: usize = 1000;
 

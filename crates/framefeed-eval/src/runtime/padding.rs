@@ -6,7 +6,7 @@ use framefeed_core::Result;
 
 use super::model::Model;
 use super::port::Port;
-use super::session::Fetched;
+use super::session::{Fetched, Values};
 use crate::Call;
 use crate::onnx::inputs::{Axis, Role};
 
@@ -14,6 +14,9 @@ use crate::onnx::inputs::{Axis, Role};
 const LENGTHS: [[usize; 3]; 2] = [[211, 74, 137], [12001, 4802, 8003]];
 /// Of the largest value of an output. Rounding gives a hundredth of this.
 const TOLERANCE: f32 = 1e-4;
+
+/// The size of what a trial also puts in the padding. Zeros alone might lose every maximum, and so hide that they count.
+const JUNK: f32 = 30.0;
 
 /// How many of an output's frames belong to a sequence.
 #[derive(Clone, Copy)]
@@ -39,14 +42,13 @@ impl Padding {
 
     fn on_lengths(model: &Model, lengths: [usize; 3]) -> Result<Self> {
         let inputs = &model.inputs;
+        let arguments = || inputs.all.iter().filter(|input| input.role == Role::Argument);
         let made_up = |frames: usize| -> Vec<Vec<f32>> {
-            let arguments =
-                inputs.all.iter().filter(|input| input.role == Role::Argument).zip(&inputs.arguments);
-            let values = arguments.map(|(input, argument)| {
-                let waves = (0..argument.samples(frames) * argument.dim())
-                    .map(|at| (((at + frames) as f64).powi(2)).sin() as f32);
+            let values = arguments().zip(&inputs.arguments).map(|(input, argument)| {
+                let waves = (0..argument.samples(frames) * argument.dim()).map(|at| wave(at + frames));
+                // No value is 0, which tells them from the padding.
                 waves
-                    .map(|value| if input.holds_whole_numbers { f32::from(value > 0.0) } else { value })
+                    .map(|value| if input.holds_whole_numbers { 1.0 + f32::from(value > 0.0) } else { value })
                     .collect()
             });
             values.collect()
@@ -58,24 +60,32 @@ impl Padding {
         });
         let alone = calls.iter().map(|call| model.session.run(&inputs.feeds(&[call], &[])?));
         let alone = alone.collect::<Result<Vec<_>>>()?;
-        let together = model.session.run(&inputs.feeds(&calls.each_ref(), &[])?)?;
+        let mut feeds = inputs.feeds(&calls.each_ref(), &[])?;
+        let together = model.session.run(&feeds)?;
+        for (input, feed) in inputs.all.iter().zip(&mut feeds) {
+            if let (Role::Argument, false, Values::Floats(values)) =
+                (input.role, input.holds_whole_numbers, &mut feed.values)
+            {
+                let padding = values.to_mut().iter_mut().enumerate().filter(|(_, value)| **value == 0.0);
+                padding.for_each(|(at, value)| *value = JUNK * wave(at));
+            }
+        }
+        let with_junk = model.session.run(&feeds)?;
 
         let rule_for = |output: usize| {
             let (place, mut port) = (model.outputs[output].place, model.outputs[output].port.clone());
             let (dims, longest) = (together[place].dims()?, alone[0][place].dims()?);
             *port.0.get_mut(dims.iter().zip(longest).position(|(&all, one)| all != one)?)? = Axis::Batch;
             let counted = model.length_outputs.iter().copied().map(Frames::CountedBy);
-            let fits = |&frames: &Frames| {
+            let fits_in = |results: &[Fetched], frames: Frames| {
                 calls.iter().enumerate().all(|(number, call)| {
-                    let found = port.unpack(
-                        &together[place],
-                        (number, calls.len()),
-                        frames.of(call, number, &together),
-                    );
+                    let found =
+                        port.unpack(&results[place], (number, calls.len()), frames.of(call, number, results));
                     let expected = model.outputs[output].port.unpack(&alone[number][place], (0, 1), None);
                     found.is_ok_and(|found| expected.is_ok_and(|expected| agree(&found, &expected)))
                 })
             };
+            let fits = |&frames: &Frames| fits_in(&together, frames) && fits_in(&with_junk, frames);
             let frames = [Frames::All, Frames::AsItsInput].into_iter().chain(counted).find(fits)?;
             Some((port, frames))
         };
@@ -123,6 +133,10 @@ impl Frames {
             ),
         }
     }
+}
+
+fn wave(at: usize) -> f32 {
+    (at as f64).powi(2).sin() as f32
 }
 
 fn agree(found: &[f32], expected: &[f32]) -> bool {

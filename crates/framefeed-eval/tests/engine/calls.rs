@@ -108,6 +108,17 @@ fn clones_run_at_once_each_with_its_own_state() {
 }
 
 #[test]
+fn a_batch_leaves_the_sequence_where_it_was() {
+    let recording = network("lstm.cntk");
+    let mut evaluator = recording.load();
+    recording.check(&mut *evaluator, 0..3);
+    let batch =
+        evaluator.evaluate_batch(&[&recording.inputs(0..5), &recording.inputs(0..2)], &["scores"]).unwrap();
+    assert!(batch[1][0].iter().zip(recording.outputs[0].of(0..2)).all(|(&a, &b)| is_close(a, b)));
+    recording.check(&mut *evaluator, 3..12);
+}
+
+#[test]
 fn a_clone_outlives_its_original() {
     let mut clone = load("models/gru.cntk").clone_with(Parameters::Shared, false).unwrap();
     network("gru.cntk").check(&mut *clone, 0..12);

@@ -46,7 +46,9 @@ fn lengths_and_masks_are_filled_in() {
 fn a_batch_is_padded_only_if_that_changes_nothing() {
     let sequences = [6, 10, 8].map(|values| [("x", &FIVE_FRAMES[..values])]);
     let sequences = sequences.each_ref().map(|inputs| &inputs[..]);
-    for (name, pads) in [("counted", true), ("masked", true), ("subsampled", false), ("centred", false)] {
+    for (name, pads) in
+        [("counted", true), ("masked", true), ("subsampled", false), ("centred", false), ("peak", false)]
+    {
         let mut model = model(name);
         assert_eq!(model.pads_batches(&["y"]), pads, "{name}");
         let together = model.evaluate_batch(&sequences, &["y"]).unwrap();
@@ -78,5 +80,22 @@ fn the_caller_settles_which_free_axis_is_the_batch() {
     assert_eq!(
         model.evaluate(&[("x", &[1., -2., 3., -4., 5., 6.])], true, &["y"]).unwrap(),
         [[1., 0., 3., 0., 5., 6.]]
+    );
+}
+
+#[test]
+fn a_model_may_take_only_even_lengths() {
+    let mut model = options().batch_axis(0).load(fixture("onnx_cases/runtime/paired.onnx")).unwrap();
+    assert_eq!(model.output("y").unwrap().subsampling, Some(2));
+    assert_eq!(model.evaluate(&[("x", &FIVE_FRAMES)], true, &["y"]).unwrap(), [FIVE_FRAMES]);
+}
+
+#[test]
+fn integers_that_may_be_no_lengths_are_the_callers() {
+    let inputs = [("x", &[1.0, 2.0][..]), ("silence_id", &[8.0]), ("rate", &[2.0])];
+    assert_eq!(model("other_integers").evaluate(&inputs, true, &["y"]).unwrap(), [[5.0, 6.0]]);
+    assert_eq!(
+        model("cached").evaluate(&[("length", &[8.0]), ("cache_len", &[2.0])], true, &["y"]).unwrap(),
+        [[6.0]]
     );
 }
