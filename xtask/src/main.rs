@@ -113,6 +113,15 @@ fn cargo(arguments: &str) -> Command {
 fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split(' ')).current_dir(root());
+    // `cargo run` describes this package in them. Some build scripts watch them, and would run again outside it.
+    for (name, _) in std::env::vars_os() {
+        if name
+            .to_str()
+            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
