@@ -1,7 +1,7 @@
 //! The floor: the least that any reader of the corpus must do.
 //!
 //! A bare AVX2 loop on two threads byte-swaps the workload's bytes from the mapped files into one
-//! reused buffer each, with software prefetch. Half of a one-thread nom pass over the MLF is added.
+//! reused buffer each, in the fastest of several ways to prefetch and to store. Half of a one-thread nom pass over the MLF is added.
 //! The order is drawn before the clock starts, and no label is looked up or written.
 #![allow(unsafe_code)]
 
@@ -24,9 +24,30 @@ use crate::timing::Timing;
 const HEADER: usize = 12;
 const FRAME: usize = 160;
 const WINDOW: usize = (2 * CONTEXT + 1) * FRAME;
+const TOUCH_AHEAD: usize = 16;
 
 /// A file, and bytes of it.
 type Read = (usize, Range<usize>);
+
+/// One way to run the loop. Which is the fastest depends on the processor.
+#[derive(Clone, Copy, Debug)]
+pub struct Way {
+    hint: Hint,
+    /// How many reads ahead it prefetches, if they are single windows.
+    ahead: usize,
+    /// Whether it also asks for both ends of a much later window, which starts the walk of the page tables.
+    touches: bool,
+    /// Whether the stores go around the cache.
+    streams: bool,
+}
+
+/// The cache that a prefetch fills: none but the first, all from the first, or all from the second.
+#[derive(Clone, Copy, Debug)]
+enum Hint {
+    Nta,
+    T0,
+    T1,
+}
 
 pub struct Floor<'a> {
     corpus: &'a Corpus,
@@ -64,8 +85,23 @@ impl<'a> Floor<'a> {
         Ok(Self { corpus, files, reads, splices: workload.name == "spliced", batch_bytes, frames })
     }
 
-    /// One run. With `streaming`, the stores go around the cache.
-    pub fn time(&self, streaming: bool) -> Result<Timing> {
+    /// Tries each way twice, and returns the fastest.
+    pub fn fastest_way(&self) -> Result<Way> {
+        let distances: &[_] =
+            if self.reads[0].1.len() == WINDOW { &[(4, false), (4, true), (8, true)] } else { &[(0, false)] };
+        let mut timed = Vec::new();
+        for hint in [Hint::Nta, Hint::T0, Hint::T1] {
+            for (&(ahead, touches), streams) in
+                distances.iter().flat_map(|distance| [(distance, false), (distance, true)])
+            {
+                let way = Way { hint, ahead, touches, streams };
+                timed.push((self.time(way)?.total_s.min(self.time(way)?.total_s), way));
+            }
+        }
+        Ok(timed.into_iter().min_by(|one, other| one.0.total_cmp(&other.0)).expect("there are ways").1)
+    }
+
+    pub fn time(&self, way: Way) -> Result<Timing> {
         let started = Instant::now();
         let mlf = files::read(&self.corpus.folder.join("train.mlf"))?;
         let (rest, _) = black_box(mlf_pass(&mlf)).map_err(|_| anyhow!("the floor cannot parse the MLF"))?;
@@ -83,18 +119,18 @@ impl<'a> Floor<'a> {
         std::thread::scope(|scope| {
             for (reads, buffer) in self.reads.chunks(self.reads.len().div_ceil(THREADS)).zip(&mut buffers) {
                 let (mapped, buffer) = (&mapped, &mut (**buffer).as_mut()[..self.batch_bytes]);
-                scope.spawn(move || self.copy(mapped, reads, buffer, streaming));
+                scope.spawn(move || self.copy(mapped, reads, buffer, way));
             }
         });
         let total = started.elapsed() + parsing / 2;
         Ok(Timing { frames: self.frames, total_s: total.as_secs_f64(), ..Timing::default() })
     }
 
-    fn copy(&self, files: &[framefeed::Bytes], reads: &[Read], buffer: &mut [u8], streaming: bool) {
+    fn copy(&self, files: &[framefeed::Bytes], reads: &[Read], buffer: &mut [u8], way: Way) {
         let mut at = 0;
         let mut write = |from: &[u8], ahead: *const u8| {
             at = if at + from.len() > buffer.len() { 0 } else { at };
-            swap(from, &mut buffer[at..at + from.len()], ahead, streaming);
+            swap(from, &mut buffer[at..at + from.len()], ahead, way);
             at += from.len();
         };
         for (number, (file, bytes)) in reads.iter().enumerate() {
@@ -103,9 +139,15 @@ impl<'a> Floor<'a> {
                 windows(bytes.clone()).for_each(|window| {
                     write(&file[window.clone()], file[window].as_ptr().wrapping_add(1024))
                 });
-            } else if let Some((later_file, later)) = reads.get(number + 4).filter(|_| bytes.len() == WINDOW)
-            {
-                write(&file[bytes.clone()], files[*later_file][later.start..].as_ptr());
+            } else if bytes.len() == WINDOW {
+                let later = |distance: usize| {
+                    let (file, bytes) = &reads[(number + distance).min(reads.len() - 1)];
+                    &files[*file][bytes.clone()]
+                };
+                if way.touches {
+                    touch(later(TOUCH_AHEAD));
+                }
+                write(&file[bytes.clone()], later(way.ahead).as_ptr());
             } else {
                 write(&file[bytes.clone()], file[bytes.start..].as_ptr().wrapping_add(2048));
             }
@@ -122,13 +164,28 @@ fn windows(utterance: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn swap(from: &[u8], to: &mut [u8], ahead: *const u8, streaming: bool) {
+fn touch(_bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for end in [_bytes.as_ptr(), _bytes.as_ptr().wrapping_add(_bytes.len() - 1)] {
+        // SAFETY: SSE is part of x86-64, and a prefetch accesses no memory.
+        unsafe { std::arch::x86_64::_mm_prefetch(end.cast(), std::arch::x86_64::_MM_HINT_T1) };
+    }
+}
+
+fn swap(from: &[u8], to: &mut [u8], ahead: *const u8, way: Way) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
+        use std::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T0, _MM_HINT_T1};
         // SAFETY: the processor has AVX2, which is all that the function requires.
-        return unsafe { swap_avx2(from, to, ahead, streaming) };
+        return unsafe {
+            match way.hint {
+                Hint::Nta => swap_avx2::<_MM_HINT_NTA>(from, to, ahead, way.streams),
+                Hint::T0 => swap_avx2::<_MM_HINT_T0>(from, to, ahead, way.streams),
+                Hint::T1 => swap_avx2::<_MM_HINT_T1>(from, to, ahead, way.streams),
+            }
+        };
     }
-    let _ = (ahead, streaming);
+    let _ = (ahead, way.hint, way.streams);
     for (to, from) in to.as_chunks_mut::<4>().0.iter_mut().zip(from.as_chunks().0) {
         *to = u32::from_be_bytes(*from).to_ne_bytes();
     }
@@ -136,7 +193,7 @@ fn swap(from: &[u8], to: &mut [u8], ahead: *const u8, streaming: bool) {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn swap_avx2(from: &[u8], to: &mut [u8], ahead: *const u8, streaming: bool) {
+fn swap_avx2<const HINT: i32>(from: &[u8], to: &mut [u8], ahead: *const u8, streaming: bool) {
     use std::arch::x86_64::*;
     assert!(from.len() == to.len() && to.as_ptr().addr().is_multiple_of(32) && to.len().is_multiple_of(32));
     let order =
@@ -151,12 +208,12 @@ fn swap_avx2(from: &[u8], to: &mut [u8], ahead: *const u8, streaming: bool) {
         }
     };
     for line in 0..from.len() / 64 {
-        _mm_prefetch(ahead.wrapping_add(line * 64).cast(), _MM_HINT_T0);
+        _mm_prefetch::<HINT>(ahead.wrapping_add(line * 64).cast());
         vector(line * 64, to);
         vector(line * 64 + 32, to);
     }
     if !from.len().is_multiple_of(64) {
-        _mm_prefetch(ahead.wrapping_add(from.len() - 1).cast(), _MM_HINT_T0);
+        _mm_prefetch::<HINT>(ahead.wrapping_add(from.len() - 1).cast());
         vector(from.len() - 32, to);
     }
 }

@@ -32,8 +32,10 @@ pub fn main_three(bench: &Bench) -> Result<()> {
     );
     for workload in WORKLOADS {
         let floor = Floor::new(&corpus, workload)?;
-        let mut contenders = vec![Contender::framefeed(&corpus, workload, &[])];
-        contenders.extend([Contender::new(|| floor.time(false)), Contender::new(|| floor.time(true))]);
+        let way = floor.fastest_way()?;
+        eprintln!("the floor of {} is {way:?}", workload.name);
+        let mut contenders =
+            vec![Contender::framefeed(&corpus, workload, &[]), Contender::new(|| floor.time(way))];
         contenders.extend(
             bench
                 .peers
@@ -41,9 +43,9 @@ pub fn main_three(bench: &Bench) -> Result<()> {
                 .flat_map(|peers| [peers.numpy(&corpus, workload.name), peers.cntk(&corpus, workload.name)]),
         );
         let times = medians(&contenders, bench.runs)?;
-        let (ours, floor) = (&times[0], times[1].total_s.min(times[2].total_s));
+        let (ours, floor) = (&times[0], times[1].total_s);
         ensure!(ours.frames == times[1].frames, "framefeed and the floor read different numbers of frames");
-        let (numpy, cntk) = (beside(ours, times.get(3))?, beside(ours, times.get(4))?);
+        let (numpy, cntk) = (beside(ours, times.get(2))?, beside(ours, times.get(3))?);
         let Timing { total_s, first_s, .. } = ours;
         println!(
             "| {} | {total_s:.3} s | {first_s:.3} s | {floor:.3} s | {:.2} | {numpy} | {cntk} |",
