@@ -1,6 +1,7 @@
 //! The project's own tasks.
 #![forbid(unsafe_code)]
 
+mod dist;
 mod fuzz;
 mod gpu;
 mod python;
@@ -22,6 +23,7 @@ cargo xtask semver         compares every library's API with the releases'; it n
 cargo xtask fuzz [TARGET]  fuzzes the parsers, or these; it needs cargo-fuzz
     --seconds N            for so long each, before any target's name [default: 120]
 cargo xtask bench [ARGS]   the benchmarks; --help lists their arguments
+cargo xtask dist           builds a manylinux wheel and a source distribution in target/dist, and tries them
 cargo xtask gpu-check      builds and runs the program that checks and times a GPU; it takes --help
 cargo xtask ptx            compiles the CUDA kernels after a change to them";
 
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         ["test", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => test(extras),
         ["test-python", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => Venv::create()
             .and_then(|venv| sentencepiece::build(&venv).and_then(|()| python::test(&venv, extras))),
+        ["dist"] => Venv::create().and_then(|venv| dist::build(&venv)),
         ["semver"] => released::semver(),
         ["fuzz", ref rest @ ..] => fuzz::fuzz(rest),
         ["bench", ref rest @ ..] => bench(rest),
