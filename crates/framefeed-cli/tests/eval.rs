@@ -422,3 +422,25 @@ fn decoding_guesses_nothing_and_replaces_nothing() {
         assert!(files(&corpus) == before, "{options}");
     }
 }
+
+#[test]
+fn transcripts_are_read_where_each_corpus_has_them() {
+    let corpus = spoken_corpus("a -");
+    corpus.append("chars", "a\n<space>\n");
+    let config = "corpora.own.streams.features = { format = 'kaldi', path = 'feats.ark' }
+        corpora.own.streams.tokens = { format = 'text', path = 'text' }
+        streams.features = {}
+        streams.tokens = { tokenizer = 'chars', states = 'chars', unknown = 'a' }";
+    corpus.append("own.toml", config);
+    corpus.run("eval model.onnx own.toml --batch-axis 0").assert(0, &["word error rate: 50.00% (2 of 4)"]);
+
+    corpus.append("table.csv", "id,said,tokens\none,a aa,b\ntwo,a,b\nthree,ab,b\n");
+    let config = "corpora.table = { format = 'table', path = 'table.csv' }
+        streams.tokens = { tokenizer = 'chars', states = 'chars', unknown = 'a' }
+        streams.features = { format = 'kaldi', path = 'feats.ark' }";
+    corpus.append("table.toml", config);
+    for key in ["streams.tokens.field", "corpora.table.streams.tokens.field"] {
+        let run = corpus.run(&format!("eval model.onnx table.toml --batch-axis 0 --set {key}=said"));
+        run.assert(0, &["word error rate: 50.00% (2 of 4)"]);
+    }
+}

@@ -63,8 +63,14 @@ fn text_of(tokens: &str) -> String {
 pub(super) fn with_transcripts(mut config: Config) -> Config {
     for (name, tokens) in config.streams.clone() {
         if cuts_text(&tokens) && tokens.tokenizer.as_deref() != Some("ids") {
+            for corpus in config.corpora.values_mut().filter(|_| tokens.path.is_empty()) {
+                let mut source = corpus.streams.get(&name).cloned().unwrap_or_default();
+                if source.path.is_empty() {
+                    source.field.get_or_insert_with(|| tokens.field.clone().unwrap_or_else(|| name.clone()));
+                }
+                corpus.streams.insert(text_of(&name), source);
+            }
             let mut text = StreamConfig::supplied().tokenizer("none");
-            text.field = tokens.path.is_empty().then(|| tokens.field.unwrap_or_else(|| name.clone()));
             (text.format, text.path, text.key) = (tokens.format, tokens.path, tokens.key);
             config.streams.insert(text_of(&name), text);
         }
