@@ -57,23 +57,31 @@ impl<'a> Call<'a> {
         buffers: impl Iterator<Item = (&'a str, &'a mut [f32])>,
     ) -> Result<Self> {
         self.outputs.resize_with(outputs.len(), || None);
-        for (name, buffer) in buffers {
-            let place = position(outputs, name, "output")?;
+        let (names, buffers): (Vec<_>, Vec<_>) = buffers.unzip();
+        for ((name, buffer), place) in names.iter().zip(buffers).zip(wanted_places(outputs, &names)?) {
             let (found, expected) = (buffer.len(), self.length_of(&outputs[place])?);
             // Only the engine knows the length of an output that subsamples.
             if found != expected && outputs[place].subsampling.is_none() {
                 let message = format!("output {name:?} has {expected} values, but its buffer holds {found}");
                 return Err(Error::new(ErrorKind::Dimension, message));
             }
-            if self.outputs[place].replace(buffer).is_some() {
-                return Err(Error::config(format!("output {name:?} is asked for twice")));
-            }
-        }
-        if self.outputs.iter().all(Option::is_none) {
-            return Err(Error::config("no output is asked for"));
+            self.outputs[place] = Some(buffer);
         }
         Ok(self)
     }
+}
+
+/// The places of the `outputs` that a caller names, who must name at least one, and each only once.
+pub(crate) fn wanted_places(outputs: &[Variable], names: &[&str]) -> Result<Vec<usize>> {
+    let mut places = Vec::new();
+    for name in names {
+        let place = position(outputs, name, "output")?;
+        if places.contains(&place) {
+            return Err(Error::config(format!("output {name:?} is asked for twice")));
+        }
+        places.push(place);
+    }
+    if places.is_empty() { Err(Error::config("no output is asked for")) } else { Ok(places) }
 }
 
 fn count_frames(argument: &Variable, values: &[f32]) -> Result<usize> {

@@ -105,16 +105,21 @@ impl Convert {
         Ok(())
     }
 
+    /// Each option that only some inputs take, whether it is given, and the config key that it stands for.
+    fn given(&self) -> [(&'static str, bool, &'static str); 5] {
+        [
+            ("--states", self.states.is_some(), "states"),
+            ("--map", self.map.is_some(), "map"),
+            ("--renamed-keys", self.renamed_keys, "renamed_keys"),
+            ("--root", self.root.is_some(), "root"),
+            ("--replace-prefix", !self.replace_prefix.is_empty(), "replace_prefix"),
+        ]
+    }
+
     /// Refuses an option that these formats would ignore.
     fn check_options(&self, from: InputFormat, to: OutputFormat) -> Result<()> {
-        let takes = |key| from.format().takes(key);
-        let options = [
-            ("--states", self.states.is_some(), takes("states")),
-            ("--map", self.map.is_some(), takes("map")),
-            ("--renamed-keys", self.renamed_keys, takes("renamed_keys")),
-            ("--root", self.root.is_some(), takes("root")),
-            ("--replace-prefix", !self.replace_prefix.is_empty(), takes("replace_prefix")),
-        ];
+        let options =
+            self.given().map(|(option, is_given, key)| (option, is_given, from.format().takes(key)));
         let input = InputOptions {
             name: &name(from),
             holds_labels: from.holds_labels(),

@@ -10,18 +10,11 @@ pub(super) fn convert(arguments: &Convert) -> Outcome {
     let [input] = &arguments.input[..] else {
         return Err(Error::config("one model is converted at a time").into());
     };
-    let for_corpora = [
-        ("--from", arguments.from.is_some()),
-        ("--root", arguments.root.is_some()),
-        ("--replace-prefix", !arguments.replace_prefix.is_empty()),
-        ("--renamed-keys", arguments.renamed_keys),
-        ("--states", arguments.states.is_some()),
-        ("--map", arguments.map.is_some()),
-        ("--skip-bad", arguments.skip_bad),
-    ];
-    if let Some((option, _)) =
-        for_corpora.into_iter().chain(arguments.output.given()).find(|&(_, is_given)| is_given)
-    {
+    let mut for_corpora = [("--from", arguments.from.is_some()), ("--skip-bad", arguments.skip_bad)]
+        .into_iter()
+        .chain(arguments.given().map(|(option, is_given, _)| (option, is_given)))
+        .chain(arguments.output.given());
+    if let Some((option, _)) = for_corpora.find(|&(_, is_given)| is_given) {
         return Err(Error::config(format!("{option} does not apply to a model")).into());
     }
     let converted = cntk_to_onnx(files::read(input)?).map_err(|error| error.in_file(input))?;

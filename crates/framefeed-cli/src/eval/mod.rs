@@ -80,7 +80,7 @@ impl Eval {
         let config = for_evaluation(config, self.engine.batching(pads));
         let reader = Builder::from(with_transcripts(config.clone())).open()?;
         let corpus = reader.corpus().clone();
-        let task = Task { pads, ..self.task(&mut *model, node, &config, &reader)? };
+        let task = self.task(&mut *model, node, pads, &config, &reader)?;
 
         let lengths = corpus.lengths().expect("every format has an index");
         let inputs = || {
@@ -150,6 +150,7 @@ impl Eval {
         &self,
         model: &mut dyn Evaluator,
         node: Variable,
+        pads: bool,
         config: &Config,
         reader: &Reader,
     ) -> Result<Task> {
@@ -170,7 +171,7 @@ impl Eval {
             return Err(Error::config("there are no labels to measure against, and no -o to write to"));
         }
         let likelihoods = self.priors.likelihoods(node.dim())?;
-        Ok(Task { feeds, node, pads: false, labels, transcriber, likelihoods })
+        Ok(Task { feeds, node, pads, labels, transcriber, likelihoods })
     }
 }
 

@@ -9,10 +9,10 @@ use framefeed_core::{Error, ErrorKind, Result};
 use super::model::Model;
 use super::padding::Padding;
 use super::session::Fetched;
+use crate::call::wanted_places;
 use crate::evaluator::one_at_a_time;
 use crate::onnx::converted::State;
 use crate::sequence::states_before;
-use crate::variable::position;
 use crate::{Call, Evaluator, Parameters, Variable};
 
 pub struct OnRuntime {
@@ -57,18 +57,13 @@ impl OnRuntime {
     }
 
     fn places(&self, calls: &[Call<'_>], outputs: &[&str]) -> Result<Vec<usize>> {
-        let mut places = Vec::new();
-        for name in outputs {
-            let place = position(self.outputs(), name, "output")?;
-            if places.contains(&place) {
-                return Err(Error::config(format!("output {name:?} is asked for twice")));
-            }
-            if self.outputs()[place].subsampling.is_none() {
-                calls.iter().try_for_each(|call| call.length_of(&self.outputs()[place]).map(drop))?;
-            }
-            places.push(place);
+        let places = wanted_places(self.outputs(), outputs)?;
+        for output in
+            places.iter().map(|&place| &self.outputs()[place]).filter(|output| output.subsampling.is_none())
+        {
+            calls.iter().try_for_each(|call| call.length_of(output).map(drop))?;
         }
-        if places.is_empty() { Err(Error::config("no output is asked for")) } else { Ok(places) }
+        Ok(places)
     }
 }
 
