@@ -1,9 +1,11 @@
 //! A short cut for the lines that alignments consist of: `digits digits name[ anything]\n`.
 //!
-//! They are most of the work of opening a corpus. This reads them eight bytes at a time, and
+//! They are most of the work of opening a corpus. This finds all the ends of a line's words at once, and
 //! leaves every other line to the full grammar in `line.rs`.
 
-use framefeed_core::simd::eight_digits;
+use framefeed_core::simd::{bytes_below, eight_digits};
+
+use crate::line::is_blank;
 
 /// The longest line that is taken.
 const WINDOW: usize = 128;
@@ -21,37 +23,33 @@ pub(crate) struct PlainLine {
     pub(crate) len: usize,
 }
 
-/// The eight bytes at `at`, the first of them lowest.
+/// The number that is written from `at` to `end`, if that is up to 15 digits before a blank.
 #[inline(always)]
-fn word(window: &[u8; WINDOW], at: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(*window.get(at..)?.first_chunk()?))
-}
-
-/// The place of the first byte from `at` on that is below `limit`.
-#[inline(always)]
-fn find_below(window: &[u8; WINDOW], mut at: usize, limit: u8) -> Option<usize> {
-    loop {
-        let word = word(window, at)?;
-        let below = word.wrapping_sub(ONES * u64::from(limit)) & !word & HIGH_BITS;
-        if below != 0 {
-            return Some(at + below.trailing_zeros() as usize / 8);
-        }
-        at += 8;
-    }
-}
-
-/// A number of up to 15 digits at `at`, and the place after the blank that must follow it.
-#[inline(always)]
-fn number(window: &[u8; WINDOW], at: usize) -> Option<(u64, usize)> {
-    let digits = u128::from_le_bytes(*window.get(at..)?.first_chunk()?) ^ u128::from_le_bytes([b'0'; 16]);
-    let others = |half: u64| u128::from((half.wrapping_add(ONES * 0x76) | half) & HIGH_BITS);
-    let len = (others(digits as u64) | others((digits >> 64) as u64) << 64).trailing_zeros() as usize / 8;
-    if !(1..16).contains(&len) || !crate::line::is_blank(*window.get(at + len)?) {
+fn number(window: &[u8; WINDOW], at: usize, end: usize) -> Option<u64> {
+    if !(at + 1..at + 16).contains(&end) || !is_blank(*window.get(end)?) {
         return None;
     }
+    let digits = u128::from_le_bytes(*window.get(at..)?.first_chunk()?) ^ u128::from_le_bytes([b'0'; 16]);
     // Shifting the digits to the top leaves zeros in front of them, so that no length needs a branch.
-    let aligned = digits << (8 * (16 - len));
-    Some((eight_digits(aligned as u64) * 100_000_000 + eight_digits((aligned >> 64) as u64), at + len + 1))
+    let aligned = digits << (8 * (16 - (end - at)));
+    let [high, low] = [aligned as u64, (aligned >> 64) as u64];
+    let others = |half: u64| (half.wrapping_add(ONES * 0x76) | half) & HIGH_BITS;
+    (others(high) | others(low) == 0).then(|| eight_digits(high) * 100_000_000 + eight_digits(low))
+}
+
+/// The place of the first control character other than a tab.
+#[inline(always)]
+fn first_control(window: &[u8; WINDOW]) -> Option<usize> {
+    for (half, bytes) in window.as_chunks().0.iter().enumerate() {
+        let mut controls = bytes_below(bytes, b' ');
+        while controls != 0 {
+            match controls.trailing_zeros() as usize {
+                at if bytes[at] == b'\t' => controls &= controls - 1,
+                at => return Some(half * bytes.len() + at),
+            }
+        }
+    }
+    None
 }
 
 /// Whether `text` starts with a word of digits, signs and points.
@@ -67,17 +65,23 @@ fn is_score(text: &[u8]) -> bool {
 #[inline(always)]
 pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
     let window = text.first_chunk::<WINDOW>()?;
-    let (start, at) = number(window, 0)?;
-    let (end, name_start) = number(window, at)?;
-    let name_end = find_below(window, name_start, b' ' + 1)?;
+    let mut breaks = bytes_below(window.first_chunk()?, b' ' + 1);
+    let [start_end, end_end, name_end] = [(); 3].map(|()| {
+        let at = breaks.trailing_zeros() as usize;
+        breaks &= breaks.wrapping_sub(1);
+        at
+    });
+    let (start, end) = (number(window, 0, start_end)?, number(window, start_end + 1, end_end)?);
+    let name_start = end_end + 1;
+    let name_end = match name_end {
+        64 => name_end + window[name_end..].iter().position(|&byte| byte <= b' ')?,
+        _ => name_end,
+    };
     // Words after a tab may all be one name.
-    if window[name_start - 1] == b'\t' && window[name_end] == b' ' && !is_score(window.get(name_end + 1..)?) {
+    if window[end_end] == b'\t' && window[name_end] == b' ' && !is_score(window.get(name_end + 1..)?) {
         return None;
     }
-    let mut line_end = find_below(window, name_end, b' ')?;
-    while window[line_end] == b'\t' {
-        line_end = find_below(window, line_end + 1, b' ')?;
-    }
+    let mut line_end = first_control(window)?;
     line_end += usize::from(window[line_end] == b'\r');
     let name = name_start..name_end;
     (!name.is_empty() && *window.get(line_end)? == b'\n').then_some(PlainLine {
@@ -114,7 +118,7 @@ mod tests {
 
         #[test]
         fn agrees_with_the_full_grammar(
-            line in prop::string::bytes_regex(r"(?-u)[0-9]{0,17}[.:/\xB0]?[ \t]{1,2}[0-9]{0,17}[ \t]{1,2}[a-z0-9\xC3\x00\r]{0,20}[ \t]?[-0-9. \ta]{0,90}\r?").unwrap(),
+            line in prop::string::bytes_regex(r"(?-u)[0-9]{0,17}[.:/\xB0]?[ \t]{1,2}[0-9]{0,17}[ \t]{1,2}[a-z0-9\xC3\x00\r]{0,20}(a{50})?[ \t]?[-0-9. \ta]{0,90}\r?").unwrap(),
         ) {
             let text = padded(&line);
             if let Some(plain) = plain_line(&text) {

@@ -67,7 +67,7 @@ impl ClassSamples {
     }
 
     /// The id of one sample. Panics if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn id(&self, sample: usize) -> u32 {
         match &self.form {
             Form::Ids(ids) => ids[sample],
@@ -228,6 +228,7 @@ fn guess(segments: &[Segment], sample: usize, len: u32) -> usize {
     (sample as u64 * segments.len() as u64 / u64::from(len.max(1))) as usize
 }
 
+#[inline(never)]
 fn holding(segments: &[Segment], sample: usize) -> usize {
     segments.partition_point(|segment| segment.end as usize <= sample)
 }

@@ -1,7 +1,13 @@
-use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples};
+use framefeed_core::{Arrays, ClassSamples, Element, Layout, Pool, Result, Samples};
 
 use super::parts::LOOK_AHEAD;
 use super::{Part, gaps};
+
+#[inline]
+fn labels<'a>(part: &Part<'a>) -> &'a ClassSamples {
+    let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
+    labels
+}
 
 pub(super) fn fill<T: Element>(
     layout: &Layout,
@@ -18,16 +24,23 @@ pub(super) fn fill<T: Element>(
         (ids[cell], values[cell]) = (pad.cast_unsigned(), T::default());
     }
 
+    if layout.lengths().iter().all(|&len| len == 1) && parts.iter().all(|part| !labels(part).marks_starts()) {
+        // Each id misses the cache, and the shorter the loop, the more of them the processor waits for at once.
+        parts
+            .iter()
+            .zip(layout.offsets())
+            .for_each(|(part, &cell)| ids[cell as usize] = labels(part).id(part.first as usize));
+        return Ok(Arrays::Classes { ids: id_buffer, values: value_buffer });
+    }
+
     let mut in_a_row = Vec::new();
     for (at, (part, (&offset, &len))) in
         parts.iter().zip(layout.offsets().iter().zip(layout.lengths())).enumerate()
     {
-        if let Some(later) = parts.get(at + LOOK_AHEAD)
-            && let Samples::Classes(labels) = &later.stream.samples
-        {
-            labels.prefetch(later.first as usize);
+        if let Some(later) = parts.get(at + LOOK_AHEAD) {
+            labels(later).prefetch(later.first as usize);
         }
-        let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
+        let labels = labels(part);
         let (first, offset, len) = (part.first as usize, offset as usize, len as usize);
         match len {
             0 => {}

@@ -1,6 +1,5 @@
 //! Lays frames into a dense array: context, conversion to the output's type, and zeroed gaps.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use framefeed_core::{Arrays, Buffer, Dtype, Element, Layout, Pool, Result, simd};
@@ -17,6 +16,9 @@ const BLOCK_VALUES: usize = 2048;
 /// How far ahead of the copy the stored bytes are prefetched.
 const FETCH_AHEAD: usize = 5 << 10;
 const MAX_RUNS_AHEAD: usize = 16;
+/// The runs whose pages are looked up together. A look-up holds up the instructions behind it, and in a
+/// virtual machine takes longer than a frame's copy, but the processor can do many at once.
+const LOCATED_AT_ONCE: usize = 32;
 /// An array of this size will have left the cache before it is used.
 const UNCACHED_BYTES: usize = 8 << 20;
 /// The least that is worth handing to another thread.
@@ -164,19 +166,35 @@ impl DenseFill {
             })
         });
 
-        // Each run is copied while a later one is fetched. Working out the runs between the copies,
-        // not before them, costs nothing: the memory is busy meanwhile.
-        let mut waiting: VecDeque<Run<'_>> = VecDeque::with_capacity(MAX_RUNS_AHEAD + 1);
-        for run in runs {
-            if (waiting.len() == MAX_RUNS_AHEAD || waiting.len() * run.bytes.len() >= FETCH_AHEAD)
-                && let Some(oldest) = waiting.pop_front()
-            {
-                self.fill_run(&oldest, run.bytes, &mut target, scratch)?;
+        let mut all = Vec::with_capacity(parts.len());
+        all.extend(runs);
+        self.fill_runs(&all, &mut target, scratch)
+    }
+
+    /// Copies each run while a later one is fetched.
+    fn fill_runs<T: Element>(
+        &self,
+        runs: &[Run<'_>],
+        target: &mut Target<'_, T>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let usual_bytes = runs.iter().take(MAX_RUNS_AHEAD).map(|run| run.bytes.len()).max().unwrap_or(0);
+        let ahead = FETCH_AHEAD.div_ceil(usual_bytes.max(1)).min(MAX_RUNS_AHEAD);
+        let mut located = 0;
+        for (at, run) in runs.iter().enumerate() {
+            let later = runs.get(at + ahead);
+            if later.is_some() && at + ahead >= located {
+                let end = runs.len().min(located + LOCATED_AT_ONCE);
+                runs[located..end].iter().for_each(|run| simd::prefetch_pages(run.bytes));
+                runs[located..end]
+                    .iter()
+                    .filter_map(|run| run.stream.normalizer())
+                    .for_each(Normalizer::prefetch);
+                located = end;
             }
-            run.stream.normalizer().into_iter().for_each(Normalizer::prefetch);
-            waiting.push_back(run);
+            self.fill_run(run, later.map_or(&[], |later| later.bytes), target, scratch)?;
         }
-        waiting.iter().try_for_each(|run| self.fill_run(run, &[], &mut target, scratch))
+        Ok(())
     }
 
     /// The frames that `len` samples from `first` on are made of.

@@ -115,19 +115,16 @@ impl FrameSource {
     #[inline]
     fn normalized(&self, stream: &Prepared, rows: Range<usize>, out: &mut [f32], upcoming: &[u8]) {
         let samples = dense(stream);
-        match (samples.f32_order(), &self.normalizer) {
-            // Only the global tables are long enough for one loop to beat two.
-            (Some(order), Some(global)) => {
-                return simd::load_f32_normalized(samples.bytes(rows), order, out, upcoming, global.tables());
+        match (samples.f32_order(), self.normalizer.as_ref().or_else(|| stream.normalizer())) {
+            (Some(order), Some(normalizer)) => {
+                simd::load_f32_normalized(samples.bytes(rows), order, out, upcoming, normalizer.tables());
             }
             (Some(order), None) => simd::load_f32_fetching(samples.bytes(rows), order, out, upcoming),
-            (None, _) => {
+            (None, normalizer) => {
                 simd::prefetch(&upcoming[..upcoming.len().min(2048)]);
                 samples.read(rows, out);
+                normalizer.into_iter().for_each(|normalizer| normalizer.apply(out));
             }
-        }
-        if let Some(normalizer) = self.normalizer.as_ref().or_else(|| stream.normalizer()) {
-            normalizer.apply(out);
         }
     }
 
