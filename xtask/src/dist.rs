@@ -26,6 +26,8 @@ pub(crate) fn build(venv: &Venv) -> Outcome {
         .arg(&folder)
         .current_dir(root().join(PACKAGE))
         .env("PATH", path.map_err(|error| error.to_string())?);
+    // This build is made once for all users, so it can take its time.
+    build.env("CARGO_PROFILE_RELEASE_LTO", "thin");
     // The tests' build of SentencePiece is for this machine's libraries.
     run(build.env("PKG_CONFIG_PATH", "").env("CARGO_TARGET_DIR", root().join("target/dist-build")))?;
 

@@ -71,29 +71,39 @@ fn restore<const ORDER: usize>(
     mut lanes: [&mut [Vector]; LANES],
     coefficients: &[Vector; ORDER],
 ) {
-    // The last ORDER samples, then those of this tile.
-    let mut samples = [[0; LANES]; MAX_ORDER + LANES];
-    let mut tile = Tile::default();
+    let (mut past, mut tile) = ([[0; LANES]; ORDER], Tile::default());
     for at in 0..lanes[0].len() {
         for (row, lane) in tile.iter_mut().zip(&lanes) {
             *row = cpu.scaled_residuals(lane[at]);
         }
         tile = cpu.transpose(tile);
-        for step in 0..LANES {
-            let mut sum = tile[step];
-            for lag in (0..ORDER).rev() {
-                sum = cpu.add_product(sum, coefficients[lag], samples[ORDER + step - 1 - lag]);
-            }
-            tile[step] = cpu.unscaled(sum);
-            samples[ORDER + step] = tile[step];
+        // The compiler does not always unroll a loop here, and each sample then waits for the last to pass through memory.
+        macro_rules! steps {
+            ($($step:literal)*) => {
+                [$(next_sample(cpu, tile[$step], coefficients, &mut past)),*]
+            };
         }
+        tile = steps!(0 1 2 3 4 5 6 7);
         for (row, lane) in cpu.transpose(tile).into_iter().zip(&mut lanes) {
             lane[at] = row;
         }
-        for index in 0..ORDER {
-            samples[index] = samples[index + LANES];
-        }
     }
+}
+
+/// `past` has the latest sample first, and gains this one.
+#[inline(always)]
+fn next_sample<const ORDER: usize>(
+    cpu: impl Arithmetic,
+    mut sum: Vector,
+    coefficients: &[Vector; ORDER],
+    past: &mut [Vector; ORDER],
+) -> Vector {
+    for lag in (1..ORDER).rev() {
+        sum = cpu.add_product(sum, coefficients[lag], past[lag]);
+        past[lag] = past[lag - 1];
+    }
+    past[0] = cpu.unscaled(cpu.add_product(sum, coefficients[0], past[0]));
+    past[0]
 }
 
 trait Arithmetic: Copy {
