@@ -1,6 +1,7 @@
 //! The project's own tasks.
 #![forbid(unsafe_code)]
 
+mod aarch64;
 mod dist;
 mod fuzz;
 mod gpu;
@@ -18,7 +19,8 @@ const USAGE: &str = "\
 cargo xtask test           formatting, lints, documentation and all tests
     --torch                also those that need PyTorch, whose install is 6 GB
     --install              also install the Python package in each way that pip can
-cargo xtask test-python    only Python's lints and tests; it takes the same flags
+    --aarch64              also lint everything for 64-bit Arm, and test its vector code under qemu
+cargo xtask test-python    only Python's lints and tests; it takes the first two flags
 cargo xtask semver         compares every library's API with the releases'; it needs cargo-semver-checks
 cargo xtask fuzz [TARGET]  fuzzes the parsers, or these; it needs cargo-fuzz
     --seconds N            for so long each, before any target's name [default: 120]
@@ -67,7 +69,11 @@ fn test(extras: Extras) -> Outcome {
             .and(download.join().expect("installing does not panic"))
     })?;
     gpu::test(&venv)?;
-    python::test(&venv, extras)?;
+    // Python's tests leave a core idle.
+    std::thread::scope(|scope| {
+        let arm = scope.spawn(|| if extras.aarch64 { aarch64::check() } else { Ok(()) });
+        python::test(&venv, extras).and(arm.join().expect("checking does not panic"))
+    })?;
     released::test(&venv, extras)
 }
 

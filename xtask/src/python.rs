@@ -30,13 +30,16 @@ pub struct Extras {
     pub torch: bool,
     /// Those that build and install the package in each way that pip can.
     pub install: bool,
+    /// Those for 64-bit Arm, which need a cross compiler.
+    pub aarch64: bool,
 }
 
 impl Extras {
     /// `None` if a flag is unknown.
     pub fn parse(flags: &[&str]) -> Option<Self> {
-        let known = flags.iter().all(|flag| ["--torch", "--install"].contains(flag));
-        known.then(|| Self { torch: flags.contains(&"--torch"), install: flags.contains(&"--install") })
+        const FLAGS: [&str; 3] = ["--torch", "--install", "--aarch64"];
+        let [torch, install, aarch64] = FLAGS.map(|flag| flags.contains(&flag));
+        flags.iter().all(|flag| FLAGS.contains(flag)).then_some(Self { torch, install, aarch64 })
     }
 }
 
