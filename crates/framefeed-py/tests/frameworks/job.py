@@ -15,6 +15,7 @@ from framefeed.torch import Loader
 
 # With 2 ranks, a step of each sweep has one batch too few.
 COUNT, EPOCHS, STEPS = 7, 3, 8
+DEVICE = "cpu"
 
 
 def data(size=40, **order):
@@ -22,7 +23,7 @@ def data(size=40, **order):
     features = [np.full((10 + 4 * at, 4), at + 1, np.float32) for at in range(COUNT)]
     tokens = [np.array([1, 2])] * COUNT
     source = InMemory({"x": features, "labels": tokens}, StreamInfo("labels", 3, "classes"))
-    return {"sources": source, "batch": {"size": size, "layout": "padded"}, "order": order}
+    return {"sources": source, "batch": {"size": size, "layout": "padded"}, "order": order, "device": DEVICE}
 
 
 def numbers(features):
@@ -46,8 +47,8 @@ class Network(nn.Module):
 def with_accelerate(folder, checkpoint):
     from accelerate import Accelerator
 
-    accelerator, network = Accelerator(cpu=True), Network()
-    loader = Loader(**data(size=1), device=accelerator.device)
+    accelerator, network = Accelerator(cpu=DEVICE == "cpu"), Network()
+    loader = Loader(**data(size=1) | {"device": accelerator.device})
     model, optimizer, loader = accelerator.prepare(network, torch.optim.SGD(network.parameters(), 0.1), loader)
     accelerator.register_for_checkpointing(loader)
     if checkpoint:
@@ -74,7 +75,7 @@ def with_transformers(folder, checkpoint):
         eval_strategy="steps",
         eval_steps=4,
         learning_rate=0.1,
-        use_cpu=True,
+        use_cpu=DEVICE == "cpu",
         ddp_backend="gloo" if "RANK" in os.environ else None,
         disable_tqdm=True,
         report_to=[],
@@ -115,7 +116,7 @@ def lightning_parts(folder, **options):
     ]
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
     return Module(), lightning.Trainer(
-        accelerator="cpu", callbacks=callbacks, **({"max_epochs": EPOCHS} | quiet | options)
+        accelerator=DEVICE, callbacks=callbacks, **({"max_epochs": EPOCHS} | quiet | options)
     )
 
 
