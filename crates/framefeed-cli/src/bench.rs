@@ -107,9 +107,10 @@ impl std::fmt::Display for Speed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { frames, batches, first_s, total_s, padding, .. } = *self;
         let rate = frames as f64 / total_s / 1e6;
+        let ending = if batches == 1 { "" } else { "es" };
         write!(
             f,
-            "{} frames in {} minibatches in {total_s:.3} s: ",
+            "{} frames in {} minibatch{ending} in {total_s:.3} s: ",
             HumanCount(frames),
             HumanCount(batches)
         )?;

@@ -63,3 +63,12 @@ def test_a_dataset_gives_features_and_seconds_also_from_a_worker(recordings, tmp
     (expected,), (batch,) = framefeed.Reader(**options), DataLoader(Dataset(**options), batch_size=None, num_workers=1)
     np.testing.assert_array_equal(batch["x"].numpy(), expected["x"])
     assert (batch.streams["x"].lengths.tolist(), batch.seconds) == ([50, 25, 75], 1.5)
+
+
+def test_a_size_that_was_meant_to_count_utterances_draws_a_warning(recordings, tmp_path, caplog):
+    for batch in {"size": 1}, {"size": 8000}, {"size": 32, "max_sequences": 32}, {"seconds": 0.01}:
+        framefeed.Reader(**arguments(tmp_path), batch=batch)
+    assert not caplog.messages
+    framefeed.Reader(**arguments(tmp_path), batch={"size": 32})
+    (message,) = caplog.messages
+    assert "at 32, each batch holds one utterance" in message and "4000 samples" in message

@@ -3,6 +3,8 @@
 import copy
 import itertools
 import pickle
+import subprocess
+import sys
 from unittest import mock
 
 import numpy as np
@@ -192,3 +194,8 @@ def test_what_would_repeat_data_is_refused(config, monkeypatch):
     with pytest.raises(framefeed.ConfigError, match="after init_process_group"):
         Dataset(config)
     assert Dataset(config, rank=1, world=2).reader.rank == 1
+
+
+def test_pytorch_is_imported_only_once_its_module_is_named():
+    script = "import sys, framefeed; assert 'torch' not in sys.modules; framefeed.torch.Dataset"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -46,7 +46,8 @@ impl Info {
         let Self { file: path, rows } = self;
         // Some formats open the file again, which a pipe does not allow.
         if files::remote::url(path).is_none() && !path.metadata().map_err(Error::from)?.is_file() {
-            return Err(Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe").into());
+            let error = Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe");
+            return Err(error.note("`framefeed check` takes the folder of a corpus").into());
         }
         let probe = Probe::new(path)?;
         if probe.start().starts_with(b"PAR1")

@@ -215,7 +215,7 @@ impl WindowData {
     }
 
     /// Where the streams of that sequence are kept for as long as the window, once prepared.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kept(&self, member: Member) -> Result<&[OnceLock<Prepared>]> {
         let (held, streams) = (self.chunk(member.slot)?, self.corpus.streams.len());
         let (place, count) = self.place(member, held);

@@ -97,6 +97,7 @@ impl<B: Send + 'static> Reader<B> {
     ) -> Result<Self> {
         options.prefetch.validate()?;
         options.prefetch.unpacked_mb.into_iter().for_each(pieces::set_budget_mb);
+        options::warn_of_small_size(&corpus, &options.batch);
         options.batch = options.batch.at_rate(corpus.rate())?;
         let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cores;
 use crate::Corpus;
+use crate::load::crop::Crop;
 
 const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
@@ -106,6 +107,22 @@ pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Res
         let bytes = samples * (stream.dim() * stream.dtype.size()) as u64;
         limits::check(&what, bytes, limits::MAX_BUFFER).map_err(|error| error.with_kind(ErrorKind::Config))
     })
+}
+
+/// Warns of a `size` that was probably meant to count utterances. A size of 1 plainly asks for one at a time.
+pub(crate) fn warn_of_small_size(corpus: &Corpus, batch: &Batching) {
+    let counts_utterances = batch.max_sequences.is_some() || batch.seconds.is_some();
+    if batch.mode != Mode::Sequences || counts_utterances || !corpus.computes() || Crop::of(batch).is_some() {
+        return;
+    }
+    let first = corpus.lengths().filter(|lengths| lengths.num_chunks() > 0).map(|lengths| lengths.chunk(0));
+    let (size, shortest) = (batch.samples(), first.and_then(|lengths| lengths.iter().min()));
+    if let Some(shortest) = shortest.filter(|&&shortest| (2..u64::from(shortest) / 2).contains(&size)) {
+        log::warn!(
+            "batch.size counts samples, not utterances: at {size}, each batch holds one utterance, since the first \
+             ones have {shortest} samples or more (set batch.seconds or batch.max_sequences instead)"
+        );
+    }
 }
 
 /// Refuses windows whose computed samples would not fit in the budget. A smaller window is another order,

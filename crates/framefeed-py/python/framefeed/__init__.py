@@ -10,6 +10,9 @@
         features, labels = batch["features"], batch["labels"]
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ._batch import Batch, StreamBatch
 from ._corpus import Corpus, Report
 from ._deserializer import Deserializer, SequenceDeserializer
@@ -64,3 +67,12 @@ __all__ = [
     "__version__",
     "write_synthetic",
 ]
+
+# A type checker would take this to allow any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The modules that need a framework are imported when they are first used."""
+        if name in ("lightning", "torch", "transformers"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

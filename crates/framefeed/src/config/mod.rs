@@ -6,6 +6,7 @@ mod audio;
 mod augment;
 #[cfg(feature = "manifest")]
 mod corpus;
+mod mistakes;
 mod overrides;
 mod paths;
 mod stream;
@@ -106,10 +107,13 @@ impl Config {
 
     /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
     pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
-        let path = path.as_ref();
+        Self::from_file(path.as_ref(), &Vec::from_iter(settings.iter().map(AsRef::as_ref)))
+    }
+
+    fn from_file(path: &Path, settings: &[&str]) -> Result<Self> {
         // The file may itself be in a store, which the settings say how to reach.
         let is_for_stores = |setting: &&str| setting.trim_start().starts_with("storage");
-        let for_stores: Vec<_> = settings.iter().map(AsRef::as_ref).filter(is_for_stores).collect();
+        let for_stores: Vec<_> = settings.iter().copied().filter(is_for_stores).collect();
         Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.use_stores()?;
         let (table, base) = Self::read_table(path)?;
         let config = Self::from_table(table, base, settings);
@@ -142,18 +146,21 @@ impl Config {
 
     /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
     pub fn parse(text: &str, base: impl Into<PathBuf>, settings: &[impl AsRef<str>]) -> Result<Self> {
-        Self::from_table(syntax::parse(text)?, base.into(), settings)
+        Self::from_table(
+            syntax::parse(text)?,
+            base.into(),
+            &Vec::from_iter(settings.iter().map(AsRef::as_ref)),
+        )
     }
 
-    fn from_table(mut table: toml::Table, base: PathBuf, settings: &[impl AsRef<str>]) -> Result<Self> {
-        settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting.as_ref()))?;
+    /// It is not generic, or every program would compile the parser of the whole config again.
+    fn from_table(mut table: toml::Table, base: PathBuf, settings: &[&str]) -> Result<Self> {
+        settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting))?;
         let misfit = check_combinations(&table);
         #[cfg(not(feature = "storage"))]
         table.remove("storage");
-        let config: Self = serde_path_to_error::deserialize(table).map_err(|error| {
-            let (key, message) = (error.path().to_string(), error.inner().message());
-            Error::config(format!("`{key}`: {}", message.replace("field `", "key `").trim_end()))
-        })?;
+        let config: Self =
+            serde_path_to_error::deserialize(table).map_err(|error| mistakes::explain(&error))?;
         misfit.and_then(|()| config.validate())?;
         Ok(Self { base, ..config })
     }
