@@ -26,7 +26,15 @@ const PROGRAMS: &str = "crates/framefeed/examples crates/framefeed-capi/examples
 pub(crate) fn semver() -> Outcome {
     require_subcommand("semver-checks")?;
     RELEASES.iter().try_for_each(|release| {
-        let mut check = cargo("semver-checks --workspace --release-type minor --baseline-rev");
+        let mut check = cargo("semver-checks --release-type minor");
+        // A crate that is newer than the release has nothing to be compared with.
+        let listed = command("git", &format!("ls-tree --name-only {release}:crates")).output();
+        let listed =
+            listed.ok().filter(|listed| listed.status.success()).ok_or("git does not know the release")?;
+        for name in String::from_utf8_lossy(&listed.stdout).lines().filter(|&name| name != "framefeed-py") {
+            check.args(["--package", name]);
+        }
+        check.arg("--baseline-rev");
         // Otherwise each crate, then and now, would compile all its dependencies for itself.
         run(check.arg(release).env("CARGO_BUILD_BUILD_DIR", root().join("target/semver-build")))
     })
