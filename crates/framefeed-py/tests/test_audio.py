@@ -68,6 +68,7 @@ def test_a_dataset_gives_features_and_seconds_also_from_a_worker(recordings, tmp
 def test_a_size_that_was_meant_to_count_utterances_draws_a_warning(recordings, tmp_path, caplog):
     for batch in {"size": 1}, {"size": 8000}, {"size": 32, "max_sequences": 32}, {"seconds": 0.01}:
         framefeed.Reader(**arguments(tmp_path), batch=batch)
+    framefeed.Reader(**arguments(tmp_path), batch={"size": 1600, "crop_seconds": 0.01})
     assert not caplog.messages
     framefeed.Reader(**arguments(tmp_path), batch={"size": 32})
     (message,) = caplog.messages

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::cores;
 use crate::Corpus;
-use crate::load::crop::Crop;
 
 const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
@@ -112,7 +111,8 @@ pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Res
 /// Warns of a `size` that was probably meant to count utterances. A size of 1 plainly asks for one at a time.
 pub(crate) fn warn_of_small_size(corpus: &Corpus, batch: &Batching) {
     let counts_utterances = batch.max_sequences.is_some() || batch.seconds.is_some();
-    if batch.mode != Mode::Sequences || counts_utterances || !corpus.computes() || Crop::of(batch).is_some() {
+    let crops = batch.crop.is_some() || batch.crop_seconds.is_some();
+    if batch.mode != Mode::Sequences || counts_utterances || crops || !corpus.computes() {
         return;
     }
     let first = corpus.lengths().filter(|lengths| lengths.num_chunks() > 0).map(|lengths| lengths.chunk(0));
