@@ -2,7 +2,9 @@
 //!
 //! Each folder in `fixtures` was written by the commit of that name. To add one, run this on the
 //! release: `FRAMEFEED_RELEASE=COMMIT cargo test -p framefeed-cli --test released -- --ignored`.
+//! Where a corrected default changes a case of audio, `CORRECTIONS` in `audio.rs` says how.
 
+mod audio;
 mod corpora;
 mod states;
 
@@ -40,4 +42,5 @@ fn record() {
     std::fs::create_dir(&folder).expect("a release's fixtures are written only once");
     corpora::record(&folder);
     states::record(&folder);
+    audio::record(&folder);
 }
