@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::{Outcome, cargo, command, require_subcommand, root, run};
+use crate::{Outcome, cargo, command, root, run};
 
 const SECONDS: &str = "120";
 /// What a legal input of a few kilobytes may ask for stays well below this.
@@ -22,7 +22,9 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
     if let Some(unknown) = chosen.iter().find(|&name| !all.iter().any(|target| target == name)) {
         return Err(format!("{unknown:?} is no fuzz target; expected `--seconds N` or one of {all:?}"));
     }
-    require_subcommand("fuzz")?;
+    if !cargo("fuzz --version").output().is_ok_and(|output| output.status.success()) {
+        return Err("this needs `cargo install --locked cargo-fuzz`".into());
+    }
     // Sanitizers need a nightly compiler, and the parsers have no `unsafe` for them to watch.
     let mut build = cargo("fuzz build --dev --sanitizer none --target-dir target/fuzz");
     run(build.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1").env("CARGO_INCREMENTAL", "0"))?;

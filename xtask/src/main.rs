@@ -6,7 +6,6 @@ mod dist;
 mod fuzz;
 mod gpu;
 mod python;
-mod released;
 mod sentencepiece;
 
 use std::ffi::OsStr;
@@ -21,7 +20,6 @@ cargo xtask test           formatting, lints, documentation and all tests
     --install              also install the Python package in each way that pip can
     --aarch64              also lint everything for 64-bit Arm, and test its vector code under qemu
 cargo xtask test-python    only Python's lints and tests; it takes the first two flags
-cargo xtask semver         compares every library's API with the releases'; it needs cargo-semver-checks
 cargo xtask fuzz [TARGET]  fuzzes the parsers, or these; it needs cargo-fuzz
     --seconds N            for so long each, before any target's name [default: 120]
 cargo xtask bench [ARGS]   the benchmarks; --help lists their arguments
@@ -43,7 +41,6 @@ fn main() -> ExitCode {
         ["test-python", ref flags @ ..] if let Some(extras) = Extras::parse(flags) => Venv::create()
             .and_then(|venv| sentencepiece::build(&venv).and_then(|()| python::test(&venv, extras))),
         ["dist"] => Venv::create().and_then(|venv| dist::build(&venv)),
-        ["semver"] => released::semver(),
         ["fuzz", ref rest @ ..] => fuzz::fuzz(rest),
         ["bench", ref rest @ ..] => bench(rest),
         ["gpu-check", ref rest @ ..] => gpu::check(rest),
@@ -73,8 +70,7 @@ fn test(extras: Extras) -> Outcome {
     std::thread::scope(|scope| {
         let arm = scope.spawn(|| if extras.aarch64 { aarch64::check() } else { Ok(()) });
         python::test(&venv, extras).and(arm.join().expect("checking does not panic"))
-    })?;
-    released::test(&venv, extras)
+    })
 }
 
 fn test_rust(onnx_runtime: &Path) -> Outcome {
@@ -104,11 +100,6 @@ fn bench(arguments: &[&str]) -> Outcome {
     }
     run(&mut cargo("build --release --package framefeed-cli --package framefeed-benches"))?;
     run(cargo("run --quiet --release --package framefeed-benches --").args(arguments))
-}
-
-fn require_subcommand(name: &str) -> Outcome {
-    let is_there = cargo(name).arg("--version").output().is_ok_and(|output| output.status.success());
-    if is_there { Ok(()) } else { Err(format!("this needs `cargo install --locked cargo-{name}`")) }
 }
 
 fn root() -> &'static Path {

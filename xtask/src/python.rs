@@ -99,14 +99,7 @@ pub fn test(venv: &Venv, extras: Extras) -> Outcome {
     run(venv.python("-m maturin develop --quiet --locked").current_dir(root().join(PACKAGE)))?;
     run(&mut mypy)?;
     run(&mut venv.python("-m mypy.stubtest --mypy-config-file mypy.ini framefeed._native"))?;
-    run(pytest(venv, extras).arg(PACKAGE))
-}
-
-/// The command that runs tests against the installed package. It lacks only their folder.
-pub fn pytest(venv: &Venv, extras: Extras) -> Command {
     let left_out = [("not torch", extras.torch), ("not install", extras.install)];
     let markers: Vec<_> = left_out.iter().filter(|(_, wanted)| !wanted).map(|(marker, _)| *marker).collect();
-    let mut pytest = venv.python("-m pytest --quiet -p no:cacheprovider -m");
-    pytest.arg(markers.join(" and "));
-    pytest
+    run(venv.python("-m pytest --quiet -p no:cacheprovider -m").arg(markers.join(" and ")).arg(PACKAGE))
 }

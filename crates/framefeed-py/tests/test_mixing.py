@@ -130,11 +130,3 @@ def test_a_source_that_cannot_be_mixed_is_named():
         Reader(corpora={"a": {"source": Numbered(2), "root": "there"}})
     with pytest.raises(ConfigError, match=r"corpus `b`.*its streams"):
         Reader(corpora={"a": {"source": Numbered(2)}, "b": {"source": InMemory({"y": np.ones((1, 1))})}})
-
-
-def test_a_corpus_that_an_earlier_release_pickled_opens():
-    corpus = framefeed.Corpus(sources=Numbered(2))
-    earlier = {name: value for name, value in corpus.__getstate__().items() if name not in ("_corpora", "_hooks")}
-    opened = framefeed.Corpus.__new__(framefeed.Corpus)
-    opened.__setstate__(earlier | {"_transforms": [("x", lambda frames, _: frames + 5)]})
-    assert sorted(firsts(Reader(opened))) == [5, 6]

@@ -85,9 +85,7 @@ class Corpus:
         return {name: value for name, value in vars(self).items() if name not in ("_opened", "_callbacks")}
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
-        # Earlier releases pickled neither corpora nor steps, and listed the transforms alone.
-        earlier = [("transforms", *named) for named in arguments.pop("_transforms", ())]
-        vars(self).update({"_corpora": {}, "_hooks": earlier} | arguments)
+        vars(self).update(arguments)
         self._open()
 
     @property

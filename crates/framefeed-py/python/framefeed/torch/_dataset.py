@@ -44,8 +44,6 @@ class Dataset(IterableDataset[Batch]):
         options: Any other arguments of `Reader`.
     """
 
-    _has_placeholder = False  # For a dataset that an earlier release pickled.
-
     def __init__(
         self,
         config: str | os.PathLike[str] | Corpus | Reader | None = None,
