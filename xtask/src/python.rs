@@ -6,22 +6,6 @@ use std::process::Command;
 use crate::{Outcome, command, root, run};
 
 pub const PACKAGE: &str = "crates/framefeed-py";
-const TOOLS: [&str; 14] = [
-    "cmake",
-    "maturin==1.16.0",
-    "mypy==2.5.0",
-    "pytest==9.2.0",
-    "pytest-timeout==2.4.0",
-    "ruff==0.17.8",
-    "numpy",
-    "onnx",
-    "onnxruntime",
-    "pyarrow",
-    "scipy",
-    "sentencepiece",
-    "tokenizers",
-    "webdataset",
-];
 
 /// The tests that take too long to run unasked.
 #[derive(Clone, Copy)]
@@ -53,11 +37,17 @@ impl Venv {
     pub fn create() -> Result<Self, String> {
         let venv = Self { folder: root().join("target/venv") };
         run(command("python3", "-m venv").arg(&venv.folder))?;
-        venv.install(&TOOLS).map(|()| venv)
+        venv.install_locked("requirements.txt").map(|()| venv)
     }
 
     pub fn install(&self, packages: &[&str]) -> Outcome {
         run(self.python("-m pip install --quiet").args(packages))
+    }
+
+    /// Installs the packages of one of the tests' lists, in the versions that all the lists share.
+    fn install_locked(&self, list: &str) -> Outcome {
+        let [list, versions] = [list, "constraints.txt"].map(|name| format!("{PACKAGE}/tests/{name}"));
+        self.install(&["--requirement", &list, "--constraint", &versions])
     }
 
     /// The folder that has ONNX Runtime's library.
@@ -80,11 +70,7 @@ impl Venv {
 }
 
 pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
-    if extras.torch {
-        venv.install(&["accelerate", "lightning", "onnxscript", "torch", "torchdata", "transformers"])
-    } else {
-        Ok(())
-    }
+    if extras.torch { venv.install_locked("requirements-torch.txt") } else { Ok(()) }
 }
 
 pub fn test(venv: &Venv, extras: Extras) -> Outcome {
