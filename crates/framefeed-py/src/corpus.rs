@@ -41,6 +41,9 @@ pub struct Corpus {
     /// As it was written: the config no longer tells a bare `"cuda"` from `"cuda:0"`.
     #[pyo3(get)]
     device: String,
+    /// Otherwise a training framework's seed applies.
+    #[pyo3(get)]
+    sets_seed: bool,
 }
 
 #[pymethods]
@@ -67,7 +70,7 @@ impl Corpus {
             own.push((corpus.clone(), source));
         }
         let config = merged.parse(&base, &overrides).raise(py)?;
-        let device = merged.device_as_written(&overrides);
+        let (device, sets_seed) = (merged.device_as_written(&overrides), merged.sets_seed(&overrides));
         for ((_, source), GivenSource { deserializer, .. }) in own.iter_mut().zip(&sources) {
             source.read_index(deserializer, |name| config.streams[name].broadcast).raise(py)?;
         }
@@ -83,6 +86,7 @@ impl Corpus {
                 corpus: Local::new(Arc::new(builder.open_corpus()?)),
                 file_text,
                 device,
+                sets_seed,
             })
         })
     }

@@ -90,6 +90,15 @@ impl Settings {
         unquoted(overridden.or_else(|| self.table.get("device")?.as_str()).unwrap_or("cpu"))
     }
 
+    /// Whether a seed is written, in settings that have been parsed. A written 0 looks like the default there.
+    pub fn sets_seed(&self, overrides: &[String]) -> bool {
+        let written = self.table.get("order").and_then(|order| order.get("seed"));
+        let is_about_seed = |setting: &String| {
+            setting.trim_start_matches([' ', '"', '\'']).starts_with("order") && setting.contains("seed")
+        };
+        written.is_some() || overrides.iter().any(is_about_seed)
+    }
+
     /// Removing a misspelt key would leave the real one in force. The parser is asked by setting it.
     fn check_spelling(&self, path: &[String], base: &Path, overrides: &[String]) -> Result<()> {
         let Some((key, tables)) = path.split_last() else { return Ok(()) };
