@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Loop(Generator[T, None, None]):
-    """The batches of one epoch. Unlike a generator function's iterator, it can go on after a KeyboardInterrupt."""
+    """The batches of one epoch. Unlike a generator function's iterator, it can go on after an exception."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -38,6 +38,10 @@ class Loop(Generator[T, None, None]):
     def take(self) -> T | None:
         """Calls `Reader._deliver` with this loop, and returns what that gives with no further call."""
 
+    def keep_place(self) -> None:
+        """After the reader has failed, makes the next loop deliver the rest of this one, as after a loaded state."""
+        self._reader._begun, self._reader._placed = None, True
+
     def __next__(self) -> T:
         try:
             if self._is_closed or self.is_complete:
@@ -48,12 +52,15 @@ class Loop(Generator[T, None, None]):
             if self._reader._loop is None or self._reader._loop() is not self:
                 raise ConfigError("another loop over this reader has begun; `with_options()` gives a second reader")
             self.is_running = True
-            if (batch := self.take()) is None:
+            try:
+                batch = self.take()
+            except Exception:
+                self.keep_place()
+                raise
+            if batch is None:
+                self._is_closed = True
                 raise StopIteration
             return batch
-        except Exception:
-            self._is_closed, self.is_running = True, False
-            raise
         except BaseException:
             self.is_running = False
             raise

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import torch
 from torch.utils.data import IterableDataset, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
@@ -19,12 +18,10 @@ from ._batch import Batch
 from ._device import ReaderOnCurrentGpu
 from ._placeholder import with_placeholder
 from ._ranks import has_ranks, open_together
+from ._shared_place import LOADED, SharedPlace
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
-
-# In place of the next epoch: a loaded state has set the place, which only its own process knows.
-_LOADED = -1
 
 
 class Dataset(IterableDataset[Batch]):
@@ -77,11 +74,7 @@ class Dataset(IterableDataset[Batch]):
             self._check_alone()
             self._reader = open_reader(0, 1)
 
-        # Workers are copies, made anew for each loop or kept. They share a count of the moves that
-        # any copy has made, and the epoch that comes next. A copy that has missed a move seeks that epoch.
-        self._moves = 0
-        with torch.inference_mode(False):
-            self._shared = torch.tensor([0, _LOADED], device="cpu").share_memory_()  # type: ignore[no-untyped-call]
+        self._place = SharedPlace()
 
     def _check_alone(self) -> None:
         if self._assumes_no_ranks and (has_ranks() or os.environ.get("WORLD_SIZE", "1") not in ("", "1")):
@@ -106,7 +99,7 @@ class Dataset(IterableDataset[Batch]):
 
     def __len__(self) -> int:
         """The batches in the whole of the current `epoch`, on this rank."""
-        if not self._is_behind():
+        if not self._place.is_behind:
             return len(self._reader)
         probe = self._reader.with_options()
         probe.set_batch_size(self._reader.batch_size)
@@ -119,21 +112,23 @@ class Dataset(IterableDataset[Batch]):
     @property
     def epoch(self) -> int:
         """The epoch of the next batch; once a worker has begun a loop, of the next loop."""
-        return self._next_epoch() if self._is_behind() else self._reader.epoch
+        return self._place.next_epoch if self._place.is_behind else self._reader.epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop that of `epoch`. A state just loaded from within that epoch keeps its place."""
-        if self._is_behind():
+        if self._place.state is not None:
+            self._catch_up()
+        if self._place.is_behind:
             self._reader.seek_epoch(epoch)
-        elif (int(self._shared[1]), self._reader.epoch) == (_LOADED, epoch):
+        elif self._place.is_within_epoch and self._reader.epoch == epoch:
             return
         else:
             self._reader.set_epoch(epoch)
-        self._announce(epoch)
+        self._place.announce(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch. Once workers have read, this process cannot know it: use `Batch.state`."""
-        if get_worker_info() is None and self._is_behind():
+        if get_worker_info() is None and self._place.is_behind:
             raise StateError("a DataLoader's worker reads ahead of this process; save `batch.state` of the last batch")
         # torchdata's StatefulDataLoader asks each worker, and may do so before it has begun.
         if not _is_idle_worker():
@@ -144,7 +139,7 @@ class Dataset(IterableDataset[Batch]):
         """Continues from a saved state. One of another corpus or order raises `StateError` with the cause."""
         self._reader.load_state_dict(state)
         if not _is_idle_worker():
-            self._announce(_LOADED)
+            self._place.announce(LOADED)
 
     @property
     def streams(self) -> dict[str, StreamInfo]:
@@ -156,32 +151,19 @@ class Dataset(IterableDataset[Batch]):
         """This process's reader, for its corpus, its report and its batch size. A worker has a copy."""
         return self._reader
 
-    def _is_behind(self) -> bool:
-        return int(self._shared[0]) != self._moves
-
     def _catch_up(self) -> None:
-        if self._is_behind():
-            self._reader.seek_epoch(self._next_epoch())
-            self._moves = int(self._shared[0])
-
-    def _next_epoch(self) -> int:
-        if (epoch := int(self._shared[1])) == _LOADED:
-            raise StateError("a state was loaded after the persistent workers had started; make a new DataLoader")
-        return epoch
-
-    def _announce(self, next_epoch: int) -> None:
-        self._moves = int(self._shared[0]) + 1
-        self._shared[1], self._shared[0] = next_epoch, self._moves
+        if not self._place.is_behind:
+            return
+        if (state := self._place.state) is None:
+            self._reader.seek_epoch(self._place.next_epoch)
+        else:
+            self._reader.load_state_dict(state)
+        self._place.note_caught_up()
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker cannot see for itself that there are other ranks.
         self._check_alone()
         return vars(self)
-
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
-        # A plain pickle or a deep copy is a dataset of its own, whose workers must share these again.
-        self._shared.share_memory_()
 
 
 class _Loop(Loop[Batch]):
@@ -196,9 +178,16 @@ class _Loop(Loop[Batch]):
     def take(self) -> Batch | None:
         return self._reader._deliver(self._as_tensors, loop=self, with_state=True)
 
+    def keep_place(self) -> None:
+        super().keep_place()
+        self._dataset._place.announce(self._reader.epoch, self._reader.state_dict())
+        self._has_announced = False
+        # A worker that read on would pass batches that the DataLoader throws away when a new loop begins.
+        self._is_closed = get_worker_info() is not None
+
     def _as_tensors(self, batch: _batch.Batch, state: str) -> Batch:
         if not self._has_announced:
-            self._dataset._announce(batch.epoch + 1)
+            self._dataset._place.announce(batch.epoch + 1)
             self._has_announced = True
         converted = Batch._of(batch, json.loads(state), self._reader.world)
         # In bptt mode the slots stay, so a batch has its shape even when it is empty.
@@ -214,7 +203,7 @@ class _Loop(Loop[Batch]):
     def load_state_dict(self, state: Mapping[str, bool]) -> None:
         self.is_complete = state["is_complete"]
         if self.is_complete:
-            self._dataset._announce(self._reader.epoch)
+            self._dataset._place.announce(self._reader.epoch)
 
 
 def _is_idle_worker() -> bool:
