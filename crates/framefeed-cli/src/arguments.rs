@@ -19,7 +19,7 @@ pub(crate) struct ConfigArguments {
 
 impl ConfigArguments {
     pub(crate) fn load(&self) -> Result<Config> {
-        Config::load_with(&self.config, &self.set)
+        Builder::from(Config::load_with(&self.config, &self.set)?).settled_config()
     }
 
     /// The config file, and every file that it reads. They are listed as they are asked for.

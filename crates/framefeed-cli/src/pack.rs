@@ -189,7 +189,7 @@ impl Pack {
     pub(crate) fn run(self) -> Outcome {
         let config = self.config.load()?;
         let mut shards = Shards::beside(&self.output, u64::from(self.size_mb) << 20)?;
-        let (allowed, corpus) = (config.corpus_options().max_errors, Builder::from(config).open_corpus()?);
+        let corpus = Builder::from(config).open_corpus()?;
         let packer = Packer::new(&corpus, self.pcm16)?;
         let total = corpus.lengths().map_or(0, |lengths| lengths.all().len());
         let (bar, mut skipped) = (progress(Some(total as u64), "utterances"), 0);
@@ -199,14 +199,12 @@ impl Pack {
                 let read: Vec<_> =
                     round.par_iter().map(|&sequence| packer.read(&loaded, chunk, sequence)).collect();
                 for (&sequence, utterance) in round.iter().zip(read) {
-                    let may_skip =
-                        allowed.is_none_or(|allowed| corpus.report().skipped.len() + skipped < allowed);
                     match utterance {
-                        Err(error) if error.is_skippable() && may_skip && skipped + 1 < total => {
-                            bar.suspend(|| log::warn!("skipped {error}"));
+                        Err(error) => {
+                            bar.suspend(|| corpus.skip(chunk, sequence, error))?;
                             skipped += 1;
                         }
-                        utterance => shards.append(&corpus.key(chunk, sequence), utterance?)?,
+                        Ok(utterance) => shards.append(&corpus.key(chunk, sequence), utterance)?,
                     }
                     bar.inc(1);
                 }

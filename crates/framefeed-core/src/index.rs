@@ -22,6 +22,7 @@ pub struct Index {
     chunk_ends: MappedVec<usize>,
     faults: BTreeMap<usize, Error>,
     warnings: Vec<Error>,
+    filtered: usize,
     #[serde(with = "if_built")]
     by_key: OnceLock<KeyMap>,
     #[serde(skip, default = "files::session::provenance")]
@@ -56,6 +57,7 @@ impl Index {
             chunk_ends: MappedVec::default(),
             faults: BTreeMap::new(),
             warnings: Vec::new(),
+            filtered: 0,
             by_key: OnceLock::new(),
             provenance: None,
         }
@@ -100,6 +102,16 @@ impl Index {
     pub fn set_fault(&mut self, sequence: usize, fault: Error) {
         self.lengths.as_mut_slice()[sequence * self.streams..][..self.streams].fill(0);
         self.faults.entry(sequence).or_insert(fault.for_key(self.keys.get(sequence)));
+    }
+
+    /// Counts sequences that are listed but were not wanted, and so are not in the index.
+    pub fn count_filtered(&mut self, count: usize) {
+        self.filtered += count;
+    }
+
+    /// The sequences that were [counted as filtered](Self::count_filtered).
+    pub fn num_filtered(&self) -> usize {
+        self.filtered
     }
 
     /// Records something that the user should hear of, though it costs no sequence.

@@ -174,6 +174,13 @@ impl StreamInfo {
         self.exact_rate.filter(|rate| rate.rounded_period() == period).or_else(|| Rate::from_period(period))
     }
 
+    /// Whether it is audio: dense samples at an audible rate, which are no frames of features.
+    pub fn is_waveform(&self) -> bool {
+        const LOWEST_HERTZ: f64 = 1000.0;
+        (self.storage, self.alignment) == (Storage::Dense, Alignment::Free)
+            && self.rate().is_some_and(|rate| rate.hertz() >= LOWEST_HERTZ)
+    }
+
     /// The number of values in a sample.
     pub fn dim(&self) -> usize {
         self.shape.iter().fold(1, |dim, &axis| dim.saturating_mul(axis))

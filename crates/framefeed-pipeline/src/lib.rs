@@ -33,6 +33,7 @@ mod transform;
 pub use corpus::cached::JoinCache;
 pub use corpus::chain::Chain;
 pub use corpus::in_memory::InMemory;
+pub use corpus::max_errors::MaxErrors;
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use corpus::{Corpus, CorpusOptions, Verify};

@@ -111,6 +111,11 @@ impl Corpus {
         self.corpus.lengths().is_some()
     }
 
+    #[getter]
+    fn evaluates(&self) -> bool {
+        self.corpus.evaluates()
+    }
+
     fn streams<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         self.corpus.streams().map(|info| stream::to_python(py, info)).collect()
     }

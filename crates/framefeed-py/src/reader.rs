@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
 use framefeed::sync::lock;
-use framefeed::{Builder, Error, Result, State};
+use framefeed::{Builder, Error, ReaderOptions, Result, State};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
@@ -47,9 +47,10 @@ impl Reader {
         let mut settings = Settings::of_reader(&corpus.config).raise(py)?;
         changes.iter().try_for_each(|changes| settings.change(changes)).raise(py)?;
         let config = settings.parse(Path::new(""), &[]).raise(py)?;
-        let mut shown =
-            serde_json::json!({ "order": config.order, "batch": config.batch, "prefetch": config.prefetch });
-        shown["batch"]["size"] = config.batch.clone().at_rate(corpus.corpus.rate()).raise(py)?.size.into();
+        let ReaderOptions { order, batch, prefetch, .. } =
+            Builder::from(config.clone()).reader_options().raise(py)?.for_corpus(&corpus.corpus);
+        let mut shown = serde_json::json!({ "order": order, "batch": batch, "prefetch": prefetch });
+        shown["batch"]["size"] = batch.at_rate(corpus.corpus.rate()).raise(py)?.samples().into();
         let (device, corpus) = (config.device.to_string(), Arc::clone(&corpus.corpus));
         let run = in_background(py, move || {
             Run::new(

@@ -12,6 +12,9 @@ const MAX_WORLD: u64 = 1 << 20;
 const MAX_SLOTS: u64 = 1 << 22;
 const MAX_OWN_SLOTS: u64 = 1 << 20;
 const MAX_BUCKET_GROUP: u64 = 1 << 16;
+const DEFAULT_SIZE: u64 = 16384;
+/// The size of a batch that only `max_sequences` bounds: the most cells that an array can have.
+const UNBOUNDED: u64 = i32::MAX as u64;
 
 /// How the work is shared among ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,8 +155,10 @@ pub enum Mode {
 pub struct Batching {
     /// What a minibatch is made of. Default: sequences.
     pub mode: Mode,
-    /// Samples for each rank, or for all together under [`Split::Slices`]. Default: 16384.
-    pub size: usize,
+    /// Samples for each rank, or for all together under [`Split::Slices`]. Default: no bound if `max_sequences`
+    /// is set, and otherwise 16,384; but a reader takes 200 seconds for whole utterances of audio.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<usize>,
     /// The size as a time of speech. If it is set, it counts in place of `size`.
     #[serde(with = "in_seconds", skip_serializing_if = "Option::is_none")]
     pub seconds: Option<Duration>,
@@ -187,13 +192,17 @@ pub struct Batching {
     /// this, each rank reads mostly its own chunks. Default: 1, but a reader takes 8 for shards that are read in pieces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lanes: Option<usize>,
+    /// Whether `bucket` only counts the padding, and moves no sequence. A reader that evaluates sets it.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub keeps_order: bool,
 }
 
 impl Default for Batching {
     fn default() -> Self {
         Self {
             mode: Mode::default(),
-            size: 16384,
+            size: None,
             seconds: None,
             layout: LayoutKind::default(),
             bucket: false,
@@ -206,6 +215,7 @@ impl Default for Batching {
             crop_seconds: None,
             repeat_short: false,
             lanes: None,
+            keeps_order: false,
         }
     }
 }
@@ -229,7 +239,7 @@ impl Batching {
     /// Refuses options that contradict each other or are out of range.
     pub fn validate(&self) -> Result<()> {
         let wide = |value: Option<usize>| value.map(|value| value as u64);
-        check_size(self.size as u64)?;
+        check_range("batch.size", wide(self.size), limits::MAX_BATCH as u64)?;
         check_range("batch.truncation", wide(self.truncation), limits::MAX_BATCH as u64)?;
         check_range("batch.slots", wide(self.slots), MAX_SLOTS)?;
         check_range("batch.bucket_group", Some(self.bucket_group as u64), MAX_BUCKET_GROUP)?;
@@ -251,7 +261,7 @@ impl Batching {
         if self.bucket && self.mode != Mode::Sequences {
             return Err(Error::config("batch.bucket needs batch.mode = \"sequences\""));
         }
-        check_range("batch.slots × batch.truncation", Some(self.samples()), limits::MAX_BATCH as u64)
+        check_range("batch.slots × batch.truncation", self.grid(), limits::MAX_BATCH as u64)
     }
 
     /// These options with `seconds` and `crop_seconds`, if they are set, turned into a `size` and a `crop` at the
@@ -271,7 +281,7 @@ impl Batching {
             )?;
             Ok::<_, Error>(Some(samples as usize))
         };
-        let size = samples("seconds", "size", self.seconds)?.unwrap_or(self.size);
+        let size = samples("seconds", "size", self.seconds)?.or(self.size);
         let crop = samples("crop_seconds", "crop", self.crop_seconds)?.or(self.crop);
         Ok(Self { size, seconds: None, crop, crop_seconds: None, ..self })
     }
@@ -283,9 +293,14 @@ impl Batching {
 
     /// The samples that a minibatch has room for.
     pub fn samples(&self) -> u64 {
-        let grid =
-            self.slots.zip(self.truncation).map(|(slots, steps)| (slots as u64).saturating_mul(steps as u64));
-        grid.filter(|_| self.mode == Mode::Bptt).unwrap_or(self.size as u64)
+        let by_default = if self.max_sequences.is_some() { UNBOUNDED } else { DEFAULT_SIZE };
+        self.grid().or(self.size.map(|size| size as u64)).unwrap_or(by_default)
+    }
+
+    /// In bptt mode, the cells of the slots that are asked for.
+    fn grid(&self) -> Option<u64> {
+        let (slots, steps) = self.slots.zip(self.truncation).filter(|_| self.mode == Mode::Bptt)?;
+        Some((slots as u64).saturating_mul(steps as u64))
     }
 
     /// These options less what has no effect in `order`.
@@ -389,7 +404,7 @@ mod in_seconds {
 }
 
 pub(crate) fn check_size(size: u64) -> Result<()> {
-    check_range("batch.size", Some(size), limits::MAX_BATCH as u64)
+    check_range("batch.size", Some(size).filter(|&size| size != UNBOUNDED), limits::MAX_BATCH as u64)
 }
 
 fn check_range(name: &str, value: Option<u64>, limit: u64) -> Result<()> {

@@ -133,7 +133,7 @@ impl State {
             epoch_size: order.epoch_size.unwrap_or(0),
             mode: batching.mode,
             bucket: batching.bucket,
-            bucket_group: if batching.bucket { batching.bucket_group } else { 0 },
+            bucket_group: if batching.bucket && !batching.keeps_order { batching.bucket_group } else { 0 },
             truncation: batching.truncation.filter(|_| batching.mode == Mode::Bptt).unwrap_or(0),
             queue_ahead: batching.queue_ahead && batching.mode == Mode::Bptt,
             epoch_steps: order.epoch_steps.unwrap_or(0),

@@ -72,6 +72,9 @@ impl<D> Window<D> {
                 let lanes = Lanes { count, batches, buckets: batching.bucket };
                 Units::Buckets(lanes.arrange(&mut members, id.chunks.len(), random))
             }
+            _ if batching.bucket && batching.keeps_order => Units::Buckets(
+                batches.cut(&members, true).into_iter().map(|batch| batch.end as u64).collect(),
+            ),
             (random, _) if batching.bucket => {
                 Units::Buckets(batches.arrange(&mut members, shares, !ends_sweep, random))
             }

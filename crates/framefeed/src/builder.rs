@@ -1,13 +1,16 @@
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use framefeed_core::{Allocator, Device, Error, Result};
-use framefeed_pipeline::{Corpus, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify};
+use framefeed_pipeline::{
+    Corpus, MaxErrors, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
+};
 use framefeed_randomizer::{Batching, Order, Rank};
 
 use crate::sources::{self, Additions};
-use crate::{Config, StreamConfig};
+use crate::{Config, Evaluate, StreamConfig};
 
 /// Opens a [`Reader`]. It has every option of a [`Config`], and those that only code can give.
 #[derive(Clone, Default)]
@@ -133,7 +136,14 @@ impl Builder {
         self
     }
 
-    /// With false, turns off all that is random in the data, as for validation.
+    /// Makes the reader one that evaluates: on the corpus at a path, on a [`CorpusConfig`](crate::CorpusConfig), or with
+    /// `true` on the config's own data.
+    pub fn evaluate(mut self, on: impl Into<Evaluate>) -> Self {
+        self.config.evaluate = on.into();
+        self
+    }
+
+    /// With false, turns off all that is random in the data, and the weights of corpora.
     pub fn augment(mut self, augment: bool) -> Self {
         self.config.augment = augment;
         self
@@ -146,8 +156,8 @@ impl Builder {
     }
 
     /// Sets how many sequences may be skipped.
-    pub fn max_errors(mut self, max_errors: usize) -> Self {
-        self.config.max_errors = Some(max_errors);
+    pub fn max_errors(mut self, max_errors: impl Into<MaxErrors>) -> Self {
+        self.config.max_errors = max_errors.into();
         self
     }
 
@@ -213,10 +223,10 @@ impl Builder {
 
     /// Opens only the corpus, for statistics or to share it among readers.
     pub fn open_corpus(&self) -> Result<Corpus> {
-        let (started, mut options) = (Instant::now(), self.config.corpus_options());
-        self.config.use_stores()?;
-        options.join_cache = self.additions.keep_lengths().then(|| self.config.join_cache()).flatten();
-        let sources = self.open_sources()?;
+        let (started, settled) = (Instant::now(), self.settled()?);
+        let mut options = settled.config.corpus_options();
+        options.join_cache = settled.additions.keep_lengths().then(|| settled.config.join_cache()).flatten();
+        let sources = settled.open_sources()?;
         self.config.advise_after(started.elapsed());
         Corpus::open(sources, &options)
     }
@@ -232,13 +242,33 @@ impl Builder {
 
     /// Opens only the deserializers, not yet joined.
     pub fn open_sources(&self) -> Result<Vec<Source>> {
-        let config = &self.config;
-        config.validate()?;
+        let settled = self.settled()?;
+        settled.config.cache().prepare();
+        sources::open(&settled.config, &settled.additions)
+    }
+
+    /// The config that is really read: under [`evaluate`](Self::evaluate), it has that corpus as its own.
+    pub fn settled_config(&self) -> Result<Config> {
+        Ok(self.settled()?.into_owned().config)
+    }
+
+    fn settled(&self) -> Result<Cow<'_, Self>> {
+        self.config.validate()?;
         if let Some((things, name)) = &self.repeated_name {
             return Err(Error::config(format!("two {things} are called `{name}`")));
         }
-        config.use_stores()?;
-        config.cache().prepare();
-        sources::open(config, &self.additions)
+        self.config.use_stores()?;
+        Ok(match &self.config.evaluate {
+            Evaluate::No => Cow::Borrowed(self),
+            Evaluate::Own => Cow::Owned(self.clone().augment(false)),
+            #[cfg(feature = "manifest")]
+            Evaluate::Corpus(corpus) => {
+                let config = crate::corpora::replace_corpora(&self.config, &self.additions, corpus);
+                let mut own =
+                    Self { config: config.map_err(|error| error.context("evaluate"))?, ..self.clone() };
+                own.additions.corpora.clear();
+                Cow::Owned(own)
+            }
+        })
     }
 }

@@ -55,7 +55,7 @@ pub mod synthetic;
 pub use builder::Builder;
 #[cfg(feature = "audio")]
 pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
-pub use config::{Config, NormalizeConfig, Per, StreamConfig};
+pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig};
 #[cfg(feature = "manifest")]
 pub use config::{CorpusConfig, SelectConfig, SourceConfig};
 #[cfg(feature = "manifest")]
@@ -94,9 +94,9 @@ pub use framefeed_mlf as mlf;
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
     Chain, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
-    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, NearMisses, Normalize, Normalizer, NormalizerLookup,
-    Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics,
-    StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
+    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer,
+    NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source,
+    Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{

@@ -31,6 +31,12 @@ impl Additions {
         self.sources.is_empty() && self.steps.is_empty() && self.waveform_steps.is_empty()
     }
 
+    /// Whether a source that is joined by key has the stream.
+    #[cfg(feature = "manifest")]
+    pub(crate) fn supplies(&self, name: &str) -> bool {
+        self.sources.iter().any(|(_, source)| source.streams().iter().any(|stream| stream.name == name))
+    }
+
     /// The options of each of the config's streams.
     fn stream_options(&self, config: &Config) -> Result<Vec<StreamOptions>> {
         let steps = self.steps.iter().chain(&self.waveform_steps).map(|(name, _)| ("step", name));

@@ -76,12 +76,10 @@ impl Convert {
         self.check_options(from, to)?;
         let input = from.open(&self)?;
 
-        let mut options = CorpusOptions::default();
-        if self.skip_bad {
-            options.verify = Verify::Open;
-        } else {
-            options.max_errors = Some(0);
-        }
+        let options = match self.skip_bad {
+            true => CorpusOptions::default().verify(Verify::Open).max_errors(usize::MAX),
+            false => CorpusOptions::default().max_errors(0),
+        };
         let corpus = Corpus::open(vec![Source::shared(input.deserializer.clone())], &options)?;
         let lengths = corpus.lengths().expect("every input has an index").all();
         let (period, kind) = input.htk.unzip();

@@ -202,6 +202,7 @@ impl Scanner<'_> {
                             None => scan.index.push(key, lengths),
                         }
                     }
+                    scan.index.count_filtered(rows.len() - selected.len());
                     scan.rows.extend_from_slice(&selected);
                     scan.censuses.iter_mut().zip(censuses).for_each(|(all, own)| all.merge(own));
                     scan.piece_ends.extend((rows.end == listing.len()).then_some(scan.rows.len()));

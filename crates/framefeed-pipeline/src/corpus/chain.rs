@@ -40,6 +40,7 @@ impl Chain {
             let own = deserializer.index().ok_or_else(|| in_corpus(needs_index("reading corpora as one")))?;
             let (first_chunk, first_sequence) = (index.num_chunks(), index.len());
             append(&mut index, own, &name, &places);
+            index.count_filtered(own.num_filtered());
             links.push(Link { deserializer, places, first_chunk, first_sequence });
         }
         index.shrink_to_fit();

@@ -162,11 +162,12 @@ pub(crate) fn join(
     let inexact = streams.iter().find(|stream| stream.read.indexed != Indexed::Exactly);
     let mut ragged = inexact.map(Stream::needs_whole_sequences);
     let mut doubtful = DoubtfulLengths::default();
-    for joined in (0..chunks).step_by(CHUNKS_IN_A_ROUND).flat_map(round) {
+    report.filtered += joiner.sides[0].index.num_filtered();
+    for (chunk, joined) in (0..chunks).step_by(CHUNKS_IN_A_ROUND).flat_map(round).enumerate() {
         lengths.push_chunk(joined.lengths);
         rows.extend_from_slice(&joined.rows);
         ragged = ragged.or(joined.ragged);
-        report.skipped.extend(joined.skipped);
+        report.skip(chunk, joined.skipped);
         report.filtered += joined.filtered;
         report.near_misses.merge(joined.near_misses);
         doubtful.merge(joined.doubtful);

@@ -6,7 +6,8 @@ mod doubtful_lengths;
 pub(crate) mod in_memory;
 mod join;
 mod key_hints;
-pub(crate) mod late_skips;
+pub(crate) mod losses;
+pub(crate) mod max_errors;
 pub(crate) mod measure;
 mod misfit;
 mod recipe;
@@ -34,7 +35,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use self::cached::JoinCache;
 use self::join::Table;
-use self::late_skips::LateSkips;
+use self::losses::{Losses, commonest};
+use self::max_errors::MaxErrors;
 use self::measure::Measure;
 use self::stream::Stream;
 use crate::step::Pass;
@@ -57,15 +59,18 @@ pub enum Verify {
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct CorpusOptions {
-    /// The sequences that may be skipped; one more is an error. Default: any number but all.
-    pub max_errors: Option<usize>,
+    /// The sequences that may be skipped; one more is an error.
+    #[setters(into)]
+    pub max_errors: MaxErrors,
     /// When the data itself is checked.
     pub verify: Verify,
     /// Aligned streams that are at most this many frames apart are cut to the shortest.
     pub length_tolerance: u32,
-    /// If false, a crop is taken from the middle, and steps are [told](crate::SequenceContext::augments) to leave
-    /// out what is random. Default: true.
+    /// If false, a crop is taken from the middle, each corpus comes once in a sweep, and steps are
+    /// [told](crate::SequenceContext::augments) to leave out what is random. Default: true.
     pub augment: bool,
+    /// Whether its readers deliver each sequence once, in listed order and unaugmented, and may skip none.
+    pub evaluate: bool,
     /// Where to keep the join between runs. Default: nowhere.
     pub join_cache: Option<JoinCache>,
 }
@@ -73,10 +78,11 @@ pub struct CorpusOptions {
 impl Default for CorpusOptions {
     fn default() -> Self {
         Self {
-            max_errors: None,
+            max_errors: MaxErrors::default(),
             verify: Verify::default(),
             length_tolerance: 0,
             augment: true,
+            evaluate: false,
             join_cache: None,
         }
     }
@@ -90,11 +96,12 @@ pub struct Corpus {
     pub(crate) table: Option<Table>,
     pub(crate) length_tolerance: u32,
     pub(crate) augments: bool,
+    evaluates: bool,
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
     variety: OnceLock<Option<Arc<Variety>>>,
     report: Report,
-    pub(crate) late_skips: LateSkips,
+    pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,
     shared_folders: OnceLock<usize>,
 }
@@ -109,25 +116,22 @@ impl Corpus {
         if let Some(error) = corpus.table.as_mut().and_then(|table| table.wrong_unit.take()) {
             return Err(error);
         }
-        options.max_errors.map_or(Ok(()), |allowed| corpus.report.check_losses(allowed))?;
         let Report { skipped, filtered, .. } = &corpus.report;
         if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
-            return Err(match skipped.first() {
-                Some(first) => corpus.report.with_advice(
-                    first
-                        .clone()
-                        .note(format_args!("no sequence is left to read; skipped: {}", skipped.len())),
+            return Err(match skipped.len() {
+                count @ 1.. => corpus.report.with_advice(
+                    commonest(skipped.iter())
+                        .note(format_args!("no sequence is left to read; skipped: {count}")),
                 ),
-                None if *filtered > 0 => Error::new(
+                0 if *filtered > 0 => Error::new(
                     ErrorKind::Empty,
                     format!("the length filter or [select] leaves out all {filtered} sequences"),
                 ),
-                None => Error::new(ErrorKind::Empty, "the corpus has no sequences"),
+                0 => Error::new(ErrorKind::Empty, "the corpus has no sequences"),
             });
         }
+        corpus.count_skips(if options.evaluate { 0.into() } else { options.max_errors })?;
         corpus.report.log();
-        (corpus.late_skips.earlier, corpus.late_skips.allowed) =
-            (corpus.report.losses().count(), options.max_errors);
         Ok(corpus)
     }
 
@@ -137,7 +141,7 @@ impl Corpus {
         Self::survey_with(sources, &CorpusOptions::default())
     }
 
-    /// As [`survey`](Self::survey), with the `length_tolerance`, the `augment` and the `join_cache` of `options`.
+    /// As [`survey`](Self::survey), with all of `options` but `max_errors` and `verify`.
     pub fn survey_with(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
         let (streams, length_tolerance) = (Stream::all(&sources)?, options.length_tolerance);
         let filters =
@@ -159,7 +163,8 @@ impl Corpus {
         };
         let part_ends = recipe::part_ends(&sources, &streams, has_index)?;
         let mut corpus = Self {
-            augments: options.augment,
+            augments: options.augment && !options.evaluate,
+            evaluates: options.evaluate,
             part_ends,
             variety: OnceLock::new(),
             sources,
@@ -167,13 +172,14 @@ impl Corpus {
             table: None,
             length_tolerance,
             report: Report::default(),
-            late_skips: LateSkips::default(),
+            losses: Losses::default(),
             fingerprint: OnceLock::new(),
             shared_folders: OnceLock::new(),
         };
         if has_index {
             corpus.join(options.join_cache.as_ref())?;
         }
+        corpus.count_skips(usize::MAX.into())?;
         Ok(corpus)
     }
 
@@ -194,7 +200,9 @@ impl Corpus {
                 faults[chunk].binary_search_by_key(&sequence, |fault| fault.0).is_err()
             });
         }
-        self.report.skipped.extend(faults.into_iter().flatten().map(|(_, fault)| fault));
+        for (chunk, faults) in faults.into_iter().enumerate() {
+            self.report.skip(chunk, faults.into_iter().map(|(_, fault)| fault));
+        }
         (self.fingerprint, self.shared_folders, self.variety) = Default::default();
         self.report.check_outages()
     }
@@ -219,14 +227,9 @@ impl Corpus {
         &self.report
     }
 
-    /// The sequences that readers have left out of their batches so far, since they could not be decoded.
-    /// They are not in the [`report`](Self::report), and each rank knows only of those that it has met.
-    pub fn skipped_while_reading(&self) -> Vec<Error> {
-        self.late_skips.all()
-    }
-
-    pub(crate) fn admit_skips(&self, left_out: &late_skips::LeftOut) -> Result<()> {
-        self.late_skips.admit(left_out, self.lengths().map(|lengths| lengths.all().len()))
+    /// Whether it was opened to [`evaluate`](field@CorpusOptions::evaluate).
+    pub fn evaluates(&self) -> bool {
+        self.evaluates
     }
 
     /// Whether a sequence may turn out longer or shorter than it was planned.
@@ -419,8 +422,7 @@ impl KeyLookup for Corpus {
     }
 
     fn corpus(&self, origin: Origin) -> Option<&str> {
-        let part = self.part_ends.partition_point(|&end| end <= origin.chunk as usize);
-        Some(&self.sources[0].parts.get(part)?.name)
+        Some(&self.sources[0].parts.get(self.part_of(origin.chunk))?.name)
     }
 }
 

@@ -40,6 +40,9 @@ impl Corpus {
         });
         let mut recipe =
             Recipe::new(lengths.clone()).parts(self.sources[0].parts.clone()).is_scattered(is_scattered);
+        if !self.augments {
+            recipe.parts.iter_mut().for_each(|part| part.amount = Amount::Once);
+        }
         recipe.variety = self.variety.get_or_init(|| self.lengths_at_speeds(lengths)).clone();
         Some(recipe)
     }

@@ -10,9 +10,11 @@ pub(super) const LOGGED: usize = 100;
 pub struct Report {
     /// For each sequence that cannot be used, its key, its file and the cause.
     pub skipped: Vec<Error>,
+    /// The chunk of each of those sequences.
+    pub(super) skipped_chunks: Vec<u32>,
     /// What cost no sequence but may be a mistake, such as a repeated key.
     pub warnings: Vec<Error>,
-    /// The sequences that a length filter or a [source's](crate::Source::keeping) left out.
+    /// The sequences that were left out on purpose: by `[select]`, a length filter or a [source's](crate::Source::keeping).
     pub filtered: usize,
     /// Those of the skipped whose streams are only a few frames apart.
     pub near_misses: NearMisses,
@@ -44,6 +46,11 @@ impl NearMisses {
 }
 
 impl Report {
+    pub(super) fn skip(&mut self, chunk: usize, faults: impl IntoIterator<Item = Error>) {
+        self.skipped.extend(faults);
+        self.skipped_chunks.resize(self.skipped.len(), chunk as u32);
+    }
+
     /// A file without entries is one loss, of an unknown number of sequences.
     pub(crate) fn losses(&self) -> impl Iterator<Item = &Error> + Clone {
         self.skipped.iter().chain(self.warnings.iter().filter(|warning| warning.kind() == ErrorKind::Empty))
@@ -53,19 +60,6 @@ impl Report {
     pub(crate) fn check_outages(&self) -> Result<()> {
         let mut all = self.skipped.iter().chain(&self.warnings);
         all.find(|error| error.kind() == ErrorKind::Unavailable).cloned().map_or(Ok(()), Err)
-    }
-
-    /// Refuses more than `allowed` losses.
-    pub(crate) fn check_losses(&self, allowed: usize) -> Result<()> {
-        let mut losses = self.losses();
-        let count = losses.clone().count();
-        let what = if count > self.skipped.len() { "sequences and files" } else { "sequences" };
-        match losses.next().filter(|_| count > allowed) {
-            Some(first) => Err(self.with_advice(
-                first.clone().note(format_args!("{what} that cannot be used: {count}; allowed: {allowed}")),
-            )),
-            None => Ok(()),
-        }
     }
 
     /// The first skip of several tells only the tolerance that it needs itself.

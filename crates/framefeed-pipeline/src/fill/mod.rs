@@ -24,7 +24,7 @@ pub(crate) use self::compact::{CompactFill, CompactSource};
 use self::dense::DenseFill;
 pub(crate) use self::frames::Scratch;
 use self::parts::{Part, Sequences, Usable};
-use crate::corpus::late_skips::LeftOut;
+use crate::corpus::losses::LeftOut;
 use crate::load::store::{Member, OpenWindow, WindowData};
 use crate::{Corpus, ReaderOptions};
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use framefeed_core::{Result, Samples, simd};
 use framefeed_randomizer::{Grid, Piece};
 
-use crate::corpus::late_skips::LeftOut;
+use crate::corpus::losses::LeftOut;
 use crate::corpus::stream::Stream;
 use crate::load::prepare::Prepared;
 use crate::load::store::WindowData;

@@ -6,7 +6,7 @@ use framefeed_core::destination::Destination;
 use framefeed_core::{Error, HeapAllocator, Minibatch, Pool, Result};
 use framefeed_randomizer::{Mode, PlannedBatch};
 
-use crate::corpus::late_skips::LeftOut;
+use crate::corpus::losses::LeftOut;
 use crate::fill::{CompactFill, CompactSource, Filler, Scratch};
 use crate::load::store::{OpenWindow, Reading};
 use crate::residence::{Residence, Supplier};

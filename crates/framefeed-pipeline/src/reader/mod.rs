@@ -3,6 +3,7 @@
 mod back_end;
 mod cores;
 pub(crate) mod epochs;
+mod failures;
 pub(crate) mod options;
 pub(crate) mod outline;
 mod prefetch;
@@ -17,9 +18,10 @@ use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};
-use self::options::{check_array_sizes, check_lists, check_window_budget};
+use self::failures::Failures;
+use self::options::{check_array_sizes, check_lists, check_window_budget, usual_samples};
 use self::prefetch::Prefetcher;
-use crate::corpus::late_skips::LeftOut;
+use crate::corpus::losses::LeftOut;
 use crate::fill::{Filler, Scratch};
 use crate::load::crop::Crop;
 use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
@@ -68,6 +70,7 @@ pub struct Reader<B = Minibatch> {
     /// What had been loaded ahead when the batch size changed, until the reader has passed it.
     spared: Vec<Arc<WindowData>>,
     back_end: Box<dyn BackEnd<B>>,
+    failures: Failures,
 }
 
 impl Reader {
@@ -92,9 +95,10 @@ impl<B: Send + 'static> Reader<B> {
 
     fn open(
         corpus: Arc<Corpus>,
-        mut options: ReaderOptions,
+        options: ReaderOptions,
         back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
+        let mut options = options.for_corpus(&corpus);
         options.prefetch.validate()?;
         options.prefetch.unpacked_mb.into_iter().for_each(pieces::set_budget_mb);
         options::warn_of_small_size(&corpus, &options.batch);
@@ -154,6 +158,7 @@ impl<B: Send + 'static> Reader<B> {
             last: None,
             spared: Vec::new(),
             back_end,
+            failures: Failures::default(),
         })
     }
 
@@ -302,10 +307,10 @@ impl<B: Send + 'static> Reader<B> {
 
     fn start(&self, plan: Plan<Store>) -> Result<Prefetcher<Filled<B>>> {
         let ReaderOptions { order, batch, prefetch, rank, .. } = &self.options;
-        let batch_bytes =
-            Filler::sample_bytes(&self.corpus).saturating_mul(self.position.batch_size() as u64);
+        let size = usual_samples(&self.corpus, batch, self.position.batch_size() as u64);
+        let batch_bytes = Filler::sample_bytes(&self.corpus).saturating_mul(size);
         let (threads, depth) = prefetch.resolve(batch_bytes, self.corpus.computes(), *rank);
-        check_lists(&self.corpus, &self.options, self.position.batch_size() as u64, depth)?;
+        check_lists(&self.corpus, &self.options, size, depth)?;
         let fill = self.back_end.start(&self.corpus, &self.options, threads, depth)?;
 
         // Shuffled frames come from all over their window, whatever the rank and however far in.
@@ -339,7 +344,17 @@ impl<B: Send + 'static> Iterator for Reader<B> {
     fn next(&mut self) -> Option<Self::Item> {
         let filled = self.running().and_then(|prefetcher| prefetcher.and_then(Prefetcher::next).transpose());
         let hand_over = |filled: Filled<B>| {
-            self.corpus.admit_skips(&filled.left_out)?;
+            let (Filled { planned, left_out, .. }, schedule) =
+                (&filled, self.store.reading.schedule.as_deref());
+            self.failures.check_row(&self.corpus, planned, left_out)?;
+            self.failures.check_share(
+                &self.corpus,
+                &self.options,
+                schedule,
+                planned.step().sweep,
+                left_out,
+            )?;
+            self.corpus.admit_skips(left_out)?;
             self.back_end.hand_over(&filled.minibatch).map(|()| filled)
         };
         match filled.and_then(|filled| filled.map(hand_over).transpose()) {

@@ -1,6 +1,7 @@
 //! The options of a reader.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use derive_setters::Setters;
 use framefeed_core::files::remote;
@@ -16,6 +17,8 @@ const MAX_DEPTH: usize = 4096;
 /// Two windows of 128 chunks with 80 values a frame fit in it.
 const WINDOW_BUDGET_MB: u64 = 8192;
 const AHEAD_MB: u64 = 128;
+/// The speech in a batch of audio that is given no size.
+const AUDIO_BATCH: Duration = Duration::from_secs(200);
 
 /// How far a reader works ahead: the config's `[prefetch]`. It never changes what is delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Setters)]
@@ -90,6 +93,35 @@ pub struct ReaderOptions {
     pub allocator: Option<Arc<dyn Allocator>>,
 }
 
+impl ReaderOptions {
+    /// These options as a reader of `corpus` takes them: with a size that suits audio, and less all that only
+    /// training wants if the corpus is for validation or evaluation.
+    pub fn for_corpus(mut self, corpus: &Corpus) -> Self {
+        let Self { order, batch, .. } = &mut self;
+        if !corpus.augments {
+            order.temperature = None;
+        }
+        if corpus.evaluates() {
+            *order = Order::default().shuffle(false).seed(order.seed);
+            (batch.keeps_order, batch.lanes) = (true, None);
+        }
+        let is_sized = batch.size.is_some() || batch.seconds.is_some() || batch.max_sequences.is_some();
+        let has_audio = corpus.streams.iter().any(|stream| stream.read.is_waveform());
+        if !is_sized && has_audio && batch.mode == Mode::Sequences && corpus.rate().is_some() {
+            batch.seconds = Some(AUDIO_BATCH);
+        }
+        self
+    }
+}
+
+/// About the samples that a minibatch with room for `size` has, if `max_sequences` keeps it from filling up.
+pub(crate) fn usual_samples(corpus: &Corpus, batch: &Batching, size: u64) -> u64 {
+    let mean_length =
+        corpus.lengths().map(|lengths| lengths.num_samples().div_ceil(lengths.all().len().max(1) as u64));
+    let of_sequences = |(most, mean): (usize, u64)| mean.saturating_mul(most as u64);
+    batch.max_sequences.zip(mean_length).map_or(size, of_sequences).min(size)
+}
+
 /// The samples that minibatches with room for `size` can get, as far as the index tells.
 fn samples_in_batch(corpus: &Corpus, order: &Order, size: u64) -> u64 {
     let sweep = corpus.lengths().map_or(0, |lengths| lengths.num_samples());
@@ -100,7 +132,8 @@ fn samples_in_batch(corpus: &Corpus, order: &Order, size: u64) -> u64 {
 /// Refuses at once a batch size at which the fill is sure to find an array too large.
 pub(crate) fn check_array_sizes(corpus: &Corpus, options: &ReaderOptions) -> Result<()> {
     let ReaderOptions { order, batch, rank, .. } = options;
-    let samples = samples_in_batch(corpus, order, batch.samples()) / rank.world() as u64;
+    let samples =
+        samples_in_batch(corpus, order, usual_samples(corpus, batch, batch.samples())) / rank.world() as u64;
     corpus.streams().filter(|stream| stream.storage == Storage::Dense).try_for_each(|stream| {
         let what = format!("at this batch.size, the array of `{}` in bytes", stream.name);
         let bytes = samples * (stream.dim() * stream.dtype.size()) as u64;

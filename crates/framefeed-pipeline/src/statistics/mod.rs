@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::moments::Moments;
-use crate::corpus::late_skips::LeftOut;
+use crate::corpus::losses::LeftOut;
 use crate::{Corpus, Normalizer};
 
 const FORMAT: &str = "framefeed-stats";

@@ -28,7 +28,7 @@ class Report(NamedTuple):
     warnings: list[Error]
     """What cost no sequence but may be a mistake, such as a repeated key."""
     filtered: int
-    """The sequences that a length filter left out, or that `select` left out of streams with their own files."""
+    """The sequences that `select` or a length filter left out."""
 
 
 class Corpus:
@@ -112,6 +112,11 @@ class Corpus:
     def has_lengths(self) -> bool:
         """False for a deserializer without `chunk_lengths`."""
         return self._handle.has_lengths
+
+    @property
+    def evaluates(self) -> bool:
+        """Whether it was opened with `evaluate`."""
+        return self._handle.evaluates
 
     @property
     def lengths(self) -> NDArray[np.int64]:

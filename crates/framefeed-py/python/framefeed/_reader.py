@@ -35,6 +35,8 @@ class Reader:
         streams, order, batch, prefetch, settings: The config's tables and its top-level keys, such
             as `strict`. They are merged into the file's, and `None` removes a key. An entry of
             `streams` without a `format` is a stream of `sources`, or else a field of the corpora.
+        evaluate: A validation or test set to read in place of the config's corpora, as a path or a corpus's
+            table; or `True` for those corpora. Each utterance then comes once, in listed order and unaugmented.
         sources: Deserializers written in Python, joined by key. To mix them, give each as the
             `source` of an entry of `corpora`, beside its `weight`.
         waveform_steps, steps: Your own functions on whole sequences, by the name of their stream.
@@ -255,6 +257,11 @@ class Reader:
     def report(self) -> Report:
         """What has been skipped, and why."""
         return self.corpus.report
+
+    @property
+    def evaluates(self) -> bool:
+        """Whether it was opened with `evaluate`, and so delivers each utterance once, in listed order."""
+        return self.corpus.evaluates
 
     @property
     def fingerprint(self) -> str:

@@ -318,7 +318,7 @@ proptest! {
         }
         let all = case.world(1).interleaved().concat();
         for (rank, batches) in case.run_all().into_iter().enumerate() {
-            prop_assert!(batches.iter().all(|batch| size_of(&batch.items) <= case.batching.size as u64 || batch.items.len() == 1));
+            prop_assert!(batches.iter().all(|batch| size_of(&batch.items) <= case.batching.samples() || batch.items.len() == 1));
             let own: Vec<_> = batches.into_iter().flat_map(|batch| batch.items).collect();
             prop_assert_eq!(own, all.iter().copied().skip(rank).step_by(case.world).collect::<Vec<_>>());
         }
@@ -329,13 +329,13 @@ proptest! {
         for items in case.interleaved() {
             let longest = items.iter().map(|item| u64::from(item.4)).max().unwrap_or(0);
             let cost = if case.batching.bucket { longest * items.len() as u64 } else { size_of(&items) };
-            prop_assert!(cost <= case.batching.size as u64 || items.len() == 1);
+            prop_assert!(cost <= case.batching.samples() || items.len() == 1);
         }
     }
 
     #[test]
     fn a_sequence_continues_at_the_start_of_its_slot(mut case in cases()) {
-        case.batching = Batching::bptt(5, case.batching.size % 4 + 1).queue_ahead(case.order.seed % 2 == 0);
+        case.batching = Batching::bptt(5, case.batching.samples() as usize % 4 + 1).queue_ahead(case.order.seed % 2 == 0);
         for batches in case.run_all() {
             let mut open: HashMap<u32, Item> = HashMap::new();
             for batch in batches {

@@ -3,9 +3,13 @@
 use framefeed_core::Error;
 
 /// Keys that other loaders have, or that belong in another table, and what to write instead.
-const MEANT: [(&[&str], &str); 6] = [
+const MEANT: [(&[&str], &str); 7] = [
     (&["batch_size"], "`batch.max_sequences` counts utterances, and `batch.seconds` speech"),
     (&["max_duration", "batch_duration"], "that is `batch.seconds`"),
+    (
+        &["validation", "valid", "dev", "test"],
+        "`evaluate` names a corpus to read in place of the config's own",
+    ),
     (&["num_workers"], "that is `prefetch.threads`"),
     (&["shuffle"], "that is `order.shuffle`"),
     (&["seed"], "that is `order.seed`"),

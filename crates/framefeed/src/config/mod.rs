@@ -6,6 +6,7 @@ mod audio;
 mod augment;
 #[cfg(feature = "manifest")]
 mod corpus;
+mod evaluate;
 mod mistakes;
 mod overrides;
 mod paths;
@@ -15,7 +16,7 @@ mod syntax;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Device, Error, ErrorKind, Result, files};
-use framefeed_pipeline::{CorpusOptions, Prefetch, Verify};
+use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -26,6 +27,7 @@ pub use audio::AudioConfig;
 pub use augment::{AugmentConfig, SoundsConfig};
 #[cfg(feature = "manifest")]
 pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
+pub use evaluate::Evaluate;
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 
 /// Everything that a config file holds.
@@ -47,12 +49,15 @@ pub struct Config {
     pub batch: Batching,
     /// How far the reader works ahead.
     pub prefetch: Prefetch,
-    /// If false, there are no masks, no dither and no `augment`, and a crop is taken from the middle. Default: true.
+    /// If false, there are no masks, no dither, no `augment` and no weights of corpora, and a crop is taken from the
+    /// middle. Default: true.
     pub augment: bool,
+    /// What to evaluate on, in place of training.
+    pub evaluate: Evaluate,
     /// Whether a sequence that cannot be used is an error, rather than skipped.
     pub strict: bool,
-    /// The sequences that may be skipped; one more is an error. Default: any number but all.
-    pub max_errors: Option<usize>,
+    /// The sequences that may be skipped; one more is an error.
+    pub max_errors: MaxErrors,
     /// When the data itself is checked.
     pub verify: Verify,
     /// Aligned streams that are at most this many frames apart are cut to the shortest.
@@ -85,8 +90,9 @@ impl Default for Config {
             batch: Batching::default(),
             prefetch: Prefetch::default(),
             augment: true,
+            evaluate: Evaluate::No,
             strict: false,
-            max_errors: None,
+            max_errors: MaxErrors::default(),
             verify: Verify::default(),
             length_tolerance: 0,
             index_cache: None,
@@ -176,14 +182,14 @@ impl Config {
         Ok(())
     }
 
-    /// What the config says of bad data, and whether it augments.
+    /// What the config says of bad data, and whether it augments or evaluates.
     pub fn corpus_options(&self) -> CorpusOptions {
-        let mut options = CorpusOptions::default()
+        CorpusOptions::default()
             .verify(self.verify)
             .length_tolerance(self.length_tolerance)
-            .augment(self.augment);
-        options.max_errors = if self.strict { Some(0) } else { self.max_errors };
-        options
+            .augment(self.augment)
+            .evaluate(self.evaluate != Evaluate::No)
+            .max_errors(if self.strict { MaxErrors::Count(0) } else { self.max_errors })
     }
 
     /// Refuses what is wrong with the options themselves, before any corpus is opened.

@@ -295,6 +295,14 @@ impl StreamConfig {
         Self::new(Format::Cbf, path)
     }
 
+    /// Whether it has a key that only audio takes.
+    #[cfg(feature = "manifest")]
+    pub(crate) fn asks_for_audio(&self) -> bool {
+        self.features.is_some()
+            || self.audio != AudioConfig::default()
+            || self.augment != AugmentConfig::default()
+    }
+
     /// Refuses a key that would be ignored. `in_corpora` are the formats in which corpora have the stream, if
     /// they serve it.
     pub(crate) fn validate_among(&self, in_corpora: &[Format]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Opens a config's `[corpora]` as one deserializer.
 
+mod evaluation;
 mod mix;
 mod reading;
 mod select;
@@ -8,6 +9,7 @@ mod starter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use framefeed_core::files::remote;
 use framefeed_core::{Alignment, Deserializer, Error, Result};
 use framefeed_manifest::{
     CorpusFormat, FieldKind, FieldStream, Input, Manifest, ManifestDeserializer, ManifestOptions, Part,
@@ -17,6 +19,7 @@ use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
 use rayon::prelude::*;
 
+pub(crate) use self::evaluation::replace_corpora;
 pub(crate) use self::mix::Mix;
 pub(crate) use self::select::select;
 pub use self::starter::starter_config;
@@ -29,6 +32,15 @@ impl Config {
     /// Whether the corpora serve the stream with this number, unless a source that is given in code does.
     pub(crate) fn is_of_corpora(&self, number: usize) -> bool {
         !self.corpora.is_empty() && self.streams[number].format == Format::Supplied
+    }
+
+    /// How this config would write the path of a file that has been found.
+    fn path_to(&self, found: &Path) -> Result<PathBuf> {
+        Ok(match found.strip_prefix(&self.base) {
+            _ if remote::url(found).is_some() => found.into(),
+            Ok(below) => Path::new(".").join(below),
+            Err(_) => std::path::absolute(found)?,
+        })
     }
 
     /// The name of a stream's field in a corpus.
@@ -67,13 +79,8 @@ impl Member<'_> {
             })?;
             match reading::field(manifest, name, &stream)? {
                 (_, FieldKind::KaldiFeatures(scripts)) => {
-                    let from_base = |script: &PathBuf| {
-                        script
-                            .strip_prefix(&config.base)
-                            .map(|own| Path::new(".").join(own))
-                            .or_else(|_| std::path::absolute(script))
-                    };
-                    let scripts = scripts.iter().map(from_base).collect::<Result<_, _>>()?;
+                    let scripts =
+                        scripts.iter().map(|script| config.path_to(script)).collect::<Result<_>>()?;
                     stream = StreamConfig { format: Format::Kaldi, path: scripts, field: None, ..stream };
                     stream.validate_among(&[])?;
                 }

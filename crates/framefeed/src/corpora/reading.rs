@@ -4,7 +4,7 @@ use framefeed_core::{Error, Result};
 use framefeed_manifest::{FieldKind, Manifest, Reading};
 use framefeed_text::TokenizerOptions;
 
-use crate::{AudioConfig, AugmentConfig, Config, StreamConfig};
+use crate::{Config, StreamConfig};
 
 /// The `tokenizer` that leaves text as it is.
 const NO_TOKENIZER: &str = "none";
@@ -14,10 +14,7 @@ const NO_TOKENIZER: &str = "none";
 pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> Result<(String, FieldKind)> {
     let field = stream.field.as_deref().unwrap_or(name);
     let kind = manifest.kind_of(field);
-    if stream.features.is_none()
-        && stream.audio == AudioConfig::default()
-        && stream.augment == AugmentConfig::default()
-    {
+    if !stream.asks_for_audio() {
         return Ok((field.into(), kind?));
     }
     let field = match (kind, manifest.audio_field().filter(|_| stream.field.is_none())) {

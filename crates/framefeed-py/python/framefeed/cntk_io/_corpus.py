@@ -70,7 +70,8 @@ def _open_files(tables: dict[str, dict[str, Any]]) -> Corpus:
     widths = {
         name: table.pop("dim") for name, table in tables.items() if table.get("context") == [0, 0] and "dim" in table
     }
-    corpus = Corpus(streams=tables)
+    # The caller counts the losses, by CNTK's rules.
+    corpus = Corpus(streams=tables, max_errors="100%")
     dims = {name: info.dim for name, info in corpus.streams.items()}
     if all(width == dims[name] for name, width in widths.items()):
         return corpus
@@ -80,4 +81,4 @@ def _open_files(tables: dict[str, dict[str, Any]]) -> Corpus:
             found = f"stream `{name}`: `shape` is {width}, but the files have {dims[name]} values a frame"
             raise ConfigError(f"{found}; it must be that, or an odd multiple of it for a context")
         tables[name]["context"] = [frames // 2] * 2
-    return Corpus(streams=tables)
+    return Corpus(streams=tables, max_errors="100%")

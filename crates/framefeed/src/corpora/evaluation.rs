@@ -1,0 +1,257 @@
+//! Turns a training config into one that reads the corpus of `evaluate`, with the streams as they are in training.
+
+use std::cell::OnceCell;
+
+use framefeed_audio::AudioOptions;
+use framefeed_core::{Error, Result, Storage, StreamInfo};
+use framefeed_manifest::{FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, recognize};
+
+use crate::formats::audio::AudioForm;
+use crate::sources::{self, Additions};
+use crate::{Config, CorpusConfig, Evaluate, Format, SourceConfig, StreamConfig};
+
+/// The name of the corpus, in messages and in minibatches.
+const NAME: &str = "evaluate";
+/// Fields of text for which a plain transcript cannot stand in.
+const OTHER_TEXTS: [&str; 4] = ["tgt_text", "caption", "phn", "ltr"];
+
+/// The config that is evaluated with, and what its data tells of the streams.
+struct Training<'a> {
+    config: Config,
+    additions: &'a Additions,
+    streams: OnceCell<Vec<StreamInfo>>,
+}
+
+/// The config whose own corpus is `corpus`.
+pub(crate) fn replace_corpora(
+    config: &Config,
+    additions: &Additions,
+    corpus: &CorpusConfig,
+) -> Result<Config> {
+    let mut config = Config { evaluate: Evaluate::No, augment: false, ..config.clone() };
+    let training = Training { config: config.clone(), additions, streams: OnceCell::new() };
+    let mut corpus = corpus.clone();
+    if corpus.weight.or(corpus.repeat).is_some() {
+        return Err(Error::config("each utterance comes once, so there is no `weight` and no `repeat`"));
+    }
+    if corpus.path.is_empty() && corpus.streams.is_empty() {
+        return Err(Error::config("missing key `path`"));
+    }
+    config.streams.values_mut().for_each(|stream| (stream.min_length, stream.max_length) = (None, None));
+    (config.evaluate, config.select, config.corpora) = (Evaluate::Own, None, Default::default());
+
+    training.recognize(&mut corpus)?;
+    let manifest = training.open_manifest(&mut corpus)?;
+    for (name, stream) in std::mem::take(&mut config.streams) {
+        let moved = training.move_stream(&name, stream, &mut corpus, manifest.as_ref());
+        config.streams.extend(moved.map_err(|error| in_stream(error, &name))?.map(|stream| (name, stream)));
+    }
+    if manifest.is_some() || !corpus.streams.is_empty() {
+        config.corpora.insert(NAME.into(), corpus);
+    } else {
+        config.select = corpus.select;
+    }
+    config.validate()?;
+    for name in Vec::from_iter(config.streams.keys().cloned()) {
+        training.keep_form(&mut config, &name, manifest.as_ref()).map_err(|error| in_stream(error, &name))?;
+    }
+    Ok(config)
+}
+
+fn in_stream(error: Error, name: &str) -> Error {
+    error.context(format_args!("stream `{name}`"))
+}
+
+/// The one value that all of them are, if there is one.
+fn shared<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    let first = values.next()?;
+    values.all(|other| other == first).then_some(first)
+}
+
+fn is_audio(name: &str, stream: &StreamConfig) -> bool {
+    stream.format == Format::Audio || stream.asks_for_audio() || name == "audio"
+}
+
+impl Training<'_> {
+    /// Gives a corpus its format. A path that is no corpus, but holds all the streams, becomes the path of each.
+    fn recognize(&self, corpus: &mut CorpusConfig) -> Result<()> {
+        let (None, Some(first)) = (corpus.format, corpus.path.first()) else { return Ok(()) };
+        let path = self.config.base.join(first);
+        let files = self.config.streams.values().map(|stream| (stream.format, &stream.path));
+        let only_format = shared(files).map(|(format, _)| format).filter(|&own| own != Format::Supplied);
+        let may_be_corpus = only_format.is_none_or(|format| format == Format::Audio);
+        match may_be_corpus.then(|| recognize(&path)).transpose()?.flatten() {
+            Some(found) => {
+                corpus.format = Some(found.format);
+                if corpus.path.len() == 1 {
+                    corpus.path =
+                        found.paths.iter().map(|path| self.config.path_to(path)).collect::<Result<_>>()?;
+                }
+                corpus.root =
+                    corpus.root.take().or(found.root.map(|root| self.config.path_to(&root)).transpose()?);
+            }
+            None if only_format.is_some() => {
+                let source = SourceConfig::default().path(std::mem::take(&mut corpus.path));
+                for name in self.config.streams.keys() {
+                    corpus.streams.entry(name.clone()).or_insert_with(|| source.clone());
+                }
+            }
+            None => {
+                let note = "for streams in files of their own, give evaluate.streams.NAME.path";
+                return Err(Error::config("expected a corpus").note(note).in_file(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// A corpus of the training set's format was written by the same tool, and so takes the keys that say how.
+    fn open_manifest(&self, corpus: &mut CorpusConfig) -> Result<Option<Manifest>> {
+        let alike = || self.config.corpora.values().filter(|own| own.format == corpus.format);
+        let open = |corpus: &CorpusConfig| {
+            let options = corpus.manifest_options(&self.config.base);
+            options.map(|options| Manifest::open_cached(&options, &self.config.cache())).transpose()
+        };
+        let mut inherited = corpus.clone();
+        macro_rules! inherit {
+            ($($key:ident),*) => {
+                $(inherited.$key = inherited.$key.or(shared(alike().map(|own| own.$key.clone())).flatten());)*
+            };
+        }
+        inherit!(replace_prefix, id, start, end, duration, time_unit, columns, quotes);
+        let manifest = open(&inherited)?;
+        // The training set's `root` may have other audio under the same names, so it is only the last resort.
+        let finds_audio = |manifest: &Manifest| {
+            let options = AudioOptions::new("").rate(16000);
+            manifest.audio_field().is_none_or(|field| manifest.clip_reader(field, &options).is_ok())
+        };
+        if alike().any(|own| own.root.is_some()) && !manifest.as_ref().is_none_or(finds_audio) {
+            inherit!(root);
+        }
+        *corpus = inherited;
+        Ok(manifest)
+    }
+
+    /// The stream as it reads `corpus`, which is told where to find it. `None` if it can do without.
+    fn move_stream(
+        &self,
+        name: &str,
+        mut stream: StreamConfig,
+        corpus: &mut CorpusConfig,
+        manifest: Option<&Manifest>,
+    ) -> Result<Option<StreamConfig>> {
+        if self.additions.supplies(name) {
+            return Ok(Some(stream));
+        }
+        let has_files = stream.format != Format::Supplied;
+        stream.segments = None;
+        if let Some(source) = corpus.streams.get_mut(name).filter(|source| !source.path.is_empty()) {
+            let stored =
+                || shared(self.config.corpora.values().filter_map(|own| own.streams.get(name)?.format));
+            source.format = source.format.or(has_files.then_some(stream.format)).or_else(stored);
+            if has_files {
+                stream = corpus.stream(name, &stream);
+                corpus.streams.shift_remove(name);
+            } else {
+                stream.field = None;
+            }
+            return Ok(Some(stream));
+        }
+        let given = corpus.streams.get(name).and_then(|source| source.field.clone());
+        let fields = self.fields_of(name, &stream);
+        let Some(field) = given.or_else(|| self.find_field(name, &stream, &fields, manifest?)) else {
+            let is_among = |names: &[&str]| fields.iter().any(|field| names.contains(&&**field));
+            if stream.tokenizer.is_none() && (is_among(&SPEAKER_NAMES) || is_among(&LANGUAGE_NAMES)) {
+                log::warn!("the corpus to evaluate on has no `{name}`, so its batches lack that stream");
+                return Ok(None);
+            }
+            let known = manifest.map(|manifest| format!("; its fields are {}", manifest.fields().join(", ")));
+            return Err(Error::config(format!("the corpus does not have it{}", known.unwrap_or_default()))
+                .note(format_args!(
+                    "give evaluate.streams.{name}.field, or its files as evaluate.streams.{name}.path"
+                )));
+        };
+        corpus.streams.entry(name.into()).or_default().field = Some(field);
+        (stream.format, stream.path, stream.root, stream.replace_prefix) =
+            (Format::Supplied, Vec::new(), None, None);
+        Ok(Some(stream))
+    }
+
+    /// The names that a stream's field has in the training corpora.
+    fn fields_of(&self, name: &str, stream: &StreamConfig) -> Vec<String> {
+        let own = self.config.corpora.values().map(|corpus| self.config.field_of(corpus, name));
+        own.chain([stream.field.as_deref().unwrap_or(name).into()]).collect()
+    }
+
+    /// One of those `fields`, or else the one that `framefeed init` would take for the same purpose.
+    fn find_field(
+        &self,
+        name: &str,
+        stream: &StreamConfig,
+        fields: &[String],
+        manifest: &Manifest,
+    ) -> Option<String> {
+        if stream.format == Format::Kaldi {
+            let has_features = matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)));
+            return has_features.then(|| "features".into());
+        }
+        if ![Format::Supplied, Format::Audio, Format::Text].contains(&stream.format) {
+            return None;
+        }
+        if let Some(field) = fields.iter().find(|field| manifest.kind_of(field).is_ok()) {
+            return Some(field.clone());
+        }
+        if is_audio(name, stream) {
+            // Of a noisy and a clean recording, nothing tells which one a corpus's only audio is.
+            let all = self.config.streams.iter().filter(|(name, stream)| is_audio(name, stream));
+            let recordings = all.map(|(name, stream)| match stream.format {
+                Format::Supplied => (self.fields_of(name, stream), &stream.path),
+                _ => (Vec::new(), &stream.path),
+            });
+            return shared(recordings).and(manifest.audio_field()).map(String::from);
+        }
+        let transcripts: Vec<_> = TEXT_NAMES.into_iter().filter(|name| !OTHER_TEXTS.contains(name)).collect();
+        let families = [&transcripts[..], &SPEAKER_NAMES, &LANGUAGE_NAMES];
+        let is_its_own = |names: &&[&str]| names.iter().any(|own| fields[0].eq_ignore_ascii_case(own));
+        manifest.field_among(families.into_iter().find(is_its_own)?)
+    }
+
+    /// Writes into a stream's table the rate or the classes that it leaves to the training data.
+    fn keep_form(&self, config: &mut Config, name: &str, manifest: Option<&Manifest>) -> Result<()> {
+        let corpus = config.corpora.get(NAME).filter(|_| config.streams[name].format == Format::Supplied);
+        let stream = corpus
+            .map_or_else(|| config.streams[name].clone(), |own| own.stream(name, &config.streams[name]));
+        let kind =
+            stream.field.as_ref().zip(manifest).and_then(|(field, manifest)| manifest.kind_of(field).ok());
+        if stream.format == Format::Audio || kind == Some(FieldKind::Audio) {
+            if AudioForm::new(config, name, &stream)?.options.rate.is_none() {
+                let rate = self.stream(name, "audio.rate")?.and_then(StreamInfo::rate);
+                config.streams[name].audio.rate = rate.map(|rate| rate.hertz().round() as u32);
+            }
+            return Ok(());
+        }
+        let has_ids = [Format::Mlf, Format::MlfBinary, Format::KaldiAlignment, Format::Npy]
+            .contains(&stream.format)
+            || matches!(stream.tokenizer.as_deref(), Some("label" | "ids"));
+        if !has_ids || stream.states.is_some() || stream.dim.is_some() {
+            return Ok(());
+        }
+        let own = config.open_stream(name)?.deserializer.streams().swap_remove(0);
+        if own.storage == Storage::Classes
+            && let Some(trained) = self.stream(name, "dim")?.filter(|trained| trained.dim() != own.dim())
+        {
+            config.streams[name].dim = Some(trained.dim());
+        }
+        Ok(())
+    }
+
+    /// A stream as the training data has it. With `key` in the config, that would not have to be opened.
+    fn stream(&self, name: &str, key: &str) -> Result<Option<&StreamInfo>> {
+        if self.streams.get().is_none() {
+            let sources = sources::open(&self.config, self.additions).map_err(|error| {
+                error.note(format_args!("the training data is opened since the stream has no `{key}`"))
+            })?;
+            self.streams.get_or_init(|| sources.iter().flat_map(|source| source.streams()).collect());
+        }
+        Ok(self.streams.get().into_iter().flatten().find(|stream| stream.name == name))
+    }
+}
