@@ -22,10 +22,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         "format='lhotse', path=['wav.scp', 'segments']",
         "format='kaldi-dir', path='.'",
     ] {
-        let streams = "streams = { audio.audio.rate = 8000, text = {}, label = { field = 'text', tokenizer = 'label' } }";
+        let streams = "streams = { audio.audio.rate = 8000, text = {}, label = { field = 'text', tokenizer = 'label', states = ['x'], unknown = 'x' } }";
         folder.read_config(&format!("corpora.x = {{ {corpus}, replace_prefix=['', '.'] }}\n{streams}"));
     }
-    for keys in ["tokenizer='ids'", "dim=2"] {
+    for keys in ["tokenizer='ids'", "tokenizer='label'", "dim=2"] {
         folder.read(&[&format!("format='text', path='text', {keys}")]);
     }
 });

@@ -81,3 +81,12 @@ fn vocab_lists_any_text_field_for_its_tokenizer() {
     corpus.run(&format!("check calls.toml {chars}")).assert(0, &["text: 5 classes, none unused"]);
     corpus.run("vocab --tokenizer chars it's -o it's/calls.tsv").assert(2, &["this is an input"]);
 }
+
+#[test]
+fn vocab_keeps_whole_numbers_in_their_order_and_tells_of_slips() {
+    let corpus = calls();
+    corpus.append("one.csv", "path,label,mood\na.wav,10,Glad\nb.wav,2,glad\n");
+    corpus.append("two.csv", "path,label\nc.wav,3\n");
+    assert_eq!(corpus.run("vocab --tokenizer label one.csv two.csv").stdout, "2\n3\n10\n");
+    corpus.run("vocab --tokenizer label --field mood one.csv").assert(0, &["are two classes"]);
+}

@@ -23,6 +23,8 @@
 
 mod audio_paths;
 mod cached;
+mod classes;
+mod coverage;
 mod deserializer;
 mod formats;
 mod json;
@@ -35,8 +37,11 @@ mod recognize;
 mod rows;
 mod select;
 mod shard;
+mod transcripts;
 mod value;
 
+pub use classes::Classes;
+pub use coverage::Coverage;
 pub use deserializer::{FieldStream, Input, ManifestDeserializer, Part, Reading};
 pub use manifest::{FieldKind, Manifest};
 pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};

@@ -46,6 +46,16 @@ pub(crate) trait Listing: Send + Sync {
         false
     }
 
+    /// The names of a field's classes in the order of their ids, if the file lists them.
+    fn class_names(&self, _field: &str) -> Option<&[String]> {
+        None
+    }
+
+    /// Tells of a file that seems to hold transcripts, if none of the records has one.
+    fn unread_transcripts(&self) -> Option<Error> {
+        None
+    }
+
     /// The Kaldi script that holds a field, if one does.
     fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
         None

@@ -86,3 +86,10 @@ pub(crate) fn is_for_text(name: &str) -> bool {
     let mut all = TEXT_NAMES.iter().chain(&SPEAKER_NAMES).chain(&LANGUAGE_NAMES).chain(&OTHERS);
     !is_count && all.any(|usual| same_name(usual, words[words.len() - 1]))
 }
+
+/// Whether a field of this name tells who speaks.
+pub(crate) fn is_speaker(name: &str) -> bool {
+    let joined = words(name).concat();
+    let stem = joined.trim_start_matches("utt2").trim_end_matches("id");
+    ["speaker", "speakers", "spk", "spkr", "talker", "client"].contains(&stem)
+}

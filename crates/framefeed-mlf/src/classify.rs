@@ -1,6 +1,5 @@
 //! From the lines of an entry to segments of class ids.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::files::Line;
@@ -16,7 +15,7 @@ use crate::timing::{self, LengthDoubt, TimeUnit, Timed, UNKNOWN};
 /// How labels become classes.
 pub(crate) struct Rules {
     /// Without a list, the fourth column is the class.
-    pub(crate) states: Option<(StateList, PathBuf)>,
+    pub(crate) states: Option<StateList>,
     /// 1 if class 0 is reserved for CTC's blank.
     pub(crate) first_class: u32,
     pub(crate) fill: Option<u32>,
@@ -33,8 +32,8 @@ impl Rules {
         let stream = StreamInfo::classes(name, dim);
         match (&self.states, self.first_class) {
             (None, _) => stream,
-            (Some((list, _)), 0) => stream.named(Arc::new(list.clone())),
-            (Some((list, _)), _) => stream.named(Arc::new(AfterBlank(list.clone()))),
+            (Some(list), 0) => stream.named(Arc::new(list.clone())),
+            (Some(list), _) => stream.named(Arc::new(AfterBlank(list.clone()))),
         }
     }
 }
@@ -103,7 +102,7 @@ impl<'r> Classifier<'r> {
     }
 
     fn read_plain_lines(&mut self, structure: &mut Structure<'_>, entry: &mut Classified) {
-        let Some((states, _)) = &self.rules.states else { return };
+        let Some(states) = &self.rules.states else { return };
         let (text, first_line) = (structure.lines.rest(), structure.lines.passed() as u32 + 1);
         let (mut rest, mut line) = (text, first_line);
         while let Some(plain) = plain_line(rest)
@@ -146,7 +145,7 @@ impl<'r> Classifier<'r> {
             }
         };
         let class = match &self.rules.states {
-            Some((states, _)) => listed_class(states, text, fields.name, |doubt| doubts.note(doubt, number)),
+            Some(states) => listed_class(states, text, fields.name, |doubt| doubts.note(doubt, number)),
             None => Some(written_class(&mut fields.rest).ok_or_else(|| {
                 let message = format!("found {}, expected `start end name id`", quoted(text));
                 Error::malformed(message).note("labels without class ids need `states`, a state list")
@@ -209,8 +208,8 @@ impl<'r> Classifier<'r> {
 
     fn unknown_label(&self, line: u32) -> Error {
         let name = self.unknown.iter().find(|(at, _)| *at == line).map_or(&[][..], |(_, name)| name);
-        let (states, path) = self.rules.states.as_ref().expect("only a state list can lack a label");
-        states.unknown(name, path)
+        let states = self.rules.states.as_ref().expect("only a state list can lack a label");
+        states.unknown(name)
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::{self, PathRules, StampedFile};
+use framefeed_core::files::{self, PathRules};
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
     Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
@@ -35,7 +35,7 @@ impl MlfDeserializer {
     pub fn open(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
         let paths = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let list = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
+        let list = options.states.as_ref().map(|states| states.identity(&options.base));
         let rules = options.rules()?;
         let settings = (&list, rules.first_class, rules.fill);
         let mut scan: Scan = options.cache.get_or_scan_stamped(
@@ -71,7 +71,7 @@ impl MlfDeserializer {
 
     /// The state list, if there is one. With `reserve_blank`, ids are one higher than its classes.
     pub fn states(&self) -> Option<&StateList> {
-        self.rules.states.as_ref().map(|(list, _)| list)
+        self.rules.states.as_ref()
     }
 
     /// The labels of a sequence of the [index](Deserializer::index).
@@ -108,7 +108,7 @@ impl MlfDeserializer {
 
 fn dimension(given: Option<usize>, rules: &Rules, scan: &Scan) -> Result<usize> {
     let classes = rules.fill.into_iter().chain([scan.max_class]);
-    let listed = rules.states.as_ref().map(|(list, _)| list.len() + rules.first_class as usize);
+    let listed = rules.states.as_ref().map(|list| list.len() + rules.first_class as usize);
     let dim = given
         .or(listed)
         .unwrap_or_else(|| (classes.max().unwrap_or(0) as usize + 1).min(limits::MAX_SPARSE_DIM));
@@ -169,7 +169,7 @@ impl Deserializer for MlfDeserializer {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        let list = self.rules.states.iter().map(|(_, path)| path.as_path());
+        let list = self.states().and_then(StateList::file);
         self.scan.files.iter().map(|file| file.stamped.path()).chain(list).map(Into::into).collect()
     }
 }

@@ -1,7 +1,6 @@
 //! Gives the timed labels of other formats the treatment that an MLF's get.
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Result, Segment, StreamInfo};
 
@@ -48,7 +47,7 @@ impl Framer {
             return Err(error.note("`framefeed vocab` writes one"));
         }
         let rules = options.rules()?;
-        let listed = rules.states.as_ref().map_or(0, |(list, _)| list.len()) + rules.first_class as usize;
+        let listed = rules.states.as_ref().map_or(0, StateList::len) + rules.first_class as usize;
         let dim = options.dim.unwrap_or(listed);
         if dim < listed {
             return Err(Error::config(format!("dim is {dim}, but the state list makes {listed} classes")));
@@ -68,13 +67,9 @@ impl Framer {
         &self.stream
     }
 
-    /// The state list and its file.
-    pub fn states(&self) -> (&StateList, &Path) {
-        self.rules
-            .states
-            .as_ref()
-            .map(|(list, path)| (list, path.as_path()))
-            .expect("checked when it was made")
+    /// The state list.
+    pub fn states(&self) -> &StateList {
+        self.rules.states.as_ref().expect("checked when it was made")
     }
 
     /// The labels of an utterance, whose `intervals` are in the order of time.
@@ -117,18 +112,18 @@ impl Framer {
         if interval.name.is_empty() {
             return self.rules.fill;
         }
-        Some(self.states().0.meant_class(&interval.name)? + self.rules.first_class)
+        Some(self.states().meant_class(&interval.name)? + self.rules.first_class)
     }
 
     fn unknown(&self, interval: &Interval<'_>) -> Error {
-        let (Interval { start, end, name, line }, (states, path)) = (interval, self.states());
+        let (Interval { start, end, name, line }, states) = (interval, self.states());
         let error = match name.is_empty() {
             true => Error::new(
                 ErrorKind::UnknownLabel,
                 format!("the interval from {start} to {end} seconds has no label"),
             )
             .note("`fill` names a label for gaps"),
-            false => states.unknown(name, path),
+            false => states.unknown(name),
         };
         at_line(error, *line)
     }

@@ -49,7 +49,7 @@ pub use model::{Auxiliary, Body, Entry, Label};
 pub use options::MlfOptions;
 pub use parser::{entries, parse, parse_labels};
 pub use pattern::matches;
-pub use states::StateList;
+pub use states::{StateList, States};
 pub use timing::TimeUnit;
 pub use vocabulary::Vocabulary;
 pub use writer::MlfWriter;

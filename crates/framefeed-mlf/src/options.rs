@@ -5,7 +5,7 @@ use framefeed_core::files::IndexCache;
 use framefeed_core::{Error, Rate, Result};
 
 use crate::classify::Rules;
-use crate::{StateList, TimeUnit};
+use crate::{States, TimeUnit};
 
 /// Which labels an [`MlfDeserializer`](crate::MlfDeserializer) reads, and how they become class ids.
 #[derive(Clone, Debug, Setters)]
@@ -24,7 +24,7 @@ pub struct MlfOptions {
     pub replace_prefix: Option<(String, String)>,
     /// The state list. Without one, each line must be `start end name id`.
     #[setters(into)]
-    pub states: Option<PathBuf>,
+    pub states: Option<States>,
     /// The number of classes. Default: the length of the state list, or the largest id plus one.
     pub dim: Option<usize>,
     /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
@@ -85,15 +85,14 @@ impl MlfOptions {
             (_, None) => 0,
         };
         let period = self.rate()?.period();
-        let list_path = self.states.as_ref().map(|states| self.base.join(states));
-        let states = list_path.map(|path| StateList::open(&path).map(|list| (list, path))).transpose()?;
+        let states = self.states.as_ref().map(|states| states.open(&self.base)).transpose()?;
         let first_class = u32::from(self.reserve_blank);
         let fill = self.fill.as_deref().map(|name| {
             let refusal = |expected: &str| Error::config(format!("fill = {name:?} is not {expected}"));
             let class = match &states {
-                Some((list, path)) => list
+                Some(list) => list
                     .class(name.as_bytes())
-                    .ok_or_else(|| list.explain(refusal(&format!("in the state list {}", path.display()))))?,
+                    .ok_or_else(|| list.explain(refusal(&format!("in {}", list.title()))))?,
                 None => {
                     name.parse().map_err(|_| refusal("a class id, which it must be without a state list"))?
                 }

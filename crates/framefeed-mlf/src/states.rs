@@ -1,12 +1,55 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use framefeed_core::files::{self, Line, Lines};
+use framefeed_core::files::{self, Line, Lines, StampedFile};
 use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 
 use crate::line;
 use crate::structure::at_line;
+use crate::vocabulary::spelling;
+
+/// Where the names of the classes are. Any path converts into it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum States {
+    /// In a file, as a [`StateList`].
+    File(PathBuf),
+    /// Here, in the order of their ids. Each is taken as it stands.
+    Names(Vec<String>),
+}
+
+impl<P: Into<PathBuf>> From<P> for States {
+    fn from(path: P) -> Self {
+        Self::File(path.into())
+    }
+}
+
+impl States {
+    /// The list's file, if it has one. A relative path starts at `base`.
+    pub fn file(&self, base: &Path) -> Option<PathBuf> {
+        if let Self::File(path) = self { Some(base.join(path)) } else { None }
+    }
+
+    /// What tells this list from any other in an index cache.
+    pub fn identity(&self, base: &Path) -> (Option<StampedFile>, &[String]) {
+        (self.file(base).map(StampedFile::new), if let Self::Names(names) = self { names } else { &[] })
+    }
+
+    /// Reads the list.
+    pub fn open(&self, base: &Path) -> Result<StateList> {
+        match self {
+            Self::File(path) => StateList::open(base.join(path)),
+            Self::Names(names) if names.iter().any(String::is_empty) => {
+                Err(Error::config("`states` has an empty name"))
+            }
+            Self::Names(names) => {
+                let lines: Vec<_> = names.iter().map(|name| spelling(name.as_bytes())).collect();
+                StateList::parse(&lines.join(&b'\n'))
+                    .map_err(|error| Error::config(error.message()).context("`states`"))
+            }
+        }
+    }
+}
 
 /// The names of the classes: one a line, numbered from 0, or on every line a name and its id, as in Kaldi's
 /// `phones.txt`. Blank lines do not count.
@@ -24,6 +67,7 @@ pub struct StateList {
     short: foldhash::HashMap<(u64, u64), u32>,
     /// Why a list whose lines look like a table's is none.
     no_table: Option<String>,
+    file: Option<PathBuf>,
 }
 
 /// A line's name and class.
@@ -39,7 +83,19 @@ fn table_row(line: Line<'_>) -> Option<Row<'_>> {
 impl StateList {
     /// Reads a list from a file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(&files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+        let path = path.as_ref();
+        let list = Self::parse(&files::read_text(path)?).map_err(|error| error.in_file(path))?;
+        Ok(Self { file: Some(path.into()), ..list })
+    }
+
+    /// The file that it was read from.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// What a message calls it.
+    pub(crate) fn title(&self) -> String {
+        self.file().map_or("`states`".into(), |path| format!("the state list {}", path.display()))
     }
 
     /// Reads a list. An empty list, or a name that stands twice, is an error.
@@ -118,9 +174,9 @@ impl StateList {
         }
     }
 
-    /// The error for a label that the list at `path` lacks.
-    pub fn unknown(&self, name: &[u8], path: &Path) -> Error {
-        let message = format!("the label {} is not in the state list {}", quoted(name), path.display());
+    /// The error for a label that the list lacks.
+    pub fn unknown(&self, name: &[u8]) -> Error {
+        let message = format!("the label {} is not in {}", quoted(name), self.title());
         self.explain(Error::new(ErrorKind::UnknownLabel, message))
     }
 

@@ -26,6 +26,8 @@ use crate::{Body, is_label_file, label_files, line};
 #[derive(Debug, Default)]
 pub struct Vocabulary {
     counts: HashMap<Vec<u8>, u64>,
+    /// The places of the names whose order is given.
+    places: HashMap<Vec<u8>, usize>,
     paths: Vec<PathBuf>,
     doubts: DoubtLog,
 }
@@ -56,10 +58,17 @@ impl Vocabulary {
         }
     }
 
-    /// Each name as a line of a state list, with the number of its labels. They are sorted by name.
+    /// Lists a name, even if no label has it, after those that were placed before and ahead of all others.
+    pub fn place_name(&mut self, name: &[u8]) {
+        let next = self.places.len();
+        self.places.entry(name.into()).or_insert(next);
+        self.counts.entry(name.into()).or_default();
+    }
+
+    /// Each name as a line of a state list, with the number of its labels. Those without a place are sorted.
     pub fn lines(&self) -> Vec<(Vec<u8>, u64)> {
         let mut counts: Vec<_> = self.counts.iter().collect();
-        counts.sort_unstable();
+        counts.sort_by_cached_key(|&(name, _)| (self.places.get(name).copied().unwrap_or(usize::MAX), name));
         counts.into_iter().map(|(name, &count)| (spelling(name), count)).collect()
     }
 
@@ -136,7 +145,7 @@ impl Vocabulary {
 }
 
 /// A name as a line of a state list: in HTK's quotes and escapes if it would not read back bare.
-fn spelling(name: &[u8]) -> Vec<u8> {
+pub(crate) fn spelling(name: &[u8]) -> Vec<u8> {
     // UTF-8 has control characters of two bytes as well.
     let is_special = |at: usize| {
         matches!(name[at..], [0xC2, 0x80..=0x9F, ..] | [b'"' | b'\\', ..])

@@ -77,6 +77,26 @@ def test_hugging_faces_notes_name_the_classes_and_the_rate(tmp_path):
     assert batches[0]["scores"].tolist() == [[[0.5, 2.0]]] and batches[0]["audio"].shape == (1, 1600, 1)
 
 
+def test_a_class_label_keeps_its_order(tmp_path):
+    for name, names in {"a": ["yes", "no", "7"], "b": ["7", "no", "yes"]}.items():
+        notes = json.dumps({"info": {"features": {"label": {"_type": "ClassLabel", "names": names}}}})
+        own = table(label=[0, 1] * 6).replace_schema_metadata({"huggingface": notes})
+        pq.write_table(own, tmp_path / f"{name}.parquet")
+
+    def first_ids(batches):
+        return [int(label) for batch in batches for label in batch["label"].ravel()][:2], batches.streams["label"].dim
+
+    streams, in_order = {"label": {"tokenizer": "label"}}, {"order": {"shuffle": False}, "batch": {"bucket": False}}
+    assert first_ids(reader(tmp_path / "a.parquet", streams=streams)) == ([0, 1], 3)
+    assert first_ids(framefeed.Reader(tmp_path / "a.parquet", **in_order)) == ([0, 1], 3)
+    other = {"train": {"path": str(tmp_path / "b.parquet")}}
+    assert first_ids(framefeed.Reader(tmp_path / "a.parquet", corpora=other, **in_order)) == ([2, 1], 3)
+    with pytest.raises(framefeed.ConfigError, match="same classes"):
+        reader(tmp_path / "*.parquet", streams=streams)
+    vocab = [sys.executable, "-m", "framefeed", "vocab", "--tokenizer", "label", tmp_path / "a.parquet"]
+    assert subprocess.check_output(vocab, text=True).split() == ["yes", "no", "7"]
+
+
 def test_a_row_may_name_its_file_in_place_of_holding_it(tmp_path):
     (tmp_path / "clips").mkdir()
     for number in range(COUNT):

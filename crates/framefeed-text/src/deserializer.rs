@@ -32,7 +32,7 @@ impl IntervalDeserializer {
         options: &MlfOptions,
     ) -> Result<Self> {
         let sources = files::find(&options.base, &options.paths)?;
-        let states = options.states.as_ref().map(|states| StampedFile::new(options.base.join(states)));
+        let states = options.states.as_ref().map(|states| states.identity(&options.base));
         let framer = Framer::new(name, options)?;
         let rate = framer.stream().rate().map(|rate| rate.fraction());
         let mut listing = options.cache.get_or_scan_stamped(
@@ -94,7 +94,7 @@ impl Deserializer for IntervalDeserializer {
             .files
             .iter()
             .map(StampedFile::path)
-            .chain([self.framer.states().1])
+            .chain(self.framer.states().file())
             .map(Into::into)
             .collect()
     }

@@ -20,9 +20,9 @@ pub mod textgrid;
 mod tokenizer;
 
 pub use deserializer::IntervalDeserializer;
-pub use framefeed_mlf::Interval;
+pub use framefeed_mlf::{Interval, States};
 pub use listing::{IntervalFormat, add_names};
-pub use tokenizer::{Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit};
+pub use tokenizer::{Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit, needs_states, own_id};
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};

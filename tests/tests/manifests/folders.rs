@@ -38,22 +38,6 @@ fn a_transcript_lies_beside_each_file() {
 }
 
 #[test]
-fn folders_are_classes_and_all_parts_of_a_corpus_agree_on_them() {
-    let folder = with_audio("folder", "words");
-    for name in ["yes/1", "yes/2", "no way/1", "up/1"] {
-        folder.write(&format!("words/{name}.wav"), ramp(1, 8));
-    }
-    folder.write("valid.list", "yes/2.wav\n");
-    let label = "streams.text={field='label',tokenizer='label'}";
-    assert_eq!(ids(&folder, "text", &[label]), [[0], [1], [2], [2]]);
-    assert_eq!(ids(&folder, "text", &[label, "select.keys=valid.list"]), [[2]]);
-    let corpus = folder.builder(&[label]).unwrap().open_corpus().unwrap();
-    assert_eq!(corpus.streams().nth(1).unwrap().decode(&[0]).unwrap(), "no way");
-    folder.write("words/Yes/1.wav", ramp(1, 8));
-    assert_says(&report(&folder, &[label]).1[0], &["\"Yes\" and \"yes\" are two classes"]);
-}
-
-#[test]
 fn the_path_of_a_corpus_opens_like_a_config() {
     let folder = with_audio("folder", ".");
     folder.write("sets/egs/data/wav.scp", "u audio/a.wav\n");

@@ -1,5 +1,6 @@
 //! Corpora as people have them, from their manifests to minibatches.
 
+mod classes;
 mod folders;
 mod index;
 mod kaldi;
@@ -108,6 +109,13 @@ fn report(folder: &Folder, settings: &[&str]) -> (Vec<Error>, Vec<Error>) {
 fn only_skip(folder: &Folder, settings: &[&str]) -> Error {
     let [skip] = report(folder, settings).0.try_into().unwrap();
     skip
+}
+
+/// Replaces the folder's config by the one that `init` writes for the corpus at `path`.
+fn init(folder: &Folder, path: &str) -> Result<String> {
+    let config = framefeed::starter_config(&folder.path(path), Some(&folder.path("")))?.expect("a corpus");
+    folder.write("train.toml", format!("order.shuffle = false\n{}", config.replace("bucket = true", "")));
+    Ok(config)
 }
 
 fn gzip(text: &[u8]) -> Vec<u8> {

@@ -126,7 +126,7 @@ fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> 
     stream.replace_prefix = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
     (stream.root, stream.renamed_keys) = (command.root.clone(), command.renamed_keys);
     (stream.states, stream.map, stream.frame_period) =
-        (command.states.clone(), command.map.clone(), command.output.frame_period);
+        (command.states.clone().map(Into::into), command.map.clone(), command.output.frame_period);
     let mut config = Config::default();
     config.streams.insert(STREAM.into(), stream);
     config.open_stream(STREAM)

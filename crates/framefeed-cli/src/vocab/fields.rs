@@ -4,7 +4,9 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use framefeed::manifest::{CorpusFormat, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize};
+use framefeed::manifest::{
+    Classes, CorpusFormat, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize,
+};
 use framefeed::mlf::Vocabulary;
 use framefeed::{Config, Error, Format, Result, files, text};
 
@@ -18,8 +20,10 @@ pub(super) enum Unit {
 }
 
 /// Adds the names in a field of the corpus, the config or the file at `path`, and gives the files that were read.
+/// `classes` gets those of each field of labels.
 pub(super) fn add_names(
     vocabulary: &mut Vocabulary,
+    classes: &mut Vec<Classes>,
     path: &Path,
     unit: Unit,
     field: Option<&str>,
@@ -33,11 +37,15 @@ pub(super) fn add_names(
     for (options, field) in manifests(path, field, &usual)? {
         let manifest = Manifest::open(&options)?;
         let is_plain = options.format == CorpusFormat::Text;
-        let field = field.or_else(|| manifest.field_among(&usual)).or_else(|| is_plain.then(String::new));
+        let field = match field {
+            None if unit != Unit::Label && !is_plain => manifest.transcript_field()?,
+            field => field.or_else(|| manifest.field_among(&usual)).or_else(|| is_plain.then(String::new)),
+        };
         let field = field.ok_or_else(|| {
             Error::config(format!("name one of its fields with --field: {}", manifest.fields().join(", ")))
                 .in_file(path)
         })?;
+        classes.extend((unit == Unit::Label).then(|| manifest.classes(&field)).transpose()?);
         let mut add = |name: &str| {
             Some(name)
                 .filter(|name| !name.is_empty())
@@ -56,6 +64,21 @@ pub(super) fn add_names(
         inputs.extend(manifest.files().iter().map(|file| file.path().to_owned()));
     }
     Ok(inputs)
+}
+
+/// Puts labels in the order of the ids that they have without a state list, if they have any.
+pub(super) fn keep_own_order(vocabulary: &mut Vocabulary, classes: &[Classes]) {
+    for own in classes {
+        own.warning().inspect(|warning| log::warn!("{warning}"));
+        if let Classes::Declared(names) = own {
+            names.iter().for_each(|name| vocabulary.place_name(name.as_bytes()));
+        }
+    }
+    if !classes.is_empty() && classes.iter().all(|own| matches!(own, Classes::Numbered(_))) {
+        let mut numbers = vocabulary.lines();
+        numbers.sort_by_cached_key(|(number, _)| text::own_id(&String::from_utf8_lossy(number)));
+        numbers.iter().for_each(|(number, _)| vocabulary.place_name(number));
+    }
 }
 
 /// Each manifest at `path`, and its field if that is known.

@@ -46,12 +46,13 @@ pub(crate) struct Vocab {
 impl Vocab {
     pub(crate) fn run(self) -> Outcome {
         let mut vocabulary = Vocabulary::default();
-        let mut inputs = Vec::new();
+        let (mut inputs, mut classes) = (Vec::new(), Vec::new());
         for path in self.paths.chunks(1) {
             if let Some(unit) = self.tokenizer {
                 for found in files::find(Path::new(""), path)? {
                     inputs.extend(fields::add_names(
                         &mut vocabulary,
+                        &mut classes,
                         &found.path,
                         unit,
                         self.field.as_deref(),
@@ -70,6 +71,7 @@ impl Vocab {
                 None => vocabulary.add_all(&sources)?,
             }
         }
+        fields::keep_own_order(&mut vocabulary, &classes);
         vocabulary.warnings().for_each(|warning| log::warn!("{warning}"));
         let mut list = Vec::new();
         for (name, count) in vocabulary.lines() {

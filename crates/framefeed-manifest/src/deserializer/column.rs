@@ -1,6 +1,5 @@
 //! Turns a field of a record into a stream's length, and into its samples.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,21 +8,21 @@ use framefeed_audio::{Clip, ClipReader};
 use framefeed_core::files::remote;
 use framefeed_core::{
     Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
-    limits, quoted,
+    limits,
 };
 use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 use serde::{Deserialize, Serialize};
 
 use super::piece::{Origin, Piece};
-use super::{FieldStream, Reading};
+use super::{FieldStream, Input, Part, Reading};
 use crate::audio_paths::AudioPaths;
+use crate::classes;
 use crate::listing::Record;
 use crate::manifest::lacks;
 
 /// What only all the utterances together tell of a stream.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Census {
-    labels: BTreeSet<String>,
     last_id: u32,
     has_declared: bool,
     /// Whether a file that an utterance names has been looked at.
@@ -32,28 +31,14 @@ pub(super) struct Census {
 
 impl Census {
     pub(super) fn merge(&mut self, other: Self) {
-        self.labels.extend(other.labels);
         self.last_id = self.last_id.max(other.last_id);
         self.has_declared |= other.has_declared;
         self.has_read_files |= other.has_read_files;
-    }
-
-    /// A slip in typing a label makes a class of its own, and moves the ids of others.
-    pub(super) fn warning(&self) -> Option<Error> {
-        let mut by_letters = HashMap::new();
-        let (one, other) = self.labels.iter().find_map(|label| {
-            let letters = label.trim_end_matches(['.', ',']).to_lowercase();
-            Some((by_letters.insert(letters, label)?, label))
-        })?;
-        let message =
-            format!("the labels {} and {} are two classes", quoted(one.as_bytes()), quoted(other.as_bytes()));
-        Some(Error::new(ErrorKind::Ambiguous, message).note("if that is meant, list them in `states`"))
     }
 }
 
 pub(super) struct Column {
     stream: FieldStream,
-    /// For labels without a state list, there is none until the corpora have been scanned.
     tokenizer: Option<Arc<Tokenizer>>,
 }
 
@@ -62,12 +47,22 @@ fn with_text<T>(record: &dyn Record, field: &str, work: impl FnOnce(&str) -> Res
 }
 
 impl Column {
-    pub(super) fn new(stream: FieldStream) -> Result<Self> {
-        let mut column = Self { stream, tokenizer: None };
-        if let Some(options) = column.tokenizer_options().filter(|_| !column.lists_labels()) {
-            column.tokenizer = Some(Arc::new(Tokenizer::open(options).map_err(|error| column.named(error))?));
-        }
-        Ok(column)
+    /// `number` is the stream's place among the inputs of the `parts`.
+    pub(super) fn new(mut stream: FieldStream, parts: &[Part], number: usize) -> Result<Self> {
+        let fields = parts.iter().filter_map(|part| match &part.inputs[number] {
+            Input::Field(field) => Some((&*part.manifest, field.as_str())),
+            Input::Stored(_) => None,
+        });
+        let open = |options: &mut TokenizerOptions| {
+            if options.kind == TokenizerKind::Listed(Unit::Label) && options.states.is_none() {
+                options.states = classes::stated(&stream.name, fields)?;
+            }
+            Tokenizer::open(options).map(Arc::new)
+        };
+        let opened =
+            if let Reading::Tokens(options) = &mut stream.reading { Some(open(options)) } else { None };
+        let column = Self { stream, tokenizer: None };
+        Ok(Self { tokenizer: opened.transpose().map_err(|error| column.named(error))?, ..column })
     }
 
     pub(super) fn named(&self, error: Error) -> Error {
@@ -80,18 +75,6 @@ impl Column {
 
     pub(super) fn clip_reader(&self) -> Option<&ClipReader> {
         if let Reading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
-    }
-
-    fn tokenizer_options(&self) -> Option<&TokenizerOptions> {
-        if let Reading::Tokens(options) = &self.stream.reading { Some(options) } else { None }
-    }
-
-    fn lists_labels(&self) -> bool {
-        self.tokenizer_options().is_some_and(|options| {
-            options.kind == TokenizerKind::Listed(Unit::Label)
-                && options.states.is_none()
-                && options.names.is_empty()
-        })
     }
 
     /// Whether its text is tokenised only when it is read.
@@ -124,21 +107,14 @@ impl Column {
         format!("{name} {reading} {exact_lengths} {rate:?}")
     }
 
-    /// Counts what decides the classes. It sees the utterances that are not selected too, so that all the parts
+    /// Finds the largest id, if nothing else tells the number of classes. It sees the utterances that are not selected too, so that all the parts
     /// of a corpus get the same.
     pub(super) fn count(&self, record: &dyn Record, field: &str, census: &mut Census) {
-        _ = match &self.tokenizer {
-            Some(ids) if ids.classes().is_none() => with_text(record, field, |text| {
+        if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
+            _ = with_text(record, field, |text| {
                 ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
-            }),
-            None if self.lists_labels() => with_text(record, field, |label| {
-                if !label.is_empty() && !census.labels.contains(label) {
-                    census.labels.insert(label.into());
-                }
-                Ok(())
-            }),
-            _ => Ok(()),
-        };
+            });
+        }
     }
 
     /// The length that the index is to have.
@@ -149,8 +125,8 @@ impl Column {
         paths: &AudioPaths,
         census: &mut Census,
     ) -> Result<u32> {
-        match (&self.stream.reading, &self.tokenizer) {
-            (Reading::Audio(reader), _) => {
+        match &self.stream.reading {
+            Reading::Audio(reader) => {
                 let clip = record.clip(field, paths)?.ok_or_else(|| lacks(field))?;
                 remote::refuse_secrets(&clip.path)?;
                 let declared = reader
@@ -160,13 +136,7 @@ impl Column {
                 census.has_declared |= declared.is_some();
                 declared.unwrap_or_else(|| reader.length(&clip))
             }
-            (Reading::Strings, _) => {
-                with_text(record, field, |text| limits::sequence_length(text.len() as u64))
-            }
-            (Reading::Tokens(options), None) => with_text(record, field, |label| match label.is_empty() {
-                true => Err(Error::new(ErrorKind::Empty, "the label is empty")),
-                false => Ok((options.prefix.len() + 1 + options.suffix.len()) as u32),
-            }),
+            Reading::Strings => with_text(record, field, |text| limits::sequence_length(text.len() as u64)),
             _ if self.is_lazy() => with_text(record, field, |_| Ok(0)),
             _ => limits::sequence_length(self.read(record, field, paths, |len| 0..len)?.len() as u64),
         }
@@ -259,19 +229,7 @@ impl Column {
     }
 
     /// The stream, now that all the utterances have been seen.
-    pub(super) fn finish(
-        &mut self,
-        mut census: Census,
-        pieces: &[Piece],
-        number: usize,
-    ) -> Result<StreamInfo> {
-        if let Some(options) = self.tokenizer_options().filter(|_| self.lists_labels()) {
-            if census.labels.is_empty() {
-                return Err(self.named(Error::new(ErrorKind::Empty, "no utterance has a label")));
-            }
-            let options = options.clone().names(std::mem::take(&mut census.labels).into_iter().collect());
-            self.tokenizer = Some(Arc::new(Tokenizer::open(&options).map_err(|error| self.named(error))?));
-        }
+    pub(super) fn finish(&self, census: Census, pieces: &[Piece], number: usize) -> Result<StreamInfo> {
         let forms = self.forms(pieces, number, &census);
         let shown = |form: &StreamInfo| match form.storage {
             _ if form.is_strings() => "strings".into(),

@@ -28,7 +28,7 @@ pub enum Reading {
     Audio(Box<ClipReader>),
     /// The text as it stands.
     Strings,
-    /// Class ids. Without a state list, the classes of labels are all the values of the field, sorted.
+    /// Class ids. Without a state list, labels must be whole numbers, or have classes that their corpus lists.
     Tokens(Box<TokenizerOptions>),
     /// One sample of so many numbers.
     Numbers(usize),
@@ -106,7 +106,8 @@ impl ManifestDeserializer {
                 "there must be a corpus, and each must have one input for each stream",
             ));
         }
-        let mut columns = streams.into_iter().map(Column::new).collect::<Result<Vec<_>>>()?;
+        let column = |(number, stream)| Column::new(stream, &parts, number);
+        let columns = streams.into_iter().enumerate().map(column).collect::<Result<Vec<_>>>()?;
         let pieces = Piece::all(&parts, &columns)?;
         // Streams that do not fit together are told before a large corpus is scanned.
         let rates = (0..columns.len())

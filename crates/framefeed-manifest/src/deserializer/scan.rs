@@ -216,9 +216,6 @@ impl Scanner<'_> {
             .into_iter()
             .chain(namesakes.warning())
             .for_each(|warning| scan.index.warn(warning));
-        for (column, census) in self.columns.iter().zip(&scan.censuses) {
-            census.warning().into_iter().for_each(|warning| scan.index.warn(column.named(warning)));
-        }
         if scan.index.is_empty() {
             let listed: usize = self.parts.iter().map(|part| part.manifest.len()).sum();
             let error = Error::new(ErrorKind::Empty, format!("[select] leaves out all {listed} utterances"));

@@ -56,6 +56,11 @@ impl Meanings {
         ];
         Self { audio, others: others.into_iter().filter_map(|(field, name)| Some((field, name?))).collect() }
     }
+
+    /// The members and entries that a field may stand for, the likeliest first.
+    fn names_for<'a>(&'a self, field: &'a str) -> impl Iterator<Item = &'a str> {
+        self.others.iter().filter(move |(own, _)| *own == field).map(|(_, name)| *name).chain([field])
+    }
 }
 
 struct Samples {
@@ -106,6 +111,12 @@ impl Listing for Samples {
 
     fn rate(&self) -> Option<u32> {
         self.shard.contents.rate
+    }
+
+    fn class_names(&self, field: &str) -> Option<&[String]> {
+        let classes = &self.shard.contents.classes;
+        let of_column = |name| classes.iter().find(|(own, _)| same_name(own, name));
+        self.meanings.names_for(field).find_map(of_column).map(|(_, names)| &names[..])
     }
 
     fn has_pieces(&self) -> bool {
@@ -203,8 +214,7 @@ impl Record for Sample<'_> {
     }
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
-        let meant = self.meanings.others.iter().filter(|(own, _)| *own == field).map(|(_, name)| *name);
-        meant.chain([field]).find_map(|name| self.own_value(name).transpose()).transpose()
+        self.meanings.names_for(field).find_map(|name| self.own_value(name).transpose()).transpose()
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {

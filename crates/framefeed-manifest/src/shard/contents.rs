@@ -1,6 +1,6 @@
 //! What a scan finds in a shard, in the form that the index cache maps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use framefeed_audio::StoredForm;
@@ -65,6 +65,8 @@ pub(crate) struct Contents {
     pub(crate) has_pieces: bool,
     /// The rate to which its audio is meant to be resampled.
     pub(crate) rate: Option<u32>,
+    /// The names of the classes in the order of their ids, by field.
+    pub(crate) classes: BTreeMap<String, Vec<String>>,
     /// What its audio members are [called](audio_name), up to a few.
     pub(crate) audio_names: BTreeSet<String>,
     /// Those of its other fields and of its JSON's entries that have a usual name.

@@ -2,7 +2,6 @@
 //!
 //! Audio that the file stores uncompressed is read where it lies. For other audio, the row group is a piece.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
@@ -183,8 +182,6 @@ fn as_json(field: &Field) -> Value {
 
 struct Scanner<'a> {
     source: &'a Source,
-    /// The names of the classes, by column.
-    classes: HashMap<&'a str, &'a Vec<Value>>,
     contents: Contents,
     /// Of the current row group.
     piece: u32,
@@ -212,9 +209,9 @@ impl Scanner<'_> {
                 continue;
             }
             let mut value = as_json(field);
-            if let Some((names, id)) = self.classes.get(name.as_str()).zip(value.as_i64()) {
+            if let Some((names, id)) = self.contents.classes.get(name).zip(value.as_i64()) {
                 fields.entry(format!("{name}_id")).or_insert(if id < 0 { Value::Null } else { value });
-                value = usize::try_from(id).ok().and_then(|id| names.get(id)).cloned().unwrap_or_default();
+                value = usize::try_from(id).ok().and_then(|id| names.get(id)).cloned().into();
             }
             match value {
                 // As Hugging Face converts WebDataset.
@@ -265,11 +262,12 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
     let features = table.features();
     let of_type =
         |kind| features.as_object().into_iter().flatten().filter(move |(_, own)| own["_type"] == kind);
-    let classes = of_type("ClassLabel")
-        .filter_map(|(name, own)| Some((name.as_str(), own["names"].as_array()?)))
-        .collect();
-    let mut scanner =
-        Scanner { source: &table.source, classes, contents: Contents::default(), piece: 0, unpacked: 0 };
+    let mut scanner = Scanner { source: &table.source, contents: Contents::default(), piece: 0, unpacked: 0 };
+    let names = |own: &Value| -> Option<Vec<String>> {
+        own["names"].as_array()?.iter().map(|name| Some(name.as_str()?.trim().into())).collect()
+    };
+    scanner.contents.classes =
+        of_type("ClassLabel").filter_map(|(column, own)| Some((column.clone(), names(own)?))).collect();
     scanner.contents.rate =
         of_type("Audio").find_map(|(_, own)| own["sampling_rate"].as_u64()?.try_into().ok());
     for group in 0..table.reader.num_row_groups() {

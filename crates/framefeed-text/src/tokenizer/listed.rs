@@ -1,9 +1,7 @@
 //! Characters, words and labels, which a state list names.
 
-use std::path::PathBuf;
-
 use framefeed_core::{ClassNames, Error, Result};
-use framefeed_mlf::{StateList, Vocabulary};
+use framefeed_mlf::StateList;
 
 use super::{Model, TokenizerKind, TokenizerOptions, unnamed};
 
@@ -41,7 +39,6 @@ impl Unit {
 pub(super) struct Listed {
     unit: Unit,
     list: StateList,
-    path: PathBuf,
     space: Option<u32>,
     unknown: Option<u32>,
     /// The class of each ASCII character, which spares most of them a hash.
@@ -49,31 +46,18 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    pub(super) fn open(unit: Unit, states: Option<PathBuf>, options: &TokenizerOptions) -> Result<Self> {
-        let list = match &states {
-            Some(path) => StateList::open(path)?,
-            None if options.names.is_empty() => {
-                let kind = TokenizerKind::Listed(unit);
-                return Err(Error::config(format!(
-                    "tokenizer = \"{kind}\" needs `states`, a list of its names"
-                ))
-                .note(format_args!("`framefeed vocab --tokenizer {kind}` writes one")));
-            }
-            None => {
-                let mut names = Vocabulary::default();
-                options.names.iter().chain(&options.unknown).for_each(|name| names.add_name(name.as_bytes()));
-                StateList::parse(
-                    &names.lines().into_iter().map(|(line, _)| line).collect::<Vec<_>>().join(&b'\n'),
-                )?
-            }
-        };
+    pub(super) fn open(unit: Unit, list: Option<StateList>, options: &TokenizerOptions) -> Result<Self> {
+        let list = list.ok_or_else(|| {
+            let kind = TokenizerKind::Listed(unit);
+            Error::config(format!("tokenizer = \"{kind}\" needs `states`, a list of its names"))
+                .note(format_args!("`framefeed vocab --tokenizer {kind}` writes one"))
+        })?;
         let class = |name: &String| {
             let missing = || Error::config(format!("unknown = {name:?} is not in the state list"));
             list.class(name.as_bytes()).ok_or_else(missing)
         };
         Ok(Self {
             unit,
-            path: states.unwrap_or_default(),
             space: SPACES.iter().find_map(|name| list.class(name.as_bytes())).filter(|_| unit == Unit::Chars),
             unknown: options.unknown.as_ref().map(class).transpose()?,
             ascii: std::array::from_fn(|byte| list.class(&[byte as u8])),
@@ -97,8 +81,7 @@ impl Model for Listed {
 
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
         self.unit.split(text, |name| {
-            let missing =
-                || self.list.unknown(name.as_bytes(), &self.path).note("`unknown` names a class for it");
+            let missing = || self.list.unknown(name.as_bytes()).note("`unknown` names a class for it");
             self.class(name).or(self.unknown).map(|class| ids.push(class)).ok_or_else(missing)
         })
     }

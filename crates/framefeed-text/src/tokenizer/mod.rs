@@ -15,7 +15,8 @@ use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, files, li
 use self::listed::Listed;
 pub use self::listed::Unit;
 pub use self::options::{Token, TokenizerKind, TokenizerOptions};
-use self::plain::{Ids, Utf8Bytes};
+use self::plain::{Ids, Utf8Bytes, WholeNumbers};
+pub use self::plain::{needs_states, own_id};
 
 /// One way to cut text into tokens. Its ids know nothing of a blank.
 trait Model: ClassNames {
@@ -71,7 +72,8 @@ impl Tokenizer {
         let ids = |key, tokens: &[Token]| tokens.iter().map(|token| id(key, token)).collect::<Result<_>>();
         let (prefix, suffix) = (ids("prefix", &options.prefix)?, ids("suffix", &options.suffix)?);
         let file = if let TokenizerKind::File(path) = &options.kind { Some(path) } else { None };
-        let files = file.into_iter().chain(&options.states).map(|path| options.base.join(path)).collect();
+        let list = options.states.as_ref().and_then(|states| states.file(&options.base));
+        let files = file.map(|path| options.base.join(path)).into_iter().chain(list).collect();
         Ok(Self { model, first, classes, prefix, suffix, is_subword: file.is_some(), files })
     }
 
@@ -92,7 +94,7 @@ impl Tokenizer {
         Ok(ids)
     }
 
-    /// The number of classes. `None` for ready ids, unless `dim` or a state list tells.
+    /// The number of classes. `None` for ready ids and whole numbers, unless `dim` or a state list tells.
     pub fn classes(&self) -> Option<usize> {
         self.classes
     }
@@ -123,11 +125,12 @@ impl ClassNames for Tokenizer {
 
 fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
     let needless = |key: &str| Error::config(format!("tokenizer = \"{}\" takes no `{key}`", options.kind));
-    let states = options.states.as_ref().map(|path| options.base.join(path));
+    let states = options.states.as_ref().map(|states| states.open(&options.base)).transpose()?;
     match (&options.kind, states) {
+        (TokenizerKind::Listed(Unit::Label), None) if options.unknown.is_none() => Ok(Box::new(WholeNumbers)),
         (&TokenizerKind::Listed(unit), states) => Ok(Box::new(Listed::open(unit, states, options)?)),
         _ if options.unknown.is_some() => Err(needless("unknown")),
-        (TokenizerKind::Ids, states) => Ok(Box::new(Ids::open(states.as_deref())?)),
+        (TokenizerKind::Ids, states) => Ok(Box::new(Ids(states))),
         (_, Some(_)) => Err(needless("states")),
         (TokenizerKind::Bytes, None) => Ok(Box::new(Utf8Bytes)),
         (TokenizerKind::File(path), None) => {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use derive_setters::Setters;
+use framefeed_mlf::States;
 use serde::Deserialize;
 
 use super::Unit;
@@ -16,7 +17,7 @@ pub enum TokenizerKind {
     File(PathBuf),
     /// The bytes of the text in UTF-8.
     Bytes,
-    /// Characters, words or whole values, whose names are in a state list.
+    /// Characters, words or whole values, whose names are in a state list. Without one, a label is a whole number.
     Listed(Unit),
     /// The text is the ids, with spaces between them.
     Ids,
@@ -72,9 +73,7 @@ pub struct TokenizerOptions {
     pub base: PathBuf,
     /// The state list, with the names of the classes.
     #[setters(into)]
-    pub states: Option<PathBuf>,
-    /// The names of the classes, in place of a state list. They are sorted, and `unknown` becomes one of them.
-    pub names: Vec<String>,
+    pub states: Option<States>,
     /// The name for what the state list lacks. Without it, such text is an error.
     #[setters(into)]
     pub unknown: Option<String>,
@@ -95,7 +94,6 @@ impl TokenizerOptions {
             kind: kind.into(),
             base: PathBuf::new(),
             states: None,
-            names: Vec::new(),
             unknown: None,
             prefix: Vec::new(),
             suffix: Vec::new(),

@@ -1,8 +1,6 @@
 //! Tokens that need no vocabulary: bytes, and text that is already ids.
 
-use std::path::Path;
-
-use framefeed_core::{ClassNames, Error, Result, quoted};
+use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 use framefeed_mlf::StateList;
 
 use super::{Model, unnamed};
@@ -37,13 +35,7 @@ impl ClassNames for Utf8Bytes {
     }
 }
 
-pub(super) struct Ids(Option<StateList>);
-
-impl Ids {
-    pub(super) fn open(states: Option<&Path>) -> Result<Self> {
-        states.map(StateList::open).transpose().map(Self)
-    }
-}
+pub(super) struct Ids(pub(super) Option<StateList>);
 
 impl Model for Ids {
     fn classes(&self) -> Option<usize> {
@@ -72,4 +64,48 @@ impl ClassNames for Ids {
     fn name(&self, class: u32) -> Option<String> {
         self.0.as_ref().map_or_else(|| Some(class.to_string()), |list| ClassNames::name(list, class))
     }
+}
+
+/// The id that a label is by itself, if it is a whole number. `007` is a name, and so is a number that is too large
+/// to count classes. `7.0` is how pandas writes an integer in a column with gaps.
+pub fn own_id(label: &str) -> Option<u32> {
+    const LARGEST: u32 = 1 << 24;
+    let digits = label.strip_suffix(".0").unwrap_or(label);
+    let is_plain = matches!(digits.as_bytes(), [b'0'] | [b'1'..=b'9', ..]);
+    digits.parse().ok().filter(|&id| is_plain && id < LARGEST)
+}
+
+/// Labels without a state list, each of which is its [`own_id`].
+pub(super) struct WholeNumbers;
+
+impl Model for WholeNumbers {
+    fn classes(&self) -> Option<usize> {
+        None
+    }
+
+    fn class(&self, _: &str) -> Option<u32> {
+        None
+    }
+
+    fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
+        if text.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "the label is empty"));
+        }
+        let is_name = || needs_states(format_args!("the label {} is a name", quoted(text.as_bytes())));
+        own_id(text).map(|id| ids.push(id)).ok_or_else(is_name)
+    }
+}
+
+impl ClassNames for WholeNumbers {
+    fn name(&self, class: u32) -> Option<String> {
+        Some(class.to_string())
+    }
+}
+
+/// The error for labels that have no ids of their own, for the reason given.
+pub fn needs_states(reason: impl std::fmt::Display) -> Error {
+    Error::config(format!("{reason}, and names become ids only through `states`")).note(
+        "write states = [\"no\", \"yes\"], or states = \"labels.txt\" after `framefeed vocab --tokenizer label \
+         --field FIELD TRAINING_SET -o labels.txt`, and give the validation set the same",
+    )
 }

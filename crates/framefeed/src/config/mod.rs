@@ -106,7 +106,8 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads a config file. For the path of a corpus, it gives the config that `framefeed init` would write.
+    /// Reads a config file. For the path of a corpus, it gives the config that `framefeed init` would write, but
+    /// for its `states`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_with(path, &[] as &[&str])
     }
@@ -141,7 +142,7 @@ impl Config {
         let is_folder = files::is_folder(path);
         #[cfg(feature = "manifest")]
         if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)?))
-            && let Some(text) = crate::starter_config(path, None)?
+            && let Some(text) = crate::corpora::config_of_path(path)?
         {
             return Ok((syntax::parse(&text)?, PathBuf::new()));
         }

@@ -5,7 +5,7 @@ use framefeed_core::{Dtype, Error, Result};
 #[cfg(feature = "audio")]
 use framefeed_dsp::FrontEndOptions;
 #[cfg(feature = "mlf")]
-use framefeed_mlf::TimeUnit;
+use framefeed_mlf::{States, TimeUnit};
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
 #[cfg(feature = "text")]
 use framefeed_text::Token;
@@ -19,6 +19,8 @@ use crate::Format;
 /// Without its format, a key is still known, so that the error can name what the build lacks.
 #[cfg(not(feature = "mlf"))]
 type TimeUnit = toml::Value;
+#[cfg(not(feature = "mlf"))]
+type States = toml::Value;
 #[cfg(not(feature = "text"))]
 type Token = toml::Value;
 #[cfg(not(feature = "audio"))]
@@ -163,10 +165,11 @@ pub struct StreamConfig {
     #[serde(default)]
     pub broadcast: bool,
 
-    /// The state list. Without one, each label must be `start end name id`.
-    #[serde(default, deserialize_with = "paths::optional")]
+    /// The names of the classes, in a file or in a list. Without them, each label must tell its own id.
+    #[serde(default)]
+    #[cfg_attr(feature = "mlf", serde(deserialize_with = "file_or_names"))]
     #[setters(into)]
-    pub states: Option<PathBuf>,
+    pub states: Option<States>,
     /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
     #[serde(default)]
     pub phone_boundaries: bool,
@@ -232,6 +235,26 @@ pub struct StreamConfig {
 
 fn supplied() -> Format {
     Format::Supplied
+}
+
+#[cfg(feature = "mlf")]
+fn file_or_names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<States>, D::Error> {
+    use serde::de::{Error, IntoDeserializer};
+    use toml::Value;
+
+    let name = |item| match item {
+        Value::String(name) => Some(name),
+        Value::Integer(digits) => Some(digits.to_string()),
+        _ => None,
+    };
+    let names = match Value::deserialize(deserializer)? {
+        Value::String(path) => return Ok(paths::optional(path.into_deserializer())?.map(States::File)),
+        Value::Array(items) => items.into_iter().map(name).collect(),
+        _ => None,
+    };
+    names
+        .map(|names| Some(States::Names(names)))
+        .ok_or_else(|| D::Error::custom("expected a path or a list of names"))
 }
 
 impl StreamConfig {

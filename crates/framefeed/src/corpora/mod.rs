@@ -22,6 +22,7 @@ use rayon::prelude::*;
 pub(crate) use self::evaluation::replace_corpora;
 pub(crate) use self::mix::Mix;
 pub(crate) use self::select::select;
+pub(crate) use self::starter::config_of_path;
 pub use self::starter::starter_config;
 use crate::formats::Request;
 use crate::formats::audio::AudioForm;

@@ -1,7 +1,7 @@
 //! What a stream's keys, and what its field holds, make of that field.
 
 use framefeed_core::{Error, Result};
-use framefeed_manifest::{FieldKind, Manifest, Reading};
+use framefeed_manifest::{FieldKind, Manifest, Reading, TEXT_NAMES};
 use framefeed_text::TokenizerOptions;
 
 use crate::{Config, StreamConfig};
@@ -15,7 +15,14 @@ pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> R
     let field = stream.field.as_deref().unwrap_or(name);
     let kind = manifest.kind_of(field);
     if !stream.asks_for_audio() {
-        return Ok((field.into(), kind?));
+        let is_text = |name: &str| TEXT_NAMES.iter().any(|usual| usual.eq_ignore_ascii_case(name));
+        return match kind? {
+            FieldKind::Audio if is_text(name) => {
+                Err(Error::config(format!("its field `{field}` names audio files, and holds no text"))
+                    .note("`field` picks another, and `columns` names those of a table without a header"))
+            }
+            kind => Ok((field.into(), kind)),
+        };
     }
     let field = match (kind, manifest.audio_field().filter(|_| stream.field.is_none())) {
         (Ok(FieldKind::Audio), _) => field,

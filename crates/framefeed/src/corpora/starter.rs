@@ -1,19 +1,39 @@
 //! Writes a first config for a corpus.
 
+mod annotations;
+
 use std::path::{Component, Path, PathBuf};
 
 use framefeed_audio::{AudioOptions, has_audio_extension};
 use framefeed_core::{Error, ErrorKind, Result, files};
-use framefeed_manifest::{
-    CorpusFormat, FieldKind, LANGUAGE_NAMES, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize,
-};
+use framefeed_manifest::{FieldKind, Manifest, ManifestOptions, recognize};
 use toml::Value;
+
+use self::annotations::{annotations, head};
 
 const BUCKETS: &str = "bucket = true # utterances of similar length go together\nlayout = \"padded\"\n";
 
 /// The text of a short, commented config that reads the corpus at `path` as it stands, or `None` if no corpus is
 /// there. Paths below `folder`, where the config is to lie, are relative to it; all others are absolute.
 pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<String>> {
+    starter(path, folder, Purpose::Saving)
+}
+
+/// The config that the path of a corpus stands for.
+pub(crate) fn config_of_path(path: &Path) -> Result<Option<String>> {
+    starter(path, None, Purpose::Opening)
+}
+
+/// What a config is made for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// It is kept, so its guesses can be seen, and they hold for other corpora too.
+    Saving,
+    /// It is used once and unseen, so it gives names no ids.
+    Opening,
+}
+
+fn starter(path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
     crate::Config::default().use_stores()?;
     let Some(options) = recognize(path)? else { return Ok(None) };
     let manifest = Manifest::open(&options)?;
@@ -21,7 +41,7 @@ pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<Strin
     let (signal, is_audio) = signal(&manifest)?;
     let size = if is_audio { "seconds = 200" } else { "size = 20000 # frames" };
     let mut tables = vec![corpus(&options, folder)?, signal];
-    tables.extend(annotations(&manifest, options.format));
+    tables.extend(annotations(&manifest, options.format, purpose)?);
     tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
     Ok(Some(tables.join("\n")))
 }
@@ -96,42 +116,4 @@ fn signal(manifest: &Manifest) -> Result<(String, bool)> {
             Ok((format!("{}{rate}\n{features}\n", head("audio", field)), true))
         }
     }
-}
-
-fn head(stream: &str, field: &str) -> String {
-    let field = if stream == field { String::new() } else { format!("field = {}\n", Value::from(field)) };
-    format!("[streams.{stream}]\n{field}")
-}
-
-/// The tables of what the corpus tells of its utterances. One that would cost utterances is a comment.
-fn annotations(manifest: &Manifest, format: CorpusFormat) -> Vec<String> {
-    const TOKENS: &str =
-        "# tokenizer = \"bytes\" # ids in place of strings; or a SentencePiece model or a tokenizer.json\n";
-    const CLASS: &str = "tokenizer = \"label\" # one class id for each utterance\n";
-
-    let text = manifest.field_among(&TEXT_NAMES);
-    // The folders of transcribed audio may stand for anything, and those of other audio for classes.
-    let names = |usual| if format == CorpusFormat::Folder { &[][..] } else { usual };
-    let label = manifest.field_among(&["label"]).filter(|_| text.is_none() || format != CorpusFormat::Folder);
-    let streams = [
-        ("text", text, TOKENS.into()),
-        ("label", label, CLASS.into()),
-        ("speaker", manifest.field_among(names(&SPEAKER_NAMES)), format!("# {CLASS}")),
-        ("language", manifest.field_among(names(&LANGUAGE_NAMES)), String::new()),
-    ];
-    let table = |(stream, field, keys): (&str, Option<String>, String)| {
-        let field = field?;
-        let (table, lacking) = (head(stream, &field) + &keys, manifest.count_lacking(&field));
-        // A few transcripts that are missing are faults, which the reader is to tell of.
-        let allowed = if ["text", "label"].contains(&stream) { manifest.len() / 2 } else { 0 };
-        let off = |line: &str| format!("# {}\n", line.trim_start_matches("# "));
-        Some(match lacking <= allowed {
-            true => table,
-            false => {
-                off(&format!("{lacking} of the utterances lack this:"))
-                    + &table.lines().map(off).collect::<String>()
-            }
-        })
-    };
-    streams.into_iter().filter_map(table).collect()
 }

@@ -1,0 +1,90 @@
+//! What gives labels their ids. It is never the set of values at hand, which differs from corpus to corpus.
+
+use std::collections::{BTreeSet, HashMap};
+
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_text::{States, needs_states, own_id};
+
+use crate::names::is_speaker;
+use crate::{CorpusFormat, Manifest};
+
+/// The classes of a field of labels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Classes {
+    /// The corpus lists them in the order of their ids, as a `ClassLabel` does.
+    Declared(Vec<String>),
+    /// The values are whole numbers, and so their own ids. This is the largest.
+    Numbered(u32),
+    /// The values are names, which have no ids yet. These occur, sorted by bytes.
+    Named(Vec<String>),
+}
+
+impl Classes {
+    /// Tells of two names that may differ only by a slip in typing.
+    pub fn warning(&self) -> Option<Error> {
+        let Self::Named(names) = self else { return None };
+        let mut by_letters = HashMap::new();
+        let (one, other) = names.iter().find_map(|name| {
+            let letters = name.trim_end_matches(['.', ',']).to_lowercase();
+            Some((by_letters.insert(letters, name)?, name))
+        })?;
+        let [one, other] = [one, other].map(|name| quoted(name.as_bytes()));
+        Some(Error::new(ErrorKind::Ambiguous, format!("the labels {one} and {other} are two classes")))
+    }
+}
+
+impl Manifest {
+    /// The classes of a field, by all the utterances.
+    pub fn classes(&self, field: &str) -> Result<Classes> {
+        let declared = self.declared_classes(field);
+        if let Some(names) = the_same(&declared) {
+            return Ok(Classes::Declared(names.to_vec()));
+        }
+        let mut names = BTreeSet::new();
+        self.for_each_text(field, |label| {
+            if let Some(label) = label.ok().filter(|label| !label.is_empty() && !names.contains(*label)) {
+                names.insert(label.to_owned());
+            }
+        })?;
+        let ids: Option<Vec<_>> = names.iter().map(|name| own_id(name)).collect();
+        let largest = ids.and_then(|ids| ids.into_iter().max());
+        Ok(match largest.filter(|_| !self.holds_speakers(field) && declared.iter().all(Option::is_none)) {
+            Some(largest) => Classes::Numbered(largest),
+            None => Classes::Named(names.into_iter().collect()),
+        })
+    }
+
+    /// What each of its files that has utterances lists.
+    fn declared_classes(&self, field: &str) -> Vec<Option<&[String]>> {
+        self.listings.iter().filter(|own| own.len() > 0).map(|own| own.class_names(field)).collect()
+    }
+
+    fn holds_speakers(&self, field: &str) -> bool {
+        let is_utt2spk = || self.path().file_stem().is_some_and(|stem| is_speaker(&stem.to_string_lossy()));
+        is_speaker(field) || (self.options.format == CorpusFormat::Text && is_utt2spk())
+    }
+}
+
+fn the_same<'a>(lists: &[Option<&'a [String]>]) -> Option<&'a [String]> {
+    lists.first().copied().flatten().filter(|&first| lists.iter().all(|&other| other == Some(first)))
+}
+
+/// The state list of a stream of labels whose config has none, from its field in each corpus. `None` means that
+/// the labels must be whole numbers.
+pub(crate) fn stated<'a>(
+    stream: &str,
+    mut fields: impl Iterator<Item = (&'a Manifest, &'a str)> + Clone,
+) -> Result<Option<States>> {
+    let declared: Vec<_> =
+        fields.clone().flat_map(|(manifest, field)| manifest.declared_classes(field)).collect();
+    if let Some(names) = the_same(&declared) {
+        Ok(Some(States::Names(names.to_vec())))
+    } else if declared.iter().any(Option::is_some) {
+        Err(needs_states("the files do not all list the same classes in the same order"))
+    } else if is_speaker(stream) || fields.any(|(manifest, field)| manifest.holds_speakers(field)) {
+        Err(needs_states("a speaker is a name, even in digits")
+            .note("tokenizer = \"ids\" takes numbers that are already class ids"))
+    } else {
+        Ok(None)
+    }
+}
