@@ -23,7 +23,9 @@
 
 mod audio_paths;
 mod cached;
+mod channel;
 mod classes;
+mod copies;
 mod coverage;
 mod deserializer;
 mod formats;
@@ -37,6 +39,7 @@ mod recognize;
 mod rows;
 mod select;
 mod shard;
+mod splits;
 mod transcripts;
 mod value;
 

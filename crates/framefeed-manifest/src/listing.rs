@@ -56,6 +56,11 @@ pub(crate) trait Listing: Send + Sync {
         None
     }
 
+    /// The names that were given to the columns of a table without a header, if nothing stated them.
+    fn guessed_columns(&self) -> Option<Vec<String>> {
+        None
+    }
+
     /// The Kaldi script that holds a field, if one does.
     fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
         None

@@ -3,12 +3,13 @@
 use crate::TimeUnit;
 
 /// The usual names of a transcript, the likeliest first.
-pub const TEXT_NAMES: [&str; 12] = [
+pub const TEXT_NAMES: [&str; 13] = [
     "text",
     "sentence",
     "transcription",
     "transcript",
     "normalized_text",
+    "txt",
     "wrd",
     "words",
     "tgt_text",

@@ -64,7 +64,9 @@ pub struct TableOptions {
     pub end: Option<String>,
     /// The column that tells how long it is.
     pub duration: Option<String>,
-    /// What those count. Default: what a column's name says, or else seconds.
+    /// The column that tells which channel of its file it is.
+    pub channel: Option<String>,
+    /// What the times count. Default: what a column's name says, or else seconds.
     pub time_unit: Option<TimeUnit>,
     /// The names of the columns, for a table without a header.
     pub columns: Option<Vec<String>>,

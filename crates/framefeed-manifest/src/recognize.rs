@@ -7,9 +7,8 @@ use framefeed_core::files::{self, StampedFile, remote};
 use framefeed_core::{Error, ErrorKind, Result};
 
 use crate::formats::is_shar_cuts;
-use crate::json;
 use crate::rows::Rows;
-use crate::{CorpusFormat, Manifest, ManifestOptions};
+use crate::{CorpusFormat, Manifest, ManifestOptions, json, splits};
 
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
 const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
@@ -21,13 +20,20 @@ const SHARDS: [(&str, CorpusFormat); 4] = [
     (".parquet", CorpusFormat::Parquet),
 ];
 
-/// The options that read the corpus at `path`, which can be a pattern, or `None` if it is none. A folder with several manifests is an
+/// The options that read the corpus at `path`, which can be a pattern, or `None` if it is none. A folder with several manifests or splits is an
 /// error, since they may be a training set and its test set.
 pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
     let mut options = match &files::find(Path::new(""), &[path.into()])?[..] {
         [only] if only.is_folder() => of_folder(&only.path)?,
         [only] if !only.by_glob => of_file(&only.path)?,
-        found => of_file(&found[0].path)?.map(|first| first.paths(vec![path.into()])),
+        found => {
+            // Braces name what they mean, but a wildcard takes whatever is there.
+            if !path.to_string_lossy().contains('{') {
+                let above = path.ancestors().find(|above| !above.to_string_lossy().contains(['*', '?', '[']));
+                splits::refuse_several(above.unwrap_or(path), found.iter().map(|own| &*own.path))?;
+            }
+            of_file(&found[0].path)?.map(|first| first.paths(vec![path.into()]))
+        }
     };
     if let Some(options) =
         options.as_mut().filter(|own| matches!(own.format, CorpusFormat::KaldiDir | CorpusFormat::Lhotse))
@@ -114,8 +120,14 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     let describes_audio = |path: &Path| {
         ["wav", "flac", "mp3"].iter().any(|own| beside.binary_search(&path.with_extension(own)).is_ok())
     };
-    top.retain(|path| is_named_as_manifest(path) && !describes_audio(path));
-    let is_metadata = |path: &&PathBuf| is_named_as_manifest(path) && name_of(path).starts_with("metadata.");
+    let is_metadata = |path: &&PathBuf| {
+        name_of(path) == "metadata.parquet"
+            || (is_named_as_manifest(path) && name_of(path).starts_with("metadata."))
+    };
+    let is_wenets = |path: &Path| name_of(path) == "data.list";
+    top.retain(|path| {
+        (is_named_as_manifest(path) || is_metadata(&path) || is_wenets(path)) && !describes_audio(path)
+    });
     if let Some(found) = top.iter().find(is_metadata).map(|path| of_file(path)).transpose()?.flatten() {
         return Ok(Some(found));
     }
@@ -129,14 +141,21 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     let kaldi_dirs = all.iter().filter(|path| name_of(path) == "wav.scp").filter_map(|path| path.parent());
     below.extend(kaldi_dirs.map(|path| ManifestOptions::new(CorpusFormat::KaldiDir, path)));
     let has_chapters = all.iter().any(|path| name_of(path).ends_with(".trans.txt"));
-    Ok(match only_one(folder, below) {
+    let audio: Vec<_> = all.iter().filter(|path| has_audio_extension(path)).collect();
+    let found = match only_one(folder, below) {
         _ if has_chapters => Some(ManifestOptions::new(CorpusFormat::Librispeech, folder)),
-        Ok(None) if all.iter().any(|path| has_audio_extension(path)) => {
-            Some(ManifestOptions::new(CorpusFormat::Folder, folder))
-        }
+        Ok(None) if !audio.is_empty() => Some(ManifestOptions::new(CorpusFormat::Folder, folder)),
         Ok(None) => only_one(folder, sets_of_shards(&all))?,
+        // It lists its own utterances, wherever their audio lies.
+        Ok(Some(found)) if found.format == CorpusFormat::KaldiDir => return Ok(Some(found)),
         found => found?,
-    })
+    };
+    let shards = all.iter().filter(|path| audio.is_empty() && shard_ending(path).is_some());
+    splits::refuse_several(
+        folder,
+        audio.iter().filter_map(|path| path.parent()).chain(shards.map(|path| &**path)),
+    )?;
+    Ok(found)
 }
 
 fn shard_ending(path: &Path) -> Option<(&'static str, CorpusFormat)> {

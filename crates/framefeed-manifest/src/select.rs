@@ -12,6 +12,8 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::audio_paths::{key_of, names_audio};
+use crate::listing::{Listing, Record};
+use crate::{copies, splits};
 
 /// Which utterances are wanted. Each must meet every condition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]
@@ -26,6 +28,9 @@ pub struct SelectOptions {
     #[setters(into)]
     #[serde(skip)]
     pub exclude: Option<PathBuf>,
+    /// The value in a field such as `split`, or else the name of a folder that the audio is in.
+    #[setters(into)]
+    pub split: Option<String>,
     /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
     pub part: Option<[f64; 2]>,
     /// The field that is hashed for `part`, in place of the key.
@@ -152,10 +157,15 @@ impl Selection {
             && (self.options.by.is_some() || self.wants_group(key))
     }
 
-    /// Whether `part` wants the utterances with this value in the field `by`.
+    pub(crate) fn wants_split(&self, listing: &dyn Listing, record: &dyn Record) -> bool {
+        self.options.split.as_ref().is_none_or(|split| splits::is_in(split, listing, record))
+    }
+
+    /// Whether `part` wants the utterances with this value in the field `by`. A perturbed copy, such as `sp0.9-a` or
+    /// `a_sp0.9`, has the place of its original.
     pub fn wants_group(&self, value: &[u8]) -> bool {
         // Users' splits rest on this very hash, so it must never change.
-        let place = || (xxh3_64(value) >> 11) as f64 / (1_u64 << 53) as f64;
+        let place = || (xxh3_64(&copies::original(value)) >> 11) as f64 / (1_u64 << 53) as f64;
         self.options.part.is_none_or(|[start, end]| (start..end).contains(&place()))
     }
 

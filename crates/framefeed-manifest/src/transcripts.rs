@@ -4,6 +4,7 @@ use framefeed_core::{Error, ErrorKind, Result, files};
 
 use crate::Manifest;
 use crate::audio_paths::names_audio;
+use crate::listing::{sample_of, sample_rows};
 use crate::names::{TEXT_NAMES, words};
 
 /// A field with one of these words in its name may be a transcript, as `raw_text` and `normalized.txt` are.
@@ -63,6 +64,12 @@ impl Manifest {
             .in_file(self.path()))
     }
 
+    /// The names that were given to the columns of a table without a header, by what those hold.
+    pub fn guessed_columns(&self) -> Option<Vec<String>> {
+        let first = self.listings[0].guessed_columns();
+        first.filter(|first| self.listings.iter().all(|own| own.guessed_columns().as_ref() == Some(first)))
+    }
+
     fn unusual_transcript_field(&self) -> Option<String> {
         let mut fields = self.fields();
         // FunASR's lists call the audio `source` and the transcript `target`.
@@ -87,7 +94,9 @@ impl Manifest {
 
     /// The values of a field in a sample of the utterances, but for blank ones.
     pub(crate) fn sample_texts(&self, field: &str) -> Vec<String> {
-        let texts = self.sample().flatten().filter_map(|(record, _)| {
+        let records =
+            sample_of(&self.listings).flat_map(|own| sample_rows(own.len()).map(|row| own.record(row)));
+        let texts = records.flatten().filter_map(|record| {
             let value = record.value(field).ok()?.filter(|value| !value.is_blank())?;
             Some(String::from_utf8_lossy(&value.bytes).trim().to_owned())
         });

@@ -11,7 +11,8 @@ fn each_corpus_names_its_own_fields_and_no_utterance_is_lost() {
     let calls = "corpora.calls={format='table',path='calls/table.tsv',streams.audio.field='wav',streams.text.field='sentence'}";
     assert_eq!(read(&folder, &[calls]), ["a 1:0..8000 one", "a#2 7:0..70 two", "../b 2:0..16000 three"]);
     assert_says(&report(&folder, &[calls]).1[0], &["table.tsv", "KEY#2"]);
-    assert_eq!(ids(&folder, "text", &[calls, "streams.text.tokenizer=label"]), [[0], [2], [1]]);
+    let labels = "streams.text={tokenizer='label',states=['one','three','two']}";
+    assert_eq!(ids(&folder, "text", &[calls, labels]), [[0], [2], [1]]);
     assert_says(
         refusal(&folder, &[calls, "corpora.calls.streams.txet.field=x"]),
         &["corpus `calls`", "`txet`"],

@@ -322,6 +322,9 @@ impl Scanner<'_> {
         if selections.iter().filter(|(selection, _)| !selection.wants_key(key)).count() > 0 {
             return Ok(false);
         }
+        if !selections.iter().all(|(selection, _)| selection.wants_split(piece.listing(), record)) {
+            return Ok(false);
+        }
         for (selection, by) in selections.iter().filter_map(|(selection, by)| Some((selection, by.as_ref()?)))
         {
             let group = record.value(by)?.filter(|value| !value.is_blank()).ok_or_else(|| lacks(by))?;

@@ -94,10 +94,7 @@ impl Contents {
     fn note_names(&mut self, member: &Found) {
         const MAX_AUDIO_NAMES: usize = 64;
         let mut note = |name: &str| {
-            if ["txt", "cls"].contains(&name)
-                || is_usual(name)
-                || LANGUAGE_NAMES.iter().any(|usual| same_name(usual, name))
-            {
+            if name == "cls" || is_usual(name) || LANGUAGE_NAMES.iter().any(|usual| same_name(usual, name)) {
                 self.usual_names.insert(name.into());
             }
         };

@@ -6,6 +6,8 @@
 
 mod contents;
 #[cfg(feature = "tar")]
+mod dotted_keys;
+#[cfg(feature = "tar")]
 mod own_index;
 #[cfg(feature = "parquet")]
 mod parquet;

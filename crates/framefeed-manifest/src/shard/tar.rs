@@ -9,7 +9,7 @@ use framefeed_core::files::{self, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result, keys, limits};
 
 use super::contents::{Content, Contents, Found, is_json_object};
-use super::{Stretch, own_index};
+use super::{Stretch, dotted_keys, own_index};
 use crate::audio_paths::names_audio;
 use crate::json;
 
@@ -56,6 +56,7 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
         );
         Error::new(ErrorKind::Empty, message).note("make the tar with -h, and without -S")
     });
+    dotted_keys::lengthen_keys(&mut found.members);
     let mut contents = grouped(found.members)?;
     contents.losses.extend(damage.into_iter().chain(unreadable));
     Ok(contents)

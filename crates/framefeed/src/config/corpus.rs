@@ -29,7 +29,7 @@ pub struct CorpusConfig {
     pub root: Option<PathBuf>,
     /// An old start of those paths, and the new one.
     pub replace_prefix: Option<(String, String)>,
-    /// A table's column of keys. For this and the next three, an empty name means none.
+    /// A table's column of keys. For this and the next four, an empty name means none.
     #[setters(into)]
     pub id: Option<String>,
     /// The column that tells where in its file an utterance starts.
@@ -41,7 +41,10 @@ pub struct CorpusConfig {
     /// The column that tells how long it is.
     #[setters(into)]
     pub duration: Option<String>,
-    /// What those three count.
+    /// The column that tells which channel of its file it is: A or B, or a number from 0.
+    #[setters(into)]
+    pub channel: Option<String>,
+    /// What the times count.
     pub time_unit: Option<TimeUnit>,
     /// The names of the columns, for a table without a header.
     pub columns: Option<Vec<String>>,
@@ -110,6 +113,9 @@ pub struct SelectConfig {
     #[serde(deserialize_with = "paths::optional")]
     #[setters(into)]
     pub exclude: Option<PathBuf>,
+    /// The value in a field such as `split`, or else the name of a folder that the audio is in.
+    #[setters(into)]
+    pub split: Option<String>,
     /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
     pub part: Option<[f64; 2]>,
     /// The stream or the field that is hashed for `part`, in place of the key.
@@ -126,7 +132,7 @@ impl SelectConfig {
         let mut options = SelectOptions::default();
         [options.keys, options.exclude] =
             [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));
-        (options.part, options.by) = (self.part, self.by.clone());
+        (options.split, options.part, options.by) = (self.split.clone(), self.part, self.by.clone());
         (options.min_seconds, options.max_seconds) = (self.min_seconds, self.max_seconds);
         options
     }
@@ -152,8 +158,8 @@ impl CorpusConfig {
 
     fn table(&self) -> TableOptions {
         let mut table = TableOptions::default();
-        [table.id, table.start, table.end, table.duration] =
-            [&self.id, &self.start, &self.end, &self.duration].map(Clone::clone);
+        [table.id, table.start, table.end, table.duration, table.channel] =
+            [&self.id, &self.start, &self.end, &self.duration, &self.channel].map(Clone::clone);
         (table.time_unit, table.columns, table.quotes) = (self.time_unit, self.columns.clone(), self.quotes);
         table
     }

@@ -29,6 +29,9 @@ pub(crate) fn select(
                 });
             }
         }
+        (None, Some(select)) if select.split.is_some() => {
+            return Err(Error::config("select: `split` needs corpora"));
+        }
         (None, Some(select)) => {
             let selection = selection(config, select)?;
             sources[0] = by_key(config, first, &selection)?;

@@ -20,6 +20,8 @@ use crate::value::Value;
 
 /// A supervision that stands out of its cut by more than this may have words that the audio lacks.
 const OVERHANG_SECONDS: f64 = 0.1;
+/// Lhotse rounds the times of a cut to whole samples.
+const ROUNDING_SECONDS: f64 = 1e-3;
 
 #[derive(Deserialize)]
 pub(super) struct Supervision<'a> {
@@ -132,17 +134,36 @@ impl<'a> Cut<'a> {
         }
     }
 
-    /// What all the supervisions say, in the order of time.
+    /// The supervisions that the cut was made for: those that fill it, and among them the ones that do so best.
+    /// Any others are then neighbours that overlap them, which `trim_to_supervisions()` keeps.
+    fn own_turns(&self, duration: f64) -> SmallVec<[&Supervision<'a>; 1]> {
+        let misfit = |own: &Supervision<'_>| own.start.abs().max((own.start + own.duration - duration).abs());
+        let best = self.supervisions.iter().map(misfit).fold(OVERHANG_SECONDS, f64::min);
+        self.supervisions.iter().filter(|own| misfit(own) <= best + ROUNDING_SECONDS).collect()
+    }
+
+    /// What the supervisions say, in the order of time. Of the neighbours, only those count that the cut holds whole.
     fn transcript(&self, duration: f64) -> Result<Option<Value<'a>>> {
-        let mut spoken: SmallVec<[_; 1]> =
-            self.supervisions.iter().filter_map(|own| Some((own, own.text?))).collect();
-        let stands_out =
-            |own: &Supervision<'_>| (-own.start).max(own.start + own.duration - duration) > OVERHANG_SECONDS;
-        if let Some((own, _)) = spoken.iter().find(|(own, _)| stands_out(own)) {
-            let message = format!("the supervision {} reaches beyond the cut", quoted(own.id.0.as_bytes()));
-            return Err(
-                Error::new(ErrorKind::Range, message).note("its text may have words that the audio lacks")
-            );
+        let overhang = |own: &Supervision<'_>| (-own.start).max(own.start + own.duration - duration);
+        let turns = self.own_turns(duration);
+        let counts = |own: &&Supervision<'_>| {
+            turns.is_empty()
+                || turns.iter().any(|turn| std::ptr::eq(*turn, *own))
+                || (own.text.is_some() && overhang(own) <= ROUNDING_SECONDS)
+        };
+        let counted = || self.supervisions.iter().filter(counts);
+        let mut spoken: SmallVec<[_; 1]> = counted().filter_map(|own| Some((own, own.text?))).collect();
+        let fault = |kind, own: &Supervision<'_>, what| {
+            Error::new(kind, format!("the supervision {} {what}", quoted(own.id.0.as_bytes())))
+        };
+        if let Some(own) = counted().find(|own| own.text.is_none() && !spoken.is_empty()) {
+            return Err(fault(ErrorKind::MissingKey, own, "has no text, though others of the cut have")
+                .note("the transcript would lack its words; an empty text says that it has none"));
+        }
+        if let Some((own, _)) = spoken.iter().find(|(own, _)| overhang(own) > OVERHANG_SECONDS) {
+            return Err(fault(ErrorKind::Range, own, "reaches beyond the cut").note(
+                "its text may have words that the audio lacks; `trim_to_supervisions()` makes cuts that fit",
+            ));
         }
         if let [(_, only)] = spoken[..] {
             return json::value(only).map(Some);
@@ -157,10 +178,11 @@ impl<'a> Cut<'a> {
         Ok((!values.is_empty()).then(|| Value::string(texts.join(&b' '))))
     }
 
-    /// The value on which the supervisions agree.
-    fn shared(&self, field: &str) -> Result<Option<Value<'a>>> {
+    /// The value on which the supervisions agree, whatever any neighbours have.
+    fn shared(&self, field: &str, duration: f64) -> Result<Option<Value<'a>>> {
+        let turns = self.own_turns(duration);
         let mut found: Option<&RawValue> = None;
-        for own in &self.supervisions {
+        for own in if turns.is_empty() { self.supervisions.iter().collect() } else { turns } {
             match (found, own.get(field)?) {
                 (Some(one), Some(other)) if one.get() != other.get() => {
                     let [one, other] = [one, other].map(|raw| quoted(raw.get().trim_matches('"').as_bytes()));
@@ -203,7 +225,7 @@ impl Record for Cut<'_> {
             "duration" => Some(Value::plain(duration.to_string().into_bytes())),
             "text" => self.transcript(duration)?,
             "features" if self.features.is_some() => return Err(stored_features()),
-            _ => self.shared(field)?,
+            _ => self.shared(field, duration)?,
         };
         let listed =
             || self.shar.map_or(Ok(None), |(shar, row)| shar.value(field, row, &self.id.0)).transpose();

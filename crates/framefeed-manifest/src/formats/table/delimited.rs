@@ -21,7 +21,9 @@ const CLIP_DURATION: &str = "duration[ms]";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Delimited {
     dialect: Dialect,
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
+    /// Whether neither a header nor the options gave the names.
+    pub(super) is_guessed: bool,
     spelling: Spelling,
     /// The folder that the table names for its audio.
     pub(super) root: Option<Vec<u8>>,
@@ -46,8 +48,17 @@ impl Delimited {
         let has_commas = dialect.delimiter == b';'
             || sample.any(|(cells, _)| cells.iter().any(|cell| shows_decimal_comma(&cell.text)));
         let spelling = if has_commas { Spelling::DecimalComma } else { Spelling::Plain };
-        let mut table =
-            Self { dialect, names, spelling, root, labels: Vec::new(), durations: None, beside: Vec::new() };
+        let is_guessed = header.is_none() && root.is_none() && options.columns.is_none();
+        let mut table = Self {
+            dialect,
+            names,
+            is_guessed,
+            spelling,
+            root,
+            labels: Vec::new(),
+            durations: None,
+            beside: Vec::new(),
+        };
         table.read_beside(&rows)?;
         Ok((rows, table))
     }

@@ -11,6 +11,7 @@ use super::names_audio;
 use crate::TableOptions;
 use crate::names::is_usual;
 use crate::rows::RawLines;
+use crate::transcripts::is_sentence;
 
 /// The lines that decide.
 const GLANCE: usize = 50;
@@ -89,18 +90,31 @@ fn customary_names(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Result<Vec<
         rows.iter().filter_map(|(_, cells)| cells.get(column)).all(test)
     };
     let width = rows.iter().map(|(_, cells)| cells.len()).find(|&width| width > 1).unwrap_or(1);
+    let mostly = |test: fn(&[u8]) -> bool, column: usize| {
+        2 * rows.iter().filter(|(_, cells)| cells.get(column).is_some_and(|cell| test(&cell.text))).count()
+            > rows.len()
+    };
     let starts_with_audio = rows.iter().any(|(_, cells)| names_audio(&cells[0].text));
+    let is_file = |text: &[u8]| names_audio(text) && !is_sentence(&text.to_str_lossy());
+    let is_id = |text: &[u8]| !text.contains(&b' ') && text.iter().any(u8::is_ascii_digit);
+    let unknown = || {
+        Error::new(ErrorKind::Ambiguous, format!("the table has {width} columns, and no header"))
+            .note("name them with `columns`")
+    };
     // LJSpeech's third column spells out the numbers of its second.
     let mut pairs = rows.iter().filter_map(|(_, cells)| Some((&cells.get(1)?.text, &cells.get(2)?.text)));
     let is_repeated =
         pairs.any(|(text, again)| text.get(..4).unwrap_or(text) == again.get(..4).unwrap_or(again));
     match (delimiter, width) {
         (_, 1) => Ok(vec!["audio"]),
+        (_, 2) if mostly(names_audio, 1) && !mostly(names_audio, 0) && !mostly(is_id, 0) => {
+            Ok(vec!["text", "audio"])
+        }
+        _ if mostly(is_file, 1) || mostly(is_file, 2) => Err(unknown()),
         (b'|', 3) if all(is_integer, 1) && !all(is_integer, 2) => Ok(vec!["audio", "speaker", "text"]),
         (b'|', 3) if is_repeated => Ok(vec!["audio", "text", "normalized_text"]),
         (_, 2) if delimiter == b'|' || starts_with_audio => Ok(vec!["audio", "text"]),
-        _ => Err(Error::new(ErrorKind::Ambiguous, format!("the table has {width} columns, and no header"))
-            .note("name them with `columns`")),
+        _ => Err(unknown()),
     }
 }
 

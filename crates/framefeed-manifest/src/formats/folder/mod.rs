@@ -1,5 +1,8 @@
 //! Folders of audio files: LibriSpeech's, those with a transcript beside each file, and those of classes.
 
+mod apart;
+mod unread;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -24,6 +27,12 @@ const BESIDE: [&str; 4] = [".txt", ".lab", ".normalized.txt", ".transcript.txt"]
 enum Transcripts {
     /// For each file, the end of its transcript's name, or nothing.
     Beside { endings: Keys, is_timit: bool },
+    /// For each file, the name of its transcript in another folder, or nothing.
+    Apart(Keys),
+    /// In lines that start with the stem of a file's name.
+    Listed(KeyedLines),
+    /// None were found. These are files that may hold them in another form.
+    Unknown(Keys),
     /// LibriSpeech's, in one text.
     Chapters(KeyedLines),
 }
@@ -99,6 +108,17 @@ fn before_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]> {
     own.eq_ignore_ascii_case(ending.as_bytes()).then_some(start)
 }
 
+/// The lines of several files below `folder`.
+fn joined(folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
+    let text = files::spill(|out| {
+        lists.iter().try_for_each(|file| {
+            out.write_all(&file.read_text()?)?;
+            Ok(out.write_all(b"\n")?)
+        })
+    })?;
+    KeyedLines::new(Rows::of_text(StampedFile::new(folder), text))
+}
+
 impl Folder {
     pub(super) fn plain(path: &Path) -> Result<Self> {
         let mut walked = Walked::new(path, stem)?;
@@ -113,6 +133,18 @@ impl Folder {
             endings.push(transcript.map_or(&[][..], |transcript| &transcript[stem(name).len()..]));
         }
         endings.shrink_to_fit();
+        let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
+        if (0..endings.len()).all(|row| endings.get(row).is_empty()) {
+            if let Some(names) = apart::namesakes(&walked.names, &others) {
+                return Ok(walked.with(path, Transcripts::Apart(names)));
+            }
+            if let Some(lines) = apart::listed(path, &mut walked, &others)? {
+                return Ok(walked.with(path, Transcripts::Listed(lines)));
+            }
+            if !is_timit {
+                return Ok(walked.with(path, Transcripts::Unknown(unread::candidates(&others))));
+            }
+        }
         // A README or a licence is no transcript.
         let is_numbered = |start: &&[u8]| {
             keys::basename(start).iter().any(u8::is_ascii_digit) || start.contains_str("trans")
@@ -125,7 +157,6 @@ impl Folder {
             .filter(|start| walked.by_key.get(&walked.keys, stem(start)).is_none())
             .collect();
         walked.warn_of_orphans(path, unused.into_iter());
-        let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
         Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
     }
 
@@ -139,13 +170,7 @@ impl Folder {
                 Error::new(ErrorKind::WrongKind, "expected LibriSpeech, but found no .trans.txt files");
             return Err(error.note("format = \"folder\" reads other folders of audio").in_file(path));
         }
-        let text = files::spill(|out| {
-            chapters.iter().try_for_each(|file| {
-                out.write_all(&file.read_text()?)?;
-                Ok(out.write_all(b"\n")?)
-            })
-        })?;
-        let lines = KeyedLines::new(Rows::of_text(StampedFile::new(path), text))?;
+        let lines = joined(path, &chapters)?;
         // Their line numbers are those of the joined text.
         let repeated = lines.warnings.iter().filter_map(Error::key);
         walked.warnings.extend(repeated.map(|key| Index::repeated_key(key).in_file(path)));
@@ -179,6 +204,11 @@ impl Listing for Folder {
     fn warnings(&self) -> Vec<Error> {
         self.warnings.clone()
     }
+
+    fn unread_transcripts(&self) -> Option<Error> {
+        let Transcripts::Unknown(candidates) = &self.transcripts else { return None };
+        unread::first(self, candidates)
+    }
 }
 
 struct AudioFile<'a> {
@@ -200,7 +230,7 @@ impl Record for AudioFile<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         Ok(match self.folder.transcripts {
             Transcripts::Chapters(_) => utterance_id(self.name).into(),
-            Transcripts::Beside { .. } => keys::from_name(self.name).into(),
+            _ => keys::from_name(self.name).into(),
         })
     }
 
@@ -213,7 +243,10 @@ impl Record for AudioFile<'_> {
             (Transcripts::Chapters(lines), "text") => lines.get(id, self.row),
             (Transcripts::Chapters(_), "speaker") => id.split_once_str("-").map(|(speaker, _)| speaker),
             (Transcripts::Chapters(_), "chapter") => id.split_str("-").nth(1),
-            (&Transcripts::Beside { is_timit, .. }, "text") => {
+            (Transcripts::Chapters(_), _) => None,
+            (Transcripts::Listed(lines), "text") => apart::line_of(lines, self.name, self.row),
+            (transcripts, "text") => {
+                let is_timit = matches!(transcripts, Transcripts::Beside { is_timit: true, .. });
                 let text = self.text_file().map(|path| files::read_text(&path)).transpose()?;
                 let is_timed =
                     |text: &[u8]| Lines::new(text).all(|line| without_times(line.text) != line.text);
@@ -225,9 +258,8 @@ impl Record for AudioFile<'_> {
                     text.map(|text| Value::of_file(if is_timit { without_times(&text) } else { &text }))
                 );
             }
-            (Transcripts::Beside { is_timit: true, .. }, "speaker")
-            | (Transcripts::Beside { .. }, "label") => folders.last(),
-            (Transcripts::Beside { .. }, "speaker") => folders.next(),
+            (Transcripts::Beside { is_timit: true, .. }, "speaker") | (_, "label") => folders.last(),
+            (_, "speaker") => folders.next(),
             _ => None,
         };
         Ok(found.map(Value::string))
@@ -243,8 +275,11 @@ impl Record for AudioFile<'_> {
     }
 
     fn text_file(&self) -> Option<PathBuf> {
-        let Transcripts::Beside { endings, .. } = &self.folder.transcripts else { return None };
-        let ending = Some(endings.get(self.row)).filter(|ending| !ending.is_empty())?;
-        Some(self.folder.file(&[stem(self.name), ending].concat()))
+        let (start, rest) = match &self.folder.transcripts {
+            Transcripts::Beside { endings, .. } => (stem(self.name), endings.get(self.row)),
+            Transcripts::Apart(names) => (&b""[..], names.get(self.row)),
+            _ => return None,
+        };
+        (!rest.is_empty()).then(|| self.folder.file(&[start, rest].concat()))
     }
 }

@@ -1,0 +1,158 @@
+//! Tells when one path holds a training set and its test set, by what its folders, shards or rows are called.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, Result};
+
+use crate::audio_paths::AudioPaths;
+use crate::listing::{Listing, Record};
+use crate::names::words;
+use crate::{CorpusFormat, Manifest};
+
+/// The spellings of each split, its usual name first.
+const SPLITS: [&[&str]; 8] = [
+    &["train", "training", "trn"],
+    &["dev", "devel", "development"],
+    &["valid", "val", "validation"],
+    &["test", "testing", "tst"],
+    &["eval", "evaluation"],
+    &["holdout", "heldout"],
+    &["trainval"],
+    &["devtest"],
+];
+/// WSJ0-2mix and WHAM! call their splits so. Each is also the code of a language, so only all three count.
+const ABBREVIATIONS: [&str; 3] = ["cv", "tr", "tt"];
+/// The fields that may tell an utterance's split.
+const FIELDS: [&str; 4] = ["split", "subset", "set", "partition"];
+const CHOICES_SHOWN: usize = 12;
+
+/// The splits that a name speaks of. `train-clean-100`, `TRAIN` and `trainset_28spk` all give `train`.
+fn splits_in(name: &str) -> Vec<&'static str> {
+    let split = |word: &String| {
+        let word = word.trim_matches(|char: char| char.is_ascii_digit());
+        let word = ["set", "data"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+        SPLITS.iter().find(|spellings| spellings.contains(&word)).map(|spellings| spellings[0])
+    };
+    words(name).iter().filter_map(split).collect()
+}
+
+/// The paths that have been seen, as far as they name splits.
+#[derive(Default)]
+struct Tree {
+    /// By the splits above a name and then by its own, the paths up to such names.
+    branches: BTreeMap<Vec<&'static str>, BTreeMap<Vec<&'static str>, BTreeSet<String>>>,
+    /// The paths up to one of the [`ABBREVIATIONS`].
+    abbreviated: BTreeSet<String>,
+    last: String,
+}
+
+impl Tree {
+    fn add(&mut self, path: &str) {
+        if path == self.last {
+            return;
+        }
+        path.clone_into(&mut self.last);
+        let (mut above, mut start) = (Vec::new(), 0);
+        for name in path.split('/') {
+            let (own, whole) = (splits_in(name), &path[..start + name.len()]);
+            start += name.len() + 1;
+            if ABBREVIATIONS.contains(&name) {
+                self.abbreviated.insert(whole.into());
+            } else if !own.is_empty() {
+                self.branches
+                    .entry(above.clone())
+                    .or_default()
+                    .entry(own.clone())
+                    .or_default()
+                    .insert(whole.into());
+                above.extend(own);
+            }
+        }
+    }
+
+    /// The paths at which it parts into splits. There are none if it has only one.
+    fn choices(self) -> BTreeSet<String> {
+        let abbreviations: BTreeSet<_> = self.abbreviated.iter().map(|path| last_name(path)).collect();
+        match self.branches.into_values().find(|splits| splits.len() > 1) {
+            Some(splits) => splits.into_values().flatten().collect(),
+            None if abbreviations.len() == ABBREVIATIONS.len() => self.abbreviated,
+            None => BTreeSet::new(),
+        }
+    }
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Fails if `paths`, which are folders or shards below `folder`, name several splits.
+pub(crate) fn refuse_several<'a>(folder: &Path, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let mut tree = Tree::default();
+    paths.for_each(|path| tree.add(&path.strip_prefix(folder).unwrap_or(path).to_string_lossy()));
+    let mut choices = Vec::from_iter(tree.choices());
+    if choices.is_empty() {
+        return Ok(());
+    }
+    // Of many shards, one for each split shows the pattern.
+    if choices.len() > CHOICES_SHOWN {
+        let mut seen = BTreeSet::new();
+        choices.retain(|path| seen.insert(splits_in(last_name(path))));
+    }
+    let message = format!("this holds several splits; name one, such as {}", choices.join(", "));
+    Err(Error::config(message)
+        .note("a config with this `path` and its `format` reads them as one")
+        .in_file(folder))
+}
+
+/// The folders of an utterance's audio, as its manifest or its shard names them.
+fn folders_of(listing: &dyn Listing, record: &dyn Record) -> Option<String> {
+    let clip = listing.audio_field().and_then(|field| record.clip(field, &AudioPaths::default()).ok()?);
+    let named = clip.filter(|clip| clip.member.is_none() && listing.home().is_some());
+    let path = match named {
+        Some(clip) => clip.path.to_string_lossy().into_owned(),
+        None => record.key().ok()?.to_str_lossy().into_owned(),
+    };
+    path.rsplit_once('/').map(|(folders, _)| folders.into())
+}
+
+/// Whether a field of the record has the value `split`, or else a folder of its audio has that name.
+pub(crate) fn is_in(split: &str, listing: &dyn Listing, record: &dyn Record) -> bool {
+    let values: Vec<_> = FIELDS.iter().filter_map(|field| record.value(field).ok()?).collect();
+    let mut texts = values.iter().filter_map(|value| value.text().ok());
+    texts.clone().any(|own| own == split)
+        || (texts.all(|own| splits_in(own).is_empty())
+            && folders_of(listing, record).is_some_and(|folders| folders.split('/').any(|own| own == split)))
+}
+
+impl Manifest {
+    /// The values for [`SelectOptions::split`](crate::SelectOptions::split), with a training set first, if the
+    /// utterances are of several splits. A column may tell that. So may the folders of the audio, unless the
+    /// manifest `is_chosen` by its own name, or that names a split: whoever wrote it has then drawn the line anew.
+    pub fn splits(&self, is_chosen: bool) -> Vec<String> {
+        let choices = |path_of: &dyn Fn(&dyn Listing, &dyn Record) -> Option<String>| {
+            let mut tree = Tree::default();
+            for listing in &self.listings {
+                let records = (0..listing.len()).filter_map(|row| listing.record(row).ok());
+                records.filter_map(|record| path_of(&**listing, &*record)).for_each(|path| tree.add(&path));
+            }
+            let names: BTreeSet<_> = tree.choices().iter().map(|path| last_name(path).to_owned()).collect();
+            (!names.is_empty()).then_some(names)
+        };
+        let of_field =
+            |field: String| choices(&|_, record| Some(record.value(&field).ok()??.text().ok()?.into()));
+        let of_folders = || {
+            let name = self.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let is_archive = self.options.format == CorpusFormat::Webdataset;
+            let is_list = self.listings[0].home().is_some() && !is_chosen;
+            ((is_archive || is_list) && splits_in(&name).is_empty()).then(|| choices(&folders_of))?
+        };
+        let mut fields = self.fields();
+        fields.retain(|field| FIELDS.iter().any(|usual| usual.eq_ignore_ascii_case(field)));
+        let mut names =
+            Vec::from_iter(fields.into_iter().find_map(of_field).or_else(of_folders).unwrap_or_default());
+        names.sort_by_key(|name| splits_in(name) != ["train"] && name != "tr");
+        names
+    }
+}
