@@ -6,7 +6,7 @@ use framefeed_fuzz::Folder;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let folder = Folder::with(&[("a", input)]);
-    for keys in ["format='kaldi'", "format='kaldi', dim=1", "format='kaldi-alignment'"] {
+    for keys in ["format='kaldi'", "format='kaldi', dim=1", "format='kaldi-alignment', aligned=false"] {
         folder.read(&[&format!("{keys}, path='a'")]);
     }
     _ = Cmvn::load(folder.path("a"));

@@ -207,3 +207,25 @@ fn bad_usage_is_explained() {
     folder.fails("convert in.ark -o out.scp --to kaldi", 2, "--script");
     assert!(folder.succeeds("convert --help").contains("Examples:"));
 }
+
+#[test]
+fn transition_ids_are_converted_by_their_model_or_copied_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    std::fs::write(path("ali.1.gz"), "u 1 2 6 \n").unwrap();
+    let convert = |more: &[&str]| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_framefeed"));
+        command
+            .current_dir(folder.path())
+            .args(["convert", "ali.1.gz", "-o", "out.ark", "--text", "--force"]);
+        let output = command.args(more).output().unwrap();
+        let text =
+            if output.status.success() { std::fs::read(path("out.ark")).unwrap() } else { output.stderr };
+        String::from_utf8(text).unwrap()
+    };
+    assert!(convert(&[]).contains("transition ids"));
+    assert_eq!(convert(&["--dim", "7"]), "u 1 2 6 \n");
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../framefeed-kaldi/tests/models/chain.mdl");
+    std::fs::copy(model, path("final.mdl")).unwrap();
+    assert_eq!(convert(&[]), "u 1 0 4 \n");
+}

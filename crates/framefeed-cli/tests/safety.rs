@@ -102,7 +102,7 @@ fn nothing_from_a_file_acts_on_the_terminal() {
 #[test]
 fn what_would_not_fit_in_memory_is_refused() {
     let corpus = corpus();
-    corpus.append("ali.txt", "u 50331650\n");
+    corpus.append("ali.txt", "u 0 50331650\n");
     corpus.append(
         "long.mlf",
         (0..64).map(|key| format!("\"{key}.lab\"\n0 6000000000000 a 0\n.\n")).collect::<String>(),

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::files::{IndexCache, PathRules, StampedFile};
@@ -7,10 +8,11 @@ use framefeed_core::{
     Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, StreamInfo,
     chunk_on_demand,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::class_map::ClassMap;
 use crate::table::{Stored, Table};
-use crate::{Encoding, Kind, scan, specifier, text};
+use crate::{Encoding, Kind, scan, specifier, text, transition_ids};
 
 /// Which files an [`AlignmentDeserializer`] reads.
 #[derive(Clone, Debug, Default, Setters)]
@@ -29,15 +31,19 @@ pub struct AlignmentOptions {
     pub replace_prefix: Option<(String, String)>,
     /// Whether a script may give an object another key than its archive does, with no warning.
     pub renamed_keys: bool,
-    /// A file with lines of `id class`. Default: each stored id is its own class.
+    /// A Kaldi model such as `final.mdl`, which turns transition ids into pdf ids, or a file with lines of
+    /// `id class`. Default: each stored id is its own class.
     ///
-    /// **Kaldi's `ali.*.gz` hold transition ids.** To train on pdf ids, give a map from one to the
-    /// other, or read the output of `ali-to-pdf`.
+    /// Alignments with no `map`, no `dim` and no id 0 are taken for transition ids. Those in `ali.*.gz` then get
+    /// the `final.mdl` beside them, and any others are refused.
     #[setters(into)]
     pub map: Option<PathBuf>,
     /// The number of classes. Default: one more than the largest class of `map`, or without one,
     /// of the alignments.
     pub dim: Option<usize>,
+    /// Whether the ids are something else than one for each frame, such as the words of `text.int`. They are then
+    /// never taken for transition ids.
+    pub unaligned: bool,
     /// Where to keep the index between runs. Default: nowhere.
     pub cache: IndexCache,
 }
@@ -54,7 +60,7 @@ pub struct AlignmentDeserializer {
     name: String,
     table: Table,
     map: Option<ClassMap>,
-    map_path: Option<PathBuf>,
+    map_files: Vec<StampedFile>,
     dim: usize,
 }
 
@@ -62,19 +68,26 @@ impl AlignmentDeserializer {
     /// Indexes the files as a stream called `name`.
     ///
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can,
-    /// or if a class is not below `dim`.
+    /// if a class is not below `dim`, or if the ids are transition ids without their model.
     pub fn open(name: impl Into<String>, options: &AlignmentOptions) -> Result<Self> {
         let sources = specifier::find(&options.base, &options.paths)?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let map_path = options.map.as_ref().map(|path| options.base.join(path));
-        let map_file = map_path.as_ref().map(StampedFile::new);
+        let map_file = options.map.as_ref().map(|path| StampedFile::new(options.base.join(path)));
         let map = map_file.as_ref().map(ClassMap::load).transpose()?;
-        let (table, dim) = options.cache.get_or_scan_stamped(
-            &("kaldi-alignment", &sources, &rules, options.dim, &map_file, options.renamed_keys),
-            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, map.as_ref(), options.dim),
+        let may_be_transitions = map.is_none() && options.dim.is_none() && !options.unaligned;
+        let models = may_be_transitions.then(|| transition_ids::models_beside(&sources));
+        // Whether a model is needed shows only in the scan, so the cached result does not depend on one.
+        let (table, ids) = options.cache.get_or_scan_stamped(
+            &("kaldi-alignment-ids", &sources, &rules, &map_file, options.renamed_keys),
+            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, map.as_ref()),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
-        Ok(Self { name: name.into(), table, map, map_path, dim })
+        let (map, map_files) = match models.filter(|_| !ids.has_zero) {
+            Some(models) => (Some(transition_ids::default_map(&models, &sources[0].found.path)?), models),
+            None => (map, map_file.into_iter().collect()),
+        };
+        let dim = num_classes(&table, &ids, map.as_ref(), options.dim)?;
+        Ok(Self { name: name.into(), table, map, map_files, dim })
     }
 
     /// Every script and archive that the stream reads.
@@ -108,30 +121,70 @@ fn classes(table: &Table, stored: &Stored, map: Option<&ClassMap>) -> Result<Vec
     Ok(classes)
 }
 
-fn measure(mut table: Table, map: Option<&ClassMap>, given_dim: Option<usize>) -> Result<(Table, usize)> {
+/// What a scan has found of the ids, after any map of lines but before any model's.
+#[derive(Serialize, Deserialize)]
+struct Ids {
+    has_zero: bool,
+    largest: usize,
+    /// The first sequence that has the largest.
+    sequence: usize,
+}
+
+/// It is an error if the ids do not fit the model or the `given` number.
+fn num_classes(table: &Table, ids: &Ids, map: Option<&ClassMap>, given: Option<usize>) -> Result<usize> {
+    let largest = ids.largest;
+    let at_largest = |error| table.with(ids.sequence, |_| Err(error));
+    let dim = given.or(map.map(ClassMap::num_classes)).unwrap_or(largest + 1);
+    let Some((map, model)) = map.and_then(|map| Some((map, map.model.as_ref()?))) else {
+        let error = Error::new(ErrorKind::Dimension, format!("class id {largest} is not below dim = {dim}"));
+        return match map {
+            _ if largest < dim => Ok(dim),
+            Some(_) => at_largest(error),
+            None => {
+                at_largest(error.note("Kaldi's ali.*.gz hold transition ids: set `map` to their final.mdl"))
+            }
+        };
+    };
+    if ids.has_zero {
+        let error = Error::new(ErrorKind::Range, "the alignments have the id 0, which is no transition id");
+        return Err(error.note("pdf ids need no `map`").in_file(table.sources[0].path()));
+    }
+    if largest > map.largest_id() {
+        let message = format!(
+            "found the id {largest}, but {} has {} transition ids",
+            model.display(),
+            map.largest_id()
+        );
+        let advice = "set `map` to the model that the alignments were made with";
+        return at_largest(Error::new(ErrorKind::Range, message).note(advice));
+    }
+    if dim < map.num_classes() {
+        let message = format!("the model has {} pdfs, more than dim = {dim}", map.num_classes());
+        return Err(Error::new(ErrorKind::Dimension, message).in_file(model));
+    }
+    Ok(dim)
+}
+
+fn measure(mut table: Table, map: Option<&ClassMap>) -> Result<(Table, Ids)> {
+    // An id that a model lacks is no fault of one utterance: it shows that the model is another.
+    let map = map.filter(|map| map.model.is_none());
+    let has_zero = AtomicBool::new(false);
     let largest = table.measure(|table, stored| {
         let classes = classes(table, stored, map)?;
+        if !has_zero.load(Ordering::Relaxed) && classes.contains(&0) {
+            has_zero.store(true, Ordering::Relaxed);
+        }
         Ok((classes.len() as u32, classes.into_iter().max().unwrap_or(0) as usize))
     });
     let Some(&[sequence, class]) = largest.iter().rev().max_by_key(|&&[_, class]| class) else {
         return Err(table.nothing_usable());
     };
-    let dim = given_dim.or(map.map(ClassMap::num_classes)).unwrap_or(class + 1);
-    if class >= dim {
-        let mut error =
-            Error::new(ErrorKind::Dimension, format!("class id {class} is not below dim = {dim}"));
-        if map.is_none() {
-            error = error
-                .note("Kaldi's ali.*.gz hold transition ids, not pdf ids: give a `map`, or run ali-to-pdf");
-        }
-        return table.with(sequence, |_| Err(error));
-    }
     let warnings: Vec<_> =
         largest.iter().filter_map(|&[sequence, _]| check_line_end(&table, sequence).err()).collect();
     warnings.into_iter().for_each(|warning| table.index.warn(warning));
     map.and_then(|map| map.warning.clone()).into_iter().for_each(|warning| table.index.warn(warning));
     table.index.cut_chunks();
-    Ok((table, dim))
+    Ok((table, Ids { has_zero: has_zero.into_inner(), largest: class, sequence }))
 }
 
 /// Nothing tells a line that was typed without its line end from one that was cut.
@@ -176,6 +229,6 @@ impl Deserializer for AlignmentDeserializer {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        self.paths().chain(self.map_path.as_deref()).map(Into::into).collect()
+        self.paths().chain(self.map_files.iter().map(StampedFile::path)).map(Into::into).collect()
     }
 }

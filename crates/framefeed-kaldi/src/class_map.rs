@@ -1,24 +1,31 @@
-//! The `map` file: lines of `id class`, such as from transition ids to pdf ids.
+//! The `map` file: a Kaldi model, which turns transition ids into pdf ids, or lines of `id class`.
+
+use std::path::PathBuf;
 
 use framefeed_core::files::{self, Lines, StampedFile};
 use framefeed_core::{Error, ErrorKind, Index, Result, limits, quoted};
 
-use crate::text;
+use crate::{text, transition_model};
 
 /// Ids index a table, so they are limited; real models have under a million.
-const MAX_ID: u64 = 1 << 24;
+pub(crate) const MAX_ID: u64 = 1 << 24;
 
 pub(crate) struct ClassMap {
     classes: Vec<Option<u32>>,
     pub(crate) warning: Option<Error>,
+    /// The model that it comes from. A model lists every id that its alignments can have.
+    pub(crate) model: Option<PathBuf>,
 }
 
 impl ClassMap {
     pub(crate) fn load(file: &StampedFile) -> Result<Self> {
         let path = file.path();
         let text = file.read_text()?;
+        if transition_model::is_model(&text) {
+            return Self::load_model(file);
+        }
         let warning = files::stops_in_a_number(&text).then(|| Index::open_last_line().in_file(path));
-        let mut map = Self { classes: Vec::new(), warning };
+        let mut map = Self { classes: Vec::new(), warning, model: None };
         for line in Lines::new(&text) {
             line.check()
                 .and_then(|()| map.add(line.text))
@@ -32,11 +39,17 @@ impl ClassMap {
         Ok(map)
     }
 
+    pub(crate) fn load_model(file: &StampedFile) -> Result<Self> {
+        let pdfs = transition_model::pdfs(&file.read_text()?).map_err(|error| error.in_file(file.path()))?;
+        let classes = [None].into_iter().chain(pdfs.into_iter().map(Some)).collect();
+        Ok(Self { classes, warning: None, model: Some(file.path().into()) })
+    }
+
     fn add(&mut self, line: &[u8]) -> Result<()> {
         let numbers: Vec<Option<u32>> = text::words(line).take(3).map(text::number).collect();
         let [Some(id), Some(class)] = numbers[..] else {
             return Err(Error::malformed(format!(
-                "found {}, expected two numbers: `id class`",
+                "found {}, expected two numbers, `id class`, or a Kaldi model such as final.mdl",
                 quoted(line)
             )));
         };
@@ -54,6 +67,14 @@ impl ClassMap {
 
     pub(crate) fn class(&self, id: u32) -> Option<u32> {
         *self.classes.get(id as usize)?
+    }
+
+    pub(crate) fn has_classes_of(&self, other: &Self) -> bool {
+        self.classes == other.classes
+    }
+
+    pub(crate) fn largest_id(&self) -> usize {
+        self.classes.len() - 1
     }
 
     /// One more than the largest class.

@@ -5,8 +5,7 @@
 //! - [`KaldiDeserializer`] serves features to framefeed, and [`AlignmentDeserializer`] labels.
 //! - [`Cmvn`] and [`SpeakerCmvn`] read the statistics of `compute-cmvn-stats`.
 //!
-//! **Kaldi's `ali.*.gz` hold transition ids, not the pdf ids that a hybrid model trains on.** See
-//! [`AlignmentOptions::map`](field@AlignmentOptions::map).
+//! Kaldi's `ali.*.gz` hold transition ids, which a [`map`](field@AlignmentOptions::map) turns into pdf ids.
 //!
 //! ```
 //! use framefeed_core::DenseSamples;
@@ -46,6 +45,8 @@ mod specifier;
 mod stale;
 mod table;
 mod text;
+mod transition_ids;
+mod transition_model;
 mod unpack;
 mod writer;
 

@@ -94,7 +94,7 @@ def yesno(folder):
     data = Path(os.environ["FRAMEFEED_DATA"]).absolute() / "kaldi-yesno"
     features = f"format = 'kaldi'\npath = '{data / 'raw_mfcc_train_yesno.1.ark'}'"
     return TRAINING.format(
-        features=features, labels=f"format = 'kaldi-alignment'\npath = '{data / 'ali.1.gz'}'", size=512
+        features=features, labels=f"format = 'kaldi-alignment'\npath = '{data / 'ali.1.gz'}'\ndim = 49", size=512
     )
 
 

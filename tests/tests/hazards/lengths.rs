@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use crate::{FEATURES, assert_says, classes, corpus, frames, only, skips};
 
-const IDS: &str = "format = 'kaldi-alignment', path = 'y.ark'";
+const IDS: &str = "format = 'kaldi-alignment', path = 'y.ark', dim = 8";
 const MODES: [&str; 3] =
     ["batch.mode=sequences", "batch.mode=frames", "batch={mode='bptt', truncation=9, slots=1}"];
 

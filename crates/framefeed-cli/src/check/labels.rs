@@ -21,7 +21,8 @@ pub(super) fn too_long_to_align(info: &StreamInfo, labels: &ClassSamples, frames
     (needed > frames).then(|| Error::new(ErrorKind::LengthMismatch, message()))
 }
 
-/// Kaldi's transition ids look like classes. They start at 1, while pdf ids start at 0.
+/// Kaldi's transition ids look like classes. They start at 1, while pdf ids start at 0. Without a `dim`, a reader
+/// has told them apart.
 pub(super) fn add_unmapped_alignments(
     findings: &mut Findings,
     config: &Config,
@@ -35,24 +36,18 @@ pub(super) fn add_unmapped_alignments(
         else {
             continue;
         };
-        let (list, message) = match (classes.contains(&(number, 0)), stream.dim) {
-            (true, Some(_)) => continue,
-            (true, None) => (
-                &mut findings.warnings,
-                "has no `map` or `dim`; with an id of 0 these are no transition ids, but set `dim` to the model's \
-                 number of pdfs, so that all your sets agree",
-            ),
-            (false, Some(_)) => (
-                &mut findings.warnings,
-                "has no `map` and no id 0, so it may hold Kaldi's transition ids in place of pdf ids",
-            ),
-            (false, None) => (
-                &mut findings.problems,
-                "has no `map` and no id 0, so it seems to hold Kaldi's transition ids in place of pdf ids: give a \
-                 `map`, or set `dim` if the ids are the classes",
-            ),
+        let has_model = || corpus.input_files().any(|file| file.ends_with("final.mdl"));
+        let is_aligned = stream.aligned != Some(false) && !stream.broadcast;
+        let message = match (classes.contains(&(number, 0)), stream.dim) {
+            (false, Some(_)) if is_aligned => {
+                "has no `map` and no id 0, so it may hold Kaldi's transition ids in place of pdf ids"
+            }
+            (_, None) if !has_model() => {
+                "has no `map` or `dim`; set `dim` to the number of classes, so that all your sets agree"
+            }
+            _ => continue,
         };
         let error = Error::new(ErrorKind::Ambiguous, format!("stream `{}` {message}", info.name));
-        list.push(error.in_file(config.base.join(&stream.path[0])));
+        findings.warnings.push(error.in_file(config.base.join(&stream.path[0])));
     }
 }

@@ -122,11 +122,14 @@ impl InputFormat {
 
 fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> {
     // As for a broadcast stream, a Kaldi vector is one frame.
-    let mut stream = StreamConfig::new(format, "").path(paths.to_vec()).broadcast(format != Format::Npy);
+    let mut stream = StreamConfig::new(format, "")
+        .path(paths.to_vec())
+        .broadcast(!matches!(format, Format::Npy | Format::KaldiAlignment));
     stream.replace_prefix = command.replace_prefix.first_chunk().map(|[old, new]| (old.clone(), new.clone()));
     (stream.root, stream.renamed_keys) = (command.root.clone(), command.renamed_keys);
     (stream.states, stream.map, stream.frame_period) =
         (command.states.clone().map(Into::into), command.map.clone(), command.output.frame_period);
+    stream.dim = command.dim;
     let mut config = Config::default();
     config.streams.insert(STREAM.into(), stream);
     config.open_stream(STREAM)
@@ -134,7 +137,11 @@ fn open(format: Format, command: &Convert, paths: &[PathBuf]) -> Result<Opened> 
 
 /// Alignments and features look alike from outside, so this tries the first input.
 fn holds_alignments(command: &Convert) -> bool {
-    command.map.is_some() || open(Format::KaldiAlignment, command, &command.input[..1]).is_ok()
+    // These faults show only once the ids have been read.
+    let is_of_ids =
+        |error: Error| matches!(error.kind(), ErrorKind::Ambiguous | ErrorKind::Dimension | ErrorKind::Range);
+    command.map.is_some()
+        || open(Format::KaldiAlignment, command, &command.input[..1]).map_or_else(is_of_ids, |_| true)
 }
 
 fn check_labels(labels: &dyn Deserializer, path: &Path) -> Result<()> {

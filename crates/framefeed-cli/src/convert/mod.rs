@@ -55,9 +55,12 @@ pub(crate) struct Convert {
     /// The state list of a text MLF
     #[arg(long, value_name = "FILE")]
     states: Option<PathBuf>,
-    /// A file of `id class` lines, to apply to Kaldi alignments
+    /// The final.mdl of Kaldi alignments, or a file of `id class` lines [default: the one beside ali.*.gz]
     #[arg(long, value_name = "FILE")]
     map: Option<PathBuf>,
+    /// The stream's `dim`; with it, Kaldi alignments without an id 0 are copied as they are
+    #[arg(long, value_name = "N")]
+    dim: Option<usize>,
     /// Leave out utterances that cannot be read, with a warning, in place of stopping
     #[arg(long)]
     skip_bad: bool,

@@ -39,7 +39,7 @@ pub(super) fn archive(path: &Path, gzipped: bool, rows: usize) -> Outcome {
     }
     if ids.count > 0 {
         fact("ids", ids.span())?;
-        fact("note", "Kaldi's ali.*.gz hold transition ids, not pdf ids; `map` turns them into classes")?;
+        fact("note", "Kaldi's ali.*.gz hold transition ids, which their final.mdl turns into pdf ids")?;
     }
     let headers = first.iter().map(|(key, object)| format!("{}: {}", show::plain(key), object.header()));
     show::rows("first entries", headers)?;

@@ -62,7 +62,7 @@ fn a_class_beyond_dim_is_an_error_that_mentions_transition_ids() {
 fn a_bad_line_costs_only_itself() {
     let folder = Folder::new();
     let text = "a 1\nword sil 1\nminus 1 -1\nhalf 1 0.5\nnone \nz 2\n";
-    let labels = AlignmentDeserializer::open("x", &options(&folder, text)).unwrap();
+    let labels = AlignmentDeserializer::open("x", &options(&folder, text).dim(3)).unwrap();
     assert_says(fault(&labels, "word"), ErrorKind::Malformed, &["\"sil\""]);
     assert_says(fault(&labels, "minus"), ErrorKind::UnknownLabel, &["-1"]);
     assert_says(fault(&labels, "half"), ErrorKind::Malformed, &["frame 1", "0.5"]);

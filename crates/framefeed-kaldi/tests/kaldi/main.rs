@@ -5,4 +5,5 @@ mod cmvn;
 mod features;
 mod fixtures;
 mod malformed;
+mod models;
 mod properties;

@@ -75,5 +75,6 @@ pub(super) fn open_alignments(request: &Request<'_>) -> Result<Opened> {
     let mut options = AlignmentOptions::default().paths(stream.path.clone()).cache(request.cache());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.map, options.renamed_keys) = (stream.dim, stream.map.clone(), stream.renamed_keys);
+    options.unaligned = stream.aligned == Some(false) || stream.broadcast;
     AlignmentDeserializer::open(request.name(), &options).map(Opened::new)
 }
