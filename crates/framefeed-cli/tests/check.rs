@@ -194,7 +194,7 @@ fn kaldi_alignments_without_a_map_may_be_transition_ids() {
     let check = |keys: &str| {
         corpus.run(&format!("check train.toml --set streams={{y={{format='kaldi-alignment',{keys}}}}}"))
     };
-    check("path='ali'").assert(1, &["1 problem", "transition ids"]);
+    check("path='ali'").assert(1, &["1 problem", "transition ids", "set `map`"]);
     check("path='ali',dim=5").assert(0, &["1 warning", "transition ids"]);
     check("path='pdf'").assert(0, &["1 warning", "set `dim`"]);
     for keys in ["path='ali',map='map'", "path='pdf',dim=5"] {
@@ -223,4 +223,56 @@ fn it_names_the_tolerance_that_keeps_labels_which_end_late() {
     corpus.run("check train.toml").assert(1, &["length_tolerance = 3 would keep 2 of the skipped sequences"]);
     corpus.run("check train.toml --json").assert(1, &["\"length_tolerance\":3"]);
     corpus.run("check train.toml --set length_tolerance=3").assert(0, &["Frames     20"]);
+}
+
+/// A table of utterances at 8 kHz, each with its seconds, its speaker and its text.
+fn spoken(utterances: &[(usize, &str, &str)]) -> TinyCorpus {
+    let corpus = TinyCorpus::new();
+    corpus.append("t.toml", "corpora.t = { format = 'table', path = 't.jsonl' }\nstreams.audio = {}\n");
+    for (number, (seconds, speaker, text)) in utterances.iter().enumerate() {
+        let name = format!("u{number}.wav");
+        corpus.append(&name, framefeed::audio::wav_bytes(&vec![0.1; seconds * 8000], 8000, 1).unwrap());
+        corpus.append("t.jsonl", format!("{}\n", json!({ "audio": name, "speaker": speaker, "text": text })));
+    }
+    corpus
+}
+
+#[test]
+fn empty_and_implausible_transcripts_are_warnings() {
+    let hurried = "word ".repeat(10);
+    let corpus =
+        spoken(&[(1, "a", "née à Paris"), (1, "a", ""), (1, "a", &hurried), (8, "a", "no"), (3, "a", "a")]);
+    for stream in ["text={}", "ids={field='text',tokenizer='bytes',prefix=[1],suffix=[2]}"] {
+        let check = |more| corpus.run(&format!("check t.toml --set streams.{stream}{more}"));
+        check("").assert(0, &["empty    1", "2 implausible", "40 characters in 1.00 s"]);
+        let report: Value = check(" --json").stdout.parse().unwrap();
+        let expected = json!({ "empty": 1, "implausible": 2, "characters_per_second": 9.0 });
+        assert_eq!(report["corpus"]["streams"][1]["transcripts"], expected);
+        let warnings = problems(&json!({ "problems": report["warnings"] }));
+        assert_eq!(warnings, ["empty u1", "length_mismatch u2", "length_mismatch u3"]);
+    }
+}
+
+#[test]
+fn the_speakers_of_the_selected_utterances_are_counted() {
+    let corpus = spoken(&[(1, "ann", "x"), (1, "bo", "x"), (1, "ann", "x"), (3, "cy", "x")]);
+    for stream in ["text={}", "who={field='speaker'}"] {
+        let check = |more| corpus.run(&format!("check t.toml --set streams.{stream}{more}"));
+        check("").assert(0, &["Speakers   3\n"]);
+        check(" --json --set select.max_seconds=2").assert(0, &["\"speakers\":2"]);
+    }
+    assert_eq!(report(&clean(), "", 0)["corpus"]["speakers"], Value::Null);
+}
+
+#[test]
+fn waveforms_are_told_in_seconds() {
+    let corpus = spoken(&[(1, "a", "x"), (2, "a", "x"), (6, "a", "x")]);
+    let lines = [
+        "Samples    72,000: 0.0025 hours at 8000 Hz",
+        "1.000 to 6.000 seconds, median 2.000",
+        "2.000 to 2.499",
+    ];
+    corpus.run("check t.toml").assert(0, &lines);
+    corpus.run("check t.toml --json").assert(0, &[r#""seconds":{"min":1.0,"median":2.0,"max":6.0}"#]);
+    corpus.run("check t.toml --set streams.audio.features.preset=lhotse").assert(0, &["100 to 600 frames"]);
 }

@@ -7,6 +7,7 @@ use framefeed::{Corpus, Error, ErrorKind, Samples};
 use rayon::prelude::*;
 
 use super::labels::too_long_to_align;
+use super::texts::{Place, Role, Texts};
 use crate::output::progress;
 
 /// The values that are decoded at a time.
@@ -17,24 +18,31 @@ pub(super) struct Contents {
     pub(super) problems: Vec<Error>,
     /// The number of a stream, and a class that it uses.
     pub(super) classes: HashSet<(usize, u32)>,
+    pub(super) texts: Texts,
 }
 
 impl Contents {
-    pub(super) fn read(corpus: &Corpus) -> Self {
+    pub(super) fn read(corpus: &Corpus, roles: &[Option<Role>]) -> Self {
         let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
         let chunks = (0..corpus.num_chunks()).into_par_iter();
-        chunks.map(|chunk| Self::of_chunk(corpus, chunk, |_| true)).inspect(|_| bar.inc(1)).reduce(
+        chunks.map(|chunk| Self::of_chunk(corpus, chunk, roles, |_| true)).inspect(|_| bar.inc(1)).reduce(
             Self::default,
             |mut all, next| {
                 all.problems.extend(next.problems);
                 all.classes.extend(next.classes);
+                all.texts.append(next.texts);
                 all
             },
         )
     }
 
-    /// Reads the sequences of a chunk whose keys are `wanted`.
-    pub(super) fn of_chunk(corpus: &Corpus, chunk: usize, wanted: impl Fn(&[u8]) -> bool) -> Self {
+    /// Reads the sequences of a chunk whose keys are `wanted`. It notes the texts of the streams that have `roles`.
+    pub(super) fn of_chunk(
+        corpus: &Corpus,
+        chunk: usize,
+        roles: &[Option<Role>],
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Self {
         let loaded = match corpus.load_chunk(chunk) {
             Ok(loaded) => loaded,
             Err(error) => return Self { problems: vec![error], ..Self::default() },
@@ -45,6 +53,9 @@ impl Contents {
                 loaded.read(sequence).map_err(|error| contents.problems.push(error)).unwrap_or_default();
             let frames = corpus.stream_of_frames().and_then(|stream| streams.get(stream)).map(Samples::len);
             for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
+                if let (Some(Some(role)), Samples::Classes(text)) = (roles.get(stream), samples) {
+                    contents.texts.add(*role, info, text, Place { chunk, sequence, stream });
+                }
                 let problem = match samples {
                     Samples::Classes(_) if info.is_strings() => None,
                     Samples::Classes(labels) => {

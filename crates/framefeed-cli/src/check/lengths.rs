@@ -1,23 +1,26 @@
 //! How long the sequences are.
 
+use std::fmt::{self, Formatter};
+
 use serde::Serialize;
 
 const MAX_BINS: u32 = 12;
+const BAR_WIDTH: usize = 40;
 
 #[derive(Serialize)]
 pub(super) struct LengthSummary {
     pub(super) min: u32,
     pub(super) median: u32,
     pub(super) max: u32,
-    pub(super) histogram: Vec<Bin>,
+    histogram: Vec<Bin>,
 }
 
 /// Both ends are included.
 #[derive(Serialize)]
-pub(super) struct Bin {
-    pub(super) from: u32,
-    pub(super) to: u32,
-    pub(super) sequences: usize,
+struct Bin {
+    from: u32,
+    to: u32,
+    sequences: usize,
 }
 
 impl LengthSummary {
@@ -36,5 +39,25 @@ impl LengthSummary {
         };
         let histogram = (min / width..=max / width).map(bin).collect();
         Some(Self { min, median: sorted[sorted.len() / 2], max, histogram })
+    }
+
+    /// `shown` gives a length in the `unit`.
+    pub(super) fn write(
+        &self,
+        f: &mut Formatter<'_>,
+        unit: &str,
+        shown: impl Fn(u32) -> String,
+    ) -> fmt::Result {
+        let [min, median, max] = [self.min, self.median, self.max].map(&shown);
+        writeln!(f, "Lengths    {min} to {max} {unit}, median {median}")?;
+        let most = self.histogram.iter().map(|bin| bin.sequences).max().unwrap_or(1);
+        let digits = self.histogram.last().map_or(0, |last| shown(last.to).len());
+        for bin in &self.histogram {
+            let (from, to) = (shown(bin.from), shown(bin.to));
+            let bar = "#".repeat((bin.sequences * BAR_WIDTH).div_ceil(most));
+            let line = format!("  {from:>digits$} to {to:>digits$} {:>8} {bar}", bin.sequences);
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
     }
 }

@@ -9,6 +9,8 @@ mod problems;
 mod report;
 mod skipped;
 mod speakers;
+mod texts;
+mod transcripts;
 
 use std::sync::Arc;
 
@@ -20,10 +22,12 @@ use crate::output::{Failure, Outcome, counted, say};
 use batches::Batches;
 use contents::Contents;
 use report::{Report, Summary};
+use texts::Role;
 
 /// Read everything, and report every problem, the hours, the lengths, unused states and the padding
 ///
-/// Of audio it also tells the rates, the channels, and which utterances are clipped or silent.
+/// Of audio it also tells the rates, the channels, and which utterances are clipped or silent. It counts the speakers,
+/// and warns of transcripts that are empty, or too long or too short for their audio.
 #[derive(Args)]
 #[command(
     after_help = "The exit status is 1 if there are problems.\n\nExample:\n  framefeed check train.toml"
@@ -115,7 +119,7 @@ impl Findings {
             let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
             list.push(warning.clone());
         }
-        let mut contents = Contents::read(&corpus);
+        let mut contents = Contents::read(&corpus, &Role::of_streams(config, &corpus));
         self.problems.append(&mut contents.problems);
         labels::add_unmapped_alignments(self, config, &corpus, &contents.classes);
         self.problems.extend(skipped::further_problems(sources, &opening.skipped));
@@ -134,6 +138,6 @@ impl Findings {
             };
             self.problems.push(Error::new(ErrorKind::Empty, message));
         }
-        Summary::new(config, &corpus, &contents, batches, examples).map(Some)
+        Summary::new(config, &corpus, &contents, batches, examples, &mut self.warnings).map(Some)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::{Config, Corpus, Result, Storage};
+use framefeed::{Config, Corpus, Error, Result, Storage};
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -11,6 +11,8 @@ use super::batches::Batches;
 use super::contents::Contents;
 use super::lengths::LengthSummary;
 use super::problems::{self, Group};
+use super::speakers;
+use super::transcripts::TranscriptSummary;
 use crate::meaning::{self, class_name};
 use crate::output::counted;
 use crate::places::places;
@@ -18,7 +20,6 @@ use crate::places::places;
 /// A `dim` may be far above the classes in use; past this many, unused ones are only counted.
 const UNUSED_LISTED: usize = 100_000;
 const UNUSED_SHOWN: usize = 10;
-const BAR_WIDTH: usize = 40;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -41,14 +42,35 @@ pub(super) struct Summary {
     #[serde(skip)]
     advice: Option<String>,
     frames: u64,
-    /// Whether `frames` are the labels of transcripts, since nothing runs in time.
     #[serde(skip)]
-    counts_labels: bool,
+    unit: Unit,
     frame_seconds: Option<f64>,
     hours: Option<f64>,
     lengths: Option<LengthSummary>,
+    /// The lengths of waveforms, whose samples tell a person little.
+    #[serde(skip)]
+    milliseconds: Option<LengthSummary>,
+    seconds: Option<Seconds>,
+    speakers: Option<usize>,
     streams: Vec<StreamSummary>,
     batches: Option<Batches>,
+}
+
+/// What `frames` and `lengths` count.
+#[derive(Clone, Copy, PartialEq)]
+enum Unit {
+    Frames,
+    /// Those of a waveform.
+    Samples,
+    /// Those of transcripts, since nothing runs in time.
+    Labels,
+}
+
+#[derive(Serialize)]
+struct Seconds {
+    min: f64,
+    median: f64,
+    max: f64,
 }
 
 #[derive(Serialize)]
@@ -59,6 +81,8 @@ struct StreamSummary {
     unused: Option<Unused>,
     #[serde(skip_serializing_if = "Option::is_none")]
     audio: Option<AudioSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transcripts: Option<TranscriptSummary>,
 }
 
 #[derive(Serialize)]
@@ -74,7 +98,17 @@ impl Summary {
         contents: &Contents,
         batches: Option<Batches>,
         examples: usize,
+        warnings: &mut Vec<Error>,
     ) -> Result<Self> {
+        let frame_seconds = meaning::frame_seconds(config, corpus);
+        let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
+        let seconds_of = |(chunk, sequence): (usize, usize)| {
+            let len =
+                in_time((chunk, sequence)).or_else(|| corpus.lengths()?.chunk(chunk).get(sequence).copied());
+            Some(f64::from(len?) * frame_seconds?)
+        };
+        let only_labels = corpus.stored_streams().all(|info| info.storage == Storage::Classes);
+        let mut unit = if only_labels && frame_seconds.is_none() { Unit::Labels } else { Unit::Frames };
         let mut streams = Vec::new();
         for (number, info) in corpus.stored_streams().enumerate() {
             let (storage, unused) = match info.storage {
@@ -94,14 +128,31 @@ impl Summary {
                 }
             };
             let audio = AudioSummary::of(config, info, examples)?;
-            streams.push(StreamSummary { name: info.name.clone(), storage, dim: info.dim(), unused, audio });
+            let is_waveform = audio.is_some() && config.streams[&info.name].features.is_none();
+            if is_waveform && info.rate().map(|rate| rate.seconds(1)) == frame_seconds {
+                unit = Unit::Samples;
+            }
+            let transcripts = TranscriptSummary::of(corpus, number, &contents.texts, seconds_of, warnings);
+            let (name, dim) = (info.name.clone(), info.dim());
+            streams.push(StreamSummary { name, storage, dim, unused, audio, transcripts });
         }
-        let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
         let lengths: Option<Vec<u32>> = places(corpus).map(in_time).collect();
         let lengths = lengths.or_else(|| Some(corpus.lengths()?.all().into())).unwrap_or_default();
         let frames = lengths.iter().copied().map(u64::from).sum();
-        let only_labels = corpus.stored_streams().all(|info| info.storage == Storage::Classes);
-        let frame_seconds = meaning::frame_seconds(config, corpus);
+        let milliseconds = frame_seconds.filter(|_| unit == Unit::Samples).and_then(|period| {
+            LengthSummary::new(
+                &lengths
+                    .iter()
+                    .map(|&len| (f64::from(len) * period * 1e3).round() as u32)
+                    .collect::<Vec<_>>(),
+            )
+        });
+        let summary = LengthSummary::new(&lengths);
+        let seconds = summary.as_ref().zip(frame_seconds).map(|(lengths, period)| {
+            let [min, median, max] =
+                [lengths.min, lengths.median, lengths.max].map(|len| f64::from(len) * period);
+            Seconds { min, median, max }
+        });
         let near_misses = corpus.report().near_misses;
         Ok(Self {
             length_tolerance: (near_misses.sequences > 0).then_some(near_misses.tolerance),
@@ -110,10 +161,13 @@ impl Summary {
             skipped: corpus.report().skipped.len(),
             filtered: corpus.report().filtered,
             frames,
-            counts_labels: only_labels && frame_seconds.is_none(),
+            unit,
             frame_seconds,
             hours: frame_seconds.map(|seconds| frames as f64 * seconds / 3600.0),
-            lengths: LengthSummary::new(&lengths),
+            lengths: summary,
+            milliseconds,
+            seconds,
+            speakers: speakers::count(config, corpus, &contents.texts),
             streams,
             batches,
         })
@@ -153,22 +207,34 @@ impl Display for Summary {
                 write!(f, ", and {} {cause}", HumanCount(count as u64))?;
             }
         }
-        let (heading, unit) = if self.counts_labels { ("Labels", "labels") } else { ("Frames", "frames") };
-        write!(f, "\n{heading}     {}", HumanCount(self.frames))?;
+        let (heading, unit) = match self.unit {
+            Unit::Frames => ("Frames", "frames"),
+            Unit::Samples => ("Samples", "seconds"),
+            Unit::Labels => ("Labels", "labels"),
+        };
+        write!(f, "\n{heading:<11}{}", HumanCount(self.frames))?;
         if let Some((hours, seconds)) = self.hours.zip(self.frame_seconds) {
-            let decimals = if hours < 1.0 { 4 } else { 2 };
-            write!(f, ": {hours:.decimals$} hours at {} ms a frame", (seconds * 1e3) as f32)?;
+            write!(f, ": {hours:.*} hours at ", if hours < 1.0 { 4 } else { 2 })?;
+            match self.unit {
+                Unit::Samples => write!(f, "{} Hz", seconds.recip() as f32)?,
+                _ => write!(f, "{} ms a frame", (seconds * 1e3) as f32)?,
+            }
         }
+        self.speakers.iter().try_for_each(|&count| write!(f, "\nSpeakers   {}", HumanCount(count as u64)))?;
         self.batches.iter().try_for_each(|batches| write!(f, "\n{batches}"))?;
         self.streams.iter().try_for_each(|stream| write!(f, "\nStream     {stream}"))?;
         writeln!(f)?;
-        self.lengths.as_ref().map_or(Ok(()), |lengths| lengths.write(f, unit))
+        match (&self.milliseconds, &self.lengths) {
+            (Some(lengths), _) => lengths.write(f, unit, |len| format!("{:.3}", f64::from(len) / 1e3)),
+            (None, Some(lengths)) => lengths.write(f, unit, |len| len.to_string()),
+            (None, None) => Ok(()),
+        }
     }
 }
 
 impl Display for StreamSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { name, storage, dim, unused, audio } = self;
+        let Self { name, storage, dim, unused, audio, transcripts } = self;
         match unused {
             None if *storage == "strings" => write!(f, "{name}: strings"),
             None => write!(
@@ -182,21 +248,7 @@ impl Display for StreamSummary {
                 let more = if *count > UNUSED_SHOWN { " …" } else { "" };
                 write!(f, "{name}: {dim} classes, {count} unused: {shown}{more}")
             }
-        }
-    }
-}
-
-impl LengthSummary {
-    fn write(&self, f: &mut Formatter<'_>, unit: &str) -> fmt::Result {
-        let Self { min, median, max, histogram } = self;
-        writeln!(f, "Lengths    {min} to {max} {unit}, median {median}")?;
-        let most = histogram.iter().map(|bin| bin.sequences).max().unwrap_or(1);
-        let digits = histogram.last().map_or(0, |last| last.to.to_string().len());
-        for bin in histogram {
-            let bar = "#".repeat((bin.sequences * BAR_WIDTH).div_ceil(most));
-            let line = format!("  {:>digits$} to {:>digits$} {:>8} {bar}", bin.from, bin.to, bin.sequences);
-            writeln!(f, "{}", line.trim_end())?;
-        }
-        Ok(())
+        }?;
+        transcripts.iter().try_for_each(|transcripts| transcripts.fmt(f))
     }
 }

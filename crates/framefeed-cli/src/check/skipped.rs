@@ -35,7 +35,7 @@ pub(super) fn further_problems(sources: &[Source], skipped: &[Error]) -> Vec<Err
         let mut chunks: Vec<_> = holding.map(|(chunk, _)| chunk).collect();
         chunks.dedup();
         problems.par_extend(
-            chunks.par_iter().flat_map(|&chunk| Contents::of_chunk(&alone, chunk, wanted).problems),
+            chunks.par_iter().flat_map(|&chunk| Contents::of_chunk(&alone, chunk, &[], wanted).problems),
         );
     }
     problems

@@ -1,15 +1,46 @@
-//! Tells when a corpus lists its utterances speaker by speaker, so that a window has only a few of the speakers.
+//! Counts the speakers, and tells when a corpus lists them one after another, so that a window has only a few.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::Corpus;
+use framefeed::bstr::ByteSlice;
+use framefeed::{Builder, Config, Corpus, StreamConfig};
 use indicatif::HumanCount;
 use serde::Serialize;
 
+use super::contents::Contents;
+use super::texts::{Role, Texts};
 use crate::places::places;
 
 const SEPARATORS: &[u8] = b"-_/";
+
+/// The speakers of the usable sequences: those in the `texts` that were read, or else in the corpora's field `speaker`.
+pub(super) fn count(config: &Config, corpus: &Corpus, texts: &Texts) -> Option<usize> {
+    if !texts.speakers.is_empty() || config.corpora.is_empty() {
+        return Some(texts.speakers.len()).filter(|&count| count > 0);
+    }
+    let keys: HashSet<_> = places(corpus).map(|(chunk, sequence)| corpus.key(chunk, sequence)).collect();
+    let mut speakers = HashSet::new();
+    for field in config.corpora.keys().filter_map(|name| open_field(config, name)) {
+        for chunk in 0..field.num_chunks() {
+            let is_usable = |key: &[u8]| keys.contains(key.as_bstr());
+            speakers
+                .extend(Contents::of_chunk(&field, chunk, &[Some(Role::Speaker)], is_usable).texts.speakers);
+        }
+    }
+    Some(speakers.len()).filter(|&count| count > 0)
+}
+
+/// The field `speaker` of one corpus, as strings. `None` if it has no such field.
+fn open_field(config: &Config, name: &str) -> Option<Corpus> {
+    let mut alone = config.clone();
+    alone.corpora.retain(|other, _| other == name);
+    let own = &mut alone.corpora[name];
+    own.streams.clear();
+    (own.select, alone.select, alone.index_cache) = (None, None, None);
+    alone.streams = [("speaker".into(), StreamConfig::supplied().tokenizer("none"))].into();
+    Builder::from(alone).open_sources().and_then(Corpus::survey).ok()
+}
 
 #[derive(Serialize)]
 pub(super) struct SortedBySpeaker {
