@@ -73,17 +73,34 @@ impl Header {
         HEADER_BYTES + 2 * usize::from(has_crc) + self.side_bytes()
     }
 
+    /// The bit at which the side information of each granule and channel starts. These parts end it.
+    fn parts(&self) -> impl Iterator<Item = usize> {
+        let (end, part_bits) = (8 * self.payload_start(), if self.granules() == 2 { 59 } else { 63 });
+        (1..=self.granules() * self.channels()).map(move |part| end - part * part_bits)
+    }
+
     pub fn usage(&self, frame: &[u8]) -> Usage {
         let mut bits = Bits::new(frame, 8 * (self.payload_start() - self.side_bytes()));
-        let parts = self.granules() * self.channels();
-        let (borrowed_bits, part_bits) = if self.granules() == 2 { (9, 59) } else { (8, 63) };
-        let borrowed = bits.unsigned(borrowed_bits) as usize;
-        // The side information ends with a part for each granule and channel, led by its length.
-        let lengths = (1..=parts).map(|part| {
-            bits.position = 8 * self.payload_start() - part * part_bits;
-            bits.unsigned(12) as usize
-        });
+        let borrowed = bits.unsigned(if self.granules() == 2 { 9 } else { 8 }) as usize;
+        let lengths = self.parts().map(|start| Bits::new(frame, start).unsigned(12) as usize);
         Usage { borrowed, len: lengths.sum::<usize>().div_ceil(8) }
+    }
+
+    /// The name of a rare feature that the frame uses, and that Symphonia 0.6 decodes wrongly.
+    ///
+    /// Of a mixed block it leaves one band unscaled and drops all the short ones. In MPEG-2 it takes the position that
+    /// turns intensity stereo off for an ordinary one.
+    #[inline]
+    pub fn misread_feature(&self, frame: &[u8]) -> Option<&'static str> {
+        const JOINT_WITH_INTENSITY: (u8, u8) = (0b1101_0000, 0b0101_0000);
+        const SWITCHED_AND_MIXED: u32 = 0b1001;
+        let is_mpeg1 = self.granules() == 2;
+        if !is_mpeg1 && self.bytes[3] & JOINT_WITH_INTENSITY.0 == JOINT_WITH_INTENSITY.1 {
+            return Some("MP3 with the intensity stereo of MPEG-2");
+        }
+        let block_flags = |start| Bits::new(frame, start + if is_mpeg1 { 33 } else { 38 }).unsigned(4);
+        let is_mixed = |start| block_flags(start) & SWITCHED_AND_MIXED == SWITCHED_AND_MIXED;
+        self.parts().any(is_mixed).then_some("MP3 with mixed blocks")
     }
 
     /// A silent frame that leaves a decoder with the end of `reservoir`, as if it had seen those frames.

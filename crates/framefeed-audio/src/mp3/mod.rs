@@ -7,7 +7,7 @@ use std::ops::Range;
 
 pub(crate) use frame::starts_with_frames;
 use frame::{HEADER_BYTES, Header, RESERVOIR_BYTES};
-use framefeed_core::{Error, Result};
+use framefeed_core::{Error, Place, Result};
 use summary::Summary;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use symphonia::default::codecs::MpaDecoder;
@@ -56,6 +56,9 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
         }
         stream.check_signal(&header, offset)?;
         let frame = window.exactly(offset, header.size, "an MP3 frame")?;
+        if let Some(feature) = header.misread_feature(frame) {
+            return Err(unsupported(feature).at_place(Place::Offset(offset)));
+        }
         let payload = header.size - header.payload_start();
         if payloads < RESERVOIR_BYTES {
             if header.usage(frame).borrowed > payloads {

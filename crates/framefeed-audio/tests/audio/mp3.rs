@@ -121,3 +121,47 @@ fn a_segment_reads_little() {
     assert!(input.take() <= 96 * FRAME as u64);
     assert_eq!(out, samples(&fixture("bare.mp3"))[1_000_000 % 41472..][..8000]);
 }
+
+/// Three silent frames of the `header`, the last with these bits set, counted from its start.
+fn silence(header: [u8; 4], size: usize, bits: &[usize]) -> Vec<u8> {
+    let mut file = patched(&vec![0; size], 0, &header).repeat(3);
+    bits.iter().for_each(|bit| file[2 * size + bit / 8] |= 0x80 >> (bit % 8));
+    file
+}
+
+#[test]
+fn mixed_blocks_are_refused_by_name() {
+    // The header, the frame's size, and the bit of each granule and channel that switches the window.
+    let forms: [([u8; 4], usize, &[usize]); 4] = [
+        ([0xFF, 0xFB, 0x90, 0xC0], 417, &[83, 142]),
+        ([0xFF, 0xFB, 0x90, 0x00], 417, &[85, 144, 203, 262]),
+        ([0xFF, 0xF3, 0x88, 0xC0], 288, &[79]),
+        ([0xFF, 0xE3, 0x88, 0x00], 576, &[80, 143]),
+    ];
+    for (header, size, switches) in forms {
+        for &switch in switches {
+            let (short, start, mixed) = (switch + 1, switch + 2, switch + 3);
+            for block in [short, start] {
+                let file = silence(header, size, &[switch, block, mixed]);
+                let error = refused(&file, ErrorKind::WrongKind, "MP3 with mixed blocks is not supported");
+                assert!(error.to_string().contains(&(2 * size).to_string()), "{error}");
+            }
+            // Without the switch, that bit belongs to the number of a Huffman table.
+            for bits in [&[switch, short][..], &[mixed]] {
+                assert!(samples(&silence(header, size, bits)).iter().all(|&sample| sample == 0.0));
+            }
+        }
+    }
+}
+
+#[test]
+fn intensity_stereo_is_refused_only_in_mpeg2() {
+    let (intensity, with_mid_side, mid_side, plain_stereo) = (0x50, 0x70, 0x60, 0x10);
+    for mode in [intensity, with_mid_side] {
+        refused(&silence([0xFF, 0xF3, 0x88, mode], 288, &[]), ErrorKind::WrongKind, "intensity stereo");
+        assert_eq!(samples(&silence([0xFF, 0xFB, 0x90, mode], 417, &[])).len(), 3 * 1152 * 2);
+    }
+    for mode in [mid_side, plain_stereo] {
+        assert_eq!(samples(&silence([0xFF, 0xF3, 0x88, mode], 288, &[])).len(), 3 * 576 * 2);
+    }
+}
