@@ -63,10 +63,10 @@ pub(crate) fn samples_of(stream: &StreamBatch, number: usize) -> Result<Samples>
     })
 }
 
-/// The values of one utterance of a dense, packed stream.
+/// The values of one utterance of a dense, packed stream, with any padding of its features.
 pub(crate) fn values_of<T: Element>(stream: &StreamBatch, number: usize) -> Result<&[T]> {
     let all = stream.matrix::<T>()?.to_slice().expect("a minibatch is contiguous");
     let (first, len, dim) =
-        (stream.offsets()[number] as usize, stream.lengths()[number] as usize, stream.info().dim());
+        (stream.offsets()[number] as usize, stream.layout().padded_len(number) as usize, stream.info().dim());
     Ok(&all[first * dim..][..len * dim])
 }

@@ -115,7 +115,11 @@ fn reports_accuracy_and_what_is_left_out() {
         frames += values.len() / 4;
     }
     assert!(0 < correct && correct < frames);
-    let command = format!("eval lstmp.cntk {SPLICED}");
+    corpus
+        .run(&format!("eval lstmp.cntk {SPLICED} --set max_errors=9"))
+        .assert(1, &["unlabelled", "select.exclude"]);
+    corpus.append("unwanted", "unlabelled\n");
+    let command = format!("eval lstmp.cntk {SPLICED} --set select.exclude=unwanted");
     corpus.run(&command).assert(0, &["; 1 utterance left out", &format!("% ({correct} of {frames})")]);
     let report: Value = serde_json::from_str(&corpus.run(&format!("{command} --json")).stdout).unwrap();
     assert_eq!(
@@ -250,7 +254,7 @@ fn a_refused_run_leaves_every_file_as_it_was() {
     }
     let before = files(&corpus);
     for (options, status, message) in [
-        ("dnn.cntk -o out.ark --force", 1, r#"key "late": stream "features": frame 1 holds NaN"#),
+        ("dnn.cntk -o out.ark --force", 1, r#"key "late": stream `features`: a value is NaN"#),
         ("dnn.cntk -o out.ark", 2, "--force"),
         ("dnn.cntk -o train.ark --force", 2, "train.scp: this is an input"),
         ("dnn.cntk -o s-u3.fbank --to htk --force", 2, "this is an input"),
@@ -372,7 +376,10 @@ fn spoken_corpus(classes: &str) -> TinyCorpus {
     }
     corpus.append("text", "one a  aa\ntwo a\nthree ab\n");
     corpus.append("test.toml", "streams.features = { format = 'kaldi', path = 'feats.ark' }\n");
-    corpus.append("test.toml", "streams.tokens = { format = 'text', path = 'text', tokenizer = 'chars', states = 'chars', unknown = 'a' }");
+    corpus.append(
+        "test.toml",
+        "streams.tokens = { format = 'text', path = 'text', tokenizer = 'chars', states = 'chars' }",
+    );
     corpus
 }
 
@@ -421,6 +428,15 @@ fn decoding_guesses_nothing_and_replaces_nothing() {
         corpus.run(&format!("eval model.onnx test.toml --batch-axis 0 {options}")).assert(2, &[message]);
         assert!(files(&corpus) == before, "{options}");
     }
+}
+
+#[test]
+fn a_training_config_scores_another_test_set() {
+    let corpus = spoken_corpus("a -");
+    corpus.append("chars", "a\n<space>\n");
+    corpus.append("other", "one a aa\ntwo café au lait\nthree a\n");
+    let set = "--set evaluate.streams={features.path='feats.ark',tokens.path='other'}";
+    corpus.run(&format!("eval model.onnx test.toml --batch-axis 0 {set}")).assert(0, &["50.00% (3 of 6)"]);
 }
 
 #[test]

@@ -64,7 +64,8 @@ impl Placement {
 /// Which cells of a stream's array hold which sequence.
 ///
 /// A *cell* is room for one sample, counted in the array's row-major order. Sample `t` of sequence
-/// `i` is in cell `offsets()[i] + t * stride()`. All other cells are gaps, and hold zeros.
+/// `i` is in cell `offsets()[i] + t * stride()`. All other cells are gaps, and hold zeros,
+/// or the features of silence if the sequences are [padded](Self::padded_len).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     kind: LayoutKind,
@@ -75,6 +76,7 @@ pub struct Layout {
     offsets: Vec<u32>,
     /// Left out for whole sequences laid end to end, which need no grid.
     placements: Option<Vec<Placement>>,
+    padded: Option<u32>,
 }
 
 impl Layout {
@@ -90,6 +92,7 @@ impl Layout {
             lengths,
             offsets,
             placements: None,
+            padded: None,
         })
     }
 
@@ -106,7 +109,20 @@ impl Layout {
             LayoutKind::TimeMajor => placements.iter().map(|at| at.step * rows as u32 + at.row).collect(),
         };
         let samples = lengths.iter().map(|&len| len as usize).sum();
-        Ok(Self { kind, rows, steps, samples, lengths, offsets, placements: Some(placements) })
+        Ok(Self { kind, rows, steps, samples, lengths, offsets, placements: Some(placements), padded: None })
+    }
+
+    /// The same cells, for sequences that have been laid out with `len` samples each, of which only the first
+    /// `lengths` count. Panics unless those are as many, and no longer.
+    pub fn padded(mut self, len: u32, lengths: Vec<u32>) -> Self {
+        assert!(lengths.len() == self.lengths.len() && lengths.iter().all(|&own| own <= len));
+        self.placements.iter_mut().flatten().zip(&lengths).for_each(|(at, &own)| at.len = own);
+        Self { samples: lengths.iter().map(|&own| own as usize).sum(), lengths, padded: Some(len), ..self }
+    }
+
+    /// The samples of a sequence with the padding of its features, such as Whisper's 3,000 frames.
+    pub fn padded_len(&self, sequence: usize) -> u32 {
+        self.padded.unwrap_or(self.lengths[sequence])
     }
 
     /// The arrangement.
@@ -127,7 +143,7 @@ impl Layout {
     /// The leading axes of the stream's array, before those of a sample.
     pub fn shape(&self) -> Vec<usize> {
         match self.kind {
-            LayoutKind::Packed => vec![self.samples],
+            LayoutKind::Packed => vec![self.num_cells()],
             LayoutKind::Padded => vec![self.rows, self.steps],
             LayoutKind::TimeMajor => vec![self.steps, self.rows],
         }
@@ -135,7 +151,11 @@ impl Layout {
 
     /// The number of cells, gaps included.
     pub fn num_cells(&self) -> usize {
-        if self.kind == LayoutKind::Packed { self.samples } else { self.rows * self.steps }
+        if self.kind == LayoutKind::Packed && self.padded.is_none() {
+            self.samples
+        } else {
+            self.rows * self.steps
+        }
     }
 
     /// The number of samples, gaps aside.
@@ -171,12 +191,13 @@ impl Layout {
         }
     }
 
-    /// The gaps, as a row and a range of steps. A packed layout has none.
+    /// The gaps, as a row and a range of steps. A packed layout has none but its padding.
     pub fn gaps(&self) -> Vec<(usize, Range<usize>)> {
         if self.samples == self.num_cells() {
             return Vec::new();
         }
-        let placements = self.placements.iter().flatten().filter(|at| at.len > 0);
+        let placements =
+            (0..self.lengths.len()).map(|sequence| self.placement(sequence)).filter(|at| at.len > 0);
         let mut taken: Vec<_> =
             placements.map(|at| (at.row as usize, at.step as usize, at.len as usize)).collect();
         taken.extend((0..self.rows).map(|row| (row, self.steps, 0)));

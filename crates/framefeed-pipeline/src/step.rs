@@ -51,6 +51,12 @@ pub trait SequenceStep: Send + Sync {
         self.length(len)
     }
 
+    /// The samples of every result, if it pads them all to one size. Its [`length`](Self::length) then tells how many
+    /// of those are speech, and a sequence with more is skipped. Later steps get the padding too.
+    fn padded_length(&self) -> Option<u32> {
+        None
+    }
+
     /// Whether its result may differ from sweep to sweep. If not, a GPU can keep it.
     fn is_random(&self) -> bool {
         true
@@ -58,20 +64,15 @@ pub trait SequenceStep: Send + Sync {
 }
 
 /// One time that a sequence comes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Pass {
     pub(crate) seed: u64,
     pub(crate) sweep: u64,
     /// How often it has come before. Only in a mix is that not the sweep.
     pub(crate) number: u64,
-    pub(crate) speed: f64,
+    /// The speed that the plan has chosen, if it has a choice.
+    pub(crate) speed: Option<f64>,
     pub(crate) crop: Option<Crop>,
-}
-
-impl Default for Pass {
-    fn default() -> Self {
-        Self { seed: 0, sweep: 0, number: 0, speed: 1.0, crop: None }
-    }
 }
 
 /// Which sequence a [`SequenceStep`] has been given.
@@ -81,6 +82,7 @@ pub struct SequenceContext<'a> {
     pub(crate) portable_key: &'a [u8],
     pub(crate) stream: &'a str,
     pub(crate) pass: Pass,
+    pub(crate) speed: f64,
     /// The step's place among the stream's.
     pub(crate) place: usize,
     pub(crate) augments: bool,
@@ -100,7 +102,7 @@ impl SequenceContext<'_> {
     /// The one of the stream's [`speeds`](field@crate::StreamOptions::speeds) that the plan has chosen for this
     /// time, or else 1.
     pub fn speed(&self) -> f64 {
-        self.pass.speed
+        self.speed
     }
 
     /// False if the corpus was opened with all augmentation off, as for validation.
@@ -111,7 +113,12 @@ impl SequenceContext<'_> {
     /// A generator that depends on the seed, on how often the sequence has come before, on the key, the stream
     /// and the step's place, and on no batch, thread or rank.
     pub fn random(&self) -> Random {
-        let (key, stream) = (xxh3_64(self.portable_key), xxh3_64(self.stream.as_bytes()));
+        self.random_of(self.stream)
+    }
+
+    /// The generator that a step at this place of another stream gets, for a draw that both are to share.
+    pub fn random_of(&self, stream: &str) -> Random {
+        let (key, stream) = (xxh3_64(self.portable_key), xxh3_64(stream.as_bytes()));
         Random::new(&[key, stream, self.pass.seed, self.pass.number, self.place as u64])
     }
 }

@@ -195,6 +195,13 @@ def test_transforms_run_in_order_with_their_context(config):
     assert all((np.diff(frames[:, 0]) == 1).all() for frames in kept)
 
 
+def test_a_transform_gets_whole_sequences_in_frame_mode():
+    source = framefeed.InMemory({"x": [np.array([[1], [3], [8]], "f4")]})
+    centre = {"x": lambda frames, _: frames - frames.mean(0)}
+    reader = Reader(sources=source, transforms=centre, batch={"mode": "frames", "size": 1})
+    assert sorted(batch["x"].item() for batch in reader) == [-3, -1, 4]
+
+
 @pytest.mark.parametrize(
     ("transform", "expected"),
     [

@@ -41,7 +41,7 @@ impl<D> Cut<D> {
         }
         let start = walk.cursor();
         let (size, stop) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start));
-        let (mut runs, mut room) = (SmallVec::new(), walk.batching.most_units());
+        let (mut runs, mut room) = (SmallVec::new(), walk.batching.most_units(size));
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
@@ -73,7 +73,7 @@ impl<D> Cut<D> {
     fn next_in_turn(walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Self> {
         let start = walk.cursor();
         let (size, stop, stride) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start), walk.stride());
-        let (mut runs, mut taken, mut room) = (SmallVec::new(), 0, walk.batching.most_units());
+        let (mut runs, mut taken, mut room) = (SmallVec::new(), 0, walk.batching.most_units(size));
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();

@@ -196,6 +196,10 @@ pub struct Batching {
     #[serde(skip)]
     #[setters(skip)]
     pub keeps_order: bool,
+    /// The samples that each sequence takes of `size`, if its features pad it to that. A reader sets it.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub padded: Option<u64>,
 }
 
 impl Default for Batching {
@@ -216,6 +220,7 @@ impl Default for Batching {
             repeat_short: false,
             lanes: None,
             keeps_order: false,
+            padded: None,
         }
     }
 }
@@ -286,9 +291,10 @@ impl Batching {
         Ok(Self { size, seconds: None, crop, crop_seconds: None, ..self })
     }
 
-    /// The most units that a batch may have.
-    pub(crate) fn most_units(&self) -> u64 {
-        self.max_sequences.map_or(u64::MAX, |most| most as u64)
+    /// The most units that a batch of this `size` may have.
+    pub(crate) fn most_units(&self, size: u64) -> u64 {
+        let fitting = self.padded.and_then(|padded| size.checked_div(padded)).unwrap_or(u64::MAX).max(1);
+        self.max_sequences.map_or(fitting, |most| fitting.min(most as u64))
     }
 
     /// The samples that a minibatch has room for.

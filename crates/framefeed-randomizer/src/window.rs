@@ -63,7 +63,7 @@ impl<D> Window<D> {
             members.extend(lengths.map(|(sequence, &len)| Member { slot: slot as u32, sequence, len }));
         }
 
-        let batches = Buckets { size, most: batching.most_units(), group: batching.bucket_group };
+        let batches = Buckets { size, most: batching.most_units(size), group: batching.bucket_group };
         let mut shuffle = |random: &mut Random| schedule.is_none().then(|| random.shuffle(&mut members));
         let units = match (random, batching.lanes) {
             (random, _) if batching.mode == Mode::Frames => Units::Frames(random, OnceLock::new()),

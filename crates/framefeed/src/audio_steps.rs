@@ -31,7 +31,8 @@ pub(crate) struct Features(pub(crate) FrontEnd);
 
 impl SequenceStep for Features {
     fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
-        let (frames, dim) = (self.length(samples.len() as u32)? as usize, self.0.dim());
+        let frames = self.padded_length().map_or_else(|| self.length(samples.len() as u32), Ok)?;
+        let (frames, dim) = (frames as usize, self.0.dim());
         let mut values = vec![0.0; frames * dim];
         self.0.compute(&samples.values(), context.random().bits(), &mut values).map_err(Error::external)?;
         if !simd::all_finite(&values) {
@@ -48,11 +49,19 @@ impl SequenceStep for Features {
     }
 
     fn length(&self, len: u32) -> Result<u32> {
-        let frames =
-            self.0.num_frames(len.into()).map_err(|error| Error::new(ErrorKind::Empty, error.to_string()))?;
-        let bytes = frames.saturating_mul((self.0.dim() * size_of::<f32>()) as u64);
+        let frames = self
+            .0
+            .frames_of_speech(len.into())
+            .map_err(|error| Error::new(ErrorKind::Empty, error.to_string()))?;
+        let bytes = frames
+            .max(self.0.fixed_frames().unwrap_or(0))
+            .saturating_mul((self.0.dim() * size_of::<f32>()) as u64);
         limits::check("the size of the features in bytes", bytes, limits::MAX_BUFFER)?;
         limits::sequence_length(frames)
+    }
+
+    fn padded_length(&self) -> Option<u32> {
+        self.0.fixed_frames().map(|frames| frames as u32)
     }
 
     fn is_random(&self) -> bool {

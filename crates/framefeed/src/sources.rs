@@ -62,7 +62,7 @@ impl Additions {
             }
         }
         #[cfg(feature = "audio")]
-        let augment = crate::augment::step(config, &config.streams[&read.name], read)?;
+        let augment = crate::augment::step(config, read)?;
         #[cfg(not(feature = "audio"))]
         let (augment, _) = (None, config);
         Ok(augment.into_iter().chain(own).collect())
@@ -82,6 +82,9 @@ impl Additions {
             let source = if stream.key == KeyMatch::default() { source } else { source.key(stream.key) };
             let mut options = options[number].clone();
             if let Some(read) = streams.iter().find(|read| read.name == *name) {
+                let read = &options.rate.into_iter().fold(read.clone(), StreamInfo::at_rate);
+                #[cfg(feature = "audio")]
+                options.speeds.extend(config.speeds_of(read));
                 let first = self.first_steps(config, read);
                 options
                     .steps

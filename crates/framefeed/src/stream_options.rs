@@ -70,8 +70,10 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
             .formula(stream.delta_formula.unwrap_or_default())
     });
     options.masks = stream.masks.filter(|_| config.augment);
-    #[cfg(feature = "audio")]
-    options.speeds.extend(config.augment_of(stream).iter().flat_map(|augment| augment.speeds()));
+    #[cfg(feature = "manifest")]
+    {
+        options.is_transcript = config.is_transcript(name, stream);
+    }
     options.rate = stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
     Ok(options)
 }

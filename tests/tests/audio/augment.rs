@@ -177,6 +177,38 @@ fn a_bad_table_or_sound_is_named() {
 }
 
 #[test]
+fn a_bad_noise_or_response_costs_that_file_and_no_utterance() {
+    let folder = utterances(6);
+    folder.write("n/good.wav", wav(&[0.5, 0.25], RATE, 1));
+    let mut damaged = wav(&[0.5, 0.25], RATE, 1);
+    *damaged.last_chunk_mut().unwrap() = f32::NAN.to_le_bytes();
+    folder.write("n/damaged.wav", damaged);
+    folder.write("r/good.wav", wav(&[0.5, 0.25], RATE, 1));
+    folder.write("r/silent.wav", wav(&[0.0; 9], RATE, 1));
+    folder.write("r/speech.wav", wav(&vec![0.1; 31 * RATE as usize], RATE, 1));
+    let with = |effect: &str, path: &str| {
+        read(&folder, &[&format!("streams.x.augment={{{effect},path='{path}'}}}}")])
+    };
+    for (effect, all) in [("reverb={probability=1", "r"), ("noise={snr_db=5", "n")] {
+        assert_eq!(with(effect, all), with(effect, &format!("{all}/good.wav")));
+    }
+    assert_says(
+        refusal(&folder, &["streams.x.augment.reverb.path='r/silent.wav'"]),
+        &["silent.wav", "in a row"],
+    );
+}
+
+#[test]
+fn all_of_a_long_noise_is_heard() {
+    let folder = utterances(1);
+    folder.write("n.wav", wav(&[[0.5; 4000], [-0.5; 4000]].concat(), RATE, 1));
+    let (clean, settings) = (only(&folder, &[]), ["streams.x.augment.noise.path='n.wav'", "order.sweeps=20"]);
+    let of_the_end =
+        read(&folder, &settings).iter().filter(|(_, noisy)| added(noisy, &clean)[400] < 0.0).count();
+    assert!((5..=15).contains(&of_the_end), "{of_the_end}");
+}
+
+#[test]
 fn a_waveform_step_comes_between_the_augmentation_and_the_features() {
     struct Undo;
     impl SequenceStep for Undo {

@@ -119,6 +119,21 @@ fn batches_are_sized_in_seconds_and_tell_theirs() {
 }
 
 #[test]
+fn without_a_size_a_batch_has_200_seconds_or_as_many_utterances_as_asked() {
+    let folder = empty();
+    (0..5).for_each(|number| folder.write(&format!("wav/{number}.wav"), wav(&[0.0; 90_000], 1000, 1)));
+    let counts = |settings: &[&str]| {
+        Vec::from_iter(
+            folder.builder(settings).unwrap().open().unwrap().map(|batch| batch.unwrap().num_sequences()),
+        )
+    };
+    assert_eq!(counts(&[]), [2, 2, 1]);
+    assert_eq!(counts(&["batch.max_sequences=4"]), [4, 1]);
+    assert_eq!(counts(&["batch={max_sequences=4,bucket=true}"]), [4, 1]);
+    assert_eq!(counts(&["batch={max_sequences=4,seconds=280}"]), [3, 2]);
+}
+
+#[test]
 fn timed_labels_take_the_exact_rate_and_end_with_the_features() {
     let folder = empty();
     folder.write("wav/u.wav", wav(&noise(0, 2 * 22_050), 22_050, 1));

@@ -76,10 +76,10 @@ fn features_and_their_timed_labels_are_cropped_alike_at_any_speed() {
 }
 
 #[test]
-fn stored_streams_are_cropped_alike_and_a_transcript_stays_whole() {
+fn stored_streams_are_cropped_alike_and_one_that_is_not_aligned_stays_whole() {
     let folder = Folder::two_utterances();
     folder.write("text", "d/u 1 2 3\nd/v 4\n");
-    let text = "streams.text={format='text',path='text',tokenizer='ids'}";
+    let text = "streams.text={format='text',path='text',tokenizer='ids',aligned=false}";
     let settings = [text, "batch={crop_seconds=0.02,max_sequences=1}", "order.sweeps=12"];
     let (batches, mut starts) = (folder.read(&settings).unwrap(), std::collections::BTreeSet::new());
     assert_eq!(batches.len(), 24);

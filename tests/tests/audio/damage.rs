@@ -76,7 +76,7 @@ fn it_counts_once_towards_max_errors_with_the_skips_at_open() {
     let mut reader = folder.builder(&["batch.size=1", "max_errors=2"]).unwrap().open().unwrap();
     assert_eq!(reader.by_ref().take(3).filter(Result::is_ok).count(), 3);
     let before = reader.state();
-    assert_says(reader.next().unwrap().unwrap_err(), &["4.wav", "cannot be used: 3; allowed: 2"]);
+    assert_says(reader.next().unwrap().unwrap_err(), &["NaN", "cannot be used: 3; allowed: 2"]);
     assert_eq!(reader.state(), before);
 
     assert_says(

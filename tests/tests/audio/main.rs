@@ -5,9 +5,12 @@ mod batches;
 mod crop;
 mod damage;
 mod listing;
+mod losses;
 mod mix;
 mod pipes;
 mod steps;
+mod time;
+mod whisper;
 
 use framefeed::audio::float_wav_bytes;
 use framefeed::{Corpus, Random, Result};

@@ -11,6 +11,7 @@ mod parts;
 mod positions;
 mod randomness;
 mod read_ahead;
+mod values;
 
 use framefeed::{Error, ErrorKind};
 use framefeed_tests::Folder;

@@ -1,6 +1,7 @@
 //! Corpora as people have them, from their manifests to minibatches.
 
 mod classes;
+mod evaluate;
 mod folders;
 mod index;
 mod kaldi;

@@ -18,28 +18,29 @@ use std::path::PathBuf;
 use clap::Args;
 use framefeed::eval::{Evaluator, LogitCheck, Variable};
 use framefeed::files::AtomicFile;
-use framefeed::{Batching, Builder, Config, Dtype, Error, Minibatch, Reader, Result, StreamInfo};
+use framefeed::{
+    Batching, Builder, Config, Corpus, Device, Dtype, Error, Evaluate, Minibatch, Reader, Result, StreamInfo,
+};
 
 use self::destination::Destination;
 use self::engine::EngineArguments;
 use self::priors::PriorArguments;
 use self::report::Report;
 use self::task::Task;
-use self::transcription::{TranscriptionArguments, holds_tokens, with_transcripts};
+use self::transcription::{TranscriptionArguments, as_written, holds_tokens};
 use crate::arguments::ConfigArguments;
-use crate::computed::once_in_order;
 use crate::convert::prepare;
 use crate::output::{Outcome, progress};
 
 const EXAMPLES: &str = "Examples:
-  framefeed eval model.onnx test.toml --hypotheses decoded.txt
+  framefeed eval model.onnx train.toml --set evaluate=test.csv --hypotheses decoded.txt
   framefeed eval model.cntk test.toml -o posteriors.ark
   framefeed eval model.cntk test.toml -o likelihoods.chunk --priors train.stats --logits
   framefeed eval model.onnx test.toml --node posteriors --input x=features --device cuda";
 
 /// Run an ONNX or CNTK model over a corpus, write its output, and report its error rates or frame accuracy
 ///
-/// Utterances are read whole and in order, without augmentation. The output appears only once it is
+/// Each utterance is read once, whole and in order, without augmentation. The output appears only once it is
 /// complete, and never replaces an input.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -78,9 +79,15 @@ impl Eval {
         let node = self.choose_node(&*model)?;
         let pads = self.engine.pads(&*model, &node.name);
         let config = for_evaluation(config, self.engine.batching(pads));
-        let reader = Builder::from(with_transcripts(config.clone())).open()?;
+        let (sources, options) = (Builder::from(config.clone()).open_sources()?, config.corpus_options());
+        let task =
+            self.task(&mut *model, node, pads, &config, &Corpus::survey_with(sources.clone(), &options)?)?;
+        let corpus = match as_written(&config, |name| task.needs_ids(name)) {
+            Some(written) => Builder::from(written).open_corpus()?,
+            None => Corpus::open(sources, &options)?,
+        };
+        let reader = Reader::new(corpus, Builder::from(config.clone()).reader_options()?)?;
         let corpus = reader.corpus().clone();
-        let task = self.task(&mut *model, node, pads, &config, &reader)?;
 
         let lengths = corpus.lengths().expect("every format has an index");
         let inputs = || {
@@ -152,18 +159,16 @@ impl Eval {
         node: Variable,
         pads: bool,
         config: &Config,
-        reader: &Reader,
+        corpus: &Corpus,
     ) -> Result<Task> {
-        let streams: Vec<&StreamInfo> =
-            reader.streams().filter(|stream| config.streams.contains_key(&stream.name)).collect();
+        let streams: Vec<&StreamInfo> = corpus.streams().collect();
         let is_broadcast = |name: &str| config.streams[name].broadcast;
         let feeds = binding::bind(model, &node, &streams, &self.input, is_broadcast)?;
 
         // Tokens that go into the model, as into a language model, are not what it transcribes.
         let is_fed = |stream: &StreamInfo| feeds.iter().any(|feed| feed.stream == stream.name);
         let unfed: Vec<&StreamInfo> = streams.iter().copied().filter(|stream| !is_fed(stream)).collect();
-        let has_stream = |name: &str| reader.streams().any(|stream| stream.name == name);
-        let transcriber = self.transcription.transcriber(config, &unfed, &node, has_stream)?;
+        let transcriber = self.transcription.transcriber(config, &unfed, &node)?;
         let may_be_labels = |stream: &&StreamInfo| self.labels.is_some() || !holds_tokens(config, stream);
         let labels: Vec<&StreamInfo> = streams.iter().copied().filter(may_be_labels).collect();
         let labels = accuracy::choose_labels(&labels, &node, self.labels.as_deref())?;
@@ -183,8 +188,7 @@ fn period_of(task: &Task) -> Option<u32> {
 
 /// Undoes whatever a config says for the sake of training.
 fn for_evaluation(mut config: Config, batching: Batching) -> Config {
-    once_in_order(&mut config);
-    (config.augment, config.batch) = (false, batching);
+    (config.evaluate, config.device, config.batch) = (Evaluate::Own, Device::Cpu, batching);
     config.streams.values_mut().for_each(|stream| stream.dtype = Dtype::F32);
     config
 }

@@ -21,9 +21,8 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn print(&self, corpus: &Corpus, as_json: bool) -> Outcome {
         let Self { files, frames, accuracy, errors: ErrorCounts { words, characters } } = self;
-        let undecoded = corpus.skipped_while_reading().len();
-        let utterances = corpus.lengths().expect("every format has an index").all().len() - undecoded;
-        let left_out = corpus.report().skipped.len() + corpus.report().filtered + undecoded;
+        let utterances = corpus.lengths().expect("every format has an index").all().len();
+        let left_out = corpus.report().filtered;
         if accuracy.unaligned > 0 {
             let unaligned = counted(accuracy.unaligned, "utterance");
             log::warn!("the accuracy leaves out {unaligned} without exactly one label for each frame");

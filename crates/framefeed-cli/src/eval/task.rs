@@ -32,6 +32,11 @@ pub(super) struct Evaluated {
 }
 
 impl Task {
+    /// Whether the model or the accuracy takes a stream's class ids.
+    pub(super) fn needs_ids(&self, stream: &str) -> bool {
+        self.feeds.iter().any(|feed| feed.stream == stream) || self.labels.as_deref() == Some(stream)
+    }
+
     /// `batch` holds whole utterances, packed.
     pub(super) fn evaluate(&self, model: &mut dyn Evaluator, batch: &Minibatch) -> Result<Vec<Evaluated>> {
         let mut together = if self.pads { self.run_together(model, batch)? } else { Vec::new() }.into_iter();
@@ -78,8 +83,6 @@ impl Task {
     fn inputs<'a>(&self, batch: &'a Minibatch, number: usize) -> Result<Vec<Cow<'a, [f32]>>> {
         let input = |feed: &Feed| {
             let (values, dim) = (dense_values(batch.stream(&feed.stream)?, number)?, feed.argument.dim());
-            require_finite(&values, dim)
-                .map_err(|error| error.context(format_args!("stream {:?}", feed.stream)))?;
             Ok(if feed.takes_first_frame { values[..dim].to_vec().into() } else { values })
         };
         self.feeds.iter().map(input).collect()
@@ -138,7 +141,6 @@ fn dense_values(stream: &StreamBatch, number: usize) -> Result<Cow<'_, [f32]>> {
     Ok(dense.into())
 }
 
-/// Inputs are checked too, since a rectifier can turn a NaN into an ordinary number.
 fn require_finite(values: &[f32], dim: usize) -> Result<()> {
     values.iter().position(|value| !value.is_finite()).map_or(Ok(()), |at| {
         Err(Error::new(ErrorKind::NotFinite, format!("frame {} holds {}", at / dim, values[at])))

@@ -27,8 +27,6 @@ pub(super) struct TranscriptionArguments {
 
 pub(super) struct Transcriber {
     tokens: StreamInfo,
-    /// The stream that has the transcripts as they were written.
-    text: Option<String>,
     classes: usize,
     blank: u32,
 }
@@ -55,37 +53,30 @@ pub(super) fn holds_tokens(config: &Config, stream: &StreamInfo) -> bool {
     stream.alignment == Alignment::Free && config.streams.get(&stream.name).is_some_and(cuts_text)
 }
 
-fn text_of(tokens: &str) -> String {
-    format!("{tokens} (as written)")
-}
-
-/// Adds the text of each stream of tokens. Decoded tokens would hide the words that a tokenizer cannot spell.
-pub(super) fn with_transcripts(mut config: Config) -> Config {
-    for (name, tokens) in config.streams.clone() {
-        if cuts_text(&tokens) && tokens.tokenizer.as_deref() != Some("ids") {
-            for corpus in config.corpora.values_mut().filter(|_| tokens.path.is_empty()) {
-                let mut source = corpus.streams.get(&name).cloned().unwrap_or_default();
-                if source.path.is_empty() {
-                    source.field.get_or_insert_with(|| tokens.field.clone().unwrap_or_else(|| name.clone()));
-                }
-                corpus.streams.insert(text_of(&name), source);
-            }
+/// The config with strings in place of all the tokens that are not needed as ids, or `None` if there are none. A
+/// word or a speaker that training never saw then costs no utterance, and each reference word is scored.
+pub(super) fn as_written(config: &Config, needs_ids: impl Fn(&str) -> bool) -> Option<Config> {
+    let mut written = config.clone();
+    for (name, stream) in &mut written.streams {
+        if stream.tokenizer.as_deref().is_some_and(|kind| !["none", "ids"].contains(&kind))
+            && !needs_ids(name)
+        {
             let mut text = StreamConfig::supplied().tokenizer("none");
-            (text.format, text.path, text.key) = (tokens.format, tokens.path, tokens.key);
-            config.streams.insert(text_of(&name), text);
+            (text.format, text.key) = (stream.format, stream.key);
+            (text.path, text.field) = (stream.path.clone(), stream.field.clone());
+            *stream = text;
         }
     }
-    config
+    (written != *config).then_some(written)
 }
 
 impl TranscriptionArguments {
-    /// `None` if there is nothing to decode. `has_stream` tells whether the reader has a stream.
+    /// `None` if there is nothing to decode.
     pub(super) fn transcriber(
         &self,
         config: &Config,
         streams: &[&StreamInfo],
         node: &Variable,
-        has_stream: impl Fn(&str) -> bool,
     ) -> Result<Option<Transcriber>> {
         let Some(tokens) = self.choose_tokens(config, streams, node)? else { return Ok(None) };
         let (name, classes) = (&tokens.name, node.dim());
@@ -111,8 +102,7 @@ impl TranscriptionArguments {
             .note("if the blank comes before the tokens, give the stream `reserve_blank = true`"));
         }
         log::info!("the output is decoded into the tokens of {name:?}, with class {blank} as the blank");
-        let text = Some(text_of(name)).filter(|text| has_stream(text));
-        Ok(Some(Transcriber { tokens: tokens.clone(), text, classes, blank }))
+        Ok(Some(Transcriber { tokens: tokens.clone(), classes, blank }))
     }
 
     fn choose_tokens<'a>(
@@ -171,10 +161,10 @@ impl Transcriber {
         number: usize,
     ) -> Result<(String, ErrorCounts)> {
         let hypothesis = self.spell(&decode_greedily(scores, self.classes, self.blank))?;
-        let reference = match &self.text {
-            Some(text) => batch.strings(text)?[number].clone(),
-            None => {
-                let tokens = batch.stream(&self.tokens.name)?;
+        let tokens = batch.stream(&self.tokens.name)?;
+        let reference = match tokens.info().is_strings() {
+            true => batch.strings(&self.tokens.name)?[number].clone(),
+            false => {
                 let ids = tokens.class_ids()?;
                 self.spell(&Vec::from_iter(tokens.layout().cells(number).map(|cell| ids[cell])))?
             }

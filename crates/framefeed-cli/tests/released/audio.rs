@@ -18,7 +18,24 @@ struct Correction {
     wrong: &'static [&'static str],
 }
 
-const CORRECTIONS: &[Correction] = &[];
+const CORRECTIONS: &[Correction] = &[
+    Correction { release: "a525206", case: "no size", settings: &["batch.size=16384"], wrong: &[] },
+    Correction { release: "a525206", case: "crop of a waveform", settings: WHOLE_TEXT, wrong: &[] },
+    // The waveform's crop started between two frames.
+    Correction {
+        release: "a525206",
+        case: "crop of both",
+        settings: WHOLE_TEXT,
+        wrong: &["/streams/wave/crc32"],
+    },
+    Correction {
+        release: "a525206",
+        case: "whisper in a mix",
+        settings: &["streams.whisper.features.fixed_size=false"],
+        wrong: &[],
+    },
+];
+const WHOLE_TEXT: &[&str] = &["streams.text.aligned=false"];
 
 const RATE: u32 = 16_000;
 const TABLE: &str = "corpora.a={format='table',path='a.csv'}";

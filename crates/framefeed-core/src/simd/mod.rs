@@ -36,10 +36,15 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
 
 /// Whether no value is NaN or infinite.
 pub fn all_finite(values: &[f32]) -> bool {
+    largest_magnitude(values).is_finite()
+}
+
+/// The largest absolute value, which is NaN if any is.
+pub fn largest_magnitude(values: &[f32]) -> f32 {
     // Without their signs, floats sort as their bits do. A loop that never stops early is vectorised.
     let largest = vectorized(
         #[inline(always)]
         || values.iter().fold(0, |largest, value| largest.max(value.abs().to_bits())),
     );
-    largest < f32::INFINITY.to_bits()
+    f32::from_bits(largest)
 }

@@ -84,6 +84,22 @@ impl FrontEnd {
         framing::count(&self.settings, samples)
     }
 
+    /// The frames of all audio that fits the [fixed size](field@FrontEndOptions::fixed_size), if there is one.
+    pub fn fixed_frames(&self) -> Option<u64> {
+        self.settings.fixed_size.then(|| self.num_frames(self.settings.padded_len()).ok())?
+    }
+
+    /// As [`num_frames`](Self::num_frames), less the frames of a fixed size that are only padding. Audio that is too
+    /// long for that size has more than [it holds](Self::fixed_frames).
+    pub fn frames_of_speech(&self, samples: u64) -> Result<u64> {
+        let (frames, begun) = (self.num_frames(samples)?, samples.div_ceil(self.shift() as u64));
+        Ok(match self.fixed_frames() {
+            Some(fixed) if samples > self.settings.padded_len() => begun.max(fixed + 1),
+            Some(fixed) => begun.min(fixed),
+            None => frames,
+        })
+    }
+
     /// Writes the features of `samples`, which are within ±1, to `out`, frame after frame.
     ///
     /// `out` must have [`num_frames`](Self::num_frames) times [`dim`](Self::dim) values.

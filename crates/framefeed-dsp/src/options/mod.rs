@@ -37,8 +37,11 @@ pub struct FrontEndOptions {
     pub allow_upsample: Option<bool>,
     /// Shorter audio is refused.
     pub min_seconds: Option<f64>,
-    /// Shorter audio is padded with silence to this length. Longer audio is never cut.
+    /// Shorter audio is padded with silence to this length.
     pub pad_seconds: Option<f64>,
+    /// Whether that is the size of all features, as for Whisper. Longer audio is then refused, and the padding does
+    /// not count as speech.
+    pub fixed_size: Option<bool>,
     /// What the samples, which are within ±1, are multiplied by.
     pub scale: Option<f64>,
 

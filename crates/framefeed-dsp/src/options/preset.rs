@@ -68,6 +68,7 @@ impl Preset {
             rate: 0,
             min_seconds: 0.0,
             pad_seconds: 0.0,
+            fixed_size: false,
             scale: 32768.0,
             window_samples: 0,
             shift_samples: 0,
@@ -131,6 +132,7 @@ impl Preset {
             Self::Lhotse => Settings { scale: 1.0, edges: Edges::Mirror, bins: 80, high_hz: -400.0, ..kaldi },
             Self::Whisper => Settings {
                 pad_seconds: 30.0,
+                fixed_size: true,
                 drop_last: true,
                 log: Log::Log10,
                 finish: Finish::Whisper,

@@ -16,6 +16,7 @@ pub(crate) struct Settings {
     pub rate: u32,
     pub min_seconds: f64,
     pub pad_seconds: f64,
+    pub fixed_size: bool,
     pub scale: f64,
     pub window_samples: usize,
     pub shift_samples: usize,
@@ -75,7 +76,7 @@ impl Settings {
             };
         }
         let settings = overridden!(
-            min_seconds pad_seconds scale edges drop_last dither dither_scope remove_dc preemphasis
+            min_seconds pad_seconds fixed_size scale edges drop_last dither dither_scope remove_dc preemphasis
             preemphasis_scope window blackman_coeff power bins low_hz high_hz mel_scale triangles slaney_norm
             log log_guard log_epsilon ceps lifter energy raw_energy energy_floor htk_compat finish clamp_db
         );

@@ -39,7 +39,13 @@ struct Joined {
 
 impl Corpus {
     fn join_anew(&mut self) -> Result<()> {
-        self.table = Some(join::join(&self.sources, &self.streams, self.length_tolerance, &mut self.report)?);
+        self.table = Some(join::join(
+            &self.sources,
+            &self.streams,
+            self.length_tolerance,
+            self.is_cropped,
+            &mut self.report,
+        )?);
         self.report.check_outages()
     }
 
@@ -51,7 +57,7 @@ impl Corpus {
         else {
             return self.join_anew();
         };
-        let identity = ("join", settings, files, indexes, self.length_tolerance);
+        let identity = ("join", settings, files, indexes, self.length_tolerance, self.is_cropped);
         let work_out = || {
             self.join_anew()?;
             let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());

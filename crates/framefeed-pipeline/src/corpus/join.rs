@@ -18,6 +18,7 @@ use super::measure::Measure;
 use super::misfit::Misfit;
 use super::report::NearMisses;
 use super::stream::Stream;
+use super::timing::check_durations;
 use crate::{KeyMatch, Report, Source};
 
 /// The chunks whose results are held at once.
@@ -137,17 +138,20 @@ struct Joined {
 struct Joiner<'a> {
     sides: Vec<Side<'a>>,
     streams: &'a [Stream],
-    speeds: &'a [f64],
+    /// All that any stream can have.
+    speeds: Vec<f64>,
     tolerance: u32,
+    is_cropped: bool,
 }
 
 pub(crate) fn join(
     sources: &[Source],
     streams: &[Stream],
     tolerance: u32,
+    is_cropped: bool,
     report: &mut Report,
 ) -> Result<Table> {
-    let joiner = Joiner::new(sources, streams, tolerance)?;
+    let joiner = Joiner::new(sources, streams, tolerance, is_cropped)?;
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
     joiner.check_common_keys()?;
 
@@ -184,7 +188,7 @@ pub(crate) fn join(
 }
 
 impl<'a> Joiner<'a> {
-    fn new(sources: &'a [Source], streams: &'a [Stream], tolerance: u32) -> Result<Self> {
+    fn new(sources: &'a [Source], streams: &'a [Stream], tolerance: u32, is_cropped: bool) -> Result<Self> {
         let mut sides = Vec::new();
         for (number, source) in sources.iter().enumerate() {
             let own: Vec<_> = streams.iter().filter(|stream| stream.source == number).collect();
@@ -210,7 +214,11 @@ impl<'a> Joiner<'a> {
             }
             sides.push(side);
         }
-        Ok(Self { sides, streams, speeds: super::speeds_of(streams), tolerance })
+        let mut speeds: Vec<f64> =
+            streams.iter().flat_map(|stream| &stream.options.speeds).copied().collect();
+        speeds.sort_by(f64::total_cmp);
+        speeds.dedup();
+        Ok(Self { sides, streams, speeds, tolerance, is_cropped })
     }
 
     fn check_common_keys(&self) -> Result<()> {
@@ -287,14 +295,24 @@ impl<'a> Joiner<'a> {
                 return Ok(None);
             }
         }
-        for &speed in self.speeds {
-            if !self
-                .is_wanted_at(row, speed)
-                .map_err(|error| error.note(format_args!("at a speed of {speed}")))?
-            {
+        let locate = |stream: usize| {
+            let source = self.streams[stream].source;
+            self.sides[source].locate(row[source] as usize)
+        };
+        for &speed in &self.speeds {
+            let is_wanted = self.is_wanted_at(row, speed);
+            if !is_wanted.map_err(|error| error.note(format_args!("at a speed of {speed}")).at(locate(0)))? {
                 return Ok(None);
             }
         }
+        self.check_fit(lengths).map_err(|error| error.at(locate(0)))?;
+        let exact_length = |stream: usize| {
+            let Stream { source, read, .. } = &self.streams[stream];
+            let is_exact = read.indexed == Indexed::Exactly && self.sides[*source].index.has_stream_lengths();
+            self.read_lengths(row).nth(stream).filter(|_| is_exact)
+        };
+        check_durations(self.streams, exact_length, self.tolerance)
+            .map_err(|(stream, error)| error.at(locate(stream)))?;
         let key = if self.sides[0].source.key == KeyMatch::Basename { basename(key) } else { key };
         for stream in self.streams {
             stream
@@ -315,15 +333,27 @@ impl<'a> Joiner<'a> {
         })
     }
 
+    fn read_lengths(&self, row: &[u32]) -> impl Iterator<Item = u32> {
+        self.sides.iter().zip(row).flat_map(|(side, &number)| side.index.lengths(number as usize)).copied()
+    }
+
+    fn check_fit(&self, lengths: &[u32]) -> Result<()> {
+        let mut whole = self.streams.iter().zip(lengths).filter(|_| !self.is_cropped);
+        whole.try_for_each(|(stream, &len)| stream.check_fits(len))
+    }
+
     /// Whether a sequence passes the filters at another speed too. It is an error if it cannot be used there.
     fn is_wanted_at(&self, row: &[u32], speed: f64) -> Result<bool> {
-        let read = self.sides.iter().zip(row).flat_map(|(side, &number)| side.index.lengths(number as usize));
-        let at_speed =
-            self.streams.iter().zip(read).map(|(stream, &len)| stream.length_after_steps(len, speed));
+        let at_speed = self.streams.iter().zip(self.read_lengths(row)).map(|(stream, len)| {
+            let speeds =
+                if stream.follows_speed { super::speeds_of(self.streams) } else { &stream.options.speeds };
+            stream.length_after_steps(len, if speeds.contains(&speed) { speed } else { 1.0 })
+        });
         let mut lengths = at_speed.collect::<Result<SmallVec<[u32; 4]>>>()?;
         if !self.streams.iter().zip(&lengths).all(|(stream, &len)| stream.admits(len)) {
             return Ok(false);
         }
+        self.check_fit(&lengths)?;
         Measure::new(self.streams, &mut lengths, self.tolerance).map(|_| true).map_err(|misfit| misfit.error)
     }
 

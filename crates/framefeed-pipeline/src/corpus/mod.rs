@@ -14,7 +14,7 @@ mod recipe;
 pub(crate) mod report;
 pub(crate) mod source;
 pub(crate) mod stream;
-mod timing;
+pub(crate) mod timing;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -27,11 +27,11 @@ use framefeed_core::keys::basename;
 use framefeed_core::{
     Alignment, Bytes, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
-use framefeed_randomizer::{Fingerprint, Lengths, Variety};
+use framefeed_randomizer::{Fingerprint, Lengths, Random, Variety};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use self::cached::JoinCache;
 use self::join::Table;
@@ -71,6 +71,8 @@ pub struct CorpusOptions {
     pub augment: bool,
     /// Whether its readers deliver each sequence once, in listed order and unaugmented, and may skip none.
     pub evaluate: bool,
+    /// Whether its readers crop, so that a sequence may be longer than a stream's steps pad to.
+    pub is_cropped: bool,
     /// Where to keep the join between runs. Default: nowhere.
     pub join_cache: Option<JoinCache>,
 }
@@ -83,6 +85,7 @@ impl Default for CorpusOptions {
             length_tolerance: 0,
             augment: true,
             evaluate: false,
+            is_cropped: false,
             join_cache: None,
         }
     }
@@ -97,6 +100,7 @@ pub struct Corpus {
     pub(crate) length_tolerance: u32,
     pub(crate) augments: bool,
     evaluates: bool,
+    is_cropped: bool,
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
     variety: OnceLock<Option<Arc<Variety>>>,
@@ -165,6 +169,7 @@ impl Corpus {
         let mut corpus = Self {
             augments: options.augment && !options.evaluate,
             evaluates: options.evaluate,
+            is_cropped: options.is_cropped,
             part_ends,
             variety: OnceLock::new(),
             sources,
@@ -188,7 +193,7 @@ impl Corpus {
         let faults_in = |chunk: usize| -> Vec<(usize, Error)> {
             let loaded = self.load_chunk(chunk);
             let fault = |sequence| {
-                loaded.as_ref().map_or_else(|error| Some(error.clone()), |chunk| chunk.read(sequence).err())
+                loaded.as_ref().map_or_else(|error| Some(error.clone()), |chunk| chunk.verify(sequence).err())
             };
             let faults =
                 (0..lengths.chunk(chunk).len()).filter_map(|sequence| Some((sequence, fault(sequence)?)));
@@ -334,8 +339,9 @@ impl Corpus {
         stream: usize,
         pass: Pass,
     ) -> Option<u32> {
-        let (measure, lengths) =
-            self.measure(chunk, sequence, pass.speed).filter(|_| self.knows_lengths_of(stream))?;
+        let speed_of = |number| self.speed_of(chunk, sequence, number, pass);
+        let read = self.read_lengths(chunk, sequence).filter(|_| self.knows_lengths_of(stream))?;
+        let (measure, lengths) = self.measure_of(read, speed_of)?;
         let own = &self.streams[stream];
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.
@@ -344,6 +350,34 @@ impl Corpus {
         };
         let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);
         Some(pass.crop.map_or(len, |crop| crop.length(cut_like.map_or(own, |(other, _)| other), len)))
+    }
+
+    /// One stream's length by its index, for each usable sequence. There are none if no index tells.
+    pub(crate) fn lengths_of(&self, stream: usize) -> impl Iterator<Item = u32> {
+        let lengths = self.lengths().filter(|_| self.knows_lengths_of(stream));
+        let of_chunk = move |(chunk, count)| {
+            (0..count).filter_map(move |own| self.read_lengths(chunk, own)?.nth(stream))
+        };
+        lengths
+            .into_iter()
+            .flat_map(|all| (0..all.num_chunks()).map(|chunk| (chunk, all.chunk(chunk).len())))
+            .flat_map(of_chunk)
+    }
+
+    /// What a sequence's random numbers depend on, of its key.
+    pub(crate) fn key_hash(&self, chunk: usize, sequence: usize) -> u64 {
+        xxh3_64(self.portable_key(&self.key(chunk, sequence)))
+    }
+
+    /// The speed of one stream of a sequence in a pass. A stream that draws its own also goes through them in turn.
+    pub(crate) fn speed_of(&self, chunk: usize, sequence: usize, stream: usize, pass: Pass) -> f64 {
+        let (stream, Some(planned)) = (&self.streams[stream], pass.speed) else { return 1.0 };
+        if !stream.draws_speed {
+            return planned;
+        }
+        let (speeds, name) = (&stream.options.speeds, xxh3_64(stream.name().as_bytes()));
+        let first = Random::new(&[self.key_hash(chunk, sequence), name, pass.seed]).below(speeds.len());
+        speeds[(first + (pass.number % speeds.len() as u64) as usize) % speeds.len()]
     }
 
     /// Each stream's length by its index.
@@ -363,8 +397,18 @@ impl Corpus {
         sequence: usize,
         speed: f64,
     ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
-        let read = self.streams.iter().zip(self.read_lengths(chunk, sequence)?);
-        let after_steps = read.map(|(stream, len)| stream.length_after_steps(len, speed));
+        self.measure_of(self.read_lengths(chunk, sequence)?, |_| speed)
+    }
+
+    /// The measure of a sequence whose deserializers have these lengths, and its streams' lengths under that.
+    pub(crate) fn measure_of(
+        &self,
+        read_lengths: impl Iterator<Item = u32>,
+        speed_of: impl Fn(usize) -> f64,
+    ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
+        let read = self.streams.iter().zip(read_lengths).enumerate();
+        let after_steps =
+            read.map(|(number, (stream, len))| stream.length_after_steps(len, speed_of(number)));
         let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>>>().ok()?;
         Some((Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?, lengths))
     }
@@ -433,11 +477,7 @@ impl std::fmt::Debug for Corpus {
 }
 
 fn speeds_of(streams: &[Stream]) -> &[f64] {
-    streams
-        .iter()
-        .map(|stream| &stream.options.speeds[..])
-        .find(|speeds| !speeds.is_empty())
-        .unwrap_or_default()
+    timing::speed_leader(streams).map_or(&[], |leader| &streams[leader].options.speeds)
 }
 
 fn needs_index(purpose: &str) -> Error {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use framefeed_core::{Error, MappedVec, Result, Storage};
 use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
 use rayon::prelude::*;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::join::CHUNKS_IN_A_ROUND;
 use super::stream::Stream;
@@ -61,7 +60,7 @@ impl Corpus {
         let at = |&speed: &f64| {
             of_each(&|chunk, own| self.measure(chunk, own, speed).expect("checked at open").0.len)
         };
-        let salts = of_each(&|chunk, own| xxh3_64(self.portable_key(&self.key(chunk, own))) as u32);
+        let salts = of_each(&|chunk, own| self.key_hash(chunk, own) as u32);
         Some(Arc::new(Variety::new(
             &format!("the speeds {speeds:?}"),
             speeds.iter().map(at).collect(),

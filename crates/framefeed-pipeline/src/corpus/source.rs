@@ -37,9 +37,11 @@ pub struct StreamOptions {
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
     pub max_length: Option<u32>,
-    /// Whether the stream must be as long as the other aligned ones. Default: as the deserializer says, but
-    /// true with `upsample`.
+    /// Whether the stream must have as many samples as the other aligned ones. Default: as the deserializer says,
+    /// but true with `upsample`. With false it need not even last as long, and has its own crop and speed.
     pub aligned: Option<bool>,
+    /// Whether it tells what is said in the whole sequence, which a crop would make untrue.
+    pub is_transcript: bool,
     /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
     pub upsample: Option<u32>,
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, Indexed, Result, Storage, StreamInfo, limits};
+use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Result, Storage, StreamInfo, limits};
 
 use super::timing;
 use crate::transform::StreamMasks;
@@ -23,6 +23,14 @@ pub(crate) struct Stream {
     pub(crate) follows_speed: bool,
     /// Its samples for each one that counts towards a batch's size. `None` if a crop leaves it whole.
     pub(crate) pace: Option<f64>,
+    /// Whether it is of another stretch of time than the example, and so has its own crop and speed.
+    pub(crate) has_own_time: bool,
+    /// Whether it draws among its speeds itself, since the plan chooses among another stream's.
+    pub(crate) draws_speed: bool,
+    /// The stream that it must last as long as, though their samples need not be equally many.
+    pub(crate) lasts_like: Option<usize>,
+    /// The samples that each sequence has in a minibatch, if a step pads them all to that.
+    pub(crate) padded: Option<u32>,
     /// For what they do to a whole sequence.
     pub(crate) masks: Option<Masks>,
     /// As a minibatch has it.
@@ -72,6 +80,7 @@ impl Stream {
             streams.iter_mut().for_each(|stream| stream.is_measured = true);
         }
         follow_the_features(&mut streams);
+        timing::free_other_rates(&mut streams);
         for number in 0..streams.len() {
             let labels = &streams[number];
             let rate = labels.stored.rate().filter(|_| labels.has_times() && labels.is_aligned());
@@ -82,6 +91,7 @@ impl Stream {
         }
 
         timing::set_paces(&mut streams);
+        timing::share_time(&mut streams);
         timing::follow_speeds(&mut streams)?;
 
         let defining: Vec<_> =
@@ -131,16 +141,23 @@ impl Stream {
         let is_computed = is_decoded || !options.steps.is_empty();
         let is_measured = !stored.is_annotation || stored.alignment != Alignment::Free;
         let output = Arc::new(output);
-        let (ends_with, follows_speed, pace) = (None, false, None);
+        let padded = options.steps.iter().try_fold(None, |padded, step| match step.padded_length() {
+            None => padded.map(|len| step.length(len)).transpose(),
+            own => Ok(own),
+        })?;
         Ok(Self {
             source,
             read,
             stored,
             is_computed,
-            ends_with,
+            ends_with: None,
             is_measured,
-            follows_speed,
-            pace,
+            follows_speed: false,
+            pace: None,
+            has_own_time: false,
+            draws_speed: false,
+            lasts_like: None,
+            padded,
             masks,
             output,
             options,
@@ -149,6 +166,27 @@ impl Stream {
 
     pub(crate) fn name(&self) -> &str {
         &self.stored.name
+    }
+
+    /// Its samples in a second after the steps, if that is known.
+    pub(crate) fn hertz(&self) -> Option<f64> {
+        self.stored.rate().map(|rate| rate.hertz())
+    }
+
+    /// Refuses `len` samples after the steps if they are more than those pad to.
+    pub(crate) fn check_fits(&self, len: u32) -> Result<()> {
+        let Some(room) = self.padded.filter(|&room| len > room) else { return Ok(()) };
+        let (name, hertz) = (self.name(), self.hertz().unwrap_or(1.0));
+        let [own, room] = [len, room].map(|len| f64::from(len) / hertz);
+        let slowest = self.options.speeds.iter().copied().fold(1.0, f64::min);
+        let longest = (room * slowest * 100.0 + 1e-6).floor() / 100.0;
+        Err(Error::new(ErrorKind::Range, format!("it lasts {own:.2} s, but `{name}` holds only {room} s"))
+            .note(format_args!("select.max_seconds = {longest} leaves out such utterances on purpose")))
+    }
+
+    /// Whether a transform needs all of a sequence's frames at once, which are then kept.
+    pub(crate) fn is_transformed_whole(&self) -> bool {
+        self.options.transforms.iter().any(|transform| !transform.takes_pieces())
     }
 
     /// Whether it must be as long as the other such streams.

@@ -148,6 +148,12 @@ impl CompactFill {
 
     fn stream(&self, stream: &Arranged<'_>, frames: Frames, cells: Buffer) -> CompactStream {
         let expansion = self.source.expansion.clone();
-        CompactStream { info: stream.info.clone(), layout: stream.layout.clone(), expansion, frames, cells }
+        CompactStream {
+            info: stream.info.clone(),
+            layout: stream.delivered.clone(),
+            expansion,
+            frames,
+            cells,
+        }
     }
 }

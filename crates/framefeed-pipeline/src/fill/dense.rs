@@ -5,7 +5,7 @@ use std::ops::Range;
 use framefeed_core::{Arrays, Buffer, Dtype, Element, Layout, Pool, Result, simd};
 use rayon::prelude::*;
 
-use super::frames::{FrameSource, Scratch, clamp, dense, with_edges};
+use super::frames::{FrameSource, Scratch, clamp, dense, not_finite, with_edges};
 use super::{Part, gaps};
 use crate::Normalizer;
 use crate::corpus::stream::Stream;
@@ -241,7 +241,9 @@ impl DenseFill {
                 Dtype::F64 if samples.precision() == Dtype::F64 && !self.transformed => {
                     with_edges(rows, samples.len(), width, bytemuck::cast_slice_mut(block), |rows, out| {
                         samples.read_f64(rows, out);
-                        Ok(())
+                        let is_finite =
+                            out.iter().fold(true, |is_finite, value| is_finite & value.is_finite());
+                        if is_finite { Ok(()) } else { Err(not_finite()) }
                     })?;
                 }
                 _ => {

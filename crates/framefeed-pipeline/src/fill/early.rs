@@ -2,10 +2,11 @@
 //!
 //! Holding a whole batch of waveforms first costs a third more time, most of it for fresh pages.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use framefeed_core::{Arrays, Buffer, DenseSamples, Layout, Minibatch, Result, StreamBatch, with_element};
+use framefeed_core::{
+    Arrays, Buffer, DenseSamples, ErrorKind, Layout, Minibatch, Result, StreamBatch, with_element,
+};
 use framefeed_randomizer::{Piece, PlannedBatch};
 
 use super::dense::DenseFill;
@@ -17,7 +18,7 @@ use crate::load::store::OpenWindow;
 struct Early<'a> {
     number: usize,
     dense: &'a DenseFill,
-    layout: Arc<Layout>,
+    layout: Layout,
     values: Buffer,
 }
 
@@ -33,9 +34,11 @@ impl Filler {
             let (Kind::Dense(dense), true) = (kind, stream.is_computed && !stream.options.broadcast) else {
                 continue;
             };
-            let length = |piece: &Piece| windows[piece.window as usize].planned_length(piece.into(), number);
+            let length = |piece: &Piece| {
+                stream.padded.or_else(|| windows[piece.window as usize].planned_length(piece.into(), number))
+            };
             let Some(lengths) = pieces.iter().map(length).collect() else { return Ok(None) };
-            let layout = Arc::new(arrange::layout(self.layout, lengths, None)?);
+            let layout = arrange::layout(self.layout, lengths, None)?;
             let values =
                 with_element!(stream.output.dtype, T => dense.with_gaps::<T>(&layout, pool, scratch))?;
             arrays.push(Early { number, dense, layout, values });
@@ -49,13 +52,17 @@ impl Filler {
             };
             for Early { number, dense, layout, values } in &mut arrays {
                 let stream = &mut streams[*number];
-                if stream.len != layout.lengths()[at] {
+                if self.corpus.streams[*number].padded.unwrap_or(stream.len) != layout.lengths()[at] {
                     // A manifest with one rounded duration has many, and each would waste part of a batch's work.
                     self.lengths_hold.store(false, Ordering::Relaxed);
                     return Ok(None);
                 }
                 let (part, dtype) = (Part { stream, first: 0 }, self.corpus.streams[*number].output.dtype);
-                with_element!(dtype, T => dense.fill_sequence::<T>(layout, at, part, values, scratch))?;
+                match with_element!(dtype, T => dense.fill_sequence::<T>(layout, at, part, values, scratch)) {
+                    // The usual fill finds it again, and names it.
+                    Err(error) if error.kind() == ErrorKind::NotFinite => return Ok(None),
+                    filled => filled?,
+                }
                 stream.samples = DenseSamples::from_f32(Vec::new(), 1)?.into();
             }
             own.push(streams);
@@ -64,9 +71,11 @@ impl Filler {
         let usable = Usable { pieces, grid: None };
         let batch = self.arrange(planned, &usable, &Sequences::Own(own), |stream| {
             match arrays.extract_if(.., |early| early.number == stream.number).next() {
-                Some(Early { layout, values, .. }) => {
-                    Ok(StreamBatch::new(stream.info.clone(), layout, Arrays::Dense { values }))
-                }
+                Some(Early { values, .. }) => Ok(StreamBatch::new(
+                    stream.info.clone(),
+                    stream.delivered.clone(),
+                    Arrays::Dense { values },
+                )),
                 None => self.fill_on_host(stream, scratch),
             }
         });

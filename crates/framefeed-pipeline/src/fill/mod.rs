@@ -15,8 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use framefeed_core::destination::{CompactStream, Outgoing};
 use framefeed_core::{
-    Arrays, Error, Layout, LayoutKind, Minibatch, Origin, Pool, Result, Storage, StreamBatch, StreamInfo,
-    with_element,
+    Arrays, Error, ErrorKind, Layout, LayoutKind, Minibatch, Origin, Pool, Result, Storage, StreamBatch,
+    StreamInfo, with_element,
 };
 use framefeed_randomizer::{Mode, Piece, PlannedBatch};
 
@@ -136,13 +136,18 @@ impl Filler {
         let mut streams = Vec::with_capacity(self.streams.len());
         let mut shared: Option<Arc<Layout>> = None;
         for (number, stream) in self.corpus.streams.iter().enumerate() {
-            let lengths = || sequences.lengths(number);
+            let padded = stream.padded.filter(|_| whole);
+            let lengths = || padded.map_or_else(|| sequences.lengths(number), |len| vec![len; pieces.len()]);
             let layout = match shared.take().filter(|layout| !whole || lengths() == layout.lengths()) {
                 Some(layout) => layout,
                 None => Arc::new(arrange::layout(self.layout, lengths(), grid.as_deref())?),
             };
             let layout = shared.insert(layout);
-            streams.push(fill(&Arranged { number, info: &stream.output, layout, pieces, sequences })?);
+            let of_speech =
+                padded.map(|len| Arc::new(Layout::clone(layout).padded(len, sequences.lengths(number))));
+            let delivered = of_speech.as_ref().unwrap_or(layout);
+            let arranged = Arranged { number, info: &stream.output, layout, delivered, pieces, sequences };
+            streams.push(fill(&arranged).map_err(|error| self.name_sequence(error, &arranged, &windows))?);
         }
 
         let origins = pieces.iter().map(|piece| Origin {
@@ -184,15 +189,48 @@ impl Filler {
         }
     }
 
+    /// Finds the sequence with a value that is not finite, by filling each alone. The fill itself keeps no keys at hand.
+    #[cold]
+    fn name_sequence(&self, error: Error, stream: &Arranged<'_>, windows: &[&WindowData]) -> Error {
+        if error.kind() != ErrorKind::NotFinite || error.key().is_some() {
+            return error;
+        }
+        let fails_alone = |(&part, &len): (&Part<'_>, &u32)| {
+            let fill = |layout| self.fill_arrays(stream.number, &layout, &[part], &mut Scratch::default());
+            Layout::packed(vec![len]).and_then(fill).is_err()
+        };
+        let found = stream
+            .parts()
+            .ok()
+            .and_then(|parts| parts.iter().zip(stream.layout.lengths()).position(fails_alone));
+        let error = error.context(format_args!("stream `{}`", stream.info.name));
+        let Some(piece) = found.map(|at| &stream.pieces[at]) else { return error };
+        let (chunk, sequence) =
+            (windows[piece.window as usize].id.chunks[piece.slot as usize] as usize, piece.sequence as usize);
+        error
+            .note("if it is stored so, verify = \"open\" skips such sequences, and a step can replace the values")
+            .for_key(&self.corpus.key(chunk, sequence))
+            .at(self.corpus.locate(chunk, sequence, stream.number))
+    }
+
     fn fill_on_host(&self, stream: &Arranged<'_>, scratch: &mut Scratch) -> Result<StreamBatch> {
-        let (kind, values) = &self.streams[stream.number];
-        let (layout, parts) = (&**stream.layout, &stream.parts()?[..]);
-        let arrays: Arrays = with_element!(stream.info.dtype, T => match kind {
+        let arrays = self.fill_arrays(stream.number, stream.layout, &stream.parts()?, scratch)?;
+        Ok(StreamBatch::new(stream.info.clone(), stream.delivered.clone(), arrays))
+    }
+
+    fn fill_arrays(
+        &self,
+        stream: usize,
+        layout: &Layout,
+        parts: &[Part<'_>],
+        scratch: &mut Scratch,
+    ) -> Result<Arrays> {
+        let (kind, values) = &self.streams[stream];
+        with_element!(self.corpus.streams[stream].output.dtype, T => match kind {
             Kind::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
             Kind::Sparse { offsets, indices } => sparse::fill::<T>(layout, parts, [offsets, indices, values]),
             Kind::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
-        })?;
-        Ok(StreamBatch::new(stream.info.clone(), stream.layout.clone(), arrays))
+        })
     }
 }
 
@@ -201,7 +239,10 @@ pub(crate) struct Arranged<'a> {
     pub(crate) number: usize,
     pub(crate) pieces: &'a [Piece],
     info: &'a Arc<StreamInfo>,
+    /// What is written: the sequences with any padding of their own.
     layout: &'a Arc<Layout>,
+    /// The same cells, with the lengths of the speech alone.
+    delivered: &'a Arc<Layout>,
     sequences: &'a Sequences<'a>,
 }
 

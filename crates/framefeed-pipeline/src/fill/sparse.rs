@@ -1,6 +1,7 @@
 use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples, limits};
 
 use super::Part;
+use super::frames::not_finite;
 
 pub(super) fn fill<T: Element>(
     layout: &Layout,
@@ -39,5 +40,8 @@ pub(super) fn fill<T: Element>(
         indices[entries.clone()].copy_from_slice(samples.indices(row.clone()));
         samples.read_values(row, &mut values[entries]);
     });
+    if !values.iter().fold(true, |is_finite, value| is_finite & value.to_f64().is_finite()) {
+        return Err(not_finite());
+    }
     Ok(Arrays::Sparse { offsets: offset_buffer, indices: index_buffer, values: value_buffer })
 }

@@ -6,12 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Alignment, Chunk, Error, ErrorKind, Indexed, Result, Samples};
+use framefeed_core::{Alignment, Chunk, DenseSamples, Error, ErrorKind, Indexed, Result, Samples, simd};
 use smallvec::SmallVec;
 
 use super::crop::Excerpt;
+use super::padding;
 use crate::corpus::measure::Measure;
 use crate::corpus::stream::Stream;
+use crate::corpus::timing::check_durations;
 use crate::step::Pass;
 use crate::{Corpus, SequenceContext};
 
@@ -64,6 +66,8 @@ pub(crate) struct Sequence {
     /// The time that each lasts, in samples as the deserializer gives them.
     pub(crate) read_lengths: SmallVec<[u32; 4]>,
     pub(crate) measure: Measure,
+    /// The padding that has been taken off some streams, each with the stream's number.
+    pub(crate) paddings: Vec<(usize, DenseSamples)>,
 }
 
 impl Address<'_> {
@@ -72,10 +76,18 @@ impl Address<'_> {
         self.read_checked(aligned).map_err(|error| error.for_key(&self.corpus.key(self.chunk, self.sequence)))
     }
 
+    pub(super) fn speed_of(self, stream: usize) -> f64 {
+        self.corpus.speed_of(self.chunk, self.sequence, stream, self.pass)
+    }
+
+    pub(super) fn key_hash(self) -> u64 {
+        self.corpus.key_hash(self.chunk, self.sequence)
+    }
+
     fn read_checked(self, aligned: bool) -> Result<Sequence> {
         let streams = &self.corpus.streams;
-        let excerpt = Excerpt::draw(self);
-        let (mut samples, wholes) = self.fetch(excerpt)?;
+        let excerpt = Excerpt::of(self);
+        let (mut samples, wholes) = self.fetch(excerpt.as_ref())?;
         if samples.len() != streams.len() {
             let message = format!("the sequence has {} streams, expected {}", samples.len(), streams.len());
             return Err(Error::malformed(message));
@@ -84,24 +96,32 @@ impl Address<'_> {
         let lengths_of =
             |all: &[Samples]| all.iter().map(|samples| samples.len() as u32).collect::<SmallVec<_>>();
         let mut read_lengths = lengths_of(&samples);
+        let (tolerance, mut paddings) = (self.corpus.length_tolerance, Vec::new());
+        let located = |error: Error, number| error.at(self.corpus.locate(self.chunk, self.sequence, number));
+        let whole_length = |number| {
+            Some(wholes.iter().find(|&&(own, _)| own == number).map_or(read_lengths[number], |&(_, len)| len))
+        };
+        check_durations(streams, whole_length, tolerance)
+            .map_err(|(number, error)| self.of_length(located(error, number)))?;
         for (number, samples) in samples.iter_mut().enumerate() {
-            self.take_steps(number, samples)
-                .map_err(|error| error.at(self.corpus.locate(self.chunk, self.sequence, number)))?;
+            let padding = self.take_steps(number, samples).map_err(|error| located(error, number))?;
+            paddings.extend(padding.map(|padding| (number, padding)));
         }
 
         let mut lengths = lengths_of(&samples);
         for &(number, whole) in &wholes {
-            let len = streams[number].length_after_steps(whole, self.pass.speed);
+            let len = streams[number].length_after_steps(whole, self.speed_of(number));
             lengths[number] = len.map_err(|error| self.of_length(error))?;
         }
-        let tolerance = self.corpus.length_tolerance;
         let measure =
             Measure::new(streams, &mut lengths, tolerance).map_err(|misfit| self.of_length(misfit.error))?;
         if let Some(error) = aligned.then(|| measure.raggedness(streams, &lengths)).flatten() {
             return Err(error);
         }
         // An index with one length for all streams cannot have told that some would be cut.
-        let may_be_cut = tolerance > 0 && !self.corpus.has_declared_lengths() && self.pass.speed == 1.0;
+        let may_be_cut = tolerance > 0
+            && !self.corpus.has_declared_lengths()
+            && (0..streams.len()).all(|number| self.speed_of(number) == 1.0);
         let planned =
             self.corpus.lengths().filter(|_| may_be_cut).map(|all| all.chunk(self.chunk)[self.sequence]);
         if let Some(planned) = planned.filter(|&planned| planned != measure.len) {
@@ -118,11 +138,14 @@ impl Address<'_> {
                 *samples = samples.clone().stretched(1, lengths[number])?;
             }
             if !stream.options.speeds.is_empty() {
-                read_lengths[number] = (f64::from(read_lengths[number]) / self.pass.speed).round() as u32;
+                read_lengths[number] =
+                    (f64::from(read_lengths[number]) / self.speed_of(number)).round() as u32;
             }
-            let Some(excerpt) = excerpt.filter(|_| stream.pace.is_some()) else { continue };
+            let Some(excerpt) = excerpt.as_ref().filter(|_| stream.pace.is_some()) else { continue };
             let before = samples.len();
-            *samples = excerpt.apply(stream, samples.clone(), is_cut)?;
+            *samples = excerpt.apply(number, samples.clone(), is_cut, |own| {
+                measure.delivered(&streams[own], lengths[own])
+            })?;
             if let Some(hop) = stream.hop(1.0).filter(|_| is_cut || samples.len() != before) {
                 read_lengths[number] = (samples.len() as f64 * hop).round() as u32;
             }
@@ -131,7 +154,7 @@ impl Address<'_> {
                 cropped.frames = samples.len() as u32;
             }
         }
-        Ok(Sequence { samples, read_lengths, measure: cropped })
+        Ok(Sequence { samples, read_lengths, measure: cropped, paddings })
     }
 
     /// A length that was only declared may prove unusable now. Had it been known, that would have been a skip.
@@ -139,37 +162,45 @@ impl Address<'_> {
         if self.corpus.has_declared_lengths() { error.skippable() } else { error }
     }
 
-    fn take_steps(self, number: usize, samples: &mut Samples) -> Result<()> {
-        let stream = &self.corpus.streams[number];
+    /// Leaves only the speech in `samples`, and gives the padding if a step has added some.
+    fn take_steps(self, number: usize, samples: &mut Samples) -> Result<Option<DenseSamples>> {
+        let (stream, speed) = (&self.corpus.streams[number], self.speed_of(number));
         if let (Samples::Classes(labels), true) = (&mut *samples, stream.follows_speed) {
-            *labels =
-                labels.clone().rescaled(stream.length_after_steps(labels.len() as u32, self.pass.speed)?);
+            *labels = labels.clone().rescaled(stream.length_after_steps(labels.len() as u32, speed)?);
         }
         let (Samples::Dense(dense), [_, ..]) = (&mut *samples, &stream.options.steps[..]) else {
-            return Ok(());
+            return Ok(None);
         };
+        let speech =
+            stream.length_after_steps(dense.len() as u32, speed).map_err(|error| self.of_length(error))?;
+        stream.check_fits(speech).map_err(Error::skippable)?;
         let key = self.corpus.key(self.chunk, self.sequence);
         let portable_key = self.corpus.portable_key(&key);
         for (place, step) in stream.options.steps.iter().enumerate() {
-            let (pass, augments) = (self.pass, self.corpus.augments);
+            let (pass, augments, name) = (self.pass, self.corpus.augments, stream.name());
             let context =
-                SequenceContext { key: &key, portable_key, stream: stream.name(), pass, place, augments };
+                SequenceContext { key: &key, portable_key, stream: name, pass, speed, place, augments };
             let promised =
-                step.length_at(dense.len() as u32, pass.speed).map_err(|error| self.of_length(error))?;
+                step.padded_length().map_or_else(|| step.length_at(dense.len() as u32, speed), Ok)?;
             *dense = step.apply(dense.clone(), &context)?;
             if dense.len() != promised as usize {
-                let (name, len) = (stream.name(), dense.len());
+                let len = dense.len();
                 let message = format!(
                     "a step of `{name}` gave {len} samples, expected {promised} as its `length` says"
                 );
                 return Err(Error::new(ErrorKind::LengthMismatch, message));
             }
         }
-        samples.check(&stream.stored)
+        let parts = stream.padded.map(|_| padding::split(dense, speech)).transpose()?;
+        let padding = parts.map(|[speech, padding]| {
+            *dense = speech;
+            padding
+        });
+        samples.check(&stream.stored).map(|()| padding)
     }
 
     /// The samples of each stream; and for those that were read only in part, their number and their whole length.
-    fn fetch(self, excerpt: Option<Excerpt>) -> Result<(Vec<Samples>, Wholes)> {
+    fn fetch(self, excerpt: Option<&Excerpt<'_>>) -> Result<(Vec<Samples>, Wholes)> {
         let Some(table) = &self.corpus.table else {
             return Ok((self.first.sequence(self.sequence)?, Wholes::new()));
         };
@@ -179,7 +210,7 @@ impl Address<'_> {
             let read = |chunk: &dyn Chunk, sequence| match excerpt {
                 None => chunk.sequence(sequence),
                 Some(excerpt) => chunk.excerpt(sequence, &|stream, len| {
-                    let wanted = excerpt.to_read(&self.corpus.streams[before + stream], len);
+                    let wanted = excerpt.to_read(before + stream, len);
                     wholes.borrow_mut().extend((wanted != (0..len)).then_some((before + stream, len)));
                     wanted
                 }),
@@ -269,6 +300,19 @@ impl<'a> LoadedChunk<'a> {
     /// random numbers as in the first sweep with a seed of 0, and the speed is 1.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
         Ok(self.address(sequence).read(false)?.samples)
+    }
+
+    /// Reads a sequence for its faults, values that are not finite among them.
+    pub(crate) fn verify(&self, sequence: usize) -> Result<()> {
+        let is_finite = |samples: &Samples| match samples {
+            Samples::Dense(dense) => simd::all_finite(&dense.values()),
+            _ => true,
+        };
+        let Some(stream) = self.read(sequence)?.iter().position(|samples| !is_finite(samples)) else {
+            return Ok(());
+        };
+        let message = format!("`{}` has a value that is NaN or infinite", self.corpus.streams[stream].name());
+        Err(Error::new(ErrorKind::NotFinite, message).at(self.corpus.locate(self.chunk, sequence, stream)))
     }
 
     /// The samples of a sequence before any step: one entry for each of [`Corpus::untouched_streams`].

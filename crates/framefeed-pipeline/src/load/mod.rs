@@ -4,6 +4,7 @@ pub(crate) mod background;
 pub(crate) mod crop;
 pub(crate) mod fetch_ahead;
 pub(crate) mod loaded;
+mod padding;
 pub(crate) mod prepare;
 pub(crate) mod read_ahead;
 mod rows;

@@ -1,10 +1,13 @@
 //! Whatever a fill needs of a whole sequence, worked out once however many batches it spans.
 
+use std::sync::OnceLock;
+
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, Samples};
 use framefeed_randomizer::{Mode, Random};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::loaded::{Address, Sequence};
+use super::padding;
 use crate::step::Pass;
 use crate::transform::warp::warp;
 use crate::{MaskFill, Normalize, Normalizer};
@@ -12,7 +15,7 @@ use crate::{MaskFill, Normalize, Normalizer};
 /// One stream of one sequence, ready to be cut.
 pub(crate) struct Prepared {
     pub(crate) samples: Samples,
-    /// The samples that it delivers, which for a broadcast stream are more than it stores.
+    /// The samples that it delivers, which for a broadcast stream are more than it stores, and with padding fewer.
     pub(crate) len: u32,
     /// The time that it lasts, in samples as the deserializer gives them.
     pub(crate) read_len: u32,
@@ -32,6 +35,8 @@ impl Prepared {
 pub(crate) struct Extras {
     pub(crate) normalizer: Option<Normalizer>,
     pub(crate) identity: Option<Identity>,
+    /// All its frames after the transforms, if one of those needs them at once.
+    pub(crate) transformed: OnceLock<Vec<f32>>,
 }
 
 /// What the randomness of a sequence's transforms depends on.
@@ -47,7 +52,7 @@ pub(crate) struct Identity {
 
 /// Reads a sequence, and prepares each of its streams. `planned_len` stands in for an index.
 pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode) -> Result<Vec<Prepared>> {
-    let Sequence { samples, read_lengths, measure } = address.read(mode != Mode::Sequences)?;
+    let Sequence { samples, read_lengths, measure, paddings } = address.read(mode != Mode::Sequences)?;
     let key = || address.corpus.key(address.chunk, address.sequence);
     if let Some(planned) = planned_len.filter(|&planned| planned != measure.len) {
         let message =
@@ -57,9 +62,10 @@ pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode
     let mut prepared = Vec::with_capacity(samples.len());
     for ((stream, mut samples), read_len) in address.corpus.streams.iter().zip(samples).zip(read_lengths) {
         let normalizer = match (&stream.options.normalize, &samples) {
-            (Some(Normalize::Utterance { variance }), Samples::Dense(dense)) => {
-                Some(Normalizer::fit(dense, *variance))
-            }
+            (Some(Normalize::Utterance { variance }), Samples::Dense(dense)) => Some(
+                Normalizer::fit(dense, *variance)
+                    .map_err(|error| if stream.is_computed { error.skippable() } else { error }),
+            ),
             (Some(Normalize::ByKey(lookup)), Samples::Dense(dense)) => {
                 let found = lookup.normalizer(&key());
                 Some(found.and_then(|normalizer| normalizer.check_dim(dense.dim()).map(|()| normalizer)))
@@ -69,13 +75,7 @@ pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode
         let normalizer = normalizer.transpose().map_err(|error| error.for_key(&key()))?;
         let mut identity = (!stream.options.transforms.is_empty()).then(|| {
             let (key, Pass { sweep, number, .. }) = (key().to_vec(), address.pass);
-            Identity {
-                key_hash: xxh3_64(address.corpus.portable_key(&key)),
-                key,
-                sweep,
-                pass: number,
-                mean: 0.0,
-            }
+            Identity { key_hash: address.key_hash(), key, sweep, pass: number, mean: 0.0 }
         });
         if let (Some(masks), Some(identity), Samples::Dense(dense)) =
             (&stream.masks, &mut identity, &mut samples)
@@ -95,11 +95,17 @@ pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode
                 identity.mean = mean_of(dense, normalizer.as_ref().or(global));
             }
         }
+        let len = measure.delivered(stream, samples.len() as u32);
+        if let (Some(room), Samples::Dense(dense), Mode::Sequences) = (stream.padded, &mut samples, mode) {
+            let (_, padding) =
+                paddings.iter().find(|(number, _)| *number == prepared.len()).expect("it was taken off");
+            *dense = padding::join(dense.clone(), padding.clone(), room)?;
+        }
         prepared.push(Prepared {
-            len: measure.delivered(stream, samples.len() as u32),
+            len,
             read_len,
             extras: (normalizer.is_some() || identity.is_some())
-                .then(|| Box::new(Extras { normalizer, identity })),
+                .then(|| Box::new(Extras { normalizer, identity, transformed: OnceLock::new() })),
             samples: match samples {
                 Samples::Classes(labels) if mode == Mode::Frames => labels.for_random_access().into(),
                 samples => samples,

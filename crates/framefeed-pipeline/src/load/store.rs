@@ -123,13 +123,7 @@ impl WindowData {
         let variant = schedule.as_ref().zip(self.corpus.lengths()).and_then(|(schedule, lengths)| {
             schedule.variant(lengths.chunk_start(self.id.chunks[slot] as usize) + sequence, number)
         });
-        Pass {
-            seed,
-            sweep: self.id.sweep,
-            number,
-            speed: variant.map_or(1.0, |own| self.corpus.speeds()[own]),
-            crop,
-        }
+        Pass { seed, sweep: self.id.sweep, number, speed: variant.map(|own| self.corpus.speeds()[own]), crop }
     }
 
     fn address<'a>(&'a self, first: &'a dyn Chunk, member: Member) -> Address<'a> {

@@ -107,6 +107,7 @@ impl<B: Send + 'static> Reader<B> {
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
         }
+        Crop::of(&options.batch).map_or(Ok(()), |crop| crop.check(&corpus))?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =
             corpus.recipe().map(|recipe| Schedule::new(&recipe, order, batch)).transpose()?.flatten();

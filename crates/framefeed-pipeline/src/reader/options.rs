@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cores;
 use crate::Corpus;
+use crate::corpus::stream::Stream;
 
 const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
@@ -110,6 +111,9 @@ impl ReaderOptions {
         if !is_sized && has_audio && batch.mode == Mode::Sequences && corpus.rate().is_some() {
             batch.seconds = Some(AUDIO_BATCH);
         }
+        let padded =
+            corpus.streams.iter().filter_map(|stream| Some(f64::from(stream.padded?) / stream.pace?));
+        batch.padded = padded.map(|len| len.round() as u64).max().filter(|_| batch.mode == Mode::Sequences);
         self
     }
 }
@@ -166,8 +170,13 @@ pub(crate) fn check_window_budget(
     schedule: Option<&Schedule>,
 ) -> Result<()> {
     let ReaderOptions { order, batch, prefetch, .. } = options;
-    let computed = corpus.streams.iter().filter(|stream| stream.is_computed && !stream.options.broadcast);
-    let sample_bytes: u64 = computed.map(|stream| (stream.stored.dim() * size_of::<f32>()) as u64).sum();
+    let values_kept = |stream: &Stream| {
+        let with_deltas = stream.options.deltas.map_or(1, |deltas| deltas.order + 1);
+        stream.stored.dim()
+            * (usize::from(stream.is_computed) + usize::from(stream.is_transformed_whole()) * with_deltas)
+    };
+    let kept = corpus.streams.iter().filter(|stream| !stream.options.broadcast).map(values_kept);
+    let sample_bytes = (kept.sum::<usize>() * size_of::<f32>()) as u64;
     let Some(lengths) = corpus.lengths().filter(|_| batch.mode != Mode::Sequences && sample_bytes > 0) else {
         return Ok(());
     };

@@ -62,6 +62,7 @@ impl<B: Send + 'static> Reader<B> {
             let planned = planned?;
             let samples = planned.step().total_samples.unwrap_or(0);
             let cells = match batch.mode == Mode::Frames || batch.layout == LayoutKind::Packed {
+                _ if let Some(padded) = batch.padded => padded * planned.pieces().len() as u64,
                 true => samples,
                 false => {
                     let lengths = planned.pieces().iter().map(|piece| piece.len).collect();
@@ -69,7 +70,7 @@ impl<B: Send + 'static> Reader<B> {
                 }
             };
             (outline.batches, outline.cells) = (outline.batches + 1, outline.cells + cells);
-            outline.gaps += cells - samples;
+            outline.gaps += cells.saturating_sub(samples);
         }
         Ok(outline)
     }
@@ -83,9 +84,9 @@ impl<B: Send + 'static> Reader<B> {
             let of_a_second =
                 || stream.length_after_steps(stream.read.rate()?.samples(1.0).max(1) as u32, 1.0).ok();
             let in_time = || {
-                reading
-                    .crop
-                    .and_then(|crop| crop.wanted(stream))
+                stream
+                    .padded
+                    .or_else(|| reading.crop?.wanted(stream))
                     .or_else(of_a_second)
                     .unwrap_or(WITHOUT_A_RATE)
             };

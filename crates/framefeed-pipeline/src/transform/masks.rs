@@ -82,6 +82,10 @@ impl Transform for Masks {
     fn apply(&self, frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
         StreamMasks { masks: *self, masked_before: 0 }.apply(frames, context)
     }
+
+    fn takes_pieces(&self) -> bool {
+        true
+    }
 }
 
 /// The masks of one stream of a corpus, which differ from those of its other streams.
@@ -94,6 +98,8 @@ pub(crate) struct StreamMasks {
 impl Transform for StreamMasks {
     fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
         let (masks, mut random) = (&self.masks, context.random());
+        let speech = context.sequence_len.saturating_sub(context.first).min(frames.nrows());
+        frames.slice_axis_inplace(Axis(0), Slice::from(..speech));
         if self.masked_before > 0 {
             random = Random::new(&[random.bits(), self.masked_before]);
         }
@@ -120,5 +126,9 @@ impl Transform for StreamMasks {
             }
         }
         Ok(())
+    }
+
+    fn takes_pieces(&self) -> bool {
+        true
     }
 }

@@ -19,9 +19,7 @@ use crate::load::prepare::Identity;
 
 /// Changes frames in place, after normalisation, deltas and masks, and before context is added.
 ///
-/// It is given any run of a sequence's frames, and the same frame more than once if context needs
-/// it. So what it does to a frame must depend only on that frame and on the [`FrameContext`]: a mean over
-/// the frames that it is given is not the utterance's. A [`SequenceStep`](crate::SequenceStep) gets them all.
+/// It is given all the frames of a sequence, in every mode, unless it [takes pieces](Self::takes_pieces).
 ///
 /// ```
 /// use framefeed_core::{Result, ndarray::ArrayViewMut2};
@@ -35,18 +33,28 @@ use crate::load::prepare::Identity;
 ///         frames += context.random().below(100) as f32 / 100.0;
 ///         Ok(())
 ///     }
+///
+///     fn takes_pieces(&self) -> bool {
+///         true
+///     }
 /// }
 /// ```
 pub trait Transform: Send + Sync {
     /// Transforms `frames`, which has one frame a row.
     fn apply(&self, frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()>;
+
+    /// Whether what it does to a frame depends only on that frame and on the [`FrameContext`]. It may then be given
+    /// any run of a sequence's frames, and a frame more than once, so frames and bptt mode need not keep its results.
+    fn takes_pieces(&self) -> bool {
+        false
+    }
 }
 
 /// Which frames a [`Transform`] has been given.
 pub struct FrameContext<'a> {
     /// The number of the first frame in its sequence.
     pub first: usize,
-    /// The frames in the whole sequence.
+    /// The frames in the whole sequence, less any padding of its features.
     pub sequence_len: usize,
     /// The values of a frame before deltas were appended.
     pub static_dim: usize,

@@ -18,7 +18,7 @@ class StreamBatch:
     """One stream of a `Batch`: its arrays, and where each sequence lies in them.
 
     A *cell* is room for one sample. Sample `t` of sequence `i` is in cell `offsets[i] + t * stride`.
-    All other cells are gaps, and hold zeros or the stream's `pad`.
+    All other cells are gaps, and hold zeros, the stream's `pad`, or in Whisper's features those of silence.
     DLPack exports the dense values, or the class ids.
     """
 

@@ -1,4 +1,4 @@
-"""The functions that users put into the pipeline: steps on whole sequences, and transforms on frames."""
+"""The functions that users put into the pipeline: steps before normalisation, and transforms after it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,9 +35,9 @@ class FrameContext(NamedTuple):
     """The key of the sequence."""
     sweep: int
     first: int
-    """The number of the first frame in its sequence."""
+    """The number of the first frame in its sequence, which is 0."""
     sequence_len: int
-    """The frames in the whole sequence."""
+    """The frames in the whole sequence, less any padding of its features."""
     static_dim: int
     """The values of a frame before deltas were appended."""
     seed: int
@@ -47,9 +47,8 @@ class FrameContext(NamedTuple):
 Transform = Callable[[NDArray[np.float32], FrameContext], NDArray[np.floating] | None]
 """Changes frames, one a row, in place or by returning others of the same shape.
 
-It runs after normalisation, deltas and masks, and before context is added. It is given pieces: any run of a
-sequence's frames. So what it does to a frame must depend only on that frame and on the context, and
-`frames - frames.mean(0)` is wrong here. That needs a `Step`.
+It runs after normalisation, deltas and masks, and before context is added. It is given all the frames of a
+sequence, in every mode.
 """
 
 Hook = Callable[..., Any]

@@ -40,7 +40,7 @@ class Reader:
         sources: Deserializers written in Python, joined by key. To mix them, give each as the
             `source` of an entry of `corpora`, beside its `weight`.
         waveform_steps, steps: Your own functions on whole sequences, by the name of their stream.
-        transforms: Your own functions on pieces of sequences.
+        transforms: Your own functions on whole sequences that are normalised, and have their deltas and masks.
         base: Where relative paths start. Default: the config's folder, or the working directory.
         overrides: Settings such as `"batch.size=256"`, as the command's `--set` takes them.
         device: `"cpu"`, or a GPU such as `"cuda:0"` or `0`, whose arrays go by DLPack. Default: the config's.

@@ -34,7 +34,8 @@ struct Augment {
     resamplers: Vec<(f64, Resampler)>,
     rooms: Option<Rooms>,
     noises: Option<Noises>,
-    gain_db: Option<[f64; 2]>,
+    /// The range of the gain, and the stream whose draw this one shares.
+    gain_db: Option<([f64; 2], String)>,
     dither: f32,
 }
 
@@ -42,6 +43,25 @@ impl Config {
     /// A stream's `augment` table, unless it is empty or turned off.
     pub(crate) fn augment_of<'a>(&self, stream: &'a StreamConfig) -> Option<&'a AugmentConfig> {
         Some(&stream.augment).filter(|table| self.augment && **table != AugmentConfig::default())
+    }
+
+    /// The streams whose draws hold for the stream `name` too: all that keep the example's time, or it alone.
+    fn in_time_with<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a String, &'a AugmentConfig)> {
+        let is_shared =
+            |name: &str| self.streams[name].aligned != Some(false) && !self.streams[name].broadcast;
+        let with = self
+            .streams
+            .iter()
+            .filter(move |(other, _)| *other == name || (is_shared(name) && is_shared(other)));
+        with.filter_map(|(name, stream)| Some((name, self.augment_of(stream)?)))
+    }
+
+    /// The speeds of a stream that is read as `read`: its own, or for audio those of the example.
+    pub(crate) fn speeds_of<'a>(&'a self, read: &'a StreamInfo) -> &'a [f64] {
+        let own = self.augment_of(&self.streams[&read.name]).map(AugmentConfig::speeds);
+        let shared =
+            self.in_time_with(&read.name).filter(|_| read.is_waveform()).map(|(_, table)| table.speeds());
+        own.into_iter().chain(shared).find(|speeds| !speeds.is_empty()).unwrap_or_default()
     }
 
     /// The noises and the impulse responses of a stream.
@@ -52,12 +72,13 @@ impl Config {
 }
 
 /// The step for a stream whose waveforms have the form `read`, if it needs one.
-pub(crate) fn step(
-    config: &Config,
-    stream: &StreamConfig,
-    read: &StreamInfo,
-) -> Result<Option<Arc<dyn SequenceStep>>> {
-    let Some(table) = config.augment_of(stream) else { return Ok(None) };
+pub(crate) fn step(config: &Config, read: &StreamInfo) -> Result<Option<Arc<dyn SequenceStep>>> {
+    let (stream, speeds) = (&config.streams[&read.name], config.speeds_of(read));
+    if config.augment_of(stream).is_none() && speeds.is_empty() {
+        return Ok(None);
+    }
+    let table = &stream.augment;
+    let first_alike = config.in_time_with(&read.name).find(|(_, other)| other.gain_db == table.gain_db);
     let rate = read.rate().ok_or_else(|| Error::config("`augment` needs audio"))?.hertz().round() as u32;
     let resampler = |&speed: &f64| {
         let resampler =
@@ -69,15 +90,10 @@ pub(crate) fn step(
     let rooms = table.reverb.as_ref().map(|own| Rooms::open(config, own, rate, budget)).transpose();
     let noises = table.noise.as_ref().map(|own| Noises::open(config, own, rate, budget)).transpose();
     Ok(Some(Arc::new(Augment {
-        resamplers: table
-            .speeds()
-            .iter()
-            .filter(|speed| **speed != 1.0)
-            .map(resampler)
-            .collect::<Result<_>>()?,
+        resamplers: speeds.iter().filter(|speed| **speed != 1.0).map(resampler).collect::<Result<_>>()?,
         rooms: rooms.map_err(|error| error.context("augment.reverb"))?,
         noises: noises.map_err(|error| error.context("augment.noise"))?,
-        gain_db: table.gain_db,
+        gain_db: table.gain_db.zip(first_alike.map(|(name, _)| name.clone())),
         dither: table.dither as f32,
     })))
 }
@@ -117,8 +133,9 @@ impl Augment {
         {
             noises.add(samples.to_mut(), &mut random).map_err(|error| error.context("augment.noise"))?;
         }
-        if let Some(gain_db) = self.gain_db {
-            let gain = 10_f64.powf(uniform(gain_db, &mut random(Effect::Gain)) / 20.0) as f32;
+        if let Some((gain_db, stream)) = &self.gain_db {
+            let mut random = Random::new(&[context.random_of(stream).bits(), Effect::Gain as u64]);
+            let gain = 10_f64.powf(uniform(*gain_db, &mut random) / 20.0) as f32;
             samples.to_mut().iter_mut().for_each(|sample| *sample *= gain);
         }
         if self.dither > 0.0 {

@@ -25,10 +25,10 @@ pub(super) struct Noises {
 impl Noises {
     pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, budget: usize) -> Result<Self> {
         Ok(Self {
-            sounds: Sounds::open(config, table, rate, Channel::Mix)?,
+            sounds: Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY)?,
             pieces: Cache::new(budget, |piece| size_of_val(&piece[..])),
             snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
-            random_start: table.random_start,
+            random_start: table.random_start.unwrap_or(true),
             probability: table.probability,
         })
     }
@@ -38,20 +38,24 @@ impl Noises {
         let (power, snr_db) = (mean_square(samples), uniform(self.snr_db, random));
         let mut noise = Vec::with_capacity(samples.len());
         while !samples.is_empty() {
-            let sound = self.sounds.draw(random);
-            let whole = self.sounds.len(sound);
-            let len = whole.min(samples.len());
-            let start = if self.random_start { random.below(whole - len + 1) } else { 0 };
-            noise.clear();
-            for number in start / PIECE..(start + len).div_ceil(PIECE) {
-                let first = number * PIECE;
-                let read = || self.sounds.read(sound, first..whole.min(first + PIECE));
-                let piece = self.pieces.get((sound, number), read)?;
-                noise.extend_from_slice(
-                    &piece[start.saturating_sub(first)..piece.len().min(start + len - first)],
-                );
-            }
-            add_noise(samples.split_off_mut(..len).expect("it is within"), &noise, power, snr_db);
+            self.sounds.draw(random, |sound, random| self.play(sound, samples.len(), random, &mut noise))?;
+            add_noise(samples.split_off_mut(..noise.len()).expect("it is within"), &noise, power, snr_db);
+        }
+        Ok(())
+    }
+
+    /// Leaves up to `wanted` samples of a noise in `noise`.
+    fn play(&self, sound: usize, wanted: usize, random: &mut Random, noise: &mut Vec<f32>) -> Result<()> {
+        let whole = self.sounds.len(sound);
+        let len = whole.min(wanted);
+        let start = if self.random_start { random.below(whole - len + 1) } else { 0 };
+        noise.clear();
+        for number in start / PIECE..(start + len).div_ceil(PIECE) {
+            let first = number * PIECE;
+            let read = || self.sounds.read(sound, first..whole.min(first + PIECE));
+            let piece = self.pieces.get((sound, number), read)?;
+            noise
+                .extend_from_slice(&piece[start.saturating_sub(first)..piece.len().min(start + len - first)]);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_audio::Channel;
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, Result};
 use framefeed_dsp::Room;
 use framefeed_randomizer::Random;
 
@@ -22,18 +22,15 @@ pub(super) struct Rooms {
 impl Rooms {
     pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, budget: usize) -> Result<Self> {
         // The mean of several microphones would be no room's response.
-        let sounds = Sounds::open(config, table, rate, Channel::One(0))?;
-        let longest = sounds.longest();
-        let seconds = sounds.len(longest) as f64 / f64::from(rate);
-        if seconds > MAX_SECONDS {
-            let message = format!("the impulse response lasts {seconds:.1} s; the limit is {MAX_SECONDS} s");
-            return Err(sounds.named(longest, Error::new(ErrorKind::Limit, message)));
-        }
+        let sounds = Sounds::open(config, table, rate, Channel::One(0), MAX_SECONDS)?;
         Ok(Self { sounds, rooms: Cache::new(budget, Room::bytes), probability: table.probability })
     }
 
     pub(super) fn draw(&self, random: &mut Random) -> Result<Arc<Room>> {
-        let sound = self.sounds.draw(random);
+        self.sounds.draw(random, |sound, _| self.room(sound))
+    }
+
+    fn room(&self, sound: usize) -> Result<Arc<Room>> {
         self.rooms.get((sound, 0), || {
             let room = Room::new(&self.sounds.read(sound, 0..self.sounds.len(sound))?);
             room.map_err(|error| self.sounds.named(sound, Error::malformed(error.to_string()).skippable()))

@@ -1,6 +1,6 @@
 //! The recordings that noises and rooms are drawn from, and the cache of what has been decoded of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,30 +8,52 @@ use std::sync::{Arc, Mutex};
 use framefeed_audio::Channel;
 use framefeed_core::sync::lock;
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result, Samples};
-use framefeed_pipeline::{Corpus, CorpusOptions, Source};
+use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
 
 use crate::{AudioConfig, Config, SoundsConfig, StreamConfig};
 
 const STREAM: &str = "sound";
+/// If so many recordings in a row fail for one utterance, hardly any is left.
+const MAX_DRAWS: usize = 100;
 
 pub(super) struct Sounds {
     deserializer: Arc<dyn Deserializer>,
     /// The sequences that can be used.
     usable: Vec<usize>,
+    /// Those that have been left out. It only counts them: no draw depends on it, since threads find them in any order.
+    lost: Mutex<HashSet<usize>>,
+    allowed: MaxErrors,
 }
 
 impl Sounds {
-    /// A recording that cannot be used is left out as an utterance would be: with a warning, unless `strict`.
-    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, channel: Channel) -> Result<Self> {
+    /// A recording that cannot be used is left out as an utterance would be: with a warning, up to `max_errors`.
+    pub(super) fn open(
+        config: &Config,
+        table: &SoundsConfig,
+        rate: u32,
+        channel: Channel,
+        max_seconds: f64,
+    ) -> Result<Self> {
         let deserializer = open(config, table, AudioConfig::default().rate(rate).channel(channel))?;
-        let mut options = CorpusOptions::default();
-        options.max_errors = config.corpus_options().max_errors;
-        Corpus::open(vec![Source::shared(deserializer.clone())], &options)?;
-        let index = deserializer.index().expect("audio has an index");
-        let is_usable = |&sound: &usize| index.fault(sound).is_none() && index.lengths(sound)[0] > 0;
-        let usable = (0..index.len()).filter(is_usable).collect();
-        Ok(Self { deserializer, usable })
+        let allowed = config.corpus_options().max_errors;
+        Corpus::open(
+            vec![Source::shared(deserializer.clone())],
+            &CorpusOptions::default().max_errors(allowed),
+        )?;
+        let mut sounds = Self { deserializer, usable: Vec::new(), lost: Mutex::default(), allowed };
+        let mut last_fault = None;
+        for sound in 0..sounds.index().len() {
+            let seconds = sounds.len(sound) as f64 / f64::from(rate);
+            if seconds > max_seconds {
+                let message = format!("it lasts {seconds:.1} s; the limit is {max_seconds} s");
+                let fault = last_fault.insert(sounds.named(sound, Error::new(ErrorKind::Limit, message)));
+                sounds.lose(sound, fault)?;
+            } else if sounds.index().fault(sound).is_none() && seconds > 0.0 {
+                sounds.usable.push(sound);
+            }
+        }
+        last_fault.filter(|_| sounds.usable.is_empty()).map_or(Ok(sounds), Err)
     }
 
     /// The files that it would read.
@@ -43,12 +65,41 @@ impl Sounds {
         self.deserializer.index().expect("audio has an index")
     }
 
-    pub(super) fn draw(&self, random: &mut Random) -> usize {
-        self.usable[random.below(self.usable.len())]
+    /// What `read` makes of a random recording. A bad one is drawn again, so that it costs no utterance.
+    pub(super) fn draw<T>(
+        &self,
+        random: &mut Random,
+        mut read: impl FnMut(usize, &mut Random) -> Result<T>,
+    ) -> Result<T> {
+        let mut draws = 0;
+        loop {
+            let sound = self.usable[random.below(self.usable.len())];
+            draws += 1;
+            match read(sound, random) {
+                Err(fault) if fault.is_skippable() && draws < MAX_DRAWS => self.lose(sound, &fault)?,
+                Err(fault) if fault.is_skippable() => {
+                    return Err(fault.note(format_args!("{MAX_DRAWS} draws in a row have failed")).fatal());
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
-    pub(super) fn longest(&self) -> usize {
-        self.usable.iter().copied().max_by_key(|&sound| self.len(sound)).expect("one is usable")
+    /// Logs a recording that is left out, once; or refuses if that makes too many.
+    fn lose(&self, sound: usize, fault: &Error) -> Result<()> {
+        let (is_new, count) = {
+            let mut lost = lock(&self.lost);
+            (lost.insert(sound), lost.len())
+        };
+        let allowed = self.allowed.of(self.index().len());
+        if count > allowed {
+            let lost = format!("recordings that cannot be used: {count}; allowed by max_errors: {allowed}");
+            return Err(fault.clone().note(lost).fatal());
+        }
+        if is_new {
+            log::warn!("left out a noise or an impulse response: {fault}");
+        }
+        Ok(())
     }
 
     pub(super) fn len(&self, sound: usize) -> usize {

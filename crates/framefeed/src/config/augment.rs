@@ -64,9 +64,8 @@ pub struct SoundsConfig {
     /// For noise, the lowest and the highest ratio of the signal's power to the noise's. Default: 10 to 20.
     #[serde(default, deserialize_with = "interval")]
     pub snr_db: Option<[f64; 2]>,
-    /// For noise, whether it is played from a random place rather than from its start.
-    #[serde(default)]
-    pub random_start: bool,
+    /// For noise, whether it is played from a random place rather than from its start. Default: true.
+    pub random_start: Option<bool>,
 }
 
 fn always() -> f64 {
@@ -112,7 +111,8 @@ impl AugmentConfig {
         self.speed.iter().try_for_each(|&speed| check("speed", speed, 0.1..=10.0))?;
         check_decibels("gain_db", self.gain_db)?;
         check("dither", self.dither, 0.0..=1.0)?;
-        if self.reverb.as_ref().is_some_and(|reverb| reverb.snr_db.is_some() || reverb.random_start) {
+        if self.reverb.as_ref().is_some_and(|reverb| reverb.snr_db.is_some() || reverb.random_start.is_some())
+        {
             return Err(Error::config("`snr_db` and `random_start` apply only to augment.noise"));
         }
         for (key, sounds) in [("reverb", &self.reverb), ("noise", &self.noise)] {
@@ -140,7 +140,7 @@ impl SoundsConfig {
             segments: None,
             probability: always(),
             snr_db: None,
-            random_start: false,
+            random_start: None,
         }
     }
 }

@@ -190,6 +190,7 @@ impl Config {
             .length_tolerance(self.length_tolerance)
             .augment(self.augment)
             .evaluate(self.evaluate != Evaluate::No)
+            .is_cropped(self.batch.crop.is_some() || self.batch.crop_seconds.is_some())
             .max_errors(if self.strict { MaxErrors::Count(0) } else { self.max_errors })
     }
 

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use framefeed_audio::AudioOptions;
 use framefeed_core::{Error, Result, Storage, StreamInfo};
 use framefeed_manifest::{FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, recognize};
+use framefeed_mlf::States;
 
 use crate::formats::audio::AudioForm;
 use crate::sources::{self, Additions};
@@ -66,6 +67,12 @@ fn in_stream(error: Error, name: &str) -> Error {
 fn shared<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
     let first = values.next()?;
     values.all(|other| other == first).then_some(first)
+}
+
+/// The names of a stream's classes, if its data states them, as a `ClassLabel` does.
+fn stated_names(stream: &StreamInfo) -> Option<Vec<String>> {
+    let names = stream.class_names().filter(|names| names.name(0).is_some_and(|first| first != "0"))?;
+    (0..stream.dim() as u32).map(|class| names.name(class)).collect()
 }
 
 fn is_audio(name: &str, stream: &StreamConfig) -> bool {
@@ -235,11 +242,16 @@ impl Training<'_> {
         if !has_ids || stream.states.is_some() || stream.dim.is_some() {
             return Ok(());
         }
-        let own = config.open_stream(name)?.deserializer.streams().swap_remove(0);
-        if own.storage == Storage::Classes
-            && let Some(trained) = self.stream(name, "dim")?.filter(|trained| trained.dim() != own.dim())
-        {
-            config.streams[name].dim = Some(trained.dim());
+        let own = config.open_stream(name).map(|opened| opened.deserializer.streams().swap_remove(0));
+        if own.as_ref().is_ok_and(|own| own.storage != Storage::Classes) {
+            return Ok(());
+        }
+        let Some(trained) = self.stream(name, "dim")? else { return Ok(()) };
+        let is_numbered = own.as_ref().is_ok_and(|own| stated_names(own).is_none());
+        match stated_names(trained).filter(|_| stream.tokenizer.is_some() && !is_numbered) {
+            Some(names) => config.streams[name].states = Some(States::Names(names)),
+            None if own.is_ok_and(|own| own.dim() == trained.dim()) => {}
+            None => config.streams[name].dim = Some(trained.dim()),
         }
         Ok(())
     }

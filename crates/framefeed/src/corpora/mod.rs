@@ -13,7 +13,7 @@ use framefeed_core::files::remote;
 use framefeed_core::{Alignment, Deserializer, Error, Result};
 use framefeed_manifest::{
     CorpusFormat, FieldKind, FieldStream, Input, Manifest, ManifestDeserializer, ManifestOptions, Part,
-    Reading, Selection,
+    Reading, Selection, TEXT_NAMES,
 };
 use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
@@ -33,6 +33,20 @@ impl Config {
     /// Whether the corpora serve the stream with this number, unless a source that is given in code does.
     pub(crate) fn is_of_corpora(&self, number: usize) -> bool {
         !self.corpora.is_empty() && self.streams[number].format == Format::Supplied
+    }
+
+    /// Whether a stream tells what is said, rather than who says it or the like.
+    pub(crate) fn is_transcript(&self, name: &str, stream: &StreamConfig) -> bool {
+        let fields = self.corpora.values().map(|corpus| self.field_of(corpus, name));
+        let files = stream.path.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+        let is_usual = |own: String| TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual));
+        match stream.tokenizer.as_deref() {
+            Some("label") => false,
+            None | Some("none" | "ids") => {
+                stream.ignore_times || fields.chain(files).chain([name.into()]).any(is_usual)
+            }
+            Some(_) => true,
+        }
     }
 
     /// How this config would write the path of a file that has been found.

@@ -39,7 +39,7 @@ fn starter(path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Optio
     let manifest = Manifest::open(&options)?;
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
-    let size = if is_audio { "seconds = 200" } else { "size = 20000 # frames" };
+    let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
     let guesses = columns(&manifest) + &split(&manifest, path, purpose)?;
     let mut tables = vec![corpus(&options, folder)? + &guesses, signal];
     tables.extend(annotations(&manifest, options.format, purpose)?);
