@@ -25,6 +25,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let streams = "streams = { audio.audio.rate = 8000, text = {}, label = { field = 'text', tokenizer = 'label', states = ['x'], unknown = 'x' } }";
         folder.read_config(&format!("corpora.x = {{ {corpus}, replace_prefix=['', '.'] }}\n{streams}"));
     }
+    // `init` moves no paths, so it gets only input that can name nothing outside its folder.
+    if input.find_byteset(b"/\\").is_none() {
+        let beside =
+            Folder::with(&[("a.wav", &audio), ("a.csv", list), ("train.txt", second), ("text", text)]);
+        _ = framefeed::starter_config(&beside.path(""), None);
+        beside.read_config(
+            "corpora.x = { format='table', path='a.csv' }\nstreams.text = {}\n\
+             select = { part=[0, 0.5], split='train', exclude='train.txt' }",
+        );
+    }
     for keys in ["tokenizer='ids'", "tokenizer='label'", "dim=2"] {
         folder.read(&[&format!("format='text', path='text', {keys}")]);
     }

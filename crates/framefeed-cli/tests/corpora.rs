@@ -90,3 +90,12 @@ fn vocab_keeps_whole_numbers_in_their_order_and_tells_of_slips() {
     assert_eq!(corpus.run("vocab --tokenizer label one.csv two.csv").stdout, "2\n3\n10\n");
     corpus.run("vocab --tokenizer label --field mood one.csv").assert(0, &["are two classes"]);
 }
+
+#[test]
+fn a_wildcard_may_not_join_splits_but_braces_may() {
+    let corpus = calls();
+    corpus.append("it's/train.csv", "path,text\na.wav,x\n");
+    corpus.append("it's/test.csv", "path,text\nc.wav,y\n");
+    corpus.run("dump it's/*.csv").assert(2, &["several splits", "test.csv, train.csv"]);
+    corpus.run("check it's/{train,test}.csv").assert(0, &["Sequences  2"]);
+}

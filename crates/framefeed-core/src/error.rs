@@ -115,6 +115,7 @@ struct Details {
     message: String,
     location: Option<Location>,
     key: Option<Vec<u8>>,
+    shortfall: Option<(usize, usize)>,
     #[serde(skip)]
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     #[serde(skip)]
@@ -144,6 +145,7 @@ impl Error {
             message,
             location: None,
             key: None,
+            shortfall: None,
             source: None,
             is_skippable: false,
             is_fatal: kind == ErrorKind::Unavailable,
@@ -258,6 +260,18 @@ impl Error {
     pub fn fatal(mut self) -> Self {
         (self.0.is_fatal, self.0.is_skippable) = (true, false);
         self
+    }
+
+    /// Marks a warning of `missing` sequences, out of the `all` of their corpus, that the index cannot list.
+    /// They count towards the share that a corpus may lose.
+    pub fn with_shortfall(mut self, missing: usize, all: usize) -> Self {
+        self.0.shortfall = Some((missing, all));
+        self
+    }
+
+    /// The two numbers of [`with_shortfall`](Self::with_shortfall).
+    pub fn shortfall(&self) -> Option<(usize, usize)> {
+        self.0.shortfall
     }
 
     /// Whether the error was marked as [`skippable`](Self::skippable).

@@ -15,14 +15,21 @@ pub enum Classes {
     Declared(Vec<String>),
     /// The values are whole numbers, and so their own ids. This is the largest.
     Numbered(u32),
-    /// The values are names, which have no ids yet. These occur, sorted by bytes.
+    /// The values are names, which have no ids yet. These occur, sorted by bytes. Any whole numbers come first and
+    /// in their own order, unless they are speakers.
     Named(Vec<String>),
 }
 
 impl Classes {
-    /// Tells of two names that may differ only by a slip in typing.
+    /// Tells of a class that may be only a slip in typing.
     pub fn warning(&self) -> Option<Error> {
         let Self::Named(names) = self else { return None };
+        let strays: Vec<_> = names.iter().filter(|name| own_id(name).is_none()).collect();
+        if let Some(stray) = strays.first().filter(|_| 2 * strays.len() < names.len()) {
+            let message =
+                format!("the label {} is a class of its own among numbers", quoted(stray.as_bytes()));
+            return Some(Error::new(ErrorKind::Ambiguous, message));
+        }
         let mut by_letters = HashMap::new();
         let (one, other) = names.iter().find_map(|name| {
             let letters = name.trim_end_matches(['.', ',']).to_lowercase();
@@ -46,12 +53,13 @@ impl Manifest {
                 names.insert(label.to_owned());
             }
         })?;
-        let ids: Option<Vec<_>> = names.iter().map(|name| own_id(name)).collect();
-        let largest = ids.and_then(|ids| ids.into_iter().max());
-        Ok(match largest.filter(|_| !self.holds_speakers(field) && declared.iter().all(Option::is_none)) {
-            Some(largest) => Classes::Numbered(largest),
-            None => Classes::Named(names.into_iter().collect()),
-        })
+        let mut names = Vec::from_iter(names);
+        if self.holds_speakers(field) || declared.iter().any(Option::is_some) {
+            return Ok(Classes::Named(names));
+        }
+        // A stray `-1` or `n/a` then leaves the numbers from 0 their own ids.
+        names.sort_by_key(|name| own_id(name).unwrap_or(u32::MAX));
+        Ok(names.last().and_then(|last| own_id(last)).map_or(Classes::Named(names), Classes::Numbered))
     }
 
     /// What each of its files that has utterances lists.

@@ -39,6 +39,7 @@ mod recognize;
 mod rows;
 mod select;
 mod shard;
+mod shortfall;
 mod splits;
 mod transcripts;
 mod value;
@@ -53,3 +54,4 @@ pub use recognize::recognize;
 pub use select::{SelectOptions, Selection};
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
+pub use splits::SplitLists;

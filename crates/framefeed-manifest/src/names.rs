@@ -40,8 +40,20 @@ pub(crate) const AUDIO_NAMES: [&str; 12] = [
 pub(crate) const ID_NAMES: [&str; 6] = ["id", "utt_id", "utterance_id", "utt", "segment_id", "uid"];
 
 /// The names of times, less their units.
-pub(crate) const START_NAMES: [&str; 5] = ["start", "begin", "onset", "offset", "from"];
-pub(crate) const END_NAMES: [&str; 4] = ["end", "stop", "offset", "to"];
+pub(crate) const START_NAMES: [&str; 10] = [
+    "start",
+    "begin",
+    "onset",
+    "offset",
+    "from",
+    "segmentstart",
+    "segmentbegin",
+    "segstart",
+    "utterancestart",
+    "uttstart",
+];
+pub(crate) const END_NAMES: [&str; 8] =
+    ["end", "stop", "offset", "to", "segmentend", "segend", "utteranceend", "uttend"];
 pub(crate) const DURATION_NAMES: [&str; 4] = ["duration", "dur", "num", "length"];
 
 /// The words of a name, in lower case.

@@ -29,7 +29,8 @@ pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
         found => {
             // Braces name what they mean, but a wildcard takes whatever is there.
             if !path.to_string_lossy().contains('{') {
-                let above = path.ancestors().find(|above| !above.to_string_lossy().contains(['*', '?', '[']));
+                let is_above_all = |folder: &&Path| found.iter().all(|own| own.path.starts_with(folder));
+                let above = found[0].path.ancestors().find(is_above_all);
                 splits::refuse_several(above.unwrap_or(path), found.iter().map(|own| &*own.path))?;
             }
             of_file(&found[0].path)?.map(|first| first.paths(vec![path.into()]))
@@ -60,7 +61,7 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
         return Ok(Some(ManifestOptions::new(format, path)));
     }
     let text = match Rows::read(StampedFile::new(path)) {
-        Err(error) if error.kind() == ErrorKind::WrongKind => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::WrongKind && !is_named_as_manifest(path) => return Ok(None),
         rows => rows?.text,
     };
     let members = if json::is_json(&text) { json::first_names(&text) } else { Vec::new() };

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::{Lines, StampedFile};
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::keys::tails;
+use framefeed_core::{Error, ErrorKind, Result, quoted};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -72,6 +74,12 @@ struct KeyList {
     has_spaced_keys: AtomicBool,
     #[serde(skip)]
     was_met: Vec<AtomicBool>,
+    /// The number of a line by what follows each slash of its key.
+    #[serde(skip)]
+    ends: HashMap<Vec<u8>, u32>,
+    /// For each line, a key of the corpus that it would fit with more folders or with fewer.
+    #[serde(skip)]
+    near_misses: Vec<OnceLock<Box<[u8]>>>,
 }
 
 /// A name as it stands. That of an audio file is also the file's key, and the start of its segments' keys.
@@ -87,8 +95,16 @@ fn look_up(lines: &HashMap<Vec<u8>, u32>, key: &[u8]) -> Option<u32> {
 
 impl KeyList {
     fn read(path: &PathBuf) -> Result<Self> {
-        let (lines, first_words, has_spaced_keys, was_met) = Default::default();
-        let mut list = Self { file: StampedFile::new(path), lines, first_words, has_spaced_keys, was_met };
+        let (lines, first_words, has_spaced_keys, was_met, ends, near_misses) = Default::default();
+        let mut list = Self {
+            file: StampedFile::new(path),
+            lines,
+            first_words,
+            has_spaced_keys,
+            was_met,
+            ends,
+            near_misses,
+        };
         for line in Lines::new(&list.file.read_long_text()?) {
             line.check().map_err(|error| error.at_line(path, line.number))?;
             let first_word = line.text.find_byteset(b" \t").map(|end| &line.text[..end]);
@@ -97,7 +113,10 @@ impl KeyList {
             list.was_met.extend(known.is_none().then(AtomicBool::default));
             list.lines.extend(spellings(line.text).map(|key| (key, number)));
             list.first_words.extend(first_word.into_iter().flat_map(spellings).map(|key| (key, number)));
+            let key = key_of(first_word.unwrap_or(line.text), None);
+            list.ends.extend(tails(&key).skip(1).map(|end| (end.into(), number)));
         }
+        list.near_misses.resize_with(list.was_met.len(), OnceLock::new);
         Ok(list)
     }
 
@@ -105,7 +124,30 @@ impl KeyList {
         let by_first_word =
             || look_up(&self.first_words, key).filter(|_| !self.has_spaced_keys.load(Ordering::Relaxed));
         let line = look_up(&self.lines, key).or_else(by_first_word);
+        let with_other_folders = || {
+            let shorter = |end| look_up(&self.lines, end).or_else(|| look_up(&self.first_words, end));
+            tails(key).skip(1).find_map(shorter).or_else(|| self.ends.get(key).copied())
+        };
+        if let Some(near) = line.is_none().then(with_other_folders).flatten() {
+            self.near_misses[near as usize].get_or_init(|| key.into());
+        }
         line.inspect(|&line| self.was_met[line as usize].store(true, Ordering::Relaxed)).is_some()
+    }
+
+    /// A line that happens to end like some key is no mistake, so most of those that fit nothing must do so.
+    fn check_spellings(&self) -> Result<()> {
+        let unmet =
+            self.was_met.iter().zip(&self.near_misses).filter(|(met, _)| !met.load(Ordering::Relaxed));
+        let meant: Vec<_> = unmet.filter_map(|(_, key)| key.get()).collect();
+        let Some(key) = meant.first().filter(|_| 2 * meant.len() > self.unmet()) else { return Ok(()) };
+        let message = format!(
+            "{} of its keys have other folders than the corpus's, such as {}",
+            meant.len(),
+            quoted(key)
+        );
+        Err(Error::config(message)
+            .note("write them as `framefeed dump` shows them")
+            .in_file(self.file.path()))
     }
 
     fn unmet(&self) -> usize {
@@ -180,8 +222,13 @@ impl Selection {
             .contains(&seconds)
     }
 
-    /// What is odd about the lists, once every key has been asked for. A list that spells its keys otherwise
-    /// than the corpus would leave a test set in the training set, and nothing else would show it.
+    /// Once every key has been asked for, refuses a list that spells its keys otherwise than the corpus. It would
+    /// leave a test set in the training set.
+    pub fn check_spellings(&self) -> Result<()> {
+        self.keys.iter().chain(&self.exclude).try_for_each(KeyList::check_spellings)
+    }
+
+    /// What else is odd about the lists, once every key has been asked for.
     pub fn warnings(&self) -> Vec<Error> {
         let warning = |list: &KeyList| {
             let message = format!("{} of its {} keys are of no utterance", list.unmet(), list.was_met.len());

@@ -1,12 +1,13 @@
 //! Tells when one path holds a training set and its test set, by what its folders, shards or rows are called.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::files::{self, Lines};
 use framefeed_core::{Error, Result};
 
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, key_of};
 use crate::listing::{Listing, Record};
 use crate::names::words;
 use crate::{CorpusFormat, Manifest};
@@ -121,12 +122,51 @@ fn folders_of(listing: &dyn Listing, record: &dyn Record) -> Option<String> {
 pub(crate) fn is_in(split: &str, listing: &dyn Listing, record: &dyn Record) -> bool {
     let values: Vec<_> = FIELDS.iter().filter_map(|field| record.value(field).ok()?).collect();
     let mut texts = values.iter().filter_map(|value| value.text().ok());
-    texts.clone().any(|own| own == split)
+    texts.clone().any(|own| own == split || words(own) == words(split))
         || (texts.all(|own| splits_in(own).is_empty())
             && folders_of(listing, record).is_some_and(|folders| folders.split('/').any(|own| own == split)))
 }
 
+/// The files in a folder of audio that list the utterances of its splits, as Speech Commands' `testing_list.txt` does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SplitLists {
+    /// The one of the training set. Without it, that is all the rest.
+    pub training: Option<PathBuf>,
+    /// Those of the other splits.
+    pub others: Vec<PathBuf>,
+}
+
 impl Manifest {
+    /// The lists at the top of a folder of audio, if there are some for several splits.
+    pub fn split_lists(&self) -> Result<Option<SplitLists>> {
+        if self.options.format != CorpusFormat::Folder {
+            return Ok(None);
+        }
+        let splits_of = |path: &PathBuf| splits_in(&path.file_name().unwrap_or_default().to_string_lossy());
+        let listing = &self.listings[0];
+        let starts_with_key = |path: &PathBuf| {
+            let text = files::read_text(path).unwrap_or_default();
+            let Some(first) =
+                Lines::new(&text).next().and_then(|line| line.text.split(u8::is_ascii_whitespace).next())
+            else {
+                return false;
+            };
+            let key = key_of(first, None);
+            (0..listing.len())
+                .any(|row| listing.record(row).is_ok_and(|own| own.key().is_ok_and(|own| *own == key)))
+        };
+        let mut lists = files::list(&self.path())?;
+        lists.retain(|path| {
+            files::has_extension(path, &["txt", "list", "lst"])
+                && !splits_of(path).is_empty()
+                && starts_with_key(path)
+        });
+        let is_several = lists.iter().any(|path| splits_of(path) != splits_of(&lists[0]));
+        let training =
+            lists.iter().position(|path| splits_of(path) == ["train"]).map(|place| lists.remove(place));
+        Ok(is_several.then_some(SplitLists { training, others: lists }))
+    }
+
     /// The values for [`SelectOptions::split`](crate::SelectOptions::split), with a training set first, if the
     /// utterances are of several splits. A column may tell that. So may the folders of the audio, unless the
     /// manifest `is_chosen` by its own name, or that names a split: whoever wrote it has then drawn the line anew.

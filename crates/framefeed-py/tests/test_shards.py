@@ -91,6 +91,7 @@ def test_a_class_label_keeps_its_order(tmp_path):
     assert first_ids(framefeed.Reader(tmp_path / "a.parquet", **in_order)) == ([0, 1], 3)
     other = {"train": {"path": str(tmp_path / "b.parquet")}}
     assert first_ids(framefeed.Reader(tmp_path / "a.parquet", corpora=other, **in_order)) == ([2, 1], 3)
+    assert first_ids(reader(tmp_path / "a.parquet", streams=streams, evaluate=other["train"])) == ([2, 1], 3)
     with pytest.raises(framefeed.ConfigError, match="same classes"):
         reader(tmp_path / "*.parquet", streams=streams)
     vocab = [sys.executable, "-m", "framefeed", "vocab", "--tokenizer", "label", tmp_path / "a.parquet"]
@@ -107,6 +108,8 @@ def test_a_row_may_name_its_file_in_place_of_holding_it(tmp_path):
     named = table(file_name=[row["path"] for row in mixed]).drop_columns("audio")
     pq.write_table(named, tmp_path / "metadata.parquet")
     assert [own[1:] for own in utterances(reader(tmp_path / "metadata.parquet"))] == [own[1:] for own in EXPECTED]
+    by_path = [text for batch in framefeed.Reader(tmp_path) for text in batch["text"]]
+    assert sorted(by_path) == sorted(own[1] for own in EXPECTED)
 
 
 def test_a_null_is_not_made_up_for_by_another_column(tmp_path):

@@ -43,6 +43,11 @@ fn whole_numbers_are_their_own_ids() {
     assert_says(only_skip(&folder, &DEV), &["the label is empty"]);
     let bare = ["streams.label={tokenizer='label',reserve_blank=true}"];
     assert_eq!((ids(&folder, "label", &bare)[0][0], dim(&folder, &bare)), (11, 12));
+
+    let numbers: Vec<_> = (-1..12).map(|label: i32| label.to_string()).collect();
+    write_labels(&folder, "train.csv", "label", &Vec::from_iter(numbers.iter().map(|label| &**label)));
+    init(&folder, "train.csv").unwrap();
+    assert_eq!(ids(&folder, "label", &[]).concat(), Vec::from_iter([12].into_iter().chain(0..12)));
 }
 
 #[test]

@@ -14,6 +14,9 @@ fn librispeech_has_a_transcript_for_each_chapter() {
     );
     assert_eq!(strings(&folder, "speaker", &["streams.speaker={}"]), ["103", "19", "19"]);
     assert_says(&report(&folder, &[]).1[0], &["103-8-0001", "no audio file"]);
+    folder
+        .write("libri/5/5/5-5.trans.txt", (0..10).map(|row| format!("5-5-{row} GONE\n")).collect::<String>());
+    assert_says(refusal(&folder, &[]), &["no audio file", "11 of 14", "max_errors"]);
 }
 
 #[test]

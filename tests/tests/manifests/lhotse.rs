@@ -52,6 +52,32 @@ fn a_cut_is_rounded_as_lhotse_does_and_joins_its_supervisions() {
 }
 
 #[test]
+fn neighbours_do_not_cost_a_cut_and_a_missing_text_does() {
+    let turn = |id: &str, times| supervision(id, "c", times, id);
+    let untranscribed = |times| turn("n", times).replace(r#""text": "n", "#, "");
+    let folder = |turns: &[String]| cuts(cut([1.0, 1.0], turns, &recording("c", 3.0, "")));
+    let own = turn("own", [0.0, 1.0]);
+    for (neighbour, text) in [
+        (turn("before", [-0.5, 0.8]), "own"),
+        (turn("after", [0.98, 0.1]), "own"),
+        (turn("around", [-0.05, 1.1]), "own"),
+        (untranscribed([0.5, 0.2]), "own"),
+        (turn("within", [0.5, 0.2]), "own within"),
+    ] {
+        let folder = folder(&[neighbour, own.clone()]);
+        assert_eq!(strings(&folder, "text", &[]), [text]);
+        assert_eq!(strings(&folder, "speaker", &["streams.speaker={}"]), ["own"]);
+    }
+    let half = folder(&[turn("first", [0.0, 0.5]), untranscribed([0.5, 0.5])]);
+    assert_says(refusal(&half, &[]), &["\"n\" has no text"]);
+    assert_says(init(&half, "cuts.jsonl.gz").unwrap_err(), &["\"n\" has no text"]);
+    assert_says(
+        refusal(&folder(&[untranscribed([0.0, 1.0]), turn("within", [0.5, 0.2])]), &[]),
+        &["has no text"],
+    );
+}
+
+#[test]
 fn supervisions_find_their_recordings_in_either_order() {
     let folder = with_audio("lhotse", "*.jsonl");
     folder.write("recordings.jsonl", [recording("c", 3.0, ""), recording("a", 1.0, "")].join("\n"));

@@ -11,8 +11,10 @@ mod nemo;
 mod select;
 mod several;
 mod shards;
+mod splits;
 mod tables;
 mod text;
+mod transcripts;
 
 use std::io::Write;
 

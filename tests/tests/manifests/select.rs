@@ -59,6 +59,37 @@ fn parts_are_stable_and_keep_speakers_apart() {
 }
 
 #[test]
+fn perturbed_copies_stay_with_their_original() {
+    let folder = many();
+    let parts = ["select.part=[0.8, 1]", "select={part=[0.8, 1],by='client_id'}"];
+    let originals = parts.map(|part| keys(&folder, &[part]));
+    for (before, after) in [("sp0.9-", ""), ("", "_sp1.1"), ("", "_tp0.9_vp1.5")] {
+        let row =
+            |number: usize| format!("{before}u{number}{after},c.wav,x,{before}s{}{after}\n", number / 10);
+        folder.write(
+            "table.csv",
+            format!("id,audio,text,client_id\n{}", (0..400).map(row).collect::<String>()),
+        );
+        for (part, originals) in parts.iter().zip(&originals) {
+            let copies: Vec<_> = originals.iter().map(|key| format!("{before}{key}{after}")).collect();
+            assert_eq!(keys(&folder, &[part]), copies);
+        }
+    }
+}
+
+#[test]
+fn a_list_with_other_folders_than_the_keys_is_refused() {
+    let folder = with_audio("table", "table.csv");
+    folder.write("table.csv", "id,audio,text\nclips/u,a.wav,x\nv,b.wav,y\nw,c.wav,z\n");
+    for (line, key) in [("u.wav", "\"clips/u\""), ("/data/v.wav anna", "\"v\"")] {
+        folder.write("test.list", line);
+        assert_says(refusal(&folder, &["select.exclude=test.list"]), &["test.list", "other folders", key]);
+    }
+    folder.write("test.list", "other/u\nw\n");
+    assert_eq!(keys(&folder, &["select.exclude=test.list"]), ["clips/u", "v"]);
+}
+
+#[test]
 fn what_is_left_out_is_no_skip() {
     let folder = with_audio("table", "table.csv");
     folder.write("table.csv", "audio,text\na.wav,x\nlost.wav,y\nc.wav,z\n");

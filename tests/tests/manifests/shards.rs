@@ -54,6 +54,45 @@ fn a_key_ends_at_the_first_dot_and_fields_come_from_members_and_json() {
 }
 
 #[test]
+fn a_key_keeps_the_dots_that_start_no_field() {
+    let audio = ramp(1, 8);
+    for names in [
+        &["r0_1.50_2.00", "r1_1.50_2.00"][..],
+        &["u", "sp0.9-u", "sp0.9-v", "sp1.1-u"],
+        &["u", "u.1", "u.sp0.9"],
+        &["anna.lee_1", "anna.lee_2"],
+        &["d.1/example.com-x", "d.1/other.org-y"],
+    ] {
+        let files: Vec<_> =
+            names.iter().map(|name| (format!("{name}.wav"), format!("{name}.txt"), name)).collect();
+        let members =
+            files.iter().flat_map(|(wav, txt, name)| [(&**txt, name.as_bytes()), (&**wav, &audio[..])]);
+        let expected: Vec<_> = names.iter().map(|name| format!("{name} 1:0..8 {name}")).collect();
+        assert_eq!(read(&shard(&Vec::from_iter(members)), &[]), expected);
+    }
+    let (a, b) = (ramp(1, 8), ramp(2, 8));
+    let pairs = shard(&[("u.s1.wav", &a), ("u.s2.wav", &b), ("v.s1.wav", &b), ("v.s2.wav", &a)]);
+    assert_eq!(keys(&pairs, &["streams={audio.field='s1',other.field='s2'}"]), ["u", "v"]);
+}
+
+#[test]
+fn a_damaged_shard_counts_for_what_it_would_have_held() {
+    let (folder, audio) = (with_audio("webdataset", "*.tar"), ramp(1, 8));
+    for number in 0..3 {
+        let names: Vec<_> =
+            (0..20).flat_map(|row| ["txt", "wav"].map(|end| format!("{number}-{row}.{end}"))).collect();
+        let members =
+            names.iter().map(|name| (&**name, if name.ends_with("wav") { &audio[..] } else { b"x" }));
+        folder.write(&format!("{number}.tar"), tar(&Vec::from_iter(members)));
+    }
+    folder.edit("1.tar", |bytes| bytes[..2 * 2048].into());
+    assert_says(refusal(&folder, &[]), &["1.tar", "18 of 60", "max_errors"]);
+    for allowed in ["max_errors='40%'", "max_errors=1"] {
+        assert_eq!(keys(&folder, &[allowed]).len(), 42);
+    }
+}
+
+#[test]
 fn tars_as_people_make_them_read_alike() {
     let folder = shard(&[]);
     let (a, b) = (ramp(1, 800), ramp(2, 900));

@@ -105,8 +105,8 @@ fn a_tsv_is_quoted_if_its_cells_show_it() {
 
 #[test]
 fn a_time_that_is_in_doubt_is_told() {
-    let unused = table("audio,segment_start,text\nc.wav,1,x\n");
-    assert_says(&report(&unused, &[]).1[0], &["`segment_start` is not used", "start = \"segment_start\""]);
+    let unused = table("audio,speech_start,text\nc.wav,1,x\n");
+    assert_says(&report(&unused, &[]).1[0], &["`speech_start` is not used", "start = \"speech_start\""]);
     assert!(report(&unused, &["corpora.x.start=''"]).1.is_empty());
     assert_says(refusal(&table("audio,start,stop,duration,text\nc.wav,1,3,2,x\n"), &[]), &["are seconds"]);
 }
@@ -134,6 +134,7 @@ fn columns_cut_the_audio_in_their_units() {
                 {"id": "v", "audio": "c.wav", "start_time": 1.5, "wer": NaN, "snr": -Infinity, "text": "y"}]}"#,
             &[],
         ),
+        ("id,audio,segment_start,segment_end,text\nu,c.wav,0.5,1.25,x\nv,c.wav,1.5,3,y\n", &[]),
         ("id,audio,start_ms,end_ms,text\nu,c.wav,500,1250,x\nv,c.wav,1500,3000,y\n", &[]),
         (
             "ID,duration,audio,start,stop,text\nu,0.75,$data_root/c.wav,4000,10000,x\nv,1.5,$data_root/c.wav,12000,12000,y\n",
@@ -160,6 +161,26 @@ fn columns_cut_the_audio_in_their_units() {
         "c#2 3:0..24000 y"
     );
     assert_says(refusal(&folder, &["corpora.x.end=stop"]), &["end = \"stop\"", "audio, start, end, text"]);
+}
+
+#[test]
+fn a_column_chooses_the_channel() {
+    let call = |sides: [&str; 2]| {
+        let folder =
+            table(format!("id,audio,Channel,text\nu,two.wav,{},x\nv,two.wav,{},y\n", sides[0], sides[1]));
+        let frames: Vec<_> = (0..80).flat_map(|n| [sample(2, n), sample(4, n)]).collect();
+        folder.write("two.wav", float_wav_bytes(&frames, RATE, 2).unwrap());
+        folder
+    };
+    for sides in [["B", "a"], ["1", "0"], ["1.0", "0.0"], ["right", "L"]] {
+        assert_eq!(read(&call(sides), &[]), ["u 4:0..80 x", "v 2:0..80 y"]);
+    }
+    let mixed = ["u 3:0..80 x", "v 3:0..80 y"];
+    assert_eq!(read(&call(["news", "sport"]), &[]), mixed);
+    assert_eq!(read(&call(["", "B"]), &[]), [mixed[0], "v 4:0..80 y"]);
+    assert_says(refusal(&call(["1", "2"]), &[]), &["table.csv", "`channel`", "count from 1"]);
+    assert_eq!(read(&call(["1", "2"]), &["corpora.x.channel=''"]), mixed);
+    assert_says(only_skip(&call(["A", "C"]), &["corpora.x.channel=channel"]), &["line 3", "expected A, B"]);
 }
 
 #[test]

@@ -70,7 +70,7 @@ pub(super) fn add_names(
 pub(super) fn keep_own_order(vocabulary: &mut Vocabulary, classes: &[Classes]) {
     for own in classes {
         own.warning().inspect(|warning| log::warn!("{warning}"));
-        if let Classes::Declared(names) = own {
+        if let (Classes::Declared(names), _) | (Classes::Named(names), 1) = (own, classes.len()) {
             names.iter().for_each(|name| vocabulary.place_name(name.as_bytes()));
         }
     }

@@ -212,6 +212,7 @@ impl Scanner<'_> {
                 scan.index.end_chunk();
             }
         }
+        self.parts.iter().flat_map(|part| &part.selections).try_for_each(|(own, _)| own.check_spellings())?;
         self.warnings(pieces)
             .into_iter()
             .chain(namesakes.warning())
@@ -249,7 +250,10 @@ impl Scanner<'_> {
             .iter()
             .flat_map(|part| &part.selections)
             .flat_map(|(selection, _)| selection.warnings());
-        let own = self.parts.iter().flat_map(|part| part.manifest.warnings());
+        let own = self
+            .parts
+            .iter()
+            .flat_map(|part| part.manifest.warnings().into_iter().chain(part.manifest.shortfall()));
         // Corpora share selections, and the files of one share its recordings.
         let mut seen = std::collections::HashSet::new();
         let all = own.chain(stored.flat_map(Index::warnings).cloned()).chain(selections);

@@ -79,7 +79,20 @@ impl Corpus {
         by_part[0] += self.report.losses().count() - self.report.skipped.len();
         let counted = Counted { while_reading: LeftOut::new(), by_part: by_part.clone() };
         self.losses = Losses { allowed, sizes, counted: counted.into() };
-        self.check_losses(&by_part, std::iter::empty()).map_err(|error| self.report.with_advice(error))
+        self.check_losses(&by_part, std::iter::empty()).map_err(|error| self.report.with_advice(error))?;
+        self.check_shortfalls()
+    }
+
+    /// What is missing but not listed may be an estimate, so it is held against a share and never against a count.
+    fn check_shortfalls(&self) -> Result<()> {
+        let allowed = self.losses.allowed;
+        let excess = |warning: &Error| {
+            let (missing, all) = warning.shortfall().filter(|_| !matches!(allowed, MaxErrors::Count(_)))?;
+            let lost =
+                format!("sequences that are missing: {missing} of {all}; allowed: {}", allowed.of(all));
+            (missing > allowed.of(all)).then(|| self.too_many(warning.clone(), &lost))
+        };
+        self.report.warnings.iter().find_map(excess).map_or(Ok(()), Err)
     }
 
     fn check_losses<'a>(

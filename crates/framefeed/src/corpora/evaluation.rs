@@ -124,7 +124,7 @@ impl Training<'_> {
                 $(inherited.$key = inherited.$key.or(shared(alike().map(|own| own.$key.clone())).flatten());)*
             };
         }
-        inherit!(replace_prefix, id, start, end, duration, time_unit, columns, quotes);
+        inherit!(replace_prefix, id, start, end, duration, channel, time_unit, columns, quotes);
         let manifest = open(&inherited)?;
         // The training set's `root` may have other audio under the same names, so it is only the last resort.
         let finds_audio = |manifest: &Manifest| {
@@ -219,7 +219,13 @@ impl Training<'_> {
         let transcripts: Vec<_> = TEXT_NAMES.into_iter().filter(|name| !OTHER_TEXTS.contains(name)).collect();
         let families = [&transcripts[..], &SPEAKER_NAMES, &LANGUAGE_NAMES];
         let is_its_own = |names: &&[&str]| names.iter().any(|own| fields[0].eq_ignore_ascii_case(own));
-        manifest.field_among(families.into_iter().find(is_its_own)?)
+        let family = families.into_iter().find(is_its_own);
+        let unusual = || {
+            let found =
+                (name == "text" && !OTHER_TEXTS.contains(&&*fields[0])).then(|| manifest.transcript_field());
+            found?.ok()?.filter(|field| !OTHER_TEXTS.contains(&&*field.to_lowercase()))
+        };
+        family.and_then(|names| manifest.field_among(names)).or_else(unusual)
     }
 
     /// Writes into a stream's table the rate or the classes that it leaves to the training data.

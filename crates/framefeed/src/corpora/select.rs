@@ -73,6 +73,7 @@ fn by_key(config: &Config, first: Source, selection: &Arc<Selection>) -> Result<
         let as_listed = |key| if is_short { basename(key) } else { key };
         (0..index.len()).for_each(|sequence| selection.preview(as_listed(index.key(sequence))));
         (0..index.len()).for_each(|sequence| _ = wants(index.key(sequence)));
+        selection.check_spellings()?;
         selection.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     }
     Ok(first.keeping(move |key, _| wants(key)))

@@ -1,6 +1,7 @@
 //! Writes a first config for a corpus.
 
 mod annotations;
+mod training_set;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -40,7 +41,7 @@ fn starter(path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Optio
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
     let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
-    let guesses = columns(&manifest) + &split(&manifest, path, purpose)?;
+    let guesses = columns(&manifest) + &training_set::selection(&manifest, path, folder, purpose)?;
     let mut tables = vec![corpus(&options, folder)? + &guesses, signal];
     tables.extend(annotations(&manifest, options.format, purpose)?);
     tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
@@ -74,20 +75,6 @@ fn columns(manifest: &Manifest) -> String {
     let line =
         |names: Vec<String>| format!("columns = {} # guessed, since it has no header\n", Value::from(names));
     manifest.guessed_columns().map(line).unwrap_or_default()
-}
-
-/// The line that picks the training set of a corpus that has several splits.
-fn split(manifest: &Manifest, path: &Path, purpose: Purpose) -> Result<String> {
-    match &manifest.splits(files::is_file(path))[..] {
-        [] => Ok(String::new()),
-        [first, others @ ..] if purpose == Purpose::Saving => {
-            let others = Value::from(others.to_vec()).to_string().replace('\n', " ");
-            Ok(format!("select = {{ split = {} }} # it also has {others}\n", Value::from(&**first)))
-        }
-        all => Err(Error::config(format!("this holds several splits: {}", all.join(", ")))
-            .note("`framefeed init` writes a config for it, in which `select.split` picks one")
-            .in_file(path)),
-    }
 }
 
 /// Links are kept, since a corpus's other files may lie beside the link, as in Hugging Face's cache.

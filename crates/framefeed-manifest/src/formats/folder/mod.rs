@@ -82,9 +82,10 @@ impl Walked {
     fn warn_of_orphans<'a>(&mut self, folder: &Path, keys: impl Iterator<Item = &'a [u8]>) {
         let mut orphans = keys.filter(|key| self.by_key.get(&self.keys, key).is_none());
         if let Some(first) = orphans.next() {
-            let message =
-                format!("{} of the transcripts have no audio file beside them", 1 + orphans.count());
-            self.warnings.push(Error::new(ErrorKind::MissingKey, message).in_file(folder).for_key(first));
+            let missing = 1 + orphans.count();
+            let message = format!("{missing} of the transcripts have no audio file beside them");
+            let warning = Error::new(ErrorKind::MissingKey, message).in_file(folder).for_key(first);
+            self.warnings.push(warning.with_shortfall(missing, missing + self.names.len()));
         }
     }
 

@@ -100,7 +100,7 @@ fn class_keys(classes: Classes, purpose: Purpose) -> String {
         (Classes::Numbered(largest), _) => {
             format!("{CLASS}dim = {} # the classes; each label is its own id\n", largest + 1)
         }
-        (Classes::Declared(names), _) | (Classes::Named(names), Purpose::Saving) => {
+        (Classes::Declared(names), _) | (Classes::Named(names), Purpose::Saving) if !names.is_empty() => {
             let names: String =
                 names.into_iter().map(|name| format!("    {},\n", Value::from(name))).collect();
             format!("{CLASS}states = [ # the classes, in the order of their ids\n{names}]\n")
