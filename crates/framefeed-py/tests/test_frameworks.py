@@ -10,17 +10,32 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from framefeed import ConfigError, InMemory, StreamInfo
+from framefeed import ConfigError, InMemory, Reader, StateError, StreamInfo
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
-from frameworks import job
+pytest.register_assert_rewrite("frameworks.semantics")
+from frameworks import job, semantics
 
-from framefeed.torch import Dataset
+from framefeed.torch import Dataset, Loader
 
 FRAMEWORKS = ["accelerate", "lightning", "transformers"]
 ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture(autouse=True)
+def no_accelerator():
+    """accelerate keeps its state for the whole process, and a loader would take a seed from it."""
+    yield
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
+        state.GradientState._reset_state()
+
+
+def on_two_processes(script, *arguments):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    subprocess.run([sys.executable, *launcher, script, *arguments], env=ENVIRONMENT, check=True)
 
 
 def result(folder, rank=0):
@@ -38,8 +53,7 @@ def test_one_process_resumes_to_the_same_weights(framework, tmp_path):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_two_processes_share_the_data_and_resume_as_two_or_as_one(framework, tmp_path):
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    subprocess.run([sys.executable, *launcher, job.__file__, framework, tmp_path], env=ENVIRONMENT, check=True)
+    on_two_processes(job.__file__, framework, tmp_path)
     whole = [result(tmp_path / "whole", rank) for rank in range(2)]
     steps = [one + other for one, other in zip(*(rank["seen"] for rank in whole), strict=True)]
     assert [len(step) for step in steps] == [2, 2, 2, 1] * 2
@@ -50,6 +64,78 @@ def test_two_processes_share_the_data_and_resume_as_two_or_as_one(framework, tmp
 
     job.run(framework, tmp_path / "alone", str(tmp_path / "whole/checkpoint-3"))
     assert result(tmp_path / "alone")["seen"][:5] == [[number] for step in steps[3:6] for number in step]
+
+
+@pytest.mark.parametrize("check", [check for framework in FRAMEWORKS for check in semantics.checks(framework)])
+def test_one_process_follows_the_framework(check):
+    check()
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_two_processes_follow_the_framework(framework):
+    on_two_processes(semantics.__file__, framework)
+
+
+def test_a_seed_that_is_written_anywhere_holds(tmp_path, monkeypatch):
+    def seed(*config, **options):
+        return Loader(*config, **options).dataset.reader.options["order"]["seed"]
+
+    monkeypatch.setenv("PL_GLOBAL_SEED", "5")
+    (tmp_path / "own.toml").write_text("order = { seed = 0 }")
+    reader = Reader(**semantics.data())
+    assert seed(**semantics.data()) == seed(reader) == seed(reader.corpus) == 5
+    assert seed(tmp_path / "own.toml", **semantics.data()) == seed(overrides=["order.seed=0"], **semantics.data()) == 0
+    assert seed(reader.corpus, order={"seed": 0}) == seed(reader.with_options(order={"seed": 0})) == 0
+
+
+def test_a_run_keeps_the_seed_that_it_began_with(monkeypatch):
+    first = Loader(**semantics.data())
+    batches = iter(first)
+    next(batches)
+    state = first.state_dict()
+    monkeypatch.setenv("PL_GLOBAL_SEED", "5")
+    resumed = Loader(**semantics.data())
+    resumed.load_state_dict(state)
+    assert semantics.order_of([*resumed, *resumed]) == semantics.order_of([*batches, *first])
+    with pytest.raises(StateError, match="seed"):
+        Loader(**semantics.data(order={"seed": 5})).load_state_dict(state)
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    """A config that trains on recordings of 0.25 and makes them quieter, and a validation set of 0.5 and 0.75."""
+    import soundfile
+
+    for name, level in {"train/a": 0.25, "dev/b": 0.5, "dev/c": 0.75}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        soundfile.write(tmp_path / f"{name}.wav", np.full(800, level), 16000)
+    config = '[corpora.train]\nformat = "folder"\npath = "train"\n[streams.audio]\naugment = { gain_db = [-12, -6] }'
+    (tmp_path / "train.toml").write_text(config)
+    (tmp_path / "dev.toml").write_text(f'evaluate = "dev"\n{config}')
+    return tmp_path
+
+
+def levels(batches):
+    return [float(row[0]) for batch in batches for row in batch["audio"].reshape(-1, 800)]
+
+
+def test_lightning_validates_with_the_training_config(recordings):
+    from framefeed.lightning import DataModule
+
+    train, dev = {"config": recordings / "train.toml"}, recordings / "dev"
+    sets = [dev, {"evaluate": {"format": "folder", "path": dev}}, recordings / "dev.toml", train | {"evaluate": dev}]
+    *others, own, augmented = DataModule(train, [*sets, train, train | {"augment": True}]).val_dataloader()
+    assert [levels(loader) for loader in others * 2] == [[0.5, 0.75]] * 8
+    assert levels(own) == [0.25] and levels(augmented)[0] < 0.13
+    with pytest.raises(ConfigError, match="must name the config too"):
+        DataModule(test=dev)
+
+
+def test_transformers_evaluates_with_the_training_config(recordings):
+    trainer = semantics.new_trainer(semantics.Echo(), remove_unused_columns=False)
+    train, dev = Loader(recordings / "train.toml"), Loader(recordings / "dev.toml")
+    found = [levels(trainer.get_eval_dataloader(loader)) for loader in (train, train.for_evaluation("dev"), dev)]
+    assert found == [[0.25], [0.5, 0.75], [0.5, 0.75]] and levels(train)[0] < 0.13
 
 
 @pytest.mark.parametrize(

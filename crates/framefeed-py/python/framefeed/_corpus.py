@@ -88,6 +88,12 @@ class Corpus:
         vars(self).update(arguments)
         self._open()
 
+    def _reopened(self, **settings: Any) -> Corpus:
+        """Another corpus, from the same arguments but for these."""
+        corpus = Corpus.__new__(Corpus)
+        corpus.__setstate__(self.__getstate__() | {"_settings": self._settings | copy.deepcopy(settings)})
+        return corpus
+
     @property
     def streams(self) -> dict[str, StreamInfo]:
         """The streams, as minibatches have them."""

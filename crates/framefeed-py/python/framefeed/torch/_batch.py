@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
@@ -106,6 +107,7 @@ class Batch:
     end_of_epoch: bool
     _source: _batch.Batch | SimpleNamespace = field(repr=False)
     _world: int = field(default=1, repr=False)
+    _is_weighted_alone: bool = field(default=False, repr=False)
 
     @staticmethod
     def _of(batch: _batch.Batch, state: dict[str, Any], world: int) -> Batch:
@@ -143,16 +145,23 @@ class Batch:
         """The name of each sequence's corpus. It is empty if the config has no `corpora`."""
         return self._source.corpora
 
-    @property
+    @functools.cached_property
     def weights(self) -> Tensor:
         """A factor for each sequence's loss. Averaged over ranks, the weighted sum is the mean over all sequences.
 
         A placeholder's is 0. Where `total_sequences` is not known, the sum is the mean over this rank's.
         """
-        total = self._world * self.num_sequences if self.total_sequences is None else self.total_sequences
         devices = (stream.data.device for stream in self.streams.values() if not stream.info.is_strings)
         count = len(next(iter(self.streams.values())).lengths)
-        return torch.full([count], self._world / total if self.num_sequences else 0.0, device=next(devices, "cpu"))
+        return torch.full([count], self._weight, device=next(devices, "cpu"))
+
+    @property
+    def _weight(self) -> float:
+        if not self.num_sequences:
+            return 0.0
+        if self.total_sequences is None or self._is_weighted_alone:
+            return 1 / self.num_sequences
+        return self._world / self.total_sequences
 
     def as_dict(self) -> dict[str, Any]:
         """Each stream's data under its name, its lengths under `NAME_lengths`, and the `weights`."""

@@ -41,6 +41,8 @@ class Dataset(IterableDataset[Batch]):
         options: Any other arguments of `Reader`.
     """
 
+    _needs_rank_at_once = True
+
     def __init__(
         self,
         config: str | os.PathLike[str] | Corpus | Reader | None = None,
@@ -71,7 +73,8 @@ class Dataset(IterableDataset[Batch]):
             self._reader = open_together(open_reader, group)
         else:
             self._assumes_no_ranks = True
-            self._check_alone()
+            if self._needs_rank_at_once:
+                self._check_alone()
             self._reader = open_reader(0, 1)
 
         self._place = SharedPlace()
@@ -150,6 +153,15 @@ class Dataset(IterableDataset[Batch]):
     def reader(self) -> Reader:
         """This process's reader, for its corpus, its report and its batch size. A worker has a copy."""
         return self._reader
+
+    @property
+    def _is_loaded(self) -> bool:
+        """Whether the next loop goes on with a run that began before it."""
+        return self._place.is_within_epoch and self._reader.sample > 0
+
+    def _replace_reader(self, reader: Reader, is_loaded: bool) -> None:
+        self._reader = reader
+        self._place.announce(LOADED if is_loaded else reader.epoch)
 
     def _catch_up(self) -> None:
         if not self._place.is_behind:

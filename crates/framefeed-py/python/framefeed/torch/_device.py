@@ -15,10 +15,10 @@ class ReaderOnCurrentGpu(Reader):
     """A bare `"cuda"` is the current device, as everywhere in PyTorch. Otherwise all ranks would fill the first."""
 
     @classmethod
-    def like(cls, other: Reader, rank: int, world: int) -> Reader:
-        """A reader with the corpus and the options of `other`, at the start of its run."""
+    def like(cls, other: Reader, rank: int, world: int, corpus: Corpus | None = None) -> Reader:
+        """A reader with the options of `other`, and by default its corpus, at the start of its run."""
         reader = cls.__new__(cls)
-        reader._open(other.corpus, other._changes, rank, world)
+        reader._open(corpus or other.corpus, other._changes, rank, world)
         return reader
 
     def _open(self, corpus: Corpus, changes: list[dict[str, Any]], rank: int, world: int) -> None:

@@ -1,4 +1,4 @@
-"""Opens a corpus on all ranks of a process group, or on none."""
+"""Lets the ranks of a process group agree: they open a corpus all or none, and take one seed."""
 
 from __future__ import annotations
 
@@ -6,12 +6,21 @@ import atexit
 import functools
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import torch.distributed as dist
 
 from .._errors import ConfigError, DataError
 from .._reader import Reader
+
+T = TypeVar("T")
+
+
+class Share(NamedTuple):
+    """A process's place among those that get different batches."""
+
+    rank: int
+    world: int
 
 
 def has_ranks() -> bool:
@@ -52,6 +61,12 @@ def open_together(open_reader: Callable[[int, int], Reader], group: dist.Process
             if first != second:
                 raise ConfigError(f"{key} is {first} on rank 0, but {second} on rank {other}")
     return reader
+
+
+def of_first_rank(own: T, group: dist.ProcessGroup | None) -> T:
+    """What the group's first rank gives."""
+    first: T = _gather(own, dist.get_world_size(group), group)[0]
+    return first
 
 
 def _describe(reader: Reader) -> dict[str, Any]:
