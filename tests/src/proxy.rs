@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use framefeed::storage::Variables;
-use framefeed::sync::lock;
+use framefeed_core::sync::lock;
 
 use crate::server::KEYS;
 

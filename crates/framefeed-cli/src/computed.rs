@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use framefeed::sync::lock;
 use framefeed::{
     ClassSamples, Config, DenseSamples, Device, Dtype, Element, Order, Result, Samples, SequenceContext,
     SequenceStep, Storage, StreamBatch, StreamInfo,
 };
+use framefeed_core::sync::lock;
 
 /// Makes a config give each utterance once in a sweep, in order and on the CPU.
 pub(crate) fn once_in_order(config: &mut Config) {

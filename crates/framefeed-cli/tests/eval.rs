@@ -128,7 +128,7 @@ fn reports_accuracy_and_what_is_left_out() {
     );
 
     let transcripts = corpus.run(&format!("{command} --set streams.labels.ignore_times=true"));
-    transcripts.assert(0, &["leaves out 8 utterances", " of 1)"]);
+    assert!(!transcripts.assert(0, &["no frame accuracy, because of 8 utterances"]).stdout.contains('%'));
     let other_classes = format!("{command} --set streams.labels.dim=5");
     corpus.run(&other_classes).assert(2, &["the output has 4 classes, unlike \"labels\" (5)", "no -o"]);
     corpus.run(&format!("{other_classes} --labels labels")).assert(2, &["has 5 classes"]);

@@ -1,4 +1,4 @@
-//! Launches the kernels of `kernels/expand.cu`. It is public only for the hardware check.
+//! Launches the kernels of `kernels/expand.cu`. A reader does so by itself; `gpu-check` times them alone.
 
 use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg, sys};
 use cudarc::nvrtc::Ptx;
@@ -16,16 +16,25 @@ const PACK: u32 = 4;
 
 /// The arguments of one launch.
 pub struct Launch {
+    /// The frames, as rows of `f32`.
     pub frames: sys::CUdeviceptr,
+    /// The number of frames.
     pub num_frames: u32,
+    /// The values of a frame.
     pub width: u32,
+    /// The frames of context before each sample.
     pub left: u32,
+    /// For each cell of the result, the frames that it is made of.
     pub cells: sys::CUdeviceptr,
+    /// The number of cells.
     pub num_cells: u32,
-    /// Null for none.
+    /// The means and then the inverse deviations, or null for none.
     pub normalizer: sys::CUdeviceptr,
+    /// The result.
     pub out: sys::CUdeviceptr,
+    /// The values of a sample: a frame with its context.
     pub dim: u32,
+    /// The type of the result's values.
     pub dtype: Dtype,
 }
 
@@ -33,6 +42,7 @@ pub struct Launch {
 pub struct Kernels(Vec<((Dtype, u32), CudaFunction)>);
 
 impl Kernels {
+    /// Loads them onto a GPU.
     pub fn load(gpu: &Gpu) -> Result<Self> {
         let module = gpu.context().load_module(Ptx::from_src(PTX)).trying_to("load the kernels")?;
         let variants = [Dtype::F32, Dtype::F64, Dtype::F16, Dtype::Bf16]
@@ -43,6 +53,8 @@ impl Kernels {
         variants.map(load).collect::<Result<_, _>>().map(Self).trying_to("find a kernel")
     }
 
+    /// Queues the kernel that expands frames into samples.
+    ///
     /// # Safety
     /// Until the stream has run it, each pointer must be the start of an allocation that holds, in
     /// turn, `num_frames × width` floats, `num_cells` cells, `2 × width` floats and `num_cells × dim`

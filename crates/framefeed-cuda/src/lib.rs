@@ -23,7 +23,6 @@ mod array;
 mod batch;
 mod driver;
 mod gpu;
-#[doc(hidden)]
 pub mod kernel;
 mod loan;
 mod matrix;

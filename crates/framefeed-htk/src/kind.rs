@@ -44,11 +44,6 @@ impl ParameterKind {
         Self(self.0 | COMPRESSED)
     }
 
-    /// This kind with `_K`: a checksum after the values.
-    pub fn checksummed(self) -> Self {
-        Self(self.0 | CHECKSUM)
-    }
-
     /// Whether it has `_C`.
     pub fn is_compressed(self) -> bool {
         self.0 & COMPRESSED != 0

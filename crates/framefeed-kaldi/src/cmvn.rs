@@ -179,9 +179,4 @@ impl SpeakerCmvn {
     pub fn speakers(&self) -> &[Result<Cmvn>] {
         &self.speakers
     }
-
-    /// The statistics of an utterance's speaker.
-    pub fn for_utterance(&self, utterance: &[u8]) -> Result<&Cmvn> {
-        self.speakers[self.speaker_of(utterance)?].as_ref().map_err(|error| error.clone().with_key(utterance))
-    }
 }

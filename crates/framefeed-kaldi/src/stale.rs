@@ -44,20 +44,25 @@ pub(crate) fn occupants(input: &mut Input, offsets: &[u64]) -> Vec<Occupant> {
     found
 }
 
-/// Marks the entries that have moved as faults, and warns once of those that may have.
+/// Marks the entries that have moved as faults, and warns once of those that may have. In an archive where any has
+/// moved, an offset that still starts an entry does so by chance.
 pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
     let misplaced: HashSet<usize> = suspects.iter().map(|&(sequence, _)| sequence).collect();
     let (mut faults, mut doubts) = (Vec::new(), Vec::new());
     for (sequence, occupant) in suspects {
         let key = table.index.key(sequence);
         match table.with(sequence, |stored| judge_one(table, &misplaced, key, stored, &occupant)) {
-            Err(doubt) if doubt.kind() == ErrorKind::Ambiguous => doubts.push(doubt),
+            Err(doubt) if doubt.kind() == ErrorKind::Ambiguous => doubts.push((sequence, doubt)),
             Err(fault) => faults.push((sequence, fault)),
             Ok(()) => {}
         }
     }
+    let archive_of = |sequence: usize| table.entries.get(sequence).stored.map(|stored| stored.file);
+    let stale: HashSet<_> = faults.iter().map(|&(sequence, _)| archive_of(sequence)).collect();
+    let by_chance = doubts.extract_if(.., |(sequence, _)| stale.contains(&archive_of(*sequence)));
+    faults.extend(by_chance.map(|(sequence, doubt)| (sequence, doubt.with_kind(ErrorKind::Malformed))));
     faults.into_iter().for_each(|(sequence, fault)| table.index.set_fault(sequence, fault));
-    if let Some(first) = doubts.first() {
+    if let Some((_, first)) = doubts.first() {
         let warning = first.clone().note(format_args!("such entries: {}", doubts.len()));
         table.index.warn(warning.with_kind(ErrorKind::Malformed));
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use framefeed::eval::{self, Options, Parameters, Variable};
-use framefeed::sync::lock;
 use framefeed::{Error, Result};
+use framefeed_core::sync::lock;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 

@@ -5,8 +5,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use framefeed::sync::lock;
 use framefeed::{Position, State};
+use framefeed_core::sync::lock;
 use pyo3::prelude::*;
 
 use crate::batch::Batch;

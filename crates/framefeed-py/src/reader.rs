@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
-use framefeed::sync::lock;
 use framefeed::{Builder, Error, ReaderOptions, Result, State};
+use framefeed_core::sync::lock;
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 

@@ -39,11 +39,6 @@ impl Builder {
         &self.config
     }
 
-    /// The options so far, to change any of them in place.
-    pub fn config_mut(&mut self) -> &mut Config {
-        &mut self.config
-    }
-
     /// Sets where relative paths start. Default: the working directory.
     pub fn base(mut self, folder: impl Into<PathBuf>) -> Self {
         self.config.base = folder.into();

@@ -73,9 +73,6 @@ pub use framefeed_core::{
     StreamBatch, StreamInfo, bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray,
     printable, quoted, sprs, with_element,
 };
-// What only framefeed's own crates need. Released programs may still use it.
-#[doc(hidden)]
-pub use framefeed_core::{Pool, simd, sync};
 #[cfg(feature = "ctf")]
 pub use framefeed_ctf as ctf;
 #[cfg(feature = "cuda")]

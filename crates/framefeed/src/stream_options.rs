@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use framefeed_core::{Rate, Result};
 use framefeed_pipeline::{Deltas, Normalize, Statistics, StreamOptions};
 
-use crate::{Config, NormalizeConfig, Per, StreamConfig};
+use crate::{Config, Format, NormalizeConfig, Per, StreamConfig};
 
 impl Config {
     /// What `stream` says of transforms, filters and types, for a stream of a source of your own.
@@ -62,6 +62,8 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
     (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
     (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
     (options.pad, options.count_total) = (stream.pad, stream.count_total);
+    options.allow_non_finite = stream.allow_non_finite.unwrap_or(stream.format == Format::Ctf);
+    options.shared_files = stream.shared_files;
     options.normalize =
         stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
     options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {

@@ -11,9 +11,8 @@ use framefeed::bstr::BStr;
 use framefeed::cuda::kernel::{Kernels, Launch};
 use framefeed::cuda::{Gpu, Uploader};
 use framefeed::destination::{Cell, Destination};
-use framefeed::{
-    Arrays, Dtype, KeyLookup, Layout, Minibatch, Origin, Pool, Random, Step, StreamBatch, StreamInfo,
-};
+use framefeed::{Arrays, Dtype, KeyLookup, Layout, Minibatch, Origin, Random, Step, StreamBatch, StreamInfo};
+use framefeed_core::Pool;
 
 const WIDTH: usize = 40;
 const CONTEXT: usize = 5;

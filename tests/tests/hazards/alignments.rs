@@ -141,14 +141,15 @@ fn a_key_in_two_ctm_files_draws_a_warning() {
 }
 
 #[test]
-fn one_file_for_two_speakers_draws_a_warning() {
+fn one_file_for_two_speakers_is_refused_unless_that_is_meant() {
     let folder = labelled("format = 'mlf', path = '**/*.PHN'", &[("a/SA1.PHN", "0 6 aa\n")]);
     folder.write("x.ark", frames(&[("a/SA1", 6), ("b/SA1", 6)]));
     assert_says(
-        &only(warnings(&folder, &[])),
+        &folder.read(&[]).unwrap_err(),
         ErrorKind::RepeatedKey,
-        &["SA1.PHN", "\"a/SA1\"", "\"b/SA1\""],
+        &["SA1.PHN", "\"a/SA1\"", "\"b/SA1\"", "shared_files"],
     );
+    assert_eq!(classes(&folder, &["streams.y.shared_files=true"]), [1; 12]);
     folder.write("b/SA1.PHN", "0 6 sil\n");
     assert!(warnings(&folder, &[]).is_empty());
 }

@@ -37,6 +37,10 @@ fn keys_that_a_script_renames_are_read() {
     let words = ["has the key \"u1\"", "renamed_keys", "entries: 2"];
     assert_says(&only(warnings(&renumbered, &[])), ErrorKind::Malformed, &words);
 
+    let divided_anew = script_over(archive, "u1 a.ark:3\nu7 b.ark:3\nu8 b.ark:14\n");
+    divided_anew.write("b.ark", "u3 [\n3 ]\nu4 [\n4 ]\n");
+    assert_eq!(keys(&divided_anew.read(&[]).unwrap()), ["u1"]);
+
     let (paired, meant) =
         (script_over(archive, "u2 a.ark:3\nu1 a.ark:12\n"), ["streams.x.renamed_keys=true"]);
     assert_eq!(values(&paired.read(&meant).unwrap(), 0), [1.0, 2.0]);

@@ -18,6 +18,9 @@ fn a_stored_value_that_is_not_finite_is_named_or_skipped() {
             assert_says(&folder.read(&[option]).unwrap_err(), ErrorKind::NotFinite, &["d/v", "`features`"]);
         }
         assert_eq!(keys(&folder.read(&["verify='open'"]).unwrap()), ["d/u"]);
+        let mut reader = folder.builder(&["streams.features.allow_non_finite=true"]).unwrap().open().unwrap();
+        let batch = reader.next().unwrap().unwrap();
+        assert_eq!(batch.streams()[0].matrix::<f32>().unwrap()[[4, 0]].to_bits(), value.to_bits());
     }
 }
 

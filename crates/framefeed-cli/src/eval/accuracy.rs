@@ -28,8 +28,9 @@ impl Accuracy {
         Ok(Self { correct: correct as u64, scored: classes.len() as u64, unaligned: 0 })
     }
 
+    /// `None` unless every utterance has been scored, since the share of some would pass for that of all.
     pub(super) fn share(self) -> Option<f64> {
-        (self.scored > 0).then(|| self.correct as f64 / self.scored as f64)
+        (self.scored > 0 && self.unaligned == 0).then(|| self.correct as f64 / self.scored as f64)
     }
 }
 

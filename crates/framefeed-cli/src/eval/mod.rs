@@ -189,7 +189,11 @@ fn period_of(task: &Task) -> Option<u32> {
 /// Undoes whatever a config says for the sake of training.
 fn for_evaluation(mut config: Config, batching: Batching) -> Config {
     (config.evaluate, config.device, config.batch) = (Evaluate::Own, Device::Cpu, batching);
-    config.streams.values_mut().for_each(|stream| stream.dtype = Dtype::F32);
+    // A rectifier can turn a NaN into an ordinary number, so the output need not show one in the input.
+    config
+        .streams
+        .values_mut()
+        .for_each(|stream| (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false)));
     config
 }
 

@@ -25,7 +25,9 @@ impl Report {
         let left_out = corpus.report().filtered;
         if accuracy.unaligned > 0 {
             let unaligned = counted(accuracy.unaligned, "utterance");
-            log::warn!("the accuracy leaves out {unaligned} without exactly one label for each frame");
+            log::warn!(
+                "there is no frame accuracy, because of {unaligned} without exactly one label for each frame"
+            );
         }
         if as_json {
             let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();

@@ -38,9 +38,10 @@ fn speakers_are_found_through_utt2spk() {
     folder.write("utt2spk", "one ann\r\ntwo\tbob\n");
     for stats in ["cmvn.ark", "cmvn.scp"] {
         let cmvn = SpeakerCmvn::open(&SpeakerCmvnOptions::new(stats, "utt2spk").base(folder.path())).unwrap();
-        assert_eq!(cmvn.for_utterance(b"one").unwrap().mean, [2.0, 5.0]);
-        assert_says(cmvn.for_utterance(b"two").err(), ErrorKind::MissingKey, &[stats, "\"two\"", "\"bob\""]);
-        assert_says(cmvn.for_utterance(b"six").err(), ErrorKind::MissingKey, &["utt2spk", "no speaker"]);
+        let of = |utterance: &[u8]| &cmvn.speakers()[cmvn.speaker_of(utterance).unwrap()];
+        assert_eq!(of(b"one").as_ref().unwrap().mean, [2.0, 5.0]);
+        assert_says(of(b"two").as_ref().err().cloned(), ErrorKind::MissingKey, &[stats, "\"bob\""]);
+        assert_says(cmvn.speaker_of(b"six").err(), ErrorKind::MissingKey, &["utt2spk", "no speaker"]);
     }
     let options = SpeakerCmvnOptions::new("cmvn.ark", folder.write("spk2utt", "ann one two\n"));
     assert_says(SpeakerCmvn::open(&options.base(folder.path())).err(), ErrorKind::Malformed, &["line 1"]);

@@ -177,7 +177,7 @@ pub(crate) fn join(
         doubtful.merge(joined.doubtful);
     }
     report.warnings.extend(doubtful.warnings());
-    report.warnings.extend((1..sources.len()).filter_map(|source| joiner.shared_file(source, &rows)));
+    (1..sources.len()).find_map(|source| joiner.shared_file(source, &rows)).map_or(Ok(()), Err)?;
     Ok(Table {
         lengths: Arc::new(lengths),
         rows,
@@ -360,7 +360,8 @@ impl<'a> Joiner<'a> {
     /// A file's name need only be the end of a key, so one speaker's `SA1` can be found for another's.
     fn shared_file(&self, source: usize, rows: &[u32]) -> Option<Error> {
         let (first, side) = (&self.sides[0], &self.sides[source]);
-        self.streams.iter().find(|stream| stream.source == source && stream.is_aligned())?;
+        let own = |stream: &&Stream| stream.source == source && stream.is_aligned();
+        self.streams.iter().find(own).filter(|stream| !stream.options.shared_files)?;
         let (rows, mut is_used) =
             (rows.chunks_exact(self.sides.len()), MappedVec::<u8>::zeroed(side.index.len()));
         let mut again = rows
@@ -372,7 +373,9 @@ impl<'a> Joiner<'a> {
             .map(|row| first.index.key(row[0] as usize));
         let message = format!("`{}` takes this file for {} as well", side.name, quoted(earlier));
         let error =
-            Error::new(ErrorKind::RepeatedKey, message).note("the files of some folders may be missing");
+            Error::new(ErrorKind::RepeatedKey, message).note(
+            "the files of some folders may be missing; if several recordings are meant to share one, set shared_files",
+        );
         (earlier != later).then(|| error.at(file).for_key(later))
     }
 

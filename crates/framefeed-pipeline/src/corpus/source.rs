@@ -40,6 +40,8 @@ pub struct StreamOptions {
     /// Whether the stream must have as many samples as the other aligned ones. Default: as the deserializer says,
     /// but true with `upsample`. With false it need not even last as long, and has its own crop and speed.
     pub aligned: Option<bool>,
+    /// Whether one file of an aligned stream may serve several keys, as one alignment does several microphones.
+    pub shared_files: bool,
     /// Whether it tells what is said in the whole sequence, which a crop would make untrue.
     pub is_transcript: bool,
     /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
@@ -64,6 +66,8 @@ pub struct StreamOptions {
     pub broadcast: bool,
     /// The type of the values in a minibatch. Default: the deserializer's.
     pub dtype: Option<Dtype>,
+    /// Whether NaN and infinite values are delivered, rather than refused.
+    pub allow_non_finite: bool,
     /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses.
     pub pad: i32,
     /// Whether each minibatch tells this stream's samples over all ranks.

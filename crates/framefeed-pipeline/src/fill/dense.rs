@@ -243,7 +243,7 @@ impl DenseFill {
                         samples.read_f64(rows, out);
                         let is_finite =
                             out.iter().fold(true, |is_finite, value| is_finite & value.is_finite());
-                        if is_finite { Ok(()) } else { Err(not_finite()) }
+                        if is_finite || self.source.allows_non_finite { Ok(()) } else { Err(not_finite()) }
                     })?;
                 }
                 _ => {

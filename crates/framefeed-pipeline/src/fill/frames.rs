@@ -30,6 +30,7 @@ pub(super) struct FrameSource {
     transforms: Vec<Arc<dyn Transform>>,
     /// Whether a transform needs all of a sequence's frames at once.
     is_whole: bool,
+    pub(super) allows_non_finite: bool,
     /// The largest value of the output's type, if that is less than an `f32`'s.
     largest: Option<f32>,
     seed: u64,
@@ -90,7 +91,9 @@ impl FrameSource {
             deltas: options.deltas.map(|deltas| (deltas, deltas.filters())),
             transforms: options.transforms.clone(),
             is_whole: stream.is_transformed_whole(),
+            allows_non_finite: options.allow_non_finite,
             largest: match stream.output.dtype {
+                _ if options.allow_non_finite => None,
                 Dtype::F16 => Some(half::f16::MAX.into()),
                 Dtype::Bf16 => Some(half::bf16::MAX.into()),
                 _ => None,
@@ -179,7 +182,7 @@ impl FrameSource {
             self.transform(stream, rows, out)?;
             is_finite = simd::all_finite(out);
         }
-        if is_finite { Ok(()) } else { Err(not_finite()) }
+        if is_finite || self.allows_non_finite { Ok(()) } else { Err(not_finite()) }
     }
 
     /// Tells whether all that it has written is finite.

@@ -30,7 +30,7 @@ use crate::{Corpus, ReaderOptions};
 
 enum Kind {
     Dense(DenseFill),
-    Sparse { offsets: Pool, indices: Pool },
+    Sparse { offsets: Pool, indices: Pool, allows_non_finite: bool },
     Classes { ids: Pool, pad: i32 },
 }
 
@@ -57,7 +57,11 @@ impl Filler {
         let streams = corpus.streams.iter().map(|stream| {
             let kind = match stream.stored.storage {
                 Storage::Dense => Kind::Dense(DenseFill::new(stream, options.order.seed)),
-                Storage::Sparse => Kind::Sparse { offsets: pool(), indices: pool() },
+                Storage::Sparse => Kind::Sparse {
+                    offsets: pool(),
+                    indices: pool(),
+                    allows_non_finite: stream.options.allow_non_finite,
+                },
                 Storage::Classes => Kind::Classes { ids: pool(), pad: stream.options.pad },
             };
             (kind, pool())
@@ -208,7 +212,7 @@ impl Filler {
         let (chunk, sequence) =
             (windows[piece.window as usize].id.chunks[piece.slot as usize] as usize, piece.sequence as usize);
         error
-            .note("if it is stored so, verify = \"open\" skips such sequences, and a step can replace the values")
+            .note("verify = \"open\" skips sequences that are stored so, and allow_non_finite delivers them")
             .for_key(&self.corpus.key(chunk, sequence))
             .at(self.corpus.locate(chunk, sequence, stream.number))
     }
@@ -228,7 +232,9 @@ impl Filler {
         let (kind, values) = &self.streams[stream];
         with_element!(self.corpus.streams[stream].output.dtype, T => match kind {
             Kind::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
-            Kind::Sparse { offsets, indices } => sparse::fill::<T>(layout, parts, [offsets, indices, values]),
+            Kind::Sparse { offsets, indices, allows_non_finite } => {
+                sparse::fill::<T>(layout, parts, *allows_non_finite, [offsets, indices, values])
+            }
             Kind::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
         })
     }

@@ -6,6 +6,7 @@ use super::frames::not_finite;
 pub(super) fn fill<T: Element>(
     layout: &Layout,
     parts: &[Part<'_>],
+    allows_non_finite: bool,
     [offsets, indices, values]: [&Pool; 3],
 ) -> Result<Arrays> {
     // Each sample, with its cell and its number in its sequence.
@@ -40,7 +41,9 @@ pub(super) fn fill<T: Element>(
         indices[entries.clone()].copy_from_slice(samples.indices(row.clone()));
         samples.read_values(row, &mut values[entries]);
     });
-    if !values.iter().fold(true, |is_finite, value| is_finite & value.to_f64().is_finite()) {
+    if !allows_non_finite
+        && !values.iter().fold(true, |is_finite, value| is_finite & value.to_f64().is_finite())
+    {
         return Err(not_finite());
     }
     Ok(Arrays::Sparse { offsets: offset_buffer, indices: index_buffer, values: value_buffer })

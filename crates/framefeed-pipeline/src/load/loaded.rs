@@ -304,11 +304,13 @@ impl<'a> LoadedChunk<'a> {
 
     /// Reads a sequence for its faults, values that are not finite among them.
     pub(crate) fn verify(&self, sequence: usize) -> Result<()> {
-        let is_finite = |samples: &Samples| match samples {
-            Samples::Dense(dense) => simd::all_finite(&dense.values()),
+        let is_finite = |(samples, stream): (&Samples, &Stream)| match samples {
+            Samples::Dense(dense) if !stream.options.allow_non_finite => simd::all_finite(&dense.values()),
             _ => true,
         };
-        let Some(stream) = self.read(sequence)?.iter().position(|samples| !is_finite(samples)) else {
+        let Some(stream) =
+            self.read(sequence)?.iter().zip(&self.corpus.streams).position(|own| !is_finite(own))
+        else {
             return Ok(());
         };
         let message = format!("`{}` has a value that is NaN or infinite", self.corpus.streams[stream].name());

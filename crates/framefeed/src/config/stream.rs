@@ -112,6 +112,8 @@ pub struct StreamConfig {
     /// The type of the values in a minibatch.
     #[serde(default)]
     pub dtype: Dtype,
+    /// Whether NaN and infinite values are delivered, rather than refused. Default: only for CTF, as in CNTK.
+    pub allow_non_finite: Option<bool>,
     /// Where relative paths inside a script start.
     #[serde(default, deserialize_with = "paths::optional")]
     #[setters(into)]
@@ -132,6 +134,9 @@ pub struct StreamConfig {
     pub defines_mb_size: bool,
     /// Whether the stream must be as long as the other aligned ones. Default: by its format.
     pub aligned: Option<bool>,
+    /// Whether one file of an aligned stream may serve several keys, as one alignment does several microphones.
+    #[serde(default)]
+    pub shared_files: bool,
     /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
     pub upsample: Option<u32>,
 
@@ -218,7 +223,7 @@ pub struct StreamConfig {
     #[setters(into)]
     pub map: Option<PathBuf>,
 
-    /// Whether a Kaldi script may give an object another key than its archive does, with no warning.
+    /// Whether a Kaldi script may give an object another key than its archive does.
     #[serde(default)]
     pub renamed_keys: bool,
 
@@ -293,19 +298,9 @@ impl StreamConfig {
         Self::new(Format::Mlf, path)
     }
 
-    /// Labels in a binary MLF.
-    pub fn mlf_binary(path: impl Into<PathBuf>) -> Self {
-        Self::new(Format::MlfBinary, path)
-    }
-
     /// Kaldi features.
     pub fn kaldi(path: impl Into<PathBuf>) -> Self {
         Self::new(Format::Kaldi, path)
-    }
-
-    /// Kaldi alignments. Those in `ali.*.gz` are transition ids; see [`map`](field@Self::map).
-    pub fn kaldi_alignment(path: impl Into<PathBuf>) -> Self {
-        Self::new(Format::KaldiAlignment, path)
     }
 
     /// A field of a CTF file, with samples of `dim` values.
