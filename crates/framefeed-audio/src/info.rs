@@ -93,7 +93,7 @@ pub struct AudioInfo {
     pub container: Container,
     /// How its samples are coded.
     pub codec: Codec,
-    /// Samples a second. Opus always has 48,000.
+    /// Samples a second. Opus is always decoded at 48,000; see [`Recording::opus_rate`](crate::Recording::opus_rate).
     pub rate: u32,
     /// The number of channels.
     pub channels: usize,

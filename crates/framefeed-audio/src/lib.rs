@@ -22,7 +22,9 @@
 #![forbid(unsafe_code)]
 
 mod bits;
+mod cancellation;
 mod corpus;
+mod damage;
 mod faults;
 mod flac;
 mod info;
@@ -41,7 +43,7 @@ mod wav;
 
 pub use corpus::{
     Archive, AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Levels, Member, ScriptLine, Span,
-    StoredForm, has_audio_extension,
+    StoredForm, Survey, has_audio_extension, mixed_rates,
 };
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
 pub use input::Input;

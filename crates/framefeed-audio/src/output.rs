@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
+use crate::cancellation::Energies;
+
 /// Which of a recording's channels to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Channel {
-    /// The mean of all.
+    /// The mean of all. A stream takes the first instead where they cancel.
     #[default]
     Mix,
     /// All, interleaved.
@@ -22,11 +24,14 @@ pub(crate) struct Output<'a> {
     channel: Channel,
     channels: usize,
     values: &'a mut Vec<f32>,
+    /// Of the channels that have been mixed.
+    pub energies: Energies,
 }
 
 impl<'a> Output<'a> {
     pub fn new(wanted: Range<u64>, channel: Channel, channels: usize, values: &'a mut Vec<f32>) -> Self {
-        Self { wanted, channel: if channels == 1 { Channel::One(0) } else { channel }, channels, values }
+        let channel = if channels == 1 { Channel::One(0) } else { channel };
+        Self { wanted, channel, channels, values, energies: Energies::default() }
     }
 
     /// The samples that are still missing.
@@ -64,6 +69,10 @@ impl<'a> Output<'a> {
         convert: impl Fn(T) -> f32,
     ) -> Result<()> {
         let part = self.claim(first, len)?;
+        if self.channel == Channel::Mix {
+            let value = |row, channel| convert(plane(channel)[part.start + row]);
+            self.energies.add_block(part.len(), self.channels, value);
+        }
         let plane = |channel| plane(channel)[part.clone()].iter().map(|&value| convert(value));
         let (start, channels) = (self.values.len(), self.channels);
         match self.channel {
@@ -98,6 +107,10 @@ impl<'a> Output<'a> {
         let channels = self.channels;
         let part = self.claim(first, block.len() / channels)?;
         let block = &block[part.start * channels..part.end * channels];
+        if self.channel == Channel::Mix {
+            self.energies
+                .add_block(part.len(), channels, |row, channel| convert(block[row * channels + channel]));
+        }
         let rows = block.chunks_exact(channels);
         let mean = |row: &[T]| row.iter().map(|&value| convert(value)).sum::<f32>() / channels as f32;
         match self.channel {

@@ -2,10 +2,13 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use framefeed_core::{Error, ErrorKind, Result, simd};
+use framefeed_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::cancellation::Energies;
+use crate::damage::absurd_sample;
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{Input, Window};
 use crate::output::{Channel, Output};
@@ -14,6 +17,8 @@ use crate::{flac, m4a, mp3, ogg, sphere, wav};
 
 /// No more is reserved on a header's word; better compressed samples make room as they come.
 const VALUES_PER_BYTE: u64 = 32;
+/// So many stretches, each of a quarter of a second, show whether a recording's channels cancel.
+const PROBES: u64 = 8;
 
 /// What a format remembers of a file, to find its samples again.
 pub(crate) trait Format: Send + Sync {
@@ -27,6 +32,10 @@ pub(crate) trait Format: Send + Sync {
 
     /// Where SoX would put the audio, if it decodes the file to another length.
     fn in_sox(&self) -> Option<Padded> {
+        None
+    }
+
+    fn opus_rate(&self) -> Option<u32> {
         None
     }
 }
@@ -46,6 +55,7 @@ pub(crate) struct Padded {
 pub struct Recording {
     info: AudioInfo,
     format: Box<dyn Format>,
+    channels_cancel: OnceLock<bool>,
 }
 
 impl Recording {
@@ -75,13 +85,29 @@ impl Recording {
         Ok(recording)
     }
 
+    /// What there is of a WAV file that ends before its header says, and the seconds that the header declares.
+    pub(crate) fn open_short_wav(input: &dyn Input) -> Option<(Self, f64)> {
+        let mut window = Window::new(input);
+        let (Container::Wav, start) = locate(&mut window).ok()? else { return None };
+        let (info, pcm, declared_bytes) = wav::open_as_far_as_it_goes(&mut window, start).ok()?;
+        let seconds =
+            (declared_bytes? / pcm.coding.bytes() / info.channels as u64) as f64 / f64::from(info.rate);
+        info.check().ok().map(|()| (Self::new((info, pcm)), seconds))
+    }
+
     fn new((info, format): (AudioInfo, impl Format + 'static)) -> Self {
-        Self { info, format: Box::new(format) }
+        Self { info, format: Box::new(format), channels_cancel: OnceLock::new() }
     }
 
     /// The container, codec, rate, channels and length.
     pub fn info(&self) -> &AudioInfo {
         &self.info
+    }
+
+    /// For Opus, the rate of the audio that was encoded, rounded up to one of Opus's own as libsndfile does. A stream
+    /// takes it for the file's rate.
+    pub fn opus_rate(&self) -> Option<u32> {
+        self.format.opus_rate()
     }
 
     /// Replaces the contents of `out` with the samples of `range`. After an error it is empty.
@@ -94,10 +120,60 @@ impl Recording {
         channel: Channel,
         out: &mut Vec<f32>,
     ) -> Result<()> {
+        self.decode(input, range, channel, out).map(drop)
+    }
+
+    /// As [`read`](Self::read), but with the first channel in place of a mean in which the channels cancel.
+    pub(crate) fn read_audibly(
+        &self,
+        input: &dyn Input,
+        range: Range<u64>,
+        channel: Channel,
+    ) -> Result<Vec<f32>> {
+        let mut samples = Vec::new();
+        let own = self.decode(input, range.clone(), channel, &mut samples)?;
+        let cancels = match range.end - range.start {
+            _ if channel != Channel::Mix || self.info.channels == 1 || own.reinforce() => false,
+            len if len == self.info.len => own.cancel(),
+            // A stretch goes by the whole recording, so that it equals that stretch of the whole.
+            len => {
+                own.cancel_within(len as f64 / f64::from(self.info.rate)) || self.channels_cancel(input)?
+            }
+        };
+        if cancels {
+            self.read(input, range, Channel::One(0), &mut samples)?;
+        }
+        Ok(samples)
+    }
+
+    fn channels_cancel(&self, input: &dyn Input) -> Result<bool> {
+        if let Some(&known) = self.channels_cancel.get() {
+            return Ok(known);
+        }
+        let (mut all, mut samples, step) = (Energies::default(), Vec::new(), self.info.len / PROBES);
+        let len = step.min(u64::from(self.info.rate) / 4);
+        for start in (0..PROBES).map(|probe| probe * step + (step - len) / 2) {
+            match self.decode(input, start..start + len, Channel::Mix, &mut samples) {
+                Ok(own) => all.add(own),
+                Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
+                // Damage costs only the stretches that have it.
+                Err(_) => {}
+            }
+        }
+        Ok(*self.channels_cancel.get_or_init(|| all.cancel()))
+    }
+
+    fn decode(
+        &self,
+        input: &dyn Input,
+        range: Range<u64>,
+        channel: Channel,
+        out: &mut Vec<f32>,
+    ) -> Result<Energies> {
         out.clear();
         self.check_request(&range, channel)?;
         if range.is_empty() {
-            return Ok(());
+            return Ok(Energies::default());
         }
         self.fill(input, range, channel, out).inspect_err(|_| out.clear())
     }
@@ -126,13 +202,20 @@ impl Recording {
         }
     }
 
-    fn fill(&self, input: &dyn Input, range: Range<u64>, channel: Channel, out: &mut Vec<f32>) -> Result<()> {
+    fn fill(
+        &self,
+        input: &dyn Input,
+        range: Range<u64>,
+        channel: Channel,
+        out: &mut Vec<f32>,
+    ) -> Result<Energies> {
         let mut window = Window::new(input);
         let mut output = Output::new(range.clone(), channel, self.info.channels, out);
         let width = output.width();
         let values = (range.end - range.start).saturating_mul(width as u64);
         output.reserve(values.min(window.size().saturating_mul(VALUES_PER_BYTE)))?;
         self.format.read(&self.info, &mut window, &mut output)?;
+        let energies = output.energies;
         if !output.is_full() {
             let reached = range.start + (out.len() / width) as u64;
             let message = format!("the audio ends at sample {reached} of the {} declared", self.info.len);
@@ -140,16 +223,17 @@ impl Recording {
         }
         // MP3 and Opus are bounded by their formats.
         let from_floats = matches!(self.info.codec, Codec::Float(_) | Codec::Vorbis | Codec::Aac);
-        if from_floats && let Some(at) = first_not_finite(out) {
-            let message = format!("sample {} is {}", range.start + (at / width) as u64, out[at]);
-            return Err(Error::new(ErrorKind::NotFinite, message));
+        if from_floats && let Some(at) = absurd_sample(out) {
+            let (sample, value) = (range.start + (at / width) as u64, out[at]);
+            return Err(match value.is_finite() {
+                true => Error::malformed(format!(
+                    "the audio is damaged: sample {sample} is {value:e}, far beyond the others"
+                )),
+                false => Error::new(ErrorKind::NotFinite, format!("sample {sample} is {value}")),
+            });
         }
-        Ok(())
+        Ok(energies)
     }
-}
-
-fn first_not_finite(values: &[f32]) -> Option<usize> {
-    if simd::all_finite(values) { None } else { values.iter().position(|value| !value.is_finite()) }
 }
 
 impl fmt::Debug for Recording {

@@ -124,7 +124,7 @@ fn plot_draws_the_waveform_above_its_features() {
         png::Decoder::new(file).read_info().unwrap().info().height
     };
     let (caption, features) = (24, 64);
-    assert_eq!(height(""), height(" --set streams.x={format='audio',path='wav'}") + caption + features);
+    assert_eq!(height(""), height(" --set streams.x={format='audio',path='wav/a.wav'}") + caption + features);
 }
 
 #[test]

@@ -2,6 +2,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::files::StampedFile;
 use crate::{Bytes, Index, Location, Result, Samples, StreamInfo};
 
 /// A source of sequences, in chunks. Its methods are called from worker threads.
@@ -81,6 +82,12 @@ pub trait Deserializer: Send + Sync {
     /// Every file that is read, so that a tool can keep its output off them.
     fn input_files(&self) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    /// Whether it reads this version of a file. It is asked when a mapped file has been written to, and the reader
+    /// then stops. By default only the path counts, so a file that an older reader maps can stop this one too.
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.input_files().iter().any(|own| own == file.path())
     }
 }
 

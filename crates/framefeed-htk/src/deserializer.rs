@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, Found, IndexCache, PathRules};
+use framefeed_core::files::{self, Found, IndexCache, PathRules, StampedFile};
 use framefeed_core::{
     Alignment, Chunk, DenseSamples, Deserializer, Index, Location, Result, StreamInfo, chunk_on_demand,
 };
@@ -139,6 +139,10 @@ impl Deserializer for HtkDeserializer {
     fn read_ahead_sequences(&self, sequences: &[usize]) {
         let extents = sequences.iter().filter_map(|&sequence| self.extent(sequence).ok());
         self.scan.files.read_ahead(extents.map(|(file, header, frames)| (file, header.frame_bytes(frames))));
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.inputs().any(|own| own == file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

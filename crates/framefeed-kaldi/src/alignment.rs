@@ -228,6 +228,10 @@ impl Deserializer for AlignmentDeserializer {
         self.table.read_ahead(sequences.iter().copied());
     }
 
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.table.inputs().any(|own| own == file)
+    }
+
     fn input_files(&self) -> Vec<PathBuf> {
         self.paths().chain(self.map_files.iter().map(StampedFile::path)).map(Into::into).collect()
     }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{IndexCache, PathRules};
+use framefeed_core::files::{IndexCache, PathRules, StampedFile};
 use framefeed_core::{
     Alignment, Chunk, DenseSamples, Deserializer, Dtype, Error, ErrorKind, Index, Location, Result,
     StreamInfo, chunk_on_demand,
@@ -184,6 +184,10 @@ impl Deserializer for KaldiDeserializer {
 
     fn read_ahead_sequences(&self, sequences: &[usize]) {
         self.table.read_ahead(sequences.iter().copied());
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.table.inputs().any(|own| own == file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -1,14 +1,15 @@
-//! Where the audio is that a manifest names.
+//! Where the audio is that a manifest names, and what holds for all of it.
 
 use std::path::PathBuf;
 
-use framefeed_audio::has_audio_extension;
+use framefeed_audio::{Clip, has_audio_extension};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::files::{PathRules, StampedFile, remote};
-use framefeed_core::keys;
+use framefeed_core::{Result, keys};
 use serde::Serialize;
 
 use crate::ManifestOptions;
+use crate::listing::Record;
 
 /// SpeechBrain's stand-ins for the folder of a corpus.
 const PLACEHOLDERS: [&str; 4] = ["$data_root/", "{data_root}/", "$data_folder/", "{data_folder}/"];
@@ -20,6 +21,10 @@ pub(crate) struct AudioPaths {
     manifest: PathBuf,
     /// For names that lack one, as LJSpeech's do.
     extension: &'static str,
+    /// The rate at which the whole file says that its audio is to be read.
+    pub(crate) rate: Option<u32>,
+    /// Whether the lengths that are declared for whole files mean nothing.
+    pub(crate) has_placeholders: bool,
 }
 
 impl AudioPaths {
@@ -52,9 +57,20 @@ impl AudioPaths {
                 rules: PathRules::new(root.clone(), options.replace_prefix.as_ref()),
                 manifest: manifest.map(|file| file.path().into()).unwrap_or_default(),
                 extension,
+                ..Self::default()
             })
         };
         extensions.iter().flat_map(with).collect()
+    }
+
+    /// A record's clip, with what holds for all.
+    pub(crate) fn clip(&self, record: &dyn Record, field: &str) -> Result<Option<Clip>> {
+        let mut clip = record.clip(field, self)?;
+        if let Some(clip) = &mut clip {
+            clip.rate = clip.rate.or(self.rate);
+            clip.declared = clip.declared.filter(|_| !(self.has_placeholders && clip.is_whole_file()));
+        }
+        Ok(clip)
     }
 
     pub(crate) fn resolve(&self, written: &[u8]) -> PathBuf {

@@ -6,6 +6,9 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use serde::{Deserialize, Serialize};
 
+/// The usual names of a field that gives the sample rate of its file.
+pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
+
 /// What the file tells of a value besides its characters.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Spelling {
@@ -52,6 +55,11 @@ impl<'a> Value<'a> {
 
     pub(crate) fn number(&self) -> Result<f64> {
         self.parse(self.text()?)
+    }
+
+    /// `None` unless it is a number that can be a sample rate in Hz.
+    pub(crate) fn as_rate(&self) -> Option<u32> {
+        self.number().ok().filter(|&rate| rate >= 1000.0).map(|rate| rate as u32)
     }
 
     /// A number, several with spaces between them, or a list in brackets.

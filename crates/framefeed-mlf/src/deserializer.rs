@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::{self, PathRules};
+use framefeed_core::files::{self, PathRules, StampedFile};
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
     Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
@@ -166,6 +166,10 @@ impl Deserializer for MlfDeserializer {
 
     fn length_doubt(&self, sequence: usize) -> Option<&'static str> {
         self.scan.entries.get(sequence).length_doubt.map(LengthDoubt::explanation)
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.files.iter().any(|own| own.stamped == *file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, IndexCache};
+use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::{
     Alignment, Chunk, Deserializer, Index, Location, Result, Samples, StreamInfo, chunk_on_demand,
 };
@@ -89,6 +89,10 @@ impl Deserializer for NpyDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(self.scan.locate(sequence))
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.files.iter().any(|own| own.stamped == *file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -62,6 +62,9 @@ impl Bucket {
         *lock(&self.failed) = is_down.then(Instant::now);
         match outcome {
             Ok(done) => Ok(Some(done)),
+            Err(StoreError::NotFound { source, .. }) if faults::says_all_is_gone(&source.to_string()) => {
+                Err(gone())
+            }
             Err(StoreError::NotFound { .. }) => Ok(None),
             Err(StoreError::NotSupported { .. }) => {
                 Err(Error::config("the server does not serve ranges of a file").fatal())
@@ -118,10 +121,20 @@ impl Bucket {
         loop {
             match repository.list(&client, &self.variables, folder.as_ref()).await {
                 Err(error) if tries < self.options.retries && may_pass(&*error) => tries += 1,
-                listed => return listed.map_err(|error| self.unavailable("is unavailable", &*error)),
+                listed => {
+                    return listed
+                        .map_err(|error| self.unavailable("is unavailable", &*error))?
+                        .ok_or_else(gone);
+                }
             }
             tokio::time::sleep(Duration::from_millis(50 << tries.min(8))).await;
         }
+    }
+
+    /// Fails if an object is missing because its whole bucket is. A reply to `HEAD` has no body to tell that, and
+    /// the Hub tells it in a header.
+    pub(crate) async fn check_is_there(&self, key: &Key) -> Result<()> {
+        self.list(key).await.err().filter(is_gone).map_or(Ok(()), Err)
     }
 
     /// Some bytes of one version, or else all of the object as it is now.
@@ -134,7 +147,11 @@ impl Bucket {
             let is_wanted = expected.map_or(len <= MAX_WHOLE, |expected| expected == found);
             Ok((found, len, if is_wanted { Some(reply.bytes().await?) } else { None }))
         };
-        match (self.judge(outcome.await), expected) {
+        let outcome = self.judge(outcome.await);
+        if let (Ok(None), Root::Hub(_)) = (&outcome, &self.root) {
+            self.check_is_there(key).await?;
+        }
+        match (outcome, expected) {
             (Ok(Some((found, len, Some(bytes)))), _) if bytes.len() as u64 == len => Ok((found, bytes)),
             (Ok(Some((.., Some(_)))), _) => {
                 Err(Error::new(ErrorKind::Unavailable, "the store's reply has another length than it says"))
@@ -146,7 +163,9 @@ impl Bucket {
             (Ok(None), None) => Err(missing()),
             (Ok(_), Some(_)) => Err(remote::changed()),
             // A range past the end of a shorter version fails like anything else.
-            (Err(_), Some(_)) if self.head(key).await.is_ok_and(|now| now != expected) => {
+            (Err(error), Some(_))
+                if !is_gone(&error) && self.head(key).await.is_ok_and(|now| now != expected) =>
+            {
                 Err(remote::changed())
             }
             (Err(error), _) => Err(error),
@@ -156,6 +175,14 @@ impl Bucket {
 
 pub(crate) fn missing() -> Error {
     Error::new(ErrorKind::Io, "there is no such object")
+}
+
+fn gone() -> Error {
+    Error::new(ErrorKind::Unavailable, "the store has no such bucket, container, repository or revision")
+}
+
+fn is_gone(error: &Error) -> bool {
+    error.message() == gone().message()
 }
 
 fn may_pass(error: &(dyn std::error::Error + 'static)) -> bool {

@@ -7,6 +7,25 @@ use crate::Variables;
 /// A variable with one of these in its name is a secret, unless it only names a file.
 const SECRETS: [&str; 6] = ["KEY", "SECRET", "TOKEN", "SAS", "PASSWORD", "CONNECTION_STRING"];
 
+/// What S3, Google, Azure and the Hub say when a whole bucket or repository is not there, in lower case and without
+/// spaces.
+const GONE: [&str; 8] = [
+    "nosuchbucket",
+    "bucketdoesnotexist",
+    "containernotfound",
+    "filesystemnotfound",
+    "reponotfound",
+    "repositorynotfound",
+    "revisionnotfound",
+    "invalidrevid",
+];
+
+/// Whether a reply of 404 is about all of a store, and not about one object.
+pub(crate) fn says_all_is_gone(reply: &str) -> bool {
+    let squeezed = reply.to_lowercase().replace(' ', "");
+    GONE.iter().any(|sign| squeezed.contains(sign))
+}
+
 /// The innermost cause. A reply's body can repeat the request with its token, so only its code is kept.
 pub(crate) fn cause(error: &(dyn Error + 'static), variables: &Variables) -> String {
     let innermost =

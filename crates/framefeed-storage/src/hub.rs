@@ -5,7 +5,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LINK};
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
-use crate::Variables;
+use crate::{Variables, faults};
 
 const ENDPOINT: &str = "https://huggingface.co";
 
@@ -61,13 +61,13 @@ impl Repository {
         format!("{}/{kind}{}/resolve/{}", Self::endpoint(variables), self.name, self.revision)
     }
 
-    /// The paths of all the files below a folder.
+    /// The paths of all the files below a folder. `None` if the repository or its revision is not there.
     pub(crate) async fn list(
         &self,
         client: &reqwest::Client,
         variables: &Variables,
         folder: &str,
-    ) -> Result<Vec<String>, BoxedError> {
+    ) -> Result<Option<Vec<String>>, BoxedError> {
         let mut first = Url::parse(&format!(
             "{}/api/{}/{}/tree/{}",
             Self::endpoint(variables),
@@ -84,7 +84,8 @@ impl Repository {
         while let Some(page) = next {
             let reply = client.get(page).send().await?;
             if reply.status() == StatusCode::NOT_FOUND && paths.is_empty() {
-                break;
+                let code = reply.headers().get("x-error-code").and_then(|code| code.to_str().ok());
+                return Ok((!code.is_some_and(faults::says_all_is_gone)).then_some(paths));
             }
             let links = reply.headers().get(LINK).and_then(|links| links.to_str().ok()).unwrap_or_default();
             let link = links
@@ -102,7 +103,7 @@ impl Repository {
             let entries: Vec<Entry> = serde_json::from_slice(&reply.error_for_status()?.bytes().await?)?;
             paths.extend(entries.into_iter().filter(|entry| entry.kind == "file").map(|entry| entry.path));
         }
-        Ok(paths)
+        Ok(Some(paths))
     }
 }
 

@@ -100,9 +100,10 @@ async fn answer(
     // The disk has only what is of a known version.
     let object = match &parts[0].part {
         Some((object, _)) => *object,
-        None => match bucket.head(&key).await?.ok_or_else(missing)? {
-            object if object.size == 0 => return Ok((object, vec![Bytes::new()])),
-            object => parts[0].part.insert((object, 0..object.size)).0,
+        None => match bucket.head(&key).await? {
+            None => return bucket.check_is_there(&key).await.and(Err(missing())),
+            Some(object) if object.size == 0 => return Ok((object, vec![Bytes::new()])),
+            Some(object) => parts[0].part.insert((object, 0..object.size)).0,
         },
     };
     let (reader, asked) = (disk.clone(), parts.clone());

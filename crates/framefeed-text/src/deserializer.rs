@@ -89,6 +89,10 @@ impl Deserializer for IntervalDeserializer {
         Some(self.listing.locate(sequence))
     }
 
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.listing.files.contains(file)
+    }
+
     fn input_files(&self) -> Vec<PathBuf> {
         self.listing
             .files

@@ -110,3 +110,23 @@ fn features_that_overflow_are_not_delivered() {
     );
     assert_eq!(keys(&folder.read(&[FBANK]).unwrap()), ["wav/0"]);
 }
+
+#[test]
+fn an_absurd_float_is_damage_but_loud_audio_is_not() {
+    let folder = utterances(1);
+    let with = |scale: f32, spike: Option<f32>| {
+        let mut samples: Vec<_> = noise(1, 4000).iter().map(|sample| 4.0 * sample * scale).collect();
+        samples[900] = spike.unwrap_or(samples[900]);
+        folder.write("wav/1.wav", wav(&samples, RATE, 1));
+        samples
+    };
+    for scale in [1.5, 40.0, 32_768.0, 2_147_483_648.0] {
+        let samples = with(scale, None);
+        assert_eq!(read(&folder, &["strict=true"])[1].1, samples);
+    }
+    for (scale, spike) in [(1.0, 1e38), (1.0, -1e4), (32_768.0, 1e9), (1e20, 0.0)] {
+        with(scale, Some(spike));
+        assert_eq!(read(&folder, &[]).len(), 1, "{scale} {spike}");
+        assert_says(&corpus(&folder, &["verify=open"]).unwrap().report().skipped[0], &["1.wav", "sample"]);
+    }
+}

@@ -165,13 +165,12 @@ fn a_resampled_segment_is_that_stretch_of_the_whole() {
 }
 
 #[test]
-fn another_rate_is_skipped_by_name_unless_a_rate_is_asked_for() {
+fn another_rate_is_an_error_unless_a_rate_is_asked_for() {
     let folder = utterances(1);
     let fast = noise(7, 1601);
     folder.write("wav/fast.wav", wav(&fast, 16_000, 1));
-    let opened = corpus(&folder, &[]).unwrap();
-    assert_eq!(opened.rate(), Rate::new(8000, 1));
-    assert_says(&opened.report().skipped[0], &["fast.wav", "16000 Hz", "audio.rate"]);
+    assert_says(corpus(&folder, &[]).unwrap_err(), &["8000 Hz and 16000 Hz", "audio.rate"]);
+    assert_eq!(corpus(&folder, &["streams.x.path='wav/0.wav'"]).unwrap().rate(), Rate::new(8000, 1));
     assert_eq!(
         read(&folder, &["streams.x.audio.rate=8000"])[1].1,
         resampled(&fast, 16_000, 8000, Filter::Kaldi, 801)
@@ -222,7 +221,7 @@ fn a_bad_table_is_an_error_of_the_config() {
         (&["batch.seconds=-1"], "above 0"),
         (&["batch.seconds=1e9"], "limit"),
         (&["batch.seconds=1e30"], "limit"),
-        (&["streams.x.features.window_ms=0.01"], "the first file's, 8000 Hz"),
+        (&["streams.x.features.window_ms=0.01"], "the files' own, 8000 Hz"),
     ] {
         let error = folder.read(settings).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config, "{error}");

@@ -2,6 +2,7 @@
 
 mod augment;
 mod batches;
+mod channels;
 mod crop;
 mod damage;
 mod listing;

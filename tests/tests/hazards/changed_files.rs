@@ -55,6 +55,38 @@ fn a_file_that_is_replaced_before_its_first_use_is_an_error_in_every_format() {
 }
 
 #[test]
+fn a_mapped_file_that_is_written_to_or_emptied_is_an_error() {
+    let matrices: String = (0..4000).map(|number| format!("u{number} [\n{number} ]\n")).collect();
+    let rows: String = (0..8000).map(|number| format!("|x {number}\n")).collect();
+    for (keys, text) in
+        [("format='htk'", None), ("format='kaldi'", Some(matrices)), ("format='ctf', dim=1", Some(rows))]
+    {
+        for empties in [false, true] {
+            let folder = corpus(&[&format!("{keys}, path='data'")], &[]);
+            folder.features("data", 1, "USER", &[1.0; 10_000]);
+            text.iter().for_each(|text| replace(&folder, text.clone()));
+            backdate(&folder.path("data"));
+            let open = || {
+                folder
+                    .builder(&["index_cache=cache", "batch.mode=frames", "batch.size=100"])
+                    .unwrap()
+                    .open()
+                    .unwrap()
+            };
+            let mut reader = (open(), open()).1;
+            reader.next().unwrap().unwrap();
+            let bytes = std::fs::read(folder.path("data")).unwrap();
+            std::fs::write(folder.path("data"), if empties { &[][..] } else { &bytes }).unwrap();
+            assert_says(
+                &drain(&mut reader).unwrap_err(),
+                ErrorKind::Truncated,
+                &["data", "has changed since"],
+            );
+        }
+    }
+}
+
+#[test]
 fn a_file_that_is_mapped_keeps_its_values() {
     let folder = corpus(&["format='htk', path='s.scp'"], &[("s.scp", "u=data[0,0]\nv=data[1,1]")]);
     folder.features("data", 1, "USER", &[1.0, 2.0]);

@@ -1,5 +1,6 @@
 //! Corpora as people have them, from their manifests to minibatches.
 
+mod changes;
 mod classes;
 mod evaluate;
 mod folders;
@@ -8,6 +9,7 @@ mod kaldi;
 mod lengths;
 mod lhotse;
 mod nemo;
+mod rates;
 mod select;
 mod several;
 mod shards;

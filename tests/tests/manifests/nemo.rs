@@ -42,7 +42,10 @@ fn a_bad_line_costs_only_itself() {
         (r#"{"audio_filepath": "../b.wav", "dura"#, "bad JSON"),
         (r#"{'audio_filepath': '../b.wav'}"#, "bad JSON"),
         (r#"{"audio_filepath": "../b.wav", "duration": "long", "text": "x"}"#, "`duration`: found \"long\""),
-        (r#"{"audio_filepath": "../b.wav", "duration": -1, "text": "x"}"#, "the duration is -1 s"),
+        (
+            r#"{"audio_filepath": "../b.wav", "offset": 1, "duration": -1, "text": "x"}"#,
+            "the duration is -1 s",
+        ),
         (r#"{"audio_filepath": "../b.wav", "duration": 2, "text": null}"#, "has no `text`"),
         (r#"{"text": "x"}"#, "no `audio_filepath`"),
     ] {

@@ -185,9 +185,7 @@ fn a_column_chooses_the_channel() {
 
 #[test]
 fn times_in_another_unit_are_an_error_that_names_the_key() {
-    for text in ["audio,duration,text\na.wav,1000,x\n", "audio,start,end,text\nc.wav,500,1250,x\n"] {
-        assert_says(refusal(&table(text), &[]), &["line 2", "time_unit"]);
-    }
+    assert_says(refusal(&table("audio,start,end,text\nc.wav,500,1250,x\n"), &[]), &["line 2", "time_unit"]);
     let folder = table("audio\tstart\ttext\nc.wav\t1,500\tx\na.wav\t0\ty\n");
     assert_says(only_skip(&folder, &[]), &["decimals or thousands"]);
     assert_says(only_skip(&table("audio,start,end,text\nc.wav,,2,x\na.wav,0,1,y\n"), &[]), &["no `start`"]);

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use super::Member;
 use super::listing::ScriptLine;
 use super::pipe::{Effect, MAX_EFFECTS};
-use super::route::Shape;
+use super::route::{Route, Shape, Stored};
 use super::segments::Segment;
+use super::{Member, SLACK_SECONDS};
 use crate::MAX_RATE;
+
+/// Rounding a length at each of a few changes of rate moves it by less than this.
+const ROUNDING_SECONDS: f64 = 1e-3;
 
 /// A stretch of a recording, after any change of its speed. Each tool turns seconds into samples by a rule of
 /// its own.
@@ -20,6 +23,10 @@ pub enum Span {
     /// All of it.
     #[default]
     Whole,
+    /// All of it, but for what rounding has added beyond this many seconds.
+    WholeRounded(f64),
+    /// All of it, unless it is over half a second longer than this many seconds. Then those are meant.
+    WholeOrFirst(f64),
     /// From a start to an end in seconds, each rounded to the nearest sample, as in Kaldi.
     Between(f64, Option<f64>),
     /// A start and a duration in seconds, each rounded to the nearest sample, as in Lhotse.
@@ -38,8 +45,15 @@ impl Span {
             (sample(start) / rate, Some((sample(start) + sample(duration)) / rate))
         };
         let seconds = |sample: u64| sample as f64 / f64::from(own_rate);
+        let beyond = |duration: f64| audio.len as f64 / rate - duration;
         let (start, end) = match self {
-            Self::Whole => (0.0, None),
+            Self::WholeRounded(duration) if beyond(duration).abs() <= ROUNDING_SECONDS => {
+                return Self::Rounded(0.0, duration).samples(audio, own_rate);
+            }
+            Self::WholeOrFirst(duration) if beyond(duration) > SLACK_SECONDS => {
+                return Self::Truncated(0.0, duration).samples(audio, own_rate);
+            }
+            Self::Whole | Self::WholeRounded(_) | Self::WholeOrFirst(_) => (0.0, None),
             Self::Between(start, end) => (start, end),
             // Eight decimals first, so that a half that is stored as a little less is still rounded up.
             Self::Rounded(start, duration) => {
@@ -85,11 +99,21 @@ pub struct Clip {
     pub span: Span,
     /// The channel, counted from 0.
     pub channel: Option<usize>,
+    /// Whether it is the first channel, as in Kaldi, if nothing names one.
+    pub prefers_first_channel: bool,
+    /// The rate at which the manifest says that it is to be read.
+    pub rate: Option<u32>,
+    /// The rate that the manifest gives for the file. It counts only for Opus, whose header has no sure one.
+    pub file_rate: Option<u32>,
     /// Its length by the manifest.
     pub declared: Option<Declared>,
     /// In a Kaldi archive.
     pub(super) offset: Option<u64>,
     pub(super) effects: Vec<Effect>,
+}
+
+fn is_rate(rate: &u32) -> bool {
+    (1..=MAX_RATE).contains(rate)
 }
 
 impl Clip {
@@ -108,6 +132,28 @@ impl Clip {
         Self { offset: line.offset, effects: line.effects, ..Self::new(resolve(&line.path)) }
     }
 
+    /// Whether it is all of its file, whatever length is declared for it.
+    pub fn is_whole_file(&self) -> bool {
+        matches!(self.span, Span::Whole | Span::WholeRounded(_))
+    }
+
+    /// The rate at which its times in samples count.
+    pub(super) fn file_rate_of(&self, stored: Stored) -> u32 {
+        stored.own_rate(self.file_rate.or(self.rate).filter(is_rate))
+    }
+
+    pub(super) fn stated_rate(&self) -> Option<u32> {
+        self.rate.filter(is_rate)
+    }
+
+    /// The way from its file through its effects.
+    pub(super) fn route(&self, stored: Stored) -> Result<Route> {
+        let opus_rate = stored.opus_rate.map(|_| self.file_rate_of(stored));
+        let mut route = Route::new(Stored { opus_rate, ..stored }, &self.effects)?;
+        route.own_rate = self.stated_rate().unwrap_or(route.own_rate);
+        Ok(route)
+    }
+
     /// Plays it `factor` times as fast, as Lhotse's `Speed` does.
     pub fn change_speed(&mut self, factor: f64) -> Result<()> {
         self.add(Effect::LhotseSpeed(factor), (0.1..=10.0).contains(&factor), "a speed from 0.1 to 10")
@@ -115,7 +161,7 @@ impl Clip {
 
     /// Resamples it, as Lhotse's `Resample` does.
     pub fn change_rate(&mut self, rate: u32) -> Result<()> {
-        self.add(Effect::LhotseRate(rate), (1..=MAX_RATE).contains(&rate), "a sample rate")
+        self.add(Effect::LhotseRate(rate), is_rate(&rate), "a sample rate")
     }
 
     /// Multiplies its samples by `factor`.

@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
+use framefeed_core::files::FileVersions;
 use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
 
 use super::file::{OpenRecordings, SHORT_FILE};
-use super::reach::{Identity, Versions};
+use super::reach::Identity;
 use super::route::{Resamplers, Route, Stored};
-use super::{AudioOptions, Clip, Levels, Span, picked};
+use super::{AudioOptions, Clip, Levels, Span, mixed_rates, picked};
 use crate::{AudioInfo, Input, Recording};
-
-/// Audio that is further than this from its declared length is other audio, or is cut short.
-const SLACK_SECONDS: f64 = 0.5;
 
 /// Gives [`Clip`]s one rate and one number of channels.
 pub struct ClipReader {
@@ -22,7 +20,7 @@ pub struct ClipReader {
     first_rate: u32,
     open: OpenRecordings<Identity>,
     resamplers: Resamplers,
-    versions: Versions,
+    versions: FileVersions,
 }
 
 impl std::fmt::Debug for ClipReader {
@@ -42,7 +40,7 @@ impl std::fmt::Debug for ClipReader {
 
 impl ClipReader {
     /// For a stream that starts with `first`, whose header gives the form that `options` leave open. Of those,
-    /// only the rate, the resampler and the channels apply.
+    /// only the rate, the resampler and the channels apply. Without a rate there, a clip of another is a fatal error.
     pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
         options.check_rate()?;
         let (open, resamplers, versions) = Default::default();
@@ -55,10 +53,11 @@ impl ClipReader {
             resamplers,
             versions,
         };
+        reader.trust(first);
         (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
-            let mut route = Route::new(stored, &first.effects)?;
-            route.select(options.channel_for(first.channel))?;
-            Ok((options.rate.unwrap_or(route.shape.rate), route.shape.channels, stored.shape.rate))
+            let mut route = first.route(stored)?;
+            route.select(options.channel_for(first.channel, first.prefers_first_channel))?;
+            Ok((options.rate.unwrap_or(route.own_rate), route.shape.channels, first.file_rate_of(stored)))
         })?;
         Ok(reader)
     }
@@ -68,21 +67,39 @@ impl ClipReader {
         self.rate
     }
 
+    /// Takes a clip's file as it is now. A sample of them, while the corpus is opened, helps to tell which files
+    /// change later.
+    pub fn trust(&self, clip: &Clip) {
+        if clip.member.is_none() {
+            self.versions.trust(&clip.path);
+        }
+    }
+
+    /// Whether its rate was asked for. Otherwise all the clips must have it.
+    pub fn resamples(&self) -> bool {
+        self.options.rate.is_some()
+    }
+
     /// The stream of these waveforms.
     pub fn stream(&self, name: impl Into<String>) -> StreamInfo {
         StreamInfo::dense(name, [self.channels])
             .at_rate(Rate::new(self.rate.into(), 1).expect("a rate is above 0"))
     }
 
-    /// The samples that the manifest promises, if it does. No file is touched.
+    /// The samples that the manifest promises, if it does. No file is touched. A length that no whole file can have
+    /// is a placeholder, and promises nothing.
     pub fn declared_length(&self, clip: &Clip) -> Option<Result<u32>> {
         let seconds = clip.declared?.seconds(self.first_rate);
         let samples = (seconds * f64::from(self.rate)).round();
-        Some(match samples >= 1.0 {
+        let len = match samples >= 1.0 {
             true => limits::sequence_length(samples as u64)
                 .map_err(|error| error.note("a duration is in seconds")),
             false => Err(Error::new(ErrorKind::Empty, format!("the duration is {seconds} s"))),
-        })
+        };
+        let is_placeholder =
+            len.is_err() && (clip.is_whole_file() || matches!(clip.span, Span::WholeOrFirst(_)));
+        let other_rate = clip.stated_rate().filter(|&rate| rate != self.rate && !self.resamples());
+        (!is_placeholder).then(|| other_rate.map_or(len, |other| Err(mixed_rates([self.rate, other]))))
     }
 
     /// The true number of samples, by the file's header.
@@ -97,7 +114,9 @@ impl ClipReader {
         let copy = |recording: &Recording, input: &dyn Input| {
             let (route, range) = self.route(clip, recording.into())?;
             let is_all = range == (0..route.shape.len) && recording.info().channels == self.channels;
-            is_all.then(|| input.read(0..input.size())).transpose()
+            // Without its manifest, a file that ends before its header says would count as damaged.
+            let is_sound = || Recording::open_short_wav(input).is_none();
+            (is_all && is_sound()).then(|| input.read(0..input.size())).transpose()
         };
         clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
     }
@@ -118,8 +137,10 @@ impl ClipReader {
         let values = self.read_values(
             clip,
             |len| 0..len,
-            |info, decoded| {
-                facts = Some(*info);
+            |recording, decoded| {
+                let (info, rate) = (*recording.info(), clip.file_rate_of(recording.into()));
+                let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
+                facts = Some(AudioInfo { rate, len, ..info });
                 levels.add(decoded);
             },
         )?;
@@ -130,14 +151,13 @@ impl ClipReader {
         &self,
         clip: &Clip,
         pick: impl FnOnce(u32) -> Range<u32>,
-        inspect: impl FnOnce(&AudioInfo, &[f32]),
+        inspect: impl FnOnce(&Recording, &[f32]),
     ) -> Result<Vec<f32>> {
         let read = self.with_recording(clip, true, |recording, input| {
             let (route, range) = self.route(clip, recording.into())?;
             route.read(picked(range, pick), &self.resamplers, |range, channel| {
-                let mut samples = Vec::new();
-                recording.read(input, range, channel, &mut samples)?;
-                inspect(recording.info(), &samples);
+                let samples = recording.read_audibly(input, range, channel)?;
+                inspect(recording, &samples);
                 Ok(samples)
             })
         });
@@ -160,32 +180,23 @@ impl ClipReader {
         work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
     ) -> Result<T> {
         let done = clip.reach(decodes, &self.versions).and_then(|(input, identity)| match identity {
-            Some(identity) if clip.span != Span::Whole => work(&*self.open.get(identity, &input)?, &input),
+            Some(identity) if !clip.is_whole_file() => work(&*self.open.get(identity, &input)?, &input),
             _ if decodes && input.size() <= SHORT_FILE => {
                 let bytes = input.read(0..input.size())?;
-                work(&Recording::open(&bytes)?, &bytes)
+                work(&clip.open(&bytes)?, &bytes)
             }
-            _ => work(&Recording::open(&input)?, &input),
+            _ => work(&clip.open(&input)?, &input),
         });
         done.map_err(|error| error.in_file(&clip.path))
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.
     fn route(&self, clip: &Clip, stored: Stored) -> Result<(Route, Range<u64>)> {
-        let mut route = Route::new(stored, &clip.effects)?;
-        route.select(self.options.channel_for(clip.channel))?;
-        self.options.check_form(route.shape, (self.rate, self.channels))?;
+        let mut route = clip.route(stored)?;
+        route.select(self.options.channel_for(clip.channel, clip.prefers_first_channel))?;
+        self.options.check_form(&route, (self.rate, self.channels))?;
         route.resample(self.rate, self.options.resampler);
-        let own_rate = stored.shape.rate;
-        let range = clip.span.samples(route.shape, own_rate)?;
-        let seconds = f64::from(limits::sequence_length(range.end - range.start)?) / f64::from(self.rate);
-        match clip.declared.map(|declared| declared.seconds(own_rate)) {
-            Some(declared) if (seconds - declared).abs() > SLACK_SECONDS => {
-                let message =
-                    format!("the audio lasts {seconds:.3} s, but its manifest says {declared:.3} s");
-                Err(Error::new(ErrorKind::LengthMismatch, message))
-            }
-            _ => Ok((route, range)),
-        }
+        let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
+        limits::sequence_length(range.end - range.start).map(|_| (route, range))
     }
 }

@@ -7,7 +7,7 @@ use framefeed_core::files::StampedFile;
 use framefeed_core::{Bytes, Result};
 use serde::{Deserialize, Serialize};
 
-use super::route::Stored;
+use super::route::{Stored, UNTOLD};
 use crate::{Input, Recording};
 
 /// A file that holds many audio files. Some lie in *pieces*, which must be unpacked whole.
@@ -38,10 +38,17 @@ impl StoredForm {
         self.0.shape.len as f64 / f64::from(self.0.shape.rate)
     }
 
+    /// Whether it was saved without the rate that an Opus file has, and may be of one.
+    pub fn may_lack_opus_rate(&self) -> bool {
+        self.0.opus_rate == UNTOLD && self.0.shape.rate == 48_000
+    }
+
     /// Whether a file can have it, for one that was read from outside.
     pub fn is_possible(&self) -> bool {
         let shape = self.0.shape;
-        crate::info::check_signal(shape.rate.into(), shape.channels as u64).is_ok() && shape.len < 1 << 48
+        crate::info::check_signal(shape.rate.into(), shape.channels as u64).is_ok()
+            && shape.len < 1 << 48
+            && self.0.opus_rate <= Some(shape.rate)
     }
 }
 

@@ -11,6 +11,7 @@ mod reach;
 mod route;
 mod scan;
 mod segments;
+mod survey;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -32,7 +33,11 @@ pub use self::listing::{ScriptLine, has_audio_extension};
 pub use self::member::{Archive, Member, StoredForm};
 use self::route::{Resamplers, Route};
 use self::scan::Scan;
+pub use self::survey::{Survey, mixed_rates};
 use crate::{Channel, Input, MAX_RATE, Recording};
+
+/// Times and durations are often rounded. As in Kaldi, they may be this far off.
+const SLACK_SECONDS: f64 = 0.5;
 
 /// Which audio an [`AudioDeserializer`] reads, and the form that it gives it.
 #[derive(Clone, Debug, Setters)]
@@ -52,7 +57,7 @@ pub struct AudioOptions {
     /// Kaldi's `segments`, whose lines cut the recordings into utterances.
     #[setters(into)]
     pub segments: Option<PathBuf>,
-    /// The samples in a second. Default: as in the first file, and a file of another rate cannot be used.
+    /// The samples in a second. Default: the rate that all files share; it is an error if they differ.
     pub rate: Option<u32>,
     /// Whether a file below `rate` is resampled, rather than skipped. Default: true.
     pub upsample: bool,
@@ -136,9 +141,8 @@ impl AudioDeserializer {
     /// The rate and the number of channels that the file of a sequence of the [index](Deserializer::index)
     /// has, if its header can be read.
     pub fn stored_form(&self, sequence: usize) -> Option<(u32, usize)> {
-        let shape =
-            self.scan.recordings[self.scan.utterances.get(sequence).recording? as usize].stored?.shape;
-        Some((shape.rate, shape.channels))
+        let stored = self.scan.recordings[self.scan.utterances.get(sequence).recording? as usize].stored?;
+        Some((stored.own_rate(None), stored.shape.channels))
     }
 
     /// The waveform of a sequence of the [index](Deserializer::index).
@@ -170,20 +174,19 @@ impl AudioDeserializer {
 
         let input = FileInput::open(file, scanned.offset).map_err(named)?;
         let decode = |range, channel| {
-            let mut samples = Vec::new();
-            if self.options.segments.is_none() && input.size() <= SHORT_FILE {
+            let samples = if self.options.segments.is_none() && input.size() <= SHORT_FILE {
                 let bytes = input.read(0..input.size())?;
-                Recording::open(&bytes)?.read(&bytes, range, channel, &mut samples)?;
+                Recording::open(&bytes)?.read_audibly(&bytes, range, channel)?
             } else {
-                self.open.get(number, &input)?.read(&input, range, channel, &mut samples)?;
-            }
+                self.open.get(number, &input)?.read_audibly(&input, range, channel)?
+            };
             inspect(&samples);
             Ok(samples)
         };
         let read = || {
             let mut route =
                 Route::new(scanned.stored.expect("a usable recording has been opened"), &scanned.effects)?;
-            route.select(self.options.channel_for(utterance.channel))?;
+            route.select(self.options.channel_for(utterance.channel, false))?;
             route.resample(*rate, self.options.resampler);
             let whole = utterance.start..utterance.start + u64::from(index.lengths(sequence)[0]);
             route.read(picked(whole, pick), &self.resamplers, decode)
@@ -271,6 +274,10 @@ impl Deserializer for AudioDeserializer {
             let input = FileInput::open(self.scan.files.get(number), recording.offset)?;
             input.read(0..input.size())
         })
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.consulted.contains(file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

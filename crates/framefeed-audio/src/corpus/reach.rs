@@ -1,13 +1,9 @@
 //! Gets at the bytes of a clip, be it a file, an object or a member of a shard, in as few requests as can be.
 
-use std::collections::HashMap;
-use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Mutex;
 
-use framefeed_core::files::remote::{self, Object, Wanted};
-use framefeed_core::files::{DataFiles, StampedFile};
-use framefeed_core::sync::lock;
+use framefeed_core::files::remote::{self, Wanted};
+use framefeed_core::files::{DataFiles, FileVersions, StampedFile};
 use framefeed_core::{Error, Result};
 
 use super::file::{FileInput, SHORT_FILE};
@@ -17,28 +13,10 @@ use super::{Clip, Declared, Member, Span};
 const LONG_MEMBER: u64 = 32 << 20;
 /// A clip that starts its object and lasts no longer than this is mostly all of it.
 const SHORT_SECONDS: f64 = 60.0;
-/// They take up to 17 MB.
-const REMEMBERED_VERSIONS: usize = 900_000;
 
 /// A file, the piece of it and the part of that. With the stamp, one that is replaced is not read by the old one's
 /// seek table.
 pub(super) type Identity = (StampedFile, Option<u64>, Option<Range<u64>>);
-
-/// The version in which each object was first read, by a hash of its URL.
-#[derive(Default)]
-pub(super) struct Versions(Mutex<HashMap<[u32; 2], u32>>);
-
-impl Versions {
-    fn check(&self, url: &str, object: Object) -> Result<()> {
-        let mut known = lock(&self.0);
-        let (hash, version) = (known.hasher().hash_one(url), object.version as u32);
-        let name = [hash as u32, (hash >> 32) as u32];
-        if known.len() < REMEMBERED_VERSIONS {
-            known.entry(name).or_insert(version);
-        }
-        if known.get(&name).is_some_and(|&first| first != version) { Err(remote::changed()) } else { Ok(()) }
-    }
-}
 
 impl Clip {
     /// The URL of an object that is best fetched whole, before its size is known.
@@ -46,6 +24,7 @@ impl Clip {
         let is_short = matches!(self.declared, Some(Declared::Seconds(..=SHORT_SECONDS)));
         let is_all = match self.span {
             Span::Whole => true,
+            Span::WholeRounded(_) | Span::WholeOrFirst(_) => is_short,
             Span::Between(start, _) | Span::Rounded(start, _) | Span::Truncated(start, _) => {
                 start == 0.0 && is_short
             }
@@ -60,7 +39,11 @@ impl Clip {
 
     /// Its audio file, and what tells that from others unless it is all in memory. `decodes` says that more than
     /// the header will be read.
-    pub(super) fn reach(&self, decodes: bool, versions: &Versions) -> Result<(FileInput, Option<Identity>)> {
+    pub(super) fn reach(
+        &self,
+        decodes: bool,
+        versions: &FileVersions,
+    ) -> Result<(FileInput, Option<Identity>)> {
         if let Some(member @ Member { archive, piece, bytes, .. }) = &self.member {
             let file = archive.file();
             let input = match *piece {
@@ -76,10 +59,14 @@ impl Clip {
         }
         if let Some(url) = self.whole_object().filter(|_| decodes) {
             let (object, bytes) = remote::get_whole(url.clone())?;
-            return versions.check(&url, object).map(|()| (FileInput::of(bytes), None));
+            return versions.check_object(&url, object).map(|()| (FileInput::of(bytes), None));
         }
         let file = StampedFile::new(&self.path);
-        file.object()?.map_or(Ok(()), |object| versions.check(&file.path().to_string_lossy(), object))?;
+        // Opening it fails if it has changed since it was stamped, so the check comes between the two.
+        match file.object()? {
+            Some(object) => versions.check_object(&file.path().to_string_lossy(), object)?,
+            None => versions.check(file.path())?,
+        }
         let input =
             self.bytes.clone().into_iter().try_fold(FileInput::open(&file, self.offset)?, FileInput::part)?;
         Ok((input, Some((file, self.offset, self.bytes.clone()))))

@@ -11,6 +11,7 @@ use framefeed_dsp::{Filter, Resampler};
 use serde::{Deserialize, Serialize};
 
 use super::pipe::Effect;
+use crate::cancellation::Energies;
 use crate::recording::Padded;
 use crate::{AudioInfo, Channel, Recording};
 
@@ -31,13 +32,35 @@ pub(super) struct Shape {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Stored {
     pub(super) shape: Shape,
-    in_sox: Option<Padded>,
+    pub(super) in_sox: Option<Padded>,
+    #[serde(default = "untold")]
+    pub(super) opus_rate: Option<u32>,
+}
+
+/// The index in a shard need not tell which of its members are Opus.
+pub(super) const UNTOLD: Option<u32> = Some(0);
+
+fn untold() -> Option<u32> {
+    UNTOLD
+}
+
+impl Stored {
+    /// The file's rate as other programs and manifests know it. Opus has none but the one that is `declared` for it.
+    pub(super) fn own_rate(self, declared: Option<u32>) -> u32 {
+        self.opus_rate
+            .filter(|_| self.opus_rate != UNTOLD)
+            .map_or(self.shape.rate, |own| declared.unwrap_or(own))
+    }
 }
 
 impl From<&Recording> for Stored {
     fn from(recording: &Recording) -> Self {
         let &AudioInfo { rate, channels, len, .. } = recording.info();
-        Self { shape: Shape { rate, channels, len }, in_sox: recording.in_sox() }
+        Self {
+            shape: Shape { rate, channels, len },
+            in_sox: recording.in_sox(),
+            opus_rate: recording.opus_rate(),
+        }
     }
 }
 
@@ -66,11 +89,14 @@ pub(super) struct Route {
     stages: Vec<Stage>,
     /// At the route's end.
     pub(super) shape: Shape,
+    /// The rate at which it is delivered, unless another is asked for.
+    pub(super) own_rate: u32,
 }
 
 impl Route {
     /// The route of a pipe.
-    pub(super) fn new(Stored { shape, in_sox }: Stored, effects: &[Effect]) -> Result<Self> {
+    pub(super) fn new(stored: Stored, effects: &[Effect]) -> Result<Self> {
+        let Stored { shape, in_sox, .. } = stored;
         let channel = if shape.channels == 1 { Channel::One(0) } else { Channel::All };
         let mut route = Self {
             channel,
@@ -78,6 +104,7 @@ impl Route {
             audio: 0..shape.len,
             stages: Vec::new(),
             shape,
+            own_rate: stored.own_rate(None),
         };
         for &effect in effects {
             let Shape { rate, channels, .. } = route.shape;
@@ -109,6 +136,9 @@ impl Route {
                 }
                 Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
                 Effect::Clip => route.stages.push(Stage::Clip),
+            }
+            if let Effect::Rate(to) | Effect::LhotseRate(to) = effect {
+                route.own_rate = to;
             }
         }
         Ok(route)
@@ -180,10 +210,7 @@ impl Route {
                 Stage::Amplify(factor) => samples.iter_mut().for_each(|sample| *sample *= factor),
                 Stage::Clip => samples.iter_mut().for_each(|sample| *sample = sample.clamp(-1.0, 1.0)),
                 Stage::Mix => {
-                    samples = samples
-                        .chunks(channels)
-                        .map(|row| row.iter().sum::<f32>() / channels as f32)
-                        .collect();
+                    samples = audible_mean(&samples, channels);
                     channels = 1;
                 }
                 Stage::Resample(..) => {
@@ -206,6 +233,14 @@ impl Change {
         let periods = in_input(output.start).saturating_sub(reach).min(len) / from;
         (periods * from..len.min(in_input(output.end) + reach + 1), periods * to)
     }
+}
+
+/// The mean of the channels, or the first of them if they cancel.
+fn audible_mean(samples: &[f32], channels: usize) -> Vec<f32> {
+    let mut energies = Energies::default();
+    energies.add_block(samples.len() / channels, channels, |row, channel| samples[row * channels + channel]);
+    let mixed = if energies.cancel() { 1 } else { channels };
+    samples.chunks(channels).map(|row| row[..mixed].iter().sum::<f32>() / mixed as f32).collect()
 }
 
 fn resample(resampler: &Resampler, samples: &[f32], channels: usize, len: usize) -> Vec<f32> {

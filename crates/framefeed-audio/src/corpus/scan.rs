@@ -1,5 +1,7 @@
 //! Reads every recording's header, in parallel, and works out each utterance's exact length.
 
+use std::collections::BTreeSet;
+
 use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
 use framefeed_core::{
     Chunker, Error, ErrorKind, Index, Location, Place, Rate, Records, Result, limits, quoted,
@@ -7,12 +9,12 @@ use framefeed_core::{
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::AudioOptions;
 use super::file::{FileInput, OpenRecordings};
 use super::listing::{Listed, Listing};
 use super::pipe::Effect;
-use super::route::{Route, Shape, Stored};
+use super::route::{Route, Stored};
 use super::segments::Segment;
+use super::{AudioOptions, mixed_rates};
 use crate::{Channel, Recording};
 
 /// A recording, whose number is also that of its file.
@@ -95,6 +97,7 @@ impl Scan {
             });
 
         let (mut utterances, mut form) = (vec![Utterance::default(); index.len()], None);
+        let mut own_rates = BTreeSet::new();
         for (sequence, wanted) in wanted.iter().enumerate() {
             let Some(Wanted { recording, segment, line }) = *wanted else { continue };
             let (listed, utterance) = (&listing.recordings[recording], &mut utterances[sequence]);
@@ -102,15 +105,19 @@ impl Scan {
             let stored = found[recording].clone().expect("it is used");
             let measured = stored.and_then(|stored| {
                 let mut route = Route::new(stored, &listed.effects)?;
-                route.select(options.channel_for(segment.channel))?;
-                let first = form.unwrap_or((options.rate.unwrap_or(route.shape.rate), route.shape.channels));
-                options.check_form(route.shape, first)?;
-                route.resample(first.0, options.resampler);
+                route.select(options.channel_for(segment.channel, false))?;
+                let own = (
+                    options.rate.unwrap_or(route.own_rate),
+                    form.map_or(route.shape.channels, |(_, first)| first),
+                );
+                options.check_form(&route, own)?;
+                route.resample(own.0, options.resampler);
                 let range = segment.samples(route.shape)?;
                 let len = limits::sequence_length(range.end - range.start);
                 let len = len.map_err(|error| error.note("cut long recordings with `segments`"))?;
                 // Only now: an utterance that cannot be used has no say.
-                form = Some(first);
+                form = Some(own);
+                own_rates.insert(own.0);
                 Ok((range.start, len))
             });
             match measured {
@@ -132,6 +139,9 @@ impl Scan {
                     index.set_fault(sequence, error.in_file(&listed.path));
                 }
             }
+        }
+        if own_rates.len() > 1 {
+            return Err(mixed_rates(own_rates).in_file(&*sources[0].path));
         }
         let (rate, channels) = form.ok_or_else(|| {
             let first = index.fault(0).expect("there are utterances, and none can be used");
@@ -191,16 +201,22 @@ fn read_segments(file: &StampedFile, listing: &Listing) -> Result<(Index, Vec<Op
 }
 
 impl AudioOptions {
-    pub(super) fn channel_for(&self, of_segment: Option<usize>) -> Channel {
-        self.channel.or(of_segment.map(Channel::One)).unwrap_or(self.default_channel)
+    pub(super) fn channel_for(&self, of_segment: Option<usize>, prefers_first: bool) -> Channel {
+        let default = match self.default_channel {
+            Channel::Mix if prefers_first => Channel::One(0),
+            channel => channel,
+        };
+        self.channel.or(of_segment.map(Channel::One)).unwrap_or(default)
     }
 
-    pub(super) fn check_form(&self, audio: Shape, (rate, channels): (u32, usize)) -> Result<()> {
-        let may_resample =
-            self.rate.is_some() && if audio.rate < rate { self.upsample } else { self.downsample };
-        if audio.rate != rate && !may_resample {
-            let whose = if self.rate.is_some() { "as the features ask" } else { "as in the first file" };
-            let message = format!("the rate is {} Hz, expected {rate} {whose}", audio.rate);
+    pub(super) fn check_form(&self, route: &Route, (rate, channels): (u32, usize)) -> Result<()> {
+        let (audio, own) = (route.shape, route.own_rate);
+        if own != rate && self.rate.is_none() {
+            return Err(mixed_rates([own, rate]));
+        }
+        let may_resample = if own < rate { self.upsample } else { self.downsample };
+        if own != rate && audio.rate != rate && !may_resample {
+            let message = format!("the rate is {own} Hz, expected {rate} as the features ask");
             return Err(Error::new(ErrorKind::Dimension, message).note("set audio.rate to resample"));
         }
         if audio.channels != channels {

@@ -6,10 +6,11 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use super::route::Shape;
-use super::{Clip, Declared, Span};
+use super::{Clip, Declared, SLACK_SECONDS, Span};
 
-/// As in Kaldi, a segment may end this much after its recording, since times are rounded.
-const OVERSHOOT_SECONDS: f64 = 0.5;
+/// A file that has been cut to a segment lasts as long as that, to within the smaller of this time and this share.
+const CUT_WITHIN_SECONDS: f64 = 0.1;
+const CUT_WITHIN_SHARE: f64 = 0.05;
 
 /// A stretch of a recording.
 #[derive(Clone, Copy)]
@@ -56,8 +57,11 @@ impl Segment {
     pub(super) fn samples(self, audio: Shape) -> Result<Range<u64>> {
         let rate = f64::from(audio.rate);
         let (sample, duration) = (|seconds: f64| (seconds * rate + 0.5) as u64, audio.len as f64 / rate);
+        if self.is_all_of(duration) {
+            return Ok(0..audio.len);
+        }
         let range = sample(self.start)..self.end.map_or(audio.len, sample).min(audio.len);
-        if (self.start > 0.0 && range.start >= audio.len) || self.end > Some(duration + OVERSHOOT_SECONDS) {
+        if (self.start > 0.0 && range.start >= audio.len) || self.end > Some(duration + SLACK_SECONDS) {
             let (start, end) = (self.start, self.end.unwrap_or(-1.0));
             let message = format!(
                 "the segment runs from {start} to {end} s, but the recording has only {duration:.3} s"
@@ -68,6 +72,14 @@ impl Segment {
             return Err(Error::new(ErrorKind::Empty, "the utterance has no samples"));
         }
         Ok(range)
+    }
+
+    /// Whether a file of so many seconds is this segment already, and the times are those in its source.
+    fn is_all_of(self, seconds: f64) -> bool {
+        self.end.is_some_and(|end| {
+            let apart = (end - self.start - seconds).abs();
+            apart <= CUT_WITHIN_SECONDS.min(seconds * CUT_WITHIN_SHARE) && apart < end - seconds
+        })
     }
 }
 

@@ -35,6 +35,10 @@ pub(crate) trait Mapping: Sized + Send + Sync {
         false
     }
 
+    fn opus_rate(&self) -> Option<u32> {
+        None
+    }
+
     fn decoder(&self) -> Result<Self::Decoder>;
 
     /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
@@ -199,5 +203,9 @@ impl<M: Mapping> Format for Stream<M> {
 
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.points) + self.mapping.heap_bytes()
+    }
+
+    fn opus_rate(&self) -> Option<u32> {
+        self.mapping.opus_rate()
     }
 }

@@ -14,6 +14,8 @@ use crate::pcm::from_i16;
 
 pub(super) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
+/// The rates at which Opus codes audio.
+const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
 /// The standard's 80 ms leave errors of 0.05 in voiced speech. SILK's pitch predictor runs on integers,
 /// and can keep an error of about 0.001 for seconds.
 const SILK_PRE_ROLL: u64 = 2 * RATE as u64;
@@ -26,6 +28,8 @@ pub(crate) struct Opus {
     sources: Vec<u8>,
     /// In 256ths of a decibel.
     gain: i16,
+    /// The rate of what was encoded, rounded up to one of [`OWN_RATES`].
+    own_rate: u32,
 }
 
 pub(crate) struct Decoder {
@@ -58,7 +62,12 @@ impl Mapping for Opus {
             return Err(damaged());
         }
         let sources = if family == 1 { in_wav_order(sources) } else { sources.to_vec() };
-        let opus = Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16 };
+        // An input rate of 0 is unknown.
+        let input_rate = little_endian(&head[12..16]);
+        let own_rate =
+            OWN_RATES.into_iter().find(|&own| (1..=own.into()).contains(&input_rate)).unwrap_or(RATE);
+        let opus =
+            Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16, own_rate };
         Ok((
             opus,
             Signal { rate: RATE, channels, pre_skip: little_endian(&head[10..12]), pre_roll: SILK_PRE_ROLL },
@@ -72,6 +81,10 @@ impl Mapping for Opus {
     fn settles_within(packet: &[u8], samples: u64) -> bool {
         let is_celt = packet.first().is_some_and(|&mode| mode >= 0x80);
         is_celt && samples >= CELT_PRE_ROLL
+    }
+
+    fn opus_rate(&self) -> Option<u32> {
+        Some(self.own_rate)
     }
 
     fn decoder(&self) -> Result<Decoder> {

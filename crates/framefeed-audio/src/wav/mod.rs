@@ -34,13 +34,23 @@ struct Data {
 }
 
 pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Pcm)> {
+    match open_as_far_as_it_goes(window, start)? {
+        (info, pcm, None) => Ok((info, pcm)),
+        (_, pcm, Some(bytes)) => {
+            Err(false_length(window.size(), "bytes of samples", bytes, window.size() - pcm.start))
+        }
+    }
+}
+
+/// Also gives the bytes of samples that the header declares, if the file has fewer.
+pub(crate) fn open_as_far_as_it_goes(
+    window: &mut Window,
+    start: u64,
+) -> Result<(AudioInfo, Pcm, Option<u64>)> {
     let order = if window.up_to(start, 4)? == b"RIFX" { ByteOrder::Big } else { ByteOrder::Little };
     let (Signal { coding, rate, channels }, data) = find_chunks(window, start + 12, order)?;
     let (row_bytes, available) = (coding.bytes() * channels as u64, window.size() - data.start);
-    let bytes = data.declared.unwrap_or(available);
-    if bytes > available {
-        return Err(false_length(window.size(), "bytes of samples", bytes, available));
-    }
+    let bytes = data.declared.unwrap_or(available).min(available);
     let ends_in_pad_byte = bytes % row_bytes == 1 && bytes % 2 == 0;
     if data.declared.is_none() && bytes % row_bytes != 0 && !ends_in_pad_byte {
         return Err(cut(window.size(), "inside a sample"));
@@ -52,7 +62,11 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Pcm)> 
         channels,
         len: bytes / row_bytes,
     };
-    Ok((info, Pcm { start: data.start, coding, order }))
+    Ok((
+        info,
+        Pcm { start: data.start, coding, order },
+        data.declared.filter(|&declared| declared > available),
+    ))
 }
 
 fn find_chunks(window: &mut Window, mut offset: u64, order: ByteOrder) -> Result<(Signal, Data)> {

@@ -19,6 +19,9 @@ pub(super) fn recording(bytes: &Bytes, rows: usize) -> Outcome {
     fact("format", format_args!("{container} audio"))?;
     fact("codec", codec)?;
     fact("rate", format_args!("{rate} Hz"))?;
+    if let Some(own) = recording.opus_rate().filter(|&own| own != rate) {
+        fact("read at", format_args!("{own} Hz, the rate that it was encoded from"))?;
+    }
     fact("channels", channels)?;
     fact("samples", format_args!("{len} ({:.3} s)", len as f64 / f64::from(rate)))?;
 

@@ -55,6 +55,11 @@ impl DataFiles {
         self.files.iter().map(|file| &file.stamped)
     }
 
+    /// Whether it has this version of a file.
+    pub fn contains(&self, file: &StampedFile) -> bool {
+        self.iter().any(|own| own == file)
+    }
+
     /// The path of a file.
     pub fn path(&self, file: usize) -> &Path {
         self.get(file).path()
@@ -110,17 +115,19 @@ impl DataFile {
         }
         let mut file = self.stamped.open()?;
         let len = range.end - range.start;
-        if keep && let Some(whole) = mapping::map(&file, 0..size)? {
+        if keep && let Some(whole) = mapping::map(&file, 0..size, Some(&self.stamped))? {
             return Ok(part(self.kept.get_or_init(|| whole)));
         }
         if len >= WORTH_MAPPING
-            && let Some(bytes) = mapping::map(&file, range.clone())?
+            && let Some(bytes) = mapping::map(&file, range.clone(), Some(&self.stamped))?
         {
             return Ok(bytes);
         }
         let mut bytes = vec![0; len as usize];
         file.seek(SeekFrom::Start(range.start))?;
-        file.read_exact(&mut bytes)?;
+        let read = file.read_exact(&mut bytes);
+        self.stamped.check_open(&file)?;
+        read?;
         Ok(bytes.into())
     }
 }

@@ -16,6 +16,8 @@ mod signature;
 mod spill;
 mod stamped;
 mod text;
+mod versions;
+mod watch;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use cache::IndexCache;
@@ -34,6 +36,8 @@ pub use signature::recognize;
 pub use spill::{gunzip, spill};
 pub use stamped::StampedFile;
 pub use text::{BOM, Line, Lines, decode_text, read_text, reads_back_as_a_line, stops_in_a_number};
+pub use versions::FileVersions;
+pub use watch::MappingWatch;
 
 /// `work` on each item, on up to so many threads. They are not rayon's, since they may mostly wait.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 
+use super::StampedFile;
 use super::mapping::{self, WORTH_MAPPING};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -15,9 +16,11 @@ const MAX_PIPED: u64 = 1 << 32;
 /// The bytes of a file or a pipe: mapped if it is large, and otherwise read. The file is closed again.
 pub fn read(path: &Path) -> Result<Bytes> {
     if super::remote::url(path).is_some() {
-        return super::StampedFile::new(path).read();
+        return StampedFile::new(path).read();
     }
-    open(path).and_then(|(file, metadata)| contents(file, &metadata)).map_err(|error| error.in_file(path))
+    open(path)
+        .and_then(|(file, metadata)| contents(file, &metadata, None))
+        .map_err(|error| error.in_file(path))
 }
 
 pub(super) fn open(path: &Path) -> Result<(File, Metadata)> {
@@ -34,7 +37,7 @@ pub(super) fn not_regular() -> Error {
     Error::new(ErrorKind::Io, "expected a regular file, not a folder, a pipe or a device")
 }
 
-pub(super) fn contents(mut file: File, metadata: &Metadata) -> Result<Bytes> {
+pub(super) fn contents(mut file: File, metadata: &Metadata, stamped: Option<&StampedFile>) -> Result<Bytes> {
     #[cfg(unix)]
     if std::os::unix::fs::FileTypeExt::is_fifo(&metadata.file_type()) {
         return drain(file);
@@ -48,12 +51,13 @@ pub(super) fn contents(mut file: File, metadata: &Metadata) -> Result<Bytes> {
         };
     }
     if metadata.len() >= WORTH_MAPPING
-        && let Some(bytes) = mapping::map(&file, 0..metadata.len())?
+        && let Some(bytes) = mapping::map(&file, 0..metadata.len(), stamped)?
     {
         return Ok(bytes);
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
+    stamped.map_or(Ok(()), |stamped| stamped.check_open(&file))?;
     Ok(bytes.into())
 }
 

@@ -53,7 +53,9 @@ impl FileReader {
             Source::Local(file) => {
                 let (mut file, mut bytes) = (file, Vec::with_capacity(len as usize));
                 file.seek(SeekFrom::Start(range.start))?;
-                if (file.take(len).read_to_end(&mut bytes)? as u64) < len {
+                let read = file.take(len).read_to_end(&mut bytes)?;
+                self.file.check_open(file)?;
+                if (read as u64) < len {
                     return Err(Error::new(ErrorKind::Io, "the file has become shorter while it was read"));
                 }
                 Ok(bytes.into())

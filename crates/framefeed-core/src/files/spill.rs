@@ -22,7 +22,7 @@ pub fn spill(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Bytes> 
     write(&mut file)?;
     match file.into_inner().map_err(io::IntoInnerError::into_error)?.0.into_inner() {
         SpooledData::InMemory(bytes) => Ok(bytes.into_inner().into()),
-        SpooledData::OnDisk(file) => mapping::map(&file, 0..file.metadata()?.len())?
+        SpooledData::OnDisk(file) => mapping::map(&file, 0..file.metadata()?.len(), None)?
             .ok_or_else(|| Error::new(ErrorKind::Limit, "too many files are mapped")),
     }
 }

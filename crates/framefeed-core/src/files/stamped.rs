@@ -33,23 +33,29 @@ enum Kind {
 
 /// Times are nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Stamp {
-    size: u64,
-    modified: i64,
+pub(super) struct Stamp {
+    pub(super) size: u64,
+    pub(super) modified: i64,
     /// Unlike the time of modification, `cp -p` and `touch` cannot set this back.
-    changed: i64,
+    pub(super) changed: i64,
     /// The inode; in a store, the version.
-    node: u64,
+    pub(super) node: u64,
     kind: Kind,
 }
 
-fn nanoseconds(time: SystemTime) -> i64 {
+/// The error for a file that is no longer what it was.
+pub(super) fn changed(how: impl std::fmt::Display) -> Error {
+    let message = format!("the file has changed since it was opened: {how}");
+    Error::new(ErrorKind::Truncated, message).note("open the corpus again").fatal()
+}
+
+pub(super) fn nanoseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH)
         .map_or_else(|early| !early.duration().as_nanos(), |since| since.as_nanos()) as i64
 }
 
 impl Stamp {
-    fn of(metadata: &Metadata) -> Self {
+    pub(super) fn of(metadata: &Metadata) -> Self {
         #[cfg(unix)]
         let (changed, node) = {
             use std::os::unix::fs::MetadataExt;
@@ -251,7 +257,7 @@ impl StampedFile {
     pub fn read(&self) -> Result<Bytes> {
         match self.object()? {
             Some(object) => self.read_long_range(0..object.size),
-            None => self.with_file(open::contents),
+            None => self.with_file(|file, metadata| open::contents(file, metadata, Some(self))),
         }
     }
 
@@ -282,7 +288,8 @@ impl StampedFile {
             return self.read_range(range);
         }
         if self.object()?.is_none() {
-            return mapping::map(&self.open()?, range.clone())?.map_or_else(|| self.read_range(range), Ok);
+            return mapping::map(&self.open()?, range.clone(), Some(self))?
+                .map_or_else(|| self.read_range(range), Ok);
         }
         let blocks: Vec<_> =
             range.clone().step_by(BLOCK as usize).map(|start| start..range.end.min(start + BLOCK)).collect();
@@ -338,8 +345,19 @@ impl StampedFile {
             }
             _ => "it was replaced or written to".into(),
         };
-        let message = format!("the file has changed since it was opened: {how}");
-        Err(Error::new(ErrorKind::Truncated, message).note("open the corpus again"))
+        Err(changed(how))
+    }
+
+    /// Whether `now` is of the same inode, and shows that it has been written to.
+    pub(super) fn is_rewritten(&self, now: &Metadata) -> bool {
+        let now = Stamp::of(now);
+        self.stamp.is_some_and(|before| before.node == now.node && !before.is_same_file(&now))
+    }
+
+    /// Fails if the file has been written to since it was opened, and so perhaps while it was read.
+    pub(super) fn check_open(&self, file: &File) -> Result<()> {
+        let is_rewritten = file.metadata().is_ok_and(|now| self.is_rewritten(&now));
+        if is_rewritten { Err(changed("it was written to")) } else { Ok(()) }
     }
 
     /// Whether nothing at all has happened between the two, or the file is still missing. A pipe never counts.

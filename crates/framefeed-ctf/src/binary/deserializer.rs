@@ -2,6 +2,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use framefeed_core::files::StampedFile;
 use framefeed_core::{
     Chunk, Deserializer, Error, Index, Location, Place, Result, Samples, StreamInfo, chunk_on_demand, files,
 };
@@ -89,6 +90,10 @@ impl Deserializer for CbfDeserializer {
             extents.map(move |(file, ranges)| (file, ranges[stream].clone()))
         });
         self.scan.files.read_ahead(records);
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.files.contains(file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use framefeed_core::sync::ReadOnce;
 
-use framefeed_core::files::{self, Found};
+use framefeed_core::files::{self, Found, StampedFile};
 use framefeed_core::{
     Bytes, Chunk, Deserializer, Error, Index, Location, Result, Samples, StreamInfo, chunk_on_demand,
 };
@@ -94,6 +94,10 @@ impl Deserializer for CtfDeserializer {
 
     fn locate(&self, sequence: usize) -> Option<Location> {
         Some(self.scan.locate(sequence, &self.sources))
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.files.iter().any(|own| own.stamped == *file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -59,7 +59,8 @@ impl Chunk for ManifestChunk {
             for (stream, (column, origin)) in corpora.columns.iter().zip(&piece.origins).enumerate() {
                 match origin {
                     Origin::Field(field, paths) => {
-                        all.push(column.read(&*record, field, paths, |len| pick(stream, len))?)
+                        let read = column.read(&*record, field, paths, |len| pick(stream, len));
+                        all.push(piece.check_transcript(&*record, field).and(read)?)
                     }
                     Origin::Stored(stored) => all.extend(self.read_stored(stream, stored, &*record, pick)?),
                 }

@@ -87,7 +87,8 @@ impl Column {
     }
 
     pub(super) fn reads_header(&self, clip: &Clip) -> bool {
-        clip.member.is_none() && (self.stream.exact_lengths || clip.declared.is_none())
+        let is_declared = || self.clip_reader().is_some_and(|reader| reader.declared_length(clip).is_some());
+        clip.member.is_none() && (self.stream.exact_lengths || !is_declared())
     }
 
     pub(super) fn files(&self) -> Vec<PathBuf> {
@@ -127,12 +128,12 @@ impl Column {
     ) -> Result<u32> {
         match &self.stream.reading {
             Reading::Audio(reader) => {
-                let clip = record.clip(field, paths)?.ok_or_else(|| lacks(field))?;
+                let clip = paths.clip(record, field)?.ok_or_else(|| lacks(field))?;
                 remote::refuse_secrets(&clip.path)?;
-                let declared = reader
-                    .declared_length(&clip)
-                    .filter(|_| clip.member.is_none() && !self.reads_header(&clip));
-                census.has_read_files |= self.reads_header(&clip);
+                let reads_header = self.reads_header(&clip);
+                let declared =
+                    reader.declared_length(&clip).filter(|_| clip.member.is_none() && !reads_header);
+                census.has_read_files |= reads_header;
                 census.has_declared |= declared.is_some();
                 declared.unwrap_or_else(|| reader.length(&clip))
             }
@@ -153,7 +154,7 @@ impl Column {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         match (&self.stream.reading, &self.tokenizer) {
             (Reading::Audio(reader), _) => {
-                Ok(reader.excerpt(&record.clip(field, paths)?.ok_or_else(|| lacks(field))?, pick)?.into())
+                Ok(reader.excerpt(&paths.clip(record, field)?.ok_or_else(|| lacks(field))?, pick)?.into())
             }
             (&Reading::Numbers(dim), _) => {
                 let numbers = record.value(field)?.ok_or_else(|| lacks(field))?.numbers();
@@ -178,7 +179,7 @@ impl Column {
         paths: &AudioPaths,
     ) -> Option<Result<Bytes>> {
         match &self.stream.reading {
-            Reading::Audio(reader) => reader.original(&record.clip(field, paths).ok()??),
+            Reading::Audio(reader) => reader.original(&paths.clip(record, field).ok()??),
             Reading::Strings | Reading::Tokens(_) => {
                 Some(with_text(record, field, |text| Ok(text.to_owned().into())))
             }

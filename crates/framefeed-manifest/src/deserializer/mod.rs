@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_audio::{AudioInfo, ClipReader, Levels};
-use framefeed_core::files::IndexCache;
+use framefeed_core::files::{IndexCache, StampedFile};
 use framefeed_core::{Bytes, Chunk, Deserializer, Error, Index, Location, Rate, Result, Storage, StreamInfo};
 use framefeed_text::TokenizerOptions;
 
@@ -130,7 +130,7 @@ impl ManifestDeserializer {
         else {
             return None;
         };
-        let clip = piece.listing().record(row).and_then(|record| record.clip(field, paths)).transpose()?;
+        let clip = piece.listing().record(row).and_then(|record| paths.clip(&*record, field)).transpose()?;
         Some(clip.and_then(|clip| reader.inspect(&clip)))
     }
 
@@ -221,6 +221,11 @@ impl Deserializer for ManifestDeserializer {
             Origin::Field(field, paths) => self.columns[stream].original(&*record, field, paths),
             Origin::Stored(stored) => stored.0.original(stored.find(&*record).ok()?, 0),
         }
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.pieces.iter().any(|piece| piece.listing().files().contains(file))
+            || piece::distinct_stored(&self.pieces).into_iter().any(|stored| stored.reads(file))
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

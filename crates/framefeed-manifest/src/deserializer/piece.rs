@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::Clip;
-use framefeed_core::files::{self, remote};
+use framefeed_core::files::{self, FileVersions, remote};
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result};
 
 use super::column::Column;
 use super::{Input, Part};
 use crate::Manifest;
 use crate::audio_paths::AudioPaths;
-use crate::listing::{Listing, Record};
+use crate::listing::{Listing, Record, sample_of};
 
 /// A shard, and a piece of it.
 pub(super) type Packing = (usize, u32);
@@ -48,17 +48,32 @@ pub(super) struct Piece {
     listing: usize,
     /// One for each stream.
     pub(super) origins: Vec<Origin>,
+    /// Of the transcripts that have files of their own. All the pieces share it.
+    transcripts: Arc<FileVersions>,
 }
 
 impl Piece {
     pub(super) fn all(parts: &[Part], columns: &[Column]) -> Result<Vec<Self>> {
-        let mut pieces = Vec::new();
+        let (mut pieces, transcripts) = (Vec::new(), Arc::new(FileVersions::default()));
         for (part, Part { manifest, inputs, .. }) in parts.iter().enumerate() {
+            let introduce = |(input, column): (&Input, &Column)| match (input, column.clip_reader()) {
+                (Input::Field(field), Some(reader)) => {
+                    manifest.introduce(field, reader).map_err(|error| column.named(error))
+                }
+                _ => Ok(false),
+            };
+            let placeholders = inputs.iter().zip(columns).map(introduce).collect::<Result<Vec<_>>>()?;
+            for listing in sample_of(&manifest.listings).filter(|listing| listing.len() > 0) {
+                let last = listing.record(listing.len() - 1).ok().and_then(|record| record.text_file());
+                last.iter().for_each(|path| transcripts.trust(path));
+            }
             let listings: Vec<_> = manifest.listings.iter().map(|own| &**own).enumerate().collect();
             let piece = |&(listing, own): &(usize, &dyn Listing)| {
-                let origin = |(input, column): (&Input, &Column)| match input {
+                let origin = |((input, column), &has_placeholders): ((&Input, &Column), &bool)| match input {
                     Input::Field(field) if column.clip_reader().is_some() => {
-                        Ok(Origin::Field(field.clone(), manifest.audio_paths(own, field)?))
+                        let mut paths = manifest.audio_paths(own, field)?;
+                        paths.has_placeholders = has_placeholders;
+                        Ok(Origin::Field(field.clone(), paths))
                     }
                     Input::Field(field) if column.reads_fields() => {
                         Ok(Origin::Field(field.clone(), AudioPaths::default()))
@@ -69,8 +84,15 @@ impl Piece {
                     _ => Err(column
                         .refusal("each corpus must have it in a field, or alone in files with an index")),
                 };
-                let origins = inputs.iter().zip(columns).map(origin).collect::<Result<_>>()?;
-                Ok(Self { part, manifest: manifest.clone(), listing, origins })
+                let origins =
+                    inputs.iter().zip(columns).zip(&placeholders).map(origin).collect::<Result<_>>()?;
+                Ok(Self {
+                    part,
+                    manifest: manifest.clone(),
+                    listing,
+                    origins,
+                    transcripts: transcripts.clone(),
+                })
             };
             pieces.extend(files::side_by_side(&listings, if remote::is_in_use() { 32 } else { 1 }, piece));
         }
@@ -79,6 +101,14 @@ impl Piece {
 
     pub(super) fn listing(&self) -> &dyn Listing {
         &*self.manifest.listings[self.listing]
+    }
+
+    /// Fails if a field has just been read from a transcript's own file, and that has changed.
+    pub(super) fn check_transcript(&self, record: &dyn Record, field: &str) -> Result<()> {
+        (field == "text")
+            .then(|| record.text_file())
+            .flatten()
+            .map_or(Ok(()), |path| self.transcripts.check(&path))
     }
 
     pub(super) fn stored(&self) -> impl Iterator<Item = &Arc<dyn Deserializer>> {
@@ -94,7 +124,7 @@ impl Piece {
     ) -> impl Iterator<Item = (Clip, &'a Column)> {
         self.origins.iter().zip(columns).filter_map(|(origin, column)| match origin {
             Origin::Field(field, paths) if column.clip_reader().is_some() => {
-                Some((record.clip(field, paths).ok()??, column))
+                Some((paths.clip(record, field).ok()??, column))
             }
             _ => None,
         })

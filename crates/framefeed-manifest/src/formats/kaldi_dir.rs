@@ -149,6 +149,7 @@ impl<'a> Utterance<'a> {
             .and_then(ScriptLine::parse)
             .map_err(|error| error.at(script.rows.locate(row)))?;
         let mut clip = Clip::of_line(line, |written| paths.resolve(written));
+        clip.prefers_first_channel = true;
         let files: &[_] =
             if self.directory.list == "segments" { &["reco2dur"] } else { &["utt2dur", "reco2dur"] };
         for file in files {

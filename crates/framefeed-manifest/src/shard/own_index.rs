@@ -5,7 +5,7 @@
 //! its checksum. A tar that has been changed no longer ends so, and is scanned like any other.
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::StampedFile;
+use framefeed_core::files::{self, StampedFile};
 use framefeed_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -60,7 +60,8 @@ pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
     };
     let index = file.read_long_range(offset..end)?;
     let member = |line: serde_json::Result<Line>| {
-        let Line { name, content, text } = line.ok().filter(|line| lies_before(&line.content, offset))?;
+        let Line { name, content, text } =
+            line.ok().filter(|line| lies_before(&line.content, offset) && tells_rate(line))?;
         split_name(name.as_bytes()).map(|(name, key_len)| Found {
             name: name.into(),
             key_len,
@@ -70,6 +71,12 @@ pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
     };
     let lines = serde_json::Deserializer::from_slice(&index).into_iter();
     Ok((xxh3_64(&index) == checksum).then(|| lines.map(member).collect()).flatten())
+}
+
+/// Without the rate of its Opus members, the tar must be scanned.
+fn tells_rate(Line { name, content, .. }: &Line) -> bool {
+    let lacks_rate = matches!(content, Content::Audio { form: Some(form), .. } if form.may_lack_opus_rate());
+    !lacks_rate || files::has_extension(name.as_ref(), &["wav", "flac", "mp3", "m4a", "sph"])
 }
 
 fn lies_before(content: &Content, end: u64) -> bool {

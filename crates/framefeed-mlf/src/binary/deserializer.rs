@@ -185,6 +185,10 @@ impl Deserializer for BinaryMlfDeserializer {
         Some(self.scan.locate(sequence))
     }
 
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.scan.files.contains(file)
+    }
+
     fn input_files(&self) -> Vec<PathBuf> {
         self.scan.files.paths().map(Into::into).collect()
     }

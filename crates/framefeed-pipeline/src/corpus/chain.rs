@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use framefeed_core::files::StampedFile;
 use framefeed_core::{
     Chunk, Deserializer, Error, Index, Indexed, Location, Pick, Result, Samples, StreamInfo,
 };
@@ -156,6 +157,10 @@ impl Deserializer for Chain {
 
     fn has_pieces(&self) -> bool {
         self.links.iter().any(|link| link.deserializer.has_pieces())
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.links.iter().any(|link| link.deserializer.reads(file))
     }
 
     fn input_files(&self) -> Vec<PathBuf> {

@@ -22,6 +22,7 @@ use std::sync::{Arc, OnceLock};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
+use framefeed_core::files::MappingWatch;
 use framefeed_core::files::remote;
 use framefeed_core::keys::basename;
 use framefeed_core::{
@@ -108,6 +109,7 @@ pub struct Corpus {
     pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,
     shared_folders: OnceLock<usize>,
+    mappings: MappingWatch,
 }
 
 impl Corpus {
@@ -180,6 +182,7 @@ impl Corpus {
             losses: Losses::default(),
             fingerprint: OnceLock::new(),
             shared_folders: OnceLock::new(),
+            mappings: MappingWatch::default(),
         };
         if has_index {
             corpus.join(options.join_cache.as_ref())?;
@@ -416,6 +419,13 @@ impl Corpus {
     /// Every file that the deserializers read.
     pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
         self.sources.iter().flat_map(|source| source.deserializer.input_files())
+    }
+
+    /// Passes on what has been read, unless a mapped file has been written to. Any other error may come of that too.
+    pub(crate) fn unless_changed<T>(&self, read: Result<T>) -> Result<T> {
+        self.mappings
+            .check(|file| self.sources.iter().any(|source| source.deserializer.reads(file)))
+            .and(read)
     }
 
     /// Where one stream of a sequence of a chunk is stored.

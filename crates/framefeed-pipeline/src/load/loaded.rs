@@ -299,7 +299,7 @@ impl<'a> LoadedChunk<'a> {
     /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`]. Steps draw their
     /// random numbers as in the first sweep with a seed of 0, and the speed is 1.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
-        Ok(self.address(sequence).read(false)?.samples)
+        Ok(self.corpus.unless_changed(self.address(sequence).read(false))?.samples)
     }
 
     /// Reads a sequence for its faults, values that are not finite among them.
@@ -319,7 +319,7 @@ impl<'a> LoadedChunk<'a> {
 
     /// The samples of a sequence before any step: one entry for each of [`Corpus::untouched_streams`].
     pub fn read_untouched(&self, sequence: usize) -> Result<Vec<Samples>> {
-        let read = self.address(sequence).fetch(None);
+        let read = self.corpus.unless_changed(self.address(sequence).fetch(None));
         read.map(|(samples, _)| samples)
             .map_err(|error| error.for_key(&self.corpus.key(self.chunk, sequence)))
     }

@@ -344,6 +344,7 @@ impl<B: Send + 'static> Iterator for Reader<B> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let filled = self.running().and_then(|prefetcher| prefetcher.and_then(Prefetcher::next).transpose());
+        let filled = self.corpus.unless_changed(filled);
         let hand_over = |filled: Filled<B>| {
             let (Filled { planned, left_out, .. }, schedule) =
                 (&filled, self.store.reading.schedule.as_deref());

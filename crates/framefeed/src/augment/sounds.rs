@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use framefeed_audio::Channel;
+use framefeed_core::files::MappingWatch;
 use framefeed_core::sync::lock;
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result, Samples};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
@@ -24,6 +25,7 @@ pub(super) struct Sounds {
     /// Those that have been left out. It only counts them: no draw depends on it, since threads find them in any order.
     lost: Mutex<HashSet<usize>>,
     allowed: MaxErrors,
+    mappings: MappingWatch,
 }
 
 impl Sounds {
@@ -41,7 +43,8 @@ impl Sounds {
             vec![Source::shared(deserializer.clone())],
             &CorpusOptions::default().max_errors(allowed),
         )?;
-        let mut sounds = Self { deserializer, usable: Vec::new(), lost: Mutex::default(), allowed };
+        let (usable, lost, mappings) = Default::default();
+        let mut sounds = Self { deserializer, usable, lost, allowed, mappings };
         let mut last_fault = None;
         for sound in 0..sounds.index().len() {
             let seconds = sounds.len(sound) as f64 / f64::from(rate);
@@ -58,7 +61,10 @@ impl Sounds {
 
     /// The files that it would read.
     pub(super) fn files(config: &Config, table: &SoundsConfig) -> Vec<PathBuf> {
-        open(config, table, AudioConfig::default()).map(|own| own.input_files()).unwrap_or_default()
+        // Any rate will do, but without one the files would all have to share theirs.
+        open(config, table, AudioConfig::default().rate(16_000))
+            .map(|own| own.input_files())
+            .unwrap_or_default()
     }
 
     fn index(&self) -> &Index {
@@ -113,6 +119,7 @@ impl Sounds {
             |_, len| if len as usize == expected { range.start as u32..range.end as u32 } else { 0..0 };
         let read =
             self.deserializer.clone().load_chunk(chunk)?.excerpt(sound - index.chunk(chunk).start, &pick);
+        self.mappings.check(|file| self.deserializer.reads(file))?;
         match &read?[..] {
             [Samples::Dense(samples)] if samples.len() == range.len() => Ok(samples.to_vec()),
             _ => Err(self

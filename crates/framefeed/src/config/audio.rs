@@ -13,9 +13,9 @@ use serde::{Deserialize, Deserializer};
 #[non_exhaustive]
 pub struct AudioConfig {
     /// The samples in a second, to which all files are resampled. Default: the rate that the features need,
-    /// or else the first file's; a file of another rate is then skipped.
+    /// the manifest's, or the one that all files share. If they differ, that is an error.
     pub rate: Option<u32>,
-    /// Default: the segment's channel, or else the mean of all.
+    /// Default: the segment's channel; the first in a Kaldi directory or with a `kaldi_conf`; or else the mean of all.
     #[serde(deserialize_with = "channel")]
     pub channel: Option<Channel>,
     /// The filter that resamples.

@@ -5,7 +5,7 @@ mod training_set;
 
 use std::path::{Component, Path, PathBuf};
 
-use framefeed_audio::{AudioOptions, has_audio_extension};
+use framefeed_audio::has_audio_extension;
 use framefeed_core::{Error, ErrorKind, Result, files};
 use framefeed_manifest::{FieldKind, Manifest, ManifestOptions, recognize};
 use toml::Value;
@@ -106,13 +106,11 @@ fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
 fn signal(manifest: &Manifest) -> Result<(String, bool)> {
     let has_features = || matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)));
     let field = manifest.audio_field().unwrap_or("audio");
-    match manifest.clip_reader(field, &AudioOptions::new("")) {
+    match manifest.commonest_rate(field) {
         Err(_) if has_features() => Ok(("[streams.features]\n".into(), false)),
-        reader => {
-            let rate = match reader {
-                Ok(reader) => {
-                    format!("audio = {{ rate = {} }} # files of other rates are resampled", reader.rate())
-                }
+        found => {
+            let rate = match found {
+                Ok(rate) => format!("audio = {{ rate = {rate} }} # files of other rates are resampled"),
                 Err(error) if error.kind() == ErrorKind::Config || error.is_fatal() => return Err(error),
                 Err(error) => {
                     log::warn!("the config needs mending: {error}");

@@ -59,7 +59,8 @@ impl<'a> AudioForm<'a> {
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {
-            options.default_channel = features.channel().map_or(Channel::Mix, Channel::One);
+            let as_kaldi = config.kaldi_conf(stream).map(|_| 0);
+            options.default_channel = features.channel().or(as_kaldi).map_or(Channel::Mix, Channel::One);
             if let (None, Some(rate)) = (options.rate, features.required_rate()) {
                 options.rate = Some(rate);
                 options.upsample = features.may_resample(rate.saturating_sub(1));
@@ -78,7 +79,7 @@ impl<'a> AudioForm<'a> {
     /// What is computed from waveforms of this rate.
     pub(crate) fn steps(&self, rate: u32) -> Result<Vec<Arc<dyn SequenceStep>>> {
         let front_end = self.front_end(rate).map_err(|error| {
-            error.note(format_args!("without audio.rate the rate is the first file's, {rate} Hz"))
+            error.note(format_args!("without audio.rate the rate is the files' own, {rate} Hz"))
         })?;
         let normalize = self.normalizes.then(|| Arc::new(NormalizeWaveform) as _);
         Ok(normalize

@@ -18,7 +18,7 @@ use super::{StampedFile, remote};
 use crate::{Error, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
-const REVISION: u32 = 6;
+const REVISION: u32 = 7;
 
 /// Files get their times from a clock that may be this far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

@@ -62,6 +62,7 @@ pub(super) struct Recording<'a> {
     pub(super) id: Text<'a>,
     sources: Vec<Source<'a>>,
     pub(super) duration: f64,
+    sampling_rate: Option<f64>,
     transforms: Option<Vec<Transform<'a>>>,
 }
 
@@ -93,10 +94,16 @@ impl Recording<'_> {
         // A Shar has the audio as the transforms left it.
         let transforms = self.transforms.as_ref().filter(|_| clip.member.is_none());
         transforms.into_iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
-        // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
-        if start != 0.0 || transforms.is_some() || (duration - self.duration).abs() > SAME_SECONDS {
+        if start != 0.0 || (duration - self.duration).abs() > SAME_SECONDS {
             clip.span = Span::Rounded(start, duration);
+        } else if transforms.is_some() {
+            // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
+            clip.span = Span::WholeRounded(duration);
         }
+        let mut resampled =
+            transforms.into_iter().flatten().filter_map(|own| own.kwargs["target_sampling_rate"].as_f64());
+        clip.rate =
+            resampled.next_back().or(self.sampling_rate).map(|rate| rate as u32).filter(|&rate| rate > 0);
         (clip.channel, clip.declared) = (channel, Some(Declared::Seconds(duration)));
         Ok(clip)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Row;
 use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
-use crate::value::Value;
+use crate::value::{RATE_NAMES, Value};
 use crate::{TableOptions, TimeUnit};
 
 /// The column that `key` asks for, or else the `usual` one.
@@ -82,6 +82,8 @@ pub(super) struct Times {
     start: Option<Column>,
     end: Option<Column>,
     duration: Option<Column>,
+    /// The column with the rate at which samples count.
+    rate: Option<String>,
     /// Of a column that may cut the audio, and is not used.
     pub(super) warning: Option<Error>,
 }
@@ -121,6 +123,7 @@ impl Times {
             start: column(start, of_span),
             end: column(end, of_span),
             duration: column(duration, unit),
+            rate: names.iter().find(|name| RATE_NAMES.iter().any(|usual| same_name(name, usual))).cloned(),
             warning,
         })
     }
@@ -140,6 +143,7 @@ impl Times {
         if let (Some(column), None, Some(_)) = (&self.start, start, end) {
             return Err(Error::malformed(format!("the row has an end, but no `{}`", column.name)));
         }
+        clip.file_rate = self.rate.as_ref().and_then(|name| row.cell(name).ok()??.as_rate());
         let declared = duration.map(|duration| match duration {
             Seconds(seconds) => Declared::Seconds(seconds),
             Samples(samples) => Declared::Samples(samples),

@@ -1,5 +1,7 @@
 //! An open corpus, and what its fields hold.
 
+mod audio_sample;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use framefeed_core::{Deserializer, Error, ErrorKind, Index, Location, Result};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
+use self::audio_sample::Surveys;
 use crate::audio_paths::{AudioPaths, names_audio};
 use crate::formats::{self, KeysOf};
 use crate::listing::{Listing, Record, sample_of, sample_rows};
@@ -33,6 +36,7 @@ pub enum FieldKind {
 pub struct Manifest {
     pub(crate) options: ManifestOptions,
     pub(crate) listings: Vec<Box<dyn Listing>>,
+    surveys: Surveys,
 }
 
 impl Manifest {
@@ -43,7 +47,11 @@ impl Manifest {
 
     /// As [`open`](Self::open). `cache` keeps where the utterances lie in their files.
     pub fn open_cached(options: &ManifestOptions, cache: &IndexCache) -> Result<Self> {
-        let manifest = Self { options: options.clone(), listings: formats::open(options, cache)? };
+        let manifest = Self {
+            options: options.clone(),
+            listings: formats::open(options, cache)?,
+            surveys: Surveys::default(),
+        };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
@@ -58,6 +66,7 @@ impl Manifest {
         Self {
             options: ManifestOptions::new(CorpusFormat::Text, path),
             listings: vec![Box::new(KeysOf(deserializer))],
+            surveys: Surveys::default(),
         }
     }
 
@@ -188,16 +197,21 @@ impl Manifest {
         Ok(())
     }
 
-    /// A reader for the audio of a field, whose first usable clip gives the form that `options` leave open.
+    /// A reader for the audio of a field. Without a rate in `options`, all the audio must have the same.
     pub fn clip_reader(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
+        let reader = self.reader_of_first_clip(field, options)?;
+        self.check_rates(field, &reader).map(|()| reader)
+    }
+
+    /// The first usable clip gives the form that `options` leave open.
+    fn reader_of_first_clip(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
         let mut first_fault = None;
         for listing in &self.listings {
-            let (paths, mut options) = (self.audio_paths(&**listing, field)?, options.clone());
-            options.rate = options.rate.or(listing.rate());
+            let paths = self.audio_paths(&**listing, field)?;
             for row in sample_rows(listing.len()) {
                 let open = |record: Box<dyn Record + '_>| {
-                    let clip = record.clip(field, &paths)?.ok_or_else(|| lacks(field))?;
-                    let reader = ClipReader::new(&clip, &options)
+                    let clip = paths.clip(&*record, field)?.ok_or_else(|| lacks(field))?;
+                    let reader = ClipReader::new(&clip, options)
                         .and_then(|reader| reader.length(&clip).map(|_| reader));
                     reader.map_err(|error| {
                         self.explain(error, &*record).note(format_args!("listed in {}", listing.locate(row)))
@@ -253,7 +267,9 @@ impl Manifest {
             let tells = |found: Option<usize>| found.filter(|&found| is_relative || found > 0);
             written.member.map(|_| Ok(0)).or_else(|| first().map(tells).transpose())
         });
-        Ok(candidates.swap_remove(found.transpose()?.unwrap_or(0)))
+        let mut paths = candidates.swap_remove(found.transpose()?.unwrap_or(0));
+        paths.rate = listing.rate();
+        Ok(paths)
     }
 
     /// The first relative path of audio, or of an archive of features, as it is written.

@@ -1,11 +1,12 @@
 //! The one place where files are mapped.
 //!
-//! A mapping shows the file as it is now, not as it was when mapped. If another process changes
-//! the file, the bytes change under a shared reference; if it shortens the file, reading the lost
-//! pages ends this process with `SIGBUS`. No program can prevent that, so framefeed requires what
-//! every user of mappings does: **a corpus is not modified in place while it is being read.**
-//! Renaming another file over it, as framefeed's writers do, leaves a mapping as it was.
+//! A mapping shows the file as it is now, not as it was when mapped. If another process writes to the file, the
+//! bytes change under a shared reference, and no program can prevent that. So a corpus's files are mapped with a
+//! [`Guard`], and what was read from them is used only once a [`MappingWatch`](super::MappingWatch) has passed it.
+//! Renaming another file over one, as framefeed's writers do, leaves a mapping as it was.
 #![allow(unsafe_code)]
+
+mod guard;
 
 use std::fs::File;
 use std::ops::{Deref, DerefMut, Range};
@@ -13,6 +14,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use memmap2::{Mmap, MmapMut, MmapOptions};
+
+use self::guard::Guard;
+pub(super) use self::guard::for_each_mapped;
+use super::StampedFile;
+use super::watch::MappedFile;
 
 /// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
 const MAX_MAPPINGS: usize = 48_000;
@@ -22,11 +28,15 @@ pub(super) const WORTH_MAPPING: u64 = 32 << 10;
 
 static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 
-struct Mapping(Mmap);
+struct Mapping {
+    /// Fields are dropped in order, and this one must go first.
+    guard: Option<Guard>,
+    pages: Mmap,
+}
 
 impl AsRef<[u8]> for Mapping {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        &self.pages
     }
 }
 
@@ -41,22 +51,29 @@ fn map_range(file: &File, range: Range<u64>) -> std::io::Result<Option<Mapping>>
     if MAPPINGS.load(Ordering::Relaxed) >= MAX_MAPPINGS {
         return Ok(None);
     }
-    // SAFETY: the mapping is read-only, and files are not modified in place while they are read;
-    // see the top of this file.
+    // SAFETY: the mapping is read-only, and nothing that is read from a file that changes is delivered; see the
+    // top of this file.
     let pages = unsafe { MmapOptions::new().offset(range.start).len(len).map(file)? };
     MAPPINGS.fetch_add(1, Ordering::Relaxed);
-    Ok(Some(Mapping(pages)))
+    Ok(Some(Mapping { guard: None, pages }))
 }
 
-/// Maps `range`, which must lie within the file. `None` if the process has no mappings to spare.
-pub(super) fn map(file: &File, range: Range<u64>) -> std::io::Result<Option<Bytes>> {
-    Ok(map_range(file, range)?.map(Bytes::from_owner))
+/// Maps `range`, which must lie within the file. `None` if the process has no mappings to spare. With its
+/// stamp, the file is watched for as long as it is mapped.
+pub(super) fn map(
+    file: &File,
+    range: Range<u64>,
+    stamped: Option<&StampedFile>,
+) -> std::io::Result<Option<Bytes>> {
+    let Some(mut mapping) = map_range(file, range)? else { return Ok(None) };
+    mapping.guard = stamped.and_then(|stamped| Guard::new(&mapping.pages, MappedFile::new(stamped)));
+    Ok((mapping.guard.is_some() == stamped.is_some()).then(|| Bytes::from_owner(mapping)))
 }
 
 /// Asks the system to read `range` of a file into the page cache, without waiting for it.
 pub(super) fn read_ahead(file: &File, range: Range<u64>) {
     #[cfg(unix)]
-    if let Ok(Some(Mapping(pages))) = map_range(file, range).as_ref() {
+    if let Ok(Some(Mapping { pages, .. })) = map_range(file, range).as_ref() {
         // Linux cuts each request to the device's readahead size, 128 KiB by default.
         const REQUEST: usize = 128 << 10;
         for start in (0..pages.len()).step_by(REQUEST) {

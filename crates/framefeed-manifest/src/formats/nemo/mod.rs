@@ -1,5 +1,7 @@
 //! NeMo's manifests: a JSON object for each utterance.
 
+mod cut_files;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,6 +13,7 @@ use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
 use rayon::prelude::*;
 
+use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};
 use crate::ManifestOptions;
 use crate::audio_paths::{AudioPaths, key_of};
 use crate::cached::{each, existing};
@@ -18,14 +21,14 @@ use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::rows::Rows;
 use crate::shard::{Kind, Shard};
-use crate::value::Value;
+use crate::value::{RATE_NAMES, Value};
 
 /// As in NeMo, a line that is this close to its member's length means all of it.
 const WHOLE_WITHIN_SECONDS: f64 = 0.2;
 
 /// The members that give each of the common fields.
 const FIELDS: [(&str, &[&str]); 4] = [
-    ("audio", &["audio_filepath", "audio_filename", "audio_file"]),
+    ("audio", &AUDIO),
     ("text", &["text", "text_filepath", "normalized_text"]),
     ("speaker", &["speaker", "speaker_id"]),
     ("language", &["language", "lang", "source_lang"]),
@@ -35,21 +38,23 @@ struct Nemo {
     rows: Rows,
     /// By `shard_id`. There are none unless it is a tarred set.
     tars: BTreeMap<u64, Arc<Shard>>,
+    cut_files: Arc<CutFiles>,
 }
 
 fn shard_id(members: &Members<'_>) -> Option<u64> {
     members.get("shard_id")?.get().trim_matches('"').parse().ok()
 }
 
-/// A manifest, and the tars that its lines name.
-fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>)> {
+/// A manifest, the tars that its lines name, and whether they have offsets.
+fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
     let rows = json::records(json::without_nan(Rows::read(file)?)?)?;
     let id = |row| shard_id(&json::parse(rows.get(row)).ok()?);
     let is_tarred = (0..rows.len().min(100)).any(|row| id(row).is_some());
     let add = |mut ids: BTreeSet<u64>, id| (ids.insert(id), ids).1;
     let all = (0..if is_tarred { rows.len() } else { 0 }).into_par_iter().filter_map(id);
     let ids = all.fold(BTreeSet::new, add).flatten().collect();
-    Ok((rows, ids))
+    let offsets = Offsets::of(&rows);
+    Ok((rows, ids, offsets))
 }
 
 pub(super) fn open(
@@ -58,10 +63,12 @@ pub(super) fn open(
     cache: &IndexCache,
 ) -> Result<Vec<Box<dyn Listing>>> {
     let manifests = each(manifests, cache, options.format, read, |_| Vec::new())?;
+    let offsets: Vec<_> = manifests.iter().map(|(rows, _, offsets)| (rows, *offsets)).collect();
+    let cut_files = Arc::new(CutFiles::among(&offsets, cache)?);
     let tar = |folder: &Path, id: &u64| folder.join(format!("audio_{id}.tar"));
     // The manifests of a folder have their tars in one place. If none is there, the set has been unpacked.
     let (mut homes, mut wanted) = (BTreeMap::new(), Vec::new());
-    for (rows, ids) in &manifests {
+    for (rows, ids, _) in &manifests {
         let beside = rows.path().parent().unwrap_or(Path::new(""));
         if let Some(first) = ids.first().filter(|_| !homes.contains_key(beside)) {
             let folders: Vec<_> = options
@@ -81,9 +88,10 @@ pub(super) fn open(
         Vec::from_iter(wanted.iter().flatten().map(|(_, path)| path.clone()).collect::<BTreeSet<_>>());
     let shards: BTreeMap<_, _> =
         paths.iter().zip(Shard::open_all(Kind::Tar, &existing(&paths)?, cache)?).collect();
-    let listing = |((rows, _), tars): (_, Vec<(u64, PathBuf)>)| Nemo {
+    let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| Nemo {
         rows,
         tars: tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect(),
+        cut_files: cut_files.clone(),
     };
     Ok(boxed(manifests.into_iter().zip(wanted).map(listing)))
 }
@@ -130,14 +138,10 @@ impl Entry<'_> {
         names.copied().find(|name| self.members.get(name).is_some()).unwrap_or(field)
     }
 
-    /// In a tarred set, a file that is used again is named `a-sub1.wav`, but stored once.
     fn in_tar(&self, name: &[u8]) -> Result<Clip> {
         let tar = shard_id(&self.members).and_then(|id| self.manifest.tars.get(&id));
         let tar = tar.ok_or_else(|| Error::malformed("the line has no `shard_id`, though others have"))?;
-        let first_use = || {
-            let (stem, rest) = name.rsplit_once_str("-sub")?;
-            tar.clip_named(&[stem, rest.trim_start_with(|char| char.is_ascii_digit())].concat())
-        };
+        let first_use = || tar.clip_named(&name_at_first_use(name)?);
         tar.clip_named(name).or_else(first_use).ok_or_else(|| {
             Error::new(ErrorKind::MissingKey, format!("the tar has no audio called {}", quoted(name)))
                 .in_file(tar.file().path())
@@ -177,8 +181,13 @@ impl Record for Entry<'_> {
         };
         let stored = clip.member.as_ref().and_then(|member| member.form).map(|form| form.seconds());
         let duration = self.number("duration")?.filter(|&duration| duration != 0.0);
-        // Durations are often rounded, so only an offset says that a part of the file is meant.
+        // Durations are often wrong, so only an offset, here or in another line, says that a part of the file is meant.
         clip.span = match (self.number("offset")?, duration) {
+            (None, Some(duration))
+                if is_own && duration > 0.0 && self.manifest.cut_files.include(&self.members) =>
+            {
+                Span::WholeOrFirst(duration)
+            }
             (None, _) => Span::Whole,
             (Some(0.0), Some(duration))
                 if stored.is_some_and(|own| (own - duration).abs() <= WHOLE_WITHIN_SECONDS) =>
@@ -189,6 +198,7 @@ impl Record for Entry<'_> {
             (Some(offset), Some(duration)) => Span::Truncated(offset, duration),
         };
         clip.declared = duration.map(Declared::Seconds);
+        clip.file_rate = RATE_NAMES.iter().find_map(|name| self.members.value(name).ok()??.as_rate());
         clip.channel = match self.members.get("channel_selector").map(|raw| raw.get()) {
             None | Some("\"average\"") => None,
             Some(written) => Some(written.trim_matches(['[', ']']).parse().map_err(|_| {
