@@ -4,6 +4,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::Args;
+use framefeed::files::IndexCache;
 use framefeed::{Builder, Error, files};
 
 use crate::arguments::ConfigArguments;
@@ -33,11 +34,8 @@ impl Index {
                 .in_file(&self.config.config)
                 .into());
         };
-        if files::remote::url(&folder).is_none() {
-            // A reader only warns if it cannot write, and goes on without.
-            let tried = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
-            tried.map_err(|error| Error::from(error).in_file(&folder))?;
-        }
+        // An earlier command of this process may have left one.
+        IndexCache::take_failure();
         let (done, waiting) = mpsc::channel::<()>();
         let corpus = std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -50,6 +48,9 @@ impl Index {
             let _done = done;
             Builder::from(config).open_corpus()
         })?;
+        if let Some(error) = IndexCache::take_failure() {
+            return Err(error.context("the index was not written").into());
+        }
         let sequences = corpus.lengths().map_or(0, |lengths| lengths.all().len());
         say!(
             "{}: {} in {}",

@@ -29,12 +29,12 @@ use std::io::Write;
 use clap::{Parser, Subcommand};
 use framefeed::{Config, ErrorKind};
 
-use crate::output::Failure;
+use crate::output::{Failure, Outcome};
 
 /// Turns speech corpora into shuffled minibatches.
 ///
 /// Results go to standard output; warnings and progress go to standard error.
-/// Exit status: 0, 1 for bad data, 2 for bad usage or a bad config.
+/// Exit status: 0, 1 for bad data or a failed write, 2 for bad usage or a bad config.
 #[derive(Parser)]
 #[command(name = "framefeed", version, verbatim_doc_comment, after_help = "Example:\n  framefeed demo")]
 struct Cli {
@@ -63,15 +63,27 @@ enum Command {
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let command = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli.command,
-        Err(usage) => {
+    let outcome = match Cli::try_parse_from(arguments) {
+        Ok(cli) => execute(cli.command),
+        Err(usage) if usage.use_stderr() => {
             _ = usage.print();
-            return usage.exit_code() as u8;
+            return 2;
         }
+        Err(help) => help.print().map_err(Failure::from),
     };
+    match outcome.and_then(|()| Ok(std::io::stdout().flush()?)) {
+        Ok(()) | Err(Failure::OutputClosed) => 0,
+        Err(Failure::Error(error)) => {
+            _ = writeln!(std::io::stderr(), "error: {error}");
+            if error.kind() == ErrorKind::Config { 2 } else { 1 }
+        }
+    }
+}
+
+fn execute(command: Command) -> Outcome {
     output::log_to_standard_error();
-    let outcome = Config::default().use_stores().map_err(Failure::from).and_then(|()| match command {
+    Config::default().use_stores()?;
+    match command {
         Command::Demo(demo) => demo.run(),
         Command::Init(init) => init.run(),
         Command::Info(info) => info.run(),
@@ -87,12 +99,5 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Pack(pack) => pack.run(),
         Command::Eval(eval) => eval.run(),
         Command::Completions(completions) => completions.run(),
-    });
-    match outcome {
-        Ok(()) | Err(Failure::OutputClosed) => 0,
-        Err(Failure::Error(error)) => {
-            _ = writeln!(std::io::stderr(), "error: {error}");
-            if error.kind() == ErrorKind::Config { 2 } else { 1 }
-        }
     }
 }

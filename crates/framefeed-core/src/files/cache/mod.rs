@@ -5,6 +5,7 @@ mod entry;
 pub(crate) mod session;
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -15,13 +16,16 @@ use self::building::Building;
 use self::entry::{Entry, encode};
 use self::session::{Anchor, Task};
 use super::{StampedFile, remote};
-use crate::{Error, Result};
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
 const REVISION: u32 = 7;
 
 /// Files get their times from a clock that may be this far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+static UNSAVED: Mutex<Option<Error>> = Mutex::new(None);
 
 /// A folder that keeps what deserializers learn by scanning their files; or, by default, none.
 ///
@@ -49,6 +53,11 @@ impl IndexCache {
             folder.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let anchor = real.filter(|_| is_within).map(|real| Anchor { given: base.into(), real });
         Self { folder: Some(base.join(folder)), anchor }
+    }
+
+    /// Why this process could not save an index, if that has happened since the last call. A reader goes on without.
+    pub fn take_failure() -> Option<Error> {
+        lock(&UNSAVED).take()
     }
 
     /// Whether it has a folder.
@@ -138,12 +147,20 @@ impl IndexCache {
         }
 
         let scanned = scan()?;
-        let Some(sources) = sources(&scanned) else { return Ok(scanned) };
+        let Some(sources) = sources(&scanned) else {
+            let changed =
+                Error::new(ErrorKind::Io, "some of the corpus's files changed while they were indexed");
+            lock(&UNSAVED).get_or_insert(changed.in_file(folder));
+            return Ok(scanned);
+        };
         let made = std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder));
         match made.and_then(|()| entry.store(&sources, &scanned)) {
             // The builder too then shares the pages.
             Ok(()) => return Ok(entry.load().unwrap_or(scanned)),
-            Err(error) => log::warn!("the index was not cached: {error}"),
+            Err(error) => {
+                log::warn!("the index was not cached: {error}");
+                lock(&UNSAVED).get_or_insert(error);
+            }
         }
         Ok(scanned)
     }
