@@ -124,7 +124,7 @@ impl Mapping for Opus {
 }
 
 /// Ogg puts the centre between left and right, and the low frequencies last.
-fn in_wav_order(sources: &[u8]) -> Vec<u8> {
+pub(super) fn in_wav_order(sources: &[u8]) -> Vec<u8> {
     let order: &[usize] = match sources.len() {
         3 => &[0, 2, 1],
         5 => &[0, 2, 1, 3, 4],

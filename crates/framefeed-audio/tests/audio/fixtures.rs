@@ -5,7 +5,7 @@ use framefeed_audio::{HEAD_BYTES, recognize};
 use crate::checks::*;
 
 /// Name, description, and the largest difference from FFmpeg.
-pub const FIXTURES: [(&str, &str, f32); 14] = [
+pub const FIXTURES: [(&str, &str, f32); 17] = [
     ("mono.flac", "FLAC, 16-bit FLAC, 16000 Hz, 1 x 20011", 0.0),
     ("stereo.flac", "FLAC, 16-bit FLAC, 44100 Hz, 2 x 7001", 0.0),
     ("24-bit.flac", "FLAC, 24-bit FLAC, 8000 Hz, 2 x 2503", 0.0),
@@ -15,6 +15,9 @@ pub const FIXTURES: [(&str, &str, f32); 14] = [
     // Nothing records the delay, so all 72 frames count.
     ("bare.mp3", "MP3, MP3, 8000 Hz, 1 x 41472", 1e-5),
     ("stereo.ogg", "Ogg, Vorbis, 44100 Hz, 2 x 100003", 1e-5),
+    ("uncoupled.ogg", "Ogg, Vorbis, 48000 Hz, 2 x 20011", 1e-5),
+    ("quad.ogg", "Ogg, Vorbis, 48000 Hz, 4 x 20011", 1e-5),
+    ("surround.ogg", "Ogg, Vorbis, 44100 Hz, 6 x 20011", 1e-5),
     ("silk.opus", "Ogg, Opus, 48000 Hz, 1 x 144003", 0.0),
     ("hybrid.opus", "Ogg, Opus, 48000 Hz, 1 x 24001", 1e-4),
     ("celt.opus", "Ogg, Opus, 48000 Hz, 2 x 120011", 3e-4),

@@ -1,5 +1,8 @@
 //! Vorbis in Ogg: its headers, the length of a packet, and the decoder.
 
+mod fallback;
+mod setup;
+
 use std::cell::Cell;
 
 use framefeed_core::{Error, Result};
@@ -14,26 +17,76 @@ use crate::library;
 use crate::output::Output;
 
 pub(super) const MAGIC: &[u8] = b"\x01vorbis";
+const SETUP_MAGIC: &[u8] = b"\x05vorbis";
+const IDENT_BYTES: usize = 30;
 const MOST_CHANNELS: usize = 8;
 const MOST_MODES: usize = 64;
 
 thread_local! {
     /// The last decoder and its setup. Building the codebooks costs as much as seconds of audio, and the
     /// files of a corpus mostly share them.
-    static SPARE: Cell<Option<(Vec<u8>, library::Decoder)>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<(Vec<u8>, Library)>> = const { Cell::new(None) };
 }
 
 pub(crate) struct Vorbis {
     /// The first header and the third.
     setup: Vec<u8>,
-    /// The size of each mode's blocks.
-    blocks: Vec<u16>,
+    channels: usize,
+    /// The sizes of a short block and of a long one.
+    sizes: [u16; 2],
+    modes: Modes,
+}
+
+/// Whether each mode's blocks are long.
+#[derive(Clone)]
+struct Modes(Vec<bool>);
+
+enum Library {
+    Symphonia(library::Decoder),
+    Lewton(Box<fallback::Decoder>),
 }
 
 pub(crate) struct Decoder {
-    inner: library::Decoder,
+    library: Library,
+    modes: Modes,
     /// A block gives samples only where it overlaps the one before.
     has_block: bool,
+}
+
+impl Modes {
+    /// The bits of a packet's mode, which follow its first.
+    fn bits(&self) -> u32 {
+        self.0.len().next_power_of_two().ilog2()
+    }
+
+    /// `None` if no packet of audio starts with this byte.
+    fn is_long(&self, first: u8) -> Option<bool> {
+        self.0.get(usize::from(first >> 1) & ((1 << self.bits()) - 1)).copied().filter(|_| first & 1 == 0)
+    }
+
+    /// After its mode, a long block has a flag for the block before it and one for the next.
+    fn is_long_before_short(&self, packet: &[u8]) -> bool {
+        let start = little_endian(&packet[..packet.len().min(2)]);
+        self.is_long(start as u8) == Some(true) && start >> (self.bits() + 2) & 1 == 0
+    }
+}
+
+fn damaged() -> Error {
+    Error::malformed("the Vorbis header is damaged")
+}
+
+impl Vorbis {
+    fn new_library(&self) -> Result<Library> {
+        let (ident, setup) = self.setup.split_at(IDENT_BYTES);
+        Ok(match setup::suits_symphonia(&setup[SETUP_MAGIC.len()..], self.channels).ok_or_else(damaged)? {
+            true => Library::Symphonia(library::Decoder::new::<VorbisDecoder>(
+                CODEC_ID_VORBIS,
+                &self.setup,
+                "Vorbis packet",
+            )?),
+            false => Library::Lewton(Box::new(fallback::Decoder::new(ident, setup)?)),
+        })
+    }
 }
 
 impl Mapping for Vorbis {
@@ -42,37 +95,35 @@ impl Mapping for Vorbis {
     type Decoder = Decoder;
 
     fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)> {
-        let damaged = || Error::malformed("the Vorbis header is damaged");
-        let head = headers[0].first_chunk::<30>().ok_or_else(damaged)?;
+        let head = headers[0].first_chunk::<IDENT_BYTES>().ok_or_else(damaged)?;
         let (channels, rate) = (usize::from(head[11]), little_endian(&head[12..16]) as u32);
         if channels > MOST_CHANNELS {
             return Err(unsupported(format_args!("Vorbis with {channels} channels")));
         }
         let sizes = [1u16 << (head[28] & 15), 1 << (head[28] >> 4)];
-        let modes = headers[2].strip_prefix(b"\x05vorbis").and_then(long_modes).ok_or_else(damaged)?;
-        let blocks = modes.into_iter().map(|is_long| sizes[usize::from(is_long)]).collect();
+        let modes = headers[2].strip_prefix(SETUP_MAGIC).and_then(long_modes).ok_or_else(damaged)?;
         let signal = Signal { rate, channels, pre_skip: 0, pre_roll: sizes[1].into() };
-        Ok((Self { setup: [head, &*headers[2]].concat(), blocks }, signal))
+        Ok((Self { setup: [head, &*headers[2]].concat(), channels, sizes, modes: Modes(modes) }, signal))
     }
 
     fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64> {
         let Some(&first) = packet.first() else { return Some(0) };
-        let mode = usize::from(first >> 1) & (self.blocks.len().next_power_of_two() - 1);
-        let block = u64::from(*self.blocks.get(mode).filter(|_| first & 1 == 0)?);
+        let block = u64::from(self.sizes[usize::from(self.modes.is_long(first)?)]);
         let before = std::mem::replace(previous, block);
         Some(if before == 0 { 0 } else { (before + block) / 4 })
     }
 
     fn decoder(&self) -> Result<Decoder> {
-        let inner = match SPARE.take() {
-            Some((setup, spare)) if setup == self.setup => spare.reset(),
-            _ => library::Decoder::new::<VorbisDecoder>(CODEC_ID_VORBIS, &self.setup, "Vorbis packet")?,
+        let library = match SPARE.take().filter(|(setup, _)| *setup == self.setup) {
+            Some((_, Library::Symphonia(spare))) => Library::Symphonia(spare.reset()),
+            Some((_, Library::Lewton(spare))) => Library::Lewton(Box::new(spare.reset())),
+            None => self.new_library()?,
         };
-        Ok(Decoder { inner, has_block: false })
+        Ok(Decoder { library, modes: self.modes.clone(), has_block: false })
     }
 
     fn release(&self, decoder: Decoder) {
-        SPARE.set(Some((self.setup.clone(), decoder.inner)));
+        SPARE.set(Some((self.setup.clone(), decoder.library)));
     }
 
     fn decode(
@@ -82,7 +133,19 @@ impl Mapping for Vorbis {
         span: Span,
         output: &mut Output,
     ) -> Result<()> {
-        let (len, expected) = (decoder.inner.decode(packet, offset)? as u64, span.end - span.start);
+        let symphonia = match &mut decoder.library {
+            Library::Symphonia(symphonia) => symphonia,
+            Library::Lewton(lewton) => {
+                return lewton.decode(
+                    packet,
+                    decoder.modes.is_long_before_short(packet),
+                    offset,
+                    span,
+                    output,
+                );
+            }
+        };
+        let (len, expected) = (symphonia.decode(packet, offset)? as u64, span.end - span.start);
         if !std::mem::replace(&mut decoder.has_block, true) {
             return Ok(());
         }
@@ -92,11 +155,11 @@ impl Mapping for Vorbis {
                 format!("the Vorbis packet has {len} samples, expected {expected}"),
             ));
         }
-        decoder.inner.emit(span.start, output)
+        symphonia.emit(span.start, output)
     }
 
     fn heap_bytes(&self) -> usize {
-        self.setup.len() + size_of_val(&*self.blocks)
+        self.setup.len() + self.modes.0.len()
     }
 }
 
