@@ -218,7 +218,7 @@ pub struct StreamConfig {
     #[serde(default)]
     pub count_total: bool,
 
-    /// A file with lines of `id class`, such as from Kaldi's transition ids to pdf ids.
+    /// A Kaldi model, which turns transition ids into pdf ids, or a file with lines of `id class`.
     #[serde(default, deserialize_with = "paths::optional")]
     #[setters(into)]
     pub map: Option<PathBuf>,
