@@ -74,6 +74,14 @@ pub struct TableOptions {
     pub quotes: Option<bool>,
 }
 
+impl TableOptions {
+    /// Whether a corpus of this format takes all that is set. NeMo's manifests take only `channel`.
+    pub fn apply_to(&self, format: CorpusFormat) -> bool {
+        let channel = self.channel.clone().filter(|_| format == CorpusFormat::Nemo);
+        format == CorpusFormat::Table || *self == Self { channel, ..Self::default() }
+    }
+}
+
 /// What a [`Manifest`](crate::Manifest) reads.
 #[derive(Clone, Debug, PartialEq, Eq, Setters)]
 #[setters(strip_option)]

@@ -4,7 +4,6 @@ use framefeed_core::{Error, ErrorKind, Result, files};
 
 use crate::Manifest;
 use crate::audio_paths::names_audio;
-use crate::listing::{sample_of, sample_rows};
 use crate::names::{TEXT_NAMES, words};
 
 /// A field with one of these words in its name may be a transcript, as `raw_text` and `normalized.txt` are.
@@ -94,9 +93,7 @@ impl Manifest {
 
     /// The values of a field in a sample of the utterances, but for blank ones.
     pub(crate) fn sample_texts(&self, field: &str) -> Vec<String> {
-        let records =
-            sample_of(&self.listings).flat_map(|own| sample_rows(own.len()).map(|row| own.record(row)));
-        let texts = records.flatten().filter_map(|record| {
+        let texts = self.sample().flatten().filter_map(|(record, _)| {
             let value = record.value(field).ok()?.filter(|value| !value.is_blank())?;
             Some(String::from_utf8_lossy(&value.bytes).trim().to_owned())
         });

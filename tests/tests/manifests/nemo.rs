@@ -62,3 +62,26 @@ fn what_is_not_supported_is_named() {
     let channels = manifest(&[r#"{"audio_filepath": ["a.wav", "b.wav"], "duration": 1, "text": "x"}"#]);
     assert_says(refusal(&channels, &[]), &["a list of files"]);
 }
+
+#[test]
+fn a_channel_chooses_one_side_unless_that_has_been_split_off() {
+    let line =
+        |file: &str, more: &str| format!(r#"{{"audio_filepath": "../{file}.wav", "text": "x", {more}}}"#);
+    let call = |lines: &[String]| {
+        let folder = manifest(&Vec::from_iter(lines.iter().map(|line| &**line)));
+        let frames: Vec<_> = (0..80).flat_map(|n| [sample(2, n), sample(4, n)]).collect();
+        folder.write("two.wav", float_wav_bytes(&frames, RATE, 2).unwrap());
+        folder
+    };
+    let side = |file, channel: &str| line(file, &format!(r#""channel": {channel}"#));
+    assert_eq!(
+        read(&call(&[side("two", "1"), side("a", "1")]), &[]),
+        ["../two 4:0..80 x", "../a 1:0..8000 x"]
+    );
+    assert_eq!(read(&call(&[side("two", r#""A""#)]), &[]), ["../two 2:0..80 x"]);
+    assert_eq!(read(&call(&[side("two", r#"0, "channel_selector": 1"#)]), &[]), ["../two 4:0..80 x"]);
+    assert_says(only_skip(&call(&[side("a", "0"), side("a", "1")]), &[]), &["line 2", "channel 1"]);
+    let counted = call(&[side("two", "2")]);
+    assert_says(refusal(&counted, &[]), &["train.json", "number of channels"]);
+    assert_eq!(read(&counted, &["corpora.x.channel=''"]), ["../two 3:0..80 x"]);
+}

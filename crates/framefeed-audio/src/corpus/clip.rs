@@ -99,6 +99,8 @@ pub struct Clip {
     pub span: Span,
     /// The channel, counted from 0.
     pub channel: Option<usize>,
+    /// Whether a mono file is taken to be that channel, split off already.
+    pub may_be_split_off: bool,
     /// Whether it is the first channel, as in Kaldi, if nothing names one.
     pub prefers_first_channel: bool,
     /// The rate at which the manifest says that it is to be read.
@@ -130,6 +132,11 @@ impl Clip {
     /// What a line of a `wav.scp` gives. `resolve` finds the file for a path as it is written.
     pub fn of_line(line: ScriptLine, resolve: impl FnOnce(&[u8]) -> PathBuf) -> Self {
         Self { offset: line.offset, effects: line.effects, ..Self::new(resolve(&line.path)) }
+    }
+
+    /// Its channel among so many.
+    pub(super) fn channel_among(&self, channels: usize) -> Option<usize> {
+        self.channel.filter(|_| channels > 1 || !self.may_be_split_off)
     }
 
     /// Whether it is all of its file, whatever length is declared for it.

@@ -56,7 +56,9 @@ impl ClipReader {
         reader.trust(first);
         (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
             let mut route = first.route(stored)?;
-            route.select(options.channel_for(first.channel, first.prefers_first_channel))?;
+            route.select(
+                options.channel_for(first.channel_among(route.shape.channels), first.prefers_first_channel),
+            )?;
             Ok((options.rate.unwrap_or(route.own_rate), route.shape.channels, first.file_rate_of(stored)))
         })?;
         Ok(reader)
@@ -193,7 +195,9 @@ impl ClipReader {
     /// The way from the file to the stream, and the clip's samples at its end.
     fn route(&self, clip: &Clip, stored: Stored) -> Result<(Route, Range<u64>)> {
         let mut route = clip.route(stored)?;
-        route.select(self.options.channel_for(clip.channel, clip.prefers_first_channel))?;
+        route.select(
+            self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),
+        )?;
         self.options.check_form(&route, (self.rate, self.channels))?;
         route.resample(self.rate, self.options.resampler);
         let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;

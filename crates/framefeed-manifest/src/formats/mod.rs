@@ -23,13 +23,13 @@ use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, boxed};
 use crate::rows::Rows;
 use crate::shard::{Kind, Shard};
-use crate::{CorpusFormat, ManifestOptions, TableOptions};
+use crate::{CorpusFormat, ManifestOptions};
 
 pub(crate) fn open(options: &ManifestOptions, cache: &IndexCache) -> Result<Vec<Box<dyn Listing>>> {
     use CorpusFormat as Format;
 
     let format = options.format;
-    if format != Format::Table && options.table != TableOptions::default() {
+    if !options.table.apply_to(format) {
         return Err(Error::config(format!(
             "the keys for a table's columns do not apply to format = \"{format}\""
         )));

@@ -9,7 +9,6 @@ use framefeed_audio::{AudioOptions, ClipReader};
 use framefeed_core::files::{self, IndexCache, StampedFile, remote};
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Location, Result};
 use indexmap::IndexSet;
-use rayon::prelude::*;
 
 use self::audio_sample::Surveys;
 use crate::audio_paths::{AudioPaths, names_audio};
@@ -100,17 +99,6 @@ impl Manifest {
     pub fn field_among(&self, names: &[&str]) -> Option<String> {
         let fields = self.fields();
         names.iter().find_map(|name| fields.iter().find(|field| same_name(field, name))).cloned()
-    }
-
-    /// The number of utterances that can be parsed, but have no usable value in a field.
-    pub fn count_lacking(&self, field: &str) -> usize {
-        let lacks = |listing: &dyn Listing, row| {
-            listing.record(row).is_ok_and(|record| !matches!(record.value(field), Ok(Some(_))))
-        };
-        let count = |listing: &dyn Listing| {
-            (0..listing.len()).into_par_iter().filter(|&row| lacks(listing, row)).count()
-        };
-        self.listings.iter().map(|listing| count(&**listing)).sum()
     }
 
     /// What a field holds. It is an error if no utterance has it.
@@ -299,7 +287,7 @@ impl Manifest {
         self.options.base.join(self.options.paths.first().cloned().unwrap_or_default())
     }
 
-    fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
+    pub(crate) fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
         Self::records(sample_of(&self.listings), sample_rows)
     }
 

@@ -186,7 +186,7 @@ impl CorpusConfig {
             (None, [_, ..]) => {
                 return Err(Error::config("missing key `format`").note("`framefeed init` tells it"));
             }
-            (Some(CorpusFormat::Table), _) => {}
+            (Some(format), _) if self.table().apply_to(format) => {}
             _ if self.table() != TableOptions::default() => {
                 return Err(Error::config("the keys for columns apply only to format = \"table\""));
             }

@@ -17,6 +17,7 @@ use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};
 use crate::ManifestOptions;
 use crate::audio_paths::{AudioPaths, key_of};
 use crate::cached::{each, existing};
+use crate::channel::ChannelField;
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::rows::Rows;
@@ -25,6 +26,9 @@ use crate::value::{RATE_NAMES, Value};
 
 /// As in NeMo, a line that is this close to its member's length means all of it.
 const WHOLE_WITHIN_SECONDS: f64 = 0.2;
+
+/// The bytes at the start of a manifest that show whether its lines name channels.
+const GLANCE: usize = 1 << 20;
 
 /// The members that give each of the common fields.
 const FIELDS: [(&str, &[&str]); 4] = [
@@ -39,6 +43,7 @@ struct Nemo {
     /// By `shard_id`. There are none unless it is a tarred set.
     tars: BTreeMap<u64, Arc<Shard>>,
     cut_files: Arc<CutFiles>,
+    channel: Option<ChannelField>,
 }
 
 fn shard_id(members: &Members<'_>) -> Option<u64> {
@@ -88,12 +93,17 @@ pub(super) fn open(
         Vec::from_iter(wanted.iter().flatten().map(|(_, path)| path.clone()).collect::<BTreeSet<_>>());
     let shards: BTreeMap<_, _> =
         paths.iter().zip(Shard::open_all(Kind::Tar, &existing(&paths)?, cache)?).collect();
-    let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| Nemo {
-        rows,
-        tars: tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect(),
-        cut_files: cut_files.clone(),
+    let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| {
+        let tars = tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect();
+        let own = Nemo { rows, tars, cut_files: cut_files.clone(), channel: None };
+        let asked = options.table.channel.as_deref();
+        // A set may have thousands of manifests, which are sampled only if their start has the member.
+        let start = &own.rows.text[..own.rows.text.len().min(GLANCE)];
+        let is_likely = asked.is_some() || start.contains_str("\"channel\"");
+        let channel = if is_likely { ChannelField::of(&own, asked) } else { Ok(None) };
+        Ok(Nemo { channel: channel.map_err(|error| error.in_file(own.rows.path()))?, ..own })
     };
-    Ok(boxed(manifests.into_iter().zip(wanted).map(listing)))
+    manifests.into_iter().zip(wanted).map(listing).collect::<Result<Vec<_>>>().map(boxed)
 }
 
 impl Listing for Nemo {
@@ -199,7 +209,11 @@ impl Record for Entry<'_> {
         };
         clip.declared = duration.map(Declared::Seconds);
         clip.file_rate = RATE_NAMES.iter().find_map(|name| self.members.value(name).ok()??.as_rate());
-        clip.channel = match self.members.get("channel_selector").map(|raw| raw.get()) {
+        let selector = self.members.get("channel_selector").map(|raw| raw.get());
+        if let (None, Some(channel)) = (selector, &self.manifest.channel) {
+            return channel.apply(self, &mut clip).map(|()| Some(clip));
+        }
+        clip.channel = match selector {
             None | Some("\"average\"") => None,
             Some(written) => Some(written.trim_matches(['[', ']']).parse().map_err(|_| {
                 Error::config(format!(

@@ -21,7 +21,7 @@ use self::dialect::Cells;
 use self::times::{Times, choose, in_samples, samples};
 use crate::ManifestOptions;
 use crate::audio_paths::{self, AudioPaths, key_of};
-use crate::channel::{CHANNEL, channel_in, chooses_channels};
+use crate::channel::ChannelField;
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
@@ -36,7 +36,7 @@ pub(super) struct Table {
     names: Vec<String>,
     id: Option<String>,
     audio: Option<String>,
-    channel: Option<String>,
+    channel: Option<ChannelField>,
     times: Times,
 }
 
@@ -55,29 +55,17 @@ impl Table {
             (choose("id", &options.table.id, usual_id, &names)?, Times::new(&options.table, &names)?);
         let table = Self { rows, delimited, names, id, audio: None, channel: None, times };
         let id = table.id.clone().or_else(|| table.key_column().filter(|_| options.table.id.is_none()));
-        Ok(Self { id, audio: table.audio_column(), channel: table.channel_column(&options.table)?, ..table })
-    }
-
-    /// The column with this usual name, and its filled cells in a sample of the rows.
-    fn sample_column(&self, usual: &str) -> Option<(&String, Vec<Value<'static>>)> {
-        let name = self.names.iter().find(|name| same_name(name, usual))?;
-        let cell = |row| Some(Value::plain(self.row(row).ok()?.cell(name).ok()??.bytes.into_owned()));
-        Some((name, sample_rows(self.rows.len()).filter_map(cell).filter(|cell| !cell.is_blank()).collect()))
+        let table = Self { id, audio: table.audio_column(), ..table };
+        choose("channel", &options.table.channel, None, &table.names)?;
+        Ok(Self { channel: ChannelField::of(&table, options.table.channel.as_deref())?, ..table })
     }
 
     /// WeNet calls the id `key`. So is a piece of music's key called, which tells no rows apart.
     fn key_column(&self) -> Option<String> {
-        let (name, cells) = self.sample_column("key")?;
-        let distinct: IndexSet<_> = cells.iter().map(|cell| &cell.bytes).collect();
-        (10 * distinct.len() > 9 * cells.len()).then(|| name.clone())
-    }
-
-    fn channel_column(&self, options: &crate::TableOptions) -> Result<Option<String>> {
-        let usual = match self.sample_column(CHANNEL).filter(|_| options.channel.is_none()) {
-            Some((name, cells)) => chooses_channels(cells.into_iter())?.then_some(name),
-            None => None,
-        };
-        choose("channel", &options.channel, usual, &self.names)
+        let name = self.names.iter().find(|name| same_name(name, "key"))?;
+        let cell = |row| Some(self.row(row).ok()?.cell(name).ok()??.bytes.into_owned());
+        let cells: Vec<_> = sample_rows(self.rows.len()).filter_map(cell).collect();
+        (10 * IndexSet::<_>::from_iter(&cells).len() > 9 * cells.len()).then(|| name.clone())
     }
 
     /// The first whose values name audio files, and among those one with a usual name; or else one with such a name.
@@ -263,7 +251,7 @@ impl Record for Row<'_> {
             _ => paths.resolve(path),
         });
         (clip.bytes, clip.span) = (bytes, span);
-        clip.channel = self.table.channel.as_ref().map_or(Ok(None), |name| channel_in(self.cell(name)?))?;
+        self.table.channel.iter().try_for_each(|channel| channel.apply(self, &mut clip))?;
         self.table.times.apply(self, &mut clip).map(|()| Some(clip))
     }
 
