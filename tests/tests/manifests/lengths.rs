@@ -42,7 +42,7 @@ fn headers_are_read_when_the_plan_needs_true_lengths() {
         );
     }
 
-    let speaker = ["streams.text={tokenizer='label',states=['w','x','yy'],broadcast=true}", labelled[1]];
+    let speaker = ["streams.text={tokenizer='label',states=['w','x','yy','z'],broadcast=true}", labelled[1]];
     let frames = batches(&folder, &[speaker[0], speaker[1], "batch.mode=frames", "batch.size=999"]).unwrap();
     assert_eq!(
         frames[0].stream("text").unwrap().class_ids().unwrap(),

@@ -62,11 +62,7 @@ impl Clip {
             return versions.check_object(&url, object).map(|()| (FileInput::of(bytes), None));
         }
         let file = StampedFile::new(&self.path);
-        // Opening it fails if it has changed since it was stamped, so the check comes between the two.
-        match file.object()? {
-            Some(object) => versions.check_object(&file.path().to_string_lossy(), object)?,
-            None => versions.check(file.path())?,
-        }
+        if decodes { versions.check(&file) } else { versions.note(&file) }?;
         let input =
             self.bytes.clone().into_iter().try_fold(FileInput::open(&file, self.offset)?, FileInput::part)?;
         Ok((input, Some((file, self.offset, self.bytes.clone()))))

@@ -196,6 +196,10 @@ impl StampedFile {
         self.stamp.map_or(0, |stamp| stamp.size)
     }
 
+    pub(super) fn stamp(&self) -> Option<Stamp> {
+        self.stamp
+    }
+
     fn kind(&self) -> Option<Kind> {
         self.stamp.map(|stamp| stamp.kind)
     }

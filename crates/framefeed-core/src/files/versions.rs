@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use super::StampedFile;
 use super::remote::{self, Object};
 use super::stamped::{self, Stamp, nanoseconds};
 use crate::Result;
@@ -73,22 +74,30 @@ impl FileVersions {
         }
     }
 
-    /// Fails unless the file or object at `path` is the one that was there at first. If there is none, reading it
-    /// will tell.
-    pub fn check(&self, path: &Path) -> Result<()> {
-        if let Some(url) = remote::url(path) {
-            let object = super::StampedFile::new(path).object()?;
-            return object.map_or(Ok(()), |object| self.check_object(&url, object));
+    /// Remembers a file whose header is read while the corpus is being opened.
+    pub fn note(&self, file: &StampedFile) -> Result<()> {
+        match file.stamp().filter(|_| !file.is_remote()) {
+            Some(stamp) => self.remember(self.hasher.hash_one(file.path()), self.version(&stamp)),
+            None => self.check(file)?,
         }
-        let Ok(metadata) = path.metadata() else { return Ok(()) };
-        let (stamp, name) = (Stamp::of(&metadata), self.hasher.hash_one(path));
-        let (now, first) = (self.version(&stamp), self.first(name));
-        let is_same = match first {
+        Ok(())
+    }
+
+    /// Fails unless a file or an object is the one that was there at first. If there is no file, reading it will tell.
+    pub fn check(&self, file: &StampedFile) -> Result<()> {
+        let path = file.path();
+        if let Some(object) = file.object()? {
+            return self.check_object(&path.to_string_lossy(), object);
+        }
+        let Some(stamp) = file.stamp() else { return Ok(()) };
+        let name = self.hasher.hash_one(path);
+        let now = self.version(&stamp);
+        let is_same = match self.first(name) {
             // Some file systems make inode numbers up anew.
             Some(first) => {
                 first.contents == now.contents && (first.node == now.node || !self.is_late(stamp.changed))
             }
-            None => !self.is_written(path, &metadata) && !path.ancestors().any(|own| self.is_moved(own)),
+            None => !self.is_written(path) && !path.ancestors().any(|own| self.is_moved(own)),
         };
         if !is_same {
             return Err(stamped::changed("it was replaced or written to").in_file(path));
@@ -142,7 +151,8 @@ impl FileVersions {
     }
 
     /// `cp -p` and `mv` leave an old time of modification, but not an old time of change.
-    fn is_written(&self, path: &Path, metadata: &Metadata) -> bool {
+    fn is_written(&self, path: &Path) -> bool {
+        let Ok(metadata) = &path.metadata() else { return false };
         let stamp = Stamp::of(metadata);
         if !self.is_late(stamp.changed.max(if cfg!(unix) { 0 } else { stamp.modified })) {
             lock(&self.seen).accesses.insert(access(metadata));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::Clip;
-use framefeed_core::files::{self, FileVersions, remote};
+use framefeed_core::files::{self, FileVersions, StampedFile, remote};
 use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result};
 
 use super::column::Column;
@@ -108,7 +108,7 @@ impl Piece {
         (field == "text")
             .then(|| record.text_file())
             .flatten()
-            .map_or(Ok(()), |path| self.transcripts.check(&path))
+            .map_or(Ok(()), |path| self.transcripts.check(&StampedFile::new(path)))
     }
 
     pub(super) fn stored(&self) -> impl Iterator<Item = &Arc<dyn Deserializer>> {
