@@ -3,6 +3,7 @@
 import json
 import pickle
 import wave
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,6 +98,28 @@ def test_ids_equal_those_of_tokenizers(corpus, tmp_path, kind):
     assert ids_of(batch) == [[0, *ids] for ids in expected]
     assert (batch["tokens"][~batch.streams["tokens"].mask] == -100).all()
     assert [info.decode(row) for row in batch["tokens"]] == [model.decode(ids) for ids in expected]
+
+
+@pytest.mark.parametrize("kind", ["byte-level", "metaspace", "unigram", "wordpiece"])
+def test_files_of_tokenizers_1_0_give_its_ids(corpus, kind):
+    # tokenizers 1.0.1 saved these files, in its new format, and gave these results for TEXTS.
+    # Transformers holds the tests' own tokenizers below 1.0.
+    folder = Path(__file__).parent / "tokenizers-1.0"
+    expected = json.loads((folder / "expected.json").read_bytes())[kind]
+    assert json.loads((folder / f"{kind}.json").read_bytes())["version"] == "2.0"
+    batch, info = first_batch(corpus, tokenizer=folder / f"{kind}.json")
+    assert ids_of(batch) == expected["ids"]
+    assert [info.decode(ids) for ids in expected["ids"]] == expected["decoded"]
+
+
+def test_the_dropout_of_a_file_is_turned_off(corpus, tmp_path):
+    model = tokenizers.ByteLevelBPETokenizer()
+    model.train_from_iterator(TRAINING, 300, show_progress=False)
+    file = json.loads(model.to_str())
+    file["model"]["dropout"] = 0.9
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    batch, _ = first_batch(corpus, tokenizer=tmp_path / "tokenizer.json")
+    assert ids_of(batch) == [model.encode(text).ids for text in TEXTS]
 
 
 def test_other_files_are_no_tokenizers(corpus, tmp_path):

@@ -3,7 +3,8 @@
 use std::panic::catch_unwind;
 
 use framefeed_core::{ClassNames, Error, ErrorKind, Result};
-use tokenizers::{ModelWrapper, Tokenizer};
+use serde_json::Value;
+use tokenizers::{DecodeOptions, EncodeOptions, Tokenizer};
 
 use super::{Model, unnamed};
 
@@ -11,28 +12,25 @@ pub(super) struct HuggingFace(Tokenizer);
 
 impl HuggingFace {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let parse = || {
+            let mut file: Value = serde_json::from_slice(bytes)?;
+            // A file keeps the settings of its last use. These would cut a transcript, pad it, or vary it by chance.
+            for setting in ["/truncation", "/padding", "/model/dropout"] {
+                file.pointer_mut(setting).map(Value::take);
+            }
+            tokenizers::from_str(&file.to_string())
+        };
         // The library panics on some damaged tables.
-        let parsed =
-            catch_unwind(|| Tokenizer::from_bytes(bytes)).unwrap_or_else(|_| Err("it is damaged".into()));
-        let mut tokenizer = parsed.map_err(|error| {
-            Error::new(ErrorKind::WrongKind, format!("expected a tokenizer.json: {error}"))
-        })?;
-        // A file keeps the settings of its last use. These would cut a transcript, pad it, or vary it by chance.
-        tokenizer.with_padding(None).with_truncation(None).map_err(Error::external)?;
-        if let ModelWrapper::BPE(model) = tokenizer.get_model()
-            && model.dropout.is_some()
-        {
-            let mut model = model.clone();
-            model.dropout = None;
-            tokenizer.with_model(model);
-        }
-        Ok(Self(tokenizer))
+        let parsed = catch_unwind(parse).unwrap_or_else(|_| Err("it is damaged".into()));
+        parsed
+            .map(Self)
+            .map_err(|error| Error::new(ErrorKind::WrongKind, format!("expected a tokenizer.json: {error}")))
     }
 }
 
 impl Model for HuggingFace {
     fn classes(&self) -> Option<usize> {
-        Some(self.0.get_vocab(true).into_values().max().map_or(0, |last| last as usize + 1))
+        Some(self.0.get_vocab(true).map(|(_, id)| id as usize + 1).max().unwrap_or(0))
     }
 
     fn class(&self, name: &str) -> Option<u32> {
@@ -40,7 +38,9 @@ impl Model for HuggingFace {
     }
 
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
-        ids.extend(self.0.encode_fast(text, false).map_err(Error::external)?.get_ids());
+        let mut tokens = Vec::new();
+        self.0.encode_into(text, &EncodeOptions::no_specials(), &mut tokens).map_err(Error::external)?;
+        ids.extend(tokens.into_iter().map(u32::from));
         Ok(())
     }
 }
@@ -53,7 +53,7 @@ impl ClassNames for HuggingFace {
     fn decode(&self, classes: &[u32]) -> Result<String> {
         match classes.iter().find(|&&class| self.name(class).is_none()) {
             Some(&class) => Err(unnamed(class)),
-            None => self.0.decode(classes, true).map_err(Error::external),
+            None => self.0.decode(classes, &DecodeOptions::default()).map_err(Error::external),
         }
     }
 }
