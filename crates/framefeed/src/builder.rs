@@ -261,7 +261,7 @@ impl Builder {
                 let config = crate::corpora::replace_corpora(&self.config, &self.additions, corpus);
                 let mut own =
                     Self { config: config.map_err(|error| error.context("evaluate"))?, ..self.clone() };
-                own.additions.corpora.clear();
+                own.additions.corpora.retain(|_| corpus.path.is_empty() && corpus.streams.is_empty());
                 Cow::Owned(own)
             }
         })

@@ -111,6 +111,35 @@ fn an_utterance_that_cannot_be_delivered_is_an_error_until_it_is_left_out_on_pur
 }
 
 #[test]
+fn a_table_with_only_a_select_picks_another_part_of_the_training_corpus() {
+    let folder = corpus();
+    folder.write("train.csv", "id,audio,text,split\nt,a.wav,one,train\nd,c.wav,three,dev\n");
+    let settings = ["corpora.x.select={split='train',max_seconds=2}", "evaluate.select.split='dev'"];
+    assert_eq!(evaluated(&folder, &settings).unwrap(), ["d 3:0..24000 three"]);
+    let error = evaluated(&folder, &["evaluate=train.csv"]).unwrap_err();
+    assert!(error.message().contains("evaluate.select.split"), "{error}");
+
+    let rows: String = (0..40).map(|row| format!("u{row},a.wav,s{}\n", row / 4)).collect();
+    folder.write("train.csv", format!("id,audio,text\n{rows}"));
+    for table in ["select", "corpora.x.select"] {
+        let training = format!("{table}={{part=[0.0,0.5],by='text'}}");
+        let trained = strings(&folder, "text", &[&training]);
+        let held_out = strings(&folder, "text", &[&training, "evaluate.select.part=[0.5,1.0]"]);
+        assert!(trained.len() + held_out.len() == 40 && held_out.iter().all(|own| !trained.contains(own)));
+    }
+}
+
+#[test]
+fn columns_that_only_the_training_set_has_are_not_asked_of_the_test_set() {
+    let folder = corpus();
+    folder.write("train.csv", "id,audio,text,t0,t1\nt,a.wav,one,0,0.5\n");
+    let settings = ["corpora.x.start='t0'", "corpora.x.end='t1'", "evaluate=dev.csv"];
+    assert_eq!(read(&folder, &settings)[1], "d1 1:0..8000 eins");
+    folder.write("dev.csv", "id,audio,text,t0,t1\nd,b.wav,zwei,1,1.5\n");
+    assert_eq!(read(&folder, &settings), ["d 2:8000..12000 zwei"]);
+}
+
+#[test]
 fn streams_in_files_of_their_own_never_keep_those_of_training() {
     let folder = Folder::two_utterances();
     folder.write("dev.scp", "d/v.mfc\n");

@@ -1,15 +1,16 @@
 //! Turns a training config into one that reads the corpus of `evaluate`, with the streams as they are in training.
 
 use std::cell::OnceCell;
+use std::path::Path;
 
 use framefeed_audio::AudioOptions;
-use framefeed_core::{Error, Result, Storage, StreamInfo};
+use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo, files};
 use framefeed_manifest::{FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, recognize};
 use framefeed_mlf::States;
 
 use crate::formats::audio::AudioForm;
 use crate::sources::{self, Additions};
-use crate::{Config, CorpusConfig, Evaluate, Format, SourceConfig, StreamConfig};
+use crate::{Config, CorpusConfig, Evaluate, Format, SelectConfig, SourceConfig, StreamConfig};
 
 /// The name of the corpus, in messages and in minibatches.
 const NAME: &str = "evaluate";
@@ -35,14 +36,19 @@ pub(crate) fn replace_corpora(
     if corpus.weight.or(corpus.repeat).is_some() {
         return Err(Error::config("each utterance comes once, so there is no `weight` and no `repeat`"));
     }
-    if corpus.path.is_empty() && corpus.streams.is_empty() {
-        return Err(Error::config("missing key `path`"));
-    }
     config.streams.values_mut().for_each(|stream| (stream.min_length, stream.max_length) = (None, None));
-    (config.evaluate, config.select, config.corpora) = (Evaluate::Own, None, Default::default());
+    config.evaluate = Evaluate::Own;
+    if corpus.path.is_empty() && corpus.streams.is_empty() {
+        return select_anew(config, corpus);
+    }
+    (config.select, config.corpora) = (None, Default::default());
 
+    let is_guessed = corpus.format.is_none() && corpus.select.is_none();
     training.recognize(&mut corpus)?;
     let manifest = training.open_manifest(&mut corpus)?;
+    if let Some(manifest) = manifest.as_ref().filter(|_| is_guessed) {
+        refuse_several_splits(manifest, &config.base.join(&corpus.path[0]))?;
+    }
     for (name, stream) in std::mem::take(&mut config.streams) {
         let moved = training.move_stream(&name, stream, &mut corpus, manifest.as_ref());
         config.streams.extend(moved.map_err(|error| in_stream(error, &name))?.map(|stream| (name, stream)));
@@ -57,6 +63,42 @@ pub(crate) fn replace_corpora(
         training.keep_form(&mut config, &name, manifest.as_ref()).map_err(|error| in_stream(error, &name))?;
     }
     Ok(config)
+}
+
+/// For a table with only a `select`, which picks another part of the config's own corpora.
+fn select_anew(mut config: Config, mut table: CorpusConfig) -> Result<Config> {
+    let select = table.select.take().filter(|_| table == CorpusConfig::default());
+    let select = select.ok_or_else(|| Error::config("missing key `path`"))?;
+    for own in config.corpora.values_mut().filter_map(|corpus| corpus.select.as_mut()) {
+        if select.split.is_some() || select.keys.is_some() {
+            (own.split, own.keys, own.exclude, own.part) = Default::default();
+        }
+        own.part = own.part.filter(|_| select.part.is_none());
+        (own.min_seconds, own.max_seconds) = (None, None);
+    }
+    // The same field must be hashed on both sides of `part`, or they would overlap.
+    let mut all = config.corpora.values().flat_map(|corpus| &corpus.select).chain(&config.select);
+    let by = select.by.clone().or(all.find_map(|own| own.by.clone()).filter(|_| select.part.is_some()));
+    config
+        .corpora
+        .values_mut()
+        .flat_map(|corpus| &mut corpus.select)
+        .for_each(|own| own.by = own.part.and(own.by.take()));
+    config.select = Some(SelectConfig { by, ..select });
+    Ok(config)
+}
+
+/// The training split may be among them.
+fn refuse_several_splits(manifest: &Manifest, path: &Path) -> Result<()> {
+    let splits = manifest.splits(files::is_file(path));
+    let (what, key) = match manifest.split_lists()? {
+        Some(_) => ("lists of several splits".into(), "keys"),
+        None if splits.is_empty() => return Ok(()),
+        None => (format!("several splits: {}", splits.join(", ")), "split"),
+    };
+    Err(Error::config(format!("this holds {what}"))
+        .note(format_args!("evaluate.select.{key} picks one"))
+        .in_file(path))
 }
 
 fn in_stream(error: Error, name: &str) -> Error {
@@ -125,7 +167,15 @@ impl Training<'_> {
             };
         }
         inherit!(replace_prefix, id, start, end, duration, channel, time_unit, columns, quotes);
-        let manifest = open(&inherited)?;
+        let manifest = match open(&inherited) {
+            // It lacks a column that the training set has.
+            Err(error) if error.kind() == ErrorKind::Config && inherited != *corpus => {
+                inherited = corpus.clone();
+                inherit!(replace_prefix);
+                open(&inherited)?
+            }
+            manifest => manifest?,
+        };
         // The training set's `root` may have other audio under the same names, so it is only the last resort.
         let finds_audio = |manifest: &Manifest| {
             let options = AudioOptions::new("").rate(16000);
