@@ -35,15 +35,17 @@ pub(super) fn annotations(
     let mut tables = Vec::new();
     let field = manifest.transcript_field().map_err(|error| unreadable("text", error))?;
     // The sample that gave the fields may have missed the few utterances with a transcript.
-    let text = match covered("text", field.clone().or(Some("text".into()))) {
+    let name = field.as_deref().unwrap_or("text");
+    let text = match manifest.coverage(name) {
         // Labels with times beside the audio are no transcripts, and need keys that cannot be guessed.
         Err(error) if format == CorpusFormat::Folder && error.kind() == ErrorKind::WrongKind => {
-            log::warn!("{error}");
+            log::warn!("the config leaves out the stream `text`: {error}");
             None
         }
-        text => text?.filter(|(_, coverage)| field.is_some() || coverage.present > 0),
+        Err(error) => return Err(unreadable("text", error)),
+        Ok(coverage) => (field.is_some() || coverage.present > 0).then_some(coverage),
     };
-    tables.extend(text.as_ref().map(|(field, coverage)| target("text", field, coverage, TOKENS)));
+    tables.extend(text.as_ref().map(|coverage| target("text", name, coverage, TOKENS)));
 
     // The folders of transcribed audio may stand for anything, and those of other audio for classes.
     let is_folder = format == CorpusFormat::Folder;
