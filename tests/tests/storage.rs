@@ -146,7 +146,12 @@ fn shards_give_the_same_batches_as_from_disk() {
         setup.assert_same(&corpus("webdataset", path), &[]);
         setup.assert_same(
             &corpus("webdataset", path),
-            &["batch.crop_seconds=1", "index_cache=index", "prefetch.ahead_mb=0"],
+            &[
+                "batch.crop_seconds=1",
+                "streams.text.aligned=false",
+                "index_cache=index",
+                "prefetch.ahead_mb=0",
+            ],
         );
     }
     let (config, web) =
