@@ -1,13 +1,15 @@
-"""Trains a small speech recogniser with CTC, from audio and transcripts, until it transcribes its training set.
+"""Trains a small speech recogniser with CTC, from audio and transcripts, and validates it after each epoch.
 
-    torchrun --standalone --nproc-per-node 2 train_ctc.py LibriSpeech/test-clean
+    torchrun --standalone --nproc-per-node 2 train_ctc.py LibriSpeech/train-clean-100 --valid LibriSpeech/dev-clean
 
-The corpus is anything that `framefeed init` recognises and finds transcripts in.
+The corpus is anything that `framefeed init` recognises and finds transcripts in. Without --valid, a tenth of it is
+held out for validation. Training stops early if the model transcribes all of its training set.
 """
 
 import argparse
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import ctc_loss
 from torch.nn.parallel import DistributedDataParallel
 
-from framefeed.torch import Dataset
+from framefeed.torch import Batch, Dataset
 
 BINS, WIDTH = 80, 128
 STREAMS = {
@@ -52,9 +54,32 @@ def join_ranks() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
+def recognize(model: nn.Module, batch: Batch) -> tuple[Tensor, list[str]]:
+    """The sum of the utterances' losses, and their transcripts."""
+    (scores, lengths), tokens = model(batch["audio"], batch.streams["audio"].lengths), batch.streams["tokens"]
+    loss = ctc_loss(scores.transpose(0, 1), tokens.data, lengths, tokens.lengths, reduction="sum", zero_infinity=True)
+    paths = (best[:length].unique_consecutive() for best, length in zip(scores.argmax(2), lengths))
+    return loss, [tokens.info.decode(path) for path in paths]
+
+
+def validate(model: nn.Module, data: Dataset, device: torch.device) -> str:
+    """Each rank takes a share of the utterances, and the sums are over all ranks."""
+    totals = torch.zeros(3, dtype=torch.float64, device=device)
+    with torch.no_grad():
+        for batch in data:
+            if batch.num_sequences:
+                loss, guesses = recognize(model, batch)
+                wrong = sum(guess != text for guess, text in zip(guesses, batch["text"]))
+                totals += totals.new_tensor([loss.item(), wrong, batch.num_sequences])
+    dist.all_reduce(totals)
+    losses, mistakes, utterances = totals.tolist()
+    return f"loss {losses / utterances:.1f}, {mistakes:.0f} of {utterances:.0f} wrong"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path, help="a folder or a manifest")
+    parser.add_argument("--valid", type=Path, help="the validation set")
     parser.add_argument("--field", default="text", help="the field with the transcripts")
     parser.add_argument("--seconds", type=float, default=12, help="the speech in a batch of each rank")
     parser.add_argument("--epochs", type=int, default=1000, help="the most that are trained")
@@ -62,10 +87,15 @@ def main() -> None:
     device = join_ranks()
 
     streams = STREAMS | {"tokens": STREAMS["tokens"] | {"field": arguments.field}}
-    data = Dataset(arguments.corpus, streams=streams, batch={"seconds": arguments.seconds}, device=device)
-    tokens = data.streams["tokens"]
+    options: dict[str, Any] = {"streams": streams, "batch": {"seconds": arguments.seconds}, "device": device}
+    if arguments.valid:
+        data = Dataset(arguments.corpus, **options)
+        valid = Dataset(arguments.corpus, evaluate=arguments.valid, **options)
+    else:
+        data = Dataset(arguments.corpus, select={"part": [0.0, 0.9]}, **options)
+        valid = Dataset(arguments.corpus, select={"part": [0.9, 1.0]}, evaluate=True, **options)
     torch.manual_seed(0)
-    model = DistributedDataParallel(Recognizer(tokens.dim).to(device))
+    model = DistributedDataParallel(Recognizer(data.streams["tokens"].dim).to(device))
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
 
     for epoch in range(arguments.epochs):
@@ -73,11 +103,8 @@ def main() -> None:
         for batch in data:
             assert batch.total_sequences is not None
             if batch.num_sequences:
-                scores, lengths = model(batch["audio"], batch.streams["audio"].lengths)
-                targets = (batch["tokens"], lengths, batch.streams["tokens"].lengths)
-                loss = ctc_loss(scores.transpose(0, 1), *targets, reduction="sum", zero_infinity=True)
-                for key, text, best, length in zip(batch.keys, batch["text"], scores.argmax(2), lengths):
-                    heard[key] = (tokens.decode(best[:length].unique_consecutive()), text)
+                loss, guesses = recognize(model, batch)
+                heard.update(zip(batch.keys, zip(guesses, batch["text"])))
             else:
                 # A rank whose share of the step is empty must still join the others for the gradient.
                 loss = model(torch.zeros(1, 1, BINS, device=device), torch.ones(1))[0].sum() * 0
@@ -89,8 +116,9 @@ def main() -> None:
 
         wrong = torch.tensor(sum(guess != text for guess, text in heard.values()), device=device)
         dist.all_reduce(wrong)
+        validation = validate(model.module, valid, device)
         if dist.get_rank() == 0:
-            print(f"epoch {epoch}: {int(wrong)} wrong", flush=True)
+            print(f"epoch {epoch}: {int(wrong)} wrong in training; validation {validation}", flush=True)
         if wrong == 0:
             print("".join(f"{key} {guess}\n" for key, (guess, _) in heard.items()), end="", flush=True)
             break

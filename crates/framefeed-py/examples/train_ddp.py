@@ -2,7 +2,8 @@
 
     torchrun --standalone --nproc-per-node 2 train_ddp.py train.toml --valid valid.toml --checkpoint run.pt
 
-The configs have the streams `features` and `labels`. A run may resume on another number of processes.
+The configs have the streams `features` and `labels`. Without --valid, a tenth of the utterances is held out for
+validation. A run may resume on another number of processes.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from framefeed.torch import Batch, Dataset
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("config", type=Path, help="the training set")
-    parser.add_argument("--valid", type=Path, help="the validation set; default: the training set")
+    parser.add_argument("--valid", type=Path, help="the config of the validation set")
     parser.add_argument("--checkpoint", type=Path, default=Path("checkpoint.pt"), help="where to save and resume")
     parser.add_argument("--save-every", type=int, default=1000, metavar="STEPS")
     parser.add_argument("--epochs", type=int, default=3)
@@ -79,15 +80,12 @@ def main() -> None:
     rank, world = dist.get_rank(), dist.get_world_size()
 
     # Under this split all ranks take the same number of steps, so none waits for a gradient in vain.
-    packed, equal_steps = {"layout": "packed"}, {"split": "batches"}
-    train = Dataset(arguments.config, batch=packed, order=equal_steps, device=device)
-    valid = Dataset(
-        arguments.valid or arguments.config,
-        streams={"features": {"masks": None}},
-        batch=packed,
-        order=equal_steps | {"shuffle": False, "epoch_size": None, "cross_sweeps": False},
-        device=device,
-    )
+    options: dict[str, Any] = {"batch": {"layout": "packed"}, "order": {"split": "batches"}, "device": device}
+    if arguments.valid:
+        train, valid = Dataset(arguments.config, **options), Dataset(arguments.valid, evaluate=True, **options)
+    else:
+        train = Dataset(arguments.config, select={"part": [0.0, 0.9]}, **options)
+        valid = Dataset(arguments.config, select={"part": [0.9, 1.0]}, evaluate=True, **options)
 
     torch.manual_seed(0)
     inputs, hidden, classes = train.streams["features"].dim, arguments.hidden, train.streams["labels"].dim
@@ -118,7 +116,6 @@ def main() -> None:
                 save(weights | {"reader": batch.state, "step": step}, arguments.checkpoint)
 
         model.eval()
-        valid.set_epoch(0)
         with torch.no_grad():
             for batch in valid:
                 score(model, batch, validated)

@@ -1,4 +1,4 @@
-"""Trains a small speaker classifier on random crops of augmented speech, and tests it on the middle of each utterance.
+"""Trains a small speaker classifier on random crops of augmented speech, and tests it on utterances that are held out.
 
     python train_speakers.py LibriSpeech/test-other
 
@@ -7,21 +7,20 @@ The corpus is anything that `framefeed init` recognises and finds speakers in.
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from framefeed import Reader
 from framefeed.torch import Dataset
 
 BINS, WIDTH = 40, 64
-STREAMS = {
-    "audio": {
-        "augment": {"gain_db": [-6, 6], "dither": 1e-3},
-        "features": {"preset": "lhotse", "bins": BINS},
-        "masks": {"time": 1, "time_width": 10, "fill": "mean"},
-    },
-    "speaker": {"tokenizer": "label"},
+AUDIO = {
+    "augment": {"gain_db": [-6, 6], "dither": 1e-3},
+    "features": {"preset": "lhotse", "bins": BINS},
+    "masks": {"time": 1, "time_width": 10, "fill": "mean"},
 }
 # Every sequence is then two seconds long, so a batch has no padding.
 BATCH = {"crop_seconds": 2, "repeat_short": True, "seconds": 64, "layout": "padded"}
@@ -43,28 +42,37 @@ class Classifier(nn.Module):
         return scores
 
 
+def list_speakers(corpus: Path) -> list[str]:
+    """The list gives each speaker a class id, and so belongs with the model. No audio is read for it."""
+    names = Reader(corpus, streams={"audio": None, "text": None})
+    return sorted({speaker for batch in names for speaker in batch["speaker"]})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path, help="a folder or a manifest")
     parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--held-out", type=float, default=0.25, help="the share of the utterances to test on")
     arguments = parser.parse_args()
 
+    speakers, border = list_speakers(arguments.corpus), 1 - arguments.held_out
+    # A transcript would not fit a crop.
+    streams: dict[str, Any] = {"audio": AUDIO, "speaker": {"tokenizer": "label", "states": speakers}, "text": None}
     order = {"epoch_steps": arguments.steps, "cross_sweeps": True}
-    training = Dataset(arguments.corpus, streams=STREAMS, batch=BATCH, order=order)
+    training = Dataset(arguments.corpus, streams=streams, batch=BATCH, select={"part": [0, border]}, order=order)
+    held_out = Dataset(arguments.corpus, streams=streams, batch=BATCH, select={"part": [border, 1]}, evaluate=True)
     torch.manual_seed(0)
-    model = Classifier(training.streams["speaker"].dim)
+    model = Classifier(len(speakers))
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
     for batch in training:
         optimizer.zero_grad()
         torch.autograd.backward(cross_entropy(model(batch["audio"]), batch["speaker"][:, 0]))
         optimizer.step()
 
-    clean = Dataset(arguments.corpus, streams=STREAMS, batch=BATCH, augment=False)
+    # These crops are the middle of each utterance, unaugmented.
     with torch.no_grad():
-        is_right = torch.cat([model(batch["audio"]).argmax(1) == batch["speaker"][:, 0] for batch in clean])
-    print(
-        f"{int(is_right.sum())} of {len(is_right)} utterances right, among {training.streams['speaker'].dim} speakers"
-    )
+        is_right = torch.cat([model(batch["audio"]).argmax(1) == batch["speaker"][:, 0] for batch in held_out])
+    print(f"{int(is_right.sum())} of {len(is_right)} held-out utterances right, among {len(speakers)} speakers")
 
 
 if __name__ == "__main__":

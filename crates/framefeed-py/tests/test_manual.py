@@ -55,16 +55,45 @@ def follow(text, folder, **environment):
     return printed
 
 
+def validation_losses(printed, utterances, interval):
+    """The tutorial validates on all the held-out utterances, before it is resumed and after."""
+    reports = re.findall(r"^step (\d+), .* validation loss ([\d.]+) on (\d+)", printed, re.MULTILINE)
+    assert [(int(step), int(count)) for step, _, count in reports] == [
+        (interval * at, utterances) for at in range(1, 7)
+    ]
+    return [float(loss) for _, loss, _ in reports]
+
+
 @pytest.mark.torch
 def test_the_tutorial_teaches_its_model(tmp_path):
     printed = follow((ROOT / "docs/guides/tutorial.md").read_text(), tmp_path)
-    assert re.findall(r"^step (\d+)", printed, re.MULTILINE) == ["50", "100", "150", "200", "250", "300"]
-    assert float(re.search(r"word error rate: ([\d.]+)%", printed)[1]) < 10
+    losses = validation_losses(printed, utterances=5, interval=50)
+    assert losses[-1] < losses[0] / 2
+    assert float(re.search(r"word error rate: ([\d.]+)%", printed)[1]) < 15
+
+
+@pytest.mark.torch
+@pytest.mark.skipif("FRAMEFEED_DATA" not in os.environ, reason="FRAMEFEED_DATA is not set")
+def test_the_tutorial_runs_on_real_speech(tmp_path):
+    corpus = Path(os.environ["FRAMEFEED_DATA"], "audio/LibriSpeech/test-other").absolute()
+    text = (ROOT / "docs/guides/tutorial.md").read_text().replace("cat framefeed-demo/audio/wav/utt03.txt", "")
+    changes = {"framefeed-demo/audio/wav": str(corpus), '"folder"': '"librispeech"', "utt03": "1688-142285-0000"}
+    # A tenth of the steps shows that it runs.
+    changes |= {"train.py 103": "train.py 13", "train.py 300": "train.py 30", "step % 50": "step % 5"}
+    for demo, own in changes.items():
+        text = text.replace(demo, own)
+    printed = follow(text, tmp_path)
+    validation_losses(printed, utterances=3, interval=5)
+    assert "word error rate" in printed and len((tmp_path / "decoded.txt").read_text().splitlines()) == 3
+
+
+# With these in its keys, a corpus has one utterance in its last tenth.
+NUMBERS = [0, 1, 2, 8]
 
 
 @pytest.fixture(scope="module")
 def corpora(tmp_path_factory):
-    """Four of the demo's utterances, as each corpus that the recipes name."""
+    """Four of the demo's utterances, as each corpus that the recipes name, and another as each validation set."""
     folder, demo = tmp_path_factory.mktemp("corpora"), tmp_path_factory.mktemp("demo")
     subprocess.run([sys.executable, "-m", "framefeed", "demo", demo], check=True)
 
@@ -73,7 +102,14 @@ def corpora(tmp_path_factory):
         with open(folder / name, "a") as file:
             print(line, file=file)
 
-    for number, source in enumerate(sorted(demo.glob("audio/wav/*.wav"))[:4]):
+    sources = sorted(demo.glob("audio/wav/*.wav"))
+    text, chapter = sources[-1].with_suffix(".txt").read_text().strip(), "LibriSpeech/dev-clean/2/1"
+    append(f"{chapter}/2-1.trans.txt", f"2-1-0 {text}")
+    path = shutil.copy(sources[-1], folder / chapter / "2-1-0.flac")
+    for name, value in {"wav.scp": path, "text": text, "utt2spk": 2}.items():
+        append(f"data/dev/{name}", f"2-1-0 {value}")
+
+    for number, source in zip(NUMBERS, sources):
         speaker, text = number % 2, source.with_suffix(".txt").read_text().strip()
         key, chapter = f"{speaker}-1-{number}", f"LibriSpeech/train-clean-100/{speaker}/1"
         path = f"{chapter}/{key}.flac"

@@ -34,17 +34,22 @@ def torchrun(example, *arguments):
 
 
 def test_ctc_learns_to_transcribe_its_training_set():
-    printed = torchrun("train_ctc.py", SPEECH).splitlines()
+    printed = torchrun("train_ctc.py", SPEECH, "--valid", SPEECH.with_name("test-other") / "3080").splitlines()
     spoken = [line for path in SPEECH.rglob("*.trans.txt") for line in path.read_text().splitlines()]
     spoken = [line for line in spoken if any(SPEECH.rglob(f"{line.split()[0]}.flac"))]
     assert len(spoken) == 4
     assert sorted(line for line in printed if not line.startswith("epoch")) == sorted(spoken)
+    assert all(line.endswith("4 of 4 wrong") for line in printed if line.startswith("epoch"))
+
+
+def test_ctc_holds_a_part_out():
+    assert re.search(r" 3 wrong in training; .* 1 of 1 wrong", torchrun("train_ctc.py", SPEECH, "--epochs", "1"))
 
 
 def test_crops_teach_the_speakers():
     printed = output_of(EXAMPLES / "train_speakers.py", SPEECH.with_name("test-other"), "--steps", "60")
     right, utterances, speakers = map(int, re.findall(r"\d+", printed))
-    assert right == utterances > speakers > 1
+    assert (utterances, speakers) == (3, 4) and right >= 2
 
 
 def test_whisper_hears_the_same_in_our_features_and_learns_from_them():
@@ -64,5 +69,17 @@ def test_whisper_hears_the_same_in_our_features_and_learns_from_them():
         assert row[row != -100].tolist() == processor.tokenizer(text).input_ids[1:]
 
     printed = output_of(EXAMPLES / "finetune_whisper.py", SPEECH, "--steps", "3", "--utterances", "4")
+    assert len(re.findall(r"validation \w+: [\d.]+ a token on 1 utterances", printed)) == 2
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
     assert len(losses) == 3 and (np.diff(losses) < 0).all()
+
+
+def test_whispers_labels_fit_its_decoder(tmp_path):
+    """Each word is one token, and there are four more around them."""
+    audio = next(SPEECH.rglob("*.flac")).absolute()
+    rows = [f"u{words},{audio},{' '.join(['a'] * words)}\n" for words in (444, 445)]
+    (tmp_path / "long.csv").write_text("".join(["id,audio,text\n", *rows]))
+    open_corpus = runpy.run_path(EXAMPLES / "finetune_whisper.py")["open_corpus"]
+    for evaluate in (False, True):
+        (batch,) = open_corpus(tmp_path / "long.csv", WHISPER, "text", 80, 4, evaluate=evaluate)
+        assert batch["labels"].shape == (1, 448)

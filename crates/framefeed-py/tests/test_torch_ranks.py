@@ -98,12 +98,12 @@ def yesno(folder):
     )
 
 
-def train(config, folder, processes, fatal_step=0):
+def train(config, folder, processes, *more, fatal_step=0):
     """Runs the example. Returns what it printed, and for each rank the frames, or sequences, of each step."""
     folder.mkdir(exist_ok=True)
     launch = "-m torch.distributed.run --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
     options = f"--epochs {EPOCHS} --save-every {SAVE_EVERY} --hidden 32 --cpu --checkpoint"
-    script = [SCRIPTS / "watch_example.py", folder, str(fatal_step), config, *options.split(), folder / "run.pt"]
+    script = [SCRIPTS / "watch_example.py", folder, str(fatal_step), config, *options.split(), folder / "run.pt", *more]
     [(status, output)] = run_all([[*launch.split(), f"--nproc-per-node={processes}", *script]])
     assert (status != 0) == (fatal_step > 0), output
     notes = [folder / str(rank) for rank in range(processes)]
@@ -142,16 +142,16 @@ def test_the_example_learns_and_resumes(write_corpus, tmp_path):
     _, after = train(config, tmp_path / "three", 3)
     trained = [steps[:saved] for steps in before] + after
     seen = sorted(frame for steps in trained for step in steps for frame in step)
-    assert seen == every_frame(framefeed.Corpus(config))
+    assert seen == every_frame(framefeed.Corpus(config, select={"part": [0.0, 0.9]}))
 
 
 def test_unequal_and_empty_shares_give_the_gradient_of_one_process(tmp_path):
     """Two utterances make one step, in which the third rank has nothing."""
     config = tmp_path / "train.toml"
     config.write_text(made_up(tmp_path, frames=1, size=10_000).replace('"frames"', '"sequences"'))
-    _, shares = train(config, tmp_path / "three", 3)
+    _, shares = train(config, tmp_path / "three", 3, "--valid", config)
     assert [len(steps[0]) for steps in shares] == [1, 1, 0] and len(set(framefeed.Corpus(config).lengths)) == 2
-    train(config, tmp_path / "one", 1)
+    train(config, tmp_path / "one", 1, "--valid", config)
     # Adam's steps hardly depend on the gradient's scale, but its moments do.
     shared, alone = (torch.load(tmp_path / name / "run.pt")["optimizer"]["state"] for name in ("three", "one"))
     torch.testing.assert_close(shared, alone, rtol=1e-3, atol=1e-7)

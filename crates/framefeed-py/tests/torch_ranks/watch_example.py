@@ -18,7 +18,7 @@ rank, batches_of, steps = os.environ["RANK"], Dataset.__iter__, 0
 def watched(dataset):
     global steps
     for batch in batches_of(dataset):
-        if dataset.reader.options["order"]["shuffle"]:
+        if not dataset.reader.evaluates:
             steps += 1
             if (rank, steps) == ("1", fatal_step):
                 os.kill(os.getpid(), signal.SIGKILL)
