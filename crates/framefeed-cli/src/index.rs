@@ -34,6 +34,11 @@ impl Index {
                 .in_file(&self.config.config)
                 .into());
         };
+        if files::remote::url(&folder).is_none() {
+            // A folder that cannot be written is told before a long scan.
+            let tried = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+            tried.map_err(|error| Error::from(error).in_file(&folder))?;
+        }
         // An earlier command of this process may have left one.
         IndexCache::take_failure();
         let (done, waiting) = mpsc::channel::<()>();
