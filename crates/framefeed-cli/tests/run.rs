@@ -86,12 +86,13 @@ fn bench_and_stats_count_every_frame() {
 fn the_exit_status_tells_bad_data_from_bad_usage() {
     let folder = demo();
     std::fs::write(folder.path().join("0001.chunk"), b"cut").unwrap();
-    let (status, _, warnings) = framefeed(folder.path(), "bench demo.toml");
+    let (status, _, warnings) = framefeed(folder.path(), "bench demo.toml --set max_errors=60");
     assert!(
         status == 0 && warnings.starts_with("warning: skipped") && warnings.contains("spk0001/utt00000"),
         "{warnings}"
     );
     let runs = [
+        ("bench demo.toml", 1),
         ("bench demo.toml --set strict=true", 1),
         ("dump none.toml", 2),
         ("dump demo.toml --set batch.sise=1", 2),
