@@ -2,7 +2,7 @@
 
     torchrun --standalone --nproc-per-node 2 train_ddp.py train.toml --valid valid.toml --checkpoint run.pt
 
-The configs have the streams `features` and `labels`. Without --valid, a tenth of the utterances is held out for
+The configs have the streams `features` and `labels`. Without --valid, a fifth of the utterances is held out for
 validation. A run may resume on another number of processes.
 """
 
@@ -84,8 +84,8 @@ def main() -> None:
     if arguments.valid:
         train, valid = Dataset(arguments.config, **options), Dataset(arguments.valid, evaluate=True, **options)
     else:
-        train = Dataset(arguments.config, select={"part": [0.0, 0.9]}, **options)
-        valid = Dataset(arguments.config, select={"part": [0.9, 1.0]}, evaluate=True, **options)
+        train = Dataset(arguments.config, select={"part": [0.0, 0.8]}, **options)
+        valid = Dataset(arguments.config, select={"part": [0.8, 1.0]}, evaluate=True, **options)
 
     torch.manual_seed(0)
     inputs, hidden, classes = train.streams["features"].dim, arguments.hidden, train.streams["labels"].dim

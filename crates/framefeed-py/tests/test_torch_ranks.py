@@ -142,7 +142,7 @@ def test_the_example_learns_and_resumes(write_corpus, tmp_path):
     _, after = train(config, tmp_path / "three", 3)
     trained = [steps[:saved] for steps in before] + after
     seen = sorted(frame for steps in trained for step in steps for frame in step)
-    assert seen == every_frame(framefeed.Corpus(config, select={"part": [0.0, 0.9]}))
+    assert seen == every_frame(framefeed.Corpus(config, select={"part": [0.0, 0.8]}))
 
 
 def test_unequal_and_empty_shares_give_the_gradient_of_one_process(tmp_path):
