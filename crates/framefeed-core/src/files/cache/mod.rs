@@ -60,11 +60,6 @@ impl IndexCache {
         lock(&UNSAVED).take()
     }
 
-    /// Whether it has a folder.
-    pub fn is_on(&self) -> bool {
-        self.folder.is_some()
-    }
-
     /// Makes the folder, if it can. That changes the folder above, which may be about to be stamped as a corpus's.
     pub fn prepare(&self) {
         self.folder
