@@ -9,6 +9,9 @@ use framefeed_core::bstr::ByteSlice;
 const TAGS: [&str; 5] = ["speed", "tempo", "sp", "tp", "vp"];
 /// Lhotse's mark of reverberation, which has no factor.
 const REVERBERATED: &[u8] = b"rvb";
+/// Kaldi's recipes put one of these before the name of a reverberated copy, or the last one after it.
+const KALDI_PREFIXES: [&str; 3] = ["rev1-", "rev2-", "rev3-"];
+const KALDI_SUFFIX: &[u8] = b"-reverb";
 const SEPARATORS: &[u8] = b"-_./";
 
 /// The length of the mark that `text` starts with. A factor needs its point, since `sp1` may well be a speaker.
@@ -29,6 +32,8 @@ fn mark_len(text: &[u8]) -> Option<usize> {
 
 /// The name of what `name` is a copy of, or else `name` itself.
 pub(crate) fn original(name: &[u8]) -> Cow<'_, [u8]> {
+    let name = KALDI_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes())).unwrap_or(name);
+    let name = name.strip_suffix(KALDI_SUFFIX).unwrap_or(name);
     let (mut name, mut at) = (Cow::Borrowed(name), 0);
     while at < name.len() {
         let before = at.checked_sub(1).map(|before| name[before]);
@@ -59,6 +64,8 @@ mod tests {
             ("anna-1_sp1.1", "anna-1"),
             ("u_sp0.9_vp1.25_rvb", "u"),
             ("rec_tp0.95-3", "rec-3"),
+            ("rev1-sp0.9-u", "u"),
+            ("u-reverb", "u"),
             ("wav/sp1.1-u", "wav/u"),
             ("speed_0.9/u", "u"),
             ("u-speed1.1@2.5", "u@2.5"),

@@ -54,4 +54,5 @@ pub use recognize::recognize;
 pub use select::{SelectOptions, Selection};
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
-pub use splits::SplitLists;
+pub use splits::{SplitLists, names_training_set};
+pub use transcripts::suggests_transcript;

@@ -26,17 +26,26 @@ const SPLITS: [&[&str]; 8] = [
 /// WSJ0-2mix and WHAM! call their splits so. Each is also the code of a language, so only all three count.
 const ABBREVIATIONS: [&str; 3] = ["cv", "tr", "tt"];
 /// The fields that may tell an utterance's split.
-const FIELDS: [&str; 4] = ["split", "subset", "set", "partition"];
+const FIELDS: [&str; 8] =
+    ["split", "subset", "set", "partition", "fold", "dataset", "split_name", "data_split"];
 const CHOICES_SHOWN: usize = 12;
 
-/// The splits that a name speaks of. `train-clean-100`, `TRAIN` and `trainset_28spk` all give `train`.
+/// The splits that a name speaks of. `train-clean-100`, `TRAIN`, `trainA` and `trainset_28spk` all give `train`.
 fn splits_in(name: &str) -> Vec<&'static str> {
     let split = |word: &String| {
         let word = word.trim_matches(|char: char| char.is_ascii_digit());
         let word = ["set", "data"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+        let lettered =
+            word.strip_suffix(['a', 'b', 'c']).filter(|rest| ["train", "dev", "test", "eval"].contains(rest));
+        let word = lettered.filter(|_| name.contains(['A', 'B', 'C'])).unwrap_or(word);
         SPLITS.iter().find(|spellings| spellings.contains(&word)).map(|spellings| spellings[0])
     };
     words(name).iter().filter_map(split).collect()
+}
+
+/// Whether the end of a path is named as a training set is.
+pub fn names_training_set(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| splits_in(&name.to_string_lossy()) == ["train"])
 }
 
 /// The paths that have been seen, as far as they name splits.

@@ -26,7 +26,7 @@ const COUNTER_SIGNS: [&str; 8] = ["id", "ids", "lang", "language", "domain", "ty
 const TRANSCRIPT_FILES: [&str; 6] = ["txt", "lab", "trn", "srt", "vtt", "stm"];
 
 /// Whether a name has a word that is usual for transcripts, and none that speaks against it.
-pub(crate) fn suggests_transcript(name: &str) -> bool {
+pub fn suggests_transcript(name: &str) -> bool {
     let has = |signs: &[&str]| words(name).iter().any(|word| signs.contains(&&**word));
     has(&SIGNS) && !has(&COUNTER_SIGNS)
 }

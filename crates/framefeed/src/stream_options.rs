@@ -28,11 +28,7 @@ impl Config {
         #[cfg(feature = "audio")]
         let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
         #[cfg(feature = "manifest")]
-        let files = {
-            let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
-            let lists = selects.flat_map(|select| [&select.keys, &select.exclude]).flatten();
-            files.chain(lists.map(|list| self.base.join(list)))
-        };
+        let files = files.chain(self.key_lists().map(|list| self.base.join(list)));
         files.collect()
     }
 

@@ -192,6 +192,9 @@ fn a_bad_noise_or_response_costs_that_file_and_no_utterance() {
     for (effect, all) in [("reverb={probability=1", "r"), ("noise={snr_db=5", "n")] {
         assert_eq!(with(effect, all), with(effect, &format!("{all}/good.wav")));
     }
+    let reader = folder.builder(&["streams.x.augment.noise.path='n'"]).unwrap().open().unwrap();
+    std::fs::remove_file(folder.path("n/damaged.wav")).unwrap();
+    assert_eq!(reader.map(|batch| batch.unwrap().num_sequences()).sum::<usize>(), 6);
     assert_says(
         refusal(&folder, &["streams.x.augment.reverb.path='r/silent.wav'"]),
         &["silent.wav", "in a row"],

@@ -42,6 +42,29 @@ fn more_than_ten_and_more_than_a_twentieth_of_any_corpus_is_too_many() {
 }
 
 #[test]
+fn a_mix_cannot_lose_all_of_a_corpus() {
+    assert_eq!(run(&corpora(&[99, 8], |corpus, row| corpus == 1 && row > 0), &[]).unwrap(), 100);
+    let folder = corpora(&[99, 8], |_, _| false);
+    folder.write("b.wav", wav(&[0.5; 80], RATE, 1));
+    folder.write("1.csv", "id,audio,duration\none,b.wav,0.01\ntwo,b.wav,0.01\n");
+    let reader = folder.builder(&[]).unwrap().open();
+    std::fs::remove_file(folder.path("b.wav")).unwrap();
+    assert_says(delivered(reader).unwrap_err(), &["2 of 2 in corpus `c1`"]);
+}
+
+#[test]
+fn entries_that_the_first_stream_lacks_are_told() {
+    let folder = utterances(2);
+    folder.write("text", String::from_iter((0..20).map(|number| format!("wav/{number} word\n"))));
+    let opened = corpus(&folder, &["streams.text={format='text',path='text'}"]).unwrap();
+    assert_says(&opened.report().warnings[0], &["`text` has 18 more entries than `x`"]);
+
+    folder.write("wav.scp", "wav/0 wav/0.wav\n");
+    let error = corpus(&folder, &["corpora.k={format='kaldi-dir',path='.'}", "streams={audio={},text={}}"]);
+    assert_says(error.unwrap_err(), &["missing: 19 of 20"]);
+}
+
+#[test]
 fn max_errors_is_a_count_or_a_share() {
     let folder = corpora(&[200], |_, row| row % 5 == 1);
     for (enough, too_few) in [("40", "39"), ("20%", "19.9 %")] {

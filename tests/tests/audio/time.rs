@@ -66,6 +66,23 @@ fn a_crop_starts_on_the_grid_of_the_coarsest_stream() {
 }
 
 #[test]
+fn audio_at_two_rates_starts_at_the_same_instant_at_any_speed() {
+    let fast = "streams.y={format='audio',path='wav',audio.rate=24000}";
+    for one in sequences(&ramp(4000), &[fast, "streams.x.augment.speed=[0.9,1.1]", "batch.crop_seconds=0.1"])
+    {
+        let mean = |samples: &[Vec<f64>], step| {
+            samples.iter().step_by(step).skip(100).take(600).map(|own| own[0]).sum::<f64>() / 600.0
+        };
+        let slope = |samples: &[Vec<f64>], step: usize| {
+            (mean(&samples[50 * step..], step) - mean(samples, step)) / 50.0
+        };
+        let [slow, fast] = [(0, 1), (1, 3)]
+            .map(|(own, step)| mean(&one.streams[own], step) / slope(&one.streams[own], step));
+        assert!((slow - fast).abs() < 0.2, "{slow} and {fast}");
+    }
+}
+
+#[test]
 fn short_streams_are_repeated_after_the_same_time() {
     let one = sequences(&ramp(300), &[SECOND, MEL, "batch={crop=1024,repeat_short=true}"]).remove(0);
     assert_eq!(one.streams[0][..12], one.streams[0][4..]);
@@ -128,6 +145,8 @@ fn what_cannot_follow_a_speed_or_a_crop_is_refused() {
         assert!(cropped(&format!("{transcript},aligned=false")).is_ok());
     }
     assert!(cropped("path='utt2spk'").is_ok());
+    folder.write("french", "wav/0 être ou ne pas être\n");
+    assert_says(cropped("path='french'").unwrap_err(), &["transcript"]);
     assert_says(cropped("path='units',tokenizer='ids'").unwrap_err(), &["`y`", "frame_period"]);
     let units = "streams.y={format='text',path='units',tokenizer='ids',frame_period=200000}";
     let error = folder.read(&[units, "streams.x.augment.speed=[0.9,1.1]"]).unwrap_err();

@@ -91,6 +91,8 @@ fn the_root_of_training_is_taken_only_if_the_audio_is_not_found_without_it() {
     assert_eq!(read(&folder, &settings)[1], "d1 1:0..8000 eins");
     folder.write("dev.csv", "id,audio,text\nd,only.wav,vier\n");
     assert_eq!(read(&folder, &settings), ["d 5:0..80 vier"]);
+    folder.write("train/only.wav", ramp(6, 80));
+    assert!(try_read(&folder, &[&settings[..], &["corpora.x.root='train'"]].concat()).is_err());
 }
 
 #[test]
@@ -116,8 +118,10 @@ fn a_table_with_only_a_select_picks_another_part_of_the_training_corpus() {
     folder.write("train.csv", "id,audio,text,split\nt,a.wav,one,train\nd,c.wav,three,dev\n");
     let settings = ["corpora.x.select={split='train',max_seconds=2}", "evaluate.select.split='dev'"];
     assert_eq!(evaluated(&folder, &settings).unwrap(), ["d 3:0..24000 three"]);
-    let error = evaluated(&folder, &["evaluate=train.csv"]).unwrap_err();
-    assert!(error.message().contains("evaluate.select.split"), "{error}");
+    for all in ["evaluate=train.csv", "evaluate={path='train.csv',select.max_seconds=30}"] {
+        let error = evaluated(&folder, &[all]).unwrap_err();
+        assert!(error.message().contains("evaluate.select.split"), "{error}");
+    }
 
     let rows: String = (0..40).map(|row| format!("u{row},a.wav,s{}\n", row / 4)).collect();
     folder.write("train.csv", format!("id,audio,text\n{rows}"));
@@ -125,6 +129,8 @@ fn a_table_with_only_a_select_picks_another_part_of_the_training_corpus() {
         let training = format!("{table}={{part=[0.0,0.5],by='text'}}");
         let trained = strings(&folder, "text", &[&training]);
         let held_out = strings(&folder, "text", &[&training, "evaluate.select.part=[0.5,1.0]"]);
+        let by_path = "evaluate={path='./train.csv',select.part=[0.5,1.0]}";
+        assert_eq!(strings(&folder, "text", &[&training, by_path]), held_out);
         assert!(trained.len() + held_out.len() == 40 && held_out.iter().all(|own| !trained.contains(own)));
     }
 }
@@ -137,6 +143,36 @@ fn columns_that_only_the_training_set_has_are_not_asked_of_the_test_set() {
     assert_eq!(read(&folder, &settings)[1], "d1 1:0..8000 eins");
     folder.write("dev.csv", "id,audio,text,t0,t1\nd,b.wav,zwei,1,1.5\n");
     assert_eq!(read(&folder, &settings), ["d 2:8000..12000 zwei"]);
+}
+
+#[test]
+fn a_reference_without_audio_is_an_error_too() {
+    let folder = corpus();
+    folder.write("dev/u1.wav", ramp(1, 80));
+    [("dev/u1.txt", "eins"), ("dev/u2.txt", "zwei"), ("text", "dev/u1 eins\ndev/u2 zwei\n"), ("bad", "u2\n")]
+        .into_iter()
+        .for_each(|(name, text)| folder.write(name, text));
+    let joined =
+        ["corpora={}", "streams={audio={format='audio',path='dev'},text={format='text',path='text'}}"];
+    for (settings, on_purpose) in [
+        (&["evaluate.path='dev'"][..], "evaluate.select.exclude='bad'"),
+        (&[joined[0], joined[1], "evaluate=true"], "select.exclude='bad'"),
+    ] {
+        let error = try_read(&folder, settings).unwrap_err();
+        assert!(error.message().contains("missing: 1 of 2"), "{error}");
+        assert_eq!(try_read(&folder, &[settings, &[on_purpose]].concat()).unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn no_transcript_stands_in_for_a_translation_and_a_header_is_no_row() {
+    let folder = corpus();
+    let translating =
+        ["streams.audio.audio.rate=8000", "streams.text.field='translation'", "evaluate=dev.csv"];
+    folder.write("dev.csv", "audio,sentence\na.wav,guten tag\n");
+    assert!(try_read(&folder, &translating).unwrap_err().message().contains("does not have `translation`"));
+    let headerless = [translating[0], "corpora.x.columns=['audio','text']", "evaluate=dev.csv"];
+    assert_eq!(read(&folder, &headerless), ["a 1:0..8000 guten tag"]);
 }
 
 #[test]

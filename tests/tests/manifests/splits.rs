@@ -22,6 +22,7 @@ fn folders_and_shards_of_several_splits_are_refused_with_the_choices() {
         (&["train/yes/a.wav", "test/yes/a.wav"][..], "test, train"),
         (&["TIMIT/TRAIN/DR1/a.wav", "TIMIT/TEST/DR1/a.wav"], "TIMIT/TEST, TIMIT/TRAIN"),
         (&["train-clean-100/a.wav", "dev-clean/b.wav", "c.wav"], "dev-clean, train-clean-100"),
+        (&["train/a.wav", "testA/a.wav", "testB/a.wav"], "testA, testB, train"),
         (&["clean_trainset_wav/a.wav", "clean_testset_wav/a.wav"], "clean_testset_wav, clean_trainset_wav"),
         (&["en/validation/a.wav", "de/eval92/a.wav"], "de/eval92, en/validation"),
         (&["train/train/a.wav", "train/val/a.wav"], "train/train, train/val"),

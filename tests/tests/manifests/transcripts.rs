@@ -70,6 +70,7 @@ fn those_that_cannot_be_read_are_an_error() {
         (&[("transcripts.txt", "a1\tanna\tyes\n")], "transcripts.txt"),
         (&[("wavs/a1.json", "{\"text\": \"yes\"}")], "a1.json"),
         (&[("wavs/a1.srt", "1\n")], "a1.srt"),
+        (&[("all.transcription", "<s> YES </s> (a1)\n")], "all.transcription"),
     ] {
         let folder = with_files(files);
         assert_says(init(&folder, "set").unwrap_err(), &[cause]);

@@ -87,8 +87,11 @@ impl KaldiDir {
         let text = self.files.get("text")?.lines.get()?;
         let mut rows = (0..text.rows.len()).filter(|&row| self.list().find(text.key(row), row).is_none());
         let first = rows.next()?;
-        let message = format!("{} of the transcripts are of no utterance in {}", 1 + rows.count(), self.list);
-        Some(Error::new(ErrorKind::MissingKey, message).at(text.rows.locate(first)).for_key(text.key(first)))
+        let missing = 1 + rows.count();
+        let message = format!("{missing} of the transcripts are of no utterance in {}", self.list);
+        let warning =
+            Error::new(ErrorKind::MissingKey, message).with_shortfall(missing, missing + self.len());
+        Some(warning.at(text.rows.locate(first)).for_key(text.key(first)))
     }
 }
 

@@ -7,7 +7,7 @@ use framefeed_core::files::{IndexCache, StampedFile};
 use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 
-use super::join::{self, Table};
+use super::join::{self, Rules, Table};
 use super::{Corpus, Report};
 
 /// Where a join is kept, and what it depends on besides the sources' own cached indexes.
@@ -38,14 +38,12 @@ struct Joined {
 }
 
 impl Corpus {
+    fn rules(&self) -> Rules {
+        Rules { tolerance: self.length_tolerance, is_cropped: self.is_cropped, evaluates: self.evaluates }
+    }
+
     fn join_anew(&mut self) -> Result<()> {
-        self.table = Some(join::join(
-            &self.sources,
-            &self.streams,
-            self.length_tolerance,
-            self.is_cropped,
-            &mut self.report,
-        )?);
+        self.table = Some(join::join(&self.sources, &self.streams, self.rules(), &mut self.report)?);
         self.report.check_outages()
     }
 
@@ -57,7 +55,7 @@ impl Corpus {
         else {
             return self.join_anew();
         };
-        let identity = ("join", settings, files, indexes, self.length_tolerance, self.is_cropped);
+        let identity = ("join", settings, files, indexes, self.rules());
         let work_out = || {
             self.join_anew()?;
             let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());

@@ -19,7 +19,7 @@ use super::misfit::Misfit;
 use super::report::NearMisses;
 use super::stream::Stream;
 use super::timing::check_durations;
-use crate::{KeyMatch, Report, Source};
+use crate::{KeyMatch, MaxErrors, Report, Source};
 
 /// The chunks whose results are held at once.
 pub(super) const CHUNKS_IN_A_ROUND: usize = 2048;
@@ -140,18 +140,24 @@ struct Joiner<'a> {
     streams: &'a [Stream],
     /// All that any stream can have.
     speeds: Vec<f64>,
-    tolerance: u32,
-    is_cropped: bool,
+    rules: Rules,
 }
 
-pub(crate) fn join(
+/// What a join depends on of a corpus's options.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rules {
+    pub(super) tolerance: u32,
+    pub(super) is_cropped: bool,
+    pub(super) evaluates: bool,
+}
+
+pub(super) fn join(
     sources: &[Source],
     streams: &[Stream],
-    tolerance: u32,
-    is_cropped: bool,
+    rules: Rules,
     report: &mut Report,
 ) -> Result<Table> {
-    let joiner = Joiner::new(sources, streams, tolerance, is_cropped)?;
+    let joiner = Joiner::new(sources, streams, rules)?;
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
     joiner.check_common_keys()?;
 
@@ -177,6 +183,7 @@ pub(crate) fn join(
         doubtful.merge(joined.doubtful);
     }
     report.warnings.extend(doubtful.warnings());
+    report.warnings.extend((1..sources.len()).filter_map(|source| joiner.surplus(source)));
     (1..sources.len()).find_map(|source| joiner.shared_file(source, &rows)).map_or(Ok(()), Err)?;
     Ok(Table {
         lengths: Arc::new(lengths),
@@ -188,7 +195,7 @@ pub(crate) fn join(
 }
 
 impl<'a> Joiner<'a> {
-    fn new(sources: &'a [Source], streams: &'a [Stream], tolerance: u32, is_cropped: bool) -> Result<Self> {
+    fn new(sources: &'a [Source], streams: &'a [Stream], rules: Rules) -> Result<Self> {
         let mut sides = Vec::new();
         for (number, source) in sources.iter().enumerate() {
             let own: Vec<_> = streams.iter().filter(|stream| stream.source == number).collect();
@@ -218,7 +225,7 @@ impl<'a> Joiner<'a> {
             streams.iter().flat_map(|stream| &stream.options.speeds).copied().collect();
         speeds.sort_by(f64::total_cmp);
         speeds.dedup();
-        Ok(Self { sides, streams, speeds, tolerance, is_cropped })
+        Ok(Self { sides, streams, speeds, rules })
     }
 
     fn check_common_keys(&self) -> Result<()> {
@@ -311,7 +318,7 @@ impl<'a> Joiner<'a> {
             let is_exact = read.indexed == Indexed::Exactly && self.sides[*source].index.has_stream_lengths();
             self.read_lengths(row).nth(stream).filter(|_| is_exact)
         };
-        check_durations(self.streams, exact_length, self.tolerance)
+        check_durations(self.streams, exact_length, self.rules.tolerance)
             .map_err(|(stream, error)| error.at(locate(stream)))?;
         let key = if self.sides[0].source.key == KeyMatch::Basename { basename(key) } else { key };
         for stream in self.streams {
@@ -321,7 +328,7 @@ impl<'a> Joiner<'a> {
                 .iter()
                 .try_for_each(|normalize| normalize.check_key(key, stream.stored.dim()))?;
         }
-        let measure = Measure::new(self.streams, lengths, self.tolerance);
+        let measure = Measure::new(self.streams, lengths, self.rules.tolerance);
         measure.map(Some).map_err(|Misfit { stream, is_far_off, tolerance, error }| {
             tolerance
                 .into_iter()
@@ -338,7 +345,7 @@ impl<'a> Joiner<'a> {
     }
 
     fn check_fit(&self, lengths: &[u32]) -> Result<()> {
-        let mut whole = self.streams.iter().zip(lengths).filter(|_| !self.is_cropped);
+        let mut whole = self.streams.iter().zip(lengths).filter(|_| !self.rules.is_cropped);
         whole.try_for_each(|(stream, &len)| stream.check_fits(len))
     }
 
@@ -354,7 +361,25 @@ impl<'a> Joiner<'a> {
             return Ok(false);
         }
         self.check_fit(&lengths)?;
-        Measure::new(self.streams, &mut lengths, self.tolerance).map(|_| true).map_err(|misfit| misfit.error)
+        Measure::new(self.streams, &mut lengths, self.rules.tolerance)
+            .map(|_| true)
+            .map_err(|misfit| misfit.error)
+    }
+
+    /// One file of labels often serves several sets, but a job that failed leaves the same trace.
+    fn surplus(&self, source: usize) -> Option<Error> {
+        let (first, side) = (&self.sides[0], &self.sides[source]);
+        let listed = first.index.len() + first.index.num_filtered();
+        side.index.len().checked_sub(listed + 1)?;
+        let all = (0..side.index.len()).filter(|&sequence| !side.is_hidden(sequence)).count();
+        let usual = if self.rules.evaluates { 0 } else { MaxErrors::Few.of(all) };
+        let unread = all.checked_sub(listed).filter(|&unread| unread > usual)?;
+        let message =
+            format!("`{}` has {unread} more entries than `{}`, which are not read", side.name, first.name);
+        let warning = Error::new(ErrorKind::MissingKey, message).at(side.file());
+        let is_reference = |stream: &Stream| stream.source == source && stream.options.is_transcript;
+        let is_lost = self.rules.evaluates && self.streams.iter().any(is_reference);
+        Some(if is_lost { warning.with_shortfall(unread, all) } else { warning })
     }
 
     /// A file's name need only be the end of a key, so one speaker's `SA1` can be found for another's.

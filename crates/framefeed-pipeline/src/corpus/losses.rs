@@ -63,7 +63,10 @@ impl Corpus {
 
     /// How many sequences of a part may be lost.
     pub(crate) fn allowed_losses(&self, part: usize) -> usize {
-        self.losses.allowed.of(self.losses.sizes[part])
+        let (allowed, size) = (self.losses.allowed, self.losses.sizes[part]);
+        // However small a corpus of a mix is, the mix is another without it.
+        let must_stay = allowed == MaxErrors::Few && self.losses.sizes.len() > 1;
+        allowed.of(size).min(size.checked_sub(1).filter(|_| must_stay).unwrap_or(usize::MAX))
     }
 
     /// Starts the count with what opening has skipped.
@@ -79,13 +82,12 @@ impl Corpus {
         by_part[0] += self.report.losses().count() - self.report.skipped.len();
         let counted = Counted { while_reading: LeftOut::new(), by_part: by_part.clone() };
         self.losses = Losses { allowed, sizes, counted: counted.into() };
-        self.check_losses(&by_part, std::iter::empty()).map_err(|error| self.report.with_advice(error))?;
-        self.check_shortfalls()
+        self.check_losses(&by_part, std::iter::empty()).map_err(|error| self.report.with_advice(error))
     }
 
     /// What is missing but not listed may be an estimate, so it is held against a share and never against a count.
-    fn check_shortfalls(&self) -> Result<()> {
-        let allowed = self.losses.allowed;
+    pub(super) fn check_shortfalls(&self, needs_all: bool) -> Result<()> {
+        let allowed = if needs_all { MaxErrors::Percent(0.0) } else { self.losses.allowed };
         let excess = |warning: &Error| {
             let (missing, all) = warning.shortfall().filter(|_| !matches!(allowed, MaxErrors::Count(_)))?;
             let lost =

@@ -72,6 +72,8 @@ pub struct CorpusOptions {
     pub augment: bool,
     /// Whether its readers deliver each sequence once, in listed order and unaugmented, and may skip none.
     pub evaluate: bool,
+    /// Whether a list of keys picks its sequences. An evaluation then need not have audio for every transcript.
+    pub has_key_list: bool,
     /// Whether its readers crop, so that a sequence may be longer than a stream's steps pad to.
     pub is_cropped: bool,
     /// Where to keep the join between runs. Default: nowhere.
@@ -86,6 +88,7 @@ impl Default for CorpusOptions {
             length_tolerance: 0,
             augment: true,
             evaluate: false,
+            has_key_list: false,
             is_cropped: false,
             join_cache: None,
         }
@@ -137,6 +140,7 @@ impl Corpus {
             });
         }
         corpus.count_skips(if options.evaluate { 0.into() } else { options.max_errors })?;
+        corpus.check_shortfalls(options.evaluate && !options.has_key_list)?;
         corpus.report.log();
         Ok(corpus)
     }

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use framefeed_core::{Error, Indexed, Result, Samples};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, Indexed, Rate, Result, Samples};
 use framefeed_randomizer::{Batching, Random};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
@@ -49,7 +50,7 @@ impl Crop {
             }
             let is_sequence =
                 !stream.stored.is_strings() && corpus.lengths_of(number).take(SAMPLE).any(|len| len > 1);
-            let remedy = match stream.options.is_transcript {
+            let remedy = match stream.options.is_transcript || holds_sentences(corpus, number) {
                 true => "it is a transcript of the whole utterance; leave the stream out",
                 false if is_sequence => "it has no rate; give it a `frame_period`, or aligned = true",
                 false => continue,
@@ -75,6 +76,19 @@ impl Crop {
     pub(crate) fn measured(self, len: u32) -> u32 {
         if self.repeats { self.len } else { len.min(self.len) }
     }
+}
+
+/// Whether most of a stream's first strings have several words, as the name of a speaker or a class seldom does.
+fn holds_sentences(corpus: &Corpus, stream: usize) -> bool {
+    const STRINGS: usize = 16;
+    const WORDS: usize = 4;
+    let is_strings = corpus.streams[stream].stored.is_strings();
+    let Some(lengths) = corpus.lengths().filter(|all| is_strings && all.num_chunks() > 0) else {
+        return false;
+    };
+    let count = lengths.chunk(0).len().min(STRINGS);
+    let texts = (0..count).filter_map(|sequence| corpus.original(0, sequence, stream)?.ok());
+    2 * texts.filter(|text| text.fields().nth(WORDS - 1).is_some()).count() > count
 }
 
 /// The streams that are cropped together with `stream`, each with its samples for one of the coarsest's.
@@ -161,7 +175,16 @@ impl<'a> Excerpt<'a> {
             let middle = too_few.midpoint(enough);
             *(if is_enough(middle) { &mut enough } else { &mut too_few }) = middle;
         }
-        let first = ((f64::from(self.first_of(number, Some(len))) * hop).round() as u32).min(len - enough);
+        // At another speed the start lies between samples, and all the audio must round it to the same instant.
+        let streams = &self.address.corpus.streams;
+        let hertz = |number: usize| {
+            streams[number].read.rate().filter(|_| streams[number].read.is_waveform()).map(Rate::hertz)
+        };
+        let lowest = together(streams, number).filter_map(|(other, _)| hertz(other)).reduce(f64::min);
+        let unit =
+            hertz(number).zip(lowest).filter(|_| speed != 1.0).map_or(1.0, |(own, lowest)| own / lowest);
+        let start = f64::from(self.first_of(number, Some(len))) * hop;
+        let first = (((start / unit + NUDGE).round() * unit).round() as u32).min(len - enough);
         first..len.min(first.saturating_add(enough.max((f64::from(wanted) * hop).round() as u32)))
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use framefeed_audio::Channel;
 use framefeed_core::files::MappingWatch;
 use framefeed_core::sync::lock;
-use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result, Samples};
+use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result, Samples, files};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
 
@@ -81,9 +81,13 @@ impl Sounds {
         loop {
             let sound = self.usable[random.below(self.usable.len())];
             draws += 1;
+            let is_gone = |fault: &Error| {
+                fault.kind() == ErrorKind::Io && fault.location().is_some_and(|at| !files::is_file(&at.path))
+            };
+            let is_its_own = |fault: &Error| fault.is_skippable() || is_gone(fault);
             match read(sound, random) {
-                Err(fault) if fault.is_skippable() && draws < MAX_DRAWS => self.lose(sound, &fault)?,
-                Err(fault) if fault.is_skippable() => {
+                Err(fault) if is_its_own(&fault) && draws < MAX_DRAWS => self.lose(sound, &fault)?,
+                Err(fault) if is_its_own(&fault) => {
                     return Err(fault.note(format_args!("{MAX_DRAWS} draws in a row have failed")).fatal());
                 }
                 outcome => return outcome,

@@ -216,6 +216,12 @@ impl CorpusConfig {
 }
 
 impl Config {
+    /// The files of `select.keys` and `select.exclude`.
+    pub(crate) fn key_lists(&self) -> impl Iterator<Item = &PathBuf> {
+        let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
+        selects.flat_map(|select| [&select.keys, &select.exclude]).flatten()
+    }
+
     pub(super) fn validate_corpora(&self) -> Result<()> {
         for (name, corpus) in &self.corpora {
             corpus.validate(self).map_err(|error| error.context(format_args!("corpus `{name}`")))?;

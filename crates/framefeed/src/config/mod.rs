@@ -185,7 +185,12 @@ impl Config {
 
     /// What the config says of bad data, and whether it augments or evaluates.
     pub fn corpus_options(&self) -> CorpusOptions {
+        #[cfg(feature = "manifest")]
+        let has_key_list = self.key_lists().next().is_some();
+        #[cfg(not(feature = "manifest"))]
+        let has_key_list = false;
         CorpusOptions::default()
+            .has_key_list(has_key_list)
             .verify(self.verify)
             .length_tolerance(self.length_tolerance)
             .augment(self.augment)

@@ -1,11 +1,13 @@
 //! Turns a training config into one that reads the corpus of `evaluate`, with the streams as they are in training.
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use framefeed_audio::AudioOptions;
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo, files};
-use framefeed_manifest::{FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, recognize};
+use framefeed_manifest::{
+    FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set, recognize,
+};
 use framefeed_mlf::States;
 
 use crate::formats::audio::AudioForm;
@@ -43,7 +45,20 @@ pub(crate) fn replace_corpora(
     }
     (config.select, config.corpora) = (None, Default::default());
 
-    let is_guessed = corpus.format.is_none() && corpus.select.is_none();
+    let picks = |select: &SelectConfig| select.split.is_some() || select.keys.is_some();
+    let is_guessed = corpus.format.is_none() && !corpus.select.as_ref().is_some_and(picks);
+    let is_trained_on = |path: &PathBuf| {
+        let resolved = |path| config.base.join(path).canonicalize().ok();
+        training
+            .config
+            .corpora
+            .values()
+            .flat_map(|own| &own.path)
+            .any(|own| own == path || resolved(own).is_some_and(|own| Some(own) == resolved(path)))
+    };
+    if let Some(select) = corpus.select.as_mut().filter(|_| corpus.path.iter().any(is_trained_on)) {
+        keep_groups(select, &training.config);
+    }
     training.recognize(&mut corpus)?;
     let manifest = training.open_manifest(&mut corpus)?;
     if let Some(manifest) = manifest.as_ref().filter(|_| is_guessed) {
@@ -68,24 +83,23 @@ pub(crate) fn replace_corpora(
 /// For a table with only a `select`, which picks another part of the config's own corpora.
 fn select_anew(mut config: Config, mut table: CorpusConfig) -> Result<Config> {
     let select = table.select.take().filter(|_| table == CorpusConfig::default());
-    let select = select.ok_or_else(|| Error::config("missing key `path`"))?;
+    let mut select = select.ok_or_else(|| Error::config("missing key `path`"))?;
+    keep_groups(&mut select, &config);
     for own in config.corpora.values_mut().filter_map(|corpus| corpus.select.as_mut()) {
         if select.split.is_some() || select.keys.is_some() {
             (own.split, own.keys, own.exclude, own.part) = Default::default();
         }
         own.part = own.part.filter(|_| select.part.is_none());
-        (own.min_seconds, own.max_seconds) = (None, None);
+        (own.by, own.min_seconds, own.max_seconds) = (own.part.and(own.by.take()), None, None);
     }
-    // The same field must be hashed on both sides of `part`, or they would overlap.
-    let mut all = config.corpora.values().flat_map(|corpus| &corpus.select).chain(&config.select);
-    let by = select.by.clone().or(all.find_map(|own| own.by.clone()).filter(|_| select.part.is_some()));
-    config
-        .corpora
-        .values_mut()
-        .flat_map(|corpus| &mut corpus.select)
-        .for_each(|own| own.by = own.part.and(own.by.take()));
-    config.select = Some(SelectConfig { by, ..select });
+    config.select = Some(select);
     Ok(config)
+}
+
+/// The same field must be hashed on both sides of `part`, or they would overlap.
+fn keep_groups(select: &mut SelectConfig, training: &Config) {
+    let mut all = training.corpora.values().flat_map(|corpus| &corpus.select).chain(&training.select);
+    select.by = select.by.take().or(select.part.and(all.find_map(|own| own.by.clone())));
 }
 
 /// The training split may be among them.
@@ -113,8 +127,11 @@ fn shared<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
 
 /// The names of a stream's classes, if its data states them, as a `ClassLabel` does.
 fn stated_names(stream: &StreamInfo) -> Option<Vec<String>> {
-    let names = stream.class_names().filter(|names| names.name(0).is_some_and(|first| first != "0"))?;
-    (0..stream.dim() as u32).map(|class| names.name(class)).collect()
+    // Digits that are sorted as names differ from their ids early on.
+    const COMPARED: u32 = 1000;
+    let (names, classes) = (stream.class_names()?, stream.dim() as u32);
+    let is_named = (0..classes.min(COMPARED)).any(|class| names.name(class) != Some(class.to_string()));
+    is_named.then(|| (0..classes).map(|class| names.name(class)).collect())?
 }
 
 fn is_audio(name: &str, stream: &StreamConfig) -> bool {
@@ -166,7 +183,12 @@ impl Training<'_> {
                 $(inherited.$key = inherited.$key.or(shared(alike().map(|own| own.$key.clone())).flatten());)*
             };
         }
-        inherit!(replace_prefix, id, start, end, duration, channel, time_unit, columns, quotes);
+        inherit!(replace_prefix, id, start, end, duration, channel, time_unit, quotes);
+        let has_header =
+            || open(corpus).is_ok_and(|own| own.is_some_and(|own| own.guessed_columns().is_none()));
+        if alike().any(|own| own.columns.is_some()) && !has_header() {
+            inherit!(columns);
+        }
         let manifest = match open(&inherited) {
             // It lacks a column that the training set has.
             Err(error) if error.kind() == ErrorKind::Config && inherited != *corpus => {
@@ -181,7 +203,9 @@ impl Training<'_> {
             let options = AudioOptions::new("").rate(16000);
             manifest.audio_field().is_none_or(|field| manifest.clip_reader(field, &options).is_ok())
         };
-        if alike().any(|own| own.root.is_some()) && !manifest.as_ref().is_none_or(finds_audio) {
+        let has_shared_root =
+            alike().any(|own| own.root.as_deref().is_some_and(|root| !names_training_set(root)));
+        if has_shared_root && !manifest.as_ref().is_none_or(finds_audio) {
             inherit!(root);
         }
         *corpus = inherited;
@@ -222,10 +246,14 @@ impl Training<'_> {
                 return Ok(None);
             }
             let known = manifest.map(|manifest| format!("; its fields are {}", manifest.fields().join(", ")));
-            return Err(Error::config(format!("the corpus does not have it{}", known.unwrap_or_default()))
-                .note(format_args!(
-                    "give evaluate.streams.{name}.field, or its files as evaluate.streams.{name}.path"
-                )));
+            return Err(Error::config(format!(
+                "the corpus does not have `{}`{}",
+                fields[0],
+                known.unwrap_or_default()
+            ))
+            .note(format_args!(
+                "give evaluate.streams.{name}.field, or its files as evaluate.streams.{name}.path"
+            )));
         };
         corpus.streams.entry(name.into()).or_default().field = Some(field);
         (stream.format, stream.path, stream.root, stream.replace_prefix) =
@@ -269,13 +297,12 @@ impl Training<'_> {
         let transcripts: Vec<_> = TEXT_NAMES.into_iter().filter(|name| !OTHER_TEXTS.contains(name)).collect();
         let families = [&transcripts[..], &SPEAKER_NAMES, &LANGUAGE_NAMES];
         let is_its_own = |names: &&[&str]| names.iter().any(|own| fields[0].eq_ignore_ascii_case(own));
-        let family = families.into_iter().find(is_its_own);
+        let family = families.into_iter().find(is_its_own)?;
         let unusual = || {
-            let found =
-                (name == "text" && !OTHER_TEXTS.contains(&&*fields[0])).then(|| manifest.transcript_field());
-            found?.ok()?.filter(|field| !OTHER_TEXTS.contains(&&*field.to_lowercase()))
+            let found = manifest.transcript_field().ok()?.filter(|_| family == transcripts);
+            found.filter(|field| !OTHER_TEXTS.contains(&&*field.to_lowercase()))
         };
-        family.and_then(|names| manifest.field_among(names)).or_else(unusual)
+        manifest.field_among(family).or_else(unusual)
     }
 
     /// Writes into a stream's table the rate or the classes that it leaves to the training data.
@@ -304,7 +331,10 @@ impl Training<'_> {
         }
         let Some(trained) = self.stream(name, "dim")? else { return Ok(()) };
         let is_numbered = own.as_ref().is_ok_and(|own| stated_names(own).is_none());
-        match stated_names(trained).filter(|_| stream.tokenizer.is_some() && !is_numbered) {
+        // Numbers are ids, unless the training set has them as names.
+        let are_its_labels =
+            |names: &Vec<String>| !is_numbered || names.iter().all(|name| name.parse::<u32>().is_ok());
+        match stated_names(trained).filter(|names| stream.tokenizer.is_some() && are_its_labels(names)) {
             Some(names) => config.streams[name].states = Some(States::Names(names)),
             None if own.is_ok_and(|own| own.dim() == trained.dim()) => {}
             None => config.streams[name].dim = Some(trained.dim()),

@@ -13,7 +13,7 @@ use framefeed_core::files::remote;
 use framefeed_core::{Alignment, Deserializer, Error, Result};
 use framefeed_manifest::{
     CorpusFormat, FieldKind, FieldStream, Input, Manifest, ManifestDeserializer, ManifestOptions, Part,
-    Reading, Selection, TEXT_NAMES,
+    Reading, Selection, TEXT_NAMES, suggests_transcript,
 };
 use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
@@ -39,7 +39,9 @@ impl Config {
     pub(crate) fn is_transcript(&self, name: &str, stream: &StreamConfig) -> bool {
         let fields = self.corpora.values().map(|corpus| self.field_of(corpus, name));
         let files = stream.path.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-        let is_usual = |own: String| TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual));
+        let is_usual = |own: String| {
+            TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual)) || suggests_transcript(&own)
+        };
         match stream.tokenizer.as_deref() {
             Some("label") => false,
             None | Some("none" | "ids") => {

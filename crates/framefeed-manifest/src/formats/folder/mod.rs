@@ -21,7 +21,7 @@ use crate::rows::Rows;
 use crate::value::Value;
 
 /// How a transcript's name goes on after its audio's, in lower case. The first that is there counts.
-const BESIDE: [&str; 4] = [".txt", ".lab", ".normalized.txt", ".transcript.txt"];
+const BESIDE: [&str; 5] = [".txt", ".lab", ".normalized.txt", ".transcript.txt", ".original.txt"];
 
 #[derive(Serialize, Deserialize)]
 enum Transcripts {

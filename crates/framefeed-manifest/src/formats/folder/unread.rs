@@ -13,7 +13,7 @@ use crate::transcripts::{is_sentence, suggests_transcript};
 use crate::{json, recognize};
 
 /// Files of these kinds are transcripts, or tables that cannot be looked into at a glance.
-const TELLING: [&str; 5] = ["trn", "srt", "vtt", "stm", "parquet"];
+const TELLING: [&str; 8] = ["trn", "transcription", "trans", "wrd", "srt", "vtt", "stm", "parquet"];
 const TABLES: [&str; 6] = ["csv", "tsv", "psv", "json", "jsonl", "ndjson"];
 const OTHERS: [&str; 7] = ["txt", "lab", "list", "data", "xlsx", "gz", ""];
 const NOTICES: [&str; 5] = ["readme", "license", "licence", "copying", "changelog"];
