@@ -84,8 +84,14 @@ impl Streams {
                 dense("normalised", 40, global(40)?.context([5, 5])),
                 dense("odd", 13, global(13)?.context([2, 0])),
                 dense("ivector", 12, global(12)?.broadcast(true)),
-                Stream { make: awkward, ..dense("awkward", 4, plain().context([0, 3])) },
-                Stream { make: awkward, ..dense("awkward and normalised", 3, global(3)?.context([1, 1])) },
+                Stream {
+                    make: awkward,
+                    ..dense("awkward", 4, plain().context([0, 3]).allow_non_finite(true))
+                },
+                Stream {
+                    make: awkward,
+                    ..dense("awkward and normalised", 3, global(3)?.context([1, 1]).allow_non_finite(true))
+                },
                 Stream { info: StreamInfo::classes("labels", CLASSES), options: plain(), make: labels },
                 Stream { info: StreamInfo::sparse("words", [CLASSES]), options: plain(), make: sparse },
             ],
