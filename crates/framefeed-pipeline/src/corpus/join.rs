@@ -144,7 +144,7 @@ struct Joiner<'a> {
 }
 
 /// What a join depends on of a corpus's options.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Serialize)]
 pub(super) struct Rules {
     pub(super) tolerance: u32,
     pub(super) is_cropped: bool,

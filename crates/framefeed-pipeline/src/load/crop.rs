@@ -88,7 +88,7 @@ fn holds_sentences(corpus: &Corpus, stream: usize) -> bool {
     };
     let count = lengths.chunk(0).len().min(STRINGS);
     let texts = (0..count).filter_map(|sequence| corpus.original(0, sequence, stream)?.ok());
-    2 * texts.filter(|text| text.fields().nth(WORDS - 1).is_some()).count() > count
+    2 * texts.filter(|text| text.to_str_lossy().split_whitespace().nth(WORDS - 1).is_some()).count() > count
 }
 
 /// The streams that are cropped together with `stream`, each with its samples for one of the coarsest's.
