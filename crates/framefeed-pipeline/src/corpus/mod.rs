@@ -6,6 +6,7 @@ mod doubtful_lengths;
 pub(crate) mod in_memory;
 mod join;
 mod key_hints;
+mod lengths;
 pub(crate) mod losses;
 pub(crate) mod max_errors;
 pub(crate) mod measure;
@@ -28,19 +29,16 @@ use framefeed_core::keys::basename;
 use framefeed_core::{
     Alignment, Bytes, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
-use framefeed_randomizer::{Fingerprint, Lengths, Random, Variety};
+use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::Xxh3;
 
 use self::cached::JoinCache;
 use self::join::Table;
 use self::losses::{Losses, commonest};
 use self::max_errors::MaxErrors;
-use self::measure::Measure;
 use self::stream::Stream;
-use crate::step::Pass;
 use crate::{KeyMatch, LoadedChunk, Report, Source};
 
 /// When the faults are looked for that only reading the data shows, such as a wrong checksum.
@@ -324,100 +322,6 @@ impl Corpus {
         self.streams
             .iter()
             .position(|stream| stream.stored.alignment == Alignment::Frames && !stream.options.broadcast)
-    }
-
-    /// The samples that one stream of a sequence of a chunk has after its steps, once it is repeated or cut to
-    /// fit the others. `None` if no index tells.
-    pub fn stored_length(&self, chunk: usize, sequence: usize, stream: usize) -> Option<u32> {
-        let (_, lengths) = self.measure(chunk, sequence, 1.0).filter(|_| self.knows_lengths_of(stream))?;
-        Some(lengths[stream])
-    }
-
-    fn knows_lengths_of(&self, stream: usize) -> bool {
-        let Stream { source, read, .. } = &self.streams[stream];
-        self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not
-    }
-
-    /// The samples that one stream of a sequence is to deliver in a pass. `None` if no index tells.
-    pub(crate) fn planned_length(
-        &self,
-        chunk: usize,
-        sequence: usize,
-        stream: usize,
-        pass: Pass,
-    ) -> Option<u32> {
-        let speed_of = |number| self.speed_of(chunk, sequence, number, pass);
-        let read = self.read_lengths(chunk, sequence).filter(|_| self.knows_lengths_of(stream))?;
-        let (measure, lengths) = self.measure_of(read, speed_of)?;
-        let own = &self.streams[stream];
-        let len = measure.delivered(own, lengths[stream]);
-        // A broadcast stream is as long as the frames are.
-        let has_frames = |&(other, &len): &(&Stream, &u32)| {
-            other.pace.is_some() && measure.delivered(other, len) == measure.frames
-        };
-        let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);
-        Some(pass.crop.map_or(len, |crop| crop.length(cut_like.map_or(own, |(other, _)| other), len)))
-    }
-
-    /// One stream's length by its index, for each usable sequence. There are none if no index tells.
-    pub(crate) fn lengths_of(&self, stream: usize) -> impl Iterator<Item = u32> {
-        let lengths = self.lengths().filter(|_| self.knows_lengths_of(stream));
-        let of_chunk = move |(chunk, count)| {
-            (0..count).filter_map(move |own| self.read_lengths(chunk, own)?.nth(stream))
-        };
-        lengths
-            .into_iter()
-            .flat_map(|all| (0..all.num_chunks()).map(|chunk| (chunk, all.chunk(chunk).len())))
-            .flat_map(of_chunk)
-    }
-
-    /// What a sequence's random numbers depend on, of its key.
-    pub(crate) fn key_hash(&self, chunk: usize, sequence: usize) -> u64 {
-        xxh3_64(self.portable_key(&self.key(chunk, sequence)))
-    }
-
-    /// The speed of one stream of a sequence in a pass. A stream that draws its own also goes through them in turn.
-    pub(crate) fn speed_of(&self, chunk: usize, sequence: usize, stream: usize, pass: Pass) -> f64 {
-        let (stream, Some(planned)) = (&self.streams[stream], pass.speed) else { return 1.0 };
-        if !stream.draws_speed {
-            return planned;
-        }
-        let (speeds, name) = (&stream.options.speeds, xxh3_64(stream.name().as_bytes()));
-        let first = Random::new(&[self.key_hash(chunk, sequence), name, pass.seed]).below(speeds.len());
-        speeds[(first + (pass.number % speeds.len() as u64) as usize) % speeds.len()]
-    }
-
-    /// Each stream's length by its index.
-    pub(crate) fn read_lengths(&self, chunk: usize, sequence: usize) -> Option<impl Iterator<Item = u32>> {
-        let row = self.table.as_ref()?.row(chunk, sequence);
-        Some(
-            row.iter()
-                .enumerate()
-                .flat_map(|(source, &number)| self.index(source).lengths(number as usize))
-                .copied(),
-        )
-    }
-
-    pub(crate) fn measure(
-        &self,
-        chunk: usize,
-        sequence: usize,
-        speed: f64,
-    ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
-        self.measure_of(self.read_lengths(chunk, sequence)?, |_| speed)
-    }
-
-    /// The measure of a sequence whose deserializers have these lengths, and its streams' lengths under that.
-    pub(crate) fn measure_of(
-        &self,
-        read_lengths: impl Iterator<Item = u32>,
-        speed_of: impl Fn(usize) -> f64,
-    ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
-        let read = self.streams.iter().zip(read_lengths).enumerate();
-        let after_steps =
-            read.map(|(number, (stream, len))| stream.length_after_steps(len, speed_of(number)));
-        let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>>>().ok()?;
-        Some((Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?, lengths))
     }
 
     /// Every file that the deserializers read.
