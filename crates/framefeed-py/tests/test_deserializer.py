@@ -190,7 +190,7 @@ def test_the_first_entry_of_streams_sets_the_order(config):
     streams = {"x": {}, "features": {"format": "htk", "path": config.with_name("train.scp")}}
     corpus = Corpus(sources=source, streams=streams)
     assert corpus.keys == ["spk0000/utt00002", "spk0000/utt00001"]
-    assert [warning.kind for warning in corpus.report.warnings] == ["repeated_key"]
+    assert [warning.kind for warning in corpus.report.warnings] == ["repeated_key", "missing_key"]
 
 
 def test_its_streams_take_the_options_that_need_no_file():

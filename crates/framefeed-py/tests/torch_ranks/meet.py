@@ -29,7 +29,7 @@ def outcome(make):
 cases = {
     "early": lambda: early,
     "no script": lambda: on_rank_1(streams={"features": {"path": "absent.scp"}}),
-    "no archive": lambda: on_rank_1(streams={"features": {"path": str(folder / "partial.scp")}}),
+    "no archive": lambda: on_rank_1(streams={"features": {"path": str(folder / "partial.scp")}}, max_errors="100%"),
     "other seed": lambda: on_rank_1(order={"seed": 1}),
     "together": on_rank_1,
     "own group": lambda: Dataset(config, group=alone),
