@@ -1,5 +1,5 @@
 //! Other people's real files. They are not part of the project, so these tests run only on request:
-//! `FRAMEFEED_DATA=FOLDER cargo test -p framefeed-tests --test shared_data -- --ignored`.
+//! `FRAMEFEED_DATA=FOLDER cargo test -p framefeed-tests --test all shared_data:: -- --ignored`.
 
 use std::path::PathBuf;
 

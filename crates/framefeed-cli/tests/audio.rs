@@ -1,13 +1,10 @@
 //! The commands on audio.
 
-#[allow(dead_code, reason = "its utterances are stored features")]
-mod tiny_corpus;
-
 use std::process::Command;
 
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::audio::{float_wav_bytes, wav_bytes};
 use serde_json::{Value, json};
-use tiny_corpus::TinyCorpus;
 
 /// `a.toml` reads half a second each of a tone, of a clipped one and of silence, and one file with a NaN.
 fn corpus() -> TinyCorpus {

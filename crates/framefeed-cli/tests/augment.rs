@@ -1,11 +1,8 @@
 //! The commands on mixed and augmented corpora.
 
-#[allow(dead_code, reason = "its utterances are stored features")]
-mod tiny_corpus;
-
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::audio::wav_bytes;
 use serde_json::{Value, json};
-use tiny_corpus::TinyCorpus;
 
 /// `a.toml` mixes 3 seconds of `big` and 1 of `small` half and half, and augments them.
 fn corpus() -> TinyCorpus {

@@ -1,9 +1,7 @@
 //! `framefeed check`.
 
-mod tiny_corpus;
-
+use crate::tiny_corpus::TinyCorpus;
 use serde_json::{Value, json};
-use tiny_corpus::TinyCorpus;
 
 fn clean() -> TinyCorpus {
     let corpus = TinyCorpus::new();

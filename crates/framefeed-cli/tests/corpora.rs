@@ -1,11 +1,8 @@
 //! The commands on corpora with transcripts.
 
-#[allow(dead_code, reason = "other tests use the rest")]
-mod tiny_corpus;
-
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::audio::wav_bytes;
 use serde_json::{Value, json};
-use tiny_corpus::TinyCorpus;
 
 /// A table of three utterances, at two rates, of which one has no language.
 fn calls() -> TinyCorpus {

@@ -1,15 +1,13 @@
 //! `framefeed eval`, end to end.
 
-mod tiny_corpus;
-
 use std::path::{Path, PathBuf};
 
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::eval::Device;
 use framefeed::htk::{HtkDeserializer, HtkOptions};
 use framefeed::kaldi::{Archive, ArkOptions, ArkWriter};
 use framefeed::{DenseSamples, Deserializer};
 use serde_json::Value;
-use tiny_corpus::TinyCorpus;
 
 const STATES: [&str; 4] = ["sil", "ah", "zh", "oo"];
 /// Makes the corpus's 2 values a frame the models' 6.

@@ -1,12 +1,10 @@
 //! A command that failed to write exits with 1, and leaves nothing that looks complete.
 #![cfg(target_os = "linux")]
 
-mod tiny_corpus;
-
 use std::process::Command;
 
+use crate::tiny_corpus::{Run, TinyCorpus};
 use framefeed::audio::wav_bytes;
-use tiny_corpus::{Run, TinyCorpus};
 
 fn corpus() -> TinyCorpus {
     let corpus = TinyCorpus::new();

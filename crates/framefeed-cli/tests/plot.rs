@@ -1,10 +1,8 @@
 //! `framefeed plot`.
 
-mod tiny_corpus;
-
 use std::io::Cursor;
 
-use tiny_corpus::TinyCorpus;
+use crate::tiny_corpus::TinyCorpus;
 
 type Row = Vec<[u8; 3]>;
 

@@ -1,10 +1,8 @@
 //! No command loses a file or a state, aborts, or writes to the terminal what a file tells it to.
 
-mod tiny_corpus;
-
 use std::process::{Command, Stdio};
 
-use tiny_corpus::TinyCorpus;
+use crate::tiny_corpus::TinyCorpus;
 
 fn corpus() -> TinyCorpus {
     let corpus = TinyCorpus::new();

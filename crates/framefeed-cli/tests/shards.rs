@@ -1,13 +1,10 @@
 //! `framefeed pack` and `framefeed index`.
 
-#[allow(dead_code, reason = "other tests use the rest")]
-mod tiny_corpus;
-
 use std::fs::File;
 use std::process::{Command, Stdio};
 
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::audio::wav_bytes;
-use tiny_corpus::TinyCorpus;
 
 /// Whole files at two rates, a segment, a damaged file, a text and a score.
 fn calls() -> TinyCorpus {

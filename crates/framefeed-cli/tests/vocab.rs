@@ -1,9 +1,7 @@
 //! `framefeed vocab`, and `framefeed completions`.
 
-mod tiny_corpus;
-
+use crate::tiny_corpus::TinyCorpus;
 use framefeed::mlf::{Entry, Label, MlfWriter};
-use tiny_corpus::TinyCorpus;
 
 #[test]
 fn names_are_sorted_and_counted_over_all_the_files() {

@@ -6,7 +6,7 @@ use framefeed::dsp::{Filter, Resampler, Room, mean_square};
 use framefeed::{DenseSamples, SequenceContext, SequenceStep};
 use framefeed_tests::{keys, read_every_way, values};
 
-use crate::*;
+use super::*;
 
 const SPEEDS: &str = "streams.x.augment.speed=[0.9,1.0,1.1]";
 

@@ -6,7 +6,7 @@ use framefeed::dsp::{FrontEnd, FrontEndOptions, Preset};
 use framefeed::{Batching, Statistics};
 use framefeed_tests::{drain, values};
 
-use crate::*;
+use super::*;
 
 const COUNT: usize = 7;
 

@@ -1,6 +1,6 @@
 //! `batch.crop_seconds`, on audio and on stored features.
 
-use crate::*;
+use super::*;
 
 /// Each sample tells its place.
 fn ramp(len: usize) -> Vec<f32> {

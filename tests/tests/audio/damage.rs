@@ -3,7 +3,7 @@
 use framefeed::{ErrorKind, Statistics, StreamStatistics};
 use framefeed_tests::{Seen, keys};
 
-use crate::*;
+use super::*;
 
 /// Its header is sound, so only decoding shows the fault.
 fn spoil(folder: &Folder, number: usize) {

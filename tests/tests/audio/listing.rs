@@ -3,7 +3,7 @@
 use framefeed::dsp::{Filter, Resampler};
 use framefeed::{ErrorKind, Rate};
 
-use crate::*;
+use super::*;
 
 const SCRIPT: &str = "streams.x.path='wav.scp'";
 const SEGMENTS: &str = "streams.x.segments='segments'";

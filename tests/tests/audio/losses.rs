@@ -2,7 +2,7 @@
 
 use framefeed::Reader;
 
-use crate::*;
+use super::*;
 
 /// Corpora of so many utterances, whose manifests declare their lengths. Those that `is_lost` have no file.
 fn corpora(sizes: &[usize], is_lost: impl Fn(usize, usize) -> bool) -> Folder {

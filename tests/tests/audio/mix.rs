@@ -8,7 +8,7 @@ use framefeed_tests::{Seen, drain, keys, read_every_way, see};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::*;
+use super::*;
 
 /// The corpora `big` and `small`, of 8 and 2 utterances of about a tenth of a second.
 fn two_corpora() -> Folder {

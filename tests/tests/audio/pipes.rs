@@ -3,8 +3,8 @@
 use framefeed::ErrorKind;
 use framefeed::dsp::Filter;
 
-use crate::listing::resampled;
-use crate::*;
+use super::listing::resampled;
+use super::*;
 
 const SCRIPT: &str = "streams.x.path='wav.scp'";
 

@@ -8,7 +8,7 @@ use framefeed::{
 };
 use framefeed_tests::{drain, read_every_way, values};
 
-use crate::*;
+use super::*;
 
 /// Keeps every `step`-th sample, and says that it keeps every second.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use framefeed_tests::Sequence;
 
-use crate::*;
+use super::*;
 
 const SECOND: &str = "streams.y={format='audio',path='wav'}";
 const MEL: &str = "streams.x.features={preset='librosa',bins=4,fft_size=256,shift_samples=64}";

@@ -2,7 +2,7 @@
 
 use framefeed::Minibatch;
 
-use crate::*;
+use super::*;
 
 /// A size of one second, or 100 frames.
 const WHISPER: &str = "streams.x.features={preset='whisper',bins=8,pad_seconds=1}";

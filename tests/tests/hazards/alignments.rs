@@ -4,7 +4,7 @@ use framefeed::ErrorKind;
 use framefeed::mlf::StateList;
 use framefeed_tests::{Folder, keys};
 
-use crate::{FEATURES, assert_says, classes, corpus, frames, only, skips, warnings};
+use super::{FEATURES, assert_says, classes, corpus, frames, only, skips, warnings};
 
 /// A TextGrid in the short form, with these phones and a tier of words.
 fn textgrid(phones: &[(f64, f64, &str)]) -> String {

@@ -3,7 +3,7 @@
 use framefeed::ErrorKind;
 use framefeed_tests::{Folder, keys, values};
 
-use crate::{assert_says, classes, corpus, only, skips};
+use super::{assert_says, classes, corpus, only, skips};
 
 fn save(folder: &Folder, name: &str, descr: &str, shape: &str, values: &[u8]) {
     let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}), }}\n");

@@ -9,7 +9,7 @@ use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed::{ErrorKind, Segment};
 use framefeed_tests::*;
 
-use crate::{assert_says, corpus};
+use super::{assert_says, corpus};
 
 /// So that what is written next has another time, however coarse the clock.
 fn backdate(path: &Path) {

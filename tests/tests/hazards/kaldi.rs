@@ -3,7 +3,7 @@
 use framefeed::ErrorKind;
 use framefeed_tests::*;
 
-use crate::{assert_says, corpus, only, warnings};
+use super::{assert_says, corpus, only, warnings};
 
 const ALIGNMENTS: &str = "format='kaldi-alignment', dim=2000, path='s.scp'";
 

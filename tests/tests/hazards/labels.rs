@@ -4,7 +4,7 @@ use framefeed::mlf::Vocabulary;
 use framefeed::{Error, ErrorKind};
 use framefeed_tests::*;
 
-use crate::{assert_says, corpus, only, warnings};
+use super::{assert_says, corpus, only, warnings};
 
 const FILL: &str = "streams.y.fill=a";
 

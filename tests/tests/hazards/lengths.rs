@@ -4,7 +4,7 @@ use framefeed::{Alignment, ClassSamples, DenseSamples, ErrorKind, Samples, Spars
 use framefeed_tests::{Folder, keys, read_every_way, values};
 use proptest::prelude::*;
 
-use crate::{FEATURES, assert_says, classes, corpus, frames, only, skips};
+use super::{FEATURES, assert_says, classes, corpus, frames, only, skips};
 
 const IDS: &str = "format = 'kaldi-alignment', path = 'y.ark', dim = 8";
 const MODES: [&str; 3] =

@@ -3,7 +3,7 @@
 use framefeed::{Config, ErrorKind};
 use framefeed_tests::*;
 
-use crate::{assert_says, corpus, only, warnings};
+use super::{assert_says, corpus, only, warnings};
 
 fn joined(script: &str, alignments: &str) -> Folder {
     let streams = ["format='htk', path='s.scp'", "format='kaldi-alignment', path='ali'"];

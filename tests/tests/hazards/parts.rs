@@ -3,7 +3,7 @@
 use framefeed::ErrorKind;
 use framefeed_tests::*;
 
-use crate::{assert_says, corpus, only, warnings};
+use super::{assert_says, corpus, only, warnings};
 
 #[test]
 fn an_empty_part_is_a_warning_and_counts_as_an_error() {

@@ -2,7 +2,7 @@
 
 use framefeed::{Builder, Config, DenseSamples, ErrorKind, InMemory, Reader, Result, Source, StreamInfo};
 
-use crate::assert_says;
+use super::assert_says;
 
 /// A reader of chunks with so many sequences of one sample.
 fn open(chunks: &[usize], config: &str, rank: usize, world: usize) -> Result<Reader> {

@@ -2,7 +2,7 @@
 
 use framefeed_tests::*;
 
-use crate::corpus;
+use super::corpus;
 
 const MASKED: &str = "format='htk', path='s.scp', masks={time=2, time_width=20}";
 

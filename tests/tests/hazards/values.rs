@@ -4,7 +4,7 @@ use framefeed::ndarray::ArrayViewMut2;
 use framefeed::{ErrorKind, FrameContext, Result, Transform};
 use framefeed_tests::{Folder, keys, read_every_way, values};
 
-use crate::assert_says;
+use super::assert_says;
 
 const MODES: [&str; 3] =
     ["batch.mode='sequences'", "batch={mode='frames',size=2}", "batch={mode='bptt',slots=1,truncation=2}"];

@@ -2,7 +2,7 @@
 
 use framefeed::{CorpusConfig, SelectConfig};
 
-use crate::*;
+use super::*;
 
 const TRAINING: [&str; 6] = [
     "order={shuffle=true,seed=3,sweeps=4,epoch_steps=1,split='slices'}",

@@ -6,7 +6,7 @@ use framefeed::audio::wav_bytes;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{framefeed, json_lines, releases};
+use super::{framefeed, json_lines, releases};
 
 /// How a case differs today from what a release recorded, because a wrong default has been corrected since.
 struct Correction {

@@ -6,7 +6,7 @@ use framefeed::bstr::ByteSlice;
 use framefeed::htk::{HtkWriter, ParameterKind};
 use serde_json::json;
 
-use crate::{framefeed, json_lines, releases};
+use super::{framefeed, json_lines, releases};
 
 const KEYS: [&str; 3] = ["a/one", "a/two", "b/three"];
 const WRITTEN: [&str; 11] = [

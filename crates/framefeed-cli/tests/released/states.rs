@@ -9,7 +9,7 @@ use framefeed::{
 };
 use serde_json::{Value, json};
 
-use crate::{json_lines, releases};
+use super::{json_lines, releases};
 
 const CHUNKS: usize = 7;
 const BATCHES: [&str; 5] = [

@@ -1,10 +1,8 @@
 //! CTF: clean, untidy and malformed files.
 
-mod common;
-
 use std::fmt::Write;
 
-use common::{Streams, read_all, read_good, seeded};
+use crate::common::{Streams, read_all, read_good, seeded};
 use framefeed_core::files::IndexCache;
 use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Place, Result};
 use framefeed_ctf::{CtfDeserializer, CtfOptions, CtfStream, CtfSummary};

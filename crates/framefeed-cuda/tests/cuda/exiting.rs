@@ -1,21 +1,15 @@
 //! A process that ends while one of its threads uses the simulated driver.
 #![cfg(target_os = "linux")]
 
-use std::process::Command;
 use std::sync::mpsc;
 
 use framefeed_cuda::{DeviceMatrix, Gpu};
 use framefeed_simulated_driver::FOLDER;
 
-const IS_CHILD: &str = "FRAMEFEED_TEST_EXITING";
-
 #[test]
 fn no_thread_calls_the_driver_while_the_process_exits() {
-    if std::env::var_os(IS_CHILD).is_some() {
-        exit_beside_a_busy_thread();
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.env(IS_CHILD, "1").env("LD_LIBRARY_PATH", FOLDER).output().unwrap();
+    let Some(mut child) = crate::own_process() else { exit_beside_a_busy_thread() };
+    let output = child.env("LD_LIBRARY_PATH", FOLDER).output().unwrap();
     assert_eq!(output.status.code(), Some(7), "{}", String::from_utf8_lossy(&output.stderr));
 }
 

@@ -1,8 +1,6 @@
 //! CBF: both storages and both types, and malformed files.
 
-mod common;
-
-use common::{Streams, read_all, read_good, seeded};
+use crate::common::{Streams, read_all, read_good, seeded};
 use framefeed_core::files::IndexCache;
 use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Result};
 use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream};

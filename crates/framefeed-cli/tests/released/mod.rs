@@ -1,7 +1,7 @@
 //! What each release stored must open today, and give the batches that it gave then.
 //!
 //! Each folder in `fixtures` was written by the commit of that name. To add one, run this on the
-//! release: `FRAMEFEED_RELEASE=COMMIT cargo test -p framefeed-cli --test released -- --ignored`.
+//! release: `FRAMEFEED_RELEASE=COMMIT cargo test -p framefeed-cli --test cli released:: -- --ignored`.
 //! Where a corrected default changes a case of audio, `CORRECTIONS` in `audio.rs` says how.
 
 mod audio;

@@ -1,0 +1,5 @@
+//! CNTK's text and binary formats.
+
+mod cbf;
+mod common;
+mod ctf;

@@ -1,0 +1,4 @@
+//! Master label files, as text and in binary.
+
+mod binary;
+mod text;

@@ -1,0 +1,4 @@
+//! Readers on the simulated driver.
+
+mod eval_reader;
+mod simulated;

@@ -1,0 +1,10 @@
+//! The tests that span crates, in one program, since each program is linked on its own.
+
+mod audio;
+mod corpora;
+mod gone_stores;
+mod hazards;
+mod manifests;
+mod pipeline;
+mod shared_data;
+mod storage;
