@@ -46,3 +46,11 @@ impl Energies {
         self.together > self.apart * REINFORCED
     }
 }
+
+/// The mean of the channels, or the first of them if they cancel.
+pub fn audible_mean(samples: &[f32], channels: usize) -> Vec<f32> {
+    let mut energies = Energies::default();
+    energies.add_block(samples.len() / channels, channels, |row, channel| samples[row * channels + channel]);
+    let mixed = if energies.cancel() { 1 } else { channels };
+    samples.chunks(channels).map(|row| row[..mixed].iter().sum::<f32>() / mixed as f32).collect()
+}

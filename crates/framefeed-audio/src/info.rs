@@ -87,7 +87,6 @@ impl fmt::Display for Codec {
 
 /// The facts of a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct AudioInfo {
     /// The kind of file.
     pub container: Container,
@@ -113,7 +112,8 @@ impl AudioInfo {
     }
 }
 
-pub(crate) fn check_signal(rate: u64, channels: u64) -> Result<()> {
+/// Refuses a rate or a number of channels that is 0 or past its limit.
+pub fn check_signal(rate: u64, channels: u64) -> Result<()> {
     for (what, value, limit) in [
         ("the sample rate", rate, MAX_RATE.into()),
         ("the number of channels", channels, MAX_CHANNELS as u64),

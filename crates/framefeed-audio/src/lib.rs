@@ -1,7 +1,5 @@
 //! Audio files: their exact lengths, and any stretch of their samples.
 //!
-//! - An [`AudioDeserializer`] reads files, folders and Kaldi's `wav.scp` as a stream of waveforms.
-//! - A [`ClipReader`] reads the [`Clip`]s that a manifest lists.
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
 //! - An [`Input`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
@@ -23,12 +21,13 @@
 
 mod bits;
 mod cancellation;
-mod corpus;
 mod damage;
+mod extensions;
 mod faults;
 mod flac;
 mod info;
 mod input;
+mod levels;
 mod library;
 mod m4a;
 mod mp3;
@@ -41,13 +40,12 @@ mod sphere;
 mod tags;
 mod wav;
 
-pub use corpus::{
-    Archive, AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Levels, Member, ScriptLine, Span,
-    StoredForm, Survey, has_audio_extension, mixed_rates,
-};
-pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE};
+pub use cancellation::audible_mean;
+pub use extensions::has_audio_extension;
+pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE, check_signal};
 pub use input::Input;
+pub use levels::Levels;
 pub use output::Channel;
 pub use recognize::{HEAD_BYTES, recognize};
-pub use recording::Recording;
+pub use recording::{Padded, Recording};
 pub use wav::{float_wav_bytes, wav_bytes};

@@ -42,7 +42,7 @@ pub(crate) trait Format: Send + Sync {
 
 /// A recording as a decoder gives it that trims nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Padded {
+pub struct Padded {
     /// The samples before the audio.
     pub lead: u32,
     /// All the samples. The audio's end may lie beyond them.
@@ -86,7 +86,7 @@ impl Recording {
     }
 
     /// What there is of a WAV file that ends before its header says, and the seconds that the header declares.
-    pub(crate) fn open_short_wav(input: &dyn Input) -> Option<(Self, f64)> {
+    pub fn open_short_wav(input: &dyn Input) -> Option<(Self, f64)> {
         let mut window = Window::new(input);
         let (Container::Wav, start) = locate(&mut window).ok()? else { return None };
         let (info, pcm, declared_bytes) = wav::open_as_far_as_it_goes(&mut window, start).ok()?;
@@ -124,12 +124,7 @@ impl Recording {
     }
 
     /// As [`read`](Self::read), but with the first channel in place of a mean in which the channels cancel.
-    pub(crate) fn read_audibly(
-        &self,
-        input: &dyn Input,
-        range: Range<u64>,
-        channel: Channel,
-    ) -> Result<Vec<f32>> {
+    pub fn read_audibly(&self, input: &dyn Input, range: Range<u64>, channel: Channel) -> Result<Vec<f32>> {
         let mut samples = Vec::new();
         let own = self.decode(input, range.clone(), channel, &mut samples)?;
         let cancels = match range.end - range.start {
@@ -183,7 +178,8 @@ impl Recording {
         size_of_val(&*self.format) + self.format.heap_bytes()
     }
 
-    pub(crate) fn in_sox(&self) -> Option<Padded> {
+    /// Where SoX would put the audio, if it decodes the file to another length.
+    pub fn in_sox(&self) -> Option<Padded> {
         self.format.in_sox()
     }
 

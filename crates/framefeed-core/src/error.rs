@@ -76,7 +76,7 @@ pub enum Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// The file; empty if the error comes from bytes in memory.
-    #[serde(with = "crate::files::path_as_bytes")]
+    #[serde(with = "crate::saving::path_as_bytes")]
     pub path: PathBuf,
     /// The place in it.
     pub place: Place,
@@ -85,7 +85,7 @@ pub struct Location {
 impl Location {
     /// A place in the file at `path`.
     pub fn new(path: impl AsRef<Path>, place: Place) -> Self {
-        Self { path: crate::files::remote::shown(path.as_ref()), place }
+        Self { path: crate::urls::shown(path.as_ref()), place }
     }
 }
 
@@ -126,11 +126,8 @@ struct Details {
 
 /// An outage passes, so a scan that met one must not be cached.
 fn lasting_kind<S: serde::Serializer>(kind: &ErrorKind, serializer: S) -> Result<S::Ok, S::Error> {
-    if *kind == ErrorKind::Unavailable && crate::files::session::is_writing() {
-        return Err(serde::ser::Error::custom(crate::files::session::refuse(Error::new(
-            *kind,
-            "a store was unavailable",
-        ))));
+    if *kind == ErrorKind::Unavailable {
+        crate::saving::note_outage();
     }
     kind.serialize(serializer)
 }
@@ -248,7 +245,7 @@ impl Error {
     }
 
     /// Marks a fault in one sequence's own data, such as audio that cannot be decoded. If it comes from a
-    /// step, or from a deserializer that [decodes](crate::Deserializer::decodes), a reader leaves the
+    /// step, or from a deserializer that decodes, a reader leaves the
     /// sequence out of its batch and goes on.
     pub fn skippable(mut self) -> Self {
         self.0.is_skippable = !self.0.is_fatal;

@@ -27,7 +27,8 @@ impl<T: Pod + Send + Sync> Shared<T> {
         Self { bytes: Bytes::from_owner(AsBytes(owner, PhantomData)), element: PhantomData }
     }
 
-    pub(crate) fn from_aligned(bytes: Bytes) -> Option<Self> {
+    /// The values that some bytes hold. `None` unless those are aligned for them.
+    pub fn from_aligned(bytes: Bytes) -> Option<Self> {
         (bytes.is_empty() || bytemuck::try_cast_slice::<u8, T>(&bytes).is_ok())
             .then_some(Self { bytes, element: PhantomData })
     }

@@ -27,7 +27,7 @@ pub enum Alignment {
     Filled(u32),
 }
 
-/// How well a deserializer's [`Index`](crate::Index) knows the lengths of a stream.
+/// How well a deserializer's index knows the lengths of a stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Indexed {

@@ -1,6 +1,7 @@
 //! Builds an index, the same way for text and binary files.
 
-use framefeed_core::{Chunker, Index, StreamInfo};
+use framefeed_core::StreamInfo;
+use framefeed_io::{Chunker, Index};
 
 /// Chunks are closed as sequences come, so one that proves faulty still counts towards its chunk.
 pub(crate) struct Indexer {

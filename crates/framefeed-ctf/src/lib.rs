@@ -4,7 +4,7 @@
 //! - [`CtfSummary`] and [`CbfHeader`] tell which fields a file has.
 //!
 //! ```
-//! use framefeed_core::Deserializer;
+//! use framefeed_io::Deserializer;
 //! use framefeed_ctf::{CtfDeserializer, CtfOptions, CtfStream};
 //!
 //! # let folder = tempfile::tempdir().unwrap();

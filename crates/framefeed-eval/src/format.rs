@@ -1,6 +1,7 @@
 //! Tells the two formats apart.
 
-use framefeed_core::{Error, ErrorKind, Result, files, limits};
+use framefeed_core::{Error, ErrorKind, Result, limits};
+use framefeed_io::files;
 use prost::Message;
 
 use crate::refusal::{MAX_FILE, unsupported};

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::str::FromStr;
 
 use derive_setters::Setters;
-use framefeed_core::{Bytes, Device, Error, Result, files, limits};
+use framefeed_core::{Bytes, Device, Error, Result, limits};
+use framefeed_io::files;
 
 use crate::Evaluator;
 use crate::source::Source;

@@ -1,8 +1,8 @@
 //! The classes' priors, from any of the forms that users have them in.
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::Lines;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::files::Lines;
 
 use crate::likelihoods::sums_to_one;
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, Found, IndexCache, PathRules, StampedFile};
-use framefeed_core::{
-    Alignment, Chunk, DenseSamples, Deserializer, Index, Location, Result, StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{Alignment, DenseSamples, Location, Result, StreamInfo};
+use framefeed_io::files::{self, Found, IndexCache, PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::scan::Scan;
 use crate::{Header, ParameterKind, checksum, file};

@@ -1,7 +1,8 @@
 use std::ops::Range;
 use std::path::Path;
 
-use framefeed_core::{Bytes, DenseSamples, Result, files};
+use framefeed_core::{Bytes, DenseSamples, Result};
+use framefeed_io::files;
 
 use crate::compression::{ScaledFrames, Scaling};
 use crate::{Header, checksum};

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
-use framefeed_core::{ByteOrder, Error, ErrorKind, Result, files};
+use framefeed_core::{ByteOrder, Error, ErrorKind, Result};
+use framefeed_io::files;
 use serde::{Deserialize, Serialize};
 
 use crate::ParameterKind;

@@ -1,7 +1,8 @@
 //! The likely causes of a script's line that does not work.
 
 use bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, keys, quoted};
+use framefeed_core::{Error, ErrorKind, quoted};
+use framefeed_io::keys;
 
 /// Whether a line is a source and a target, as in the scripts that HCopy takes, rather than one file.
 ///

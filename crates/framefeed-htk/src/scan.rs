@@ -6,8 +6,9 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framefeed_core::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
-use framefeed_core::{Error, ErrorKind, Index, Location, Place, Records, Result, keys, limits};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, limits};
+use framefeed_io::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
+use framefeed_io::{Index, Records, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,8 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result, keys, quoted};
+use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::keys;
 use nom::character::complete::{char, space0, u32};
 use nom::combinator::all_consuming;
 use nom::sequence::{delimited, separated_pair};
@@ -65,7 +66,7 @@ fn unquote(text: &[u8]) -> &[u8] {
 }
 
 fn split_range(target: &[u8]) -> (&[u8], Option<&[u8]>) {
-    framefeed_core::files::split_range(target, b"/\\")
+    framefeed_io::files::split_range(target, b"/\\")
         .map_or((target, None), |(path, range)| (path, Some(range)))
 }
 

@@ -2,8 +2,8 @@ use std::io::Seek;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framefeed_core::files::AtomicFile;
 use framefeed_core::{ByteOrder, Error, ErrorKind, Result, limits};
+use framefeed_io::files::AtomicFile;
 
 use crate::compression::Scaling;
 use crate::header::{HEADER_SIZE, TABLE_FRAMES};

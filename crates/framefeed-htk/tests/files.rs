@@ -1,7 +1,8 @@
 //! Feature files and script lines: what is read, and each way that one can be malformed.
 
-use framefeed_core::{ByteOrder, Deserializer, ErrorKind};
+use framefeed_core::{ByteOrder, ErrorKind};
 use framefeed_htk::*;
+use framefeed_io::Deserializer;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

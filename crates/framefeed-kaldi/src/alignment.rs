@@ -3,11 +3,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
-use framefeed_core::files::{IndexCache, PathRules, StampedFile};
-use framefeed_core::{
-    Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, StreamInfo,
-    chunk_on_demand,
-};
+use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Result, StreamInfo};
+use framefeed_io::files::{IndexCache, PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 use serde::{Deserialize, Serialize};
 
 use crate::class_map::ClassMap;

@@ -2,7 +2,8 @@ use std::borrow::BorrowMut;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Bytes, Error, ErrorKind, Place, Result, files, limits, quoted};
+use framefeed_core::{Bytes, Error, ErrorKind, Place, Result, limits, quoted};
+use framefeed_io::files;
 
 use crate::header::BINARY;
 use crate::input::Input;

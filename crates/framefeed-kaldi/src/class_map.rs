@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use framefeed_core::files::{self, Lines, StampedFile};
-use framefeed_core::{Error, ErrorKind, Index, Result, limits, quoted};
+use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
+use framefeed_io::Index;
+use framefeed_io::files::{self, Lines, StampedFile};
 
 use crate::{text, transition_model};
 

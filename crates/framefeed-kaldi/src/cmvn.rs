@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, Lines, PathRules};
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, quoted};
+use framefeed_io::files::{self, Lines, PathRules};
 
 use crate::archive::is_single_object;
 use crate::input::Input;

@@ -3,11 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{IndexCache, PathRules, StampedFile};
-use framefeed_core::{
-    Alignment, Chunk, DenseSamples, Deserializer, Dtype, Error, ErrorKind, Index, Location, Result,
-    StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{Alignment, DenseSamples, Dtype, Error, ErrorKind, Location, Result, StreamInfo};
+use framefeed_io::files::{IndexCache, PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 use serde::Serialize;
 
 use crate::table::{Stored, Table};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use framefeed_core::files::{FileReader, StampedFile};
 use framefeed_core::{Bytes, Result};
+use framefeed_io::files::{FileReader, StampedFile};
 
 use crate::header::{BINARY, Header, MAX_HEADER};
 use crate::{text, unpack};

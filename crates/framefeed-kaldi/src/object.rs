@@ -28,8 +28,8 @@ impl Object {
     /// The object at the start of `bytes`.
     pub fn parse(bytes: impl Into<Bytes>) -> Result<Self> {
         let mut bytes = bytes.into();
-        if bytes.starts_with(framefeed_core::files::BOM) {
-            bytes = bytes.slice(framefeed_core::files::BOM.len()..);
+        if bytes.starts_with(framefeed_io::files::BOM) {
+            bytes = bytes.slice(framefeed_io::files::BOM.len()..);
         }
         let header = Header::parse(&bytes, bytes.len() as u64)?;
         Ok(Self { header, bytes: bytes.slice(..header.size as usize) })

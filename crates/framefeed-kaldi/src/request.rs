@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, StampedFile};
-use framefeed_core::{Error, ErrorKind, Index, Result};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::Index;
+use framefeed_io::files::{self, StampedFile};
 
 use crate::archive::is_single_object;
 use crate::input::Input;

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use bstr::ByteVec;
-use framefeed_core::files::{Lines, PathRules, StampedFile, remote};
-use framefeed_core::{Error, ErrorKind, Index, Place, Result};
+use framefeed_core::{Error, ErrorKind, Place, Result};
+use framefeed_io::Index;
+use framefeed_io::files::{Lines, PathRules, StampedFile, remote};
 use rayon::prelude::*;
 
 use crate::archive::{Record, Walk};

@@ -78,7 +78,7 @@ pub(crate) fn refuse_command(place: &[u8], conversion: &str) -> Result<()> {
 
 /// Brackets before a `|` are part of a command.
 fn split_range(target: &[u8]) -> (&[u8], Option<&[u8]>) {
-    framefeed_core::files::split_range(target, b"/\\|")
+    framefeed_io::files::split_range(target, b"/\\|")
         .map_or((target, None), |(place, range)| (place.trim_ascii(), Some(range)))
 }
 

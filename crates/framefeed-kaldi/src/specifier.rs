@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, Found};
 use framefeed_core::{Error, Result};
+use framefeed_io::files::{self, Found};
 use serde::Serialize;
 
 use crate::script::refuse_command;

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use framefeed_core::files::{DataFiles, StampedFile};
 use framefeed_core::sync::ReadOnce;
-use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, MappedVec, Place, Records, Result};
+use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result};
+use framefeed_io::files::{DataFiles, StampedFile};
+use framefeed_io::{Index, MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

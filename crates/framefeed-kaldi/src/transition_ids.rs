@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::StampedFile;
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::StampedFile;
 
 use crate::class_map::ClassMap;
 use crate::specifier::Source;

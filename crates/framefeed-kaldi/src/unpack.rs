@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 
 use flate2::bufread::MultiGzDecoder;
-use framefeed_core::files::{self, StampedFile};
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
+use framefeed_io::files::{self, StampedFile};
 
 const GZIP: &[u8] = b"\x1F\x8B";
 /// Larger contents go to a temporary file and are mapped, so that the heap does not grow with them.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use bstr::ByteVec;
 use derive_setters::Setters;
-use framefeed_core::files::{self, AtomicFile};
 use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, limits};
+use framefeed_io::files::{self, AtomicFile};
 
 use crate::archive::is_key_byte;
 use crate::header::BINARY;

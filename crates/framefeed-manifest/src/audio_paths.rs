@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use framefeed_audio::{Clip, has_audio_extension};
+use framefeed_audio::has_audio_extension;
+use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{PathRules, StampedFile, remote};
-use framefeed_core::{Result, keys};
+use framefeed_corpus::Clip;
+use framefeed_io::files::{PathRules, StampedFile, remote};
+use framefeed_io::keys;
 use serde::Serialize;
 
 use crate::ManifestOptions;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use framefeed_core::Result;
-use framefeed_core::files::{IndexCache, StampedFile, remote};
+use framefeed_io::files::{IndexCache, StampedFile, remote};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use framefeed_audio::Clip;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::Clip;
 use serde::{Deserialize, Serialize};
 
 use crate::listing::{Listing, Record, sample_rows};

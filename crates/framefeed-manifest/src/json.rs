@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use framefeed_core::files::{self, Line, Lines};
 use framefeed_core::{Bytes, Error, Result};
+use framefeed_io::files::{self, Line, Lines};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;

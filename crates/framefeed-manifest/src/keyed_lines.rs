@@ -1,7 +1,8 @@
 //! Lines of a key and a value, as in every file of a Kaldi data directory.
 
-use framefeed_core::files::{Line, StampedFile};
-use framefeed_core::{Error, Index, MappedVec, Result};
+use framefeed_core::{Error, Result};
+use framefeed_io::files::{Line, StampedFile};
+use framefeed_io::{Index, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

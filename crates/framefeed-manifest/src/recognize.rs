@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::files::{self, StampedFile, remote};
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::{self, StampedFile, remote};
 
 use crate::formats::is_shar_cuts;
 use crate::rows::Rows;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use framefeed_core::files::{self, Line, Lines, StampedFile};
-use framefeed_core::{Bytes, Location, MappedVec, Place, Result, limits};
+use framefeed_core::{Bytes, Location, Place, Result, limits};
+use framefeed_io::MappedVec;
+use framefeed_io::files::{self, Line, Lines, StampedFile};
 use rayon::prelude::*;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

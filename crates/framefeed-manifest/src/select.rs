@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{Lines, StampedFile};
-use framefeed_core::keys::tails;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::files::{Lines, StampedFile};
+use framefeed_io::keys::tails;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 

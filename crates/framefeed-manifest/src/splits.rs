@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, Lines};
 use framefeed_core::{Error, Result};
+use framefeed_io::files::{self, Lines};
 
 use crate::audio_paths::{AudioPaths, key_of};
 use crate::listing::{Listing, Record};

@@ -1,6 +1,7 @@
 //! Finds the field that holds a corpus's transcripts, whatever it is called.
 
-use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files;
 
 use crate::Manifest;
 use crate::audio_paths::names_audio;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use framefeed_core::files::Line;
 use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted};
+use framefeed_io::files::Line;
 
 use crate::StateList;
 use crate::doubts::{Doubt, Doubts};

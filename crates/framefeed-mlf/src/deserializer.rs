@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::{self, PathRules, StampedFile};
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
-    Alignment, Bytes, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Result, Segment,
-    Shared, StreamInfo, chunk_on_demand, limits,
+    Alignment, Bytes, ClassSamples, Error, ErrorKind, Location, Result, Segment, Shared, StreamInfo, limits,
 };
+use framefeed_io::files::{self, PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::classify::{Classifier, Rules};
 use crate::pattern::matches_key;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, Found, Lines, remote};
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::{self, Found, Lines, remote};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{line, structure};

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use derive_setters::Setters;
-use framefeed_core::files::IndexCache;
 use framefeed_core::{Error, Rate, Result};
+use framefeed_io::files::IndexCache;
 
 use crate::classify::Rules;
 use crate::{States, TimeUnit};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bstr::ByteSlice;
-use framefeed_core::keys::{KeyMap, Keys, tails};
+use framefeed_io::keys::{KeyMap, Keys, tails};
 use serde::{Deserialize, Serialize};
 
 /// Whether `name` matches an HTK pattern, in which `?` is any byte and `*` any run of bytes.

@@ -94,7 +94,7 @@ pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
 
 #[cfg(test)]
 mod tests {
-    use framefeed_core::files::Lines;
+    use framefeed_io::files::Lines;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteVec;
-use framefeed_core::files::{self, Found, PathRules, StampedFile, remote};
-use framefeed_core::{
-    Bytes, Error, ErrorKind, Index, Location, MappedVec, Place, Records, Result, Segment, Shared, keys,
-};
+use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Segment, Shared};
+use framefeed_io::files::{self, Found, PathRules, StampedFile, remote};
+use framefeed_io::{Index, MappedVec, Records, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use framefeed_core::files::{self, Line, Lines, StampedFile};
-use framefeed_core::keys::{KeyMap, Keys};
 use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
+use framefeed_io::files::{self, Line, Lines, StampedFile};
+use framefeed_io::keys::{KeyMap, Keys};
 
 use crate::line;
 use crate::structure::at_line;

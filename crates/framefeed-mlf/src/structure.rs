@@ -1,8 +1,8 @@
 //! Where entries begin and end. The public parser and the deserializer both go by this.
 
 use bstr::ByteSlice;
-use framefeed_core::files::{BOM, Line, Lines};
 use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
+use framefeed_io::files::{BOM, Line, Lines};
 
 use crate::doubts::{Doubt, Doubts};
 use crate::line::{self, Head};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{self, Found, Line, PathRules};
 use framefeed_core::{Error, Result};
+use framefeed_io::files::{self, Found, Line, PathRules};
 
 use crate::doubts::{Doubt, DoubtLog};
 use crate::folder::{holds_single_labels, single_label_files};

@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use framefeed_core::files::AtomicFile;
 use framefeed_core::{Error, Result, quoted};
+use framefeed_io::files::AtomicFile;
 
 use crate::structure::is_pattern;
 use crate::{Body, Entry, Label, line};
@@ -110,7 +110,7 @@ fn push_name(line: &mut Vec<u8>, name: &[u8]) -> Result<()> {
     line.extend(quote);
     for (at, &byte) in name.iter().enumerate() {
         // A name must not read as a header or start with a byte order mark, which are passed over.
-        let marker = name[at..].starts_with(b"#!MLF!#") || name[at..].starts_with(framefeed_core::files::BOM);
+        let marker = name[at..].starts_with(b"#!MLF!#") || name[at..].starts_with(framefeed_io::files::BOM);
         match byte {
             b'\\' => line.extend(br"\\"),
             _ if marker || byte.is_ascii_control() || (quote.is_some() && matches!(byte, b'"' | b'\'')) => {

@@ -2,10 +2,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, IndexCache, StampedFile};
-use framefeed_core::{
-    Alignment, Chunk, Deserializer, Index, Location, Result, Samples, StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{Alignment, Location, Result, Samples, StreamInfo};
+use framefeed_io::files::{self, IndexCache, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::array::Vectors;
 use crate::scan::{Form, Scan};

@@ -3,8 +3,9 @@
 use std::io::Cursor;
 use std::sync::OnceLock;
 
-use framefeed_core::files::{self, Found, KeyedFiles, StampedFile};
-use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result, Samples, keys};
+use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Samples};
+use framefeed_io::files::{self, Found, KeyedFiles, StampedFile};
+use framefeed_io::{Index, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;

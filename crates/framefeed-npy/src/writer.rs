@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use framefeed_core::files::AtomicFile;
 use framefeed_core::{DenseSamples, Error, Result};
+use framefeed_io::files::AtomicFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use framefeed_core::{MappedVec, Result};
+use framefeed_core::Result;
+use framefeed_io::MappedVec;
 use serde::{Deserialize, Serialize};
 
 use crate::{Schedule, Share};

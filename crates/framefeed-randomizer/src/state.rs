@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

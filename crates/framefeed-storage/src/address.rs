@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use framefeed_core::files::remote;
 use framefeed_core::{Error, Result};
+use framefeed_io::files::remote;
 use object_store::path::Path as Key;
 
 use crate::hub::Repository;

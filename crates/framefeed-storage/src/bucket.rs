@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use framefeed_core::files::remote::{self, Object};
 use framefeed_core::sync::{ReadOnce, lock};
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
+use framefeed_io::files::remote::{self, Object};
 use futures_util::TryStreamExt;
 use object_store::path::Path as Key;
 use object_store::{Error as StoreError, GetOptions, ObjectMeta, ObjectStore};

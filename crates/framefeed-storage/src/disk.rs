@@ -10,7 +10,7 @@ use std::sync::Once;
 use std::time::SystemTime;
 
 use framefeed_core::Bytes;
-use framefeed_core::files::remote::Wanted;
+use framefeed_io::files::remote::Wanted;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 const EXTENSION: &str = "framefeed-part";
@@ -108,8 +108,8 @@ impl DiskCache {
 
 #[cfg(test)]
 mod tests {
-    use framefeed_core::files::remote::Object;
-    use framefeed_core::files::walk;
+    use framefeed_io::files::remote::Object;
+    use framefeed_io::files::walk;
 
     use super::*;
 

@@ -7,7 +7,7 @@
 //! use framefeed_storage::{StorageOptions, install};
 //!
 //! install(Some(StorageOptions::default().anonymous(true)))?;
-//! let list = framefeed_core::files::read_text("s3://bucket/train.list".as_ref())?;
+//! let list = framefeed_io::files::read_text("s3://bucket/train.list".as_ref())?;
 //! # Ok::<(), framefeed_core::Error>(())
 //! ```
 #![forbid(unsafe_code)]
@@ -25,9 +25,9 @@ mod session;
 use std::any::Any;
 use std::sync::{Arc, Mutex, Once};
 
-use framefeed_core::files::remote::{self, Object, Store, Wanted};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
+use framefeed_io::files::remote::{self, Object, Store, Wanted};
 
 pub use self::options::{StorageOptions, Variables};
 use self::session::Session;

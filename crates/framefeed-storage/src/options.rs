@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use derive_setters::Setters;
-use framefeed_core::files::remote;
 use framefeed_core::{Error, Result};
+use framefeed_io::files::remote;
 use serde::Deserialize;
 
 /// The config's `[storage]`.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 
-use framefeed_core::files::remote::{Object, Wanted};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, ErrorKind, Result};
+use framefeed_io::files::remote::{Object, Wanted};
 use object_store::path::Path as Key;
 use tokio::task::{AbortHandle, spawn_blocking};
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{Line, Lines};
 use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
+use framefeed_io::files::{Line, Lines};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 

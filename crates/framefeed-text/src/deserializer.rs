@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::{self, StampedFile};
-use framefeed_core::{
-    Chunk, ClassSamples, Deserializer, Index, Location, Result, StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{ClassSamples, Location, Result, StreamInfo};
+use framefeed_io::files::{self, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 use framefeed_mlf::{Framer, MlfOptions};
 use rayon::prelude::*;
 

@@ -6,7 +6,7 @@
 //!
 //! ```
 //! let text = b"u1 1 0.00 0.25 sil\nu1 1 0.25 0.50 yes 0.98\n";
-//! let lines = framefeed_core::files::Lines::new(text);
+//! let lines = framefeed_io::files::Lines::new(text);
 //! let words = framefeed_text::ctm::intervals(lines, None)?;
 //! assert_eq!((&*words[1].name, words[1].start, words[1].end), (&b"yes"[..], 0.25, 0.75));
 //! # Ok::<(), framefeed_core::Error>(())

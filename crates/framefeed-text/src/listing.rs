@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::files::{Found, KeyedFiles, Lines, StampedFile};
-use framefeed_core::{Bytes, Error, ErrorKind, Index, Location, Place, Result};
+use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result};
+use framefeed_io::Index;
+use framefeed_io::files::{Found, KeyedFiles, Lines, StampedFile};
 use framefeed_mlf::Vocabulary;
 use serde::{Deserialize, Serialize};
 
@@ -109,9 +110,7 @@ impl Listing {
     /// The sequence that belongs to another stream's `key`. A file's name may lack the key's first folders.
     pub(crate) fn find(&self, key: &[u8]) -> Option<usize> {
         match self.format {
-            IntervalFormat::TextGrid => {
-                framefeed_core::keys::tails(key).find_map(|tail| self.index.find(tail))
-            }
+            IntervalFormat::TextGrid => framefeed_io::keys::tails(key).find_map(|tail| self.index.find(tail)),
             IntervalFormat::Ctm => self.index.find(key),
         }
     }

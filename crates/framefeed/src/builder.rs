@@ -70,7 +70,7 @@ impl Builder {
     pub fn corpus_source(
         mut self,
         name: impl Into<String>,
-        source: Arc<dyn framefeed_core::Deserializer>,
+        source: Arc<dyn framefeed_io::Deserializer>,
     ) -> Self {
         let name = name.into();
         if self.additions.corpora.iter().any(|(other, _)| *other == name) {

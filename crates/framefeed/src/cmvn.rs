@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files;
 use framefeed_kaldi::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
 use framefeed_pipeline::{Normalize, Normalizer, NormalizerLookup};
 

@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::time::Duration;
 
-use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_io::files::{IndexCache, StampedFile};
 use framefeed_pipeline::JoinCache;
 
 use crate::Config;

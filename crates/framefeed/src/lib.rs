@@ -66,12 +66,11 @@ pub use formats::{FileKind, Format, Opened, Probe};
 #[cfg(feature = "audio")]
 pub use framefeed_audio as audio;
 pub use framefeed_core::{
-    AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, CHUNK_SAMPLES, Chunk,
-    Chunker, ClassNames, ClassSamples, Decoder, DenseSamples, Deserializer, Device, Dtype, Element, Error,
-    ErrorKind, HeapAllocator, Index, Indexed, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch,
-    Origin, Pick, Place, Placement, Rate, Result, Samples, Segment, Shared, SparseSamples, Step, Storage,
-    StreamBatch, StreamInfo, bstr, chunk_on_demand, destination, files, half, keys, limits, ndarray,
-    printable, quoted, sprs, with_element,
+    AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
+    ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Indexed,
+    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, Result,
+    Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, bstr, destination, half,
+    limits, ndarray, printable, quoted, sprs, with_element,
 };
 #[cfg(feature = "ctf")]
 pub use framefeed_ctf as ctf;
@@ -81,6 +80,9 @@ pub use framefeed_cuda as cuda;
 pub use framefeed_dsp as dsp;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
+pub use framefeed_io::{
+    CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Index, Pick, chunk_on_demand, files, keys,
+};
 #[cfg(feature = "kaldi")]
 pub use framefeed_kaldi as kaldi;
 #[cfg(feature = "manifest")]

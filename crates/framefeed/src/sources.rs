@@ -15,7 +15,7 @@ pub(crate) struct Additions {
     pub(crate) sources: Vec<(usize, Source)>,
     /// Each with its name.
     #[cfg(feature = "manifest")]
-    pub(crate) corpora: Vec<(String, Arc<dyn framefeed_core::Deserializer>)>,
+    pub(crate) corpora: Vec<(String, Arc<dyn framefeed_io::Deserializer>)>,
     pub(crate) waveform_steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) transforms: Vec<(String, Arc<dyn Transform>)>,

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::path::Path;
 
 use derive_setters::Setters;
-use framefeed_core::files::write_atomically;
 use framefeed_core::{Error, Result};
 use framefeed_htk::{HtkWriter, ParameterKind};
+use framefeed_io::files::write_atomically;
 use framefeed_mlf::{Entry, Label, MlfWriter};
 use framefeed_randomizer::Random;
 

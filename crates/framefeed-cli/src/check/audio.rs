@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::audio::{AudioDeserializer, Levels};
+use framefeed::audio::Levels;
 use framefeed::manifest::ManifestDeserializer;
 use framefeed::{Config, Format, Index, Opened, Result, Storage, StreamInfo};
+use framefeed_corpus::AudioDeserializer;
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::Serialize;

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use framefeed::audio::{AudioInfo, Channel, Levels, Recording, ScriptLine};
+use framefeed::audio::{AudioInfo, Channel, Levels, Recording};
 use framefeed::files::Lines;
 use framefeed::{Bytes, Place};
+use framefeed_corpus::ScriptLine;
 
 use super::show::{self, fact};
 use crate::output::Outcome;

@@ -2,10 +2,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::StampedFile;
-use framefeed_core::{
-    Chunk, Deserializer, Error, Index, Location, Place, Result, Samples, StreamInfo, chunk_on_demand, files,
-};
+use framefeed_core::{Error, Location, Place, Result, Samples, StreamInfo};
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand, files};
 
 use super::cursor::Cursor;
 use super::record::Record;

@@ -2,7 +2,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use bstr::BString;
-use framefeed_core::{Dtype, Error, ErrorKind, Place, Result, files, limits, quoted};
+use framefeed_core::{Dtype, Error, ErrorKind, Place, Result, limits, quoted};
+use framefeed_io::files;
 use serde::{Deserialize, Serialize};
 
 use super::cursor::Cursor;

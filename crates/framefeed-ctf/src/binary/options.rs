@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use derive_setters::Setters;
-use framefeed_core::files::IndexCache;
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::IndexCache;
 use serde::Serialize;
 
 use super::CbfField;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use framefeed_core::files::{DataFiles, Found, StampedFile};
-use framefeed_core::{Error, ErrorKind, Index, Place, Result, StreamInfo};
+use framefeed_core::{Error, ErrorKind, Place, Result, StreamInfo};
+use framefeed_io::Index;
+use framefeed_io::files::{DataFiles, Found, StampedFile};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

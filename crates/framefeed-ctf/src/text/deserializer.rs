@@ -3,10 +3,9 @@ use std::sync::Arc;
 
 use framefeed_core::sync::ReadOnce;
 
-use framefeed_core::files::{self, Found, StampedFile};
-use framefeed_core::{
-    Bytes, Chunk, Deserializer, Error, Index, Location, Result, Samples, StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{Bytes, Error, Location, Result, Samples, StreamInfo};
+use framefeed_io::files::{self, Found, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use super::parser::Parser;
 use super::scan::Scan;

@@ -1,8 +1,8 @@
 //! The parts of a line: `[id] { "|" field values | "|#" comment }`.
 
 use bstr::ByteSlice;
-use framefeed_core::files::{self, Lines};
 use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
+use framefeed_io::files::{self, Lines};
 
 /// Bytes in a line of a CTF file. Anything longer is refused.
 pub const MAX_CTF_LINE: usize = 1 << 28;

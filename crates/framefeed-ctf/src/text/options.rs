@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use derive_setters::Setters;
-use framefeed_core::files::IndexCache;
 use framefeed_core::{Dtype, Error, Result, StreamInfo};
+use framefeed_io::files::IndexCache;
 use serde::Serialize;
 
 /// Which files a [`CtfDeserializer`](crate::CtfDeserializer) reads, and how.

@@ -1,7 +1,7 @@
 //! Parses a run of whole sequences, for all streams in one pass.
 
-use framefeed_core::files::Lines;
 use framefeed_core::{Error, Place, Result, limits};
+use framefeed_io::files::Lines;
 
 use super::CtfStream;
 use super::column::Column;

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use framefeed_core::files::{self, Found, Lines, StampedFile};
-use framefeed_core::keys::{KeyMap, Keys};
-use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result, Samples, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, Samples, quoted};
+use framefeed_io::Index;
+use framefeed_io::files::{self, Found, Lines, StampedFile};
+use framefeed_io::keys::{KeyMap, Keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

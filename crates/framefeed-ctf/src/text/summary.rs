@@ -2,7 +2,7 @@ use std::path::Path;
 
 use bstr::BString;
 use framefeed_core::Result;
-use framefeed_core::files::{self, Lines};
+use framefeed_io::files::{self, Lines};
 use indexmap::IndexMap;
 
 use super::line::{self, CtfLine, Grouper, words};

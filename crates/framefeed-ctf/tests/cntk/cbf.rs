@@ -1,9 +1,10 @@
 //! CBF: both storages and both types, and malformed files.
 
 use crate::common::{Streams, read_all, read_good, seeded};
-use framefeed_core::files::IndexCache;
-use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Result};
+use framefeed_core::{Dtype, Error, ErrorKind, Result};
 use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream};
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use proptest::prelude::*;
 
 /// A file with the fields `x`, dense with 2 values, and `y`, sparse with 3, and 2 sequences a chunk.

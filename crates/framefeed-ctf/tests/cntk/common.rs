@@ -1,6 +1,7 @@
 //! What the tests of both formats share.
 
-use framefeed_core::{Deserializer, Result, Samples};
+use framefeed_core::{Result, Samples};
+use framefeed_io::Deserializer;
 use proptest::test_runner::{Config, RngSeed};
 
 /// A sequence's streams, each as rows with the zeros written out.

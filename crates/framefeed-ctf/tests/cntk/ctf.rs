@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use crate::common::{Streams, read_all, read_good, seeded};
-use framefeed_core::files::IndexCache;
-use framefeed_core::{Deserializer, Dtype, Error, ErrorKind, Place, Result};
+use framefeed_core::{Dtype, Error, ErrorKind, Place, Result};
 use framefeed_ctf::{CtfDeserializer, CtfOptions, CtfStream, CtfSummary};
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use proptest::prelude::*;
 use tempfile::TempDir;
 

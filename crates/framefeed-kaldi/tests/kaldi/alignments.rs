@@ -1,4 +1,5 @@
-use framefeed_core::{Deserializer, ErrorKind};
+use framefeed_core::ErrorKind;
+use framefeed_io::Deserializer;
 use framefeed_kaldi::{AlignmentDeserializer, AlignmentOptions};
 
 use crate::fixtures::*;

@@ -1,5 +1,6 @@
-use framefeed_core::files::IndexCache;
-use framefeed_core::{ByteOrder, Deserializer, ErrorKind};
+use framefeed_core::{ByteOrder, ErrorKind};
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use framefeed_kaldi::{KaldiDeserializer, Vectors};
 
 use crate::fixtures::*;

@@ -1,7 +1,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Deserializer, Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::Deserializer;
 use framefeed_kaldi::{KaldiDeserializer, KaldiOptions};
 
 pub struct Folder(tempfile::TempDir);

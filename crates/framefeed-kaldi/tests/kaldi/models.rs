@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use framefeed_core::files::IndexCache;
-use framefeed_core::{Deserializer, ErrorKind, Result};
+use framefeed_core::{ErrorKind, Result};
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use framefeed_kaldi::{AlignmentDeserializer, AlignmentOptions};
 
 use crate::fixtures::*;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Chunk, Pick, Result, Samples};
+use framefeed_core::{Result, Samples};
+use framefeed_io::{Chunk, Pick};
 
 use super::ManifestDeserializer;
 use super::piece::{Origin, Stored};

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::{Clip, ClipReader};
-use framefeed_core::files::remote;
 use framefeed_core::{
     Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, Storage, StreamInfo,
     limits,
 };
+use framefeed_corpus::{Clip, ClipReader};
+use framefeed_io::files::remote;
 use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 use serde::{Deserialize, Serialize};
 

@@ -9,9 +9,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_audio::{AudioInfo, ClipReader, Levels};
-use framefeed_core::files::{IndexCache, StampedFile};
-use framefeed_core::{Bytes, Chunk, Deserializer, Error, Index, Location, Rate, Result, Storage, StreamInfo};
+use framefeed_audio::{AudioInfo, Levels};
+use framefeed_core::{Bytes, Error, Location, Rate, Result, Storage, StreamInfo};
+use framefeed_corpus::ClipReader;
+use framefeed_io::files::{IndexCache, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index};
 use framefeed_text::TokenizerOptions;
 
 use self::chunk::ManifestChunk;

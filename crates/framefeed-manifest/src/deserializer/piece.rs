@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::Clip;
-use framefeed_core::files::{self, FileVersions, StampedFile, remote};
-use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_corpus::Clip;
+use framefeed_io::files::{self, FileVersions, StampedFile, remote};
+use framefeed_io::{Deserializer, Index};
 
 use super::column::Column;
 use super::{Input, Part};

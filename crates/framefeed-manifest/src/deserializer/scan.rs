@@ -5,12 +5,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::Declared;
-use framefeed_core::files::{IndexCache, StampedFile, remote};
-use framefeed_core::keys::Keys;
-use framefeed_core::{
-    Chunker, Deserializer, Error, ErrorKind, Index, Location, MappedVec, Place, Rate, Result,
-};
+use framefeed_core::{Error, ErrorKind, Location, Place, Rate, Result};
+use framefeed_corpus::Declared;
+use framefeed_io::files::{IndexCache, StampedFile, remote};
+use framefeed_io::keys::Keys;
+use framefeed_io::{Chunker, Deserializer, Index, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

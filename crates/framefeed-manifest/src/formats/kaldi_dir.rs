@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use framefeed_audio::{Clip, Declared, ScriptLine};
-use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::sync::ReadOnce;
-use framefeed_core::{Error, ErrorKind, Index, Location, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
+use framefeed_corpus::{Clip, Declared, ScriptLine};
+use framefeed_io::Index;
+use framefeed_io::files::{self, IndexCache, StampedFile};
 
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;

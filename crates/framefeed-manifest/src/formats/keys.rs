@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use framefeed_audio::Clip;
-use framefeed_core::files::StampedFile;
-use framefeed_core::{Deserializer, ErrorKind, Index, Location, Place, Result};
+use framefeed_core::{ErrorKind, Location, Place, Result};
+use framefeed_corpus::Clip;
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Deserializer, Index};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};

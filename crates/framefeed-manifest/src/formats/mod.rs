@@ -9,8 +9,8 @@ mod shards;
 mod table;
 mod text;
 
-use framefeed_core::files::{self, IndexCache};
 use framefeed_core::{Error, Result};
+use framefeed_io::files::{self, IndexCache};
 
 use self::folder::Folder;
 use self::kaldi_dir::KaldiDir;

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::{Archive, Clip};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::StampedFile;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
+use framefeed_corpus::{Archive, Clip};
+use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use framefeed_audio::Clip;
-use framefeed_core::files::StampedFile;
 use framefeed_core::{Error, Location, Result};
+use framefeed_corpus::Clip;
+use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use framefeed_audio::{AudioOptions, Clip, ClipReader, Survey, mixed_rates};
-use framefeed_core::files::{self, remote};
 use framefeed_core::sync::lock;
 use framefeed_core::{Error, Result};
+use framefeed_corpus::{AudioOptions, Clip, ClipReader, Survey, mixed_rates};
+use framefeed_io::files::{self, remote};
 use indexmap::IndexSet;
 
 use super::Manifest;

@@ -5,9 +5,10 @@ mod audio_sample;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::{AudioOptions, ClipReader};
-use framefeed_core::files::{self, IndexCache, StampedFile, remote};
-use framefeed_core::{Deserializer, Error, ErrorKind, Index, Location, Result};
+use framefeed_core::{Error, ErrorKind, Location, Result};
+use framefeed_corpus::{AudioOptions, ClipReader};
+use framefeed_io::files::{self, IndexCache, StampedFile, remote};
+use framefeed_io::{Deserializer, Index};
 use indexmap::IndexSet;
 
 use self::audio_sample::Surveys;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use framefeed_audio::StoredForm;
+use framefeed_core::Error;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::keys::{KeyMap, Keys};
-use framefeed_core::{Error, MappedVec, Records, files};
+use framefeed_corpus::StoredForm;
+use framefeed_io::keys::{KeyMap, Keys};
+use framefeed_io::{MappedVec, Records, files};
 use serde::{Deserialize, Serialize};
 
 use crate::json::{self, Members};
@@ -15,7 +16,7 @@ use crate::names::{LANGUAGE_NAMES, is_usual, same_name};
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Content {
-    /// As in a [`Member`](framefeed_audio::Member).
+    /// As in a [`Member`](framefeed_corpus::Member).
     Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<StoredForm> },
     /// It is kept with the index, so reading it takes no request.
     Text,

@@ -20,10 +20,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_audio::{Archive, Clip, Input, Member};
-use framefeed_core::files::pieces::Pieces;
-use framefeed_core::files::{self, IndexCache, StampedFile};
+use framefeed_audio::Input;
 use framefeed_core::{Bytes, Error, Result};
+use framefeed_corpus::{Archive, Clip, Member};
+use framefeed_io::files::pieces::Pieces;
+use framefeed_io::files::{self, IndexCache, StampedFile};
 use serde::Serialize;
 
 pub(crate) use self::contents::{Content, Contents, audio_name, is_json_object};

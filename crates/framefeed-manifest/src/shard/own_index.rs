@@ -5,8 +5,8 @@
 //! its checksum. A tar that has been changed no longer ends so, and is scanned like any other.
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, StampedFile};
 use framefeed_core::{Error, Result};
+use framefeed_io::files::{self, StampedFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use framefeed_audio::{Input, StoredForm, recognize};
-use framefeed_core::files::{self, StampedFile};
+use framefeed_audio::{Input, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
+use framefeed_corpus::StoredForm;
+use framefeed_io::files::{self, StampedFile};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 use parquet::record::reader::TreeBuilder;

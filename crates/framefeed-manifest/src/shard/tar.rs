@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use framefeed_audio::{HEAD_BYTES, Input, StoredForm, recognize};
+use framefeed_audio::{HEAD_BYTES, Input, recognize};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, StampedFile};
-use framefeed_core::{Error, ErrorKind, Result, keys, limits};
+use framefeed_core::{Error, ErrorKind, Result, limits};
+use framefeed_corpus::OpenFile;
+use framefeed_corpus::StoredForm;
+use framefeed_io::files::{self, StampedFile};
+use framefeed_io::keys;
 
 use super::contents::{Content, Contents, Found, is_json_object};
 use super::{Stretch, dotted_keys, own_index};
@@ -28,8 +31,8 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
     if let Some(members) = own_index::read(file)? {
         return grouped(members);
     }
-    let (reader, mut found) = (file.reader()?, Walked::default());
-    let start = reader.read_range(0..file.size().min(BLOCK))?;
+    let (reader, mut found) = (OpenFile(file.reader()?), Walked::default());
+    let start = reader.read(0..file.size().min(BLOCK))?;
     let walked = match start[..] {
         [] => Ok(()),
         [0x1F, 0x8B, ..] => files::gunzip(&file.read()?).and_then(|all| found.walk(&all, Some(0))),

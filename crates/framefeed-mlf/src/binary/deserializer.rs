@@ -3,11 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::files::{self, DataFiles, Found, IndexCache, StampedFile};
-use framefeed_core::{
-    Alignment, Chunk, ClassSamples, Deserializer, Error, ErrorKind, Index, Location, Place, Result,
-    StreamInfo, chunk_on_demand,
-};
+use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Place, Result, StreamInfo};
+use framefeed_io::files::{self, DataFiles, Found, IndexCache, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 use serde::{Deserialize, Serialize};
 
 use super::records::{self, BinaryRecords};

@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
-use framefeed_core::{Error, ErrorKind, Place, Result, Segment, files, limits, quoted};
+use framefeed_core::{Error, ErrorKind, Place, Result, Segment, limits, quoted};
+use framefeed_io::files;
 
 use super::{BinaryMlfVersion, HEADER_LEN, MAX_KEY};
 

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use framefeed_core::files::AtomicFile;
 use framefeed_core::{Error, ErrorKind, Result, Segment, limits};
+use framefeed_io::files::AtomicFile;
 
 use super::{BinaryMlfVersion, MAX_KEY};
 

@@ -1,7 +1,8 @@
 //! Binary MLFs: their bytes, their faults, and round trips through the writer.
 
-use framefeed_core::files::IndexCache;
-use framefeed_core::{Deserializer, Error, ErrorKind, Result, Segment};
+use framefeed_core::{Error, ErrorKind, Result, Segment};
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use framefeed_mlf::BinaryMlfVersion::{V1, V2};
 use framefeed_mlf::{
     BinaryMlfDeserializer, BinaryMlfOptions, BinaryMlfVersion, BinaryMlfWriter, BinaryRecords,

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use framefeed_core::{Deserializer, ErrorKind, Place, Result};
+use framefeed_core::{ErrorKind, Place, Result};
+use framefeed_io::Deserializer;
 use framefeed_mlf::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

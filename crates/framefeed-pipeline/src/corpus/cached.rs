@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::Result;
-use framefeed_core::files::{IndexCache, StampedFile};
+use framefeed_io::files::{IndexCache, StampedFile};
 use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::StampedFile;
-use framefeed_core::{
-    Chunk, Deserializer, Error, Index, Indexed, Location, Pick, Result, Samples, StreamInfo,
-};
+use framefeed_core::{Error, Indexed, Location, Result, Samples, StreamInfo};
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Chunk, Deserializer, Index, Pick};
 
 use super::needs_index;
 

@@ -1,6 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
-use framefeed_core::{Chunk, Deserializer, Error, Index, Result, Samples, StreamInfo, chunk_on_demand};
+use framefeed_core::{Error, Result, Samples, StreamInfo};
+use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 /// A deserializer of sequences that are already in memory. It has an index, so it can be joined.
 pub struct InMemory {

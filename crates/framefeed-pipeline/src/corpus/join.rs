@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use framefeed_core::keys::basename;
-use framefeed_core::{
-    Alignment, Error, ErrorKind, Index, Indexed, Location, MappedVec, Place, Result, quoted,
-};
+use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Location, Place, Result, quoted};
+use framefeed_io::keys::basename;
+use framefeed_io::{Index, MappedVec};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};

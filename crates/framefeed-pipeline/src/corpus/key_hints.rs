@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use framefeed_core::keys::{Keys, basename, from_name};
 use framefeed_core::quoted;
+use framefeed_io::keys::{Keys, basename, from_name};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Finds the keys that differ from another only in case or by an extension.

@@ -23,12 +23,13 @@ use std::sync::{Arc, OnceLock};
 
 use derive_setters::Setters;
 use framefeed_core::bstr::{BStr, BString, ByteSlice};
-use framefeed_core::files::MappingWatch;
-use framefeed_core::files::remote;
-use framefeed_core::keys::basename;
 use framefeed_core::{
-    Alignment, Bytes, Error, ErrorKind, Index, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
+    Alignment, Bytes, Error, ErrorKind, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo,
 };
+use framefeed_io::Index;
+use framefeed_io::files::MappingWatch;
+use framefeed_io::files::remote;
+use framefeed_io::keys::basename;
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -342,7 +343,7 @@ impl Corpus {
         self.sources[source].deserializer.locate(self.table.as_ref()?.row(chunk, sequence)[source] as usize)
     }
 
-    /// The [`original`](framefeed_core::Deserializer::original) of one stream of a sequence of a chunk.
+    /// The [`original`](framefeed_io::Deserializer::original) of one stream of a sequence of a chunk.
     pub fn original(&self, chunk: usize, sequence: usize, stream: usize) -> Option<Result<Bytes>> {
         let source = self.streams[stream].source;
         let own = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count();
@@ -351,7 +352,7 @@ impl Corpus {
             .original(self.table.as_ref()?.row(chunk, sequence)[source] as usize, own)
     }
 
-    /// Whether any source is read in large [pieces](framefeed_core::Deserializer::has_pieces).
+    /// Whether any source is read in large [pieces](framefeed_io::Deserializer::has_pieces).
     pub(crate) fn has_pieces(&self) -> bool {
         self.sources.iter().any(|source| source.deserializer.has_pieces())
     }

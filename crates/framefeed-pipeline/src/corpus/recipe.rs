@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Error, MappedVec, Result, Storage};
+use framefeed_core::{Error, Result, Storage};
+use framefeed_io::MappedVec;
 use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
 use rayon::prelude::*;
 

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Alignment, Deserializer, Dtype, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_core::{Alignment, Dtype, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_io::Deserializer;
 use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
 

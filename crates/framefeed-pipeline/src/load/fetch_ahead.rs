@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use framefeed_core::Result;
-use framefeed_core::files::remote::{self, Lease};
+use framefeed_io::files::remote::{self, Lease};
 use framefeed_randomizer::PlannedBatch;
 
 use super::store::{Member, OpenWindow, WindowData};

@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Alignment, Chunk, DenseSamples, Error, ErrorKind, Indexed, Result, Samples, simd};
+use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Indexed, Result, Samples, simd};
+use framefeed_io::Chunk;
 use smallvec::SmallVec;
 
 use super::crop::Excerpt;

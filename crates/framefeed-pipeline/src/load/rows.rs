@@ -1,6 +1,7 @@
 //! A chunk whose sequences are single samples is prepared once, as a table, rather than row by row.
 
-use framefeed_core::{Chunk, Samples};
+use framefeed_core::Samples;
+use framefeed_io::Chunk;
 
 use super::prepare::Prepared;
 use crate::corpus::stream::Stream;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use framefeed_core::Result;
 use framefeed_core::sync::lock;
-use framefeed_core::{Chunk, Result};
+use framefeed_io::Chunk;
 use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, Schedule, Share, WindowId};
 
 use super::crop::Crop;

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use framefeed_core::destination::Destination;
-use framefeed_core::files::pieces;
-use framefeed_core::files::remote::Lease;
 use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
+use framefeed_io::files::pieces;
+use framefeed_io::files::remote::Lease;
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};

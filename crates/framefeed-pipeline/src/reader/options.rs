@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_setters::Setters;
-use framefeed_core::files::remote;
 use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
+use framefeed_io::files::remote;
 use framefeed_randomizer::{Batching, Mode, Order, Rank, Schedule, Split};
 use serde::{Deserialize, Serialize};
 

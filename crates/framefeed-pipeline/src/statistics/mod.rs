@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use framefeed_core::{Error, ErrorKind, Result, Samples, Storage, StreamInfo, files, limits};
+use framefeed_core::{Error, ErrorKind, Result, Samples, Storage, StreamInfo, limits};
+use framefeed_io::files;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

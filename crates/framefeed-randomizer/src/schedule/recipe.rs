@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Error, MappedVec, Result};
+use framefeed_core::{Error, Result};
+use framefeed_io::MappedVec;
 use serde::{Deserialize, Serialize};
 
 use crate::{Lengths, Order};

@@ -4,8 +4,8 @@ mod tokens;
 
 use std::borrow::Cow;
 
-use framefeed_core::files::{self, Lines};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::files::{self, Lines};
 
 use self::tokens::{Token, Tokens};
 use crate::Interval;

@@ -10,7 +10,8 @@ mod sentencepiece;
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, files, limits};
+use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, limits};
+use framefeed_io::files;
 
 use self::listed::Listed;
 pub use self::listed::Unit;

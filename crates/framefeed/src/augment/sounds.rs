@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use framefeed_audio::Channel;
-use framefeed_core::files::MappingWatch;
 use framefeed_core::sync::lock;
-use framefeed_core::{Deserializer, Error, ErrorKind, Index, Result, Samples, files};
+use framefeed_core::{Error, ErrorKind, Result, Samples};
+use framefeed_io::files::MappingWatch;
+use framefeed_io::{Deserializer, Index, files};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
 

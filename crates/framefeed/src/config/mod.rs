@@ -15,7 +15,8 @@ mod syntax;
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Device, Error, ErrorKind, Result, files};
+use framefeed_core::{Device, Error, ErrorKind, Result};
+use framefeed_io::files;
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;

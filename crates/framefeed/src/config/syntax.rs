@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use framefeed_core::{Error, Place, Result, files, limits, quoted};
+use framefeed_core::{Error, Place, Result, limits, quoted};
+use framefeed_io::files;
 
 /// Parsing takes many times the text's size.
 const MAX_CONFIG: u64 = 16 << 20;

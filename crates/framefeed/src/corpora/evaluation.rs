@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::AudioOptions;
-use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo, files};
+use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
+use framefeed_corpus::AudioOptions;
+use framefeed_io::files;
 use framefeed_manifest::{
     FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set, recognize,
 };

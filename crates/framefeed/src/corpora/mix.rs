@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use framefeed_core::{Deserializer, Error, Result};
+use framefeed_core::{Error, Result};
+use framefeed_io::Deserializer;
 use framefeed_manifest::ManifestDeserializer;
 use framefeed_pipeline::{Chain, Source};
 use framefeed_randomizer::MixPart;

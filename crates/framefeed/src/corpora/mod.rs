@@ -9,8 +9,9 @@ mod starter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use framefeed_core::files::remote;
-use framefeed_core::{Alignment, Deserializer, Error, Result};
+use framefeed_core::{Alignment, Error, Result};
+use framefeed_io::Deserializer;
+use framefeed_io::files::remote;
 use framefeed_manifest::{
     CorpusFormat, FieldKind, FieldStream, Input, Manifest, ManifestDeserializer, ManifestOptions, Part,
     Reading, Selection, TEXT_NAMES, suggests_transcript,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use framefeed_core::keys::{basename, tails};
 use framefeed_core::{Error, Result, StreamInfo};
+use framefeed_io::keys::{basename, tails};
 use framefeed_manifest::{Manifest, Selection};
 use framefeed_pipeline::{KeyMatch, Source};
 

@@ -6,7 +6,8 @@ mod training_set;
 use std::path::{Component, Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::{Error, ErrorKind, Result, files};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files;
 use framefeed_manifest::{FieldKind, Manifest, ManifestOptions, recognize};
 use toml::Value;
 

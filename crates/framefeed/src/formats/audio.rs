@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use framefeed_audio::{AudioDeserializer, AudioOptions, Channel, ScriptLine, has_audio_extension};
+use framefeed_audio::{Channel, has_audio_extension};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, Result, files};
+use framefeed_core::{Error, Result};
+use framefeed_corpus::{AudioDeserializer, AudioOptions, ScriptLine};
 use framefeed_dsp::{FrontEnd, FrontEndOptions};
+use framefeed_io::files;
 use framefeed_pipeline::SequenceStep;
 
 use super::probe::{Evidence, Verdict};

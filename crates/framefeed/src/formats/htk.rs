@@ -1,7 +1,8 @@
 //! HTK's features and scripts.
 
-use framefeed_core::{Result, files};
+use framefeed_core::Result;
 use framefeed_htk::{Header, HtkDeserializer, HtkOptions, ScriptLine, is_hcopy_line};
+use framefeed_io::files;
 
 use super::probe::{Evidence, Verdict, is_path};
 use super::{FileKind, Opened, Probe, Request};

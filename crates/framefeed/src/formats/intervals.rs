@@ -1,7 +1,7 @@
 //! Praat's TextGrids, and CTM files.
 
 use framefeed_core::Result;
-use framefeed_core::files::Lines;
+use framefeed_io::files::Lines;
 use framefeed_text::{IntervalDeserializer, IntervalFormat, ctm, textgrid};
 
 use super::probe::{Evidence, Verdict, is_number};

@@ -1,7 +1,8 @@
 //! Kaldi's features and alignments.
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Dtype, ErrorKind, Result, files};
+use framefeed_core::{Dtype, ErrorKind, Result};
+use framefeed_io::files;
 use framefeed_kaldi::{
     AlignmentDeserializer, AlignmentOptions, Archive, KaldiDeserializer, KaldiOptions, ScriptLine, Vectors,
 };

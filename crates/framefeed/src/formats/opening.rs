@@ -5,8 +5,9 @@ use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::files::IndexCache;
-use framefeed_core::{Deserializer, Rate};
+use framefeed_core::Rate;
+use framefeed_io::Deserializer;
+use framefeed_io::files::IndexCache;
 use framefeed_pipeline::SequenceStep;
 
 use crate::{Config, StreamConfig};

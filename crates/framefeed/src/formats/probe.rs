@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, Lines, StampedFile};
 use framefeed_core::{Bytes, Error, Result, limits};
+use framefeed_io::files::{self, Lines, StampedFile};
 
 /// What decides between text and binary data, and between one kind of line and another.
 const GLANCE: usize = 1024;

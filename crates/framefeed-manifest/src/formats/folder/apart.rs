@@ -6,8 +6,8 @@ use std::path::Path;
 
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::StampedFile;
-use framefeed_core::keys::{self, Keys};
+use framefeed_io::files::StampedFile;
+use framefeed_io::keys::{self, Keys};
 
 use super::{BESIDE, Walked, before_ending, joined, stem, utterance_id};
 use crate::keyed_lines::KeyedLines;

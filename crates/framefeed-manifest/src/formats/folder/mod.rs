@@ -7,11 +7,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::{Clip, has_audio_extension};
+use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::{ByteSlice, ByteVec};
-use framefeed_core::files::{self, Lines, StampedFile};
-use framefeed_core::keys::{self, KeyMap, Keys};
-use framefeed_core::{Error, ErrorKind, Index, Location, Place, Result};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result};
+use framefeed_corpus::Clip;
+use framefeed_io::Index;
+use framefeed_io::files::{self, Lines, StampedFile};
+use framefeed_io::keys::{self, KeyMap, Keys};
 use serde::{Deserialize, Serialize};
 
 use crate::audio_paths::AudioPaths;

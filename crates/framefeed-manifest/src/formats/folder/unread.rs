@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, Lines, StampedFile};
-use framefeed_core::keys::{self, Keys};
 use framefeed_core::{Error, ErrorKind};
+use framefeed_io::files::{self, Lines, StampedFile};
+use framefeed_io::keys::{self, Keys};
 
 use super::{Folder, stem, utterance_id};
 use crate::transcripts::{is_sentence, suggests_transcript};

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use framefeed_audio::Clip;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::Clip;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;

@@ -6,8 +6,9 @@ mod shar;
 
 use std::sync::Arc;
 
-use framefeed_core::files::{IndexCache, StampedFile};
-use framefeed_core::{Error, ErrorKind, Location, MappedVec, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
+use framefeed_io::MappedVec;
+use framefeed_io::files::{IndexCache, StampedFile};
 use rayon::prelude::*;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;

@@ -1,7 +1,7 @@
 //! A recording of Lhotse's, and the clip for a stretch of it.
 
-use framefeed_audio::{Clip, Declared, ScriptLine, Span};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::{Clip, Declared, ScriptLine, Span};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use smallvec::{SmallVec, smallvec};

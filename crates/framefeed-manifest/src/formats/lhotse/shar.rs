@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use framefeed_audio::{Archive, Clip};
-use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::{Archive, Clip};
+use framefeed_io::files::{self, IndexCache, StampedFile};
 
 use crate::cached::{each, existing};
 use crate::json::{self, Members};

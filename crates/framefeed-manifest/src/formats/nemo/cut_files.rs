@@ -1,8 +1,9 @@
 //! Finds the files that lines of NeMo's manifests cut. A line without `offset` may be the first part of one.
 
+use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::IndexCache;
-use framefeed_core::{MappedVec, Result};
+use framefeed_io::MappedVec;
+use framefeed_io::files::IndexCache;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use framefeed_audio::{Archive, Clip, Declared, Span};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::{self, IndexCache, StampedFile};
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
+use framefeed_corpus::{Archive, Clip, Declared, Span};
+use framefeed_io::files::{self, IndexCache, StampedFile};
 use rayon::prelude::*;
 
 use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};

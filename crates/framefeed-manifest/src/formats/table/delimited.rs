@@ -1,7 +1,7 @@
 //! The rows of a CSV or TSV file, and the files that Common Voice and fairseq keep beside one.
 
-use framefeed_core::files::{Line, StampedFile};
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::{Line, StampedFile};
 use serde::{Deserialize, Serialize};
 
 use super::dialect::{Cells, Dialect};

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::Line;
 use framefeed_core::{Error, Result};
+use framefeed_io::files::Line;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::Line;
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::files::Line;
 
 use super::dialect::{Cell, Cells, Dialect};
 use super::names_audio;

@@ -9,10 +9,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framefeed_audio::{Clip, Span};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::files::StampedFile;
 use framefeed_core::{Error, Location, Result};
+use framefeed_corpus::{Clip, Span};
+use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,7 @@
 //! The columns that tell which stretch of its file an utterance is.
 
-use framefeed_audio::{Clip, Declared, Span};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::{Clip, Declared, Span};
 use serde::{Deserialize, Serialize};
 
 use super::Row;

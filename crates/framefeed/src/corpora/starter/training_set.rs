@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed_core::{Error, Result, files};
+use framefeed_core::{Error, Result};
+use framefeed_io::files;
 use framefeed_manifest::{Manifest, SplitLists};
 use toml::Value;
 

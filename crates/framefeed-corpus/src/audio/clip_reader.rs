@@ -1,0 +1,206 @@
+//! Reads clips as the waveforms of one stream. It holds nothing for each, so there can be millions.
+
+use std::ops::Range;
+
+use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+use framefeed_io::files::FileVersions;
+
+use super::file::{OpenRecordings, SHORT_FILE};
+use super::reach::Identity;
+use super::route::{Resamplers, Route, Stored};
+use super::{AudioOptions, Clip, Span, mixed_rates, picked};
+use framefeed_audio::{AudioInfo, Input, Levels, Recording};
+
+/// Gives [`Clip`]s one rate and one number of channels.
+pub struct ClipReader {
+    options: AudioOptions,
+    rate: u32,
+    channels: usize,
+    /// Of the first file. Lengths that are declared in samples are planned at this rate.
+    first_rate: u32,
+    open: OpenRecordings<Identity>,
+    resamplers: Resamplers,
+    versions: FileVersions,
+}
+
+impl std::fmt::Debug for ClipReader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { options, rate, channels, first_rate, .. } = self;
+        let form = (
+            options.rate,
+            options.upsample,
+            options.downsample,
+            options.resampler,
+            options.channel,
+            options.default_channel,
+        );
+        f.debug_tuple("ClipReader").field(&form).field(rate).field(channels).field(first_rate).finish()
+    }
+}
+
+impl ClipReader {
+    /// For a stream that starts with `first`, whose header gives the form that `options` leave open. Of those,
+    /// only the rate, the resampler and the channels apply. Without a rate there, a clip of another is a fatal error.
+    pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
+        options.check_rate()?;
+        let (open, resamplers, versions) = Default::default();
+        let mut reader = Self {
+            options: options.clone(),
+            rate: 0,
+            channels: 0,
+            first_rate: 0,
+            open,
+            resamplers,
+            versions,
+        };
+        reader.trust(first);
+        (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
+            let mut route = first.route(stored)?;
+            route.select(
+                options.channel_for(first.channel_among(route.shape.channels), first.prefers_first_channel),
+            )?;
+            Ok((options.rate.unwrap_or(route.own_rate), route.shape.channels, first.file_rate_of(stored)))
+        })?;
+        Ok(reader)
+    }
+
+    /// The samples in a second.
+    pub fn rate(&self) -> u32 {
+        self.rate
+    }
+
+    /// Takes a clip's file as it is now. A sample of them, while the corpus is opened, helps to tell which files
+    /// change later.
+    pub fn trust(&self, clip: &Clip) {
+        if clip.member.is_none() {
+            self.versions.trust(&clip.path);
+        }
+    }
+
+    /// Whether its rate was asked for. Otherwise all the clips must have it.
+    pub fn resamples(&self) -> bool {
+        self.options.rate.is_some()
+    }
+
+    /// The stream of these waveforms.
+    pub fn stream(&self, name: impl Into<String>) -> StreamInfo {
+        StreamInfo::dense(name, [self.channels])
+            .at_rate(Rate::new(self.rate.into(), 1).expect("a rate is above 0"))
+    }
+
+    /// The samples that the manifest promises, if it does. No file is touched. A length that no whole file can have
+    /// is a placeholder, and promises nothing.
+    pub fn declared_length(&self, clip: &Clip) -> Option<Result<u32>> {
+        let seconds = clip.declared?.seconds(self.first_rate);
+        let samples = (seconds * f64::from(self.rate)).round();
+        let len = match samples >= 1.0 {
+            true => limits::sequence_length(samples as u64)
+                .map_err(|error| error.note("a duration is in seconds")),
+            false => Err(Error::new(ErrorKind::Empty, format!("the duration is {seconds} s"))),
+        };
+        let is_placeholder =
+            len.is_err() && (clip.is_whole_file() || matches!(clip.span, Span::WholeOrFirst(_)));
+        let other_rate = clip.stated_rate().filter(|&rate| rate != self.rate && !self.resamples());
+        (!is_placeholder).then(|| other_rate.map_or(len, |other| Err(mixed_rates([self.rate, other]))))
+    }
+
+    /// The true number of samples, by the file's header.
+    pub fn length(&self, clip: &Clip) -> Result<u32> {
+        self.with_form(clip, |stored| {
+            self.route(clip, stored).map(|(_, range)| (range.end - range.start) as u32)
+        })
+    }
+
+    /// The bytes of the clip's audio file, if the stream is all of that file but for its rate.
+    pub fn original(&self, clip: &Clip) -> Option<Result<Bytes>> {
+        let copy = |recording: &Recording, input: &dyn Input| {
+            let (route, range) = self.route(clip, recording.into())?;
+            let is_all = range == (0..route.shape.len) && recording.info().channels == self.channels;
+            // Without its manifest, a file that ends before its header says would count as damaged.
+            let is_sound = || Recording::open_short_wav(input).is_none();
+            (is_all && is_sound()).then(|| input.read(0..input.size())).transpose()
+        };
+        clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
+    }
+
+    /// The waveform. Every error is [skippable](Error::skippable), unless a file that is there cannot be read.
+    pub fn read(&self, clip: &Clip) -> Result<DenseSamples> {
+        self.excerpt(clip, |len| 0..len)
+    }
+
+    /// As [`read`](Self::read), for the samples that `pick` wants of the true number. Only they are decoded.
+    pub fn excerpt(&self, clip: &Clip, pick: impl FnOnce(u32) -> Range<u32>) -> Result<DenseSamples> {
+        DenseSamples::from_f32(self.read_values(clip, pick, |_, _| {})?, self.channels)
+    }
+
+    /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
+    pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
+        let (mut levels, mut facts) = (Levels::default(), None);
+        let values = self.read_values(
+            clip,
+            |len| 0..len,
+            |recording, decoded| {
+                let (info, rate) = (*recording.info(), clip.file_rate_of(recording.into()));
+                let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
+                facts = Some(AudioInfo { rate, len, ..info });
+                levels.add(decoded);
+            },
+        )?;
+        Ok((facts.expect("it was decoded"), levels, (values.len() / self.channels) as u32))
+    }
+
+    fn read_values(
+        &self,
+        clip: &Clip,
+        pick: impl FnOnce(u32) -> Range<u32>,
+        inspect: impl FnOnce(&Recording, &[f32]),
+    ) -> Result<Vec<f32>> {
+        let read = self.with_recording(clip, true, |recording, input| {
+            let (route, range) = self.route(clip, recording.into())?;
+            route.read(picked(range, pick), &self.resamplers, |range, channel| {
+                let samples = recording.read_audibly(input, range, channel)?;
+                inspect(recording, &samples);
+                Ok(samples)
+            })
+        });
+        read.map_err(|error| {
+            if error.kind() == ErrorKind::Io && clip.path.is_file() { error } else { error.skippable() }
+        })
+    }
+
+    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
+        match clip.member.as_ref().and_then(|member| member.form) {
+            Some(known) => work(known.0).map_err(|error| error.in_file(&clip.path)),
+            None => self.with_recording(clip, false, |recording, _| work(recording.into())),
+        }
+    }
+
+    fn with_recording<T>(
+        &self,
+        clip: &Clip,
+        decodes: bool,
+        work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
+    ) -> Result<T> {
+        let done = clip.reach(decodes, &self.versions).and_then(|(input, identity)| match identity {
+            Some(identity) if !clip.is_whole_file() => work(&*self.open.get(identity, &input)?, &input),
+            _ if decodes && input.size() <= SHORT_FILE => {
+                let bytes = input.read(0..input.size())?;
+                work(&clip.open(&bytes)?, &bytes)
+            }
+            _ => work(&clip.open(&input)?, &input),
+        });
+        done.map_err(|error| error.in_file(&clip.path))
+    }
+
+    /// The way from the file to the stream, and the clip's samples at its end.
+    fn route(&self, clip: &Clip, stored: Stored) -> Result<(Route, Range<u64>)> {
+        let mut route = clip.route(stored)?;
+        route.select(
+            self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),
+        )?;
+        self.options.check_form(&route, (self.rate, self.channels))?;
+        route.resample(self.rate, self.options.resampler);
+        let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
+        limits::sequence_length(range.end - range.start).map(|_| (route, range))
+    }
+}

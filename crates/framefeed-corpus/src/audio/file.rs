@@ -1,0 +1,126 @@
+//! Audio files. Each is open only while it is read, so there can be any number.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use framefeed_core::sync::lock;
+use framefeed_core::{Bytes, Error, ErrorKind, Result};
+use framefeed_io::files::{FileReader, StampedFile};
+
+use framefeed_audio::{Input, Recording};
+
+/// A file up to this size that is wanted whole is read in one call.
+pub(super) const SHORT_FILE: u64 = 4 << 20;
+/// The bytes of seek tables that are kept, in each of two generations.
+const TABLE_BYTES: usize = 32 << 20;
+
+/// An open file, or the audio at an offset of an archive.
+pub(super) struct FileInput {
+    file: Box<dyn Input>,
+    bytes: Range<u64>,
+}
+
+impl FileInput {
+    pub(super) fn open(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
+        let whole = Self::of(OpenFile(stamped.reader()?));
+        let Some(offset) = offset else { return Ok(whole) };
+        let bytes = whole.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
+        Ok(Self { bytes, ..whole })
+    }
+
+    pub(super) fn of(file: impl Input + 'static) -> Self {
+        Self { bytes: 0..file.size(), file: Box::new(file) }
+    }
+
+    /// Some of its bytes, as fairseq addresses a member of a ZIP file.
+    pub(super) fn part(self, bytes: Range<u64>) -> Result<Self> {
+        if bytes.start > bytes.end || bytes.end > self.size() {
+            let message = format!("expected bytes {bytes:?}, but the archive has only {}", self.size());
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(Self { bytes: self.bytes.start + bytes.start..self.bytes.start + bytes.end, ..self })
+    }
+
+    /// Kaldi stores a whole WAV file there, and ESPnet any audio file behind its length.
+    fn member_at(&self, offset: u64) -> Result<Range<u64>> {
+        let size = self.size();
+        let (start, len) = match &self.read(offset.min(size)..size.min(offset.saturating_add(16)))?[..] {
+            [b'R', b'I', b'F', b'F', a, b, c, d, ..] => {
+                (offset, 8 + u64::from(u32::from_le_bytes([*a, *b, *c, *d])))
+            }
+            [b'A', b'U', b'D', b'I', b'O', digits @ 1..=8, rest @ ..] if rest.len() >= *digits as usize => (
+                offset + 6 + u64::from(*digits),
+                rest[..*digits as usize].iter().rfold(0, |len, &byte| len << 8 | u64::from(byte)),
+            ),
+            _ => {
+                return Err(Error::new(ErrorKind::WrongKind, "expected audio at this offset of the archive"));
+            }
+        };
+        if len > size - start {
+            let message =
+                format!("the archive is cut short: the audio has {} of its {len} bytes", size - start);
+            return Err(Error::new(ErrorKind::Truncated, message));
+        }
+        Ok(start..start + len)
+    }
+}
+
+impl Input for FileInput {
+    fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.file.read(self.bytes.start + range.start..self.bytes.start + range.end)
+    }
+}
+
+/// A file on a disk or in a store.
+pub struct OpenFile(pub FileReader);
+
+impl Input for OpenFile {
+    fn size(&self) -> u64 {
+        self.0.file().size()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.0.read_range(range)
+    }
+}
+
+/// The long recordings that were used lately, so that a segment need not find its way through one again.
+pub(super) struct OpenRecordings<K = u32>(Mutex<Generations<K>>);
+
+struct Generations<K> {
+    young: HashMap<K, Arc<Recording>>,
+    young_bytes: usize,
+    old: HashMap<K, Arc<Recording>>,
+}
+
+impl<K> Default for OpenRecordings<K> {
+    fn default() -> Self {
+        Self(Mutex::new(Generations { young: HashMap::new(), young_bytes: 0, old: HashMap::new() }))
+    }
+}
+
+impl<K: Hash + Eq> OpenRecordings<K> {
+    pub(super) fn get(&self, key: K, input: &dyn Input) -> Result<Arc<Recording>> {
+        let old = {
+            let mut known = lock(&self.0);
+            if let Some(recording) = known.young.get(&key) {
+                return Ok(recording.clone());
+            }
+            known.old.remove(&key)
+        };
+        let recording = old.map_or_else(|| Recording::open(input).map(Arc::new), Ok)?;
+        let mut known = lock(&self.0);
+        if known.young_bytes > TABLE_BYTES {
+            (known.old, known.young_bytes) = (std::mem::take(&mut known.young), 0);
+        }
+        known.young_bytes += size_of::<(K, Recording)>() + recording.heap_bytes();
+        known.young.insert(key, recording.clone());
+        Ok(recording)
+    }
+}

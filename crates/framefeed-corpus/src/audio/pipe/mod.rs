@@ -1,0 +1,213 @@
+//! Reads the pipes that recipes write into a `wav.scp`, so that their work can be done in this process.
+//!
+//! No command is ever run. Whatever is not known to be reproduced is refused by name.
+
+mod ffmpeg;
+mod sox;
+mod words;
+
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Error, Result, quoted};
+use serde::{Deserialize, Serialize};
+
+use self::words::Word;
+use framefeed_audio::{MAX_CHANNELS, MAX_RATE};
+
+pub(super) const MAX_EFFECTS: usize = 32;
+
+/// One thing that a command does to audio.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Effect {
+    /// SoX decodes the file. Recipes' times and alignments count the padding that it leaves in an MP3.
+    SoxDecodes,
+    /// Keeps this channel, counted from 0.
+    Pick(usize),
+    /// Asks for this many channels. One is the mean of all.
+    Channels(usize),
+    /// Says that the input has this many channels.
+    Has(usize),
+    /// Asks FFmpeg for one channel, which is the mean only of two.
+    Downmix,
+    Rate(u32),
+    Speed(f64),
+    Volume(f64),
+    /// The samples become integers, so what is too loud is clipped.
+    Clip,
+    /// As `Rate` and `Speed`, but with Kaldi's filter, which is also Lhotse's.
+    LhotseRate(u32),
+    LhotseSpeed(f64),
+}
+
+/// The file that a pipe starts from, and what is done to it.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Pipe {
+    pub(super) place: Vec<u8>,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl Pipe {
+    /// `text` ends with `|`.
+    pub(super) fn parse(text: &[u8]) -> Result<Self> {
+        Self::of_commands(text).map_err(|error| {
+            error
+                .context(format_args!("framefeed runs no command, and cannot do the work of {}", quoted(text)))
+                .note("it knows flac, sph2pipe, sox and ffmpeg with channel, rate, speed and volume; otherwise write the audio to files first")
+        })
+    }
+
+    fn of_commands(text: &[u8]) -> Result<Self> {
+        let (mut pipe, mut is_decoded) = (Self::default(), false);
+        for (number, words) in words::commands(text)?.iter().enumerate() {
+            let program = words[0].rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or_default();
+            let program = program.strip_suffix(b".exe").unwrap_or(program);
+            let (arguments, effects) = (&mut Arguments(&words[1..]), &mut pipe.effects);
+            effects.extend((program == b"sox" && !is_decoded).then_some(Effect::SoxDecodes));
+            is_decoded |= program != b"cat";
+            let input = match program {
+                b"flac" => flac(arguments),
+                b"sph2pipe" => sph2pipe(arguments, effects),
+                b"sox" => sox::read(arguments, effects),
+                b"ffmpeg" => ffmpeg::read(arguments, effects),
+                b"cat" | b"wav-copy" => copy(arguments),
+                _ => return Err(Error::config(format!("the program {} is unknown", quoted(program)))),
+            };
+            match (number, input.map_err(|error| error.context(program.as_bstr()))?) {
+                (0, b"-") => return Err(Error::config("its first command reads no file")),
+                (0, place) => pipe.place = place.into(),
+                (_, b"-") => {}
+                (_, place) => {
+                    return Err(Error::config(format!("it reads a second file, {}", quoted(place))));
+                }
+            }
+        }
+        if pipe.effects.len() > MAX_EFFECTS {
+            return Err(Error::config(format!("it has more than {MAX_EFFECTS} effects")));
+        }
+        Ok(pipe)
+    }
+}
+
+/// The words of a command that are still to be read.
+struct Arguments<'a>(&'a [Word]);
+
+impl<'a> Arguments<'a> {
+    fn next(&mut self) -> Option<&'a [u8]> {
+        self.0.split_off_first().map(Vec::as_slice)
+    }
+
+    fn value_of(&mut self, option: &[u8]) -> Result<&'a [u8]> {
+        self.next().ok_or_else(|| Error::config(format!("{} has no value", quoted(option))))
+    }
+
+    /// Passes the value of `option`, which must be one of those that change nothing.
+    fn expect(&mut self, option: &[u8], harmless: &[&str]) -> Result<()> {
+        let value = self.value_of(option)?;
+        match harmless.iter().any(|known| value.eq_ignore_ascii_case(known.as_bytes())) {
+            true => Ok(()),
+            false => Err(unknown(&[option, b" ", value].concat())),
+        }
+    }
+}
+
+fn unknown(what: &[u8]) -> Error {
+    Error::config(format!("{} is not supported", quoted(what)))
+}
+
+fn is_option(word: &[u8]) -> bool {
+    word.len() > 1 && word[0] == b'-'
+}
+
+fn number(word: &[u8], what: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
+    let number =
+        word.to_str().ok().and_then(|text| text.parse().ok()).filter(|number| range.contains(number));
+    number.ok_or_else(|| {
+        Error::config(format!(
+            "expected {what} from {} to {}, found {}",
+            range.start(),
+            range.end(),
+            quoted(word)
+        ))
+    })
+}
+
+fn whole(word: &[u8], what: &str, most: usize) -> Result<usize> {
+    let value = number(word, what, 1.0..=most as f64)?;
+    if value.fract() == 0.0 { Ok(value as usize) } else { Err(unknown(word)) }
+}
+
+/// Such as `16000` or `44.1k`.
+fn rate(word: &[u8]) -> Result<Effect> {
+    let hertz = match word.strip_suffix(b"k") {
+        Some(thousands) => {
+            (number(thousands, "a rate in kHz", 0.001..=f64::from(MAX_RATE) / 1e3)? * 1e3).round() as usize
+        }
+        None => whole(word, "a rate", MAX_RATE as usize)?,
+    };
+    Ok(Effect::Rate(hertz as u32))
+}
+
+/// A channel that is counted from 1.
+fn pick(word: &[u8]) -> Result<Effect> {
+    Ok(Effect::Pick(whole(word, "a channel", MAX_CHANNELS)? - 1))
+}
+
+/// A factor, or decibels such as `-6dB`.
+fn volume(word: &[u8]) -> Result<Effect> {
+    Ok(Effect::Volume(match word.strip_suffix(b"dB") {
+        Some(decibels) => 10_f64.powf(number(decibels, "decibels", -120.0..=120.0)? / 20.0),
+        None => number(word, "a volume", -1e6..=1e6)?,
+    }))
+}
+
+fn only_input<'a>(files: &[&'a [u8]]) -> Result<&'a [u8]> {
+    match files {
+        [only] => Ok(only),
+        _ => Err(Error::config(format!("expected one input file, found {}", files.len()))),
+    }
+}
+
+fn copy<'a>(arguments: &mut Arguments<'a>) -> Result<&'a [u8]> {
+    match arguments.0 {
+        [input] if !is_option(input) => Ok(input),
+        [input, output] if output == b"-" && !is_option(input) => Ok(input),
+        _ => Err(Error::config("expected one input file")),
+    }
+}
+
+fn flac<'a>(arguments: &mut Arguments<'a>) -> Result<&'a [u8]> {
+    let (mut files, mut flags) = (Vec::new(), Vec::new());
+    while let Some(word) = arguments.next() {
+        match word {
+            b"--decode" => flags.push(b'd'),
+            b"--stdout" => flags.push(b'c'),
+            b"--silent" | b"--totally-silent" | b"--force" => {}
+            b"-o" => flags.push(arguments.expect(word, &["-"]).map(|()| b'c')?),
+            [b'-', letters @ ..]
+                if is_option(word) && letters.iter().all(|letter| b"cdsf".contains(letter)) =>
+            {
+                flags.extend(letters);
+            }
+            _ if is_option(word) => return Err(unknown(word)),
+            _ => files.push(word),
+        }
+    }
+    if !(flags.contains(&b'd') && flags.contains(&b'c')) {
+        return Err(Error::config("expected `-d` and `-c`, which decode to the pipe"));
+    }
+    only_input(&files)
+}
+
+fn sph2pipe<'a>(arguments: &mut Arguments<'a>, effects: &mut Vec<Effect>) -> Result<&'a [u8]> {
+    let mut files = Vec::new();
+    while let Some(word) = arguments.next() {
+        match word {
+            b"-p" => {}
+            b"-f" => arguments.expect(word, &["wav", "rif", "sph"])?,
+            b"-c" => effects.push(pick(arguments.value_of(word)?)?),
+            [b'-', b'c', channel @ ..] => effects.push(pick(channel)?),
+            _ if is_option(word) => return Err(unknown(word)),
+            _ => files.push(word),
+        }
+    }
+    only_input(&files)
+}

@@ -1,0 +1,268 @@
+//! The way from a file's samples to a stream's: a channel, a volume and changes of rate.
+
+use std::collections::HashMap;
+use std::iter::repeat_n;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use framefeed_core::sync::lock;
+use framefeed_core::{Error, ErrorKind, Rate, Result, limits};
+use framefeed_dsp::{Filter, Resampler};
+use serde::{Deserialize, Serialize};
+
+use super::pipe::Effect;
+use framefeed_audio::{AudioInfo, Channel, Padded, Recording, audible_mean};
+
+/// The values that an utterance may have on its way, at any rate.
+const MAX_VALUES: u64 = 1 << 30;
+/// A corpus may have a speed of its own for every utterance.
+const KEPT_RESAMPLERS: usize = 64;
+
+/// The form of some audio.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Shape {
+    pub(super) rate: u32,
+    pub(super) channels: usize,
+    pub(super) len: u64,
+}
+
+/// What a route needs to know of its file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub(super) shape: Shape,
+    pub(super) in_sox: Option<Padded>,
+    #[serde(default = "untold")]
+    pub(super) opus_rate: Option<u32>,
+}
+
+/// The index in a shard need not tell which of its members are Opus.
+pub(super) const UNTOLD: Option<u32> = Some(0);
+
+fn untold() -> Option<u32> {
+    UNTOLD
+}
+
+impl Stored {
+    /// The file's rate as other programs and manifests know it. Opus has none but the one that is `declared` for it.
+    pub(super) fn own_rate(self, declared: Option<u32>) -> u32 {
+        self.opus_rate
+            .filter(|_| self.opus_rate != UNTOLD)
+            .map_or(self.shape.rate, |own| declared.unwrap_or(own))
+    }
+}
+
+impl From<&Recording> for Stored {
+    fn from(recording: &Recording) -> Self {
+        let &AudioInfo { rate, channels, len, .. } = recording.info();
+        Self {
+            shape: Shape { rate, channels, len },
+            in_sox: recording.in_sox(),
+            opus_rate: recording.opus_rate(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Change {
+    from: u32,
+    to: u32,
+    filter: Filter,
+}
+
+enum Stage {
+    /// With the length of its input.
+    Resample(Change, u64),
+    Amplify(f32),
+    Clip,
+    Mix,
+}
+
+pub(super) struct Route {
+    /// What is decoded. Picking commutes with every stage, and mixing with all but clipping, so they come first.
+    channel: Channel,
+    /// How many channels that is.
+    decoded_channels: usize,
+    /// Where the file's samples lie at the route's start. Around them is silence.
+    audio: Range<u64>,
+    stages: Vec<Stage>,
+    /// At the route's end.
+    pub(super) shape: Shape,
+    /// The rate at which it is delivered, unless another is asked for.
+    pub(super) own_rate: u32,
+}
+
+impl Route {
+    /// The route of a pipe.
+    pub(super) fn new(stored: Stored, effects: &[Effect]) -> Result<Self> {
+        let Stored { shape, in_sox, .. } = stored;
+        let channel = if shape.channels == 1 { Channel::One(0) } else { Channel::All };
+        let mut route = Self {
+            channel,
+            decoded_channels: shape.channels,
+            audio: 0..shape.len,
+            stages: Vec::new(),
+            shape,
+            own_rate: stored.own_rate(None),
+        };
+        for &effect in effects {
+            let Shape { rate, channels, .. } = route.shape;
+            match effect {
+                Effect::SoxDecodes => {
+                    if let Some(Padded { lead, len }) = in_sox {
+                        (route.audio, route.shape.len) = (lead.into()..u64::from(lead) + shape.len, len);
+                    }
+                }
+                Effect::Pick(channel) => route.select(Channel::One(channel))?,
+                Effect::Channels(1) => route.select(Channel::Mix)?,
+                Effect::Downmix if channels <= 2 => route.select(Channel::Mix)?,
+                Effect::Channels(count) | Effect::Has(count) if count == channels => {}
+                Effect::Channels(_) | Effect::Has(_) | Effect::Downmix => {
+                    let message =
+                        format!("the audio has {channels} channels, which the pipe would rearrange");
+                    return Err(
+                        Error::new(ErrorKind::Dimension, message).note("pick one, or mix them with sox")
+                    );
+                }
+                Effect::Rate(to) => route.as_sox(rate, to, to),
+                Effect::Speed(factor) => {
+                    route.as_sox((f64::from(rate) * factor).round().max(1.0) as u32, rate, rate)
+                }
+                Effect::LhotseRate(to) => route.resample(to, Filter::Kaldi),
+                Effect::LhotseSpeed(factor) => {
+                    route.shape.rate = (f64::from(rate) * factor).round().max(1.0) as u32;
+                    route.resample(rate, Filter::Kaldi);
+                }
+                Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
+                Effect::Clip => route.stages.push(Stage::Clip),
+            }
+            if let Effect::Rate(to) | Effect::LhotseRate(to) = effect {
+                route.own_rate = to;
+            }
+        }
+        Ok(route)
+    }
+
+    /// SoX and FFmpeg have steep filters, and round a length to the nearest sample.
+    fn as_sox(&mut self, from: u32, to: u32, rate: u32) {
+        let len = (u128::from(self.shape.len) * u128::from(to) + u128::from(from / 2)) / u128::from(from);
+        self.change(Change { from, to, filter: Filter::Sharp }, rate, len);
+    }
+
+    pub(super) fn resample(&mut self, to: u32, filter: Filter) {
+        let from = self.shape.rate;
+        self.change(
+            Change { from, to, filter },
+            to,
+            (u128::from(self.shape.len) * u128::from(to)).div_ceil(from.into()),
+        );
+    }
+
+    fn change(&mut self, change: Change, rate: u32, len: u128) {
+        if change.from != change.to {
+            self.stages.push(Stage::Resample(change, self.shape.len));
+            (self.shape.rate, self.shape.len) = (rate, len.min(1 << 62) as u64);
+        }
+    }
+
+    pub(super) fn select(&mut self, channel: Channel) -> Result<()> {
+        match (channel, self.shape.channels) {
+            (Channel::One(index), channels) if index >= channels => {
+                let message =
+                    format!("channel {index}, counted from 0, was asked for, but the audio has {channels}");
+                return Err(Error::new(ErrorKind::Dimension, message));
+            }
+            (Channel::All, _) | (_, 1) => {}
+            (Channel::Mix, _) if self.stages.iter().any(|stage| matches!(stage, Stage::Clip)) => {
+                self.stages.push(Stage::Mix);
+                self.shape.channels = 1;
+            }
+            _ => (self.channel, self.decoded_channels, self.shape.channels) = (channel, 1, 1),
+        }
+        Ok(())
+    }
+
+    /// The samples `range` at the route's end. They equal that stretch of the whole, since each change of
+    /// rate is given a margin on both sides.
+    pub(super) fn read(
+        &self,
+        range: Range<u64>,
+        resamplers: &Resamplers,
+        decode: impl FnOnce(Range<u64>, Channel) -> Result<Vec<f32>>,
+    ) -> Result<Vec<f32>> {
+        let (mut channels, mut wanted, mut spans) = (self.decoded_channels, range, Vec::new());
+        for stage in self.stages.iter().rev() {
+            let Stage::Resample(change, len) = *stage else { continue };
+            let resampler = resamplers.get(change)?;
+            let (input, first) = change.input_for(&wanted, len, resampler.reach() as u64);
+            let values = (input.end - input.start).max(wanted.end - first).saturating_mul(channels as u64);
+            limits::check("the number of samples to resample", values, MAX_VALUES)?;
+            spans.push((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
+            wanted = input;
+        }
+        let [start, end] = [wanted.start, wanted.end].map(|at| at.clamp(self.audio.start, self.audio.end));
+        let mut samples = decode(start - self.audio.start..end - self.audio.start, self.channel)?;
+        samples.splice(..0, repeat_n(0.0, start.saturating_sub(wanted.start) as usize * channels));
+        samples.resize((wanted.end - wanted.start) as usize * channels, 0.0);
+        for stage in &self.stages {
+            match *stage {
+                Stage::Amplify(factor) => samples.iter_mut().for_each(|sample| *sample *= factor),
+                Stage::Clip => samples.iter_mut().for_each(|sample| *sample = sample.clamp(-1.0, 1.0)),
+                Stage::Mix => {
+                    samples = audible_mean(&samples, channels);
+                    channels = 1;
+                }
+                Stage::Resample(..) => {
+                    let (resampler, margin, len) = spans.pop().expect("one for each change");
+                    samples = resample(&resampler, &samples, channels, len);
+                    samples.drain(..margin * channels);
+                }
+            }
+        }
+        Ok(samples)
+    }
+}
+
+impl Change {
+    /// The part of an input of `len` samples that `output` depends on, and the output sample at which that
+    /// part starts. It starts where samples of both rates fall together, so the filter keeps its phase.
+    fn input_for(self, output: &Range<u64>, len: u64, reach: u64) -> (Range<u64>, u64) {
+        let (from, to) = Rate::new(self.from.into(), self.to.into()).expect("rates are above 0").fraction();
+        let in_input = |sample: u64| (u128::from(sample) * u128::from(from) / u128::from(to)) as u64;
+        let periods = in_input(output.start).saturating_sub(reach).min(len) / from;
+        (periods * from..len.min(in_input(output.end) + reach + 1), periods * to)
+    }
+}
+
+fn resample(resampler: &Resampler, samples: &[f32], channels: usize, len: usize) -> Vec<f32> {
+    let mut all = vec![0.0; len * channels];
+    if channels == 1 {
+        resampler.resample(samples, &mut all);
+        return all;
+    }
+    let mut one = vec![0.0; len];
+    for channel in 0..channels {
+        let input: Vec<f32> = samples.iter().skip(channel).step_by(channels).copied().collect();
+        resampler.resample(&input, &mut one);
+        all.iter_mut().skip(channel).step_by(channels).zip(&one).for_each(|(out, &sample)| *out = sample);
+    }
+    all
+}
+
+/// The filters that have been designed so far.
+#[derive(Default)]
+pub(super) struct Resamplers(Mutex<HashMap<Change, Arc<Resampler>>>);
+
+impl Resamplers {
+    fn get(&self, change: Change) -> Result<Arc<Resampler>> {
+        if let Some(known) = lock(&self.0).get(&change) {
+            return Ok(known.clone());
+        }
+        let designed = Resampler::new(change.from, change.to, change.filter);
+        let designed = Arc::new(designed.map_err(|error| Error::new(ErrorKind::Limit, error.to_string()))?);
+        let mut known = lock(&self.0);
+        if known.len() == KEPT_RESAMPLERS {
+            known.clear();
+        }
+        Ok(known.entry(change).or_insert(designed).clone())
+    }
+}

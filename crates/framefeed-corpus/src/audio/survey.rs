@@ -1,0 +1,69 @@
+//! What the header of a clip's file shows before a stream has its form.
+
+use framefeed_core::{Error, Result};
+use framefeed_io::files::FileVersions;
+
+use super::Clip;
+use super::route::{Route, Stored};
+use framefeed_audio::{Container, Input, Recording};
+
+/// The facts of one clip. A sample of them stands for a corpus.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Survey {
+    /// The rate at which it is read, unless another is asked for.
+    pub rate: u32,
+    /// If it is a whole file with a declared length: those seconds, and the true ones.
+    pub declared_and_true_seconds: Option<(f64, f64)>,
+    /// The size of its file, if all of that had to be read to find its length.
+    pub walked_bytes: u64,
+}
+
+impl Clip {
+    /// Reads the header, unless the clip's shard has told what it says.
+    pub fn survey(&self) -> Result<Survey> {
+        let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
+            Some(known) => (known.0, 0),
+            None => {
+                let (input, _) = self.reach(false, &FileVersions::default())?;
+                let recording = self.open(&input)?;
+                let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
+                (Stored::from(&recording), if is_walked { input.size() } else { 0 })
+            }
+        };
+        let Route { own_rate, shape, .. } = self.route(stored)?;
+        let declared = self.declared.filter(|_| self.is_whole_file());
+        let declared = declared.map(|declared| declared.seconds(self.file_rate_of(stored)));
+        let seconds = shape.len as f64 / f64::from(shape.rate);
+        Ok(Survey { rate: own_rate, declared_and_true_seconds: declared.zip(Some(seconds)), walked_bytes })
+    }
+
+    /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
+    pub(super) fn open(&self, input: &dyn Input) -> Result<Recording> {
+        Recording::open(input).or_else(|error| {
+            let declared = self.declared.filter(|_| self.is_whole_file());
+            let vouched = declared.and_then(|declared| {
+                let (recording, in_header) = Recording::open_short_wav(input)?;
+                let (declared, seconds) =
+                    (declared.seconds(recording.info().rate), recording.info().seconds());
+                let apart = (declared - seconds).abs();
+                (apart <= super::SLACK_SECONDS && apart < (declared - in_header).abs()).then_some(recording)
+            });
+            vouched.ok_or(error)
+        })
+    }
+}
+
+/// The error for a stream whose files have these rates, when nothing says which is wanted.
+pub fn mixed_rates(rates: impl IntoIterator<Item = u32>) -> Error {
+    let rates = std::collections::BTreeSet::from_iter(rates);
+    let shown: Vec<_> = rates.iter().map(|rate| format!("{rate} Hz")).collect();
+    let highest = rates.last().copied().unwrap_or_default();
+    Error::config(format!(
+        "the audio has several rates, {}, and nothing says which is wanted",
+        shown.join(" and ")
+    ))
+    .note(format_args!(
+        "set the stream's audio.rate, as in audio = {{ rate = {highest} }}, and all is resampled to it"
+    ))
+    .fatal()
+}

@@ -1,0 +1,131 @@
+//! The file of one entry: its lists as they lie in memory, then the rest, encoded, and a checksum.
+//!
+//! Each list is known by its digest, and all are checked whenever the entry is opened.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::session::{self, Anchor, Premises, Provenance, Task};
+use crate::files::{self, AtomicFile, StampedFile, side_by_side};
+use framefeed_core::{Error, Result};
+
+/// No type of a list needs more.
+const ALIGNMENT: u64 = 16;
+/// The bytes that one thread hashes at a time.
+const BLOCK: usize = 8 << 20;
+
+pub(super) fn digest(bytes: &[u8]) -> u128 {
+    if bytes.len() <= BLOCK {
+        return xxh3_128(bytes);
+    }
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+    let of_blocks = side_by_side(&bytes.chunks(BLOCK).collect::<Vec<_>>(), threads, |block| xxh3_128(block));
+    xxh3_128(bytemuck::cast_slice(&of_blocks))
+}
+
+pub(super) struct ListWriter {
+    file: AtomicFile,
+    size: u64,
+    /// Where each starts and ends, by its digest.
+    places: BTreeMap<u128, [u64; 2]>,
+    /// Serde's errors lose their message on the way.
+    pub(super) failure: Option<Error>,
+}
+
+impl ListWriter {
+    pub(super) fn put(&mut self, bytes: &[u8], digest: u128) -> Result<()> {
+        if self.places.contains_key(&digest) {
+            return Ok(());
+        }
+        let start = self.size.next_multiple_of(ALIGNMENT);
+        let written =
+            self.file.append(&vec![0; (start - self.size) as usize]).and_then(|()| self.file.append(bytes));
+        self.size = start + bytes.len() as u64;
+        self.places.insert(digest, [start, self.size]);
+        written.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+}
+
+/// Where an entry was written. A copy differs in one or the other.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Home {
+    #[serde(with = "files::path_as_bytes")]
+    pub(super) anchor: PathBuf,
+    pub(super) folder: u64,
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(Error::external)
+}
+
+pub(super) struct Entry<'a> {
+    pub(super) folder: &'a Path,
+    pub(super) name: u128,
+    pub(super) anchor: Option<&'a Anchor>,
+    /// As they are now.
+    pub(super) premises: Premises,
+}
+
+impl Entry<'_> {
+    pub(super) fn path(&self) -> PathBuf {
+        self.folder.join(format!("{:032x}.index", self.name))
+    }
+
+    fn home(&self) -> Home {
+        let folder = StampedFile::new(self.folder).node();
+        Home { anchor: self.anchor.map(|anchor| anchor.real.clone()).unwrap_or_default(), folder }
+    }
+
+    pub(super) fn store(&self, sources: &[StampedFile], value: &impl Serialize) -> Result<()> {
+        let lists = ListWriter {
+            file: AtomicFile::create(self.path())?,
+            size: 0,
+            places: BTreeMap::new(),
+            failure: None,
+        };
+        let (body, task) =
+            session::within(self.anchor, Task::Writing(lists), || encode(&(&self.premises, sources, value)));
+        let Task::Writing(ListWriter { mut file, size, places, failure }) = task else {
+            unreachable!("it was given")
+        };
+        failure.map_or(Ok(()), Err)?;
+        let mut rest = [encode(&(self.home(), places))?, body?, size.to_le_bytes().into()].concat();
+        rest.extend(xxh3_128(&rest).to_le_bytes());
+        file.append(&rest)?;
+        file.commit()
+    }
+
+    /// `None` if it is missing, damaged or stale.
+    pub(super) fn load<T: DeserializeOwned>(&self) -> Option<T> {
+        let bytes = files::read(&self.path()).ok()?;
+        let (checked, &checksum) = bytes.split_last_chunk()?;
+        let rest = checked.get(usize::try_from(u64::from_le_bytes(*checked.last_chunk()?)).ok()?..)?;
+        if xxh3_128(rest) != u128::from_le_bytes(checksum) {
+            return None;
+        }
+        let ((home, places), body) =
+            postcard::take_from_bytes::<(Home, HashMap<u128, [u64; 2]>)>(rest).ok()?;
+        let list = |(digest, [start, end]): (u128, [u64; 2])| {
+            Some((digest, bytes.slice_ref(bytes.get(start as usize..end as usize)?)))
+        };
+        let lists: HashMap<_, _> = places.into_iter().map(list).collect::<Option<_>>()?;
+        let former = (self.anchor.is_some() && home != self.home()).then_some(home.anchor);
+
+        let decode = || {
+            let ((then, sources), body) =
+                postcard::take_from_bytes::<(Premises, Vec<StampedFile>)>(body).ok()?;
+            let is_fresh = (then.files.len(), &then.entries)
+                == (self.premises.files.len(), &self.premises.entries)
+                && then.files.iter().zip(&self.premises.files).all(|(then, now)| then.has_stamp_of(now))
+                && StampedFile::are_untouched(&sources);
+            (is_fresh && lists.iter().all(|(&known, list)| digest(list) == known))
+                .then(|| postcard::from_bytes(body).ok())?
+        };
+        let provenance = Provenance { name: self.name, checksum: u128::from_le_bytes(checksum) };
+        session::within(self.anchor, Task::Reading { lists: lists.clone(), provenance, former }, decode).0
+    }
+}
