@@ -55,7 +55,6 @@ impl Builder {
     }
 
     /// Adds a corpus, whose fields serve the streams that name no format. Several are read as one.
-    #[cfg(feature = "manifest")]
     pub fn corpus(mut self, name: impl Into<String>, corpus: crate::CorpusConfig) -> Self {
         let name = name.into();
         if self.config.corpora.insert(name.clone(), corpus).is_some() {
@@ -66,7 +65,6 @@ impl Builder {
 
     /// Makes a deserializer of your own the corpus `name`. It needs an index, and all the streams of the corpora.
     /// A [`corpus`](Self::corpus) of the same name, with no other keys, gives it a weight or a repeat.
-    #[cfg(feature = "manifest")]
     pub fn corpus_source(
         mut self,
         name: impl Into<String>,
@@ -81,7 +79,6 @@ impl Builder {
     }
 
     /// Sets which utterances are wanted.
-    #[cfg(feature = "manifest")]
     pub fn select(mut self, select: crate::SelectConfig) -> Self {
         self.config.select = Some(select);
         self
@@ -256,7 +253,6 @@ impl Builder {
         Ok(match &self.config.evaluate {
             Evaluate::No => Cow::Borrowed(self),
             Evaluate::Own => Cow::Owned(self.clone().augment(false)),
-            #[cfg(feature = "manifest")]
             Evaluate::Corpus(corpus) => {
                 let config = crate::corpora::replace_corpora(&self.config, &self.additions, corpus);
                 let mut own =

@@ -21,7 +21,6 @@ pub fn read_priors(path: impl AsRef<Path>, classes: usize, stream: Option<&str>)
         if stream.is_some() {
             return Err(Error::config("only a file of `framefeed stats` has streams to choose from"));
         }
-        #[cfg(feature = "kaldi")]
         if bytes.starts_with(b"\0B") {
             return Priors::from_numbers(
                 crate::kaldi::Object::parse(bytes)?.samples_f64()?.to_vec_f64(),

@@ -20,11 +20,8 @@ impl Config {
         self.index_cache.as_ref()?;
         // Runs that differ only in how they go through the corpus share it.
         let mut settings = Self { streams: self.streams.clone(), augment: self.augment, ..Self::default() };
-        #[cfg(feature = "manifest")]
-        {
-            (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
-            settings.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
-        }
+        (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
+        settings.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
         settings.length_tolerance = self.length_tolerance;
         Some(JoinCache::new(self.cache(), format!("{settings:?}"), StampedFile::all(&self.deciding_files())))
     }

@@ -31,15 +31,11 @@
 //! name, and `ort` and `tract` each add an engine with which it runs CNTK and ONNX models.
 #![forbid(unsafe_code)]
 
-#[cfg(feature = "audio")]
 mod audio_steps;
-#[cfg(feature = "audio")]
 mod augment;
 mod builder;
-#[cfg(feature = "kaldi")]
 mod cmvn;
 mod config;
-#[cfg(feature = "manifest")]
 mod corpora;
 #[cfg(feature = "cuda")]
 mod device;
@@ -49,21 +45,17 @@ mod formats;
 mod index_cache;
 mod sources;
 mod stream_options;
-#[cfg(all(feature = "htk", feature = "mlf"))]
+#[cfg(feature = "htk")]
 pub mod synthetic;
 
 pub use builder::Builder;
-#[cfg(feature = "audio")]
 pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
 pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig};
-#[cfg(feature = "manifest")]
 pub use config::{CorpusConfig, SelectConfig, SourceConfig};
-#[cfg(feature = "manifest")]
 pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
-#[cfg(feature = "audio")]
 pub use framefeed_audio as audio;
 pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
@@ -76,18 +68,14 @@ pub use framefeed_core::{
 pub use framefeed_ctf as ctf;
 #[cfg(feature = "cuda")]
 pub use framefeed_cuda as cuda;
-#[cfg(feature = "audio")]
 pub use framefeed_dsp as dsp;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Index, Pick, chunk_on_demand, files, keys,
 };
-#[cfg(feature = "kaldi")]
 pub use framefeed_kaldi as kaldi;
-#[cfg(feature = "manifest")]
 pub use framefeed_manifest as manifest;
-#[cfg(feature = "mlf")]
 pub use framefeed_mlf as mlf;
 #[cfg(feature = "npy")]
 pub use framefeed_npy as npy;
@@ -103,7 +91,6 @@ pub use framefeed_randomizer::{
 };
 #[cfg(feature = "storage")]
 pub use framefeed_storage as storage;
-#[cfg(feature = "text")]
 pub use framefeed_text as text;
 
 /// Opens the reader that a config file describes, or one of the corpus at that path, for a run of one process.

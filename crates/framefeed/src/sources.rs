@@ -14,7 +14,6 @@ pub(crate) struct Additions {
     /// Each with the number of the config's streams before it.
     pub(crate) sources: Vec<(usize, Source)>,
     /// Each with its name.
-    #[cfg(feature = "manifest")]
     pub(crate) corpora: Vec<(String, Arc<dyn framefeed_io::Deserializer>)>,
     pub(crate) waveform_steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) steps: Vec<(String, Arc<dyn SequenceStep>)>,
@@ -24,7 +23,6 @@ pub(crate) struct Additions {
 impl Additions {
     /// Whether the config alone decides which sequences are read, and how long they are.
     pub(crate) fn keep_lengths(&self) -> bool {
-        #[cfg(feature = "manifest")]
         if !self.corpora.is_empty() {
             return false;
         }
@@ -32,7 +30,6 @@ impl Additions {
     }
 
     /// Whether a source that is joined by key has the stream.
-    #[cfg(feature = "manifest")]
     pub(crate) fn supplies(&self, name: &str) -> bool {
         self.sources.iter().any(|(_, source)| source.streams().iter().any(|stream| stream.name == name))
     }
@@ -61,10 +58,7 @@ impl Additions {
                 return Err(Error::config("a waveform step must leave the form of the stream as it is"));
             }
         }
-        #[cfg(feature = "audio")]
         let augment = crate::augment::step(config, read)?;
-        #[cfg(not(feature = "audio"))]
-        let (augment, _) = (None, config);
         Ok(augment.into_iter().chain(own).collect())
     }
 
@@ -83,7 +77,6 @@ impl Additions {
             let mut options = options[number].clone();
             if let Some(read) = streams.iter().find(|read| read.name == *name) {
                 let read = &options.rate.into_iter().fold(read.clone(), StreamInfo::at_rate);
-                #[cfg(feature = "audio")]
                 options.speeds.extend(config.speeds_of(read));
                 let first = self.first_steps(config, read);
                 options
@@ -101,12 +94,8 @@ fn named<T: Clone>(all: &[(String, T)], name: &str) -> impl Iterator<Item = T> {
 
 /// The sources, in the order of their first streams.
 pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>> {
-    #[cfg(feature = "manifest")]
     let mix = crate::corpora::Mix::new(config, &additions.corpora)?;
-    #[cfg(feature = "manifest")]
     let (config, alone) = (&*mix.of_files, mix.without_files()?.map(|source| (0, source)));
-    #[cfg(not(feature = "manifest"))]
-    let alone = None;
     let mut options = additions.stream_options(config)?;
     let mut waiting: Vec<usize> = (0..config.streams.len()).collect();
     let (mut sources, mut in_time) = (Vec::new(), Vec::new());
@@ -128,17 +117,13 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
         ));
     }
 
-    #[cfg(feature = "manifest")]
     let of_corpora: Vec<usize> = waiting.extract_if(.., |&mut number| config.is_of_corpora(number)).collect();
     // Labels with times come last, since they go by the rate of the others.
     let labels: Vec<usize> =
         waiting.extract_if(.., |&mut number| config.streams[number].format.follows_rate()).collect();
     sources.extend(open_files(config, additions, waiting, &mut options, &mut in_time)?);
-    #[cfg(feature = "manifest")]
     let corpora = crate::corpora::open(config, &of_corpora, &mut options, &mut in_time)?;
-    #[cfg(feature = "manifest")]
     let corpora = corpora.map(|opened| mix.with_files(&opened)).transpose()?;
-    #[cfg(feature = "manifest")]
     if let Some(source) = &corpora {
         sources.push((of_corpora[0], additions.configure(source.clone(), config, &of_corpora, &options)?));
     }
@@ -146,9 +131,7 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
 
     sources.sort_by_key(|(place, _)| *place);
     let sources = sources.into_iter().map(|(_, source)| source).collect();
-    #[cfg(feature = "manifest")]
-    let sources = crate::corpora::select(config, sources, corpora)?;
-    Ok(sources)
+    crate::corpora::select(config, sources, corpora)
 }
 
 /// The sources of streams that name their own files, each with the number of its first stream.

@@ -16,20 +16,15 @@ impl Config {
 
     /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read.
     pub fn parameter_files(&self) -> Vec<PathBuf> {
-        let files = self.deciding_files().into_iter();
-        #[cfg(feature = "audio")]
-        let files = files.chain(self.streams.values().flat_map(|stream| self.sound_files(stream)));
-        files.collect()
+        let sounds = self.streams.values().flat_map(|stream| self.sound_files(stream));
+        self.deciding_files().into_iter().chain(sounds).collect()
     }
 
     /// Those of them that can decide which sequences are read, or how long they are.
     pub(crate) fn deciding_files(&self) -> Vec<PathBuf> {
-        let files = self.normalization_files().into_iter();
-        #[cfg(feature = "audio")]
-        let files = files.chain(self.streams.values().filter_map(|stream| self.kaldi_conf(stream)));
-        #[cfg(feature = "manifest")]
-        let files = files.chain(self.key_lists().map(|list| self.base.join(list)));
-        files.collect()
+        let confs = self.streams.values().filter_map(|stream| self.kaldi_conf(stream));
+        let lists = self.key_lists().map(|list| self.base.join(list));
+        self.normalization_files().into_iter().chain(confs).chain(lists).collect()
     }
 
     /// The files that the streams' `normalize` tables read. The corpus tells all the
@@ -39,7 +34,6 @@ impl Config {
         for stream in self.streams.values() {
             let Some(NormalizeConfig { stats, utt2spk, .. }) = &stream.normalize else { continue };
             files.extend([stats, utt2spk].into_iter().flatten().map(|path| self.base.join(path)));
-            #[cfg(feature = "kaldi")]
             if let (Some(stats), Some(utt2spk)) = (stats, utt2spk)
                 && let Ok(speakers) = crate::cmvn::speakers(self, stream, stats, utt2spk)
             {
@@ -68,15 +62,11 @@ fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<
             .formula(stream.delta_formula.unwrap_or_default())
     });
     options.masks = stream.masks.filter(|_| config.augment);
-    #[cfg(feature = "manifest")]
-    {
-        options.is_transcript = config.is_transcript(name, stream);
-    }
+    options.is_transcript = config.is_transcript(name, stream);
     options.rate = stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
     Ok(options)
 }
 
-#[cfg_attr(not(feature = "kaldi"), allow(unused_variables))]
 fn normalize(
     config: &Config,
     name: &str,
@@ -87,15 +77,9 @@ fn normalize(
         return Ok(Normalize::Utterance { variance: table.variance });
     };
     if let Some(utt2spk) = &table.utt2spk {
-        #[cfg(feature = "kaldi")]
         return crate::cmvn::per_speaker(config, stream, stats, utt2spk, table.variance);
-        #[cfg(not(feature = "kaldi"))]
-        return Err(framefeed_core::Error::config(format!(
-            "stream `{name}`: this build leaves out Kaldi's statistics"
-        )));
     }
     let path = config.base.join(stats);
-    #[cfg(feature = "kaldi")]
     if crate::cmvn::holds_cmvn(&path)? {
         return crate::cmvn::global(&path, table);
     }

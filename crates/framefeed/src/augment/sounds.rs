@@ -141,7 +141,6 @@ fn open(config: &Config, table: &SoundsConfig, form: AudioConfig) -> Result<Arc<
     let mut own =
         Config { base: config.base.clone(), index_cache: config.index_cache.clone(), ..Config::default() };
     let SoundsConfig { path, root, replace_prefix, segments, .. } = table.clone();
-    #[cfg(feature = "manifest")]
     if let Some(format) = table.format {
         let corpus =
             crate::CorpusConfig { format: Some(format), path, root, replace_prefix, ..Default::default() };

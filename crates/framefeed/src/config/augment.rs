@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
-#[cfg(feature = "manifest")]
 use framefeed_manifest::CorpusFormat;
 use serde::{Deserialize, Deserializer};
 
@@ -46,7 +45,6 @@ pub struct SoundsConfig {
     #[serde(deserialize_with = "paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// The format of the manifests.
-    #[cfg(feature = "manifest")]
     pub format: Option<CorpusFormat>,
     /// Where the relative paths in a script or a manifest start.
     #[serde(default, deserialize_with = "paths::optional")]
@@ -119,7 +117,6 @@ impl AugmentConfig {
             let Some(sounds) = sounds else { continue };
             check(&format!("{key}.probability"), sounds.probability, 0.0..=1.0)?;
             check_decibels(&format!("{key}.snr_db"), sounds.snr_db)?;
-            #[cfg(feature = "manifest")]
             if sounds.format.is_some() && sounds.segments.is_some() {
                 return Err(Error::config(format!("augment.{key} takes `format` or `segments`, not both")));
             }
@@ -133,7 +130,6 @@ impl SoundsConfig {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: vec![path.into()],
-            #[cfg(feature = "manifest")]
             format: None,
             root: None,
             replace_prefix: None,

@@ -1,7 +1,11 @@
 //! The key `evaluate`.
 
+use std::path::{Path, PathBuf};
+
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+
+use super::CorpusConfig;
 
 /// What a reader evaluates on. Such a reader delivers each utterance once, in listed order and unaugmented, with
 /// the streams as they are in training.
@@ -14,8 +18,7 @@ pub enum Evaluate {
     /// The config's own data, with its `[select]`.
     Own,
     /// This corpus, in place of the config's own. Without a `format`, its `path` is recognised as by `framefeed init`.
-    #[cfg(feature = "manifest")]
-    Corpus(Box<super::CorpusConfig>),
+    Corpus(Box<CorpusConfig>),
 }
 
 impl From<bool> for Evaluate {
@@ -24,35 +27,27 @@ impl From<bool> for Evaluate {
     }
 }
 
-#[cfg(feature = "manifest")]
-mod of_corpus {
-    use std::path::{Path, PathBuf};
-
-    use super::Evaluate;
-    use crate::CorpusConfig;
-
-    impl From<CorpusConfig> for Evaluate {
-        fn from(corpus: CorpusConfig) -> Self {
-            Self::Corpus(corpus.into())
-        }
+impl From<CorpusConfig> for Evaluate {
+    fn from(corpus: CorpusConfig) -> Self {
+        Self::Corpus(corpus.into())
     }
+}
 
-    impl From<PathBuf> for Evaluate {
-        fn from(path: PathBuf) -> Self {
-            CorpusConfig::default().path(vec![path]).into()
-        }
+impl From<PathBuf> for Evaluate {
+    fn from(path: PathBuf) -> Self {
+        CorpusConfig::default().path(vec![path]).into()
     }
+}
 
-    impl From<&Path> for Evaluate {
-        fn from(path: &Path) -> Self {
-            PathBuf::from(path).into()
-        }
+impl From<&Path> for Evaluate {
+    fn from(path: &Path) -> Self {
+        PathBuf::from(path).into()
     }
+}
 
-    impl From<&str> for Evaluate {
-        fn from(path: &str) -> Self {
-            PathBuf::from(path).into()
-        }
+impl From<&str> for Evaluate {
+    fn from(path: &str) -> Self {
+        PathBuf::from(path).into()
     }
 }
 
@@ -70,11 +65,8 @@ impl<'de> Deserialize<'de> for Evaluate {
                 )));
             }
         };
-        #[cfg(feature = "manifest")]
-        return serde_path_to_error::deserialize::<_, super::CorpusConfig>(table)
+        serde_path_to_error::deserialize::<_, CorpusConfig>(table)
             .map(Self::from)
-            .map_err(|error| D::Error::custom(super::mistakes::explain(&error)));
-        #[cfg(not(feature = "manifest"))]
-        Err(D::Error::custom(format!("this build leaves out corpora, and so cannot read {table:?}")))
+            .map_err(|error| D::Error::custom(super::mistakes::explain(&error)))
     }
 }

@@ -1,10 +1,7 @@
 //! The config file. `docs/reference/config.md` describes every key.
 
-#[cfg(feature = "audio")]
 mod audio;
-#[cfg(feature = "audio")]
 mod augment;
-#[cfg(feature = "manifest")]
 mod corpus;
 mod evaluate;
 mod mistakes;
@@ -22,11 +19,8 @@ use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-#[cfg(feature = "audio")]
 pub use audio::AudioConfig;
-#[cfg(feature = "audio")]
 pub use augment::{AugmentConfig, SoundsConfig};
-#[cfg(feature = "manifest")]
 pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
 pub use evaluate::Evaluate;
 pub use stream::{NormalizeConfig, Per, StreamConfig};
@@ -39,10 +33,8 @@ pub struct Config {
     /// The streams by name. The first sets the order, and the others are joined to it by key.
     pub streams: IndexMap<String, StreamConfig>,
     /// The corpora by name, which are read as one. They serve the streams that name no format.
-    #[cfg(feature = "manifest")]
     pub corpora: IndexMap<String, CorpusConfig>,
     /// Which utterances are wanted. Default: all.
-    #[cfg(feature = "manifest")]
     pub select: Option<SelectConfig>,
     /// The order of the samples and the length of the run.
     pub order: Order,
@@ -83,9 +75,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             streams: IndexMap::new(),
-            #[cfg(feature = "manifest")]
             corpora: IndexMap::new(),
-            #[cfg(feature = "manifest")]
             select: None,
             order: Order::default(),
             batch: Batching::default(),
@@ -141,7 +131,6 @@ impl Config {
             Err(error) => error,
         };
         let is_folder = files::is_folder(path);
-        #[cfg(feature = "manifest")]
         if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)?))
             && let Some(text) = crate::corpora::config_of_path(path)?
         {
@@ -186,12 +175,8 @@ impl Config {
 
     /// What the config says of bad data, and whether it augments or evaluates.
     pub fn corpus_options(&self) -> CorpusOptions {
-        #[cfg(feature = "manifest")]
-        let has_key_list = self.key_lists().next().is_some();
-        #[cfg(not(feature = "manifest"))]
-        let has_key_list = false;
         CorpusOptions::default()
-            .has_key_list(has_key_list)
+            .has_key_list(self.key_lists().next().is_some())
             .verify(self.verify)
             .length_tolerance(self.length_tolerance)
             .augment(self.augment)
@@ -203,14 +188,10 @@ impl Config {
     /// Refuses what is wrong with the options themselves, before any corpus is opened.
     pub fn validate(&self) -> Result<()> {
         for (name, stream) in &self.streams {
-            #[cfg(feature = "manifest")]
             let in_corpora = self.formats_in_corpora(name, stream);
-            #[cfg(not(feature = "manifest"))]
-            let in_corpora = [];
             let checked = stream.validate_among(&in_corpora);
             checked.map_err(|error| error.context(format_args!("stream `{name}`")))?;
         }
-        #[cfg(feature = "manifest")]
         self.validate_corpora()?;
         #[cfg(feature = "storage")]
         self.storage.iter().try_for_each(framefeed_storage::StorageOptions::validate)?;
@@ -221,7 +202,6 @@ impl Config {
 }
 
 /// Whether it is a file, or a pattern whose first match is one.
-#[cfg(feature = "manifest")]
 fn names_files(path: &Path) -> Result<bool> {
     match files::find(Path::new(""), &[path.into()]) {
         Err(error) if files::remote::url(path).is_some() => Err(error),

@@ -2,33 +2,17 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result};
-#[cfg(feature = "audio")]
 use framefeed_dsp::FrontEndOptions;
-#[cfg(feature = "mlf")]
 use framefeed_mlf::{States, TimeUnit};
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
-#[cfg(feature = "text")]
 use framefeed_text::Token;
 use serde::Deserialize;
 
 use super::paths;
-#[cfg(feature = "audio")]
 use super::{AudioConfig, AugmentConfig};
 use crate::Format;
 
 /// Without its format, a key is still known, so that the error can name what the build lacks.
-#[cfg(not(feature = "mlf"))]
-type TimeUnit = toml::Value;
-#[cfg(not(feature = "mlf"))]
-type States = toml::Value;
-#[cfg(not(feature = "text"))]
-type Token = toml::Value;
-#[cfg(not(feature = "audio"))]
-type AudioConfig = Option<toml::Value>;
-#[cfg(not(feature = "audio"))]
-type AugmentConfig = Option<toml::Value>;
-#[cfg(not(feature = "audio"))]
-type FrontEndOptions = toml::Value;
 
 /// What a mean and a variance are taken over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -172,7 +156,7 @@ pub struct StreamConfig {
 
     /// The names of the classes, in a file or in a list. Without them, each label must tell its own id.
     #[serde(default)]
-    #[cfg_attr(feature = "mlf", serde(deserialize_with = "file_or_names"))]
+    #[serde(deserialize_with = "file_or_names")]
     #[setters(into)]
     pub states: Option<States>,
     /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
@@ -242,7 +226,6 @@ fn supplied() -> Format {
     Format::Supplied
 }
 
-#[cfg(feature = "mlf")]
 fn file_or_names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<States>, D::Error> {
     use serde::de::{Error, IntoDeserializer};
     use toml::Value;
@@ -314,7 +297,6 @@ impl StreamConfig {
     }
 
     /// Whether it has a key that only audio takes.
-    #[cfg(feature = "manifest")]
     pub(crate) fn asks_for_audio(&self) -> bool {
         self.features.is_some()
             || self.audio != AudioConfig::default()
@@ -346,7 +328,6 @@ impl StreamConfig {
         if self.dim == Some(0) {
             return Err(Error::config("dim must be at least 1"));
         }
-        #[cfg(feature = "audio")]
         self.augment.validate()?;
         self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
     }

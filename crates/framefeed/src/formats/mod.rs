@@ -3,17 +3,13 @@
 //! Configs, Python's sources and the commands all go through it. To add a format, give it a [`Format`],
 //! an entry, and a module here that maps a [`StreamConfig`] to its crate's options.
 
-#[cfg(feature = "audio")]
 pub(crate) mod audio;
 #[cfg(feature = "ctf")]
 mod cntk;
 #[cfg(feature = "htk")]
 mod htk;
-#[cfg(feature = "text")]
 mod intervals;
-#[cfg(feature = "kaldi")]
 mod kaldi;
-#[cfg(feature = "mlf")]
 mod mlf;
 #[cfg(feature = "npy")]
 mod npy;
@@ -85,7 +81,11 @@ struct Driver {
 
 /// The driver of a format, if the build has its cargo feature.
 macro_rules! driver {
-    ($feature:literal, $recognize:expr, $open:expr) => {{
+    ($feature:literal, $recognize:expr, $open:expr) => {
+        if cfg!(feature = $feature) { Some(Driver { recognize: $recognize, open: $open }) } else { None }
+    };
+    // Only the feature brings the format's crate.
+    (optional $feature:literal, $recognize:expr, $open:expr) => {{
         #[cfg(feature = $feature)]
         let driver = Some(Driver { recognize: $recognize, open: $open });
         #[cfg(not(feature = $feature))]
@@ -130,12 +130,12 @@ const REGISTRY: &[Entry] = &[
     Entry {
         format: Format::Ctf,
         keys: keys![path, dim, field, sparse, skip_sequence_ids, frame_period],
-        driver: driver!("ctf", cntk::recognize_text, cntk::open_text),
+        driver: driver!(optional "ctf", cntk::recognize_text, cntk::open_text),
     },
     Entry {
         format: Format::Cbf,
         keys: keys![path, dim, field, sparse, frame_period],
-        driver: driver!("ctf", cntk::recognize_binary, cntk::open_binary),
+        driver: driver!(optional "ctf", cntk::recognize_binary, cntk::open_binary),
     },
     Entry {
         format: Format::TextGrid,
@@ -184,12 +184,12 @@ const REGISTRY: &[Entry] = &[
     Entry {
         format: Format::Htk,
         keys: keys![path, dim, root, replace_prefix],
-        driver: driver!("htk", htk::recognize, htk::open),
+        driver: driver!(optional "htk", htk::recognize, htk::open),
     },
     Entry {
         format: Format::Npy,
         keys: keys![path, dim, frame_period],
-        driver: driver!("npy", npy::recognize, npy::open),
+        driver: driver!(optional "npy", npy::recognize, npy::open),
     },
     Entry {
         format: Format::Text,
@@ -279,7 +279,6 @@ impl Config {
     pub fn open_stream(&self, name: &str) -> Result<Opened> {
         let number = self.streams.get_index_of(name);
         let number = number.ok_or_else(|| Error::config(format!("there is no stream `{name}`")))?;
-        #[cfg(feature = "manifest")]
         if self.is_of_corpora(number) {
             return crate::corpora::open_alone(self, number);
         }

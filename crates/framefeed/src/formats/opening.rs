@@ -1,5 +1,4 @@
 //! What a format is given to open its streams, and what it gives back.
-#![allow(dead_code, reason = "a build may leave out the formats that use a part")]
 
 use std::any::Any;
 use std::path::PathBuf;

@@ -1,5 +1,4 @@
 //! The start of a file, from which the formats tell whether it is theirs.
-#![allow(dead_code, reason = "a build may leave out the formats that use a part")]
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
