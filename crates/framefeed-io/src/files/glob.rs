@@ -1,30 +1,35 @@
-//! Expands a glob. Its `**` enters each folder once, however many links lead there.
+//! Expands a glob: `glob` matches the names, and `walkdir` walks the folders.
+//!
+//! The walker of `glob` itself goes round in circles of links, and panics on a name that is not UTF-8.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use walkdir::{DirEntry, WalkDir};
 
 use framefeed_core::{Error, Result};
 
-/// One component of a glob.
-enum Step {
-    Name(String),
-    Wildcard(Pattern),
-    AnyFolders,
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+/// As in a shell, `*` passes over hidden files, such as the `._x` that macOS leaves about.
+const AS_IN_A_SHELL: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
+fn compile(pattern: &str) -> Result<Pattern> {
+    Pattern::new(pattern).map_err(|error| Error::config(format!("bad glob: {}", error.msg)))
 }
 
-impl Step {
-    fn matches(&self, name: &str) -> bool {
-        // As in a shell, `*` passes over hidden files, such as the `._x` that macOS leaves about.
-        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-        match self {
-            Self::Name(own) => own == name,
-            Self::Wildcard(pattern) => pattern.matches_with(name, options),
-            Self::AnyFolders => false,
-        }
-    }
+fn matches(pattern: &Pattern, entry: &DirEntry) -> bool {
+    pattern.matches_with(&entry.file_name().to_string_lossy(), AS_IN_A_SHELL)
+}
+
+fn by_name(folder: &Path) -> WalkDir {
+    WalkDir::new(folder).min_depth(1).sort_by_file_name()
+}
+
+fn walk_error(error: walkdir::Error) -> Error {
+    let path = error.path().unwrap_or(Path::new("")).to_owned();
+    Error::from(error.into_io_error().unwrap_or_else(|| std::io::ErrorKind::Other.into())).in_file(path)
 }
 
 /// The paths below `root` that `pattern` matches, depth first and by name.
@@ -32,38 +37,36 @@ pub(super) fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let is_root = |part: &Component<'_>| matches!(part, Component::Prefix(_) | Component::RootDir);
     let start: PathBuf = Path::new(pattern).components().take_while(is_root).collect();
     let names = Path::new(pattern).strip_prefix(&start).expect("a prefix of its own").to_string_lossy();
-    let step = |name: &str| match name {
-        "**" => Ok(Step::AnyFolders),
-        _ if !name.contains(['*', '?', '[']) => Ok(Step::Name(name.into())),
-        _ => Pattern::new(name)
-            .map(Step::Wildcard)
-            .map_err(|error| Error::config(format!("bad glob: {}", error.msg))),
-    };
-    let mut steps = names.split(std::path::is_separator).map(step).collect::<Result<Vec<_>>>()?;
-    steps.dedup_by(|a, b| matches!((a, b), (Step::AnyFolders, Step::AnyFolders)));
+    let steps = names.split(std::path::is_separator).map(compile).collect::<Result<Vec<_>>>()?;
+    let is_recursive = |step: &&Pattern| step.as_str() == "**";
 
-    let mut search = Search::default();
-    search.follow(root.join(start), &steps)?;
-    search.found.retain(|path| !pattern.ends_with(std::path::is_separator) || path.is_dir());
-    if steps.iter().any(|step| matches!(step, Step::AnyFolders)) {
-        each_once(search.found)
-    } else {
-        Ok(search.found)
+    let (mut found, mut rest) = (vec![root.join(start)], steps.iter());
+    while let Some(step) = rest.next() {
+        let mut folders = std::mem::take(&mut found).into_iter().filter(|path| path.is_dir());
+        if is_recursive(&step) {
+            let mut descent = Descent { wanted: rest.find(|step| !is_recursive(step)), ..Descent::default() };
+            folders.try_for_each(|folder| descent.start_at(&folder))?;
+            found = descent.found;
+        } else if step.as_str().contains(WILDCARDS) {
+            for entry in folders.flat_map(|folder| by_name(&folder).max_depth(1)) {
+                let entry = entry.map_err(walk_error)?;
+                found.extend(matches(step, &entry).then(|| entry.into_path()));
+            }
+        } else {
+            let named = folders.map(|folder| folder.join(step.as_str()));
+            found.extend(named.filter(|path| path.symlink_metadata().is_ok()));
+        }
     }
+    found.retain(|path| !pattern.ends_with(std::path::is_separator) || path.is_dir());
+    if steps.iter().any(|step| is_recursive(&step)) { each_once(found) } else { Ok(found) }
 }
 
 /// The objects that a URL with wildcards matches, by name.
 pub(super) fn expand_url(url: &str) -> Result<Vec<PathBuf>> {
-    let (folder, pattern) =
-        url.split_at(url[..url.find(['*', '?', '[']).unwrap_or(0)].rfind('/').unwrap_or(0));
-    let pattern = Pattern::new(pattern.trim_start_matches('/'));
-    let pattern = pattern.map_err(|error| Error::config(format!("bad glob: {}", error.msg)).in_file(url))?;
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        require_literal_separator: true,
-        case_sensitive: true,
-    };
-    let names = super::folder::below(folder)?.into_iter().filter(|name| pattern.matches_with(name, options));
+    let (folder, pattern) = url.split_at(url[..url.find(WILDCARDS).unwrap_or(0)].rfind('/').unwrap_or(0));
+    let pattern = compile(pattern.trim_start_matches('/')).map_err(|error| error.in_file(url))?;
+    let names =
+        super::folder::below(folder)?.into_iter().filter(|name| pattern.matches_with(name, AS_IN_A_SHELL));
     let mut paths: Vec<_> = names.map(|name| Path::new(folder).join(name)).collect();
     paths.sort();
     Ok(paths)
@@ -102,51 +105,37 @@ fn warn(message: String) {
     log::warn!("{}", framefeed_core::printable(&message));
 }
 
+/// The walk of one `**`, which enters each folder once, however many links lead there.
 #[derive(Default)]
-struct Search {
+struct Descent<'a> {
+    /// The step after the `**`. Without one, the folders themselves are wanted.
+    wanted: Option<&'a Pattern>,
     found: Vec<PathBuf>,
-    /// The real path of each folder that a `**` has entered, with the number of steps after that.
-    entered: HashSet<(PathBuf, usize)>,
+    /// The real path of each folder that has been entered.
+    entered: HashSet<PathBuf>,
 }
 
-impl Search {
-    fn follow(&mut self, path: PathBuf, steps: &[Step]) -> Result<()> {
-        match steps {
-            [] => self.found.push(path),
-            [Step::Name(name), rest @ ..] if path.join(name).symlink_metadata().is_ok() => {
-                self.follow(path.join(name), rest)?;
-            }
-            [step @ Step::Wildcard(_), rest @ ..] if path.is_dir() => {
-                for (name, _) in children(&path)? {
-                    if step.matches(&name.to_string_lossy()) {
-                        self.follow(path.join(name), rest)?;
-                    }
-                }
-            }
-            [Step::AnyFolders, rest @ ..] if path.is_dir() => {
-                let top = real(&path)?;
-                if self.entered.insert((top.clone(), rest.len())) {
-                    self.descend(&path, &top, rest)?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
+impl Descent<'_> {
+    fn start_at(&mut self, folder: &Path) -> Result<()> {
+        let top = real(folder)?;
+        if self.entered.insert(top.clone()) { self.walk(folder, &top) } else { Ok(()) }
     }
 
-    /// Applies `steps` in `folder` and in every folder below it. `top` is where the `**` began.
-    fn descend(&mut self, folder: &Path, top: &Path, steps: &[Step]) -> Result<()> {
-        for (name, kind) in children(folder)? {
-            let (path, name) = (folder.join(&name), name.to_string_lossy());
-            let is_folder = !name.starts_with('.') && (kind.is_dir() || kind.is_symlink() && path.is_dir());
-            let enters = is_folder && self.claim(&path, kind.is_symlink(), top, steps.len())?;
-            match steps {
-                [] if enters => self.found.push(path.clone()),
-                [step, rest @ ..] if step.matches(&name) => self.follow(path.clone(), rest)?,
-                _ => {}
+    /// `top` is the real path at which the `**` began.
+    fn walk(&mut self, folder: &Path, top: &Path) -> Result<()> {
+        let mut entries = by_name(folder).into_iter();
+        while let Some(entry) = entries.next().transpose().map_err(walk_error)? {
+            let (path, kind) = (entry.path(), entry.file_type());
+            let is_folder = kind.is_dir() || kind.is_symlink() && path.is_dir();
+            let enters =
+                is_folder && !is_hidden(entry.file_name()) && self.claim(path, kind.is_symlink(), top)?;
+            if self.wanted.map_or(enters, |wanted| matches(wanted, &entry)) {
+                self.found.push(path.into());
             }
-            if enters {
-                self.descend(&path, top, steps)?;
+            if enters && kind.is_symlink() {
+                self.walk(path, top)?;
+            } else if !enters && kind.is_dir() {
+                entries.skip_current_dir();
             }
         }
         Ok(())
@@ -154,11 +143,11 @@ impl Search {
 
     /// Whether to enter a folder. A link yields to the folder's own name, so that keys do not change
     /// when someone adds one.
-    fn claim(&mut self, folder: &Path, is_link: bool, top: &Path, steps: usize) -> Result<bool> {
+    fn claim(&mut self, folder: &Path, is_link: bool, top: &Path) -> Result<bool> {
         let target = real(folder)?;
-        let visible = |below: &Path| below.iter().all(|name| !name.as_encoded_bytes().starts_with(b"."));
+        let visible = |below: &Path| !below.iter().any(is_hidden);
         let is_alias = is_link && (top.starts_with(&target) || target.strip_prefix(top).is_ok_and(visible));
-        let enters = !is_alias && self.entered.insert((target.clone(), steps));
+        let enters = !is_alias && self.entered.insert(target.clone());
         if is_link && !enters {
             let [link, target] = [folder, &target].map(Path::display);
             warn(format!("`**` does not follow the link {link}, so that {target} is not read twice"));
@@ -171,16 +160,8 @@ fn real(folder: &Path) -> Result<PathBuf> {
     folder.canonicalize().map_err(|error| Error::from(error).in_file(folder))
 }
 
-fn children(folder: &Path) -> Result<Vec<(OsString, std::fs::FileType)>> {
-    let list = || -> std::io::Result<Vec<_>> {
-        folder
-            .read_dir()?
-            .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
-            .collect()
-    };
-    let mut children = list().map_err(|error| Error::from(error).in_file(folder))?;
-    children.sort_by(|(a, _), (b, _)| a.cmp(b));
-    Ok(children)
+fn is_hidden(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 #[cfg(test)]
