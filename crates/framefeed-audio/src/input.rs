@@ -38,11 +38,13 @@ pub(crate) struct Window<'a> {
     start: u64,
     bytes: Bytes,
     ahead: u64,
+    /// Reading ahead stops here, unless the bytes that are asked for lie beyond.
+    expected_end: u64,
 }
 
 impl<'a> Window<'a> {
     pub fn new(input: &'a dyn Input) -> Self {
-        Self { input, size: input.size(), start: 0, bytes: Bytes::new(), ahead: 0 }
+        Self { input, size: input.size(), start: 0, bytes: Bytes::new(), ahead: 0, expected_end: 0 }
     }
 
     pub fn size(&self) -> u64 {
@@ -54,6 +56,12 @@ impl<'a> Window<'a> {
         self.ahead = bytes.min(LONG_READ);
     }
 
+    /// Reads `bytes` in as few calls as can be, and reads no further unless it is asked to.
+    pub fn expect(&mut self, bytes: Range<u64>) {
+        self.read_ahead(bytes.end.saturating_sub(bytes.start));
+        self.expected_end = bytes.end.min(self.size);
+    }
+
     /// The `len` bytes at `offset`, or fewer where the file ends.
     #[inline]
     pub fn up_to(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
@@ -62,7 +70,8 @@ impl<'a> Window<'a> {
             return Ok(&[]);
         }
         if offset < self.start || offset + len > self.start + self.bytes.len() as u64 {
-            self.load(offset..self.size.min(offset + len.max(self.ahead)))?;
+            let limit = if offset + len <= self.expected_end { self.expected_end } else { self.size };
+            self.load(offset..limit.min(offset + len.max(self.ahead)))?;
         }
         Ok(&self.bytes[(offset - self.start) as usize..][..len as usize])
     }

@@ -1,5 +1,7 @@
 //! Samples stored one by one, as in WAV and SPHERE: integers, floats, A-law and µ-law.
 
+use std::ops::Range;
+
 use framefeed_core::simd::vectorized;
 use framefeed_core::{ByteOrder, Result};
 
@@ -49,6 +51,11 @@ pub(crate) struct Pcm {
 }
 
 impl Format for Pcm {
+    fn extent(&self, info: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        let row_bytes = self.coding.bytes() * info.channels as u64;
+        Ok(self.start + samples.start * row_bytes..self.start + samples.end * row_bytes)
+    }
+
     fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
         let row_bytes = self.coding.bytes() * info.channels as u64;
         while !output.is_full() {

@@ -25,9 +25,17 @@ pub(crate) trait Format: Send + Sync {
     /// Fills `output`, whose range is not empty and lies within the recording.
     fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()>;
 
+    /// The bytes that [`read`](Self::read) needs for these samples. They may go beyond the end of the file.
+    fn extent(&self, info: &AudioInfo, window: &mut Window, samples: Range<u64>) -> Result<Range<u64>>;
+
     /// The size of its tables.
     fn heap_bytes(&self) -> usize {
         0
+    }
+
+    /// The same with only every `step`th point of its seek table, if that can be thinned.
+    fn thinned(&self, _step: usize) -> Option<Box<dyn Format>> {
+        None
     }
 
     /// Where SoX would put the audio, if it decodes the file to another length.
@@ -176,6 +184,26 @@ impl Recording {
     /// The memory that this holds beyond its own size.
     pub fn heap_bytes(&self) -> usize {
         size_of_val(&*self.format) + self.format.heap_bytes()
+    }
+
+    /// The same with a seek table that is so sparse that it holds about `heap_bytes`. Reads give the same samples,
+    /// and pass over more bytes to reach them. `None` if it holds no more than that, or cannot be thinned.
+    pub fn thinned(&self, heap_bytes: usize) -> Option<Self> {
+        let step = self.format.heap_bytes().div_ceil(heap_bytes.max(1));
+        let format = (step > 1).then(|| self.format.thinned(step))??;
+        Some(Self { info: self.info, format, channels_cancel: self.channels_cancel.clone() })
+    }
+
+    /// The bytes that a [`read`](Self::read) of `range` needs, so that they can be fetched at once and ahead of it.
+    /// Only for FLAC is anything read to find them.
+    pub fn extent(&self, input: &dyn Input, range: Range<u64>) -> Result<Range<u64>> {
+        self.check_request(&range, Channel::All)?;
+        if range.is_empty() {
+            return Ok(0..0);
+        }
+        let bytes = self.format.extent(&self.info, &mut Window::new(input), range)?;
+        let end = bytes.end.min(input.size());
+        Ok(bytes.start.min(end)..end)
     }
 
     /// Where SoX would put the audio, if it decodes the file to another length.

@@ -7,8 +7,9 @@ mod lanes;
 mod seek;
 mod subframe;
 
-use batch::Batch;
+use std::ops::Range;
 
+use batch::Batch;
 use frame::{Frame, LONGEST_HEADER};
 use framefeed_core::{Error, Result};
 use seek::{NEAR_FRAMES, Point};
@@ -79,12 +80,21 @@ fn skip_metadata(window: &mut Window, mut offset: u64) -> Result<u64> {
 }
 
 impl Format for Stream {
+    fn extent(&self, info: &AudioInfo, window: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        let (_, likely) = self.approach(info, window, &samples)?;
+        // The bit rate of these samples may be above the mean.
+        let beyond = samples.end + (NEAR_FRAMES + 1) * self.longest_block as u64;
+        let end = match beyond < info.len {
+            true => seek::frame_before(window, self, info.len, beyond)?.offset + self.longest_frame as u64,
+            false => u64::MAX,
+        };
+        Ok(likely.start..likely.end.max(end))
+    }
+
     fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
         let wanted = output.wanted();
-        let mut next = seek::frame_before(window, self, info.len, wanted.start)?;
-        let samples = wanted.end - next.sample + NEAR_FRAMES * self.longest_block as u64;
-        let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
-        window.read_ahead((1.2 * likely_bytes) as u64);
+        let (mut next, likely) = self.approach(info, window, &wanted)?;
+        window.expect(likely);
 
         let (mut batch, mut library) = (Batch::new(self), None);
         while next.sample < wanted.end {
@@ -119,6 +129,19 @@ impl Format for Stream {
 }
 
 impl Stream {
+    /// A frame shortly before some samples, and the bytes from there on that they take at the mean bit rate.
+    fn approach(
+        &self,
+        info: &AudioInfo,
+        window: &mut Window,
+        wanted: &Range<u64>,
+    ) -> Result<(Point, Range<u64>)> {
+        let point = seek::frame_before(window, self, info.len, wanted.start)?;
+        let samples = wanted.end - point.sample + NEAR_FRAMES * self.longest_block as u64;
+        let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
+        Ok((point, point.offset..point.offset.saturating_add((1.2 * likely_bytes) as u64)))
+    }
+
     /// The frame that must stand at `point`, where `bytes` start.
     fn frame_at(&self, point: Point, bytes: &[u8], len: u64) -> Result<Frame> {
         let Point { offset, sample } = point;

@@ -15,7 +15,7 @@ use table::Table;
 
 use crate::faults::{no_samples, unsupported};
 use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::{LONG_READ, Window, big_endian};
+use crate::input::{Window, big_endian};
 use crate::library::Decoder;
 use crate::output::Output;
 use crate::recording::Format;
@@ -140,16 +140,26 @@ fn refuse_hidden_high_band(window: &mut Window, table: &Table) -> Result<()> {
     if suspects >= ENOUGH { Err(unsupported("HE-AAC")) } else { Ok(()) }
 }
 
-impl Format for Track {
-    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
-        output.delay_by(self.delay);
-        let wanted = output.wanted();
+impl Track {
+    /// For samples that count the delay: the packets from the restart before them, and the bytes that those need.
+    fn packets_for(&self, wanted: Range<u64>) -> (Range<usize>, Range<u64>) {
         let (first, end) = ((wanted.start / PACKET) as usize, wanted.end.div_ceil(PACKET) as usize);
         let first = first - first % RESTART;
-        let offset_of =
-            |packet| self.table.packets_from(packet).next().map(|(at, size)| (at, at + size as u64));
-        let span = offset_of(first.saturating_sub(1)).zip(offset_of(end - 1));
-        window.read_ahead(span.map_or(LONG_READ, |((start, _), (_, end))| end.saturating_sub(start)));
+        let packet = |number| self.table.packets_from(number).next();
+        let ends = packet(first.saturating_sub(1)).zip(packet(end - 1));
+        (first..end, ends.map_or(0..u64::MAX, |((start, _), (last, size))| start..last + size as u64))
+    }
+}
+
+impl Format for Track {
+    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        Ok(self.packets_for(samples.start + self.delay..samples.end + self.delay).1)
+    }
+
+    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+        output.delay_by(self.delay);
+        let (Range { start: first, end }, bytes) = self.packets_for(output.wanted());
+        window.expect(bytes);
 
         for restart in (first..end).step_by(RESTART) {
             let mut decoder = Decoder::new::<AacDecoder>(CODEC_ID_AAC, &self.config.bytes, "AAC packet")?;

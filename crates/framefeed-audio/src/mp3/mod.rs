@@ -20,7 +20,7 @@ use crate::output::Output;
 use crate::recording::{Format, Padded};
 use crate::tags::{ID3_HEADER, id3_len, trailing_tags_start};
 
-/// Frames from one remembered offset to the next.
+/// Frames from one remembered offset to the next, until the table is thinned.
 const SPACING: u64 = 32;
 /// More zeros than this after the last frame are a download that never finished.
 const MOST_PADDING: u64 = 2048;
@@ -29,7 +29,8 @@ const SOX_GUARD: u64 = 8;
 
 pub(crate) struct Stream {
     first: Header,
-    /// Of every [`SPACING`]th frame of audio.
+    /// Frames from one of the `offsets` to the next.
+    spacing: u64,
     offsets: Vec<u64>,
     delay: u64,
     /// The most frames that a full reservoir can span.
@@ -47,8 +48,15 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
     let mut end = start + if summary.is_some() { first.size as u64 } else { 0 };
     let (has_summary, summary) = (summary.is_some(), summary.unwrap_or_default());
 
-    let mut stream =
-        Stream { first, offsets: Vec::new(), delay: summary.delay, reach: 0, lead_in: 0, in_sox: None };
+    let mut stream = Stream {
+        first,
+        spacing: SPACING,
+        offsets: Vec::new(),
+        delay: summary.delay,
+        reach: 0,
+        lead_in: 0,
+        in_sox: None,
+    };
     let (mut frames, mut payloads, mut least_payload) = (0u64, 0, RESERVOIR_BYTES);
     while let Some((offset, header)) = next_frame(window, end)? {
         if frames == 0 {
@@ -137,6 +145,18 @@ fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: Range<u6
 }
 
 impl Stream {
+    /// For samples that count the delay: the first frame to decode, the frame at which the walk to it starts, and the
+    /// bytes from there on.
+    fn approach(&self, wanted: &Range<u64>) -> (u64, u64, Range<u64>) {
+        let samples = self.first.samples();
+        // A granule overlaps the one before, and the filter bank remembers most of another.
+        let first_decoded = (wanted.start / samples).saturating_sub(2 / self.first.granules() as u64);
+        let first_decoded = if first_decoded < self.lead_in { 0 } else { first_decoded };
+        let entry = first_decoded.saturating_sub(self.reach) / self.spacing;
+        let end = self.offsets.get(wanted.end.div_ceil(samples * self.spacing) as usize);
+        (first_decoded, entry * self.spacing, self.offsets[entry as usize]..end.copied().unwrap_or(u64::MAX))
+    }
+
     fn check_signal(&self, header: &Header, offset: u64) -> Result<()> {
         if header.same_signal(&self.first) {
             return Ok(());
@@ -151,22 +171,21 @@ impl Format for Stream {
     fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
         output.delay_by(self.delay);
         let (wanted, samples) = (output.wanted(), self.first.samples());
-        // A granule overlaps the one before, and the filter bank remembers most of another.
-        let first_decoded = (wanted.start / samples).saturating_sub(2 / self.first.granules() as u64);
-        let first_decoded = if first_decoded < self.lead_in { 0 } else { first_decoded };
-        let entry = first_decoded.saturating_sub(self.reach) / SPACING;
-        let mut end = self.offsets[entry as usize];
-        let last = self.offsets.get(wanted.end.div_ceil(samples * SPACING) as usize);
-        window.read_ahead(last.map_or(LONG_READ, |last| last - end));
+        let (first_decoded, first_walked, bytes) = self.approach(&wanted);
+        let mut end = bytes.start;
+        window.expect(bytes);
 
         let mut decoder = Decoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")?;
         let (mut reservoir, mut unread) = (Vec::new(), 0);
-        for index in entry * SPACING..wanted.end.div_ceil(samples) {
+        for index in first_walked..wanted.end.div_ceil(samples) {
             let Some((offset, header)) = next_frame(window, end)? else { break };
             self.check_signal(&header, offset)?;
             let frame = window.exactly(offset, header.size, "an MP3 frame")?;
-            let payload = &frame[header.payload_start()..];
             end = offset + header.size as u64;
+            if index + self.reach < first_decoded {
+                continue;
+            }
+            let payload = &frame[header.payload_start()..];
 
             let usage = header.usage(frame);
             let available = usage.borrowed.min(unread) + payload.len();
@@ -196,6 +215,16 @@ impl Format for Stream {
 
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.offsets)
+    }
+
+    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        Ok(self.approach(&(samples.start + self.delay..samples.end + self.delay)).2)
+    }
+
+    fn thinned(&self, step: usize) -> Option<Box<dyn Format>> {
+        let offsets: Vec<_> = self.offsets.iter().copied().step_by(step).collect();
+        let spacing = self.spacing * step as u64;
+        (offsets.len() > 1).then(|| Box::new(Self { spacing, offsets, ..*self }) as _)
     }
 
     fn in_sox(&self) -> Option<Padded> {

@@ -7,6 +7,8 @@ mod opus;
 mod packets;
 mod vorbis;
 
+use std::ops::Range;
+
 use framefeed_core::Result;
 pub(crate) use opus::Opus;
 use packets::{Cursor, Packet, Packets};
@@ -19,7 +21,7 @@ use crate::output::Output;
 use crate::recording::Format;
 
 /// What the walk over the packets needs to know of a codec.
-pub(crate) trait Mapping: Sized + Send + Sync {
+pub(crate) trait Mapping: Clone + Send + Sync + 'static {
     const CODEC: Codec;
     /// Packets before the audio.
     const HEADERS: usize;
@@ -56,7 +58,7 @@ pub(crate) trait Mapping: Sized + Send + Sync {
     fn heap_bytes(&self) -> usize;
 }
 
-type Span = std::ops::Range<u64>;
+type Span = Range<u64>;
 
 pub(crate) struct Signal {
     rate: u32,
@@ -68,6 +70,7 @@ pub(crate) struct Signal {
 }
 
 /// A packet, and the position after its samples.
+#[derive(Clone, Copy)]
 struct Point {
     cursor: Cursor,
     end: u64,
@@ -75,7 +78,7 @@ struct Point {
 
 pub(crate) struct Stream<M> {
     mapping: M,
-    /// About a second apart, from the first packet of audio on.
+    /// From the first packet of audio on, about a second apart until the table is thinned.
     points: Vec<Point>,
     delay: u64,
     pre_roll: u64,
@@ -163,19 +166,32 @@ impl Pages {
     }
 }
 
+impl<M> Stream<M> {
+    /// Whether the decoder can do without a packet that ends at this position.
+    fn is_too_early(&self, end: u64, wanted: &Span) -> bool {
+        end + self.pre_roll <= wanted.start
+    }
+
+    /// For samples that count the delay: the point at which the walk to them starts, and the bytes from there on.
+    fn approach(&self, wanted: &Span) -> (&Point, Range<u64>) {
+        let points = &self.points;
+        let point =
+            &points[points.partition_point(|point| self.is_too_early(point.end, wanted)).saturating_sub(1)];
+        // The page of a later point may hold the last packets.
+        let last_page = points.get(points.partition_point(|point| point.end < wanted.end));
+        let beyond = last_page.and_then(|last| {
+            points.get(points.partition_point(|point| point.cursor.page <= last.cursor.page))
+        });
+        (point, point.cursor.page..beyond.map_or(u64::MAX, |beyond| beyond.cursor.page))
+    }
+}
+
 impl<M: Mapping> Format for Stream<M> {
     fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
         output.delay_by(self.delay);
         let wanted = output.wanted();
-        let is_too_early = |end: u64| end + self.pre_roll <= wanted.start;
-        let point =
-            &self.points[self.points.partition_point(|point| is_too_early(point.end)).saturating_sub(1)];
-        // The page of a later point may hold the last packets.
-        let last_page = self.points.get(self.points.partition_point(|point| point.end < wanted.end));
-        let beyond = last_page.and_then(|last| {
-            self.points.get(self.points.partition_point(|point| point.cursor.page <= last.cursor.page))
-        });
-        window.read_ahead(beyond.map_or(LONG_READ, |beyond| beyond.cursor.page - point.cursor.page));
+        let (point, bytes) = self.approach(&wanted);
+        window.expect(bytes);
 
         let mut packets = Packets::at(window, point.cursor)?;
         let mut decoder = self.mapping.decoder()?;
@@ -185,8 +201,8 @@ impl<M: Mapping> Format for Stream<M> {
         {
             let len = duration(&self.mapping, &packet, &mut previous)?;
             let end = *position.insert(position.map_or(point.end, |start| start + len));
-            has_started |=
-                !is_too_early(end) && !M::settles_within(packet.bytes, wanted.start.saturating_sub(end));
+            has_started |= !self.is_too_early(end, &wanted)
+                && !M::settles_within(packet.bytes, wanted.start.saturating_sub(end));
             if has_started && !packet.bytes.is_empty() {
                 M::decode(
                     &mut decoder,
@@ -203,6 +219,15 @@ impl<M: Mapping> Format for Stream<M> {
 
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.points) + self.mapping.heap_bytes()
+    }
+
+    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        Ok(self.approach(&(samples.start + self.delay..samples.end + self.delay)).1)
+    }
+
+    fn thinned(&self, step: usize) -> Option<Box<dyn Format>> {
+        let points: Vec<_> = self.points.iter().copied().step_by(step).collect();
+        (points.len() > 1).then(|| Box::new(Self { mapping: self.mapping.clone(), points, ..*self }) as _)
     }
 
     fn opus_rate(&self) -> Option<u32> {

@@ -21,6 +21,7 @@ const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
 const SILK_PRE_ROLL: u64 = 2 * RATE as u64;
 const CELT_PRE_ROLL: u64 = RATE as u64 / 2;
 
+#[derive(Clone)]
 pub(crate) struct Opus {
     streams: u8,
     stereo_streams: u8,

@@ -3,6 +3,7 @@
 //! Each block depends on those before it, and nothing marks where one starts. So the first read of a
 //! stretch decodes all that precedes it, and leaves restart points for later reads.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use framefeed_core::Result;
@@ -93,6 +94,14 @@ impl Shorten {
         Ok(Self { layout, points: Mutex::new(vec![first]), heap_bytes })
     }
 
+    /// The last restart point before some samples, and the bytes from there on.
+    fn approach(&self, wanted: Range<u64>) -> (Point, Range<u64>) {
+        let points = lock(&self.points);
+        let point = &points[points.partition_point(|point| point.sample <= wanted.start) - 1];
+        let last = points.get(points.partition_point(|point| point.sample < wanted.end) + 1);
+        (point.clone(), point.bit / 8..last.map_or(u64::MAX, |last| last.bit / 8))
+    }
+
     /// Decodes a block of each channel, and moves `point` past them. False at the end of the stream.
     fn advance(&self, window: &mut Window, point: &mut Point, planes: &mut [Vec<i32>]) -> Result<bool> {
         for (channel, plane) in planes.iter_mut().enumerate() {
@@ -124,15 +133,13 @@ impl Shorten {
 }
 
 impl Format for Shorten {
+    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+        Ok(self.approach(samples).1)
+    }
+
     fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
-        let wanted = output.wanted();
-        let mut point = {
-            let points = lock(&self.points);
-            let point = &points[points.partition_point(|point| point.sample <= wanted.start) - 1];
-            let last = points.get(points.partition_point(|point| point.sample < wanted.end) + 1);
-            window.read_ahead(last.map_or(LONG_READ, |last| (last.bit - point.bit) / 8));
-            point.clone()
-        };
+        let (mut point, bytes) = self.approach(output.wanted());
+        window.expect(bytes);
         let mut planes = vec![Vec::new(); info.channels];
         while !output.is_full() {
             let first = point.sample;

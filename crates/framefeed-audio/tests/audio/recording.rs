@@ -62,6 +62,35 @@ fn recordings_are_small_and_can_be_shared() {
 }
 
 #[test]
+fn a_read_stays_within_its_extent() {
+    let wav = float_wav_bytes(&[0.5; 9000], 8000, 1).unwrap();
+    for file in ["mono.flac", "vbr.mp3", "silk.opus", "stereo.m4a"].map(fixture).into_iter().chain([wav]) {
+        let (file, mut expected, mut got) = (Bytes::from(file), Vec::new(), Vec::new());
+        let recording = Recording::open(&file).unwrap();
+        let range = recording.info().len / 3..recording.info().len / 2;
+        let extent = recording.extent(&file, range.clone()).unwrap();
+        let blanked = file.iter().zip(0..).map(|(&byte, at)| if extent.contains(&at) { byte } else { 0 });
+        recording.read(&file, range.clone(), Channel::All, &mut expected).unwrap();
+        recording.read(&Bytes::from_iter(blanked), range, Channel::All, &mut got).unwrap();
+        assert_eq!(got, expected);
+    }
+}
+
+#[test]
+fn a_thinned_seek_table_gives_the_same_samples() {
+    for file in [fixture("bare.mp3").repeat(20), fixture("silk.opus")].map(Bytes::from) {
+        let (recording, mut expected, mut got) = (Recording::open(&file).unwrap(), Vec::new(), Vec::new());
+        let thinned = recording.thinned(48).unwrap();
+        assert!(thinned.heap_bytes() < recording.heap_bytes());
+        for start in (1..9).map(|ninth| ninth * recording.info().len / 9) {
+            recording.read(&file, start..start + 500, Channel::All, &mut expected).unwrap();
+            thinned.read(&file, start..start + 500, Channel::All, &mut got).unwrap();
+            assert_eq!(got, expected);
+        }
+    }
+}
+
+#[test]
 fn other_files_are_not_taken_for_audio() {
     let mut random = Random(4);
     let noise: Vec<u8> = (0..4092).map(|_| random.below(256) as u8).collect();

@@ -28,6 +28,7 @@ thread_local! {
     static SPARE: Cell<Option<(Vec<u8>, Library)>> = const { Cell::new(None) };
 }
 
+#[derive(Clone)]
 pub(crate) struct Vorbis {
     /// The first header and the third.
     setup: Vec<u8>,
