@@ -52,7 +52,7 @@ enum Section {
     Python,
     /// 200 hours beside 20; it writes 12 GB
     Scale,
-    /// Model evaluation beside ONNX Runtime and CNTK; it needs --peers, and compiles tract
+    /// Model evaluation beside ONNX Runtime and CNTK; it needs --peers
     Eval,
 }
 

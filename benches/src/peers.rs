@@ -93,10 +93,10 @@ impl Peers {
         command
     }
 
-    /// The script that times our library on an engine. It finds the same ONNX Runtime as the next.
-    pub fn library_eval(&self, engine: &str) -> Command {
+    /// The script that times our library. It finds the same ONNX Runtime as the next.
+    pub fn library_eval(&self) -> Command {
         let mut command = python(&self.python);
-        command.env("FRAMEFEED_ENGINE", engine).env("PATH", self.python.with_file_name(""));
+        command.env("PATH", self.python.with_file_name(""));
         command.env_remove("ORT_DYLIB_PATH").arg(own_script("bench_eval.py"));
         command
     }

@@ -1,8 +1,7 @@
 //! A binary MLF.
-#![no_main]
 
-use framefeed_fuzz::Folder;
+use super::support::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     Folder::with(&[("l", input)]).read(&["format='mlf-binary', path='l'"]);
-});
+}

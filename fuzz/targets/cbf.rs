@@ -1,10 +1,9 @@
 //! CNTK's binary format.
-#![no_main]
 
-use framefeed_fuzz::Folder;
+use super::support::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let folder = Folder::with(&[("c", input)]);
     folder.read(&["format='cbf', path='c', field='x'"]);
     folder.read(&["format='cbf', path='c', field='y'"]);
-});
+}

@@ -1,12 +1,11 @@
 //! A config, with the plan that it asks for; a setting as `--set` takes it; and a glob.
-#![no_main]
 
 use std::path::Path;
 
+use super::support::{Folder, may_escape, parts, plan};
 use framefeed::{Config, files};
-use framefeed_fuzz::{Folder, may_escape, parts, plan};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [text, setting, glob] = parts(input).map(String::from_utf8_lossy);
     let settings: Vec<_> = setting.lines().collect();
     if let Ok(config) = Config::parse(&text, "", &settings) {
@@ -16,4 +15,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if !may_escape(glob.as_bytes()) && Path::new(&*glob).is_relative() {
         _ = files::find(&Folder::with(&[("a.mfc", b"")]).path(""), &[glob.into_owned().into()]);
     }
-});
+}

@@ -1,8 +1,7 @@
 //! Any file, as `framefeed info` tells its format and shows it.
-#![no_main]
 
-use framefeed_fuzz::Folder;
+use super::support::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     Folder::with(&[("file", input)]).run("info @file");
-});
+}

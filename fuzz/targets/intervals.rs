@@ -1,9 +1,8 @@
 //! A TextGrid or a CTM file, and a state list.
-#![no_main]
 
-use framefeed_fuzz::{Folder, parts};
+use super::support::{Folder, parts};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [labels, states] = parts(input);
     let folder = Folder::with(&[("labels", labels), ("states", states)]);
     for keys in
@@ -11,4 +10,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     {
         folder.read(&[&format!("{keys}, path='labels', states='states'")]);
     }
-});
+}

@@ -1,13 +1,12 @@
 //! A Kaldi archive of features, alignments or CMVN statistics, gzipped or not.
-#![no_main]
 
+use super::support::Folder;
 use framefeed::kaldi::Cmvn;
-use framefeed_fuzz::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let folder = Folder::with(&[("a", input)]);
     for keys in ["format='kaldi'", "format='kaldi', dim=1", "format='kaldi-alignment', aligned=false"] {
         folder.read(&[&format!("{keys}, path='a'")]);
     }
     _ = Cmvn::load(folder.path("a"));
-});
+}

@@ -1,9 +1,8 @@
 //! A Kaldi recipe's file of feature options, and the front end that it describes.
-#![no_main]
 
 use framefeed_dsp::{FrontEnd, FrontEndOptions};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let Ok(options) = FrontEndOptions::default().with_kaldi_conf(&String::from_utf8_lossy(input)) else {
         return;
     };
@@ -15,4 +14,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let (Ok(frames @ ..=40), ..=2048) = (front_end.num_frames(samples.len() as u64), samples.len()) {
         front_end.compute(&samples, 0, &mut vec![0.0; frames as usize * front_end.dim()]).unwrap();
     }
-});
+}

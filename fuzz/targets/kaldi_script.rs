@@ -1,9 +1,8 @@
 //! A Kaldi script, a table that serves as `map` and as `utt2spk`, and the archive `a`.
-#![no_main]
 
-use framefeed_fuzz::{Folder, may_escape, parts};
+use super::support::{Folder, may_escape, parts};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [script, table, archive] = parts(input);
     if may_escape(script) {
         return;
@@ -16,4 +15,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     ] {
         folder.read(&[&format!("{keys}, path='s.scp', replace_prefix=['', '.']")]);
     }
-});
+}

@@ -1,11 +1,10 @@
 //! A manifest in any format, and for a Kaldi directory its `segments` and `text`. The audio is `a.wav`.
-#![no_main]
 
+use super::support::{Folder, may_escape, parts};
 use framefeed::audio::wav_bytes;
 use framefeed::bstr::ByteSlice;
-use framefeed_fuzz::{Folder, may_escape, parts};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     // Quotes, escapes, gzip and UTF-16 could hide a `..`, and the rest name files elsewhere.
     let bare: Vec<u8> = input.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
     let hides = ["\\u00", "~", "text_filepath", "\0", "\x1F"].iter().any(|sign| bare.contains_str(sign));
@@ -38,4 +37,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for keys in ["tokenizer='ids'", "tokenizer='label'", "dim=2"] {
         folder.read(&[&format!("format='text', path='text', {keys}")]);
     }
-});
+}

@@ -1,10 +1,9 @@
 //! An MLF or a label file, and a state list.
-#![no_main]
 
+use super::support::{Folder, parts};
 use framefeed::mlf;
-use framefeed_fuzz::{Folder, parts};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [labels, states] = parts(input);
     _ = (mlf::parse(labels), mlf::parse_labels(labels));
     // A redirection would lead the reader to other folders.
@@ -25,4 +24,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let listed = mlf::StateList::parse(&lines.join(&b'\n')).map_or(0, |list| list.len());
         assert_eq!(listed, lines.len(), "a vocabulary is a state list");
     }
-});
+}

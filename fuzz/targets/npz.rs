@@ -1,11 +1,10 @@
 //! An npz archive; or, since a zip file's checksums stop most changes, an array by itself and inside one.
-#![no_main]
 
 use std::io::Write;
 
-use framefeed_fuzz::Folder;
+use super::support::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     archive.start_file("u.npy", stored).unwrap();
@@ -14,4 +13,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let folder = Folder::with(&[("a.npz", &wrapped), ("a.npy", input)]);
     folder.run("info @a.npz");
     folder.run("info @a.npy");
-});
+}

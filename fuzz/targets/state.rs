@@ -1,10 +1,9 @@
 //! A config, and a saved state that is restored into its plan.
-#![no_main]
 
+use super::support::{parts, plan};
 use framefeed::{Config, State};
-use framefeed_fuzz::{parts, plan};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [config, state] = parts(input);
     // Restoring bptt plans the steps before the position again, so the run must have an end.
     let config = Config::parse(&String::from_utf8_lossy(config), "", &["order.sweeps=3"]);
@@ -12,4 +11,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(State::from_json(state.to_json()).unwrap(), state);
         plan(&config, |plan| plan.restore(state.position()));
     }
-});
+}

@@ -1,9 +1,8 @@
 //! The JSON of `framefeed stats`.
-#![no_main]
 
 use framefeed::Statistics;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let Ok(statistics) = Statistics::from_json(input) else { return };
     assert_eq!(Statistics::from_json(statistics.to_json()).unwrap(), statistics);
     if let Ok(normalizer) = statistics.normalizer("features", true) {
@@ -11,4 +10,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         normalizer.apply(&mut frame);
         assert!(frame.iter().all(|value| value.is_finite()));
     }
-});
+}

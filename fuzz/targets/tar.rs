@@ -1,10 +1,9 @@
 //! A WebDataset shard.
-#![no_main]
 
+use super::support::Folder;
 use framefeed::bstr::ByteSlice;
-use framefeed_fuzz::Folder;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     // A sample's JSON can name a file elsewhere, and these could hide that.
     if ["..", "\\u00", "~", ":/"].iter().any(|sign| input.contains_str(sign)) || input.starts_with(b"\x1F") {
         return;
@@ -12,4 +11,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let corpus = "corpora.x = { format='webdataset', path='s.tar', replace_prefix=['', '.'] }";
     Folder::with(&[("s.tar", input)])
         .read_config(&format!("{corpus}\nstreams = {{ audio = {{}}, text = {{}} }}"));
-});
+}

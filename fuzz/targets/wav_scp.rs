@@ -1,10 +1,9 @@
 //! A `wav.scp` with its pipes, its `segments`, and the audio `a.wav`.
-#![no_main]
 
+use super::support::{Folder, may_escape, parts};
 use framefeed::audio::wav_bytes;
-use framefeed_fuzz::{Folder, may_escape, parts};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub fn run(input: &[u8]) {
     let [script, segments] = parts(input);
     // Quotes could hide a `..`.
     let unquoted: Vec<u8> = script.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
@@ -16,4 +15,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for keys in ["audio.channel='all'", "segments='segments', audio.rate=6000"] {
         folder.read(&[&format!("{keys}, format='audio', path='wav.scp', replace_prefix=['', '.']")]);
     }
-});
+}

@@ -2,6 +2,7 @@
 
 mod audio;
 mod corpora;
+mod fuzz_seeds;
 mod gone_stores;
 mod hazards;
 mod manifests;

@@ -25,6 +25,7 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
     if !cargo("fuzz --version").output().is_ok_and(|output| output.status.success()) {
         return Err("this needs `cargo install --locked cargo-fuzz`".into());
     }
+    copy_lock()?;
     // Sanitizers need a nightly compiler, and the parsers have no `unsafe` for them to watch.
     let mut build = cargo("fuzz build --dev --sanitizer none --target-dir target/fuzz");
     run(build.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1").env("CARGO_INCREMENTAL", "0"))?;
@@ -42,8 +43,14 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
     if findings.is_empty() { Ok(()) } else { Err(findings.join("\n")) }
 }
 
+/// Gives the fuzzer the workspace's versions of all that both depend on.
+pub(crate) fn copy_lock() -> Outcome {
+    let copied = std::fs::copy(root().join("Cargo.lock"), root().join("fuzz/Cargo.lock"));
+    copied.map(drop).map_err(|error| format!("fuzz/Cargo.lock: {error}"))
+}
+
 fn targets() -> Result<Vec<String>, String> {
-    let sources = root().join("fuzz/targets").read_dir().map_err(|error| error.to_string())?;
+    let sources = root().join("fuzz/seeds").read_dir().map_err(|error| error.to_string())?;
     let mut names: Vec<_> = sources
         .flatten()
         .filter_map(|source| Some(source.path().file_stem()?.to_str()?.to_owned()))
@@ -57,20 +64,21 @@ fn search(target: &str, seconds: &str) -> Outcome {
     let folder = root().join("target/fuzz/runs").join(target);
     let (corpus, log) = (folder.join("corpus"), folder.join("log"));
     let output = std::fs::create_dir_all(&corpus).and_then(|()| std::fs::File::create(&log));
-    let mut fuzzer = command(program(target)?, "-timeout=20 -close_fd_mask=3 -print_final_stats=1");
+    let mut fuzzer = command(program()?, "-timeout=20 -close_fd_mask=3 -print_final_stats=1");
     fuzzer
         .args(MEMORY)
         .arg(format!("-max_total_time={seconds}"))
         .arg(format!("-artifact_prefix={}/", folder.display()));
     fuzzer.arg(corpus).arg(format!("fuzz/seeds/{target}")).args((target == "model").then_some(MODELS));
+    fuzzer.env("FRAMEFEED_FUZZ_TARGET", target);
     // With one thread, what an input covers does not depend on timing.
     fuzzer.env("RAYON_NUM_THREADS", "1").stderr(output.map_err(|error| error.to_string())?);
     run(&mut fuzzer).map_err(|_| format!("{target} has found a fault: see {}", log.display()))
 }
 
 /// cargo-fuzz builds into a folder that is named after the platform.
-fn program(target: &str) -> Result<PathBuf, String> {
+fn program() -> Result<PathBuf, String> {
     let platforms = root().join("target/fuzz").read_dir().map_err(|error| error.to_string())?;
-    let mut programs = platforms.flatten().map(|platform| platform.path().join("debug").join(target));
-    programs.find(|program| program.is_file()).ok_or(format!("{target} was not built"))
+    let mut programs = platforms.flatten().map(|platform| platform.path().join("debug/framefeed-fuzz"));
+    programs.find(|program| program.is_file()).ok_or("the fuzzer was not built".into())
 }

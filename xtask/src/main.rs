@@ -28,7 +28,7 @@ cargo xtask gpu-check      builds and runs the program that checks and times a G
 cargo xtask ptx            compiles the CUDA kernels after a change to them";
 
 /// Every step that needs the engine selects the same packages, or cargo would compile it again.
-const EVERYTHING: &str = "--locked --workspace --features framefeed-cli/eval";
+const EVERYTHING: &str = "--locked --workspace";
 const WIDE: &str = "--features framefeed-capi/wide-strings";
 
 type Outcome = Result<(), String>;

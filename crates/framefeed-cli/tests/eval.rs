@@ -273,7 +273,7 @@ fn a_refused_run_leaves_every_file_as_it_was() {
         ("dnn.cntk -o new.ark --priors costs", 1, "negated logs"),
         ("dnn.cntk -o new.ark --set device=cuda:99", 1, "the GPU cuda:99 was asked for"),
         ("dnn.cntk -o new.ark --device cuda:99", 1, "the GPU cuda:99 was asked for"),
-        ("dnn.cntk -o new.ark --engine tensorrt", 2, "the engines are `ort` and `tract`"),
+        ("dnn.cntk -o new.ark --engine tract", 2, "possible values: ort"),
         ("dnn.cntk -o new.txt", 2, "give --hypotheses"),
         ("dnn.cntk --hypotheses new.txt", 2, "needs a stream with a `tokenizer`"),
         ("dnn.cntk -o ark,t:new.ark", 2, "without Kaldi's `ark:`"),

@@ -3,10 +3,6 @@ use framefeed_core::{Error, ErrorKind, Result, limits};
 use crate::variable::{Variable, position};
 
 /// One evaluation, checked against the model's variables and put in their order.
-///
-/// [`Evaluator::run`](crate::Evaluator::run) receives it, so an engine checks no names or lengths.
-#[derive(Debug)]
-#[non_exhaustive]
 pub struct Call<'a> {
     /// The frames in every sequence input, and in every output that does not subsample: at least 1.
     pub frames: usize,
@@ -14,12 +10,9 @@ pub struct Call<'a> {
     pub reset: bool,
     /// The values of each argument, if the caller gave them.
     pub inputs: Vec<Option<&'a [f32]>>,
-    /// A buffer of the right length for each output that the caller wants.
-    pub outputs: Vec<Option<&'a mut [f32]>>,
 }
 
 impl<'a> Call<'a> {
-    /// A call with these inputs, and no outputs yet.
     pub(crate) fn new(arguments: &[Variable], inputs: &[(&str, &'a [f32])], reset: bool) -> Result<Self> {
         let mut given = vec![None; arguments.len()];
         let mut first_sequence = None;
@@ -40,7 +33,7 @@ impl<'a> Call<'a> {
             }
         }
         let frames = first_sequence.map_or(1, |(_, frames)| frames);
-        Ok(Self { frames, reset, inputs: given, outputs: Vec::new() })
+        Ok(Self { frames, reset, inputs: given })
     }
 
     /// The number of values that `output` has in this call.
@@ -48,26 +41,6 @@ impl<'a> Call<'a> {
         let length = output.samples(self.frames).saturating_mul(output.dim());
         let bytes = length.saturating_mul(size_of::<f32>());
         limits::check("the size of an output in bytes", bytes as u64, limits::MAX_BUFFER).map(|()| length)
-    }
-
-    /// Adds the buffers that the outputs go into.
-    pub(crate) fn writing_to(
-        mut self,
-        outputs: &[Variable],
-        buffers: impl Iterator<Item = (&'a str, &'a mut [f32])>,
-    ) -> Result<Self> {
-        self.outputs.resize_with(outputs.len(), || None);
-        let (names, buffers): (Vec<_>, Vec<_>) = buffers.unzip();
-        for ((name, buffer), place) in names.iter().zip(buffers).zip(wanted_places(outputs, &names)?) {
-            let (found, expected) = (buffer.len(), self.length_of(&outputs[place])?);
-            // Only the engine knows the length of an output that subsamples.
-            if found != expected && outputs[place].subsampling.is_none() {
-                let message = format!("output {name:?} has {expected} values, but its buffer holds {found}");
-                return Err(Error::new(ErrorKind::Dimension, message));
-            }
-            self.outputs[place] = Some(buffer);
-        }
-        Ok(self)
     }
 }
 

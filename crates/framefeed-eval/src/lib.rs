@@ -1,14 +1,15 @@
 //! Evaluates CNTK and ONNX models, on whole sequences or piece by piece.
 //!
-//! - An [`Evaluator`] lists a model's [`Variable`]s, evaluates it and clones it.
-//! - `load` and `Options` give one. The feature `ort` runs it on ONNX Runtime, on the CPU or a GPU, and the
-//!   feature `tract` with no library to install.
-//! - With either of those or the feature `convert`, `cntk_to_onnx` translates a CNTK model for any runtime.
+//! - An `Evaluator` lists a model's variables, evaluates it and clones it.
+//! - `load` and `Options` give one. It runs on ONNX Runtime, on the CPU or a GPU.
+//! - `cntk_to_onnx` translates a CNTK model for any runtime.
 //! - [`decode_greedily`] and [`Errors`] score a CTC model, and [`Priors`] and [`Likelihoods`] serve a hybrid one.
 //! - An [`EvalReader`] serves arrays that are in memory as minibatches, without copying them.
 //!
+//! The first three need the feature `ort`.
+//!
 //! ```
-//! # #[cfg(any(feature = "ort", feature = "tract"))] {
+//! # #[cfg(feature = "ort")] {
 //! use framefeed_eval::{Device, load};
 //!
 //! let mut model = load("tests/fixtures/models/lstm.cntk", Device::Cpu)?;
@@ -21,45 +22,45 @@
 //! # }
 //! # Ok::<(), framefeed_core::Error>(())
 //! ```
-#![cfg_attr(not(any(feature = "ort", feature = "tract")), forbid(unsafe_code))]
+#![cfg_attr(not(feature = "ort"), forbid(unsafe_code))]
 
+#[cfg(feature = "ort")]
 mod call;
-#[cfg(feature = "convert")]
+#[cfg(feature = "ort")]
 mod cntk;
 mod ctc;
+#[cfg(feature = "ort")]
 mod evaluator;
-#[cfg(feature = "convert")]
+#[cfg(feature = "ort")]
 mod format;
 mod likelihoods;
-#[cfg(feature = "convert")]
+#[cfg(feature = "ort")]
 mod onnx;
-#[cfg(any(feature = "ort", feature = "tract"))]
+#[cfg(feature = "ort")]
 mod options;
 mod priors;
 mod reader;
-#[cfg(feature = "convert")]
+#[cfg(feature = "ort")]
 mod refusal;
 #[cfg(feature = "ort")]
 mod runtime;
-#[cfg(any(feature = "ort", feature = "tract"))]
-mod sequence;
-#[cfg(any(feature = "ort", feature = "tract"))]
+#[cfg(feature = "ort")]
 mod source;
-#[cfg(feature = "tract")]
-mod tract;
+#[cfg(feature = "ort")]
 mod variable;
 
-pub use call::Call;
-#[cfg(feature = "convert")]
+#[cfg(feature = "ort")]
 pub use cntk::cntk_to_onnx;
 pub use ctc::{Errors, best_class, decode_greedily};
+#[cfg(feature = "ort")]
 pub use evaluator::{Evaluator, Parameters};
 pub use framefeed_core::Device;
 pub use likelihoods::{Likelihoods, LogitCheck};
-#[cfg(any(feature = "ort", feature = "tract"))]
-pub use options::{Engine, Options, devices, load, load_bytes};
+#[cfg(feature = "ort")]
+pub use options::{Options, devices, load, load_bytes};
 pub use priors::Priors;
 pub use reader::{EvalReader, Records};
 #[cfg(feature = "ort")]
 pub use runtime::suggest_onnx_runtime;
+#[cfg(feature = "ort")]
 pub use variable::Variable;

@@ -1,4 +1,4 @@
-//! A model of either format, as the ONNX model that an engine loads.
+//! A model of either format, as the ONNX model that ONNX Runtime loads.
 
 use framefeed_core::{Bytes, Error, Result};
 use prost::Message;
@@ -8,13 +8,13 @@ use crate::format::Format;
 use crate::onnx::converted::{Declared, forget_if_edited};
 use crate::onnx::proto::Model;
 
-pub struct Source {
+pub struct ModelSource {
     pub model: Model,
-    /// What it tells about itself, if it comes from CNTK's format. Otherwise the engine must find out.
+    /// What it tells about itself, if it comes from CNTK's format. Otherwise trial runs must find out.
     pub declared: Option<Declared>,
 }
 
-impl Source {
+impl ModelSource {
     pub fn read(bytes: Bytes) -> Result<Self> {
         if Format::of(&bytes)? == Format::Onnx {
             let damaged = |error| Error::malformed(format!("the ONNX model is damaged: {error}"));

@@ -35,7 +35,6 @@ impl Variable {
     }
 
     /// The variable of an ONNX tensor with these dimensions besides time. A leading 1 is the batch axis.
-    #[cfg(any(feature = "ort", feature = "tract"))]
     pub(crate) fn of_tensor(name: &str, mut dims: Vec<usize>, is_sequence: bool) -> Self {
         if dims.len() > 1 && dims[0] == 1 {
             dims.remove(0);

@@ -19,7 +19,7 @@ type Inputs<'py> = Vec<(String, PyReadonlyArray1<'py, f32>)>;
 type Outputs<'py> = Vec<Bound<'py, PyArray1<f32>>>;
 
 #[pyclass(frozen, module = "framefeed._native")]
-pub struct Evaluator(Local<Mutex<Box<dyn eval::Evaluator>>>);
+pub struct Evaluator(Local<Mutex<eval::Evaluator>>);
 
 #[pymethods]
 impl Evaluator {
@@ -79,14 +79,14 @@ impl Evaluator {
 }
 
 impl Evaluator {
-    fn of(model: Box<dyn eval::Evaluator>) -> Self {
+    fn of(model: eval::Evaluator) -> Self {
         Self(Local::new(Mutex::new(model)))
     }
 
     fn with<R: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&mut dyn eval::Evaluator) -> Result<R> + Send,
+        work: impl FnOnce(&mut eval::Evaluator) -> Result<R> + Send,
     ) -> PyResult<R> {
         if self.0.is_inherited() {
             return Err(Error::config(
@@ -94,7 +94,7 @@ impl Evaluator {
             ))
             .raise(py);
         }
-        py.detach(|| work(&mut **lock(&self.0))).raise(py)
+        py.detach(|| work(&mut lock(&self.0))).raise(py)
     }
 }
 
@@ -117,5 +117,5 @@ fn arrays(py: Python<'_>, values: Vec<Vec<f32>>) -> Outputs<'_> {
 
 #[pyfunction]
 pub fn suggest_onnx_runtime(package: PathBuf) {
-    eval::suggest_onnx_runtime(package);
+    eval::suggest_onnx_runtime(package.join("capi"));
 }

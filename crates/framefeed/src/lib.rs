@@ -28,7 +28,7 @@
 //! Each format is a cargo feature, and so is `cuda`, for minibatches on a GPU. All are on by default.
 //! Those that take long to compile are off: `sentencepiece` and `tokenizers` read the files of those
 //! libraries, `parquet` reads such shards, and `storage` lets a path be a URL. `eval` adds the module of that
-//! name, and `ort` and `tract` each add an engine with which it runs CNTK and ONNX models.
+//! name, and with `ort` that runs CNTK and ONNX models.
 #![forbid(unsafe_code)]
 
 mod audio_steps;

@@ -78,7 +78,7 @@ pub(super) unsafe fn dimensions<'a>(shape: &CNTK_Shape) -> Outcome<&'a [u32]> {
 /// # Safety
 /// As for `CNTK_EvaluateSequence`, during `'a`.
 pub(crate) unsafe fn inputs<'a>(
-    model: &dyn Evaluator,
+    model: &Evaluator,
     variables: *const CNTK_Variable,
     values: *const CNTK_Value,
     reset_flags: *const bool,

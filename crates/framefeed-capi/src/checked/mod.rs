@@ -3,6 +3,7 @@
 
 mod arguments;
 mod malloced;
+mod own_folder;
 mod pointers;
 mod results;
 mod status;
@@ -10,6 +11,7 @@ mod text;
 
 pub(crate) use arguments::{CPU, descriptor, device, inputs, names, parameters};
 pub(crate) use malloced::{Malloced, free};
+pub(crate) use own_folder::prefer_own_onnx_runtime;
 pub(crate) use pointers::Out;
 pub(crate) use results::{Destination, Results, list};
 pub(crate) use status::{guard, status_of};

@@ -31,45 +31,18 @@ pub(crate) fn status_of(call: impl FnOnce() -> Outcome) -> CNTK_StatusCode {
 
 #[cfg(test)]
 mod tests {
-    use framefeed_core::Result;
-    use framefeed_eval::{Call, Evaluator, Parameters, Variable};
+    use framefeed_eval::{Device, load};
 
     use super::super::text::name;
     use super::*;
     use crate::safe::models;
 
-    struct Faulty;
-
-    impl Evaluator for Faulty {
-        fn arguments(&self) -> &[Variable] {
-            &[]
-        }
-        fn outputs(&self) -> &[Variable] {
-            panic!("a fault in the engine")
-        }
-        fn is_streamable(&self) -> bool {
-            false
-        }
-        fn clone_with(&self, _: Parameters, _: bool) -> Result<Box<dyn Evaluator>> {
-            unreachable!()
-        }
-        fn run(&mut self, _: Call<'_>) -> Result<()> {
-            unreachable!()
-        }
-    }
-
-    impl Drop for Faulty {
-        fn drop(&mut self) {
-            panic!("a fault in dropping")
-        }
-    }
-
     #[test]
     fn a_panic_is_a_status_and_retires_the_model() {
-        let (model, mut items, mut count) = (models::insert(Box::new(Faulty)), std::ptr::null_mut(), 0);
-        for expected in ["a fault in the engine", "load the model again"] {
-            // SAFETY: the pointers are to locals.
-            let status = unsafe { CNTK_GetModelOutputsInfo(model, &mut items, &mut count) };
+        let model =
+            models::insert(load("../framefeed-eval/tests/fixtures/models/dnn.cntk", Device::Cpu).unwrap());
+        for expected in ["a fault in the evaluator", "load the model again"] {
+            let status = status_of(|| models::with(model, |_| panic!("a fault in the evaluator")));
             // SAFETY: a description ends with a zero.
             let description = unsafe { name(status.description.as_ptr()) }.unwrap();
             assert!(

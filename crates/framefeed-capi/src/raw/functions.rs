@@ -20,6 +20,7 @@ pub unsafe extern "C" fn CNTK_AllDevices(
     status_of(|| {
         // SAFETY: this function's contract.
         let (devices, size) = unsafe { (Out::new(devices, "devices")?, Out::new(size, "size")?) };
+        checked::prefer_own_onnx_runtime();
         let all = framefeed_eval::devices();
         devices.write(Malloced::new(all.iter().copied().map(checked::descriptor))?.into_raw());
         size.write(all.len() as u32);
@@ -51,6 +52,7 @@ pub unsafe extern "C" fn CNTK_LoadModel(
         // SAFETY: this function's contract.
         let (path, model, device) =
             unsafe { (checked::path(path)?, Out::new(model, "model")?, checked::device(device)?) };
+        checked::prefer_own_onnx_runtime();
         model.write(models::insert(framefeed_eval::load(path, device)?));
         Ok(())
     })
@@ -90,7 +92,7 @@ pub unsafe extern "C" fn CNTK_GetModelArgumentsInfo(
     count: *mut u32,
 ) -> CNTK_StatusCode {
     // SAFETY: this function's contract.
-    let list = |model: &mut dyn Evaluator| unsafe { checked::list(model.arguments(), arguments, count) };
+    let list = |model: &mut Evaluator| unsafe { checked::list(model.arguments(), arguments, count) };
     status_of(|| models::with(model, list))
 }
 
@@ -106,7 +108,7 @@ pub unsafe extern "C" fn CNTK_GetModelOutputsInfo(
     count: *mut u32,
 ) -> CNTK_StatusCode {
     // SAFETY: this function's contract.
-    let list = |model: &mut dyn Evaluator| unsafe { checked::list(model.outputs(), outputs, count) };
+    let list = |model: &mut Evaluator| unsafe { checked::list(model.outputs(), outputs, count) };
     status_of(|| models::with(model, list))
 }
 

@@ -10,7 +10,7 @@ use super::{Failure, Outcome};
 use crate::CNTK_ModelHandle;
 
 struct Table {
-    models: BTreeMap<usize, Arc<Mutex<Box<dyn Evaluator>>>>,
+    models: BTreeMap<usize, Arc<Mutex<Evaluator>>>,
     next: usize,
 }
 
@@ -23,7 +23,7 @@ fn table() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn insert(model: Box<dyn Evaluator>) -> CNTK_ModelHandle {
+pub(crate) fn insert(model: Evaluator) -> CNTK_ModelHandle {
     let mut table = table();
     let number = table.next;
     table.next = number.wrapping_add(2);
@@ -32,12 +32,12 @@ pub(crate) fn insert(model: Box<dyn Evaluator>) -> CNTK_ModelHandle {
 }
 
 /// Calls `work` once no other thread is using this model.
-pub(crate) fn with(handle: CNTK_ModelHandle, work: impl FnOnce(&mut dyn Evaluator) -> Outcome) -> Outcome {
+pub(crate) fn with(handle: CNTK_ModelHandle, work: impl FnOnce(&mut Evaluator) -> Outcome) -> Outcome {
     let model = table().models.get(&handle.addr()).cloned().ok_or(Failure::InvalidHandle)?;
     let mut model = model.lock().map_err(|_| {
         Error::new(ErrorKind::Panic, "an earlier call on this handle panicked: load the model again")
     })?;
-    work(&mut **model)
+    work(&mut model)
 }
 
 /// A call that is under way keeps the model until it returns.

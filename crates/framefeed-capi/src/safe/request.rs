@@ -39,11 +39,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn new(
-        model: &mut dyn Evaluator,
-        inputs: Vec<Input<'a>>,
-        outputs: Vec<String>,
-    ) -> Result<Self> {
+    pub(crate) fn new(model: &mut Evaluator, inputs: Vec<Input<'a>>, outputs: Vec<String>) -> Result<Self> {
         if let Some([one, other]) = inputs.array_windows().find(|[one, other]| one.reset != other.reset) {
             return Err(Error::config(format!(
                 "the reset flags of {:?} and {:?} differ",
@@ -80,7 +76,7 @@ impl<'a> Request<'a> {
     /// Fills one buffer for each output, and ends the borrow of the inputs.
     pub(crate) fn evaluate<'b>(
         self,
-        model: &mut dyn Evaluator,
+        model: &mut Evaluator,
         buffers: impl Iterator<Item = &'b mut [f32]>,
     ) -> Result<()> {
         if let Some(computed) = &self.computed {

@@ -1,4 +1,4 @@
-//! The C library, through its exported functions and from C. One binary, since the engine is slow to link.
+//! The C library, through its exported functions and from C.
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks, reason = "the tests are the foreign caller")]
 
 mod client;

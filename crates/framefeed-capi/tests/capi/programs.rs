@@ -1,7 +1,8 @@
 //! Builds C programs against the libraries, and runs them under valgrind.
 //! `cc`, `c++` and `valgrind` must be installed: without them these tests fail.
 
-use std::path::PathBuf;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use tempfile::TempDir;
@@ -10,8 +11,10 @@ use crate::client::{Model, model_path};
 
 const C: [&str; 4] = ["cc", "-x", "c", "-std=c11"];
 const CPP: [&str; 4] = ["c++", "-x", "c++", "-std=c++11"];
+const SHARED: &str = "libframefeed_capi.so";
 const WIDE: bool = cfg!(feature = "wide-strings");
 
+#[derive(Clone, Copy, PartialEq)]
 enum Linkage {
     Shared,
     Static,
@@ -71,6 +74,7 @@ impl Program {
         let mut command = Command::new("valgrind");
         command.args(["--quiet", "--error-exitcode=99", "--leak-check=full", "--read-inline-info=no"]);
         command.arg("--errors-for-leak-kinds=definite,indirect,possible");
+        command.arg(concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/tests/c/others.supp"));
         command.current_dir(model_path("")).env("LD_LIBRARY_PATH", libraries());
         run(command.arg(self.path()).args(arguments), status)
     }
@@ -102,6 +106,26 @@ fn the_example_is_clean_with_the_static_library() {
 }
 
 #[test]
+fn onnx_runtime_is_found_beside_the_shared_library_or_the_static_program() {
+    // Loading a model maps ONNX Runtime into this process.
+    drop(Model::load("dnn.cntk"));
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let line = maps.lines().find(|line| line.contains("libonnxruntime.so")).unwrap();
+    let runtime = Path::new(&line[line.find('/').unwrap()..]);
+
+    for linkage in [Linkage::Shared, Linkage::Static] {
+        let (program, elsewhere) =
+            (Program::build(C, "examples/stream.c", linkage), tempfile::tempdir().unwrap());
+        std::fs::copy(libraries().join(SHARED), elsewhere.path().join(SHARED)).unwrap();
+        let folder = if linkage == Linkage::Shared { elsewhere.path() } else { program.0.path() };
+        symlink(runtime, folder.join("libonnxruntime.so.1.99")).unwrap();
+        let mut command = Command::new(program.path());
+        command.env_clear().envs([("LD_LIBRARY_PATH", elsewhere.path()), ("PATH", elsewhere.path())]);
+        run(command.arg(model_path("dnn.cntk")), 0);
+    }
+}
+
+#[test]
 fn failed_calls_from_cpp_leak_nothing() {
     Program::build(CPP, "tests/c/mistakes.c", Linkage::Shared).under_valgrind(&[], 0);
 }
@@ -116,7 +140,7 @@ fn the_header_has_cntks_layouts_in_both_languages_and_abis() {
 
 #[test]
 fn the_shared_library_exports_the_twelve_functions() {
-    let library = libraries().join("libframefeed_capi.so");
+    let library = libraries().join(SHARED);
     let symbols = run(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library), 0).stdout;
     let symbols = String::from_utf8(symbols).unwrap();
     assert!(symbols.lines().count() == 12 && symbols.matches(" T CNTK_").count() == 12, "{symbols}");

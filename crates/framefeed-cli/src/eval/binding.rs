@@ -17,7 +17,7 @@ pub(super) struct Feed {
 /// Binds by `options`, then by name, then to the only stream that fits. An argument may stay
 /// unbound if `node` does not depend on it, as the labels of a model saved in training.
 pub(super) fn bind(
-    model: &mut dyn Evaluator,
+    model: &mut Evaluator,
     node: &Variable,
     streams: &[&StreamInfo],
     options: &[String],
@@ -67,7 +67,7 @@ pub(super) fn bind(
 }
 
 fn from_options<'a>(
-    model: &dyn Evaluator,
+    model: &Evaluator,
     streams: &[&'a StreamInfo],
     options: &[String],
 ) -> Result<Vec<(Variable, &'a StreamInfo)>> {
@@ -101,8 +101,8 @@ fn check_fit(argument: &Variable, stream: &StreamInfo) -> Result<()> {
     )))
 }
 
-/// Whether `node` can be computed from these arguments alone. Only the engine knows, so this tries.
-fn suffices(model: &mut dyn Evaluator, bound: &[(Variable, &StreamInfo)], node: &Variable) -> bool {
+/// Whether `node` can be computed from these arguments alone. The evaluator tells that only in a call.
+fn suffices(model: &mut Evaluator, bound: &[(Variable, &StreamInfo)], node: &Variable) -> bool {
     let zeros = vec![0.0; bound.iter().map(|(argument, _)| argument.dim()).max().unwrap_or(0)];
     let inputs: Vec<_> =
         bound.iter().map(|(argument, _)| (&*argument.name, &zeros[..argument.dim()])).collect();

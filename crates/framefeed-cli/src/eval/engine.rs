@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use framefeed::eval::{Engine, Evaluator, Options};
+use framefeed::eval::{Evaluator, Options};
 use framefeed::{Batching, Device, Result, limits};
 
 /// The frames that a thread takes at once, unless one utterance has more.
@@ -16,9 +16,9 @@ pub(super) struct EngineArguments {
     /// Run the model on cpu, cuda or cuda:N [default: the config's device]
     #[arg(long)]
     device: Option<Device>,
-    /// ort (ONNX Runtime) or tract [default: tract if this build has it and it can run the model]
-    #[arg(long)]
-    engine: Option<Engine>,
+    /// The only engine is ONNX Runtime
+    #[arg(long = "engine", hide = true, value_parser = ["ort", "onnxruntime"])]
+    _engine: Option<String>,
     /// The threads that run the model [default: the cores]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     threads: Option<usize>,
@@ -32,9 +32,9 @@ pub(super) struct EngineArguments {
 }
 
 impl EngineArguments {
-    pub(super) fn load(&self, model: &Path, configured: Device) -> Result<Box<dyn Evaluator>> {
+    pub(super) fn load(&self, model: &Path, configured: Device) -> Result<Evaluator> {
         let mut options = Options::default().device(self.device.unwrap_or(configured));
-        (options.engine, options.batch_axis) = (self.engine, self.batch_axis);
+        options.batch_axis = self.batch_axis;
         options.load(model)
     }
 
@@ -43,11 +43,11 @@ impl EngineArguments {
     }
 
     /// Whether utterances are to be run in padded batches.
-    pub(super) fn pads(&self, model: &dyn Evaluator, node: &str) -> bool {
+    pub(super) fn pads(&self, model: &Evaluator, node: &str) -> bool {
         let pads = self.batch > 1 && model.pads_batches(&[node]);
         if self.batch > 1 && !pads {
             log::warn!(
-                "utterances run one at a time, since padding would change the results or the engine cannot pad"
+                "utterances run one at a time, since padding would change the results or the model takes no batch"
             );
         }
         pads

@@ -76,12 +76,12 @@ impl Eval {
         let format = self.destination.format()?;
         let config = self.config.load()?;
         let mut model = self.engine.load(&self.model, config.device)?;
-        let node = self.choose_node(&*model)?;
-        let pads = self.engine.pads(&*model, &node.name);
+        let node = self.choose_node(&model)?;
+        let pads = self.engine.pads(&model, &node.name);
         let config = for_evaluation(config, self.engine.batching(pads));
         let (sources, options) = (Builder::from(config.clone()).open_sources()?, config.corpus_options());
         let task =
-            self.task(&mut *model, node, pads, &config, &Corpus::survey_with(sources.clone(), &options)?)?;
+            self.task(&mut model, node, pads, &config, &Corpus::survey_with(sources.clone(), &options)?)?;
         let corpus = match as_written(&config, |name| task.needs_ids(name)) {
             Some(written) => Builder::from(written).open_corpus()?,
             None => Corpus::open(sources, &options)?,
@@ -104,10 +104,10 @@ impl Eval {
         let bar = progress(Some(lengths.num_samples()), "frames");
         let (mut report, mut logit_check) = (Report::default(), LogitCheck::default());
         let without_logits = |error: Error| error.note("leave out --logits");
-        let evaluate = |model: &mut dyn Evaluator, batch: Minibatch| {
+        let evaluate = |model: &mut Evaluator, batch: Minibatch| {
             Ok((task.evaluate(model, &batch)?, batch.num_samples()))
         };
-        workers::run(&*model, self.engine.threads(), reader, evaluate, |(utterances, frames)| {
+        workers::run(&model, self.engine.threads(), reader, evaluate, |(utterances, frames)| {
             for utterance in utterances {
                 let key = &utterance.key;
                 report.accuracy += utterance.accuracy;
@@ -141,7 +141,7 @@ impl Eval {
         AtomicFile::create(path).map(Some)
     }
 
-    fn choose_node(&self, model: &dyn Evaluator) -> Result<Variable> {
+    fn choose_node(&self, model: &Evaluator) -> Result<Variable> {
         let all = model.outputs();
         match (&self.node, all, &Vec::from_iter(all.iter().filter(|output| output.is_sequence))[..]) {
             (Some(name), ..) => model.output(name).cloned(),
@@ -155,7 +155,7 @@ impl Eval {
 
     fn task(
         &self,
-        model: &mut dyn Evaluator,
+        model: &mut Evaluator,
         node: Variable,
         pads: bool,
         config: &Config,

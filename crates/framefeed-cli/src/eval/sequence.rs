@@ -5,7 +5,7 @@ use framefeed::{Error, ErrorKind, Result};
 
 /// A model trained on shuffled frames often has no sequence axis, and takes one frame a call.
 pub(super) fn evaluate(
-    model: &mut dyn Evaluator,
+    model: &mut Evaluator,
     inputs: &[(&Variable, &[f32])],
     node: &str,
 ) -> Result<Vec<f32>> {

@@ -38,7 +38,7 @@ impl Task {
     }
 
     /// `batch` holds whole utterances, packed.
-    pub(super) fn evaluate(&self, model: &mut dyn Evaluator, batch: &Minibatch) -> Result<Vec<Evaluated>> {
+    pub(super) fn evaluate(&self, model: &mut Evaluator, batch: &Minibatch) -> Result<Vec<Evaluated>> {
         let mut together = if self.pads { self.run_together(model, batch)? } else { Vec::new() }.into_iter();
         let mut utterance = |number, key: &[u8]| {
             let values = match together.next() {
@@ -58,7 +58,7 @@ impl Task {
         numbered.map(|(number, key)| utterance(number, &key).map_err(|error| error.for_key(&key))).collect()
     }
 
-    fn run_together(&self, model: &mut dyn Evaluator, batch: &Minibatch) -> Result<Vec<Vec<f32>>> {
+    fn run_together(&self, model: &mut Evaluator, batch: &Minibatch) -> Result<Vec<Vec<f32>>> {
         let inputs = batch
             .keys()
             .enumerate()

@@ -13,18 +13,18 @@ const DEPTH: usize = 3;
 
 /// Stops at the first error in the jobs' order, so the outcome does not depend on timing.
 pub(super) fn run<Job: Send, Done: Send>(
-    model: &dyn Evaluator,
+    model: &Evaluator,
     threads: usize,
     mut jobs: impl Iterator<Item = Result<Job>>,
-    work: impl Fn(&mut dyn Evaluator, Job) -> Result<Done> + Sync,
+    work: impl Fn(&mut Evaluator, Job) -> Result<Done> + Sync,
     mut deliver: impl FnMut(Done) -> Result<()>,
 ) -> Result<()> {
     let (submit, queue) = mpsc::channel::<(Result<Job>, Sender<Result<Done>>)>();
     let queue = Mutex::new(queue);
     let next_job = || queue.lock().ok()?.recv().ok();
-    let serve = |mut model: Box<dyn Evaluator>| {
+    let serve = |mut model: Evaluator| {
         while let Some((job, reply)) = next_job() {
-            let done = catch_unwind(AssertUnwindSafe(|| work(&mut *model, job?)));
+            let done = catch_unwind(AssertUnwindSafe(|| work(&mut model, job?)));
             // Nobody listens after an error.
             if reply.send(done.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))).is_err() {
                 break;

@@ -30,7 +30,6 @@ pub enum Role {
     Mask,
 }
 
-#[cfg_attr(not(feature = "ort"), allow(dead_code))]
 pub struct Input {
     pub role: Role,
     pub axes: Vec<Axis>,

@@ -1,7 +1,6 @@
-//! ONNX models, as both engines and the translation from CNTK's format see them.
+//! ONNX models, as the evaluator and the translation from CNTK's format see them.
 
 pub mod converted;
-#[cfg(any(feature = "ort", feature = "tract"))]
 pub mod inputs;
 mod parts;
 pub mod proto;

@@ -1,5 +1,4 @@
 //! Makes and reads the parts of a graph.
-#![cfg_attr(not(all(feature = "ort", feature = "tract")), allow(dead_code))]
 
 use framefeed_core::Bytes;
 
@@ -119,7 +118,7 @@ impl Tensor {
 }
 
 impl Value {
-    /// A value whose type is left for the engine to infer.
+    /// A value whose type is left for the runtime to infer.
     pub fn untyped(name: impl Into<String>) -> Self {
         Self { name: name.into(), declared: None }
     }

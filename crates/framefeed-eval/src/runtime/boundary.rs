@@ -4,11 +4,12 @@ use framefeed_core::{Error, ErrorKind, Result};
 
 use super::port::Port;
 use super::session::{Feed, Values};
+use crate::call::Call;
 use crate::onnx::converted::State;
 use crate::onnx::inputs::{self, Axis, Role};
 use crate::onnx::proto::{Attribute, FLOAT, Graph, INT64, Node, Value};
 use crate::refusal::unsupported;
-use crate::{Call, Variable};
+use crate::variable::Variable;
 
 const STRING: i32 = 8;
 /// Up to here, a float holds every whole number.
@@ -104,7 +105,7 @@ impl Inputs {
 
     /// A call of so many frames of zeros.
     pub fn blank(&self, frames: usize) -> Call<'static> {
-        Call { frames, reset: true, inputs: vec![None; self.arguments.len()], outputs: Vec::new() }
+        Call { frames, reset: true, inputs: vec![None; self.arguments.len()] }
     }
 }
 

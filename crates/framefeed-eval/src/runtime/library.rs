@@ -18,11 +18,11 @@ const FIND_PACKAGE: &str = "import sys; sys.path[:] = filter(None, sys.path); im
 static SUGGESTED: Mutex<Option<PathBuf>> = Mutex::new(None);
 static ENVIRONMENT: OnceLock<Environment> = OnceLock::new();
 
-/// Tells where Python's package `onnxruntime` is, for a program that runs inside Python and knows.
+/// Names a folder that may hold ONNX Runtime's library, for a program that comes with one.
 ///
-/// Its library then comes second, after that of `ORT_DYLIB_PATH`. Once a model has loaded, this does nothing.
-pub fn suggest_onnx_runtime(package: impl Into<PathBuf>) {
-    *lock(&SUGGESTED) = Some(package.into());
+/// Only `ORT_DYLIB_PATH` comes before it. Once a model has loaded, this does nothing.
+pub fn suggest_onnx_runtime(folder: impl Into<PathBuf>) {
+    *lock(&SUGGESTED) = Some(folder.into());
 }
 
 /// A failure is not remembered, so that a notebook can install the package and try again.
@@ -47,14 +47,13 @@ fn find(suggested: Option<&Path>) -> Result<EnvironmentBuilder> {
         let library = library_in(&path).unwrap_or(path);
         return ort::init_from(library).map_err(|error| Error::config(error.to_string()).context(VARIABLE));
     }
-    let packages = suggested
-        .map(Path::to_owned)
-        .into_iter()
-        .chain(["python3", "python"].into_iter().filter_map(package_of));
+    let packages = ["python3", "python"].into_iter().filter_map(package_of);
+    let folders =
+        suggested.map(Path::to_owned).into_iter().chain(packages.map(|package| package.join("capi")));
     let on_system_path =
         ["", ".1"].map(|version| format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}{version}").into());
     let mut too_old = None;
-    for library in packages.filter_map(|package| library_in(&package.join("capi"))).chain(on_system_path) {
+    for library in folders.filter_map(|folder| library_in(&folder)).chain(on_system_path) {
         match ort::init_from(library) {
             Ok(builder) => return Ok(builder),
             Err(error @ ort::LoadDynamicError::BadVersion { .. }) => {

@@ -1,13 +1,13 @@
-//! The evaluator on ONNX Runtime.
+//! Runs models on ONNX Runtime.
 //!
-//! As on tract, a sequence's state is explicit, so clones share one session and own a few small tensors.
+//! A sequence's state is explicit, so clones share one session and own a few small tensors.
 //! What an ONNX model does not declare, such as the time axis of an output, is found by trial runs.
 
 mod boundary;
-mod evaluator;
 #[allow(unsafe_code, reason = "it calls the CUDA driver")]
 mod gpus;
 mod library;
+mod log_sigmoid;
 mod model;
 mod outputs;
 mod padding;
@@ -17,31 +17,14 @@ mod session;
 mod streaming;
 mod weights;
 
-use std::path::Path;
-
 use framefeed_core::{Device, Error, ErrorKind, Result};
 use ort::ep::{CUDA, ExecutionProvider};
 
-use self::evaluator::OnRuntime;
 pub use self::library::suggest_onnx_runtime;
-use self::model::Model;
-use self::session::Loader;
-use crate::source::Source;
-use crate::{Evaluator, Options};
-
-pub fn load(
-    Source { mut model, declared }: Source,
-    path: Option<&Path>,
-    options: &Options,
-) -> Result<Box<dyn Evaluator>> {
-    let (folder, weight_files) = weights::find(&mut model, path)?;
-    let loader = Loader { options, folder };
-    let model = match declared {
-        Some(declared) => Model::of_declared(&model, declared, &loader)?,
-        None => Model::of_unknown(model, &loader)?,
-    };
-    Ok(Box::new(OnRuntime::new(model, weight_files)))
-}
+pub use self::model::Model;
+pub use self::padding::Padding;
+pub use self::session::{Fetched, Loader};
+pub use self::weights::find_weights;
 
 /// Fails unless ONNX Runtime is installed, and can use the device.
 pub fn require(device: Device) -> Result<()> {

@@ -1,19 +1,17 @@
-//! The immutable part of an evaluator, which its clones share.
-
-use std::sync::OnceLock;
+//! A model in ONNX Runtime, and what is known about its inputs, outputs and states.
 
 use framefeed_core::{Error, Result};
 
 use super::boundary::{self, Input, Inputs};
 use super::outputs::{self, Output};
-use super::padding::Padding;
 use super::port::Port;
 use super::session::{Loader, Session};
-use super::streaming;
+use super::{log_sigmoid, streaming};
+use crate::call::Call;
 use crate::onnx::converted::{Declared, State};
 use crate::onnx::inputs::{Axis, Role, is_one_integer_each};
 use crate::onnx::proto::{self, Graph};
-use crate::{Call, Variable};
+use crate::variable::Variable;
 
 pub struct Model {
     /// The states are its last inputs and its last outputs.
@@ -28,12 +26,10 @@ pub struct Model {
     pub obstacle: Option<String>,
     /// For each output, the places of the arguments that it or a state depends on.
     needs: Vec<Vec<usize>>,
-    /// Found when the first batch comes.
-    pub padding: OnceLock<Option<Padding>>,
 }
 
 impl Model {
-    pub fn of_declared(model: &proto::Model, declared: Declared, loader: &Loader<'_>) -> Result<Self> {
+    pub fn of_declared(model: &proto::Model, declared: Declared, loader: &Loader) -> Result<Self> {
         let Declared { arguments, outputs: variables, initial_states, obstacle } = declared;
         let input = |argument| Input {
             port: Port::with_time_first(argument),
@@ -47,7 +43,6 @@ impl Model {
             session: loader.open(model)?,
             needs: needs(&model.graph, &inputs, &outputs, initial_states.len()),
             length_outputs: Vec::new(),
-            padding: OnceLock::new(),
             inputs,
             outputs,
             variables,
@@ -56,8 +51,9 @@ impl Model {
         })
     }
 
-    pub fn of_unknown(mut model: proto::Model, loader: &Loader<'_>) -> Result<Self> {
-        let inputs = Inputs::adapt(&mut model.graph, loader.options.batch_axis)?;
+    pub fn of_unknown(mut model: proto::Model, loader: &Loader) -> Result<Self> {
+        log_sigmoid::stabilize(&mut model.graph);
+        let inputs = Inputs::adapt(&mut model.graph, loader.batch_axis)?;
         let declared = boundary::adapt_outputs(&mut model.graph);
         let (initial_states, obstacle) = match streaming::expose_states(&mut model, &inputs, loader) {
             Ok(states) => (states, None),
@@ -71,7 +67,6 @@ impl Model {
             length_outputs: (0..declared.len())
                 .filter(|&place| is_one_integer_each(&declared[place]))
                 .collect(),
-            padding: OnceLock::new(),
             session,
             inputs,
             outputs,

@@ -4,10 +4,10 @@ use framefeed_core::{Error, Result, limits};
 
 use super::port::Port;
 use super::session::Fetched;
-use crate::Variable;
 use crate::onnx::inputs::Axis;
 use crate::onnx::proto::Value;
 use crate::refusal::unsupported;
+use crate::variable::Variable;
 
 /// In the order in which they are tried: models have shortest and longest inputs, and some take only round
 /// numbers of frames. The usual factors of subsampling divide the differences.

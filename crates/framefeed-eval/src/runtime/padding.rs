@@ -7,7 +7,7 @@ use framefeed_core::Result;
 use super::model::Model;
 use super::port::Port;
 use super::session::{Fetched, Values};
-use crate::Call;
+use crate::call::Call;
 use crate::onnx::inputs::{Axis, Role};
 
 /// The frames of a trial's sequences, for features and for waveforms. The odd lengths meet every rounding.

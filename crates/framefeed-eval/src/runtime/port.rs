@@ -6,8 +6,8 @@ use framefeed_core::ndarray::{ArrayBase, ArrayD, ArrayViewD, Axis as Along, IxDy
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
 use super::session::{Feed, Fetched, Values};
-use crate::Variable;
 use crate::onnx::inputs::Axis;
+use crate::variable::Variable;
 
 /// The axes of an input or an output, of which at most one is time.
 #[derive(Clone)]

@@ -17,7 +17,6 @@ use ort::value::{DynValue, TensorRef, ValueRef};
 use prost::Message;
 
 use super::library;
-use crate::Options;
 use crate::onnx::proto::{Model, Value};
 
 const WEIGHTS_FOLDER: &str = "session.model_external_initializers_file_folder_path";
@@ -53,16 +52,19 @@ impl Fetched {
     }
 }
 
-pub struct Loader<'a> {
-    pub options: &'a Options,
+/// The settings with which a model's sessions are opened.
+pub struct Loader {
+    pub device: Device,
+    pub threads: usize,
+    pub batch_axis: Option<usize>,
     /// Where the model's files of weights are.
     pub folder: Option<PathBuf>,
 }
 
-impl Loader<'_> {
+impl Loader {
     pub fn open(&self, model: &Model) -> Result<Session> {
-        let mut builder = self.builder(self.options.threads)?;
-        let Device::Cuda(number) = self.options.device else { return Session::new(builder, model, None) };
+        let mut builder = self.builder(self.threads)?;
+        let Device::Cuda(number) = self.device else { return Session::new(builder, model, None) };
         // TensorFloat-32 would keep only ten bits of each factor.
         let provider =
             CUDA::default().with_device_id(number as i32).with_tf32(false).build().error_on_failure();

@@ -9,7 +9,7 @@ use crate::onnx::proto::{Attribute, Graph, Model, Node, SparseTensor, Tensor};
 
 /// The folder that the model's files of weights are in, if it has any, and those files. The model then names
 /// each by its path below that folder, with no links, since ONNX Runtime follows none out of it.
-pub fn find(model: &mut Model, path: Option<&Path>) -> Result<(Option<PathBuf>, Vec<PathBuf>)> {
+pub fn find_weights(model: &mut Model, path: Option<&Path>) -> Result<(Option<PathBuf>, Vec<PathBuf>)> {
     let mut locations = Locations::default();
     locations.graph(&mut model.graph);
     for function in &mut model.functions {

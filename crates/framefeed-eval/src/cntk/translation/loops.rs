@@ -135,7 +135,8 @@ impl Translator<'_> {
         Ok(Graph { name: "step".to_owned(), ..replace(&mut self.onnx.scope, outer.0).graph })
     }
 
-    /// A loop may use its sequence only to count the frames. tract would drop that, and so lose the count.
+    /// A loop may use its sequence only to count the frames. Some runtimes drop an unused sequence from a
+    /// converted model and so lose the count, unless a result seems to depend on it.
     fn tied_to_a_frame(&mut self, wire: Wire, cycle: &Loop<'_>) -> Wire {
         let reads = |&id: &usize| match &self.graph.nodes[id] {
             Node { kind: Kind::Operation(Operation::ReconcileDynamicAxis), inputs, .. } => &inputs[..1],

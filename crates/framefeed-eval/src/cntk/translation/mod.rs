@@ -29,7 +29,6 @@ use crate::onnx::proto::{Dim, Model, OperatorSet, Value};
 const OPERATOR_SET: i64 = 13;
 const IR_VERSION: i64 = 7;
 
-#[cfg_attr(not(any(feature = "ort", feature = "tract")), allow(dead_code))]
 pub struct Translation {
     pub model: Model,
     /// CNTK's names for the arguments and then the outputs. Unlike ONNX's, they may be empty or come twice.

@@ -3,9 +3,11 @@
 //! Runs on two short lengths show where time is in every value. Each node is then held to a rule for its
 //! operation, and one that has no rule is an obstacle.
 
+mod nodes;
 mod rules;
 mod trace;
 
+use self::nodes::{blame, state_slots};
 use self::trace::Trace;
 use super::boundary::Inputs;
 use super::session::Loader;
@@ -13,12 +15,9 @@ use crate::onnx::converted::State;
 use crate::onnx::inputs::{Axis, Role};
 use crate::onnx::proto::{Graph, Model, Node, Value};
 
-/// The operand that is a cell's first state. An LSTM's second follows it.
-const FIRST_CELL_STATE: usize = 5;
-
 /// Makes each state of each recurrence an input and an output of the graph, and returns their first values.
 /// Or else it changes nothing, and says why the model takes whole sequences only.
-pub fn expose_states(model: &mut Model, inputs: &Inputs, loader: &Loader<'_>) -> Result<Vec<State>, String> {
+pub fn expose_states(model: &mut Model, inputs: &Inputs, loader: &Loader) -> Result<Vec<State>, String> {
     let nodes = &model.graph.nodes;
     if !inputs.has(Axis::Time) {
         let holds_frames = nodes.iter().any(Node::is_recurrent)
@@ -47,21 +46,6 @@ pub fn expose_states(model: &mut Model, inputs: &Inputs, loader: &Loader<'_>) ->
     }
     model.graph = graph;
     Ok(states)
-}
-
-fn blame(node: &Node, fault: &str) -> String {
-    let name = node.outputs.iter().find(|name| !name.is_empty()).unwrap_or(&node.name);
-    format!("node {name:?} ({}) {fault}", node.operation)
-}
-
-/// For each state of a node, the operand that it starts as and the result that it ends as.
-fn state_slots(node: &Node) -> Vec<(usize, usize)> {
-    match node.scan_states() {
-        Some(states) => (0..states).map(|state| (state, state)).collect(),
-        None if node.is_one_of("LSTM") => vec![(FIRST_CELL_STATE, 1), (FIRST_CELL_STATE + 1, 2)],
-        None if node.is_recurrent() => vec![(FIRST_CELL_STATE, 1)],
-        None => Vec::new(),
-    }
 }
 
 fn first_state(node: &Node, slot: usize, trace: &Trace) -> Option<State> {

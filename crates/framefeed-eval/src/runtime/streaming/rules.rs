@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::nodes::{blame, state_slots};
 use super::trace::{Time, Trace};
-use super::{blame, state_slots};
 use crate::onnx::proto::{Model, Node};
 
 pub const NOT_FRAME_WISE: &str = "is not known to treat each frame alone";

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use framefeed_core::Result;
 
-use super::state_slots;
+use super::nodes::state_slots;
 use crate::onnx::proto::{FLOAT, Model, Node, Value};
 use crate::runtime::boundary::Inputs;
 use crate::runtime::session::{Fetched, Loader};
@@ -28,7 +28,7 @@ pub enum Time {
 }
 
 impl Trace {
-    pub fn record(model: &Model, inputs: &Inputs, loader: &Loader<'_>) -> Result<Self> {
+    pub fn record(model: &Model, inputs: &Inputs, loader: &Loader) -> Result<Self> {
         let graph = &model.graph;
         let first_states = graph
             .nodes

@@ -1,0 +1,54 @@
+//! A fuzz target for each parser. The fuzzer compiles this module, and so do the tests, which run its seeds.
+
+mod audio;
+mod binary_mlf;
+mod cbf;
+mod config;
+mod ctf;
+mod htk_file;
+mod htk_script;
+mod info;
+mod intervals;
+mod kaldi_archive;
+mod kaldi_conf;
+mod kaldi_model;
+mod kaldi_script;
+mod manifest;
+mod mlf;
+mod model;
+mod npz;
+mod priors;
+mod state;
+mod statistics;
+mod support;
+mod tar;
+mod wav_scp;
+
+/// Feeds one input to a parser.
+pub type Target = fn(&[u8]);
+
+/// Each target has its seeds in the folder of its name.
+pub const TARGETS: &[(&str, Target)] = &[
+    ("audio", audio::run),
+    ("binary_mlf", binary_mlf::run),
+    ("cbf", cbf::run),
+    ("config", config::run),
+    ("ctf", ctf::run),
+    ("htk_file", htk_file::run),
+    ("htk_script", htk_script::run),
+    ("info", info::run),
+    ("intervals", intervals::run),
+    ("kaldi_archive", kaldi_archive::run),
+    ("kaldi_conf", kaldi_conf::run),
+    ("kaldi_model", kaldi_model::run),
+    ("kaldi_script", kaldi_script::run),
+    ("manifest", manifest::run),
+    ("mlf", mlf::run),
+    ("model", model::run),
+    ("npz", npz::run),
+    ("priors", priors::run),
+    ("state", state::run),
+    ("statistics", statistics::run),
+    ("tar", tar::run),
+    ("wav_scp", wav_scp::run),
+];
