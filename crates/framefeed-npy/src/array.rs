@@ -1,18 +1,23 @@
 //! NumPy's array format, as far as features and labels go.
 
+use std::collections::HashMap;
 use std::io::Read;
+use std::sync::{PoisonError, RwLock};
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::half::f16;
 use framefeed_core::{
     ByteOrder, Bytes, ClassSamples, DenseSamples, Dtype, Error, ErrorKind, Result, Samples, limits, quoted,
 };
+use ndarray_npy::WritableElement;
+use ndarray_npy::npy::header as npy;
+use serde::{Deserialize, Serialize};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy pads a header so that the values start at a multiple of this.
-const ALIGNMENT: usize = 64;
+/// The different headers that a [`HeaderReader`] remembers.
+const REMEMBERED: usize = 1 << 14;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Number {
     Float,
     Signed,
@@ -20,27 +25,39 @@ enum Number {
 }
 
 /// What a vector of floats stands for.
-#[derive(Clone, Copy, serde::Serialize)]
+#[derive(Clone, Copy, Serialize)]
 pub(crate) enum Vectors {
     Refused,
     OneSample,
     OneValueAFrame,
 }
 
+/// What an array holds, and how. The index keeps it, so that reading an array parses nothing.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub(crate) rows: u32,
-    pub(crate) columns: usize,
+    pub(crate) columns: u32,
     number: Number,
-    value_size: usize,
-    order: ByteOrder,
+    value_size: u8,
+    is_big_endian: bool,
     by_column: bool,
     /// The bytes before the first value.
-    pub(crate) size: usize,
+    pub(crate) size: u32,
 }
 
-impl Header {
+/// Reads the headers of a stream's arrays. They differ only in their rows, so each text is parsed once.
+pub(crate) struct HeaderReader {
+    vectors: Vectors,
+    known: RwLock<HashMap<Vec<u8>, Header>>,
+}
+
+impl HeaderReader {
+    pub(crate) fn new(vectors: Vectors) -> Self {
+        Self { vectors, known: RwLock::default() }
+    }
+
     /// Reads up to the first value.
-    pub(crate) fn read(array: &mut impl Read, vectors: Vectors) -> Result<Self> {
+    pub(crate) fn read(&self, array: &mut impl Read) -> Result<Header> {
         let start = take(array, MAGIC.len() as u64 + 2)?;
         let length_size = match start.strip_prefix(MAGIC) {
             Some([1, _]) => 2,
@@ -49,31 +66,52 @@ impl Header {
         };
         let length = take(array, length_size)?.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
         limits::check("the header's length", length, limits::MAX_LINE as u64)?;
-        let fields = take(array, length)?.replace(b"\"", b"'").replace(b" ", b"");
-        Self::parse(&fields, start.len() + (length_size + length) as usize, vectors)
+        let (text, size) = (take(array, length)?, start.len() as u32 + (length_size + length) as u32);
+        let fields = text.rfind_byte(b'}').map_or(&text[..], |end| &text[..=end]);
+        if let Some(&header) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(fields) {
+            return Ok(Header { size, ..header });
+        }
+        let header = Header::parse(fields, size, self.vectors)?;
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        if known.len() < REMEMBERED {
+            known.insert(fields.into(), header);
+        }
+        Ok(header)
     }
+}
 
-    /// `fields` is Python's text for a dictionary, without spaces.
-    fn parse(fields: &[u8], size: usize, vectors: Vectors) -> Result<Self> {
-        let field = |start: &str, end: &str| Some(fields.split_once_str(start)?.1.split_once_str(end)?.0);
+/// Parses Python's text for a header's dictionary.
+fn dictionary(fields: &[u8]) -> Option<npy::Header> {
+    // The library's parser recurses without a limit, and a plain array has only the braces and one tuple.
+    if fields.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        return None;
+    }
+    // Python 2 wrote an `L` after each axis.
+    let text = [&fields.trim_ascii().replace("L", "")[..], b"\n"].concat();
+    let whole = [MAGIC, &[2, 0], &(text.len() as u32).to_le_bytes(), &text].concat();
+    npy::Header::from_reader(&mut &whole[..]).ok()
+}
+
+impl Header {
+    fn parse(fields: &[u8], size: u32, vectors: Vectors) -> Result<Self> {
         let unexpected = |expected: &str| {
+            let fields = fields.replace("\"", "'").replace(" ", "");
             let message = format!("the array is {}, expected {expected}", quoted(fields.trim_ascii()));
             Error::new(ErrorKind::WrongKind, message)
         };
-        let (order, number, value_size) = match field("'descr':'", "'").unwrap_or_default() {
+        let numbers = "integers, or floats of 16, 32 or 64 bits";
+        let parsed = dictionary(fields).ok_or_else(|| unexpected(&format!("a shape, and {numbers}")))?;
+        let descr = parsed.type_descriptor.as_string().map_or(&[][..], String::as_bytes);
+        let (order, number, value_size) = match descr {
             &[order @ (b'<' | b'>'), b'f', size @ (b'2' | b'4' | b'8')] => (order, Number::Float, size),
             &[order @ (b'<' | b'>'), b'i', size @ (b'2' | b'4' | b'8')] | &[order, b'i', size @ b'1'] => {
                 (order, Number::Signed, size)
             }
             &[order @ (b'<' | b'>'), b'u', size @ (b'2' | b'4' | b'8')]
             | &[order, b'u' | b'b', size @ b'1'] => (order, Number::Unsigned, size),
-            _ => return Err(unexpected("integers, or floats of 16, 32 or 64 bits")),
+            _ => return Err(unexpected(numbers)),
         };
-        let axes = field("'shape':(", ")").ok_or_else(|| unexpected("a shape"))?.split_str(",");
-        let axes = axes
-            .filter(|axis| !axis.is_empty())
-            .map(|axis| axis.to_str().ok()?.trim_end_matches('L').parse().ok());
-        let axes: Vec<u64> = axes.collect::<Option<_>>().ok_or_else(|| unexpected("a shape"))?;
+        let axes: Vec<u64> = parsed.shape.iter().map(|&axis| axis as u64).collect();
         let (rows, columns) = match (number, &axes[..], vectors) {
             (Number::Float, &[rows @ (1..), columns @ (1..)], _) => (rows, columns),
             (Number::Float, &[len @ (1..)], Vectors::OneSample) => (1, len),
@@ -94,11 +132,11 @@ impl Header {
         limits::check("the number of columns", columns, limits::MAX_DENSE_DIM as u64)?;
         Ok(Self {
             rows: limits::sequence_length(rows)?,
-            columns: columns as usize,
+            columns: columns as u32,
             number,
-            value_size: usize::from(value_size - b'0'),
-            order: if order == b'>' { ByteOrder::Big } else { ByteOrder::Little },
-            by_column: fields.contains_str("'fortran_order':True"),
+            value_size: value_size - b'0',
+            is_big_endian: order == b'>',
+            by_column: parsed.layout.is_fortran(),
             size,
         })
     }
@@ -107,10 +145,19 @@ impl Header {
         self.number != Number::Float
     }
 
+    fn order(&self) -> ByteOrder {
+        if self.is_big_endian { ByteOrder::Big } else { ByteOrder::Little }
+    }
+
+    /// The bytes of all the values.
+    fn values_size(&self) -> u64 {
+        u64::from(self.rows) * u64::from(self.columns) * u64::from(self.value_size)
+    }
+
     /// Refuses an array whose header is followed by another number of bytes than it promises.
     pub(crate) fn check_size(&self, found: u64) -> Result<()> {
         let Self { rows, columns, .. } = self;
-        let expected = u64::from(*rows) * (columns * self.value_size) as u64;
+        let expected = self.values_size();
         limits::check("the array's size", expected, limits::MAX_BUFFER)?;
         match found.cmp(&expected) {
             std::cmp::Ordering::Less => Err(cut_short(found, expected)),
@@ -121,8 +168,7 @@ impl Header {
 
     /// All that follows the header in a stream.
     pub(crate) fn rest(&self, array: &mut impl Read) -> Result<Bytes> {
-        let (expected, mut bytes) =
-            (u64::from(self.rows) * (self.columns * self.value_size) as u64, Vec::new());
+        let (expected, mut bytes) = (self.values_size(), Vec::new());
         self.check_size(expected)?;
         // Asking for more reaches the end, which is what checks a zip member's checksum.
         array.take(expected + 1).read_to_end(&mut bytes)?;
@@ -136,7 +182,8 @@ impl Header {
     }
 
     fn features(&self, mut bytes: Bytes) -> Result<DenseSamples> {
-        let (&Self { columns, value_size, order, .. }, rows) = (self, self.rows as usize);
+        let (rows, columns) = (self.rows as usize, self.columns as usize);
+        let (value_size, order) = (usize::from(self.value_size), self.order());
         if self.by_column {
             let value = |at: usize| &bytes[(at % columns * rows + at / columns) * value_size..][..value_size];
             bytes = (0..rows * columns).flat_map(value).copied().collect();
@@ -154,7 +201,7 @@ impl Header {
     fn classes(&self, bytes: &[u8]) -> Result<ClassSamples> {
         let id = |(place, stored): (usize, &[u8])| {
             let append = |value: i128, &byte: &u8| value << 8 | i128::from(byte);
-            let value = match self.order {
+            let value = match self.order() {
                 ByteOrder::Big => stored.iter().fold(0, append),
                 ByteOrder::Little => stored.iter().rfold(0, append),
             };
@@ -168,7 +215,7 @@ impl Header {
             })
         };
         ClassSamples::from_ids(
-            bytes.chunks_exact(self.value_size).enumerate().map(id).collect::<Result<Vec<_>>>()?,
+            bytes.chunks_exact(self.value_size.into()).enumerate().map(id).collect::<Result<Vec<_>>>()?,
         )
     }
 }
@@ -190,16 +237,16 @@ fn take(array: &mut impl Read, len: u64) -> Result<Vec<u8>> {
 
 /// A whole `.npy` file.
 pub(crate) fn to_bytes(samples: &DenseSamples) -> Vec<u8> {
-    let (size, rows, columns) =
-        (if samples.precision() == Dtype::F64 { 8 } else { 4 }, samples.len(), samples.dim());
-    let fields = format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
-    let before = MAGIC.len() + 4;
-    let width = (before + fields.len() + 1).next_multiple_of(ALIGNMENT) - before - 1;
-    let header = format!("{fields:width$}\n");
-    let mut bytes = [MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat();
-    match size {
-        8 => bytes.extend(samples.to_vec_f64().into_iter().flat_map(f64::to_le_bytes)),
-        _ => bytes.extend(samples.to_vec().into_iter().flat_map(f32::to_le_bytes)),
+    let is_wide = samples.precision() == Dtype::F64;
+    let header = npy::Header {
+        type_descriptor: if is_wide { f64::type_descriptor() } else { f32::type_descriptor() },
+        layout: npy::Layout::Standard,
+        shape: vec![samples.len(), samples.dim()],
+    };
+    let mut bytes = header.to_bytes().expect("a matrix has a short header");
+    match is_wide {
+        true => bytes.extend(samples.to_vec_f64().into_iter().flat_map(f64::to_ne_bytes)),
+        false => bytes.extend(samples.to_vec().into_iter().flat_map(f32::to_ne_bytes)),
     }
     bytes
 }
@@ -212,7 +259,7 @@ mod tests {
         let bytes =
             [MAGIC, &[2, 0], &(fields.len() as u32).to_le_bytes(), fields.as_bytes(), values].concat();
         let mut array = &bytes[..];
-        let header = Header::read(&mut array, Vectors::Refused)?;
+        let header = HeaderReader::new(Vectors::Refused).read(&mut array)?;
         Ok(match header.samples(header.rest(&mut array)?)? {
             Samples::Dense(dense) => dense.to_vec(),
             Samples::Classes(labels) => labels.to_vec().into_iter().map(|id| id as f32).collect(),
@@ -225,6 +272,22 @@ mod tests {
         let stored = [1.0, 4.0, 2.0, 5.0, 3.0, 6.0].map(|value| f16::from_f32(value).to_be_bytes()).concat();
         let read = read("{'descr': '>f2', 'fortran_order': True, 'shape': (2, 3), }", &stored);
         assert_eq!(read.unwrap(), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    }
+
+    #[test]
+    fn reads_the_headers_of_python_2_and_of_other_writers() {
+        for fields in [
+            "{'descr': '|u1', 'fortran_order': False, 'shape': (2L,), }   \n",
+            r#"{"shape":(2,1),"fortran_order":False,"descr":"|u1"}"#,
+            " {'descr' : '|u1', 'fortran_order' : False, 'shape' : ( 2 , ) }\0\0",
+        ] {
+            assert_eq!(read(fields, &[3, 4]).unwrap(), [3.0, 4.0], "{fields}");
+        }
+    }
+
+    #[test]
+    fn a_deeply_nested_header_is_refused() {
+        assert_eq!(read(&"{".repeat(9999), &[]).unwrap_err().kind(), ErrorKind::WrongKind);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use framefeed_io::files::{self, IndexCache, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::array::Vectors;
-use crate::scan::{Form, Scan};
+use crate::scan::{ArrayForm, ArrayIndex};
 
 /// Which arrays an [`NpyDeserializer`] reads.
 #[derive(Clone, Debug, Default, Setters)]
@@ -34,8 +34,7 @@ pub struct NpyOptions {
 /// without the extension.
 pub struct NpyDeserializer {
     stream: StreamInfo,
-    vectors: Vectors,
-    scan: Scan,
+    scan: ArrayIndex,
 }
 
 impl NpyDeserializer {
@@ -48,20 +47,20 @@ impl NpyDeserializer {
             (false, _) => Vectors::Refused,
         };
         let scan = options.cache.get_or_scan_stamped(
-            &("npy", &sources, options.dim, vectors),
-            || Scan::new(&sources, options.dim, vectors),
+            &("npy arrays", &sources, options.dim, vectors),
+            || ArrayIndex::new(&sources, options.dim, vectors),
             |scan| scan.files.iter().map(|file| &file.stamped).chain(&scan.folders).cloned().collect(),
         )?;
         let stream = match scan.form {
-            Form::Features(dim) => StreamInfo::dense(name, [dim]),
-            Form::Classes(dim) => StreamInfo::classes(name, dim),
+            ArrayForm::Features(dim) => StreamInfo::dense(name, [dim]),
+            ArrayForm::Classes(dim) => StreamInfo::classes(name, dim),
         };
-        Ok(Self { stream: stream.alignment(Alignment::Frames), vectors, scan })
+        Ok(Self { stream: stream.alignment(Alignment::Frames), scan })
     }
 
     /// The array of a sequence of the [index](Deserializer::index).
     pub fn read(&self, sequence: usize) -> Result<Samples> {
-        self.scan.read(sequence, self.vectors)
+        self.scan.read(sequence)
     }
 }
 

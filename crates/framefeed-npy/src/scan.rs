@@ -1,6 +1,6 @@
 //! Lists and checks the arrays of files and archives.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 use std::sync::OnceLock;
 
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Samples};
@@ -12,7 +12,7 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use crate::EXTENSION;
-use crate::array::{self, Header, Vectors};
+use crate::array::{self, Header, HeaderReader, Vectors};
 
 type Zip = ZipArchive<Cursor<Bytes>>;
 
@@ -22,35 +22,35 @@ fn unreadable(error: ZipError) -> Error {
 
 /// What an array holds, or all the arrays of a stream.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Form {
+pub(crate) enum ArrayForm {
     /// With so many values a frame.
     Features(usize),
     /// With ids below this.
     Classes(usize),
 }
 
-/// An array as it was found: its key, its number if it is in an archive, and its rows and form.
-type Array = (Vec<u8>, Option<usize>, Result<(u32, Form)>);
+/// An array as it was found: its key, its number if it is in an archive, and its header and form.
+type Array = (Vec<u8>, Option<usize>, Result<(Header, ArrayForm)>);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct File {
+pub(crate) struct ArrayFile {
     pub(crate) stamped: StampedFile,
     /// Behind a pointer, since most files of a large corpus are no archives.
     #[serde(skip)]
     archive: OnceLock<Box<Result<Zip>>>,
 }
 
-impl File {
+impl ArrayFile {
     /// The file, and what it holds. An error means that an archive cannot be read.
-    fn scan(stamped: StampedFile, key: Vec<u8>, vectors: Vectors) -> Result<(Self, Vec<Array>)> {
+    fn scan(stamped: StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result<(Self, Vec<Array>)> {
         let (bytes, archive) = (stamped.read(), OnceLock::new());
         let starts_with = |start: &[u8]| bytes.as_ref().is_ok_and(|bytes| bytes.starts_with(start));
         if starts_with(array::MAGIC)
             || (files::has_extension(stamped.path(), &["npy"]) && !starts_with(b"PK"))
         {
             let form = bytes.and_then(|bytes| {
-                let header = Header::read(&mut &bytes[..], vectors)?;
-                form(&header, bytes.len() as u64, || Ok(bytes.slice(header.size..)))
+                let header = headers.read(&mut &bytes[..])?;
+                form(&header, bytes.len() as u64, || Ok(bytes.slice(header.size as usize..)))
             });
             return Ok((Self { stamped, archive }, vec![(key, None, form)]));
         }
@@ -63,7 +63,7 @@ impl File {
             }
             let (name, size) = (member.name_raw(), member.size());
             let key = name.strip_suffix(EXTENSION.as_bytes()).unwrap_or(name).to_owned();
-            let header = Header::read(&mut member, vectors);
+            let header = headers.read(&mut member);
             arrays.push((
                 key,
                 Some(number),
@@ -74,46 +74,46 @@ impl File {
         Ok((Self { stamped, archive }, arrays))
     }
 
-    fn read(&self, member: Option<usize>, vectors: Vectors) -> Result<Samples> {
+    fn read(&self, member: Option<usize>, header: &Header) -> Result<Samples> {
         let Some(number) = member else {
             let bytes = self.stamped.read()?;
-            let header = Header::read(&mut &bytes[..], vectors)?;
-            return header.samples(bytes.slice(header.size..));
+            return header.samples(bytes.slice(bytes.len().min(header.size as usize)..));
         };
         let open = || Zip::new(Cursor::new(self.stamped.read()?)).map_err(unreadable);
         let mut zip = Result::clone(self.archive.get_or_init(|| Box::new(open())))?;
         let mut member = zip.by_index(number).map_err(unreadable)?;
-        let header = Header::read(&mut member, vectors)?;
+        std::io::copy(&mut (&mut member).take(header.size.into()), &mut std::io::sink())?;
         header.samples(header.rest(&mut member)?)
     }
 }
 
-/// Of an array of `size` bytes. Only labels are read, since their largest id tells the number of classes.
-fn form(header: &Header, size: u64, values: impl FnOnce() -> Result<Bytes>) -> Result<(u32, Form)> {
+/// Checks an array of `size` bytes. Only labels are read, since their largest id tells the number of classes.
+fn form(header: &Header, size: u64, values: impl FnOnce() -> Result<Bytes>) -> Result<(Header, ArrayForm)> {
     header.check_size(size.saturating_sub(header.size as u64))?;
     let form = match header.holds_classes().then(|| header.samples(values()?)).transpose()? {
-        Some(Samples::Classes(labels)) => Form::Classes(labels.max_class().unwrap_or(0) as usize + 1),
-        _ => Form::Features(header.columns),
+        Some(Samples::Classes(labels)) => ArrayForm::Classes(labels.max_class().unwrap_or(0) as usize + 1),
+        _ => ArrayForm::Features(header.columns as usize),
     };
-    Ok((header.rows, form))
+    Ok((*header, form))
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Scan {
+pub(crate) struct ArrayIndex {
     pub(crate) index: Index,
-    pub(crate) form: Form,
-    pub(crate) files: Vec<File>,
+    pub(crate) form: ArrayForm,
+    pub(crate) files: Vec<ArrayFile>,
     pub(crate) folders: Vec<StampedFile>,
-    /// For each sequence, its file, and its number if that is an archive.
-    places: Vec<(usize, Option<usize>)>,
+    /// For each sequence, its file, its number if that is an archive, and its header if it can be used.
+    places: Vec<(usize, Option<usize>, Option<Header>)>,
 }
 
-impl Scan {
+impl ArrayIndex {
     /// Without a `dim`, the first features or the largest class id give it.
     pub(crate) fn new(sources: &[Found], dim: Option<usize>, vectors: Vectors) -> Result<Self> {
         let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(sources, &["npy", "npz"])?;
+        let headers = HeaderReader::new(vectors);
         let scanned =
-            files.into_par_iter().map(|(path, key)| File::scan(StampedFile::new(path), key, vectors));
+            files.into_par_iter().map(|(path, key)| ArrayFile::scan(StampedFile::new(path), key, &headers));
         let scanned: Vec<_> = scanned.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let forms = || {
             scanned
@@ -121,14 +121,16 @@ impl Scan {
                 .flat_map(|(_, arrays)| arrays)
                 .filter_map(|(.., found)| Some(found.as_ref().ok()?.1))
         };
-        let features = forms().find_map(|form| if let Form::Features(own) = form { Some(own) } else { None });
-        let classes =
-            forms().filter_map(|form| if let Form::Classes(own) = form { Some(own) } else { None }).max();
+        let features =
+            forms().find_map(|form| if let ArrayForm::Features(own) = form { Some(own) } else { None });
+        let classes = forms()
+            .filter_map(|form| if let ArrayForm::Classes(own) = form { Some(own) } else { None })
+            .max();
         let has_more_labels =
-            2 * forms().filter(|form| matches!(form, Form::Classes(_))).count() > forms().count();
+            2 * forms().filter(|form| matches!(form, ArrayForm::Classes(_))).count() > forms().count();
         let form = match (features.filter(|_| !has_more_labels), classes) {
-            (Some(first), _) => Form::Features(dim.unwrap_or(first)),
-            (None, Some(most)) => Form::Classes(dim.unwrap_or(most)),
+            (Some(first), _) => ArrayForm::Features(dim.unwrap_or(first)),
+            (None, Some(most)) => ArrayForm::Classes(dim.unwrap_or(most)),
             (None, None) => {
                 let first = scanned.iter().find_map(|(file, arrays)| Some((file, arrays.first()?)));
                 return Err(match first {
@@ -153,14 +155,16 @@ impl Scan {
                     scan.index.warn(Index::repeated_key(&key).in_file(path));
                     continue;
                 }
-                if let (Ok((_, Form::Classes(own))), Form::Classes(dim)) = (&found, form)
+                if let (Ok((_, ArrayForm::Classes(own))), ArrayForm::Classes(dim)) = (&found, form)
                     && *own > dim
                 {
                     let message = format!("the class id {} is not below dim = {dim}", own - 1);
                     return Err(Error::new(ErrorKind::Dimension, message).in_file(path).for_key(&key));
                 }
-                scan.places.push((scan.files.len(), member));
-                match found.and_then(|(rows, own)| check_form(own, form, dim.is_some()).map(|()| rows)) {
+                scan.places.push((scan.files.len(), member, found.as_ref().ok().map(|(header, _)| *header)));
+                match found
+                    .and_then(|(header, own)| check_form(own, form, dim.is_some()).map(|()| header.rows))
+                {
                     Ok(rows) => scan.index.push(&key, &[rows]),
                     Err(fault) => scan.index.push_fault(&key, fault.in_file(path)),
                 }
@@ -181,26 +185,29 @@ impl Scan {
         self.index.find(key).or_else(|| keys::tails(key).skip(1).find_map(file))
     }
 
-    pub(crate) fn read(&self, sequence: usize, vectors: Vectors) -> Result<Samples> {
-        let (file, member) = self.places[sequence];
-        let read = self.index.check_usable(sequence).and_then(|()| self.files[file].read(member, vectors));
+    pub(crate) fn read(&self, sequence: usize) -> Result<Samples> {
+        let (file, member, header) = self.places[sequence];
+        let read = self
+            .index
+            .check_usable(sequence)
+            .and_then(|()| self.files[file].read(member, &header.expect("a usable array has a header")));
         read.map_err(|error| error.at(self.locate(sequence)).for_key(self.index.key(sequence)))
     }
 }
 
-fn check_form(own: Form, stream: Form, is_given: bool) -> Result<()> {
+fn check_form(own: ArrayForm, stream: ArrayForm, is_given: bool) -> Result<()> {
     match (own, stream) {
-        (Form::Features(found), Form::Features(dim)) if found != dim => {
+        (ArrayForm::Features(found), ArrayForm::Features(dim)) if found != dim => {
             let source = if is_given { "`dim` says" } else { "in the first array" };
             Err(Error::new(
                 ErrorKind::Dimension,
                 format!("a frame has {found} values, expected {dim} as {source}"),
             ))
         }
-        (Form::Classes(_), Form::Features(_)) => {
+        (ArrayForm::Classes(_), ArrayForm::Features(_)) => {
             Err(Error::new(ErrorKind::WrongKind, "the array has integers, expected floats as most have"))
         }
-        (Form::Features(_), Form::Classes(_)) => {
+        (ArrayForm::Features(_), ArrayForm::Classes(_)) => {
             Err(Error::new(ErrorKind::WrongKind, "the array has floats, expected integers as most have"))
         }
         _ => Ok(()),

@@ -1,7 +1,11 @@
 //! Splits a row of CSV or TSV into cells.
+//!
+//! A cell that stands in the text as it is meant is borrowed. `csv_core` reads the others.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
 use framefeed_io::files::Line;
@@ -11,6 +15,11 @@ use smallvec::SmallVec;
 use super::names_audio;
 use crate::rows::RawLines;
 use crate::value::unix_line_ends;
+
+thread_local! {
+    /// The parser for the delimiter that was last used. It is slow to build, and its clones do not work.
+    static PARSER: RefCell<Option<(u8, Reader)>> = const { RefCell::new(None) };
+}
 
 pub(super) struct Cell<'a> {
     /// Without its quotes, and without the space around it.
@@ -41,7 +50,7 @@ impl Dialect {
         let (mut cells, mut rest) = (Cells::new(), text);
         loop {
             let (cell, after) = match rest.trim_start_with(|char| char == ' ') {
-                [b'"', inside @ ..] if self.quotes => self.quoted(inside)?,
+                text @ [b'"', ..] if self.quotes => self.quoted(text)?,
                 _ => self.bare(rest),
             };
             cells.push(cell);
@@ -75,30 +84,47 @@ impl Dialect {
         }
     }
 
-    fn quoted(self, inside: &[u8]) -> Result<(Cell<'_>, &[u8])> {
+    /// The cell whose opening quote starts `text`, and what follows the cell.
+    fn quoted(self, text: &[u8]) -> Result<(Cell<'_>, &[u8])> {
+        if let Some((inside, after)) = text[1..].split_once_str("\"")
+            && after.first().is_none_or(|next| [self.delimiter, b'\n', b'\r'].contains(next))
+            && !inside.contains(&b'\r')
+        {
+            let text = inside.trim_with(char::is_whitespace).into();
+            return Ok((Cell { text, in_quotes: Some(inside) }, after));
+        }
         let fault =
             |what| Error::malformed(what).note("if quotes are ordinary characters here, set quotes = false");
-        let mut end = 0;
-        loop {
-            end += memchr::memchr(b'"', &inside[end..])
-                .ok_or_else(|| fault("a cell's quote is never closed"))?;
-            if inside.get(end + 1) != Some(&b'"') {
-                break;
+        let (meant, len) = self.parse_cell(text).ok_or_else(|| fault("a cell's quote is never closed"))?;
+        // The parser accepts anything after a closing quote. In a sound cell, every inner quote was doubled.
+        let quotes = |text: &[u8]| memchr::memchr_iter(b'"', text).count();
+        let inside = text[1..len].trim_end_with(|char| char == ' ').strip_suffix(b"\"");
+        let inside = inside.filter(|inside| quotes(inside) == 2 * quotes(&meant));
+        let inside = inside.ok_or_else(|| fault("a cell goes on after its closing quote"))?;
+        let meant = unix_line_ends(meant.trim_with(char::is_whitespace));
+        Ok((Cell { text: meant.into(), in_quotes: Some(inside) }, &text[len..]))
+    }
+
+    /// The value of the cell that starts `text`, and the bytes that it takes. `None` if it ends within quotes.
+    fn parse_cell(self, text: &[u8]) -> Option<(SmallVec<[u8; 512]>, usize)> {
+        PARSER.with_borrow_mut(|kept| {
+            kept.take_if(|(delimiter, _)| *delimiter != self.delimiter);
+            let build = || (self.delimiter, ReaderBuilder::new().delimiter(self.delimiter).build());
+            let parser = &mut kept.get_or_insert_with(build).1;
+            parser.reset();
+            let (mut meant, mut len, mut block) = (SmallVec::new(), 0, [0; 256]);
+            // A line end after the text completes its last cell, unless a quote is still open.
+            while len <= text.len() {
+                let rest = if len < text.len() { &text[len..] } else { b"\n" };
+                let (result, read, written) = parser.read_field(rest, &mut block);
+                meant.extend_from_slice(&block[..written]);
+                len += read;
+                if let ReadFieldResult::Field { .. } = result {
+                    return Some((meant, len - 1));
+                }
             }
-            end += 2;
-        }
-        let (cell, after) = (
-            inside[..end].trim_with(char::is_whitespace),
-            inside[end + 1..].trim_start_with(|char| char == ' '),
-        );
-        if after.first().is_some_and(|next| ![self.delimiter, b'\n', b'\r'].contains(next)) {
-            return Err(fault("a cell goes on after its closing quote"));
-        }
-        let text = match memchr::memchr2(b'"', b'\r', cell) {
-            Some(_) => unix_line_ends(&cell.replace("\"\"", "\"")).into(),
-            None => cell.into(),
-        };
-        Ok((Cell { text, in_quotes: Some(&inside[..end]) }, after))
+            None
+        })
     }
 
     /// Whether a line has nothing in any cell, as a spreadsheet saves an empty row.
