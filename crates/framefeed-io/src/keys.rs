@@ -86,6 +86,11 @@ pub struct KeyMap {
 impl KeyMap {
     /// Adds the key at `position`, unless an equal one is there: then it returns that one's.
     pub fn insert(&mut self, keys: &Keys, position: usize) -> Option<usize> {
+        self.insert_with(|position| keys.get(position), position)
+    }
+
+    /// As [`insert`](Self::insert), for keys that `key_at` finds elsewhere.
+    pub fn insert_with<'a>(&mut self, key_at: impl Fn(usize) -> &'a [u8], position: usize) -> Option<usize> {
         if 4 * self.len >= 3 * self.slots.len() {
             let mut larger = MappedVec::zeroed((2 * self.slots.len()).max(16));
             let slots = larger.as_mut_slice();
@@ -94,9 +99,9 @@ impl KeyMap {
             }
             self.slots = larger;
         }
-        let key = keys.get(position);
+        let key = key_at(position);
         let hash = xxh3_64(key) >> 32;
-        match search(&self.slots, hash, |other| keys.get(other) == key) {
+        match search(&self.slots, hash, |other| key_at(other) == key) {
             Ok(first) => Some(first),
             Err(free) => {
                 self.slots.as_mut_slice()[free] = hash << 32 | (position as u64 + 1);
@@ -109,8 +114,13 @@ impl KeyMap {
     /// The position of `key`.
     #[inline]
     pub fn get(&self, keys: &Keys, key: &[u8]) -> Option<usize> {
-        (self.len > 0)
-            .then(|| search(&self.slots, xxh3_64(key) >> 32, |other| keys.get(other) == key).ok())?
+        self.get_with(|position| keys.get(position), key)
+    }
+
+    /// As [`get`](Self::get), for keys that `key_at` finds elsewhere.
+    #[inline]
+    pub fn get_with<'a>(&self, key_at: impl Fn(usize) -> &'a [u8], key: &[u8]) -> Option<usize> {
+        (self.len > 0).then(|| search(&self.slots, xxh3_64(key) >> 32, |other| key_at(other) == key).ok())?
     }
 }
 

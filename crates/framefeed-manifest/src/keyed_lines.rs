@@ -1,8 +1,9 @@
 //! Lines of a key and a value, as in every file of a Kaldi data directory.
 
 use framefeed_core::{Error, Result};
+use framefeed_io::Index;
 use framefeed_io::files::{Line, StampedFile};
-use framefeed_io::{Index, MappedVec};
+use framefeed_io::keys::KeyMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +13,8 @@ use crate::rows::Rows;
 pub(crate) struct KeyedLines {
     /// Without the later lines of a key.
     pub(crate) rows: Rows,
-    /// The rows in the order of their keys. It is empty if that is their own order, as Kaldi demands.
-    sorted: MappedVec<u32>,
+    /// `None` if the rows are sorted by key, as Kaldi demands, and are then searched by halves.
+    by_key: Option<KeyMap>,
     pub(crate) warnings: Vec<Error>,
 }
 
@@ -22,15 +23,12 @@ fn split(line: &[u8]) -> (&[u8], &[u8]) {
     (key, value.trim_ascii_start())
 }
 
-/// The rows by key, and among equal keys by place. Empty if no two are out of order or equal.
-fn order(rows: &Rows) -> MappedVec<u32> {
-    let key = |row: u32| split(rows.get(row as usize)).0;
-    if (1..rows.len() as u32).into_par_iter().all(|row| key(row - 1) < key(row)) {
-        return MappedVec::default();
-    }
-    let mut sorted: MappedVec<u32> = (0..rows.len() as u32).collect();
-    sorted.as_mut_slice().par_sort_unstable_by_key(|&row| (key(row), row));
-    sorted
+/// A table of the first row of each key, and the rows that repeat one.
+fn hashed(rows: &Rows) -> (KeyMap, Vec<usize>) {
+    let mut by_key = KeyMap::default();
+    let is_repeat = |&row: &usize| by_key.insert_with(|row| split(rows.get(row)).0, row).is_some();
+    let repeats = (0..rows.len()).filter(is_repeat).collect();
+    (by_key, repeats)
 }
 
 impl KeyedLines {
@@ -40,17 +38,28 @@ impl KeyedLines {
 
     pub(crate) fn new(text: Rows) -> Result<Self> {
         let mut rows = text.with_lines()?;
-        let (mut sorted, key) = (order(&rows), |row: u32| split(rows.get(row as usize)).0);
-        let mut repeats: Vec<_> =
-            sorted.windows(2).filter(|pair| key(pair[0]) == key(pair[1])).map(|pair| pair[1]).collect();
-        repeats.sort_unstable();
-        let warning = |&row: &u32| Index::repeated_key(key(row)).at(rows.locate(row as usize));
-        let warnings: Vec<_> = repeats.iter().map(warning).collect();
-        if !repeats.is_empty() {
-            rows.retain(|row| repeats.binary_search(&(row as u32)).is_err());
-            sorted = order(&rows);
+        let key = |row: usize| split(rows.get(row)).0;
+        if (1..rows.len()).into_par_iter().all(|row| key(row - 1) < key(row)) {
+            return Ok(Self { rows, by_key: None, warnings: Vec::new() });
         }
-        Ok(Self { rows, sorted, warnings })
+        let (mut by_key, repeats) = hashed(&rows);
+        let warnings =
+            repeats.iter().map(|&row| Index::repeated_key(key(row)).at(rows.locate(row))).collect();
+        if !repeats.is_empty() {
+            rows.retain(|row| repeats.binary_search(&row).is_err());
+            by_key = hashed(&rows).0;
+        }
+        Ok(Self { rows, by_key: Some(by_key), warnings })
+    }
+
+    pub(crate) fn is_sorted(&self) -> bool {
+        self.by_key.is_none()
+    }
+
+    /// Prepares for keys that are asked for in no order. A search by halves would then wait for memory at each step.
+    pub(crate) fn for_any_order(mut self) -> Self {
+        self.by_key.get_or_insert_with(|| hashed(&self.rows).0);
+        self
     }
 
     pub(crate) fn key(&self, row: usize) -> &[u8] {
@@ -70,17 +79,23 @@ impl KeyedLines {
 
     /// The row of `key`. The files of a directory mostly have the same keys, so `guess` is tried first.
     pub(crate) fn find(&self, key: &[u8], guess: usize) -> Option<usize> {
-        if guess < self.rows.len() && self.key(guess) == key {
+        self.search(|row| self.key(row), key, guess)
+    }
+
+    fn search<'a>(&self, key_at: impl Fn(usize) -> &'a [u8], key: &[u8], guess: usize) -> Option<usize> {
+        if guess < self.rows.len() && key_at(guess) == key {
             return Some(guess);
         }
-        let row_at = |place: usize| self.sorted.get(place).map_or(place, |&row| row as usize);
-        let mut places = 0..self.rows.len();
-        while !places.is_empty() {
-            let middle = places.start.midpoint(places.end);
-            match self.key(row_at(middle)).cmp(key) {
-                std::cmp::Ordering::Less => places.start = middle + 1,
-                std::cmp::Ordering::Equal => return Some(row_at(middle)),
-                std::cmp::Ordering::Greater => places.end = middle,
+        if let Some(by_key) = &self.by_key {
+            return by_key.get_with(key_at, key);
+        }
+        let mut rows = 0..self.rows.len();
+        while !rows.is_empty() {
+            let middle = rows.start.midpoint(rows.end);
+            match key_at(middle).cmp(key) {
+                std::cmp::Ordering::Less => rows.start = middle + 1,
+                std::cmp::Ordering::Equal => return Some(middle),
+                std::cmp::Ordering::Greater => rows.end = middle,
             }
         }
         None
@@ -88,5 +103,29 @@ impl KeyedLines {
 
     pub(crate) fn get(&self, key: &[u8], guess: usize) -> Option<&[u8]> {
         self.find(key, guess).map(|row| self.value(row))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn a_key_in_any_order_is_found_by_looking_at_two_lines() {
+        const LINES: usize = 5000;
+        for step in [1, 1237] {
+            let text: String = (0..LINES).map(|row| format!("u{:04} x\n", row * step % LINES)).collect();
+            let lines = KeyedLines::new(Rows::of_text(StampedFile::new("text"), text.into())).unwrap();
+            assert_eq!(lines.is_sorted(), step == 1);
+            let (lines, looks) = (lines.for_any_order(), Cell::new(0));
+            let key_at = |row| {
+                looks.set(looks.get() + 1);
+                lines.key(row)
+            };
+            (0..LINES).for_each(|row| assert_eq!(lines.search(key_at, lines.key(row), 0), Some(row)));
+            assert!(looks.get() <= 2 * LINES);
+        }
     }
 }

@@ -26,7 +26,7 @@ const FIELDS: [(&str, &str); 5] = [
     ("duration", "utt2dur"),
 ];
 
-struct File {
+struct KaldiFile {
     stamped: StampedFile,
     lines: ReadOnce<KeyedLines>,
 }
@@ -34,7 +34,7 @@ struct File {
 pub(super) struct KaldiDir {
     folder: StampedFile,
     /// By name, less any `.gz`.
-    files: BTreeMap<String, File>,
+    files: BTreeMap<String, KaldiFile>,
     list: &'static str,
     cache: IndexCache,
 }
@@ -50,7 +50,7 @@ impl KaldiDir {
                 .to_string_lossy()
                 .trim_end_matches(".gz")
                 .to_owned();
-            files.entry(name).or_insert_with(|| File { stamped, lines: ReadOnce::default() });
+            files.entry(name).or_insert_with(|| KaldiFile { stamped, lines: ReadOnce::default() });
         }
         let list = LISTS.into_iter().find(|name| files.contains_key(*name)).ok_or_else(|| {
             let message = "expected a Kaldi data directory, but it has no wav.scp, feats.scp or text";
@@ -62,10 +62,15 @@ impl KaldiDir {
     }
 
     fn lines(&self, name: &str) -> Result<Option<&KeyedLines>> {
-        let Some(File { stamped, lines }) = self.files.get(name) else { return Ok(None) };
-        let read = || KeyedLines::read(stamped.clone());
+        let Some(KaldiFile { stamped, lines }) = self.files.get(name) else { return Ok(None) };
+        // The list's order is the one in which the other files are asked.
+        let is_shuffled = name != self.list && !self.list().is_sorted();
+        let prepare = |lines: KeyedLines| if is_shuffled { lines.for_any_order() } else { lines };
+        let read = || KeyedLines::read(stamped.clone()).map(prepare);
         lines
-            .get_or_read(|| self.cache.get_or_scan_stamped(&("keyed lines", stamped), read, |_| Vec::new()))
+            .get_or_read(|| {
+                self.cache.get_or_scan_stamped(&("keyed lines", is_shuffled, stamped), read, |_| Vec::new())
+            })
             .map(Some)
     }
 
