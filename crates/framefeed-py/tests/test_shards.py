@@ -165,7 +165,9 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         return contents[first : last + 1]
 
     def do_GET(self):
-        self.wfile.write(self.do_HEAD())
+        reply = self.do_HEAD()
+        self.server.replies.append(reply)
+        self.wfile.write(reply)
 
     def log_message(self, *_):
         pass
@@ -177,6 +179,7 @@ def server(request):
     pq.write_table(table(), file, row_group_size=2, compression=request.param)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
         server.contents, server.is_down, server.tag = file.getvalue(), False, '"1"'
+        server.replies = []
         server.url = f"http://127.0.0.1:{server.server_port}/a.parquet"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -200,6 +203,32 @@ def test_an_object_with_no_version_is_never_taken_from_the_cache(server, tmp_pat
         pq.write_table(table(sentence=[word] * COUNT), file, compression="none")
         server.contents = file.getvalue()
         assert utterances(reader(server.url, index_cache=str(tmp_path)))[0][1] == word
+
+
+@pytest.mark.parametrize("server", ["none"], indirect=True)
+@pytest.mark.parametrize("dictionary", [False, True])
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("checksums", [False, True])
+def test_opening_fetches_only_the_heads_of_uncompressed_audio(server, tmp_path, dictionary, version, checksums):
+    file, long = io.BytesIO(), [wav(10_000 + number) for number in range(COUNT)]
+    audio = [{"bytes": own, "path": f"{number}.wav"} for number, own in enumerate(long)]
+    own = table(plain=[None, *long[1:]]).set_column(0, "audio", [audio])
+    ways = {"use_dictionary": dictionary, "data_page_version": version, "write_page_checksum": checksums}
+    pq.write_table(own, file, compression="none", row_group_size=5, data_page_size=3 << 17, write_batch_size=2, **ways)
+    server.contents = file.getvalue()
+    (tmp_path / "a.parquet").write_bytes(server.contents)
+    remote = reader(server.url)
+    assert checksums or sum(map(len, server.replies)) < len(server.contents) / 10
+    assert utterances(remote) == utterances(reader(tmp_path / "a.parquet"))
+
+
+@pytest.mark.parametrize("server", ["none"], indirect=True)
+def test_a_long_footer_is_not_fetched_for_each_row_group(server):
+    file = io.BytesIO()
+    pq.write_table(pa.concat_tables([table()] * 9).append_column("id", [range(9 * COUNT)]), file, row_group_size=1)
+    server.contents = file.getvalue()
+    assert len(utterances(reader(server.url))) == 9 * COUNT
+    assert sum(server.contents[-99:-8] in reply for reply in server.replies) < 2 * COUNT
 
 
 def read_all(url):

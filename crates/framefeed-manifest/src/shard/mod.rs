@@ -57,14 +57,6 @@ impl Kind {
         };
         scanned.map_err(|error| error.in_file(file.path()))
     }
-
-    fn unpack(self, file: &StampedFile, _piece: u32) -> Result<Bytes> {
-        match self {
-            #[cfg(feature = "parquet")]
-            Self::Parquet => parquet::unpack(file, _piece),
-            _ => files::gunzip(&file.read()?),
-        }
-    }
 }
 
 pub(crate) struct Shard {
@@ -72,6 +64,8 @@ pub(crate) struct Shard {
     kind: Kind,
     pub(crate) contents: Contents,
     pieces: Pieces,
+    #[cfg(feature = "parquet")]
+    footer: parquet::KeptFooter,
 }
 
 impl Shard {
@@ -82,6 +76,8 @@ impl Shard {
             kind,
             contents,
             pieces: Pieces::default(),
+            #[cfg(feature = "parquet")]
+            footer: Default::default(),
         };
         Ok(files.iter().zip(contents).map(shard).map(Arc::new).collect())
     }
@@ -111,7 +107,11 @@ impl Archive for Shard {
     }
 
     fn unpacked(&self, piece: u32) -> Result<Bytes> {
-        self.pieces.get(piece, || self.kind.unpack(&self.file, piece))
+        self.pieces.get(piece, || match self.kind {
+            #[cfg(feature = "parquet")]
+            Kind::Parquet => parquet::unpack(&self.file, &self.footer, piece),
+            _ => files::gunzip(&self.file.read()?),
+        })
     }
 
     fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64) {

@@ -2,17 +2,23 @@
 //!
 //! Audio that the file stores uncompressed is read where it lies. For other audio, the row group is a piece.
 
+mod skim;
+
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use framefeed_audio::{Input, recognize};
+use framefeed_audio::{HEAD_BYTES, Input, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
 use framefeed_corpus::StoredForm;
 use framefeed_io::files::{self, StampedFile};
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
+use parquet::file::metadata::page_index::RowGroupPageIndex;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::properties::ReaderProperties;
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedRowGroupReader;
 use parquet::record::reader::TreeBuilder;
 use parquet::record::{Field, Row};
 use serde_json::{Map, Value};
@@ -29,17 +35,24 @@ const ROWS: usize = 32;
 const MAX_LIST: usize = 4096;
 /// A dictionary could repeat one recording until the disk is full.
 const MAX_PIECE: u64 = 32 << 30;
+/// A footer of so few row groups is parsed again for each, since thousands of kept ones would fill the memory.
+const FEW_GROUPS: usize = 32;
+/// The row groups of an object that are skimmed at once. Each waits for one small request after another.
+const GROUPS_AT_ONCE: usize = 8;
+
+/// A file's footer, from the first time that a row group was unpacked.
+pub(super) type KeptFooter = OnceLock<Arc<ParquetMetaData>>;
 
 /// The file, with the row group that is being read at hand.
-struct Source {
+struct ParquetBytes {
     file: StampedFile,
-    /// With its offset.
+    /// The offset and the bytes of that row group.
     group: Mutex<(u64, Bytes)>,
-    /// The library would turn it into text.
+    /// The last error of reading, which the library would only pass on as text.
     failure: Mutex<Option<Error>>,
 }
 
-impl Input for Source {
+impl Input for ParquetBytes {
     fn size(&self) -> u64 {
         self.file.size()
     }
@@ -53,16 +66,16 @@ impl Input for Source {
     }
 }
 
-struct Shared(Arc<Source>);
+struct SharedBytes(Arc<ParquetBytes>);
 
-impl Length for Shared {
+impl Length for SharedBytes {
     fn len(&self) -> u64 {
         self.0.size()
     }
 }
 
-impl ChunkReader for Shared {
-    type T = Stretch<Arc<Source>>;
+impl ChunkReader for SharedBytes {
+    type T = Stretch<Arc<ParquetBytes>>;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
         Ok(Stretch { input: self.0.clone(), bytes: start..self.len() })
@@ -75,7 +88,7 @@ impl ChunkReader for Shared {
     }
 }
 
-impl Source {
+impl ParquetBytes {
     /// Runs a call of the library's, which panics on some files that it cannot read.
     fn call<T>(&self, call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
         let cause = match catch_unwind(AssertUnwindSafe(call)) {
@@ -100,17 +113,19 @@ impl Source {
     }
 }
 
-struct Table {
-    source: Arc<Source>,
-    reader: SerializedFileReader<Shared>,
+struct ParquetFile {
+    source: Arc<ParquetBytes>,
+    footer: Arc<ParquetMetaData>,
 }
 
-impl Table {
-    fn open(file: &StampedFile) -> Result<Self> {
+impl ParquetFile {
+    fn open(file: &StampedFile, footer: Option<&Arc<ParquetMetaData>>) -> Result<Self> {
         let source =
-            Arc::new(Source { file: file.clone(), group: Mutex::default(), failure: Mutex::default() });
-        match source.call(|| SerializedFileReader::new(Shared(source.clone()))) {
-            Ok(reader) => Ok(Self { source, reader }),
+            Arc::new(ParquetBytes { file: file.clone(), group: Mutex::default(), failure: Mutex::default() });
+        let parse =
+            || ParquetMetaDataReader::new().parse_and_finish(&SharedBytes(source.clone())).map(Arc::new);
+        match footer.cloned().map_or_else(|| source.call(parse), Ok) {
+            Ok(footer) => Ok(Self { source, footer }),
             Err(error) if error.is_fatal() => Err(error),
             Err(error) if file.read_range(0..file.size().min(4))? == MAGIC => {
                 Err(error.note("is it cut short?"))
@@ -122,20 +137,34 @@ impl Table {
         }
     }
 
-    fn for_each_row(&self, group: usize, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let Self { source, reader } = self;
-        let bytes = source.call(|| {
-            let columns =
-                reader.metadata().row_group(group).columns().iter().map(|column| column.byte_range());
-            Ok(columns
+    fn range_of(&self, group: &RowGroupMetaData) -> Result<Range<u64>> {
+        self.source.call(|| {
+            let columns = group.columns().iter().map(|column| column.byte_range());
+            let all = columns
                 .map(|(start, len)| start..start + len)
-                .reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)))
-        })?;
-        let bytes = bytes.unwrap_or_default();
-        *lock(&source.group) = (bytes.start, source.file.read_long_range(bytes)?);
-        let schema = reader.metadata().file_metadata().schema_descr_ptr();
+                .reduce(|all, own| all.start.min(own.start)..all.end.max(own.end));
+            Ok(all.unwrap_or_default())
+        })
+    }
+
+    /// Reads a row group from `skimmed`, or else from the file.
+    fn for_each_row(
+        &self,
+        group: &RowGroupMetaData,
+        skimmed: Option<Bytes>,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let (source, range) = (&self.source, self.range_of(group)?);
+        *lock(&source.group) = (range.start, skimmed.map_or_else(|| source.file.read_long_range(range), Ok)?);
         let mut rows = source.call(|| {
-            TreeBuilder::new().with_batch_size(ROWS).as_iter(schema, &*reader.get_row_group(group)?)
+            let (input, properties) = (SharedBytes(source.clone()), ReaderProperties::builder().build());
+            let reader = SerializedRowGroupReader::new(
+                input.into(),
+                group,
+                RowGroupPageIndex::new(0, None),
+                properties.into(),
+            )?;
+            TreeBuilder::new().with_batch_size(ROWS).as_iter(group.schema_descr_ptr(), &reader)
         })?;
         while let Some(row) = source.call(|| rows.next().transpose())? {
             visit(row)?;
@@ -145,7 +174,7 @@ impl Table {
 
     /// What Hugging Face's library says of the columns, if it wrote the file.
     fn features(&self) -> Value {
-        let pairs = self.reader.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let pairs = self.footer.file_metadata().key_value_metadata().into_iter().flatten();
         let mut own = pairs
             .filter(|pair| pair.key == "huggingface")
             .filter_map(|pair| serde_json::from_str::<Value>(pair.value.as_ref()?).ok());
@@ -182,11 +211,13 @@ fn as_json(field: &Field) -> Value {
 }
 
 struct Scanner<'a> {
-    source: &'a Source,
+    source: &'a ParquetBytes,
     contents: Contents,
-    /// Of the current row group.
+    /// The number of the current row group.
     piece: u32,
+    /// The bytes of audio that it has had so far.
     unpacked: u64,
+    is_skimmed: bool,
 }
 
 impl Scanner<'_> {
@@ -196,7 +227,12 @@ impl Scanner<'_> {
             self.source.place_of(file).map_or((Some(self.piece), self.unpacked), |start| (None, start));
         self.unpacked += len;
         limits::check("the bytes of audio in a row group", self.unpacked, MAX_PIECE)?;
-        Ok(Content::Audio { piece, bytes: start..start + len, form: StoredForm::of(&Borrowed(file)).ok() })
+        let rest = (self.is_skimmed && piece.is_none()).then_some((&self.source.file, start));
+        let form = match StoredForm::of(&AudioValue { bytes: file, rest }) {
+            Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
+            form => form.ok(),
+        };
+        Ok(Content::Audio { piece, bytes: start..start + len, form })
     }
 
     fn add(&mut self, row: &Row) -> Result<()> {
@@ -246,24 +282,40 @@ impl Scanner<'_> {
     }
 }
 
-struct Borrowed<'a>(&'a [u8]);
+/// An audio file in a cell.
+struct AudioValue<'a> {
+    bytes: &'a [u8],
+    /// Where it stands, if `bytes` are sure to hold only its first [`HEAD_BYTES`].
+    rest: Option<(&'a StampedFile, u64)>,
+}
 
-impl Input for Borrowed<'_> {
+impl Input for AudioValue<'_> {
     fn size(&self) -> u64 {
-        self.0.len() as u64
+        self.bytes.len() as u64
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        Ok(Bytes::copy_from_slice(self.0.get(range.start as usize..range.end as usize).unwrap_or_default()))
+        if let Some((file, start)) = self.rest.filter(|_| range.end > HEAD_BYTES as u64) {
+            return file.read_range(start + range.start..start + range.end);
+        }
+        Ok(Bytes::copy_from_slice(
+            self.bytes.get(range.start as usize..range.end as usize).unwrap_or_default(),
+        ))
     }
 }
 
 pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
-    let table = Table::open(file)?;
+    let table = ParquetFile::open(file, None)?;
     let features = table.features();
     let of_type =
         |kind| features.as_object().into_iter().flatten().filter(move |(_, own)| own["_type"] == kind);
-    let mut scanner = Scanner { source: &table.source, contents: Contents::default(), piece: 0, unpacked: 0 };
+    let mut scanner = Scanner {
+        source: &table.source,
+        contents: Contents::default(),
+        piece: 0,
+        unpacked: 0,
+        is_skimmed: false,
+    };
     let names = |own: &Value| -> Option<Vec<String>> {
         own["names"].as_array()?.iter().map(|name| Some(name.as_str()?.trim().into())).collect()
     };
@@ -271,18 +323,32 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
         of_type("ClassLabel").filter_map(|(column, own)| Some((column.clone(), names(own)?))).collect();
     scanner.contents.rate =
         of_type("Audio").find_map(|(_, own)| own["sampling_rate"].as_u64()?.try_into().ok());
-    for group in 0..table.reader.num_row_groups() {
-        (scanner.piece, scanner.unpacked) = (group as u32, 0);
-        table.for_each_row(group, |row| scanner.add(&row))?;
+    for groups in table.footer.row_groups().chunks(GROUPS_AT_ONCE) {
+        // Where skimming fails, reading the whole row group tells what is wrong, if anything is.
+        let skim = |group: &RowGroupMetaData| {
+            let range = table.range_of(group).ok().filter(|_| file.is_remote())?;
+            catch_unwind(AssertUnwindSafe(|| skim::row_group(file, group, range))).ok()?
+        };
+        let skimmed = files::side_by_side(groups, if file.is_remote() { GROUPS_AT_ONCE } else { 1 }, skim);
+        for (group, skimmed) in groups.iter().zip(skimmed) {
+            (scanner.unpacked, scanner.is_skimmed) = (0, skimmed.is_some());
+            table.for_each_row(group, skimmed, |row| scanner.add(&row))?;
+            scanner.piece += 1;
+        }
     }
     Ok(scanner.contents)
 }
 
 /// All the audio of a row group, one file after the other.
-pub(super) fn unpack(file: &StampedFile, group: u32) -> Result<Bytes> {
-    let table = Table::open(file)?;
+pub(super) fn unpack(file: &StampedFile, kept: &KeptFooter, group: u32) -> Result<Bytes> {
+    let table = ParquetFile::open(file, kept.get())?;
+    if table.footer.num_row_groups() > FEW_GROUPS {
+        kept.get_or_init(|| table.footer.clone());
+    }
+    let group = table.footer.row_groups().get(group as usize);
+    let group = group.ok_or_else(|| Error::malformed("the Parquet file has lost a row group"))?;
     files::spill(|out| {
-        table.for_each_row(group as usize, |row| {
+        table.for_each_row(group, None, |row| {
             Ok(row
                 .get_column_iter()
                 .filter_map(|(_, field)| audio_in(field))
