@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted};
 use framefeed_io::files::Line;
+use framefeed_text::quoting::Field;
 
 use crate::StateList;
 use crate::doubts::{Doubt, Doubts};
-use crate::line::{self, Token};
+use crate::line;
 use crate::plain_line::plain_line;
 use crate::structure::{BodyLine, Structure, at_line};
 use crate::timing::{self, LengthDoubt, TimeUnit, Timed, UNKNOWN};
@@ -221,7 +222,7 @@ pub(crate) fn missing_times() -> Error {
 fn listed_class(
     states: &StateList,
     line: &[u8],
-    name: Token<'_>,
+    name: Field<'_>,
     mut note: impl FnMut(Doubt),
 ) -> Option<u32> {
     let spaced = line::spaced_name(line);
@@ -243,7 +244,7 @@ fn listed_class(
     Some(class)
 }
 
-fn written_class<'a>(rest: &mut impl Iterator<Item = Token<'a>>) -> Option<u32> {
+fn written_class<'a>(rest: &mut impl Iterator<Item = Field<'a>>) -> Option<u32> {
     let id = rest.next().filter(|id| !id.is_quoted() && rest.next().is_none())?;
     str::from_utf8(id.raw).ok()?.parse().ok().filter(|&id| id < UNKNOWN - 1)
 }

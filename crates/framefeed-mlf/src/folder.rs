@@ -19,7 +19,7 @@ pub fn is_label_file(path: &Path) -> bool {
 pub(crate) fn holds_single_labels(path: &Path, text: &[u8], among_others: bool) -> bool {
     let is_label = |text| match line::fields(text) {
         Ok(fields) if fields.end.is_some() => fields.start <= fields.end,
-        Ok(_) => among_others && line::tokens(text).count() == 1,
+        Ok(_) => among_others && framefeed_text::quoting::fields(text).count() == 1,
         Err(_) => false,
     };
     !files::has_extension(path, &["mlf"])

@@ -4,7 +4,7 @@
 //!   levels, alternatives and redirections. [`MlfWriter`] writes them.
 //! - [`MlfDeserializer`] serves labels to framefeed as class ids, by way of a [`StateList`],
 //!   which a [`Vocabulary`] makes.
-//! - A [`Framer`] gives the [`Interval`]s of other formats the same treatment.
+//! - An [`IntervalDeserializer`] gives TextGrids and CTM files the same treatment.
 //! - [`BinaryRecords`], [`BinaryMlfWriter`] and [`BinaryMlfDeserializer`] do the same for CNTK's
 //!   binary MLFs.
 //!
@@ -33,7 +33,6 @@ mod parser;
 mod pattern;
 mod plain_line;
 mod scan;
-mod states;
 mod structure;
 mod timing;
 mod vocabulary;
@@ -44,12 +43,12 @@ pub use binary::{
 };
 pub use deserializer::MlfDeserializer;
 pub use folder::{is_label_file, label_files};
-pub use intervals::{Framer, Interval};
+pub use framefeed_text::{StateList, States};
+pub use intervals::{IntervalDeserializer, IntervalFormat};
 pub use model::{Auxiliary, Body, Entry, Label};
 pub use options::MlfOptions;
 pub use parser::{entries, parse, parse_labels};
 pub use pattern::matches;
-pub use states::{StateList, States};
 pub use timing::TimeUnit;
 pub use vocabulary::Vocabulary;
 pub use writer::MlfWriter;

@@ -4,107 +4,15 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
+use framefeed_text::quoting::{self, Field, is_blank, octal_escape, quoted_text};
+use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take, take_till1, take_while_m_n};
-use nom::character::complete::{char, space0, space1};
-use nom::combinator::{all_consuming, eof, opt, peek, recognize, value, verify};
-use nom::multi::{fold_many0, many0_count};
-use nom::number::complete::recognize_float;
-use nom::sequence::{delimited, preceded, terminated};
-use nom::{IResult, Parser};
+use nom::bytes::complete::{tag, take_till1};
+use nom::character::complete::space0;
+use nom::combinator::{all_consuming, opt, value};
+use nom::sequence::delimited;
 
 use crate::{Auxiliary, Body, Label};
-
-type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
-
-/// A field of a line.
-#[derive(Clone, Copy)]
-pub(crate) struct Token<'a> {
-    /// The field as written.
-    pub(crate) raw: &'a [u8],
-    /// The field without its quotes, still with its escapes.
-    inner: &'a [u8],
-}
-
-impl<'a> Token<'a> {
-    pub(crate) fn is_quoted(&self) -> bool {
-        self.raw.len() != self.inner.len()
-    }
-
-    pub(crate) fn name(&self) -> Cow<'a, [u8]> {
-        unescape(self.inner)
-    }
-
-    /// Whether it is bare, and has a backslash where HTK never writes one. In X-SAMPA's ``r\` `` that is
-    /// part of the name.
-    pub(crate) fn has_stray_backslash(&self) -> bool {
-        let mut rest = if self.is_quoted() { &[] } else { self.raw };
-        while let Some(at) = rest.find_byte(b'\\') {
-            rest = match (&rest[at + 1..], octal_escape(&rest[at..])) {
-                (_, Ok((after, _))) | ([b'\\' | b'"' | b'\'', after @ ..], _) => after,
-                (after, _) => return !after.is_empty(),
-            };
-        }
-        false
-    }
-
-    /// The [`name`](Self::name), but with any stray backslash kept.
-    pub(crate) fn meant(&self) -> Cow<'a, [u8]> {
-        if self.has_stray_backslash() { self.raw.into() } else { self.name() }
-    }
-
-    /// A quoted field is never a number, and nor are `inf` and `nan`, which may well be words.
-    fn number(&self) -> Option<f64> {
-        all_consuming(recognize_float::<_, ()>).parse(self.raw).ok()?;
-        str::from_utf8(self.raw).ok()?.parse().ok()
-    }
-}
-
-pub(crate) fn is_blank(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t')
-}
-
-fn quoted_text<'a>(quote: u8) -> impl Parser<&'a [u8], Output = &'a [u8], Error = ()> {
-    let plain = take_till1(move |byte| byte == quote || byte == b'\\');
-    let escaped = preceded(char('\\'), take(1usize));
-    delimited(char(quote.into()), recognize(many0_count(alt((plain, escaped)))), char(quote.into()))
-}
-
-fn token(input: &[u8]) -> Parsed<'_, Token<'_>> {
-    // A quote that does not close at the end of a field is part of a word, as in `'em`.
-    let in_quotes = terminated(alt((quoted_text(b'"'), quoted_text(b'\''))), peek(alt((space1, eof))));
-    let (rest, inner) = alt((in_quotes, take_till1(is_blank))).parse(input)?;
-    Ok((rest, Token { raw: &input[..input.len() - rest.len()], inner }))
-}
-
-/// The fields of a line.
-pub(crate) fn tokens(mut line: &[u8]) -> impl Iterator<Item = Token<'_>> + Clone {
-    std::iter::from_fn(move || {
-        let found;
-        (line, found) = preceded(space0, token).parse(line).ok()?;
-        Some(found)
-    })
-}
-
-fn octal_escape(input: &[u8]) -> Parsed<'_, u8> {
-    let digits =
-        verify(take_while_m_n(3, 3, |byte| matches!(byte, b'0'..=b'7')), |digits: &[u8]| digits[0] < b'4');
-    let byte = digits.map(|digits: &[u8]| digits.iter().fold(0, |byte, digit| byte * 8 + (digit - b'0')));
-    preceded(char('\\'), byte).parse(input)
-}
-
-fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-    if !text.contains(&b'\\') {
-        return text.into();
-    }
-    let any = || take(1usize).map(|byte: &[u8]| byte[0]);
-    let push = |mut name: Vec<u8>, byte| {
-        name.push(byte);
-        name
-    };
-    let mut bytes = fold_many0(alt((octal_escape, preceded(char('\\'), any()), any())), Vec::new, push);
-    bytes.parse(text).map_or(text.into(), |(_, name)| name.into())
-}
 
 /// Undoes the escapes of a pattern or a folder, in which a backslash is more often a separator.
 ///
@@ -151,14 +59,14 @@ pub(crate) fn head(line: &[u8]) -> Option<Head<'_>> {
 pub(crate) struct Fields<'a, I> {
     pub(crate) start: Option<f64>,
     pub(crate) end: Option<f64>,
-    pub(crate) name: Token<'a>,
+    pub(crate) name: Field<'a>,
     pub(crate) rest: I,
 }
 
 /// Parses the times and the name. A number is a name only where it cannot be a time: alone on its
 /// line, or after two times.
-pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Token<'_>>>> {
-    let mut rest = tokens(line);
+pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Field<'_>>>> {
+    let mut rest = quoting::fields(line);
     let mut times = [None; 2];
     let mut name = rest.next();
     if rest.clone().next().is_some() {
@@ -177,12 +85,12 @@ pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Toke
 /// To HTK, the words after the first are higher levels.
 pub(crate) fn spaced_name(line: &[u8]) -> Option<&[u8]> {
     let mut columns = line.splitn_str(4, "\t");
-    let is_time = |column: &[u8]| Token { raw: column, inner: column }.number().is_some();
+    let is_time = |column: &[u8]| Field::bare(column).number().is_some();
     let name = columns.by_ref().take(2).all(is_time).then(|| columns.next())??.trim_ascii_end();
-    let mut words = tokens(name);
+    let mut words = quoting::fields(name);
     // HTK's own times have no decimals, and its scores do.
     let has_decimals = line[..line.len() - name.len()].contains(&b'.');
-    let is_word = |word: Token<'_>| {
+    let is_word = |word: Field<'_>| {
         word.number().is_none() || (has_decimals && word.raw.iter().all(u8::is_ascii_digit))
     };
     let has_words = !words.next()?.is_quoted() && is_word(words.next()?);
@@ -210,6 +118,6 @@ pub(crate) fn label(line: &[u8]) -> Result<Label<'_>> {
 
 /// Whether a name needs quotes to be read back as that name.
 pub(crate) fn needs_quotes(name: &[u8]) -> bool {
-    let numeric = Token { raw: name, inner: name }.number().is_some();
+    let numeric = Field::bare(name).number().is_some();
     numeric || matches!(name, b"" | b"." | b"///" | [b'\'' | b'"', ..]) || name.contains(&b' ')
 }

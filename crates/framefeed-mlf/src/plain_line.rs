@@ -5,7 +5,7 @@
 
 use framefeed_core::simd::{bytes_below, eight_digits};
 
-use crate::line::is_blank;
+use framefeed_text::quoting::is_blank;
 
 /// The longest line that is taken.
 const WINDOW: usize = 128;

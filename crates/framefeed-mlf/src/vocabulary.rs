@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, Result};
 use framefeed_io::files::{self, Found, Line, PathRules};
+use framefeed_text::quoting::spelling;
 
 use crate::doubts::{Doubt, DoubtLog};
 use crate::folder::{holds_single_labels, single_label_files};
@@ -142,25 +143,4 @@ impl Vocabulary {
         self.add_name(&name);
         Ok(doubt)
     }
-}
-
-/// A name as a line of a state list: in HTK's quotes and escapes if it would not read back bare.
-pub(crate) fn spelling(name: &[u8]) -> Vec<u8> {
-    // UTF-8 has control characters of two bytes as well.
-    let is_special = |at: usize| {
-        matches!(name[at..], [0xC2, 0x80..=0x9F, ..] | [b'"' | b'\\', ..])
-            || matches!(name[..=at], [.., 0xC2, 0x80..=0x9F])
-            || name[at].is_ascii_control()
-    };
-    let looks_quoted = matches!(name, [b'\'', .., b'\'']);
-    if files::reads_back_as_a_line(name)
-        && !looks_quoted
-        && !name.contains(&b' ')
-        && !(0..name.len()).any(is_special)
-    {
-        return name.into();
-    }
-    let escaped =
-        |at: usize| if is_special(at) { format!("\\{:03o}", name[at]).into_bytes() } else { vec![name[at]] };
-    [&b"\""[..], &(0..name.len()).flat_map(escaped).collect::<Vec<_>>(), b"\""].concat()
 }

@@ -8,7 +8,7 @@ use framefeed_io::files::{Line, Lines};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, seconds};
+use crate::interval::{Interval, seconds};
 
 /// Starts and durations are each rounded to hundredths, so a label may seem to reach this far into the next.
 const ROUNDING_SECONDS: f64 = 0.0101;
@@ -93,13 +93,14 @@ pub fn intervals<'a>(
 
 /// Lines in a row that have the same key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Run {
+pub struct Run {
     bytes: Range<usize>,
     lines_before: u64,
 }
 
 impl Run {
-    pub(crate) fn lines<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = Line<'a>> + use<'a> {
+    /// Those lines of `text`, in which the run was found.
+    pub fn lines<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = Line<'a>> + use<'a> {
         let mut lines = Lines::new(text.get(self.bytes.clone()).unwrap_or_default());
         lines.advance(0, self.lines_before);
         lines
@@ -107,7 +108,7 @@ impl Run {
 }
 
 /// Where the lines of each key are, in the order of their first.
-pub(crate) fn runs(text: &[u8]) -> IndexMap<&[u8], Vec<Run>> {
+pub fn runs(text: &[u8]) -> IndexMap<&[u8], Vec<Run>> {
     let (mut runs, mut lines) = (IndexMap::<_, Vec<Run>>::new(), Lines::new(text));
     loop {
         let (start, lines_before) = (text.len() - lines.rest().len(), lines.passed());

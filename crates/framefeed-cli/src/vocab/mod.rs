@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use framefeed::mlf::IntervalFormat;
 use framefeed::mlf::{Vocabulary, is_label_file};
-use framefeed::text::{self, IntervalFormat};
 use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
 
 use self::fields::Unit;
@@ -62,7 +62,7 @@ impl Vocab {
             }
             let (sources, tier) = (files::find(Path::new(""), path)?, self.tier.as_deref());
             match interval_format(&sources[0].path, tier.is_some())? {
-                Some(format) => inputs.extend(text::add_names(&mut vocabulary, &sources, format, tier)?),
+                Some(format) => inputs.extend(vocabulary.add_intervals(&sources, format, tier)?),
                 None if tier.is_some() => {
                     return Err(Error::config("--tier is for TextGrids and CTM files")
                         .in_file(&path[0])

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
 
-use crate::seconds;
+use crate::interval::seconds;
 
 pub(super) enum Token<'a> {
     /// Without its quotes; those inside are still doubled.

@@ -1,7 +1,7 @@
 //! Characters, words and labels, which a state list names.
 
+use crate::StateList;
 use framefeed_core::{ClassNames, Error, Result};
-use framefeed_mlf::StateList;
 
 use super::{Model, TokenizerKind, TokenizerOptions, unnamed};
 

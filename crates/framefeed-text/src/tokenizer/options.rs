@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::States;
 use derive_setters::Setters;
-use framefeed_mlf::States;
 use serde::Deserialize;
 
 use super::Unit;

@@ -1,7 +1,7 @@
 //! Tokens that need no vocabulary: bytes, and text that is already ids.
 
+use crate::StateList;
 use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
-use framefeed_mlf::StateList;
 
 use super::{Model, unnamed};
 

@@ -2,7 +2,8 @@
 
 use framefeed_core::Result;
 use framefeed_io::files::Lines;
-use framefeed_text::{IntervalDeserializer, IntervalFormat, ctm, textgrid};
+use framefeed_mlf::{IntervalDeserializer, IntervalFormat};
+use framefeed_text::{ctm, textgrid};
 
 use super::probe::{Evidence, Verdict, is_number};
 use super::{FileKind, Format, Opened, Probe, Request, mlf};

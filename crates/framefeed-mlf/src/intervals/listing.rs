@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result};
 use framefeed_io::Index;
 use framefeed_io::files::{Found, KeyedFiles, Lines, StampedFile};
-use framefeed_mlf::Vocabulary;
+use framefeed_text::ctm::{self, Run};
+use framefeed_text::{Interval, textgrid};
 use serde::{Deserialize, Serialize};
 
-use crate::ctm::{self, Run};
-use crate::{Interval, textgrid};
+use crate::Vocabulary;
 
 /// A format of timed labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ struct Entry {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Listing {
+pub(crate) struct IntervalFiles {
     format: IntervalFormat,
     tier: Option<String>,
     /// It has no lengths until they are set.
@@ -44,7 +44,7 @@ pub(crate) struct Listing {
     texts: Vec<Bytes>,
 }
 
-impl Listing {
+impl IntervalFiles {
     pub(crate) fn new(sources: &[Found], format: IntervalFormat, tier: Option<&str>) -> Result<Self> {
         let extension = if format == IntervalFormat::Ctm { "ctm" } else { "textgrid" };
         let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(sources, &[extension])?;
@@ -135,26 +135,28 @@ impl Listing {
     }
 }
 
-/// Adds the labels of `sources` to `vocabulary`, and returns the files that it read. `tier` is as for an
-/// [`IntervalDeserializer`](crate::IntervalDeserializer).
-pub fn add_names(
-    vocabulary: &mut Vocabulary,
-    sources: &[Found],
-    format: IntervalFormat,
-    tier: Option<&str>,
-) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    // One by one, since several sets may have the same keys.
-    for source in sources.chunks(1) {
-        let listing = Listing::new(source, format, tier)?;
-        for sequence in 0..listing.index.len() {
-            listing.read(sequence, |intervals| {
-                let labelled = intervals.iter().filter(|interval| !interval.name.is_empty());
-                labelled.for_each(|interval| vocabulary.add_name(&interval.name));
-                Ok(())
-            })?;
+impl Vocabulary {
+    /// Adds the labels of TextGrids or CTM files, and returns the files that it read. `tier` is as for an
+    /// [`IntervalDeserializer`](crate::IntervalDeserializer).
+    pub fn add_intervals(
+        &mut self,
+        sources: &[Found],
+        format: IntervalFormat,
+        tier: Option<&str>,
+    ) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        // One by one, since several sets may have the same keys.
+        for source in sources.chunks(1) {
+            let listing = IntervalFiles::new(source, format, tier)?;
+            for sequence in 0..listing.index.len() {
+                listing.read(sequence, |intervals| {
+                    let labelled = intervals.iter().filter(|interval| !interval.name.is_empty());
+                    labelled.for_each(|interval| self.add_name(&interval.name));
+                    Ok(())
+                })?;
+            }
+            paths.extend(listing.files.iter().map(|file| file.path().to_owned()));
         }
-        paths.extend(listing.files.iter().map(|file| file.path().to_owned()));
+        Ok(paths)
     }
-    Ok(paths)
 }

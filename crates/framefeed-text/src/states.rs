@@ -1,13 +1,13 @@
+//! The lists that give the names of classes their ids.
+
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{ClassNames, Error, ErrorKind, Place, Result, quoted};
 use framefeed_io::files::{self, Line, Lines, StampedFile};
 use framefeed_io::keys::{KeyMap, Keys};
 
-use crate::line;
-use crate::structure::at_line;
-use crate::vocabulary::spelling;
+use crate::quoting::{self, spelling};
 
 /// Where the names of the classes are. Any path converts into it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,7 +76,7 @@ type Row<'a> = (Line<'a>, u32);
 fn table_row(line: Line<'_>) -> Option<Row<'_>> {
     let (name, id) = line.text.split_at(line.text.rfind_byteset(b" \t")? + 1);
     let (name, id) = (name.trim_ascii(), id.to_str().ok()?.parse().ok()?);
-    let is_one_word = name.find_byteset(b" \t").is_none() || line::tokens(name).count() == 1;
+    let is_one_word = name.find_byteset(b" \t").is_none() || quoting::fields(name).count() == 1;
     is_one_word.then_some((Line { text: name, ..line }, id))
 }
 
@@ -94,13 +94,14 @@ impl StateList {
     }
 
     /// What a message calls it.
-    pub(crate) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         self.file().map_or("`states`".into(), |path| format!("the state list {}", path.display()))
     }
 
     /// Reads a list. An empty list, or a name that stands twice, is an error.
     pub fn parse(text: &[u8]) -> Result<Self> {
-        Lines::new(text).try_for_each(|line| line.check().map_err(|error| at_line(error, line.number)))?;
+        Lines::new(text)
+            .try_for_each(|line| line.check().map_err(|error| error.at_place(Place::Line(line.number))))?;
         let Some(first) = Lines::new(text).next() else {
             return Err(Error::new(ErrorKind::Empty, "the state list is empty"));
         };
@@ -108,14 +109,14 @@ impl StateList {
             Ok(table) => table,
             // Names may have spaces and numbers of their own, as `speaker 1` and `speaker 2` do.
             Err(cause) => Self {
-                no_table: line::tokens(first.text).nth(1).map(|_| cause),
+                no_table: quoting::fields(first.text).nth(1).map(|_| cause),
                 ..Self::of_rows(Lines::new(text).zip(0..))?
             },
         };
         // HTK's tools quote and escape names in lists as they do in label files.
         for place in 0..list.names {
             let written = list.spellings.get(place).to_owned();
-            if let Some(whole) = line::tokens(&written).next().filter(|token| token.raw == written) {
+            if let Some(whole) = quoting::fields(&written).next().filter(|token| token.raw == written) {
                 list.add_alias(&whole.name(), list.classes[place]);
             }
         }
@@ -158,7 +159,7 @@ impl StateList {
             if let Some(first) = list.by_spelling.insert(&list.spellings, list.names) {
                 let (shown, first) = (quoted(name.text), list.classes[first]);
                 let message = format!("the state {shown} is listed twice: it is already class {first}");
-                return Err(at_line(Error::new(ErrorKind::RepeatedKey, message), name.number));
+                return Err(Error::new(ErrorKind::RepeatedKey, message).at_place(Place::Line(name.number)));
             }
             list.classes.push(class);
             list.names += 1;
@@ -181,7 +182,7 @@ impl StateList {
     }
 
     /// Adds to the `error` for a missing name why the list was not read as a table, if it looks like one.
-    pub(crate) fn explain(&self, error: Error) -> Error {
+    pub fn explain(&self, error: Error) -> Error {
         let form =
             |cause| format!("it must have one name a line, or on every line a name and its id, but {cause}");
         self.no_table.iter().map(form).fold(error, Error::note)
@@ -189,7 +190,7 @@ impl StateList {
 
     /// As [`class`](Self::class), for the first `len` bytes of `text`, at least 1 and none of them 0.
     #[inline]
-    pub(crate) fn class_at(&self, text: &[u8], len: usize) -> Option<u32> {
+    pub fn class_at(&self, text: &[u8], len: usize) -> Option<u32> {
         match text.first_chunk() {
             Some(&bytes) if len <= 16 => {
                 self.short.get(&halves(u128::from_le_bytes(bytes) & u128::MAX >> (128 - 8 * len))).copied()
@@ -199,12 +200,12 @@ impl StateList {
     }
 
     /// As [`class`](Self::class), unless a stray backslash had to be dropped from the list's line.
-    pub(crate) fn meant_class(&self, name: &[u8]) -> Option<u32> {
+    pub fn meant_class(&self, name: &[u8]) -> Option<u32> {
         let place = self.by_spelling.get(&self.spellings, name)?;
         let class = self.classes[place];
         let lost_backslash = || {
             let listed = self.name(class).unwrap_or_default();
-            line::tokens(listed).next().is_some_and(|token| token.has_stray_backslash())
+            quoting::fields(listed).next().is_some_and(|token| token.has_stray_backslash())
         };
         (place < self.names || !lost_backslash()).then_some(class)
     }
@@ -237,7 +238,8 @@ impl StateList {
 impl ClassNames for StateList {
     fn name(&self, class: u32) -> Option<String> {
         let written = self.name(class)?;
-        let in_quotes = line::tokens(written).next().filter(|token| matches!(token.raw, [b'"', _, .., b'"']));
+        let in_quotes =
+            quoting::fields(written).next().filter(|token| matches!(token.raw, [b'"', _, .., b'"']));
         let meant =
             in_quotes.filter(|token| token.raw == written).map_or(written.into(), |token| token.name());
         Some(meant.to_str_lossy().into())

@@ -4,18 +4,18 @@ use std::sync::Arc;
 use framefeed_core::{ClassSamples, Location, Result, StreamInfo};
 use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
-use framefeed_mlf::{Framer, MlfOptions};
 use rayon::prelude::*;
 
-use crate::IntervalFormat;
-use crate::listing::Listing;
+use super::framer::Framer;
+use super::listing::{IntervalFiles, IntervalFormat};
+use crate::MlfOptions;
 
 /// One stream of class ids from TextGrids or CTM files.
 ///
 /// Opening checks every utterance and keeps only the index. An utterance is parsed again to be read.
 pub struct IntervalDeserializer {
     framer: Framer,
-    listing: Listing,
+    listing: IntervalFiles,
 }
 
 impl IntervalDeserializer {
@@ -36,7 +36,7 @@ impl IntervalDeserializer {
         let rate = framer.stream().rate().map(|rate| rate.fraction());
         let mut listing = options.cache.get_or_scan_stamped(
             &("intervals", format, tier, &sources, &states, rate, &options.fill),
-            || Listing::new(&sources, format, tier).map(|listing| measure(listing, &framer)),
+            || IntervalFiles::new(&sources, format, tier).map(|listing| measure(listing, &framer)),
             |listing| listing.files.iter().chain(&listing.folders).cloned().collect(),
         )?;
         listing.load_texts().map(|()| Self { framer, listing })
@@ -48,7 +48,7 @@ impl IntervalDeserializer {
     }
 }
 
-fn measure(mut listing: Listing, framer: &Framer) -> Listing {
+fn measure(mut listing: IntervalFiles, framer: &Framer) -> IntervalFiles {
     let length = |sequence| listing.read(sequence, |intervals| Ok(framer.frames(intervals)?.len() as u32));
     let lengths: Vec<_> = (0..listing.index.len()).into_par_iter().map(length).collect();
     for (sequence, length) in lengths.into_iter().enumerate() {

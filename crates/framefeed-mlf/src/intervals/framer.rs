@@ -1,37 +1,15 @@
 //! Gives the timed labels of other formats the treatment that an MLF's get.
 
-use std::borrow::Cow;
-
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Result, Segment, StreamInfo};
+use framefeed_text::{Interval, StateList};
 
+use crate::MlfOptions;
 use crate::classify::Rules;
 use crate::structure::at_line;
 use crate::timing::{self, Timed, UNKNOWN};
-use crate::{MlfOptions, StateList};
-
-/// A stretch of an utterance, and its label.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Interval<'a> {
-    /// In seconds.
-    pub start: f64,
-    /// In seconds.
-    pub end: f64,
-    /// Empty if the stretch has no label.
-    pub name: Cow<'a, [u8]>,
-    /// The line on which it is written, for messages.
-    pub line: u64,
-}
-
-impl<'a> Interval<'a> {
-    /// A stretch from `start` to `end`.
-    pub fn new(start: f64, end: f64, name: impl Into<Cow<'a, [u8]>>, line: u64) -> Self {
-        Self { start, end, name: name.into(), line }
-    }
-}
 
 /// Turns [`Interval`]s into a class id for each frame.
-pub struct Framer {
+pub(super) struct Framer {
     rules: Rules,
     phone_boundaries: bool,
     stream: StreamInfo,
@@ -40,7 +18,7 @@ pub struct Framer {
 impl Framer {
     /// For a stream called `name`. Of `options` it takes the state list, which it needs, and all that is about
     /// classes and frames.
-    pub fn new(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
+    pub(super) fn new(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
         if options.states.is_none() {
             let error =
                 Error::config(format!("stream `{}` needs `states`, a list of its labels", name.into()));
@@ -63,17 +41,17 @@ impl Framer {
     }
 
     /// The stream that it makes.
-    pub fn stream(&self) -> &StreamInfo {
+    pub(super) fn stream(&self) -> &StreamInfo {
         &self.stream
     }
 
     /// The state list.
-    pub fn states(&self) -> &StateList {
+    pub(super) fn states(&self) -> &StateList {
         self.rules.states.as_ref().expect("checked when it was made")
     }
 
     /// The labels of an utterance, whose `intervals` are in the order of time.
-    pub fn frames(&self, intervals: &[Interval<'_>]) -> Result<ClassSamples> {
+    pub(super) fn frames(&self, intervals: &[Interval<'_>]) -> Result<ClassSamples> {
         let (rules, mut segments) = (&self.rules, Vec::with_capacity(intervals.len()));
         if rules.ignore_times {
             for (interval, end) in intervals.iter().filter(|interval| !interval.name.is_empty()).zip(1..) {
@@ -116,7 +94,7 @@ impl Framer {
     }
 
     fn unknown(&self, interval: &Interval<'_>) -> Error {
-        let (Interval { start, end, name, line }, states) = (interval, self.states());
+        let (Interval { start, end, name, line, .. }, states) = (interval, self.states());
         let error = match name.is_empty() {
             true => Error::new(
                 ErrorKind::UnknownLabel,
