@@ -1,9 +1,24 @@
-//! From the examples that formats list to streams.
+//! From the examples that formats list to the streams of a corpus.
+//!
+//! - An [`ExampleList`] is one file of a corpus, and yields an [`Example`](framefeed_core::Example) for each row.
+//! - A [`Selection`] tells which examples are wanted, and a [`Partner`] joins other files to them by key.
+//! - [`Corpora`] scans the lists of one or more corpora, one after the other, and serves their fields as streams.
+//! - A [`ClipReader`] reads the audio of a track, which is a [`Clip`].
 #![forbid(unsafe_code)]
 
 mod audio;
+mod corpora;
+mod join;
+mod list;
+mod path_keys;
+mod select;
 
 pub use audio::{
-    Archive, AudioDeserializer, AudioOptions, Clip, ClipReader, Declared, Member, OpenFile, ScriptLine, Span,
+    Archive, AudioOptions, Clip, ClipReader, Declared, Effect, MAX_EFFECTS, Member, OpenFile, Span,
     StoredForm, Survey, mixed_rates,
 };
+pub use corpora::{Corpora, CorpusPart, FieldStream, Reading, StreamOrigin};
+pub use join::{LoadedChunks, Partner};
+pub use list::{ExampleList, ListIdentity, read_text_file, sample_of};
+pub use path_keys::{key_of, names_audio, without_placeholder};
+pub use select::{DURATION, SPLITS, SelectOptions, Selection};

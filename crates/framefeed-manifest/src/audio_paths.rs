@@ -5,24 +5,20 @@ use std::path::PathBuf;
 use framefeed_audio::has_audio_extension;
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_corpus::Clip;
-use framefeed_io::files::{PathRules, StampedFile, remote};
-use framefeed_io::keys;
+use framefeed_corpus::{Clip, without_placeholder};
+use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
 
 use crate::ManifestOptions;
 use crate::listing::Record;
 
-/// SpeechBrain's stand-ins for the folder of a corpus.
-const PLACEHOLDERS: [&str; 4] = ["$data_root/", "{data_root}/", "$data_folder/", "{data_folder}/"];
-
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct AudioPaths {
-    rules: PathRules,
+    pub(crate) rules: PathRules,
     #[serde(skip)]
     manifest: PathBuf,
     /// For names that lack one, as LJSpeech's do.
-    extension: &'static str,
+    pub(crate) extension: &'static str,
     /// The rate at which the whole file says that its audio is to be read.
     pub(crate) rate: Option<u32>,
     /// Whether the lengths that are declared for whole files mean nothing.
@@ -86,23 +82,4 @@ impl AudioPaths {
         }
         path
     }
-}
-
-fn without_placeholder(written: &[u8]) -> &[u8] {
-    let rest = PLACEHOLDERS.iter().find_map(|placeholder| written.strip_prefix(placeholder.as_bytes()));
-    rest.map_or(written, |rest| rest.trim_start_with(|char| char == '/'))
-}
-
-pub(crate) fn names_audio(written: &[u8]) -> bool {
-    has_audio_extension(&written.to_path_lossy())
-}
-
-/// The key of an utterance that has none of its own: its path less the extension, and where in the file it starts.
-pub(crate) fn key_of(written: &[u8], start: Option<f64>) -> Vec<u8> {
-    let written = &*remote::without_secrets(without_placeholder(written));
-    let mut key = if names_audio(written) { keys::from_name(written) } else { written.replace("\\", "/") };
-    key.extend(
-        start.filter(|&start| start != 0.0).into_iter().flat_map(|start| format!("@{start}").into_bytes()),
-    );
-    key
 }

@@ -7,7 +7,7 @@ use framefeed_corpus::Clip;
 use serde::{Deserialize, Serialize};
 
 use crate::listing::{Listing, Record, sample_rows};
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 const USUAL_NAME: &str = "channel";
 

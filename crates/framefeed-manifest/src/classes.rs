@@ -79,7 +79,7 @@ fn the_same<'a>(lists: &[Option<&'a [String]>]) -> Option<&'a [String]> {
 
 /// The state list of a stream of labels whose config has none, from its field in each corpus. `None` means that
 /// the labels must be whole numbers.
-pub(crate) fn stated<'a>(
+pub fn stated_classes<'a>(
     stream: &str,
     mut fields: impl Iterator<Item = (&'a Manifest, &'a str)> + Clone,
 ) -> Result<Option<States>> {

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::names::is_usual;
 use crate::rows::{Rows, offset_in};
-use crate::value::{Value, not_utf8};
+use framefeed_core::value::{Value, not_utf8};
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Clone, Deserialize)]

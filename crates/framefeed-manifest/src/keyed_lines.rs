@@ -62,6 +62,13 @@ impl KeyedLines {
         self
     }
 
+    /// Its warnings, if it is a file of `segments`, in which a cut through the last time would go unseen.
+    pub(crate) fn warnings_as_segments(&self) -> Vec<Error> {
+        let may_be_cut = framefeed_io::files::stops_in_a_number(&self.rows.text);
+        let cut = may_be_cut.then(|| Index::open_last_line().in_file(self.rows.path()));
+        self.warnings.iter().cloned().chain(cut).collect()
+    }
+
     pub(crate) fn key(&self, row: usize) -> &[u8] {
         split(self.rows.get(row)).0
     }

@@ -2,8 +2,7 @@
 //! NeMo, tables, folders, and shards in tar or Parquet, which are the cargo features `tar` and `parquet`.
 //!
 //! - A [`Manifest`] lists the utterances of a corpus. Each has a key, and *fields* such as `audio` and `text`.
-//! - A [`ManifestDeserializer`] serves fields of one or more manifests to framefeed as streams.
-//! - A [`Selection`] keeps some of the utterances.
+//! - [`Manifest::example_lists`] yields them as examples, which `framefeed-corpus` serves as streams.
 //! - [`recognize`] tells which format a file or a folder has.
 //!
 //! ```
@@ -25,9 +24,8 @@ mod audio_paths;
 mod cached;
 mod channel;
 mod classes;
-mod copies;
 mod coverage;
-mod deserializer;
+mod examples;
 mod formats;
 mod json;
 mod keyed_lines;
@@ -37,21 +35,20 @@ mod names;
 mod options;
 mod recognize;
 mod rows;
-mod select;
+mod script;
 mod shard;
 mod shortfall;
 mod splits;
 mod transcripts;
-mod value;
 
-pub use classes::Classes;
+pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
-pub use deserializer::{FieldStream, Input, ManifestDeserializer, Part, Reading};
+pub use examples::WantedFields;
 pub use manifest::{FieldKind, Manifest};
 pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};
 pub use options::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
 pub use recognize::recognize;
-pub use select::{SelectOptions, Selection};
+pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
 pub use splits::{SplitLists, names_training_set};

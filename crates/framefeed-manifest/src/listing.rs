@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use framefeed_core::{Error, Location, Result};
+use framefeed_core::{Error, Location, Result, TextFile};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::AudioPaths;
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 /// One file or folder of a corpus.
 pub(crate) trait Listing: Send + Sync {
@@ -44,6 +44,11 @@ pub(crate) trait Listing: Send + Sync {
     /// Whether some of its audio lies in pieces that must be unpacked whole.
     fn has_pieces(&self) -> bool {
         false
+    }
+
+    /// Whether reading its records in runs gains nothing, if the format tells.
+    fn is_scattered(&self) -> Option<bool> {
+        None
     }
 
     /// The names of a field's classes in the order of their ids, if the file lists them.
@@ -85,7 +90,7 @@ pub(crate) trait Record {
     }
 
     /// The file of its own that its transcript is in.
-    fn text_file(&self) -> Option<PathBuf> {
+    fn text_file(&self) -> Option<TextFile> {
         None
     }
 }
@@ -94,11 +99,6 @@ pub(crate) trait Record {
 pub(crate) fn sample_rows(len: usize) -> impl Iterator<Item = usize> + Clone {
     const FIRST: usize = 100;
     (0..len.min(FIRST)).chain((FIRST..len).step_by(len / 500 + 1))
-}
-
-/// The files of a corpus that stand for all.
-pub(crate) fn sample_of<T>(files: &[T]) -> impl Iterator<Item = &T> {
-    files.iter().step_by(files.len() / 16 + 1)
 }
 
 pub(crate) fn boxed(listings: impl IntoIterator<Item = impl Listing + 'static>) -> Vec<Box<dyn Listing>> {

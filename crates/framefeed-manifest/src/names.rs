@@ -23,6 +23,9 @@ pub const SPEAKER_NAMES: [&str; 5] = ["speaker", "speaker_id", "spk_id", "spk", 
 /// The usual names of a language.
 pub const LANGUAGE_NAMES: [&str; 3] = ["language", "lang", "locale"];
 
+/// The usual names of a field that gives the sample rate of its file.
+pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
+
 pub(crate) const AUDIO_NAMES: [&str; 12] = [
     "audio",
     "file_name",

@@ -7,10 +7,11 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
 use framefeed_io::files::{self, Lines};
 
-use crate::audio_paths::{AudioPaths, key_of};
+use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
 use crate::names::words;
 use crate::{CorpusFormat, Manifest};
+use framefeed_corpus::key_of;
 
 /// The spellings of each split, its usual name first.
 const SPLITS: [&[&str]; 8] = [
@@ -127,13 +128,15 @@ fn folders_of(listing: &dyn Listing, record: &dyn Record) -> Option<String> {
     path.rsplit_once('/').map(|(folders, _)| folders.into())
 }
 
-/// Whether a field of the record has the value `split`, or else a folder of its audio has that name.
-pub(crate) fn is_in(split: &str, listing: &dyn Listing, record: &dyn Record) -> bool {
-    let values: Vec<_> = FIELDS.iter().filter_map(|field| record.value(field).ok()?).collect();
-    let mut texts = values.iter().filter_map(|value| value.text().ok());
-    texts.clone().any(|own| own == split || words(own) == words(split))
-        || (texts.all(|own| splits_in(own).is_empty())
-            && folders_of(listing, record).is_some_and(|folders| folders.split('/').any(|own| own == split)))
+/// The names by which `select.split` finds a record, one a line: its values in the fields for splits, and unless one
+/// of those names a split, the folders of its audio.
+pub(crate) fn names_of(listing: &dyn Listing, record: &dyn Record) -> String {
+    let value = |field: &&str| Some(record.value(field).ok()??.text().ok()?.to_owned());
+    let mut names: Vec<_> = FIELDS.iter().filter_map(value).collect();
+    if names.iter().all(|own| splits_in(own).is_empty()) {
+        names.extend(folders_of(listing, record).map(|folders| folders.replace('/', "\n")));
+    }
+    names.join("\n")
 }
 
 /// The files in a folder of audio that list the utterances of its splits, as Speech Commands' `testing_list.txt` does.
@@ -176,7 +179,7 @@ impl Manifest {
         Ok(is_several.then_some(SplitLists { training, others: lists }))
     }
 
-    /// The values for [`SelectOptions::split`](crate::SelectOptions::split), with a training set first, if the
+    /// The values for `select.split`, with a training set first, if the
     /// utterances are of several splits. A column may tell that. So may the folders of the audio, unless the
     /// manifest `is_chosen` by its own name, or that names a split: whoever wrote it has then drawn the line anew.
     pub fn splits(&self, is_chosen: bool) -> Vec<String> {

@@ -4,8 +4,8 @@ use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files;
 
 use crate::Manifest;
-use crate::audio_paths::names_audio;
 use crate::names::{TEXT_NAMES, words};
+use framefeed_corpus::names_audio;
 
 /// A field with one of these words in its name may be a transcript, as `raw_text` and `normalized.txt` are.
 const SIGNS: [&str; 12] = [

@@ -31,7 +31,6 @@ mod step;
 mod transform;
 
 pub use corpus::cached::JoinCache;
-pub use corpus::chain::Chain;
 pub use corpus::in_memory::InMemory;
 pub use corpus::max_errors::MaxErrors;
 pub use corpus::report::{NearMisses, Report};

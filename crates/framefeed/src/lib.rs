@@ -80,10 +80,10 @@ pub use framefeed_mlf as mlf;
 #[cfg(feature = "npy")]
 pub use framefeed_npy as npy;
 pub use framefeed_pipeline::{
-    Chain, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
-    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer,
-    NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source,
-    Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
+    Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, JoinCache,
+    KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer, NormalizerLookup,
+    Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics,
+    StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{

@@ -122,8 +122,7 @@ pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>
     let labels: Vec<usize> =
         waiting.extract_if(.., |&mut number| config.streams[number].format.follows_rate()).collect();
     sources.extend(open_files(config, additions, waiting, &mut options, &mut in_time)?);
-    let corpora = crate::corpora::open(config, &of_corpora, &mut options, &mut in_time)?;
-    let corpora = corpora.map(|opened| mix.with_files(&opened)).transpose()?;
+    let corpora = mix.with_files(&of_corpora, &mut options, &mut in_time)?;
     if let Some(source) = &corpora {
         sources.push((of_corpora[0], additions.configure(source.clone(), config, &of_corpora, &options)?));
     }

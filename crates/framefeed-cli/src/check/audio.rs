@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::audio::Levels;
-use framefeed::manifest::ManifestDeserializer;
-use framefeed::{Config, Format, Index, Opened, Result, Storage, StreamInfo};
-use framefeed_corpus::AudioDeserializer;
+use framefeed::{Config, Format, Result, Storage, StreamInfo};
+use framefeed_corpus::Corpora;
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -32,28 +30,6 @@ struct Remarkable {
     keys: Vec<String>,
 }
 
-/// What reading one utterance shows.
-#[derive(Default)]
-struct Heard {
-    /// The rate and the channels of its file, if that has a header.
-    form: Option<(u32, usize)>,
-    /// How loud and how long it is, if it can be decoded.
-    decoded: Option<(Levels, u32)>,
-}
-
-fn listen(opened: &Opened, index: &Index, sequence: usize) -> Heard {
-    if let Some(audio) = opened.as_format::<AudioDeserializer>() {
-        let decoded = audio.levels(sequence).ok().map(|levels| (levels, index.lengths(sequence)[0]));
-        return Heard { form: audio.stored_form(sequence), decoded };
-    }
-    let inspected =
-        opened.as_format::<ManifestDeserializer>().and_then(|corpora| corpora.inspect(sequence, 0)?.ok());
-    inspected.map_or_else(Heard::default, |(info, levels, len)| Heard {
-        form: Some((info.rate, info.channels)),
-        decoded: Some((levels, len)),
-    })
-}
-
 impl AudioSummary {
     /// `None` if the stream is not of audio. What cannot be decoded has been told as a problem.
     pub(super) fn of(config: &Config, stream: &StreamInfo, examples: usize) -> Result<Option<Self>> {
@@ -69,17 +45,17 @@ impl AudioSummary {
         };
         let bar = progress(Some(index.len() as u64), "utterances");
         let all = (0..index.len()).into_par_iter();
-        let heard: Vec<_> =
-            all.map(|sequence| listen(&opened, index, sequence)).inspect(|_| bar.inc(1)).collect();
+        let heard: Vec<_> = all
+            .map(|sequence| opened.as_format::<Corpora>()?.inspect(sequence, 0)?.ok())
+            .inspect(|_| bar.inc(1))
+            .collect();
 
         let (mut rates, mut channels) = (BTreeMap::new(), BTreeMap::new());
         let (mut clipped, mut silent, mut samples) = (Remarkable::default(), Remarkable::default(), 0);
-        for (sequence, Heard { form, decoded }) in heard.into_iter().enumerate() {
-            if let Some((rate, count)) = form {
-                *rates.entry(rate).or_default() += 1;
-                *channels.entry(count).or_default() += 1;
-            }
-            let Some((levels, len)) = decoded else { continue };
+        for (sequence, heard) in heard.into_iter().enumerate() {
+            let Some((info, levels, len)) = heard else { continue };
+            *rates.entry(info.rate).or_default() += 1;
+            *channels.entry(info.channels).or_default() += 1;
             samples += u64::from(len);
             for (list, _) in [(&mut clipped, levels.is_clipped()), (&mut silent, levels.is_silent())]
                 .into_iter()

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use framefeed::audio::{AudioInfo, Channel, Levels, Recording};
 use framefeed::files::Lines;
+use framefeed::manifest::WavScriptLine;
 use framefeed::{Bytes, Place};
-use framefeed_corpus::ScriptLine;
 
 use super::show::{self, fact};
 use crate::output::Outcome;
@@ -50,7 +50,7 @@ pub(super) fn script(text: &[u8], rows: usize) -> Outcome {
     fact("format", "audio script (wav.scp)")?;
     let (mut entries, mut pipes, mut files) = (0_u64, 0_u64, HashSet::new());
     for line in Lines::new(text) {
-        let entry = line.check().and_then(|()| ScriptLine::parse(line.text));
+        let entry = line.check().and_then(|()| WavScriptLine::parse(line.text));
         files.insert(entry.map_err(|error| error.at_place(Place::Line(line.number)))?.path);
         (entries, pipes) = (entries + 1, pipes + u64::from(line.text.ends_with(b"|")));
     }

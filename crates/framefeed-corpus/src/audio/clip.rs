@@ -5,65 +5,11 @@ use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use super::listing::ScriptLine;
-use super::pipe::{Effect, MAX_EFFECTS};
-use super::route::{Route, Shape, Stored};
-use super::segments::Segment;
-use super::{Member, SLACK_SECONDS};
+use super::effect::{Effect, MAX_EFFECTS};
+use super::member::Member;
+use super::route::{Route, Stored};
+use super::span::Span;
 use framefeed_audio::MAX_RATE;
-
-/// Rounding a length at each of a few changes of rate moves it by less than this.
-const ROUNDING_SECONDS: f64 = 1e-3;
-
-/// A stretch of a recording, after any change of its speed. Each tool turns seconds into samples by a rule of
-/// its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Span {
-    /// All of it.
-    #[default]
-    Whole,
-    /// All of it, but for what rounding has added beyond this many seconds.
-    WholeRounded(f64),
-    /// All of it, unless it is over half a second longer than this many seconds. Then those are meant.
-    WholeOrFirst(f64),
-    /// From a start to an end in seconds, each rounded to the nearest sample, as in Kaldi.
-    Between(f64, Option<f64>),
-    /// A start and a duration in seconds, each rounded to the nearest sample, as in Lhotse.
-    Rounded(f64, f64),
-    /// A start and a duration in seconds, each rounded down, as in NeMo.
-    Truncated(f64, f64),
-    /// From a first sample to the one after the last, at the file's own rate.
-    Samples(u64, Option<u64>),
-}
-
-impl Span {
-    /// Its samples in `audio`, whose file has `own_rate`.
-    pub(super) fn samples(self, audio: Shape, own_rate: u32) -> Result<Range<u64>> {
-        let rate = f64::from(audio.rate);
-        let lasting = |start: f64, duration: f64, sample: &dyn Fn(f64) -> f64| {
-            (sample(start) / rate, Some((sample(start) + sample(duration)) / rate))
-        };
-        let seconds = |sample: u64| sample as f64 / f64::from(own_rate);
-        let beyond = |duration: f64| audio.len as f64 / rate - duration;
-        let (start, end) = match self {
-            Self::WholeRounded(duration) if beyond(duration).abs() <= ROUNDING_SECONDS => {
-                return Self::Rounded(0.0, duration).samples(audio, own_rate);
-            }
-            Self::WholeOrFirst(duration) if beyond(duration) > SLACK_SECONDS => {
-                return Self::Truncated(0.0, duration).samples(audio, own_rate);
-            }
-            Self::Whole | Self::WholeRounded(_) | Self::WholeOrFirst(_) => (0.0, None),
-            Self::Between(start, end) => (start, end),
-            // Eight decimals first, so that a half that is stored as a little less is still rounded up.
-            Self::Rounded(start, duration) => {
-                lasting(start, duration, &|time| ((time * rate * 1e8).round() / 1e8).round())
-            }
-            Self::Truncated(start, duration) => lasting(start, duration, &|time| (time * rate).trunc()),
-            Self::Samples(first, end) => (seconds(first), end.map(seconds)),
-        };
-        Segment::new(start, end, None)?.samples(audio)
-    }
-}
 
 /// How long a manifest says that an utterance is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,9 +29,8 @@ impl Declared {
     }
 }
 
-/// The audio of one utterance, which a [`ClipReader`](super::ClipReader) reads.
+/// The audio of one utterance, which a [`ClipReader`](crate::ClipReader) reads.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Clip {
     /// The file.
     pub path: PathBuf,
@@ -107,9 +52,10 @@ pub struct Clip {
     pub file_rate: Option<u32>,
     /// Its length by the manifest.
     pub declared: Option<Declared>,
-    /// In a Kaldi archive.
-    pub(super) offset: Option<u64>,
-    pub(super) effects: Vec<Effect>,
+    /// Where the audio starts, if the file is one of Kaldi's or ESPnet's archives.
+    pub offset: Option<u64>,
+    /// What is done to all of the audio before its span is taken.
+    pub effects: Vec<Effect>,
 }
 
 fn is_rate(rate: &u32) -> bool {
@@ -125,11 +71,6 @@ impl Clip {
     /// A whole member of a shard.
     pub fn of_member(member: Member) -> Self {
         Self { path: member.archive.file().path().into(), member: Some(member), ..Self::default() }
-    }
-
-    /// What a line of a `wav.scp` gives. `resolve` finds the file for a path as it is written.
-    pub fn of_line(line: ScriptLine, resolve: impl FnOnce(&[u8]) -> PathBuf) -> Self {
-        Self { offset: line.offset, effects: line.effects, ..Self::new(resolve(&line.path)) }
     }
 
     /// Its channel among so many.

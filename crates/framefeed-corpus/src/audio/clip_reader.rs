@@ -5,10 +5,12 @@ use std::ops::Range;
 use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
 use framefeed_io::files::FileVersions;
 
+use super::clip::Clip;
 use super::file::{OpenRecordings, SHORT_FILE};
+use super::options::{AudioOptions, mixed_rates};
 use super::reach::Identity;
 use super::route::{Resamplers, Route, Stored};
-use super::{AudioOptions, Clip, Span, mixed_rates, picked};
+use super::span::Span;
 use framefeed_audio::{AudioInfo, Input, Levels, Recording};
 
 /// Gives [`Clip`]s one rate and one number of channels.
@@ -39,8 +41,8 @@ impl std::fmt::Debug for ClipReader {
 }
 
 impl ClipReader {
-    /// For a stream that starts with `first`, whose header gives the form that `options` leave open. Of those,
-    /// only the rate, the resampler and the channels apply. Without a rate there, a clip of another is a fatal error.
+    /// For a stream that starts with `first`, whose header gives the form that `options` leave open.
+    /// Without a rate there, a clip of another is a fatal error.
     pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
         options.check_rate()?;
         let (open, resamplers, versions) = Default::default();
@@ -164,7 +166,11 @@ impl ClipReader {
             })
         });
         read.map_err(|error| {
-            if error.kind() == ErrorKind::Io && clip.path.is_file() { error } else { error.skippable() }
+            if error.kind() == ErrorKind::Io && (self.options.requires_files || clip.path.is_file()) {
+                error
+            } else {
+                error.skippable()
+            }
         })
     }
 
@@ -203,4 +209,11 @@ impl ClipReader {
         let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
         limits::sequence_length(range.end - range.start).map(|_| (route, range))
     }
+}
+
+/// The part of an utterance's samples that `pick` wants.
+fn picked(whole: Range<u64>, pick: impl FnOnce(u32) -> Range<u32>) -> Range<u64> {
+    let wanted = pick((whole.end - whole.start) as u32);
+    let [start, end] = [wanted.start, wanted.end].map(|at| whole.end.min(whole.start + u64::from(at)));
+    start.min(end)..end
 }

@@ -6,8 +6,10 @@ use framefeed_core::{Error, Result};
 use framefeed_io::files::remote::{self, Wanted};
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
 
+use super::clip::{Clip, Declared};
 use super::file::{FileInput, SHORT_FILE};
-use super::{Clip, Declared, Member, Span};
+use super::member::Member;
+use super::span::Span;
 
 /// A member up to this size that is wanted whole is one request.
 const LONG_MEMBER: u64 = 32 << 20;

@@ -10,7 +10,7 @@ use framefeed_core::{Error, ErrorKind, Rate, Result, limits};
 use framefeed_dsp::{Filter, Resampler};
 use serde::{Deserialize, Serialize};
 
-use super::pipe::Effect;
+use super::effect::Effect;
 use framefeed_audio::{AudioInfo, Channel, Padded, Recording, audible_mean};
 
 /// The values that an utterance may have on its way, at any rate.

@@ -1,10 +1,11 @@
 //! What the header of a clip's file shows before a stream has its form.
 
-use framefeed_core::{Error, Result};
+use framefeed_core::Result;
 use framefeed_io::files::FileVersions;
 
-use super::Clip;
+use super::clip::Clip;
 use super::route::{Route, Stored};
+use super::span::SLACK_SECONDS;
 use framefeed_audio::{Container, Input, Recording};
 
 /// The facts of one clip. A sample of them stands for a corpus.
@@ -31,6 +32,8 @@ impl Clip {
             }
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;
+        // A stretch that its file does not have is skipped, and so has no say.
+        self.span.samples(shape, self.file_rate_of(stored))?;
         let declared = self.declared.filter(|_| self.is_whole_file());
         let declared = declared.map(|declared| declared.seconds(self.file_rate_of(stored)));
         let seconds = shape.len as f64 / f64::from(shape.rate);
@@ -46,24 +49,9 @@ impl Clip {
                 let (declared, seconds) =
                     (declared.seconds(recording.info().rate), recording.info().seconds());
                 let apart = (declared - seconds).abs();
-                (apart <= super::SLACK_SECONDS && apart < (declared - in_header).abs()).then_some(recording)
+                (apart <= SLACK_SECONDS && apart < (declared - in_header).abs()).then_some(recording)
             });
             vouched.ok_or(error)
         })
     }
-}
-
-/// The error for a stream whose files have these rates, when nothing says which is wanted.
-pub fn mixed_rates(rates: impl IntoIterator<Item = u32>) -> Error {
-    let rates = std::collections::BTreeSet::from_iter(rates);
-    let shown: Vec<_> = rates.iter().map(|rate| format!("{rate} Hz")).collect();
-    let highest = rates.last().copied().unwrap_or_default();
-    Error::config(format!(
-        "the audio has several rates, {}, and nothing says which is wanted",
-        shown.join(" and ")
-    ))
-    .note(format_args!(
-        "set the stream's audio.rate, as in audio = {{ rate = {highest} }}, and all is resampled to it"
-    ))
-    .fatal()
 }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
-use framefeed_corpus::{Clip, Declared, ScriptLine};
-use framefeed_io::Index;
+use framefeed_corpus::{Clip, Declared};
 use framefeed_io::files::{self, IndexCache, StampedFile};
 
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use crate::value::Value;
+use crate::script::{self, WavScriptLine};
+use framefeed_core::value::Value;
 
 /// The first of these that is there lists the utterances.
 const LISTS: [&str; 5] = ["segments", "wav.scp", "feats.scp", "text", "utt2spk"];
@@ -120,10 +120,11 @@ impl Listing for KaldiDir {
 
     fn warnings(&self) -> Vec<Error> {
         let read = self.files.values().filter_map(|file| file.lines.get());
-        let rows = &self.list().rows;
-        let may_be_cut = self.list == "segments" && files::stops_in_a_number(&rows.text);
-        let cut = may_be_cut.then(|| Index::open_last_line().in_file(rows.path()));
-        read.flat_map(|lines| lines.warnings.clone()).chain(cut).chain(self.orphans()).collect()
+        let cut = (self.list == "segments").then(|| self.list().warnings_as_segments());
+        read.flat_map(|lines| lines.warnings.clone())
+            .chain(cut.unwrap_or_default())
+            .chain(self.orphans())
+            .collect()
     }
 
     fn audio_field(&self) -> Option<&str> {
@@ -155,9 +156,9 @@ impl<'a> Utterance<'a> {
         })?;
         let line = script
             .line(row)
-            .and_then(ScriptLine::parse)
+            .and_then(WavScriptLine::parse)
             .map_err(|error| error.at(script.rows.locate(row)))?;
-        let mut clip = Clip::of_line(line, |written| paths.resolve(written));
+        let mut clip = line.clip(|written| paths.resolve(written));
         clip.prefers_first_channel = true;
         let files: &[_] =
             if self.directory.list == "segments" { &["reco2dur"] } else { &["utt2dur", "reco2dur"] };
@@ -194,7 +195,7 @@ impl Record for Utterance<'_> {
         };
         let recording = |key: &[u8]| self.recording(script, key, paths);
         match directory.list {
-            "segments" => Clip::of_segment(directory.list().value(self.row), recording).map(Some),
+            "segments" => script::segment(directory.list().value(self.row), recording).map(Some),
             _ => recording(self.key).map(Some),
         }
     }

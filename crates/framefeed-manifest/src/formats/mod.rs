@@ -1,8 +1,8 @@
 //! One module for each way to list utterances.
 
+mod audio_files;
 mod folder;
 mod kaldi_dir;
-mod keys;
 mod lhotse;
 mod nemo;
 mod shards;
@@ -12,9 +12,9 @@ mod text;
 use framefeed_core::{Error, Result};
 use framefeed_io::files::{self, IndexCache};
 
+pub(crate) use self::audio_files::AudioFiles;
 use self::folder::Folder;
 use self::kaldi_dir::KaldiDir;
-pub(crate) use self::keys::KeysOf;
 pub(crate) use self::lhotse::is_shar_cuts;
 use self::table::Table;
 use self::text::Text;

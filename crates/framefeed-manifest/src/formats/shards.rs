@@ -13,12 +13,13 @@ use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
-use crate::audio_paths::{AudioPaths, names_audio};
+use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
 use crate::shard::{Content, OWN_KEY, Shard, audio_name, is_json_object};
-use crate::value::{Value, unix_line_ends};
+use framefeed_core::value::{Value, unix_line_ends};
+use framefeed_corpus::names_audio;
 
 const DOTS: &str = "a key ends at the first dot of a file's name";
 

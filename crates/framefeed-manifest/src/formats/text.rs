@@ -9,7 +9,7 @@ use framefeed_io::files::StampedFile;
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 pub(super) struct Text(pub(super) KeyedLines);
 

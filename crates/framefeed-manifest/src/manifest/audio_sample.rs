@@ -44,7 +44,7 @@ fn are_placeholders(surveys: &[Survey]) -> bool {
 impl Manifest {
     /// The rate that most of the audio in a field has, by a sample from the whole corpus; of several, the highest.
     pub fn commonest_rate(&self, field: &str) -> Result<u32> {
-        let first = self.reader_of_first_clip(field, &AudioOptions::new(""))?.rate();
+        let first = self.reader_of_first_clip(field, &AudioOptions::default())?.rate();
         let mut counts = BTreeMap::<_, usize>::new();
         self.survey(field, FOR_A_RATE)?
             .iter()

@@ -2,21 +2,22 @@
 
 mod audio_sample;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use framefeed_core::{Error, ErrorKind, Location, Result};
+use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
 use framefeed_corpus::{AudioOptions, ClipReader};
+use framefeed_io::Index;
 use framefeed_io::files::{self, IndexCache, StampedFile, remote};
-use framefeed_io::{Deserializer, Index};
 use indexmap::IndexSet;
 
 use self::audio_sample::Surveys;
-use crate::audio_paths::{AudioPaths, names_audio};
-use crate::formats::{self, KeysOf};
-use crate::listing::{Listing, Record, sample_of, sample_rows};
+use crate::audio_paths::AudioPaths;
+use crate::formats::{self, AudioFiles};
+use crate::listing::{Listing, Record, boxed, sample_rows};
 use crate::names::{is_for_text, same_name};
 use crate::{CorpusFormat, ManifestOptions};
+use framefeed_corpus::names_audio;
+use framefeed_corpus::sample_of;
 
 /// What a field holds, as far as its name and a sample of its values tell.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,14 +61,14 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// A corpus with the keys in a deserializer's index, and no fields.
-    pub fn of_keys(deserializer: Arc<dyn Deserializer>) -> Self {
-        let path = deserializer.locate(0).map(|first| first.path).unwrap_or_default();
-        Self {
-            options: ManifestOptions::new(CorpusFormat::Text, path),
-            listings: vec![Box::new(KeysOf(deserializer))],
-            surveys: Surveys::default(),
-        }
+    /// The audio that `options.paths` name: files, folders, or scripts that `segments` may cut into utterances.
+    pub fn of_audio_files(
+        options: &ManifestOptions,
+        segments: Option<&Path>,
+        cache: &IndexCache,
+    ) -> Result<Self> {
+        let listings = boxed([AudioFiles::open(options, segments, cache)?]);
+        Ok(Self { options: options.clone(), listings, surveys: Surveys::default() })
     }
 
     /// The number of utterances, usable or not.
@@ -303,8 +304,4 @@ impl Manifest {
             })
         })
     }
-}
-
-pub(crate) fn lacks(field: &str) -> Error {
-    Error::new(ErrorKind::MissingKey, format!("the utterance has no `{field}`"))
 }

@@ -13,8 +13,8 @@ use framefeed_io::keys;
 
 use super::contents::{Content, Contents, Found, is_json_object};
 use super::{Stretch, dotted_keys, own_index};
-use crate::audio_paths::names_audio;
 use crate::json;
+use framefeed_corpus::names_audio;
 
 pub(super) const BLOCK: u64 = 512;
 /// Two blocks, and the padding to a record of twenty.

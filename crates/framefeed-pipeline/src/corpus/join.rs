@@ -1,9 +1,9 @@
 //! Finds each sequence of the first source in the others.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Location, Place, Result, quoted};
+use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Place, Result, quoted};
+use framefeed_corpus::Partner;
 use framefeed_io::keys::basename;
 use framefeed_io::{Index, MappedVec};
 use framefeed_randomizer::Lengths;
@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::doubtful_lengths::DoubtfulLengths;
-use super::key_hints::{self, NearKeys};
 use super::measure::Measure;
 use super::misfit::Misfit;
 use super::report::NearMisses;
@@ -60,37 +59,14 @@ impl Table {
     }
 }
 
+/// A source as the join sees it.
 struct Side<'a> {
     source: &'a Source,
     index: &'a Index,
-    /// The first of its streams, which names it in messages.
-    name: &'a str,
-    by_basename: Option<HashMap<&'a [u8], usize>>,
-    /// Made when a key is first found missing.
-    near_keys: OnceLock<NearKeys<'a>>,
+    partner: Partner,
 }
 
 impl Side<'_> {
-    fn locate(&self, sequence: usize) -> Option<Location> {
-        self.source.deserializer.locate(sequence)
-    }
-
-    fn file(&self) -> Option<Location> {
-        let first = (!self.index.is_empty()).then(|| self.locate(0))??;
-        let one_file = self.locate(self.index.len() - 1).is_some_and(|last| last.path == first.path);
-        let folder = first.path.parent().filter(|folder| !one_file && !folder.as_os_str().is_empty());
-        Some(Location::new(folder.unwrap_or(&first.path), Place::File))
-    }
-
-    fn is_hidden(&self, sequence: usize) -> bool {
-        self.index.fault(sequence).is_some_and(|fault| fault.kind() == ErrorKind::RepeatedKey)
-    }
-
-    fn find(&self, key: &[u8]) -> Option<usize> {
-        let by_basename = self.by_basename.as_ref().and_then(|keys| keys.get(basename(key)).copied());
-        by_basename.or_else(|| self.source.deserializer.find(key))
-    }
-
     /// Whether the source's filters want a sequence. `streams` start with its own.
     fn keeps(&self, sequence: usize, streams: &[Stream]) -> bool {
         self.source.filters.iter().all(|wanted| {
@@ -98,27 +74,6 @@ impl Side<'_> {
             let seconds = lengths.find_map(|(stream, &len)| Some(stream.read.rate()?.seconds(len.into())));
             wanted(self.index.key(sequence), seconds)
         })
-    }
-
-    /// Why `key` may be missing here.
-    fn hint(&self, key: &[u8]) -> Option<String> {
-        self.near_keys.get_or_init(|| NearKeys::new(self.index.keys())).hint(key)
-    }
-
-    fn list_basenames(&mut self) -> Result<()> {
-        let mut keys = HashMap::new();
-        for sequence in (0..self.index.len()).filter(|&sequence| !self.is_hidden(sequence)) {
-            let key = self.index.key(sequence);
-            let first = self.index.key(*keys.entry(basename(key)).or_insert(sequence));
-            if first != key {
-                let message = format!("with key = \"basename\" it cannot be told from {}", quoted(first));
-                return Err(Error::new(ErrorKind::RepeatedKey, message)
-                    .for_key(key)
-                    .at(self.locate(sequence)));
-            }
-        }
-        self.by_basename = Some(keys);
-        Ok(())
     }
 }
 
@@ -158,7 +113,7 @@ pub(super) fn join(
 ) -> Result<Table> {
     let joiner = Joiner::new(sources, streams, rules)?;
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
-    joiner.check_common_keys()?;
+    joiner.sides[1..].iter().try_for_each(|side| side.partner.check_shares_keys(&joiner.sides[0].partner))?;
 
     let chunks = joiner.sides[0].index.num_chunks();
     let round = |first: usize| -> Vec<_> {
@@ -197,28 +152,16 @@ impl<'a> Joiner<'a> {
     fn new(sources: &'a [Source], streams: &'a [Stream], rules: Rules) -> Result<Self> {
         let mut sides = Vec::new();
         for (number, source) in sources.iter().enumerate() {
-            let own: Vec<_> = streams.iter().filter(|stream| stream.source == number).collect();
-            let name = own[0].name();
-            let Some(index) = source.deserializer.index() else {
-                return Err(Error::config(format!(
-                    "`{name}` cannot be joined by key: its deserializer has no index"
-                )));
-            };
-            let chunks = source.deserializer.num_chunks();
-            let covered = index.num_chunks().checked_sub(1).map_or(0, |last| index.chunk(last).end);
-            if (index.num_streams(), index.num_chunks(), covered) != (own.len(), chunks, index.len()) {
-                return Err(Error::config(format!(
-                    "the index of `{name}` must have its deserializer's {} streams, and all its sequences in \
-                     {chunks} chunks",
-                    own.len()
-                )));
-            }
-            let mut side = Side { source, index, name, by_basename: None, near_keys: OnceLock::new() };
             let others = if number == 0 { sources } else { &sources[..1] };
+            let mut partner = Partner::new(source.deserializer.clone())?;
             if others.iter().chain([source]).any(|source| source.key == KeyMatch::Basename) {
-                side.list_basenames()?;
+                partner = partner.by_basename()?;
             }
-            sides.push(side);
+            sides.push(Side {
+                source,
+                index: source.deserializer.index().expect("a partner has one"),
+                partner,
+            });
         }
         let mut speeds: Vec<f64> =
             streams.iter().flat_map(|stream| &stream.options.speeds).copied().collect();
@@ -227,31 +170,10 @@ impl<'a> Joiner<'a> {
         Ok(Self { sides, streams, speeds, rules })
     }
 
-    fn check_common_keys(&self) -> Result<()> {
-        let first = &self.sides[0];
-        for other in self.sides[1..].iter().filter(|_| !first.index.is_empty()) {
-            if (0..first.index.len()).all(|sequence| other.find(first.index.key(sequence)).is_none()) {
-                let [ours, theirs] = [first, other].map(|side| {
-                    let key =
-                        if side.index.is_empty() { "missing".into() } else { quoted(side.index.key(0)) };
-                    format!("the first of `{}` is {key}", side.name)
-                });
-                let error = Error::new(
-                    ErrorKind::MissingKey,
-                    format!("the streams have no key in common: {ours}, and {theirs}"),
-                );
-                let hint = (0..first.index.len()).find_map(|sequence| other.hint(first.index.key(sequence)));
-                let hint = hint.or_else(|| key_hints::for_folders(first.index.keys(), other.index.keys()));
-                return Err(hint.into_iter().fold(error, Error::note).at(other.file()));
-            }
-        }
-        Ok(())
-    }
-
     fn join_chunk(&self, chunk: usize) -> Joined {
         let first = &self.sides[0];
         let (mut joined, mut row, mut lengths) = (Joined::default(), Vec::new(), Vec::new());
-        for sequence in first.index.chunk(chunk).filter(|&sequence| !first.is_hidden(sequence)) {
+        for sequence in first.index.chunk(chunk).filter(|&sequence| !first.partner.is_hidden(sequence)) {
             let key = first.index.key(sequence);
             match self.join_sequence(sequence, &mut row, &mut lengths, &mut joined.near_misses) {
                 Ok(Some(measure)) => {
@@ -282,20 +204,18 @@ impl<'a> Joiner<'a> {
         row.clear();
         lengths.clear();
         for (number, side) in self.sides.iter().enumerate() {
-            let found = if number == 0 { Some(sequence) } else { side.find(key) };
-            let found = found.ok_or_else(|| {
-                let error =
-                    Error::new(ErrorKind::MissingKey, format!("`{}` has no entry for this key", side.name));
-                side.hint(key).into_iter().fold(error, Error::note).at(side.file())
-            })?;
+            let found = if number == 0 { sequence } else { side.partner.find(key)? };
             if !side.keeps(found, &self.streams[lengths.len()..]) {
                 return Ok(None);
             }
             side.index.check_usable(found)?;
             row.push(found as u32);
             for (stream, &len) in self.streams[lengths.len()..].iter().zip(side.index.lengths(found)) {
-                lengths
-                    .push(stream.length_after_steps(len, 1.0).map_err(|error| error.at(side.locate(found)))?);
+                lengths.push(
+                    stream
+                        .length_after_steps(len, 1.0)
+                        .map_err(|error| error.at(side.partner.locate(found)))?,
+                );
             }
             if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {
                 return Ok(None);
@@ -303,7 +223,7 @@ impl<'a> Joiner<'a> {
         }
         let locate = |stream: usize| {
             let source = self.streams[stream].source;
-            self.sides[source].locate(row[source] as usize)
+            self.sides[source].partner.locate(row[source] as usize)
         };
         for &speed in &self.speeds {
             let is_wanted = self.is_wanted_at(row, speed);
@@ -335,7 +255,7 @@ impl<'a> Joiner<'a> {
             let source = self.streams[stream].source;
             let (side, number) = (&self.sides[source], row[source] as usize);
             let doubt = side.source.deserializer.length_doubt(number).filter(|_| is_far_off);
-            doubt.into_iter().fold(error, Error::note).at(side.locate(number))
+            doubt.into_iter().fold(error, Error::note).at(side.partner.locate(number))
         })
     }
 
@@ -370,12 +290,15 @@ impl<'a> Joiner<'a> {
         let (first, side) = (&self.sides[0], &self.sides[source]);
         let listed = first.index.len() + first.index.num_filtered();
         side.index.len().checked_sub(listed + 1)?;
-        let all = (0..side.index.len()).filter(|&sequence| !side.is_hidden(sequence)).count();
+        let all = (0..side.index.len()).filter(|&sequence| !side.partner.is_hidden(sequence)).count();
         let usual = if self.rules.evaluates { 0 } else { MaxErrors::Few.of(all) };
         let unread = all.checked_sub(listed).filter(|&unread| unread > usual)?;
-        let message =
-            format!("`{}` has {unread} more entries than `{}`, which are not read", side.name, first.name);
-        let warning = Error::new(ErrorKind::MissingKey, message).at(side.file());
+        let message = format!(
+            "`{}` has {unread} more entries than `{}`, which are not read",
+            side.partner.name(),
+            first.partner.name()
+        );
+        let warning = Error::new(ErrorKind::MissingKey, message).at(side.partner.file());
         let is_reference = |stream: &Stream| stream.source == source && stream.options.is_transcript;
         let is_lost = self.rules.evaluates && self.streams.iter().any(is_reference);
         Some(if is_lost { warning.with_shortfall(unread, all) } else { warning })
@@ -392,10 +315,10 @@ impl<'a> Joiner<'a> {
             .clone()
             .filter(|row| std::mem::replace(&mut is_used.as_mut_slice()[row[source] as usize], 1) == 1);
         let later = again.next()?;
-        let file = side.locate(later[source] as usize).filter(|file| file.place == Place::File)?;
+        let file = side.partner.locate(later[source] as usize).filter(|file| file.place == Place::File)?;
         let [earlier, later] = [rows.clone().find(|row| row[source] == later[source])?, later]
             .map(|row| first.index.key(row[0] as usize));
-        let message = format!("`{}` takes this file for {} as well", side.name, quoted(earlier));
+        let message = format!("`{}` takes this file for {} as well", side.partner.name(), quoted(earlier));
         let error =
             Error::new(ErrorKind::RepeatedKey, message).note(
             "the files of some folders may be missing; if several recordings are meant to share one, set shared_files",
@@ -417,7 +340,8 @@ impl<'a> Joiner<'a> {
                 let message = format!(
                     "the labels of `{name}` end after {len} of {frames} frames, and `fill` gives the rest"
                 );
-                let error = Error::new(ErrorKind::Ambiguous, message).note(doubt).at(side.locate(number));
+                let error =
+                    Error::new(ErrorKind::Ambiguous, message).note(doubt).at(side.partner.locate(number));
                 error.for_key(self.sides[0].index.key(row[0] as usize))
             });
         }

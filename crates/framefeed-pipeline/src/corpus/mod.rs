@@ -1,11 +1,9 @@
 //! The first stage: sources are joined by key, and what cannot be used is left out.
 
 pub(crate) mod cached;
-pub(crate) mod chain;
 mod doubtful_lengths;
 pub(crate) mod in_memory;
 mod join;
-mod key_hints;
 mod lengths;
 pub(crate) mod losses;
 pub(crate) mod max_errors;

@@ -1,10 +1,12 @@
 //! The tables `[corpora.NAME]` and `[select]`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
-use framefeed_manifest::{CorpusFormat, ManifestOptions, SelectOptions, TableOptions, TimeUnit};
+use framefeed_corpus::{SelectOptions, Selection};
+use framefeed_manifest::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -128,7 +130,11 @@ pub struct SelectConfig {
 }
 
 impl SelectConfig {
-    pub(crate) fn options(&self, base: &Path) -> SelectOptions {
+    pub(crate) fn open(&self, base: &Path) -> Result<Arc<Selection>> {
+        Selection::open(&self.options(base)).map(Arc::new)
+    }
+
+    fn options(&self, base: &Path) -> SelectOptions {
         let mut options = SelectOptions::default();
         [options.keys, options.exclude] =
             [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));

@@ -201,7 +201,7 @@ impl Training<'_> {
         };
         // The training set's `root` may have other audio under the same names, so it is only the last resort.
         let finds_audio = |manifest: &Manifest| {
-            let options = AudioOptions::new("").rate(16000);
+            let options = AudioOptions::default().rate(16000);
             manifest.audio_field().is_none_or(|field| manifest.clip_reader(field, &options).is_ok())
         };
         let has_shared_root =

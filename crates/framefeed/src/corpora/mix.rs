@@ -1,64 +1,70 @@
 //! Puts the corpora of files and those that are given in code into one source, with their weights.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_io::Deserializer;
-use framefeed_manifest::ManifestDeserializer;
-use framefeed_pipeline::{Chain, Source};
-use framefeed_randomizer::MixPart;
+use framefeed_corpus::{Corpora, FieldStream, Reading};
+use framefeed_pipeline::{Source, StreamOptions};
+use framefeed_randomizer::{Amount, MixPart};
 
-use crate::{Config, CorpusConfig, Opened};
-
-type Named = (String, Arc<dyn Deserializer>);
+use super::opening::{self, NamedDeserializer};
+use crate::config::{Config, CorpusConfig};
+use crate::sources::Timed;
 
 pub(crate) struct Mix<'a> {
     /// The config without the corpora that are given in code.
     pub(crate) of_files: Cow<'a, Config>,
-    in_code: &'a [Named],
-    /// Of those.
-    parts: Vec<MixPart>,
+    in_code: &'a [NamedDeserializer],
+    /// How much a sweep has of each corpus that is given in code.
+    amounts: Vec<Amount>,
 }
 
 impl<'a> Mix<'a> {
-    pub(crate) fn new(config: &'a Config, in_code: &'a [Named]) -> Result<Self> {
-        let (mut of_files, mut parts) = (Cow::Borrowed(config), Vec::new());
-        for (name, deserializer) in in_code {
+    pub(crate) fn new(config: &'a Config, in_code: &'a [NamedDeserializer]) -> Result<Self> {
+        let (mut of_files, mut amounts) = (Cow::Borrowed(config), Vec::new());
+        for (name, _) in in_code {
             let table = of_files.to_mut().corpora.shift_remove(name).unwrap_or_default();
             if table != (CorpusConfig { weight: table.weight, repeat: table.repeat, ..Default::default() }) {
                 let message =
                     format!("corpus `{name}`: with a source of your own, it takes only `weight` or `repeat`");
                 return Err(Error::config(message));
             }
-            parts.push(MixPart::new(name, deserializer.num_chunks(), table.amount()));
+            amounts.push(table.amount());
         }
         if !in_code.is_empty() && !of_files.corpora.is_empty() && config.select.is_some() {
             return Err(Error::config("[select] cannot serve both corpora of files and sources of your own")
                 .note("give the corpora of files a `select` of their own"));
         }
-        Ok(Self { of_files, in_code, parts })
+        Ok(Self { of_files, in_code, amounts })
     }
 
-    /// The source, if all the corpora are given in code.
+    /// The source, if all the corpora are given in code. Its streams are those of the first.
     pub(crate) fn without_files(&self) -> Result<Option<Source>> {
-        let has_all = self.of_files.corpora.is_empty() && !self.in_code.is_empty();
-        has_all
-            .then(|| Ok(Source::new(Chain::new(self.in_code.into())?).parts(self.parts.clone())))
-            .transpose()
+        let Some((_, first)) = self.in_code.first().filter(|_| self.of_files.corpora.is_empty()) else {
+            return Ok(None);
+        };
+        let streams =
+            first.streams().into_iter().map(|stream| FieldStream::new(stream.name, Reading::Joined));
+        let corpora = opening::concatenate(&self.of_files, streams.collect(), Vec::new(), self.in_code)?;
+        Ok(Some(self.source(corpora)))
     }
 
-    /// The source, given the corpora of files. They come first.
-    pub(crate) fn with_files(&self, files: &Opened) -> Result<Source> {
-        let chunks =
-            files.as_format::<ManifestDeserializer>().expect("they have manifests").chunks_of_parts();
-        let own = self.of_files.corpora.iter().zip(chunks);
-        let own = own.map(|((name, corpus), chunks)| MixPart::new(name, chunks, corpus.amount()));
-        let parts: Vec<_> = own.chain(self.parts.clone()).collect();
-        if self.in_code.is_empty() {
-            return Ok(Source::shared(files.deserializer.clone()).parts(parts));
-        }
-        let first = (parts[0].name.clone(), files.deserializer.clone());
-        Ok(Source::new(Chain::new([&[first], self.in_code].concat())?).parts(parts))
+    /// The source, if some corpora are of files. See [`opening::open`] for the arguments.
+    pub(crate) fn with_files(
+        &self,
+        numbers: &[usize],
+        options: &mut [StreamOptions],
+        in_time: &mut Vec<Timed>,
+    ) -> Result<Option<Source>> {
+        let open = || opening::open(&self.of_files, self.in_code, numbers, options, in_time);
+        Ok((!self.of_files.corpora.is_empty()).then(open).transpose()?.map(|corpora| self.source(corpora)))
+    }
+
+    fn source(&self, corpora: Corpora) -> Source {
+        let amounts =
+            self.of_files.corpora.values().map(CorpusConfig::amount).chain(self.amounts.iter().copied());
+        let parts = corpora.chunks_of_parts().zip(amounts);
+        let parts = parts.map(|((name, chunks), amount)| MixPart::new(name, chunks, amount)).collect();
+        Source::new(corpora).parts(parts)
     }
 }

@@ -1,8 +1,11 @@
 //! What a stream's keys, and what its field holds, make of that field.
 
+use std::sync::Arc;
+
 use framefeed_core::{Error, Result};
-use framefeed_manifest::{FieldKind, Manifest, Reading, TEXT_NAMES};
-use framefeed_text::TokenizerOptions;
+use framefeed_corpus::Reading;
+use framefeed_manifest::{FieldKind, Manifest, TEXT_NAMES, stated_classes};
+use framefeed_text::{TokenizerKind, TokenizerOptions, Unit};
 
 use crate::{Config, StreamConfig};
 
@@ -37,9 +40,15 @@ pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> R
     Ok((field.into(), FieldKind::Audio))
 }
 
-/// For a field that is no audio. `kinds` tell what it holds in each corpus.
-pub(super) fn of_text(config: &Config, stream: &StreamConfig, kinds: &[FieldKind]) -> Result<Reading> {
-    let reading = match (stream.tokenizer.as_deref(), stream.dim, kinds) {
+/// For a stream of a field that is no audio. `fields` are that field in each corpus, with what it holds there.
+pub(super) fn of_text(
+    config: &Config,
+    name: &str,
+    stream: &StreamConfig,
+    fields: &[(Arc<Manifest>, String, FieldKind)],
+) -> Result<Reading> {
+    let kinds: Vec<_> = fields.iter().map(|(.., kind)| kind.clone()).collect();
+    let reading = match (stream.tokenizer.as_deref(), stream.dim, &kinds[..]) {
         (Some(NO_TOKENIZER), ..) => Reading::Strings,
         (Some(tokenizer), ..) => {
             let mut options =
@@ -47,6 +56,10 @@ pub(super) fn of_text(config: &Config, stream: &StreamConfig, kinds: &[FieldKind
             (options.states, options.unknown, options.dim) =
                 (stream.states.clone(), stream.unknown.clone(), stream.dim);
             (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());
+            if options.kind == TokenizerKind::Listed(Unit::Label) && options.states.is_none() {
+                options.states =
+                    stated_classes(name, fields.iter().map(|(manifest, field, _)| (&**manifest, &**field)))?;
+            }
             return Ok(Reading::Tokens(Box::new(options)));
         }
         (None, Some(dim), _) => Reading::Numbers(dim),

@@ -1,15 +1,16 @@
 //! Applies `[select]` to the streams that name their own files.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use framefeed_core::{Error, Result, StreamInfo};
+use framefeed_core::value::Value;
+use framefeed_core::{Error, Example, Field, Result, StreamInfo};
+use framefeed_corpus::Selection;
+use framefeed_io::Deserializer;
 use framefeed_io::keys::{basename, tails};
-use framefeed_manifest::{Manifest, Selection};
 use framefeed_pipeline::{KeyMatch, Source};
 
-use super::{selection, text_options};
-use crate::{Config, Format};
+use crate::config::Config;
+use crate::formats::Format;
 
 /// The sources, less the utterances that are not wanted. The `corpora` have left theirs out themselves.
 pub(crate) fn select(
@@ -33,8 +34,8 @@ pub(crate) fn select(
             return Err(Error::config("select: `split` needs corpora"));
         }
         (None, Some(select)) => {
-            let selection = selection(config, select)?;
-            sources[0] = by_key(config, first, &selection)?;
+            let selection = select.open(&config.base)?;
+            sources[0] = by_key(config, &sources, &selection)?;
             if selection.needs_seconds() {
                 let timed = sources
                     .iter_mut()
@@ -59,43 +60,36 @@ fn has_rate(config: &Config, stream: &StreamInfo) -> bool {
         && (stream.rate().is_some() || table.is_some_and(|table| table.frame_period.is_some()))
 }
 
-fn by_key(config: &Config, first: Source, selection: &Arc<Selection>) -> Result<Source> {
+/// The first source, less the sequences whose examples are not wanted. Those have a key and the field `by`.
+fn by_key(config: &Config, sources: &[Source], selection: &Arc<Selection>) -> Result<Source> {
     let is_short = config.streams.first().is_some_and(|(_, stream)| stream.key == KeyMatch::Basename);
-    let (selection, other_groups) = (selection.clone(), in_other_groups(config, selection)?);
-    let wants = {
-        let selection = selection.clone();
-        move |key: &[u8]| {
-            let key = if is_short { basename(key) } else { key };
-            selection.wants_key(key) && !tails(key).any(|tail| other_groups.contains(tail))
-        }
+    let as_listed: fn(&[u8]) -> &[u8] = if is_short { basename } else { |key| key };
+    let groups = selection.options().by.as_ref().map(|by| text_stream(config, sources, by)).transpose()?;
+    let own = selection.clone();
+    let wants = move |key: &[u8]| {
+        let (mut example, by) = (Example::new(as_listed(key)), own.options().by.as_deref());
+        let group = groups.as_ref().and_then(|groups| {
+            groups.original(tails(&example.key).find_map(|tail| groups.find(tail))?, 0)?.ok()
+        });
+        example.fields.extend(by.zip(group.map(|group| Field::Value(Value::string(group.to_vec())))));
+        // An example without its group is kept, so that the join skips it with a message.
+        own.wants(&example, by).unwrap_or(true)
     };
-    if let Some(index) = first.deserializer().index() {
-        let as_listed = |key| if is_short { basename(key) } else { key };
+    if let Some(index) = sources[0].deserializer().index() {
         (0..index.len()).for_each(|sequence| selection.preview(as_listed(index.key(sequence))));
         (0..index.len()).for_each(|sequence| _ = wants(index.key(sequence)));
         selection.check_spellings()?;
         selection.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     }
-    Ok(first.keeping(move |key, _| wants(key)))
+    Ok(sources[0].clone().keeping(move |key, _| wants(key)))
 }
 
-/// The keys whose value in the stream `by` is on the other side of `part`. One that the stream lacks is not among
-/// them, and so is skipped with a message.
-fn in_other_groups(config: &Config, selection: &Selection) -> Result<HashSet<Vec<u8>>> {
-    let mut keys = HashSet::new();
-    let Some(by) = &selection.options().by else { return Ok(keys) };
-    let stream = config.streams.get(by).filter(|stream| stream.format == Format::Text).ok_or_else(|| {
+fn text_stream(config: &Config, sources: &[Source], name: &str) -> Result<Arc<dyn Deserializer>> {
+    let is_text = config.streams.get(name).is_some_and(|stream| stream.format == Format::Text);
+    let source = sources.iter().find(|source| is_text && source.streams()[0].name == name);
+    source.map(|source| source.deserializer().clone()).ok_or_else(|| {
         Error::config(format!(
-            "select: by = {by:?} needs corpora, or a stream of that name with format = \"text\""
+            "select: by = {name:?} needs corpora, or a stream of that name with format = \"text\""
         ))
-    })?;
-    Manifest::open(&text_options(config, stream))?.for_each_keyed_text(by, |found| {
-        keys.extend(
-            found
-                .ok()
-                .filter(|(_, group)| !selection.wants_group(group.as_bytes()))
-                .map(|(key, _)| key.to_vec()),
-        );
-    })?;
-    Ok(keys)
+    })
 }

@@ -5,48 +5,34 @@ use std::sync::Arc;
 use framefeed_audio::{Channel, has_audio_extension};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{AudioDeserializer, AudioOptions, ScriptLine};
+use framefeed_corpus::AudioOptions;
 use framefeed_dsp::{FrontEnd, FrontEndOptions};
 use framefeed_io::files;
+use framefeed_manifest::WavScriptLine;
 use framefeed_pipeline::SequenceStep;
 
 use super::probe::{Evidence, Verdict};
-use super::{FileKind, Opened, Probe, Request};
+use super::{FileKind, Probe};
 use crate::audio_steps::{Features, NormalizeWaveform};
 use crate::{Config, StreamConfig};
 
 pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
     let lists_audio =
-        |line: ScriptLine| line.offset.is_none() && has_audio_extension(&line.path.to_path_lossy());
+        |line: WavScriptLine| line.offset.is_none() && has_audio_extension(&line.path.to_path_lossy());
     match probe.line() {
         _ if probe.extension != "scp" && framefeed_audio::recognize(probe.start()).is_some() => {
             Some((Evidence::Signature, FileKind::Single))
         }
         Some(_) if probe.path.ends_with("wav.scp") => Some((Evidence::Form, FileKind::Script)),
         Some(line) => {
-            ScriptLine::parse(line).is_ok_and(lists_audio).then_some((Evidence::Form, FileKind::Script))
+            WavScriptLine::parse(line).is_ok_and(lists_audio).then_some((Evidence::Form, FileKind::Script))
         }
         None => has_audio_extension(&probe.path).then_some((Evidence::NameAlone, FileKind::Single)),
     }
 }
 
-pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
-    let stream = request.stream();
-    let form = AudioForm::new(request.config, request.name(), stream)?;
-    let mut options = form.options.clone().paths(stream.path.clone()).cache(request.cache());
-    (options.base, options.root, options.replace_prefix) = request.path_rules();
-    options.segments.clone_from(&stream.segments);
-
-    let audio = AudioDeserializer::open(request.name(), &options)?;
-    let steps = form.steps(audio.rate())?;
-    let mut opened = Opened::new(audio);
-    opened.steps = steps;
-    Ok(opened)
-}
-
 /// What a stream's `audio` and `features` ask for, wherever its files are listed.
 pub(crate) struct AudioForm<'a> {
-    /// Without any paths.
     pub(crate) options: AudioOptions,
     features: Option<FrontEndOptions>,
     normalizes: bool,
@@ -57,7 +43,7 @@ impl<'a> AudioForm<'a> {
     pub(crate) fn new(config: &Config, name: &'a str, stream: &StreamConfig) -> Result<Self> {
         let features = front_end_options(config, stream)?;
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
-        let mut options = AudioOptions::new("");
+        let mut options = AudioOptions::default();
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {

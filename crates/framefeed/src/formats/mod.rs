@@ -125,7 +125,7 @@ const REGISTRY: &[Entry] = &[
     Entry {
         format: Format::Audio,
         keys: keys![path, root, replace_prefix, segments, audio, augment, features],
-        driver: driver!("audio", audio::recognize, audio::open),
+        driver: driver!("audio", audio::recognize, crate::corpora::open_audio),
     },
     Entry {
         format: Format::Ctf,

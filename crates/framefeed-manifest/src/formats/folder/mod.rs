@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::{ByteSlice, ByteVec};
-use framefeed_core::{Error, ErrorKind, Location, Place, Result};
-use framefeed_corpus::Clip;
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, TextFile};
+use framefeed_corpus::{Clip, read_text_file};
 use framefeed_io::Index;
 use framefeed_io::files::{self, Lines, StampedFile};
 use framefeed_io::keys::{self, KeyMap, Keys};
@@ -20,7 +20,7 @@ use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
 use crate::rows::Rows;
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 /// How a transcript's name goes on after its audio's, in lower case. The first that is there counts.
 const BESIDE: [&str; 5] = [".txt", ".lab", ".normalized.txt", ".transcript.txt", ".original.txt"];
@@ -229,6 +229,16 @@ fn without_times(text: &[u8]) -> &[u8] {
     }
 }
 
+/// The `words` of a file's `text`, unless that has times on each of several lines.
+fn transcript(text: &[u8], words: &[u8]) -> Result<Value<'static>> {
+    if Lines::new(text).nth(1).is_some() && Lines::new(text).all(|line| without_times(line.text) != line.text)
+    {
+        let error = Error::new(ErrorKind::WrongKind, "the transcript is labels with times");
+        return Err(error.note("a stream with format = \"mlf\" reads those"));
+    }
+    Ok(Value::of_file(words))
+}
+
 impl Record for AudioFile<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         Ok(match self.folder.transcripts {
@@ -248,19 +258,7 @@ impl Record for AudioFile<'_> {
             (Transcripts::Chapters(_), "chapter") => id.split_str("-").nth(1),
             (Transcripts::Chapters(_), _) => None,
             (Transcripts::Listed(lines), "text") => apart::line_of(lines, self.name, self.row),
-            (transcripts, "text") => {
-                let is_timit = matches!(transcripts, Transcripts::Beside { is_timit: true, .. });
-                let text = self.text_file().map(|path| files::read_text(&path)).transpose()?;
-                let is_timed =
-                    |text: &[u8]| Lines::new(text).all(|line| without_times(line.text) != line.text);
-                if text.as_ref().is_some_and(|text| Lines::new(text).nth(1).is_some() && is_timed(text)) {
-                    let error = Error::new(ErrorKind::WrongKind, "the transcript is labels with times");
-                    return Err(error.note("a stream with format = \"mlf\" reads those"));
-                }
-                return Ok(
-                    text.map(|text| Value::of_file(if is_timit { without_times(&text) } else { &text }))
-                );
-            }
+            (_, "text") => return self.text_file().as_ref().map(read_text_file).transpose(),
             (Transcripts::Beside { is_timit: true, .. }, "speaker") | (_, "label") => folders.last(),
             (_, "speaker") => folders.next(),
             _ => None,
@@ -277,12 +275,18 @@ impl Record for AudioFile<'_> {
         ["audio", "text", "speaker", "chapter", "label"].into_iter().filter(has).map(String::from).collect()
     }
 
-    fn text_file(&self) -> Option<PathBuf> {
+    fn text_file(&self) -> Option<TextFile> {
         let (start, rest) = match &self.folder.transcripts {
             Transcripts::Beside { endings, .. } => (stem(self.name), endings.get(self.row)),
             Transcripts::Apart(names) => (&b""[..], names.get(self.row)),
             _ => return None,
         };
-        (!rest.is_empty()).then(|| self.folder.file(&[start, rest].concat()))
+        let is_timit = matches!(self.folder.transcripts, Transcripts::Beside { is_timit: true, .. });
+        let parse: fn(&[u8]) -> _ = if is_timit {
+            |text| transcript(text, without_times(text))
+        } else {
+            |text| transcript(text, text)
+        };
+        (!rest.is_empty()).then(|| TextFile { path: self.folder.file(&[start, rest].concat()), parse })
     }
 }

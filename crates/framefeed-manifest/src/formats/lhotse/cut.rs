@@ -16,7 +16,7 @@ use super::shar::Shar;
 use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members, Text};
 use crate::listing::Record;
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 /// A supervision that stands out of its cut by more than this may have words that the audio lacks.
 const OVERHANG_SECONDS: f64 = 0.1;

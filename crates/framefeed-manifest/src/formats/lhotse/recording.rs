@@ -1,13 +1,14 @@
 //! A recording of Lhotse's, and the clip for a stretch of it.
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
-use framefeed_corpus::{Clip, Declared, ScriptLine, Span};
+use framefeed_corpus::{Clip, Declared, Span};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use smallvec::{SmallVec, smallvec};
 
 use crate::audio_paths::AudioPaths;
 use crate::json::Text;
+use crate::script::WavScriptLine;
 
 /// As in Lhotse, a duration this close to the recording's means all of it.
 const SAME_SECONDS: f64 = 1e-3;
@@ -80,9 +81,9 @@ impl Recording<'_> {
         let written = source.source.0.as_bytes();
         let mut clip = match &*source.kind.0 {
             "file" | "url" => Clip::new(paths.resolve(written)),
-            "command" => Clip::of_line(ScriptLine::parse(&[b"key ", written, b" |"].concat())?, |path| {
-                paths.resolve(path)
-            }),
+            "command" => {
+                WavScriptLine::parse(&[b"key ", written, b" |"].concat())?.clip(|path| paths.resolve(path))
+            }
             "shar" => in_shar()?,
             other => {
                 let message = format!("a source of the type {} is not supported", quoted(other.as_bytes()));

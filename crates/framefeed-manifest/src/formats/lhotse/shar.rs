@@ -13,7 +13,7 @@ use crate::cached::{each, existing};
 use crate::json::{self, Members};
 use crate::rows::Rows;
 use crate::shard::{Kind, Shard};
-use crate::value::Value;
+use framefeed_core::value::Value;
 
 const EXTENSIONS: [&str; 8] = ["flac", "wav", "opus", "mp3", "original", "ogg", "m4a", "sph"];
 

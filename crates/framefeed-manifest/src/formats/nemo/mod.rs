@@ -8,21 +8,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
-use framefeed_corpus::{Archive, Clip, Declared, Span};
+use framefeed_core::{Error, ErrorKind, Location, Result, TextFile, quoted};
+use framefeed_corpus::{Archive, Clip, Declared, Span, read_text_file};
 use framefeed_io::files::{self, IndexCache, StampedFile};
 use rayon::prelude::*;
 
 use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};
 use crate::ManifestOptions;
-use crate::audio_paths::{AudioPaths, key_of};
+use crate::audio_paths::AudioPaths;
 use crate::cached::{each, existing};
 use crate::channel::ChannelField;
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
+use crate::names::RATE_NAMES;
 use crate::rows::Rows;
 use crate::shard::{Kind, Shard};
-use crate::value::{RATE_NAMES, Value};
+use framefeed_core::value::Value;
+use framefeed_corpus::key_of;
 
 /// As in NeMo, a line that is this close to its member's length means all of it.
 const WHOLE_WITHIN_SECONDS: f64 = 0.2;
@@ -173,7 +175,7 @@ impl Record for Entry<'_> {
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         match (field == "text").then(|| self.text_file()).flatten() {
-            Some(path) => Ok(Some(Value::of_file(&files::read_text(&path)?))),
+            Some(file) => read_text_file(&file).map(Some),
             None => self.members.value(self.member(field)),
         }
     }
@@ -233,9 +235,11 @@ impl Record for Entry<'_> {
         self.members.get("_skipme").is_some_and(|raw| !["false", "0", "0.0", "\"\""].contains(&raw.get()))
     }
 
-    fn text_file(&self) -> Option<PathBuf> {
+    fn text_file(&self) -> Option<TextFile> {
         let written =
             self.members.value("text_filepath").ok()?.filter(|_| self.members.get("text").is_none())?;
-        Some(self.manifest.rows.path().with_file_name(written.bytes.replace("\\", "/").to_os_str_lossy()))
+        let path =
+            self.manifest.rows.path().with_file_name(written.bytes.replace("\\", "/").to_os_str_lossy());
+        Some(TextFile { path, parse: |text| Ok(Value::of_file(text)) })
     }
 }

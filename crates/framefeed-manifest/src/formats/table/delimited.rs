@@ -11,7 +11,7 @@ use crate::keyed_lines::KeyedLines;
 use crate::listing::sample_rows;
 use crate::names::same_name;
 use crate::rows::{RawLines, Rows};
-use crate::value::{Spelling, Value, shows_decimal_comma};
+use framefeed_core::value::{Spelling, Value, shows_decimal_comma};
 
 /// The extensions of wav2vec's labels, which have a line for each row of their table.
 const LABELS: [&str; 4] = ["wrd", "ltr", "phn", "km"];

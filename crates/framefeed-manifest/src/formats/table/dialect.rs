@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::names_audio;
 use crate::rows::RawLines;
-use crate::value::unix_line_ends;
+use framefeed_core::value::unix_line_ends;
 
 thread_local! {
     /// The parser for the delimiter that was last used. It is slow to build, and its clones do not work.

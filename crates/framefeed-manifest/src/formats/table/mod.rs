@@ -20,13 +20,14 @@ use self::delimited::Delimited;
 use self::dialect::Cells;
 use self::times::{Times, choose, in_samples, samples};
 use crate::ManifestOptions;
-use crate::audio_paths::{self, AudioPaths, key_of};
+use crate::audio_paths::AudioPaths;
 use crate::channel::ChannelField;
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
 use crate::rows::Rows;
-use crate::value::{Spelling, Value};
+use framefeed_core::value::{Spelling, Value};
+use framefeed_corpus::key_of;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Table {
@@ -152,7 +153,7 @@ fn in_archive(written: &[u8]) -> Option<(&[u8], Range<u64>)> {
 }
 
 fn names_audio(written: &[u8]) -> bool {
-    audio_paths::names_audio(written) || in_archive(written).is_some()
+    framefeed_corpus::names_audio(written) || in_archive(written).is_some()
 }
 
 enum Content<'a> {

@@ -5,9 +5,10 @@ use framefeed_corpus::{Clip, Declared, Span};
 use serde::{Deserialize, Serialize};
 
 use super::Row;
+use crate::names::RATE_NAMES;
 use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
-use crate::value::{RATE_NAMES, Value};
 use crate::{TableOptions, TimeUnit};
+use framefeed_core::value::Value;
 
 /// The column that `key` asks for, or else the `usual` one.
 pub(super) fn choose(

@@ -25,8 +25,8 @@ use serde_json::{Map, Value};
 
 use super::contents::{Content, Contents, Found};
 use super::{OWN_KEY, Stretch};
-use crate::audio_paths::key_of;
 use crate::names::{ID_NAMES, same_name};
+use framefeed_corpus::key_of;
 
 const MAGIC: &[u8] = b"PAR1";
 /// The rows that are decoded at once.

@@ -7,8 +7,7 @@ use framefeed_io::keys::{Keys, basename, from_name};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Finds the keys that differ from another only in case or by an extension.
-pub(crate) struct NearKeys<'a> {
-    keys: &'a Keys,
+pub(crate) struct NearKeys {
     /// By the hash of what is left of a key in lower case and without an extension.
     by_outline: HashMap<u64, u32>,
 }
@@ -17,18 +16,18 @@ fn outline(key: &[u8]) -> u64 {
     xxh3_64(&key.to_ascii_lowercase())
 }
 
-impl<'a> NearKeys<'a> {
-    pub(crate) fn new(keys: &'a Keys) -> Self {
+impl NearKeys {
+    pub(crate) fn new(keys: &Keys) -> Self {
         let outlines = (0..keys.len()).rev().map(|at| (outline(&from_name(keys.get(at))), at as u32));
-        Self { keys, by_outline: outlines.collect() }
+        Self { by_outline: outlines.collect() }
     }
 
-    pub(crate) fn hint(&self, key: &[u8]) -> Option<String> {
+    pub(crate) fn hint(&self, keys: &Keys, key: &[u8]) -> Option<String> {
         // A pattern of an MLF is stored without its folders.
         [key, basename(key)].into_iter().find_map(|key| {
             let stem = from_name(key);
             let near = [key, &stem].map(|form| self.by_outline.get(&outline(form)));
-            near.into_iter().flatten().find_map(|&at| explain(key, self.keys.get(at as usize)))
+            near.into_iter().flatten().find_map(|&at| explain(key, keys.get(at as usize)))
         })
     }
 }

@@ -2,16 +2,14 @@
 
 use std::borrow::Cow;
 
-use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result, quoted};
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-/// The usual names of a field that gives the sample rate of its file.
-pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
+use crate::{Error, ErrorKind, Result, quoted};
 
 /// What the file tells of a value besides its characters.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Spelling {
+pub enum Spelling {
     /// Nothing.
     Plain,
     /// It is a string, as in JSON.
@@ -20,28 +18,38 @@ pub(crate) enum Spelling {
     DecimalComma,
 }
 
+/// The value of a field, as its file spells it.
 #[derive(Clone)]
-pub(crate) struct Value<'a> {
-    pub(crate) bytes: Cow<'a, [u8]>,
-    pub(crate) spelling: Spelling,
+pub struct Value<'a> {
+    /// Its characters.
+    pub bytes: Cow<'a, [u8]>,
+    /// How they are meant.
+    pub spelling: Spelling,
 }
 
 impl<'a> Value<'a> {
-    pub(crate) fn plain(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+    /// A value that may be text or numbers.
+    pub fn plain(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         Self { bytes: bytes.into(), spelling: Spelling::Plain }
     }
 
-    pub(crate) fn string(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+    /// A value that its file marks as text.
+    pub fn string(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         Self { bytes: bytes.into(), spelling: Spelling::String }
     }
 
+    /// The same value, borrowing nothing.
+    pub fn into_owned(self) -> Value<'static> {
+        Value { bytes: self.bytes.into_owned().into(), spelling: self.spelling }
+    }
+
     /// The whole text of a file, with the same line ends wherever it was saved.
-    pub(crate) fn of_file(text: &[u8]) -> Self {
+    pub fn of_file(text: &[u8]) -> Self {
         Self::string(unix_line_ends(text))
     }
 
-    /// Without the space around it.
-    pub(crate) fn text(&self) -> Result<&str> {
+    /// Its text, without the space around it.
+    pub fn text(&self) -> Result<&str> {
         if self.bytes.contains(&0) {
             let error = Error::malformed(format!("the text {} has a zero byte", quoted(&self.bytes)));
             return Err(error.note("it may be binary data, or UTF-16 with no byte order mark"));
@@ -49,21 +57,23 @@ impl<'a> Value<'a> {
         str::from_utf8(&self.bytes).map(str::trim).map_err(|_| not_utf8(&self.bytes))
     }
 
-    pub(crate) fn is_blank(&self) -> bool {
+    /// Whether it has nothing but space.
+    pub fn is_blank(&self) -> bool {
         self.bytes.trim_with(char::is_whitespace).is_empty()
     }
 
-    pub(crate) fn number(&self) -> Result<f64> {
+    /// The one finite number that it spells.
+    pub fn number(&self) -> Result<f64> {
         self.parse(self.text()?)
     }
 
     /// `None` unless it is a number that can be a sample rate in Hz.
-    pub(crate) fn as_rate(&self) -> Option<u32> {
+    pub fn as_rate(&self) -> Option<u32> {
         self.number().ok().filter(|&rate| rate >= 1000.0).map(|rate| rate as u32)
     }
 
     /// A number, several with spaces between them, or a list in brackets.
-    pub(crate) fn numbers(&self) -> Result<Vec<f64>> {
+    pub fn numbers(&self) -> Result<Vec<f64>> {
         let text = self.text()?;
         let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         let words =
@@ -72,7 +82,7 @@ impl<'a> Value<'a> {
     }
 
     /// How many numbers it is, if no one would take it for text. `007` is text, and so is `1 2 3`.
-    pub(crate) fn count_of_numbers(&self) -> Option<usize> {
+    pub fn count_of_numbers(&self) -> Option<usize> {
         let text = self.text().ok().filter(|_| self.spelling != Spelling::String)?;
         let count = self.numbers().ok()?.len();
         let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
@@ -102,16 +112,18 @@ fn may_group_thousands(word: &[u8]) -> bool {
 }
 
 /// Whether this can only be a number with a decimal comma.
-pub(crate) fn shows_decimal_comma(word: &[u8]) -> bool {
+pub fn shows_decimal_comma(word: &[u8]) -> bool {
     let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
     word.split_once_str(",").is_some_and(|(whole, rest)| is_digits(whole) && is_digits(rest))
         && !may_group_thousands(word)
 }
 
-pub(crate) fn unix_line_ends(text: &[u8]) -> Vec<u8> {
+/// The text with `\n` at the end of each line.
+pub fn unix_line_ends(text: &[u8]) -> Vec<u8> {
     text.replace("\r\n", "\n").replace("\r", "\n")
 }
 
-pub(crate) fn not_utf8(bytes: &[u8]) -> Error {
+/// The error for text in another encoding.
+pub fn not_utf8(bytes: &[u8]) -> Error {
     Error::malformed(format!("the text {} is not UTF-8", quoted(bytes))).note("save the file as UTF-8")
 }

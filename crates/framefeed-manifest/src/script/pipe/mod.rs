@@ -8,35 +8,10 @@ mod words;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
-use serde::{Deserialize, Serialize};
+use framefeed_corpus::{Effect, MAX_EFFECTS};
 
 use self::words::Word;
 use framefeed_audio::{MAX_CHANNELS, MAX_RATE};
-
-pub(super) const MAX_EFFECTS: usize = 32;
-
-/// One thing that a command does to audio.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Effect {
-    /// SoX decodes the file. Recipes' times and alignments count the padding that it leaves in an MP3.
-    SoxDecodes,
-    /// Keeps this channel, counted from 0.
-    Pick(usize),
-    /// Asks for this many channels. One is the mean of all.
-    Channels(usize),
-    /// Says that the input has this many channels.
-    Has(usize),
-    /// Asks FFmpeg for one channel, which is the mean only of two.
-    Downmix,
-    Rate(u32),
-    Speed(f64),
-    Volume(f64),
-    /// The samples become integers, so what is too loud is clipped.
-    Clip,
-    /// As `Rate` and `Speed`, but with Kaldi's filter, which is also Lhotse's.
-    LhotseRate(u32),
-    LhotseSpeed(f64),
-}
 
 /// The file that a pipe starts from, and what is done to it.
 #[derive(Debug, Default, PartialEq)]

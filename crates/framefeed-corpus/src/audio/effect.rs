@@ -1,0 +1,31 @@
+//! What a manifest, or a pipe in a `wav.scp`, asks to be done to its audio.
+
+/// The most effects that a clip can have.
+pub const MAX_EFFECTS: usize = 32;
+
+/// One thing that a command does to audio.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// SoX decodes the file. Recipes' times and alignments count the padding that it leaves in an MP3.
+    SoxDecodes,
+    /// Keeps this channel, counted from 0.
+    Pick(usize),
+    /// Asks for this many channels. One is the mean of all.
+    Channels(usize),
+    /// Says that the input has this many channels.
+    Has(usize),
+    /// Asks FFmpeg for one channel, which is the mean only of two.
+    Downmix,
+    /// Resamples to this rate, with SoX's filter.
+    Rate(u32),
+    /// Plays so many times as fast, with SoX's filter.
+    Speed(f64),
+    /// Multiplies the samples.
+    Volume(f64),
+    /// The samples become integers, so what is too loud is clipped.
+    Clip,
+    /// As `Rate`, but with Kaldi's filter, which is also Lhotse's.
+    LhotseRate(u32),
+    /// As `Speed`, with that filter.
+    LhotseSpeed(f64),
+}

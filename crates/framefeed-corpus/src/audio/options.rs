@@ -1,0 +1,95 @@
+//! The form that a stream gives its waveforms, and the files that cannot be given it.
+
+use derive_setters::Setters;
+use framefeed_audio::{Channel, MAX_RATE};
+use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_dsp::Filter;
+
+use super::route::Route;
+
+/// The rate and the channels that a [`ClipReader`](crate::ClipReader) gives its clips.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+pub struct AudioOptions {
+    /// The samples in a second. Default: the rate that all files share; it is an error if they differ.
+    pub rate: Option<u32>,
+    /// Whether a file below `rate` is resampled, rather than skipped. Default: true.
+    pub upsample: bool,
+    /// Whether a file above `rate` is resampled, rather than skipped. Default: true.
+    pub downsample: bool,
+    /// The filter that resamples.
+    pub resampler: Filter,
+    /// Default: the segment's channel, or else `default_channel`.
+    pub channel: Option<Channel>,
+    /// Default: the mean of all.
+    pub default_channel: Channel,
+    /// Whether a file that has gone since the corpus was opened stops the reader, rather than being skipped.
+    pub requires_files: bool,
+}
+
+impl Default for AudioOptions {
+    fn default() -> Self {
+        Self {
+            rate: None,
+            upsample: true,
+            downsample: true,
+            resampler: Filter::default(),
+            channel: None,
+            default_channel: Channel::Mix,
+            requires_files: false,
+        }
+    }
+}
+
+impl AudioOptions {
+    pub(super) fn check_rate(&self) -> Result<()> {
+        self.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)).map_or(Ok(()), |rate| {
+            Err(Error::config(format!("audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}")))
+        })
+    }
+
+    pub(super) fn channel_for(&self, of_segment: Option<usize>, prefers_first: bool) -> Channel {
+        let default = match self.default_channel {
+            Channel::Mix if prefers_first => Channel::One(0),
+            channel => channel,
+        };
+        self.channel.or(of_segment.map(Channel::One)).unwrap_or(default)
+    }
+
+    pub(super) fn check_form(&self, route: &Route, (rate, channels): (u32, usize)) -> Result<()> {
+        let (audio, own) = (route.shape, route.own_rate);
+        if own != rate && self.rate.is_none() {
+            return Err(mixed_rates([own, rate]));
+        }
+        let may_resample = if own < rate { self.upsample } else { self.downsample };
+        if own != rate && audio.rate != rate && !may_resample {
+            let message = format!("the rate is {own} Hz, expected {rate} as the features ask");
+            return Err(Error::new(ErrorKind::Dimension, message).note("set audio.rate to resample"));
+        }
+        if audio.channels != channels {
+            let message = format!(
+                "the audio has {} channels, expected {channels} as in the first file",
+                audio.channels
+            );
+            return Err(
+                Error::new(ErrorKind::Dimension, message).note("audio.channel can pick one, or mix them")
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The error for a stream whose files have these rates, when nothing says which is wanted.
+pub fn mixed_rates(rates: impl IntoIterator<Item = u32>) -> Error {
+    let rates = std::collections::BTreeSet::from_iter(rates);
+    let shown: Vec<_> = rates.iter().map(|rate| format!("{rate} Hz")).collect();
+    let highest = rates.last().copied().unwrap_or_default();
+    Error::config(format!(
+        "the audio has several rates, {}, and nothing says which is wanted",
+        shown.join(" and ")
+    ))
+    .note(format_args!(
+        "set the stream's audio.rate, as in audio = {{ rate = {highest} }}, and all is resampled to it"
+    ))
+    .fatal()
+}

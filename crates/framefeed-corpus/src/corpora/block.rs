@@ -1,0 +1,141 @@
+//! Parses some rows of one list: which of them are wanted, and the length of each stream in those.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use framefeed_core::{Error, ErrorKind, Example, Location, Place, Rate, Result};
+use framefeed_io::keys::Keys;
+
+use super::column::Census;
+use super::part::StreamOrigin;
+use super::sheet::{Packing, Sheet};
+use crate::audio::Clip;
+use crate::list::value_of;
+use crate::select::DURATION;
+
+/// The first stream that runs in time, and its rate.
+pub(super) type Clock = Option<(usize, Rate)>;
+
+/// The selected examples among some rows.
+#[derive(Default)]
+pub(super) struct Block {
+    pub(super) keys: Keys,
+    pub(super) rows: Vec<u32>,
+    pub(super) lengths: Vec<u32>,
+    /// This is empty unless the list's shards have pieces.
+    pub(super) packings: Vec<Option<Packing>>,
+    /// By the place in this block.
+    pub(super) faults: HashMap<usize, Error>,
+    /// One for each stream.
+    pub(super) censuses: Vec<Census>,
+}
+
+impl Block {
+    pub(super) fn scan(sheet: Sheet<'_>, rows: Range<usize>, clock: Clock) -> Result<Self> {
+        let (mut block, mut lengths) = (Self::default(), vec![0; sheet.columns.len()]);
+        block.censuses.resize_with(lengths.len(), Census::default);
+        let has_pieces = sheet.list.has_pieces();
+        for row in rows {
+            let (example, is_wanted) = match sheet.list.example(row) {
+                Ok(None) => continue,
+                Ok(Some(example)) => {
+                    let is_wanted = block.measure(sheet, &example, row, clock, &mut lengths);
+                    (example, is_wanted)
+                }
+                Err(fault) => (Example::new(stand_in_key(&sheet.list.locate(row))), Err(fault)),
+            };
+            match is_wanted {
+                Ok(false) => continue,
+                Ok(true) => {}
+                Err(error) => {
+                    let error = listed_at(error, sheet.list.locate(row));
+                    if error.kind() == ErrorKind::Config || error.is_fatal() {
+                        return Err(error.for_key(&example.key));
+                    }
+                    lengths.fill(0);
+                    block.faults.insert(block.rows.len(), error);
+                }
+            }
+            block.packings.extend(has_pieces.then(|| Sheet::packing_of(&example)));
+            block.keys.push(&example.key);
+            block.rows.push(row as u32);
+            block.lengths.extend(&lengths);
+        }
+        Ok(block)
+    }
+
+    /// Fills in `lengths`, unless the example is not wanted. What is wrong with one that is not does not count.
+    fn measure(
+        &mut self,
+        sheet: Sheet<'_>,
+        example: &Example<'_, Clip>,
+        row: usize,
+        clock: Clock,
+        lengths: &mut [u32],
+    ) -> Result<bool> {
+        let (part, censuses) = (sheet.part, &mut self.censuses);
+        sheet
+            .fields()
+            .for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
+        censuses[0].has_read_files |= example.text_files().next().is_some();
+
+        // Every selection is asked, since each notes the keys that it has met.
+        let verdicts = part.selections.iter().map(|(selection, by)| selection.wants(example, by.as_deref()));
+        let both = |one: Result<bool>, other: Result<bool>| match (one, other) {
+            (Ok(false), _) | (_, Ok(false)) => Ok(false),
+            (one, other) => one.and(other),
+        };
+        if !verdicts.fold(Ok(true), both)? {
+            return Ok(false);
+        }
+
+        let mut length = |stream: usize| match &part.origins[stream] {
+            StreamOrigin::Field(field) => {
+                let column = &sheet.columns[stream];
+                column.measure(example, field, &mut censuses[stream]).map_err(|error| column.named(error))
+            }
+            StreamOrigin::Joined(partner, own) => {
+                part.join(partner, &example.key, row).map(|found| partner.index().lengths(found)[*own])
+            }
+        };
+        let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
+        for (selection, _) in part.selections.iter().filter(|(selection, _)| selection.needs_seconds()) {
+            let seconds = timed
+                .map_or_else(|| declared_seconds(example), |(_, len, rate)| Ok(rate.seconds(len.into())));
+            if !selection.wants_seconds(seconds?) {
+                return Ok(false);
+            }
+        }
+        for (stream, len) in lengths.iter_mut().enumerate() {
+            *len = timed
+                .filter(|timed| timed.0 == stream)
+                .map_or_else(|| length(stream), |timed| Ok(timed.1))?;
+        }
+        Ok(true)
+    }
+}
+
+fn listed_at(error: Error, at: Location) -> Error {
+    match error.location() {
+        _ if at.path.as_os_str().is_empty() => error,
+        Some(own) if own.path != at.path => error.note(format_args!("listed in {at}")),
+        _ => error.at(at),
+    }
+}
+
+/// The key of a row whose own key cannot be read.
+fn stand_in_key(at: &Location) -> Vec<u8> {
+    let line = if let Place::Line(line) = at.place { format!(":{line}") } else { String::new() };
+    [at.path.file_name().unwrap_or_default().as_encoded_bytes(), line.as_bytes()].concat()
+}
+
+/// The duration by the list, when no stream has one.
+fn declared_seconds(example: &Example<'_, Clip>) -> Result<f64> {
+    match value_of(example, DURATION) {
+        Err(error) if error.kind() == ErrorKind::MissingKey => {
+            Err(Error::config("select: min_seconds and max_seconds need a duration")
+                .note("a stream of audio has one, and one of features with a `frame_period`"))
+        }
+        seconds => seconds?.number(),
+    }
+}

@@ -1,0 +1,224 @@
+//! Turns a field of an example into a stream's length, and into its samples.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_core::{
+    Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, Result, Samples, StreamInfo,
+    limits,
+};
+use framefeed_io::files::remote;
+use framefeed_text::{Tokenizer, TokenizerOptions};
+use serde::{Deserialize, Serialize};
+
+use super::part::CorpusPart;
+use crate::audio::{Clip, ClipReader};
+use crate::list::value_of;
+
+/// What a stream makes of a field.
+pub enum Reading {
+    /// Waveforms.
+    Audio(Box<ClipReader>),
+    /// The text as it stands.
+    Strings,
+    /// Class ids. Without a state list, labels must be whole numbers.
+    Tokens(Box<TokenizerOptions>),
+    /// One sample of so many numbers.
+    Numbers(usize),
+    /// Nothing, since every corpus [joins](crate::StreamOrigin::Joined) the stream from other files.
+    Joined,
+}
+
+/// A stream of [`Corpora`](crate::Corpora).
+pub struct FieldStream {
+    /// Its name.
+    pub name: String,
+    /// What it makes of its field.
+    pub reading: Reading,
+    /// Whether the index must have its true lengths. Opening then reads every audio file's header, or
+    /// tokenises every text.
+    pub exact_lengths: bool,
+    /// Its samples in a second, if it is stored in files that do not tell.
+    pub rate: Option<Rate>,
+}
+
+impl FieldStream {
+    /// A stream that costs as little as it can at open.
+    pub fn new(name: impl Into<String>, reading: Reading) -> Self {
+        Self { name: name.into(), reading, exact_lengths: false, rate: None }
+    }
+}
+
+/// What only all the examples together tell of a stream.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Census {
+    last_id: u32,
+    has_declared: bool,
+    /// Whether a file that an example names has been looked at.
+    pub(super) has_read_files: bool,
+}
+
+impl Census {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.last_id = self.last_id.max(other.last_id);
+        self.has_declared |= other.has_declared;
+        self.has_read_files |= other.has_read_files;
+    }
+}
+
+/// A [`FieldStream`] with its tokenizer loaded.
+pub(super) struct Column {
+    stream: FieldStream,
+    tokenizer: Option<Arc<Tokenizer>>,
+}
+
+fn with_text<T>(example: &Example<'_, Clip>, field: &str, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    work(value_of(example, field)?.text()?)
+}
+
+impl Column {
+    pub(super) fn new(stream: FieldStream) -> Result<Self> {
+        let column = Self { stream, tokenizer: None };
+        let Reading::Tokens(options) = &column.stream.reading else { return Ok(column) };
+        let tokenizer = Tokenizer::open(options).map_err(|error| column.named(error))?;
+        Ok(Self { tokenizer: Some(Arc::new(tokenizer)), ..column })
+    }
+
+    pub(super) fn named(&self, error: Error) -> Error {
+        error.context(format_args!("stream `{}`", self.stream.name))
+    }
+
+    pub(super) fn clip_reader(&self) -> Option<&ClipReader> {
+        if let Reading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
+    }
+
+    /// Whether its text is tokenised only when it is read.
+    fn is_lazy(&self) -> bool {
+        !self.stream.exact_lengths && self.tokenizer.as_ref().is_some_and(|tokenizer| tokenizer.is_subword())
+    }
+
+    /// Whether the scan reads the header of a clip's own file for its length.
+    pub(super) fn reads_header(&self, clip: &Clip) -> bool {
+        let is_needed =
+            |reader: &ClipReader| self.stream.exact_lengths || reader.declared_length(clip).is_none();
+        clip.member.is_none() && self.clip_reader().is_some_and(is_needed)
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.tokenizer.iter().flat_map(|tokenizer| tokenizer.files()).cloned().collect()
+    }
+
+    /// All that a scan's result depends on, but for files.
+    pub(super) fn identity(&self) -> String {
+        let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
+        let reading = match reading {
+            Reading::Audio(reader) => format!("{reader:?}"),
+            Reading::Tokens(options) => format!("{:?}", options.clone().base("")),
+            Reading::Numbers(dim) => format!("{dim} numbers"),
+            Reading::Strings => "strings".into(),
+            Reading::Joined => "joined".into(),
+        };
+        format!("{name} {reading} {exact_lengths} {rate:?}")
+    }
+
+    /// Finds the largest id, if nothing else tells the number of classes. It sees the examples that are not
+    /// selected too, so that every selection from a corpus gets the same number.
+    pub(super) fn count(&self, example: &Example<'_, Clip>, field: &str, census: &mut Census) {
+        if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
+            _ = with_text(example, field, |text| {
+                ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
+            });
+        }
+    }
+
+    /// The length that the index is to have.
+    pub(super) fn measure(
+        &self,
+        example: &Example<'_, Clip>,
+        field: &str,
+        census: &mut Census,
+    ) -> Result<u32> {
+        match &self.stream.reading {
+            Reading::Audio(reader) => {
+                let clip = &example.tracks_of(field)?[0].clip;
+                remote::refuse_secrets(&clip.path)?;
+                let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
+                let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
+                census.has_read_files |= clip.member.is_none() && declared.is_none();
+                census.has_declared |= declared.is_some();
+                declared.unwrap_or_else(|| reader.length(clip))
+            }
+            Reading::Strings => with_text(example, field, |text| limits::sequence_length(text.len() as u64)),
+            _ if self.is_lazy() => with_text(example, field, |_| Ok(0)),
+            _ => limits::sequence_length(self.read(example, field, |len| 0..len)?.len() as u64),
+        }
+    }
+
+    /// Only audio asks `pick` which of its samples are wanted.
+    pub(super) fn read(
+        &self,
+        example: &Example<'_, Clip>,
+        field: &str,
+        pick: impl FnOnce(u32) -> Range<u32>,
+    ) -> Result<Samples> {
+        let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
+        match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) => {
+                Ok(reader.excerpt(&example.tracks_of(field)?[0].clip, pick)?.into())
+            }
+            (&Reading::Numbers(dim), _) => {
+                let numbers = value_of(example, field)?.numbers();
+                let numbers = numbers
+                    .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
+                if numbers.len() != dim {
+                    let message = format!("found {} numbers, expected {dim}", numbers.len());
+                    return Err(Error::new(ErrorKind::Dimension, message));
+                }
+                Ok(DenseSamples::from_f64(numbers, dim)?.into())
+            }
+            (_, Some(tokenizer)) => with_text(example, field, |text| classes(tokenizer.encode(text)?)),
+            (_, None) => with_text(example, field, |text| classes(text.bytes().map(u32::from).collect())),
+        }
+    }
+
+    /// The audio file or the text that the stream is made from.
+    pub(super) fn original(&self, example: &Example<'_, Clip>, field: &str) -> Option<Result<Bytes>> {
+        match &self.stream.reading {
+            Reading::Audio(reader) => reader.original(&example.tracks_of(field).ok()?[0].clip),
+            Reading::Strings | Reading::Tokens(_) => {
+                Some(with_text(example, field, |text| Ok(text.to_owned().into())))
+            }
+            Reading::Numbers(_) | Reading::Joined => None,
+        }
+    }
+
+    /// The stream as the fields give it, and as each corpus that joins it does, with that corpus's name.
+    pub(super) fn forms<'a>(
+        &self,
+        parts: &'a [CorpusPart],
+        number: usize,
+        census: &Census,
+    ) -> Vec<(&'a str, StreamInfo)> {
+        let name = &self.stream.name;
+        let own = match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) if census.has_declared => {
+                Some(reader.stream(name).indexed(Indexed::AsDeclared))
+            }
+            (Reading::Audio(reader), _) => Some(reader.stream(name)),
+            (Reading::Strings, _) => Some(StreamInfo::strings(name)),
+            (&Reading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
+            (_, Some(tokenizer)) => {
+                let classes = tokenizer.classes().unwrap_or(census.last_id as usize + 1);
+                let indexed = if self.is_lazy() { Indexed::Not } else { Indexed::Exactly };
+                Some(
+                    StreamInfo::classes(name, classes).annotation().named(tokenizer.clone()).indexed(indexed),
+                )
+            }
+            (_, None) => None,
+        };
+        let joined = parts.iter().filter_map(|part| Some((&*part.name, part.joined_form(number)?)));
+        let in_time = |(corpus, form)| (corpus, self.stream.rate.into_iter().fold(form, StreamInfo::at_rate));
+        own.map(|own| (&*parts[0].name, own)).into_iter().chain(joined).map(in_time).collect()
+    }
+}

@@ -1,0 +1,236 @@
+//! Serves the scanned corpora. An example is built anew when it is asked for, so a rank reads only its own.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use framefeed_audio::{AudioInfo, Levels};
+use framefeed_core::{Bytes, Error, Location, Result, Samples, StreamInfo};
+use framefeed_io::files::{FileVersions, IndexCache, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, Pick};
+
+use super::column::{Census, Column, FieldStream};
+use super::forms;
+use super::part::{CorpusPart, StreamOrigin};
+use super::scan::CorporaScan;
+use super::sheet::Sheet;
+use crate::join::{LoadedChunks, Partner};
+use crate::list::sample_of;
+
+/// The examples of several corpora, one after the other. Opening parses each once, for all the streams.
+pub struct Corpora {
+    columns: Vec<Column>,
+    streams: Vec<StreamInfo>,
+    parts: Vec<CorpusPart>,
+    /// For every list, the number of its corpus and its place there.
+    lists: Vec<(usize, usize)>,
+    scan: CorporaScan,
+    text_files: FileVersions,
+}
+
+impl Corpora {
+    /// Indexes the corpora. An example that cannot be used is a fault in the [`Index`]; one that needs what is
+    /// not supported is an error.
+    pub fn open(streams: Vec<FieldStream>, parts: Vec<CorpusPart>, cache: &IndexCache) -> Result<Self> {
+        let is_complete = |part: &CorpusPart| part.origins.len() == streams.len() && !part.lists.is_empty();
+        if parts.is_empty() || !parts.iter().all(is_complete) {
+            return Err(Error::config("there must be a corpus, and each must have every stream"));
+        }
+        let columns = streams.into_iter().map(Column::new).collect::<Result<Vec<_>>>()?;
+        let text_files = FileVersions::default();
+        for list in parts.iter().flat_map(|part| sample_of(&part.lists)) {
+            let last = list.num_rows().checked_sub(1).and_then(|row| list.example(row).ok()?);
+            last.iter()
+                .flat_map(|example| example.text_files())
+                .for_each(|file| text_files.trust(&file.path));
+        }
+
+        // Rates that do not fit together are told before a large corpus is scanned.
+        let forms_of = |stream: usize, census: &Census| columns[stream].forms(&parts, stream, census);
+        let rate = |stream| Ok(forms::with_shared_rate(&forms_of(stream, &Census::default()))?.rate());
+        let rates = (0..columns.len()).map(rate).collect::<Result<Vec<_>>>()?;
+        let scan = CorporaScan::cached(&parts, &columns, &rates, cache)?;
+        let streams =
+            scan.censuses.iter().enumerate().map(|(stream, census)| forms::unite(&forms_of(stream, census)));
+        let streams = streams.collect::<Result<_>>()?;
+
+        let places =
+            |(number, part): (usize, &CorpusPart)| (0..part.lists.len()).map(move |list| (number, list));
+        let lists = parts.iter().enumerate().flat_map(places).collect();
+        Ok(Self { columns, streams, parts, lists, scan, text_files })
+    }
+
+    /// The facts of a sequence's audio file in a stream, how loud it is, and its true number of samples. `None`
+    /// unless the stream is of audio.
+    pub fn inspect(&self, sequence: usize, stream: usize) -> Option<Result<(AudioInfo, Levels, u32)>> {
+        let (sheet, row) = self.place(sequence);
+        let (_, column, field) = sheet.fields().find(|&(number, ..)| number == stream)?;
+        let reader = column.clip_reader()?;
+        Some(sheet.example(row).and_then(|example| reader.inspect(&example.tracks_of(field)?[0].clip)))
+    }
+
+    /// The name of each corpus, and the number of its chunks. They follow each other.
+    pub fn chunks_of_parts(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.parts.iter().map(|part| &*part.name).zip(self.scan.part_chunks.iter().copied())
+    }
+
+    fn sheets<'a>(&'a self, parts: impl IntoIterator<Item = &'a CorpusPart>) -> Vec<Sheet<'a>> {
+        parts.into_iter().flat_map(|part| Sheet::all(part, &self.columns)).collect()
+    }
+
+    fn partners(&self) -> impl Iterator<Item = &Arc<dyn Deserializer>> {
+        self.parts.iter().flat_map(CorpusPart::partners).map(Partner::deserializer)
+    }
+
+    fn decodes_in(&self, part: &CorpusPart) -> bool {
+        self.columns.iter().any(|column| column.clip_reader().is_some())
+            || part.partners().into_iter().any(|partner| partner.deserializer().decodes())
+    }
+
+    /// The list that has a sequence of the index, and its row there.
+    fn place(&self, sequence: usize) -> (Sheet<'_>, usize) {
+        let (part, list) = self.lists[self.scan.list_ends.partition_point(|&end| end <= sequence)];
+        let part = &self.parts[part];
+        (Sheet { part, list: &*part.lists[list], columns: &self.columns }, self.scan.rows[sequence] as usize)
+    }
+}
+
+impl Deserializer for Corpora {
+    fn streams(&self) -> Vec<StreamInfo> {
+        self.streams.clone()
+    }
+
+    fn num_chunks(&self) -> usize {
+        self.scan.index.num_chunks()
+    }
+
+    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
+        let sequences = self.scan.index.chunk(chunk);
+        Ok(Box::new(CorporaChunk { corpora: self, sequences, joined: LoadedChunks::default() }))
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(&self.scan.index)
+    }
+
+    fn locate(&self, sequence: usize) -> Option<Location> {
+        let (sheet, row) = self.place(sequence);
+        Some(sheet.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty())
+    }
+
+    fn read_ahead(&self, chunk: usize) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize]) {
+        let places: Vec<_> = sequences.iter().map(|&sequence| self.place(sequence)).collect();
+        for run in places.chunk_by(|one, other| std::ptr::addr_eq(one.0.list, other.0.list)) {
+            run[0].0.read_ahead(run.iter().map(|&(_, row)| row));
+        }
+    }
+
+    fn decodes(&self) -> bool {
+        self.parts.iter().any(|part| self.decodes_in(part))
+    }
+
+    fn is_scattered(&self) -> bool {
+        let listed = self.sheets(self.parts.iter().filter(|part| part.whole_deserializer().is_none()));
+        let mut whole = self.parts.iter().filter_map(CorpusPart::whole_deserializer);
+        whole.all(|own| own.deserializer().is_scattered())
+            && (listed.is_empty() || listed.iter().any(|sheet| self.decodes_in(sheet.part)))
+            && sample_of(&listed).all(|sheet| sheet.is_scattered())
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.decodes() && self.sheets(&self.parts).iter().any(|sheet| sheet.list.has_pieces())
+    }
+
+    fn original(&self, sequence: usize, stream: usize) -> Option<Result<Bytes>> {
+        let (sheet, row) = self.place(sequence);
+        let example = sheet.example(row).ok()?;
+        match &sheet.part.origins[stream] {
+            StreamOrigin::Field(field) => self.columns[stream].original(&example, field),
+            StreamOrigin::Joined(partner, own) => {
+                partner.deserializer().original(sheet.part.join(partner, &example.key, row).ok()?, *own)
+            }
+        }
+    }
+
+    fn reads(&self, file: &StampedFile) -> bool {
+        self.sheets(&self.parts).iter().any(|sheet| sheet.list.identity().files.contains(file))
+            || self.partners().any(|partner| partner.reads(file))
+    }
+
+    fn input_files(&self) -> Vec<PathBuf> {
+        let sheets = self.sheets(&self.parts);
+        let listed =
+            sheets.iter().flat_map(|sheet| sheet.list.identity().files).map(|file| file.path().to_owned());
+        let named = sheets.iter().flat_map(|sheet| sheet.named_files(0..sheet.list.num_rows()));
+        let joined = self.partners().flat_map(|partner| partner.input_files());
+        listed.chain(named).chain(joined).chain(self.columns.iter().flat_map(Column::files)).collect()
+    }
+}
+
+struct CorporaChunk {
+    corpora: Arc<Corpora>,
+    sequences: Range<usize>,
+    joined: LoadedChunks,
+}
+
+impl CorporaChunk {
+    fn read(&self, sheet: Sheet<'_>, row: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
+        let (part, example) = (sheet.part, sheet.example(row)?);
+        let mut all: Vec<Option<Samples>> = vec![None; sheet.columns.len()];
+        let fields = sheet.fields().try_for_each(|(stream, column, field)| {
+            column.read(&example, field, |len| pick(stream, len)).map(|samples| all[stream] = Some(samples))
+        });
+        // The fault of a field may come of a change to its file.
+        example
+            .text_files()
+            .try_for_each(|file| self.corpora.text_files.check(&StampedFile::new(&file.path)))?;
+        fields?;
+        for partner in part.partners() {
+            let is_own = |own| {
+                move |&stream: &usize| {
+                    part.joined(stream)
+                        .is_some_and(|joined| std::ptr::eq(joined.0, partner) && joined.1 == own)
+                }
+            };
+            let stream_of = |own| (0..sheet.columns.len()).find(is_own(own));
+            let (index, sequence) = (partner.index(), part.join(partner, &example.key, row)?);
+            let chunk = index.chunk_of(sequence);
+            let read = self
+                .joined
+                .get(partner.deserializer(), chunk)?
+                .excerpt(sequence - index.chunk(chunk).start, &|own, len| {
+                    stream_of(own).map_or(0..len, |stream| pick(stream, len))
+                })?;
+            if read.len() != index.num_streams() {
+                let message =
+                    format!("the sequence has {} streams, expected {}", read.len(), index.num_streams());
+                return Err(Error::malformed(message));
+            }
+            for (own, samples) in read.into_iter().enumerate() {
+                stream_of(own).into_iter().for_each(|stream| all[stream] = Some(samples.clone()));
+            }
+        }
+        Ok(all.into_iter().flatten().collect())
+    }
+}
+
+impl Chunk for CorporaChunk {
+    fn num_sequences(&self) -> usize {
+        self.sequences.len()
+    }
+
+    fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
+        self.excerpt(sequence, &|_, len| 0..len)
+    }
+
+    fn excerpt(&self, sequence: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
+        let sequence = self.sequences.start + sequence;
+        self.corpora.scan.index.check_usable(sequence)?;
+        let (sheet, row) = self.corpora.place(sequence);
+        self.read(sheet, row, pick).map_err(|error| error.at(self.corpora.locate(sequence)))
+    }
+}

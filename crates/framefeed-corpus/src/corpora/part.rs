@@ -1,0 +1,135 @@
+//! One corpus among several: its lists, where it has each stream, and which of its examples are wanted.
+
+use std::sync::Arc;
+
+use framefeed_core::{Error, Example, Location, Place, Result, StreamInfo};
+use framefeed_io::Deserializer;
+
+use crate::audio::Clip;
+use crate::join::Partner;
+use crate::list::{ExampleList, ListIdentity};
+use crate::select::Selection;
+
+/// Where one corpus has a stream.
+#[derive(Clone)]
+pub enum StreamOrigin {
+    /// In a field of its examples.
+    Field(String),
+    /// In a deserializer's stream with this number, under each example's key.
+    Joined(Arc<Partner>, usize),
+}
+
+/// One corpus of [`Corpora`](crate::Corpora).
+pub struct CorpusPart {
+    pub(super) name: String,
+    pub(super) lists: Vec<Box<dyn ExampleList>>,
+    /// One for each stream.
+    pub(super) origins: Vec<StreamOrigin>,
+    /// Each comes with the field that stands for its `by` in this corpus.
+    pub(super) selections: Vec<(Arc<Selection>, Option<String>)>,
+    /// The partner whose sequences are its rows, if it has no lists of its own.
+    lead: Option<Arc<Partner>>,
+    /// Whether that partner is all of it, and so keeps its chunks.
+    is_whole_deserializer: bool,
+}
+
+impl CorpusPart {
+    /// A corpus with one origin for each stream. Without lists, its examples are the keys of the first origin.
+    pub fn new(
+        name: impl Into<String>,
+        mut lists: Vec<Box<dyn ExampleList>>,
+        origins: Vec<StreamOrigin>,
+    ) -> Self {
+        let lead = match origins.first() {
+            Some(StreamOrigin::Joined(first, _)) if lists.is_empty() => Some(first.clone()),
+            _ => None,
+        };
+        lists.extend(lead.clone().map(|lead| Box::new(KeysOf(lead)) as _));
+        Self { name: name.into(), lists, origins, selections: Vec::new(), lead, is_whole_deserializer: false }
+    }
+
+    /// A deserializer that has just these streams, in any order. If it has a key that an earlier corpus has too,
+    /// all its keys become `NAME/KEY`.
+    pub fn of_deserializer(
+        name: &str,
+        deserializer: Arc<dyn Deserializer>,
+        streams: &[&str],
+    ) -> Result<Self> {
+        let in_corpus = |error: Error| error.context(format_args!("corpus `{name}`"));
+        let found: Vec<_> = deserializer.streams().into_iter().map(|stream| stream.name).collect();
+        let place_of = |stream: &&str| found.iter().position(|own| own == stream);
+        let places: Option<Vec<_>> = streams.iter().map(place_of).collect();
+        let places = places.filter(|places| places.len() == found.len()).ok_or_else(|| {
+            in_corpus(Error::config(format!(
+                "its streams are {found:?}, but the first corpus has {streams:?}"
+            )))
+        })?;
+        let partner = Arc::new(Partner::new(deserializer).map_err(in_corpus)?);
+        let origins = places.into_iter().map(|place| StreamOrigin::Joined(partner.clone(), place)).collect();
+        Ok(Self { is_whole_deserializer: true, ..Self::new(name, Vec::new(), origins) })
+    }
+
+    /// Keeps only the examples that `selection` wants. `by` is the field that stands for its `by` in this corpus.
+    pub fn select(&mut self, selection: Arc<Selection>, by: Option<String>) {
+        self.selections.push((selection, by));
+    }
+
+    /// The deserializer that it is, if it was made [of one](Self::of_deserializer).
+    pub(super) fn whole_deserializer(&self) -> Option<&Partner> {
+        self.lead.as_deref().filter(|_| self.is_whole_deserializer)
+    }
+
+    /// Each of its partners once.
+    pub(super) fn partners(&self) -> Vec<&Partner> {
+        let mut partners: Vec<_> =
+            (0..self.origins.len()).filter_map(|stream| Some(self.joined(stream)?.0)).collect();
+        partners.dedup_by(|one, other| std::ptr::eq(*one, *other));
+        partners
+    }
+
+    /// The partner that has a stream, and the stream's number there.
+    pub(super) fn joined(&self, stream: usize) -> Option<(&Partner, usize)> {
+        if let StreamOrigin::Joined(partner, own) = &self.origins[stream] {
+            Some((partner, *own))
+        } else {
+            None
+        }
+    }
+
+    /// A stream as its partner has it.
+    pub(super) fn joined_form(&self, stream: usize) -> Option<StreamInfo> {
+        self.joined(stream).map(|(partner, own)| partner.deserializer().streams().swap_remove(own))
+    }
+
+    /// The sequence of a partner for the example with this key and row, if it can be used.
+    pub(super) fn join(&self, partner: &Partner, key: &[u8], row: usize) -> Result<usize> {
+        let is_lead = self.lead.as_deref().is_some_and(|lead| std::ptr::eq(lead, partner));
+        let found = if is_lead { row } else { partner.find(key)? };
+        partner.index().check_usable(found).map(|()| found)
+    }
+}
+
+/// The sequences of a deserializer, as examples that have only keys.
+struct KeysOf(Arc<Partner>);
+
+impl ExampleList for KeysOf {
+    fn num_rows(&self) -> usize {
+        self.0.index().len()
+    }
+
+    fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>> {
+        Ok((!self.0.is_hidden(row)).then(|| Example::new(self.0.index().key(row))))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.0.locate(row).unwrap_or_else(|| Location::new("", Place::File))
+    }
+
+    fn identity(&self) -> ListIdentity {
+        ListIdentity::default()
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.0.deserializer().has_pieces()
+    }
+}

@@ -1,0 +1,173 @@
+//! Concatenates the corpora: every row is parsed once, in parallel, and the wanted ones make one index.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use framefeed_core::{Error, ErrorKind, Rate, Result};
+use framefeed_io::files::{IndexCache, StampedFile, remote};
+use framefeed_io::{Chunker, Index, MappedVec};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, Clock};
+use super::chunk_ends::ChunkEnds;
+use super::column::{Census, Column};
+use super::namesakes::{self, Namesakes};
+use super::part::CorpusPart;
+use super::sheet::Sheet;
+
+/// The rows that a thread takes at once. They are few enough that a small corpus on a slow disk keeps all busy.
+const BLOCK: usize = 256;
+/// The blocks whose results are held at once.
+const BLOCKS_IN_A_ROUND: usize = 512;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct CorporaScan {
+    pub(super) index: Index,
+    /// Each sequence's row in its list.
+    pub(super) rows: MappedVec<u32>,
+    /// The number of sequences up to the end of each list.
+    pub(super) list_ends: Vec<usize>,
+    /// The number of chunks that each corpus has.
+    pub(super) part_chunks: Vec<usize>,
+    /// One for each stream.
+    pub(super) censuses: Vec<Census>,
+}
+
+impl CorporaScan {
+    /// `rates` are those of the streams.
+    pub(super) fn cached<'a>(
+        parts: &'a [CorpusPart],
+        columns: &[Column],
+        rates: &[Option<Rate>],
+        cache: &IndexCache,
+    ) -> Result<Self> {
+        let of_part = |part: &'a CorpusPart| {
+            let lists: Vec<_> = part.lists.iter().map(|list| list.identity()).collect();
+            let fields: Vec<_> = Sheet::all(part, columns)
+                .take(1)
+                .flat_map(Sheet::fields)
+                .map(|own| (own.0, own.2.to_owned()))
+                .collect();
+            let indexes = part.partners().into_iter().map(|partner| partner.index());
+            let indexes: Vec<_> = indexes.map(|index| index.provenance().ok_or(index)).collect();
+            (lists, fields, indexes, &part.selections, part.whole_deserializer().map(|_| &part.name))
+        };
+        let of_column = |column: &Column| {
+            (column.identity(), column.files().into_iter().map(StampedFile::new).collect::<Vec<_>>())
+        };
+        let identity = (
+            "corpora",
+            Vec::from_iter(parts.iter().map(of_part)),
+            Vec::from_iter(columns.iter().map(of_column)),
+        );
+
+        let sheets = || parts.iter().flat_map(|part| Sheet::all(part, columns));
+        let consulted = |scan: &Self| -> Vec<PathBuf> {
+            let sheets = sheets().filter(|_| scan.censuses.iter().any(|census| census.has_read_files));
+            sheets.flat_map(|sheet| sheet.scanned_files(0..sheet.list.num_rows())).collect()
+        };
+        let scan = || {
+            let clock = rates.iter().enumerate().find_map(|(stream, &rate)| Some((stream, rate?)));
+            let first =
+                sheets().next().and_then(|sheet| sheet.scanned_files(0..sheet.list.num_rows().min(1)).pop());
+            remote::with_threads_for(first.as_deref(), || Self::new(parts, columns, clock))
+        };
+        cache.get_or_scan(&identity, scan, consulted)
+    }
+
+    fn new(parts: &[CorpusPart], columns: &[Column], clock: Clock) -> Result<Self> {
+        let mut whole = parts.iter().filter_map(CorpusPart::whole_deserializer);
+        let knows_streams = whole.all(|own| own.index().has_stream_lengths());
+        let mut scan = Self {
+            index: if knows_streams { Index::new } else { Index::of_sequence_lengths }(columns.len()),
+            rows: MappedVec::default(),
+            list_ends: Vec::new(),
+            part_chunks: Vec::new(),
+            censuses: columns.iter().map(|_| Census::default()).collect(),
+        };
+        parts.iter().for_each(preview);
+        let mut namesakes = Namesakes::default();
+        for part in parts {
+            scan.append(part, columns, clock, &mut namesakes)?;
+        }
+
+        parts.iter().flat_map(|part| &part.selections).try_for_each(|(own, _)| own.check_spellings())?;
+        warnings(parts).into_iter().chain(namesakes.warning()).for_each(|warning| scan.index.warn(warning));
+        if let (true, listed @ 1..) = (scan.index.is_empty(), scan.index.num_filtered()) {
+            let error = Error::new(ErrorKind::Empty, format!("[select] leaves out all {listed} utterances"));
+            return Err(scan.index.warnings().iter().take(1).fold(error, Error::note));
+        }
+        scan.index.shrink_to_fit();
+        scan.rows.shrink_to_fit();
+        Ok(scan)
+    }
+
+    fn append(
+        &mut self,
+        part: &CorpusPart,
+        columns: &[Column],
+        clock: Clock,
+        namesakes: &mut Namesakes,
+    ) -> Result<()> {
+        let (whole, chunks_before) =
+            (part.whole_deserializer().map(|own| own.index()), self.index.num_chunks());
+        let prefix = whole.map(|own| namesakes::prefix(&self.index, own, &part.name));
+        let chunker = clock.map_or_else(Chunker::default, |(_, rate)| Chunker::at_rate(rate));
+        let mut ends = whole.map_or_else(|| ChunkEnds::when_full(chunker), |own| ChunkEnds::Kept(own, 0));
+        self.index.count_filtered(whole.map_or(0, Index::num_filtered));
+
+        let ranges = Sheet::all(part, columns).flat_map(|sheet| {
+            let len = sheet.list.num_rows();
+            (0..len.max(1)).step_by(BLOCK).map(move |start| (sheet, start..len.min(start + BLOCK)))
+        });
+        for round in Vec::from_iter(ranges).chunks(BLOCKS_IN_A_ROUND) {
+            let blocks: Vec<_> =
+                round.par_iter().map(|(sheet, rows)| Block::scan(*sheet, rows.clone(), clock)).collect();
+            for ((sheet, rows), block) in round.iter().zip(blocks) {
+                let mut block = block?;
+                for (place, (&row, lengths)) in
+                    block.rows.iter().zip(block.lengths.chunks(columns.len())).enumerate()
+                {
+                    let (key, row) = (block.keys.get(place), row as usize);
+                    let renamed = match &prefix {
+                        Some(prefix) => Some([prefix, key].concat()),
+                        None => namesakes.rename(&self.index, key, || sheet.list.locate(row)),
+                    };
+                    let key = renamed.as_deref().unwrap_or(key);
+                    let timed = clock.map_or(lengths, |(stream, _)| &lengths[stream..=stream]);
+                    ends.before(&mut self.index, row, timed, block.packings.get(place).copied().flatten());
+                    match block.faults.remove(&place) {
+                        Some(fault) => self.index.push_fault(key, fault),
+                        None => self.index.push(key, lengths),
+                    }
+                }
+                self.index.count_filtered(if whole.is_some() { 0 } else { rows.len() - block.rows.len() });
+                self.rows.extend_from_slice(&block.rows);
+                self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
+                self.list_ends.extend((rows.end == sheet.list.num_rows()).then_some(self.rows.len()));
+            }
+        }
+        ends.finish(&mut self.index);
+        self.part_chunks.push(self.index.num_chunks() - chunks_before);
+        Ok(())
+    }
+}
+
+fn preview(part: &CorpusPart) {
+    for (selection, _) in part.selections.iter().filter(|(own, _)| own.needs_preview()) {
+        for list in &part.lists {
+            let examples = (0..list.num_rows()).into_par_iter().filter_map(|row| list.example(row).ok()?);
+            examples.for_each(|example| selection.preview(&example.key));
+        }
+    }
+}
+
+fn warnings(parts: &[CorpusPart]) -> Vec<Error> {
+    let own = parts.iter().flat_map(|part| &part.lists).flat_map(|list| list.warnings());
+    let joined = parts.iter().flat_map(CorpusPart::partners).flat_map(|partner| partner.index().warnings());
+    let selections = parts.iter().flat_map(|part| &part.selections).flat_map(|(own, _)| own.warnings());
+    // Corpora share selections, and the files of one share its recordings.
+    let mut seen = HashSet::new();
+    own.chain(joined.cloned()).chain(selections).filter(|warning| seen.insert(warning.to_string())).collect()
+}

@@ -1,0 +1,103 @@
+//! One list of one corpus, with the streams that read it.
+
+use std::path::PathBuf;
+
+use framefeed_core::{Error, Example, Result};
+
+use super::column::Column;
+use super::part::{CorpusPart, StreamOrigin};
+use crate::audio::Clip;
+use crate::list::ExampleList;
+
+/// A shard's address, and a piece of that shard.
+pub(super) type Packing = (usize, u32);
+
+#[derive(Clone, Copy)]
+pub(super) struct Sheet<'a> {
+    pub(super) part: &'a CorpusPart,
+    pub(super) list: &'a dyn ExampleList,
+    pub(super) columns: &'a [Column],
+}
+
+impl<'a> Sheet<'a> {
+    pub(super) fn all(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
+        part.lists.iter().map(move |list| Self { part, list: &**list, columns })
+    }
+
+    /// The example of a row that the scan has selected.
+    pub(super) fn example(self, row: usize) -> Result<Example<'a, Clip>> {
+        self.list.example(row)?.ok_or_else(|| Error::malformed("the row has changed since it was indexed"))
+    }
+
+    /// Each stream that is a field here, by its number, with its column and that field.
+    pub(super) fn fields(self) -> impl Iterator<Item = (usize, &'a Column, &'a str)> {
+        self.columns.iter().zip(&self.part.origins).enumerate().filter_map(|(stream, (column, origin))| {
+            if let StreamOrigin::Field(field) = origin { Some((stream, column, &**field)) } else { None }
+        })
+    }
+
+    /// The packed piece that an example's audio is in, if it is in one.
+    pub(super) fn packing_of(example: &Example<'_, Clip>) -> Option<Packing> {
+        example.tracks.iter().find_map(|track| {
+            let member = track.clip.member.as_ref()?;
+            Some((std::sync::Arc::as_ptr(&member.archive).addr(), member.piece?))
+        })
+    }
+
+    /// The audio and the transcripts that some rows name.
+    pub(super) fn named_files(self, rows: impl Iterator<Item = usize>) -> Vec<PathBuf> {
+        self.files_if(rows, |_, _| true)
+    }
+
+    /// Those of them that the scan reads.
+    pub(super) fn scanned_files(self, rows: impl Iterator<Item = usize>) -> Vec<PathBuf> {
+        self.files_if(rows, Column::reads_header)
+    }
+
+    fn files_if(self, rows: impl Iterator<Item = usize>, counts: fn(&Column, &Clip) -> bool) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for example in rows.filter_map(|row| self.example(row).ok()) {
+            for (_, column, field) in self.fields() {
+                let clips =
+                    example.tracks.iter().filter(|track| track.field == field).map(|track| &track.clip);
+                files.extend(clips.filter(|clip| counts(column, clip)).map(|clip| clip.path.clone()));
+            }
+            files.extend(example.text_files().map(|file| file.path.clone()));
+        }
+        files.dedup();
+        files
+    }
+
+    /// Whether reading in runs gains nothing. Where neighbours share a file, reading in runs keeps it open.
+    pub(super) fn is_scattered(self) -> bool {
+        const SAMPLE: usize = 32;
+        if let Some(told) = self.list.is_scattered() {
+            return told;
+        }
+        let rows = 0..self.list.num_rows().min(SAMPLE);
+        let (files, shards) = (self.named_files(rows.clone()), self.list.identity().files);
+        if files.first().is_some_and(|first| shards.iter().any(|shard| shard.path() == first)) {
+            return false;
+        }
+        let partners: Vec<_> =
+            self.part.partners().into_iter().map(|partner| partner.deserializer()).collect();
+        partners
+            .iter()
+            .all(|own| own.is_scattered() || own.streams()[0].storage != framefeed_core::Storage::Dense)
+            && (partners.iter().any(|own| own.is_scattered()) || 2 * files.len() > rows.len())
+    }
+
+    pub(super) fn read_ahead(self, rows: impl Iterator<Item = usize>) {
+        let examples: Vec<_> = rows.filter_map(|row| Some((row, self.example(row).ok()?))).collect();
+        for partner in self.part.partners() {
+            let found =
+                examples.iter().filter_map(|(row, example)| self.part.join(partner, &example.key, *row).ok());
+            let mut sequences: Vec<_> = found.collect();
+            sequences.sort_unstable();
+            partner.deserializer().read_ahead_sequences(&sequences);
+        }
+        Clip::read_ahead(
+            examples.into_iter().flat_map(|(_, example)| example.tracks).map(|track| track.clip),
+        );
+    }
+}

@@ -1,0 +1,73 @@
+//! What a corpus format provides: lists of examples, any of which can be had at any time.
+
+use std::borrow::Cow;
+
+use framefeed_core::value::Value;
+use framefeed_core::{Error, Example, Field, Location, Result, TextFile};
+use framefeed_io::files::{self, PathRules, StampedFile};
+use serde::Serialize;
+
+use crate::audio::Clip;
+
+/// One file or folder of a corpus. Its examples have the fields that were asked for when it was opened.
+pub trait ExampleList: Send + Sync {
+    /// The number of rows.
+    fn num_rows(&self) -> usize;
+
+    /// Parses a row. `None` means that the list itself asks that it be passed over.
+    ///
+    /// An error of the kind `Config`, here or in a field, tells of something that is not supported, and ends the
+    /// opening. Any other costs only this example.
+    fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>>;
+
+    /// Where a row stands, for messages.
+    fn locate(&self, row: usize) -> Location;
+
+    /// What its examples depend on.
+    fn identity(&self) -> ListIdentity;
+
+    /// What the user should hear of, once every row has been parsed.
+    fn warnings(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// Whether some of its audio lies in pieces that must be unpacked whole.
+    fn has_pieces(&self) -> bool {
+        false
+    }
+
+    /// Whether reading its examples in runs gains nothing, if its format tells. Otherwise its first rows do.
+    fn is_scattered(&self) -> Option<bool> {
+        None
+    }
+}
+
+/// All that a list's examples depend on. The index cache serves a scan only while this stays the same.
+#[derive(Default, Serialize)]
+pub struct ListIdentity {
+    /// The files and folders that the rows come from.
+    pub files: Vec<StampedFile>,
+    /// Where the paths in those rows start.
+    pub rules: Vec<PathRules>,
+    /// Every other option, in any form that has no path.
+    pub settings: String,
+}
+
+/// The value of a field that has a file of its own.
+pub fn read_text_file(file: &TextFile) -> Result<Value<'static>> {
+    (file.parse)(&files::read_text(&file.path)?)
+}
+
+/// The value of one of an example's fields, wherever it is.
+pub(crate) fn value_of<'a>(example: &'a Example<'_, Clip>, field: &str) -> Result<Cow<'a, Value<'static>>> {
+    match example.field(field)? {
+        Field::Value(value) => Ok(Cow::Borrowed(value)),
+        Field::File(file) => read_text_file(file).map(Cow::Owned),
+        Field::Fault(fault) => Err(fault.clone()),
+    }
+}
+
+/// Up to 16 of a corpus's files, from all over it, which stand for all.
+pub fn sample_of<T>(files: &[T]) -> impl Iterator<Item = &T> {
+    files.iter().step_by(files.len() / 16 + 1)
+}

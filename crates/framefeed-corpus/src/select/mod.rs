@@ -1,0 +1,166 @@
+//! Keeps some of a corpus's examples: by lists of keys, by split, by duration, or a stable share.
+
+mod copies;
+mod key_list;
+
+use std::path::PathBuf;
+
+use derive_setters::Setters;
+use framefeed_core::{Error, Example, Result, lacks};
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::key_list::KeyList;
+use crate::audio::Clip;
+use crate::list::value_of;
+
+/// The field in which a list tells the names of an example's splits, one a line. No file can have this name.
+pub const SPLITS: &str = "\0splits";
+/// The field in which a list tells the seconds that it declares for an example.
+pub const DURATION: &str = "\0duration";
+
+/// Which utterances are wanted. Each must meet every condition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct SelectOptions {
+    /// A file with the key of a wanted utterance at the start of each line.
+    #[setters(into)]
+    #[serde(skip)]
+    pub keys: Option<PathBuf>,
+    /// Such a file of those that are not wanted.
+    #[setters(into)]
+    #[serde(skip)]
+    pub exclude: Option<PathBuf>,
+    /// The value in a field such as `split`, or else the name of a folder that the audio is in.
+    #[setters(into)]
+    pub split: Option<String>,
+    /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
+    pub part: Option<[f64; 2]>,
+    /// The field that is hashed for `part`, in place of the key.
+    #[setters(into)]
+    pub by: Option<String>,
+    /// The shortest duration that is wanted.
+    pub min_seconds: Option<f64>,
+    /// The longest.
+    pub max_seconds: Option<f64>,
+}
+
+impl SelectOptions {
+    /// Refuses conditions that make no sense.
+    pub fn validate(&self) -> Result<()> {
+        let (min, max) = (self.min_seconds.unwrap_or(0.0), self.max_seconds.unwrap_or(f64::INFINITY));
+        let fault = match self.part {
+            Some([start, end]) if !(0.0 <= start && start < end && end <= 1.0) => {
+                "part must be [start, end], with 0 ≤ start < end ≤ 1"
+            }
+            None if self.by.is_some() => "`by` needs `part`",
+            _ if !(0.0 <= min && min <= max) => "expected 0 ≤ min_seconds ≤ max_seconds",
+            _ => return Ok(()),
+        };
+        Err(Error::config(format!("select: {fault}")))
+    }
+}
+
+/// [`SelectOptions`] with their lists read.
+#[derive(Serialize)]
+pub struct Selection {
+    options: SelectOptions,
+    keys: Option<KeyList>,
+    exclude: Option<KeyList>,
+}
+
+impl Selection {
+    /// Reads the lists of keys.
+    pub fn open(options: &SelectOptions) -> Result<Self> {
+        options.validate()?;
+        let read = |path: &Option<PathBuf>| path.as_ref().map(KeyList::read).transpose();
+        Ok(Self { options: options.clone(), keys: read(&options.keys)?, exclude: read(&options.exclude)? })
+    }
+
+    /// The conditions.
+    pub fn options(&self) -> &SelectOptions {
+        &self.options
+    }
+
+    fn lists(&self) -> impl Iterator<Item = &KeyList> {
+        self.keys.iter().chain(&self.exclude)
+    }
+
+    /// Whether every key must be [previewed](Self::preview) before any example is asked for. That is so if a list
+    /// has lines with spaces, which may be keys or only start with them.
+    pub fn needs_preview(&self) -> bool {
+        self.lists().any(KeyList::needs_preview)
+    }
+
+    /// Learns from a key of the corpus how the lists are meant.
+    pub fn preview(&self, key: &[u8]) {
+        self.lists().for_each(|list| list.preview(key));
+    }
+
+    /// Whether an example meets all the conditions but those on its duration. `by` is the field that `part` goes by.
+    pub fn wants(&self, example: &Example<'_, Clip>, by: Option<&str>) -> Result<bool> {
+        // Both lists are asked, since each notes the keys that it has met.
+        let [is_listed, is_excluded] =
+            [&self.keys, &self.exclude].map(|list| Some(list.as_ref()?.has(&example.key)));
+        let is_in_split = |split: &str| {
+            let names = value_of(example, SPLITS);
+            names.is_ok_and(|names| {
+                names.text().is_ok_and(|names| names.lines().any(|own| is_same_name(own, split)))
+            })
+        };
+        if is_listed == Some(false)
+            || is_excluded == Some(true)
+            || !self.options.split.as_deref().is_none_or(is_in_split)
+        {
+            return Ok(false);
+        }
+        let Some([start, end]) = self.options.part else { return Ok(true) };
+        let place = match by {
+            Some(by) => match value_of(example, by)? {
+                group if group.is_blank() => return Err(lacks(by)),
+                group => place_of(group.text()?.as_bytes()),
+            },
+            None => place_of(&example.key),
+        };
+        Ok((start..end).contains(&place))
+    }
+
+    /// Whether any condition is on the duration.
+    pub fn needs_seconds(&self) -> bool {
+        self.options.min_seconds.or(self.options.max_seconds).is_some()
+    }
+
+    /// Whether an utterance of this duration is wanted.
+    pub fn wants_seconds(&self, seconds: f64) -> bool {
+        (self.options.min_seconds.unwrap_or(0.0)..=self.options.max_seconds.unwrap_or(f64::INFINITY))
+            .contains(&seconds)
+    }
+
+    /// Once every key has been asked for, refuses a list that spells its keys otherwise than the corpus. It would
+    /// leave a test set in the training set.
+    pub fn check_spellings(&self) -> Result<()> {
+        self.lists().try_for_each(KeyList::check_spellings)
+    }
+
+    /// What else is odd about the lists, once every key has been asked for.
+    pub fn warnings(&self) -> Vec<Error> {
+        self.lists().filter_map(KeyList::warning).collect()
+    }
+}
+
+/// Where a name lies between 0 and 1. A perturbed copy, such as `sp0.9-a` or `a_sp0.9`, lies with its original.
+fn place_of(name: &[u8]) -> f64 {
+    // Users' splits rest on this very hash, so it must never change.
+    (xxh3_64(&copies::original(name)) >> 11) as f64 / (1_u64 << 53) as f64
+}
+
+/// Whether two names differ only in case, or in what stands between their words.
+fn is_same_name(one: &str, other: &str) -> bool {
+    fn words(name: &str) -> impl Iterator<Item = String> {
+        name.split(|char: char| !char.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .map(str::to_lowercase)
+    }
+    one == other || words(one).eq(words(other))
+}

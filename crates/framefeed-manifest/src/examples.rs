@@ -1,0 +1,139 @@
+//! Turns the records of every format into examples, with the fields that a reader wants.
+
+use std::sync::Arc;
+
+use framefeed_core::value::Value;
+use framefeed_core::{Error, Example, Field, Location, Result, Track};
+use framefeed_corpus::{Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS};
+use framefeed_io::files::{self, remote};
+
+use crate::audio_paths::AudioPaths;
+use crate::listing::{Listing, Record};
+use crate::manifest::Manifest;
+use crate::splits;
+
+/// The fields that examples are to have. A manifest may have many more, which are never parsed.
+#[derive(Default)]
+pub struct WantedFields<'a> {
+    /// The fields that hold audio, each with the stream's name and the reader that is to read it.
+    pub audio: Vec<(&'a str, &'a str, &'a ClipReader)>,
+    /// The others. [`SPLITS`] and [`DURATION`] are worked out from whatever the format has.
+    pub values: Vec<&'a str>,
+}
+
+/// One listing of a manifest, as a list of examples.
+struct ListedExamples {
+    manifest: Arc<Manifest>,
+    listing: usize,
+    audio: Vec<(String, AudioPaths)>,
+    values: Arc<[String]>,
+}
+
+impl Manifest {
+    /// Its utterances as examples, in one list for each of its files.
+    pub fn example_lists(self: &Arc<Self>, wanted: &WantedFields<'_>) -> Result<Vec<Box<dyn ExampleList>>> {
+        let mut audio: Vec<(&str, bool)> = Vec::new();
+        for &(field, stream, reader) in &wanted.audio {
+            let has_placeholders = self
+                .introduce(field, reader)
+                .map_err(|error| error.context(format_args!("stream `{stream}`")))?;
+            audio.extend(audio.iter().all(|own| own.0 != field).then_some((field, has_placeholders)));
+        }
+        let values: Arc<[String]> =
+            indexmap::IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
+        let list = |&listing: &usize| {
+            let paths = |&(field, has_placeholders): &(&str, bool)| {
+                let mut paths = self.audio_paths(&*self.listings[listing], field)?;
+                paths.has_placeholders = has_placeholders;
+                Ok((field.to_owned(), paths))
+            };
+            let audio = audio.iter().map(paths).collect::<Result<_>>()?;
+            Ok(Box::new(ListedExamples { manifest: self.clone(), listing, audio, values: values.clone() })
+                as _)
+        };
+        let threads = if remote::is_in_use() { 32 } else { 1 };
+        files::side_by_side(&Vec::from_iter(0..self.listings.len()), threads, list).into_iter().collect()
+    }
+}
+
+impl ListedExamples {
+    fn listing(&self) -> &dyn Listing {
+        &*self.manifest.listings[self.listing]
+    }
+
+    fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field>> {
+        let value = match name {
+            SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
+            DURATION => self.declared_seconds(record)?,
+            "text" if let Some(file) = record.text_file() => return Ok(Some(Field::File(file))),
+            _ => record.value(name)?,
+        };
+        Ok(value.map(|value| Field::Value(value.into_owned())))
+    }
+
+    fn declared_seconds<'a>(&self, record: &'a dyn Record) -> Result<Option<Value<'a>>> {
+        let clip =
+            self.listing().audio_field().and_then(|field| record.clip(field, &AudioPaths::default()).ok()?);
+        match clip.and_then(|clip| clip.declared) {
+            Some(Declared::Seconds(seconds)) => Ok(Some(Value::plain(seconds.to_string().into_bytes()))),
+            _ => record.value("duration"),
+        }
+    }
+}
+
+impl ExampleList for ListedExamples {
+    fn num_rows(&self) -> usize {
+        self.listing().len()
+    }
+
+    fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>> {
+        let record = self.listing().record(row)?;
+        if record.is_left_out() {
+            return Ok(None);
+        }
+        let mut example = Example::new(record.key()?);
+        for (field, paths) in &self.audio {
+            match paths.clip(&*record, field) {
+                Ok(clip) => example.tracks.extend(clip.map(|clip| Track { field, clip })),
+                Err(fault) => example.fields.push((field, Field::Fault(fault))),
+            }
+        }
+        for name in self.values.iter() {
+            let field = self.field(&*record, name).unwrap_or_else(|fault| Some(Field::Fault(fault)));
+            example.fields.extend(field.map(|field| (&**name, field)));
+        }
+        Ok(Some(example))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.listing().locate(row)
+    }
+
+    fn identity(&self) -> ListIdentity {
+        let options = &self.manifest.options;
+        let audio = self.audio.iter().map(|(_, paths)| (paths.extension, paths.rate, paths.has_placeholders));
+        ListIdentity {
+            files: self.listing().files(),
+            rules: self.audio.iter().map(|(_, paths)| paths.rules.clone()).collect(),
+            settings: format!(
+                "{:?}",
+                (options.format, &options.table, options.root.is_some(), Vec::from_iter(audio))
+            ),
+        }
+    }
+
+    /// The first list speaks for all, since some warnings compare the files of a corpus.
+    fn warnings(&self) -> Vec<Error> {
+        let all = (self.listing == 0)
+            .then(|| self.manifest.warnings().into_iter().chain(self.manifest.shortfall()));
+        all.into_iter().flatten().collect()
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.listing().has_pieces()
+    }
+
+    fn is_scattered(&self) -> Option<bool> {
+        self.listing().is_scattered()
+    }
+}

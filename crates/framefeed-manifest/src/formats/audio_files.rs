@@ -1,0 +1,266 @@
+//! The audio of a stream that names its own: files, globs, folders, and `wav.scp` with or without `segments`.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use framefeed_audio::{HEAD_BYTES, has_audio_extension, recognize};
+use framefeed_core::bstr::{ByteSlice, ByteVec};
+use framefeed_core::value::Value;
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
+use framefeed_corpus::Clip;
+use framefeed_io::files::{self, Found, IndexCache, Line, Lines, PathRules, StampedFile};
+use framefeed_io::keys::{self, KeyMap, Keys};
+use framefeed_io::{Index, MappedVec};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::ManifestOptions;
+use crate::audio_paths::AudioPaths;
+use crate::keyed_lines::KeyedLines;
+use crate::listing::{Listing, Record};
+use crate::script::{self, WavScriptLine};
+
+/// What one of the stream's paths has turned out to be.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Kind {
+    File,
+    Folder,
+    Script,
+    /// A script whose lines are paths alone, though some have spaces.
+    ListOfPaths,
+}
+
+/// The recordings that the stream's paths name. None is decoded for it.
+#[derive(Default, Serialize, Deserialize)]
+struct Recordings {
+    keys: Keys,
+    by_key: KeyMap,
+    /// For each recording, its line of a script, or its path below a folder.
+    places: Keys,
+    /// For each recording, the number of the path that names it, and its line there.
+    origins: MappedVec<[u64; 2]>,
+    /// One for each path.
+    kinds: Vec<Kind>,
+    /// The scripts and the folders.
+    consulted: Vec<StampedFile>,
+    warnings: Vec<Error>,
+}
+
+pub(crate) struct AudioFiles {
+    found: Vec<Found>,
+    rules: PathRules,
+    recordings: Recordings,
+    segments: Option<KeyedLines>,
+}
+
+impl AudioFiles {
+    pub(crate) fn open(
+        options: &ManifestOptions,
+        segments: Option<&Path>,
+        cache: &IndexCache,
+    ) -> Result<Self> {
+        let found = files::find(&options.base, &options.paths)?;
+        let root = options.root.clone().unwrap_or_default();
+        let rules = PathRules::below(&options.base, &root, options.replace_prefix.as_ref());
+        let recordings = cache.get_or_scan_stamped(
+            &("audio files", &found, &rules),
+            || Recordings::list(&found, &rules),
+            |listed| listed.consulted.clone(),
+        )?;
+        let read = |path: &Path| {
+            let file = StampedFile::new(options.base.join(path));
+            let lines: KeyedLines = cache.get_or_scan_stamped(
+                &("keyed lines", &file),
+                || KeyedLines::read(file.clone()),
+                |_| Vec::new(),
+            )?;
+            let empty = || Error::new(ErrorKind::Empty, "found no segments").in_file(file.path());
+            if lines.rows.len() == 0 { Err(empty()) } else { Ok(lines) }
+        };
+        Ok(Self { segments: segments.map(read).transpose()?, found, rules, recordings })
+    }
+
+    fn recording(&self, number: usize) -> Result<Clip> {
+        let (place, [origin, _]) = (self.recordings.places.get(number), self.recordings.origins[number]);
+        let path = &self.found[origin as usize].path;
+        let resolve = |written: &[u8]| self.rules.resolve(written, path);
+        Ok(match self.recordings.kinds[origin as usize] {
+            Kind::File => Clip::new(path),
+            Kind::Folder => Clip::new(path.join(place.to_path_lossy())),
+            Kind::Script => WavScriptLine::parse(place)?.clip(resolve),
+            Kind::ListOfPaths => WavScriptLine::of_path(place).clip(resolve),
+        })
+    }
+}
+
+impl Recordings {
+    fn list(found: &[Found], rules: &PathRules) -> Result<Self> {
+        let mut all = Self::default();
+        for path in found {
+            if path.is_folder() {
+                all.add_folder(found, path)?;
+            } else if is_script(path) {
+                all.add_script(found, &path.path, rules)?;
+            } else {
+                all.kinds.push(Kind::File);
+                all.add(found, &keys::from_name(&path.name), b"", 0);
+            }
+        }
+        if all.keys.is_empty() {
+            return Err(Error::new(ErrorKind::Empty, "found no audio").in_file(&*found[0].path));
+        }
+        Ok(all)
+    }
+
+    fn location(&self, found: &[Found], place: &[u8], [origin, line]: [u64; 2]) -> Location {
+        let path = &found[origin as usize].path;
+        match self.kinds[origin as usize] {
+            Kind::File => Location::new(path, Place::File),
+            Kind::Folder => Location::new(path.join(place.to_path_lossy()), Place::File),
+            Kind::Script | Kind::ListOfPaths => Location::new(path, Place::Line(line)),
+        }
+    }
+
+    fn locate(&self, found: &[Found], number: usize) -> Location {
+        self.location(found, self.places.get(number), self.origins[number])
+    }
+
+    /// Adds a recording of the path whose kind was pushed last.
+    fn add(&mut self, found: &[Found], key: &[u8], place: &[u8], line: u64) {
+        let origin = [self.kinds.len() as u64 - 1, line];
+        if let Some(first) = self.by_key.get(&self.keys, key) {
+            let warning = Index::repeated_key(key).note(format_args!("in {}", self.locate(found, first)));
+            return self.warnings.push(warning.at(self.location(found, place, origin)));
+        }
+        self.keys.push(key);
+        self.by_key.insert(&self.keys, self.keys.len() - 1);
+        self.places.push(place);
+        self.origins.push(origin);
+    }
+
+    fn add_folder(&mut self, found: &[Found], folder: &Found) -> Result<()> {
+        self.kinds.push(Kind::Folder);
+        let paths = files::walk(&folder.path, &mut self.consulted)?.into_par_iter();
+        let audio: Vec<_> = paths.filter(|path| has_audio_extension(path) || starts_as_audio(path)).collect();
+        if audio.is_empty() {
+            self.warnings
+                .push(Error::new(ErrorKind::Empty, "the folder has no audio files").in_file(&folder.path));
+        }
+        let separator: &[u8] = if folder.name.is_empty() { b"" } else { b"/" };
+        for path in audio {
+            let below = Vec::from_path_lossy(path.strip_prefix(&folder.path).unwrap_or(&path));
+            self.add(found, &keys::from_name(&[&folder.name, separator, &below].concat()), &below, 0);
+        }
+        Ok(())
+    }
+
+    fn add_script(&mut self, found: &[Found], script: &Path, rules: &PathRules) -> Result<()> {
+        let stamped = StampedFile::new(script);
+        let text = stamped.read_text()?;
+        self.consulted.push(stamped);
+        if Lines::new(&text).next().is_none() {
+            self.warnings.push(Index::empty_part(script));
+        }
+        // `my calls/a.wav` can be a key and a path, or one path. The first line with a space decides for all.
+        let exists = |line: WavScriptLine| files::is_file(&rules.resolve(&line.path, script));
+        let with_space =
+            Lines::new(&text).map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
+        let has_no_keys = with_space.is_some_and(|line| {
+            exists(WavScriptLine::of_path(line)) && !WavScriptLine::parse(line).is_ok_and(exists)
+        });
+        self.kinds.push(if has_no_keys { Kind::ListOfPaths } else { Kind::Script });
+        let parse = |line: Line<'_>| {
+            line.check()?;
+            if has_no_keys { Ok(WavScriptLine::of_path(line.text)) } else { WavScriptLine::parse(line.text) }
+        };
+        for line in Lines::new(&text) {
+            let key = parse(line).map_err(|error| error.at_line(script, line.number))?.key;
+            self.add(found, &key, line.text, line.number);
+        }
+        Ok(())
+    }
+}
+
+impl Listing for AudioFiles {
+    fn len(&self) -> usize {
+        self.segments.as_ref().map_or(self.recordings.keys.len(), |segments| segments.rows.len())
+    }
+
+    fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
+        Ok(Box::new(AudioRow { files: self, row }))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.segments
+            .as_ref()
+            .map_or_else(|| self.recordings.locate(&self.found, row), |own| own.rows.locate(row))
+    }
+
+    fn files(&self) -> Vec<StampedFile> {
+        let single =
+            self.found.iter().zip(&self.recordings.kinds).filter(|(_, kind)| matches!(kind, Kind::File));
+        let single: Vec<PathBuf> = single.map(|(file, _)| file.path.clone()).collect();
+        let listing = self.recordings.consulted.iter().chain(self.segments.iter().map(|own| &own.rows.file));
+        StampedFile::all(&single).into_iter().chain(listing.cloned()).collect()
+    }
+
+    fn warnings(&self) -> Vec<Error> {
+        let of_segments = self.segments.iter().flat_map(KeyedLines::warnings_as_segments);
+        self.recordings.warnings.iter().cloned().chain(of_segments).collect()
+    }
+
+    fn is_scattered(&self) -> Option<bool> {
+        Some(self.segments.is_none())
+    }
+}
+
+struct AudioRow<'a> {
+    files: &'a AudioFiles,
+    row: usize,
+}
+
+impl Record for AudioRow<'_> {
+    fn key(&self) -> Result<Cow<'_, [u8]>> {
+        let AudioFiles { segments, recordings, .. } = self.files;
+        Ok(segments.as_ref().map_or_else(|| recordings.keys.get(self.row), |own| own.key(self.row)).into())
+    }
+
+    fn value(&self, _: &str) -> Result<Option<Value<'_>>> {
+        Ok(None)
+    }
+
+    fn clip(&self, _: &str, _: &AudioPaths) -> Result<Option<Clip>> {
+        let AudioFiles { segments, recordings, .. } = self.files;
+        let Some(segments) = segments else { return self.files.recording(self.row).map(Some) };
+        let recording = |key: &[u8]| {
+            let missing =
+                || Error::new(ErrorKind::MissingKey, format!("no recording has the key {}", quoted(key)));
+            self.files.recording(recordings.by_key.get(&recordings.keys, key).ok_or_else(missing)?)
+        };
+        script::segment(segments.value(self.row), recording).map(Some)
+    }
+
+    fn fields(&self) -> Vec<String> {
+        vec!["audio".into()]
+    }
+}
+
+fn head(path: &Path) -> Option<Vec<u8>> {
+    let mut head = Vec::with_capacity(HEAD_BYTES);
+    StampedFile::new(path).reader().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
+}
+
+/// In a store only names count. Otherwise an outage could leave a file out in silence.
+fn starts_as_audio(path: &Path) -> bool {
+    files::remote::url(path).is_none() && head(path).is_some_and(|head| recognize(&head).is_some())
+}
+
+/// Of a glob's matches only those that are named so are scripts. A file that is named by itself is one if it is text.
+fn is_script(source: &Found) -> bool {
+    if files::has_extension(&source.path, &["scp"]) {
+        return true;
+    }
+    let is_text = |head: Vec<u8>| recognize(&head).is_none() && !files::decode_text(head.into()).contains(&0);
+    !source.by_glob && !has_audio_extension(&source.path) && head(&source.path).is_none_or(is_text)
+}

@@ -1,0 +1,119 @@
+//! One of a config's corpora, while its streams are being found.
+
+use std::sync::Arc;
+
+use framefeed_core::{Error, Result};
+use framefeed_corpus::{CorpusPart, DURATION, FieldStream, Reading, SPLITS, Selection, StreamOrigin};
+use framefeed_manifest::{FieldKind, Manifest, WantedFields};
+
+use super::reading;
+use crate::config::{Config, CorpusConfig, StreamConfig};
+use crate::formats::{Format, Opened, Request};
+use crate::sources::{Timed, rates};
+
+pub(super) struct ListedCorpus<'a> {
+    name: &'a str,
+    config: &'a CorpusConfig,
+    manifest: Option<Arc<Manifest>>,
+    /// By the stream's place among those of the corpora.
+    pub(super) origins: Vec<Option<StreamOrigin>>,
+}
+
+/// How one corpus has one stream.
+pub(super) enum FoundStream {
+    Field(Arc<Manifest>, String, FieldKind),
+    OwnFiles(Opened),
+}
+
+impl<'a> ListedCorpus<'a> {
+    pub(super) fn open(
+        config: &Config,
+        name: &'a str,
+        corpus: &'a CorpusConfig,
+        streams: usize,
+    ) -> Result<Self> {
+        let options = corpus.manifest_options(&config.base);
+        let manifest = options.map(|options| Manifest::open_cached(&options, &config.cache())).transpose()?;
+        Ok(Self { name, config: corpus, manifest: manifest.map(Arc::new), origins: vec![None; streams] })
+    }
+
+    pub(super) fn named(&self, error: Error) -> Error {
+        error.context(format_args!("corpus `{}`", self.name))
+    }
+
+    pub(super) fn find(&self, config: &Config, number: usize, in_time: &[Timed]) -> Result<FoundStream> {
+        let (name, stream) = config.streams.get_index(number).expect("a stream's number");
+        let mut stream = self.config.stream(name, stream);
+        if stream.format == Format::Supplied {
+            let manifest = self.manifest.as_ref().ok_or_else(|| {
+                Error::config(format!("it has no `format`, and so needs `streams.{name}.format` and `.path`"))
+            })?;
+            match reading::field(manifest, name, &stream)? {
+                (_, FieldKind::KaldiFeatures(scripts)) => {
+                    let scripts =
+                        scripts.iter().map(|script| config.path_to(script)).collect::<Result<_>>()?;
+                    stream = StreamConfig { format: Format::Kaldi, path: scripts, field: None, ..stream };
+                    stream.validate_among(&[])?;
+                }
+                (field, kind) => return Ok(FoundStream::Field(manifest.clone(), field, kind)),
+            }
+        }
+        stream.root = stream.root.or_else(|| self.config.root.clone());
+        stream.replace_prefix = stream.replace_prefix.or_else(|| self.config.replace_prefix.clone());
+        let (format, numbers) = (stream.format, [number]);
+        // Without the corpora, of which there may be hundreds.
+        let mut alone = Config { corpora: Default::default(), ..config.clone() };
+        alone.streams[number] = stream;
+        let mut request = Request::new(&alone, &numbers);
+        (request.frame_rate, request.any_rate) = rates(in_time);
+        format.open(&request).map(FoundStream::OwnFiles)
+    }
+
+    /// The corpus, once all its `streams` have been found. `shared` is the config's own `[select]`.
+    pub(super) fn into_part(
+        self,
+        config: &Config,
+        streams: &[FieldStream],
+        shared: Option<&Arc<Selection>>,
+    ) -> Result<CorpusPart> {
+        let own = self.config.select.as_ref().map(|select| select.open(&config.base)).transpose()?;
+        let with_field = |selection: Arc<Selection>| {
+            let by = selection.options().by.as_ref().map(|by| config.field_of(self.config, by));
+            let known = by.as_ref().map(|by| match &self.manifest {
+                Some(manifest) => manifest.kind_of(by),
+                None => Err(Error::config(format!("no utterance has the field `{by}`; the fields are none"))),
+            });
+            known.transpose().map_err(|error| self.named(error.context("select.by")))?;
+            Ok((selection, by))
+        };
+        let selections =
+            shared.cloned().into_iter().chain(own).map(with_field).collect::<Result<Vec<_>>>()?;
+
+        let origins: Vec<_> = self.origins.into_iter().flatten().collect();
+        let mut wanted = wanted_fields(streams, &origins);
+        for (selection, by) in &selections {
+            wanted.values.extend(by.as_deref());
+            wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
+            wanted.values.extend((selection.needs_seconds() && wanted.audio.is_empty()).then_some(DURATION));
+        }
+        let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
+        let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
+        selections.into_iter().for_each(|(selection, by)| part.select(selection, by));
+        Ok(part)
+    }
+}
+
+/// The fields that a corpus's examples need for these streams.
+pub(super) fn wanted_fields<'a>(streams: &'a [FieldStream], origins: &'a [StreamOrigin]) -> WantedFields<'a> {
+    let mut wanted = WantedFields::default();
+    for (stream, origin) in streams.iter().zip(origins) {
+        match (origin, &stream.reading) {
+            (StreamOrigin::Field(field), Reading::Audio(reader)) => {
+                wanted.audio.push((field, &stream.name, reader))
+            }
+            (StreamOrigin::Field(field), _) => wanted.values.push(field),
+            (StreamOrigin::Joined(..), _) => {}
+        }
+    }
+    wanted
+}
