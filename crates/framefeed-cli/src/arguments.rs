@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::{Builder, Config, Corpus, Device, Error, ErrorKind, Reader, Result, State};
+use framefeed_jobs::{JobConfig, input_files, refuse_to_replace};
 
-use crate::inputs::refuse_to_replace;
 use crate::output::{Failure, Outcome};
 
 #[derive(Args)]
@@ -22,10 +22,13 @@ impl ConfigArguments {
         Builder::from(Config::load_with(&self.config, &self.set)?).settled_config()
     }
 
+    pub(crate) fn for_job(&self) -> Result<JobConfig> {
+        Ok(JobConfig { config: self.load()?, file: Some(self.config.clone()) })
+    }
+
     /// The config file, and every file that it reads. They are listed as they are asked for.
     pub(crate) fn input_files(&self, config: &Config, corpus: &Corpus) -> impl Iterator<Item = PathBuf> {
-        let parameters = std::iter::once_with(|| config.parameter_files()).flatten();
-        [self.config.clone()].into_iter().chain(corpus.input_files()).chain(parameters)
+        input_files(Some(self.config.clone()), config, corpus)
     }
 }
 

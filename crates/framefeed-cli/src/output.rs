@@ -1,9 +1,12 @@
 //! Standard output for results; standard error for warnings and progress.
 
 use std::io::Write;
+use std::sync::{Mutex, OnceLock};
 
 use framefeed::Error;
-use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use framefeed_core::sync::lock;
+use framefeed_jobs::Progress;
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 
 /// Why a command stopped.
 pub(crate) enum Failure {
@@ -38,9 +41,27 @@ macro_rules! say {
 }
 pub(crate) use say;
 
+/// The progress bar that was started last.
+static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+/// Standard error, with the progress bar kept below what is written.
+struct AboveBar;
+
+impl Write for AboveBar {
+    fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
+        let write = || std::io::stderr().write_all(text).map(|()| text.len());
+        let bar = lock(&BAR).as_ref().and_then(WeakProgressBar::upgrade);
+        bar.map_or_else(write, |bar| bar.suspend(write))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(crate) fn log_to_standard_error() {
     let mut logger = env_logger::Builder::from_env(env_logger::Env::new().filter_or("FRAMEFEED_LOG", "info"));
-    logger.format(|out, record| {
+    logger.target(env_logger::Target::Pipe(Box::new(AboveBar))).format(|out, record| {
         let level = if record.level() == log::Level::Warn { "warning" } else { "note" };
         writeln!(out, "{level}: {}", framefeed::printable(&record.args().to_string()))
     });
@@ -57,8 +78,23 @@ pub(crate) fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
         ),
         None => (ProgressBar::no_length(), format!("{{spinner}} {{human_pos}} {unit}")),
     };
+    *lock(&BAR) = Some(bar.downgrade());
     bar.with_style(ProgressStyle::with_template(&template).expect("a valid template"))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// Shows a job's progress from when its work starts until this is dropped.
+#[derive(Default)]
+pub(crate) struct JobBar(OnceLock<ProgressBar>);
+
+impl Progress for JobBar {
+    fn start(&self, total: Option<u64>, unit: &str) {
+        self.0.get_or_init(|| progress(total, unit));
+    }
+
+    fn advance(&self, done: u64) {
+        self.0.get().inspect(|bar| bar.inc(done));
+    }
 }
 
 /// A number and its noun, such as `1 frame` or `1,200 frames`.

@@ -1,11 +1,12 @@
+//! `framefeed stats`: means, variances and priors.
+
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Builder, Statistics};
+use framefeed_jobs::{Job, StatsJob};
 
 use crate::arguments::ConfigArguments;
-use crate::inputs::refuse_to_replace;
-use crate::output::{Outcome, progress, say};
+use crate::output::{JobBar, Outcome, say};
 
 /// Compute each stream's mean and variance, or its label priors, before any transform
 #[derive(Args)]
@@ -20,26 +21,10 @@ pub(crate) struct Stats {
 
 impl Stats {
     pub(crate) fn run(self) -> Outcome {
-        let config = self.config.load()?;
-        // The config may well name the very file that this is about to write.
-        let mut stored = config.clone();
-        stored.streams.values_mut().for_each(|stream| stream.normalize = None);
-        let corpus = Builder::from(stored.clone()).open_corpus()?;
-        if let Some(path) = &self.output {
-            // Earlier statistics are there to be renewed, but not Kaldi's.
-            let is_blank = path.metadata().is_ok_and(|file| file.len() == 0);
-            let renews = is_blank || (path.is_file() && Statistics::load(path).is_ok());
-            refuse_to_replace(
-                &[path],
-                self.config.input_files(if renews { &stored } else { &config }, &corpus),
-            )?;
-        }
-        let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
-        let statistics = Statistics::compute(&corpus, || bar.inc(1))?;
-        drop(bar);
-        match self.output {
-            Some(path) => statistics.save(path)?,
-            None => say!("{}", statistics.to_json()),
+        let job = StatsJob { config: self.config.for_job()?, output: self.output };
+        let statistics = job.run_whole(&JobBar::default())?;
+        if job.output.is_none() {
+            say!("{}", statistics.to_json());
         }
         Ok(())
     }

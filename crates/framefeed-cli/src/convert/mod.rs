@@ -1,25 +1,18 @@
 //! `framefeed convert`: reads one stream in any format, or a model, and writes it in another.
 
 mod arguments;
-mod file_names;
-mod htk_output;
 mod input;
 mod model;
-mod output;
-mod staging;
-mod wav_output;
 
 use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::{Corpus, CorpusOptions, Error, Result, Source, Verify};
+use framefeed_jobs::{InputOptions, Output, OutputForm, OutputFormat};
 
+pub(crate) use self::arguments::OutputArguments;
 use self::arguments::name;
-pub(crate) use self::arguments::{InputOptions, OutputArguments};
-pub(crate) use self::htk_output::HtkForm;
 use self::input::InputFormat;
-pub(crate) use self::output::{Output, OutputFormat, Target};
-pub(crate) use self::staging::{absolute, prepare};
 use crate::output::{Outcome, progress, say};
 
 const EXAMPLES: &str = "Examples:
@@ -87,8 +80,8 @@ impl Convert {
         let lengths = corpus.lengths().expect("every input has an index").all();
         let (period, kind) = input.htk.unzip();
         let dim = input.deserializer.streams()[0].dim();
-        let target = self.output.target(to, dim, period, kind);
-        let mut output = Output::create(target, &corpus.input_files().collect::<Vec<_>>(), lengths)?;
+        let (target, form) = (self.output.target(to), OutputForm { dim, period, kind, sample_rate: 0 });
+        let mut output = Output::create(target, form, &corpus.input_files().collect::<Vec<_>>(), lengths)?;
         let bar = progress(Some(lengths.len() as u64), "utterances");
         for number in 0..corpus.num_chunks() {
             let chunk = corpus.load_chunk(number)?;
@@ -127,6 +120,6 @@ impl Convert {
             takes_period: from == InputFormat::Mlf,
             options: &options,
         };
-        self.output.check(to, &input)
+        self.output.target(to).check(&input)
     }
 }

@@ -2,8 +2,9 @@
 
 use framefeed::eval::cntk_to_onnx;
 use framefeed::{Error, files};
+use framefeed_jobs::{OutputFormat, prepare};
 
-use super::{Convert, prepare};
+use super::Convert;
 use crate::output::{Outcome, say};
 
 pub(super) fn convert(arguments: &Convert) -> Outcome {
@@ -13,7 +14,7 @@ pub(super) fn convert(arguments: &Convert) -> Outcome {
     let mut for_corpora = [("--from", arguments.from.is_some()), ("--skip-bad", arguments.skip_bad)]
         .into_iter()
         .chain(arguments.given().map(|(option, is_given, _)| (option, is_given)))
-        .chain(arguments.output.given());
+        .chain(arguments.output.target(OutputFormat::Kaldi).given());
     if let Some((option, _)) = for_corpora.find(|&(_, is_given)| is_given) {
         return Err(Error::config(format!("{option} does not apply to a model")).into());
     }

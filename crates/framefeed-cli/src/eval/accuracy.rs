@@ -4,9 +4,9 @@ use std::ops::AddAssign;
 
 use framefeed::eval::{Variable, best_class};
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
+use framefeed_jobs::computed::values_of;
 
 use super::{stream_called, stream_choices};
-use crate::computed::values_of;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Accuracy {

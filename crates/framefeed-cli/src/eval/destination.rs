@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use framefeed::kaldi::ArkOptions;
 use framefeed::{Error, Result};
-
-use crate::convert::{HtkForm, Output, OutputFormat, Target, absolute};
+use framefeed_jobs::{Output, OutputForm, OutputFormat, Target, absolute};
 
 const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe";
 
@@ -89,16 +87,9 @@ impl Destination {
         inputs: impl FnOnce() -> Vec<PathBuf>,
         lengths: &[u32],
     ) -> Result<Output> {
-        let target = Target {
-            path: self.output.clone().expect("there is a format only for an output"),
-            format,
-            script: self.script.clone(),
-            archives: 1,
-            htk: HtkForm::new(dim, period, None),
-            kaldi: ArkOptions::default().text(self.text),
-            sample_rate: 0,
-            force: self.force,
-        };
-        Output::create(target, &inputs(), lengths)
+        let path = self.output.clone().expect("there is a format only for an output");
+        let (script, text, force) = (self.script.clone(), self.text, self.force);
+        let target = Target { script, text, force, ..Target::new(path, format) };
+        Output::create(target, OutputForm { dim, period, ..OutputForm::default() }, &inputs(), lengths)
     }
 }

@@ -21,6 +21,7 @@ use framefeed::files::AtomicFile;
 use framefeed::{
     Batching, Builder, Config, Corpus, Device, Dtype, Error, Evaluate, Minibatch, Reader, Result, StreamInfo,
 };
+use framefeed_jobs::prepare;
 
 use self::destination::Destination;
 use self::engine::EngineArguments;
@@ -29,7 +30,6 @@ use self::report::Report;
 use self::task::Task;
 use self::transcription::{TranscriptionArguments, as_written, holds_tokens};
 use crate::arguments::ConfigArguments;
-use crate::convert::prepare;
 use crate::output::{Outcome, progress};
 
 const EXAMPLES: &str = "Examples:

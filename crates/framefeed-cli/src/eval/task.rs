@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use framefeed::eval::{Evaluator, Likelihoods, LogitCheck, Variable};
 use framefeed::{Arrays, DenseSamples, Error, ErrorKind, Minibatch, Result, Samples, StreamBatch, limits};
+use framefeed_jobs::computed::values_of;
 
 use super::accuracy::Accuracy;
 use super::binding::Feed;
 use super::sequence;
 use super::transcription::{ErrorCounts, Transcriber};
-use crate::computed::values_of;
 
 const IF_LOGITS: &str = "if these are the scores before a softmax, give --logits; if the model takes off the priors itself, leave out --priors";
 

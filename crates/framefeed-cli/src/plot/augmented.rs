@@ -4,8 +4,7 @@ use framefeed::{
     Alignment, AugmentConfig, Batching, Builder, Config, Corpus, Dtype, Reader, Result, Samples, Storage,
     StreamConfig, StreamInfo,
 };
-
-use crate::computed::{Tap, once_in_order, samples_of};
+use framefeed_jobs::computed::{Tap, once_in_order, samples_of};
 
 fn changes_audio(stream: &StreamConfig) -> bool {
     stream.augment != AugmentConfig::default()

@@ -16,9 +16,9 @@ use std::path::PathBuf;
 use clap::Args;
 use framefeed::mlf::StateList;
 use framefeed::{AfterBlank, Alignment, Builder, ClassNames, Error, Format, Samples, Storage, files};
+use framefeed_jobs::refuse_to_replace;
 
 use crate::arguments::ConfigArguments;
-use crate::inputs::refuse_to_replace;
 use crate::meaning;
 use crate::output::Outcome;
 use figure::{Figure, Panel, Picture};

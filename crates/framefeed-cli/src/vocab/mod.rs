@@ -9,9 +9,9 @@ use clap::Args;
 use framefeed::mlf::IntervalFormat;
 use framefeed::mlf::{Vocabulary, is_label_file};
 use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
+use framefeed_jobs::refuse_to_replace;
 
 use self::fields::Unit;
-use crate::inputs::refuse_to_replace;
 use crate::output::Outcome;
 
 const EXAMPLES: &str = "Examples:

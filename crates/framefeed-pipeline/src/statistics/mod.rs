@@ -123,6 +123,39 @@ impl Statistics {
         Ok(Self { streams: named.collect() })
     }
 
+    /// The statistics of this corpus and of `other` together. They must have the same streams.
+    pub fn merged(mut self, other: &Self) -> Result<Self> {
+        use StreamStatistics::{Dense, Sparse};
+        for (name, own) in &mut self.streams {
+            match (own, other.stream(name)?) {
+                (
+                    Dense { samples, mean, variance },
+                    Dense { samples: more, mean: means, variance: spreads },
+                ) if (mean.len(), variance.len()) == (means.len(), spreads.len()) => {
+                    *samples += more;
+                    let share = *more as f64 / (*samples).max(1) as f64;
+                    for ((mean, variance), (other, spread)) in
+                        mean.iter_mut().zip(variance).zip(means.iter().zip(spreads))
+                    {
+                        let gap = other - *mean;
+                        *mean += gap * share;
+                        *variance += (spread - *variance + gap * gap * (1.0 - share)) * share;
+                    }
+                }
+                (Sparse { samples, counts, priors }, Sparse { samples: more, counts: others, .. })
+                    if counts.len() == others.len() =>
+                {
+                    *samples += more;
+                    counts.iter_mut().zip(others).for_each(|(count, other)| *count += other);
+                    let sum = counts.iter().sum::<u64>().max(1) as f64;
+                    *priors = counts.iter().map(|&count| count as f64 / sum).collect();
+                }
+                _ => return Err(Error::config(format!("the statistics of `{name}` differ in their form"))),
+            }
+        }
+        Ok(self)
+    }
+
     /// The statistics of the stream called `name`.
     pub fn stream(&self, name: &str) -> Result<&StreamStatistics> {
         self.streams.get(name).ok_or_else(|| {

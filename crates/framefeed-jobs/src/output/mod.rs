@@ -1,57 +1,42 @@
 //! Divides the utterances among archives, and gives each to its format's writer.
 
+mod file_names;
+mod htk;
+mod target;
+mod wav;
+
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-use framefeed::files::{self, AtomicFile};
-use framefeed::kaldi::{ArkOptions, ArkWriter};
-use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
-use framefeed::npy::NpzWriter;
 use framefeed::{Dtype, Error, Result, Samples};
+use framefeed_htk::ParameterKind;
+use framefeed_io::files::{self, AtomicFile};
+use framefeed_kaldi::{ArkOptions, ArkWriter};
+use framefeed_mlf::{BinaryMlfVersion, BinaryMlfWriter};
+use framefeed_npy::NpzWriter;
 
-use super::arguments::name;
-use super::htk_output::{HtkArchive, HtkFolder, HtkForm};
-use super::staging::{self, Staging};
-use super::wav_output::WavFolder;
+use self::htk::{HtkArchive, HtkFolder, HtkForm};
+pub use self::target::{InputOptions, OutputFormat, Target};
+use self::wav::WavFolder;
+use crate::staging::{self, Staging};
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum OutputFormat {
-    /// HTK archives and their script
-    Htk,
-    /// A folder with one HTK file for each utterance, and its script
-    HtkFiles,
-    /// Kaldi archives and their script
-    Kaldi,
-    /// NumPy's archive, with one array for each utterance
-    Npz,
-    /// CNTK's binary MLF
-    MlfBinary,
-    /// A folder with one WAV file for each utterance; only for `extract`
-    Wav,
+/// The name of a part's lines of the script, in its hidden folder.
+const LINES: &str = ".framefeed-lines";
+
+/// What the stream that is written tells of itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OutputForm {
+    /// The values in a sample.
+    pub dim: usize,
+    /// The time between samples, in units of 100 ns.
+    pub period: Option<u32>,
+    /// The kind of HTK features.
+    pub kind: Option<ParameterKind>,
+    /// The rate of a waveform.
+    pub sample_rate: u32,
 }
 
-impl OutputFormat {
-    pub(crate) fn of(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("chunk" | "htk") => Ok(Self::Htk),
-            Some("ark") => Ok(Self::Kaldi),
-            Some("npz") => Ok(Self::Npz),
-            Some("mlfbin") => Ok(Self::MlfBinary),
-            _ => Err(Error::config("expected the extension .chunk, .htk, .ark, .npz or .mlfbin, or --to")
-                .in_file(path)),
-        }
-    }
-
-    pub(crate) fn is_folder(self) -> bool {
-        matches!(self, Self::HtkFiles | Self::Wav)
-    }
-
-    pub(crate) fn has_script(self) -> bool {
-        matches!(self, Self::Htk | Self::HtkFiles | Self::Kaldi)
-    }
-}
-
-enum Writer {
+enum ArchiveWriter {
     Htk(HtkArchive),
     HtkFiles(HtkFolder),
     /// With the script that it writes for its own archive.
@@ -61,7 +46,7 @@ enum Writer {
     Wav(WavFolder),
 }
 
-impl Writer {
+impl ArchiveWriter {
     fn append(&mut self, key: &[u8], samples: &Samples) -> Result<()> {
         match (self, samples) {
             (Self::Htk(writer), Samples::Dense(dense)) => writer.append(key, dense),
@@ -89,34 +74,24 @@ impl Writer {
     }
 }
 
-/// What to write, and where.
-pub(crate) struct Target {
-    pub(crate) path: PathBuf,
-    pub(crate) format: OutputFormat,
-    pub(crate) script: Option<PathBuf>,
-    pub(crate) archives: usize,
-    pub(crate) htk: HtkForm,
-    pub(crate) kaldi: ArkOptions,
-    /// Of WAV files.
-    pub(crate) sample_rate: u32,
-    pub(crate) force: bool,
-}
-
-pub(crate) struct Output {
+/// Writes utterances under hidden names.
+pub struct Output {
     target: Target,
+    form: OutputForm,
     /// Each archive's path, and the number of utterances that it is to hold.
     archives: Vec<(PathBuf, usize)>,
     finished: usize,
     /// The archive in progress, and the number of utterances in it.
-    current: Option<(Writer, usize)>,
-    script: Option<AtomicFile>,
+    current: Option<(ArchiveWriter, usize)>,
+    /// The hidden file with the lines of the finished archives, if the format has a script.
+    lines: Option<AtomicFile>,
     staging: Staging,
     warned_of_rounding: bool,
 }
 
 impl Output {
     /// `lengths` are those of all the utterances that may be appended. No file of `inputs` is replaced.
-    pub(crate) fn create(target: Target, inputs: &[PathBuf], lengths: &[u32]) -> Result<Self> {
+    pub fn create(target: Target, form: OutputForm, inputs: &[PathBuf], lengths: &[u32]) -> Result<Self> {
         let (output, format) = (&target.path, target.format);
         let Some(stem) = output.file_stem() else {
             return Err(Error::config("the output needs a name of its own").in_file(output));
@@ -128,27 +103,31 @@ impl Output {
             if target.archives > 1 { output.with_file_name(name) } else { output.components().collect() }
         };
         let archives: Vec<_> = (0..).map(numbered).zip(divide(lengths, target.archives)).collect();
-        let script =
-            format.has_script().then(|| target.script.clone().unwrap_or(output.with_extension("scp")));
+        let script = target.script_path();
 
         let targets: Vec<&PathBuf> = archives.iter().map(|(path, _)| path).chain(&script).collect();
         if format.is_folder() && output.symlink_metadata().is_ok() {
-            let message = format!("this exists, but --to {} makes a new folder", name(format));
+            let message = format!("this exists, but --to {} makes a new folder", format.name());
             return Err(Error::config(message).in_file(output));
         }
         staging::prepare(&targets, inputs, target.force)?;
+        // A script that cannot be written is told before the long work.
+        script.as_ref().map(AtomicFile::create).transpose()?;
+        let staging = Staging::beside(output)?;
         Ok(Self {
+            form,
             archives,
             finished: 0,
             current: None,
-            script: script.map(AtomicFile::create).transpose()?,
-            staging: Staging::beside(output)?,
+            lines: script.map(|_| AtomicFile::create(staging.path_for(LINES.as_ref()))).transpose()?,
+            staging,
             warned_of_rounding: false,
             target,
         })
     }
 
-    pub(crate) fn append(&mut self, key: &[u8], samples: &Samples) -> Result<()> {
+    /// Adds an utterance.
+    pub fn append(&mut self, key: &[u8], samples: &Samples) -> Result<()> {
         if matches!(self.target.format, OutputFormat::Htk | OutputFormat::HtkFiles)
             && matches!(samples, Samples::Dense(dense) if dense.precision() == Dtype::F64)
             && !std::mem::replace(&mut self.warned_of_rounding, true)
@@ -170,68 +149,89 @@ impl Output {
         self.close(writer)
     }
 
-    fn close(&mut self, writer: Writer) -> Result<()> {
+    fn close(&mut self, writer: ArchiveWriter) -> Result<()> {
         self.finished += 1;
         let lines = writer.finish()?;
-        self.script.as_mut().map_or(Ok(()), |script| script.append(&lines))
+        self.lines.as_mut().map_or(Ok(()), |all| Ok(all.write_all(&lines)?))
     }
 
-    fn start(&self, path: &Path) -> Result<Writer> {
+    fn start(&self, path: &Path) -> Result<ArchiveWriter> {
         let staged = self.staging.path_for(path);
         let absolute = staging::absolute(path)?;
         // `...` is the script's folder, so that an HTK corpus can be moved as a whole.
         let listed_for_htk = || -> Result<PathBuf> {
-            let script = self.script.as_ref().map(|script| staging::absolute(script.path())).transpose()?;
+            let script = self.target.script_path().map(|script| staging::absolute(&script)).transpose()?;
             let below = script.as_deref().and_then(|script| absolute.strip_prefix(script.parent()?).ok());
             Ok(below.map_or(absolute.clone(), |below| Path::new("...").join(below)))
         };
-        Ok(match self.target.format {
-            OutputFormat::Htk => {
-                Writer::Htk(HtkArchive::create(staged, &listed_for_htk()?, self.target.htk)?)
-            }
+        let Self { target, form, .. } = self;
+        let htk = HtkForm::new(form.dim, target.frame_period.or(form.period), target.kind.or(form.kind));
+        Ok(match target.format {
+            OutputFormat::Htk => ArchiveWriter::Htk(HtkArchive::create(staged, &listed_for_htk()?, htk)?),
             OutputFormat::HtkFiles => {
-                Writer::HtkFiles(HtkFolder::new(staged, &listed_for_htk()?, self.target.htk))
+                ArchiveWriter::HtkFiles(HtkFolder::new(staged, &listed_for_htk()?, htk))
             }
             OutputFormat::Kaldi => {
                 let script = staged.with_added_extension("lines");
-                let options = self.target.kaldi.clone();
-                Writer::Kaldi(
+                let options = ArkOptions::default().text(target.text).compress(target.compress);
+                ArchiveWriter::Kaldi(
                     ArkWriter::create(staged, &options.script(&script).listed_as(&absolute))?,
                     script,
                 )
             }
-            OutputFormat::Wav => Writer::Wav(WavFolder { folder: staged, rate: self.target.sample_rate }),
-            OutputFormat::Npz => Writer::Npz(Box::new(NpzWriter::create(staged)?)),
+            OutputFormat::Wav => ArchiveWriter::Wav(WavFolder { folder: staged, rate: form.sample_rate }),
+            OutputFormat::Npz => ArchiveWriter::Npz(Box::new(NpzWriter::create(staged)?)),
             OutputFormat::MlfBinary => {
-                Writer::MlfBinary(BinaryMlfWriter::create(staged, BinaryMlfVersion::default())?)
+                ArchiveWriter::MlfBinary(BinaryMlfWriter::create(staged, BinaryMlfVersion::default())?)
             }
         })
     }
 
-    /// Gives every file its name, the script last, and returns the names.
-    pub(crate) fn finish(mut self) -> Result<Vec<PathBuf>> {
+    /// Completes the archives, which stay hidden.
+    pub(crate) fn stage(mut self) -> Result<StagedArchives> {
         // Audio that could not be decoded leaves the last archives short, or without any utterance.
         if let Some((writer, _)) = self.current.take() {
             self.close(writer).map_err(|error| self.staging.with_final_name(error))?;
         }
-        self.archives.truncate(self.finished);
-        let mut written: Vec<PathBuf> = self.archives.into_iter().map(|(path, _)| path).collect();
-        if let Some(script) = &mut self.script {
-            let path = script.path().to_owned();
-            let in_script = |error| Error::from(error).in_file(&path);
-            std::io::Write::flush(script).map_err(in_script)?;
-            // An old script must never be seen with new archives.
-            if path.exists() {
-                std::fs::remove_file(&path).map_err(in_script)?;
-            }
-        }
-        written.iter().try_for_each(|path| self.staging.publish(path))?;
-        if let Some(script) = self.script {
-            written.push(script.path().to_owned());
-            script.commit()?;
-        }
-        Ok(written)
+        self.lines.map_or(Ok(()), AtomicFile::commit)?;
+        let archives = self.archives.into_iter().take(self.finished).map(|(path, _)| path).collect();
+        Ok(StagedArchives { staging: self.staging, archives })
     }
+
+    /// Gives every file its name, and returns the names.
+    pub fn finish(self) -> Result<Vec<PathBuf>> {
+        let target = self.target.clone();
+        publish(&target, &[self.stage()?])
+    }
+}
+
+/// Complete archives that are still hidden. Dropping this removes them.
+pub struct StagedArchives {
+    staging: Staging,
+    /// The names that they will have.
+    archives: Vec<PathBuf>,
+}
+
+/// Gives the archives of all `parts` their names, and then one script of them all. It returns the names.
+pub(crate) fn publish(target: &Target, parts: &[StagedArchives]) -> Result<Vec<PathBuf>> {
+    let mut script = target.script_path().map(AtomicFile::create).transpose()?;
+    if let Some(script) = &mut script {
+        for part in parts {
+            script.append(&files::read(&part.staging.path_for(LINES.as_ref()))?)?;
+        }
+        let path = script.path().to_owned();
+        let in_script = |error| Error::from(error).in_file(&path);
+        script.flush().map_err(in_script)?;
+        // An old script must never be seen with new archives.
+        if path.exists() {
+            std::fs::remove_file(&path).map_err(in_script)?;
+        }
+    }
+    for StagedArchives { staging, archives } in parts {
+        archives.iter().try_for_each(|path| staging.publish(path))?;
+    }
+    script.map_or(Ok(()), AtomicFile::commit)?;
+    Ok(parts.iter().flat_map(|part| part.archives.clone()).chain(target.script_path()).collect())
 }
 
 /// How many utterances each archive holds: at least one, and about equally many frames.

@@ -4,32 +4,32 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed::{
-    ClassSamples, Config, DenseSamples, Device, Dtype, Element, Order, Result, Samples, SequenceContext,
-    SequenceStep, Storage, StreamBatch, StreamInfo,
+    Alignment, ClassSamples, Config, DenseSamples, Device, Dtype, Element, Order, Result, Samples,
+    SequenceContext, SequenceStep, Storage, StreamBatch, StreamInfo,
 };
 use framefeed_core::sync::lock;
 
 /// Makes a config give each utterance once in a sweep, in order and on the CPU.
-pub(crate) fn once_in_order(config: &mut Config) {
+pub fn once_in_order(config: &mut Config) {
     (config.device, config.order) = (Device::Cpu, Order::default().shuffle(false).seed(config.order.seed));
     config.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
 }
 
 /// A waveform step that keeps what passes through it, which is what features are then computed from.
 #[derive(Clone, Default)]
-pub(crate) struct Tap {
+pub struct Tap {
     form: Arc<OnceLock<StreamInfo>>,
     by_key: Arc<Mutex<HashMap<Vec<u8>, DenseSamples>>>,
 }
 
 impl Tap {
     /// Once the corpus is open, the stream that it listens to.
-    pub(crate) fn form(&self) -> Option<&StreamInfo> {
+    pub fn form(&self) -> Option<&StreamInfo> {
         self.form.get()
     }
 
     /// The waveform of an utterance that a batch has delivered.
-    pub(crate) fn take(&self, key: &[u8]) -> Option<Samples> {
+    pub fn take(&self, key: &[u8]) -> Option<Samples> {
         lock(&self.by_key).remove(key).map(Samples::from)
     }
 }
@@ -47,7 +47,7 @@ impl SequenceStep for Tap {
 }
 
 /// One utterance of a packed stream.
-pub(crate) fn samples_of(stream: &StreamBatch, number: usize) -> Result<Samples> {
+pub fn samples_of(stream: &StreamBatch, number: usize) -> Result<Samples> {
     let info = stream.info();
     Ok(match (info.storage, info.dtype) {
         (Storage::Dense, Dtype::F64) => {
@@ -64,9 +64,14 @@ pub(crate) fn samples_of(stream: &StreamBatch, number: usize) -> Result<Samples>
 }
 
 /// The values of one utterance of a dense, packed stream, with any padding of its features.
-pub(crate) fn values_of<T: Element>(stream: &StreamBatch, number: usize) -> Result<&[T]> {
+pub fn values_of<T: Element>(stream: &StreamBatch, number: usize) -> Result<&[T]> {
     let all = stream.matrix::<T>()?.to_slice().expect("a minibatch is contiguous");
     let (first, len, dim) =
         (stream.offsets()[number] as usize, stream.layout().padded_len(number) as usize, stream.info().dim());
     Ok(&all[first * dim..][..len * dim])
+}
+
+/// Whether a stream is audio as samples in time.
+pub(crate) fn is_waveform(info: &StreamInfo) -> bool {
+    (info.storage, info.alignment) == (Storage::Dense, Alignment::Free) && info.rate().is_some()
 }

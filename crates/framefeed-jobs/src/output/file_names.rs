@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use framefeed::bstr::ByteSlice;
 use framefeed::{Error, ErrorKind, Result};
+use framefeed_core::bstr::ByteSlice;
 
 /// The path for a file that must not exist yet. Its folders are made.
 pub(super) fn new_file(folder: &Path, name: &str) -> Result<PathBuf> {

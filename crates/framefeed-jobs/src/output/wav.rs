@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use framefeed::audio::float_wav_bytes;
 use framefeed::{DenseSamples, Error, Result};
+use framefeed_audio::float_wav_bytes;
 
 use super::file_names::{new_file, relative_path};
 

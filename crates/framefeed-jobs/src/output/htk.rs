@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use framefeed::bstr::ByteVec;
-use framefeed::htk::{HtkWriter, ParameterKind, ScriptLine};
-use framefeed::{DenseSamples, Error, Result, files};
+use framefeed::{DenseSamples, Error, Result};
+use framefeed_core::bstr::ByteVec;
+use framefeed_htk::{HtkWriter, ParameterKind, ScriptLine};
+use framefeed_io::files;
 
 use super::file_names::{new_file, relative_path};
 
@@ -13,14 +14,14 @@ use super::file_names::{new_file, relative_path};
 const EXTENSION: &str = ".htk";
 
 #[derive(Clone, Copy)]
-pub(crate) struct HtkForm {
+pub(super) struct HtkForm {
     dim: usize,
     period: u32,
     kind: ParameterKind,
 }
 
 impl HtkForm {
-    pub(crate) fn new(dim: usize, period: Option<u32>, kind: Option<ParameterKind>) -> Self {
+    pub(super) fn new(dim: usize, period: Option<u32>, kind: Option<ParameterKind>) -> Self {
         Self { dim, period: period.unwrap_or(100_000), kind: kind.unwrap_or(ParameterKind::USER) }
     }
 

@@ -3,11 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed::{Error, Result};
+use framefeed::{Config, Corpus, Error, Result};
+
+/// A config's `file`, and every file that the config and its corpus read. They are listed as they are asked for.
+pub fn input_files(file: Option<PathBuf>, config: &Config, corpus: &Corpus) -> impl Iterator<Item = PathBuf> {
+    let parameters = std::iter::once_with(|| config.parameter_files()).flatten();
+    file.into_iter().chain(corpus.input_files()).chain(parameters)
+}
 
 /// Refuses any of `outputs` that is one of `inputs`, under whatever name. The inputs are gone through
 /// only if an output exists.
-pub(crate) fn refuse_to_replace(
+pub fn refuse_to_replace(
     outputs: &[impl AsRef<Path>],
     inputs: impl IntoIterator<Item = PathBuf>,
 ) -> Result<()> {
@@ -30,7 +36,7 @@ enum Identity {
     /// A device and an inode. They also see through a folder that is mounted twice, and through case.
     #[cfg(unix)]
     Node(u64, u64),
-    /// For hard links, of which one outlives the replacing of another.
+    /// A file with several hard links goes by its path, since replacing one link leaves the others.
     RealPath(PathBuf),
 }
 

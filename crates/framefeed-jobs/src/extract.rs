@@ -1,0 +1,99 @@
+//! Writes what a reader computes.
+
+use std::path::PathBuf;
+
+use framefeed::{Batching, Builder, Dtype, Error, Reader, Result, Storage};
+
+use crate::computed::{Tap, is_waveform, once_in_order, samples_of};
+use crate::inputs::input_files;
+use crate::job::{Job, JobConfig, JobPart, Progress};
+use crate::output::{self, InputOptions, Output, OutputForm, OutputFormat, StagedArchives, Target};
+
+/// The speech that a thread takes at once, unless one utterance has more.
+const BATCH_SECONDS: f64 = 60.0;
+
+/// Writes a stream as the first sweep computes it: each utterance once, whole and in order.
+#[derive(Clone, Debug)]
+pub struct ExtractJob {
+    /// The corpus and its streams.
+    pub config: JobConfig,
+    /// The stream to write. Default: the first.
+    pub stream: Option<String>,
+    /// The files to write. For WAV files, a stream of features gives the waveforms that they are computed from.
+    pub target: Target,
+}
+
+impl Job for ExtractJob {
+    type Partial = StagedArchives;
+    /// The files that were written, with the script last.
+    type Merged = Vec<PathBuf>;
+
+    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedArchives> {
+        let (mut config, to) = (self.config.of_part(part), self.target.format);
+        let names: Vec<_> = config.streams.keys().cloned().collect();
+        let name = self.stream.clone().or_else(|| names.first().cloned()).unwrap_or_default();
+        let Some(stream) = config.streams.get_mut(&name) else {
+            return Err(Error::config(format!("there is no stream `{name}`; the streams are {names:?}")));
+        };
+        if stream.dtype != Dtype::F64 {
+            stream.dtype = Dtype::F32;
+        }
+        once_in_order(&mut config);
+
+        let (mut builder, tap) =
+            (Builder::from(config.clone()), (to == OutputFormat::Wav).then(Tap::default));
+        if let Some(tap) = &tap {
+            builder = builder.waveform_step(&name, tap.clone());
+        }
+        let corpus = builder.open_corpus()?;
+        let info = tap.as_ref().map_or_else(|| corpus.streams().find(|info| info.name == name), Tap::form);
+        let info = info.expect("a stream of the config").clone();
+        if tap.is_some() && !is_waveform(&info) {
+            return Err(Error::config(format!("--to wav needs audio, but stream `{name}` has none")));
+        }
+        if info.storage == Storage::Sparse {
+            return Err(Error::config(format!("stream `{name}` is sparse, which no output can hold")));
+        }
+        if info.is_strings() {
+            let error = Error::config(format!("stream `{name}` is strings, which no output can hold"));
+            return Err(error.note("with a `tokenizer` it is class ids"));
+        }
+        let (shown, holds_labels) = (format!("stream `{name}`"), info.storage == Storage::Classes);
+        self.target.check(&InputOptions { name: &shown, holds_labels, takes_period: false, options: &[] })?;
+        let lengths = corpus.lengths().expect("every format has an index").clone();
+        let inputs: Vec<_> = input_files(self.config.file.clone(), &config, &corpus).collect();
+        let sample_rate = info.rate().map_or(0, |rate| rate.hertz().round() as u32);
+        let period = info.period.filter(|&period| period > 0);
+        let form = OutputForm { dim: info.dim(), period, kind: None, sample_rate };
+        if matches!(to, OutputFormat::Htk | OutputFormat::HtkFiles)
+            && self.target.frame_period.is_none()
+            && let Some(rate) = info.rate().filter(|rate| rate.period().fract() != 0.0)
+        {
+            log::warn!(
+                "HTK's header holds whole units of 100 ns, so the period of {} is rounded",
+                rate.period()
+            );
+        }
+        let mut output = Output::create(self.target.clone(), form, &inputs, lengths.all())?;
+
+        let size =
+            corpus.rate().map_or(1 << 14, |rate| rate.samples(BATCH_SECONDS).clamp(1, 1 << 22) as usize);
+        progress.start(Some(lengths.all().len() as u64), "utterances");
+        for batch in Reader::new(corpus, builder.batch(Batching::sequences(size)).reader_options()?)? {
+            let batch = batch?;
+            for (number, key) in batch.keys().enumerate() {
+                let samples = match &tap {
+                    Some(tap) => tap.take(&key).expect("each utterance passes the tap, and comes once"),
+                    None => samples_of(batch.stream(&name)?, number)?,
+                };
+                output.append(&key, &samples).map_err(|error| error.for_key(&key))?;
+                progress.advance(1);
+            }
+        }
+        output.stage()
+    }
+
+    fn merge(&self, parts: Vec<StagedArchives>) -> Result<Vec<PathBuf>> {
+        output::publish(&self.target, &parts)
+    }
+}

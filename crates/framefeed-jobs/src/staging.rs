@@ -1,0 +1,129 @@
+//! Keeps the output out of sight until all of it is written, and off the input.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use framefeed::{Error, Location, Result};
+use tempfile::TempDir;
+
+use crate::inputs::refuse_to_replace;
+
+/// The file in a hidden folder that its writer keeps locked for as long as it lives.
+const LOCK: &str = ".framefeed-lock";
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The path from the root, with no links in its folder, of a file that need not exist yet.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let folder = folder_of(path).canonicalize().map_err(|error| Error::from(error).in_file(path))?;
+    Ok(folder.join(path.file_name().unwrap_or_default()))
+}
+
+/// Makes the targets' folders, and checks that writing the targets loses nothing.
+pub fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> Result<()> {
+    let mut taken = HashSet::new();
+    refuse_to_replace(targets, inputs.iter().cloned())
+        .map_err(|error| error.note("see --output and --script"))?;
+    for target in targets {
+        let refuse = |reason: &str| Err(Error::config(reason).in_file(target));
+        std::fs::create_dir_all(folder_of(target)).map_err(|error| Error::from(error).in_file(target))?;
+        if !taken.insert(absolute(target)?) {
+            return refuse("an archive and the script would both have this name: give --script");
+        }
+        if target.symlink_metadata().is_err() {
+            continue;
+        }
+        if target.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return refuse("this exists, and is not a regular file");
+        }
+        if !force {
+            return refuse("this exists: choose another name, or replace it with --force");
+        }
+    }
+    Ok(())
+}
+
+/// A hidden folder on the output's file system. Dropping it removes what was not published. If its process is
+/// killed, the next one for the same output does.
+pub(crate) struct Staging {
+    _lock: File,
+    hidden: TempDir,
+    output: PathBuf,
+}
+
+/// Removes the hidden folders with this `prefix` whose writers are gone.
+fn remove_abandoned(folder: &Path, prefix: &str) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let is_abandoned = || {
+            let lock = File::options().write(true).open(entry.path().join(LOCK));
+            lock.is_ok_and(|lock| lock.try_lock().is_ok())
+        };
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) && is_abandoned() {
+            _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+impl Staging {
+    pub(crate) fn beside(output: &Path) -> Result<Self> {
+        // Other outputs' folders are left alone, since a lock may not show on another machine.
+        let name = crc32fast::hash(output.file_name().unwrap_or_default().as_encoded_bytes());
+        let (folder, prefix) = (folder_of(output), format!(".framefeed-{name:08x}-"));
+        remove_abandoned(folder, &prefix);
+        let create = || -> std::io::Result<Self> {
+            let hidden = tempfile::Builder::new().prefix(&prefix).tempdir_in(folder)?;
+            // The lock gets its name only once it is held, and never on a file system without locks.
+            let unnamed = hidden.path().join(LOCK).with_added_extension("new");
+            let lock = File::create_new(&unnamed)?;
+            if lock.try_lock().is_ok() {
+                std::fs::rename(unnamed, hidden.path().join(LOCK))?;
+            }
+            Ok(Self { _lock: lock, hidden, output: output.into() })
+        };
+        create().map_err(|error| Error::from(error).in_file(output))
+    }
+
+    /// Where to write what is to become `target`.
+    pub(crate) fn path_for(&self, target: &Path) -> PathBuf {
+        self.hidden.path().join(target.file_name().unwrap_or_default())
+    }
+
+    pub(crate) fn publish(&self, target: &Path) -> Result<()> {
+        self.publish_as(target, target)
+    }
+
+    /// Gives the name `target` to what was written for `staged`.
+    pub(crate) fn publish_as(&self, staged: &Path, target: &Path) -> Result<()> {
+        std::fs::rename(self.path_for(staged), target).map_err(|error| Error::from(error).in_file(target))
+    }
+
+    /// Makes an error name the user's file, since the hidden one will be gone.
+    pub(crate) fn with_final_name(&self, error: Error) -> Error {
+        let Some(Location { path, place }) = error.location() else { return error.in_file(&self.output) };
+        let Ok(name) = path.strip_prefix(self.hidden.path()) else { return error };
+        let renamed = Error::new(error.kind(), error.message());
+        renamed.at(Location::new(self.output.with_file_name(name), *place))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_killed_writer_left_is_removed_but_not_what_a_live_one_holds() {
+        let folder = tempfile::tempdir().unwrap();
+        let output = folder.path().join("a.ark");
+        let [killed, live] = [(); 2].map(|()| Staging::beside(&output).unwrap());
+        std::fs::write(killed.path_for(&output), "half").unwrap();
+        let Staging { _lock: lock, hidden, .. } = killed;
+        let left = hidden.keep();
+        drop(lock);
+
+        let _next = Staging::beside(&output).unwrap();
+        assert!(!left.exists() && live.hidden.path().exists());
+    }
+}
