@@ -112,6 +112,9 @@ pub struct Seen {
 }
 
 fn cells<T: Element>(stream: &StreamBatch) -> Vec<Vec<f64>> {
+    if stream.info().storage.is_list() {
+        return vec![Vec::new(); stream.layout().num_cells()];
+    }
     if stream.info().storage == Storage::Dense {
         let matrix = stream.matrix::<T>().expect("a dense stream");
         return matrix.outer_iter().map(|row| row.iter().map(|value| value.to_f64()).collect()).collect();

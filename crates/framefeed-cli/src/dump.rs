@@ -3,7 +3,8 @@ use std::io::{BufWriter, Write};
 
 use clap::Args;
 use framefeed::{
-    Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, printable, with_element,
+    Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, Supervision, printable,
+    with_element,
 };
 use serde_json::{Value, json};
 
@@ -65,11 +66,13 @@ impl Dump {
         }
         for stream in batch.streams() {
             let (name, mut entry) = (&stream.info().name, json!({ "lengths": stream.lengths() }));
-            match stream.info().is_strings() {
-                true => entry["text"] = batch.strings(name)?.into(),
-                false => {
-                    entry["crc32"] = with_element!(stream.info().dtype, T => checksums::<T>(stream))?.into()
+            match stream.info().storage {
+                Storage::Text => entry["text"] = batch.strings(name)?.into(),
+                Storage::Spans => {
+                    let lists = batch.spans(name)?.iter();
+                    entry["spans"] = lists.map(|list| Value::from_iter(list.iter().map(span))).collect();
                 }
+                _ => entry["crc32"] = with_element!(stream.info().dtype, T => checksums::<T>(stream))?.into(),
             }
             if let Some(total) = batch.total_samples_of(name) {
                 entry["total_samples"] = total.into();
@@ -87,6 +90,11 @@ impl Dump {
         }
         Ok(line)
     }
+}
+
+fn span(own: &Supervision) -> Value {
+    let fields = Value::from_iter(own.fields.iter().cloned());
+    json!({ "start": own.start, "end": own.end, "fields": fields })
 }
 
 /// A key for JSON, which is Unicode: a byte that is not UTF-8 becomes `\xNN`.

@@ -23,7 +23,9 @@ mod shown;
 pub mod simd;
 mod stream;
 mod stream_batch;
+mod supervision;
 pub mod sync;
+mod time_map;
 pub mod urls;
 pub mod value;
 
@@ -41,5 +43,7 @@ pub use shared::Shared;
 pub use shown::{printable, quoted};
 pub use stream::{Alignment, Indexed, Storage, StreamInfo};
 pub use stream_batch::{Arrays, StreamBatch};
+pub use supervision::Supervision;
+pub use time_map::TimeMap;
 
 pub use {bstr, bytes::Bytes, half, ndarray, sprs};

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use bstr::BStr;
 
-use crate::{Error, Layout, Result, StreamBatch, StreamInfo};
+use crate::{Error, Layout, Result, StreamBatch, StreamInfo, Supervision};
 
 /// Where a minibatch stands in the run. All ranks see the same at the same step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,8 +61,9 @@ pub struct Minibatch<S = StreamBatch> {
     samples: usize,
     seconds: Option<f64>,
     step: Step,
-    /// By stream. Both stay here when the streams go to a device.
+    /// These three are by the name of a stream, and stay here when the streams go to a device.
     strings: Vec<(String, Arc<[String]>)>,
+    spans: Vec<(String, Arc<[Vec<Supervision>]>)>,
     totals: Vec<(String, u64)>,
 }
 
@@ -75,8 +76,18 @@ impl Minibatch {
         samples: usize,
         step: Step,
     ) -> Self {
-        let (origins, strings, totals) = (Arc::new(origins), Vec::new(), Vec::new());
-        Self { streams, origins, keys, samples, seconds: None, step, strings, totals }
+        let (strings, spans, totals) = Default::default();
+        Self {
+            streams,
+            origins: Arc::new(origins),
+            keys,
+            samples,
+            seconds: None,
+            step,
+            strings,
+            spans,
+            totals,
+        }
     }
 
     /// Sets what [`seconds`](Self::seconds) returns.
@@ -87,6 +98,11 @@ impl Minibatch {
     /// Sets what [`strings`](Self::strings) returns for a stream.
     pub fn set_strings(&mut self, stream: impl Into<String>, strings: Vec<String>) {
         self.strings.insert(0, (stream.into(), strings.into()));
+    }
+
+    /// Sets what [`spans`](Self::spans) returns for a stream.
+    pub fn set_spans(&mut self, stream: impl Into<String>, spans: Vec<Vec<Supervision>>) {
+        self.spans.insert(0, (stream.into(), spans.into()));
     }
 
     /// Sets what [`total_samples_of`](Self::total_samples_of) returns for a stream.
@@ -129,7 +145,6 @@ impl<S> Minibatch<S> {
     /// A minibatch of the same sequences and step, with other streams.
     pub fn with_streams<T>(&self, streams: Vec<T>) -> Minibatch<T> {
         let &Self { ref origins, ref keys, samples, seconds, step, .. } = self;
-        let (strings, totals) = (self.strings.clone(), self.totals.clone());
         Minibatch {
             streams,
             origins: origins.clone(),
@@ -137,8 +152,9 @@ impl<S> Minibatch<S> {
             samples,
             seconds,
             step,
-            strings,
-            totals,
+            strings: self.strings.clone(),
+            spans: self.spans.clone(),
+            totals: self.totals.clone(),
         }
     }
 
@@ -149,11 +165,12 @@ impl<S> Minibatch<S> {
 
     /// The text of each sequence, for a stream of [strings](StreamInfo::strings).
     pub fn strings(&self, stream: &str) -> Result<&[String]> {
-        let found = self.strings.iter().find(|(name, _)| name == stream);
-        found.map(|(_, strings)| &**strings).ok_or_else(|| {
-            let names: Vec<_> = self.strings.iter().rev().map(|(name, _)| name).collect();
-            Error::config(format!("there is no stream of strings `{stream}`; there are {names:?}"))
-        })
+        list_of(&self.strings, stream, "strings")
+    }
+
+    /// The supervisions of each sequence, in its own seconds, for a stream of [spans](StreamInfo::spans).
+    pub fn spans(&self, stream: &str) -> Result<&[Vec<Supervision>]> {
+        list_of(&self.spans, stream, "spans")
     }
 
     /// One stream's samples in this step over all ranks, such as its tokens. `None` unless the stream has
@@ -206,6 +223,13 @@ impl<S> Minibatch<S> {
     pub fn end_of_epoch(&self) -> bool {
         self.step.end_of_epoch
     }
+}
+
+fn list_of<'a, T>(lists: &'a [(String, Arc<[T]>)], stream: &str, kind: &str) -> Result<&'a [T]> {
+    lists.iter().find(|(name, _)| name == stream).map(|(_, list)| &**list).ok_or_else(|| {
+        let names: Vec<_> = lists.iter().rev().map(|(name, _)| name).collect();
+        Error::config(format!("there is no stream of {kind} `{stream}`; there are {names:?}"))
+    })
 }
 
 impl<S> std::fmt::Debug for Minibatch<S> {

@@ -13,6 +13,17 @@ pub enum Storage {
     Sparse,
     /// One class id in a sample: a sparse stream with exactly one non-zero in each row.
     Classes,
+    /// One string for each sequence. Its length is its bytes in UTF-8.
+    Text,
+    /// A list of [supervisions](crate::Supervision) for each sequence. Its length is their number.
+    Spans,
+}
+
+impl Storage {
+    /// Whether a minibatch has such a stream as a list with an entry for each sequence, and in no array.
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Text | Self::Spans)
+    }
 }
 
 /// How a stream's length relates to the other streams' of the same sequence.
@@ -67,7 +78,6 @@ pub struct StreamInfo {
     /// Only if `period` is not exact.
     exact_rate: Option<Rate>,
     names: SharedNames,
-    is_strings: bool,
 }
 
 impl StreamInfo {
@@ -85,7 +95,6 @@ impl StreamInfo {
             is_annotation: false,
             exact_rate: None,
             names: SharedNames::default(),
-            is_strings: false,
         }
     }
 
@@ -99,15 +108,21 @@ impl StreamInfo {
         Self { storage: Storage::Classes, ..Self::dense(name, [classes]) }
     }
 
-    /// A stream with one string for each sequence, which [`Minibatch::strings`](crate::Minibatch::strings)
-    /// gives. Its samples are classes: the bytes of the string, in UTF-8.
+    /// A stream with one string for each sequence, which [`Minibatch::strings`](crate::Minibatch::strings) gives.
     pub fn strings(name: impl Into<String>) -> Self {
-        Self { is_strings: true, is_annotation: true, ..Self::classes(name, 256) }
+        Self { storage: Storage::Text, ..Self::dense(name, []).annotation() }
+    }
+
+    /// A stream with a list of supervisions for each sequence, which [`Minibatch::spans`](crate::Minibatch::spans)
+    /// gives. A deserializer tells their times in seconds of the whole sequence, and a reader makes them follow
+    /// its crop and its speed.
+    pub fn spans(name: impl Into<String>) -> Self {
+        Self { storage: Storage::Spans, ..Self::dense(name, []).annotation() }
     }
 
     /// Whether it is a stream of [`strings`](Self::strings).
     pub fn is_strings(&self) -> bool {
-        self.is_strings
+        self.storage == Storage::Text
     }
 
     /// Sets the names of the classes.

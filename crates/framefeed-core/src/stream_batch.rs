@@ -30,23 +30,20 @@ pub enum Arrays<A = Buffer> {
         /// The one-hot value of each cell: 1, or 2 at a marked boundary; 0 in a gap.
         values: A,
     },
+    /// For strings and spans, which the [`Minibatch`](crate::Minibatch) itself holds.
+    None,
 }
 
 impl<A> Arrays<A> {
-    /// The values, whatever the storage.
-    pub fn values(&self) -> &A {
-        let (Self::Dense { values } | Self::Sparse { values, .. } | Self::Classes { values, .. }) = self;
-        values
-    }
-
     /// Each array, with the values last.
     pub fn iter(&self) -> impl Iterator<Item = &A> {
-        let indices = match self {
-            Self::Dense { .. } => [None, None],
-            Self::Sparse { offsets, indices, .. } => [Some(offsets), Some(indices)],
-            Self::Classes { ids, .. } => [Some(ids), None],
+        let arrays = match self {
+            Self::Dense { values } => [None, None, Some(values)],
+            Self::Sparse { offsets, indices, values } => [Some(offsets), Some(indices), Some(values)],
+            Self::Classes { ids, values } => [Some(ids), None, Some(values)],
+            Self::None => [None; 3],
         };
-        indices.into_iter().flatten().chain([self.values()])
+        arrays.into_iter().flatten()
     }
 
     /// Makes another array of each, in the order of [`iter`](Self::iter).
@@ -57,6 +54,7 @@ impl<A> Arrays<A> {
                 Arrays::Sparse { offsets: make(offsets)?, indices: make(indices)?, values: make(values)? }
             }
             Self::Classes { ids, values } => Arrays::Classes { ids: make(ids)?, values: make(values)? },
+            Self::None => Arrays::None,
         })
     }
 }
@@ -83,16 +81,18 @@ impl StreamBatch {
     pub fn new(info: Arc<StreamInfo>, layout: Arc<Layout>, arrays: Arrays) -> Self {
         let cells = layout.num_cells();
         let count = |buffer: &Buffer| buffer.as_slice::<u32>().len();
-        let (storage, fits, values, expected) = match &arrays {
-            Arrays::Dense { values } => (Storage::Dense, true, values, cells * info.dim()),
-            Arrays::Sparse { offsets, indices, values } => {
-                (Storage::Sparse, count(offsets) == cells + 1, values, count(indices))
+        let holds =
+            |values: &Buffer, count: usize| values.as_slice::<u8>().len() == count * info.dtype.size();
+        assert!(match (&arrays, info.storage) {
+            (Arrays::Dense { values }, Storage::Dense) => holds(values, cells * info.dim()),
+            (Arrays::Sparse { offsets, indices, values }, Storage::Sparse) => {
+                count(offsets) == cells + 1 && holds(values, count(indices))
             }
-            Arrays::Classes { ids, values } => (Storage::Classes, count(ids) == cells, values, cells),
-        };
-        assert!(
-            storage == info.storage && fits && values.as_slice::<u8>().len() == expected * info.dtype.size()
-        );
+            (Arrays::Classes { ids, values }, Storage::Classes) =>
+                count(ids) == cells && holds(values, cells),
+            (Arrays::None, storage) => storage.is_list(),
+            _ => false,
+        });
         Self { info, layout, arrays, one_hot: OnceLock::new() }
     }
 
@@ -150,7 +150,7 @@ impl StreamBatch {
     pub fn sparse<T: Element>(&self) -> Result<CsMatViewI<'_, T, u32>> {
         self.check_type::<T>()?;
         let (offsets, indices, values): (&[u32], &[u32], &[T]) = match &self.arrays {
-            Arrays::Dense { .. } => return Err(self.misread("sparse")),
+            Arrays::Dense { .. } | Arrays::None => return Err(self.misread("sparse")),
             Arrays::Sparse { offsets, indices, values } => {
                 (offsets.as_slice(), indices.as_slice(), values.as_slice())
             }
@@ -182,7 +182,9 @@ impl StreamBatch {
 
     fn misread(&self, wanted: impl std::fmt::Display) -> Error {
         let StreamInfo { name, storage, dtype, .. } = &*self.info;
-        Error::config(format!("stream `{name}` is {storage:?} of {dtype}, and cannot be read as {wanted}"))
+        let found =
+            if storage.is_list() { format!("{storage:?}") } else { format!("{storage:?} of {dtype}") };
+        Error::config(format!("stream `{name}` is {found}, and cannot be read as {wanted}"))
     }
 }
 

@@ -263,7 +263,7 @@ mod tests {
         Ok(match header.samples(header.rest(&mut array)?)? {
             Samples::Dense(dense) => dense.to_vec(),
             Samples::Classes(labels) => labels.to_vec().into_iter().map(|id| id as f32).collect(),
-            Samples::Sparse(_) => unreachable!(),
+            _ => unreachable!(),
         })
     }
 

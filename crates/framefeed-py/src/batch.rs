@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use framefeed::{Arrays, BatchStream, Buffer, Layout, Minibatch, Storage, StreamInfo};
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString};
 
@@ -11,6 +12,7 @@ use crate::array::Array;
 use crate::dlpack::{Kind, Tensor};
 use crate::keys::key_text;
 use crate::process::Local;
+use crate::supervision;
 
 /// One stream of a minibatch, wherever its buffers are.
 pub struct StreamData {
@@ -32,6 +34,7 @@ impl StreamData {
             Arrays::Dense { values } => vec![values],
             Arrays::Classes { ids, values } => vec![ids, values],
             Arrays::Sparse { offsets, indices, values } => vec![offsets, indices, values],
+            Arrays::None => Vec::new(),
         };
         let named = |(array, (name, kind, shape))| (name, tensor(array, kind, shape));
         Self { layout, tensors: arrays.into_iter().zip(roles).map(named).collect() }
@@ -77,6 +80,7 @@ fn roles(info: &StreamInfo, layout: &Layout) -> Vec<Role> {
         Storage::Sparse => {
             vec![("indptr", Kind::I32, None), ("indices", Kind::I32, None), ("values", value, None)]
         }
+        Storage::Text | Storage::Spans => Vec::new(),
     }
 }
 
@@ -111,8 +115,12 @@ impl Batch {
         self.head.total_samples_of(stream)
     }
 
-    fn strings(&self, stream: &str) -> Option<Vec<&str>> {
-        self.head.strings(stream).ok().map(|strings| strings.iter().map(String::as_str).collect())
+    /// The strings or the spans of a stream. `None` if it has arrays.
+    fn entries<'py>(&self, py: Python<'py>, stream: &str) -> PyResult<Bound<'py, PyAny>> {
+        match self.head.spans(stream) {
+            Ok(spans) => supervision::to_python(py, spans)?.into_bound_py_any(py),
+            Err(_) => self.head.strings(stream).ok().into_bound_py_any(py),
+        }
     }
 
     #[getter]

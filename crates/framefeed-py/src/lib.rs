@@ -27,6 +27,7 @@ mod settings;
 mod source;
 mod step;
 mod stream;
+mod supervision;
 mod transform;
 mod waiting;
 

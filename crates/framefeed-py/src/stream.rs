@@ -7,8 +7,13 @@ use pyo3::types::IntoPyDict;
 use crate::errors::{WrapException, class_of};
 use crate::raise::Raise;
 
-const STORAGES: [(&str, Storage); 3] =
-    [("dense", Storage::Dense), ("sparse", Storage::Sparse), ("classes", Storage::Classes)];
+const STORAGES: [(&str, Storage); 5] = [
+    ("dense", Storage::Dense),
+    ("sparse", Storage::Sparse),
+    ("classes", Storage::Classes),
+    ("strings", Storage::Text),
+    ("spans", Storage::Spans),
+];
 
 #[derive(FromPyObject)]
 struct Fields {
@@ -36,7 +41,7 @@ pub fn from_python(infos: &Bound<'_, PyAny>) -> Result<Vec<StreamInfo>> {
             .dtype(serde_json::from_value(fields.dtype.into()).map_err(|_| refusal(&info))?)
             .defines_mb_size(fields.defines_mb_size)
             .alignment(if fields.per_frame { Alignment::Frames } else { Alignment::Free });
-        stream.storage = storage.1;
+        (stream.storage, stream.is_annotation) = (storage.1, storage.1.is_list());
         stream.validate().map(|()| stream)
     };
     infos.try_iter().map_err(|_| refusal(infos))?.map(convert).collect()
@@ -51,8 +56,9 @@ pub fn to_python<'py>(py: Python<'py>, info: &StreamInfo) -> PyResult<Bound<'py,
         arguments,
         Some(&flags.into_py_dict(py)?),
     )?;
-    let names = info.class_names().map(|_| ClassNames(info.clone()));
-    converted.call_method1("_describe", (info.is_strings(), names))?;
+    if info.class_names().is_some() {
+        converted.call_method1("_name_classes", (ClassNames(info.clone()),))?;
+    }
     Ok(converted)
 }
 

@@ -33,7 +33,7 @@ def audio(tmp_path_factory):
 
 
 def tensors(batch):
-    return {name: batch[name] for name in batch if not batch.streams[name].info.is_strings}
+    return {name: batch[name] for name in batch if not batch.streams[name].info.is_list}
 
 
 def after_a_slow_step(batch):

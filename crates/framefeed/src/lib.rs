@@ -61,8 +61,8 @@ pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
     ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Indexed,
     KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, Result,
-    Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, bstr, destination, half,
-    limits, ndarray, printable, quoted, sprs, with_element,
+    Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, Supervision, TimeMap,
+    bstr, destination, half, limits, ndarray, printable, quoted, sprs, with_element,
 };
 #[cfg(feature = "ctf")]
 pub use framefeed_ctf as ctf;

@@ -172,6 +172,7 @@ fn number_of_each_sample(samples: &Samples, first: usize) -> Vec<u32> {
         }
         Samples::Sparse(sparse) => sparse.indices(rows).to_vec(),
         Samples::Classes(labels) => labels.to_vec()[rows].to_vec(),
+        Samples::Text(_) | Samples::Spans(_) => panic!("only arrays have rows"),
     }
 }
 

@@ -53,11 +53,10 @@ impl Contents {
                 loaded.read(sequence).map_err(|error| contents.problems.push(error)).unwrap_or_default();
             let frames = corpus.stream_of_frames().and_then(|stream| streams.get(stream)).map(Samples::len);
             for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
-                if let (Some(Some(role)), Samples::Classes(text)) = (roles.get(stream), samples) {
-                    contents.texts.add(*role, info, text, Place { chunk, sequence, stream });
+                if let Some(Some(role)) = roles.get(stream) {
+                    contents.texts.add(*role, info, samples, Place { chunk, sequence, stream });
                 }
                 let problem = match samples {
-                    Samples::Classes(_) if info.is_strings() => None,
                     Samples::Classes(labels) => {
                         contents
                             .classes
@@ -102,7 +101,7 @@ fn not_finite(samples: &Samples) -> Option<Error> {
                 search(&values, &|at| (row.start, indices[at] as usize));
             }
         }
-        Samples::Classes(_) => {}
+        Samples::Classes(_) | Samples::Text(_) | Samples::Spans(_) => {}
     }
     let ((frame, column), value) = first?;
     let error = Error::new(ErrorKind::NotFinite, format!("frame {frame} has {value} in column {column}"));

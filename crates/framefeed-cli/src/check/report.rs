@@ -107,14 +107,16 @@ impl Summary {
                 in_time((chunk, sequence)).or_else(|| corpus.lengths()?.chunk(chunk).get(sequence).copied());
             Some(f64::from(len?) * frame_seconds?)
         };
-        let only_labels = corpus.stored_streams().all(|info| info.storage == Storage::Classes);
+        let only_labels =
+            corpus.stored_streams().all(|info| info.storage == Storage::Classes || info.storage.is_list());
         let mut unit = if only_labels && frame_seconds.is_none() { Unit::Labels } else { Unit::Frames };
         let mut streams = Vec::new();
         for (number, info) in corpus.stored_streams().enumerate() {
             let (storage, unused) = match info.storage {
                 Storage::Dense => ("dense", None),
                 Storage::Sparse => ("sparse", None),
-                Storage::Classes if info.is_strings() => ("strings", None),
+                Storage::Text => ("strings", None),
+                Storage::Spans => ("spans", None),
                 Storage::Classes => {
                     let names = info.class_names().map(|names| &**names);
                     let has_blank = config.streams.get(&info.name).is_some_and(|stream| stream.reserve_blank);
@@ -236,7 +238,7 @@ impl Display for StreamSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { name, storage, dim, unused, audio, transcripts } = self;
         match unused {
-            None if *storage == "strings" => write!(f, "{name}: strings"),
+            None if ["strings", "spans"].contains(storage) => write!(f, "{name}: {storage}"),
             None => write!(
                 f,
                 "{name}: {storage}, dimension {dim}{}",

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use framefeed::manifest::{SPEAKER_NAMES, TEXT_NAMES};
-use framefeed::{ClassSamples, Config, Corpus, StreamInfo};
+use framefeed::{Config, Corpus, Samples, StreamInfo};
 
 #[derive(Clone, Copy)]
 pub(super) enum Role {
@@ -56,19 +56,24 @@ impl Role {
 }
 
 impl Texts {
-    pub(super) fn add(&mut self, role: Role, info: &StreamInfo, text: &ClassSamples, place: Place) {
-        let classes = text.to_vec();
-        let Role::Transcript { prefix, suffix } = role else {
-            return self.speakers.extend(Some(classes).filter(|name| !name.is_empty()));
-        };
-        let own = classes.get(prefix..classes.len().saturating_sub(suffix)).unwrap_or_default();
-        let decoded = match info.is_strings() {
-            true => String::from_utf8(own.iter().map(|&byte| byte as u8).collect()).ok(),
-            false => info.decode(own).ok(),
+    pub(super) fn add(&mut self, role: Role, info: &StreamInfo, text: &Samples, place: Place) {
+        let (decoded, len) = match (role, text) {
+            (_, Samples::Dense(_) | Samples::Sparse(_) | Samples::Spans(_)) => return,
+            (Role::Speaker, _) if text.is_empty() => return,
+            (Role::Speaker, Samples::Text(name)) => {
+                return self.speakers.extend([name.bytes().map(u32::from).collect()]);
+            }
+            (Role::Speaker, Samples::Classes(class)) => return self.speakers.extend([class.to_vec()]),
+            (_, Samples::Text(text)) => (Some(text.to_string()), text.len()),
+            (Role::Transcript { prefix, suffix }, Samples::Classes(tokens)) => {
+                let tokens = tokens.to_vec();
+                let own = tokens.get(prefix..tokens.len().saturating_sub(suffix)).unwrap_or_default();
+                (info.decode(own).ok(), own.len())
+            }
         };
         let characters = decoded.map_or(0, |text| text.chars().filter(|one| !one.is_whitespace()).count());
         // Unknown tokens decode to nothing, but are no empty transcript.
-        self.characters.push((place, if characters == 0 { own.len() } else { characters }));
+        self.characters.push((place, if characters == 0 { len } else { characters }));
     }
 
     pub(super) fn append(&mut self, other: Self) {

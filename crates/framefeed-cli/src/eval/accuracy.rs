@@ -59,7 +59,7 @@ fn classes_of(labels: &StreamBatch, number: usize) -> Result<Option<Vec<usize>>>
             };
             cells.map(|cell| only(set(cell)).map(|at| indices[at] as usize)).collect()
         }
-        Arrays::Dense { .. } => {
+        Arrays::Dense { .. } | Arrays::None => {
             let frames = values_of::<f32>(labels, number)?.chunks(labels.info().dim());
             frames.map(|frame| only((0..frame.len()).filter(|&class| frame[class] != 0.0))).collect()
         }
@@ -83,8 +83,10 @@ pub(super) fn choose_labels(
         }
         return Ok(Some(name.to_owned()));
     }
-    let labels: Vec<_> =
-        streams.iter().filter(|stream| stream.storage != Storage::Dense && !stream.is_strings()).collect();
+    let labels: Vec<_> = streams
+        .iter()
+        .filter(|stream| stream.storage != Storage::Dense && !stream.storage.is_list())
+        .collect();
     match labels.iter().copied().filter(|stream| stream.dim() == dim).collect::<Vec<_>>()[..] {
         [only] => Ok(Some(only.name.clone())),
         [] if labels.is_empty() => Ok(None),

@@ -91,7 +91,7 @@ fn check_fit(argument: &Variable, stream: &StreamInfo) -> Result<()> {
     let fault = match stream.storage {
         Storage::Dense if found == expected => return Ok(()),
         Storage::Dense => format!("has {found} after its `deltas` and `context`"),
-        _ if argument.is_sparse && found == expected && !stream.is_strings() => return Ok(()),
+        _ if argument.is_sparse && found == expected && !stream.storage.is_list() => return Ok(()),
         _ if argument.is_sparse => format!("has {found}"),
         _ => "is not dense".to_owned(),
     };

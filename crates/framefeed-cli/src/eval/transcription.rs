@@ -80,7 +80,7 @@ impl TranscriptionArguments {
     ) -> Result<Option<Transcriber>> {
         let Some(tokens) = self.choose_tokens(config, streams, node)? else { return Ok(None) };
         let (name, classes) = (&tokens.name, node.dim());
-        if tokens.storage != Storage::Classes || tokens.is_strings() {
+        if tokens.storage != Storage::Classes {
             return Err(Error::config(format!("stream {name:?} holds no tokens; give it a `tokenizer`")));
         }
         if !fits(tokens, node) {

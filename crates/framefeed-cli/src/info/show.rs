@@ -70,6 +70,8 @@ pub(super) fn first_samples(title: &str, samples: &Samples, count: usize) -> Out
             classes.read(at, &mut id);
             row(id)
         }
+        Samples::Text(text) => row([text.as_bytes()[at]]),
+        Samples::Spans(spans) => row([spans[at].start, spans[at].end]),
     };
     rows(title, (0..samples.len().min(count)).map(sample))
 }

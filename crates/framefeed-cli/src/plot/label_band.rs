@@ -30,9 +30,8 @@ pub(super) struct LabelBand {
 
 impl LabelBand {
     /// The words of a stream of strings, each as wide as it is long.
-    pub(super) fn of_string(bytes: &framefeed::ClassSamples) -> Self {
-        let text: Vec<u8> = bytes.to_vec().into_iter().map(|byte| byte as u8).collect();
-        let mut start = 0;
+    pub(super) fn of_string(text: &str) -> Self {
+        let (text, mut start) = (text.as_bytes(), 0);
         let word = |(word, class): (&[u8], u32)| {
             start += word.len();
             let name = String::from_utf8_lossy(word).trim().chars().take(MAX_NAME).collect();

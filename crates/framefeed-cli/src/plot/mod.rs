@@ -124,7 +124,7 @@ impl Plot {
             }
             let broadcast = config.streams.get(&info.name).is_some_and(|stream| stream.broadcast);
             let in_time = !broadcast
-                && !info.is_strings()
+                && !info.storage.is_list()
                 && (info.alignment != Alignment::Free || samples.len() == len);
             let shown = if in_time { frames.clone() } else { 0..samples.len().max(1) };
             let listed = self.states.as_ref().map(StateList::open).transpose()?;
@@ -137,7 +137,11 @@ impl Plot {
                 Samples::Dense(dense) => {
                     Picture::Values(HeatMap::new(dense, shown.clone(), self.raw || broadcast))
                 }
-                Samples::Classes(bytes) if info.is_strings() => Picture::Labels(LabelBand::of_string(bytes)),
+                Samples::Text(text) => Picture::Labels(LabelBand::of_string(text)),
+                Samples::Spans(spans) => {
+                    let texts = spans.iter().filter_map(|own| own.text().or(own.speaker()));
+                    Picture::Labels(LabelBand::of_string(&Vec::from_iter(texts).join(" ")))
+                }
                 Samples::Classes(labels) => {
                     Picture::Labels(LabelBand::new(&labels.to_segments(), &shown, names))
                 }

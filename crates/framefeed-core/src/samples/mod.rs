@@ -5,12 +5,13 @@ mod dense;
 mod sparse;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use classes::{ClassSamples, Segment};
 pub use dense::{ByteOrder, Decoder, DenseSamples};
 pub use sparse::SparseSamples;
 
-use crate::{Error, ErrorKind, Result, Storage, StreamInfo, limits};
+use crate::{Error, ErrorKind, Result, Storage, StreamInfo, Supervision, limits};
 
 /// The samples of one sequence in one stream. Cloning copies no values.
 #[derive(Clone, Debug)]
@@ -21,16 +22,22 @@ pub enum Samples {
     Sparse(SparseSamples),
     /// For a [`Storage::Classes`] stream.
     Classes(ClassSamples),
+    /// For a [`Storage::Text`] stream.
+    Text(Arc<str>),
+    /// For a [`Storage::Spans`] stream.
+    Spans(Arc<[Supervision]>),
 }
 
 impl Samples {
-    /// The number of samples.
+    /// The number of samples; of a text its bytes, and of spans their number.
     #[inline]
     pub fn len(&self) -> usize {
         match self {
             Self::Dense(samples) => samples.len(),
             Self::Sparse(samples) => samples.len(),
             Self::Classes(samples) => samples.len(),
+            Self::Text(text) => text.len(),
+            Self::Spans(spans) => spans.len(),
         }
     }
 
@@ -49,6 +56,7 @@ impl Samples {
             Self::Dense(samples) => samples.stretched(factor, len).into(),
             Self::Sparse(samples) => samples.stretched(factor, len)?.into(),
             Self::Classes(samples) => samples.stretched(factor, len).into(),
+            Self::Text(_) | Self::Spans(_) => return Err(cannot_be_cut()),
         })
     }
 
@@ -66,6 +74,7 @@ impl Samples {
             Self::Dense(samples) => samples.excerpt(runs, len)?.into(),
             Self::Sparse(samples) => samples.gathered(runs.flatten())?.into(),
             Self::Classes(samples) => samples.excerpt(runs, len).into(),
+            Self::Text(_) | Self::Spans(_) => return Err(cannot_be_cut()),
         })
     }
 
@@ -82,6 +91,8 @@ impl Samples {
             ),
             Self::Sparse(samples) => (Storage::Sparse, beyond("index", samples.max_index())),
             Self::Classes(samples) => (Storage::Classes, beyond("class id", samples.max_class())),
+            Self::Text(_) => (Storage::Text, None),
+            Self::Spans(_) => (Storage::Spans, None),
         };
         let error = match fault {
             _ if storage != stream.storage => Error::new(
@@ -89,10 +100,19 @@ impl Samples {
                 format!("found {storage:?} samples, expected {:?}", stream.storage),
             ),
             Some(fault) => Error::new(ErrorKind::Dimension, format!("{fault} the stream's dimension, {dim}")),
+            None if let Self::Spans(spans) = self
+                && let Err(error) = spans.iter().try_for_each(Supervision::validate) =>
+            {
+                error
+            }
             None => return Ok(()),
         };
         Err(error.context(format_args!("stream `{}`", stream.name)))
     }
+}
+
+fn cannot_be_cut() -> Error {
+    Error::config("a text and a list of spans cannot be cut or repeated by samples")
 }
 
 /// The runs that make `len` samples from `first` on, of a sequence of `whole` that goes round.
@@ -117,5 +137,17 @@ impl From<SparseSamples> for Samples {
 impl From<ClassSamples> for Samples {
     fn from(samples: ClassSamples) -> Self {
         Self::Classes(samples)
+    }
+}
+
+impl From<&str> for Samples {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Vec<Supervision>> for Samples {
+    fn from(spans: Vec<Supervision>) -> Self {
+        Self::Spans(spans.into())
     }
 }

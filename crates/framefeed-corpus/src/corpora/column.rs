@@ -178,7 +178,7 @@ impl Column {
                 Ok(DenseSamples::from_f64(numbers, dim)?.into())
             }
             (_, Some(tokenizer)) => with_text(example, field, |text| classes(tokenizer.encode(text)?)),
-            (_, None) => with_text(example, field, |text| classes(text.bytes().map(u32::from).collect())),
+            (_, None) => with_text(example, field, |text| Ok(text.into())),
         }
     }
 

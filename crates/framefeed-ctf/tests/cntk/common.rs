@@ -23,7 +23,7 @@ fn rows(samples: &Samples, dim: usize) -> Vec<Vec<f64>> {
                 full
             })
             .collect(),
-        Samples::Classes(_) => panic!("neither format has class ids"),
+        _ => panic!("both formats have only dense and sparse samples"),
     }
 }
 

@@ -120,7 +120,7 @@ impl Lane {
             Outgoing::Filled(stream) => {
                 let indices = self.indices.iter().map(|ring| (ring, ValueType::Index));
                 let values = (&self.values, ValueType::Float(stream.info().dtype));
-                let mut targets = indices.take(stream.arrays().iter().count() - 1);
+                let mut targets = indices.take(stream.arrays().iter().count().saturating_sub(1));
                 stream.arrays().try_map(|buffer| {
                     let (ring, value_type) = targets.next().unwrap_or(values);
                     // SAFETY: passed on to the caller.

@@ -94,8 +94,8 @@ impl Measure {
 
     /// Why the sequence cannot be cut into frames or pieces, if its streams differ in length.
     pub(crate) fn raggedness(self, streams: &[Stream], lengths: &[u32]) -> Option<Error> {
-        if let Some(strings) = streams.iter().find(|stream| stream.stored.is_strings()) {
-            return Some(strings.needs_whole_sequences());
+        if let Some(list) = streams.iter().find(|stream| stream.stored.storage.is_list()) {
+            return Some(list.needs_whole_sequences());
         }
         let (stream, len) =
             streams.iter().zip(lengths).find(|&(stream, &len)| self.delivered(stream, len) != self.len)?;

@@ -196,9 +196,9 @@ impl Stream {
 
     pub(crate) fn needs_whole_sequences(&self) -> Error {
         let (name, modes) = (self.name(), "frames and bptt mode");
-        match self.stored.is_strings() {
-            true => Error::config(format!("`{name}` is a stream of strings, which {modes} cannot cut")),
-            false => Error::config(format!("{modes} need the exact lengths of `{name}`"))
+        match kind_of_list(&self.stored) {
+            Some(kind) => Error::config(format!("`{name}` is a stream of {kind}, which {modes} cannot cut")),
+            None => Error::config(format!("{modes} need the exact lengths of `{name}`"))
                 .note("open the corpus in that mode"),
         }
     }
@@ -257,6 +257,11 @@ fn follow_the_features(streams: &mut [Stream]) {
     }
 }
 
+/// What messages call a stream that is delivered as a list. `None` for any other.
+fn kind_of_list(stream: &StreamInfo) -> Option<&'static str> {
+    stream.storage.is_list().then(|| if stream.is_strings() { "strings" } else { "spans" })
+}
+
 fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     let dense_only = [
         ("normalize", options.normalize.is_some()),
@@ -279,10 +284,15 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     if let Some((option, _)) = by_length.iter().find(|(_, set)| *set && stored.indexed == Indexed::Not) {
         return Err(Error::config(format!("{option} needs the stream's lengths, which its index lacks")));
     }
-    if stored.is_strings() && (options.broadcast || stored.alignment != Alignment::Free) {
-        return Err(Error::config("strings cannot be aligned or broadcast").note("that needs a tokenizer"));
+    let is_stretched = options.broadcast || options.factor() > 1 || stored.alignment != Alignment::Free;
+    if let Some(kind) = kind_of_list(stored).filter(|_| is_stretched) {
+        let error = Error::config(format!("{kind} cannot be aligned or broadcast"));
+        return Err(if stored.is_strings() { error.note("that needs a tokenizer") } else { error });
     }
-    if options.pad != 0 && (stored.storage != Storage::Classes || stored.is_strings()) {
+    if options.count_total && stored.storage == Storage::Spans {
+        return Err(Error::config("count_total does not apply to spans, of which a crop can leave some out"));
+    }
+    if options.pad != 0 && stored.storage != Storage::Classes {
         return Err(Error::config("pad needs a stream of class ids"));
     }
     if options.broadcast && stored.storage == Storage::Sparse {

@@ -54,7 +54,7 @@ pub(super) fn set_paces(streams: &mut [Stream]) {
     let (hertz, is_aligned) = (streams[leader].hertz(), streams[leader].is_aligned());
     for (number, stream) in streams.iter_mut().enumerate() {
         stream.pace = match stream.hertz().zip(hertz) {
-            _ if stream.options.broadcast || stream.stored.is_strings() => None,
+            _ if stream.options.broadcast || stream.stored.storage.is_list() => None,
             _ if number == leader || (is_aligned && stream.is_aligned()) => Some(1.0),
             rates => rates.map(|(own, leading)| own / leading),
         };

@@ -30,8 +30,17 @@ use crate::{Corpus, ReaderOptions};
 
 enum Kind {
     Dense(DenseFill),
-    Sparse { offsets: Pool, indices: Pool, allows_non_finite: bool },
-    Classes { ids: Pool, pad: i32 },
+    Sparse {
+        offsets: Pool,
+        indices: Pool,
+        allows_non_finite: bool,
+    },
+    Classes {
+        ids: Pool,
+        pad: i32,
+    },
+    /// Strings and spans, which have no arrays.
+    List,
 }
 
 pub(crate) struct Filler {
@@ -63,6 +72,7 @@ impl Filler {
                     allows_non_finite: stream.options.allow_non_finite,
                 },
                 Storage::Classes => Kind::Classes { ids: pool(), pad: stream.options.pad },
+                Storage::Text | Storage::Spans => Kind::List,
             };
             (kind, pool())
         });
@@ -142,9 +152,12 @@ impl Filler {
         for (number, stream) in self.corpus.streams.iter().enumerate() {
             let padded = stream.padded.filter(|_| whole);
             let lengths = || padded.map_or_else(|| sequences.lengths(number), |len| vec![len; pieces.len()]);
-            let layout = match shared.take().filter(|layout| !whole || lengths() == layout.lengths()) {
+            let kind = if stream.stored.storage.is_list() { LayoutKind::Packed } else { self.layout };
+            let fits =
+                |layout: &Arc<Layout>| !whole || (layout.kind() == kind && lengths() == layout.lengths());
+            let layout = match shared.take().filter(fits) {
                 Some(layout) => layout,
-                None => Arc::new(arrange::layout(self.layout, lengths(), grid.as_deref())?),
+                None => Arc::new(arrange::layout(kind, lengths(), grid.as_deref())?),
             };
             let layout = shared.insert(layout);
             let of_speech =
@@ -163,9 +176,11 @@ impl Filler {
         let mut outline =
             Minibatch::new(Vec::new(), origins.collect(), self.corpus.clone(), samples, planned.step());
         for (number, stream) in self.corpus.streams.iter().enumerate() {
-            if stream.stored.is_strings() {
-                outline
-                    .set_strings(stream.name(), sequences.parts(number)?.iter().map(Part::string).collect());
+            let (name, parts) = (stream.name(), || sequences.parts(number));
+            match stream.stored.storage {
+                Storage::Text => outline.set_strings(name, parts()?.iter().map(Part::string).collect()),
+                Storage::Spans => outline.set_spans(name, parts()?.iter().map(Part::spans).collect()),
+                _ => {}
             }
             if let Some(total) = stream.options.count_total.then(|| self.total_of(number, planned)).flatten()
             {
@@ -236,6 +251,7 @@ impl Filler {
                 sparse::fill::<T>(layout, parts, *allows_non_finite, [offsets, indices, values])
             }
             Kind::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
+            Kind::List => Ok(Arrays::None),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use framefeed_core::{Result, Samples, simd};
+use framefeed_core::{Result, Samples, Supervision, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
@@ -24,8 +24,14 @@ pub(super) struct Part<'a> {
 impl Part<'_> {
     /// The text of a whole sequence of a stream of strings.
     pub(super) fn string(&self) -> String {
-        let Samples::Classes(bytes) = &self.stream.samples else { unreachable!("checked when it was read") };
-        String::from_utf8_lossy(&bytes.to_vec().into_iter().map(|byte| byte as u8).collect::<Vec<_>>()).into()
+        let Samples::Text(text) = &self.stream.samples else { unreachable!("checked when it was read") };
+        text.to_string()
+    }
+
+    /// The supervisions of a whole sequence of a stream of spans.
+    pub(super) fn spans(&self) -> Vec<Supervision> {
+        let Samples::Spans(spans) = &self.stream.samples else { unreachable!("checked when it was read") };
+        spans.to_vec()
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, Indexed, Rate, Result, Samples};
+use framefeed_core::{Error, Indexed, Rate, Result, Samples, Storage};
 use framefeed_randomizer::{Batching, Random};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
@@ -45,7 +45,11 @@ impl Crop {
                     "the crop has {wanted} frames, but `{name}` holds only {room}"
                 )));
             }
-            if stream.pace.is_some() || stream.options.broadcast || stream.options.aligned == Some(false) {
+            if stream.pace.is_some()
+                || stream.stored.storage == Storage::Spans
+                || stream.options.broadcast
+                || stream.options.aligned == Some(false)
+            {
                 continue;
             }
             let is_sequence =

@@ -105,21 +105,22 @@ impl Statistics {
         }
 
         let all = streams.iter().zip(totals).zip(counts);
-        let named = all.filter(|((stream, _), _)| !stream.is_strings()).map(|((stream, moments), counts)| {
-            let samples = moments.count;
-            let statistics = if stream.storage == Storage::Dense {
-                StreamStatistics::Dense { samples, variance: moments.variance(), mean: moments.mean }
-            } else {
-                let counts: Vec<u64> = counts.into_iter().map(AtomicU64::into_inner).collect();
-                let sum = counts.iter().sum::<u64>().max(1) as f64;
-                StreamStatistics::Sparse {
-                    samples,
-                    priors: counts.iter().map(|&count| count as f64 / sum).collect(),
-                    counts,
-                }
-            };
-            (stream.name.clone(), statistics)
-        });
+        let named =
+            all.filter(|((stream, _), _)| !stream.storage.is_list()).map(|((stream, moments), counts)| {
+                let samples = moments.count;
+                let statistics = if stream.storage == Storage::Dense {
+                    StreamStatistics::Dense { samples, variance: moments.variance(), mean: moments.mean }
+                } else {
+                    let counts: Vec<u64> = counts.into_iter().map(AtomicU64::into_inner).collect();
+                    let sum = counts.iter().sum::<u64>().max(1) as f64;
+                    StreamStatistics::Sparse {
+                        samples,
+                        priors: counts.iter().map(|&count| count as f64 / sum).collect(),
+                        counts,
+                    }
+                };
+                (stream.name.clone(), statistics)
+            });
         Ok(Self { streams: named.collect() })
     }
 
@@ -279,6 +280,7 @@ fn add(samples: &Samples, moments: &mut Moments, counts: &[AtomicU64]) -> Result
                 start = segment.end;
             }
         }
+        Samples::Text(_) | Samples::Spans(_) => {}
     }
     moments.count += samples.len() as u64;
     Ok(())

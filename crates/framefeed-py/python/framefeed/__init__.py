@@ -34,6 +34,7 @@ from ._native import Array, __version__, write_synthetic
 from ._reader import Reader
 from ._statistics import DenseStatistics, SparseStatistics, Statistics
 from ._stream import StreamInfo
+from ._supervision import Supervision
 
 __all__ = [
     "Array",
@@ -62,6 +63,7 @@ __all__ = [
     "StoreError",
     "StreamBatch",
     "StreamInfo",
+    "Supervision",
     "Transform",
     "Variable",
     "__version__",

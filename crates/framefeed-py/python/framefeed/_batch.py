@@ -22,26 +22,26 @@ class StreamBatch:
     DLPack exports the dense values, or the class ids.
     """
 
-    __slots__ = ("_handle", "_strings", "_total_samples", "info")
+    __slots__ = ("_entries", "_handle", "_total_samples", "info")
 
     def __init__(
         self,
         handle: _native.StreamBatch,
         info: StreamInfo,
-        strings: list[str] | None = None,
+        entries: list[Any] | None = None,
         total_samples: int | None = None,
     ) -> None:
-        self._handle, self._strings, self._total_samples = handle, strings, total_samples
+        self._handle, self._entries, self._total_samples = handle, entries, total_samples
         self.info = info
 
     @property
     def data(self) -> Any:
-        """Dense values or int32 class ids as a numpy array; strings as a list; a sparse stream as `csr()` gives it.
+        """Dense values or int32 class ids as a numpy array; strings or spans as a list; sparse values as `csr()`.
 
         What numpy cannot hold, such as bf16 or anything on a GPU, comes as an `Array`.
         """
-        if self._strings is not None:
-            return self._strings
+        if self._entries is not None:
+            return self._entries
         if self.info.storage == "sparse":
             return self.csr()
         array = self._array()
@@ -56,7 +56,7 @@ class StreamBatch:
         """A sparse stream, or class ids as one-hot rows, with one row for each cell. It needs scipy."""
         from scipy.sparse import csr_array
 
-        if self.info.storage == "dense" or self.info.dtype not in ("f32", "f64"):
+        if self.info.storage not in ("sparse", "classes") or self.info.dtype not in ("f32", "f64"):
             found = f"stream `{self.info.name}` is {self.info.storage} {self.info.dtype}"
             raise ConfigError(f"{found}, which scipy's CSR cannot hold; its buffers are in `arrays`")
         arrays = {name: np.asarray(array).reshape(-1) for name, array in self.arrays.items()}
@@ -72,8 +72,8 @@ class StreamBatch:
 
     def sequences(self) -> list[Any]:
         """Each sequence by itself, without gaps: a view of `data`, or rows of the CSR matrix."""
-        if self._strings is not None:
-            return list(self._strings)
+        if self._entries is not None:
+            return list(self._entries)
         cells = self.data
         if self.info.storage != "sparse":
             cells = np.asarray(cells)
@@ -141,6 +141,8 @@ class StreamBatch:
         return self._array().__dlpack_device__()
 
     def _array(self) -> _native.Array:
+        if self.info.is_list:
+            raise BufferError(f"stream `{self.info.name}` is {self.info.storage}, which no array holds")
         if self.info.storage == "sparse":
             raise BufferError(f"stream `{self.info.name}` is sparse; export each of its `arrays`")
         return self.arrays["values" if self.info.storage == "dense" else "ids"]
@@ -161,7 +163,7 @@ class Batch:
         self._handle = handle
         self.streams = {
             name: StreamBatch(
-                stream, info, handle.strings(name) if info.is_strings else None, handle.total_samples_of(name)
+                stream, info, handle.entries(name) if info.is_list else None, handle.total_samples_of(name)
             )
             for stream, (name, info) in zip(handle.streams(), infos.items())
         }

@@ -31,7 +31,8 @@ class Deserializer(ABC):
 
         A numpy array or a CSR matrix has one sample a row, and each row is a sequence. A list has
         an array or a matrix for each sequence; an item with the sample's own rank is one sample.
-        Values are float32 or float64, and class ids are integers.
+        Values are float32 or float64, and class ids are integers. Strings and spans are a list, with a `str`
+        or a list of `Supervision` for each sequence.
 
         It is called on a background thread, one call at a time, once for each chunk in a sweep.
         An array that anything else refers to is copied before the next call, so a buffer can be reused.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from ._native import ClassNames
 
-Storage = Literal["dense", "sparse", "classes"]
+Storage = Literal["dense", "sparse", "classes", "strings", "spans"]
 _DTYPES = {"float32": "f32", "float64": "f64", "float16": "f16", "bfloat16": "bf16"}
 
 
@@ -27,7 +27,7 @@ class StreamInfo:
     shape: tuple[int, ...]
     """The shape of one sample; for class ids, the number of classes."""
     storage: Storage
-    """Every value of a sample, any number of indexed values, or one class id."""
+    """Every value of a sample, any number of indexed values, or one class id; or for each sequence a string, or spans."""
     dtype: str
     """The type of the values in a minibatch: `"f32"`, `"f64"`, `"f16"` or `"bf16"`. numpy's types are taken too."""
     defines_mb_size: bool
@@ -64,7 +64,12 @@ class StreamInfo:
     @property
     def is_strings(self) -> bool:
         """Whether a batch has it as a list of `str`. Its `lengths` then count the bytes in UTF-8."""
-        return "_is_strings" in vars(self)
+        return self.storage == "strings"
+
+    @property
+    def is_list(self) -> bool:
+        """Whether a batch has it as a list with an entry for each sequence: a `str`, or a list of `Supervision`."""
+        return self.storage in ("strings", "spans")
 
     @property
     def class_names(self) -> list[str | None]:
@@ -85,10 +90,9 @@ class StreamInfo:
             raise ConfigError(f"stream `{self.name}` has no names for classes ({hint})")
         return names
 
-    def _describe(self, is_strings: bool, names: ClassNames | None) -> None:
+    def _name_classes(self, names: ClassNames) -> None:
         """Adds what only an open corpus knows."""
-        vars(self).update({"_is_strings": True} if is_strings else {})
-        vars(self).update({} if names is None else {"_class_names": names})
+        vars(self).update(_class_names=names)
 
     def __getstate__(self) -> dict[str, Any]:
         # A tokenizer would otherwise travel with every batch of a DataLoader's worker.

@@ -16,6 +16,7 @@ use super::ndarray::Array;
 use super::pins::Pins;
 use super::values::{Floats, Unshared, float_size, floats, floats_as_stored, integers};
 use crate::errors::{WrapException, class_of};
+use crate::supervision;
 
 pub enum Column {
     /// Each row is a sequence of one sample.
@@ -48,6 +49,9 @@ impl Column {
         let unshared = unshared
             .filter(|_| data.is_exact_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>());
         let sequence = |item: &Bound<'_, PyAny>| {
+            if info.storage.is_list() {
+                return list_entry(info, item);
+            }
             let table = Table::new(info, item, true, unshared.and_then(|list| list.item(item)), pins)?;
             table.samples(0..table.rows)
         };
@@ -62,6 +66,7 @@ impl Column {
                 let rows = count_rows(array.shape(), &info.shape, is_item)?;
                 float_size(&array).map(|_| rows)
             }
+            Storage::Text | Storage::Spans if is_item => list_entry(info, data).map(|entry| entry.len()),
             _ => Table::new(info, data, is_item, None, &Pins::new(data.py())).map(|table| table.rows),
         };
         if !is_list(data) {
@@ -92,6 +97,18 @@ impl Column {
 
 fn is_list(data: &Bound<'_, PyAny>) -> bool {
     data.is_instance_of::<PyList>() || data.is_instance_of::<PyTuple>()
+}
+
+/// One sequence of a stream of strings or of spans.
+fn list_entry(info: &StreamInfo, item: &Bound<'_, PyAny>) -> Result<Samples> {
+    let (entry, expected) = match info.is_strings() {
+        true => (item.extract::<String>().map(|text| Samples::from(&*text)), "a str"),
+        false => (supervision::from_python(item).map(Samples::from), "a list of framefeed.Supervision"),
+    };
+    let entry = entry.map_err(|cause| {
+        Error::new(ErrorKind::WrongKind, format!("found {}, expected {expected}", class_of(item))).note(cause)
+    })?;
+    limits::sequence_length(entry.len() as u64).map(|_| entry)
 }
 
 fn each_sequence<T>(
@@ -137,6 +154,10 @@ impl Table {
                 let samples = csr(data, dim, is_item, pins)?;
                 Ok(Self { rows: samples.len(), values: Values::Sparse(samples) })
             }
+            Storage::Text | Storage::Spans => Err(Error::new(
+                ErrorKind::WrongKind,
+                format!("found {}, expected a list with an entry for each sequence", class_of(data)),
+            )),
         }
     }
 

@@ -29,14 +29,14 @@ class StreamBatch:
 
     info: StreamInfo
     data: Any
-    """A tensor of dense values or of int64 class ids; a sparse CSR tensor with a row for each cell; or strings."""
+    """A tensor of dense values or of int64 class ids; a sparse CSR tensor with a row for each cell; or a list."""
     one_hot_values: Tensor | None
     """For class ids: 1, or 2 at a phone boundary, and 0 in gaps."""
     _source: _batch.StreamBatch | SimpleNamespace = field(repr=False)
 
     @staticmethod
     def _of(stream: _batch.StreamBatch) -> StreamBatch:
-        if stream.info.is_strings:
+        if stream.info.is_list:
             return StreamBatch(stream.info, stream.data, None, stream)
         tensors = {name: from_dlpack(array) for name, array in stream.arrays.items()}
         data, one_hot_values = tensors["values"], None
@@ -78,7 +78,7 @@ class StreamBatch:
         return torch.from_numpy(self._source.resets).to(getattr(self.data, "device", "cpu"), non_blocking=True)
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> StreamBatch:
-        if self.info.is_strings:
+        if self.info.is_list:
             return self
         one_hot_values = None if self.one_hot_values is None else change(self.one_hot_values)
         return replace(self, data=change(self.data), one_hot_values=one_hot_values)
@@ -151,7 +151,7 @@ class Batch:
 
         A placeholder's is 0. Where `total_sequences` is not known, the sum is the mean over this rank's.
         """
-        devices = (stream.data.device for stream in self.streams.values() if not stream.info.is_strings)
+        devices = (stream.data.device for stream in self.streams.values() if not stream.info.is_list)
         count = len(next(iter(self.streams.values())).lengths)
         return torch.full([count], self._weight, device=next(devices, "cpu"))
 
@@ -166,7 +166,7 @@ class Batch:
     def as_dict(self) -> dict[str, Any]:
         """Each stream's data under its name, its lengths under `NAME_lengths`, and the `weights`."""
         streams = self.streams.items()
-        others = {f"{name}_lengths": stream.lengths for name, stream in streams if not stream.info.is_strings}
+        others = {f"{name}_lengths": stream.lengths for name, stream in streams if not stream.info.is_list}
         others["weights"] = self.weights
         if taken := sorted(others.keys() & self.streams.keys()):
             raise ConfigError(f"in a dict, `{taken[0]}` has another meaning; give that stream another name")

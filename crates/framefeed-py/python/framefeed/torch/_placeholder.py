@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from .. import _batch
+from .._supervision import Supervision
 from ._batch import Batch, StreamBatch
 
 
@@ -30,8 +31,8 @@ def _stream(empty: StreamBatch, source: _batch.StreamBatch, length: int) -> Stre
         total_samples=source.total_samples,
     )
     info, data = empty.info, empty.data
-    if info.is_strings:
-        return StreamBatch(info, [" " * length], None, layout)
+    if info.is_list:
+        return StreamBatch(info, [" " * length if info.is_strings else [Supervision(0, 0)] * length], None, layout)
     if empty.one_hot_values is not None:
         # Class 0 is often CTC's blank, which no target may hold.
         return StreamBatch(info, data.new_full(grid, min(1, info.dim - 1)), empty.one_hot_values.new_ones(grid), layout)

@@ -1,0 +1,62 @@
+//! A stretch of time with what is known of it, such as who speaks and what they say.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A stretch of an example or of a recording, with named fields. Supervisions may overlap.
+///
+/// ```
+/// # use framefeed_core::Supervision;
+/// let turn = Supervision::new(0.5, 2.0).with("speaker", "ann").with("text", "hello");
+/// assert_eq!((turn.speaker(), turn.text(), turn.field("language")), (Some("ann"), Some("hello"), None));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Supervision {
+    /// The second at which it starts.
+    pub start: f64,
+    /// The second at which it ends.
+    pub end: f64,
+    /// The name and the value of each field.
+    pub fields: Vec<(String, String)>,
+}
+
+impl Supervision {
+    /// A stretch without fields.
+    pub fn new(start: f64, end: f64) -> Self {
+        Self { start, end, fields: Vec::new() }
+    }
+
+    /// Sets a field, in place of any of that name.
+    pub fn with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let name = name.into();
+        self.fields.retain(|(other, _)| *other != name);
+        self.fields.push((name, value.into()));
+        self
+    }
+
+    /// The value of the field called `name`.
+    pub fn field(&self, name: &str) -> Option<&str> {
+        self.fields.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The field `text`.
+    pub fn text(&self) -> Option<&str> {
+        self.field("text")
+    }
+
+    /// The field `speaker`.
+    pub fn speaker(&self) -> Option<&str> {
+        self.field("speaker")
+    }
+
+    /// Refuses times that are not finite, and an end before the start.
+    pub fn validate(&self) -> Result<()> {
+        let &Self { start, end, .. } = self;
+        if start.is_finite() && end.is_finite() && start <= end {
+            return Ok(());
+        }
+        let message = format!("a supervision runs from {start} s to {end} s, expected finite times in order");
+        Err(Error::new(ErrorKind::Range, message))
+    }
+}
