@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Index;
 use crate::files::StampedFile;
-use framefeed_core::{Bytes, Location, Result, Samples, StreamInfo};
+use framefeed_core::{Bytes, Location, RawSamples, Result, Samples, StreamInfo};
 
 /// A source of sequences, in chunks. Its methods are called from worker threads.
 ///
@@ -92,9 +92,6 @@ pub trait Deserializer: Send + Sync {
     }
 }
 
-/// Given the number of a stream and its whole length in some sequence, the samples of it that are wanted.
-pub type Pick<'a> = dyn Fn(usize, u32) -> Range<u32> + 'a;
-
 /// A run of sequences that is loaded, and released, as one.
 pub trait Chunk: Send + Sync {
     /// The number of sequences.
@@ -103,10 +100,10 @@ pub trait Chunk: Send + Sync {
     /// The samples of a sequence, counted from the chunk's first: one entry for each stream.
     fn sequence(&self, sequence: usize) -> Result<Vec<Samples>>;
 
-    /// As [`sequence`](Self::sequence), when only a stretch is needed. For a stream that is costly to read whole,
-    /// such as audio, it may call `pick` once and give just those samples. By default it never does.
-    fn excerpt(&self, sequence: usize, _pick: &Pick<'_>) -> Result<Vec<Samples>> {
-        self.sequence(sequence)
+    /// As [`sequence`](Self::sequence), with audio left undecoded, so that a reader can decode only its crop. Readers
+    /// call this, and a chunk of audio should override it.
+    fn open(&self, sequence: usize) -> Result<Vec<RawSamples>> {
+        Ok(self.sequence(sequence)?.into_iter().map(RawSamples::Ready).collect())
     }
 
     /// If every sequence is one sample in every stream: all of them, as if they were one sequence.

@@ -41,6 +41,6 @@ pub mod keys;
 mod mapped;
 
 pub use chunker::{CHUNK_SAMPLES, Chunker};
-pub use deserializer::{Chunk, Deserializer, Pick, chunk_on_demand};
+pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
 pub use index::Index;
 pub use mapped::{MappedVec, Records};

@@ -24,25 +24,29 @@
 mod corpus;
 mod fill;
 mod load;
+mod random_context;
 mod reader;
+mod render;
 mod residence;
 mod statistics;
 mod step;
 mod transform;
 
+pub use corpus::Corpus;
 pub use corpus::cached::JoinCache;
 pub use corpus::in_memory::InMemory;
 pub use corpus::max_errors::MaxErrors;
+pub use corpus::open::{CorpusOptions, Verify};
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
-pub use corpus::{Corpus, CorpusOptions, Verify};
-pub use load::loaded::LoadedChunk;
 pub use reader::Reader;
 pub use reader::epochs::Epochs;
 pub use reader::options::{Prefetch, ReaderOptions};
 pub use reader::outline::{CorpusShare, SweepOutline};
+pub use render::loaded_chunk::LoadedChunk;
 pub use statistics::{Statistics, StreamStatistics};
 pub use step::{SequenceContext, SequenceStep};
-pub use transform::{
-    DeltaFormula, Deltas, FrameContext, MaskFill, Masks, Normalize, Normalizer, NormalizerLookup, Transform,
-};
+pub use transform::custom::{FrameContext, Transform};
+pub use transform::deltas::{DeltaFormula, Deltas};
+pub use transform::masks::{MaskFill, Masks};
+pub use transform::normalize::{Normalize, Normalizer, NormalizerLookup};

@@ -1,11 +1,10 @@
-//! The stage between load and fill: work that needs a whole sequence, may fail, and may be random.
+//! Work that needs a whole sequence, may fail, and may be random.
 
 use framefeed_core::bstr::BStr;
 use framefeed_core::{DenseSamples, Result, StreamInfo};
 use framefeed_randomizer::Random;
-use xxhash_rust::xxh3::xxh3_64;
 
-use crate::load::crop::Crop;
+use crate::random_context::RandomContext;
 
 /// Turns a whole sequence of a dense stream into another, such as a waveform into features.
 ///
@@ -63,40 +62,24 @@ pub trait SequenceStep: Send + Sync {
     }
 }
 
-/// One time that a sequence comes.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Pass {
-    pub(crate) seed: u64,
-    pub(crate) sweep: u64,
-    /// How often it has come before. Only in a mix is that not the sweep.
-    pub(crate) number: u64,
-    /// The speed that the plan has chosen, if it has a choice.
-    pub(crate) speed: Option<f64>,
-    pub(crate) crop: Option<Crop>,
-}
-
 /// Which sequence a [`SequenceStep`] has been given.
 pub struct SequenceContext<'a> {
-    pub(crate) key: &'a BStr,
-    /// The part of the key that stays when the corpus is moved.
-    pub(crate) portable_key: &'a [u8],
+    pub(crate) random: &'a RandomContext<'a>,
     pub(crate) stream: &'a str,
-    pub(crate) pass: Pass,
     pub(crate) speed: f64,
     /// The step's place among the stream's.
     pub(crate) place: usize,
-    pub(crate) augments: bool,
 }
 
 impl SequenceContext<'_> {
     /// The key of the sequence.
     pub fn key(&self) -> &BStr {
-        self.key
+        &self.random.key
     }
 
     /// The sweep.
     pub fn sweep(&self) -> u64 {
-        self.pass.sweep
+        self.random.sweep
     }
 
     /// The one of the stream's [`speeds`](field@crate::StreamOptions::speeds) that the plan has chosen for this
@@ -107,7 +90,7 @@ impl SequenceContext<'_> {
 
     /// False if the corpus was opened with all augmentation off, as for validation.
     pub fn augments(&self) -> bool {
-        self.augments
+        self.random.augments
     }
 
     /// A generator that depends on the seed, on how often the sequence has come before, on the key, the stream
@@ -118,7 +101,6 @@ impl SequenceContext<'_> {
 
     /// The generator that a step at this place of another stream gets, for a draw that both are to share.
     pub fn random_of(&self, stream: &str) -> Random {
-        let (key, stream) = (xxh3_64(self.portable_key), xxh3_64(stream.as_bytes()));
-        Random::new(&[key, stream, self.pass.seed, self.pass.number, self.place as u64])
+        self.random.for_step(stream, self.place)
     }
 }

@@ -15,8 +15,7 @@ use crate::process::Local;
 use crate::raise::{Raise, exception};
 use crate::settings::Settings;
 use crate::source::PythonSource;
-use crate::step::PythonStep;
-use crate::transform::PythonTransform;
+use crate::steps::PythonStep;
 use crate::waiting::{in_background, in_parallel};
 use crate::{logging, stream};
 
@@ -167,6 +166,6 @@ fn builder(
     Ok(hooks.into_iter().fold(builder, |builder, (kind, stream, function)| match &*kind {
         "waveform_steps" => builder.waveform_step(stream, PythonStep(function)),
         "steps" => builder.step(stream, PythonStep(function)),
-        _ => builder.transform(stream, PythonTransform(function)),
+        _ => builder.transform(stream, PythonStep(function)),
     }))
 }

@@ -25,10 +25,9 @@ mod reader;
 mod run;
 mod settings;
 mod source;
-mod step;
+mod steps;
 mod stream;
 mod supervision;
-mod transform;
 mod waiting;
 
 use std::ffi::OsString;

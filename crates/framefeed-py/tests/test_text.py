@@ -58,6 +58,29 @@ def test_the_path_of_a_corpus_gives_audio_and_strings(corpus, monkeypatch):
     assert reader.streams["text"].is_strings and not reader.streams["audio"].is_strings
 
 
+def spans_source(turns):
+    return framefeed.InMemory({"turns": turns}, framefeed.StreamInfo("turns", (), "spans"), keys=["9"])
+
+
+def test_spans_follow_the_crop():
+    turns = [framefeed.Supervision(1.5, 2.5, speaker="bob", mood="glad"), framefeed.Supervision(0, 2, text="hi")]
+    sources = [framefeed.InMemory({"x": [np.ones((8, 1), np.float32)]}, keys=["9"]), spans_source([turns])]
+    options = {"streams": {"x": {"frame_period": 5_000_000}}, "batch": {"crop_seconds": 2}, "augment": False}
+    (batch,) = framefeed.Reader(sources=sources, **options)
+    ((first, second),) = batch["turns"]
+    assert (first.start, first.end, first.text, first.speaker) == (0, 1, "hi", None)
+    assert second == framefeed.Supervision(0.5, 1.5, speaker="bob", mood="glad") == pickle.loads(pickle.dumps(second))
+    assert (batch.streams["turns"].lengths.tolist(), batch.streams["turns"].arrays) == ([2], {})
+    with pytest.raises(BufferError, match="no array holds"):
+        np.from_dlpack(batch.streams["turns"])
+
+
+@pytest.mark.parametrize("turns", [["hi"], [[(0, 1)]], [[framefeed.Supervision(0, 1, text=3)]], np.ones(1)])
+def test_spans_of_another_form_are_refused(turns):
+    with pytest.raises(framefeed.DataError, match="expected a list"):
+        spans_source(turns)
+
+
 @pytest.mark.parametrize(
     "options",
     [

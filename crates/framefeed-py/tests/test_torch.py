@@ -91,6 +91,18 @@ def test_a_sparse_stream_is_a_csr_tensor(workers):
     np.testing.assert_array_equal(torch.cat([tensor.to_dense() for tensor in found]), rows)
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_strings_and_spans_stay_lists(workers):
+    turns = [framefeed.Supervision(0.5, 1.0, speaker="ann", text="hi")]
+    data = {"x": [np.ones((2, 3), np.float32)], "turns": [turns], "name": ["é"]}
+    infos = [framefeed.StreamInfo("turns", (), "spans"), framefeed.StreamInfo("name", (), "strings")]
+    options = {"sources": framefeed.InMemory(data, infos), "world": 2, "placeholder": True}
+    (full,), (empty,) = (DataLoader(Dataset(rank=rank, **options), None, num_workers=workers) for rank in range(2))
+    found = full.to("cpu").as_dict()
+    assert (found["turns"], found["name"], set(found) - set(data)) == ([turns], ["é"], {"x_lengths", "weights"})
+    assert (empty["turns"], empty["name"]) == ([[framefeed.Supervision(0, 0)]], [" "])
+
+
 def test_an_empty_share_has_empty_tensors():
     source = framefeed.InMemory({"x": np.ones((1, 3), np.float32), "y": sparse.csr_array(np.ones((1, 2)))})
     (batch,) = Dataset(sources=source, rank=1, world=2)

@@ -60,9 +60,9 @@ pub use framefeed_audio as audio;
 pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
     ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Indexed,
-    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, Result,
-    Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, Supervision, TimeMap,
-    bstr, destination, half, limits, ndarray, printable, quoted, sprs, with_element,
+    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, RawSamples,
+    Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, Supervision,
+    TimeMap, bstr, destination, half, limits, ndarray, printable, quoted, sprs, with_element,
 };
 #[cfg(feature = "ctf")]
 pub use framefeed_ctf as ctf;
@@ -71,9 +71,7 @@ pub use framefeed_cuda as cuda;
 pub use framefeed_dsp as dsp;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
-pub use framefeed_io::{
-    CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Index, Pick, chunk_on_demand, files, keys,
-};
+pub use framefeed_io::{CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Index, chunk_on_demand, files, keys};
 pub use framefeed_kaldi as kaldi;
 pub use framefeed_manifest as manifest;
 pub use framefeed_mlf as mlf;

@@ -9,6 +9,7 @@ mod listing;
 mod losses;
 mod mix;
 mod pipes;
+mod render;
 mod steps;
 mod time;
 mod whisper;

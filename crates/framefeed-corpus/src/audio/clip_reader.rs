@@ -1,12 +1,13 @@
 //! Reads clips as the waveforms of one stream. It holds nothing for each, so there can be millions.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, StreamInfo, limits};
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
-use super::file::{OpenRecordings, SHORT_FILE};
+use super::file::{FileInput, OpenRecordings, SHORT_FILE};
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Identity;
 use super::route::{Resamplers, Route, Stored};
@@ -23,6 +24,16 @@ pub struct ClipReader {
     open: OpenRecordings<Identity>,
     resamplers: Resamplers,
     versions: FileVersions,
+}
+
+/// A clip whose header has been read.
+struct OpenClip {
+    clip: Clip,
+    recording: Arc<Recording>,
+    input: FileInput,
+    route: Route,
+    /// The clip's samples at the end of the route.
+    range: Range<u64>,
 }
 
 impl std::fmt::Debug for ClipReader {
@@ -125,53 +136,51 @@ impl ClipReader {
         clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
     }
 
-    /// The waveform. Every error is [skippable](Error::skippable), unless a file that is there cannot be read.
-    pub fn read(&self, clip: &Clip) -> Result<DenseSamples> {
-        self.excerpt(clip, |len| 0..len)
-    }
-
-    /// As [`read`](Self::read), for the samples that `pick` wants of the true number. Only they are decoded.
-    pub fn excerpt(&self, clip: &Clip, pick: impl FnOnce(u32) -> Range<u32>) -> Result<DenseSamples> {
-        DenseSamples::from_f32(self.read_values(clip, pick, |_, _| {})?, self.channels)
+    /// The waveform, which is decoded only where it is wanted. Every error is [skippable](Error::skippable), unless a
+    /// file that is there cannot be read.
+    pub fn open(self: &Arc<Self>, clip: Clip) -> Result<RawSamples> {
+        let (reader, open) = (self.clone(), self.open_clip(clip)?);
+        Ok(RawSamples::audio((open.range.end - open.range.start) as u32, move |wanted| {
+            DenseSamples::from_f32(reader.decode(&open, Some(wanted), |_| {})?, reader.channels)
+        }))
     }
 
     /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
     pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
-        let (mut levels, mut facts) = (Levels::default(), None);
-        let values = self.read_values(
-            clip,
-            |len| 0..len,
-            |recording, decoded| {
-                let (info, rate) = (*recording.info(), clip.file_rate_of(recording.into()));
-                let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
-                facts = Some(AudioInfo { rate, len, ..info });
-                levels.add(decoded);
-            },
-        )?;
-        Ok((facts.expect("it was decoded"), levels, (values.len() / self.channels) as u32))
+        let (open, mut levels) = (self.open_clip(clip.clone())?, Levels::default());
+        let values = self.decode(&open, None, |decoded| levels.add(decoded))?;
+        let (info, rate) = (*open.recording.info(), clip.file_rate_of((&*open.recording).into()));
+        let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
+        Ok((AudioInfo { rate, len, ..info }, levels, (values.len() / self.channels) as u32))
     }
 
-    fn read_values(
+    fn open_clip(&self, clip: Clip) -> Result<OpenClip> {
+        let (recording, input) = self.recording(&clip, true).map_err(|error| self.fault_of(&clip, error))?;
+        let (route, range) =
+            self.route(&clip, (&*recording).into()).map_err(|error| self.fault_of(&clip, error))?;
+        Ok(OpenClip { clip, recording, input, route, range })
+    }
+
+    fn decode(
         &self,
-        clip: &Clip,
-        pick: impl FnOnce(u32) -> Range<u32>,
-        inspect: impl FnOnce(&Recording, &[f32]),
+        open: &OpenClip,
+        wanted: Option<Range<u32>>,
+        inspect: impl FnOnce(&[f32]),
     ) -> Result<Vec<f32>> {
-        let read = self.with_recording(clip, true, |recording, input| {
-            let (route, range) = self.route(clip, recording.into())?;
-            route.read(picked(range, pick), &self.resamplers, |range, channel| {
-                let samples = recording.read_audibly(input, range, channel)?;
-                inspect(recording, &samples);
-                Ok(samples)
-            })
+        let first = open.range.start;
+        let range =
+            wanted.map_or(open.range.clone(), |own| first + u64::from(own.start)..first + u64::from(own.end));
+        let read = open.route.read(range, &self.resamplers, |range, channel| {
+            open.recording.read_audibly(&open.input, range, channel).inspect(|samples| inspect(samples))
         });
-        read.map_err(|error| {
-            if error.kind() == ErrorKind::Io && (self.options.requires_files || clip.path.is_file()) {
-                error
-            } else {
-                error.skippable()
-            }
-        })
+        read.map_err(|error| self.fault_of(&open.clip, error))
+    }
+
+    /// Names the clip's file. The fault costs only this clip, unless a file that must be there cannot be read.
+    fn fault_of(&self, clip: &Clip, error: Error) -> Error {
+        let error = error.in_file(&clip.path);
+        let stops = error.kind() == ErrorKind::Io && (self.options.requires_files || clip.path.is_file());
+        if stops { error } else { error.skippable() }
     }
 
     fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
@@ -187,15 +196,21 @@ impl ClipReader {
         decodes: bool,
         work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
     ) -> Result<T> {
-        let done = clip.reach(decodes, &self.versions).and_then(|(input, identity)| match identity {
-            Some(identity) if !clip.is_whole_file() => work(&*self.open.get(identity, &input)?, &input),
-            _ if decodes && input.size() <= SHORT_FILE => {
-                let bytes = input.read(0..input.size())?;
-                work(&clip.open(&bytes)?, &bytes)
-            }
-            _ => work(&clip.open(&input)?, &input),
-        });
+        let done = self.recording(clip, decodes).and_then(|(recording, input)| work(&recording, &input));
         done.map_err(|error| error.in_file(&clip.path))
+    }
+
+    fn recording(&self, clip: &Clip, decodes: bool) -> Result<(Arc<Recording>, FileInput)> {
+        let input = match clip.reach(decodes, &self.versions)? {
+            (input, Some(identity)) if !clip.is_whole_file() => {
+                return Ok((self.open.get(identity, &input)?, input));
+            }
+            (input, _) if decodes && input.size() <= SHORT_FILE => {
+                FileInput::of(input.read(0..input.size())?)
+            }
+            (input, _) => input,
+        };
+        Ok((Arc::new(clip.open(&input)?), input))
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.
@@ -209,11 +224,4 @@ impl ClipReader {
         let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
         limits::sequence_length(range.end - range.start).map(|_| (route, range))
     }
-}
-
-/// The part of an utterance's samples that `pick` wants.
-fn picked(whole: Range<u64>, pick: impl FnOnce(u32) -> Range<u32>) -> Range<u64> {
-    let wanted = pick((whole.end - whole.start) as u32);
-    let [start, end] = [wanted.start, wanted.end].map(|at| whole.end.min(whole.start + u64::from(at)));
-    start.min(end)..end
 }

@@ -1,12 +1,11 @@
 //! Turns a field of an example into a stream's length, and into its samples.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{
-    Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, Result, Samples, StreamInfo,
-    limits,
+    Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, RawSamples, Result,
+    StreamInfo, limits,
 };
 use framefeed_io::files::remote;
 use framefeed_text::{Tokenizer, TokenizerOptions};
@@ -19,7 +18,7 @@ use crate::list::value_of;
 /// What a stream makes of a field.
 pub enum Reading {
     /// Waveforms.
-    Audio(Box<ClipReader>),
+    Audio(Arc<ClipReader>),
     /// The text as it stands.
     Strings,
     /// Class ids. Without a state list, labels must be whole numbers.
@@ -151,22 +150,14 @@ impl Column {
             }
             Reading::Strings => with_text(example, field, |text| limits::sequence_length(text.len() as u64)),
             _ if self.is_lazy() => with_text(example, field, |_| Ok(0)),
-            _ => limits::sequence_length(self.read(example, field, |len| 0..len)?.len() as u64),
+            _ => Ok(self.open(example, field)?.len()),
         }
     }
 
-    /// Only audio asks `pick` which of its samples are wanted.
-    pub(super) fn read(
-        &self,
-        example: &Example<'_, Clip>,
-        field: &str,
-        pick: impl FnOnce(u32) -> Range<u32>,
-    ) -> Result<Samples> {
+    pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
-        match (&self.stream.reading, &self.tokenizer) {
-            (Reading::Audio(reader), _) => {
-                Ok(reader.excerpt(&example.tracks_of(field)?[0].clip, pick)?.into())
-            }
+        let samples = match (&self.stream.reading, &self.tokenizer) {
+            (Reading::Audio(reader), _) => return reader.open(example.tracks_of(field)?[0].clip.clone()),
             (&Reading::Numbers(dim), _) => {
                 let numbers = value_of(example, field)?.numbers();
                 let numbers = numbers
@@ -179,7 +170,8 @@ impl Column {
             }
             (_, Some(tokenizer)) => with_text(example, field, |text| classes(tokenizer.encode(text)?)),
             (_, None) => with_text(example, field, |text| Ok(text.into())),
-        }
+        };
+        samples.map(RawSamples::Ready)
     }
 
     /// The audio file or the text that the stream is made from.

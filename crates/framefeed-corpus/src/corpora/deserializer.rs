@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_audio::{AudioInfo, Levels};
-use framefeed_core::{Bytes, Error, Location, Result, Samples, StreamInfo};
+use framefeed_core::{Bytes, Error, Location, RawSamples, Result, Samples, StreamInfo};
 use framefeed_io::files::{FileVersions, IndexCache, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, Pick};
+use framefeed_io::{Chunk, Deserializer, Index};
 
 use super::column::{Census, Column, FieldStream};
 use super::forms;
@@ -178,11 +178,11 @@ struct CorporaChunk {
 }
 
 impl CorporaChunk {
-    fn read(&self, sheet: Sheet<'_>, row: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
+    fn read(&self, sheet: Sheet<'_>, row: usize) -> Result<Vec<RawSamples>> {
         let (part, example) = (sheet.part, sheet.example(row)?);
-        let mut all: Vec<Option<Samples>> = vec![None; sheet.columns.len()];
+        let mut all: Vec<Option<RawSamples>> = sheet.columns.iter().map(|_| None).collect();
         let fields = sheet.fields().try_for_each(|(stream, column, field)| {
-            column.read(&example, field, |len| pick(stream, len)).map(|samples| all[stream] = Some(samples))
+            column.open(&example, field).map(|samples| all[stream] = Some(samples))
         });
         // The fault of a field may come of a change to its file.
         example
@@ -199,19 +199,17 @@ impl CorporaChunk {
             let stream_of = |own| (0..sheet.columns.len()).find(is_own(own));
             let (index, sequence) = (partner.index(), part.join(partner, &example.key, row)?);
             let chunk = index.chunk_of(sequence);
-            let read = self
-                .joined
-                .get(partner.deserializer(), chunk)?
-                .excerpt(sequence - index.chunk(chunk).start, &|own, len| {
-                    stream_of(own).map_or(0..len, |stream| pick(stream, len))
-                })?;
+            let read =
+                self.joined.get(partner.deserializer(), chunk)?.open(sequence - index.chunk(chunk).start)?;
             if read.len() != index.num_streams() {
                 let message =
                     format!("the sequence has {} streams, expected {}", read.len(), index.num_streams());
                 return Err(Error::malformed(message));
             }
             for (own, samples) in read.into_iter().enumerate() {
-                stream_of(own).into_iter().for_each(|stream| all[stream] = Some(samples.clone()));
+                if let Some(stream) = stream_of(own) {
+                    all[stream] = Some(samples);
+                }
             }
         }
         Ok(all.into_iter().flatten().collect())
@@ -224,13 +222,13 @@ impl Chunk for CorporaChunk {
     }
 
     fn sequence(&self, sequence: usize) -> Result<Vec<Samples>> {
-        self.excerpt(sequence, &|_, len| 0..len)
+        self.open(sequence)?.into_iter().map(RawSamples::into_samples).collect()
     }
 
-    fn excerpt(&self, sequence: usize, pick: &Pick<'_>) -> Result<Vec<Samples>> {
+    fn open(&self, sequence: usize) -> Result<Vec<RawSamples>> {
         let sequence = self.sequences.start + sequence;
         self.corpora.scan.index.check_usable(sequence)?;
         let (sheet, row) = self.corpora.place(sequence);
-        self.read(sheet, row, pick).map_err(|error| error.at(self.corpora.locate(sequence)))
+        self.read(sheet, row).map_err(|error| error.at(self.corpora.locate(sequence)))
     }
 }

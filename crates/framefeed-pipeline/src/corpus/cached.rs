@@ -7,8 +7,9 @@ use framefeed_io::files::{IndexCache, StampedFile};
 use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 
+use super::Corpus;
 use super::join::{self, Rules, Table};
-use super::{Corpus, Report};
+use super::report::Report;
 
 /// Where a join is kept, and what it depends on besides the sources' own cached indexes.
 ///

@@ -15,8 +15,8 @@ use super::doubtful_lengths::DoubtfulLengths;
 use super::measure::Measure;
 use super::misfit::Misfit;
 use super::report::NearMisses;
+use super::shared_time::{check_durations, speeds_of};
 use super::stream::Stream;
-use super::timing::check_durations;
 use crate::{KeyMatch, MaxErrors, Report, Source};
 
 /// The chunks whose results are held at once.
@@ -271,8 +271,7 @@ impl<'a> Joiner<'a> {
     /// Whether a sequence passes the filters at another speed too. It is an error if it cannot be used there.
     fn is_wanted_at(&self, row: &[u32], speed: f64) -> Result<bool> {
         let at_speed = self.streams.iter().zip(self.read_lengths(row)).map(|(stream, len)| {
-            let speeds =
-                if stream.follows_speed { super::speeds_of(self.streams) } else { &stream.options.speeds };
+            let speeds = if stream.follows_speed { speeds_of(self.streams) } else { &stream.options.speeds };
             stream.length_after_steps(len, if speeds.contains(&speed) { speed } else { 1.0 })
         });
         let mut lengths = at_speed.collect::<Result<SmallVec<[u32; 4]>>>()?;

@@ -1,14 +1,14 @@
 //! What the index tells of one sequence: the length of each stream, and the speed that changes it.
 
 use framefeed_core::Indexed;
-use framefeed_randomizer::Random;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Corpus;
 use super::measure::Measure;
+use super::pass::Pass;
 use super::stream::Stream;
-use crate::step::Pass;
+use crate::random_context::RandomContext;
 
 impl Corpus {
     /// The samples that one stream of a sequence of a chunk has after its steps, once it is repeated or cut to
@@ -61,15 +61,20 @@ impl Corpus {
         xxh3_64(self.portable_key(&self.key(chunk, sequence)))
     }
 
-    /// The speed of one stream of a sequence in a pass. A stream that draws its own also goes through them in turn.
+    /// What all the draws for a sequence in a pass are made from.
+    pub(crate) fn random_context(&self, chunk: usize, sequence: usize, pass: Pass) -> RandomContext<'_> {
+        let (key, Pass { seed, sweep, number, .. }) = (self.key(chunk, sequence), pass);
+        let key_hash = xxh3_64(self.portable_key(&key));
+        RandomContext { key, key_hash, seed, sweep, pass: number, augments: self.augments }
+    }
+
+    /// The speed of one stream of a sequence in a pass.
     pub(crate) fn speed_of(&self, chunk: usize, sequence: usize, stream: usize, pass: Pass) -> f64 {
         let (stream, Some(planned)) = (&self.streams[stream], pass.speed) else { return 1.0 };
         if !stream.draws_speed {
             return planned;
         }
-        let (speeds, name) = (&stream.options.speeds, xxh3_64(stream.name().as_bytes()));
-        let first = Random::new(&[self.key_hash(chunk, sequence), name, pass.seed]).below(speeds.len());
-        speeds[(first + (pass.number % speeds.len() as u64) as usize) % speeds.len()]
+        self.random_context(chunk, sequence, pass).speed(stream.name(), &stream.options.speeds)
     }
 
     /// Each stream's length by its index.

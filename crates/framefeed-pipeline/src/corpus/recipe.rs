@@ -2,33 +2,14 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Error, Result, Storage};
+use framefeed_core::Storage;
 use framefeed_io::MappedVec;
 use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
 use rayon::prelude::*;
 
+use super::Corpus;
 use super::join::CHUNKS_IN_A_ROUND;
 use super::stream::Stream;
-use super::{Corpus, needs_index, speeds_of};
-use crate::Source;
-
-/// Checks that the sources can be mixed and sped up, and gives the chunks up to the end of each part.
-pub(super) fn part_ends(sources: &[Source], streams: &[Stream], has_index: bool) -> Result<Vec<usize>> {
-    let is_mixed = |source: &Source| source.parts.iter().any(|part| part.amount != Amount::Once);
-    if sources[1..].iter().any(is_mixed) {
-        return Err(Error::config(
-            "`weight` and `repeat` need the first stream to be of the corpora, since it sets the order",
-        ));
-    }
-    if !has_index && (is_mixed(&sources[0]) || !speeds_of(streams).is_empty()) {
-        return Err(needs_index("a mix or a change of speed"));
-    }
-    let ends = sources[0].parts.iter().scan(0, |end, part| {
-        *end += part.chunks;
-        Some(*end)
-    });
-    Ok(ends.collect())
-}
 
 impl Corpus {
     /// `None` if the deserializer has no index.

@@ -1,3 +1,5 @@
+//! A deserializer with the options of its streams.
+
 use std::sync::Arc;
 
 use derive_setters::Setters;
@@ -6,7 +8,11 @@ use framefeed_io::Deserializer;
 use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
 
-use crate::{Deltas, Masks, Normalize, SequenceStep, Transform};
+use crate::step::SequenceStep;
+use crate::transform::custom::Transform;
+use crate::transform::deltas::Deltas;
+use crate::transform::masks::Masks;
+use crate::transform::normalize::Normalize;
 
 /// Which part of a key is compared when sources are joined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -194,4 +200,8 @@ impl Source {
         self.options.push((name.into(), options));
         self
     }
+}
+
+pub(super) fn needs_index(purpose: &str) -> Error {
+    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
 }

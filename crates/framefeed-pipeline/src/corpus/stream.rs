@@ -1,10 +1,13 @@
+//! One stream of a corpus.
+
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Result, Storage, StreamInfo, limits};
 
-use super::timing;
-use crate::transform::StreamMasks;
-use crate::{Masks, Normalize, Source, StreamOptions};
+use super::source::StreamOptions;
+use crate::transform::frames::FrameTransforms;
+use crate::transform::masks::{Masks, StreamMasks};
+use crate::transform::normalize::Normalize;
 
 /// A stream of a corpus, with its options checked.
 pub(crate) struct Stream {
@@ -31,8 +34,12 @@ pub(crate) struct Stream {
     pub(crate) lasts_like: Option<usize>,
     /// The samples that each sequence has in a minibatch, if a step pads them all to that.
     pub(crate) padded: Option<u32>,
-    /// For what they do to a whole sequence.
+    /// Its masks, whose warp and mean need the whole sequence.
     pub(crate) masks: Option<Masks>,
+    /// What the renderer does to its frames after the steps, if a transform needs them all at once.
+    pub(crate) whole_transforms: Option<FrameTransforms>,
+    /// What is left for the fill to do to each run of its frames.
+    pub(crate) fill_transforms: FrameTransforms,
     /// As a minibatch has it.
     pub(crate) output: Arc<StreamInfo>,
     /// The masks, if any, have become the first transform.
@@ -40,76 +47,8 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    /// The streams of all the sources, in order.
-    pub(crate) fn all(sources: &[Source]) -> Result<Vec<Self>> {
-        let (mut streams, mut masked): (Vec<Self>, u64) = (Vec::new(), 0);
-        for (number, source) in sources.iter().enumerate() {
-            let stored = source.deserializer.streams();
-            if stored.is_empty() {
-                return Err(Error::config("a deserializer needs at least one stream"));
-            }
-            if let Some((name, _)) =
-                source.options.iter().find(|(name, _)| stored.iter().all(|info| info.name != *name))
-            {
-                return Err(Error::config(format!(
-                    "there are options for `{name}`, but the deserializer has no such stream"
-                )));
-            }
-            let index = source.deserializer.index();
-            let shares_lengths = stored.len() > 1 && index.is_some_and(|index| !index.has_stream_lengths());
-            for stored in stored {
-                if streams.iter().any(|other| other.stored.name == stored.name) {
-                    return Err(Error::config(format!("two streams are called `{}`", stored.name)));
-                }
-                let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
-                let options = options.map(|(_, options)| options.clone()).unwrap_or_default();
-                if shares_lengths && options.factor() > 1 {
-                    return Err(Error::config(format!(
-                        "stream `{}`: upsample needs each stream's own length, but the deserializer tells one \
-                         length for all",
-                        stored.name
-                    )));
-                }
-                let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
-                streams.push(Self::new(number, source.deserializer.decodes(), stored, options, masked)?);
-                masked += u64::from(has_masks);
-            }
-        }
-
-        if !streams.iter().any(|stream| stream.is_measured && !stream.options.broadcast) {
-            streams.iter_mut().for_each(|stream| stream.is_measured = true);
-        }
-        follow_the_features(&mut streams);
-        timing::free_other_rates(&mut streams);
-        for number in 0..streams.len() {
-            let labels = &streams[number];
-            let rate = labels.stored.rate().filter(|_| labels.has_times() && labels.is_aligned());
-            let sets_end = |other: &Self| {
-                other.is_computed && other.stored.storage == Storage::Dense && other.stored.rate() == rate
-            };
-            streams[number].ends_with = rate.and_then(|_| streams.iter().position(sets_end));
-        }
-
-        timing::set_paces(&mut streams);
-        timing::share_time(&mut streams);
-        timing::follow_speeds(&mut streams)?;
-
-        let defining: Vec<_> =
-            streams.iter().filter(|stream| stream.output.defines_mb_size).map(Self::name).collect();
-        match streams.first() {
-            None => Err(Error::config("there are no streams to read")),
-            Some(first) if first.options.broadcast => Err(Error::config(format!(
-                "the first stream, `{}`, sets the order and cannot be broadcast",
-                first.name()
-            ))),
-            _ if defining.len() > 1 => {
-                Err(Error::config(format!("only one stream can define the minibatch size, not {defining:?}")))
-            }
-            _ => Ok(streams),
-        }
-    }
-
-    fn new(
+    /// `masked_before` counts the streams before it that have masks. What depends on the other streams is left unset.
+    pub(super) fn new(
         source: usize,
         is_decoded: bool,
         read: StreamInfo,
@@ -145,7 +84,19 @@ impl Stream {
             None => padded.map(|len| step.length(len)).transpose(),
             own => Ok(own),
         })?;
+        let all = FrameTransforms::new(
+            stored.dim(),
+            options.normalize.as_ref(),
+            options.deltas,
+            &options.transforms,
+        );
+        let (in_fill, whole_transforms) = match options.transforms.iter().all(|own| own.takes_pieces()) {
+            true => (all, None),
+            false => (FrameTransforms::new(all.width, None, None, &[]), Some(all)),
+        };
         Ok(Self {
+            whole_transforms,
+            fill_transforms: if options.allow_non_finite { in_fill } else { in_fill.finite_as(output.dtype) },
             source,
             read,
             stored,
@@ -182,11 +133,6 @@ impl Stream {
         let longest = (room * slowest * 100.0 + 1e-6).floor() / 100.0;
         Err(Error::new(ErrorKind::Range, format!("it lasts {own:.2} s, but `{name}` holds only {room} s"))
             .note(format_args!("select.max_seconds = {longest} leaves out such utterances on purpose")))
-    }
-
-    /// Whether a transform needs all of a sequence's frames at once, which are then kept.
-    pub(crate) fn is_transformed_whole(&self) -> bool {
-        self.options.transforms.iter().any(|transform| !transform.takes_pieces())
     }
 
     /// Whether it must be as long as the other such streams.
@@ -241,19 +187,6 @@ impl Stream {
         self.options.normalize.is_some()
             || self.options.deltas.is_some()
             || !self.options.transforms.is_empty()
-    }
-}
-
-/// Gives upsampled streams the rate of the features that they are repeated to fit. Their own says little: a
-/// file of i-vectors often has the period of those features in its header.
-fn follow_the_features(streams: &mut [Stream]) {
-    let is_dense = |stream: &Stream| stream.is_aligned() && stream.stored.storage == Storage::Dense;
-    let features = streams.iter().find(|stream| is_dense(stream) && stream.options.factor() == 1);
-    let Some(rate) = features.map(|features| features.stored.rate()) else { return };
-    for stream in streams.iter_mut().filter(|stream| is_dense(stream) && stream.options.factor() > 1) {
-        for info in [&mut stream.stored, Arc::make_mut(&mut stream.output)] {
-            *info = rate.into_iter().fold(info.clone().period(None), StreamInfo::at_rate);
-        }
     }
 }
 

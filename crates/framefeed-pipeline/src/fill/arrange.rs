@@ -40,3 +40,11 @@ fn first_fit(lengths: &[u32], steps: u32) -> Vec<Placement> {
     };
     lengths.iter().map(place).collect()
 }
+
+/// Each gap of `layout`, as its first cell and its length. Cells lie a stride apart.
+pub(super) fn gaps(layout: &Layout) -> impl Iterator<Item = (usize, usize)> {
+    layout.gaps().into_iter().map(|(row, steps)| match layout.kind() {
+        LayoutKind::TimeMajor => (steps.start * layout.rows() + row, steps.len()),
+        _ => (row * layout.steps() + steps.start, steps.len()),
+    })
+}

@@ -1,17 +1,19 @@
+//! Lays class ids, and their one-hot values, into arrays.
+
 use framefeed_core::{Arrays, ClassSamples, Element, Layout, Pool, Result, Samples};
 
-use super::parts::LOOK_AHEAD;
-use super::{Part, gaps};
+use super::arrange::gaps;
+use super::sequences::{LOOK_AHEAD, PreparedPiece};
 
 #[inline]
-fn labels<'a>(part: &Part<'a>) -> &'a ClassSamples {
+fn labels<'a>(part: &PreparedPiece<'a>) -> &'a ClassSamples {
     let Samples::Classes(labels) = &part.stream.samples else { unreachable!("checked when it was read") };
     labels
 }
 
 pub(super) fn fill<T: Element>(
     layout: &Layout,
-    parts: &[Part<'_>],
+    parts: &[PreparedPiece<'_>],
     pad: i32,
     [ids, values]: [&Pool; 2],
 ) -> Result<Arrays> {

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use framefeed_core::destination::{Cell, CompactStream, Expansion, Frames};
 use framefeed_core::{Buffer, Dtype, Pool, Result, Storage};
 
-use super::Arranged;
-use super::frames::{FrameSource, Scratch, clamp, dense};
+use super::dense::{Scratch, clamp};
+use super::sequences::Arranged;
 use crate::corpus::stream::Stream;
-use crate::load::prepare::Prepared;
+use crate::transform::frames::FrameTransforms;
+use crate::transform::prepared::Prepared;
 
 /// The values that are computed at a time, so that every pass over them hits the cache.
 const BLOCK_VALUES: usize = 4096;
 
 /// Computes the frames that a device expands. It applies the transforms that the device lacks.
 pub(crate) struct CompactSource {
-    source: FrameSource,
+    source: FrameTransforms,
     expansion: Arc<Expansion>,
     context: [usize; 2],
     /// Whether `f64` samples would reach the minibatch unrounded, which frames of `f32` cannot do.
@@ -27,10 +28,10 @@ pub(crate) struct CompactSource {
 
 impl CompactSource {
     /// `None` unless the stream is dense.
-    pub(crate) fn new(stream: &Stream, seed: u64) -> Option<Self> {
+    pub(crate) fn new(stream: &Stream) -> Option<Self> {
         let Stream { output, options, .. } =
             Some(stream).filter(|stream| stream.stored.storage == Storage::Dense)?;
-        let mut source = FrameSource::new(stream, seed);
+        let mut source = stream.fill_transforms.clone();
         let mut expansion = Expansion::new(source.width, options.context[0]);
         expansion.normalizer =
             source.take_last_normalizer().map(|last| [last.mean(), last.inv_std()].concat());
@@ -51,7 +52,7 @@ impl CompactSource {
 
     /// The frames that a sequence stores, unless it must be finished on the host.
     fn frames_of(&self, stream: &Prepared) -> Option<usize> {
-        let samples = dense(stream);
+        let samples = stream.dense();
         (!self.keeps_doubles || samples.precision() != Dtype::F64).then_some(samples.len())
     }
 
@@ -70,7 +71,7 @@ impl CompactSource {
                 stream,
                 first..end,
                 out,
-                dense(stream).bytes(end..rows.end),
+                stream.dense().bytes(end..rows.end),
                 &mut scratch.levels,
             )
         })

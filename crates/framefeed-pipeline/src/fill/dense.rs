@@ -5,11 +5,12 @@ use std::ops::Range;
 use framefeed_core::{Arrays, Buffer, Dtype, Element, Layout, Pool, Result, simd};
 use rayon::prelude::*;
 
-use super::frames::{FrameSource, Scratch, clamp, dense, not_finite, with_edges};
-use super::{Part, gaps};
-use crate::Normalizer;
+use super::arrange::gaps;
+use super::sequences::PreparedPiece;
 use crate::corpus::stream::Stream;
-use crate::load::prepare::Prepared;
+use crate::transform::frames::{FrameTransforms, not_finite};
+use crate::transform::normalize::Normalizer;
+use crate::transform::prepared::Prepared;
 
 /// The values that are computed at a time, so that every pass over them hits the first cache.
 const BLOCK_VALUES: usize = 2048;
@@ -24,8 +25,17 @@ const UNCACHED_BYTES: usize = 8 << 20;
 /// The least that is worth handing to another thread.
 const TASK_BYTES: usize = 256 << 10;
 
+/// A thread's working memory, kept from batch to batch.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub(super) levels: [Vec<f32>; 2],
+    frames: Vec<f32>,
+    /// Frames in the output's type; `u64` aligns any.
+    converted: Vec<u64>,
+}
+
 pub(super) struct DenseFill {
-    source: FrameSource,
+    source: FrameTransforms,
     left: usize,
     right: usize,
     /// The values of a sample: a frame with its context.
@@ -53,8 +63,8 @@ struct Target<'a, T> {
 }
 
 impl DenseFill {
-    pub(super) fn new(stream: &Stream, seed: u64) -> Self {
-        let source = FrameSource::new(stream, seed);
+    pub(super) fn new(stream: &Stream) -> Self {
+        let source = stream.fill_transforms.clone();
         let [left, right] = stream.options.context;
         // A block computes its margins too, so it must be long beside them.
         let block_rows = (BLOCK_VALUES / source.width).max(4 * (left + right + 2 * source.margin())).max(1);
@@ -71,7 +81,7 @@ impl DenseFill {
     pub(super) fn fill<T: Element>(
         &self,
         layout: &Layout,
-        parts: &[Part<'_>],
+        parts: &[PreparedPiece<'_>],
         pool: &Pool,
         helpers: Option<&rayon::ThreadPool>,
         scratch: &mut Scratch,
@@ -111,23 +121,23 @@ impl DenseFill {
         Ok(buffer)
     }
 
-    /// Writes the sequence that has the place `at` in `layout`.
-    pub(super) fn fill_sequence<T: Element>(
+    /// Writes the sequences that have the places from `at` on in `layout`.
+    pub(super) fn fill_sequences<T: Element>(
         &self,
         layout: &Layout,
         at: usize,
-        part: Part<'_>,
+        parts: &[PreparedPiece<'_>],
         buffer: &mut Buffer,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.fill_cells(layout, (at, &[part]), &[], Target::<T>::new(buffer.as_mut_slice(), layout), scratch)
+        self.fill_cells(layout, (at, parts), &[], Target::<T>::new(buffer.as_mut_slice(), layout), scratch)
     }
 
     /// `parts` are the sequences from the place `first` on.
     fn fill_cells<T: Element>(
         &self,
         layout: &Layout,
-        (first, parts): (usize, &[Part<'_>]),
+        (first, parts): (usize, &[PreparedPiece<'_>]),
         gaps: &[(usize, usize)],
         mut target: Target<'_, T>,
         scratch: &mut Scratch,
@@ -154,7 +164,7 @@ impl DenseFill {
         let placed = parts.iter().zip(layout.offsets()[first..].iter().zip(&layout.lengths()[first..]));
         let runs = placed.filter_map(|(part, (&cell, &len))| {
             let own = Some(within(cell as usize, len as usize)).filter(|own| !own.is_empty())?;
-            let (samples, first) = (dense(part.stream), part.first as usize + own.start);
+            let (samples, first) = (part.stream.dense(), part.first as usize + own.start);
             let rows = self.with_context(first, own.len());
             let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
             Some(Run {
@@ -211,7 +221,7 @@ impl DenseFill {
         target: &mut Target<'_, T>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (samples, width, stride) = (dense(run.stream), self.source.width, target.stride);
+        let (samples, width, stride) = (run.stream.dense(), self.source.width, target.stride);
         let Scratch { levels, frames, converted } = scratch;
         let mut done = 0;
         while done < run.len {
@@ -261,6 +271,33 @@ impl DenseFill {
         }
         Ok(())
     }
+}
+
+/// The stored frames that `rows` stand for, given that those past either edge repeat it.
+#[inline]
+pub(super) fn clamp(rows: &Range<isize>, len: usize) -> Range<usize> {
+    let last = len as isize - 1;
+    rows.start.min(last).max(0) as usize..(rows.end - 1).min(last).max(0) as usize + 1
+}
+
+/// Fills `out` with `rows`: `read` writes the stored ones, and the edges are then repeated.
+#[inline]
+fn with_edges<T: Copy>(
+    rows: Range<isize>,
+    len: usize,
+    width: usize,
+    out: &mut [T],
+    read: impl FnOnce(Range<usize>, &mut [T]) -> Result<()>,
+) -> Result<()> {
+    let stored = clamp(&rows, len);
+    let start = (-rows.start).max(0) as usize * width;
+    let end = start + stored.len() * width;
+    read(stored, &mut out[start..end])?;
+    if end - start < out.len() {
+        (0..start).step_by(width).for_each(|at| out.copy_within(start..start + width, at));
+        (end..out.len()).step_by(width).for_each(|at| out.copy_within(end - width..end, at));
+    }
+    Ok(())
 }
 
 fn sized<T: Element>(memory: &mut Vec<u64>, count: usize) -> &mut [T] {

@@ -2,83 +2,97 @@
 //!
 //! Holding a whole batch of waveforms first costs a third more time, most of it for fresh pages.
 
-use std::sync::atomic::Ordering;
+use framefeed_core::{Arrays, Buffer, DenseSamples, Layout, Pool, Result, StreamInfo, with_element};
 
-use framefeed_core::{
-    Arrays, Buffer, DenseSamples, ErrorKind, Layout, Minibatch, Result, StreamBatch, with_element,
-};
-use framefeed_randomizer::{Piece, PlannedBatch};
-
-use super::dense::DenseFill;
-use super::parts::{Part, Sequences, Usable};
-use super::{Filler, Kind, Scratch, arrange, windows_of};
-use crate::load::store::OpenWindow;
+use super::dense::{DenseFill, Scratch};
+use super::sequences::PreparedPiece;
+use crate::corpus::stream::Stream;
+use crate::transform::prepared::Prepared;
 
 /// The array of a computed stream, laid out by the lengths in the index.
-struct Early<'a> {
-    number: usize,
+///
+/// Sequences are written for as long as the batch goes as planned. Once one is lost or has another length, the
+/// rest are held, and [`finish`](Self::finish) moves those that were written to their true places.
+pub(super) struct EarlyArray<'a> {
+    pub(super) number: usize,
+    stream: &'a Stream,
     dense: &'a DenseFill,
+    pool: &'a Pool,
     layout: Layout,
-    values: Buffer,
+    /// It is taken for the first sequence, so that none is wasted if the index's lengths are mostly rounded.
+    values: Option<Buffer>,
+    /// How many of the batch's first sequences are in `values`.
+    written: usize,
 }
 
-impl Filler {
-    /// For whole sequences. `None` if they turn out otherwise than the index says, as when one is left out.
-    pub(super) fn fill_early(
-        &self,
-        planned: &PlannedBatch<OpenWindow>,
-        scratch: &mut Scratch,
-    ) -> Result<Option<Minibatch>> {
-        let (pieces, windows, mut arrays) = (planned.pieces(), windows_of(planned), Vec::new());
-        for (number, (stream, (kind, pool))) in self.corpus.streams.iter().zip(&self.streams).enumerate() {
-            let (Kind::Dense(dense), true) = (kind, stream.is_computed && !stream.options.broadcast) else {
-                continue;
-            };
-            let length = |piece: &Piece| {
-                stream.padded.or_else(|| windows[piece.window as usize].planned_length(piece.into(), number))
-            };
-            let Some(lengths) = pieces.iter().map(length).collect() else { return Ok(None) };
-            let layout = arrange::layout(self.layout, lengths, None)?;
-            let values =
-                with_element!(stream.output.dtype, T => dense.with_gaps::<T>(&layout, pool, scratch))?;
-            arrays.push(Early { number, dense, layout, values });
-        }
+impl<'a> EarlyArray<'a> {
+    pub(super) fn new(
+        number: usize,
+        stream: &'a Stream,
+        dense: &'a DenseFill,
+        pool: &'a Pool,
+        layout: Layout,
+    ) -> Self {
+        Self { number, stream, dense, pool, layout, values: None, written: 0 }
+    }
 
-        let mut own = Vec::with_capacity(pieces.len());
-        for (at, piece) in pieces.iter().enumerate() {
-            let mut streams = match windows[piece.window as usize].prepare(piece.into()) {
-                Err(error) if error.is_skippable() => return Ok(None),
-                streams => streams?,
-            };
-            for Early { number, dense, layout, values } in &mut arrays {
-                let stream = &mut streams[*number];
-                if self.corpus.streams[*number].padded.unwrap_or(stream.len) != layout.lengths()[at] {
-                    // A manifest with one rounded duration has many, and each would waste part of a batch's work.
-                    self.lengths_hold.store(false, Ordering::Relaxed);
-                    return Ok(None);
-                }
-                let (part, dtype) = (Part { stream, first: 0 }, self.corpus.streams[*number].output.dtype);
-                match with_element!(dtype, T => dense.fill_sequence::<T>(layout, at, part, values, scratch)) {
-                    // The usual fill finds it again, and names it.
-                    Err(error) if error.kind() == ErrorKind::NotFinite => return Ok(None),
-                    filled => filled?,
-                }
-                stream.samples = DenseSamples::from_f32(Vec::new(), 1)?.into();
-            }
-            own.push(streams);
+    /// Writes the sequence that the plan has at the place `at` and frees its samples, unless it must be held.
+    pub(super) fn offer(&mut self, at: usize, prepared: &mut Prepared, scratch: &mut Scratch) -> Result<()> {
+        let Self { stream, dense, pool, layout, .. } = self;
+        if at != self.written || stream.padded.unwrap_or(prepared.len) != layout.lengths()[at] {
+            return Ok(());
         }
-
-        let usable = Usable { pieces, grid: None };
-        let batch = self.arrange(planned, &usable, &Sequences::Own(own), |stream| {
-            match arrays.extract_if(.., |early| early.number == stream.number).next() {
-                Some(Early { values, .. }) => Ok(StreamBatch::new(
-                    stream.info.clone(),
-                    stream.delivered.clone(),
-                    Arrays::Dense { values },
-                )),
-                None => self.fill_on_host(stream, scratch),
-            }
+        with_element!(stream.output.dtype, T => {
+            let values = match &mut self.values {
+                Some(values) => values,
+                none => none.insert(dense.with_gaps::<T>(layout, pool, scratch)?),
+            };
+            dense.fill_sequences::<T>(layout, at, &[PreparedPiece::whole(prepared)], values, scratch)?;
         });
-        batch.map(Some)
+        prepared.samples = DenseSamples::from_f32(Vec::new(), 1)?.into();
+        self.written += 1;
+        Ok(())
+    }
+
+    /// How many of the batch's first sequences have been written, and so no longer have their samples.
+    pub(super) fn written(&self) -> usize {
+        self.written
+    }
+
+    /// The array of all the `pieces` in their true `layout`. `None` if none has been written.
+    pub(super) fn finish(
+        self,
+        layout: &Layout,
+        pieces: &[PreparedPiece<'_>],
+        scratch: &mut Scratch,
+    ) -> Result<Option<Arrays>> {
+        let Some(early) = self.values else { return Ok(None) };
+        if self.written == self.layout.lengths().len() {
+            return Ok(Some(Arrays::Dense { values: early }));
+        }
+        with_element!(self.stream.output.dtype, T => {
+            let mut values = self.dense.with_gaps::<T>(layout, self.pool, scratch)?;
+            for sequence in 0..self.written {
+                move_sequence(&self.stream.output, sequence, (&self.layout, &early), (layout, &mut values));
+            }
+            self.dense.fill_sequences::<T>(layout, self.written, &pieces[self.written..], &mut values, scratch)?;
+            Ok(Some(Arrays::Dense { values }))
+        })
+    }
+}
+
+/// Copies a sequence from one array to another, in whose layout it is as long.
+fn move_sequence(
+    stream: &StreamInfo,
+    sequence: usize,
+    (from, source): (&Layout, &Buffer),
+    (to, target): (&Layout, &mut Buffer),
+) {
+    let (source, target) = (source.as_slice::<u8>(), target.as_mut_slice::<u8>());
+    let is_one_run = from.stride() == 1 && to.stride() == 1;
+    let (len, size) = (to.lengths()[sequence] as usize, stream.dim() * stream.dtype.size());
+    let (runs, bytes) = if is_one_run { (1, len * size) } else { (len, size) };
+    for (from, to) in from.cells(sequence).zip(to.cells(sequence)).take(runs) {
+        target[to * size..][..bytes].copy_from_slice(&source[from * size..][..bytes]);
     }
 }

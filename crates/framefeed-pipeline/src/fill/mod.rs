@@ -2,33 +2,32 @@
 
 pub(crate) mod arrange;
 mod classes;
-mod compact;
-mod dense;
+pub(crate) mod compact;
+pub(crate) mod dense;
 mod early;
-mod frames;
-mod parts;
+mod sequences;
 mod sparse;
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use framefeed_core::destination::{CompactStream, Outgoing};
 use framefeed_core::{
     Arrays, Error, ErrorKind, Layout, LayoutKind, Minibatch, Origin, Pool, Result, Storage, StreamBatch,
-    StreamInfo, with_element,
+    with_element,
 };
-use framefeed_randomizer::{Mode, Piece, PlannedBatch};
+use framefeed_randomizer::{Batching, Mode, Piece, PlannedBatch};
 
-pub(crate) use self::compact::{CompactFill, CompactSource};
-use self::dense::DenseFill;
-pub(crate) use self::frames::Scratch;
-use self::parts::{Part, Sequences, Usable};
+use self::dense::{DenseFill, Scratch};
+use self::early::EarlyArray;
+use self::sequences::{Arranged, PreparedPiece, Sequences, Usable};
+use crate::corpus::Corpus;
 use crate::corpus::losses::LeftOut;
 use crate::load::store::{Member, OpenWindow, WindowData};
-use crate::{Corpus, ReaderOptions};
+use crate::transform::prepared::Prepared;
 
-enum Kind {
+/// How one stream is filled.
+enum StreamFill {
     Dense(DenseFill),
     Sparse {
         offsets: Pool,
@@ -48,31 +47,29 @@ pub(crate) struct Filler {
     mode: Mode,
     layout: LayoutKind,
     /// For each stream, how it is filled, and the pool of its values.
-    streams: Vec<(Kind, Pool)>,
+    streams: Vec<(StreamFill, Pool)>,
     /// Shares out a large batch, when there are more threads than batches in flight.
     helpers: Option<rayon::ThreadPool>,
-    /// Whether every sequence so far was as long as the index says. It changes no minibatch.
-    lengths_hold: AtomicBool,
 }
 
 impl Filler {
     pub(crate) fn new(
         corpus: Arc<Corpus>,
-        options: &ReaderOptions,
+        &Batching { mode, layout, .. }: &Batching,
         pool: impl Fn() -> Pool,
         threads: usize,
         depth: usize,
     ) -> Result<Self> {
         let streams = corpus.streams.iter().map(|stream| {
             let kind = match stream.stored.storage {
-                Storage::Dense => Kind::Dense(DenseFill::new(stream, options.order.seed)),
-                Storage::Sparse => Kind::Sparse {
+                Storage::Dense => StreamFill::Dense(DenseFill::new(stream)),
+                Storage::Sparse => StreamFill::Sparse {
                     offsets: pool(),
                     indices: pool(),
                     allows_non_finite: stream.options.allow_non_finite,
                 },
-                Storage::Classes => Kind::Classes { ids: pool(), pad: stream.options.pad },
-                Storage::Text | Storage::Spans => Kind::List,
+                Storage::Classes => StreamFill::Classes { ids: pool(), pad: stream.options.pad },
+                Storage::Text | Storage::Spans => StreamFill::List,
             };
             (kind, pool())
         });
@@ -80,8 +77,7 @@ impl Filler {
         let helpers =
             rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "framefeed-help".into());
         let helpers = (threads > depth).then(|| helpers.build()).transpose().map_err(Error::external)?;
-        let (mode, layout) = (options.batch.mode, options.batch.layout);
-        Ok(Self { corpus, mode, layout, streams, helpers, lengths_hold: AtomicBool::new(true) })
+        Ok(Self { corpus, mode, layout, streams, helpers })
     }
 
     /// About how many bytes one sample takes, over all streams.
@@ -98,14 +94,7 @@ impl Filler {
         planned: &PlannedBatch<OpenWindow>,
         scratch: &mut Scratch,
     ) -> Result<(Minibatch, LeftOut)> {
-        if self.mode == Mode::Sequences
-            && self.corpus.computes()
-            && self.lengths_hold.load(Ordering::Relaxed)
-            && let Some(batch) = self.fill_early(planned, scratch)?
-        {
-            return Ok((batch, LeftOut::new()));
-        }
-        self.assemble(planned, |stream| self.fill_on_host(stream, scratch))
+        self.assemble(planned, scratch, self.early_arrays(planned), |_, _| Ok(None), |stream| stream)
     }
 
     /// Fills a batch for a device. A stream that `compact` declines is finished here.
@@ -115,27 +104,68 @@ impl Filler {
         scratch: &mut Scratch,
         compact: impl Fn(&Arranged<'_>, &mut Scratch) -> Result<Option<CompactStream>>,
     ) -> Result<(Minibatch<Outgoing>, LeftOut)> {
-        self.assemble(planned, |stream| match compact(stream, scratch)? {
-            Some(compact) => Ok(Outgoing::Compact(compact)),
-            None => self.fill_on_host(stream, scratch).map(Outgoing::Filled),
-        })
+        let compact = |stream: &Arranged<'_>, scratch: &mut Scratch| {
+            Ok(compact(stream, scratch)?.map(Outgoing::Compact))
+        };
+        self.assemble(planned, scratch, Vec::new(), compact, Outgoing::Filled)
     }
 
+    /// The arrays that whole sequences can be written into as they are computed, if the index tells their lengths.
+    fn early_arrays(&self, planned: &PlannedBatch<OpenWindow>) -> Vec<EarlyArray<'_>> {
+        if self.mode != Mode::Sequences || !self.corpus.computes() {
+            return Vec::new();
+        }
+        let (pieces, windows) = (planned.pieces(), windows_of(planned));
+        let array = |number: usize| {
+            let stream =
+                Some(&self.corpus.streams[number]).filter(|own| own.is_computed && !own.options.broadcast)?;
+            let (StreamFill::Dense(dense), pool) = &self.streams[number] else { return None };
+            let length = |piece: &Piece| {
+                stream.padded.or_else(|| windows[piece.window as usize].planned_length(piece.into(), number))
+            };
+            let layout =
+                arrange::layout(self.layout, pieces.iter().map(length).collect::<Option<_>>()?, None);
+            Some(EarlyArray::new(number, stream, dense, pool, layout.ok()?))
+        };
+        (0..self.streams.len()).filter_map(array).collect()
+    }
+
+    /// Renders each sequence of a batch once. A stream is then what `elsewhere` makes of it, or else `filled` here.
     fn assemble<S>(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        fill: impl FnMut(&Arranged<'_>) -> Result<S>,
+        scratch: &mut Scratch,
+        mut early: Vec<EarlyArray<'_>>,
+        elsewhere: impl Fn(&Arranged<'_>, &mut Scratch) -> Result<Option<S>>,
+        filled: impl Fn(StreamBatch) -> S,
     ) -> Result<(Minibatch<S>, LeftOut)> {
         let (windows, whole, mut left_out) =
             (windows_of(planned), self.mode == Mode::Sequences, LeftOut::new());
         let mut usable = Usable { pieces: planned.pieces(), grid: planned.grid().map(Cow::Borrowed) };
-        let computed =
-            if self.corpus.computes() { usable.compute(&windows, whole, &mut left_out)? } else { None };
-        let sequences = match computed {
-            Some(own) => own,
-            None => Sequences::find(&usable.pieces, &windows, whole)?,
+        let write_early = |at, piece: &Piece, streams: &mut [Prepared]| {
+            early.iter_mut().try_for_each(|array| {
+                let written = array.offer(at, &mut streams[array.number], scratch);
+                written.map_err(|error| self.name_sequence(error, array.number, &windows, || Some(piece)))
+            })
         };
-        Ok((self.arrange(planned, &usable, &sequences, fill)?, left_out))
+        let computed = match self.corpus.computes() {
+            true => usable.compute(&windows, whole, &mut left_out, write_early)?,
+            false => None,
+        };
+        let sequences = computed.map_or_else(|| Sequences::find(&usable.pieces, &windows, whole), Ok)?;
+
+        let batch = self.arrange(planned, &usable, &sequences, |stream| {
+            let early = early.extract_if(.., |array| array.number == stream.number).next();
+            let written = early.as_ref().map_or(0, EarlyArray::written);
+            let made = elsewhere(stream, scratch).and_then(|made| match made {
+                Some(made) => Ok(made),
+                None => self.fill_on_host(stream, early, scratch).map(&filled),
+            });
+            made.map_err(|error| {
+                self.name_sequence(error, stream.number, &windows, || self.failing(stream, written))
+            })
+        });
+        Ok((batch?, left_out))
     }
 
     /// Gives each stream its layout, and has `fill` write it.
@@ -164,7 +194,7 @@ impl Filler {
                 padded.map(|len| Arc::new(Layout::clone(layout).padded(len, sequences.lengths(number))));
             let delivered = of_speech.as_ref().unwrap_or(layout);
             let arranged = Arranged { number, info: &stream.output, layout, delivered, pieces, sequences };
-            streams.push(fill(&arranged).map_err(|error| self.name_sequence(error, &arranged, &windows))?);
+            streams.push(fill(&arranged)?);
         }
 
         let origins = pieces.iter().map(|piece| Origin {
@@ -178,8 +208,12 @@ impl Filler {
         for (number, stream) in self.corpus.streams.iter().enumerate() {
             let (name, parts) = (stream.name(), || sequences.parts(number));
             match stream.stored.storage {
-                Storage::Text => outline.set_strings(name, parts()?.iter().map(Part::string).collect()),
-                Storage::Spans => outline.set_spans(name, parts()?.iter().map(Part::spans).collect()),
+                Storage::Text => {
+                    outline.set_strings(name, parts()?.iter().map(PreparedPiece::string).collect())
+                }
+                Storage::Spans => {
+                    outline.set_spans(name, parts()?.iter().map(PreparedPiece::spans).collect())
+                }
                 _ => {}
             }
             if let Some(total) = stream.options.count_total.then(|| self.total_of(number, planned)).flatten()
@@ -208,32 +242,50 @@ impl Filler {
         }
     }
 
-    /// Finds the sequence with a value that is not finite, by filling each alone. The fill itself keeps no keys at hand.
+    /// Tells of a value that is not finite which stream and which sequence has it. `find` is only called then.
     #[cold]
-    fn name_sequence(&self, error: Error, stream: &Arranged<'_>, windows: &[&WindowData]) -> Error {
+    fn name_sequence<'a>(
+        &self,
+        error: Error,
+        stream: usize,
+        windows: &[&WindowData],
+        find: impl FnOnce() -> Option<&'a Piece>,
+    ) -> Error {
         if error.kind() != ErrorKind::NotFinite || error.key().is_some() {
             return error;
         }
-        let fails_alone = |(&part, &len): (&Part<'_>, &u32)| {
-            let fill = |layout| self.fill_arrays(stream.number, &layout, &[part], &mut Scratch::default());
-            Layout::packed(vec![len]).and_then(fill).is_err()
-        };
-        let found = stream
-            .parts()
-            .ok()
-            .and_then(|parts| parts.iter().zip(stream.layout.lengths()).position(fails_alone));
-        let error = error.context(format_args!("stream `{}`", stream.info.name));
-        let Some(piece) = found.map(|at| &stream.pieces[at]) else { return error };
+        let error = error.context(format_args!("stream `{}`", self.corpus.streams[stream].name()));
+        let Some(piece) = find() else { return error };
         let (chunk, sequence) =
             (windows[piece.window as usize].id.chunks[piece.slot as usize] as usize, piece.sequence as usize);
         error
             .note("verify = \"open\" skips sequences that are stored so, and allow_non_finite delivers them")
             .for_key(&self.corpus.key(chunk, sequence))
-            .at(self.corpus.locate(chunk, sequence, stream.number))
+            .at(self.corpus.locate(chunk, sequence, stream))
     }
 
-    fn fill_on_host(&self, stream: &Arranged<'_>, scratch: &mut Scratch) -> Result<StreamBatch> {
-        let arrays = self.fill_arrays(stream.number, stream.layout, &stream.parts()?, scratch)?;
+    /// The first piece from `first` on that cannot be filled alone. The fill itself keeps no keys at hand.
+    fn failing<'a>(&self, stream: &Arranged<'a>, first: usize) -> Option<&'a Piece> {
+        let parts = stream.parts().ok()?;
+        let fails_alone = |&at: &usize| {
+            let fill =
+                |layout| self.fill_arrays(stream.number, &layout, &[parts[at]], &mut Scratch::default());
+            Layout::packed(vec![stream.layout.lengths()[at]]).and_then(fill).is_err()
+        };
+        (first..parts.len()).find(fails_alone).map(|at| &stream.pieces[at])
+    }
+
+    fn fill_on_host(
+        &self,
+        stream: &Arranged<'_>,
+        early: Option<EarlyArray<'_>>,
+        scratch: &mut Scratch,
+    ) -> Result<StreamBatch> {
+        let parts = stream.parts()?;
+        let arrays = match early.map_or(Ok(None), |array| array.finish(stream.layout, &parts, scratch))? {
+            Some(arrays) => arrays,
+            None => self.fill_arrays(stream.number, stream.layout, &parts, scratch)?,
+        };
         Ok(StreamBatch::new(stream.info.clone(), stream.delivered.clone(), arrays))
     }
 
@@ -241,47 +293,21 @@ impl Filler {
         &self,
         stream: usize,
         layout: &Layout,
-        parts: &[Part<'_>],
+        parts: &[PreparedPiece<'_>],
         scratch: &mut Scratch,
     ) -> Result<Arrays> {
         let (kind, values) = &self.streams[stream];
         with_element!(self.corpus.streams[stream].output.dtype, T => match kind {
-            Kind::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
-            Kind::Sparse { offsets, indices, allows_non_finite } => {
+            StreamFill::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
+            StreamFill::Sparse { offsets, indices, allows_non_finite } => {
                 sparse::fill::<T>(layout, parts, *allows_non_finite, [offsets, indices, values])
             }
-            Kind::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
-            Kind::List => Ok(Arrays::None),
+            StreamFill::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
+            StreamFill::List => Ok(Arrays::None),
         })
-    }
-}
-
-/// One stream of a batch, whose sequences have their places.
-pub(crate) struct Arranged<'a> {
-    pub(crate) number: usize,
-    pub(crate) pieces: &'a [Piece],
-    info: &'a Arc<StreamInfo>,
-    /// What is written: the sequences with any padding of their own.
-    layout: &'a Arc<Layout>,
-    /// The same cells, with the lengths of the speech alone.
-    delivered: &'a Arc<Layout>,
-    sequences: &'a Sequences<'a>,
-}
-
-impl Arranged<'_> {
-    fn parts(&self) -> Result<Vec<Part<'_>>> {
-        self.sequences.parts(self.number)
     }
 }
 
 fn windows_of(planned: &PlannedBatch<OpenWindow>) -> Vec<&WindowData> {
     planned.windows().into_iter().map(|window| &*window.data().data).collect()
-}
-
-/// Each gap of `layout`, as its first cell and its length. Cells lie a stride apart.
-fn gaps(layout: &Layout) -> impl Iterator<Item = (usize, usize)> {
-    layout.gaps().into_iter().map(|(row, steps)| match layout.kind() {
-        LayoutKind::TimeMajor => (steps.start * layout.rows() + row, steps.len()),
-        _ => (row * layout.steps() + steps.start, steps.len()),
-    })
 }

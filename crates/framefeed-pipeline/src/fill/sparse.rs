@@ -1,11 +1,13 @@
+//! Lays sparse samples into a CSR matrix with one row for each cell.
+
 use framefeed_core::{Arrays, Element, Layout, Pool, Result, Samples, limits};
 
-use super::Part;
-use super::frames::not_finite;
+use super::sequences::PreparedPiece;
+use crate::transform::frames::not_finite;
 
 pub(super) fn fill<T: Element>(
     layout: &Layout,
-    parts: &[Part<'_>],
+    parts: &[PreparedPiece<'_>],
     allows_non_finite: bool,
     [offsets, indices, values]: [&Pool; 3],
 ) -> Result<Arrays> {

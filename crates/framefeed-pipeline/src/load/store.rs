@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
+use framefeed_corpus::LoadedChunks;
 use framefeed_io::Chunk;
 use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, Schedule, Share, WindowId};
 
-use super::crop::Crop;
-use super::loaded::{Address, JoinedChunks};
-use super::prepare::{Prepared, prepare};
-use super::rows;
-use crate::Corpus;
-use crate::step::Pass;
+use crate::corpus::Corpus;
+use crate::corpus::pass::{Crop, Pass};
+use crate::render::address::Address;
+use crate::render::prepare::prepare;
+use crate::render::rows;
+use crate::render::streams::render;
+use crate::transform::prepared::Prepared;
 
 /// A chunk of the first source, and what has been worked out from it.
 struct HeldChunk {
@@ -59,7 +61,7 @@ pub(crate) struct WindowData {
     reading: Reading,
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
-    joined: JoinedChunks,
+    joined: LoadedChunks,
 }
 
 impl WindowData {
@@ -72,15 +74,16 @@ impl WindowData {
     fn hold(&self, slot: usize) -> Result<HeldChunk> {
         let number = self.id.chunks[slot] as usize;
         // A window of a mix can have a chunk in several passes.
-        let chunk = self.joined.get(&self.corpus, 0, number)?;
+        let chunk = self.joined.get(&self.corpus.sources[0].deserializer, number)?;
         let rows =
             self.reading.crop.is_none().then(|| rows::prepare(&self.corpus, &*chunk, number)).flatten();
         let lengths = match self.corpus.lengths() {
             Some(_) => Vec::new(),
             None if rows.is_some() => vec![1; chunk.num_sequences()],
             None => {
-                let length =
-                    |sequence| Ok(self.address(&*chunk, Member { slot, sequence }).read(false)?.measure.len);
+                let length = |sequence| {
+                    Ok(render(self.address(&*chunk, Member { slot, sequence }), false)?.measure.len)
+                };
                 (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?
             }
         };
@@ -194,7 +197,7 @@ impl WindowData {
         own.dedup();
         // In another order they may touch every chunk, so only a chunk's first sequence counts.
         for chunk in self.corpus.index(source).chunks_starting_with(&own) {
-            _ = self.joined.get(&self.corpus, source, chunk);
+            _ = self.joined.get(&self.corpus.sources[source].deserializer, chunk);
         }
         self.corpus.sources[source].deserializer.read_ahead_sequences(&own);
     }
@@ -291,7 +294,7 @@ impl Store {
             reading: self.reading.clone(),
             id: id.clone(),
             chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
-            joined: JoinedChunks::default(),
+            joined: LoadedChunks::default(),
         });
         windows.insert((id.sweep, id.index), Arc::downgrade(&window));
         window

@@ -7,9 +7,12 @@ use framefeed_core::{Error, HeapAllocator, Minibatch, Pool, Result};
 use framefeed_randomizer::{Mode, PlannedBatch};
 
 use crate::corpus::losses::LeftOut;
-use crate::fill::{CompactFill, CompactSource, Filler, Scratch};
+use crate::fill::Filler;
+use crate::fill::compact::{CompactFill, CompactSource};
+use crate::fill::dense::Scratch;
 use crate::load::store::{OpenWindow, Reading};
-use crate::residence::{Residence, Supplier};
+use crate::residence::Residence;
+use crate::residence::loader::Supplier;
 use crate::{Corpus, ReaderOptions};
 
 /// What each worker does with a planned batch.
@@ -47,7 +50,7 @@ impl BackEnd<Minibatch> for Host {
     ) -> Result<Arc<Fill<Minibatch>>> {
         let allocator = options.allocator.clone().unwrap_or_else(|| Arc::new(HeapAllocator));
         let pool = || Pool::new(allocator.clone(), depth + HELD_BY_CALLER);
-        let filler = Filler::new(corpus.clone(), options, pool, threads, depth)?;
+        let filler = Filler::new(corpus.clone(), &options.batch, pool, threads, depth)?;
         Ok(Arc::new(move |planned, scratch| filler.fill(planned, scratch)))
     }
 }
@@ -70,7 +73,7 @@ impl<D: Destination> Device<D> {
         if options.allocator.is_some() {
             return Err(Error::config("a reader for a device takes the device's memory, and no allocator"));
         }
-        let source = |stream| CompactSource::new(stream, options.order.seed).map(Arc::new);
+        let source = |stream| CompactSource::new(stream).map(Arc::new);
         let sources: Vec<_> = corpus.streams.iter().map(source).collect();
         // The device keeps whole chunks, which a scheduled window does not have.
         let reserve = || Residence::reserve(corpus, options, &sources, &destination);
@@ -92,7 +95,7 @@ impl<D: Destination> BackEnd<D::Batch> for Device<D> {
         // A host buffer is held only while it is filled and sent.
         let held = threads.min(depth) + destination.in_flight();
         let pool = || Pool::ring(destination.allocator(), held);
-        let filler = Filler::new(corpus.clone(), options, pool, threads, depth)?;
+        let filler = Filler::new(corpus.clone(), &options.batch, pool, threads, depth)?;
         let compact = |source: &Option<_>| source.clone().map(|source| CompactFill::new(source, pool));
         let fills: Vec<_> = self.sources.iter().map(compact).collect();
         let supply = |residence| {

@@ -22,8 +22,9 @@ use self::failures::Failures;
 use self::options::{check_array_sizes, check_lists, check_window_budget, usual_samples};
 use self::prefetch::Prefetcher;
 use crate::corpus::losses::LeftOut;
-use crate::fill::{Filler, Scratch};
-use crate::load::crop::Crop;
+use crate::corpus::pass::Crop;
+use crate::fill::Filler;
+use crate::fill::dense::Scratch;
 use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
 use crate::load::read_ahead::ReadAhead;
 use crate::load::store::{OpenWindow, Reading, Store, WindowData};
@@ -107,7 +108,7 @@ impl<B: Send + 'static> Reader<B> {
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
         }
-        Crop::of(&options.batch).map_or(Ok(()), |crop| crop.check(&corpus))?;
+        Crop::of(&options.batch).map_or(Ok(()), |crop| corpus.check_crop(crop))?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =
             corpus.recipe().map(|recipe| Schedule::new(&recipe, order, batch)).transpose()?.flatten();

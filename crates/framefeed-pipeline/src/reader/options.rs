@@ -170,10 +170,9 @@ pub(crate) fn check_window_budget(
     schedule: Option<&Schedule>,
 ) -> Result<()> {
     let ReaderOptions { order, batch, prefetch, .. } = options;
-    let values_kept = |stream: &Stream| {
-        let with_deltas = stream.options.deltas.map_or(1, |deltas| deltas.order + 1);
-        stream.stored.dim()
-            * (usize::from(stream.is_computed) + usize::from(stream.is_transformed_whole()) * with_deltas)
+    let values_kept = |stream: &Stream| match &stream.whole_transforms {
+        Some(transforms) => transforms.width,
+        None => stream.stored.dim() * usize::from(stream.is_computed),
     };
     let kept = corpus.streams.iter().filter(|stream| !stream.options.broadcast).map(values_kept);
     let sample_bytes = (kept.sum::<usize>() * size_of::<f32>()) as u64;

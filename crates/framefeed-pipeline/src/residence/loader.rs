@@ -10,10 +10,10 @@ use framefeed_randomizer::{Piece, PlannedBatch};
 use smallvec::SmallVec;
 
 use super::{Residence, ResidentChunk, ResidentWindow, Table};
-use crate::fill::Scratch;
+use crate::fill::dense::Scratch;
 use crate::load::background::Background;
-use crate::load::prepare::Prepared;
 use crate::load::store::{Member, OpenWindow, WindowData};
+use crate::transform::prepared::Prepared;
 
 /// The values that are sent at a time: enough to fill the bus.
 const STAGING_VALUES: usize = 400 << 10;

@@ -4,7 +4,7 @@
 //! its shelf until another needs it, so a corpus that fits is sent once for the whole run. A batch
 //! whose window finds no room is finished on the host, with the same result.
 
-mod loader;
+pub(crate) mod loader;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -16,9 +16,8 @@ use framefeed_core::destination::Destination;
 use framefeed_core::sync::lock;
 use framefeed_randomizer::{Lengths, Mode, Split, WindowId};
 
-pub(crate) use self::loader::Supplier;
 use crate::corpus::stream::Stream;
-use crate::fill::CompactSource;
+use crate::fill::compact::CompactSource;
 use crate::{Corpus, ReaderOptions};
 
 /// About how many frames can be sent in order for the cost of gathering one at random.

@@ -4,7 +4,7 @@ use framefeed_core::{Error, Result};
 use framefeed_randomizer::Random;
 use serde::{Deserialize, Serialize};
 
-use crate::{FrameContext, Transform};
+use super::custom::{FrameContext, Transform};
 
 const MAX_MASKS: usize = 1024;
 
@@ -110,7 +110,7 @@ impl Transform for StreamMasks {
         };
         let longest = masks.time_width.min((masks.time_share * context.sequence_len as f64) as usize);
         let fill_of = |block: usize| {
-            if block == 0 && masks.fill == MaskFill::Mean { context.identity.mean } else { 0.0 }
+            if block == 0 && masks.fill == MaskFill::Mean { context.mean } else { 0.0 }
         };
         for _ in 0..masks.time {
             let [start, end] = draw(longest, context.sequence_len)

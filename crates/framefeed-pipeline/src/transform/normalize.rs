@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, simd};
 
-use crate::statistics::moments::Moments;
+use super::moments::Moments;
 
 /// A column with a smaller variance counts as constant, and is not scaled.
 const VARIANCE_FLOOR: f64 = 1e-20;

@@ -68,14 +68,14 @@ def listed(**arguments: Mapping[str, Hook | Sequence[Hook]] | None) -> list[tupl
     return hooks
 
 
-def apply(kind: str, hook: Hook, values: NDArray[Any], context: tuple[Any, ...]) -> None:
+def apply(kind: str, hook: Hook, values: NDArray[Any], key: str, fields: tuple[Any, ...]) -> None:
     """Leaves the function's result in `values`."""
-    result = hook(values, FrameContext(*context) if kind == "transforms" else SequenceContext(*context))
+    result = hook(values, FrameContext(key, *fields) if kind == "transforms" else SequenceContext(key, *fields))
     if result is None:
         return
     if np.shape(result) != values.shape:
         error = DataError(f"{_noun(kind)} returned the shape {np.shape(result)}, expected {values.shape}")
-        error.kind, error.key = "dimension", context[0]
+        error.kind, error.key = "dimension", key
         raise error
     values[...] = result
 

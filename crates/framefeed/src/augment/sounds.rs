@@ -120,13 +120,16 @@ impl Sounds {
     pub(super) fn read(&self, sound: usize, range: Range<usize>) -> Result<Vec<f32>> {
         let (index, expected) = (self.index(), self.len(sound));
         let chunk = index.chunk_of(sound);
-        let pick =
-            |_, len| if len as usize == expected { range.start as u32..range.end as u32 } else { 0..0 };
-        let read =
-            self.deserializer.clone().load_chunk(chunk)?.excerpt(sound - index.chunk(chunk).start, &pick);
+        let read = self.deserializer.clone().load_chunk(chunk)?.open(sound - index.chunk(chunk).start);
+        let read = read.and_then(|opened| match &opened[..] {
+            [audio] if audio.len() as usize == expected => {
+                audio.decode(range.start as u32..range.end as u32).map(Some)
+            }
+            _ => Ok(None),
+        });
         self.mappings.check(|file| self.deserializer.reads(file))?;
-        match &read?[..] {
-            [Samples::Dense(samples)] if samples.len() == range.len() => Ok(samples.to_vec()),
+        match read? {
+            Some(Samples::Dense(samples)) => Ok(samples.to_vec()),
             _ => Err(self
                 .named(sound, Error::new(ErrorKind::LengthMismatch, "it has changed since it was opened"))),
         }

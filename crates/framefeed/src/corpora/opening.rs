@@ -134,7 +134,7 @@ fn open_stream(
                 .iter()
                 .try_for_each(|(manifest, field, _)| manifest.clip_reader(field, &form.options).map(drop))?;
             steps = form.steps(reader.rate())?;
-            Reading::Audio(Box::new(reader))
+            Reading::Audio(reader.into())
         }
         _ => reading::of_text(config, name, table, &fields).map_err(in_stream)?,
     };

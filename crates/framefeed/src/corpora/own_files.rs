@@ -20,7 +20,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
     let manifest = Manifest::of_audio_files(&options(request), table.segments.as_deref(), &request.cache())?;
     let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
     let steps = form.steps(reader.rate())?;
-    let mut opened = open(request, Arc::new(manifest), FIELD, Reading::Audio(Box::new(reader)), true)?;
+    let mut opened = open(request, Arc::new(manifest), FIELD, Reading::Audio(reader.into()), true)?;
     opened.steps = steps;
     Ok(opened)
 }

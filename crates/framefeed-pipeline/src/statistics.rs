@@ -1,7 +1,5 @@
 //! Means, variances and label priors, and the file that keeps them.
 
-pub(crate) mod moments;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,9 +10,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::moments::Moments;
+use crate::corpus::Corpus;
 use crate::corpus::losses::LeftOut;
-use crate::{Corpus, Normalizer};
+use crate::transform::moments::Moments;
+use crate::transform::normalize::Normalizer;
 
 const FORMAT: &str = "framefeed-stats";
 const VERSION: u64 = 1;

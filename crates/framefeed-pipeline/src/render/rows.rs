@@ -3,9 +3,10 @@
 use framefeed_core::Samples;
 use framefeed_io::Chunk;
 
-use super::prepare::Prepared;
+use crate::corpus::Corpus;
 use crate::corpus::stream::Stream;
-use crate::{Corpus, Normalize};
+use crate::transform::normalize::Normalize;
+use crate::transform::prepared::Prepared;
 
 /// Each stream of the chunk, in which sample `i` is sequence `i`.
 ///

@@ -18,9 +18,18 @@ const SLACK_SECONDS: f64 = 0.1;
 
 /// The stream that tells the time: the first of those with the highest rate.
 pub(super) fn clock(streams: &[Stream]) -> Option<usize> {
-    let own = streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast);
+    fastest(streams, |_| true).map(|(number, _)| number)
+}
+
+/// The same among the streams that a crop of the example cuts, with its samples in a second.
+pub(crate) fn example_clock(streams: &[Stream]) -> Option<(usize, f64)> {
+    fastest(streams, |stream| stream.pace.is_some() && !stream.has_own_time)
+}
+
+fn fastest(streams: &[Stream], counts: fn(&Stream) -> bool) -> Option<(usize, f64)> {
+    let own = streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast && counts(stream));
     let rates = own.filter_map(|(number, stream)| Some((number, stream.hertz()?)));
-    rates.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(number, _)| number)
+    rates.reduce(|best, next| if next.1 > best.1 { next } else { best })
 }
 
 /// Frames of two known rates cannot be equally many, so such streams need only last equally long.
@@ -125,7 +134,7 @@ pub(crate) fn check_durations(
 }
 
 /// The stream whose speeds the plan chooses among.
-pub(super) fn speed_leader(streams: &[Stream]) -> Option<usize> {
+fn speed_leader(streams: &[Stream]) -> Option<usize> {
     let with_speeds = (0..streams.len()).filter(|&number| !streams[number].options.speeds.is_empty());
     with_speeds.min_by_key(|&number| streams[number].has_own_time)
 }
@@ -169,4 +178,9 @@ pub(super) fn follow_speeds(streams: &mut [Stream]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The speeds among which the plan chooses. There are none unless a stream has some.
+pub(super) fn speeds_of(streams: &[Stream]) -> &[f64] {
+    speed_leader(streams).map_or(&[], |leader| &streams[leader].options.speeds)
 }

@@ -1,27 +1,31 @@
 //! Finds the prepared sequences that a batch's pieces are of.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use framefeed_core::{Result, Samples, Supervision, simd};
+use framefeed_core::{Layout, Result, Samples, StreamInfo, Supervision, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
 use crate::corpus::stream::Stream;
-use crate::load::prepare::Prepared;
 use crate::load::store::WindowData;
+use crate::transform::prepared::Prepared;
 
 /// In frame mode each look-up misses the cache, so it is started this many pieces early.
 pub(super) const LOOK_AHEAD: usize = 24;
 
 /// One sequence of a minibatch, in one stream.
 #[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
+pub(super) struct PreparedPiece<'a> {
     pub(super) stream: &'a Prepared,
     pub(super) first: u32,
 }
 
-impl Part<'_> {
+impl<'a> PreparedPiece<'a> {
+    pub(super) fn whole(stream: &'a Prepared) -> Self {
+        Self { stream, first: 0 }
+    }
+
     /// The text of a whole sequence of a stream of strings.
     pub(super) fn string(&self) -> String {
         let Samples::Text(text) = &self.stream.samples else { unreachable!("checked when it was read") };
@@ -39,15 +43,9 @@ pub(super) enum Sequences<'a> {
     /// Whole sequences, which no other batch needs.
     Own(Vec<Vec<Prepared>>),
     /// Single samples, each a row of one of these tables.
-    Rows {
-        pieces: &'a [Piece],
-        tables: Vec<&'a [Prepared]>,
-    },
-    Kept {
-        pieces: &'a [Piece],
-        windows: &'a [&'a WindowData],
-        kept: Vec<&'a [OnceLock<Prepared>]>,
-    },
+    Rows { pieces: &'a [Piece], tables: Vec<&'a [Prepared]> },
+    /// Frames or bptt pieces, of sequences that their windows keep.
+    Kept { pieces: &'a [Piece], windows: &'a [&'a WindowData], kept: Vec<&'a [OnceLock<Prepared>]> },
 }
 
 /// The pieces of a batch that can be read.
@@ -59,26 +57,27 @@ pub(super) struct Usable<'a> {
 
 impl Usable<'_> {
     /// Computes the batch's sequences, and moves those that cannot be to `left_out`. Whole sequences,
-    /// which no window keeps, are returned.
+    /// which no window keeps, are returned; `rendered` sees each of them at once, with its place in the plan.
     pub(super) fn compute(
         &mut self,
         windows: &[&WindowData],
         whole: bool,
         left_out: &mut LeftOut,
+        mut rendered: impl FnMut(usize, &Piece, &mut [Prepared]) -> Result<()>,
     ) -> Result<Option<Sequences<'static>>> {
         let (mut own, mut is_usable) = (Vec::new(), Vec::with_capacity(self.pieces.len()));
-        for piece in self.pieces.iter() {
+        for (at, piece) in self.pieces.iter().enumerate() {
             let window = windows[piece.window as usize];
             let outcome = match whole {
-                true => window.prepare(piece.into()).map(|streams| own.push(streams)),
-                false => window.compute_once(piece.into()),
+                true => window.prepare(piece.into()).map(|streams| Some(own.push_mut(streams))),
+                false => window.compute_once(piece.into()).map(|()| None),
             };
             is_usable.push(outcome.is_ok());
             match outcome {
                 Err(error) if error.is_skippable() => {
                     left_out.insert((window.id.chunks[piece.slot as usize], piece.sequence), error);
                 }
-                outcome => outcome?,
+                outcome => outcome?.map_or(Ok(()), |streams| rendered(at, piece, streams))?,
             }
         }
         if !left_out.is_empty() {
@@ -136,15 +135,15 @@ impl<'a> Sequences<'a> {
         }
     }
 
-    pub(super) fn parts(&self, stream: usize) -> Result<Vec<Part<'_>>> {
+    pub(super) fn parts(&self, stream: usize) -> Result<Vec<PreparedPiece<'_>>> {
         let (pieces, windows, kept) = match self {
             Self::Own(own) => {
-                return Ok(own.iter().map(|streams| Part { stream: &streams[stream], first: 0 }).collect());
+                return Ok(own.iter().map(|streams| PreparedPiece::whole(&streams[stream])).collect());
             }
             Self::Rows { pieces, tables } => {
                 let rows = tables.iter().zip(*pieces);
                 return Ok(rows
-                    .map(|(table, piece)| Part { stream: &table[stream], first: piece.sequence })
+                    .map(|(table, piece)| PreparedPiece { stream: &table[stream], first: piece.sequence })
                     .collect());
             }
             Self::Kept { pieces, windows, kept } => (pieces, windows, kept),
@@ -158,8 +157,26 @@ impl<'a> Sequences<'a> {
                 .get()
                 .map_or_else(|| windows[piece.window as usize].keep(piece.into(), stream), Ok)?;
             stream.extras.as_deref().into_iter().for_each(simd::prefetch_value);
-            parts.push(Part { stream, first: piece.first });
+            parts.push(PreparedPiece { stream, first: piece.first });
         }
         Ok(parts)
+    }
+}
+
+/// One stream of a batch, whose sequences have their places.
+pub(crate) struct Arranged<'a> {
+    pub(crate) number: usize,
+    pub(crate) pieces: &'a [Piece],
+    pub(super) info: &'a Arc<StreamInfo>,
+    /// What is written: the sequences with any padding of their own.
+    pub(super) layout: &'a Arc<Layout>,
+    /// The same cells, with the lengths of the speech alone.
+    pub(super) delivered: &'a Arc<Layout>,
+    pub(super) sequences: &'a Sequences<'a>,
+}
+
+impl Arranged<'_> {
+    pub(super) fn parts(&self) -> Result<Vec<PreparedPiece<'_>>> {
+        self.sequences.parts(self.number)
     }
 }

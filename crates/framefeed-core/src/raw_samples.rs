@@ -1,0 +1,59 @@
+//! One stream of a sequence as a chunk opens it, before any audio is decoded.
+
+use std::ops::Range;
+
+use crate::{DenseSamples, Result, Samples};
+
+/// One stream of an opened sequence. Its length is known, so a reader can draw a crop and then decode only that.
+pub enum RawSamples {
+    /// Samples that cost nothing more to read.
+    Ready(Samples),
+    /// Audio that is decoded only where it is wanted.
+    Audio(UndecodedAudio),
+}
+
+/// See [`RawSamples::audio`].
+pub struct UndecodedAudio {
+    len: u32,
+    decode: Box<dyn Fn(Range<u32>) -> Result<DenseSamples>>,
+}
+
+impl RawSamples {
+    /// Audio whose true length is `len`. `decode` is given a range within that, and must give exactly those samples.
+    pub fn audio(len: u32, decode: impl Fn(Range<u32>) -> Result<DenseSamples> + 'static) -> Self {
+        Self::Audio(UndecodedAudio { len, decode: Box::new(decode) })
+    }
+
+    /// The true number of samples.
+    #[inline]
+    pub fn len(&self) -> u32 {
+        match self {
+            Self::Ready(samples) => samples.len() as u32,
+            Self::Audio(audio) => audio.len,
+        }
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The samples `range`. Panics if there are none such.
+    pub fn decode(&self, range: Range<u32>) -> Result<Samples> {
+        assert!(range.start <= range.end && range.end <= self.len(), "no such samples");
+        match self {
+            Self::Ready(samples) if range == (0..self.len()) => Ok(samples.clone()),
+            Self::Ready(samples) => samples.clone().excerpt(range.start, range.end - range.start),
+            Self::Audio(audio) => (audio.decode)(range).map(Samples::Dense),
+        }
+    }
+
+    /// All the samples.
+    #[inline]
+    pub fn into_samples(self) -> Result<Samples> {
+        match self {
+            Self::Ready(samples) => Ok(samples),
+            audio => audio.decode(0..audio.len()),
+        }
+    }
+}

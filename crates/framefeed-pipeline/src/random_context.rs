@@ -1,0 +1,64 @@
+//! Where all the randomness of a sequence comes from. The words of each draw are fixed, since seeds must keep
+//! giving the same batches.
+
+use std::borrow::Cow;
+
+use framefeed_core::bstr::BStr;
+use framefeed_randomizer::Random;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Keeps a crop's random numbers apart from those of transforms.
+const CROP: u64 = u64::MAX;
+
+/// One time that a sequence comes. Nothing in it depends on a batch, a thread or a rank.
+#[derive(Clone)]
+pub(crate) struct RandomContext<'a> {
+    pub(crate) key: Cow<'a, BStr>,
+    /// The hash of the part of the key that stays when the corpus is moved.
+    pub(crate) key_hash: u64,
+    pub(crate) seed: u64,
+    pub(crate) sweep: u64,
+    /// How often the sequence has come before.
+    pub(crate) pass: u64,
+    /// False if the corpus was opened with all augmentation off.
+    pub(crate) augments: bool,
+}
+
+fn hash(stream: &str) -> u64 {
+    xxh3_64(stream.as_bytes())
+}
+
+impl RandomContext<'_> {
+    pub(crate) fn into_owned(self) -> RandomContext<'static> {
+        let Self { key, key_hash, seed, sweep, pass, augments } = self;
+        RandomContext { key: Cow::Owned(key.into_owned()), key_hash, seed, sweep, pass, augments }
+    }
+
+    /// The speed of a stream that draws its own. It goes through them in turn, from a random first one.
+    pub(crate) fn speed(&self, stream: &str, speeds: &[f64]) -> f64 {
+        let first = Random::new(&[self.key_hash, hash(stream), self.seed]).below(speeds.len());
+        speeds[(first + (self.pass % speeds.len() as u64) as usize) % speeds.len()]
+    }
+
+    /// Where a crop starts, from 0 to `last`. `own_time` names the stream if it does not keep the example's time.
+    pub(crate) fn crop_start(&self, own_time: Option<&str>, last: u32) -> u32 {
+        let words = [self.key_hash, self.seed, self.pass, CROP, own_time.map_or(0, hash)];
+        let words = &words[..4 + usize::from(own_time.is_some())];
+        if self.augments { Random::new(words).below(last as usize + 1) as u32 } else { last / 2 }
+    }
+
+    /// The generator for the step at `place` among a stream's.
+    pub(crate) fn for_step(&self, stream: &str, place: usize) -> Random {
+        Random::new(&[self.key_hash, hash(stream), self.seed, self.pass, place as u64])
+    }
+
+    /// The generator for SpecAugment's warp of a stream.
+    pub(crate) fn for_warp(&self, stream: &str) -> Random {
+        Random::new(&[self.key_hash, self.seed, self.pass, hash(stream)])
+    }
+
+    /// The generator for the transform at `place` among a stream's.
+    pub(crate) fn for_transform(&self, place: usize) -> Random {
+        Random::new(&[self.key_hash, self.seed, self.pass, place as u64])
+    }
+}

@@ -1,0 +1,147 @@
+//! Renders each stream of a sequence: decodes what the crop needs, runs the steps, and fits it to the others.
+
+use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
+
+use super::address::Address;
+use super::padding;
+use super::timing::{ByStream, Timing};
+use crate::corpus::measure::Measure;
+use crate::corpus::stream::Stream;
+use crate::step::SequenceContext;
+
+/// A sequence after its steps and its crop.
+pub(crate) struct Rendered {
+    /// Each stream, repeated or cut to fit the others, and with labels brought to the sequence's length.
+    pub(crate) samples: Vec<Samples>,
+    /// The time that each stream lasts, in samples as the deserializer gives them.
+    pub(crate) read_lengths: ByStream<u32>,
+    pub(crate) measure: Measure,
+    /// The padding that has been taken off some streams, each with the stream's number.
+    pub(crate) paddings: Vec<(usize, DenseSamples)>,
+}
+
+/// With `aligned`, streams of different lengths are an error.
+pub(crate) fn render(address: Address<'_>, aligned: bool) -> Result<Rendered> {
+    let rendered = address.open().and_then(|opened| {
+        let timing = Timing::draw(address, &opened, aligned)?;
+        let (samples, read_lengths, paddings) = Default::default();
+        let mut rendered = Rendered { samples, read_lengths, measure: timing.measure, paddings };
+        let streams = opened.into_iter().enumerate();
+        let samples =
+            streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));
+        Ok(Rendered { samples: samples.collect::<Result<_>>()?, ..rendered })
+    });
+    rendered.map_err(|error| address.named(error))
+}
+
+/// Gives the samples of one stream, and adds all else that is to be told of it to `rendered`.
+fn render_stream(
+    address: Address<'_>,
+    timing: &Timing<'_>,
+    number: usize,
+    raw: RawSamples,
+    rendered: &mut Rendered,
+) -> Result<Samples> {
+    let (stream, speed, len) =
+        (&address.corpus.streams[number], timing.speeds[number], timing.lengths[number]);
+    let located = |error| address.located(error, number);
+    let (mut samples, is_cut) = match raw {
+        RawSamples::Ready(samples) => (samples, false),
+        audio => {
+            let range = timing.to_decode(number);
+            (decode(stream, &audio, range.clone()).map_err(located)?, range.is_some())
+        }
+    };
+    let mut read_len = samples.len() as u32;
+    if !stream.options.speeds.is_empty() {
+        read_len = (f64::from(read_len) / speed).round() as u32;
+    }
+
+    match &mut samples {
+        Samples::Dense(dense) if !stream.options.steps.is_empty() => {
+            let padding = take_steps(address, stream, speed, dense).map_err(located)?;
+            rendered.paddings.extend(padding.map(|padding| (number, padding)));
+            samples.check(&stream.stored).map_err(located)?;
+        }
+        Samples::Classes(labels) if stream.follows_speed => {
+            *labels = labels.clone().rescaled(stream.length_after_steps(labels.len() as u32, speed)?);
+        }
+        Samples::Spans(spans) if stream.options.aligned != Some(false) => {
+            *spans = timing.time_map().supervisions(spans).into();
+        }
+        _ => {}
+    }
+    if !is_cut {
+        samples = fit(stream, samples, len, timing.measure)?;
+    } else if samples.len() as u32 > len {
+        samples = samples.stretched(1, len)?;
+    }
+
+    if let Some(crop) = address.pass.crop.filter(|_| stream.pace.is_some()) {
+        let before = samples.len();
+        samples = timing.apply_crop(crop, number, samples, is_cut)?;
+        if let Some(hop) = stream.hop(1.0).filter(|_| is_cut || samples.len() != before) {
+            read_len = (samples.len() as f64 * hop).round() as u32;
+        }
+        rendered.measure.len = crop.measured(timing.measure.len);
+        if timing.uncropped(number) == timing.measure.frames {
+            rendered.measure.frames = samples.len() as u32;
+        }
+    }
+    rendered.read_lengths.push(read_len);
+    Ok(samples)
+}
+
+/// Decodes `range`, or else all of the audio, and holds the decoder to its word.
+fn decode(stream: &Stream, audio: &RawSamples, range: Option<std::ops::Range<u32>>) -> Result<Samples> {
+    let range = range.unwrap_or(0..audio.len());
+    let samples = audio.decode(range.clone())?;
+    if samples.len() != range.len() {
+        let message = format!("`{}` decoded {} samples of {range:?}", stream.name(), samples.len());
+        return Err(Error::new(ErrorKind::LengthMismatch, message));
+    }
+    samples.check(&stream.read).map(|()| samples)
+}
+
+/// Leaves only the speech in `samples`, and gives the padding if a step has added some.
+fn take_steps(
+    address: Address<'_>,
+    stream: &Stream,
+    speed: f64,
+    samples: &mut DenseSamples,
+) -> Result<Option<DenseSamples>> {
+    let speech =
+        stream.length_after_steps(samples.len() as u32, speed).map_err(|error| address.of_length(error))?;
+    stream.check_fits(speech).map_err(Error::skippable)?;
+    let (random, name) = (&address.random_context(), stream.name());
+    for (place, step) in stream.options.steps.iter().enumerate() {
+        let promised =
+            step.padded_length().map_or_else(|| step.length_at(samples.len() as u32, speed), Ok)?;
+        *samples = step.apply(samples.clone(), &SequenceContext { random, stream: name, speed, place })?;
+        if samples.len() != promised as usize {
+            let len = samples.len();
+            let message =
+                format!("a step of `{name}` gave {len} samples, expected {promised} as its `length` says");
+            return Err(Error::new(ErrorKind::LengthMismatch, message));
+        }
+    }
+    let parts = stream.padded.map(|_| padding::split(samples, speech)).transpose()?;
+    Ok(parts.map(|[speech, padding]| {
+        *samples = speech;
+        padding
+    }))
+}
+
+/// Brings a stream's samples to the length `len` that [`Measure`] gave it, and labels to the sequence's.
+fn fit(stream: &Stream, mut samples: Samples, len: u32, measure: Measure) -> Result<Samples> {
+    let (factor, stored) = (stream.options.factor(), samples.len() as u32);
+    if (factor > 1 || len < stored) && !stream.stored.storage.is_list() {
+        samples = samples.stretched(factor, len.min(stored * factor))?;
+    }
+    let delivered = measure.delivered(stream, len);
+    Ok(match (samples, stream.stored.alignment) {
+        (Samples::Classes(labels), Alignment::Filled(class)) => labels.extended(delivered, class).into(),
+        (Samples::Classes(labels), _) => labels.ending_at(delivered).into(),
+        (samples, _) => samples,
+    })
+}

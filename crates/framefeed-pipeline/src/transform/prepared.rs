@@ -1,0 +1,40 @@
+//! One stream of one sequence, as the renderer hands it to the fill.
+
+use framefeed_core::{DenseSamples, Samples};
+
+use super::normalize::Normalizer;
+use crate::random_context::RandomContext;
+
+/// One stream of one sequence, ready to be cut.
+pub(crate) struct Prepared {
+    pub(crate) samples: Samples,
+    /// The samples that it delivers, which for a broadcast stream are more than it stores, and with padding fewer.
+    pub(crate) len: u32,
+    /// The time that it lasts, in samples as the deserializer gives them.
+    pub(crate) read_len: u32,
+    /// Behind a pointer, since frame mode reads one of these at random for every frame.
+    pub(crate) extras: Option<Box<Extras>>,
+}
+
+/// What only some transforms need to know of the whole sequence.
+pub(crate) struct Extras {
+    pub(crate) normalizer: Option<Normalizer>,
+    pub(crate) random: Option<RandomContext<'static>>,
+    /// The mean of its normalised values, if masks are filled with that.
+    pub(crate) mean: f32,
+}
+
+impl Prepared {
+    /// The sequence's own normaliser, or its speaker's.
+    #[inline]
+    pub(crate) fn normalizer(&self) -> Option<&Normalizer> {
+        self.extras.as_ref()?.normalizer.as_ref()
+    }
+
+    /// The samples of a dense stream.
+    #[inline]
+    pub(crate) fn dense(&self) -> &DenseSamples {
+        let Samples::Dense(samples) = &self.samples else { unreachable!("checked when it was read") };
+        samples
+    }
+}
