@@ -51,8 +51,9 @@ impl Job for ExtractJob {
         if tap.is_some() && !is_waveform(&info) {
             return Err(Error::config(format!("--to wav needs audio, but stream `{name}` has none")));
         }
-        if info.storage == Storage::Sparse {
-            return Err(Error::config(format!("stream `{name}` is sparse, which no output can hold")));
+        if let Storage::Sparse | Storage::Spans = info.storage {
+            let kind = format!("{:?}", info.storage).to_lowercase();
+            return Err(Error::config(format!("stream `{name}` is {kind}, which no output can hold")));
         }
         if info.is_strings() {
             let error = Error::config(format!("stream `{name}` is strings, which no output can hold"));
