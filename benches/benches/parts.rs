@@ -9,7 +9,7 @@ use framefeed::htk::{HtkFile, HtkWriter, ScriptLine};
 use framefeed::mlf::{self, MlfDeserializer, MlfOptions};
 use framefeed::plan::{Lengths, Plan};
 use framefeed::synthetic::Synthetic;
-use framefeed::{Batching, Order, Random, Rank};
+use framefeed::{Batching, Io, Order, Random, Rank};
 
 fn parsers(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();
@@ -42,7 +42,7 @@ fn decoding(criterion: &mut Criterion) {
         let mut writer = HtkWriter::create(&path, 40, 100_000, kind.parse().unwrap()).unwrap();
         writer.append(&values).unwrap();
         writer.finish().unwrap();
-        let bytes = framefeed::files::read(&path).unwrap();
+        let bytes = Io::default().read(&path).unwrap();
         group.bench_function(kind, |bencher| {
             bencher.iter(|| {
                 HtkFile::parse(bytes.clone())

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use framefeed::htk::ScriptLine;
-use framefeed::{Allocator, HeapAllocator, Random, files};
+use framefeed::{Allocator, HeapAllocator, Io, Random};
 use nom::bytes::complete::{tag, take_till, take_till1};
 use nom::character::complete::{char, u64};
 use nom::multi::{fold_many0, many0_count};
@@ -103,7 +103,7 @@ impl<'a> Floor<'a> {
 
     pub fn time(&self, way: Way) -> Result<Timing> {
         let started = Instant::now();
-        let mlf = files::read(&self.corpus.folder.join("train.mlf"))?;
+        let mlf = Io::default().read(&self.corpus.folder.join("train.mlf"))?;
         let (rest, _) = black_box(mlf_pass(&mlf)).map_err(|_| anyhow!("the floor cannot parse the MLF"))?;
         anyhow::ensure!(rest.is_empty(), "the floor did not parse the whole MLF");
         let parsing = started.elapsed();
@@ -112,7 +112,7 @@ impl<'a> Floor<'a> {
         let mapped = self
             .files
             .iter()
-            .map(|name| files::read(&self.corpus.folder.join(name)))
+            .map(|name| Io::default().read(&self.corpus.folder.join(name)))
             .collect::<Result<Vec<_>, _>>()?;
         let mut buffers =
             (0..THREADS).map(|_| HeapAllocator.allocate(self.batch_bytes)).collect::<Result<Vec<_>, _>>()?;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use framefeed::audio::wav_bytes;
-use framefeed::{Builder, Config, Random, files};
+use framefeed::{Builder, Config, Io, Random};
 
 use crate::Bench;
 use crate::audio::corpus::kept;
@@ -117,7 +117,7 @@ pub fn millions(bench: &Bench) -> Result<()> {
         let built = started.elapsed().as_secs_f64();
         let rank = peak_of(|| Ok(builder.open()?.take(300).try_for_each(|batch| batch.map(drop))?))?;
         let size: u64 =
-            files::list(&index)?.iter().filter_map(|entry| Some(entry.metadata().ok()?.len())).sum();
+            Io::default().list(&index)?.iter().filter_map(|entry| Some(entry.metadata().ok()?.len())).sum();
 
         let first_batch = |setting| {
             let mut command = framefeed_command("bench")?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::support::{Folder, may_escape, parts, plan};
-use framefeed::{Config, files};
+use framefeed::{Config, Io};
 
 pub fn run(input: &[u8]) {
     let [text, setting, glob] = parts(input).map(String::from_utf8_lossy);
@@ -13,6 +13,6 @@ pub fn run(input: &[u8]) {
         plan(&config, |plan| plan.seek_epoch(3));
     }
     if !may_escape(glob.as_bytes()) && Path::new(&*glob).is_relative() {
-        _ = files::find(&Folder::with(&[("a.mfc", b"")]).path(""), &[glob.into_owned().into()]);
+        _ = Io::default().find(&Folder::with(&[("a.mfc", b"")]).path(""), &[glob.into_owned().into()]);
     }
 }

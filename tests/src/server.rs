@@ -1,5 +1,6 @@
 //! A real object store on loopback: SeaweedFS, which `.ci/run` installs in `target/seaweedfs`.
 
+use framefeed::Io;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -110,9 +111,9 @@ impl Server {
 
     /// Copies all the files in and below a folder to the keys below `start`.
     pub fn put_folder(&self, start: &str, folder: &Path) {
-        for path in framefeed::files::walk(folder, &mut Vec::new()).expect("a folder") {
+        for path in Io::default().walk(folder, &mut Vec::new()).expect("a folder") {
             let name = path.strip_prefix(folder).expect("it is below");
-            self.put(&format!("{start}/{}", name.display()), &framefeed::files::read(&path).expect("a file"));
+            self.put(&format!("{start}/{}", name.display()), &Io::default().read(&path).expect("a file"));
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use framefeed::Io;
 use framefeed::htk::HtkFile;
 use framefeed::*;
 use framefeed_tests::*;
@@ -16,7 +17,7 @@ fn data(name: &str) -> PathBuf {
 #[ignore = "needs FRAMEFEED_DATA"]
 fn every_label_file_parses() {
     for name in ["labels/onyx-phones.mlf", "labels/sire-align.mlf", "labels/arctic_a0001.lab"] {
-        let text = files::read_text(&data(name)).unwrap();
+        let text = Io::default().read_text(&data(name)).unwrap();
         let labels = match name.ends_with(".mlf") {
             true => mlf::parse(&text).unwrap().iter().flat_map(|entry| entry.labels().to_vec()).collect(),
             false => mlf::parse_labels(&text).unwrap().concat(),

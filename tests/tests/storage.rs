@@ -2,35 +2,31 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::LazyLock;
 
 use framefeed::audio::wav_bytes;
 use framefeed::kaldi::{ArkOptions, ArkWriter};
 use framefeed::manifest::ShardWriter;
-use framefeed::storage::StorageOptions;
-use framefeed::{Builder, Config, ErrorKind, Minibatch, Reader, Result};
-use framefeed_core::sync::lock;
+use framefeed::storage::{ObjectStores, StorageOptions};
+use framefeed::{Builder, Config, ErrorKind, Io, Minibatch, Reader, Result};
 use framefeed_tests::proxy::{Action, Proxy};
 use framefeed_tests::server::{BUCKET, KEYS, Server};
 use framefeed_tests::{CONFIG, Folder, cache_entries, drain};
 
 static SERVER: LazyLock<Server> = LazyLock::new(Server::start);
 
-/// A process has one store, so the tests take turns.
 struct Setup {
     name: &'static str,
     folder: Folder,
     proxy: Proxy,
     options: StorageOptions,
-    _turn: MutexGuard<'static, ()>,
 }
 
 impl Setup {
     fn new(name: &'static str) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let (_turn, proxy) = (lock(&TURN), Proxy::before(SERVER.s3));
+        let proxy = Proxy::before(SERVER.s3);
         let options = StorageOptions::default().variables(proxy.variables_with(&[]));
-        Self { name, folder: Folder::empty(), proxy, options, _turn }
+        Self { name, folder: Folder::empty(), proxy, options }
     }
 
     /// With `shards` tars of `each` utterances, which last `seconds` and a little.
@@ -72,6 +68,13 @@ impl Setup {
 
     fn remote(&self, config: &str, settings: &[&str]) -> Builder {
         self.builder(config, &self.url(), settings)
+    }
+
+    /// For a config or a corpus that lies in the store.
+    fn by_path(&self, name: &str) -> Builder {
+        let io = Io::default().with_store(ObjectStores::new(self.options.clone()));
+        let config = Config::load_through(&io, format!("{}/{name}", self.url()).as_ref(), &[]).unwrap();
+        Builder::from(config).storage(self.options.clone())
     }
 
     fn local(&self, config: &str, settings: &[&str]) -> Vec<String> {
@@ -162,8 +165,8 @@ fn shards_give_the_same_batches_as_from_disk() {
     let error = setup.remote(&corpus("webdataset", "{0..3}.tar"), &[]).open().unwrap_err();
     assert!(error.to_string().contains("3.tar: there is no such object"), "{error}");
 
-    let recognised = Config::load(format!("{}/{{0..2}}.tar", setup.url())).unwrap();
-    assert_eq!(Builder::from(recognised).open_corpus().unwrap().lengths().unwrap().all().len(), 60);
+    let recognised = setup.by_path("{0..2}.tar");
+    assert_eq!(recognised.open_corpus().unwrap().lengths().unwrap().all().len(), 60);
 }
 
 #[test]
@@ -197,7 +200,7 @@ fn the_paths_in_a_remote_manifest_start_beside_it() {
         false => Action::Pass,
     };
     setup.proxy.set(tells_nothing_of_what_it_lacks);
-    let in_store = framefeed::open(format!("{}/train.toml", setup.url())).unwrap();
+    let in_store = setup.by_path("train.toml").open().unwrap();
     assert_eq!(all(in_store), setup.local(&corpus("table", "table.tsv"), &[]));
 }
 
@@ -433,10 +436,11 @@ fn no_secret_reaches_a_message_a_state_or_a_cache() {
     reader.next().unwrap().unwrap();
     let mut written = vec![reader.state().to_json(), format!("{:?}", builder.config())];
     assert!(!cache_entries(&setup.folder.path("index")).is_empty());
-    for path in framefeed::files::walk(&setup.folder.path("index"), &mut Vec::new())
+    for path in Io::default()
+        .walk(&setup.folder.path("index"), &mut Vec::new())
         .unwrap()
         .into_iter()
-        .chain(framefeed::files::walk(&setup.folder.path("fetched"), &mut Vec::new()).unwrap())
+        .chain(Io::default().walk(&setup.folder.path("fetched"), &mut Vec::new()).unwrap())
     {
         written.push(String::from_utf8_lossy(&std::fs::read(path).unwrap()).into());
     }
@@ -512,4 +516,23 @@ fn the_hub_is_listed_page_by_page_and_read_with_the_token() {
         all(setup.builder(&config, "hf://datasets/lab/speech@v1/audio", &[]).open().unwrap()),
         setup.local(&config, &[])
     );
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn two_readers_each_keep_to_their_own_store() {
+    let (first, mut second) = (Setup::with_shards("first", 2, 30, 4), Setup::with_shards("second", 1, 50, 5));
+    second.options.cache = Some("fetched".into());
+    let (config, settings) = (corpus("webdataset", "*.tar"), ["prefetch={threads=1,depth=1}"]);
+    let mut readers = [&first, &second].map(|setup| setup.remote(&config, &settings).open().unwrap());
+    let mut batches = [Vec::new(), Vec::new()];
+    for _ in 0..3 {
+        readers.iter_mut().zip(&mut batches).for_each(|(reader, own)| own.extend(reader.next().map(shown)));
+    }
+    for ((setup, reader), mut batches) in [&first, &second].into_iter().zip(readers).zip(batches) {
+        batches.extend(all(reader));
+        assert_eq!(batches, setup.local(&config, &[]));
+        assert!(setup.proxy.take().0.iter().all(|request| request.contains(setup.name)));
+        assert_eq!(setup.folder.path("fetched").exists(), setup.options.cache.is_some());
+    }
 }

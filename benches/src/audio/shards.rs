@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use framefeed::files;
+use framefeed::Io;
 use framefeed_tests::proxy::{Action, Proxy};
 use framefeed_tests::server::{BUCKET, Server};
 
@@ -37,7 +37,7 @@ fn sweep(folder: &Path, name: &str, format: &str, path: &str) -> Result<Command>
 
 /// A table of the clips, the same as shards, and those gzipped. Each is about a chunk, so that there are many.
 fn write(folder: &Path, clips: &Path) -> Result<()> {
-    let (mut table, files) = ("id,path,text\n".to_owned(), files::list(&clips.join("flac"))?);
+    let (mut table, files) = ("id,path,text\n".to_owned(), Io::default().list(&clips.join("flac"))?);
     for (number, file) in files.iter().cycle().take(COPIES * files.len()).enumerate() {
         writeln!(table, "{number},\"{}\",the words of utterance {number}", file.display())?;
     }
@@ -50,7 +50,7 @@ fn write(folder: &Path, clips: &Path) -> Result<()> {
                 .arg(folder.join(name)),
         )?;
     }
-    output_of(Command::new("gzip").arg("-1").args(files::list(&folder.join("gz"))?)).map(drop)
+    output_of(Command::new("gzip").arg("-1").args(Io::default().list(&folder.join("gz"))?)).map(drop)
 }
 
 /// The seconds that a process has computed, by Linux's count in hundredths.
@@ -117,7 +117,7 @@ pub fn all(bench: &Bench) -> Result<()> {
         for rank in 0..8 {
             output_of(remote(name)?.args(["--world", "8", "--rank", &rank.to_string()]))?;
         }
-        let (shards, (requests, bytes)) = (files::list(&folder.join(name))?, proxy.take());
+        let (shards, (requests, bytes)) = (Io::default().list(&folder.join(name))?, proxy.take());
         let size: u64 = shards.iter().filter_map(|shard| Some(shard.metadata().ok()?.len())).sum();
         println!("| {} × {name} | {} | {:.3}× |", shards.len(), requests.len(), bytes as f64 / size as f64);
     }

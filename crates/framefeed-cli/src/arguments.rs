@@ -75,8 +75,11 @@ impl RunArguments {
         builder: &Builder,
         open: impl FnOnce(&Builder) -> Result<Reader<B>>,
     ) -> Result<Reader<B>> {
-        let state =
-            self.load_state.as_ref().map(|path| State::load(path).map(|state| (path, state))).transpose()?;
+        let state = self
+            .load_state
+            .as_ref()
+            .map(|path| State::load(crate::io().stamp(path)).map(|state| (path, state)))
+            .transpose()?;
         let mut reader = open(builder)?;
         if let Some(path) = &self.save_state {
             refuse_to_replace(&[path], self.config.input_files(builder.config(), reader.corpus()))?;

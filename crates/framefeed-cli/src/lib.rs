@@ -25,7 +25,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{Parser, Subcommand};
-use framefeed::{Config, ErrorKind};
+use framefeed::{Config, ErrorKind, Io};
 
 use crate::output::{Failure, Outcome};
 
@@ -80,7 +80,6 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 
 fn execute(command: Command) -> Outcome {
     output::log_to_standard_error();
-    Config::default().use_stores()?;
     match command {
         Command::Demo(demo) => demo.run(),
         Command::Init(init) => init.run(),
@@ -98,4 +97,9 @@ fn execute(command: Command) -> Outcome {
         Command::Eval(eval) => eval.run(),
         Command::Completions(completions) => completions.run(),
     }
+}
+
+/// What the files that a command names are read through, so that they can be URLs.
+fn io() -> Io {
+    Config::default().io()
 }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, TextFile};
-use framefeed_io::files::{self, PathRules, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
 
 use crate::audio::Clip;
@@ -54,15 +55,19 @@ pub struct ListIdentity {
 }
 
 /// The value of a field that has a file of its own.
-pub fn read_text_file(file: &TextFile) -> Result<Value<'static>> {
-    (file.parse)(&files::read_text(&file.path)?)
+pub fn read_text_file(io: &Io, file: &TextFile) -> Result<Value<'static>> {
+    (file.parse)(&io.read_text(&file.path)?)
 }
 
 /// The value of one of an example's fields, wherever it is.
-pub(crate) fn value_of<'a>(example: &'a Example<'_, Clip>, field: &str) -> Result<Cow<'a, Value<'static>>> {
+pub(crate) fn value_of<'a>(
+    io: &Io,
+    example: &'a Example<'_, Clip>,
+    field: &str,
+) -> Result<Cow<'a, Value<'static>>> {
     match example.field(field)? {
         Field::Value(value) => Ok(Cow::Borrowed(value)),
-        Field::File(file) => read_text_file(file).map(Cow::Owned),
+        Field::File(file) => read_text_file(io, file).map(Cow::Owned),
         Field::Fault(fault) => Err(fault.clone()),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use derive_setters::Setters;
 use framefeed_core::{Bytes, Device, Error, Result, limits};
-use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 
 use crate::evaluator::Evaluator;
 use crate::runtime::{self, Loader, Model};
@@ -33,9 +33,9 @@ impl Default for Options {
 
 impl Options {
     /// Loads the CNTK or ONNX model in a file. The contents tell which it is.
-    pub fn load(&self, path: impl AsRef<Path>) -> Result<Evaluator> {
-        let path = path.as_ref();
-        let bytes = files::read(path)?;
+    pub fn load(&self, file: impl Into<StampedFile>) -> Result<Evaluator> {
+        let file = file.into();
+        let (path, bytes) = (file.path(), file.read()?);
         self.check()?;
         self.open(bytes, Some(path)).map_err(|error| error.in_file(path))
     }

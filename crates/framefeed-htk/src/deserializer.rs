@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, DenseSamples, Location, Result, StreamInfo};
-use framefeed_io::files::{self, Found, IndexCache, PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::{Found, PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 
 use crate::scan::Scan;
 use crate::{Header, ParameterKind, checksum, file};
@@ -28,8 +28,8 @@ pub struct HtkOptions {
     pub replace_prefix: Option<(String, String)>,
     /// The values that a frame must have. Default: as in most files.
     pub dim: Option<usize>,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl HtkOptions {
@@ -53,11 +53,11 @@ impl HtkDeserializer {
     ///
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
     pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
-        let sources = files::find(&options.base, &options.paths)?;
+        let sources = options.io.find(&options.base, &options.paths)?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let scan: Scan = options.cache.get_or_scan_stamped(
+        let scan: Scan = options.io.get_or_scan_stamped(
             &("htk", &sources, &rules, options.dim),
-            || Scan::new(&sources, &rules, options.dim),
+            || Scan::new(&options.io, &sources, &rules, options.dim),
             |scan| scan.inputs().cloned().collect(),
         )?;
         let verified = scan.headers.iter().map(|_| AtomicBool::new(false)).collect();
@@ -131,13 +131,15 @@ impl Deserializer for HtkDeserializer {
         Some(self.scan.entries.get(sequence).location(&self.sources))
     }
 
-    fn read_ahead(&self, chunk: usize) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
     }
 
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         let extents = sequences.iter().filter_map(|&sequence| self.extent(sequence).ok());
-        self.scan.files.read_ahead(extents.map(|(file, header, frames)| (file, header.frame_bytes(frames))));
+        self.scan
+            .files
+            .read_ahead(extents.map(|(file, header, frames)| (file, header.frame_bytes(frames))), hints);
     }
 
     fn reads(&self, file: &StampedFile) -> bool {

@@ -1,8 +1,7 @@
 use std::ops::Range;
-use std::path::Path;
 
 use framefeed_core::{Bytes, DenseSamples, Result};
-use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 
 use crate::compression::{ScaledFrames, Scaling};
 use crate::{Header, checksum};
@@ -16,8 +15,9 @@ pub struct HtkFile {
 
 impl HtkFile {
     /// Opens and checks a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(files::read(path.as_ref())?).map_err(|error| error.in_file(path))
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        Self::parse(file.read()?).map_err(|error| error.in_file(file.path()))
     }
 
     /// Checks the bytes of a file.

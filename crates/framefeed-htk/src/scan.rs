@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, limits};
 use framefeed_io::files::{self, DataFiles, Found, Lines, PathRules, StampedFile, remote};
-use framefeed_io::{Index, Records, keys};
+use framefeed_io::{Index, Io, Records, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -83,9 +83,9 @@ impl Listing {
         true
     }
 
-    fn add_script(&mut self, sources: &[Found], source: usize, rules: &PathRules) -> Result<()> {
+    fn add_script(&mut self, io: &Io, sources: &[Found], source: usize, rules: &PathRules) -> Result<()> {
         let script = &sources[source].path;
-        let stamped = StampedFile::new(script);
+        let stamped = io.stamp(script);
         let text = stamped.read_text()?;
         self.scripts.push(stamped);
         let Some(first) = Lines::new(&text).next() else {
@@ -129,7 +129,7 @@ impl Listing {
 }
 
 impl Scan {
-    pub(crate) fn new(sources: &[Found], rules: &PathRules, dim: Option<usize>) -> Result<Self> {
+    pub(crate) fn new(io: &Io, sources: &[Found], rules: &PathRules, dim: Option<usize>) -> Result<Self> {
         let mut listing = Listing {
             index: Index::new(1),
             entries: Records::default(),
@@ -138,8 +138,8 @@ impl Scan {
             file_numbers: HashMap::new(),
         };
         for (number, source) in sources.iter().enumerate() {
-            if is_script(source) {
-                listing.add_script(sources, number, rules)?;
+            if is_script(io, source) {
+                listing.add_script(io, sources, number, rules)?;
             } else {
                 let file = listing.file_number(source.path.clone());
                 let entry = Entry { file, whole: true, source: number as u32, ..Entry::default() };
@@ -148,7 +148,7 @@ impl Scan {
         }
         let Listing { mut index, entries, scripts, paths, .. } = listing;
         let open = |path: PathBuf| {
-            let file = StampedFile::new(path);
+            let file = io.stamp(path);
             let hint = |error| hints::for_missing_file(error, file.path().as_os_str().as_encoded_bytes());
             (read_header(&file).map_err(hint), file)
         };
@@ -216,13 +216,11 @@ impl Scan {
 
 /// A glob matches feature files, or scripts named `.scp`. Any other path is a script, unless it has
 /// an HTK header.
-fn is_script(source: &Found) -> bool {
+fn is_script(io: &Io, source: &Found) -> bool {
     let named_script = source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp"));
-    let whole_file = || {
-        read_header(&StampedFile::new(&source.path))
-            .is_ok_and(|(header, size)| header.check_whole(size).is_ok())
-    };
-    named_script || !(source.by_glob || (files::is_file(&source.path) && whole_file()))
+    let whole_file =
+        || read_header(&io.stamp(&source.path)).is_ok_and(|(header, size)| header.check_whole(size).is_ok());
+    named_script || !(source.by_glob || (io.is_file(&source.path) && whole_file()))
 }
 
 fn read_header(file: &StampedFile) -> Result<(Header, u64)> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::Index;
 use crate::files::StampedFile;
+use crate::hints::Hints;
 use framefeed_core::{Bytes, Location, RawSamples, Result, Samples, StreamInfo};
 
 /// A source of sequences, in chunks. Its methods are called from worker threads.
@@ -36,16 +37,16 @@ pub trait Deserializer: Send + Sync {
     }
 
     /// A hint that all of `chunk` will soon be read, so that a disk can serve it in one run.
-    fn read_ahead(&self, _chunk: usize) {}
+    fn read_ahead(&self, _chunk: usize, _hints: &mut Hints) {}
 
     /// The same for some sequences of the [`index`](Self::index), in rising order. A source that is
     /// joined to another gets this hint, since the other's chunks decide what is read together. With files in an
-    /// object store, every source gets it for each batch, and what it tells [`DataFiles`](crate::files::DataFiles) is fetched.
+    /// object store, every source gets it for each batch, and what it adds to `hints` is fetched.
     ///
     /// By default it becomes a hint for each chunk that starts with one of them.
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         let chunks = self.index().into_iter().flat_map(|index| index.chunks_starting_with(sequences));
-        chunks.for_each(|chunk| self.read_ahead(chunk));
+        chunks.for_each(|chunk| self.read_ahead(chunk, hints));
     }
 
     /// Why the length of a sequence of the [`index`](Self::index) may be wrong, if it rests on a

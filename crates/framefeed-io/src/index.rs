@@ -26,7 +26,7 @@ pub struct Index {
     filtered: usize,
     #[serde(with = "if_built")]
     by_key: OnceLock<KeyMap>,
-    #[serde(skip, default = "files::session::provenance")]
+    #[serde(skip, default = "files::cache::session::provenance")]
     provenance: Option<Provenance>,
 }
 

@@ -2,7 +2,9 @@
 //!
 //! - A [`Deserializer`] describes its streams and loads [`Chunk`]s, which hand out the samples of each sequence.
 //!   With an [`Index`] it can be joined to others by key.
-//! - [`files`] finds, maps and reads files, wherever they are, and notices when they change.
+//! - An [`Io`] finds and reads files, wherever they are, and holds a reader's store and caches. [`Hints`] tell it what
+//!   will soon be read.
+//! - [`files`] has what it gives, such as a stamped file, which notices when it changes.
 //!
 //! A whole deserializer:
 //!
@@ -36,11 +38,19 @@
 mod chunker;
 mod deserializer;
 pub mod files;
+mod hints;
 mod index;
+mod io;
 pub mod keys;
 mod mapped;
+mod memory;
+mod pieces;
 
 pub use chunker::{CHUNK_SAMPLES, Chunker};
 pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
+pub use hints::{Hints, Lease};
 pub use index::Index;
+pub use io::Io;
 pub use mapped::{MappedVec, Records};
+pub use memory::{Cached, MemoryCache};
+pub use pieces::UnpackedPieces;

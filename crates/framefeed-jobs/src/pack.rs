@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use framefeed::{
-    Alignment, Builder, Bytes, Corpus, DenseSamples, Error, ErrorKind, LoadedChunk, Result, Samples, Storage,
-    StreamInfo,
+    Alignment, Builder, Bytes, Corpus, DenseSamples, Error, ErrorKind, Io, LoadedChunk, Result, Samples,
+    Storage, StreamInfo,
 };
 use framefeed_audio::{float_wav_bytes, wav_bytes};
 use framefeed_core::bstr::ByteSlice;
@@ -158,7 +158,7 @@ impl StagedShards {
         let is_shard = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"shard-"))
         };
-        match files::list(folder)?.into_iter().find(is_shard) {
+        match Io::default().list(folder)?.into_iter().find(is_shard) {
             Some(shard) => {
                 Err(Error::config("the folder has shards already: remove them, or name another")
                     .in_file(shard))

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Result, StreamInfo};
-use framefeed_io::files::{IndexCache, PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::{PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 use serde::{Deserialize, Serialize};
 
 use crate::class_map::ClassMap;
@@ -42,8 +42,8 @@ pub struct AlignmentOptions {
     /// Whether the ids are something else than one for each frame, such as the words of `text.int`. They are then
     /// never taken for transition ids.
     pub unaligned: bool,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl AlignmentOptions {
@@ -68,16 +68,16 @@ impl AlignmentDeserializer {
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can,
     /// if a class is not below `dim`, or if the ids are transition ids without their model.
     pub fn open(name: impl Into<String>, options: &AlignmentOptions) -> Result<Self> {
-        let sources = specifier::find(&options.base, &options.paths)?;
+        let sources = specifier::find(&options.io, &options.base, &options.paths)?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let map_file = options.map.as_ref().map(|path| StampedFile::new(options.base.join(path)));
+        let map_file = options.map.as_ref().map(|path| options.io.stamp(options.base.join(path)));
         let map = map_file.as_ref().map(ClassMap::load).transpose()?;
         let may_be_transitions = map.is_none() && options.dim.is_none() && !options.unaligned;
-        let models = may_be_transitions.then(|| transition_ids::models_beside(&sources));
+        let models = may_be_transitions.then(|| transition_ids::models_beside(&options.io, &sources));
         // Whether a model is needed shows only in the scan, so the cached result does not depend on one.
-        let (table, ids) = options.cache.get_or_scan_stamped(
+        let (table, ids) = options.io.get_or_scan_stamped(
             &("kaldi-alignment-ids", &sources, &rules, &map_file, options.renamed_keys),
-            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, map.as_ref()),
+            || measure(scan::scan(&options.io, &sources, &rules, options.renamed_keys)?, map.as_ref()),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
         let (map, map_files) = match models.filter(|_| !ids.has_zero) {
@@ -218,12 +218,12 @@ impl Deserializer for AlignmentDeserializer {
         Some(self.table.location(&self.table.entries.get(sequence)))
     }
 
-    fn read_ahead(&self, chunk: usize) {
-        self.table.read_ahead(self.table.index.chunk(chunk));
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.table.read_ahead(self.table.index.chunk(chunk), hints);
     }
 
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
-        self.table.read_ahead(sequences.iter().copied());
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
+        self.table.read_ahead(sequences.iter().copied(), hints);
     }
 
     fn reads(&self, file: &StampedFile) -> bool {

@@ -1,9 +1,10 @@
 use std::borrow::BorrowMut;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use framefeed_core::{Bytes, Error, ErrorKind, Place, Result, limits, quoted};
 use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 
 use crate::header::BINARY;
 use crate::input::Input;
@@ -19,9 +20,10 @@ pub struct Archive {
 
 impl Archive {
     /// Opens an archive. A file that is something else is refused here.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref().to_owned();
-        let walk = Input::open(&path).and_then(Walk::new).map_err(|error| error.in_file(&path))?;
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        let path = file.path().to_owned();
+        let walk = Input::open_stamped(&file).and_then(Walk::new).map_err(|error| error.in_file(&path))?;
         Ok(Self { walk, path })
     }
 

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use derive_setters::Setters;
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, quoted};
-use framefeed_io::files::{self, Lines, PathRules};
+use framefeed_io::Io;
+use framefeed_io::files::StampedFile;
+use framefeed_io::files::{Lines, PathRules};
 
 use crate::archive::is_single_object;
 use crate::input::Input;
@@ -25,13 +27,13 @@ pub struct Cmvn {
 
 impl Cmvn {
     /// Reads global statistics: a file with one matrix, with or without a key.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+    pub fn load(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
         let load = || {
-            if is_single_object(Input::open(path)?.peek(0)?) {
-                return Self::from_object(&Object::open(path)?);
+            if is_single_object(Input::open_stamped(&file)?.peek(0)?) {
+                return Self::from_object(&Object::open(file.clone())?);
             }
-            let mut archive = Archive::open(path)?;
+            let mut archive = Archive::open(file.clone())?;
             match (archive.next().transpose()?, archive.next().transpose()?) {
                 (Some((_, object)), None) => Self::from_object(&object),
                 (None, _) => Err(Error::new(ErrorKind::Empty, "the file holds no statistics")),
@@ -42,7 +44,7 @@ impl Cmvn {
                 .note("set per = \"speaker\" and `utt2spk`, or add them up with Kaldi's matrix-sum")),
             }
         };
-        load().map_err(|error| error.in_file(path))
+        load().map_err(|error| error.in_file(file.path()))
     }
 
     /// From a matrix whose first row is the sums and the count. A second has the sums of squares and a 0.
@@ -103,6 +105,8 @@ pub struct SpeakerCmvnOptions {
     pub replace_prefix: Option<(String, String)>,
     /// Whether a script may give an object another key than its archive does, with no warning.
     pub renamed_keys: bool,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl SpeakerCmvnOptions {
@@ -124,9 +128,9 @@ pub struct SpeakerCmvn {
 impl SpeakerCmvn {
     /// Reads the statistics of the speakers that `utt2spk` names.
     pub fn open(options: &SpeakerCmvnOptions) -> Result<Self> {
-        let sources = specifier::find(&options.base, std::slice::from_ref(&options.stats))?;
+        let sources = specifier::find(&options.io, &options.base, std::slice::from_ref(&options.stats))?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let table = scan::scan(&sources, &rules, options.renamed_keys)?;
+        let table = scan::scan(&options.io, &sources, &rules, options.renamed_keys)?;
         table.index.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let statistics = |speaker: &[u8]| match table.index.find(speaker) {
             Some(entry) => table
@@ -139,7 +143,7 @@ impl SpeakerCmvn {
         };
 
         let utt2spk = options.base.join(&options.utt2spk);
-        let text = files::read_text(&utt2spk)?;
+        let text = options.io.read_text(&utt2spk)?;
         let (mut speaker_by_utterance, mut numbers, mut speakers) =
             (HashMap::new(), HashMap::new(), Vec::new());
         for line in Lines::new(&text) {

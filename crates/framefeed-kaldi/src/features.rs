@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, DenseSamples, Dtype, Error, ErrorKind, Location, Result, StreamInfo};
-use framefeed_io::files::{IndexCache, PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::{PathRules, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 use serde::Serialize;
 
 use crate::table::{Stored, Table};
@@ -47,8 +47,8 @@ pub struct KaldiOptions {
     pub vectors: Vectors,
     /// Whether text is rounded to `f64`. Default: to `f32`, as in Kaldi.
     pub text_as_f64: bool,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl KaldiOptions {
@@ -73,11 +73,11 @@ impl KaldiDeserializer {
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
     pub fn open(name: impl Into<String>, options: &KaldiOptions) -> Result<Self> {
         let &KaldiOptions { dim, vectors, text_as_f64, .. } = options;
-        let sources = specifier::find(&options.base, &options.paths)?;
+        let sources = specifier::find(&options.io, &options.base, &options.paths)?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let (table, dim) = options.cache.get_or_scan_stamped(
+        let (table, dim) = options.io.get_or_scan_stamped(
             &("kaldi", &sources, &rules, dim, vectors, options.renamed_keys),
-            || measure(scan::scan(&sources, &rules, options.renamed_keys)?, dim, vectors),
+            || measure(scan::scan(&options.io, &sources, &rules, options.renamed_keys)?, dim, vectors),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })
@@ -176,12 +176,12 @@ impl Deserializer for KaldiDeserializer {
         Some(self.table.location(&self.table.entries.get(sequence)))
     }
 
-    fn read_ahead(&self, chunk: usize) {
-        self.table.read_ahead(self.table.index.chunk(chunk));
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.table.read_ahead(self.table.index.chunk(chunk), hints);
     }
 
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
-        self.table.read_ahead(sequences.iter().copied());
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
+        self.table.read_ahead(sequences.iter().copied(), hints);
     }
 
     fn reads(&self, file: &StampedFile) -> bool {

@@ -1,7 +1,5 @@
 //! A file that is being indexed.
 
-use std::path::Path;
-
 use framefeed_core::{Bytes, Result};
 use framefeed_io::files::{FileReader, StampedFile};
 
@@ -24,10 +22,6 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        Self::open_stamped(&StampedFile::new(path))
-    }
-
     pub(crate) fn open_stamped(stamped: &StampedFile) -> Result<Self> {
         let file = Some(stamped.reader()?);
         let mut input = Self { file, whole: None, size: stamped.size(), ..Self::from(Bytes::new()) };

@@ -1,7 +1,7 @@
-use std::path::Path;
 use std::str::FromStr;
 
 use framefeed_core::{ByteOrder, Bytes, DenseSamples, Error, ErrorKind, Result};
+use framefeed_io::files::StampedFile;
 
 use crate::header::INTEGER_SIZE;
 use crate::input::Input;
@@ -20,9 +20,10 @@ pub struct Object {
 
 impl Object {
     /// Opens a file that holds one object and no key, such as global CMVN statistics.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let open = || Self::parse(Input::open(path.as_ref())?.whole()?.clone());
-        open().map_err(|error| error.in_file(&path))
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        let open = || Self::parse(Input::open_stamped(&file)?.whole()?.clone());
+        open().map_err(|error| error.in_file(file.path()))
     }
 
     /// The object at the start of `bytes`.

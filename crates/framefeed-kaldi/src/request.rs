@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::Index;
 use framefeed_io::files::{self, StampedFile};
+use framefeed_io::{Index, Io};
 
 use crate::archive::is_single_object;
 use crate::input::Input;
@@ -42,11 +42,11 @@ pub(crate) struct Answers {
 }
 
 impl Listed {
-    pub(crate) fn answer(&mut self, index: &Index, renamed_keys: bool) -> Answers {
+    pub(crate) fn answer(&mut self, io: &Io, index: &Index, renamed_keys: bool) -> Answers {
         if self.requests.is_empty() && self.opened.is_some() {
             return Answers::default();
         }
-        let (file, packed) = self.opened.get_or_insert_with(|| (StampedFile::new(&self.path), None));
+        let (file, packed) = self.opened.get_or_insert_with(|| (io.stamp(&self.path), None));
         let input = packed.as_ref().and_then(Packed::input).map_or_else(|| Input::open_stamped(file), Ok);
         let answers = input.and_then(|mut input| {
             let (mut found, mut unkeyed) = (Vec::new(), Vec::new());

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use bstr::ByteVec;
 use framefeed_core::{Error, ErrorKind, Place, Result};
-use framefeed_io::Index;
 use framefeed_io::files::{Lines, PathRules, StampedFile, remote};
+use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 
 use crate::archive::{Record, Walk};
@@ -19,6 +19,7 @@ use crate::table::{Entry, Packed, ROUND, Stored, Table};
 use crate::{ScriptLine, stale};
 
 struct Scanner {
+    io: Io,
     table: Table,
     files: Vec<Listed>,
     file_numbers: HashMap<PathBuf, usize>,
@@ -30,11 +31,11 @@ struct Scanner {
 
 /// Indexes the sources. The lengths are left for [`Table::measure`]. With `renamed_keys`, a script's keys
 /// are not compared with its archives'.
-pub(crate) fn scan(sources: &[Source], rules: &PathRules, renamed_keys: bool) -> Result<Table> {
-    let stamped =
-        StampedFile::all(&sources.iter().map(|source| source.found.path.clone()).collect::<Vec<_>>());
+pub(crate) fn scan(io: &Io, sources: &[Source], rules: &PathRules, renamed_keys: bool) -> Result<Table> {
+    let stamped = io.stamp_all(&sources.iter().map(|source| source.found.path.clone()).collect::<Vec<_>>());
     let (files, file_numbers, suspects) = Default::default();
     let mut scanner = Scanner {
+        io: io.clone(),
         table: Table::new(stamped.clone()),
         files,
         file_numbers,
@@ -164,7 +165,8 @@ impl Scanner {
     fn follow_requests(&mut self) {
         let Self { table, files, renamed_keys, suspects, requests, .. } = self;
         let last = files.last().map(|file| file.path.clone());
-        let answer = || files.par_iter_mut().map(|file| file.answer(&table.index, *renamed_keys)).collect();
+        let answer =
+            || files.par_iter_mut().map(|file| file.answer(&self.io, &table.index, *renamed_keys)).collect();
         let answers: Vec<_> = remote::with_threads_for(last.as_deref(), answer);
         *requests = 0;
         for (file, (listed, answers)) in (0..).zip(files.iter_mut().zip(answers)) {

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, Result};
-use framefeed_io::files::{self, Found};
+use framefeed_io::Io;
+use framefeed_io::files::Found;
 use serde::Serialize;
 
 use crate::script::refuse_command;
@@ -19,14 +20,14 @@ pub(crate) struct Source {
 }
 
 /// Resolves paths and globs. Without a prefix, a file is a script if it is named `.scp`.
-pub(crate) fn find(base: &Path, specifiers: &[PathBuf]) -> Result<Vec<Source>> {
+pub(crate) fn find(io: &Io, base: &Path, specifiers: &[PathBuf]) -> Result<Vec<Source>> {
     if specifiers.is_empty() {
         return Err(Error::config("`path` names no file"));
     }
     let mut sources = Vec::new();
     for specifier in specifiers {
         let (is_script, path) = split(specifier)?;
-        sources.extend(files::find(base, &[path.to_owned()])?.into_iter().map(|found| {
+        sources.extend(io.find(base, &[path.to_owned()])?.into_iter().map(|found| {
             let named_script = found.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("scp"));
             Source { found, is_script: is_script.unwrap_or(named_script) }
         }));

@@ -6,7 +6,7 @@ use std::path::Path;
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result};
 use framefeed_io::files::{DataFiles, StampedFile};
-use framefeed_io::{Index, MappedVec, Records};
+use framefeed_io::{Hints, Index, MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -175,9 +175,9 @@ impl Table {
         }
     }
 
-    pub(crate) fn read_ahead(&self, sequences: impl Iterator<Item = usize>) {
+    pub(crate) fn read_ahead(&self, sequences: impl Iterator<Item = usize>, hints: &mut Hints) {
         let stored = sequences.filter_map(|sequence| self.stored(sequence).ok());
         let in_place = stored.filter(|stored| self.packed[stored.file as usize].is_none());
-        self.files.read_ahead(in_place.map(|stored| (stored.file as usize, stored.bytes())));
+        self.files.read_ahead(in_place.map(|stored| (stored.file as usize, stored.bytes())), hints);
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 
 use crate::class_map::ClassMap;
@@ -11,7 +12,7 @@ use crate::specifier::Source;
 const MODEL: &str = "final.mdl";
 
 /// Where each folder's model would be, if all the sources are named as Kaldi's recipes name alignments.
-pub(crate) fn models_beside(sources: &[Source]) -> Vec<StampedFile> {
+pub(crate) fn models_beside(io: &Io, sources: &[Source]) -> Vec<StampedFile> {
     let beside = |source: &Source| {
         let name = source.found.path.file_name()?.to_str()?;
         (name.starts_with("ali.") && name.ends_with(".gz")).then(|| source.found.path.with_file_name(MODEL))
@@ -19,7 +20,7 @@ pub(crate) fn models_beside(sources: &[Source]) -> Vec<StampedFile> {
     let mut paths: Vec<PathBuf> = sources.iter().map(beside).collect::<Option<_>>().unwrap_or_default();
     paths.sort();
     paths.dedup();
-    StampedFile::all(&paths)
+    io.stamp_all(&paths)
 }
 
 /// The map that all the `models` agree on. An error names `alignments`.

@@ -4,7 +4,8 @@ use std::io::{self, Read, Write};
 
 use flate2::bufread::MultiGzDecoder;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
-use framefeed_io::files::{self, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::StampedFile;
 
 const GZIP: &[u8] = b"\x1F\x8B";
 /// Larger contents go to a temporary file and are mapped, so that the heap does not grow with them.
@@ -42,7 +43,7 @@ pub(crate) fn unpack(file: &StampedFile) -> Result<Bytes> {
         next_block(&mut block)?;
     }
     // The mapping outlives the file's name.
-    files::read(spill.path())
+    Io::default().read(spill.path())
 }
 
 fn damaged(error: io::Error) -> Error {

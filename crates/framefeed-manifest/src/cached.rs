@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use framefeed_core::Result;
-use framefeed_io::files::{IndexCache, StampedFile, remote};
+use framefeed_io::Io;
+use framefeed_io::files::{StampedFile, remote};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,7 +16,7 @@ const GROUP: usize = 32;
 /// other, and `others` lists the further files that a result depends on.
 pub(crate) fn each<T: Serialize + DeserializeOwned + Send>(
     files: &[StampedFile],
-    cache: &IndexCache,
+    io: &Io,
     what: impl Serialize,
     open: impl Fn(StampedFile) -> Result<T> + Sync,
     others: impl Fn(&T) -> Vec<StampedFile>,
@@ -27,15 +28,15 @@ pub(crate) fn each<T: Serialize + DeserializeOwned + Send>(
         };
         let scan = || remote::with_threads_for(Some(group[0].path()).filter(|_| group.len() > 1), open_all);
         all.extend(
-            cache.get_or_scan_stamped(&(&what, group), scan, |own| own.iter().flat_map(&others).collect())?,
+            io.get_or_scan_stamped(&(&what, group), scan, |own| own.iter().flat_map(&others).collect())?,
         );
     }
     Ok(all)
 }
 
 /// The stamps of files or folders that must be there.
-pub(crate) fn existing(paths: &[PathBuf]) -> Result<Vec<StampedFile>> {
-    let all = StampedFile::all(paths);
+pub(crate) fn existing(io: &Io, paths: &[PathBuf]) -> Result<Vec<StampedFile>> {
+    let all = io.stamp_all(paths);
     for file in all.iter().filter(|file| !file.is_folder()) {
         if file.object()?.is_none() && !file.is_file() {
             file.check()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS};
-use framefeed_io::files::{self, remote};
+use framefeed_io::files::{self};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
@@ -51,7 +51,7 @@ impl Manifest {
             Ok(Box::new(ListedExamples { manifest: self.clone(), listing, audio, values: values.clone() })
                 as _)
         };
-        let threads = if remote::is_in_use() { 32 } else { 1 };
+        let threads = if self.io().has_used_store() { 32 } else { 1 };
         files::side_by_side(&Vec::from_iter(0..self.listings.len()), threads, list).into_iter().collect()
     }
 }

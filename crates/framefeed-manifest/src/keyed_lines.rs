@@ -124,7 +124,7 @@ mod tests {
         const LINES: usize = 5000;
         for step in [1, 1237] {
             let text: String = (0..LINES).map(|row| format!("u{:04} x\n", row * step % LINES)).collect();
-            let lines = KeyedLines::new(Rows::of_text(StampedFile::new("text"), text.into())).unwrap();
+            let lines = KeyedLines::new(Rows::of_text("text".into(), text.into())).unwrap();
             assert_eq!(lines.is_sorted(), step == 1);
             let (lines, looks) = (lines.for_any_order(), Cell::new(0));
             let key_at = |row| {

@@ -1,5 +1,6 @@
 //! Which corpus is to be read.
 
+use framefeed_io::Io;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -101,12 +102,14 @@ pub struct ManifestOptions {
     pub replace_prefix: Option<(String, String)>,
     /// For [`CorpusFormat::Table`].
     pub table: TableOptions,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl ManifestOptions {
     /// Reads one manifest, folder or glob.
     pub fn new(format: CorpusFormat, path: impl Into<PathBuf>) -> Self {
-        let (base, table) = Default::default();
-        Self { format, paths: vec![path.into()], base, root: None, replace_prefix: None, table }
+        let (base, table, io) = Default::default();
+        Self { format, paths: vec![path.into()], base, root: None, replace_prefix: None, table, io }
     }
 }

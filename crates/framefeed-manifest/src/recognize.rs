@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::files::{self, StampedFile, remote};
+use framefeed_io::Io;
+use framefeed_io::files::{self, remote};
 
 use crate::formats::is_shar_cuts;
 use crate::rows::Rows;
@@ -22,10 +23,10 @@ const SHARDS: [(&str, CorpusFormat); 4] = [
 
 /// The options that read the corpus at `path`, which can be a pattern, or `None` if it is none. A folder with several manifests or splits is an
 /// error, since they may be a training set and its test set.
-pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
-    let mut options = match &files::find(Path::new(""), &[path.into()])?[..] {
-        [only] if only.is_folder() => of_folder(&only.path)?,
-        [only] if !only.by_glob => of_file(&only.path)?,
+pub fn recognize(io: &Io, path: &Path) -> Result<Option<ManifestOptions>> {
+    let mut options = match &io.find(Path::new(""), &[path.into()])?[..] {
+        [only] if only.is_folder(io) => of_folder(io, &only.path)?,
+        [only] if !only.by_glob => of_file(io, &only.path)?,
         found => {
             // Braces name what they mean, but a wildcard takes whatever is there.
             if !path.to_string_lossy().contains('{') {
@@ -33,7 +34,7 @@ pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
                 let above = found[0].path.ancestors().find(is_above_all);
                 splits::refuse_several(above.unwrap_or(path), found.iter().map(|own| &*own.path))?;
             }
-            of_file(&found[0].path)?.map(|first| first.paths(vec![path.into()]))
+            of_file(io, &found[0].path)?.map(|first| first.paths(vec![path.into()]))
         }
     };
     if let Some(options) =
@@ -41,26 +42,26 @@ pub fn recognize(path: &Path) -> Result<Option<ManifestOptions>> {
     {
         options.root = recipe_folder(options);
     }
-    Ok(options)
+    Ok(options.map(|options| options.io(io.clone())))
 }
 
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-fn is_kaldi_dir(folder: &Path) -> bool {
-    KALDI_LISTS.iter().any(|name| files::is_file(&folder.join(name)))
+fn is_kaldi_dir(io: &Io, folder: &Path) -> bool {
+    KALDI_LISTS.iter().any(|name| io.is_file(&folder.join(name)))
 }
 
-fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
+fn of_file(io: &Io, path: &Path) -> Result<Option<ManifestOptions>> {
     let (name, folder) = (name_of(path), path.parent().unwrap_or(Path::new("")));
-    if KALDI_LISTS.iter().chain(&KALDI_OTHERS).any(|own| *own == name) && is_kaldi_dir(folder) {
+    if KALDI_LISTS.iter().chain(&KALDI_OTHERS).any(|own| *own == name) && is_kaldi_dir(io, folder) {
         return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder.join("."))));
     }
     if let Some((_, format)) = shard_ending(path) {
         return Ok(Some(ManifestOptions::new(format, path)));
     }
-    let text = match Rows::read(StampedFile::new(path)) {
+    let text = match Rows::read(io.stamp(path)) {
         Err(error) if error.kind() == ErrorKind::WrongKind && !is_named_as_manifest(path) => return Ok(None),
         rows => rows?.text,
     };
@@ -68,7 +69,7 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
     let has = |member: &str| members.iter().any(|own| own == member);
     let options = |format| ManifestOptions::new(format, path);
     let beside = |from, to| {
-        Some(folder.join(name.replace(from, to))).filter(|other| other != path && files::is_file(other))
+        Some(folder.join(name.replace(from, to))).filter(|other| other != path && io.is_file(other))
     };
     let pair = |paths: [Option<PathBuf>; 2]| {
         options(CorpusFormat::Lhotse).paths(paths.into_iter().flatten().collect())
@@ -84,7 +85,7 @@ fn of_file(path: &Path) -> Result<Option<ManifestOptions>> {
     } else if has("recording_id") && has("start") && has("duration") && has("channel") {
         Some(pair([beside("supervisions", "recordings"), Some(path.into())]))
     } else {
-        let table = match Manifest::open(&options(CorpusFormat::Table)) {
+        let table = match Manifest::open(&options(CorpusFormat::Table).io(io.clone())) {
             Err(error)
                 if is_named_as_manifest(path) || error.is_fatal() || error.kind() == ErrorKind::Ambiguous =>
             {
@@ -102,20 +103,20 @@ fn is_named_as_manifest(path: &Path) -> bool {
     files::has_extension(&unpacked, &MANIFESTS)
 }
 
-fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
-    if is_kaldi_dir(folder) {
+fn of_folder(io: &Io, folder: &Path) -> Result<Option<ManifestOptions>> {
+    if is_kaldi_dir(io, folder) {
         return Ok(Some(ManifestOptions::new(CorpusFormat::KaldiDir, folder)));
     }
-    let mut top = files::list(folder)?;
+    let mut top = io.list(folder)?;
     top.retain(|path| !name_of(path).starts_with('.') && (remote::url(path).is_some() || path.is_file()));
     if top.iter().any(|path| is_shar_cuts(path)) {
         return Ok(Some(ManifestOptions::new(CorpusFormat::Lhotse, folder)));
     }
     // Common Voice's folder has a dozen tables.
     if let Some(train) =
-        top.iter().find(|path| name_of(path) == "train.tsv" && files::is_folder(&folder.join("clips")))
+        top.iter().find(|path| name_of(path) == "train.tsv" && io.is_folder(&folder.join("clips")))
     {
-        return of_file(train);
+        return of_file(io, train);
     }
     let beside = top.clone();
     let describes_audio = |path: &Path| {
@@ -129,15 +130,15 @@ fn of_folder(folder: &Path) -> Result<Option<ManifestOptions>> {
     top.retain(|path| {
         (is_named_as_manifest(path) || is_metadata(&path) || is_wenets(path)) && !describes_audio(path)
     });
-    if let Some(found) = top.iter().find(is_metadata).map(|path| of_file(path)).transpose()?.flatten() {
+    if let Some(found) = top.iter().find(is_metadata).map(|path| of_file(io, path)).transpose()?.flatten() {
         return Ok(Some(found));
     }
-    if let Some(found) = only_one(folder, top.iter().filter_map(|path| of_file(path).ok()?).collect())? {
+    if let Some(found) = only_one(folder, top.iter().filter_map(|path| of_file(io, path).ok()?).collect())? {
         return Ok(Some(found));
     }
 
-    let all = files::walk(folder, &mut Vec::new())?;
-    let below = all.iter().filter(is_metadata).filter_map(|path| of_file(path).transpose());
+    let all = io.walk(folder, &mut Vec::new())?;
+    let below = all.iter().filter(is_metadata).filter_map(|path| of_file(io, path).transpose());
     let mut below = below.collect::<Result<Vec<_>>>()?;
     let kaldi_dirs = all.iter().filter(|path| name_of(path) == "wav.scp").filter_map(|path| path.parent());
     below.extend(kaldi_dirs.map(|path| ManifestOptions::new(CorpusFormat::KaldiDir, path)));

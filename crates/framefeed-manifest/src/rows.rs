@@ -27,7 +27,7 @@ pub(crate) struct Rows {
 impl Serialize for Rows {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !self.is_in_file {
-            files::remote::keep_secrets_out_of_cache(&self.text).map_err(serde::ser::Error::custom)?;
+            files::keep_secrets_out_of_cache(&self.text).map_err(serde::ser::Error::custom)?;
         }
         let text = (!self.is_in_file).then(|| MappedVec::from(self.text.clone()));
         (&self.file, text, &self.rows).serialize(serializer)

@@ -157,7 +157,7 @@ impl Manifest {
         let splits_of = |path: &PathBuf| splits_in(&path.file_name().unwrap_or_default().to_string_lossy());
         let listing = &self.listings[0];
         let starts_with_key = |path: &PathBuf| {
-            let text = files::read_text(path).unwrap_or_default();
+            let text = self.io().read_text(path).unwrap_or_default();
             let Some(first) =
                 Lines::new(&text).next().and_then(|line| line.text.split(u8::is_ascii_whitespace).next())
             else {
@@ -167,7 +167,7 @@ impl Manifest {
             (0..listing.len())
                 .any(|row| listing.record(row).is_ok_and(|own| own.key().is_ok_and(|own| *own == key)))
         };
-        let mut lists = files::list(&self.path())?;
+        let mut lists = self.io().list(&self.path())?;
         lists.retain(|path| {
             files::has_extension(path, &["txt", "list", "lst"])
                 && !splits_of(path).is_empty()

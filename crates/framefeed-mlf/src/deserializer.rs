@@ -5,7 +5,7 @@ use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
     Alignment, Bytes, ClassSamples, Error, ErrorKind, Location, Result, Segment, Shared, StreamInfo, limits,
 };
-use framefeed_io::files::{self, PathRules, StampedFile};
+use framefeed_io::files::{PathRules, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::classify::{Classifier, Rules};
@@ -33,12 +33,12 @@ impl MlfDeserializer {
     /// An entry that cannot be used is a fault in the [`Index`]. A class id that is not below
     /// `dim`, or a file whose entries cannot be told apart, is an error.
     pub fn open(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
-        let sources = files::find(&options.base, &options.paths)?;
+        let sources = options.io.find(&options.base, &options.paths)?;
         let paths = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let list = options.states.as_ref().map(|states| states.identity(&options.base));
+        let list = options.states.as_ref().map(|states| states.identity(&options.io, &options.base));
         let rules = options.rules()?;
         let settings = (&list, rules.first_class, rules.fill);
-        let mut scan: Scan = options.cache.get_or_scan_stamped(
+        let mut scan: Scan = options.io.get_or_scan_stamped(
             &(
                 "mlf",
                 &sources,
@@ -49,7 +49,7 @@ impl MlfDeserializer {
                 rules.sample_rate,
                 rules.ignore_times,
             ),
-            || Scanner::scan(&sources, &rules, &paths),
+            || Scanner::scan(&options.io, &sources, &rules, &paths),
             |scan| {
                 let files = scan.files.iter().map(|file| &file.stamped);
                 files.chain(&scan.folders).cloned().collect()

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::Io;
 use framefeed_io::files::{self, Found, Lines, remote};
 use walkdir::{DirEntry, WalkDir};
 
@@ -31,17 +32,17 @@ pub(crate) fn holds_single_labels(path: &Path, text: &[u8], among_others: bool) 
 ///
 /// Files of one extension are of one kind, which the first few tell. So one that is empty or damaged costs only
 /// its own utterance.
-pub(crate) fn single_label_files(sources: &[Found]) -> Vec<bool> {
+pub(crate) fn single_label_files(io: &Io, sources: &[Found]) -> Vec<bool> {
     const ASKED: usize = 8;
     let mut kinds = HashMap::new();
     // A pipe can be read only once.
     for source in sources.iter().filter(|source| {
         !is_label_file(&source.path)
-            && (source.by_glob && remote::url(&source.path).is_some() || files::is_file(&source.path))
+            && (source.by_glob && remote::url(&source.path).is_some() || io.is_file(&source.path))
     }) {
         let (asked, is_single) = kinds.entry(source.path.extension()).or_insert((0, false));
         if *asked < ASKED
-            && let Ok(text) = files::read_text(&source.path)
+            && let Ok(text) = io.read_text(&source.path)
         {
             *is_single = holds_single_labels(&source.path, &text, source.by_glob);
             let is_settled = *is_single || structure::is_mlf(&text);
@@ -57,13 +58,14 @@ pub(crate) fn single_label_files(sources: &[Found]) -> Vec<bool> {
 /// The label files in `folder`, and with `subfolders` below it, by name and without hidden ones.
 /// `on_folder` is told of each folder that is seen.
 pub fn label_files(
+    io: &Io,
     folder: &Path,
     subfolders: bool,
     mut on_folder: impl FnMut(&Path),
 ) -> Result<Vec<PathBuf>> {
     if remote::url(folder).is_some() {
         on_folder(folder);
-        let all = if subfolders { files::walk(folder, &mut Vec::new()) } else { files::list(folder) };
+        let all = if subfolders { io.walk(folder, &mut Vec::new()) } else { io.list(folder) };
         return Ok(all?.into_iter().filter(|path| is_label_file(path)).collect());
     }
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Rate, Result};
-use framefeed_io::files::IndexCache;
+use framefeed_io::Io;
 
 use crate::classify::Rules;
 use crate::{States, TimeUnit};
@@ -44,8 +44,8 @@ pub struct MlfOptions {
     pub ignore_times: bool,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     pub reserve_blank: bool,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl MlfOptions {
@@ -66,7 +66,7 @@ impl MlfOptions {
             sample_rate: None,
             ignore_times: false,
             reserve_blank: false,
-            cache: IndexCache::default(),
+            io: Io::default(),
         }
     }
 
@@ -85,7 +85,7 @@ impl MlfOptions {
             (_, None) => 0,
         };
         let period = self.rate()?.period();
-        let states = self.states.as_ref().map(|states| states.open(&self.base)).transpose()?;
+        let states = self.states.as_ref().map(|states| states.open(&self.io, &self.base)).transpose()?;
         let first_class = u32::from(self.reserve_blank);
         let fill = self.fill.as_deref().map(|name| {
             let refusal = |expected: &str| Error::config(format!("fill = {name:?} is not {expected}"));

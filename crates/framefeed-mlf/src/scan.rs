@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteVec;
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Segment, Shared};
 use framefeed_io::files::{self, Found, PathRules, StampedFile, remote};
-use framefeed_io::{Index, MappedVec, Records, keys};
+use framefeed_io::{Index, Io, MappedVec, Records, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,7 @@ struct Block {
 }
 
 pub(crate) struct Scanner<'a> {
+    io: &'a Io,
     rules: &'a Rules,
     paths: &'a PathRules,
     scan: Scan,
@@ -101,7 +102,12 @@ pub(crate) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub(crate) fn scan(sources: &[Found], rules: &'a Rules, paths: &'a PathRules) -> Result<Scan> {
+    pub(crate) fn scan(
+        io: &'a Io,
+        sources: &[Found],
+        rules: &'a Rules,
+        paths: &'a PathRules,
+    ) -> Result<Scan> {
         let scan = Scan {
             index: Index::new(1),
             entries: Records::default(),
@@ -114,6 +120,7 @@ impl<'a> Scanner<'a> {
             texts: Vec::new(),
         };
         let mut scanner = Self {
+            io,
             rules,
             paths,
             scan,
@@ -122,11 +129,11 @@ impl<'a> Scanner<'a> {
             units: [None; 2],
             doubts: DoubtLog::default(),
         };
-        let (kinds, mut rest) = (single_label_files(sources), sources);
+        let (kinds, mut rest) = (single_label_files(io, sources), sources);
         for kinds in kinds.chunk_by(|&a, &b| a && b) {
             let run = rest.split_off(..kinds.len()).expect("a kind for each source");
             match run {
-                [source] if source.is_folder() => {
+                [source] if source.is_folder(io) => {
                     let before = scanner.scan.entries.len();
                     scanner.add_folder(&source.path, None, true)?;
                     if scanner.scan.entries.len() == before {
@@ -145,7 +152,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn add_mlf(&mut self, path: &Path) -> Result<()> {
-        let stamped = StampedFile::new(path);
+        let stamped = self.io.stamp(path);
         let text = stamped.read_text()?;
         structure::check_header(&text).map_err(|error| error.in_file(path))?;
         let file = self.add_file(stamped, false, None, text.len());
@@ -176,12 +183,13 @@ impl<'a> Scanner<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path, guard: Option<&[u8]>, subfolders: bool) -> Result<()> {
-        let note = |seen: &Path| self.scan.folders.push(StampedFile::new(seen));
+        let note = |seen: &Path| self.scan.folders.push(self.io.stamp(seen));
         let named = |path: PathBuf| {
             let name = Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)).into_owned();
             (path, name)
         };
-        let mut found: Vec<_> = label_files(folder, subfolders, note)?.into_iter().map(named).collect();
+        let mut found: Vec<_> =
+            label_files(self.io, folder, subfolders, note)?.into_iter().map(named).collect();
         // The first match counts. HTK's `=>` tries the bare name first; a folder's fullest name is best.
         let depth = |name: &[u8]| name.iter().filter(|&&byte| byte == b'/').count() as isize;
         found.sort_by_key(|(_, name)| if guard.is_some() { depth(name) } else { -depth(name) });
@@ -192,7 +200,10 @@ impl<'a> Scanner<'a> {
     fn add_label_files(&mut self, files: &[(PathBuf, Vec<u8>)], guard: Option<&[u8]>) {
         for files in files.chunks(64 * BLOCKS_AT_ONCE) {
             let parsed: Vec<_> = remote::with_threads_for(Some(&files[0].0), || {
-                files.par_iter().map(|(path, name)| parse_label_file(path, name, self.rules)).collect()
+                files
+                    .par_iter()
+                    .map(|(path, name)| parse_label_file(self.io.stamp(path), name, self.rules))
+                    .collect()
             });
             for (stamped, block, size) in parsed {
                 let file = self.add_file(stamped, true, guard, size);
@@ -338,8 +349,8 @@ fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> R
 }
 
 /// A label file as a block of one entry, and its size. A file that cannot be read is a faulty entry.
-fn parse_label_file(path: &Path, name: &[u8], rules: &Rules) -> (StampedFile, Block, usize) {
-    let (stamped, mut segments, mut size) = (StampedFile::new(path), Vec::new(), 0);
+fn parse_label_file(stamped: StampedFile, name: &[u8], rules: &Rules) -> (StampedFile, Block, usize) {
+    let (mut segments, mut size) = (Vec::new(), 0);
     let content = stamped.read_text().and_then(|text| {
         size = text.len();
         if structure::is_mlf(&text) {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, Result};
-use framefeed_io::files::{self, Found, Line, PathRules};
+use framefeed_io::Io;
+use framefeed_io::files::{Found, Line, PathRules};
 use framefeed_text::quoting::spelling;
 
 use crate::doubts::{Doubt, DoubtLog};
@@ -26,6 +27,7 @@ use crate::{Body, is_label_file, label_files, line};
 /// ```
 #[derive(Debug, Default)]
 pub struct Vocabulary {
+    pub(crate) io: Io,
     counts: HashMap<Vec<u8>, u64>,
     /// The places of the names whose order is given.
     places: HashMap<Vec<u8>, usize>,
@@ -34,6 +36,11 @@ pub struct Vocabulary {
 }
 
 impl Vocabulary {
+    /// An empty one, which reads its files through `io`.
+    pub fn new(io: Io) -> Self {
+        Self { io, ..Self::default() }
+    }
+
     /// Adds the labels of an MLF, whose redirections are followed, of a label file, or of a folder of those.
     pub fn add(&mut self, path: &Path) -> Result<()> {
         if path.is_dir() {
@@ -45,9 +52,11 @@ impl Vocabulary {
 
     /// Adds each of `sources`. Among a glob's matches, it tells label files from MLFs as a reader does.
     pub fn add_all(&mut self, sources: &[Found]) -> Result<()> {
-        sources.iter().zip(single_label_files(sources)).try_for_each(|(source, is_single)| match is_single {
-            true => self.add_file(&source.path, true, true),
-            false => self.add(&source.path),
+        sources.iter().zip(single_label_files(&self.io, sources)).try_for_each(|(source, is_single)| {
+            match is_single {
+                true => self.add_file(&source.path, true, true),
+                false => self.add(&source.path),
+            }
         })
     }
 
@@ -84,13 +93,15 @@ impl Vocabulary {
     }
 
     fn add_folder(&mut self, folder: &Path, subfolders: bool) -> Result<()> {
-        label_files(folder, subfolders, |_| {})?.iter().try_for_each(|path| self.add_file(path, true, false))
+        label_files(&self.io, folder, subfolders, |_| {})?
+            .iter()
+            .try_for_each(|path| self.add_file(path, true, false))
     }
 
     /// Only a file that the user has named may redirect, so that no chain of them is endless.
     fn add_file(&mut self, path: &Path, is_single: bool, may_redirect: bool) -> Result<()> {
         self.paths.push(path.to_owned());
-        let text = files::read_text(path)?;
+        let text = self.io.read_text(path)?;
         let mut add = || {
             if is_single && !structure::is_mlf(&text) || holds_single_labels(path, &text, false) {
                 return self.add_entry(&mut Structure::new(&text, true), path);

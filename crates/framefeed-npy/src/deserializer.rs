@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, Location, Result, Samples, StreamInfo};
-use framefeed_io::files::{self, IndexCache, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Chunk, Deserializer, Index, Io, chunk_on_demand};
 
 use crate::array::Vectors;
 use crate::scan::{ArrayForm, ArrayIndex};
@@ -24,8 +24,8 @@ pub struct NpyOptions {
     pub dim: Option<usize>,
     /// Whether a vector of floats is one sample, as an i-vector is.
     pub vector_is_one_sample: bool,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 /// One stream from NumPy's files: dense if they hold floats, and of class ids if they hold integers.
@@ -40,15 +40,15 @@ pub struct NpyDeserializer {
 impl NpyDeserializer {
     /// Indexes the arrays as a stream called `name`. An array that cannot be used is a fault in the [`Index`].
     pub fn open(name: impl Into<String>, options: &NpyOptions) -> Result<Self> {
-        let sources = files::find(&options.base, &options.paths)?;
+        let sources = options.io.find(&options.base, &options.paths)?;
         let vectors = match (options.vector_is_one_sample, options.dim) {
             (true, _) => Vectors::OneSample,
             (false, Some(1)) => Vectors::OneValueAFrame,
             (false, _) => Vectors::Refused,
         };
-        let scan = options.cache.get_or_scan_stamped(
+        let scan = options.io.get_or_scan_stamped(
             &("npy arrays", &sources, options.dim, vectors),
-            || ArrayIndex::new(&sources, options.dim, vectors),
+            || ArrayIndex::new(&options.io, &sources, options.dim, vectors),
             |scan| scan.files.iter().map(|file| &file.stamped).chain(&scan.folders).cloned().collect(),
         )?;
         let stream = match scan.form {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Samples};
 use framefeed_io::files::{self, Found, KeyedFiles, StampedFile};
-use framefeed_io::{Index, keys};
+use framefeed_io::{Index, Io, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
@@ -109,11 +109,10 @@ pub(crate) struct ArrayIndex {
 
 impl ArrayIndex {
     /// Without a `dim`, the first features or the largest class id give it.
-    pub(crate) fn new(sources: &[Found], dim: Option<usize>, vectors: Vectors) -> Result<Self> {
-        let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(sources, &["npy", "npz"])?;
+    pub(crate) fn new(io: &Io, sources: &[Found], dim: Option<usize>, vectors: Vectors) -> Result<Self> {
+        let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(io, sources, &["npy", "npz"])?;
         let headers = HeaderReader::new(vectors);
-        let scanned =
-            files.into_par_iter().map(|(path, key)| ArrayFile::scan(StampedFile::new(path), key, &headers));
+        let scanned = files.into_par_iter().map(|(path, key)| ArrayFile::scan(io.stamp(path), key, &headers));
         let scanned: Vec<_> = scanned.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let forms = || {
             scanned

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use framefeed_core::{Error, ErrorKind, Result, Samples, Storage, StreamInfo, limits};
 use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -224,8 +225,9 @@ impl Statistics {
     }
 
     /// Reads what [`save`](Self::save) wrote.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_json(files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+    pub fn load(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        Self::from_json(file.read_text()?).map_err(|error| error.in_file(file.path()))
     }
 }
 

@@ -33,7 +33,7 @@ impl Evaluator {
     ) -> PyResult<Self> {
         let mut options = Options::default().device(device.parse().raise(py)?).threads(threads);
         options.batch_axis = batch_axis;
-        in_background(py, move || options.load(path)).map(Self::of)
+        in_background(py, move || options.load(framefeed::Config::default().io().stamp(path))).map(Self::of)
     }
 
     /// The arguments, the outputs, and whether a sequence may come in pieces.

@@ -78,7 +78,7 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 #[pyfunction]
 fn load_statistics(py: Python<'_>, path: PathBuf) -> PyResult<String> {
-    in_background(py, || Ok(Statistics::load(path)?.to_json()))
+    in_background(py, || Ok(Statistics::load(framefeed::Config::default().io().stamp(path))?.to_json()))
 }
 
 #[pyfunction]
@@ -88,7 +88,13 @@ fn save_statistics(py: Python<'_>, text: String, path: PathBuf) -> PyResult<()> 
 
 #[pyfunction]
 fn cbf_fields(py: Python<'_>, path: PathBuf) -> PyResult<Vec<String>> {
-    in_background(py, || Ok(CbfHeader::open(path)?.fields().iter().map(|field| field.name.clone()).collect()))
+    in_background(py, || {
+        Ok(CbfHeader::open(framefeed::Config::default().io().stamp(path))?
+            .fields()
+            .iter()
+            .map(|field| field.name.clone())
+            .collect())
+    })
 }
 
 /// Writes a made-up corpus that a classifier can learn from: `train.scp`, `train.mlf` and `states.list`.

@@ -108,8 +108,8 @@ impl DiskCache {
 
 #[cfg(test)]
 mod tests {
+    use framefeed_io::Io;
     use framefeed_io::files::remote::Object;
-    use framefeed_io::files::walk;
 
     use super::*;
 
@@ -139,7 +139,8 @@ mod tests {
                 });
             }
         });
-        let size: u64 = walk(folder.path(), &mut Vec::new())
+        let size: u64 = Io::default()
+            .walk(folder.path(), &mut Vec::new())
             .unwrap()
             .iter()
             .map(|file| file.metadata().unwrap().len())

@@ -1,13 +1,13 @@
 //! Lets any path of framefeed's be a URL: `s3://`, `gs://`, `az://`, `https://` or `hf://`.
 //!
-//! [`install`] makes [`ObjectStores`] the process's [`Store`]. The crate `framefeed` does so by itself when it
-//! has the feature `storage`. Credentials come from each store's usual variables.
+//! [`ObjectStores`] is the [`Store`] of an [`Io`](framefeed_io::Io). The crate `framefeed` gives each reader one when
+//! it has the feature `storage`. Credentials come from each store's usual variables.
 //!
 //! ```no_run
-//! use framefeed_storage::{StorageOptions, install};
+//! use framefeed_storage::{ObjectStores, StorageOptions};
 //!
-//! install(Some(StorageOptions::default().anonymous(true)))?;
-//! let list = framefeed_io::files::read_text("s3://bucket/train.list".as_ref())?;
+//! let stores = ObjectStores::new(StorageOptions::default().anonymous(true));
+//! let list = framefeed_io::Io::default().with_store(stores).read_text("s3://bucket/train.list".as_ref())?;
 //! # Ok::<(), framefeed_core::Error>(())
 //! ```
 #![forbid(unsafe_code)]
@@ -27,24 +27,10 @@ use std::sync::{Arc, Mutex, Once};
 
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
-use framefeed_io::files::remote::{self, Object, Store, Wanted};
+use framefeed_io::files::remote::{Object, Store, Wanted};
 
 pub use self::options::{StorageOptions, Variables};
 use self::session::Session;
-
-/// Makes these the options of the process's store. With `None` it keeps those that it has. Either way it looks at
-/// the environment again. It makes no request.
-pub fn install(options: Option<StorageOptions>) -> Result<()> {
-    static INSTALLED: Mutex<Option<(StorageOptions, Variables)>> = Mutex::new(None);
-    let mut installed = lock(&INSTALLED);
-    let options = options.or_else(|| Some(installed.as_ref()?.0.clone())).unwrap_or_default();
-    let wanted = (options.clone(), options.variables.clone().unwrap_or_else(Variables::of_process));
-    if installed.as_ref() != Some(&wanted) {
-        remote::set_store(Arc::new(ObjectStores::new(options.variables(wanted.1.clone()))?));
-        *installed = Some(wanted);
-    }
-    Ok(())
-}
 
 /// All the stores that URLs can name. It connects to each when it is first asked for something there.
 pub struct ObjectStores {
@@ -53,9 +39,9 @@ pub struct ObjectStores {
 }
 
 impl ObjectStores {
-    /// Refuses options that are out of range.
-    pub fn new(options: StorageOptions) -> Result<Self> {
-        options.validate().map(|()| Self { options, session: Mutex::default() })
+    /// It makes no request. If `options` are out of range, every request fails.
+    pub fn new(options: StorageOptions) -> Self {
+        Self { options, session: Mutex::default() }
     }
 
     fn session(&self) -> Result<Arc<Session>> {

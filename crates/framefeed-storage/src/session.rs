@@ -59,6 +59,7 @@ pub(crate) fn lost() -> Error {
 
 impl Session {
     pub(crate) fn start(options: &StorageOptions) -> Result<Self> {
+        options.validate()?;
         Ok(Self {
             process: std::process::id(),
             options: options.clone(),

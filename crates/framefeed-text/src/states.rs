@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{ClassNames, Error, ErrorKind, Place, Result, quoted};
-use framefeed_io::files::{self, Line, Lines, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::{Line, Lines, StampedFile};
 use framefeed_io::keys::{KeyMap, Keys};
 
 use crate::quoting::{self, spelling};
@@ -31,14 +32,14 @@ impl States {
     }
 
     /// What tells this list from any other in an index cache.
-    pub fn identity(&self, base: &Path) -> (Option<StampedFile>, &[String]) {
-        (self.file(base).map(StampedFile::new), if let Self::Names(names) = self { names } else { &[] })
+    pub fn identity(&self, io: &Io, base: &Path) -> (Option<StampedFile>, &[String]) {
+        (self.file(base).map(|path| io.stamp(path)), if let Self::Names(names) = self { names } else { &[] })
     }
 
     /// Reads the list.
-    pub fn open(&self, base: &Path) -> Result<StateList> {
+    pub fn open(&self, io: &Io, base: &Path) -> Result<StateList> {
         match self {
-            Self::File(path) => StateList::open(base.join(path)),
+            Self::File(path) => StateList::open(io.stamp(base.join(path))),
             Self::Names(names) if names.iter().any(String::is_empty) => {
                 Err(Error::config("`states` has an empty name"))
             }
@@ -82,9 +83,10 @@ fn table_row(line: Line<'_>) -> Option<Row<'_>> {
 
 impl StateList {
     /// Reads a list from a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let list = Self::parse(&files::read_text(path)?).map_err(|error| error.in_file(path))?;
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        let path = file.path();
+        let list = Self::parse(&file.read_text()?).map_err(|error| error.in_file(path))?;
         Ok(Self { file: Some(path.into()), ..list })
     }
 

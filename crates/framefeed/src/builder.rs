@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -235,31 +234,34 @@ impl Builder {
     /// Opens only the deserializers, not yet joined.
     pub fn open_sources(&self) -> Result<Vec<Source>> {
         let settled = self.settled()?;
-        settled.config.cache().prepare();
-        sources::open(&settled.config, &settled.additions)
+        let io = settled.config.io();
+        io.index_cache().prepare();
+        let mut sources = sources::open(&settled.config, &settled.additions)?;
+        sources.iter_mut().for_each(|source| source.uses_store |= io.has_used_store());
+        Ok(sources)
     }
 
     /// The config that is really read: under [`evaluate`](Self::evaluate), it has that corpus as its own.
     pub fn settled_config(&self) -> Result<Config> {
-        Ok(self.settled()?.into_owned().config)
+        Ok(Config { shared_io: None, ..self.settled()?.config })
     }
 
-    fn settled(&self) -> Result<Cow<'_, Self>> {
+    fn settled(&self) -> Result<Self> {
         self.config.validate()?;
         if let Some((things, name)) = &self.repeated_name {
             return Err(Error::config(format!("two {things} are called `{name}`")));
         }
-        self.config.use_stores()?;
-        Ok(match &self.config.evaluate {
-            Evaluate::No => Cow::Borrowed(self),
-            Evaluate::Own => Cow::Owned(self.clone().augment(false)),
+        let mut own = self.clone();
+        own.config.shared_io = Some(self.config.new_io());
+        match &self.config.evaluate {
+            Evaluate::No => {}
+            Evaluate::Own => own.config.augment = false,
             Evaluate::Corpus(corpus) => {
-                let config = crate::corpora::replace_corpora(&self.config, &self.additions, corpus);
-                let mut own =
-                    Self { config: config.map_err(|error| error.context("evaluate"))?, ..self.clone() };
+                let config = crate::corpora::replace_corpora(&own.config, &self.additions, corpus);
+                own.config = config.map_err(|error| error.context("evaluate"))?;
                 own.additions.corpora.retain(|_| corpus.path.is_empty() && corpus.streams.is_empty());
-                Cow::Owned(own)
             }
-        })
+        }
+        Ok(own)
     }
 }

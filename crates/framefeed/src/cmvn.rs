@@ -5,23 +5,26 @@ use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 use framefeed_kaldi::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
 use framefeed_pipeline::{Normalize, Normalizer, NormalizerLookup};
 
 use crate::{Config, NormalizeConfig, StreamConfig};
 
 /// Tells Kaldi's statistics, binary or text, from the JSON of `framefeed stats`.
-pub(crate) fn holds_cmvn(path: &Path) -> Result<bool> {
-    let bytes = files::read_text(path)?;
+pub(crate) fn holds_cmvn(file: &StampedFile) -> Result<bool> {
+    let bytes = file.read_text()?;
     Ok(!bytes.trim_ascii_start().starts_with(b"{") && bytes.find_byteset(b"\0[").is_some())
 }
 
-pub(crate) fn global(path: &Path, table: &NormalizeConfig) -> Result<Normalize> {
+pub(crate) fn global(file: &StampedFile, table: &NormalizeConfig) -> Result<Normalize> {
+    let path = file.path();
     if table.stream.is_some() {
         return Err(Error::config("normalize takes no `stream` with Kaldi's statistics").in_file(path));
     }
-    normalizer(&Cmvn::load(path)?, table.variance).map(Normalize::Global).map_err(|error| error.in_file(path))
+    normalizer(&Cmvn::load(file.clone())?, table.variance)
+        .map(Normalize::Global)
+        .map_err(|error| error.in_file(path))
 }
 
 pub(crate) fn per_speaker(
@@ -43,8 +46,10 @@ pub(crate) fn speakers(
     stats: &Path,
     utt2spk: &Path,
 ) -> Result<SpeakerCmvn> {
-    let mut options =
-        SpeakerCmvnOptions::new(stats, utt2spk).base(&config.base).renamed_keys(stream.renamed_keys);
+    let mut options = SpeakerCmvnOptions::new(stats, utt2spk)
+        .base(&config.base)
+        .io(config.io())
+        .renamed_keys(stream.renamed_keys);
     (options.root, options.replace_prefix) =
         (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
     SpeakerCmvn::open(&options)

@@ -1,16 +1,16 @@
 //! Evaluates CNTK and ONNX models, and scores their output.
 
-use std::path::Path;
+use framefeed_io::files::StampedFile;
 
 pub use framefeed_eval::*;
 
-use crate::{Error, Result, Statistics, StreamStatistics, files};
+use crate::{Error, Result, Statistics, StreamStatistics};
 
 /// Reads the priors of so many `classes` from saved [`Statistics`], from a Kaldi vector, or from
 /// [text](Priors::from_text).
 ///
 /// In statistics they are those of `stream`, or else of the only labels with that many classes.
-pub fn read_priors(path: impl AsRef<Path>, classes: usize, stream: Option<&str>) -> Result<Priors> {
+pub fn read_priors(file: impl Into<StampedFile>, classes: usize, stream: Option<&str>) -> Result<Priors> {
     let read = |bytes: crate::Bytes| {
         if bytes.trim_ascii_start().starts_with(b"{") {
             return Priors::from_numbers(
@@ -29,7 +29,8 @@ pub fn read_priors(path: impl AsRef<Path>, classes: usize, stream: Option<&str>)
         }
         Priors::from_text(&bytes, classes)
     };
-    files::read_text(path.as_ref()).and_then(read).map_err(|error| error.in_file(path.as_ref()))
+    let file = file.into();
+    file.read_text().and_then(read).map_err(|error| error.in_file(file.path()))
 }
 
 fn priors_in(statistics: &Statistics, classes: usize, asked: Option<&str>) -> Result<Vec<f64>> {

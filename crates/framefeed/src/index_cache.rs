@@ -3,7 +3,6 @@
 use std::sync::Once;
 use std::time::Duration;
 
-use framefeed_io::files::{IndexCache, StampedFile};
 use framefeed_pipeline::JoinCache;
 
 use crate::Config;
@@ -11,10 +10,6 @@ use crate::Config;
 const SLOW: Duration = Duration::from_secs(10);
 
 impl Config {
-    pub(crate) fn cache(&self) -> IndexCache {
-        self.index_cache.as_ref().map(|folder| IndexCache::within(&self.base, folder)).unwrap_or_default()
-    }
-
     /// Where to keep the join of this config's own sources. It must be asked before they are opened.
     pub(crate) fn join_cache(&self) -> Option<JoinCache> {
         self.index_cache.as_ref()?;
@@ -23,7 +18,8 @@ impl Config {
         (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
         settings.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
         settings.length_tolerance = self.length_tolerance;
-        Some(JoinCache::new(self.cache(), format!("{settings:?}"), StampedFile::all(&self.deciding_files())))
+        let io = self.io();
+        Some(JoinCache::new(io.clone(), format!("{settings:?}"), io.stamp_all(&self.deciding_files())))
     }
 
     /// Tells of the cache, once in a process, if opening took long without one.

@@ -71,7 +71,9 @@ pub use framefeed_cuda as cuda;
 pub use framefeed_dsp as dsp;
 #[cfg(feature = "htk")]
 pub use framefeed_htk as htk;
-pub use framefeed_io::{CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Index, chunk_on_demand, files, keys};
+pub use framefeed_io::{
+    CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Hints, Index, Io, chunk_on_demand, files, keys,
+};
 pub use framefeed_kaldi as kaldi;
 pub use framefeed_manifest as manifest;
 pub use framefeed_mlf as mlf;

@@ -79,11 +79,11 @@ fn normalize(
     if let Some(utt2spk) = &table.utt2spk {
         return crate::cmvn::per_speaker(config, stream, stats, utt2spk, table.variance);
     }
-    let path = config.base.join(stats);
-    if crate::cmvn::holds_cmvn(&path)? {
-        return crate::cmvn::global(&path, table);
+    let file = config.io().stamp(config.base.join(stats));
+    if crate::cmvn::holds_cmvn(&file)? {
+        return crate::cmvn::global(&file, table);
     }
     let normalizer =
-        Statistics::load(&path)?.normalizer(table.stream.as_deref().unwrap_or(name), table.variance);
-    normalizer.map(Normalize::Global).map_err(|error| error.in_file(path))
+        Statistics::load(file.clone())?.normalizer(table.stream.as_deref().unwrap_or(name), table.variance);
+    normalizer.map(Normalize::Global).map_err(|error| error.in_file(file.path()))
 }

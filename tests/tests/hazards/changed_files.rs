@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use framefeed::files::{IndexCache, StampedFile, write_atomically};
+use framefeed::files::{IndexCache, write_atomically};
 use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
-use framefeed::{ErrorKind, Segment};
+use framefeed::{ErrorKind, Io, Segment};
 use framefeed_tests::*;
 
 use super::{assert_says, corpus};
@@ -113,7 +113,7 @@ fn a_copy_with_the_same_size_and_time_is_another_file_but_a_new_link_or_mode_is_
     let (data, copy) = (folder.path("data"), folder.path("copy"));
     backdate(&data);
     let changed = |path: &Path| path.metadata().map(|file| (file.ctime(), file.ctime_nsec())).unwrap();
-    let (stamped, then) = (StampedFile::new(&data), changed(&data));
+    let (stamped, then) = (Io::default().stamp(&data), changed(&data));
     std::fs::hard_link(&data, folder.path("link")).unwrap();
     while changed(&data) == then {
         std::fs::set_permissions(&data, PermissionsExt::from_mode(0o600)).unwrap();
@@ -134,10 +134,10 @@ fn the_cache_does_not_keep_the_scan_of_a_file_that_was_renamed_over_meanwhile() 
         let folder = corpus(&[], &[("script", "old"), ("next", "new")]);
         let (script, next) = (folder.path("script"), folder.path("next"));
         backdate(&next);
-        let cache = IndexCache::new(folder.path("cache"));
+        let cache = Io::from(IndexCache::new(folder.path("cache")));
         let get = |scan: &dyn Fn() -> String| match stamps_first {
             true => {
-                let stamped = StampedFile::new(&script);
+                let stamped = Io::default().stamp(&script);
                 cache.get_or_scan_stamped(&(), || Ok(scan()), |_| vec![stamped]).unwrap()
             }
             false => cache.get_or_scan(&(), || Ok(scan()), |_| vec![script.clone()]).unwrap(),

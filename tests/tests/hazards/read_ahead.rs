@@ -5,7 +5,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use framefeed::{
-    Batching, Builder, Chunk, DenseSamples, Deserializer, InMemory, Index, Prefetch, Result, Source,
+    Batching, Builder, Chunk, DenseSamples, Deserializer, Hints, InMemory, Index, Prefetch, Result, Source,
     StreamInfo,
 };
 
@@ -31,7 +31,7 @@ impl Deserializer for Watched {
         self.0.index()
     }
 
-    fn read_ahead(&self, chunk: usize) {
+    fn read_ahead(&self, chunk: usize, _: &mut Hints) {
         _ = self.1.send(chunk);
     }
 }

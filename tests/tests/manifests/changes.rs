@@ -1,5 +1,6 @@
 //! Whatever happens to a corpus's files under a reader, it gives the old data or an error.
 
+use framefeed::Io;
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
@@ -129,7 +130,7 @@ fn a_folder_that_is_exchanged_and_a_transcript_that_is_edited_are_errors() {
 fn a_new_mode_a_new_link_and_a_new_neighbour_change_nothing() {
     let folder = corpus("folder", "set");
     let harmless = || {
-        for (number, path) in framefeed::files::list(&folder.path("set")).unwrap().iter().enumerate() {
+        for (number, path) in Io::default().list(&folder.path("set")).unwrap().iter().enumerate() {
             match number % 3 {
                 0 => fs::hard_link(path, folder.path(&format!("other/link{number}"))).unwrap(),
                 _ => fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o400)).unwrap(),

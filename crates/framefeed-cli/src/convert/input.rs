@@ -42,9 +42,10 @@ impl InputFormat {
         let prefix = first.to_str().and_then(|text| text.split_once(':')).map_or("", |(prefix, _)| prefix);
         let format = match prefix.split(',').any(|word| word == "ark" || word == "scp") {
             true => Self::Kaldi,
-            false => {
-                Self::of_file(&files::find(Path::new(""), std::slice::from_ref(first))?[0].path, command)?
-            }
+            false => Self::of_file(
+                &crate::io().find(Path::new(""), std::slice::from_ref(first))?[0].path,
+                command,
+            )?,
         };
         Ok(if format == Self::Kaldi && holds_alignments(command) { Self::KaldiAlignment } else { format })
     }
@@ -52,11 +53,11 @@ impl InputFormat {
     /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
     fn of_file(path: &Path, command: &Convert) -> Result<Self> {
         if path.is_dir() {
-            let all = files::walk(path, &mut Vec::new()).unwrap_or_default();
+            let all = crate::io().walk(path, &mut Vec::new()).unwrap_or_default();
             let has = |extensions: [&str; 2]| all.iter().any(|file| files::has_extension(file, &extensions));
             return Ok(if has(["npy", "npz"]) && !has(["lab", "rec"]) { Self::Npz } else { Self::Mlf });
         }
-        let probe = Probe::new(path).map_err(|error| match path.exists() {
+        let probe = Probe::new(crate::io().stamp(path)).map_err(|error| match path.exists() {
             true => error.note("for a pipe, give --from"),
             false => error,
         })?;

@@ -18,7 +18,7 @@ pub(super) fn convert(arguments: &Convert) -> Outcome {
     if let Some((option, _)) = for_corpora.find(|&(_, is_given)| is_given) {
         return Err(Error::config(format!("{option} does not apply to a model")).into());
     }
-    let converted = cntk_to_onnx(files::read(input)?).map_err(|error| error.in_file(input))?;
+    let converted = cntk_to_onnx(crate::io().read(input)?).map_err(|error| error.in_file(input))?;
     let output = &arguments.output.output;
     prepare(&[output], &arguments.input, arguments.output.force)?;
     files::write_atomically(output, &converted)?;

@@ -35,7 +35,7 @@ impl EngineArguments {
     pub(super) fn load(&self, model: &Path, configured: Device) -> Result<Evaluator> {
         let mut options = Options::default().device(self.device.unwrap_or(configured));
         options.batch_axis = self.batch_axis;
-        options.load(model)
+        options.load(crate::io().stamp(model))
     }
 
     pub(super) fn threads(&self) -> usize {

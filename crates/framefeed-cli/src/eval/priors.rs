@@ -31,9 +31,10 @@ impl PriorArguments {
     /// For an output of so many `classes`, if priors were asked for.
     pub(super) fn likelihoods(&self, classes: usize) -> Result<Option<Likelihoods>> {
         let Some(path) = &self.priors else { return Ok(None) };
-        let mut priors = read_priors(path, classes, self.prior_stream.as_deref()).map_err(|error| {
-            if error.kind() == ErrorKind::Config { error.note("see --prior-stream") } else { error }
-        })?;
+        let mut priors = read_priors(crate::io().stamp(path), classes, self.prior_stream.as_deref())
+            .map_err(|error| {
+                if error.kind() == ErrorKind::Config { error.note("see --prior-stream") } else { error }
+            })?;
         if let Some(floor) = self.prior_floor {
             priors = priors.with_floor(floor)?;
         }

@@ -49,13 +49,13 @@ impl Info {
             let error = Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe");
             return Err(error.note("`framefeed check` takes the folder of a corpus").into());
         }
-        let probe = Probe::new(path)?;
+        let probe = Probe::new(crate::io().stamp(path))?;
         if probe.start().starts_with(b"PAR1")
             || probe.start().get(257..).is_some_and(|rest| rest.starts_with(b"ustar"))
         {
             return Err(unsupported("a shard").note("`framefeed check` and `framefeed init` take it").into());
         }
-        let (bytes, text) = (files::read(path)?, || files::read_text(path));
+        let (bytes, text) = (crate::io().read(path)?, || crate::io().read_text(path));
         let is_config = files::has_extension(path, &["toml"]);
         match (probe.text(), probe.line()) {
             (Some(_), None) => return Err(Error::new(ErrorKind::Empty, "the file is empty").into()),

@@ -35,7 +35,7 @@ pub(super) fn add_names(
     };
     let mut inputs = vec![path.to_owned()];
     for (options, field) in manifests(path, field, &usual)? {
-        let manifest = Manifest::open(&options)?;
+        let manifest = Manifest::open(&options.clone().io(crate::io()))?;
         let is_plain = options.format == CorpusFormat::Text;
         let field = match field {
             None if unit != Unit::Label && !is_plain => manifest.transcript_field()?,
@@ -90,8 +90,8 @@ fn manifests(
     let lines = |path: &Path| ManifestOptions::new(CorpusFormat::Text, path);
     if !files::has_extension(path, &["toml"]) {
         // A file of a Kaldi directory stands for itself.
-        let corpus =
-            recognize(path)?.filter(|corpus| path.is_dir() || corpus.format != CorpusFormat::KaldiDir);
+        let corpus = recognize(&crate::io(), path)?
+            .filter(|corpus| path.is_dir() || corpus.format != CorpusFormat::KaldiDir);
         return Ok(vec![(corpus.unwrap_or_else(|| lines(path)), field.map(String::from))]);
     }
     let config = Config::load(path)?;

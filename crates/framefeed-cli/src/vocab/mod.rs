@@ -45,11 +45,11 @@ pub(crate) struct Vocab {
 
 impl Vocab {
     pub(crate) fn run(self) -> Outcome {
-        let mut vocabulary = Vocabulary::default();
+        let mut vocabulary = Vocabulary::new(crate::io());
         let (mut inputs, mut classes) = (Vec::new(), Vec::new());
         for path in self.paths.chunks(1) {
             if let Some(unit) = self.tokenizer {
-                for found in files::find(Path::new(""), path)? {
+                for found in crate::io().find(Path::new(""), path)? {
                     inputs.extend(fields::add_names(
                         &mut vocabulary,
                         &mut classes,
@@ -60,7 +60,7 @@ impl Vocab {
                 }
                 continue;
             }
-            let (sources, tier) = (files::find(Path::new(""), path)?, self.tier.as_deref());
+            let (sources, tier) = (crate::io().find(Path::new(""), path)?, self.tier.as_deref());
             match interval_format(&sources[0].path, tier.is_some())? {
                 Some(format) => inputs.extend(vocabulary.add_intervals(&sources, format, tier)?),
                 None if tier.is_some() => {
@@ -97,11 +97,11 @@ impl Vocab {
 fn interval_format(path: &Path, has_tier: bool) -> Result<Option<IntervalFormat>> {
     let mut file = Some(path.to_owned());
     if path.is_dir() {
-        let all = files::walk(path, &mut Vec::new())?;
+        let all = crate::io().walk(path, &mut Vec::new())?;
         let is_htks = !has_tier && all.iter().any(|file| is_label_file(file));
         file = all.into_iter().find(|file| !is_htks && files::has_extension(file, &["textgrid", "ctm"]));
     }
-    Ok(match file.and_then(|file| Probe::new(file).ok()?.recognize()) {
+    Ok(match file.and_then(|file| Probe::new(crate::io().stamp(file)).ok()?.recognize()) {
         Some((Format::TextGrid, _)) => Some(IntervalFormat::TextGrid),
         Some((Format::Ctm, _)) => Some(IntervalFormat::Ctm),
         _ => None,

@@ -7,10 +7,9 @@ use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, RawSamples, Re
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
-use super::file::{FileInput, OpenRecordings, SHORT_FILE};
+use super::file::{FileInput, OpenRecording, SHORT_FILE};
 use super::options::{AudioOptions, mixed_rates};
-use super::reach::Identity;
-use super::route::{Resamplers, Route, Stored};
+use super::route::{Route, Stored};
 use super::span::Span;
 use framefeed_audio::{AudioInfo, Input, Levels, Recording};
 
@@ -21,15 +20,13 @@ pub struct ClipReader {
     channels: usize,
     /// Of the first file. Lengths that are declared in samples are planned at this rate.
     first_rate: u32,
-    open: OpenRecordings<Identity>,
-    resamplers: Resamplers,
     versions: FileVersions,
 }
 
 /// A clip whose header has been read.
 struct OpenClip {
     clip: Clip,
-    recording: Arc<Recording>,
+    recording: Arc<OpenRecording>,
     input: FileInput,
     route: Route,
     /// The clip's samples at the end of the route.
@@ -56,15 +53,12 @@ impl ClipReader {
     /// Without a rate there, a clip of another is a fatal error.
     pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
         options.check_rate()?;
-        let (open, resamplers, versions) = Default::default();
         let mut reader = Self {
             options: options.clone(),
             rate: 0,
             channels: 0,
             first_rate: 0,
-            open,
-            resamplers,
-            versions,
+            versions: FileVersions::default(),
         };
         reader.trust(first);
         (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
@@ -149,7 +143,7 @@ impl ClipReader {
     pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
         let (open, mut levels) = (self.open_clip(clip.clone())?, Levels::default());
         let values = self.decode(&open, None, |decoded| levels.add(decoded))?;
-        let (info, rate) = (*open.recording.info(), clip.file_rate_of((&*open.recording).into()));
+        let (info, rate) = (*open.recording.0.info(), clip.file_rate_of((&open.recording.0).into()));
         let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
         Ok((AudioInfo { rate, len, ..info }, levels, (values.len() / self.channels) as u32))
     }
@@ -157,7 +151,7 @@ impl ClipReader {
     fn open_clip(&self, clip: Clip) -> Result<OpenClip> {
         let (recording, input) = self.recording(&clip, true).map_err(|error| self.fault_of(&clip, error))?;
         let (route, range) =
-            self.route(&clip, (&*recording).into()).map_err(|error| self.fault_of(&clip, error))?;
+            self.route(&clip, (&recording.0).into()).map_err(|error| self.fault_of(&clip, error))?;
         Ok(OpenClip { clip, recording, input, route, range })
     }
 
@@ -170,8 +164,8 @@ impl ClipReader {
         let first = open.range.start;
         let range =
             wanted.map_or(open.range.clone(), |own| first + u64::from(own.start)..first + u64::from(own.end));
-        let read = open.route.read(range, &self.resamplers, |range, channel| {
-            open.recording.read_audibly(&open.input, range, channel).inspect(|samples| inspect(samples))
+        let read = open.route.read(range, &self.options.io, |range, channel| {
+            open.recording.0.read_audibly(&open.input, range, channel).inspect(|samples| inspect(samples))
         });
         read.map_err(|error| self.fault_of(&open.clip, error))
     }
@@ -196,21 +190,21 @@ impl ClipReader {
         decodes: bool,
         work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
     ) -> Result<T> {
-        let done = self.recording(clip, decodes).and_then(|(recording, input)| work(&recording, &input));
+        let done = self.recording(clip, decodes).and_then(|(recording, input)| work(&recording.0, &input));
         done.map_err(|error| error.in_file(&clip.path))
     }
 
-    fn recording(&self, clip: &Clip, decodes: bool) -> Result<(Arc<Recording>, FileInput)> {
-        let input = match clip.reach(decodes, &self.versions)? {
+    fn recording(&self, clip: &Clip, decodes: bool) -> Result<(Arc<OpenRecording>, FileInput)> {
+        let input = match clip.reach(&self.options.io, decodes, &self.versions)? {
             (input, Some(identity)) if !clip.is_whole_file() => {
-                return Ok((self.open.get(identity, &input)?, input));
+                return Ok((OpenRecording::get(&self.options.io, &identity, &input)?, input));
             }
             (input, _) if decodes && input.size() <= SHORT_FILE => {
                 FileInput::of(input.read(0..input.size())?)
             }
             (input, _) => input,
         };
-        Ok((Arc::new(clip.open(&input)?), input))
+        Ok((Arc::new(OpenRecording(clip.open(&input)?)), input))
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.

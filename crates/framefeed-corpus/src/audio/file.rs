@@ -1,20 +1,17 @@
 //! Audio files. Each is open only while it is read, so there can be any number.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::{FileReader, StampedFile};
+use framefeed_io::{Cached, Io};
 
 use framefeed_audio::{Input, Recording};
 
 /// A file up to this size that is wanted whole is read in one call.
 pub(super) const SHORT_FILE: u64 = 4 << 20;
-/// The bytes of seek tables that are kept, in each of two generations.
-const TABLE_BYTES: usize = 32 << 20;
 
 /// An open file, or the audio at an offset of an archive.
 pub(super) struct FileInput {
@@ -90,37 +87,22 @@ impl Input for OpenFile {
     }
 }
 
-/// The long recordings that were used lately, so that a segment need not find its way through one again.
-pub(super) struct OpenRecordings<K = u32>(Mutex<Generations<K>>);
+/// A long recording in the memory cache, so that a segment need not find its way through it again.
+pub(super) struct OpenRecording(pub(super) Recording);
 
-struct Generations<K> {
-    young: HashMap<K, Arc<Recording>>,
-    young_bytes: usize,
-    old: HashMap<K, Arc<Recording>>,
-}
-
-impl<K> Default for OpenRecordings<K> {
-    fn default() -> Self {
-        Self(Mutex::new(Generations { young: HashMap::new(), young_bytes: 0, old: HashMap::new() }))
+impl OpenRecording {
+    /// `key` tells the recording from any other, and from any other version of its file.
+    pub(super) fn get(io: &Io, key: &impl Hash, input: &dyn Input) -> Result<Arc<Self>> {
+        io.memory().get(key, || Recording::open(input).map(Self))
     }
 }
 
-impl<K: Hash + Eq> OpenRecordings<K> {
-    pub(super) fn get(&self, key: K, input: &dyn Input) -> Result<Arc<Recording>> {
-        let old = {
-            let mut known = lock(&self.0);
-            if let Some(recording) = known.young.get(&key) {
-                return Ok(recording.clone());
-            }
-            known.old.remove(&key)
-        };
-        let recording = old.map_or_else(|| Recording::open(input).map(Arc::new), Ok)?;
-        let mut known = lock(&self.0);
-        if known.young_bytes > TABLE_BYTES {
-            (known.old, known.young_bytes) = (std::mem::take(&mut known.young), 0);
-        }
-        known.young_bytes += size_of::<(K, Recording)>() + recording.heap_bytes();
-        known.young.insert(key, recording.clone());
-        Ok(recording)
+impl Cached for OpenRecording {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.0.heap_bytes()
+    }
+
+    fn lighter(&self, bytes: usize) -> Option<Arc<dyn Cached>> {
+        Some(Arc::new(Self(self.0.thinned(bytes)?)))
     }
 }

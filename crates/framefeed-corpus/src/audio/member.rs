@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::{Bytes, Result};
+use framefeed_io::Hints;
 use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ pub trait Archive: Send + Sync {
     fn unpacked(&self, piece: u32) -> Result<Bytes>;
 
     /// A hint that so many bytes of a piece will soon be read.
-    fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64);
+    fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64, hints: &mut Hints);
 }
 
 /// What a file's header tells. With it, a [`ClipReader`](super::ClipReader) knows a length without reading.

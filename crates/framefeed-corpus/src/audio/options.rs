@@ -4,6 +4,7 @@ use derive_setters::Setters;
 use framefeed_audio::{Channel, MAX_RATE};
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_dsp::Filter;
+use framefeed_io::Io;
 
 use super::route::Route;
 
@@ -25,6 +26,8 @@ pub struct AudioOptions {
     pub default_channel: Channel,
     /// Whether a file that has gone since the corpus was opened stops the reader, rather than being skipped.
     pub requires_files: bool,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl Default for AudioOptions {
@@ -37,6 +40,7 @@ impl Default for AudioOptions {
             channel: None,
             default_channel: Channel::Mix,
             requires_files: false,
+            io: Io::default(),
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use framefeed_core::{Error, Result};
-use framefeed_io::files::remote::{self, Wanted};
+use framefeed_io::files::remote;
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
+use framefeed_io::{Hints, Io};
 
 use super::clip::{Clip, Declared};
 use super::file::{FileInput, SHORT_FILE};
@@ -43,6 +44,7 @@ impl Clip {
     /// the header will be read.
     pub(super) fn reach(
         &self,
+        io: &Io,
         decodes: bool,
         versions: &FileVersions,
     ) -> Result<(FileInput, Option<Identity>)> {
@@ -60,10 +62,10 @@ impl Clip {
             return Ok((input.map_err(Error::fatal)?, identity));
         }
         if let Some(url) = self.whole_object().filter(|_| decodes) {
-            let (object, bytes) = remote::get_whole(url.clone())?;
+            let (object, bytes) = io.read_object(url.clone())?;
             return versions.check_object(&url, object).map(|()| (FileInput::of(bytes), None));
         }
-        let file = StampedFile::new(&self.path);
+        let file = io.stamp(&self.path);
         if decodes { versions.check(&file) } else { versions.note(&file) }?;
         let input =
             self.bytes.clone().into_iter().try_fold(FileInput::open(&file, self.offset)?, FileInput::part)?;
@@ -72,13 +74,13 @@ impl Clip {
 
     /// Asks for the files of clips that will soon be read. Only short files are fetched, since where a stretch
     /// lies in a long one is not known until it is read.
-    pub fn read_ahead(clips: impl IntoIterator<Item = Self>) {
+    pub fn read_ahead(io: &Io, clips: impl IntoIterator<Item = Self>, hints: &mut Hints) {
         let (mut files, mut ranges, mut last) = (DataFiles::default(), Vec::new(), None);
         for clip in clips {
             let is_new = last.replace(clip.path.clone()).is_none_or(|last| last != clip.path);
             match (&clip.member, clip.whole_object()) {
                 (Some(Member { archive, piece: Some(piece), bytes, .. }), _) => {
-                    archive.clone().unpack_ahead(*piece, bytes.end - bytes.start);
+                    archive.clone().unpack_ahead(*piece, bytes.end - bytes.start, hints);
                 }
                 (Some(member), _) if clip.is_one_request(member) => {
                     let known = ranges
@@ -90,9 +92,9 @@ impl Clip {
                         member.bytes.clone(),
                     ));
                 }
-                (None, Some(url)) => remote::hint(Wanted { url, part: None }),
-                (None, None) if is_new && !remote::is_gathering() && remote::url(&clip.path).is_none() => {
-                    let file = files.push_stamped(StampedFile::new(clip.path));
+                (None, Some(url)) => io.read_object_ahead(url, hints),
+                (None, None) if is_new && hints.is_for_disk() && remote::url(&clip.path).is_none() => {
+                    let file = files.push_stamped(io.stamp(clip.path));
                     ranges.extend(
                         Some((file, 0..files.size(file))).filter(|(_, bytes)| bytes.end <= SHORT_FILE),
                     );
@@ -100,6 +102,6 @@ impl Clip {
                 _ => {}
             }
         }
-        files.read_ahead(ranges);
+        files.read_ahead(ranges, hints);
     }
 }

@@ -1,13 +1,12 @@
 //! The way from a file's samples to a stream's: a channel, a volume and changes of rate.
 
-use std::collections::HashMap;
 use std::iter::repeat_n;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Rate, Result, limits};
 use framefeed_dsp::{Filter, Resampler};
+use framefeed_io::{Cached, Io};
 use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
@@ -15,8 +14,6 @@ use framefeed_audio::{AudioInfo, Channel, Padded, Recording, audible_mean};
 
 /// The values that an utterance may have on its way, at any rate.
 const MAX_VALUES: u64 = 1 << 30;
-/// A corpus may have a speed of its own for every utterance.
-const KEPT_RESAMPLERS: usize = 64;
 
 /// The form of some audio.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -186,14 +183,14 @@ impl Route {
     pub(super) fn read(
         &self,
         range: Range<u64>,
-        resamplers: &Resamplers,
+        io: &Io,
         decode: impl FnOnce(Range<u64>, Channel) -> Result<Vec<f32>>,
     ) -> Result<Vec<f32>> {
         let (mut channels, mut wanted, mut spans) = (self.decoded_channels, range, Vec::new());
         for stage in self.stages.iter().rev() {
             let Stage::Resample(change, len) = *stage else { continue };
-            let resampler = resamplers.get(change)?;
-            let (input, first) = change.input_for(&wanted, len, resampler.reach() as u64);
+            let resampler = Designed::get(io, change)?;
+            let (input, first) = change.input_for(&wanted, len, resampler.0.reach() as u64);
             let values = (input.end - input.start).max(wanted.end - first).saturating_mul(channels as u64);
             limits::check("the number of samples to resample", values, MAX_VALUES)?;
             spans.push((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
@@ -213,7 +210,7 @@ impl Route {
                 }
                 Stage::Resample(..) => {
                     let (resampler, margin, len) = spans.pop().expect("one for each change");
-                    samples = resample(&resampler, &samples, channels, len);
+                    samples = resample(&resampler.0, &samples, channels, len);
                     samples.drain(..margin * channels);
                 }
             }
@@ -248,21 +245,18 @@ fn resample(resampler: &Resampler, samples: &[f32], channels: usize, len: usize)
     all
 }
 
-/// The filters that have been designed so far.
-#[derive(Default)]
-pub(super) struct Resamplers(Mutex<HashMap<Change, Arc<Resampler>>>);
+/// A resampler in the memory cache, since it takes long to design its filter.
+struct Designed(Resampler);
 
-impl Resamplers {
-    fn get(&self, change: Change) -> Result<Arc<Resampler>> {
-        if let Some(known) = lock(&self.0).get(&change) {
-            return Ok(known.clone());
-        }
-        let designed = Resampler::new(change.from, change.to, change.filter);
-        let designed = Arc::new(designed.map_err(|error| Error::new(ErrorKind::Limit, error.to_string()))?);
-        let mut known = lock(&self.0);
-        if known.len() == KEPT_RESAMPLERS {
-            known.clear();
-        }
-        Ok(known.entry(change).or_insert(designed).clone())
+impl Cached for Designed {
+    fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+}
+
+impl Designed {
+    fn get(io: &Io, change: Change) -> Result<Arc<Self>> {
+        let design = || Resampler::new(change.from, change.to, change.filter).map(Self);
+        io.memory().get(&change, || design().map_err(|error| Error::new(ErrorKind::Limit, error.to_string())))
     }
 }

@@ -1,6 +1,7 @@
 //! What the header of a clip's file shows before a stream has its form.
 
 use framefeed_core::Result;
+use framefeed_io::Io;
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
@@ -21,11 +22,11 @@ pub struct Survey {
 
 impl Clip {
     /// Reads the header, unless the clip's shard has told what it says.
-    pub fn survey(&self) -> Result<Survey> {
+    pub fn survey(&self, io: &Io) -> Result<Survey> {
         let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
             Some(known) => (known.0, 0),
             None => {
-                let (input, _) = self.reach(false, &FileVersions::default())?;
+                let (input, _) = self.reach(io, false, &FileVersions::default())?;
                 let recording = self.open(&input)?;
                 let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
                 (Stored::from(&recording), if is_walked { input.size() } else { 0 })

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Example, Location, Place, Rate, Result};
+use framefeed_io::Io;
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
@@ -100,8 +101,10 @@ impl Block {
         };
         let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
         for (selection, _) in part.selections.iter().filter(|(selection, _)| selection.needs_seconds()) {
-            let seconds = timed
-                .map_or_else(|| declared_seconds(example), |(_, len, rate)| Ok(rate.seconds(len.into())));
+            let seconds = timed.map_or_else(
+                || declared_seconds(sheet.io(), example),
+                |(_, len, rate)| Ok(rate.seconds(len.into())),
+            );
             if !selection.wants_seconds(seconds?) {
                 return Ok(false);
             }
@@ -130,8 +133,8 @@ fn stand_in_key(at: &Location) -> Vec<u8> {
 }
 
 /// The duration by the list, when no stream has one.
-fn declared_seconds(example: &Example<'_, Clip>) -> Result<f64> {
-    match value_of(example, DURATION) {
+fn declared_seconds(io: &Io, example: &Example<'_, Clip>) -> Result<f64> {
+    match value_of(io, example, DURATION) {
         Err(error) if error.kind() == ErrorKind::MissingKey => {
             Err(Error::config("select: min_seconds and max_seconds need a duration")
                 .note("a stream of audio has one, and one of features with a `frame_period`"))

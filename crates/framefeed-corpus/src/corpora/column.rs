@@ -7,6 +7,7 @@ use framefeed_core::{
     Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, RawSamples, Result,
     StreamInfo, limits,
 };
+use framefeed_io::Io;
 use framefeed_io::files::remote;
 use framefeed_text::{Tokenizer, TokenizerOptions};
 use serde::{Deserialize, Serialize};
@@ -68,17 +69,23 @@ impl Census {
 
 /// A [`FieldStream`] with its tokenizer loaded.
 pub(super) struct Column {
+    pub(super) io: Io,
     stream: FieldStream,
     tokenizer: Option<Arc<Tokenizer>>,
 }
 
-fn with_text<T>(example: &Example<'_, Clip>, field: &str, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    work(value_of(example, field)?.text()?)
+fn with_text<T>(
+    io: &Io,
+    example: &Example<'_, Clip>,
+    field: &str,
+    work: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    work(value_of(io, example, field)?.text()?)
 }
 
 impl Column {
-    pub(super) fn new(stream: FieldStream) -> Result<Self> {
-        let column = Self { stream, tokenizer: None };
+    pub(super) fn new(stream: FieldStream, io: &Io) -> Result<Self> {
+        let column = Self { stream, tokenizer: None, io: io.clone() };
         let Reading::Tokens(options) = &column.stream.reading else { return Ok(column) };
         let tokenizer = Tokenizer::open(options).map_err(|error| column.named(error))?;
         Ok(Self { tokenizer: Some(Arc::new(tokenizer)), ..column })
@@ -125,7 +132,7 @@ impl Column {
     /// selected too, so that every selection from a corpus gets the same number.
     pub(super) fn count(&self, example: &Example<'_, Clip>, field: &str, census: &mut Census) {
         if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
-            _ = with_text(example, field, |text| {
+            _ = with_text(&self.io, example, field, |text| {
                 ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
             });
         }
@@ -148,8 +155,10 @@ impl Column {
                 census.has_declared |= declared.is_some();
                 declared.unwrap_or_else(|| reader.length(clip))
             }
-            Reading::Strings => with_text(example, field, |text| limits::sequence_length(text.len() as u64)),
-            _ if self.is_lazy() => with_text(example, field, |_| Ok(0)),
+            Reading::Strings => {
+                with_text(&self.io, example, field, |text| limits::sequence_length(text.len() as u64))
+            }
+            _ if self.is_lazy() => with_text(&self.io, example, field, |_| Ok(0)),
             _ => Ok(self.open(example, field)?.len()),
         }
     }
@@ -159,7 +168,7 @@ impl Column {
         let samples = match (&self.stream.reading, &self.tokenizer) {
             (Reading::Audio(reader), _) => return reader.open(example.tracks_of(field)?[0].clip.clone()),
             (&Reading::Numbers(dim), _) => {
-                let numbers = value_of(example, field)?.numbers();
+                let numbers = value_of(&self.io, example, field)?.numbers();
                 let numbers = numbers
                     .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
                 if numbers.len() != dim {
@@ -168,8 +177,10 @@ impl Column {
                 }
                 Ok(DenseSamples::from_f64(numbers, dim)?.into())
             }
-            (_, Some(tokenizer)) => with_text(example, field, |text| classes(tokenizer.encode(text)?)),
-            (_, None) => with_text(example, field, |text| Ok(text.into())),
+            (_, Some(tokenizer)) => {
+                with_text(&self.io, example, field, |text| classes(tokenizer.encode(text)?))
+            }
+            (_, None) => with_text(&self.io, example, field, |text| Ok(text.into())),
         };
         samples.map(RawSamples::Ready)
     }
@@ -179,7 +190,7 @@ impl Column {
         match &self.stream.reading {
             Reading::Audio(reader) => reader.original(&example.tracks_of(field).ok()?[0].clip),
             Reading::Strings | Reading::Tokens(_) => {
-                Some(with_text(example, field, |text| Ok(text.to_owned().into())))
+                Some(with_text(&self.io, example, field, |text| Ok(text.to_owned().into())))
             }
             Reading::Numbers(_) | Reading::Joined => None,
         }

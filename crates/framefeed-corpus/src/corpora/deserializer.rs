@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use framefeed_audio::{AudioInfo, Levels};
 use framefeed_core::{Bytes, Error, Location, RawSamples, Result, Samples, StreamInfo};
-use framefeed_io::files::{FileVersions, IndexCache, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index};
+use framefeed_io::files::{FileVersions, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 
 use super::column::{Census, Column, FieldStream};
 use super::forms;
@@ -31,12 +31,13 @@ pub struct Corpora {
 impl Corpora {
     /// Indexes the corpora. An example that cannot be used is a fault in the [`Index`]; one that needs what is
     /// not supported is an error.
-    pub fn open(streams: Vec<FieldStream>, parts: Vec<CorpusPart>, cache: &IndexCache) -> Result<Self> {
+    pub fn open(streams: Vec<FieldStream>, parts: Vec<CorpusPart>, io: &Io) -> Result<Self> {
         let is_complete = |part: &CorpusPart| part.origins.len() == streams.len() && !part.lists.is_empty();
         if parts.is_empty() || !parts.iter().all(is_complete) {
             return Err(Error::config("there must be a corpus, and each must have every stream"));
         }
-        let columns = streams.into_iter().map(Column::new).collect::<Result<Vec<_>>>()?;
+        let columns =
+            streams.into_iter().map(|stream| Column::new(stream, io)).collect::<Result<Vec<_>>>()?;
         let text_files = FileVersions::default();
         for list in parts.iter().flat_map(|part| sample_of(&part.lists)) {
             let last = list.num_rows().checked_sub(1).and_then(|row| list.example(row).ok()?);
@@ -49,7 +50,7 @@ impl Corpora {
         let forms_of = |stream: usize, census: &Census| columns[stream].forms(&parts, stream, census);
         let rate = |stream| Ok(forms::with_shared_rate(&forms_of(stream, &Census::default()))?.rate());
         let rates = (0..columns.len()).map(rate).collect::<Result<Vec<_>>>()?;
-        let scan = CorporaScan::cached(&parts, &columns, &rates, cache)?;
+        let scan = CorporaScan::cached(&parts, &columns, &rates, io)?;
         let streams =
             scan.censuses.iter().enumerate().map(|(stream, census)| forms::unite(&forms_of(stream, census)));
         let streams = streams.collect::<Result<_>>()?;
@@ -118,14 +119,14 @@ impl Deserializer for Corpora {
         Some(sheet.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty())
     }
 
-    fn read_ahead(&self, chunk: usize) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
     }
 
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         let places: Vec<_> = sequences.iter().map(|&sequence| self.place(sequence)).collect();
         for run in places.chunk_by(|one, other| std::ptr::addr_eq(one.0.list, other.0.list)) {
-            run[0].0.read_ahead(run.iter().map(|&(_, row)| row));
+            run[0].0.read_ahead(run.iter().map(|&(_, row)| row), hints);
         }
     }
 
@@ -187,7 +188,7 @@ impl CorporaChunk {
         // The fault of a field may come of a change to its file.
         example
             .text_files()
-            .try_for_each(|file| self.corpora.text_files.check(&StampedFile::new(&file.path)))?;
+            .try_for_each(|file| self.corpora.text_files.check(&sheet.io().stamp(&file.path)))?;
         fields?;
         for partner in part.partners() {
             let is_own = |own| {

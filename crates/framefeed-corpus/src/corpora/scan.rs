@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Rate, Result};
-use framefeed_io::files::{IndexCache, StampedFile, remote};
-use framefeed_io::{Chunker, Index, MappedVec};
+use framefeed_io::files::remote;
+use framefeed_io::{Chunker, Index, Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,7 @@ impl CorporaScan {
         parts: &'a [CorpusPart],
         columns: &[Column],
         rates: &[Option<Rate>],
-        cache: &IndexCache,
+        io: &Io,
     ) -> Result<Self> {
         let of_part = |part: &'a CorpusPart| {
             let lists: Vec<_> = part.lists.iter().map(|list| list.identity()).collect();
@@ -54,7 +54,7 @@ impl CorporaScan {
             (lists, fields, indexes, &part.selections, part.whole_deserializer().map(|_| &part.name))
         };
         let of_column = |column: &Column| {
-            (column.identity(), column.files().into_iter().map(StampedFile::new).collect::<Vec<_>>())
+            (column.identity(), column.files().into_iter().map(|path| io.stamp(path)).collect::<Vec<_>>())
         };
         let identity = (
             "corpora",
@@ -73,7 +73,7 @@ impl CorporaScan {
                 sheets().next().and_then(|sheet| sheet.scanned_files(0..sheet.list.num_rows().min(1)).pop());
             remote::with_threads_for(first.as_deref(), || Self::new(parts, columns, clock))
         };
-        cache.get_or_scan(&identity, scan, consulted)
+        io.get_or_scan(&identity, scan, consulted)
     }
 
     fn new(parts: &[CorpusPart], columns: &[Column], clock: Clock) -> Result<Self> {

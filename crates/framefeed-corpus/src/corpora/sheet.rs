@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use framefeed_core::{Error, Example, Result};
+use framefeed_io::{Hints, Io};
 
 use super::column::Column;
 use super::part::{CorpusPart, StreamOrigin};
@@ -87,17 +88,23 @@ impl<'a> Sheet<'a> {
             && (partners.iter().any(|own| own.is_scattered()) || 2 * files.len() > rows.len())
     }
 
-    pub(super) fn read_ahead(self, rows: impl Iterator<Item = usize>) {
+    pub(super) fn io(self) -> &'a Io {
+        &self.columns[0].io
+    }
+
+    pub(super) fn read_ahead(self, rows: impl Iterator<Item = usize>, hints: &mut Hints) {
         let examples: Vec<_> = rows.filter_map(|row| Some((row, self.example(row).ok()?))).collect();
         for partner in self.part.partners() {
             let found =
                 examples.iter().filter_map(|(row, example)| self.part.join(partner, &example.key, *row).ok());
             let mut sequences: Vec<_> = found.collect();
             sequences.sort_unstable();
-            partner.deserializer().read_ahead_sequences(&sequences);
+            partner.deserializer().read_ahead_sequences(&sequences, hints);
         }
         Clip::read_ahead(
+            self.io(),
             examples.into_iter().flat_map(|(_, example)| example.tracks).map(|track| track.clip),
+            hints,
         );
     }
 }

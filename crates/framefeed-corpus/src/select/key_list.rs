@@ -1,7 +1,6 @@
 //! A file that lists keys, as people write it: with or without extensions, quotes and further words.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -47,19 +46,11 @@ fn look_up(lines: &HashMap<Vec<u8>, u32>, key: &[u8]) -> Option<u32> {
 }
 
 impl KeyList {
-    pub(super) fn read(path: &PathBuf) -> Result<Self> {
+    pub(super) fn read(file: StampedFile) -> Result<Self> {
         let (lines, first_words, has_spaced_keys, was_met, ends, near_misses) = Default::default();
-        let mut list = Self {
-            file: StampedFile::new(path),
-            lines,
-            first_words,
-            has_spaced_keys,
-            was_met,
-            ends,
-            near_misses,
-        };
+        let mut list = Self { file, lines, first_words, has_spaced_keys, was_met, ends, near_misses };
         for line in Lines::new(&list.file.read_long_text()?) {
-            line.check().map_err(|error| error.at_line(path, line.number))?;
+            line.check().map_err(|error| error.at_line(list.file.path(), line.number))?;
             let first_word = line.text.find_byteset(b" \t").map(|end| &line.text[..end]);
             let known = spellings(line.text).find_map(|key| list.lines.get(&key).copied());
             let number = known.unwrap_or(list.was_met.len() as u32);

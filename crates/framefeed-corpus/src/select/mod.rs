@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Example, Result, lacks};
+use framefeed_io::Io;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -44,6 +45,9 @@ pub struct SelectOptions {
     pub min_seconds: Option<f64>,
     /// The longest.
     pub max_seconds: Option<f64>,
+    /// What the lists of keys, and fields with files of their own, are read through.
+    #[serde(skip)]
+    pub io: Io,
 }
 
 impl SelectOptions {
@@ -74,7 +78,9 @@ impl Selection {
     /// Reads the lists of keys.
     pub fn open(options: &SelectOptions) -> Result<Self> {
         options.validate()?;
-        let read = |path: &Option<PathBuf>| path.as_ref().map(KeyList::read).transpose();
+        let read = |path: &Option<PathBuf>| {
+            path.as_ref().map(|path| KeyList::read(options.io.stamp(path))).transpose()
+        };
         Ok(Self { options: options.clone(), keys: read(&options.keys)?, exclude: read(&options.exclude)? })
     }
 
@@ -104,7 +110,7 @@ impl Selection {
         let [is_listed, is_excluded] =
             [&self.keys, &self.exclude].map(|list| Some(list.as_ref()?.has(&example.key)));
         let is_in_split = |split: &str| {
-            let names = value_of(example, SPLITS);
+            let names = value_of(&self.options.io, example, SPLITS);
             names.is_ok_and(|names| {
                 names.text().is_ok_and(|names| names.lines().any(|own| is_same_name(own, split)))
             })
@@ -117,7 +123,7 @@ impl Selection {
         }
         let Some([start, end]) = self.options.part else { return Ok(true) };
         let place = match by {
-            Some(by) => match value_of(example, by)? {
+            Some(by) => match value_of(&self.options.io, example, by)? {
                 group if group.is_blank() => return Err(lacks(by)),
                 group => place_of(group.text()?.as_bytes()),
             },

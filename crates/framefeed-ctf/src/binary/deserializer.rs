@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Location, Place, Result, Samples, StreamInfo};
 use framefeed_io::files::StampedFile;
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand, files};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, chunk_on_demand};
 
 use super::cursor::Cursor;
 use super::record::Record;
@@ -28,10 +28,10 @@ impl CbfDeserializer {
         if streams.is_empty() {
             return Err(Error::config("a CBF deserializer needs at least one stream"));
         }
-        let sources = files::find(&options.base, &options.paths)?;
-        let scan = options.cache.get_or_scan_stamped(
+        let sources = options.io.find(&options.base, &options.paths)?;
+        let scan = options.io.get_or_scan_stamped(
             &("cbf", &sources, streams),
-            || Scan::new(&sources, streams),
+            || Scan::new(&options.io, &sources, streams),
             |scan| scan.files.iter().cloned().collect(),
         )?;
         Ok(Self { streams: stream_infos(streams, &scan.fields), scan })
@@ -78,17 +78,17 @@ impl Deserializer for CbfDeserializer {
         Some(Location::new(self.scan.files.path(file), Place::Offset(ranges[0].start)))
     }
 
-    fn read_ahead(&self, chunk: usize) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>());
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
     }
 
-    fn read_ahead_sequences(&self, sequences: &[usize]) {
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         // Stream by stream, since that is how the records lie together.
         let records = (0..self.streams.len()).flat_map(|stream| {
             let extents = sequences.iter().map(|&sequence| self.scan.extent(sequence));
             extents.map(move |(file, ranges)| (file, ranges[stream].clone()))
         });
-        self.scan.files.read_ahead(records);
+        self.scan.files.read_ahead(records, hints);
     }
 
     fn reads(&self, file: &StampedFile) -> bool {

@@ -1,9 +1,9 @@
 use std::ops::Range;
-use std::path::Path;
 
 use bstr::BString;
 use framefeed_core::{Dtype, Error, ErrorKind, Place, Result, limits, quoted};
 use framefeed_io::files;
+use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 
 use super::cursor::Cursor;
@@ -43,8 +43,9 @@ pub struct CbfHeader {
 
 impl CbfHeader {
     /// Reads the header of a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(&files::read(path.as_ref())?).map_err(|error| error.in_file(path))
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        Self::parse(&file.read()?).map_err(|error| error.in_file(file.path()))
     }
 
     /// Finds the header in the bytes of a whole file, and checks it against their size.

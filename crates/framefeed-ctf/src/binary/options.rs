@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::files::IndexCache;
+use framefeed_io::Io;
 use serde::Serialize;
 
 use super::CbfField;
@@ -17,14 +17,14 @@ pub struct CbfOptions {
     /// Where relative paths start. Default: the working directory.
     #[setters(into)]
     pub base: PathBuf,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl CbfOptions {
     /// Reads one file or glob.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { paths: vec![path.into()], base: PathBuf::new(), cache: IndexCache::default() }
+        Self { paths: vec![path.into()], base: PathBuf::new(), io: Io::default() }
     }
 }
 

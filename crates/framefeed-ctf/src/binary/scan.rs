@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Place, Result, StreamInfo};
-use framefeed_io::Index;
-use framefeed_io::files::{DataFiles, Found, StampedFile};
+use framefeed_io::files::{DataFiles, Found};
+use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -40,13 +40,14 @@ pub(super) fn stream_infos(streams: &[CbfStream], fields: &[CbfField]) -> Vec<St
 
 impl Scan {
     /// There is at least one source and one stream.
-    pub(super) fn new(sources: &[Found], streams: &[CbfStream]) -> Result<Self> {
+    pub(super) fn new(io: &Io, sources: &[Found], streams: &[CbfStream]) -> Result<Self> {
         let first = &sources[0].path;
-        let (_, fields) = select(&CbfHeader::open(first)?, streams).map_err(|error| error.in_file(first))?;
+        let (_, fields) =
+            select(&CbfHeader::open(io.stamp(first))?, streams).map_err(|error| error.in_file(first))?;
         let mut indexer = Indexer::new(&stream_infos(streams, &fields));
         let (mut files, mut file_ends, mut records) = (DataFiles::default(), Vec::new(), Vec::new());
         for Found { path, .. } in sources {
-            let file = StampedFile::new(path);
+            let file = io.stamp(path);
             let bytes = file.read()?;
             let header = CbfHeader::parse(&bytes).map_err(|error| error.in_file(path))?;
             let (wanted, own) = select(&header, streams).map_err(|error| error.in_file(path))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use framefeed_core::sync::ReadOnce;
 
 use framefeed_core::{Bytes, Error, Location, Result, Samples, StreamInfo};
-use framefeed_io::files::{self, Found, StampedFile};
+use framefeed_io::files::{Found, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use super::parser::Parser;
@@ -32,8 +32,8 @@ impl CtfDeserializer {
             return Err(Error::config("a CTF deserializer needs at least one stream"));
         }
         streams.iter().try_for_each(CtfStream::validate)?;
-        let sources = files::find(&options.base, &options.paths)?;
-        let scan: Scan = options.cache.get_or_scan_stamped(
+        let sources = options.io.find(&options.base, &options.paths)?;
+        let scan: Scan = options.io.get_or_scan_stamped(
             &("ctf", &sources, streams, options.skip_sequence_ids),
             || Scan::new(&sources, streams, options),
             |scan| scan.files.iter().map(|file| file.stamped.clone()).collect(),

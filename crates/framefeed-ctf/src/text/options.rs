@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result, StreamInfo};
-use framefeed_io::files::IndexCache;
+use framefeed_io::Io;
 use serde::Serialize;
 
 /// Which files a [`CtfDeserializer`](crate::CtfDeserializer) reads, and how.
@@ -19,8 +19,8 @@ pub struct CtfOptions {
     /// The bytes of parsed values that are kept from opening. Sequences that do not fit are parsed
     /// again when they are read. Default: 256 MiB.
     pub keep_bytes: usize,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl CtfOptions {
@@ -31,7 +31,7 @@ impl CtfOptions {
             base: PathBuf::new(),
             skip_sequence_ids: false,
             keep_bytes: 256 << 20,
-            cache: IndexCache::default(),
+            io: Io::default(),
         }
     }
 }

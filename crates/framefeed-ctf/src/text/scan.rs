@@ -1,7 +1,6 @@
 //! Checks and indexes whole files, in parts that are parsed in parallel.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, Samples, quoted};
@@ -80,7 +79,8 @@ impl Scan {
     pub(super) fn new(sources: &[Found], streams: &[CtfStream], options: &CtfOptions) -> Result<Self> {
         let scanner =
             Scanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
-        let scanned: Vec<_> = sources.par_iter().map(|source| scanner.file(&source.path)).collect();
+        let scanned: Vec<_> =
+            sources.par_iter().map(|source| scanner.file(options.io.stamp(&source.path))).collect();
 
         let mut indexer = Indexer::new(&streams.iter().map(CtfStream::info).collect::<Vec<_>>());
         let (mut files, mut entries, mut kept) = (Vec::new(), Vec::new(), Vec::new());
@@ -154,8 +154,7 @@ impl Scan {
 }
 
 impl Scanner<'_> {
-    fn file(&self, path: &Path) -> Result<(TextFile, Vec<Part>)> {
-        let stamped = StampedFile::new(path);
+    fn file(&self, stamped: StampedFile) -> Result<(TextFile, Vec<Part>)> {
         let text = stamped.read_text()?;
         let by_id = line::has_ids(&text)? && !self.skip_ids;
         let parts: Vec<Part> =

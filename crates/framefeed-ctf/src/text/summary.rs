@@ -1,8 +1,7 @@
-use std::path::Path;
-
 use bstr::BString;
 use framefeed_core::Result;
-use framefeed_io::files::{self, Lines};
+use framefeed_io::files::Lines;
+use framefeed_io::files::StampedFile;
 use indexmap::IndexMap;
 
 use super::line::{self, CtfLine, Grouper, words};
@@ -37,8 +36,9 @@ pub struct CtfField {
 
 impl CtfSummary {
     /// Goes through a whole file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(&files::read_text(path.as_ref())?).map_err(|error| error.in_file(path))
+    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        Self::parse(&file.read_text()?).map_err(|error| error.in_file(file.path()))
     }
 
     /// Goes through the text of a file.

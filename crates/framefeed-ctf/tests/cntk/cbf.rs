@@ -91,7 +91,7 @@ fn several_files_are_numbered_through_with_and_without_the_cache() {
     std::fs::write(folder.path().join("a.cbf"), encode(&sequences()[..1], false)).unwrap();
     std::fs::write(folder.path().join("b.cbf"), encode(&sequences()[1..], false)).unwrap();
     let options =
-        CbfOptions::new("*.cbf").base(folder.path()).cache(IndexCache::new(folder.path().join("cache")));
+        CbfOptions::new("*.cbf").base(folder.path()).io(IndexCache::new(folder.path().join("cache")).into());
     for _ in 0..2 {
         let corpus = CbfDeserializer::open(&streams(), &options).unwrap();
         assert!(corpus.locate(1).unwrap().to_string().ends_with("b.cbf, offset 20"));

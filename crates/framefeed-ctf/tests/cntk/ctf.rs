@@ -233,7 +233,7 @@ fn a_large_file_is_cut_only_between_sequences() {
 #[test]
 fn a_cached_index_gives_the_same_until_the_file_changes() {
     let (folder, options) = save(format!("{CLEAN}2 |a 1\n"));
-    let options = options.cache(IndexCache::new(folder.path().join("cache")));
+    let options = options.io(IndexCache::new(folder.path().join("cache")).into());
     let read = || format!("{:?}", read_all(CtfDeserializer::open(&streams(), &options).unwrap()));
     let first = read();
     assert_eq!(folder.path().join("cache").read_dir().unwrap().count(), 2, "an entry and the lock");

@@ -32,6 +32,11 @@ impl Resampler {
         Self::with_instructions(from, to, filter, InstructionSet::default())
     }
 
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.table.as_ref().map_or(0, Table::bytes)
+    }
+
     /// As [`new`](Self::new), on instructions other than the fastest.
     pub fn with_instructions(
         from: u32,

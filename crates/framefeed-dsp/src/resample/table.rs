@@ -36,6 +36,10 @@ pub(super) struct Table {
 }
 
 impl Table {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.starts[..]) + size_of_val(&self.weights[..])
+    }
+
     /// `None` if it would be too large. That is judged for the widest vectors, so that all widths agree.
     pub fn new(low_pass: &LowPass, lanes: usize) -> Option<Self> {
         let fills_vectors =

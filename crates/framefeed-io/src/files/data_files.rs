@@ -1,15 +1,15 @@
 //! The files of a corpus, read by byte range.
 
-use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::mapping::{self, WORTH_MAPPING};
-use super::{StampedFile, remote};
+use super::stamped::StampedFile;
+use crate::hints::Hints;
 use framefeed_core::Result;
 
 /// Up to this many files stay mapped from their first use on.
@@ -33,12 +33,6 @@ pub struct DataFiles {
 }
 
 impl DataFiles {
-    /// Adds a file and returns its number. A later read fails if its size is not `size`, or if it is
-    /// no longer the file that is there now.
-    pub fn push(&mut self, path: PathBuf, size: u64) -> usize {
-        self.push_stamped(StampedFile::of_size(path, size))
-    }
-
     /// Adds a file that was stamped before it was indexed, and returns its number.
     pub fn push_stamped(&mut self, stamped: StampedFile) -> usize {
         self.files.push(DataFile { stamped, kept: OnceLock::new() });
@@ -81,12 +75,11 @@ impl DataFiles {
         file.read(range, self.files.len() <= KEEP_MAPPED).map_err(|error| error.in_file(file.stamped.path()))
     }
 
-    /// Asks the system to fetch these ranges of these files; neighbours become one request. Those of
-    /// objects are fetched only within [`remote::gather`].
-    pub fn read_ahead(&self, ranges: impl IntoIterator<Item = (usize, Range<u64>)>) {
+    /// Asks for these ranges of these files. Neighbours become one request.
+    pub fn read_ahead(&self, ranges: impl IntoIterator<Item = (usize, Range<u64>)>, hints: &mut Hints) {
         const NEAR: u64 = 4096;
-        if remote::is_gathering() {
-            return ranges.into_iter().for_each(|(file, range)| self.get(file).hint(range));
+        if !hints.is_for_disk() {
+            return ranges.into_iter().for_each(|(file, range)| self.get(file).hint(range, hints));
         }
         let mut runs: Vec<_> = ranges.into_iter().filter(|(file, _)| !self.get(*file).is_remote()).collect();
         runs.dedup_by(|(file, range), (run_file, run)| {
@@ -113,7 +106,7 @@ impl DataFile {
         if let Some(whole) = self.kept.get() {
             return Ok(part(whole));
         }
-        let mut file = self.stamped.open()?;
+        let file = self.stamped.open()?;
         let len = range.end - range.start;
         if keep && let Some(whole) = mapping::map(&file, 0..size, Some(&self.stamped))? {
             return Ok(part(self.kept.get_or_init(|| whole)));
@@ -123,11 +116,6 @@ impl DataFile {
         {
             return Ok(bytes);
         }
-        let mut bytes = vec![0; len as usize];
-        file.seek(SeekFrom::Start(range.start))?;
-        let read = file.read_exact(&mut bytes);
-        self.stamped.check_open(&file)?;
-        read?;
-        Ok(bytes.into())
+        self.stamped.read_open(&file, range)
     }
 }

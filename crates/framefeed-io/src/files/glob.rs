@@ -10,6 +10,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use framefeed_core::{Error, Result};
 
+use crate::io::Io;
+
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// As in a shell, `*` passes over hidden files, such as the `._x` that macOS leaves about.
 const AS_IN_A_SHELL: MatchOptions =
@@ -62,11 +64,11 @@ pub(super) fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
 }
 
 /// The objects that a URL with wildcards matches, by name.
-pub(super) fn expand_url(url: &str) -> Result<Vec<PathBuf>> {
+pub(super) fn expand_url(io: &Io, url: &str) -> Result<Vec<PathBuf>> {
     let (folder, pattern) = url.split_at(url[..url.find(WILDCARDS).unwrap_or(0)].rfind('/').unwrap_or(0));
     let pattern = compile(pattern.trim_start_matches('/')).map_err(|error| error.in_file(url))?;
     let names =
-        super::folder::below(folder)?.into_iter().filter(|name| pattern.matches_with(name, AS_IN_A_SHELL));
+        io.objects_below(folder)?.into_iter().filter(|name| pattern.matches_with(name, AS_IN_A_SHELL));
     let mut paths: Vec<_> = names.map(|name| Path::new(folder).join(name)).collect();
     paths.sort();
     Ok(paths)

@@ -6,18 +6,15 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use super::StampedFile;
 use super::mapping::{self, WORTH_MAPPING};
+use super::stamp::not_regular;
+use super::stamped::StampedFile;
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
 /// A pipe cannot be mapped, so all that it gives is held on the heap.
 const MAX_PIPED: u64 = 1 << 32;
 
-/// The bytes of a file or a pipe: mapped if it is large, and otherwise read. The file is closed again.
-pub fn read(path: &Path) -> Result<Bytes> {
-    if super::remote::url(path).is_some() {
-        return StampedFile::new(path).read();
-    }
+pub(crate) fn read_local(path: &Path) -> Result<Bytes> {
     open(path)
         .and_then(|(file, metadata)| contents(file, &metadata, None))
         .map_err(|error| error.in_file(path))
@@ -31,10 +28,6 @@ pub(super) fn open(path: &Path) -> Result<(File, Metadata)> {
     let file = options.read(true).open(path)?;
     let metadata = file.metadata()?;
     Ok((file, metadata))
-}
-
-pub(super) fn not_regular() -> Error {
-    Error::new(ErrorKind::Io, "expected a regular file, not a folder, a pipe or a device")
 }
 
 pub(super) fn contents(mut file: File, metadata: &Metadata, stamped: Option<&StampedFile>) -> Result<Bytes> {

@@ -1,13 +1,16 @@
+//! Turns the paths in a config or a script into files.
+
 use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, ByteVec};
 use framefeed_core::saving::path_as_bytes;
 use serde::Serialize;
 
-use super::{braces, folder, glob, remote};
+use super::{braces, glob, remote};
+use crate::io::Io;
 use framefeed_core::{Error, ErrorKind, Result};
 
-/// A file or folder that [`find`] found.
+/// A file or folder that [`Io::find`] found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Found {
@@ -22,69 +25,76 @@ pub struct Found {
 
 impl Found {
     /// Whether it is a folder. What a glob has found in a store is known not to be.
-    pub fn is_folder(&self) -> bool {
-        !(self.by_glob && remote::url(&self.path).is_some()) && folder::is_folder(&self.path)
+    pub fn is_folder(&self, io: &Io) -> bool {
+        !(self.by_glob && remote::url(&self.path).is_some()) && io.is_folder(&self.path)
     }
 }
 
-/// Resolves paths, braces such as `{000..127}`, and globs against `base`. A glob gives its matches in sorted order.
-///
-/// A local path that exists is never read as a pattern, and nor is `base`, whatever characters they hold.
-pub fn find(base: &Path, paths: &[PathBuf]) -> Result<Vec<Found>> {
-    if paths.is_empty() {
-        return Err(Error::config("`path` names no file"));
-    }
-    let mut found = Vec::new();
-    for path in paths {
-        let pattern = path
-            .to_str()
-            .filter(|text| (text.contains('{') || text.contains("_OP_")) && !base.join(path).exists());
-        match pattern.map(braces::expand).transpose().map_err(|error| error.in_file(path))?.flatten() {
-            Some(names) => names.iter().try_for_each(|name| find_one(base, Path::new(name), &mut found))?,
-            None => find_one(base, path, &mut found)?,
+impl Io {
+    /// Resolves paths, braces such as `{000..127}`, and globs against `base`. A glob gives its matches in sorted order.
+    ///
+    /// A local path that exists is never read as a pattern, and nor is `base`, whatever characters they hold.
+    pub fn find(&self, base: &Path, paths: &[PathBuf]) -> Result<Vec<Found>> {
+        if paths.is_empty() {
+            return Err(Error::config("`path` names no file"));
         }
+        let mut found = Vec::new();
+        for path in paths {
+            let pattern = path
+                .to_str()
+                .filter(|text| (text.contains('{') || text.contains("_OP_")) && !base.join(path).exists());
+            match pattern.map(braces::expand).transpose().map_err(|error| error.in_file(path))?.flatten() {
+                Some(names) => {
+                    names.iter().try_for_each(|name| self.find_one(base, Path::new(name), &mut found))?
+                }
+                None => self.find_one(base, path, &mut found)?,
+            }
+        }
+        Ok(found)
     }
-    Ok(found)
-}
 
-fn find_one(base: &Path, path: &Path, found: &mut Vec<Found>) -> Result<()> {
-    let (joined, before) = (base.join(path), found.len());
-    let url = remote::url(&joined);
-    remote::refuse_secrets(&joined)?;
-    let name = |path: &Path| Vec::from_path_lossy(path).into_owned();
-    match (path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists()), url) {
-        (None, url) => found.push(Found {
-            name: name(path),
-            path: url.map_or(joined.clone(), PathBuf::from),
-            by_glob: false,
-        }),
-        (Some(_), Some(url)) => {
-            let root = remote::url(base).filter(|_| remote::url(path).is_none()).unwrap_or_default();
-            for path in glob::expand_url(&url)? {
-                found.push(Found {
-                    name: name(path.strip_prefix(&root).unwrap_or(&path)),
-                    path,
-                    by_glob: true,
-                });
+    fn find_one(&self, base: &Path, path: &Path, found: &mut Vec<Found>) -> Result<()> {
+        let (joined, before) = (base.join(path), found.len());
+        let url = remote::url(&joined);
+        remote::refuse_secrets(&joined)?;
+        let name = |path: &Path| Vec::from_path_lossy(path).into_owned();
+        match (path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists()), url) {
+            (None, url) => found.push(Found {
+                name: name(path),
+                path: url.map_or(joined.clone(), PathBuf::from),
+                by_glob: false,
+            }),
+            (Some(_), Some(url)) => {
+                let root = remote::url(base).filter(|_| remote::url(path).is_none()).unwrap_or_default();
+                for path in glob::expand_url(self, &url)? {
+                    found.push(Found {
+                        name: name(path.strip_prefix(&root).unwrap_or(&path)),
+                        path,
+                        by_glob: true,
+                    });
+                }
+            }
+            (Some(pattern), None) => {
+                // With `.` or `..` in it, the base would not be a prefix of the matches.
+                let root = if path.is_absolute() {
+                    PathBuf::new()
+                } else {
+                    Path::new(".").join(base).canonicalize()?
+                };
+                for path in glob::expand(&root, pattern).map_err(|error| error.in_file(&joined))? {
+                    found.push(Found {
+                        name: name(path.strip_prefix(&root).unwrap_or(&path)),
+                        path,
+                        by_glob: true,
+                    });
+                }
             }
         }
-        (Some(pattern), None) => {
-            // With `.` or `..` in it, the base would not be a prefix of the matches.
-            let root =
-                if path.is_absolute() { PathBuf::new() } else { Path::new(".").join(base).canonicalize()? };
-            for path in glob::expand(&root, pattern).map_err(|error| error.in_file(&joined))? {
-                found.push(Found {
-                    name: name(path.strip_prefix(&root).unwrap_or(&path)),
-                    path,
-                    by_glob: true,
-                });
-            }
+        if found.len() == before {
+            return Err(Error::new(ErrorKind::Io, "no file matches this glob").in_file(joined));
         }
+        Ok(())
     }
-    if found.len() == before {
-        return Err(Error::new(ErrorKind::Io, "no file matches this glob").in_file(joined));
-    }
-    Ok(())
 }
 
 /// How the paths written inside a script become paths on this machine.

@@ -1,30 +1,30 @@
 //! Reads parts of one file, whether it is local or in a store.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Mutex;
 
 use bytes::Bytes;
 
-use super::StampedFile;
+use super::stamped::StampedFile;
+use framefeed_core::Result;
 use framefeed_core::sync::lock;
-use framefeed_core::{Error, ErrorKind, Result};
 
 /// A request costs as much as many bytes, so those that follow each other grow from the first size to the second.
 const REQUESTS: Range<u64> = 64 << 10..8 << 20;
 
-enum Source {
+enum Backing {
     Local(File),
     /// With the bytes that were fetched last, and where they start.
     Remote(Mutex<(u64, Bytes)>),
 }
 
-/// An open [`StampedFile`]. Its I/O errors wrap an [`Error`], which `Error::from` gives back.
+/// An open [`StampedFile`]. Its I/O errors wrap an [`Error`](framefeed_core::Error), which `Error::from` gives back.
 pub struct FileReader {
     file: StampedFile,
-    source: Source,
-    /// Of [`Read`].
+    source: Backing,
+    /// Where [`Read`] goes on.
     position: u64,
 }
 
@@ -32,8 +32,8 @@ impl StampedFile {
     /// Opens the file, which must be a regular one or an object.
     pub fn reader(&self) -> Result<FileReader> {
         let source = match self.object()? {
-            Some(_) => Source::Remote(Mutex::default()),
-            None => Source::Local(self.open()?),
+            Some(_) => Backing::Remote(Mutex::default()),
+            None => Backing::Local(self.open()?),
         };
         Ok(FileReader { file: self.clone(), source, position: 0 })
     }
@@ -50,17 +50,8 @@ impl FileReader {
         self.file.check_range(&range)?;
         let len = range.end - range.start;
         match &self.source {
-            Source::Local(file) => {
-                let (mut file, mut bytes) = (file, Vec::with_capacity(len as usize));
-                file.seek(SeekFrom::Start(range.start))?;
-                let read = file.take(len).read_to_end(&mut bytes)?;
-                self.file.check_open(file)?;
-                if (read as u64) < len {
-                    return Err(Error::new(ErrorKind::Io, "the file has become shorter while it was read"));
-                }
-                Ok(bytes.into())
-            }
-            Source::Remote(last) => {
+            Backing::Local(file) => self.file.read_open(file, range),
+            Backing::Remote(last) => {
                 let (start, bytes) = &mut *lock(last);
                 let held = bytes.len() as u64;
                 if range.start < *start || range.end > *start + held {
@@ -79,7 +70,7 @@ impl FileReader {
     /// Fills `out` with the bytes at `offset`.
     pub fn read_exact_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
         #[cfg(unix)]
-        if let Source::Local(file) = &self.source {
+        if let Backing::Local(file) = &self.source {
             return Ok(std::os::unix::fs::FileExt::read_exact_at(file, out, offset)?);
         }
         if !out.is_empty() {

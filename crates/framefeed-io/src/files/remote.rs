@@ -1,36 +1,23 @@
 //! Files in object stores. Wherever a path is taken, it can be a URL such as `s3://bucket/key`.
 //!
-//! This crate only routes them to the process's [`Store`], which `framefeed-storage` provides.
+//! This crate only routes them to the [`Store`] of an [`Io`](crate::Io), which `framefeed-storage` provides.
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use bstr::{ByteSlice, ByteVec};
 use bytes::Bytes;
 pub use framefeed_core::urls::{shown, url};
-
-use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Result};
-
-/// What a whole object is taken to cost before its size is known.
-const USUAL_OBJECT: u64 = 256 << 10;
-
-static STORE: Mutex<Option<Arc<dyn Store>>> = Mutex::new(None);
-static IS_IN_USE: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static GATHERED: RefCell<Option<(Vec<Wanted>, Lease)>> = const { RefCell::new(None) };
-}
 
 /// One version of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
-    /// Its bytes.
+    /// Its size in bytes.
     pub size: u64,
     /// A hash of whatever tells its versions apart, such as its ETag. It is 0 if nothing does, and then nothing
     /// of the object is cached.
@@ -61,9 +48,38 @@ pub trait Store: Send + Sync {
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync>;
 }
 
-/// Sets the store of this process.
-pub fn set_store(store: Arc<dyn Store>) {
-    *lock(&STORE) = Some(store);
+/// A shared [`Store`], or none. It is one pointer wide, since every stamped file has one.
+#[derive(Clone, Default)]
+pub(crate) struct StoreHandle(Option<Arc<(Box<dyn Store>, AtomicBool)>>);
+
+impl StoreHandle {
+    pub(crate) fn new(store: impl Store + 'static) -> Self {
+        Self(Some(Arc::new((Box::new(store), AtomicBool::new(false)))))
+    }
+
+    pub(crate) fn get(&self) -> Result<&dyn Store> {
+        let Some((store, is_in_use)) = self.0.as_deref() else {
+            return Err(Error::config("a URL cannot be read here, since there is no object storage").note(
+                "it is the cargo feature `storage`, which the Python package has; a format takes it in its option `io`",
+            ));
+        };
+        is_in_use.store(true, Ordering::Relaxed);
+        Ok(&**store)
+    }
+
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.0.as_deref().is_some_and(|(_, is_in_use)| is_in_use.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl std::fmt::Debug for StoreHandle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("StoreHandle")
+    }
 }
 
 /// The error for an object that is no longer what it was.
@@ -83,19 +99,6 @@ pub fn with_threads_for<T: Send>(one_of_them: Option<&Path>, work: impl FnOnce()
     }
 }
 
-pub(super) fn store() -> Result<Arc<dyn Store>> {
-    IS_IN_USE.store(true, Ordering::Relaxed);
-    lock(&STORE).clone().ok_or_else(|| {
-        Error::config("this build leaves out object storage")
-            .note("it is the cargo feature `storage`, which the Python package has")
-    })
-}
-
-/// Whether this process has asked a store for anything.
-pub fn is_in_use() -> bool {
-    IS_IN_USE.load(Ordering::Relaxed)
-}
-
 /// Refuses a URL with a password or a query. It would end up in keys, messages and caches.
 pub fn refuse_secrets(path: &Path) -> Result<()> {
     match url(path).filter(|url| shown(path) != Path::new(url)) {
@@ -113,77 +116,6 @@ pub fn without_secrets(name: &[u8]) -> Cow<'_, [u8]> {
         true => Vec::from_path_lossy(&shown(&name.to_path_lossy())).into_owned().into(),
         false => name.into(),
     }
-}
-
-/// For a text that is about to be serialised: fails, and keeps the entry out of the index cache, if it has a URL
-/// with a password or a signature.
-pub fn keep_secrets_out_of_cache(text: &[u8]) -> Result<()> {
-    const LONGEST: usize = 4096;
-    let is_secret = |start: usize| {
-        let rest = text[start..text.len().min(start + LONGEST)]
-            .split(|byte| b"\"' \t\n".contains(byte))
-            .next()
-            .unwrap_or_default();
-        let (host, query) =
-            (rest.split_str("/").next().unwrap_or_default(), rest.split_once_str("?").unwrap_or_default().1);
-        host.contains(&b'@')
-            || ["sig", "token", "key="].iter().any(|sign| query.to_ascii_lowercase().contains_str(sign))
-    };
-    if memchr::memmem::find_iter(text, "://").any(|at| is_secret(at + 3)) {
-        return Err(super::session::refuse(Error::config(
-            "the corpus has a URL with a password or a signature",
-        )));
-    }
-    Ok(())
-}
-
-/// All of an object as it is now, in one request.
-pub fn get_whole(url: String) -> Result<(Object, Bytes)> {
-    let wanted = Wanted { url, part: None };
-    store().and_then(|store| store.get(&wanted)).map_err(|error| error.in_file(&wanted.url))
-}
-
-/// Requests that are under way or done. Dropping it ends them, and frees their bytes.
-#[derive(Default)]
-pub struct Lease {
-    held: Vec<Box<dyn Any + Send + Sync>>,
-    bytes: u64,
-}
-
-impl Lease {
-    /// About the bytes that it holds once all have come.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-}
-
-/// Starts to fetch all that `hints` asks to be read ahead on this thread. Hints on local files are left out.
-pub fn gather(hints: impl FnOnce()) -> Lease {
-    let outer = GATHERED.replace(Some(Default::default()));
-    hints();
-    let (wanted, mut lease) = GATHERED.replace(outer).unwrap_or_default();
-    if let Some(Ok(store)) = (!wanted.is_empty()).then(store) {
-        let size =
-            |own: &Wanted| own.part.as_ref().map_or(USUAL_OBJECT, |(_, range)| range.end - range.start);
-        lease.bytes += wanted.iter().map(size).sum::<u64>();
-        lease.held.push(store.fetch(wanted));
-    }
-    lease
-}
-
-/// Whether this thread is within [`gather`].
-pub fn is_gathering() -> bool {
-    GATHERED.with_borrow(Option::is_some)
-}
-
-/// Within [`gather`], asks for some bytes. Elsewhere nothing would keep them, so it does nothing.
-pub fn hint(wanted: Wanted) {
-    GATHERED.with_borrow_mut(|gathered| gathered.iter_mut().for_each(|(all, _)| all.push(wanted.clone())));
-}
-
-/// Within [`gather`], counts bytes that are got ready in another way.
-pub(super) fn count(bytes: u64) {
-    GATHERED.with_borrow_mut(|gathered| gathered.iter_mut().for_each(|(_, lease)| lease.bytes += bytes));
 }
 
 #[cfg(test)]

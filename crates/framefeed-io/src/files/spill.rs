@@ -7,7 +7,7 @@ use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use tempfile::{SpooledData, SpooledTempFile};
 
-use super::{StampedFile, decode_text, mapping};
+use super::mapping;
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
 /// Less than this stays on the heap.
@@ -43,21 +43,6 @@ impl Write for Temporary {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
-    }
-}
-
-impl StampedFile {
-    /// As [`read_text`](Self::read_text), for a file that may be gzipped, and whose text is kept for long.
-    pub fn read_long_text(&self) -> Result<Bytes> {
-        let mut bytes = self.read()?;
-        if bytes.starts_with(b"\x1F\x8B") {
-            bytes = gunzip(&bytes).map_err(|error| error.in_file(self.path()))?;
-        }
-        let text = decode_text(bytes.clone());
-        if bytes.as_ptr_range().end == text.as_ptr_range().end {
-            return Ok(text);
-        }
-        spill(|out| Ok(out.write_all(&text)?)).map_err(|error| error.in_file(self.path()))
     }
 }
 

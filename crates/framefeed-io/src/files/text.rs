@@ -1,4 +1,4 @@
-use std::path::Path;
+//! Splits text into lines.
 
 use bytes::Bytes;
 
@@ -7,12 +7,7 @@ use framefeed_core::{Error, ErrorKind, Result, limits};
 /// UTF-8's byte order mark, which concatenating files leaves at the start of any line.
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// The bytes of a text file without its byte order mark; if that says UTF-16, as UTF-8.
-pub fn read_text(path: &Path) -> Result<Bytes> {
-    super::read(path).map(decode_text)
-}
-
-/// What [`read_text`] makes of a file's bytes.
+/// What [`Io::read_text`](crate::Io::read_text) makes of a file's bytes.
 pub fn decode_text(bytes: Bytes) -> Bytes {
     match encoding_rs::Encoding::for_bom(&bytes) {
         None => bytes,
@@ -21,7 +16,7 @@ pub fn decode_text(bytes: Bytes) -> Bytes {
     }
 }
 
-/// Whether `text`, written as any line of a file, is what [`read_text`] and [`Lines`] give back.
+/// Whether `text`, written as any line of a file, is what [`Io::read_text`](crate::Io::read_text) and [`Lines`] give back.
 pub fn reads_back_as_a_line(text: &[u8]) -> bool {
     let first = Lines::new(text).next();
     encoding_rs::Encoding::for_bom(text).is_none()
@@ -46,8 +41,8 @@ impl Line<'_> {
     /// Refuses a line past [`limits::MAX_LINE`], and binary data.
     pub fn check(&self) -> Result<()> {
         if memchr::memchr(0, self.text).is_some() {
-            let found =
-                super::recognize(self.text).unwrap_or("binary data, or UTF-16 with no byte order mark");
+            let found = super::signature::recognize(self.text)
+                .unwrap_or("binary data, or UTF-16 with no byte order mark");
             return Err(Error::new(ErrorKind::WrongKind, format!("expected text, but this is {found}")));
         }
         limits::check("the line's length", self.text.len() as u64, limits::MAX_LINE as u64)

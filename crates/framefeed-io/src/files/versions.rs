@@ -7,13 +7,13 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use super::StampedFile;
 use super::remote::{self, Object};
-use super::stamped::{self, Stamp, nanoseconds};
+use super::stamp::{self, Stamp, nanoseconds};
+use super::stamped::StampedFile;
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 
-/// They take up to 18 MB.
+/// The most versions that are remembered, which take 18 MB.
 const REMEMBERED: usize = 900_000;
 
 /// The version in which each file or object was first seen. One that is seen for the first time must not have been
@@ -76,7 +76,7 @@ impl FileVersions {
 
     /// Remembers a file whose header is read while the corpus is being opened.
     pub fn note(&self, file: &StampedFile) -> Result<()> {
-        match file.stamp().filter(|_| !file.is_remote()) {
+        match file.stamp.filter(|_| !file.is_remote()) {
             Some(stamp) => self.remember(self.hasher.hash_one(file.path()), self.version(&stamp)),
             None => self.check(file)?,
         }
@@ -89,7 +89,7 @@ impl FileVersions {
         if let Some(object) = file.object()? {
             return self.check_object(&path.to_string_lossy(), object);
         }
-        let Some(stamp) = file.stamp() else { return Ok(()) };
+        let Some(stamp) = file.stamp else { return Ok(()) };
         let name = self.hasher.hash_one(path);
         let now = self.version(&stamp);
         let is_same = match self.first(name) {
@@ -100,7 +100,7 @@ impl FileVersions {
             None => !self.is_written(path) && !path.ancestors().any(|own| self.is_moved(own)),
         };
         if !is_same {
-            return Err(stamped::changed("it was replaced or written to").in_file(path));
+            return Err(stamp::changed("it was replaced or written to").in_file(path));
         }
         self.remember(name, now);
         Ok(())

@@ -1,52 +1,19 @@
 //! Notices when a file is written to while it is mapped, so that nothing that was read from it is delivered.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::{StampedFile, mapping, stamped};
+use super::mapping::changes::{ALARMS, UNMAPPED};
+use super::stamped::StampedFile;
+use super::{mapping, stamp};
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 
 /// A look at a file takes about a microsecond. This pause keeps that a small share of the time, however small the
 /// batches are.
 const PAUSE_FOR_EACH_FILE: Duration = Duration::from_micros(20);
-
-/// Counts the changes that are known without a look, and so end a pause.
-static ALARMS: AtomicUsize = AtomicUsize::new(0);
-/// The files that were found changed when they were unmapped.
-static UNMAPPED: Mutex<Vec<StampedFile>> = Mutex::new(Vec::new());
-
-pub(super) fn raise_alarm() {
-    ALARMS.fetch_add(1, Ordering::SeqCst);
-}
-
-pub(super) struct MappedFile {
-    stamped: StampedFile,
-    /// The working directory may change.
-    absolute: PathBuf,
-}
-
-impl MappedFile {
-    pub(super) fn new(stamped: &StampedFile) -> Self {
-        let absolute = std::path::absolute(stamped.path()).unwrap_or_else(|_| stamped.path().into());
-        Self { stamped: stamped.clone(), absolute }
-    }
-
-    /// A mapping keeps the contents of a file that is removed, or that another is renamed over.
-    fn has_changed(&self, has_lost_pages: bool) -> bool {
-        has_lost_pages || self.absolute.metadata().is_ok_and(|now| self.stamped.is_rewritten(&now))
-    }
-
-    pub(super) fn note_if_changed(&self, has_lost_pages: bool) {
-        if self.has_changed(has_lost_pages) {
-            lock(&UNMAPPED).push(self.stamped.clone());
-            raise_alarm();
-        }
-    }
-}
 
 /// Watches the mapped files for one corpus.
 pub struct MappingWatch(Mutex<Known>);
@@ -91,7 +58,7 @@ impl MappingWatch {
             known.changed =
                 changed.into_iter().find(|file| known.foreign.insert(file.clone()) && is_own(file));
         }
-        let changed = |file: &StampedFile| stamped::changed("it was written to").in_file(file.path());
+        let changed = |file: &StampedFile| stamp::changed("it was written to").in_file(file.path());
         known.changed.as_ref().map(changed).map_or(Ok(()), Err)
     }
 }

@@ -10,7 +10,8 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use self::records::Records;
-use crate::files::{Scratch, session};
+use crate::files::cache::session;
+use crate::files::mapping::Scratch;
 use framefeed_core::Shared;
 
 /// Below this, a list stays on the heap even while an index is built.

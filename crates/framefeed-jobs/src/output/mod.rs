@@ -8,9 +8,9 @@ mod wav;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use framefeed::{Dtype, Error, Result, Samples};
+use framefeed::{Dtype, Error, Io, Result, Samples};
 use framefeed_htk::ParameterKind;
-use framefeed_io::files::{self, AtomicFile};
+use framefeed_io::files::AtomicFile;
 use framefeed_kaldi::{ArkOptions, ArkWriter};
 use framefeed_mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed_npy::NpzWriter;
@@ -66,7 +66,9 @@ impl ArchiveWriter {
         match self {
             Self::Htk(writer) => writer.finish(),
             Self::HtkFiles(writer) => Ok(writer.finish()),
-            Self::Kaldi(writer, script) => writer.finish().and_then(|()| Ok(files::read(&script)?.into())),
+            Self::Kaldi(writer, script) => {
+                writer.finish().and_then(|()| Ok(Io::default().read(&script)?.into()))
+            }
             Self::Npz(writer) => writer.finish().map(|()| Vec::new()),
             Self::MlfBinary(writer) => writer.finish().map(|()| Vec::new()),
             Self::Wav(_) => Ok(Vec::new()),
@@ -217,7 +219,7 @@ pub(crate) fn publish(target: &Target, parts: &[StagedArchives]) -> Result<Vec<P
     let mut script = target.script_path().map(AtomicFile::create).transpose()?;
     if let Some(script) = &mut script {
         for part in parts {
-            script.append(&files::read(&part.staging.path_for(LINES.as_ref()))?)?;
+            script.append(&Io::default().read(&part.staging.path_for(LINES.as_ref()))?)?;
         }
         let path = script.path().to_owned();
         let in_script = |error| Error::from(error).in_file(&path);

@@ -142,7 +142,7 @@ fn the_first_entry_of_a_key_counts() {
 fn a_cached_index_serves_until_a_file_changes() {
     let folder = Folder::new();
     folder.write("a.scp", "a a.gz:2\n");
-    let options = folder.options("a.scp").cache(IndexCache::new(folder.path().join("cache")));
+    let options = folder.options("a.scp").io(IndexCache::new(folder.path().join("cache")).into());
     for stored in [&[1.0][..], &[2.0, 3.0]] {
         folder.write("a.gz", gzip(&matrix("a", 1, stored)));
         for _ in 0..2 {

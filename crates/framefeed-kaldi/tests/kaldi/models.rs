@@ -57,8 +57,9 @@ fn the_model_beside_them_is_the_default_also_from_a_cache() {
     let folder = Folder::new();
     folder.write("ali.1.gz", gzip(b"u 4 1 \n"));
     folder.write("ali.2.gz", gzip(b"v 6 \n"));
-    let options =
-        AlignmentOptions::new("ali.*.gz").base(folder.path()).cache(IndexCache::new(folder.path().join("i")));
+    let options = AlignmentOptions::new("ali.*.gz")
+        .base(folder.path())
+        .io(IndexCache::new(folder.path().join("i")).into());
     assert_says(read(&options).err(), ErrorKind::Ambiguous, &["ali.1.gz", "final.mdl"]);
     for (name, expected) in [("gmm.mdl", (vec![1, 0], 11)), ("chain.mdl", (vec![2, 1], 6))] {
         let path = folder.write("final.mdl", model(name));

@@ -9,9 +9,9 @@ use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
 use framefeed_corpus::Clip;
-use framefeed_io::files::{self, Found, IndexCache, Line, Lines, PathRules, StampedFile};
+use framefeed_io::files::{self, Found, Line, Lines, PathRules, StampedFile};
 use framefeed_io::keys::{self, KeyMap, Keys};
-use framefeed_io::{Index, MappedVec};
+use framefeed_io::{Index, Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,7 @@ struct Recordings {
 }
 
 pub(crate) struct AudioFiles {
+    io: Io,
     found: Vec<Found>,
     rules: PathRules,
     recordings: Recordings,
@@ -55,22 +56,19 @@ pub(crate) struct AudioFiles {
 }
 
 impl AudioFiles {
-    pub(crate) fn open(
-        options: &ManifestOptions,
-        segments: Option<&Path>,
-        cache: &IndexCache,
-    ) -> Result<Self> {
-        let found = files::find(&options.base, &options.paths)?;
+    pub(crate) fn open(options: &ManifestOptions, segments: Option<&Path>) -> Result<Self> {
+        let io = &options.io;
+        let found = io.find(&options.base, &options.paths)?;
         let root = options.root.clone().unwrap_or_default();
         let rules = PathRules::below(&options.base, &root, options.replace_prefix.as_ref());
-        let recordings = cache.get_or_scan_stamped(
+        let recordings = io.get_or_scan_stamped(
             &("audio files", &found, &rules),
-            || Recordings::list(&found, &rules),
+            || Recordings::list(io, &found, &rules),
             |listed| listed.consulted.clone(),
         )?;
         let read = |path: &Path| {
-            let file = StampedFile::new(options.base.join(path));
-            let lines: KeyedLines = cache.get_or_scan_stamped(
+            let file = io.stamp(options.base.join(path));
+            let lines: KeyedLines = io.get_or_scan_stamped(
                 &("keyed lines", &file),
                 || KeyedLines::read(file.clone()),
                 |_| Vec::new(),
@@ -78,7 +76,7 @@ impl AudioFiles {
             let empty = || Error::new(ErrorKind::Empty, "found no segments").in_file(file.path());
             if lines.rows.len() == 0 { Err(empty()) } else { Ok(lines) }
         };
-        Ok(Self { segments: segments.map(read).transpose()?, found, rules, recordings })
+        Ok(Self { io: io.clone(), segments: segments.map(read).transpose()?, found, rules, recordings })
     }
 
     fn recording(&self, number: usize) -> Result<Clip> {
@@ -95,13 +93,13 @@ impl AudioFiles {
 }
 
 impl Recordings {
-    fn list(found: &[Found], rules: &PathRules) -> Result<Self> {
+    fn list(io: &Io, found: &[Found], rules: &PathRules) -> Result<Self> {
         let mut all = Self::default();
         for path in found {
-            if path.is_folder() {
-                all.add_folder(found, path)?;
-            } else if is_script(path) {
-                all.add_script(found, &path.path, rules)?;
+            if path.is_folder(io) {
+                all.add_folder(io, found, path)?;
+            } else if is_script(io, path) {
+                all.add_script(io, found, &path.path, rules)?;
             } else {
                 all.kinds.push(Kind::File);
                 all.add(found, &keys::from_name(&path.name), b"", 0);
@@ -139,10 +137,11 @@ impl Recordings {
         self.origins.push(origin);
     }
 
-    fn add_folder(&mut self, found: &[Found], folder: &Found) -> Result<()> {
+    fn add_folder(&mut self, io: &Io, found: &[Found], folder: &Found) -> Result<()> {
         self.kinds.push(Kind::Folder);
-        let paths = files::walk(&folder.path, &mut self.consulted)?.into_par_iter();
-        let audio: Vec<_> = paths.filter(|path| has_audio_extension(path) || starts_as_audio(path)).collect();
+        let paths = io.walk(&folder.path, &mut self.consulted)?.into_par_iter();
+        let audio: Vec<_> =
+            paths.filter(|path| has_audio_extension(path) || starts_as_audio(io, path)).collect();
         if audio.is_empty() {
             self.warnings
                 .push(Error::new(ErrorKind::Empty, "the folder has no audio files").in_file(&folder.path));
@@ -155,15 +154,15 @@ impl Recordings {
         Ok(())
     }
 
-    fn add_script(&mut self, found: &[Found], script: &Path, rules: &PathRules) -> Result<()> {
-        let stamped = StampedFile::new(script);
+    fn add_script(&mut self, io: &Io, found: &[Found], script: &Path, rules: &PathRules) -> Result<()> {
+        let stamped = io.stamp(script);
         let text = stamped.read_text()?;
         self.consulted.push(stamped);
         if Lines::new(&text).next().is_none() {
             self.warnings.push(Index::empty_part(script));
         }
         // `my calls/a.wav` can be a key and a path, or one path. The first line with a space decides for all.
-        let exists = |line: WavScriptLine| files::is_file(&rules.resolve(&line.path, script));
+        let exists = |line: WavScriptLine| io.is_file(&rules.resolve(&line.path, script));
         let with_space =
             Lines::new(&text).map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
         let has_no_keys = with_space.is_some_and(|line| {
@@ -202,7 +201,7 @@ impl Listing for AudioFiles {
             self.found.iter().zip(&self.recordings.kinds).filter(|(_, kind)| matches!(kind, Kind::File));
         let single: Vec<PathBuf> = single.map(|(file, _)| file.path.clone()).collect();
         let listing = self.recordings.consulted.iter().chain(self.segments.iter().map(|own| &own.rows.file));
-        StampedFile::all(&single).into_iter().chain(listing.cloned()).collect()
+        self.io.stamp_all(&single).into_iter().chain(listing.cloned()).collect()
     }
 
     fn warnings(&self) -> Vec<Error> {
@@ -246,21 +245,21 @@ impl Record for AudioRow<'_> {
     }
 }
 
-fn head(path: &Path) -> Option<Vec<u8>> {
+fn head(io: &Io, path: &Path) -> Option<Vec<u8>> {
     let mut head = Vec::with_capacity(HEAD_BYTES);
-    StampedFile::new(path).reader().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
+    io.stamp(path).reader().ok()?.take(HEAD_BYTES as u64).read_to_end(&mut head).ok().map(|_| head)
 }
 
 /// In a store only names count. Otherwise an outage could leave a file out in silence.
-fn starts_as_audio(path: &Path) -> bool {
-    files::remote::url(path).is_none() && head(path).is_some_and(|head| recognize(&head).is_some())
+fn starts_as_audio(io: &Io, path: &Path) -> bool {
+    files::remote::url(path).is_none() && head(io, path).is_some_and(|head| recognize(&head).is_some())
 }
 
 /// Of a glob's matches only those that are named so are scripts. A file that is named by itself is one if it is text.
-fn is_script(source: &Found) -> bool {
+fn is_script(io: &Io, source: &Found) -> bool {
     if files::has_extension(&source.path, &["scp"]) {
         return true;
     }
     let is_text = |head: Vec<u8>| recognize(&head).is_none() && !files::decode_text(head.into()).contains(&0);
-    !source.by_glob && !has_audio_extension(&source.path) && head(&source.path).is_none_or(is_text)
+    !source.by_glob && !has_audio_extension(&source.path) && head(io, &source.path).is_none_or(is_text)
 }

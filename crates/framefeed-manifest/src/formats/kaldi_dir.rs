@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
 use framefeed_corpus::{Clip, Declared};
-use framefeed_io::files::{self, IndexCache, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
@@ -36,13 +37,13 @@ pub(super) struct KaldiDir {
     /// By name, less any `.gz`.
     files: BTreeMap<String, KaldiFile>,
     list: &'static str,
-    cache: IndexCache,
+    io: Io,
 }
 
 impl KaldiDir {
-    pub(super) fn open(folder: StampedFile, cache: &IndexCache) -> Result<Self> {
+    pub(super) fn open(folder: StampedFile, io: &Io) -> Result<Self> {
         let (path, mut files) = (folder.path(), BTreeMap::new());
-        for stamped in StampedFile::all(&files::list(path)?) {
+        for stamped in io.stamp_all(&io.list(path)?) {
             let name = stamped
                 .path()
                 .file_name()
@@ -56,7 +57,7 @@ impl KaldiDir {
             let message = "expected a Kaldi data directory, but it has no wav.scp, feats.scp or text";
             Error::new(ErrorKind::WrongKind, message).in_file(path)
         })?;
-        let directory = Self { folder, files, list, cache: cache.clone() };
+        let directory = Self { folder, files, list, io: io.clone() };
         directory.lines(list)?;
         Ok(directory)
     }
@@ -69,7 +70,7 @@ impl KaldiDir {
         let read = || KeyedLines::read(stamped.clone()).map(prepare);
         lines
             .get_or_read(|| {
-                self.cache.get_or_scan_stamped(&("keyed lines", is_shuffled, stamped), read, |_| Vec::new())
+                self.io.get_or_scan_stamped(&("keyed lines", is_shuffled, stamped), read, |_| Vec::new())
             })
             .map(Some)
     }

@@ -112,7 +112,7 @@ impl Manifest {
         while !rest.is_empty() && walked(&surveys) < WALKED_BYTES * count as u64 {
             let now = rest.split_off(..round.min(rest.len())).expect("it is within the list");
             let threads = if remote::url(&now[0].path).is_some() { 32 } else { 1 };
-            for found in files::side_by_side(now, threads, Clip::survey) {
+            for found in files::side_by_side(now, threads, |clip| clip.survey(self.io())) {
                 match found {
                     Err(error) if error.is_fatal() => return Err(error),
                     found => surveys.extend(found),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
 use framefeed_corpus::{AudioOptions, ClipReader};
-use framefeed_io::Index;
-use framefeed_io::files::{self, IndexCache, StampedFile, remote};
+use framefeed_io::files::{StampedFile, remote};
+use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
 
 use self::audio_sample::Surveys;
@@ -41,18 +41,15 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Finds the utterances, and parses none yet.
-    pub fn open(options: &ManifestOptions) -> Result<Self> {
-        Self::open_cached(options, &IndexCache::default())
+    /// What it reads its files through.
+    pub fn io(&self) -> &Io {
+        &self.options.io
     }
 
-    /// As [`open`](Self::open). `cache` keeps where the utterances lie in their files.
-    pub fn open_cached(options: &ManifestOptions, cache: &IndexCache) -> Result<Self> {
-        let manifest = Self {
-            options: options.clone(),
-            listings: formats::open(options, cache)?,
-            surveys: Surveys::default(),
-        };
+    /// Finds the utterances, and parses none yet.
+    pub fn open(options: &ManifestOptions) -> Result<Self> {
+        let manifest =
+            Self { options: options.clone(), listings: formats::open(options)?, surveys: Surveys::default() };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
@@ -62,12 +59,8 @@ impl Manifest {
     }
 
     /// The audio that `options.paths` name: files, folders, or scripts that `segments` may cut into utterances.
-    pub fn of_audio_files(
-        options: &ManifestOptions,
-        segments: Option<&Path>,
-        cache: &IndexCache,
-    ) -> Result<Self> {
-        let listings = boxed([AudioFiles::open(options, segments, cache)?]);
+    pub fn of_audio_files(options: &ManifestOptions, segments: Option<&Path>) -> Result<Self> {
+        let listings = boxed([AudioFiles::open(options, segments)?]);
         Ok(Self { options: options.clone(), listings, surveys: Surveys::default() })
     }
 
@@ -201,7 +194,7 @@ impl Manifest {
             for row in sample_rows(listing.len()) {
                 let open = |record: Box<dyn Record + '_>| {
                     let clip = paths.clip(&*record, field)?.ok_or_else(|| lacks(field))?;
-                    let reader = ClipReader::new(&clip, options)
+                    let reader = ClipReader::new(&clip, &options.clone().io(self.io().clone()))
                         .and_then(|reader| reader.length(&clip).map(|_| reader));
                     reader.map_err(|error| {
                         self.explain(error, &*record).note(format_args!("listed in {}", listing.locate(row)))
@@ -246,14 +239,14 @@ impl Manifest {
         let manifest = listing.files().pop();
         let mut candidates = AudioPaths::candidates(&self.options, manifest.as_ref(), listing.home());
         let rows = sample_rows(if candidates.len() > 1 { listing.len() } else { 0 });
-        let rows = rows.take(if remote::is_in_use() { REMOTE_ROWS } else { usize::MAX });
+        let rows = rows.take(if self.io().has_used_store() { REMOTE_ROWS } else { usize::MAX });
         let found = rows.filter_map(|row| listing.record(row).ok()).find_map(|record| {
             let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
             let written = clip(&AudioPaths::default())?;
             // An absolute path is the same file in every way, and so tells nothing.
             let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
             let first =
-                || files::first_file(candidates.iter().map(|paths| clip(paths).unwrap_or_default().path));
+                || self.io().first_file(candidates.iter().map(|paths| clip(paths).unwrap_or_default().path));
             let tells = |found: Option<usize>| found.filter(|&found| is_relative || found > 0);
             written.member.map(|_| Ok(0)).or_else(|| first().map(tells).transpose())
         });

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use framefeed_audio::Input;
 use framefeed_core::{Bytes, Error, Result};
 use framefeed_corpus::{Archive, Clip, Member};
-use framefeed_io::files::pieces::Pieces;
-use framefeed_io::files::{self, IndexCache, StampedFile};
+use framefeed_io::files::{self, StampedFile};
+use framefeed_io::{Hints, Io};
 use serde::Serialize;
 
 pub(crate) use self::contents::{Content, Contents, audio_name, is_json_object};
@@ -63,19 +63,19 @@ pub(crate) struct Shard {
     file: StampedFile,
     kind: Kind,
     pub(crate) contents: Contents,
-    pieces: Pieces,
+    io: Io,
     #[cfg(feature = "parquet")]
     footer: parquet::KeptFooter,
 }
 
 impl Shard {
-    pub(crate) fn open_all(kind: Kind, files: &[StampedFile], cache: &IndexCache) -> Result<Vec<Arc<Self>>> {
-        let contents = each(files, cache, ("shards", kind), |file| kind.scan(&file), |_| Vec::new())?;
+    pub(crate) fn open_all(kind: Kind, files: &[StampedFile], io: &Io) -> Result<Vec<Arc<Self>>> {
+        let contents = each(files, io, ("shards", kind), |file| kind.scan(&file), |_| Vec::new())?;
         let shard = |(file, contents): (&StampedFile, _)| Self {
             file: file.clone(),
             kind,
             contents,
-            pieces: Pieces::default(),
+            io: io.clone(),
             #[cfg(feature = "parquet")]
             footer: Default::default(),
         };
@@ -107,16 +107,16 @@ impl Archive for Shard {
     }
 
     fn unpacked(&self, piece: u32) -> Result<Bytes> {
-        self.pieces.get(piece, || match self.kind {
+        self.io.pieces().get(&(&self.file, piece), || match self.kind {
             #[cfg(feature = "parquet")]
             Kind::Parquet => parquet::unpack(&self.file, &self.footer, piece),
             _ => files::gunzip(&self.file.read()?),
         })
     }
 
-    fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64) {
+    fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64, hints: &mut Hints) {
         let own = self.clone();
-        self.pieces.get_ahead(piece, bytes, move || _ = own.unpacked(piece));
+        self.io.pieces().read_ahead(&(&self.file, piece), bytes, hints, move || _ = own.unpacked(piece));
     }
 }
 

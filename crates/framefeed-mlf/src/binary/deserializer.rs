@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Place, Result, StreamInfo};
-use framefeed_io::files::{self, DataFiles, Found, IndexCache, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::{DataFiles, Found, StampedFile};
+use framefeed_io::{Chunk, Deserializer, Index, Io, chunk_on_demand};
 use serde::{Deserialize, Serialize};
 
 use super::records::{self, BinaryRecords};
@@ -22,8 +22,8 @@ pub struct BinaryMlfOptions {
     pub base: PathBuf,
     /// The number of classes. Default: the largest id plus one.
     pub dim: Option<usize>,
-    /// Where to keep the index between runs. Default: nowhere.
-    pub cache: IndexCache,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl BinaryMlfOptions {
@@ -50,10 +50,10 @@ struct Scan {
 }
 
 impl Scan {
-    fn new(sources: &[Found]) -> Result<Self> {
+    fn new(io: &Io, sources: &[Found]) -> Result<Self> {
         let mut scan = Self { index: Index::new(1), records: Vec::new(), files: DataFiles::default() };
         for Found { path, .. } in sources {
-            scan.add_file(path).map_err(|error| error.in_file(path))?;
+            scan.add_file(io, path).map_err(|error| error.in_file(path))?;
         }
         if scan.index.is_empty() {
             let empty = Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path);
@@ -65,8 +65,8 @@ impl Scan {
         Ok(scan)
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<()> {
-        let stamped = StampedFile::new(path);
+    fn add_file(&mut self, io: &Io, path: &Path) -> Result<()> {
+        let stamped = io.stamp(path);
         let bytes = stamped.read()?;
         let mut records = BinaryRecords::new(&bytes)?;
         if records.clone().next().is_none() {
@@ -139,10 +139,10 @@ impl BinaryMlfDeserializer {
     /// A record that is cut, or whose runs do not add up, is a fault in the [`Index`]. A class id
     /// that is not below `dim`, or a file whose records cannot be told apart, is an error.
     pub fn open(name: impl Into<String>, options: &BinaryMlfOptions) -> Result<Self> {
-        let sources = files::find(&options.base, &options.paths)?;
-        let scan = options.cache.get_or_scan_stamped(
+        let sources = options.io.find(&options.base, &options.paths)?;
+        let scan = options.io.get_or_scan_stamped(
             &("mlf-binary", &sources),
-            || Scan::new(&sources),
+            || Scan::new(&options.io, &sources),
             |scan| scan.files.iter().cloned().collect(),
         )?;
         let stream = StreamInfo::classes(name, scan.dimension(options.dim)?).alignment(Alignment::Frames);

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{ClassSamples, Location, Result, StreamInfo};
-use framefeed_io::files::{self, StampedFile};
+use framefeed_io::files::StampedFile;
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 use rayon::prelude::*;
 
@@ -30,13 +30,16 @@ impl IntervalDeserializer {
         tier: Option<&str>,
         options: &MlfOptions,
     ) -> Result<Self> {
-        let sources = files::find(&options.base, &options.paths)?;
-        let states = options.states.as_ref().map(|states| states.identity(&options.base));
+        let sources = options.io.find(&options.base, &options.paths)?;
+        let states = options.states.as_ref().map(|states| states.identity(&options.io, &options.base));
         let framer = Framer::new(name, options)?;
         let rate = framer.stream().rate().map(|rate| rate.fraction());
-        let mut listing = options.cache.get_or_scan_stamped(
+        let mut listing = options.io.get_or_scan_stamped(
             &("intervals", format, tier, &sources, &states, rate, &options.fill),
-            || IntervalFiles::new(&sources, format, tier).map(|listing| measure(listing, &framer)),
+            || {
+                IntervalFiles::new(&options.io, &sources, format, tier)
+                    .map(|listing| measure(listing, &framer))
+            },
             |listing| listing.files.iter().chain(&listing.folders).cloned().collect(),
         )?;
         listing.load_texts().map(|()| Self { framer, listing })

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result};
-use framefeed_io::Index;
 use framefeed_io::files::{Found, KeyedFiles, Lines, StampedFile};
+use framefeed_io::{Index, Io};
 use framefeed_text::ctm::{self, Run};
 use framefeed_text::{Interval, textgrid};
 use serde::{Deserialize, Serialize};
@@ -45,15 +45,20 @@ pub(crate) struct IntervalFiles {
 }
 
 impl IntervalFiles {
-    pub(crate) fn new(sources: &[Found], format: IntervalFormat, tier: Option<&str>) -> Result<Self> {
+    pub(crate) fn new(
+        io: &Io,
+        sources: &[Found],
+        format: IntervalFormat,
+        tier: Option<&str>,
+    ) -> Result<Self> {
         let extension = if format == IntervalFormat::Ctm { "ctm" } else { "textgrid" };
-        let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(sources, &[extension])?;
+        let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(io, sources, &[extension])?;
         let (index, tier) = (Index::new(1), tier.map(String::from));
         let mut listing =
             Self { format, tier, index, entries: Vec::new(), files: Vec::new(), folders, texts: Vec::new() };
         empty.iter().for_each(|folder| listing.index.warn(Index::empty_part(folder)));
         for (file, (path, key)) in files.into_iter().enumerate() {
-            listing.files.push(StampedFile::new(&path));
+            listing.files.push(io.stamp(&path));
             match format {
                 IntervalFormat::TextGrid => {
                     listing.add(&key, Entry { file, runs: Vec::new(), place: Place::File })
@@ -147,7 +152,7 @@ impl Vocabulary {
         let mut paths = Vec::new();
         // One by one, since several sets may have the same keys.
         for source in sources.chunks(1) {
-            let listing = IntervalFiles::new(source, format, tier)?;
+            let listing = IntervalFiles::new(&self.io, source, format, tier)?;
             for sequence in 0..listing.index.len() {
                 listing.read(sequence, |intervals| {
                     let labelled = intervals.iter().filter(|interval| !interval.name.is_empty());

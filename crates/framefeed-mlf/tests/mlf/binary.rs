@@ -132,7 +132,7 @@ fn a_file_that_cannot_be_used_says_what_it_is() {
 #[test]
 fn a_class_beyond_dim_is_an_error_with_or_without_a_cached_index() {
     let (folder, options) = saved(VERSION_2);
-    let options = options.cache(IndexCache::new(folder.path().join("cache")));
+    let options = options.io(IndexCache::new(folder.path().join("cache")).into());
     for _ in 0..2 {
         let parts = ["offset 5", "\"a.b\"", "300 is not below dim = 300"];
         assert_error(open(&options.clone().dim(300)).err(), ErrorKind::Dimension, &parts);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use framefeed_core::Result;
-use framefeed_io::files::{IndexCache, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::StampedFile;
 use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 
@@ -17,15 +18,15 @@ use super::report::Report;
 /// which sequences they admit, and at what lengths.
 #[derive(Clone, Debug)]
 pub struct JoinCache {
-    cache: IndexCache,
+    io: Io,
     settings: String,
     files: Vec<StampedFile>,
 }
 
 impl JoinCache {
     /// `files` must have been stamped before they were read.
-    pub fn new(cache: IndexCache, settings: String, files: Vec<StampedFile>) -> Self {
-        Self { cache, settings, files }
+    pub fn new(io: Io, settings: String, files: Vec<StampedFile>) -> Self {
+        Self { io, settings, files }
     }
 }
 
@@ -51,7 +52,7 @@ impl Corpus {
     /// Sets the table and the report.
     pub(super) fn join(&mut self, cache: Option<&JoinCache>) -> Result<()> {
         let indexes = self.sources.iter().map(|source| source.deserializer.index()?.provenance());
-        let Some((JoinCache { cache, settings, files }, indexes)) =
+        let Some((JoinCache { io, settings, files }, indexes)) =
             cache.zip(indexes.collect::<Option<Vec<_>>>())
         else {
             return self.join_anew();
@@ -69,7 +70,7 @@ impl Corpus {
                 variety,
             })
         };
-        let joined: Joined = cache.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
+        let joined: Joined = io.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
         (self.table, self.report, self.variety) = (joined.table, joined.report, joined.variety.into());
         (self.fingerprint, self.shared_folders) = (joined.fingerprint.into(), joined.shared_folders.into());
         Ok(())

@@ -148,6 +148,8 @@ pub struct Source {
     pub(crate) options: Vec<(String, StreamOptions)>,
     pub(crate) filters: Vec<Arc<Filter>>,
     pub(crate) parts: Vec<MixPart>,
+    /// Whether some of what it reads is in an object store. A reader then asks ahead for what each batch needs.
+    pub uses_store: bool,
 }
 
 impl Source {
@@ -164,6 +166,7 @@ impl Source {
             options: Vec::new(),
             filters: Vec::new(),
             parts: Vec::new(),
+            uses_store: false,
         }
     }
 

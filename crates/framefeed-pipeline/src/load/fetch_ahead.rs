@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use framefeed_core::Result;
-use framefeed_io::files::remote::{self, Lease};
+use framefeed_io::{Hints, Lease};
 use framefeed_randomizer::PlannedBatch;
 
 use super::store::{Member, OpenWindow, WindowData};
@@ -56,12 +56,12 @@ impl<P> BatchesAhead<P> {
 
 fn ask_for(planned: &PlannedBatch<OpenWindow>) -> Lease {
     let (pieces, windows) = (planned.pieces(), planned.windows());
-    remote::gather(|| {
-        for (window, number) in windows.into_iter().zip(0..) {
-            let own = pieces.iter().filter(|piece| piece.window == number && piece.first == 0);
-            window.data().data.hint(own.map(Member::from));
-        }
-    })
+    let mut hints = Hints::for_stores();
+    for (window, number) in windows.into_iter().zip(0..) {
+        let own = pieces.iter().filter(|piece| piece.window == number && piece.first == 0);
+        window.data().data.hint(own.map(Member::from), &mut hints);
+    }
+    hints.start()
 }
 
 impl<P: Iterator<Item = Result<PlannedBatch<OpenWindow>>>> Iterator for BatchesAhead<P> {
@@ -97,7 +97,9 @@ impl ChunksAhead {
             if !self.0.has_room() {
                 break;
             }
-            self.0.push(later, remote::gather(|| window.hint(window.members(later))));
+            let mut hints = Hints::for_stores();
+            window.hint(window.members(later), &mut hints);
+            self.0.push(later, hints.start());
         }
         let _lease = self.0.pop().filter(|(_, lease)| lease.bytes() > 0).inspect(|_| {
             // After an outage, the fill is to tell of it.

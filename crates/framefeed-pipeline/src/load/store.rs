@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 use framefeed_corpus::LoadedChunks;
-use framefeed_io::Chunk;
+use framefeed_io::{Chunk, Hints};
 use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, Schedule, Share, WindowId};
 
 use crate::corpus::Corpus;
@@ -161,7 +161,7 @@ impl WindowData {
         let is_whole =
             self.corpus.lengths().is_none_or(|lengths| lengths.chunk(chunk).len() == sequences.len());
         if is_whole {
-            self.corpus.sources[0].deserializer.read_ahead(chunk);
+            self.corpus.sources[0].deserializer.read_ahead(chunk, &mut Hints::for_disk());
         }
         (is_whole.into()..self.corpus.sources.len())
             .for_each(|source| self.preload_some(source, chunk, &sequences));
@@ -176,7 +176,7 @@ impl WindowData {
     }
 
     /// Tells each source which of its sequences these are.
-    pub(crate) fn hint(&self, members: impl Iterator<Item = Member>) {
+    pub(crate) fn hint(&self, members: impl Iterator<Item = Member>, hints: &mut Hints) {
         let Some(table) = &self.corpus.table else { return };
         let rows: Vec<_> =
             members.map(|member| table.row(self.id.chunks[member.slot] as usize, member.sequence)).collect();
@@ -184,7 +184,7 @@ impl WindowData {
             let mut own: Vec<_> = rows.iter().map(|row| row[number] as usize).collect();
             own.sort_unstable();
             own.dedup();
-            source.deserializer.read_ahead_sequences(&own);
+            source.deserializer.read_ahead_sequences(&own, hints);
         }
     }
 
@@ -199,7 +199,7 @@ impl WindowData {
         for chunk in self.corpus.index(source).chunks_starting_with(&own) {
             _ = self.joined.get(&self.corpus.sources[source].deserializer, chunk);
         }
-        self.corpus.sources[source].deserializer.read_ahead_sequences(&own);
+        self.corpus.sources[source].deserializer.read_ahead_sequences(&own, &mut Hints::for_disk());
     }
 
     /// The streams of a sequence.

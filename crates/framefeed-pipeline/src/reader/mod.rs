@@ -13,8 +13,7 @@ use std::time::Duration;
 
 use framefeed_core::destination::Destination;
 use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
-use framefeed_io::files::pieces;
-use framefeed_io::files::remote::Lease;
+use framefeed_io::Lease;
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, Device, Host};
@@ -101,7 +100,6 @@ impl<B: Send + 'static> Reader<B> {
     ) -> Result<Self> {
         let mut options = options.for_corpus(&corpus);
         options.prefetch.validate()?;
-        options.prefetch.unpacked_mb.into_iter().for_each(pieces::set_budget_mb);
         options::warn_of_small_size(&corpus, &options.batch);
         options.batch = options.batch.at_rate(corpus.rate())?;
         let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use derive_setters::Setters;
 use framefeed_core::{Allocator, Error, ErrorKind, Result, Storage, limits};
-use framefeed_io::files::remote;
 use framefeed_randomizer::{Batching, Mode, Order, Rank, Schedule, Split};
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +39,8 @@ pub struct Prefetch {
     /// The MiB that are asked of object stores ahead of the batches being filled. Default: 128.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ahead_mb: Option<u64>,
-    /// The MiB of the temporary folder that unpacked pieces of shards may take, for the whole process. Default: 16,384.
+    /// The MiB of the temporary folder that unpacked pieces of shards may take. Default: 16,384. It takes effect
+    /// through the [`Io`](framefeed_io::Io) that the corpus is opened with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unpacked_mb: Option<u64>,
 }
@@ -61,7 +61,8 @@ impl Prefetch {
 
     /// The bytes to ask for ahead. With plain local files there is no need.
     pub(crate) fn ahead(&self, corpus: &Corpus) -> u64 {
-        let is_needed = corpus.lengths().is_some() && (remote::is_in_use() || corpus.has_pieces());
+        let is_needed = corpus.lengths().is_some()
+            && (corpus.sources.iter().any(|source| source.uses_store) || corpus.has_pieces());
         if is_needed { self.ahead_mb.unwrap_or(AHEAD_MB).saturating_mul(1 << 20) } else { 0 }
     }
 

@@ -11,7 +11,7 @@ mod sentencepiece;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, limits};
-use framefeed_io::files;
+use framefeed_io::{Io, files};
 
 use self::listed::Listed;
 pub use self::listed::Unit;
@@ -126,7 +126,7 @@ impl ClassNames for Tokenizer {
 
 fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
     let needless = |key: &str| Error::config(format!("tokenizer = \"{}\" takes no `{key}`", options.kind));
-    let states = options.states.as_ref().map(|states| states.open(&options.base)).transpose()?;
+    let states = options.states.as_ref().map(|states| states.open(&options.io, &options.base)).transpose()?;
     match (&options.kind, states) {
         (TokenizerKind::Listed(Unit::Label), None) if options.unknown.is_none() => Ok(Box::new(WholeNumbers)),
         (&TokenizerKind::Listed(unit), states) => Ok(Box::new(Listed::open(unit, states, options)?)),
@@ -136,17 +136,17 @@ fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
         (TokenizerKind::Bytes, None) => Ok(Box::new(Utf8Bytes)),
         (TokenizerKind::File(path), None) => {
             let path = options.base.join(path);
-            open_trained(&path).map_err(|error| error.in_file(path))
+            open_trained(&options.io, &path).map_err(|error| error.in_file(path))
         }
     }
 }
 
-fn open_trained(path: &Path) -> Result<Box<dyn Model>> {
-    if !path.exists() && !files::is_file(path) {
+fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn Model>> {
+    if !path.exists() && !io.is_file(path) {
         return Err(Error::config("there is no such tokenizer")
             .note("expected a SentencePiece model, a tokenizer.json, \"bytes\", \"chars\", \"words\", \"label\" or \"ids\""));
     }
-    let bytes = files::read_text(path)?;
+    let bytes = io.read_text(path)?;
     // A model starts with a line feed too, but then with a length.
     let is_json = bytes.trim_ascii().starts_with(b"{") && bytes.trim_ascii().ends_with(b"}");
     match is_json || files::has_extension(path, &["json"]) {

@@ -1,5 +1,6 @@
 //! Which tokenizer is wanted.
 
+use framefeed_io::Io;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -85,6 +86,8 @@ pub struct TokenizerOptions {
     pub reserve_blank: bool,
     /// The number of classes, if there are to be more than the tokenizer makes.
     pub dim: Option<usize>,
+    /// The store that URLs are read from, and the caches.
+    pub io: Io,
 }
 
 impl TokenizerOptions {
@@ -99,6 +102,7 @@ impl TokenizerOptions {
             suffix: Vec::new(),
             reserve_blank: false,
             dim: None,
+            io: Io::default(),
         }
     }
 }

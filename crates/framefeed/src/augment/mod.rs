@@ -85,10 +85,9 @@ pub(crate) fn step(config: &Config, read: &StreamInfo) -> Result<Option<Arc<dyn 
             Resampler::new((speed * f64::from(rate)).round() as u32, rate, stream.audio.resampler);
         Ok((speed, resampler.map_err(|error| Error::config(format!("augment.speed of {speed}: {error}")))?))
     };
-    let budget =
-        table.cache_mb.unwrap_or(DEFAULT_CACHE_MB).saturating_mul(1 << 20).try_into().unwrap_or(usize::MAX);
-    let rooms = table.reverb.as_ref().map(|own| Rooms::open(config, own, rate, budget)).transpose();
-    let noises = table.noise.as_ref().map(|own| Noises::open(config, own, rate, budget)).transpose();
+    let cache_mb = table.cache_mb.unwrap_or(DEFAULT_CACHE_MB);
+    let rooms = table.reverb.as_ref().map(|own| Rooms::open(config, own, rate, cache_mb)).transpose();
+    let noises = table.noise.as_ref().map(|own| Noises::open(config, own, rate, cache_mb)).transpose();
     Ok(Some(Arc::new(Augment {
         resamplers: speeds.iter().filter(|speed| **speed != 1.0).map(resampler).collect::<Result<_>>()?,
         rooms: rooms.map_err(|error| error.context("augment.reverb"))?,
@@ -126,7 +125,7 @@ impl Augment {
             && let Some(mut random) = chosen(Effect::Reverb, rooms.probability)
         {
             let room = rooms.draw(&mut random).map_err(|error| error.context("augment.reverb"))?;
-            samples = room.reverberate(&samples).into();
+            samples = room.0.reverberate(&samples).into();
         }
         if let Some(noises) = &self.noises
             && let Some(mut random) = chosen(Effect::Noise, noises.probability)

@@ -3,9 +3,10 @@
 use framefeed_audio::Channel;
 use framefeed_core::Result;
 use framefeed_dsp::{add_noise, mean_square};
+use framefeed_io::MemoryCache;
 use framefeed_randomizer::Random;
 
-use super::sounds::{Cache, Sounds};
+use super::sounds::Sounds;
 use super::uniform;
 use crate::{Config, SoundsConfig};
 
@@ -16,17 +17,17 @@ const DEFAULT_SNR_DB: [f64; 2] = [10.0, 20.0];
 
 pub(super) struct Noises {
     sounds: Sounds,
-    pieces: Cache<Vec<f32>>,
+    pieces: MemoryCache,
     snr_db: [f64; 2],
     random_start: bool,
     pub(super) probability: f64,
 }
 
 impl Noises {
-    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, budget: usize) -> Result<Self> {
+    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, cache_mb: u64) -> Result<Self> {
         Ok(Self {
             sounds: Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY)?,
-            pieces: Cache::new(budget, |piece| size_of_val(&piece[..])),
+            pieces: MemoryCache::new(cache_mb),
             snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
             random_start: table.random_start.unwrap_or(true),
             probability: table.probability,
@@ -53,7 +54,7 @@ impl Noises {
         for number in start / PIECE..(start + len).div_ceil(PIECE) {
             let first = number * PIECE;
             let read = || self.sounds.read(sound, first..whole.min(first + PIECE));
-            let piece = self.pieces.get((sound, number), read)?;
+            let piece = self.pieces.get(&(sound, number), read)?;
             noise
                 .extend_from_slice(&piece[start.saturating_sub(first)..piece.len().min(start + len - first)]);
         }

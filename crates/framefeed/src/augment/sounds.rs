@@ -1,6 +1,6 @@
-//! The recordings that noises and rooms are drawn from, and the cache of what has been decoded of them.
+//! The recordings that noises and rooms are drawn from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use framefeed_audio::Channel;
 use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Result, Samples};
 use framefeed_io::files::MappingWatch;
-use framefeed_io::{Deserializer, Index, files};
+use framefeed_io::{Deserializer, Index, Io};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
 
@@ -20,6 +20,7 @@ const STREAM: &str = "sound";
 const MAX_DRAWS: usize = 100;
 
 pub(super) struct Sounds {
+    io: Io,
     deserializer: Arc<dyn Deserializer>,
     /// The sequences that can be used.
     usable: Vec<usize>,
@@ -45,7 +46,7 @@ impl Sounds {
             &CorpusOptions::default().max_errors(allowed),
         )?;
         let (usable, lost, mappings) = Default::default();
-        let mut sounds = Self { deserializer, usable, lost, allowed, mappings };
+        let mut sounds = Self { io: config.io(), deserializer, usable, lost, allowed, mappings };
         let mut last_fault = None;
         for sound in 0..sounds.index().len() {
             let seconds = sounds.len(sound) as f64 / f64::from(rate);
@@ -83,7 +84,7 @@ impl Sounds {
             let sound = self.usable[random.below(self.usable.len())];
             draws += 1;
             let is_gone = |fault: &Error| {
-                fault.kind() == ErrorKind::Io && fault.location().is_some_and(|at| !files::is_file(&at.path))
+                fault.kind() == ErrorKind::Io && fault.location().is_some_and(|at| !self.io.is_file(&at.path))
             };
             let is_its_own = |fault: &Error| fault.is_skippable() || is_gone(fault);
             match read(sound, random) {
@@ -141,8 +142,7 @@ impl Sounds {
 }
 
 fn open(config: &Config, table: &SoundsConfig, form: AudioConfig) -> Result<Arc<dyn Deserializer>> {
-    let mut own =
-        Config { base: config.base.clone(), index_cache: config.index_cache.clone(), ..Config::default() };
+    let mut own = Config { base: config.base.clone(), shared_io: Some(config.io()), ..Config::default() };
     let SoundsConfig { path, root, replace_prefix, segments, .. } = table.clone();
     if let Some(format) = table.format {
         let corpus =
@@ -157,37 +157,4 @@ fn open(config: &Config, table: &SoundsConfig, form: AudioConfig) -> Result<Arc<
     let stream = StreamConfig { path, root, replace_prefix, segments, ..StreamConfig::audio_files("") };
     own.streams.insert(STREAM.into(), stream.audio(form));
     Ok(own.open_stream(STREAM)?.deserializer)
-}
-
-/// Keeps what is made first, until its budget is spent. Draws are uniform, so replacing entries would gain nothing.
-pub(super) struct Cache<T> {
-    kept: Mutex<Kept<T>>,
-    bytes_of: fn(&T) -> usize,
-}
-
-struct Kept<T> {
-    /// By the sound and the piece of it.
-    entries: HashMap<(usize, usize), Arc<T>>,
-    /// In bytes.
-    room: usize,
-}
-
-impl<T> Cache<T> {
-    pub(super) fn new(budget: usize, bytes_of: fn(&T) -> usize) -> Self {
-        Self { kept: Mutex::new(Kept { entries: HashMap::new(), room: budget }), bytes_of }
-    }
-
-    pub(super) fn get(&self, key: (usize, usize), make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(known) = lock(&self.kept).entries.get(&key) {
-            return Ok(known.clone());
-        }
-        let made = Arc::new(make()?);
-        let Kept { entries, room } = &mut *lock(&self.kept);
-        if let Some(left) = room.checked_sub((self.bytes_of)(&made))
-            && entries.insert(key, made.clone()).is_none()
-        {
-            *room = left;
-        }
-        Ok(made)
-    }
 }

@@ -130,12 +130,12 @@ pub struct SelectConfig {
 }
 
 impl SelectConfig {
-    pub(crate) fn open(&self, base: &Path) -> Result<Arc<Selection>> {
-        Selection::open(&self.options(base)).map(Arc::new)
+    pub(crate) fn open(&self, config: &Config) -> Result<Arc<Selection>> {
+        Selection::open(&self.options(config)).map(Arc::new)
     }
 
-    fn options(&self, base: &Path) -> SelectOptions {
-        let mut options = SelectOptions::default();
+    fn options(&self, config: &Config) -> SelectOptions {
+        let (mut options, base) = (SelectOptions::default().io(config.io()), &config.base);
         [options.keys, options.exclude] =
             [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));
         (options.split, options.part, options.by) = (self.split.clone(), self.part, self.by.clone());
@@ -217,7 +217,7 @@ impl CorpusConfig {
             let alone = self.stream(name, &StreamConfig::supplied());
             alone.validate_among(&[alone.format]).map_err(in_stream)?;
         }
-        self.select.iter().try_for_each(|select| select.options(&config.base).validate())
+        self.select.iter().try_for_each(|select| select.options(config).validate())
     }
 }
 
@@ -232,7 +232,7 @@ impl Config {
         for (name, corpus) in &self.corpora {
             corpus.validate(self).map_err(|error| error.context(format_args!("corpus `{name}`")))?;
         }
-        self.select.iter().try_for_each(|select| select.options(&self.base).validate())
+        self.select.iter().try_for_each(|select| select.options(self).validate())
     }
 
     /// The format in which each corpus has a stream that names none. A field's is `Supplied`.

@@ -13,7 +13,8 @@ mod syntax;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Device, Error, ErrorKind, Result};
-use framefeed_io::files;
+use framefeed_io::Io;
+use framefeed_io::files::{self, IndexCache};
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -69,6 +70,9 @@ pub struct Config {
     /// Where relative paths start: the config file's folder.
     #[serde(skip)]
     pub base: PathBuf,
+    /// What [`io`](Self::io) gives while a corpus is being opened.
+    #[serde(skip)]
+    pub(crate) shared_io: Option<Io>,
 }
 
 impl Default for Config {
@@ -92,6 +96,7 @@ impl Default for Config {
             device: Device::default(),
             device_budget_mb: None,
             base: PathBuf::new(),
+            shared_io: None,
         }
     }
 }
@@ -112,27 +117,32 @@ impl Config {
         // The file may itself be in a store, which the settings say how to reach.
         let is_for_stores = |setting: &&str| setting.trim_start().starts_with("storage");
         let for_stores: Vec<_> = settings.iter().copied().filter(is_for_stores).collect();
-        Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.use_stores()?;
-        let (table, base) = Self::read_table(path)?;
+        let io = Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.io();
+        Self::load_through(&io, path, settings)
+    }
+
+    /// As [`load_with`](Self::load_with), for a config or a corpus in a store that `io` reaches. The result still
+    /// reads its corpus as its own `[storage]` says.
+    pub fn load_through(io: &Io, path: &Path, settings: &[&str]) -> Result<Self> {
+        let (table, base) = Self::read_table(io, path)?;
         let config = Self::from_table(table, base, settings);
         config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
     }
 
     /// The text that [`load`](Self::load) parses, and the folder where its relative paths start.
     pub fn source_text(path: impl AsRef<Path>) -> Result<(String, PathBuf)> {
-        Self::default().use_stores()?;
-        Self::read_table(path.as_ref()).map(|(table, base)| (table.to_string(), base))
+        Self::read_table(&Self::default().io(), path.as_ref()).map(|(table, base)| (table.to_string(), base))
     }
 
-    fn read_table(path: &Path) -> Result<(toml::Table, PathBuf)> {
-        let error = match syntax::read(path) {
+    fn read_table(io: &Io, path: &Path) -> Result<(toml::Table, PathBuf)> {
+        let error = match syntax::read(io, path) {
             Err(error) if error.is_fatal() => return Err(error),
             Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
             Err(error) => error,
         };
-        let is_folder = files::is_folder(path);
-        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(path)?))
-            && let Some(text) = crate::corpora::config_of_path(path)?
+        let is_folder = io.is_folder(path);
+        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(io, path)?))
+            && let Some(text) = crate::corpora::config_of_path(io, path)?
         {
             return Ok((syntax::parse(&text)?, PathBuf::new()));
         }
@@ -162,15 +172,22 @@ impl Config {
         Ok(Self { base, ..config })
     }
 
-    /// Lets paths be URLs from now on, if the build has the feature `storage`. Loading a config or opening its
-    /// corpus does so by itself.
-    pub fn use_stores(&self) -> Result<()> {
+    /// The store and the caches that the config asks for. Each corpus that is opened gets its own, which all its
+    /// streams share. Without the feature `storage`, it reaches only local files.
+    pub fn io(&self) -> Io {
+        self.shared_io.clone().unwrap_or_else(|| self.new_io())
+    }
+
+    pub(crate) fn new_io(&self) -> Io {
+        let index_cache = self.index_cache.as_ref().map(|folder| IndexCache::within(&self.base, folder));
+        let io = Io::from(index_cache.unwrap_or_default());
         #[cfg(feature = "storage")]
-        framefeed_storage::install(self.storage.clone().map(|mut options| {
+        let io = {
+            let mut options = self.storage.clone().unwrap_or_default();
             options.cache = options.cache.map(|folder| self.base.join(folder));
-            options
-        }))?;
-        Ok(())
+            io.with_store(framefeed_storage::ObjectStores::new(options))
+        };
+        self.prefetch.unpacked_mb.into_iter().fold(io, Io::with_unpacked_mb)
     }
 
     /// What the config says of bad data, and whether it augments or evaluates.
@@ -202,10 +219,10 @@ impl Config {
 }
 
 /// Whether it is a file, or a pattern whose first match is one.
-fn names_files(path: &Path) -> Result<bool> {
-    match files::find(Path::new(""), &[path.into()]) {
+fn names_files(io: &Io, path: &Path) -> Result<bool> {
+    match io.find(Path::new(""), &[path.into()]) {
         Err(error) if files::remote::url(path).is_some() => Err(error),
-        found => Ok(found.is_ok_and(|found| files::is_file(&found[0].path))),
+        found => Ok(found.is_ok_and(|found| io.is_file(&found[0].path))),
     }
 }
 

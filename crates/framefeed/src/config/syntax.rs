@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use framefeed_core::{Error, Place, Result, limits, quoted};
-use framefeed_io::files;
+use framefeed_io::{Io, files};
 
 /// Parsing takes many times the text's size.
 const MAX_CONFIG: u64 = 16 << 20;
 
-pub(super) fn read(path: &Path) -> Result<toml::Table> {
+pub(super) fn read(io: &Io, path: &Path) -> Result<toml::Table> {
     // A shard in a store is not fetched only to find that it is no config.
-    let size = files::remote::url(path).map_or(0, |url| files::StampedFile::new(url).size());
+    let size = files::remote::url(path).map_or(0, |url| io.stamp(url).size());
     limits::check("the config's size in bytes", size, MAX_CONFIG)?;
-    let bytes = files::read_text(path)?;
+    let bytes = io.read_text(path)?;
     let parse = || {
         limits::check("the config's size in bytes", bytes.len() as u64, MAX_CONFIG)?;
         parse(

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_corpus::AudioOptions;
-use framefeed_io::files;
 use framefeed_manifest::{
     FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set, recognize,
 };
@@ -105,7 +104,7 @@ fn keep_groups(select: &mut SelectConfig, training: &Config) {
 
 /// The training split may be among them.
 fn refuse_several_splits(manifest: &Manifest, path: &Path) -> Result<()> {
-    let splits = manifest.splits(files::is_file(path));
+    let splits = manifest.splits(manifest.io().is_file(path));
     let (what, key) = match manifest.split_lists()? {
         Some(_) => ("lists of several splits".into(), "keys"),
         None if splits.is_empty() => return Ok(()),
@@ -147,7 +146,7 @@ impl Training<'_> {
         let files = self.config.streams.values().map(|stream| (stream.format, &stream.path));
         let only_format = shared(files).map(|(format, _)| format).filter(|&own| own != Format::Supplied);
         let may_be_corpus = only_format.is_none_or(|format| format == Format::Audio);
-        match may_be_corpus.then(|| recognize(&path)).transpose()?.flatten() {
+        match may_be_corpus.then(|| recognize(&self.config.io(), &path)).transpose()?.flatten() {
             Some(found) => {
                 corpus.format = Some(found.format);
                 if corpus.path.len() == 1 {
@@ -176,7 +175,7 @@ impl Training<'_> {
         let alike = || self.config.corpora.values().filter(|own| own.format == corpus.format);
         let open = |corpus: &CorpusConfig| {
             let options = corpus.manifest_options(&self.config.base);
-            options.map(|options| Manifest::open_cached(&options, &self.config.cache())).transpose()
+            options.map(|options| Manifest::open(&options.io(self.config.io()))).transpose()
         };
         let mut inherited = corpus.clone();
         macro_rules! inherit {

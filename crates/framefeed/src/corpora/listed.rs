@@ -33,7 +33,7 @@ impl<'a> ListedCorpus<'a> {
         streams: usize,
     ) -> Result<Self> {
         let options = corpus.manifest_options(&config.base);
-        let manifest = options.map(|options| Manifest::open_cached(&options, &config.cache())).transpose()?;
+        let manifest = options.map(|options| Manifest::open(&options.io(config.io()))).transpose()?;
         Ok(Self { name, config: corpus, manifest: manifest.map(Arc::new), origins: vec![None; streams] })
     }
 
@@ -76,7 +76,7 @@ impl<'a> ListedCorpus<'a> {
         streams: &[FieldStream],
         shared: Option<&Arc<Selection>>,
     ) -> Result<CorpusPart> {
-        let own = self.config.select.as_ref().map(|select| select.open(&config.base)).transpose()?;
+        let own = self.config.select.as_ref().map(|select| select.open(config)).transpose()?;
         let with_field = |selection: Arc<Selection>| {
             let by = selection.options().by.as_ref().map(|by| config.field_of(self.config, by));
             let known = by.as_ref().map(|by| match &self.manifest {

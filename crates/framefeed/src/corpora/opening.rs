@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, Result};
 use framefeed_corpus::{Corpora, CorpusPart, FieldStream, Partner, Reading, StreamOrigin};
-use framefeed_io::Deserializer;
+use framefeed_io::{Deserializer, Io};
 use framefeed_manifest::FieldKind;
 use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
@@ -32,7 +32,7 @@ pub(super) fn open(
     if numbers.is_empty() {
         return Err(Error::config("no stream reads the corpora").note("one without a `format` does"));
     }
-    let shared = config.select.as_ref().map(|select| select.open(&config.base)).transpose()?;
+    let shared = config.select.as_ref().map(|select| select.open(config)).transpose()?;
     let tables = Vec::from_iter(&config.corpora).into_par_iter();
     let corpora: Vec<_> =
         tables.map(|(name, table)| ListedCorpus::open(config, name, table, numbers.len())).collect();
@@ -84,11 +84,11 @@ pub(super) fn concatenate(
 ) -> Result<Corpora> {
     let names: Vec<_> = streams.iter().map(|stream| &*stream.name).collect();
     // Nothing tells the cache when what is given in code has changed, but for its whole index.
-    let cache = if parts.is_empty() { Default::default() } else { config.cache() };
+    let io = if parts.is_empty() { Io::default() } else { config.io() };
     for (name, deserializer) in in_code {
         parts.push(CorpusPart::of_deserializer(name, deserializer.clone(), &names)?);
     }
-    Corpora::open(streams, parts, &cache)
+    Corpora::open(streams, parts, &io)
 }
 
 /// One stream of the corpora by itself.

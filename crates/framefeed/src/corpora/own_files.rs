@@ -17,7 +17,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
     const FIELD: &str = "audio";
     let (name, table) = (request.name(), request.stream());
     let form = AudioForm::new(request.config, name, table)?;
-    let manifest = Manifest::of_audio_files(&options(request), table.segments.as_deref(), &request.cache())?;
+    let manifest = Manifest::of_audio_files(&options(request), table.segments.as_deref())?;
     let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
     let steps = form.steps(reader.rate())?;
     let mut opened = open(request, Arc::new(manifest), FIELD, Reading::Audio(reader.into()), true)?;
@@ -28,7 +28,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
 /// A stream of `format = "text"`.
 pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let (config, name, table) = (request.config, request.name(), request.stream());
-    let manifest = Arc::new(Manifest::open_cached(&options(request), &config.cache())?);
+    let manifest = Arc::new(Manifest::open(&options(request))?);
     let reading =
         reading::of_text(config, name, table, &[(manifest.clone(), name.into(), manifest.kind_of(name)?)]);
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
@@ -40,7 +40,7 @@ pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
 fn options(request: &Request<'_>) -> ManifestOptions {
     let (table, mut options) = (request.stream(), ManifestOptions::new(CorpusFormat::Text, ""));
     (options.root, options.replace_prefix) = (table.root.clone(), table.replace_prefix.clone());
-    options.paths(table.path.clone()).base(&request.config.base)
+    options.paths(table.path.clone()).base(&request.config.base).io(request.io())
 }
 
 fn open(
@@ -54,5 +54,5 @@ fn open(
     let origins = vec![StreamOrigin::Field(field.into())];
     let lists = manifest.example_lists(&wanted_fields(&streams, &origins))?;
     let part = CorpusPart::new(request.name(), lists, origins);
-    Corpora::open(streams, vec![part], &request.cache()).map(Opened::new)
+    Corpora::open(streams, vec![part], &request.io()).map(Opened::new)
 }

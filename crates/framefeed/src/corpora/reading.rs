@@ -51,8 +51,10 @@ pub(super) fn of_text(
     let reading = match (stream.tokenizer.as_deref(), stream.dim, &kinds[..]) {
         (Some(NO_TOKENIZER), ..) => Reading::Strings,
         (Some(tokenizer), ..) => {
-            let mut options =
-                TokenizerOptions::new(tokenizer).base(&config.base).reserve_blank(stream.reserve_blank);
+            let mut options = TokenizerOptions::new(tokenizer)
+                .base(&config.base)
+                .io(config.io())
+                .reserve_blank(stream.reserve_blank);
             (options.states, options.unknown, options.dim) =
                 (stream.states.clone(), stream.unknown.clone(), stream.dim);
             (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());

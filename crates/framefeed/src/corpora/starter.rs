@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::files;
+use framefeed_io::{Io, files};
 use framefeed_manifest::{FieldKind, Manifest, ManifestOptions, recognize};
 use toml::Value;
 
@@ -18,12 +18,12 @@ const BUCKETS: &str = "bucket = true # utterances of similar length go together\
 /// The text of a short, commented config that reads the corpus at `path` as it stands, or `None` if no corpus is
 /// there. Paths below `folder`, where the config is to lie, are relative to it; all others are absolute.
 pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<String>> {
-    starter(path, folder, Purpose::Saving)
+    starter(&crate::Config::default().io(), path, folder, Purpose::Saving)
 }
 
 /// The config that the path of a corpus stands for.
-pub(crate) fn config_of_path(path: &Path) -> Result<Option<String>> {
-    starter(path, None, Purpose::Opening)
+pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
+    starter(io, path, None, Purpose::Opening)
 }
 
 /// What a config is made for.
@@ -35,9 +35,8 @@ enum Purpose {
     Opening,
 }
 
-fn starter(path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
-    crate::Config::default().use_stores()?;
-    let Some(options) = recognize(path)? else { return Ok(None) };
+fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
+    let Some(options) = recognize(io, path)? else { return Ok(None) };
     let manifest = Manifest::open(&options)?;
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
@@ -52,7 +51,7 @@ fn starter(path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Optio
 /// A manifest that was found in a folder may be of only a part of it. Common Voice's is known to be.
 fn warn_of_unlisted_audio(folder: &Path, options: &ManifestOptions, listed: usize) {
     let is_found = folder.is_dir() && options.paths[0] != folder && !folder.join("clips").is_dir();
-    let all = is_found.then(|| files::walk(folder, &mut Vec::new()).ok()).flatten().unwrap_or_default();
+    let all = is_found.then(|| options.io.walk(folder, &mut Vec::new()).ok()).flatten().unwrap_or_default();
     let audio = all.iter().filter(|path| has_audio_extension(path)).count();
     if audio > listed {
         log::warn!(

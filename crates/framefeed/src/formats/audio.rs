@@ -7,7 +7,6 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
 use framefeed_corpus::AudioOptions;
 use framefeed_dsp::{FrontEnd, FrontEndOptions};
-use framefeed_io::files;
 use framefeed_manifest::WavScriptLine;
 use framefeed_pipeline::SequenceStep;
 
@@ -90,7 +89,7 @@ fn front_end_options(config: &Config, stream: &StreamConfig) -> Result<Option<Fr
     let (Some(features), Some(path)) = (&stream.features, config.kaldi_conf(stream)) else {
         return Ok(stream.features.clone());
     };
-    let text = files::read_text(&path)?;
+    let text = config.io().read_text(&path)?;
     features.clone().with_kaldi_conf(&text.to_str_lossy()).map(Some).map_err(|error| match error.line() {
         Some(line) => Error::config(error.to_string()).at_line(&path, line),
         None => Error::config(error.to_string()).in_file(&path),

@@ -34,7 +34,7 @@ pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
         .paths(request.stream().path.clone())
         .base(&request.config.base)
         .skip_sequence_ids(request.streams().any(|(_, stream)| stream.skip_sequence_ids))
-        .cache(request.cache());
+        .io(request.io());
     CtfDeserializer::open(&streams, &options).map(Opened::new)
 }
 
@@ -46,6 +46,6 @@ pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
     };
     let streams: Vec<_> = request.streams().map(stream).collect();
     let paths = request.stream().path.clone();
-    let options = CbfOptions::new("").paths(paths).base(&request.config.base).cache(request.cache());
+    let options = CbfOptions::new("").paths(paths).base(&request.config.base).io(request.io());
     CbfDeserializer::open(&streams, &options).map(Opened::new)
 }

@@ -30,7 +30,7 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = HtkOptions::default().paths(stream.path.clone()).cache(request.cache());
+    let mut options = HtkOptions::default().paths(stream.path.clone()).io(request.io());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     options.dim = stream.dim;
     HtkDeserializer::open(request.name(), &options).map(Opened::new)

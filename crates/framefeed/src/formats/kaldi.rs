@@ -44,7 +44,7 @@ fn has_offset(place: &[u8]) -> bool {
 }
 
 fn starts_as_an_archive(probe: &Probe) -> bool {
-    let first = Archive::open(&probe.path).ok().and_then(|mut archive| archive.next()?.ok());
+    let first = Archive::open(probe.file.clone()).ok().and_then(|mut archive| archive.next()?.ok());
     first.is_some_and(|(_, object)| !object.header().is_empty())
 }
 
@@ -59,7 +59,7 @@ fn is_script_line(line: &[u8]) -> bool {
 
 pub(super) fn open_features(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = KaldiOptions::default().paths(stream.path.clone()).cache(request.cache());
+    let mut options = KaldiOptions::default().paths(stream.path.clone()).io(request.io());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.renamed_keys) = (stream.dim, stream.renamed_keys);
     options.text_as_f64 = stream.dtype == Dtype::F64;
@@ -73,7 +73,7 @@ pub(super) fn open_features(request: &Request<'_>) -> Result<Opened> {
 
 pub(super) fn open_alignments(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = AlignmentOptions::default().paths(stream.path.clone()).cache(request.cache());
+    let mut options = AlignmentOptions::default().paths(stream.path.clone()).io(request.io());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.map, options.renamed_keys) = (stream.dim, stream.map.clone(), stream.renamed_keys);
     options.unaligned = stream.aligned == Some(false) || stream.broadcast;

@@ -49,7 +49,7 @@ pub(super) fn options(request: &Request<'_>) -> Result<MlfOptions> {
             format!("stream `{}`: labels with times already get the features' rate", request.name());
         return Err(Error::config(message).note("upsample needs time_unit = \"frames\", or ignore_times"));
     }
-    let mut options = MlfOptions::new("").paths(stream.path.clone()).cache(request.cache());
+    let mut options = MlfOptions::new("").paths(stream.path.clone()).io(request.io());
     (options.base, options.root, options.replace_prefix) = request.path_rules();
     (options.dim, options.states, options.fill) = (stream.dim, stream.states.clone(), stream.fill.clone());
     options.frame_period = stream.frame_period.unwrap_or(options.frame_period);
@@ -68,7 +68,7 @@ pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
 
 pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = BinaryMlfOptions::default().paths(stream.path.clone()).cache(request.cache());
+    let mut options = BinaryMlfOptions::default().paths(stream.path.clone()).io(request.io());
     (options.base, options.dim) = (request.config.base.clone(), stream.dim);
     BinaryMlfDeserializer::open(request.name(), &options).map(Opened::new)
 }

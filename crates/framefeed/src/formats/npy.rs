@@ -20,7 +20,7 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = NpyOptions::default().paths(stream.path.clone()).cache(request.cache());
+    let mut options = NpyOptions::default().paths(stream.path.clone()).io(request.io());
     (options.base, options.dim) = (request.config.base.clone(), stream.dim);
     options.vector_is_one_sample = stream.broadcast;
     NpyDeserializer::open(request.name(), &options).map(Opened::new)

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::Rate;
-use framefeed_io::Deserializer;
-use framefeed_io::files::IndexCache;
+use framefeed_io::{Deserializer, Io};
 use framefeed_pipeline::SequenceStep;
 
 use crate::{Config, StreamConfig};
@@ -41,8 +40,8 @@ impl<'a> Request<'a> {
         &self.config.streams[self.numbers[0]]
     }
 
-    pub(crate) fn cache(&self) -> IndexCache {
-        self.config.cache()
+    pub(crate) fn io(&self) -> Io {
+        self.config.io()
     }
 
     /// The base, the root and the prefixes, which every format with scripts takes.

@@ -1,7 +1,7 @@
 //! The start of a file, from which the formats tell whether it is theirs.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Bytes, Error, Result, limits};
@@ -48,6 +48,7 @@ pub(super) type Verdict = (Evidence, FileKind);
 /// The start of a file, to [`recognize`](Self::recognize) its format.
 pub struct Probe {
     pub(super) path: PathBuf,
+    pub(super) file: StampedFile,
     pub(super) size: u64,
     /// In lower case.
     pub(super) extension: String,
@@ -57,9 +58,9 @@ pub struct Probe {
 
 impl Probe {
     /// Reads the start of a regular file.
-    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut start) = (path.as_ref(), Vec::new());
-        let file = StampedFile::new(path);
+    pub fn new(file: impl Into<StampedFile>) -> Result<Self> {
+        let file = file.into();
+        let (path, mut start) = (file.path(), Vec::new());
         let read = file.reader()?.take(2 * limits::MAX_LINE as u64).read_to_end(&mut start);
         read.map_err(|error| Error::from(error).in_file(path))?;
         let start = Bytes::from(start);
@@ -68,6 +69,7 @@ impl Probe {
         Ok(Self {
             path: path.into(),
             size: file.size(),
+            file: file.clone(),
             extension: path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
             text: is_text.then(|| files::decode_text(start.clone())),
             start,

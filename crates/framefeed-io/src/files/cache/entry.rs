@@ -9,51 +9,18 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::lists::{ListWriter, digest};
 use super::session::{self, Anchor, Premises, Provenance, Task};
-use crate::files::{self, AtomicFile, StampedFile, side_by_side};
+use crate::files::atomic::AtomicFile;
+use crate::files::open;
+use crate::files::remote::StoreHandle;
+use crate::files::stamped::StampedFile;
 use framefeed_core::{Error, Result};
 
-/// No type of a list needs more.
-const ALIGNMENT: u64 = 16;
-/// The bytes that one thread hashes at a time.
-const BLOCK: usize = 8 << 20;
-
-pub(super) fn digest(bytes: &[u8]) -> u128 {
-    if bytes.len() <= BLOCK {
-        return xxh3_128(bytes);
-    }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-    let of_blocks = side_by_side(&bytes.chunks(BLOCK).collect::<Vec<_>>(), threads, |block| xxh3_128(block));
-    xxh3_128(bytemuck::cast_slice(&of_blocks))
-}
-
-pub(super) struct ListWriter {
-    file: AtomicFile,
-    size: u64,
-    /// Where each starts and ends, by its digest.
-    places: BTreeMap<u128, [u64; 2]>,
-    /// Serde's errors lose their message on the way.
-    pub(super) failure: Option<Error>,
-}
-
-impl ListWriter {
-    pub(super) fn put(&mut self, bytes: &[u8], digest: u128) -> Result<()> {
-        if self.places.contains_key(&digest) {
-            return Ok(());
-        }
-        let start = self.size.next_multiple_of(ALIGNMENT);
-        let written =
-            self.file.append(&vec![0; (start - self.size) as usize]).and_then(|()| self.file.append(bytes));
-        self.size = start + bytes.len() as u64;
-        self.places.insert(digest, [start, self.size]);
-        written.inspect_err(|error| self.failure = Some(error.clone()))
-    }
-}
-
-/// Where an entry was written. A copy differs in one or the other.
+/// Where an entry was written. If either field differs now, it has been copied.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Home {
-    #[serde(with = "files::path_as_bytes")]
+    #[serde(with = "framefeed_core::saving::path_as_bytes")]
     pub(super) anchor: PathBuf,
     pub(super) folder: u64,
 }
@@ -66,7 +33,7 @@ pub(super) struct Entry<'a> {
     pub(super) folder: &'a Path,
     pub(super) name: u128,
     pub(super) anchor: Option<&'a Anchor>,
-    /// As they are now.
+    /// The files and entries that its name mentions, as they are now.
     pub(super) premises: Premises,
 }
 
@@ -76,7 +43,7 @@ impl Entry<'_> {
     }
 
     fn home(&self) -> Home {
-        let folder = StampedFile::new(self.folder).node();
+        let folder = StampedFile::local(self.folder.into()).node();
         Home { anchor: self.anchor.map(|anchor| anchor.real.clone()).unwrap_or_default(), folder }
     }
 
@@ -100,8 +67,8 @@ impl Entry<'_> {
     }
 
     /// `None` if it is missing, damaged or stale.
-    pub(super) fn load<T: DeserializeOwned>(&self) -> Option<T> {
-        let bytes = files::read(&self.path()).ok()?;
+    pub(super) fn load<T: DeserializeOwned>(&self, store: &StoreHandle) -> Option<T> {
+        let bytes = open::read_local(&self.path()).ok()?;
         let (checked, &checksum) = bytes.split_last_chunk()?;
         let rest = checked.get(usize::try_from(u64::from_le_bytes(*checked.last_chunk()?)).ok()?..)?;
         if xxh3_128(rest) != u128::from_le_bytes(checksum) {
@@ -126,6 +93,11 @@ impl Entry<'_> {
                 .then(|| postcard::from_bytes(body).ok())?
         };
         let provenance = Provenance { name: self.name, checksum: u128::from_le_bytes(checksum) };
-        session::within(self.anchor, Task::Reading { lists: lists.clone(), provenance, former }, decode).0
+        session::within(
+            self.anchor,
+            Task::Reading { lists: lists.clone(), provenance, former, store: store.clone() },
+            decode,
+        )
+        .0
     }
 }

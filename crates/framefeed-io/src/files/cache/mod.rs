@@ -2,11 +2,12 @@
 
 pub(super) mod building;
 mod entry;
+mod lists;
+mod scans;
 pub(crate) mod session;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,15 +16,13 @@ use xxhash_rust::xxh3::xxh3_128;
 use self::building::Building;
 use self::entry::{Entry, encode};
 use self::session::{Anchor, Task};
-use super::{StampedFile, remote};
+use super::remote::{self, StoreHandle};
+use super::stamped::StampedFile;
 use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
 const REVISION: u32 = 7;
-
-/// Files get their times from a clock that may be this far behind.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 static UNSAVED: Mutex<Option<Error>> = Mutex::new(None);
 
@@ -68,43 +67,6 @@ impl IndexCache {
             .for_each(|folder| _ = std::fs::create_dir_all(folder));
     }
 
-    /// The result of `scan`, from the cache if it is there.
-    ///
-    /// `identity` holds the format and every option that the result depends on. `sources` lists every
-    /// file and folder that it depends on, including those that were found missing, each as it was
-    /// stamped before the scan read it. It can leave out the [`StampedFile`]s in `identity`.
-    pub fn get_or_scan_stamped<T: Serialize + DeserializeOwned>(
-        &self,
-        identity: &impl Serialize,
-        scan: impl FnOnce() -> Result<T>,
-        sources: impl FnOnce(&T) -> Vec<StampedFile>,
-    ) -> Result<T> {
-        self.get_or_store(identity, scan, |scanned| Some(sources(scanned)))
-    }
-
-    /// As [`get_or_scan_stamped`](Self::get_or_scan_stamped), for a scan that takes no stamps.
-    ///
-    /// Its result is not kept if a source's times fall within the scan. That misses a whole folder
-    /// that is exchanged meanwhile, and it relies on the file server's clock.
-    pub fn get_or_scan<T: Serialize + DeserializeOwned>(
-        &self,
-        identity: &impl Serialize,
-        scan: impl FnOnce() -> Result<T>,
-        sources: impl FnOnce(&T) -> Vec<PathBuf>,
-    ) -> Result<T> {
-        let started = SystemTime::now();
-        let scan_after_a_tick = || {
-            if self.folder.is_some() {
-                std::thread::sleep(CLOCK_TICK);
-            }
-            scan()
-        };
-        self.get_or_store(identity, scan_after_a_tick, |scanned| {
-            let (stamped, ended) = (StampedFile::all(&sources(scanned)), SystemTime::now());
-            (!stamped.iter().any(|file| file.was_touched_within(started, ended))).then_some(stamped)
-        })
-    }
-
     fn entry<'a>(&'a self, folder: &'a Path, identity: &impl Serialize) -> Result<Entry<'a>> {
         if remote::url(folder).is_some() {
             return Err(
@@ -125,14 +87,16 @@ impl IndexCache {
     /// `sources` gives `None` for a result that must not be kept.
     fn get_or_store<T: Serialize + DeserializeOwned>(
         &self,
+        store: &StoreHandle,
         identity: &impl Serialize,
         scan: impl FnOnce() -> Result<T>,
         sources: impl FnOnce(&T) -> Option<Vec<StampedFile>>,
     ) -> Result<T> {
         let Some(folder) = &self.folder else { return scan() };
         let entry = self.entry(folder, identity)?;
-        let load =
-            || entry.load().inspect(|_| log::debug!("using the cached index {}", entry.path().display()));
+        let load = || {
+            entry.load(store).inspect(|_| log::debug!("using the cached index {}", entry.path().display()))
+        };
         if let Some(cached) = load() {
             return Ok(cached);
         }
@@ -151,7 +115,7 @@ impl IndexCache {
         let made = std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder));
         match made.and_then(|()| entry.store(&sources, &scanned)) {
             // The builder too then shares the pages.
-            Ok(()) => return Ok(entry.load().unwrap_or(scanned)),
+            Ok(()) => return Ok(entry.load(store).unwrap_or(scanned)),
             Err(error) => {
                 log::warn!("the index was not cached: {error}");
                 lock(&UNSAVED).get_or_insert(error);

@@ -1,15 +1,19 @@
-//! What serde cannot pass along while an entry of the cache is named, written or read: where its lists are, and
-//! the folder that its paths start from.
+//! What serde cannot pass along while an entry of the cache is named, written or read: where its lists are, the
+//! folder that its paths start from, and the store of its files.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::entry::{ListWriter, digest};
-use crate::files::StampedFile;
+use super::lists::{ListWriter, digest};
+use crate::files::remote::{self, StoreHandle};
+use crate::files::stamp::Stamp;
+use crate::files::stamped::StampedFile;
 pub(super) use framefeed_core::saving::Anchor;
 use framefeed_core::{Error, ErrorKind, Result, saving};
 
@@ -30,7 +34,7 @@ pub struct Provenance {
 }
 
 impl Serialize for Provenance {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         with_premises(|premises| premises.entries.push(self.checksum));
         self.name.serialize(serializer)
     }
@@ -44,6 +48,8 @@ pub(super) enum Task {
         provenance: Provenance,
         /// For an entry that has been copied, where its anchor was.
         former: Option<PathBuf>,
+        /// The store of the files that the entry names.
+        store: StoreHandle,
     },
 }
 
@@ -92,7 +98,7 @@ pub(crate) fn put_list(bytes: &[u8], known: Option<u128>) -> Option<Result<u128>
 }
 
 /// Gives the reason why the entry that is being written cannot be, since serde would lose it.
-pub(crate) fn refuse(reason: Error) -> Error {
+fn refuse(reason: Error) -> Error {
     with(|session| {
         if let Task::Writing(lists) = &mut session.task {
             lists.failure.replace(reason.clone())
@@ -112,7 +118,7 @@ pub(crate) fn list(digest: u128) -> Option<Bytes> {
 }
 
 /// Whether a name is being made. The entry then depends on `file`, but its name only on the path.
-pub(crate) fn mention(file: &StampedFile) -> bool {
+fn mention(file: &StampedFile) -> bool {
     with_premises(|premises| premises.files.push(file.clone()))
 }
 
@@ -131,9 +137,73 @@ pub(crate) fn provenance() -> Option<Provenance> {
 }
 
 /// For an entry that has been copied: where a file was before, if that is known.
-pub(crate) fn before_copying(path: &Path) -> Option<Option<PathBuf>> {
+fn before_copying(path: &Path) -> Option<Option<PathBuf>> {
     with(|session| {
         let Task::Reading { former: Some(former), .. } = &session.task else { return None };
         Some(session.anchor.as_ref().and_then(|anchor| anchor.below(path)).map(|rest| former.join(rest)))
     })
+}
+
+/// For a text that is about to be serialised: fails, and keeps the entry out of the index cache, if it has a URL
+/// with a password or a signature.
+pub fn keep_secrets_out_of_cache(text: &[u8]) -> Result<()> {
+    const LONGEST: usize = 4096;
+    let is_secret = |start: usize| {
+        let rest = text[start..text.len().min(start + LONGEST)]
+            .split(|byte| b"\"' \t\n".contains(byte))
+            .next()
+            .unwrap_or_default();
+        let (host, query) =
+            (rest.split_str("/").next().unwrap_or_default(), rest.split_once_str("?").unwrap_or_default().1);
+        host.contains(&b'@')
+            || ["sig", "token", "key="].iter().any(|sign| query.to_ascii_lowercase().contains_str(sign))
+    };
+    if memchr::memmem::find_iter(text, "://").any(|at| is_secret(at + 3)) {
+        return Err(refuse(Error::config("the corpus has a URL with a password or a signature")));
+    }
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "StampedFile")]
+struct SavedFile {
+    #[serde(with = "saving::path_as_bytes")]
+    path: PathBuf,
+    stamp: Option<Stamp>,
+}
+
+impl Serialize for StampedFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        remote::refuse_secrets(&self.path).map_err(refuse).map_err(serde::ser::Error::custom)?;
+        SavedFile { path: self.path.clone(), stamp: self.stamp.filter(|_| !mention(self)) }
+            .serialize(serializer)
+    }
+}
+
+/// In an entry of the cache that has been copied, it becomes the stamp of the file's copy.
+impl<'de> Deserialize<'de> for StampedFile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let SavedFile { path, stamp } = SavedFile::deserialize(deserializer)?;
+        if remote::url(&path).is_some() {
+            let store = with(|session| {
+                if let Task::Reading { store, .. } = &session.task { Some(store.clone()) } else { None }
+            });
+            return Ok(Self { path, stamp, store: store.unwrap_or_default() });
+        }
+        let Some(former) = before_copying(&path) else {
+            return Ok(Self { path, stamp, store: StoreHandle::default() });
+        };
+        let is_copy = |other: Option<Stamp>| match (stamp, other) {
+            (Some(own), Some(other)) => own.is_copied_as(&other),
+            (own, other) => own.is_none() && other.is_none(),
+        };
+        // A script may name the original by its absolute path, and then a new scan would read that.
+        let (copy, original) = (Self::local(path), former.and_then(|path| Self::local(path).stamp));
+        let is_fresh = is_copy(copy.stamp) && (original.is_none() || is_copy(original));
+        if is_fresh {
+            Ok(copy)
+        } else {
+            Err(D::Error::custom("a file is no copy of the one that was indexed"))
+        }
+    }
 }

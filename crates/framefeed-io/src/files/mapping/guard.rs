@@ -9,8 +9,10 @@ use std::sync::RwLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use super::MAX_MAPPINGS;
-use crate::files::watch::{self, MappedFile};
+use super::changes::{self, MappedFile};
+
+/// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
+pub(super) const MAX_MAPPINGS: usize = 48_000;
 
 struct Slot {
     /// The addresses of the mapping. The end is 0 while there is none.
@@ -137,7 +139,7 @@ mod signal {
         };
         let Some((slot, end)) = taken_slots().find_map(holding) else { return false };
         slot.has_lost_pages.store(true, SeqCst);
-        watch::raise_alarm();
+        changes::raise_alarm();
         let page = address.map_addr(|address| address - address % PAGE_BYTES.load(SeqCst));
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: the pages belong to a mapping that the faulting thread keeps alive, and are unmapped with it.

@@ -6,6 +6,7 @@
 //! Renaming another file over one, as framefeed's writers do, leaves a mapping as it was.
 #![allow(unsafe_code)]
 
+pub(super) mod changes;
 mod guard;
 
 use std::fs::File;
@@ -15,13 +16,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::Bytes;
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
-use self::guard::Guard;
+use self::changes::MappedFile;
 pub(super) use self::guard::for_each_mapped;
-use super::StampedFile;
-use super::watch::MappedFile;
-
-/// Linux allows a process 65,530 mappings by default; the rest are left to its other parts.
-const MAX_MAPPINGS: usize = 48_000;
+use self::guard::{Guard, MAX_MAPPINGS};
+use super::stamped::StampedFile;
 
 /// Below this size, copying is cheaper than setting up and tearing down a mapping.
 pub(super) const WORTH_MAPPING: u64 = 32 << 10;

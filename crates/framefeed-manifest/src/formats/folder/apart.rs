@@ -6,7 +6,7 @@ use std::path::Path;
 
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_io::files::StampedFile;
+use framefeed_io::Io;
 use framefeed_io::keys::{self, Keys};
 
 use super::{BESIDE, Walked, before_ending, joined, stem, utterance_id};
@@ -56,7 +56,12 @@ pub(super) fn line_of<'a>(lines: &'a KeyedLines, audio: &[u8], row: usize) -> Op
 }
 
 /// The lines of the files that are named as transcripts, if each is a key and a text, and leaves no doubt whose.
-pub(super) fn listed(folder: &Path, walked: &mut Walked, others: &[Vec<u8>]) -> Result<Option<KeyedLines>> {
+pub(super) fn listed(
+    io: &Io,
+    folder: &Path,
+    walked: &mut Walked,
+    others: &[Vec<u8>],
+) -> Result<Option<KeyedLines>> {
     let is_list = |name: &&Vec<u8>| {
         let name = keys::basename(name);
         name == b"text"
@@ -66,8 +71,8 @@ pub(super) fn listed(folder: &Path, walked: &mut Walked, others: &[Vec<u8>]) -> 
     if paths.is_empty() || !are_distinct(each(&walked.names).map(utterance_id)) {
         return Ok(None);
     }
-    let lists = StampedFile::all(&paths);
-    let lines = joined(folder, &lists);
+    let lists = io.stamp_all(&paths);
+    let lines = joined(io, folder, &lists);
     walked.consulted.extend(lists);
     let lines = match lines {
         Err(error) if error.is_fatal() => return Err(error),

@@ -11,9 +11,9 @@ use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, TextFile};
 use framefeed_corpus::{Clip, read_text_file};
-use framefeed_io::Index;
 use framefeed_io::files::{self, Lines, StampedFile};
 use framefeed_io::keys::{self, KeyMap, Keys};
+use framefeed_io::{Index, Io};
 use serde::{Deserialize, Serialize};
 
 use crate::audio_paths::AudioPaths;
@@ -48,6 +48,8 @@ pub(super) struct Folder {
     transcripts: Transcripts,
     consulted: Vec<StampedFile>,
     warnings: Vec<Error>,
+    #[serde(skip)]
+    io: Io,
 }
 
 /// A folder's audio files, and its other files.
@@ -61,10 +63,10 @@ struct Walked {
 }
 
 impl Walked {
-    fn new(folder: &Path, key_of: fn(&[u8]) -> &[u8]) -> Result<Self> {
+    fn new(io: &Io, folder: &Path, key_of: fn(&[u8]) -> &[u8]) -> Result<Self> {
         let (names, keys, by_key, others, consulted, warnings) = Default::default();
         let mut all = Self { names, keys, by_key, others, consulted, warnings };
-        for path in files::walk(folder, &mut all.consulted)? {
+        for path in io.walk(folder, &mut all.consulted)? {
             let name = Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)).into_owned();
             if !has_audio_extension(&path) {
                 all.others.push(name);
@@ -93,7 +95,7 @@ impl Walked {
 
     fn with(self, path: &Path, transcripts: Transcripts) -> Folder {
         let Self { names, consulted, warnings, .. } = self;
-        Folder { path: path.into(), names, transcripts, consulted, warnings }
+        Folder { io: Io::default(), path: path.into(), names, transcripts, consulted, warnings }
     }
 }
 
@@ -112,19 +114,19 @@ fn before_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]> {
 }
 
 /// The lines of several files below `folder`.
-fn joined(folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
+fn joined(io: &Io, folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
     let text = files::spill(|out| {
         lists.iter().try_for_each(|file| {
             out.write_all(&file.read_text()?)?;
             Ok(out.write_all(b"\n")?)
         })
     })?;
-    KeyedLines::new(Rows::of_text(StampedFile::new(folder), text))
+    KeyedLines::new(Rows::of_text(io.stamp(folder), text))
 }
 
 impl Folder {
-    pub(super) fn plain(path: &Path) -> Result<Self> {
-        let mut walked = Walked::new(path, stem)?;
+    pub(super) fn plain(io: &Io, path: &Path) -> Result<Self> {
+        let mut walked = Walked::new(io, path, stem)?;
         let others = std::mem::take(&mut walked.others);
         let mut by_start = HashMap::new();
         for ending in BESIDE.iter().rev() {
@@ -141,7 +143,7 @@ impl Folder {
             if let Some(names) = apart::namesakes(&walked.names, &others) {
                 return Ok(walked.with(path, Transcripts::Apart(names)));
             }
-            if let Some(lines) = apart::listed(path, &mut walked, &others)? {
+            if let Some(lines) = apart::listed(io, path, &mut walked, &others)? {
                 return Ok(walked.with(path, Transcripts::Listed(lines)));
             }
             if !is_timit {
@@ -163,23 +165,28 @@ impl Folder {
         Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
     }
 
-    pub(super) fn librispeech(path: &Path) -> Result<Self> {
-        let mut walked = Walked::new(path, utterance_id)?;
+    pub(super) fn librispeech(io: &Io, path: &Path) -> Result<Self> {
+        let mut walked = Walked::new(io, path, utterance_id)?;
         let chapters = walked.others.iter().filter(|name| before_ending(name, ".trans.txt").is_some());
         let chapters =
-            StampedFile::all(&chapters.map(|name| path.join(name.to_path_lossy())).collect::<Vec<_>>());
+            io.stamp_all(&chapters.map(|name| path.join(name.to_path_lossy())).collect::<Vec<_>>());
         if chapters.is_empty() {
             let error =
                 Error::new(ErrorKind::WrongKind, "expected LibriSpeech, but found no .trans.txt files");
             return Err(error.note("format = \"folder\" reads other folders of audio").in_file(path));
         }
-        let lines = joined(path, &chapters)?;
+        let lines = joined(io, path, &chapters)?;
         // Their line numbers are those of the joined text.
         let repeated = lines.warnings.iter().filter_map(Error::key);
         walked.warnings.extend(repeated.map(|key| Index::repeated_key(key).in_file(path)));
         walked.warn_of_orphans(path, (0..lines.rows.len()).map(|row| lines.key(row)));
         walked.consulted.extend(chapters);
         Ok(walked.with(path, Transcripts::Chapters(lines)))
+    }
+
+    /// The index cache cannot keep what its transcripts are read through.
+    pub(super) fn with_io(self, io: &Io) -> Self {
+        Self { io: io.clone(), ..self }
     }
 
     fn file(&self, name: &[u8]) -> PathBuf {
@@ -258,7 +265,9 @@ impl Record for AudioFile<'_> {
             (Transcripts::Chapters(_), "chapter") => id.split_str("-").nth(1),
             (Transcripts::Chapters(_), _) => None,
             (Transcripts::Listed(lines), "text") => apart::line_of(lines, self.name, self.row),
-            (_, "text") => return self.text_file().as_ref().map(read_text_file).transpose(),
+            (_, "text") => {
+                return self.text_file().map(|file| read_text_file(&self.folder.io, &file)).transpose();
+            }
             (Transcripts::Beside { is_timit: true, .. }, "speaker") | (_, "label") => folders.last(),
             (_, "speaker") => folders.next(),
             _ => None,

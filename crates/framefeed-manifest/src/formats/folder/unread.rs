@@ -5,7 +5,8 @@ use std::path::Path;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind};
-use framefeed_io::files::{self, Lines, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::{self, Lines};
 use framefeed_io::keys::{self, Keys};
 
 use super::{Folder, stem, utterance_id};
@@ -48,7 +49,8 @@ pub(super) fn first(folder: &Folder, candidates: &Keys) -> Option<Error> {
     }
     let ids: HashSet<_> = (0..folder.names.len()).map(|row| utterance_id(folder.names.get(row))).collect();
     let mut names = (0..candidates.len()).map(|row| candidates.get(row));
-    let found = names.find(|name| holds_transcripts(&folder.file(name), utterance_id(name), &ids))?;
+    let found =
+        names.find(|name| holds_transcripts(&folder.io, &folder.file(name), utterance_id(name), &ids))?;
     let error = Error::new(
         ErrorKind::WrongKind,
         "this seems to hold transcripts, which cannot be joined to the audio",
@@ -56,7 +58,7 @@ pub(super) fn first(folder: &Folder, candidates: &Keys) -> Option<Error> {
     Some(error.note("open a table with a column of audio files and one of texts").in_file(folder.file(found)))
 }
 
-fn holds_transcripts(path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {
+fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {
     let spelt = name.to_str_lossy().to_lowercase();
     let is_sheet = spelt == "metadata" && files::has_extension(path, &["xlsx"]);
     if files::has_extension(path, &TELLING)
@@ -66,7 +68,7 @@ fn holds_transcripts(path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {
     {
         return true;
     }
-    let file = StampedFile::new(path);
+    let file = io.stamp(path);
     let Ok(start) = file.read_range(0..file.size().min(BYTES_READ)).map(files::decode_text) else {
         return false;
     };
@@ -93,7 +95,7 @@ fn holds_transcripts(path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {
     let is_list = 2 * about_audio.len() >= lines.len().max(1);
     (has_text_column && (ids.contains(name) || !about_audio.is_empty()))
         || (is_list && 2 * about_audio.iter().filter(has_sentence).count() > about_audio.len())
-        || (is_list && is_table && recognize(path).is_err())
+        || (is_list && is_table && recognize(io, path).is_err())
 }
 
 fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -7,8 +7,8 @@ mod shar;
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
-use framefeed_io::MappedVec;
-use framefeed_io::files::{IndexCache, StampedFile};
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Io, MappedVec};
 use rayon::prelude::*;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
@@ -49,19 +49,19 @@ fn kind_of(rows: &Rows) -> Result<Kind> {
     }
 }
 
-pub(super) fn open(found: Vec<StampedFile>, cache: &IndexCache) -> Result<Vec<Box<dyn Listing>>> {
-    let manifests =
-        found.into_iter().map(|own| if own.is_folder() { shar::cuts_in(own.path()) } else { Ok(vec![own]) });
+pub(super) fn open(found: Vec<StampedFile>, io: &Io) -> Result<Vec<Box<dyn Listing>>> {
+    let manifests = found
+        .into_iter()
+        .map(|own| if own.is_folder() { shar::cuts_in(io, own.path()) } else { Ok(vec![own]) });
     let manifests = manifests.collect::<Result<Vec<_>>>()?.concat();
-    let files = each(&manifests, cache, "lhotse", |file| json::records(Rows::read(file)?), |_| Vec::new())?;
+    let files = each(&manifests, io, "lhotse", |file| json::records(Rows::read(file)?), |_| Vec::new())?;
     let kinds = files.iter().map(kind_of).collect::<Result<Vec<_>>>()?;
     let is_joined =
         |&(_, kind): &(Rows, Kind)| kind == Kind::Recordings && kinds.contains(&Kind::Supervisions);
     let (recordings, listed): (Vec<_>, Vec<_>) =
         files.into_iter().zip(kinds.iter().copied()).partition(is_joined);
-    let recordings =
-        Arc::new(Recordings::new(recordings.into_iter().map(|(rows, _)| rows).collect(), cache)?);
-    let shars = Shar::beside(&listed.iter().map(|(rows, _)| rows.path()).collect::<Vec<_>>(), cache)?;
+    let recordings = Arc::new(Recordings::new(recordings.into_iter().map(|(rows, _)| rows).collect(), io)?);
+    let shars = Shar::beside(&listed.iter().map(|(rows, _)| rows.path()).collect::<Vec<_>>(), io)?;
     let listing = |((rows, kind), shar)| Lhotse { rows, kind, recordings: recordings.clone(), shar };
     Ok(boxed(listed.into_iter().zip(shars).map(listing)))
 }
@@ -115,13 +115,13 @@ fn by_hash(files: &[Rows]) -> (MappedVec<Entry>, Vec<Error>) {
 }
 
 impl Recordings {
-    fn new(files: Vec<Rows>, cache: &IndexCache) -> Result<Self> {
+    fn new(files: Vec<Rows>, io: &Io) -> Result<Self> {
         if files.is_empty() {
             return Ok(Self::default());
         }
         let identity = ("recordings", files.iter().map(|rows| &rows.file).collect::<Vec<_>>());
         let (by_hash, unreadable) =
-            cache.get_or_scan_stamped(&identity, || Ok(by_hash(&files)), |_| Vec::new())?;
+            io.get_or_scan_stamped(&identity, || Ok(by_hash(&files)), |_| Vec::new())?;
         Ok(Self { files, by_hash, unreadable })
     }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::{Archive, Clip};
-use framefeed_io::files::{self, IndexCache, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::{self, StampedFile};
 
 use crate::cached::{each, existing};
 use crate::json::{self, Members};
@@ -33,9 +34,8 @@ pub(crate) fn is_shar_cuts(path: &Path) -> bool {
 }
 
 /// The cuts in a folder.
-pub(super) fn cuts_in(folder: &Path) -> Result<Vec<StampedFile>> {
-    let (cuts, others): (Vec<_>, Vec<_>) =
-        files::list(folder)?.into_iter().partition(|path| is_shar_cuts(path));
+pub(super) fn cuts_in(io: &Io, folder: &Path) -> Result<Vec<StampedFile>> {
+    let (cuts, others): (Vec<_>, Vec<_>) = io.list(folder)?.into_iter().partition(|path| is_shar_cuts(path));
     let numbers: HashSet<_> = cuts.iter().filter_map(|path| Some(parts(path)?[1])).collect();
     if let Some(tar) = others
         .iter()
@@ -50,7 +50,7 @@ pub(super) fn cuts_in(folder: &Path) -> Result<Vec<StampedFile>> {
         );
         return Err(error.note("`framefeed init` writes a config for a corpus").in_file(folder));
     }
-    existing(&cuts)
+    existing(io, &cuts)
 }
 
 /// What lies beside one file of cuts, by field.
@@ -62,19 +62,19 @@ pub(super) struct Shar {
 
 impl Shar {
     /// One for each of `manifests`. It is empty for those that are no part of a Shar.
-    pub(super) fn beside(manifests: &[&Path], cache: &IndexCache) -> Result<Vec<Self>> {
+    pub(super) fn beside(manifests: &[&Path], io: &Io) -> Result<Vec<Self>> {
         let mut folders: HashMap<&Path, Option<HashMap<String, Vec<PathBuf>>>> = HashMap::new();
         let mut found = Vec::new();
         for (owner, manifest) in manifests.iter().enumerate().filter(|(_, path)| is_shar_cuts(path)) {
             let (folder, [_, number, _]) =
                 (manifest.parent().unwrap_or(Path::new("")), parts(manifest).expect("it is cuts"));
             if !folders.contains_key(folder) {
-                folders.insert(folder, by_number(folder)?);
+                folders.insert(folder, by_number(io, folder)?);
             }
             let own = match &folders[folder] {
                 Some(listed) => listed.get(number).cloned().unwrap_or_default(),
                 None => Vec::from_iter(
-                    Some(folder.join(format!("recording.{number}.tar"))).filter(|path| files::is_file(path)),
+                    Some(folder.join(format!("recording.{number}.tar"))).filter(|path| io.is_file(path)),
                 ),
             };
             found.extend(own.into_iter().map(|path| (owner, path)));
@@ -82,16 +82,16 @@ impl Shar {
         let (tars, lists): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|(_, path)| files::has_extension(path, &["tar"]));
         let stamps = |found: &[(usize, PathBuf)]| {
-            existing(&found.iter().map(|(_, path)| path.clone()).collect::<Vec<_>>())
+            existing(io, &found.iter().map(|(_, path)| path.clone()).collect::<Vec<_>>())
         };
         let field = |path: &Path| parts(path).expect("it was found so")[0].to_owned();
         let mut all: Vec<_> = manifests.iter().map(|_| Self::default()).collect();
-        for ((owner, path), tar) in tars.iter().zip(Shard::open_all(Kind::Tar, &stamps(&tars)?, cache)?) {
+        for ((owner, path), tar) in tars.iter().zip(Shard::open_all(Kind::Tar, &stamps(&tars)?, io)?) {
             all[*owner].tars.insert(field(path), tar);
         }
         let read = |file| json::without_nan(Rows::read(file)?)?.with_lines();
         for ((owner, path), rows) in
-            lists.iter().zip(each(&stamps(&lists)?, cache, "shar lists", read, |_| Vec::new())?)
+            lists.iter().zip(each(&stamps(&lists)?, io, "shar lists", read, |_| Vec::new())?)
         {
             all[*owner].lists.insert(field(path), rows);
         }
@@ -135,8 +135,8 @@ impl Shar {
 }
 
 /// The files that hold fields, by their numbers. `None` on a web server, which cannot list.
-fn by_number(folder: &Path) -> Result<Option<HashMap<String, Vec<PathBuf>>>> {
-    let paths = match files::list(folder) {
+fn by_number(io: &Io, folder: &Path) -> Result<Option<HashMap<String, Vec<PathBuf>>>> {
+    let paths = match io.list(folder) {
         Err(error) if error.kind() == ErrorKind::Config => return Ok(None),
         paths => paths?,
     };

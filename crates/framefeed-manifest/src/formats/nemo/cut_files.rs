@@ -2,8 +2,7 @@
 
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_io::MappedVec;
-use framefeed_io::files::IndexCache;
+use framefeed_io::{Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -53,7 +52,7 @@ pub(super) struct CutFiles(MappedVec<u64>);
 
 impl CutFiles {
     /// It is empty unless the corpus has lines both with and without an `offset`.
-    pub(super) fn among(manifests: &[(&Rows, Offsets)], cache: &IndexCache) -> Result<Self> {
+    pub(super) fn among(manifests: &[(&Rows, Offsets)], io: &Io) -> Result<Self> {
         let cutting: Vec<_> =
             manifests.iter().filter(|(_, own)| own.some_have).map(|&(rows, _)| rows).collect();
         if cutting.is_empty() || !manifests.iter().any(|(_, own)| own.some_lack) {
@@ -74,7 +73,7 @@ impl CutFiles {
             Ok(Self(hashes.into_iter().collect()))
         };
         let identity = ("cut files", cutting.iter().map(|rows| &rows.file).collect::<Vec<_>>());
-        cache.get_or_scan_stamped(&identity, scan, |_| Vec::new())
+        io.get_or_scan_stamped(&identity, scan, |_| Vec::new())
     }
 
     /// Whether some line cuts the file of this one.

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Location, Result, TextFile, quoted};
 use framefeed_corpus::{Archive, Clip, Declared, Span, read_text_file};
-use framefeed_io::files::{self, IndexCache, StampedFile};
+use framefeed_io::Io;
+use framefeed_io::files::StampedFile;
 use rayon::prelude::*;
 
 use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};
@@ -41,6 +42,7 @@ const FIELDS: [(&str, &[&str]); 4] = [
 ];
 
 struct Nemo {
+    io: Io,
     rows: Rows,
     /// By `shard_id`. There are none unless it is a tarred set.
     tars: BTreeMap<u64, Arc<Shard>>,
@@ -67,11 +69,11 @@ fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
 pub(super) fn open(
     manifests: &[StampedFile],
     options: &ManifestOptions,
-    cache: &IndexCache,
+    io: &Io,
 ) -> Result<Vec<Box<dyn Listing>>> {
-    let manifests = each(manifests, cache, options.format, read, |_| Vec::new())?;
+    let manifests = each(manifests, io, options.format, read, |_| Vec::new())?;
     let offsets: Vec<_> = manifests.iter().map(|(rows, _, offsets)| (rows, *offsets)).collect();
-    let cut_files = Arc::new(CutFiles::among(&offsets, cache)?);
+    let cut_files = Arc::new(CutFiles::among(&offsets, io)?);
     let tar = |folder: &Path, id: &u64| folder.join(format!("audio_{id}.tar"));
     // The manifests of a folder have their tars in one place. If none is there, the set has been unpacked.
     let (mut homes, mut wanted) = (BTreeMap::new(), Vec::new());
@@ -84,7 +86,7 @@ pub(super) fn open(
                 .map(|root| options.base.join(root))
                 .chain([beside.into(), beside.join("..")])
                 .collect();
-            let found = files::first_file(folders.iter().map(|folder| tar(folder, first)))?;
+            let found = io.first_file(folders.iter().map(|folder| tar(folder, first)))?;
             homes.insert(beside, found.map(|place| folders[place].clone()));
         }
         let home = homes.get(beside).cloned().flatten();
@@ -94,10 +96,10 @@ pub(super) fn open(
     let paths =
         Vec::from_iter(wanted.iter().flatten().map(|(_, path)| path.clone()).collect::<BTreeSet<_>>());
     let shards: BTreeMap<_, _> =
-        paths.iter().zip(Shard::open_all(Kind::Tar, &existing(&paths)?, cache)?).collect();
+        paths.iter().zip(Shard::open_all(Kind::Tar, &existing(io, &paths)?, io)?).collect();
     let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| {
         let tars = tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect();
-        let own = Nemo { rows, tars, cut_files: cut_files.clone(), channel: None };
+        let own = Nemo { io: io.clone(), rows, tars, cut_files: cut_files.clone(), channel: None };
         let asked = options.table.channel.as_deref();
         // A set may have thousands of manifests, which are sampled only if their start has the member.
         let start = &own.rows.text[..own.rows.text.len().min(GLANCE)];
@@ -175,7 +177,7 @@ impl Record for Entry<'_> {
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         match (field == "text").then(|| self.text_file()).flatten() {
-            Some(file) => read_text_file(&file).map(Some),
+            Some(file) => read_text_file(&self.manifest.io, &file).map(Some),
             None => self.members.value(self.member(field)),
         }
     }

@@ -1,6 +1,7 @@
 //! The rows of a CSV or TSV file, and the files that Common Voice and fairseq keep beside one.
 
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::Io;
 use framefeed_io::files::{Line, StampedFile};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +35,7 @@ pub(super) struct Delimited {
 }
 
 impl Delimited {
-    pub(super) fn open(file: Rows, options: &TableOptions) -> Result<(Rows, Self)> {
+    pub(super) fn open(io: &Io, file: Rows, options: &TableOptions) -> Result<(Rows, Self)> {
         let text = file.text.clone();
         let Header { dialect, names, line: header, lines_before, root } = Header::find(&text, options)?;
         let mut lines = RawLines::new(&text);
@@ -59,13 +60,13 @@ impl Delimited {
             durations: None,
             beside: Vec::new(),
         };
-        table.read_beside(&rows)?;
+        table.read_beside(io, &rows)?;
         Ok((rows, table))
     }
 
-    fn read_beside(&mut self, rows: &Rows) -> Result<()> {
+    fn read_beside(&mut self, io: &Io, rows: &Rows) -> Result<()> {
         let mut look_for = |path| {
-            let file = StampedFile::new(path);
+            let file = io.stamp(path);
             self.beside.push(file.clone());
             file.is_file().then_some(file)
         };

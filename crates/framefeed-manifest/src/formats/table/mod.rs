@@ -45,7 +45,9 @@ impl Table {
     pub(super) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
         let (rows, mut delimited) = match json::is_json(&file.text) {
             true => (json::records(json::without_nan(file)?)?, None),
-            false => Delimited::open(file, &options.table).map(|(rows, table)| (rows, Some(table)))?,
+            false => {
+                Delimited::open(&options.io, file, &options.table).map(|(rows, table)| (rows, Some(table)))?
+            }
         };
         if let (Some(table), Some(_)) = (&mut delimited, &options.root) {
             table.root = None;

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, Result};
-use framefeed_io::files;
 use framefeed_manifest::{Manifest, SplitLists};
 use toml::Value;
 
@@ -39,7 +38,7 @@ pub(super) fn selection(
             _ => Err(refusal(names, "`framefeed init` writes a config for it, in which [select] picks one")),
         };
     }
-    match &manifest.splits(files::is_file(path))[..] {
+    match &manifest.splits(manifest.io().is_file(path))[..] {
         [] => Ok(String::new()),
         [first, others @ ..] if purpose == Purpose::Saving => {
             Ok(format!("select = {{ split = {} }} # it also has {others:?}\n", Value::from(&**first)))
