@@ -4,18 +4,33 @@ use std::path::PathBuf;
 
 use smallvec::SmallVec;
 
+use crate::error::{Error, ErrorKind, Result};
+use crate::supervision::Supervision;
+use crate::time_map::TimeMap;
 use crate::value::Value;
-use crate::{Error, ErrorKind, Result};
 
-/// What every corpus format yields: a key, tracks of audio, and named fields.
+/// What every corpus format yields: a key, tracks of audio, supervisions and named fields.
 ///
-/// `R` tells where a track's audio is, so this crate need know nothing of files.
+/// `R` tells where a track's audio is, so this crate need know nothing of files. Nothing is read to crop, join or
+/// concatenate examples, and each of those gives another example.
+///
+/// ```
+/// # use framefeed_core::{Example, Supervision, Track};
+/// let mut call = Example::new("call");
+/// call.tracks.push(Track::new("audio", "call.wav"));
+/// call.supervisions.push(Supervision::new(31.0, 33.0).with("speaker", "ann"));
+///
+/// let window = call.cropped(30.0, 10.0);
+/// assert_eq!((window.tracks[0].start, window.supervisions[0].start), (30.0, 1.0));
+/// ```
 #[derive(Clone)]
 pub struct Example<'a, R> {
     /// The name by which it is selected, joined and reported.
     pub key: Vec<u8>,
     /// Its audio. Tracks of one field are added up.
     pub tracks: SmallVec<[Track<'a, R>; 1]>,
+    /// Who speaks when, and what they say, in its own seconds. An infinite end stands for the example's.
+    pub supervisions: Vec<Supervision>,
     /// All else that is known of it, by name.
     pub fields: SmallVec<[(&'a str, Field); 2]>,
 }
@@ -25,8 +40,28 @@ pub struct Example<'a, R> {
 pub struct Track<'a, R> {
     /// The field that it belongs to, such as `audio`, or `clean` beside `noisy`.
     pub field: &'a str,
-    /// The stretch of the recording.
+    /// The audio, as its corpus describes it.
     pub clip: R,
+    /// The second of the clip at which the track starts.
+    pub start: f64,
+    /// The most seconds that it lasts. It ends with its clip at the latest.
+    pub seconds: f64,
+    /// The second of the example at which it starts.
+    pub offset: f64,
+    /// The factor on its samples.
+    pub gain: f32,
+}
+
+impl<'a, R> Track<'a, R> {
+    /// All of a clip, as it is, from the example's start.
+    pub fn new(field: &'a str, clip: R) -> Self {
+        Self { field, clip, start: 0.0, seconds: f64::INFINITY, offset: 0.0, gain: 1.0 }
+    }
+
+    /// Whether it is still as [`new`](Self::new) made it.
+    pub fn is_whole_clip(&self) -> bool {
+        (self.start, self.seconds, self.offset, self.gain) == (0.0, f64::INFINITY, 0.0, 1.0)
+    }
 }
 
 /// A field that is not audio.
@@ -52,7 +87,36 @@ pub struct TextFile {
 impl<'a, R> Example<'a, R> {
     /// An example with nothing but a key.
     pub fn new(key: impl Into<Vec<u8>>) -> Self {
-        Self { key: key.into(), tracks: SmallVec::new(), fields: SmallVec::new() }
+        Self { key: key.into(), tracks: SmallVec::new(), supervisions: Vec::new(), fields: SmallVec::new() }
+    }
+
+    /// Up to `seconds` of it from `start` on. Its fields stay whole.
+    pub fn cropped(mut self, start: f64, seconds: f64) -> Self {
+        self.tracks.retain_mut(|track| {
+            let cut = (start - track.offset).max(0.0);
+            (track.start, track.offset) = (track.start + cut, (track.offset - start).max(0.0));
+            track.seconds = (track.seconds - cut).min(seconds - track.offset);
+            track.seconds > 0.0
+        });
+        self.supervisions =
+            TimeMap::whole(f64::INFINITY).cropped(start, seconds).supervisions(&self.supervisions);
+        self
+    }
+
+    /// It with all that `other` has, which starts `offset` seconds into it. Its own key and fields go first.
+    pub fn joined(mut self, other: Self, offset: f64) -> Self {
+        self.tracks
+            .extend(other.tracks.into_iter().map(|track| Track { offset: track.offset + offset, ..track }));
+        let later =
+            |own: Supervision| Supervision { start: own.start + offset, end: own.end + offset, ..own };
+        self.supervisions.extend(other.supervisions.into_iter().map(later));
+        self.fields.extend(other.fields);
+        self
+    }
+
+    /// Its first `seconds`, and then `next`.
+    pub fn concatenated(self, seconds: f64, next: Self) -> Self {
+        self.cropped(0.0, seconds).joined(next, seconds)
     }
 
     /// The field called `name`. It is an error if there is none, or if it could not be parsed.

@@ -19,6 +19,6 @@ pub use audio::{
 };
 pub use corpora::{Corpora, CorpusPart, FieldStream, Reading, StreamOrigin};
 pub use join::{LoadedChunks, Partner};
-pub use list::{ExampleList, ListIdentity, read_text_file, sample_of};
+pub use list::{DURATION, ExampleList, ListIdentity, SPLITS, SUPERVISIONS, read_text_file, sample_of};
 pub use path_keys::{key_of, names_audio, without_placeholder};
-pub use select::{DURATION, SPLITS, SelectOptions, Selection};
+pub use select::{SelectOptions, Selection};

@@ -3,12 +3,19 @@
 use std::borrow::Cow;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, Example, Field, Location, Result, TextFile};
+use framefeed_core::{Error, ErrorKind, Example, Field, Location, Result, Supervision, TextFile};
 use framefeed_io::Io;
 use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
 
 use crate::audio::Clip;
+
+/// The field in which a list tells the names of an example's splits, one a line. No file can have this name.
+pub const SPLITS: &str = "\0splits";
+/// The field in which a list tells the seconds that it declares for an example.
+pub const DURATION: &str = "\0duration";
+/// The name under which a list is asked for supervisions, and tells why an example's cannot be read.
+pub const SUPERVISIONS: &str = "\0supervisions";
 
 /// One file or folder of a corpus. Its examples have the fields that were asked for when it was opened.
 pub trait ExampleList: Send + Sync {
@@ -69,6 +76,25 @@ pub(crate) fn value_of<'a>(
         Field::Value(value) => Ok(Cow::Borrowed(value)),
         Field::File(file) => read_text_file(io, file).map(Cow::Owned),
         Field::Fault(fault) => Err(fault.clone()),
+    }
+}
+
+/// An example's supervisions, unless they cannot be read.
+pub(crate) fn supervisions<'a>(example: &'a Example<'_, Clip>) -> Result<&'a [Supervision]> {
+    match example.fields.iter().find(|(name, _)| *name == SUPERVISIONS) {
+        Some((_, Field::Fault(fault))) => Err(fault.clone()),
+        _ => Ok(&example.supervisions),
+    }
+}
+
+/// The duration by the list, for an example none of whose streams has one. `purpose` tells what needs it.
+pub(crate) fn declared_seconds(io: &Io, example: &Example<'_, Clip>, purpose: &str) -> Result<f64> {
+    match value_of(io, example, DURATION) {
+        Err(error) if error.kind() == ErrorKind::MissingKey => {
+            Err(Error::config(format!("{purpose} need a duration"))
+                .note("a stream of audio has one, and one of features with a `frame_period`"))
+        }
+        seconds => seconds?.number(),
     }
 }
 

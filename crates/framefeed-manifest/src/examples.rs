@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, Example, Field, Location, Result, Track};
-use framefeed_corpus::{Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS};
+use framefeed_core::{Error, Example, Field, Location, Result, Supervision, Track};
+use framefeed_corpus::{
+    Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS, SUPERVISIONS,
+};
 use framefeed_io::files::{self};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
+use crate::names::SUPERVISION_FIELDS;
 use crate::splits;
 
 /// The fields that examples are to have. A manifest may have many more, which are never parsed.
@@ -17,7 +20,7 @@ use crate::splits;
 pub struct WantedFields<'a> {
     /// The fields that hold audio, each with the stream's name and the reader that is to read it.
     pub audio: Vec<(&'a str, &'a str, &'a ClipReader)>,
-    /// The others. [`SPLITS`] and [`DURATION`] are worked out from whatever the format has.
+    /// The others. [`SPLITS`], [`DURATION`] and [`SUPERVISIONS`] are worked out from whatever the format has.
     pub values: Vec<&'a str>,
 }
 
@@ -27,6 +30,8 @@ struct ListedExamples {
     listing: usize,
     audio: Vec<(String, AudioPaths)>,
     values: Arc<[String]>,
+    /// The fields of a supervision that this corpus has, each with its name here.
+    supervised: Arc<[(&'static str, String)]>,
 }
 
 impl Manifest {
@@ -41,6 +46,9 @@ impl Manifest {
         }
         let values: Arc<[String]> =
             indexmap::IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
+        let fields = SUPERVISION_FIELDS.into_iter().filter(|_| wanted.values.contains(&SUPERVISIONS));
+        let supervised: Arc<[_]> =
+            fields.filter_map(|(field, names)| Some((field, self.field_among(names)?))).collect();
         let list = |&listing: &usize| {
             let paths = |&(field, has_placeholders): &(&str, bool)| {
                 let mut paths = self.audio_paths(&*self.listings[listing], field)?;
@@ -48,8 +56,13 @@ impl Manifest {
                 Ok((field.to_owned(), paths))
             };
             let audio = audio.iter().map(paths).collect::<Result<_>>()?;
-            Ok(Box::new(ListedExamples { manifest: self.clone(), listing, audio, values: values.clone() })
-                as _)
+            Ok(Box::new(ListedExamples {
+                manifest: self.clone(),
+                listing,
+                audio,
+                values: values.clone(),
+                supervised: supervised.clone(),
+            }) as _)
         };
         let threads = if self.io().has_used_store() { 32 } else { 1 };
         files::side_by_side(&Vec::from_iter(0..self.listings.len()), threads, list).into_iter().collect()
@@ -69,6 +82,19 @@ impl ListedExamples {
             _ => record.value(name)?,
         };
         Ok(value.map(|value| Field::Value(value.into_owned())))
+    }
+
+    fn supervisions(&self, record: &dyn Record) -> Result<Vec<Supervision>> {
+        if let Some(listed) = record.supervisions()? {
+            return Ok(listed);
+        }
+        let mut whole = Supervision::new(0.0, f64::INFINITY);
+        for (field, name) in self.supervised.iter() {
+            if let Some(value) = record.value(name)? {
+                whole = whole.with(*field, value.text()?);
+            }
+        }
+        Ok(vec![whole])
     }
 
     fn declared_seconds<'a>(&self, record: &'a dyn Record) -> Result<Option<Value<'a>>> {
@@ -94,12 +120,18 @@ impl ExampleList for ListedExamples {
         let mut example = Example::new(record.key()?);
         for (field, paths) in &self.audio {
             match paths.clip(&*record, field) {
-                Ok(clip) => example.tracks.extend(clip.map(|clip| Track { field, clip })),
+                Ok(clip) => example.tracks.extend(clip.map(|clip| Track::new(field, clip))),
                 Err(fault) => example.fields.push((field, Field::Fault(fault))),
             }
         }
         for name in self.values.iter() {
-            let field = self.field(&*record, name).unwrap_or_else(|fault| Some(Field::Fault(fault)));
+            let field = match &**name {
+                SUPERVISIONS => {
+                    self.supervisions(&*record).map(|own| example.supervisions = own).map(|()| None)
+                }
+                _ => self.field(&*record, name),
+            };
+            let field = field.unwrap_or_else(|fault| Some(Field::Fault(fault)));
             example.fields.extend(field.map(|field| (&**name, field)));
         }
         Ok(Some(example))

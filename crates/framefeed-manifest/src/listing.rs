@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use framefeed_core::{Error, Location, Result, TextFile};
+use framefeed_core::{Error, Location, Result, Supervision, TextFile};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
@@ -83,6 +83,11 @@ pub(crate) trait Record {
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>>;
 
     fn fields(&self) -> Vec<String>;
+
+    /// The supervisions that it lists. `None` if the format has none, so that the whole utterance is one.
+    fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
+        Ok(None)
+    }
 
     /// Whether the manifest itself asks that it be passed over.
     fn is_left_out(&self) -> bool {

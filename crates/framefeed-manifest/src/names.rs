@@ -26,6 +26,10 @@ pub const LANGUAGE_NAMES: [&str; 3] = ["language", "lang", "locale"];
 /// The usual names of a field that gives the sample rate of its file.
 pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
 
+/// The fields of a supervision, each with the names that it may have in a manifest.
+pub(crate) const SUPERVISION_FIELDS: [(&str, &[&str]); 3] =
+    [("text", &TEXT_NAMES), ("speaker", &SPEAKER_NAMES), ("language", &LANGUAGE_NAMES)];
+
 pub(crate) const AUDIO_NAMES: [&str; 12] = [
     "audio",
     "file_name",

@@ -50,7 +50,7 @@ pub mod synthetic;
 
 pub use builder::Builder;
 pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
-pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig};
+pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig, Target};
 pub use config::{CorpusConfig, SelectConfig, SourceConfig};
 pub use corpora::starter_config;
 #[cfg(feature = "cuda")]

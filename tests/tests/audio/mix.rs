@@ -93,7 +93,7 @@ fn sources_in_code_are_mixed_whatever_the_order_of_their_streams() {
 
     let refusal = |other| first.clone().corpus_source("b", other).open().unwrap_err();
     assert_says(refusal(in_memory(["x", "z"], 1, 1.0)), &["corpus `b`", "\"z\""]);
-    assert_says(refusal(in_memory(["x", "y"], 2, 1.0)), &["corpus `b`", "`x`", "[2]"]);
+    assert_says(refusal(in_memory(["x", "y"], 2, 1.0)), &["corpus `b`", "`x`", "2 values"]);
 }
 
 #[test]

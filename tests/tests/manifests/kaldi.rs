@@ -52,7 +52,7 @@ fn feats_scp_is_the_field_features() {
         [1.0, 2.0, 3.0, 4.0]
     );
     assert_eq!((batch.strings("text").unwrap(), batch.num_samples()), (&["yes  sir".to_owned()][..], 2));
-    assert_says(only_skip(&folder, &[]), &["\"one\"", "stream `features`", "no entry"]);
+    assert_says(only_skip(&folder, &[]), &["\"one\"", "`features` has no entry", "no entry"]);
 
     let computed =
         batches(&folder, &["streams.features.features={preset='lhotse',bins=4}", "order.shuffle=false"]);

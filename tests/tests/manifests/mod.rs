@@ -3,6 +3,7 @@
 mod changes;
 mod classes;
 mod evaluate;
+mod examples;
 mod folders;
 mod index;
 mod kaldi;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_core::{Bytes, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, StreamInfo, limits};
+use framefeed_core::{Bytes, Error, ErrorKind, Rate, Result, StreamInfo, limits};
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
@@ -24,13 +24,19 @@ pub struct ClipReader {
 }
 
 /// A clip whose header has been read.
-struct OpenClip {
+pub(super) struct OpenClip {
     clip: Clip,
     recording: Arc<OpenRecording>,
     input: FileInput,
     route: Route,
     /// The clip's samples at the end of the route.
     range: Range<u64>,
+}
+
+impl OpenClip {
+    pub(super) fn len(&self) -> u32 {
+        (self.range.end - self.range.start) as u32
+    }
 }
 
 impl std::fmt::Debug for ClipReader {
@@ -74,6 +80,10 @@ impl ClipReader {
     /// The samples in a second.
     pub fn rate(&self) -> u32 {
         self.rate
+    }
+
+    pub(super) fn channels(&self) -> usize {
+        self.channels
     }
 
     /// Takes a clip's file as it is now. A sample of them, while the corpus is opened, helps to tell which files
@@ -130,40 +140,30 @@ impl ClipReader {
         clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
     }
 
-    /// The waveform, which is decoded only where it is wanted. Every error is [skippable](Error::skippable), unless a
-    /// file that is there cannot be read.
-    pub fn open(self: &Arc<Self>, clip: Clip) -> Result<RawSamples> {
-        let (reader, open) = (self.clone(), self.open_clip(clip)?);
-        Ok(RawSamples::audio((open.range.end - open.range.start) as u32, move |wanted| {
-            DenseSamples::from_f32(reader.decode(&open, Some(wanted), |_| {})?, reader.channels)
-        }))
-    }
-
     /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
     pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
-        let (open, mut levels) = (self.open_clip(clip.clone())?, Levels::default());
-        let values = self.decode(&open, None, |decoded| levels.add(decoded))?;
+        let (open, mut levels) = (self.open(clip.clone())?, Levels::default());
+        let values = self.decode(&open, 0..open.len().into(), |decoded| levels.add(decoded))?;
         let (info, rate) = (*open.recording.0.info(), clip.file_rate_of((&open.recording.0).into()));
         let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
         Ok((AudioInfo { rate, len, ..info }, levels, (values.len() / self.channels) as u32))
     }
 
-    fn open_clip(&self, clip: Clip) -> Result<OpenClip> {
+    pub(super) fn open(&self, clip: Clip) -> Result<OpenClip> {
         let (recording, input) = self.recording(&clip, true).map_err(|error| self.fault_of(&clip, error))?;
         let (route, range) =
             self.route(&clip, (&recording.0).into()).map_err(|error| self.fault_of(&clip, error))?;
         Ok(OpenClip { clip, recording, input, route, range })
     }
 
-    fn decode(
+    /// The samples `wanted` of a clip, counted from its first.
+    pub(super) fn decode(
         &self,
         open: &OpenClip,
-        wanted: Option<Range<u32>>,
+        wanted: Range<u64>,
         inspect: impl FnOnce(&[f32]),
     ) -> Result<Vec<f32>> {
-        let first = open.range.start;
-        let range =
-            wanted.map_or(open.range.clone(), |own| first + u64::from(own.start)..first + u64::from(own.end));
+        let range = open.range.start + wanted.start..open.range.start + wanted.end;
         let read = open.route.read(range, &self.options.io, |range, channel| {
             open.recording.0.read_audibly(&open.input, range, channel).inspect(|samples| inspect(samples))
         });
@@ -213,9 +213,10 @@ impl ClipReader {
         route.select(
             self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),
         )?;
-        self.options.check_form(&route, (self.rate, self.channels))?;
+        let has_form = self.options.check_form(&route, (self.rate, self.channels));
         route.resample(self.rate, self.options.resampler);
         let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
-        limits::sequence_length(range.end - range.start).map(|_| (route, range))
+        // A stretch that its file does not have is only skipped, whatever that file's rate.
+        has_form.and_then(|()| limits::sequence_length(range.end - range.start)).map(|_| (route, range))
     }
 }

@@ -10,6 +10,7 @@ mod reach;
 mod route;
 mod span;
 mod survey;
+pub(crate) mod tracks;
 
 pub use self::clip::{Clip, Declared};
 pub use self::clip_reader::ClipReader;

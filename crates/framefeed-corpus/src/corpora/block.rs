@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Example, Location, Place, Rate, Result};
-use framefeed_io::Io;
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
 use super::part::StreamOrigin;
 use super::sheet::{Packing, Sheet};
 use crate::audio::Clip;
-use crate::list::value_of;
-use crate::select::DURATION;
+use crate::list::declared_seconds;
 
 /// The first stream that runs in time, and its rate.
 pub(super) type Clock = Option<(usize, Rate)>;
@@ -102,7 +100,7 @@ impl Block {
         let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
         for (selection, _) in part.selections.iter().filter(|(selection, _)| selection.needs_seconds()) {
             let seconds = timed.map_or_else(
-                || declared_seconds(sheet.io(), example),
+                || declared_seconds(sheet.io(), example, "select: min_seconds and max_seconds"),
                 |(_, len, rate)| Ok(rate.seconds(len.into())),
             );
             if !selection.wants_seconds(seconds?) {
@@ -130,15 +128,4 @@ fn listed_at(error: Error, at: Location) -> Error {
 fn stand_in_key(at: &Location) -> Vec<u8> {
     let line = if let Place::Line(line) = at.place { format!(":{line}") } else { String::new() };
     [at.path.file_name().unwrap_or_default().as_encoded_bytes(), line.as_bytes()].concat()
-}
-
-/// The duration by the list, when no stream has one.
-fn declared_seconds(io: &Io, example: &Example<'_, Clip>) -> Result<f64> {
-    match value_of(io, example, DURATION) {
-        Err(error) if error.kind() == ErrorKind::MissingKey => {
-            Err(Error::config("select: min_seconds and max_seconds need a duration")
-                .note("a stream of audio has one, and one of features with a `frame_period`"))
-        }
-        seconds => seconds?.number(),
-    }
 }

@@ -13,8 +13,8 @@ use framefeed_text::{Tokenizer, TokenizerOptions};
 use serde::{Deserialize, Serialize};
 
 use super::part::CorpusPart;
-use crate::audio::{Clip, ClipReader};
-use crate::list::value_of;
+use crate::audio::{Clip, ClipReader, tracks};
+use crate::list::{supervisions, value_of};
 
 /// What a stream makes of a field.
 pub enum Reading {
@@ -26,6 +26,8 @@ pub enum Reading {
     Tokens(Box<TokenizerOptions>),
     /// One sample of so many numbers.
     Numbers(usize),
+    /// The example's supervisions, as spans.
+    Supervisions,
     /// Nothing, since every corpus [joins](crate::StreamOrigin::Joined) the stream from other files.
     Joined,
 }
@@ -123,6 +125,7 @@ impl Column {
             Reading::Tokens(options) => format!("{:?}", options.clone().base("")),
             Reading::Numbers(dim) => format!("{dim} numbers"),
             Reading::Strings => "strings".into(),
+            Reading::Supervisions => "supervisions".into(),
             Reading::Joined => "joined".into(),
         };
         format!("{name} {reading} {exact_lengths} {rate:?}")
@@ -146,14 +149,16 @@ impl Column {
         census: &mut Census,
     ) -> Result<u32> {
         match &self.stream.reading {
-            Reading::Audio(reader) => {
-                let clip = &example.tracks_of(field)?[0].clip;
+            Reading::Audio(reader) => tracks::length(&example.tracks_of(field)?, reader.rate(), |clip| {
                 remote::refuse_secrets(&clip.path)?;
                 let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
                 let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
                 census.has_read_files |= clip.member.is_none() && declared.is_none();
                 census.has_declared |= declared.is_some();
                 declared.unwrap_or_else(|| reader.length(clip))
+            }),
+            Reading::Supervisions => {
+                supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
             Reading::Strings => {
                 with_text(&self.io, example, field, |text| limits::sequence_length(text.len() as u64))
@@ -166,7 +171,8 @@ impl Column {
     pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
-            (Reading::Audio(reader), _) => return reader.open(example.tracks_of(field)?[0].clip.clone()),
+            (Reading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),
+            (Reading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
             (&Reading::Numbers(dim), _) => {
                 let numbers = value_of(&self.io, example, field)?.numbers();
                 let numbers = numbers
@@ -188,11 +194,14 @@ impl Column {
     /// The audio file or the text that the stream is made from.
     pub(super) fn original(&self, example: &Example<'_, Clip>, field: &str) -> Option<Result<Bytes>> {
         match &self.stream.reading {
-            Reading::Audio(reader) => reader.original(&example.tracks_of(field).ok()?[0].clip),
+            Reading::Audio(reader) => match example.tracks_of(field).ok()?[..] {
+                [only] if only.is_whole_clip() => reader.original(&only.clip),
+                _ => None,
+            },
             Reading::Strings | Reading::Tokens(_) => {
                 Some(with_text(&self.io, example, field, |text| Ok(text.to_owned().into())))
             }
-            Reading::Numbers(_) | Reading::Joined => None,
+            Reading::Numbers(_) | Reading::Supervisions | Reading::Joined => None,
         }
     }
 
@@ -209,6 +218,7 @@ impl Column {
                 Some(reader.stream(name).indexed(Indexed::AsDeclared))
             }
             (Reading::Audio(reader), _) => Some(reader.stream(name)),
+            (Reading::Supervisions, _) => Some(StreamInfo::spans(name)),
             (Reading::Strings, _) => Some(StreamInfo::strings(name)),
             (&Reading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
             (_, Some(tokenizer)) => {

@@ -12,6 +12,7 @@ use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 use super::column::{Census, Column, FieldStream};
 use super::forms;
 use super::part::{CorpusPart, StreamOrigin};
+use super::row::RowOpener;
 use super::scan::CorporaScan;
 use super::sheet::Sheet;
 use crate::join::{LoadedChunks, Partner};
@@ -178,45 +179,6 @@ struct CorporaChunk {
     joined: LoadedChunks,
 }
 
-impl CorporaChunk {
-    fn read(&self, sheet: Sheet<'_>, row: usize) -> Result<Vec<RawSamples>> {
-        let (part, example) = (sheet.part, sheet.example(row)?);
-        let mut all: Vec<Option<RawSamples>> = sheet.columns.iter().map(|_| None).collect();
-        let fields = sheet.fields().try_for_each(|(stream, column, field)| {
-            column.open(&example, field).map(|samples| all[stream] = Some(samples))
-        });
-        // The fault of a field may come of a change to its file.
-        example
-            .text_files()
-            .try_for_each(|file| self.corpora.text_files.check(&sheet.io().stamp(&file.path)))?;
-        fields?;
-        for partner in part.partners() {
-            let is_own = |own| {
-                move |&stream: &usize| {
-                    part.joined(stream)
-                        .is_some_and(|joined| std::ptr::eq(joined.0, partner) && joined.1 == own)
-                }
-            };
-            let stream_of = |own| (0..sheet.columns.len()).find(is_own(own));
-            let (index, sequence) = (partner.index(), part.join(partner, &example.key, row)?);
-            let chunk = index.chunk_of(sequence);
-            let read =
-                self.joined.get(partner.deserializer(), chunk)?.open(sequence - index.chunk(chunk).start)?;
-            if read.len() != index.num_streams() {
-                let message =
-                    format!("the sequence has {} streams, expected {}", read.len(), index.num_streams());
-                return Err(Error::malformed(message));
-            }
-            for (own, samples) in read.into_iter().enumerate() {
-                if let Some(stream) = stream_of(own) {
-                    all[stream] = Some(samples);
-                }
-            }
-        }
-        Ok(all.into_iter().flatten().collect())
-    }
-}
-
 impl Chunk for CorporaChunk {
     fn num_sequences(&self) -> usize {
         self.sequences.len()
@@ -230,6 +192,9 @@ impl Chunk for CorporaChunk {
         let sequence = self.sequences.start + sequence;
         self.corpora.scan.index.check_usable(sequence)?;
         let (sheet, row) = self.corpora.place(sequence);
-        self.read(sheet, row).map_err(|error| error.at(self.corpora.locate(sequence)))
+        let (Corpora { streams, text_files, .. }, joined) = (&*self.corpora, &self.joined);
+        RowOpener { sheet, streams, text_files, joined }
+            .open(row)
+            .map_err(|error| error.at(self.corpora.locate(sequence)))
     }
 }

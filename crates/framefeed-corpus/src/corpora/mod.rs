@@ -7,6 +7,7 @@ mod deserializer;
 mod forms;
 mod namesakes;
 mod part;
+mod row;
 mod scan;
 mod sheet;
 

@@ -13,12 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::key_list::KeyList;
 use crate::audio::Clip;
-use crate::list::value_of;
-
-/// The field in which a list tells the names of an example's splits, one a line. No file can have this name.
-pub const SPLITS: &str = "\0splits";
-/// The field in which a list tells the seconds that it declares for an example.
-pub const DURATION: &str = "\0duration";
+use crate::list::{SPLITS, value_of};
 
 /// Which utterances are wanted. Each must meet every condition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]

@@ -24,7 +24,7 @@ pub use audio::AudioConfig;
 pub use augment::{AugmentConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
 pub use evaluate::Evaluate;
-pub use stream::{NormalizeConfig, Per, StreamConfig};
+pub use stream::{NormalizeConfig, Per, StreamConfig, Target};
 
 /// Everything that a config file holds.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -182,6 +182,9 @@ pub struct StreamConfig {
     #[serde(default)]
     pub reserve_blank: bool,
 
+    /// What is made of each example as a whole, in place of one of its fields.
+    pub target: Option<Target>,
+
     /// How text becomes class ids: a SentencePiece model, a `tokenizer.json`, `bytes`, `chars`, `words`, `label`
     /// or `ids`. With `none` it stays strings, as it does by default unless it is numbers.
     #[setters(into)]
@@ -331,4 +334,13 @@ impl StreamConfig {
         self.augment.validate()?;
         self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
     }
+}
+
+/// What a stream of the corpora makes of each example as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Target {
+    /// The list of its supervisions, as spans.
+    Supervisions,
 }

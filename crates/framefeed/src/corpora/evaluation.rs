@@ -220,7 +220,7 @@ impl Training<'_> {
         corpus: &mut CorpusConfig,
         manifest: Option<&Manifest>,
     ) -> Result<Option<StreamConfig>> {
-        if self.additions.supplies(name) {
+        if self.additions.supplies(name) || stream.target.is_some() {
             return Ok(Some(stream));
         }
         let has_files = stream.format != Format::Supplied;

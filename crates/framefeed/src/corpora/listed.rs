@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{CorpusPart, DURATION, FieldStream, Reading, SPLITS, Selection, StreamOrigin};
+use framefeed_corpus::{
+    CorpusPart, DURATION, FieldStream, Reading, SPLITS, SUPERVISIONS, Selection, StreamOrigin,
+};
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
 use super::reading;
@@ -48,6 +50,9 @@ impl<'a> ListedCorpus<'a> {
             let manifest = self.manifest.as_ref().ok_or_else(|| {
                 Error::config(format!("it has no `format`, and so needs `streams.{name}.format` and `.path`"))
             })?;
+            if stream.target.is_some() {
+                return Ok(FoundStream::Field(manifest.clone(), SUPERVISIONS.into(), FieldKind::Text));
+            }
             match reading::field(manifest, name, &stream)? {
                 (_, FieldKind::KaldiFeatures(scripts)) => {
                     let scripts =
@@ -96,6 +101,9 @@ impl<'a> ListedCorpus<'a> {
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
             wanted.values.extend((selection.needs_seconds() && wanted.audio.is_empty()).then_some(DURATION));
         }
+        wanted
+            .values
+            .extend((wanted.values.contains(&SUPERVISIONS) && wanted.audio.is_empty()).then_some(DURATION));
         let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
         selections.into_iter().for_each(|(selection, by)| part.select(selection, by));

@@ -124,6 +124,7 @@ fn open_stream(
         });
     }
     let reading = match &fields[..] {
+        _ if table.target.is_some() => reading::of_target(table).map_err(in_stream)?,
         [] => Reading::Joined,
         [(manifest, field, _), others @ ..] if fields.iter().any(|own| own.2 == FieldKind::Audio) => {
             reading::refuse_text_keys(table).map_err(in_stream)?;

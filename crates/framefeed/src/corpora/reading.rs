@@ -79,6 +79,15 @@ pub(super) fn of_text(
     }
 }
 
+/// For a stream with a `target`, which reads no one field.
+pub(super) fn of_target(stream: &StreamConfig) -> Result<Reading> {
+    let keys = [(stream.field.is_some(), "field"), (stream.asks_for_audio(), "audio")];
+    match keys.into_iter().find_map(|(is_set, key)| is_set.then_some(key)).or(text_key(stream)) {
+        Some(key) => Err(Error::config(format!("`{key}` does not apply to target = \"supervisions\""))),
+        None => Ok(Reading::Supervisions),
+    }
+}
+
 fn token_key(stream: &StreamConfig) -> Option<&'static str> {
     let keys = [
         ("states", stream.states.is_some()),
@@ -90,9 +99,14 @@ fn token_key(stream: &StreamConfig) -> Option<&'static str> {
     keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
 }
 
-pub(super) fn refuse_text_keys(stream: &StreamConfig) -> Result<()> {
+/// The first key that is set, of those that only a field of text or numbers takes.
+fn text_key(stream: &StreamConfig) -> Option<&'static str> {
     let key = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream));
-    match key.or(stream.dim.map(|_| "dim")).or(stream.frame_period.map(|_| "frame_period")) {
+    key.or(stream.dim.map(|_| "dim")).or(stream.frame_period.map(|_| "frame_period"))
+}
+
+pub(super) fn refuse_text_keys(stream: &StreamConfig) -> Result<()> {
+    match text_key(stream) {
         Some(key) => Err(Error::config(format!("`{key}` does not apply to a field of audio"))),
         None => Ok(()),
     }

@@ -107,6 +107,7 @@ const INTERVAL_KEYS: &[Key] =
 /// Of a stream that is a field of a corpus.
 const FIELD_KEYS: &[Key] = keys![
     field,
+    target,
     audio,
     augment,
     features,
@@ -269,7 +270,7 @@ impl StreamConfig {
             stored => stored.takes(key) && (key != "path" || stored == self.format),
         };
         let is_taken = |key| self.format.takes(key) || in_corpora.iter().any(|&format| takes(format, key));
-        let mut keys = REGISTRY.iter().flat_map(|entry| entry.keys);
+        let mut keys = REGISTRY.iter().flat_map(|entry| entry.keys).chain(FIELD_KEYS);
         keys.find(|(name, is_set)| is_set(self) && !is_taken(name)).map(|(name, _)| *name)
     }
 }

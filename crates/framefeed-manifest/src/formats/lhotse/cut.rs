@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Result, Supervision, quoted};
 use framefeed_corpus::Clip;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -16,6 +16,7 @@ use super::shar::Shar;
 use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members, Text};
 use crate::listing::Record;
+use crate::names::SUPERVISION_FIELDS;
 use framefeed_core::value::Value;
 
 /// A supervision that stands out of its cut by more than this may have words that the audio lacks.
@@ -24,7 +25,7 @@ const OVERHANG_SECONDS: f64 = 0.1;
 const ROUNDING_SECONDS: f64 = 1e-3;
 
 #[derive(Deserialize)]
-pub(super) struct Supervision<'a> {
+pub(super) struct ListedSupervision<'a> {
     #[serde(borrow)]
     id: Text<'a>,
     recording_id: Text<'a>,
@@ -50,7 +51,7 @@ pub(super) struct Cut<'a> {
     #[serde(default)]
     channel: Channels,
     #[serde(default)]
-    supervisions: Vec<Supervision<'a>>,
+    supervisions: Vec<ListedSupervision<'a>>,
     recording: Option<Recording<'a>>,
     features: Option<IgnoredAny>,
     custom: Option<&'a RawValue>,
@@ -66,7 +67,7 @@ fn custom(raw: Option<&RawValue>) -> Result<Members<'_>> {
     json::parse(raw.map_or("{}", RawValue::get).as_bytes())
 }
 
-impl<'a> Supervision<'a> {
+impl<'a> ListedSupervision<'a> {
     fn get(&self, field: &str) -> Result<Option<&'a RawValue>> {
         Ok(match field {
             "text" => self.text,
@@ -111,11 +112,11 @@ impl<'a> Cut<'a> {
         Self { recording: Some(recording), ..whole }
     }
 
-    pub(super) fn of_supervision(supervision: Supervision<'a>, recordings: &'a Recordings) -> Self {
+    pub(super) fn of_supervision(supervision: ListedSupervision<'a>, recordings: &'a Recordings) -> Self {
         let cut = Self::new(supervision.id.clone(), supervision.start, supervision.duration);
         Self {
             channel: supervision.channel.clone().unwrap_or_default(),
-            supervisions: vec![Supervision { start: 0.0, ..supervision }],
+            supervisions: vec![ListedSupervision { start: 0.0, ..supervision }],
             recordings: Some(recordings),
             ..cut
         }
@@ -136,24 +137,25 @@ impl<'a> Cut<'a> {
 
     /// The supervisions that the cut was made for: those that fill it, and among them the ones that do so best.
     /// Any others are then neighbours that overlap them, which `trim_to_supervisions()` keeps.
-    fn own_turns(&self, duration: f64) -> SmallVec<[&Supervision<'a>; 1]> {
-        let misfit = |own: &Supervision<'_>| own.start.abs().max((own.start + own.duration - duration).abs());
+    fn own_turns(&self, duration: f64) -> SmallVec<[&ListedSupervision<'a>; 1]> {
+        let misfit =
+            |own: &ListedSupervision<'_>| own.start.abs().max((own.start + own.duration - duration).abs());
         let best = self.supervisions.iter().map(misfit).fold(OVERHANG_SECONDS, f64::min);
         self.supervisions.iter().filter(|own| misfit(own) <= best + ROUNDING_SECONDS).collect()
     }
 
     /// What the supervisions say, in the order of time. Of the neighbours, only those count that the cut holds whole.
     fn transcript(&self, duration: f64) -> Result<Option<Value<'a>>> {
-        let overhang = |own: &Supervision<'_>| (-own.start).max(own.start + own.duration - duration);
+        let overhang = |own: &ListedSupervision<'_>| (-own.start).max(own.start + own.duration - duration);
         let turns = self.own_turns(duration);
-        let counts = |own: &&Supervision<'_>| {
+        let counts = |own: &&ListedSupervision<'_>| {
             turns.is_empty()
                 || turns.iter().any(|turn| std::ptr::eq(*turn, *own))
                 || (own.text.is_some() && overhang(own) <= ROUNDING_SECONDS)
         };
         let counted = || self.supervisions.iter().filter(counts);
         let mut spoken: SmallVec<[_; 1]> = counted().filter_map(|own| Some((own, own.text?))).collect();
-        let fault = |kind, own: &Supervision<'_>, what| {
+        let fault = |kind, own: &ListedSupervision<'_>, what| {
             Error::new(kind, format!("the supervision {} {what}", quoted(own.id.0.as_bytes())))
         };
         if let Some(own) = counted().find(|own| own.text.is_none() && !spoken.is_empty()) {
@@ -248,6 +250,20 @@ impl Record for Cut<'_> {
             (None, None) if self.features.is_some() => Err(stored_features()),
             (None, None) => Ok(None),
         }
+    }
+
+    fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
+        self.plain_duration()?;
+        let supervision = |own: &ListedSupervision<'_>| {
+            let mut supervision = Supervision::new(own.start, own.start + own.duration);
+            for (field, _) in SUPERVISION_FIELDS {
+                if let Some(raw) = own.get(field)? {
+                    supervision = supervision.with(field, json::value(raw)?.text()?);
+                }
+            }
+            supervision.validate().map(|()| supervision)
+        };
+        self.supervisions.iter().map(supervision).collect::<Result<_>>().map(Some)
     }
 
     fn fields(&self) -> Vec<String> {

@@ -1,0 +1,75 @@
+//! Opens every stream of one row: it builds the example, opens its fields, and joins what other files hold for it.
+
+use framefeed_core::{Error, Example, RawSamples, Result, Samples, StreamInfo, Supervision};
+use framefeed_io::files::FileVersions;
+
+use super::sheet::Sheet;
+use crate::audio::Clip;
+use crate::join::{LoadedChunks, Partner};
+use crate::list::declared_seconds;
+
+pub(super) struct RowOpener<'a> {
+    pub(super) sheet: Sheet<'a>,
+    pub(super) streams: &'a [StreamInfo],
+    pub(super) text_files: &'a FileVersions,
+    pub(super) joined: &'a LoadedChunks,
+}
+
+impl RowOpener<'_> {
+    pub(super) fn open(&self, row: usize) -> Result<Vec<RawSamples>> {
+        let (sheet, example) = (self.sheet, self.sheet.example(row)?);
+        let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
+        let fields = sheet.fields().try_for_each(|(stream, column, field)| {
+            column.open(&example, field).map(|samples| all[stream] = Some(samples))
+        });
+        // A changed file is told first, since it may be why a field cannot be read.
+        example.text_files().try_for_each(|file| self.text_files.check(&sheet.io().stamp(&file.path)))?;
+        fields?;
+
+        for partner in sheet.part.partners() {
+            let mut own = self.open_joined(partner, sheet.part.join(partner, &example.key, row)?)?;
+            for (stream, samples) in all.iter_mut().enumerate() {
+                if let Some((_, number)) =
+                    sheet.part.joined(stream).filter(|joined| std::ptr::eq(joined.0, partner))
+                {
+                    *samples = own[number].take();
+                }
+            }
+        }
+        let mut all: Vec<_> = all.into_iter().flatten().collect();
+        if example.supervisions.iter().any(|own| own.end.is_infinite()) {
+            self.end_supervisions(&example, &mut all)?;
+        }
+        Ok(all)
+    }
+
+    fn open_joined(&self, partner: &Partner, sequence: usize) -> Result<Vec<Option<RawSamples>>> {
+        let (index, chunk) = (partner.index(), partner.index().chunk_of(sequence));
+        let opened =
+            self.joined.get(partner.deserializer(), chunk)?.open(sequence - index.chunk(chunk).start)?;
+        if opened.len() != index.num_streams() {
+            let message =
+                format!("the sequence has {} streams, expected {}", opened.len(), index.num_streams());
+            return Err(Error::malformed(message));
+        }
+        Ok(opened.into_iter().map(Some).collect())
+    }
+
+    /// A supervision that lasts as long as its example gets its end only now that the true length is known.
+    fn end_supervisions(&self, example: &Example<'_, Clip>, all: &mut [RawSamples]) -> Result<()> {
+        let mut timed = self.streams.iter().zip(&*all);
+        let seconds = timed.find_map(|(stream, samples)| Some(stream.rate()?.seconds(samples.len().into())));
+        let seconds =
+            seconds.map_or_else(|| declared_seconds(self.sheet.io(), example, "supervisions"), Ok)?;
+        let ended = |own: &Supervision| Supervision {
+            end: if own.end.is_finite() { own.end } else { seconds.max(own.start) },
+            ..own.clone()
+        };
+        for samples in all {
+            if let RawSamples::Ready(Samples::Spans(spans)) = samples {
+                *spans = spans.iter().map(ended).collect();
+            }
+        }
+        Ok(())
+    }
+}

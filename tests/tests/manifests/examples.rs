@@ -1,0 +1,141 @@
+//! What an example carries, and that windows, concatenations and overlaps of examples render as they say.
+
+use std::sync::Arc;
+
+use framefeed::{Builder, Source};
+use framefeed_core::{Example, Location};
+use framefeed_corpus::{
+    AudioOptions, Clip, Corpora, CorpusPart, ExampleList, FieldStream, ListIdentity, Reading, SUPERVISIONS,
+    StreamOrigin,
+};
+use framefeed_io::Io;
+use framefeed_manifest::{CorpusFormat, Manifest, ManifestOptions, WantedFields};
+
+use super::*;
+
+const TURNS: &str = "streams.turns.target='supervisions'";
+
+/// Each utterance's supervisions, as `start-end speaker: text`.
+fn turns(batches: &[Minibatch]) -> Vec<Vec<String>> {
+    let shown = |own: &framefeed_core::Supervision| {
+        format!("{}-{} {}: {}", own.start, own.end, own.speaker().unwrap_or("?"), own.text().unwrap_or("?"))
+    };
+    let all = batches.iter().flat_map(|batch| batch.spans("turns").unwrap());
+    all.map(|list| list.iter().map(shown).collect()).collect()
+}
+
+fn table() -> Folder {
+    let folder = with_audio("table", "table.csv");
+    folder.write("table.csv", "audio,text,client_id\na.wav,one,ann\nb.wav,two,bob\n");
+    folder
+}
+
+#[test]
+fn an_utterance_is_one_supervision_that_lasts_as_long_as_it_truly_does() {
+    let folder = table();
+    assert_eq!(turns(&batches(&folder, &[TURNS]).unwrap()), [["0-1 ann: one"], ["0-2 bob: two"]]);
+    folder.write("dev.csv", "audio,duration,text\nc.wav,2.9,three\n");
+    assert_eq!(turns(&batches(&folder, &[TURNS, "evaluate='dev.csv'"]).unwrap()), [["0-3 ?: three"]]);
+
+    assert_says(refusal(&folder, &[TURNS, "streams.turns.tokenizer='bytes'"]), &["`tokenizer`", "target"]);
+    let own_files = "streams.turns={target='supervisions',format='text',path='table.csv'}";
+    assert_says(refusal(&folder, &[own_files]), &["`target` does not apply"]);
+}
+
+#[test]
+fn the_supervisions_of_a_cut_follow_its_crop() {
+    let folder = with_audio("lhotse", "cuts.jsonl");
+    let turn = |start, duration, speaker, text| serde_json::json!({"id": text, "recording_id": "c", "start": start, "duration": duration, "speaker": speaker, "text": text});
+    let source = serde_json::json!({"type": "file", "channels": [0], "source": "c.wav"});
+    let cut = serde_json::json!({
+        "id": "call", "type": "MonoCut", "start": 0, "duration": 3, "channel": 0,
+        "recording": {"id": "c", "sources": [source], "duration": 3, "sampling_rate": RATE},
+        "supervisions": [turn(1.5, 1.5, "bob", "no"), turn(0.25, 1.5, "ann", "yes"), turn(0.0, 0.5, "eve", "hm")],
+    });
+    folder.write("cuts.jsonl", cut.to_string());
+    let whole = turns(&batches(&folder, &[TURNS]).unwrap());
+    assert_eq!(whole, [["0-0.5 eve: hm", "0.25-1.75 ann: yes", "1.5-3 bob: no"]]);
+    let middle = [TURNS, "streams.text.aligned=false", "batch.crop_seconds=1", "augment=false"];
+    assert_eq!(turns(&batches(&folder, &middle).unwrap()), [["0-0.75 ann: yes", "0.5-1 bob: no"]]);
+}
+
+type Compose = for<'a> fn(Example<'a, Clip>, Example<'a, Clip>) -> Example<'a, Clip>;
+
+/// A list of one example, which is made of the first two of another list.
+struct Composed(Box<dyn ExampleList>, Compose);
+
+impl ExampleList for Composed {
+    fn num_rows(&self) -> usize {
+        1
+    }
+
+    fn example(&self, _: usize) -> Result<Option<Example<'_, Clip>>> {
+        Ok(self.0.example(0)?.zip(self.0.example(1)?).map(|(one, other)| self.1(one, other)))
+    }
+
+    fn locate(&self, row: usize) -> Location {
+        self.0.locate(row)
+    }
+
+    fn identity(&self) -> ListIdentity {
+        self.0.identity()
+    }
+}
+
+/// The waveform and the supervisions of what `compose` makes of `a.wav` and `b.wav`.
+fn rendered(compose: Compose, batching: framefeed::Batching) -> (Vec<f32>, Vec<String>) {
+    let (folder, io) = (table(), Io::default());
+    let options = ManifestOptions::new(CorpusFormat::Table, folder.path("table.csv"));
+    let manifest = Arc::new(Manifest::open(&options).unwrap());
+    let reader = Arc::new(manifest.clip_reader("audio", &AudioOptions::default()).unwrap());
+    let wanted = WantedFields { audio: vec![("audio", "audio", &reader)], values: vec![SUPERVISIONS] };
+    let list = Composed(manifest.example_lists(&wanted).unwrap().remove(0), compose);
+
+    let origins = ["audio", SUPERVISIONS].map(|field| StreamOrigin::Field(field.into()));
+    let streams = vec![
+        FieldStream::new("audio", Reading::Audio(reader)),
+        FieldStream::new("turns", Reading::Supervisions),
+    ];
+    let corpora =
+        Corpora::open(streams, vec![CorpusPart::new("x", vec![Box::new(list)], origins.into())], &io);
+    let builder = Builder::new().source(Source::new(corpora.unwrap())).batch(batching).augment(false);
+    let batches: Vec<_> = builder.open().unwrap().map(Result::unwrap).collect();
+    let samples = batches[0].stream("audio").unwrap().matrix::<f32>().unwrap();
+    (samples.iter().copied().collect(), turns(&batches).remove(0))
+}
+
+fn stretch(file: usize, samples: std::ops::Range<usize>) -> Vec<f32> {
+    samples.map(|n| sample(file, n)).collect()
+}
+
+#[test]
+fn a_window_is_that_stretch_of_its_recording() {
+    let (samples, turns) = rendered(|_, long| long.cropped(0.5, 1.25).cropped(0.25, 5.0), Default::default());
+    assert_eq!((samples, turns), (stretch(2, 6000..14_000), vec!["0-1 bob: two".into()]));
+}
+
+#[test]
+fn a_concatenation_has_its_parts_in_a_row_with_silence_between() {
+    let compose: Compose = |one, other| one.cropped(0.0, 0.5).concatenated(0.75, other);
+    let (samples, turns) = rendered(compose, Default::default());
+    let expected = [stretch(1, 0..4000), vec![0.0; 2000], stretch(2, 0..16_000)].concat();
+    assert_eq!((&samples, turns), (&expected, vec!["0-0.5 ann: one".into(), "0.75-2.75 bob: two".into()]));
+
+    let (samples, turns) =
+        rendered(compose, framefeed::Batching::default().crop_seconds(std::time::Duration::from_secs(2)));
+    assert_eq!(samples, expected[3000..19_000]);
+    assert_eq!(turns, ["0-0.125 ann: one", "0.375-2 bob: two"]);
+}
+
+#[test]
+fn an_overlap_is_the_sum_of_its_tracks() {
+    let compose: Compose = |one, mut other| {
+        other.tracks[0].gain = 0.5;
+        one.cropped(0.0, 1.0).joined(other, 0.5)
+    };
+    let (samples, turns) = rendered(compose, Default::default());
+    let own = |n| if n < 8000 { sample(1, n) } else { 0.0 };
+    let expected: Vec<_> =
+        (0..20_000_usize).map(|n| own(n) + n.checked_sub(4000).map_or(0.0, |n| 0.5 * sample(2, n))).collect();
+    assert_eq!((samples, turns), (expected, vec!["0-1 ann: one".into(), "0.5-2.5 bob: two".into()]));
+}
