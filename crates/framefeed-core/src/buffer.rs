@@ -1,3 +1,5 @@
+//! The memory of minibatches, and the pools that recycle it.
+
 use std::sync::{Arc, Mutex, Weak};
 
 use bytemuck::{Pod, Zeroable};
@@ -26,21 +28,21 @@ pub struct HeapAllocator;
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
-struct Lines(Vec<CacheLine>);
+struct CacheLines(Vec<CacheLine>);
 
-impl Lines {
+impl CacheLines {
     fn zeroed(bytes: usize) -> Self {
         Self(vec![CacheLine::zeroed(); bytes.div_ceil(size_of::<CacheLine>())])
     }
 }
 
-impl AsRef<[u8]> for Lines {
+impl AsRef<[u8]> for CacheLines {
     fn as_ref(&self) -> &[u8] {
         bytemuck::cast_slice(&self.0)
     }
 }
 
-impl AsMut<[u8]> for Lines {
+impl AsMut<[u8]> for CacheLines {
     fn as_mut(&mut self) -> &mut [u8] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
@@ -50,7 +52,7 @@ impl Allocator for HeapAllocator {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         const HUGE_PAGE: usize = 2 << 20;
         if bytes < HUGE_PAGE / 2 {
-            return Ok(Box::new(Lines::zeroed(bytes)));
+            return Ok(Box::new(CacheLines::zeroed(bytes)));
         }
         let pages = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).map_err(|error| {
             Error::new(ErrorKind::Limit, format!("no memory for a buffer of {bytes} bytes: {error}"))
@@ -151,7 +153,7 @@ impl From<Bytes> for Buffer {
 /// The owner's memory is never written: whoever asks to write gets a copy.
 struct Borrowed {
     original: Bytes,
-    copy: Option<Lines>,
+    copy: Option<CacheLines>,
 }
 
 impl AsRef<[u8]> for Borrowed {
@@ -163,7 +165,7 @@ impl AsRef<[u8]> for Borrowed {
 impl AsMut<[u8]> for Borrowed {
     fn as_mut(&mut self) -> &mut [u8] {
         let copy = || {
-            let mut copy = Lines::zeroed(self.original.len());
+            let mut copy = CacheLines::zeroed(self.original.len());
             copy.as_mut()[..self.original.len()].copy_from_slice(&self.original);
             copy
         };

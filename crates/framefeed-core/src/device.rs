@@ -1,3 +1,5 @@
+//! Where minibatches go.
+
 use std::fmt;
 use std::str::FromStr;
 

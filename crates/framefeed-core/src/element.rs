@@ -1,3 +1,5 @@
+//! The types that values can have.
+
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The one error type, which names the file, the place and the key.
+
 use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};

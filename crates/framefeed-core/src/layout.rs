@@ -1,3 +1,5 @@
+//! Where the sequences of a minibatch lie in its arrays.
+
 use std::ops::Range;
 
 use ndarray::ArrayD;
@@ -74,7 +76,7 @@ pub struct Layout {
     samples: usize,
     lengths: Vec<u32>,
     offsets: Vec<u32>,
-    /// Left out for whole sequences laid end to end, which need no grid.
+    /// Where each sequence lies in the grid. Whole sequences that are laid end to end need none.
     placements: Option<Vec<Placement>>,
     padded: Option<u32>,
 }

@@ -1,11 +1,13 @@
 //! The vocabulary that framefeed's crates share.
 //!
 //! - A [`StreamInfo`] describes a stream, and [`Samples`] are what one sequence has of it.
+//! - A [`Supervision`] is a stretch of time with fields, and a [`TimeMap`] moves it with a crop and a speed.
 //! - A [`Minibatch`] holds one [`StreamBatch`] for each stream, in [`Buffer`]s that return to their
 //!   [`Pool`] when it is dropped.
 //! - An [`Error`] names the file, the line or offset, the key, and what was expected.
 
 mod buffer;
+mod byte_order;
 pub mod destination;
 mod device;
 mod element;
@@ -31,20 +33,21 @@ pub mod urls;
 pub mod value;
 
 pub use buffer::{Allocator, Buffer, HeapAllocator, Memory, Pool};
+pub use byte_order::ByteOrder;
 pub use device::Device;
 pub use element::{Dtype, Element};
 pub use error::{Error, ErrorKind, Location, Place, Result};
 pub use example::{Example, Field, TextFile, Track, lacks};
 pub use layout::{Layout, LayoutKind, Placement};
-pub use minibatch::{BatchStream, KeyLookup, Minibatch, Origin, Step};
+pub use minibatch::{KeyLookup, Minibatch, Origin, Step};
 pub use names::{AfterBlank, ClassNames};
 pub use rate::Rate;
 pub use raw_samples::{RawSamples, UndecodedAudio};
-pub use samples::{ByteOrder, ClassSamples, Decoder, DenseSamples, Samples, Segment, SparseSamples};
+pub use samples::{ClassSamples, Decoder, DenseSamples, Samples, Segment, SparseSamples};
 pub use shared::Shared;
 pub use shown::{printable, quoted};
 pub use stream::{Alignment, Indexed, Storage, StreamInfo};
-pub use stream_batch::{Arrays, StreamBatch};
+pub use stream_batch::{Arrays, BatchStream, StreamBatch};
 pub use supervision::Supervision;
 pub use time_map::TimeMap;
 

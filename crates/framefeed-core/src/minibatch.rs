@@ -1,9 +1,11 @@
+//! What a reader delivers.
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use bstr::BStr;
 
-use crate::{Error, Layout, Result, StreamBatch, StreamInfo, Supervision};
+use crate::{BatchStream, Error, Result, StreamBatch, Supervision};
 
 /// Where a minibatch stands in the run. All ranks see the same at the same step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,12 +47,6 @@ pub trait KeyLookup: Send + Sync {
     fn corpus(&self, _origin: Origin) -> Option<&str> {
         None
     }
-}
-
-/// One stream of a [`Minibatch`], wherever its arrays are.
-pub trait BatchStream {
-    /// The stream's name, sample shape and type, and where each sequence lies.
-    fn shared(&self) -> (&Arc<StreamInfo>, &Arc<Layout>);
 }
 
 /// One step's data for one rank. It owns its buffers, and can be sent to any thread.
@@ -163,12 +159,12 @@ impl<S> Minibatch<S> {
         self.origins.iter().filter_map(|&origin| self.keys.corpus(origin))
     }
 
-    /// The text of each sequence, for a stream of [strings](StreamInfo::strings).
+    /// The text of each sequence, for a stream of [strings](crate::StreamInfo::strings).
     pub fn strings(&self, stream: &str) -> Result<&[String]> {
         list_of(&self.strings, stream, "strings")
     }
 
-    /// The supervisions of each sequence, in its own seconds, for a stream of [spans](StreamInfo::spans).
+    /// The supervisions of each sequence, in its own seconds, for a stream of [spans](crate::StreamInfo::spans).
     pub fn spans(&self, stream: &str) -> Result<&[Vec<Supervision>]> {
         list_of(&self.spans, stream, "spans")
     }

@@ -1,3 +1,5 @@
+//! A slice that shares its owner.
+
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 

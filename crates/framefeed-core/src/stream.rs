@@ -1,3 +1,5 @@
+//! What a stream is called, and the form of its samples.
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -42,12 +44,12 @@ pub enum Alignment {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Indexed {
-    /// To the sample.
+    /// The index has the true lengths.
     #[default]
     Exactly,
-    /// As a manifest declares them. Batches are planned by those, and hold the true samples.
+    /// It has those that a manifest declares. Batches are planned by those, and hold the true samples.
     AsDeclared,
-    /// Not at all, as with text that is tokenised when it is read. The index has 0.
+    /// It has 0 for each, as for text that is tokenised only when it is read.
     Not,
 }
 
@@ -75,7 +77,7 @@ pub struct StreamInfo {
     /// Whether it only describes its sequence, as a transcript or a speaker does. Its length then counts
     /// towards a minibatch's size only if it is aligned, if it defines that size, or if no other stream's does.
     pub is_annotation: bool,
-    /// Only if `period` is not exact.
+    /// The rate, if `period` only rounds it.
     exact_rate: Option<Rate>,
     names: SharedNames,
 }

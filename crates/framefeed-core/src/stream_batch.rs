@@ -1,9 +1,11 @@
+//! The arrays of one stream of a minibatch.
+
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{ArrayView2, ArrayViewD};
 use sprs::CsMatViewI;
 
-use crate::{BatchStream, Buffer, Element, Error, Layout, Result, Storage, StreamInfo};
+use crate::{Buffer, Element, Error, Layout, Result, Storage, StreamInfo};
 
 /// The arrays of one stream of a minibatch. Values have the stream's [`Dtype`](crate::Dtype), and
 /// offsets, indices and ids are `u32`.
@@ -57,6 +59,12 @@ impl<A> Arrays<A> {
             Self::None => Arrays::None,
         })
     }
+}
+
+/// One stream of a [`Minibatch`](crate::Minibatch), wherever its arrays are.
+pub trait BatchStream {
+    /// The stream's name, sample shape and type, and where each sequence lies.
+    fn shared(&self) -> (&Arc<StreamInfo>, &Arc<Layout>);
 }
 
 /// The CSR form of class ids. Most users want only the ids, so it is built when first asked for.

@@ -3,7 +3,7 @@
 //! - A [`Source`] is a deserializer with [`StreamOptions`] for its streams.
 //!   A [`SequenceStep`] among them computes a stream from whole sequences, as features are from audio.
 //! - A [`Corpus`] joins sources by key, and [`Report`]s what it had to skip.
-//! - A [`Reader`] plans a corpus, fills the batches on worker threads and delivers them in order.
+//! - A [`Reader`] plans a corpus, renders and fills the batches on worker threads and delivers them in order.
 //! - [`Statistics`] are a corpus's means, variances and label priors.
 //!
 //! ```

@@ -28,7 +28,7 @@ const COLUMNS_AT_ONCE: usize = 1 << 22;
 #[serde(tag = "kind", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StreamStatistics {
-    /// Of a dense stream.
+    /// The moments of a dense stream.
     Dense {
         /// The number of samples.
         samples: u64,
@@ -37,7 +37,7 @@ pub enum StreamStatistics {
         /// Each column's variance, divided by the number of samples.
         variance: Vec<f64>,
     },
-    /// Of labels, or of another sparse stream.
+    /// The counts of labels, or of another sparse stream.
     Sparse {
         /// The number of samples.
         samples: u64,
@@ -185,12 +185,12 @@ impl Statistics {
     /// The statistics as JSON.
     pub fn to_json(&self) -> String {
         #[derive(Serialize)]
-        struct Stored<'a> {
+        struct StoredStatistics<'a> {
             format: &'a str,
             version: u64,
             streams: &'a BTreeMap<String, StreamStatistics>,
         }
-        serde_json::to_string(&Stored { format: FORMAT, version: VERSION, streams: &self.streams })
+        serde_json::to_string(&StoredStatistics { format: FORMAT, version: VERSION, streams: &self.streams })
             .expect("its keys are strings")
     }
 
@@ -210,7 +210,7 @@ impl Statistics {
                 "the statistics have version {version}, but this release reads version {VERSION}"
             )));
         }
-        let Contents { streams } = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+        let StoredStreams { streams } = serde_json::from_slice(json.as_ref()).map_err(damaged)?;
         let streams = streams.into_iter().map(|(name, stream)| {
             let lacking =
                 || Error::malformed(format!("the statistics of `{name}` lack the numbers of their kind"));
@@ -240,7 +240,7 @@ struct Heading {
 }
 
 #[derive(Deserialize)]
-struct Contents {
+struct StoredStreams {
     streams: BTreeMap<String, StoredStream>,
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::window::Member;
-use crate::{Random, Share};
+use crate::piece::WindowSequence;
+use crate::{ChunkShare, Random};
 
 /// Lengths are stretched by up to 1/50 before sorting, so that neighbours change from sweep to
 /// sweep. It costs under 1% of padding.
@@ -16,6 +16,7 @@ pub(crate) struct Buckets {
     pub(crate) size: u64,
     /// The most sequences of a batch.
     pub(crate) most: u64,
+    /// How many batches in a row are of similar length.
     pub(crate) group: usize,
 }
 
@@ -27,8 +28,8 @@ impl Buckets {
     /// short, which keeps the next window's groups in line with the steps.
     pub(crate) fn arrange(
         &self,
-        members: &mut Vec<Member>,
-        shares: &[Share],
+        members: &mut Vec<WindowSequence>,
+        shares: &[ChunkShare],
         whole_groups: bool,
         mut random: Option<Random>,
     ) -> Vec<u64> {
@@ -56,7 +57,7 @@ impl Buckets {
     /// Divides a window into stages that are bucketed one after the other, so that no stage has two passes over
     /// one corpus. Sorting would otherwise put a sequence and its repeat into one batch. A stage is at least a
     /// batch, so a corpus that comes round faster than that is only spread evenly.
-    fn stages(&self, members: Vec<Member>, shares: &[Share]) -> Vec<Vec<Member>> {
+    fn stages(&self, members: Vec<WindowSequence>, shares: &[ChunkShare]) -> Vec<Vec<WindowSequence>> {
         let parts: Vec<Vec<usize>> = shares
             .chunk_by(|one, other| one.part == other.part)
             .map(|own| {
@@ -85,13 +86,13 @@ impl Buckets {
     }
 
     /// Sorts by length, roughly if there is a generator.
-    pub(crate) fn sort(members: &mut [Member], mut random: Option<&mut Random>) {
+    pub(crate) fn sort(members: &mut [WindowSequence], mut random: Option<&mut Random>) {
         let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
         members.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
     }
 
     /// Runs that each fit in a batch, if `pads` with their padding.
-    pub(crate) fn cut(&self, members: &[Member], pads: bool) -> Vec<Range<usize>> {
+    pub(crate) fn cut(&self, members: &[WindowSequence], pads: bool) -> Vec<Range<usize>> {
         let mut batches: Vec<Range<usize>> = Vec::new();
         let (mut longest, mut sum) = (0, 0);
         for (at, len) in members.iter().map(|member| u64::from(member.len)).enumerate() {

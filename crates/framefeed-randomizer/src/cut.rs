@@ -1,15 +1,17 @@
+//! Cuts the order into batches, before any is given to a rank.
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::Result;
 use smallvec::SmallVec;
 
-use crate::position::Cursor;
-use crate::walk::{MAX_SPANNED, Walk};
+use crate::position::PlanCursor;
+use crate::walk::{MAX_SPANNED, OrderWalk};
 use crate::{Catalog, Window};
 
 /// A run of one window's units.
-pub(crate) struct Run<D> {
+pub(crate) struct UnitRun<D> {
     pub(crate) window: Arc<Window<D>>,
     pub(crate) units: Range<u64>,
     /// Only every `stride`-th unit is taken. A run with a stride above 1 is never split.
@@ -18,24 +20,24 @@ pub(crate) struct Run<D> {
     first_sample: u64,
 }
 
-impl<D> Run<D> {
-    fn cursor_at(&self, unit: u64) -> Cursor {
+impl<D> UnitRun<D> {
+    fn cursor_at(&self, unit: u64) -> PlanCursor {
         let id = self.window.id();
         let passed = self.window.samples_before(unit) - self.window.samples_before(self.units.start);
-        Cursor { sweep: id.sweep, window: id.index, unit, sample: self.first_sample + passed, turn: 0 }
+        PlanCursor { sweep: id.sweep, window: id.index, unit, sample: self.first_sample + passed, turn: 0 }
     }
 }
 
 /// A batch before it has a rank: a stretch of the order.
-pub(crate) struct Cut<D> {
-    pub(crate) runs: SmallVec<[Run<D>; 1]>,
-    pub(crate) start: Cursor,
-    pub(crate) end: Cursor,
+pub(crate) struct BatchCut<D> {
+    pub(crate) runs: SmallVec<[UnitRun<D>; 1]>,
+    pub(crate) start: PlanCursor,
+    pub(crate) end: PlanCursor,
 }
 
-impl<D> Cut<D> {
+impl<D> BatchCut<D> {
     /// Cuts the next batch: always one unit, then more while they fit.
-    pub(crate) fn next(walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Self> {
+    pub(crate) fn next(walk: &mut OrderWalk<impl Catalog<Data = D>>) -> Result<Self> {
         if walk.stride() > 1 {
             return Self::next_in_turn(walk);
         }
@@ -44,7 +46,7 @@ impl<D> Cut<D> {
         let (mut runs, mut room) = (SmallVec::new(), walk.batching.most_units(size));
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
-            let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
+            let PlanCursor { unit: from, sample: first_sample, .. } = walk.cursor();
             let mut to =
                 window.fit(from, size - (first_sample - start.sample)).min(from.saturating_add(room));
             if runs.is_empty() {
@@ -57,7 +59,7 @@ impl<D> Cut<D> {
                 break;
             }
             let ends_window = to == window.num_units();
-            runs.push(Run { window, units: from..to, stride: 1, first_sample });
+            runs.push(UnitRun { window, units: from..to, stride: 1, first_sample });
             walk.advance(to)?;
             room -= to - from;
             let full = walk.cursor().sample - start.sample >= size || room == 0;
@@ -68,15 +70,15 @@ impl<D> Cut<D> {
         Ok(Self { runs, start, end: walk.cursor() })
     }
 
-    /// The same among this rank's units alone. It passes the other ranks' units that follow, so that
+    /// Cuts the next batch from this rank's units alone. It passes the other ranks' units that follow, so that
     /// the batch with a rank's last unit of a sweep is the one that ends the sweep.
-    fn next_in_turn(walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Self> {
+    fn next_in_turn(walk: &mut OrderWalk<impl Catalog<Data = D>>) -> Result<Self> {
         let start = walk.cursor();
         let (size, stop, stride) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start), walk.stride());
         let (mut runs, mut taken, mut room) = (SmallVec::new(), 0, walk.batching.most_units(size));
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
-            let Cursor { unit: from, sample: first_sample, .. } = walk.cursor();
+            let PlanCursor { unit: from, sample: first_sample, .. } = walk.cursor();
             let limit = window.unit_at(window.samples_before(from).saturating_add(stop - first_sample));
             let first = from + walk.units_to_pass();
             let mut to = first;
@@ -90,7 +92,7 @@ impl<D> Cut<D> {
             let to = to.min(limit);
             let ends_window = to == window.num_units();
             if first < to {
-                runs.push(Run { window, units: first..to, stride: stride as usize, first_sample });
+                runs.push(UnitRun { window, units: first..to, stride: stride as usize, first_sample });
             }
             walk.advance(to)?;
             if !ends_window || walk.is_at_barrier(start) {
@@ -100,7 +102,7 @@ impl<D> Cut<D> {
         Ok(Self { runs, start, end: walk.cursor() })
     }
 
-    pub(crate) fn empty(at: Cursor) -> Self {
+    pub(crate) fn empty(at: PlanCursor) -> Self {
         Self { runs: SmallVec::new(), start: at, end: at }
     }
 
@@ -120,7 +122,7 @@ impl<D> Cut<D> {
                     (self.end, rest.start) = (cursor, cursor);
                 }
                 let window = run.window.clone();
-                rest.runs.push(Run {
+                rest.runs.push(UnitRun {
                     window,
                     units: middle..run.units.end,
                     stride: 1,

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use framefeed_core::Result;
 
-use crate::cut::Cut;
-use crate::planned::{Content, Dealt, Stretch};
-use crate::position::Cursor;
-use crate::walk::{MAX_SPANNED, Walk};
+use crate::cut::BatchCut;
+use crate::planned::{BatchContent, Dealt, StepUnits};
+use crate::position::PlanCursor;
+use crate::walk::{MAX_SPANNED, OrderWalk};
 use crate::{Catalog, Mode, Split};
 
 /// How far the dealer looks for batches that can be split. It bounds memory when none can.
@@ -20,28 +20,28 @@ const MAX_LOOKAHEAD: usize = 1 << 16;
 /// many. The dealer does not cut a whole sweep to find them: it looks only far enough ahead to
 /// know that a step's batches are not among them.
 pub(crate) struct Dealer<D> {
-    queue: VecDeque<Cut<D>>,
+    queue: VecDeque<BatchCut<D>>,
     /// How many batches after the next step's have more than one unit. Not kept once it is closed.
     splittable: usize,
     /// Whether the queue ends at a barrier, and so holds whole steps.
     closed: bool,
-    anchor: Cursor,
+    anchor: PlanCursor,
     steps: u64,
 }
 
 impl<D> Dealer<D> {
-    pub(crate) fn new(anchor: Cursor) -> Self {
+    pub(crate) fn new(anchor: PlanCursor) -> Self {
         Self { queue: VecDeque::new(), splittable: 0, closed: false, anchor, steps: 0 }
     }
 
-    pub(crate) fn step(&mut self, walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Option<Dealt<D>>> {
+    pub(crate) fn step(&mut self, walk: &mut OrderWalk<impl Catalog<Data = D>>) -> Result<Option<Dealt<D>>> {
         if self.queue.is_empty() && walk.is_finished() {
             return Ok(None);
         }
         let split = walk.order.split;
         let hands = if split == Split::Batches { walk.rank.world() } else { 1 };
         while !self.closed && !self.sees_enough(walk, hands) {
-            let cut = Cut::next(walk)?;
+            let cut = BatchCut::next(walk)?;
             self.closed = walk.is_at_barrier(cut.start);
             self.splittable += usize::from(self.queue.len() >= hands && cut.num_units() > 1);
             self.queue.push_back(cut);
@@ -53,10 +53,10 @@ impl<D> Dealer<D> {
         }
 
         let (start, end) = (self.queue[0].start, self.queue[hands - 1].end);
-        let total_sequences = Some(self.queue.iter().take(hands).map(Cut::num_units).sum());
+        let total_sequences = Some(self.queue.iter().take(hands).map(BatchCut::num_units).sum());
         let of_all_ranks =
-            if walk.batching.mode == Mode::Sequences { self.stretch(hands) } else { Stretch::new() };
-        let mut own = Cut::empty(end);
+            if walk.batching.mode == Mode::Sequences { self.stretch(hands) } else { StepUnits::new() };
+        let mut own = BatchCut::empty(end);
         for (hand, cut) in self.queue.drain(..hands).enumerate() {
             if hand == walk.rank.index() % hands {
                 own = cut;
@@ -74,7 +74,7 @@ impl<D> Dealer<D> {
         self.closed &= !self.queue.is_empty();
         (self.anchor, self.steps) = if self.closed { (self.anchor, self.steps + 1) } else { (end, 0) };
         Ok(Some(Dealt {
-            content: Content::Runs(own.runs),
+            content: BatchContent::Runs(own.runs),
             sweep: start.sweep,
             epoch: walk.epoch_of(start),
             ends_sweep: end.sweep > start.sweep,
@@ -90,8 +90,8 @@ impl<D> Dealer<D> {
     }
 
     /// The units of the first `hands` batches, which follow each other in the order.
-    fn stretch(&self, hands: usize) -> Stretch<D> {
-        let mut stretch = Stretch::new();
+    fn stretch(&self, hands: usize) -> StepUnits<D> {
+        let mut stretch = StepUnits::new();
         for run in self.queue.iter().take(hands).flat_map(|cut| &cut.runs) {
             match stretch.last_mut() {
                 Some((window, units)) if Arc::ptr_eq(window, &run.window) => units.end = run.units.end,
@@ -102,14 +102,14 @@ impl<D> Dealer<D> {
     }
 
     /// Whether the first `hands` batches will stay whole, wherever the next barrier is.
-    fn sees_enough(&self, walk: &Walk<impl Catalog>, hands: usize) -> bool {
+    fn sees_enough(&self, walk: &OrderWalk<impl Catalog>, hands: usize) -> bool {
         if self.queue.len() < hands {
             return false;
         }
         let order = &walk.order;
         let never_closes = order.endless && order.cross_sweeps && order.epoch_size.is_none();
         // Looking ahead in a corpus without an index loads it, so there it stops after a window.
-        let window_of = |cursor: Cursor| (cursor.sweep, cursor.window);
+        let window_of = |cursor: PlanCursor| (cursor.sweep, cursor.window);
         let (sweep, window) = window_of(self.queue[hands - 1].end);
         let costly = walk.catalog.lengths().is_none() && window_of(walk.cursor()) > (sweep, window + 1);
         never_closes || costly || self.splittable >= hands - 1 || self.queue.len() >= hands + MAX_LOOKAHEAD
@@ -134,7 +134,7 @@ impl<D> Dealer<D> {
             let end = tail[0].end;
             self.queue.extend(tail.into_iter().rev());
             if missing == before {
-                self.queue.resize_with(wanted, || Cut::empty(end));
+                self.queue.resize_with(wanted, || BatchCut::empty(end));
             }
         }
     }

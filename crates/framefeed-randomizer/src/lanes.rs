@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 
 use crate::Random;
 use crate::bucket::{Buckets, halve_to};
-use crate::window::Member;
+use crate::piece::WindowSequence;
 
 /// The least that is shuffled together in a lane. With fewer batches, making the lanes equally long would cost much.
 const CHUNKS_IN_A_STAGE: u64 = 2;
@@ -24,14 +24,19 @@ pub(crate) struct Lanes {
     pub(crate) buckets: bool,
 }
 
-fn samples(members: &[Member]) -> u64 {
+fn samples(members: &[WindowSequence]) -> u64 {
     members.iter().map(|member| u64::from(member.len)).sum()
 }
 
 impl Lanes {
     /// Reorders `members`, which are shuffled and are of `slots` chunks, so that each batch is a run of them. Returns
     /// where each batch ends.
-    pub(crate) fn arrange(&self, members: &mut Vec<Member>, slots: usize, mut random: Random) -> Vec<u64> {
+    pub(crate) fn arrange(
+        &self,
+        members: &mut Vec<WindowSequence>,
+        slots: usize,
+        mut random: Random,
+    ) -> Vec<u64> {
         let batches = (samples(members) / self.batches.size).max(members.len() as u64 / self.batches.most);
         let count = if batches < BATCHES_IN_A_LANE * self.count as u64 { 1 } else { self.count as u64 };
         let stages = ((slots as u64 / CHUNKS_IN_A_STAGE).min(batches / BATCHES_IN_A_STAGE) / count).max(1);
@@ -40,7 +45,7 @@ impl Lanes {
         let mut ends = Vec::new();
         for _ in 0..stages {
             let mut stage: Vec<_> = cells.iter_mut().filter_map(Iterator::next).collect();
-            let cut = |cell: &mut Vec<Member>| {
+            let cut = |cell: &mut Vec<WindowSequence>| {
                 if self.buckets {
                     Buckets::sort(cell, Some(&mut random))
                 } else {
@@ -68,7 +73,7 @@ impl Lanes {
 }
 
 /// Gives each chunk, as it first turns up, to the lane that has least. A lane that is full passes the rest on.
-fn deal(mut members: Vec<Member>, slots: usize, count: u64) -> Vec<Vec<Member>> {
+fn deal(mut members: Vec<WindowSequence>, slots: usize, count: u64) -> Vec<Vec<WindowSequence>> {
     let mut first_places = vec![usize::MAX; slots];
     members.iter().enumerate().rev().for_each(|(place, member)| first_places[member.slot as usize] = place);
     members.sort_by_key(|member| first_places[member.slot as usize]);
@@ -91,7 +96,7 @@ fn deal(mut members: Vec<Member>, slots: usize, count: u64) -> Vec<Vec<Member>> 
 }
 
 /// Runs with about equally many samples.
-fn equal_parts(members: &[Member], count: u64) -> Vec<Vec<Member>> {
+fn equal_parts(members: &[WindowSequence], count: u64) -> Vec<Vec<WindowSequence>> {
     let (mut parts, size, mut before) =
         (vec![Vec::new(); count as usize], samples(members).div_ceil(count), 0);
     for &member in members {

@@ -1,11 +1,11 @@
+//! The config's `[order]` and `[batch]`, and the rank.
+
 use std::ops::Range;
 use std::time::Duration;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, LayoutKind, Rate, Result, limits};
 use serde::{Deserialize, Serialize};
-
-use crate::position::is_default;
 
 const MAX_WORLD: u64 = 1 << 20;
 /// Each rank plans the slots of all, at 40 bytes a slot, and lays out its own at about 200.
@@ -182,7 +182,7 @@ pub struct Batching {
     /// The samples of a random stretch that is taken of each sequence, anew each time that it comes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crop: Option<usize>,
-    /// That stretch as a time. If it is set, it counts in place of `crop`.
+    /// The length of the crop as a time. If it is set, it counts in place of `crop`.
     #[serde(with = "in_seconds", skip_serializing_if = "Option::is_none")]
     pub crop_seconds: Option<Duration>,
     /// Whether a sequence that is shorter than the crop is repeated to that length, rather than kept as it is.
@@ -421,4 +421,9 @@ fn check_range(name: &str, value: Option<u64>, limit: u64) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Fields that came after the first release are left out while unused, so other states stay the same.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

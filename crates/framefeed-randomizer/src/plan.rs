@@ -1,12 +1,14 @@
+//! The plan: it yields batches, and can be restored, resized and moved.
+
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, Step};
 
 use crate::dealer::Dealer;
 use crate::options::check_size;
-use crate::position::{Cursor, Sizes};
+use crate::position::{BatchSizes, PlanCursor};
 use crate::slots::Slots;
-use crate::walk::{Walk, damaged};
+use crate::walk::{OrderWalk, damaged};
 use crate::{Batching, Catalog, Lengths, Mode, Order, PlannedBatch, Position, Rank, Recipe, Schedule, Split};
 
 /// The steps that a seek may have to plan: some minutes' work.
@@ -22,7 +24,7 @@ enum Stepper<D> {
 /// It can fail only where the [`Catalog`] does. After an error it must be moved, by
 /// [`restore`](Self::restore) or a seek, before it is used again.
 pub struct Plan<C: Catalog = Arc<Lengths>> {
-    walk: Walk<C>,
+    walk: OrderWalk<C>,
     stepper: Stepper<C::Data>,
     position: Position,
     /// The place in the same run from which seeks go on. See [`carry_over`](Self::carry_over).
@@ -54,16 +56,16 @@ impl<C: Catalog> Plan<C> {
             }
             (None, None) => None,
         };
-        Self::start(Walk::new(catalog, schedule, order, batching, rank))
+        Self::start(OrderWalk::new(catalog, schedule, order, batching, rank))
     }
 
-    fn start(mut walk: Walk<C>) -> Result<Self> {
+    fn start(mut walk: OrderWalk<C>) -> Result<Self> {
         let (stepper, position) = Self::anchored(&mut walk)?;
         Ok(Self { walk, stepper, position, origin: None })
     }
 
     /// Starts afresh at the walk's place.
-    fn anchored(walk: &mut Walk<C>) -> Result<(Stepper<C::Data>, Position)> {
+    fn anchored(walk: &mut OrderWalk<C>) -> Result<(Stepper<C::Data>, Position)> {
         let anchor = walk.cursor();
         walk.sizes = walk.sizes.settled(anchor.sweep);
         let stepper = match walk.batching.mode {
@@ -132,7 +134,7 @@ impl<C: Catalog> Plan<C> {
             (None, None) => Ok(()),
             (Some(saved), Some((schedule, mix))) if schedule.admits(saved) => {
                 // A place within a sweep names a window, which other weights could leave empty.
-                let Cursor { sweep, window, .. } = position.next;
+                let PlanCursor { sweep, window, .. } = position.next;
                 let window =
                     window.saturating_add((!position.next.starts_sweep() || position.steps > 0).into());
                 let from =
@@ -197,7 +199,7 @@ impl<C: Catalog> Plan<C> {
                 Some(lengths) => self.walk.sweep_start(&lengths, position.next.sweep, 1 << 61)?,
                 None => {
                     let all = position.next.sample.saturating_mul(position.world.into());
-                    Cursor { sample: all / u64::from(self.walk.rank.world), ..position.next }
+                    PlanCursor { sample: all / u64::from(self.walk.rank.world), ..position.next }
                 }
             };
         }
@@ -272,8 +274,8 @@ impl<C: Catalog> Plan<C> {
             (position.anchor, position.steps) = (position.next, 0);
         }
         position.size = match batching.resizes_by_sweep() {
-            true => Sizes { current, later: size, later_from_sweep },
-            false => Sizes::fixed(size),
+            true => BatchSizes { current, later: size, later_from_sweep },
+            false => BatchSizes::fixed(size),
         };
         self.replay(&position)
     }
@@ -284,7 +286,7 @@ impl<C: Catalog> Plan<C> {
         self.refuse_uncounted_steps()?;
         let lengths = self.known_lengths("seeking to a sample")?;
         check_reach(sample)?;
-        self.walk.sizes = Sizes::fixed(self.position.size.later);
+        self.walk.sizes = BatchSizes::fixed(self.position.size.later);
         self.walk.seek(&lengths, sample)?;
         self.anchor_here()
     }
@@ -309,9 +311,9 @@ impl<C: Catalog> Plan<C> {
             check_reach(start.sample).map(|()| start)?
         } else {
             check_reach(sweep)?;
-            Cursor::sweep_start(sweep, 0)
+            PlanCursor::sweep_start(sweep, 0)
         };
-        self.walk.sizes = Sizes::fixed(self.position.size.later);
+        self.walk.sizes = BatchSizes::fixed(self.position.size.later);
         self.walk.go_to(start);
         self.anchor_here()
     }
@@ -355,10 +357,11 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn count_until(&self, position: &Position, is_last: impl Fn(Step) -> bool) -> Result<u64> {
-        let Walk { order, batching, rank, .. } = &self.walk;
+        let OrderWalk { order, batching, rank, .. } = &self.walk;
         let (lengths, schedule) =
             (self.known_lengths("counting batches")?, self.walk.scheduled.clone().map(|own| own.0));
-        let mut plan = Plan::start(Walk::new(lengths, schedule, order.clone(), batching.clone(), *rank))?;
+        let mut plan =
+            Plan::start(OrderWalk::new(lengths, schedule, order.clone(), batching.clone(), *rank))?;
         plan.restore(position)?;
         let mut count = 0;
         for batch in plan {

@@ -1,3 +1,5 @@
+//! One batch as the plan hands it out.
+
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
@@ -5,33 +7,9 @@ use std::sync::Arc;
 use framefeed_core::{Placement, Step};
 use smallvec::SmallVec;
 
-use crate::cut::Run;
-use crate::position::{Cursor, Unfinished};
-use crate::window::Member;
-use crate::{Position, Window};
-
-/// Consecutive samples of one sequence: all of it, one frame, or a bptt piece.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Piece {
-    /// The window, among the batch's [`windows`](PlannedBatch::windows).
-    pub window: u32,
-    /// The chunk, among the window's [`chunks`](crate::WindowId::chunks).
-    pub slot: u32,
-    /// The sequence, among the chunk's.
-    pub sequence: u32,
-    /// The first sample.
-    pub first: u32,
-    /// The number of samples.
-    pub len: u32,
-}
-
-impl Piece {
-    #[inline]
-    pub(crate) fn of(member: &Member, window: u32, first: u32, len: u32) -> Self {
-        Self { window, slot: member.slot, sequence: member.sequence, first, len }
-    }
-}
+use crate::cut::UnitRun;
+use crate::position::{PlanCursor, Unfinished};
+use crate::{Piece, Position, Window};
 
 /// Where the pieces of a bptt batch lie.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,34 +23,34 @@ pub struct Grid {
     pub placements: Vec<Placement>,
 }
 
-pub(crate) enum Content<D> {
-    Runs(SmallVec<[Run<D>; 1]>),
+pub(crate) enum BatchContent<D> {
+    Runs(SmallVec<[UnitRun<D>; 1]>),
     Slots { windows: Vec<Arc<Window<D>>>, pieces: Vec<Piece>, grid: Grid },
 }
 
 /// What all ranks get in a step, window by window.
-pub(crate) type Stretch<D> = SmallVec<[(Arc<Window<D>>, Range<u64>); 1]>;
+pub(crate) type StepUnits<D> = SmallVec<[(Arc<Window<D>>, Range<u64>); 1]>;
 
 /// One step, as the dealer or the slots hand it to the plan.
 pub(crate) struct Dealt<D> {
-    pub(crate) content: Content<D>,
+    pub(crate) content: BatchContent<D>,
     pub(crate) sweep: u64,
     pub(crate) epoch: u64,
     pub(crate) ends_sweep: bool,
     pub(crate) ends_epoch: bool,
     pub(crate) total_samples: u64,
     pub(crate) total_sequences: Option<u64>,
-    pub(crate) of_all_ranks: Stretch<D>,
-    pub(crate) next: Cursor,
-    pub(crate) anchor: Cursor,
+    pub(crate) of_all_ranks: StepUnits<D>,
+    pub(crate) next: PlanCursor,
+    pub(crate) anchor: PlanCursor,
     pub(crate) steps: u64,
     pub(crate) unfinished: Vec<Unfinished>,
 }
 
 /// What one rank's minibatch will hold. Any back end can fill it.
 pub struct PlannedBatch<D = ()> {
-    pub(crate) content: Content<D>,
-    pub(crate) of_all_ranks: Stretch<D>,
+    pub(crate) content: BatchContent<D>,
+    pub(crate) of_all_ranks: StepUnits<D>,
     pub(crate) step: Step,
     pub(crate) after: Position,
 }
@@ -81,8 +59,8 @@ impl<D> PlannedBatch<D> {
     /// The windows that the batch draws on: nearly always one.
     pub fn windows(&self) -> Vec<&Arc<Window<D>>> {
         match &self.content {
-            Content::Runs(runs) => runs.iter().map(|run| &run.window).collect(),
-            Content::Slots { windows, .. } => windows.iter().collect(),
+            BatchContent::Runs(runs) => runs.iter().map(|run| &run.window).collect(),
+            BatchContent::Slots { windows, .. } => windows.iter().collect(),
         }
     }
 
@@ -90,14 +68,14 @@ impl<D> PlannedBatch<D> {
     /// that the plan itself does nothing for each frame.
     pub fn pieces(&self) -> Cow<'_, [Piece]> {
         match &self.content {
-            Content::Runs(runs) => {
+            BatchContent::Runs(runs) => {
                 let mut pieces = Vec::new();
                 runs.iter().zip(0..).for_each(|(run, number)| {
                     run.window.pieces(run.units.clone(), run.stride, number, &mut pieces)
                 });
                 pieces.into()
             }
-            Content::Slots { pieces, .. } => pieces.into(),
+            BatchContent::Slots { pieces, .. } => pieces.into(),
         }
     }
 
@@ -117,13 +95,13 @@ impl<D> PlannedBatch<D> {
     /// The share of the last of its [`windows`](Self::windows) that is passed after this batch, by all
     /// ranks. `None` in bptt mode and for an empty share.
     pub fn window_progress(&self) -> Option<f64> {
-        let Content::Runs(runs) = &self.content else { return None };
+        let BatchContent::Runs(runs) = &self.content else { return None };
         runs.last().map(|run| run.units.end as f64 / run.window.num_units() as f64)
     }
 
     /// In bptt mode, where the pieces lie.
     pub fn grid(&self) -> Option<&Grid> {
-        if let Content::Slots { grid, .. } = &self.content { Some(grid) } else { None }
+        if let BatchContent::Slots { grid, .. } = &self.content { Some(grid) } else { None }
     }
 
     /// The sweep, the epoch and the sample count over all ranks.

@@ -1,14 +1,17 @@
+//! Where a plan stands.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::schedule::Mix;
+use crate::options::is_default;
+use crate::schedule::WeightHistory;
 use crate::{Order, Split};
 
 /// A place in the order: just before unit `unit` of a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Cursor {
+pub(crate) struct PlanCursor {
     pub(crate) sweep: u64,
     pub(crate) window: usize,
     pub(crate) unit: u64,
@@ -19,12 +22,7 @@ pub(crate) struct Cursor {
     pub(crate) turn: u64,
 }
 
-/// Fields that came after the first release are left out while unused, so other states stay the same.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-impl Cursor {
+impl PlanCursor {
     pub(crate) fn sweep_start(sweep: u64, sample: u64) -> Self {
         Self { sweep, window: 0, unit: 0, sample, turn: 0 }
     }
@@ -37,13 +35,13 @@ impl Cursor {
 /// The batch size, and the one that replaces it from some sweep on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Sizes {
+pub(crate) struct BatchSizes {
     pub(crate) current: u64,
     pub(crate) later: u64,
     pub(crate) later_from_sweep: u64,
 }
 
-impl Sizes {
+impl BatchSizes {
     pub(crate) fn fixed(size: u64) -> Self {
         Self { current: size, later: size, later_from_sweep: 0 }
     }
@@ -70,16 +68,16 @@ pub(crate) type Unfinished = (usize, u64, usize, u64, u32);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Position {
-    pub(crate) next: Cursor,
-    pub(crate) anchor: Cursor,
+    pub(crate) next: PlanCursor,
+    pub(crate) anchor: PlanCursor,
     pub(crate) steps: u64,
     pub(crate) world: u32,
     /// The rank, if it goes at its own pace; otherwise 0.
     pub(crate) chunk_rank: u32,
-    pub(crate) size: Sizes,
+    pub(crate) size: BatchSizes,
     /// The size in the options, by which a restore tells that the user has changed it.
     pub(crate) configured_size: u64,
-    /// In bptt mode, when planning again from the anchor would load chunks, the slots' contents.
+    /// What the slots of bptt mode hold. It is only listed if planning again from the anchor would load chunks.
     pub(crate) unfinished: Vec<Unfinished>,
     /// The sweeps before `next` that slots are still finishing, where the other fields do not tell.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -89,7 +87,7 @@ pub struct Position {
     pub(crate) taken: u64,
     /// For a mix, its weights now and earlier.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) mix: Option<Arc<Mix>>,
+    pub(crate) mix: Option<Arc<WeightHistory>>,
     /// The speeds, or whatever else varies the lengths.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) variety: Option<Arc<str>>,
@@ -106,7 +104,7 @@ impl Position {
         self.next.sweep.saturating_sub(self.open_sweeps.unwrap_or(self.usual_open_sweeps()))
     }
 
-    /// It is exact unless batches cross sweeps.
+    /// The sweeps that slots are still finishing, as far as the other fields tell. That is exact unless batches cross sweeps.
     fn usual_open_sweeps(&self) -> u64 {
         (self.steps > 0 && self.next.starts_sweep()).into()
     }

@@ -1,3 +1,5 @@
+//! The generator behind every draw.
+
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -10,7 +12,7 @@ pub struct Random(SplitMix64);
 
 /// Keeps the plan's uses of one seed apart.
 #[derive(Clone, Copy)]
-pub(crate) enum Purpose {
+pub(crate) enum SeedPurpose {
     Chunks = 1,
     Window = 2,
     Lots = 3,

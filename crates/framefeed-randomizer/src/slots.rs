@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use framefeed_core::{Placement, Result};
 
-use crate::planned::{Content, Dealt};
-use crate::position::{Cursor, Position, Unfinished};
-use crate::walk::{MAX_SPANNED, Walk, damaged};
+use crate::planned::{BatchContent, Dealt};
+use crate::position::{PlanCursor, Position, Unfinished};
+use crate::walk::{MAX_SPANNED, OrderWalk, damaged};
 use crate::{Catalog, Grid, Piece, Window};
 
 /// The last sequence given to a slot.
-struct Held<D> {
+struct SlotSequence<D> {
     window: Arc<Window<D>>,
     unit: u64,
 }
@@ -31,19 +31,19 @@ pub(crate) struct Slots<D> {
     ends: Vec<u64>,
     /// Each slot, by the step in which it needs a sequence.
     by_need: BinaryHeap<Reverse<(u64, usize)>>,
-    /// Kept for this rank's slots, or for all if a position must list them.
-    held: Vec<Option<Held<D>>>,
+    /// The sequence in each slot. Other ranks' slots have theirs only if a position must list them.
+    held: Vec<Option<SlotSequence<D>>>,
     /// The time at which the last slot runs dry.
     horizon: u64,
     /// The time at which each sweep ends that has no sequence left to give.
     sweep_ends: VecDeque<u64>,
-    anchor: Cursor,
+    anchor: PlanCursor,
     steps: u64,
 }
 
 impl<D> Slots<D> {
     /// Empty slots, at the walk's place.
-    pub(crate) fn new(walk: &Walk<impl Catalog<Data = D>>) -> Result<Self> {
+    pub(crate) fn new(walk: &OrderWalk<impl Catalog<Data = D>>) -> Result<Self> {
         let anchor = walk.cursor();
         let (count, own) =
             walk.batching.slots_of(walk.sizes.in_sweep(anchor.sweep), walk.order.split, walk.rank)?;
@@ -64,7 +64,7 @@ impl<D> Slots<D> {
     /// Moves from the anchor to `position`, by its list of what the slots hold.
     pub(crate) fn refill(
         &mut self,
-        walk: &mut Walk<impl Catalog<Data = D>>,
+        walk: &mut OrderWalk<impl Catalog<Data = D>>,
         position: &Position,
     ) -> Result<()> {
         self.steps = position.steps;
@@ -84,7 +84,7 @@ impl<D> Slots<D> {
             let end = self.ends.get_mut(slot).filter(|end| **end == now).ok_or_else(damaged)?;
             *end += u64::from(left.ok_or_else(damaged)?);
             self.horizon = self.horizon.max(self.ends[slot]);
-            self.held[slot] = Some(Held { window, unit });
+            self.held[slot] = Some(SlotSequence { window, unit });
             last_ends.push((sweep, self.horizon));
         }
         // Each sweep from the oldest that is held up to the walk's has yet to be reported as ended.
@@ -99,7 +99,7 @@ impl<D> Slots<D> {
         walk.go_to_checked(position.next)
     }
 
-    pub(crate) fn step(&mut self, walk: &mut Walk<impl Catalog<Data = D>>) -> Result<Option<Dealt<D>>> {
+    pub(crate) fn step(&mut self, walk: &mut OrderWalk<impl Catalog<Data = D>>) -> Result<Option<Dealt<D>>> {
         if self.steps == 0 && walk.is_finished() {
             return Ok(None);
         }
@@ -130,7 +130,7 @@ impl<D> Slots<D> {
                 let need = self.step_of_need(self.ends[slot]);
                 *self.by_need.peek_mut().expect("just seen") = Reverse((need, slot));
                 if lists_slots || self.own.contains(&slot) {
-                    self.held[slot] = Some(Held { window, unit });
+                    self.held[slot] = Some(SlotSequence { window, unit });
                 }
                 if self.own.contains(&slot) {
                     self.emit(slot, &time, &mut own);
@@ -189,7 +189,7 @@ impl<D> Slots<D> {
 
     /// Adds what `slot` delivers of its last sequence during `time`.
     fn emit(&self, slot: usize, time: &Range<u64>, own: &mut OwnPieces<D>) {
-        let Held { window, unit } =
+        let SlotSequence { window, unit } =
             self.held[slot].as_ref().expect("a slot that is not dry holds a sequence");
         let member = window.member(*unit);
         let end = self.ends[slot];
@@ -216,7 +216,7 @@ impl<D> Slots<D> {
     fn unfinished(&self, now: u64) -> Vec<Unfinished> {
         let busy = self.held.iter().zip(&self.ends).enumerate().filter(|&(_, (_, &end))| end > now);
         busy.filter_map(|(slot, (held, end))| {
-            let Held { window, unit } = held.as_ref()?;
+            let SlotSequence { window, unit } = held.as_ref()?;
             let done = window.member(*unit).len - (end - now) as u32;
             Some((slot, window.id().sweep, window.id().index, *unit, done))
         })
@@ -230,9 +230,9 @@ struct OwnPieces<D> {
 }
 
 impl<D> OwnPieces<D> {
-    fn into_content(mut self, slots: usize, steps: usize) -> Content<D> {
+    fn into_content(mut self, slots: usize, steps: usize) -> BatchContent<D> {
         self.placed.sort_by_key(|(_, placement)| placement.row);
         let (pieces, placements) = self.placed.into_iter().unzip();
-        Content::Slots { windows: self.windows, pieces, grid: Grid { slots, steps, placements } }
+        BatchContent::Slots { windows: self.windows, pieces, grid: Grid { slots, steps, placements } }
     }
 }

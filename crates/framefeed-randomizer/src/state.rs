@@ -1,3 +1,5 @@
+//! A position in the form that users store.
+
 use std::path::Path;
 
 use framefeed_core::{Error, ErrorKind, Result};
@@ -6,7 +8,7 @@ use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::position::is_default;
+use crate::options::is_default;
 use crate::{Batching, Mode, Order, Position, Split};
 
 const FORMAT: &str = "framefeed-state";
@@ -19,7 +21,7 @@ pub struct Fingerprint {
     chunks: u64,
     sequences: u64,
     samples: u64,
-    /// In hexadecimal, since some readers of JSON round large numbers.
+    /// The hash is written in hexadecimal, since some readers of JSON round large numbers.
     hash: String,
 }
 
@@ -84,12 +86,12 @@ struct OrderOptions {
 ///
 /// Its JSON form is versioned, and opens in every later release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "Stored")]
-pub struct State(Stored);
+#[serde(try_from = "Value", into = "StoredState")]
+pub struct State(StoredState);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stored {
+struct StoredState {
     format: String,
     version: u64,
     corpus: Fingerprint,
@@ -97,7 +99,7 @@ struct Stored {
     position: Position,
 }
 
-impl From<State> for Stored {
+impl From<State> for StoredState {
     fn from(state: State) -> Self {
         state.0
     }
@@ -145,7 +147,7 @@ impl State {
             max_sequences: batching.max_sequences.filter(|_| batching.is_cut_ahead()).unwrap_or(0),
             lanes: batching.lanes.unwrap_or(0),
         };
-        Self(Stored { format: FORMAT.into(), version: VERSION, corpus, options, position })
+        Self(StoredState { format: FORMAT.into(), version: VERSION, corpus, options, position })
     }
 
     /// The position.

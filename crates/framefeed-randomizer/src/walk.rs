@@ -1,10 +1,12 @@
+//! Goes through the windows of a run.
+
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
-use crate::position::{Cursor, Sizes};
-use crate::random::Purpose;
-use crate::schedule::Mix;
+use crate::position::{BatchSizes, PlanCursor};
+use crate::random::SeedPurpose;
+use crate::schedule::WeightHistory;
 use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Schedule, Split, Window, WindowId};
 
 /// The sweeps that one minibatch may span. It holds a window of each, at about a kilobyte.
@@ -13,22 +15,22 @@ pub(crate) const MAX_SPANNED: u64 = 1 << 16;
 const MAX_SWEEPS_TO_ADD: u64 = 1 << 20;
 
 /// Goes through the order, sweep by sweep and window by window, opening each when it is needed.
-pub(crate) struct Walk<C: Catalog> {
+pub(crate) struct OrderWalk<C: Catalog> {
     pub(crate) catalog: C,
     pub(crate) order: Order,
     pub(crate) batching: Batching,
     pub(crate) rank: Rank,
-    pub(crate) sizes: Sizes,
+    pub(crate) sizes: BatchSizes,
     /// What the windows hold, if not whole chunks; and by which weights.
-    pub(crate) scheduled: Option<(Arc<Schedule>, Arc<Mix>)>,
+    pub(crate) scheduled: Option<(Arc<Schedule>, Arc<WeightHistory>)>,
     /// The scheduled window that was last looked ahead to, and its weights.
-    ahead: Option<(WindowId, Arc<Mix>)>,
-    cursor: Cursor,
+    ahead: Option<(WindowId, Arc<WeightHistory>)>,
+    cursor: PlanCursor,
     window: Option<Arc<Window<C::Data>>>,
     chunk_order: Option<(u64, Arc<[u32]>)>,
 }
 
-impl<C: Catalog> Walk<C> {
+impl<C: Catalog> OrderWalk<C> {
     pub(crate) fn new(
         catalog: C,
         schedule: Option<Arc<Schedule>>,
@@ -36,7 +38,7 @@ impl<C: Catalog> Walk<C> {
         batching: Batching,
         rank: Rank,
     ) -> Self {
-        let sizes = Sizes::fixed(batching.samples());
+        let sizes = BatchSizes::fixed(batching.samples());
         Self {
             catalog,
             order,
@@ -45,17 +47,17 @@ impl<C: Catalog> Walk<C> {
             sizes,
             scheduled: schedule.map(|schedule| (schedule.clone(), schedule.first_mix().clone())),
             ahead: None,
-            cursor: Cursor::default(),
+            cursor: PlanCursor::default(),
             window: None,
             chunk_order: None,
         }
     }
 
-    pub(crate) fn cursor(&self) -> Cursor {
+    pub(crate) fn cursor(&self) -> PlanCursor {
         self.cursor
     }
 
-    pub(crate) fn go_to(&mut self, cursor: Cursor) {
+    pub(crate) fn go_to(&mut self, cursor: PlanCursor) {
         (self.cursor, self.window) = (cursor, None);
     }
 
@@ -111,13 +113,13 @@ impl<C: Catalog> Walk<C> {
     }
 
     /// The end of the epoch or of the run, whichever comes first after `from`.
-    pub(crate) fn stop_after(&self, from: Cursor) -> u64 {
+    pub(crate) fn stop_after(&self, from: PlanCursor) -> u64 {
         let epoch_end = self.epoch_size().map(|size| (from.sample / size + 1).saturating_mul(size));
         epoch_end.unwrap_or(u64::MAX).min(self.sample_limit())
     }
 
     /// Whether the walk, having come from `from`, stands where all ranks must finish together.
-    pub(crate) fn is_at_barrier(&self, from: Cursor) -> bool {
+    pub(crate) fn is_at_barrier(&self, from: PlanCursor) -> bool {
         let new_sweep = self.cursor.sweep > from.sweep;
         let barren = self.cursor.sample == from.sample;
         let resized = self.batching.mode == Mode::Bptt
@@ -127,7 +129,7 @@ impl<C: Catalog> Walk<C> {
             || self.is_finished()
     }
 
-    pub(crate) fn epoch_of(&self, cursor: Cursor) -> u64 {
+    pub(crate) fn epoch_of(&self, cursor: PlanCursor) -> u64 {
         self.epoch_size().map_or(cursor.sweep, |size| cursor.sample / size)
     }
 
@@ -137,7 +139,7 @@ impl<C: Catalog> Walk<C> {
         }
         let mut chunks: Vec<u32> = (0..self.catalog.num_chunks() as u32).collect();
         if self.order.shuffle {
-            Random::new(&[Purpose::Chunks as u64, self.order.seed, sweep]).shuffle(&mut chunks);
+            Random::new(&[SeedPurpose::Chunks as u64, self.order.seed, sweep]).shuffle(&mut chunks);
         }
         let share = self.chunk_rank();
         let own = chunks.into_iter().skip(share.index()).step_by(share.world()).collect();
@@ -167,7 +169,7 @@ impl<C: Catalog> Walk<C> {
             return None;
         }
         let is_known =
-            |(id, own): &(WindowId, Arc<Mix>)| (id.sweep, id.index) == (sweep, index) && own == mix;
+            |(id, own): &(WindowId, Arc<WeightHistory>)| (id.sweep, id.index) == (sweep, index) && own == mix;
         let known = self.ahead.take().filter(is_known);
         let found = known.unwrap_or_else(|| (schedule.window(mix, sweep, index), mix.clone()));
         Some(self.ahead.insert(found).0.clone())
@@ -192,17 +194,17 @@ impl<C: Catalog> Walk<C> {
     pub(crate) fn window(&mut self) -> Result<Option<Arc<Window<C::Data>>>> {
         let from_start = self.cursor.starts_sweep();
         while self.window.is_none() {
-            let Cursor { sweep, window: index, unit, sample, turn } = self.cursor;
+            let PlanCursor { sweep, window: index, unit, sample, turn } = self.cursor;
             match self.open(sweep, index)? {
                 Some(window) if unit < window.num_units() => self.window = Some(window),
-                Some(_) => self.cursor = Cursor { window: index + 1, unit: 0, ..self.cursor },
+                Some(_) => self.cursor = PlanCursor { window: index + 1, unit: 0, ..self.cursor },
                 None => {
                     // Without an index, a seek cannot count the turns of earlier sweeps, so they start
                     // again, as in CNTK; but not before every rank has had one.
                     let restarts = self.catalog.lengths().is_none() && turn >= self.stride();
                     let turn = if restarts { 0 } else { turn };
                     let sample = sample.saturating_add(if from_start { self.empty_sweep()? } else { 0 });
-                    self.cursor = Cursor { turn, ..Cursor::sweep_start(sweep + 1, sample) };
+                    self.cursor = PlanCursor { turn, ..PlanCursor::sweep_start(sweep + 1, sample) };
                     break;
                 }
             }
@@ -245,12 +247,12 @@ impl<C: Catalog> Walk<C> {
         if unit < window.num_units() {
             return Ok(false);
         }
-        self.go_to(Cursor { window: self.cursor.window + 1, unit: 0, ..self.cursor });
+        self.go_to(PlanCursor { window: self.cursor.window + 1, unit: 0, ..self.cursor });
         Ok(self.window()?.is_none())
     }
 
     /// Goes to `cursor`, which comes from a saved state, after checking that it is a real place.
-    pub(crate) fn go_to_checked(&mut self, cursor: Cursor) -> Result<()> {
+    pub(crate) fn go_to_checked(&mut self, cursor: PlanCursor) -> Result<()> {
         const FAR: u64 = 1 << 62;
         self.go_to(cursor);
         let mut real = cursor.sweep.max(cursor.sample).max(cursor.turn) < FAR
@@ -275,7 +277,7 @@ impl<C: Catalog> Walk<C> {
     }
 
     /// The start of a window, if there is a schedule.
-    fn scheduled_start(&self, sweep: u64, window: usize) -> Option<Cursor> {
+    fn scheduled_start(&self, sweep: u64, window: usize) -> Option<PlanCursor> {
         let (schedule, mix) = self.scheduled.as_ref()?;
         let [sample, sequences] = schedule.before(mix, mix.number_of(sweep, window));
         let turn = match (self.order.split, self.batching.mode) {
@@ -283,11 +285,11 @@ impl<C: Catalog> Walk<C> {
             (Split::Sequences, _) => sequences,
             _ => 0,
         };
-        Some(Cursor { sweep, window, unit: 0, sample, turn })
+        Some(PlanCursor { sweep, window, unit: 0, sample, turn })
     }
 
     /// The start of sweep `last`, or of an earlier one if that holds `sample`.
-    pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Result<Cursor> {
+    pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Result<PlanCursor> {
         let last = last.min(self.order.sweep_limit());
         if self.scheduled.is_some() {
             let start = |sweep| self.scheduled_start(sweep, 0).expect("there is a schedule");
@@ -303,7 +305,7 @@ impl<C: Catalog> Walk<C> {
             };
             let sweep = sample.checked_div(per_sweep).unwrap_or(last).min(last);
             let turn = sweep * self.turns_in(lengths, &chunks);
-            return Ok(Cursor { turn, ..Cursor::sweep_start(sweep, sweep * per_sweep) });
+            return Ok(PlanCursor { turn, ..PlanCursor::sweep_start(sweep, sweep * per_sweep) });
         }
         let about = sample.saturating_mul(self.rank.world.into()) / lengths.num_samples().max(1);
         limits::check(
@@ -312,13 +314,13 @@ impl<C: Catalog> Walk<C> {
             MAX_SWEEPS_TO_ADD,
         )
         .map_err(|error| error.with_kind(ErrorKind::Config))?;
-        let mut start = Cursor::default();
+        let mut start = PlanCursor::default();
         while start.sweep < last {
             let end = start.sample + lengths.samples_in(&self.chunks(start.sweep));
             if end > sample {
                 break;
             }
-            start = Cursor::sweep_start(start.sweep + 1, end);
+            start = PlanCursor::sweep_start(start.sweep + 1, end);
         }
         Ok(start)
     }
@@ -327,7 +329,7 @@ impl<C: Catalog> Walk<C> {
     pub(crate) fn seek(&mut self, lengths: &Lengths, sample: u64) -> Result<()> {
         let sample = self.share(sample);
         let mut cursor =
-            if sample == 0 { Cursor::default() } else { self.sweep_start(lengths, u64::MAX, sample)? };
+            if sample == 0 { PlanCursor::default() } else { self.sweep_start(lengths, u64::MAX, sample)? };
         self.go_to(cursor);
         if cursor.sample == sample || self.is_finished() {
             return Ok(());
@@ -344,7 +346,7 @@ impl<C: Catalog> Walk<C> {
                 break;
             }
             let turn = cursor.turn + self.turns_in(lengths, chunks);
-            cursor = Cursor { window: cursor.window + 1, sample: end, turn, ..cursor };
+            cursor = PlanCursor { window: cursor.window + 1, sample: end, turn, ..cursor };
         }
         self.go_to(cursor);
         if let Some(window) = self.window()? {

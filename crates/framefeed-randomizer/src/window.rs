@@ -1,3 +1,5 @@
+//! Puts one window's sequences or frames in order.
+
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -6,16 +8,9 @@ use framefeed_core::Result;
 use crate::bucket::Buckets;
 use crate::frame_order::{FrameFinder, FrameOrder};
 use crate::lanes::Lanes;
-use crate::random::Purpose;
+use crate::piece::WindowSequence;
+use crate::random::SeedPurpose;
 use crate::{Batching, Catalog, Mode, Order, Piece, Random, Schedule, WindowId};
-
-/// A sequence of a window.
-#[derive(Clone, Copy)]
-pub(crate) struct Member {
-    pub(crate) slot: u32,
-    pub(crate) sequence: u32,
-    pub(crate) len: u32,
-}
 
 /// What a window is a list of. Batches are runs of these *units*.
 enum Units {
@@ -30,7 +25,7 @@ enum Units {
 pub struct Window<D> {
     id: WindowId,
     data: D,
-    members: Vec<Member>,
+    members: Vec<WindowSequence>,
     /// The samples before each member, and at the end all of them.
     starts: Vec<u64>,
     units: Units,
@@ -50,8 +45,8 @@ impl<D> Window<D> {
         let data = catalog.open(&id, next)?;
         // The first chunk tells windows apart, also those of ranks that read their own chunks.
         let words = match schedule {
-            Some(_) => [Purpose::ScheduledWindow as u64, order.seed, id.sweep, id.index as u64],
-            None => [Purpose::Window as u64, order.seed, id.sweep, id.chunks[0].into()],
+            Some(_) => [SeedPurpose::ScheduledWindow as u64, order.seed, id.sweep, id.index as u64],
+            None => [SeedPurpose::Window as u64, order.seed, id.sweep, id.chunks[0].into()],
         };
         let (mut random, mut members) = (order.shuffle.then(|| Random::new(&words)), Vec::new());
         let shares = id.shares.as_deref().unwrap_or_default();
@@ -60,7 +55,11 @@ impl<D> Window<D> {
         }
         for slot in (0..id.chunks.len()).filter(|_| schedule.is_none()) {
             let lengths = (0..).zip(catalog.chunk_lengths(&id, &data, slot)?);
-            members.extend(lengths.map(|(sequence, &len)| Member { slot: slot as u32, sequence, len }));
+            members.extend(lengths.map(|(sequence, &len)| WindowSequence {
+                slot: slot as u32,
+                sequence,
+                len,
+            }));
         }
 
         let batches = Buckets { size, most: batching.most_units(size), group: batching.bucket_group };
@@ -103,7 +102,7 @@ impl<D> Window<D> {
         &self.data
     }
 
-    pub(crate) fn member(&self, unit: u64) -> Member {
+    pub(crate) fn member(&self, unit: u64) -> WindowSequence {
         self.members[unit as usize]
     }
 

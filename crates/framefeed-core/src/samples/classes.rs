@@ -1,3 +1,5 @@
+//! Samples that are one class id each.
+
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -16,7 +18,7 @@ pub struct Segment {
 }
 
 #[derive(Clone, Debug)]
-enum Form {
+enum ClassEncoding {
     Ids(Shared<u32>),
     /// Half the memory, and so half the cache misses, where the ids allow it.
     ShortIds(Shared<u16>),
@@ -26,7 +28,7 @@ enum Form {
 /// One class id for each sample, stored one by one or as segments.
 #[derive(Clone, Debug)]
 pub struct ClassSamples {
-    form: Form,
+    form: ClassEncoding,
     len: u32,
     marks_starts: bool,
 }
@@ -37,7 +39,7 @@ impl ClassSamples {
         let ids = ids.into();
         Ok(Self {
             len: limits::sequence_length(ids.len() as u64)?,
-            form: Form::Ids(ids),
+            form: ClassEncoding::Ids(ids),
             marks_starts: false,
         })
     }
@@ -52,7 +54,7 @@ impl ClassSamples {
             return Err(Error::malformed("each segment must end after the one before it"));
         }
         let len = limits::sequence_length(len.into())?;
-        Ok(Self { form: Form::Segments(segments), len, marks_starts: mark_starts })
+        Ok(Self { form: ClassEncoding::Segments(segments), len, marks_starts: mark_starts })
     }
 
     /// The number of samples.
@@ -70,9 +72,9 @@ impl ClassSamples {
     #[inline(always)]
     pub fn id(&self, sample: usize) -> u32 {
         match &self.form {
-            Form::Ids(ids) => ids[sample],
-            Form::ShortIds(ids) => ids[sample].into(),
-            Form::Segments(segments) => segments[holding(segments, sample)].class,
+            ClassEncoding::Ids(ids) => ids[sample],
+            ClassEncoding::ShortIds(ids) => ids[sample].into(),
+            ClassEncoding::Segments(segments) => segments[holding(segments, sample)].class,
         }
     }
 
@@ -80,9 +82,9 @@ impl ClassSamples {
     #[inline]
     pub fn prefetch(&self, sample: usize) {
         match &self.form {
-            Form::Ids(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
-            Form::ShortIds(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
-            Form::Segments(segments) => {
+            ClassEncoding::Ids(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
+            ClassEncoding::ShortIds(ids) => ids.get(sample).into_iter().for_each(simd::prefetch_value),
+            ClassEncoding::Segments(segments) => {
                 segments.get(guess(segments, sample, self.len)).into_iter().for_each(simd::prefetch_value)
             }
         }
@@ -90,7 +92,7 @@ impl ClassSamples {
 
     /// The segments as stored, or else the runs of equal ids.
     pub fn to_segments(&self) -> Vec<Segment> {
-        if let Form::Segments(segments) = &self.form {
+        if let ClassEncoding::Segments(segments) = &self.form {
             return segments.to_vec();
         }
         let mut end = 0;
@@ -111,9 +113,9 @@ impl ClassSamples {
     /// The largest id.
     pub fn max_class(&self) -> Option<u32> {
         match &self.form {
-            Form::Ids(ids) => ids.iter().copied().max(),
-            Form::ShortIds(ids) => ids.iter().copied().max().map(u32::from),
-            Form::Segments(segments) => segments.iter().map(|segment| segment.class).max(),
+            ClassEncoding::Ids(ids) => ids.iter().copied().max(),
+            ClassEncoding::ShortIds(ids) => ids.iter().copied().max().map(u32::from),
+            ClassEncoding::Segments(segments) => segments.iter().map(|segment| segment.class).max(),
         }
     }
 
@@ -124,7 +126,7 @@ impl ClassSamples {
         }
         let mut segments = self.to_segments();
         segments.push(Segment { end: len, class });
-        Self { form: Form::Segments(segments.into()), len, ..self }
+        Self { form: ClassEncoding::Segments(segments.into()), len, ..self }
     }
 
     /// These samples cut to a length of `len`, or with their last segment drawn out to it.
@@ -135,7 +137,7 @@ impl ClassSamples {
         let mut segments = self.to_segments();
         segments.truncate(segments.partition_point(|segment| segment.end < len) + usize::from(len > 0));
         segments.last_mut().into_iter().for_each(|last| last.end = len);
-        Self { form: Form::Segments(segments.into()), len, ..self }
+        Self { form: ClassEncoding::Segments(segments.into()), len, ..self }
     }
 
     /// See [`Samples::stretched`](crate::Samples::stretched).
@@ -146,7 +148,7 @@ impl ClassSamples {
         }
         let mut segments = once.to_segments();
         segments.iter_mut().for_each(|segment| segment.end = segment.end.saturating_mul(factor).min(len));
-        Self { form: Form::Segments(segments.into()), len, ..once }
+        Self { form: ClassEncoding::Segments(segments.into()), len, ..once }
     }
 
     /// These `runs` of samples, `len` in all.
@@ -161,7 +163,7 @@ impl ClassSamples {
             );
             before += end - start;
         }
-        Self { form: Form::Segments(kept.into()), len, ..self }
+        Self { form: ClassEncoding::Segments(kept.into()), len, ..self }
     }
 
     /// The same segments in `len` samples, as when their audio is played at another speed. One that is left
@@ -174,7 +176,7 @@ impl ClassSamples {
         segments.iter_mut().for_each(|own| own.end = ((u64::from(own.end) * new + old / 2) / old) as u32);
         segments.dedup_by_key(|own| own.end);
         segments.retain(|own| own.end > 0);
-        Self { form: Form::Segments(segments.into()), len, ..self }
+        Self { form: ClassEncoding::Segments(segments.into()), len, ..self }
     }
 
     /// The same samples, in the form that is quickest to read one at a time.
@@ -182,13 +184,17 @@ impl ClassSamples {
         // Otherwise one line of an MLF could ask for 256 MiB.
         const LONGEST_MEAN_SEGMENT: usize = 4096;
         let dense_enough = |segments: &[Segment]| self.len() <= segments.len() * LONGEST_MEAN_SEGMENT;
-        if self.marks_starts || !matches!(&self.form, Form::Segments(segments) if dense_enough(segments)) {
+        if self.marks_starts
+            || !matches!(&self.form, ClassEncoding::Segments(segments) if dense_enough(segments))
+        {
             return self;
         }
         let ids = self.to_vec();
         let form = match self.max_class().map(u16::try_from) {
-            Some(Ok(_)) => Form::ShortIds(ids.iter().map(|&id| id as u16).collect::<Vec<_>>().into()),
-            _ => Form::Ids(ids.into()),
+            Some(Ok(_)) => {
+                ClassEncoding::ShortIds(ids.iter().map(|&id| id as u16).collect::<Vec<_>>().into())
+            }
+            _ => ClassEncoding::Ids(ids.into()),
         };
         Self { form, ..self }
     }
@@ -198,16 +204,18 @@ impl ClassSamples {
     pub fn read(&self, first: usize, out: &mut [u32]) {
         assert!(first + out.len() <= self.len());
         match &self.form {
-            Form::Ids(ids) => out.copy_from_slice(&ids[first..first + out.len()]),
-            Form::ShortIds(ids) => out.iter_mut().zip(&ids[first..]).for_each(|(out, &id)| *out = id.into()),
-            Form::Segments(segments) => expand(&segments[holding(segments, first)..], first, out),
+            ClassEncoding::Ids(ids) => out.copy_from_slice(&ids[first..first + out.len()]),
+            ClassEncoding::ShortIds(ids) => {
+                out.iter_mut().zip(&ids[first..]).for_each(|(out, &id)| *out = id.into())
+            }
+            ClassEncoding::Segments(segments) => expand(&segments[holding(segments, first)..], first, out),
         }
     }
 
     /// The samples among `rows` whose one-hot value is 2.
     pub fn marked(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
         let (at_zero, ends): (bool, &[Segment]) = match &self.form {
-            Form::Segments(segments) if self.marks_starts => {
+            ClassEncoding::Segments(segments) if self.marks_starts => {
                 (rows.start == 0, &segments[holding(segments, rows.start.saturating_sub(1))..])
             }
             _ => (false, &[]),

@@ -1,34 +1,12 @@
+//! Samples that have all their values.
+
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use crate::{Dtype, Error, ErrorKind, Result, Shared, limits, simd};
-
-/// The order of the bytes in a stored number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum ByteOrder {
-    /// Most significant byte first.
-    Big,
-    /// Least significant byte first.
-    Little,
-}
-
-impl ByteOrder {
-    /// This machine's order.
-    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
-
-    /// Turns the bytes of a number from this order into the machine's, or back.
-    #[inline(always)]
-    pub fn to_native<const N: usize>(self, mut bytes: [u8; N]) -> [u8; N] {
-        if self != Self::NATIVE {
-            bytes.reverse();
-        }
-        bytes
-    }
-}
+use crate::{ByteOrder, Dtype, Error, ErrorKind, Result, Shared, limits, simd};
 
 /// Expands samples that are not stored as plain floats, such as a compressed matrix.
 pub trait Decoder: Send + Sync {
@@ -42,7 +20,7 @@ pub trait Decoder: Send + Sync {
 }
 
 #[derive(Clone)]
-enum Encoding {
+enum DenseEncoding {
     F32(Bytes, ByteOrder),
     F64(Bytes, ByteOrder),
     Coded(Arc<dyn Decoder>),
@@ -53,7 +31,7 @@ enum Encoding {
 /// A row-major matrix with one sample a row, decoded only when it is read.
 #[derive(Clone)]
 pub struct DenseSamples {
-    encoding: Encoding,
+    encoding: DenseEncoding,
     len: u32,
     dim: u32,
 }
@@ -71,20 +49,20 @@ impl DenseSamples {
 
     /// Samples stored as `f32`, as in a mapped file. The bytes need no alignment.
     pub fn from_f32_bytes(bytes: Bytes, order: ByteOrder, dim: usize) -> Result<Self> {
-        Self::new(whole_samples(&bytes, 4, dim)?, dim, Encoding::F32(bytes, order))
+        Self::new(whole_samples(&bytes, 4, dim)?, dim, DenseEncoding::F32(bytes, order))
     }
 
     /// Samples stored as `f64`, as in a mapped file. The bytes need no alignment.
     pub fn from_f64_bytes(bytes: Bytes, order: ByteOrder, dim: usize) -> Result<Self> {
-        Self::new(whole_samples(&bytes, 8, dim)?, dim, Encoding::F64(bytes, order))
+        Self::new(whole_samples(&bytes, 8, dim)?, dim, DenseEncoding::F64(bytes, order))
     }
 
     /// `len` samples of `dim` values each, which `decoder` expands.
     pub fn from_decoder(decoder: impl Decoder + 'static, len: usize, dim: usize) -> Result<Self> {
-        Self::new(len, dim, Encoding::Coded(Arc::new(decoder)))
+        Self::new(len, dim, DenseEncoding::Coded(Arc::new(decoder)))
     }
 
-    fn new(len: usize, dim: usize, encoding: Encoding) -> Result<Self> {
+    fn new(len: usize, dim: usize, encoding: DenseEncoding) -> Result<Self> {
         limits::check("the dimension", dim as u64, limits::MAX_DENSE_DIM as u64)?;
         Ok(Self { encoding, len: limits::sequence_length(len as u64)?, dim: dim as u32 })
     }
@@ -109,9 +87,9 @@ impl DenseSamples {
     /// The narrowest type that holds the values exactly: `F32` or `F64`.
     pub fn precision(&self) -> Dtype {
         match &self.encoding {
-            Encoding::F64(..) => Dtype::F64,
-            Encoding::Repeated(once, _) => once.precision(),
-            Encoding::F32(..) | Encoding::Coded(_) => Dtype::F32,
+            DenseEncoding::F64(..) => Dtype::F64,
+            DenseEncoding::Repeated(once, _) => once.precision(),
+            DenseEncoding::F32(..) | DenseEncoding::Coded(_) => Dtype::F32,
         }
     }
 
@@ -119,9 +97,9 @@ impl DenseSamples {
     pub(super) fn stretched(self, factor: u32, len: u32) -> Self {
         let values = len as usize * self.dim();
         let encoding = match &self.encoding {
-            _ if factor > 1 => Encoding::Repeated(Arc::new(self.clone()), factor),
-            Encoding::F32(bytes, order) => Encoding::F32(bytes.slice(..values * 4), *order),
-            Encoding::F64(bytes, order) => Encoding::F64(bytes.slice(..values * 8), *order),
+            _ if factor > 1 => DenseEncoding::Repeated(Arc::new(self.clone()), factor),
+            DenseEncoding::F32(bytes, order) => DenseEncoding::F32(bytes.slice(..values * 4), *order),
+            DenseEncoding::F64(bytes, order) => DenseEncoding::F64(bytes.slice(..values * 8), *order),
             other => other.clone(),
         };
         Self { encoding, len, dim: self.dim }
@@ -134,10 +112,10 @@ impl DenseSamples {
             bytes.slice(run.start * dim * size..run.end * dim * size)
         };
         match (&self.encoding, only) {
-            (Encoding::F32(bytes, order), Some(run)) => {
+            (DenseEncoding::F32(bytes, order), Some(run)) => {
                 Self::from_f32_bytes(part(bytes, run, 4), *order, dim)
             }
-            (Encoding::F64(bytes, order), Some(run)) => {
+            (DenseEncoding::F64(bytes, order), Some(run)) => {
                 Self::from_f64_bytes(part(bytes, run, 8), *order, dim)
             }
             _ if self.precision() == Dtype::F64 => {
@@ -170,17 +148,17 @@ impl DenseSamples {
     pub fn bytes(&self, rows: Range<usize>) -> &[u8] {
         let values = rows.start * self.dim()..rows.end * self.dim();
         match &self.encoding {
-            Encoding::F32(bytes, _) => &bytes[values.start * 4..values.end * 4],
-            Encoding::F64(bytes, _) => &bytes[values.start * 8..values.end * 8],
-            Encoding::Coded(decoder) => decoder.bytes(rows),
-            Encoding::Repeated(..) => &[],
+            DenseEncoding::F32(bytes, _) => &bytes[values.start * 4..values.end * 4],
+            DenseEncoding::F64(bytes, _) => &bytes[values.start * 8..values.end * 8],
+            DenseEncoding::Coded(decoder) => decoder.bytes(rows),
+            DenseEncoding::Repeated(..) => &[],
         }
     }
 
     /// The byte order, if the values are stored as plain `f32`.
     #[inline]
     pub fn f32_order(&self) -> Option<ByteOrder> {
-        if let Encoding::F32(_, order) = self.encoding { Some(order) } else { None }
+        if let DenseEncoding::F32(_, order) = self.encoding { Some(order) } else { None }
     }
 
     /// Decodes `rows` into `out`. Panics unless they exist and `out` has exactly their size.
@@ -188,15 +166,15 @@ impl DenseSamples {
     pub fn read(&self, rows: Range<usize>, out: &mut [f32]) {
         assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
         match &self.encoding {
-            Encoding::F32(bytes, order) => {
+            DenseEncoding::F32(bytes, order) => {
                 // Whoever reads some rows mostly reads the next ones too.
                 let upcoming =
                     bytes.get(rows.start * self.dim() * 4 + simd::FETCH_DISTANCE..).unwrap_or_default();
                 simd::load_f32_fetching(self.bytes(rows), *order, out, upcoming);
             }
-            Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value as f32),
-            Encoding::Coded(decoder) => decoder.decode(rows, out),
-            Encoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read),
+            DenseEncoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value as f32),
+            DenseEncoding::Coded(decoder) => decoder.decode(rows, out),
+            DenseEncoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read),
         }
     }
 
@@ -204,9 +182,9 @@ impl DenseSamples {
     pub fn read_f64(&self, rows: Range<usize>, out: &mut [f64]) {
         assert!(rows.end <= self.len() && out.len() == rows.len() * self.dim());
         match &self.encoding {
-            Encoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value),
-            Encoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read_f64),
-            Encoding::F32(..) | Encoding::Coded(_) => {
+            DenseEncoding::F64(_, order) => load_f64(self.bytes(rows), *order, out, |value| value),
+            DenseEncoding::Repeated(once, factor) => once.read_repeated(*factor, rows, out, Self::read_f64),
+            DenseEncoding::F32(..) | DenseEncoding::Coded(_) => {
                 let mut narrow = vec![0.0; out.len()];
                 self.read(rows, &mut narrow);
                 crate::Element::convert(&narrow, out);
@@ -236,7 +214,7 @@ impl DenseSamples {
     /// All the values, row-major, with no copy if they are stored as this machine's `f32`.
     pub fn values(&self) -> Cow<'_, [f32]> {
         match &self.encoding {
-            Encoding::F32(bytes, order)
+            DenseEncoding::F32(bytes, order)
                 if *order == ByteOrder::NATIVE
                     && let Ok(values) = bytemuck::try_cast_slice(bytes) =>
             {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use classes::{ClassSamples, Segment};
-pub use dense::{ByteOrder, Decoder, DenseSamples};
+pub use dense::{Decoder, DenseSamples};
 pub use sparse::SparseSamples;
 
 use crate::{Error, ErrorKind, Result, Storage, StreamInfo, Supervision, limits};

@@ -1,10 +1,12 @@
+//! Samples that have only their non-zero values.
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Dtype, Element, Error, Result, Shared, limits};
 
 #[derive(Clone, Debug)]
-enum Values {
+enum SparseValues {
     F32(Shared<f32>),
     F64(Shared<f64>),
 }
@@ -16,8 +18,8 @@ enum Values {
 #[derive(Clone, Debug)]
 pub struct SparseSamples {
     offsets: Shared<u32>,
-    /// Behind a pointer, which keeps the far commoner kinds of [`Samples`](crate::Samples) small.
-    entries: Arc<(Shared<u32>, Values)>,
+    /// The indices and the values. They are behind a pointer to keep [`Samples`](crate::Samples) small.
+    entries: Arc<(Shared<u32>, SparseValues)>,
 }
 
 impl SparseSamples {
@@ -27,7 +29,7 @@ impl SparseSamples {
         indices: impl Into<Shared<u32>>,
         values: impl Into<Shared<f32>>,
     ) -> Result<Self> {
-        Self::new(offsets.into(), indices.into(), values.into(), Values::F32)
+        Self::new(offsets.into(), indices.into(), values.into(), SparseValues::F32)
     }
 
     /// As [`from_f32`](Self::from_f32).
@@ -36,14 +38,14 @@ impl SparseSamples {
         indices: impl Into<Shared<u32>>,
         values: impl Into<Shared<f64>>,
     ) -> Result<Self> {
-        Self::new(offsets.into(), indices.into(), values.into(), Values::F64)
+        Self::new(offsets.into(), indices.into(), values.into(), SparseValues::F64)
     }
 
     fn new<T: Element + std::ops::AddAssign>(
         offsets: Shared<u32>,
         indices: Shared<u32>,
         values: Shared<T>,
-        wrap: fn(Shared<T>) -> Values,
+        wrap: fn(Shared<T>) -> SparseValues,
     ) -> Result<Self> {
         let within = offsets.last().is_some_and(|&end| end as usize <= indices.len());
         if !within || !offsets.is_sorted() || indices.len() != values.len() {
@@ -89,7 +91,7 @@ impl SparseSamples {
 
     /// The narrowest type that holds the values exactly: `F32` or `F64`.
     pub fn precision(&self) -> Dtype {
-        if matches!(self.entries.1, Values::F64(_)) { Dtype::F64 } else { Dtype::F32 }
+        if matches!(self.entries.1, SparseValues::F64(_)) { Dtype::F64 } else { Dtype::F32 }
     }
 
     /// The samples `rows`, without copying. Panics unless they exist.
@@ -122,8 +124,8 @@ impl SparseSamples {
         let places = rows.flatten();
         let indices: Vec<u32> = places.clone().map(|at| self.entries.0[at]).collect();
         let values = match &self.entries.1 {
-            Values::F32(values) => Values::F32(gather(values, places)),
-            Values::F64(values) => Values::F64(gather(values, places)),
+            SparseValues::F32(values) => SparseValues::F32(gather(values, places)),
+            SparseValues::F64(values) => SparseValues::F64(gather(values, places)),
         };
         Ok(Self { offsets: offsets.into(), entries: Arc::new((indices.into(), values)) })
     }
@@ -142,8 +144,8 @@ impl SparseSamples {
         let entries = self.entries(rows);
         assert_eq!(out.len(), entries.len());
         match &self.entries.1 {
-            Values::F32(values) => T::convert(&values[entries], out),
-            Values::F64(values) => {
+            SparseValues::F32(values) => T::convert(&values[entries], out),
+            SparseValues::F64(values) => {
                 out.iter_mut().zip(&values[entries]).for_each(|(out, &value)| *out = T::from_f64(value));
             }
         }

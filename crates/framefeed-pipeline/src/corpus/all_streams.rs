@@ -6,11 +6,11 @@ use framefeed_core::{Error, Result, Storage, StreamInfo};
 
 use super::shared_time;
 use super::source::Source;
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 /// The streams of all the sources, in order.
-pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<Stream>> {
-    let (mut streams, mut masked): (Vec<Stream>, u64) = (Vec::new(), 0);
+pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
+    let (mut streams, mut masked): (Vec<CorpusStream>, u64) = (Vec::new(), 0);
     for (number, source) in sources.iter().enumerate() {
         let stored = source.deserializer.streams();
         if stored.is_empty() {
@@ -39,7 +39,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<Stream>> {
                 )));
             }
             let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
-            streams.push(Stream::new(number, source.deserializer.decodes(), stored, options, masked)?);
+            streams.push(CorpusStream::new(number, source.deserializer.decodes(), stored, options, masked)?);
             masked += u64::from(has_masks);
         }
     }
@@ -52,7 +52,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<Stream>> {
     for number in 0..streams.len() {
         let labels = &streams[number];
         let rate = labels.stored.rate().filter(|_| labels.has_times() && labels.is_aligned());
-        let sets_end = |other: &Stream| {
+        let sets_end = |other: &CorpusStream| {
             other.is_computed && other.stored.storage == Storage::Dense && other.stored.rate() == rate
         };
         streams[number].ends_with = rate.and_then(|_| streams.iter().position(sets_end));
@@ -63,7 +63,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<Stream>> {
     shared_time::follow_speeds(&mut streams)?;
 
     let defining: Vec<_> =
-        streams.iter().filter(|stream| stream.output.defines_mb_size).map(Stream::name).collect();
+        streams.iter().filter(|stream| stream.output.defines_mb_size).map(CorpusStream::name).collect();
     match streams.first() {
         None => Err(Error::config("there are no streams to read")),
         Some(first) if first.options.broadcast => Err(Error::config(format!(
@@ -79,8 +79,8 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<Stream>> {
 
 /// Gives upsampled streams the rate of the features that they are repeated to fit. Their own says little: a
 /// file of i-vectors often has the period of those features in its header.
-fn follow_the_features(streams: &mut [Stream]) {
-    let is_dense = |stream: &Stream| stream.is_aligned() && stream.stored.storage == Storage::Dense;
+fn follow_the_features(streams: &mut [CorpusStream]) {
+    let is_dense = |stream: &CorpusStream| stream.is_aligned() && stream.stored.storage == Storage::Dense;
     let features = streams.iter().find(|stream| is_dense(stream) && stream.options.factor() == 1);
     let Some(rate) = features.map(|features| features.stored.rate()) else { return };
     for stream in streams.iter_mut().filter(|stream| is_dense(stream) && stream.options.factor() > 1) {

@@ -9,7 +9,7 @@ use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 
 use super::Corpus;
-use super::join::{self, Rules, Table};
+use super::join::{self, JoinedSequences, Rules};
 use super::report::Report;
 
 /// Where a join is kept, and what it depends on besides the sources' own cached indexes.
@@ -31,8 +31,8 @@ impl JoinCache {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Joined {
-    table: Option<Table>,
+struct CachedJoin {
+    table: Option<JoinedSequences>,
     report: Report,
     fingerprint: Fingerprint,
     shared_folders: usize,
@@ -62,7 +62,7 @@ impl Corpus {
             self.join_anew()?;
             let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());
             let variety = self.lengths().and_then(|lengths| self.lengths_at_speeds(lengths));
-            Ok(Joined {
+            Ok(CachedJoin {
                 table: self.table.take(),
                 report: std::mem::take(&mut self.report),
                 fingerprint,
@@ -70,7 +70,7 @@ impl Corpus {
                 variety,
             })
         };
-        let joined: Joined = io.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
+        let joined: CachedJoin = io.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
         (self.table, self.report, self.variety) = (joined.table, joined.report, joined.variety.into());
         (self.fingerprint, self.shared_folders) = (joined.fingerprint.into(), joined.shared_folders.into());
         Ok(())

@@ -10,9 +10,9 @@ const SLIVER: u64 = 50;
 
 /// The first sequence of a kind, and their number.
 #[derive(Default)]
-struct Tally(Option<Error>, usize);
+struct FirstAndCount(Option<Error>, usize);
 
-impl Tally {
+impl FirstAndCount {
     fn merge(&mut self, other: Self) {
         *self = Self(self.0.take().or(other.0), self.1 + other.1);
     }
@@ -26,8 +26,8 @@ impl Tally {
 pub(crate) struct DoubtfulLengths {
     /// All the labels that `fill` applies to, in doubt or not.
     pub(crate) seen: usize,
-    slivers: Tally,
-    mostly_filled: Tally,
+    slivers: FirstAndCount,
+    mostly_filled: FirstAndCount,
 }
 
 impl DoubtfulLengths {
@@ -53,7 +53,7 @@ impl DoubtfulLengths {
         slivers.into_iter().chain(self.mostly_filled.summary())
     }
 
-    /// If most are slivers, the whole setup is wrong.
+    /// If most labels are slivers, their times are being read in the wrong unit.
     pub(crate) fn error(&self) -> Option<Error> {
         self.slivers.summary().filter(|_| 2 * self.slivers.1 > self.seen)
     }

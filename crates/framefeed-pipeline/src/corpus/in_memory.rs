@@ -1,3 +1,5 @@
+//! Sequences that a program already holds.
+
 use std::sync::{Arc, OnceLock};
 
 use framefeed_core::{Error, Result, Samples, StreamInfo};

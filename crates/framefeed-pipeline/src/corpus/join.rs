@@ -16,7 +16,7 @@ use super::measure::Measure;
 use super::misfit::Misfit;
 use super::report::NearMisses;
 use super::shared_time::{check_durations, speeds_of};
-use super::stream::Stream;
+use super::stream::CorpusStream;
 use crate::{KeyMatch, MaxErrors, Report, Source};
 
 /// The chunks whose results are held at once.
@@ -24,7 +24,7 @@ pub(super) const CHUNKS_IN_A_ROUND: usize = 2048;
 
 /// The usable sequences, in the first source's order and chunks.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Table {
+pub(crate) struct JoinedSequences {
     pub(crate) lengths: Arc<Lengths>,
     /// For each sequence, its number in each source's index.
     rows: MappedVec<u32>,
@@ -35,7 +35,7 @@ pub(crate) struct Table {
     pub(crate) wrong_unit: Option<Error>,
 }
 
-impl Table {
+impl JoinedSequences {
     pub(crate) fn row(&self, chunk: usize, sequence: usize) -> &[u32] {
         &self.rows[(self.lengths.chunk_start(chunk) + sequence) * self.sources..][..self.sources]
     }
@@ -68,7 +68,7 @@ struct Side<'a> {
 
 impl Side<'_> {
     /// Whether the source's filters want a sequence. `streams` start with its own.
-    fn keeps(&self, sequence: usize, streams: &[Stream]) -> bool {
+    fn keeps(&self, sequence: usize, streams: &[CorpusStream]) -> bool {
         self.source.filters.iter().all(|wanted| {
             let mut lengths = streams.iter().zip(self.index.lengths(sequence)).filter(|&(_, &len)| len > 0);
             let seconds = lengths.find_map(|(stream, &len)| Some(stream.read.rate()?.seconds(len.into())));
@@ -91,7 +91,7 @@ struct Joined {
 
 struct Joiner<'a> {
     sides: Vec<Side<'a>>,
-    streams: &'a [Stream],
+    streams: &'a [CorpusStream],
     /// All that any stream can have.
     speeds: Vec<f64>,
     rules: Rules,
@@ -107,10 +107,10 @@ pub(super) struct Rules {
 
 pub(super) fn join(
     sources: &[Source],
-    streams: &[Stream],
+    streams: &[CorpusStream],
     rules: Rules,
     report: &mut Report,
-) -> Result<Table> {
+) -> Result<JoinedSequences> {
     let joiner = Joiner::new(sources, streams, rules)?;
     report.warnings.extend(joiner.sides.iter().flat_map(|side| side.index.warnings()).cloned());
     joiner.sides[1..].iter().try_for_each(|side| side.partner.check_shares_keys(&joiner.sides[0].partner))?;
@@ -124,7 +124,7 @@ pub(super) fn join(
     };
     let (mut lengths, mut rows) = (Lengths::default(), MappedVec::default());
     let inexact = streams.iter().find(|stream| stream.read.indexed != Indexed::Exactly);
-    let mut ragged = inexact.map(Stream::needs_whole_sequences);
+    let mut ragged = inexact.map(CorpusStream::needs_whole_sequences);
     let mut doubtful = DoubtfulLengths::default();
     report.filtered += joiner.sides[0].index.num_filtered();
     for (chunk, joined) in (0..chunks).step_by(CHUNKS_IN_A_ROUND).flat_map(round).enumerate() {
@@ -139,7 +139,7 @@ pub(super) fn join(
     report.warnings.extend(doubtful.warnings());
     report.warnings.extend((1..sources.len()).filter_map(|source| joiner.surplus(source)));
     (1..sources.len()).find_map(|source| joiner.shared_file(source, &rows)).map_or(Ok(()), Err)?;
-    Ok(Table {
+    Ok(JoinedSequences {
         lengths: Arc::new(lengths),
         rows,
         sources: sources.len(),
@@ -149,7 +149,7 @@ pub(super) fn join(
 }
 
 impl<'a> Joiner<'a> {
-    fn new(sources: &'a [Source], streams: &'a [Stream], rules: Rules) -> Result<Self> {
+    fn new(sources: &'a [Source], streams: &'a [CorpusStream], rules: Rules) -> Result<Self> {
         let mut sides = Vec::new();
         for (number, source) in sources.iter().enumerate() {
             let others = if number == 0 { sources } else { &sources[..1] };
@@ -233,7 +233,7 @@ impl<'a> Joiner<'a> {
         }
         self.check_fit(lengths).map_err(|error| error.at(locate(0)))?;
         let exact_length = |stream: usize| {
-            let Stream { source, read, .. } = &self.streams[stream];
+            let CorpusStream { source, read, .. } = &self.streams[stream];
             let is_exact = read.indexed == Indexed::Exactly && self.sides[*source].index.has_stream_lengths();
             self.read_lengths(row).nth(stream).filter(|_| is_exact)
         };
@@ -298,7 +298,7 @@ impl<'a> Joiner<'a> {
             first.partner.name()
         );
         let warning = Error::new(ErrorKind::MissingKey, message).at(side.partner.file());
-        let is_reference = |stream: &Stream| stream.source == source && stream.options.is_transcript;
+        let is_reference = |stream: &CorpusStream| stream.source == source && stream.options.is_transcript;
         let is_lost = self.rules.evaluates && self.streams.iter().any(is_reference);
         Some(if is_lost { warning.with_shortfall(unread, all) } else { warning })
     }
@@ -306,7 +306,7 @@ impl<'a> Joiner<'a> {
     /// A file's name need only be the end of a key, so one speaker's `SA1` can be found for another's.
     fn shared_file(&self, source: usize, rows: &[u32]) -> Option<Error> {
         let (first, side) = (&self.sides[0], &self.sides[source]);
-        let own = |stream: &&Stream| stream.source == source && stream.is_aligned();
+        let own = |stream: &&CorpusStream| stream.source == source && stream.is_aligned();
         self.streams.iter().find(own).filter(|stream| !stream.options.shared_files)?;
         let (rows, mut is_used) =
             (rows.chunks_exact(self.sides.len()), MappedVec::<u8>::zeroed(side.index.len()));

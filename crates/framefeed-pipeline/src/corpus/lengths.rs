@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Corpus;
 use super::measure::Measure;
 use super::pass::Pass;
-use super::stream::Stream;
+use super::stream::CorpusStream;
 use crate::random_context::RandomContext;
 
 impl Corpus {
@@ -19,7 +19,7 @@ impl Corpus {
     }
 
     fn knows_lengths_of(&self, stream: usize) -> bool {
-        let Stream { source, read, .. } = &self.streams[stream];
+        let CorpusStream { source, read, .. } = &self.streams[stream];
         self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not
     }
 
@@ -37,7 +37,7 @@ impl Corpus {
         let own = &self.streams[stream];
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.
-        let has_frames = |&(other, &len): &(&Stream, &u32)| {
+        let has_frames = |&(other, &len): &(&CorpusStream, &u32)| {
             other.pace.is_some() && measure.delivered(other, len) == measure.frames
         };
         let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);

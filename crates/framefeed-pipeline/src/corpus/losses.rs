@@ -16,11 +16,11 @@ pub(crate) struct Losses {
     pub(crate) allowed: MaxErrors,
     /// The sequences of each part of the corpus, those that were skipped at open included.
     pub(super) sizes: Vec<usize>,
-    pub(super) counted: Mutex<Counted>,
+    pub(super) counted: Mutex<LossCounts>,
 }
 
 #[derive(Default)]
-pub(super) struct Counted {
+pub(super) struct LossCounts {
     pub(super) while_reading: LeftOut,
     /// All the losses of each part.
     pub(super) by_part: Vec<usize>,

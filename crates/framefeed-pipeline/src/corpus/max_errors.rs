@@ -14,9 +14,9 @@ pub enum MaxErrors {
     /// 10 sequences of each corpus or 5% of it, whichever is more, but never 100 in a row while reading.
     #[default]
     Few,
-    /// So many, of all the corpora together.
+    /// This many sequences, of all the corpora together.
     Count(usize),
-    /// So many in a hundred, of each corpus.
+    /// This percentage of each corpus.
     Percent(f64),
 }
 

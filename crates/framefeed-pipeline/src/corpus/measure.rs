@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use framefeed_core::{Alignment, Error, ErrorKind, limits};
 
 use super::misfit::Misfit;
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Measure {
@@ -20,7 +20,7 @@ pub(crate) struct Measure {
 const LABEL_SLACK_SECONDS: f64 = 0.5;
 
 /// Repeats the samples of the streams that ask for it.
-fn upsample(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
+fn upsample(streams: &[CorpusStream], lengths: &mut [u32]) -> Result<(), Misfit> {
     for (number, (stream, len)) in streams.iter().zip(lengths).enumerate() {
         *len = limits::sequence_length(u64::from(*len) * u64::from(stream.options.factor()))
             .map_err(|error| Misfit::other(number, error))?;
@@ -29,7 +29,7 @@ fn upsample(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
 }
 
 /// Gives labels with times the length of the computed stream that they are of.
-fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
+fn end_labels(streams: &[CorpusStream], lengths: &mut [u32]) -> Result<(), Misfit> {
     for (number, stream) in streams.iter().enumerate() {
         let Some((other, rate)) = stream.ends_with.zip(stream.stored.rate()) else { continue };
         let (len, frames) = (lengths[number], lengths[other]);
@@ -45,7 +45,11 @@ fn end_labels(streams: &[Stream], lengths: &mut [u32]) -> Result<(), Misfit> {
 }
 
 /// Cuts the aligned streams to the shortest, and gives that length. `None` if no stream has one.
-fn cut_to_shortest(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> Result<Option<u32>, Misfit> {
+fn cut_to_shortest(
+    streams: &[CorpusStream],
+    lengths: &mut [u32],
+    tolerance: u32,
+) -> Result<Option<u32>, Misfit> {
     let aligned = || (0..streams.len()).filter(|&number| streams[number].is_aligned());
     let whole = aligned().filter(|&number| streams[number].stored.alignment == Alignment::Frames);
     let Some(shortest) = whole.min_by_key(|&number| lengths[number]) else { return Ok(None) };
@@ -64,7 +68,7 @@ fn cut_to_shortest(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> R
 impl Measure {
     /// `lengths` are the streams' after their steps. They become those to which the streams are repeated,
     /// cut or drawn out, before any is broadcast or filled.
-    pub(crate) fn new(streams: &[Stream], lengths: &mut [u32], tolerance: u32) -> Result<Self, Misfit> {
+    pub(crate) fn new(streams: &[CorpusStream], lengths: &mut [u32], tolerance: u32) -> Result<Self, Misfit> {
         upsample(streams, lengths)?;
         end_labels(streams, lengths)?;
         let aligned = cut_to_shortest(streams, lengths, tolerance)?;
@@ -87,13 +91,13 @@ impl Measure {
     }
 
     /// The samples that `stream` delivers, given the number that it stores.
-    pub(crate) fn delivered(self, stream: &Stream, stored: u32) -> u32 {
+    pub(crate) fn delivered(self, stream: &CorpusStream, stored: u32) -> u32 {
         let stretched = stream.options.broadcast || matches!(stream.stored.alignment, Alignment::Filled(_));
         if stretched { self.frames } else { stored }
     }
 
     /// Why the sequence cannot be cut into frames or pieces, if its streams differ in length.
-    pub(crate) fn raggedness(self, streams: &[Stream], lengths: &[u32]) -> Option<Error> {
+    pub(crate) fn raggedness(self, streams: &[CorpusStream], lengths: &[u32]) -> Option<Error> {
         if let Some(list) = streams.iter().find(|stream| stream.stored.storage.is_list()) {
             return Some(list.needs_whole_sequences());
         }

@@ -2,7 +2,7 @@
 
 use framefeed_core::{Alignment, Error, ErrorKind};
 
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 /// Streams that are more frames apart than this are hardly of the same speech, so no tolerance is offered.
 const NEAR_FRAMES: u32 = 50;
@@ -18,12 +18,12 @@ pub(crate) struct Misfit {
 }
 
 impl Misfit {
-    /// For a fault that is no matter of two lengths.
+    /// A fault that does not come from comparing two lengths.
     pub(super) fn other(stream: usize, error: Error) -> Self {
         Self { stream, is_far_off: false, tolerance: None, error }
     }
 
-    fn new(streams: &[Stream], lengths: &[u32], stream: usize, frames: u32, expected: &str) -> Self {
+    fn new(streams: &[CorpusStream], lengths: &[u32], stream: usize, frames: u32, expected: &str) -> Self {
         let (name, len) = (streams[stream].name(), lengths[stream]);
         let repeated = if streams[stream].options.factor() > 1 { " after upsample" } else { "" };
         let message = format!("`{name}` has {len} frames{repeated}, expected {expected}");
@@ -31,20 +31,25 @@ impl Misfit {
         Self { is_far_off: len / 2 >= frames || frames / 2 >= len, ..Self::other(stream, error) }
     }
 
-    pub(super) fn not_single(streams: &[Stream], lengths: &[u32], stream: usize) -> Self {
+    pub(super) fn not_single(streams: &[CorpusStream], lengths: &[u32], stream: usize) -> Self {
         Self { is_far_off: false, ..Self::new(streams, lengths, stream, 1, "1, since it is broadcast") }
     }
 
-    /// For timed labels that end far from the computed stream `other`.
-    pub(super) fn of_other_audio(streams: &[Stream], lengths: &[u32], stream: usize, other: usize) -> Self {
+    /// The timed labels `stream` end far from the computed stream `other`.
+    pub(super) fn of_other_audio(
+        streams: &[CorpusStream],
+        lengths: &[u32],
+        stream: usize,
+        other: usize,
+    ) -> Self {
         let expected =
             format!("{} as in `{}`, give or take half a second", lengths[other], streams[other].name());
         Self::new(streams, lengths, stream, lengths[other], &expected)
     }
 
-    /// For two aligned streams, of which the `long` one has `excess` frames too many.
+    /// Of two aligned streams, the `long` one has `excess` frames too many.
     pub(super) fn between(
-        streams: &[Stream],
+        streams: &[CorpusStream],
         lengths: &[u32],
         [short, long]: [usize; 2],
         excess: u32,
@@ -69,7 +74,7 @@ impl Misfit {
 }
 
 /// The keys under which a stream of `len` samples would go with a far longer one of `frames`.
-fn other_lengths(stream: &Stream, len: u32, frames: u32) -> Option<String> {
+fn other_lengths(stream: &CorpusStream, len: u32, frames: u32) -> Option<String> {
     // Labels with times that end early are neither subsampled nor a transcript.
     if len == 0 || stream.options.factor() > 1 || stream.is_computed || stream.has_times() {
         return None;

@@ -33,18 +33,18 @@ use framefeed_io::keys::basename;
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use xxhash_rust::xxh3::Xxh3;
 
-use self::join::Table;
+use self::join::JoinedSequences;
 use self::losses::Losses;
 use self::report::Report;
 use self::source::{KeyMatch, Source};
-use self::stream::Stream;
+use self::stream::CorpusStream;
 
 /// Sources joined by key. The first sets the order and the chunks.
 pub struct Corpus {
     pub(crate) sources: Vec<Source>,
-    pub(crate) streams: Vec<Stream>,
-    /// `None` for a single source without an index.
-    pub(crate) table: Option<Table>,
+    pub(crate) streams: Vec<CorpusStream>,
+    /// The usable sequences. A single source without an index has no such table.
+    pub(crate) table: Option<JoinedSequences>,
     pub(crate) length_tolerance: u32,
     pub(crate) augments: bool,
     evaluates: bool,
@@ -140,7 +140,7 @@ impl Corpus {
     /// The length of the folders that all keys start with.
     fn shared_folders(&self) -> usize {
         *self.shared_folders.get_or_init(|| {
-            let keys = self.table.iter().flat_map(Table::rows).map(|row| self.key_of(row));
+            let keys = self.table.iter().flat_map(JoinedSequences::rows).map(|row| self.key_of(row));
             let common = keys
                 .reduce(|common, key| &common[..common.iter().zip(key).take_while(|(a, b)| a == b).count()]);
             common.and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1)

@@ -18,7 +18,7 @@ use super::max_errors::MaxErrors;
 use super::report::Report;
 use super::shared_time::speeds_of;
 use super::source::{Source, needs_index};
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 /// When the faults are looked for that only reading the data shows, such as a wrong checksum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,7 +178,7 @@ impl Corpus {
 }
 
 /// Checks that the sources can be mixed and sped up, and gives the chunks up to the end of each part.
-fn part_ends(sources: &[Source], streams: &[Stream], has_index: bool) -> Result<Vec<usize>> {
+fn part_ends(sources: &[Source], streams: &[CorpusStream], has_index: bool) -> Result<Vec<usize>> {
     let is_mixed = |source: &Source| source.parts.iter().any(|part| part.amount != Amount::Once);
     if sources[1..].iter().any(is_mixed) {
         return Err(Error::config(

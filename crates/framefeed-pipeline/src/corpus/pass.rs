@@ -2,7 +2,7 @@
 
 use framefeed_randomizer::Batching;
 
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 /// One time that a sequence comes. The default is the first, with a seed of 0, at a speed of 1 and uncropped.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +19,7 @@ pub(crate) struct Pass {
 /// The size of a crop. Where it starts is drawn when the sequence is rendered.
 #[derive(Clone, Copy)]
 pub(crate) struct Crop {
-    /// In the samples that count towards a batch's size.
+    /// Its length, in the samples that count towards a batch's size.
     len: u32,
     /// Whether a shorter sequence is repeated to that length.
     repeats: bool,
@@ -31,12 +31,12 @@ impl Crop {
     }
 
     /// The samples of a stream that a whole crop has. `None` if a crop leaves that stream whole.
-    pub(crate) fn wanted(self, stream: &Stream) -> Option<u32> {
+    pub(crate) fn wanted(self, stream: &CorpusStream) -> Option<u32> {
         stream.pace.map(|pace| (f64::from(self.len) * pace).round().max(1.0) as u32)
     }
 
     /// What is left of `len` samples of a stream.
-    pub(crate) fn length(self, stream: &Stream, len: u32) -> u32 {
+    pub(crate) fn length(self, stream: &CorpusStream, len: u32) -> u32 {
         self.wanted(stream)
             .map_or(len, |wanted| if self.repeats && len > 0 { wanted } else { len.min(wanted) })
     }

@@ -9,14 +9,15 @@ use rayon::prelude::*;
 
 use super::Corpus;
 use super::join::CHUNKS_IN_A_ROUND;
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 impl Corpus {
     /// `None` if the deserializer has no index.
     pub(crate) fn recipe(&self) -> Option<Recipe> {
         let lengths = self.lengths()?;
         let is_scattered = self.sources.iter().zip(0..).all(|(source, number)| {
-            let is_bulky = |stream: &Stream| stream.source == number && stream.read.storage == Storage::Dense;
+            let is_bulky =
+                |stream: &CorpusStream| stream.source == number && stream.read.storage == Storage::Dense;
             source.deserializer.is_scattered() || (number > 0 && !self.streams.iter().any(is_bulky))
         });
         let mut recipe =

@@ -1,3 +1,5 @@
+//! What opening a corpus found.
+
 use framefeed_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
@@ -10,13 +12,13 @@ pub(super) const LOGGED: usize = 100;
 pub struct Report {
     /// For each sequence that cannot be used, its key, its file and the cause.
     pub skipped: Vec<Error>,
-    /// The chunk of each of those sequences.
+    /// The chunk of each skipped sequence.
     pub(super) skipped_chunks: Vec<u32>,
     /// What cost no sequence but may be a mistake, such as a repeated key.
     pub warnings: Vec<Error>,
     /// The sequences that were left out on purpose: by `[select]`, a length filter or a [source's](crate::Source::keeping).
     pub filtered: usize,
-    /// Those of the skipped whose streams are only a few frames apart.
+    /// The skipped sequences whose streams are only a few frames apart.
     pub near_misses: NearMisses,
 }
 

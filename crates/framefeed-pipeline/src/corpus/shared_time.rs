@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Result, Storage};
 
-use super::stream::Stream;
+use super::stream::CorpusStream;
 
 /// A table of lengths is kept for each.
 const MAX_SPEEDS: usize = 32;
@@ -17,25 +17,25 @@ const SLACK_FRAMES: f64 = 4.0;
 const SLACK_SECONDS: f64 = 0.1;
 
 /// The stream that tells the time: the first of those with the highest rate.
-pub(super) fn clock(streams: &[Stream]) -> Option<usize> {
+pub(super) fn clock(streams: &[CorpusStream]) -> Option<usize> {
     fastest(streams, |_| true).map(|(number, _)| number)
 }
 
-/// The same among the streams that a crop of the example cuts, with its samples in a second.
-pub(crate) fn example_clock(streams: &[Stream]) -> Option<(usize, f64)> {
+/// The stream with the highest rate among those that keep the example's time, and its samples in a second.
+pub(crate) fn example_clock(streams: &[CorpusStream]) -> Option<(usize, f64)> {
     fastest(streams, |stream| stream.pace.is_some() && !stream.has_own_time)
 }
 
-fn fastest(streams: &[Stream], counts: fn(&Stream) -> bool) -> Option<(usize, f64)> {
+fn fastest(streams: &[CorpusStream], counts: fn(&CorpusStream) -> bool) -> Option<(usize, f64)> {
     let own = streams.iter().enumerate().filter(|(_, stream)| !stream.options.broadcast && counts(stream));
     let rates = own.filter_map(|(number, stream)| Some((number, stream.hertz()?)));
     rates.reduce(|best, next| if next.1 > best.1 { next } else { best })
 }
 
 /// Frames of two known rates cannot be equally many, so such streams need only last equally long.
-pub(super) fn free_other_rates(streams: &mut [Stream]) {
+pub(super) fn free_other_rates(streams: &mut [CorpusStream]) {
     // The period in a file's header is often a default that nobody has set.
-    let known_hertz = |stream: &Stream| {
+    let known_hertz = |stream: &CorpusStream| {
         let is_known = stream.is_computed || stream.options.rate.is_some();
         stream.hertz().filter(|_| {
             is_known && stream.is_aligned() && !stream.has_times() && stream.options.factor() == 1
@@ -50,13 +50,13 @@ pub(super) fn free_other_rates(streams: &mut [Stream]) {
     }
 }
 
-pub(super) fn set_paces(streams: &mut [Stream]) {
-    let first = |test: fn(&Stream) -> bool| {
+pub(super) fn set_paces(streams: &mut [CorpusStream]) {
+    let first = |test: fn(&CorpusStream) -> bool| {
         streams.iter().position(|stream| !stream.options.broadcast && test(stream))
     };
     let leader = first(|stream| stream.output.defines_mb_size).or_else(|| clock(streams));
     let Some(leader) =
-        leader.or_else(|| first(Stream::is_aligned)).or_else(|| first(|stream| stream.is_measured))
+        leader.or_else(|| first(CorpusStream::is_aligned)).or_else(|| first(|stream| stream.is_measured))
     else {
         return;
     };
@@ -74,10 +74,10 @@ pub(super) fn set_paces(streams: &mut [Stream]) {
 }
 
 /// Marks the streams that draw their own speeds and crops, and pairs the others for [`check_durations`].
-pub(super) fn share_time(streams: &mut [Stream]) {
+pub(super) fn share_time(streams: &mut [CorpusStream]) {
     // Labels with times are always of the example's audio.
     let has_signal =
-        |stream: &Stream| (stream.pace.is_some() || stream.hertz().is_some()) && !stream.has_times();
+        |stream: &CorpusStream| (stream.pace.is_some() || stream.hertz().is_some()) && !stream.has_times();
     for stream in streams.iter_mut().filter(|stream| has_signal(stream)) {
         stream.has_own_time = stream.options.aligned == Some(false);
     }
@@ -88,7 +88,7 @@ pub(super) fn share_time(streams: &mut [Stream]) {
         first.has_own_time = false;
     }
 
-    let has_duration = |stream: &Stream| {
+    let has_duration = |stream: &CorpusStream| {
         let is_repeated = stream.options.broadcast || stream.options.factor() > 1;
         has_signal(stream) && !stream.has_own_time && !is_repeated && stream.read.rate().is_some()
     };
@@ -105,7 +105,7 @@ pub(super) fn share_time(streams: &mut [Stream]) {
 /// Refuses a sequence whose streams run in time but do not last equally long. `read_length` tells the samples that
 /// a stream's deserializer has, if that is known. The error comes with the number of the stream at fault.
 pub(crate) fn check_durations(
-    streams: &[Stream],
+    streams: &[CorpusStream],
     read_length: impl Fn(usize) -> Option<u32>,
     tolerance: u32,
 ) -> Result<(), (usize, Error)> {
@@ -134,13 +134,13 @@ pub(crate) fn check_durations(
 }
 
 /// The stream whose speeds the plan chooses among.
-fn speed_leader(streams: &[Stream]) -> Option<usize> {
+fn speed_leader(streams: &[CorpusStream]) -> Option<usize> {
     let with_speeds = (0..streams.len()).filter(|&number| !streams[number].options.speeds.is_empty());
     with_speeds.min_by_key(|&number| streams[number].has_own_time)
 }
 
 /// Lets labels with times follow the speed, and refuses streams that would silently fall out of step.
-pub(super) fn follow_speeds(streams: &mut [Stream]) -> Result<()> {
+pub(super) fn follow_speeds(streams: &mut [CorpusStream]) -> Result<()> {
     let warped =
         streams.iter().find(|stream| stream.masks.is_some_and(|masks| masks.warp > 0) && stream.is_aligned());
     if let Some(warped) = warped
@@ -181,6 +181,6 @@ pub(super) fn follow_speeds(streams: &mut [Stream]) -> Result<()> {
 }
 
 /// The speeds among which the plan chooses. There are none unless a stream has some.
-pub(super) fn speeds_of(streams: &[Stream]) -> &[f64] {
+pub(super) fn speeds_of(streams: &[CorpusStream]) -> &[f64] {
     speed_leader(streams).map_or(&[], |leader| &streams[leader].options.speeds)
 }

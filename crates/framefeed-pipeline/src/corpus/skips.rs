@@ -4,7 +4,7 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Error, Result};
 
 use super::Corpus;
-use super::losses::{Counted, LeftOut, Losses, commonest};
+use super::losses::{LeftOut, LossCounts, Losses, commonest};
 use super::max_errors::MaxErrors;
 use super::report::LOGGED;
 
@@ -38,7 +38,7 @@ impl Corpus {
         }
         // A file without entries tells nothing of its corpus.
         by_part[0] += self.report.losses().count() - self.report.skipped.len();
-        let counted = Counted { while_reading: LeftOut::new(), by_part: by_part.clone() };
+        let counted = LossCounts { while_reading: LeftOut::new(), by_part: by_part.clone() };
         self.losses = Losses { allowed, sizes, counted: counted.into() };
         self.check_losses(&by_part, std::iter::empty()).map_err(|error| self.report.with_advice(error))
     }
@@ -103,7 +103,7 @@ impl Corpus {
             return Ok(());
         }
         let mut counted = lock(&self.losses.counted);
-        let Counted { while_reading, by_part } = &mut *counted;
+        let LossCounts { while_reading, by_part } = &mut *counted;
         let new: Vec<_> = left_out.iter().filter(|(place, _)| !while_reading.contains_key(place)).collect();
         let Some(&(_, first)) = new.first() else { return Ok(()) };
         let mut with_new = by_part.clone();

@@ -138,7 +138,7 @@ impl StreamOptions {
 }
 
 /// Whether a sequence is wanted, given its key and, if it is known, its duration in seconds.
-type Filter = dyn Fn(&[u8], Option<f64>) -> bool + Send + Sync;
+type SequenceFilter = dyn Fn(&[u8], Option<f64>) -> bool + Send + Sync;
 
 /// A deserializer, and how its streams are read.
 #[derive(Clone)]
@@ -146,7 +146,7 @@ pub struct Source {
     pub(crate) deserializer: Arc<dyn Deserializer>,
     pub(crate) key: KeyMatch,
     pub(crate) options: Vec<(String, StreamOptions)>,
-    pub(crate) filters: Vec<Arc<Filter>>,
+    pub(crate) filters: Vec<Arc<SequenceFilter>>,
     pub(crate) parts: Vec<MixPart>,
     /// Whether some of what it reads is in an object store. A reader then asks ahead for what each batch needs.
     pub uses_store: bool,

@@ -10,11 +10,11 @@ use crate::transform::masks::{Masks, StreamMasks};
 use crate::transform::normalize::Normalize;
 
 /// A stream of a corpus, with its options checked.
-pub(crate) struct Stream {
+pub(crate) struct CorpusStream {
     pub(crate) source: usize,
-    /// As the deserializer gives it.
+    /// Its form as the deserializer gives it.
     pub(crate) read: StreamInfo,
-    /// After the steps.
+    /// Its form after the sequence steps.
     pub(crate) stored: StreamInfo,
     /// Whether its samples are decoded or computed, and so take time and memory of their own.
     pub(crate) is_computed: bool,
@@ -40,13 +40,13 @@ pub(crate) struct Stream {
     pub(crate) whole_transforms: Option<FrameTransforms>,
     /// What is left for the fill to do to each run of its frames.
     pub(crate) fill_transforms: FrameTransforms,
-    /// As a minibatch has it.
+    /// Its form in a minibatch.
     pub(crate) output: Arc<StreamInfo>,
-    /// The masks, if any, have become the first transform.
+    /// Its options, in which any masks have become the first transform.
     pub(crate) options: StreamOptions,
 }
 
-impl Stream {
+impl CorpusStream {
     /// `masked_before` counts the streams before it that have masks. What depends on the other streams is left unset.
     pub(super) fn new(
         source: usize,

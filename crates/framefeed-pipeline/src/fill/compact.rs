@@ -6,9 +6,9 @@ use std::sync::Arc;
 use framefeed_core::destination::{Cell, CompactStream, Expansion, Frames};
 use framefeed_core::{Buffer, Dtype, Pool, Result, Storage};
 
-use super::dense::{Scratch, clamp};
+use super::dense::{FillScratch, clamp};
 use super::sequences::Arranged;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::transform::frames::FrameTransforms;
 use crate::transform::prepared::Prepared;
 
@@ -28,8 +28,8 @@ pub(crate) struct CompactSource {
 
 impl CompactSource {
     /// `None` unless the stream is dense.
-    pub(crate) fn new(stream: &Stream) -> Option<Self> {
-        let Stream { output, options, .. } =
+    pub(crate) fn new(stream: &CorpusStream) -> Option<Self> {
+        let CorpusStream { output, options, .. } =
             Some(stream).filter(|stream| stream.stored.storage == Storage::Dense)?;
         let mut source = stream.fill_transforms.clone();
         let mut expansion = Expansion::new(source.width, options.context[0]);
@@ -61,7 +61,7 @@ impl CompactSource {
         stream: &Prepared,
         rows: Range<usize>,
         out: &mut [f32],
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<()> {
         let block_rows = (BLOCK_VALUES / self.width()).max(8 * self.source.margin()).max(1);
         let mut blocks = rows.clone().step_by(block_rows).zip(out.chunks_mut(block_rows * self.width()));
@@ -100,7 +100,7 @@ impl CompactFill {
     pub(crate) fn carrying(
         &self,
         stream: &Arranged<'_>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Option<CompactStream>> {
         let (source, layout, parts) = (&self.source, stream.layout, stream.parts()?);
         let rows = parts.iter().zip(layout.lengths()).map(|(part, &len)| {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::arrange::gaps;
 use super::sequences::PreparedPiece;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::transform::frames::{FrameTransforms, not_finite};
 use crate::transform::normalize::Normalizer;
 use crate::transform::prepared::Prepared;
@@ -27,7 +27,7 @@ const TASK_BYTES: usize = 256 << 10;
 
 /// A thread's working memory, kept from batch to batch.
 #[derive(Default)]
-pub(crate) struct Scratch {
+pub(crate) struct FillScratch {
     pub(super) levels: [Vec<f32>; 2],
     frames: Vec<f32>,
     /// Frames in the output's type; `u64` aligns any.
@@ -45,7 +45,7 @@ pub(super) struct DenseFill {
 }
 
 /// Consecutive samples of a sequence, and where they go.
-struct Run<'a> {
+struct SampleRun<'a> {
     stream: &'a Prepared,
     first: usize,
     len: usize,
@@ -55,7 +55,7 @@ struct Run<'a> {
 }
 
 /// The part of an array that one thread writes.
-struct Target<'a, T> {
+struct ArrayPart<'a, T> {
     values: &'a mut [T],
     first_cell: usize,
     stride: usize,
@@ -63,7 +63,7 @@ struct Target<'a, T> {
 }
 
 impl DenseFill {
-    pub(super) fn new(stream: &Stream) -> Self {
+    pub(super) fn new(stream: &CorpusStream) -> Self {
         let source = stream.fill_transforms.clone();
         let [left, right] = stream.options.context;
         // A block computes its margins too, so it must be long beside them.
@@ -84,15 +84,15 @@ impl DenseFill {
         parts: &[PreparedPiece<'_>],
         pool: &Pool,
         helpers: Option<&rayon::ThreadPool>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Arrays> {
         let mut buffer = pool.take::<T>(layout.num_cells() * self.dim)?;
         let values = buffer.as_mut_slice::<T>();
         let bytes = size_of_val(values);
         let gaps: Vec<_> = gaps(layout).collect();
-        let fill = |values: &mut [T], first_cell, scratch: &mut Scratch| {
+        let fill = |values: &mut [T], first_cell, scratch: &mut FillScratch| {
             let target =
-                Target { values, first_cell, stride: layout.stride(), uncached: bytes >= UNCACHED_BYTES };
+                ArrayPart { values, first_cell, stride: layout.stride(), uncached: bytes >= UNCACHED_BYTES };
             self.fill_cells(layout, (0, parts), &gaps, target, scratch)
         };
         match helpers.filter(|_| bytes >= 2 * TASK_BYTES) {
@@ -100,7 +100,8 @@ impl DenseFill {
                 let cells =
                     layout.num_cells().div_ceil(helpers.current_num_threads().min(bytes / TASK_BYTES));
                 let tasks = values.par_chunks_mut(cells * self.dim).enumerate();
-                let results = tasks.map(|(task, values)| fill(values, task * cells, &mut Scratch::default()));
+                let results =
+                    tasks.map(|(task, values)| fill(values, task * cells, &mut FillScratch::default()));
                 results.collect::<Vec<_>>().into_iter().collect::<Result<()>>()
             })?,
             None => fill(values, 0, scratch)?,
@@ -113,11 +114,17 @@ impl DenseFill {
         &self,
         layout: &Layout,
         pool: &Pool,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Buffer> {
         let mut buffer = pool.take::<T>(layout.num_cells() * self.dim)?;
         let gaps: Vec<_> = gaps(layout).collect();
-        self.fill_cells(layout, (0, &[]), &gaps, Target::<T>::new(buffer.as_mut_slice(), layout), scratch)?;
+        self.fill_cells(
+            layout,
+            (0, &[]),
+            &gaps,
+            ArrayPart::<T>::new(buffer.as_mut_slice(), layout),
+            scratch,
+        )?;
         Ok(buffer)
     }
 
@@ -128,9 +135,9 @@ impl DenseFill {
         at: usize,
         parts: &[PreparedPiece<'_>],
         buffer: &mut Buffer,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<()> {
-        self.fill_cells(layout, (at, parts), &[], Target::<T>::new(buffer.as_mut_slice(), layout), scratch)
+        self.fill_cells(layout, (at, parts), &[], ArrayPart::<T>::new(buffer.as_mut_slice(), layout), scratch)
     }
 
     /// `parts` are the sequences from the place `first` on.
@@ -139,8 +146,8 @@ impl DenseFill {
         layout: &Layout,
         (first, parts): (usize, &[PreparedPiece<'_>]),
         gaps: &[(usize, usize)],
-        mut target: Target<'_, T>,
-        scratch: &mut Scratch,
+        mut target: ArrayPart<'_, T>,
+        scratch: &mut FillScratch,
     ) -> Result<()> {
         let (stride, cells) =
             (target.stride, target.first_cell..target.first_cell + target.values.len() / self.dim);
@@ -167,7 +174,7 @@ impl DenseFill {
             let (samples, first) = (part.stream.dense(), part.first as usize + own.start);
             let rows = self.with_context(first, own.len());
             let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
-            Some(Run {
+            Some(SampleRun {
                 stream: part.stream,
                 first,
                 len: own.len(),
@@ -184,9 +191,9 @@ impl DenseFill {
     /// Copies each run while a later one is fetched.
     fn fill_runs<T: Element>(
         &self,
-        runs: &[Run<'_>],
-        target: &mut Target<'_, T>,
-        scratch: &mut Scratch,
+        runs: &[SampleRun<'_>],
+        target: &mut ArrayPart<'_, T>,
+        scratch: &mut FillScratch,
     ) -> Result<()> {
         let usual_bytes = runs.iter().take(MAX_RUNS_AHEAD).map(|run| run.bytes.len()).max().unwrap_or(0);
         let ahead = FETCH_AHEAD.div_ceil(usual_bytes.max(1)).min(MAX_RUNS_AHEAD);
@@ -216,13 +223,13 @@ impl DenseFill {
     #[inline]
     fn fill_run<T: Element>(
         &self,
-        run: &Run<'_>,
+        run: &SampleRun<'_>,
         next: &[u8],
-        target: &mut Target<'_, T>,
-        scratch: &mut Scratch,
+        target: &mut ArrayPart<'_, T>,
+        scratch: &mut FillScratch,
     ) -> Result<()> {
         let (samples, width, stride) = (run.stream.dense(), self.source.width, target.stride);
-        let Scratch { levels, frames, converted } = scratch;
+        let FillScratch { levels, frames, converted } = scratch;
         let mut done = 0;
         while done < run.len {
             let len = self.block_rows.min(run.len - done);
@@ -305,7 +312,7 @@ fn sized<T: Element>(memory: &mut Vec<u64>, count: usize) -> &mut [T] {
     &mut bytemuck::cast_slice_mut(memory)[..count]
 }
 
-impl<'a, T: Element> Target<'a, T> {
+impl<'a, T: Element> ArrayPart<'a, T> {
     fn new(values: &'a mut [T], layout: &Layout) -> Self {
         Self {
             uncached: size_of_val(values) >= UNCACHED_BYTES,

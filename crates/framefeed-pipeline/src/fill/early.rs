@@ -4,9 +4,9 @@
 
 use framefeed_core::{Arrays, Buffer, DenseSamples, Layout, Pool, Result, StreamInfo, with_element};
 
-use super::dense::{DenseFill, Scratch};
+use super::dense::{DenseFill, FillScratch};
 use super::sequences::PreparedPiece;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::transform::prepared::Prepared;
 
 /// The array of a computed stream, laid out by the lengths in the index.
@@ -15,7 +15,7 @@ use crate::transform::prepared::Prepared;
 /// rest are held, and [`finish`](Self::finish) moves those that were written to their true places.
 pub(super) struct EarlyArray<'a> {
     pub(super) number: usize,
-    stream: &'a Stream,
+    stream: &'a CorpusStream,
     dense: &'a DenseFill,
     pool: &'a Pool,
     layout: Layout,
@@ -28,7 +28,7 @@ pub(super) struct EarlyArray<'a> {
 impl<'a> EarlyArray<'a> {
     pub(super) fn new(
         number: usize,
-        stream: &'a Stream,
+        stream: &'a CorpusStream,
         dense: &'a DenseFill,
         pool: &'a Pool,
         layout: Layout,
@@ -37,7 +37,12 @@ impl<'a> EarlyArray<'a> {
     }
 
     /// Writes the sequence that the plan has at the place `at` and frees its samples, unless it must be held.
-    pub(super) fn offer(&mut self, at: usize, prepared: &mut Prepared, scratch: &mut Scratch) -> Result<()> {
+    pub(super) fn offer(
+        &mut self,
+        at: usize,
+        prepared: &mut Prepared,
+        scratch: &mut FillScratch,
+    ) -> Result<()> {
         let Self { stream, dense, pool, layout, .. } = self;
         if at != self.written || stream.padded.unwrap_or(prepared.len) != layout.lengths()[at] {
             return Ok(());
@@ -64,7 +69,7 @@ impl<'a> EarlyArray<'a> {
         self,
         layout: &Layout,
         pieces: &[PreparedPiece<'_>],
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Option<Arrays>> {
         let Some(early) = self.values else { return Ok(None) };
         if self.written == self.layout.lengths().len() {

@@ -18,7 +18,7 @@ use framefeed_core::{
 };
 use framefeed_randomizer::{Batching, Mode, Piece, PlannedBatch};
 
-use self::dense::{DenseFill, Scratch};
+use self::dense::{DenseFill, FillScratch};
 use self::early::EarlyArray;
 use self::sequences::{Arranged, PreparedPiece, Sequences, Usable};
 use crate::corpus::Corpus;
@@ -92,7 +92,7 @@ impl Filler {
     pub(crate) fn fill(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<(Minibatch, LeftOut)> {
         self.assemble(planned, scratch, self.early_arrays(planned), |_, _| Ok(None), |stream| stream)
     }
@@ -101,10 +101,10 @@ impl Filler {
     pub(crate) fn fill_outgoing(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        scratch: &mut Scratch,
-        compact: impl Fn(&Arranged<'_>, &mut Scratch) -> Result<Option<CompactStream>>,
+        scratch: &mut FillScratch,
+        compact: impl Fn(&Arranged<'_>, &mut FillScratch) -> Result<Option<CompactStream>>,
     ) -> Result<(Minibatch<Outgoing>, LeftOut)> {
-        let compact = |stream: &Arranged<'_>, scratch: &mut Scratch| {
+        let compact = |stream: &Arranged<'_>, scratch: &mut FillScratch| {
             Ok(compact(stream, scratch)?.map(Outgoing::Compact))
         };
         self.assemble(planned, scratch, Vec::new(), compact, Outgoing::Filled)
@@ -134,9 +134,9 @@ impl Filler {
     fn assemble<S>(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
         mut early: Vec<EarlyArray<'_>>,
-        elsewhere: impl Fn(&Arranged<'_>, &mut Scratch) -> Result<Option<S>>,
+        elsewhere: impl Fn(&Arranged<'_>, &mut FillScratch) -> Result<Option<S>>,
         filled: impl Fn(StreamBatch) -> S,
     ) -> Result<(Minibatch<S>, LeftOut)> {
         let (windows, whole, mut left_out) =
@@ -269,7 +269,7 @@ impl Filler {
         let parts = stream.parts().ok()?;
         let fails_alone = |&at: &usize| {
             let fill =
-                |layout| self.fill_arrays(stream.number, &layout, &[parts[at]], &mut Scratch::default());
+                |layout| self.fill_arrays(stream.number, &layout, &[parts[at]], &mut FillScratch::default());
             Layout::packed(vec![stream.layout.lengths()[at]]).and_then(fill).is_err()
         };
         (first..parts.len()).find(fails_alone).map(|at| &stream.pieces[at])
@@ -279,7 +279,7 @@ impl Filler {
         &self,
         stream: &Arranged<'_>,
         early: Option<EarlyArray<'_>>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<StreamBatch> {
         let parts = stream.parts()?;
         let arrays = match early.map_or(Ok(None), |array| array.finish(stream.layout, &parts, scratch))? {
@@ -294,7 +294,7 @@ impl Filler {
         stream: usize,
         layout: &Layout,
         parts: &[PreparedPiece<'_>],
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Arrays> {
         let (kind, values) = &self.streams[stream];
         with_element!(self.corpus.streams[stream].output.dtype, T => match kind {

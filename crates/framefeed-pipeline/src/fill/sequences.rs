@@ -7,7 +7,7 @@ use framefeed_core::{Layout, Result, Samples, StreamInfo, Supervision, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::load::store::WindowData;
 use crate::transform::prepared::Prepared;
 
@@ -51,7 +51,7 @@ pub(super) enum Sequences<'a> {
 /// The pieces of a batch that can be read.
 pub(super) struct Usable<'a> {
     pub(super) pieces: Cow<'a, [Piece]>,
-    /// In bptt mode, where they lie.
+    /// Where the pieces lie, in bptt mode.
     pub(super) grid: Option<Cow<'a, Grid>>,
 }
 
@@ -125,7 +125,7 @@ impl<'a> Sequences<'a> {
 
     /// The time that a stream takes in this batch. That of whole sequences is the audio's own, whatever
     /// a front end makes of its edges.
-    pub(super) fn seconds(&self, number: usize, stream: &Stream, samples: usize) -> Option<f64> {
+    pub(super) fn seconds(&self, number: usize, stream: &CorpusStream, samples: usize) -> Option<f64> {
         let Self::Own(own) = self else { return Some(stream.stored.rate()?.seconds(samples as u64)) };
         let total =
             |len: fn(&Prepared) -> u32| own.iter().map(|streams| u64::from(len(&streams[number]))).sum();

@@ -12,10 +12,10 @@ use super::store::WindowData;
 /// What it has not got to, or all of it if the thread has died, is left to the fill.
 pub(crate) struct Background<T> {
     stopped: Arc<AtomicBool>,
-    worker: Option<(Sender<Job<T>>, JoinHandle<()>)>,
+    worker: Option<(Sender<WindowJob<T>>, JoinHandle<()>)>,
 }
 
-type Job<T> = (Weak<WindowData>, T);
+type WindowJob<T> = (Weak<WindowData>, T);
 
 impl<T: Send + 'static> Background<T> {
     /// `prepare` is called with each slot of each window, and with what was sent along.
@@ -23,7 +23,7 @@ impl<T: Send + 'static> Background<T> {
         name: &str,
         mut prepare: impl FnMut(&WindowData, usize, &T) + Send + 'static,
     ) -> Result<Self> {
-        let (sender, jobs) = mpsc::channel::<Job<T>>();
+        let (sender, jobs) = mpsc::channel::<WindowJob<T>>();
         let stopped = Arc::new(AtomicBool::new(false));
         let stop = stopped.clone();
         let thread = std::thread::Builder::new().name(name.into()).spawn(move || {

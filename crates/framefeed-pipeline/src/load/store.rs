@@ -7,7 +7,7 @@ use framefeed_core::Result;
 use framefeed_core::sync::lock;
 use framefeed_corpus::LoadedChunks;
 use framefeed_io::{Chunk, Hints};
-use framefeed_randomizer::{Catalog, Lengths, Mode, Piece, Schedule, Share, WindowId};
+use framefeed_randomizer::{Catalog, ChunkShare, Lengths, Mode, Piece, Schedule, WindowId};
 
 use crate::corpus::Corpus;
 use crate::corpus::pass::{Crop, Pass};
@@ -98,7 +98,7 @@ impl WindowData {
     }
 
     #[inline]
-    fn share(&self, slot: usize) -> Option<&Share> {
+    fn share(&self, slot: usize) -> Option<&ChunkShare> {
         self.id.shares.as_ref().map(|shares| &shares[slot])
     }
 
@@ -106,7 +106,7 @@ impl WindowData {
     fn sequences(&self, slot: usize) -> Vec<usize> {
         let all =
             || self.corpus.lengths().map_or(0, |lengths| lengths.chunk(self.id.chunks[slot] as usize).len());
-        let shared = |share: &Share| share.sequences.iter().map(|&sequence| sequence as usize).collect();
+        let shared = |share: &ChunkShare| share.sequences.iter().map(|&sequence| sequence as usize).collect();
         self.share(slot).map_or_else(|| (0..all()).collect(), shared)
     }
 
@@ -114,7 +114,7 @@ impl WindowData {
     #[inline]
     fn place(&self, Member { slot, sequence }: Member, held: &HeldChunk) -> (usize, usize) {
         match self.share(slot) {
-            Some(Share { sequences, .. }) => {
+            Some(ChunkShare { sequences, .. }) => {
                 (sequences.partition_point(|&own| (own as usize) < sequence), sequences.len())
             }
             None => (sequence, held.count),

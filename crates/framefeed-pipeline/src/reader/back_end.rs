@@ -9,7 +9,7 @@ use framefeed_randomizer::{Mode, PlannedBatch};
 use crate::corpus::losses::LeftOut;
 use crate::fill::Filler;
 use crate::fill::compact::{CompactFill, CompactSource};
-use crate::fill::dense::Scratch;
+use crate::fill::dense::FillScratch;
 use crate::load::store::{OpenWindow, Reading};
 use crate::residence::Residence;
 use crate::residence::loader::Supplier;
@@ -17,7 +17,7 @@ use crate::{Corpus, ReaderOptions};
 
 /// What each worker does with a planned batch.
 pub(crate) type Fill<B> =
-    dyn Fn(&PlannedBatch<OpenWindow>, &mut Scratch) -> Result<(B, LeftOut)> + Send + Sync;
+    dyn Fn(&PlannedBatch<OpenWindow>, &mut FillScratch) -> Result<(B, LeftOut)> + Send + Sync;
 
 pub(crate) trait BackEnd<B>: Send + Sync {
     /// Sets up the buffers for one run of the workers.
@@ -38,9 +38,9 @@ pub(crate) trait BackEnd<B>: Send + Sync {
 /// The caller holds a batch, and often the one before it, besides those in flight.
 const HELD_BY_CALLER: usize = 2;
 
-pub(crate) struct Host;
+pub(crate) struct HostBackEnd;
 
-impl BackEnd<Minibatch> for Host {
+impl BackEnd<Minibatch> for HostBackEnd {
     fn start(
         &self,
         corpus: &Arc<Corpus>,
@@ -55,15 +55,15 @@ impl BackEnd<Minibatch> for Host {
     }
 }
 
-/// It outlives the workers, so that seeking sends no frame again.
-pub(crate) struct Device<D> {
+/// Sends batches to a device. It outlives the workers, so that seeking sends no frame again.
+pub(crate) struct DeviceBackEnd<D> {
     destination: Arc<D>,
-    /// For each stream that is dense.
+    /// What computes the frames of each dense stream.
     sources: Vec<Option<Arc<CompactSource>>>,
     residence: Option<Arc<Residence>>,
 }
 
-impl<D: Destination> Device<D> {
+impl<D: Destination> DeviceBackEnd<D> {
     pub(crate) fn new(
         corpus: &Corpus,
         options: &ReaderOptions,
@@ -82,7 +82,7 @@ impl<D: Destination> Device<D> {
     }
 }
 
-impl<D: Destination> BackEnd<D::Batch> for Device<D> {
+impl<D: Destination> BackEnd<D::Batch> for DeviceBackEnd<D> {
     fn start(
         &self,
         corpus: &Arc<Corpus>,

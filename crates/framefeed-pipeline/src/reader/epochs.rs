@@ -30,7 +30,7 @@ use crate::ReaderOptions;
 /// ```
 pub struct Epochs<B = framefeed_core::Minibatch> {
     reader: Reader<B>,
-    /// As they were given; the reader's own have the run's present length.
+    /// The options as they were given. The reader's own have the run's present length.
     options: ReaderOptions,
     /// An epoch and a batch size, and the batches that they make.
     counted: Option<((u64, usize), u64)>,

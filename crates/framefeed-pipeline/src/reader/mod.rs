@@ -16,14 +16,14 @@ use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
 use framefeed_io::Lease;
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
-use self::back_end::{BackEnd, Device, Host};
+use self::back_end::{BackEnd, DeviceBackEnd, HostBackEnd};
 use self::failures::Failures;
 use self::options::{check_array_sizes, check_lists, check_window_budget, usual_samples};
 use self::prefetch::Prefetcher;
 use crate::corpus::losses::LeftOut;
 use crate::corpus::pass::Crop;
 use crate::fill::Filler;
-use crate::fill::dense::Scratch;
+use crate::fill::dense::FillScratch;
 use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
 use crate::load::read_ahead::ReadAhead;
 use crate::load::store::{OpenWindow, Reading, Store, WindowData};
@@ -39,7 +39,7 @@ struct Filled<B> {
     planned: PlannedBatch<OpenWindow>,
 }
 
-enum Engine<B> {
+enum RunState<B> {
     /// No batch has been asked for since the reader was made or moved, so nothing has been read.
     Idle(Box<Plan<Store>>),
     Running(Prefetcher<Filled<B>>),
@@ -62,7 +62,7 @@ pub struct Reader<B = Minibatch> {
     corpus: Arc<Corpus>,
     options: ReaderOptions,
     store: Store,
-    engine: Engine<B>,
+    run: RunState<B>,
     position: Position,
     /// For a reader that seeks on behalf of another, where that one stands.
     origin: Option<Position>,
@@ -76,7 +76,7 @@ pub struct Reader<B = Minibatch> {
 impl Reader {
     /// A reader at the start of its run. It reads nothing until a batch is asked for.
     pub fn new(corpus: impl Into<Arc<Corpus>>, options: ReaderOptions) -> Result<Self> {
-        Self::open(corpus.into(), options, |_, _, _| Ok(Box::new(Host)))
+        Self::open(corpus.into(), options, |_, _, _| Ok(Box::new(HostBackEnd)))
     }
 }
 
@@ -89,7 +89,7 @@ impl<B: Send + 'static> Reader<B> {
         destination: impl Destination<Batch = B>,
     ) -> Result<Self> {
         Self::open(corpus.into(), options, |corpus, options, reading| {
-            Ok(Box::new(Device::new(corpus, options, reading, destination)?))
+            Ok(Box::new(DeviceBackEnd::new(corpus, options, reading, destination)?))
         })
     }
 
@@ -134,7 +134,7 @@ impl<B: Send + 'static> Reader<B> {
     /// starts no thread.
     fn probe(&self, order: Order) -> Result<Reader> {
         let (options, reading) = (self.options.clone().order(order), self.store.reading.clone());
-        Reader::of_reading(self.corpus.clone(), options, reading, |_, _, _| Ok(Box::new(Host)))
+        Reader::of_reading(self.corpus.clone(), options, reading, |_, _, _| Ok(Box::new(HostBackEnd)))
     }
 
     fn of_reading(
@@ -153,7 +153,7 @@ impl<B: Send + 'static> Reader<B> {
             corpus,
             options,
             store,
-            engine: Engine::Idle(plan.into()),
+            run: RunState::Idle(plan.into()),
             position,
             last: None,
             spared: Vec::new(),
@@ -221,7 +221,7 @@ impl<B: Send + 'static> Reader<B> {
         }
         let mut plan = self.new_plan()?;
         plan.restore(&self.position).and_then(|()| plan.resize(size))?;
-        if let Engine::Running(workers) = &mut self.engine {
+        if let RunState::Running(workers) = &mut self.run {
             workers.halt();
         }
         self.spared = self.store.live_windows();
@@ -289,20 +289,20 @@ impl<B: Send + 'static> Reader<B> {
 
     fn follow(&mut self, plan: Plan<Store>) {
         self.position = plan.position().clone();
-        self.engine = Engine::Idle(plan.into());
+        self.run = RunState::Idle(plan.into());
     }
 
     fn running(&mut self) -> Result<Option<&Prefetcher<Filled<B>>>> {
-        self.engine = match std::mem::replace(&mut self.engine, Engine::Stopped { _workers: None }) {
-            Engine::Idle(plan) => Engine::Running(self.start(*plan)?),
-            Engine::Interrupted { .. } => {
+        self.run = match std::mem::replace(&mut self.run, RunState::Stopped { _workers: None }) {
+            RunState::Idle(plan) => RunState::Running(self.start(*plan)?),
+            RunState::Interrupted { .. } => {
                 let mut plan = self.new_plan()?;
                 plan.restore(&self.position)?;
-                Engine::Running(self.start(plan)?)
+                RunState::Running(self.start(plan)?)
             }
-            engine => engine,
+            run => run,
         };
-        Ok(if let Engine::Running(prefetcher) = &self.engine { Some(prefetcher) } else { None })
+        Ok(if let RunState::Running(prefetcher) = &self.run { Some(prefetcher) } else { None })
     }
 
     fn start(&self, plan: Plan<Store>) -> Result<Prefetcher<Filled<B>>> {
@@ -322,7 +322,7 @@ impl<B: Send + 'static> Reader<B> {
         let read_ahead =
             Arc::new(ReadAhead::start(self.store.clone(), reads_all, from_start, whole_windows)?);
         let worker = || {
-            let (fill, read_ahead, mut scratch) = (fill.clone(), read_ahead.clone(), Scratch::default());
+            let (fill, read_ahead, mut scratch) = (fill.clone(), read_ahead.clone(), FillScratch::default());
             move |(planned, _requests): (PlannedBatch<OpenWindow>, Lease)| {
                 planned.windows().iter().for_each(|window| read_ahead.announce(window.data()));
                 let (minibatch, left_out) = fill(&planned, &mut scratch)?;
@@ -376,9 +376,9 @@ impl<B: Send + 'static> Iterator for Reader<B> {
                     // The windows that are held remember their errors.
                     self.store = Store::new(self.corpus.clone(), self.store.reading.clone());
                 }
-                self.engine = match std::mem::replace(&mut self.engine, Engine::Stopped { _workers: None }) {
-                    Engine::Running(workers) if is_outage => Engine::Interrupted { _workers: workers },
-                    Engine::Running(workers) => Engine::Stopped { _workers: Some(workers) },
+                self.run = match std::mem::replace(&mut self.run, RunState::Stopped { _workers: None }) {
+                    RunState::Running(workers) if is_outage => RunState::Interrupted { _workers: workers },
+                    RunState::Running(workers) => RunState::Stopped { _workers: Some(workers) },
                     stopped => stopped,
                 };
                 (self.last, self.spared) = (None, Vec::new());

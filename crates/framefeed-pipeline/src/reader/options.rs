@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cores;
 use crate::Corpus;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 
 const MAX_THREADS: usize = 1024;
 const MAX_DEPTH: usize = 4096;
@@ -171,7 +171,7 @@ pub(crate) fn check_window_budget(
     schedule: Option<&Schedule>,
 ) -> Result<()> {
     let ReaderOptions { order, batch, prefetch, .. } = options;
-    let values_kept = |stream: &Stream| match &stream.whole_transforms {
+    let values_kept = |stream: &CorpusStream| match &stream.whole_transforms {
         Some(transforms) => transforms.width,
         None => stream.stored.dim() * usize::from(stream.is_computed),
     };

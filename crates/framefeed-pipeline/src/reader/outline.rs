@@ -4,7 +4,7 @@ use framefeed_core::{LayoutKind, Result};
 use framefeed_randomizer::{Mode, Plan, Rank};
 
 use super::Reader;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::fill::arrange;
 
 /// One corpus's part in a sweep. Its samples are those that count towards a batch's size, at a speed of 1.
@@ -80,7 +80,7 @@ impl<B: Send + 'static> Reader<B> {
     pub fn placeholder_lengths(&self) -> Vec<u32> {
         const WITHOUT_A_RATE: u32 = 100;
         let (streams, reading) = (&self.corpus.streams, &self.store.reading);
-        let own = |stream: &Stream| {
+        let own = |stream: &CorpusStream| {
             let of_a_second =
                 || stream.length_after_steps(stream.read.rate()?.samples(1.0).max(1) as u32, 1.0).ok();
             let in_time = || {
@@ -97,7 +97,9 @@ impl<B: Send + 'static> Reader<B> {
             .find(|stream| stream.is_aligned())
             .or_else(|| streams.iter().find(|stream| stream.pace.is_some()));
         let length = |stream| {
-            own(frames.filter(|_| Stream::is_aligned(stream) || stream.options.broadcast).unwrap_or(stream))
+            own(frames
+                .filter(|_| CorpusStream::is_aligned(stream) || stream.options.broadcast)
+                .unwrap_or(stream))
         };
         streams.iter().map(length).collect()
     }

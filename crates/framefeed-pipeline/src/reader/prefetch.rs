@@ -12,16 +12,16 @@ use framefeed_core::{Error, Result};
 /// The longest that a ready result waits for others to join it.
 const GATHERING: Duration = Duration::from_micros(500);
 
-enum Slot<T> {
+enum JobResult<T> {
     Pending,
     Done(Result<T>),
     /// There are no more jobs.
     End,
 }
 
-struct Queue<T> {
+struct ResultQueue<T> {
     /// One for each job that has been started and not delivered.
-    slots: VecDeque<Slot<T>>,
+    slots: VecDeque<JobResult<T>>,
     delivered: usize,
     stopped: bool,
     /// The results in a row at which a waiting caller is woken.
@@ -30,8 +30,8 @@ struct Queue<T> {
     resting: usize,
 }
 
-struct Shared<T> {
-    queue: Mutex<Queue<T>>,
+struct SharedQueue<T> {
+    queue: Mutex<ResultQueue<T>>,
     depth: usize,
     has_room: Condvar,
     has_result: Condvar,
@@ -40,7 +40,7 @@ struct Shared<T> {
 /// The workers are threads of their own, not rayon's. A job may wait for a chunk that another is
 /// loading, and a loader that used rayon could otherwise steal the very job that waits for it.
 pub(crate) struct Prefetcher<T> {
-    shared: Arc<Shared<T>>,
+    shared: Arc<SharedQueue<T>>,
     workers: Vec<JoinHandle<()>>,
 }
 
@@ -53,14 +53,15 @@ impl<T: Send + 'static> Prefetcher<T> {
         threads: usize,
         depth: usize,
     ) -> Result<Self> {
-        let queue = Mutex::new(Queue {
+        let queue = Mutex::new(ResultQueue {
             slots: VecDeque::new(),
             delivered: 0,
             stopped: false,
             wake_at: 1,
             resting: 0,
         });
-        let shared = Arc::new(Shared { queue, depth, has_room: Condvar::new(), has_result: Condvar::new() });
+        let shared =
+            Arc::new(SharedQueue { queue, depth, has_room: Condvar::new(), has_result: Condvar::new() });
         let jobs = Arc::new(Mutex::new((0, Some(jobs))));
         let mut prefetcher = Self { shared, workers: Vec::new() };
         for _ in 0..threads {
@@ -68,7 +69,10 @@ impl<T: Send + 'static> Prefetcher<T> {
             let run = move || {
                 while shared.reserve() {
                     let (ticket, job) = take_job(&mut lock(&jobs));
-                    shared.deposit(ticket, job.map_or(Slot::End, |job| Slot::Done(guarded(|| work(job?)))));
+                    shared.deposit(
+                        ticket,
+                        job.map_or(JobResult::End, |job| JobResult::Done(guarded(|| work(job?)))),
+                    );
                 }
             };
             prefetcher.workers.push(std::thread::Builder::new().name("framefeed-fill".into()).spawn(run)?);
@@ -85,7 +89,7 @@ impl<T: Send + 'static> Prefetcher<T> {
 
     /// Waking a thread costs as much as filling a small batch, so a caller that has caught up waits
     /// a moment for several.
-    fn gather(&self, moment: Duration) -> MutexGuard<'_, Queue<T>> {
+    fn gather(&self, moment: Duration) -> MutexGuard<'_, ResultQueue<T>> {
         let mut queue = lock(&self.shared.queue);
         if queue.is_pending() && queue.delivered > 0 && self.shared.depth >= 8 {
             queue.wake_at = self.shared.depth / 4;
@@ -98,7 +102,9 @@ impl<T: Send + 'static> Prefetcher<T> {
     pub(crate) fn next(&self) -> Option<Result<T>> {
         let queue = self.gather(GATHERING);
         let mut queue = unpoisoned(self.shared.has_result.wait_while(queue, |queue| queue.is_pending()));
-        let Some(Slot::Done(result)) = queue.slots.pop_front_if(|slot| matches!(slot, Slot::Done(_))) else {
+        let Some(JobResult::Done(result)) =
+            queue.slots.pop_front_if(|slot| matches!(slot, JobResult::Done(_)))
+        else {
             return None;
         };
         queue.delivered += 1;
@@ -127,33 +133,37 @@ fn take_job<J>(
     (*tickets - 1, job)
 }
 
-impl<T> Queue<T> {
+impl<T> ResultQueue<T> {
     fn is_pending(&self) -> bool {
-        self.slots.front().is_none_or(|slot| matches!(slot, Slot::Pending))
+        self.slots.front().is_none_or(|slot| matches!(slot, JobResult::Pending))
     }
 }
 
-impl<T> Shared<T> {
+impl<T> SharedQueue<T> {
     /// Waits for room for one more result; false once no more are wanted.
     fn reserve(&self) -> bool {
-        let is_full = |queue: &mut Queue<T>| !queue.stopped && queue.slots.len() >= self.depth;
+        let is_full = |queue: &mut ResultQueue<T>| !queue.stopped && queue.slots.len() >= self.depth;
         let mut queue = lock(&self.queue);
         queue.resting += 1;
         queue = unpoisoned(self.has_room.wait_while(queue, is_full));
         queue.resting -= 1;
         if !queue.stopped {
-            queue.slots.push_back(Slot::Pending);
+            queue.slots.push_back(JobResult::Pending);
         }
         !queue.stopped
     }
 
-    fn deposit(&self, ticket: usize, slot: Slot<T>) {
-        let is_last = !matches!(slot, Slot::Done(Ok(_)));
+    fn deposit(&self, ticket: usize, slot: JobResult<T>) {
+        let is_last = !matches!(slot, JobResult::Done(Ok(_)));
         let mut queue = lock(&self.queue);
         let place = ticket - queue.delivered;
         queue.slots[place] = slot;
-        let ready =
-            queue.slots.iter().take(queue.wake_at).take_while(|slot| !matches!(slot, Slot::Pending)).count();
+        let ready = queue
+            .slots
+            .iter()
+            .take(queue.wake_at)
+            .take_while(|slot| !matches!(slot, JobResult::Pending))
+            .count();
         let wake = is_last || ready == queue.wake_at;
         drop(queue);
         if wake {

@@ -10,7 +10,7 @@ use super::address::Address;
 use super::streams::render;
 use crate::corpus::Corpus;
 use crate::corpus::pass::Pass;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 
 /// A chunk of a [`Corpus`], for reading its sequences one by one and untransformed.
 pub struct LoadedChunk<'a> {
@@ -49,7 +49,7 @@ impl LoadedChunk<'_> {
 
     /// Reads a sequence for its faults, values that are not finite among them.
     pub(crate) fn verify(&self, sequence: usize) -> Result<()> {
-        let is_finite = |(samples, stream): (&Samples, &Stream)| match samples {
+        let is_finite = |(samples, stream): (&Samples, &CorpusStream)| match samples {
             Samples::Dense(dense) if !stream.options.allow_non_finite => simd::all_finite(&dense.values()),
             _ => true,
         };

@@ -17,15 +17,15 @@ pub(super) fn split(samples: &DenseSamples, len: u32) -> Result<[DenseSamples; 2
 /// `len` samples: the speech, and then the padding, whose last frame repeats. It copies no values.
 pub(super) fn join(speech: DenseSamples, padding: DenseSamples, len: u32) -> Result<DenseSamples> {
     let dim = speech.dim();
-    DenseSamples::from_decoder(Padded { speech, padding }, len as usize, dim)
+    DenseSamples::from_decoder(PaddedFrames { speech, padding }, len as usize, dim)
 }
 
-struct Padded {
+struct PaddedFrames {
     speech: DenseSamples,
     padding: DenseSamples,
 }
 
-impl Decoder for Padded {
+impl Decoder for PaddedFrames {
     fn decode(&self, rows: Range<usize>, mut out: &mut [f32]) {
         let (dim, mut start) = (self.speech.dim(), 0);
         for part in [&self.speech, &self.padding] {

@@ -6,7 +6,7 @@ use framefeed_randomizer::Mode;
 use super::address::Address;
 use super::padding;
 use super::streams::{Rendered, render};
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::transform::masks::MaskFill;
 use crate::transform::normalize::{Normalize, Normalizer};
 use crate::transform::prepared::{Extras, Prepared};
@@ -47,7 +47,7 @@ pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode
 /// Works out what a dense stream's transforms need to know, and warps its samples if its masks ask for that.
 fn extras_of(
     address: Address<'_>,
-    stream: &Stream,
+    stream: &CorpusStream,
     samples: &mut DenseSamples,
 ) -> Result<Option<Box<Extras>>> {
     let (normalizer, global) = match &stream.options.normalize {

@@ -4,7 +4,7 @@ use framefeed_core::Samples;
 use framefeed_io::Chunk;
 
 use crate::corpus::Corpus;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::transform::normalize::Normalize;
 use crate::transform::prepared::Prepared;
 
@@ -16,7 +16,7 @@ pub(crate) fn prepare(corpus: &Corpus, chunk: &dyn Chunk, number: usize) -> Opti
         return None;
     }
     let (rows, count) = (chunk.as_rows()?, chunk.num_sequences());
-    let fits = |(samples, stream): (&Samples, &Stream)| {
+    let fits = |(samples, stream): (&Samples, &CorpusStream)| {
         let marked = matches!(samples, Samples::Classes(labels) if labels.marks_starts());
         samples.len() == count && !marked && samples.check(&stream.stored).is_ok()
     };
@@ -35,7 +35,7 @@ pub(crate) fn prepare(corpus: &Corpus, chunk: &dyn Chunk, number: usize) -> Opti
 }
 
 /// Whether what is done to a sample depends neither on its neighbours nor on its key.
-fn treats_samples_alone(Stream { options, .. }: &Stream) -> bool {
+fn treats_samples_alone(CorpusStream { options, .. }: &CorpusStream) -> bool {
     matches!(options.normalize, None | Some(Normalize::Global(_)))
         && options.deltas.is_none()
         && options.transforms.is_empty()

@@ -6,7 +6,7 @@ use super::address::Address;
 use super::padding;
 use super::timing::{ByStream, Timing};
 use crate::corpus::measure::Measure;
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::step::SequenceContext;
 
 /// A sequence after its steps and its crop.
@@ -20,7 +20,7 @@ pub(crate) struct Rendered {
     pub(crate) paddings: Vec<(usize, DenseSamples)>,
 }
 
-/// With `aligned`, streams of different lengths are an error.
+/// Renders a sequence. With `aligned`, streams of different lengths are an error.
 pub(crate) fn render(address: Address<'_>, aligned: bool) -> Result<Rendered> {
     let rendered = address.open().and_then(|opened| {
         let timing = Timing::draw(address, &opened, aligned)?;
@@ -93,7 +93,7 @@ fn render_stream(
 }
 
 /// Decodes `range`, or else all of the audio, and holds the decoder to its word.
-fn decode(stream: &Stream, audio: &RawSamples, range: Option<std::ops::Range<u32>>) -> Result<Samples> {
+fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<std::ops::Range<u32>>) -> Result<Samples> {
     let range = range.unwrap_or(0..audio.len());
     let samples = audio.decode(range.clone())?;
     if samples.len() != range.len() {
@@ -106,7 +106,7 @@ fn decode(stream: &Stream, audio: &RawSamples, range: Option<std::ops::Range<u32
 /// Leaves only the speech in `samples`, and gives the padding if a step has added some.
 fn take_steps(
     address: Address<'_>,
-    stream: &Stream,
+    stream: &CorpusStream,
     speed: f64,
     samples: &mut DenseSamples,
 ) -> Result<Option<DenseSamples>> {
@@ -133,7 +133,7 @@ fn take_steps(
 }
 
 /// Brings a stream's samples to the length `len` that [`Measure`] gave it, and labels to the sequence's.
-fn fit(stream: &Stream, mut samples: Samples, len: u32, measure: Measure) -> Result<Samples> {
+fn fit(stream: &CorpusStream, mut samples: Samples, len: u32, measure: Measure) -> Result<Samples> {
     let (factor, stored) = (stream.options.factor(), samples.len() as u32);
     if (factor > 1 || len < stored) && !stream.stored.storage.is_list() {
         samples = samples.stretched(factor, len.min(stored * factor))?;

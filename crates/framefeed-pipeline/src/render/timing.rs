@@ -12,7 +12,7 @@ use super::address::Address;
 use crate::corpus::measure::Measure;
 use crate::corpus::pass::Crop;
 use crate::corpus::shared_time::{check_durations, example_clock};
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 
 /// Keeps a product of paces that is all but whole from being rounded down.
 const NUDGE: f64 = 1e-6;
@@ -21,21 +21,22 @@ pub(super) type ByStream<T> = SmallVec<[T; 4]>;
 
 /// The lengths of one sequence's streams, and which of their samples make the example.
 pub(super) struct Timing<'a> {
-    streams: &'a [Stream],
+    streams: &'a [CorpusStream],
     crop: Option<Crop>,
     pub(super) speeds: ByStream<f64>,
     /// The true lengths, in samples as the deserializers give them.
     read_lengths: ByStream<u32>,
     /// The lengths after the steps, once the streams are repeated or cut to fit each other, but before the crop.
     pub(super) lengths: ByStream<u32>,
-    /// What goes with `lengths`.
+    /// The sequence's own length before the crop.
     pub(super) measure: Measure,
     /// The sample after its steps at which each stream's crop starts. It is empty without a crop.
     firsts: ByStream<Option<u32>>,
 }
 
 impl<'a> Timing<'a> {
-    /// It refuses streams whose lengths do not go together; with `aligned`, all that differ.
+    /// Draws for a sequence that has been opened. It refuses streams whose lengths do not go together, and with
+    /// `aligned` any that differ.
     pub(super) fn draw(address: Address<'a>, opened: &[RawSamples], aligned: bool) -> Result<Self> {
         let Address { corpus, chunk, sequence, pass, .. } = address;
         let (streams, tolerance) = (&corpus.streams[..], corpus.length_tolerance);
@@ -220,7 +221,7 @@ impl<'a> Timing<'a> {
 }
 
 /// The streams that are cropped together with `stream`, each with its samples for one of the coarsest's.
-fn together(streams: &[Stream], stream: usize) -> impl Iterator<Item = (usize, f64)> {
+fn together(streams: &[CorpusStream], stream: usize) -> impl Iterator<Item = (usize, f64)> {
     let is_with = move |&other: &usize| {
         other == stream || !(streams[stream].has_own_time || streams[other].has_own_time)
     };

@@ -9,8 +9,8 @@ use framefeed_core::{Buffer, ErrorKind, Pool, Result};
 use framefeed_randomizer::{Piece, PlannedBatch};
 use smallvec::SmallVec;
 
-use super::{Residence, ResidentChunk, ResidentWindow, Table};
-use crate::fill::dense::Scratch;
+use super::{FrameTable, Residence, ResidentChunk, ResidentWindow};
+use crate::fill::dense::FillScratch;
 use crate::load::background::Background;
 use crate::load::store::{Member, OpenWindow, WindowData};
 use crate::transform::prepared::Prepared;
@@ -20,11 +20,11 @@ const STAGING_VALUES: usize = 400 << 10;
 
 /// Keeps the device supplied with windows, for one run of the workers.
 pub(crate) struct Supplier<D> {
-    loader: Arc<Loader<D>>,
+    loader: Arc<ShelfLoader<D>>,
     ahead: Background<Weak<ResidentWindow>>,
 }
 
-struct Loader<D> {
+struct ShelfLoader<D> {
     residence: Arc<Residence>,
     destination: Arc<D>,
     staging: Pool,
@@ -39,8 +39,8 @@ pub(crate) struct Resident<'a> {
 impl<D: Destination> Supplier<D> {
     pub(crate) fn start(residence: Arc<Residence>, destination: Arc<D>, staging: Pool) -> Result<Self> {
         residence.move_to(None);
-        let loader = Arc::new(Loader { residence, destination, staging });
-        let (own, mut scratch) = (loader.clone(), Scratch::default());
+        let loader = Arc::new(ShelfLoader { residence, destination, staging });
+        let (own, mut scratch) = (loader.clone(), FillScratch::default());
         let load = move |window: &WindowData, _, resident: &Weak<ResidentWindow>| {
             let claimed = resident.upgrade().and_then(|resident| resident.claim());
             // An error is kept for the batches of that window.
@@ -54,7 +54,7 @@ impl<D: Destination> Supplier<D> {
     pub(crate) fn supply(
         &self,
         planned: &PlannedBatch<OpenWindow>,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> Result<Option<Resident<'_>>> {
         let (residence, mut windows) = (&*self.loader.residence, SmallVec::new());
         let drawn_on = planned.windows();
@@ -90,13 +90,13 @@ impl<D: Destination> Supplier<D> {
     }
 }
 
-impl<D: Destination> Loader<D> {
+impl<D: Destination> ShelfLoader<D> {
     fn load<'c>(
         &self,
         window: &WindowData,
         slot: usize,
         chunk: &'c ResidentChunk,
-        scratch: &mut Scratch,
+        scratch: &mut FillScratch,
     ) -> &'c Result<Vec<u32>> {
         chunk.starts.get_or_init(|| {
             let lengths = self.residence.lengths.chunk(window.id.chunks[slot] as usize);
@@ -131,8 +131,8 @@ impl<D: Destination> Loader<D> {
 
 /// Fills a shelf through staging buffers.
 struct ShelfWriter<'a, D> {
-    loader: &'a Loader<D>,
-    table: &'a Table,
+    loader: &'a ShelfLoader<D>,
+    table: &'a FrameTable,
     /// The first frame of the table that has not been sent.
     next: u32,
     /// The buffer that is being filled, and the frames in it.
@@ -140,7 +140,7 @@ struct ShelfWriter<'a, D> {
 }
 
 impl<D: Destination> ShelfWriter<'_, D> {
-    fn append_frames(&mut self, prepared: &Prepared, scratch: &mut Scratch) -> Result<()> {
+    fn append_frames(&mut self, prepared: &Prepared, scratch: &mut FillScratch) -> Result<()> {
         let source = &self.table.source;
         self.append(prepared.samples.len(), |rows, out| source.write(prepared, rows, out, scratch))
     }

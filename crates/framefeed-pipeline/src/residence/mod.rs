@@ -16,7 +16,7 @@ use framefeed_core::destination::Destination;
 use framefeed_core::sync::lock;
 use framefeed_randomizer::{Lengths, Mode, Split, WindowId};
 
-use crate::corpus::stream::Stream;
+use crate::corpus::stream::CorpusStream;
 use crate::fill::compact::CompactSource;
 use crate::{Corpus, ReaderOptions};
 
@@ -24,7 +24,7 @@ use crate::{Corpus, ReaderOptions};
 const GATHERING_COST: u64 = 4;
 
 /// The frames of one dense stream on the device.
-struct Table {
+struct FrameTable {
     source: Arc<CompactSource>,
     number: usize,
     shelf_frames: u32,
@@ -34,7 +34,7 @@ struct Table {
 /// A chunk that has a shelf.
 struct ResidentChunk {
     shelf: u32,
-    /// Once it has been sent, the frames before each sequence and at the end all of them.
+    /// The first frame of each sequence, and last the number of frames. It is set once the chunk has been sent.
     starts: OnceLock<Result<Vec<u32>>>,
 }
 
@@ -59,15 +59,15 @@ impl ResidentWindow {
 #[derive(Default)]
 struct Shelves {
     unused: Vec<u32>,
-    /// By sweep, if the frames differ between sweeps, and by chunk.
+    /// The chunks that have shelves, by sweep and number. The sweep is 0 if frames are the same in all.
     chunks: HashMap<(u64, u32), Arc<ResidentChunk>>,
-    /// By sweep and number, those that batches may still need.
+    /// The windows that batches may still need, by sweep and number.
     windows: Vec<((u64, usize), Arc<ResidentWindow>)>,
 }
 
 pub(crate) struct Residence {
-    /// For each stream that is dense, unless it may have to keep `f64` values.
-    tables: Vec<Option<Table>>,
+    /// The table of each dense stream. One that may have to keep `f64` values has none.
+    tables: Vec<Option<FrameTable>>,
     lengths: Arc<Lengths>,
     varies_by_sweep: bool,
     computes: bool,
@@ -117,11 +117,11 @@ impl Residence {
             return Ok(None);
         }
 
-        let table = |(stream, source): (&Stream, &Arc<CompactSource>)| {
+        let table = |(stream, source): (&CorpusStream, &Arc<CompactSource>)| {
             let broadcast = stream.options.broadcast;
             let shelf_frames = shelf_frames(broadcast) as u32;
             let number = destination.reserve(shelves * shelf_frames, source.width())?;
-            Ok(Table { source: source.clone(), number, shelf_frames, broadcast })
+            Ok(FrameTable { source: source.clone(), number, shelf_frames, broadcast })
         };
         let tables = corpus
             .streams

@@ -1,3 +1,5 @@
+//! Differences over time.
+
 use std::ops::Range;
 
 use derive_setters::Setters;
@@ -93,7 +95,7 @@ impl Deltas {
             || {
                 let mut held = self.reach(&rows, len);
                 for (order, taps) in filters.iter().enumerate() {
-                    let frames = Frames { values: level, rows: held.clone(), dim };
+                    let frames = FrameRun { values: level, rows: held.clone(), dim };
                     let outputs = rows
                         .clone()
                         .zip(out.chunks_exact_mut(width).map(|frame| &mut frame[order * dim..][..dim]));
@@ -116,7 +118,7 @@ impl Deltas {
     }
 
     #[inline(always)]
-    fn regress(&self, frames: &Frames<'_>, row: usize, out: &mut [f32]) {
+    fn regress(&self, frames: &FrameRun<'_>, row: usize, out: &mut [f32]) {
         out.fill(0.0);
         for distance in 1..=self.window as isize {
             for ((sum, after), before) in
@@ -131,13 +133,13 @@ impl Deltas {
 }
 
 /// Some frames of a sequence. Those at either end repeat, which is only asked for at its edges.
-struct Frames<'a> {
+struct FrameRun<'a> {
     values: &'a [f32],
     rows: Range<usize>,
     dim: usize,
 }
 
-impl Frames<'_> {
+impl FrameRun<'_> {
     #[inline(always)]
     fn near(&self, row: usize, distance: isize) -> &[f32] {
         let row = row.saturating_add_signed(distance).clamp(self.rows.start, self.rows.end - 1);

@@ -33,7 +33,7 @@ pub(crate) fn not_finite() -> Error {
 }
 
 impl FrameTransforms {
-    /// For frames of `dim` values. It lets through values that are not finite.
+    /// The transforms of frames of `dim` values. They let through values that are not finite.
     pub(crate) fn new(
         dim: usize,
         normalize: Option<&Normalize>,
@@ -54,7 +54,7 @@ impl FrameTransforms {
         }
     }
 
-    /// The same, but it refuses values that are not finite, or would not be as a `dtype`.
+    /// Makes them refuse values that are not finite, or would not be as a `dtype`.
     pub(crate) fn finite_as(self, dtype: Dtype) -> Self {
         let largest = match dtype {
             Dtype::F16 => Some(half::f16::MAX.into()),

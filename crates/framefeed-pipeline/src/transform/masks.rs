@@ -1,3 +1,5 @@
+//! SpecAugment's masks.
+
 use derive_setters::Setters;
 use framefeed_core::ndarray::{ArrayViewMut2, Axis, Slice};
 use framefeed_core::{Error, Result};

@@ -1,3 +1,5 @@
+//! Mean and variance normalisation.
+
 use std::sync::Arc;
 
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, simd};
@@ -44,7 +46,7 @@ pub struct Normalizer {
 }
 
 impl Normalizer {
-    /// From each column's mean and, to scale too, its variance.
+    /// Makes one from each column's mean and, if it is to scale too, its variance.
     pub fn new(mean: &[f64], variance: Option<&[f64]>) -> Result<Self> {
         let dim = mean.len();
         if dim == 0 || variance.is_some_and(|variance| variance.len() != dim) {
@@ -96,7 +98,7 @@ impl Normalizer {
         Ok(())
     }
 
-    /// The same, with its columns repeated so that many frames make one long vector loop.
+    /// This normaliser with its columns repeated so that many frames make one long vector loop.
     pub(crate) fn tiled(&self) -> Self {
         let repeats = 512usize.div_ceil(self.dim).next_multiple_of(if self.dim < 512 { 8 } else { 1 });
         Self {

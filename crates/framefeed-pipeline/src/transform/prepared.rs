@@ -12,7 +12,7 @@ pub(crate) struct Prepared {
     pub(crate) len: u32,
     /// The time that it lasts, in samples as the deserializer gives them.
     pub(crate) read_len: u32,
-    /// Behind a pointer, since frame mode reads one of these at random for every frame.
+    /// It is boxed to keep this type small, since frame mode reads one at random for every frame.
     pub(crate) extras: Option<Box<Extras>>,
 }
 

@@ -14,15 +14,16 @@ struct Era {
     amounts: Vec<u64>,
 }
 
+/// The weights that a run has had, each with the window from which it held.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Mix {
-    /// In each sweep. It stays as it was at the start of the run, so that places keep their meaning.
+pub(crate) struct WeightHistory {
+    /// The windows in a sweep. Their number stays as it was at the start of the run, so that places keep their meaning.
     windows: usize,
     eras: Vec<Era>,
 }
 
-impl Mix {
+impl WeightHistory {
     pub(super) fn new(windows: usize, amounts: Vec<u64>) -> Self {
         Self { windows, eras: vec![Era { from: (0, 0), amounts }] }
     }
@@ -31,7 +32,7 @@ impl Mix {
         self.windows
     }
 
-    /// The latest.
+    /// The samples that each corpus gives to a sweep under the latest weights.
     pub(super) fn amounts(&self) -> &[u64] {
         &self.eras[self.eras.len() - 1].amounts
     }

@@ -7,77 +7,26 @@
 mod mix;
 mod passes;
 mod recipe;
+mod ruler;
 
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 
-pub(crate) use self::mix::Mix;
-use self::passes::{Passes, Tally};
+pub(crate) use self::mix::WeightHistory;
+use self::passes::{Delivered, Passes};
 pub use self::recipe::{Amount, MixPart, Recipe, Variety};
-use crate::random::Purpose;
-use crate::window::Member;
-use crate::{Batching, Lengths, Order, Random, Split, WindowId};
-
-/// What a window has of one chunk, in one pass over its corpus.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Share {
-    /// The number of the corpus in a mix, and otherwise 0.
-    pub part: u32,
-    /// How often the sequences have come before in the run.
-    pub pass: u64,
-    /// Their places in the chunk, rising.
-    pub sequences: Vec<u32>,
-}
-
-/// How long each sequence is in each pass.
-#[derive(Clone, Debug)]
-struct Ruler {
-    lengths: Arc<Lengths>,
-    variety: Option<Arc<Variety>>,
-    /// The samples of a crop, and whether shorter sequences are repeated to that.
-    crop: Option<(u32, bool)>,
-    seed: u64,
-}
-
-impl Ruler {
-    fn variants(&self) -> usize {
-        self.variety.as_ref().map_or(1, |variety| variety.lengths.len())
-    }
-
-    /// A sequence goes through the variants in turn, from one that its key and the seed choose. So it gets each
-    /// equally often, and the samples of a pass repeat after a few.
-    fn variant(&self, sequence: usize, pass: u64) -> Option<usize> {
-        let (salt, count) = (self.variety.as_ref()?.salts[sequence], self.variants());
-        let first = Random::new(&[Purpose::Variant as u64, self.seed, salt.into()]).below(count);
-        Some((first + (pass % count as u64) as usize) % count)
-    }
-
-    fn cropped(&self, len: u32) -> u32 {
-        self.crop.map_or(len, |(crop, repeats)| if repeats { crop } else { len.min(crop) })
-    }
-
-    /// The length by which shares are measured out.
-    fn nominal(&self, sequence: usize) -> u32 {
-        self.cropped(self.lengths.all()[sequence])
-    }
-
-    fn delivered(&self, sequence: usize, pass: u64) -> u32 {
-        match self.variety.as_ref().zip(self.variant(sequence, pass)) {
-            Some((variety, variant)) => self.cropped(variety.lengths[variant][sequence]),
-            None => self.nominal(sequence),
-        }
-    }
-}
+use self::ruler::Ruler;
+use crate::piece::WindowSequence;
+use crate::{Batching, ChunkShare, Lengths, Order, Random, Split, WindowId};
 
 /// What each window of each sweep holds. Like a plan, it is a pure function of lengths and options.
 #[derive(Debug)]
 pub struct Schedule {
     ruler: Ruler,
     corpora: Vec<Passes>,
-    /// At the start of a run.
-    mix: Arc<Mix>,
+    /// The weights at the start of a run.
+    mix: Arc<WeightHistory>,
     is_mix: bool,
     is_scattered: bool,
 }
@@ -126,7 +75,7 @@ impl Schedule {
         let [sweep, all] =
             [&amounts, &sizes].map(|samples| samples.iter().map(|&own| u128::from(own)).sum::<u128>());
         let windows = (sweep * lengths.num_chunks() as u128).div_ceil(all * in_a_window as u128).max(1);
-        let mix = Arc::new(Mix::new(windows as usize, amounts));
+        let mix = Arc::new(WeightHistory::new(windows as usize, amounts));
         Ok(Some(Self { ruler, corpora, mix, is_mix, is_scattered }))
     }
 
@@ -162,7 +111,7 @@ impl Schedule {
     }
 
     /// The weights at the start of a run.
-    pub(crate) fn first_mix(&self) -> &Arc<Mix> {
+    pub(crate) fn first_mix(&self) -> &Arc<WeightHistory> {
         &self.mix
     }
 
@@ -170,17 +119,17 @@ impl Schedule {
         self.is_mix
     }
 
-    /// What a position must have been saved with.
+    /// The name of the speeds, which a restored position must have too.
     pub(crate) fn variety_name(&self) -> Option<Arc<str>> {
         self.ruler.variety.as_ref().map(|variety| variety.name.clone())
     }
 
     /// Whether a mix from a saved state can be one of these corpora.
-    pub(crate) fn admits(&self, mix: &Mix) -> bool {
+    pub(crate) fn admits(&self, mix: &WeightHistory) -> bool {
         mix.is_sound(&self.mix, self.corpora.iter().map(|corpus| corpus.size))
     }
 
-    pub(crate) fn window(&self, mix: &Mix, sweep: u64, index: usize) -> WindowId {
+    pub(crate) fn window(&self, mix: &WeightHistory, sweep: u64, index: usize) -> WindowId {
         let (number, lengths) = (mix.number_of(sweep, index), &self.ruler.lengths);
         let (mut chunks, mut shares) = (Vec::new(), Vec::new());
         for (part, corpus) in self.corpora.iter().enumerate() {
@@ -194,7 +143,7 @@ impl Schedule {
                     let own = rest.split_off(..rest.partition_point(|&own| own < end)).expect("it is within");
                     chunks.push(chunk as u32);
                     let sequences = own.iter().map(|own| (own - start) as u32).collect();
-                    shares.push(Share { part: part as u32, pass, sequences });
+                    shares.push(ChunkShare { part: part as u32, pass, sequences });
                 }
             });
         }
@@ -202,10 +151,10 @@ impl Schedule {
     }
 
     /// The samples and the sequences before the window with this number, which counts from the start of the run.
-    pub(crate) fn before(&self, mix: &Mix, number: u128) -> [u64; 2] {
+    pub(crate) fn before(&self, mix: &WeightHistory, number: u128) -> [u64; 2] {
         let of_part = |(part, corpus): (usize, &Passes)| corpus.before(&self.ruler, mix.offset(part, number));
-        let Tally { samples, sequences } =
-            self.corpora.iter().enumerate().map(of_part).fold(Tally::default(), Tally::plus);
+        let Delivered { samples, sequences } =
+            self.corpora.iter().enumerate().map(of_part).fold(Delivered::default(), Delivered::plus);
         [samples, sequences].map(|count| count.min(1 << 62) as u64)
     }
 
@@ -213,26 +162,26 @@ impl Schedule {
     pub(crate) fn members(
         &self,
         id: &WindowId,
-        shares: &[Share],
+        shares: &[ChunkShare],
         random: Option<&mut Random>,
-    ) -> Vec<Member> {
+    ) -> Vec<WindowSequence> {
         let mut members = Vec::with_capacity(shares.iter().map(|share| share.sequences.len()).sum());
         for (slot, (share, &chunk)) in shares.iter().zip(&id.chunks).enumerate() {
             let start = self.ruler.lengths.chunk_start(chunk as usize);
             let len = |sequence: u32| self.ruler.delivered(start + sequence as usize, share.pass);
-            members.extend(share.sequences.iter().map(|&sequence| Member {
+            members.extend(share.sequences.iter().map(|&sequence| WindowSequence {
                 slot: slot as u32,
                 sequence,
                 len: len(sequence),
             }));
         }
-        let share = |member: &Member| &shares[member.slot as usize];
+        let share = |member: &WindowSequence| &shares[member.slot as usize];
         match random {
             Some(random) if self.is_mix => {
                 // Each corpus draws as many places as it has sequences, and fills them in the order of its passes.
                 let mut places: Vec<_> = members.iter().map(|member| share(member).part).collect();
                 random.shuffle(&mut places);
-                let same_pass = |one: &Member, other: &Member| {
+                let same_pass = |one: &WindowSequence, other: &WindowSequence| {
                     (share(one).part, share(one).pass) == (share(other).part, share(other).pass)
                 };
                 members.chunk_by_mut(same_pass).for_each(|pass| random.shuffle(pass));

@@ -5,17 +5,17 @@
 
 use std::ops::Range;
 
-use super::Ruler;
+use super::ruler::Ruler;
 use crate::Random;
-use crate::random::Purpose;
+use crate::random::SeedPurpose;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct Delivered {
     pub(super) samples: u128,
     pub(super) sequences: u128,
 }
 
-impl Tally {
+impl Delivered {
     pub(super) fn plus(self, other: Self) -> Self {
         let samples = self.samples.saturating_add(other.samples);
         Self { samples, sequences: self.sequences.saturating_add(other.sequences) }
@@ -110,7 +110,8 @@ impl Passes {
         mut visit: impl FnMut(usize, Option<usize>),
     ) {
         let mut start = 0;
-        for lot in self.shuffled(0..self.chunks.len(), &[Purpose::Lots as u64, ruler.seed, self.number, pass])
+        for lot in
+            self.shuffled(0..self.chunks.len(), &[SeedPurpose::Lots as u64, ruler.seed, self.number, pass])
         {
             let end = start + self.nominal[lot];
             if stretch.start <= start && end <= stretch.end {
@@ -119,7 +120,7 @@ impl Passes {
                 let mut at = start;
                 for sequence in self.shuffled(
                     self.lot(ruler, lot),
-                    &[Purpose::Lot as u64, ruler.seed, self.number, pass, lot as u64],
+                    &[SeedPurpose::Lot as u64, ruler.seed, self.number, pass, lot as u64],
                 ) {
                     if stretch.contains(&at) {
                         visit(lot, Some(sequence));
@@ -149,13 +150,13 @@ impl Passes {
     }
 
     /// What the sequences deliver that start before `offset`.
-    pub(super) fn before(&self, ruler: &Ruler, offset: u128) -> Tally {
-        let Some(pass) = offset.checked_div(self.size.into()) else { return Tally::default() };
+    pub(super) fn before(&self, ruler: &Ruler, offset: u128) -> Delivered {
+        let Some(pass) = offset.checked_div(self.size.into()) else { return Delivered::default() };
         let (variants, total) =
             (self.delivered.len() as u128, |lots: &Vec<u64>| u128::from(lots.iter().sum::<u64>()));
         let rounds = (pass / variants).saturating_mul(self.delivered.iter().map(total).sum());
         let (earlier, later) = self.delivered.split_at((pass % variants) as usize);
-        let mut tally = Tally {
+        let mut tally = Delivered {
             samples: rounds.saturating_add(earlier.iter().map(total).sum()),
             sequences: pass.saturating_mul(self.sequences(ruler).len() as u128),
         };
@@ -164,7 +165,7 @@ impl Passes {
                 Some(sequence) => (ruler.delivered(sequence, pass as u64).into(), 1),
                 None => (later[0][lot].into(), self.lot(ruler, lot).len() as u128),
             };
-            tally = tally.plus(Tally { samples, sequences });
+            tally = tally.plus(Delivered { samples, sequences });
         });
         tally
     }

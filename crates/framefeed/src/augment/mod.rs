@@ -20,7 +20,7 @@ use crate::{AugmentConfig, Config, StreamConfig};
 
 const DEFAULT_CACHE_MB: u64 = 256;
 
-/// Each has random numbers of its own, so that adding one to a config leaves the others' draws alone.
+/// Each effect has random numbers of its own, so that adding one to a config leaves the others' draws alone.
 #[derive(Clone, Copy)]
 enum Effect {
     Reverb = 1,
@@ -30,7 +30,7 @@ enum Effect {
 }
 
 struct Augment {
-    /// For each speed but 1.
+    /// Each speed but 1, with its resampler.
     resamplers: Vec<(f64, Resampler)>,
     rooms: Option<Rooms>,
     noises: Option<Noises>,
