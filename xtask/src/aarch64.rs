@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::{EVERYTHING, Outcome, command, run};
+use crate::shell::{Outcome, cargo, command, run};
+use crate::test::WORKSPACE;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 /// Debian's names, which are also where the `cc` crate looks.
@@ -19,23 +20,16 @@ pub(crate) fn check() -> Outcome {
     }
     run(command("rustup", "target add").arg(TARGET))?;
     // Nothing is linked, so this machine's build of SentencePiece will do.
-    let mut lints = in_background(&format!("clippy {EVERYTHING} --target {TARGET} -- -D warnings"));
+    let mut lints = cargo(&format!("clippy --quiet {WORKSPACE} --target {TARGET} -- -D warnings"));
     run(lints.env("PKG_CONFIG_ALLOW_CROSS", "1"))?;
 
     if !is_installed(EMULATOR) {
         eprintln!("the vector code was NOT RUN: that needs {EMULATOR}, from Debian's package qemu-user");
         return Ok(());
     }
-    run(in_background(&format!("test --locked --target {TARGET} {VECTOR_CODE}"))
+    run(cargo(&format!("test --quiet --locked --target {TARGET} {VECTOR_CODE}"))
         .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", COMPILER)
         .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", format!("{EMULATOR} -L {LIBRARIES}")))
-}
-
-/// A cargo that yields to the other tests, and holds no lock that they need.
-fn in_background(arguments: &str) -> Command {
-    let mut cargo = command("nice", &format!("-n 19 cargo {arguments}"));
-    cargo.env("CARGO_TARGET_DIR", "target/aarch64").env("CARGO_TERM_QUIET", "true");
-    cargo
 }
 
 fn is_installed(program: &str) -> bool {

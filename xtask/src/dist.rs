@@ -3,22 +3,23 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::python::{PACKAGE, Venv};
-use crate::{Outcome, command, root, run};
+use crate::python::PACKAGE;
+use crate::shell::{Outcome, command, root, run};
+use crate::venv::Venv;
 
-const FOLDER: &str = "target/dist";
+pub const FOLDER: &str = "target/dist";
 /// Zig links against this glibc, whatever the machine's own is.
 const BUILD: &str = "-m maturin build --release --zig --compatibility manylinux_2_28 --sdist --out";
-const MODEL: &str = "crates/framefeed-eval/tests/fixtures/models/dnn.cntk";
+pub const MODEL: &str = "crates/framefeed-eval/tests/fixtures/models/dnn.cntk";
 const USE: &str = "import sys, framefeed; \
     assert sum(len(batch['text']) for batch in framefeed.Reader('framefeed-demo/audio/wav')) == 30; \
     assert framefeed.Evaluator(sys.argv[1]).evaluate([[0] * 6])";
 
 /// The wheel is built from the source distribution, which shows that that is complete.
-pub(crate) fn build(venv: &Venv) -> Outcome {
-    let folder = root().join(FOLDER);
+pub fn build() -> Outcome {
+    let (venv, folder) = (Venv::create()?, root().join(FOLDER));
     _ = std::fs::remove_dir_all(&folder);
-    venv.install(&["ziglang"])?;
+    venv.install_locked(&["cmake", "maturin", "ziglang"])?;
     let others = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths([venv.program("")].into_iter().chain(std::env::split_paths(&others)));
     let mut build = venv.python(BUILD);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::{Outcome, cargo, command, root, run};
+use crate::shell::{Outcome, cargo, command, copy, cores, names_in, root, run};
 
 const SECONDS: &str = "120";
 /// What a legal input of a few kilobytes may ask for stays well below this.
@@ -18,7 +18,7 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
         }
         chosen => (SECONDS, chosen),
     };
-    let all = targets()?;
+    let all = names_in(&root().join("fuzz/seeds"))?;
     if let Some(unknown) = chosen.iter().find(|&name| !all.iter().any(|target| target == name)) {
         return Err(format!("{unknown:?} is no fuzz target; expected `--seconds N` or one of {all:?}"));
     }
@@ -36,8 +36,7 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
     let work =
         || std::iter::from_fn(next).filter_map(|target| search(target, seconds).err()).collect::<Vec<_>>();
     let findings: Vec<_> = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        let threads: Vec<_> = (0..cores()).map(|_| scope.spawn(work)).collect();
         threads.into_iter().flat_map(|thread| thread.join().expect("no thread panics")).collect()
     });
     if findings.is_empty() { Ok(()) } else { Err(findings.join("\n")) }
@@ -45,18 +44,7 @@ pub(crate) fn fuzz(arguments: &[&str]) -> Outcome {
 
 /// Gives the fuzzer the workspace's versions of all that both depend on.
 pub(crate) fn copy_lock() -> Outcome {
-    let copied = std::fs::copy(root().join("Cargo.lock"), root().join("fuzz/Cargo.lock"));
-    copied.map(drop).map_err(|error| format!("fuzz/Cargo.lock: {error}"))
-}
-
-fn targets() -> Result<Vec<String>, String> {
-    let sources = root().join("fuzz/seeds").read_dir().map_err(|error| error.to_string())?;
-    let mut names: Vec<_> = sources
-        .flatten()
-        .filter_map(|source| Some(source.path().file_stem()?.to_str()?.to_owned()))
-        .collect();
-    names.sort();
-    Ok(names)
+    copy(&root().join("Cargo.lock"), &root().join("fuzz/Cargo.lock"))
 }
 
 /// Inputs that reach new code are kept between runs. The log and any finding lie beside them.

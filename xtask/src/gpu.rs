@@ -1,9 +1,9 @@
-//! The kernels' PTX, the hardware check, and the candle example.
+//! The kernels' PTX, and the hardware check.
 
 use std::process::Command;
 
-use crate::python::Venv;
-use crate::{Outcome, cargo, root, run};
+use crate::shell::{Outcome, cargo, root, run};
+use crate::venv::Venv;
 
 /// An early NVRTC, so that every driver of CUDA 12 reads the PTX. Its wheel is for Linux on x86-64.
 const NVRTC: &str = "nvidia-cuda-nvrtc-cu12==12.0.76";
@@ -29,18 +29,4 @@ pub(crate) fn check(arguments: &[&str]) -> Outcome {
         bytes as f64 / 1e6
     );
     run(Command::new(program).args(arguments))
-}
-
-/// The checks that need no GPU and that `cargo test` does not make.
-pub(crate) fn test(venv: &Venv) -> Outcome {
-    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        ptx(venv, &["--check"])?;
-    }
-    let candle = |arguments| {
-        let mut command = cargo(arguments);
-        run(command
-            .current_dir(root().join("examples/candle"))
-            .env("CARGO_TARGET_DIR", root().join("target/candle")))
-    };
-    ["fmt --check", "clippy --locked -- -D warnings", "run --locked --quiet"].into_iter().try_for_each(candle)
 }

@@ -1,91 +1,61 @@
-//! The Python package's tests, and the lints of all Python, in a virtual environment of their own.
+//! The Python package's tests, and the lints of all Python.
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 
-use crate::{Outcome, command, root, run};
+use crate::shell::{Outcome, copy, cores, root, run, write};
+use crate::steps::Steps;
+use crate::venv::Venv;
 
 pub const PACKAGE: &str = "crates/framefeed-py";
+const EXTENSION: &str = if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" };
+const NAME: &str = concat!("framefeed-", env!("CARGO_PKG_VERSION"));
+const PYTEST: &str = "-m pytest --quiet -p no:cacheprovider";
+/// Each process that imports PyTorch takes about a gigabyte.
+const MOST_PROCESSES: usize = 8;
 
-/// The tests that take too long to run unasked.
-#[derive(Clone, Copy)]
-pub struct Extras {
-    /// Those that need PyTorch, whose install is 6 GB.
-    pub torch: bool,
-    /// Those that build and install the package in each way that pip can.
-    pub install: bool,
-    /// Those for 64-bit Arm, which need a cross compiler.
-    pub aarch64: bool,
+/// Installs an editable wheel, as `maturin develop` does, but with the extension that the tests' build has made.
+/// maturin would select other features, and compile the workspace again.
+pub fn install_package(venv: &Venv) -> Outcome {
+    let (sources, folder) = (root().join(PACKAGE).join("python"), root().join("target/test-wheel"));
+    let built = root().join(format!("target/debug/{DLL_PREFIX}framefeed_py{DLL_SUFFIX}"));
+    copy(&built, &sources.join("framefeed").join(EXTENSION))?;
+
+    _ = std::fs::remove_dir_all(&folder);
+    let (metadata, wheel) = (format!("{NAME}.dist-info"), folder.join(format!("{NAME}-py3-none-any.whl")));
+    write(&folder.join("framefeed.pth"), &format!("{}\n", sources.display()))?;
+    let mut describe = venv.python("-m maturin pep517 write-dist-info --interpreter");
+    describe.arg(venv.program("python")).arg("--metadata-directory").arg(&folder);
+    run(describe.current_dir(root().join(PACKAGE)))?;
+    let files = ["METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE"];
+    let record = files.map(|file| format!("{metadata}/{file},,\n")).concat() + "framefeed.pth,,\n";
+    write(&folder.join(&metadata).join("RECORD"), &record)?;
+    run(venv
+        .python("-m zipfile --create")
+        .arg(&wheel)
+        .args(["framefeed.pth", &metadata])
+        .current_dir(&folder))?;
+    venv.install(&["--no-deps", "--force-reinstall", &wheel.to_string_lossy()])
 }
 
-impl Extras {
-    /// `None` if a flag is unknown.
-    pub fn parse(flags: &[&str]) -> Option<Self> {
-        const FLAGS: [&str; 3] = ["--torch", "--install", "--aarch64"];
-        let [torch, install, aarch64] = FLAGS.map(|flag| flags.contains(&flag));
-        flags.iter().all(|flag| FLAGS.contains(flag)).then_some(Self { torch, install, aarch64 })
-    }
-}
-
-/// The virtual environment in `target/venv`.
-pub struct Venv {
-    pub folder: PathBuf,
-}
-
-impl Venv {
-    /// Makes it, or brings it up to date, with the tools.
-    pub fn create() -> Result<Self, String> {
-        let venv = Self { folder: root().join("target/venv") };
-        run(command("python3", "-m venv").arg(&venv.folder))?;
-        venv.install_locked("requirements.txt").map(|()| venv)
-    }
-
-    pub fn install(&self, packages: &[&str]) -> Outcome {
-        run(self.python("-m pip install --quiet").args(packages))
-    }
-
-    /// Installs the packages of one of the tests' lists, in the versions that all the lists share.
-    fn install_locked(&self, list: &str) -> Outcome {
-        let [list, versions] = [list, "constraints.txt"].map(|name| format!("{PACKAGE}/tests/{name}"));
-        self.install(&["--requirement", &list, "--constraint", &versions])
-    }
-
-    /// The folder that has ONNX Runtime's library.
-    pub fn onnx_runtime(&self) -> Result<PathBuf, String> {
-        let answer = self.python("-c").arg("import onnxruntime.capi as c; print(c.__path__[0])").output();
-        let answer =
-            answer.ok().filter(|answer| answer.status.success()).ok_or("onnxruntime cannot be imported")?;
-        Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
-    }
-
-    pub fn program(&self, name: &str) -> PathBuf {
-        self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(name)
-    }
-
-    pub fn python(&self, arguments: &str) -> Command {
-        let mut python = command(self.program("python"), arguments);
-        python.env("VIRTUAL_ENV", &self.folder).env_remove("CONDA_PREFIX").env_remove("PYTHONPATH");
-        python
+pub fn lint(venv: &Venv, steps: &Steps, with_torch: bool, is_built: bool) {
+    steps.run("ruff's lints", || run(&mut venv.python("-m ruff check --no-cache .")));
+    steps.run("ruff's formatting", || run(&mut venv.python("-m ruff format --no-cache --check .")));
+    if is_built {
+        let left_out = if with_torch { "" } else { "--exclude torch|lightning|transformers|examples/" };
+        steps.run("mypy", || run(&mut venv.python(&format!("-m mypy . {left_out}"))));
+        steps.run("the extension's stubs", || {
+            run(&mut venv.python("-m mypy.stubtest --mypy-config-file mypy.ini framefeed._native"))
+        });
     }
 }
 
-pub fn install_extras(venv: &Venv, extras: Extras) -> Outcome {
-    if extras.torch { venv.install_locked("requirements-torch.txt") } else { Ok(()) }
+pub fn test(venv: &Venv, with_torch: bool) -> Outcome {
+    let processes = cores().min(MOST_PROCESSES);
+    let mut pytest =
+        venv.python(&format!("{PYTEST} --durations 15 --dist worksteal -n {processes} {PACKAGE} -m"));
+    run(pytest.arg(if with_torch { "not install" } else { "not install and not torch" }))
 }
 
-pub fn test(venv: &Venv, extras: Extras) -> Outcome {
-    run(&mut venv.python("-m ruff check --no-cache ."))?;
-    run(&mut venv.python("-m ruff format --no-cache --check ."))?;
-    let mut mypy = venv.python("-m mypy .");
-    install_extras(venv, extras)?;
-    if !extras.torch {
-        mypy.args(["--exclude", "torch|lightning|transformers|examples/"]);
-    }
-    // Optimising would take longer than it saves the tests.
-    run(venv.python("-m maturin develop --quiet --locked").current_dir(root().join(PACKAGE)))?;
-    run(&mut mypy)?;
-    run(&mut venv.python("-m mypy.stubtest --mypy-config-file mypy.ini framefeed._native"))?;
-    let left_out = [("not torch", extras.torch), ("not install", extras.install)];
-    let markers: Vec<_> = left_out.iter().filter(|(_, wanted)| !wanted).map(|(marker, _)| *marker).collect();
-    run(venv.python("-m pytest --quiet -p no:cacheprovider -m").arg(markers.join(" and ")).arg(PACKAGE))
+pub fn test_installing(venv: &Venv) -> Outcome {
+    run(&mut venv.python(&format!("{PYTEST} {PACKAGE}/tests/test_install.py")))
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::python::Venv;
-use crate::{Outcome, cargo, command, root, run};
+use crate::shell::{Outcome, cargo, command, cores, root, run, write};
+use crate::venv::Venv;
 
 /// `.cargo/config.toml` sends pkg-config, and with it the crate, to `found` in this folder.
 const FOLDER: &str = "target/sentencepiece";
@@ -26,7 +26,7 @@ fn source() -> Result<PathBuf, String> {
 pub(crate) fn build(venv: &Venv) -> Outcome {
     let (source, folder) = (source()?, root().join(FOLDER));
     let cmake = |arguments| command(venv.program("cmake"), arguments);
-    let jobs = std::thread::available_parallelism().map_or(1, usize::from).to_string();
+    let jobs = cores().to_string();
     run(cmake(OPTIONS).arg("-S").arg(&source).arg("-B").arg(&folder))?;
     run(cmake("--build").arg(&folder).args(["--target", "sentencepiece-static", "--parallel", &jobs]))?;
     let description = format!(
@@ -35,8 +35,5 @@ pub(crate) fn build(venv: &Venv) -> Outcome {
         folder.join("src").display(),
         source.join("src").display()
     );
-    let path = folder.join("found/sentencepiece.pc");
-    std::fs::create_dir_all(folder.join("found"))
-        .and_then(|()| std::fs::write(&path, description))
-        .map_err(|error| format!("{}: {error}", path.display()))
+    write(&folder.join("found/sentencepiece.pc"), &description)
 }

@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 import framefeed
+
+# The tests run side by side, and PyTorch's threads spin while they wait for a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 CONFIG = """
 [streams.features]

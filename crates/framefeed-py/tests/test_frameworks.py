@@ -1,8 +1,6 @@
 """Lightning, accelerate and Transformers' Trainer, as their users run them."""
 
 import json
-import os
-import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,11 +15,11 @@ pytestmark = pytest.mark.torch
 
 pytest.register_assert_rewrite("frameworks.semantics")
 from frameworks import job, semantics
+from launcher import launch
 
 from framefeed.torch import Dataset, Loader
 
 FRAMEWORKS = ["accelerate", "lightning", "transformers"]
-ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(autouse=True)
@@ -31,11 +29,6 @@ def no_accelerator():
     if state := sys.modules.get("accelerate.state"):
         state.AcceleratorState._reset_state(reset_partial_state=True)
         state.GradientState._reset_state()
-
-
-def on_two_processes(script, *arguments):
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    subprocess.run([sys.executable, *launcher, script, *arguments], env=ENVIRONMENT, check=True)
 
 
 def result(folder, rank=0):
@@ -53,7 +46,7 @@ def test_one_process_resumes_to_the_same_weights(framework, tmp_path):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_two_processes_share_the_data_and_resume_as_two_or_as_one(framework, tmp_path):
-    on_two_processes(job.__file__, framework, tmp_path)
+    launch(2, job.__file__, framework, tmp_path)
     whole = [result(tmp_path / "whole", rank) for rank in range(2)]
     steps = [one + other for one, other in zip(*(rank["seen"] for rank in whole), strict=True)]
     assert [len(step) for step in steps] == [2, 2, 2, 1] * 2
@@ -73,7 +66,7 @@ def test_one_process_follows_the_framework(check):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_two_processes_follow_the_framework(framework):
-    on_two_processes(semantics.__file__, framework)
+    launch(2, semantics.__file__, framework)
 
 
 def test_a_seed_that_is_written_anywhere_holds(tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def target(tmp_path_factory):
 
     def left_out(folder, names):
         programs = [name for name in names if "." not in name and Path(folder).name == "deps"]
-        return programs + [name for name in names if re.search("framefeed|tract|^incremental$|^examples$", name)]
+        return programs + [name for name in names if re.search("framefeed|^incremental$|^examples$", name)]
 
     folder = tmp_path_factory.mktemp("target")
     if (ROOT / "target/debug").is_dir():

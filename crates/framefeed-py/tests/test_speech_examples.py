@@ -3,8 +3,6 @@
 import os
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,27 +12,19 @@ import framefeed
 
 torch = pytest.importorskip("torch")
 
+from launcher import launch, run
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SPEECH = Path(os.environ.get("FRAMEFEED_DATA", "missing"), "audio/LibriSpeech/test-clean")
-ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 WHISPER = "openai/whisper-tiny"
 
 pytestmark = [pytest.mark.torch, pytest.mark.skipif(not SPEECH.is_dir(), reason="FRAMEFEED_DATA has no speech")]
 
 
-def output_of(*arguments):
-    return subprocess.run(
-        [sys.executable, *arguments], env=ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-def torchrun(example, *arguments):
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    return output_of(*launcher, EXAMPLES / example, *arguments)
-
-
 def test_ctc_learns_to_transcribe_its_training_set():
-    printed = torchrun("train_ctc.py", SPEECH, "--valid", SPEECH.with_name("test-other") / "3080").splitlines()
+    printed = launch(
+        2, EXAMPLES / "train_ctc.py", SPEECH, "--valid", SPEECH.with_name("test-other") / "3080"
+    ).splitlines()
     spoken = [line for path in SPEECH.rglob("*.trans.txt") for line in path.read_text().splitlines()]
     spoken = [line for line in spoken if any(SPEECH.rglob(f"{line.split()[0]}.flac"))]
     assert len(spoken) == 4
@@ -43,11 +33,12 @@ def test_ctc_learns_to_transcribe_its_training_set():
 
 
 def test_ctc_holds_a_part_out():
-    assert re.search(r" 3 wrong in training; .* 1 of 1 wrong", torchrun("train_ctc.py", SPEECH, "--epochs", "1"))
+    printed = launch(2, EXAMPLES / "train_ctc.py", SPEECH, "--epochs", "1")
+    assert re.search(r" 3 wrong in training; .* 1 of 1 wrong", printed)
 
 
 def test_crops_teach_the_speakers():
-    printed = output_of(EXAMPLES / "train_speakers.py", SPEECH.with_name("test-other"), "--steps", "60")
+    printed = run(EXAMPLES / "train_speakers.py", SPEECH.with_name("test-other"), "--steps", "60")
     right, utterances, speakers = map(int, re.findall(r"\d+", printed))
     assert (utterances, speakers) == (3, 4) and right >= 2
 
@@ -68,7 +59,7 @@ def test_whisper_hears_the_same_in_our_features_and_learns_from_them():
     for row, text in zip(batch["labels"], batch["text"]):
         assert row[row != -100].tolist() == processor.tokenizer(text).input_ids[1:]
 
-    printed = output_of(EXAMPLES / "finetune_whisper.py", SPEECH, "--steps", "3", "--utterances", "4")
+    printed = run(EXAMPLES / "finetune_whisper.py", SPEECH, "--steps", "3", "--utterances", "4")
     assert len(re.findall(r"validation \w+: [\d.]+ a token on 1 utterances", printed)) == 2
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
     assert len(losses) == 3 and (np.diff(losses) < 0).all()

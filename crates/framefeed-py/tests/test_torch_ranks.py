@@ -4,9 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -16,10 +13,9 @@ import framefeed
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
+from launcher import launch
+
 SCRIPTS = Path(__file__).with_name("torch_ranks")
-ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
-# Only a hang takes this long.
-PATIENCE = 240
 EPOCHS, SAVE_EVERY = 3, 4
 
 TRAINING = """
@@ -38,27 +34,12 @@ size = {size}
 """
 
 
-def run_all(commands):
-    """The exit status and the output of each. Asked to stop, torchrun takes its processes with it."""
-    with ExitStack() as stack:
-        processes = []
-        for command in commands:
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            processes.append(
-                stack.enter_context(subprocess.Popen([sys.executable, *command], env=ENVIRONMENT, **pipes))
-            )
-            stack.callback(processes[-1].terminate)
-        outputs = [process.communicate(timeout=PATIENCE)[0] for process in processes]
-        return [(process.returncode, output) for process, output in zip(processes, outputs)]
-
-
 @pytest.fixture(scope="module")
 def meetings(config, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     script = config.with_name("train.scp").read_text().replace("...", str(config.parent))
     (folder / "partial.scp").write_text(script.replace("0001.chunk", "lost.chunk"))
-    for status, output in run_all([SCRIPTS / "meet.py", str(rank), config, folder] for rank in range(2)):
-        assert status == 0, output
+    launch(2, SCRIPTS / "meet.py", config, folder)
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
 
@@ -101,11 +82,9 @@ def yesno(folder):
 def train(config, folder, processes, *more, fatal_step=0):
     """Runs the example. Returns what it printed, and for each rank the frames, or sequences, of each step."""
     folder.mkdir(exist_ok=True)
-    launch = "-m torch.distributed.run --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
     options = f"--epochs {EPOCHS} --save-every {SAVE_EVERY} --hidden 32 --cpu --checkpoint"
     script = [SCRIPTS / "watch_example.py", folder, str(fatal_step), config, *options.split(), folder / "run.pt", *more]
-    [(status, output)] = run_all([[*launch.split(), f"--nproc-per-node={processes}", *script]])
-    assert (status != 0) == (fatal_step > 0), output
+    output = launch(processes, *script, succeeds=not fatal_step)
     notes = [folder / str(rank) for rank in range(processes)]
     return output, [[line.split() for line in path.read_text().splitlines()] for path in notes]
 

@@ -1,6 +1,7 @@
 """One of two ranks that make datasets together, in good ways and bad. It writes what came of each."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import torch.distributed as dist
 import framefeed
 from framefeed.torch import Dataset
 
-rank, config, folder = int(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3])
+rank, config, folder = int(os.environ.pop("RANK")), Path(sys.argv[1]), Path(sys.argv[2])
+# Only the process group is to tell the ranks.
+del os.environ["WORLD_SIZE"], os.environ["LOCAL_RANK"]
 early = Dataset(config)
 dist.init_process_group("gloo", store=dist.FileStore(str(folder / "store"), 2), rank=rank, world_size=2)
 alone = [dist.new_group([member]) for member in range(2)][rank]
