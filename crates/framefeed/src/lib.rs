@@ -43,6 +43,7 @@ mod device;
 pub mod eval;
 mod formats;
 mod index_cache;
+mod rates;
 mod sources;
 mod stream_options;
 #[cfg(feature = "htk")]

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_core::{Error, Result, StreamInfo};
 use framefeed_pipeline::{KeyMatch, SequenceStep, Source, StreamOptions, Transform};
 
 use crate::formats::Request;
+use crate::rates::{TimedStream, rates, timed_streams};
 use crate::{Config, Format};
 
 /// What only code can add to a config.
@@ -139,7 +140,7 @@ fn open_files(
     additions: &Additions,
     mut waiting: Vec<usize>,
     options: &mut [StreamOptions],
-    in_time: &mut Vec<Timed>,
+    in_time: &mut Vec<TimedStream>,
 ) -> Result<Vec<(usize, Source)>> {
     let mut sources = Vec::new();
     while let Some(&first) = waiting.first() {
@@ -159,38 +160,6 @@ fn open_files(
         ));
     }
     Ok(sources)
-}
-
-/// A stream as its steps leave it, and whether it is upsampled.
-pub(crate) type Timed = (StreamInfo, bool);
-
-/// The first rate of frames, and the first of any kind. Upsampled streams have no say beside features that are not.
-pub(crate) fn rates(streams: &[Timed]) -> (Option<Rate>, Option<Rate>) {
-    let has_frames = |stream: &StreamInfo| stream.alignment == Alignment::Frames;
-    let has_features = streams.iter().any(|(stream, is_upsampled)| {
-        !is_upsampled && has_frames(stream) && stream.storage == Storage::Dense
-    });
-    let own = || {
-        streams.iter().filter(|(_, is_upsampled)| !(*is_upsampled && has_features)).map(|(stream, _)| stream)
-    };
-    (own().filter(|stream| has_frames(stream)).find_map(StreamInfo::rate), own().find_map(StreamInfo::rate))
-}
-
-/// Those of a deserializer's `streams` that are among `numbers` and are not broadcast.
-pub(crate) fn timed_streams(
-    config: &Config,
-    streams: Vec<StreamInfo>,
-    numbers: &[usize],
-    options: &[StreamOptions],
-) -> Result<Vec<Timed>> {
-    let mut timed = Vec::new();
-    for stream in streams {
-        let number = config.streams.get_index_of(&stream.name).filter(|number| numbers.contains(number));
-        if let Some(options) = number.map(|number| &options[number]).filter(|options| !options.broadcast) {
-            timed.push((options.after_steps(stream)?, options.upsample.is_some_and(|factor| factor > 1)));
-        }
-    }
-    Ok(timed)
 }
 
 /// Whether two streams are fields of the same files, so that one deserializer serves both.

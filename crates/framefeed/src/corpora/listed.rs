@@ -11,7 +11,7 @@ use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 use super::reading;
 use crate::config::{Config, CorpusConfig, StreamConfig};
 use crate::formats::{Format, Opened, Request};
-use crate::sources::{Timed, rates};
+use crate::rates::{TimedStream, rates};
 
 pub(super) struct ListedCorpus<'a> {
     name: &'a str,
@@ -43,7 +43,12 @@ impl<'a> ListedCorpus<'a> {
         error.context(format_args!("corpus `{}`", self.name))
     }
 
-    pub(super) fn find(&self, config: &Config, number: usize, in_time: &[Timed]) -> Result<FoundStream> {
+    pub(super) fn find(
+        &self,
+        config: &Config,
+        number: usize,
+        in_time: &[TimedStream],
+    ) -> Result<FoundStream> {
         let (name, stream) = config.streams.get_index(number).expect("a stream's number");
         let mut stream = self.config.stream(name, stream);
         if stream.format == Format::Supplied {

@@ -9,7 +9,7 @@ use framefeed_randomizer::{Amount, MixPart};
 
 use super::opening::{self, NamedDeserializer};
 use crate::config::{Config, CorpusConfig};
-use crate::sources::Timed;
+use crate::rates::TimedStream;
 
 pub(crate) struct Mix<'a> {
     /// The config without the corpora that are given in code.
@@ -54,7 +54,7 @@ impl<'a> Mix<'a> {
         &self,
         numbers: &[usize],
         options: &mut [StreamOptions],
-        in_time: &mut Vec<Timed>,
+        in_time: &mut Vec<TimedStream>,
     ) -> Result<Option<Source>> {
         let open = || opening::open(&self.of_files, self.in_code, numbers, options, in_time);
         Ok((!self.of_files.corpora.is_empty()).then(open).transpose()?.map(|corpora| self.source(corpora)))

@@ -15,7 +15,7 @@ use super::reading;
 use crate::config::{Config, StreamConfig};
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened};
-use crate::sources::{Timed, timed_streams};
+use crate::rates::{TimedStream, timed_streams};
 
 /// A corpus that is given in code, with its name.
 pub(crate) type NamedDeserializer = (String, Arc<dyn Deserializer>);
@@ -27,7 +27,7 @@ pub(super) fn open(
     in_code: &[NamedDeserializer],
     numbers: &[usize],
     options: &mut [StreamOptions],
-    in_time: &mut Vec<Timed>,
+    in_time: &mut Vec<TimedStream>,
 ) -> Result<Corpora> {
     if numbers.is_empty() {
         return Err(Error::config("no stream reads the corpora").note("one without a `format` does"));
@@ -105,7 +105,7 @@ fn open_stream(
     number: usize,
     place: usize,
     corpora: &mut [ListedCorpus<'_>],
-    in_time: &[Timed],
+    in_time: &[TimedStream],
 ) -> Result<(FieldStream, Vec<Arc<dyn SequenceStep>>)> {
     let (name, table) = config.streams.get_index(number).expect("a stream's number");
     let in_stream = |error: Error| error.context(format_args!("stream `{name}`"));

@@ -1,10 +1,11 @@
 //! `ffmpeg [options] -i INPUT [options] -`
 
+use framefeed_audio::MAX_CHANNELS;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
+use framefeed_corpus::Effect;
 
-use super::{Arguments, Effect, is_option, number, rate, unknown, volume, whole};
-use framefeed_audio::MAX_CHANNELS;
+use super::arguments::{Arguments, is_option, number, rate, unknown, volume, whole};
 
 /// Not floats: for those FFmpeg mixes channels at another gain.
 const CODECS: [&str; 3] = ["pcm_s16le", "pcm_s24le", "pcm_s32le"];

@@ -2,6 +2,7 @@
 //!
 //! No command is ever run. Whatever is not known to be reproduced is refused by name.
 
+mod arguments;
 mod ffmpeg;
 mod sox;
 mod words;
@@ -10,8 +11,7 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
 use framefeed_corpus::{Effect, MAX_EFFECTS};
 
-use self::words::Word;
-use framefeed_audio::{MAX_CHANNELS, MAX_RATE};
+use self::arguments::{Arguments, is_option, only_input, pick, unknown};
 
 /// The file that a pipe starts from, and what is done to it.
 #[derive(Debug, Default, PartialEq)]
@@ -59,85 +59,6 @@ impl Pipe {
             return Err(Error::config(format!("it has more than {MAX_EFFECTS} effects")));
         }
         Ok(pipe)
-    }
-}
-
-/// The words of a command that are still to be read.
-struct Arguments<'a>(&'a [Word]);
-
-impl<'a> Arguments<'a> {
-    fn next(&mut self) -> Option<&'a [u8]> {
-        self.0.split_off_first().map(Vec::as_slice)
-    }
-
-    fn value_of(&mut self, option: &[u8]) -> Result<&'a [u8]> {
-        self.next().ok_or_else(|| Error::config(format!("{} has no value", quoted(option))))
-    }
-
-    /// Passes the value of `option`, which must be one of those that change nothing.
-    fn expect(&mut self, option: &[u8], harmless: &[&str]) -> Result<()> {
-        let value = self.value_of(option)?;
-        match harmless.iter().any(|known| value.eq_ignore_ascii_case(known.as_bytes())) {
-            true => Ok(()),
-            false => Err(unknown(&[option, b" ", value].concat())),
-        }
-    }
-}
-
-fn unknown(what: &[u8]) -> Error {
-    Error::config(format!("{} is not supported", quoted(what)))
-}
-
-fn is_option(word: &[u8]) -> bool {
-    word.len() > 1 && word[0] == b'-'
-}
-
-fn number(word: &[u8], what: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
-    let number =
-        word.to_str().ok().and_then(|text| text.parse().ok()).filter(|number| range.contains(number));
-    number.ok_or_else(|| {
-        Error::config(format!(
-            "expected {what} from {} to {}, found {}",
-            range.start(),
-            range.end(),
-            quoted(word)
-        ))
-    })
-}
-
-fn whole(word: &[u8], what: &str, most: usize) -> Result<usize> {
-    let value = number(word, what, 1.0..=most as f64)?;
-    if value.fract() == 0.0 { Ok(value as usize) } else { Err(unknown(word)) }
-}
-
-/// Such as `16000` or `44.1k`.
-fn rate(word: &[u8]) -> Result<Effect> {
-    let hertz = match word.strip_suffix(b"k") {
-        Some(thousands) => {
-            (number(thousands, "a rate in kHz", 0.001..=f64::from(MAX_RATE) / 1e3)? * 1e3).round() as usize
-        }
-        None => whole(word, "a rate", MAX_RATE as usize)?,
-    };
-    Ok(Effect::Rate(hertz as u32))
-}
-
-/// A channel that is counted from 1.
-fn pick(word: &[u8]) -> Result<Effect> {
-    Ok(Effect::Pick(whole(word, "a channel", MAX_CHANNELS)? - 1))
-}
-
-/// A factor, or decibels such as `-6dB`.
-fn volume(word: &[u8]) -> Result<Effect> {
-    Ok(Effect::Volume(match word.strip_suffix(b"dB") {
-        Some(decibels) => 10_f64.powf(number(decibels, "decibels", -120.0..=120.0)? / 20.0),
-        None => number(word, "a volume", -1e6..=1e6)?,
-    }))
-}
-
-fn only_input<'a>(files: &[&'a [u8]]) -> Result<&'a [u8]> {
-    match files {
-        [only] => Ok(only),
-        _ => Err(Error::config(format!("expected one input file, found {}", files.len()))),
     }
 }
 

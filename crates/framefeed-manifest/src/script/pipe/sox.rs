@@ -1,9 +1,10 @@
 //! `sox [options] INPUT [options] - [effects]`
 
-use framefeed_core::{Error, Result};
-
-use super::{Arguments, Effect, is_option, number, pick, rate, unknown, volume, whole};
 use framefeed_audio::MAX_CHANNELS;
+use framefeed_core::{Error, Result};
+use framefeed_corpus::Effect;
+
+use super::arguments::{Arguments, is_option, number, pick, rate, unknown, volume, whole};
 
 /// The types whose header tells all that there is to know.
 const INPUT_TYPES: [&str; 9] = ["wav", "wavpcm", "flac", "sph", "nist", "mp3", "ogg", "vorbis", "opus"];
