@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use framefeed::{
-    Arrays, Builder, Chunk, DenseSamples, Deserializer, Error, InMemory, Index, Indexed, Minibatch, Rate,
-    RawSamples, Samples, Source, StreamInfo, Supervision,
+    Arrays, Builder, Chunk, DenseSamples, Deserializer, Error, ErrorKind, InMemory, Index, Indexed,
+    Minibatch, Order, Rate, RawSamples, Samples, SequenceContext, SequenceStep, Source, StreamInfo,
+    StreamOptions, Supervision,
 };
 use framefeed_tests::see;
 
@@ -112,6 +113,31 @@ fn a_loss_or_another_length_costs_no_second_decoding() {
             decoded.sort_unstable();
             assert_eq!(decoded, Vec::from_iter(0..8), "{lengths:?} {layout} {dtype}");
         }
+    }
+}
+
+#[test]
+fn a_value_that_is_not_finite_names_its_sequence_whether_that_was_written_early_or_held() {
+    struct Spoil;
+    impl SequenceStep for Spoil {
+        fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
+            if context.key() == "3" {
+                DenseSamples::from_f32(vec![f32::NAN; samples.len()], 1)
+            } else {
+                Ok(samples)
+            }
+        }
+    }
+    for second in [100, 90, 0] {
+        let source = Source::shared(Ramps::new([100, second, 100, 100, 100, 100, 100, 100]));
+        let builder = Builder::new().source(source.stream("x", StreamOptions::default().step(Spoil)));
+        let error =
+            builder.order(Order::default().shuffle(false)).open().unwrap().next().unwrap().unwrap_err();
+        assert_eq!(
+            (error.kind(), error.key().unwrap().to_vec()),
+            (ErrorKind::NotFinite, b"3".to_vec()),
+            "{error}"
+        );
     }
 }
 

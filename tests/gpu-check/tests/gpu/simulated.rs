@@ -8,7 +8,8 @@ use framefeed::cuda::{Gpu, Uploader};
 use framefeed::{
     Batching, Chunk, Corpus, CorpusOptions, DenseSamples, Deserializer, DeviceReader, Dtype, Error,
     ErrorKind, FrameContext, InMemory, Masks, Order, Prefetch, Reader, ReaderOptions, Result, Samples,
-    SequenceContext, SequenceStep, Source, StreamInfo, StreamOptions, Transform, ndarray::ArrayViewMut2,
+    SequenceContext, SequenceStep, Source, StreamInfo, StreamOptions, Supervision, Transform,
+    ndarray::ArrayViewMut2,
 };
 use framefeed_gpu_check::bandwidth::{self, Load};
 use framefeed_gpu_check::compare::{self, SlowConsumer};
@@ -125,6 +126,25 @@ fn no_sweep_gets_the_augmented_frames_of_an_earlier_one() {
             );
         }
     }
+}
+
+#[test]
+fn strings_and_spans_stay_on_the_host() {
+    let _simulation = Simulation::start(Schedule::Random);
+    let turns = vec![Supervision::new(0.0, 1.0).with("speaker", "ann")];
+    let mut data = InMemory::new(vec![StreamInfo::strings("text"), StreamInfo::spans("turns")]);
+    data.push(b"u", vec!["one".into(), turns.clone().into()]).unwrap();
+    let corpus = Corpus::survey(vec![Source::new(data)]).unwrap();
+    let uploader = Uploader::new(&Gpu::open(0).unwrap()).unwrap();
+    let batch = Reader::with_destination(corpus, ReaderOptions::default(), uploader)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
+    assert!(batch.streams().iter().all(|stream| stream.arrays().iter().count() == 0));
+    assert_eq!(batch.strings("text").unwrap(), ["one"]);
+    let back = batch.download().unwrap();
+    assert_eq!((back.spans("turns").unwrap(), back.streams()[0].lengths()), (&[turns][..], &[3][..]));
 }
 
 #[test]
