@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use crate::Gpu;
 use crate::driver::Visit;
-use crate::gpu::{ExplainFailure, Owned};
-use crate::loan::is_default;
+use crate::failure::ExplainFailure;
+use crate::gpu::Owned;
 use crate::ring::{Block, Ring};
 
 /// What a [`DeviceArray`] holds.
@@ -148,7 +148,7 @@ impl DeviceArray {
     pub(crate) fn take_back_from(&self, stream: Arc<CudaStream>) {
         let Ok(_visit) = Visit::begin() else { return std::mem::forget(stream) };
         self.block().used_until_now(&stream);
-        // It may be the last handle, which must go within the visit.
+        // This may be the last handle to the object, and freeing it calls the driver, which needs the visit.
         drop(stream);
     }
 
@@ -228,4 +228,9 @@ impl std::fmt::Debug for DeviceArray {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "DeviceArray({} of {:?} on cuda:{})", self.len, self.value_type, self.gpu().ordinal())
     }
+}
+
+/// Handles 0 and 1 are the legacy default stream, and 2 is the thread's own.
+pub(crate) fn is_default(stream: &CudaStream) -> bool {
+    stream.cu_stream().addr() <= 2
 }

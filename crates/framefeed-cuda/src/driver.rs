@@ -12,7 +12,7 @@ use cudarc::driver::{DriverError, result, sys};
 use framefeed_core::{Error, Result};
 use libloading::Library;
 
-use crate::gpu::{ExplainFailure, failure};
+use crate::failure::{ExplainFailure, failure};
 
 /// The first driver that reads the kernels' PTX.
 const OLDEST_DRIVER: c_int = 12_000;
@@ -72,8 +72,8 @@ fn stub() -> Error {
     failure(format!("the libcuda.so that was loaded is the toolkit's stub, not the driver; {cure}"))
 }
 
-/// Notes whose the driver is, and prepares for the exit. It must have been initialised: exit
-/// handlers run last first, so this one then runs before the driver's own.
+/// Notes which process owns the driver, and registers an exit handler. Call it after the driver is initialised:
+/// exit handlers run in reverse order, so this one then runs before the driver's own.
 pub(crate) fn watch_process() {
     static WATCHED: Once = Once::new();
     // SAFETY: that is its signature in C, and it only stores the function.
@@ -108,9 +108,9 @@ fn check_process() -> Result<()> {
     }
 }
 
-/// A thread's leave to call the driver. An exit waits for it, and it leaves the thread as it was.
+/// Permits a thread to call the driver. An exit waits until it is dropped, which restores the thread's CUDA state.
 pub(crate) struct Visit {
-    /// cudarc leaves its own current, which would change the device that PyTorch takes for the current one.
+    /// The thread's context before the visit. cudarc leaves its own context current, which would change PyTorch's device.
     context: Option<sys::CUcontext>,
     capture_mode: Option<CUstreamCaptureMode>,
 }

@@ -3,22 +3,23 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
-use framefeed_core::{Error, ErrorKind, Result};
+use cudarc::driver::{CudaContext, CudaStream, result};
+use framefeed_core::Result;
 
 use crate::driver::{self, Visit};
+use crate::failure::{ExplainFailure, failure};
 
 /// A CUDA device, and the stream on which its minibatches are used. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Gpu(Arc<Consumer>);
 
-/// The stream, until it is dropped.
+/// The stream on which the user computes. Only `drop` takes it out, to free it during a visit to the driver.
 #[derive(Debug)]
 struct Consumer(Option<Arc<CudaStream>>);
 
 impl Gpu {
     /// The device with this number, and its default stream. A missing driver or device is an
-    /// [`ErrorKind::Device`] error.
+    /// [`ErrorKind::Device`](framefeed_core::ErrorKind::Device) error.
     pub fn open(ordinal: usize) -> Result<Self> {
         let count = Self::count()?;
         if ordinal >= count {
@@ -121,23 +122,5 @@ impl<T> Drop for Owned<T> {
         let Ok(_visit) = Visit::begin() else { return std::mem::forget(value) };
         _ = self.gpu.context().bind_to_thread();
         drop(value);
-    }
-}
-
-pub(crate) fn failure(message: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Device, format!("CUDA: {message}"))
-}
-
-/// Turns the driver's error into one that says what was being done.
-pub(crate) trait ExplainFailure<T> {
-    fn trying_to(self, what: impl std::fmt::Display) -> Result<T>;
-}
-
-impl<T> ExplainFailure<T> for Result<T, DriverError> {
-    fn trying_to(self, what: impl std::fmt::Display) -> Result<T> {
-        self.map_err(|error| {
-            let cause = error.error_string().unwrap_or(c"the driver gives no cause").to_string_lossy();
-            failure(format_args!("cannot {what}: {cause} ({:?})", error.0))
-        })
     }
 }

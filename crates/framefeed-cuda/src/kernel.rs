@@ -5,7 +5,7 @@ use cudarc::nvrtc::Ptx;
 use framefeed_core::{Dtype, Result};
 
 use crate::Gpu;
-use crate::gpu::ExplainFailure;
+use crate::failure::ExplainFailure;
 
 const PTX: &str = include_str!("../kernels/expand.ptx");
 const BLOCK_THREADS: u32 = 256;

@@ -22,6 +22,7 @@
 mod array;
 mod batch;
 mod driver;
+mod failure;
 mod gpu;
 pub mod kernel;
 mod loan;

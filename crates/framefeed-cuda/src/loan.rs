@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use framefeed_core::Result;
 
-use crate::DeviceArray;
+use crate::array::{DeviceArray, is_default};
 
 /// As [`DeviceArray::lend_to`], but only until this is dropped. The memory's next use waits for all
 /// that the stream has been given by then, and the stream is never touched again.
@@ -35,9 +35,4 @@ impl Drop for Loan {
             self.array.take_back_from(stream);
         }
     }
-}
-
-/// Handles 0 and 1 are the legacy default stream, and 2 is the thread's own.
-pub(crate) fn is_default(stream: &CudaStream) -> bool {
-    stream.cu_stream().addr() <= 2
 }

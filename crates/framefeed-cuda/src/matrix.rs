@@ -6,7 +6,8 @@ use framefeed_core::sprs::{CsMatI, CsMatViewI, SpIndex};
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
 use crate::array::read_back;
-use crate::gpu::{ExplainFailure, Owned};
+use crate::failure::ExplainFailure;
+use crate::gpu::Owned;
 use crate::memory::allocate;
 use crate::{DeviceValue, Gpu};
 

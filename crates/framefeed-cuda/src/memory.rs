@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, result, sys};
 use framefeed_core::Result;
 
-use crate::gpu::{ExplainFailure, failure};
+use crate::failure::{ExplainFailure, failure};
 
 /// Room for `len` values, which are whatever the memory held.
 pub(crate) fn allocate<T: DeviceRepr + Pod>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {

@@ -8,7 +8,8 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Allocator, Memory, Result};
 
 use crate::Gpu;
-use crate::gpu::{ExplainFailure, Owned, failure};
+use crate::failure::{ExplainFailure, failure};
+use crate::gpu::Owned;
 
 /// Allocates page-locked memory, in powers of two.
 ///

@@ -8,7 +8,8 @@ use framefeed_core::Result;
 use framefeed_core::sync::{lock, unpoisoned};
 
 use crate::Gpu;
-use crate::gpu::{ExplainFailure, Owned};
+use crate::failure::ExplainFailure;
+use crate::gpu::Owned;
 use crate::memory::DeviceMemory;
 
 /// Device memory, with the events that pass it between the upload stream and its users.

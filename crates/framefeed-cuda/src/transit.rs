@@ -9,7 +9,7 @@ use framefeed_core::Buffer;
 use framefeed_core::Result;
 use framefeed_core::destination::Outgoing;
 
-use crate::gpu::ExplainFailure;
+use crate::failure::ExplainFailure;
 
 /// The sends whose buffers are held, which is how far the host can run ahead of the copies.
 pub(crate) const IN_FLIGHT: usize = 3;

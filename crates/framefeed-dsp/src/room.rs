@@ -17,7 +17,7 @@ use crate::{InstructionSet, Result, mean_square};
 const MIN_BLOCK: usize = 256;
 const MAX_BLOCK: usize = 4096;
 
-/// Of two blocks. All rooms share them.
+/// The transforms are two blocks long, and all rooms share them.
 struct Transforms {
     forward: Arc<dyn RealToComplex<f32>>,
     inverse: Arc<dyn ComplexToReal<f32>>,
@@ -44,7 +44,7 @@ impl Transforms {
 #[derive(Clone)]
 pub struct Room {
     block: usize,
-    /// Of each part, with `block + 1` bins.
+    /// The spectrum of each part of the response, with `block + 1` bins.
     spectra: Vec<Complex32>,
     /// Where the direct sound arrives.
     delay: usize,

@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use framefeed_core::{Error, ErrorKind, Result};
 
 use crate::call::{Call, wanted_places};
-use crate::onnx::converted::State;
-use crate::runtime::{Fetched, Model, Padding};
+use crate::onnx::converted::StateTensor;
+use crate::runtime::{Fetched, LoadedModel, Padding};
 use crate::variable::{Variable, position};
 
 /// What a clone does with the model's parameters, as in CNTK.
@@ -28,22 +28,22 @@ pub enum Parameters {
 ///
 /// Values are `f32`, frame after frame. A call that fails leaves the state as it was.
 pub struct Evaluator {
-    shared: Arc<Shared>,
+    shared: Arc<SharedModel>,
     /// What the last call left, once a sequence has begun.
-    states: Option<Vec<State>>,
+    states: Option<Vec<StateTensor>>,
 }
 
 /// What an evaluator and its clones have in common.
-struct Shared {
-    model: Model,
+struct SharedModel {
+    model: LoadedModel,
     weight_files: Vec<PathBuf>,
     /// It takes trial runs to find, so that waits for the first batch.
     padding: OnceLock<Option<Padding>>,
 }
 
 impl Evaluator {
-    pub(crate) fn new(model: Model, weight_files: Vec<PathBuf>) -> Self {
-        Self { shared: Arc::new(Shared { model, weight_files, padding: OnceLock::new() }), states: None }
+    pub(crate) fn new(model: LoadedModel, weight_files: Vec<PathBuf>) -> Self {
+        Self { shared: Arc::new(SharedModel { model, weight_files, padding: OnceLock::new() }), states: None }
     }
 
     /// The model's inputs.
@@ -189,13 +189,14 @@ impl Evaluator {
                 .and_then(|values| receive(number, values))
                 .map_err(|error| error.context(format!("output {:?}", variable.name)))?;
         }
-        let state = |result: &Fetched| Some(State { dims: result.dims()?, values: result.floats()?.into() });
+        let state =
+            |result: &Fetched| Some(StateTensor { dims: result.dims()?, values: result.floats()?.into() });
         let next = results[results.len() - states.len()..].iter().map(state).collect::<Option<_>>();
         self.states = Some(next.ok_or_else(|| Error::malformed("a state is no tensor of floats"))?);
         Ok(())
     }
 
-    fn states_before(&self, call: &Call<'_>) -> Result<&[State]> {
+    fn states_before(&self, call: &Call<'_>) -> Result<&[StateTensor]> {
         let initial = &self.shared.model.initial_states;
         match (&self.shared.model.obstacle, &self.states) {
             _ if call.reset => Ok(initial),

@@ -7,7 +7,7 @@ use prost::Message;
 use crate::refusal::{MAX_FILE, unsupported};
 
 #[derive(PartialEq, Eq)]
-pub enum Format {
+pub enum ModelFormat {
     Cntk,
     Onnx,
 }
@@ -19,7 +19,7 @@ struct Outline {
     graph: Option<()>,
 }
 
-impl Format {
+impl ModelFormat {
     pub fn of(bytes: &[u8]) -> Result<Self> {
         if bytes.is_empty() {
             return Err(Error::new(ErrorKind::Empty, "the model is empty"));

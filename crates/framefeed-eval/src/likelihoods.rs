@@ -5,10 +5,8 @@
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use crate::Priors;
+use crate::priors::{Priors, sums_to_one};
 
-/// How far from 1 a sum of probabilities may be, for rounding in `f32` or in a text file.
-const TOLERANCE: f64 = 1e-3;
 /// So many frames of logits do not all sum to 1 by chance.
 const TELLING_FRAMES: usize = 100;
 
@@ -67,10 +65,6 @@ impl Likelihoods {
         }
         Ok(check)
     }
-}
-
-pub(crate) fn sums_to_one(values: impl Iterator<Item = f64>) -> bool {
-    (values.sum::<f64>() - 1.0).abs() <= TOLERANCE
 }
 
 fn log_softmax(frame: &mut [f32]) {

@@ -7,7 +7,7 @@ use framefeed_core::{Bytes, Device, Error, Result, limits};
 use framefeed_io::files::StampedFile;
 
 use crate::evaluator::Evaluator;
-use crate::runtime::{self, Loader, Model};
+use crate::runtime::{self, LoadedModel, Loader};
 use crate::source::ModelSource;
 
 const MAX_THREADS: u64 = 1024;
@@ -61,8 +61,8 @@ impl Options {
         let loader =
             Loader { device: self.device, threads: self.threads, batch_axis: self.batch_axis, folder };
         let model = match declared {
-            Some(declared) => Model::of_declared(&model, declared, &loader)?,
-            None => Model::of_unknown(model, &loader)?,
+            Some(declared) => LoadedModel::of_declared(&model, declared, &loader)?,
+            None => LoadedModel::of_unknown(model, &loader)?,
         };
         Ok(Evaluator::new(model, weight_files))
     }

@@ -4,8 +4,8 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_io::files::Lines;
 
-use crate::likelihoods::sums_to_one;
-
+/// How far from 1 a sum of probabilities may be, for rounding in `f32` or in a text file.
+const TOLERANCE: f64 = 1e-3;
 /// Below this, a number is rather a rare class's count than the negated log of a prior over 0.99.
 const MIN_COST: f64 = 0.01;
 
@@ -104,4 +104,8 @@ fn normalized(mut numbers: Vec<f64>, classes: usize) -> Result<Vec<f64>> {
         return Err(Error::malformed(format!("the priors sum to {sum}")));
     }
     Ok(numbers.iter().map(|number| number / sum).collect())
+}
+
+pub(crate) fn sums_to_one(values: impl Iterator<Item = f64>) -> bool {
+    (values.sum::<f64>() - 1.0).abs() <= TOLERANCE
 }

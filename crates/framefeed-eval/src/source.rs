@@ -4,7 +4,7 @@ use framefeed_core::{Bytes, Error, Result};
 use prost::Message;
 
 use crate::cntk::{self, Translation};
-use crate::format::Format;
+use crate::format::ModelFormat;
 use crate::onnx::converted::{Declared, forget_if_edited};
 use crate::onnx::proto::Model;
 
@@ -16,7 +16,7 @@ pub struct ModelSource {
 
 impl ModelSource {
     pub fn read(bytes: Bytes) -> Result<Self> {
-        if Format::of(&bytes)? == Format::Onnx {
+        if ModelFormat::of(&bytes)? == ModelFormat::Onnx {
             let damaged = |error| Error::malformed(format!("the ONNX model is damaged: {error}"));
             let mut model = Model::decode(bytes).map_err(damaged)?;
             forget_if_edited(&mut model);

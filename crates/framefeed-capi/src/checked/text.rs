@@ -79,7 +79,7 @@ pub(super) fn owned(name: &str) -> Result<Malloced<CNTK_Char>> {
 
 /// As many whole characters of `text` as fit before a final zero.
 pub(super) fn cut_to_fit<const N: usize>(text: &str) -> [CNTK_Char; N] {
-    // No encoding takes more units than UTF-8.
+    // A character takes no more units in any encoding than it takes bytes in UTF-8.
     let units = encoding::encode(&text[..text.floor_char_boundary(N - 1)].replace('\0', " "));
     let mut array = [0; N];
     array[..units.len()].copy_from_slice(&units);

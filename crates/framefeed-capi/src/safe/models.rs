@@ -9,17 +9,17 @@ use framefeed_eval::Evaluator;
 use super::{Failure, Outcome};
 use crate::CNTK_ModelHandle;
 
-struct Table {
+struct Handles {
     models: BTreeMap<usize, Arc<Mutex<Evaluator>>>,
     next: usize,
 }
 
 /// Handles are large, odd and never reused: unlike a small integer, an object's address or a
 /// released handle.
-static TABLE: Mutex<Table> = Mutex::new(Table { models: BTreeMap::new(), next: 0x4E54_4B01 });
+static TABLE: Mutex<Handles> = Mutex::new(Handles { models: BTreeMap::new(), next: 0x4E54_4B01 });
 
-/// It is held for one look-up at a time, never while a model runs or is dropped.
-fn table() -> MutexGuard<'static, Table> {
+/// The lock is held for one look-up at a time, never while a model runs or is dropped.
+fn table() -> MutexGuard<'static, Handles> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -6,7 +6,7 @@ use framefeed::eval::{Variable, best_class};
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
 use framefeed_jobs::computed::values_of;
 
-use super::{stream_called, stream_choices};
+use super::choices::{stream_called, stream_choices};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Accuracy {

@@ -3,9 +3,9 @@
 use framefeed::eval::{Evaluator, Variable};
 use framefeed::{Error, ErrorKind, Result, Storage, StreamInfo};
 
-use super::{stream_called, stream_choices};
+use super::choices::{stream_called, stream_choices};
 
-pub(super) struct Feed {
+pub(super) struct Binding {
     pub(super) argument: Variable,
     pub(super) stream: String,
     /// Whether the stream repeats one frame, which an argument without a sequence axis takes once.
@@ -22,7 +22,7 @@ pub(super) fn bind(
     streams: &[&StreamInfo],
     options: &[String],
     is_broadcast: impl Fn(&str) -> bool,
-) -> Result<Vec<Feed>> {
+) -> Result<Vec<Binding>> {
     let mut bound = from_options(model, streams, options)?;
     let mut rest = model.arguments().to_vec();
     rest.retain(|argument| bound.iter().all(|(other, _)| other != argument));
@@ -57,7 +57,7 @@ pub(super) fn bind(
     if !unbound.is_empty() && !suffices(model, &bound, node) {
         return Err(Error::config(unbound.iter().map(Error::message).collect::<Vec<_>>().join("\n")));
     }
-    let feed = |(argument, stream): (Variable, &StreamInfo)| Feed {
+    let feed = |(argument, stream): (Variable, &StreamInfo)| Binding {
         takes_first_frame: !argument.is_sequence && is_broadcast(&stream.name),
         period: stream.period.filter(|&period| period > 0 && !is_broadcast(&stream.name)),
         stream: stream.name.clone(),

@@ -11,7 +11,7 @@ use framefeed_jobs::{Output, OutputForm, OutputFormat, Target, absolute};
 const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe";
 
 #[derive(Args)]
-pub(super) struct Destination {
+pub(super) struct OutputArguments {
     /// The archive to write; with `--to htk-files`, a new folder [default: only score the output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -43,7 +43,7 @@ fn is_kaldi_specifier(path: &Path) -> bool {
     text == "-" || text.split_once(':').is_some_and(|(kinds, _)| kinds.split(',').any(|kind| kind == "ark"))
 }
 
-impl Destination {
+impl OutputArguments {
     pub(super) fn is_given(&self) -> bool {
         self.output.is_some()
     }

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod binding;
+mod choices;
 mod destination;
 mod engine;
 mod priors;
@@ -23,11 +24,12 @@ use framefeed::{
 };
 use framefeed_jobs::prepare;
 
-use self::destination::Destination;
+use self::choices::choices;
+use self::destination::OutputArguments;
 use self::engine::EngineArguments;
 use self::priors::PriorArguments;
-use self::report::Report;
-use self::task::Task;
+use self::report::EvalReport;
+use self::task::EvalTask;
 use self::transcription::{TranscriptionArguments, as_written, holds_tokens};
 use crate::arguments::ConfigArguments;
 use crate::output::{Outcome, progress};
@@ -50,7 +52,7 @@ pub(crate) struct Eval {
     #[command(flatten)]
     config: ConfigArguments,
     #[command(flatten)]
-    destination: Destination,
+    destination: OutputArguments,
     /// The model's output to evaluate [default: its only one, or its only sequence]
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
@@ -102,7 +104,7 @@ impl Eval {
         let mut hypotheses = self.create_hypotheses(inputs)?;
 
         let bar = progress(Some(lengths.num_samples()), "frames");
-        let (mut report, mut logit_check) = (Report::default(), LogitCheck::default());
+        let (mut report, mut logit_check) = (EvalReport::default(), LogitCheck::default());
         let without_logits = |error: Error| error.note("leave out --logits");
         let evaluate = |model: &mut Evaluator, batch: Minibatch| {
             Ok((task.evaluate(model, &batch)?, batch.num_samples()))
@@ -160,7 +162,7 @@ impl Eval {
         pads: bool,
         config: &Config,
         corpus: &Corpus,
-    ) -> Result<Task> {
+    ) -> Result<EvalTask> {
         let streams: Vec<&StreamInfo> = corpus.streams().collect();
         let is_broadcast = |name: &str| config.streams[name].broadcast;
         let feeds = binding::bind(model, &node, &streams, &self.input, is_broadcast)?;
@@ -176,12 +178,12 @@ impl Eval {
             return Err(Error::config("there are no labels to measure against, and no -o to write to"));
         }
         let likelihoods = self.priors.likelihoods(node.dim())?;
-        Ok(Task { feeds, node, pads, labels, transcriber, likelihoods })
+        Ok(EvalTask { feeds, node, pads, labels, transcriber, likelihoods })
     }
 }
 
 /// The time between the output's frames, in 100 ns.
-fn period_of(task: &Task) -> Option<u32> {
+fn period_of(task: &EvalTask) -> Option<u32> {
     let period = task.feeds.iter().find_map(|feed| feed.period)?;
     period.checked_mul(task.node.subsampling.unwrap_or(1).try_into().ok()?).filter(|&period| period > 0)
 }
@@ -195,20 +197,4 @@ fn for_evaluation(mut config: Config, batching: Batching) -> Config {
         .values_mut()
         .for_each(|stream| (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false)));
     config
-}
-
-/// Names with their dimensions, for a message.
-fn choices<'a>(named: impl Iterator<Item = (&'a str, usize)>) -> String {
-    let shown: Vec<_> = named.map(|(name, dim)| format!("{name:?} ({dim})")).collect();
-    if shown.is_empty() { "none".to_owned() } else { shown.join(", ") }
-}
-
-fn stream_choices<'a>(streams: impl IntoIterator<Item = &'a &'a StreamInfo>) -> String {
-    choices(streams.into_iter().map(|stream| (&*stream.name, stream.dim())))
-}
-
-fn stream_called<'a>(streams: &[&'a StreamInfo], name: &str) -> Result<&'a StreamInfo> {
-    streams.iter().copied().find(|stream| stream.name == name).ok_or_else(|| {
-        Error::config(format!("there is no stream {name:?}; the streams are {}", stream_choices(streams)))
-    })
 }

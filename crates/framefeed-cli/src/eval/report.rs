@@ -11,14 +11,14 @@ use super::transcription::ErrorCounts;
 use crate::output::{Outcome, counted, say};
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct EvalReport {
     pub(super) files: Vec<PathBuf>,
     pub(super) frames: u64,
     pub(super) accuracy: Accuracy,
     pub(super) errors: ErrorCounts,
 }
 
-impl Report {
+impl EvalReport {
     pub(super) fn print(&self, corpus: &Corpus, as_json: bool) -> Outcome {
         let Self { files, frames, accuracy, errors: ErrorCounts { words, characters } } = self;
         let utterances = corpus.lengths().expect("every format has an index").all().len();

@@ -7,14 +7,14 @@ use framefeed::{Arrays, DenseSamples, Error, ErrorKind, Minibatch, Result, Sampl
 use framefeed_jobs::computed::values_of;
 
 use super::accuracy::Accuracy;
-use super::binding::Feed;
+use super::binding::Binding;
 use super::sequence;
 use super::transcription::{ErrorCounts, Transcriber};
 
 const IF_LOGITS: &str = "if these are the scores before a softmax, give --logits; if the model takes off the priors itself, leave out --priors";
 
-pub(super) struct Task {
-    pub(super) feeds: Vec<Feed>,
+pub(super) struct EvalTask {
+    pub(super) feeds: Vec<Binding>,
     pub(super) node: Variable,
     /// Whether a minibatch is run as one padded batch.
     pub(super) pads: bool,
@@ -31,7 +31,7 @@ pub(super) struct Evaluated {
     pub(super) logit_check: LogitCheck,
 }
 
-impl Task {
+impl EvalTask {
     /// Whether the model or the accuracy takes a stream's class ids.
     pub(super) fn needs_ids(&self, stream: &str) -> bool {
         self.feeds.iter().any(|feed| feed.stream == stream) || self.labels.as_deref() == Some(stream)
@@ -81,7 +81,7 @@ impl Task {
 
     /// The values of each feed.
     fn inputs<'a>(&self, batch: &'a Minibatch, number: usize) -> Result<Vec<Cow<'a, [f32]>>> {
-        let input = |feed: &Feed| {
+        let input = |feed: &Binding| {
             let (values, dim) = (dense_values(batch.stream(&feed.stream)?, number)?, feed.argument.dim());
             Ok(if feed.takes_first_frame { values[..dim].to_vec().into() } else { values })
         };

@@ -7,7 +7,7 @@ use clap::Args;
 use framefeed::eval::{Errors, Variable, decode_greedily};
 use framefeed::{Alignment, Config, Error, Minibatch, Result, Storage, StreamConfig, StreamInfo};
 
-use super::{stream_called, stream_choices};
+use super::choices::{stream_called, stream_choices};
 
 /// What toolkits call the blank. Transformers' models use their padding for it.
 const BLANK_NAMES: [&str; 4] = ["<blank>", "<blk>", "<pad>", "[PAD]"];

@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 use framefeed_core::destination::{Cell, CompactStream, Expansion, Frames, Outgoing};
 use framefeed_core::{Allocator, Arrays, Buffer, Error, Layout, Pool, Result, Storage, limits};
 
-use crate::gpu::ExplainFailure;
+use crate::failure::ExplainFailure;
 use crate::kernel::{Kernels, Launch};
 use crate::memory::DeviceMemory;
 use crate::ring::Ring;
@@ -14,7 +14,7 @@ use crate::transit::IN_FLIGHT;
 use crate::{DeviceArray, Gpu, ValueType};
 
 /// Frames that stay on the device.
-pub(super) struct Table {
+pub(super) struct ResidentFrames {
     pub(super) memory: DeviceMemory,
     pub(super) frames: u32,
     pub(super) width: usize,
@@ -25,7 +25,7 @@ pub(super) struct Route<'a> {
     pub(super) gpu: &'a Gpu,
     pub(super) stream: &'a Arc<CudaStream>,
     pub(super) kernels: &'a Kernels,
-    pub(super) tables: &'a [Table],
+    pub(super) tables: &'a [ResidentFrames],
     pub(super) ring_size: usize,
 }
 
@@ -62,7 +62,7 @@ pub(super) struct Lane {
     host_places: Pool,
     /// Batches of single frames all have one layout, which is then sent once.
     last_places: Option<(Arc<Layout>, [Arc<DeviceArray>; 2])>,
-    /// Only the upload stream uses these, so one of each will do.
+    /// Only the upload stream uses these buffers, in order, so one of each is enough.
     cells: Option<DeviceMemory>,
     frames: Option<DeviceMemory>,
     normalizer: Option<(Arc<Expansion>, DeviceMemory)>,

@@ -9,8 +9,9 @@ use framefeed_core::destination::{Destination, Outgoing};
 use framefeed_core::sync::lock;
 use framefeed_core::{Allocator, BatchStream, Buffer, Error, Minibatch, Result};
 
-use self::lane::{Lane, Route, Table};
-use crate::gpu::{ExplainFailure, Owned};
+use self::lane::{Lane, ResidentFrames, Route};
+use crate::failure::ExplainFailure;
+use crate::gpu::Owned;
 use crate::kernel::Kernels;
 use crate::memory::DeviceMemory;
 use crate::transit::{HostMemory, IN_FLIGHT, Transit};
@@ -33,7 +34,7 @@ struct Queue {
     transit: Transit,
     stream: Arc<CudaStream>,
     kernels: Kernels,
-    tables: Vec<Table>,
+    tables: Vec<ResidentFrames>,
     /// One for each stream of a minibatch.
     lanes: Vec<Lane>,
     ring_size: usize,
@@ -126,7 +127,7 @@ impl Destination for Uploader {
                 .map_err(|error| {
                     error.note("that is for the shuffle window; a smaller budget leaves it on the host")
                 })?;
-        queue.tables.push(Table { memory, frames, width });
+        queue.tables.push(ResidentFrames { memory, frames, width });
         Ok(queue.tables.len() - 1)
     }
 

@@ -30,7 +30,7 @@ impl<S: Vectors> Butterfly for [Complex<S>; 4] {
 impl<S: Vectors> Butterfly for [Complex<S>; 5] {
     #[inline(always)]
     fn transform(self) -> Self {
-        // Of a fifth of a circle, and of two fifths.
+        // These are for the angles of one fifth and two fifths of a circle.
         const COS: [f32; 2] = [0.309017, -0.809017];
         const SIN: [f32; 2] = [0.95105654, 0.58778524];
 

@@ -18,7 +18,7 @@ pub(super) fn apply<S: Vectors>(
     let per_decibel = settings.log_factor().unwrap_or_default() * std::f64::consts::LN_10 / 10.0;
     let range = (settings.clamp_db * per_decibel) as f32;
     let (computed, repeated) = features.split_at_mut(computed);
-    // Repeats change a mean, but not a maximum.
+    // The repeated frames count towards a mean, but cannot change a maximum.
     match settings.finish {
         Finish::Clamp => clamp(simd, range, 0.0, 1.0, computed),
         Finish::Whisper => clamp(simd, range, 4.0, 0.25, computed),

@@ -64,7 +64,7 @@ impl Matrix {
         let mut rows = Vec::new();
         for order in orders {
             let angle = PI * order as f64;
-            // A lifter too small to divide by changes nothing.
+            // A lifter near zero has no effect, and dividing by it could overflow.
             let lift = if lifter > 1e-30 { 1.0 + lifter / 2.0 * (angle / lifter).sin() } else { 1.0 };
             let height = lift * if order > 0 || htk_compat { SQRT_2 } else { 1.0 } / (bins as f64).sqrt();
             let weight = |bin| height * (angle * (bin as f64 + 0.5) / bins as f64).cos();

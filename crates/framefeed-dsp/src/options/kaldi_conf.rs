@@ -9,7 +9,18 @@ const ONLY_FBANK: [&str; 2] = ["use-log-fbank", "use-power"];
 /// The characters of a line that a message quotes.
 const QUOTED: usize = 60;
 
-pub(super) fn apply(mut options: FrontEndOptions, text: &str) -> Result<FrontEndOptions> {
+impl FrontEndOptions {
+    /// Takes the options that are not yet set from the text of a Kaldi conf, and clears `kaldi_conf`.
+    ///
+    /// What the text leaves out has Kaldi's default, so the rate is 16,000 Hz and the dither 1. Without a
+    /// preset, the features are MFCC if the text has an option of MFCC's or the name of the file in
+    /// `kaldi_conf` contains `mfcc`, and filter banks if not.
+    pub fn with_kaldi_conf(self, text: &str) -> Result<Self> {
+        apply(self, text)
+    }
+}
+
+fn apply(mut options: FrontEndOptions, text: &str) -> Result<FrontEndOptions> {
     let lines = parse(text)?;
     let file_name =
         options.kaldi_conf.take().and_then(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
@@ -43,7 +54,7 @@ pub(super) fn apply(mut options: FrontEndOptions, text: &str) -> Result<FrontEnd
     Ok(options)
 }
 
-struct Line<'a> {
+struct ConfLine<'a> {
     number: u64,
     text: &'a str,
     /// In lower case, with hyphens.
@@ -51,7 +62,7 @@ struct Line<'a> {
     value: Option<&'a str>,
 }
 
-fn parse(text: &str) -> Result<Vec<Line<'_>>> {
+fn parse(text: &str) -> Result<Vec<ConfLine<'_>>> {
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.trim_end().split('\r'));
     let lines = (1..).zip(lines.map(|line| line.split('#').next().unwrap_or_default().trim()));
     let parse_line = |(number, text)| {
@@ -60,7 +71,7 @@ fn parse(text: &str) -> Result<Vec<Line<'_>>> {
         };
         let (name, value) =
             option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value.trim())));
-        Ok(Line { number, text, name: name.trim().to_ascii_lowercase().replace('_', "-"), value })
+        Ok(ConfLine { number, text, name: name.trim().to_ascii_lowercase().replace('_', "-"), value })
     };
     lines.filter(|(_, text)| !text.is_empty()).map(parse_line).collect()
 }
@@ -70,7 +81,7 @@ fn quote(text: &str) -> String {
     format!("`{}{}`", start.escape_debug(), if start.len() < text.len() { "…" } else { "" })
 }
 
-impl Line<'_> {
+impl ConfLine<'_> {
     fn set(&self, conf: &mut FrontEndOptions, is_mfcc: bool) -> Result<()> {
         match &*self.name {
             name if !is_mfcc && ONLY_MFCC.contains(&name) => refuse!("it needs the preset \"kaldi-mfcc\""),

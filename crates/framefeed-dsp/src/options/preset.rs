@@ -1,35 +1,7 @@
 //! The presets: what each toolkit does by default.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Edges, Finish, Log, LogGuard, MelScale, Scope, Settings, Triangles, Window};
-
-/// A toolkit whose features are reproduced. None of the presets dithers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Preset {
-    /// Kaldi's `compute-fbank-feats`.
-    Kaldi,
-    /// Kaldi's `compute-mfcc-feats`.
-    KaldiMfcc,
-    /// Lhotse's `Fbank`, which icefall uses.
-    #[default]
-    Lhotse,
-    /// Whisper's log-mel spectrogram, padded to 30 seconds.
-    Whisper,
-    /// NeMo's `AudioToMelSpectrogramPreprocessor`, from version 2.5.
-    Nemo,
-    /// The same up to version 2.4.
-    #[serde(rename = "nemo-2.4")]
-    Nemo24,
-    /// ESPnet's `DefaultFrontend`.
-    Espnet,
-    /// torchaudio's `MelSpectrogram`.
-    Torchaudio,
-    /// librosa's `melspectrogram`.
-    Librosa,
-}
+use super::choices::{Edges, Finish, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window};
+use super::settings::Settings;
 
 /// How a toolkit gives the sizes of its frames.
 pub(super) enum Sizes {

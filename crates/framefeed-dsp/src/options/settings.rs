@@ -1,15 +1,8 @@
-//! Options laid over their preset at one sample rate, and checked against each other.
+//! The value of every option of a front end, at one sample rate.
 
-use super::limits::MAX_FRAME;
-use super::preset::Sizes;
-use super::{Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window};
-use crate::Result;
-use crate::error::{check_rate, refuse};
+use super::choices::{Edges, Finish, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window};
 
-/// The most samples that audio is padded to: 17 minutes at 16 kHz.
-const MAX_PADDED: u64 = 1 << 24;
-
-/// Each field means what it does in [`FrontEndOptions`].
+/// Each field means what it does in [`FrontEndOptions`](super::FrontEndOptions).
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub preset: Preset,
@@ -51,38 +44,6 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(options: &FrontEndOptions, rate: u32) -> Result<Self> {
-        if let Some(path) = &options.kaldi_conf {
-            refuse!(
-                "`kaldi_conf` has not been read: pass the text of {} to `with_kaldi_conf`",
-                path.display()
-            );
-        }
-        check_rate(rate)?;
-        options.check_limits()?;
-        if let Some(required) = options.required_rate().filter(|&required| required != rate) {
-            refuse!("these features are defined at {required} Hz, but the audio is at {rate} Hz");
-        }
-
-        let preset = options.preset.unwrap_or_default();
-        let base = preset.settings();
-        let (window_samples, shift_samples, fft_size) = sizes(options, preset, rate)?;
-        macro_rules! overridden {
-            ($($key:ident)*) => {
-                Self {
-                    preset, rate, window_samples, shift_samples, fft_size,
-                    $($key: options.$key.unwrap_or(base.$key)),*
-                }
-            };
-        }
-        let settings = overridden!(
-            min_seconds pad_seconds fixed_size scale edges drop_last dither dither_scope remove_dc preemphasis
-            preemphasis_scope window blackman_coeff power bins low_hz high_hz mel_scale triangles slaney_norm
-            log log_guard log_epsilon ceps lifter energy raw_energy energy_floor htk_compat finish clamp_db
-        );
-        settings.check().map(|()| settings)
-    }
-
     /// Where the first filter starts and the last one ends.
     pub fn band_hz(&self) -> (f64, f64) {
         (
@@ -114,71 +75,4 @@ impl Settings {
     pub fn preemphasis_in(&self, scope: Scope) -> f32 {
         if self.preemphasis_scope == scope { self.preemphasis as f32 } else { 0.0 }
     }
-
-    fn check(&self) -> Result<()> {
-        let Self { rate, bins, ceps, pad_seconds, .. } = *self;
-        let ((low, high), nyquist) = (self.band_hz(), f64::from(rate) / 2.0);
-        if high > nyquist {
-            refuse!("`high_hz` is {high}, but audio at {rate} Hz ends at {nyquist} Hz");
-        }
-        // Edges that are closer could round to the same mel value.
-        if high - low < 1e-3 {
-            refuse!(
-                "`low_hz` is {low}, which is not below the {high} Hz of `high_hz` for audio at {rate} Hz"
-            );
-        }
-        if ceps > bins {
-            refuse!("`ceps` is {ceps}, which is more than the {bins} of `bins`");
-        }
-        if self.padded_len() > MAX_PADDED {
-            refuse!("`pad_seconds` is {pad_seconds}, which is more than {MAX_PADDED} samples at {rate} Hz");
-        }
-        if matches!(self.finish, Finish::Clamp | Finish::Whisper) && self.log == Log::None {
-            refuse!("a `finish` that clamps needs logarithms, but `log` is \"none\"");
-        }
-        Ok(())
-    }
-}
-
-/// The samples in a window, a shift and an FFT.
-fn sizes(options: &FrontEndOptions, preset: Preset, rate: u32) -> Result<(usize, usize, usize)> {
-    let from_ms = |name: &str, ms: f64, least: usize| {
-        let samples = preset.samples_in(ms, rate);
-        if !(least..=MAX_FRAME).contains(&samples) {
-            refuse!(
-                "`{name}_ms` is {ms}, which is {samples} samples at {rate} Hz; \
-                 expected {least} to {MAX_FRAME}"
-            );
-        }
-        Ok(samples)
-    };
-    let given = |name: &str, ms: Option<f64>, samples: Option<usize>, least: usize| match (ms, samples) {
-        (Some(_), Some(_)) => refuse!("`{name}_ms` and `{name}_samples` are both given; keep one"),
-        (Some(ms), None) => from_ms(name, ms, least).map(Some),
-        (None, samples) => Ok(samples),
-    };
-    let window = given("window", options.window_ms, options.window_samples, 2)?;
-    let shift = given("shift", options.shift_ms, options.shift_samples, 1)?;
-
-    let (window, shift, preset_fft_size) = match preset.sizes() {
-        Sizes::Timed { window_ms, shift_ms } => {
-            let window = window.map_or_else(|| from_ms("window", window_ms, 2), Ok)?;
-            (window, shift.map_or_else(|| from_ms("shift", shift_ms, 1), Ok)?, window.next_power_of_two())
-        }
-        Sizes::Counted { fft_size, shift: preset_shift } => {
-            let window = window.or(options.fft_size).unwrap_or(fft_size);
-            (window, shift.or(preset_shift).unwrap_or(window / 2), fft_size)
-        }
-    };
-    let fft_size = match (options.fft_size, options.round_to_power_of_two) {
-        (Some(_), Some(_)) => refuse!("`fft_size` and `round_to_power_of_two` are both given; keep one"),
-        (Some(fft_size), None) => fft_size,
-        (None, Some(true)) => window.next_power_of_two(),
-        (None, Some(false)) => window,
-        (None, None) => preset_fft_size,
-    };
-    if window > fft_size {
-        refuse!("the window of {window} samples is longer than the FFT of {fft_size}; raise `fft_size`");
-    }
-    Ok((window, shift, fft_size))
 }

@@ -2,7 +2,7 @@
 
 use std::f32::consts::PI;
 
-use super::LowPass;
+use super::filter::LowPass;
 use super::filter::WINDOW_TERMS;
 use crate::simd::math::{polynomial, sin_turns};
 use crate::simd::{MAX_LANES, Vectors, vectorized};

@@ -8,7 +8,7 @@ use std::fmt;
 
 pub use filter::Filter;
 use filter::LowPass;
-use table::Table;
+use table::StoredWeights;
 
 use crate::error::check_rate;
 use crate::simd::dispatch;
@@ -22,7 +22,7 @@ use crate::{InstructionSet, Result};
 pub struct Resampler {
     low_pass: LowPass,
     /// `None` where it would be too large, and the weights are computed as they are needed.
-    table: Option<Table>,
+    table: Option<StoredWeights>,
     instructions: InstructionSet,
 }
 
@@ -34,7 +34,7 @@ impl Resampler {
 
     /// The memory that it holds.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.table.as_ref().map_or(0, Table::bytes)
+        size_of::<Self>() + self.table.as_ref().map_or(0, StoredWeights::bytes)
     }
 
     /// As [`new`](Self::new), on instructions other than the fastest.
@@ -47,7 +47,7 @@ impl Resampler {
         check_rate(from)?;
         check_rate(to)?;
         let low_pass = LowPass::new(from, to, filter);
-        let table = (from != to).then(|| Table::new(&low_pass, instructions.lanes())).flatten();
+        let table = (from != to).then(|| StoredWeights::new(&low_pass, instructions.lanes())).flatten();
         Ok(Self { low_pass, table, instructions })
     }
 

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use super::LowPass;
+use super::filter::LowPass;
 use crate::simd::{AlignedBuffer, MAX_LANES, Vectors, vectorized};
 use crate::waveform::copy_padded;
 
@@ -21,7 +21,7 @@ thread_local! {
 }
 
 #[derive(Clone)]
-pub(super) struct Table {
+pub(super) struct StoredWeights {
     /// The samples in a period, after which the weights repeat.
     inputs: usize,
     outputs: usize,
@@ -31,11 +31,11 @@ pub(super) struct Table {
     starts: Vec<usize>,
     /// The inputs that a group depends on.
     span: usize,
-    /// For each group and input, a vector.
+    /// For each group and input, a vector with the weight of each output.
     weights: AlignedBuffer,
 }
 
-impl Table {
+impl StoredWeights {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.starts[..]) + size_of_val(&self.weights[..])
     }

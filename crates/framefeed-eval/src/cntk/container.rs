@@ -1,5 +1,7 @@
 //! The protocol buffer that holds a model: dictionaries of typed values.
 
+use std::ops::RangeInclusive;
+
 use framefeed_core::{Bytes, Error, Result};
 use prost::{Message, Oneof};
 
@@ -165,4 +167,10 @@ impl<'a, T: FromValue<'a>> FromValue<'a> for Vec<T> {
         let Some(Content::Vector(vector)) = &value.content else { return None };
         vector.values.iter().map(T::from_value).collect()
     }
+}
+
+pub fn bounded(attributes: &Dictionary, key: &str, bounds: RangeInclusive<usize>) -> Result<usize> {
+    let value: u64 = attributes.get(key)?;
+    let within = usize::try_from(value).ok().filter(|value| bounds.contains(value));
+    within.ok_or_else(|| unsupported(format!("{key} {value}")).note(format!("the range is {bounds:?}")))
 }

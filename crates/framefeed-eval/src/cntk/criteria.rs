@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use framefeed_core::Result;
 
-use super::graph::{Kind, Node};
-use super::operation::{self, Operation};
+use super::operation;
 use super::saved::{Reference, Saved};
 
 /// Each is a primitive operation, or the label of a block.
@@ -21,12 +20,6 @@ const CRITERIA: &[&str] = &[
     "Logistic",
     "SquaredError",
 ];
-
-/// Whether a node is of a kind that labels and error counts bring with them.
-pub fn may_serve_training(node: &Node) -> bool {
-    node.is_sparse()
-        || matches!(node.kind, Kind::Operation(Operation::OverSample("Hardmax") | Operation::Squeeze(_)))
-}
 
 /// The `outputs` that are not computed from a criterion, each once.
 pub fn leave_out<'a>(saved: &'a Saved<'a>, outputs: &[Reference<'a>]) -> Result<Vec<Reference<'a>>> {

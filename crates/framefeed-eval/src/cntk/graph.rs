@@ -6,9 +6,9 @@ use framefeed_core::{Bytes, Error, Result, limits, quoted};
 
 use super::container::{self, Axis, Dictionary, Shape};
 use super::criteria;
+use super::fact::{Fact, Varies, fixed};
 use super::operation::Operation;
 use super::saved::{INPUT, Reference, Saved};
-use super::shapes::{self, Fact, Varies};
 use crate::refusal::MAX_OPERATIONS;
 
 const PARAMETER: u64 = 2;
@@ -38,6 +38,12 @@ impl Node {
             Kind::Operation(Operation::Delay { offset, .. }) => Some(offset),
             _ => None,
         }
+    }
+
+    /// Whether it is of a kind that labels and error counts bring with them.
+    fn may_serve_training(&self) -> bool {
+        self.is_sparse()
+            || matches!(self.kind, Kind::Operation(Operation::OverSample("Hardmax") | Operation::Squeeze(_)))
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -94,7 +100,7 @@ impl Graph {
     pub fn expand(saved: &Saved<'_>) -> Result<Self> {
         let outputs = saved.outputs()?;
         let whole = Self::of_outputs(saved, outputs.clone());
-        if whole.as_ref().is_ok_and(|graph| !graph.nodes.iter().any(criteria::may_serve_training)) {
+        if whole.as_ref().is_ok_and(|graph| !graph.nodes.iter().any(Node::may_serve_training)) {
             return whole;
         }
         match criteria::leave_out(saved, &outputs)? {
@@ -142,7 +148,7 @@ impl Graph {
 
 fn variable(saved: &Dictionary) -> Result<Kind> {
     let declared: &Shape = saved.get("shape")?;
-    let shape = shapes::fixed(&declared.dims)?;
+    let shape = fixed(&declared.dims)?;
     match saved.get("kind")? {
         INPUT => {
             let is_sequence = saved.get::<Vec<&Axis>>("dynamic_axis")?.iter().any(|axis| axis.is_ordered);

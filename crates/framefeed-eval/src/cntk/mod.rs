@@ -4,6 +4,7 @@
 
 mod container;
 mod criteria;
+mod fact;
 mod graph;
 mod operation;
 mod pointwise;
@@ -21,7 +22,7 @@ use self::container::Dictionary;
 use self::graph::Graph;
 use self::saved::Saved;
 pub(crate) use self::translation::Translation;
-use crate::format::Format;
+use crate::format::ModelFormat;
 use crate::onnx::converted::seal;
 use crate::refusal::MAX_FILE;
 
@@ -42,7 +43,7 @@ pub(crate) fn translate(bytes: Bytes) -> Result<Translation> {
 /// `next_state_N`.
 pub fn cntk_to_onnx(model: impl Into<Bytes>) -> Result<Vec<u8>> {
     let bytes = model.into();
-    if Format::of(&bytes)? == Format::Onnx {
+    if ModelFormat::of(&bytes)? == ModelFormat::Onnx {
         return Err(Error::new(ErrorKind::WrongKind, "this is an ONNX model already"));
     }
     let mut model = translate(bytes)?.model;

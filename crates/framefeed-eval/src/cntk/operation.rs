@@ -4,10 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use framefeed_core::{Error, Result, limits};
 
-use super::container::{Axis, Dictionary, Shape};
+use super::container::{Axis, Dictionary, Shape, bounded};
+use super::fact::MAX_RANK;
 use super::pointwise::Pointwise;
 use super::saved::Function;
-use super::shapes::MAX_RANK;
 use super::stack::Stack;
 use super::windows::{Convolution, Pooling};
 use crate::refusal::unsupported;
@@ -153,12 +153,6 @@ pub fn no_such_output(function: &Function<'_>, number: usize) -> Error {
 pub fn name(code: u64) -> Result<&'static str> {
     let name = usize::try_from(code).ok().and_then(|code| NAMES.split(' ').nth(code));
     name.ok_or_else(|| unsupported(format!("the operation with code {code}")))
-}
-
-pub fn bounded(attributes: &Dictionary, key: &str, bounds: RangeInclusive<usize>) -> Result<usize> {
-    let value: u64 = attributes.get(key)?;
-    let within = usize::try_from(value).ok().filter(|value| bounds.contains(value));
-    within.ok_or_else(|| unsupported(format!("{key} {value}")).note(format!("the range is {bounds:?}")))
 }
 
 fn static_axis(axis: &Axis) -> Result<usize> {

@@ -2,8 +2,7 @@
 
 use framefeed_core::{Result, limits};
 
-use super::container::Dictionary;
-use super::operation::bounded;
+use super::container::{Dictionary, bounded};
 use crate::refusal::unsupported;
 
 const MAX_LAYERS: usize = 256;

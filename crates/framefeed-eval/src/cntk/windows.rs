@@ -3,7 +3,7 @@
 use framefeed_core::{Error, Result, limits};
 
 use super::container::{Dictionary, Shape};
-use super::shapes::MAX_RANK;
+use super::fact::MAX_RANK;
 use crate::refusal::unsupported;
 
 /// The attributes that place the windows. A list's last item stands for the axes that follow.

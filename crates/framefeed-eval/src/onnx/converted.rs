@@ -39,7 +39,7 @@ pub fn declare(model: &mut Model, states: usize, obstacle: Option<String>) {
 
 /// The values of a state.
 #[derive(Clone)]
-pub struct State {
+pub struct StateTensor {
     pub dims: Vec<usize>,
     pub values: Vec<f32>,
 }
@@ -47,7 +47,7 @@ pub struct State {
 pub struct Declared {
     pub arguments: Vec<Variable>,
     pub outputs: Vec<Variable>,
-    pub initial_states: Vec<State>,
+    pub initial_states: Vec<StateTensor>,
     pub obstacle: Option<String>,
 }
 
@@ -80,7 +80,7 @@ impl Declared {
             let raw = graph.initializers.remove(place).raw?;
             let values: Vec<f32> = raw.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
             let dims = lengths(input.dims()?).filter(|dims| size(dims) == values.len())?;
-            Some(State { dims, values })
+            Some(StateTensor { dims, values })
         };
         Some(Self {
             initial_states: state_inputs.iter().map(initial).collect::<Option<_>>()?,

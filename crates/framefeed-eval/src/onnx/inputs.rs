@@ -30,7 +30,7 @@ pub enum Role {
     Mask,
 }
 
-pub struct Input {
+pub struct InputLayout {
     pub role: Role,
     pub axes: Vec<Axis>,
     pub holds_whole_numbers: bool,
@@ -38,7 +38,7 @@ pub struct Input {
 
 /// Describes each input, once the weights that old models list there are gone. `batch_axis` settles which
 /// of an input's two free axes is the batch's.
-pub fn read(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Vec<Input>> {
+pub fn read(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Vec<InputLayout>> {
     let weights: HashSet<&String> = graph.initializers.iter().map(|tensor| &tensor.name).collect();
     graph.inputs.retain(|input| !weights.contains(&input.name));
     let in_input = |input: &Value, error: Error| error.context(format!("input {:?}", input.name));
@@ -96,7 +96,7 @@ pub fn read(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Vec<Input>> 
             (1, 2) if input.name == "attention_mask" => Role::Mask,
             _ => Role::Argument,
         };
-        Ok(Input { role, axes, holds_whole_numbers: holds_whole_numbers(input) })
+        Ok(InputLayout { role, axes, holds_whole_numbers: holds_whole_numbers(input) })
     };
     graph.inputs.iter().zip(all_axes).map(describe).collect()
 }

@@ -3,9 +3,9 @@
 use framefeed_core::{Error, ErrorKind, Result};
 
 use super::port::Port;
-use super::session::{Feed, Values};
+use super::session::{Feed, FeedValues};
 use crate::call::Call;
-use crate::onnx::converted::State;
+use crate::onnx::converted::StateTensor;
 use crate::onnx::inputs::{self, Axis, Role};
 use crate::onnx::proto::{Attribute, FLOAT, Graph, INT64, Node, Value};
 use crate::refusal::unsupported;
@@ -15,25 +15,25 @@ const STRING: i32 = 8;
 /// Up to here, a float holds every whole number.
 const LARGEST_WHOLE: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
 
-pub struct Input {
+pub struct GraphInput {
     pub port: Port,
     pub role: Role,
     pub holds_whole_numbers: bool,
 }
 
 /// The inputs but the states.
-pub struct Inputs {
-    pub all: Vec<Input>,
+pub struct GraphInputs {
+    pub all: Vec<GraphInput>,
     /// Those of them that the caller gives.
     pub arguments: Vec<Variable>,
 }
 
-impl Inputs {
+impl GraphInputs {
     /// Describes the inputs, and casts each that is of another type.
     pub fn adapt(graph: &mut Graph, batch_axis: Option<usize>) -> Result<Self> {
         let (mut all, mut arguments, mut casts) = (Vec::new(), Vec::new(), Vec::new());
         let described = inputs::read(graph, batch_axis)?;
-        for (value, inputs::Input { role, axes, holds_whole_numbers }) in
+        for (value, inputs::InputLayout { role, axes, holds_whole_numbers }) in
             graph.inputs.iter_mut().zip(described)
         {
             let (port, element) = (Port(axes), value.element().unwrap_or_default());
@@ -52,7 +52,7 @@ impl Inputs {
                 casts.push(cast(&fed.name, &value.name, element));
                 *value = fed;
             }
-            all.push(Input { port, role, holds_whole_numbers });
+            all.push(GraphInput { port, role, holds_whole_numbers });
         }
         graph.nodes.splice(..0, casts);
         Ok(Self { all, arguments })
@@ -63,10 +63,10 @@ impl Inputs {
     }
 
     /// The value of each input for some whole `calls` side by side, and then of each state.
-    pub fn feeds<'a>(&self, calls: &[&Call<'a>], states: &'a [State]) -> Result<Vec<Feed<'a>>> {
+    pub fn feeds<'a>(&self, calls: &[&Call<'a>], states: &'a [StateTensor]) -> Result<Vec<Feed<'a>>> {
         let lengths: Vec<usize> = calls.iter().map(|call| call.frames).collect();
         let (mut feeds, mut places) = (Vec::new(), 0..);
-        for Input { port, role, holds_whole_numbers } in &self.all {
+        for GraphInput { port, role, holds_whole_numbers } in &self.all {
             feeds.push(match role {
                 Role::Argument => {
                     let place = places.next().unwrap_or_default();
@@ -76,7 +76,7 @@ impl Inputs {
                     }
                     let mut feed = port.pack(&sequences, &lengths)?;
                     // A model may divide by a whole number, such as a sample rate.
-                    if let (true, [None], Values::Floats(values)) =
+                    if let (true, [None], FeedValues::Floats(values)) =
                         (*holds_whole_numbers, &sequences[..], &mut feed.values)
                     {
                         values.to_mut().fill(1.0);
@@ -84,7 +84,7 @@ impl Inputs {
                     feed
                 }
                 Role::Lengths => {
-                    let values = Values::Lengths(lengths.iter().map(|&length| length as i64).collect());
+                    let values = FeedValues::Lengths(lengths.iter().map(|&length| length as i64).collect());
                     Feed { dims: port.dims(calls.len(), 1), values }
                 }
                 Role::Mask => {
@@ -95,9 +95,9 @@ impl Inputs {
                 }
             });
         }
-        let state = |state: &'a State| Feed {
+        let state = |state: &'a StateTensor| Feed {
             dims: state.dims.clone(),
-            values: Values::Floats((&state.values).into()),
+            values: FeedValues::Floats((&state.values).into()),
         };
         feeds.extend(states.iter().map(state));
         Ok(feeds)
@@ -112,8 +112,8 @@ impl Inputs {
 impl Feed<'_> {
     fn into_owned(self) -> Feed<'static> {
         let values = match self.values {
-            Values::Floats(values) => Values::Floats(values.into_owned().into()),
-            Values::Lengths(values) => Values::Lengths(values),
+            FeedValues::Floats(values) => FeedValues::Floats(values.into_owned().into()),
+            FeedValues::Lengths(values) => FeedValues::Lengths(values),
         };
         Feed { dims: self.dims, values }
     }

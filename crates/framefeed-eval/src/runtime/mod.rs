@@ -21,7 +21,7 @@ use framefeed_core::{Device, Error, ErrorKind, Result};
 use ort::ep::{CUDA, ExecutionProvider};
 
 pub use self::library::suggest_onnx_runtime;
-pub use self::model::Model;
+pub use self::model::LoadedModel;
 pub use self::padding::Padding;
 pub use self::session::{Fetched, Loader};
 pub use self::weights::find_weights;

@@ -2,43 +2,43 @@
 
 use framefeed_core::{Error, Result};
 
-use super::boundary::{self, Input, Inputs};
-use super::outputs::{self, Output};
+use super::boundary::{self, GraphInput, GraphInputs};
+use super::outputs::{self, GraphOutput};
 use super::port::Port;
 use super::session::{Loader, Session};
 use super::{log_sigmoid, streaming};
 use crate::call::Call;
-use crate::onnx::converted::{Declared, State};
+use crate::onnx::converted::{Declared, StateTensor};
 use crate::onnx::inputs::{Axis, Role, is_one_integer_each};
 use crate::onnx::proto::{self, Graph};
 use crate::variable::Variable;
 
-pub struct Model {
+pub struct LoadedModel {
     /// The states are its last inputs and its last outputs.
     pub session: Session,
-    pub inputs: Inputs,
-    pub outputs: Vec<Output>,
+    pub inputs: GraphInputs,
+    pub outputs: Vec<GraphOutput>,
     pub variables: Vec<Variable>,
     /// The places of the graph's outputs that may count the frames of others.
     pub length_outputs: Vec<usize>,
-    pub initial_states: Vec<State>,
+    pub initial_states: Vec<StateTensor>,
     /// Why a sequence cannot come in pieces, if it cannot.
     pub obstacle: Option<String>,
     /// For each output, the places of the arguments that it or a state depends on.
     needs: Vec<Vec<usize>>,
 }
 
-impl Model {
+impl LoadedModel {
     pub fn of_declared(model: &proto::Model, declared: Declared, loader: &Loader) -> Result<Self> {
         let Declared { arguments, outputs: variables, initial_states, obstacle } = declared;
-        let input = |argument| Input {
+        let input = |argument| GraphInput {
             port: Port::with_time_first(argument),
             role: Role::Argument,
             holds_whole_numbers: false,
         };
-        let inputs = Inputs { all: arguments.iter().map(input).collect(), arguments };
-        let output = |(place, variable)| Output { place, port: Port::with_time_first(variable) };
-        let outputs: Vec<Output> = variables.iter().enumerate().map(output).collect();
+        let inputs = GraphInputs { all: arguments.iter().map(input).collect(), arguments };
+        let output = |(place, variable)| GraphOutput { place, port: Port::with_time_first(variable) };
+        let outputs: Vec<GraphOutput> = variables.iter().enumerate().map(output).collect();
         Ok(Self {
             session: loader.open(model)?,
             needs: needs(&model.graph, &inputs, &outputs, initial_states.len()),
@@ -53,7 +53,7 @@ impl Model {
 
     pub fn of_unknown(mut model: proto::Model, loader: &Loader) -> Result<Self> {
         log_sigmoid::stabilize(&mut model.graph);
-        let inputs = Inputs::adapt(&mut model.graph, loader.batch_axis)?;
+        let inputs = GraphInputs::adapt(&mut model.graph, loader.batch_axis)?;
         let declared = boundary::adapt_outputs(&mut model.graph);
         let (initial_states, obstacle) = match streaming::expose_states(&mut model, &inputs, loader) {
             Ok(states) => (states, None),
@@ -85,8 +85,8 @@ impl Model {
     }
 }
 
-fn needs(graph: &Graph, inputs: &Inputs, outputs: &[Output], states: usize) -> Vec<Vec<usize>> {
-    let of_output = |output: &Output| {
+fn needs(graph: &Graph, inputs: &GraphInputs, outputs: &[GraphOutput], states: usize) -> Vec<Vec<usize>> {
+    let of_output = |output: &GraphOutput| {
         let ends = [&graph.outputs[output.place]].into_iter().chain(graph.outputs.iter().rev().take(states));
         let sources = graph.sources_of(ends.map(|value| &*value.name));
         let arguments =

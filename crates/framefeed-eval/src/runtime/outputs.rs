@@ -16,7 +16,7 @@ const LENGTHS: [[usize; 2]; 6] =
 /// An axis that has not changed up to here is taken to be fixed.
 const TELLING: usize = 1000;
 
-pub struct Output {
+pub struct GraphOutput {
     /// Its place among the graph's outputs.
     pub place: usize,
     pub port: Port,
@@ -27,7 +27,7 @@ pub fn discover(
     declared: &[Value],
     has_time: bool,
     run: impl Fn(usize) -> Result<Vec<Fetched>>,
-) -> Result<(Vec<Output>, Vec<Variable>)> {
+) -> Result<(Vec<GraphOutput>, Vec<Variable>)> {
     let shapes =
         |frames| run(frames).map(|all| Vec::from_iter(all.iter().map(|one| one.dims().unwrap_or_default())));
     if !has_time {
@@ -68,7 +68,7 @@ fn describe(
     declared: &[Value],
     lengths: [usize; 2],
     found: &[Vec<Vec<usize>>; 2],
-) -> Result<(Vec<Output>, Vec<Variable>)> {
+) -> Result<(Vec<GraphOutput>, Vec<Variable>)> {
     let (mut outputs, mut variables) = (Vec::new(), Vec::new());
     for (place, Value { name, .. }) in declared.iter().enumerate() {
         let [shorter, longer] = [&found[0][place], &found[1][place]];
@@ -93,7 +93,7 @@ fn describe(
             let ratio = (lengths[1] - lengths[0]) as f64 / fewer.abs_diff(more) as f64;
             if ratio < 1.0 { 0 } else { ratio.round() as usize }
         });
-        outputs.push(Output { place, port });
+        outputs.push(GraphOutput { place, port });
         variables.push(variable);
     }
     if outputs.is_empty() {

@@ -4,9 +4,9 @@
 
 use framefeed_core::Result;
 
-use super::model::Model;
+use super::model::LoadedModel;
 use super::port::Port;
-use super::session::{Fetched, Values};
+use super::session::{FeedValues, Fetched};
 use crate::call::Call;
 use crate::onnx::inputs::{Axis, Role};
 
@@ -30,7 +30,7 @@ enum Frames {
 pub struct Padding(Vec<Option<(Port, Frames)>>);
 
 impl Padding {
-    pub fn try_out(model: &Model) -> Option<Self> {
+    pub fn try_out(model: &LoadedModel) -> Option<Self> {
         let inputs = &model.inputs;
         if !model.initial_states.is_empty()
             || inputs.all.iter().any(|input| input.port.place_of(Axis::Batch).is_none())
@@ -40,7 +40,7 @@ impl Padding {
         LENGTHS.into_iter().find_map(|lengths| Self::on_lengths(model, lengths).ok())
     }
 
-    fn on_lengths(model: &Model, lengths: [usize; 3]) -> Result<Self> {
+    fn on_lengths(model: &LoadedModel, lengths: [usize; 3]) -> Result<Self> {
         let inputs = &model.inputs;
         let arguments = || inputs.all.iter().filter(|input| input.role == Role::Argument);
         let made_up = |frames: usize| -> Vec<Vec<f32>> {
@@ -63,7 +63,7 @@ impl Padding {
         let mut feeds = inputs.feeds(&calls.each_ref(), &[])?;
         let together = model.session.run(&feeds)?;
         for (input, feed) in inputs.all.iter().zip(&mut feeds) {
-            if let (Role::Argument, false, Values::Floats(values)) =
+            if let (Role::Argument, false, FeedValues::Floats(values)) =
                 (input.role, input.holds_whole_numbers, &mut feed.values)
             {
                 let padding = values.to_mut().iter_mut().enumerate().filter(|(_, value)| **value == 0.0);
@@ -99,7 +99,7 @@ impl Padding {
     /// For each call, the `wanted` outputs, which it must serve.
     pub fn evaluate(
         &self,
-        model: &Model,
+        model: &LoadedModel,
         calls: &[Call<'_>],
         wanted: &[usize],
     ) -> Result<Vec<Vec<Vec<f32>>>> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use framefeed_core::ndarray::{ArrayBase, ArrayD, ArrayViewD, Axis as Along, IxDyn, RawData};
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
-use super::session::{Feed, Fetched, Values};
+use super::session::{Feed, FeedValues, Fetched};
 use crate::onnx::inputs::Axis;
 use crate::variable::Variable;
 
@@ -65,7 +65,7 @@ impl Port {
     pub fn pack<'a>(&self, sequences: &[Option<&'a [f32]>], lengths: &[usize]) -> Result<Feed<'a>> {
         let dims = self.dims(sequences.len(), lengths.iter().copied().max().unwrap_or(0));
         if let ([Some(only)], true) = (sequences, self.is_contiguous()) {
-            return Ok(Feed { dims, values: Values::Floats(Cow::Borrowed(only)) });
+            return Ok(Feed { dims, values: FeedValues::Floats(Cow::Borrowed(only)) });
         }
         let bytes = dims.iter().fold(size_of::<f32>() as u64, |bytes, &dim| bytes.saturating_mul(dim as u64));
         limits::check("the size of an input in bytes", bytes, limits::MAX_BUFFER)?;
@@ -77,7 +77,7 @@ impl Port {
             let values = ArrayViewD::from_shape(place.raw_dim(), values).map_err(Error::external)?;
             place.assign(&values);
         }
-        Ok(Feed { dims, values: Values::Floats(tensor.into_raw_vec_and_offset().0.into()) })
+        Ok(Feed { dims, values: FeedValues::Floats(tensor.into_raw_vec_and_offset().0.into()) })
     }
 
     /// Sequence `number` of so many `sequences`, frame after frame: all of it, or its first `frames` frames.

@@ -24,10 +24,10 @@ const WEIGHTS_FOLDER: &str = "session.model_external_initializers_file_folder_pa
 /// The value of an input.
 pub struct Feed<'a> {
     pub dims: Vec<usize>,
-    pub values: Values<'a>,
+    pub values: FeedValues<'a>,
 }
 
-pub enum Values<'a> {
+pub enum FeedValues<'a> {
     Floats(Cow<'a, [f32]>),
     Lengths(Vec<i64>),
 }
@@ -162,8 +162,12 @@ impl Session {
 impl Feed<'_> {
     fn view(&self) -> ort::Result<ValueRef<'_>> {
         Ok(match &self.values {
-            Values::Floats(values) => TensorRef::from_array_view((&self.dims[..], &values[..]))?.into_dyn(),
-            Values::Lengths(values) => TensorRef::from_array_view((&self.dims[..], &values[..]))?.into_dyn(),
+            FeedValues::Floats(values) => {
+                TensorRef::from_array_view((&self.dims[..], &values[..]))?.into_dyn()
+            }
+            FeedValues::Lengths(values) => {
+                TensorRef::from_array_view((&self.dims[..], &values[..]))?.into_dyn()
+            }
         })
     }
 }

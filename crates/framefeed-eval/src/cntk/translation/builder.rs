@@ -23,7 +23,7 @@ pub struct Scope {
     scalars: HashMap<u32, Wire>,
 }
 
-pub struct Builder {
+pub struct OnnxBuilder {
     pub scope: Scope,
     names: Vec<String>,
     taken: HashSet<String>,
@@ -33,7 +33,7 @@ pub fn little_endian(values: &[f32]) -> Bytes {
     Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes())).into()
 }
 
-impl Builder {
+impl OnnxBuilder {
     pub fn new() -> Self {
         Self { scope: Scope::default(), names: vec![String::new()], taken: HashSet::new() }
     }

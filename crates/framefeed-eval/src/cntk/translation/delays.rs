@@ -2,16 +2,9 @@
 
 use super::Translator;
 use super::builder::{Wire, little_endian};
-use crate::cntk::shapes::{padded, size};
+use crate::cntk::fact::size;
+use crate::cntk::shapes::padded;
 use crate::onnx::proto::Value;
-
-#[derive(Default)]
-pub struct States {
-    pub inputs: Vec<Value>,
-    pub outputs: Vec<Value>,
-    /// Whether an earlier piece has set the states.
-    has_begun: Option<Wire>,
-}
 
 /// What a delay remembers.
 pub struct Memory {

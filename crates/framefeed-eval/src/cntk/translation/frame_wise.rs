@@ -4,8 +4,9 @@ use framefeed_core::Result;
 
 use super::Translator;
 use super::builder::Wire;
+use crate::cntk::fact::{Fact, Varies, size};
 use crate::cntk::operation::{Operation, Reduction};
-use crate::cntk::shapes::{Fact, Varies, dim, padded, size, slice_range, statistics_shape};
+use crate::cntk::shapes::{dim, padded, slice_range, statistics_shape};
 use crate::onnx::proto::Attribute;
 
 impl Translator<'_> {

@@ -1,11 +1,12 @@
 //! Recognises a loop that is an LSTM or a GRU by what it computes, whatever its blocks are called.
 
 use super::cells::{Cell, Direction};
-use super::loops::Loop;
+use super::cycle::Loop;
+use crate::cntk::fact::{Fact, Varies};
 use crate::cntk::graph::{Graph, Kind};
 use crate::cntk::operation::Operation;
 use crate::cntk::pointwise::Pointwise;
-use crate::cntk::shapes::{Fact, Varies, slice_range};
+use crate::cntk::shapes::slice_range;
 use crate::cntk::stack::CellKind;
 
 /// The sums and slices between a gate and its terms. CNTK's layers have four.

@@ -6,25 +6,13 @@ use std::mem::{replace, take};
 use framefeed_core::{Error, Result};
 
 use super::builder::Wire;
+use super::cycle::Loop;
 use super::{Translator, fusion};
+use crate::cntk::fact::Varies;
 use crate::cntk::graph::{Kind, Node};
 use crate::cntk::operation::Operation;
-use crate::cntk::shapes::Varies;
 use crate::onnx::proto::{Attribute, Graph, Value};
 use crate::refusal::unsupported;
-
-pub struct Loop<'a> {
-    /// In their order within a frame.
-    pub nodes: &'a [usize],
-    pub inside: HashSet<usize>,
-    /// Each with its offset.
-    pub delays: Vec<(usize, usize)>,
-    /// The nodes that are used outside it.
-    pub exits: Vec<usize>,
-    pub runs_backwards: bool,
-    /// The nodes outside it of which it takes a frame at a time.
-    sequences: Vec<usize>,
-}
 
 fn each_once(ids: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut seen = HashSet::new();

@@ -5,6 +5,7 @@
 
 mod builder;
 mod cells;
+mod cycle;
 mod delays;
 mod frame_wise;
 mod fusion;
@@ -16,11 +17,10 @@ use std::collections::HashMap;
 
 use framefeed_core::Result;
 
-use self::builder::{Builder, Wire};
-use self::delays::States;
+use self::builder::{OnnxBuilder, Wire};
+use super::fact::{Fact, Varies};
 use super::graph::{Graph, Kind};
 use super::operation::Operation;
-use super::shapes::{Fact, Varies};
 use super::stages::Stage;
 use crate::onnx::converted::{self, FRAMES};
 use crate::onnx::proto::{Dim, Model, OperatorSet, Value};
@@ -37,10 +37,19 @@ pub struct Translation {
     pub sparse: Vec<bool>,
 }
 
+/// The inputs and outputs that carry values from one piece of a sequence to the next.
+#[derive(Default)]
+struct CarriedStates {
+    inputs: Vec<Value>,
+    outputs: Vec<Value>,
+    /// Whether an earlier piece has set the states.
+    has_begun: Option<Wire>,
+}
+
 struct Translator<'a> {
     graph: &'a Graph,
     facts: &'a [Fact],
-    onnx: Builder,
+    onnx: OnnxBuilder,
     /// The value of each node so far. Constants are written as they are needed, in the shape that is.
     wires: HashMap<usize, Wire>,
     /// The constants in the graph being built, by their node and dimensions.
@@ -48,7 +57,7 @@ struct Translator<'a> {
     /// For each node, whether the relative error of a small value in it can show.
     is_magnified: Vec<bool>,
     /// `None` if the model takes whole sequences only.
-    states: Option<States>,
+    states: Option<CarriedStates>,
     is_in_loop: bool,
 }
 
@@ -57,11 +66,11 @@ pub fn translate(graph: &Graph, stages: &[Stage], facts: &[Fact]) -> Result<Tran
     let mut translator = Translator {
         graph,
         facts,
-        onnx: Builder::new(),
+        onnx: OnnxBuilder::new(),
         wires: HashMap::new(),
         constants: HashMap::new(),
         is_magnified: pointwise::magnified(graph),
-        states: obstacle.is_none().then(States::default),
+        states: obstacle.is_none().then(CarriedStates::default),
         is_in_loop: false,
     };
     let arguments = translator.name_ends(&graph.arguments, "input");
@@ -79,7 +88,7 @@ pub fn translate(graph: &Graph, stages: &[Stage], facts: &[Fact]) -> Result<Tran
     }
 
     let [arguments, outputs] = [arguments, outputs].map(|ends| translator.declare(&ends));
-    let States { inputs: states, outputs: next_states, .. } = translator.states.unwrap_or_default();
+    let CarriedStates { inputs: states, outputs: next_states, .. } = translator.states.unwrap_or_default();
     let mut model = Model {
         ir_version: IR_VERSION,
         producer_name: "framefeed".to_owned(),

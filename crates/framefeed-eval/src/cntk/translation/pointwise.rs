@@ -1,7 +1,7 @@
 //! The element-wise functions, with the values that CNTK gives at the edges of their domains.
 
 use super::Translator;
-use super::builder::{Builder, Wire};
+use super::builder::{OnnxBuilder, Wire};
 use crate::cntk::graph::{Graph, Kind};
 use crate::cntk::operation::Operation;
 use crate::cntk::pointwise::Pointwise;
@@ -100,7 +100,7 @@ impl Translator<'_> {
     }
 }
 
-impl Builder {
+impl OnnxBuilder {
     pub(super) fn with_scalar(&mut self, operation: &str, wire: Wire, scalar: f32) -> Wire {
         let scalar = self.scalar(scalar);
         self.node(operation, &[wire, scalar])

@@ -4,7 +4,7 @@ use framefeed_core::Result;
 
 use super::Translator;
 use super::builder::Wire;
-use crate::cntk::shapes::{Varies, size};
+use crate::cntk::fact::{Varies, size};
 use crate::cntk::windows::{Convolution, Pooling, Span};
 use crate::onnx::proto::Attribute;
 use crate::refusal::unsupported;

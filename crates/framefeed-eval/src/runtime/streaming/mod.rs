@@ -9,15 +9,19 @@ mod trace;
 
 use self::nodes::{blame, state_slots};
 use self::trace::Trace;
-use super::boundary::Inputs;
+use super::boundary::GraphInputs;
 use super::session::Loader;
-use crate::onnx::converted::State;
+use crate::onnx::converted::StateTensor;
 use crate::onnx::inputs::{Axis, Role};
 use crate::onnx::proto::{Graph, Model, Node, Value};
 
 /// Makes each state of each recurrence an input and an output of the graph, and returns their first values.
 /// Or else it changes nothing, and says why the model takes whole sequences only.
-pub fn expose_states(model: &mut Model, inputs: &Inputs, loader: &Loader) -> Result<Vec<State>, String> {
+pub fn expose_states(
+    model: &mut Model,
+    inputs: &GraphInputs,
+    loader: &Loader,
+) -> Result<Vec<StateTensor>, String> {
     let nodes = &model.graph.nodes;
     if !inputs.has(Axis::Time) {
         let holds_frames = nodes.iter().any(Node::is_recurrent)
@@ -48,17 +52,23 @@ pub fn expose_states(model: &mut Model, inputs: &Inputs, loader: &Loader) -> Res
     Ok(states)
 }
 
-fn first_state(node: &Node, slot: usize, trace: &Trace) -> Option<State> {
+fn first_state(node: &Node, slot: usize, trace: &Trace) -> Option<StateTensor> {
     if let Some(given) = node.operand(slot) {
-        return Some(State { dims: trace.dims(given)?, values: trace.floats(given)?.into() });
+        return Some(StateTensor { dims: trace.dims(given)?, values: trace.floats(given)?.into() });
     }
     // The sequence is [frames, batch, inputs], and the state's weights [1, gates, units].
     let sequence = node.operand(0).filter(|sequence| trace.floats(sequence).is_some())?;
     let dims = vec![1, *trace.dims(sequence)?.get(1)?, *trace.dims(node.operand(2)?)?.last()?];
-    Some(State { values: vec![0.0; dims.iter().product()], dims })
+    Some(StateTensor { values: vec![0.0; dims.iter().product()], dims })
 }
 
-fn expose(graph: &mut Graph, place: usize, (input, output): (usize, usize), state: &State, number: usize) {
+fn expose(
+    graph: &mut Graph,
+    place: usize,
+    (input, output): (usize, usize),
+    state: &StateTensor,
+    number: usize,
+) {
     let node = &mut graph.nodes[place];
     node.inputs.resize(node.inputs.len().max(input + 1), String::new());
     node.outputs.resize(node.outputs.len().max(output + 1), String::new());

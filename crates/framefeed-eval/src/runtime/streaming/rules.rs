@@ -23,7 +23,7 @@ const FIRST_SCAN_OPSET: i64 = 9;
 
 /// What a value depends on, apart from the frame that it belongs to.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
+enum Dependence {
     #[default]
     Nothing,
     Inputs,
@@ -41,15 +41,15 @@ pub fn has_rule(node: &Node) -> bool {
 struct Checker<'a> {
     trace: &'a Trace,
     operator_set: i64,
-    sources: HashMap<&'a str, Source>,
+    sources: HashMap<&'a str, Dependence>,
 }
 
 /// Fails with the obstacle to streaming.
 pub fn check(model: &Model, trace: &Trace) -> Result<(), String> {
     let graph = &model.graph;
-    let mut sources: HashMap<&str, Source> =
-        graph.initializers.iter().map(|tensor| (&*tensor.name, Source::Nothing)).collect();
-    sources.extend(graph.inputs.iter().map(|input| (&*input.name, Source::Inputs)));
+    let mut sources: HashMap<&str, Dependence> =
+        graph.initializers.iter().map(|tensor| (&*tensor.name, Dependence::Nothing)).collect();
+    sources.extend(graph.inputs.iter().map(|input| (&*input.name, Dependence::Inputs)));
     let mut checker = Checker { trace, operator_set: model.operator_set().unwrap_or(0), sources };
     // ONNX asks for nodes in order, but runtimes take any.
     let mut waiting: Vec<&Node> = graph.nodes.iter().collect();
@@ -67,12 +67,12 @@ pub fn check(model: &Model, trace: &Trace) -> Result<(), String> {
         }
         waiting = later;
     }
-    let counting = graph.outputs.iter().find(|output| checker.source(&output.name) == Source::Length);
+    let counting = graph.outputs.iter().find(|output| checker.source(&output.name) == Dependence::Length);
     counting.map_or(Ok(()), |output| Err(format!("output {:?} depends on the number of frames", output.name)))
 }
 
 impl<'a> Checker<'a> {
-    fn source(&self, name: &str) -> Source {
+    fn source(&self, name: &str) -> Dependence {
         self.sources.get(name).copied().unwrap_or_default()
     }
 
@@ -87,21 +87,21 @@ impl<'a> Checker<'a> {
         }
         let makes_frames = results().any(|name| self.time_axis(name).is_some());
         let takes_frames = node.uses().iter().any(|name| self.time_axis(name).is_some());
-        let mut source = Source::Nothing;
+        let mut source = Dependence::Nothing;
         for (slot, name) in node.uses().into_iter().enumerate() {
             // A list of sizes gives a result its shape, and nothing of its values.
             let gives_shape =
                 node.is_one_of("ConstantOfShape") || (slot == 1 && node.is_one_of("Expand Reshape"));
             source = source.max(
                 Some(self.source(name))
-                    .filter(|&found| !(gives_shape && found == Source::Length))
+                    .filter(|&found| !(gives_shape && found == Dependence::Length))
                     .unwrap_or_default(),
             );
         }
 
-        if node.is_one_of("Shape") || source == Source::Length {
+        if node.is_one_of("Shape") || source == Dependence::Length {
             let picks = node.is_one_of("Gather Slice")
-                && node.inputs[1..].iter().all(|name| self.source(name) == Source::Nothing);
+                && node.inputs[1..].iter().all(|name| self.source(name) == Dependence::Nothing);
             if makes_frames
                 || !(picks || node.is_one_of("Cast Concat Identity Mul Reshape Shape Squeeze Unsqueeze"))
             {
@@ -111,10 +111,10 @@ impl<'a> Checker<'a> {
                 || node
                     .inputs
                     .iter()
-                    .all(|name| [Source::Nothing, Source::Length].contains(&self.source(name)));
+                    .all(|name| [Dependence::Nothing, Dependence::Length].contains(&self.source(name)));
             let is_steady = is_plain && results().all(|name| self.trace.steady_integers(name).is_some());
-            source = if is_steady { Source::Nothing } else { Source::Length };
-        } else if source == Source::Summary && (makes_frames || node.is_recurrent()) {
+            source = if is_steady { Dependence::Nothing } else { Dependence::Length };
+        } else if source == Dependence::Summary && (makes_frames || node.is_recurrent()) {
             return Err("uses the final state of a recurrence");
         } else if node.is_recurrent() {
             self.recurrence(node)?;
@@ -126,7 +126,8 @@ impl<'a> Checker<'a> {
         }
         self.sources.extend(results().map(|name| (name, source)));
         let finals = state_slots(node).into_iter().filter_map(|(_, slot)| node.outputs.get(slot));
-        self.sources.extend(finals.filter(|name| !name.is_empty()).map(|name| (&**name, Source::Summary)));
+        self.sources
+            .extend(finals.filter(|name| !name.is_empty()).map(|name| (&**name, Dependence::Summary)));
         Ok(())
     }
 
@@ -201,7 +202,7 @@ impl<'a> Checker<'a> {
             return Err("sees the whole sequence, or its length, at each step");
         }
         let mut first_states = state_slots(node).into_iter().filter_map(|(slot, _)| node.operand(slot));
-        match first_states.all(|name| self.source(name) == Source::Nothing) {
+        match first_states.all(|name| self.source(name) == Dependence::Nothing) {
             true => Ok(()),
             false => Err("starts from a state that is not a constant"),
         }

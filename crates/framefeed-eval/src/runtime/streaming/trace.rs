@@ -6,7 +6,7 @@ use framefeed_core::Result;
 
 use super::nodes::state_slots;
 use crate::onnx::proto::{FLOAT, Model, Node, Value};
-use crate::runtime::boundary::Inputs;
+use crate::runtime::boundary::GraphInputs;
 use crate::runtime::session::{Fetched, Loader};
 
 const LENGTHS: [usize; 2] = [5, 7];
@@ -28,7 +28,7 @@ pub enum Time {
 }
 
 impl Trace {
-    pub fn record(model: &Model, inputs: &Inputs, loader: &Loader) -> Result<Self> {
+    pub fn record(model: &Model, inputs: &GraphInputs, loader: &Loader) -> Result<Self> {
         let graph = &model.graph;
         let first_states = graph
             .nodes
