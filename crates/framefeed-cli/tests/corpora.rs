@@ -64,6 +64,25 @@ fn check_plot_stats_and_extract_take_a_corpus() {
 }
 
 #[test]
+fn the_commands_take_a_stream_of_spans() {
+    let corpus = calls();
+    let config = "order.shuffle = false\ncorpora.x = { format = 'table', path = \"it's/calls.tsv\" }\n\
+                  streams.audio = { audio.rate = 8000 }\nstreams.turns.target = 'supervisions'\n";
+    corpus.append("turns.toml", config);
+    let run = corpus.run("dump turns.toml --set batch.crop_seconds=0.25").assert(0, &[]);
+    let turns = &serde_json::from_str::<Value>(&run.stdout).unwrap()["streams"]["turns"];
+    let fields = json!({ "text": "oh", "speaker": "19", "language": "en" });
+    assert_eq!(turns["spans"][1], json!([{ "start": 0.0, "end": 0.25, "fields": fields }]));
+    assert_eq!(turns["lengths"], json!([1, 1, 1]));
+
+    corpus.run("check turns.toml").assert(0, &["turns: spans"]);
+    corpus.run("plot turns.toml b -o b.png").assert(0, &[]);
+    corpus.run("stats turns.toml -o stats.json").assert(0, &[]);
+    corpus.run("pack turns.toml -o shards").assert(0, &["`turns` is left out"]);
+    corpus.run("extract turns.toml -o turns.ark --stream turns").assert(2, &["is spans"]);
+}
+
+#[test]
 fn vocab_lists_any_text_field_for_its_tokenizer() {
     let corpus = calls();
     assert_eq!(corpus.run("vocab --tokenizer words it's --counts").stdout, "no\t2\nné\t1\noh\t1\n");
