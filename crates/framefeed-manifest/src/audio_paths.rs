@@ -1,24 +1,46 @@
 //! Where the audio is that a manifest names, and what holds for all of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_corpus::{Clip, without_placeholder};
 use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
 
-use crate::ManifestOptions;
-use crate::listing::Record;
+use crate::options::ManifestOptions;
+
+/// At the start of `root`, it stands for the folder of each manifest.
+pub(crate) const OWN_FOLDER: &str = "...";
+
+/// Where a format's relative paths of audio start, unless the options say.
+pub(crate) enum PathRule<'a> {
+    /// It finds its audio by itself.
+    None,
+    /// Where its recipe ran, which is taken to be the config's folder.
+    Recipe,
+    /// In the manifest's folder.
+    Beside {
+        /// The subfolder, or nothing.
+        folder: &'static str,
+        /// The extension for names that lack one, or nothing.
+        extension: &'static str,
+        /// The folder that the manifest itself names, which `root` replaces.
+        stated: Option<&'a [u8]>,
+    },
+}
+
+impl PathRule<'_> {
+    pub(crate) const BESIDE: Self = Self::Beside { folder: "", extension: "", stated: None };
+}
 
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct AudioPaths {
     pub(crate) rules: PathRules,
     #[serde(skip)]
     manifest: PathBuf,
-    /// For names that lack one, as LJSpeech's do.
-    pub(crate) extension: &'static str,
+    /// The extension for names that lack one, without the dot; or nothing.
+    pub(crate) extension: String,
     /// The rate at which the whole file says that its audio is to be read.
     pub(crate) rate: Option<u32>,
     /// Whether the lengths that are declared for whole files mean nothing.
@@ -26,49 +48,39 @@ pub(crate) struct AudioPaths {
 }
 
 impl AudioPaths {
-    /// The ways in which a manifest may mean its paths, the likeliest first. One way holds for a whole file, so
-    /// that a missing file is never made up for by its namesake elsewhere.
-    pub(crate) fn candidates(
+    pub(crate) fn new(
         options: &ManifestOptions,
         manifest: Option<&StampedFile>,
-        home: Option<PathBuf>,
-    ) -> Vec<Self> {
-        // A place in a store has no working directory, so paths there start beside their manifest.
-        let remote = manifest.filter(|file| file.is_remote());
-        let beside =
-            remote.and_then(|file| if file.is_folder() { Some(file.path()) } else { file.path().parent() });
-        let roots = match (&options.root, &home) {
-            (Some(root), _) => vec![options.base.join(root)],
-            (None, Some(home)) => {
-                vec![
-                    home.clone(),
-                    home.join("clips"),
-                    home.join("wavs"),
-                    beside.unwrap_or(&options.base).into(),
-                ]
-            }
-            (None, None) => vec![beside.unwrap_or(&options.base).into()],
+        rule: &PathRule<'_>,
+        rate: Option<u32>,
+    ) -> Self {
+        let home =
+            manifest.and_then(|file| if file.is_folder() { Some(file.path()) } else { file.path().parent() });
+        let home = home.unwrap_or(Path::new(""));
+        let root = match (&options.root, rule) {
+            (Some(root), _) => root
+                .strip_prefix(OWN_FOLDER)
+                .map_or_else(|_| options.base.join(root), |below| within(home, below)),
+            (None, PathRule::Beside { folder, .. }) => within(home, folder.as_ref()),
+            // A place in a store has no working directory, so paths there start beside their manifest.
+            (None, _) if manifest.is_some_and(StampedFile::is_remote) => home.into(),
+            (None, _) => options.base.clone(),
         };
-        let extensions: &[_] = if home.is_some() { &["", ".wav", ".flac", ".mp3"] } else { &[""] };
-        let with = |&extension| {
-            roots.iter().map(move |root| Self {
-                rules: PathRules::new(root.clone(), options.replace_prefix.as_ref()),
-                manifest: manifest.map(|file| file.path().into()).unwrap_or_default(),
-                extension,
-                ..Self::default()
-            })
-        };
-        extensions.iter().flat_map(with).collect()
+        let usual = if let PathRule::Beside { extension, .. } = rule { extension } else { "" };
+        Self {
+            rules: PathRules::new(root, options.replace_prefix.as_ref()),
+            manifest: manifest.map(|file| file.path().into()).unwrap_or_default(),
+            extension: options.extension.as_deref().unwrap_or(usual).trim_start_matches('.').into(),
+            rate,
+            has_placeholders: false,
+        }
     }
 
-    /// A record's clip, with what holds for all.
-    pub(crate) fn clip(&self, record: &dyn Record, field: &str) -> Result<Option<Clip>> {
-        let mut clip = record.clip(field, self)?;
-        if let Some(clip) = &mut clip {
-            clip.rate = clip.rate.or(self.rate);
-            clip.declared = clip.declared.filter(|_| !(self.has_placeholders && clip.is_whole_file()));
-        }
-        Ok(clip)
+    /// Gives a clip what holds for all.
+    pub(crate) fn complete(&self, mut clip: Clip) -> Clip {
+        clip.rate = clip.rate.or(self.rate);
+        clip.declared = clip.declared.filter(|_| !(self.has_placeholders && clip.is_whole_file()));
+        clip
     }
 
     pub(crate) fn resolve(&self, written: &[u8]) -> PathBuf {
@@ -78,8 +90,13 @@ impl AudioPaths {
             .and_then(|rest| Some(std::env::home_dir()?.join(rest.to_path_lossy())));
         let mut path = at_home.unwrap_or_else(|| self.rules.resolve(written, &self.manifest));
         if !self.extension.is_empty() && !has_audio_extension(&path) {
-            path.as_mut_os_string().push(self.extension);
+            path.as_mut_os_string().extend([".".as_ref(), std::ffi::OsStr::new(&self.extension)]);
         }
         path
     }
+}
+
+/// As `join`, which would end the path in a slash if `below` is empty.
+pub(crate) fn within(folder: &Path, below: &Path) -> PathBuf {
+    if below.as_os_str().is_empty() { folder.into() } else { folder.join(below) }
 }

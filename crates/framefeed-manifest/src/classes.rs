@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_text::{States, needs_states, own_id};
 
+use crate::manifest::Manifest;
 use crate::names::is_speaker;
-use crate::{CorpusFormat, Manifest};
 
 /// The classes of a field of labels.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ impl Manifest {
 
     fn holds_speakers(&self, field: &str) -> bool {
         let is_utt2spk = || self.path().file_stem().is_some_and(|stem| is_speaker(&stem.to_string_lossy()));
-        is_speaker(field) || (self.options.format == CorpusFormat::Text && is_utt2spk())
+        is_speaker(field) || (is_utt2spk() && self.fields() == ["text"])
     }
 }
 

@@ -4,8 +4,8 @@ use framefeed_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
 use crate::listing::Listing;
+use crate::manifest::Manifest;
 use crate::names::same_name;
-use crate::{CorpusFormat, Manifest};
 
 /// What all the utterances that can be parsed hold in one field.
 #[derive(Clone, Debug, Default)]
@@ -59,7 +59,7 @@ impl Manifest {
             _ if all.present > 0 => Ok(all),
             Some(fault) if all.faulty > all.absent || is_listed() => Err(fault.clone()),
             // A column may be empty on purpose, as in a test set. A file whose keys fit nothing is a mistake.
-            None if self.options.format == CorpusFormat::KaldiDir && is_listed() => {
+            None if self.listings[0].has_a_file_for_each_field() && is_listed() => {
                 let error =
                     Error::new(ErrorKind::MissingKey, format!("no utterance has a line for `{field}`"));
                 let causes = self.warnings().into_iter().filter(|own| own.kind() == ErrorKind::MissingKey);

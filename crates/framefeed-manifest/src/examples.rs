@@ -7,7 +7,6 @@ use framefeed_core::{Error, Example, Field, Location, Result, Supervision, Track
 use framefeed_corpus::{
     Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS, SUPERVISIONS,
 };
-use framefeed_io::files::{self};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
@@ -49,23 +48,17 @@ impl Manifest {
         let fields = SUPERVISION_FIELDS.into_iter().filter(|_| wanted.values.contains(&SUPERVISIONS));
         let supervised: Arc<[_]> =
             fields.filter_map(|(field, names)| Some((field, self.field_among(names)?))).collect();
-        let list = |&listing: &usize| {
+        let list = |listing: usize| {
             let paths = |&(field, has_placeholders): &(&str, bool)| {
-                let mut paths = self.audio_paths(&*self.listings[listing], field)?;
+                let mut paths = self.audio_paths(&*self.listings[listing], field);
                 paths.has_placeholders = has_placeholders;
-                Ok((field.to_owned(), paths))
+                (field.to_owned(), paths)
             };
-            let audio = audio.iter().map(paths).collect::<Result<_>>()?;
-            Ok(Box::new(ListedExamples {
-                manifest: self.clone(),
-                listing,
-                audio,
-                values: values.clone(),
-                supervised: supervised.clone(),
-            }) as _)
+            let audio = audio.iter().map(paths).collect();
+            let (manifest, values, supervised) = (self.clone(), values.clone(), supervised.clone());
+            Box::new(ListedExamples { manifest, listing, audio, values, supervised }) as _
         };
-        let threads = if self.io().has_used_store() { 32 } else { 1 };
-        files::side_by_side(&Vec::from_iter(0..self.listings.len()), threads, list).into_iter().collect()
+        Ok((0..self.listings.len()).map(list).collect())
     }
 }
 
@@ -119,7 +112,7 @@ impl ExampleList for ListedExamples {
         }
         let mut example = Example::new(record.key()?);
         for (field, paths) in &self.audio {
-            match paths.clip(&*record, field) {
+            match record.complete_clip(field, paths) {
                 Ok(clip) => example.tracks.extend(clip.map(|clip| Track::new(field, clip))),
                 Err(fault) => example.fields.push((field, Field::Fault(fault))),
             }
@@ -143,13 +136,14 @@ impl ExampleList for ListedExamples {
 
     fn identity(&self) -> ListIdentity {
         let options = &self.manifest.options;
-        let audio = self.audio.iter().map(|(_, paths)| (paths.extension, paths.rate, paths.has_placeholders));
+        let audio =
+            self.audio.iter().map(|(_, paths)| (&paths.extension, paths.rate, paths.has_placeholders));
         ListIdentity {
             files: self.listing().files(),
             rules: self.audio.iter().map(|(_, paths)| paths.rules.clone()).collect(),
             settings: format!(
                 "{:?}",
-                (options.format, &options.table, options.root.is_some(), Vec::from_iter(audio))
+                (self.manifest.format, &options.table, options.root.is_some(), Vec::from_iter(audio))
             ),
         }
     }

@@ -3,15 +3,15 @@
 //!
 //! - A [`Manifest`] lists the utterances of a corpus. Each has a key, and *fields* such as `audio` and `text`.
 //! - [`Manifest::example_lists`] yields them as examples, which `framefeed-corpus` serves as streams.
-//! - [`recognize`] tells which format a file or a folder has.
+//! - [`recognize`] has each format's recogniser. The crate `framefeed` pairs them with their openers.
 //!
 //! ```
-//! use framefeed_manifest::{CorpusFormat, Manifest, ManifestOptions};
+//! use framefeed_manifest::{Manifest, ManifestOptions};
 //!
 //! # let folder = tempfile::tempdir().unwrap();
 //! let path = folder.path().join("calls.csv");
 //! std::fs::write(&path, "path;Sentence\na.wav;007\nb.wav;\"yes; no\"\n")?;
-//! let manifest = Manifest::open(&ManifestOptions::new(CorpusFormat::Table, path))?;
+//! let manifest = Manifest::table(&ManifestOptions::new(path))?;
 //!
 //! let mut texts = Vec::new();
 //! manifest.for_each_text("sentence", |text| texts.push(text.unwrap().to_owned()))?;
@@ -32,8 +32,9 @@ mod keyed_lines;
 mod listing;
 mod manifest;
 mod names;
+mod open;
 mod options;
-mod recognize;
+pub mod recognize;
 mod rows;
 mod script;
 mod shard;
@@ -44,12 +45,11 @@ mod transcripts;
 pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
 pub use examples::WantedFields;
-pub use manifest::{FieldKind, Manifest};
+pub use manifest::{FieldKind, GuessedPaths, Manifest};
 pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES};
-pub use options::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
-pub use recognize::recognize;
+pub use options::{ManifestOptions, TableOptions, TimeUnit};
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
-pub use splits::{SplitLists, names_training_set};
+pub use splits::{SplitLists, names_training_set, refuse_several_splits};
 pub use transcripts::suggests_transcript;

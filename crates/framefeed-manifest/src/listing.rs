@@ -7,7 +7,7 @@ use framefeed_core::{Error, Location, Result, Supervision, TextFile};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, PathRule};
 use framefeed_core::value::Value;
 
 /// One file or folder of a corpus.
@@ -31,9 +31,34 @@ pub(crate) trait Listing: Send + Sync {
         Some("audio")
     }
 
-    /// The folder beside which audio is looked for, in a format whose paths start there.
-    fn home(&self) -> Option<PathBuf> {
-        None
+    /// Where the relative paths in a field of audio start.
+    fn path_rule(&self, _field: &str) -> PathRule<'_> {
+        PathRule::None
+    }
+
+    /// Whether its [rule](Self::path_rule) starts paths in its own folder, so that their folders may name splits.
+    fn names_files_beside(&self) -> bool {
+        matches!(self.path_rule("audio"), PathRule::Beside { .. })
+    }
+
+    /// Whether keys are the paths of files within it, whose folders may name splits.
+    fn is_archive(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a folder of audio files, at whose top lists of splits may lie.
+    fn is_audio_folder(&self) -> bool {
+        false
+    }
+
+    /// Whether each field is a file of its own, whose keys may fit no utterance.
+    fn has_a_file_for_each_field(&self) -> bool {
+        false
+    }
+
+    /// Whether the options for a table's times apply to it.
+    fn has_columns_of_times(&self) -> bool {
+        false
     }
 
     /// The rate to which the corpus says that its audio is to be resampled.
@@ -81,6 +106,11 @@ pub(crate) trait Record {
     fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>>;
+
+    /// The [`clip`](Self::clip), with what holds for all of its file.
+    fn complete_clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
+        Ok(self.clip(field, paths)?.map(|clip| paths.complete(clip)))
+    }
 
     fn fields(&self) -> Vec<String>;
 

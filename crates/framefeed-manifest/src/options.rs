@@ -1,42 +1,10 @@
 //! Which corpus is to be read.
 
 use framefeed_io::Io;
-use std::fmt;
 use std::path::PathBuf;
 
 use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
-
-/// How a corpus lists its utterances.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum CorpusFormat {
-    /// Folders of audio with a `.trans.txt` in each.
-    Librispeech,
-    /// A Kaldi data directory.
-    KaldiDir,
-    /// Lhotse's cuts, its recordings and supervisions, or its Shar.
-    Lhotse,
-    /// NeMo's manifests, also those of tarred sets.
-    Nemo,
-    /// CSV, TSV, JSON or JSON Lines, with a row for each utterance.
-    Table,
-    /// Audio files with a transcript beside each, or with a folder for each class.
-    Folder,
-    /// Tar files in which the members with one name, less its extensions, are an utterance.
-    Webdataset,
-    /// Parquet files with a row for each utterance, as Hugging Face's datasets have them.
-    Parquet,
-    /// Lines of a key and a value, as in Kaldi's `text`. Every field is that value.
-    Text,
-}
-
-impl fmt::Display for CorpusFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 /// What the times in a table count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,32 +43,25 @@ pub struct TableOptions {
     pub quotes: Option<bool>,
 }
 
-impl TableOptions {
-    /// Whether a corpus of this format takes all that is set. NeMo's manifests take only `channel`.
-    pub fn apply_to(&self, format: CorpusFormat) -> bool {
-        let channel = self.channel.clone().filter(|_| format == CorpusFormat::Nemo);
-        format == CorpusFormat::Table || *self == Self { channel, ..Self::default() }
-    }
-}
-
 /// What a [`Manifest`](crate::Manifest) reads.
 #[derive(Clone, Debug, PartialEq, Eq, Setters)]
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct ManifestOptions {
-    /// The format.
-    pub format: CorpusFormat,
     /// The manifests or the folders, or globs of them.
     pub paths: Vec<PathBuf>,
     /// Where relative paths start. Default: the working directory.
     #[setters(into)]
     pub base: PathBuf,
-    /// Where the relative paths of audio start. Default: beside a table or a NeMo manifest, and otherwise `base`.
+    /// Where the relative paths of audio start. A leading `...` is each manifest's own folder. Default: by the format.
     #[setters(into)]
     pub root: Option<PathBuf>,
+    /// What is added to a name of audio that lacks an extension, without the dot. Default: by the format.
+    #[setters(into)]
+    pub extension: Option<String>,
     /// An old start of those paths, and the new one.
     pub replace_prefix: Option<(String, String)>,
-    /// For [`CorpusFormat::Table`].
+    /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
     /// The store that URLs are read from, and the caches.
     pub io: Io,
@@ -108,8 +69,8 @@ pub struct ManifestOptions {
 
 impl ManifestOptions {
     /// Reads one manifest, folder or glob.
-    pub fn new(format: CorpusFormat, path: impl Into<PathBuf>) -> Self {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
         let (base, table, io) = Default::default();
-        Self { format, paths: vec![path.into()], base, root: None, replace_prefix: None, table, io }
+        Self { paths: vec![path.into()], base, root: None, extension: None, replace_prefix: None, table, io }
     }
 }

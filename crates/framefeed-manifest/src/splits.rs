@@ -9,8 +9,8 @@ use framefeed_io::files::{self, Lines};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
+use crate::manifest::Manifest;
 use crate::names::words;
-use crate::{CorpusFormat, Manifest};
 use framefeed_corpus::key_of;
 
 /// The spellings of each split, its usual name first.
@@ -99,7 +99,7 @@ fn last_name(path: &str) -> &str {
 }
 
 /// Fails if `paths`, which are folders or shards below `folder`, name several splits.
-pub(crate) fn refuse_several<'a>(folder: &Path, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+pub fn refuse_several_splits<'a>(folder: &Path, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
     let mut tree = Tree::default();
     paths.for_each(|path| tree.add(&path.strip_prefix(folder).unwrap_or(path).to_string_lossy()));
     let mut choices = Vec::from_iter(tree.choices());
@@ -120,7 +120,7 @@ pub(crate) fn refuse_several<'a>(folder: &Path, paths: impl Iterator<Item = &'a 
 /// The folders of an utterance's audio, as its manifest or its shard names them.
 fn folders_of(listing: &dyn Listing, record: &dyn Record) -> Option<String> {
     let clip = listing.audio_field().and_then(|field| record.clip(field, &AudioPaths::default()).ok()?);
-    let named = clip.filter(|clip| clip.member.is_none() && listing.home().is_some());
+    let named = clip.filter(|clip| clip.member.is_none() && listing.names_files_beside());
     let path = match named {
         Some(clip) => clip.path.to_string_lossy().into_owned(),
         None => record.key().ok()?.to_str_lossy().into_owned(),
@@ -151,7 +151,7 @@ pub struct SplitLists {
 impl Manifest {
     /// The lists at the top of a folder of audio, if there are some for several splits.
     pub fn split_lists(&self) -> Result<Option<SplitLists>> {
-        if self.options.format != CorpusFormat::Folder {
+        if !self.listings[0].is_audio_folder() {
             return Ok(None);
         }
         let splits_of = |path: &PathBuf| splits_in(&path.file_name().unwrap_or_default().to_string_lossy());
@@ -196,8 +196,8 @@ impl Manifest {
             |field: String| choices(&|_, record| Some(record.value(&field).ok()??.text().ok()?.into()));
         let of_folders = || {
             let name = self.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let is_archive = self.options.format == CorpusFormat::Webdataset;
-            let is_list = self.listings[0].home().is_some() && !is_chosen;
+            let is_archive = self.listings[0].is_archive();
+            let is_list = self.listings[0].names_files_beside() && !is_chosen;
             ((is_archive || is_list) && splits_in(&name).is_empty()).then(|| choices(&folders_of))?
         };
         let mut fields = self.fields();

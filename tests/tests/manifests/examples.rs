@@ -9,7 +9,7 @@ use framefeed_corpus::{
     StreamOrigin,
 };
 use framefeed_io::Io;
-use framefeed_manifest::{CorpusFormat, Manifest, ManifestOptions, WantedFields};
+use framefeed_manifest::{Manifest, ManifestOptions, WantedFields};
 
 use super::*;
 
@@ -85,8 +85,8 @@ impl ExampleList for Composed {
 /// The waveform and the supervisions of what `compose` makes of `a.wav` and `b.wav`.
 fn rendered(compose: Compose, batching: framefeed::Batching) -> (Vec<f32>, Vec<String>) {
     let (folder, io) = (table(), Io::default());
-    let options = ManifestOptions::new(CorpusFormat::Table, folder.path("table.csv"));
-    let manifest = Arc::new(Manifest::open(&options).unwrap());
+    let options = ManifestOptions::new(folder.path("table.csv"));
+    let manifest = Arc::new(Manifest::table(&options).unwrap());
     let reader = Arc::new(manifest.clip_reader("audio", &AudioOptions::default()).unwrap());
     let wanted = WantedFields { audio: vec![("audio", "audio", &reader)], values: vec![SUPERVISIONS] };
     let list = Composed(manifest.example_lists(&wanted).unwrap().remove(0), compose);

@@ -25,9 +25,9 @@ fn only_an_offset_cuts_and_it_rounds_down() {
 }
 
 #[test]
-fn paths_start_beside_the_manifest_or_else_at_the_config() {
+fn paths_start_beside_the_manifest_unless_root_says_otherwise() {
     let folder = manifest(&[r#"{"audio_filepath": "a.wav", "text": "", "lang": "de", "speaker": 7}"#]);
-    assert_eq!(read(&folder, &[]), ["a 1:0..8000 "]);
+    assert_says(refusal(&folder, &[]), &[r#"found if the corpus has root = ".""#]);
     folder.write("sets/a.wav", ramp(9, 10));
     assert_eq!(read(&folder, &[]), ["a 9:0..10 "]);
     assert_eq!(read(&folder, &["corpora.x.root=."]), ["a 1:0..8000 "]);

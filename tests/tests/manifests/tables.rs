@@ -214,6 +214,47 @@ fn ljspeech_and_fairseq_have_their_own_layouts() {
 }
 
 #[test]
+fn the_reader_names_the_keys_that_find_the_audio_and_init_writes_them() {
+    let folder = with_audio("table", "lists/t.csv");
+    folder.write("lists/wavs/x.flac", ramp(4, 100));
+    folder.write("lists/t.csv", "audio,text\nx,one\n");
+    assert_says(refusal(&folder, &[]), &["x.wav", r#"root = "lists/wavs" and extension = "flac""#]);
+    assert_eq!(read(&folder, &["corpora.x.root='.../wavs'", "corpora.x.extension=flac"]), ["x 4:0..100 one"]);
+    assert_says(init(&folder, "lists/t.csv").unwrap(), &[r#"root = "lists/wavs""#, r#"extension = "flac""#]);
+    assert_eq!(read(&folder, &[]), ["x 4:0..100 one"]);
+
+    folder.write("lists/dev.csv", "audio,text\nb.wav,two\n");
+    assert_eq!(read(&folder, &["evaluate=lists/dev.csv"]), ["b 2:0..16000 two"]);
+    assert_says(init(&folder, "lists/dev.csv").unwrap(), &[r#"root = ".""#]);
+
+    let sets = tempfile::tempdir().unwrap();
+    for (number, part) in ["one", "two"].into_iter().enumerate() {
+        let own = sets.path().join(part);
+        std::fs::create_dir_all(own.join("clips")).unwrap();
+        std::fs::write(own.join("clips/x.wav"), ramp(number + 1, 100)).unwrap();
+        std::fs::write(own.join("all.csv"), format!("id,audio,text\n{part},x.wav,so\n")).unwrap();
+    }
+    let config = init(&folder, sets.path().join("*/all.csv").to_str().unwrap()).unwrap();
+    assert_says(config, &[r#"root = ".../clips""#]);
+    assert_eq!(read(&folder, &[]), ["one 1:0..100 so", "two 2:0..100 so"]);
+}
+
+#[test]
+fn a_format_in_the_wrong_place_is_told_where_it_belongs() {
+    let folder = table("audio,text\na.wav,x\n");
+    for (setting, expected) in [
+        ("streams.text={format='table',path='table.csv'}", "belongs in [corpora.NAME]"),
+        ("corpora.x.streams.text={format='nemo',path='table.csv'}", "belongs in [corpora.NAME]"),
+        ("corpora.x.format=htk", r#"a corpus is one of "text", "kaldi-dir""#),
+        ("streams.audio.augment.noise={format='mlf',path='x'}", "not of a corpus"),
+        ("corpora.x.format=csv", "unknown format `csv`"),
+        ("corpora.x={format='lhotse',path='x',extension='wav'}", "`extension` applies only to"),
+    ] {
+        assert_says(refusal(&folder, &[setting]), &[expected]);
+    }
+}
+
+#[test]
 fn numbers_are_a_dense_stream_and_digits_stay_text() {
     let folder = table(
         "audio;text;score;speaker;code;pair\na.wav;7;4,5;103;007;[1, 2]\nb.wav;8;-1;19;12;[3, 4.5]\nc.wav;9;;5;3;[5, 6]\n",

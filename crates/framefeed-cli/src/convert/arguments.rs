@@ -55,7 +55,3 @@ impl OutputArguments {
         Target { path: output, format, script, archives, frame_period, kind, text, compress, force }
     }
 }
-
-pub(super) fn name(format: impl clap::ValueEnum) -> String {
-    format.to_possible_value().expect("no format is hidden").get_name().to_owned()
-}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framefeed::htk::{HtkDeserializer, ParameterKind};
 use framefeed::{
     Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, Storage,
@@ -13,111 +13,90 @@ use framefeed::{
 use super::Convert;
 
 const STREAM: &str = "input";
-const LABELS_BY_EXTRACT: &str = "`framefeed extract` writes the labels of a config";
+const BY_EXTRACT: &str = "`framefeed extract` writes the labels or the features of a config";
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum InputFormat {
-    Htk,
-    Kaldi,
-    KaldiAlignment,
-    Npz,
-    Mlf,
-    MlfBinary,
-}
+/// The formats that are converted, by their names for `--from`.
+const FORMATS: [(&str, Format); 6] = [
+    ("htk", Format::Htk),
+    ("kaldi", Format::Kaldi),
+    ("kaldi-alignment", Format::KaldiAlignment),
+    ("npz", Format::Npy),
+    ("mlf", Format::Mlf),
+    ("mlf-binary", Format::MlfBinary),
+];
 
-pub(super) struct Input {
+pub(super) struct ConvertedStream {
     pub(super) deserializer: Arc<dyn Deserializer>,
     /// The period and the kind of HTK features.
     pub(super) htk: Option<(u32, ParameterKind)>,
 }
 
-impl InputFormat {
-    pub(super) fn holds_labels(self) -> bool {
-        matches!(self, Self::KaldiAlignment | Self::Mlf | Self::MlfBinary)
-    }
+pub(super) fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let named = |name: String| FORMATS.into_iter().find(|(own, _)| *own == name).expect("a possible value").1;
+    PossibleValuesParser::new(FORMATS.map(|(name, _)| name)).map(named)
+}
 
-    /// The format of the first input.
-    pub(super) fn of(command: &Convert) -> Result<Self> {
-        let first = &command.input[0];
-        let prefix = first.to_str().and_then(|text| text.split_once(':')).map_or("", |(prefix, _)| prefix);
-        let format = match prefix.split(',').any(|word| word == "ark" || word == "scp") {
-            true => Self::Kaldi,
-            false => Self::of_file(
-                &crate::io().find(Path::new(""), std::slice::from_ref(first))?[0].path,
-                command,
-            )?,
-        };
-        Ok(if format == Self::Kaldi && holds_alignments(command) { Self::KaldiAlignment } else { format })
-    }
+/// The name of a format that is converted.
+pub(super) fn name(format: Format) -> Option<&'static str> {
+    FORMATS.into_iter().find(|(_, own)| *own == format).map(|(name, _)| name)
+}
 
-    /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
-    fn of_file(path: &Path, command: &Convert) -> Result<Self> {
-        if path.is_dir() {
-            let all = crate::io().walk(path, &mut Vec::new()).unwrap_or_default();
-            let has = |extensions: [&str; 2]| all.iter().any(|file| files::has_extension(file, &extensions));
-            return Ok(if has(["npy", "npz"]) && !has(["lab", "rec"]) { Self::Npz } else { Self::Mlf });
+/// The format of the first input.
+pub(super) fn format_of(command: &Convert) -> Result<Format> {
+    let first = &command.input[0];
+    let prefix = first.to_str().and_then(|text| text.split_once(':')).map_or("", |(prefix, _)| prefix);
+    let format = match prefix.split(',').any(|word| word == "ark" || word == "scp") {
+        true => Format::Kaldi,
+        false => format_at(&crate::io().find(Path::new(""), std::slice::from_ref(first))?[0].path, command)?,
+    };
+    Ok(if format == Format::Kaldi && holds_alignments(command) { Format::KaldiAlignment } else { format })
+}
+
+/// What no format recognises goes to the reader that its name suggests, which says what is wrong.
+fn format_at(path: &Path, command: &Convert) -> Result<Format> {
+    if path.is_dir() {
+        let all = crate::io().walk(path, &mut Vec::new()).unwrap_or_default();
+        return Ok(Format::of_files(&all, &[Format::Mlf, Format::Npy]).unwrap_or(Format::Mlf));
+    }
+    let probe = Probe::new(crate::io().stamp(path)).map_err(|error| match path.exists() {
+        true => error.note("for a pipe, give --from"),
+        false => error,
+    })?;
+    let by_name = Format::of_files(&[path.into()], &[Format::Mlf, Format::Kaldi]).unwrap_or(Format::Htk);
+    let refusal =
+        |message: String, advice| Error::new(ErrorKind::WrongKind, message).note(advice).in_file(path);
+    match probe.recognize() {
+        Some((Format::Audio, kind)) => {
+            // A script tells only names, and features may have kept those of their audio.
+            let opens =
+                |&format: &Format| kind == FileKind::Script && open(format, command, &[path.into()]).is_ok();
+            let found = files::recognize(probe.start()).unwrap_or("audio");
+            let message = format!("expected features or labels, but this is {found}");
+            let advice = "`framefeed extract` writes the features of a config";
+            [Format::Htk, Format::Kaldi].into_iter().find(opens).ok_or_else(|| refusal(message, advice))
         }
-        let probe = Probe::new(crate::io().stamp(path)).map_err(|error| match path.exists() {
-            true => error.note("for a pipe, give --from"),
-            false => error,
-        })?;
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        Ok(match (probe.recognize(), extension.to_str().unwrap_or_default()) {
-            // In a list by another name, `a b.mfc` is HTK's path with a space.
-            (Some((Format::Kaldi, FileKind::Script)), "scp")
-            | (Some((Format::Kaldi, FileKind::Archive)), _) => Self::Kaldi,
-            (Some((Format::Audio, kind)), _) => {
-                // A script tells only names, and features may have kept those of their audio.
-                let opens = |format: &Self| {
-                    kind == FileKind::Script && open(format.format(), command, &[path.into()]).is_ok()
-                };
-                [Self::Htk, Self::Kaldi].into_iter().find(opens).ok_or_else(|| {
-                    let found = files::recognize(probe.start()).unwrap_or("audio");
-                    Error::new(
-                        ErrorKind::WrongKind,
-                        format!("expected features or labels, but this is {found}"),
-                    )
-                    .note("`framefeed extract` writes the features of a config")
-                    .in_file(path)
-                })?
-            }
-            (Some((format @ (Format::TextGrid | Format::Ctm), _)), _) => {
-                let error =
-                    Error::new(ErrorKind::WrongKind, format!("convert does not read format = \"{format}\""));
-                return Err(error.note(LABELS_BY_EXTRACT).in_file(path));
-            }
-            (Some((Format::Npy, _)), _) => Self::Npz,
-            (Some((Format::MlfBinary, _)), _) => Self::MlfBinary,
-            (Some((Format::Mlf, FileKind::Archive | FileKind::Single)), _) | (_, "mlf" | "lab" | "rec") => {
-                Self::Mlf
-            }
-            (_, "ark" | "gz") => Self::Kaldi,
-            _ => Self::Htk,
-        })
-    }
-
-    pub(super) fn format(self) -> Format {
-        match self {
-            Self::Htk => Format::Htk,
-            Self::Kaldi => Format::Kaldi,
-            Self::KaldiAlignment => Format::KaldiAlignment,
-            Self::Npz => Format::Npy,
-            Self::Mlf => Format::Mlf,
-            Self::MlfBinary => Format::MlfBinary,
+        // In a list by another name, `a b.mfc` is HTK's path with a space.
+        Some((Format::Kaldi, FileKind::Script)) if !files::has_extension(path, &["scp"]) => Ok(by_name),
+        None | Some((Format::Htk, _) | (Format::Kaldi, FileKind::Single) | (_, FileKind::StateList)) => {
+            Ok(by_name)
         }
+        Some((format, _)) if name(format).is_some() => Ok(format),
+        Some((format, _)) => Err(refusal(format!("convert does not read format = \"{format}\""), BY_EXTRACT)),
     }
+}
 
-    pub(super) fn open(self, command: &Convert) -> Result<Input> {
-        let opened = open(self.format(), command, &command.input)?;
-        if self == Self::Mlf {
+impl ConvertedStream {
+    pub(super) fn open(format: Format, command: &Convert) -> Result<Self> {
+        let opened = open(format, command, &command.input)?;
+        if format == Format::Mlf {
             check_labels(&*opened.deserializer, &command.input[0])?;
         }
-        if self == Self::Npz && opened.deserializer.streams()[0].storage == Storage::Classes {
+        if format == Format::Npy && opened.deserializer.streams()[0].storage == Storage::Classes {
             let error = Error::new(ErrorKind::WrongKind, "the arrays have integers, expected floats");
-            return Err(error.note(LABELS_BY_EXTRACT).in_file(&command.input[0]));
+            return Err(error.note(BY_EXTRACT).in_file(&command.input[0]));
         }
         let htk = opened.as_format::<HtkDeserializer>().map(|features| (features.period(), features.kind()));
-        Ok(Input { deserializer: opened.deserializer, htk })
+        Ok(Self { deserializer: opened.deserializer, htk })
     }
 }
 

@@ -7,12 +7,11 @@ mod model;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Corpus, CorpusOptions, Error, Result, Source, Verify};
+use framefeed::{Corpus, CorpusOptions, Error, Format, Result, Source, Verify};
 use framefeed_jobs::{InputOptions, Output, OutputForm, OutputFormat};
 
 pub(crate) use self::arguments::OutputArguments;
-use self::arguments::name;
-use self::input::InputFormat;
+use self::input::ConvertedStream;
 use crate::output::{Outcome, progress, say};
 
 const EXAMPLES: &str = "Examples:
@@ -34,8 +33,8 @@ pub(crate) struct Convert {
     #[command(flatten)]
     output: OutputArguments,
     /// The input's format [default: as its name and its first bytes tell]
-    #[arg(long, value_name = "FORMAT")]
-    from: Option<InputFormat>,
+    #[arg(long, value_name = "FORMAT", value_parser = input::format_parser())]
+    from: Option<Format>,
     /// Where relative paths inside an input script start [default: the working directory]
     #[arg(long, value_name = "FOLDER")]
     root: Option<PathBuf>,
@@ -68,9 +67,9 @@ impl Convert {
         if to == OutputFormat::Wav {
             return Err(Error::config("--to wav is for `framefeed extract`").into());
         }
-        let from = self.from.map_or_else(|| InputFormat::of(&self), Ok)?;
+        let from = self.from.map_or_else(|| input::format_of(&self), Ok)?;
         self.check_options(from, to)?;
-        let input = from.open(&self)?;
+        let input = ConvertedStream::open(from, &self)?;
 
         let options = match self.skip_bad {
             true => CorpusOptions::default().verify(Verify::Open).max_errors(usize::MAX),
@@ -111,13 +110,12 @@ impl Convert {
     }
 
     /// Refuses an option that these formats would ignore.
-    fn check_options(&self, from: InputFormat, to: OutputFormat) -> Result<()> {
-        let options =
-            self.given().map(|(option, is_given, key)| (option, is_given, from.format().takes(key)));
+    fn check_options(&self, from: Format, to: OutputFormat) -> Result<()> {
+        let options = self.given().map(|(option, is_given, key)| (option, is_given, from.takes(key)));
         let input = InputOptions {
-            name: &name(from),
-            holds_labels: from.holds_labels(),
-            takes_period: from == InputFormat::Mlf,
+            name: input::name(from).expect("a format that is converted"),
+            holds_labels: matches!(from, Format::KaldiAlignment | Format::Mlf | Format::MlfBinary),
+            takes_period: from == Format::Mlf,
             options: &options,
         };
         self.output.target(to).check(&input)

@@ -50,9 +50,8 @@ impl Info {
             return Err(error.note("`framefeed check` takes the folder of a corpus").into());
         }
         let probe = Probe::new(crate::io().stamp(path))?;
-        if probe.start().starts_with(b"PAR1")
-            || probe.start().get(257..).is_some_and(|rest| rest.starts_with(b"ustar"))
-        {
+        let found = probe.recognize();
+        if let Some((_, FileKind::Shard)) = found {
             return Err(unsupported("a shard").note("`framefeed check` and `framefeed init` take it").into());
         }
         let (bytes, text) = (crate::io().read(path)?, || crate::io().read_text(path));
@@ -64,7 +63,7 @@ impl Info {
             }
             _ => {}
         }
-        match probe.recognize() {
+        match found {
             Some((Format::Htk, FileKind::Single)) => htk::features(bytes, *rows),
             _ if probe.line().is_some_and(|line| line.starts_with(b"{")) => saved::any(&text()?, *rows),
             Some((Format::Htk, FileKind::ConversionScript)) => htk::hcopy_script(&text()?, *rows),
@@ -86,7 +85,17 @@ impl Info {
             Some((Format::Kaldi, _)) => kaldi::archive(path, bytes.starts_with(GZIP), *rows),
             Some((Format::Ctf, _)) => cntk::text(&text()?, *rows),
             Some((Format::Cbf, _)) => cntk::binary(path, &bytes, *rows),
-            _ => Err(unknown(&probe, bytes.len() as u64).into()),
+            _ => Err(match Format::of_corpus(&crate::io(), path) {
+                Ok(Some((format, _))) => {
+                    let message = format!(
+                        "expected the file of one stream, but this is a corpus of format = \"{format}\""
+                    );
+                    Error::new(ErrorKind::WrongKind, message)
+                        .note("`framefeed check` and `framefeed init` take it")
+                }
+                _ => unknown(&probe, bytes.len() as u64),
+            }
+            .into()),
         }
     }
 }

@@ -4,11 +4,9 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use framefeed::manifest::{
-    Classes, CorpusFormat, Manifest, ManifestOptions, SPEAKER_NAMES, TEXT_NAMES, recognize,
-};
+use framefeed::manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
 use framefeed::mlf::Vocabulary;
-use framefeed::{Config, Error, Format, Result, files, text};
+use framefeed::{Config, CorpusConfig, Error, Format, Result, files, text};
 
 use crate::output::counted;
 
@@ -34,9 +32,15 @@ pub(super) fn add_names(
         Unit::Label => (text::Unit::Label, [&["label"][..], &SPEAKER_NAMES].concat()),
     };
     let mut inputs = vec![path.to_owned()];
-    for (options, field) in manifests(path, field, &usual)? {
-        let manifest = Manifest::open(&options.clone().io(crate::io()))?;
-        let is_plain = options.format == CorpusFormat::Text;
+    let config = files::has_extension(path, &["toml"]).then(|| Config::load(path)).transpose()?;
+    let corpora = match &config {
+        Some(config) => corpora_of(config, field, &usual),
+        None => vec![(corpus_at(path)?, field.map(String::from))],
+    };
+    let config = config.unwrap_or_default();
+    for (corpus, field) in corpora {
+        let Some(manifest) = corpus.open_manifest(&config)? else { continue };
+        let is_plain = corpus.format == Some(Format::Text);
         let field = match field {
             None if unit != Unit::Label && !is_plain => manifest.transcript_field()?,
             field => field.or_else(|| manifest.field_among(&usual)).or_else(|| is_plain.then(String::new)),
@@ -81,34 +85,35 @@ pub(super) fn keep_own_order(vocabulary: &mut Vocabulary, classes: &[Classes]) {
     }
 }
 
-/// Each manifest at `path`, and its field if that is known.
-fn manifests(
-    path: &Path,
-    field: Option<&str>,
-    usual: &[&str],
-) -> Result<Vec<(ManifestOptions, Option<String>)>> {
-    let lines = |path: &Path| ManifestOptions::new(CorpusFormat::Text, path);
-    if !files::has_extension(path, &["toml"]) {
-        // A file of a Kaldi directory stands for itself.
-        let corpus = recognize(&crate::io(), path)?
-            .filter(|corpus| path.is_dir() || corpus.format != CorpusFormat::KaldiDir);
-        return Ok(vec![(corpus.unwrap_or_else(|| lines(path)), field.map(String::from))]);
-    }
-    let config = Config::load(path)?;
+fn lines(paths: &[PathBuf]) -> CorpusConfig {
+    CorpusConfig::default().format(Format::Text).path(paths.to_vec())
+}
+
+/// A file that is no corpus has lines of a key and a value. So does a file of a Kaldi directory, which stands for itself.
+fn corpus_at(path: &Path) -> Result<CorpusConfig> {
+    let found = Format::of_corpus(&crate::io(), path)?
+        .filter(|(format, _)| path.is_dir() || *format != Format::KaldiDir);
+    Ok(found.map_or_else(
+        || lines(&[path.into()]),
+        |(format, paths)| CorpusConfig::default().format(format).path(paths),
+    ))
+}
+
+/// Each corpus of a config that has the stream, and its field if that is known.
+fn corpora_of(config: &Config, field: Option<&str>, usual: &[&str]) -> Vec<(CorpusConfig, Option<String>)> {
     let name = field.or_else(|| usual.iter().copied().find(|name| config.streams.contains_key(*name)));
     if let Some(stream) =
         name.and_then(|name| config.streams.get(name)).filter(|own| own.format == Format::Text)
     {
-        return Ok(vec![(lines(path).paths(stream.path.clone()).base(&config.base), None)]);
+        return vec![(lines(&stream.path), None)];
     }
-    let of_corpus = |corpus: &framefeed::CorpusConfig| {
+    let of_corpus = |corpus: &CorpusConfig| {
         let own =
             name.and_then(|name| corpus.streams.get(name)).filter(|own| own.format == Some(Format::Text));
-        let options = own.map(|own| lines(path).paths(own.path.clone()).base(&config.base));
-        Some((
-            options.or_else(|| corpus.manifest_options(&config.base))?,
+        (
+            own.map_or_else(|| corpus.clone(), |own| lines(&own.path)),
             name.map(|name| config.field_of(corpus, name)),
-        ))
+        )
     };
-    Ok(config.corpora.values().filter_map(of_corpus).collect())
+    config.corpora.values().map(of_corpus).collect()
 }

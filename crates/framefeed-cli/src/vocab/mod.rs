@@ -99,7 +99,9 @@ fn interval_format(path: &Path, has_tier: bool) -> Result<Option<IntervalFormat>
     if path.is_dir() {
         let all = crate::io().walk(path, &mut Vec::new())?;
         let is_htks = !has_tier && all.iter().any(|file| is_label_file(file));
-        file = all.into_iter().find(|file| !is_htks && files::has_extension(file, &["textgrid", "ctm"]));
+        file = all.into_iter().find(|file| {
+            !is_htks && [Format::TextGrid, Format::Ctm].iter().any(|format| format.is_suggested_by(file))
+        });
     }
     Ok(match file.and_then(|file| Probe::new(crate::io().stamp(file)).ok()?.recognize()) {
         Some((Format::TextGrid, _)) => Some(IntervalFormat::TextGrid),

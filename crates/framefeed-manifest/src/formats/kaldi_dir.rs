@@ -10,7 +10,7 @@ use framefeed_corpus::{Clip, Declared};
 use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, PathRule};
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
 use crate::script::{self, WavScriptLine};
@@ -32,7 +32,7 @@ struct KaldiFile {
     lines: ReadOnce<KeyedLines>,
 }
 
-pub(super) struct KaldiDir {
+pub(crate) struct KaldiDir {
     folder: StampedFile,
     /// By name, less any `.gz`.
     files: BTreeMap<String, KaldiFile>,
@@ -41,7 +41,7 @@ pub(super) struct KaldiDir {
 }
 
 impl KaldiDir {
-    pub(super) fn open(folder: StampedFile, io: &Io) -> Result<Self> {
+    pub(crate) fn open(folder: StampedFile, io: &Io) -> Result<Self> {
         let (path, mut files) = (folder.path(), BTreeMap::new());
         for stamped in io.stamp_all(&io.list(path)?) {
             let name = stamped
@@ -103,6 +103,14 @@ impl KaldiDir {
 }
 
 impl Listing for KaldiDir {
+    fn path_rule(&self, _: &str) -> PathRule<'_> {
+        PathRule::Recipe
+    }
+
+    fn has_a_file_for_each_field(&self) -> bool {
+        true
+    }
+
     fn len(&self) -> usize {
         self.list().rows.len()
     }

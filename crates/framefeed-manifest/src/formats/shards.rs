@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
@@ -13,11 +12,11 @@ use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, PathRule};
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
-use crate::shard::{Content, OWN_KEY, Shard, audio_name, is_json_object};
+use crate::shard::{Content, Kind, OWN_KEY, Shard, audio_name, is_json_object};
 use framefeed_core::value::{Value, unix_line_ends};
 use framefeed_corpus::names_audio;
 
@@ -69,12 +68,20 @@ struct Samples {
     meanings: Arc<Meanings>,
 }
 
-pub(super) fn listings(shards: Vec<Arc<Shard>>) -> Vec<Box<dyn Listing>> {
+pub(crate) fn listings(shards: Vec<Arc<Shard>>) -> Vec<Box<dyn Listing>> {
     let meanings = Arc::new(Meanings::of(&shards));
     boxed(shards.into_iter().map(|shard| Samples { shard, meanings: meanings.clone() }))
 }
 
 impl Listing for Samples {
+    fn path_rule(&self, _: &str) -> PathRule<'_> {
+        PathRule::BESIDE
+    }
+
+    fn is_archive(&self) -> bool {
+        matches!(self.shard.kind, Kind::Tar)
+    }
+
     fn len(&self) -> usize {
         self.shard.contents.num_samples()
     }
@@ -104,10 +111,6 @@ impl Listing for Samples {
 
     fn audio_field(&self) -> Option<&str> {
         self.meanings.audio.as_ref().map(|_| "audio")
-    }
-
-    fn home(&self) -> Option<PathBuf> {
-        self.shard.file().path().parent().map(PathBuf::from)
     }
 
     fn rate(&self) -> Option<u32> {

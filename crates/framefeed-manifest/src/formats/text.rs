@@ -11,7 +11,7 @@ use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
 use framefeed_core::value::Value;
 
-pub(super) struct Text(pub(super) KeyedLines);
+pub(crate) struct Text(pub(crate) KeyedLines);
 
 impl Listing for Text {
     fn len(&self) -> usize {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use framefeed_core::Result;
 use framefeed_core::sync::lock;
-use framefeed_core::{Error, Result};
 use framefeed_corpus::{AudioOptions, Clip, ClipReader, Survey, mixed_rates};
 use framefeed_io::files::{self, remote};
 use indexmap::IndexSet;
@@ -57,8 +57,7 @@ impl Manifest {
         if reader.resamples() {
             return Ok(());
         }
-        let stated: Option<Vec<_>> =
-            self.sample_clips(field, AT_OPEN)?.iter().map(|clip| clip.rate).collect();
+        let stated: Option<Vec<_>> = self.sample_clips(field, AT_OPEN).iter().map(|clip| clip.rate).collect();
         let rates = match stated {
             Some(rates) => rates,
             None => self.survey_at_open(field)?.iter().map(|survey| survey.rate).collect(),
@@ -72,7 +71,7 @@ impl Manifest {
     /// Shows the sample to the `reader` that is to read the field. Gives whether the lengths that the corpus
     /// declares are only placeholders.
     pub(crate) fn introduce(&self, field: &str, reader: &ClipReader) -> Result<bool> {
-        let clips = self.sample_clips(field, AT_OPEN)?;
+        let clips = self.sample_clips(field, AT_OPEN);
         clips.iter().for_each(|clip| reader.trust(clip));
         self.check_rates(field, reader)?;
         let is_planned_as_declared =
@@ -80,7 +79,7 @@ impl Manifest {
         Ok(clips.iter().any(is_planned_as_declared) && are_placeholders(&self.survey_at_open(field)?))
     }
 
-    fn sample_clips(&self, field: &str, count: usize) -> Result<Vec<Clip>> {
+    fn sample_clips(&self, field: &str, count: usize) -> Vec<Clip> {
         let add = |end: &mut usize, len| Some(std::mem::replace(end, *end + len));
         let starts: Vec<_> = self.listings.iter().map(|listing| listing.len()).scan(0, add).collect();
         let (mut clips, mut paths) = (Vec::new(), HashMap::new());
@@ -88,11 +87,10 @@ impl Manifest {
             let number = starts.partition_point(|&start| start <= place) - 1;
             let listing = &*self.listings[number];
             let paths = paths.entry(number).or_insert_with(|| self.audio_paths(listing, field));
-            let paths = paths.as_ref().map_err(Error::clone)?;
             let record = listing.record(place - starts[number]).ok().filter(|record| !record.is_left_out());
-            clips.extend(record.and_then(|record| paths.clip(&*record, field).ok()?));
+            clips.extend(record.and_then(|record| record.complete_clip(field, paths).ok()?));
         }
-        Ok(clips)
+        clips
     }
 
     fn survey_at_open(&self, field: &str) -> Result<Arc<[Survey]>> {
@@ -106,7 +104,7 @@ impl Manifest {
 
     /// Files that cannot be read have no say. Each round is twice as long as the one before.
     fn survey(&self, field: &str, count: usize) -> Result<Vec<Survey>> {
-        let (clips, mut surveys) = (self.sample_clips(field, count)?, Vec::<Survey>::new());
+        let (clips, mut surveys) = (self.sample_clips(field, count), Vec::<Survey>::new());
         let (mut rest, mut round) = (&clips[..], 2);
         let walked = |surveys: &[Survey]| surveys.iter().map(|survey| survey.walked_bytes).sum::<u64>();
         while !rest.is_empty() && walked(&surveys) < WALKED_BYTES * count as u64 {

@@ -1,21 +1,22 @@
 //! An open corpus, and what its fields hold.
 
 mod audio_sample;
+mod guess;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
 use framefeed_corpus::{AudioOptions, ClipReader};
-use framefeed_io::files::{StampedFile, remote};
+use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
 
 use self::audio_sample::Surveys;
+pub use self::guess::GuessedPaths;
 use crate::audio_paths::AudioPaths;
-use crate::formats::{self, AudioFiles};
-use crate::listing::{Listing, Record, boxed, sample_rows};
+use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{is_for_text, same_name};
-use crate::{CorpusFormat, ManifestOptions};
+use crate::options::ManifestOptions;
 use framefeed_corpus::names_audio;
 use framefeed_corpus::sample_of;
 
@@ -36,6 +37,8 @@ pub enum FieldKind {
 /// The utterances of a corpus. Its text stays in mapped files, and an utterance is parsed when it is needed.
 pub struct Manifest {
     pub(crate) options: ManifestOptions,
+    /// The name of its format, which tells its entries in the index cache from those of another.
+    pub(crate) format: &'static str,
     pub(crate) listings: Vec<Box<dyn Listing>>,
     surveys: Surveys,
 }
@@ -46,22 +49,18 @@ impl Manifest {
         &self.options.io
     }
 
-    /// Finds the utterances, and parses none yet.
-    pub fn open(options: &ManifestOptions) -> Result<Self> {
-        let manifest =
-            Self { options: options.clone(), listings: formats::open(options)?, surveys: Surveys::default() };
+    pub(crate) fn new(
+        options: &ManifestOptions,
+        format: &'static str,
+        listings: Vec<Box<dyn Listing>>,
+    ) -> Result<Self> {
+        let manifest = Self { options: options.clone(), format, listings, surveys: Surveys::default() };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
             return Err(causes.fold(error, |error, cause| error.note(cause.message())));
         }
         Ok(manifest)
-    }
-
-    /// The audio that `options.paths` name: files, folders, or scripts that `segments` may cut into utterances.
-    pub fn of_audio_files(options: &ManifestOptions, segments: Option<&Path>) -> Result<Self> {
-        let listings = boxed([AudioFiles::open(options, segments)?]);
-        Ok(Self { options: options.clone(), listings, surveys: Surveys::default() })
     }
 
     /// The number of utterances, usable or not.
@@ -190,15 +189,13 @@ impl Manifest {
     fn reader_of_first_clip(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
         let mut first_fault = None;
         for listing in &self.listings {
-            let paths = self.audio_paths(&**listing, field)?;
+            let paths = self.audio_paths(&**listing, field);
             for row in sample_rows(listing.len()) {
                 let open = |record: Box<dyn Record + '_>| {
-                    let clip = paths.clip(&*record, field)?.ok_or_else(|| lacks(field))?;
+                    let clip = record.complete_clip(field, &paths)?.ok_or_else(|| lacks(field))?;
                     let reader = ClipReader::new(&clip, &options.clone().io(self.io().clone()))
                         .and_then(|reader| reader.length(&clip).map(|_| reader));
-                    reader.map_err(|error| {
-                        self.explain(error, &*record).note(format_args!("listed in {}", listing.locate(row)))
-                    })
+                    reader.map_err(|error| error.note(format_args!("listed in {}", listing.locate(row))))
                 };
                 match listing.record(row).and_then(open) {
                     Ok(reader) => return Ok(reader),
@@ -214,60 +211,30 @@ impl Manifest {
         Err(if fault.kind() == ErrorKind::Config {
             fault
         } else {
-            fault.note("no other audio that was tried can be used either")
+            self.explain(fault.note("no other audio that was tried can be used either"), field)
         })
     }
 
-    /// Adds the likely cause to a fault that all the audio seems to have.
-    fn explain(&self, error: Error, record: &dyn Record) -> Error {
+    /// Adds the likely cause to a fault that all the audio of a field seems to have.
+    fn explain(&self, error: Error, field: &str) -> Error {
+        let is_tarred = || self.field_among(&["shard_id"]).is_some();
         match error.kind() {
-            ErrorKind::Io if record.value("shard_id").is_ok_and(|id| id.is_some()) => {
-                error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`")
-            }
-            ErrorKind::Io => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
-            ErrorKind::Range | ErrorKind::LengthMismatch if self.options.format == CorpusFormat::Table => {
+            ErrorKind::Io => match self.guess_paths(field) {
+                Ok(Some(guess)) => error.note(format_args!("the audio is found if the corpus has {}", guess.keys(&self.options.base))),
+                _ if is_tarred() => error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`"),
+                _ => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
+            },
+            ErrorKind::Range | ErrorKind::LengthMismatch if self.listings[0].has_columns_of_times() => {
                 error.note("`time_unit` tells what a table's times count, and `start`, `end` and `duration` name their columns")
             }
             _ => error,
         }
     }
 
-    /// The first way to read a listing's paths that leads to a file.
-    pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> Result<AudioPaths> {
-        /// In a store, each look is a request.
-        const REMOTE_ROWS: usize = 8;
+    /// How a listing's paths of audio are read: as the options say, or else by the rule of its format.
+    pub(crate) fn audio_paths(&self, listing: &dyn Listing, field: &str) -> AudioPaths {
         let manifest = listing.files().pop();
-        let mut candidates = AudioPaths::candidates(&self.options, manifest.as_ref(), listing.home());
-        let rows = sample_rows(if candidates.len() > 1 { listing.len() } else { 0 });
-        let rows = rows.take(if self.io().has_used_store() { REMOTE_ROWS } else { usize::MAX });
-        let found = rows.filter_map(|row| listing.record(row).ok()).find_map(|record| {
-            let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
-            let written = clip(&AudioPaths::default())?;
-            // An absolute path is the same file in every way, and so tells nothing.
-            let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
-            let first =
-                || self.io().first_file(candidates.iter().map(|paths| clip(paths).unwrap_or_default().path));
-            let tells = |found: Option<usize>| found.filter(|&found| is_relative || found > 0);
-            written.member.map(|_| Ok(0)).or_else(|| first().map(tells).transpose())
-        });
-        let mut paths = candidates.swap_remove(found.transpose()?.unwrap_or(0));
-        paths.rate = listing.rate();
-        Ok(paths)
-    }
-
-    /// The first relative path of audio, or of an archive of features, as it is written.
-    pub(crate) fn first_relative_path(&self) -> Option<PathBuf> {
-        let named = |record: &dyn Record| {
-            let clip = |field| record.clip(field, &AudioPaths::default()).ok().flatten();
-            clip("audio")
-                .or_else(|| clip("features"))
-                .filter(|clip| clip.member.is_none())
-                .map(|clip| clip.path)
-        };
-        self.sample()
-            .flatten()
-            .filter_map(|(record, _)| named(&*record))
-            .find(|path| path.is_relative() && remote::url(path).is_none())
+        AudioPaths::new(&self.options, manifest.as_ref(), &listing.path_rule(field), listing.rate())
     }
 
     pub(crate) fn warnings(&self) -> Vec<Error> {

@@ -61,7 +61,7 @@ impl Kind {
 
 pub(crate) struct Shard {
     file: StampedFile,
-    kind: Kind,
+    pub(crate) kind: Kind,
     pub(crate) contents: Contents,
     io: Io,
     #[cfg(feature = "parquet")]

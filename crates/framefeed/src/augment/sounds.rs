@@ -143,10 +143,16 @@ impl Sounds {
 
 fn open(config: &Config, table: &SoundsConfig, form: AudioConfig) -> Result<Arc<dyn Deserializer>> {
     let mut own = Config { base: config.base.clone(), shared_io: Some(config.io()), ..Config::default() };
-    let SoundsConfig { path, root, replace_prefix, segments, .. } = table.clone();
+    let SoundsConfig { path, root, extension, replace_prefix, segments, .. } = table.clone();
     if let Some(format) = table.format {
-        let corpus =
-            crate::CorpusConfig { format: Some(format), path, root, replace_prefix, ..Default::default() };
+        let corpus = crate::CorpusConfig {
+            format: Some(format),
+            path,
+            root,
+            extension,
+            replace_prefix,
+            ..Default::default()
+        };
         own.corpora.insert(STREAM.into(), corpus);
         // With it the index has the true lengths. The channel only marks the stream as audio.
         own.verify = framefeed_pipeline::Verify::Open;

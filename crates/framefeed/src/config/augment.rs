@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
-use framefeed_manifest::CorpusFormat;
 use serde::{Deserialize, Deserializer};
 
 use super::paths;
+use crate::formats::Format;
 
 /// Beyond this a level is inaudible or meaningless in an `f32`.
 const DECIBELS: RangeInclusive<f64> = -200.0..=200.0;
@@ -45,11 +45,14 @@ pub struct SoundsConfig {
     #[serde(deserialize_with = "paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// The format of the manifests.
-    pub format: Option<CorpusFormat>,
+    pub format: Option<Format>,
     /// Where the relative paths in a script or a manifest start.
     #[serde(default, deserialize_with = "paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
+    /// What is added to a name in a manifest that lacks an extension.
+    #[setters(into)]
+    pub extension: Option<String>,
     /// An old start of those paths, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// Kaldi's `segments`, whose lines cut the recordings of a script.
@@ -117,6 +120,8 @@ impl AugmentConfig {
             let Some(sounds) = sounds else { continue };
             check(&format!("{key}.probability"), sounds.probability, 0.0..=1.0)?;
             check_decibels(&format!("{key}.snr_db"), sounds.snr_db)?;
+            Format::check_for_corpus(sounds.format, sounds.extension.as_ref().map(|_| "extension"))
+                .map_err(|error| error.context(format_args!("augment.{key}")))?;
             if sounds.format.is_some() && sounds.segments.is_some() {
                 return Err(Error::config(format!("augment.{key} takes `format` or `segments`, not both")));
             }
@@ -132,6 +137,7 @@ impl SoundsConfig {
             path: vec![path.into()],
             format: None,
             root: None,
+            extension: None,
             replace_prefix: None,
             segments: None,
             probability: always(),

@@ -1,12 +1,12 @@
 //! The tables `[corpora.NAME]` and `[select]`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{SelectOptions, Selection};
-use framefeed_manifest::{CorpusFormat, ManifestOptions, TableOptions, TimeUnit};
+use framefeed_manifest::{Manifest, ManifestOptions, TableOptions, TimeUnit};
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -21,14 +21,17 @@ use crate::{Config, Format, StreamConfig};
 #[non_exhaustive]
 pub struct CorpusConfig {
     /// How it lists its utterances. Without one, they are those of the first stream in `streams`.
-    pub format: Option<CorpusFormat>,
+    pub format: Option<Format>,
     /// The manifests or the folders, or globs of them.
     #[serde(deserialize_with = "paths::one_or_more")]
     pub path: Vec<PathBuf>,
-    /// Where the relative paths of audio and features start.
+    /// Where the relative paths of audio and features start. Default: by the format.
     #[serde(deserialize_with = "paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
+    /// What is added to a name of audio that lacks an extension. Default: by the format.
+    #[setters(into)]
+    pub extension: Option<String>,
     /// An old start of those paths, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// A table's column of keys. For this and the next four, an empty name means none.
@@ -146,16 +149,28 @@ impl SelectConfig {
 
 impl CorpusConfig {
     /// The corpus of the manifest, folder or glob at `path`.
-    pub fn new(format: CorpusFormat, path: impl Into<PathBuf>) -> Self {
+    pub fn new(format: Format, path: impl Into<PathBuf>) -> Self {
         Self { format: Some(format), path: vec![path.into()], ..Self::default() }
     }
 
-    /// The options that open its manifest, if it has a format. Relative paths start at `base`.
-    pub fn manifest_options(&self, base: &Path) -> Option<ManifestOptions> {
-        let mut options =
-            ManifestOptions::new(self.format?, "").paths(self.path.clone()).base(base).table(self.table());
-        (options.root, options.replace_prefix) = (self.root.clone(), self.replace_prefix.clone());
-        Some(options)
+    /// Opens its manifest as a corpus of `config`, if it has a format.
+    pub fn open_manifest(&self, config: &Config) -> Result<Option<Manifest>> {
+        let mut options = ManifestOptions::new("")
+            .paths(self.path.clone())
+            .base(&config.base)
+            .table(self.table())
+            .io(config.io());
+        (options.root, options.extension) = (self.root.clone(), self.extension.clone());
+        options.replace_prefix = self.replace_prefix.clone();
+        self.format.map(|format| format.open_manifest(&options)).transpose()
+    }
+
+    /// The keys that it sets, of those that not every format takes.
+    fn special_keys(&self) -> impl Iterator<Item = &'static str> {
+        macro_rules! set {
+            ($($key:ident),*) => { [$(self.$key.is_some().then_some(stringify!($key))),*] };
+        }
+        set![extension, id, start, end, duration, channel, time_unit, columns, quotes].into_iter().flatten()
     }
 
     pub(crate) fn amount(&self) -> Amount {
@@ -192,11 +207,7 @@ impl CorpusConfig {
             (None, [_, ..]) => {
                 return Err(Error::config("missing key `format`").note("`framefeed init` tells it"));
             }
-            (Some(format), _) if self.table().apply_to(format) => {}
-            _ if self.table() != TableOptions::default() => {
-                return Err(Error::config("the keys for columns apply only to format = \"table\""));
-            }
-            _ => {}
+            _ => Format::check_for_corpus(self.format, self.special_keys())?,
         }
         for (name, source) in &self.streams {
             let in_stream = |error: Error| error.context(format_args!("stream `{name}`"));

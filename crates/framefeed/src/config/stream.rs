@@ -12,8 +12,6 @@ use super::paths;
 use super::{AudioConfig, AugmentConfig};
 use crate::Format;
 
-/// Without its format, a key is still known, so that the error can name what the build lacks.
-
 /// What a mean and a variance are taken over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -309,6 +307,7 @@ impl StreamConfig {
     /// Refuses a key that would be ignored. `in_corpora` are the formats in which corpora have the stream, if
     /// they serve it.
     pub(crate) fn validate_among(&self, in_corpora: &[Format]) -> Result<()> {
+        [self.format].iter().chain(in_corpora).try_for_each(|format| format.check_for_stream())?;
         match self.foreign_key(in_corpora) {
             Some("path") => return Err(Error::config("missing key `format`")),
             Some(key) if self.format == Format::Supplied && !in_corpora.is_empty() => {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_corpus::AudioOptions;
 use framefeed_manifest::{
-    FieldKind, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set, recognize,
+    FieldKind, GuessedPaths, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set,
 };
 use framefeed_mlf::States;
 
+use super::starter::guess_paths;
 use crate::formats::audio::AudioForm;
 use crate::sources::{self, Additions};
 use crate::{Config, CorpusConfig, Evaluate, Format, SelectConfig, SourceConfig, StreamConfig};
@@ -59,8 +60,9 @@ pub(crate) fn replace_corpora(
     if let Some(select) = corpus.select.as_mut().filter(|_| corpus.path.iter().any(is_trained_on)) {
         keep_groups(select, &training.config);
     }
+    let is_stated = corpus.format.is_some();
     training.recognize(&mut corpus)?;
-    let manifest = training.open_manifest(&mut corpus)?;
+    let manifest = training.open_manifest(&mut corpus, is_stated)?;
     if let Some(manifest) = manifest.as_ref().filter(|_| is_guessed) {
         refuse_several_splits(manifest, &config.base.join(&corpus.path[0]))?;
     }
@@ -146,15 +148,13 @@ impl Training<'_> {
         let files = self.config.streams.values().map(|stream| (stream.format, &stream.path));
         let only_format = shared(files).map(|(format, _)| format).filter(|&own| own != Format::Supplied);
         let may_be_corpus = only_format.is_none_or(|format| format == Format::Audio);
-        match may_be_corpus.then(|| recognize(&self.config.io(), &path)).transpose()?.flatten() {
-            Some(found) => {
-                corpus.format = Some(found.format);
+        match may_be_corpus.then(|| Format::of_corpus(&self.config.io(), &path)).transpose()?.flatten() {
+            Some((format, paths)) => {
+                corpus.format = Some(format);
                 if corpus.path.len() == 1 {
                     corpus.path =
-                        found.paths.iter().map(|path| self.config.path_to(path)).collect::<Result<_>>()?;
+                        paths.iter().map(|path| self.config.path_to(path)).collect::<Result<_>>()?;
                 }
-                corpus.root =
-                    corpus.root.take().or(found.root.map(|root| self.config.path_to(&root)).transpose()?);
             }
             None if only_format.is_some() => {
                 let source = SourceConfig::default().path(std::mem::take(&mut corpus.path));
@@ -171,12 +171,10 @@ impl Training<'_> {
     }
 
     /// A corpus of the training set's format was written by the same tool, and so takes the keys that say how.
-    fn open_manifest(&self, corpus: &mut CorpusConfig) -> Result<Option<Manifest>> {
+    /// Unless its format `is_stated`, the place of its audio is guessed as `init` would.
+    fn open_manifest(&self, corpus: &mut CorpusConfig, is_stated: bool) -> Result<Option<Manifest>> {
         let alike = || self.config.corpora.values().filter(|own| own.format == corpus.format);
-        let open = |corpus: &CorpusConfig| {
-            let options = corpus.manifest_options(&self.config.base);
-            options.map(|options| Manifest::open(&options.io(self.config.io()))).transpose()
-        };
+        let open = |corpus: &CorpusConfig| corpus.open_manifest(&self.config);
         let mut inherited = corpus.clone();
         macro_rules! inherit {
             ($($key:ident),*) => {
@@ -189,7 +187,7 @@ impl Training<'_> {
         if alike().any(|own| own.columns.is_some()) && !has_header() {
             inherit!(columns);
         }
-        let manifest = match open(&inherited) {
+        let mut manifest = match open(&inherited) {
             // It lacks a column that the training set has.
             Err(error) if error.kind() == ErrorKind::Config && inherited != *corpus => {
                 inherited = corpus.clone();
@@ -198,6 +196,16 @@ impl Training<'_> {
             }
             manifest => manifest?,
         };
+        let guess = manifest.as_ref().filter(|_| !is_stated).map(guess_paths).transpose()?.flatten();
+        if let Some(GuessedPaths { root, extension }) = guess {
+            let written = |root: PathBuf| match GuessedPaths::is_below_each_manifest(&root) {
+                true => Ok(root),
+                false => self.config.path_to(&root),
+            };
+            inherited.root = inherited.root.or(root.map(written).transpose()?);
+            inherited.extension = inherited.extension.or(extension);
+            manifest = open(&inherited)?;
+        }
         // The training set's `root` may have other audio under the same names, so it is only the last resort.
         let finds_audio = |manifest: &Manifest| {
             let options = AudioOptions::default().rate(16000);
@@ -205,8 +213,13 @@ impl Training<'_> {
         };
         let has_shared_root =
             alike().any(|own| own.root.as_deref().is_some_and(|root| !names_training_set(root)));
-        if has_shared_root && !manifest.as_ref().is_none_or(finds_audio) {
-            inherit!(root);
+        let has_extension = alike().any(|own| own.extension.is_some());
+        if (has_shared_root || has_extension) && !manifest.as_ref().is_none_or(finds_audio) {
+            inherit!(extension);
+            if has_shared_root {
+                inherit!(root);
+            }
+            manifest = open(&inherited)?;
         }
         *corpus = inherited;
         Ok(manifest)

@@ -34,8 +34,7 @@ impl<'a> ListedCorpus<'a> {
         corpus: &'a CorpusConfig,
         streams: usize,
     ) -> Result<Self> {
-        let options = corpus.manifest_options(&config.base);
-        let manifest = options.map(|options| Manifest::open(&options.io(config.io()))).transpose()?;
+        let manifest = corpus.open_manifest(config)?;
         Ok(Self { name, config: corpus, manifest: manifest.map(Arc::new), origins: vec![None; streams] })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::Result;
 use framefeed_corpus::{Corpora, CorpusPart, FieldStream, Reading, StreamOrigin};
-use framefeed_manifest::{CorpusFormat, Manifest, ManifestOptions};
+use framefeed_manifest::{Manifest, ManifestOptions};
 use framefeed_randomizer::Mode;
 
 use super::listed::wanted_fields;
@@ -28,7 +28,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
 /// A stream of `format = "text"`.
 pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let (config, name, table) = (request.config, request.name(), request.stream());
-    let manifest = Arc::new(Manifest::open(&options(request))?);
+    let manifest = Arc::new(Manifest::text(&options(request))?);
     let reading =
         reading::of_text(config, name, table, &[(manifest.clone(), name.into(), manifest.kind_of(name)?)]);
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
@@ -38,7 +38,7 @@ pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
 }
 
 fn options(request: &Request<'_>) -> ManifestOptions {
-    let (table, mut options) = (request.stream(), ManifestOptions::new(CorpusFormat::Text, ""));
+    let (table, mut options) = (request.stream(), ManifestOptions::new(""));
     (options.root, options.replace_prefix) = (table.root.clone(), table.replace_prefix.clone());
     options.paths(table.path.clone()).base(&request.config.base).io(request.io())
 }

@@ -8,10 +8,11 @@ use std::path::{Component, Path, PathBuf};
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::{Io, files};
-use framefeed_manifest::{FieldKind, Manifest, ManifestOptions, recognize};
+use framefeed_manifest::{FieldKind, GuessedPaths, Manifest, ManifestOptions};
 use toml::Value;
 
 use self::annotations::{annotations, head};
+use crate::formats::Format;
 
 const BUCKETS: &str = "bucket = true # utterances of similar length go together\nlayout = \"padded\"\n";
 
@@ -36,16 +37,32 @@ enum Purpose {
 }
 
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
-    let Some(options) = recognize(io, path)? else { return Ok(None) };
-    let manifest = Manifest::open(&options)?;
+    let Some((format, paths)) = Format::of_corpus(io, path)? else { return Ok(None) };
+    let mut options = ManifestOptions::new("").paths(paths).io(io.clone());
+    let mut manifest = format.open_manifest(&options)?;
+    if let Some(guess) = guess_paths(&manifest)? {
+        (options.root, options.extension) = (guess.root, guess.extension);
+        manifest = format.open_manifest(&options)?;
+    }
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
     let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
     let guesses = columns(&manifest) + &training_set::selection(&manifest, path, folder, purpose)?;
-    let mut tables = vec![corpus(&options, folder)? + &guesses, signal];
-    tables.extend(annotations(&manifest, options.format, purpose)?);
+    let mut tables = vec![corpus(format, &options, folder)? + &guesses, signal];
+    tables.extend(annotations(&manifest, format, purpose)?);
     tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
     Ok(Some(tables.join("\n")))
+}
+
+/// Where the files are that a manifest names: its audio, or else the archives of its features.
+pub(super) fn guess_paths(manifest: &Manifest) -> Result<Option<GuessedPaths>> {
+    let of_audio = manifest.guess_paths(manifest.audio_field().unwrap_or("audio"))?;
+    if of_audio.is_none() && has_features(manifest) { manifest.guess_paths("features") } else { Ok(of_audio) }
+}
+
+fn has_features(manifest: &Manifest) -> bool {
+    manifest.field_among(&["features"]).is_some()
+        && matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)))
 }
 
 /// A manifest that was found in a folder may be of only a part of it. Common Voice's is known to be.
@@ -61,12 +78,17 @@ fn warn_of_unlisted_audio(folder: &Path, options: &ManifestOptions, listed: usiz
     }
 }
 
-fn corpus(options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
+fn corpus(format: Format, options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
     let paths = options.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
     let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
-    let mut table = format!("[corpora.train]\nformat = \"{}\"\npath = {path}\n", options.format);
+    let mut table = format!("[corpora.train]\nformat = \"{format}\"\npath = {path}\n");
     if let Some(root) = &options.root {
-        table += &format!("root = {} # where the paths inside it start\n", written(root, folder)?);
+        let is_fixed = GuessedPaths::is_below_each_manifest(root);
+        let root = if is_fixed { root.to_string_lossy().as_ref().into() } else { written(root, folder)? };
+        table += &format!("root = {root} # where the paths inside it start\n");
+    }
+    if let Some(extension) = &options.extension {
+        table += &format!("extension = \"{extension}\" # for the names of audio that lack one\n");
     }
     Ok(table)
 }
@@ -104,10 +126,9 @@ fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
 
 /// The table of the audio, or else that of stored features; and whether it is the audio's.
 fn signal(manifest: &Manifest) -> Result<(String, bool)> {
-    let has_features = || matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)));
     let field = manifest.audio_field().unwrap_or("audio");
     match manifest.commonest_rate(field) {
-        Err(_) if has_features() => Ok(("[streams.features]\n".into(), false)),
+        Err(_) if has_features(manifest) => Ok(("[streams.features]\n".into(), false)),
         found => {
             let rate = match found {
                 Ok(rate) => format!("audio = {{ rate = {rate} }} # files of other rates are resampled"),

@@ -10,7 +10,9 @@ use super::probe::{Evidence, Verdict, is_number, is_path};
 use super::{FileKind, Opened, Probe, Request};
 
 pub(super) fn recognize_text(probe: &Probe) -> Option<Verdict> {
-    let (text, line) = (probe.text()?, probe.line().unwrap_or_default());
+    let (Some(text), line) = (probe.text(), probe.line().unwrap_or_default()) else {
+        return (probe.extension == "mlf").then_some((Evidence::NameAlone, FileKind::Archive));
+    };
     let is_esps = || {
         parse_labels(&text[..text.len().min(1024)]).is_err_and(|error| error.kind() == ErrorKind::WrongKind)
     };

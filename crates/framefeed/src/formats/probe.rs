@@ -24,6 +24,8 @@ pub enum FileKind {
     Single,
     /// The names of classes.
     StateList,
+    /// A part of a corpus, with the audio and the fields of many utterances.
+    Shard,
 }
 
 /// Why a format takes a file for its own, from the surest reason down.

@@ -40,7 +40,7 @@ enum Transcripts {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Folder {
+pub(crate) struct Folder {
     #[serde(with = "files::path_as_bytes")]
     path: PathBuf,
     /// The audio files, below the folder.
@@ -125,7 +125,7 @@ fn joined(io: &Io, folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
 }
 
 impl Folder {
-    pub(super) fn plain(io: &Io, path: &Path) -> Result<Self> {
+    pub(crate) fn plain(io: &Io, path: &Path) -> Result<Self> {
         let mut walked = Walked::new(io, path, stem)?;
         let others = std::mem::take(&mut walked.others);
         let mut by_start = HashMap::new();
@@ -165,7 +165,7 @@ impl Folder {
         Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
     }
 
-    pub(super) fn librispeech(io: &Io, path: &Path) -> Result<Self> {
+    pub(crate) fn librispeech(io: &Io, path: &Path) -> Result<Self> {
         let mut walked = Walked::new(io, path, utterance_id)?;
         let chapters = walked.others.iter().filter(|name| before_ending(name, ".trans.txt").is_some());
         let chapters =
@@ -185,7 +185,7 @@ impl Folder {
     }
 
     /// The index cache cannot keep what its transcripts are read through.
-    pub(super) fn with_io(self, io: &Io) -> Self {
+    pub(crate) fn with_io(self, io: &Io) -> Self {
         Self { io: io.clone(), ..self }
     }
 
@@ -195,6 +195,10 @@ impl Folder {
 }
 
 impl Listing for Folder {
+    fn is_audio_folder(&self) -> bool {
+        true
+    }
+
     fn len(&self) -> usize {
         self.names.len()
     }

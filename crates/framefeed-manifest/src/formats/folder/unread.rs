@@ -10,8 +10,11 @@ use framefeed_io::files::{self, Lines};
 use framefeed_io::keys::{self, Keys};
 
 use super::{Folder, stem, utterance_id};
+use crate::formats::table::Table;
+use crate::json;
+use crate::options::ManifestOptions;
+use crate::rows::Rows;
 use crate::transcripts::{is_sentence, suggests_transcript};
-use crate::{json, recognize};
 
 /// Files of these kinds are transcripts, or tables that cannot be looked into at a glance.
 const TELLING: [&str; 8] = ["trn", "transcription", "trans", "wrd", "srt", "vtt", "stm", "parquet"];
@@ -95,7 +98,9 @@ fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) ->
     let is_list = 2 * about_audio.len() >= lines.len().max(1);
     (has_text_column && (ids.contains(name) || !about_audio.is_empty()))
         || (is_list && 2 * about_audio.iter().filter(has_sentence).count() > about_audio.len())
-        || (is_list && is_table && recognize(io, path).is_err())
+        || (is_list
+            && is_table
+            && Rows::read(file).and_then(|rows| Table::open(rows, &ManifestOptions::new(path))).is_err())
 }
 
 fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -17,6 +17,7 @@ use self::cut::Cut;
 use self::recording::Recording;
 use self::shar::Shar;
 pub(crate) use self::shar::is_shar_cuts;
+use crate::audio_paths::PathRule;
 use crate::cached::each;
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, boxed};
@@ -49,7 +50,7 @@ fn kind_of(rows: &Rows) -> Result<Kind> {
     }
 }
 
-pub(super) fn open(found: Vec<StampedFile>, io: &Io) -> Result<Vec<Box<dyn Listing>>> {
+pub(crate) fn open(found: Vec<StampedFile>, io: &Io) -> Result<Vec<Box<dyn Listing>>> {
     let manifests = found
         .into_iter()
         .map(|own| if own.is_folder() { shar::cuts_in(io, own.path()) } else { Ok(vec![own]) });
@@ -155,6 +156,10 @@ struct Lhotse {
 }
 
 impl Listing for Lhotse {
+    fn path_rule(&self, _: &str) -> PathRule<'_> {
+        PathRule::Recipe
+    }
+
     fn len(&self) -> usize {
         self.rows.len()
     }

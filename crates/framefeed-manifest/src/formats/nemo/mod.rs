@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 use self::cut_files::{AUDIO, CutFiles, Offsets, name_at_first_use};
 use crate::ManifestOptions;
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, PathRule};
 use crate::cached::{each, existing};
 use crate::channel::ChannelField;
 use crate::json::{self, Members};
@@ -66,12 +66,12 @@ fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
     Ok((rows, ids, offsets))
 }
 
-pub(super) fn open(
+pub(crate) fn open(
     manifests: &[StampedFile],
     options: &ManifestOptions,
     io: &Io,
 ) -> Result<Vec<Box<dyn Listing>>> {
-    let manifests = each(manifests, io, options.format, read, |_| Vec::new())?;
+    let manifests = each(manifests, io, "nemo", read, |_| Vec::new())?;
     let offsets: Vec<_> = manifests.iter().map(|(rows, _, offsets)| (rows, *offsets)).collect();
     let cut_files = Arc::new(CutFiles::among(&offsets, io)?);
     let tar = |folder: &Path, id: &u64| folder.join(format!("audio_{id}.tar"));
@@ -111,6 +111,10 @@ pub(super) fn open(
 }
 
 impl Listing for Nemo {
+    fn path_rule(&self, _: &str) -> PathRule<'_> {
+        PathRule::BESIDE
+    }
+
     fn len(&self) -> usize {
         self.rows.len()
     }
@@ -133,10 +137,6 @@ impl Listing for Nemo {
 
     fn has_pieces(&self) -> bool {
         self.tars.values().any(|tar| tar.contents.has_pieces)
-    }
-
-    fn home(&self) -> Option<PathBuf> {
-        self.rows.path().parent().map(PathBuf::from)
     }
 }
 

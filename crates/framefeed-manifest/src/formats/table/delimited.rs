@@ -91,6 +91,10 @@ impl Delimited {
         Ok(())
     }
 
+    pub(super) fn has_bars(&self) -> bool {
+        self.dialect.delimiter == b'|'
+    }
+
     pub(super) fn names(&self) -> Vec<String> {
         let beside = self
             .labels

@@ -7,7 +7,6 @@ mod times;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::path::PathBuf;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Location, Result};
@@ -20,7 +19,7 @@ use self::delimited::Delimited;
 use self::dialect::Cells;
 use self::times::{Times, choose, in_samples, samples};
 use crate::ManifestOptions;
-use crate::audio_paths::AudioPaths;
+use crate::audio_paths::{AudioPaths, PathRule};
 use crate::channel::ChannelField;
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
@@ -30,7 +29,7 @@ use framefeed_core::value::{Spelling, Value};
 use framefeed_corpus::key_of;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Table {
+pub(crate) struct Table {
     rows: Rows,
     /// `None` for JSON.
     delimited: Option<Delimited>,
@@ -42,7 +41,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
+    pub(crate) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
         let (rows, mut delimited) = match json::is_json(&file.text) {
             true => (json::records(json::without_nan(file)?)?, None),
             false => {
@@ -113,6 +112,41 @@ fn member_names(rows: &Rows, options: &crate::TableOptions) -> Vec<String> {
 }
 
 impl Listing for Table {
+    fn names_files_beside(&self) -> bool {
+        true
+    }
+
+    /// The first row that names a file tells which of the known layouts the table has.
+    fn path_rule(&self, field: &str) -> PathRule<'_> {
+        let name = |row| Some(self.row(row).ok()?.place(field).ok()??.path.into_owned());
+        let name = sample_rows(self.len()).find_map(name).unwrap_or_default();
+        let is_bare = name.find_byteset(br"/\").is_none();
+        let lacks_extension =
+            name.rsplit(|byte| br"/\".contains(byte)).next().is_some_and(|last| !last.contains(&b'.'));
+        let is_common_voice = same_name(field, "path") && self.names.iter().any(|own| own == "client_id");
+        let is_ljspeech = self.delimited.as_ref().is_some_and(Delimited::has_bars)
+            && self
+                .rows
+                .path()
+                .file_name()
+                .is_some_and(|own| own.as_encoded_bytes().starts_with(b"metadata"))
+            && !names_audio(&name);
+        let (folder, extension) = match () {
+            () if is_bare && is_common_voice => ("clips", if lacks_extension { "mp3" } else { "" }),
+            () if is_bare && is_ljspeech => ("wavs", "wav"),
+            () => ("", if lacks_extension { "wav" } else { "" }),
+        };
+        PathRule::Beside {
+            folder,
+            extension,
+            stated: self.delimited.as_ref().and_then(|own| own.root.as_deref()),
+        }
+    }
+
+    fn has_columns_of_times(&self) -> bool {
+        true
+    }
+
     fn len(&self) -> usize {
         self.rows.len()
     }
@@ -139,10 +173,6 @@ impl Listing for Table {
 
     fn guessed_columns(&self) -> Option<Vec<String>> {
         self.delimited.as_ref().filter(|table| table.is_guessed).map(|table| table.names.clone())
-    }
-
-    fn home(&self) -> Option<PathBuf> {
-        self.rows.path().parent().map(PathBuf::from)
     }
 }
 

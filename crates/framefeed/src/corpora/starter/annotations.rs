@@ -1,10 +1,11 @@
 //! The streams of a first config that hold what the corpus tells of its utterances.
 
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_manifest::{Classes, CorpusFormat, Coverage, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES};
+use framefeed_manifest::{Classes, Coverage, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES};
 use toml::Value;
 
 use super::Purpose;
+use crate::formats::Format;
 
 const TOKENS: &str =
     "# tokenizer = \"bytes\" # ids in place of strings; or a SentencePiece model or a tokenizer.json\n";
@@ -17,11 +18,7 @@ pub(super) fn head(stream: &str, field: &str) -> String {
     format!("[streams.{stream}]\n{field}")
 }
 
-pub(super) fn annotations(
-    manifest: &Manifest,
-    format: CorpusFormat,
-    purpose: Purpose,
-) -> Result<Vec<String>> {
+pub(super) fn annotations(manifest: &Manifest, format: Format, purpose: Purpose) -> Result<Vec<String>> {
     let unreadable = |stream: &str, error: Error| {
         error.context(format_args!("stream `{stream}`")).note(format_args!(
             "to do without it, write a config with format = \"{format}\" and `path` in [corpora.train], and \
@@ -38,7 +35,7 @@ pub(super) fn annotations(
     let name = field.as_deref().unwrap_or("text");
     let text = match manifest.coverage(name) {
         // Labels with times beside the audio are no transcripts, and need keys that cannot be guessed.
-        Err(error) if format == CorpusFormat::Folder && error.kind() == ErrorKind::WrongKind => {
+        Err(error) if format == Format::Folder && error.kind() == ErrorKind::WrongKind => {
             log::warn!("the config leaves out the stream `text`: {error}");
             None
         }
@@ -48,7 +45,7 @@ pub(super) fn annotations(
     tables.extend(text.as_ref().map(|coverage| target("text", name, coverage, TOKENS)));
 
     // The folders of transcribed audio may stand for anything, and those of other audio for classes.
-    let is_folder = format == CorpusFormat::Folder;
+    let is_folder = format == Format::Folder;
     let label =
         manifest.field_among(&["label"]).filter(|_| !is_folder || (field.is_none() && text.is_none()));
     if let Some((field, coverage)) = covered("label", label)? {

@@ -1,0 +1,153 @@
+//! Looks for the audio that a manifest names, for `init` and for the message that says what a config lacks.
+
+use std::path::{Path, PathBuf};
+
+use framefeed_core::Result;
+use framefeed_core::bstr::ByteSlice;
+use framefeed_io::files::{StampedFile, remote};
+
+use super::Manifest;
+use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, within};
+use crate::listing::{Listing, sample_rows};
+use crate::options::ManifestOptions;
+
+const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
+const EXTENSIONS: [&str; 4] = ["", "wav", "flac", "mp3"];
+/// In a store, each look is a request.
+const REMOTE_ROWS: usize = 8;
+
+/// The options with which a manifest's audio is found. `None` leaves one as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuessedPaths {
+    /// Absolute, a URL, or [below each manifest](Self::is_below_each_manifest).
+    pub root: Option<PathBuf>,
+    /// Without the dot.
+    pub extension: Option<String>,
+}
+
+impl GuessedPaths {
+    /// Whether `root` starts with the `...` that stands for each manifest's own folder.
+    pub fn is_below_each_manifest(root: &Path) -> bool {
+        root.starts_with(OWN_FOLDER)
+    }
+
+    /// As the keys of a config in the folder `base`.
+    pub(super) fn keys(&self, base: &Path) -> String {
+        let base = absolute(base);
+        let root = self.root.as_ref().map(|root| {
+            let short = root.strip_prefix(&base).unwrap_or(root).to_string_lossy();
+            format!("root = {:?}", if short.is_empty() { "." } else { &short })
+        });
+        let extension = self.extension.as_ref().map(|extension| format!("extension = {extension:?}"));
+        Vec::from_iter(root.into_iter().chain(extension)).join(" and ")
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    match remote::url(path) {
+        Some(_) => path.into(),
+        None => std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
+    }
+}
+
+impl Manifest {
+    /// The `root` and the `extension` with which the files that `field` names are found, where the options state
+    /// none. `None` if the format's own rule finds them, or if nothing does.
+    pub fn guess_paths(&self, field: &str) -> Result<Option<GuessedPaths>> {
+        let Some(listing) = self.listings.iter().map(|own| &**own).find(|own| own.len() > 0) else {
+            return Ok(None);
+        };
+        let (Some(file), rule) = (listing.files().pop(), listing.path_rule(field)) else { return Ok(None) };
+        let roots = if self.options.root.is_none() { self.likely_roots(&file, &rule) } else { vec![None] };
+        let may_lack_extension = listing.names_files_beside() && self.options.extension.is_none();
+        let others = EXTENSIONS.into_iter().filter(|_| may_lack_extension).map(|own| Some(own.to_owned()));
+        let guesses: Vec<_> = ([None].into_iter().chain(others))
+            .flat_map(|extension| {
+                roots
+                    .iter()
+                    .map(move |root| GuessedPaths { root: root.clone(), extension: extension.clone() })
+            })
+            .collect();
+        let found = self
+            .first_that_finds(listing, field, &file, &rule, &guesses)?
+            .map(|place| guesses[place].clone());
+        let Some(mut found) = found.filter(|found| found.root.is_some() || found.extension.is_some()) else {
+            return Ok(None);
+        };
+        if let (Some(root), PathRule::Beside { stated: Some(stated), .. }) = (&mut found.root, rule) {
+            root.push(stated.to_path_lossy());
+        }
+        Ok(Some(found))
+    }
+
+    /// The likeliest first. `None` is the format's own rule.
+    fn likely_roots(&self, manifest: &StampedFile, rule: &PathRule<'_>) -> Vec<Option<PathBuf>> {
+        let (path, base) = (absolute(manifest.path()), absolute(&self.options.base));
+        let local = |root: PathBuf| (!manifest.is_remote()).then_some(Some(root));
+        let above = path.ancestors().map(PathBuf::from);
+        match rule {
+            PathRule::None => Vec::new(),
+            // A recipe mostly ran above its corpus. Its folder is always stated, since a config may lie anywhere.
+            PathRule::Recipe => above.chain([base]).filter_map(local).collect(),
+            PathRule::Beside { .. } => {
+                let folder_of =
+                    |listing: &dyn Listing| Some(listing.files().pop()?.path().parent()?.to_owned());
+                let shares_folder =
+                    self.listings.iter().all(|own| folder_of(&**own).as_deref() == manifest.path().parent());
+                let home = path.parent().filter(|_| shares_folder).unwrap_or(OWN_FOLDER.as_ref());
+                let near = FOLDERS.map(|folder| Some(within(home, folder.as_ref())));
+                [None]
+                    .into_iter()
+                    .chain(near)
+                    .chain([base].into_iter().chain(above.skip(2)).filter_map(local))
+                    .collect()
+            }
+        }
+    }
+
+    /// One guess holds for a whole corpus, so that a missing file is never made up for by its namesake elsewhere.
+    fn first_that_finds(
+        &self,
+        listing: &dyn Listing,
+        field: &str,
+        manifest: &StampedFile,
+        rule: &PathRule<'_>,
+        guesses: &[GuessedPaths],
+    ) -> Result<Option<usize>> {
+        let paths = |guess: &GuessedPaths| {
+            let ManifestOptions { root, extension, .. } = self.options.clone();
+            let (root, extension) = (guess.root.clone().or(root), guess.extension.clone().or(extension));
+            AudioPaths::new(
+                &ManifestOptions { root, extension, ..self.options.clone() },
+                Some(manifest),
+                rule,
+                None,
+            )
+        };
+        let candidates: Vec<_> = guesses.iter().map(paths).collect();
+        let rows = sample_rows(listing.len()).take(if self.io().has_used_store() {
+            REMOTE_ROWS
+        } else {
+            usize::MAX
+        });
+        for record in rows.filter_map(|row| listing.record(row).ok()) {
+            let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
+            let Some(written) = clip(&AudioPaths::default()) else { continue };
+            if written.member.is_some() {
+                break;
+            }
+            // Each file is looked for once, under the first guess that leads to it.
+            let mut files = indexmap::IndexMap::new();
+            for (place, paths) in candidates.iter().enumerate() {
+                files.entry(clip(paths).unwrap_or_default().path).or_insert(place);
+            }
+            let found = self.io().first_file(files.keys().cloned())?.map(|found| files[found]);
+            // An absolute path is the same file under every root, and so tells nothing of it.
+            let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
+            if let Some(found) = found.filter(|&found| is_relative || found > 0) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+}
