@@ -81,6 +81,40 @@ impl Setup {
         all(self.builder(config, "data", settings).open().unwrap())
     }
 
+    /// While only the first of its few batches has been taken, a reader must ask for all that the sweep needs. It gives
+    /// the bytes of the replies in one sweep.
+    #[track_caller]
+    fn assert_fetched_ahead(&self, config: &str) -> u64 {
+        let open = |ahead_mb| {
+            let prefetch = format!("prefetch={{threads=1,depth=1,ahead_mb={ahead_mb}}}");
+            let reader = self.remote(config, &["strict=true", &prefetch]).open().unwrap();
+            self.proxy.take();
+            reader
+        };
+        let gets = |requests: Vec<String>| {
+            let line =
+                |head: &String| format!("{:?} {:?}", head.lines().next(), ranges(std::slice::from_ref(head)));
+            requests.iter().filter(|head| head.starts_with("GET")).map(line).collect::<BTreeSet<_>>()
+        };
+        let (expected, (requests, bytes)) = (all(open(0)), self.proxy.take());
+        assert_eq!(expected, self.local(config, &[]));
+        assert!((5..=8).contains(&expected.len()), "{} batches", expected.len());
+
+        let (mut reader, mut missing) = (open(128), gets(requests));
+        let mut batches = vec![shown(reader.next().unwrap())];
+        for _ in 0..3000 {
+            missing = &missing - &gets(self.proxy.take().0);
+            if missing.is_empty() {
+                break;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        assert_eq!(missing, BTreeSet::new());
+        batches.extend(all(reader));
+        assert_eq!(batches, expected);
+        bytes
+    }
+
     #[track_caller]
     fn assert_same(&self, config: &str, settings: &[&str]) {
         let settings = [&["strict=true"], settings].concat();
@@ -534,5 +568,120 @@ fn two_readers_each_keep_to_their_own_store() {
         assert_eq!(batches, setup.local(&config, &[]));
         assert!(setup.proxy.take().0.iter().all(|request| request.contains(setup.name)));
         assert_eq!(setup.folder.path("fetched").exists(), setup.options.cache.is_some());
+    }
+}
+
+fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/../crates/framefeed-audio/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+/// The lines of a NeMo manifest for segments of `seconds`, which start every `hop` seconds.
+fn segments(name: &str, count: usize, hop: f64, seconds: f64) -> String {
+    let line = |number| {
+        let offset = hop * number as f64;
+        format!(
+            "{{\"audio_filepath\": \"{name}\", \"offset\": {offset}, \"duration\": {seconds}, \"text\": \"a\"}}\n"
+        )
+    };
+    (1..=count).map(line).collect()
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn segments_are_fetched_ahead_once_and_cost_their_own_bytes() {
+    let setup = Setup::new("segments");
+    setup.folder.write("data/long.wav", audio(0, 3000));
+    setup.folder.write("data/wav.json", segments("long.wav", 24, 120.0, 10.0));
+    setup.folder.write("data/long.mp3", fixture("bare.mp3").repeat(60));
+    let mut others = segments("long.mp3", 8, 3.0, 0.05);
+    for name in ["mono.flac", "silk.opus", "stereo.ogg", "noise.m4a"] {
+        setup.folder.write(&format!("data/{name}"), fixture(name));
+        others += &segments(name, 4, 0.02, 0.05);
+    }
+    setup.folder.write("data/others.json", others);
+    setup.upload();
+    let config = |name| corpus("nemo", name).replace("seconds = 40", "max_sequences = 4");
+    let bytes = setup.assert_fetched_ahead(&config("wav.json"));
+    assert!(bytes < 24 * 20_000 * 3 / 2, "{bytes}");
+    setup.assert_fetched_ahead(
+        &config("others.json").replace("[streams.audio]", "[streams.audio]\naudio.rate = 8000"),
+    );
+
+    let reader = setup.remote(&config("wav.json"), &["prefetch={threads=1,depth=1}"]).open().unwrap();
+    setup.proxy.take();
+    all(reader);
+    let requests = setup.proxy.take().0;
+    // The next sweep is asked for too, and a helper may ask just as the fill does.
+    assert!(
+        requests.len() < 2 * 24 + 8 && !requests.iter().any(|head| head.starts_with("HEAD")),
+        "{requests:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn arrays_are_fetched_ahead_and_an_archive_never_whole() {
+    let setup = Setup::new("arrays");
+    let values = |number| (0..4000).map(|at| (at * number) as f32).collect::<Vec<_>>();
+    let header = format!("{:<117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (4000, 1), }");
+    for number in 0..12 {
+        let values: Vec<_> = values(number).into_iter().flat_map(f32::to_le_bytes).collect();
+        setup.folder.write(
+            &format!("data/files/{number}.npy"),
+            [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), &values].concat(),
+        );
+    }
+    let mut archive = framefeed::npy::NpzWriter::create(setup.folder.path("data/all.npz")).unwrap();
+    for number in 0..12 {
+        let array = framefeed::DenseSamples::from_f32(values(number), 1).unwrap();
+        archive.append(number.to_string().as_bytes(), &array).unwrap();
+    }
+    archive.finish().unwrap();
+    setup.upload();
+    let config = |path| {
+        format!(
+            "batch.max_sequences = 2\nbatch.size = 8000\n[streams.x]\nformat = 'npy'\npath = 'DATA/{path}'\n"
+        )
+    };
+    setup.assert_fetched_ahead(&config("files"));
+
+    let builder = setup.remote(&config("all.npz"), &["index_cache=index", "prefetch={threads=1,depth=1}"]);
+    builder.open_corpus().unwrap();
+    let mut reader = builder.open().unwrap();
+    setup.proxy.take();
+    let (first, mut fetched) = (shown(reader.next().unwrap()), Vec::new());
+    let has_all = |fetched: &[(String, std::ops::RangeInclusive<u64>)]| {
+        (0..12).all(|array| fetched.iter().any(|(_, range)| range.contains(&(16_200 * array + 8000))))
+    };
+    for _ in 0..3000 {
+        fetched.extend(ranges(&setup.proxy.take().0));
+        if has_all(&fetched) {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    assert!(
+        has_all(&fetched) && fetched.iter().all(|(_, range)| range.end() - range.start() < 40_000),
+        "{fetched:?}"
+    );
+    assert_eq!([vec![first], all(reader)].concat(), setup.local(&config("all.npz"), &[]));
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn noises_and_responses_are_fetched_ahead_and_a_long_noise_never_whole() {
+    let setup = Setup::new("noises");
+    (0..12).for_each(|number| setup.folder.write(&format!("speech/{number}.wav"), audio(number, 3 + number)));
+    (0..3).for_each(|number| setup.folder.write(&format!("data/noises/{number}.wav"), audio(number, 3000)));
+    (0..30).for_each(|number| setup.folder.write(&format!("data/rooms/{number}.wav"), audio(number, 1)));
+    setup.upload();
+    for crop in ["", "batch.crop_seconds = 2"] {
+        let config = format!(
+            "batch.max_sequences = 2\n{crop}\n[streams.audio]\nformat = 'audio'\npath = 'speech'\n[streams.audio.augment]\n\
+             speed = [0.9, 1.1]\nnoise = {{ path = 'DATA/noises' }}\nreverb = {{ path = 'DATA/rooms', probability = 0.7 }}\n"
+        );
+        let bytes = setup.assert_fetched_ahead(&config);
+        assert!(bytes < 4_000_000, "{bytes}");
     }
 }

@@ -59,8 +59,9 @@ impl Hints {
         }
     }
 
-    /// Counts bytes towards the budget of reading ahead.
-    pub(crate) fn count(&mut self, bytes: u64) {
+    /// Counts bytes that will be needed towards the budget of reading ahead, so that the reader looks further only
+    /// while there is room.
+    pub fn count(&mut self, bytes: u64) {
         self.lease.bytes += bytes;
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use derive_setters::Setters;
 use framefeed_core::{Alignment, Location, Result, Samples, StreamInfo};
 use framefeed_io::files::StampedFile;
-use framefeed_io::{Chunk, Deserializer, Index, Io, chunk_on_demand};
+use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 
 use crate::array::Vectors;
 use crate::scan::{ArrayForm, ArrayIndex};
@@ -47,9 +47,9 @@ impl NpyDeserializer {
             (false, _) => Vectors::Refused,
         };
         let scan = options.io.get_or_scan_stamped(
-            &("npy arrays", &sources, options.dim, vectors),
+            &("array places", &sources, options.dim, vectors),
             || ArrayIndex::new(&options.io, &sources, options.dim, vectors),
-            |scan| scan.files.iter().map(|file| &file.stamped).chain(&scan.folders).cloned().collect(),
+            |scan| scan.files.iter().chain(&scan.folders).cloned().collect(),
         )?;
         let stream = match scan.form {
             ArrayForm::Features(dim) => StreamInfo::dense(name, [dim]),
@@ -89,11 +89,19 @@ impl Deserializer for NpyDeserializer {
         Some(self.scan.locate(sequence))
     }
 
+    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
+        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
+    }
+
+    fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
+        self.scan.files.read_ahead(sequences.iter().map(|&sequence| self.scan.extent(sequence)), hints);
+    }
+
     fn reads(&self, file: &StampedFile) -> bool {
-        self.scan.files.iter().any(|own| own.stamped == *file)
+        self.scan.files.contains(file)
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        self.scan.files.iter().map(|file| file.stamped.path().to_owned()).collect()
+        self.scan.files.paths().map(Into::into).collect()
     }
 }

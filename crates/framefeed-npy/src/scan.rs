@@ -1,24 +1,20 @@
 //! Lists and checks the arrays of files and archives.
 
 use std::io::{Cursor, Read};
-use std::sync::OnceLock;
+use std::ops::Range;
 
+use flate2::CrcReader;
+use flate2::bufread::DeflateDecoder;
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Samples};
-use framefeed_io::files::{self, Found, KeyedFiles, StampedFile};
+use framefeed_io::files::{self, DataFiles, Found, KeyedFiles, StampedFile, remote};
 use framefeed_io::{Index, Io, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::{CompressionMethod, ZipArchive};
 
 use crate::EXTENSION;
 use crate::array::{self, Header, HeaderReader, Vectors};
-
-type Zip = ZipArchive<Cursor<Bytes>>;
-
-fn unreadable(error: ZipError) -> Error {
-    Error::malformed(format!("expected a whole npz archive: {error}"))
-}
 
 /// What an array holds, or all the arrays of a stream.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,62 +25,67 @@ pub(crate) enum ArrayForm {
     Classes(usize),
 }
 
-/// An array as it was found: its key, its number if it is in an archive, and its header and form.
-type Array = (Vec<u8>, Option<usize>, Result<(Header, ArrayForm)>);
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ArrayFile {
-    pub(crate) stamped: StampedFile,
-    /// Behind a pointer, since most files of a large corpus are no archives.
-    #[serde(skip)]
-    archive: OnceLock<Box<Result<Zip>>>,
+/// Where an array lies in an npz archive.
+#[derive(Clone, Serialize, Deserialize)]
+struct ZipMember {
+    bytes: Range<u64>,
+    is_deflated: bool,
+    checksum: u32,
 }
 
-impl ArrayFile {
-    /// The file, and what it holds. An error means that an archive cannot be read.
-    fn scan(stamped: StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result<(Self, Vec<Array>)> {
-        let (bytes, archive) = (stamped.read(), OnceLock::new());
-        let starts_with = |start: &[u8]| bytes.as_ref().is_ok_and(|bytes| bytes.starts_with(start));
-        if starts_with(array::MAGIC)
-            || (files::has_extension(stamped.path(), &["npy"]) && !starts_with(b"PK"))
-        {
-            let form = bytes.and_then(|bytes| {
-                let header = headers.read(&mut &bytes[..])?;
-                form(&header, bytes.len() as u64, || Ok(bytes.slice(header.size as usize..)))
-            });
-            return Ok((Self { stamped, archive }, vec![(key, None, form)]));
+impl ZipMember {
+    /// The values of the array, from its `stored` bytes in the archive.
+    fn values(&self, stored: &[u8], header: &Header) -> Result<Bytes> {
+        let unpacked: Box<dyn Read> =
+            if self.is_deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) };
+        let mut array = CrcReader::new(unpacked);
+        std::io::copy(&mut (&mut array).take(header.size.into()), &mut std::io::sink())?;
+        let values = header.rest(&mut array)?;
+        match array.crc().sum() == self.checksum {
+            true => Ok(values),
+            false => Err(Error::malformed("the array in the npz archive is damaged: its checksum is wrong")),
         }
-        let in_file = |error: ZipError| unreadable(error).in_file(stamped.path());
-        let (mut zip, mut arrays) = (Zip::new(Cursor::new(bytes?)).map_err(in_file)?, Vec::new());
-        for number in 0..zip.len() {
-            let mut member = zip.by_index(number).map_err(in_file)?;
-            if member.is_dir() {
-                continue;
-            }
-            let (name, size) = (member.name_raw(), member.size());
-            let key = name.strip_suffix(EXTENSION.as_bytes()).unwrap_or(name).to_owned();
-            let header = headers.read(&mut member);
-            arrays.push((
-                key,
-                Some(number),
-                header.and_then(|header| form(&header, size, || header.rest(&mut member))),
-            ));
-        }
-        archive.get_or_init(|| Box::new(Ok(zip)));
-        Ok((Self { stamped, archive }, arrays))
     }
+}
 
-    fn read(&self, member: Option<usize>, header: &Header) -> Result<Samples> {
-        let Some(number) = member else {
-            let bytes = self.stamped.read()?;
-            return header.samples(bytes.slice(bytes.len().min(header.size as usize)..));
-        };
-        let open = || Zip::new(Cursor::new(self.stamped.read()?)).map_err(unreadable);
-        let mut zip = Result::clone(self.archive.get_or_init(|| Box::new(open())))?;
-        let mut member = zip.by_index(number).map_err(unreadable)?;
-        std::io::copy(&mut (&mut member).take(header.size.into()), &mut std::io::sink())?;
-        header.samples(header.rest(&mut member)?)
+/// An array as it was found: its key, its place if it is in an archive, and its header and form.
+type Array = (Vec<u8>, Option<ZipMember>, Result<(Header, ArrayForm)>);
+
+/// What a file holds. An error means that an archive cannot be read.
+fn arrays_in(file: &StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result<Vec<Array>> {
+    let bytes = file.read();
+    let starts_with = |start: &[u8]| bytes.as_ref().is_ok_and(|bytes| bytes.starts_with(start));
+    if starts_with(array::MAGIC) || (files::has_extension(file.path(), &["npy"]) && !starts_with(b"PK")) {
+        let form = bytes.and_then(|bytes| {
+            let header = headers.read(&mut &bytes[..])?;
+            form(&header, bytes.len() as u64, || Ok(bytes.slice(header.size as usize..)))
+        });
+        return Ok(vec![(key, None, form)]);
     }
+    let unreadable = |error: ZipError| {
+        Error::malformed(format!("expected a whole npz archive: {error}")).in_file(file.path())
+    };
+    let (mut zip, mut arrays) = (ZipArchive::new(Cursor::new(bytes?)).map_err(unreadable)?, Vec::new());
+    for number in 0..zip.len() {
+        let mut member = zip.by_index(number).map_err(unreadable)?;
+        if member.is_dir() {
+            continue;
+        }
+        let (name, size, start) = (member.name_raw(), member.size(), member.data_start().unwrap_or(0));
+        let key = name.strip_suffix(EXTENSION.as_bytes()).unwrap_or(name).to_owned();
+        let place = ZipMember {
+            bytes: start..start.saturating_add(member.compressed_size()),
+            is_deflated: member.compression() != CompressionMethod::Stored,
+            checksum: member.crc32(),
+        };
+        let header = headers.read(&mut member);
+        arrays.push((
+            key,
+            Some(place),
+            header.and_then(|header| form(&header, size, || header.rest(&mut member))),
+        ));
+    }
+    Ok(arrays)
 }
 
 /// Checks an array of `size` bytes. Only labels are read, since their largest id tells the number of classes.
@@ -101,10 +102,10 @@ fn form(header: &Header, size: u64, values: impl FnOnce() -> Result<Bytes>) -> R
 pub(crate) struct ArrayIndex {
     pub(crate) index: Index,
     pub(crate) form: ArrayForm,
-    pub(crate) files: Vec<ArrayFile>,
+    pub(crate) files: DataFiles,
     pub(crate) folders: Vec<StampedFile>,
-    /// For each sequence, its file, its number if that is an archive, and its header if it can be used.
-    places: Vec<(usize, Option<usize>, Option<Header>)>,
+    /// For each sequence, its file, its place if that is an archive, and its header if it can be used.
+    places: Vec<(usize, Option<ZipMember>, Option<Header>)>,
 }
 
 impl ArrayIndex {
@@ -112,8 +113,14 @@ impl ArrayIndex {
     pub(crate) fn new(io: &Io, sources: &[Found], dim: Option<usize>, vectors: Vectors) -> Result<Self> {
         let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(io, sources, &["npy", "npz"])?;
         let headers = HeaderReader::new(vectors);
-        let scanned = files.into_par_iter().map(|(path, key)| ArrayFile::scan(io.stamp(path), key, &headers));
-        let scanned: Vec<_> = scanned.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+        let scan = |(path, key)| {
+            let file = io.stamp(path);
+            arrays_in(&file, key, &headers).map(|arrays| (file, arrays))
+        };
+        let first = files.first().map(|(path, _)| path.clone());
+        let scanned: Vec<_> =
+            remote::with_threads_for(first.as_deref(), || files.into_par_iter().map(scan).collect());
+        let scanned: Vec<_> = scanned.into_iter().collect::<Result<_>>()?;
         let forms = || {
             scanned
                 .iter()
@@ -133,19 +140,18 @@ impl ArrayIndex {
             (None, None) => {
                 let first = scanned.iter().find_map(|(file, arrays)| Some((file, arrays.first()?)));
                 return Err(match first {
-                    Some((file, (key, _, Err(fault)))) => {
-                        fault.clone().in_file(file.stamped.path()).for_key(key)
-                    }
+                    Some((file, (key, _, Err(fault)))) => fault.clone().in_file(file.path()).for_key(key),
                     _ => Error::new(ErrorKind::Empty, "found no arrays here")
                         .at(sources.first().map(|source| Location::new(&source.path, Place::File))),
                 });
             }
         };
 
-        let mut scan = Self { index: Index::new(1), form, files: Vec::new(), folders, places: Vec::new() };
+        let mut scan =
+            Self { index: Index::new(1), form, files: DataFiles::default(), folders, places: Vec::new() };
         empty.iter().for_each(|folder| scan.index.warn(Index::empty_part(folder)));
         for (file, arrays) in scanned {
-            let path = file.stamped.path();
+            let (path, number) = (file.path(), scan.files.push_stamped(file.clone()));
             if arrays.is_empty() {
                 scan.index.warn(Index::empty_part(path));
             }
@@ -160,7 +166,7 @@ impl ArrayIndex {
                     let message = format!("the class id {} is not below dim = {dim}", own - 1);
                     return Err(Error::new(ErrorKind::Dimension, message).in_file(path).for_key(&key));
                 }
-                scan.places.push((scan.files.len(), member, found.as_ref().ok().map(|(header, _)| *header)));
+                scan.places.push((number, member, found.as_ref().ok().map(|(header, _)| *header)));
                 match found
                     .and_then(|(header, own)| check_form(own, form, dim.is_some()).map(|()| header.rows))
                 {
@@ -168,14 +174,13 @@ impl ArrayIndex {
                     Err(fault) => scan.index.push_fault(&key, fault.in_file(path)),
                 }
             }
-            scan.files.push(file);
         }
         scan.index.cut_chunks();
         Ok(scan)
     }
 
     pub(crate) fn locate(&self, sequence: usize) -> Location {
-        Location::new(self.files[self.places[sequence].0].stamped.path(), Place::File)
+        Location::new(self.files.path(self.places[sequence].0), Place::File)
     }
 
     /// The sequence that belongs to another stream's `key`. A file's name may lack the key's first folders.
@@ -184,13 +189,24 @@ impl ArrayIndex {
         self.index.find(key).or_else(|| keys::tails(key).skip(1).find_map(file))
     }
 
+    /// The file of a sequence, and its bytes there.
+    pub(crate) fn extent(&self, sequence: usize) -> (usize, Range<u64>) {
+        let (file, member, _) = &self.places[sequence];
+        (*file, member.as_ref().map_or(0..self.files.size(*file), |member| member.bytes.clone()))
+    }
+
     pub(crate) fn read(&self, sequence: usize) -> Result<Samples> {
-        let (file, member, header) = self.places[sequence];
-        let read = self
-            .index
-            .check_usable(sequence)
-            .and_then(|()| self.files[file].read(member, &header.expect("a usable array has a header")));
-        read.map_err(|error| error.at(self.locate(sequence)).for_key(self.index.key(sequence)))
+        let ((file, range), (_, member, header)) = (self.extent(sequence), &self.places[sequence]);
+        let read = || {
+            self.index.check_usable(sequence)?;
+            let (header, stored) =
+                (header.expect("a usable array has a header"), self.files.read(file, range)?);
+            header.samples(match member {
+                Some(member) => member.values(&stored, &header)?,
+                None => stored.slice(stored.len().min(header.size as usize)..),
+            })
+        };
+        read().map_err(|error| error.at(self.locate(sequence)).for_key(self.index.key(sequence)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use framefeed_core::bstr::BStr;
 use framefeed_core::{DenseSamples, Result, StreamInfo};
+use framefeed_io::Hints;
 use framefeed_randomizer::Random;
 
 use crate::random_context::RandomContext;
@@ -55,6 +56,10 @@ pub trait SequenceStep: Send + Sync {
     fn padded_length(&self) -> Option<u32> {
         None
     }
+
+    /// A hint that it will soon be applied to `len` samples, so that it can ask for what its draws will need from an
+    /// object store. Only a [random](Self::is_random) step gets it.
+    fn read_ahead(&self, _len: u32, _context: &SequenceContext<'_>, _hints: &mut Hints) {}
 
     /// Whether its result may differ from sweep to sweep. If not, a GPU can keep it.
     fn is_random(&self) -> bool {

@@ -228,3 +228,28 @@ fn a_bad_table_is_an_error_of_the_config() {
         assert_says(error, &[words]);
     }
 }
+
+/// The bytes that this thread has read from files so far.
+#[cfg(target_os = "linux")]
+fn bytes_read() -> usize {
+    let counts = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+    counts.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cut_recording_is_walked_once_for_all_its_segments() {
+    use framefeed_corpus::{AudioOptions, Clip, ClipReader, Span};
+
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-audio/tests/fixtures/bare.mp3");
+    let (folder, long) = (Folder::empty(), std::fs::read(fixture).unwrap().repeat(50));
+    folder.write("cut.mp3", &long[..long.len() - 7]);
+    let reader = ClipReader::new(&Clip::new(fixture), &AudioOptions::default()).unwrap();
+    let before = bytes_read();
+    for second in 0..20 {
+        let mut clip = Clip::new(folder.path("cut.mp3"));
+        clip.span = Span::Rounded(second.into(), 1.0);
+        assert_eq!(reader.length(&clip).unwrap_err().kind(), ErrorKind::Truncated);
+    }
+    assert!(bytes_read() - before < 2 * long.len());
+}

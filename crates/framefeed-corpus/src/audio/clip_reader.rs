@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use framefeed_core::{Bytes, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+use framefeed_io::Hints;
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
-use super::file::{FileInput, OpenRecording, SHORT_FILE};
+use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
 use super::options::{AudioOptions, mixed_rates};
+use super::reach::Need;
 use super::route::{Route, Stored};
 use super::span::Span;
 use framefeed_audio::{AudioInfo, Input, Levels, Recording};
@@ -21,6 +24,8 @@ pub struct ClipReader {
     /// Of the first file. Lengths that are declared in samples are planned at this rate.
     first_rate: u32,
     versions: FileVersions,
+    /// A running mean of the bytes of the segments that were fetched, to budget for those that are still to come.
+    usual_extent: AtomicU64,
 }
 
 /// A clip whose header has been read.
@@ -65,6 +70,7 @@ impl ClipReader {
             channels: 0,
             first_rate: 0,
             versions: FileVersions::default(),
+            usual_extent: AtomicU64::new(1 << 20),
         };
         reader.trust(first);
         (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
@@ -137,7 +143,7 @@ impl ClipReader {
             let is_sound = || Recording::open_short_wav(input).is_none();
             (is_all && is_sound()).then(|| input.read(0..input.size())).transpose()
         };
-        clip.effects.is_empty().then(|| self.with_recording(clip, true, copy).transpose())?
+        clip.effects.is_empty().then(|| self.with_recording(clip, Need::Clip, copy).transpose())?
     }
 
     /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
@@ -149,11 +155,38 @@ impl ClipReader {
         Ok((AudioInfo { rate, len, ..info }, levels, (values.len() / self.channels) as u32))
     }
 
+    /// Asks for the bytes of clips that will soon be opened.
+    pub fn read_ahead(self: &Arc<Self>, clips: impl Iterator<Item = Clip>, hints: &mut Hints) {
+        for clip in Clip::read_ahead(&self.options.io, clips, hints) {
+            let (reader, bytes) = (self.clone(), self.usual_extent.load(Ordering::Relaxed));
+            self.options.io.fetch_ahead(bytes, hints, move || reader.open(clip));
+        }
+    }
+
     pub(super) fn open(&self, clip: Clip) -> Result<OpenClip> {
-        let (recording, input) = self.recording(&clip, true).map_err(|error| self.fault_of(&clip, error))?;
-        let (route, range) =
-            self.route(&clip, (&recording.0).into()).map_err(|error| self.fault_of(&clip, error))?;
+        let open = || {
+            let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
+            let (recording, input) = self.recording(&clip, need)?;
+            let (route, range) = self.route(&clip, (&recording.0).into())?;
+            if input.keeps_reads {
+                self.fetch(&recording.0, &input, route.decoded_for(range.clone(), &self.options.io)?)?;
+            }
+            Ok((recording, input, route, range))
+        };
+        let (recording, input, route, range) = open().map_err(|error| self.fault_of(&clip, error))?;
         Ok(OpenClip { clip, recording, input, route, range })
+    }
+
+    /// Has `input` read, in one request, all the bytes that the decoder will want of it.
+    fn fetch(&self, recording: &Recording, input: &FileInput, samples: Range<u64>) -> Result<()> {
+        let extent = recording.extent(input, samples)?;
+        let len = extent.end - extent.start;
+        if len <= MOST_FETCHED {
+            input.read(extent)?;
+            let usual = self.usual_extent.load(Ordering::Relaxed);
+            self.usual_extent.store((7 * usual + len).div_ceil(8), Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// The samples `wanted` of a clip, counted from its first.
@@ -180,27 +213,35 @@ impl ClipReader {
     fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
         match clip.member.as_ref().and_then(|member| member.form) {
             Some(known) => work(known.0).map_err(|error| error.in_file(&clip.path)),
-            None => self.with_recording(clip, false, |recording, _| work(recording.into())),
+            None => self.with_recording(clip, Need::Header, |recording, _| work(recording.into())),
         }
     }
 
     fn with_recording<T>(
         &self,
         clip: &Clip,
-        decodes: bool,
+        need: Need,
         work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
     ) -> Result<T> {
-        let done = self.recording(clip, decodes).and_then(|(recording, input)| work(&recording.0, &input));
+        let done = self.recording(clip, need).and_then(|(recording, input)| work(&recording.0, &input));
         done.map_err(|error| error.in_file(&clip.path))
     }
 
-    fn recording(&self, clip: &Clip, decodes: bool) -> Result<(Arc<OpenRecording>, FileInput)> {
-        let input = match clip.reach(&self.options.io, decodes, &self.versions)? {
-            (input, Some(identity)) if !clip.is_whole_file() => {
-                return Ok((OpenRecording::get(&self.options.io, &identity, &input)?, input));
+    fn recording(&self, clip: &Clip, need: Need) -> Result<(Arc<OpenRecording>, FileInput)> {
+        let io = &self.options.io;
+        let input = match clip.reach(io, need, &self.versions)? {
+            (input, Some(identity)) if !clip.is_whole_file() || need == Need::Stretch => {
+                let open = || match input.keeps_reads {
+                    // To open some formats is to walk through the whole file, which is not worth keeping.
+                    true => clip.open(&clip.reach(io, Need::Stretch, &self.versions)?.0),
+                    false => clip.open(&input),
+                };
+                let key = (identity, clip.is_whole_file());
+                return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
             }
-            (input, _) if decodes && input.size() <= SHORT_FILE => {
-                FileInput::of(input.read(0..input.size())?)
+            (input, _) if need != Need::Header && input.size() <= SHORT_FILE => {
+                let bytes = input.read(0..input.size())?;
+                if input.keeps_reads { input } else { FileInput::of(bytes) }
             }
             (input, _) => input,
         };

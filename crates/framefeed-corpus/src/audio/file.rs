@@ -1,34 +1,48 @@
 //! Audio files. Each is open only while it is read, so there can be any number.
 
-use std::hash::Hash;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::{FileReader, StampedFile};
-use framefeed_io::{Cached, Io};
+use framefeed_io::{Cached, Lease};
 
 use framefeed_audio::{Input, Recording};
 
 /// A file up to this size that is wanted whole is read in one call.
 pub(super) const SHORT_FILE: u64 = 4 << 20;
 
+/// The most bytes of one clip that are fetched before they are decoded.
+pub(super) const MOST_FETCHED: u64 = 32 << 20;
+
 /// An open file, or the audio at an offset of an archive.
 pub(super) struct FileInput {
-    file: Box<dyn Input>,
+    file: Box<dyn Input + Send>,
     bytes: Range<u64>,
+    pub(super) keeps_reads: bool,
 }
 
 impl FileInput {
     pub(super) fn open(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
-        let whole = Self::of(OpenFile(stamped.reader()?));
-        let Some(offset) = offset else { return Ok(whole) };
-        let bytes = whole.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
-        Ok(Self { bytes, ..whole })
+        Self::of(OpenFile(stamped.reader()?)).at(stamped, offset)
     }
 
-    pub(super) fn of(file: impl Input + 'static) -> Self {
-        Self { bytes: 0..file.size(), file: Box::new(file) }
+    /// As [`open`](Self::open), for an object. It keeps what it reads.
+    pub(super) fn fetching(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
+        stamped.object()?;
+        let whole = Self::of(FetchedRanges { object: stamped.clone(), kept: Mutex::default() });
+        Self { keeps_reads: true, ..whole }.at(stamped, offset)
+    }
+
+    fn at(self, stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
+        let Some(offset) = offset else { return Ok(self) };
+        let bytes = self.member_at(offset).map_err(|error| error.at_offset(stamped.path(), offset))?;
+        Ok(Self { bytes, ..self })
+    }
+
+    pub(super) fn of(file: impl Input + Send + 'static) -> Self {
+        Self { bytes: 0..file.size(), file: Box::new(file), keeps_reads: false }
     }
 
     /// Some of its bytes, as fairseq addresses a member of a ZIP file.
@@ -87,15 +101,39 @@ impl Input for OpenFile {
     }
 }
 
-/// A long recording in the memory cache, so that a segment need not find its way through it again.
-pub(super) struct OpenRecording(pub(super) Recording);
+/// An object, and the ranges of it that have been read.
+///
+/// It holds the lease of each range, so another that reads the same ranges meanwhile makes no request. That is how a
+/// segment is fetched ahead: a helper opens it first.
+struct FetchedRanges {
+    object: StampedFile,
+    /// Each with the offset at which it starts.
+    kept: Mutex<Vec<(u64, Bytes, Lease)>>,
+}
 
-impl OpenRecording {
-    /// `key` tells the recording from any other, and from any other version of its file.
-    pub(super) fn get(io: &Io, key: &impl Hash, input: &dyn Input) -> Result<Arc<Self>> {
-        io.memory().get(key, || Recording::open(input).map(Self))
+impl Input for FetchedRanges {
+    fn size(&self) -> u64 {
+        self.object.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let (mut kept, len) = (lock(&self.kept), range.end - range.start);
+        let has_it = |(start, bytes, _): &&(u64, Bytes, _)| {
+            *start <= range.start && range.end <= start + bytes.len() as u64
+        };
+        if let Some((start, bytes, _)) = kept.iter().find(has_it) {
+            return Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize));
+        }
+        let has_room = kept.iter().map(|(_, bytes, _)| bytes.len() as u64).sum::<u64>() + len <= MOST_FETCHED;
+        let lease = has_room.then(|| self.object.fetch(range.clone()));
+        let bytes = self.object.read_range(range.clone())?;
+        kept.extend(lease.map(|lease| (range.start, bytes.clone(), lease)));
+        Ok(bytes)
     }
 }
+
+/// A long recording in the memory cache, so that a segment need not find its way through it again.
+pub(super) struct OpenRecording(pub(super) Recording);
 
 impl Cached for OpenRecording {
     fn bytes(&self) -> usize {

@@ -26,6 +26,8 @@ pub struct AudioOptions {
     pub default_channel: Channel,
     /// Whether a file that has gone since the corpus was opened stops the reader, rather than being skipped.
     pub requires_files: bool,
+    /// Whether clips are read a short stretch at a time, as noises are. No file is then read or fetched whole.
+    pub in_stretches: bool,
     /// The store that URLs are read from, and the caches.
     pub io: Io,
 }
@@ -40,6 +42,7 @@ impl Default for AudioOptions {
             channel: None,
             default_channel: Channel::Mix,
             requires_files: false,
+            in_stretches: false,
             io: Io::default(),
         }
     }

@@ -5,23 +5,50 @@ use std::ops::Range;
 use framefeed_core::{Error, Result};
 use framefeed_io::files::remote;
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
-use framefeed_io::{Hints, Io};
+use framefeed_io::{Cached, Hints, Io};
 
 use super::clip::{Clip, Declared};
-use super::file::{FileInput, SHORT_FILE};
+use super::file::{FileInput, MOST_FETCHED, SHORT_FILE};
 use super::member::Member;
 use super::span::Span;
 
-/// A member up to this size that is wanted whole is one request.
-const LONG_MEMBER: u64 = 32 << 20;
 /// A clip that starts its object and lasts no longer than this is mostly all of it.
 const SHORT_SECONDS: f64 = 60.0;
 
-/// A file, the piece of it and the part of that. With the stamp, one that is replaced is not read by the old one's
-/// seek table.
+/// Which recording a seek table belongs to: its file, the piece or offset in that file, and its bytes there. The file
+/// is stamped, so that a new version of it gets a new table.
 pub(super) type Identity = (StampedFile, Option<u64>, Option<Range<u64>>);
 
+/// How much of a clip is about to be read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    Header,
+    /// A short stretch, and others at other times.
+    Stretch,
+    Clip,
+}
+
+/// An object as it was first seen. Every reply is compared with that version, so one look serves all its segments.
+struct SeenObject(StampedFile);
+
+impl Cached for SeenObject {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.0.path().as_os_str().len()
+    }
+}
+
 impl Clip {
+    fn stamp(&self, io: &Io, need: Need) -> Result<StampedFile> {
+        if (self.is_whole_file() && need != Need::Stretch) || remote::url(&self.path).is_none() {
+            return Ok(io.stamp(&self.path));
+        }
+        let look = || {
+            let file = io.stamp(&self.path);
+            file.object().map(|_| SeenObject(file))
+        };
+        io.memory().get(&self.path, look).map(|seen| seen.0.clone())
+    }
+
     /// The URL of an object that is best fetched whole, before its size is known.
     fn whole_object(&self) -> Option<String> {
         let is_short = matches!(self.declared, Some(Declared::Seconds(..=SHORT_SECONDS)));
@@ -37,17 +64,20 @@ impl Clip {
     }
 
     fn is_one_request(&self, Member { bytes, .. }: &Member) -> bool {
-        bytes.end - bytes.start <= if self.span == Span::Whole { LONG_MEMBER } else { SHORT_FILE }
+        bytes.end - bytes.start <= if self.span == Span::Whole { MOST_FETCHED } else { SHORT_FILE }
     }
 
-    /// Its audio file, and what tells that from others unless it is all in memory. `decodes` says that more than
-    /// the header will be read.
+    /// Its audio file, and what tells that from others unless it is a whole member or object that is in memory.
     pub(super) fn reach(
         &self,
         io: &Io,
-        decodes: bool,
+        need: Need,
         versions: &FileVersions,
     ) -> Result<(FileInput, Option<Identity>)> {
+        let open = |file: &StampedFile, offset| match need == Need::Clip && file.is_remote() {
+            true => FileInput::fetching(file, offset),
+            false => FileInput::open(file, offset),
+        };
         if let Some(member @ Member { archive, piece, bytes, .. }) = &self.member {
             let file = archive.file();
             let input = match *piece {
@@ -55,26 +85,26 @@ impl Clip {
                 None if file.is_remote() && self.is_one_request(member) => {
                     file.read_range(bytes.clone()).map(FileInput::of)
                 }
-                None => FileInput::open(file, None).and_then(|all| all.part(bytes.clone())),
+                None => open(file, None).and_then(|all| all.part(bytes.clone())),
             };
             let identity =
                 (self.span != Span::Whole).then(|| (file.clone(), piece.map(u64::from), Some(bytes.clone())));
             return Ok((input.map_err(Error::fatal)?, identity));
         }
-        if let Some(url) = self.whole_object().filter(|_| decodes) {
+        if let Some(url) = self.whole_object().filter(|_| need == Need::Clip) {
             let (object, bytes) = io.read_object(url.clone())?;
             return versions.check_object(&url, object).map(|()| (FileInput::of(bytes), None));
         }
-        let file = io.stamp(&self.path);
-        if decodes { versions.check(&file) } else { versions.note(&file) }?;
-        let input =
-            self.bytes.clone().into_iter().try_fold(FileInput::open(&file, self.offset)?, FileInput::part)?;
+        let file = self.stamp(io, need)?;
+        if need != Need::Header { versions.check(&file) } else { versions.note(&file) }?;
+        let input = self.bytes.clone().into_iter().try_fold(open(&file, self.offset)?, FileInput::part)?;
         Ok((input, Some((file, self.offset, self.bytes.clone()))))
     }
 
-    /// Asks for the files of clips that will soon be read. Only short files are fetched, since where a stretch
-    /// lies in a long one is not known until it is read.
-    pub fn read_ahead(io: &Io, clips: impl IntoIterator<Item = Self>, hints: &mut Hints) {
+    /// Asks for the files of clips that will soon be read. It gives back those in a store whose bytes are known only
+    /// once their recordings are open.
+    pub(super) fn read_ahead(io: &Io, clips: impl Iterator<Item = Self>, hints: &mut Hints) -> Vec<Self> {
+        let mut unplaced = Vec::new();
         let (mut files, mut ranges, mut last) = (DataFiles::default(), Vec::new(), None);
         for clip in clips {
             let is_new = last.replace(clip.path.clone()).is_none_or(|last| last != clip.path);
@@ -93,7 +123,8 @@ impl Clip {
                     ));
                 }
                 (None, Some(url)) => io.read_object_ahead(url, hints),
-                (None, None) if is_new && hints.is_for_disk() && remote::url(&clip.path).is_none() => {
+                _ if remote::url(&clip.path).is_some() => unplaced.push(clip),
+                (None, None) if is_new && hints.is_for_disk() => {
                     let file = files.push_stamped(io.stamp(clip.path));
                     ranges.extend(
                         Some((file, 0..files.size(file))).filter(|(_, bytes)| bytes.end <= SHORT_FILE),
@@ -103,5 +134,6 @@ impl Clip {
             }
         }
         files.read_ahead(ranges, hints);
+        unplaced
     }
 }

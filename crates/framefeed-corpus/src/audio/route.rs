@@ -186,18 +186,11 @@ impl Route {
         io: &Io,
         decode: impl FnOnce(Range<u64>, Channel) -> Result<Vec<f32>>,
     ) -> Result<Vec<f32>> {
-        let (mut channels, mut wanted, mut spans) = (self.decoded_channels, range, Vec::new());
-        for stage in self.stages.iter().rev() {
-            let Stage::Resample(change, len) = *stage else { continue };
-            let resampler = Designed::get(io, change)?;
-            let (input, first) = change.input_for(&wanted, len, resampler.0.reach() as u64);
-            let values = (input.end - input.start).max(wanted.end - first).saturating_mul(channels as u64);
-            limits::check("the number of samples to resample", values, MAX_VALUES)?;
-            spans.push((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
-            wanted = input;
-        }
-        let [start, end] = [wanted.start, wanted.end].map(|at| at.clamp(self.audio.start, self.audio.end));
-        let mut samples = decode(start - self.audio.start..end - self.audio.start, self.channel)?;
+        let (mut channels, mut spans) = (self.decoded_channels, Vec::new());
+        let wanted = self.trace_back(range, io, |span| spans.push(span))?;
+        let recorded = self.in_recording(&wanted);
+        let start = self.audio.start + recorded.start;
+        let mut samples = decode(recorded, self.channel)?;
         samples.splice(..0, repeat_n(0.0, start.saturating_sub(wanted.start) as usize * channels));
         samples.resize((wanted.end - wanted.start) as usize * channels, 0.0);
         for stage in &self.stages {
@@ -216,6 +209,39 @@ impl Route {
             }
         }
         Ok(samples)
+    }
+
+    /// The samples of the recording that a [`read`](Self::read) of `range` decodes.
+    pub(super) fn decoded_for(&self, range: Range<u64>, io: &Io) -> Result<Range<u64>> {
+        self.trace_back(range, io, drop).map(|wanted| self.in_recording(&wanted))
+    }
+
+    /// The samples at the route's start that `wanted` depends on. For each change of rate, from the last to the first,
+    /// `note` gets its resampler, the margin before its output, and the length of that output with the margin.
+    fn trace_back(
+        &self,
+        mut wanted: Range<u64>,
+        io: &Io,
+        mut note: impl FnMut((Arc<Designed>, usize, usize)),
+    ) -> Result<Range<u64>> {
+        for stage in self.stages.iter().rev() {
+            let Stage::Resample(change, len) = *stage else { continue };
+            let resampler = Designed::get(io, change)?;
+            let (input, first) = change.input_for(&wanted, len, resampler.0.reach() as u64);
+            let values = (input.end - input.start)
+                .max(wanted.end - first)
+                .saturating_mul(self.decoded_channels as u64);
+            limits::check("the number of samples to resample", values, MAX_VALUES)?;
+            note((resampler, (wanted.start - first) as usize, (wanted.end - first) as usize));
+            wanted = input;
+        }
+        Ok(wanted)
+    }
+
+    /// Leaves out the silence that the route has around the recording.
+    fn in_recording(&self, wanted: &Range<u64>) -> Range<u64> {
+        let [start, end] = [wanted.start, wanted.end].map(|at| at.clamp(self.audio.start, self.audio.end));
+        start - self.audio.start..end - self.audio.start
     }
 }
 

@@ -5,6 +5,7 @@ use framefeed_io::Io;
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
+use super::reach::Need;
 use super::route::{Route, Stored};
 use super::span::SLACK_SECONDS;
 use framefeed_audio::{Container, Input, Recording};
@@ -26,7 +27,7 @@ impl Clip {
         let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
             Some(known) => (known.0, 0),
             None => {
-                let (input, _) = self.reach(io, false, &FileVersions::default())?;
+                let (input, _) = self.reach(io, Need::Header, &FileVersions::default())?;
                 let recording = self.open(&input)?;
                 let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
                 (Stored::from(&recording), if is_walked { input.size() } else { 0 })

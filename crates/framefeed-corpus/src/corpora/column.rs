@@ -97,7 +97,7 @@ impl Column {
         error.context(format_args!("stream `{}`", self.stream.name))
     }
 
-    pub(super) fn clip_reader(&self) -> Option<&ClipReader> {
+    pub(super) fn clip_reader(&self) -> Option<&Arc<ClipReader>> {
         if let Reading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
     }
 
@@ -109,7 +109,7 @@ impl Column {
     /// Whether the scan reads the header of a clip's own file for its length.
     pub(super) fn reads_header(&self, clip: &Clip) -> bool {
         let is_needed =
-            |reader: &ClipReader| self.stream.exact_lengths || reader.declared_length(clip).is_none();
+            |reader: &Arc<ClipReader>| self.stream.exact_lengths || reader.declared_length(clip).is_none();
         clip.member.is_none() && self.clip_reader().is_some_and(is_needed)
     }
 

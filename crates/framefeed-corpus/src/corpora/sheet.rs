@@ -101,10 +101,11 @@ impl<'a> Sheet<'a> {
             sequences.sort_unstable();
             partner.deserializer().read_ahead_sequences(&sequences, hints);
         }
-        Clip::read_ahead(
-            self.io(),
-            examples.into_iter().flat_map(|(_, example)| example.tracks).map(|track| track.clip),
-            hints,
-        );
+        for (_, column, field) in self.fields() {
+            let Some(reader) = column.clip_reader() else { continue };
+            let tracks =
+                examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);
+            reader.read_ahead(tracks.map(|track| track.clip.clone()), hints);
+        }
     }
 }

@@ -14,6 +14,7 @@ use crate::corpus::pass::{Crop, Pass};
 use crate::render::address::Address;
 use crate::render::prepare::prepare;
 use crate::render::rows;
+use crate::render::streams::hint_steps;
 use crate::render::streams::render;
 use crate::transform::prepared::Prepared;
 
@@ -175,11 +176,18 @@ impl WindowData {
         self.sequences(slot).into_iter().map(move |sequence| Member { slot, sequence })
     }
 
-    /// Tells each source which of its sequences these are.
+    /// Tells each source which of its sequences these are, and each step what it will be given.
     pub(crate) fn hint(&self, members: impl Iterator<Item = Member>, hints: &mut Hints) {
         let Some(table) = &self.corpus.table else { return };
-        let rows: Vec<_> =
-            members.map(|member| table.row(self.id.chunks[member.slot] as usize, member.sequence)).collect();
+        let members: Vec<_> = members.collect();
+        if self.corpus.streams.iter().any(|stream| stream.options.steps.iter().any(|step| step.is_random())) {
+            let unloaded: Vec<Vec<framefeed_core::Samples>> = Vec::new();
+            members.iter().for_each(|&member| _ = hint_steps(self.address(&unloaded, member), hints));
+        }
+        let rows: Vec<_> = members
+            .iter()
+            .map(|member| table.row(self.id.chunks[member.slot] as usize, member.sequence))
+            .collect();
         for (number, source) in self.corpus.sources.iter().enumerate() {
             let mut own: Vec<_> = rows.iter().map(|row| row[number] as usize).collect();
             own.sort_unstable();

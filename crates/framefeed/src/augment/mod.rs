@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use framefeed_core::{DenseSamples, Error, Result, StreamInfo, limits};
 use framefeed_dsp::{Resampler, add_dither};
+use framefeed_io::Hints;
 use framefeed_pipeline::{SequenceContext, SequenceStep};
 use framefeed_randomizer::Random;
 
@@ -27,6 +28,18 @@ enum Effect {
     Noise = 2,
     Gain = 3,
     Dither = 4,
+}
+
+impl Effect {
+    fn random(self, seed: u64) -> Random {
+        Random::new(&[seed, self as u64])
+    }
+
+    /// Its generator, if its first draw says that it applies.
+    fn chosen(self, seed: u64, probability: f64) -> Option<Random> {
+        let mut random = self.random(seed);
+        (random.fraction() < probability).then_some(random)
+    }
 }
 
 struct Augment {
@@ -110,11 +123,6 @@ impl Augment {
         context: &SequenceContext<'_>,
     ) -> Result<Cow<'a, [f32]>> {
         let seed = context.random().bits();
-        let random = |effect: Effect| Random::new(&[seed, effect as u64]);
-        let chosen = |effect, probability: f64| {
-            let mut random = random(effect);
-            (random.fraction() < probability).then_some(random)
-        };
         if let Some((speed, resampler)) = self.resamplers.iter().find(|(speed, _)| *speed == context.speed())
         {
             let mut changed = vec![0.0; self.length_at(samples.len() as u32, *speed)? as usize];
@@ -122,23 +130,23 @@ impl Augment {
             samples = changed.into();
         }
         if let Some(rooms) = &self.rooms
-            && let Some(mut random) = chosen(Effect::Reverb, rooms.probability)
+            && let Some(mut random) = Effect::Reverb.chosen(seed, rooms.probability)
         {
             let room = rooms.draw(&mut random).map_err(|error| error.context("augment.reverb"))?;
             samples = room.0.reverberate(&samples).into();
         }
         if let Some(noises) = &self.noises
-            && let Some(mut random) = chosen(Effect::Noise, noises.probability)
+            && let Some(mut random) = Effect::Noise.chosen(seed, noises.probability)
         {
             noises.add(samples.to_mut(), &mut random).map_err(|error| error.context("augment.noise"))?;
         }
         if let Some((gain_db, stream)) = &self.gain_db {
-            let mut random = Random::new(&[context.random_of(stream).bits(), Effect::Gain as u64]);
+            let mut random = Effect::Gain.random(context.random_of(stream).bits());
             let gain = 10_f64.powf(uniform(*gain_db, &mut random) / 20.0) as f32;
             samples.to_mut().iter_mut().for_each(|sample| *sample *= gain);
         }
         if self.dither > 0.0 {
-            add_dither(samples.to_mut(), self.dither, random(Effect::Dither).bits() ^ channel as u64);
+            add_dither(samples.to_mut(), self.dither, Effect::Dither.random(seed).bits() ^ channel as u64);
         }
         Ok(samples)
     }
@@ -164,6 +172,20 @@ impl SequenceStep for Augment {
                 .for_each(|(out, &sample)| *out = sample);
         }
         DenseSamples::from_f32(all, channels)
+    }
+
+    fn read_ahead(&self, len: u32, context: &SequenceContext<'_>, hints: &mut Hints) {
+        let seed = context.random().bits();
+        if let Some(rooms) = &self.rooms
+            && let Some(mut random) = Effect::Reverb.chosen(seed, rooms.probability)
+        {
+            rooms.read_ahead(&mut random, hints);
+        }
+        if let Some(noises) = &self.noises
+            && let Some(mut random) = Effect::Noise.chosen(seed, noises.probability)
+        {
+            noises.read_ahead(self.length_at(len, context.speed()).unwrap_or(0) as usize, &mut random, hints);
+        }
     }
 
     fn length_at(&self, len: u32, speed: f64) -> Result<u32> {

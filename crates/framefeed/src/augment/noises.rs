@@ -1,9 +1,12 @@
 //! Adds recorded noises to an utterance.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use framefeed_audio::Channel;
 use framefeed_core::Result;
 use framefeed_dsp::{add_noise, mean_square};
-use framefeed_io::MemoryCache;
+use framefeed_io::Hints;
 use framefeed_randomizer::Random;
 
 use super::sounds::Sounds;
@@ -16,8 +19,7 @@ const PIECE: usize = 1 << 16;
 const DEFAULT_SNR_DB: [f64; 2] = [10.0, 20.0];
 
 pub(super) struct Noises {
-    sounds: Sounds,
-    pieces: MemoryCache,
+    sounds: Arc<Sounds>,
     snr_db: [f64; 2],
     random_start: bool,
     pub(super) probability: f64,
@@ -26,8 +28,7 @@ pub(super) struct Noises {
 impl Noises {
     pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, cache_mb: u64) -> Result<Self> {
         Ok(Self {
-            sounds: Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY)?,
-            pieces: MemoryCache::new(cache_mb),
+            sounds: Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY, cache_mb)?.into(),
             snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
             random_start: table.random_start.unwrap_or(true),
             probability: table.probability,
@@ -45,19 +46,48 @@ impl Noises {
         Ok(())
     }
 
-    /// Leaves up to `wanted` samples of a noise in `noise`.
-    fn play(&self, sound: usize, wanted: usize, random: &mut Random, noise: &mut Vec<f32>) -> Result<()> {
+    /// Asks for the pieces that [`add`](Self::add) will play over `len` samples, unless a noise proves unusable.
+    pub(super) fn read_ahead(&self, mut len: usize, random: &mut Random, hints: &mut Hints) {
+        uniform(self.snr_db, random);
+        while len > 0 {
+            let sound = self.sounds.pick(random);
+            let played = self.stretch(sound, len, random);
+            len -= played.len();
+            for number in pieces_of(&played) {
+                self.sounds.read_ahead(&(sound, number), played.len().min(PIECE), hints, move |sounds| {
+                    piece(sounds, sound, number)
+                });
+            }
+        }
+    }
+
+    /// Draws up to `wanted` samples of a noise.
+    fn stretch(&self, sound: usize, wanted: usize, random: &mut Random) -> Range<usize> {
         let whole = self.sounds.len(sound);
         let len = whole.min(wanted);
         let start = if self.random_start { random.below(whole - len + 1) } else { 0 };
+        start..start + len
+    }
+
+    /// Leaves up to `wanted` samples of a noise in `noise`.
+    fn play(&self, sound: usize, wanted: usize, random: &mut Random, noise: &mut Vec<f32>) -> Result<()> {
+        let played = self.stretch(sound, wanted, random);
         noise.clear();
-        for number in start / PIECE..(start + len).div_ceil(PIECE) {
-            let first = number * PIECE;
-            let read = || self.sounds.read(sound, first..whole.min(first + PIECE));
-            let piece = self.pieces.get(&(sound, number), read)?;
-            noise
-                .extend_from_slice(&piece[start.saturating_sub(first)..piece.len().min(start + len - first)]);
+        for number in pieces_of(&played) {
+            let (first, piece) = (number * PIECE, piece(&self.sounds, sound, number)?);
+            noise.extend_from_slice(
+                &piece[played.start.saturating_sub(first)..piece.len().min(played.end - first)],
+            );
         }
         Ok(())
     }
+}
+
+fn pieces_of(samples: &Range<usize>) -> Range<usize> {
+    samples.start / PIECE..samples.end.div_ceil(PIECE)
+}
+
+fn piece(sounds: &Sounds, sound: usize, number: usize) -> Result<Arc<Vec<f32>>> {
+    let first = number * PIECE;
+    sounds.cache.get(&(sound, number), || sounds.read(sound, first..sounds.len(sound).min(first + PIECE)))
 }

@@ -1,6 +1,7 @@
 //! The recordings that noises and rooms are drawn from.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use framefeed_audio::Channel;
 use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Result, Samples};
-use framefeed_io::files::MappingWatch;
-use framefeed_io::{Deserializer, Index, Io};
+use framefeed_io::files::{MappingWatch, remote};
+use framefeed_io::{Cached, Deserializer, Hints, Index, Io, MemoryCache};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
 
@@ -21,6 +22,9 @@ const MAX_DRAWS: usize = 100;
 
 pub(super) struct Sounds {
     io: Io,
+    is_in_store: bool,
+    /// What has been decoded of them.
+    pub(super) cache: MemoryCache,
     deserializer: Arc<dyn Deserializer>,
     /// The sequences that can be used.
     usable: Vec<usize>,
@@ -38,15 +42,21 @@ impl Sounds {
         rate: u32,
         channel: Channel,
         max_seconds: f64,
+        cache_mb: u64,
     ) -> Result<Self> {
-        let deserializer = open(config, table, AudioConfig::default().rate(rate).channel(channel))?;
+        // Only sounds without a limit on their length can be too long to read whole.
+        let form = AudioConfig { in_stretches: max_seconds.is_infinite(), ..AudioConfig::default() };
+        let deserializer = open(config, table, form.rate(rate).channel(channel))?;
         let allowed = config.corpus_options().max_errors;
         Corpus::open(
             vec![Source::shared(deserializer.clone())],
             &CorpusOptions::default().max_errors(allowed),
         )?;
         let (usable, lost, mappings) = Default::default();
-        let mut sounds = Self { io: config.io(), deserializer, usable, lost, allowed, mappings };
+        let (io, cache) = (config.io(), MemoryCache::new(cache_mb));
+        let is_in_store =
+            io.has_used_store() && deserializer.input_files().iter().any(|path| remote::url(path).is_some());
+        let mut sounds = Self { io, is_in_store, cache, deserializer, usable, lost, allowed, mappings };
         let mut last_fault = None;
         for sound in 0..sounds.index().len() {
             let seconds = sounds.len(sound) as f64 / f64::from(rate);
@@ -73,6 +83,28 @@ impl Sounds {
         self.deserializer.index().expect("audio has an index")
     }
 
+    /// The recording that a [`draw`](Self::draw) tries first.
+    pub(super) fn pick(&self, random: &mut Random) -> usize {
+        self.usable[random.below(self.usable.len())]
+    }
+
+    /// If the recordings are in a store, has a helper run `get`, which puts `samples` of them into the cache under `key`.
+    pub(super) fn read_ahead<T: Cached>(
+        self: &Arc<Self>,
+        key: &impl Hash,
+        samples: usize,
+        hints: &mut Hints,
+        get: impl FnOnce(&Self) -> Result<Arc<T>> + Send + 'static,
+    ) {
+        if self.is_in_store {
+            hints.count((samples * size_of::<f32>()) as u64);
+            if self.cache.claim::<T>(key) {
+                let own = self.clone();
+                self.io.fetch_ahead(0, hints, move || get(&own).is_ok());
+            }
+        }
+    }
+
     /// What `read` makes of a random recording. A bad one is drawn again, so that it costs no utterance.
     pub(super) fn draw<T>(
         &self,
@@ -81,7 +113,7 @@ impl Sounds {
     ) -> Result<T> {
         let mut draws = 0;
         loop {
-            let sound = self.usable[random.below(self.usable.len())];
+            let sound = self.pick(random);
             draws += 1;
             let is_gone = |fault: &Error| {
                 fault.kind() == ErrorKind::Io && fault.location().is_some_and(|at| !self.io.is_file(&at.path))

@@ -22,6 +22,10 @@ pub struct AudioConfig {
     pub resampler: Filter,
     /// Whether each utterance gets a mean of 0 and a variance of 1, as wav2vec2 expects.
     pub normalize: bool,
+    /// Whether it is read a short stretch at a time, as noises are.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub(crate) in_stretches: bool,
 }
 
 fn channel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Channel>, D::Error> {

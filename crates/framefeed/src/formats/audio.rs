@@ -42,7 +42,7 @@ impl<'a> AudioForm<'a> {
     pub(crate) fn new(config: &Config, name: &'a str, stream: &StreamConfig) -> Result<Self> {
         let features = front_end_options(config, stream)?;
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
-        let mut options = AudioOptions::default();
+        let mut options = AudioOptions::default().in_stretches(stream.audio.in_stretches);
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {
