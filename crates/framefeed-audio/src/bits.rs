@@ -8,7 +8,7 @@ const LOADED: u32 = 56;
 /// Past the end it reads zeros, so callers ask [`Self::is_overrun`] once, after many reads.
 pub(crate) struct Bits<'a> {
     bytes: &'a [u8],
-    /// In bits.
+    /// The bits that have been read.
     pub position: usize,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Bits<'a> {
     /// Fills `out` with Rice codes.
     #[inline(always)]
     pub fn rice_run(&mut self, low_bits: u32, out: &mut [i32]) {
-        // As many to a load as nearly always fit.
+        // Each load of 64 bits serves as many codes as nearly always fit in it.
         match low_bits {
             0..=3 => self.rice_groups::<8>(low_bits, out),
             4..=10 => self.rice_groups::<4>(low_bits, out),

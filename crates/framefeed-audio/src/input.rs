@@ -10,7 +10,7 @@ use crate::faults::cut;
 pub(crate) const LONG_READ: u64 = 1 << 20;
 
 /// Where a recording's bytes come from: a file, memory, or an object store.
-pub trait Input: Sync {
+pub trait AudioInput: Sync {
     /// The number of bytes.
     fn size(&self) -> u64;
 
@@ -18,7 +18,7 @@ pub trait Input: Sync {
     fn read(&self, range: Range<u64>) -> Result<Bytes>;
 }
 
-impl Input for Bytes {
+impl AudioInput for Bytes {
     fn size(&self) -> u64 {
         self.len() as u64
     }
@@ -32,8 +32,8 @@ impl Input for Bytes {
 }
 
 /// The part of an input that was read last.
-pub(crate) struct Window<'a> {
-    input: &'a dyn Input,
+pub(crate) struct ByteWindow<'a> {
+    input: &'a dyn AudioInput,
     size: u64,
     start: u64,
     bytes: Bytes,
@@ -42,8 +42,8 @@ pub(crate) struct Window<'a> {
     expected_end: u64,
 }
 
-impl<'a> Window<'a> {
-    pub fn new(input: &'a dyn Input) -> Self {
+impl<'a> ByteWindow<'a> {
+    pub fn new(input: &'a dyn AudioInput) -> Self {
         Self { input, size: input.size(), start: 0, bytes: Bytes::new(), ahead: 0, expected_end: 0 }
     }
 

@@ -1,7 +1,7 @@
 //! Audio files: their exact lengths, and any stretch of their samples.
 //!
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
-//! - An [`Input`] supplies its bytes.
+//! - An [`AudioInput`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
 //!
 //! ```
@@ -25,6 +25,7 @@ mod damage;
 mod extensions;
 mod faults;
 mod flac;
+mod format;
 mod info;
 mod input;
 mod levels;
@@ -42,10 +43,11 @@ mod wav;
 
 pub use cancellation::audible_mean;
 pub use extensions::has_audio_extension;
+pub use format::Padded;
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE, check_signal};
-pub use input::Input;
+pub use input::AudioInput;
 pub use levels::Levels;
 pub use output::Channel;
 pub use recognize::{HEAD_BYTES, recognize};
-pub use recording::{Padded, Recording};
+pub use recording::Recording;
 pub use wav::{float_wav_bytes, wav_bytes};

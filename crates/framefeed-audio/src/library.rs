@@ -10,7 +10,7 @@ use symphonia::core::codecs::registry::RegisterableAudioDecoder;
 use symphonia::core::packet::PacketRef;
 use symphonia::core::units::{Duration, Timestamp};
 
-use crate::output::Output;
+use crate::output::SampleSink;
 use crate::pcm::from_i32;
 
 /// Runs a library's code on `what`, a part of the file. After an error its state must not be used again.
@@ -22,12 +22,12 @@ pub(crate) fn contained<T, E: Display>(what: &str, call: impl FnOnce() -> Result
 }
 
 /// One of Symphonia's decoders, fed packet by packet.
-pub(crate) struct Decoder {
+pub(crate) struct SymphoniaDecoder {
     inner: Box<dyn AudioDecoder>,
     packet_name: &'static str,
 }
 
-impl Decoder {
+impl SymphoniaDecoder {
     /// `setup` is the codec's own header.
     pub fn new<D: RegisterableAudioDecoder>(
         codec: AudioCodecId,
@@ -55,7 +55,7 @@ impl Decoder {
     }
 
     /// Hands over the last packet's samples, which start at `first`.
-    pub fn emit(&self, first: u64, output: &mut Output) -> Result<()> {
+    pub fn emit(&self, first: u64, output: &mut SampleSink) -> Result<()> {
         const PLANES: &str = "the decoder has the channels of the header that it was given";
         match self.inner.last_decoded() {
             GenericAudioBufferRef::F32(block) => {

@@ -19,16 +19,16 @@ pub enum Channel {
     One(usize),
 }
 
-pub(crate) struct Output<'a> {
+pub(crate) struct SampleSink<'a> {
     wanted: Range<u64>,
     channel: Channel,
     channels: usize,
     values: &'a mut Vec<f32>,
-    /// Of the channels that have been mixed.
+    /// The energies of the channels that have been mixed, which show whether they cancel.
     pub energies: Energies,
 }
 
-impl<'a> Output<'a> {
+impl<'a> SampleSink<'a> {
     pub fn new(wanted: Range<u64>, channel: Channel, channels: usize, values: &'a mut Vec<f32>) -> Self {
         let channel = if channels == 1 { Channel::One(0) } else { channel };
         Self { wanted, channel, channels, values, energies: Energies::default() }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use framefeed_core::simd::vectorized;
 use framefeed_core::{ByteOrder, Result};
 
+use crate::format::AudioFormat;
 use crate::info::{AudioInfo, Codec};
-use crate::input::{LONG_READ, Window};
-use crate::output::Output;
-use crate::recording::Format;
+use crate::input::{ByteWindow, LONG_READ};
+use crate::output::SampleSink;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Coding {
@@ -50,13 +50,13 @@ pub(crate) struct Pcm {
     pub order: ByteOrder,
 }
 
-impl Format for Pcm {
-    fn extent(&self, info: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+impl AudioFormat for Pcm {
+    fn extent(&self, info: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         let row_bytes = self.coding.bytes() * info.channels as u64;
         Ok(self.start + samples.start * row_bytes..self.start + samples.end * row_bytes)
     }
 
-    fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+    fn read(&self, info: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         let row_bytes = self.coding.bytes() * info.channels as u64;
         while !output.is_full() {
             let wanted = output.wanted();
@@ -86,7 +86,7 @@ impl Pcm {
     fn push<const N: usize>(
         &self,
         bytes: &[u8],
-        output: &mut Output,
+        output: &mut SampleSink,
         convert: impl Fn([u8; N]) -> f32,
     ) -> Result<()> {
         let (first, samples) = (output.wanted().start, bytes.as_chunks::<N>().0);

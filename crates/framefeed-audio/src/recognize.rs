@@ -4,7 +4,7 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use crate::faults::{cut, unsupported};
 use crate::info::Container;
-use crate::input::Window;
+use crate::input::ByteWindow;
 use crate::mp3::starts_with_frames;
 use crate::tags::{ID3_HEADER, id3v2_len};
 
@@ -40,7 +40,7 @@ fn untagged(head: &[u8]) -> Option<Container> {
 }
 
 /// The container, and the offset at which it starts, after any ID3 tags.
-pub(crate) fn locate(window: &mut Window) -> Result<(Container, u64)> {
+pub(crate) fn locate(window: &mut ByteWindow) -> Result<(Container, u64)> {
     if window.size() == 0 {
         return Err(Error::new(ErrorKind::Empty, "the file is empty"));
     }

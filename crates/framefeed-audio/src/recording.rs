@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use framefeed_core::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::cancellation::Energies;
 use crate::damage::absurd_sample;
+use crate::format::{AudioFormat, Padded};
 use crate::info::{AudioInfo, Codec, Container};
-use crate::input::{Input, Window};
-use crate::output::{Channel, Output};
+use crate::input::{AudioInput, ByteWindow};
+use crate::output::{Channel, SampleSink};
 use crate::recognize::{HEAD_BYTES, locate};
 use crate::{flac, m4a, mp3, ogg, sphere, wav};
 
@@ -20,49 +20,12 @@ const VALUES_PER_BYTE: u64 = 32;
 /// So many stretches, each of a quarter of a second, show whether a recording's channels cancel.
 const PROBES: u64 = 8;
 
-/// What a format remembers of a file, to find its samples again.
-pub(crate) trait Format: Send + Sync {
-    /// Fills `output`, whose range is not empty and lies within the recording.
-    fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()>;
-
-    /// The bytes that [`read`](Self::read) needs for these samples. They may go beyond the end of the file.
-    fn extent(&self, info: &AudioInfo, window: &mut Window, samples: Range<u64>) -> Result<Range<u64>>;
-
-    /// The size of its tables.
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-
-    /// The same with only every `step`th point of its seek table, if that can be thinned.
-    fn thinned(&self, _step: usize) -> Option<Box<dyn Format>> {
-        None
-    }
-
-    /// Where SoX would put the audio, if it decodes the file to another length.
-    fn in_sox(&self) -> Option<Padded> {
-        None
-    }
-
-    fn opus_rate(&self) -> Option<u32> {
-        None
-    }
-}
-
-/// A recording as a decoder gives it that trims nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Padded {
-    /// The samples before the audio.
-    pub lead: u32,
-    /// All the samples. The audio's end may lie beyond them.
-    pub len: u64,
-}
-
 /// An audio file's facts, and what it takes to find any of its samples.
 ///
-/// It holds neither the file nor its bytes, so each read is given the same [`Input`] again.
+/// It holds neither the file nor its bytes, so each read is given the same [`AudioInput`] again.
 pub struct Recording {
     info: AudioInfo,
-    format: Box<dyn Format>,
+    format: Box<dyn AudioFormat>,
     channels_cancel: OnceLock<bool>,
 }
 
@@ -71,8 +34,8 @@ impl Recording {
     ///
     /// Of WAV, SPHERE and FLAC this reads only the header, and the end of a FLAC file that declares no
     /// length. Of M4A it reads the tables. MP3 and Ogg are walked from end to end, without decoding.
-    pub fn open(input: &dyn Input) -> Result<Self> {
-        let mut window = Window::new(input);
+    pub fn open(input: &dyn AudioInput) -> Result<Self> {
+        let mut window = ByteWindow::new(input);
         window.read_ahead(HEAD_BYTES as u64);
         let (container, start) = locate(&mut window)?;
         let recording = match container {
@@ -85,8 +48,8 @@ impl Recording {
             Container::Ogg => Self::new(ogg::open::<ogg::Vorbis>(&mut window, start)?),
             Container::M4a => Self::new(m4a::open(&mut window, start)?),
             Container::Sphere => match sphere::open(&mut window, start)? {
-                (info, sphere::Samples::Plain(pcm)) => Self::new((info, pcm)),
-                (info, sphere::Samples::Shorten(stream)) => Self::new((info, stream)),
+                (info, sphere::SphereSamples::Plain(pcm)) => Self::new((info, pcm)),
+                (info, sphere::SphereSamples::Shorten(stream)) => Self::new((info, stream)),
             },
         };
         recording.info.check()?;
@@ -94,8 +57,8 @@ impl Recording {
     }
 
     /// What there is of a WAV file that ends before its header says, and the seconds that the header declares.
-    pub fn open_short_wav(input: &dyn Input) -> Option<(Self, f64)> {
-        let mut window = Window::new(input);
+    pub fn open_short_wav(input: &dyn AudioInput) -> Option<(Self, f64)> {
+        let mut window = ByteWindow::new(input);
         let (Container::Wav, start) = locate(&mut window).ok()? else { return None };
         let (info, pcm, declared_bytes) = wav::open_as_far_as_it_goes(&mut window, start).ok()?;
         let seconds =
@@ -103,7 +66,7 @@ impl Recording {
         info.check().ok().map(|()| (Self::new((info, pcm)), seconds))
     }
 
-    fn new((info, format): (AudioInfo, impl Format + 'static)) -> Self {
+    fn new((info, format): (AudioInfo, impl AudioFormat + 'static)) -> Self {
         Self { info, format: Box::new(format), channels_cancel: OnceLock::new() }
     }
 
@@ -123,7 +86,7 @@ impl Recording {
     /// Integers are divided by 2^(bits − 1), and so lie within ±1. Floats and lossy audio are not clipped.
     pub fn read(
         &self,
-        input: &dyn Input,
+        input: &dyn AudioInput,
         range: Range<u64>,
         channel: Channel,
         out: &mut Vec<f32>,
@@ -132,7 +95,12 @@ impl Recording {
     }
 
     /// As [`read`](Self::read), but with the first channel in place of a mean in which the channels cancel.
-    pub fn read_audibly(&self, input: &dyn Input, range: Range<u64>, channel: Channel) -> Result<Vec<f32>> {
+    pub fn read_audibly(
+        &self,
+        input: &dyn AudioInput,
+        range: Range<u64>,
+        channel: Channel,
+    ) -> Result<Vec<f32>> {
         let mut samples = Vec::new();
         let own = self.decode(input, range.clone(), channel, &mut samples)?;
         let cancels = match range.end - range.start {
@@ -149,7 +117,7 @@ impl Recording {
         Ok(samples)
     }
 
-    fn channels_cancel(&self, input: &dyn Input) -> Result<bool> {
+    fn channels_cancel(&self, input: &dyn AudioInput) -> Result<bool> {
         if let Some(&known) = self.channels_cancel.get() {
             return Ok(known);
         }
@@ -168,7 +136,7 @@ impl Recording {
 
     fn decode(
         &self,
-        input: &dyn Input,
+        input: &dyn AudioInput,
         range: Range<u64>,
         channel: Channel,
         out: &mut Vec<f32>,
@@ -196,12 +164,12 @@ impl Recording {
 
     /// The bytes that a [`read`](Self::read) of `range` needs, so that they can be fetched at once and ahead of it.
     /// Only for FLAC is anything read to find them.
-    pub fn extent(&self, input: &dyn Input, range: Range<u64>) -> Result<Range<u64>> {
+    pub fn extent(&self, input: &dyn AudioInput, range: Range<u64>) -> Result<Range<u64>> {
         self.check_request(&range, Channel::All)?;
         if range.is_empty() {
             return Ok(0..0);
         }
-        let bytes = self.format.extent(&self.info, &mut Window::new(input), range)?;
+        let bytes = self.format.extent(&self.info, &mut ByteWindow::new(input), range)?;
         let end = bytes.end.min(input.size());
         Ok(bytes.start.min(end)..end)
     }
@@ -228,13 +196,13 @@ impl Recording {
 
     fn fill(
         &self,
-        input: &dyn Input,
+        input: &dyn AudioInput,
         range: Range<u64>,
         channel: Channel,
         out: &mut Vec<f32>,
     ) -> Result<Energies> {
-        let mut window = Window::new(input);
-        let mut output = Output::new(range.clone(), channel, self.info.channels, out);
+        let mut window = ByteWindow::new(input);
+        let mut output = SampleSink::new(range.clone(), channel, self.info.channels, out);
         let width = output.width();
         let values = (range.end - range.start).saturating_mul(width as u64);
         output.reserve(values.min(window.size().saturating_mul(VALUES_PER_BYTE)))?;

@@ -2,7 +2,7 @@
 
 use framefeed_core::Result;
 
-use crate::input::{Window, little_endian};
+use crate::input::{ByteWindow, little_endian};
 
 /// Bytes in the header of an ID3v2 tag.
 pub(crate) const ID3_HEADER: usize = 10;
@@ -32,7 +32,7 @@ pub(crate) fn starts_with_tag(bytes: &[u8]) -> bool {
 }
 
 /// Where the tags at the end of the file start: ID3v1, APE and Lyrics3, in any order.
-pub(crate) fn trailing_tags_start(window: &mut Window) -> Result<u64> {
+pub(crate) fn trailing_tags_start(window: &mut ByteWindow) -> Result<u64> {
     let mut end = window.size();
     loop {
         let start = end.saturating_sub(ID3V1_EXTENDED_BYTES);

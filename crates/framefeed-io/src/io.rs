@@ -18,7 +18,7 @@ use crate::pieces::UnpackedPieces;
 /// The MiB for seek tables and resamplers.
 const MEMORY_MB: u64 = 64;
 const UNPACKED_MB: u64 = 16_384;
-/// They mostly wait for a store.
+/// The helpers that fetch ahead are many, since they mostly wait for a store.
 const FETCHERS: usize = 32;
 
 /// The store, the index cache and the memory caches of a reader. Its clones are cheap, and share them.

@@ -63,10 +63,10 @@ pub struct MemoryCache {
 }
 
 struct Entries {
-    /// By a hash of the type and the key. With 128 bits, no two are the same by chance.
+    /// Each is kept under a hash of its type and its key. With 128 bits, no two are the same by chance.
     kept: CLruCache<u128, Outcome, RandomState, Scale>,
     being_made: HashMap<u128, Arc<OnceLock<Outcome>>>,
-    /// The process whose threads make those.
+    /// The process whose threads are making values.
     process: u32,
     /// The bytes that have been added since the values were last made lighter.
     added: usize,

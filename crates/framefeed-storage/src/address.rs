@@ -9,26 +9,28 @@ use object_store::path::Path as Key;
 use crate::hub::Repository;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Root {
+pub(crate) enum StoreRoot {
     S3(String),
     Google(String),
     Azure(String),
-    /// With its scheme.
+    /// A web server's scheme and host.
     Web(String),
     Hub(Repository),
 }
 
-pub(crate) fn split(url: &str) -> Result<(Root, Key)> {
+pub(crate) fn split(url: &str) -> Result<(StoreRoot, Key)> {
     remote::refuse_secrets(Path::new(url))?;
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
     let (root, key) = match scheme {
         _ if host.is_empty() => return Err(Error::config("the URL names no bucket or host")),
-        "s3" => (Root::S3(host.into()), Key::parse(key)),
-        "gs" => (Root::Google(host.into()), Key::parse(key)),
-        "az" => (Root::Azure(host.into()), Key::parse(key)),
-        "hf" => Repository::split(rest).map(|(repository, key)| (Root::Hub(repository), Key::parse(key)))?,
-        _ => (Root::Web(format!("{scheme}://{host}")), Key::from_url_path(key)),
+        "s3" => (StoreRoot::S3(host.into()), Key::parse(key)),
+        "gs" => (StoreRoot::Google(host.into()), Key::parse(key)),
+        "az" => (StoreRoot::Azure(host.into()), Key::parse(key)),
+        "hf" => {
+            Repository::split(rest).map(|(repository, key)| (StoreRoot::Hub(repository), Key::parse(key)))?
+        }
+        _ => (StoreRoot::Web(format!("{scheme}://{host}")), Key::from_url_path(key)),
     };
     Ok((root, key.map_err(|error| Error::config(format!("no object can have this name: {error}")))?))
 }

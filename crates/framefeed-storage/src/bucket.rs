@@ -12,17 +12,17 @@ use object_store::path::Path as Key;
 use object_store::{Error as StoreError, GetOptions, ObjectMeta, ObjectStore};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::address::Root;
+use crate::address::StoreRoot;
 use crate::{StorageOptions, Variables, clients, faults, hub};
 
 /// For so long after a request has failed for good, others are tried only once. Otherwise each of a thousand shards
 /// would wait out its retries before anyone heard of the outage.
 const DOWN_FOR: Duration = Duration::from_secs(5);
-/// An object of unknown size is held on the heap.
+/// The limit on an object that is fetched without knowing its size, since it is held on the heap.
 const MAX_WHOLE: u64 = 4 << 30;
 
 pub(crate) struct Bucket {
-    root: Root,
+    root: StoreRoot,
     options: StorageOptions,
     variables: Arc<Variables>,
     patient: Box<dyn ObjectStore>,
@@ -37,7 +37,7 @@ fn object_of(meta: &ObjectMeta) -> Object {
 }
 
 impl Bucket {
-    pub(crate) fn new(root: Root, options: &StorageOptions, variables: Arc<Variables>) -> Result<Self> {
+    pub(crate) fn new(root: StoreRoot, options: &StorageOptions, variables: Arc<Variables>) -> Result<Self> {
         let patient = clients::build(&root, &variables, options, options.retries)?;
         Ok(Self {
             root,
@@ -95,8 +95,8 @@ impl Bucket {
 
     pub(crate) async fn list(&self, folder: &Key) -> Result<Option<Vec<String>>> {
         let keys: Vec<String> = match &self.root {
-            Root::Web(_) => return Ok(None),
-            Root::Hub(repository) => self.list_repository(repository, folder).await?,
+            StoreRoot::Web(_) => return Ok(None),
+            StoreRoot::Hub(repository) => self.list_repository(repository, folder).await?,
             _ => {
                 let listed =
                     self.client()?.list(Some(folder)).map_ok(|meta| (String::from(meta.location), meta.size));
@@ -148,7 +148,7 @@ impl Bucket {
             Ok((found, len, if is_wanted { Some(reply.bytes().await?) } else { None }))
         };
         let outcome = self.judge(outcome.await);
-        if let (Ok(None), Root::Hub(_)) = (&outcome, &self.root) {
+        if let (Ok(None), StoreRoot::Hub(_)) = (&outcome, &self.root) {
             self.check_is_there(key).await?;
         }
         match (outcome, expected) {

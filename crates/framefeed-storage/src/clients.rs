@@ -10,7 +10,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::http::HttpBuilder;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
 
-use crate::address::Root;
+use crate::address::StoreRoot;
 use crate::{StorageOptions, Variables, faults, hub};
 
 /// With one of these, S3's credentials come from elsewhere than the machine's metadata service.
@@ -31,7 +31,7 @@ pub(crate) fn complete(mut variables: Variables) -> Variables {
     ] {
         let mut file = Ini::new_cs();
         _ = variables.path(name, usual).map(|path| file.load(path));
-        // Keys and a token belong together.
+        // A profile's token must not be paired with keys from elsewhere.
         if AWS_CREDENTIALS.iter().all(|name| variables.get(name).is_none()) {
             for key in ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"] {
                 variables.set_default(&key.to_uppercase(), file.get(&section, key));
@@ -71,7 +71,7 @@ fn s3(
     let start = AmazonS3Builder::new().with_client_options(client);
     let builder =
         settings(variables, &["AWS_"]).fold(start, |builder, (key, value)| builder.with_config(key, value));
-    // The library would ask the metadata service all the same.
+    // object_store ignores this variable, and would ask the metadata service all the same.
     let has_no_service =
         variables.get("AWS_EC2_METADATA_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let has_none = has_no_service && AWS_CREDENTIALS.iter().all(|name| variables.get(name).is_none());
@@ -80,7 +80,7 @@ fn s3(
 }
 
 pub(crate) fn build(
-    root: &Root,
+    root: &StoreRoot,
     variables: &Variables,
     options: &StorageOptions,
     retries: usize,
@@ -108,11 +108,11 @@ pub(crate) fn build(
             .build()
     };
     let built: object_store::Result<Box<dyn ObjectStore>> = match root {
-        Root::S3(bucket) => s3(bucket, variables, options, client(is_plain("AWS_")))
+        StoreRoot::S3(bucket) => s3(bucket, variables, options, client(is_plain("AWS_")))
             .with_retry(retry)
             .build()
             .map(|own| Box::new(own) as _),
-        Root::Google(bucket) => {
+        StoreRoot::Google(bucket) => {
             let start = GoogleCloudStorageBuilder::new()
                 .with_client_options(client(false))
                 .with_skip_signature(options.anonymous);
@@ -120,7 +120,7 @@ pub(crate) fn build(
                 .fold(start, |builder, (key, value)| builder.with_config(key, value));
             builder.with_bucket_name(bucket).with_retry(retry).build().map(|own| Box::new(own) as _)
         }
-        Root::Azure(container) => {
+        StoreRoot::Azure(container) => {
             let start = MicrosoftAzureBuilder::new()
                 .with_client_options(client(is_plain("AZURE_")))
                 .with_skip_signature(options.anonymous);
@@ -128,8 +128,8 @@ pub(crate) fn build(
                 .fold(start, |builder, (key, value)| builder.with_config(key, value));
             builder.with_container_name(container).with_retry(retry).build().map(|own| Box::new(own) as _)
         }
-        Root::Web(origin) => web(origin.clone(), client(false)).map(|own| Box::new(own) as _),
-        Root::Hub(repository) => {
+        StoreRoot::Web(origin) => web(origin.clone(), client(false)).map(|own| Box::new(own) as _),
+        StoreRoot::Hub(repository) => {
             let headers = hub::headers(variables.get("HF_TOKEN").filter(|_| !options.anonymous))?;
             web(repository.base(variables), client(false).with_default_headers(headers))
                 .map(|own| Box::new(own) as _)

@@ -14,7 +14,7 @@ use framefeed_io::files::remote::Wanted;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 const EXTENSION: &str = "framefeed-part";
-/// What a file takes is a multiple of this.
+/// The room that a file takes on the disk is a multiple of this.
 const PAGE: u64 = 4096;
 
 pub(crate) struct DiskCache {
@@ -28,7 +28,7 @@ impl DiskCache {
         Self { folder, limit, warning: Once::new() }
     }
 
-    /// Its file, and the seed of its checksum.
+    /// A part's file, and the seed of its checksum.
     fn place(&self, Wanted { url, part }: &Wanted) -> Option<(PathBuf, u64)> {
         let (object, range) = part.as_ref().filter(|(object, _)| object.version != 0)?;
         let hash = xxh3_128(format!("{url} {} {} {range:?}", object.size, object.version).as_bytes());
@@ -74,7 +74,7 @@ impl DiskCache {
                 .and_then(|mut file| file.write_all(bytes).and_then(|()| file.write_all(&checksum)))
         };
         let written = write();
-        // A process that was forked meanwhile would otherwise keep it.
+        // A process that was forked meanwhile would otherwise keep the lock.
         counter.unlock().and(written)
     }
 

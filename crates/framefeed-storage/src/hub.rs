@@ -13,14 +13,14 @@ const ENDPOINT: &str = "https://huggingface.co";
 pub(crate) struct Repository {
     /// `datasets`, `spaces` or `models`.
     kind: String,
-    /// With its owner.
+    /// `OWNER/NAME`.
     name: String,
-    /// With `%2F` for its slashes.
+    /// The revision, with `%2F` for its slashes.
     revision: String,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct TreeEntry {
     #[serde(rename = "type")]
     kind: String,
     path: String,
@@ -92,7 +92,7 @@ impl Repository {
                 .split(',')
                 .find(|link| link.contains("rel=\"next\""))
                 .and_then(|link| link.split(['<', '>']).nth(1));
-            // The token goes along, so only the rest of the link counts.
+            // Only the link's query is used, so that the token is never sent to another host.
             let query =
                 link.map(|link| first.join(link)).transpose()?.map(|link| link.query().map(String::from));
             next = query.map(|query| {
@@ -100,7 +100,7 @@ impl Repository {
                 page.set_query(query.as_deref());
                 page
             });
-            let entries: Vec<Entry> = serde_json::from_slice(&reply.error_for_status()?.bytes().await?)?;
+            let entries: Vec<TreeEntry> = serde_json::from_slice(&reply.error_for_status()?.bytes().await?)?;
             paths.extend(entries.into_iter().filter(|entry| entry.kind == "file").map(|entry| entry.path));
         }
         Ok(Some(paths))

@@ -15,12 +15,12 @@
 mod address;
 mod bucket;
 mod clients;
+mod connections;
 mod disk;
 mod faults;
 mod hub;
 mod options;
 mod requests;
-mod session;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, Once};
@@ -29,42 +29,42 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
 use framefeed_io::files::remote::{Object, Store, Wanted};
 
+use self::connections::Connections;
 pub use self::options::{StorageOptions, Variables};
-use self::session::Session;
 
 /// All the stores that URLs can name. It connects to each when it is first asked for something there.
 pub struct ObjectStores {
     options: StorageOptions,
-    session: Mutex<Option<Arc<Session>>>,
+    connections: Mutex<Option<Arc<Connections>>>,
 }
 
 impl ObjectStores {
     /// It makes no request. If `options` are out of range, every request fails.
     pub fn new(options: StorageOptions) -> Self {
-        Self { options, session: Mutex::default() }
+        Self { options, connections: Mutex::default() }
     }
 
-    fn session(&self) -> Result<Arc<Session>> {
-        let mut session = lock(&self.session);
+    fn connections(&self) -> Result<Arc<Connections>> {
+        let mut connections = lock(&self.connections);
         // A forked process has none of its parent's threads, and must leave its connections alone.
-        std::mem::forget(session.take_if(|session| session.is_inherited()));
-        match &*session {
-            Some(session) => Ok(session.clone()),
-            None => Ok(session.insert(Arc::new(Session::start(&self.options)?)).clone()),
+        std::mem::forget(connections.take_if(|connections| connections.is_inherited()));
+        match &*connections {
+            Some(connections) => Ok(connections.clone()),
+            None => Ok(connections.insert(Arc::new(Connections::start(&self.options)?)).clone()),
         }
     }
 }
 
 impl Drop for ObjectStores {
     fn drop(&mut self) {
-        std::mem::forget(lock(&self.session).take_if(|session| session.is_inherited()));
+        std::mem::forget(lock(&self.connections).take_if(|connections| connections.is_inherited()));
     }
 }
 
 impl Store for ObjectStores {
     fn head(&self, url: &str) -> Result<Option<Object>> {
         static WARNING: Once = Once::new();
-        let object = self.session()?.ask(url, |bucket, key| async move { bucket.head(&key).await })?;
+        let object = self.connections()?.ask(url, |bucket, key| async move { bucket.head(&key).await })?;
         if object.is_some_and(|object| object.version == 0) {
             WARNING.call_once(|| {
                 log::warn!(
@@ -76,14 +76,14 @@ impl Store for ObjectStores {
     }
 
     fn list(&self, url: &str) -> Result<Option<Vec<String>>> {
-        self.session()?.ask(url, |bucket, key| async move { bucket.list(&key).await })
+        self.connections()?.ask(url, |bucket, key| async move { bucket.list(&key).await })
     }
 
     fn get(&self, wanted: &Wanted) -> Result<(Object, Bytes)> {
-        self.session()?.get(wanted)
+        self.connections()?.get(wanted)
     }
 
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync> {
-        Box::new(self.session().map(|session| session.fetch(wanted)).ok())
+        Box::new(self.connections().map(|connections| connections.fetch(wanted)).ok())
     }
 }

@@ -1,41 +1,43 @@
-//! Fetches bytes ahead of their use, with near ranges merged, and hands them to whoever asks for just those.
+//! Fetches bytes ahead of their use, with near ranges merged, through the disk cache.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 
-use framefeed_core::sync::lock;
-use framefeed_core::{Bytes, ErrorKind, Result};
+use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::remote::{Object, Wanted};
 use object_store::path::Path as Key;
 use tokio::task::{AbortHandle, spawn_blocking};
 
 use crate::bucket::{Bucket, missing};
 use crate::disk::DiskCache;
-use crate::session::{Session, lost};
 
 /// Ranges with no more between them are one request. That covers the headers and the labels between neighbours in
 /// a tar, but hardly another rank's audio.
 const NEAR: u64 = 8 << 10;
 const LONGEST_MERGED: u64 = 8 << 20;
 
-/// The version, and the bytes of each part.
-type Answer = Result<(Object, Vec<Bytes>)>;
-
-/// Dropping it ends it.
-pub(crate) struct Request {
-    answer: Arc<OnceLock<Answer>>,
-    task: AbortHandle,
+pub(crate) fn lost() -> Error {
+    Error::new(ErrorKind::Panic, "a request to a store has ended without a result").fatal()
 }
 
-impl Drop for Request {
+/// The version, and the bytes of each part.
+pub(crate) type Answer = Result<(Object, Vec<Bytes>)>;
+
+/// A request for some parts of one object. Dropping it cancels it.
+pub(crate) struct PartsRequest {
+    pub(crate) answer: Arc<OnceLock<Answer>>,
+    pub(crate) task: AbortHandle,
+}
+
+impl Drop for PartsRequest {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
-/// So that nobody waits for ever on a task that has panicked.
-struct Promise(Arc<OnceLock<Answer>>);
+/// Sets an error as the answer if its task ends without one, so that nobody waits for ever after a panic.
+pub(crate) struct Promise(pub(crate) Arc<OnceLock<Answer>>);
 
 impl Drop for Promise {
     fn drop(&mut self) {
@@ -44,14 +46,14 @@ impl Drop for Promise {
 }
 
 /// The request for each part, and the part's place in its answer.
-pub(crate) type UnderWay = HashMap<Wanted, (Weak<Request>, usize)>;
+pub(crate) type UnderWay = HashMap<Wanted, (Weak<PartsRequest>, usize)>;
 
 fn range_of(wanted: &Wanted) -> Option<&Range<u64>> {
     wanted.part.as_ref().map(|(_, range)| range)
 }
 
 /// Divides the parts into those of each request.
-fn merged(mut wanted: Vec<Wanted>) -> Vec<Vec<Wanted>> {
+pub(crate) fn merged(mut wanted: Vec<Wanted>) -> Vec<Vec<Wanted>> {
     wanted.sort_by(|one, other| {
         one.url
             .cmp(&other.url)
@@ -90,14 +92,14 @@ async fn from_store(bucket: &Bucket, key: &Key, parts: &[Wanted]) -> Answer {
     Ok((object, parts.iter().map(part).collect()))
 }
 
-async fn answer(
+pub(crate) async fn answer(
     bucket: Arc<Bucket>,
     key: Key,
     mut parts: Vec<Wanted>,
     disk: Option<Arc<DiskCache>>,
 ) -> Answer {
     let Some(disk) = disk else { return from_store(&bucket, &key, &parts).await };
-    // The disk has only what is of a known version.
+    // The disk cache goes by the version, so that must be asked for first.
     let object = match &parts[0].part {
         Some((object, _)) => *object,
         None => match bucket.head(&key).await? {
@@ -116,55 +118,6 @@ async fn answer(
     _ = spawn_blocking(move || parts.iter().zip(fetched).for_each(|(part, bytes)| disk.put(part, &bytes)))
         .await;
     Ok((object, all))
-}
-
-impl Session {
-    fn request_for(&self, wanted: &Wanted) -> Option<(Arc<Request>, usize)> {
-        lock(&self.under_way).get(wanted).and_then(|(request, place)| Some((request.upgrade()?, *place)))
-    }
-
-    pub(crate) fn fetch(&self, mut wanted: Vec<Wanted>) -> Vec<Arc<Request>> {
-        let mut requests = Vec::new();
-        wanted.retain(|part| self.request_for(part).map(|(request, _)| requests.push(request)).is_none());
-        for parts in merged(wanted) {
-            // `get` will tell what is wrong.
-            let Ok((bucket, key)) = self.bucket(&parts[0].url) else { continue };
-            let (promise, turns) = (Promise(Arc::default()), self.turns.clone());
-            let (slot, work) = (promise.0.clone(), answer(bucket, key, parts.clone(), self.disk.clone()));
-            let task = self.runtime.spawn(async move {
-                let (promise, _turn) = (promise, turns.acquire().await);
-                _ = promise.0.set(work.await);
-            });
-            let request = Arc::new(Request { answer: slot, task: task.abort_handle() });
-            let mut under_way = lock(&self.under_way);
-            if under_way.len() + parts.len() > under_way.capacity() {
-                under_way.retain(|_, (request, _)| request.strong_count() > 0);
-                let live = under_way.len();
-                under_way.reserve(live);
-            }
-            under_way.extend(
-                parts.into_iter().zip(0..).map(|(part, place)| (part, (Arc::downgrade(&request), place))),
-            );
-            requests.push(request);
-        }
-        requests
-    }
-
-    /// What nobody has asked for ahead is fetched at once. It is mostly headers, which the disk does not keep.
-    pub(crate) fn get(&self, wanted: &Wanted) -> Result<(Object, Bytes)> {
-        match self.request_for(wanted).map(|(request, place)| {
-            request.answer.wait().clone().map(|(object, all)| (object, all[place].clone()))
-        }) {
-            // The store may be back by now.
-            Some(Err(error)) if error.kind() == ErrorKind::Unavailable => {}
-            Some(answer) => return answer,
-            None => {}
-        }
-        self.ask(&wanted.url, |bucket, key| {
-            let part = wanted.part.clone();
-            async move { bucket.get(&key, part).await }
-        })
-    }
 }
 
 #[cfg(test)]

@@ -2,20 +2,20 @@
 
 use framefeed_core::Result;
 
-use super::Stream;
 use super::crc::is_intact;
 use super::frame::{Frame, Stereo};
 use super::lanes::{Instructions, LANES};
+use super::stream::FlacStream;
 use super::subframe::{self, Predictor};
 use crate::bits::Bits;
-use crate::output::Output;
+use crate::output::SampleSink;
 
 const MOST_BITS: u32 = 16;
 /// Keeps lanes of a power of two from sharing one set of the cache.
 const LANE_PADDING: usize = 16;
 
-pub(super) struct Batch<'a> {
-    stream: &'a Stream,
+pub(super) struct FrameBatch<'a> {
+    stream: &'a FlacStream,
     instructions: Instructions,
     frames: Vec<Frame>,
     predictors: [Predictor; LANES],
@@ -24,8 +24,8 @@ pub(super) struct Batch<'a> {
     stride: usize,
 }
 
-impl<'a> Batch<'a> {
-    pub fn new(stream: &'a Stream) -> Self {
+impl<'a> FrameBatch<'a> {
+    pub fn new(stream: &'a FlacStream) -> Self {
         let stride = stream.longest_block.next_multiple_of(LANES) + LANE_PADDING;
         Self {
             stream,
@@ -69,7 +69,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Hands over the samples of the frames that were gathered.
-    pub fn flush(&mut self, output: &mut Output) -> Result<()> {
+    pub fn flush(&mut self, output: &mut SampleSink) -> Result<()> {
         let Some(longest) = self.frames.iter().map(|frame| frame.len).max() else { return Ok(()) };
         let (stride, channels) = (self.stride, self.stream.channels);
         let mut lanes = self.values.chunks_exact_mut(stride);

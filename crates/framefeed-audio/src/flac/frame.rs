@@ -1,7 +1,7 @@
 //! The header of a FLAC frame, and where a frame ends.
 
-use super::Stream;
 use super::crc::{crc8, is_intact};
+use super::stream::FlacStream;
 use crate::input::big_endian;
 use crate::tags::starts_with_tag;
 
@@ -30,7 +30,7 @@ pub(super) struct Frame {
 
 impl Frame {
     /// The frame that `bytes` starts with, if its header is sound and agrees with the stream's.
-    pub fn parse(bytes: &[u8], stream: &Stream) -> Option<Self> {
+    pub fn parse(bytes: &[u8], stream: &FlacStream) -> Option<Self> {
         let &[0xFF, sync @ (0xF8 | 0xF9), sizes, layout, lead, ..] = bytes else { return None };
         let mut at = 5;
         let mut take = |len: usize| {
@@ -77,7 +77,7 @@ impl Frame {
     }
 
     /// Everything in `bytes` that looks like a frame, with its offset.
-    pub fn candidates(bytes: &[u8], stream: &Stream) -> impl DoubleEndedIterator<Item = (usize, Self)> {
+    pub fn candidates(bytes: &[u8], stream: &FlacStream) -> impl DoubleEndedIterator<Item = (usize, Self)> {
         memchr::memchr_iter(0xFF, bytes).filter_map(|at| Some((at, Self::parse(&bytes[at..], stream)?)))
     }
 
@@ -87,7 +87,7 @@ impl Frame {
     }
 
     /// The size of this frame, which `bytes` starts with, if it is intact and its successor follows.
-    pub fn size_up_to_next(&self, bytes: &[u8], stream: &Stream) -> Option<usize> {
+    pub fn size_up_to_next(&self, bytes: &[u8], stream: &FlacStream) -> Option<usize> {
         Self::candidates(bytes, stream)
             .find(|(at, next)| next.first == self.end() && is_intact(&bytes[..*at]))
             .map(|(at, _)| at)

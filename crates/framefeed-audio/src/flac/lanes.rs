@@ -142,7 +142,7 @@ impl Arithmetic for Plain {
 mod avx2 {
     use pulp::cast;
 
-    use super::{Arithmetic, SHIFT, Tile, Vector};
+    use crate::flac::lanes::{Arithmetic, SHIFT, Tile, Vector};
 
     impl Arithmetic for pulp::x86::V3 {
         #[inline(always)]

@@ -5,39 +5,29 @@ mod crc;
 mod frame;
 mod lanes;
 mod seek;
+mod stream;
 mod subframe;
 
 use std::ops::Range;
 
-use batch::Batch;
+use batch::FrameBatch;
 use frame::{Frame, LONGEST_HEADER};
 use framefeed_core::{Error, Result};
-use seek::{NEAR_FRAMES, Point};
+use seek::{FrameStart, NEAR_FRAMES};
+use stream::FlacStream;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
 use symphonia::default::codecs::FlacDecoder;
 
 use crate::faults::{cut, false_length, malformed, wrong_checksum};
+use crate::format::AudioFormat;
 use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::{Window, big_endian};
-use crate::library::Decoder;
-use crate::output::Output;
-use crate::recording::Format;
+use crate::input::{ByteWindow, big_endian};
+use crate::library::SymphoniaDecoder;
+use crate::output::SampleSink;
 
 const STREAM_INFO_BYTES: usize = 34;
 
-pub(crate) struct Stream {
-    /// The offset of the first frame.
-    start: u64,
-    rate: u32,
-    channels: usize,
-    bits: u32,
-    /// The most samples in a frame.
-    longest_block: usize,
-    /// A bound on the bytes of a frame and the header of the next.
-    longest_frame: usize,
-}
-
-pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, FlacStream)> {
     let header = window.exactly(start + 4, 4 + STREAM_INFO_BYTES, "the FLAC header")?;
     if big_endian(&header[..4]) & 0x7FFF_FFFF != STREAM_INFO_BYTES as u64 {
         return Err(malformed(start + 4, "expected FLAC's STREAMINFO block"));
@@ -57,7 +47,7 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
         if declared_frame == 0 { 3 * plain_frame } else { plain_frame.max(declared_frame as usize) };
     let longest_frame = longest_frame + 4 * LONGEST_HEADER;
     let start = skip_metadata(window, start + 4)?;
-    let stream = Stream { start, rate, channels, bits, longest_block, longest_frame };
+    let stream = FlacStream { start, rate, channels, bits, longest_block, longest_frame };
     let len = if declared_len == 0 { seek::measure(window, &stream)? } else { declared_len };
     Ok((
         AudioInfo { container: Container::Flac, codec: Codec::Flac(bits as u8), rate, channels, len },
@@ -65,7 +55,7 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
     ))
 }
 
-fn skip_metadata(window: &mut Window, mut offset: u64) -> Result<u64> {
+fn skip_metadata(window: &mut ByteWindow, mut offset: u64) -> Result<u64> {
     loop {
         let header = window.exactly(offset, 4, "the FLAC metadata")?;
         let (is_last, end) = (header[0] >= 0x80, offset + 4 + big_endian(&header[1..]));
@@ -79,8 +69,8 @@ fn skip_metadata(window: &mut Window, mut offset: u64) -> Result<u64> {
     }
 }
 
-impl Format for Stream {
-    fn extent(&self, info: &AudioInfo, window: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+impl AudioFormat for FlacStream {
+    fn extent(&self, info: &AudioInfo, window: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         let (_, likely) = self.approach(info, window, &samples)?;
         // The bit rate of these samples may be above the mean.
         let beyond = samples.end + (NEAR_FRAMES + 1) * self.longest_block as u64;
@@ -91,12 +81,12 @@ impl Format for Stream {
         Ok(likely.start..likely.end.max(end))
     }
 
-    fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+    fn read(&self, info: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         let wanted = output.wanted();
         let (mut next, likely) = self.approach(info, window, &wanted)?;
         window.expect(likely);
 
-        let (mut batch, mut library) = (Batch::new(self), None);
+        let (mut batch, mut library) = (FrameBatch::new(self), None);
         while next.sample < wanted.end {
             let bytes = window.up_to(next.offset, self.longest_frame)?;
             let frame = self.frame_at(next, bytes, info.len)?;
@@ -118,7 +108,7 @@ impl Format for Stream {
             if batch.is_full() || frame.end() >= wanted.end {
                 batch.flush(output)?;
             }
-            next = Point { offset: next.offset + size as u64, sample: frame.end() };
+            next = FrameStart { offset: next.offset + size as u64, sample: frame.end() };
         }
         if next.sample == info.len && Frame::parse(window.up_to(next.offset, LONGEST_HEADER)?, self).is_some()
         {
@@ -128,14 +118,14 @@ impl Format for Stream {
     }
 }
 
-impl Stream {
+impl FlacStream {
     /// A frame shortly before some samples, and the bytes from there on that they take at the mean bit rate.
     fn approach(
         &self,
         info: &AudioInfo,
-        window: &mut Window,
+        window: &mut ByteWindow,
         wanted: &Range<u64>,
-    ) -> Result<(Point, Range<u64>)> {
+    ) -> Result<(FrameStart, Range<u64>)> {
         let point = seek::frame_before(window, self, info.len, wanted.start)?;
         let samples = wanted.end - point.sample + NEAR_FRAMES * self.longest_block as u64;
         let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
@@ -143,8 +133,8 @@ impl Stream {
     }
 
     /// The frame that must stand at `point`, where `bytes` start.
-    fn frame_at(&self, point: Point, bytes: &[u8], len: u64) -> Result<Frame> {
-        let Point { offset, sample } = point;
+    fn frame_at(&self, point: FrameStart, bytes: &[u8], len: u64) -> Result<Frame> {
+        let FrameStart { offset, sample } = point;
         match Frame::parse(bytes, self) {
             None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
             None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
@@ -174,11 +164,11 @@ impl Stream {
     }
 
     /// The decoder gets a header with only what it needs, since it refuses some that are in use.
-    fn library_decoder(&self) -> Result<Decoder> {
+    fn library_decoder(&self) -> Result<SymphoniaDecoder> {
         let mut header = [0; STREAM_INFO_BYTES];
         header[..4].copy_from_slice([(self.longest_block.max(16) as u16).to_be_bytes(); 2].as_flattened());
         let fields = 1 << 44 | (self.channels as u64 - 1) << 41 | u64::from(self.bits - 1) << 36;
         header[10..18].copy_from_slice(&fields.to_be_bytes());
-        Decoder::new::<FlacDecoder>(CODEC_ID_FLAC, &header, "FLAC frame")
+        SymphoniaDecoder::new::<FlacDecoder>(CODEC_ID_FLAC, &header, "FLAC frame")
     }
 }

@@ -4,26 +4,31 @@
 
 use framefeed_core::Result;
 
-use super::Stream;
 use super::frame::Frame;
+use super::stream::FlacStream;
 use crate::faults::{cut, no_samples};
-use crate::input::Window;
+use crate::input::ByteWindow;
 
 /// Passing over this many frames costs less than another probe.
 pub(super) const NEAR_FRAMES: u64 = 6;
 
 /// Where a frame starts.
 #[derive(Clone, Copy)]
-pub(super) struct Point {
+pub(super) struct FrameStart {
     pub offset: u64,
     pub sample: u64,
 }
 
 /// A frame that starts at `target`, or shortly before.
-pub(super) fn frame_before(window: &mut Window, stream: &Stream, len: u64, target: u64) -> Result<Point> {
+pub(super) fn frame_before(
+    window: &mut ByteWindow,
+    stream: &FlacStream,
+    len: u64,
+    target: u64,
+) -> Result<FrameStart> {
     let block = stream.longest_block as u64;
-    let mut low = Point { offset: stream.start, sample: 0 };
-    let mut high = Point { offset: window.size(), sample: len };
+    let mut low = FrameStart { offset: stream.start, sample: 0 };
+    let mut high = FrameStart { offset: window.size(), sample: len };
     for round in 0.. {
         let span = high.offset.saturating_sub(low.offset);
         if target - low.sample <= NEAR_FRAMES * block || span <= stream.longest_frame as u64 {
@@ -34,7 +39,7 @@ pub(super) fn frame_before(window: &mut Window, stream: &Stream, len: u64, targe
         let guess = low.offset + ((span as f64 * if round % 4 == 3 { 0.5 } else { share }) as u64).max(1);
         match probe(window, stream, guess)? {
             Some(found) if (low.sample + 1..=target).contains(&found.sample) => low = found,
-            Some(found) if found.sample > target => high = Point { offset: guess, ..found },
+            Some(found) if found.sample > target => high = FrameStart { offset: guess, ..found },
             _ => high.offset = guess,
         }
     }
@@ -42,15 +47,15 @@ pub(super) fn frame_before(window: &mut Window, stream: &Stream, len: u64, targe
 }
 
 /// The first intact frame from `offset` on.
-fn probe(window: &mut Window, stream: &Stream, offset: u64) -> Result<Option<Point>> {
+fn probe(window: &mut ByteWindow, stream: &FlacStream, offset: u64) -> Result<Option<FrameStart>> {
     let bytes = window.up_to(offset, 2 * stream.longest_frame)?;
     Ok(Frame::candidates(bytes, stream)
         .find(|(at, frame)| frame.size_up_to_next(&bytes[*at..], stream).is_some())
-        .map(|(at, frame)| Point { offset: offset + at as u64, sample: frame.first }))
+        .map(|(at, frame)| FrameStart { offset: offset + at as u64, sample: frame.first }))
 }
 
 /// The position after the last frame's samples.
-pub(super) fn measure(window: &mut Window, stream: &Stream) -> Result<u64> {
+pub(super) fn measure(window: &mut ByteWindow, stream: &FlacStream) -> Result<u64> {
     let size = window.size();
     if size == stream.start {
         return Err(no_samples());

@@ -12,7 +12,7 @@ const FIXED: [&[i32]; 5] = [&[], &[1], &[2, -1], &[3, -3, 1], &[4, -6, 4, -1]];
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Predictor {
-    /// For the sample before, the one before that, and so on; 0 from `order` on.
+    /// The weights of the sample before, the one before that, and so on. They are 0 from `order` on.
     pub coefficients: [i32; MAX_ORDER],
     pub order: usize,
     /// Low bits that are 0 in every sample, and were left out.

@@ -3,13 +3,13 @@
 use framefeed_core::{Error, Result};
 
 use crate::faults::{cut, malformed};
-use crate::input::{Window, big_endian};
+use crate::input::{ByteWindow, big_endian};
 
 const LONGEST_HEADER: usize = 16;
 
 /// The contents of a box.
 #[derive(Clone, Copy)]
-pub(super) struct Contents<'a> {
+pub(super) struct BoxContents<'a> {
     pub name: [u8; 4],
     pub bytes: &'a [u8],
 }
@@ -25,7 +25,7 @@ fn header(bytes: &[u8], left: u64) -> Option<([u8; 4], usize, u64)> {
 }
 
 /// Finds the `moov` box, which describes the tracks and may come before or after their data.
-pub(super) fn movie<'a>(window: &'a mut Window, mut offset: u64) -> Result<Contents<'a>> {
+pub(super) fn movie<'a>(window: &'a mut ByteWindow, mut offset: u64) -> Result<BoxContents<'a>> {
     loop {
         let left = window.size() - offset;
         if left < LONGEST_HEADER as u64 {
@@ -37,13 +37,13 @@ pub(super) fn movie<'a>(window: &'a mut Window, mut offset: u64) -> Result<Conte
             return Err(cut(offset, format_args!("inside its {} box", name.escape_ascii())));
         }
         if &name == b"moov" {
-            return Ok(Contents { name, bytes: window.up_to(offset + len as u64, size as usize - len)? });
+            return Ok(BoxContents { name, bytes: window.up_to(offset + len as u64, size as usize - len)? });
         }
         offset += size;
     }
 }
 
-impl<'a> Contents<'a> {
+impl<'a> BoxContents<'a> {
     pub fn children(self) -> impl Iterator<Item = Self> {
         let mut rest = self.bytes;
         std::iter::from_fn(move || {

@@ -2,7 +2,7 @@
 
 use framefeed_core::Result;
 
-use super::boxes::Contents;
+use super::boxes::BoxContents;
 use crate::bits::Bits;
 use crate::faults::unsupported;
 
@@ -13,16 +13,16 @@ const BAND_REPLICATION: u32 = 5;
 const PARAMETRIC_STEREO: u32 = 29;
 const EXTENSION_MARK: u32 = 0x2B7;
 
-pub(super) struct Config {
+pub(super) struct AacConfig {
     /// The AudioSpecificConfig.
     pub bytes: Vec<u8>,
     pub rate: u32,
     pub channels: usize,
 }
 
-impl Config {
+impl AacConfig {
     /// Reads the `stsd` box.
-    pub fn parse(descriptions: Contents) -> Result<Self> {
+    pub fn parse(descriptions: BoxContents) -> Result<Self> {
         let entry = descriptions.after(8)?.children().next().ok_or_else(|| descriptions.damaged())?;
         if &entry.name != b"mp4a" {
             let name = match &entry.name {

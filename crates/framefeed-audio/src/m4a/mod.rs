@@ -6,19 +6,19 @@ mod table;
 
 use std::ops::Range;
 
-use boxes::Contents;
-use config::{Config, ends_in_high_band};
+use boxes::BoxContents;
+use config::{AacConfig, ends_in_high_band};
 use framefeed_core::{Error, ErrorKind, Result};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_AAC;
 use symphonia::default::codecs::AacDecoder;
-use table::Table;
+use table::PacketTable;
 
 use crate::faults::{no_samples, unsupported};
+use crate::format::AudioFormat;
 use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::{Window, big_endian};
-use crate::library::Decoder;
-use crate::output::Output;
-use crate::recording::Format;
+use crate::input::{ByteWindow, big_endian};
+use crate::library::SymphoniaDecoder;
+use crate::output::SampleSink;
 
 /// Samples in a packet.
 const PACKET: u64 = 1024;
@@ -26,29 +26,29 @@ const PACKET: u64 = 1024;
 /// segment the same noise as the whole.
 const RESTART: usize = 64;
 
-pub(crate) struct Track {
-    config: Config,
-    table: Table,
+pub(crate) struct AacTrack {
+    config: AacConfig,
+    table: PacketTable,
     delay: u64,
 }
 
-pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Track)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, AacTrack)> {
     let file_size = window.size();
     let movie = boxes::movie(window, start)?;
     if movie.find(&[b"mvex"]).is_some() {
         return Err(unsupported("fragmented MPEG-4"));
     }
-    let is_sound = |track: &Contents| {
+    let is_sound = |track: &BoxContents| {
         track.find(&[b"mdia", b"hdlr"]).is_some_and(|handler| handler.bytes.get(8..12) == Some(b"soun"))
     };
     let track = movie.children().filter(|child| &child.name == b"trak").find(is_sound);
     let track =
         track.ok_or_else(|| Error::new(ErrorKind::WrongKind, "the MPEG-4 file has no audio track"))?;
     let tables = track.child(b"mdia")?.child(b"minf")?.child(b"stbl")?;
-    let config = Config::parse(tables.child(b"stsd")?)?;
-    let Config { rate, channels, .. } = config;
+    let config = AacConfig::parse(tables.child(b"stsd")?)?;
+    let AacConfig { rate, channels, .. } = config;
     check_signal(rate.into(), channels as u64)?;
-    let table = Table::parse(tables, start, file_size)?;
+    let table = PacketTable::parse(tables, start, file_size)?;
     if table.len() == 0 {
         return Err(no_samples());
     }
@@ -57,18 +57,18 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Track)
 
     let len = audio.end.saturating_sub(audio.start);
     let info = AudioInfo { container: Container::M4a, codec: Codec::Aac, rate, channels, len };
-    Ok((info, Track { config, table, delay: audio.start }))
+    Ok((info, AacTrack { config, table, delay: audio.start }))
 }
 
 /// The part of the `decoded` samples that is neither the encoder's delay nor its padding.
 fn audio_span(
-    movie: Contents,
-    track: Contents,
-    tables: Contents,
+    movie: BoxContents,
+    track: BoxContents,
+    tables: BoxContents,
     rate: u32,
     decoded: u64,
 ) -> Result<Range<u64>> {
-    let track_clock = Clock::new(track.child(b"mdia")?.child(b"mdhd")?, rate)?;
+    let track_clock = TickClock::new(track.child(b"mdia")?.child(b"mdhd")?, rate)?;
     let durations =
         tables.child(b"stts")?.rows(4, 8)?.map(|row| big_endian(&row[..4]) * big_endian(&row[4..]));
     let end = track_clock.samples(durations.fold(0, u64::saturating_add));
@@ -93,19 +93,19 @@ fn audio_span(
     let (ticks, start) =
         (big_endian(&edit[..width]), track_clock.samples(big_endian(&edit[width..2 * width])));
     // The edit's length is in the movie's coarse ticks, so it counts only where it clearly cuts the track.
-    let movie_clock = Clock::new(movie.child(b"mvhd")?, rate)?;
+    let movie_clock = TickClock::new(movie.child(b"mvhd")?, rate)?;
     let cuts = ticks > 0 && start.saturating_add(movie_clock.samples(ticks.saturating_add(1))) <= end;
     Ok(start..if cuts { start + movie_clock.samples(ticks) } else { end })
 }
 
-struct Clock {
+struct TickClock {
     ticks_per_second: u64,
     rate: u32,
 }
 
-impl Clock {
+impl TickClock {
     /// Reads an `mvhd` or `mdhd` box.
-    fn new(header: Contents, rate: u32) -> Result<Self> {
+    fn new(header: BoxContents, rate: u32) -> Result<Self> {
         match header.number(4 + 2 * header.time_bytes(), 4)? {
             0 => Err(header.damaged()),
             ticks_per_second => Ok(Self { ticks_per_second, rate }),
@@ -119,7 +119,7 @@ impl Clock {
 }
 
 /// Apple's encoders note the delay, the padding and the length in a tag.
-fn itunes_span(movie: Contents) -> Option<Range<u64>> {
+fn itunes_span(movie: BoxContents) -> Option<Range<u64>> {
     let tags = movie.find(&[b"udta", b"meta"])?.after(4).ok()?.find(&[b"ilst"])?;
     let tag = tags
         .children()
@@ -130,7 +130,7 @@ fn itunes_span(movie: Contents) -> Option<Range<u64>> {
     (len > 0).then_some(delay..delay.checked_add(len)?)
 }
 
-fn refuse_hidden_high_band(window: &mut Window, table: &Table) -> Result<()> {
+fn refuse_hidden_high_band(window: &mut ByteWindow, table: &PacketTable) -> Result<()> {
     const ASKED: usize = 24;
     const ENOUGH: usize = 8;
     let mut suspects = 0;
@@ -140,7 +140,7 @@ fn refuse_hidden_high_band(window: &mut Window, table: &Table) -> Result<()> {
     if suspects >= ENOUGH { Err(unsupported("HE-AAC")) } else { Ok(()) }
 }
 
-impl Track {
+impl AacTrack {
     /// For samples that count the delay: the packets from the restart before them, and the bytes that those need.
     fn packets_for(&self, wanted: Range<u64>) -> (Range<usize>, Range<u64>) {
         let (first, end) = ((wanted.start / PACKET) as usize, wanted.end.div_ceil(PACKET) as usize);
@@ -151,18 +151,19 @@ impl Track {
     }
 }
 
-impl Format for Track {
-    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+impl AudioFormat for AacTrack {
+    fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         Ok(self.packets_for(samples.start + self.delay..samples.end + self.delay).1)
     }
 
-    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         output.delay_by(self.delay);
         let (Range { start: first, end }, bytes) = self.packets_for(output.wanted());
         window.expect(bytes);
 
         for restart in (first..end).step_by(RESTART) {
-            let mut decoder = Decoder::new::<AacDecoder>(CODEC_ID_AAC, &self.config.bytes, "AAC packet")?;
+            let mut decoder =
+                SymphoniaDecoder::new::<AacDecoder>(CODEC_ID_AAC, &self.config.bytes, "AAC packet")?;
             // A packet overlaps the one before.
             let packets = restart.saturating_sub(1)..end.min(restart + RESTART);
             for (packet, (offset, size)) in packets.clone().zip(self.table.packets_from(packets.start)) {

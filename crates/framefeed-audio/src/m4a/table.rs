@@ -2,7 +2,7 @@
 
 use framefeed_core::Result;
 
-use super::boxes::Contents;
+use super::boxes::BoxContents;
 use crate::faults::{cut, false_length};
 use crate::input::big_endian;
 
@@ -10,19 +10,19 @@ use crate::input::big_endian;
 const LONGEST_RUN: usize = 256;
 
 /// Packets that follow each other without a gap.
-struct Run {
+struct PacketRun {
     first: usize,
     offset: u64,
 }
 
-pub(super) struct Table {
+pub(super) struct PacketTable {
     sizes: Vec<u16>,
-    runs: Vec<Run>,
+    runs: Vec<PacketRun>,
 }
 
-impl Table {
+impl PacketTable {
     /// Reads the `stbl` box, whose offsets count from `start`, and makes sure that every packet is in the file.
-    pub fn parse(tables: Contents, start: u64, file_size: u64) -> Result<Self> {
+    pub fn parse(tables: BoxContents, start: u64, file_size: u64) -> Result<Self> {
         let sizes = packet_sizes(tables.child(b"stsz")?, file_size)?;
         let chunks = match tables.find(&[b"co64"]) {
             Some(wide) => wide.rows(4, 8)?,
@@ -30,14 +30,14 @@ impl Table {
         };
         let groups = tables.child(b"stsc")?;
         let mut changes = groups.rows(4, 12)?.peekable();
-        let (mut runs, mut packet, mut per_chunk, mut end) = (Vec::<Run>::new(), 0, 0, 0);
+        let (mut runs, mut packet, mut per_chunk, mut end) = (Vec::<PacketRun>::new(), 0, 0, 0);
         for (chunk, mut offset) in (1..).zip(chunks.map(|row| big_endian(row).saturating_add(start))) {
             while let Some(row) = changes.next_if(|row| big_endian(&row[..4]) <= chunk) {
                 per_chunk = big_endian(&row[4..8]) as usize;
             }
             for &size in sizes[packet..].get(..per_chunk).ok_or_else(|| groups.damaged())? {
                 if offset != end || runs.last().is_none_or(|run| packet - run.first == LONGEST_RUN) {
-                    runs.push(Run { first: packet, offset });
+                    runs.push(PacketRun { first: packet, offset });
                 }
                 end = offset.saturating_add(size.into());
                 if end > file_size {
@@ -74,7 +74,7 @@ impl Table {
     }
 }
 
-fn packet_sizes(table: Contents, file_size: u64) -> Result<Vec<u16>> {
+fn packet_sizes(table: BoxContents, file_size: u64) -> Result<Vec<u16>> {
     let narrow = |size: u64| u16::try_from(size).ok().filter(|&size| size > 0).ok_or_else(|| table.damaged());
     match (table.number(4, 4)?, table.number(8, 4)?) {
         (0, _) => table.rows(8, 4)?.map(|row| narrow(big_endian(row))).collect(),

@@ -10,10 +10,10 @@ const MPEG1_KBITS: [u32; 14] = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 
 const MPEG2_KBITS: [u32; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
 
 #[derive(Clone, Copy)]
-pub(super) struct Header {
+pub(super) struct FrameHeader {
     bytes: [u8; HEADER_BYTES],
     pub rate: u32,
-    /// Of the whole frame, in bytes.
+    /// The bytes of the whole frame.
     pub size: usize,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Usage {
     pub len: usize,
 }
 
-impl Header {
+impl FrameHeader {
     /// The header of layer III that `bytes` starts with.
     #[inline]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
@@ -118,9 +118,9 @@ impl Header {
 
 /// Whether `head` starts with a chain of frames: one header alone is too easily met by chance.
 pub(crate) fn starts_with_frames(head: &[u8]) -> bool {
-    let Some(first) = Header::parse(head) else { return false };
+    let Some(first) = FrameHeader::parse(head) else { return false };
     let after = |offset: usize| {
-        let header = Header::parse(head.get(offset..)?).filter(|header| header.same_signal(&first))?;
+        let header = FrameHeader::parse(head.get(offset..)?).filter(|header| header.same_signal(&first))?;
         Some(offset + header.size)
     };
     match after(first.size) {

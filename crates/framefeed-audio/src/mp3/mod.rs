@@ -6,18 +6,18 @@ mod summary;
 use std::ops::Range;
 
 pub(crate) use frame::starts_with_frames;
-use frame::{HEADER_BYTES, Header, RESERVOIR_BYTES};
+use frame::{FrameHeader, HEADER_BYTES, RESERVOIR_BYTES};
 use framefeed_core::{Error, Place, Result};
-use summary::Summary;
+use summary::SummaryFrame;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use symphonia::default::codecs::MpaDecoder;
 
 use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
+use crate::format::{AudioFormat, Padded};
 use crate::info::{AudioInfo, Codec, Container};
-use crate::input::{LONG_READ, Window};
-use crate::library::Decoder;
-use crate::output::Output;
-use crate::recording::{Format, Padded};
+use crate::input::{ByteWindow, LONG_READ};
+use crate::library::SymphoniaDecoder;
+use crate::output::SampleSink;
 use crate::tags::{ID3_HEADER, id3_len, trailing_tags_start};
 
 /// Frames from one remembered offset to the next, until the table is thinned.
@@ -27,8 +27,8 @@ const MOST_PADDING: u64 = 2048;
 /// The bytes that SoX's decoder, libmad, needs to see after a frame.
 const SOX_GUARD: u64 = 8;
 
-pub(crate) struct Stream {
-    first: Header,
+pub(crate) struct Mp3Stream {
+    first: FrameHeader,
     /// Frames from one of the `offsets` to the next.
     spacing: u64,
     offsets: Vec<u64>,
@@ -40,15 +40,15 @@ pub(crate) struct Stream {
     in_sox: Option<Padded>,
 }
 
-pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Mp3Stream)> {
     window.read_ahead(LONG_READ);
     let start = skip_filler(window, start)?;
     let Some((start, first)) = next_frame(window, start)? else { return Err(no_frame(window, start)?) };
-    let summary = Summary::parse(&first, window.exactly(start, first.size, "an MP3 frame")?);
+    let summary = SummaryFrame::parse(&first, window.exactly(start, first.size, "an MP3 frame")?);
     let mut end = start + if summary.is_some() { first.size as u64 } else { 0 };
     let (has_summary, summary) = (summary.is_some(), summary.unwrap_or_default());
 
-    let mut stream = Stream {
+    let mut stream = Mp3Stream {
         first,
         spacing: SPACING,
         offsets: Vec::new(),
@@ -95,18 +95,18 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream
 
 /// The frame at `offset`, or after the ID3 tag that stands there, as it does in files that were joined.
 #[inline]
-fn next_frame(window: &mut Window, offset: u64) -> Result<Option<(u64, Header)>> {
+fn next_frame(window: &mut ByteWindow, offset: u64) -> Result<Option<(u64, FrameHeader)>> {
     let bytes = window.up_to(offset, HEADER_BYTES)?;
     // Zeros in place of a frame are more likely a hole than padding.
     if bytes.first().is_none_or(|&byte| byte == 0 || byte == 0xFF) {
-        return Ok(Header::parse(bytes).map(|header| (offset, header)));
+        return Ok(FrameHeader::parse(bytes).map(|header| (offset, header)));
     }
     let offset = skip_filler(window, offset)?;
-    Ok(Header::parse(window.up_to(offset, HEADER_BYTES)?).map(|header| (offset, header)))
+    Ok(FrameHeader::parse(window.up_to(offset, HEADER_BYTES)?).map(|header| (offset, header)))
 }
 
 /// Passes over ID3 tags and zeros.
-fn skip_filler(window: &mut Window, mut offset: u64) -> Result<u64> {
+fn skip_filler(window: &mut ByteWindow, mut offset: u64) -> Result<u64> {
     loop {
         let bytes = window.up_to(offset, ID3_HEADER)?;
         match id3_len(bytes).unwrap_or(bytes.iter().take_while(|&&byte| byte == 0).count() as u64) {
@@ -116,19 +116,21 @@ fn skip_filler(window: &mut Window, mut offset: u64) -> Result<u64> {
     }
 }
 
-fn no_frame(window: &mut Window, start: u64) -> Result<Error> {
+fn no_frame(window: &mut ByteWindow, start: u64) -> Result<Error> {
     let offset = skip_filler(window, start)?;
     Ok(match window.up_to(offset, HEADER_BYTES)? {
         [] => no_samples(),
-        bytes if Header::parse(bytes).is_some() => malformed(start, "expected an MP3 frame, but found zeros"),
-        bytes if Header::is_free_format(bytes) => unsupported("MP3 of a free bit rate"),
+        bytes if FrameHeader::parse(bytes).is_some() => {
+            malformed(start, "expected an MP3 frame, but found zeros")
+        }
+        bytes if FrameHeader::is_free_format(bytes) => unsupported("MP3 of a free bit rate"),
         bytes if bytes.len() < HEADER_BYTES => cut(offset, "inside an MP3 frame"),
         _ => malformed(offset, "expected an MP3 frame"),
     })
 }
 
 /// Makes sure that the walk over `span` stopped where the audio ends, and not at damage.
-fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: Range<u64>) -> Result<()> {
+fn check_end(window: &mut ByteWindow, summary: &SummaryFrame, frames: u64, span: Range<u64>) -> Result<()> {
     // Some encoders count the summary's own frame.
     let has_all_bytes = summary.bytes.is_some_and(|bytes| bytes <= span.end - span.start);
     if summary.frames == Some(frames) || summary.frames == Some(frames + 1) && has_all_bytes {
@@ -144,7 +146,7 @@ fn check_end(window: &mut Window, summary: &Summary, frames: u64, span: Range<u6
     summary.frames.map_or(Ok(()), |declared| Err(false_length(span.end, "MP3 frames", declared, frames)))
 }
 
-impl Stream {
+impl Mp3Stream {
     /// For samples that count the delay: the first frame to decode, the frame at which the walk to it starts, and the
     /// bytes from there on.
     fn approach(&self, wanted: &Range<u64>) -> (u64, u64, Range<u64>) {
@@ -157,7 +159,7 @@ impl Stream {
         (first_decoded, entry * self.spacing, self.offsets[entry as usize]..end.copied().unwrap_or(u64::MAX))
     }
 
-    fn check_signal(&self, header: &Header, offset: u64) -> Result<()> {
+    fn check_signal(&self, header: &FrameHeader, offset: u64) -> Result<()> {
         if header.same_signal(&self.first) {
             return Ok(());
         }
@@ -167,15 +169,15 @@ impl Stream {
     }
 }
 
-impl Format for Stream {
-    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+impl AudioFormat for Mp3Stream {
+    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         output.delay_by(self.delay);
         let (wanted, samples) = (output.wanted(), self.first.samples());
         let (first_decoded, first_walked, bytes) = self.approach(&wanted);
         let mut end = bytes.start;
         window.expect(bytes);
 
-        let mut decoder = Decoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")?;
+        let mut decoder = SymphoniaDecoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")?;
         let (mut reservoir, mut unread) = (Vec::new(), 0);
         for index in first_walked..wanted.end.div_ceil(samples) {
             let Some((offset, header)) = next_frame(window, end)? else { break };
@@ -217,11 +219,11 @@ impl Format for Stream {
         size_of_val(&*self.offsets)
     }
 
-    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+    fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         Ok(self.approach(&(samples.start + self.delay..samples.end + self.delay)).2)
     }
 
-    fn thinned(&self, step: usize) -> Option<Box<dyn Format>> {
+    fn thinned(&self, step: usize) -> Option<Box<dyn AudioFormat>> {
         let offsets: Vec<_> = self.offsets.iter().copied().step_by(step).collect();
         let spacing = self.spacing * step as u64;
         (offsets.len() > 1).then(|| Box::new(Self { spacing, offsets, ..*self }) as _)

@@ -1,6 +1,6 @@
 //! The Xing, Info or VBRI frame, which encoders put first to describe the others.
 
-use super::frame::{HEADER_BYTES, Header};
+use super::frame::{FrameHeader, HEADER_BYTES};
 use crate::input::big_endian;
 
 /// Samples by which every decoder lags, beyond the delay that the encoder records.
@@ -8,7 +8,7 @@ const DECODER_DELAY: u64 = 529;
 const VBRI_OFFSET: usize = 36;
 
 #[derive(Default)]
-pub(super) struct Summary {
+pub(super) struct SummaryFrame {
     pub frames: Option<u64>,
     pub bytes: Option<u64>,
     /// Decoded samples before the audio.
@@ -17,9 +17,9 @@ pub(super) struct Summary {
     pub padding: u64,
 }
 
-impl Summary {
+impl SummaryFrame {
     /// `None` for a frame of audio.
-    pub fn parse(header: &Header, frame: &[u8]) -> Option<Self> {
+    pub fn parse(header: &FrameHeader, frame: &[u8]) -> Option<Self> {
         // Encoders differ on whether a CRC moves the mark.
         let xing = [HEADER_BYTES + header.side_bytes(), header.payload_start()]
             .into_iter()

@@ -3,90 +3,43 @@
 //! Positions come from the packets themselves. The pages' granules, which remuxing leaves inexact,
 //! only tell how much to trim at each end.
 
+mod codec;
 mod opus;
 mod packets;
 mod vorbis;
 
 use std::ops::Range;
 
+use codec::{OggCodec, OggSignal, Positions};
 use framefeed_core::Result;
 pub(crate) use opus::Opus;
-use packets::{Cursor, Packet, Packets};
+use packets::{Packet, PacketCursor, Packets};
 pub(crate) use vorbis::Vorbis;
 
 use crate::faults::{malformed, no_samples, unsupported};
-use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::{LONG_READ, Window};
-use crate::output::Output;
-use crate::recording::Format;
-
-/// What the walk over the packets needs to know of a codec.
-pub(crate) trait Mapping: Clone + Send + Sync + 'static {
-    const CODEC: Codec;
-    /// Packets before the audio.
-    const HEADERS: usize;
-    type Decoder;
-
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)>;
-
-    /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
-    fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
-
-    /// Whether a decoder that starts after `packet` is right within `samples`, less than the pre-roll.
-    fn settles_within(_packet: &[u8], _samples: u64) -> bool {
-        false
-    }
-
-    fn opus_rate(&self) -> Option<u32> {
-        None
-    }
-
-    fn decoder(&self) -> Result<Self::Decoder>;
-
-    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
-    fn decode(
-        decoder: &mut Self::Decoder,
-        packet: &[u8],
-        offset: u64,
-        span: Span,
-        output: &mut Output,
-    ) -> Result<()>;
-
-    /// Takes back a decoder that met no error.
-    fn release(&self, _decoder: Self::Decoder) {}
-
-    fn heap_bytes(&self) -> usize;
-}
-
-type Span = Range<u64>;
-
-pub(crate) struct Signal {
-    rate: u32,
-    channels: usize,
-    /// Samples to drop at the start.
-    pre_skip: u64,
-    /// The most samples that a fresh decoder needs before it is right.
-    pre_roll: u64,
-}
+use crate::format::AudioFormat;
+use crate::info::{AudioInfo, Container, check_signal};
+use crate::input::{ByteWindow, LONG_READ};
+use crate::output::SampleSink;
 
 /// A packet, and the position after its samples.
 #[derive(Clone, Copy)]
-struct Point {
-    cursor: Cursor,
+struct PacketPoint {
+    cursor: PacketCursor,
     end: u64,
 }
 
-pub(crate) struct Stream<M> {
+pub(crate) struct OggStream<M> {
     mapping: M,
     /// From the first packet of audio on, about a second apart until the table is thinned.
-    points: Vec<Point>,
+    points: Vec<PacketPoint>,
     delay: u64,
     pre_roll: u64,
 }
 
 /// Whether the stream is Opus; otherwise it is Vorbis.
-pub(crate) fn is_opus(window: &mut Window, start: u64) -> Result<bool> {
-    let mut packets = Packets::at(window, Cursor { page: start, segment: 0 })?;
+pub(crate) fn is_opus(window: &mut ByteWindow, start: u64) -> Result<bool> {
+    let mut packets = Packets::at(window, PacketCursor { page: start, segment: 0 })?;
     let first = packets.next(window)?.ok_or_else(no_samples)?.bytes;
     let others: [(&[u8], &str); 4] =
         [(b"\x7FFLAC", "FLAC"), (b"Speex", "Speex"), (b"\x80theora", "Theora"), (b"fishead", "Skeleton")];
@@ -97,20 +50,20 @@ pub(crate) fn is_opus(window: &mut Window, start: u64) -> Result<bool> {
     Err(unsupported(format_args!("{} in Ogg", name.unwrap_or("a codec other than Vorbis and Opus"))))
 }
 
-pub(crate) fn open<M: Mapping>(window: &mut Window, start: u64) -> Result<(AudioInfo, Stream<M>)> {
+pub(crate) fn open<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, OggStream<M>)> {
     window.read_ahead(LONG_READ);
-    let mut packets = Packets::at(window, Cursor { page: start, segment: 0 })?;
+    let mut packets = Packets::at(window, PacketCursor { page: start, segment: 0 })?;
     let headers = (0..M::HEADERS).map(|_| Ok(packets.next(window)?.ok_or_else(no_samples)?.bytes.to_vec()));
     let (mapping, signal) = M::parse(&headers.collect::<Result<Vec<_>>>()?)?;
-    let Signal { rate, channels, pre_skip, pre_roll } = signal;
+    let OggSignal { rate, channels, pre_skip, pre_roll } = signal;
     check_signal(rate.into(), channels as u64)?;
 
-    let (mut points, mut pages) = (Vec::<Point>::new(), Pages::default());
+    let (mut points, mut pages) = (Vec::<PacketPoint>::new(), Granules::default());
     let (mut end, mut previous) = (0, 0);
     while let Some(packet) = packets.next(window)? {
         end += duration(&mapping, &packet, &mut previous)?;
         if !packet.bytes.is_empty() && points.last().is_none_or(|last| end >= last.end + u64::from(rate)) {
-            points.push(Point { cursor: packet.start, end });
+            points.push(PacketPoint { cursor: packet.start, end });
         }
         if let Some(granule) = packet.granule {
             pages.note(granule, end);
@@ -121,26 +74,26 @@ pub(crate) fn open<M: Mapping>(window: &mut Window, start: u64) -> Result<(Audio
     let delay = audio.start + pre_skip;
     let len = audio.end.saturating_sub(delay);
     let info = AudioInfo { container: Container::Ogg, codec: M::CODEC, rate, channels, len };
-    Ok((info, Stream { mapping, points, delay, pre_roll }))
+    Ok((info, OggStream { mapping, points, delay, pre_roll }))
 }
 
-fn duration<M: Mapping>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {
+fn duration<M: OggCodec>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {
     let duration = mapping.duration(packet.bytes, previous);
     duration.ok_or_else(|| malformed(packet.start.page, format!("the {} packet is damaged", M::CODEC)))
 }
 
 /// What the first and the last pages of audio say of the positions.
 #[derive(Default)]
-struct Pages {
+struct Granules {
     count: u64,
     /// The granule of the first decoded sample.
     origin: i128,
     last_granule: i128,
     /// The decoded samples of the last page.
-    last: Span,
+    last: Positions,
 }
 
-impl Pages {
+impl Granules {
     fn note(&mut self, granule: i64, end: u64) {
         if self.count == 0 {
             self.origin = i128::from(granule) - i128::from(end);
@@ -149,7 +102,7 @@ impl Pages {
     }
 
     /// The part of the `decoded` samples that is audio.
-    fn audio(&self, decoded: u64, rate: u32, offset: u64) -> Result<Span> {
+    fn audio(&self, decoded: u64, rate: u32, offset: u64) -> Result<Positions> {
         // A first page that counts too few samples trims the start, unless it is also the last.
         let origin = if self.count == 1 { self.origin.max(0) } else { self.origin };
         let to_position = |granule: i128| (granule - origin).clamp(0, u64::MAX.into()) as u64;
@@ -166,14 +119,14 @@ impl Pages {
     }
 }
 
-impl<M> Stream<M> {
+impl<M> OggStream<M> {
     /// Whether the decoder can do without a packet that ends at this position.
-    fn is_too_early(&self, end: u64, wanted: &Span) -> bool {
+    fn is_too_early(&self, end: u64, wanted: &Positions) -> bool {
         end + self.pre_roll <= wanted.start
     }
 
     /// For samples that count the delay: the point at which the walk to them starts, and the bytes from there on.
-    fn approach(&self, wanted: &Span) -> (&Point, Range<u64>) {
+    fn approach(&self, wanted: &Positions) -> (&PacketPoint, Range<u64>) {
         let points = &self.points;
         let point =
             &points[points.partition_point(|point| self.is_too_early(point.end, wanted)).saturating_sub(1)];
@@ -186,8 +139,8 @@ impl<M> Stream<M> {
     }
 }
 
-impl<M: Mapping> Format for Stream<M> {
-    fn read(&self, _: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+impl<M: OggCodec> AudioFormat for OggStream<M> {
+    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         output.delay_by(self.delay);
         let wanted = output.wanted();
         let (point, bytes) = self.approach(&wanted);
@@ -221,11 +174,11 @@ impl<M: Mapping> Format for Stream<M> {
         size_of_val(&*self.points) + self.mapping.heap_bytes()
     }
 
-    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+    fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         Ok(self.approach(&(samples.start + self.delay..samples.end + self.delay)).1)
     }
 
-    fn thinned(&self, step: usize) -> Option<Box<dyn Format>> {
+    fn thinned(&self, step: usize) -> Option<Box<dyn AudioFormat>> {
         let points: Vec<_> = self.points.iter().copied().step_by(step).collect();
         (points.len() > 1).then(|| Box::new(Self { mapping: self.mapping.clone(), points, ..*self }) as _)
     }

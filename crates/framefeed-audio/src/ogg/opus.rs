@@ -4,12 +4,12 @@ use framefeed_core::{Error, Place, Result};
 use ropus::OpusMSDecoder;
 use ropus::opus::decoder::opus_packet_get_nb_samples;
 
-use super::{Mapping, Signal, Span};
+use super::codec::{OggCodec, OggSignal, Positions};
 use crate::faults::unsupported;
 use crate::info::Codec;
 use crate::input::little_endian;
 use crate::library::contained;
-use crate::output::Output;
+use crate::output::SampleSink;
 use crate::pcm::from_i16;
 
 pub(super) const MAGIC: &[u8] = b"OpusHead";
@@ -27,24 +27,24 @@ pub(crate) struct Opus {
     stereo_streams: u8,
     /// For each channel, the decoded channel that it takes.
     sources: Vec<u8>,
-    /// In 256ths of a decibel.
+    /// The gain that the header asks for, in 256ths of a decibel.
     gain: i16,
     /// The rate of what was encoded, rounded up to one of [`OWN_RATES`].
     own_rate: u32,
 }
 
-pub(crate) struct Decoder {
+pub(crate) struct OpusState {
     inner: OpusMSDecoder,
     channels: usize,
     samples: Vec<i16>,
 }
 
-impl Mapping for Opus {
+impl OggCodec for Opus {
     const CODEC: Codec = Codec::Opus;
     const HEADERS: usize = 2;
-    type Decoder = Decoder;
+    type Decoder = OpusState;
 
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)> {
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, OggSignal)> {
         let damaged = || Error::malformed("the Opus header is damaged");
         let (head, table) = headers[0].split_first_chunk::<19>().ok_or_else(damaged)?;
         let (version, channels, family) = (head[8], usize::from(head[9]), head[18]);
@@ -71,7 +71,12 @@ impl Mapping for Opus {
             Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16, own_rate };
         Ok((
             opus,
-            Signal { rate: RATE, channels, pre_skip: little_endian(&head[10..12]), pre_roll: SILK_PRE_ROLL },
+            OggSignal {
+                rate: RATE,
+                channels,
+                pre_skip: little_endian(&head[10..12]),
+                pre_roll: SILK_PRE_ROLL,
+            },
         ))
     }
 
@@ -88,7 +93,7 @@ impl Mapping for Opus {
         Some(self.own_rate)
     }
 
-    fn decoder(&self) -> Result<Decoder> {
+    fn decoder(&self) -> Result<OpusState> {
         let (channels, streams, stereo) =
             (self.sources.len(), self.streams.into(), self.stereo_streams.into());
         let mut inner = contained("Opus header", || {
@@ -96,17 +101,17 @@ impl Mapping for Opus {
                 .map_err(|_| "its channels and streams do not fit together")
         })?;
         inner.set_gain(self.gain.into());
-        Ok(Decoder { inner, channels, samples: Vec::new() })
+        Ok(OpusState { inner, channels, samples: Vec::new() })
     }
 
     fn decode(
-        decoder: &mut Decoder,
+        decoder: &mut OpusState,
         packet: &[u8],
         offset: u64,
-        span: Span,
-        output: &mut Output,
+        span: Positions,
+        output: &mut SampleSink,
     ) -> Result<()> {
-        let Decoder { inner, channels, samples } = decoder;
+        let OpusState { inner, channels, samples } = decoder;
         let len = (span.end - span.start) as i32;
         samples.resize(len as usize * *channels, 0);
         contained("Opus packet", || {

@@ -5,7 +5,7 @@ use symphonia::core::checksum::Crc32;
 use symphonia::core::io::Monitor;
 
 use crate::faults::{cut, malformed, unsupported, wrong_checksum};
-use crate::input::{Window, little_endian};
+use crate::input::{ByteWindow, little_endian};
 
 const MAGIC: &[u8] = b"OggS\0";
 const HEADER_BYTES: usize = 27;
@@ -17,14 +17,14 @@ const FULL: u8 = 255;
 
 /// Where a packet starts.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+pub(super) struct PacketCursor {
     pub page: u64,
     pub segment: u8,
 }
 
 pub(super) struct Packet<'a> {
     pub bytes: &'a [u8],
-    pub start: Cursor,
+    pub start: PacketCursor,
     /// The stream's position after it, if it is the last to end on its page.
     pub granule: Option<i64>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Packets {
 }
 
 impl Packets {
-    pub fn at(window: &mut Window, cursor: Cursor) -> Result<Self> {
+    pub fn at(window: &mut ByteWindow, cursor: PacketCursor) -> Result<Self> {
         let mut packets = Self { offset: 0, page: Vec::new(), segment: 0, position: 0, packet: Vec::new() };
         packets.load(window, cursor.page)?;
         packets.position += total(packets.sizes().iter().take(cursor.segment.into()));
@@ -48,7 +48,7 @@ impl Packets {
     }
 
     /// `None` after the page that is marked as the last.
-    pub fn next(&mut self, window: &mut Window) -> Result<Option<Packet<'_>>> {
+    pub fn next(&mut self, window: &mut ByteWindow) -> Result<Option<Packet<'_>>> {
         self.packet.clear();
         let mut begun = None;
         loop {
@@ -58,7 +58,7 @@ impl Packets {
                 }
                 return Ok(None);
             };
-            let start = *begun.get_or_insert(Cursor { page: self.offset, segment: self.segment as u8 });
+            let start = *begun.get_or_insert(PacketCursor { page: self.offset, segment: self.segment as u8 });
             self.packet.extend(&self.page[self.position..][..size.into()]);
             (self.segment, self.position) = (self.segment + 1, self.position + usize::from(size));
             if size < FULL {
@@ -86,7 +86,7 @@ impl Packets {
         (little_endian(&self.page[14..18]), little_endian(&self.page[18..22]) as u32)
     }
 
-    fn turn_page(&mut self, window: &mut Window, inside_packet: bool) -> Result<bool> {
+    fn turn_page(&mut self, window: &mut ByteWindow, inside_packet: bool) -> Result<bool> {
         let offset = self.offset + self.page.len() as u64;
         if self.has(LAST) {
             if inside_packet {
@@ -115,7 +115,7 @@ impl Packets {
         Ok(true)
     }
 
-    fn load(&mut self, window: &mut Window, offset: u64) -> Result<()> {
+    fn load(&mut self, window: &mut ByteWindow, offset: u64) -> Result<()> {
         let header = window.exactly(offset, HEADER_BYTES, "an Ogg page")?;
         if !header.starts_with(MAGIC) {
             return Err(malformed(offset, "expected an Ogg page"));

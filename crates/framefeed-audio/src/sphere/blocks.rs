@@ -23,15 +23,15 @@ const LPC_BITS: u32 = 5;
 pub(super) type Fault = &'static str;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum SampleKind {
     Linear { bits: u32, zero: i32 },
     MuLaw { has_two_zeros: bool },
 }
 
 /// What holds for the whole stream.
-pub(super) struct Layout {
+pub(super) struct ShortenLayout {
     pub version: u8,
-    pub kind: Kind,
+    pub kind: SampleKind,
     /// Samples that predictors may look back.
     pub history: usize,
     /// Blocks whose means make the running mean.
@@ -40,7 +40,7 @@ pub(super) struct Layout {
 
 /// All that the next blocks depend on.
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct ShortenState {
     pub block: usize,
     pub shift: u32,
     /// For each channel, its last samples and then its last means.
@@ -53,7 +53,7 @@ pub(super) fn long(bits: &mut Bits) -> Result<usize, Fault> {
     if len < 32 { Ok(bits.rice(len) as usize) } else { Err("a number is too long") }
 }
 
-impl Layout {
+impl ShortenLayout {
     pub fn memory_per_channel(&self) -> usize {
         self.history + self.means
     }
@@ -62,7 +62,7 @@ impl Layout {
     pub fn next_block(
         &self,
         bits: &mut Bits,
-        state: &mut State,
+        state: &mut ShortenState,
         channel: usize,
         samples: &mut Vec<i32>,
     ) -> Result<bool, Fault> {
@@ -140,8 +140,8 @@ impl Layout {
 
     fn running_mean(&self, means: &[i32], shift: u32) -> i32 {
         match self.kind {
-            Kind::Linear { zero, .. } if means.is_empty() => zero,
-            Kind::MuLaw { .. } if means.is_empty() => 0,
+            SampleKind::Linear { zero, .. } if means.is_empty() => zero,
+            SampleKind::MuLaw { .. } if means.is_empty() => 0,
             _ => (self.mean(means) >> if self.version >= 2 { shift } else { 0 }) as i32,
         }
     }
@@ -163,14 +163,14 @@ impl Layout {
     fn to_16_bits(&self, samples: &mut [i32], shift: u32) -> Result<(), Fault> {
         let mut all_fit = true;
         match self.kind {
-            Kind::Linear { bits, zero } => {
+            SampleKind::Linear { bits, zero } => {
                 for sample in samples {
                     let value = (i64::from(*sample) << shift).wrapping_sub(zero.into());
                     all_fit &= (-1 << (bits - 1)..1 << (bits - 1)).contains(&value);
                     *sample = (value as i32) << (16 - bits);
                 }
             }
-            Kind::MuLaw { has_two_zeros } => {
+            SampleKind::MuLaw { has_two_zeros } => {
                 for sample in samples {
                     let value = ranks::sample(*sample, shift, has_two_zeros);
                     all_fit &= value.is_some();

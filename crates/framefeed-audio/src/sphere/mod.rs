@@ -9,7 +9,7 @@ pub(crate) use shorten::Shorten;
 
 use crate::faults::{cut, false_length, malformed, unsupported};
 use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::Window;
+use crate::input::ByteWindow;
 use crate::pcm::{Coding, Pcm};
 
 /// The magic and the header's size, each on a line of eight bytes.
@@ -18,18 +18,18 @@ const LONGEST_HEADER: usize = 1 << 20;
 /// Writers may fill the last block of this size.
 const BLOCK_BYTES: u64 = 1024;
 
-pub(crate) enum Samples {
+pub(crate) enum SphereSamples {
     Plain(Pcm),
     Shorten(Shorten),
 }
 
-pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Samples)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, SphereSamples)> {
     let preamble = window.exactly(start, PREAMBLE_BYTES, "the SPHERE header")?;
     let size = parse_number(&preamble[8..])
         .filter(|size| (PREAMBLE_BYTES..=LONGEST_HEADER).contains(&(*size as usize)));
     let size = size.ok_or_else(|| malformed(start + 8, "expected the size of the SPHERE header"))?;
     let header =
-        Header::parse(&window.exactly(start, size as usize, "the SPHERE header")?[PREAMBLE_BYTES..])?;
+        SphereHeader::parse(&window.exactly(start, size as usize, "the SPHERE header")?[PREAMBLE_BYTES..])?;
     let rate = header.number("sample_rate")?.ok_or_else(|| missing("sample_rate"))?;
     let (channels, declared) = (header.number("channel_count")?.unwrap_or(1), header.number("sample_count")?);
     check_signal(rate, channels)?;
@@ -40,7 +40,7 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Sample
         let len = declared.ok_or_else(|| missing("sample_count"))?;
         return Ok((
             info(Codec::Shorten, len),
-            Samples::Shorten(Shorten::open(window, start, channels, len)?),
+            SphereSamples::Shorten(Shorten::open(window, start, channels, len)?),
         ));
     };
     if window.up_to(start, shorten::MAGIC.len())? == shorten::MAGIC {
@@ -58,7 +58,7 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Sample
         None if available % row_bytes != 0 => return Err(cut(window.size(), "inside a sample")),
         _ => declared.unwrap_or(found),
     };
-    Ok((info(coding.codec(), len), Samples::Plain(Pcm { start, coding, order })))
+    Ok((info(coding.codec(), len), SphereSamples::Plain(Pcm { start, coding, order })))
 }
 
 fn missing(name: &str) -> Error {
@@ -73,9 +73,9 @@ fn parse_number(text: &[u8]) -> Option<u64> {
 }
 
 /// The names and values of the lines `name -type value`.
-struct Header<'a>(Vec<(&'a [u8], &'a [u8])>);
+struct SphereHeader<'a>(Vec<(&'a [u8], &'a [u8])>);
 
-impl<'a> Header<'a> {
+impl<'a> SphereHeader<'a> {
     fn parse(text: &'a [u8]) -> Result<Self> {
         let mut fields = Vec::new();
         for line in text.split(|&byte| byte == b'\n') {

@@ -9,14 +9,14 @@ use std::sync::Mutex;
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 
-use super::blocks::{Fault, Kind, LONGEST_BLOCK, Layout, MOST_HISTORY, State, long};
+use super::blocks::{Fault, LONGEST_BLOCK, MOST_HISTORY, SampleKind, ShortenLayout, ShortenState, long};
 use crate::bits::Bits;
 use crate::faults::{cut, false_length, malformed, unsupported};
+use crate::format::AudioFormat;
 use crate::info::AudioInfo;
-use crate::input::{LONG_READ, Window};
-use crate::output::Output;
+use crate::input::{ByteWindow, LONG_READ};
+use crate::output::SampleSink;
 use crate::recognize::HEAD_BYTES;
-use crate::recording::Format;
 
 pub(super) const MAGIC: &[u8] = b"ajkg";
 /// Samples from one restart point to the next.
@@ -24,22 +24,22 @@ const SPACING: u64 = 8192;
 const MOST_MEANS: usize = 64;
 
 #[derive(Clone)]
-struct Point {
-    /// In the file.
+struct RestartPoint {
+    /// The bit of the file at which its block starts.
     bit: u64,
     sample: u64,
-    state: State,
+    state: ShortenState,
 }
 
 pub(crate) struct Shorten {
-    layout: Layout,
-    points: Mutex<Vec<Point>>,
+    layout: ShortenLayout,
+    points: Mutex<Vec<RestartPoint>>,
     /// What the points will take once the whole stream has been read.
     heap_bytes: usize,
 }
 
 impl Shorten {
-    pub(super) fn open(window: &mut Window, start: u64, channels: usize, len: u64) -> Result<Self> {
+    pub(super) fn open(window: &mut ByteWindow, start: u64, channels: usize, len: u64) -> Result<Self> {
         let size = window.size();
         let bytes = window.up_to(start, HEAD_BYTES / 2)?;
         let version = match bytes.strip_prefix(MAGIC) {
@@ -72,30 +72,30 @@ impl Shorten {
             return Err(malformed(start, message));
         }
         let (kind, zero) = match kind {
-            0 | 8 => (Kind::MuLaw { has_two_zeros: kind == 8 }, 0),
+            0 | 8 => (SampleKind::MuLaw { has_two_zeros: kind == 8 }, 0),
             1..=6 => {
                 let bits = if kind <= 2 { 8 } else { 16 };
                 let zero = if kind % 2 == 0 { 1 << (bits - 1) } else { 0 };
-                (Kind::Linear { bits, zero }, zero)
+                (SampleKind::Linear { bits, zero }, zero)
             }
             7 => return Err(unsupported("shorten of lossy µ-law")),
             9 | 10 => return Err(unsupported("shorten of A-law")),
             _ => return Err(unsupported(format_args!("shorten of sample type {kind}"))),
         };
-        let layout = Layout { version, kind, history: order.max(3), means };
+        let layout = ShortenLayout { version, kind, history: order.max(3), means };
         let memory = [vec![0; layout.history], vec![zero; means]].concat().repeat(channels);
-        let point_bytes = size_of::<Point>() + size_of_val(&*memory);
+        let point_bytes = size_of::<RestartPoint>() + size_of_val(&*memory);
         let heap_bytes = point_bytes * (1 + (len / SPACING).min(size) as usize);
-        let first = Point {
+        let first = RestartPoint {
             bit: 8 * start + bits.position as u64,
             sample: 0,
-            state: State { block, shift: 0, memory },
+            state: ShortenState { block, shift: 0, memory },
         };
         Ok(Self { layout, points: Mutex::new(vec![first]), heap_bytes })
     }
 
     /// The last restart point before some samples, and the bytes from there on.
-    fn approach(&self, wanted: Range<u64>) -> (Point, Range<u64>) {
+    fn approach(&self, wanted: Range<u64>) -> (RestartPoint, Range<u64>) {
         let points = lock(&self.points);
         let point = &points[points.partition_point(|point| point.sample <= wanted.start) - 1];
         let last = points.get(points.partition_point(|point| point.sample < wanted.end) + 1);
@@ -103,7 +103,12 @@ impl Shorten {
     }
 
     /// Decodes a block of each channel, and moves `point` past them. False at the end of the stream.
-    fn advance(&self, window: &mut Window, point: &mut Point, planes: &mut [Vec<i32>]) -> Result<bool> {
+    fn advance(
+        &self,
+        window: &mut ByteWindow,
+        point: &mut RestartPoint,
+        planes: &mut [Vec<i32>],
+    ) -> Result<bool> {
         for (channel, plane) in planes.iter_mut().enumerate() {
             let (offset, left) = (point.bit / 8, window.size() - point.bit / 8);
             // A block's size shows only in decoding it. This is ample, and the rare longer one gets more.
@@ -132,12 +137,12 @@ impl Shorten {
     }
 }
 
-impl Format for Shorten {
-    fn extent(&self, _: &AudioInfo, _: &mut Window, samples: Range<u64>) -> Result<Range<u64>> {
+impl AudioFormat for Shorten {
+    fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
         Ok(self.approach(samples).1)
     }
 
-    fn read(&self, info: &AudioInfo, window: &mut Window, output: &mut Output) -> Result<()> {
+    fn read(&self, info: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         let (mut point, bytes) = self.approach(output.wanted());
         window.expect(bytes);
         let mut planes = vec![Vec::new(); info.channels];

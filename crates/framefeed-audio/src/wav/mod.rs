@@ -7,7 +7,7 @@ pub use write::{float_wav_bytes, wav_bytes};
 
 use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
 use crate::info::{AudioInfo, Container, check_signal};
-use crate::input::{Window, big_endian, little_endian};
+use crate::input::{ByteWindow, big_endian, little_endian};
 use crate::pcm::{Coding, Pcm};
 
 const INTEGER: u64 = 1;
@@ -20,7 +20,7 @@ const CHUNK_HEADER: u64 = 8;
 
 /// The contents of a `fmt` chunk.
 #[derive(Clone, Copy)]
-struct Signal {
+struct FmtChunk {
     coding: Coding,
     rate: u32,
     channels: usize,
@@ -28,12 +28,12 @@ struct Signal {
 
 /// The samples' place. A header written to a pipe cannot know their size.
 #[derive(Clone, Copy)]
-struct Data {
+struct DataChunk {
     start: u64,
     declared: Option<u64>,
 }
 
-pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Pcm)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Pcm)> {
     match open_as_far_as_it_goes(window, start)? {
         (info, pcm, None) => Ok((info, pcm)),
         (_, pcm, Some(bytes)) => {
@@ -42,13 +42,13 @@ pub(crate) fn open(window: &mut Window, start: u64) -> Result<(AudioInfo, Pcm)> 
     }
 }
 
-/// Also gives the bytes of samples that the header declares, if the file has fewer.
+/// Opens a file that may be cut short. It also gives the bytes of samples that the header declares, if the file has fewer.
 pub(crate) fn open_as_far_as_it_goes(
-    window: &mut Window,
+    window: &mut ByteWindow,
     start: u64,
 ) -> Result<(AudioInfo, Pcm, Option<u64>)> {
     let order = if window.up_to(start, 4)? == b"RIFX" { ByteOrder::Big } else { ByteOrder::Little };
-    let (Signal { coding, rate, channels }, data) = find_chunks(window, start + 12, order)?;
+    let (FmtChunk { coding, rate, channels }, data) = find_chunks(window, start + 12, order)?;
     let (row_bytes, available) = (coding.bytes() * channels as u64, window.size() - data.start);
     let bytes = data.declared.unwrap_or(available).min(available);
     let ends_in_pad_byte = bytes % row_bytes == 1 && bytes % 2 == 0;
@@ -69,7 +69,7 @@ pub(crate) fn open_as_far_as_it_goes(
     ))
 }
 
-fn find_chunks(window: &mut Window, mut offset: u64, order: ByteOrder) -> Result<(Signal, Data)> {
+fn find_chunks(window: &mut ByteWindow, mut offset: u64, order: ByteOrder) -> Result<(FmtChunk, DataChunk)> {
     let (mut signal, mut data, mut long_size) = (None, None, None);
     loop {
         if let (Some(signal), Some(data)) = (signal, data) {
@@ -98,7 +98,7 @@ fn find_chunks(window: &mut Window, mut offset: u64, order: ByteOrder) -> Result
                 if size == 0 && only_chunks_follow(window, body, order)? {
                     return Err(no_samples());
                 }
-                data = Some(Data { start: body, declared: (!piped).then_some(size) });
+                data = Some(DataChunk { start: body, declared: (!piped).then_some(size) });
             }
             _ if !is_name(id) => return Err(malformed(offset, "expected the name of a WAV chunk")),
             _ => {}
@@ -117,7 +117,7 @@ fn number(bytes: &[u8], order: ByteOrder) -> u64 {
     if order == ByteOrder::Big { big_endian(bytes) } else { little_endian(bytes) }
 }
 
-fn chunk_at(window: &mut Window, offset: u64, order: ByteOrder) -> Result<Option<([u8; 4], u64)>> {
+fn chunk_at(window: &mut ByteWindow, offset: u64, order: ByteOrder) -> Result<Option<([u8; 4], u64)>> {
     let header = window.up_to(offset, CHUNK_HEADER as usize)?.as_chunks::<4>().0;
     Ok(if let [id, size] = header { Some((*id, number(size, order))) } else { None })
 }
@@ -133,7 +133,7 @@ fn is_placeholder(size: u64, available: u64) -> bool {
 }
 
 /// Tells a recording that is truly empty from one whose size was never filled in.
-fn only_chunks_follow(window: &mut Window, mut offset: u64, order: ByteOrder) -> Result<bool> {
+fn only_chunks_follow(window: &mut ByteWindow, mut offset: u64, order: ByteOrder) -> Result<bool> {
     while let Some((_, size)) = chunk_at(window, offset, order)?.filter(|&(id, _)| is_name(id)) {
         offset += CHUNK_HEADER + size;
         offset += u64::from(size % 2 == 1 && offset < window.size());
@@ -141,7 +141,7 @@ fn only_chunks_follow(window: &mut Window, mut offset: u64, order: ByteOrder) ->
     Ok(offset == window.size())
 }
 
-fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<Signal> {
+fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<FmtChunk> {
     let field = |at: usize, len: usize| match chunk.get(at..at + len) {
         Some(bytes) => Ok(number(bytes, order)),
         None => Err(malformed(offset, format!("the fmt chunk has only {} bytes", chunk.len()))),
@@ -175,5 +175,5 @@ fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<Signal> {
         let message = format!("the block size is {row_bytes}, but {channels} channels have {bits} bits each");
         return Err(malformed(offset, message));
     }
-    Ok(Signal { coding, rate: rate as u32, channels: channels as usize })
+    Ok(FmtChunk { coding, rate: rate as u32, channels: channels as usize })
 }

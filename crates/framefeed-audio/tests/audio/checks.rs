@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use framefeed_audio::{AudioInfo, Channel, Input, Recording};
+use framefeed_audio::{AudioInfo, AudioInput, Channel, Recording};
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 
 pub fn fixture(name: &str) -> Vec<u8> {
@@ -94,7 +94,7 @@ impl Counted {
     }
 }
 
-impl Input for Counted {
+impl AudioInput for Counted {
     fn size(&self) -> u64 {
         self.0.size()
     }

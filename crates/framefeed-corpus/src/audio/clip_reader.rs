@@ -14,7 +14,7 @@ use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
 use super::route::{Route, Stored};
 use super::span::Span;
-use framefeed_audio::{AudioInfo, Input, Levels, Recording};
+use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
 
 /// Gives [`Clip`]s one rate and one number of channels.
 pub struct ClipReader {
@@ -136,7 +136,7 @@ impl ClipReader {
 
     /// The bytes of the clip's audio file, if the stream is all of that file but for its rate.
     pub fn original(&self, clip: &Clip) -> Option<Result<Bytes>> {
-        let copy = |recording: &Recording, input: &dyn Input| {
+        let copy = |recording: &Recording, input: &dyn AudioInput| {
             let (route, range) = self.route(clip, recording.into())?;
             let is_all = range == (0..route.shape.len) && recording.info().channels == self.channels;
             // Without its manifest, a file that ends before its header says would count as damaged.
@@ -221,7 +221,7 @@ impl ClipReader {
         &self,
         clip: &Clip,
         need: Need,
-        work: impl FnOnce(&Recording, &dyn Input) -> Result<T>,
+        work: impl FnOnce(&Recording, &dyn AudioInput) -> Result<T>,
     ) -> Result<T> {
         let done = self.recording(clip, need).and_then(|(recording, input)| work(&recording.0, &input));
         done.map_err(|error| error.in_file(&clip.path))

@@ -8,7 +8,7 @@ use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::{FileReader, StampedFile};
 use framefeed_io::{Cached, Lease};
 
-use framefeed_audio::{Input, Recording};
+use framefeed_audio::{AudioInput, Recording};
 
 /// A file up to this size that is wanted whole is read in one call.
 pub(super) const SHORT_FILE: u64 = 4 << 20;
@@ -18,7 +18,7 @@ pub(super) const MOST_FETCHED: u64 = 32 << 20;
 
 /// An open file, or the audio at an offset of an archive.
 pub(super) struct FileInput {
-    file: Box<dyn Input + Send>,
+    file: Box<dyn AudioInput + Send>,
     bytes: Range<u64>,
     pub(super) keeps_reads: bool,
 }
@@ -41,7 +41,7 @@ impl FileInput {
         Ok(Self { bytes, ..self })
     }
 
-    pub(super) fn of(file: impl Input + Send + 'static) -> Self {
+    pub(super) fn of(file: impl AudioInput + Send + 'static) -> Self {
         Self { bytes: 0..file.size(), file: Box::new(file), keeps_reads: false }
     }
 
@@ -78,7 +78,7 @@ impl FileInput {
     }
 }
 
-impl Input for FileInput {
+impl AudioInput for FileInput {
     fn size(&self) -> u64 {
         self.bytes.end - self.bytes.start
     }
@@ -91,7 +91,7 @@ impl Input for FileInput {
 /// A file on a disk or in a store.
 pub struct OpenFile(pub FileReader);
 
-impl Input for OpenFile {
+impl AudioInput for OpenFile {
     fn size(&self) -> u64 {
         self.0.file().size()
     }
@@ -111,7 +111,7 @@ struct FetchedRanges {
     kept: Mutex<Vec<(u64, Bytes, Lease)>>,
 }
 
-impl Input for FetchedRanges {
+impl AudioInput for FetchedRanges {
     fn size(&self) -> u64 {
         self.object.size()
     }

@@ -9,7 +9,7 @@ use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 
 use super::route::{Stored, UNTOLD};
-use framefeed_audio::{Input, Recording};
+use framefeed_audio::{AudioInput, Recording};
 
 /// A file that holds many audio files. Some lie in *pieces*, which must be unpacked whole.
 pub trait Archive: Send + Sync {
@@ -30,7 +30,7 @@ pub struct StoredForm(pub(super) Stored);
 
 impl StoredForm {
     /// Reads the header.
-    pub fn of(input: &dyn Input) -> Result<Self> {
+    pub fn of(input: &dyn AudioInput) -> Result<Self> {
         Recording::open(input).map(|recording| Self(Stored::from(&recording)))
     }
 

@@ -8,7 +8,7 @@ use super::clip::Clip;
 use super::reach::Need;
 use super::route::{Route, Stored};
 use super::span::SLACK_SECONDS;
-use framefeed_audio::{Container, Input, Recording};
+use framefeed_audio::{AudioInput, Container, Recording};
 
 /// The facts of one clip. A sample of them stands for a corpus.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +43,7 @@ impl Clip {
     }
 
     /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
-    pub(super) fn open(&self, input: &dyn Input) -> Result<Recording> {
+    pub(super) fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
         Recording::open(input).or_else(|error| {
             let declared = self.declared.filter(|_| self.is_whole_file());
             let vouched = declared.and_then(|declared| {

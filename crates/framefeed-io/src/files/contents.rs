@@ -10,7 +10,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 
 use super::remote::{Object, Wanted};
 use super::spill::{gunzip, spill};
-use super::stamp::{FileKind, Stamp, not_regular};
+use super::stamp::{Stamp, StampKind, not_regular};
 use super::stamped::StampedFile;
 use super::text::decode_text;
 use super::{mapping, open};
@@ -28,7 +28,7 @@ impl StampedFile {
     /// Opens the file, which must be a regular, local one. A [`reader`](Self::reader) can be of an object too.
     pub fn open(&self) -> Result<File> {
         // Merely opening a device or a pipe can have effects.
-        if self.kind() == Some(FileKind::Stream) || self.object()?.is_some() {
+        if self.kind() == Some(StampKind::Stream) || self.object()?.is_some() {
             return Err(not_regular().in_file(&self.path));
         }
         self.with_file(|file, metadata| if metadata.is_file() { Ok(file) } else { Err(not_regular()) })
@@ -97,7 +97,7 @@ impl StampedFile {
 
     /// Asks for some bytes, if it is an object.
     pub fn hint(&self, range: Range<u64>, hints: &mut Hints) {
-        if let Some(Stamp { size, node, kind: FileKind::Object, .. }) = self.stamp
+        if let Some(Stamp { size, node, kind: StampKind::Object, .. }) = self.stamp
             && range.start < range.end
             && range.end <= size
         {

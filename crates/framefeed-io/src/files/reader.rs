@@ -11,19 +11,19 @@ use super::stamped::StampedFile;
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 
-/// A request costs as much as many bytes, so those that follow each other grow from the first size to the second.
+/// A request costs as much as many bytes, so a run of sequential requests grows from the first size to the second.
 const REQUESTS: Range<u64> = 64 << 10..8 << 20;
 
-enum Backing {
+enum ReadFrom {
     Local(File),
-    /// With the bytes that were fetched last, and where they start.
+    /// An object. The reader keeps the offset and the bytes of its last request.
     Remote(Mutex<(u64, Bytes)>),
 }
 
 /// An open [`StampedFile`]. Its I/O errors wrap an [`Error`](framefeed_core::Error), which `Error::from` gives back.
 pub struct FileReader {
     file: StampedFile,
-    source: Backing,
+    source: ReadFrom,
     /// Where [`Read`] goes on.
     position: u64,
 }
@@ -32,8 +32,8 @@ impl StampedFile {
     /// Opens the file, which must be a regular one or an object.
     pub fn reader(&self) -> Result<FileReader> {
         let source = match self.object()? {
-            Some(_) => Backing::Remote(Mutex::default()),
-            None => Backing::Local(self.open()?),
+            Some(_) => ReadFrom::Remote(Mutex::default()),
+            None => ReadFrom::Local(self.open()?),
         };
         Ok(FileReader { file: self.clone(), source, position: 0 })
     }
@@ -50,8 +50,8 @@ impl FileReader {
         self.file.check_range(&range)?;
         let len = range.end - range.start;
         match &self.source {
-            Backing::Local(file) => self.file.read_open(file, range),
-            Backing::Remote(last) => {
+            ReadFrom::Local(file) => self.file.read_open(file, range),
+            ReadFrom::Remote(last) => {
                 let (start, bytes) = &mut *lock(last);
                 let held = bytes.len() as u64;
                 if range.start < *start || range.end > *start + held {
@@ -70,7 +70,7 @@ impl FileReader {
     /// Fills `out` with the bytes at `offset`.
     pub fn read_exact_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
         #[cfg(unix)]
-        if let Backing::Local(file) = &self.source {
+        if let ReadFrom::Local(file) = &self.source {
             return Ok(std::os::unix::fs::FileExt::read_exact_at(file, out, offset)?);
         }
         if !out.is_empty() {

@@ -10,7 +10,7 @@ use tempfile::{SpooledData, SpooledTempFile};
 use super::mapping;
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
-/// Less than this stays on the heap.
+/// Fewer bytes than this stay on the heap.
 const SMALL: usize = 1 << 16;
 /// Manifests shrink to a thirtieth or so. Past this ratio and this size, a file would only fill the disk.
 const MAX_RATIO: u64 = 500;

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::remote::{Object, StoreHandle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum FileKind {
+pub(super) enum StampKind {
     File,
     Folder,
     /// A pipe or a device.
@@ -29,7 +29,7 @@ pub(super) struct Stamp {
     pub(super) changed: i64,
     /// The inode; in a store, the version.
     pub(super) node: u64,
-    pub(super) kind: FileKind,
+    pub(super) kind: StampKind,
 }
 
 /// The error for a file that is no longer what it was.
@@ -54,19 +54,19 @@ impl Stamp {
         let (changed, node) = (0, 0);
         let (size, modified) = (metadata.len(), metadata.modified().map_or(0, nanoseconds));
         let kind = match (metadata.is_file(), metadata.is_dir()) {
-            (true, _) => FileKind::File,
-            (_, true) => FileKind::Folder,
-            _ => FileKind::Stream,
+            (true, _) => StampKind::File,
+            (_, true) => StampKind::Folder,
+            _ => StampKind::Stream,
         };
         Self { size, modified, changed, node, kind }
     }
 
-    pub(super) fn remote(size: u64, version: u64, kind: FileKind) -> Self {
+    pub(super) fn remote(size: u64, version: u64, kind: StampKind) -> Self {
         Self { size, modified: 0, changed: version.cast_signed(), node: version, kind }
     }
 
     pub(super) fn of_listing(names: &[String]) -> Self {
-        Self::remote(0, xxh3_64(names.join("\0").as_bytes()), FileKind::Folder)
+        Self::remote(0, xxh3_64(names.join("\0").as_bytes()), StampKind::Folder)
     }
 
     pub(super) fn of_url(url: &str, store: &StoreHandle) -> Result<Option<Self>> {
@@ -75,14 +75,14 @@ impl Stamp {
         // Some stores and tools have an empty object for each folder.
         let below = if object.is_none_or(|object| object.size == 0) { store.list(url)? } else { None };
         let folder = below.filter(|names| !names.is_empty()).map(|names| Self::of_listing(&names));
-        Ok(folder.or(object.map(|Object { size, version }| Self::remote(size, version, FileKind::Object))))
+        Ok(folder.or(object.map(|Object { size, version }| Self::remote(size, version, StampKind::Object))))
     }
 
     /// A file counts as replaced only if both its inode and its time of change differ. `chmod` or a new link moves the
     /// time alone, and some file systems make inode numbers up anew.
     pub(super) fn is_same_file(&self, now: &Self) -> bool {
         let same_node = self.node == now.node || self.changed == now.changed;
-        (self.kind, now.kind) == (FileKind::Stream, FileKind::Stream)
+        (self.kind, now.kind) == (StampKind::Stream, StampKind::Stream)
             || ((self.size, self.modified) == (now.size, now.modified) && same_node)
     }
 
@@ -91,7 +91,7 @@ impl Stamp {
         const SECOND: i64 = 1_000_000_000;
         let is_rounded = copy.modified % SECOND == 0 && copy.modified / SECOND == self.modified / SECOND;
         self.kind == copy.kind
-            && (self.size == copy.size || self.kind == FileKind::Folder)
+            && (self.size == copy.size || self.kind == StampKind::Folder)
             && (self.modified == copy.modified || is_rounded)
     }
 }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use framefeed_core::{Error, ErrorKind, Result};
 
 use super::remote::{self, Object, StoreHandle};
-use super::stamp::{FileKind, Stamp, changed, nanoseconds, not_regular};
+use super::stamp::{Stamp, StampKind, changed, nanoseconds, not_regular};
 use super::threads::side_by_side;
 
 /// The requests for stamps that are under way at once.
@@ -52,7 +52,7 @@ impl Hash for StampedFile {
 impl StampedFile {
     pub(crate) fn new(path: PathBuf, store: &StoreHandle) -> Self {
         let Some(url) = remote::url(&path) else { return Self::local(path) };
-        let stamp = Stamp::of_url(&url, store).unwrap_or(Some(Stamp::remote(0, 0, FileKind::Unknown)));
+        let stamp = Stamp::of_url(&url, store).unwrap_or(Some(Stamp::remote(0, 0, StampKind::Unknown)));
         Self { path: url.into(), stamp, store: store.clone() }
     }
 
@@ -84,24 +84,24 @@ impl StampedFile {
         self.stamp.map_or(0, |stamp| stamp.size)
     }
 
-    pub(super) fn kind(&self) -> Option<FileKind> {
+    pub(super) fn kind(&self) -> Option<StampKind> {
         self.stamp.map(|stamp| stamp.kind)
     }
 
     /// Whether there was a regular file or an object. If its store did not answer there may be, and reading it will tell.
     pub fn is_file(&self) -> bool {
-        matches!(self.kind(), Some(FileKind::File | FileKind::Object | FileKind::Unknown))
+        matches!(self.kind(), Some(StampKind::File | StampKind::Object | StampKind::Unknown))
     }
 
     /// Whether there was a folder.
     pub fn is_folder(&self) -> bool {
-        self.kind() == Some(FileKind::Folder)
+        self.kind() == Some(StampKind::Folder)
     }
 
     /// Whether it is in a store.
     pub fn is_remote(&self) -> bool {
         match self.kind() {
-            Some(FileKind::File | FileKind::Stream) => false,
+            Some(StampKind::File | StampKind::Stream) => false,
             _ => remote::url(&self.path).is_some(),
         }
     }
@@ -114,10 +114,10 @@ impl StampedFile {
     pub fn object(&self) -> Result<Option<Object>> {
         let fault = match self.stamp {
             _ if !self.is_remote() => return Ok(None),
-            Some(Stamp { size, node, kind: FileKind::Object, .. }) => {
+            Some(Stamp { size, node, kind: StampKind::Object, .. }) => {
                 return Ok(Some(Object { size, version: node }));
             }
-            Some(Stamp { kind: FileKind::Unknown, .. }) => {
+            Some(Stamp { kind: StampKind::Unknown, .. }) => {
                 Stamp::of_url(&self.path.to_string_lossy(), &self.store).err().unwrap_or_else(|| {
                     Error::new(ErrorKind::Unavailable, "the store did not answer, but does now")
                 })
@@ -165,8 +165,8 @@ impl StampedFile {
     pub(super) fn has_stamp_of(&self, later: &Self) -> bool {
         match (self.stamp, later.stamp) {
             (Some(before), Some(now)) => {
-                ![FileKind::Stream, FileKind::Unknown].contains(&before.kind)
-                    && (before.kind, before.node) != (FileKind::Object, 0)
+                ![StampKind::Stream, StampKind::Unknown].contains(&before.kind)
+                    && (before.kind, before.node) != (StampKind::Object, 0)
                     && before.is_same_file(&now)
                     && before.changed == now.changed
             }

@@ -24,15 +24,15 @@ pub struct FileVersions {
 }
 
 struct Seen {
-    /// In nanoseconds since 1970.
+    /// When the corpus was opened, in nanoseconds since 1970.
     opened: i64,
-    /// By a hash of the path.
+    /// The first version of each file, by a hash of its path.
     versions: HashMap<u64, Version>,
     /// The kinds of [`access`] that files had when the corpus was opened.
     accesses: HashSet<[u64; 4]>,
 }
 
-/// Hashes of a stamp.
+/// A stamp in 8 bytes: one hash of its size and time of modification, and one of its inode.
 #[derive(Clone, Copy)]
 struct Version {
     contents: u32,

@@ -16,9 +16,9 @@ use framefeed_core::sync::lock;
 const PAUSE_FOR_EACH_FILE: Duration = Duration::from_micros(20);
 
 /// Watches the mapped files for one corpus.
-pub struct MappingWatch(Mutex<Known>);
+pub struct MappingWatch(Mutex<WatchState>);
 
-struct Known {
+struct WatchState {
     alarms: usize,
     /// The entries of [`UNMAPPED`] that have been dealt with.
     unmapped: usize,
@@ -33,7 +33,7 @@ impl Default for MappingWatch {
         let alarms = ALARMS.load(Ordering::SeqCst);
         let unmapped = if alarms == 0 { 0 } else { lock(&UNMAPPED).len() };
         let next_look = Instant::now();
-        Self(Mutex::new(Known { alarms, unmapped, next_look, foreign: HashSet::new(), changed: None }))
+        Self(Mutex::new(WatchState { alarms, unmapped, next_look, foreign: HashSet::new(), changed: None }))
     }
 }
 

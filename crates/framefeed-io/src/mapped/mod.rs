@@ -19,9 +19,9 @@ const SMALL: usize = 256 << 10;
 
 enum Backing<T> {
     Heap(Vec<T>),
-    /// With the number of values.
+    /// A temporary file, and the number of values in it.
     Scratch(Scratch, usize),
-    /// With their digest, if it is known.
+    /// Values that others share, and their digest if it is known.
     Shared(Shared<T>, Option<u128>),
 }
 

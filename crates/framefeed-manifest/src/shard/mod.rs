@@ -20,7 +20,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_audio::Input;
+use framefeed_audio::AudioInput;
 use framefeed_core::{Bytes, Error, Result};
 use framefeed_corpus::{Archive, Clip, Member};
 use framefeed_io::files::{self, StampedFile};
@@ -126,7 +126,7 @@ struct Stretch<I> {
     bytes: Range<u64>,
 }
 
-impl<I: std::ops::Deref<Target: Input> + Sync> Input for Stretch<I> {
+impl<I: std::ops::Deref<Target: AudioInput> + Sync> AudioInput for Stretch<I> {
     fn size(&self) -> u64 {
         self.bytes.end.saturating_sub(self.bytes.start)
     }
@@ -136,11 +136,11 @@ impl<I: std::ops::Deref<Target: Input> + Sync> Input for Stretch<I> {
     }
 }
 
-impl<I: std::ops::Deref<Target: Input> + Sync> Read for Stretch<I> {
+impl<I: std::ops::Deref<Target: AudioInput> + Sync> Read for Stretch<I> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let len = self.size().min(out.len() as u64);
         if len > 0 {
-            out[..len as usize].copy_from_slice(&Input::read(self, 0..len).map_err(io::Error::other)?);
+            out[..len as usize].copy_from_slice(&AudioInput::read(self, 0..len).map_err(io::Error::other)?);
             self.bytes.start += len;
         }
         Ok(len as usize)

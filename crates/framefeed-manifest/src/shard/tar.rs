@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use framefeed_audio::{HEAD_BYTES, Input, recognize};
+use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, limits};
 use framefeed_corpus::OpenFile;
@@ -84,7 +84,7 @@ struct Walked {
 }
 
 impl Walked {
-    fn walk(&mut self, input: &impl Input, piece: Option<u32>) -> Result<()> {
+    fn walk(&mut self, input: &impl AudioInput, piece: Option<u32>) -> Result<()> {
         let no_tar = || {
             input.read(0..input.size().min(8)).map_or_else(|of_reading| of_reading, |start| no_tar(&start))
         };
@@ -143,7 +143,7 @@ impl Walked {
 
     /// A download that was broken off leaves zeros, from somewhere in the last member on. A tar's own end is only
     /// padded to a record: the usual one, or one whose size is a power of two.
-    fn check_gap(&mut self, input: &impl Input, gap: Range<u64>) -> Result<()> {
+    fn check_gap(&mut self, input: &impl AudioInput, gap: Range<u64>) -> Result<()> {
         let len = gap.end.saturating_sub(gap.start);
         let record = len.saturating_sub(2 * BLOCK).next_power_of_two();
         let is_padding = len <= USUAL_END || (record <= MAX_RECORD && gap.end.is_multiple_of(record));
@@ -158,7 +158,7 @@ impl Walked {
     }
 }
 
-fn cut_short(input: &impl Input) -> Error {
+fn cut_short(input: &impl AudioInput) -> Error {
     Error::new(ErrorKind::Truncated, format!("the tar is cut short after {} bytes", input.size()))
 }
 
@@ -174,7 +174,7 @@ fn no_tar(start: &[u8]) -> Error {
 pub(super) fn member(
     name: &[u8],
     key_len: usize,
-    input: &dyn Input,
+    input: &dyn AudioInput,
     piece: Option<u32>,
     bytes: Range<u64>,
 ) -> Result<Found> {

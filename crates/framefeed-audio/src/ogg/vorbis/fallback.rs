@@ -6,13 +6,13 @@ use lewton::header::{IdentHeader, SetupHeader, read_header_ident, read_header_se
 
 use crate::faults::malformed;
 use crate::library::contained;
-use crate::ogg::Span;
+use crate::ogg::codec::Positions;
 use crate::ogg::opus::in_wav_order;
-use crate::output::Output;
+use crate::output::SampleSink;
 
 /// Ogg times a packet up to the middle of its block. lewton goes on from there for as long as the next block does not
 /// overlap, which is a good way if this block is long and that one short.
-pub(super) struct Decoder {
+pub(super) struct LewtonDecoder {
     ident: IdentHeader,
     setup: SetupHeader,
     /// The stream's channel for each of WAV's.
@@ -22,7 +22,7 @@ pub(super) struct Decoder {
     ahead: usize,
 }
 
-impl Decoder {
+impl LewtonDecoder {
     pub fn new(ident: &[u8], setup: &[u8]) -> Result<Self> {
         let ident = contained("codec's header", || read_header_ident(ident))?;
         let sizes = (ident.blocksize_0, ident.blocksize_1);
@@ -41,8 +41,8 @@ impl Decoder {
         packet: &[u8],
         is_before_short: bool,
         offset: u64,
-        span: Span,
-        output: &mut Output,
+        span: Positions,
+        output: &mut SampleSink,
     ) -> Result<()> {
         let overhang = ((1 << self.ident.blocksize_1) - (1 << self.ident.blocksize_0)) / 4;
         let ahead = if is_before_short { overhang } else { 0 };

@@ -9,12 +9,12 @@ use framefeed_core::{Error, Result};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::default::codecs::VorbisDecoder;
 
-use super::{Mapping, Signal, Span};
+use super::codec::{OggCodec, OggSignal, Positions};
 use crate::faults::{malformed, unsupported};
 use crate::info::Codec;
 use crate::input::little_endian;
 use crate::library;
-use crate::output::Output;
+use crate::output::SampleSink;
 
 pub(super) const MAGIC: &[u8] = b"\x01vorbis";
 const SETUP_MAGIC: &[u8] = b"\x05vorbis";
@@ -30,7 +30,7 @@ thread_local! {
 
 #[derive(Clone)]
 pub(crate) struct Vorbis {
-    /// The first header and the third.
+    /// The identification header and the setup header, joined as the decoders take them.
     setup: Vec<u8>,
     channels: usize,
     /// The sizes of a short block and of a long one.
@@ -43,11 +43,11 @@ pub(crate) struct Vorbis {
 struct Modes(Vec<bool>);
 
 enum Library {
-    Symphonia(library::Decoder),
-    Lewton(Box<fallback::Decoder>),
+    Symphonia(library::SymphoniaDecoder),
+    Lewton(Box<fallback::LewtonDecoder>),
 }
 
-pub(crate) struct Decoder {
+pub(crate) struct VorbisState {
     library: Library,
     modes: Modes,
     /// A block gives samples only where it overlaps the one before.
@@ -80,22 +80,22 @@ impl Vorbis {
     fn new_library(&self) -> Result<Library> {
         let (ident, setup) = self.setup.split_at(IDENT_BYTES);
         Ok(match setup::suits_symphonia(&setup[SETUP_MAGIC.len()..], self.channels).ok_or_else(damaged)? {
-            true => Library::Symphonia(library::Decoder::new::<VorbisDecoder>(
+            true => Library::Symphonia(library::SymphoniaDecoder::new::<VorbisDecoder>(
                 CODEC_ID_VORBIS,
                 &self.setup,
                 "Vorbis packet",
             )?),
-            false => Library::Lewton(Box::new(fallback::Decoder::new(ident, setup)?)),
+            false => Library::Lewton(Box::new(fallback::LewtonDecoder::new(ident, setup)?)),
         })
     }
 }
 
-impl Mapping for Vorbis {
+impl OggCodec for Vorbis {
     const CODEC: Codec = Codec::Vorbis;
     const HEADERS: usize = 3;
-    type Decoder = Decoder;
+    type Decoder = VorbisState;
 
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, Signal)> {
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, OggSignal)> {
         let head = headers[0].first_chunk::<IDENT_BYTES>().ok_or_else(damaged)?;
         let (channels, rate) = (usize::from(head[11]), little_endian(&head[12..16]) as u32);
         if channels > MOST_CHANNELS {
@@ -103,7 +103,7 @@ impl Mapping for Vorbis {
         }
         let sizes = [1u16 << (head[28] & 15), 1 << (head[28] >> 4)];
         let modes = headers[2].strip_prefix(SETUP_MAGIC).and_then(long_modes).ok_or_else(damaged)?;
-        let signal = Signal { rate, channels, pre_skip: 0, pre_roll: sizes[1].into() };
+        let signal = OggSignal { rate, channels, pre_skip: 0, pre_roll: sizes[1].into() };
         Ok((Self { setup: [head, &*headers[2]].concat(), channels, sizes, modes: Modes(modes) }, signal))
     }
 
@@ -114,25 +114,25 @@ impl Mapping for Vorbis {
         Some(if before == 0 { 0 } else { (before + block) / 4 })
     }
 
-    fn decoder(&self) -> Result<Decoder> {
+    fn decoder(&self) -> Result<VorbisState> {
         let library = match SPARE.take().filter(|(setup, _)| *setup == self.setup) {
             Some((_, Library::Symphonia(spare))) => Library::Symphonia(spare.reset()),
             Some((_, Library::Lewton(spare))) => Library::Lewton(Box::new(spare.reset())),
             None => self.new_library()?,
         };
-        Ok(Decoder { library, modes: self.modes.clone(), has_block: false })
+        Ok(VorbisState { library, modes: self.modes.clone(), has_block: false })
     }
 
-    fn release(&self, decoder: Decoder) {
+    fn release(&self, decoder: VorbisState) {
         SPARE.set(Some((self.setup.clone(), decoder.library)));
     }
 
     fn decode(
-        decoder: &mut Decoder,
+        decoder: &mut VorbisState,
         packet: &[u8],
         offset: u64,
-        span: Span,
-        output: &mut Output,
+        span: Positions,
+        output: &mut SampleSink,
     ) -> Result<()> {
         let symphonia = match &mut decoder.library {
             Library::Symphonia(symphonia) => symphonia,

@@ -11,7 +11,7 @@ pub(super) fn suits_symphonia(setup: &[u8], channels: usize) -> Option<bool> {
     if channels == 1 {
         return Some(true);
     }
-    let mut header = Header { bytes: setup, position: 0 };
+    let mut header = SetupBits { bytes: setup, position: 0 };
     let values = (0..header.count(8)?).map(|_| header.codebook()).sum::<Option<u64>>()?;
     if values > MOST_VECTOR_VALUES {
         return None;
@@ -33,13 +33,13 @@ pub(super) fn suits_symphonia(setup: &[u8], channels: usize) -> Option<bool> {
 }
 
 /// Vorbis packs its bits from the least significant on, unlike the other codecs.
-struct Header<'a> {
+struct SetupBits<'a> {
     bytes: &'a [u8],
-    /// In bits.
+    /// The bits that have been read.
     position: u64,
 }
 
-impl Header<'_> {
+impl SetupBits<'_> {
     fn skip(&mut self, bits: u64) -> Option<()> {
         self.position += bits;
         (self.position <= 8 * self.bytes.len() as u64).then_some(())

@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 
 use framefeed_core::sync::lock;
 
-/// Its file also marks the folder as no part of a corpus.
+/// The name of the lock's file. A folder that has one is a cache, and so no part of a corpus.
 pub(in crate::files) const LOCK: &str = ".framefeed-lock";
 const POLL: Duration = Duration::from_millis(25);
 const TICK: Duration = Duration::from_secs(1);
-/// A wait is first told after so long, and then again and again.
+/// How often a long wait or a long scan is logged.
 const NEWS: Duration = Duration::from_secs(15);
 
 static INDEXED: AtomicU64 = AtomicU64::new(0);
@@ -41,7 +41,7 @@ pub(in crate::files) fn folder() -> Option<PathBuf> {
 pub(super) struct Building {
     folder: PathBuf,
     file: File,
-    /// Dropping it ends the reports.
+    /// Dropping this sender ends the thread that reports progress.
     _reporter: mpsc::Sender<()>,
 }
 
@@ -89,7 +89,7 @@ impl Building {
 
 impl Drop for Building {
     fn drop(&mut self) {
-        // A process that was forked meanwhile would otherwise keep it.
+        // A process that was forked meanwhile would otherwise keep the lock.
         _ = self.file.unlock();
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::lists::{ListWriter, digest};
-use super::session::{self, Anchor, Premises, Provenance, Task};
+use super::session::{self, Anchor, Premises, Provenance, SerdeTask};
 use crate::files::atomic::AtomicFile;
 use crate::files::open;
 use crate::files::remote::StoreHandle;
@@ -29,7 +29,7 @@ pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_stdvec(value).map_err(Error::external)
 }
 
-pub(super) struct Entry<'a> {
+pub(super) struct CacheEntry<'a> {
     pub(super) folder: &'a Path,
     pub(super) name: u128,
     pub(super) anchor: Option<&'a Anchor>,
@@ -37,7 +37,7 @@ pub(super) struct Entry<'a> {
     pub(super) premises: Premises,
 }
 
-impl Entry<'_> {
+impl CacheEntry<'_> {
     pub(super) fn path(&self) -> PathBuf {
         self.folder.join(format!("{:032x}.index", self.name))
     }
@@ -54,9 +54,10 @@ impl Entry<'_> {
             places: BTreeMap::new(),
             failure: None,
         };
-        let (body, task) =
-            session::within(self.anchor, Task::Writing(lists), || encode(&(&self.premises, sources, value)));
-        let Task::Writing(ListWriter { mut file, size, places, failure }) = task else {
+        let (body, task) = session::within(self.anchor, SerdeTask::Writing(lists), || {
+            encode(&(&self.premises, sources, value))
+        });
+        let SerdeTask::Writing(ListWriter { mut file, size, places, failure }) = task else {
             unreachable!("it was given")
         };
         failure.map_or(Ok(()), Err)?;
@@ -95,7 +96,7 @@ impl Entry<'_> {
         let provenance = Provenance { name: self.name, checksum: u128::from_le_bytes(checksum) };
         session::within(
             self.anchor,
-            Task::Reading { lists: lists.clone(), provenance, former, store: store.clone() },
+            SerdeTask::Reading { lists: lists.clone(), provenance, former, store: store.clone() },
             decode,
         )
         .0

@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::building::Building;
-use self::entry::{Entry, encode};
-use self::session::{Anchor, Task};
+use self::entry::{CacheEntry, encode};
+use self::session::{Anchor, SerdeTask};
 use super::remote::{self, StoreHandle};
 use super::stamped::StampedFile;
 use framefeed_core::sync::lock;
@@ -67,7 +67,7 @@ impl IndexCache {
             .for_each(|folder| _ = std::fs::create_dir_all(folder));
     }
 
-    fn entry<'a>(&'a self, folder: &'a Path, identity: &impl Serialize) -> Result<Entry<'a>> {
+    fn entry<'a>(&'a self, folder: &'a Path, identity: &impl Serialize) -> Result<CacheEntry<'a>> {
         if remote::url(folder).is_some() {
             return Err(
                 Error::config("index_cache must be a local folder, since it is mapped").in_file(folder)
@@ -79,9 +79,9 @@ impl IndexCache {
         let all =
             (env!("CARGO_PKG_VERSION"), REVISION, layout, start.as_os_str().as_encoded_bytes(), identity);
         let (name, task) =
-            session::within(self.anchor.as_ref(), Task::Naming(Default::default()), || encode(&all));
-        let Task::Naming(premises) = task else { unreachable!("it was given") };
-        Ok(Entry { folder, name: xxh3_128(&name?), anchor: self.anchor.as_ref(), premises })
+            session::within(self.anchor.as_ref(), SerdeTask::Naming(Default::default()), || encode(&all));
+        let SerdeTask::Naming(premises) = task else { unreachable!("it was given") };
+        Ok(CacheEntry { folder, name: xxh3_128(&name?), anchor: self.anchor.as_ref(), premises })
     }
 
     /// `sources` gives `None` for a result that must not be kept.

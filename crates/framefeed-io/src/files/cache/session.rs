@@ -40,7 +40,7 @@ impl Serialize for Provenance {
     }
 }
 
-pub(super) enum Task {
+pub(super) enum SerdeTask {
     Naming(Premises),
     Writing(ListWriter),
     Reading {
@@ -53,24 +53,28 @@ pub(super) enum Task {
     },
 }
 
-struct Session {
+struct SerdeSession {
     anchor: Option<Anchor>,
-    task: Task,
+    task: SerdeTask,
 }
 
 thread_local! {
-    static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
+    static SESSION: RefCell<Option<SerdeSession>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, which must only encode or decode, and gives the task back.
-pub(super) fn within<T>(anchor: Option<&Anchor>, task: Task, work: impl FnOnce() -> T) -> (T, Task) {
+pub(super) fn within<T>(
+    anchor: Option<&Anchor>,
+    task: SerdeTask,
+    work: impl FnOnce() -> T,
+) -> (T, SerdeTask) {
     struct End;
     impl Drop for End {
         fn drop(&mut self) {
             SESSION.take();
         }
     }
-    SESSION.set(Some(Session { anchor: anchor.cloned(), task }));
+    SESSION.set(Some(SerdeSession { anchor: anchor.cloned(), task }));
     let (_end, (done, has_outage)) = (End, saving::anchored(anchor, work));
     if has_outage {
         refuse(Error::new(ErrorKind::Unavailable, "a store was unavailable"));
@@ -78,12 +82,12 @@ pub(super) fn within<T>(anchor: Option<&Anchor>, task: Task, work: impl FnOnce()
     (done, SESSION.take().expect("sessions do not nest").task)
 }
 
-fn with<T>(work: impl FnOnce(&mut Session) -> Option<T>) -> Option<T> {
+fn with<T>(work: impl FnOnce(&mut SerdeSession) -> Option<T>) -> Option<T> {
     SESSION.with_borrow_mut(|session| work(session.as_mut()?))
 }
 
 pub(crate) fn is_reading() -> bool {
-    with(|session| Some(matches!(session.task, Task::Reading { .. }))).unwrap_or(false)
+    with(|session| Some(matches!(session.task, SerdeTask::Reading { .. }))).unwrap_or(false)
 }
 
 /// The digest that stands for a list, which is stored if an entry is being written. `None` outside a session.
@@ -91,7 +95,7 @@ pub(crate) fn put_list(bytes: &[u8], known: Option<u128>) -> Option<Result<u128>
     with(|session| {
         let digest = known.unwrap_or_else(|| digest(bytes));
         Some(match &mut session.task {
-            Task::Writing(lists) => lists.put(bytes, digest).map(|()| digest),
+            SerdeTask::Writing(lists) => lists.put(bytes, digest).map(|()| digest),
             _ => Ok(digest),
         })
     })
@@ -100,7 +104,7 @@ pub(crate) fn put_list(bytes: &[u8], known: Option<u128>) -> Option<Result<u128>
 /// Gives the reason why the entry that is being written cannot be, since serde would lose it.
 fn refuse(reason: Error) -> Error {
     with(|session| {
-        if let Task::Writing(lists) = &mut session.task {
+        if let SerdeTask::Writing(lists) = &mut session.task {
             lists.failure.replace(reason.clone())
         } else {
             None
@@ -110,11 +114,9 @@ fn refuse(reason: Error) -> Error {
 }
 
 pub(crate) fn list(digest: u128) -> Option<Bytes> {
-    with(
-        |session| {
-            if let Task::Reading { lists, .. } = &session.task { lists.get(&digest).cloned() } else { None }
-        },
-    )
+    with(|session| {
+        if let SerdeTask::Reading { lists, .. } = &session.task { lists.get(&digest).cloned() } else { None }
+    })
 }
 
 /// Whether a name is being made. The entry then depends on `file`, but its name only on the path.
@@ -123,8 +125,8 @@ fn mention(file: &StampedFile) -> bool {
 }
 
 fn with_premises(add: impl FnOnce(&mut Premises)) -> bool {
-    let naming = |session: &mut Session| {
-        let Task::Naming(premises) = &mut session.task else { return None };
+    let naming = |session: &mut SerdeSession| {
+        let SerdeTask::Naming(premises) = &mut session.task else { return None };
         add(premises);
         Some(())
     };
@@ -133,13 +135,17 @@ fn with_premises(add: impl FnOnce(&mut Premises)) -> bool {
 
 /// The entry that is being read.
 pub(crate) fn provenance() -> Option<Provenance> {
-    with(|session| if let Task::Reading { provenance, .. } = session.task { Some(provenance) } else { None })
+    with(
+        |session| {
+            if let SerdeTask::Reading { provenance, .. } = session.task { Some(provenance) } else { None }
+        },
+    )
 }
 
 /// For an entry that has been copied: where a file was before, if that is known.
 fn before_copying(path: &Path) -> Option<Option<PathBuf>> {
     with(|session| {
-        let Task::Reading { former: Some(former), .. } = &session.task else { return None };
+        let SerdeTask::Reading { former: Some(former), .. } = &session.task else { return None };
         Some(session.anchor.as_ref().and_then(|anchor| anchor.below(path)).map(|rest| former.join(rest)))
     })
 }
@@ -186,7 +192,7 @@ impl<'de> Deserialize<'de> for StampedFile {
         let SavedFile { path, stamp } = SavedFile::deserialize(deserializer)?;
         if remote::url(&path).is_some() {
             let store = with(|session| {
-                if let Task::Reading { store, .. } = &session.task { Some(store.clone()) } else { None }
+                if let SerdeTask::Reading { store, .. } = &session.task { Some(store.clone()) } else { None }
             });
             return Ok(Self { path, stamp, store: store.unwrap_or_default() });
         }

@@ -88,7 +88,7 @@ mod signal {
     use std::ptr::{null, null_mut};
     use std::sync::atomic::AtomicPtr;
 
-    use super::*;
+    use crate::files::mapping::guard::*;
 
     /// The action that this one took the place of, or null for the default.
     static FORMER: AtomicPtr<libc::sigaction> = AtomicPtr::new(null_mut());

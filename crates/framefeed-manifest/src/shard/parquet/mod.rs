@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use framefeed_audio::{HEAD_BYTES, Input, recognize};
+use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
 use framefeed_corpus::StoredForm;
@@ -52,7 +52,7 @@ struct ParquetBytes {
     failure: Mutex<Option<Error>>,
 }
 
-impl Input for ParquetBytes {
+impl AudioInput for ParquetBytes {
     fn size(&self) -> u64 {
         self.file.size()
     }
@@ -289,7 +289,7 @@ struct AudioValue<'a> {
     rest: Option<(&'a StampedFile, u64)>,
 }
 
-impl Input for AudioValue<'_> {
+impl AudioInput for AudioValue<'_> {
     fn size(&self) -> u64 {
         self.bytes.len() as u64
     }

@@ -7,7 +7,7 @@ use std::io::BufReader;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use framefeed_audio::{HEAD_BYTES, Input, recognize};
+use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
 use framefeed_io::files::StampedFile;
@@ -131,7 +131,7 @@ impl SparseCopy<'_> {
 
 struct WholeFile(StampedFile);
 
-impl Input for WholeFile {
+impl AudioInput for WholeFile {
     fn size(&self) -> u64 {
         self.0.size()
     }
