@@ -23,7 +23,7 @@ use self::early::EarlyArray;
 use self::sequences::{Arranged, PreparedPiece, Sequences, Usable};
 use crate::corpus::Corpus;
 use crate::corpus::losses::LeftOut;
-use crate::load::store::{Member, OpenWindow, WindowData};
+use crate::load::windows::{OpenWindow, SequenceInWindow, WindowData};
 use crate::transform::prepared::Prepared;
 
 /// How one stream is filled.
@@ -234,7 +234,7 @@ impl Filler {
             Mode::Sequences => planned
                 .sequences_of_all_ranks()?
                 .map(|(window, slot, sequence)| {
-                    let member = Member { slot: slot as usize, sequence: sequence as usize };
+                    let member = SequenceInWindow { slot: slot as usize, sequence: sequence as usize };
                     window.data().data.planned_length(member, stream).map(u64::from)
                 })
                 .sum(),

@@ -8,7 +8,7 @@ use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
 use crate::corpus::stream::CorpusStream;
-use crate::load::store::WindowData;
+use crate::load::windows::WindowData;
 use crate::transform::prepared::Prepared;
 
 /// In frame mode each look-up misses the cache, so it is started this many pieces early.

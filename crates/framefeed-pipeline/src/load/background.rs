@@ -7,9 +7,9 @@ use std::thread::JoinHandle;
 
 use framefeed_core::Result;
 
-use super::store::WindowData;
+use super::windows::WindowData;
 
-/// What it has not got to, or all of it if the thread has died, is left to the fill.
+/// The thread only saves time: the fill itself prepares any chunk that it has not got to, even if it has died.
 pub(crate) struct Background<T> {
     stopped: Arc<AtomicBool>,
     worker: Option<(Sender<WindowJob<T>>, JoinHandle<()>)>,

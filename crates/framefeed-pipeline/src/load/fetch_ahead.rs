@@ -6,7 +6,7 @@ use framefeed_core::Result;
 use framefeed_io::{Hints, Lease};
 use framefeed_randomizer::PlannedBatch;
 
-use super::store::{Member, OpenWindow, WindowData};
+use super::windows::{OpenWindow, SequenceInWindow, WindowData};
 
 /// The most batches, or chunks, that are asked for ahead, however small they are.
 const MOST_AHEAD: usize = 1024;
@@ -14,13 +14,13 @@ const MOST_AHEAD: usize = 1024;
 const RAMP: usize = 8;
 
 /// What has been asked for and not yet taken.
-struct Queue<T> {
+struct RequestQueue<T> {
     items: VecDeque<(T, Lease)>,
     bytes: u64,
     budget: u64,
 }
 
-impl<T> Queue<T> {
+impl<T> RequestQueue<T> {
     fn new(budget: u64) -> Self {
         Self { items: VecDeque::new(), bytes: 0, budget }
     }
@@ -44,13 +44,13 @@ impl<T> Queue<T> {
 pub(crate) struct BatchesAhead<P> {
     /// `None` once it has ended or failed.
     plan: Option<P>,
-    queue: Queue<Result<PlannedBatch<OpenWindow>>>,
+    queue: RequestQueue<Result<PlannedBatch<OpenWindow>>>,
 }
 
 impl<P> BatchesAhead<P> {
     /// With a budget of 0 it asks for nothing.
     pub(crate) fn new(plan: P, budget: u64) -> Self {
-        Self { plan: Some(plan), queue: Queue::new(budget) }
+        Self { plan: Some(plan), queue: RequestQueue::new(budget) }
     }
 }
 
@@ -59,7 +59,7 @@ fn ask_for(planned: &PlannedBatch<OpenWindow>) -> Lease {
     let mut hints = Hints::for_stores();
     for (window, number) in windows.into_iter().zip(0..) {
         let own = pieces.iter().filter(|piece| piece.window == number && piece.first == 0);
-        window.data().data.hint(own.map(Member::from), &mut hints);
+        window.data().data.hint(own.map(SequenceInWindow::from), &mut hints);
     }
     hints.start()
 }
@@ -81,17 +81,17 @@ impl<P: Iterator<Item = Result<PlannedBatch<OpenWindow>>>> Iterator for BatchesA
 }
 
 /// Shuffled frames come from all over their window, so all of it is fetched and kept, chunk by chunk.
-pub(crate) struct ChunksAhead(Queue<usize>);
+pub(crate) struct ChunksAhead(RequestQueue<usize>);
 
 impl ChunksAhead {
     pub(crate) fn new(budget: u64) -> Self {
-        Self(Queue::new(budget))
+        Self(RequestQueue::new(budget))
     }
 
     /// To be called for each slot of a window in turn.
     pub(crate) fn load(&mut self, window: &WindowData, slot: usize) {
         if slot == 0 {
-            self.0 = Queue::new(self.0.budget);
+            self.0 = RequestQueue::new(self.0.budget);
         }
         for later in slot + self.0.items.len()..window.id.chunks.len() {
             if !self.0.has_room() {

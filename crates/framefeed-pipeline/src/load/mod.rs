@@ -3,4 +3,4 @@
 pub(crate) mod background;
 pub(crate) mod fetch_ahead;
 pub(crate) mod read_ahead;
-pub(crate) mod store;
+pub(crate) mod windows;

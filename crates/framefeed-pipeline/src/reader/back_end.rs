@@ -10,7 +10,7 @@ use crate::corpus::losses::LeftOut;
 use crate::fill::Filler;
 use crate::fill::compact::{CompactFill, CompactSource};
 use crate::fill::dense::FillScratch;
-use crate::load::store::{OpenWindow, Reading};
+use crate::load::windows::{OpenWindow, ReadSettings};
 use crate::residence::Residence;
 use crate::residence::loader::Supplier;
 use crate::{Corpus, ReaderOptions};
@@ -67,7 +67,7 @@ impl<D: Destination> DeviceBackEnd<D> {
     pub(crate) fn new(
         corpus: &Corpus,
         options: &ReaderOptions,
-        reading: &Reading,
+        settings: &ReadSettings,
         destination: D,
     ) -> Result<Self> {
         if options.allocator.is_some() {
@@ -77,7 +77,7 @@ impl<D: Destination> DeviceBackEnd<D> {
         let sources: Vec<_> = corpus.streams.iter().map(source).collect();
         // The device keeps whole chunks, which a scheduled window does not have.
         let reserve = || Residence::reserve(corpus, options, &sources, &destination);
-        let residence = reading.schedule.is_none().then(reserve).transpose()?.flatten().map(Arc::new);
+        let residence = settings.schedule.is_none().then(reserve).transpose()?.flatten().map(Arc::new);
         Ok(Self { destination: Arc::new(destination), sources, residence })
     }
 }

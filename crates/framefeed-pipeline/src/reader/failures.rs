@@ -8,7 +8,7 @@ use framefeed_core::Result;
 use framefeed_randomizer::{Mode, PlannedBatch, Schedule, Split};
 
 use crate::corpus::losses::{LeftOut, commonest};
-use crate::load::store::OpenWindow;
+use crate::load::windows::OpenWindow;
 use crate::{Corpus, MaxErrors, ReaderOptions};
 
 const IN_A_ROW: usize = 100;

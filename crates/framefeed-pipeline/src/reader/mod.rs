@@ -26,22 +26,22 @@ use crate::fill::Filler;
 use crate::fill::dense::FillScratch;
 use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
 use crate::load::read_ahead::ReadAhead;
-use crate::load::store::{OpenWindow, Reading, Store, WindowData};
+use crate::load::windows::{OpenWindow, OpenWindows, ReadSettings, WindowData};
 use crate::{Corpus, ReaderOptions, Report};
 
-/// The GPUs of a usual node.
+/// The default number of lanes, which is the number of GPUs in a usual node.
 const LANES: usize = 8;
 
 struct Filled<B> {
     minibatch: B,
     left_out: LeftOut,
-    /// It holds the position after the minibatch, and keeps its windows loaded.
+    /// The plan of the minibatch, which holds the position after it and keeps its windows loaded.
     planned: PlannedBatch<OpenWindow>,
 }
 
 enum RunState<B> {
     /// No batch has been asked for since the reader was made or moved, so nothing has been read.
-    Idle(Box<Plan<Store>>),
+    Idle(Box<Plan<OpenWindows>>),
     Running(Prefetcher<Filled<B>>),
     /// The run has ended, or an error has been delivered. Neither waits for the workers, one of
     /// which may be loading a slow chunk: they are joined when the reader is moved or dropped.
@@ -61,7 +61,7 @@ enum RunState<B> {
 pub struct Reader<B = Minibatch> {
     corpus: Arc<Corpus>,
     options: ReaderOptions,
-    store: Store,
+    windows: OpenWindows,
     run: RunState<B>,
     position: Position,
     /// For a reader that seeks on behalf of another, where that one stands.
@@ -88,15 +88,15 @@ impl<B: Send + 'static> Reader<B> {
         options: ReaderOptions,
         destination: impl Destination<Batch = B>,
     ) -> Result<Self> {
-        Self::open(corpus.into(), options, |corpus, options, reading| {
-            Ok(Box::new(DeviceBackEnd::new(corpus, options, reading, destination)?))
+        Self::open(corpus.into(), options, |corpus, options, settings| {
+            Ok(Box::new(DeviceBackEnd::new(corpus, options, settings, destination)?))
         })
     }
 
     fn open(
         corpus: Arc<Corpus>,
         options: ReaderOptions,
-        back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
+        back_end: impl FnOnce(&Corpus, &ReaderOptions, &ReadSettings) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
         let mut options = options.for_corpus(&corpus);
         options.prefetch.validate()?;
@@ -121,38 +121,38 @@ impl<B: Send + 'static> Reader<B> {
         if deals_runs && batch.mode == Mode::Sequences && corpus.sources[0].deserializer.has_pieces() {
             batch.lanes.get_or_insert(LANES);
         }
-        let reading = Reading {
+        let settings = ReadSettings {
             mode: batch.mode,
             seed: order.seed,
             crop: Crop::of(batch),
             schedule: schedule.map(Arc::new),
         };
-        Self::of_reading(corpus, options, reading, back_end)
+        Self::with_settings(corpus, options, settings, back_end)
     }
 
     /// A reader of the same data, at the start of a run as long as `order` says. It is only moved and asked, and so
     /// starts no thread.
     fn probe(&self, order: Order) -> Result<Reader> {
-        let (options, reading) = (self.options.clone().order(order), self.store.reading.clone());
-        Reader::of_reading(self.corpus.clone(), options, reading, |_, _, _| Ok(Box::new(HostBackEnd)))
+        let (options, settings) = (self.options.clone().order(order), self.windows.settings.clone());
+        Reader::with_settings(self.corpus.clone(), options, settings, |_, _, _| Ok(Box::new(HostBackEnd)))
     }
 
-    fn of_reading(
+    fn with_settings(
         corpus: Arc<Corpus>,
         options: ReaderOptions,
-        reading: Reading,
-        back_end: impl FnOnce(&Corpus, &ReaderOptions, &Reading) -> Result<Box<dyn BackEnd<B>>>,
+        settings: ReadSettings,
+        back_end: impl FnOnce(&Corpus, &ReaderOptions, &ReadSettings) -> Result<Box<dyn BackEnd<B>>>,
     ) -> Result<Self> {
-        let store = Store::new(corpus.clone(), reading);
-        let plan = Plan::new(store.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
+        let windows = OpenWindows::new(corpus.clone(), settings);
+        let plan = Plan::new(windows.clone(), options.order.clone(), options.batch.clone(), options.rank)?;
         check_array_sizes(&corpus, &options)?;
-        check_window_budget(&corpus, &options, store.reading.schedule.as_deref())?;
-        let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options, &store.reading)?);
+        check_window_budget(&corpus, &options, windows.settings.schedule.as_deref())?;
+        let (position, back_end) = (plan.position().clone(), back_end(&corpus, &options, &windows.settings)?);
         Ok(Self {
             origin: None,
             corpus,
             options,
-            store,
+            windows,
             run: RunState::Idle(plan.into()),
             position,
             last: None,
@@ -224,7 +224,7 @@ impl<B: Send + 'static> Reader<B> {
         if let RunState::Running(workers) = &mut self.run {
             workers.halt();
         }
-        self.spared = self.store.live_windows();
+        self.spared = self.windows.live_windows();
         self.follow(plan);
         Ok(())
     }
@@ -261,16 +261,16 @@ impl<B: Send + 'static> Reader<B> {
         Ok(self.running()?.is_none_or(|prefetcher| prefetcher.wait(timeout)))
     }
 
-    fn new_plan(&self) -> Result<Plan<Store>> {
+    fn new_plan(&self) -> Result<Plan<OpenWindows>> {
         Plan::new(
-            self.store.clone(),
+            self.windows.clone(),
             self.options.order.clone(),
             self.options.batch.clone(),
             self.options.rank,
         )
     }
 
-    fn seek(&mut self, seek: impl FnOnce(&mut Plan<Store>) -> Result<()>) -> Result<()> {
+    fn seek(&mut self, seek: impl FnOnce(&mut Plan<OpenWindows>) -> Result<()>) -> Result<()> {
         let (size, origin) =
             (self.position.batch_size(), self.origin.as_ref().unwrap_or(&self.position).clone());
         self.replan(|plan| {
@@ -279,7 +279,7 @@ impl<B: Send + 'static> Reader<B> {
     }
 
     /// Replaces the plan with a new one that `place` has moved. If that fails, nothing changes.
-    fn replan(&mut self, place: impl FnOnce(&mut Plan<Store>) -> Result<()>) -> Result<()> {
+    fn replan(&mut self, place: impl FnOnce(&mut Plan<OpenWindows>) -> Result<()>) -> Result<()> {
         let mut plan = self.new_plan()?;
         place(&mut plan)?;
         self.spared.clear();
@@ -287,7 +287,7 @@ impl<B: Send + 'static> Reader<B> {
         Ok(())
     }
 
-    fn follow(&mut self, plan: Plan<Store>) {
+    fn follow(&mut self, plan: Plan<OpenWindows>) {
         self.position = plan.position().clone();
         self.run = RunState::Idle(plan.into());
     }
@@ -305,7 +305,7 @@ impl<B: Send + 'static> Reader<B> {
         Ok(if let RunState::Running(prefetcher) = &self.run { Some(prefetcher) } else { None })
     }
 
-    fn start(&self, plan: Plan<Store>) -> Result<Prefetcher<Filled<B>>> {
+    fn start(&self, plan: Plan<OpenWindows>) -> Result<Prefetcher<Filled<B>>> {
         let ReaderOptions { order, batch, prefetch, rank, .. } = &self.options;
         let size = usual_samples(&self.corpus, batch, self.position.batch_size() as u64);
         let batch_bytes = Filler::sample_bytes(&self.corpus).saturating_mul(size);
@@ -320,7 +320,7 @@ impl<B: Send + 'static> Reader<B> {
         let ahead = prefetch.ahead(&self.corpus);
         let whole_windows = (scattered && ahead > 0).then(|| ChunksAhead::new(ahead));
         let read_ahead =
-            Arc::new(ReadAhead::start(self.store.clone(), reads_all, from_start, whole_windows)?);
+            Arc::new(ReadAhead::start(self.windows.clone(), reads_all, from_start, whole_windows)?);
         let worker = || {
             let (fill, read_ahead, mut scratch) = (fill.clone(), read_ahead.clone(), FillScratch::default());
             move |(planned, _requests): (PlannedBatch<OpenWindow>, Lease)| {
@@ -346,7 +346,7 @@ impl<B: Send + 'static> Iterator for Reader<B> {
         let filled = self.corpus.unless_changed(filled);
         let hand_over = |filled: Filled<B>| {
             let (Filled { planned, left_out, .. }, schedule) =
-                (&filled, self.store.reading.schedule.as_deref());
+                (&filled, self.windows.settings.schedule.as_deref());
             self.failures.check_row(&self.corpus, planned, left_out)?;
             self.failures.check_share(
                 &self.corpus,
@@ -374,7 +374,7 @@ impl<B: Send + 'static> Iterator for Reader<B> {
                 let is_outage = ending.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
                 if is_outage {
                     // The windows that are held remember their errors.
-                    self.store = Store::new(self.corpus.clone(), self.store.reading.clone());
+                    self.windows = OpenWindows::new(self.corpus.clone(), self.windows.settings.clone());
                 }
                 self.run = match std::mem::replace(&mut self.run, RunState::Stopped { _workers: None }) {
                     RunState::Running(workers) if is_outage => RunState::Interrupted { _workers: workers },

@@ -37,7 +37,7 @@ impl<B: Send + 'static> Reader<B> {
     /// Each of the corpora, if they have names.
     pub fn corpus_shares(&self) -> Vec<CorpusShare> {
         let Some(recipe) = self.corpus.recipe() else { return Vec::new() };
-        let mixed = self.store.reading.schedule.as_ref().and_then(|schedule| schedule.amounts());
+        let mixed = self.windows.settings.schedule.as_ref().and_then(|schedule| schedule.amounts());
         let once = |chunks: std::ops::Range<usize>| {
             [chunks.flat_map(|chunk| recipe.lengths.chunk(chunk)).map(|&len| u64::from(len)).sum(); 2]
         };
@@ -57,8 +57,8 @@ impl<B: Send + 'static> Reader<B> {
         let mut order = self.options.order.clone();
         (order.sweeps, order.max_samples, order.endless) = (Some(1), None, false);
         let (batch, mut outline) = (&self.options.batch, SweepOutline::default());
-        outline.is_scattered = self.store.reading.schedule.as_ref().is_some_and(|own| own.is_scattered());
-        for planned in Plan::new(self.store.clone(), order, batch.clone(), Rank::ONLY)? {
+        outline.is_scattered = self.windows.settings.schedule.as_ref().is_some_and(|own| own.is_scattered());
+        for planned in Plan::new(self.windows.clone(), order, batch.clone(), Rank::ONLY)? {
             let planned = planned?;
             let samples = planned.step().total_samples.unwrap_or(0);
             let cells = match batch.mode == Mode::Frames || batch.layout == LayoutKind::Packed {
@@ -79,18 +79,18 @@ impl<B: Send + 'static> Reader<B> {
     /// a second. A stream that does not run in time has 1.
     pub fn placeholder_lengths(&self) -> Vec<u32> {
         const WITHOUT_A_RATE: u32 = 100;
-        let (streams, reading) = (&self.corpus.streams, &self.store.reading);
+        let (streams, settings) = (&self.corpus.streams, &self.windows.settings);
         let own = |stream: &CorpusStream| {
             let of_a_second =
                 || stream.length_after_steps(stream.read.rate()?.samples(1.0).max(1) as u32, 1.0).ok();
             let in_time = || {
                 stream
                     .padded
-                    .or_else(|| reading.crop?.wanted(stream))
+                    .or_else(|| settings.crop?.wanted(stream))
                     .or_else(of_a_second)
                     .unwrap_or(WITHOUT_A_RATE)
             };
-            if reading.mode == Mode::Frames || stream.pace.is_none() { 1 } else { in_time() }
+            if settings.mode == Mode::Frames || stream.pace.is_none() { 1 } else { in_time() }
         };
         let frames = streams
             .iter()

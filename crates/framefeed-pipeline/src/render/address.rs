@@ -8,14 +8,10 @@ use crate::corpus::Corpus;
 use crate::corpus::pass::Pass;
 use crate::random_context::RandomContext;
 
-/// A sequence of a corpus in one pass, and the loaded chunks that hold it.
+/// A sequence of a corpus, in one pass.
 #[derive(Clone, Copy)]
 pub(crate) struct Address<'a> {
     pub(crate) corpus: &'a Corpus,
-    /// The chunk of the first source.
-    pub(crate) first: &'a dyn Chunk,
-    /// Where those of the other sources are found.
-    pub(crate) joined: &'a LoadedChunks,
     pub(crate) chunk: usize,
     pub(crate) sequence: usize,
     pub(crate) pass: Pass,
@@ -41,44 +37,42 @@ impl<'a> Address<'a> {
         if self.corpus.has_declared_lengths() { error.skippable() } else { error }
     }
 
-    /// One entry for each of the corpus's streams. No audio is decoded yet.
-    pub(super) fn open(self) -> Result<Vec<RawSamples>> {
-        let streams = &self.corpus.streams;
-        let all = match &self.corpus.table {
-            None => self.first.open(self.sequence)?,
-            Some(table) => {
-                let row = table.row(self.chunk, self.sequence);
-                let mut all = self.open_source(0, row[0] as usize)?;
-                for (source, &number) in row.iter().enumerate().skip(1) {
-                    all.extend(self.open_source(source, number as usize)?);
-                }
-                all
-            }
-        };
-        if all.len() != streams.len() {
-            let message = format!("the sequence has {} streams, expected {}", all.len(), streams.len());
-            return Err(Error::malformed(message));
-        }
-        for (stream, raw) in streams.iter().zip(&all) {
-            if let RawSamples::Ready(samples) = raw {
-                samples.check(&stream.read)?;
-            }
+    /// One entry for each of the corpus's streams, with no audio decoded yet. `first` is the sequence's chunk in the
+    /// first source, and `joined` finds those of the others.
+    pub(crate) fn open(self, first: &dyn Chunk, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {
+        let opened = self.open_sources(first, joined);
+        opened.and_then(|all| self.check_forms(&all).map(|()| all)).map_err(|error| self.named(error))
+    }
+
+    fn open_sources(self, first: &dyn Chunk, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {
+        let Some(table) = &self.corpus.table else { return first.open(self.sequence) };
+        let mut all = Vec::new();
+        for (source, &number) in table.row(self.chunk, self.sequence).iter().enumerate() {
+            let (index, number) = (self.corpus.index(source), number as usize);
+            let own = if source == 0 {
+                first.open(number - index.chunk(self.chunk).start)?
+            } else {
+                let (deserializer, chunk) =
+                    (&self.corpus.sources[source].deserializer, index.chunk_of(number));
+                joined.get(deserializer, chunk)?.open(number - index.chunk(chunk).start)?
+            };
+            self.check_lengths(source, number, &own)?;
+            if source == 0 { all = own } else { all.extend(own) }
         }
         Ok(all)
     }
 
-    /// The streams of the sequence `number` of a source's index.
-    fn open_source(self, source: usize, number: usize) -> Result<Vec<RawSamples>> {
-        let index = self.corpus.index(source);
-        let opened = if source == 0 {
-            self.first.open(number - index.chunk(self.chunk).start)?
-        } else {
-            let chunk = index.chunk_of(number);
-            self.joined
-                .get(&self.corpus.sources[source].deserializer, chunk)?
-                .open(number - index.chunk(chunk).start)?
-        };
-        self.check_lengths(source, number, &opened).map(|()| opened)
+    /// Checks that there is an entry for each stream, and that those which are ready have its form.
+    fn check_forms(self, all: &[RawSamples]) -> Result<()> {
+        let streams = &self.corpus.streams;
+        if all.len() != streams.len() {
+            let message = format!("the sequence has {} streams, expected {}", all.len(), streams.len());
+            return Err(Error::malformed(message));
+        }
+        streams.iter().zip(all).try_for_each(|(stream, raw)| match raw {
+            RawSamples::Ready(samples) => samples.check(&stream.read),
+            RawSamples::Audio(_) => Ok(()),
+        })
     }
 
     /// Compares what a source has opened with the sequence `number` of its index.

@@ -44,7 +44,8 @@ impl LoadedChunk<'_> {
     /// The samples of a sequence: one entry for each of [`Corpus::stored_streams`]. Steps draw their
     /// random numbers as in the first sweep with a seed of 0, and the speed is 1.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
-        Ok(self.corpus.unless_changed(render(self.address(sequence), false))?.samples)
+        let rendered = self.open(sequence).and_then(|opened| render(self.address(sequence), opened, false));
+        Ok(self.corpus.unless_changed(rendered)?.samples)
     }
 
     /// Reads a sequence for its faults, values that are not finite among them.
@@ -64,14 +65,16 @@ impl LoadedChunk<'_> {
 
     /// The samples of a sequence before any step: one entry for each of [`Corpus::untouched_streams`].
     pub fn read_untouched(&self, sequence: usize) -> Result<Vec<Samples>> {
-        let address = self.address(sequence);
         let read =
-            address.open().and_then(|opened| opened.into_iter().map(RawSamples::into_samples).collect());
-        self.corpus.unless_changed(read).map_err(|error| address.named(error))
+            self.open(sequence).and_then(|opened| opened.into_iter().map(RawSamples::into_samples).collect());
+        self.corpus.unless_changed(read).map_err(|error| self.address(sequence).named(error))
+    }
+
+    fn open(&self, sequence: usize) -> Result<Vec<RawSamples>> {
+        self.address(sequence).open(&*self.first, &self.joined)
     }
 
     fn address(&self, sequence: usize) -> Address<'_> {
-        let Self { corpus, chunk, first, joined } = self;
-        Address { corpus, first: &**first, joined, chunk: *chunk, sequence, pass: Pass::default() }
+        Address { corpus: self.corpus, chunk: self.chunk, sequence, pass: Pass::default() }
     }
 }

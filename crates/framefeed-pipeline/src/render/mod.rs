@@ -5,6 +5,7 @@
 //! fill needs of the whole sequence.
 
 pub(crate) mod address;
+pub(crate) mod hints;
 pub(crate) mod loaded_chunk;
 mod padding;
 pub(crate) mod prepare;

@@ -1,6 +1,6 @@
 //! Whatever a fill needs of a whole sequence, worked out once however many batches it spans.
 
-use framefeed_core::{DenseSamples, Error, ErrorKind, Result, Samples};
+use framefeed_core::{DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
 use framefeed_randomizer::Mode;
 
 use super::address::Address;
@@ -13,8 +13,14 @@ use crate::transform::prepared::{Extras, Prepared};
 use crate::transform::warp::warp;
 
 /// Renders a sequence, and prepares each of its streams. `planned_len` stands in for an index.
-pub(crate) fn prepare(address: Address<'_>, planned_len: Option<u32>, mode: Mode) -> Result<Vec<Prepared>> {
-    let Rendered { samples, read_lengths, measure, paddings } = render(address, mode != Mode::Sequences)?;
+pub(crate) fn prepare(
+    address: Address<'_>,
+    opened: Vec<RawSamples>,
+    planned_len: Option<u32>,
+    mode: Mode,
+) -> Result<Vec<Prepared>> {
+    let Rendered { samples, read_lengths, measure, paddings } =
+        render(address, opened, mode != Mode::Sequences)?;
     if let Some(planned) = planned_len.filter(|&planned| planned != measure.len) {
         let message =
             format!("the sequence has {} samples, but had {planned} when its chunk was loaded", measure.len);

@@ -1,7 +1,6 @@
 //! Renders each stream of a sequence: decodes what the crop needs, runs the steps, and fits it to the others.
 
 use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
-use framefeed_io::Hints;
 
 use super::address::Address;
 use super::padding;
@@ -21,10 +20,11 @@ pub(crate) struct Rendered {
     pub(crate) paddings: Vec<(usize, DenseSamples)>,
 }
 
-/// Renders a sequence. With `aligned`, streams of different lengths are an error.
-pub(crate) fn render(address: Address<'_>, aligned: bool) -> Result<Rendered> {
-    let rendered = address.open().and_then(|opened| {
-        let timing = Timing::draw(address, &opened, aligned)?;
+/// Renders a sequence that has been opened. With `aligned`, streams of different lengths are an error.
+pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: bool) -> Result<Rendered> {
+    let lengths = opened.iter().map(RawSamples::len).collect();
+    let is_audio = |stream: usize| matches!(opened[stream], RawSamples::Audio(_));
+    let rendered = Timing::draw(address, lengths, is_audio, aligned).and_then(|timing| {
         let (samples, read_lengths, paddings) = Default::default();
         let mut rendered = Rendered { samples, read_lengths, measure: timing.measure, paddings };
         let streams = opened.into_iter().enumerate();
@@ -145,23 +145,4 @@ fn fit(stream: &CorpusStream, mut samples: Samples, len: u32, measure: Measure) 
         (Samples::Classes(labels), _) => labels.ending_at(delivered).into(),
         (samples, _) => samples,
     })
-}
-
-/// Tells the steps what they will be given, if the lengths in the index prove true. It opens nothing.
-pub(crate) fn hint_steps(address: Address<'_>, hints: &mut Hints) -> Option<()> {
-    let unopened = |len| RawSamples::audio(len, |_| Err(Error::malformed("only its length is known")));
-    let indexed: Vec<_> =
-        address.corpus.read_lengths(address.chunk, address.sequence)?.map(unopened).collect();
-    let (timing, random) = (Timing::draw(address, &indexed, false).ok()?, &address.random_context());
-    for (number, (stream, raw)) in address.corpus.streams.iter().zip(&indexed).enumerate() {
-        let (speed, mut len) =
-            (timing.speeds[number], timing.to_decode(number).map_or(raw.len(), |own| own.len() as u32));
-        for (place, step) in stream.options.steps.iter().enumerate() {
-            if step.is_random() {
-                step.read_ahead(len, &SequenceContext { random, stream: stream.name(), speed, place }, hints);
-            }
-            len = step.padded_length().or_else(|| step.length_at(len, speed).ok())?;
-        }
-    }
-    Some(())
 }

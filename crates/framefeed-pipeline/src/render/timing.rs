@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Indexed, Rate, RawSamples, Result, Samples, TimeMap};
+use framefeed_core::{Error, ErrorKind, Indexed, Rate, Result, Samples, TimeMap};
 use smallvec::SmallVec;
 
 use super::address::Address;
@@ -35,14 +35,18 @@ pub(super) struct Timing<'a> {
 }
 
 impl<'a> Timing<'a> {
-    /// Draws for a sequence that has been opened. It refuses streams whose lengths do not go together, and with
-    /// `aligned` any that differ.
-    pub(super) fn draw(address: Address<'a>, opened: &[RawSamples], aligned: bool) -> Result<Self> {
-        let Address { corpus, chunk, sequence, pass, .. } = address;
+    /// Draws for a sequence whose deserializers have these lengths; `is_audio` tells the streams that are still to be
+    /// decoded. It refuses lengths that do not go together, and with `aligned` any that differ.
+    pub(super) fn draw(
+        address: Address<'a>,
+        read_lengths: ByStream<u32>,
+        is_audio: impl Fn(usize) -> bool,
+        aligned: bool,
+    ) -> Result<Self> {
+        let Address { corpus, chunk, sequence, pass } = address;
         let (streams, tolerance) = (&corpus.streams[..], corpus.length_tolerance);
         let speeds: ByStream<_> =
             (0..streams.len()).map(|own| corpus.speed_of(chunk, sequence, own, pass)).collect();
-        let read_lengths: ByStream<_> = opened.iter().map(RawSamples::len).collect();
         let at_fault = |error, stream| address.of_length(address.located(error, stream));
         check_durations(streams, |own| Some(read_lengths[own]), tolerance)
             .map_err(|(stream, error)| at_fault(error, stream))?;
@@ -78,17 +82,16 @@ impl<'a> Timing<'a> {
             firsts: ByStream::new(),
         };
         if pass.crop.is_some() {
-            timing.place_crop(address, opened);
+            timing.place_crop(address, is_audio);
         }
         Ok(timing)
     }
 
     /// Draws one start for the streams that keep the example's time, and one for each that has its own.
-    fn place_crop(&mut self, address: Address<'_>, opened: &[RawSamples]) {
+    fn place_crop(&mut self, address: Address<'_>, is_audio: impl Fn(usize) -> bool) {
         let streams = self.streams;
         let cropped = || (0..streams.len()).filter(|&own| streams[own].pace.is_some());
-        let is_audio =
-            |own: usize| matches!(opened[own], RawSamples::Audio(_)) && streams[own].hop(1.0).is_some();
+        let is_audio = |own: usize| is_audio(own) && streams[own].hop(1.0).is_some();
         self.firsts.resize(streams.len(), None);
         // Audio comes first, since only its true length can fall short of the index's.
         for stream in cropped().filter(|&own| is_audio(own)).chain(cropped()) {

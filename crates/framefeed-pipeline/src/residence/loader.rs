@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::{FrameTable, Residence, ResidentChunk, ResidentWindow};
 use crate::fill::dense::FillScratch;
 use crate::load::background::Background;
-use crate::load::store::{Member, OpenWindow, WindowData};
+use crate::load::windows::{OpenWindow, SequenceInWindow, WindowData};
 use crate::transform::prepared::Prepared;
 
 /// The values that are sent at a time: enough to fill the bus.
@@ -108,7 +108,7 @@ impl<D: Destination> ShelfLoader<D> {
                     writer.append_frames(&rows[stream], scratch)?;
                 }
                 for (sequence, &len) in lengths.iter().enumerate().filter(|_| window.rows(slot).is_none()) {
-                    let member = Member { slot, sequence };
+                    let member = SequenceInWindow { slot, sequence };
                     match if self.residence.computes { window.compute_once(member) } else { Ok(()) } {
                         // No batch will refer to these frames, but those after them must keep their places.
                         Err(error) if error.is_skippable() => {

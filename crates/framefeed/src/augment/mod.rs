@@ -110,10 +110,6 @@ pub(crate) fn step(config: &Config, read: &StreamInfo) -> Result<Option<Arc<dyn 
     })))
 }
 
-fn uniform([low, high]: [f64; 2], random: &mut Random) -> f64 {
-    low + (high - low) * random.fraction()
-}
-
 impl Augment {
     /// All the channels of an utterance get the same draws, but for dither.
     fn apply_to_channel<'a>(
@@ -142,7 +138,7 @@ impl Augment {
         }
         if let Some((gain_db, stream)) = &self.gain_db {
             let mut random = Effect::Gain.random(context.random_of(stream).bits());
-            let gain = 10_f64.powf(uniform(*gain_db, &mut random) / 20.0) as f32;
+            let gain = 10_f64.powf(random.between(*gain_db) / 20.0) as f32;
             samples.to_mut().iter_mut().for_each(|sample| *sample *= gain);
         }
         if self.dither > 0.0 {

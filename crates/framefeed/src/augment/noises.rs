@@ -10,7 +10,6 @@ use framefeed_io::Hints;
 use framefeed_randomizer::Random;
 
 use super::sounds::Sounds;
-use super::uniform;
 use crate::{Config, SoundsConfig};
 
 /// A noise is always decoded in pieces of so many samples. A long one then costs only what is played, and the
@@ -37,7 +36,7 @@ impl Noises {
 
     /// Noises follow each other to the end of `samples`, each scaled by itself to the same ratio.
     pub(super) fn add(&self, mut samples: &mut [f32], random: &mut Random) -> Result<()> {
-        let (power, snr_db) = (mean_square(samples), uniform(self.snr_db, random));
+        let (power, snr_db) = (mean_square(samples), random.between(self.snr_db));
         let mut noise = Vec::with_capacity(samples.len());
         while !samples.is_empty() {
             self.sounds.draw(random, |sound, random| self.play(sound, samples.len(), random, &mut noise))?;
@@ -48,7 +47,7 @@ impl Noises {
 
     /// Asks for the pieces that [`add`](Self::add) will play over `len` samples, unless a noise proves unusable.
     pub(super) fn read_ahead(&self, mut len: usize, random: &mut Random, hints: &mut Hints) {
-        uniform(self.snr_db, random);
+        random.between(self.snr_db);
         while len > 0 {
             let sound = self.sounds.pick(random);
             let played = self.stretch(sound, len, random);

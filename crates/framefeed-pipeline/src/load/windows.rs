@@ -12,9 +12,9 @@ use framefeed_randomizer::{Catalog, ChunkShare, Lengths, Mode, Piece, Schedule, 
 use crate::corpus::Corpus;
 use crate::corpus::pass::{Crop, Pass};
 use crate::render::address::Address;
+use crate::render::hints::hint_steps;
 use crate::render::prepare::prepare;
 use crate::render::rows;
-use crate::render::streams::hint_steps;
 use crate::render::streams::render;
 use crate::transform::prepared::Prepared;
 
@@ -23,11 +23,11 @@ struct HeldChunk {
     chunk: Arc<dyn Chunk>,
     /// The number of its sequences.
     count: usize,
-    /// Only without an index.
+    /// The length of each sequence, if no index tells it.
     lengths: Vec<u32>,
-    /// Each stream of each sequence, in the modes that come back to a sequence.
+    /// Each stream of each sequence, in frames and bptt mode, which come back to a sequence.
     prepared: OnceLock<Vec<OnceLock<Prepared>>>,
-    /// In those modes, how computing each sequence went. Whoever needs one that is under way waits here.
+    /// How computing each sequence went, in frames and bptt mode. A thread that needs one that is under way waits here.
     outcomes: OnceLock<Vec<OnceLock<Result<()>>>>,
     /// Each stream of all the sequences, if they are single samples.
     rows: Option<Vec<Prepared>>,
@@ -35,12 +35,12 @@ struct HeldChunk {
 
 /// A sequence of a window.
 #[derive(Clone, Copy)]
-pub(crate) struct Member {
+pub(crate) struct SequenceInWindow {
     pub(crate) slot: usize,
     pub(crate) sequence: usize,
 }
 
-impl From<&Piece> for Member {
+impl From<&Piece> for SequenceInWindow {
     #[inline]
     fn from(piece: &Piece) -> Self {
         Self { slot: piece.slot as usize, sequence: piece.sequence as usize }
@@ -49,7 +49,7 @@ impl From<&Piece> for Member {
 
 /// How a reader takes its sequences.
 #[derive(Clone)]
-pub(crate) struct Reading {
+pub(crate) struct ReadSettings {
     pub(crate) mode: Mode,
     pub(crate) seed: u64,
     pub(crate) crop: Option<Crop>,
@@ -59,7 +59,7 @@ pub(crate) struct Reading {
 /// A window's chunks, each loaded when it is first needed.
 pub(crate) struct WindowData {
     corpus: Arc<Corpus>,
-    reading: Reading,
+    settings: ReadSettings,
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
     joined: LoadedChunks,
@@ -77,13 +77,14 @@ impl WindowData {
         // A window of a mix can have a chunk in several passes.
         let chunk = self.joined.get(&self.corpus.sources[0].deserializer, number)?;
         let rows =
-            self.reading.crop.is_none().then(|| rows::prepare(&self.corpus, &*chunk, number)).flatten();
+            self.settings.crop.is_none().then(|| rows::prepare(&self.corpus, &*chunk, number)).flatten();
         let lengths = match self.corpus.lengths() {
             Some(_) => Vec::new(),
             None if rows.is_some() => vec![1; chunk.num_sequences()],
             None => {
                 let length = |sequence| {
-                    Ok(render(self.address(&*chunk, Member { slot, sequence }), false)?.measure.len)
+                    let address = self.address(SequenceInWindow { slot, sequence });
+                    Ok(render(address, address.open(&*chunk, &self.joined)?, false)?.measure.len)
                 };
                 (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?
             }
@@ -113,7 +114,11 @@ impl WindowData {
 
     /// A sequence's place among those that the window has in its slot, and their number.
     #[inline]
-    fn place(&self, Member { slot, sequence }: Member, held: &HeldChunk) -> (usize, usize) {
+    fn place(
+        &self,
+        SequenceInWindow { slot, sequence }: SequenceInWindow,
+        held: &HeldChunk,
+    ) -> (usize, usize) {
         match self.share(slot) {
             Some(ChunkShare { sequences, .. }) => {
                 (sequences.partition_point(|&own| (own as usize) < sequence), sequences.len())
@@ -122,8 +127,8 @@ impl WindowData {
         }
     }
 
-    fn pass(&self, Member { slot, sequence }: Member) -> Pass {
-        let Reading { seed, crop, ref schedule, .. } = self.reading;
+    fn pass(&self, SequenceInWindow { slot, sequence }: SequenceInWindow) -> Pass {
+        let ReadSettings { seed, crop, ref schedule, .. } = self.settings;
         let number = self.share(slot).map_or(self.id.sweep, |share| share.pass);
         let variant = schedule.as_ref().zip(self.corpus.lengths()).and_then(|(schedule, lengths)| {
             schedule.variant(lengths.chunk_start(self.id.chunks[slot] as usize) + sequence, number)
@@ -131,20 +136,13 @@ impl WindowData {
         Pass { seed, sweep: self.id.sweep, number, speed: variant.map(|own| self.corpus.speeds()[own]), crop }
     }
 
-    fn address<'a>(&'a self, first: &'a dyn Chunk, member: Member) -> Address<'a> {
+    fn address(&self, member: SequenceInWindow) -> Address<'_> {
         let (chunk, sequence) = (self.id.chunks[member.slot] as usize, member.sequence);
-        Address {
-            corpus: &self.corpus,
-            first,
-            joined: &self.joined,
-            chunk,
-            sequence,
-            pass: self.pass(member),
-        }
+        Address { corpus: &self.corpus, chunk, sequence, pass: self.pass(member) }
     }
 
     /// The samples that a stream of a sequence is to deliver, if the index tells.
-    pub(crate) fn planned_length(&self, member: Member, stream: usize) -> Option<u32> {
+    pub(crate) fn planned_length(&self, member: SequenceInWindow, stream: usize) -> Option<u32> {
         self.corpus.planned_length(
             self.id.chunks[member.slot] as usize,
             member.sequence,
@@ -166,23 +164,24 @@ impl WindowData {
         }
         (is_whole.into()..self.corpus.sources.len())
             .for_each(|source| self.preload_some(source, chunk, &sequences));
-        if self.reading.mode == Mode::Frames && self.corpus.computes() {
-            sequences.into_iter().for_each(|sequence| _ = self.compute_once(Member { slot, sequence }));
+        if self.settings.mode == Mode::Frames && self.corpus.computes() {
+            sequences
+                .into_iter()
+                .for_each(|sequence| _ = self.compute_once(SequenceInWindow { slot, sequence }));
         }
     }
 
     /// The sequences that the window has in a slot, if they are known.
-    pub(crate) fn members(&self, slot: usize) -> impl Iterator<Item = Member> {
-        self.sequences(slot).into_iter().map(move |sequence| Member { slot, sequence })
+    pub(crate) fn members(&self, slot: usize) -> impl Iterator<Item = SequenceInWindow> {
+        self.sequences(slot).into_iter().map(move |sequence| SequenceInWindow { slot, sequence })
     }
 
     /// Tells each source which of its sequences these are, and each step what it will be given.
-    pub(crate) fn hint(&self, members: impl Iterator<Item = Member>, hints: &mut Hints) {
+    pub(crate) fn hint(&self, members: impl Iterator<Item = SequenceInWindow>, hints: &mut Hints) {
         let Some(table) = &self.corpus.table else { return };
         let members: Vec<_> = members.collect();
         if self.corpus.streams.iter().any(|stream| stream.options.steps.iter().any(|step| step.is_random())) {
-            let unloaded: Vec<Vec<framefeed_core::Samples>> = Vec::new();
-            members.iter().for_each(|&member| _ = hint_steps(self.address(&unloaded, member), hints));
+            members.iter().for_each(|&member| _ = hint_steps(self.address(member), hints));
         }
         let rows: Vec<_> = members
             .iter()
@@ -196,7 +195,7 @@ impl WindowData {
         }
     }
 
-    /// Does the same for what a source has of some of a chunk's sequences.
+    /// Loads ahead what a source has of some of a chunk's sequences.
     fn preload_some(&self, source: usize, chunk: usize, sequences: &[usize]) {
         let Some(table) = &self.corpus.table else { return };
         let mut own: Vec<_> =
@@ -210,27 +209,24 @@ impl WindowData {
         self.corpus.sources[source].deserializer.read_ahead_sequences(&own, &mut Hints::for_disk());
     }
 
-    /// The streams of a sequence.
-    pub(crate) fn prepare(&self, member: Member) -> Result<Vec<Prepared>> {
-        let held = self.chunk(member.slot)?;
-        prepare(
-            self.address(&*held.chunk, member),
-            held.lengths.get(member.sequence).copied(),
-            self.reading.mode,
-        )
+    /// Renders a sequence, and gives each of its streams.
+    pub(crate) fn prepare(&self, member: SequenceInWindow) -> Result<Vec<Prepared>> {
+        let (held, address) = (self.chunk(member.slot)?, self.address(member));
+        let opened = address.open(&*held.chunk, &self.joined)?;
+        prepare(address, opened, held.lengths.get(member.sequence).copied(), self.settings.mode)
     }
 
-    /// Where the streams of that sequence are kept for as long as the window, once prepared.
+    /// Where the streams of a sequence are kept for as long as the window, once prepared.
     #[inline(always)]
-    pub(crate) fn kept(&self, member: Member) -> Result<&[OnceLock<Prepared>]> {
+    pub(crate) fn kept(&self, member: SequenceInWindow) -> Result<&[OnceLock<Prepared>]> {
         let (held, streams) = (self.chunk(member.slot)?, self.corpus.streams.len());
         let (place, count) = self.place(member, held);
         let places = || (0..count * streams).map(|_| OnceLock::new()).collect();
         Ok(&held.prepared.get_or_init(places)[place * streams..][..streams])
     }
 
-    /// Prepares and keeps that sequence, unless some thread has done so or has failed to.
-    pub(crate) fn compute_once(&self, member: Member) -> Result<()> {
+    /// Prepares and keeps a sequence, unless some thread has done so or has failed to.
+    pub(crate) fn compute_once(&self, member: SequenceInWindow) -> Result<()> {
         let held = self.chunk(member.slot)?;
         let (place, count) = self.place(member, held);
         let outcomes = held.outcomes.get_or_init(|| (0..count).map(|_| OnceLock::new()).collect());
@@ -243,9 +239,9 @@ impl WindowData {
         self.chunk(slot).ok()?.rows.as_deref()
     }
 
-    /// One stream of that sequence, which is prepared and kept unless it has been.
+    /// One stream of a sequence, which is prepared and kept unless it has been.
     #[cold]
-    pub(crate) fn keep(&self, member: Member, stream: usize) -> Result<&Prepared> {
+    pub(crate) fn keep(&self, member: SequenceInWindow, stream: usize) -> Result<&Prepared> {
         let kept = self.kept(member)?;
         if let Some(prepared) = kept[stream].get() {
             return Ok(prepared);
@@ -256,28 +252,28 @@ impl WindowData {
     }
 }
 
-/// What the store attaches to a window of the plan.
+/// What the reader attaches to a window of the plan.
 pub(crate) struct OpenWindow {
     pub(crate) data: Arc<WindowData>,
     pub(crate) next: Option<WindowId>,
-    /// Set when the first batch is filled; it keeps what is loaded ahead alive.
+    /// The next window, which is kept alive here while it is loaded ahead. It is set when the first batch is filled.
     pub(crate) ahead: OnceLock<Option<Arc<WindowData>>>,
 }
 
-/// By sweep and number, so that no window is loaded while it is already held.
+/// The windows by sweep and number, so that none is loaded again while it is held.
 type LiveWindows = HashMap<(u64, usize), Weak<WindowData>>;
 
 /// The plan's view of a corpus.
 #[derive(Clone)]
-pub(crate) struct Store {
+pub(crate) struct OpenWindows {
     corpus: Arc<Corpus>,
-    pub(crate) reading: Reading,
+    pub(crate) settings: ReadSettings,
     windows: Arc<Mutex<LiveWindows>>,
 }
 
-impl Store {
-    pub(crate) fn new(corpus: Arc<Corpus>, reading: Reading) -> Self {
-        Self { corpus, reading, windows: Arc::default() }
+impl OpenWindows {
+    pub(crate) fn new(corpus: Arc<Corpus>, settings: ReadSettings) -> Self {
+        Self { corpus, settings, windows: Arc::default() }
     }
 
     /// The windows that something holds.
@@ -299,7 +295,7 @@ impl Store {
         }
         let window = Arc::new(WindowData {
             corpus: self.corpus.clone(),
-            reading: self.reading.clone(),
+            settings: self.settings.clone(),
             id: id.clone(),
             chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
             joined: LoadedChunks::default(),
@@ -309,7 +305,7 @@ impl Store {
     }
 }
 
-impl Catalog for Store {
+impl Catalog for OpenWindows {
     type Data = OpenWindow;
 
     fn num_chunks(&self) -> usize {
@@ -321,7 +317,7 @@ impl Catalog for Store {
     }
 
     fn schedule(&self) -> Option<&Arc<Schedule>> {
-        self.reading.schedule.as_ref()
+        self.settings.schedule.as_ref()
     }
 
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<OpenWindow> {
