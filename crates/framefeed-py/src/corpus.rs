@@ -58,7 +58,8 @@ impl Corpus {
         hooks: Vec<(String, String, Bound<'_, PyAny>)>,
     ) -> PyResult<Self> {
         logging::install();
-        let (mut merged, own_base) = in_background(py, || Settings::read(file.0, file.1))?;
+        let for_stores = Settings::for_stores(settings, &overrides).raise(py)?;
+        let (mut merged, own_base) = in_background(py, move || Settings::read(file.0, file.1, &for_stores))?;
         let base = std::path::absolute(base.unwrap_or_else(|| Path::new(".").join(own_base)))?;
         let file_text = merged.text();
         merged.change(settings).raise(py)?;

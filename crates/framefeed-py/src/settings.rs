@@ -23,12 +23,29 @@ pub struct Settings {
 impl Settings {
     /// With the folder where the file's relative paths start; an empty one for the working directory.
     /// `known` stands in for the file: its [`text`](Self::text) when it was first read.
-    pub fn read(file: Option<PathBuf>, known: Option<String>) -> Result<(Self, PathBuf)> {
+    pub fn read(
+        file: Option<PathBuf>,
+        known: Option<String>,
+        for_stores: &[String],
+    ) -> Result<(Self, PathBuf)> {
         let (text, base) = match (known, &file) {
-            (None, Some(path)) => Config::source_text(path)?,
+            (None, Some(path)) => {
+                Config::source_text(path, &Vec::from_iter(for_stores.iter().map(String::as_str)))?
+            }
             (known, _) => (known.unwrap_or_default(), PathBuf::new()),
         };
         Ok((Self { table: text.parse().map_err(Error::external)?, file, absent: Vec::new() }, base))
+    }
+
+    /// The `storage` table of a dict and the overrides, as settings with which to reach a config in a store.
+    pub fn for_stores(changes: &Bound<'_, PyMapping>, overrides: &[String]) -> Result<Vec<String>> {
+        let mut table = Table::new();
+        merge(&mut table, changes, &[], &mut Vec::new())?;
+        let keys = table.get("storage").and_then(Value::as_table).into_iter().flatten();
+        Ok(keys
+            .map(|(key, value)| format!("storage.{key}={value}"))
+            .chain(overrides.iter().cloned())
+            .collect())
     }
 
     pub fn text(&self) -> String {

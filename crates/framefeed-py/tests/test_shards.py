@@ -151,6 +151,7 @@ def test_the_webdataset_package_and_framefeed_read_each_others_shards(tmp_path):
 
 class Ranges(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
+        self.server.heads += 1
         if self.server.is_down:
             self.send_error(503)
             return b""
@@ -179,7 +180,7 @@ def server(request):
     pq.write_table(table(), file, row_group_size=2, compression=request.param)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
         server.contents, server.is_down, server.tag = file.getvalue(), False, '"1"'
-        server.replies = []
+        server.replies, server.heads = [], 0
         server.url = f"http://127.0.0.1:{server.server_port}/a.parquet"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -242,3 +243,21 @@ def test_a_forked_process_makes_its_own_connections(server):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_corpus_that_is_opened_by_its_url_is_reached_as_its_storage_says(server):
+    server.is_down = True
+    with pytest.raises(framefeed.StoreError, match="503"):
+        framefeed.Reader(server.url, storage={"retries": 0})
+    assert server.heads < 10
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_goes_on_with_a_reader_of_a_store(server):
+    remote = reader(server.url)
+    assert utterances(remote) == EXPECTED
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(utterances(remote) != EXPECTED))
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert utterances(remote) == EXPECTED

@@ -114,11 +114,14 @@ impl Config {
     }
 
     fn from_file(path: &Path, settings: &[&str]) -> Result<Self> {
-        // The file may itself be in a store, which the settings say how to reach.
+        Self::load_through(&Self::io_of(settings)?, path, settings)
+    }
+
+    /// A config may itself be in a store, which its settings say how to reach.
+    fn io_of(settings: &[&str]) -> Result<Io> {
         let is_for_stores = |setting: &&str| setting.trim_start().starts_with("storage");
         let for_stores: Vec<_> = settings.iter().copied().filter(is_for_stores).collect();
-        let io = Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.io();
-        Self::load_through(&io, path, settings)
+        Ok(Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.io())
     }
 
     /// As [`load_with`](Self::load_with), for a config or a corpus in a store that `io` reaches. The result still
@@ -129,9 +132,11 @@ impl Config {
         config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
     }
 
-    /// The text that [`load`](Self::load) parses, and the folder where its relative paths start.
-    pub fn source_text(path: impl AsRef<Path>) -> Result<(String, PathBuf)> {
-        Self::read_table(&Self::default().io(), path.as_ref()).map(|(table, base)| (table.to_string(), base))
+    /// The text that [`load`](Self::load) parses, and the folder where its relative paths start. Of `settings`, only
+    /// those of `storage` count.
+    pub fn source_text(path: impl AsRef<Path>, settings: &[&str]) -> Result<(String, PathBuf)> {
+        Self::read_table(&Self::io_of(settings)?, path.as_ref())
+            .map(|(table, base)| (table.to_string(), base))
     }
 
     fn read_table(io: &Io, path: &Path) -> Result<(toml::Table, PathBuf)> {
