@@ -65,12 +65,12 @@ impl Corpus {
         self.streams.iter().map(|stream| &*stream.output)
     }
 
-    /// The streams as their deserializers give them, and [`LoadedChunk::read_untouched`] does.
+    /// The streams as their deserializers give them, and [`read_untouched`](crate::LoadedChunk::read_untouched) does.
     pub fn untouched_streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
         self.streams.iter().map(|stream| &stream.read)
     }
 
-    /// The streams after their steps and before any transform, as [`LoadedChunk::read`] gives them.
+    /// The streams after their steps and before any transform, as [`read`](crate::LoadedChunk::read) gives them.
     pub fn stored_streams(&self) -> impl ExactSizeIterator<Item = &StreamInfo> {
         self.streams.iter().map(|stream| &stream.stored)
     }
@@ -80,7 +80,7 @@ impl Corpus {
         &self.report
     }
 
-    /// Whether it was opened to [`evaluate`](field@CorpusOptions::evaluate).
+    /// Whether it was opened to [`evaluate`](field@crate::CorpusOptions::evaluate).
     pub fn evaluates(&self) -> bool {
         self.evaluates
     }
