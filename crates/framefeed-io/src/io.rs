@@ -45,9 +45,10 @@ impl Default for Io {
     }
 }
 
+/// It shows no path, since the text of some options is part of what names an entry in the index cache.
 impl std::fmt::Debug for Io {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Io").field("index_cache", &self.index_cache).finish_non_exhaustive()
+        f.write_str("Io")
     }
 }
 

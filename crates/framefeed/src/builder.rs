@@ -170,7 +170,7 @@ impl Builder {
         self
     }
 
-    /// Sets how object stores are reached. That holds for the whole process, once the corpus is opened.
+    /// Sets how object stores are reached.
     #[cfg(feature = "storage")]
     pub fn storage(mut self, storage: framefeed_storage::StorageOptions) -> Self {
         self.config.storage = Some(storage);

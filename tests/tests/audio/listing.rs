@@ -244,12 +244,14 @@ fn a_cut_recording_is_walked_once_for_all_its_segments() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-audio/tests/fixtures/bare.mp3");
     let (folder, long) = (Folder::empty(), std::fs::read(fixture).unwrap().repeat(50));
     folder.write("cut.mp3", &long[..long.len() - 7]);
-    let reader = ClipReader::new(&Clip::new(fixture), &AudioOptions::default()).unwrap();
+    let options = AudioOptions::default();
+    let reader = ClipReader::new(&Clip::new(fixture), &options).unwrap();
     let before = bytes_read();
     for second in 0..20 {
         let mut clip = Clip::new(folder.path("cut.mp3"));
         clip.span = Span::Rounded(second.into(), 1.0);
         assert_eq!(reader.length(&clip).unwrap_err().kind(), ErrorKind::Truncated);
+        assert!(clip.survey(&options.io).is_err());
     }
     assert!(bytes_read() - before < 2 * long.len());
 }

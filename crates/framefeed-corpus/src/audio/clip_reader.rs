@@ -9,7 +9,7 @@ use framefeed_io::Hints;
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
-use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
+use super::file::{FileInput, MOST_FETCHED, OpenRecording};
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
 use super::route::{Route, Stored};
@@ -166,7 +166,7 @@ impl ClipReader {
     pub(super) fn open(&self, clip: Clip) -> Result<OpenClip> {
         let open = || {
             let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
-            let (recording, input) = self.recording(&clip, need)?;
+            let (recording, input) = clip.recording(&self.options.io, need, &self.versions)?;
             let (route, range) = self.route(&clip, (&recording.0).into())?;
             if input.keeps_reads {
                 self.fetch(&recording.0, &input, route.decoded_for(range.clone(), &self.options.io)?)?;
@@ -223,29 +223,10 @@ impl ClipReader {
         need: Need,
         work: impl FnOnce(&Recording, &dyn AudioInput) -> Result<T>,
     ) -> Result<T> {
-        let done = self.recording(clip, need).and_then(|(recording, input)| work(&recording.0, &input));
+        let done = clip
+            .recording(&self.options.io, need, &self.versions)
+            .and_then(|(recording, input)| work(&recording.0, &input));
         done.map_err(|error| error.in_file(&clip.path))
-    }
-
-    fn recording(&self, clip: &Clip, need: Need) -> Result<(Arc<OpenRecording>, FileInput)> {
-        let io = &self.options.io;
-        let input = match clip.reach(io, need, &self.versions)? {
-            (input, Some(identity)) if !clip.is_whole_file() || need == Need::Stretch => {
-                let open = || match input.keeps_reads {
-                    // To open some formats is to walk through the whole file, which is not worth keeping.
-                    true => clip.open(&clip.reach(io, Need::Stretch, &self.versions)?.0),
-                    false => clip.open(&input),
-                };
-                let key = (identity, clip.is_whole_file());
-                return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
-            }
-            (input, _) if need != Need::Header && input.size() <= SHORT_FILE => {
-                let bytes = input.read(0..input.size())?;
-                if input.keeps_reads { input } else { FileInput::of(bytes) }
-            }
-            (input, _) => input,
-        };
-        Ok((Arc::new(OpenRecording(clip.open(&input)?)), input))
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.

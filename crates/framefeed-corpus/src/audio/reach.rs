@@ -1,23 +1,25 @@
 //! Gets at the bytes of a clip, be it a file, an object or a member of a shard, in as few requests as can be.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use framefeed_audio::{AudioInput, Recording};
 use framefeed_core::{Error, Result};
 use framefeed_io::files::remote;
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
 use framefeed_io::{Cached, Hints, Io};
 
 use super::clip::{Clip, Declared};
-use super::file::{FileInput, MOST_FETCHED, SHORT_FILE};
+use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
 use super::member::Member;
-use super::span::Span;
+use super::span::{SLACK_SECONDS, Span};
 
 /// A clip that starts its object and lasts no longer than this is mostly all of it.
 const SHORT_SECONDS: f64 = 60.0;
 
 /// Which recording a seek table belongs to: its file, the piece or offset in that file, and its bytes there. The file
 /// is stamped, so that a new version of it gets a new table.
-pub(super) type Identity = (StampedFile, Option<u64>, Option<Range<u64>>);
+type RecordingKey = (StampedFile, Option<u64>, Option<Range<u64>>);
 
 /// How much of a clip is about to be read.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,13 +69,54 @@ impl Clip {
         bytes.end - bytes.start <= if self.span == Span::Whole { MOST_FETCHED } else { SHORT_FILE }
     }
 
-    /// Its audio file, and what tells that from others unless it is a whole member or object that is in memory.
-    pub(super) fn reach(
+    /// Its opened audio file. That of a segment is kept for the other segments, and so is a failure to open it.
+    pub(super) fn recording(
         &self,
         io: &Io,
         need: Need,
         versions: &FileVersions,
-    ) -> Result<(FileInput, Option<Identity>)> {
+    ) -> Result<(Arc<OpenRecording>, FileInput)> {
+        let input = match self.reach(io, need, versions)? {
+            (input, Some(identity)) if !self.is_whole_file() || need == Need::Stretch => {
+                let open = || match input.keeps_reads {
+                    // To open some formats is to walk through the whole file, which is not worth keeping.
+                    true => self.open(&self.reach(io, Need::Stretch, versions)?.0),
+                    false => self.open(&input),
+                };
+                let key = (identity, self.is_whole_file());
+                return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
+            }
+            (input, _) if need != Need::Header && input.size() <= SHORT_FILE => {
+                let bytes = input.read(0..input.size())?;
+                if input.keeps_reads { input } else { FileInput::of(bytes) }
+            }
+            (input, _) => input,
+        };
+        Ok((Arc::new(OpenRecording(self.open(&input)?)), input))
+    }
+
+    /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
+    fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
+        Recording::open(input).or_else(|error| {
+            let declared = self.declared.filter(|_| self.is_whole_file());
+            let vouched = declared.and_then(|declared| {
+                let (recording, in_header) = Recording::open_short_wav(input)?;
+                let (declared, seconds) =
+                    (declared.seconds(recording.info().rate), recording.info().seconds());
+                let apart = (declared - seconds).abs();
+                (apart <= SLACK_SECONDS && apart < (declared - in_header).abs()).then_some(recording)
+            });
+            vouched.ok_or(error)
+        })
+    }
+
+    /// Its audio file, and what tells that from others unless it is a whole member or object that is in memory.
+    fn reach(
+        &self,
+        io: &Io,
+        need: Need,
+        versions: &FileVersions,
+    ) -> Result<(FileInput, Option<RecordingKey>)> {
         let open = |file: &StampedFile, offset| match need == Need::Clip && file.is_remote() {
             true => FileInput::fetching(file, offset),
             false => FileInput::open(file, offset),

@@ -7,8 +7,7 @@ use framefeed_io::files::FileVersions;
 use super::clip::Clip;
 use super::reach::Need;
 use super::route::{Route, Stored};
-use super::span::SLACK_SECONDS;
-use framefeed_audio::{AudioInput, Container, Recording};
+use framefeed_audio::{AudioInput, Container};
 
 /// The facts of one clip. A sample of them stands for a corpus.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,10 +26,10 @@ impl Clip {
         let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
             Some(known) => (known.0, 0),
             None => {
-                let (input, _) = self.reach(io, Need::Header, &FileVersions::default())?;
-                let recording = self.open(&input)?;
+                let (recording, input) = self.recording(io, Need::Header, &FileVersions::default())?;
+                let recording = &recording.0;
                 let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
-                (Stored::from(&recording), if is_walked { input.size() } else { 0 })
+                (Stored::from(recording), if is_walked { input.size() } else { 0 })
             }
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;
@@ -40,20 +39,5 @@ impl Clip {
         let declared = declared.map(|declared| declared.seconds(self.file_rate_of(stored)));
         let seconds = shape.len as f64 / f64::from(shape.rate);
         Ok(Survey { rate: own_rate, declared_and_true_seconds: declared.zip(Some(seconds)), walked_bytes })
-    }
-
-    /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
-    pub(super) fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
-        Recording::open(input).or_else(|error| {
-            let declared = self.declared.filter(|_| self.is_whole_file());
-            let vouched = declared.and_then(|declared| {
-                let (recording, in_header) = Recording::open_short_wav(input)?;
-                let (declared, seconds) =
-                    (declared.seconds(recording.info().rate), recording.info().seconds());
-                let apart = (declared - seconds).abs();
-                (apart <= SLACK_SECONDS && apart < (declared - in_header).abs()).then_some(recording)
-            });
-            vouched.ok_or(error)
-        })
     }
 }

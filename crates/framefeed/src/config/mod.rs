@@ -59,7 +59,7 @@ pub struct Config {
     /// A folder in which to keep indexes between runs.
     #[serde(deserialize_with = "paths::optional")]
     pub index_cache: Option<PathBuf>,
-    /// How object stores are reached, for the whole process. Default: as it was last set.
+    /// How object stores are reached.
     #[cfg(feature = "storage")]
     pub storage: Option<framefeed_storage::StorageOptions>,
     /// Where the minibatches go.
