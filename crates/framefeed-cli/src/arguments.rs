@@ -6,6 +6,7 @@ use clap::Args;
 use framefeed::{Builder, Config, Corpus, Device, Error, ErrorKind, Reader, Result, State};
 use framefeed_jobs::{JobConfig, input_files, refuse_to_replace};
 
+use crate::named_files::io;
 use crate::output::{Failure, Outcome};
 
 #[derive(Args)]
@@ -78,7 +79,7 @@ impl RunArguments {
         let state = self
             .load_state
             .as_ref()
-            .map(|path| State::load(crate::io().stamp(path)).map(|state| (path, state)))
+            .map(|path| State::load(io().stamp(path)).map(|state| (path, state)))
             .transpose()?;
         let mut reader = open(builder)?;
         if let Some(path) = &self.save_state {

@@ -1,9 +1,8 @@
 use std::io::Write;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use crate::Cli;
 use crate::output::Outcome;
 
 /// Print the script with which a shell completes this command's arguments
@@ -15,10 +14,10 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(crate) fn run(self) -> Outcome {
+    pub(crate) fn run(self, mut command: Command) -> Outcome {
         // `generate` panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "framefeed", &mut script);
+        clap_complete::generate(self.shell, &mut command, "framefeed", &mut script);
         Ok(std::io::stdout().write_all(&script)?)
     }
 }

@@ -14,6 +14,7 @@ mod index;
 mod info;
 mod init;
 mod meaning;
+mod named_files;
 mod output;
 mod pack;
 mod places;
@@ -24,8 +25,8 @@ mod vocab;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{Parser, Subcommand};
-use framefeed::{Config, ErrorKind, Io};
+use clap::{CommandFactory, Parser, Subcommand};
+use framefeed::ErrorKind;
 
 use crate::output::{Failure, Outcome};
 
@@ -95,11 +96,6 @@ fn execute(command: Command) -> Outcome {
         Command::Index(index) => index.run(),
         Command::Pack(pack) => pack.run(),
         Command::Eval(eval) => eval.run(),
-        Command::Completions(completions) => completions.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
     }
-}
-
-/// What the files that a command names are read through, so that they can be URLs.
-fn io() -> Io {
-    Config::default().io()
 }

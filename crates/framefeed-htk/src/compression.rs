@@ -13,7 +13,7 @@ pub(crate) struct Scaling {
 }
 
 impl Scaling {
-    /// From the tables at the start of a compressed file.
+    /// Reads the tables at the start of a compressed file.
     pub(crate) fn parse(tables: &[u8], order: ByteOrder) -> Result<Self> {
         let mut scales = vec![0.0; tables.len() / 4];
         simd::load_f32(tables, order, &mut scales);

@@ -8,7 +8,7 @@ use framefeed_core::{Alignment, DenseSamples, Location, Result, StreamInfo};
 use framefeed_io::files::{Found, PathRules, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 
-use crate::scan::Scan;
+use crate::scan::HtkScan;
 use crate::{Header, ParameterKind, checksum, file};
 
 /// Which files an [`HtkDeserializer`] reads.
@@ -43,7 +43,7 @@ impl HtkOptions {
 pub struct HtkDeserializer {
     name: String,
     sources: Vec<Found>,
-    scan: Scan,
+    scan: HtkScan,
     /// For each file, whether its checksum has been found right.
     verified: Vec<AtomicBool>,
 }
@@ -55,9 +55,9 @@ impl HtkDeserializer {
     pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
         let sources = options.io.find(&options.base, &options.paths)?;
         let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let scan: Scan = options.io.get_or_scan_stamped(
+        let scan: HtkScan = options.io.get_or_scan_stamped(
             &("htk", &sources, &rules, options.dim),
-            || Scan::new(&options.io, &sources, &rules, options.dim),
+            || HtkScan::new(&options.io, &sources, &rules, options.dim),
             |scan| scan.inputs().cloned().collect(),
         )?;
         let verified = scan.headers.iter().map(|_| AtomicBool::new(false)).collect();
@@ -81,7 +81,7 @@ impl HtkDeserializer {
 
     /// The file and frames of a sequence, or why it has none.
     fn extent(&self, sequence: usize) -> Result<(usize, &Header, Range<u32>)> {
-        let Scan { index, entries, headers, .. } = &self.scan;
+        let HtkScan { index, entries, headers, .. } = &self.scan;
         index.check_usable(sequence)?;
         let entry = entries.get(sequence);
         let header = headers[entry.file as usize].as_ref().expect("an entry with no fault has a header");

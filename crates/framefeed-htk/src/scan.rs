@@ -17,7 +17,7 @@ use crate::{Header, ParameterKind, ScriptLine, hints};
 
 /// Where a sequence is stored, and where it is listed.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct HtkEntry {
     pub(crate) file: u32,
     pub(crate) first: u32,
     /// Whether it is listed without a range, and so is the whole file.
@@ -36,9 +36,9 @@ pub(crate) struct Form {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Scan {
+pub(crate) struct HtkScan {
     pub(crate) index: Index,
-    pub(crate) entries: Records<Entry>,
+    pub(crate) entries: Records<HtkEntry>,
     pub(crate) scripts: Vec<StampedFile>,
     pub(crate) files: DataFiles,
     /// `None` for a file that cannot be read.
@@ -46,7 +46,7 @@ pub(crate) struct Scan {
     pub(crate) form: Form,
 }
 
-impl Entry {
+impl HtkEntry {
     pub(crate) fn location(&self, sources: &[Found]) -> Location {
         let place = if self.line == 0 { Place::File } else { Place::Line(self.line.into()) };
         Location::new(&sources[self.source as usize].path, place)
@@ -54,15 +54,15 @@ impl Entry {
 }
 
 /// The entries of the scripts, before any feature file is opened.
-struct Listing {
+struct HtkListing {
     index: Index,
-    entries: Records<Entry>,
+    entries: Records<HtkEntry>,
     scripts: Vec<StampedFile>,
     paths: Vec<PathBuf>,
     file_numbers: HashMap<PathBuf, u32>,
 }
 
-impl Listing {
+impl HtkListing {
     fn file_number(&mut self, path: PathBuf) -> u32 {
         *self.file_numbers.entry(path).or_insert_with_key(|path| {
             self.paths.push(path.clone());
@@ -71,7 +71,7 @@ impl Listing {
     }
 
     /// Adds an entry unless its key, which comes from `name`, is taken, and tells whether it did.
-    fn add(&mut self, key: &[u8], name: &[u8], entry: Entry, len: u32, sources: &[Found]) -> bool {
+    fn add(&mut self, key: &[u8], name: &[u8], entry: HtkEntry, len: u32, sources: &[Found]) -> bool {
         if let Some(first) = self.index.find(key) {
             let first = format_args!("in {}", self.entries.get(first).location(sources));
             let warning = Index::repeated_key(key).note(first).at(entry.location(sources));
@@ -107,7 +107,8 @@ impl Listing {
             line.check().map_err(|error| {
                 error.context("in a script of feature files").at_line(script, line.number)
             })?;
-            let mut entry = Entry { source: source as u32, line: line.number as u32, ..Entry::default() };
+            let mut entry =
+                HtkEntry { source: source as u32, line: line.number as u32, ..HtkEntry::default() };
             match ScriptLine::parse(line.text) {
                 Ok(parsed) => {
                     if parsed.path != previous.0 {
@@ -128,9 +129,9 @@ impl Listing {
     }
 }
 
-impl Scan {
+impl HtkScan {
     pub(crate) fn new(io: &Io, sources: &[Found], rules: &PathRules, dim: Option<usize>) -> Result<Self> {
-        let mut listing = Listing {
+        let mut listing = HtkListing {
             index: Index::new(1),
             entries: Records::default(),
             scripts: Vec::new(),
@@ -142,11 +143,11 @@ impl Scan {
                 listing.add_script(io, sources, number, rules)?;
             } else {
                 let file = listing.file_number(source.path.clone());
-                let entry = Entry { file, whole: true, source: number as u32, ..Entry::default() };
+                let entry = HtkEntry { file, whole: true, source: number as u32, ..HtkEntry::default() };
                 listing.add(&keys::from_name(&source.name), &source.name, entry, 0, sources);
             }
         }
-        let Listing { mut index, entries, scripts, paths, .. } = listing;
+        let HtkListing { mut index, entries, scripts, paths, .. } = listing;
         let open = |path: PathBuf| {
             let file = io.stamp(path);
             let hint = |error| hints::for_missing_file(error, file.path().as_os_str().as_encoded_bytes());

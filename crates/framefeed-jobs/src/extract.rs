@@ -7,7 +7,7 @@ use framefeed::{Batching, Builder, Dtype, Error, Reader, Result, Storage};
 use crate::computed::{Tap, is_waveform, once_in_order, samples_of};
 use crate::inputs::input_files;
 use crate::job::{Job, JobConfig, JobPart, Progress};
-use crate::output::{self, InputOptions, Output, OutputForm, OutputFormat, StagedArchives, Target};
+use crate::output::{self, InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
 
 /// The speech that a thread takes at once, unless one utterance has more.
 const BATCH_SECONDS: f64 = 60.0;
@@ -20,7 +20,7 @@ pub struct ExtractJob {
     /// The stream to write. Default: the first.
     pub stream: Option<String>,
     /// The files to write. For WAV files, a stream of features gives the waveforms that they are computed from.
-    pub target: Target,
+    pub target: OutputTarget,
 }
 
 impl Job for ExtractJob {

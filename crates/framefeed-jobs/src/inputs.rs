@@ -18,11 +18,11 @@ pub fn refuse_to_replace(
     inputs: impl IntoIterator<Item = PathBuf>,
 ) -> Result<()> {
     let existing: HashMap<_, _> =
-        outputs.iter().filter_map(|output| Some((Identity::of(output.as_ref())?, output))).collect();
+        outputs.iter().filter_map(|output| Some((FileIdentity::of(output.as_ref())?, output))).collect();
     if existing.is_empty() {
         return Ok(());
     }
-    match inputs.into_iter().find_map(|input| existing.get(&Identity::of(&input)?)) {
+    match inputs.into_iter().find_map(|input| existing.get(&FileIdentity::of(&input)?)) {
         Some(output) => {
             Err(Error::config("this is an input, and would be replaced: name another file for the output")
                 .in_file(output))
@@ -32,7 +32,7 @@ pub fn refuse_to_replace(
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Identity {
+enum FileIdentity {
     /// A device and an inode. They also see through a folder that is mounted twice, and through case.
     #[cfg(unix)]
     Node(u64, u64),
@@ -40,7 +40,7 @@ enum Identity {
     RealPath(PathBuf),
 }
 
-impl Identity {
+impl FileIdentity {
     fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         {

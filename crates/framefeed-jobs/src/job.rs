@@ -54,7 +54,7 @@ pub trait Progress: Sync {
     /// The work begins, on `total` of `unit` if that is known.
     fn start(&self, total: Option<u64>, unit: &str);
 
-    /// So many more are done.
+    /// Another `done` units are finished.
     fn advance(&self, done: u64);
 }
 

@@ -32,7 +32,7 @@ pub use extract::ExtractJob;
 pub use index::{IndexJob, IndexSize};
 pub use inputs::{input_files, refuse_to_replace};
 pub use job::{Job, JobConfig, JobPart, Progress};
-pub use output::{InputOptions, Output, OutputForm, OutputFormat, StagedArchives, Target};
+pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
 pub use pack::{PackJob, PackedShards, StagedShards};
 pub use staging::{absolute, prepare};
 pub use stats::StatsJob;

@@ -9,7 +9,7 @@ use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 use serde::{Deserialize, Serialize};
 
 use crate::class_map::ClassMap;
-use crate::table::{Stored, Table};
+use crate::table::{KaldiTable, ObjectPlace};
 use crate::{Encoding, Kind, scan, specifier, text, transition_ids};
 
 /// Which files an [`AlignmentDeserializer`] reads.
@@ -56,7 +56,7 @@ impl AlignmentOptions {
 /// One stream of class ids, one a frame. Opening it checks every id, and keeps none.
 pub struct AlignmentDeserializer {
     name: String,
-    table: Table,
+    table: KaldiTable,
     map: Option<ClassMap>,
     map_files: Vec<StampedFile>,
     dim: usize,
@@ -100,7 +100,7 @@ impl AlignmentDeserializer {
     }
 }
 
-fn classes(table: &Table, stored: &Stored, map: Option<&ClassMap>) -> Result<Vec<u32>> {
+fn classes(table: &KaldiTable, stored: &ObjectPlace, map: Option<&ClassMap>) -> Result<Vec<u32>> {
     let frames = match (stored.header.kind, stored.header.encoding) {
         _ if stored.header.is_empty() => return Err(Error::new(ErrorKind::Empty, "the alignment is empty")),
         (Kind::Integers, _) => stored.part.rows(),
@@ -129,7 +129,7 @@ struct Ids {
 }
 
 /// It is an error if the ids do not fit the model or the `given` number.
-fn num_classes(table: &Table, ids: &Ids, map: Option<&ClassMap>, given: Option<usize>) -> Result<usize> {
+fn num_classes(table: &KaldiTable, ids: &Ids, map: Option<&ClassMap>, given: Option<usize>) -> Result<usize> {
     let largest = ids.largest;
     let at_largest = |error| table.with(ids.sequence, |_| Err(error));
     let dim = given.or(map.map(ClassMap::num_classes)).unwrap_or(largest + 1);
@@ -163,7 +163,7 @@ fn num_classes(table: &Table, ids: &Ids, map: Option<&ClassMap>, given: Option<u
     Ok(dim)
 }
 
-fn measure(mut table: Table, map: Option<&ClassMap>) -> Result<(Table, Ids)> {
+fn measure(mut table: KaldiTable, map: Option<&ClassMap>) -> Result<(KaldiTable, Ids)> {
     // An id that a model lacks is no fault of one utterance: it shows that the model is another.
     let map = map.filter(|map| map.model.is_none());
     let has_zero = AtomicBool::new(false);
@@ -186,7 +186,7 @@ fn measure(mut table: Table, map: Option<&ClassMap>) -> Result<(Table, Ids)> {
 }
 
 /// Nothing tells a line that was typed without its line end from one that was cut.
-fn check_line_end(table: &Table, sequence: usize) -> Result<()> {
+fn check_line_end(table: &KaldiTable, sequence: usize) -> Result<()> {
     table.with(sequence, |stored| {
         if text::is_open_ended(&stored.header, stored.offset, table.unpacked_size(stored)) {
             return Err(Index::open_last_line());

@@ -7,14 +7,14 @@ use framefeed_io::files;
 use framefeed_io::files::StampedFile;
 
 use crate::header::BINARY;
-use crate::input::Input;
+use crate::input::ArchiveBytes;
 use crate::{Encoding, Header, Kind, Object, text};
 
 /// The keys and objects of one archive, in order. It may be binary, text or both, and gzipped.
 ///
 /// Iteration ends at an object whose size cannot be told, since nothing marks where the next starts.
 pub struct Archive {
-    walk: Walk<Input>,
+    walk: Walk<ArchiveBytes>,
     path: PathBuf,
 }
 
@@ -23,13 +23,14 @@ impl Archive {
     pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
         let file = file.into();
         let path = file.path().to_owned();
-        let walk = Input::open_stamped(&file).and_then(Walk::new).map_err(|error| error.in_file(&path))?;
+        let walk =
+            ArchiveBytes::open_stamped(&file).and_then(Walk::new).map_err(|error| error.in_file(&path))?;
         Ok(Self { walk, path })
     }
 
     /// Reads an archive that is in memory and not gzipped.
     pub fn parse(bytes: impl Into<Bytes>) -> Result<Self> {
-        Ok(Self { walk: Walk::new(Input::from(bytes.into()))?, path: PathBuf::new() })
+        Ok(Self { walk: Walk::new(ArchiveBytes::from(bytes.into()))?, path: PathBuf::new() })
     }
 }
 
@@ -65,7 +66,7 @@ pub(crate) struct Walk<I> {
     by_lines: bool,
 }
 
-impl<I: BorrowMut<Input>> Walk<I> {
+impl<I: BorrowMut<ArchiveBytes>> Walk<I> {
     pub(crate) fn new(input: I) -> Result<Self> {
         let mut walk = Self { input, offset: 0, by_lines: false };
         walk.check_start()?;
@@ -149,7 +150,7 @@ impl<I: BorrowMut<Input>> Walk<I> {
     }
 }
 
-impl<I: BorrowMut<Input>> Iterator for Walk<I> {
+impl<I: BorrowMut<ArchiveBytes>> Iterator for Walk<I> {
     type Item = Record;
 
     fn next(&mut self) -> Option<Record> {

@@ -6,10 +6,8 @@ use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
 use framefeed_io::Index;
 use framefeed_io::files::{self, Lines, StampedFile};
 
-use crate::{text, transition_model};
-
-/// Ids index a table, so they are limited; real models have under a million.
-pub(crate) const MAX_ID: u64 = 1 << 24;
+use crate::text;
+use crate::transition_model::{self, MAX_ID};
 
 pub(crate) struct ClassMap {
     classes: Vec<Option<u32>>,

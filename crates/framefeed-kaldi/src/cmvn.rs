@@ -10,7 +10,7 @@ use framefeed_io::files::StampedFile;
 use framefeed_io::files::{Lines, PathRules};
 
 use crate::archive::is_single_object;
-use crate::input::Input;
+use crate::input::ArchiveBytes;
 use crate::{Archive, Encoding, Kind, Object, scan, specifier, text};
 
 /// Each column's mean and variance.
@@ -30,7 +30,7 @@ impl Cmvn {
     pub fn load(file: impl Into<StampedFile>) -> Result<Self> {
         let file = file.into();
         let load = || {
-            if is_single_object(Input::open_stamped(&file)?.peek(0)?) {
+            if is_single_object(ArchiveBytes::open_stamped(&file)?.peek(0)?) {
                 return Self::from_object(&Object::open(file.clone())?);
             }
             let mut archive = Archive::open(file.clone())?;

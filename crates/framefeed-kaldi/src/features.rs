@@ -8,7 +8,7 @@ use framefeed_io::files::{PathRules, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
 use serde::Serialize;
 
-use crate::table::{Stored, Table};
+use crate::table::{KaldiTable, ObjectPlace};
 use crate::{Encoding, Kind, scan, specifier};
 
 /// What a vector means in a stream of features.
@@ -61,7 +61,7 @@ impl KaldiOptions {
 /// One dense stream of Kaldi matrices. Of binary ones, opening it reads only the headers.
 pub struct KaldiDeserializer {
     name: String,
-    table: Table,
+    table: KaldiTable,
     dim: usize,
     vectors: Vectors,
     text_as_f64: bool,
@@ -104,7 +104,7 @@ impl KaldiDeserializer {
 }
 
 /// An entry's frames and the values in each.
-fn shape(table: &Table, stored: &Stored, vectors: Vectors) -> Result<(u32, usize)> {
+fn shape(table: &KaldiTable, stored: &ObjectPlace, vectors: Vectors) -> Result<(u32, usize)> {
     let (header, rows, columns) = (&stored.header, stored.part.rows.len(), stored.part.columns.len());
     let (frames, dim) = match (header.kind, vectors) {
         _ if header.is_empty() => return Err(Error::new(ErrorKind::Empty, "the matrix is empty")),
@@ -125,7 +125,7 @@ fn shape(table: &Table, stored: &Stored, vectors: Vectors) -> Result<(u32, usize
     Ok((frames as u32, dim))
 }
 
-fn measure(mut table: Table, given_dim: Option<usize>, vectors: Vectors) -> Result<(Table, usize)> {
+fn measure(mut table: KaldiTable, given_dim: Option<usize>, vectors: Vectors) -> Result<(KaldiTable, usize)> {
     let dims = table.measure(|table, stored| shape(table, stored, vectors));
     let Some(dim) = given_dim.or_else(|| commonest(&dims)) else { return Err(table.nothing_usable()) };
     let reason =

@@ -28,7 +28,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Encoding {
-    /// As decimals.
+    /// The values are written as decimals.
     Text,
     /// `FM` or `FV`.
     F32,

@@ -11,7 +11,7 @@ const WINDOW: u64 = 256;
 
 /// Headers of binary matrices are fetched by small reads: a fault in a mapping would make the
 /// system read the values around them too. The file is mapped only if something else turns up.
-pub(crate) struct Input {
+pub(crate) struct ArchiveBytes {
     file: Option<FileReader>,
     whole: Option<Bytes>,
     window: Vec<u8>,
@@ -21,7 +21,7 @@ pub(crate) struct Input {
     pub(crate) packed: bool,
 }
 
-impl Input {
+impl ArchiveBytes {
     pub(crate) fn open_stamped(stamped: &StampedFile) -> Result<Self> {
         let file = Some(stamped.reader()?);
         let mut input = Self { file, whole: None, size: stamped.size(), ..Self::from(Bytes::new()) };
@@ -72,7 +72,7 @@ impl Input {
     }
 }
 
-impl From<Bytes> for Input {
+impl From<Bytes> for ArchiveBytes {
     fn from(bytes: Bytes) -> Self {
         let (size, window) = (bytes.len() as u64, Vec::new());
         Self { file: None, whole: Some(bytes), window, window_start: 0, size, packed: false }

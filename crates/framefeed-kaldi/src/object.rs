@@ -4,8 +4,8 @@ use framefeed_core::{ByteOrder, Bytes, DenseSamples, Error, ErrorKind, Result};
 use framefeed_io::files::StampedFile;
 
 use crate::header::INTEGER_SIZE;
-use crate::input::Input;
-use crate::part::Part;
+use crate::input::ArchiveBytes;
+use crate::part::ObjectPart;
 use crate::percentiles::PercentileMatrix;
 use crate::row_major::RowMajor;
 use crate::{Encoding, Header, Kind, text};
@@ -22,7 +22,7 @@ impl Object {
     /// Opens a file that holds one object and no key, such as global CMVN statistics.
     pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
         let file = file.into();
-        let open = || Self::parse(Input::open_stamped(&file)?.whole()?.clone());
+        let open = || Self::parse(ArchiveBytes::open_stamped(&file)?.whole()?.clone());
         open().map_err(|error| error.in_file(file.path()))
     }
 
@@ -43,12 +43,12 @@ impl Object {
 
     /// The rows of a matrix, or a vector as one row. Text is rounded to `f32`.
     pub fn samples(&self) -> Result<DenseSamples> {
-        self.part(&Part::all(&self.header), false)
+        self.part(&ObjectPart::all(&self.header), false)
     }
 
     /// As [`samples`](Self::samples), but text is rounded to `f64`.
     pub fn samples_f64(&self) -> Result<DenseSamples> {
-        self.part(&Part::all(&self.header), true)
+        self.part(&ObjectPart::all(&self.header), true)
     }
 
     /// The values of a list of integers. In text they may stand in brackets, as kaldiio writes them.
@@ -70,7 +70,7 @@ impl Object {
     }
 
     /// `part` must lie within the header's shape.
-    pub(crate) fn part(&self, part: &Part, text_as_f64: bool) -> Result<DenseSamples> {
+    pub(crate) fn part(&self, part: &ObjectPart, text_as_f64: bool) -> Result<DenseSamples> {
         let Header { kind, encoding, columns, .. } = self.header;
         if kind == Kind::Integers {
             return Err(self.header.wrong_kind("a matrix or a vector"));
@@ -112,7 +112,7 @@ impl Object {
         text::body(&self.header, &self.bytes)
     }
 
-    fn text_part<T: FromStr + Copy>(&self, part: &Part) -> Result<Vec<T>> {
+    fn text_part<T: FromStr + Copy>(&self, part: &ObjectPart) -> Result<Vec<T>> {
         let (rows, width) = (self.header.rows as usize, self.header.columns as usize);
         let values = text::floats(self.text(), width)?;
         if values.len() != rows * width {

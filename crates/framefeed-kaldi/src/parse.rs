@@ -11,7 +11,7 @@ impl Header {
     /// For a binary matrix or vector `MAX_HEADER` bytes are enough; others need all the rest.
     pub(crate) fn parse(bytes: &[u8], available: u64) -> Result<Self> {
         let header = match bytes.strip_prefix(BINARY) {
-            Some(rest) => Cursor { whole: bytes, rest }.header()?,
+            Some(rest) => HeaderCursor { whole: bytes, rest }.header()?,
             None if BINARY.starts_with(bytes) => return Err(cut_short()),
             None => text::header(bytes)?,
         };
@@ -30,12 +30,12 @@ fn cut_short() -> Error {
     Error::new(ErrorKind::Truncated, "the file is cut short: it ends before the object's header does")
 }
 
-struct Cursor<'a> {
+struct HeaderCursor<'a> {
     whole: &'a [u8],
     rest: &'a [u8],
 }
 
-impl Cursor<'_> {
+impl HeaderCursor<'_> {
     fn header(mut self) -> Result<Header> {
         if self.rest.first() == Some(&4) {
             return self.integers();

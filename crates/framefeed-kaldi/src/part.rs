@@ -6,12 +6,12 @@ use crate::Header;
 
 /// A part of an object, row-major.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct ObjectPart {
     pub(crate) rows: Range<u32>,
     pub(crate) columns: Range<u32>,
 }
 
-impl Part {
+impl ObjectPart {
     pub(crate) fn all(header: &Header) -> Self {
         Self { rows: 0..header.rows, columns: 0..header.columns }
     }

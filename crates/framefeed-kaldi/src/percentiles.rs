@@ -9,7 +9,7 @@ use std::ops::Range;
 use framefeed_core::{Bytes, Decoder, Error, ErrorKind, Result, simd};
 
 use crate::Header;
-use crate::part::Part;
+use crate::part::ObjectPart;
 
 const TILE: usize = 8;
 /// Kaldi's constant for 1 / 65535.
@@ -22,7 +22,7 @@ type Percentiles = [[f32; TILE]; 4];
 
 pub(crate) struct PercentileMatrix {
     groups: Vec<Percentiles>,
-    /// From the first row and column that are wanted.
+    /// The stored values, from the first row and column that are wanted.
     bytes: Bytes,
     stored_rows: usize,
     dim: usize,
@@ -33,7 +33,7 @@ fn percentile((min, range): (f32, f32), stored: u16) -> f32 {
 }
 
 impl PercentileMatrix {
-    pub(crate) fn new(header: &Header, scale: (f32, f32), values: &Bytes, part: &Part) -> Self {
+    pub(crate) fn new(header: &Header, scale: (f32, f32), values: &Bytes, part: &ObjectPart) -> Self {
         let (stored_rows, dim) = (header.rows as usize, part.columns.len());
         let table = &values.as_chunks::<2>().0.as_chunks::<4>().0[part.columns()];
         let mut groups = vec![Percentiles::default(); dim.div_ceil(TILE)];

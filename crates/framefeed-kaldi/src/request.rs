@@ -8,17 +8,17 @@ use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Index, Io};
 
 use crate::archive::is_single_object;
-use crate::input::Input;
-use crate::part::Part;
+use crate::input::ArchiveBytes;
+use crate::part::ObjectPart;
 use crate::stale::{self, Occupant};
-use crate::table::{Packed, Stored};
+use crate::table::{ObjectPlace, Packed};
 use crate::{Header, Kind};
 
 /// Kaldi lets a range end this many rows late, since segment times are rounded.
 const ROW_SLACK: u32 = 3;
 
 /// What a script's line asks of a file.
-pub(crate) struct Request {
+pub(crate) struct ScriptRequest {
     pub(crate) sequence: usize,
     pub(crate) offset: Option<u64>,
     pub(crate) rows: Option<Range<u32>>,
@@ -30,13 +30,13 @@ pub(crate) struct Listed {
     pub(crate) path: PathBuf,
     /// Once it has been looked at: its stamp and, if it was unpacked, its contents.
     pub(crate) opened: Option<(StampedFile, Option<Packed>)>,
-    pub(crate) requests: Vec<Request>,
+    pub(crate) requests: Vec<ScriptRequest>,
 }
 
 /// What a file has for its requests.
 #[derive(Default)]
 pub(crate) struct Answers {
-    pub(crate) found: Vec<Result<(Stored, Option<Error>)>>,
+    pub(crate) found: Vec<Result<(ObjectPlace, Option<Error>)>>,
     /// The sequences whose object does not follow their key.
     pub(crate) suspects: Vec<(usize, Occupant)>,
 }
@@ -47,7 +47,8 @@ impl Listed {
             return Answers::default();
         }
         let (file, packed) = self.opened.get_or_insert_with(|| (io.stamp(&self.path), None));
-        let input = packed.as_ref().and_then(Packed::input).map_or_else(|| Input::open_stamped(file), Ok);
+        let input =
+            packed.as_ref().and_then(Packed::input).map_or_else(|| ArchiveBytes::open_stamped(file), Ok);
         let answers = input.and_then(|mut input| {
             let (mut found, mut unkeyed) = (Vec::new(), Vec::new());
             for request in &self.requests {
@@ -74,9 +75,9 @@ impl Listed {
     }
 }
 
-impl Request {
+impl ScriptRequest {
     /// The object, not yet with its file's number, and any warning about its range.
-    fn find(&self, input: &mut Input, path: &Path) -> Result<(Stored, Option<Error>)> {
+    fn find(&self, input: &mut ArchiveBytes, path: &Path) -> Result<(ObjectPlace, Option<Error>)> {
         let mut offset = self.offset.unwrap_or(0);
         let mut find = || {
             if offset >= input.size {
@@ -88,12 +89,12 @@ impl Request {
             }
             let header = input.header(offset).map_err(|error| self.explain(error, input))?;
             let (part, warning) = self.part(&header)?;
-            Ok((Stored { file: 0, offset, header, part }, warning))
+            Ok((ObjectPlace { file: 0, offset, header, part }, warning))
         };
         find().map_err(|error| error.at_offset(path, offset))
     }
 
-    fn explain(&self, error: Error, input: &mut Input) -> Error {
+    fn explain(&self, error: Error, input: &mut ArchiveBytes) -> Error {
         let start = input.peek(0).unwrap_or_default();
         match files::recognize(start) {
             _ if error.kind() != ErrorKind::Malformed || is_single_object(start) => error,
@@ -106,7 +107,7 @@ impl Request {
         }
     }
 
-    fn part(&self, header: &Header) -> Result<(Part, Option<Error>)> {
+    fn part(&self, header: &Header) -> Result<(ObjectPart, Option<Error>)> {
         let outside = |what: &str, range: &Range<u32>| {
             let (first, last) = (range.start, range.end - 1);
             Error::new(ErrorKind::Range, format!("{what} {first} to {last} reach outside {header}"))
@@ -116,7 +117,7 @@ impl Request {
             (Kind::Vector, None) => (&None, &self.rows),
             _ => (&self.rows, &self.columns),
         };
-        let (mut part, mut warning) = (Part::all(header), None);
+        let (mut part, mut warning) = (ObjectPart::all(header), None);
         if let Some(rows) = rows {
             if rows.start >= header.rows || rows.end > header.rows + ROW_SLACK {
                 return Err(outside("rows", rows));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use framefeed_core::{Bytes, Decoder, DenseSamples, Result, simd};
 
-use crate::part::Part;
+use crate::part::ObjectPart;
 
 pub(crate) struct RowMajor<const SIZE: usize, F> {
     rows: Bytes,
@@ -15,7 +15,7 @@ pub(crate) struct RowMajor<const SIZE: usize, F> {
 
 impl<const SIZE: usize, F: Fn([u8; SIZE]) -> f32 + Copy + Send + Sync + 'static> RowMajor<SIZE, F> {
     /// `rows` holds the rows of `part`, each with all of its `width` values.
-    pub(crate) fn samples(rows: Bytes, width: usize, part: &Part, expand: F) -> Result<DenseSamples> {
+    pub(crate) fn samples(rows: Bytes, width: usize, part: &ObjectPart, expand: F) -> Result<DenseSamples> {
         let matrix = Self { rows, width, columns: part.columns(), expand };
         DenseSamples::from_decoder(matrix, part.rows.len(), part.columns.len())
     }

@@ -1,4 +1,4 @@
-//! Builds a [`Table`] from scripts and from the headers in archives.
+//! Builds a [`KaldiTable`] from scripts and from the headers in archives.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,17 +10,17 @@ use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 
 use crate::archive::{Record, Walk};
-use crate::input::Input;
-use crate::part::Part;
-use crate::request::{Listed, Request};
-use crate::specifier::Source;
+use crate::input::ArchiveBytes;
+use crate::part::ObjectPart;
+use crate::request::{Listed, ScriptRequest};
+use crate::specifier::TableFile;
 use crate::stale::Occupant;
-use crate::table::{Entry, Packed, ROUND, Stored, Table};
+use crate::table::{KaldiTable, ObjectPlace, Packed, ROUND, TableEntry};
 use crate::{ScriptLine, stale};
 
-struct Scanner {
+struct TableScanner {
     io: Io,
-    table: Table,
+    table: KaldiTable,
     files: Vec<Listed>,
     file_numbers: HashMap<PathBuf, usize>,
     renamed_keys: bool,
@@ -31,12 +31,17 @@ struct Scanner {
 
 /// Indexes the sources. The lengths are left for [`Table::measure`]. With `renamed_keys`, a script's keys
 /// are not compared with its archives'.
-pub(crate) fn scan(io: &Io, sources: &[Source], rules: &PathRules, renamed_keys: bool) -> Result<Table> {
+pub(crate) fn scan(
+    io: &Io,
+    sources: &[TableFile],
+    rules: &PathRules,
+    renamed_keys: bool,
+) -> Result<KaldiTable> {
     let stamped = io.stamp_all(&sources.iter().map(|source| source.found.path.clone()).collect::<Vec<_>>());
     let (files, file_numbers, suspects) = Default::default();
-    let mut scanner = Scanner {
+    let mut scanner = TableScanner {
         io: io.clone(),
-        table: Table::new(stamped.clone()),
+        table: KaldiTable::new(stamped.clone()),
         files,
         file_numbers,
         renamed_keys,
@@ -65,14 +70,14 @@ pub(crate) fn scan(io: &Io, sources: &[Source], rules: &PathRules, renamed_keys:
 }
 
 fn walk_archive(file: &StampedFile) -> Result<(Option<Packed>, Vec<Record>)> {
-    let mut walk = Walk::new(Input::open_stamped(file)?)?;
+    let mut walk = Walk::new(ArchiveBytes::open_stamped(file)?)?;
     let records = walk.by_ref().collect();
     Ok((Packed::of(walk.input)?, records))
 }
 
-impl Scanner {
+impl TableScanner {
     /// Adds an entry unless its key is taken, and returns its number.
-    fn add(&mut self, key: &[u8], entry: Entry) -> Option<usize> {
+    fn add(&mut self, key: &[u8], entry: TableEntry) -> Option<usize> {
         let table = &mut self.table;
         if let Some(first) = table.index.find(key) {
             let first = format_args!("in {}", table.location(&table.entries.get(first)));
@@ -84,7 +89,7 @@ impl Scanner {
         Some(table.entries.len() - 1)
     }
 
-    fn add_fault(&mut self, key: &[u8], entry: Entry, fault: Error) {
+    fn add_fault(&mut self, key: &[u8], entry: TableEntry, fault: Error) {
         let fault = fault.at(self.table.location(&entry));
         match self.add(key, entry) {
             Some(sequence) => self.table.index.set_fault(sequence, fault),
@@ -107,10 +112,10 @@ impl Scanner {
             requests: Vec::new(),
         });
         for Record { key, offset, header } in records {
-            let mut entry = Entry { source, place: Place::Offset(offset), stored: None };
+            let mut entry = TableEntry { source, place: Place::Offset(offset), stored: None };
             match (key, header) {
                 (key, Ok(header)) => {
-                    entry.stored = Some(Stored { file, offset, header, part: Part::all(&header) });
+                    entry.stored = Some(ObjectPlace { file, offset, header, part: ObjectPart::all(&header) });
                     self.add(&key.unwrap_or_default(), entry);
                 }
                 (Some(key), Err(fault)) => self.add_fault(&key, entry, fault),
@@ -131,14 +136,14 @@ impl Scanner {
         for line in Lines::new(&text) {
             line.check().map_err(|error| error.context("in a Kaldi script").at_line(script, line.number))?;
             entries += 1;
-            let entry = Entry { source, place: Place::Line(line.number), stored: None };
+            let entry = TableEntry { source, place: Place::Line(line.number), stored: None };
             match ScriptLine::parse(line.text) {
                 Ok(ScriptLine { key, path, offset, rows, columns }) => {
                     let Some(sequence) = self.add(key, entry) else { continue };
                     if path != previous.0 {
                         previous = (path, self.file_number(rules.resolve(path, script)));
                     }
-                    self.files[previous.1].requests.push(Request { sequence, offset, rows, columns });
+                    self.files[previous.1].requests.push(ScriptRequest { sequence, offset, rows, columns });
                     self.requests += 1;
                     if self.requests == ROUND {
                         self.follow_requests();
@@ -171,7 +176,7 @@ impl Scanner {
         *requests = 0;
         for (file, (listed, answers)) in (0..).zip(files.iter_mut().zip(answers)) {
             suspects.extend(answers.suspects);
-            for (Request { sequence, .. }, found) in
+            for (ScriptRequest { sequence, .. }, found) in
                 std::mem::take(&mut listed.requests).into_iter().zip(answers.found)
             {
                 let entry = table.entries.get(sequence);
@@ -182,9 +187,10 @@ impl Scanner {
                                 .index
                                 .warn(warning.at(table.location(&entry)).for_key(table.index.key(sequence)));
                         }
-                        table
-                            .entries
-                            .set(sequence, Entry { stored: Some(Stored { file, ..stored }), ..entry });
+                        table.entries.set(
+                            sequence,
+                            TableEntry { stored: Some(ObjectPlace { file, ..stored }), ..entry },
+                        );
                     }
                     Err(fault) => table.index.set_fault(sequence, table.listed(fault, &entry)),
                 }
@@ -192,7 +198,7 @@ impl Scanner {
         }
     }
 
-    fn finish(mut self) -> Table {
+    fn finish(mut self) -> KaldiTable {
         self.follow_requests();
         for Listed { opened, .. } in self.files {
             let (stamped, packed) = opened.expect("every file has been looked at");

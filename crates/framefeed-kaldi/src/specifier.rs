@@ -14,13 +14,13 @@ const HINTS: [&str; 11] = ["b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np
 
 /// An archive or a script.
 #[derive(Serialize)]
-pub(crate) struct Source {
+pub(crate) struct TableFile {
     pub(crate) found: Found,
     pub(crate) is_script: bool,
 }
 
 /// Resolves paths and globs. Without a prefix, a file is a script if it is named `.scp`.
-pub(crate) fn find(io: &Io, base: &Path, specifiers: &[PathBuf]) -> Result<Vec<Source>> {
+pub(crate) fn find(io: &Io, base: &Path, specifiers: &[PathBuf]) -> Result<Vec<TableFile>> {
     if specifiers.is_empty() {
         return Err(Error::config("`path` names no file"));
     }
@@ -29,7 +29,7 @@ pub(crate) fn find(io: &Io, base: &Path, specifiers: &[PathBuf]) -> Result<Vec<S
         let (is_script, path) = split(specifier)?;
         sources.extend(io.find(base, &[path.to_owned()])?.into_iter().map(|found| {
             let named_script = found.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("scp"));
-            Source { found, is_script: is_script.unwrap_or(named_script) }
+            TableFile { found, is_script: is_script.unwrap_or(named_script) }
         }));
     }
     Ok(sources)

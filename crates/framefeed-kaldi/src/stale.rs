@@ -9,8 +9,8 @@ use bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 
 use crate::archive::{Record, Walk};
-use crate::input::Input;
-use crate::table::{Stored, Table};
+use crate::input::ArchiveBytes;
+use crate::table::{KaldiTable, ObjectPlace};
 
 const REMEDY: &str = "the archive may have been written again after the script: make the script anew";
 
@@ -21,7 +21,7 @@ pub(crate) enum Occupant {
 }
 
 /// Whether `key` and a blank stand just before `offset`.
-pub(crate) fn follows_key(input: &mut Input, key: &[u8], offset: u64) -> bool {
+pub(crate) fn follows_key(input: &mut ArchiveBytes, key: &[u8], offset: u64) -> bool {
     let Some(start) = offset.checked_sub(key.len() as u64 + 1) else { return false };
     let before = input.peek_at_least(start, key.len() + 1).unwrap_or_default();
     before.strip_prefix(key).and_then(<[u8]>::first).is_some_and(u8::is_ascii_whitespace)
@@ -29,7 +29,7 @@ pub(crate) fn follows_key(input: &mut Input, key: &[u8], offset: u64) -> bool {
 
 /// What lies at each of `offsets`, which rise. Binary values run into the next key, so only a walk from
 /// the start tells. Nothing is known of a file that is no archive, or past a damaged entry.
-pub(crate) fn occupants(input: &mut Input, offsets: &[u64]) -> Vec<Occupant> {
+pub(crate) fn occupants(input: &mut ArchiveBytes, offsets: &[u64]) -> Vec<Occupant> {
     let Some(Ok(mut walk)) = (!offsets.is_empty()).then(|| Walk::new(input)) else { return Vec::new() };
     let mut found = Vec::new();
     while found.len() < offsets.len()
@@ -46,7 +46,7 @@ pub(crate) fn occupants(input: &mut Input, offsets: &[u64]) -> Vec<Occupant> {
 
 /// Marks the entries that have moved as faults, and warns once of those that may have. In an archive where any has
 /// moved, an offset that still starts an entry does so by chance.
-pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
+pub(crate) fn judge(table: &mut KaldiTable, suspects: Vec<(usize, Occupant)>) {
     let misplaced: HashSet<usize> = suspects.iter().map(|&(sequence, _)| sequence).collect();
     let (mut faults, mut doubts) = (Vec::new(), Vec::new());
     for (sequence, occupant) in suspects {
@@ -69,10 +69,10 @@ pub(crate) fn judge(table: &mut Table, suspects: Vec<(usize, Occupant)>) {
 }
 
 fn judge_one(
-    table: &Table,
+    table: &KaldiTable,
     misplaced: &HashSet<usize>,
     key: &[u8],
-    stored: &Stored,
+    stored: &ObjectPlace,
     occupant: &Occupant,
 ) -> Result<()> {
     let other = match occupant {

@@ -10,8 +10,8 @@ use framefeed_io::{Hints, Index, MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::input::Input;
-use crate::part::Part;
+use crate::input::ArchiveBytes;
+use crate::part::ObjectPart;
 use crate::{Header, Object, unpack};
 
 /// The entries that are worked on at once, so that memory does not grow with the corpus.
@@ -19,26 +19,26 @@ pub(crate) const ROUND: usize = 1 << 18;
 
 /// Where an object is stored.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct ObjectPlace {
     pub(crate) file: u32,
     pub(crate) offset: u64,
     pub(crate) header: Header,
-    pub(crate) part: Part,
+    pub(crate) part: ObjectPart,
 }
 
-impl Stored {
+impl ObjectPlace {
     fn bytes(&self) -> Range<u64> {
         self.offset..self.offset + self.header.size
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct TableEntry {
     /// The archive or the script that lists it, and where.
     pub(crate) source: u32,
     pub(crate) place: Place,
     /// `None` if it cannot be read.
-    pub(crate) stored: Option<Stored>,
+    pub(crate) stored: Option<ObjectPlace>,
 }
 
 /// A file that is unpacked once: when it is indexed or, after a cached index, on its first use.
@@ -51,29 +51,29 @@ pub(crate) struct Packed {
 
 impl Packed {
     /// The contents of `input`, if it was unpacked.
-    pub(crate) fn of(mut input: Input) -> Result<Option<Self>> {
+    pub(crate) fn of(mut input: ArchiveBytes) -> Result<Option<Self>> {
         let contents = if input.packed { Some(input.whole()?.clone()) } else { None };
         Ok(contents.map(|contents| Self { size: contents.len() as u64, contents: contents.into() }))
     }
 
     /// The contents as an input again, if they are at hand.
-    pub(crate) fn input(&self) -> Option<Input> {
-        let mut input = Input::from(self.contents.get()?.clone());
+    pub(crate) fn input(&self) -> Option<ArchiveBytes> {
+        let mut input = ArchiveBytes::from(self.contents.get()?.clone());
         input.packed = true;
         Some(input)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Table {
+pub(crate) struct KaldiTable {
     pub(crate) index: Index,
-    pub(crate) entries: Records<Entry>,
+    pub(crate) entries: Records<TableEntry>,
     pub(crate) sources: Vec<StampedFile>,
     pub(crate) files: DataFiles,
     packed: Vec<Option<Packed>>,
 }
 
-impl Table {
+impl KaldiTable {
     pub(crate) fn new(sources: Vec<StampedFile>) -> Self {
         Self {
             index: Index::new(1),
@@ -98,22 +98,22 @@ impl Table {
         self.inputs().map(StampedFile::path)
     }
 
-    pub(crate) fn location(&self, entry: &Entry) -> Location {
+    pub(crate) fn location(&self, entry: &TableEntry) -> Location {
         Location::new(self.sources[entry.source as usize].path(), entry.place)
     }
 
-    pub(crate) fn stored(&self, sequence: usize) -> Result<Stored> {
+    pub(crate) fn stored(&self, sequence: usize) -> Result<ObjectPlace> {
         self.index.check_usable(sequence)?;
         Ok(self.entries.get(sequence).stored.expect("an entry with no fault is stored"))
     }
 
     /// The size of the contents that an entry's offset counts in.
-    pub(crate) fn unpacked_size(&self, stored: &Stored) -> u64 {
+    pub(crate) fn unpacked_size(&self, stored: &ObjectPlace) -> u64 {
         let file = stored.file as usize;
         self.packed[file].as_ref().map_or_else(|| self.files.size(file), |packed| packed.size)
     }
 
-    pub(crate) fn object(&self, stored: &Stored) -> Result<Object> {
+    pub(crate) fn object(&self, stored: &ObjectPlace) -> Result<Object> {
         let (file, range) = (stored.file as usize, stored.bytes());
         let Some(packed) = &self.packed[file] else {
             return Ok(Object { header: stored.header, bytes: self.files.read(file, range)? });
@@ -126,7 +126,7 @@ impl Table {
     }
 
     /// Runs `work` on a usable entry. An error names its file, its offset, its key and its script.
-    pub(crate) fn with<T>(&self, sequence: usize, work: impl FnOnce(&Stored) -> Result<T>) -> Result<T> {
+    pub(crate) fn with<T>(&self, sequence: usize, work: impl FnOnce(&ObjectPlace) -> Result<T>) -> Result<T> {
         let stored = self.stored(sequence)?;
         work(&stored).map_err(|error| {
             let error = error.at_offset(self.files.path(stored.file as usize), stored.offset);
@@ -134,7 +134,7 @@ impl Table {
         })
     }
 
-    pub(crate) fn listed(&self, error: Error, entry: &Entry) -> Error {
+    pub(crate) fn listed(&self, error: Error, entry: &TableEntry) -> Error {
         match entry.place {
             Place::Line(_) => error.note(format_args!("listed in {}", self.location(entry))),
             _ => error,
@@ -145,7 +145,7 @@ impl Table {
     /// Returns the other thing that `measure` finds, with each entry's number.
     pub(crate) fn measure(
         &mut self,
-        measure: impl Fn(&Self, &Stored) -> Result<(u32, usize)> + Sync,
+        measure: impl Fn(&Self, &ObjectPlace) -> Result<(u32, usize)> + Sync,
     ) -> MappedVec<[usize; 2]> {
         let mut found = MappedVec::default();
         for start in (0..self.entries.len()).step_by(ROUND) {

@@ -7,13 +7,13 @@ use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 
 use crate::class_map::ClassMap;
-use crate::specifier::Source;
+use crate::specifier::TableFile;
 
 const MODEL: &str = "final.mdl";
 
 /// Where each folder's model would be, if all the sources are named as Kaldi's recipes name alignments.
-pub(crate) fn models_beside(io: &Io, sources: &[Source]) -> Vec<StampedFile> {
-    let beside = |source: &Source| {
+pub(crate) fn models_beside(io: &Io, sources: &[TableFile]) -> Vec<StampedFile> {
+    let beside = |source: &TableFile| {
         let name = source.found.path.file_name()?.to_str()?;
         (name.starts_with("ali.") && name.ends_with(".gz")).then(|| source.found.path.with_file_name(MODEL))
     };

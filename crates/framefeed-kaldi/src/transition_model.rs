@@ -7,9 +7,11 @@ use std::collections::HashMap;
 
 use framefeed_core::{Error, ErrorKind, Place, Result, limits, quoted};
 
-use crate::class_map::MAX_ID;
 use crate::header::BINARY;
 use crate::text;
+
+/// Ids index a table, so they are limited; real models have under a million.
+pub(crate) const MAX_ID: u64 = 1 << 24;
 
 const START: &str = "<TransitionModel>";
 
@@ -20,7 +22,7 @@ pub(crate) fn is_model(bytes: &[u8]) -> bool {
 /// The pdf of each transition id, starting with that of id 1.
 pub(crate) fn pdfs(bytes: &[u8]) -> Result<Vec<u32>> {
     let rest = bytes.strip_prefix(BINARY);
-    let mut model = Cursor { rest: rest.unwrap_or(bytes), is_binary: rest.is_some() };
+    let mut model = ModelCursor { rest: rest.unwrap_or(bytes), is_binary: rest.is_some() };
     model.pdfs().map_err(|error| {
         let offset = (bytes.len() - model.rest.len()) as u64;
         error.context("in the transition model").at_place(Place::Offset(offset))
@@ -28,21 +30,21 @@ pub(crate) fn pdfs(bytes: &[u8]) -> Result<Vec<u32>> {
 }
 
 /// For each transition out of a state, whether it is a self-loop.
-type State = Vec<bool>;
+type HmmState = Vec<bool>;
 
 #[derive(Default)]
 struct Topology {
     /// The states of each entry.
-    entries: Vec<Vec<State>>,
+    entries: Vec<Vec<HmmState>>,
     entry_of_phone: HashMap<u32, usize>,
 }
 
-struct Cursor<'a> {
+struct ModelCursor<'a> {
     rest: &'a [u8],
     is_binary: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> ModelCursor<'a> {
     fn pdfs(&mut self) -> Result<Vec<u32>> {
         self.expect(START)?;
         self.expect("<Topology>")?;
@@ -86,7 +88,7 @@ impl<'a> Cursor<'a> {
                 topology.entry_of_phone.insert(phone, entry);
             }
         }
-        let has_two_classes = Cursor { ..*self }.integer()? == -1;
+        let has_two_classes = ModelCursor { ..*self }.integer()? == -1;
         if has_two_classes {
             self.integer()?;
         }
@@ -120,7 +122,7 @@ impl<'a> Cursor<'a> {
         Ok(topology)
     }
 
-    fn text_state(&mut self, expected: usize) -> Result<State> {
+    fn text_state(&mut self, expected: usize) -> Result<HmmState> {
         let number = self.natural()?;
         if number as usize != expected {
             return Err(Error::malformed(format!("found state {number}, expected state {expected}")));
@@ -165,7 +167,7 @@ impl<'a> Cursor<'a> {
 
     /// Reads the next word only if it is `token`.
     fn accept(&mut self, token: &str) -> bool {
-        let mut ahead = Cursor { ..*self };
+        let mut ahead = ModelCursor { ..*self };
         let is_next = ahead.word() == token.as_bytes();
         if is_next {
             *self = ahead;
@@ -174,7 +176,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn expect(&mut self, token: &str) -> Result<()> {
-        if self.accept(token) { Ok(()) } else { Err(unexpected(Cursor { ..*self }.word(), token)) }
+        if self.accept(token) { Ok(()) } else { Err(unexpected(ModelCursor { ..*self }.word(), token)) }
     }
 
     fn integer(&mut self) -> Result<i32> {

@@ -19,7 +19,7 @@ pub(crate) enum PathRule<'a> {
     None,
     /// Where its recipe ran, which is taken to be the config's folder.
     Recipe,
-    /// In the manifest's folder.
+    /// They start in the manifest's folder.
     Beside {
         /// The subfolder, or nothing.
         folder: &'static str,

@@ -11,7 +11,7 @@ use crate::rows::Rows;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct KeyedLines {
-    /// Without the later lines of a key.
+    /// The first line of each key.
     pub(crate) rows: Rows,
     /// `None` if the rows are sorted by key, as Kaldi demands, and are then searched by halves.
     by_key: Option<KeyMap>,

@@ -21,7 +21,7 @@ pub(crate) trait Listing: Send + Sync {
     /// The files and folders that the records come from.
     fn files(&self) -> Vec<StampedFile>;
 
-    /// Of all that has been read so far.
+    /// The warnings about all that has been read so far.
     fn warnings(&self) -> Vec<Error> {
         Vec::new()
     }

@@ -10,15 +10,15 @@ use crate::cached::{each, existing};
 use crate::formats::audio_files::AudioFiles;
 use crate::formats::folder::Folder;
 use crate::formats::kaldi_dir::KaldiDir;
-use crate::formats::table::Table;
-use crate::formats::text::Text;
+use crate::formats::table::TableListing;
+use crate::formats::text::TextListing;
 use crate::formats::{lhotse, nemo, shards};
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, boxed};
 use crate::manifest::Manifest;
 use crate::options::ManifestOptions;
 use crate::rows::Rows;
-use crate::shard::{Kind, Shard};
+use crate::shard::{Shard, ShardKind};
 
 /// What a format takes as its `path`.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +58,7 @@ fn folders(
     })
 }
 
-fn of_shards(options: &ManifestOptions, format: &'static str, kind: Kind) -> Result<Manifest> {
+fn of_shards(options: &ManifestOptions, format: &'static str, kind: ShardKind) -> Result<Manifest> {
     open(options, format, Takes::Files, |found, io| Shard::open_all(kind, &found, io).map(shards::listings))
 }
 
@@ -93,29 +93,31 @@ impl Manifest {
     /// CSV, TSV, JSON or JSON Lines, with a row for each utterance.
     pub fn table(options: &ManifestOptions) -> Result<Self> {
         let read = |file: StampedFile| {
-            Table::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
+            TableListing::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
         };
         let identity = ("table", &options.table, options.root.is_some());
         open(options, "table", Takes::Files, |found, io| {
-            each(&found, io, identity, read, Table::files).map(boxed)
+            each(&found, io, identity, read, TableListing::files).map(boxed)
         })
     }
 
     /// Lines of a key and a value, as in Kaldi's `text`. Every field is that value.
     pub fn text(options: &ManifestOptions) -> Result<Self> {
         open(options, "text", Takes::Files, |found, io| {
-            Ok(boxed(each(&found, io, "text", KeyedLines::read, |_| Vec::new())?.into_iter().map(Text)))
+            Ok(boxed(
+                each(&found, io, "text", KeyedLines::read, |_| Vec::new())?.into_iter().map(TextListing),
+            ))
         })
     }
 
     /// Tar files in which the members with one name, less its extensions, are an utterance.
     pub fn webdataset(options: &ManifestOptions) -> Result<Self> {
-        of_shards(options, "webdataset", Kind::Tar)
+        of_shards(options, "webdataset", ShardKind::Tar)
     }
 
     /// Parquet files with a row for each utterance, as Hugging Face's datasets have them.
     pub fn parquet(options: &ManifestOptions) -> Result<Self> {
-        of_shards(options, "parquet", Kind::Parquet)
+        of_shards(options, "parquet", ShardKind::Parquet)
     }
 
     /// The audio that `options.paths` name: files, folders, or scripts that `segments` may cut into utterances.

@@ -52,7 +52,7 @@ pub fn names_training_set(path: &Path) -> bool {
 /// The paths that have been seen, as far as they name splits.
 #[derive(Default)]
 struct Tree {
-    /// By the splits above a name and then by its own, the paths up to such names.
+    /// The paths that end in the name of a split: by the splits above that name, and then by those that it names.
     branches: BTreeMap<Vec<&'static str>, BTreeMap<Vec<&'static str>, BTreeSet<String>>>,
     /// The paths up to one of the [`ABBREVIATIONS`].
     abbreviated: BTreeSet<String>,
@@ -142,9 +142,9 @@ pub(crate) fn names_of(listing: &dyn Listing, record: &dyn Record) -> String {
 /// The files in a folder of audio that list the utterances of its splits, as Speech Commands' `testing_list.txt` does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SplitLists {
-    /// The one of the training set. Without it, that is all the rest.
+    /// The list of the training set. Without one, the training set is all that the others leave.
     pub training: Option<PathBuf>,
-    /// Those of the other splits.
+    /// The lists of the other splits.
     pub others: Vec<PathBuf>,
 }
 

@@ -22,7 +22,7 @@ const SIGNS: [&str; 12] = [
     "sentences",
     "lyrics",
 ];
-/// With one of these too, it only tells something about the transcript.
+/// A name that also has one of these words is that of a fact about the transcript.
 const COUNTER_SIGNS: [&str; 8] = ["id", "ids", "lang", "language", "domain", "type", "source", "hash"];
 const TRANSCRIPT_FILES: [&str; 6] = ["txt", "lab", "trn", "srt", "vtt", "stm"];
 

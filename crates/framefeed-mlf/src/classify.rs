@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted};
 use framefeed_io::files::Line;
-use framefeed_text::quoting::Field;
+use framefeed_text::quoting::LineField;
 
 use crate::StateList;
 use crate::doubts::{Doubt, Doubts};
@@ -22,7 +22,7 @@ pub(crate) struct Rules {
     pub(crate) fill: Option<u32>,
     pub(crate) period: f64,
     pub(crate) unit: TimeUnit,
-    /// For [`TimeUnit::Samples`].
+    /// The rate at which [`TimeUnit::Samples`] count.
     pub(crate) sample_rate: u32,
     pub(crate) ignore_times: bool,
 }
@@ -222,7 +222,7 @@ pub(crate) fn missing_times() -> Error {
 fn listed_class(
     states: &StateList,
     line: &[u8],
-    name: Field<'_>,
+    name: LineField<'_>,
     mut note: impl FnMut(Doubt),
 ) -> Option<u32> {
     let spaced = line::spaced_name(line);
@@ -244,7 +244,7 @@ fn listed_class(
     Some(class)
 }
 
-fn written_class<'a>(rest: &mut impl Iterator<Item = Field<'a>>) -> Option<u32> {
+fn written_class<'a>(rest: &mut impl Iterator<Item = LineField<'a>>) -> Option<u32> {
     let id = rest.next().filter(|id| !id.is_quoted() && rest.next().is_none())?;
     str::from_utf8(id.raw).ok()?.parse().ok().filter(|&id| id < UNKNOWN - 1)
 }

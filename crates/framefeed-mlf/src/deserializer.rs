@@ -10,7 +10,7 @@ use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use crate::classify::{Classifier, Rules};
 use crate::pattern::matches_key;
-use crate::scan::{Scan, Scanner};
+use crate::scan::{MlfScan, MlfScanner};
 use crate::structure::Structure;
 use crate::timing::LengthDoubt;
 use crate::{MlfOptions, StateList};
@@ -23,7 +23,7 @@ pub struct MlfDeserializer {
     stream: StreamInfo,
     rules: Rules,
     phone_boundaries: bool,
-    scan: Scan,
+    scan: MlfScan,
     texts: Vec<ReadOnce<Bytes>>,
 }
 
@@ -38,7 +38,7 @@ impl MlfDeserializer {
         let list = options.states.as_ref().map(|states| states.identity(&options.io, &options.base));
         let rules = options.rules()?;
         let settings = (&list, rules.first_class, rules.fill);
-        let mut scan: Scan = options.io.get_or_scan_stamped(
+        let mut scan: MlfScan = options.io.get_or_scan_stamped(
             &(
                 "mlf",
                 &sources,
@@ -49,7 +49,7 @@ impl MlfDeserializer {
                 rules.sample_rate,
                 rules.ignore_times,
             ),
-            || Scanner::scan(&options.io, &sources, &rules, &paths),
+            || MlfScanner::scan(&options.io, &sources, &rules, &paths),
             |scan| {
                 let files = scan.files.iter().map(|file| &file.stamped);
                 files.chain(&scan.folders).cloned().collect()
@@ -106,7 +106,7 @@ impl MlfDeserializer {
     }
 }
 
-fn dimension(given: Option<usize>, rules: &Rules, scan: &Scan) -> Result<usize> {
+fn dimension(given: Option<usize>, rules: &Rules, scan: &MlfScan) -> Result<usize> {
     let classes = rules.fill.into_iter().chain([scan.max_class]);
     let listed = rules.states.as_ref().map(|list| list.len() + rules.first_class as usize);
     let dim = given

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
-use framefeed_text::quoting::{self, Field, is_blank, octal_escape, quoted_text};
+use framefeed_text::quoting::{self, LineField, is_blank, octal_escape, quoted_text};
 use nom::Parser;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till1};
@@ -59,13 +59,13 @@ pub(crate) fn head(line: &[u8]) -> Option<Head<'_>> {
 pub(crate) struct Fields<'a, I> {
     pub(crate) start: Option<f64>,
     pub(crate) end: Option<f64>,
-    pub(crate) name: Field<'a>,
+    pub(crate) name: LineField<'a>,
     pub(crate) rest: I,
 }
 
 /// Parses the times and the name. A number is a name only where it cannot be a time: alone on its
 /// line, or after two times.
-pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Field<'_>>>> {
+pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = LineField<'_>>>> {
     let mut rest = quoting::fields(line);
     let mut times = [None; 2];
     let mut name = rest.next();
@@ -85,12 +85,12 @@ pub(crate) fn fields(line: &[u8]) -> Result<Fields<'_, impl Iterator<Item = Fiel
 /// To HTK, the words after the first are higher levels.
 pub(crate) fn spaced_name(line: &[u8]) -> Option<&[u8]> {
     let mut columns = line.splitn_str(4, "\t");
-    let is_time = |column: &[u8]| Field::bare(column).number().is_some();
+    let is_time = |column: &[u8]| LineField::bare(column).number().is_some();
     let name = columns.by_ref().take(2).all(is_time).then(|| columns.next())??.trim_ascii_end();
     let mut words = quoting::fields(name);
     // HTK's own times have no decimals, and its scores do.
     let has_decimals = line[..line.len() - name.len()].contains(&b'.');
-    let is_word = |word: Field<'_>| {
+    let is_word = |word: LineField<'_>| {
         word.number().is_none() || (has_decimals && word.raw.iter().all(u8::is_ascii_digit))
     };
     let has_words = !words.next()?.is_quoted() && is_word(words.next()?);
@@ -118,6 +118,6 @@ pub(crate) fn label(line: &[u8]) -> Result<Label<'_>> {
 
 /// Whether a name needs quotes to be read back as that name.
 pub(crate) fn needs_quotes(name: &[u8]) -> bool {
-    let numeric = Field::bare(name).number().is_some();
+    let numeric = LineField::bare(name).number().is_some();
     numeric || matches!(name, b"" | b"." | b"///" | [b'\'' | b'"', ..]) || name.contains(&b' ')
 }

@@ -50,7 +50,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Scan {
+pub(crate) struct MlfScan {
     pub(crate) index: Index,
     pub(crate) entries: Records<Entry>,
     pub(crate) files: Vec<LabelFile>,
@@ -80,19 +80,19 @@ enum Content {
     Redirection { folder: Vec<u8>, subfolders: bool },
 }
 
-struct Block {
+struct ScannedBlock {
     entries: Vec<Parsed>,
     segments: Shared<Segment>,
     lines: u64,
-    /// Those that arose after its last entry.
+    /// The doubts that arose after its last entry.
     last_doubts: Doubts,
 }
 
-pub(crate) struct Scanner<'a> {
+pub(crate) struct MlfScanner<'a> {
     io: &'a Io,
     rules: &'a Rules,
     paths: &'a PathRules,
-    scan: Scan,
+    scan: MlfScan,
     kept_bytes: usize,
     /// Each entry without times, and the line of its first label.
     untimed: MappedVec<[u64; 2]>,
@@ -101,14 +101,14 @@ pub(crate) struct Scanner<'a> {
     doubts: DoubtLog,
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> MlfScanner<'a> {
     pub(crate) fn scan(
         io: &'a Io,
         sources: &[Found],
         rules: &'a Rules,
         paths: &'a PathRules,
-    ) -> Result<Scan> {
-        let scan = Scan {
+    ) -> Result<MlfScan> {
+        let scan = MlfScan {
             index: Index::new(1),
             entries: Records::default(),
             patterns: Patterns::default(),
@@ -217,7 +217,7 @@ impl<'a> Scanner<'a> {
         self.scan.files.len() - 1
     }
 
-    fn add_block(&mut self, block: Block, file: usize, lines_before: u64) -> Result<()> {
+    fn add_block(&mut self, block: ScannedBlock, file: usize, lines_before: u64) -> Result<()> {
         let path = self.scan.files[file].stamped.path().to_owned();
         for Parsed { key, line, body, content } in block.entries {
             let (segments, max_class, details) = match content {
@@ -263,7 +263,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn finish(mut self, sources: &[Found]) -> Result<Scan> {
+    fn finish(mut self, sources: &[Found]) -> Result<MlfScan> {
         if self.scan.index.is_empty() {
             return Err(Error::new(ErrorKind::Empty, "found no labels here").in_file(&sources[0].path));
         }
@@ -282,7 +282,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-impl Scan {
+impl MlfScan {
     /// Prepares the look-up by key, and marks the entries that an earlier one hides.
     fn list_patterns(&mut self) {
         for (sequence, entry) in self.entries.iter().enumerate() {
@@ -319,7 +319,7 @@ fn labels(
     Ok(Content::Labels { segments: first..segments.len(), max_class, details })
 }
 
-fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> Result<Block> {
+fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> Result<ScannedBlock> {
     let mut structure = Structure::in_mlf(text, range.clone());
     let mut classifier = Classifier::new(rules);
     let (mut entries, mut segments) =
@@ -340,7 +340,7 @@ fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> R
         entries.push(Parsed { key: keys::from_name(&head.pattern), line, body, content });
     }
     segments.shrink_to_fit();
-    Ok(Block {
+    Ok(ScannedBlock {
         entries,
         segments: segments.into(),
         lines: structure.lines.passed(),
@@ -349,7 +349,7 @@ fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> R
 }
 
 /// A label file as a block of one entry, and its size. A file that cannot be read is a faulty entry.
-fn parse_label_file(stamped: StampedFile, name: &[u8], rules: &Rules) -> (StampedFile, Block, usize) {
+fn parse_label_file(stamped: StampedFile, name: &[u8], rules: &Rules) -> (StampedFile, ScannedBlock, usize) {
     let (mut segments, mut size) = (Vec::new(), 0);
     let content = stamped.read_text().and_then(|text| {
         size = text.len();
@@ -369,7 +369,12 @@ fn parse_label_file(stamped: StampedFile, name: &[u8], rules: &Rules) -> (Stampe
     let entry = Parsed { key: [b"*/", &keys::from_name(name)[..]].concat(), line: 0, body: 0, content };
     (
         stamped,
-        Block { entries: vec![entry], segments: segments.into(), lines: 0, last_doubts: Doubts::default() },
+        ScannedBlock {
+            entries: vec![entry],
+            segments: segments.into(),
+            lines: 0,
+            last_doubts: Doubts::default(),
+        },
         size,
     )
 }

@@ -32,7 +32,7 @@ impl<'a> Structure<'a> {
         Self { lines: Lines::new(text), headless, has_bare_keys: false, doubts: Doubts::default() }
     }
 
-    /// For a part of an MLF that starts between two entries.
+    /// Reads a part of an MLF that starts between two entries.
     pub(crate) fn in_mlf(text: &'a [u8], part: std::ops::Range<usize>) -> Self {
         let has_bare_keys =
             Lines::new(text).find(|line| line.text != HEADER).is_some_and(|line| is_bare_word(line.text));

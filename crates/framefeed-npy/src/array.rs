@@ -34,7 +34,7 @@ pub(crate) enum Vectors {
 
 /// What an array holds, and how. The index keeps it, so that reading an array parses nothing.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub(crate) struct ArrayHeader {
     pub(crate) rows: u32,
     pub(crate) columns: u32,
     number: Number,
@@ -48,7 +48,7 @@ pub(crate) struct Header {
 /// Reads the headers of a stream's arrays. They differ only in their rows, so each text is parsed once.
 pub(crate) struct HeaderReader {
     vectors: Vectors,
-    known: RwLock<HashMap<Vec<u8>, Header>>,
+    known: RwLock<HashMap<Vec<u8>, ArrayHeader>>,
 }
 
 impl HeaderReader {
@@ -57,7 +57,7 @@ impl HeaderReader {
     }
 
     /// Reads up to the first value.
-    pub(crate) fn read(&self, array: &mut impl Read) -> Result<Header> {
+    pub(crate) fn read(&self, array: &mut impl Read) -> Result<ArrayHeader> {
         let start = take(array, MAGIC.len() as u64 + 2)?;
         let length_size = match start.strip_prefix(MAGIC) {
             Some([1, _]) => 2,
@@ -69,9 +69,9 @@ impl HeaderReader {
         let (text, size) = (take(array, length)?, start.len() as u32 + (length_size + length) as u32);
         let fields = text.rfind_byte(b'}').map_or(&text[..], |end| &text[..=end]);
         if let Some(&header) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(fields) {
-            return Ok(Header { size, ..header });
+            return Ok(ArrayHeader { size, ..header });
         }
-        let header = Header::parse(fields, size, self.vectors)?;
+        let header = ArrayHeader::parse(fields, size, self.vectors)?;
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         if known.len() < REMEMBERED {
             known.insert(fields.into(), header);
@@ -92,7 +92,7 @@ fn dictionary(fields: &[u8]) -> Option<npy::Header> {
     npy::Header::from_reader(&mut &whole[..]).ok()
 }
 
-impl Header {
+impl ArrayHeader {
     fn parse(fields: &[u8], size: u32, vectors: Vectors) -> Result<Self> {
         let unexpected = |expected: &str| {
             let fields = fields.replace("\"", "'").replace(" ", "");

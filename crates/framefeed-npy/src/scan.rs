@@ -14,14 +14,14 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::EXTENSION;
-use crate::array::{self, Header, HeaderReader, Vectors};
+use crate::array::{self, ArrayHeader, HeaderReader, Vectors};
 
 /// What an array holds, or all the arrays of a stream.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum ArrayForm {
-    /// With so many values a frame.
+    /// Features with this many values in a frame.
     Features(usize),
-    /// With ids below this.
+    /// Labels whose ids are below this number.
     Classes(usize),
 }
 
@@ -35,7 +35,7 @@ struct ZipMember {
 
 impl ZipMember {
     /// The values of the array, from its `stored` bytes in the archive.
-    fn values(&self, stored: &[u8], header: &Header) -> Result<Bytes> {
+    fn values(&self, stored: &[u8], header: &ArrayHeader) -> Result<Bytes> {
         let unpacked: Box<dyn Read> =
             if self.is_deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) };
         let mut array = CrcReader::new(unpacked);
@@ -49,7 +49,7 @@ impl ZipMember {
 }
 
 /// An array as it was found: its key, its place if it is in an archive, and its header and form.
-type Array = (Vec<u8>, Option<ZipMember>, Result<(Header, ArrayForm)>);
+type Array = (Vec<u8>, Option<ZipMember>, Result<(ArrayHeader, ArrayForm)>);
 
 /// What a file holds. An error means that an archive cannot be read.
 fn arrays_in(file: &StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result<Vec<Array>> {
@@ -89,7 +89,11 @@ fn arrays_in(file: &StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result
 }
 
 /// Checks an array of `size` bytes. Only labels are read, since their largest id tells the number of classes.
-fn form(header: &Header, size: u64, values: impl FnOnce() -> Result<Bytes>) -> Result<(Header, ArrayForm)> {
+fn form(
+    header: &ArrayHeader,
+    size: u64,
+    values: impl FnOnce() -> Result<Bytes>,
+) -> Result<(ArrayHeader, ArrayForm)> {
     header.check_size(size.saturating_sub(header.size as u64))?;
     let form = match header.holds_classes().then(|| header.samples(values()?)).transpose()? {
         Some(Samples::Classes(labels)) => ArrayForm::Classes(labels.max_class().unwrap_or(0) as usize + 1),
@@ -105,7 +109,7 @@ pub(crate) struct ArrayIndex {
     pub(crate) files: DataFiles,
     pub(crate) folders: Vec<StampedFile>,
     /// For each sequence, its file, its place if that is an archive, and its header if it can be used.
-    places: Vec<(usize, Option<ZipMember>, Option<Header>)>,
+    places: Vec<(usize, Option<ZipMember>, Option<ArrayHeader>)>,
 }
 
 impl ArrayIndex {

@@ -99,7 +99,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Those lines of `text`, in which the run was found.
+    /// Its lines, from the `text` in which it was found.
     pub fn lines<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = Line<'a>> + use<'a> {
         let mut lines = Lines::new(text.get(self.bytes.clone()).unwrap_or_default());
         lines.advance(0, self.lines_before);

@@ -9,9 +9,9 @@ use framefeed_core::{Error, Result, quoted};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Interval<'a> {
-    /// In seconds.
+    /// Its start, in seconds.
     pub start: f64,
-    /// In seconds.
+    /// Its end, in seconds.
     pub end: f64,
     /// Empty if the stretch has no label.
     pub name: Cow<'a, [u8]>,

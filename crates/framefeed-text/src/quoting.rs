@@ -18,14 +18,14 @@ pub type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
 
 /// A field of a line.
 #[derive(Clone, Copy)]
-pub struct Field<'a> {
+pub struct LineField<'a> {
     /// The field as written.
     pub raw: &'a [u8],
     /// The field without its quotes, still with its escapes.
     inner: &'a [u8],
 }
 
-impl<'a> Field<'a> {
+impl<'a> LineField<'a> {
     /// A field in which quotes are ordinary characters.
     #[inline]
     pub fn bare(raw: &'a [u8]) -> Self {
@@ -83,15 +83,15 @@ pub fn quoted_text<'a>(quote: u8) -> impl Parser<&'a [u8], Output = &'a [u8], Er
 }
 
 #[inline]
-fn field(input: &[u8]) -> Parsed<'_, Field<'_>> {
+fn field(input: &[u8]) -> Parsed<'_, LineField<'_>> {
     // A quote that does not close at the end of a field is part of a word, as in `'em`.
     let in_quotes = terminated(alt((quoted_text(b'"'), quoted_text(b'\''))), peek(alt((space1, eof))));
     let (rest, inner) = alt((in_quotes, take_till1(is_blank))).parse(input)?;
-    Ok((rest, Field { raw: &input[..input.len() - rest.len()], inner }))
+    Ok((rest, LineField { raw: &input[..input.len() - rest.len()], inner }))
 }
 
 /// The fields of a line.
-pub fn fields(mut line: &[u8]) -> impl Iterator<Item = Field<'_>> + Clone {
+pub fn fields(mut line: &[u8]) -> impl Iterator<Item = LineField<'_>> + Clone {
     std::iter::from_fn(move || {
         let found;
         (line, found) = preceded(space0, field).parse(line).ok()?;

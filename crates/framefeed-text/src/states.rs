@@ -13,7 +13,7 @@ use crate::quoting::{self, spelling};
 /// Where the names of the classes are. Any path converts into it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum States {
-    /// In a file, as a [`StateList`].
+    /// They are in a file, which is a [`StateList`].
     File(PathBuf),
     /// Here, in the order of their ids. Each is taken as it stands.
     Names(Vec<String>),

@@ -12,10 +12,10 @@ use serde::Serialize;
 use crate::dump::key_text;
 use crate::output::progress;
 
-/// Of all the utterances that the stream lists, also those that a reader would skip.
+/// A summary of all the utterances that the stream lists, including those that a reader would skip.
 #[derive(Serialize)]
 pub(super) struct AudioSummary {
-    /// Of those that can be decoded.
+    /// The hours of the utterances that can be decoded.
     hours: f64,
     /// The utterances at each rate that the files have.
     rates: BTreeMap<u32, usize>,

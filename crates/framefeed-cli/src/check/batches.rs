@@ -23,7 +23,7 @@ pub(super) struct Batches {
 struct Share {
     name: String,
     hours: Option<f64>,
-    /// Of the samples in a sweep.
+    /// Its share of the samples in a sweep.
     share: f64,
     /// The times that it comes in a sweep.
     repeats: f64,

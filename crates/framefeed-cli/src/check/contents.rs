@@ -14,14 +14,14 @@ use crate::output::progress;
 const BLOCK: usize = 1 << 14;
 
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct CorpusContents {
     pub(super) problems: Vec<Error>,
     /// The number of a stream, and a class that it uses.
     pub(super) classes: HashSet<(usize, u32)>,
     pub(super) texts: Texts,
 }
 
-impl Contents {
+impl CorpusContents {
     pub(super) fn read(corpus: &Corpus, roles: &[Option<Role>]) -> Self {
         let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
         let chunks = (0..corpus.num_chunks()).into_par_iter();

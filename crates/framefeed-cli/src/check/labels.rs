@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use framefeed::{Alignment, ClassSamples, Config, Corpus, Error, ErrorKind, Format, StreamInfo};
 
-use super::Findings;
 use crate::meaning::class_name;
 
 /// CTC takes a frame for each label of a transcript, and one for a blank between two that are alike.
@@ -24,7 +23,7 @@ pub(super) fn too_long_to_align(info: &StreamInfo, labels: &ClassSamples, frames
 /// Kaldi's transition ids look like classes. They start at 1, while pdf ids start at 0. Without a `dim`, a reader
 /// has told them apart.
 pub(super) fn add_unmapped_alignments(
-    findings: &mut Findings,
+    warnings: &mut Vec<Error>,
     config: &Config,
     corpus: &Corpus,
     classes: &HashSet<(usize, u32)>,
@@ -48,6 +47,6 @@ pub(super) fn add_unmapped_alignments(
             _ => continue,
         };
         let error = Error::new(ErrorKind::Ambiguous, format!("stream `{}` {message}", info.name));
-        findings.warnings.push(error.in_file(config.base.join(&stream.path[0])));
+        warnings.push(error.in_file(config.base.join(&stream.path[0])));
     }
 }

@@ -20,8 +20,8 @@ use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Format, Reader, Resul
 use crate::arguments::ConfigArguments;
 use crate::output::{Failure, Outcome, counted, say};
 use batches::Batches;
-use contents::Contents;
-use report::{Report, Summary};
+use contents::CorpusContents;
+use report::{CheckReport, CorpusSummary};
 use texts::Role;
 
 /// Read everything, and report every problem, the hours, the lengths, unused states and the padding
@@ -57,7 +57,7 @@ impl Check {
             Ok(sources) => findings.examine(&config, &sources, self.examples)?,
             Err(error) => findings.add_unopened_streams(&config, error).map(|()| None)?,
         };
-        let report = Report {
+        let report = CheckReport {
             ok: findings.problems.is_empty(),
             problems: problems::grouped(&findings.problems, self.examples),
             warnings: problems::grouped(&findings.warnings, self.examples),
@@ -72,7 +72,7 @@ impl Check {
         }
     }
 
-    fn print(&self, report: &Report) -> Outcome {
+    fn print(&self, report: &CheckReport) -> Outcome {
         if self.json {
             say!("{}", serde_json::json!(report));
         } else {
@@ -108,7 +108,12 @@ impl Findings {
         Ok(())
     }
 
-    fn examine(&mut self, config: &Config, sources: &[Source], examples: usize) -> Result<Option<Summary>> {
+    fn examine(
+        &mut self,
+        config: &Config,
+        sources: &[Source],
+        examples: usize,
+    ) -> Result<Option<CorpusSummary>> {
         let corpus = match Corpus::survey_with(sources.to_vec(), &config.corpus_options()) {
             Ok(corpus) => Arc::new(corpus),
             Err(error) => return self.add(error).map(|()| None),
@@ -119,9 +124,9 @@ impl Findings {
             let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
             list.push(warning.clone());
         }
-        let mut contents = Contents::read(&corpus, &Role::of_streams(config, &corpus));
+        let mut contents = CorpusContents::read(&corpus, &Role::of_streams(config, &corpus));
         self.problems.append(&mut contents.problems);
-        labels::add_unmapped_alignments(self, config, &corpus, &contents.classes);
+        labels::add_unmapped_alignments(&mut self.warnings, config, &corpus, &contents.classes);
         self.problems.extend(skipped::further_problems(sources, &opening.skipped));
 
         let mut batches = None;
@@ -138,6 +143,6 @@ impl Findings {
             };
             self.problems.push(Error::new(ErrorKind::Empty, message));
         }
-        Summary::new(config, &corpus, &contents, batches, examples, &mut self.warnings).map(Some)
+        CorpusSummary::new(config, &corpus, &contents, batches, examples, &mut self.warnings).map(Some)
     }
 }

@@ -6,14 +6,14 @@ use framefeed::{Error, ErrorKind, Place};
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub(super) struct Group {
+pub(super) struct ProblemGroup {
     pub(super) cause: ErrorKind,
     pub(super) count: usize,
-    pub(super) examples: Vec<Example>,
+    pub(super) examples: Vec<ProblemExample>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Example {
+pub(super) struct ProblemExample {
     key: Option<String>,
     file: Option<String>,
     line: Option<u64>,
@@ -24,7 +24,7 @@ pub(super) struct Example {
     pub(super) text: String,
 }
 
-impl Example {
+impl ProblemExample {
     fn new(error: &Error) -> Self {
         let place = error.location().map(|location| location.place);
         Self {
@@ -44,7 +44,7 @@ pub(super) fn is_problem(warning: &Error) -> bool {
     matches!(warning.kind(), RepeatedKey | Truncated | Empty | LengthMismatch | Malformed)
 }
 
-pub(super) fn grouped(errors: &[Error], examples: usize) -> Vec<Group> {
+pub(super) fn grouped(errors: &[Error], examples: usize) -> Vec<ProblemGroup> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     errors.iter().for_each(|error| by_cause.entry(error.kind()).or_default().push(error));
     let group = |(cause, errors): (ErrorKind, Vec<&Error>)| {
@@ -52,8 +52,8 @@ pub(super) fn grouped(errors: &[Error], examples: usize) -> Vec<Group> {
         let mut seen = HashSet::new();
         let (unlike, alike): (Vec<&Error>, Vec<_>) =
             errors.iter().partition(|error| seen.insert(error.message()));
-        let examples = unlike.into_iter().chain(alike).take(examples).map(Example::new).collect();
-        Group { cause, count: errors.len(), examples }
+        let examples = unlike.into_iter().chain(alike).take(examples).map(ProblemExample::new).collect();
+        ProblemGroup { cause, count: errors.len(), examples }
     };
     by_cause.into_iter().map(group).collect()
 }

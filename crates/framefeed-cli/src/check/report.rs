@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::audio::AudioSummary;
 use super::batches::Batches;
-use super::contents::Contents;
+use super::contents::CorpusContents;
 use super::lengths::LengthSummary;
-use super::problems::{self, Group};
+use super::problems::{self, ProblemGroup};
 use super::speakers;
 use super::transcripts::TranscriptSummary;
 use crate::meaning::{self, class_name};
@@ -22,17 +22,17 @@ const UNUSED_LISTED: usize = 100_000;
 const UNUSED_SHOWN: usize = 10;
 
 #[derive(Serialize)]
-pub(super) struct Report {
+pub(super) struct CheckReport {
     pub(super) ok: bool,
-    pub(super) problems: Vec<Group>,
-    pub(super) warnings: Vec<Group>,
+    pub(super) problems: Vec<ProblemGroup>,
+    pub(super) warnings: Vec<ProblemGroup>,
     /// `None` if the corpus cannot be opened.
-    pub(super) corpus: Option<Summary>,
+    pub(super) corpus: Option<CorpusSummary>,
 }
 
 /// The sequences that a reader would plan.
 #[derive(Serialize)]
-pub(super) struct Summary {
+pub(super) struct CorpusSummary {
     sequences: usize,
     skipped: usize,
     filtered: usize,
@@ -60,9 +60,9 @@ pub(super) struct Summary {
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
     Frames,
-    /// Those of a waveform.
+    /// The samples of a waveform.
     Samples,
-    /// Those of transcripts, since nothing runs in time.
+    /// The labels of transcripts, since no stream runs in time.
     Labels,
 }
 
@@ -91,11 +91,11 @@ struct Unused {
     states: Vec<String>,
 }
 
-impl Summary {
+impl CorpusSummary {
     pub(super) fn new(
         config: &Config,
         corpus: &Corpus,
-        contents: &Contents,
+        contents: &CorpusContents,
         batches: Option<Batches>,
         examples: usize,
         warnings: &mut Vec<Error>,
@@ -176,14 +176,14 @@ impl Summary {
     }
 }
 
-impl Display for Report {
+impl Display for CheckReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.corpus {
             Some(summary) => summary.fmt(f)?,
             None => writeln!(f, "The corpus cannot be opened. Mend this and check again.")?,
         }
         for (groups, noun) in [(&self.warnings, "warning"), (&self.problems, "problem")] {
-            for Group { cause, count, examples } in groups {
+            for ProblemGroup { cause, count, examples } in groups {
                 write!(f, "\n{}: {}", problems::heading(*cause), counted(*count, noun))?;
                 examples.iter().try_for_each(|example| write!(f, "\n  {}", example.text))?;
                 if (1..*count).contains(&examples.len()) {
@@ -199,7 +199,7 @@ impl Display for Report {
     }
 }
 
-impl Display for Summary {
+impl Display for CorpusSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "Sequences  {}", HumanCount(self.sequences as u64))?;
         for (count, cause) in

@@ -6,7 +6,7 @@ use framefeed::keys::tails;
 use framefeed::{Corpus, Error, ErrorKind, Source};
 use rayon::prelude::*;
 
-use super::contents::Contents;
+use super::contents::CorpusContents;
 use crate::places::places;
 
 /// The problems that each source, read alone, has with the keys of `skipped`.
@@ -35,7 +35,9 @@ pub(super) fn further_problems(sources: &[Source], skipped: &[Error]) -> Vec<Err
         let mut chunks: Vec<_> = holding.map(|(chunk, _)| chunk).collect();
         chunks.dedup();
         problems.par_extend(
-            chunks.par_iter().flat_map(|&chunk| Contents::of_chunk(&alone, chunk, &[], wanted).problems),
+            chunks
+                .par_iter()
+                .flat_map(|&chunk| CorpusContents::of_chunk(&alone, chunk, &[], wanted).problems),
         );
     }
     problems

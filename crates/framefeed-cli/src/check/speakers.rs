@@ -8,7 +8,7 @@ use framefeed::{Builder, Config, Corpus, StreamConfig};
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::contents::Contents;
+use super::contents::CorpusContents;
 use super::texts::{Role, Texts};
 use crate::places::places;
 
@@ -24,8 +24,9 @@ pub(super) fn count(config: &Config, corpus: &Corpus, texts: &Texts) -> Option<u
     for field in config.corpora.keys().filter_map(|name| open_field(config, name)) {
         for chunk in 0..field.num_chunks() {
             let is_usable = |key: &[u8]| keys.contains(key.as_bstr());
-            speakers
-                .extend(Contents::of_chunk(&field, chunk, &[Some(Role::Speaker)], is_usable).texts.speakers);
+            speakers.extend(
+                CorpusContents::of_chunk(&field, chunk, &[Some(Role::Speaker)], is_usable).texts.speakers,
+            );
         }
     }
     Some(speakers.len()).filter(|&count| count > 0)

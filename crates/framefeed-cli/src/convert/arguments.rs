@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use framefeed::htk::ParameterKind;
 use framefeed::{Result, files};
-use framefeed_jobs::{OutputFormat, Target};
+use framefeed_jobs::{OutputFormat, OutputTarget};
 
 #[derive(Args, Clone)]
 pub(crate) struct OutputArguments {
@@ -49,9 +49,9 @@ impl OutputArguments {
         self.to.is_none() && files::has_extension(&self.output, &["onnx"])
     }
 
-    pub(crate) fn target(&self, format: OutputFormat) -> Target {
+    pub(crate) fn target(&self, format: OutputFormat) -> OutputTarget {
         let Self { output, script, archives, frame_period, kind, text, compress, force, to: _ } =
             self.clone();
-        Target { path: output, format, script, archives, frame_period, kind, text, compress, force }
+        OutputTarget { path: output, format, script, archives, frame_period, kind, text, compress, force }
     }
 }

@@ -3,42 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framefeed::htk::{HtkDeserializer, ParameterKind};
 use framefeed::{
     Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, Storage,
     StreamConfig, files,
 };
 
-use super::Convert;
+use super::command::{Convert, name};
+use crate::named_files::io;
 
 const STREAM: &str = "input";
 const BY_EXTRACT: &str = "`framefeed extract` writes the labels or the features of a config";
-
-/// The formats that are converted, by their names for `--from`.
-const FORMATS: [(&str, Format); 6] = [
-    ("htk", Format::Htk),
-    ("kaldi", Format::Kaldi),
-    ("kaldi-alignment", Format::KaldiAlignment),
-    ("npz", Format::Npy),
-    ("mlf", Format::Mlf),
-    ("mlf-binary", Format::MlfBinary),
-];
 
 pub(super) struct ConvertedStream {
     pub(super) deserializer: Arc<dyn Deserializer>,
     /// The period and the kind of HTK features.
     pub(super) htk: Option<(u32, ParameterKind)>,
-}
-
-pub(super) fn format_parser() -> impl TypedValueParser<Value = Format> {
-    let named = |name: String| FORMATS.into_iter().find(|(own, _)| *own == name).expect("a possible value").1;
-    PossibleValuesParser::new(FORMATS.map(|(name, _)| name)).map(named)
-}
-
-/// The name of a format that is converted.
-pub(super) fn name(format: Format) -> Option<&'static str> {
-    FORMATS.into_iter().find(|(_, own)| *own == format).map(|(name, _)| name)
 }
 
 /// The format of the first input.
@@ -47,7 +27,7 @@ pub(super) fn format_of(command: &Convert) -> Result<Format> {
     let prefix = first.to_str().and_then(|text| text.split_once(':')).map_or("", |(prefix, _)| prefix);
     let format = match prefix.split(',').any(|word| word == "ark" || word == "scp") {
         true => Format::Kaldi,
-        false => format_at(&crate::io().find(Path::new(""), std::slice::from_ref(first))?[0].path, command)?,
+        false => format_at(&io().find(Path::new(""), std::slice::from_ref(first))?[0].path, command)?,
     };
     Ok(if format == Format::Kaldi && holds_alignments(command) { Format::KaldiAlignment } else { format })
 }
@@ -55,10 +35,10 @@ pub(super) fn format_of(command: &Convert) -> Result<Format> {
 /// What no format recognises goes to the reader that its name suggests, which says what is wrong.
 fn format_at(path: &Path, command: &Convert) -> Result<Format> {
     if path.is_dir() {
-        let all = crate::io().walk(path, &mut Vec::new()).unwrap_or_default();
+        let all = io().walk(path, &mut Vec::new()).unwrap_or_default();
         return Ok(Format::of_files(&all, &[Format::Mlf, Format::Npy]).unwrap_or(Format::Mlf));
     }
-    let probe = Probe::new(crate::io().stamp(path)).map_err(|error| match path.exists() {
+    let probe = Probe::new(io().stamp(path)).map_err(|error| match path.exists() {
         true => error.note("for a pipe, give --from"),
         false => error,
     })?;

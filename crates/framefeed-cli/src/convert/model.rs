@@ -4,7 +4,8 @@ use framefeed::eval::cntk_to_onnx;
 use framefeed::{Error, files};
 use framefeed_jobs::{OutputFormat, prepare};
 
-use super::Convert;
+use super::command::Convert;
+use crate::named_files::io;
 use crate::output::{Outcome, say};
 
 pub(super) fn convert(arguments: &Convert) -> Outcome {
@@ -18,7 +19,7 @@ pub(super) fn convert(arguments: &Convert) -> Outcome {
     if let Some((option, _)) = for_corpora.find(|&(_, is_given)| is_given) {
         return Err(Error::config(format!("{option} does not apply to a model")).into());
     }
-    let converted = cntk_to_onnx(crate::io().read(input)?).map_err(|error| error.in_file(input))?;
+    let converted = cntk_to_onnx(io().read(input)?).map_err(|error| error.in_file(input))?;
     let output = &arguments.output.output;
     prepare(&[output], &arguments.input, arguments.output.force)?;
     files::write_atomically(output, &converted)?;

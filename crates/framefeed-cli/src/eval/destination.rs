@@ -6,7 +6,7 @@ use clap::Args;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framefeed::{Error, Result};
-use framefeed_jobs::{Output, OutputForm, OutputFormat, Target, absolute};
+use framefeed_jobs::{Output, OutputForm, OutputFormat, OutputTarget, absolute};
 
 const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe";
 
@@ -89,7 +89,7 @@ impl OutputArguments {
     ) -> Result<Output> {
         let path = self.output.clone().expect("there is a format only for an output");
         let (script, text, force) = (self.script.clone(), self.text, self.force);
-        let target = Target { script, text, force, ..Target::new(path, format) };
+        let target = OutputTarget { script, text, force, ..OutputTarget::new(path, format) };
         Output::create(target, OutputForm { dim, period, ..OutputForm::default() }, &inputs(), lengths)
     }
 }

@@ -8,6 +8,8 @@ use clap::builder::RangedU64ValueParser;
 use framefeed::eval::{Evaluator, Options};
 use framefeed::{Batching, Device, Result, limits};
 
+use crate::named_files::io;
+
 /// The frames that a thread takes at once, unless one utterance has more.
 const FRAMES_AT_ONCE: usize = 256;
 
@@ -35,7 +37,7 @@ impl EngineArguments {
     pub(super) fn load(&self, model: &Path, configured: Device) -> Result<Evaluator> {
         let mut options = Options::default().device(self.device.unwrap_or(configured));
         options.batch_axis = self.batch_axis;
-        options.load(crate::io().stamp(model))
+        options.load(io().stamp(model))
     }
 
     pub(super) fn threads(&self) -> usize {

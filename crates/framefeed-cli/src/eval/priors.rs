@@ -6,6 +6,8 @@ use clap::Args;
 use framefeed::eval::{Likelihoods, read_priors};
 use framefeed::{ErrorKind, Result};
 
+use crate::named_files::io;
+
 #[derive(Args)]
 pub(super) struct PriorArguments {
     /// Write log posteriors minus the logs of these priors: from `framefeed stats`, a Kaldi vector,
@@ -31,8 +33,8 @@ impl PriorArguments {
     /// For an output of so many `classes`, if priors were asked for.
     pub(super) fn likelihoods(&self, classes: usize) -> Result<Option<Likelihoods>> {
         let Some(path) = &self.priors else { return Ok(None) };
-        let mut priors = read_priors(crate::io().stamp(path), classes, self.prior_stream.as_deref())
-            .map_err(|error| {
+        let mut priors =
+            read_priors(io().stamp(path), classes, self.prior_stream.as_deref()).map_err(|error| {
                 if error.kind() == ErrorKind::Config { error.note("see --prior-stream") } else { error }
             })?;
         if let Some(floor) = self.prior_floor {

@@ -8,10 +8,11 @@ use framefeed::files::Lines;
 use framefeed::kaldi::{Archive, Kind, Object, ScriptLine};
 
 use super::show::{self, Tally, fact};
+use crate::named_files::io;
 use crate::output::Outcome;
 
 pub(super) fn archive(path: &Path, gzipped: bool, rows: usize) -> Outcome {
-    let entries = Archive::open(crate::io().stamp(path))?;
+    let entries = Archive::open(io().stamp(path))?;
     fact("format", if gzipped { "Kaldi archive, gzipped" } else { "Kaldi archive" })?;
     let (mut lengths, mut columns, mut ids) = (Tally::default(), Tally::default(), Tally::default());
     let (mut first, mut fault) = (Vec::new(), None);
@@ -50,7 +51,7 @@ pub(super) fn archive(path: &Path, gzipped: bool, rows: usize) -> Outcome {
 }
 
 pub(super) fn object(path: &Path, rows: usize) -> Outcome {
-    let object = Object::open(crate::io().stamp(path))?;
+    let object = Object::open(io().stamp(path))?;
     fact("format", "Kaldi object, with no key")?;
     fact("object", object.header())?;
     values("first rows", &object, rows)

@@ -8,6 +8,7 @@ use framefeed::mlf::{self, BinaryRecords, Body, Label, StateList};
 use framefeed::{Probe, files};
 
 use super::show::{self, Tally, fact};
+use crate::named_files::io;
 use crate::output::Outcome;
 
 /// Counts of transcriptions. Of alternatives, only the first is added, since only it is read.
@@ -89,11 +90,11 @@ pub(super) fn is_table(path: &Path, probe: &Probe) -> bool {
     let words = probe.line().unwrap_or_default().split(u8::is_ascii_whitespace);
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     matches!(words[..], [name, b"0"] if !files::has_extension(path, &["ark"])
-        && StateList::open(crate::io().stamp(path)).is_ok_and(|list| list.class(name) == Some(0)))
+        && StateList::open(io().stamp(path)).is_ok_and(|list| list.class(name) == Some(0)))
 }
 
 pub(super) fn states(path: &Path, text: &[u8], rows: usize) -> Outcome {
     fact("format", "list of names, such as a state list")?;
-    fact("names", StateList::open(crate::io().stamp(path))?.len())?;
+    fact("names", StateList::open(io().stamp(path))?.len())?;
     show::first_lines(text, rows)
 }

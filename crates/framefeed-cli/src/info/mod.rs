@@ -15,6 +15,8 @@ use std::path::PathBuf;
 use clap::Args;
 use framefeed::{Error, ErrorKind, FileKind, Format, Probe, files, quoted};
 
+use self::show::unsupported;
+use crate::named_files::io;
 use crate::output::{Failure, Outcome};
 
 const GZIP: &[u8] = b"\x1F\x8B\x08";
@@ -49,12 +51,12 @@ impl Info {
             let error = Error::new(ErrorKind::Io, "expected a regular file, not a folder or a pipe");
             return Err(error.note("`framefeed check` takes the folder of a corpus").into());
         }
-        let probe = Probe::new(crate::io().stamp(path))?;
+        let probe = Probe::new(io().stamp(path))?;
         let found = probe.recognize();
         if let Some((_, FileKind::Shard)) = found {
             return Err(unsupported("a shard").note("`framefeed check` and `framefeed init` take it").into());
         }
-        let (bytes, text) = (crate::io().read(path)?, || crate::io().read_text(path));
+        let (bytes, text) = (io().read(path)?, || io().read_text(path));
         let is_config = files::has_extension(path, &["toml"]);
         match (probe.text(), probe.line()) {
             (Some(_), None) => return Err(Error::new(ErrorKind::Empty, "the file is empty").into()),
@@ -85,7 +87,7 @@ impl Info {
             Some((Format::Kaldi, _)) => kaldi::archive(path, bytes.starts_with(GZIP), *rows),
             Some((Format::Ctf, _)) => cntk::text(&text()?, *rows),
             Some((Format::Cbf, _)) => cntk::binary(path, &bytes, *rows),
-            _ => Err(match Format::of_corpus(&crate::io(), path) {
+            _ => Err(match Format::of_corpus(&io(), path) {
                 Ok(Some((format, _))) => {
                     let message = format!(
                         "expected the file of one stream, but this is a corpus of format = \"{format}\""
@@ -109,8 +111,4 @@ fn unknown(probe: &Probe, size: u64) -> Error {
             as_htk.iter().map(Error::message).fold(unsupported("binary data"), Error::note)
         }
     }
-}
-
-fn unsupported(found: &str) -> Error {
-    Error::new(ErrorKind::WrongKind, format!("expected a format that framefeed reads, but this is {found}"))
 }

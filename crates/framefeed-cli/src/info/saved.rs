@@ -3,8 +3,7 @@
 use framefeed::{Error, State, Statistics, StreamStatistics};
 use serde_json::Value;
 
-use super::show::{self, fact};
-use super::unsupported;
+use super::show::{self, fact, unsupported};
 use crate::output::Outcome;
 
 pub(super) fn any(text: &[u8], rows: usize) -> Outcome {

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use framefeed::Samples;
 use framefeed::bstr::ByteSlice;
 use framefeed::files::Lines;
+use framefeed::{Error, ErrorKind, Samples};
 
 use crate::output::{Outcome, say};
 
@@ -106,4 +106,8 @@ impl Tally {
 
 pub(super) fn span<T: Display + PartialEq>(least: T, most: T) -> String {
     if least == most { least.to_string() } else { format!("{least} to {most}") }
+}
+
+pub(super) fn unsupported(found: &str) -> Error {
+    Error::new(ErrorKind::WrongKind, format!("expected a format that framefeed reads, but this is {found}"))
 }

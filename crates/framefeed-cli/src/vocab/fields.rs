@@ -8,6 +8,7 @@ use framefeed::manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
 use framefeed::mlf::Vocabulary;
 use framefeed::{Config, CorpusConfig, Error, Format, Result, files, text};
 
+use crate::named_files::io;
 use crate::output::counted;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -91,8 +92,8 @@ fn lines(paths: &[PathBuf]) -> CorpusConfig {
 
 /// A file that is no corpus has lines of a key and a value. So does a file of a Kaldi directory, which stands for itself.
 fn corpus_at(path: &Path) -> Result<CorpusConfig> {
-    let found = Format::of_corpus(&crate::io(), path)?
-        .filter(|(format, _)| path.is_dir() || *format != Format::KaldiDir);
+    let found =
+        Format::of_corpus(&io(), path)?.filter(|(format, _)| path.is_dir() || *format != Format::KaldiDir);
     Ok(found.map_or_else(
         || lines(&[path.into()]),
         |(format, paths)| CorpusConfig::default().format(format).path(paths),

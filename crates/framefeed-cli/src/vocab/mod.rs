@@ -12,6 +12,7 @@ use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
 use framefeed_jobs::refuse_to_replace;
 
 use self::fields::Unit;
+use crate::named_files::io;
 use crate::output::Outcome;
 
 const EXAMPLES: &str = "Examples:
@@ -45,11 +46,11 @@ pub(crate) struct Vocab {
 
 impl Vocab {
     pub(crate) fn run(self) -> Outcome {
-        let mut vocabulary = Vocabulary::new(crate::io());
+        let mut vocabulary = Vocabulary::new(io());
         let (mut inputs, mut classes) = (Vec::new(), Vec::new());
         for path in self.paths.chunks(1) {
             if let Some(unit) = self.tokenizer {
-                for found in crate::io().find(Path::new(""), path)? {
+                for found in io().find(Path::new(""), path)? {
                     inputs.extend(fields::add_names(
                         &mut vocabulary,
                         &mut classes,
@@ -60,7 +61,7 @@ impl Vocab {
                 }
                 continue;
             }
-            let (sources, tier) = (crate::io().find(Path::new(""), path)?, self.tier.as_deref());
+            let (sources, tier) = (io().find(Path::new(""), path)?, self.tier.as_deref());
             match interval_format(&sources[0].path, tier.is_some())? {
                 Some(format) => inputs.extend(vocabulary.add_intervals(&sources, format, tier)?),
                 None if tier.is_some() => {
@@ -97,13 +98,13 @@ impl Vocab {
 fn interval_format(path: &Path, has_tier: bool) -> Result<Option<IntervalFormat>> {
     let mut file = Some(path.to_owned());
     if path.is_dir() {
-        let all = crate::io().walk(path, &mut Vec::new())?;
+        let all = io().walk(path, &mut Vec::new())?;
         let is_htks = !has_tier && all.iter().any(|file| is_label_file(file));
         file = all.into_iter().find(|file| {
             !is_htks && [Format::TextGrid, Format::Ctm].iter().any(|format| format.is_suggested_by(file))
         });
     }
-    Ok(match file.and_then(|file| Probe::new(crate::io().stamp(file)).ok()?.recognize()) {
+    Ok(match file.and_then(|file| Probe::new(io().stamp(file)).ok()?.recognize()) {
         Some((Format::TextGrid, _)) => Some(IntervalFormat::TextGrid),
         Some((Format::Ctm, _)) => Some(IntervalFormat::Ctm),
         _ => None,

@@ -1,14 +1,14 @@
 use framefeed_core::{Error, ErrorKind, Place, Result};
 
 /// Reads little-endian numbers from a region of a file, and never past it.
-pub(super) struct Cursor<'a> {
+pub(super) struct CbfCursor<'a> {
     rest: &'a [u8],
     offset: u64,
     /// What the region is, for messages.
     region: &'static str,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> CbfCursor<'a> {
     /// `bytes` start at `offset` in their file.
     pub(super) fn new(bytes: &'a [u8], offset: u64, region: &'static str) -> Self {
         Self { rest: bytes, offset, region }

@@ -6,9 +6,9 @@ use framefeed_core::{Error, Location, Place, Result, Samples, StreamInfo};
 use framefeed_io::files::StampedFile;
 use framefeed_io::{Chunk, Deserializer, Hints, Index, chunk_on_demand};
 
-use super::cursor::Cursor;
-use super::record::Record;
-use super::scan::{Scan, stream_infos};
+use super::cursor::CbfCursor;
+use super::record::CbfRecord;
+use super::scan::{CbfScan, stream_infos};
 use super::{CbfField, CbfOptions, CbfStream};
 
 /// The streams of CBF files. A sequence's key is its number, from 0 and through all the files.
@@ -16,7 +16,7 @@ use super::{CbfField, CbfOptions, CbfStream};
 /// Opening reads the headers and the sample counts. Sparse indices are checked when they are read.
 pub struct CbfDeserializer {
     streams: Vec<StreamInfo>,
-    scan: Scan,
+    scan: CbfScan,
 }
 
 impl CbfDeserializer {
@@ -31,7 +31,7 @@ impl CbfDeserializer {
         let sources = options.io.find(&options.base, &options.paths)?;
         let scan = options.io.get_or_scan_stamped(
             &("cbf", &sources, streams),
-            || Scan::new(&options.io, &sources, streams),
+            || CbfScan::new(&options.io, &sources, streams),
             |scan| scan.files.iter().cloned().collect(),
         )?;
         Ok(Self { streams: stream_infos(streams, &scan.fields), scan })
@@ -39,12 +39,13 @@ impl CbfDeserializer {
 
     /// The samples of a sequence of the [index](Deserializer::index): one entry for each stream.
     pub fn read(&self, sequence: usize) -> Result<Vec<Samples>> {
-        let Scan { index, files, fields, .. } = &self.scan;
+        let CbfScan { index, files, fields, .. } = &self.scan;
         index.check_usable(sequence)?;
         let (file, ranges) = self.scan.extent(sequence);
         let read = |range: &Range<u64>, field: &CbfField| {
             let bytes = files.read(file, range.clone())?;
-            Record::take(&mut Cursor::new(&bytes, range.start, "the sequence"), field)?.decode(&bytes, field)
+            CbfRecord::take(&mut CbfCursor::new(&bytes, range.start, "the sequence"), field)?
+                .decode(&bytes, field)
         };
         let samples = ranges.iter().zip(fields).map(|(range, field)| {
             read(range, field).map_err(|error| {

@@ -6,7 +6,7 @@ use framefeed_io::files;
 use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 
-use super::cursor::Cursor;
+use super::cursor::CbfCursor;
 
 const MAGIC: &[u8] = b"nib_ktnc";
 const VERSION: u32 = 1;
@@ -112,7 +112,7 @@ fn check_start(file: &[u8]) -> Result<()> {
         };
         return Err(Error::new(ErrorKind::WrongKind, format!("expected a CBF file, but {found}")));
     }
-    let mut cursor = Cursor::new(file, 0, "the file");
+    let mut cursor = CbfCursor::new(file, 0, "the file");
     cursor.take(MAGIC.len() as u64, "the magic number")?;
     match cursor.u32("the version")? {
         VERSION => Ok(()),
@@ -122,11 +122,12 @@ fn check_start(file: &[u8]) -> Result<()> {
 }
 
 /// The header's offset, which the last 8 bytes give, and a cursor after its magic number.
-fn find_header(file: &[u8]) -> Result<(u64, Cursor<'_>)> {
+fn find_header(file: &[u8]) -> Result<(u64, CbfCursor<'_>)> {
     let found = file.split_last_chunk().and_then(|(before, &offset)| {
         let start = u64::from_le_bytes(offset);
         let header = before.get(usize::try_from(start).ok()?..)?.strip_prefix(MAGIC)?;
-        (start >= DATA_START).then(|| (start, Cursor::new(header, start + MAGIC.len() as u64, "the header")))
+        (start >= DATA_START)
+            .then(|| (start, CbfCursor::new(header, start + MAGIC.len() as u64, "the header")))
     });
     found.ok_or_else(|| {
         Error::new(ErrorKind::Truncated, "expected the offset of the header in the file's last 8 bytes")
@@ -135,7 +136,7 @@ fn find_header(file: &[u8]) -> Result<(u64, Cursor<'_>)> {
     })
 }
 
-fn field(cursor: &mut Cursor<'_>) -> Result<CbfField> {
+fn field(cursor: &mut CbfCursor<'_>) -> Result<CbfField> {
     let place = Place::Offset(cursor.offset());
     let sparse = cursor.flag("a field's storage")?;
     let name_len = cursor.u32("a name's length")?.into();
@@ -154,7 +155,7 @@ fn field(cursor: &mut Cursor<'_>) -> Result<CbfField> {
     Ok(CbfField { name, sparse, dtype, dim })
 }
 
-fn chunk(cursor: &mut Cursor<'_>) -> Result<StoredChunk> {
+fn chunk(cursor: &mut CbfCursor<'_>) -> Result<StoredChunk> {
     let start = cursor.u64("a chunk's offset")?;
     let (sequences, samples) = (cursor.u32("a sequence count")?, cursor.u32("a sample count")?);
     Ok(StoredChunk { bytes: start..start, sequences, samples })

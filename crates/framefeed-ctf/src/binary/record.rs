@@ -5,10 +5,10 @@ use framefeed_core::{
 };
 
 use super::CbfField;
-use super::cursor::Cursor;
+use super::cursor::CbfCursor;
 use crate::fields;
 
-pub(super) struct Record<'a> {
+pub(super) struct CbfRecord<'a> {
     pub(super) samples: u32,
     values: &'a [u8],
     /// For a sparse field, each value's index and each sample's number of values.
@@ -16,9 +16,9 @@ pub(super) struct Record<'a> {
     counts: &'a [u8],
 }
 
-impl<'a> Record<'a> {
+impl<'a> CbfRecord<'a> {
     /// Finds the arrays, and reads none of them.
-    pub(super) fn take(cursor: &mut Cursor<'a>, field: &CbfField) -> Result<Self> {
+    pub(super) fn take(cursor: &mut CbfCursor<'a>, field: &CbfField) -> Result<Self> {
         let place = Place::Offset(cursor.offset());
         let samples = cursor.u32("a sample count")?.into();
         let samples = limits::sequence_length(samples).map_err(|error| error.at_place(place))?;

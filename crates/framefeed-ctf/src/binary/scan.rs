@@ -8,15 +8,15 @@ use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cursor::Cursor;
+use super::cursor::CbfCursor;
 use super::header::StoredChunk;
-use super::record::Record;
+use super::record::CbfRecord;
 use super::{CbfField, CbfHeader, CbfStream};
 use crate::fields;
 use crate::indexer::Indexer;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Scan {
+pub(super) struct CbfScan {
     pub(super) index: Index,
     pub(super) files: DataFiles,
     /// The field of each stream.
@@ -28,7 +28,7 @@ pub(super) struct Scan {
 }
 
 /// For each sequence of a chunk, its length and its bytes in each stream.
-type Walked = (Vec<u32>, Vec<Range<u64>>);
+type WalkedCbf = (Vec<u32>, Vec<Range<u64>>);
 
 pub(super) fn stream_infos(streams: &[CbfStream], fields: &[CbfField]) -> Vec<StreamInfo> {
     let info = |(stream, field): (&CbfStream, &CbfField)| {
@@ -38,7 +38,7 @@ pub(super) fn stream_infos(streams: &[CbfStream], fields: &[CbfField]) -> Vec<St
     streams.iter().zip(fields).map(info).collect()
 }
 
-impl Scan {
+impl CbfScan {
     /// There is at least one source and one stream.
     pub(super) fn new(io: &Io, sources: &[Found], streams: &[CbfStream]) -> Result<Self> {
         let first = &sources[0].path;
@@ -102,9 +102,9 @@ fn select(header: &CbfHeader, streams: &[CbfStream]) -> Result<(Vec<usize>, Vec<
 }
 
 /// One wrong count shifts all that follows it, so a chunk is used only if its counts fill it exactly.
-fn walk(file: &[u8], chunk: &StoredChunk, fields: &[CbfField], wanted: &[usize]) -> Result<Walked> {
+fn walk(file: &[u8], chunk: &StoredChunk, fields: &[CbfField], wanted: &[usize]) -> Result<WalkedCbf> {
     let Range { start, end } = chunk.bytes;
-    let mut cursor = Cursor::new(&file[start as usize..end as usize], start, "the chunk");
+    let mut cursor = CbfCursor::new(&file[start as usize..end as usize], start, "the chunk");
     cursor.take(4 * u64::from(chunk.sequences), "lengths")?;
     let cells = chunk.sequences as usize * wanted.len();
     let (mut lengths, mut ranges) = (vec![0; cells], vec![0..0; cells]);
@@ -112,7 +112,7 @@ fn walk(file: &[u8], chunk: &StoredChunk, fields: &[CbfField], wanted: &[usize])
         let streams: Vec<_> = (0..wanted.len()).filter(|&stream| wanted[stream] == number).collect();
         for sequence in 0..chunk.sequences as usize {
             let start = cursor.offset();
-            let record = Record::take(&mut cursor, field)
+            let record = CbfRecord::take(&mut cursor, field)
                 .map_err(|error| error.context(format_args!("field {:?}", field.name)))?;
             for cell in streams.iter().map(|stream| sequence * wanted.len() + stream) {
                 (lengths[cell], ranges[cell]) = (record.samples, start..cursor.offset());

@@ -18,7 +18,7 @@ enum Values {
 }
 
 /// Samples as they are parsed.
-pub(super) struct Column<'a> {
+pub(super) struct CtfColumn<'a> {
     pub(super) stream: &'a CtfStream,
     values: Values,
     /// For a sparse stream, each value's index, and where each sample starts and the last ends.
@@ -29,7 +29,7 @@ pub(super) struct Column<'a> {
     pub(super) last_line: u64,
 }
 
-impl<'a> Column<'a> {
+impl<'a> CtfColumn<'a> {
     pub(super) fn new(stream: &'a CtfStream) -> Self {
         let values =
             if stream.dtype == Dtype::F64 { Values::F64(Vec::new()) } else { Values::F32(Vec::new()) };

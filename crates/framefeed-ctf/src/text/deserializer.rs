@@ -8,7 +8,7 @@ use framefeed_io::files::{Found, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
 
 use super::parser::Parser;
-use super::scan::Scan;
+use super::scan::CtfScan;
 use super::{CtfOptions, CtfStream};
 
 /// The streams of CTF files, all parsed in one pass.
@@ -18,7 +18,7 @@ use super::{CtfOptions, CtfStream};
 pub struct CtfDeserializer {
     streams: Vec<CtfStream>,
     sources: Vec<Found>,
-    scan: Scan,
+    scan: CtfScan,
     texts: Vec<ReadOnce<Bytes>>,
 }
 
@@ -33,9 +33,9 @@ impl CtfDeserializer {
         }
         streams.iter().try_for_each(CtfStream::validate)?;
         let sources = options.io.find(&options.base, &options.paths)?;
-        let scan: Scan = options.io.get_or_scan_stamped(
+        let scan: CtfScan = options.io.get_or_scan_stamped(
             &("ctf", &sources, streams, options.skip_sequence_ids),
-            || Scan::new(&sources, streams, options),
+            || CtfScan::new(&sources, streams, options),
             |scan| scan.files.iter().map(|file| file.stamped.clone()).collect(),
         )?;
         let texts = sources.iter().map(|_| ReadOnce::default()).collect();

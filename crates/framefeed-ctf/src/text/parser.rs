@@ -4,7 +4,7 @@ use framefeed_core::{Error, Place, Result, limits};
 use framefeed_io::files::Lines;
 
 use super::CtfStream;
-use super::column::Column;
+use super::column::CtfColumn;
 use super::line::{CtfLine, Grouper};
 use crate::fields;
 
@@ -17,7 +17,7 @@ pub(super) struct Start<'a> {
 }
 
 pub(super) struct Parser<'a> {
-    pub(super) columns: Vec<Column<'a>>,
+    pub(super) columns: Vec<CtfColumn<'a>>,
     /// The samples of the current sequence in each stream.
     lengths: Vec<u32>,
     fault: Option<Error>,
@@ -26,7 +26,7 @@ pub(super) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub(super) fn new(streams: &'a [CtfStream]) -> Self {
         Self {
-            columns: streams.iter().map(Column::new).collect(),
+            columns: streams.iter().map(CtfColumn::new).collect(),
             lengths: vec![0; streams.len()],
             fault: None,
         }

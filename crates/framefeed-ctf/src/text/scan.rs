@@ -10,7 +10,7 @@ use framefeed_io::keys::{KeyMap, Keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::column::{Column, Rows};
+use super::column::{CtfColumn, Rows};
 use super::line::{self, CtfLine, Grouper};
 use super::parser::Parser;
 use super::{CtfOptions, CtfStream, CtfSummary};
@@ -22,13 +22,13 @@ const PART_BYTES: usize = 1 << 20;
 
 /// Where a sequence starts. It runs up to the next one, or to the end of its file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct CtfEntry {
     offset: usize,
     line: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct TextFile {
+pub(super) struct CtfFile {
     pub(super) stamped: StampedFile,
     pub(super) size: usize,
     pub(super) by_id: bool,
@@ -46,19 +46,19 @@ struct Kept {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Scan {
+pub(super) struct CtfScan {
     pub(super) index: Index,
-    pub(super) files: Vec<TextFile>,
-    entries: Vec<Entry>,
+    pub(super) files: Vec<CtfFile>,
+    entries: Vec<CtfEntry>,
     #[serde(skip)]
     kept: Vec<Kept>,
 }
 
 /// What a part holds. Lines and sequences are counted from its start.
 #[derive(Default)]
-struct Part {
+struct ScannedLines {
     ids: Keys,
-    entries: Vec<Entry>,
+    entries: Vec<CtfEntry>,
     lengths: Vec<u32>,
     faults: Vec<(usize, Error)>,
     lines: u64,
@@ -68,17 +68,17 @@ struct Part {
     kept: Option<Kept>,
 }
 
-struct Scanner<'a> {
+struct CtfScanner<'a> {
     streams: &'a [CtfStream],
     skip_ids: bool,
     /// The bytes that may still be kept.
     room: AtomicUsize,
 }
 
-impl Scan {
+impl CtfScan {
     pub(super) fn new(sources: &[Found], streams: &[CtfStream], options: &CtfOptions) -> Result<Self> {
         let scanner =
-            Scanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
+            CtfScanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
         let scanned: Vec<_> =
             sources.par_iter().map(|source| scanner.file(options.io.stamp(&source.path))).collect();
 
@@ -95,7 +95,8 @@ impl Scan {
                 for (sequence, fault) in part.faults {
                     indexer.index.set_fault(first + sequence, fault.shift_line(lines).in_file(path));
                 }
-                entries.extend(part.entries.iter().map(|&entry| Entry { line: entry.line + lines, ..entry }));
+                entries
+                    .extend(part.entries.iter().map(|&entry| CtfEntry { line: entry.line + lines, ..entry }));
                 kept.extend(part.kept.map(|kept| Kept { sequences: first..entries.len(), ..kept }));
                 ignored_id = ignored_id.or(part.first_ignored_id.map(|warning| warning.shift_line(lines)));
                 lines += part.lines;
@@ -104,7 +105,7 @@ impl Scan {
             if file.may_be_cut {
                 indexer.index.warn(Index::open_last_line().in_file(path));
             }
-            files.push(TextFile { end: entries.len(), ..file });
+            files.push(CtfFile { end: entries.len(), ..file });
         }
         let mut scan = Self { index: indexer.finish(), files, entries, kept };
         scan.warn_of_repeats(sources);
@@ -153,11 +154,11 @@ impl Scan {
     }
 }
 
-impl Scanner<'_> {
-    fn file(&self, stamped: StampedFile) -> Result<(TextFile, Vec<Part>)> {
+impl CtfScanner<'_> {
+    fn file(&self, stamped: StampedFile) -> Result<(CtfFile, Vec<ScannedLines>)> {
         let text = stamped.read_text()?;
         let by_id = line::has_ids(&text)? && !self.skip_ids;
-        let parts: Vec<Part> =
+        let parts: Vec<ScannedLines> =
             cut(&text, by_id).into_par_iter().map(|range| self.part(&text, range, by_id)).collect();
         // Where a fault hid the rest of a line, a field may be there without having been seen.
         let unseen = |&(number, _): &(usize, &CtfStream)| parts.iter().all(|part| !part.seen[number]);
@@ -169,19 +170,13 @@ impl Scanner<'_> {
             }
         }
         Ok((
-            TextFile {
-                stamped,
-                size: text.len(),
-                by_id,
-                may_be_cut: files::stops_in_a_number(&text),
-                end: 0,
-            },
+            CtfFile { stamped, size: text.len(), by_id, may_be_cut: files::stops_in_a_number(&text), end: 0 },
             parts,
         ))
     }
 
-    fn part(&self, text: &[u8], range: Range<usize>, by_id: bool) -> Part {
-        let (mut part, mut parser) = (Part::default(), Parser::new(self.streams));
+    fn part(&self, text: &[u8], range: Range<usize>, by_id: bool) -> ScannedLines {
+        let (mut part, mut parser) = (ScannedLines::default(), Parser::new(self.streams));
         part.lines = parser.parse(&text[range.clone()], by_id, |start, lengths| {
             match lengths {
                 Ok(lengths) => part.lengths.extend_from_slice(lengths),
@@ -190,7 +185,7 @@ impl Scanner<'_> {
                     part.lengths.extend(self.streams.iter().map(|_| 0));
                 }
             }
-            part.entries.push(Entry { offset: range.start + start.offset, line: start.line });
+            part.entries.push(CtfEntry { offset: range.start + start.offset, line: start.line });
             if by_id {
                 part.ids.push(start.id.unwrap_or_default());
             } else if let Some(id) = start.id.filter(|_| !self.skip_ids) {
@@ -202,14 +197,14 @@ impl Scanner<'_> {
         part
     }
 
-    fn keep(&self, columns: Vec<Column<'_>>, lengths: &[u32]) -> Option<Kept> {
-        let bytes = columns.iter().map(Column::bytes).sum::<usize>() + size_of_val(lengths);
+    fn keep(&self, columns: Vec<CtfColumn<'_>>, lengths: &[u32]) -> Option<Kept> {
+        let bytes = columns.iter().map(CtfColumn::bytes).sum::<usize>() + size_of_val(lengths);
         self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(bytes)).ok()?;
         let mut first_rows = vec![0; columns.len()];
         for (at, len) in lengths.iter().enumerate() {
             first_rows.push(first_rows[at] + len);
         }
-        let streams = columns.into_iter().map(Column::finish).collect::<Result<_>>().ok()?;
+        let streams = columns.into_iter().map(CtfColumn::finish).collect::<Result<_>>().ok()?;
         Some(Kept { sequences: 0..0, streams, first_rows })
     }
 }

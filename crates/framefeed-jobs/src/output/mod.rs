@@ -16,7 +16,7 @@ use framefeed_mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed_npy::NpzWriter;
 
 use self::htk::{HtkArchive, HtkFolder, HtkForm};
-pub use self::target::{InputOptions, OutputFormat, Target};
+pub use self::target::{InputOptions, OutputFormat, OutputTarget};
 use self::wav::WavFolder;
 use crate::staging::{self, Staging};
 
@@ -39,7 +39,7 @@ pub struct OutputForm {
 enum ArchiveWriter {
     Htk(HtkArchive),
     HtkFiles(HtkFolder),
-    /// With the script that it writes for its own archive.
+    /// Kaldi's writer, and the script that it writes for its own archive.
     Kaldi(ArkWriter, PathBuf),
     Npz(Box<NpzWriter>),
     MlfBinary(BinaryMlfWriter),
@@ -78,7 +78,7 @@ impl ArchiveWriter {
 
 /// Writes utterances under hidden names.
 pub struct Output {
-    target: Target,
+    target: OutputTarget,
     form: OutputForm,
     /// Each archive's path, and the number of utterances that it is to hold.
     archives: Vec<(PathBuf, usize)>,
@@ -93,7 +93,12 @@ pub struct Output {
 
 impl Output {
     /// `lengths` are those of all the utterances that may be appended. No file of `inputs` is replaced.
-    pub fn create(target: Target, form: OutputForm, inputs: &[PathBuf], lengths: &[u32]) -> Result<Self> {
+    pub fn create(
+        target: OutputTarget,
+        form: OutputForm,
+        inputs: &[PathBuf],
+        lengths: &[u32],
+    ) -> Result<Self> {
         let (output, format) = (&target.path, target.format);
         let Some(stem) = output.file_stem() else {
             return Err(Error::config("the output needs a name of its own").in_file(output));
@@ -215,7 +220,7 @@ pub struct StagedArchives {
 }
 
 /// Gives the archives of all `parts` their names, and then one script of them all. It returns the names.
-pub(crate) fn publish(target: &Target, parts: &[StagedArchives]) -> Result<Vec<PathBuf>> {
+pub(crate) fn publish(target: &OutputTarget, parts: &[StagedArchives]) -> Result<Vec<PathBuf>> {
     let mut script = target.script_path().map(AtomicFile::create).transpose()?;
     if let Some(script) = &mut script {
         for part in parts {

@@ -60,7 +60,7 @@ impl OutputFormat {
 
 /// The files that are wanted. Each field stands for an option of the command.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct OutputTarget {
     /// The archive, or the new folder.
     pub path: PathBuf,
     /// Its format.
@@ -93,7 +93,7 @@ pub struct InputOptions<'a> {
     pub options: &'a [(&'a str, bool, bool)],
 }
 
-impl Target {
+impl OutputTarget {
     /// One archive with the default options.
     pub fn new(path: PathBuf, format: OutputFormat) -> Self {
         let (script, frame_period, kind) = (None, None, None);

@@ -23,7 +23,7 @@ use crate::script::{self, WavScriptLine};
 
 /// What one of the stream's paths has turned out to be.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-enum Kind {
+enum PathKind {
     File,
     Folder,
     Script,
@@ -41,7 +41,7 @@ struct Recordings {
     /// For each recording, the number of the path that names it, and its line there.
     origins: MappedVec<[u64; 2]>,
     /// One for each path.
-    kinds: Vec<Kind>,
+    kinds: Vec<PathKind>,
     /// The scripts and the folders.
     consulted: Vec<StampedFile>,
     warnings: Vec<Error>,
@@ -84,10 +84,10 @@ impl AudioFiles {
         let path = &self.found[origin as usize].path;
         let resolve = |written: &[u8]| self.rules.resolve(written, path);
         Ok(match self.recordings.kinds[origin as usize] {
-            Kind::File => Clip::new(path),
-            Kind::Folder => Clip::new(path.join(place.to_path_lossy())),
-            Kind::Script => WavScriptLine::parse(place)?.clip(resolve),
-            Kind::ListOfPaths => WavScriptLine::of_path(place).clip(resolve),
+            PathKind::File => Clip::new(path),
+            PathKind::Folder => Clip::new(path.join(place.to_path_lossy())),
+            PathKind::Script => WavScriptLine::parse(place)?.clip(resolve),
+            PathKind::ListOfPaths => WavScriptLine::of_path(place).clip(resolve),
         })
     }
 }
@@ -101,7 +101,7 @@ impl Recordings {
             } else if is_script(io, path) {
                 all.add_script(io, found, &path.path, rules)?;
             } else {
-                all.kinds.push(Kind::File);
+                all.kinds.push(PathKind::File);
                 all.add(found, &keys::from_name(&path.name), b"", 0);
             }
         }
@@ -114,9 +114,9 @@ impl Recordings {
     fn location(&self, found: &[Found], place: &[u8], [origin, line]: [u64; 2]) -> Location {
         let path = &found[origin as usize].path;
         match self.kinds[origin as usize] {
-            Kind::File => Location::new(path, Place::File),
-            Kind::Folder => Location::new(path.join(place.to_path_lossy()), Place::File),
-            Kind::Script | Kind::ListOfPaths => Location::new(path, Place::Line(line)),
+            PathKind::File => Location::new(path, Place::File),
+            PathKind::Folder => Location::new(path.join(place.to_path_lossy()), Place::File),
+            PathKind::Script | PathKind::ListOfPaths => Location::new(path, Place::Line(line)),
         }
     }
 
@@ -138,7 +138,7 @@ impl Recordings {
     }
 
     fn add_folder(&mut self, io: &Io, found: &[Found], folder: &Found) -> Result<()> {
-        self.kinds.push(Kind::Folder);
+        self.kinds.push(PathKind::Folder);
         let paths = io.walk(&folder.path, &mut self.consulted)?.into_par_iter();
         let audio: Vec<_> =
             paths.filter(|path| has_audio_extension(path) || starts_as_audio(io, path)).collect();
@@ -168,7 +168,7 @@ impl Recordings {
         let has_no_keys = with_space.is_some_and(|line| {
             exists(WavScriptLine::of_path(line)) && !WavScriptLine::parse(line).is_ok_and(exists)
         });
-        self.kinds.push(if has_no_keys { Kind::ListOfPaths } else { Kind::Script });
+        self.kinds.push(if has_no_keys { PathKind::ListOfPaths } else { PathKind::Script });
         let parse = |line: Line<'_>| {
             line.check()?;
             if has_no_keys { Ok(WavScriptLine::of_path(line.text)) } else { WavScriptLine::parse(line.text) }
@@ -198,7 +198,7 @@ impl Listing for AudioFiles {
 
     fn files(&self) -> Vec<StampedFile> {
         let single =
-            self.found.iter().zip(&self.recordings.kinds).filter(|(_, kind)| matches!(kind, Kind::File));
+            self.found.iter().zip(&self.recordings.kinds).filter(|(_, kind)| matches!(kind, PathKind::File));
         let single: Vec<PathBuf> = single.map(|(file, _)| file.path.clone()).collect();
         let listing = self.recordings.consulted.iter().chain(self.segments.iter().map(|own| &own.rows.file));
         self.io.stamp_all(&single).into_iter().chain(listing.cloned()).collect()

@@ -34,7 +34,7 @@ struct KaldiFile {
 
 pub(crate) struct KaldiDir {
     folder: StampedFile,
-    /// By name, less any `.gz`.
+    /// Its files by their names, less any `.gz`.
     files: BTreeMap<String, KaldiFile>,
     list: &'static str,
     io: Io,

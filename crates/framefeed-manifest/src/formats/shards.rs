@@ -16,7 +16,7 @@ use crate::audio_paths::{AudioPaths, PathRule};
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
-use crate::shard::{Content, Kind, OWN_KEY, Shard, audio_name, is_json_object};
+use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, audio_name, is_json_object};
 use framefeed_core::value::{Value, unix_line_ends};
 use framefeed_corpus::names_audio;
 
@@ -63,23 +63,23 @@ impl Meanings {
     }
 }
 
-struct Samples {
+struct ShardListing {
     shard: Arc<Shard>,
     meanings: Arc<Meanings>,
 }
 
 pub(crate) fn listings(shards: Vec<Arc<Shard>>) -> Vec<Box<dyn Listing>> {
     let meanings = Arc::new(Meanings::of(&shards));
-    boxed(shards.into_iter().map(|shard| Samples { shard, meanings: meanings.clone() }))
+    boxed(shards.into_iter().map(|shard| ShardListing { shard, meanings: meanings.clone() }))
 }
 
-impl Listing for Samples {
+impl Listing for ShardListing {
     fn path_rule(&self, _: &str) -> PathRule<'_> {
         PathRule::BESIDE
     }
 
     fn is_archive(&self) -> bool {
-        matches!(self.shard.kind, Kind::Tar)
+        matches!(self.shard.kind, ShardKind::Tar)
     }
 
     fn len(&self) -> usize {
@@ -88,7 +88,7 @@ impl Listing for Samples {
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
         let (key, members) = self.shard.contents.sample(row);
-        Ok(Box::new(Sample {
+        Ok(Box::new(ShardSample {
             shard: &self.shard,
             meanings: &self.meanings,
             key,
@@ -128,17 +128,17 @@ impl Listing for Samples {
     }
 }
 
-struct Sample<'a> {
+struct ShardSample<'a> {
     shard: &'a Arc<Shard>,
     meanings: &'a Meanings,
     key: &'a [u8],
     /// The number and the field of each.
     members: SmallVec<[(usize, &'a [u8]); 4]>,
-    /// Of its JSON members.
+    /// The parsed objects of its JSON members.
     objects: OnceCell<Result<Vec<Members<'a>>>>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> ShardSample<'a> {
     /// The member for a field, such as `clean.wav` for that or for `clean`.
     fn member(&self, field: &str) -> Result<Option<usize>> {
         let is_it =
@@ -182,9 +182,9 @@ impl<'a> Sample<'a> {
             return self.entry(field)?.map(json::value).transpose();
         };
         match self.shard.contents.content(member) {
-            Content::Text => Ok(Some(Value::plain(unix_line_ends(self.shard.contents.text(member))))),
-            Content::Audio { .. } => Ok(Some(Value::string(self.key))),
-            Content::Other => Err(Error::config(format!(
+            MemberContent::Text => Ok(Some(Value::plain(unix_line_ends(self.shard.contents.text(member))))),
+            MemberContent::Audio { .. } => Ok(Some(Value::string(self.key))),
+            MemberContent::Other => Err(Error::config(format!(
                 "the member for `{field}` is neither audio nor a short text, and so is not supported"
             ))),
         }
@@ -211,7 +211,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-impl Record for Sample<'_> {
+impl Record for ShardSample<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         let own = self.key.contains(&b'%').then(|| self.own_value(OWN_KEY)).transpose()?.flatten();
         Ok(own.map_or(self.key.into(), |own| own.bytes))

@@ -11,15 +11,15 @@ use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
 use framefeed_core::value::Value;
 
-pub(crate) struct Text(pub(crate) KeyedLines);
+pub(crate) struct TextListing(pub(crate) KeyedLines);
 
-impl Listing for Text {
+impl Listing for TextListing {
     fn len(&self) -> usize {
         self.0.rows.len()
     }
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
-        Ok(Box::new(Entry { key: self.0.key(row), value: self.0.value(row) }))
+        Ok(Box::new(TextRow { key: self.0.key(row), value: self.0.value(row) }))
     }
 
     fn locate(&self, row: usize) -> Location {
@@ -39,12 +39,12 @@ impl Listing for Text {
     }
 }
 
-struct Entry<'a> {
+struct TextRow<'a> {
     key: &'a [u8],
     value: &'a [u8],
 }
 
-impl Record for Entry<'_> {
+impl Record for TextRow<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         Ok(self.key.into())
     }

@@ -1,7 +1,7 @@
 //! What the headers of some files from all over a corpus tell: its rates, and whether its durations are real.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
@@ -18,10 +18,6 @@ const FOR_A_RATE: usize = 256;
 /// MP3 and Ogg must be read whole for their length. A sample ends early once it has read this much for each
 /// utterance that it was to have.
 const WALKED_BYTES: u64 = 2 << 20;
-
-/// The sample that opening takes, for each field.
-#[derive(Default)]
-pub(super) struct Surveys(Mutex<HashMap<String, Arc<[Survey]>>>);
 
 /// Up to `count` of `len` places. The golden ratio spreads every start of the list evenly, and falls in step with
 /// no pattern in the corpus.
@@ -94,11 +90,11 @@ impl Manifest {
     }
 
     fn survey_at_open(&self, field: &str) -> Result<Arc<[Survey]>> {
-        if let Some(known) = lock(&self.surveys.0).get(field) {
+        if let Some(known) = lock(&self.surveys).get(field) {
             return Ok(known.clone());
         }
         let surveys: Arc<[_]> = self.survey(field, AT_OPEN)?.into();
-        lock(&self.surveys.0).insert(field.into(), surveys.clone());
+        lock(&self.surveys).insert(field.into(), surveys.clone());
         Ok(surveys)
     }
 

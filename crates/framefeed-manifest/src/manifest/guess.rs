@@ -21,7 +21,7 @@ const REMOTE_ROWS: usize = 8;
 pub struct GuessedPaths {
     /// Absolute, a URL, or [below each manifest](Self::is_below_each_manifest).
     pub root: Option<PathBuf>,
-    /// Without the dot.
+    /// The extension, without its dot.
     pub extension: Option<String>,
 }
 
@@ -31,7 +31,7 @@ impl GuessedPaths {
         root.starts_with(OWN_FOLDER)
     }
 
-    /// As the keys of a config in the folder `base`.
+    /// The keys that say this in a config in the folder `base`.
     pub(super) fn keys(&self, base: &Path) -> String {
         let base = absolute(base);
         let root = self.root.as_ref().map(|root| {

@@ -3,15 +3,16 @@
 mod audio_sample;
 mod guess;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
-use framefeed_corpus::{AudioOptions, ClipReader};
+use framefeed_corpus::{AudioOptions, ClipReader, Survey};
 use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
 
-use self::audio_sample::Surveys;
 pub use self::guess::GuessedPaths;
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record, sample_rows};
@@ -28,7 +29,7 @@ pub enum FieldKind {
     Audio,
     /// Text.
     Text,
-    /// So many numbers.
+    /// This many numbers for each utterance.
     Numbers(usize),
     /// The matrices that these Kaldi scripts list.
     KaldiFeatures(Vec<PathBuf>),
@@ -40,7 +41,8 @@ pub struct Manifest {
     /// The name of its format, which tells its entries in the index cache from those of another.
     pub(crate) format: &'static str,
     pub(crate) listings: Vec<Box<dyn Listing>>,
-    surveys: Surveys,
+    /// For each field of audio, the headers that opening has read.
+    surveys: Mutex<HashMap<String, Arc<[Survey]>>>,
 }
 
 impl Manifest {
@@ -54,7 +56,7 @@ impl Manifest {
         format: &'static str,
         listings: Vec<Box<dyn Listing>>,
     ) -> Result<Self> {
-        let manifest = Self { options: options.clone(), format, listings, surveys: Surveys::default() };
+        let manifest = Self { options: options.clone(), format, listings, surveys: Mutex::default() };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());

@@ -13,10 +13,13 @@ use serde::{Deserialize, Serialize};
 use crate::json::{self, Members};
 use crate::names::{LANGUAGE_NAMES, is_usual, same_name};
 
+/// The member of a sample's JSON that has its key, if its members' names cannot.
+pub(crate) const OWN_KEY: &str = "__key__";
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Content {
-    /// As in a [`Member`](framefeed_corpus::Member).
+pub(crate) enum MemberContent {
+    /// Audio, whose place is given as in a [`Member`](framefeed_corpus::Member).
     Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<StoredForm> },
     /// It is kept with the index, so reading it takes no request.
     Text,
@@ -36,15 +39,15 @@ pub(crate) fn is_json_object(field: &[u8], text: &[u8]) -> bool {
 }
 
 /// A member as a scan meets it.
-pub(super) struct Found {
+pub(super) struct FoundMember {
     /// Its sample's key, a dot, and its field.
     pub(super) name: Vec<u8>,
     pub(super) key_len: usize,
-    pub(super) content: Content,
+    pub(super) content: MemberContent,
     pub(super) text: Vec<u8>,
 }
 
-impl Found {
+impl FoundMember {
     pub(super) fn key(&self) -> &[u8] {
         &self.name[..self.key_len]
     }
@@ -56,11 +59,11 @@ impl Found {
 
 /// The members of a shard. Those of one *sample*, which is an utterance, stand together.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Contents {
+pub(crate) struct ShardContents {
     names: Keys,
     by_name: KeyMap,
     texts: Keys,
-    contents: Records<Content>,
+    contents: Records<MemberContent>,
     /// For each sample, the members up to its end, and the length of its key.
     samples: MappedVec<[u32; 2]>,
     pub(crate) has_pieces: bool,
@@ -70,19 +73,19 @@ pub(crate) struct Contents {
     pub(crate) classes: BTreeMap<String, Vec<String>>,
     /// What its audio members are [called](audio_name), up to a few.
     pub(crate) audio_names: BTreeSet<String>,
-    /// Those of its other fields and of its JSON's entries that have a usual name.
+    /// The names of its other fields and of its JSON's entries, as far as they are usual ones.
     pub(crate) usual_names: BTreeSet<String>,
     pub(super) bad_json: Option<Error>,
     /// Each counts like a file without entries.
     pub(super) losses: Vec<Error>,
 }
 
-impl Contents {
+impl ShardContents {
     /// `members` must not be empty.
-    pub(super) fn push_sample(&mut self, members: &[Found]) {
-        for member @ Found { name, content, text, .. } in members {
+    pub(super) fn push_sample(&mut self, members: &[FoundMember]) {
+        for member @ FoundMember { name, content, text, .. } in members {
             self.note_names(member);
-            self.has_pieces |= matches!(content, Content::Audio { piece: Some(_), .. });
+            self.has_pieces |= matches!(content, MemberContent::Audio { piece: Some(_), .. });
             self.names.push(name);
             self.by_name.insert(&self.names, self.names.len() - 1);
             self.texts.push(text);
@@ -92,7 +95,7 @@ impl Contents {
         files::count_indexed(1);
     }
 
-    fn note_names(&mut self, member: &Found) {
+    fn note_names(&mut self, member: &FoundMember) {
         const MAX_AUDIO_NAMES: usize = 64;
         let mut note = |name: &str| {
             if name == "cls" || is_usual(name) || LANGUAGE_NAMES.iter().any(|usual| same_name(usual, name)) {
@@ -100,16 +103,18 @@ impl Contents {
             }
         };
         match member.content {
-            Content::Audio { .. } if self.audio_names.len() < MAX_AUDIO_NAMES => {
+            MemberContent::Audio { .. } if self.audio_names.len() < MAX_AUDIO_NAMES => {
                 self.audio_names.insert(audio_name(member.field()).to_str_lossy().to_lowercase());
             }
-            Content::Text if is_json_object(member.field(), &member.text) => {
+            MemberContent::Text if is_json_object(member.field(), &member.text) => {
                 match json::parse::<Members<'_>>(member.text.trim_ascii()) {
                     Ok(object) => object.0.iter().for_each(|(name, _)| note(&name.0)),
                     Err(error) => _ = self.bad_json.get_or_insert(error.for_key(member.key())),
                 }
             }
-            Content::Text => member.field().to_str_lossy().to_lowercase().split('.').take(1).for_each(note),
+            MemberContent::Text => {
+                member.field().to_str_lossy().to_lowercase().split('.').take(1).for_each(note)
+            }
             _ => {}
         }
     }
@@ -128,7 +133,7 @@ impl Contents {
         )
     }
 
-    pub(crate) fn content(&self, member: usize) -> Content {
+    pub(crate) fn content(&self, member: usize) -> MemberContent {
         self.contents.get(member)
     }
 

@@ -7,19 +7,19 @@ use std::collections::{HashMap, HashSet};
 
 use framefeed_core::bstr::ByteSlice;
 
-use super::contents::{Content, Found, audio_name};
+use super::contents::{FoundMember, MemberContent, audio_name};
 
-fn is_audio(member: &Found) -> bool {
-    matches!(member.content, Content::Audio { .. })
+fn is_audio(member: &FoundMember) -> bool {
+    matches!(member.content, MemberContent::Audio { .. })
 }
 
 /// The name less its last extension.
-fn stem(member: &Found) -> &[u8] {
+fn stem(member: &FoundMember) -> &[u8] {
     audio_name(&member.name)
 }
 
 /// Moves the end of the key of each member that belongs to an utterance with a dotted key.
-pub(super) fn lengthen_keys(members: &mut [Found]) {
+pub(super) fn lengthen_keys(members: &mut [FoundMember]) {
     let keys = dotted_keys(members);
     for member in members.iter_mut().filter(|_| !keys.is_empty()) {
         let mut dots = memchr::memrchr_iter(b'.', &member.name);
@@ -27,20 +27,21 @@ pub(super) fn lengthen_keys(members: &mut [Found]) {
     }
 }
 
-fn dotted_keys(members: &[Found]) -> HashSet<Vec<u8>> {
-    let is_dotted = |member: &&Found| member.field().contains(&b'.');
+fn dotted_keys(members: &[FoundMember]) -> HashSet<Vec<u8>> {
+    let is_dotted = |member: &&FoundMember| member.field().contains(&b'.');
     let dotted: Vec<_> = members.iter().filter(is_dotted).filter(|member| is_audio(member)).collect();
     if dotted.is_empty() {
         return HashSet::new();
     }
-    let plain_keys: HashSet<_> = members.iter().filter(|member| !is_dotted(member)).map(Found::key).collect();
+    let plain_keys: HashSet<_> =
+        members.iter().filter(|member| !is_dotted(member)).map(FoundMember::key).collect();
     let annotated: HashSet<_> = members.iter().filter(|member| !is_audio(member)).map(stem).collect();
     let is_one_sample = members.iter().all(|member| member.key() == members[0].key());
     let mut keys_by_middle = HashMap::<_, HashSet<_>>::new();
     for member in &dotted {
         keys_by_middle.entry(audio_name(member.field())).or_default().insert(member.key());
     }
-    let is_own_utterance = |member: &&&Found| {
+    let is_own_utterance = |member: &&&FoundMember| {
         let (middle, has_plain) = (audio_name(member.field()), plain_keys.contains(member.key()));
         let is_word = middle.find_byteset(b"0123456789").is_none();
         let is_field = !middle.first().is_some_and(u8::is_ascii_digit)

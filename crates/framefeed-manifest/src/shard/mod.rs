@@ -11,38 +11,35 @@ mod dotted_keys;
 mod own_index;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod stretch;
 #[cfg(feature = "tar")]
 mod tar;
 #[cfg(feature = "tar")]
+mod tar_names;
+#[cfg(feature = "tar")]
 mod writer;
 
-use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_audio::AudioInput;
 use framefeed_core::{Bytes, Error, Result};
 use framefeed_corpus::{Archive, Clip, Member};
 use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Hints, Io};
 use serde::Serialize;
 
-pub(crate) use self::contents::{Content, Contents, audio_name, is_json_object};
+pub(crate) use self::contents::{MemberContent, OWN_KEY, ShardContents, audio_name, is_json_object};
 #[cfg(feature = "tar")]
 pub use self::writer::ShardWriter;
 use crate::cached::each;
 
-/// The member of a sample's JSON that has its key, if its members' names cannot.
-pub(crate) const OWN_KEY: &str = "__key__";
-
 #[derive(Clone, Copy, Serialize)]
-pub(crate) enum Kind {
+pub(crate) enum ShardKind {
     Tar,
     Parquet,
 }
 
-impl Kind {
-    fn scan(self, file: &StampedFile) -> Result<Contents> {
+impl ShardKind {
+    fn scan(self, file: &StampedFile) -> Result<ShardContents> {
         let left_out = |name| {
             Error::config(format!("this build leaves out {name} shards"))
                 .note(format_args!("they are the cargo feature `{name}`, which the Python package has"))
@@ -61,15 +58,15 @@ impl Kind {
 
 pub(crate) struct Shard {
     file: StampedFile,
-    pub(crate) kind: Kind,
-    pub(crate) contents: Contents,
+    pub(crate) kind: ShardKind,
+    pub(crate) contents: ShardContents,
     io: Io,
     #[cfg(feature = "parquet")]
     footer: parquet::KeptFooter,
 }
 
 impl Shard {
-    pub(crate) fn open_all(kind: Kind, files: &[StampedFile], io: &Io) -> Result<Vec<Arc<Self>>> {
+    pub(crate) fn open_all(kind: ShardKind, files: &[StampedFile], io: &Io) -> Result<Vec<Arc<Self>>> {
         let contents = each(files, io, ("shards", kind), |file| kind.scan(&file), |_| Vec::new())?;
         let shard = |(file, contents): (&StampedFile, _)| Self {
             file: file.clone(),
@@ -84,7 +81,7 @@ impl Shard {
 
     /// `None` unless the member is audio.
     pub(crate) fn clip(self: &Arc<Self>, member: usize) -> Option<Clip> {
-        let Content::Audio { piece, bytes, form } = self.contents.content(member) else { return None };
+        let MemberContent::Audio { piece, bytes, form } = self.contents.content(member) else { return None };
         Some(Clip::of_member(Member { archive: self.clone(), piece, bytes, form }))
     }
 
@@ -109,7 +106,7 @@ impl Archive for Shard {
     fn unpacked(&self, piece: u32) -> Result<Bytes> {
         self.io.pieces().get(&(&self.file, piece), || match self.kind {
             #[cfg(feature = "parquet")]
-            Kind::Parquet => parquet::unpack(&self.file, &self.footer, piece),
+            ShardKind::Parquet => parquet::unpack(&self.file, &self.footer, piece),
             _ => files::gunzip(&self.file.read()?),
         })
     }
@@ -117,44 +114,5 @@ impl Archive for Shard {
     fn unpack_ahead(self: Arc<Self>, piece: u32, bytes: u64, hints: &mut Hints) {
         let own = self.clone();
         self.io.pieces().read_ahead(&(&self.file, piece), bytes, hints, move || _ = own.unpacked(piece));
-    }
-}
-
-/// Some bytes of an input. Reading it moves its start, and seeking counts from the start of all.
-struct Stretch<I> {
-    input: I,
-    bytes: Range<u64>,
-}
-
-impl<I: std::ops::Deref<Target: AudioInput> + Sync> AudioInput for Stretch<I> {
-    fn size(&self) -> u64 {
-        self.bytes.end.saturating_sub(self.bytes.start)
-    }
-
-    fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.input.read(self.bytes.start + range.start..self.bytes.start + range.end)
-    }
-}
-
-impl<I: std::ops::Deref<Target: AudioInput> + Sync> Read for Stretch<I> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = self.size().min(out.len() as u64);
-        if len > 0 {
-            out[..len as usize].copy_from_slice(&AudioInput::read(self, 0..len).map_err(io::Error::other)?);
-            self.bytes.start += len;
-        }
-        Ok(len as usize)
-    }
-}
-
-impl<I> Seek for Stretch<I> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let start = match to {
-            SeekFrom::Start(start) => Some(start),
-            SeekFrom::Current(by) => self.bytes.start.checked_add_signed(by),
-            SeekFrom::End(by) => self.bytes.end.checked_add_signed(by),
-        };
-        self.bytes.start = start.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.bytes.start)
     }
 }

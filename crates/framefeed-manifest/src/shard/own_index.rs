@@ -10,8 +10,8 @@ use framefeed_io::files::{self, StampedFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::contents::{Content, Found};
-use super::tar::{BLOCK, split_name};
+use super::contents::{FoundMember, MemberContent};
+use super::tar_names::{BLOCK, split_name};
 
 pub(super) const NAME: &str = "__framefeed__/index.jsonl";
 const FORMAT: &str = "framefeed-shard 1";
@@ -21,18 +21,18 @@ const TRAILER: u64 = FORMAT.len() as u64 + 35;
 const END: u64 = 2 * BLOCK;
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct IndexLine {
     name: String,
-    content: Content,
+    content: MemberContent,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     text: String,
 }
 
 /// The member, for one whose bytes are to start at `offset`.
-pub(super) fn write(members: &[Found], offset: u64) -> Result<Vec<u8>> {
+pub(super) fn write(members: &[FoundMember], offset: u64) -> Result<Vec<u8>> {
     let mut index = Vec::new();
-    for Found { name, content, text, .. } in members {
-        let line = Line {
+    for FoundMember { name, content, text, .. } in members {
+        let line = IndexLine {
             name: name.to_str_lossy().into(),
             content: content.clone(),
             text: text.to_str_lossy().into(),
@@ -46,7 +46,7 @@ pub(super) fn write(members: &[Found], offset: u64) -> Result<Vec<u8>> {
 }
 
 /// `None` unless the tar has an index that is whole and in its place.
-pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
+pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<FoundMember>>> {
     let Some(end) = file.size().checked_sub(END + TRAILER) else { return Ok(None) };
     let trailer = file.read_range(end..end + TRAILER)?;
     let numbers = trailer
@@ -59,10 +59,10 @@ pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
         return Ok(None);
     };
     let index = file.read_long_range(offset..end)?;
-    let member = |line: serde_json::Result<Line>| {
-        let Line { name, content, text } =
+    let member = |line: serde_json::Result<IndexLine>| {
+        let IndexLine { name, content, text } =
             line.ok().filter(|line| lies_before(&line.content, offset) && tells_rate(line))?;
-        split_name(name.as_bytes()).map(|(name, key_len)| Found {
+        split_name(name.as_bytes()).map(|(name, key_len)| FoundMember {
             name: name.into(),
             key_len,
             content,
@@ -74,13 +74,14 @@ pub(super) fn read(file: &StampedFile) -> Result<Option<Vec<Found>>> {
 }
 
 /// Without the rate of its Opus members, the tar must be scanned.
-fn tells_rate(Line { name, content, .. }: &Line) -> bool {
-    let lacks_rate = matches!(content, Content::Audio { form: Some(form), .. } if form.may_lack_opus_rate());
+fn tells_rate(IndexLine { name, content, .. }: &IndexLine) -> bool {
+    let lacks_rate =
+        matches!(content, MemberContent::Audio { form: Some(form), .. } if form.may_lack_opus_rate());
     !lacks_rate || files::has_extension(name.as_ref(), &["wav", "flac", "mp3", "m4a", "sph"])
 }
 
-fn lies_before(content: &Content, end: u64) -> bool {
-    let Content::Audio { piece, bytes, form } = content else { return true };
+fn lies_before(content: &MemberContent, end: u64) -> bool {
+    let MemberContent::Audio { piece, bytes, form } = content else { return true };
     piece.is_none()
         && bytes.start <= bytes.end
         && bytes.end <= end

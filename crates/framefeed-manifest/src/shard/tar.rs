@@ -9,14 +9,14 @@ use framefeed_core::{Error, ErrorKind, Result, limits};
 use framefeed_corpus::OpenFile;
 use framefeed_corpus::StoredForm;
 use framefeed_io::files::{self, StampedFile};
-use framefeed_io::keys;
 
-use super::contents::{Content, Contents, Found, is_json_object};
-use super::{Stretch, dotted_keys, own_index};
+use super::contents::{FoundMember, MemberContent, ShardContents, is_json_object};
+use super::stretch::Stretch;
+use super::tar_names::{BLOCK, split_name};
+use super::{dotted_keys, own_index};
 use crate::json;
 use framefeed_corpus::names_audio;
 
-pub(super) const BLOCK: u64 = 512;
 /// Two blocks, and the padding to a record of twenty.
 const USUAL_END: u64 = 22 * BLOCK;
 const MAX_RECORD: u64 = 1 << 20;
@@ -27,11 +27,11 @@ const MAX_FIELDS: usize = 1024;
 const OTHER_PACKINGS: [(&[u8], &str); 4] =
     [(b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"\x28\xB5\x2F\xFD", "Zstandard"), (b"PK\x03\x04", "ZIP")];
 
-pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
+pub(super) fn scan(file: &StampedFile) -> Result<ShardContents> {
     if let Some(members) = own_index::read(file)? {
         return grouped(members);
     }
-    let (reader, mut found) = (OpenFile(file.reader()?), Walked::default());
+    let (reader, mut found) = (OpenFile(file.reader()?), WalkedTar::default());
     let start = reader.read(0..file.size().min(BLOCK))?;
     let walked = match start[..] {
         [] => Ok(()),
@@ -65,25 +65,15 @@ pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
     Ok(contents)
 }
 
-/// The name without a leading `./`, and the length of its key. `None` for a member that WebDataset passes over,
-/// or that is hidden, as macOS's `._a.wav` is.
-pub(super) fn split_name(name: &[u8]) -> Option<(&[u8], usize)> {
-    let name = name.strip_prefix(b"./").unwrap_or(name);
-    let (last, first) = (keys::basename(name), name.split_str("/").next()?);
-    let is_private = first.starts_with(b"__") && (first.ends_with(b"__") || first == b"__MACOSX");
-    let dot = last.find_byte(b'.').filter(|&dot| dot > 0 && !is_private)?;
-    Some((name, name.len() - last.len() + dot))
-}
-
 #[derive(Default)]
-struct Walked {
-    members: Vec<Found>,
-    /// For the hard links to them.
+struct WalkedTar {
+    members: Vec<FoundMember>,
+    /// The members by their names, which hard links refer to.
     by_name: HashMap<Vec<u8>, usize>,
     unreadable: usize,
 }
 
-impl Walked {
+impl WalkedTar {
     fn walk(&mut self, input: &impl AudioInput, piece: Option<u32>) -> Result<()> {
         let no_tar = || {
             input.read(0..input.size().min(8)).map_or_else(|of_reading| of_reading, |start| no_tar(&start))
@@ -120,8 +110,8 @@ impl Walked {
             let linked =
                 target.and_then(|target| Some(&self.members[*self.by_name.get(split_name(&target)?.0)?]));
             let found = match linked {
-                Some(Found { content, text, .. }) => {
-                    Found { name: name.into(), key_len, content: content.clone(), text: text.clone() }
+                Some(FoundMember { content, text, .. }) => {
+                    FoundMember { name: name.into(), key_len, content: content.clone(), text: text.clone() }
                 }
                 None if kind.is_file() && !name.contains_str("GNUSparseFile.") => {
                     member(name, key_len, &Stretch { input, bytes: bytes.clone() }, piece, bytes)?
@@ -177,8 +167,9 @@ pub(super) fn member(
     input: &dyn AudioInput,
     piece: Option<u32>,
     bytes: Range<u64>,
-) -> Result<Found> {
-    let mut found = Found { name: name.into(), key_len, content: Content::Other, text: Vec::new() };
+) -> Result<FoundMember> {
+    let mut found =
+        FoundMember { name: name.into(), key_len, content: MemberContent::Other, text: Vec::new() };
     let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
     let is_named_text = files::has_extension(&name.to_path_lossy(), &["json", "txt"]);
     if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
@@ -186,7 +177,7 @@ pub(super) fn member(
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };
-        found.content = Content::Audio { piece, bytes, form };
+        found.content = MemberContent::Audio { piece, bytes, form };
     } else if input.size() <= MAX_TEXT {
         let text = files::decode_text(input.read(0..input.size())?);
         if is_named_text || !text.contains(&0) {
@@ -194,7 +185,7 @@ pub(super) fn member(
                 .then(|| json::with_null_for_nan(&text))
                 .transpose()?
                 .flatten();
-            (found.content, found.text) = (Content::Text, mended.unwrap_or(text).into());
+            (found.content, found.text) = (MemberContent::Text, mended.unwrap_or(text).into());
         }
     }
     Ok(found)
@@ -202,13 +193,13 @@ pub(super) fn member(
 
 /// Neighbours with one key are a sample. `tar` itself need not put them together, so a later run joins the last
 /// sample with its key, unless they have a field in common.
-fn grouped(members: Vec<Found>) -> Result<Contents> {
-    let (mut samples, mut by_key) = (Vec::<Vec<Found>>::new(), HashMap::<_, usize>::new());
+fn grouped(members: Vec<FoundMember>) -> Result<ShardContents> {
+    let (mut samples, mut by_key) = (Vec::<Vec<FoundMember>>::new(), HashMap::<_, usize>::new());
     let mut members = members.into_iter().peekable();
     while let Some(first) = members.next() {
         let (key, mut run) = (first.key().to_vec(), vec![first]);
         run.extend(std::iter::from_fn(|| members.next_if(|next| next.key() == key)));
-        let fields: HashSet<_> = run.iter().map(Found::field).collect();
+        let fields: HashSet<_> = run.iter().map(FoundMember::field).collect();
         let is_apart = |&earlier: &usize| samples[earlier].iter().all(|own| !fields.contains(own.field()));
         let number = by_key.get(&key).copied().filter(is_apart).unwrap_or(samples.len());
         samples.resize_with(samples.len().max(number + 1), Vec::new);
@@ -221,7 +212,7 @@ fn grouped(members: Vec<Found>) -> Result<Contents> {
         counted.map_err(|error| error.note("a key ends at the first dot of a file's name").for_key(&key))?;
         by_key.insert(key, number);
     }
-    let mut contents = Contents::default();
+    let mut contents = ShardContents::default();
     samples.iter().for_each(|sample| contents.push_sample(sample));
     Ok(contents)
 }

@@ -9,16 +9,17 @@ use framefeed_audio::{Container, recognize};
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use serde_json::{Map, Value};
 
-use super::contents::Found;
-use super::tar::{BLOCK, member, split_name};
-use super::{OWN_KEY, own_index};
+use super::contents::{FoundMember, OWN_KEY};
+use super::own_index;
+use super::tar::member;
+use super::tar_names::{BLOCK, split_name};
 
 /// Writes a tar that any reader of WebDataset takes, and that framefeed opens without a scan. The same utterances
 /// always give the same bytes.
 pub struct ShardWriter {
     path: PathBuf,
     tar: tar::Builder<Counted>,
-    members: Vec<Found>,
+    members: Vec<FoundMember>,
 }
 
 struct Counted(BufWriter<File>, u64);

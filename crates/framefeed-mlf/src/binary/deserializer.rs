@@ -35,7 +35,7 @@ impl BinaryMlfOptions {
 
 /// Where a record is stored.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct RecordPlace {
     file: usize,
     offset: u64,
     runs: Range<u64>,
@@ -43,13 +43,13 @@ struct Stored {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Scan {
+struct BinaryScan {
     index: Index,
-    records: Vec<Stored>,
+    records: Vec<RecordPlace>,
     files: DataFiles,
 }
 
-impl Scan {
+impl BinaryScan {
     fn new(io: &Io, sources: &[Found]) -> Result<Self> {
         let mut scan = Self { index: Index::new(1), records: Vec::new(), files: DataFiles::default() };
         for Found { path, .. } in sources {
@@ -74,7 +74,7 @@ impl Scan {
         }
         let file = self.files.push_stamped(stamped);
         loop {
-            let mut stored = Stored { file, offset: records.offset(), runs: 0..0, max_class: 0 };
+            let mut stored = RecordPlace { file, offset: records.offset(), runs: 0..0, max_class: 0 };
             match records.next() {
                 None => return Ok(()),
                 Some(Ok(record)) => {
@@ -130,7 +130,7 @@ impl Scan {
 /// One stream of class ids, one a frame, from binary MLFs of either version.
 pub struct BinaryMlfDeserializer {
     stream: StreamInfo,
-    scan: Scan,
+    scan: BinaryScan,
 }
 
 impl BinaryMlfDeserializer {
@@ -142,7 +142,7 @@ impl BinaryMlfDeserializer {
         let sources = options.io.find(&options.base, &options.paths)?;
         let scan = options.io.get_or_scan_stamped(
             &("mlf-binary", &sources),
-            || Scan::new(&options.io, &sources),
+            || BinaryScan::new(&options.io, &sources),
             |scan| scan.files.iter().cloned().collect(),
         )?;
         let stream = StreamInfo::classes(name, scan.dimension(options.dim)?).alignment(Alignment::Frames);
@@ -152,7 +152,7 @@ impl BinaryMlfDeserializer {
 
     /// The labels of a sequence of the [index](Deserializer::index).
     pub fn read(&self, sequence: usize) -> Result<ClassSamples> {
-        let Scan { index, records, files } = &self.scan;
+        let BinaryScan { index, records, files } = &self.scan;
         index.check_usable(sequence)?;
         let runs = files.read(records[sequence].file, records[sequence].runs.clone());
         runs.and_then(|runs| ClassSamples::from_segments(records::segments(&runs), false))

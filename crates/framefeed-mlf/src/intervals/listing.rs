@@ -23,9 +23,9 @@ pub enum IntervalFormat {
 
 /// Where an utterance is written.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct IntervalPlace {
     file: usize,
-    /// Only in a CTM.
+    /// The utterance's lines in a CTM. A TextGrid has none.
     runs: Vec<Run>,
     place: Place,
 }
@@ -36,7 +36,7 @@ pub(crate) struct IntervalFiles {
     tier: Option<String>,
     /// It has no lengths until they are set.
     pub(crate) index: Index,
-    entries: Vec<Entry>,
+    entries: Vec<IntervalPlace>,
     pub(crate) files: Vec<StampedFile>,
     pub(crate) folders: Vec<StampedFile>,
     /// The text of each CTM, which may have come through a pipe.
@@ -61,7 +61,7 @@ impl IntervalFiles {
             listing.files.push(io.stamp(&path));
             match format {
                 IntervalFormat::TextGrid => {
-                    listing.add(&key, Entry { file, runs: Vec::new(), place: Place::File })
+                    listing.add(&key, IntervalPlace { file, runs: Vec::new(), place: Place::File })
                 }
                 IntervalFormat::Ctm => listing.add_ctm(file, &path).map_err(|error| error.in_file(&path))?,
             }
@@ -84,13 +84,13 @@ impl IntervalFiles {
         }
         for (key, runs) in ctm::runs(&text) {
             let place = runs[0].lines(&text).next().map_or(Place::File, |first| Place::Line(first.number));
-            self.add(key, Entry { file, runs, place });
+            self.add(key, IntervalPlace { file, runs, place });
         }
         self.texts.push(text);
         Ok(())
     }
 
-    fn add(&mut self, key: &[u8], entry: Entry) {
+    fn add(&mut self, key: &[u8], entry: IntervalPlace) {
         if let Some(first) = self.index.find(key) {
             let repeated = Index::repeated_key(key).note(format_args!("in {}", self.locate(first)));
             return self.index.warn(repeated.at(Location::new(self.files[entry.file].path(), entry.place)));
@@ -108,7 +108,7 @@ impl IntervalFiles {
     }
 
     pub(crate) fn locate(&self, sequence: usize) -> Location {
-        let Entry { file, place, .. } = self.entries[sequence];
+        let IntervalPlace { file, place, .. } = self.entries[sequence];
         Location::new(self.files[file].path(), place)
     }
 
@@ -126,7 +126,7 @@ impl IntervalFiles {
         sequence: usize,
         take: impl FnOnce(&[Interval<'_>]) -> Result<T>,
     ) -> Result<T> {
-        let (Entry { file, runs, .. }, tier) = (&self.entries[sequence], self.tier.as_deref());
+        let (IntervalPlace { file, runs, .. }, tier) = (&self.entries[sequence], self.tier.as_deref());
         let taken = match self.format {
             IntervalFormat::TextGrid => {
                 self.files[*file].read_text().and_then(|text| take(&textgrid::intervals(&text, tier)?))

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_io::files::{self, Lines};
 
-use self::tokens::{Token, Tokens};
+use self::tokens::{PraatToken, PraatTokens};
 use crate::Interval;
 
 /// One row of labels.
@@ -18,16 +18,16 @@ pub struct Tier<'a> {
     pub name: Cow<'a, [u8]>,
     /// Whether it marks points in time, so that its intervals have no duration.
     pub has_points: bool,
-    /// In the file's order.
+    /// Its intervals, in the file's order.
     pub intervals: Vec<Interval<'a>>,
 }
 
 /// Whether `text` starts as a TextGrid does.
 pub fn is_textgrid(text: &[u8]) -> bool {
-    header(&mut Tokens::new(text))
+    header(&mut PraatTokens::new(text))
 }
 
-fn header(tokens: &mut Tokens<'_>) -> bool {
+fn header(tokens: &mut PraatTokens<'_>) -> bool {
     tokens.text("").is_ok_and(|kind| matches!(&*kind, b"ooTextFile" | b"ooTextFile short"))
         && tokens.text("").is_ok_and(|class| *class == *b"TextGrid")
 }
@@ -51,14 +51,14 @@ fn wrong_kind(text: &[u8]) -> Error {
 
 /// All the tiers of a TextGrid, which is `text` in UTF-8.
 pub fn parse(text: &[u8]) -> Result<Vec<Tier<'_>>> {
-    let mut tokens = Tokens::new(text);
+    let mut tokens = PraatTokens::new(text);
     if !header(&mut tokens) {
         return Err(wrong_kind(text));
     }
     let _span = [tokens.time()?, tokens.time()?];
     let count = match tokens.next()? {
-        Some(Token::Word(b"<exists>")) => tokens.count("the number of tiers")?,
-        Some(Token::Word(b"<absent>")) => 0,
+        Some(PraatToken::Word(b"<exists>")) => tokens.count("the number of tiers")?,
+        Some(PraatToken::Word(b"<absent>")) => 0,
         other => return Err(tokens.unexpected(other, "`<exists>`")),
     };
     let tiers = (0..count).map(|_| tier(&mut tokens)).collect::<Result<_>>()?;
@@ -68,10 +68,10 @@ pub fn parse(text: &[u8]) -> Result<Vec<Tier<'_>>> {
     }
 }
 
-fn tier<'a>(tokens: &mut Tokens<'a>) -> Result<Tier<'a>> {
+fn tier<'a>(tokens: &mut PraatTokens<'a>) -> Result<Tier<'a>> {
     let has_points = match tokens.next()? {
-        Some(Token::Text(b"IntervalTier")) => false,
-        Some(Token::Text(b"TextTier")) => true,
+        Some(PraatToken::Text(b"IntervalTier")) => false,
+        Some(PraatToken::Text(b"TextTier")) => true,
         other => return Err(tokens.unexpected(other, "a tier's class").note("a `size` may be wrong")),
     };
     let name = tokens.text("the tier's name")?;

@@ -7,20 +7,20 @@ use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
 
 use crate::interval::seconds;
 
-pub(super) enum Token<'a> {
-    /// Without its quotes; those inside are still doubled.
+pub(super) enum PraatToken<'a> {
+    /// A string without its outer quotes. Those inside are still doubled.
     Text(&'a [u8]),
     /// A number, or a flag such as `<exists>`.
     Word(&'a [u8]),
 }
 
-pub(super) struct Tokens<'a> {
+pub(super) struct PraatTokens<'a> {
     rest: &'a [u8],
     /// Where the last token ended.
     pub(super) line: u64,
 }
 
-impl<'a> Tokens<'a> {
+impl<'a> PraatTokens<'a> {
     pub(super) fn new(text: &'a [u8]) -> Self {
         Self { rest: text, line: 1 }
     }
@@ -36,16 +36,16 @@ impl<'a> Tokens<'a> {
         self.take(self.rest.iter().position(|&byte| is_end(byte)).unwrap_or(self.rest.len()))
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<Token<'a>>> {
+    pub(super) fn next(&mut self) -> Result<Option<PraatToken<'a>>> {
         let is_space = |byte: u8| byte.is_ascii_whitespace() || byte == b'=';
         loop {
             self.take_until(|byte| !is_space(byte));
             match self.rest.first() {
                 None => return Ok(None),
-                Some(b'"') => return self.quoted().map(|text| Some(Token::Text(text))),
+                Some(b'"') => return self.quoted().map(|text| Some(PraatToken::Text(text))),
                 Some(b'!') => self.take_until(|byte| matches!(byte, b'\n' | b'\r')),
                 Some(b'0'..=b'9' | b'-' | b'+' | b'.' | b'<') => {
-                    return Ok(Some(Token::Word(self.take_until(is_space))));
+                    return Ok(Some(PraatToken::Word(self.take_until(is_space))));
                 }
                 Some(_) => self.take_until(is_space),
             };
@@ -79,9 +79,9 @@ impl<'a> Tokens<'a> {
         error.at_place(Place::Line(self.line))
     }
 
-    pub(super) fn unexpected(&self, found: Option<Token<'_>>, expected: &str) -> Error {
+    pub(super) fn unexpected(&self, found: Option<PraatToken<'_>>, expected: &str) -> Error {
         self.here(match found {
-            Some(Token::Text(found) | Token::Word(found)) => {
+            Some(PraatToken::Text(found) | PraatToken::Word(found)) => {
                 Error::malformed(format!("found {}, expected {expected}", quoted(found)))
             }
             None => Error::new(ErrorKind::Truncated, format!("the file ends here, expected {expected}")),
@@ -91,24 +91,24 @@ impl<'a> Tokens<'a> {
     /// A text, without the space around it.
     pub(super) fn text(&mut self, expected: &str) -> Result<Cow<'a, [u8]>> {
         match self.next()? {
-            Some(Token::Text(text)) if text.contains(&b'"') => {
+            Some(PraatToken::Text(text)) if text.contains(&b'"') => {
                 Ok(text.trim_ascii().replace(b"\"\"", b"\"").into())
             }
-            Some(Token::Text(text)) => Ok(text.trim_ascii().into()),
+            Some(PraatToken::Text(text)) => Ok(text.trim_ascii().into()),
             other => Err(self.unexpected(other, expected)),
         }
     }
 
     pub(super) fn time(&mut self) -> Result<f64> {
         match self.next()? {
-            Some(Token::Word(word)) => seconds(word).map_err(|error| self.here(error)),
+            Some(PraatToken::Word(word)) => seconds(word).map_err(|error| self.here(error)),
             other => Err(self.unexpected(other, "a time in seconds")),
         }
     }
 
     pub(super) fn count(&mut self, expected: &str) -> Result<u64> {
         match self.next()? {
-            Some(Token::Word(word)) if let Ok(count) = word.to_str_lossy().parse() => Ok(count),
+            Some(PraatToken::Word(word)) if let Ok(count) = word.to_str_lossy().parse() => Ok(count),
             other => Err(self.unexpected(other, expected)),
         }
     }

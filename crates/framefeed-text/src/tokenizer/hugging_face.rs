@@ -6,7 +6,7 @@ use framefeed_core::{ClassNames, Error, ErrorKind, Result};
 use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, Tokenizer};
 
-use super::{Model, unnamed};
+use super::model::{TokenModel, unnamed};
 
 pub(super) struct HuggingFace(Tokenizer);
 
@@ -28,7 +28,7 @@ impl HuggingFace {
     }
 }
 
-impl Model for HuggingFace {
+impl TokenModel for HuggingFace {
     fn classes(&self) -> Option<usize> {
         Some(self.0.get_vocab(true).map(|(_, id)| id as usize + 1).max().unwrap_or(0))
     }

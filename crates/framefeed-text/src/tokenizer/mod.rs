@@ -3,10 +3,12 @@
 #[cfg(feature = "tokenizers")]
 mod hugging_face;
 mod listed;
+mod model;
 mod options;
 mod plain;
 #[cfg(feature = "sentencepiece")]
 mod sentencepiece;
+mod unit;
 
 use std::path::{Path, PathBuf};
 
@@ -14,20 +16,11 @@ use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, limits};
 use framefeed_io::{Io, files};
 
 use self::listed::Listed;
-pub use self::listed::Unit;
+use self::model::TokenModel;
 pub use self::options::{Token, TokenizerKind, TokenizerOptions};
 use self::plain::{Ids, Utf8Bytes, WholeNumbers};
 pub use self::plain::{needs_states, own_id};
-
-/// One way to cut text into tokens. Its ids know nothing of a blank.
-trait Model: ClassNames {
-    /// `None` if any id may occur.
-    fn classes(&self) -> Option<usize>;
-
-    fn class(&self, name: &str) -> Option<u32>;
-
-    fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()>;
-}
+pub use self::unit::Unit;
 
 /// Turns text into class ids. As [`ClassNames`], it turns those back into text, without the special tokens.
 ///
@@ -41,7 +34,7 @@ trait Model: ClassNames {
 /// # Ok::<(), framefeed_core::Error>(())
 /// ```
 pub struct Tokenizer {
-    model: Box<dyn Model>,
+    model: Box<dyn TokenModel>,
     /// 1 if class 0 is CTC's blank.
     first: u32,
     classes: Option<usize>,
@@ -124,7 +117,7 @@ impl ClassNames for Tokenizer {
     }
 }
 
-fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
+fn open_model(options: &TokenizerOptions) -> Result<Box<dyn TokenModel>> {
     let needless = |key: &str| Error::config(format!("tokenizer = \"{}\" takes no `{key}`", options.kind));
     let states = options.states.as_ref().map(|states| states.open(&options.io, &options.base)).transpose()?;
     match (&options.kind, states) {
@@ -141,7 +134,7 @@ fn open_model(options: &TokenizerOptions) -> Result<Box<dyn Model>> {
     }
 }
 
-fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn Model>> {
+fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn TokenModel>> {
     if !path.exists() && !io.is_file(path) {
         return Err(Error::config("there is no such tokenizer")
             .note("expected a SentencePiece model, a tokenizer.json, \"bytes\", \"chars\", \"words\", \"label\" or \"ids\""));
@@ -161,8 +154,4 @@ fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn Model>> {
                 .note(format_args!("build with `--features {feature}`, or use the Python package's command")))
         }
     }
-}
-
-fn unnamed(class: u32) -> Error {
-    Error::new(ErrorKind::UnknownLabel, format!("class {class} has no name"))
 }

@@ -8,7 +8,7 @@ use crate::States;
 use derive_setters::Setters;
 use serde::Deserialize;
 
-use super::Unit;
+use super::unit::Unit;
 
 /// A way to cut text into tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,9 +56,9 @@ impl fmt::Display for TokenizerKind {
 #[serde(untagged, expecting = "expected a token's name or its id")]
 #[non_exhaustive]
 pub enum Token {
-    /// By the id that a minibatch is to have.
+    /// The token with this id in a minibatch.
     Id(u32),
-    /// By its name.
+    /// The token of this name.
     Name(String),
 }
 

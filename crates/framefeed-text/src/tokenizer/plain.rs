@@ -3,11 +3,11 @@
 use crate::StateList;
 use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 
-use super::{Model, unnamed};
+use super::model::{TokenModel, unnamed};
 
 pub(super) struct Utf8Bytes;
 
-impl Model for Utf8Bytes {
+impl TokenModel for Utf8Bytes {
     fn classes(&self) -> Option<usize> {
         Some(256)
     }
@@ -37,7 +37,7 @@ impl ClassNames for Utf8Bytes {
 
 pub(super) struct Ids(pub(super) Option<StateList>);
 
-impl Model for Ids {
+impl TokenModel for Ids {
     fn classes(&self) -> Option<usize> {
         self.0.as_ref().map(StateList::len)
     }
@@ -46,7 +46,7 @@ impl Model for Ids {
         self.0.as_ref()?.class(name.as_bytes())
     }
 
-    /// Also of a list as JSON or Python prints it.
+    /// The ids may also be a list as JSON or Python prints it.
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
         let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         let words =
@@ -78,7 +78,7 @@ pub fn own_id(label: &str) -> Option<u32> {
 /// Labels without a state list, each of which is its [`own_id`].
 pub(super) struct WholeNumbers;
 
-impl Model for WholeNumbers {
+impl TokenModel for WholeNumbers {
     fn classes(&self) -> Option<usize> {
         None
     }

@@ -4,24 +4,24 @@ use framefeed_core::{ClassNames, Error, ErrorKind, Result};
 use prost::Message;
 use sentencepiece::SentencePieceProcessor;
 
-use super::{Model, unnamed};
+use super::model::{TokenModel, unnamed};
 
 /// The part of a model's file that names its pieces, which the binding does not tell.
 #[derive(Message)]
 struct Pieces {
     #[prost(message, repeated, tag = "1")]
-    pieces: Vec<Piece>,
+    pieces: Vec<SpmPiece>,
 }
 
 #[derive(Message)]
-struct Piece {
+struct SpmPiece {
     #[prost(string, tag = "1")]
     name: String,
 }
 
 pub(super) struct SentencePiece {
     processor: SentencePieceProcessor,
-    pieces: Vec<Piece>,
+    pieces: Vec<SpmPiece>,
 }
 
 impl SentencePiece {
@@ -40,7 +40,7 @@ impl SentencePiece {
     }
 }
 
-impl Model for SentencePiece {
+impl TokenModel for SentencePiece {
     fn classes(&self) -> Option<usize> {
         Some(self.pieces.len())
     }

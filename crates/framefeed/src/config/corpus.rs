@@ -1,18 +1,15 @@
 //! The tables `[corpora.NAME]` and `[select]`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Error, Result};
-use framefeed_corpus::{SelectOptions, Selection};
-use framefeed_manifest::{Manifest, ManifestOptions, TableOptions, TimeUnit};
+use framefeed_manifest::TimeUnit;
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::paths;
-use crate::{Config, Format, StreamConfig};
+use crate::{Format, StreamConfig};
 
 /// One `[corpora.NAME]` table. It serves the streams that name no format of their own.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
@@ -76,7 +73,7 @@ pub struct SourceConfig {
     pub field: Option<String>,
     /// The format of files that hold the stream under each utterance's key, in place of a field.
     pub format: Option<Format>,
-    /// Those files.
+    /// The files of that format.
     #[serde(deserialize_with = "paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// See [`StreamConfig::root`](field@StreamConfig::root). Default: the corpus's.
@@ -132,57 +129,14 @@ pub struct SelectConfig {
     pub max_seconds: Option<f64>,
 }
 
-impl SelectConfig {
-    pub(crate) fn open(&self, config: &Config) -> Result<Arc<Selection>> {
-        Selection::open(&self.options(config)).map(Arc::new)
-    }
-
-    fn options(&self, config: &Config) -> SelectOptions {
-        let (mut options, base) = (SelectOptions::default().io(config.io()), &config.base);
-        [options.keys, options.exclude] =
-            [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));
-        (options.split, options.part, options.by) = (self.split.clone(), self.part, self.by.clone());
-        (options.min_seconds, options.max_seconds) = (self.min_seconds, self.max_seconds);
-        options
-    }
-}
-
 impl CorpusConfig {
     /// The corpus of the manifest, folder or glob at `path`.
     pub fn new(format: Format, path: impl Into<PathBuf>) -> Self {
         Self { format: Some(format), path: vec![path.into()], ..Self::default() }
     }
 
-    /// Opens its manifest as a corpus of `config`, if it has a format.
-    pub fn open_manifest(&self, config: &Config) -> Result<Option<Manifest>> {
-        let mut options = ManifestOptions::new("")
-            .paths(self.path.clone())
-            .base(&config.base)
-            .table(self.table())
-            .io(config.io());
-        (options.root, options.extension) = (self.root.clone(), self.extension.clone());
-        options.replace_prefix = self.replace_prefix.clone();
-        self.format.map(|format| format.open_manifest(&options)).transpose()
-    }
-
-    /// The keys that it sets, of those that not every format takes.
-    fn special_keys(&self) -> impl Iterator<Item = &'static str> {
-        macro_rules! set {
-            ($($key:ident),*) => { [$(self.$key.is_some().then_some(stringify!($key))),*] };
-        }
-        set![extension, id, start, end, duration, channel, time_unit, columns, quotes].into_iter().flatten()
-    }
-
     pub(crate) fn amount(&self) -> Amount {
         self.weight.map(Amount::Weight).or(self.repeat.map(Amount::Repeat)).unwrap_or_default()
-    }
-
-    fn table(&self) -> TableOptions {
-        let mut table = TableOptions::default();
-        [table.id, table.start, table.end, table.duration, table.channel] =
-            [&self.id, &self.start, &self.end, &self.duration, &self.channel].map(Clone::clone);
-        (table.time_unit, table.columns, table.quotes) = (self.time_unit, self.columns.clone(), self.quotes);
-        table
     }
 
     /// A stream's table with this corpus's own keys for it.
@@ -196,61 +150,5 @@ impl CorpusConfig {
         (merged.format, merged.path) = (own.format.unwrap_or(merged.format), own.path);
         merged.renamed_keys = own.renamed_keys.unwrap_or(merged.renamed_keys);
         merged
-    }
-
-    fn validate(&self, config: &Config) -> Result<()> {
-        if self.weight.and(self.repeat).is_some() {
-            return Err(Error::config("set only one of `weight` and `repeat`"));
-        }
-        match (self.format, &self.path[..]) {
-            (Some(_), []) => return Err(Error::config("missing key `path`")),
-            (None, [_, ..]) => {
-                return Err(Error::config("missing key `format`").note("`framefeed init` tells it"));
-            }
-            _ => Format::check_for_corpus(self.format, self.special_keys())?,
-        }
-        for (name, source) in &self.streams {
-            let in_stream = |error: Error| error.context(format_args!("stream `{name}`"));
-            if config.streams.get(name).is_none_or(|stream| stream.format != Format::Supplied) {
-                return Err(in_stream(Error::config("the config has no such stream without a `format`")));
-            }
-            match source.format {
-                Some(format) if format.has_fields() => {
-                    return Err(in_stream(Error::config(format!(
-                        "format = \"{format}\" cannot be part of a corpus"
-                    ))));
-                }
-                Some(_) if source.path.is_empty() => {
-                    return Err(in_stream(Error::config("missing key `path`")));
-                }
-                _ => {}
-            }
-            let alone = self.stream(name, &StreamConfig::supplied());
-            alone.validate_among(&[alone.format]).map_err(in_stream)?;
-        }
-        self.select.iter().try_for_each(|select| select.options(config).validate())
-    }
-}
-
-impl Config {
-    /// The files of `select.keys` and `select.exclude`.
-    pub(crate) fn key_lists(&self) -> impl Iterator<Item = &PathBuf> {
-        let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
-        selects.flat_map(|select| [&select.keys, &select.exclude]).flatten()
-    }
-
-    pub(super) fn validate_corpora(&self) -> Result<()> {
-        for (name, corpus) in &self.corpora {
-            corpus.validate(self).map_err(|error| error.context(format_args!("corpus `{name}`")))?;
-        }
-        self.select.iter().try_for_each(|select| select.options(self).validate())
-    }
-
-    /// The format in which each corpus has a stream that names none. A field's is `Supplied`.
-    pub(super) fn formats_in_corpora(&self, name: &str, stream: &StreamConfig) -> Vec<Format> {
-        let corpora = self.corpora.values().filter(|_| stream.format == Format::Supplied);
-        corpora
-            .map(|corpus| corpus.streams.get(name).and_then(|own| own.format).unwrap_or(Format::Supplied))
-            .collect()
     }
 }

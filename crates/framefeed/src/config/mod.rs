@@ -4,17 +4,19 @@ mod audio;
 mod augment;
 mod corpus;
 mod evaluate;
+mod load;
 mod mistakes;
+mod of_corpora;
 mod overrides;
 mod paths;
 mod stream;
 mod syntax;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use framefeed_core::{Device, Error, ErrorKind, Result};
+use framefeed_core::{Device, Result};
 use framefeed_io::Io;
-use framefeed_io::files::{self, IndexCache};
+use framefeed_io::files::IndexCache;
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -102,81 +104,6 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads a config file. For the path of a corpus, it gives the config that `framefeed init` would write, but
-    /// for its `states`.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with(path, &[] as &[&str])
-    }
-
-    /// Reads a config file and applies settings such as `batch.size=256`, each with a TOML value.
-    pub fn load_with(path: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
-        Self::from_file(path.as_ref(), &Vec::from_iter(settings.iter().map(AsRef::as_ref)))
-    }
-
-    fn from_file(path: &Path, settings: &[&str]) -> Result<Self> {
-        Self::load_through(&Self::io_of(settings)?, path, settings)
-    }
-
-    /// A config may itself be in a store, which its settings say how to reach.
-    fn io_of(settings: &[&str]) -> Result<Io> {
-        let is_for_stores = |setting: &&str| setting.trim_start().starts_with("storage");
-        let for_stores: Vec<_> = settings.iter().copied().filter(is_for_stores).collect();
-        Ok(Self::from_table(toml::Table::new(), PathBuf::new(), &for_stores)?.io())
-    }
-
-    /// As [`load_with`](Self::load_with), for a config or a corpus in a store that `io` reaches. The result still
-    /// reads its corpus as its own `[storage]` says.
-    pub fn load_through(io: &Io, path: &Path, settings: &[&str]) -> Result<Self> {
-        let (table, base) = Self::read_table(io, path)?;
-        let config = Self::from_table(table, base, settings);
-        config.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
-    }
-
-    /// The text that [`load`](Self::load) parses, and the folder where its relative paths start. Of `settings`, only
-    /// those of `storage` count.
-    pub fn source_text(path: impl AsRef<Path>, settings: &[&str]) -> Result<(String, PathBuf)> {
-        Self::read_table(&Self::io_of(settings)?, path.as_ref())
-            .map(|(table, base)| (table.to_string(), base))
-    }
-
-    fn read_table(io: &Io, path: &Path) -> Result<(toml::Table, PathBuf)> {
-        let error = match syntax::read(io, path) {
-            Err(error) if error.is_fatal() => return Err(error),
-            Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
-            Err(error) => error,
-        };
-        let is_folder = io.is_folder(path);
-        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(io, path)?))
-            && let Some(text) = crate::corpora::config_of_path(io, path)?
-        {
-            return Ok((syntax::parse(&text)?, PathBuf::new()));
-        }
-        let error =
-            if is_folder { Error::config("expected a config, or a folder with a corpus") } else { error };
-        Err(error.with_kind(ErrorKind::Config).in_file(path))
-    }
-
-    /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
-    pub fn parse(text: &str, base: impl Into<PathBuf>, settings: &[impl AsRef<str>]) -> Result<Self> {
-        Self::from_table(
-            syntax::parse(text)?,
-            base.into(),
-            &Vec::from_iter(settings.iter().map(AsRef::as_ref)),
-        )
-    }
-
-    /// It is not generic, or every program would compile the parser of the whole config again.
-    fn from_table(mut table: toml::Table, base: PathBuf, settings: &[&str]) -> Result<Self> {
-        settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting))?;
-        let misfit = check_combinations(&table);
-        #[cfg(not(feature = "storage"))]
-        table.remove("storage");
-        let config: Self =
-            serde_path_to_error::deserialize(table).map_err(|error| mistakes::explain(&error))?;
-        misfit.and_then(|()| config.validate())?;
-        Ok(Self { base, ..config })
-    }
-
     /// The store and the caches that the config asks for. Each corpus that is opened gets its own, which all its
     /// streams share. Without the feature `storage`, it reaches only local files.
     pub fn io(&self) -> Io {
@@ -221,30 +148,4 @@ impl Config {
         self.batch.validate()?;
         self.prefetch.validate()
     }
-}
-
-/// Whether it is a file, or a pattern whose first match is one.
-fn names_files(io: &Io, path: &Path) -> Result<bool> {
-    match io.find(Path::new(""), &[path.into()]) {
-        Err(error) if files::remote::url(path).is_some() => Err(error),
-        found => Ok(found.is_ok_and(|found| io.is_file(&found[0].path))),
-    }
-}
-
-/// Refuses what the parsed config no longer shows: which keys were written.
-fn check_combinations(config: &toml::Table) -> Result<()> {
-    let has = |table: &toml::Value, key: &str| table.get(key).is_some();
-    if cfg!(not(feature = "storage")) && config.contains_key("storage") {
-        return Err(Error::config(
-            "`storage`: this build leaves out the cargo feature of that name, which the Python package has",
-        ));
-    }
-    let mut streams = config.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
-    if let Some((name, _)) = streams.find(|(_, stream)| has(stream, "format") && !has(stream, "path")) {
-        return Err(Error::config(format!("`streams.{name}`: missing key `path`")));
-    }
-    if config.get("batch").is_some_and(|batch| has(batch, "size") && has(batch, "seconds")) {
-        return Err(Error::config("set only one of batch.size and batch.seconds"));
-    }
-    Ok(())
 }

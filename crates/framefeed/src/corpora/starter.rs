@@ -2,16 +2,18 @@
 
 mod annotations;
 mod training_set;
+mod writing;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::{Io, files};
+use framefeed_core::{ErrorKind, Result};
+use framefeed_io::Io;
 use framefeed_manifest::{FieldKind, GuessedPaths, Manifest, ManifestOptions};
 use toml::Value;
 
 use self::annotations::{annotations, head};
+use self::writing::{Purpose, written};
 use crate::formats::Format;
 
 const BUCKETS: &str = "bucket = true # utterances of similar length go together\nlayout = \"padded\"\n";
@@ -25,15 +27,6 @@ pub fn starter_config(path: &Path, folder: Option<&Path>) -> Result<Option<Strin
 /// The config that the path of a corpus stands for.
 pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
     starter(io, path, None, Purpose::Opening)
-}
-
-/// What a config is made for.
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
-    /// It is kept, so its guesses can be seen, and they hold for other corpora too.
-    Saving,
-    /// It is used once and unseen, so it gives names no ids.
-    Opening,
 }
 
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
@@ -97,31 +90,6 @@ fn columns(manifest: &Manifest) -> String {
     let line =
         |names: Vec<String>| format!("columns = {} # guessed, since it has no header\n", Value::from(names));
     manifest.guessed_columns().map(line).unwrap_or_default()
-}
-
-/// Links are kept, since a corpus's other files may lie beside the link, as in Hugging Face's cache.
-fn absolute(path: &Path) -> Result<PathBuf> {
-    if let Some(url) = files::remote::url(path) {
-        return Ok(url.into());
-    }
-    let path = std::path::absolute(if path.as_os_str().is_empty() { Path::new(".") } else { path })?;
-    let up_to_last_step_up = path.ancestors().find(|above| above.ends_with(Component::ParentDir));
-    let Some(start) = up_to_last_step_up else { return Ok(path.components().collect()) };
-    Ok(start.canonicalize()?.join(path.strip_prefix(start).unwrap_or(&path)).components().collect())
-}
-
-fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
-    let (path, folder) = (absolute(path)?, folder.map(absolute).transpose()?);
-    let short = folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path);
-    let is_plain =
-        |text: &&str| !text.contains(|char: char| char.is_control() || (char == '\\' && cfg!(unix)));
-    let text = short.to_str().filter(is_plain).ok_or_else(|| {
-        Error::config(
-            "a config cannot name a path that is not UTF-8, or has a backslash or a control character",
-        )
-        .in_file(&path)
-    })?;
-    Ok(if text.is_empty() { "." } else { text }.into())
 }
 
 /// The table of the audio, or else that of stored features; and whether it is the audio's.

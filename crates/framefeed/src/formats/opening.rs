@@ -14,9 +14,9 @@ use crate::{Config, StreamConfig};
 pub(crate) struct Request<'a> {
     pub(crate) config: &'a Config,
     numbers: &'a [usize],
-    /// Of the first other stream that has frames in time.
+    /// The rate of the first other stream that has frames in time.
     pub(crate) frame_rate: Option<Rate>,
-    /// Of the first other stream that runs in time at all, such as a waveform.
+    /// The rate of the first other stream that runs in time at all, such as a waveform.
     pub(crate) any_rate: Option<Rate>,
 }
 

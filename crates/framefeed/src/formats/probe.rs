@@ -52,7 +52,7 @@ pub struct Probe {
     pub(super) path: PathBuf,
     pub(super) file: StampedFile,
     pub(super) size: u64,
-    /// In lower case.
+    /// The file's extension, in lower case.
     pub(super) extension: String,
     start: Bytes,
     text: Option<Bytes>,

@@ -48,7 +48,7 @@ struct ForCorpora {
     open: fn(&ManifestOptions) -> Result<Manifest>,
 }
 
-struct Entry {
+struct FormatEntry {
     format: Format,
     /// The value of the key `format`.
     name: &'static str,
@@ -63,7 +63,7 @@ struct Entry {
 }
 
 /// What an entry does not state.
-const PLAIN: Entry = Entry {
+const PLAIN: FormatEntry = FormatEntry {
     format: Format::Supplied,
     name: "supplied",
     is_built: true,
@@ -76,7 +76,7 @@ const PLAIN: Entry = Entry {
 /// The entry of a format of streams. With `optional`, only its feature brings its crate.
 macro_rules! streams {
     ($format:ident, $name:literal, $feature:literal, $keys:expr, $recognize:expr, $open:expr) => {
-        Entry {
+        FormatEntry {
             format: Format::$format,
             name: $name,
             is_built: cfg!(feature = $feature),
@@ -100,9 +100,9 @@ const fn corpora(
     keys: &'static [&'static str],
     recognize: fn(&Candidate<'_>) -> Recognized,
     open: fn(&ManifestOptions) -> Result<Manifest>,
-) -> Entry {
+) -> FormatEntry {
     let corpora = Some(ForCorpora { keys, recognize, open });
-    Entry { format, name, is_built: cfg!(feature = "manifest"), corpora, ..PLAIN }
+    FormatEntry { format, name, is_built: cfg!(feature = "manifest"), corpora, ..PLAIN }
 }
 
 /// The verdict on a shard with a signature at this offset.
@@ -149,7 +149,7 @@ const FIELD_KEYS: &[Key] = keys![
 ];
 
 /// Among equally sure verdicts on a file, and among the corpora that a path may be, the earlier entry counts.
-const REGISTRY: &[Entry] = &[
+const REGISTRY: &[FormatEntry] = &[
     streams!(
         Audio,
         "audio",
@@ -162,7 +162,7 @@ const REGISTRY: &[Entry] = &[
         cntk::recognize_text, cntk::open_text),
     streams!(optional Cbf, "cbf", "ctf", keys![path, dim, field, sparse, frame_period],
         cntk::recognize_binary, cntk::open_binary),
-    Entry {
+    FormatEntry {
         extensions: &["textgrid"],
         ..streams!(
             TextGrid,
@@ -173,11 +173,11 @@ const REGISTRY: &[Entry] = &[
             intervals::open
         )
     },
-    Entry {
+    FormatEntry {
         extensions: &["ctm"],
         ..streams!(Ctm, "ctm", "text", INTERVAL_KEYS, intervals::recognize_ctm, intervals::open)
     },
-    Entry {
+    FormatEntry {
         extensions: &["ark", "gz"],
         ..streams!(
             Kaldi,
@@ -197,18 +197,18 @@ const REGISTRY: &[Entry] = &[
         |_| None,
         kaldi::open_alignments
     ),
-    Entry {
+    FormatEntry {
         extensions: &["lab", "rec"],
         ..streams!(Mlf, "mlf", "mlf", MLF_KEYS, mlf::recognize_text, mlf::open_text)
     },
     streams!(MlfBinary, "mlf-binary", "mlf", keys![path, dim], mlf::recognize_binary, mlf::open_binary),
     streams!(optional Htk, "htk", "htk", keys![path, dim, root, replace_prefix], htk::recognize, htk::open),
-    Entry {
+    FormatEntry {
         extensions: &["npy", "npz"],
         ..streams!(optional Npy, "npy", "npy", keys![path, dim, frame_period], npy::recognize, npy::open)
     },
     // Any file of words looks like this format, so none is taken for it.
-    Entry {
+    FormatEntry {
         streams: Some(ForStreams {
             keys: keys![path, dim, frame_period, tokenizer, states, unknown, prefix, suffix, reserve_blank],
             open: crate::corpora::open_text,
@@ -216,7 +216,7 @@ const REGISTRY: &[Entry] = &[
         ..corpora(Format::Text, "text", &[], |_| Ok(None), Manifest::text)
     },
     corpora(Format::KaldiDir, "kaldi-dir", &[], recognize::kaldi_dir, Manifest::kaldi_dir),
-    Entry {
+    FormatEntry {
         recognize: |probe| shard(probe, 257, b"ustar"),
         ..corpora(
             Format::Webdataset,
@@ -226,7 +226,7 @@ const REGISTRY: &[Entry] = &[
             Manifest::webdataset,
         )
     },
-    Entry {
+    FormatEntry {
         recognize: |probe| shard(probe, 0, b"PAR1"),
         ..corpora(Format::Parquet, "parquet", &["extension"], recognize::parquet, Manifest::parquet)
     },
@@ -235,7 +235,7 @@ const REGISTRY: &[Entry] = &[
     corpora(Format::Table, "table", TABLE_KEYS, recognize::table, Manifest::table),
     corpora(Format::Librispeech, "librispeech", &[], recognize::librispeech, Manifest::librispeech),
     corpora(Format::Folder, "folder", &[], recognize::folder, Manifest::folder),
-    Entry { streams: Some(ForStreams { keys: keys![frame_period], open: no_source }), ..PLAIN },
+    FormatEntry { streams: Some(ForStreams { keys: keys![frame_period], open: no_source }), ..PLAIN },
 ];
 
 fn no_source(request: &Request<'_>) -> Result<Opened> {
@@ -244,25 +244,25 @@ fn no_source(request: &Request<'_>) -> Result<Opened> {
 }
 
 /// The entries that a config can name.
-fn named() -> impl Iterator<Item = &'static Entry> {
+fn named() -> impl Iterator<Item = &'static FormatEntry> {
     REGISTRY.iter().filter(|entry| entry.format != Format::Supplied)
 }
 
 /// The names of the formats that `fit`, for a message.
-fn names(fit: impl Fn(&Entry) -> bool) -> String {
+fn names(fit: impl Fn(&FormatEntry) -> bool) -> String {
     Vec::from_iter(named().filter(|entry| fit(entry)).map(|entry| format!("{:?}", entry.name))).join(", ")
 }
 
 /// The format of the corpus that `candidate` is, and the paths that it is to open.
 pub(super) fn recognize_corpus(candidate: &Candidate<'_>) -> Result<Option<(Format, Vec<PathBuf>)>> {
-    let ask = |entry: &Entry| {
+    let ask = |entry: &FormatEntry| {
         Some((entry.corpora.as_ref()?.recognize)(candidate).transpose()?.map(|paths| (entry.format, paths)))
     };
     REGISTRY.iter().find_map(ask).transpose()
 }
 
 impl Format {
-    fn entry(self) -> &'static Entry {
+    fn entry(self) -> &'static FormatEntry {
         REGISTRY.iter().find(|entry| entry.format == self).expect("every format has an entry")
     }
 

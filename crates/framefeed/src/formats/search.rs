@@ -13,7 +13,7 @@ use super::format::Format;
 use super::registry::recognize_corpus;
 
 /// The format of a corpus, and the paths that it opens.
-type Found = (Format, Vec<PathBuf>);
+type FoundCorpus = (Format, Vec<PathBuf>);
 
 impl Format {
     /// The format and the paths of the corpus at `path`, which can be a pattern, or `None` if it is none. A folder
@@ -35,7 +35,7 @@ impl Format {
     }
 }
 
-fn of_file(io: &Io, path: &Path) -> Result<Option<Found>> {
+fn of_file(io: &Io, path: &Path) -> Result<Option<FoundCorpus>> {
     recognize_corpus(&Candidate::new(io, path, Extent::File))
 }
 
@@ -45,7 +45,7 @@ fn is_metadata(path: &Path) -> bool {
         || (is_named_as_manifest(path) && name_of(path).starts_with("metadata."))
 }
 
-fn of_folder(io: &Io, folder: &Path) -> Result<Option<Found>> {
+fn of_folder(io: &Io, folder: &Path) -> Result<Option<FoundCorpus>> {
     let mut top = io.list(folder)?;
     top.retain(|path| !name_of(path).starts_with('.') && (remote::url(path).is_some() || path.is_file()));
     if let Some(found) = recognize_corpus(&Candidate::new(io, folder, Extent::Top(&top)))? {
@@ -76,7 +76,7 @@ fn of_folder(io: &Io, folder: &Path) -> Result<Option<Found>> {
 }
 
 /// The corpus of a folder that has no manifest at its top.
-fn of_tree(io: &Io, folder: &Path) -> Result<Option<Found>> {
+fn of_tree(io: &Io, folder: &Path) -> Result<Option<FoundCorpus>> {
     let all = io.walk(folder, &mut Vec::new())?;
     let tables = all.iter().filter(|path| is_metadata(path));
     let listings = tables.chain(all.iter().filter(|path| name_of(path) == "wav.scp"));
@@ -99,7 +99,7 @@ fn of_tree(io: &Io, folder: &Path) -> Result<Option<Found>> {
 }
 
 /// A glob for each set of shards in one folder whose names are alike up to their first digit.
-fn sets_of_shards(io: &Io, files: &[PathBuf]) -> Result<Vec<Found>> {
+fn sets_of_shards(io: &Io, files: &[PathBuf]) -> Result<Vec<FoundCorpus>> {
     let mut sets = Vec::new();
     for (path, ending) in files.iter().filter_map(|path| Some((path, shard_ending(path)?))) {
         let name = name_of(path);
@@ -113,7 +113,7 @@ fn sets_of_shards(io: &Io, files: &[PathBuf]) -> Result<Vec<Found>> {
     Ok(sets)
 }
 
-fn only_one(folder: &Path, found: Vec<Found>) -> Result<Option<Found>> {
+fn only_one(folder: &Path, found: Vec<FoundCorpus>) -> Result<Option<FoundCorpus>> {
     // Lhotse's recordings and supervisions are found twice, since each finds the other.
     let mut distinct = Vec::new();
     for own in found {
@@ -124,7 +124,8 @@ fn only_one(folder: &Path, found: Vec<Found>) -> Result<Option<Found>> {
     if distinct.len() < 2 {
         return Ok(distinct.pop());
     }
-    let name = |(_, paths): &Found| paths[0].strip_prefix(folder).unwrap_or(folder).display().to_string();
+    let name =
+        |(_, paths): &FoundCorpus| paths[0].strip_prefix(folder).unwrap_or(folder).display().to_string();
     let names: Vec<_> = distinct.iter().take(6).map(name).collect();
     let message =
         format!("the folder has {} corpora; name one, such as {}", distinct.len(), names.join(", "));

@@ -9,7 +9,7 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_io::Io;
 use framefeed_io::keys::{self, Keys};
 
-use super::{BESIDE, Walked, before_ending, joined, stem, utterance_id};
+use super::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
 use crate::keyed_lines::KeyedLines;
 use crate::transcripts::suggests_transcript;
 
@@ -59,7 +59,7 @@ pub(super) fn line_of<'a>(lines: &'a KeyedLines, audio: &[u8], row: usize) -> Op
 pub(super) fn listed(
     io: &Io,
     folder: &Path,
-    walked: &mut Walked,
+    walked: &mut WalkedFolder,
     others: &[Vec<u8>],
 ) -> Result<Option<KeyedLines>> {
     let is_list = |name: &&Vec<u8>| {

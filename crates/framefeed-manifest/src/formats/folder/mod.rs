@@ -2,28 +2,25 @@
 
 mod apart;
 mod unread;
+mod walked;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::has_audio_extension;
-use framefeed_core::bstr::{ByteSlice, ByteVec};
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, TextFile};
 use framefeed_corpus::{Clip, read_text_file};
 use framefeed_io::files::{self, Lines, StampedFile};
-use framefeed_io::keys::{self, KeyMap, Keys};
+use framefeed_io::keys::{self, Keys};
 use framefeed_io::{Index, Io};
 use serde::{Deserialize, Serialize};
 
+use self::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use crate::rows::Rows;
 use framefeed_core::value::Value;
-
-/// How a transcript's name goes on after its audio's, in lower case. The first that is there counts.
-const BESIDE: [&str; 5] = [".txt", ".lab", ".normalized.txt", ".transcript.txt", ".original.txt"];
 
 #[derive(Serialize, Deserialize)]
 enum Transcripts {
@@ -31,7 +28,7 @@ enum Transcripts {
     Beside { endings: Keys, is_timit: bool },
     /// For each file, the name of its transcript in another folder, or nothing.
     Apart(Keys),
-    /// In lines that start with the stem of a file's name.
+    /// Lines that each start with the stem of a file's name.
     Listed(KeyedLines),
     /// None were found. These are files that may hold them in another form.
     Unknown(Keys),
@@ -52,81 +49,14 @@ pub(crate) struct Folder {
     io: Io,
 }
 
-/// A folder's audio files, and its other files.
-struct Walked {
-    names: Keys,
-    keys: Keys,
-    by_key: KeyMap,
-    others: Vec<Vec<u8>>,
-    consulted: Vec<StampedFile>,
-    warnings: Vec<Error>,
-}
-
-impl Walked {
-    fn new(io: &Io, folder: &Path, key_of: fn(&[u8]) -> &[u8]) -> Result<Self> {
-        let (names, keys, by_key, others, consulted, warnings) = Default::default();
-        let mut all = Self { names, keys, by_key, others, consulted, warnings };
-        for path in io.walk(folder, &mut all.consulted)? {
-            let name = Vec::from_path_lossy(path.strip_prefix(folder).unwrap_or(&path)).into_owned();
-            if !has_audio_extension(&path) {
-                all.others.push(name);
-            } else if all.by_key.get(&all.keys, key_of(&name)).is_some() {
-                all.warnings.push(Index::repeated_key(key_of(&name)).in_file(path));
-            } else {
-                all.keys.push(key_of(&name));
-                all.by_key.insert(&all.keys, all.names.len());
-                all.names.push(&name);
-            }
-        }
-        all.names.shrink_to_fit();
-        Ok(all)
-    }
-
-    /// Tells of transcripts whose audio is missing, as after a download that was cut short.
-    fn warn_of_orphans<'a>(&mut self, folder: &Path, keys: impl Iterator<Item = &'a [u8]>) {
-        let mut orphans = keys.filter(|key| self.by_key.get(&self.keys, key).is_none());
-        if let Some(first) = orphans.next() {
-            let missing = 1 + orphans.count();
-            let message = format!("{missing} of the transcripts have no audio file beside them");
-            let warning = Error::new(ErrorKind::MissingKey, message).in_file(folder).for_key(first);
-            self.warnings.push(warning.with_shortfall(missing, missing + self.names.len()));
-        }
-    }
-
-    fn with(self, path: &Path, transcripts: Transcripts) -> Folder {
-        let Self { names, consulted, warnings, .. } = self;
-        Folder { io: Io::default(), path: path.into(), names, transcripts, consulted, warnings }
-    }
-}
-
-/// An audio file's name, less its extension.
-fn stem(name: &[u8]) -> &[u8] {
-    name.rsplit_once_str(".").map_or(name, |(stem, _)| stem)
-}
-
-fn utterance_id(name: &[u8]) -> &[u8] {
-    keys::basename(stem(name))
-}
-
-fn before_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]> {
-    let (start, own) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-    own.eq_ignore_ascii_case(ending.as_bytes()).then_some(start)
-}
-
-/// The lines of several files below `folder`.
-fn joined(io: &Io, folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
-    let text = files::spill(|out| {
-        lists.iter().try_for_each(|file| {
-            out.write_all(&file.read_text()?)?;
-            Ok(out.write_all(b"\n")?)
-        })
-    })?;
-    KeyedLines::new(Rows::of_text(io.stamp(folder), text))
-}
-
 impl Folder {
+    fn new(walked: WalkedFolder, path: &Path, transcripts: Transcripts) -> Self {
+        let WalkedFolder { names, consulted, warnings, .. } = walked;
+        Self { io: Io::default(), path: path.into(), names, transcripts, consulted, warnings }
+    }
+
     pub(crate) fn plain(io: &Io, path: &Path) -> Result<Self> {
-        let mut walked = Walked::new(io, path, stem)?;
+        let mut walked = WalkedFolder::new(io, path, stem)?;
         let others = std::mem::take(&mut walked.others);
         let mut by_start = HashMap::new();
         for ending in BESIDE.iter().rev() {
@@ -141,13 +71,13 @@ impl Folder {
         let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
         if (0..endings.len()).all(|row| endings.get(row).is_empty()) {
             if let Some(names) = apart::namesakes(&walked.names, &others) {
-                return Ok(walked.with(path, Transcripts::Apart(names)));
+                return Ok(Self::new(walked, path, Transcripts::Apart(names)));
             }
             if let Some(lines) = apart::listed(io, path, &mut walked, &others)? {
-                return Ok(walked.with(path, Transcripts::Listed(lines)));
+                return Ok(Self::new(walked, path, Transcripts::Listed(lines)));
             }
             if !is_timit {
-                return Ok(walked.with(path, Transcripts::Unknown(unread::candidates(&others))));
+                return Ok(Self::new(walked, path, Transcripts::Unknown(unread::candidates(&others))));
             }
         }
         // A README or a licence is no transcript.
@@ -162,11 +92,11 @@ impl Folder {
             .filter(|start| walked.by_key.get(&walked.keys, stem(start)).is_none())
             .collect();
         walked.warn_of_orphans(path, unused.into_iter());
-        Ok(walked.with(path, Transcripts::Beside { endings, is_timit }))
+        Ok(Self::new(walked, path, Transcripts::Beside { endings, is_timit }))
     }
 
     pub(crate) fn librispeech(io: &Io, path: &Path) -> Result<Self> {
-        let mut walked = Walked::new(io, path, utterance_id)?;
+        let mut walked = WalkedFolder::new(io, path, utterance_id)?;
         let chapters = walked.others.iter().filter(|name| before_ending(name, ".trans.txt").is_some());
         let chapters =
             io.stamp_all(&chapters.map(|name| path.join(name.to_path_lossy())).collect::<Vec<_>>());
@@ -181,7 +111,7 @@ impl Folder {
         walked.warnings.extend(repeated.map(|key| Index::repeated_key(key).in_file(path)));
         walked.warn_of_orphans(path, (0..lines.rows.len()).map(|row| lines.key(row)));
         walked.consulted.extend(chapters);
-        Ok(walked.with(path, Transcripts::Chapters(lines)))
+        Ok(Self::new(walked, path, Transcripts::Chapters(lines)))
     }
 
     /// The index cache cannot keep what its transcripts are read through.
@@ -221,7 +151,7 @@ impl Listing for Folder {
 
     fn unread_transcripts(&self) -> Option<Error> {
         let Transcripts::Unknown(candidates) = &self.transcripts else { return None };
-        unread::first(self, candidates)
+        unread::first(&self.io, &self.path, &self.names, candidates)
     }
 }
 

@@ -9,8 +9,8 @@ use framefeed_io::Io;
 use framefeed_io::files::{self, Lines};
 use framefeed_io::keys::{self, Keys};
 
-use super::{Folder, stem, utterance_id};
-use crate::formats::table::Table;
+use super::walked::{stem, utterance_id};
+use crate::formats::table::TableListing;
 use crate::json;
 use crate::options::ManifestOptions;
 use crate::rows::Rows;
@@ -46,19 +46,19 @@ pub(super) fn candidates(others: &[Vec<u8>]) -> Keys {
 }
 
 /// The error for the first of `candidates` that seems to hold transcripts of the folder's audio.
-pub(super) fn first(folder: &Folder, candidates: &Keys) -> Option<Error> {
+pub(super) fn first(io: &Io, folder: &Path, audio: &Keys, candidates: &Keys) -> Option<Error> {
     if candidates.is_empty() {
         return None;
     }
-    let ids: HashSet<_> = (0..folder.names.len()).map(|row| utterance_id(folder.names.get(row))).collect();
+    let ids: HashSet<_> = (0..audio.len()).map(|row| utterance_id(audio.get(row))).collect();
+    let file = |name: &[u8]| folder.join(name.to_path_lossy());
     let mut names = (0..candidates.len()).map(|row| candidates.get(row));
-    let found =
-        names.find(|name| holds_transcripts(&folder.io, &folder.file(name), utterance_id(name), &ids))?;
+    let found = names.find(|name| holds_transcripts(io, &file(name), utterance_id(name), &ids))?;
     let error = Error::new(
         ErrorKind::WrongKind,
         "this seems to hold transcripts, which cannot be joined to the audio",
     );
-    Some(error.note("open a table with a column of audio files and one of texts").in_file(folder.file(found)))
+    Some(error.note("open a table with a column of audio files and one of texts").in_file(file(found)))
 }
 
 fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {
@@ -100,7 +100,9 @@ fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) ->
         || (is_list && 2 * about_audio.iter().filter(has_sentence).count() > about_audio.len())
         || (is_list
             && is_table
-            && Rows::read(file).and_then(|rows| Table::open(rows, &ManifestOptions::new(path))).is_err())
+            && Rows::read(file)
+                .and_then(|rows| TableListing::open(rows, &ManifestOptions::new(path)))
+                .is_err())
 }
 
 fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {

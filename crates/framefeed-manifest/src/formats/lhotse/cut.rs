@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
-use super::Recordings;
-use super::recording::{Channels, Recording};
+use super::recording::{Channels, LhotseRecording};
+use super::recordings::RecordingsById;
 use super::shar::Shar;
 use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members, Text};
@@ -52,12 +52,12 @@ pub(super) struct Cut<'a> {
     channel: Channels,
     #[serde(default)]
     supervisions: Vec<ListedSupervision<'a>>,
-    recording: Option<Recording<'a>>,
+    recording: Option<LhotseRecording<'a>>,
     features: Option<IgnoredAny>,
     custom: Option<&'a RawValue>,
     /// Where a supervision's recording is, which is looked up only for its audio.
     #[serde(skip)]
-    recordings: Option<&'a Recordings>,
+    recordings: Option<&'a RecordingsById>,
     /// What lies beside its file, and its row there.
     #[serde(skip)]
     shar: Option<(&'a Shar, usize)>,
@@ -107,12 +107,12 @@ impl<'a> Cut<'a> {
         self.shar.ok_or_else(outside)?.0.clip(field, &self.id.0)
     }
 
-    pub(super) fn of_recording(recording: Recording<'a>) -> Self {
+    pub(super) fn of_recording(recording: LhotseRecording<'a>) -> Self {
         let whole = Self::new(recording.id.clone(), 0.0, recording.duration);
         Self { recording: Some(recording), ..whole }
     }
 
-    pub(super) fn of_supervision(supervision: ListedSupervision<'a>, recordings: &'a Recordings) -> Self {
+    pub(super) fn of_supervision(supervision: ListedSupervision<'a>, recordings: &'a RecordingsById) -> Self {
         let cut = Self::new(supervision.id.clone(), supervision.start, supervision.duration);
         Self {
             channel: supervision.channel.clone().unwrap_or_default(),
@@ -202,7 +202,7 @@ impl<'a> Cut<'a> {
     fn custom_clip(&self, field: &str, duration: f64, paths: &AudioPaths) -> Result<Option<Clip>> {
         let members = custom(self.custom)?;
         let Some(raw) = members.get(field).filter(|raw| raw.get().starts_with('{')) else { return Ok(None) };
-        let Ok(recording) = json::parse::<Recording<'_>>(raw.get().as_bytes()) else { return Ok(None) };
+        let Ok(recording) = json::parse::<LhotseRecording<'_>>(raw.get().as_bytes()) else { return Ok(None) };
         let is_apart = members.get(&format!("{field}_unaligned")).is_some_and(|flag| flag.get() == "true");
         let selector = members.get(&format!("{field}_channel_selector"));
         let channels = selector.map(|raw| json::parse(raw.get().as_bytes())).transpose()?.unwrap_or_default();
@@ -240,7 +240,7 @@ impl Record for Cut<'_> {
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         let duration = self.plain_duration()?;
-        let cut = |recording: &Recording<'_>| {
+        let cut = |recording: &LhotseRecording<'_>| {
             recording.clip(self.start, duration, &self.channel, paths, || self.member("recording")).map(Some)
         };
         match (&self.recording, self.recordings) {

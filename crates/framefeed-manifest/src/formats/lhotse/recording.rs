@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for Channels {
 }
 
 #[derive(Deserialize)]
-struct Source<'a> {
+struct AudioSource<'a> {
     #[serde(borrow, rename = "type")]
     kind: Text<'a>,
     channels: Channels,
@@ -50,7 +50,7 @@ struct Source<'a> {
 }
 
 #[derive(Deserialize)]
-struct Transform<'a> {
+struct LhotseTransform<'a> {
     #[serde(borrow)]
     name: Text<'a>,
     #[serde(default)]
@@ -58,17 +58,17 @@ struct Transform<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Recording<'a> {
+pub(super) struct LhotseRecording<'a> {
     #[serde(borrow)]
     pub(super) id: Text<'a>,
-    sources: Vec<Source<'a>>,
+    sources: Vec<AudioSource<'a>>,
     pub(super) duration: f64,
     sampling_rate: Option<f64>,
-    transforms: Option<Vec<Transform<'a>>>,
+    transforms: Option<Vec<LhotseTransform<'a>>>,
 }
 
-impl Recording<'_> {
-    /// With no `channels`, it is of all. `in_shar` gives its audio if a Shar holds that.
+impl LhotseRecording<'_> {
+    /// The clip of `channels`, or of all if there are none. `in_shar` gives its audio if a Shar holds that.
     pub(super) fn clip(
         &self,
         start: f64,
@@ -110,10 +110,10 @@ impl Recording<'_> {
     }
 
     /// The file with these channels, and the channel's place in it if one is wanted.
-    fn source_of(&self, wanted: &[u64]) -> Result<(&Source<'_>, Option<usize>)> {
+    fn source_of(&self, wanted: &[u64]) -> Result<(&AudioSource<'_>, Option<usize>)> {
         let found = match (wanted, &self.sources[..]) {
             ([one], sources) => {
-                let place = |source: &Source<'_>| source.channels.0.iter().position(|own| own == one);
+                let place = |source: &AudioSource<'_>| source.channels.0.iter().position(|own| own == one);
                 let missing = || Error::new(ErrorKind::Range, format!("the recording has no channel {one}"));
                 let found = sources.iter().find_map(|source| Some((source, Some(place(source)?))));
                 return found.ok_or_else(missing);
@@ -131,7 +131,7 @@ impl Recording<'_> {
     }
 }
 
-impl Transform<'_> {
+impl LhotseTransform<'_> {
     fn apply(&self, clip: &mut Clip) -> Result<()> {
         let name = quoted(self.name.0.as_bytes());
         let argument = |key: &str| {

@@ -13,7 +13,7 @@ use framefeed_io::files::{self, StampedFile};
 use crate::cached::{each, existing};
 use crate::json::{self, Members};
 use crate::rows::Rows;
-use crate::shard::{Kind, Shard};
+use crate::shard::{Shard, ShardKind};
 use framefeed_core::value::Value;
 
 const EXTENSIONS: [&str; 8] = ["flac", "wav", "opus", "mp3", "original", "ogg", "m4a", "sph"];
@@ -86,7 +86,7 @@ impl Shar {
         };
         let field = |path: &Path| parts(path).expect("it was found so")[0].to_owned();
         let mut all: Vec<_> = manifests.iter().map(|_| Self::default()).collect();
-        for ((owner, path), tar) in tars.iter().zip(Shard::open_all(Kind::Tar, &stamps(&tars)?, io)?) {
+        for ((owner, path), tar) in tars.iter().zip(Shard::open_all(ShardKind::Tar, &stamps(&tars)?, io)?) {
             all[*owner].tars.insert(field(path), tar);
         }
         let read = |file| json::without_nan(Rows::read(file)?)?.with_lines();

@@ -23,7 +23,7 @@ use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::RATE_NAMES;
 use crate::rows::Rows;
-use crate::shard::{Kind, Shard};
+use crate::shard::{Shard, ShardKind};
 use framefeed_core::value::Value;
 use framefeed_corpus::key_of;
 
@@ -44,7 +44,7 @@ const FIELDS: [(&str, &[&str]); 4] = [
 struct Nemo {
     io: Io,
     rows: Rows,
-    /// By `shard_id`. There are none unless it is a tarred set.
+    /// The tars by their `shard_id`. There are none unless it is a tarred set.
     tars: BTreeMap<u64, Arc<Shard>>,
     cut_files: Arc<CutFiles>,
     channel: Option<ChannelField>,
@@ -96,7 +96,7 @@ pub(crate) fn open(
     let paths =
         Vec::from_iter(wanted.iter().flatten().map(|(_, path)| path.clone()).collect::<BTreeSet<_>>());
     let shards: BTreeMap<_, _> =
-        paths.iter().zip(Shard::open_all(Kind::Tar, &existing(io, &paths)?, io)?).collect();
+        paths.iter().zip(Shard::open_all(ShardKind::Tar, &existing(io, &paths)?, io)?).collect();
     let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| {
         let tars = tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect();
         let own = Nemo { io: io.clone(), rows, tars, cut_files: cut_files.clone(), channel: None };
@@ -120,7 +120,7 @@ impl Listing for Nemo {
     }
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
-        Ok(Box::new(Entry { members: json::parse(self.rows.get(row))?, manifest: self }))
+        Ok(Box::new(NemoRow { members: json::parse(self.rows.get(row))?, manifest: self }))
     }
 
     fn locate(&self, row: usize) -> Location {
@@ -140,12 +140,12 @@ impl Listing for Nemo {
     }
 }
 
-struct Entry<'a> {
+struct NemoRow<'a> {
     members: Members<'a>,
     manifest: &'a Nemo,
 }
 
-impl Entry<'_> {
+impl NemoRow<'_> {
     /// The member that holds a field.
     fn member<'f>(&self, field: &'f str) -> &'f str {
         let names = FIELDS.iter().filter(|(own, _)| *own == field).flat_map(|(_, names)| *names);
@@ -168,7 +168,7 @@ impl Entry<'_> {
     }
 }
 
-impl Record for Entry<'_> {
+impl Record for NemoRow<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         let path =
             self.value("audio")?.ok_or_else(|| Error::malformed("the line has no `audio_filepath`"))?;

@@ -6,7 +6,7 @@ use framefeed_io::files::{Line, StampedFile};
 use serde::{Deserialize, Serialize};
 
 use super::dialect::{Cells, Dialect};
-use super::header::Header;
+use super::header::TableHeader;
 use crate::TableOptions;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::sample_rows;
@@ -30,14 +30,15 @@ pub(super) struct Delimited {
     pub(super) root: Option<Vec<u8>>,
     labels: Vec<(String, Rows)>,
     durations: Option<KeyedLines>,
-    /// Also those that were looked for and are not there.
+    /// The files beside the table, including those that were looked for and are not there.
     pub(super) beside: Vec<StampedFile>,
 }
 
 impl Delimited {
     pub(super) fn open(io: &Io, file: Rows, options: &TableOptions) -> Result<(Rows, Self)> {
         let text = file.text.clone();
-        let Header { dialect, names, line: header, lines_before, root } = Header::find(&text, options)?;
+        let TableHeader { dialect, names, line: header, lines_before, root } =
+            TableHeader::find(&text, options)?;
         let mut lines = RawLines::new(&text);
         let all = std::iter::from_fn(|| lines.next().map(|line| whole_row(dialect, &mut lines, line)));
         let is_row = |line: &Line<'_>| {

@@ -12,7 +12,7 @@ use framefeed_io::files::Line;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::names_audio;
+use super::audio_cell::names_audio;
 use crate::rows::RawLines;
 use framefeed_core::value::unix_line_ends;
 
@@ -22,7 +22,7 @@ thread_local! {
 }
 
 pub(super) struct Cell<'a> {
-    /// Without its quotes, and without the space around it.
+    /// Its value, without its quotes and without the space around it.
     pub(super) text: Cow<'a, [u8]>,
     /// What stands between its quotes, if it has them.
     in_quotes: Option<&'a [u8]>,
@@ -40,7 +40,7 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    /// With the quoting that tables of this delimiter mostly have.
+    /// The dialect with the quoting that tables of this delimiter mostly have.
     pub(super) fn usual(delimiter: u8) -> Self {
         Self { delimiter, quotes: matches!(delimiter, b',' | b';'), escapes: false }
     }

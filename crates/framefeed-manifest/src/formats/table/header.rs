@@ -6,8 +6,8 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files::Line;
 
+use super::audio_cell::names_audio;
 use super::dialect::{Cell, Cells, Dialect};
-use super::names_audio;
 use crate::TableOptions;
 use crate::names::is_usual;
 use crate::rows::RawLines;
@@ -18,7 +18,7 @@ const GLANCE: usize = 50;
 /// Among those that fit equally well, the first counts: text has fewer tabs than commas.
 const DELIMITERS: [u8; 4] = *b"\t|;,";
 
-pub(super) struct Header<'a> {
+pub(super) struct TableHeader<'a> {
     pub(super) dialect: Dialect,
     pub(super) names: Vec<String>,
     /// The header's own line. Joining tables leaves copies of it among the rows.
@@ -118,7 +118,7 @@ fn customary_names(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Result<Vec<
     }
 }
 
-impl<'a> Header<'a> {
+impl<'a> TableHeader<'a> {
     pub(super) fn find(text: &'a [u8], options: &TableOptions) -> Result<Self> {
         let (mut lines, mut lines_before) = (RawLines::new(text), 0);
         let delimiter = match lines.clone().next().map(|line| line.text.trim_with(|char| char == '"')) {

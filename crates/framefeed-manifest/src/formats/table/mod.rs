@@ -1,12 +1,12 @@
 //! Tables with a row for each utterance: CSV, TSV, JSON and JSON Lines.
 
+mod audio_cell;
 mod delimited;
 mod dialect;
 mod header;
 mod times;
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Location, Result};
@@ -15,6 +15,7 @@ use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use self::audio_cell::{in_archive, names_audio};
 use self::delimited::Delimited;
 use self::dialect::Cells;
 use self::times::{Times, choose, in_samples, samples};
@@ -29,7 +30,7 @@ use framefeed_core::value::{Spelling, Value};
 use framefeed_corpus::key_of;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Table {
+pub(crate) struct TableListing {
     rows: Rows,
     /// `None` for JSON.
     delimited: Option<Delimited>,
@@ -40,7 +41,7 @@ pub(crate) struct Table {
     times: Times,
 }
 
-impl Table {
+impl TableListing {
     pub(crate) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
         let (rows, mut delimited) = match json::is_json(&file.text) {
             true => (json::records(json::without_nan(file)?)?, None),
@@ -82,13 +83,13 @@ impl Table {
         usual().chain(&self.names).find(has_audio).or_else(|| usual().next()).cloned()
     }
 
-    fn row(&self, row: usize) -> Result<Row<'_>> {
+    fn row(&self, row: usize) -> Result<TableRow<'_>> {
         let text = self.rows.get(row);
         let content = match &self.delimited {
-            Some(table) => Content::Cells(table, table.cells(text)?),
-            None => json::object(text).map(|(key, members)| Content::Object(key, members))?,
+            Some(table) => RowContent::Cells(table, table.cells(text)?),
+            None => json::object(text).map(|(key, members)| RowContent::Object(key, members))?,
         };
-        Ok(Row { table: self, number: row, content })
+        Ok(TableRow { table: self, number: row, content })
     }
 }
 
@@ -111,7 +112,7 @@ fn member_names(rows: &Rows, options: &crate::TableOptions) -> Vec<String> {
     names.into_iter().collect()
 }
 
-impl Listing for Table {
+impl Listing for TableListing {
     fn names_files_beside(&self) -> bool {
         true
     }
@@ -176,41 +177,29 @@ impl Listing for Table {
     }
 }
 
-/// fairseq's `archive.zip:offset:length`.
-fn in_archive(written: &[u8]) -> Option<(&[u8], Range<u64>)> {
-    let mut parts = written.rsplitn_str(3, ":");
-    let mut number = || parts.next()?.to_str().ok()?.parse::<u64>().ok();
-    let (len, start) = (number()?, number()?);
-    Some((parts.next().filter(|path| path.ends_with(b".zip"))?, start..start.checked_add(len)?))
-}
-
-fn names_audio(written: &[u8]) -> bool {
-    framefeed_corpus::names_audio(written) || in_archive(written).is_some()
-}
-
-enum Content<'a> {
+enum RowContent<'a> {
     Cells(&'a Delimited, Cells<'a>),
-    /// With its key, if it is a member of an object itself.
+    /// A JSON object, with its key if it is itself a member of an object.
     Object(Option<Text<'a>>, Members<'a>),
 }
 
-struct Row<'a> {
-    table: &'a Table,
+struct TableRow<'a> {
+    table: &'a TableListing,
     number: usize,
-    content: Content<'a>,
+    content: RowContent<'a>,
 }
 
 /// What a cell says of audio.
-struct Place<'a> {
+struct AudioPlace<'a> {
     path: Cow<'a, [u8]>,
     span: Span,
 }
 
-impl Row<'_> {
+impl TableRow<'_> {
     fn cell(&self, name: &str) -> Result<Option<Value<'_>>> {
         match &self.content {
-            Content::Cells(table, cells) => table.value(cells, self.number, name),
-            Content::Object(_, members) => members
+            RowContent::Cells(table, cells) => table.value(cells, self.number, name),
+            RowContent::Object(_, members) => members
                 .get(name)
                 .or_else(|| members.find(|own| same_name(own, name)))
                 .map(json::value)
@@ -219,12 +208,12 @@ impl Row<'_> {
     }
 
     /// A path, or an object with one, as SpeechBrain and Hugging Face write it.
-    fn place(&self, name: &str) -> Result<Option<Place<'_>>> {
+    fn place(&self, name: &str) -> Result<Option<AudioPlace<'_>>> {
         let Some(value) = self.cell(name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
         if value.spelling == Spelling::String || !json::is_json(&value.bytes) {
             let is_trimmed = value.bytes.trim_ascii().len() == value.bytes.len();
             let path = if is_trimmed { value.bytes } else { value.bytes.trim_ascii().to_vec().into() };
-            return Ok(Some(Place { path, span: Span::Whole }));
+            return Ok(Some(AudioPlace { path, span: Span::Whole }));
         }
         let members: Members<'_> = json::parse(&value.bytes)?;
         let Some(path) = members.value("file")?.or(members.value("path")?) else { return Ok(None) };
@@ -238,11 +227,11 @@ impl Row<'_> {
             },
             (first, stop) => in_samples(first.unwrap_or(0), stop),
         };
-        Ok(Some(Place { path: path.bytes.into_owned().into(), span }))
+        Ok(Some(AudioPlace { path: path.bytes.into_owned().into(), span }))
     }
 }
 
-impl Record for Row<'_> {
+impl Record for TableRow<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
         let table = self.table;
         let filled = |name: Option<&String>| {
@@ -253,7 +242,7 @@ impl Record for Row<'_> {
         if let Some(id) = filled(table.id.as_ref())? {
             return Ok(id.bytes);
         }
-        if let Content::Object(Some(key), _) = &self.content {
+        if let RowContent::Object(Some(key), _) = &self.content {
             return Ok(key.0.as_bytes().into());
         }
         let Some(audio) = &table.audio else {
@@ -272,7 +261,7 @@ impl Record for Row<'_> {
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
-        let Some(Place { path, span }) = self.place(field)? else { return Ok(None) };
+        let Some(AudioPlace { path, span }) = self.place(field)? else { return Ok(None) };
         let (path, bytes) =
             in_archive(&path).map_or((&*path, None), |(archive, bytes)| (archive, Some(bytes)));
         if path.ends_with(b".npy") {

@@ -4,7 +4,7 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::{Clip, Declared, Span};
 use serde::{Deserialize, Serialize};
 
-use super::Row;
+use crate::listing::Record;
 use crate::names::RATE_NAMES;
 use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
 use crate::{TableOptions, TimeUnit};
@@ -28,18 +28,18 @@ pub(super) fn choose(
 }
 
 #[derive(Serialize, Deserialize)]
-struct Column {
+struct TimeColumn {
     name: String,
     unit: TimeUnit,
 }
 
-impl Column {
+impl TimeColumn {
     fn new(name: String, unit: TimeUnit) -> Self {
         Self { unit: split_unit(&name).1.unwrap_or(unit), name }
     }
 
-    fn read(&self, row: &Row<'_>) -> Result<Option<Time>> {
-        let Some(value) = row.cell(&self.name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
+    fn read(&self, row: &impl Record) -> Result<Option<Time>> {
+        let Some(value) = row.value(&self.name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
         let time = match self.unit {
             _ if let Some(seconds) = on_a_clock(&value) => Ok(Time::Seconds(seconds)),
             TimeUnit::Samples => samples(&value).map(Time::Samples),
@@ -80,12 +80,12 @@ enum Time {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Times {
-    start: Option<Column>,
-    end: Option<Column>,
-    duration: Option<Column>,
+    start: Option<TimeColumn>,
+    end: Option<TimeColumn>,
+    duration: Option<TimeColumn>,
     /// The column with the rate at which samples count.
     rate: Option<String>,
-    /// Of a column that may cut the audio, and is not used.
+    /// The warning about a column that may be meant to cut the audio, but is not used.
     pub(super) warning: Option<Error>,
 }
 
@@ -119,7 +119,7 @@ impl Times {
         let warning = warning.or_else(|| unused("end", &options.end, end.is_some(), &END_NAMES[..2]));
         // With both ends known, a duration adds nothing but a doubt about its unit.
         let duration = duration.filter(|_| end.is_none() || options.time_unit.is_none());
-        let column = |name: Option<String>, unit| name.map(|name| Column::new(name, unit));
+        let column = |name: Option<String>, unit| name.map(|name| TimeColumn::new(name, unit));
         Ok(Self {
             start: column(start, of_span),
             end: column(end, of_span),
@@ -130,21 +130,21 @@ impl Times {
     }
 
     /// Where the utterance starts, in the table's own unit, to tell it from others of its file.
-    pub(super) fn start(&self, row: &Row<'_>) -> Option<f64> {
-        let value = row.cell(&self.start.as_ref()?.name).ok()??;
+    pub(super) fn start(&self, row: &impl Record) -> Option<f64> {
+        let value = row.value(&self.start.as_ref()?.name).ok()??;
         on_a_clock(&value).or_else(|| value.number().ok())
     }
 
-    pub(super) fn apply(&self, row: &Row<'_>, clip: &mut Clip) -> Result<()> {
+    pub(super) fn apply(&self, row: &impl Record, clip: &mut Clip) -> Result<()> {
         use Time::{Samples, Seconds};
 
-        let read = |column: &Option<Column>| column.as_ref().map_or(Ok(None), |column| column.read(row));
+        let read = |column: &Option<TimeColumn>| column.as_ref().map_or(Ok(None), |column| column.read(row));
         let (start, duration) = (read(&self.start)?, read(&self.duration)?);
         let end = read(&self.end)?.filter(|end| !matches!(end, Seconds(-1.0)));
         if let (Some(column), None, Some(_)) = (&self.start, start, end) {
             return Err(Error::malformed(format!("the row has an end, but no `{}`", column.name)));
         }
-        clip.file_rate = self.rate.as_ref().and_then(|name| row.cell(name).ok()??.as_rate());
+        clip.file_rate = self.rate.as_ref().and_then(|name| row.value(name).ok()??.as_rate());
         let declared = duration.map(|duration| match duration {
             Seconds(seconds) => Declared::Seconds(seconds),
             Samples(samples) => Declared::Samples(samples),

@@ -23,8 +23,8 @@ use parquet::record::reader::TreeBuilder;
 use parquet::record::{Field, Row};
 use serde_json::{Map, Value};
 
-use super::contents::{Content, Contents, Found};
-use super::{OWN_KEY, Stretch};
+use super::contents::{FoundMember, MemberContent, OWN_KEY, ShardContents};
+use super::stretch::Stretch;
 use crate::names::{ID_NAMES, same_name};
 use framefeed_corpus::key_of;
 
@@ -210,9 +210,9 @@ fn as_json(field: &Field) -> Value {
     }
 }
 
-struct Scanner<'a> {
+struct ParquetScanner<'a> {
     source: &'a ParquetBytes,
-    contents: Contents,
+    contents: ShardContents,
     /// The number of the current row group.
     piece: u32,
     /// The bytes of audio that it has had so far.
@@ -220,8 +220,8 @@ struct Scanner<'a> {
     is_skimmed: bool,
 }
 
-impl Scanner<'_> {
-    fn audio(&mut self, file: &[u8]) -> Result<Content> {
+impl ParquetScanner<'_> {
+    fn audio(&mut self, file: &[u8]) -> Result<MemberContent> {
         let len = file.len() as u64;
         let (piece, start) =
             self.source.place_of(file).map_or((Some(self.piece), self.unpacked), |start| (None, start));
@@ -232,7 +232,7 @@ impl Scanner<'_> {
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };
-        Ok(Content::Audio { piece, bytes: start..start + len, form })
+        Ok(MemberContent::Audio { piece, bytes: start..start + len, form })
     }
 
     fn add(&mut self, row: &Row) -> Result<()> {
@@ -267,7 +267,7 @@ impl Scanner<'_> {
             let stem = self.source.file.path().file_stem().unwrap_or_default().to_string_lossy();
             format!("{stem}:{}", self.contents.num_samples()).into_bytes()
         });
-        let found = |field: &str, content, text| Found {
+        let found = |field: &str, content, text| FoundMember {
             name: [&key, &b"."[..], field.as_bytes()].concat(),
             key_len: key.len(),
             content,
@@ -275,8 +275,9 @@ impl Scanner<'_> {
         };
         let audio =
             audio.into_iter().map(|(field, content)| found(&format!("{field}.audio"), content, Vec::new()));
-        let members: Vec<_> =
-            audio.chain([found("json", Content::Text, Value::from(fields).to_string().into())]).collect();
+        let members: Vec<_> = audio
+            .chain([found("json", MemberContent::Text, Value::from(fields).to_string().into())])
+            .collect();
         self.contents.push_sample(&members);
         Ok(())
     }
@@ -304,14 +305,14 @@ impl AudioInput for AudioValue<'_> {
     }
 }
 
-pub(super) fn scan(file: &StampedFile) -> Result<Contents> {
+pub(super) fn scan(file: &StampedFile) -> Result<ShardContents> {
     let table = ParquetFile::open(file, None)?;
     let features = table.features();
     let of_type =
         |kind| features.as_object().into_iter().flatten().filter(move |(_, own)| own["_type"] == kind);
-    let mut scanner = Scanner {
+    let mut scanner = ParquetScanner {
         source: &table.source,
-        contents: Contents::default(),
+        contents: ShardContents::default(),
         piece: 0,
         unpacked: 0,
         is_skimmed: false,

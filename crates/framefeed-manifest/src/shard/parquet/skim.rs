@@ -18,7 +18,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use crate::shard::Stretch;
+use crate::shard::stretch::Stretch;
 
 /// Shorter values come sooner all together than by a request for each.
 const LONG_VALUE: i64 = 32 << 10;

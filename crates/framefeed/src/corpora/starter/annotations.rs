@@ -4,7 +4,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_manifest::{Classes, Coverage, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES};
 use toml::Value;
 
-use super::Purpose;
+use super::writing::Purpose;
 use crate::formats::Format;
 
 const TOKENS: &str =

@@ -6,7 +6,7 @@ use framefeed_core::{Error, Result};
 use framefeed_manifest::{Manifest, SplitLists};
 use toml::Value;
 
-use super::{Purpose, written};
+use super::writing::{Purpose, written};
 
 /// What follows the keys in the table of the corpus at `path`. That is nothing unless it has several splits, among
 /// which only a config that is saved, and so is seen, may choose.
