@@ -1,7 +1,9 @@
 //! Work that needs a whole sequence, may fail, and may be random.
 
+use std::sync::Arc;
+
 use framefeed_core::bstr::BStr;
-use framefeed_core::{DenseSamples, Result, StreamInfo};
+use framefeed_core::{DenseSamples, Error, ErrorKind, Result, StreamInfo};
 use framefeed_io::Hints;
 use framefeed_randomizer::Random;
 
@@ -74,6 +76,8 @@ pub struct SequenceContext<'a> {
     pub(crate) speed: f64,
     /// The step's place among the stream's.
     pub(crate) place: usize,
+    /// How many of the samples are speech, if padding follows them that a transform must know of.
+    pub(crate) unpadded: Option<usize>,
 }
 
 impl SequenceContext<'_> {
@@ -108,4 +112,25 @@ impl SequenceContext<'_> {
     pub fn random_of(&self, stream: &str) -> Random {
         self.random.for_step(stream, self.place)
     }
+}
+
+/// Runs some steps in turn, and holds each to the length that it promises. `context` is the first one's.
+pub(crate) fn run_steps(
+    steps: &[Arc<dyn SequenceStep>],
+    samples: &mut DenseSamples,
+    mut context: SequenceContext<'_>,
+) -> Result<()> {
+    for step in steps {
+        let promised =
+            step.padded_length().map_or_else(|| step.length_at(samples.len() as u32, context.speed), Ok)?;
+        *samples = step.apply(samples.clone(), &context)?;
+        if samples.len() != promised as usize {
+            let (name, len) = (context.stream, samples.len());
+            let message =
+                format!("a step of `{name}` gave {len} samples, expected {promised} as its `length` says");
+            return Err(Error::new(ErrorKind::LengthMismatch, message));
+        }
+        context.place += 1;
+    }
+    Ok(())
 }

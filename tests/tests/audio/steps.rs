@@ -50,41 +50,36 @@ fn frames_and_pieces_take_each_step_once_a_sweep_even_one_that_fails() {
 
 /// Adds a random number, and each frame's place in its sequence.
 struct Shift {
-    takes_pieces: bool,
     calls: Arc<AtomicUsize>,
 }
 
 impl Transform for Shift {
     fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
         self.calls.fetch_add(1, Ordering::Relaxed);
-        assert!(self.takes_pieces || (context.first, frames.nrows()) == (0, context.sequence_len));
+        assert_eq!((context.first, frames.nrows()), (0, context.sequence_len));
         for (mut frame, at) in frames.outer_iter_mut().zip(context.first..) {
             frame += (context.random().below(100) + at) as f32;
         }
         Ok(())
     }
-
-    fn takes_pieces(&self) -> bool {
-        self.takes_pieces
-    }
 }
 
 #[test]
-fn a_transform_of_whole_sequences_runs_once_and_agrees_with_one_that_takes_pieces() {
+fn a_transform_runs_once_for_each_sequence_and_gives_the_same_frames_in_every_mode() {
     let stream =
         [FBANK, "streams.x.deltas=1", "streams.x.context=[1,1]", "streams.x.masks={time=1,fill='mean'}"];
-    for mode in
-        ["batch={size=40}", "batch={mode='frames',size=8}", "batch={mode='bptt',slots=2,truncation=4}"]
-    {
-        let read = |takes_pieces| {
-            let (folder, calls) = (utterances(4), Arc::new(AtomicUsize::new(0)));
-            let builder = folder.builder(&[&stream[..], &[mode, "order={sweeps=2}"]].concat()).unwrap();
-            let mut reader =
-                builder.transform("x", Shift { takes_pieces, calls: calls.clone() }).open().unwrap();
-            (values(&drain(&mut reader).unwrap(), 0), calls.load(Ordering::Relaxed))
-        };
-        assert_eq!(read(false), (read(true).0, 2 * 4), "{mode}");
-    }
+    let read = |mode| {
+        let (folder, calls) = (utterances(4), Arc::new(AtomicUsize::new(0)));
+        let builder = folder.builder(&[&stream[..], &[mode, "order={sweeps=2}"]].concat()).unwrap();
+        let mut reader = builder.transform("x", Shift { calls: calls.clone() }).open().unwrap();
+        let mut all = values(&drain(&mut reader).unwrap(), 0);
+        all.sort_by(f32::total_cmp);
+        assert_eq!(calls.load(Ordering::Relaxed), 2 * 4, "{mode}");
+        all
+    };
+    let whole = read("batch={size=40}");
+    assert_eq!(read("batch={mode='frames',size=8}"), whole);
+    assert_eq!(read("batch={mode='bptt',slots=2,truncation=4}"), whole);
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Result, Storage, StreamInfo, limits};
 
 use super::source::StreamOptions;
+use crate::step::SequenceStep;
+use crate::transform::custom::TransformStep;
 use crate::transform::frames::FrameTransforms;
 use crate::transform::masks::{Masks, StreamMasks};
 use crate::transform::normalize::Normalize;
@@ -36,14 +38,20 @@ pub(crate) struct CorpusStream {
     pub(crate) padded: Option<u32>,
     /// Its masks, whose warp and mean need the whole sequence.
     pub(crate) masks: Option<Masks>,
-    /// What the renderer does to its frames after the steps, if a transform needs them all at once.
-    pub(crate) whole_transforms: Option<FrameTransforms>,
+    /// The user's transforms, if it has any.
+    pub(crate) late_steps: Option<LateSteps>,
     /// What is left for the fill to do to each run of its frames.
     pub(crate) fill_transforms: FrameTransforms,
     /// Its form in a minibatch.
     pub(crate) output: Arc<StreamInfo>,
     /// Its options, in which any masks have become the first transform.
     pub(crate) options: StreamOptions,
+}
+
+/// Steps that come after normalisation, deltas and masks, which the renderer then applies too.
+pub(crate) struct LateSteps {
+    pub(crate) before: FrameTransforms,
+    pub(crate) steps: Vec<Arc<dyn SequenceStep>>,
 }
 
 impl CorpusStream {
@@ -73,10 +81,6 @@ impl CorpusStream {
         output.validate()?;
         options.deltas = options.deltas.filter(|deltas| deltas.order > 0);
         let masks = options.masks;
-        options.transforms.splice(
-            ..0,
-            options.masks.take().map(|masks| Arc::new(StreamMasks { masks, masked_before }) as _),
-        );
         let is_computed = is_decoded || !options.steps.is_empty();
         let is_measured = !stored.is_annotation || stored.alignment != Alignment::Free;
         let output = Arc::new(output);
@@ -84,18 +88,19 @@ impl CorpusStream {
             None => padded.map(|len| step.length(len)).transpose(),
             own => Ok(own),
         })?;
-        let all = FrameTransforms::new(
-            stored.dim(),
-            options.normalize.as_ref(),
-            options.deltas,
-            &options.transforms,
-        );
-        let (in_fill, whole_transforms) = match options.transforms.iter().all(|own| own.takes_pieces()) {
-            true => (all, None),
-            false => (FrameTransforms::new(all.width, None, None, &[]), Some(all)),
+        let in_frames = masks.map(|masks| StreamMasks { masks, masked_before });
+        let all = FrameTransforms::new(stored.dim(), options.normalize.as_ref(), options.deltas, in_frames);
+        let as_step = |transform: &Arc<_>| {
+            Arc::new(TransformStep { transform: Arc::clone(transform), static_dim: stored.dim() }) as _
+        };
+        let (in_fill, late_steps) = match options.transforms.iter().map(as_step).collect::<Vec<_>>() {
+            steps if steps.is_empty() => (all, None),
+            steps => {
+                (FrameTransforms::new(all.width, None, None, None), Some(LateSteps { before: all, steps }))
+            }
         };
         Ok(Self {
-            whole_transforms,
+            late_steps,
             fill_transforms: if options.allow_non_finite { in_fill } else { in_fill.finite_as(output.dtype) },
             source,
             read,
@@ -174,7 +179,9 @@ impl CorpusStream {
 
     /// Whether a sequence may have other values in another sweep.
     pub(crate) fn varies_by_sweep(&self) -> bool {
-        !self.options.transforms.is_empty() || self.options.steps.iter().any(|step| step.is_random())
+        self.masks.is_some()
+            || self.late_steps.is_some()
+            || self.options.steps.iter().any(|step| step.is_random())
     }
 
     /// Whether a sequence of this length passes the stream's filter.
@@ -186,7 +193,8 @@ impl CorpusStream {
     pub(crate) fn is_transformed(&self) -> bool {
         self.options.normalize.is_some()
             || self.options.deltas.is_some()
-            || !self.options.transforms.is_empty()
+            || self.masks.is_some()
+            || self.late_steps.is_some()
     }
 }
 

@@ -171,8 +171,8 @@ pub(crate) fn check_window_budget(
     schedule: Option<&Schedule>,
 ) -> Result<()> {
     let ReaderOptions { order, batch, prefetch, .. } = options;
-    let values_kept = |stream: &CorpusStream| match &stream.whole_transforms {
-        Some(transforms) => transforms.width,
+    let values_kept = |stream: &CorpusStream| match &stream.late_steps {
+        Some(late) => late.before.width,
         None => stream.stored.dim() * usize::from(stream.is_computed),
     };
     let kept = corpus.streams.iter().filter(|stream| !stream.options.broadcast).map(values_kept);

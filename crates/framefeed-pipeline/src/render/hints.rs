@@ -17,7 +17,11 @@ pub(crate) fn hint_steps(address: Address<'_>, hints: &mut Hints) -> Option<()> 
             (timing.speeds[number], timing.to_decode(number).map_or(whole, |own| own.len() as u32));
         for (place, step) in stream.options.steps.iter().enumerate() {
             if step.is_random() {
-                step.read_ahead(len, &SequenceContext { random, stream: stream.name(), speed, place }, hints);
+                step.read_ahead(
+                    len,
+                    &SequenceContext { random, stream: stream.name(), speed, place, unpadded: None },
+                    hints,
+                );
             }
             len = step.padded_length().or_else(|| step.length_at(len, speed).ok())?;
         }

@@ -6,7 +6,8 @@ use framefeed_randomizer::Mode;
 use super::address::Address;
 use super::padding;
 use super::streams::{Rendered, render};
-use crate::corpus::stream::CorpusStream;
+use crate::corpus::stream::{CorpusStream, LateSteps};
+use crate::step::{SequenceContext, run_steps};
 use crate::transform::masks::MaskFill;
 use crate::transform::normalize::{Normalize, Normalizer};
 use crate::transform::prepared::{Extras, Prepared};
@@ -42,12 +43,35 @@ pub(crate) fn prepare(
             _ => {}
         }
         let prepared = Prepared { samples, len, read_len, extras };
-        all.push(match &stream.whole_transforms {
-            Some(transforms) => transforms.apply_to_whole(prepared)?,
+        all.push(match &stream.late_steps {
+            Some(late) => {
+                take_late_steps(address, stream, late, prepared).map_err(|error| address.named(error))?
+            }
             None => prepared,
         });
     }
     Ok(all)
+}
+
+/// Does to a whole sequence what the fill would do to each run of its frames, and then runs the user's transforms.
+fn take_late_steps(
+    address: Address<'_>,
+    stream: &CorpusStream,
+    late: &LateSteps,
+    prepared: Prepared,
+) -> Result<Prepared> {
+    let (mut samples, random) = (late.before.apply_to_whole(&prepared)?, &address.random_context());
+    // The masks draw as the first transform does.
+    let (place, unpadded) =
+        (stream.masks.is_some().into(), stream.padded.map(|_| samples.len().min(prepared.len as usize)));
+    if !samples.is_empty() {
+        run_steps(
+            &late.steps,
+            &mut samples,
+            SequenceContext { random, stream: stream.name(), speed: 1.0, place, unpadded },
+        )?;
+    }
+    Ok(Prepared { samples: samples.into(), extras: None, ..prepared })
 }
 
 /// Works out what a dense stream's transforms need to know, and warps its samples if its masks ask for that.
@@ -69,7 +93,7 @@ fn extras_of(
         Some(Normalize::Global(global)) => (None, Some(global)),
         None => (None, None),
     };
-    let random = (!stream.options.transforms.is_empty()).then(|| address.random_context().into_owned());
+    let random = stream.masks.is_some().then(|| address.random_context().into_owned());
     let mut mean = 0.0;
     if let Some((masks, random)) = stream.masks.zip(random.as_ref()) {
         // Normalising commutes with the warp, whose weights add up to 1.

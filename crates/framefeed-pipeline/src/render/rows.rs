@@ -38,6 +38,7 @@ pub(crate) fn prepare(corpus: &Corpus, chunk: &dyn Chunk, number: usize) -> Opti
 fn treats_samples_alone(CorpusStream { options, .. }: &CorpusStream) -> bool {
     matches!(options.normalize, None | Some(Normalize::Global(_)))
         && options.deltas.is_none()
+        && options.masks.is_none()
         && options.transforms.is_empty()
         && options.context == [0, 0]
         && !options.broadcast

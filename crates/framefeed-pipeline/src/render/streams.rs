@@ -7,7 +7,7 @@ use super::padding;
 use super::timing::{ByStream, Timing};
 use crate::corpus::measure::Measure;
 use crate::corpus::stream::CorpusStream;
-use crate::step::SequenceContext;
+use crate::step::{SequenceContext, run_steps};
 
 /// A sequence after its steps and its crop.
 pub(crate) struct Rendered {
@@ -114,18 +114,12 @@ fn take_steps(
     let speech =
         stream.length_after_steps(samples.len() as u32, speed).map_err(|error| address.of_length(error))?;
     stream.check_fits(speech).map_err(Error::skippable)?;
-    let (random, name) = (&address.random_context(), stream.name());
-    for (place, step) in stream.options.steps.iter().enumerate() {
-        let promised =
-            step.padded_length().map_or_else(|| step.length_at(samples.len() as u32, speed), Ok)?;
-        *samples = step.apply(samples.clone(), &SequenceContext { random, stream: name, speed, place })?;
-        if samples.len() != promised as usize {
-            let len = samples.len();
-            let message =
-                format!("a step of `{name}` gave {len} samples, expected {promised} as its `length` says");
-            return Err(Error::new(ErrorKind::LengthMismatch, message));
-        }
-    }
+    let random = &address.random_context();
+    run_steps(
+        &stream.options.steps,
+        samples,
+        SequenceContext { random, stream: stream.name(), speed, place: 0, unpadded: None },
+    )?;
     let parts = stream.padded.map(|_| padding::split(samples, speech)).transpose()?;
     Ok(parts.map(|[speech, padding]| {
         *samples = speech;

@@ -1,16 +1,15 @@
-//! Computes any run of a sequence's frames: decode, normalise, deltas, transforms.
+//! Computes any run of a sequence's frames: decode, normalise, deltas, masks.
 //!
 //! A frame's values do not depend on the run that it is computed in, so whole sequences, shuffled
 //! frames and bptt pieces all give the same bits.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use framefeed_core::ndarray::ArrayViewMut2;
 use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, half, simd};
 
-use super::custom::{FrameContext, Transform};
 use super::deltas::Deltas;
+use super::masks::StreamMasks;
 use super::normalize::{Normalize, Normalizer};
 use super::prepared::Prepared;
 
@@ -21,7 +20,7 @@ pub(crate) struct FrameTransforms {
     pub(crate) width: usize,
     normalizer: Option<Normalizer>,
     deltas: Option<(Deltas, Vec<Vec<f32>>)>,
-    transforms: Vec<Arc<dyn Transform>>,
+    masks: Option<StreamMasks>,
     pub(crate) allows_non_finite: bool,
     /// The largest value of the output's type, if that is less than an `f32`'s.
     largest: Option<f32>,
@@ -38,7 +37,7 @@ impl FrameTransforms {
         dim: usize,
         normalize: Option<&Normalize>,
         deltas: Option<Deltas>,
-        transforms: &[Arc<dyn Transform>],
+        masks: Option<StreamMasks>,
     ) -> Self {
         Self {
             width: dim * deltas.map_or(1, |deltas| deltas.order + 1),
@@ -48,7 +47,7 @@ impl FrameTransforms {
                 None
             },
             deltas: deltas.map(|deltas| (deltas, deltas.filters())),
-            transforms: transforms.to_vec(),
+            masks,
             allows_non_finite: true,
             largest: None,
         }
@@ -66,7 +65,7 @@ impl FrameTransforms {
 
     /// Gives up the global normaliser, if nothing that is done here comes after it.
     pub(crate) fn take_last_normalizer(&mut self) -> Option<Normalizer> {
-        let last = self.normalizer.take_if(|_| self.deltas.is_none() && self.transforms.is_empty());
+        let last = self.normalizer.take_if(|_| self.deltas.is_none() && self.masks.is_none());
         self.largest = self.largest.filter(|_| last.is_none());
         last
     }
@@ -98,14 +97,14 @@ impl FrameTransforms {
         }
     }
 
-    /// Transforms all of a sequence's frames at once, which leaves nothing to do to them.
-    pub(crate) fn apply_to_whole(&self, stream: Prepared) -> Result<Prepared> {
+    /// Computes all of a sequence's frames at once.
+    pub(crate) fn apply_to_whole(&self, stream: &Prepared) -> Result<DenseSamples> {
         let len = stream.dense().len();
         let mut all = vec![0.0; len * self.width];
         if len > 0 {
-            self.compute_rows(&stream, 0..len, &mut all, &[], &mut Default::default())?;
+            self.compute_rows(stream, 0..len, &mut all, &[], &mut Default::default())?;
         }
-        Ok(Prepared { samples: DenseSamples::from_f32(all, self.width)?.into(), extras: None, ..stream })
+        DenseSamples::from_f32(all, self.width)
     }
 
     #[inline]
@@ -127,8 +126,9 @@ impl FrameTransforms {
         } else {
             self.normalized(stream, rows.clone(), out, upcoming)
         };
-        if !self.transforms.is_empty() {
-            self.transform(stream, rows, out)?;
+        if let Some(masks) = &self.masks {
+            let frames = ArrayViewMut2::from_shape((rows.len(), self.width), &mut *out);
+            masks.apply(frames.expect("`out` has the rows' size"), rows.start, stream);
             is_finite = simd::all_finite(out);
         }
         if is_finite || self.allows_non_finite { Ok(()) } else { Err(not_finite()) }
@@ -150,25 +150,5 @@ impl FrameTransforms {
                 simd::all_finite(out)
             }
         }
-    }
-
-    fn transform(&self, stream: &Prepared, rows: Range<usize>, out: &mut [f32]) -> Result<()> {
-        let (samples, extras) = (stream.dense(), stream.extras.as_deref());
-        let (random, mean) =
-            extras.and_then(|own| Some((own.random.as_ref()?, own.mean))).expect("prepared for transforms");
-        let mut frames =
-            ArrayViewMut2::from_shape((rows.len(), self.width), out).expect("`out` has the rows' size");
-        for (place, transform) in self.transforms.iter().enumerate() {
-            let context = FrameContext {
-                first: rows.start,
-                sequence_len: samples.len().min(stream.len as usize),
-                static_dim: samples.dim(),
-                random,
-                mean,
-                place,
-            };
-            transform.apply(frames.view_mut(), &context).map_err(|error| error.for_key(&random.key))?;
-        }
-        Ok(())
     }
 }

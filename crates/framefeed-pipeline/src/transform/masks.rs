@@ -6,7 +6,7 @@ use framefeed_core::{Error, Result};
 use framefeed_randomizer::Random;
 use serde::{Deserialize, Serialize};
 
-use super::custom::{FrameContext, Transform};
+use super::prepared::Prepared;
 
 const MAX_MASKS: usize = 1024;
 
@@ -80,27 +80,23 @@ impl Masks {
     }
 }
 
-impl Transform for Masks {
-    fn apply(&self, frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
-        StreamMasks { masks: *self, masked_before: 0 }.apply(frames, context)
-    }
-
-    fn takes_pieces(&self) -> bool {
-        true
-    }
-}
-
 /// The masks of one stream of a corpus, which differ from those of its other streams.
+#[derive(Clone, Copy)]
 pub(crate) struct StreamMasks {
     pub(crate) masks: Masks,
     /// The streams before this one that have masks.
     pub(crate) masked_before: u64,
 }
 
-impl Transform for StreamMasks {
-    fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, context: &FrameContext<'_>) -> Result<()> {
-        let (masks, mut random) = (&self.masks, context.random());
-        let speech = context.sequence_len.saturating_sub(context.first).min(frames.nrows());
+impl StreamMasks {
+    /// Masks some of a sequence's frames, from `first` on. Every run of them gets the same masks.
+    pub(super) fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, first: usize, sequence: &Prepared) {
+        let extras = sequence.extras.as_deref().and_then(|own| Some((own.random.as_ref()?, own.mean)));
+        let (random, mean) = extras.expect("prepared for masks");
+        let (masks, mut random) = (&self.masks, random.for_transform(0));
+        let (sequence_len, static_dim) =
+            (sequence.dense().len().min(sequence.len as usize), sequence.dense().dim());
+        let speech = sequence_len.saturating_sub(first).min(frames.nrows());
         frames.slice_axis_inplace(Axis(0), Slice::from(..speech));
         if self.masked_before > 0 {
             random = Random::new(&[random.bits(), self.masked_before]);
@@ -110,27 +106,22 @@ impl Transform for StreamMasks {
             let start = random.below(within - width + 1);
             [start, start + width]
         };
-        let longest = masks.time_width.min((masks.time_share * context.sequence_len as f64) as usize);
+        let longest = masks.time_width.min((masks.time_share * sequence_len as f64) as usize);
         let fill_of = |block: usize| {
-            if block == 0 && masks.fill == MaskFill::Mean { context.mean } else { 0.0 }
+            if block == 0 && masks.fill == MaskFill::Mean { mean } else { 0.0 }
         };
         for _ in 0..masks.time {
-            let [start, end] = draw(longest, context.sequence_len)
-                .map(|at| at.saturating_sub(context.first).min(frames.nrows()));
+            let [start, end] =
+                draw(longest, sequence_len).map(|at| at.saturating_sub(first).min(frames.nrows()));
             let mut hidden = frames.slice_axis_mut(Axis(0), Slice::from(start..end));
             hidden.fill(0.0);
-            hidden.slice_axis_mut(Axis(1), Slice::from(..context.static_dim)).fill(fill_of(0));
+            hidden.slice_axis_mut(Axis(1), Slice::from(..static_dim)).fill(fill_of(0));
         }
         for _ in 0..masks.frequency {
-            let [start, end] = draw(masks.frequency_width, context.static_dim);
-            for block in (0..frames.ncols()).step_by(context.static_dim) {
+            let [start, end] = draw(masks.frequency_width, static_dim);
+            for block in (0..frames.ncols()).step_by(static_dim) {
                 frames.slice_axis_mut(Axis(1), Slice::from(block + start..block + end)).fill(fill_of(block));
             }
         }
-        Ok(())
-    }
-
-    fn takes_pieces(&self) -> bool {
-        true
     }
 }
