@@ -1,6 +1,5 @@
 //! The step that a stream's `augment` table asks for.
 
-mod draw;
 mod noises;
 mod rooms;
 mod sounds;
@@ -15,7 +14,6 @@ use framefeed_io::Hints;
 use framefeed_pipeline::{SequenceContext, SequenceStep};
 use framefeed_randomizer::Random;
 
-use self::draw::uniform;
 use self::noises::Noises;
 use self::rooms::Rooms;
 use self::sounds::Sounds;

@@ -9,7 +9,6 @@ use framefeed_dsp::{add_noise, mean_square};
 use framefeed_io::Hints;
 use framefeed_randomizer::Random;
 
-use super::draw::uniform;
 use super::sounds::Sounds;
 use crate::{Config, SoundsConfig};
 
