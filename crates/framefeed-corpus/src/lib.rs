@@ -14,10 +14,10 @@ mod path_keys;
 mod select;
 
 pub use audio::{
-    Archive, AudioOptions, Clip, ClipReader, Declared, Effect, MAX_EFFECTS, Member, OpenFile, Span,
-    StoredForm, Survey, mixed_rates,
+    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, MAX_EFFECTS, OpenFile,
+    ShardMember, Survey, mixed_rates,
 };
-pub use corpora::{Corpora, CorpusPart, FieldStream, Reading, StreamOrigin};
+pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use join::{LoadedChunks, Partner};
 pub use list::{DURATION, ExampleList, ListIdentity, SPLITS, SUPERVISIONS, read_text_file, sample_of};
 pub use path_keys::{key_of, names_audio, without_placeholder};

@@ -68,7 +68,7 @@ impl Transform for Shift {
 fn a_transform_runs_once_for_each_sequence_and_gives_the_same_frames_in_every_mode() {
     let stream =
         [FBANK, "streams.x.deltas=1", "streams.x.context=[1,1]", "streams.x.masks={time=1,fill='mean'}"];
-    let read = |mode| {
+    let read = |mode: &str| {
         let (folder, calls) = (utterances(4), Arc::new(AtomicUsize::new(0)));
         let builder = folder.builder(&[&stream[..], &[mode, "order={sweeps=2}"]].concat()).unwrap();
         let mut reader = builder.transform("x", Shift { calls: calls.clone() }).open().unwrap();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use framefeed::{Builder, Source};
 use framefeed_core::{Example, Location};
 use framefeed_corpus::{
-    AudioOptions, Clip, Corpora, CorpusPart, ExampleList, FieldStream, ListIdentity, Reading, SUPERVISIONS,
-    StreamOrigin,
+    AudioOptions, Clip, Corpora, CorpusPart, ExampleList, FieldReading, FieldStream, ListIdentity,
+    SUPERVISIONS, StreamOrigin,
 };
 use framefeed_io::Io;
 use framefeed_manifest::{Manifest, ManifestOptions, WantedFields};
@@ -93,8 +93,8 @@ fn rendered(compose: Compose, batching: framefeed::Batching) -> (Vec<f32>, Vec<S
 
     let origins = ["audio", SUPERVISIONS].map(|field| StreamOrigin::Field(field.into()));
     let streams = vec![
-        FieldStream::new("audio", Reading::Audio(reader)),
-        FieldStream::new("turns", Reading::Supervisions),
+        FieldStream::new("audio", FieldReading::Audio(reader)),
+        FieldStream::new("turns", FieldReading::Supervisions),
     ];
     let corpora =
         Corpora::open(streams, vec![CorpusPart::new("x", vec![Box::new(list)], origins.into())], &io);

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use framefeed_core::{Error, ErrorKind, Result};
 
 use super::effect::{Effect, MAX_EFFECTS};
-use super::member::Member;
-use super::route::{Route, Stored};
-use super::span::Span;
+use super::member::ShardMember;
+use super::route::{FileFacts, Route};
+use super::span::ClipSpan;
 use framefeed_audio::MAX_RATE;
 
 /// How long a manifest says that an utterance is.
@@ -37,9 +37,9 @@ pub struct Clip {
     /// The bytes of the file that are an audio file, if it is an archive.
     pub bytes: Option<Range<u64>>,
     /// Where it lies in that file, if that is a shard.
-    pub member: Option<Member>,
+    pub member: Option<ShardMember>,
     /// The stretch of the audio.
-    pub span: Span,
+    pub span: ClipSpan,
     /// The channel, counted from 0.
     pub channel: Option<usize>,
     /// Whether a mono file is taken to be that channel, split off already.
@@ -69,7 +69,7 @@ impl Clip {
     }
 
     /// A whole member of a shard.
-    pub fn of_member(member: Member) -> Self {
+    pub fn of_member(member: ShardMember) -> Self {
         Self { path: member.archive.file().path().into(), member: Some(member), ..Self::default() }
     }
 
@@ -80,11 +80,11 @@ impl Clip {
 
     /// Whether it is all of its file, whatever length is declared for it.
     pub fn is_whole_file(&self) -> bool {
-        matches!(self.span, Span::Whole | Span::WholeRounded(_))
+        matches!(self.span, ClipSpan::Whole | ClipSpan::WholeRounded(_))
     }
 
     /// The rate at which its times in samples count.
-    pub(super) fn file_rate_of(&self, stored: Stored) -> u32 {
+    pub(super) fn file_rate_of(&self, stored: FileFacts) -> u32 {
         stored.own_rate(self.file_rate.or(self.rate).filter(is_rate))
     }
 
@@ -93,9 +93,9 @@ impl Clip {
     }
 
     /// The way from its file through its effects.
-    pub(super) fn route(&self, stored: Stored) -> Result<Route> {
+    pub(super) fn route(&self, stored: FileFacts) -> Result<Route> {
         let opus_rate = stored.opus_rate.map(|_| self.file_rate_of(stored));
-        let mut route = Route::new(Stored { opus_rate, ..stored }, &self.effects)?;
+        let mut route = Route::new(FileFacts { opus_rate, ..stored }, &self.effects)?;
         route.own_rate = self.stated_rate().unwrap_or(route.own_rate);
         Ok(route)
     }

@@ -12,8 +12,8 @@ use super::clip::Clip;
 use super::file::{FileInput, MOST_FETCHED, OpenRecording};
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
-use super::route::{Route, Stored};
-use super::span::Span;
+use super::route::{FileFacts, Route};
+use super::span::ClipSpan;
 use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
 
 /// Gives [`Clip`]s one rate and one number of channels.
@@ -122,7 +122,7 @@ impl ClipReader {
             false => Err(Error::new(ErrorKind::Empty, format!("the duration is {seconds} s"))),
         };
         let is_placeholder =
-            len.is_err() && (clip.is_whole_file() || matches!(clip.span, Span::WholeOrFirst(_)));
+            len.is_err() && (clip.is_whole_file() || matches!(clip.span, ClipSpan::WholeOrFirst(_)));
         let other_rate = clip.stated_rate().filter(|&rate| rate != self.rate && !self.resamples());
         (!is_placeholder).then(|| other_rate.map_or(len, |other| Err(mixed_rates([self.rate, other]))))
     }
@@ -210,7 +210,7 @@ impl ClipReader {
         if stops { error } else { error.skippable() }
     }
 
-    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
+    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(FileFacts) -> Result<T>) -> Result<T> {
         match clip.member.as_ref().and_then(|member| member.form) {
             Some(known) => work(known.0).map_err(|error| error.in_file(&clip.path)),
             None => self.with_recording(clip, Need::Header, |recording, _| work(recording.into())),
@@ -230,7 +230,7 @@ impl ClipReader {
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.
-    fn route(&self, clip: &Clip, stored: Stored) -> Result<(Route, Range<u64>)> {
+    fn route(&self, clip: &Clip, stored: FileFacts) -> Result<(Route, Range<u64>)> {
         let mut route = clip.route(stored)?;
         route.select(
             self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),

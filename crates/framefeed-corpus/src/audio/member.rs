@@ -8,7 +8,7 @@ use framefeed_io::Hints;
 use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 
-use super::route::{Stored, UNTOLD};
+use super::route::{FileFacts, UNTOLD};
 use framefeed_audio::{AudioInput, Recording};
 
 /// A file that holds many audio files. Some lie in *pieces*, which must be unpacked whole.
@@ -26,12 +26,12 @@ pub trait Archive: Send + Sync {
 /// What a file's header tells. With it, a [`ClipReader`](super::ClipReader) knows a length without reading.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct StoredForm(pub(super) Stored);
+pub struct HeaderFacts(pub(super) FileFacts);
 
-impl StoredForm {
+impl HeaderFacts {
     /// Reads the header.
     pub fn of(input: &dyn AudioInput) -> Result<Self> {
-        Recording::open(input).map(|recording| Self(Stored::from(&recording)))
+        Recording::open(input).map(|recording| Self(FileFacts::from(&recording)))
     }
 
     /// The length in seconds.
@@ -55,7 +55,7 @@ impl StoredForm {
 
 /// Where an audio file lies in an [`Archive`].
 #[derive(Clone)]
-pub struct Member {
+pub struct ShardMember {
     /// The archive.
     pub archive: Arc<dyn Archive>,
     /// The piece that it is in, if it does not stand in the archive as it is.
@@ -63,17 +63,17 @@ pub struct Member {
     /// Its bytes in that piece, or else in the archive.
     pub bytes: Range<u64>,
     /// `None` if its header cannot be read.
-    pub form: Option<StoredForm>,
+    pub form: Option<HeaderFacts>,
 }
 
-impl PartialEq for Member {
+impl PartialEq for ShardMember {
     fn eq(&self, other: &Self) -> bool {
         (self.archive.file(), self.piece, &self.bytes) == (other.archive.file(), other.piece, &other.bytes)
     }
 }
 
-impl std::fmt::Debug for Member {
+impl std::fmt::Debug for ShardMember {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Member").field(&self.piece).field(&self.bytes).finish()
+        f.debug_tuple("ShardMember").field(&self.piece).field(&self.bytes).finish()
     }
 }

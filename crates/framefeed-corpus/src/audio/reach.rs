@@ -11,8 +11,8 @@ use framefeed_io::{Cached, Hints, Io};
 
 use super::clip::{Clip, Declared};
 use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
-use super::member::Member;
-use super::span::{SLACK_SECONDS, Span};
+use super::member::ShardMember;
+use super::span::{ClipSpan, SLACK_SECONDS};
 
 /// A clip that starts its object and lasts no longer than this is mostly all of it.
 const SHORT_SECONDS: f64 = 60.0;
@@ -55,18 +55,18 @@ impl Clip {
     fn whole_object(&self) -> Option<String> {
         let is_short = matches!(self.declared, Some(Declared::Seconds(..=SHORT_SECONDS)));
         let is_all = match self.span {
-            Span::Whole => true,
-            Span::WholeRounded(_) | Span::WholeOrFirst(_) => is_short,
-            Span::Between(start, _) | Span::Rounded(start, _) | Span::Truncated(start, _) => {
+            ClipSpan::Whole => true,
+            ClipSpan::WholeRounded(_) | ClipSpan::WholeOrFirst(_) => is_short,
+            ClipSpan::Between(start, _) | ClipSpan::Rounded(start, _) | ClipSpan::Truncated(start, _) => {
                 start == 0.0 && is_short
             }
-            Span::Samples(..) => false,
+            ClipSpan::Samples(..) => false,
         };
         remote::url(&self.path).filter(|_| is_all && self.offset.is_none() && self.bytes.is_none())
     }
 
-    fn is_one_request(&self, Member { bytes, .. }: &Member) -> bool {
-        bytes.end - bytes.start <= if self.span == Span::Whole { MOST_FETCHED } else { SHORT_FILE }
+    fn is_one_request(&self, ShardMember { bytes, .. }: &ShardMember) -> bool {
+        bytes.end - bytes.start <= if self.span == ClipSpan::Whole { MOST_FETCHED } else { SHORT_FILE }
     }
 
     /// Its opened audio file. That of a segment is kept for the other segments, and so is a failure to open it.
@@ -121,7 +121,7 @@ impl Clip {
             true => FileInput::fetching(file, offset),
             false => FileInput::open(file, offset),
         };
-        if let Some(member @ Member { archive, piece, bytes, .. }) = &self.member {
+        if let Some(member @ ShardMember { archive, piece, bytes, .. }) = &self.member {
             let file = archive.file();
             let input = match *piece {
                 Some(piece) => archive.unpacked(piece).and_then(|all| FileInput::of(all).part(bytes.clone())),
@@ -130,8 +130,8 @@ impl Clip {
                 }
                 None => open(file, None).and_then(|all| all.part(bytes.clone())),
             };
-            let identity =
-                (self.span != Span::Whole).then(|| (file.clone(), piece.map(u64::from), Some(bytes.clone())));
+            let identity = (self.span != ClipSpan::Whole)
+                .then(|| (file.clone(), piece.map(u64::from), Some(bytes.clone())));
             return Ok((input.map_err(Error::fatal)?, identity));
         }
         if let Some(url) = self.whole_object().filter(|_| need == Need::Clip) {
@@ -152,7 +152,7 @@ impl Clip {
         for clip in clips {
             let is_new = last.replace(clip.path.clone()).is_none_or(|last| last != clip.path);
             match (&clip.member, clip.whole_object()) {
-                (Some(Member { archive, piece: Some(piece), bytes, .. }), _) => {
+                (Some(ShardMember { archive, piece: Some(piece), bytes, .. }), _) => {
                     archive.clone().unpack_ahead(*piece, bytes.end - bytes.start, hints);
                 }
                 (Some(member), _) if clip.is_one_request(member) => {

@@ -17,7 +17,7 @@ const MAX_VALUES: u64 = 1 << 30;
 
 /// The form of some audio.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Shape {
+pub(super) struct AudioShape {
     pub(super) rate: u32,
     pub(super) channels: usize,
     pub(super) len: u64,
@@ -25,8 +25,8 @@ pub(super) struct Shape {
 
 /// What a route needs to know of its file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Stored {
-    pub(super) shape: Shape,
+pub(super) struct FileFacts {
+    pub(super) shape: AudioShape,
     pub(super) in_sox: Option<Padded>,
     #[serde(default = "untold")]
     pub(super) opus_rate: Option<u32>,
@@ -39,7 +39,7 @@ fn untold() -> Option<u32> {
     UNTOLD
 }
 
-impl Stored {
+impl FileFacts {
     /// The file's rate as other programs and manifests know it. Opus has none but the one that is `declared` for it.
     pub(super) fn own_rate(self, declared: Option<u32>) -> u32 {
         self.opus_rate
@@ -48,11 +48,11 @@ impl Stored {
     }
 }
 
-impl From<&Recording> for Stored {
+impl From<&Recording> for FileFacts {
     fn from(recording: &Recording) -> Self {
         let &AudioInfo { rate, channels, len, .. } = recording.info();
         Self {
-            shape: Shape { rate, channels, len },
+            shape: AudioShape { rate, channels, len },
             in_sox: recording.in_sox(),
             opus_rate: recording.opus_rate(),
         }
@@ -83,15 +83,15 @@ pub(super) struct Route {
     audio: Range<u64>,
     stages: Vec<Stage>,
     /// At the route's end.
-    pub(super) shape: Shape,
+    pub(super) shape: AudioShape,
     /// The rate at which it is delivered, unless another is asked for.
     pub(super) own_rate: u32,
 }
 
 impl Route {
     /// The route of a pipe.
-    pub(super) fn new(stored: Stored, effects: &[Effect]) -> Result<Self> {
-        let Stored { shape, in_sox, .. } = stored;
+    pub(super) fn new(stored: FileFacts, effects: &[Effect]) -> Result<Self> {
+        let FileFacts { shape, in_sox, .. } = stored;
         let channel = if shape.channels == 1 { Channel::One(0) } else { Channel::All };
         let mut route = Self {
             channel,
@@ -102,7 +102,7 @@ impl Route {
             own_rate: stored.own_rate(None),
         };
         for &effect in effects {
-            let Shape { rate, channels, .. } = route.shape;
+            let AudioShape { rate, channels, .. } = route.shape;
             match effect {
                 Effect::SoxDecodes => {
                     if let Some(Padded { lead, len }) = in_sox {

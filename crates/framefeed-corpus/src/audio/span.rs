@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use super::route::Shape;
+use super::route::AudioShape;
 
 /// Times and durations are often rounded. As in Kaldi, they may be this far off.
 pub(super) const SLACK_SECONDS: f64 = 0.5;
@@ -17,7 +17,7 @@ const ROUNDING_SECONDS: f64 = 1e-3;
 /// A stretch of a recording, after any change of its speed. Each tool turns seconds into samples by a rule of
 /// its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Span {
+pub enum ClipSpan {
     /// All of it.
     #[default]
     Whole,
@@ -35,7 +35,7 @@ pub enum Span {
     Samples(u64, Option<u64>),
 }
 
-impl Span {
+impl ClipSpan {
     /// From a start to an end in seconds, or to the recording's end. It is an error unless they are in order.
     pub fn between(start: f64, end: Option<f64>) -> Result<Self> {
         if start < 0.0 || end.is_some_and(|end| end <= start) {
@@ -47,7 +47,7 @@ impl Span {
     }
 
     /// Its samples in `audio`, whose file has `own_rate`.
-    pub(super) fn samples(self, audio: Shape, own_rate: u32) -> Result<Range<u64>> {
+    pub(super) fn samples(self, audio: AudioShape, own_rate: u32) -> Result<Range<u64>> {
         let rate = f64::from(audio.rate);
         let lasting = |start: f64, duration: f64, sample: &dyn Fn(f64) -> f64| {
             (sample(start) / rate, Some((sample(start) + sample(duration)) / rate))
@@ -75,7 +75,7 @@ impl Span {
 }
 
 /// Each time is rounded to the nearest sample, as in Kaldi.
-fn samples_between(start: f64, end: Option<f64>, audio: Shape) -> Result<Range<u64>> {
+fn samples_between(start: f64, end: Option<f64>, audio: AudioShape) -> Result<Range<u64>> {
     let rate = f64::from(audio.rate);
     let (sample, duration) = (|seconds: f64| (seconds * rate + 0.5) as u64, audio.len as f64 / rate);
     if end.is_some_and(|end| is_cut_already(start, end, duration)) {

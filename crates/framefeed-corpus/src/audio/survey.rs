@@ -6,7 +6,7 @@ use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
 use super::reach::Need;
-use super::route::{Route, Stored};
+use super::route::{FileFacts, Route};
 use framefeed_audio::{AudioInput, Container};
 
 /// The facts of one clip. A sample of them stands for a corpus.
@@ -29,7 +29,7 @@ impl Clip {
                 let (recording, input) = self.recording(io, Need::Header, &FileVersions::default())?;
                 let recording = &recording.0;
                 let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
-                (Stored::from(recording), if is_walked { input.size() } else { 0 })
+                (FileFacts::from(recording), if is_walked { input.size() } else { 0 })
             }
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;

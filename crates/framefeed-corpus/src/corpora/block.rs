@@ -7,8 +7,8 @@ use framefeed_core::{Error, ErrorKind, Example, Location, Place, Rate, Result};
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
+use super::list_view::{ListView, Packing};
 use super::part::StreamOrigin;
-use super::sheet::{Packing, Sheet};
 use crate::audio::Clip;
 use crate::list::declared_seconds;
 
@@ -17,7 +17,7 @@ pub(super) type Clock = Option<(usize, Rate)>;
 
 /// The selected examples among some rows.
 #[derive(Default)]
-pub(super) struct Block {
+pub(super) struct ScannedRows {
     pub(super) keys: Keys,
     pub(super) rows: Vec<u32>,
     pub(super) lengths: Vec<u32>,
@@ -29,25 +29,25 @@ pub(super) struct Block {
     pub(super) censuses: Vec<Census>,
 }
 
-impl Block {
-    pub(super) fn scan(sheet: Sheet<'_>, rows: Range<usize>, clock: Clock) -> Result<Self> {
-        let (mut block, mut lengths) = (Self::default(), vec![0; sheet.columns.len()]);
+impl ScannedRows {
+    pub(super) fn scan(view: ListView<'_>, rows: Range<usize>, clock: Clock) -> Result<Self> {
+        let (mut block, mut lengths) = (Self::default(), vec![0; view.columns.len()]);
         block.censuses.resize_with(lengths.len(), Census::default);
-        let has_pieces = sheet.list.has_pieces();
+        let has_pieces = view.list.has_pieces();
         for row in rows {
-            let (example, is_wanted) = match sheet.list.example(row) {
+            let (example, is_wanted) = match view.list.example(row) {
                 Ok(None) => continue,
                 Ok(Some(example)) => {
-                    let is_wanted = block.measure(sheet, &example, row, clock, &mut lengths);
+                    let is_wanted = block.measure(view, &example, row, clock, &mut lengths);
                     (example, is_wanted)
                 }
-                Err(fault) => (Example::new(stand_in_key(&sheet.list.locate(row))), Err(fault)),
+                Err(fault) => (Example::new(stand_in_key(&view.list.locate(row))), Err(fault)),
             };
             match is_wanted {
                 Ok(false) => continue,
                 Ok(true) => {}
                 Err(error) => {
-                    let error = listed_at(error, sheet.list.locate(row));
+                    let error = listed_at(error, view.list.locate(row));
                     if error.kind() == ErrorKind::Config || error.is_fatal() {
                         return Err(error.for_key(&example.key));
                     }
@@ -55,7 +55,7 @@ impl Block {
                     block.faults.insert(block.rows.len(), error);
                 }
             }
-            block.packings.extend(has_pieces.then(|| Sheet::packing_of(&example)));
+            block.packings.extend(has_pieces.then(|| ListView::packing_of(&example)));
             block.keys.push(&example.key);
             block.rows.push(row as u32);
             block.lengths.extend(&lengths);
@@ -66,16 +66,14 @@ impl Block {
     /// Fills in `lengths`, unless the example is not wanted. What is wrong with one that is not does not count.
     fn measure(
         &mut self,
-        sheet: Sheet<'_>,
+        view: ListView<'_>,
         example: &Example<'_, Clip>,
         row: usize,
         clock: Clock,
         lengths: &mut [u32],
     ) -> Result<bool> {
-        let (part, censuses) = (sheet.part, &mut self.censuses);
-        sheet
-            .fields()
-            .for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
+        let (part, censuses) = (view.part, &mut self.censuses);
+        view.fields().for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
         censuses[0].has_read_files |= example.text_files().next().is_some();
 
         // Every selection is asked, since each notes the keys that it has met.
@@ -90,7 +88,7 @@ impl Block {
 
         let mut length = |stream: usize| match &part.origins[stream] {
             StreamOrigin::Field(field) => {
-                let column = &sheet.columns[stream];
+                let column = &view.columns[stream];
                 column.measure(example, field, &mut censuses[stream]).map_err(|error| column.named(error))
             }
             StreamOrigin::Joined(partner, own) => {
@@ -100,7 +98,7 @@ impl Block {
         let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
         for (selection, _) in part.selections.iter().filter(|(selection, _)| selection.needs_seconds()) {
             let seconds = timed.map_or_else(
-                || declared_seconds(sheet.io(), example, "select: min_seconds and max_seconds"),
+                || declared_seconds(view.io(), example, "select: min_seconds and max_seconds"),
                 |(_, len, rate)| Ok(rate.seconds(len.into())),
             );
             if !selection.wants_seconds(seconds?) {

@@ -2,7 +2,7 @@
 
 use framefeed_io::{Chunker, Index};
 
-use super::sheet::Packing;
+use super::list_view::Packing;
 
 pub(super) enum ChunkEnds<'a> {
     /// A chunk is closed once it is full, but never within a piece of a shard, which two windows would then

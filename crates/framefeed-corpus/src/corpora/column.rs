@@ -17,7 +17,7 @@ use crate::audio::{Clip, ClipReader, tracks};
 use crate::list::{supervisions, value_of};
 
 /// What a stream makes of a field.
-pub enum Reading {
+pub enum FieldReading {
     /// Waveforms.
     Audio(Arc<ClipReader>),
     /// The text as it stands.
@@ -37,7 +37,7 @@ pub struct FieldStream {
     /// Its name.
     pub name: String,
     /// What it makes of its field.
-    pub reading: Reading,
+    pub reading: FieldReading,
     /// Whether the index must have its true lengths. Opening then reads every audio file's header, or
     /// tokenises every text.
     pub exact_lengths: bool,
@@ -47,7 +47,7 @@ pub struct FieldStream {
 
 impl FieldStream {
     /// A stream that costs as little as it can at open.
-    pub fn new(name: impl Into<String>, reading: Reading) -> Self {
+    pub fn new(name: impl Into<String>, reading: FieldReading) -> Self {
         Self { name: name.into(), reading, exact_lengths: false, rate: None }
     }
 }
@@ -88,7 +88,7 @@ fn with_text<T>(
 impl Column {
     pub(super) fn new(stream: FieldStream, io: &Io) -> Result<Self> {
         let column = Self { stream, tokenizer: None, io: io.clone() };
-        let Reading::Tokens(options) = &column.stream.reading else { return Ok(column) };
+        let FieldReading::Tokens(options) = &column.stream.reading else { return Ok(column) };
         let tokenizer = Tokenizer::open(options).map_err(|error| column.named(error))?;
         Ok(Self { tokenizer: Some(Arc::new(tokenizer)), ..column })
     }
@@ -98,7 +98,7 @@ impl Column {
     }
 
     pub(super) fn clip_reader(&self) -> Option<&Arc<ClipReader>> {
-        if let Reading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
+        if let FieldReading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
     }
 
     /// Whether its text is tokenised only when it is read.
@@ -121,12 +121,12 @@ impl Column {
     pub(super) fn identity(&self) -> String {
         let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
         let reading = match reading {
-            Reading::Audio(reader) => format!("{reader:?}"),
-            Reading::Tokens(options) => format!("{:?}", options.clone().base("")),
-            Reading::Numbers(dim) => format!("{dim} numbers"),
-            Reading::Strings => "strings".into(),
-            Reading::Supervisions => "supervisions".into(),
-            Reading::Joined => "joined".into(),
+            FieldReading::Audio(reader) => format!("{reader:?}"),
+            FieldReading::Tokens(options) => format!("{:?}", options.clone().base("")),
+            FieldReading::Numbers(dim) => format!("{dim} numbers"),
+            FieldReading::Strings => "strings".into(),
+            FieldReading::Supervisions => "supervisions".into(),
+            FieldReading::Joined => "joined".into(),
         };
         format!("{name} {reading} {exact_lengths} {rate:?}")
     }
@@ -149,18 +149,20 @@ impl Column {
         census: &mut Census,
     ) -> Result<u32> {
         match &self.stream.reading {
-            Reading::Audio(reader) => tracks::length(&example.tracks_of(field)?, reader.rate(), |clip| {
-                remote::refuse_secrets(&clip.path)?;
-                let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
-                let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
-                census.has_read_files |= clip.member.is_none() && declared.is_none();
-                census.has_declared |= declared.is_some();
-                declared.unwrap_or_else(|| reader.length(clip))
-            }),
-            Reading::Supervisions => {
+            FieldReading::Audio(reader) => {
+                tracks::length(&example.tracks_of(field)?, reader.rate(), |clip| {
+                    remote::refuse_secrets(&clip.path)?;
+                    let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
+                    let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
+                    census.has_read_files |= clip.member.is_none() && declared.is_none();
+                    census.has_declared |= declared.is_some();
+                    declared.unwrap_or_else(|| reader.length(clip))
+                })
+            }
+            FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
-            Reading::Strings => {
+            FieldReading::Strings => {
                 with_text(&self.io, example, field, |text| limits::sequence_length(text.len() as u64))
             }
             _ if self.is_lazy() => with_text(&self.io, example, field, |_| Ok(0)),
@@ -171,9 +173,9 @@ impl Column {
     pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
-            (Reading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),
-            (Reading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
-            (&Reading::Numbers(dim), _) => {
+            (FieldReading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),
+            (FieldReading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
+            (&FieldReading::Numbers(dim), _) => {
                 let numbers = value_of(&self.io, example, field)?.numbers();
                 let numbers = numbers
                     .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
@@ -194,14 +196,14 @@ impl Column {
     /// The audio file or the text that the stream is made from.
     pub(super) fn original(&self, example: &Example<'_, Clip>, field: &str) -> Option<Result<Bytes>> {
         match &self.stream.reading {
-            Reading::Audio(reader) => match example.tracks_of(field).ok()?[..] {
+            FieldReading::Audio(reader) => match example.tracks_of(field).ok()?[..] {
                 [only] if only.is_whole_clip() => reader.original(&only.clip),
                 _ => None,
             },
-            Reading::Strings | Reading::Tokens(_) => {
+            FieldReading::Strings | FieldReading::Tokens(_) => {
                 Some(with_text(&self.io, example, field, |text| Ok(text.to_owned().into())))
             }
-            Reading::Numbers(_) | Reading::Supervisions | Reading::Joined => None,
+            FieldReading::Numbers(_) | FieldReading::Supervisions | FieldReading::Joined => None,
         }
     }
 
@@ -214,13 +216,13 @@ impl Column {
     ) -> Vec<(&'a str, StreamInfo)> {
         let name = &self.stream.name;
         let own = match (&self.stream.reading, &self.tokenizer) {
-            (Reading::Audio(reader), _) if census.has_declared => {
+            (FieldReading::Audio(reader), _) if census.has_declared => {
                 Some(reader.stream(name).indexed(Indexed::AsDeclared))
             }
-            (Reading::Audio(reader), _) => Some(reader.stream(name)),
-            (Reading::Supervisions, _) => Some(StreamInfo::spans(name)),
-            (Reading::Strings, _) => Some(StreamInfo::strings(name)),
-            (&Reading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
+            (FieldReading::Audio(reader), _) => Some(reader.stream(name)),
+            (FieldReading::Supervisions, _) => Some(StreamInfo::spans(name)),
+            (FieldReading::Strings, _) => Some(StreamInfo::strings(name)),
+            (&FieldReading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
             (_, Some(tokenizer)) => {
                 let classes = tokenizer.classes().unwrap_or(census.last_id as usize + 1);
                 let indexed = if self.is_lazy() { Indexed::Not } else { Indexed::Exactly };

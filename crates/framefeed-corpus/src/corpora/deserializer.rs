@@ -11,10 +11,10 @@ use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 
 use super::column::{Census, Column, FieldStream};
 use super::forms;
+use super::list_view::ListView;
 use super::part::{CorpusPart, StreamOrigin};
 use super::row::RowOpener;
 use super::scan::CorporaScan;
-use super::sheet::Sheet;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::sample_of;
 
@@ -65,10 +65,10 @@ impl Corpora {
     /// The facts of a sequence's audio file in a stream, how loud it is, and its true number of samples. `None`
     /// unless the stream is of audio.
     pub fn inspect(&self, sequence: usize, stream: usize) -> Option<Result<(AudioInfo, Levels, u32)>> {
-        let (sheet, row) = self.place(sequence);
-        let (_, column, field) = sheet.fields().find(|&(number, ..)| number == stream)?;
-        let reader = column.clip_reader()?;
-        Some(sheet.example(row).and_then(|example| reader.inspect(&example.tracks_of(field)?[0].clip)))
+        let (view, row) = self.place(sequence);
+        let (_, column, field) = view.fields().find(|&(number, ..)| number == stream)?;
+        let clips = column.clip_reader()?;
+        Some(view.example(row).and_then(|example| clips.inspect(&example.tracks_of(field)?[0].clip)))
     }
 
     /// The name of each corpus, and the number of its chunks. They follow each other.
@@ -76,8 +76,8 @@ impl Corpora {
         self.parts.iter().map(|part| &*part.name).zip(self.scan.part_chunks.iter().copied())
     }
 
-    fn sheets<'a>(&'a self, parts: impl IntoIterator<Item = &'a CorpusPart>) -> Vec<Sheet<'a>> {
-        parts.into_iter().flat_map(|part| Sheet::all(part, &self.columns)).collect()
+    fn views<'a>(&'a self, parts: impl IntoIterator<Item = &'a CorpusPart>) -> Vec<ListView<'a>> {
+        parts.into_iter().flat_map(|part| ListView::all(part, &self.columns)).collect()
     }
 
     fn partners(&self) -> impl Iterator<Item = &Arc<dyn Deserializer>> {
@@ -90,10 +90,13 @@ impl Corpora {
     }
 
     /// The list that has a sequence of the index, and its row there.
-    fn place(&self, sequence: usize) -> (Sheet<'_>, usize) {
+    fn place(&self, sequence: usize) -> (ListView<'_>, usize) {
         let (part, list) = self.lists[self.scan.list_ends.partition_point(|&end| end <= sequence)];
         let part = &self.parts[part];
-        (Sheet { part, list: &*part.lists[list], columns: &self.columns }, self.scan.rows[sequence] as usize)
+        (
+            ListView { part, list: &*part.lists[list], columns: &self.columns },
+            self.scan.rows[sequence] as usize,
+        )
     }
 }
 
@@ -116,8 +119,8 @@ impl Deserializer for Corpora {
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
-        let (sheet, row) = self.place(sequence);
-        Some(sheet.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty())
+        let (view, row) = self.place(sequence);
+        Some(view.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty())
     }
 
     fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
@@ -136,38 +139,38 @@ impl Deserializer for Corpora {
     }
 
     fn is_scattered(&self) -> bool {
-        let listed = self.sheets(self.parts.iter().filter(|part| part.whole_deserializer().is_none()));
+        let listed = self.views(self.parts.iter().filter(|part| part.whole_deserializer().is_none()));
         let mut whole = self.parts.iter().filter_map(CorpusPart::whole_deserializer);
         whole.all(|own| own.deserializer().is_scattered())
-            && (listed.is_empty() || listed.iter().any(|sheet| self.decodes_in(sheet.part)))
-            && sample_of(&listed).all(|sheet| sheet.is_scattered())
+            && (listed.is_empty() || listed.iter().any(|view| self.decodes_in(view.part)))
+            && sample_of(&listed).all(|view| view.is_scattered())
     }
 
     fn has_pieces(&self) -> bool {
-        self.decodes() && self.sheets(&self.parts).iter().any(|sheet| sheet.list.has_pieces())
+        self.decodes() && self.views(&self.parts).iter().any(|view| view.list.has_pieces())
     }
 
     fn original(&self, sequence: usize, stream: usize) -> Option<Result<Bytes>> {
-        let (sheet, row) = self.place(sequence);
-        let example = sheet.example(row).ok()?;
-        match &sheet.part.origins[stream] {
+        let (view, row) = self.place(sequence);
+        let example = view.example(row).ok()?;
+        match &view.part.origins[stream] {
             StreamOrigin::Field(field) => self.columns[stream].original(&example, field),
             StreamOrigin::Joined(partner, own) => {
-                partner.deserializer().original(sheet.part.join(partner, &example.key, row).ok()?, *own)
+                partner.deserializer().original(view.part.join(partner, &example.key, row).ok()?, *own)
             }
         }
     }
 
     fn reads(&self, file: &StampedFile) -> bool {
-        self.sheets(&self.parts).iter().any(|sheet| sheet.list.identity().files.contains(file))
+        self.views(&self.parts).iter().any(|view| view.list.identity().files.contains(file))
             || self.partners().any(|partner| partner.reads(file))
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        let sheets = self.sheets(&self.parts);
+        let views = self.views(&self.parts);
         let listed =
-            sheets.iter().flat_map(|sheet| sheet.list.identity().files).map(|file| file.path().to_owned());
-        let named = sheets.iter().flat_map(|sheet| sheet.named_files(0..sheet.list.num_rows()));
+            views.iter().flat_map(|view| view.list.identity().files).map(|file| file.path().to_owned());
+        let named = views.iter().flat_map(|view| view.named_files(0..view.list.num_rows()));
         let joined = self.partners().flat_map(|partner| partner.input_files());
         listed.chain(named).chain(joined).chain(self.columns.iter().flat_map(Column::files)).collect()
     }
@@ -191,9 +194,9 @@ impl Chunk for CorporaChunk {
     fn open(&self, sequence: usize) -> Result<Vec<RawSamples>> {
         let sequence = self.sequences.start + sequence;
         self.corpora.scan.index.check_usable(sequence)?;
-        let (sheet, row) = self.corpora.place(sequence);
+        let (view, row) = self.corpora.place(sequence);
         let (Corpora { streams, text_files, .. }, joined) = (&*self.corpora, &self.joined);
-        RowOpener { sheet, streams, text_files, joined }
+        RowOpener { view, streams, text_files, joined }
             .open(row)
             .map_err(|error| error.at(self.corpora.locate(sequence)))
     }

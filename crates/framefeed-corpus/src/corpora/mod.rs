@@ -5,12 +5,12 @@ mod chunk_ends;
 mod column;
 mod deserializer;
 mod forms;
+mod list_view;
 mod namesakes;
 mod part;
 mod row;
 mod scan;
-mod sheet;
 
-pub use column::{FieldStream, Reading};
+pub use column::{FieldReading, FieldStream};
 pub use deserializer::Corpora;
 pub use part::{CorpusPart, StreamOrigin};

@@ -3,13 +3,13 @@
 use framefeed_core::{Error, Example, RawSamples, Result, Samples, StreamInfo, Supervision};
 use framefeed_io::files::FileVersions;
 
-use super::sheet::Sheet;
+use super::list_view::ListView;
 use crate::audio::Clip;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::declared_seconds;
 
 pub(super) struct RowOpener<'a> {
-    pub(super) sheet: Sheet<'a>,
+    pub(super) view: ListView<'a>,
     pub(super) streams: &'a [StreamInfo],
     pub(super) text_files: &'a FileVersions,
     pub(super) joined: &'a LoadedChunks,
@@ -17,20 +17,20 @@ pub(super) struct RowOpener<'a> {
 
 impl RowOpener<'_> {
     pub(super) fn open(&self, row: usize) -> Result<Vec<RawSamples>> {
-        let (sheet, example) = (self.sheet, self.sheet.example(row)?);
+        let (view, example) = (self.view, self.view.example(row)?);
         let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
-        let fields = sheet.fields().try_for_each(|(stream, column, field)| {
+        let fields = view.fields().try_for_each(|(stream, column, field)| {
             column.open(&example, field).map(|samples| all[stream] = Some(samples))
         });
         // A changed file is told first, since it may be why a field cannot be read.
-        example.text_files().try_for_each(|file| self.text_files.check(&sheet.io().stamp(&file.path)))?;
+        example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;
         fields?;
 
-        for partner in sheet.part.partners() {
-            let mut own = self.open_joined(partner, sheet.part.join(partner, &example.key, row)?)?;
+        for partner in view.part.partners() {
+            let mut own = self.open_joined(partner, view.part.join(partner, &example.key, row)?)?;
             for (stream, samples) in all.iter_mut().enumerate() {
                 if let Some((_, number)) =
-                    sheet.part.joined(stream).filter(|joined| std::ptr::eq(joined.0, partner))
+                    view.part.joined(stream).filter(|joined| std::ptr::eq(joined.0, partner))
                 {
                     *samples = own[number].take();
                 }
@@ -60,7 +60,7 @@ impl RowOpener<'_> {
         let mut timed = self.streams.iter().zip(&*all);
         let seconds = timed.find_map(|(stream, samples)| Some(stream.rate()?.seconds(samples.len().into())));
         let seconds =
-            seconds.map_or_else(|| declared_seconds(self.sheet.io(), example, "supervisions"), Ok)?;
+            seconds.map_or_else(|| declared_seconds(self.view.io(), example, "supervisions"), Ok)?;
         let ended = |own: &Supervision| Supervision {
             end: if own.end.is_finite() { own.end } else { seconds.max(own.start) },
             ..own.clone()

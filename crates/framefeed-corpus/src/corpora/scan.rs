@@ -9,12 +9,12 @@ use framefeed_io::{Chunker, Index, Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, Clock};
+use super::block::{Clock, ScannedRows};
 use super::chunk_ends::ChunkEnds;
 use super::column::{Census, Column};
+use super::list_view::ListView;
 use super::namesakes::{self, Namesakes};
 use super::part::CorpusPart;
-use super::sheet::Sheet;
 
 /// The rows that a thread takes at once. They are few enough that a small corpus on a slow disk keeps all busy.
 const BLOCK: usize = 256;
@@ -44,9 +44,9 @@ impl CorporaScan {
     ) -> Result<Self> {
         let of_part = |part: &'a CorpusPart| {
             let lists: Vec<_> = part.lists.iter().map(|list| list.identity()).collect();
-            let fields: Vec<_> = Sheet::all(part, columns)
+            let fields: Vec<_> = ListView::all(part, columns)
                 .take(1)
-                .flat_map(Sheet::fields)
+                .flat_map(ListView::fields)
                 .map(|own| (own.0, own.2.to_owned()))
                 .collect();
             let indexes = part.partners().into_iter().map(|partner| partner.index());
@@ -62,15 +62,15 @@ impl CorporaScan {
             Vec::from_iter(columns.iter().map(of_column)),
         );
 
-        let sheets = || parts.iter().flat_map(|part| Sheet::all(part, columns));
+        let views = || parts.iter().flat_map(|part| ListView::all(part, columns));
         let consulted = |scan: &Self| -> Vec<PathBuf> {
-            let sheets = sheets().filter(|_| scan.censuses.iter().any(|census| census.has_read_files));
-            sheets.flat_map(|sheet| sheet.scanned_files(0..sheet.list.num_rows())).collect()
+            let views = views().filter(|_| scan.censuses.iter().any(|census| census.has_read_files));
+            views.flat_map(|view| view.scanned_files(0..view.list.num_rows())).collect()
         };
         let scan = || {
             let clock = rates.iter().enumerate().find_map(|(stream, &rate)| Some((stream, rate?)));
             let first =
-                sheets().next().and_then(|sheet| sheet.scanned_files(0..sheet.list.num_rows().min(1)).pop());
+                views().next().and_then(|view| view.scanned_files(0..view.list.num_rows().min(1)).pop());
             remote::with_threads_for(first.as_deref(), || Self::new(parts, columns, clock))
         };
         io.get_or_scan(&identity, scan, consulted)
@@ -117,14 +117,14 @@ impl CorporaScan {
         let mut ends = whole.map_or_else(|| ChunkEnds::when_full(chunker), |own| ChunkEnds::Kept(own, 0));
         self.index.count_filtered(whole.map_or(0, Index::num_filtered));
 
-        let ranges = Sheet::all(part, columns).flat_map(|sheet| {
-            let len = sheet.list.num_rows();
-            (0..len.max(1)).step_by(BLOCK).map(move |start| (sheet, start..len.min(start + BLOCK)))
+        let ranges = ListView::all(part, columns).flat_map(|view| {
+            let len = view.list.num_rows();
+            (0..len.max(1)).step_by(BLOCK).map(move |start| (view, start..len.min(start + BLOCK)))
         });
         for round in Vec::from_iter(ranges).chunks(BLOCKS_IN_A_ROUND) {
             let blocks: Vec<_> =
-                round.par_iter().map(|(sheet, rows)| Block::scan(*sheet, rows.clone(), clock)).collect();
-            for ((sheet, rows), block) in round.iter().zip(blocks) {
+                round.par_iter().map(|(view, rows)| ScannedRows::scan(*view, rows.clone(), clock)).collect();
+            for ((view, rows), block) in round.iter().zip(blocks) {
                 let mut block = block?;
                 for (place, (&row, lengths)) in
                     block.rows.iter().zip(block.lengths.chunks(columns.len())).enumerate()
@@ -132,7 +132,7 @@ impl CorporaScan {
                     let (key, row) = (block.keys.get(place), row as usize);
                     let renamed = match &prefix {
                         Some(prefix) => Some([prefix, key].concat()),
-                        None => namesakes.rename(&self.index, key, || sheet.list.locate(row)),
+                        None => namesakes.rename(&self.index, key, || view.list.locate(row)),
                     };
                     let key = renamed.as_deref().unwrap_or(key);
                     let timed = clock.map_or(lengths, |(stream, _)| &lengths[stream..=stream]);
@@ -145,7 +145,7 @@ impl CorporaScan {
                 self.index.count_filtered(if whole.is_some() { 0 } else { rows.len() - block.rows.len() });
                 self.rows.extend_from_slice(&block.rows);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
-                self.list_ends.extend((rows.end == sheet.list.num_rows()).then_some(self.rows.len()));
+                self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));
             }
         }
         ends.finish(&mut self.index);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
-use framefeed_corpus::{Clip, Declared, Effect, Span};
+use framefeed_corpus::{Clip, ClipSpan, Declared, Effect};
 use framefeed_io::keys;
 
 use self::pipe::Pipe;
@@ -71,7 +71,7 @@ pub(crate) fn segment(line: &[u8], recording: impl FnOnce(&[u8]) -> Result<Clip>
         )));
     };
     let (start, end) = (seconds(start)?, Some(seconds(end)?).filter(|&end| end != -1.0));
-    let (channel, span) = (words.get(3).copied().map(channel).transpose()?, Span::between(start, end)?);
+    let (channel, span) = (words.get(3).copied().map(channel).transpose()?, ClipSpan::between(start, end)?);
     let whole = recording(key)?;
     let whole_end = if let Some(Declared::Seconds(seconds)) = whole.declared { Some(seconds) } else { None };
     let declared = end.or(whole_end).map(|end| Declared::Seconds(end - start));

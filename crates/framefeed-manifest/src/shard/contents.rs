@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use framefeed_core::Error;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_corpus::StoredForm;
+use framefeed_corpus::HeaderFacts;
 use framefeed_io::keys::{KeyMap, Keys};
 use framefeed_io::{MappedVec, Records, files};
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,8 @@ pub(crate) const OWN_KEY: &str = "__key__";
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MemberContent {
-    /// Audio, whose place is given as in a [`Member`](framefeed_corpus::Member).
-    Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<StoredForm> },
+    /// Audio, whose place is given as in a [`ShardMember`](framefeed_corpus::ShardMember).
+    Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<HeaderFacts> },
     /// It is kept with the index, so reading it takes no request.
     Text,
     /// Such as an array or an image.

@@ -22,7 +22,7 @@ mod writer;
 use std::sync::Arc;
 
 use framefeed_core::{Bytes, Error, Result};
-use framefeed_corpus::{Archive, Clip, Member};
+use framefeed_corpus::{Archive, Clip, ShardMember};
 use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Hints, Io};
 use serde::Serialize;
@@ -82,7 +82,7 @@ impl Shard {
     /// `None` unless the member is audio.
     pub(crate) fn clip(self: &Arc<Self>, member: usize) -> Option<Clip> {
         let MemberContent::Audio { piece, bytes, form } = self.contents.content(member) else { return None };
-        Some(Clip::of_member(Member { archive: self.clone(), piece, bytes, form }))
+        Some(Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, form }))
     }
 
     pub(crate) fn clip_named(self: &Arc<Self>, name: &[u8]) -> Option<Clip> {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, limits};
+use framefeed_corpus::HeaderFacts;
 use framefeed_corpus::OpenFile;
-use framefeed_corpus::StoredForm;
 use framefeed_io::files::{self, StampedFile};
 
 use super::contents::{FoundMember, MemberContent, ShardContents, is_json_object};
@@ -173,7 +173,7 @@ pub(super) fn member(
     let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
     let is_named_text = files::has_extension(&name.to_path_lossy(), &["json", "txt"]);
     if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
-        let form = match StoredForm::of(input) {
+        let form = match HeaderFacts::of(input) {
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{
-    CorpusPart, DURATION, FieldStream, Reading, SPLITS, SUPERVISIONS, Selection, StreamOrigin,
+    CorpusPart, DURATION, FieldReading, FieldStream, SPLITS, SUPERVISIONS, Selection, StreamOrigin,
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
@@ -120,7 +120,7 @@ pub(super) fn wanted_fields<'a>(streams: &'a [FieldStream], origins: &'a [Stream
     let mut wanted = WantedFields::default();
     for (stream, origin) in streams.iter().zip(origins) {
         match (origin, &stream.reading) {
-            (StreamOrigin::Field(field), Reading::Audio(reader)) => {
+            (StreamOrigin::Field(field), FieldReading::Audio(reader)) => {
                 wanted.audio.push((field, &stream.name, reader))
             }
             (StreamOrigin::Field(field), _) => wanted.values.push(field),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{Corpora, FieldStream, Reading};
+use framefeed_corpus::{Corpora, FieldReading, FieldStream};
 use framefeed_pipeline::{Source, StreamOptions};
 use framefeed_randomizer::{Amount, MixPart};
 
@@ -44,7 +44,7 @@ impl<'a> Mix<'a> {
             return Ok(None);
         };
         let streams =
-            first.streams().into_iter().map(|stream| FieldStream::new(stream.name, Reading::Joined));
+            first.streams().into_iter().map(|stream| FieldStream::new(stream.name, FieldReading::Joined));
         let corpora = opening::concatenate(&self.of_files, streams.collect(), Vec::new(), self.in_code)?;
         Ok(Some(self.source(corpora)))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, Result};
-use framefeed_corpus::{Corpora, CorpusPart, FieldStream, Partner, Reading, StreamOrigin};
+use framefeed_corpus::{Corpora, CorpusPart, FieldReading, FieldStream, Partner, StreamOrigin};
 use framefeed_io::{Deserializer, Io};
 use framefeed_manifest::FieldKind;
 use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
@@ -57,7 +57,7 @@ pub(super) fn open(
         stream.rate = options[number].rate;
         options[number].steps.splice(..0, steps);
         let form = match (&stream.reading, &corpora[0].origins[place]) {
-            (Reading::Audio(reader), _) => vec![reader.stream(&stream.name)],
+            (FieldReading::Audio(reader), _) => vec![reader.stream(&stream.name)],
             (_, Some(StreamOrigin::Joined(partner, _))) if !has_times(number) => {
                 partner.deserializer().streams()
             }
@@ -125,7 +125,7 @@ fn open_stream(
     }
     let reading = match &fields[..] {
         _ if table.target.is_some() => reading::of_target(table).map_err(in_stream)?,
-        [] => Reading::Joined,
+        [] => FieldReading::Joined,
         [(manifest, field, _), others @ ..] if fields.iter().any(|own| own.2 == FieldKind::Audio) => {
             reading::refuse_text_keys(table).map_err(in_stream)?;
             let form = AudioForm::new(config, name, table)?;
@@ -135,7 +135,7 @@ fn open_stream(
                 .iter()
                 .try_for_each(|(manifest, field, _)| manifest.clip_reader(field, &form.options).map(drop))?;
             steps = form.steps(reader.rate())?;
-            Reading::Audio(reader.into())
+            FieldReading::Audio(reader.into())
         }
         _ => reading::of_text(config, name, table, &fields).map_err(in_stream)?,
     };
@@ -161,13 +161,14 @@ fn require_lengths(
     };
     let audio_must_be_exact =
         config.verify == Verify::Open || config.streams.values().enumerate().any(is_aligned);
-    let is_measured = |stream: &FieldStream| matches!(stream.reading, Reading::Audio(_) | Reading::Joined);
+    let is_measured =
+        |stream: &FieldStream| matches!(stream.reading, FieldReading::Audio(_) | FieldReading::Joined);
     let has_other_measure = streams.iter().any(is_measured)
         || config.streams.values().any(|stream| ![Format::Text, Format::Supplied].contains(&stream.format));
     for (stream, &number) in streams.iter_mut().zip(numbers) {
         stream.exact_lengths = match stream.reading {
             _ if config.batch.mode != Mode::Sequences => true,
-            Reading::Audio(_) => audio_must_be_exact,
+            FieldReading::Audio(_) => audio_must_be_exact,
             _ => !has_other_measure || reading::needs_lengths(&config.streams[number]),
         };
     }

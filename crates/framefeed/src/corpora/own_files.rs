@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::Result;
-use framefeed_corpus::{Corpora, CorpusPart, FieldStream, Reading, StreamOrigin};
+use framefeed_corpus::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 use framefeed_manifest::{Manifest, ManifestOptions};
 use framefeed_randomizer::Mode;
 
@@ -20,7 +20,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
     let manifest = Manifest::of_audio_files(&options(request), table.segments.as_deref())?;
     let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
     let steps = form.steps(reader.rate())?;
-    let mut opened = open(request, Arc::new(manifest), FIELD, Reading::Audio(reader.into()), true)?;
+    let mut opened = open(request, Arc::new(manifest), FIELD, FieldReading::Audio(reader.into()), true)?;
     opened.steps = steps;
     Ok(opened)
 }
@@ -47,7 +47,7 @@ fn open(
     request: &Request<'_>,
     manifest: Arc<Manifest>,
     field: &str,
-    reading: Reading,
+    reading: FieldReading,
     exact_lengths: bool,
 ) -> Result<Opened> {
     let streams = vec![FieldStream { exact_lengths, ..FieldStream::new(request.name(), reading) }];

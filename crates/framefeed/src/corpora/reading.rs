@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::Reading;
+use framefeed_corpus::FieldReading;
 use framefeed_manifest::{FieldKind, Manifest, TEXT_NAMES, stated_classes};
 use framefeed_text::{TokenizerKind, TokenizerOptions, Unit};
 
@@ -46,10 +46,10 @@ pub(super) fn of_text(
     name: &str,
     stream: &StreamConfig,
     fields: &[(Arc<Manifest>, String, FieldKind)],
-) -> Result<Reading> {
+) -> Result<FieldReading> {
     let kinds: Vec<_> = fields.iter().map(|(.., kind)| kind.clone()).collect();
     let reading = match (stream.tokenizer.as_deref(), stream.dim, &kinds[..]) {
-        (Some(NO_TOKENIZER), ..) => Reading::Strings,
+        (Some(NO_TOKENIZER), ..) => FieldReading::Strings,
         (Some(tokenizer), ..) => {
             let mut options = TokenizerOptions::new(tokenizer)
                 .base(&config.base)
@@ -62,15 +62,15 @@ pub(super) fn of_text(
                 options.states =
                     stated_classes(name, fields.iter().map(|(manifest, field, _)| (&**manifest, &**field)))?;
             }
-            return Ok(Reading::Tokens(Box::new(options)));
+            return Ok(FieldReading::Tokens(Box::new(options)));
         }
-        (None, Some(dim), _) => Reading::Numbers(dim),
+        (None, Some(dim), _) => FieldReading::Numbers(dim),
         (None, None, &[FieldKind::Numbers(dim), ..]) if kinds.iter().all(|kind| *kind == kinds[0]) => {
-            Reading::Numbers(dim)
+            FieldReading::Numbers(dim)
         }
-        (None, None, _) => Reading::Strings,
+        (None, None, _) => FieldReading::Strings,
     };
-    let is_strings = matches!(reading, Reading::Strings);
+    let is_strings = matches!(reading, FieldReading::Strings);
     match token_key(stream).or(stream.dim.filter(|_| is_strings).map(|_| "dim")) {
         Some(key) => Err(Error::config(format!(
             "`{key}` needs a `tokenizer`, such as \"label\", \"words\" or \"chars\""
@@ -80,11 +80,11 @@ pub(super) fn of_text(
 }
 
 /// For a stream with a `target`, which reads no one field.
-pub(super) fn of_target(stream: &StreamConfig) -> Result<Reading> {
+pub(super) fn of_target(stream: &StreamConfig) -> Result<FieldReading> {
     let keys = [(stream.field.is_some(), "field"), (stream.asks_for_audio(), "audio")];
     match keys.into_iter().find_map(|(is_set, key)| is_set.then_some(key)).or(text_key(stream)) {
         Some(key) => Err(Error::config(format!("`{key}` does not apply to target = \"supervisions\""))),
-        None => Ok(Reading::Supervisions),
+        None => Ok(FieldReading::Supervisions),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A recording of Lhotse's, and the clip for a stretch of it.
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
-use framefeed_corpus::{Clip, Declared, Span};
+use framefeed_corpus::{Clip, ClipSpan, Declared};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use smallvec::{SmallVec, smallvec};
@@ -96,10 +96,10 @@ impl LhotseRecording<'_> {
         let transforms = self.transforms.as_ref().filter(|_| clip.member.is_none());
         transforms.into_iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
         if start != 0.0 || (duration - self.duration).abs() > SAME_SECONDS {
-            clip.span = Span::Rounded(start, duration);
+            clip.span = ClipSpan::Rounded(start, duration);
         } else if transforms.is_some() {
             // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
-            clip.span = Span::WholeRounded(duration);
+            clip.span = ClipSpan::WholeRounded(duration);
         }
         let mut resampled =
             transforms.into_iter().flatten().filter_map(|own| own.kwargs["target_sampling_rate"].as_f64());

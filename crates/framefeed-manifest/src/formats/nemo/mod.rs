@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Location, Result, TextFile, quoted};
-use framefeed_corpus::{Archive, Clip, Declared, Span, read_text_file};
+use framefeed_corpus::{Archive, Clip, ClipSpan, Declared, read_text_file};
 use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 use rayon::prelude::*;
@@ -200,16 +200,16 @@ impl Record for NemoRow<'_> {
             (None, Some(duration))
                 if is_own && duration > 0.0 && self.manifest.cut_files.include(&self.members) =>
             {
-                Span::WholeOrFirst(duration)
+                ClipSpan::WholeOrFirst(duration)
             }
-            (None, _) => Span::Whole,
+            (None, _) => ClipSpan::Whole,
             (Some(0.0), Some(duration))
                 if stored.is_some_and(|own| (own - duration).abs() <= WHOLE_WITHIN_SECONDS) =>
             {
-                Span::Whole
+                ClipSpan::Whole
             }
-            (Some(offset), None) => Span::Between(offset, None),
-            (Some(offset), Some(duration)) => Span::Truncated(offset, duration),
+            (Some(offset), None) => ClipSpan::Between(offset, None),
+            (Some(offset), Some(duration)) => ClipSpan::Truncated(offset, duration),
         };
         clip.declared = duration.map(Declared::Seconds);
         clip.file_rate = RATE_NAMES.iter().find_map(|name| self.members.value(name).ok()??.as_rate());

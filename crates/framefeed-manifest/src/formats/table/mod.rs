@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Location, Result};
-use framefeed_corpus::{Clip, Span};
+use framefeed_corpus::{Clip, ClipSpan};
 use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -192,7 +192,7 @@ struct TableRow<'a> {
 /// What a cell says of audio.
 struct AudioPlace<'a> {
     path: Cow<'a, [u8]>,
-    span: Span,
+    span: ClipSpan,
 }
 
 impl TableRow<'_> {
@@ -213,7 +213,7 @@ impl TableRow<'_> {
         if value.spelling == Spelling::String || !json::is_json(&value.bytes) {
             let is_trimmed = value.bytes.trim_ascii().len() == value.bytes.len();
             let path = if is_trimmed { value.bytes } else { value.bytes.trim_ascii().to_vec().into() };
-            return Ok(Some(AudioPlace { path, span: Span::Whole }));
+            return Ok(Some(AudioPlace { path, span: ClipSpan::Whole }));
         }
         let members: Members<'_> = json::parse(&value.bytes)?;
         let Some(path) = members.value("file")?.or(members.value("path")?) else { return Ok(None) };
@@ -221,9 +221,9 @@ impl TableRow<'_> {
         let seconds = |name| members.value(name)?.as_ref().map(Value::number).transpose();
         let span = match (sample("start")?, sample("stop")?) {
             (None, None) => match (seconds("offset")?, seconds("duration")?) {
-                (Some(offset), Some(duration)) => Span::Rounded(offset, duration),
-                (Some(offset), None) => Span::Between(offset, None),
-                (None, _) => Span::Whole,
+                (Some(offset), Some(duration)) => ClipSpan::Rounded(offset, duration),
+                (Some(offset), None) => ClipSpan::Between(offset, None),
+                (None, _) => ClipSpan::Whole,
             },
             (first, stop) => in_samples(first.unwrap_or(0), stop),
         };
@@ -252,7 +252,7 @@ impl Record for TableRow<'_> {
         };
         let place =
             self.place(audio)?.ok_or_else(|| Error::malformed(format!("the row has no `{audio}`")))?;
-        let own_start = if let Span::Samples(first, _) = place.span { Some(first as f64) } else { None };
+        let own_start = if let ClipSpan::Samples(first, _) = place.span { Some(first as f64) } else { None };
         Ok(key_of(&place.path, own_start.or_else(|| table.times.start(self))).into())
     }
 

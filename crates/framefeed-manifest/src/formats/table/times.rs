@@ -1,7 +1,7 @@
 //! The columns that tell which stretch of its file an utterance is.
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
-use framefeed_corpus::{Clip, Declared, Span};
+use framefeed_corpus::{Clip, ClipSpan, Declared};
 use serde::{Deserialize, Serialize};
 
 use crate::listing::Record;
@@ -153,12 +153,12 @@ impl Times {
         (clip.span, clip.declared) = match (start.or(zero), end, duration) {
             (None, ..) => (clip.span, declared),
             (Some(Seconds(start)), Some(Seconds(end)), _) => {
-                (Span::Between(start, Some(end)), Some(Declared::Seconds(end - start)))
+                (ClipSpan::Between(start, Some(end)), Some(Declared::Seconds(end - start)))
             }
             (Some(Seconds(start)), None, Some(Seconds(duration))) => {
-                (Span::Rounded(start, duration), declared)
+                (ClipSpan::Rounded(start, duration), declared)
             }
-            (Some(Seconds(start)), None, None) => (Span::Between(start, None), None),
+            (Some(Seconds(start)), None, None) => (ClipSpan::Between(start, None), None),
             (Some(Samples(first)), Some(Samples(end)), Some(Seconds(seconds)))
                 if end > first && (end - first) as f64 == seconds =>
             {
@@ -171,9 +171,9 @@ impl Times {
                 (in_samples(first, Some(end)), (end > first).then(|| Declared::Samples(end - first)))
             }
             (Some(Samples(first)), None, Some(Samples(len))) => {
-                (Span::Samples(first, Some(first.saturating_add(len))), None)
+                (ClipSpan::Samples(first, Some(first.saturating_add(len))), None)
             }
-            (Some(Samples(first)), None, None) => (Span::Samples(first, None), None),
+            (Some(Samples(first)), None, None) => (ClipSpan::Samples(first, None), None),
             _ => {
                 return Err(Error::config(
                     "a table's start, and its end or duration, must both be samples, or both times",
@@ -185,6 +185,6 @@ impl Times {
 }
 
 /// As in SpeechBrain, a stop at the start means the end of the file.
-pub(super) fn in_samples(first: u64, stop: Option<u64>) -> Span {
-    Span::Samples(first, stop.filter(|&stop| stop != first))
+pub(super) fn in_samples(first: u64, stop: Option<u64>) -> ClipSpan {
+    ClipSpan::Samples(first, stop.filter(|&stop| stop != first))
 }

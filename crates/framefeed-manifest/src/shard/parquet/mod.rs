@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
-use framefeed_corpus::StoredForm;
+use framefeed_corpus::HeaderFacts;
 use framefeed_io::files::{self, StampedFile};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::page_index::RowGroupPageIndex;
@@ -228,7 +228,7 @@ impl ParquetScanner<'_> {
         self.unpacked += len;
         limits::check("the bytes of audio in a row group", self.unpacked, MAX_PIECE)?;
         let rest = (self.is_skimmed && piece.is_none()).then_some((&self.source.file, start));
-        let form = match StoredForm::of(&AudioValue { bytes: file, rest }) {
+        let form = match HeaderFacts::of(&AudioValue { bytes: file, rest }) {
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };

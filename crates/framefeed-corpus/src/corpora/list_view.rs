@@ -14,13 +14,13 @@ use crate::list::ExampleList;
 pub(super) type Packing = (usize, u32);
 
 #[derive(Clone, Copy)]
-pub(super) struct Sheet<'a> {
+pub(super) struct ListView<'a> {
     pub(super) part: &'a CorpusPart,
     pub(super) list: &'a dyn ExampleList,
     pub(super) columns: &'a [Column],
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> ListView<'a> {
     pub(super) fn all(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
         part.lists.iter().map(move |list| Self { part, list: &**list, columns })
     }
@@ -102,10 +102,10 @@ impl<'a> Sheet<'a> {
             partner.deserializer().read_ahead_sequences(&sequences, hints);
         }
         for (_, column, field) in self.fields() {
-            let Some(reader) = column.clip_reader() else { continue };
+            let Some(view) = column.clip_reader() else { continue };
             let tracks =
                 examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);
-            reader.read_ahead(tracks.map(|track| track.clip.clone()), hints);
+            view.read_ahead(tracks.map(|track| track.clip.clone()), hints);
         }
     }
 }
