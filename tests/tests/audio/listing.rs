@@ -239,7 +239,7 @@ fn bytes_read() -> usize {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_cut_recording_is_walked_once_for_all_its_segments() {
-    use framefeed_corpus::{AudioOptions, Clip, ClipReader, Span};
+    use framefeed_corpus::{AudioOptions, Clip, ClipReader, ClipSpan};
 
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-audio/tests/fixtures/bare.mp3");
     let (folder, long) = (Folder::empty(), std::fs::read(fixture).unwrap().repeat(50));
@@ -249,7 +249,7 @@ fn a_cut_recording_is_walked_once_for_all_its_segments() {
     let before = bytes_read();
     for second in 0..20 {
         let mut clip = Clip::new(folder.path("cut.mp3"));
-        clip.span = Span::Rounded(second.into(), 1.0);
+        clip.span = ClipSpan::Rounded(second.into(), 1.0);
         assert_eq!(reader.length(&clip).unwrap_err().kind(), ErrorKind::Truncated);
         assert!(clip.survey(&options.io).is_err());
     }

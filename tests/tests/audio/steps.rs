@@ -73,7 +73,7 @@ fn a_transform_runs_once_for_each_sequence_and_gives_the_same_frames_in_every_mo
         let builder = folder.builder(&[&stream[..], &[mode, "order={sweeps=2}"]].concat()).unwrap();
         let mut reader = builder.transform("x", Shift { calls: calls.clone() }).open().unwrap();
         let mut all = values(&drain(&mut reader).unwrap(), 0);
-        all.sort_by(f32::total_cmp);
+        all.sort_by(f64::total_cmp);
         assert_eq!(calls.load(Ordering::Relaxed), 2 * 4, "{mode}");
         all
     };
