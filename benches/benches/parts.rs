@@ -5,11 +5,11 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use framefeed::htk::{HtkFile, HtkWriter, ScriptLine};
-use framefeed::mlf::{self, MlfDeserializer, MlfOptions};
-use framefeed::plan::{Lengths, Plan};
 use framefeed::synthetic::Synthetic;
 use framefeed::{Batching, Io, Order, Random, Rank};
+use framefeed_htk::{HtkFile, HtkWriter, ScriptLine};
+use framefeed_mlf::{self as mlf, MlfDeserializer, MlfOptions};
+use framefeed_randomizer::{Lengths, Plan};
 
 fn parsers(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();

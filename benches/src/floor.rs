@@ -11,8 +11,8 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
-use framefeed::htk::ScriptLine;
 use framefeed::{Allocator, HeapAllocator, Io, Random};
+use framefeed_htk::ScriptLine;
 use nom::bytes::complete::{tag, take_till, take_till1};
 use nom::character::complete::{char, u64};
 use nom::multi::{fold_many0, many0_count};

@@ -5,9 +5,9 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use framefeed::htk::{HtkDeserializer, HtkOptions};
-use framefeed::kaldi::{ArkOptions, ArkWriter};
 use framefeed::{DenseSamples, Deserializer};
+use framefeed_htk::{HtkDeserializer, HtkOptions};
+use framefeed_kaldi::{ArkOptions, ArkWriter};
 
 use crate::Bench;
 use crate::corpus::{Corpus, SEQUENCES, THREADS, WORKLOADS};

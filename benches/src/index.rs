@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use framefeed::audio::wav_bytes;
 use framefeed::{Builder, Config, Io, Random};
+use framefeed_audio::wav_bytes;
 
 use crate::Bench;
 use crate::audio::corpus::kept;

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use framefeed::Random;
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 
 use crate::Bench;
 use crate::memory::heap_of_reader;

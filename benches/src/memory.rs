@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use framefeed::plan::{Lengths, Plan};
 use framefeed::{Batching, Builder, CHUNK_SAMPLES, Config, Order, Random, Rank};
+use framefeed_randomizer::{Lengths, Plan};
 use peak_alloc::PeakAlloc;
 
 use crate::Bench;

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use framefeed::audio::wav_bytes;
 use framefeed::{Builder, Config, Random, Reader};
+use framefeed_audio::wav_bytes;
 
 use crate::Bench;
 use crate::timing::{Contender, Timing, medians, table};

@@ -1,7 +1,7 @@
 //! CNTK's text format.
 
 use super::support::Folder;
-use framefeed::ctf::CtfSummary;
+use framefeed_ctf::CtfSummary;
 
 pub fn run(input: &[u8]) {
     _ = CtfSummary::parse(input);

@@ -1,7 +1,7 @@
 //! A Kaldi archive of features, alignments or CMVN statistics, gzipped or not.
 
 use super::support::Folder;
-use framefeed::kaldi::Cmvn;
+use framefeed_kaldi::Cmvn;
 
 pub fn run(input: &[u8]) {
     let folder = Folder::with(&[("a", input)]);

@@ -1,8 +1,8 @@
 //! A manifest in any format, and for a Kaldi directory its `segments` and `text`. The audio is `a.wav`.
 
 use super::support::{Folder, may_escape, parts};
-use framefeed::audio::wav_bytes;
-use framefeed::bstr::ByteSlice;
+use framefeed_audio::wav_bytes;
+use framefeed_core::bstr::ByteSlice;
 
 pub fn run(input: &[u8]) {
     // Quotes, escapes, gzip and UTF-16 could hide a `..`, and the rest name files elsewhere.

@@ -1,7 +1,7 @@
 //! An MLF or a label file, and a state list.
 
 use super::support::{Folder, parts};
-use framefeed::mlf;
+use framefeed_mlf as mlf;
 
 pub fn run(input: &[u8]) {
     let [labels, states] = parts(input);

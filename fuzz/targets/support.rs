@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed::bstr::ByteSlice;
-use framefeed::plan::{Catalog, Lengths, Plan, WindowId};
 use framefeed::{Builder, Config, Corpus, Result, Samples};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_randomizer::{Catalog, Lengths, Plan, WindowId};
 
 /// Divides an input into files.
 const SEPARATOR: &str = "\n====\n";

@@ -1,7 +1,7 @@
 //! A WebDataset shard.
 
 use super::support::Folder;
-use framefeed::bstr::ByteSlice;
+use framefeed_core::bstr::ByteSlice;
 
 pub fn run(input: &[u8]) {
     // A sample's JSON can name a file elsewhere, and these could hide that.

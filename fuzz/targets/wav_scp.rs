@@ -1,7 +1,7 @@
 //! A `wav.scp` with its pipes, its `segments`, and the audio `a.wav`.
 
 use super::support::{Folder, may_escape, parts};
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 
 pub fn run(input: &[u8]) {
     let [script, segments] = parts(input);

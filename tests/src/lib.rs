@@ -6,11 +6,11 @@ pub mod server;
 
 use std::path::PathBuf;
 
-use framefeed::htk::HtkWriter;
 use framefeed::{
     Builder, Config, Element, Io, Minibatch, Placement, Prefetch, Reader, Result, Step, Storage, StreamBatch,
-    with_element,
 };
+use framefeed_core::with_element;
+use framefeed_htk::HtkWriter;
 
 /// A temporary folder of files.
 pub struct Folder(tempfile::TempDir);
@@ -199,7 +199,7 @@ pub fn keys(batches: &[Seen]) -> Vec<&str> {
 /// The entries of an index cache, with the times at which they were written.
 pub fn cache_entries(folder: &std::path::Path) -> std::collections::BTreeMap<PathBuf, std::time::SystemTime> {
     let entries = Io::default().list(folder).expect("a folder").into_iter();
-    let entries = entries.filter(|path| framefeed::files::has_extension(path, &["index"]));
+    let entries = entries.filter(|path| framefeed_io::files::has_extension(path, &["index"]));
     entries
         .map(|path| (path.clone(), path.metadata().and_then(|file| file.modified()).expect("a file")))
         .collect()

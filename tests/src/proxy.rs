@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use framefeed::storage::Variables;
 use framefeed_core::sync::lock;
+use framefeed_storage::Variables;
 
 use crate::server::KEYS;
 

@@ -1,7 +1,7 @@
 //! Corpora as people save them, and corpora with faults.
 
-use framefeed::htk::{HtkWriter, ParameterKind};
 use framefeed::{ErrorKind, State};
+use framefeed_htk::{HtkWriter, ParameterKind};
 use framefeed_tests::*;
 
 const FEATURES: [f64; 5] = [1.0, 2.0, 3.0, 4.0, 5.0];
@@ -14,7 +14,7 @@ fn reads_clean(folder: &Folder, settings: &[&str]) {
 }
 
 fn replace(folder: &Folder, name: &str, old: &str, new: impl AsRef<[u8]>) {
-    folder.edit(name, |bytes| framefeed::bstr::ByteSlice::replace(&bytes[..], old, new));
+    folder.edit(name, |bytes| framefeed_core::bstr::ByteSlice::replace(&bytes[..], old, new));
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use framefeed::audio::wav_bytes;
-use framefeed::storage::StorageOptions;
 use framefeed::{ErrorKind, Result};
+use framefeed_audio::wav_bytes;
+use framefeed_storage::StorageOptions;
 use framefeed_tests::Folder;
 use framefeed_tests::proxy::{Action, Proxy};
 

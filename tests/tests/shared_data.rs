@@ -4,8 +4,10 @@
 use std::path::PathBuf;
 
 use framefeed::Io;
-use framefeed::htk::HtkFile;
 use framefeed::*;
+use framefeed_htk::HtkFile;
+use framefeed_io::files;
+use framefeed_mlf as mlf;
 use framefeed_tests::*;
 
 fn data(name: &str) -> PathBuf {

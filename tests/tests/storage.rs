@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use framefeed::audio::wav_bytes;
-use framefeed::kaldi::{ArkOptions, ArkWriter};
-use framefeed::manifest::ShardWriter;
-use framefeed::storage::{ObjectStores, StorageOptions};
 use framefeed::{Builder, Config, ErrorKind, Io, Minibatch, Reader, Result};
+use framefeed_audio::wav_bytes;
+use framefeed_kaldi::{ArkOptions, ArkWriter};
+use framefeed_manifest::ShardWriter;
+use framefeed_storage::{ObjectStores, StorageOptions};
 use framefeed_tests::proxy::{Action, Proxy};
 use framefeed_tests::server::{BUCKET, KEYS, Server};
 use framefeed_tests::{CONFIG, Folder, cache_entries, drain};
@@ -632,7 +632,7 @@ fn arrays_are_fetched_ahead_and_an_archive_never_whole() {
             [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), &values].concat(),
         );
     }
-    let mut archive = framefeed::npy::NpzWriter::create(setup.folder.path("data/all.npz")).unwrap();
+    let mut archive = framefeed_npy::NpzWriter::create(setup.folder.path("data/all.npz")).unwrap();
     for number in 0..12 {
         let array = framefeed::DenseSamples::from_f32(values(number), 1).unwrap();
         archive.append(number.to_string().as_bytes(), &array).unwrap();

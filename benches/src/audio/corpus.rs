@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use framefeed::Random;
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 
 use crate::Bench;
 use crate::peers::python_with;

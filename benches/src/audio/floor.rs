@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use framefeed::Bytes;
-use framefeed::audio::{Channel, Recording};
+use framefeed_audio::{Channel, Recording};
 use realfft::RealFftPlanner;
 
 use crate::corpus::THREADS;

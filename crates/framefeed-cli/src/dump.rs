@@ -2,10 +2,8 @@ use std::fmt::Write as _;
 use std::io::{BufWriter, Write};
 
 use clap::Args;
-use framefeed::{
-    Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, Supervision, printable,
-    with_element,
-};
+use framefeed::{Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, Supervision};
+use framefeed_core::{printable, with_element};
 use serde_json::{Value, json};
 
 use crate::arguments::RunArguments;

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use framefeed::{Error, ErrorKind, files, starter_config};
+use framefeed::{Error, ErrorKind, starter_config};
+use framefeed_io::files;
 
 use crate::output::Outcome;
 

@@ -36,7 +36,7 @@ impl From<std::io::Error> for Failure {
 /// As `println!`, but a closed pipe is no panic, and text from files cannot act on the terminal.
 macro_rules! say {
     ($($text:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", framefeed::printable(&format!($($text)*))))?
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", framefeed_core::printable(&format!($($text)*))))?
     };
 }
 pub(crate) use say;
@@ -63,7 +63,7 @@ pub(crate) fn log_to_standard_error() {
     let mut logger = env_logger::Builder::from_env(env_logger::Env::new().filter_or("FRAMEFEED_LOG", "info"));
     logger.target(env_logger::Target::Pipe(Box::new(AboveBar))).format(|out, record| {
         let level = if record.level() == log::Level::Warn { "warning" } else { "note" };
-        writeln!(out, "{level}: {}", framefeed::printable(&record.args().to_string()))
+        writeln!(out, "{level}: {}", framefeed_core::printable(&record.args().to_string()))
     });
     // A front end that has its own logger keeps it.
     _ = logger.try_init();

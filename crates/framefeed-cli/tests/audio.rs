@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::tiny_corpus::TinyCorpus;
-use framefeed::audio::{float_wav_bytes, wav_bytes};
+use framefeed_audio::{float_wav_bytes, wav_bytes};
 use serde_json::{Value, json};
 
 /// `a.toml` reads half a second each of a tone, of a clipped one and of silence, and one file with a NaN.

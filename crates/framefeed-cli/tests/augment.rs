@@ -1,7 +1,7 @@
 //! The commands on mixed and augmented corpora.
 
 use crate::tiny_corpus::TinyCorpus;
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 use serde_json::{Value, json};
 
 /// `a.toml` mixes 3 seconds of `big` and 1 of `small` half and half, and augments them.

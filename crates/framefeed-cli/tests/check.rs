@@ -229,7 +229,7 @@ fn spoken(utterances: &[(usize, &str, &str)]) -> TinyCorpus {
     corpus.append("t.toml", "corpora.t = { format = 'table', path = 't.jsonl' }\nstreams.audio = {}\n");
     for (number, (seconds, speaker, text)) in utterances.iter().enumerate() {
         let name = format!("u{number}.wav");
-        corpus.append(&name, framefeed::audio::wav_bytes(&vec![0.1; seconds * 8000], 8000, 1).unwrap());
+        corpus.append(&name, framefeed_audio::wav_bytes(&vec![0.1; seconds * 8000], 8000, 1).unwrap());
         corpus.append("t.jsonl", format!("{}\n", json!({ "audio": name, "speaker": speaker, "text": text })));
     }
     corpus

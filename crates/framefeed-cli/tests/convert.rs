@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use framefeed::htk::HtkFile;
 use framefeed::synthetic::Synthetic;
+use framefeed_htk::HtkFile;
 
 struct Folder(tempfile::TempDir);
 

@@ -1,7 +1,7 @@
 //! The commands on corpora with transcripts.
 
 use crate::tiny_corpus::TinyCorpus;
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 use serde_json::{Value, json};
 
 /// A table of three utterances, at two rates, of which one has no language.

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::tiny_corpus::TinyCorpus;
 use framefeed::eval::Device;
-use framefeed::htk::{HtkDeserializer, HtkOptions};
-use framefeed::kaldi::{Archive, ArkOptions, ArkWriter};
 use framefeed::{DenseSamples, Deserializer};
+use framefeed_htk::{HtkDeserializer, HtkOptions};
+use framefeed_kaldi::{Archive, ArkOptions, ArkWriter};
 use serde_json::Value;
 
 const STATES: [&str; 4] = ["sil", "ah", "zh", "oo"];

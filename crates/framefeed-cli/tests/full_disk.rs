@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use crate::tiny_corpus::{Run, TinyCorpus};
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 
 fn corpus() -> TinyCorpus {
     let corpus = TinyCorpus::new();

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::{Command, Output};
 
-use framefeed::htk::HtkWriter;
 use framefeed::synthetic::Synthetic;
+use framefeed_htk::HtkWriter;
 
 fn framefeed(folder: &Path, arguments: &[&str]) -> Output {
     Command::new(env!("CARGO_BIN_EXE_framefeed")).current_dir(folder).args(arguments).output().unwrap()

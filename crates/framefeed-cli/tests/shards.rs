@@ -4,7 +4,7 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 
 use crate::tiny_corpus::TinyCorpus;
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 
 /// Whole files at two rates, a segment, a damaged file, a text and a score.
 fn calls() -> TinyCorpus {

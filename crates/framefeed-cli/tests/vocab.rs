@@ -1,7 +1,7 @@
 //! `framefeed vocab`, and `framefeed completions`.
 
 use crate::tiny_corpus::TinyCorpus;
-use framefeed::mlf::{Entry, Label, MlfWriter};
+use framefeed_mlf::{Entry, Label, MlfWriter};
 
 #[test]
 fn names_are_sorted_and_counted_over_all_the_files() {

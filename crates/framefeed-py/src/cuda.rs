@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use framefeed::cuda::{DeviceArray, DeviceBatch, DeviceStream, Loan};
+use framefeed_cuda::{DeviceArray, DeviceBatch, DeviceStream, Loan};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use framefeed::eval::{self, Options, Parameters, Variable};
 use framefeed::{Error, Result};
 use framefeed_core::sync::lock;
+use framefeed_eval::{self as eval, Options, Parameters, Variable};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 

@@ -35,8 +35,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use framefeed::Statistics;
-use framefeed::ctf::CbfHeader;
 use framefeed::synthetic::Synthetic;
+use framefeed_ctf::CbfHeader;
 use pyo3::prelude::*;
 
 use crate::waiting::in_background;

@@ -1,10 +1,10 @@
 //! A step or a transform that is written in Python. Either is given a whole sequence.
 
-use framefeed::bstr::BStr;
 use framefeed::ndarray::ArrayViewMut2;
 use framefeed::{
     DenseSamples, Dtype, Error, ErrorKind, FrameContext, Result, SequenceContext, SequenceStep, Transform,
 };
+use framefeed_core::bstr::BStr;
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 

@@ -1,6 +1,7 @@
 //! Converts `framefeed.StreamInfo` to and from Rust's.
 
-use framefeed::{Alignment, Error, Result, Storage, StreamInfo, limits};
+use framefeed::{Alignment, Error, Result, Storage, StreamInfo};
+use framefeed_core::limits;
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 

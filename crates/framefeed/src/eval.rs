@@ -2,7 +2,9 @@
 
 use framefeed_io::files::StampedFile;
 
-pub use framefeed_eval::*;
+pub use framefeed_eval::{Device, Errors, EvalReader, Likelihoods, Priors, Records, decode_greedily};
+#[cfg(feature = "ort")]
+pub use framefeed_eval::{Evaluator, Options, Parameters, Variable, cntk_to_onnx, devices, load, load_bytes};
 
 use crate::{Error, Result, Statistics, StreamStatistics};
 
@@ -23,7 +25,7 @@ pub fn read_priors(file: impl Into<StampedFile>, classes: usize, stream: Option<
         }
         if bytes.starts_with(b"\0B") {
             return Priors::from_numbers(
-                crate::kaldi::Object::parse(bytes)?.samples_f64()?.to_vec_f64(),
+                framefeed_kaldi::Object::parse(bytes)?.samples_f64()?.to_vec_f64(),
                 classes,
             );
         }

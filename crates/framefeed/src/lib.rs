@@ -29,6 +29,9 @@
 //! Those that take long to compile are off: `sentencepiece` and `tokenizers` read the files of those
 //! libraries, `parquet` reads such shards, and `storage` lets a path be a URL. `eval` adds the module of that
 //! name, and with `ort` that runs CNTK and ONNX models.
+//!
+//! This crate exports what the manual shows, and the types that those items take and give. The parsers and the writers
+//! are in crates of their own, such as `framefeed-audio` and `framefeed-kaldi`.
 #![forbid(unsafe_code)]
 
 mod audio_steps;
@@ -57,42 +60,39 @@ pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
-pub use framefeed_audio as audio;
+pub use framefeed_audio::Channel;
 pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
     ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Indexed,
     KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, RawSamples,
     Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, Supervision,
-    TimeMap, bstr, destination, half, limits, ndarray, printable, quoted, sprs, with_element,
+    TimeMap, half, ndarray, sprs,
 };
-#[cfg(feature = "ctf")]
-pub use framefeed_ctf as ctf;
-#[cfg(feature = "cuda")]
-pub use framefeed_cuda as cuda;
-pub use framefeed_dsp as dsp;
-#[cfg(feature = "htk")]
-pub use framefeed_htk as htk;
-pub use framefeed_io::{
-    CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Hints, Index, Io, chunk_on_demand, files, keys,
-};
-pub use framefeed_kaldi as kaldi;
-pub use framefeed_manifest as manifest;
-pub use framefeed_mlf as mlf;
-#[cfg(feature = "npy")]
-pub use framefeed_npy as npy;
+pub use framefeed_dsp::{Filter, FrontEndOptions, Preset};
+pub use framefeed_io::{CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Hints, Index, Io, chunk_on_demand};
+pub use framefeed_manifest::TimeUnit as TableTimeUnit;
+pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, JoinCache,
     KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer, NormalizerLookup,
     Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics,
     StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
-pub use framefeed_randomizer as plan;
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,
 };
 #[cfg(feature = "storage")]
-pub use framefeed_storage as storage;
-pub use framefeed_text as text;
+pub use framefeed_storage::StorageOptions;
+pub use framefeed_text::{States, Token};
+
+/// Minibatches on an NVIDIA GPU.
+#[cfg(feature = "cuda")]
+pub mod cuda {
+    pub use framefeed_cuda::{
+        DeviceArray, DeviceBatch, DeviceMatrix, DeviceSparseMatrix, DeviceStream, Gpu, Loan, PinnedAllocator,
+        Uploader,
+    };
+}
 
 /// Opens the reader that a config file describes, or one of the corpus at that path, for a run of one process.
 pub fn open(config: impl AsRef<std::path::Path>) -> Result<Reader> {

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use cudarc::driver::DevicePtr;
-use framefeed::bstr::BStr;
-use framefeed::cuda::kernel::{Kernels, Launch};
-use framefeed::cuda::{Gpu, Uploader};
-use framefeed::destination::{Cell, Destination};
 use framefeed::{Arrays, Dtype, KeyLookup, Layout, Minibatch, Origin, Random, Step, StreamBatch, StreamInfo};
 use framefeed_core::Pool;
+use framefeed_core::bstr::BStr;
+use framefeed_core::destination::{Cell, Destination};
+use framefeed_cuda::kernel::{Kernels, Launch};
+use framefeed_cuda::{Gpu, Uploader};
 
 const WIDTH: usize = 40;
 const CONTEXT: usize = 5;

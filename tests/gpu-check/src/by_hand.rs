@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use framefeed::Minibatch;
-use framefeed::cuda::{DeviceMatrix, DeviceSparseMatrix, Gpu};
+use framefeed_cuda::{DeviceMatrix, DeviceSparseMatrix, Gpu};
 
 use crate::workloads;
 

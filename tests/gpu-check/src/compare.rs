@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use cudarc::driver::{CudaEvent, CudaSlice, CudaStream};
-use framefeed::cuda::{DeviceArray, DeviceBatch, Gpu, Uploader, ValueType};
-use framefeed::{Dtype, Element, Minibatch, Reader, with_element};
+use framefeed::{Dtype, Element, Minibatch, Reader};
+use framefeed_core::with_element;
+use framefeed_cuda::{DeviceArray, DeviceBatch, Gpu, Uploader, ValueType};
 
 use crate::cases::Case;
 

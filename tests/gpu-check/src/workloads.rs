@@ -6,8 +6,8 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use framefeed::cuda::Gpu;
 use framefeed::{Batching, Builder, StreamConfig};
+use framefeed_cuda::Gpu;
 
 const PEER: &str = include_str!("numpy_torch_peer.py");
 

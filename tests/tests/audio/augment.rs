@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use framefeed::dsp::{Filter, Resampler, Room, mean_square};
 use framefeed::{DenseSamples, SequenceContext, SequenceStep};
+use framefeed_dsp::{Filter, Resampler, Room, mean_square};
 use framefeed_tests::{keys, read_every_way, values};
 
 use super::*;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use framefeed::dsp::{FrontEnd, FrontEndOptions, Preset};
 use framefeed::{Batching, Statistics};
+use framefeed_dsp::{FrontEnd, FrontEndOptions, Preset};
 use framefeed_tests::{drain, values};
 
 use super::*;

@@ -1,7 +1,7 @@
 //! Which files are read, under which keys, at which rate and with which channel.
 
-use framefeed::dsp::{Filter, Resampler};
 use framefeed::{ErrorKind, Rate};
+use framefeed_dsp::{Filter, Resampler};
 
 use super::*;
 

@@ -14,8 +14,8 @@ mod steps;
 mod time;
 mod whisper;
 
-use framefeed::audio::float_wav_bytes;
 use framefeed::{Corpus, Random, Result};
+use framefeed_audio::float_wav_bytes;
 use framefeed_tests::Folder;
 
 const RATE: u32 = 8000;

@@ -1,7 +1,7 @@
 //! The commands of a `wav.scp`.
 
 use framefeed::ErrorKind;
-use framefeed::dsp::Filter;
+use framefeed_dsp::Filter;
 
 use super::listing::resampled;
 use super::*;

@@ -1,7 +1,7 @@
 //! Timed labels as aligners and corpora write them, and tables of their names.
 
 use framefeed::ErrorKind;
-use framefeed::mlf::StateList;
+use framefeed_mlf::StateList;
 use framefeed_tests::{Folder, keys};
 
 use super::{FEATURES, assert_says, classes, corpus, frames, only, skips, warnings};

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use framefeed::files::{IndexCache, write_atomically};
-use framefeed::mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed::{ErrorKind, Io, Segment};
+use framefeed_io::files::{IndexCache, write_atomically};
+use framefeed_mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed_tests::*;
 
 use super::{assert_says, corpus};

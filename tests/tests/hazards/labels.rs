@@ -1,7 +1,7 @@
 //! Labels whose names or times could be taken for others.
 
-use framefeed::mlf::Vocabulary;
 use framefeed::{Error, ErrorKind};
+use framefeed_mlf::Vocabulary;
 use framefeed_tests::*;
 
 use super::{assert_says, corpus, only, warnings};

@@ -84,7 +84,7 @@ fn a_manifest_that_is_rewritten_or_emptied_is_an_error_and_can_be_opened_again()
 #[test]
 fn a_manifest_that_is_renamed_over_keeps_its_rows() {
     let folder = corpus("nemo", "nemo.json");
-    let replace = || framefeed::files::write_atomically(folder.path("nemo.json"), b"{}").unwrap();
+    let replace = || framefeed_io::files::write_atomically(folder.path("nemo.json"), b"{}").unwrap();
     assert_eq!(read_after(&folder, &[], replace).unwrap(), COUNT);
 }
 

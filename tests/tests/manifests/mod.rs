@@ -21,8 +21,8 @@ mod transcripts;
 
 use std::io::Write;
 
-use framefeed::audio::float_wav_bytes;
 use framefeed::{Error, Minibatch, Result};
+use framefeed_audio::float_wav_bytes;
 use framefeed_tests::Folder;
 
 const RATE: u32 = 8000;

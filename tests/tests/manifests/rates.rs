@@ -34,7 +34,7 @@ fn with_an_odd_file(format: &str, path: &str, odd: usize) -> Folder {
     let (folder, rate) = (corpus(format, path), |number| if number == odd { 2000 } else { 4000 });
     let name = |number| format!("set/{number:02}.wav");
     let lines = |line: &dyn Fn(usize) -> String| (0..40).map(line).collect::<String>();
-    let mut tar = framefeed::manifest::ShardWriter::create(folder.path("set.tar")).unwrap();
+    let mut tar = framefeed_manifest::ShardWriter::create(folder.path("set.tar")).unwrap();
     for number in 0..40 {
         folder.write(&name(number), second_at(rate(number)));
         let audio = [("audio", second_at(rate(number)).into())];

@@ -1,7 +1,7 @@
 //! Shards in tar. Those in Parquet are tested from Python, where its real writer is.
 
-use framefeed::manifest::ShardWriter;
 use framefeed::{Config, ErrorKind};
+use framefeed_manifest::ShardWriter;
 
 use super::*;
 

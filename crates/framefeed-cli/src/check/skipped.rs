@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use framefeed::keys::tails;
 use framefeed::{Corpus, Error, ErrorKind, Source};
+use framefeed_io::keys::tails;
 use rayon::prelude::*;
 
 use super::contents::CorpusContents;

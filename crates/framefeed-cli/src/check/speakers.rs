@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::bstr::ByteSlice;
 use framefeed::{Builder, Config, Corpus, StreamConfig};
+use framefeed_core::bstr::ByteSlice;
 use indicatif::HumanCount;
 use serde::Serialize;
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use framefeed::manifest::{SPEAKER_NAMES, TEXT_NAMES};
 use framefeed::{Config, Corpus, Samples, StreamInfo};
+use framefeed_manifest::{SPEAKER_NAMES, TEXT_NAMES};
 
 #[derive(Clone, Copy)]
 pub(super) enum Role {

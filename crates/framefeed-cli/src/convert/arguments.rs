@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use framefeed::htk::ParameterKind;
-use framefeed::{Result, files};
+use framefeed::Result;
+use framefeed_htk::ParameterKind;
+use framefeed_io::files;
 use framefeed_jobs::{OutputFormat, OutputTarget};
 
 #[derive(Args, Clone)]

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use framefeed::htk::{HtkDeserializer, ParameterKind};
 use framefeed::{
     Alignment, Config, Deserializer, Error, ErrorKind, FileKind, Format, Opened, Probe, Result, Storage,
-    StreamConfig, files,
+    StreamConfig,
 };
+use framefeed_htk::{HtkDeserializer, ParameterKind};
+use framefeed_io::files;
 
 use super::command::{Convert, name};
 use crate::named_files::io;

@@ -1,7 +1,8 @@
 //! Converts a CNTK model to ONNX.
 
+use framefeed::Error;
 use framefeed::eval::cntk_to_onnx;
-use framefeed::{Error, files};
+use framefeed_io::files;
 use framefeed_jobs::{OutputFormat, prepare};
 
 use super::command::Convert;

@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use clap::Args;
 use framefeed::synthetic::Synthetic;
-use framefeed::{Builder, Config, Error, Storage, files};
+use framefeed::{Builder, Config, Error, Storage};
+use framefeed_io::files;
 
 use crate::bench::Speed;
 use crate::output::{Outcome, say};

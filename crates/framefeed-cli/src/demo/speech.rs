@@ -3,8 +3,9 @@
 use std::f32::consts::{PI, TAU};
 use std::path::Path;
 
-use framefeed::audio::wav_bytes;
-use framefeed::{Error, Random, Result, files};
+use framefeed::{Error, Random, Result};
+use framefeed_audio::wav_bytes;
+use framefeed_io::files;
 
 const RATE: u32 = 16_000;
 const UTTERANCES: u64 = 30;

@@ -2,8 +2,8 @@
 
 use std::ops::AddAssign;
 
-use framefeed::eval::{Variable, best_class};
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
+use framefeed_eval::{Variable, best_class};
 use framefeed_jobs::computed::values_of;
 
 use super::choices::{stream_called, stream_choices};

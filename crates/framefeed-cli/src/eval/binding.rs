@@ -1,7 +1,7 @@
 //! Decides which stream feeds which of the model's arguments.
 
-use framefeed::eval::{Evaluator, Variable};
 use framefeed::{Error, ErrorKind, Result, Storage, StreamInfo};
+use framefeed_eval::{Evaluator, Variable};
 
 use super::choices::{stream_called, stream_choices};
 

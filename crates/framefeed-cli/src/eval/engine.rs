@@ -5,8 +5,9 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use framefeed::eval::{Evaluator, Options};
-use framefeed::{Batching, Device, Result, limits};
+use framefeed::{Batching, Device, Result};
+use framefeed_core::limits;
+use framefeed_eval::{Evaluator, Options};
 
 use crate::named_files::io;
 

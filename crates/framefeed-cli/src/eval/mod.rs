@@ -17,11 +17,11 @@ mod workers;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::eval::{Evaluator, LogitCheck, Variable};
-use framefeed::files::AtomicFile;
 use framefeed::{
     Batching, Builder, Config, Corpus, Device, Dtype, Error, Evaluate, Minibatch, Reader, Result, StreamInfo,
 };
+use framefeed_eval::{Evaluator, LogitCheck, Variable};
+use framefeed_io::files::AtomicFile;
 use framefeed_jobs::prepare;
 
 use self::choices::choices;

@@ -1,7 +1,7 @@
 //! Evaluates a model on one utterance, with or without a sequence axis.
 
-use framefeed::eval::{Evaluator, Variable};
 use framefeed::{Error, ErrorKind, Result};
+use framefeed_eval::{Evaluator, Variable};
 
 /// A model trained on shuffled frames often has no sequence axis, and takes one frame a call.
 pub(super) fn evaluate(

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use framefeed::eval::{Evaluator, Likelihoods, LogitCheck, Variable};
-use framefeed::{Arrays, DenseSamples, Error, ErrorKind, Minibatch, Result, Samples, StreamBatch, limits};
+use framefeed::{Arrays, DenseSamples, Error, ErrorKind, Minibatch, Result, Samples, StreamBatch};
+use framefeed_core::limits;
+use framefeed_eval::{Evaluator, Likelihoods, LogitCheck, Variable};
 use framefeed_jobs::computed::values_of;
 
 use super::accuracy::Accuracy;

@@ -1,7 +1,7 @@
 //! Kinds of model that the end-to-end tests have no file of.
 
 use framefeed::StreamInfo;
-use framefeed::eval::{Device, Evaluator, Variable, load};
+use framefeed_eval::{Device, Evaluator, Variable, load};
 
 use super::{binding, sequence};
 

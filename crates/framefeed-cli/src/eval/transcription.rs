@@ -4,8 +4,8 @@ use std::ops::AddAssign;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::eval::{Errors, Variable, decode_greedily};
 use framefeed::{Alignment, Config, Error, Minibatch, Result, Storage, StreamConfig, StreamInfo};
+use framefeed_eval::{Errors, Variable, decode_greedily};
 
 use super::choices::{stream_called, stream_choices};
 

@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use framefeed::eval::{Evaluator, Parameters};
 use framefeed::{Error, Result};
+use framefeed_eval::{Evaluator, Parameters};
 
 /// The jobs in flight for each thread. It bounds the memory, and rides out a long utterance.
 const DEPTH: usize = 3;

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use framefeed::audio::{AudioInfo, Channel, Levels, Recording};
-use framefeed::files::Lines;
-use framefeed::manifest::WavScriptLine;
 use framefeed::{Bytes, Place};
+use framefeed_audio::{AudioInfo, Channel, Levels, Recording};
+use framefeed_io::files::Lines;
+use framefeed_manifest::WavScriptLine;
 
 use super::show::{self, fact};
 use crate::output::Outcome;

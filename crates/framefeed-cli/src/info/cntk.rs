@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use framefeed::ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream, CtfSummary};
+use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream, CtfSummary};
 
 use super::show::{self, fact};
 use crate::output::Outcome;

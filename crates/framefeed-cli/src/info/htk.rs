@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use framefeed::files::Lines;
-use framefeed::htk::{Header, HtkFile, ScriptLine};
 use framefeed::{ByteOrder, Bytes, Place};
+use framefeed_htk::{Header, HtkFile, ScriptLine};
+use framefeed_io::files::Lines;
 
 use super::show::{self, Tally, fact};
 use crate::output::Outcome;

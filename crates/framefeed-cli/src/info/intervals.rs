@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use framefeed::files::Lines;
-use framefeed::text::{ctm, textgrid};
+use framefeed_io::files::Lines;
+use framefeed_text::{ctm, textgrid};
 
 use super::show::{self, fact};
 use crate::output::{Outcome, counted};

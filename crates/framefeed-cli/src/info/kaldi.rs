@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use framefeed::Place;
-use framefeed::files::Lines;
-use framefeed::kaldi::{Archive, Kind, Object, ScriptLine};
+use framefeed_io::files::Lines;
+use framefeed_kaldi::{Archive, Kind, Object, ScriptLine};
 
 use super::show::{self, Tally, fact};
 use crate::named_files::io;

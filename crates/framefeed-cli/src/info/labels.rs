@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 
-use framefeed::mlf::{self, BinaryRecords, Body, Label, StateList};
-use framefeed::{Probe, files};
+use framefeed::Probe;
+use framefeed_io::files;
+use framefeed_mlf::{self as mlf, BinaryRecords, Body, Label, StateList};
 
 use super::show::{self, Tally, fact};
 use crate::named_files::io;

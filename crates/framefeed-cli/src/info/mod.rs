@@ -13,7 +13,9 @@ mod show;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{Error, ErrorKind, FileKind, Format, Probe, files, quoted};
+use framefeed::{Error, ErrorKind, FileKind, Format, Probe};
+use framefeed_core::quoted;
+use framefeed_io::files;
 
 use self::show::unsupported;
 use crate::named_files::io;
@@ -107,7 +109,7 @@ fn unknown(probe: &Probe, size: u64) -> Error {
         (Some(line), _) => unsupported(&format!("text that starts with {}", quoted(line))),
         (None, Some(known)) => unsupported(known),
         (None, None) => {
-            let as_htk = framefeed::htk::Header::parse(probe.start(), size).err();
+            let as_htk = framefeed_htk::Header::parse(probe.start(), size).err();
             as_htk.iter().map(Error::message).fold(unsupported("binary data"), Error::note)
         }
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use framefeed::npy::{NpyDeserializer, NpyOptions};
 use framefeed::{Deserializer, FileKind, Storage};
+use framefeed_npy::{NpyDeserializer, NpyOptions};
 
 use super::show::{self, Tally, fact};
 use crate::output::Outcome;

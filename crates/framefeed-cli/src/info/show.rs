@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use framefeed::bstr::ByteSlice;
-use framefeed::files::Lines;
 use framefeed::{Error, ErrorKind, Samples};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_io::files::Lines;
 
 use crate::output::{Outcome, say};
 

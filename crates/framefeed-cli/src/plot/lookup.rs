@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use framefeed::bstr::BString;
-use framefeed::keys::tails;
-use framefeed::{
-    Config, Corpus, Error, ErrorKind, KeyMatch, Result, Samples, Source, StreamInfo, keys, quoted,
-};
+use framefeed::{Config, Corpus, Error, ErrorKind, KeyMatch, Result, Samples, Source, StreamInfo};
+use framefeed_core::bstr::BString;
+use framefeed_core::quoted;
+use framefeed_io::keys;
+use framefeed_io::keys::tails;
 
 use crate::places::places;
 

@@ -14,9 +14,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::mlf::StateList;
-use framefeed::{AfterBlank, Alignment, Builder, ClassNames, Error, Format, Samples, Storage, files};
+use framefeed::{AfterBlank, Alignment, Builder, ClassNames, Error, Format, Samples, Storage};
+use framefeed_io::files;
 use framefeed_jobs::refuse_to_replace;
+use framefeed_mlf::StateList;
 
 use crate::arguments::ConfigArguments;
 use crate::meaning;

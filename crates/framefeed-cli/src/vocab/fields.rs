@@ -4,9 +4,11 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use framefeed::manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
-use framefeed::mlf::Vocabulary;
-use framefeed::{Config, CorpusConfig, Error, Format, Result, files, text};
+use framefeed::{Config, CorpusConfig, Error, Format, Result};
+use framefeed_io::files;
+use framefeed_manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
+use framefeed_mlf::Vocabulary;
+use framefeed_text as text;
 
 use crate::named_files::io;
 use crate::output::counted;

@@ -6,10 +6,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use framefeed::mlf::IntervalFormat;
-use framefeed::mlf::{Vocabulary, is_label_file};
-use framefeed::{Error, ErrorKind, Format, Probe, Result, files};
+use framefeed::{Error, ErrorKind, Format, Probe, Result};
+use framefeed_io::files;
 use framefeed_jobs::refuse_to_replace;
+use framefeed_mlf::IntervalFormat;
+use framefeed_mlf::{Vocabulary, is_label_file};
 
 use self::fields::Unit;
 use crate::named_files::io;

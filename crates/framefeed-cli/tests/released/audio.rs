@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use framefeed::audio::wav_bytes;
+use framefeed_audio::wav_bytes;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

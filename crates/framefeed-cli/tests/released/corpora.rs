@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use framefeed::bstr::ByteSlice;
-use framefeed::htk::{HtkWriter, ParameterKind};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_htk::{HtkWriter, ParameterKind};
 use serde_json::json;
 
 use super::{framefeed, json_lines, releases};

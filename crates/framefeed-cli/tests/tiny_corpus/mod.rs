@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use framefeed::htk::HtkWriter;
+use framefeed_htk::HtkWriter;
 use tempfile::TempDir;
 
 const CONFIG: &str = r#"

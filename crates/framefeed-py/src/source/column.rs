@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use framefeed::{
     ByteOrder, Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Result, Samples, Shared, SparseSamples,
-    Storage, StreamInfo, limits,
+    Storage, StreamInfo,
 };
+use framefeed_core::limits;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::intern;

@@ -1,6 +1,7 @@
 //! An index from `chunk_lengths` and `chunk_keys`.
 
-use framefeed::{Error, ErrorKind, Index, Result, StreamInfo, limits};
+use framefeed::{Error, ErrorKind, Index, Result, StreamInfo};
+use framefeed_core::limits;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};

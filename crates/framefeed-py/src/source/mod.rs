@@ -9,7 +9,8 @@ pub mod values;
 
 use std::sync::{Arc, Mutex};
 
-use framefeed::{Chunk, Chunker, Deserializer, Error, Index, Result, StreamInfo, chunk_on_demand, limits};
+use framefeed::{Chunk, Chunker, Deserializer, Error, Index, Result, StreamInfo, chunk_on_demand};
+use framefeed_core::limits;
 use framefeed_core::sync::lock;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;

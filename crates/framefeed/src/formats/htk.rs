@@ -9,8 +9,10 @@ use super::{FileKind, Opened, Probe, Request};
 
 pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
     // The files have no signature, so a frame count can look like any other format's.
-    match Header::parse(probe.start(), probe.size) {
-        Ok(header) if header.file_size() == probe.size => return Some((Evidence::Proof, FileKind::Single)),
+    match Header::parse(probe.start(), probe.file.size()) {
+        Ok(header) if header.file_size() == probe.file.size() => {
+            return Some((Evidence::Proof, FileKind::Single));
+        }
         Ok(_) if probe.text().is_none() && files::recognize(probe.start()).is_none() => {
             return Some((Evidence::Guess, FileKind::Single));
         }

@@ -51,7 +51,6 @@ pub(super) type Verdict = (Evidence, FileKind);
 pub struct Probe {
     pub(super) path: PathBuf,
     pub(super) file: StampedFile,
-    pub(super) size: u64,
     /// The file's extension, in lower case.
     pub(super) extension: String,
     start: Bytes,
@@ -70,7 +69,6 @@ impl Probe {
             || matches!(start[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
         Ok(Self {
             path: path.into(),
-            size: file.size(),
             file: file.clone(),
             extension: path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
             text: is_text.then(|| files::decode_text(start.clone())),

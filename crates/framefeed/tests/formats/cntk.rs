@@ -1,8 +1,8 @@
 //! CTF streams in a config: shared files, joins and keys that do not apply.
 #![cfg(all(feature = "ctf", feature = "htk"))]
 
-use framefeed::htk::{HtkWriter, ParameterKind};
 use framefeed::{Builder, Config, Order, StreamConfig};
+use framefeed_htk::{HtkWriter, ParameterKind};
 
 #[test]
 fn fields_of_one_file_share_a_deserializer_and_join_htk_keys() {

@@ -1,8 +1,8 @@
 //! The evaluation reader's minibatches go to a device as any other's do.
 #![cfg(target_os = "linux")]
 
-use framefeed::cuda::{DeviceMatrix, Gpu, Uploader};
 use framefeed::ndarray::array;
+use framefeed_cuda::{DeviceMatrix, Gpu, Uploader};
 use framefeed_eval::{EvalReader, Records};
 use framefeed_simulated_driver::{Schedule, Simulation};
 

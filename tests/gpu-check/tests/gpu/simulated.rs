@@ -4,13 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use framefeed::cuda::{Gpu, Uploader};
 use framefeed::{
     Batching, Chunk, Corpus, CorpusOptions, DenseSamples, Deserializer, DeviceReader, Dtype, Error,
     ErrorKind, FrameContext, InMemory, Masks, Order, Prefetch, Reader, ReaderOptions, Result, Samples,
     SequenceContext, SequenceStep, Source, StreamInfo, StreamOptions, Supervision, Transform,
     ndarray::ArrayViewMut2,
 };
+use framefeed_cuda::{Gpu, Uploader};
 use framefeed_gpu_check::bandwidth::{self, Load};
 use framefeed_gpu_check::compare::{self, SlowConsumer};
 use framefeed_gpu_check::corpus::Streams;
