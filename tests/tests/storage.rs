@@ -210,7 +210,8 @@ fn the_paths_in_a_remote_manifest_start_beside_it() {
     let write = |name: &str, text: &str| setup.folder.write(&format!("data/{name}"), text);
     (0..3).for_each(|number| setup.folder.write(&format!("data/clips/{number}.wav"), audio(number, 3)));
     (0..3).for_each(|number| write(&format!("clips/{number}.txt"), "words"));
-    write("table.tsv", "audio\ttext\n0.wav\ta\n1.wav\tb\n2.wav\tc\n");
+    write("table.tsv", "audio\ttext\nclips/0.wav\ta\nclips/1.wav\tb\nclips/2.wav\tc\n");
+    write("names.tsv", "audio\ttext\n0.wav\ta\n1.wav\tb\n2.wav\tc\n");
     write(
         "nemo.json",
         "{\"audio_filepath\": \"clips/0.wav\", \"duration\": 3, \"text\": \"a\"}\n{\"audio_filepath\": \"clips/1.wav\", \"offset\": 1, \"duration\": 1, \"text\": \"b\"}\n",
@@ -236,6 +237,8 @@ fn the_paths_in_a_remote_manifest_start_beside_it() {
     setup.proxy.set(tells_nothing_of_what_it_lacks);
     let in_store = setup.by_path("train.toml").open().unwrap();
     assert_eq!(all(in_store), setup.local(&corpus("table", "table.tsv"), &[]));
+    let guessed = setup.by_path("names.tsv").strict(true).open_corpus().unwrap();
+    assert_eq!(guessed.lengths().unwrap().all().len(), 3);
 }
 
 #[test]
