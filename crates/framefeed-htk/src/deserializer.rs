@@ -131,10 +131,6 @@ impl Deserializer for HtkDeserializer {
         Some(self.scan.entries.get(sequence).location(&self.sources))
     }
 
-    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
-    }
-
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         let extents = sequences.iter().filter_map(|&sequence| self.extent(sequence).ok());
         self.scan

@@ -39,9 +39,8 @@ pub trait Deserializer: Send + Sync {
     /// A hint that all of `chunk` will soon be read, so that a disk can serve it in one run.
     fn read_ahead(&self, _chunk: usize, _hints: &mut Hints) {}
 
-    /// The same for some sequences of the [`index`](Self::index), in rising order. A source that is
-    /// joined to another gets this hint, since the other's chunks decide what is read together. With files in an
-    /// object store, every source gets it for each batch, and what it adds to `hints` is fetched.
+    /// The same for some sequences of the [`index`](Self::index), in rising order. A deserializer with an index gets
+    /// only this hint. With files in an object store it gets it for each batch, and what it adds to `hints` is fetched.
     ///
     /// By default it becomes a hint for each chunk that starts with one of them.
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {

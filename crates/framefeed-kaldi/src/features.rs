@@ -176,10 +176,6 @@ impl Deserializer for KaldiDeserializer {
         Some(self.table.location(&self.table.entries.get(sequence)))
     }
 
-    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
-        self.table.read_ahead(self.table.index.chunk(chunk), hints);
-    }
-
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         self.table.read_ahead(sequences.iter().copied(), hints);
     }

@@ -89,10 +89,6 @@ impl Deserializer for NpyDeserializer {
         Some(self.scan.locate(sequence))
     }
 
-    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
-    }
-
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         self.scan.files.read_ahead(sequences.iter().map(|&sequence| self.scan.extent(sequence)), hints);
     }

@@ -123,10 +123,6 @@ impl Deserializer for Corpora {
         Some(view.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty())
     }
 
-    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
-    }
-
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         let places: Vec<_> = sequences.iter().map(|&sequence| self.place(sequence)).collect();
         for run in places.chunk_by(|one, other| std::ptr::addr_eq(one.0.list, other.0.list)) {

@@ -79,10 +79,6 @@ impl Deserializer for CbfDeserializer {
         Some(Location::new(self.scan.files.path(file), Place::Offset(ranges[0].start)))
     }
 
-    fn read_ahead(&self, chunk: usize, hints: &mut Hints) {
-        self.read_ahead_sequences(&self.scan.index.chunk(chunk).collect::<Vec<_>>(), hints);
-    }
-
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
         // Stream by stream, since that is how the records lie together.
         let records = (0..self.streams.len()).flat_map(|stream| {

@@ -160,7 +160,11 @@ impl WindowData {
         let is_whole =
             self.corpus.lengths().is_none_or(|lengths| lengths.chunk(chunk).len() == sequences.len());
         if is_whole {
-            self.corpus.sources[0].deserializer.read_ahead(chunk, &mut Hints::for_disk());
+            let (first, hints) = (&self.corpus.sources[0].deserializer, &mut Hints::for_disk());
+            match first.index() {
+                Some(index) => first.read_ahead_sequences(&Vec::from_iter(index.chunk(chunk)), hints),
+                None => first.read_ahead(chunk, hints),
+            }
         }
         (is_whole.into()..self.corpus.sources.len())
             .for_each(|source| self.preload_some(source, chunk, &sequences));
