@@ -37,6 +37,11 @@ fn streams_of(corpus: &TinyCorpus, config: &str) -> Vec<serde_json::Value> {
 }
 
 #[test]
+fn info_names_the_format_of_a_corpus() {
+    calls().run("info calls.csv").assert(1, &["a corpus of format = \"table\"", "framefeed check"]);
+}
+
+#[test]
 fn packed_shards_give_the_batches_of_their_corpus() {
     let corpus = calls();
     corpus
