@@ -8,6 +8,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use framefeed::synthetic::Synthetic;
 use framefeed::{Batching, Io, Order, Random, Rank};
 use framefeed_htk::{HtkFile, HtkWriter, ScriptLine};
+use framefeed_io::files::InputFiles;
 use framefeed_mlf::{self as mlf, MlfDeserializer, MlfOptions};
 use framefeed_randomizer::{Lengths, Plan};
 
@@ -16,7 +17,7 @@ fn parsers(criterion: &mut Criterion) {
     Synthetic::benchmark(1).dim(1).write(&folder).unwrap();
     let [text, script] =
         ["train.mlf", "train.scp"].map(|name| std::fs::read_to_string(folder.path().join(name)).unwrap());
-    let options = MlfOptions::new("train.mlf").base(folder.path()).states("states.list");
+    let options = MlfOptions::new(InputFiles::new(folder.path(), "train.mlf")).states("states.list");
 
     let mut group = criterion.benchmark_group("parse");
     group.throughput(Throughput::Bytes(text.len() as u64));

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use framefeed::{DenseSamples, Deserializer};
-use framefeed_htk::{HtkDeserializer, HtkOptions};
+use framefeed_htk::HtkDeserializer;
+use framefeed_io::files::InputFiles;
 use framefeed_kaldi::{ArkOptions, ArkWriter};
 
 use crate::Bench;
@@ -19,7 +20,8 @@ const CTF_FRAMES: usize = 360_000;
 
 pub fn all(bench: &Bench) -> Result<()> {
     let htk = Corpus::of_hours(&bench.folder, 20)?;
-    let features = HtkDeserializer::open("features", &HtkOptions::new(htk.folder.join("train.scp")))?;
+    let features =
+        HtkDeserializer::open("features", &InputFiles::new("", htk.folder.join("train.scp")), None)?;
     float_kaldi(bench, &htk, &features)?;
     compressed_kaldi(bench, &features)?;
     dense_ctf(bench, &features)

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::tiny_corpus::TinyCorpus;
 use framefeed::eval::Device;
 use framefeed::{DenseSamples, Deserializer};
-use framefeed_htk::{HtkDeserializer, HtkOptions};
+use framefeed_htk::HtkDeserializer;
+use framefeed_io::files::InputFiles;
 use framefeed_kaldi::{Archive, ArkOptions, ArkWriter};
 use serde_json::Value;
 
@@ -93,8 +94,8 @@ fn writes_whole_utterances_in_order_whatever_the_config_says() {
 fn htk_output_has_the_features_period() {
     let corpus = corpus(4);
     corpus.run(&format!("eval dnn.cntk {SPLICED} -o out/post.chunk")).assert(0, &[]);
-    let options = HtkOptions::default().paths(vec![corpus.0.path().join("out/post.scp")]);
-    let written = std::sync::Arc::new(HtkDeserializer::open("x", &options).unwrap());
+    let files = InputFiles::new("", corpus.0.path().join("out/post.scp"));
+    let written = std::sync::Arc::new(HtkDeserializer::open("x", &files, None).unwrap());
     assert_eq!((written.period(), written.index().unwrap().key(3)), (50_000, &b"s/u3"[..]));
     let framefeed::Samples::Dense(last) = &written.load_chunk(0).unwrap().sequence(3).unwrap()[0] else {
         panic!()
@@ -321,8 +322,8 @@ fn a_model_that_subsamples_runs_in_padded_batches() {
         assert_eq!(read_ark(&corpus, &format!("{model}.ark")).1, Vec::from_iter((0..9).map(halved)));
     }
     corpus.run("eval counted.onnx train.toml -o out.chunk").assert(0, &[]);
-    let options = HtkOptions::default().paths(vec![corpus.0.path().join("out.scp")]);
-    assert_eq!(HtkDeserializer::open("scores", &options).unwrap().period(), 100_000);
+    let files = InputFiles::new("", corpus.0.path().join("out.scp"));
+    assert_eq!(HtkDeserializer::open("scores", &files, None).unwrap().period(), 100_000);
 }
 
 #[test]

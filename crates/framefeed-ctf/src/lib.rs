@@ -4,7 +4,7 @@
 //! - [`CtfSummary`] and [`CbfHeader`] tell which fields a file has.
 //!
 //! ```
-//! use framefeed_io::Deserializer;
+//! use framefeed_io::{Deserializer, files::InputFiles};
 //! use framefeed_ctf::{CtfDeserializer, CtfOptions, CtfStream};
 //!
 //! # let folder = tempfile::tempdir().unwrap();
@@ -12,7 +12,7 @@
 //! std::fs::write(&path, "7 |x 1 2 |y 3:1\n7 |x 3 4\n")?;
 //!
 //! let streams = [CtfStream::dense("features", 2).field("x"), CtfStream::sparse("y", 5)];
-//! let corpus = CtfDeserializer::open(&streams, &CtfOptions::new(path))?;
+//! let corpus = CtfDeserializer::open(&streams, &CtfOptions::new(InputFiles::new("", path)))?;
 //! let sequence = corpus.read(corpus.find(b"7").unwrap())?;
 //! assert_eq!((sequence[0].len(), sequence[1].len()), (2, 1));
 //! # Ok::<(), framefeed_core::Error>(())
@@ -24,5 +24,5 @@ mod fields;
 mod indexer;
 mod text;
 
-pub use binary::{CbfDeserializer, CbfField, CbfHeader, CbfOptions, CbfStream};
+pub use binary::{CbfDeserializer, CbfField, CbfHeader, CbfStream};
 pub use text::{CtfDeserializer, CtfField, CtfOptions, CtfStream, CtfSummary, MAX_CTF_LINE};

@@ -1,43 +1,13 @@
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use derive_setters::Setters;
 use framefeed_core::{Alignment, DenseSamples, Location, Result, StreamInfo};
-use framefeed_io::files::{Found, PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
+use framefeed_io::files::{Found, InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Hints, chunks_from_index};
 
 use crate::scan::HtkScan;
 use crate::{Header, ParameterKind, checksum, file};
-
-/// Which files an [`HtkDeserializer`] reads.
-#[derive(Clone, Debug, Default, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct HtkOptions {
-    /// Scripts, feature files, or globs of feature files.
-    pub paths: Vec<PathBuf>,
-    /// Where `paths` and `root` start, if they are relative. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where relative paths inside a script start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the paths inside a script, and the new one. Keys do not change.
-    pub replace_prefix: Option<(String, String)>,
-    /// The values that a frame must have. Default: as in most files.
-    pub dim: Option<usize>,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl HtkOptions {
-    /// Reads one script, feature file or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self::default().paths(vec![path.into()])
-    }
-}
 
 /// One dense stream of HTK features. Opening it reads scripts and headers, and no features.
 pub struct HtkDeserializer {
@@ -49,15 +19,16 @@ pub struct HtkDeserializer {
 }
 
 impl HtkDeserializer {
-    /// Indexes the files as a stream called `name`.
+    /// Indexes scripts or feature files as a stream called `name`. A frame must have `dim` values, or by default as
+    /// many as in most files.
     ///
-    /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
-    pub fn open(name: impl Into<String>, options: &HtkOptions) -> Result<Self> {
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let scan: HtkScan = options.io.get_or_scan_stamped(
-            &("htk", &sources, &rules, options.dim),
-            || HtkScan::new(&options.io, &sources, &rules, options.dim),
+    /// An entry that cannot be read is a fault in the [index](Deserializer::index). It is an error only if none can.
+    pub fn open(name: impl Into<String>, files: &InputFiles, dim: Option<usize>) -> Result<Self> {
+        let sources = files.find()?;
+        let rules = files.rules();
+        let scan: HtkScan = files.io.get_or_scan_stamped(
+            &("htk", &sources, &rules, dim),
+            || HtkScan::new(&files.io, &sources, &rules, dim),
             |scan| scan.inputs().cloned().collect(),
         )?;
         let verified = scan.headers.iter().map(|_| AtomicBool::new(false)).collect();
@@ -72,11 +43,6 @@ impl HtkDeserializer {
     /// What the values are.
     pub fn kind(&self) -> ParameterKind {
         self.scan.form.kind
-    }
-
-    /// Every script and feature file that the stream reads.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.sources.iter().map(|source| &*source.path).chain(self.scan.files.paths())
     }
 
     /// The file and frames of a sequence, or why it has none.
@@ -108,23 +74,11 @@ impl HtkDeserializer {
 }
 
 impl Deserializer for HtkDeserializer {
+    chunks_from_index!(scan.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         let period = Some(self.period()).filter(|&period| period > 0);
         vec![StreamInfo::dense(&self.name, [self.scan.form.dim]).alignment(Alignment::Frames).period(period)]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
@@ -143,6 +97,7 @@ impl Deserializer for HtkDeserializer {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        self.paths().map(Into::into).collect()
+        let sources = self.sources.iter().map(|source| &*source.path);
+        sources.chain(self.scan.files.paths()).map(Into::into).collect()
     }
 }

@@ -31,7 +31,7 @@ mod scan;
 mod script;
 mod writer;
 
-pub use deserializer::{HtkDeserializer, HtkOptions};
+pub use deserializer::HtkDeserializer;
 pub use file::HtkFile;
 pub use header::Header;
 pub use hints::is_hcopy_line;

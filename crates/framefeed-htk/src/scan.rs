@@ -218,7 +218,7 @@ impl HtkScan {
 /// A glob matches feature files, or scripts named `.scp`. Any other path is a script, unless it has
 /// an HTK header.
 fn is_script(io: &Io, source: &Found) -> bool {
-    let named_script = source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("scp"));
+    let named_script = files::has_extension(&source.path, &["scp"]);
     let whole_file =
         || read_header(&io.stamp(&source.path)).is_ok_and(|(header, size)| header.check_whole(size).is_ok());
     named_script || !(source.by_glob || (io.is_file(&source.path) && whole_file()))

@@ -117,7 +117,9 @@ fn a_file_that_changes_after_opening_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("u.mfc");
     std::fs::write(&path, hex(PLAIN)).unwrap();
-    let features = HtkDeserializer::open("x", &HtkOptions::new("*.mfc").base(folder.path())).unwrap();
+    let features =
+        HtkDeserializer::open("x", &framefeed_io::files::InputFiles::new(folder.path(), "*.mfc"), None)
+            .unwrap();
     assert_eq!(features.index().unwrap().key(0), b"u");
     std::fs::write(&path, &hex(PLAIN)[..16]).unwrap();
     assert!(features.read(0).unwrap_err().message().contains("has changed"));

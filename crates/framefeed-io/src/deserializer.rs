@@ -145,3 +145,28 @@ pub fn chunk_on_demand(
 
     Box::new(OnDemand(sequences, read))
 }
+
+/// Writes `index`, `num_chunks` and `load_chunk` for a [`Deserializer`] whose chunks are [on demand](chunk_on_demand).
+///
+/// It takes the field that holds the [`Index`], and calls the type's own `read(sequence)`. That gives the samples of
+/// its only stream, unless a second argument turns its result into those of every stream.
+#[macro_export]
+macro_rules! chunks_from_index {
+    ($($field:ident).+) => {
+        $crate::chunks_from_index!($($field).+, |samples| vec![framefeed_core::Samples::from(samples)]);
+    };
+    ($($field:ident).+, $to_streams:expr) => {
+        fn index(&self) -> Option<&$crate::Index> {
+            Some(&self.$($field).+)
+        }
+
+        fn num_chunks(&self) -> usize {
+            self.$($field).+.num_chunks()
+        }
+
+        fn load_chunk(self: std::sync::Arc<Self>, chunk: usize) -> framefeed_core::Result<Box<dyn $crate::Chunk>> {
+            let sequences = self.$($field).+.chunk(chunk);
+            Ok($crate::chunk_on_demand(sequences, move |sequence| self.read(sequence).map($to_streams)))
+        }
+    };
+}

@@ -45,6 +45,7 @@ pub mod keys;
 mod mapped;
 mod memory;
 mod pieces;
+mod vectors;
 
 pub use chunker::{CHUNK_SAMPLES, Chunker};
 pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
@@ -54,3 +55,4 @@ pub use io::Io;
 pub use mapped::{MappedVec, Records};
 pub use memory::{Cached, MemoryCache};
 pub use pieces::UnpackedPieces;
+pub use vectors::Vectors;

@@ -1,11 +1,10 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Result, StreamInfo};
-use framefeed_io::files::{PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
+use framefeed_io::files::{InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Hints, Index, chunks_from_index};
 use serde::{Deserialize, Serialize};
 
 use crate::class_map::ClassMap;
@@ -18,15 +17,7 @@ use crate::{Encoding, Kind, scan, specifier, text, transition_ids};
 #[non_exhaustive]
 pub struct AlignmentOptions {
     /// Archives, gzipped or not, scripts, or globs of them.
-    pub paths: Vec<PathBuf>,
-    /// Where `paths`, `root` and `map` start, if they are relative. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where relative paths inside a script start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the paths inside a script, and the new one.
-    pub replace_prefix: Option<(String, String)>,
+    pub files: InputFiles,
     /// Whether a script may give an object another key than its archive does, with no warning.
     pub renamed_keys: bool,
     /// A Kaldi model such as `final.mdl`, which turns transition ids into pdf ids, or a file with lines of
@@ -42,15 +33,6 @@ pub struct AlignmentOptions {
     /// Whether the ids are something else than one for each frame, such as the words of `text.int`. They are then
     /// never taken for transition ids.
     pub unaligned: bool,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl AlignmentOptions {
-    /// Reads one archive, script or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self::default().paths(vec![path.into()])
-    }
 }
 
 /// One stream of class ids, one a frame. Opening it checks every id, and keeps none.
@@ -68,16 +50,16 @@ impl AlignmentDeserializer {
     /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can,
     /// if a class is not below `dim`, or if the ids are transition ids without their model.
     pub fn open(name: impl Into<String>, options: &AlignmentOptions) -> Result<Self> {
-        let sources = specifier::find(&options.io, &options.base, &options.paths)?;
-        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let map_file = options.map.as_ref().map(|path| options.io.stamp(options.base.join(path)));
+        let sources = specifier::find(&options.files)?;
+        let rules = options.files.rules();
+        let map_file = options.map.as_ref().map(|path| options.files.io.stamp(options.files.base.join(path)));
         let map = map_file.as_ref().map(ClassMap::load).transpose()?;
         let may_be_transitions = map.is_none() && options.dim.is_none() && !options.unaligned;
-        let models = may_be_transitions.then(|| transition_ids::models_beside(&options.io, &sources));
+        let models = may_be_transitions.then(|| transition_ids::models_beside(&options.files.io, &sources));
         // Whether a model is needed shows only in the scan, so the cached result does not depend on one.
-        let (table, ids) = options.io.get_or_scan_stamped(
+        let (table, ids) = options.files.io.get_or_scan_stamped(
             &("kaldi-alignment-ids", &sources, &rules, &map_file, options.renamed_keys),
-            || measure(scan::scan(&options.io, &sources, &rules, options.renamed_keys)?, map.as_ref()),
+            || measure(scan::scan(&options.files.io, &sources, &rules, options.renamed_keys)?, map.as_ref()),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
         let (map, map_files) = match models.filter(|_| !ids.has_zero) {
@@ -86,11 +68,6 @@ impl AlignmentDeserializer {
         };
         let dim = num_classes(&table, &ids, map.as_ref(), options.dim)?;
         Ok(Self { name: name.into(), table, map, map_files, dim })
-    }
-
-    /// Every script and archive that the stream reads.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.table.paths()
     }
 
     /// The classes of a sequence of the [index](Deserializer::index).
@@ -196,22 +173,10 @@ fn check_line_end(table: &KaldiTable, sequence: usize) -> Result<()> {
 }
 
 impl Deserializer for AlignmentDeserializer {
+    chunks_from_index!(table.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![StreamInfo::classes(&self.name, self.dim).alignment(Alignment::Frames)]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.table.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.table.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.table.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
@@ -227,6 +192,6 @@ impl Deserializer for AlignmentDeserializer {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        self.paths().chain(self.map_files.iter().map(StampedFile::path)).map(Into::into).collect()
+        self.table.paths().chain(self.map_files.iter().map(StampedFile::path)).map(Into::into).collect()
     }
 }

@@ -6,7 +6,6 @@ use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
 use framefeed_io::Index;
 use framefeed_io::files::{self, Lines, StampedFile};
 
-use crate::text;
 use crate::transition_model::{self, MAX_ID};
 
 pub(crate) struct ClassMap {
@@ -45,7 +44,7 @@ impl ClassMap {
     }
 
     fn add(&mut self, line: &[u8]) -> Result<()> {
-        let numbers: Vec<Option<u32>> = text::words(line).take(3).map(text::number).collect();
+        let numbers: Vec<Option<u32>> = files::words(line).take(3).map(files::parse_word).collect();
         let [Some(id), Some(class)] = numbers[..] else {
             return Err(Error::malformed(format!(
                 "found {}, expected two numbers, `id class`, or a Kaldi model such as final.mdl",

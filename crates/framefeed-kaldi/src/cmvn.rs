@@ -3,15 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use derive_setters::Setters;
 use framefeed_core::{DenseSamples, Error, ErrorKind, Result, quoted};
-use framefeed_io::Io;
-use framefeed_io::files::StampedFile;
-use framefeed_io::files::{Lines, PathRules};
+use framefeed_io::files::{InputFiles, Lines, StampedFile, words};
 
 use crate::archive::is_single_object;
 use crate::input::ArchiveBytes;
-use crate::{Archive, Encoding, Kind, Object, scan, specifier, text};
+use crate::{Archive, Encoding, Kind, Object, scan, specifier};
 
 /// Each column's mean and variance.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,38 +81,6 @@ impl Cmvn {
     }
 }
 
-/// Which files a [`SpeakerCmvn`] reads.
-#[derive(Clone, Debug, Default, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct SpeakerCmvnOptions {
-    /// The archive, script or glob that holds each speaker's statistics.
-    #[setters(into)]
-    pub stats: PathBuf,
-    /// A file with lines of `utterance speaker`.
-    #[setters(into)]
-    pub utt2spk: PathBuf,
-    /// Where the other paths start, if they are relative. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where relative paths inside a script start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the paths inside a script, and the new one.
-    pub replace_prefix: Option<(String, String)>,
-    /// Whether a script may give an object another key than its archive does, with no warning.
-    pub renamed_keys: bool,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl SpeakerCmvnOptions {
-    /// Reads these two files.
-    pub fn new(stats: impl Into<PathBuf>, utt2spk: impl Into<PathBuf>) -> Self {
-        Self::default().stats(stats).utt2spk(utt2spk)
-    }
-}
-
 /// Each speaker's statistics, found by the key of an utterance.
 #[derive(Debug)]
 pub struct SpeakerCmvn {
@@ -126,11 +91,12 @@ pub struct SpeakerCmvn {
 }
 
 impl SpeakerCmvn {
-    /// Reads the statistics of the speakers that `utt2spk` names.
-    pub fn open(options: &SpeakerCmvnOptions) -> Result<Self> {
-        let sources = specifier::find(&options.io, &options.base, std::slice::from_ref(&options.stats))?;
-        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let table = scan::scan(&options.io, &sources, &rules, options.renamed_keys)?;
+    /// Reads the statistics of the speakers that `utt2spk` names in its lines of `utterance speaker`.
+    ///
+    /// `stats` are archives or scripts. With `renamed_keys`, a script may give an object another key than its archive does.
+    pub fn open(stats: &InputFiles, utt2spk: &Path, renamed_keys: bool) -> Result<Self> {
+        let sources = specifier::find(stats)?;
+        let table = scan::scan(&stats.io, &sources, &stats.rules(), renamed_keys)?;
         table.index.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let statistics = |speaker: &[u8]| match table.index.find(speaker) {
             Some(entry) => table
@@ -142,14 +108,14 @@ impl SpeakerCmvn {
             }
         };
 
-        let utt2spk = options.base.join(&options.utt2spk);
-        let text = options.io.read_text(&utt2spk)?;
+        let utt2spk = stats.base.join(utt2spk);
+        let text = stats.io.read_text(&utt2spk)?;
         let (mut speaker_by_utterance, mut numbers, mut speakers) =
             (HashMap::new(), HashMap::new(), Vec::new());
         for line in Lines::new(&text) {
             let here = |error: Error| error.at_line(&utt2spk, line.number);
             line.check().map_err(here)?;
-            let [utterance, speaker] = text::words(line.text).take(3).collect::<Vec<_>>()[..] else {
+            let [utterance, speaker] = words(line.text).take(3).collect::<Vec<_>>()[..] else {
                 let found = quoted(line.text);
                 return Err(here(Error::malformed(format!("found {found}, expected `utterance speaker`"))));
             };

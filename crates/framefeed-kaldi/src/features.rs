@@ -1,28 +1,13 @@
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, DenseSamples, Dtype, Error, ErrorKind, Location, Result, StreamInfo};
-use framefeed_io::files::{PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
-use serde::Serialize;
+use framefeed_io::files::{InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Hints, Vectors, chunks_from_index};
 
 use crate::table::{KaldiTable, ObjectPlace};
 use crate::{Encoding, Kind, scan, specifier};
-
-/// What a vector means in a stream of features.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub enum Vectors {
-    /// Nothing: it is an object of the wrong kind.
-    #[default]
-    Refused,
-    /// One sample, as an i-vector is.
-    OneSample,
-    /// One value for each frame, as weights and voice activity are.
-    OneValueAFrame,
-}
 
 /// Which files a [`KaldiDeserializer`] reads.
 #[derive(Clone, Debug, Default, Setters)]
@@ -30,15 +15,7 @@ pub enum Vectors {
 #[non_exhaustive]
 pub struct KaldiOptions {
     /// Archives, scripts or globs of them. A script is named `.scp` or has `scp:` before it.
-    pub paths: Vec<PathBuf>,
-    /// Where `paths` and `root` start, if they are relative. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where relative paths inside a script start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the paths inside a script, and the new one.
-    pub replace_prefix: Option<(String, String)>,
+    pub files: InputFiles,
     /// Whether a script may give an object another key than its archive does, with no warning.
     pub renamed_keys: bool,
     /// The values that a frame must have. Default: as in most entries.
@@ -47,15 +24,6 @@ pub struct KaldiOptions {
     pub vectors: Vectors,
     /// Whether text is rounded to `f64`. Default: to `f32`, as in Kaldi.
     pub text_as_f64: bool,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl KaldiOptions {
-    /// Reads one archive, script or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self::default().paths(vec![path.into()])
-    }
 }
 
 /// One dense stream of Kaldi matrices. Of binary ones, opening it reads only the headers.
@@ -70,22 +38,17 @@ pub struct KaldiDeserializer {
 impl KaldiDeserializer {
     /// Indexes the files as a stream called `name`.
     ///
-    /// An entry that cannot be read is a fault in the [`Index`]. It is an error only if none can.
+    /// An entry that cannot be read is a fault in the [index](Deserializer::index). It is an error only if none can.
     pub fn open(name: impl Into<String>, options: &KaldiOptions) -> Result<Self> {
         let &KaldiOptions { dim, vectors, text_as_f64, .. } = options;
-        let sources = specifier::find(&options.io, &options.base, &options.paths)?;
-        let rules = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let (table, dim) = options.io.get_or_scan_stamped(
+        let sources = specifier::find(&options.files)?;
+        let rules = options.files.rules();
+        let (table, dim) = options.files.io.get_or_scan_stamped(
             &("kaldi", &sources, &rules, dim, vectors, options.renamed_keys),
-            || measure(scan::scan(&options.io, &sources, &rules, options.renamed_keys)?, dim, vectors),
+            || measure(scan::scan(&options.files.io, &sources, &rules, options.renamed_keys)?, dim, vectors),
             |(table, _)| table.inputs().cloned().collect(),
         )?;
         Ok(Self { name: name.into(), table, dim, vectors, text_as_f64 })
-    }
-
-    /// Every script and archive that the stream reads.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.table.paths()
     }
 
     /// The frames of a sequence of the [index](Deserializer::index).
@@ -154,22 +117,10 @@ fn commonest(dims: &[[usize; 2]]) -> Option<usize> {
 }
 
 impl Deserializer for KaldiDeserializer {
+    chunks_from_index!(table.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![StreamInfo::dense(&self.name, [self.dim]).alignment(Alignment::Frames)]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.table.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.table.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.table.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {
@@ -185,6 +136,6 @@ impl Deserializer for KaldiDeserializer {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        self.paths().map(Into::into).collect()
+        self.table.paths().map(Into::into).collect()
     }
 }

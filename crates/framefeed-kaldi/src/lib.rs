@@ -52,8 +52,8 @@ mod writer;
 
 pub use alignment::{AlignmentDeserializer, AlignmentOptions};
 pub use archive::Archive;
-pub use cmvn::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
-pub use features::{KaldiDeserializer, KaldiOptions, Vectors};
+pub use cmvn::{Cmvn, SpeakerCmvn};
+pub use features::{KaldiDeserializer, KaldiOptions};
 pub use header::{Encoding, Header, Kind};
 pub use object::Object;
 pub use script::ScriptLine;

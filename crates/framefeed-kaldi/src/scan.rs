@@ -29,7 +29,7 @@ struct TableScanner {
     suspects: Vec<(usize, Occupant)>,
 }
 
-/// Indexes the sources. The lengths are left for [`Table::measure`]. With `renamed_keys`, a script's keys
+/// Indexes the sources. The lengths are left for [`KaldiTable::measure`]. With `renamed_keys`, a script's keys
 /// are not compared with its archives'.
 pub(crate) fn scan(
     io: &Io,

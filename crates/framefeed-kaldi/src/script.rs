@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::files;
 use nom::branch::alt;
 use nom::character::complete::{char, space0, u32};
 use nom::combinator::{all_consuming, opt, verify};
@@ -55,7 +56,7 @@ impl<'a> ScriptLine<'a> {
         let (path, offset) = match place.rsplit_once_str(":") {
             Some((path, digits)) if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => {
                 let too_large = || Error::malformed(format!("the offset {} is too large", quoted(digits)));
-                (path, Some(text::number(digits).ok_or_else(too_large)?))
+                (path, Some(files::parse_word(digits).ok_or_else(too_large)?))
             }
             _ => (place, None),
         };
@@ -78,7 +79,7 @@ pub(crate) fn refuse_command(place: &[u8], conversion: &str) -> Result<()> {
 
 /// Brackets before a `|` are part of a command.
 fn split_range(target: &[u8]) -> (&[u8], Option<&[u8]>) {
-    framefeed_io::files::split_range(target, b"/\\|")
+    files::split_range(target, b"/\\|")
         .map_or((target, None), |(place, range)| (place.trim_ascii(), Some(range)))
 }
 

@@ -1,10 +1,9 @@
 //! Kaldi's way to name a table: a path, perhaps after `ark:` or `scp:`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use framefeed_core::{Error, Result};
-use framefeed_io::Io;
-use framefeed_io::files::Found;
+use framefeed_io::files::{Found, InputFiles, has_extension};
 use serde::Serialize;
 
 use crate::script::refuse_command;
@@ -20,15 +19,15 @@ pub(crate) struct TableFile {
 }
 
 /// Resolves paths and globs. Without a prefix, a file is a script if it is named `.scp`.
-pub(crate) fn find(io: &Io, base: &Path, specifiers: &[PathBuf]) -> Result<Vec<TableFile>> {
-    if specifiers.is_empty() {
+pub(crate) fn find(files: &InputFiles) -> Result<Vec<TableFile>> {
+    if files.paths.is_empty() {
         return Err(Error::config("`path` names no file"));
     }
     let mut sources = Vec::new();
-    for specifier in specifiers {
+    for specifier in &files.paths {
         let (is_script, path) = split(specifier)?;
-        sources.extend(io.find(base, &[path.to_owned()])?.into_iter().map(|found| {
-            let named_script = found.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("scp"));
+        sources.extend(files.io.find(&files.base, &[path.to_owned()])?.into_iter().map(|found| {
+            let named_script = has_extension(&found.path, &["scp"]);
             TableFile { found, is_script: is_script.unwrap_or(named_script) }
         }));
     }

@@ -4,20 +4,13 @@ use std::str::FromStr;
 
 use bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_io::files::{parse_word, words};
 
 use crate::header::{self, Encoding, Header, Kind};
-
-pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
-}
 
 /// Enough of the first word to show in a message.
 pub(crate) fn first_word(bytes: &[u8]) -> &[u8] {
     words(&bytes[..bytes.len().min(80)]).next().unwrap_or_default()
-}
-
-pub(crate) fn number<T: FromStr>(word: &[u8]) -> Option<T> {
-    word.to_str().ok()?.parse().ok()
 }
 
 pub(crate) fn line_end(text: &[u8]) -> usize {
@@ -40,7 +33,7 @@ pub(crate) fn header(text: &[u8]) -> Result<Header> {
 
 fn integers(text: &[u8]) -> Result<Header> {
     let line = &text[..line_end(text)];
-    if words(line).next().is_some_and(|word| number::<i64>(word).is_none()) {
+    if words(line).next().is_some_and(|word| parse_word::<i64>(word).is_none()) {
         let found = quoted(first_word(line));
         return Err(Error::malformed(format!("found {found}, expected a binary object, `[` or integers")));
     }
@@ -101,7 +94,7 @@ pub(crate) fn floats<T: FromStr>(body: &[u8], columns: usize) -> Result<Vec<T>> 
     for (row, text) in rows(body).enumerate() {
         let before = values.len();
         for word in words(text) {
-            values.push(number(word).ok_or_else(|| {
+            values.push(parse_word(word).ok_or_else(|| {
                 Error::malformed(format!("row {row} holds {}, expected a number", quoted(word)))
             })?);
         }
@@ -116,7 +109,7 @@ pub(crate) fn floats<T: FromStr>(body: &[u8], columns: usize) -> Result<Vec<T>> 
 
 pub(crate) fn integer_values(body: &[u8]) -> Result<Vec<i32>> {
     let parse = |(frame, word)| {
-        number(word).ok_or_else(|| {
+        parse_word(word).ok_or_else(|| {
             Error::malformed(format!("frame {frame} holds {}, expected a 32-bit integer", quoted(word)))
         })
     };

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use framefeed_core::{Error, ErrorKind, Place, Result, limits, quoted};
+use framefeed_io::files::parse_word;
 
 use crate::header::BINARY;
 use crate::text;
@@ -182,7 +183,7 @@ impl<'a> ModelCursor<'a> {
     fn integer(&mut self) -> Result<i32> {
         if !self.is_binary {
             let word = self.word();
-            return text::number(word).ok_or_else(|| unexpected(word, "an integer"));
+            return parse_word(word).ok_or_else(|| unexpected(word, "an integer"));
         }
         match self.bytes::<5>()? {
             [4, value @ ..] => Ok(i32::from_le_bytes(value)),

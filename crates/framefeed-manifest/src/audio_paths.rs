@@ -57,18 +57,18 @@ impl AudioPaths {
         let home =
             manifest.and_then(|file| if file.is_folder() { Some(file.path()) } else { file.path().parent() });
         let home = home.unwrap_or(Path::new(""));
-        let root = match (&options.root, rule) {
+        let root = match (&options.files.root, rule) {
             (Some(root), _) => root
                 .strip_prefix(OWN_FOLDER)
-                .map_or_else(|_| options.base.join(root), |below| within(home, below)),
+                .map_or_else(|_| options.files.base.join(root), |below| within(home, below)),
             (None, PathRule::Beside { folder, .. }) => within(home, folder.as_ref()),
             // A place in a store has no working directory, so paths there start beside their manifest.
             (None, _) if manifest.is_some_and(StampedFile::is_remote) => home.into(),
-            (None, _) => options.base.clone(),
+            (None, _) => options.files.base.clone(),
         };
         let usual = if let PathRule::Beside { extension, .. } = rule { extension } else { "" };
         Self {
-            rules: PathRules::new(root, options.replace_prefix.as_ref()),
+            rules: PathRules::new(root, options.files.replace_prefix.as_ref()),
             manifest: manifest.map(|file| file.path().into()).unwrap_or_default(),
             extension: options.extension.as_deref().unwrap_or(usual).trim_start_matches('.').into(),
             rate,

@@ -143,7 +143,7 @@ impl ExampleList for ListedExamples {
             rules: self.audio.iter().map(|(_, paths)| paths.rules.clone()).collect(),
             settings: format!(
                 "{:?}",
-                (self.manifest.format, &options.table, options.root.is_some(), Vec::from_iter(audio))
+                (self.manifest.format, &options.table, options.files.root.is_some(), Vec::from_iter(audio))
             ),
         }
     }

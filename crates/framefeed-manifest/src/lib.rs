@@ -6,12 +6,13 @@
 //! - [`recognize`] has each format's recogniser. The crate `framefeed` pairs them with their openers.
 //!
 //! ```
-//! use framefeed_manifest::{Manifest, ManifestOptions};
+//! use framefeed_io::files::InputFiles;
+//! use framefeed_manifest::Manifest;
 //!
 //! # let folder = tempfile::tempdir().unwrap();
 //! let path = folder.path().join("calls.csv");
 //! std::fs::write(&path, "path;Sentence\na.wav;007\nb.wav;\"yes; no\"\n")?;
-//! let manifest = Manifest::table(&ManifestOptions::new(path))?;
+//! let manifest = Manifest::table(&InputFiles::new("", path).into())?;
 //!
 //! let mut texts = Vec::new();
 //! manifest.for_each_text("sentence", |text| texts.push(text.unwrap().to_owned()))?;

@@ -34,8 +34,8 @@ fn open(
     takes: Takes,
     list: impl FnOnce(Vec<StampedFile>, &Io) -> Result<Vec<Box<dyn Listing>>>,
 ) -> Result<Manifest> {
-    let io = &options.io;
-    let paths: Vec<_> = io.find(&options.base, &options.paths)?.into_iter().map(|found| found.path).collect();
+    let io = &options.files.io;
+    let paths: Vec<_> = options.files.find()?.into_iter().map(|found| found.path).collect();
     let found = existing(io, &paths)?;
     let is_wrong =
         |file: &&StampedFile| takes != Takes::Either && file.is_folder() != (takes == Takes::Folders);
@@ -95,7 +95,7 @@ impl Manifest {
         let read = |file: StampedFile| {
             TableListing::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
         };
-        let identity = ("table", &options.table, options.root.is_some());
+        let identity = ("table", &options.table, options.files.root.is_some());
         open(options, "table", Takes::Files, |found, io| {
             each(&found, io, identity, read, TableListing::files).map(boxed)
         })
@@ -120,8 +120,8 @@ impl Manifest {
         of_shards(options, "parquet", ShardKind::Parquet)
     }
 
-    /// The audio that `options.paths` name: files, folders, or scripts that `segments` may cut into utterances.
+    /// The audio that `options` name: files, folders, or scripts that `segments` may cut into utterances.
     pub fn of_audio_files(options: &ManifestOptions, segments: Option<&Path>) -> Result<Self> {
-        Self::new(options, "audio", boxed([AudioFiles::open(options, segments)?]))
+        Self::new(options, "audio", boxed([AudioFiles::open(&options.files, segments)?]))
     }
 }

@@ -1,9 +1,6 @@
 //! Which corpus is to be read.
 
-use framefeed_io::Io;
-use std::path::PathBuf;
-
-use derive_setters::Setters;
+use framefeed_io::files::InputFiles;
 use serde::{Deserialize, Serialize};
 
 /// What the times in a table count.
@@ -21,9 +18,7 @@ pub enum TimeUnit {
 
 /// What a table does not tell of itself. For a column, `None` means the one with a usual name, and an empty
 /// name means no column.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Setters)]
-#[setters(strip_option, into)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct TableOptions {
     /// The column of keys. Without one, a key is the audio's path less its extension.
     pub id: Option<String>,
@@ -44,33 +39,19 @@ pub struct TableOptions {
 }
 
 /// What a [`Manifest`](crate::Manifest) reads.
-#[derive(Clone, Debug, PartialEq, Eq, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ManifestOptions {
-    /// The manifests or the folders, or globs of them.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where the relative paths of audio start. A leading `...` is each manifest's own folder. Default: by the format.
-    #[setters(into)]
-    pub root: Option<PathBuf>,
+    /// The manifests or the folders. `root` is where the relative paths of audio start, and a leading `...` in it is each
+    /// manifest's own folder.
+    pub files: InputFiles,
     /// What is added to a name of audio that lacks an extension, without the dot. Default: by the format.
-    #[setters(into)]
     pub extension: Option<String>,
-    /// An old start of those paths, and the new one.
-    pub replace_prefix: Option<(String, String)>,
     /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
 }
 
-impl ManifestOptions {
-    /// Reads one manifest, folder or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        let (base, table, io) = Default::default();
-        Self { paths: vec![path.into()], base, root: None, extension: None, replace_prefix: None, table, io }
+impl From<InputFiles> for ManifestOptions {
+    fn from(files: InputFiles) -> Self {
+        Self { files, extension: None, table: TableOptions::default() }
     }
 }

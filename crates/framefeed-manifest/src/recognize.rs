@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
-use framefeed_io::{Io, files};
+use framefeed_io::Io;
+use framefeed_io::files::{self, InputFiles};
 
 use crate::formats::lhotse::is_shar_cuts;
 use crate::json;
 use crate::manifest::Manifest;
-use crate::options::ManifestOptions;
 use crate::rows::Rows;
 
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
@@ -141,7 +141,8 @@ pub fn table(candidate: &Candidate<'_>) -> Recognized {
         return Ok(None);
     }
     let is_named = is_named_as_manifest(candidate.path);
-    match Manifest::table(&ManifestOptions::new(candidate.path).io(candidate.io.clone())) {
+    let files = InputFiles { io: candidate.io.clone(), ..InputFiles::new("", candidate.path) };
+    match Manifest::table(&files.into()) {
         Ok(table) => {
             candidate.itself_if(table.audio_field().is_some() && (is_named || table.fields().len() > 1))
         }

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{
     Alignment, Bytes, ClassSamples, Error, ErrorKind, Location, Result, Segment, Shared, StreamInfo, limits,
 };
-use framefeed_io::files::{PathRules, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::files::StampedFile;
+use framefeed_io::{Deserializer, chunks_from_index};
 
 use crate::classify::{Classifier, Rules};
 use crate::pattern::matches_key;
@@ -30,15 +29,16 @@ pub struct MlfDeserializer {
 impl MlfDeserializer {
     /// Checks and indexes the labels as a stream called `name`.
     ///
-    /// An entry that cannot be used is a fault in the [`Index`]. A class id that is not below
+    /// An entry that cannot be used is a fault in the [index](Deserializer::index). A class id that is not below
     /// `dim`, or a file whose entries cannot be told apart, is an error.
     pub fn open(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let paths = PathRules::below(&options.base, &options.root, options.replace_prefix.as_ref());
-        let list = options.states.as_ref().map(|states| states.identity(&options.io, &options.base));
+        let sources = options.files.find()?;
+        let paths = options.files.rules();
+        let list =
+            options.states.as_ref().map(|states| states.identity(&options.files.io, &options.files.base));
         let rules = options.rules()?;
         let settings = (&list, rules.first_class, rules.fill);
-        let mut scan: MlfScan = options.io.get_or_scan_stamped(
+        let mut scan: MlfScan = options.files.io.get_or_scan_stamped(
             &(
                 "mlf",
                 &sources,
@@ -49,7 +49,7 @@ impl MlfDeserializer {
                 rules.sample_rate,
                 rules.ignore_times,
             ),
-            || MlfScanner::scan(&options.io, &sources, &rules, &paths),
+            || MlfScanner::scan(&options.files.io, &sources, &rules, &paths),
             |scan| {
                 let files = scan.files.iter().map(|file| &file.stamped);
                 files.chain(&scan.folders).cloned().collect()
@@ -131,22 +131,10 @@ fn dimension(given: Option<usize>, rules: &Rules, scan: &MlfScan) -> Result<usiz
 }
 
 impl Deserializer for MlfDeserializer {
+    chunks_from_index!(scan.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![self.stream.clone()]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn find(&self, key: &[u8]) -> Option<usize> {

@@ -38,9 +38,7 @@ mod timing;
 mod vocabulary;
 mod writer;
 
-pub use binary::{
-    BinaryMlfDeserializer, BinaryMlfOptions, BinaryMlfVersion, BinaryMlfWriter, BinaryRecord, BinaryRecords,
-};
+pub use binary::{BinaryMlfDeserializer, BinaryMlfVersion, BinaryMlfWriter, BinaryRecord, BinaryRecords};
 pub use deserializer::MlfDeserializer;
 pub use folder::{is_label_file, label_files};
 pub use framefeed_text::{StateList, States};

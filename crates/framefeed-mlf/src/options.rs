@@ -1,8 +1,6 @@
-use std::path::PathBuf;
-
 use derive_setters::Setters;
 use framefeed_core::{Error, Rate, Result};
-use framefeed_io::Io;
+use framefeed_io::files::InputFiles;
 
 use crate::classify::Rules;
 use crate::{States, TimeUnit};
@@ -12,16 +10,9 @@ use crate::{States, TimeUnit};
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct MlfOptions {
-    /// MLFs, single label files, folders of `.lab` and `.rec` files, or globs.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// Where the relative folders of redirections start. Default: `base`.
-    #[setters(into)]
-    pub root: PathBuf,
-    /// An old start of the folders of redirections, and the new one.
-    pub replace_prefix: Option<(String, String)>,
+    /// MLFs, single label files, folders of `.lab` and `.rec` files, or globs. `root` and `replace_prefix` apply to the
+    /// folders of redirections.
+    pub files: InputFiles,
     /// The state list. Without one, each line must be `start end name id`.
     #[setters(into)]
     pub states: Option<States>,
@@ -44,18 +35,13 @@ pub struct MlfOptions {
     pub ignore_times: bool,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     pub reserve_blank: bool,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
 }
 
 impl MlfOptions {
-    /// Reads one MLF, folder or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
+    /// Reads `files`, with every other option at its default.
+    pub fn new(files: InputFiles) -> Self {
         Self {
-            paths: vec![path.into()],
-            base: PathBuf::new(),
-            root: PathBuf::new(),
-            replace_prefix: None,
+            files,
             states: None,
             dim: None,
             phone_boundaries: false,
@@ -66,7 +52,6 @@ impl MlfOptions {
             sample_rate: None,
             ignore_times: false,
             reserve_blank: false,
-            io: Io::default(),
         }
     }
 
@@ -85,7 +70,8 @@ impl MlfOptions {
             (_, None) => 0,
         };
         let period = self.rate()?.period();
-        let states = self.states.as_ref().map(|states| states.open(&self.io, &self.base)).transpose()?;
+        let states =
+            self.states.as_ref().map(|states| states.open(&self.files.io, &self.files.base)).transpose()?;
         let first_class = u32::from(self.reserve_blank);
         let fill = self.fill.as_deref().map(|name| {
             let refusal = |expected: &str| Error::config(format!("fill = {name:?} is not {expected}"));

@@ -9,6 +9,7 @@ use framefeed_core::half::f16;
 use framefeed_core::{
     ByteOrder, Bytes, ClassSamples, DenseSamples, Dtype, Error, ErrorKind, Result, Samples, limits, quoted,
 };
+use framefeed_io::Vectors;
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header as npy;
 use serde::{Deserialize, Serialize};
@@ -22,14 +23,6 @@ enum Number {
     Float,
     Signed,
     Unsigned,
-}
-
-/// What a vector of floats stands for.
-#[derive(Clone, Copy, Serialize)]
-pub(crate) enum Vectors {
-    Refused,
-    OneSample,
-    OneValueAFrame,
 }
 
 /// What an array holds, and how. The index keeps it, so that reading an array parses nothing.

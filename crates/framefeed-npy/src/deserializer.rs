@@ -1,32 +1,10 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use derive_setters::Setters;
 use framefeed_core::{Alignment, Location, Result, Samples, StreamInfo};
-use framefeed_io::files::StampedFile;
-use framefeed_io::{Chunk, Deserializer, Hints, Index, Io, chunk_on_demand};
+use framefeed_io::files::{InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Hints, Vectors, chunks_from_index};
 
-use crate::array::Vectors;
 use crate::scan::{ArrayForm, ArrayIndex};
-
-/// Which arrays an [`NpyDeserializer`] reads.
-#[derive(Clone, Debug, Default, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct NpyOptions {
-    /// `.npy` files, `.npz` archives, folders of those, or globs.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// The values in a frame, or the number of classes. Default: the first array's, or the largest id plus
-    /// one. If it is 1, a vector of floats has one value for each frame.
-    pub dim: Option<usize>,
-    /// Whether a vector of floats is one sample, as an i-vector is.
-    pub vector_is_one_sample: bool,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
 
 /// One stream from NumPy's files: dense if they hold floats, and of class ids if they hold integers.
 ///
@@ -38,17 +16,20 @@ pub struct NpyDeserializer {
 }
 
 impl NpyDeserializer {
-    /// Indexes the arrays as a stream called `name`. An array that cannot be used is a fault in the [`Index`].
-    pub fn open(name: impl Into<String>, options: &NpyOptions) -> Result<Self> {
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let vectors = match (options.vector_is_one_sample, options.dim) {
-            (true, _) => Vectors::OneSample,
-            (false, Some(1)) => Vectors::OneValueAFrame,
-            (false, _) => Vectors::Refused,
-        };
-        let scan = options.io.get_or_scan_stamped(
-            &("array places", &sources, options.dim, vectors),
-            || ArrayIndex::new(&options.io, &sources, options.dim, vectors),
+    /// Indexes `.npy` files, `.npz` archives or folders of those as a stream called `name`. An array that cannot be used
+    /// is a fault in the [index](Deserializer::index).
+    ///
+    /// `dim` is the values in a frame, or the number of classes. Default: the first array's, or the largest id plus one.
+    pub fn open(
+        name: impl Into<String>,
+        files: &InputFiles,
+        dim: Option<usize>,
+        vectors: Vectors,
+    ) -> Result<Self> {
+        let sources = files.find()?;
+        let scan = files.io.get_or_scan_stamped(
+            &("array places", &sources, dim, vectors),
+            || ArrayIndex::new(&files.io, &sources, dim, vectors),
             |scan| scan.files.iter().chain(&scan.folders).cloned().collect(),
         )?;
         let stream = match scan.form {
@@ -65,20 +46,10 @@ impl NpyDeserializer {
 }
 
 impl Deserializer for NpyDeserializer {
+    chunks_from_index!(scan.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![self.stream.clone()]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| Ok(vec![self.read(sequence)?])))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn find(&self, key: &[u8]) -> Option<usize> {

@@ -9,7 +9,7 @@ mod deserializer;
 mod scan;
 mod writer;
 
-pub use deserializer::{NpyDeserializer, NpyOptions};
+pub use deserializer::NpyDeserializer;
 pub use writer::NpzWriter;
 
 const EXTENSION: &str = ".npy";

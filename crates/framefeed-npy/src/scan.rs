@@ -7,14 +7,14 @@ use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
 use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, Samples};
 use framefeed_io::files::{self, DataFiles, Found, KeyedFiles, StampedFile, remote};
-use framefeed_io::{Index, Io, keys};
+use framefeed_io::{Index, Io, Vectors, keys};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::EXTENSION;
-use crate::array::{self, ArrayHeader, HeaderReader, Vectors};
+use crate::array::{self, ArrayHeader, HeaderReader};
 
 /// What an array holds, or all the arrays of a stream.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Place, Result, quoted};
-use framefeed_io::files::{Line, Lines};
+use framefeed_io::files::{Line, Lines, parse_word, words};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +22,6 @@ pub struct Row<'a> {
     pub channel: &'a [u8],
     /// The label and its times.
     pub interval: Interval<'a>,
-}
-
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 fn is_comment(line: &Line<'_>) -> bool {
@@ -52,9 +47,7 @@ fn row(line: Line<'_>) -> Result<Row<'_>> {
         return Err(unexpected());
     };
     let (start, duration) = (seconds(start)?, seconds(duration)?);
-    let is_confidence = |word: &[u8]| {
-        matches!(word, b"NA" | b"<NA>") || word.to_str().is_ok_and(|word| word.parse::<f64>().is_ok())
-    };
+    let is_confidence = |word: &[u8]| matches!(word, b"NA" | b"<NA>") || parse_word::<f64>(word).is_some();
     if !confidence.is_none_or(is_confidence) {
         return Err(unexpected().note("a label cannot have a space"));
     }
@@ -125,6 +118,8 @@ pub fn runs(text: &[u8]) -> IndexMap<&[u8], Vec<Run>> {
 
 #[cfg(test)]
 mod tests {
+    use framefeed_core::bstr::ByteSlice;
+
     use super::*;
 
     fn read(text: &str, channel: Option<&str>) -> Result<Vec<String>> {

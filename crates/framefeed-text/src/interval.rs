@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
+use framefeed_io::files::parse_word;
 
 /// A stretch of an utterance, and its label.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,8 +27,7 @@ impl<'a> Interval<'a> {
 }
 
 pub(crate) fn seconds(word: &[u8]) -> Result<f64> {
-    let parsed = word.to_str().ok().and_then(|word| word.parse::<f64>().ok());
-    parsed.filter(|seconds| seconds.is_finite()).ok_or_else(|| {
+    parse_word::<f64>(word).filter(|seconds| seconds.is_finite()).ok_or_else(|| {
         let error = Error::malformed(format!("found {}, expected a time in seconds", quoted(word)));
         if word.contains(&b',') { error.note("write a decimal point, not a comma") } else { error }
     })

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::files::StampedFile;
-use framefeed_kaldi::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
+use framefeed_io::files::{InputFiles, StampedFile};
+use framefeed_kaldi::{Cmvn, SpeakerCmvn};
 use framefeed_pipeline::{Normalize, Normalizer, NormalizerLookup};
 
 use crate::{Config, NormalizeConfig, StreamConfig};
@@ -46,13 +46,8 @@ pub(crate) fn speakers(
     stats: &Path,
     utt2spk: &Path,
 ) -> Result<SpeakerCmvn> {
-    let mut options = SpeakerCmvnOptions::new(stats, utt2spk)
-        .base(&config.base)
-        .io(config.io())
-        .renamed_keys(stream.renamed_keys);
-    (options.root, options.replace_prefix) =
-        (stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone());
-    SpeakerCmvn::open(&options)
+    let stats = InputFiles { paths: vec![stats.into()], ..config.files_of(stream) };
+    SpeakerCmvn::open(&stats, utt2spk, stream.renamed_keys)
 }
 
 fn normalizer(cmvn: &Cmvn, variance: bool) -> Result<Normalizer> {

@@ -9,6 +9,7 @@ use framefeed_corpus::{
     SUPERVISIONS, StreamOrigin,
 };
 use framefeed_io::Io;
+use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, WantedFields};
 
 use super::*;
@@ -85,7 +86,7 @@ impl ExampleList for Composed {
 /// The waveform and the supervisions of what `compose` makes of `a.wav` and `b.wav`.
 fn rendered(compose: Compose, batching: framefeed::Batching) -> (Vec<f32>, Vec<String>) {
     let (folder, io) = (table(), Io::default());
-    let options = ManifestOptions::new(folder.path("table.csv"));
+    let options = ManifestOptions::from(InputFiles::new("", folder.path("table.csv")));
     let manifest = Arc::new(Manifest::table(&options).unwrap());
     let reader = Arc::new(manifest.clip_reader("audio", &AudioOptions::default()).unwrap());
     let wanted = WantedFields { audio: vec![("audio", "audio", &reader)], values: vec![SUPERVISIONS] };

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream, CtfSummary};
+use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfStream, CtfSummary};
+use framefeed_io::files::InputFiles;
 
 use super::show::{self, fact};
 use crate::output::Outcome;
@@ -37,7 +38,7 @@ pub(super) fn binary(path: &Path, bytes: &[u8], rows: usize) -> Outcome {
         return Ok(());
     }
     let streams: Vec<_> = header.fields().iter().map(|field| CbfStream::new(&field.name)).collect();
-    let first = CbfDeserializer::open(&streams, &CbfOptions::new(path))?.read(0)?;
+    let first = CbfDeserializer::open(&streams, &InputFiles::new("", path))?.read(0)?;
     let mut fields = names.iter().zip(&first);
     fields.try_for_each(|(name, samples)| show::first_samples(&format!("start of {name}"), samples, rows))
 }

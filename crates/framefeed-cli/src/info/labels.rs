@@ -88,8 +88,7 @@ pub(super) fn binary(bytes: &[u8], rows: usize) -> Outcome {
 
 /// A table of names and ids looks like Kaldi's text alignments with one id each.
 pub(super) fn is_table(path: &Path, probe: &Probe) -> bool {
-    let words = probe.line().unwrap_or_default().split(u8::is_ascii_whitespace);
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = files::words(probe.line().unwrap_or_default()).collect();
     matches!(words[..], [name, b"0"] if !files::has_extension(path, &["ark"])
         && StateList::open(io().stamp(path)).is_ok_and(|list| list.class(name) == Some(0)))
 }

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use framefeed::{Deserializer, FileKind, Storage};
-use framefeed_npy::{NpyDeserializer, NpyOptions};
+use framefeed_io::Vectors;
+use framefeed_io::files::InputFiles;
+use framefeed_npy::NpyDeserializer;
 
 use super::show::{self, Tally, fact};
 use crate::output::Outcome;
@@ -14,8 +16,7 @@ pub(super) fn arrays(path: &Path, kind: FileKind, rows: usize) -> Outcome {
         "format",
         if is_archive { "NumPy archive (npz), which `framefeed convert` reads" } else { "NumPy array (npy)" },
     )?;
-    let options = NpyOptions::default().paths(vec![path.to_owned()]).vector_is_one_sample(true);
-    let arrays = NpyDeserializer::open("", &options)?;
+    let arrays = NpyDeserializer::open("", &InputFiles::new("", path), None, Vectors::OneSample)?;
     let (index, stream) = (arrays.index().expect("arrays have an index"), &arrays.streams()[0]);
     let usable = || (0..index.len()).filter(|&array| index.fault(array).is_none());
     let mut lengths = Tally::default();

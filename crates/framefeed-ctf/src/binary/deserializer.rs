@@ -1,15 +1,14 @@
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use framefeed_core::{Error, Location, Place, Result, Samples, StreamInfo};
-use framefeed_io::files::StampedFile;
-use framefeed_io::{Chunk, Deserializer, Hints, Index, chunk_on_demand};
+use framefeed_io::files::{InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Hints, chunks_from_index};
 
 use super::cursor::CbfCursor;
 use super::record::CbfRecord;
 use super::scan::{CbfScan, stream_infos};
-use super::{CbfField, CbfOptions, CbfStream};
+use super::{CbfField, CbfStream};
 
 /// The streams of CBF files. A sequence's key is its number, from 0 and through all the files.
 ///
@@ -20,18 +19,18 @@ pub struct CbfDeserializer {
 }
 
 impl CbfDeserializer {
-    /// Indexes the files. Fields that no stream names are passed over.
+    /// Indexes the files as one corpus. Fields that no stream names are passed over.
     ///
-    /// The sequences of a damaged chunk are faults in the [`Index`]. A damaged header, or a field
+    /// The sequences of a damaged chunk are faults in the [index](Deserializer::index). A damaged header, or a field
     /// that is missing or of another form, is an error.
-    pub fn open(streams: &[CbfStream], options: &CbfOptions) -> Result<Self> {
+    pub fn open(streams: &[CbfStream], files: &InputFiles) -> Result<Self> {
         if streams.is_empty() {
             return Err(Error::config("a CBF deserializer needs at least one stream"));
         }
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let scan = options.io.get_or_scan_stamped(
+        let sources = files.find()?;
+        let scan = files.io.get_or_scan_stamped(
             &("cbf", &sources, streams),
-            || CbfScan::new(&options.io, &sources, streams),
+            || CbfScan::new(&files.io, &sources, streams),
             |scan| scan.files.iter().cloned().collect(),
         )?;
         Ok(Self { streams: stream_infos(streams, &scan.fields), scan })
@@ -58,20 +57,10 @@ impl CbfDeserializer {
 }
 
 impl Deserializer for CbfDeserializer {
+    chunks_from_index!(scan.index, std::convert::identity);
+
     fn streams(&self) -> Vec<StreamInfo> {
         self.streams.clone()
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| self.read(sequence)))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {

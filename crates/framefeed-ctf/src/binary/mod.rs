@@ -3,10 +3,10 @@
 mod cursor;
 mod deserializer;
 mod header;
-mod options;
 mod record;
 mod scan;
+mod stream;
 
 pub use deserializer::CbfDeserializer;
 pub use header::{CbfField, CbfHeader};
-pub use options::{CbfOptions, CbfStream};
+pub use stream::CbfStream;

@@ -6,9 +6,9 @@ use bstr::ByteSlice;
 use framefeed_core::{
     DenseSamples, Dtype, Error, ErrorKind, Result, Samples, Shared, SparseSamples, limits, quoted,
 };
+use framefeed_io::files::words;
 
 use super::CtfStream;
-use super::line::words;
 use super::number::{self, Float};
 use crate::fields;
 

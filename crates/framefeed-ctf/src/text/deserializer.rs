@@ -1,11 +1,10 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use framefeed_core::sync::ReadOnce;
 
 use framefeed_core::{Bytes, Error, Location, Result, Samples, StreamInfo};
 use framefeed_io::files::{Found, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::{Deserializer, chunks_from_index};
 
 use super::parser::Parser;
 use super::scan::CtfScan;
@@ -25,15 +24,15 @@ pub struct CtfDeserializer {
 impl CtfDeserializer {
     /// Checks and indexes the files. Fields that no stream names are passed over.
     ///
-    /// A sequence that cannot be used is a fault in the [`Index`]. A file that is not CTF, or that
+    /// A sequence that cannot be used is a fault in the [index](Deserializer::index). A file that is not CTF, or that
     /// lacks a stream's field altogether, is an error.
     pub fn open(streams: &[CtfStream], options: &CtfOptions) -> Result<Self> {
         if streams.is_empty() {
             return Err(Error::config("a CTF deserializer needs at least one stream"));
         }
         streams.iter().try_for_each(CtfStream::validate)?;
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let scan: CtfScan = options.io.get_or_scan_stamped(
+        let sources = options.files.find()?;
+        let scan: CtfScan = options.files.io.get_or_scan_stamped(
             &("ctf", &sources, streams, options.skip_sequence_ids),
             || CtfScan::new(&sources, streams, options),
             |scan| scan.files.iter().map(|file| file.stamped.clone()).collect(),
@@ -75,20 +74,10 @@ impl CtfDeserializer {
 }
 
 impl Deserializer for CtfDeserializer {
+    chunks_from_index!(scan.index, std::convert::identity);
+
     fn streams(&self) -> Vec<StreamInfo> {
         self.streams.iter().map(CtfStream::info).collect()
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| self.read(sequence)))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {

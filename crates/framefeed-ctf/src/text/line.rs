@@ -70,11 +70,6 @@ fn first_word(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len()))
 }
 
-/// The words of a sample's text.
-pub(super) fn words(values: &[u8]) -> impl Iterator<Item = &[u8]> {
-    values.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
-}
-
 /// Whether a file has sequence ids, which its first sample tells. Other kinds of file are refused.
 pub(super) fn has_ids(text: &[u8]) -> Result<bool> {
     let wrong_kind =

@@ -1,8 +1,6 @@
-use std::path::PathBuf;
-
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result, StreamInfo};
-use framefeed_io::Io;
+use framefeed_io::files::InputFiles;
 use serde::Serialize;
 
 /// Which files a [`CtfDeserializer`](crate::CtfDeserializer) reads, and how.
@@ -10,29 +8,18 @@ use serde::Serialize;
 #[non_exhaustive]
 pub struct CtfOptions {
     /// CTF files, or globs of them. They are read as one corpus.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
+    pub files: InputFiles,
     /// Whether every line is a sequence, whatever its id.
     pub skip_sequence_ids: bool,
     /// The bytes of parsed values that are kept from opening. Sequences that do not fit are parsed
     /// again when they are read. Default: 256 MiB.
     pub keep_bytes: usize,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
 }
 
 impl CtfOptions {
-    /// Reads one file or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self {
-            paths: vec![path.into()],
-            base: PathBuf::new(),
-            skip_sequence_ids: false,
-            keep_bytes: 256 << 20,
-            io: Io::default(),
-        }
+    /// Reads `files`, with every other option at its default.
+    pub fn new(files: InputFiles) -> Self {
+        Self { files, skip_sequence_ids: false, keep_bytes: 256 << 20 }
     }
 }
 

@@ -80,7 +80,7 @@ impl CtfScan {
         let scanner =
             CtfScanner { streams, skip_ids: options.skip_sequence_ids, room: options.keep_bytes.into() };
         let scanned: Vec<_> =
-            sources.par_iter().map(|source| scanner.file(options.io.stamp(&source.path))).collect();
+            sources.par_iter().map(|source| scanner.file(options.files.io.stamp(&source.path))).collect();
 
         let mut indexer = Indexer::new(&streams.iter().map(CtfStream::info).collect::<Vec<_>>());
         let (mut files, mut entries, mut kept) = (Vec::new(), Vec::new(), Vec::new());

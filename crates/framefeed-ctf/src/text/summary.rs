@@ -1,10 +1,9 @@
 use bstr::BString;
 use framefeed_core::Result;
-use framefeed_io::files::Lines;
-use framefeed_io::files::StampedFile;
+use framefeed_io::files::{Lines, StampedFile, parse_word, words};
 use indexmap::IndexMap;
 
-use super::line::{self, CtfLine, Grouper, words};
+use super::line::{self, CtfLine, Grouper};
 
 /// What a CTF file holds, found without declaring any stream. Values are counted, not checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +60,7 @@ impl CtfField {
     }
 
     fn count(&mut self, values: &[u8]) {
-        let index = |word: &[u8]| str::from_utf8(&word[..memchr::memchr(b':', word)?]).ok()?.parse().ok();
+        let index = |word: &[u8]| parse_word(&word[..memchr::memchr(b':', word)?]);
         let count = words(values).count();
         self.samples += 1;
         (self.min_values, self.max_values) = (self.min_values.min(count), self.max_values.max(count));

@@ -2,9 +2,10 @@
 
 use crate::common::{Streams, read_all, read_good, seeded};
 use framefeed_core::{Dtype, Error, ErrorKind, Result};
-use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfOptions, CbfStream};
+use framefeed_ctf::{CbfDeserializer, CbfHeader, CbfStream};
 use framefeed_io::Deserializer;
 use framefeed_io::files::IndexCache;
+use framefeed_io::files::InputFiles;
 use proptest::prelude::*;
 
 /// A file with the fields `x`, dense with 2 values, and `y`, sparse with 3, and 2 sequences a chunk.
@@ -61,7 +62,7 @@ fn streams() -> [CbfStream; 2] {
 fn read_as(file: &[u8], streams: &[CbfStream]) -> Result<Vec<Result<Streams>>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("data.cbf"), file).unwrap();
-    let corpus = CbfDeserializer::open(streams, &CbfOptions::new("data.cbf").base(folder.path()))?;
+    let corpus = CbfDeserializer::open(streams, &InputFiles::new(folder.path(), "data.cbf"))?;
     Ok(read_all(corpus).into_iter().map(|(_, read)| read).collect())
 }
 
@@ -90,8 +91,10 @@ fn several_files_are_numbered_through_with_and_without_the_cache() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.cbf"), encode(&sequences()[..1], false)).unwrap();
     std::fs::write(folder.path().join("b.cbf"), encode(&sequences()[1..], false)).unwrap();
-    let options =
-        CbfOptions::new("*.cbf").base(folder.path()).io(IndexCache::new(folder.path().join("cache")).into());
+    let options = InputFiles {
+        io: IndexCache::new(folder.path().join("cache")).into(),
+        ..InputFiles::new(folder.path(), "*.cbf")
+    };
     for _ in 0..2 {
         let corpus = CbfDeserializer::open(&streams(), &options).unwrap();
         assert!(corpus.locate(1).unwrap().to_string().ends_with("b.cbf, offset 20"));

@@ -7,6 +7,7 @@ use framefeed_core::{Dtype, Error, ErrorKind, Place, Result};
 use framefeed_ctf::{CtfDeserializer, CtfOptions, CtfStream, CtfSummary};
 use framefeed_io::Deserializer;
 use framefeed_io::files::IndexCache;
+use framefeed_io::files::InputFiles;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
@@ -19,7 +20,7 @@ fn streams() -> [CtfStream; 2] {
 fn save(text: impl AsRef<[u8]>) -> (TempDir, CtfOptions) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("data.ctf"), text).unwrap();
-    let options = CtfOptions::new("data.ctf").base(folder.path());
+    let options = CtfOptions::new(InputFiles::new(folder.path(), "data.ctf"));
     (folder, options)
 }
 
@@ -114,8 +115,11 @@ fn an_id_that_comes_back_starts_a_sequence_and_draws_a_warning() {
 fn several_files_are_numbered_through() {
     let (folder, options) = save("|a 1 2 |b\n|a 3 4 |b");
     std::fs::write(folder.path().join("more.ctf"), "|a 5 6 |b\n").unwrap();
-    let corpus =
-        CtfDeserializer::open(&streams(), &options.paths(vec!["*.ctf".into()]).keep_bytes(0)).unwrap();
+    let corpus = CtfDeserializer::open(
+        &streams(),
+        &options.files(InputFiles::new(folder.path(), "*.ctf")).keep_bytes(0),
+    )
+    .unwrap();
     assert!(corpus.locate(2).unwrap().to_string().ends_with("more.ctf, line 1"));
     let found: Vec<_> = read_good(corpus).into_iter().map(|(key, streams)| (key, streams[0][0][1])).collect();
     assert_eq!(found, [("0".into(), 2.0), ("1".into(), 4.0), ("2".into(), 6.0)]);
@@ -232,8 +236,8 @@ fn a_large_file_is_cut_only_between_sequences() {
 
 #[test]
 fn a_cached_index_gives_the_same_until_the_file_changes() {
-    let (folder, options) = save(format!("{CLEAN}2 |a 1\n"));
-    let options = options.io(IndexCache::new(folder.path().join("cache")).into());
+    let (folder, mut options) = save(format!("{CLEAN}2 |a 1\n"));
+    options.files.io = IndexCache::new(folder.path().join("cache")).into();
     let read = || format!("{:?}", read_all(CtfDeserializer::open(&streams(), &options).unwrap()));
     let first = read();
     assert_eq!(folder.path().join("cache").read_dir().unwrap().count(), 2, "an entry and the lock");

@@ -100,3 +100,14 @@ impl<'a> Iterator for Lines<'a> {
         None
     }
 }
+
+/// The words of a text, which ASCII white space separates.
+#[inline]
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+/// The number, or other value, that a word spells.
+pub fn parse_word<T: std::str::FromStr>(word: &[u8]) -> Option<T> {
+    str::from_utf8(word).ok()?.parse().ok()
+}

@@ -1,11 +1,12 @@
 use framefeed_core::ErrorKind;
 use framefeed_io::Deserializer;
+use framefeed_io::files::InputFiles;
 use framefeed_kaldi::{AlignmentDeserializer, AlignmentOptions};
 
 use crate::fixtures::*;
 
 fn options(folder: &Folder, bytes: impl AsRef<[u8]>) -> AlignmentOptions {
-    AlignmentOptions::new(folder.write("ali", bytes)).base(folder.path())
+    AlignmentOptions::default().files(InputFiles::new(folder.path(), folder.write("ali", bytes)))
 }
 
 #[test]

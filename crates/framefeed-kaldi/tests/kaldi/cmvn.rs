@@ -1,5 +1,6 @@
 use framefeed_core::ErrorKind;
-use framefeed_kaldi::{Cmvn, SpeakerCmvn, SpeakerCmvnOptions};
+use framefeed_io::files::InputFiles;
+use framefeed_kaldi::{Cmvn, SpeakerCmvn};
 
 use crate::fixtures::*;
 
@@ -37,12 +38,14 @@ fn speakers_are_found_through_utt2spk() {
     folder.write("cmvn.scp", "ann cmvn.ark:4\n");
     folder.write("utt2spk", "one ann\r\ntwo\tbob\n");
     for stats in ["cmvn.ark", "cmvn.scp"] {
-        let cmvn = SpeakerCmvn::open(&SpeakerCmvnOptions::new(stats, "utt2spk").base(folder.path())).unwrap();
+        let cmvn =
+            SpeakerCmvn::open(&InputFiles::new(folder.path(), stats), "utt2spk".as_ref(), false).unwrap();
         let of = |utterance: &[u8]| &cmvn.speakers()[cmvn.speaker_of(utterance).unwrap()];
         assert_eq!(of(b"one").as_ref().unwrap().mean, [2.0, 5.0]);
         assert_says(of(b"two").as_ref().err().cloned(), ErrorKind::MissingKey, &[stats, "\"bob\""]);
         assert_says(cmvn.speaker_of(b"six").err(), ErrorKind::MissingKey, &["utt2spk", "no speaker"]);
     }
-    let options = SpeakerCmvnOptions::new("cmvn.ark", folder.write("spk2utt", "ann one two\n"));
-    assert_says(SpeakerCmvn::open(&options.base(folder.path())).err(), ErrorKind::Malformed, &["line 1"]);
+    folder.write("spk2utt", "ann one two\n");
+    let opened = SpeakerCmvn::open(&InputFiles::new(folder.path(), "cmvn.ark"), "spk2utt".as_ref(), false);
+    assert_says(opened.err(), ErrorKind::Malformed, &["line 1"]);
 }

@@ -1,7 +1,8 @@
 use framefeed_core::{ByteOrder, ErrorKind};
 use framefeed_io::Deserializer;
+use framefeed_io::Vectors;
 use framefeed_io::files::IndexCache;
-use framefeed_kaldi::{KaldiDeserializer, Vectors};
+use framefeed_kaldi::KaldiDeserializer;
 
 use crate::fixtures::*;
 
@@ -43,7 +44,8 @@ fn prefixes_lists_and_globs_name_the_files() {
     folder.write("raw.2.ark", matrix("b", 1, &[2.0]));
     folder.write("odd.scp", matrix("a", 1, &[1.0]));
     folder.write("list.txt", "a raw.1.ark:2\nb raw.2.ark:2\n");
-    let both = folder.options("").paths(vec!["ark:odd.scp".into(), "raw.2.ark".into()]);
+    let mut both = folder.options("ark:odd.scp");
+    both.files.paths.push("raw.2.ark".into());
     for options in ["raw.*.ark", "ark,s,cs:raw.?.ark", "scp:list.txt"].map(|path| folder.options(path)) {
         assert_eq!(values(&KaldiDeserializer::open("x", &options).unwrap()), [[1.0], [2.0]]);
     }
@@ -80,7 +82,8 @@ fn untidy_scripts_read_as_clean_ones_do() {
     folder.write("my feats/one.mat", &matrix("", 1, &[3.0])[1..]);
     let script = b"\xEF\xBB\xBFa.b\t C:\\old\\a[1].ark:2 [ 1 : 1 ] \r\n\r\n  caf\xE9   ./my feats/one.mat";
     folder.write("untidy.scp", script);
-    let options = folder.options("untidy.scp").replace_prefix(("C:/old".into(), "my feats".into()));
+    let mut options = folder.options("untidy.scp");
+    options.files.replace_prefix = Some(("C:/old".into(), "my feats".into()));
     let features = KaldiDeserializer::open("x", &options).unwrap();
     assert_eq!(values(&features), [[2.0], [3.0]]);
     assert_eq!([features.find(b"a.b"), features.find(b"caf\xE9")], [Some(0), Some(1)]);
@@ -142,7 +145,8 @@ fn the_first_entry_of_a_key_counts() {
 fn a_cached_index_serves_until_a_file_changes() {
     let folder = Folder::new();
     folder.write("a.scp", "a a.gz:2\n");
-    let options = folder.options("a.scp").io(IndexCache::new(folder.path().join("cache")).into());
+    let mut options = folder.options("a.scp");
+    options.files.io = IndexCache::new(folder.path().join("cache")).into();
     for stored in [&[1.0][..], &[2.0, 3.0]] {
         folder.write("a.gz", gzip(&matrix("a", 1, stored)));
         for _ in 0..2 {

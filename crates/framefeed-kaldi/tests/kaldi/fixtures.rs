@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::Deserializer;
+use framefeed_io::files::InputFiles;
 use framefeed_kaldi::{KaldiDeserializer, KaldiOptions};
 
 pub struct Folder(tempfile::TempDir);
@@ -22,7 +23,7 @@ impl Folder {
     }
 
     pub fn options(&self, path: &str) -> KaldiOptions {
-        KaldiOptions::new(path).base(self.path())
+        KaldiOptions::default().files(InputFiles::new(self.path(), path))
     }
 
     pub fn open(&self, path: &str) -> Result<KaldiDeserializer> {

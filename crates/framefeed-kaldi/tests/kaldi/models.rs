@@ -5,6 +5,7 @@ use std::path::Path;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Deserializer;
 use framefeed_io::files::IndexCache;
+use framefeed_io::files::InputFiles;
 use framefeed_kaldi::{AlignmentDeserializer, AlignmentOptions};
 
 use crate::fixtures::*;
@@ -23,7 +24,9 @@ fn read(options: &AlignmentOptions) -> Result<(Vec<u32>, usize)> {
 }
 
 fn mapped(folder: &Folder, alignments: &str, model: &[u8]) -> AlignmentOptions {
-    AlignmentOptions::new(folder.write("ali", alignments)).map(folder.write("model", model))
+    AlignmentOptions::default()
+        .files(InputFiles::new("", folder.write("ali", alignments)))
+        .map(folder.write("model", model))
 }
 
 #[test]
@@ -42,7 +45,8 @@ fn a_model_gives_the_pdfs_of_ali_to_pdf() {
 fn ids_without_a_zero_are_refused_unless_the_options_say_what_they_are() {
     let folder = Folder::new();
     folder.write("final.mdl", model("gmm.mdl"));
-    let options = AlignmentOptions::new(folder.write("labels.ark", "u 4 1 \nv 2 \n"));
+    let options =
+        AlignmentOptions::default().files(InputFiles::new("", folder.write("labels.ark", "u 4 1 \nv 2 \n")));
     assert_says(
         read(&options).err(),
         ErrorKind::Ambiguous,
@@ -57,9 +61,9 @@ fn the_model_beside_them_is_the_default_also_from_a_cache() {
     let folder = Folder::new();
     folder.write("ali.1.gz", gzip(b"u 4 1 \n"));
     folder.write("ali.2.gz", gzip(b"v 6 \n"));
-    let options = AlignmentOptions::new("ali.*.gz")
-        .base(folder.path())
-        .io(IndexCache::new(folder.path().join("i")).into());
+    let io = IndexCache::new(folder.path().join("i")).into();
+    let options =
+        AlignmentOptions::default().files(InputFiles { io, ..InputFiles::new(folder.path(), "ali.*.gz") });
     assert_says(read(&options).err(), ErrorKind::Ambiguous, &["ali.1.gz", "final.mdl"]);
     for (name, expected) in [("gmm.mdl", (vec![1, 0], 11)), ("chain.mdl", (vec![2, 1], 6))] {
         let path = folder.write("final.mdl", model(name));
@@ -76,7 +80,7 @@ fn the_models_of_several_folders_must_agree() {
     let folders = [Folder::new(), Folder::new()];
     let paths =
         vec![folders[0].write("ali.1.gz", gzip(b"u 4 \n")), folders[1].write("ali.1.gz", gzip(b"v 1 \n"))];
-    let options = AlignmentOptions::default().paths(paths);
+    let options = AlignmentOptions::default().files(InputFiles { paths, ..InputFiles::default() });
     folders[0].write("final.mdl", model("gmm.mdl"));
     assert_says(read(&options).err(), ErrorKind::Ambiguous, &["set `map`"]);
     folders[1].write("final.mdl", model("chain.mdl"));

@@ -9,13 +9,12 @@ use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
 use framefeed_corpus::Clip;
-use framefeed_io::files::{self, Found, Line, Lines, PathRules, StampedFile};
+use framefeed_io::files::{self, Found, InputFiles, Line, Lines, PathRules, StampedFile};
 use framefeed_io::keys::{self, KeyMap, Keys};
 use framefeed_io::{Index, Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::ManifestOptions;
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
@@ -56,18 +55,15 @@ pub(crate) struct AudioFiles {
 }
 
 impl AudioFiles {
-    pub(crate) fn open(options: &ManifestOptions, segments: Option<&Path>) -> Result<Self> {
-        let io = &options.io;
-        let found = io.find(&options.base, &options.paths)?;
-        let root = options.root.clone().unwrap_or_default();
-        let rules = PathRules::below(&options.base, &root, options.replace_prefix.as_ref());
+    pub(crate) fn open(files: &InputFiles, segments: Option<&Path>) -> Result<Self> {
+        let (io, found, rules) = (&files.io, files.find()?, files.rules());
         let recordings = io.get_or_scan_stamped(
             &("audio files", &found, &rules),
             || Recordings::list(io, &found, &rules),
             |listed| listed.consulted.clone(),
         )?;
         let read = |path: &Path| {
-            let file = io.stamp(options.base.join(path));
+            let file = io.stamp(files.base.join(path));
             let lines: KeyedLines = io.get_or_scan_stamped(
                 &("keyed lines", &file),
                 || KeyedLines::read(file.clone()),

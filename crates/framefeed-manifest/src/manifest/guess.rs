@@ -9,7 +9,6 @@ use framefeed_io::files::{StampedFile, remote};
 use super::Manifest;
 use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, within};
 use crate::listing::{Listing, sample_rows};
-use crate::options::ManifestOptions;
 
 const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
 const EXTENSIONS: [&str; 4] = ["", "wav", "flac", "mp3"];
@@ -58,7 +57,8 @@ impl Manifest {
             return Ok(None);
         };
         let (Some(file), rule) = (listing.files().pop(), listing.path_rule(field)) else { return Ok(None) };
-        let roots = if self.options.root.is_none() { self.likely_roots(&file, &rule) } else { vec![None] };
+        let roots =
+            if self.options.files.root.is_none() { self.likely_roots(&file, &rule) } else { vec![None] };
         let may_lack_extension = listing.names_files_beside() && self.options.extension.is_none();
         let others = EXTENSIONS.into_iter().filter(|_| may_lack_extension).map(|own| Some(own.to_owned()));
         let guesses: Vec<_> = ([None].into_iter().chain(others))
@@ -82,7 +82,7 @@ impl Manifest {
 
     /// The likeliest first. `None` is the format's own rule.
     fn likely_roots(&self, manifest: &StampedFile, rule: &PathRule<'_>) -> Vec<Option<PathBuf>> {
-        let (path, base) = (absolute(manifest.path()), absolute(&self.options.base));
+        let (path, base) = (absolute(manifest.path()), absolute(&self.options.files.base));
         let local = |root: PathBuf| (!manifest.is_remote()).then_some(Some(root));
         let above = path.ancestors().map(PathBuf::from);
         match rule {
@@ -115,14 +115,10 @@ impl Manifest {
         guesses: &[GuessedPaths],
     ) -> Result<Option<usize>> {
         let paths = |guess: &GuessedPaths| {
-            let ManifestOptions { root, extension, .. } = self.options.clone();
-            let (root, extension) = (guess.root.clone().or(root), guess.extension.clone().or(extension));
-            AudioPaths::new(
-                &ManifestOptions { root, extension, ..self.options.clone() },
-                Some(manifest),
-                rule,
-                None,
-            )
+            let mut options = self.options.clone();
+            options.files.root = guess.root.clone().or(options.files.root);
+            options.extension = guess.extension.clone().or(options.extension);
+            AudioPaths::new(&options, Some(manifest), rule, None)
         };
         let candidates: Vec<_> = guesses.iter().map(paths).collect();
         let rows = sample_rows(listing.len()).take(if self.io().has_used_store() {

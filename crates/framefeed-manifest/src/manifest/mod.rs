@@ -48,7 +48,7 @@ pub struct Manifest {
 impl Manifest {
     /// What it reads its files through.
     pub fn io(&self) -> &Io {
-        &self.options.io
+        &self.options.files.io
     }
 
     pub(crate) fn new(
@@ -222,7 +222,7 @@ impl Manifest {
         let is_tarred = || self.field_among(&["shard_id"]).is_some();
         match error.kind() {
             ErrorKind::Io => match self.guess_paths(field) {
-                Ok(Some(guess)) => error.note(format_args!("the audio is found if the corpus has {}", guess.keys(&self.options.base))),
+                Ok(Some(guess)) => error.note(format_args!("the audio is found if the corpus has {}", guess.keys(&self.options.files.base))),
                 _ if is_tarred() => error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`"),
                 _ => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
             },
@@ -248,7 +248,7 @@ impl Manifest {
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        self.options.base.join(self.options.paths.first().cloned().unwrap_or_default())
+        self.options.files.base.join(self.options.files.paths.first().cloned().unwrap_or_default())
     }
 
     pub(crate) fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {

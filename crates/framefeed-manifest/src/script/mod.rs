@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
 use framefeed_corpus::{Clip, ClipSpan, Declared, Effect};
+use framefeed_io::files::{parse_word, words};
 use framefeed_io::keys;
 
 use self::pipe::Pipe;
@@ -48,9 +49,8 @@ impl WavScriptLine {
     }
 
     fn new(key: Vec<u8>, Pipe { place, effects }: Pipe) -> Self {
-        let in_archive = place
-            .rsplit_once_str(":")
-            .and_then(|(path, digits)| Some((path, digits.to_str().ok()?.parse().ok()?)));
+        let in_archive =
+            place.rsplit_once_str(":").and_then(|(path, digits)| Some((path, parse_word(digits)?)));
         let (path, offset) = in_archive.map_or((&place[..], None), |(path, offset)| (path, Some(offset)));
         Self { key, path: path.into(), offset, effects }
     }
@@ -63,7 +63,7 @@ fn unquoted(path: &[u8]) -> &[u8] {
 /// The clip of a line of `segments`, given what follows its key: `recording start end [channel]`, with times in
 /// seconds. `recording` gives the whole of the recording with a key.
 pub(crate) fn segment(line: &[u8], recording: impl FnOnce(&[u8]) -> Result<Clip>) -> Result<Clip> {
-    let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = words(line).collect();
     let (&[key, start, end] | &[key, start, end, _]) = &words[..] else {
         let found = words.len() + 1;
         return Err(Error::malformed(format!(
@@ -79,16 +79,13 @@ pub(crate) fn segment(line: &[u8], recording: impl FnOnce(&[u8]) -> Result<Clip>
 }
 
 fn channel(word: &[u8]) -> Result<usize> {
-    let channel = word.to_str().ok().and_then(|text| text.parse().ok());
-    channel.ok_or_else(|| {
+    parse_word(word).ok_or_else(|| {
         Error::malformed(format!("expected a channel, counted from 0, found {}", quoted(word)))
     })
 }
 
 fn seconds(word: &[u8]) -> Result<f64> {
-    let seconds =
-        word.to_str().ok().and_then(|text| text.parse().ok()).filter(|seconds: &f64| seconds.is_finite());
-    seconds.ok_or_else(|| {
+    parse_word::<f64>(word).filter(|seconds| seconds.is_finite()).ok_or_else(|| {
         Error::malformed(format!(
             "expected seconds with a decimal point, such as 1.25, found {}",
             quoted(word)

@@ -1,37 +1,12 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use derive_setters::Setters;
 use framefeed_core::{Alignment, ClassSamples, Error, ErrorKind, Location, Place, Result, StreamInfo};
-use framefeed_io::files::{DataFiles, Found, StampedFile};
-use framefeed_io::{Chunk, Deserializer, Index, Io, chunk_on_demand};
+use framefeed_io::files::{DataFiles, Found, InputFiles, StampedFile};
+use framefeed_io::{Deserializer, Index, Io, chunks_from_index};
 use serde::{Deserialize, Serialize};
 
 use super::records::{self, BinaryRecords};
-
-/// Which files a [`BinaryMlfDeserializer`] reads.
-#[derive(Clone, Debug, Default, Setters)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct BinaryMlfOptions {
-    /// Binary MLFs, or globs of them.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// The number of classes. Default: the largest id plus one.
-    pub dim: Option<usize>,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl BinaryMlfOptions {
-    /// Reads one file or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { paths: vec![path.into()], ..Self::default() }
-    }
-}
 
 /// Where a record is stored.
 #[derive(Serialize, Deserialize)]
@@ -134,18 +109,19 @@ pub struct BinaryMlfDeserializer {
 }
 
 impl BinaryMlfDeserializer {
-    /// Checks and indexes the labels as a stream called `name`.
+    /// Checks and indexes the labels as a stream called `name`. It has `dim` classes, or by default the largest id
+    /// plus one.
     ///
     /// A record that is cut, or whose runs do not add up, is a fault in the [`Index`]. A class id
     /// that is not below `dim`, or a file whose records cannot be told apart, is an error.
-    pub fn open(name: impl Into<String>, options: &BinaryMlfOptions) -> Result<Self> {
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let scan = options.io.get_or_scan_stamped(
+    pub fn open(name: impl Into<String>, files: &InputFiles, dim: Option<usize>) -> Result<Self> {
+        let sources = files.find()?;
+        let scan = files.io.get_or_scan_stamped(
             &("mlf-binary", &sources),
-            || BinaryScan::new(&options.io, &sources),
+            || BinaryScan::new(&files.io, &sources),
             |scan| scan.files.iter().cloned().collect(),
         )?;
-        let stream = StreamInfo::classes(name, scan.dimension(options.dim)?).alignment(Alignment::Frames);
+        let stream = StreamInfo::classes(name, scan.dimension(dim)?).alignment(Alignment::Frames);
         stream.validate()?;
         Ok(Self { stream, scan })
     }
@@ -161,22 +137,10 @@ impl BinaryMlfDeserializer {
 }
 
 impl Deserializer for BinaryMlfDeserializer {
+    chunks_from_index!(scan.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![self.stream.clone()]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.scan.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.scan.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.scan.index)
     }
 
     fn locate(&self, sequence: usize) -> Option<Location> {

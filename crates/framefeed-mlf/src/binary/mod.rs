@@ -4,7 +4,7 @@ mod deserializer;
 mod records;
 mod writer;
 
-pub use deserializer::{BinaryMlfDeserializer, BinaryMlfOptions};
+pub use deserializer::BinaryMlfDeserializer;
 pub use records::{BinaryRecord, BinaryRecords};
 pub use writer::BinaryMlfWriter;
 

@@ -1,9 +1,8 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use framefeed_core::{ClassSamples, Location, Result, StreamInfo};
 use framefeed_io::files::StampedFile;
-use framefeed_io::{Chunk, Deserializer, Index, chunk_on_demand};
+use framefeed_io::{Deserializer, chunks_from_index};
 use rayon::prelude::*;
 
 use super::framer::Framer;
@@ -20,7 +19,7 @@ pub struct IntervalDeserializer {
 
 impl IntervalDeserializer {
     /// Checks and indexes the labels as a stream called `name`. An utterance that cannot be used is a fault in
-    /// the [`Index`].
+    /// the [index](Deserializer::index).
     ///
     /// `tier` is the name of a TextGrid's tier or of a CTM's channel, which is needed where there are several.
     /// The `options` apply as to an MLF, except that times are always seconds, and a state list is required.
@@ -30,14 +29,15 @@ impl IntervalDeserializer {
         tier: Option<&str>,
         options: &MlfOptions,
     ) -> Result<Self> {
-        let sources = options.io.find(&options.base, &options.paths)?;
-        let states = options.states.as_ref().map(|states| states.identity(&options.io, &options.base));
+        let sources = options.files.find()?;
+        let states =
+            options.states.as_ref().map(|states| states.identity(&options.files.io, &options.files.base));
         let framer = Framer::new(name, options)?;
         let rate = framer.stream().rate().map(|rate| rate.fraction());
-        let mut listing = options.io.get_or_scan_stamped(
+        let mut listing = options.files.io.get_or_scan_stamped(
             &("intervals", format, tier, &sources, &states, rate, &options.fill),
             || {
-                IntervalFiles::new(&options.io, &sources, format, tier)
+                IntervalFiles::new(&options.files.io, &sources, format, tier)
                     .map(|listing| measure(listing, &framer))
             },
             |listing| listing.files.iter().chain(&listing.folders).cloned().collect(),
@@ -65,22 +65,10 @@ fn measure(mut listing: IntervalFiles, framer: &Framer) -> IntervalFiles {
 }
 
 impl Deserializer for IntervalDeserializer {
+    chunks_from_index!(listing.index);
+
     fn streams(&self) -> Vec<StreamInfo> {
         vec![self.framer.stream().clone()]
-    }
-
-    fn num_chunks(&self) -> usize {
-        self.listing.index.num_chunks()
-    }
-
-    fn load_chunk(self: Arc<Self>, chunk: usize) -> Result<Box<dyn Chunk>> {
-        Ok(chunk_on_demand(self.listing.index.chunk(chunk), move |sequence| {
-            Ok(vec![self.read(sequence)?.into()])
-        }))
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(&self.listing.index)
     }
 
     fn find(&self, key: &[u8]) -> Option<usize> {

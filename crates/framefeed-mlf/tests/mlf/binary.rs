@@ -3,10 +3,9 @@
 use framefeed_core::{Error, ErrorKind, Result, Segment};
 use framefeed_io::Deserializer;
 use framefeed_io::files::IndexCache;
+use framefeed_io::files::InputFiles;
 use framefeed_mlf::BinaryMlfVersion::{V1, V2};
-use framefeed_mlf::{
-    BinaryMlfDeserializer, BinaryMlfOptions, BinaryMlfVersion, BinaryMlfWriter, BinaryRecords,
-};
+use framefeed_mlf::{BinaryMlfDeserializer, BinaryMlfVersion, BinaryMlfWriter, BinaryRecords};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
@@ -17,15 +16,15 @@ const VERSION_1: &[u8] = b"MLF\x01\0\x02\x01\0\0\x05\0\0\0\x02\0\x07\0\x03\0\x2C
 const VERSION_2: &[u8] = b"MLF\x02\0\x03\0a.b\x05\0\0\0\x02\0\x07\0\x03\0\x2C\x01\x02\0";
 const SEGMENTS: [Segment; 2] = [Segment { end: 3, class: 7 }, Segment { end: 5, class: 300 }];
 
-fn saved(bytes: &[u8]) -> (TempDir, BinaryMlfOptions) {
+fn saved(bytes: &[u8]) -> (TempDir, InputFiles) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("labels.bin"), bytes).unwrap();
-    let options = BinaryMlfOptions::new("labels.bin").base(folder.path());
-    (folder, options)
+    let files = InputFiles::new(folder.path(), "labels.bin");
+    (folder, files)
 }
 
-fn open(options: &BinaryMlfOptions) -> Result<BinaryMlfDeserializer> {
-    BinaryMlfDeserializer::open("labels", options)
+fn open(files: &InputFiles) -> Result<BinaryMlfDeserializer> {
+    BinaryMlfDeserializer::open("labels", files, None)
 }
 
 fn ids(labels: &BinaryMlfDeserializer, key: &str) -> Result<Vec<u32>> {
@@ -51,8 +50,8 @@ fn assert_error(error: Option<Error>, kind: ErrorKind, parts: &[&str]) {
 #[test]
 fn both_versions_are_read_and_written_byte_for_byte() {
     for (version, bytes, key) in [(V1, VERSION_1, "258"), (V2, VERSION_2, "a.b")] {
-        let (_folder, options) = saved(bytes);
-        let labels = open(&options).unwrap();
+        let (_folder, files) = saved(bytes);
+        let labels = open(&files).unwrap();
         assert_eq!(ids(&labels, key).unwrap(), [7, 7, 7, 300, 300]);
         assert_eq!(labels.streams()[0].dim(), 301);
         assert_eq!(BinaryRecords::new(bytes).unwrap().version(), version);
@@ -63,8 +62,8 @@ fn both_versions_are_read_and_written_byte_for_byte() {
 #[test]
 fn concatenated_files_read_as_one_and_the_first_of_a_repeated_key_counts() {
     let again = written(V1, &[(b"258", &SEGMENTS[..1])]).unwrap();
-    let (_folder, options) = saved(&[VERSION_1, VERSION_2, b"MLF\x02\0", &again].concat());
-    let labels = open(&options).unwrap();
+    let (_folder, files) = saved(&[VERSION_1, VERSION_2, b"MLF\x02\0", &again].concat());
+    let labels = open(&files).unwrap();
     assert_eq!((ids(&labels, "258").unwrap().len(), ids(&labels, "a.b").unwrap().len()), (5, 5));
     let warning = labels.index().unwrap().warnings().first().cloned();
     assert_error(warning, ErrorKind::RepeatedKey, &["offset 57", "\"258\"", "offset 5)"]);
@@ -73,24 +72,24 @@ fn concatenated_files_read_as_one_and_the_first_of_a_repeated_key_counts() {
 #[test]
 fn a_key_with_the_bytes_of_a_header_is_a_key() {
     let key = u32::from_le_bytes(*b"MLF\x01").to_string();
-    let (_folder, options) =
+    let (_folder, files) =
         saved(&written(V1, &[(key.as_bytes(), &[Segment { end: 256, class: 1 }])]).unwrap());
-    assert_eq!(ids(&open(&options).unwrap(), &key).unwrap(), [1; 256]);
+    assert_eq!(ids(&open(&files).unwrap(), &key).unwrap(), [1; 256]);
     assert_error(written(V1, &[(key.as_bytes(), &[])]).err(), ErrorKind::Ambiguous, &["header"]);
 }
 
 #[test]
 fn a_run_without_frames_is_passed_over() {
-    let (_folder, options) = saved(b"MLF\x02\0\x01\0a\x02\0\0\0\x02\0\x09\0\0\0\x01\0\x02\0");
-    assert_eq!(ids(&open(&options.dim(2)).unwrap(), "a").unwrap(), [1, 1]);
+    let (_folder, files) = saved(b"MLF\x02\0\x01\0a\x02\0\0\0\x02\0\x09\0\0\0\x01\0\x02\0");
+    assert_eq!(ids(&BinaryMlfDeserializer::open("labels", &files, Some(2)).unwrap(), "a").unwrap(), [1, 1]);
 }
 
 #[test]
 fn runs_that_do_not_add_up_cost_only_their_record() {
     let mut bytes = [VERSION_2, VERSION_1].concat();
     bytes[10..14].copy_from_slice(&u32::MAX.to_le_bytes());
-    let (_folder, options) = saved(&bytes);
-    let labels = open(&options).unwrap();
+    let (_folder, files) = saved(&bytes);
+    let labels = open(&files).unwrap();
     let parts = ["labels.bin, offset 5", "\"a.b\"", "5 frames, expected 4294967295"];
     assert_error(ids(&labels, "a.b").err(), ErrorKind::LengthMismatch, &parts);
     assert_eq!(ids(&labels, "258").unwrap().len(), 5);
@@ -100,8 +99,8 @@ fn runs_that_do_not_add_up_cost_only_their_record() {
 fn a_cut_is_told_wherever_it_falls_and_earlier_records_stay() {
     let whole = written(V2, &[(b"one", &SEGMENTS), (b"two", &SEGMENTS)]).unwrap();
     for len in VERSION_2.len() + 1..whole.len() {
-        let (_folder, options) = saved(&whole[..len]);
-        let labels = open(&options).unwrap();
+        let (_folder, files) = saved(&whole[..len]);
+        let labels = open(&files).unwrap();
         assert_eq!(ids(&labels, "one").unwrap().len(), 5);
         let warning = labels.index().unwrap().warnings().first().cloned();
         assert_error(warning, ErrorKind::Truncated, &["labels.bin, offset 24"]);
@@ -131,12 +130,16 @@ fn a_file_that_cannot_be_used_says_what_it_is() {
 
 #[test]
 fn a_class_beyond_dim_is_an_error_with_or_without_a_cached_index() {
-    let (folder, options) = saved(VERSION_2);
-    let options = options.io(IndexCache::new(folder.path().join("cache")).into());
+    let (folder, files) = saved(VERSION_2);
+    let files = InputFiles { io: IndexCache::new(folder.path().join("cache")).into(), ..files };
     for _ in 0..2 {
         let parts = ["offset 5", "\"a.b\"", "300 is not below dim = 300"];
-        assert_error(open(&options.clone().dim(300)).err(), ErrorKind::Dimension, &parts);
-        assert_eq!(ids(&open(&options).unwrap(), "a.b").unwrap(), [7, 7, 7, 300, 300]);
+        assert_error(
+            BinaryMlfDeserializer::open("labels", &files, Some(300)).err(),
+            ErrorKind::Dimension,
+            &parts,
+        );
+        assert_eq!(ids(&open(&files).unwrap(), "a.b").unwrap(), [7, 7, 7, 300, 300]);
     }
 }
 
@@ -200,8 +203,8 @@ proptest! {
         let keys: Vec<_> = utterances.iter().map(|(number, (name, _))| key(number, name)).collect();
         let records: Vec<_> =
             keys.iter().zip(utterances.values()).map(|(key, (_, segments))| (&key[..], &segments[..])).collect();
-        let (_folder, options) = saved(&written(version, &records)?);
-        let labels = open(&options)?;
+        let (_folder, files) = saved(&written(version, &records)?);
+        let labels = open(&files)?;
         prop_assert_eq!(labels.index().unwrap().len(), records.len());
         for (sequence, (key, segments)) in records.into_iter().enumerate() {
             prop_assert_eq!(labels.find(key), Some(sequence));
@@ -216,13 +219,13 @@ proptest! {
     ) {
         let mut bytes = [VERSION_1, VERSION_2].concat();
         damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
-        let (_folder, options) = saved(&bytes[..len]);
+        let (_folder, files) = saved(&bytes[..len]);
         let lengths = |labels: BinaryMlfDeserializer| {
             let index = labels.index().unwrap();
             let agrees = |at| Ok(labels.read(at)?.len() == index.lengths(at)[0] as usize);
             (0..index.len()).map(agrees).collect::<Result<Vec<_>>>()
         };
-        match open(&options).and_then(lengths) {
+        match open(&files).and_then(lengths) {
             Ok(agreements) => prop_assert!(!agreements.contains(&false)),
             Err(error) => prop_assert!(error.to_string().contains("labels.bin"), "{error}"),
         }

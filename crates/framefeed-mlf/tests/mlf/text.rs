@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use framefeed_core::{ErrorKind, Place, Result};
 use framefeed_io::Deserializer;
+use framefeed_io::files::InputFiles;
 use framefeed_mlf::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -21,7 +22,7 @@ fn open(files: &[(&str, &[u8])], change: impl FnOnce(MlfOptions) -> MlfOptions) 
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let options = change(MlfOptions::new(files[0].0).base(folder.path()).states("states"));
+    let options = change(MlfOptions::new(InputFiles::new(folder.path(), files[0].0)).states("states"));
     Ok(Labels { mlf: MlfDeserializer::open("labels", &options)?, _folder: folder })
 }
 
@@ -187,7 +188,11 @@ fn label_files_are_read_from_folders_globs_and_redirections() {
         ("labs/._u.lab", b"\0\x05"),
     ];
     for path in ["labs", "labs/**/*.lab", "x.mlf"] {
-        let labels = open(&files, |options| options.paths(vec![path.into()])).unwrap();
+        let labels = open(&files, |mut options| {
+            options.files.paths = vec![path.into()];
+            options
+        })
+        .unwrap();
         assert_eq!([labels.ids("in/u").unwrap(), labels.ids("in/s/v").unwrap()], [[0], [1]]);
         assert_eq!(labels.ids("out/u").unwrap(), [if path == "x.mlf" { 2 } else { 0 }]);
     }

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use framefeed_core::{Device, Result};
 use framefeed_io::Io;
-use framefeed_io::files::IndexCache;
+use framefeed_io::files::{IndexCache, InputFiles};
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -120,6 +120,18 @@ impl Config {
             io.with_store(framefeed_storage::ObjectStores::new(options))
         };
         self.prefetch.unpacked_mb.into_iter().fold(io, Io::with_unpacked_mb)
+    }
+
+    /// The files that a stream names.
+    pub(crate) fn files_of(&self, stream: &StreamConfig) -> InputFiles {
+        let (root, replace_prefix) = (stream.root.clone(), stream.replace_prefix.clone());
+        InputFiles {
+            paths: stream.path.clone(),
+            base: self.base.clone(),
+            root,
+            replace_prefix,
+            io: self.io(),
+        }
     }
 
     /// What the config says of bad data, and whether it augments or evaluates.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{SelectOptions, Selection};
+use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, TableOptions};
 
 use super::{Config, CorpusConfig, SelectConfig, StreamConfig};
@@ -28,13 +29,10 @@ impl SelectConfig {
 impl CorpusConfig {
     /// Opens its manifest as a corpus of `config`, if it has a format.
     pub fn open_manifest(&self, config: &Config) -> Result<Option<Manifest>> {
-        let mut options = ManifestOptions::new("")
-            .paths(self.path.clone())
-            .base(&config.base)
-            .table(self.table())
-            .io(config.io());
-        (options.root, options.extension) = (self.root.clone(), self.extension.clone());
-        options.replace_prefix = self.replace_prefix.clone();
+        let (paths, root, replace_prefix) =
+            (self.path.clone(), self.root.clone(), self.replace_prefix.clone());
+        let files = InputFiles { paths, base: config.base.clone(), root, replace_prefix, io: config.io() };
+        let options = ManifestOptions { files, extension: self.extension.clone(), table: self.table() };
         self.format.map(|format| format.open_manifest(&options)).transpose()
     }
 
@@ -47,11 +45,10 @@ impl CorpusConfig {
     }
 
     fn table(&self) -> TableOptions {
-        let mut table = TableOptions::default();
-        [table.id, table.start, table.end, table.duration, table.channel] =
+        let [id, start, end, duration, channel] =
             [&self.id, &self.start, &self.end, &self.duration, &self.channel].map(Clone::clone);
-        (table.time_unit, table.columns, table.quotes) = (self.time_unit, self.columns.clone(), self.quotes);
-        table
+        let (time_unit, columns, quotes) = (self.time_unit, self.columns.clone(), self.quotes);
+        TableOptions { id, start, end, duration, channel, time_unit, columns, quotes }
     }
 
     fn validate(&self, config: &Config) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::Result;
 use framefeed_corpus::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
-use framefeed_manifest::{Manifest, ManifestOptions};
+use framefeed_manifest::Manifest;
 use framefeed_randomizer::Mode;
 
 use super::listed::wanted_fields;
@@ -17,7 +17,7 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
     const FIELD: &str = "audio";
     let (name, table) = (request.name(), request.stream());
     let form = AudioForm::new(request.config, name, table)?;
-    let manifest = Manifest::of_audio_files(&options(request), table.segments.as_deref())?;
+    let manifest = Manifest::of_audio_files(&request.files().into(), table.segments.as_deref())?;
     let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
     let steps = form.steps(reader.rate())?;
     let mut opened = open(request, Arc::new(manifest), FIELD, FieldReading::Audio(reader.into()), true)?;
@@ -28,19 +28,13 @@ pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
 /// A stream of `format = "text"`.
 pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let (config, name, table) = (request.config, request.name(), request.stream());
-    let manifest = Arc::new(Manifest::text(&options(request))?);
+    let manifest = Arc::new(Manifest::text(&request.files().into())?);
     let reading =
         reading::of_text(config, name, table, &[(manifest.clone(), name.into(), manifest.kind_of(name)?)]);
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
     let is_alone = config.streams.values().all(|stream| stream.format == Format::Text);
     let is_exact = is_alone || config.batch.mode != Mode::Sequences || reading::needs_lengths(table);
     open(request, manifest, name, reading, is_exact)
-}
-
-fn options(request: &Request<'_>) -> ManifestOptions {
-    let (table, mut options) = (request.stream(), ManifestOptions::new(""));
-    (options.root, options.replace_prefix) = (table.root.clone(), table.replace_prefix.clone());
-    options.paths(table.path.clone()).base(&request.config.base).io(request.io())
 }
 
 fn open(
@@ -54,5 +48,5 @@ fn open(
     let origins = vec![StreamOrigin::Field(field.into())];
     let lists = manifest.example_lists(&wanted_fields(&streams, &origins))?;
     let part = CorpusPart::new(request.name(), lists, origins);
-    Corpora::open(streams, vec![part], &request.io()).map(Opened::new)
+    Corpora::open(streams, vec![part], &request.config.io()).map(Opened::new)
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
+use framefeed_io::files::InputFiles;
 use framefeed_manifest::{FieldKind, GuessedPaths, Manifest, ManifestOptions};
 use toml::Value;
 
@@ -31,10 +32,10 @@ pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
 
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
     let Some((format, paths)) = Format::of_corpus(io, path)? else { return Ok(None) };
-    let mut options = ManifestOptions::new("").paths(paths).io(io.clone());
+    let mut options = ManifestOptions::from(InputFiles { paths, io: io.clone(), ..InputFiles::default() });
     let mut manifest = format.open_manifest(&options)?;
     if let Some(guess) = guess_paths(&manifest)? {
-        (options.root, options.extension) = (guess.root, guess.extension);
+        (options.files.root, options.extension) = (guess.root, guess.extension);
         manifest = format.open_manifest(&options)?;
     }
     warn_of_unlisted_audio(path, &options, manifest.len());
@@ -60,22 +61,23 @@ fn has_features(manifest: &Manifest) -> bool {
 
 /// A manifest that was found in a folder may be of only a part of it. Common Voice's is known to be.
 fn warn_of_unlisted_audio(folder: &Path, options: &ManifestOptions, listed: usize) {
-    let is_found = folder.is_dir() && options.paths[0] != folder && !folder.join("clips").is_dir();
-    let all = is_found.then(|| options.io.walk(folder, &mut Vec::new()).ok()).flatten().unwrap_or_default();
+    let is_found = folder.is_dir() && options.files.paths[0] != folder && !folder.join("clips").is_dir();
+    let all =
+        is_found.then(|| options.files.io.walk(folder, &mut Vec::new()).ok()).flatten().unwrap_or_default();
     let audio = all.iter().filter(|path| has_audio_extension(path)).count();
     if audio > listed {
         log::warn!(
             "{} lists only {listed} utterances, and its folder has {audio} audio files",
-            options.paths[0].display()
+            options.files.paths[0].display()
         );
     }
 }
 
 fn corpus(format: Format, options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
-    let paths = options.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
+    let paths = options.files.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
     let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
     let mut table = format!("[corpora.train]\nformat = \"{format}\"\npath = {path}\n");
-    if let Some(root) = &options.root {
+    if let Some(root) = &options.files.root {
         let is_fixed = GuessedPaths::is_below_each_manifest(root);
         let root = if is_fixed { root.to_string_lossy().as_ref().into() } else { written(root, folder)? };
         table += &format!("root = {root} # where the paths inside it start\n");

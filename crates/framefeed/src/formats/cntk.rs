@@ -2,7 +2,7 @@
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
-use framefeed_ctf::{CbfDeserializer, CbfOptions, CbfStream, CtfDeserializer, CtfOptions, CtfStream};
+use framefeed_ctf::{CbfDeserializer, CbfStream, CtfDeserializer, CtfOptions, CtfStream};
 
 use super::probe::{Evidence, Verdict};
 use super::{FileKind, Opened, Probe, Request};
@@ -30,11 +30,8 @@ pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
         Ok(make(name.to_owned(), dim).field(stream.field.as_deref().unwrap_or(name)).dtype(stream.dtype))
     };
     let streams = request.streams().map(stream).collect::<Result<Vec<_>>>()?;
-    let options = CtfOptions::new("")
-        .paths(request.stream().path.clone())
-        .base(&request.config.base)
-        .skip_sequence_ids(request.streams().any(|(_, stream)| stream.skip_sequence_ids))
-        .io(request.io());
+    let options = CtfOptions::new(request.files())
+        .skip_sequence_ids(request.streams().any(|(_, stream)| stream.skip_sequence_ids));
     CtfDeserializer::open(&streams, &options).map(Opened::new)
 }
 
@@ -45,7 +42,5 @@ pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
         wanted
     };
     let streams: Vec<_> = request.streams().map(stream).collect();
-    let paths = request.stream().path.clone();
-    let options = CbfOptions::new("").paths(paths).base(&request.config.base).io(request.io());
-    CbfDeserializer::open(&streams, &options).map(Opened::new)
+    CbfDeserializer::open(&streams, &request.files()).map(Opened::new)
 }

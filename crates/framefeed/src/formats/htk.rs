@@ -1,7 +1,7 @@
 //! HTK's features and scripts.
 
 use framefeed_core::Result;
-use framefeed_htk::{Header, HtkDeserializer, HtkOptions, ScriptLine, is_hcopy_line};
+use framefeed_htk::{Header, HtkDeserializer, ScriptLine, is_hcopy_line};
 use framefeed_io::files;
 
 use super::probe::{Evidence, Verdict, is_path};
@@ -31,9 +31,5 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 }
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
-    let stream = request.stream();
-    let mut options = HtkOptions::default().paths(stream.path.clone()).io(request.io());
-    (options.base, options.root, options.replace_prefix) = request.path_rules();
-    options.dim = stream.dim;
-    HtkDeserializer::open(request.name(), &options).map(Opened::new)
+    HtkDeserializer::open(request.name(), &request.files(), request.stream().dim).map(Opened::new)
 }

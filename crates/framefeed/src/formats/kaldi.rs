@@ -4,14 +4,14 @@ use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Dtype, ErrorKind, Result};
 use framefeed_io::files;
 use framefeed_kaldi::{
-    AlignmentDeserializer, AlignmentOptions, Archive, KaldiDeserializer, KaldiOptions, ScriptLine, Vectors,
+    AlignmentDeserializer, AlignmentOptions, Archive, KaldiDeserializer, KaldiOptions, ScriptLine,
 };
 
 use super::probe::{Evidence, Verdict, is_path};
 use super::{FileKind, Opened, Probe, Request};
 
 pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
-    let is_integer = |word: &&[u8]| word.to_str().is_ok_and(|word| word.parse::<i32>().is_ok());
+    let is_integer = |word: &&[u8]| files::parse_word::<i32>(word).is_some();
     let is_binary_archive = files::recognize(probe.start()).is_some_and(|known| known.contains("Kaldi"));
     let line = probe.line().unwrap_or_default();
     Some(match (&probe.words()[..], &*probe.extension) {
@@ -59,22 +59,16 @@ fn is_script_line(line: &[u8]) -> bool {
 
 pub(super) fn open_features(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = KaldiOptions::default().paths(stream.path.clone()).io(request.io());
-    (options.base, options.root, options.replace_prefix) = request.path_rules();
+    let mut options = KaldiOptions::default().files(request.files());
     (options.dim, options.renamed_keys) = (stream.dim, stream.renamed_keys);
     options.text_as_f64 = stream.dtype == Dtype::F64;
-    options.vectors = match (stream.broadcast, stream.dim) {
-        (true, _) => Vectors::OneSample,
-        (false, Some(1)) => Vectors::OneValueAFrame,
-        (false, _) => Vectors::Refused,
-    };
+    options.vectors = request.vectors();
     KaldiDeserializer::open(request.name(), &options).map(Opened::new)
 }
 
 pub(super) fn open_alignments(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
-    let mut options = AlignmentOptions::default().paths(stream.path.clone()).io(request.io());
-    (options.base, options.root, options.replace_prefix) = request.path_rules();
+    let mut options = AlignmentOptions::default().files(request.files());
     (options.dim, options.map, options.renamed_keys) = (stream.dim, stream.map.clone(), stream.renamed_keys);
     options.unaligned = stream.aligned == Some(false) || stream.broadcast;
     AlignmentDeserializer::open(request.name(), &options).map(Opened::new)

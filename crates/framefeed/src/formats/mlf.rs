@@ -2,9 +2,7 @@
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Rate, Result};
-use framefeed_mlf::{
-    BinaryMlfDeserializer, BinaryMlfOptions, MlfDeserializer, MlfOptions, TimeUnit, parse_labels,
-};
+use framefeed_mlf::{BinaryMlfDeserializer, MlfDeserializer, MlfOptions, TimeUnit, parse_labels};
 
 use super::probe::{Evidence, Verdict, is_number, is_path};
 use super::{FileKind, Opened, Probe, Request};
@@ -51,8 +49,7 @@ pub(super) fn options(request: &Request<'_>) -> Result<MlfOptions> {
             format!("stream `{}`: labels with times already get the features' rate", request.name());
         return Err(Error::config(message).note("upsample needs time_unit = \"frames\", or ignore_times"));
     }
-    let mut options = MlfOptions::new("").paths(stream.path.clone()).io(request.io());
-    (options.base, options.root, options.replace_prefix) = request.path_rules();
+    let mut options = MlfOptions::new(request.files());
     (options.dim, options.states, options.fill) = (stream.dim, stream.states.clone(), stream.fill.clone());
     options.frame_period = stream.frame_period.unwrap_or(options.frame_period);
     let others = request.frame_rate.or(request.any_rate.filter(|_| stream.frame_period.is_none()));
@@ -69,8 +66,5 @@ pub(super) fn open_text(request: &Request<'_>) -> Result<Opened> {
 }
 
 pub(super) fn open_binary(request: &Request<'_>) -> Result<Opened> {
-    let stream = request.stream();
-    let mut options = BinaryMlfOptions::default().paths(stream.path.clone()).io(request.io());
-    (options.base, options.dim) = (request.config.base.clone(), stream.dim);
-    BinaryMlfDeserializer::open(request.name(), &options).map(Opened::new)
+    BinaryMlfDeserializer::open(request.name(), &request.files(), request.stream().dim).map(Opened::new)
 }

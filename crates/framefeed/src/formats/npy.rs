@@ -1,7 +1,7 @@
 //! NumPy's arrays and archives.
 
 use framefeed_core::Result;
-use framefeed_npy::{NpyDeserializer, NpyOptions};
+use framefeed_npy::NpyDeserializer;
 
 use super::probe::{Evidence, Verdict};
 use super::{FileKind, Opened, Probe, Request};
@@ -19,9 +19,6 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 }
 
 pub(super) fn open(request: &Request<'_>) -> Result<Opened> {
-    let stream = request.stream();
-    let mut options = NpyOptions::default().paths(stream.path.clone()).io(request.io());
-    (options.base, options.dim) = (request.config.base.clone(), stream.dim);
-    options.vector_is_one_sample = stream.broadcast;
-    NpyDeserializer::open(request.name(), &options).map(Opened::new)
+    NpyDeserializer::open(request.name(), &request.files(), request.stream().dim, request.vectors())
+        .map(Opened::new)
 }

@@ -1,11 +1,11 @@
 //! What a format is given to open its streams, and what it gives back.
 
 use std::any::Any;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::Rate;
-use framefeed_io::{Deserializer, Io};
+use framefeed_io::files::InputFiles;
+use framefeed_io::{Deserializer, Vectors};
 use framefeed_pipeline::SequenceStep;
 
 use crate::{Config, StreamConfig};
@@ -40,14 +40,18 @@ impl<'a> Request<'a> {
         &self.config.streams[self.numbers[0]]
     }
 
-    pub(crate) fn io(&self) -> Io {
-        self.config.io()
+    /// The first stream's files.
+    pub(crate) fn files(&self) -> InputFiles {
+        self.config.files_of(self.stream())
     }
 
-    /// The base, the root and the prefixes, which every format with scripts takes.
-    pub(crate) fn path_rules(&self) -> (PathBuf, PathBuf, Option<(String, String)>) {
-        let stream = self.stream();
-        (self.config.base.clone(), stream.root.clone().unwrap_or_default(), stream.replace_prefix.clone())
+    /// What a vector means in the first stream.
+    pub(crate) fn vectors(&self) -> Vectors {
+        match (self.stream().broadcast, self.stream().dim) {
+            (true, _) => Vectors::OneSample,
+            (false, Some(1)) => Vectors::OneValueAFrame,
+            (false, _) => Vectors::Refused,
+        }
     }
 }
 

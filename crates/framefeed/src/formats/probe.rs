@@ -93,13 +93,12 @@ impl Probe {
 
     /// The first words of that line.
     pub(super) fn words(&self) -> Vec<&[u8]> {
-        let words = self.line().unwrap_or_default().split(u8::is_ascii_whitespace);
-        words.filter(|word| !word.is_empty()).take(GLANCE).collect()
+        files::words(self.line().unwrap_or_default()).take(GLANCE).collect()
     }
 }
 
 pub(super) fn is_number(word: &[u8]) -> bool {
-    word.to_str().is_ok_and(|word| word.parse::<f64>().is_ok())
+    files::parse_word::<f64>(word).is_some()
 }
 
 pub(super) fn is_path(word: &[u8]) -> bool {

@@ -6,13 +6,12 @@ use std::path::Path;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind};
 use framefeed_io::Io;
-use framefeed_io::files::{self, Lines};
+use framefeed_io::files::{self, InputFiles, Lines};
 use framefeed_io::keys::{self, Keys};
 
 use super::walked::{stem, utterance_id};
 use crate::formats::table::TableListing;
 use crate::json;
-use crate::options::ManifestOptions;
 use crate::rows::Rows;
 use crate::transcripts::{is_sentence, suggests_transcript};
 
@@ -101,7 +100,7 @@ fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) ->
         || (is_list
             && is_table
             && Rows::read(file)
-                .and_then(|rows| TableListing::open(rows, &ManifestOptions::new(path)))
+                .and_then(|rows| TableListing::open(rows, &InputFiles::new("", path).into()))
                 .is_err())
 }
 

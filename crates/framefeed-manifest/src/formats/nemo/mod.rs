@@ -81,9 +81,10 @@ pub(crate) fn open(
         let beside = rows.path().parent().unwrap_or(Path::new(""));
         if let Some(first) = ids.first().filter(|_| !homes.contains_key(beside)) {
             let folders: Vec<_> = options
+                .files
                 .root
                 .iter()
-                .map(|root| options.base.join(root))
+                .map(|root| options.files.base.join(root))
                 .chain([beside.into(), beside.join("..")])
                 .collect();
             let found = io.first_file(folders.iter().map(|folder| tar(folder, first)))?;

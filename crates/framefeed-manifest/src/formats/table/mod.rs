@@ -45,11 +45,10 @@ impl TableListing {
     pub(crate) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
         let (rows, mut delimited) = match json::is_json(&file.text) {
             true => (json::records(json::without_nan(file)?)?, None),
-            false => {
-                Delimited::open(&options.io, file, &options.table).map(|(rows, table)| (rows, Some(table)))?
-            }
+            false => Delimited::open(&options.files.io, file, &options.table)
+                .map(|(rows, table)| (rows, Some(table)))?,
         };
-        if let (Some(table), Some(_)) = (&mut delimited, &options.root) {
+        if let (Some(table), Some(_)) = (&mut delimited, &options.files.root) {
             table.root = None;
         }
         let names = delimited.as_ref().map_or_else(|| member_names(&rows, &options.table), Delimited::names);

@@ -1,9 +1,9 @@
 //! The words of one command in a pipe, and the numbers among them.
 
 use framefeed_audio::{MAX_CHANNELS, MAX_RATE};
-use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, quoted};
 use framefeed_corpus::Effect;
+use framefeed_io::files::parse_word;
 
 use super::words::Word;
 
@@ -38,9 +38,7 @@ pub(super) fn is_option(word: &[u8]) -> bool {
 }
 
 pub(super) fn number(word: &[u8], what: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
-    let number =
-        word.to_str().ok().and_then(|text| text.parse().ok()).filter(|number| range.contains(number));
-    number.ok_or_else(|| {
+    parse_word(word).filter(|number| range.contains(number)).ok_or_else(|| {
         Error::config(format!(
             "expected {what} from {} to {}, found {}",
             range.start(),

@@ -1,32 +1,9 @@
-use std::path::PathBuf;
-
 use derive_setters::Setters;
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::Io;
 use serde::Serialize;
 
 use super::CbfField;
 use crate::fields;
-
-/// Which files a [`CbfDeserializer`](crate::CbfDeserializer) reads.
-#[derive(Clone, Debug, Setters)]
-#[non_exhaustive]
-pub struct CbfOptions {
-    /// CBF files, or globs of them. They are read as one corpus.
-    pub paths: Vec<PathBuf>,
-    /// Where relative paths start. Default: the working directory.
-    #[setters(into)]
-    pub base: PathBuf,
-    /// The store that URLs are read from, and the caches.
-    pub io: Io,
-}
-
-impl CbfOptions {
-    /// Reads one file or glob.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { paths: vec![path.into()], base: PathBuf::new(), io: Io::default() }
-    }
-}
 
 /// A stream to read from a CBF file, which gives its form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Setters)]
