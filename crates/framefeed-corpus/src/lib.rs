@@ -21,4 +21,4 @@ pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use join::{LoadedChunks, Partner};
 pub use list::{DURATION, ExampleList, ListIdentity, SPLITS, SUPERVISIONS, read_text_file, sample_of};
 pub use path_keys::{key_of, names_audio, without_placeholder};
-pub use select::{SelectOptions, Selection};
+pub use select::{SelectConfig, Selection};

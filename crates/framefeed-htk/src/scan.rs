@@ -23,7 +23,7 @@ pub(crate) struct HtkEntry {
     /// Whether it is listed without a range, and so is the whole file.
     pub(crate) whole: bool,
     source: u32,
-    /// 0 for a file that was named directly.
+    /// The line of the script, or 0 for a file that was named directly.
     line: u32,
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct HtkScan {
     pub(crate) entries: Records<HtkEntry>,
     pub(crate) scripts: Vec<StampedFile>,
     pub(crate) files: DataFiles,
-    /// `None` for a file that cannot be read.
+    /// Each file's header, or `None` if it cannot be read.
     pub(crate) headers: Vec<Option<Header>>,
     pub(crate) form: Form,
 }

@@ -37,7 +37,7 @@ pub(crate) struct TableEntry {
     /// The archive or the script that lists it, and where.
     pub(crate) source: u32,
     pub(crate) place: Place,
-    /// `None` if it cannot be read.
+    /// Where its object is, or `None` if that cannot be read.
     pub(crate) stored: Option<ObjectPlace>,
 }
 

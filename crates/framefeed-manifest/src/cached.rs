@@ -1,8 +1,10 @@
 //! Opens the files of a corpus in parallel, and keeps what they give in the index cache.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use framefeed_core::Result;
+use framefeed_core::sync::lock;
 use framefeed_io::Io;
 use framefeed_io::files::{StampedFile, remote};
 use rayon::prelude::*;
@@ -23,15 +25,22 @@ pub(crate) fn each<T: Serialize + DeserializeOwned + Send>(
 ) -> Result<Vec<T>> {
     let mut all = Vec::with_capacity(files.len());
     for group in files.chunks(GROUP) {
-        let open_all = || {
-            group.par_iter().cloned().map(&open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()
+        let scan = || {
+            let opened: Vec<_> = group.iter().map(|_| Mutex::new(None)).collect();
+            in_parallel(group, &|place| *lock(&opened[place]) = Some(open(group[place].clone())));
+            opened.iter().filter_map(|own| lock(own).take()).collect::<Result<Vec<_>>>()
         };
-        let scan = || remote::with_threads_for(Some(group[0].path()).filter(|_| group.len() > 1), open_all);
         all.extend(
             io.get_or_scan_stamped(&(&what, group), scan, |own| own.iter().flat_map(&others).collect())?,
         );
     }
     Ok(all)
+}
+
+/// Calls `work` with the place of each of `files`. It is not generic, so that Rayon's code is compiled only once.
+fn in_parallel(files: &[StampedFile], work: &(dyn Fn(usize) + Sync)) {
+    let first = Some(files[0].path()).filter(|_| files.len() > 1);
+    remote::with_threads_for(first, || (0..files.len()).into_par_iter().for_each(work));
 }
 
 /// The stamps of files or folders that must be there.

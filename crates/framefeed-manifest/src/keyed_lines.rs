@@ -1,9 +1,9 @@
 //! Lines of a key and a value, as in every file of a Kaldi data directory.
 
 use framefeed_core::{Error, Result};
-use framefeed_io::Index;
 use framefeed_io::files::{Line, StampedFile};
 use framefeed_io::keys::KeyMap;
+use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +36,13 @@ impl KeyedLines {
         Self::new(Rows::read(file)?)
     }
 
+    /// As [`read`](Self::read), by way of the index cache. If it `is_shuffled`, it is prepared for any order.
+    pub(crate) fn cached(io: &Io, file: &StampedFile, is_shuffled: bool) -> Result<Self> {
+        let prepare = |lines: Self| if is_shuffled { lines.for_any_order() } else { lines };
+        let read = || Self::read(file.clone()).map(prepare);
+        io.get_or_scan_stamped(&("keyed lines", is_shuffled, file), read, |_| Vec::new())
+    }
+
     pub(crate) fn new(text: Rows) -> Result<Self> {
         let mut rows = text.with_lines()?;
         let key = |row: usize| split(rows.get(row)).0;
@@ -57,7 +64,7 @@ impl KeyedLines {
     }
 
     /// Prepares for keys that are asked for in no order. A search by halves would then wait for memory at each step.
-    pub(crate) fn for_any_order(mut self) -> Self {
+    fn for_any_order(mut self) -> Self {
         self.by_key.get_or_insert_with(|| hashed(&self.rows).0);
         self
     }

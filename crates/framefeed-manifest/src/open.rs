@@ -28,11 +28,14 @@ enum Takes {
     Either,
 }
 
+/// What a format makes of the files that were found. It is not generic, so that [`open`] is compiled once.
+type ListFiles<'a> = dyn Fn(Vec<StampedFile>, &Io) -> Result<Vec<Box<dyn Listing>>> + 'a;
+
 fn open(
     options: &ManifestOptions,
     format: &'static str,
     takes: Takes,
-    list: impl FnOnce(Vec<StampedFile>, &Io) -> Result<Vec<Box<dyn Listing>>>,
+    list: &ListFiles<'_>,
 ) -> Result<Manifest> {
     let io = &options.files.io;
     let paths: Vec<_> = options.files.find()?.into_iter().map(|found| found.path).collect();
@@ -52,14 +55,14 @@ fn folders(
     format: &'static str,
     walk: fn(&Io, &Path) -> Result<Folder>,
 ) -> Result<Manifest> {
-    open(options, format, Takes::Folders, |found, io| {
+    open(options, format, Takes::Folders, &|found, io| {
         let all = each(&found, io, format, |own| walk(io, own.path()), Folder::files)?;
         Ok(boxed(all.into_iter().map(|folder| folder.with_io(io))))
     })
 }
 
 fn of_shards(options: &ManifestOptions, format: &'static str, kind: ShardKind) -> Result<Manifest> {
-    open(options, format, Takes::Files, |found, io| Shard::open_all(kind, &found, io).map(shards::listings))
+    open(options, format, Takes::Files, &|found, io| Shard::open_all(kind, &found, io).map(shards::listings))
 }
 
 impl Manifest {
@@ -75,19 +78,19 @@ impl Manifest {
 
     /// Kaldi's data directories.
     pub fn kaldi_dir(options: &ManifestOptions) -> Result<Self> {
-        open(options, "kaldi-dir", Takes::Folders, |found, io| {
+        open(options, "kaldi-dir", Takes::Folders, &|found, io| {
             found.into_iter().map(|own| KaldiDir::open(own, io)).collect::<Result<Vec<_>>>().map(boxed)
         })
     }
 
     /// Lhotse's cuts, its recordings and supervisions, or its Shar.
     pub fn lhotse(options: &ManifestOptions) -> Result<Self> {
-        open(options, "lhotse", Takes::Either, lhotse::open)
+        open(options, "lhotse", Takes::Either, &lhotse::open)
     }
 
     /// NeMo's manifests, also those of tarred sets.
     pub fn nemo(options: &ManifestOptions) -> Result<Self> {
-        open(options, "nemo", Takes::Files, |found, io| nemo::open(&found, options, io))
+        open(options, "nemo", Takes::Files, &|found, _| nemo::open(&found, options))
     }
 
     /// CSV, TSV, JSON or JSON Lines, with a row for each utterance.
@@ -96,14 +99,14 @@ impl Manifest {
             TableListing::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
         };
         let identity = ("table", &options.table, options.files.root.is_some());
-        open(options, "table", Takes::Files, |found, io| {
+        open(options, "table", Takes::Files, &|found, io| {
             each(&found, io, identity, read, TableListing::files).map(boxed)
         })
     }
 
     /// Lines of a key and a value, as in Kaldi's `text`. Every field is that value.
     pub fn text(options: &ManifestOptions) -> Result<Self> {
-        open(options, "text", Takes::Files, |found, io| {
+        open(options, "text", Takes::Files, &|found, io| {
             Ok(boxed(
                 each(&found, io, "text", KeyedLines::read, |_| Vec::new())?.into_iter().map(TextListing),
             ))

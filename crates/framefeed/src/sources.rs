@@ -12,9 +12,9 @@ use crate::{Config, Format};
 /// What only code can add to a config.
 #[derive(Clone, Default)]
 pub(crate) struct Additions {
-    /// Each with the number of the config's streams before it.
+    /// The sources, each with the number of the config's streams before it.
     pub(crate) sources: Vec<(usize, Source)>,
-    /// Each with its name.
+    /// The corpora, each with its name.
     pub(crate) corpora: Vec<(String, Arc<dyn framefeed_io::Deserializer>)>,
     pub(crate) waveform_steps: Vec<(String, Arc<dyn SequenceStep>)>,
     pub(crate) steps: Vec<(String, Arc<dyn SequenceStep>)>,
@@ -24,10 +24,10 @@ pub(crate) struct Additions {
 impl Additions {
     /// Whether the config alone decides which sequences are read, and how long they are.
     pub(crate) fn keep_lengths(&self) -> bool {
-        if !self.corpora.is_empty() {
-            return false;
-        }
-        self.sources.is_empty() && self.steps.is_empty() && self.waveform_steps.is_empty()
+        self.corpora.is_empty()
+            && self.sources.is_empty()
+            && self.steps.is_empty()
+            && self.waveform_steps.is_empty()
     }
 
     /// Whether a source that is joined by key has the stream.

@@ -11,7 +11,26 @@ impl Config {
     /// What `stream` says of transforms, filters and types, for a stream of a source of your own.
     /// Its `format` and `path` are not used.
     pub fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
-        stream_options(self, name, stream)
+        let mut options =
+            StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
+        (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
+        (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
+        (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
+        (options.pad, options.count_total) = (stream.pad, stream.count_total);
+        options.allow_non_finite = stream.allow_non_finite.unwrap_or(stream.format == Format::Ctf);
+        options.shared_files = stream.shared_files;
+        options.normalize =
+            stream.normalize.as_ref().map(|table| normalize(self, name, stream, table)).transpose()?;
+        options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {
+            deltas
+                .window(stream.delta_window.unwrap_or(deltas.window))
+                .formula(stream.delta_formula.unwrap_or_default())
+        });
+        options.masks = stream.masks.filter(|_| self.augment);
+        options.is_transcript = self.is_transcript(name, stream);
+        options.rate =
+            stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
+        Ok(options)
     }
 
     /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read.
@@ -42,29 +61,6 @@ impl Config {
         }
         files
     }
-}
-
-/// The part of a stream's config that does not depend on its format.
-fn stream_options(config: &Config, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
-    let mut options =
-        StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
-    (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
-    (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
-    (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
-    (options.pad, options.count_total) = (stream.pad, stream.count_total);
-    options.allow_non_finite = stream.allow_non_finite.unwrap_or(stream.format == Format::Ctf);
-    options.shared_files = stream.shared_files;
-    options.normalize =
-        stream.normalize.as_ref().map(|table| normalize(config, name, stream, table)).transpose()?;
-    options.deltas = stream.deltas.map(Deltas::new).map(|deltas| {
-        deltas
-            .window(stream.delta_window.unwrap_or(deltas.window))
-            .formula(stream.delta_formula.unwrap_or_default())
-    });
-    options.masks = stream.masks.filter(|_| config.augment);
-    options.is_transcript = config.is_transcript(name, stream);
-    options.rate = stream.frame_period.filter(|_| !stream.format.follows_rate()).and_then(Rate::from_period);
-    Ok(options)
 }
 
 fn normalize(

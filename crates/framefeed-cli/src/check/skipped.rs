@@ -16,7 +16,7 @@ pub(super) fn further_problems(sources: &[Source], skipped: &[Error]) -> Vec<Err
     }
     let keys: HashSet<&[u8]> = skipped.iter().filter_map(|error| Some(&**error.key()?)).collect();
     let in_any_folder: HashSet<&[u8]> = keys.iter().flat_map(|key| tails(key)).collect();
-    // Without the key, which a joined source may spell otherwise.
+    // The key is left out, since a joined source may spell it otherwise.
     let identity = |error: &Error| (error.location().map(ToString::to_string), error.message().to_owned());
     let known: HashSet<_> = skipped.iter().map(identity).collect();
     let empty = |error: &Error| error.kind() == ErrorKind::Empty;

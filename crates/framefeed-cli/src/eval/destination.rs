@@ -37,7 +37,7 @@ fn formats_of_matrices() -> impl TypedValueParser<Value = OutputFormat> {
         .try_map(|name| OutputFormat::from_str(&name, false))
 }
 
-/// Such as `ark,t:out.ark` or `-`, which would become files of those names.
+/// Whether a path is one such as `ark,t:out.ark` or `-`, which would become a file of that name.
 fn is_kaldi_specifier(path: &Path) -> bool {
     let text = path.to_string_lossy();
     text == "-" || text.split_once(':').is_some_and(|(kinds, _)| kinds.split(',').any(|kind| kind == "ark"))

@@ -3,49 +3,48 @@
 mod copies;
 mod key_list;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Example, Result, lacks};
 use framefeed_io::Io;
-use serde::Serialize;
+use framefeed_io::files::config_paths;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::key_list::KeyList;
 use crate::audio::Clip;
 use crate::list::{SPLITS, value_of};
 
-/// Which utterances are wanted. Each must meet every condition.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Setters)]
+/// A `[select]` table. An utterance must meet every condition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
 #[setters(strip_option)]
 #[non_exhaustive]
-pub struct SelectOptions {
+pub struct SelectConfig {
     /// A file with the key of a wanted utterance at the start of each line.
     #[setters(into)]
-    #[serde(skip)]
+    #[serde(skip_serializing, deserialize_with = "config_paths::optional")]
     pub keys: Option<PathBuf>,
     /// Such a file of those that are not wanted.
     #[setters(into)]
-    #[serde(skip)]
+    #[serde(skip_serializing, deserialize_with = "config_paths::optional")]
     pub exclude: Option<PathBuf>,
     /// The value in a field such as `split`, or else the name of a folder that the audio is in.
     #[setters(into)]
     pub split: Option<String>,
     /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
     pub part: Option<[f64; 2]>,
-    /// The field that is hashed for `part`, in place of the key.
+    /// The stream or the field that is hashed for `part`, in place of the key.
     #[setters(into)]
     pub by: Option<String>,
     /// The shortest duration that is wanted.
     pub min_seconds: Option<f64>,
-    /// The longest.
+    /// The longest duration that is wanted.
     pub max_seconds: Option<f64>,
-    /// What the lists of keys, and fields with files of their own, are read through.
-    #[serde(skip)]
-    pub io: Io,
 }
 
-impl SelectOptions {
+impl SelectConfig {
     /// Refuses conditions that make no sense.
     pub fn validate(&self) -> Result<()> {
         let (min, max) = (self.min_seconds.unwrap_or(0.0), self.max_seconds.unwrap_or(f64::INFINITY));
@@ -61,26 +60,34 @@ impl SelectOptions {
     }
 }
 
-/// [`SelectOptions`] with their lists read.
+/// A [`SelectConfig`] with its lists read.
 #[derive(Serialize)]
 pub struct Selection {
-    options: SelectOptions,
+    options: SelectConfig,
     keys: Option<KeyList>,
     exclude: Option<KeyList>,
+    /// What fields with files of their own are read through.
+    #[serde(skip)]
+    io: Io,
 }
 
 impl Selection {
-    /// Reads the lists of keys.
-    pub fn open(options: &SelectOptions) -> Result<Self> {
+    /// Reads the lists of keys, whose relative paths start at `base`.
+    pub fn open(options: &SelectConfig, base: &Path, io: Io) -> Result<Self> {
         options.validate()?;
         let read = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| KeyList::read(options.io.stamp(path))).transpose()
+            path.as_ref().map(|path| KeyList::read(io.stamp(base.join(path)))).transpose()
         };
-        Ok(Self { options: options.clone(), keys: read(&options.keys)?, exclude: read(&options.exclude)? })
+        Ok(Self {
+            options: options.clone(),
+            keys: read(&options.keys)?,
+            exclude: read(&options.exclude)?,
+            io,
+        })
     }
 
     /// The conditions.
-    pub fn options(&self) -> &SelectOptions {
+    pub fn options(&self) -> &SelectConfig {
         &self.options
     }
 
@@ -105,7 +112,7 @@ impl Selection {
         let [is_listed, is_excluded] =
             [&self.keys, &self.exclude].map(|list| Some(list.as_ref()?.has(&example.key)));
         let is_in_split = |split: &str| {
-            let names = value_of(&self.options.io, example, SPLITS);
+            let names = value_of(&self.io, example, SPLITS);
             names.is_ok_and(|names| {
                 names.text().is_ok_and(|names| names.lines().any(|own| is_same_name(own, split)))
             })
@@ -118,7 +125,7 @@ impl Selection {
         }
         let Some([start, end]) = self.options.part else { return Ok(true) };
         let place = match by {
-            Some(by) => match value_of(&self.options.io, example, by)? {
+            Some(by) => match value_of(&self.io, example, by)? {
                 group if group.is_blank() => return Err(lacks(by)),
                 group => place_of(group.text()?.as_bytes()),
             },

@@ -39,7 +39,7 @@ pub(super) fn stream_infos(streams: &[CbfStream], fields: &[CbfField]) -> Vec<St
 }
 
 impl CbfScan {
-    /// There is at least one source and one stream.
+    /// Indexes the files. There must be at least one source and one stream.
     pub(super) fn new(io: &Io, sources: &[Found], streams: &[CbfStream]) -> Result<Self> {
         let first = &sources[0].path;
         let (_, fields) =

@@ -7,7 +7,6 @@ use framefeed_core::{Error, Result, limits};
 use super::container::{Axis, Dictionary, Shape, bounded};
 use super::fact::MAX_RANK;
 use super::pointwise::Pointwise;
-use super::saved::Function;
 use super::stack::Stack;
 use super::windows::{Convolution, Pooling};
 use crate::refusal::unsupported;
@@ -80,6 +79,15 @@ pub enum Reduction {
     Min,
     Prod,
     LogSum,
+}
+
+/// An operation as the model's file has it.
+pub struct Function<'a> {
+    pub uid: &'a str,
+    pub name: &'a str,
+    pub code: u64,
+    pub inputs: Vec<&'a str>,
+    pub saved: &'a Dictionary,
 }
 
 impl Operation {

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
 
 use super::container::Dictionary;
+use super::operation::{Function, no_such_output};
 use crate::refusal::MAX_OPERATIONS;
 
 const COMBINE: u64 = 44;
@@ -15,14 +16,6 @@ pub const INPUT: u64 = 0;
 const PLACEHOLDER: u64 = 4;
 /// Names that one value may go through. This also ends a circle of names.
 const MAX_ALIASES: usize = 256;
-
-pub struct Function<'a> {
-    pub uid: &'a str,
-    pub name: &'a str,
-    pub code: u64,
-    pub inputs: Vec<&'a str>,
-    pub saved: &'a Dictionary,
-}
 
 /// What a uid refers to.
 #[derive(Clone, Copy)]
@@ -162,7 +155,7 @@ impl<'a> Saved<'a> {
                 (COMBINE, _) if number < function.inputs.len() => self.reference(function.inputs[number])?,
                 (code, 0) if code != COMBINE => return Ok(reference),
                 // Only operations that are refused have a second output, and they are to be refused by name.
-                _ => return Err(super::operation::no_such_output(function, number)),
+                _ => return Err(no_such_output(function, number)),
             };
         }
         Err(too_many_aliases(reference.uid()))

@@ -3,6 +3,7 @@
 mod atomic;
 mod braces;
 pub(crate) mod cache;
+pub mod config_paths;
 mod contents;
 mod data_files;
 mod folder;

@@ -39,7 +39,7 @@ struct Recordings {
     places: Keys,
     /// For each recording, the number of the path that names it, and its line there.
     origins: MappedVec<[u64; 2]>,
-    /// One for each path.
+    /// The kind of each path.
     kinds: Vec<PathKind>,
     /// The scripts and the folders.
     consulted: Vec<StampedFile>,
@@ -64,11 +64,7 @@ impl AudioFiles {
         )?;
         let read = |path: &Path| {
             let file = io.stamp(files.base.join(path));
-            let lines: KeyedLines = io.get_or_scan_stamped(
-                &("keyed lines", &file),
-                || KeyedLines::read(file.clone()),
-                |_| Vec::new(),
-            )?;
+            let lines = KeyedLines::cached(io, &file, false)?;
             let empty = || Error::new(ErrorKind::Empty, "found no segments").in_file(file.path());
             if lines.rows.len() == 0 { Err(empty()) } else { Ok(lines) }
         };

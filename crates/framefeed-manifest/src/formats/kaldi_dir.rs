@@ -66,13 +66,7 @@ impl KaldiDir {
         let Some(KaldiFile { stamped, lines }) = self.files.get(name) else { return Ok(None) };
         // The list's order is the one in which the other files are asked.
         let is_shuffled = name != self.list && !self.list().is_sorted();
-        let prepare = |lines: KeyedLines| if is_shuffled { lines.for_any_order() } else { lines };
-        let read = || KeyedLines::read(stamped.clone()).map(prepare);
-        lines
-            .get_or_read(|| {
-                self.io.get_or_scan_stamped(&("keyed lines", is_shuffled, stamped), read, |_| Vec::new())
-            })
-            .map(Some)
+        lines.get_or_read(|| KeyedLines::cached(&self.io, stamped, is_shuffled)).map(Some)
     }
 
     fn list(&self) -> &KeyedLines {

@@ -132,7 +132,7 @@ struct ShardSample<'a> {
     shard: &'a Arc<Shard>,
     meanings: &'a Meanings,
     key: &'a [u8],
-    /// The number and the field of each.
+    /// The number and the field of each member.
     members: SmallVec<[(usize, &'a [u8]); 4]>,
     /// The parsed objects of its JSON members.
     objects: OnceCell<Result<Vec<Members<'a>>>>,

@@ -80,7 +80,7 @@ impl Manifest {
         Ok(Some(found))
     }
 
-    /// The likeliest first. `None` is the format's own rule.
+    /// The roots to try, with the likeliest first. `None` is the format's own rule.
     fn likely_roots(&self, manifest: &StampedFile, rule: &PathRule<'_>) -> Vec<Option<PathBuf>> {
         let (path, base) = (absolute(manifest.path()), absolute(&self.options.files.base));
         let local = |root: PathBuf| (!manifest.is_remote()).then_some(Some(root));

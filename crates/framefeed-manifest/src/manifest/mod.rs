@@ -158,21 +158,13 @@ impl Manifest {
 
     /// Calls `visit` with each utterance's text in a field, or with the reason why it has none.
     pub fn for_each_text(&self, field: &str, mut visit: impl FnMut(Result<&str>)) -> Result<()> {
-        self.for_each_keyed_text(field, |found| visit(found.map(|(_, text)| text)))
-    }
-
-    /// As [`for_each_text`](Self::for_each_text), with the key before the text.
-    pub fn for_each_keyed_text(
-        &self,
-        field: &str,
-        mut visit: impl FnMut(Result<(&[u8], &str)>),
-    ) -> Result<()> {
         self.check_field(field)?;
         for found in Self::records(self.listings.iter(), |len| 0..len) {
             let visited = found.and_then(|(record, at)| {
                 let mut tell = || {
-                    let (key, value) = (record.key()?, record.value(field)?.ok_or_else(|| lacks(field))?);
-                    value.text().map(|text| visit(Ok((&key, text))))
+                    // An utterance without a key cannot be read, so its text does not count.
+                    record.key()?;
+                    record.value(field)?.ok_or_else(|| lacks(field))?.text().map(|text| visit(Ok(text)))
                 };
                 if record.is_left_out() { Ok(()) } else { tell().map_err(|error| error.at(at)) }
             });

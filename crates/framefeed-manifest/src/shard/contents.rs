@@ -23,7 +23,7 @@ pub(crate) enum MemberContent {
     Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<HeaderFacts> },
     /// It is kept with the index, so reading it takes no request.
     Text,
-    /// Such as an array or an image.
+    /// Anything else, such as an array or an image.
     Other,
 }
 
@@ -76,7 +76,7 @@ pub(crate) struct ShardContents {
     /// The names of its other fields and of its JSON's entries, as far as they are usual ones.
     pub(crate) usual_names: BTreeSet<String>,
     pub(super) bad_json: Option<Error>,
-    /// Each counts like a file without entries.
+    /// The parts that could not be read. Each counts like a file without entries.
     pub(super) losses: Vec<Error>,
 }
 

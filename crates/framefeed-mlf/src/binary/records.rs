@@ -41,7 +41,7 @@ impl BinaryRecord<'_> {
         checked.map_err(|error| error.at_place(Place::Offset(self.offset)).for_key(&self.key))
     }
 
-    /// 65,535 runs of 65,535 frames still fit.
+    /// The sum cannot overflow, since a record has at most 65,535 runs of 65,535 frames.
     fn frames_in_runs(&self) -> u32 {
         self.runs().map(|(_, frames)| u32::from(frames)).sum()
     }

@@ -16,7 +16,7 @@ pub(super) struct Framer {
 }
 
 impl Framer {
-    /// For a stream called `name`. Of `options` it takes the state list, which it needs, and all that is about
+    /// Makes one for a stream called `name`. Of `options` it takes the state list, which it needs, and all that is about
     /// classes and frames.
     pub(super) fn new(name: impl Into<String>, options: &MlfOptions) -> Result<Self> {
         if options.states.is_none() {

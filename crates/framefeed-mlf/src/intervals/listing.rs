@@ -150,7 +150,7 @@ impl Vocabulary {
         tier: Option<&str>,
     ) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
-        // One by one, since several sets may have the same keys.
+        // The sources are listed one by one, since several sets may have the same keys.
         for source in sources.chunks(1) {
             let listing = IntervalFiles::new(&self.io, source, format, tier)?;
             for sequence in 0..listing.index.len() {

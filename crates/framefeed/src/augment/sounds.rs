@@ -28,7 +28,7 @@ pub(super) struct Sounds {
     deserializer: Arc<dyn Deserializer>,
     /// The sequences that can be used.
     usable: Vec<usize>,
-    /// Those that have been left out. It only counts them: no draw depends on it, since threads find them in any order.
+    /// The sequences that have been left out. They are only counted: no draw depends on it, since threads find them in any order.
     lost: Mutex<HashSet<usize>>,
     allowed: MaxErrors,
     mappings: MappingWatch,

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Result};
+use framefeed_io::files::config_paths;
 use serde::{Deserialize, Deserializer};
 
-use super::paths;
 use crate::formats::Format;
 
 /// Beyond this a level is inaudible or meaningless in an `f32`.
@@ -42,12 +42,12 @@ pub struct AugmentConfig {
 #[non_exhaustive]
 pub struct SoundsConfig {
     /// Audio files, folders, `wav.scp` scripts or globs; with a `format`, manifests.
-    #[serde(deserialize_with = "paths::one_or_more")]
+    #[serde(deserialize_with = "config_paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// The format of the manifests.
     pub format: Option<Format>,
     /// Where the relative paths in a script or a manifest start.
-    #[serde(default, deserialize_with = "paths::optional")]
+    #[serde(default, deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
     /// What is added to a name in a manifest that lacks an extension.
@@ -56,7 +56,7 @@ pub struct SoundsConfig {
     /// An old start of those paths, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// Kaldi's `segments`, whose lines cut the recordings of a script.
-    #[serde(default, deserialize_with = "paths::optional")]
+    #[serde(default, deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub segments: Option<PathBuf>,
     /// The share of the utterances that get one. Default: 1.

@@ -1,14 +1,15 @@
-//! The tables `[corpora.NAME]` and `[select]`.
+//! The table `[corpora.NAME]`.
 
 use std::path::PathBuf;
 
 use derive_setters::Setters;
+use framefeed_corpus::SelectConfig;
+use framefeed_io::files::config_paths;
 use framefeed_manifest::TimeUnit;
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::paths;
 use crate::{Format, StreamConfig};
 
 /// One `[corpora.NAME]` table. It serves the streams that name no format of their own.
@@ -20,10 +21,10 @@ pub struct CorpusConfig {
     /// How it lists its utterances. Without one, they are those of the first stream in `streams`.
     pub format: Option<Format>,
     /// The manifests or the folders, or globs of them.
-    #[serde(deserialize_with = "paths::one_or_more")]
+    #[serde(deserialize_with = "config_paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// Where the relative paths of audio and features start. Default: by the format.
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
     /// What is added to a name of audio that lacks an extension. Default: by the format.
@@ -74,20 +75,20 @@ pub struct SourceConfig {
     /// The format of files that hold the stream under each utterance's key, in place of a field.
     pub format: Option<Format>,
     /// The files of that format.
-    #[serde(deserialize_with = "paths::one_or_more")]
+    #[serde(deserialize_with = "config_paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// See [`StreamConfig::root`](field@StreamConfig::root). Default: the corpus's.
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
     /// See [`StreamConfig::replace_prefix`](field@StreamConfig::replace_prefix). Default: the corpus's.
     pub replace_prefix: Option<(String, String)>,
     /// See [`StreamConfig::segments`](field@StreamConfig::segments).
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub segments: Option<PathBuf>,
     /// See [`StreamConfig::map`](field@StreamConfig::map).
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub map: Option<PathBuf>,
     /// See [`StreamConfig::tier`](field@StreamConfig::tier).
@@ -99,34 +100,6 @@ pub struct SourceConfig {
     pub sample_rate: Option<u32>,
     /// See [`StreamConfig::renamed_keys`](field@StreamConfig::renamed_keys).
     pub renamed_keys: Option<bool>,
-}
-
-/// A `[select]` table. An utterance must meet every condition.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
-#[serde(default, deny_unknown_fields)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct SelectConfig {
-    /// A file with the key of a wanted utterance at the start of each line.
-    #[serde(deserialize_with = "paths::optional")]
-    #[setters(into)]
-    pub keys: Option<PathBuf>,
-    /// Such a file of those that are not wanted.
-    #[serde(deserialize_with = "paths::optional")]
-    #[setters(into)]
-    pub exclude: Option<PathBuf>,
-    /// The value in a field such as `split`, or else the name of a folder that the audio is in.
-    #[setters(into)]
-    pub split: Option<String>,
-    /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
-    pub part: Option<[f64; 2]>,
-    /// The stream or the field that is hashed for `part`, in place of the key.
-    #[setters(into)]
-    pub by: Option<String>,
-    /// The shortest duration that is wanted.
-    pub min_seconds: Option<f64>,
-    /// The longest.
-    pub max_seconds: Option<f64>,
 }
 
 impl CorpusConfig {

@@ -100,8 +100,12 @@ fn check_combinations(config: &toml::Table) -> Result<()> {
             "`storage`: this build leaves out the cargo feature of that name, which the Python package has",
         ));
     }
-    let mut streams = config.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
-    if let Some((name, _)) = streams.find(|(_, stream)| has(stream, "format") && !has(stream, "path")) {
+    let streams = || config.get("streams").and_then(toml::Value::as_table).into_iter().flatten();
+    // Serde would take the items of a list for the keys, in their order.
+    if let Some((name, _)) = streams().find(|(_, stream)| stream.is_array()) {
+        return Err(Error::config(format!("`streams.{name}`: found a list, expected a table of keys")));
+    }
+    if let Some((name, _)) = streams().find(|(_, stream)| has(stream, "format") && !has(stream, "path")) {
         return Err(Error::config(format!("`streams.{name}`: missing key `path`")));
     }
     if config.get("batch").is_some_and(|batch| has(batch, "size") && has(batch, "seconds")) {

@@ -8,7 +8,6 @@ mod load;
 mod mistakes;
 mod of_corpora;
 mod overrides;
-mod paths;
 mod stream;
 mod syntax;
 
@@ -16,7 +15,7 @@ use std::path::PathBuf;
 
 use framefeed_core::{Device, Result};
 use framefeed_io::Io;
-use framefeed_io::files::{IndexCache, InputFiles};
+use framefeed_io::files::{IndexCache, InputFiles, config_paths};
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -24,8 +23,9 @@ use serde::Deserialize;
 
 pub use audio::AudioConfig;
 pub use augment::{AugmentConfig, SoundsConfig};
-pub use corpus::{CorpusConfig, SelectConfig, SourceConfig};
+pub use corpus::{CorpusConfig, SourceConfig};
 pub use evaluate::Evaluate;
+pub use framefeed_corpus::SelectConfig;
 pub use stream::{NormalizeConfig, Per, StreamConfig, Target};
 
 /// Everything that a config file holds.
@@ -59,7 +59,7 @@ pub struct Config {
     /// Aligned streams that are at most this many frames apart are cut to the shortest.
     pub length_tolerance: u32,
     /// A folder in which to keep indexes between runs.
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     pub index_cache: Option<PathBuf>,
     /// How object stores are reached.
     #[cfg(feature = "storage")]

@@ -4,27 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{SelectOptions, Selection};
+use framefeed_corpus::Selection;
 use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, TableOptions};
 
 use super::{Config, CorpusConfig, SelectConfig, StreamConfig};
 use crate::formats::Format;
-
-impl SelectConfig {
-    pub(crate) fn open(&self, config: &Config) -> Result<Arc<Selection>> {
-        Selection::open(&self.options(config)).map(Arc::new)
-    }
-
-    fn options(&self, config: &Config) -> SelectOptions {
-        let (mut options, base) = (SelectOptions::default().io(config.io()), &config.base);
-        [options.keys, options.exclude] =
-            [&self.keys, &self.exclude].map(|path| Some(base.join(path.as_ref()?)));
-        (options.split, options.part, options.by) = (self.split.clone(), self.part, self.by.clone());
-        (options.min_seconds, options.max_seconds) = (self.min_seconds, self.max_seconds);
-        options
-    }
-}
 
 impl CorpusConfig {
     /// Opens its manifest as a corpus of `config`, if it has a format.
@@ -81,11 +66,16 @@ impl CorpusConfig {
             let alone = self.stream(name, &StreamConfig::supplied());
             alone.validate_among(&[alone.format]).map_err(in_stream)?;
         }
-        self.select.iter().try_for_each(|select| select.options(config).validate())
+        self.select.iter().try_for_each(SelectConfig::validate)
     }
 }
 
 impl Config {
+    /// Reads the lists of one of its `select` tables.
+    pub(crate) fn open_selection(&self, select: &SelectConfig) -> Result<Arc<Selection>> {
+        Selection::open(select, &self.base, self.io()).map(Arc::new)
+    }
+
     /// The files of `select.keys` and `select.exclude`.
     pub(crate) fn key_lists(&self) -> impl Iterator<Item = &PathBuf> {
         let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
@@ -96,7 +86,7 @@ impl Config {
         for (name, corpus) in &self.corpora {
             corpus.validate(self).map_err(|error| error.context(format_args!("corpus `{name}`")))?;
         }
-        self.select.iter().try_for_each(|select| select.options(self).validate())
+        self.select.iter().try_for_each(SelectConfig::validate)
     }
 
     /// The format in which each corpus has a stream that names none. A field's is `Supplied`.

@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result};
 use framefeed_dsp::FrontEndOptions;
+use framefeed_io::files::config_paths;
 use framefeed_mlf::{States, TimeUnit};
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
 use framefeed_text::Token;
 use serde::Deserialize;
 
-use super::paths;
 use super::{AudioConfig, AugmentConfig};
 use crate::Format;
 
@@ -35,11 +35,11 @@ pub struct NormalizeConfig {
     /// What the mean and the variance are taken over.
     pub per: Per,
     /// The file that `framefeed stats` wrote, or Kaldi's CMVN statistics.
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub stats: Option<PathBuf>,
     /// For [`Per::Speaker`], a file with lines of `utterance speaker`.
-    #[serde(deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub utt2spk: Option<PathBuf>,
     /// The stream in the file of `framefeed stats`. Default: the one with this stream's name.
@@ -77,27 +77,24 @@ impl NormalizeConfig {
 }
 
 /// One `[streams.NAME]` table.
-#[derive(Clone, Debug, PartialEq, Deserialize, Setters)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Setters)]
+#[serde(default, deny_unknown_fields)]
 #[setters(strip_option)]
 #[non_exhaustive]
 pub struct StreamConfig {
     /// The format of the files.
-    #[serde(default = "supplied")]
     pub format: Format,
     /// The files, or globs of them.
-    #[serde(default, deserialize_with = "paths::one_or_more")]
+    #[serde(deserialize_with = "config_paths::one_or_more")]
     pub path: Vec<PathBuf>,
     /// Which part of a key is compared when streams are joined.
-    #[serde(default)]
     pub key: KeyMatch,
     /// The type of the values in a minibatch.
-    #[serde(default)]
     pub dtype: Dtype,
     /// Whether NaN and infinite values are delivered, rather than refused. Default: only for CTF, as in CNTK.
     pub allow_non_finite: Option<bool>,
     /// Where relative paths inside a script start.
-    #[serde(default, deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub root: Option<PathBuf>,
     /// An old start of the paths inside a script, and the new one.
@@ -112,25 +109,21 @@ pub struct StreamConfig {
     /// Sequences with more samples in this stream are left out.
     pub max_length: Option<u32>,
     /// Whether this stream alone counts towards a minibatch's size; otherwise the longest does.
-    #[serde(default)]
     pub defines_mb_size: bool,
     /// Whether the stream must be as long as the other aligned ones. Default: by its format.
     pub aligned: Option<bool>,
     /// Whether one file of an aligned stream may serve several keys, as one alignment does several microphones.
-    #[serde(default)]
     pub shared_files: bool,
     /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
     pub upsample: Option<u32>,
 
     /// Kaldi's `segments`, whose lines cut recordings into utterances.
-    #[serde(default, deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub segments: Option<PathBuf>,
     /// The rate and the channel of the waveforms.
-    #[serde(default)]
     pub audio: AudioConfig,
     /// The random changes to the waveforms.
-    #[serde(default)]
     pub augment: AugmentConfig,
     /// The features to compute from the waveforms. Default: none, and the stream is the waveform.
     pub features: Option<FrontEndOptions>,
@@ -146,19 +139,15 @@ pub struct StreamConfig {
     /// SpecAugment's masks.
     pub masks: Option<Masks>,
     /// Frames to join on the left and on the right; edges repeat.
-    #[serde(default)]
     pub context: [usize; 2],
     /// Whether each sequence is one frame or one class, to be repeated for every frame of the other streams.
-    #[serde(default)]
     pub broadcast: bool,
 
     /// The names of the classes, in a file or in a list. Without them, each label must tell its own id.
-    #[serde(default)]
     #[serde(deserialize_with = "file_or_names")]
     #[setters(into)]
     pub states: Option<States>,
     /// Whether the one-hot value of each segment's first frame is 2 in place of 1.
-    #[serde(default)]
     pub phone_boundaries: bool,
     /// The label for frames that no segment covers.
     #[setters(into)]
@@ -174,10 +163,8 @@ pub struct StreamConfig {
     #[setters(into)]
     pub tier: Option<String>,
     /// Whether each label is one sample, whatever its times, as for CTC training.
-    #[serde(default)]
     pub ignore_times: bool,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
-    #[serde(default)]
     pub reserve_blank: bool,
 
     /// What is made of each example as a whole, in place of one of its fields.
@@ -191,25 +178,20 @@ pub struct StreamConfig {
     #[setters(into)]
     pub unknown: Option<String>,
     /// The tokens before each text, by name or by id.
-    #[serde(default)]
     pub prefix: Vec<Token>,
     /// The tokens after each text.
-    #[serde(default)]
     pub suffix: Vec<Token>,
     /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses.
-    #[serde(default)]
     pub pad: i32,
     /// Whether each minibatch tells this stream's samples over all ranks. Text is then tokenised at open.
-    #[serde(default)]
     pub count_total: bool,
 
     /// A Kaldi model, which turns transition ids into pdf ids, or a file with lines of `id class`.
-    #[serde(default, deserialize_with = "paths::optional")]
+    #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub map: Option<PathBuf>,
 
     /// Whether a Kaldi script may give an object another key than its archive does.
-    #[serde(default)]
     pub renamed_keys: bool,
 
     /// The stream's name in a corpus, or in a CTF or CBF file. Default: its own name.
@@ -219,12 +201,7 @@ pub struct StreamConfig {
     pub sparse: Option<bool>,
     /// Whether every line of a CTF file is a sequence, whatever its id. It holds for all the
     /// streams of that file.
-    #[serde(default)]
     pub skip_sequence_ids: bool,
-}
-
-fn supplied() -> Format {
-    Format::Supplied
 }
 
 fn file_or_names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<States>, D::Error> {
@@ -237,7 +214,7 @@ fn file_or_names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
         _ => None,
     };
     let names = match Value::deserialize(deserializer)? {
-        Value::String(path) => return Ok(paths::optional(path.into_deserializer())?.map(States::File)),
+        Value::String(path) => return Ok(config_paths::optional(path.into_deserializer())?.map(States::File)),
         Value::Array(items) => items.into_iter().map(name).collect(),
         _ => None,
     };
@@ -254,7 +231,7 @@ impl StreamConfig {
 
     /// The options of a stream of a [`source`](crate::Builder::source) of your own.
     pub fn supplied() -> Self {
-        toml::Table::new().try_into().expect("every key has a default")
+        Self::default()
     }
 
     /// Waveforms from audio files, a folder or a `wav.scp`.

@@ -21,7 +21,7 @@ pub(super) fn read(io: &Io, path: &Path) -> Result<toml::Table> {
         )
     };
     parse().map_err(|error| {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        if files::has_extension(path, &["toml"]) {
             return error;
         }
         let what = files::recognize(&bytes).map(|other| format!("this is {other}"));

@@ -82,7 +82,7 @@ pub(crate) fn replace_corpora(
     Ok(config)
 }
 
-/// For a table with only a `select`, which picks another part of the config's own corpora.
+/// Applies a table with only a `select`, which picks another part of the config's own corpora.
 fn select_anew(mut config: Config, mut table: CorpusConfig) -> Result<Config> {
     let select = table.select.take().filter(|_| table == CorpusConfig::default());
     let mut select = select.ok_or_else(|| Error::config("missing key `path`"))?;
@@ -104,7 +104,7 @@ fn keep_groups(select: &mut SelectConfig, training: &Config) {
     select.by = select.by.take().or(select.part.and(all.find_map(|own| own.by.clone())));
 }
 
-/// The training split may be among them.
+/// Refuses a corpus with several splits, since the training split may be among them.
 fn refuse_several_splits(manifest: &Manifest, path: &Path) -> Result<()> {
     let splits = manifest.splits(manifest.io().is_file(path));
     let (what, key) = match manifest.split_lists()? {

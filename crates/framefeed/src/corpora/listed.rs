@@ -17,7 +17,7 @@ pub(super) struct ListedCorpus<'a> {
     name: &'a str,
     config: &'a CorpusConfig,
     manifest: Option<Arc<Manifest>>,
-    /// By the stream's place among those of the corpora.
+    /// Where it has each stream, by the stream's place among those of the corpora.
     pub(super) origins: Vec<Option<StreamOrigin>>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> ListedCorpus<'a> {
         stream.root = stream.root.or_else(|| self.config.root.clone());
         stream.replace_prefix = stream.replace_prefix.or_else(|| self.config.replace_prefix.clone());
         let (format, numbers) = (stream.format, [number]);
-        // Without the corpora, of which there may be hundreds.
+        // The copy leaves out the corpora, since there may be hundreds.
         let mut alone = Config { corpora: Default::default(), ..config.clone() };
         alone.streams[number] = stream;
         let mut request = Request::new(&alone, &numbers);
@@ -85,7 +85,7 @@ impl<'a> ListedCorpus<'a> {
         streams: &[FieldStream],
         shared: Option<&Arc<Selection>>,
     ) -> Result<CorpusPart> {
-        let own = self.config.select.as_ref().map(|select| select.open(config)).transpose()?;
+        let own = self.config.select.as_ref().map(|select| config.open_selection(select)).transpose()?;
         let with_field = |selection: Arc<Selection>| {
             let by = selection.options().by.as_ref().map(|by| config.field_of(self.config, by));
             let known = by.as_ref().map(|by| match &self.manifest {

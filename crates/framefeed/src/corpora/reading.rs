@@ -40,7 +40,7 @@ pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> R
     Ok((field.into(), FieldKind::Audio))
 }
 
-/// For a stream of a field that is no audio. `fields` are that field in each corpus, with what it holds there.
+/// How a field that is no audio is read. `fields` are that field in each corpus, with what it holds there.
 pub(super) fn of_text(
     config: &Config,
     name: &str,
@@ -79,7 +79,7 @@ pub(super) fn of_text(
     }
 }
 
-/// For a stream with a `target`, which reads no one field.
+/// How a stream with a `target` is read, which has no one field.
 pub(super) fn of_target(stream: &StreamConfig) -> Result<FieldReading> {
     let keys = [(stream.field.is_some(), "field"), (stream.asks_for_audio(), "audio")];
     match keys.into_iter().find_map(|(is_set, key)| is_set.then_some(key)).or(text_key(stream)) {

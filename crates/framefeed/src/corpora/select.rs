@@ -34,7 +34,7 @@ pub(crate) fn select(
             return Err(Error::config("select: `split` needs corpora"));
         }
         (None, Some(select)) => {
-            let selection = select.open(config)?;
+            let selection = config.open_selection(select)?;
             sources[0] = by_key(config, &sources, &selection)?;
             if selection.needs_seconds() {
                 let timed = sources

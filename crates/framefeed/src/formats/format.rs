@@ -1,7 +1,7 @@
 //! The name of each format. The registry tells what it stands for.
 
 /// The format of a stream's files, or of a corpus's listings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
     /// HTK features, by way of a script or a glob.
@@ -24,6 +24,7 @@ pub enum Format {
     Audio,
     /// No files: the stream is that of a `Source` which is given in code. In a config
     /// it is a table without `format` and `path`.
+    #[default]
     Supplied,
     /// Timed labels in Praat's TextGrids.
     TextGrid,

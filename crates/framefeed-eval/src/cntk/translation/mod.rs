@@ -21,6 +21,7 @@ use self::builder::{OnnxBuilder, Wire};
 use super::fact::{Fact, Varies};
 use super::graph::{Graph, Kind};
 use super::operation::Operation;
+use super::pointwise::Pointwise;
 use super::stages::Stage;
 use crate::onnx::converted::{self, FRAMES};
 use crate::onnx::proto::{Dim, Model, OperatorSet, Value};
@@ -69,7 +70,7 @@ pub fn translate(graph: &Graph, stages: &[Stage], facts: &[Fact]) -> Result<Tran
         onnx: OnnxBuilder::new(),
         wires: HashMap::new(),
         constants: HashMap::new(),
-        is_magnified: pointwise::magnified(graph),
+        is_magnified: magnified(graph),
         states: obstacle.is_none().then(CarriedStates::default),
         is_in_loop: false,
     };
@@ -107,6 +108,28 @@ pub fn translate(graph: &Graph, stages: &[Stage], facts: &[Fact]) -> Result<Tran
         names: graph.arguments.iter().chain(&graph.outputs).map(|(name, _)| name.clone()).collect(),
         sparse: graph.arguments.iter().map(|&(_, id)| graph.nodes[id].is_sparse()).collect(),
     })
+}
+
+/// For each node, whether it reaches a logarithm, a power or an output with no matrix product between.
+fn magnified(graph: &Graph) -> Vec<bool> {
+    use Pointwise::{Log, Pow, Reciprocal, Sqrt};
+    let magnifiers = graph.nodes.iter().filter(|node| {
+        matches!(node.kind, Kind::Operation(Operation::Pointwise(Log | Pow | Reciprocal | Sqrt)))
+    });
+    let mut stack: Vec<usize> = magnifiers.flat_map(|node| node.inputs.iter().copied()).collect();
+    stack.extend(graph.outputs.iter().map(|(_, id)| id));
+    let mut is_magnified = vec![false; graph.nodes.len()];
+    while let Some(id) = stack.pop() {
+        let node = &graph.nodes[id];
+        let is_product = matches!(
+            node.kind,
+            Kind::Operation(Operation::Times { .. } | Operation::TransposeTimes | Operation::Convolution(_))
+        );
+        if !std::mem::replace(&mut is_magnified[id], true) && !is_product {
+            stack.extend(&node.inputs);
+        }
+    }
+    is_magnified
 }
 
 fn obstacle(graph: &Graph) -> Option<String> {

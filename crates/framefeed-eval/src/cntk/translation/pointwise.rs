@@ -2,8 +2,6 @@
 
 use super::Translator;
 use super::builder::{OnnxBuilder, Wire};
-use crate::cntk::graph::{Graph, Kind};
-use crate::cntk::operation::Operation;
 use crate::cntk::pointwise::Pointwise;
 use crate::cntk::shapes::padded;
 use crate::onnx::proto::{Attribute, FLOAT};
@@ -11,28 +9,6 @@ use crate::onnx::proto::{Attribute, FLOAT};
 /// Below this argument CNTK's logarithm is `LOG_FLOOR`.
 const LOG_THRESHOLD: f32 = 1e-37;
 const LOG_FLOOR: f32 = -85.1;
-
-/// For each node, whether it reaches a logarithm, a power or an output with no matrix product between.
-pub fn magnified(graph: &Graph) -> Vec<bool> {
-    use Pointwise::{Log, Pow, Reciprocal, Sqrt};
-    let magnifiers = graph.nodes.iter().filter(|node| {
-        matches!(node.kind, Kind::Operation(Operation::Pointwise(Log | Pow | Reciprocal | Sqrt)))
-    });
-    let mut stack: Vec<usize> = magnifiers.flat_map(|node| node.inputs.iter().copied()).collect();
-    stack.extend(graph.outputs.iter().map(|(_, id)| id));
-    let mut is_magnified = vec![false; graph.nodes.len()];
-    while let Some(id) = stack.pop() {
-        let node = &graph.nodes[id];
-        let is_product = matches!(
-            node.kind,
-            Kind::Operation(Operation::Times { .. } | Operation::TransposeTimes | Operation::Convolution(_))
-        );
-        if !std::mem::replace(&mut is_magnified[id], true) && !is_product {
-            stack.extend(&node.inputs);
-        }
-    }
-    is_magnified
-}
 
 impl Translator<'_> {
     pub(super) fn pointwise(&mut self, function: Pointwise, id: usize) -> Wire {

@@ -17,7 +17,7 @@ type HashedRecording = [u64; 2];
 #[derive(Default)]
 pub(super) struct RecordingsById {
     pub(super) files: Vec<Rows>,
-    /// Sorted.
+    /// The recordings, sorted by their hashes.
     by_hash: MappedVec<HashedRecording>,
     pub(super) unreadable: Vec<Error>,
 }

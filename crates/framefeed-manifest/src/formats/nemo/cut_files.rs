@@ -46,7 +46,7 @@ fn hash_of_file(line: &Members<'_>) -> Option<u64> {
     Some(xxh3_64(stored.as_deref().unwrap_or(path.strip_prefix(b"./").unwrap_or(path))))
 }
 
-/// The sorted hashes of their names.
+/// The sorted hashes of the names of the files that some line cuts.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct CutFiles(MappedVec<u64>);
 

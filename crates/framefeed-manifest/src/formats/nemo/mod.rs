@@ -66,11 +66,8 @@ fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
     Ok((rows, ids, offsets))
 }
 
-pub(crate) fn open(
-    manifests: &[StampedFile],
-    options: &ManifestOptions,
-    io: &Io,
-) -> Result<Vec<Box<dyn Listing>>> {
+pub(crate) fn open(manifests: &[StampedFile], options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
+    let io = &options.files.io;
     let manifests = each(manifests, io, "nemo", read, |_| Vec::new())?;
     let offsets: Vec<_> = manifests.iter().map(|(rows, _, offsets)| (rows, *offsets)).collect();
     let cut_files = Arc::new(CutFiles::among(&offsets, io)?);

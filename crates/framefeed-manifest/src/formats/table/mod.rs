@@ -32,7 +32,7 @@ use framefeed_corpus::key_of;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TableListing {
     rows: Rows,
-    /// `None` for JSON.
+    /// How its rows are split into cells, or `None` for JSON.
     delimited: Option<Delimited>,
     names: Vec<String>,
     id: Option<String>,
@@ -62,7 +62,7 @@ impl TableListing {
         Ok(Self { channel: ChannelField::of(&table, options.table.channel.as_deref())?, ..table })
     }
 
-    /// WeNet calls the id `key`. So is a piece of music's key called, which tells no rows apart.
+    /// The column `key`, which is WeNet's id. It must tell the rows apart, since it may also be the key of a piece of music.
     fn key_column(&self) -> Option<String> {
         let name = self.names.iter().find(|name| same_name(name, "key"))?;
         let cell = |row| Some(self.row(row).ok()?.cell(name).ok()??.bytes.into_owned());

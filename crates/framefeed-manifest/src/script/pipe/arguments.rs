@@ -53,7 +53,7 @@ pub(super) fn whole(word: &[u8], what: &str, most: usize) -> Result<usize> {
     if value.fract() == 0.0 { Ok(value as usize) } else { Err(unknown(word)) }
 }
 
-/// Such as `16000` or `44.1k`.
+/// Parses a rate such as `16000` or `44.1k`.
 pub(super) fn rate(word: &[u8]) -> Result<Effect> {
     let hertz = match word.strip_suffix(b"k") {
         Some(thousands) => {

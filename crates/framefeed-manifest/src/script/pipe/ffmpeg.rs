@@ -7,7 +7,7 @@ use framefeed_corpus::Effect;
 
 use super::arguments::{Arguments, is_option, number, rate, unknown, volume, whole};
 
-/// Not floats: for those FFmpeg mixes channels at another gain.
+/// Floats are left out, since for those FFmpeg mixes channels at another gain.
 const CODECS: [&str; 3] = ["pcm_s16le", "pcm_s24le", "pcm_s32le"];
 
 /// Adds the command's effects, and returns its input.

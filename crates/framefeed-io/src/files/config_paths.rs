@@ -13,11 +13,13 @@ fn path<E: Error>(text: String) -> Result<PathBuf, E> {
     Ok(text.replace('\\', "/").into())
 }
 
-pub(super) fn optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+/// Deserializes the path of a key that may be left out.
+pub fn optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
     path(String::deserialize(deserializer)?).map(Some)
 }
 
-pub(super) fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+/// Deserializes a path, or a list of them.
+pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a path or a list of paths")]
     enum Paths {
