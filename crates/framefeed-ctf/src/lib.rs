@@ -25,4 +25,4 @@ mod indexer;
 mod text;
 
 pub use binary::{CbfDeserializer, CbfField, CbfHeader, CbfStream};
-pub use text::{CtfDeserializer, CtfField, CtfOptions, CtfStream, CtfSummary, MAX_CTF_LINE};
+pub use text::{CtfDeserializer, CtfField, CtfOptions, CtfStream, CtfSummary};

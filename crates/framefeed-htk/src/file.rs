@@ -38,12 +38,7 @@ impl HtkFile {
 
     /// All the frames.
     pub fn samples(&self) -> Result<DenseSamples> {
-        self.range(0..self.header.frames)
-    }
-
-    /// Some of the frames.
-    pub fn range(&self, frames: Range<u32>) -> Result<DenseSamples> {
-        self.header.check_range(frames.clone(), self.bytes.len() as u64)?;
+        let frames = 0..self.header.frames;
         samples(&self.header, frames, |range| Ok(self.bytes.slice(range.start as usize..range.end as usize)))
     }
 }

@@ -45,7 +45,7 @@ impl Cmvn {
     }
 
     /// From a matrix whose first row is the sums and the count. A second has the sums of squares and a 0.
-    pub fn from_object(object: &Object) -> Result<Self> {
+    fn from_object(object: &Object) -> Result<Self> {
         // In text, Kaldi also reads values on one line as a matrix.
         if !matches!(
             (object.header().kind, object.header().encoding),

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::Clip;
 use serde::{Deserialize, Serialize};
 
 use crate::listing::{Listing, Record, sample_rows};
-use framefeed_core::value::Value;
 
 const USUAL_NAME: &str = "channel";
 

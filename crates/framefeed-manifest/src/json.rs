@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use framefeed_core::value::{Value, not_utf8};
 use framefeed_core::{Bytes, Error, Result};
 use framefeed_io::files::{self, Line, Lines};
 use serde::Deserialize;
@@ -13,7 +14,6 @@ use smallvec::SmallVec;
 
 use crate::names::is_usual;
 use crate::rows::{Rows, offset_in};
-use framefeed_core::value::{Value, not_utf8};
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Clone, Deserialize)]

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use framefeed_core::value::Value;
 use framefeed_core::{Error, Location, Result, Supervision, TextFile};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::{AudioPaths, PathRule};
-use framefeed_core::value::Value;
 
 /// One file or folder of a corpus.
 pub(crate) trait Listing: Send + Sync {

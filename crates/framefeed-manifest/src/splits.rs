@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result};
+use framefeed_corpus::key_of;
 use framefeed_io::files::{self, Lines};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
 use crate::names::words;
-use framefeed_corpus::key_of;
 
 /// The spellings of each split, its usual name first.
 const SPLITS: [&[&str]; 8] = [

@@ -1,11 +1,11 @@
 //! Finds the field that holds a corpus's transcripts, whatever it is called.
 
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_corpus::names_audio;
 use framefeed_io::files;
 
 use crate::Manifest;
 use crate::names::{TEXT_NAMES, words};
-use framefeed_corpus::names_audio;
 
 /// A field with one of these words in its name may be a transcript, as `raw_text` and `normalized.txt` are.
 const SIGNS: [&str; 12] = [

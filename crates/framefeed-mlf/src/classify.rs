@@ -6,12 +6,11 @@ use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quo
 use framefeed_io::files::Line;
 use framefeed_text::quoting::LineField;
 
-use crate::StateList;
 use crate::doubts::{Doubt, Doubts};
-use crate::line;
 use crate::plain_line::plain_line;
 use crate::structure::{BodyLine, Structure, at_line};
 use crate::timing::{self, LengthDoubt, TimeUnit, Timed, UNKNOWN};
+use crate::{StateList, line};
 
 /// How labels become classes.
 pub(crate) struct Rules {

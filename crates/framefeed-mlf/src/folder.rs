@@ -57,7 +57,7 @@ pub(crate) fn single_label_files(io: &Io, sources: &[Found]) -> Vec<bool> {
 
 /// The label files in `folder`, and with `subfolders` below it, by name and without hidden ones.
 /// `on_folder` is told of each folder that is seen.
-pub fn label_files(
+pub(crate) fn label_files(
     io: &Io,
     folder: &Path,
     subfolders: bool,

@@ -40,7 +40,7 @@ mod writer;
 
 pub use binary::{BinaryMlfDeserializer, BinaryMlfVersion, BinaryMlfWriter, BinaryRecord, BinaryRecords};
 pub use deserializer::MlfDeserializer;
-pub use folder::{is_label_file, label_files};
+pub use folder::is_label_file;
 pub use framefeed_text::{StateList, States};
 pub use intervals::{IntervalDeserializer, IntervalFormat};
 pub use model::{Auxiliary, Body, Entry, Label};

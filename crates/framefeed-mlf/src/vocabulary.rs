@@ -9,9 +9,9 @@ use framefeed_io::files::{Found, Line, PathRules};
 use framefeed_text::quoting::spelling;
 
 use crate::doubts::{Doubt, DoubtLog};
-use crate::folder::{holds_single_labels, single_label_files};
+use crate::folder::{holds_single_labels, label_files, single_label_files};
 use crate::structure::{self, BodyLine, Structure, at_line};
-use crate::{Body, is_label_file, label_files, line};
+use crate::{Body, is_label_file, line};
 
 /// The names that a reader would look up: the first level of each entry's first transcription.
 ///

@@ -8,9 +8,8 @@ use framefeed_pipeline::{Deltas, Normalize, Statistics, StreamOptions};
 use crate::{Config, Format, NormalizeConfig, Per, StreamConfig};
 
 impl Config {
-    /// What `stream` says of transforms, filters and types, for a stream of a source of your own.
-    /// Its `format` and `path` are not used.
-    pub fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
+    /// What `stream` says of transforms, filters and types, which does not depend on its format.
+    pub(crate) fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
         let mut options =
             StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
         (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
@@ -33,7 +32,8 @@ impl Config {
         Ok(options)
     }
 
-    /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read.
+    /// The files that `select`, and the streams' `augment`, `features` and `normalize` tables, read. The corpus tells all
+    /// the [others](framefeed_pipeline::Corpus::input_files).
     pub fn parameter_files(&self) -> Vec<PathBuf> {
         let sounds = self.streams.values().flat_map(|stream| self.sound_files(stream));
         self.deciding_files().into_iter().chain(sounds).collect()
@@ -46,9 +46,8 @@ impl Config {
         self.normalization_files().into_iter().chain(confs).chain(lists).collect()
     }
 
-    /// The files that the streams' `normalize` tables read. The corpus tells all the
-    /// [others](framefeed_pipeline::Corpus::input_files).
-    pub fn normalization_files(&self) -> Vec<PathBuf> {
+    /// The files that the streams' `normalize` tables read.
+    fn normalization_files(&self) -> Vec<PathBuf> {
         let mut files = Vec::new();
         for stream in self.streams.values() {
             let Some(NormalizeConfig { stats, utt2spk, .. }) = &stream.normalize else { continue };

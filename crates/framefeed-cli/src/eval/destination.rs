@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 use framefeed::{Error, Result};
 use framefeed_jobs::{Output, OutputForm, OutputFormat, OutputTarget, absolute};
 

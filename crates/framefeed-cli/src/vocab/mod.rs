@@ -9,8 +9,7 @@ use clap::Args;
 use framefeed::{Error, ErrorKind, Format, Probe, Result};
 use framefeed_io::files;
 use framefeed_jobs::refuse_to_replace;
-use framefeed_mlf::IntervalFormat;
-use framefeed_mlf::{Vocabulary, is_label_file};
+use framefeed_mlf::{IntervalFormat, Vocabulary, is_label_file};
 
 use self::fields::Unit;
 use crate::named_files::io;

@@ -5,7 +5,7 @@ use framefeed_core::{Error, ErrorKind, Result, limits, quoted};
 use framefeed_io::files::{self, Lines};
 
 /// Bytes in a line of a CTF file. Anything longer is refused.
-pub const MAX_CTF_LINE: usize = 1 << 28;
+const MAX_CTF_LINE: usize = 1 << 28;
 
 /// A line that is not blank, cut at its first `|`.
 #[derive(Clone, Copy)]

@@ -10,6 +10,5 @@ mod scan;
 mod summary;
 
 pub use deserializer::CtfDeserializer;
-pub use line::MAX_CTF_LINE;
 pub use options::{CtfOptions, CtfStream};
 pub use summary::{CtfField, CtfSummary};

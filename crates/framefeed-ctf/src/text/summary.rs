@@ -1,6 +1,6 @@
 use bstr::BString;
 use framefeed_core::Result;
-use framefeed_io::files::{Lines, StampedFile, parse_word, words};
+use framefeed_io::files::{Lines, parse_word, words};
 use indexmap::IndexMap;
 
 use super::line::{self, CtfLine, Grouper};
@@ -34,12 +34,6 @@ pub struct CtfField {
 }
 
 impl CtfSummary {
-    /// Goes through a whole file.
-    pub fn open(file: impl Into<StampedFile>) -> Result<Self> {
-        let file = file.into();
-        Self::parse(&file.read_text()?).map_err(|error| error.in_file(file.path()))
-    }
-
     /// Goes through the text of a file.
     pub fn parse(text: &[u8]) -> Result<Self> {
         let has_ids = line::has_ids(text)?;

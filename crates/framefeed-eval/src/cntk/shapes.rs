@@ -8,8 +8,7 @@ use super::fact::{Fact, MAX_RANK, Varies, fixed, size};
 use super::graph::{Graph, Kind, Node};
 use super::operation::Operation;
 use super::stages::Stage;
-use crate::refusal::MAX_COMPUTED;
-use crate::refusal::unsupported;
+use crate::refusal::{MAX_COMPUTED, unsupported};
 
 /// Passes over a loop in which the shapes of its delays must settle. An LSTM's take three.
 const MAX_PASSES: usize = 64;

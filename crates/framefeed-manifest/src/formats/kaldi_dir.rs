@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use framefeed_core::sync::ReadOnce;
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
 use framefeed_corpus::{Clip, Declared};
 use framefeed_io::Io;
@@ -14,7 +15,6 @@ use crate::audio_paths::{AudioPaths, PathRule};
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
 use crate::script::{self, WavScriptLine};
-use framefeed_core::value::Value;
 
 /// The first of these that is there lists the utterances.
 const LISTS: [&str; 5] = ["segments", "wav.scp", "feats.scp", "text", "utt2spk"];

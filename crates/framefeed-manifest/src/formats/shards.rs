@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::{Value, unix_line_ends};
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
-use framefeed_corpus::{Archive, Clip};
+use framefeed_corpus::{Archive, Clip, names_audio};
 use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
@@ -17,8 +18,6 @@ use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
 use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, audio_name, is_json_object};
-use framefeed_core::value::{Value, unix_line_ends};
-use framefeed_corpus::names_audio;
 
 const DOTS: &str = "a key ends at the first dot of a file's name";
 

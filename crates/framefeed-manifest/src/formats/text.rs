@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use framefeed_core::value::Value;
 use framefeed_core::{Error, Location, Result};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
@@ -9,7 +10,6 @@ use framefeed_io::files::StampedFile;
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use framefeed_core::value::Value;
 
 pub(crate) struct TextListing(pub(crate) KeyedLines);
 

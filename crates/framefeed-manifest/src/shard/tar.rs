@@ -6,8 +6,7 @@ use std::ops::Range;
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, limits};
-use framefeed_corpus::HeaderFacts;
-use framefeed_corpus::OpenFile;
+use framefeed_corpus::{HeaderFacts, OpenFile, names_audio};
 use framefeed_io::files::{self, StampedFile};
 
 use super::contents::{FoundMember, MemberContent, ShardContents, is_json_object};
@@ -15,7 +14,6 @@ use super::stretch::Stretch;
 use super::tar_names::{BLOCK, split_name};
 use super::{dotted_keys, own_index};
 use crate::json;
-use framefeed_corpus::names_audio;
 
 /// Two blocks, and the padding to a record of twenty.
 const USUAL_END: u64 = 22 * BLOCK;

@@ -1,11 +1,11 @@
 //! Characters, words and labels, which a state list names.
 
-use crate::StateList;
 use framefeed_core::{ClassNames, Error, Result};
 
 use super::model::{TokenModel, unnamed};
 use super::options::{TokenizerKind, TokenizerOptions};
 use super::unit::{SPACES, Unit};
+use crate::StateList;
 
 pub(super) struct Listed {
     unit: Unit,

@@ -1,14 +1,14 @@
 //! Which tokenizer is wanted.
 
-use framefeed_io::Io;
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::States;
 use derive_setters::Setters;
+use framefeed_io::Io;
 use serde::Deserialize;
 
 use super::unit::Unit;
+use crate::States;
 
 /// A way to cut text into tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! Tokens that need no vocabulary: bytes, and text that is already ids.
 
-use crate::StateList;
 use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 
 use super::model::{TokenModel, unnamed};
+use crate::StateList;
 
 pub(super) struct Utf8Bytes;
 

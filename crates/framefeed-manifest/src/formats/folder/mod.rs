@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, TextFile};
 use framefeed_corpus::{Clip, read_text_file};
 use framefeed_io::files::{self, Lines, StampedFile};
@@ -20,7 +21,6 @@ use self::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_
 use crate::audio_paths::AudioPaths;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use framefeed_core::value::Value;
 
 #[derive(Serialize, Deserialize)]
 enum Transcripts {

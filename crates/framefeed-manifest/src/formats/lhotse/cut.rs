@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Result, Supervision, quoted};
 use framefeed_corpus::Clip;
 use serde::Deserialize;
@@ -17,7 +18,6 @@ use crate::audio_paths::AudioPaths;
 use crate::json::{self, Members, Text};
 use crate::listing::Record;
 use crate::names::SUPERVISION_FIELDS;
-use framefeed_core::value::Value;
 
 /// A supervision that stands out of its cut by more than this may have words that the audio lacks.
 const OVERHANG_SECONDS: f64 = 0.1;

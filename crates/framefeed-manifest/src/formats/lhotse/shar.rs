@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::{Archive, Clip};
 use framefeed_io::Io;
@@ -14,7 +15,6 @@ use crate::cached::{each, existing};
 use crate::json::{self, Members};
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
-use framefeed_core::value::Value;
 
 const EXTENSIONS: [&str; 8] = ["flac", "wav", "opus", "mp3", "original", "ogg", "m4a", "sph"];
 

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Result, TextFile, quoted};
-use framefeed_corpus::{Archive, Clip, ClipSpan, Declared, read_text_file};
+use framefeed_corpus::{Archive, Clip, ClipSpan, Declared, key_of, read_text_file};
 use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 use rayon::prelude::*;
@@ -24,8 +25,6 @@ use crate::listing::{Listing, Record, boxed};
 use crate::names::RATE_NAMES;
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
-use framefeed_core::value::Value;
-use framefeed_corpus::key_of;
 
 /// As in NeMo, a line that is this close to its member's length means all of it.
 const WHOLE_WITHIN_SECONDS: f64 = 0.2;

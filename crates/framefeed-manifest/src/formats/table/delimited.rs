@@ -1,5 +1,6 @@
 //! The rows of a CSV or TSV file, and the files that Common Voice and fairseq keep beside one.
 
+use framefeed_core::value::{Spelling, Value, shows_decimal_comma};
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::Io;
 use framefeed_io::files::{Line, StampedFile};
@@ -12,7 +13,6 @@ use crate::keyed_lines::KeyedLines;
 use crate::listing::sample_rows;
 use crate::names::same_name;
 use crate::rows::{RawLines, Rows};
-use framefeed_core::value::{Spelling, Value, shows_decimal_comma};
 
 /// The extensions of wav2vec's labels, which have a line for each row of their table.
 const LABELS: [&str; 4] = ["wrd", "ltr", "phn", "km"];

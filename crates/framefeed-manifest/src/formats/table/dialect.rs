@@ -7,6 +7,7 @@ use std::cell::RefCell;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::unix_line_ends;
 use framefeed_core::{Error, Result};
 use framefeed_io::files::Line;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,6 @@ use smallvec::SmallVec;
 
 use super::audio_cell::names_audio;
 use crate::rows::RawLines;
-use framefeed_core::value::unix_line_ends;
 
 thread_local! {
     /// The parser for the delimiter that was last used. It is slow to build, and its clones do not work.

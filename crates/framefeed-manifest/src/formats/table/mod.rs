@@ -9,8 +9,9 @@ mod times;
 use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::value::{Spelling, Value};
 use framefeed_core::{Error, Location, Result};
-use framefeed_corpus::{Clip, ClipSpan};
+use framefeed_corpus::{Clip, ClipSpan, key_of};
 use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -26,8 +27,6 @@ use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
 use crate::rows::Rows;
-use framefeed_core::value::{Spelling, Value};
-use framefeed_corpus::key_of;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TableListing {

@@ -1,14 +1,13 @@
 //! The columns that tell which stretch of its file an utterance is.
 
+use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::{Clip, ClipSpan, Declared};
 use serde::{Deserialize, Serialize};
 
 use crate::listing::Record;
-use crate::names::RATE_NAMES;
-use crate::names::{DURATION_NAMES, END_NAMES, START_NAMES, same_name, split_unit, words};
+use crate::names::{DURATION_NAMES, END_NAMES, RATE_NAMES, START_NAMES, same_name, split_unit, words};
 use crate::{TableOptions, TimeUnit};
-use framefeed_core::value::Value;
 
 /// The column that `key` asks for, or else the `usual` one.
 pub(super) fn choose(

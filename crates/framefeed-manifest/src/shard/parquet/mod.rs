@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
-use framefeed_corpus::HeaderFacts;
+use framefeed_corpus::{HeaderFacts, key_of};
 use framefeed_io::files::{self, StampedFile};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::page_index::RowGroupPageIndex;
@@ -26,7 +26,6 @@ use serde_json::{Map, Value};
 use super::contents::{FoundMember, MemberContent, OWN_KEY, ShardContents};
 use super::stretch::Stretch;
 use crate::names::{ID_NAMES, same_name};
-use framefeed_corpus::key_of;
 
 const MAGIC: &[u8] = b"PAR1";
 /// The rows that are decoded at once.
