@@ -44,7 +44,7 @@ impl StreamData {
 #[pyclass(frozen, module = "framefeed._native")]
 #[derive(Clone)]
 pub struct Batch {
-    /// Without its streams.
+    /// The minibatch without its streams.
     head: Arc<Local<Minibatch>>,
     streams: Vec<Arc<StreamData>>,
 }
@@ -217,7 +217,7 @@ impl StreamBatch {
     }
 }
 
-/// As `int64`, which is what numpy indexes with and PyTorch wants of lengths.
+/// Gives counts as `int64`, which is what numpy indexes with and PyTorch wants of lengths.
 pub fn widened<'py>(py: Python<'py>, counts: &[u32]) -> Bound<'py, PyArray1<i64>> {
     PyArray1::from_iter(py, counts.iter().map(|&count| count.into()))
 }

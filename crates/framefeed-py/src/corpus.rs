@@ -32,15 +32,15 @@ struct GivenSource<'py> {
 #[pyclass(frozen, module = "framefeed._native")]
 pub struct Corpus {
     pub corpus: Local<Arc<framefeed::Corpus>>,
-    /// For what it says of readers.
+    /// The config, from which readers take their options.
     pub config: Config,
     /// What the config file said, for opening the corpus again.
     #[pyo3(get)]
     file_text: String,
-    /// As it was written: the config no longer tells a bare `"cuda"` from `"cuda:0"`.
+    /// The device as it was written, since the config no longer tells a bare `"cuda"` from `"cuda:0"`.
     #[pyo3(get)]
     device: String,
-    /// Otherwise a training framework's seed applies.
+    /// Whether the config sets a seed. If it does not, a training framework's seed applies.
     #[pyo3(get)]
     sets_seed: bool,
 }

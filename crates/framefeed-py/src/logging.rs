@@ -8,7 +8,7 @@ use crate::interpreter;
 
 struct ToPython;
 
-/// Not done at import, so that the `framefeed` command can install its own logger.
+/// Installs the logger. That is not done at import, so that the `framefeed` command can install its own logger.
 pub fn install() {
     if log::set_logger(&ToPython).is_ok() {
         log::set_max_level(LevelFilter::Debug);

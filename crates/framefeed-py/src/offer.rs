@@ -29,7 +29,7 @@ impl Pending {
         Self { status: Arc::new(Mutex::new(Status::Open(batch))), before }
     }
 
-    /// `None` once it has been claimed or withdrawn.
+    /// The offer, or `None` once the batch has been claimed or withdrawn.
     pub fn offer(&self, state_after: impl FnOnce() -> Option<State>) -> Option<Offer> {
         // A claim waits for the lock with the GIL held, so the state is made without it.
         let batch = match &*lock(&self.status) {

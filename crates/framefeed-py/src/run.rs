@@ -21,7 +21,7 @@ impl Run {
         Ok(Self { engine: engine::open(corpus, builder)?, pending: None, failed: false })
     }
 
-    /// After the last batch that Python has claimed.
+    /// The position after the last batch that Python has claimed.
     pub fn position(&self) -> &Position {
         self.pending.as_ref().and_then(Pending::position_before).unwrap_or_else(|| self.engine.position())
     }

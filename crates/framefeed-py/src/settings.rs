@@ -21,7 +21,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// With the folder where the file's relative paths start; an empty one for the working directory.
+    /// Also gives the folder where the file's relative paths start, which is empty for the working directory.
     /// `known` stands in for the file: its [`text`](Self::text) when it was first read.
     pub fn read(
         file: Option<PathBuf>,

@@ -31,6 +31,8 @@ pub fn start<R: Send + 'static>(
         let outcome = catch_unwind(AssertUnwindSafe(work));
         _ = sender.send(outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))));
     };
+    // With a box, the code that starts a thread is compiled once, and not for each caller.
+    let run: Box<dyn FnOnce() + Send> = Box::new(run);
     std::thread::Builder::new().name("framefeed-wait".into()).spawn(run)?;
     Ok(receiver)
 }

@@ -88,6 +88,7 @@ def endless_dict():
         ({"order": endless_dict()}, "`order.seed.seed"),
         ({"order": {"sweeps": 2, "endless": True}}, "set only one of"),
         ({"streams": {"other": {"path": "x"}}}, "missing key `format`"),
+        ({"streams": {"other": ["htk", "x"]}}, "found a list, expected a table"),
         ({"overrides": ["batch.size"]}, "must be KEY=VALUE"),
         ({"rank": 2, "world": 2}, "rank 2 is not below the world size"),
         ({"rank": -1}, "the rank is -1"),

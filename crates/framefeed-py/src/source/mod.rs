@@ -24,14 +24,14 @@ use crate::interpreter::attach;
 use crate::raise::Raise;
 use crate::stream;
 
-/// Every sweep shuffles a table of the chunks.
+/// The chunks are limited, since every sweep shuffles a table of them.
 const MAX_CHUNKS: u64 = 1 << 28;
 
 pub struct PythonSource {
     streams: Vec<StreamInfo>,
     chunks: usize,
     index: Option<Index>,
-    /// Locked for a call, since few deserializers could bear two at once.
+    /// It is locked for each call, since few deserializers could bear two at once.
     load: Mutex<Callback>,
     /// Whether `load` takes the number of a sequence, and gives a chunk of only that.
     by_sequence: bool,

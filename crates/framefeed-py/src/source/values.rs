@@ -29,12 +29,12 @@ pub enum Floats {
 pub struct Unshared(());
 
 impl Unshared {
-    /// For an object that only `object` itself may refer to.
+    /// The proof for an object that nothing but `object` itself refers to.
     pub fn of(object: &Bound<'_, PyAny>) -> Option<Self> {
         (references(object) == 1).then_some(Self(()))
     }
 
-    /// For an item of a plain `dict`, `list` or `tuple` that is unshared, which has one reference more.
+    /// The proof for an item of a plain `dict`, `list` or `tuple` that is unshared, which has one reference more.
     pub fn item(self, item: &Bound<'_, PyAny>) -> Option<Self> {
         (references(item) == 2).then_some(self)
     }
