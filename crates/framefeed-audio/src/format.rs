@@ -9,6 +9,9 @@ use crate::info::AudioInfo;
 use crate::input::ByteWindow;
 use crate::output::SampleSink;
 
+/// What opening a container gives.
+pub(crate) type Opened = (AudioInfo, Box<dyn AudioFormat>);
+
 /// What a format remembers of a file, to find its samples again.
 pub(crate) trait AudioFormat: Send + Sync {
     /// Fills `output`, whose range is not empty and lies within the recording.

@@ -38,22 +38,16 @@ impl Recording {
         let mut window = ByteWindow::new(input);
         window.read_ahead(HEAD_BYTES as u64);
         let (container, start) = locate(&mut window)?;
-        let recording = match container {
-            Container::Wav => Self::new(wav::open(&mut window, start)?),
-            Container::Flac => Self::new(flac::open(&mut window, start)?),
-            Container::Mp3 => Self::new(mp3::open(&mut window, start)?),
-            Container::Ogg if ogg::is_opus(&mut window, start)? => {
-                Self::new(ogg::open::<ogg::Opus>(&mut window, start)?)
-            }
-            Container::Ogg => Self::new(ogg::open::<ogg::Vorbis>(&mut window, start)?),
-            Container::M4a => Self::new(m4a::open(&mut window, start)?),
-            Container::Sphere => match sphere::open(&mut window, start)? {
-                (info, sphere::SphereSamples::Plain(pcm)) => Self::new((info, pcm)),
-                (info, sphere::SphereSamples::Shorten(stream)) => Self::new((info, stream)),
-            },
+        let open = match container {
+            Container::Wav => wav::open,
+            Container::Flac => flac::open,
+            Container::Mp3 => mp3::open,
+            Container::Ogg => ogg::open,
+            Container::M4a => m4a::open,
+            Container::Sphere => sphere::open,
         };
-        recording.info.check()?;
-        Ok(recording)
+        let (info, format) = open(&mut window, start)?;
+        Self::new(info, format)
     }
 
     /// What there is of a WAV file that ends before its header says, and the seconds that the header declares.
@@ -63,11 +57,12 @@ impl Recording {
         let (info, pcm, declared_bytes) = wav::open_as_far_as_it_goes(&mut window, start).ok()?;
         let seconds =
             (declared_bytes? / pcm.coding.bytes() / info.channels as u64) as f64 / f64::from(info.rate);
-        info.check().ok().map(|()| (Self::new((info, pcm)), seconds))
+        Some((Self::new(info, Box::new(pcm)).ok()?, seconds))
     }
 
-    fn new((info, format): (AudioInfo, impl AudioFormat + 'static)) -> Self {
-        Self { info, format: Box::new(format), channels_cancel: OnceLock::new() }
+    fn new(info: AudioInfo, format: Box<dyn AudioFormat>) -> Result<Self> {
+        info.check()?;
+        Ok(Self { info, format, channels_cancel: OnceLock::new() })
     }
 
     /// The container, codec, rate, channels and length.

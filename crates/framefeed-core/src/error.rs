@@ -1,7 +1,7 @@
 //! The one error type, which names the file, the place and the key.
 
-use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -169,11 +169,13 @@ impl Error {
         error
     }
 
-    /// Turns what `catch_unwind` caught into an error.
-    pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Self::new(ErrorKind::Panic, format!("a worker panicked: {text}"))
+    /// Runs `work`, and turns a panic of it into an error.
+    pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Err(Self::new(ErrorKind::Panic, format!("a worker panicked: {text}")))
+        })
     }
 
     /// Names the file and the place in it.

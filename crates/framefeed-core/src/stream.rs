@@ -175,8 +175,9 @@ impl StreamInfo {
         Self { period, exact_rate: None, ..self }
     }
 
-    /// Sets the [`rate`](Self::rate), and with it the period.
-    pub fn at_rate(self, rate: Rate) -> Self {
+    /// Sets the [`rate`](Self::rate), and with it the period. `None` changes nothing.
+    pub fn at_rate(self, rate: impl Into<Option<Rate>>) -> Self {
+        let Some(rate) = rate.into() else { return self };
         let period = rate.rounded_period();
         Self {
             period: Some(period),

@@ -48,11 +48,6 @@ impl TimeMap {
         self.start
     }
 
-    /// The seconds of the recording that pass in one second of the example.
-    pub fn speed(self) -> f64 {
-        self.speed
-    }
-
     /// How long the example lasts.
     pub fn seconds(self) -> f64 {
         self.seconds

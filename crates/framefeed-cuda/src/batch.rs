@@ -23,11 +23,6 @@ impl DeviceBatch {
     pub fn download(&self) -> Result<Minibatch> {
         Ok(self.with_streams(self.streams().iter().map(DeviceStream::download).collect::<Result<_>>()?))
     }
-
-    /// The minibatch itself.
-    pub fn into_inner(self) -> Minibatch<DeviceStream> {
-        self.0
-    }
 }
 
 impl Deref for DeviceBatch {

@@ -112,12 +112,7 @@ impl Statistics {
                     StreamStatistics::Dense { samples, variance: moments.variance(), mean: moments.mean }
                 } else {
                     let counts: Vec<u64> = counts.into_iter().map(AtomicU64::into_inner).collect();
-                    let sum = counts.iter().sum::<u64>().max(1) as f64;
-                    StreamStatistics::Sparse {
-                        samples,
-                        priors: counts.iter().map(|&count| count as f64 / sum).collect(),
-                        counts,
-                    }
+                    StreamStatistics::Sparse { samples, priors: priors_of(&counts), counts }
                 };
                 (stream.name.clone(), statistics)
             });
@@ -148,8 +143,7 @@ impl Statistics {
                 {
                     *samples += more;
                     counts.iter_mut().zip(others).for_each(|(count, other)| *count += other);
-                    let sum = counts.iter().sum::<u64>().max(1) as f64;
-                    *priors = counts.iter().map(|&count| count as f64 / sum).collect();
+                    *priors = priors_of(counts);
                 }
                 _ => return Err(Error::config(format!("the statistics of `{name}` differ in their form"))),
             }
@@ -264,6 +258,11 @@ impl StoredStream {
             _ => None,
         }
     }
+}
+
+fn priors_of(counts: &[u64]) -> Vec<f64> {
+    let sum = counts.iter().sum::<u64>().max(1) as f64;
+    counts.iter().map(|&count| count as f64 / sum).collect()
 }
 
 fn add(samples: &Samples, moments: &mut Moments, counts: &[AtomicU64]) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Waiting without the GIL, and with an eye on Ctrl-C.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -27,12 +26,8 @@ pub fn start<R: Send + 'static>(
     work: impl FnOnce() -> Result<R> + Send + 'static,
 ) -> Result<mpsc::Receiver<Result<R>>> {
     let (sender, receiver) = mpsc::channel();
-    let run = move || {
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-        _ = sender.send(outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))));
-    };
     // With a box, the code that starts a thread is compiled once, and not for each caller.
-    let run: Box<dyn FnOnce() + Send> = Box::new(run);
+    let run: Box<dyn FnOnce() + Send> = Box::new(move || _ = sender.send(Error::catch_panic(work)));
     std::thread::Builder::new().name("framefeed-wait".into()).spawn(run)?;
     Ok(receiver)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use framefeed_core::Result;
+use framefeed_core::{Error, Result};
 
 use crate::{Lengths, Schedule, WindowId};
 
@@ -31,9 +31,12 @@ pub trait Catalog {
     /// passes through windows while it restores a position, so this should load only what it must.
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<Self::Data>;
 
-    /// The lengths, none of them 0, of the sequences of `window.chunks[slot]`.
-    fn chunk_lengths<'a>(&'a self, window: &WindowId, data: &'a Self::Data, slot: usize)
-    -> Result<&'a [u32]>;
+    /// The lengths, none of them 0, of the sequences of `window.chunks[slot]`. A catalog without
+    /// [`lengths`](Self::lengths) must override this.
+    fn chunk_lengths<'a>(&'a self, window: &WindowId, _: &'a Self::Data, slot: usize) -> Result<&'a [u32]> {
+        let lengths = self.lengths().ok_or_else(|| needs_index("planning a window"))?;
+        Ok(lengths.chunk(window.chunks[slot] as usize))
+    }
 }
 
 impl Catalog for Arc<Lengths> {
@@ -49,10 +52,6 @@ impl Catalog for Arc<Lengths> {
 
     fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
         Ok(())
-    }
-
-    fn chunk_lengths(&self, window: &WindowId, (): &(), slot: usize) -> Result<&[u32]> {
-        Ok(self.chunk(window.chunks[slot] as usize))
     }
 }
 
@@ -74,8 +73,9 @@ impl Catalog for Arc<Schedule> {
     fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
         Ok(())
     }
+}
 
-    fn chunk_lengths(&self, window: &WindowId, (): &(), slot: usize) -> Result<&[u32]> {
-        Ok(self.own_lengths().chunk(window.chunks[slot] as usize))
-    }
+/// The error for a `purpose` that a catalog without [`lengths`](Catalog::lengths) cannot serve.
+pub fn needs_index(purpose: &str) -> Error {
+    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
 }

@@ -4,7 +4,7 @@ use framefeed_io::MappedVec;
 use serde::{Deserialize, Serialize};
 
 /// The length of every sequence of a corpus, by chunk.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Lengths {
     lengths: MappedVec<u32>,
     chunk_ends: MappedVec<usize>,

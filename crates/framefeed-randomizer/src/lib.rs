@@ -42,7 +42,7 @@ mod walk;
 mod window;
 mod window_id;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, needs_index};
 pub use lengths::Lengths;
 pub use options::{Batching, Mode, Order, Rank, Split};
 pub use piece::Piece;

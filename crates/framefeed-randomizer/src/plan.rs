@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, Step};
 
+use crate::catalog::needs_index;
 use crate::dealer::Dealer;
 use crate::options::check_size;
 use crate::position::{BatchSizes, PlanCursor};
@@ -52,7 +53,7 @@ impl<C: Catalog> Plan<C> {
             (None, None)
                 if batching.crop.is_some() || order.scatter == Some(true) || order.temperature.is_some() =>
             {
-                return Err(needs_lengths("cropping, scattering or mixing"));
+                return Err(needs_index("cropping, scattering or mixing"));
             }
             (None, None) => None,
         };
@@ -374,12 +375,8 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn known_lengths(&self, purpose: &str) -> Result<Arc<Lengths>> {
-        self.walk.catalog.lengths().cloned().ok_or_else(|| needs_lengths(purpose))
+        self.walk.catalog.lengths().cloned().ok_or_else(|| needs_index(purpose))
     }
-}
-
-fn needs_lengths(purpose: &str) -> Error {
-    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
 }
 
 fn check_reach(target: u64) -> Result<()> {

@@ -45,7 +45,7 @@ impl SequenceStep for Features {
     fn stream(&self, input: StreamInfo) -> Result<StreamInfo> {
         let rate = input.rate().and_then(|rate| rate.every(self.0.shift() as u64));
         let frames = StreamInfo::dense(input.name, [self.0.dim()]).alignment(Alignment::Frames);
-        Ok(rate.into_iter().fold(frames, StreamInfo::at_rate))
+        Ok(frames.at_rate(rate))
     }
 
     fn length(&self, len: u32) -> Result<u32> {

@@ -77,7 +77,7 @@ impl Additions {
             let source = if stream.key == KeyMatch::default() { source } else { source.key(stream.key) };
             let mut options = options[number].clone();
             if let Some(read) = streams.iter().find(|read| read.name == *name) {
-                let read = &options.rate.into_iter().fold(read.clone(), StreamInfo::at_rate);
+                let read = &read.clone().at_rate(options.rate);
                 options.speeds.extend(config.speeds_of(read));
                 let first = self.first_steps(config, read);
                 options

@@ -1,29 +1,18 @@
 //! FLAC's two checksums. Each is 0 over bytes that end in their own.
 
-const CRC8: [u16; 256] = table(0x0700);
-const CRC16: [u16; 256] = table(0x8005);
-
-const fn table(polynomial: u16) -> [u16; 256] {
-    let mut table = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut crc, mut bit) = ((byte as u16) << 8, 0);
-        while bit < 8 {
-            crc = crc << 1 ^ if crc >> 15 == 1 { polynomial } else { 0 };
-            bit += 1;
-        }
-        table[byte] = crc;
-        byte += 1;
-    }
-    table
-}
+use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
+use symphonia::core::io::Monitor;
 
 pub(super) fn crc8(bytes: &[u8]) -> u8 {
-    bytes.iter().fold(0, |crc, &byte| (CRC8[usize::from(crc ^ byte)] >> 8) as u8)
+    let mut crc = Crc8Ccitt::new(0);
+    crc.process_buf_bytes(bytes);
+    crc.crc()
 }
 
-fn crc16_step(crc: u16, byte: u8) -> u16 {
-    crc << 8 ^ CRC16[usize::from((crc >> 8) as u8 ^ byte)]
+fn crc16(bytes: &[u8]) -> u16 {
+    let mut crc = Crc16Ansi::new(0);
+    crc.process_buf_bytes(bytes);
+    crc.crc()
 }
 
 /// Whether `frame` ends in its own CRC-16.
@@ -56,7 +45,7 @@ pub(super) fn is_intact(frame: &[u8]) -> bool {
         }
         rest = next;
     }
-    rest.iter().flat_map(|word| word.to_ne_bytes()).fold(0, crc16_step) == 0
+    crc16(rest.map(u64::to_ne_bytes).as_flattened()) == 0
 }
 
 #[cfg(test)]
@@ -66,14 +55,14 @@ mod tests {
     #[test]
     fn check_values_are_the_published_ones() {
         assert_eq!(crc8(b"123456789"), 0xF4);
-        assert_eq!(b"123456789".iter().copied().fold(0, crc16_step), 0xFEE8);
+        assert_eq!(crc16(b"123456789"), 0xFEE8);
     }
 
     #[test]
     fn folding_agrees_with_the_table_at_every_length() {
         for len in 0..600usize {
             let mut frame: Vec<u8> = (0..len).map(|at| (at * at / 7 + len) as u8).collect();
-            frame.extend(frame.iter().copied().fold(0, crc16_step).to_be_bytes());
+            frame.extend(crc16(&frame).to_be_bytes());
             assert!(is_intact(&frame), "{len}");
             frame[len / 3] ^= 1 << (len % 8);
             assert!(!is_intact(&frame), "{len}");

@@ -19,7 +19,7 @@ use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
 use symphonia::default::codecs::FlacDecoder;
 
 use crate::faults::{cut, false_length, malformed, wrong_checksum};
-use crate::format::AudioFormat;
+use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Codec, Container, check_signal};
 use crate::input::{ByteWindow, big_endian};
 use crate::library::SymphoniaDecoder;
@@ -27,7 +27,7 @@ use crate::output::SampleSink;
 
 const STREAM_INFO_BYTES: usize = 34;
 
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, FlacStream)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let header = window.exactly(start + 4, 4 + STREAM_INFO_BYTES, "the FLAC header")?;
     if big_endian(&header[..4]) & 0x7FFF_FFFF != STREAM_INFO_BYTES as u64 {
         return Err(malformed(start + 4, "expected FLAC's STREAMINFO block"));
@@ -49,10 +49,8 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Fl
     let start = skip_metadata(window, start + 4)?;
     let stream = FlacStream { start, rate, channels, bits, longest_block, longest_frame };
     let len = if declared_len == 0 { seek::measure(window, &stream)? } else { declared_len };
-    Ok((
-        AudioInfo { container: Container::Flac, codec: Codec::Flac(bits as u8), rate, channels, len },
-        stream,
-    ))
+    let info = AudioInfo { container: Container::Flac, codec: Codec::Flac(bits as u8), rate, channels, len };
+    Ok((info, Box::new(stream)))
 }
 
 fn skip_metadata(window: &mut ByteWindow, mut offset: u64) -> Result<u64> {

@@ -14,7 +14,7 @@ use symphonia::default::codecs::AacDecoder;
 use table::PacketTable;
 
 use crate::faults::{no_samples, unsupported};
-use crate::format::AudioFormat;
+use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Codec, Container, check_signal};
 use crate::input::{ByteWindow, big_endian};
 use crate::library::SymphoniaDecoder;
@@ -26,13 +26,13 @@ const PACKET: u64 = 1024;
 /// segment the same noise as the whole.
 const RESTART: usize = 64;
 
-pub(crate) struct AacTrack {
+struct AacTrack {
     config: AacConfig,
     table: PacketTable,
     delay: u64,
 }
 
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, AacTrack)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let file_size = window.size();
     let movie = boxes::movie(window, start)?;
     if movie.find(&[b"mvex"]).is_some() {
@@ -57,7 +57,7 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Aa
 
     let len = audio.end.saturating_sub(audio.start);
     let info = AudioInfo { container: Container::M4a, codec: Codec::Aac, rate, channels, len };
-    Ok((info, AacTrack { config, table, delay: audio.start }))
+    Ok((info, Box::new(AacTrack { config, table, delay: audio.start })))
 }
 
 /// The part of the `decoded` samples that is neither the encoder's delay nor its padding.

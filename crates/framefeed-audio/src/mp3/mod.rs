@@ -13,7 +13,7 @@ use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use symphonia::default::codecs::MpaDecoder;
 
 use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
-use crate::format::{AudioFormat, Padded};
+use crate::format::{AudioFormat, Opened, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{ByteWindow, LONG_READ};
 use crate::library::SymphoniaDecoder;
@@ -27,7 +27,7 @@ const MOST_PADDING: u64 = 2048;
 /// The bytes that SoX's decoder, libmad, needs to see after a frame.
 const SOX_GUARD: u64 = 8;
 
-pub(crate) struct Mp3Stream {
+struct Mp3Stream {
     first: FrameHeader,
     /// Frames from one of the `offsets` to the next.
     spacing: u64,
@@ -40,7 +40,7 @@ pub(crate) struct Mp3Stream {
     in_sox: Option<Padded>,
 }
 
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Mp3Stream)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     window.read_ahead(LONG_READ);
     let start = skip_filler(window, start)?;
     let Some((start, first)) = next_frame(window, start)? else { return Err(no_frame(window, start)?) };
@@ -90,7 +90,7 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Mp
     stream.in_sox = Some(Padded { lead, len: decoded * first.samples() });
     let len = (frames * first.samples()).saturating_sub(summary.delay + summary.padding);
     let (rate, channels) = (first.rate, first.channels());
-    Ok((AudioInfo { container: Container::Mp3, codec: Codec::Mp3, rate, channels, len }, stream))
+    Ok((AudioInfo { container: Container::Mp3, codec: Codec::Mp3, rate, channels, len }, Box::new(stream)))
 }
 
 /// The frame at `offset`, or after the ID3 tag that stands there, as it does in files that were joined.

@@ -12,12 +12,12 @@ use std::ops::Range;
 
 use codec::{OggCodec, OggSignal, Positions};
 use framefeed_core::Result;
-pub(crate) use opus::Opus;
+use opus::Opus;
 use packets::{Packet, PacketCursor, Packets};
-pub(crate) use vorbis::Vorbis;
+use vorbis::Vorbis;
 
 use crate::faults::{malformed, no_samples, unsupported};
-use crate::format::AudioFormat;
+use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::{ByteWindow, LONG_READ};
 use crate::output::SampleSink;
@@ -29,7 +29,7 @@ struct PacketPoint {
     end: u64,
 }
 
-pub(crate) struct OggStream<M> {
+struct OggStream<M> {
     mapping: M,
     /// From the first packet of audio on, about a second apart until the table is thinned.
     points: Vec<PacketPoint>,
@@ -37,20 +37,22 @@ pub(crate) struct OggStream<M> {
     pre_roll: u64,
 }
 
-/// Whether the stream is Opus; otherwise it is Vorbis.
-pub(crate) fn is_opus(window: &mut ByteWindow, start: u64) -> Result<bool> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let mut packets = Packets::at(window, PacketCursor { page: start, segment: 0 })?;
     let first = packets.next(window)?.ok_or_else(no_samples)?.bytes;
+    if first.starts_with(opus::MAGIC) {
+        return open_as::<Opus>(window, start);
+    }
+    if first.starts_with(vorbis::MAGIC) {
+        return open_as::<Vorbis>(window, start);
+    }
     let others: [(&[u8], &str); 4] =
         [(b"\x7FFLAC", "FLAC"), (b"Speex", "Speex"), (b"\x80theora", "Theora"), (b"fishead", "Skeleton")];
-    if first.starts_with(opus::MAGIC) || first.starts_with(vorbis::MAGIC) {
-        return Ok(first.starts_with(opus::MAGIC));
-    }
     let name = others.iter().find(|(magic, _)| first.starts_with(magic)).map(|&(_, name)| name);
     Err(unsupported(format_args!("{} in Ogg", name.unwrap_or("a codec other than Vorbis and Opus"))))
 }
 
-pub(crate) fn open<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, OggStream<M>)> {
+fn open_as<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     window.read_ahead(LONG_READ);
     let mut packets = Packets::at(window, PacketCursor { page: start, segment: 0 })?;
     let headers = (0..M::HEADERS).map(|_| Ok(packets.next(window)?.ok_or_else(no_samples)?.bytes.to_vec()));
@@ -74,7 +76,7 @@ pub(crate) fn open<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<(
     let delay = audio.start + pre_skip;
     let len = audio.end.saturating_sub(delay);
     let info = AudioInfo { container: Container::Ogg, codec: M::CODEC, rate, channels, len };
-    Ok((info, OggStream { mapping, points, delay, pre_roll }))
+    Ok((info, Box::new(OggStream { mapping, points, delay, pre_roll })))
 }
 
 fn duration<M: OggCodec>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {

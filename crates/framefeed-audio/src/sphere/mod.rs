@@ -5,9 +5,10 @@ mod ranks;
 mod shorten;
 
 use framefeed_core::{ByteOrder, Error, Result, quoted};
-pub(crate) use shorten::Shorten;
+use shorten::Shorten;
 
 use crate::faults::{cut, false_length, malformed, unsupported};
+use crate::format::Opened;
 use crate::info::{AudioInfo, Codec, Container, check_signal};
 use crate::input::ByteWindow;
 use crate::pcm::{Coding, Pcm};
@@ -18,12 +19,7 @@ const LONGEST_HEADER: usize = 1 << 20;
 /// Writers may fill the last block of this size.
 const BLOCK_BYTES: u64 = 1024;
 
-pub(crate) enum SphereSamples {
-    Plain(Pcm),
-    Shorten(Shorten),
-}
-
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, SphereSamples)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let preamble = window.exactly(start, PREAMBLE_BYTES, "the SPHERE header")?;
     let size = parse_number(&preamble[8..])
         .filter(|size| (PREAMBLE_BYTES..=LONGEST_HEADER).contains(&(*size as usize)));
@@ -38,10 +34,7 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Sp
 
     let Some((coding, order)) = header.coding()? else {
         let len = declared.ok_or_else(|| missing("sample_count"))?;
-        return Ok((
-            info(Codec::Shorten, len),
-            SphereSamples::Shorten(Shorten::open(window, start, channels, len)?),
-        ));
+        return Ok((info(Codec::Shorten, len), Box::new(Shorten::open(window, start, channels, len)?)));
     };
     if window.up_to(start, shorten::MAGIC.len())? == shorten::MAGIC {
         return Err(malformed(
@@ -58,7 +51,7 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Sp
         None if available % row_bytes != 0 => return Err(cut(window.size(), "inside a sample")),
         _ => declared.unwrap_or(found),
     };
-    Ok((info(coding.codec(), len), SphereSamples::Plain(Pcm { start, coding, order })))
+    Ok((info(coding.codec(), len), Box::new(Pcm { start, coding, order })))
 }
 
 fn missing(name: &str) -> Error {

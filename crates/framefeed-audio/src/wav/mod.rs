@@ -6,6 +6,7 @@ use framefeed_core::{ByteOrder, Result};
 pub use write::{float_wav_bytes, wav_bytes};
 
 use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
+use crate::format::Opened;
 use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::{ByteWindow, big_endian, little_endian};
 use crate::pcm::{Coding, Pcm};
@@ -33,9 +34,9 @@ struct DataChunk {
     declared: Option<u64>,
 }
 
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<(AudioInfo, Pcm)> {
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     match open_as_far_as_it_goes(window, start)? {
-        (info, pcm, None) => Ok((info, pcm)),
+        (info, pcm, None) => Ok((info, Box::new(pcm))),
         (_, pcm, Some(bytes)) => {
             Err(false_length(window.size(), "bytes of samples", bytes, window.size() - pcm.start))
         }

@@ -1,7 +1,5 @@
 //! Turns every outcome, a panic included, into a status.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use framefeed_core::Error;
 
 use super::text::cut_to_fit;
@@ -10,7 +8,7 @@ use crate::*;
 
 /// A model that was in use during a panic is poisoned, so nothing sees its state afterwards.
 pub(crate) fn guard(call: impl FnOnce() -> Outcome) -> Outcome {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic).into()))
+    Error::catch_panic(|| Ok(call()))?
 }
 
 pub(crate) fn status_of(call: impl FnOnce() -> Outcome) -> CNTK_StatusCode {

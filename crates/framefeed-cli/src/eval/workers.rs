@@ -1,7 +1,6 @@
 //! Runs clones of a model on several threads, and delivers their results in order.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -24,9 +23,9 @@ pub(super) fn run<Job: Send, Done: Send>(
     let next_job = || queue.lock().ok()?.recv().ok();
     let serve = |mut model: Evaluator| {
         while let Some((job, reply)) = next_job() {
-            let done = catch_unwind(AssertUnwindSafe(|| work(&mut model, job?)));
+            let done = Error::catch_panic(|| work(&mut model, job?));
             // Nobody listens after an error.
-            if reply.send(done.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))).is_err() {
+            if reply.send(done).is_err() {
                 break;
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Dtype, Element, Error, Result, Shared, limits};
+use crate::{Element, Error, Result, Shared, limits};
 
 #[derive(Clone, Debug)]
 enum SparseValues {
@@ -87,11 +87,6 @@ impl SparseSamples {
     /// Whether there are no samples.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    /// The narrowest type that holds the values exactly: `F32` or `F64`.
-    pub fn precision(&self) -> Dtype {
-        if matches!(self.entries.1, SparseValues::F64(_)) { Dtype::F64 } else { Dtype::F32 }
     }
 
     /// The samples `rows`, without copying. Panics unless they exist.

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use framefeed_core::{Error, ErrorKind, Result};
 
 use super::effect::{Effect, MAX_EFFECTS};
+use super::header::HeaderFacts;
 use super::member::ShardMember;
-use super::route::{FileFacts, Route};
+use super::route::Route;
 use super::span::ClipSpan;
 use framefeed_audio::MAX_RATE;
 
@@ -30,7 +31,7 @@ impl Declared {
 }
 
 /// The audio of one utterance, which a [`ClipReader`](crate::ClipReader) reads.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Clip {
     /// The file.
     pub path: PathBuf,
@@ -84,7 +85,7 @@ impl Clip {
     }
 
     /// The rate at which its times in samples count.
-    pub(super) fn file_rate_of(&self, stored: FileFacts) -> u32 {
+    pub(super) fn file_rate_of(&self, stored: HeaderFacts) -> u32 {
         stored.own_rate(self.file_rate.or(self.rate).filter(is_rate))
     }
 
@@ -93,9 +94,9 @@ impl Clip {
     }
 
     /// The way from its file through its effects.
-    pub(super) fn route(&self, stored: FileFacts) -> Result<Route> {
+    pub(super) fn route(&self, stored: HeaderFacts) -> Result<Route> {
         let opus_rate = stored.opus_rate.map(|_| self.file_rate_of(stored));
-        let mut route = Route::new(FileFacts { opus_rate, ..stored }, &self.effects)?;
+        let mut route = Route::new(HeaderFacts { opus_rate, ..stored }, &self.effects)?;
         route.own_rate = self.stated_rate().unwrap_or(route.own_rate);
         Ok(route)
     }

@@ -10,9 +10,10 @@ use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
 use super::file::{FileInput, MOST_FETCHED, OpenRecording};
+use super::header::HeaderFacts;
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
-use super::route::{FileFacts, Route};
+use super::route::Route;
 use super::span::ClipSpan;
 use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
 
@@ -210,9 +211,9 @@ impl ClipReader {
         if stops { error } else { error.skippable() }
     }
 
-    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(FileFacts) -> Result<T>) -> Result<T> {
+    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(HeaderFacts) -> Result<T>) -> Result<T> {
         match clip.member.as_ref().and_then(|member| member.form) {
-            Some(known) => work(known.0).map_err(|error| error.in_file(&clip.path)),
+            Some(known) => work(known).map_err(|error| error.in_file(&clip.path)),
             None => self.with_recording(clip, Need::Header, |recording, _| work(recording.into())),
         }
     }
@@ -230,7 +231,7 @@ impl ClipReader {
     }
 
     /// The way from the file to the stream, and the clip's samples at its end.
-    fn route(&self, clip: &Clip, stored: FileFacts) -> Result<(Route, Range<u64>)> {
+    fn route(&self, clip: &Clip, stored: HeaderFacts) -> Result<(Route, Range<u64>)> {
         let mut route = clip.route(stored)?;
         route.select(
             self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),

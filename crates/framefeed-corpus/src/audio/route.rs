@@ -4,60 +4,16 @@ use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
+use framefeed_audio::{Channel, Padded, audible_mean};
 use framefeed_core::{Error, ErrorKind, Rate, Result, limits};
 use framefeed_dsp::{Filter, Resampler};
 use framefeed_io::{Cached, Io};
-use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
-use framefeed_audio::{AudioInfo, Channel, Padded, Recording, audible_mean};
+use super::header::{AudioShape, HeaderFacts};
 
 /// The values that an utterance may have on its way, at any rate.
 const MAX_VALUES: u64 = 1 << 30;
-
-/// The form of some audio.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct AudioShape {
-    pub(super) rate: u32,
-    pub(super) channels: usize,
-    pub(super) len: u64,
-}
-
-/// What a route needs to know of its file.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct FileFacts {
-    pub(super) shape: AudioShape,
-    pub(super) in_sox: Option<Padded>,
-    #[serde(default = "untold")]
-    pub(super) opus_rate: Option<u32>,
-}
-
-/// The index in a shard need not tell which of its members are Opus.
-pub(super) const UNTOLD: Option<u32> = Some(0);
-
-fn untold() -> Option<u32> {
-    UNTOLD
-}
-
-impl FileFacts {
-    /// The file's rate as other programs and manifests know it. Opus has none but the one that is `declared` for it.
-    pub(super) fn own_rate(self, declared: Option<u32>) -> u32 {
-        self.opus_rate
-            .filter(|_| self.opus_rate != UNTOLD)
-            .map_or(self.shape.rate, |own| declared.unwrap_or(own))
-    }
-}
-
-impl From<&Recording> for FileFacts {
-    fn from(recording: &Recording) -> Self {
-        let &AudioInfo { rate, channels, len, .. } = recording.info();
-        Self {
-            shape: AudioShape { rate, channels, len },
-            in_sox: recording.in_sox(),
-            opus_rate: recording.opus_rate(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Change {
@@ -90,8 +46,8 @@ pub(super) struct Route {
 
 impl Route {
     /// The route of a pipe.
-    pub(super) fn new(stored: FileFacts, effects: &[Effect]) -> Result<Self> {
-        let FileFacts { shape, in_sox, .. } = stored;
+    pub(super) fn new(stored: HeaderFacts, effects: &[Effect]) -> Result<Self> {
+        let HeaderFacts { shape, in_sox, .. } = stored;
         let channel = if shape.channels == 1 { Channel::One(0) } else { Channel::All };
         let mut route = Self {
             channel,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
-use super::route::AudioShape;
+use super::header::AudioShape;
 
 /// Times and durations are often rounded. As in Kaldi, they may be this far off.
 pub(super) const SLACK_SECONDS: f64 = 0.5;

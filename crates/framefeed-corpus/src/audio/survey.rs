@@ -5,8 +5,9 @@ use framefeed_io::Io;
 use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
+use super::header::HeaderFacts;
 use super::reach::Need;
-use super::route::{FileFacts, Route};
+use super::route::Route;
 use framefeed_audio::{AudioInput, Container};
 
 /// The facts of one clip. A sample of them stands for a corpus.
@@ -24,12 +25,12 @@ impl Clip {
     /// Reads the header, unless the clip's shard has told what it says.
     pub fn survey(&self, io: &Io) -> Result<Survey> {
         let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
-            Some(known) => (known.0, 0),
+            Some(known) => (known, 0),
             None => {
                 let (recording, input) = self.recording(io, Need::Header, &FileVersions::default())?;
                 let recording = &recording.0;
                 let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
-                (FileFacts::from(recording), if is_walked { input.size() } else { 0 })
+                (HeaderFacts::from(recording), if is_walked { input.size() } else { 0 })
             }
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;

@@ -233,7 +233,7 @@ impl Column {
             (_, None) => None,
         };
         let joined = parts.iter().filter_map(|part| Some((&*part.name, part.joined_form(number)?)));
-        let in_time = |(corpus, form)| (corpus, self.stream.rate.into_iter().fold(form, StreamInfo::at_rate));
+        let in_time = |(corpus, form): (_, StreamInfo)| (corpus, form.at_rate(self.stream.rate));
         own.map(|own| (&*parts[0].name, own)).into_iter().chain(joined).map(in_time).collect()
     }
 }

@@ -1,7 +1,6 @@
 //! The chunks of joined deserializers, each loaded once however many threads need it.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
@@ -24,8 +23,7 @@ impl LoadedChunks {
 
 /// A panic becomes an error, so that each thread that waits for the chunk gets it.
 fn load(deserializer: &Arc<dyn Deserializer>, number: usize) -> Result<Arc<dyn Chunk>> {
-    let chunk = catch_unwind(AssertUnwindSafe(|| deserializer.clone().load_chunk(number)))
-        .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    let chunk = Error::catch_panic(|| deserializer.clone().load_chunk(number))
         .map_err(|error| error.context(format_args!("chunk {number}")))?;
     let found = chunk.num_sequences();
     match deserializer.index().map(|index| index.chunk(number).len()) {

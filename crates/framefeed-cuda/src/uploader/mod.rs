@@ -57,11 +57,6 @@ impl Uploader {
         Self { budget: Some(bytes), ..self }
     }
 
-    /// The device.
-    pub fn gpu(&self) -> &Gpu {
-        &self.gpu
-    }
-
     /// Starts copying any minibatch, for use on the [`Gpu`]'s stream. If its memory came from this
     /// uploader's [`allocator`](Destination::allocator), the host does not wait for the copy.
     pub fn upload(&self, mut batch: Minibatch) -> Result<DeviceBatch> {

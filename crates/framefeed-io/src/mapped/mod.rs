@@ -161,14 +161,6 @@ impl<T: Pod> Clone for MappedVec<T> {
     }
 }
 
-impl<T: Pod + PartialEq> PartialEq for MappedVec<T> {
-    fn eq(&self, other: &Self) -> bool {
-        **self == **other
-    }
-}
-
-impl<T: Pod + Eq> Eq for MappedVec<T> {}
-
 impl<T: Pod + std::fmt::Debug> std::fmt::Debug for MappedVec<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         (**self).fmt(f)

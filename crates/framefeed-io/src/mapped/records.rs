@@ -47,13 +47,6 @@ impl<T: Serialize + DeserializeOwned> Records<T> {
         self.starts.push(start);
     }
 
-    /// Changes a value.
-    pub fn update(&mut self, position: usize, change: impl FnOnce(&mut T)) {
-        let mut value = self.get(position);
-        change(&mut value);
-        self.set(position, value);
-    }
-
     /// Replaces a value. The old one keeps its room.
     pub fn set(&mut self, position: usize, value: T) {
         self.starts.as_mut_slice()[position] = self.encode(&value);
@@ -78,13 +71,5 @@ impl<T: Serialize + DeserializeOwned> Records<T> {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.starts.is_empty()
-    }
-}
-
-impl<T: Serialize + DeserializeOwned> FromIterator<T> for Records<T> {
-    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        let mut all = Self::default();
-        values.into_iter().for_each(|value| all.push(value));
-        all
     }
 }

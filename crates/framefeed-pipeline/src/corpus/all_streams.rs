@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Error, Result, Storage, StreamInfo};
+use framefeed_core::{Error, Result, Storage};
 
 use super::shared_time;
 use super::source::Source;
@@ -85,7 +85,7 @@ fn follow_the_features(streams: &mut [CorpusStream]) {
     let Some(rate) = features.map(|features| features.stored.rate()) else { return };
     for stream in streams.iter_mut().filter(|stream| is_dense(stream) && stream.options.factor() > 1) {
         for info in [&mut stream.stored, Arc::make_mut(&mut stream.output)] {
-            *info = rate.into_iter().fold(info.clone().period(None), StreamInfo::at_rate);
+            *info = info.clone().period(None).at_rate(rate);
         }
     }
 }

@@ -9,7 +9,7 @@ use framefeed_randomizer::{Fingerprint, Variety};
 use serde::{Deserialize, Serialize};
 
 use super::Corpus;
-use super::join::{self, JoinedSequences, Rules};
+use super::join::{self, JoinedSequences};
 use super::report::Report;
 
 /// Where a join is kept, and what it depends on besides the sources' own cached indexes.
@@ -40,12 +40,8 @@ struct CachedJoin {
 }
 
 impl Corpus {
-    fn rules(&self) -> Rules {
-        Rules { tolerance: self.length_tolerance, is_cropped: self.is_cropped, evaluates: self.evaluates }
-    }
-
     fn join_anew(&mut self) -> Result<()> {
-        self.table = Some(join::join(&self.sources, &self.streams, self.rules(), &mut self.report)?);
+        self.table = Some(join::join(&self.sources, &self.streams, self.rules, &mut self.report)?);
         self.report.check_outages()
     }
 
@@ -57,7 +53,7 @@ impl Corpus {
         else {
             return self.join_anew();
         };
-        let identity = ("join", settings, files, indexes, self.rules());
+        let identity = ("join", settings, files, indexes, self.rules);
         let work_out = || {
             self.join_anew()?;
             let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());

@@ -99,8 +99,8 @@ struct Joiner<'a> {
 
 /// What a join depends on of a corpus's options.
 #[derive(Clone, Copy, Serialize)]
-pub(super) struct Rules {
-    pub(super) tolerance: u32,
+pub(crate) struct Rules {
+    pub(crate) tolerance: u32,
     pub(super) is_cropped: bool,
     pub(super) evaluates: bool,
 }

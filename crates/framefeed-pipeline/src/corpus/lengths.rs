@@ -107,6 +107,6 @@ impl Corpus {
         let after_steps =
             read.map(|(number, (stream, len))| stream.length_after_steps(len, speed_of(number)));
         let mut lengths = after_steps.collect::<Result<SmallVec<[u32; 4]>, _>>().ok()?;
-        Some((Measure::new(&self.streams, &mut lengths, self.length_tolerance).ok()?, lengths))
+        Some((Measure::new(&self.streams, &mut lengths, self.rules.tolerance).ok()?, lengths))
     }
 }

@@ -33,7 +33,7 @@ use framefeed_io::keys::basename;
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use xxhash_rust::xxh3::Xxh3;
 
-use self::join::JoinedSequences;
+use self::join::{JoinedSequences, Rules};
 use self::losses::Losses;
 use self::report::Report;
 use self::source::{KeyMatch, Source};
@@ -45,10 +45,8 @@ pub struct Corpus {
     pub(crate) streams: Vec<CorpusStream>,
     /// The usable sequences. A single source without an index has no such table.
     pub(crate) table: Option<JoinedSequences>,
-    pub(crate) length_tolerance: u32,
+    pub(crate) rules: Rules,
     pub(crate) augments: bool,
-    evaluates: bool,
-    is_cropped: bool,
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
     variety: OnceLock<Option<Arc<Variety>>>,
@@ -82,7 +80,7 @@ impl Corpus {
 
     /// Whether it was opened to [`evaluate`](field@crate::CorpusOptions::evaluate).
     pub fn evaluates(&self) -> bool {
-        self.evaluates
+        self.rules.evaluates
     }
 
     /// Whether a sequence may turn out longer or shorter than it was planned.

@@ -6,18 +6,19 @@ use derive_setters::Setters;
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::Index;
 use framefeed_io::files::MappingWatch;
-use framefeed_randomizer::Amount;
+use framefeed_randomizer::{Amount, needs_index};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Corpus;
 use super::all_streams::streams_of;
 use super::cached::JoinCache;
+use super::join::Rules;
 use super::losses::{Losses, commonest};
 use super::max_errors::MaxErrors;
 use super::report::Report;
 use super::shared_time::speeds_of;
-use super::source::{Source, needs_index};
+use super::source::Source;
 use super::stream::CorpusStream;
 
 /// When the faults are looked for that only reading the data shows, such as a wrong checksum.
@@ -110,7 +111,7 @@ impl Corpus {
 
     /// As [`survey`](Self::survey), with all of `options` but `max_errors` and `verify`.
     pub fn survey_with(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
-        let (streams, length_tolerance) = (streams_of(&sources)?, options.length_tolerance);
+        let streams = streams_of(&sources)?;
         let filters =
             streams.iter().any(|stream| stream.options.min_length.or(stream.options.max_length).is_some());
         let counts = streams.iter().filter(|stream| stream.options.count_total);
@@ -118,27 +119,23 @@ impl Corpus {
         if counted.any(|index| !index.is_some_and(Index::has_stream_lengths)) {
             return Err(Error::config("count_total needs an index with the lengths of each stream"));
         }
-        let has_index = match &sources[..] {
-            [only] if only.deserializer.index().is_none() && filters => {
-                return Err(needs_index("a length filter"));
-            }
-            [only] if only.deserializer.index().is_none() && !only.filters.is_empty() => {
-                return Err(needs_index("selecting sequences"));
-            }
-            [only] if only.deserializer.index().is_none() => false,
-            _ => true,
-        };
+        let has_index = !matches!(&sources[..], [only] if only.deserializer.index().is_none());
+        if !has_index && filters {
+            return Err(needs_index("a length filter"));
+        }
+        if !has_index && !sources[0].filters.is_empty() {
+            return Err(needs_index("selecting sequences"));
+        }
         let part_ends = part_ends(&sources, &streams, has_index)?;
+        let &CorpusOptions { length_tolerance: tolerance, is_cropped, evaluate: evaluates, .. } = options;
         let mut corpus = Self {
             augments: options.augment && !options.evaluate,
-            evaluates: options.evaluate,
-            is_cropped: options.is_cropped,
+            rules: Rules { tolerance, is_cropped, evaluates },
             part_ends,
             variety: OnceLock::new(),
             sources,
             streams,
             table: None,
-            length_tolerance,
             report: Report::default(),
             losses: Losses::default(),
             fingerprint: OnceLock::new(),

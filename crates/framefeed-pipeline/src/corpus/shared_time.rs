@@ -141,8 +141,9 @@ fn speed_leader(streams: &[CorpusStream]) -> Option<usize> {
 
 /// Lets labels with times follow the speed, and refuses streams that would silently fall out of step.
 pub(super) fn follow_speeds(streams: &mut [CorpusStream]) -> Result<()> {
-    let warped =
-        streams.iter().find(|stream| stream.masks.is_some_and(|masks| masks.warp > 0) && stream.is_aligned());
+    let warped = streams
+        .iter()
+        .find(|stream| stream.options.masks.is_some_and(|masks| masks.warp > 0) && stream.is_aligned());
     if let Some(warped) = warped
         && let Some(other) = streams.iter().find(|other| other.is_aligned() && other.name() != warped.name())
     {

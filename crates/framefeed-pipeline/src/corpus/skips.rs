@@ -94,7 +94,7 @@ impl Corpus {
 
     /// The error that stops a run, given how much it has `lost`.
     pub(crate) fn too_many(&self, cause: Error, lost: &str) -> Error {
-        cause.note(lost).note(if self.evaluates { HOW_TO_EXCLUDE } else { HOW_TO_ALLOW }).fatal()
+        cause.note(lost).note(if self.rules.evaluates { HOW_TO_EXCLUDE } else { HOW_TO_ALLOW }).fatal()
     }
 
     /// Logs and counts what a batch lacks, as it is delivered; or, if that is too much, counts nothing.

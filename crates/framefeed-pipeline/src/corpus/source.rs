@@ -91,7 +91,7 @@ impl StreamOptions {
     /// What the options up to `upsample` make of a deserializer's stream.
     pub fn after_steps(&self, read: StreamInfo) -> Result<StreamInfo> {
         let name = read.name.clone();
-        let read = self.rate.into_iter().fold(read, StreamInfo::at_rate);
+        let read = read.at_rate(self.rate);
         let stored = self.steps.iter().try_fold(read, |input, step| {
             if input.storage != Storage::Dense {
                 return Err(Error::config("a step needs a dense stream"));
@@ -122,7 +122,7 @@ impl StreamOptions {
             (_, own) => own,
         };
         let rate = stream.rate().and_then(|rate| rate.times(self.factor().into()));
-        Ok(rate.into_iter().fold(stream, StreamInfo::at_rate).alignment(alignment))
+        Ok(stream.at_rate(rate).alignment(alignment))
     }
 
     /// The times that each sample is delivered.
@@ -203,8 +203,4 @@ impl Source {
         self.options.push((name.into(), options));
         self
     }
-}
-
-pub(super) fn needs_index(purpose: &str) -> Error {
-    Error::config(format!("{purpose} needs the sequences' lengths, but the deserializer has no index"))
 }

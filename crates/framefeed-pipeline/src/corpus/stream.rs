@@ -8,7 +8,7 @@ use super::source::StreamOptions;
 use crate::step::SequenceStep;
 use crate::transform::custom::TransformStep;
 use crate::transform::frames::FrameTransforms;
-use crate::transform::masks::{Masks, StreamMasks};
+use crate::transform::masks::StreamMasks;
 use crate::transform::normalize::Normalize;
 
 /// A stream of a corpus, with its options checked.
@@ -36,15 +36,13 @@ pub(crate) struct CorpusStream {
     pub(crate) lasts_like: Option<usize>,
     /// The samples that each sequence has in a minibatch, if a step pads them all to that.
     pub(crate) padded: Option<u32>,
-    /// Its masks, whose warp and mean need the whole sequence.
-    pub(crate) masks: Option<Masks>,
     /// The user's transforms, if it has any.
     pub(crate) late_steps: Option<LateSteps>,
     /// What is left for the fill to do to each run of its frames.
     pub(crate) fill_transforms: FrameTransforms,
     /// Its form in a minibatch.
     pub(crate) output: Arc<StreamInfo>,
-    /// Its options, in which any masks have become the first transform.
+    /// Its options, without any deltas of order 0.
     pub(crate) options: StreamOptions,
 }
 
@@ -64,7 +62,7 @@ impl CorpusStream {
         masked_before: u64,
     ) -> Result<Self> {
         read.validate()?;
-        let read = options.rate.into_iter().fold(read, StreamInfo::at_rate);
+        let read = read.at_rate(options.rate);
         let stored = options.after_steps(read.clone())?;
         check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", read.name)))?;
         let mut output = stored.clone();
@@ -80,7 +78,6 @@ impl CorpusStream {
         }
         output.validate()?;
         options.deltas = options.deltas.filter(|deltas| deltas.order > 0);
-        let masks = options.masks;
         let is_computed = is_decoded || !options.steps.is_empty();
         let is_measured = !stored.is_annotation || stored.alignment != Alignment::Free;
         let output = Arc::new(output);
@@ -88,7 +85,7 @@ impl CorpusStream {
             None => padded.map(|len| step.length(len)).transpose(),
             own => Ok(own),
         })?;
-        let in_frames = masks.map(|masks| StreamMasks { masks, masked_before });
+        let in_frames = options.masks.map(|masks| StreamMasks { masks, masked_before });
         let all = FrameTransforms::new(stored.dim(), options.normalize.as_ref(), options.deltas, in_frames);
         let as_step = |transform: &Arc<_>| {
             Arc::new(TransformStep { transform: Arc::clone(transform), static_dim: stored.dim() }) as _
@@ -114,7 +111,6 @@ impl CorpusStream {
             draws_speed: false,
             lasts_like: None,
             padded,
-            masks,
             output,
             options,
         })
@@ -179,7 +175,7 @@ impl CorpusStream {
 
     /// Whether a sequence may have other values in another sweep.
     pub(crate) fn varies_by_sweep(&self) -> bool {
-        self.masks.is_some()
+        self.options.masks.is_some()
             || self.late_steps.is_some()
             || self.options.steps.iter().any(|step| step.is_random())
     }
@@ -193,7 +189,7 @@ impl CorpusStream {
     pub(crate) fn is_transformed(&self) -> bool {
         self.options.normalize.is_some()
             || self.options.deltas.is_some()
-            || self.masks.is_some()
+            || self.options.masks.is_some()
             || self.late_steps.is_some()
     }
 }

@@ -23,21 +23,17 @@ use self::early::EarlyArray;
 use self::sequences::{Arranged, PreparedPiece, Sequences, Usable};
 use crate::corpus::Corpus;
 use crate::corpus::losses::LeftOut;
+use crate::corpus::stream::CorpusStream;
 use crate::load::windows::{OpenWindow, SequenceInWindow, WindowData};
 use crate::transform::prepared::Prepared;
 
 /// How one stream is filled.
 enum StreamFill {
     Dense(DenseFill),
-    Sparse {
-        offsets: Pool,
-        indices: Pool,
-        allows_non_finite: bool,
-    },
-    Classes {
-        ids: Pool,
-        pad: i32,
-    },
+    /// It has the pools of the offsets and of the indices.
+    Sparse(Pool, Pool),
+    /// It has the pool of the ids.
+    Classes(Pool),
     /// Strings and spans, which have no arrays.
     List,
 }
@@ -63,12 +59,8 @@ impl Filler {
         let streams = corpus.streams.iter().map(|stream| {
             let kind = match stream.stored.storage {
                 Storage::Dense => StreamFill::Dense(DenseFill::new(stream)),
-                Storage::Sparse => StreamFill::Sparse {
-                    offsets: pool(),
-                    indices: pool(),
-                    allows_non_finite: stream.options.allow_non_finite,
-                },
-                Storage::Classes => StreamFill::Classes { ids: pool(), pad: stream.options.pad },
+                Storage::Sparse => StreamFill::Sparse(pool(), pool()),
+                Storage::Classes => StreamFill::Classes(pool()),
                 Storage::Text | Storage::Spans => StreamFill::List,
             };
             (kind, pool())
@@ -297,12 +289,13 @@ impl Filler {
         scratch: &mut FillScratch,
     ) -> Result<Arrays> {
         let (kind, values) = &self.streams[stream];
-        with_element!(self.corpus.streams[stream].output.dtype, T => match kind {
+        let CorpusStream { output, options, .. } = &self.corpus.streams[stream];
+        with_element!(output.dtype, T => match kind {
             StreamFill::Dense(dense) => dense.fill::<T>(layout, parts, values, self.helpers.as_ref(), scratch),
-            StreamFill::Sparse { offsets, indices, allows_non_finite } => {
-                sparse::fill::<T>(layout, parts, *allows_non_finite, [offsets, indices, values])
+            StreamFill::Sparse(offsets, indices) => {
+                sparse::fill::<T>(layout, parts, options.allow_non_finite, [offsets, indices, values])
             }
-            StreamFill::Classes { ids, pad } => classes::fill::<T>(layout, parts, *pad, [ids, values]),
+            StreamFill::Classes(ids) => classes::fill::<T>(layout, parts, options.pad, [ids, values]),
             StreamFill::List => Ok(Arrays::None),
         })
     }

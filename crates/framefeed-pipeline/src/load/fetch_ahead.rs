@@ -81,7 +81,7 @@ impl<P: Iterator<Item = Result<PlannedBatch<OpenWindow>>>> Iterator for BatchesA
 }
 
 /// Shuffled frames come from all over their window, so all of it is fetched and kept, chunk by chunk.
-pub(crate) struct ChunksAhead(RequestQueue<usize>);
+pub(crate) struct ChunksAhead(RequestQueue<()>);
 
 impl ChunksAhead {
     pub(crate) fn new(budget: u64) -> Self {
@@ -99,7 +99,7 @@ impl ChunksAhead {
             }
             let mut hints = Hints::for_stores();
             window.hint(window.members(later), &mut hints);
-            self.0.push(later, hints.start());
+            self.0.push((), hints.start());
         }
         let _lease = self.0.pop().filter(|(_, lease)| lease.bytes() > 0).inspect(|_| {
             // After an outage, the fill is to tell of it.

@@ -1,7 +1,6 @@
 //! Runs jobs on several threads, and delivers their results in order.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -71,7 +70,7 @@ impl<T: Send + 'static> Prefetcher<T> {
                     let (ticket, job) = take_job(&mut lock(&jobs));
                     shared.deposit(
                         ticket,
-                        job.map_or(JobResult::End, |job| JobResult::Done(guarded(|| work(job?)))),
+                        job.map_or(JobResult::End, |job| JobResult::Done(Error::catch_panic(|| work(job?)))),
                     );
                 }
             };
@@ -118,14 +117,10 @@ impl<T: Send + 'static> Prefetcher<T> {
     }
 }
 
-fn guarded<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
-}
-
 fn take_job<J>(
     (tickets, jobs): &mut (usize, Option<impl Iterator<Item = Result<J>>>),
 ) -> (usize, Option<Result<J>>) {
-    let job = guarded(|| jobs.as_mut().and_then(Iterator::next).transpose()).transpose();
+    let job = Error::catch_panic(|| jobs.as_mut().and_then(Iterator::next).transpose()).transpose();
     if !matches!(job, Some(Ok(_))) {
         *jobs = None;
     }

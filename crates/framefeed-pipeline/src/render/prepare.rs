@@ -62,8 +62,10 @@ fn take_late_steps(
 ) -> Result<Prepared> {
     let (mut samples, random) = (late.before.apply_to_whole(&prepared)?, &address.random_context());
     // The masks draw as the first transform does.
-    let (place, unpadded) =
-        (stream.masks.is_some().into(), stream.padded.map(|_| samples.len().min(prepared.len as usize)));
+    let (place, unpadded) = (
+        stream.options.masks.is_some().into(),
+        stream.padded.map(|_| samples.len().min(prepared.len as usize)),
+    );
     if !samples.is_empty() {
         run_steps(
             &late.steps,
@@ -93,9 +95,9 @@ fn extras_of(
         Some(Normalize::Global(global)) => (None, Some(global)),
         None => (None, None),
     };
-    let random = stream.masks.is_some().then(|| address.random_context().into_owned());
+    let random = stream.options.masks.is_some().then(|| address.random_context().into_owned());
     let mut mean = 0.0;
-    if let Some((masks, random)) = stream.masks.zip(random.as_ref()) {
+    if let Some((masks, random)) = stream.options.masks.zip(random.as_ref()) {
         // Normalising commutes with the warp, whose weights add up to 1.
         if masks.warp > 0 {
             *samples = warp(samples.clone(), masks.warp, &mut random.for_warp(stream.name()))?;

@@ -44,7 +44,7 @@ impl<'a> Timing<'a> {
         aligned: bool,
     ) -> Result<Self> {
         let Address { corpus, chunk, sequence, pass } = address;
-        let (streams, tolerance) = (&corpus.streams[..], corpus.length_tolerance);
+        let (streams, tolerance) = (&corpus.streams[..], corpus.rules.tolerance);
         let speeds: ByStream<_> =
             (0..streams.len()).map(|own| corpus.speed_of(chunk, sequence, own, pass)).collect();
         let at_fault = |error, stream| address.of_length(address.located(error, stream));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::lists::{ListWriter, digest};
-use super::session::{self, Anchor, Premises, Provenance, SerdeTask};
+use super::session::{self, Anchor, EntryBeingRead, Premises, Provenance, SerdeTask};
 use crate::files::atomic::AtomicFile;
 use crate::files::open;
 use crate::files::remote::StoreHandle;
@@ -81,7 +81,7 @@ impl CacheEntry<'_> {
             Some((digest, bytes.slice_ref(bytes.get(start as usize..end as usize)?)))
         };
         let lists: HashMap<_, _> = places.into_iter().map(list).collect::<Option<_>>()?;
-        let former = (self.anchor.is_some() && home != self.home()).then_some(home.anchor);
+        let moved = self.anchor.filter(|_| home != self.home()).cloned().zip(Some(home.anchor));
 
         let decode = || {
             let ((then, sources), body) =
@@ -94,11 +94,7 @@ impl CacheEntry<'_> {
                 .then(|| postcard::from_bytes(body).ok())?
         };
         let provenance = Provenance { name: self.name, checksum: u128::from_le_bytes(checksum) };
-        session::within(
-            self.anchor,
-            SerdeTask::Reading { lists: lists.clone(), provenance, former, store: store.clone() },
-            decode,
-        )
-        .0
+        let entry = EntryBeingRead { lists: lists.clone(), provenance, moved, store: store.clone() };
+        session::within(self.anchor, SerdeTask::Reading(entry), decode).0
     }
 }

@@ -35,7 +35,7 @@ pub struct Provenance {
 
 impl Serialize for Provenance {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        with_premises(|premises| premises.entries.push(self.checksum));
+        while_naming(|premises| premises.entries.push(self.checksum));
         self.name.serialize(serializer)
     }
 }
@@ -43,23 +43,20 @@ impl Serialize for Provenance {
 pub(super) enum SerdeTask {
     Naming(Premises),
     Writing(ListWriter),
-    Reading {
-        lists: HashMap<u128, Bytes>,
-        provenance: Provenance,
-        /// For an entry that has been copied, where its anchor was.
-        former: Option<PathBuf>,
-        /// The store of the files that the entry names.
-        store: StoreHandle,
-    },
+    Reading(EntryBeingRead),
 }
 
-struct SerdeSession {
-    anchor: Option<Anchor>,
-    task: SerdeTask,
+pub(super) struct EntryBeingRead {
+    pub(super) lists: HashMap<u128, Bytes>,
+    pub(super) provenance: Provenance,
+    /// For an entry that has been copied, its anchor and where that was.
+    pub(super) moved: Option<(Anchor, PathBuf)>,
+    /// The store of the files that the entry names.
+    pub(super) store: StoreHandle,
 }
 
 thread_local! {
-    static SESSION: RefCell<Option<SerdeSession>> = const { RefCell::new(None) };
+    static SESSION: RefCell<Option<SerdeTask>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, which must only encode or decode, and gives the task back.
@@ -74,80 +71,69 @@ pub(super) fn within<T>(
             SESSION.take();
         }
     }
-    SESSION.set(Some(SerdeSession { anchor: anchor.cloned(), task }));
+    SESSION.set(Some(task));
     let (_end, (done, has_outage)) = (End, saving::anchored(anchor, work));
     if has_outage {
         refuse(Error::new(ErrorKind::Unavailable, "a store was unavailable"));
     }
-    (done, SESSION.take().expect("sessions do not nest").task)
+    (done, SESSION.take().expect("sessions do not nest"))
 }
 
-fn with<T>(work: impl FnOnce(&mut SerdeSession) -> Option<T>) -> Option<T> {
-    SESSION.with_borrow_mut(|session| work(session.as_mut()?))
+/// Calls `add` if an entry is being named, and tells whether one is.
+fn while_naming(add: impl FnOnce(&mut Premises)) -> bool {
+    SESSION.with_borrow_mut(|task| {
+        let Some(SerdeTask::Naming(premises)) = task else { return false };
+        add(premises);
+        true
+    })
+}
+
+/// What `look` finds in the entry that is being read, if one is.
+fn while_reading<T>(look: impl FnOnce(&EntryBeingRead) -> T) -> Option<T> {
+    SESSION
+        .with_borrow(|task| if let Some(SerdeTask::Reading(entry)) = task { Some(look(entry)) } else { None })
 }
 
 pub(crate) fn is_reading() -> bool {
-    with(|session| Some(matches!(session.task, SerdeTask::Reading { .. }))).unwrap_or(false)
+    while_reading(|_| ()).is_some()
 }
 
 /// The digest that stands for a list, which is stored if an entry is being written. `None` outside a session.
 pub(crate) fn put_list(bytes: &[u8], known: Option<u128>) -> Option<Result<u128>> {
-    with(|session| {
-        let digest = known.unwrap_or_else(|| digest(bytes));
-        Some(match &mut session.task {
+    SESSION.with_borrow_mut(|task| {
+        let (task, digest) = (task.as_mut()?, known.unwrap_or_else(|| digest(bytes)));
+        Some(match task {
             SerdeTask::Writing(lists) => lists.put(bytes, digest).map(|()| digest),
             _ => Ok(digest),
         })
     })
 }
 
-/// Gives the reason why the entry that is being written cannot be, since serde would lose it.
+/// Notes why the entry cannot be written, since serde would lose the reason.
 fn refuse(reason: Error) -> Error {
-    with(|session| {
-        if let SerdeTask::Writing(lists) = &mut session.task {
-            lists.failure.replace(reason.clone())
-        } else {
-            None
+    SESSION.with_borrow_mut(|task| {
+        if let Some(SerdeTask::Writing(lists)) = task {
+            lists.failure = Some(reason.clone());
         }
     });
     reason
 }
 
 pub(crate) fn list(digest: u128) -> Option<Bytes> {
-    with(|session| {
-        if let SerdeTask::Reading { lists, .. } = &session.task { lists.get(&digest).cloned() } else { None }
-    })
-}
-
-/// Whether a name is being made. The entry then depends on `file`, but its name only on the path.
-fn mention(file: &StampedFile) -> bool {
-    with_premises(|premises| premises.files.push(file.clone()))
-}
-
-fn with_premises(add: impl FnOnce(&mut Premises)) -> bool {
-    let naming = |session: &mut SerdeSession| {
-        let SerdeTask::Naming(premises) = &mut session.task else { return None };
-        add(premises);
-        Some(())
-    };
-    with(naming).is_some()
+    while_reading(|entry| entry.lists.get(&digest).cloned())?
 }
 
 /// The entry that is being read.
 pub(crate) fn provenance() -> Option<Provenance> {
-    with(
-        |session| {
-            if let SerdeTask::Reading { provenance, .. } = session.task { Some(provenance) } else { None }
-        },
-    )
+    while_reading(|entry| entry.provenance)
 }
 
 /// For an entry that has been copied: where a file was before, if that is known.
 fn before_copying(path: &Path) -> Option<Option<PathBuf>> {
-    with(|session| {
-        let SerdeTask::Reading { former: Some(former), .. } = &session.task else { return None };
-        Some(session.anchor.as_ref().and_then(|anchor| anchor.below(path)).map(|rest| former.join(rest)))
-    })
+    while_reading(|entry| {
+        let (anchor, former) = entry.moved.as_ref()?;
+        Some(anchor.below(path).map(|rest| former.join(rest)))
+    })?
 }
 
 /// For a text that is about to be serialised: fails, and keeps the entry out of the index cache, if it has a URL
@@ -181,8 +167,9 @@ struct SavedFile {
 impl Serialize for StampedFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         remote::refuse_secrets(&self.path).map_err(refuse).map_err(serde::ser::Error::custom)?;
-        SavedFile { path: self.path.clone(), stamp: self.stamp.filter(|_| !mention(self)) }
-            .serialize(serializer)
+        // An entry depends on the files that its name mentions, but that name only on their paths.
+        let stamp = self.stamp.filter(|_| !while_naming(|premises| premises.files.push(self.clone())));
+        SavedFile { path: self.path.clone(), stamp }.serialize(serializer)
     }
 }
 
@@ -191,9 +178,7 @@ impl<'de> Deserialize<'de> for StampedFile {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let SavedFile { path, stamp } = SavedFile::deserialize(deserializer)?;
         if remote::url(&path).is_some() {
-            let store = with(|session| {
-                if let SerdeTask::Reading { store, .. } = &session.task { Some(store.clone()) } else { None }
-            });
+            let store = while_reading(|entry| entry.store.clone());
             return Ok(Self { path, stamp, store: store.unwrap_or_default() });
         }
         let Some(former) = before_copying(&path) else {

@@ -90,13 +90,13 @@ impl ChunkReader for SharedBytes {
 impl ParquetBytes {
     /// Runs a call of the library's, which panics on some files that it cannot read.
     fn call<T>(&self, call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-        let cause = match catch_unwind(AssertUnwindSafe(call)) {
+        let cause = match Error::catch_panic(|| Ok(call())) {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) if error.to_string().contains("Disabled feature") => {
                 "its compression must be Snappy, Zstandard, gzip or LZ4".into()
             }
             Ok(Err(error)) => error.to_string(),
-            Err(panic) => Error::from_panic(&*panic).message().replace("a worker panicked: ", ""),
+            Err(panic) => panic.message().replace("a worker panicked: ", ""),
         };
         Err(lock(&self.failure)
             .take()
