@@ -14,8 +14,8 @@ mod path_keys;
 mod select;
 
 pub use audio::{
-    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, MAX_EFFECTS, OpenFile,
-    ShardMember, Survey, mixed_rates,
+    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, Inspection,
+    MAX_EFFECTS, OpenFile, ShardMember, Survey, mixed_rates,
 };
 pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use join::{LoadedChunks, Partner};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed::{
-    Alignment, ClassSamples, Config, DenseSamples, Device, Dtype, Element, Order, Result, Samples,
-    SequenceContext, SequenceStep, Storage, StreamBatch, StreamInfo,
+    ClassSamples, Config, DenseSamples, Device, Dtype, Element, Order, Result, Samples, SequenceContext,
+    SequenceStep, Storage, StreamBatch, StreamInfo,
 };
 use framefeed_core::sync::lock;
 
@@ -69,9 +69,4 @@ pub fn values_of<T: Element>(stream: &StreamBatch, number: usize) -> Result<&[T]
     let (first, len, dim) =
         (stream.offsets()[number] as usize, stream.layout().padded_len(number) as usize, stream.info().dim());
     Ok(&all[first * dim..][..len * dim])
-}
-
-/// Whether a stream is audio as samples in time.
-pub(crate) fn is_waveform(info: &StreamInfo) -> bool {
-    (info.storage, info.alignment) == (Storage::Dense, Alignment::Free) && info.rate().is_some()
 }

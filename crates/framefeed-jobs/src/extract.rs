@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use framefeed::{Batching, Builder, Dtype, Error, Reader, Result, Storage};
 
-use crate::computed::{Tap, is_waveform, once_in_order, samples_of};
+use crate::computed::{Tap, once_in_order, samples_of};
 use crate::inputs::input_files;
 use crate::job::{Job, JobConfig, JobPart, Progress};
 use crate::output::{self, InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
@@ -48,7 +48,7 @@ impl Job for ExtractJob {
         let corpus = builder.open_corpus()?;
         let info = tap.as_ref().map_or_else(|| corpus.streams().find(|info| info.name == name), Tap::form);
         let info = info.expect("a stream of the config").clone();
-        if tap.is_some() && !is_waveform(&info) {
+        if tap.is_some() && !info.is_waveform() {
             return Err(Error::config(format!("--to wav needs audio, but stream `{name}` has none")));
         }
         if let Storage::Sparse | Storage::Spans = info.storage {

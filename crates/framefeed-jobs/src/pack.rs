@@ -13,7 +13,6 @@ use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
-use crate::computed::is_waveform;
 use crate::job::{Job, JobConfig, JobPart, Progress};
 use crate::staging::Staging;
 
@@ -56,7 +55,7 @@ enum PackedAs {
 impl PackedAs {
     fn of(stream: &StreamInfo, has_original: bool) -> Self {
         match (stream.storage, stream.alignment) {
-            _ if is_waveform(stream) => Self::Audio,
+            _ if stream.is_waveform() => Self::Audio,
             _ if has_original => Self::Text,
             (Storage::Dense, Alignment::Free) if stream.is_annotation => Self::Numbers,
             _ => Self::LeftOut,
@@ -78,7 +77,7 @@ impl<'a> Packer<'a> {
         let field = |(number, stream)| {
             (
                 stream,
-                PackedAs::of(stream, !is_waveform(stream) && corpus.original(first, 0, number).is_some()),
+                PackedAs::of(stream, !stream.is_waveform() && corpus.original(first, 0, number).is_some()),
             )
         };
         let streams: Vec<_> = corpus.untouched_streams().enumerate().map(field).collect();

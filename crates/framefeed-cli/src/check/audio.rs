@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use framefeed::{Config, Format, Result, Storage, StreamInfo};
-use framefeed_corpus::Corpora;
+use framefeed_corpus::{Corpora, Inspection};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -53,9 +53,10 @@ impl AudioSummary {
         let (mut rates, mut channels) = (BTreeMap::new(), BTreeMap::new());
         let (mut clipped, mut silent, mut samples) = (Remarkable::default(), Remarkable::default(), 0);
         for (sequence, heard) in heard.into_iter().enumerate() {
-            let Some((info, levels, len)) = heard else { continue };
+            let Some(Inspection { file: info, decoded }) = heard else { continue };
             *rates.entry(info.rate).or_default() += 1;
             *channels.entry(info.channels).or_default() += 1;
+            let Some((levels, len)) = decoded else { continue };
             samples += u64::from(len);
             for (list, _) in [(&mut clipped, levels.is_clipped()), (&mut silent, levels.is_silent())]
                 .into_iter()

@@ -29,6 +29,14 @@ pub struct ClipReader {
     usual_extent: AtomicU64,
 }
 
+/// What decoding a clip shows.
+pub struct Inspection {
+    /// The facts of its file.
+    pub file: AudioInfo,
+    /// How loud it is in that file, and its true number of samples. `None` if it cannot be decoded.
+    pub decoded: Option<(Levels, u32)>,
+}
+
 /// A clip whose header has been read.
 pub(super) struct OpenClip {
     clip: Clip,
@@ -147,13 +155,16 @@ impl ClipReader {
         clip.effects.is_empty().then(|| self.with_recording(clip, Need::Clip, copy).transpose())?
     }
 
-    /// The facts of the clip's file, how loud the clip is there, and its true number of samples.
-    pub fn inspect(&self, clip: &Clip) -> Result<(AudioInfo, Levels, u32)> {
+    /// Decodes a clip to tell what it is like. It is an error if the clip cannot even be opened.
+    pub fn inspect(&self, clip: &Clip) -> Result<Inspection> {
         let (open, mut levels) = (self.open(clip.clone())?, Levels::default());
-        let values = self.decode(&open, 0..open.len().into(), |decoded| levels.add(decoded))?;
+        let values = self.decode(&open, 0..open.len().into(), |decoded| levels.add(decoded));
         let (info, rate) = (*open.recording.0.info(), clip.file_rate_of((&open.recording.0).into()));
         let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
-        Ok((AudioInfo { rate, len, ..info }, levels, (values.len() / self.channels) as u32))
+        Ok(Inspection {
+            file: AudioInfo { rate, len, ..info },
+            decoded: values.ok().map(|_| (levels, open.len())),
+        })
     }
 
     /// Asks for the bytes of clips that will soon be opened.

@@ -14,7 +14,7 @@ mod survey;
 pub(crate) mod tracks;
 
 pub use self::clip::{Clip, Declared};
-pub use self::clip_reader::ClipReader;
+pub use self::clip_reader::{ClipReader, Inspection};
 pub use self::effect::{Effect, MAX_EFFECTS};
 pub use self::file::OpenFile;
 pub use self::header::HeaderFacts;

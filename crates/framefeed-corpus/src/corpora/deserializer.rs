@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_audio::{AudioInfo, Levels};
 use framefeed_core::{Bytes, Error, Location, RawSamples, Result, Samples, StreamInfo};
 use framefeed_io::files::{FileVersions, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
@@ -15,6 +14,7 @@ use super::list_view::ListView;
 use super::part::{CorpusPart, StreamOrigin};
 use super::row::RowOpener;
 use super::scan::CorporaScan;
+use crate::audio::Inspection;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::sample_of;
 
@@ -62,9 +62,8 @@ impl Corpora {
         Ok(Self { columns, streams, parts, lists, scan, text_files })
     }
 
-    /// The facts of a sequence's audio file in a stream, how loud it is, and its true number of samples. `None`
-    /// unless the stream is of audio.
-    pub fn inspect(&self, sequence: usize, stream: usize) -> Option<Result<(AudioInfo, Levels, u32)>> {
+    /// What a sequence's audio in a stream is like. `None` unless the stream is of audio.
+    pub fn inspect(&self, sequence: usize, stream: usize) -> Option<Result<Inspection>> {
         let (view, row) = self.place(sequence);
         let (_, column, field) = view.fields().find(|&(number, ..)| number == stream)?;
         let clips = column.clip_reader()?;
