@@ -57,7 +57,7 @@ impl Allocator for HeapAllocator {
         let pages = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).map_err(|error| {
             Error::new(ErrorKind::Limit, format!("no memory for a buffer of {bytes} bytes: {error}"))
         })?;
-        // Only advice: small pages work too.
+        // A refusal does no harm, since small pages work too.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
         Ok(Box::new(pages))

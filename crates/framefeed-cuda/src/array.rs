@@ -59,7 +59,7 @@ device_values!(
 /// array may be dropped as soon as the work has been *launched*: the memory is not reused before it
 /// is done. For any other stream, call [`lend_to`](Self::lend_to) first.
 pub struct DeviceArray {
-    /// Until it is dropped or given up.
+    /// It is there until the array is dropped or given up.
     block: Option<Owned<Block>>,
     value_type: ValueType,
     len: usize,

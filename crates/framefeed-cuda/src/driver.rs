@@ -118,7 +118,7 @@ pub(crate) struct Visit {
 impl Visit {
     /// It fails in a forked child and during the exit. What belongs to the driver must then be leaked.
     pub(crate) fn begin() -> Result<Self> {
-        // Counted before the check, so that an exit either sees the visit or refuses it.
+        // It is counted before the check, so that an exit either sees the visit or refuses it.
         VISITS.fetch_add(1, SeqCst);
         let mut visit = Self { context: None, capture_mode: None };
         check_process()?;

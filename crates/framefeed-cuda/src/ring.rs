@@ -14,7 +14,7 @@ use crate::memory::DeviceMemory;
 
 /// Device memory, with the events that pass it between the upload stream and its users.
 pub(crate) struct Block {
-    /// First, so that it is dropped before the memory is freed.
+    /// It comes first, so that it is dropped before the memory is freed.
     uses: Mutex<Uses>,
     pub(crate) memory: DeviceMemory,
     /// Recorded once the contents have been written.

@@ -149,12 +149,8 @@ impl Index {
 
     /// Divides all the sequences into chunks of about [`CHUNK_SAMPLES`](crate::CHUNK_SAMPLES).
     pub fn cut_chunks(&mut self) {
-        self.cut_chunks_with(Chunker::default());
-    }
-
-    /// Divides all the sequences into chunks as `chunker` says.
-    pub fn cut_chunks_with(&mut self, chunker: Chunker) {
-        self.chunk_ends = chunker.ends((0..self.len()).map(|sequence| self.lengths(sequence))).into();
+        self.chunk_ends =
+            Chunker::default().ends((0..self.len()).map(|sequence| self.lengths(sequence))).into();
     }
 
     /// Gives back the room that was kept for more sequences, and the table that [`find`](Self::find) has

@@ -63,7 +63,7 @@ impl Eq for Io {}
 
 impl From<IndexCache> for Io {
     fn from(index_cache: IndexCache) -> Self {
-        Self::default().with_index_cache(index_cache)
+        Self { index_cache: Arc::new(index_cache), ..Self::default() }
     }
 }
 
@@ -71,11 +71,6 @@ impl Io {
     /// The same, with a store for the paths that are URLs.
     pub fn with_store(self, store: impl Store + 'static) -> Self {
         Self { store: StoreHandle::new(store), ..self }
-    }
-
-    /// The same, with another index cache.
-    pub fn with_index_cache(self, index_cache: IndexCache) -> Self {
-        Self { index_cache: Arc::new(index_cache), ..self }
     }
 
     /// The same, with so many MiB of the temporary folder for unpacked pieces. Default: 16,384.

@@ -41,7 +41,7 @@ impl Cached for Vec<f32> {
 
 type Outcome = Result<Arc<dyn Cached>>;
 
-/// It takes no entry for more than the budget, so that the one that was made last always stays.
+/// No entry weighs more than the budget, so that the one that was made last always stays.
 #[derive(Clone, Copy)]
 struct Scale {
     budget: usize,

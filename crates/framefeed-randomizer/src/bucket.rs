@@ -39,7 +39,7 @@ impl Buckets {
             Self::sort(&mut stage, random.as_mut());
             let mut batches = self.cut(&stage, true);
             if let Some(random) = &mut random {
-                // Of a short stage, that would halve most batches.
+                // A short stage is not filled up to whole groups, since that would halve most of its batches.
                 if stages.peek().map_or(whole_groups, |_| batches.len() >= 4 * self.group) {
                     let whole = batches.len().next_multiple_of(self.group);
                     halve_to(&mut batches, whole);

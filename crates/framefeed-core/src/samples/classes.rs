@@ -181,7 +181,7 @@ impl ClassSamples {
 
     /// The same samples, in the form that is quickest to read one at a time.
     pub fn for_random_access(self) -> Self {
-        // Otherwise one line of an MLF could ask for 256 MiB.
+        // Long segments are not expanded, or one line of an MLF could ask for 256 MiB.
         const LONGEST_MEAN_SEGMENT: usize = 4096;
         let dense_enough = |segments: &[Segment]| self.len() <= segments.len() * LONGEST_MEAN_SEGMENT;
         if self.marks_starts

@@ -7,10 +7,10 @@ use super::CACHE_LINE;
 /// Where a prefetch puts its line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Hint {
-    /// In the first cache alone, so that it evicts no table from the others.
+    /// It goes into the first cache alone, so that it evicts no table from the others.
     Once,
     First,
-    /// In the second cache, which on Intel's processors can wait for many more lines than the first.
+    /// It goes into the second cache, which on Intel's processors can wait for many more lines than the first.
     Second,
 }
 
@@ -81,7 +81,7 @@ pub fn prefetch_value<T>(value: &T) {
 /// Asks for both ends of `bytes`, so that the processor has found their pages by the time they are prefetched.
 #[inline(always)]
 pub fn prefetch_pages(bytes: &[u8]) {
-    // It would put into the outer caches what that hint keeps out of them.
+    // Where `Hint::Once` is best, this would fill the outer caches with what that hint keeps out of them.
     if Hint::for_random_reads() != Hint::Once {
         Hint::Second.fetch(bytes.as_ptr());
         Hint::Second.fetch(bytes.as_ptr_range().end.wrapping_sub(1));

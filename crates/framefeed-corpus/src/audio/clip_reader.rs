@@ -22,7 +22,7 @@ pub struct ClipReader {
     options: AudioOptions,
     rate: u32,
     channels: usize,
-    /// Of the first file. Lengths that are declared in samples are planned at this rate.
+    /// Lengths that are declared in samples are planned at this rate, which is the first file's.
     first_rate: u32,
     versions: FileVersions,
     /// A running mean of the bytes of the segments that were fetched, to budget for those that are still to come.

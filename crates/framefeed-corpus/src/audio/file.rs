@@ -107,7 +107,7 @@ impl AudioInput for OpenFile {
 /// segment is fetched ahead: a helper opens it first.
 struct FetchedRanges {
     object: StampedFile,
-    /// Each with the offset at which it starts.
+    /// Each range comes with the offset at which it starts.
     kept: Mutex<Vec<(u64, Bytes, Lease)>>,
 }
 

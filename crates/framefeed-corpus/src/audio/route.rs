@@ -23,7 +23,7 @@ struct Change {
 }
 
 enum Stage {
-    /// With the length of its input.
+    /// It comes with the length of its input.
     Resample(Change, u64),
     Amplify(f32),
     Clip,
@@ -38,7 +38,7 @@ pub(super) struct Route {
     /// Where the file's samples lie at the route's start. Around them is silence.
     audio: Range<u64>,
     stages: Vec<Stage>,
-    /// At the route's end.
+    /// The form that the audio has at the route's end.
     pub(super) shape: AudioShape,
     /// The rate at which it is delivered, unless another is asked for.
     pub(super) own_rate: u32,

@@ -63,7 +63,7 @@ impl ClipSpan {
             }
             Self::Whole | Self::WholeRounded(_) | Self::WholeOrFirst(_) => (0.0, None),
             Self::Between(start, end) => (start, end),
-            // Eight decimals first, so that a half that is stored as a little less is still rounded up.
+            // It is rounded to eight decimals first, so that a half that is stored as a little less still goes up.
             Self::Rounded(start, duration) => {
                 lasting(start, duration, &|time| ((time * rate * 1e8).round() / 1e8).round())
             }

@@ -23,7 +23,7 @@ pub(super) struct ScannedRows {
     pub(super) lengths: Vec<u32>,
     /// This is empty unless the list's shards have pieces.
     pub(super) packings: Vec<Option<Packing>>,
-    /// By the place in this block.
+    /// Each fault is kept under its example's place in this block.
     pub(super) faults: HashMap<usize, Error>,
     /// One for each stream.
     pub(super) censuses: Vec<Census>,

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Finds the keys that differ from another only in case or by an extension.
 pub(crate) struct NearKeys {
-    /// By the hash of what is left of a key in lower case and without an extension.
+    /// Each position is kept under the hash of its key in lower case and without an extension.
     by_outline: HashMap<u64, u32>,
 }
 

@@ -30,7 +30,7 @@ pub struct Uploader {
 
 /// The upload stream and all that its order protects.
 struct Queue {
-    /// First, so that dropping it waits for the stream before the rest goes.
+    /// It comes first, so that dropping it waits for the stream before the rest goes.
     transit: Transit,
     stream: Arc<CudaStream>,
     kernels: Kernels,

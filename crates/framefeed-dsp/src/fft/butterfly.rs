@@ -56,7 +56,7 @@ impl<S: Vectors> Butterfly for [Complex<S>; 8] {
     fn transform(self) -> Self {
         let even = [self[0], self[2], self[4], self[6]].transform();
         let odd = [self[1], self[3], self[5], self[7]].transform();
-        // Turned back by an eighth of a circle, and √2 times too long.
+        // These are turned back by an eighth of a circle, and are √2 times too long.
         let (first, third) = (odd[1].sub_i(odd[1]), odd[3].sub_i(odd[3]));
         [
             even[0] + odd[0],

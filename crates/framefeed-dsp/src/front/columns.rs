@@ -99,7 +99,7 @@ impl Logarithm {
         vectorized!(simd, {
             for value in values {
                 let shifted = *value + offset;
-                // Not `max`, which would hide a NaN.
+                // A call of `max` would hide a NaN.
                 *value = factor * ln::<S>(if shifted < floor { floor } else { shifted });
             }
         });

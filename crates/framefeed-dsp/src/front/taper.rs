@@ -81,7 +81,7 @@ impl Taper {
 /// Pre-emphasis of a whole signal, whose first sample stays as it is.
 pub(super) fn preemphasize<S: Vectors>(simd: S, preemphasis: f32, signal: &mut [f32]) {
     vectorized!(simd, {
-        // Backwards, so that each sample is read before it changes.
+        // It goes backwards, so that each sample is read before it changes.
         let mut end = signal.len();
         while end > S::LANES {
             let start = end - S::LANES;

@@ -15,43 +15,40 @@ impl FrontEndOptions {
     /// What the text leaves out has Kaldi's default, so the rate is 16,000 Hz and the dither 1. Without a
     /// preset, the features are MFCC if the text has an option of MFCC's or the name of the file in
     /// `kaldi_conf` contains `mfcc`, and filter banks if not.
-    pub fn with_kaldi_conf(self, text: &str) -> Result<Self> {
-        apply(self, text)
-    }
-}
+    pub fn with_kaldi_conf(mut self, text: &str) -> Result<Self> {
+        let lines = parse(text)?;
+        let file_name =
+            self.kaldi_conf.take().and_then(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
+        let has_any = |names: [&str; 2]| lines.iter().any(|line| names.contains(&&*line.name));
+        let is_mfcc = match self.preset {
+            Some(Preset::Kaldi) => false,
+            Some(Preset::KaldiMfcc) => true,
+            Some(_) => refuse!("`kaldi_conf` needs the preset \"kaldi\" or \"kaldi-mfcc\""),
+            None => has_any(ONLY_MFCC) || file_name.is_some_and(|name| name.contains("mfcc")),
+        };
 
-fn apply(mut options: FrontEndOptions, text: &str) -> Result<FrontEndOptions> {
-    let lines = parse(text)?;
-    let file_name =
-        options.kaldi_conf.take().and_then(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
-    let has_any = |names: [&str; 2]| lines.iter().any(|line| names.contains(&&*line.name));
-    let is_mfcc = match options.preset {
-        Some(Preset::Kaldi) => false,
-        Some(Preset::KaldiMfcc) => true,
-        Some(_) => refuse!("`kaldi_conf` needs the preset \"kaldi\" or \"kaldi-mfcc\""),
-        None => has_any(ONLY_MFCC) || file_name.is_some_and(|name| name.contains("mfcc")),
-    };
+        let preset = if is_mfcc { Preset::KaldiMfcc } else { Preset::Kaldi };
+        let mut conf = FrontEndOptions::new(preset).sample_rate(16_000).dither(1.0);
+        for line in &lines {
+            let outcome = line.set(&mut conf, is_mfcc).and_then(|()| conf.check_limits());
+            outcome
+                .map_err(|error| Error::new(format!("{}: {error}", quote(line.text))).at_line(line.number))?;
+        }
 
-    let preset = if is_mfcc { Preset::KaldiMfcc } else { Preset::Kaldi };
-    let mut conf = FrontEndOptions::new(preset).sample_rate(16_000).dither(1.0);
-    for line in &lines {
-        let outcome = line.set(&mut conf, is_mfcc).and_then(|()| conf.check_limits());
-        outcome.map_err(|error| Error::new(format!("{}: {error}", quote(line.text))).at_line(line.number))?;
+        // A size that is given in one way overrides the conf's in the other way too.
+        conf.window_ms.take_if(|_| self.window_samples.is_some());
+        conf.shift_ms.take_if(|_| self.shift_samples.is_some());
+        conf.round_to_power_of_two.take_if(|_| self.fft_size.is_some());
+        macro_rules! fill_in {
+            ($($key:ident)*) => { $(self.$key = self.$key.or(conf.$key);)* };
+        }
+        fill_in!(
+            preset sample_rate allow_downsample allow_upsample channel min_seconds window_ms shift_ms
+            round_to_power_of_two edges dither remove_dc preemphasis window blackman_coeff power bins low_hz
+            high_hz log ceps lifter energy raw_energy energy_floor htk_compat finish
+        );
+        Ok(self)
     }
-
-    // A size that is given in one way overrides the conf's in the other way too.
-    conf.window_ms.take_if(|_| options.window_samples.is_some());
-    conf.shift_ms.take_if(|_| options.shift_samples.is_some());
-    conf.round_to_power_of_two.take_if(|_| options.fft_size.is_some());
-    macro_rules! fill_in {
-        ($($key:ident)*) => { $(options.$key = options.$key.or(conf.$key);)* };
-    }
-    fill_in!(
-        preset sample_rate allow_downsample allow_upsample channel min_seconds window_ms shift_ms
-        round_to_power_of_two edges dither remove_dc preemphasis window blackman_coeff power bins low_hz
-        high_hz log ceps lifter energy raw_energy energy_floor htk_compat finish
-    );
-    Ok(options)
 }
 
 struct ConfLine<'a> {

@@ -1,6 +1,6 @@
 //! Floats that start on a cache line, so that no vector straddles two.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -30,11 +30,5 @@ impl Deref for AlignedBuffer {
 
     fn deref(&self) -> &[f32] {
         bytemuck::cast_slice(&self.0)
-    }
-}
-
-impl DerefMut for AlignedBuffer {
-    fn deref_mut(&mut self) -> &mut [f32] {
-        bytemuck::cast_slice_mut(&mut self.0)
     }
 }

@@ -30,7 +30,7 @@ impl AtomicFile {
             );
         }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Opened as any new file is, so that the umask sets its permissions.
+        // It is opened as any new file is, so that the umask sets its permissions.
         let file = tempfile::Builder::new()
             .prefix(".framefeed-")
             .make_in(folder, |temporary| File::create_new(temporary))

@@ -151,7 +151,7 @@ impl DenseFill {
     ) -> Result<()> {
         let (stride, cells) =
             (target.stride, target.first_cell..target.first_cell + target.values.len() / self.dim);
-        // Of `len` samples from `cell` on, those that lie in `cells`.
+        // This tells which of `len` samples from `cell` on lie in `cells`.
         let within = |cell: usize, len: usize| {
             let before = |bound: usize| match bound.saturating_sub(cell) {
                 distance if distance >= len * stride => len,

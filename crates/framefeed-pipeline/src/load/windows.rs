@@ -206,7 +206,7 @@ impl WindowData {
             sequences.iter().map(|&sequence| table.row(chunk, sequence)[source] as usize).collect();
         own.sort_unstable();
         own.dedup();
-        // In another order they may touch every chunk, so only a chunk's first sequence counts.
+        // A source in another order may have them in every chunk, so only chunks that start with one are loaded.
         for chunk in self.corpus.index(source).chunks_starting_with(&own) {
             _ = self.joined.get(&self.corpus.sources[source].deserializer, chunk);
         }

@@ -55,8 +55,7 @@ impl FrameContext<'_> {
     }
 
     /// A generator that depends on the seed, the key and how often it has come, and on no thread or rank.
-    /// Of keys that are absolute paths,
-    /// the folders that all share are left out, so moving a corpus changes nothing.
+    /// If keys are absolute paths, the folders that all share are left out, so moving a corpus changes nothing.
     pub fn random(&self) -> Random {
         self.sequence.random.for_transform(self.sequence.place)
     }

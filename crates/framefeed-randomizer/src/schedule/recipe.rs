@@ -143,7 +143,7 @@ impl Recipe {
         let mut wishes = self.parts.iter().zip(sizes).map(wish).collect::<Result<Vec<_>>>()?;
         let sweep = if has_weights { all } else { wishes.iter().sum() };
         if let Some(power) = temperature {
-            // Rounded, since machines differ in the last bits of a power, and all ranks must agree.
+            // It is rounded, since machines differ in the last bits of a power, and all ranks must agree.
             let raised = |wish: f64| f64::from(((wish / sweep).powf(power) as f32).max(f32::MIN_POSITIVE));
             wishes.iter_mut().filter(|wish| **wish > 0.0).for_each(|wish| *wish = raised(*wish));
         }

@@ -114,7 +114,7 @@ impl IndexCache {
         };
         let made = std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder));
         match made.and_then(|()| entry.store(&sources, &scanned)) {
-            // The builder too then shares the pages.
+            // The entry is read back, so that the process that built it shares its pages too.
             Ok(()) => return Ok(entry.load(store).unwrap_or(scanned)),
             Err(error) => {
                 log::warn!("the index was not cached: {error}");
