@@ -66,14 +66,16 @@ impl<'a> SampleSink<'a> {
         first: u64,
         len: usize,
         plane: impl Fn(usize) -> &'p [T],
-        convert: impl Fn(T) -> f32,
+        convert: impl Fn(T) -> f32 + Copy,
     ) -> Result<()> {
         let part = self.claim(first, len)?;
         if self.channel == Channel::Mix {
-            let value = |row, channel| convert(plane(channel)[part.start + row]);
+            let (plane, start) = (&plane, part.start);
+            let value = move |row, channel| convert(plane(channel)[start + row]);
             self.energies.add_block(part.len(), self.channels, value);
         }
-        let plane = |channel| plane(channel)[part.clone()].iter().map(|&value| convert(value));
+        // A loop that reaches `convert` through a reference reloads its scale, and is not vectorized.
+        let plane = |channel| plane(channel)[part.clone()].iter().copied().map(convert);
         let (start, channels) = (self.values.len(), self.channels);
         match self.channel {
             Channel::One(channel) => self.values.extend(plane(channel)),
@@ -102,7 +104,7 @@ impl<'a> SampleSink<'a> {
         &mut self,
         first: u64,
         block: &[T],
-        convert: impl Fn(T) -> f32,
+        convert: impl Fn(T) -> f32 + Copy,
     ) -> Result<()> {
         let channels = self.channels;
         let part = self.claim(first, block.len() / channels)?;
@@ -119,10 +121,10 @@ impl<'a> SampleSink<'a> {
             }
             Channel::Mix if channels == 2 => {
                 let pairs = block.as_chunks::<2>().0.iter();
-                self.values.extend(pairs.map(|&[left, right]| (convert(left) + convert(right)) / 2.0));
+                self.values.extend(pairs.map(move |&[left, right]| (convert(left) + convert(right)) / 2.0));
             }
             Channel::Mix => self.values.extend(rows.map(mean)),
-            Channel::One(_) | Channel::All => self.values.extend(block.iter().map(|&value| convert(value))),
+            Channel::One(_) | Channel::All => self.values.extend(block.iter().copied().map(convert)),
         }
         Ok(())
     }

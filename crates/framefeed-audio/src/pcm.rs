@@ -87,7 +87,7 @@ impl Pcm {
         &self,
         bytes: &[u8],
         output: &mut SampleSink,
-        convert: impl Fn([u8; N]) -> f32,
+        convert: impl Fn([u8; N]) -> f32 + Copy,
     ) -> Result<()> {
         let (first, samples) = (output.wanted().start, bytes.as_chunks::<N>().0);
         if N > 1 && self.order == ByteOrder::Big {

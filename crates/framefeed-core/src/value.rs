@@ -50,7 +50,7 @@ impl<'a> Value<'a> {
 
     /// Its text, without the space around it.
     pub fn text(&self) -> Result<&str> {
-        if self.bytes.contains(&0) {
+        if self.bytes.find_byte(0).is_some() {
             let error = Error::malformed(format!("the text {} has a zero byte", quoted(&self.bytes)));
             return Err(error.note("it may be binary data, or UTF-16 with no byte order mark"));
         }

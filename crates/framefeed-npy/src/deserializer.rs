@@ -61,7 +61,10 @@ impl Deserializer for NpyDeserializer {
     }
 
     fn read_ahead_sequences(&self, sequences: &[usize], hints: &mut Hints) {
-        self.scan.files.read_ahead(sequences.iter().map(|&sequence| self.scan.extent(sequence)), hints);
+        // On a disk, opening each small file twice costs more than the hint saves.
+        if !hints.is_for_disk() {
+            self.scan.files.read_ahead(sequences.iter().map(|&sequence| self.scan.extent(sequence)), hints);
+        }
     }
 
     fn reads(&self, file: &StampedFile) -> bool {

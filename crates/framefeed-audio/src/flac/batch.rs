@@ -93,7 +93,7 @@ impl<'a> FrameBatch<'a> {
                     let (first, second) = block.split_at_mut(stride);
                     to_left_and_right(frame.stereo, &mut first[..frame.len], second);
                     let plane = |channel: usize| &block[channel * stride..];
-                    output.push_planes(frame.first, frame.len, plane, |sample| sample as f32 * scale)
+                    output.push_planes(frame.first, frame.len, plane, move |sample| sample as f32 * scale)
                 },
             )?;
         }

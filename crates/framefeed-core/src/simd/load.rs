@@ -43,8 +43,9 @@ impl<const LANES: usize> Finite<LANES> {
     }
 
     #[inline(always)]
-    fn note(&mut self, values: &[f32; LANES]) {
+    fn noted(&mut self, values: [f32; LANES]) -> [f32; LANES] {
         self.0 = std::array::from_fn(|at| self.0[at] | Self::mark(values[at]));
+        values
     }
 
     #[inline(always)]
@@ -85,8 +86,7 @@ fn load_lines(
         if last > 0 {
             hint.fetch(upcoming.as_ptr().wrapping_add(last.min(index * CACHE_LINE)));
         }
-        *out = std::array::from_fn(|at| load(line[at]));
-        finite.note(out);
+        *out = finite.noted(std::array::from_fn(|at| load(line[at])));
     }
     if last > 0 {
         hint.fetch(upcoming.as_ptr().wrapping_add(last.min(lines.len() * CACHE_LINE)));
@@ -136,8 +136,7 @@ fn load_scaled(
         for ((out, stored), (mean, scale)) in out.iter_mut().zip(stored).zip(means.iter().zip(scales)) {
             fetch(done);
             done += 4 * LANES;
-            *out = std::array::from_fn(|at| (load(stored[at]) - mean[at]) * scale[at]);
-            finite.note(out);
+            *out = finite.noted(std::array::from_fn(|at| (load(stored[at]) - mean[at]) * scale[at]));
         }
         for ((out, &value), at) in out_rest.iter_mut().zip(rest).zip(stored.len() * LANES..) {
             *out = (load(value) - mean[at]) * inv_std[at];

@@ -1,6 +1,7 @@
 //! Concatenates the corpora: every row is parsed once, in parallel, and the wanted ones make one index.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Rate, Result};
@@ -18,8 +19,11 @@ use super::part::CorpusPart;
 
 /// The rows that a thread takes at once. They are few enough that a small corpus on a slow disk keeps all busy.
 const BLOCK: usize = 256;
-/// The blocks whose results are held at once.
-const BLOCKS_IN_A_ROUND: usize = 512;
+/// The results of two rounds are held at once.
+const BLOCKS_IN_A_ROUND: usize = 256;
+
+/// Some rows of one list.
+type Block<'a> = (ListView<'a>, Range<usize>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct CorporaScan {
@@ -121,9 +125,7 @@ impl CorporaScan {
             let len = view.list.num_rows();
             (0..len.max(1)).step_by(BLOCK).map(move |start| (view, start..len.min(start + BLOCK)))
         });
-        for round in Vec::from_iter(ranges).chunks(BLOCKS_IN_A_ROUND) {
-            let blocks: Vec<_> =
-                round.par_iter().map(|(view, rows)| ScannedRows::scan(*view, rows.clone(), clock)).collect();
+        let mut add = |round: &[Block<'_>], blocks: Vec<Result<ScannedRows>>| -> Result<()> {
             for ((view, rows), block) in round.iter().zip(blocks) {
                 let mut block = block?;
                 for (place, (&row, lengths)) in
@@ -147,7 +149,18 @@ impl CorporaScan {
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
                 self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));
             }
+            Ok(())
+        };
+        // Only one thread can add to the index, so the others parse the next round meanwhile.
+        let (ranges, mut parsed): (Vec<_>, _) = (ranges.collect(), (&[][..], Vec::new()));
+        for round in ranges.chunks(BLOCKS_IN_A_ROUND) {
+            let parse = |(view, rows): &Block<'_>| ScannedRows::scan(*view, rows.clone(), clock);
+            let (added, blocks) =
+                rayon::join(|| add(parsed.0, parsed.1), || round.par_iter().map(parse).collect());
+            added?;
+            parsed = (round, blocks);
         }
+        add(parsed.0, parsed.1)?;
         ends.finish(&mut self.index);
         self.part_chunks.push(self.index.num_chunks() - chunks_before);
         Ok(())

@@ -14,6 +14,7 @@ use framefeed_core::{Error, Location, Result};
 use framefeed_corpus::{Clip, ClipSpan, key_of};
 use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::audio_cell::{in_archive, names_audio};
@@ -102,11 +103,12 @@ fn member_names(rows: &Rows, options: &crate::TableOptions) -> Vec<String> {
     let asked = [&options.id, &options.start, &options.end, &options.duration, &options.channel]
         .into_iter()
         .flatten();
-    for name in asked.map(String::as_str).chain(TIMES) {
-        if !names.contains(name) && rows.text.contains_str(format!("\"{name}\":")) {
-            names.insert(name.into());
-        }
-    }
+    let unseen: Vec<_> =
+        asked.map(String::as_str).chain(TIMES).filter(|&name| !names.contains(name)).collect();
+    let text = &rows.text[..];
+    let found: Vec<_> =
+        unseen.into_par_iter().filter(|name| text.contains_str(format!("\"{name}\":"))).collect();
+    names.extend(found.into_iter().map(String::from));
     names.into_iter().collect()
 }
 
