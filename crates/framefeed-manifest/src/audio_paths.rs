@@ -77,10 +77,9 @@ impl AudioPaths {
     }
 
     /// Gives a clip what holds for all.
-    pub(crate) fn complete(&self, mut clip: Clip) -> Clip {
+    pub(crate) fn complete(&self, clip: &mut Clip) {
         clip.rate = clip.rate.or(self.rate);
         clip.declared = clip.declared.filter(|_| !(self.has_placeholders && clip.is_whole_file()));
-        clip
     }
 
     pub(crate) fn resolve(&self, written: &[u8]) -> PathBuf {

@@ -113,7 +113,8 @@ impl ExampleList for ListedExamples {
         let mut example = Example::new(record.key()?);
         for (field, paths) in &self.audio {
             match record.complete_clip(field, paths) {
-                Ok(clip) => example.tracks.extend(clip.map(|clip| Track::new(field, clip))),
+                Ok(Some(clip)) => example.tracks.push(Track::new(field, clip)),
+                Ok(None) => {}
                 Err(fault) => example.fields.push((field, Field::Fault(fault))),
             }
         }
@@ -124,8 +125,9 @@ impl ExampleList for ListedExamples {
                 }
                 _ => self.field(&*record, name),
             };
-            let field = field.unwrap_or_else(|fault| Some(Field::Fault(fault)));
-            example.fields.extend(field.map(|field| (&**name, field)));
+            if let Some(field) = field.unwrap_or_else(|fault| Some(Field::Fault(fault))) {
+                example.fields.push((name, field));
+            }
         }
         Ok(Some(example))
     }

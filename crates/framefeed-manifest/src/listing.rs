@@ -109,7 +109,11 @@ pub(crate) trait Record {
 
     /// The [`clip`](Self::clip), with what holds for all of its file.
     fn complete_clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
-        Ok(self.clip(field, paths)?.map(|clip| paths.complete(clip)))
+        let mut clip = self.clip(field, paths);
+        if let Ok(Some(clip)) = &mut clip {
+            paths.complete(clip);
+        }
+        clip
     }
 
     fn fields(&self) -> Vec<String>;

@@ -35,13 +35,16 @@ impl ScannedRows {
         block.censuses.resize_with(lengths.len(), Census::default);
         let has_pieces = view.list.has_pieces();
         for row in rows {
-            let (example, is_wanted) = match view.list.example(row) {
+            // An example has some hundred bytes, so it is borrowed where it was built.
+            let listed = view.list.example(row);
+            let mut stand_in = None;
+            let (example, is_wanted) = match &listed {
                 Ok(None) => continue,
-                Ok(Some(example)) => {
-                    let is_wanted = block.measure(view, &example, row, clock, &mut lengths);
-                    (example, is_wanted)
-                }
-                Err(fault) => (Example::new(stand_in_key(&view.list.locate(row))), Err(fault)),
+                Ok(Some(example)) => (example, block.measure(view, example, row, clock, &mut lengths)),
+                Err(fault) => (
+                    &*stand_in.insert(Example::new(stand_in_key(&view.list.locate(row)))),
+                    Err(fault.clone()),
+                ),
             };
             match is_wanted {
                 Ok(false) => continue,
@@ -55,7 +58,7 @@ impl ScannedRows {
                     block.faults.insert(block.rows.len(), error);
                 }
             }
-            block.packings.extend(has_pieces.then(|| ListView::packing_of(&example)));
+            block.packings.extend(has_pieces.then(|| ListView::packing_of(example)));
             block.keys.push(&example.key);
             block.rows.push(row as u32);
             block.lengths.extend(&lengths);

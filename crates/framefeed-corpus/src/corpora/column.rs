@@ -166,6 +166,9 @@ impl Column {
                 with_text(&self.io, example, field, |text| limits::sequence_length(text.len() as u64))
             }
             _ if self.is_lazy() => with_text(&self.io, example, field, |_| Ok(0)),
+            _ if let Some(tokenizer) = &self.tokenizer => with_text(&self.io, example, field, |text| {
+                limits::sequence_length(tokenizer.encode(text)?.len() as u64)
+            }),
             _ => Ok(self.open(example, field)?.len()),
         }
     }
