@@ -21,6 +21,7 @@
 
 mod bits;
 mod cancellation;
+mod codecs;
 mod damage;
 mod extensions;
 mod faults;

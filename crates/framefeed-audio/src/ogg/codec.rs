@@ -1,58 +1,33 @@
-//! What Opus and Vorbis tell the walk over an Ogg file.
+//! The headers with which each codec starts an Ogg stream.
 
-use std::ops::Range;
+use framefeed_core::{Error, Result};
 
-use framefeed_core::Result;
+use crate::codecs::opus::Opus;
+use crate::codecs::packet::{PacketCodec, PacketSignal};
+use crate::codecs::vorbis::Vorbis;
 
-use crate::info::Codec;
-use crate::output::SampleSink;
-
-/// What the walk over the packets needs to know of a codec.
-pub(crate) trait OggCodec: Clone + Send + Sync + 'static {
-    const CODEC: Codec;
+pub(super) trait OggCodec: PacketCodec {
     /// Packets before the audio.
     const HEADERS: usize;
-    type Decoder;
 
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, OggSignal)>;
-
-    /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
-    fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
-
-    /// Whether a decoder that starts after `packet` is right within `samples`, less than the pre-roll.
-    fn settles_within(_packet: &[u8], _samples: u64) -> bool {
-        false
-    }
-
-    fn opus_rate(&self) -> Option<u32> {
-        None
-    }
-
-    fn decoder(&self) -> Result<Self::Decoder>;
-
-    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
-    fn decode(
-        decoder: &mut Self::Decoder,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()>;
-
-    /// Takes back a decoder that met no error.
-    fn release(&self, _decoder: Self::Decoder) {}
-
-    fn heap_bytes(&self) -> usize;
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, PacketSignal)>;
 }
 
-/// Positions in the decoded stream, which count the samples that are trimmed.
-pub(crate) type Positions = Range<u64>;
+impl OggCodec for Opus {
+    const HEADERS: usize = 2;
 
-pub(crate) struct OggSignal {
-    pub rate: u32,
-    pub channels: usize,
-    /// Samples to drop at the start.
-    pub pre_skip: u64,
-    /// The most samples that a fresh decoder needs before it is right.
-    pub pre_roll: u64,
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, PacketSignal)> {
+        let has_tags = headers[1].starts_with(b"OpusTags");
+        Self::new(&headers[0]).and_then(|opus| {
+            has_tags.then_some(opus).ok_or_else(|| Error::malformed("the Opus header is damaged"))
+        })
+    }
+}
+
+impl OggCodec for Vorbis {
+    const HEADERS: usize = 3;
+
+    fn parse(headers: &[Vec<u8>]) -> Result<(Self, PacketSignal)> {
+        Self::new(&headers[0], &headers[2])
+    }
 }

@@ -4,18 +4,17 @@
 //! only tell how much to trim at each end.
 
 mod codec;
-mod opus;
 mod packets;
-mod vorbis;
 
 use std::ops::Range;
 
-use codec::{OggCodec, OggSignal, Positions};
+use codec::OggCodec;
 use framefeed_core::Result;
-use opus::Opus;
 use packets::{Packet, PacketCursor, Packets};
-use vorbis::Vorbis;
 
+use crate::codecs::opus::{self, Opus};
+use crate::codecs::packet::{PacketSignal, Positions};
+use crate::codecs::vorbis::{self, Vorbis};
 use crate::faults::{malformed, no_samples, unsupported};
 use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Container, check_signal};
@@ -57,7 +56,7 @@ fn open_as<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let mut packets = Packets::at(window, PacketCursor { page: start, segment: 0 })?;
     let headers = (0..M::HEADERS).map(|_| Ok(packets.next(window)?.ok_or_else(no_samples)?.bytes.to_vec()));
     let (mapping, signal) = M::parse(&headers.collect::<Result<Vec<_>>>()?)?;
-    let OggSignal { rate, channels, pre_skip, pre_roll } = signal;
+    let PacketSignal { rate, channels, pre_skip, pre_roll } = signal;
     check_signal(rate.into(), channels as u64)?;
 
     let (mut points, mut pages) = (Vec::<PacketPoint>::new(), Granules::default());
@@ -75,13 +74,13 @@ fn open_as<M: OggCodec>(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     let audio = pages.audio(end, rate, packets.offset())?;
     let delay = audio.start + pre_skip;
     let len = audio.end.saturating_sub(delay);
-    let info = AudioInfo { container: Container::Ogg, codec: M::CODEC, rate, channels, len };
+    let info = AudioInfo { container: Container::Ogg, codec: mapping.codec(), rate, channels, len };
     Ok((info, Box::new(OggStream { mapping, points, delay, pre_roll })))
 }
 
 fn duration<M: OggCodec>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {
     let duration = mapping.duration(packet.bytes, previous);
-    duration.ok_or_else(|| malformed(packet.start.page, format!("the {} packet is damaged", M::CODEC)))
+    duration.ok_or_else(|| malformed(packet.start.page, format!("the {} packet is damaged", mapping.codec())))
 }
 
 /// What the first and the last pages of audio say of the positions.

@@ -6,8 +6,8 @@ use lewton::header::{IdentHeader, SetupHeader, read_header_ident, read_header_se
 
 use crate::faults::malformed;
 use crate::library::contained;
-use crate::ogg::codec::Positions;
-use crate::ogg::opus::in_wav_order;
+use crate::codecs::packet::Positions;
+use crate::codecs::opus::in_wav_order;
 use crate::output::SampleSink;
 
 /// Ogg times a packet up to the middle of its block. lewton goes on from there for as long as the next block does not

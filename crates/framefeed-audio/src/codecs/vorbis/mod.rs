@@ -1,4 +1,4 @@
-//! Vorbis in Ogg: its headers, the length of a packet, and the decoder.
+//! Vorbis: its headers, the length of a packet, and the decoder.
 
 mod fallback;
 mod setup;
@@ -9,14 +9,14 @@ use framefeed_core::{Error, Result};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::default::codecs::VorbisDecoder;
 
-use super::codec::{OggCodec, OggSignal, Positions};
+use super::packet::{PacketCodec, PacketSignal, Positions};
 use crate::faults::{malformed, unsupported};
 use crate::info::Codec;
 use crate::input::little_endian;
 use crate::library;
 use crate::output::SampleSink;
 
-pub(super) const MAGIC: &[u8] = b"\x01vorbis";
+pub(crate) const MAGIC: &[u8] = b"\x01vorbis";
 const SETUP_MAGIC: &[u8] = b"\x05vorbis";
 const IDENT_BYTES: usize = 30;
 const MOST_CHANNELS: usize = 8;
@@ -88,23 +88,26 @@ impl Vorbis {
             false => Library::Lewton(Box::new(fallback::LewtonDecoder::new(ident, setup)?)),
         })
     }
-}
 
-impl OggCodec for Vorbis {
-    const CODEC: Codec = Codec::Vorbis;
-    const HEADERS: usize = 3;
-    type Decoder = VorbisState;
-
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, OggSignal)> {
-        let head = headers[0].first_chunk::<IDENT_BYTES>().ok_or_else(damaged)?;
+    /// Reads the identification header and the setup header.
+    pub fn new(ident: &[u8], setup: &[u8]) -> Result<(Self, PacketSignal)> {
+        let head = ident.first_chunk::<IDENT_BYTES>().ok_or_else(damaged)?;
         let (channels, rate) = (usize::from(head[11]), little_endian(&head[12..16]) as u32);
         if channels > MOST_CHANNELS {
             return Err(unsupported(format_args!("Vorbis with {channels} channels")));
         }
         let sizes = [1u16 << (head[28] & 15), 1 << (head[28] >> 4)];
-        let modes = headers[2].strip_prefix(SETUP_MAGIC).and_then(long_modes).ok_or_else(damaged)?;
-        let signal = OggSignal { rate, channels, pre_skip: 0, pre_roll: sizes[1].into() };
-        Ok((Self { setup: [head, &*headers[2]].concat(), channels, sizes, modes: Modes(modes) }, signal))
+        let modes = setup.strip_prefix(SETUP_MAGIC).and_then(long_modes).ok_or_else(damaged)?;
+        let signal = PacketSignal { rate, channels, pre_skip: 0, pre_roll: sizes[1].into() };
+        Ok((Self { setup: [&head[..], setup].concat(), channels, sizes, modes: Modes(modes) }, signal))
+    }
+}
+
+impl PacketCodec for Vorbis {
+    type Decoder = VorbisState;
+
+    fn codec(&self) -> Codec {
+        Codec::Vorbis
     }
 
     fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64> {

@@ -1,10 +1,10 @@
-//! Opus in Ogg: its header, the length of a packet, and the decoder.
+//! Opus: its header, the length of a packet, and the decoder.
 
 use framefeed_core::{Error, Place, Result};
 use ropus::OpusMSDecoder;
 use ropus::opus::decoder::opus_packet_get_nb_samples;
 
-use super::codec::{OggCodec, OggSignal, Positions};
+use super::packet::{PacketCodec, PacketSignal, Positions};
 use crate::faults::unsupported;
 use crate::info::Codec;
 use crate::input::little_endian;
@@ -12,7 +12,7 @@ use crate::library::contained;
 use crate::output::SampleSink;
 use crate::pcm::from_i16;
 
-pub(super) const MAGIC: &[u8] = b"OpusHead";
+pub(crate) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
 /// The rates at which Opus codes audio.
 const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
@@ -39,17 +39,14 @@ pub(crate) struct OpusState {
     samples: Vec<i16>,
 }
 
-impl OggCodec for Opus {
-    const CODEC: Codec = Codec::Opus;
-    const HEADERS: usize = 2;
-    type Decoder = OpusState;
-
-    fn parse(headers: &[Vec<u8>]) -> Result<(Self, OggSignal)> {
+impl Opus {
+    /// Reads the header that starts with [`MAGIC`].
+    pub fn new(header: &[u8]) -> Result<(Self, PacketSignal)> {
         let damaged = || Error::malformed("the Opus header is damaged");
-        let (head, table) = headers[0].split_first_chunk::<19>().ok_or_else(damaged)?;
+        let (head, table) = header.split_first_chunk::<19>().ok_or_else(damaged)?;
         let (version, channels, family) = (head[8], usize::from(head[9]), head[18]);
         if version >= 16 {
-            return Err(unsupported(format_args!("version {version} of Ogg Opus")));
+            return Err(unsupported(format_args!("version {version} of Opus")));
         }
         let (streams, stereo_streams, sources) = match (family, table) {
             (0, _) if channels <= 2 => (1, u8::from(channels == 2), &[0, 1][..channels]),
@@ -59,9 +56,6 @@ impl OggCodec for Opus {
             (0..=2 | 255, _) => return Err(damaged()),
             _ => return Err(unsupported(format_args!("Opus with channel mapping family {family}"))),
         };
-        if !headers[1].starts_with(b"OpusTags") {
-            return Err(damaged());
-        }
         let sources = if family == 1 { in_wav_order(sources) } else { sources.to_vec() };
         // An input rate of 0 is unknown.
         let input_rate = little_endian(&head[12..16]);
@@ -71,13 +65,21 @@ impl OggCodec for Opus {
             Self { streams, stereo_streams, sources, gain: little_endian(&head[16..18]) as i16, own_rate };
         Ok((
             opus,
-            OggSignal {
+            PacketSignal {
                 rate: RATE,
                 channels,
                 pre_skip: little_endian(&head[10..12]),
                 pre_roll: SILK_PRE_ROLL,
             },
         ))
+    }
+}
+
+impl PacketCodec for Opus {
+    type Decoder = OpusState;
+
+    fn codec(&self) -> Codec {
+        Codec::Opus
     }
 
     fn duration(&self, packet: &[u8], _: &mut u64) -> Option<u64> {

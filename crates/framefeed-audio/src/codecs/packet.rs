@@ -1,0 +1,55 @@
+//! What a codec tells the walk over its packets, whatever their container.
+
+use std::ops::Range;
+
+use framefeed_core::Result;
+
+use crate::info::Codec;
+use crate::output::SampleSink;
+
+/// What the walk over the packets needs to know of a codec.
+pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
+    type Decoder;
+
+    fn codec(&self) -> Codec;
+
+    /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
+    fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
+
+    /// Whether a decoder that starts after `packet` is right within `samples`, less than the pre-roll.
+    fn settles_within(_packet: &[u8], _samples: u64) -> bool {
+        false
+    }
+
+    fn opus_rate(&self) -> Option<u32> {
+        None
+    }
+
+    fn decoder(&self) -> Result<Self::Decoder>;
+
+    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
+    fn decode(
+        decoder: &mut Self::Decoder,
+        packet: &[u8],
+        offset: u64,
+        span: Positions,
+        output: &mut SampleSink,
+    ) -> Result<()>;
+
+    /// Takes back a decoder that met no error.
+    fn release(&self, _decoder: Self::Decoder) {}
+
+    fn heap_bytes(&self) -> usize;
+}
+
+/// Positions in the decoded stream, which count the samples that are trimmed.
+pub(crate) type Positions = Range<u64>;
+
+pub(crate) struct PacketSignal {
+    pub rate: u32,
+    pub channels: usize,
+    /// Samples to drop at the start.
+    pub pre_skip: u64,
+    /// The most samples that a fresh decoder needs before it is right.
+    pub pre_roll: u64,
+}
