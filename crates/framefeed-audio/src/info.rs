@@ -27,6 +27,8 @@ pub enum Container {
     M4a,
     /// NIST SPHERE.
     Sphere,
+    /// AIFF or AIFF-C.
+    Aiff,
 }
 
 impl fmt::Display for Container {
@@ -38,6 +40,7 @@ impl fmt::Display for Container {
             Self::Ogg => "Ogg",
             Self::M4a => "M4A",
             Self::Sphere => "SPHERE",
+            Self::Aiff => "AIFF",
         })
     }
 }
@@ -66,6 +69,12 @@ pub enum Codec {
     Opus,
     /// AAC-LC.
     Aac,
+    /// IMA ADPCM, in WAV's blocks or in QuickTime's.
+    ImaAdpcm,
+    /// Microsoft ADPCM.
+    MicrosoftAdpcm,
+    /// GSM 06.10, at full rate.
+    Gsm,
 }
 
 impl fmt::Display for Codec {
@@ -81,6 +90,9 @@ impl fmt::Display for Codec {
             Self::Vorbis => f.pad("Vorbis"),
             Self::Opus => f.pad("Opus"),
             Self::Aac => f.pad("AAC"),
+            Self::ImaAdpcm => f.pad("IMA ADPCM"),
+            Self::MicrosoftAdpcm => f.pad("Microsoft ADPCM"),
+            Self::Gsm => f.pad("GSM"),
         }
     }
 }

@@ -19,14 +19,18 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod adpcm;
+mod aiff;
 mod bits;
 mod cancellation;
+mod chunks;
 mod codecs;
 mod damage;
 mod extensions;
 mod faults;
 mod flac;
 mod format;
+mod gsm;
 mod info;
 mod input;
 mod levels;

@@ -25,6 +25,8 @@ pub(crate) fn contained<T, E: Display>(what: &str, call: impl FnOnce() -> Result
 pub(crate) struct SymphoniaDecoder {
     inner: Box<dyn AudioDecoder>,
     packet_name: &'static str,
+    /// The samples in a block, for the codecs that must be told.
+    block_len: Duration,
 }
 
 impl SymphoniaDecoder {
@@ -36,9 +38,16 @@ impl SymphoniaDecoder {
     ) -> Result<Self> {
         let mut parameters = AudioCodecParameters::new();
         parameters.for_codec(codec).with_extra_data(setup.into());
+        Self::with_parameters::<D>(&parameters, packet_name)
+    }
+
+    pub fn with_parameters<D: RegisterableAudioDecoder>(
+        parameters: &AudioCodecParameters,
+        packet_name: &'static str,
+    ) -> Result<Self> {
         let options = AudioDecoderOptions::default().gapless(false);
-        let inner = contained("codec's header", || D::try_registry_new(&parameters, &options))?;
-        Ok(Self { inner, packet_name })
+        let inner = contained("codec's header", || D::try_registry_new(parameters, &options))?;
+        Ok(Self { inner, packet_name, block_len: Duration::new(parameters.frames_per_block.unwrap_or(0)) })
     }
 
     /// Forgets the packets so far.
@@ -49,7 +58,7 @@ impl SymphoniaDecoder {
 
     /// Decodes the `packet` that stands at `offset`, and returns its number of samples.
     pub fn decode(&mut self, packet: &[u8], offset: u64) -> Result<usize> {
-        let packet = PacketRef::new(0, Timestamp::ZERO, Duration::ZERO, packet);
+        let packet = PacketRef::new(0, Timestamp::ZERO, self.block_len, packet);
         contained(self.packet_name, || self.inner.decode_ref(&packet).map(|block| block.frames()))
             .map_err(|error| error.at_place(Place::Offset(offset)))
     }
@@ -64,7 +73,7 @@ impl SymphoniaDecoder {
             GenericAudioBufferRef::S32(block) => {
                 output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), from_i32)
             }
-            _ => unreachable!("FLAC gives i32, and the lossy codecs f32"),
+            _ => unreachable!("each codec gives i32 or f32"),
         }
     }
 }

@@ -26,6 +26,8 @@ fn untagged(head: &[u8]) -> Option<Container> {
     let at = |offset: usize, magic: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     if [b"RIFF", b"RIFX", b"RF64", b"BW64"].iter().any(|magic| at(0, *magic)) && at(8, b"WAVE") {
         Some(Container::Wav)
+    } else if at(0, b"FORM") && (at(8, b"AIFF") || at(8, b"AIFC")) {
+        Some(Container::Aiff)
     } else if at(0, b"fLaC") {
         Some(Container::Flac)
     } else if at(0, b"OggS\0") {
@@ -69,9 +71,8 @@ pub(crate) fn locate(window: &mut ByteWindow) -> Result<(Container, u64)> {
 }
 
 fn foreign_format(head: &[u8]) -> Option<&'static str> {
-    const MAGICS: [(&[u8], &str); 12] = [
+    const MAGICS: [(&[u8], &str); 11] = [
         (b"\x1A\x45\xDF\xA3", "WebM or Matroska"),
-        (b"FORM", "AIFF"),
         (b".snd", "Sun AU"),
         (b"caff", "CAF"),
         (b"riff", "Wave64"),

@@ -13,7 +13,7 @@ use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
 use crate::output::{Channel, SampleSink};
 use crate::recognize::{HEAD_BYTES, locate};
-use crate::{flac, m4a, mp3, ogg, sphere, wav};
+use crate::{aiff, flac, m4a, mp3, ogg, sphere, wav};
 
 /// No more is reserved on a header's word; better compressed samples make room as they come.
 const VALUES_PER_BYTE: u64 = 32;
@@ -40,6 +40,7 @@ impl Recording {
         let (container, start) = locate(&mut window)?;
         let open = match container {
             Container::Wav => wav::open,
+            Container::Aiff => aiff::open,
             Container::Flac => flac::open,
             Container::Mp3 => mp3::open,
             Container::Ogg => ogg::open,
@@ -54,10 +55,8 @@ impl Recording {
     pub fn open_short_wav(input: &dyn AudioInput) -> Option<(Self, f64)> {
         let mut window = ByteWindow::new(input);
         let (Container::Wav, start) = locate(&mut window).ok()? else { return None };
-        let (info, pcm, declared_bytes) = wav::open_as_far_as_it_goes(&mut window, start).ok()?;
-        let seconds =
-            (declared_bytes? / pcm.coding.bytes() / info.channels as u64) as f64 / f64::from(info.rate);
-        Some((Self::new(info, Box::new(pcm)).ok()?, seconds))
+        let ((info, format), declared) = wav::open_cut(&mut window, start)?;
+        Some((Self::new(info, format).ok()?, declared as f64 / f64::from(info.rate)))
     }
 
     fn new(info: AudioInfo, format: Box<dyn AudioFormat>) -> Result<Self> {

@@ -5,76 +5,44 @@ mod write;
 use framefeed_core::{ByteOrder, Result};
 pub use write::{float_wav_bytes, wav_bytes};
 
-use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
+use crate::adpcm::{AdpcmBlocks, AdpcmKind};
+use crate::chunks::{BlockCoding, BlockSignal, CHUNK_HEADER, SampleChunk, chunk_at, is_name, number};
+use crate::faults::{cut, malformed, no_samples, unsupported};
 use crate::format::Opened;
-use crate::info::{AudioInfo, Container, check_signal};
-use crate::input::{ByteWindow, big_endian, little_endian};
-use crate::pcm::{Coding, Pcm};
+use crate::gsm::GsmPacking;
+use crate::info::{Container, check_signal};
+use crate::input::{ByteWindow, little_endian};
+use crate::pcm::Coding;
 
 const INTEGER: u64 = 1;
+const MICROSOFT_ADPCM: u64 = 2;
 const FLOAT: u64 = 3;
 const A_LAW: u64 = 6;
 const MU_LAW: u64 = 7;
+const IMA_ADPCM: u64 = 0x11;
+const GSM: u64 = 0x31;
 const EXTENSIBLE: u64 = 0xFFFE;
 const EXTENSIBLE_BYTES: u64 = 40;
-const CHUNK_HEADER: u64 = 8;
-
-/// The contents of a `fmt` chunk.
-#[derive(Clone, Copy)]
-struct FmtChunk {
-    coding: Coding,
-    rate: u32,
-    channels: usize,
-}
-
-/// The samples' place. A header written to a pipe cannot know their size.
-#[derive(Clone, Copy)]
-struct DataChunk {
-    start: u64,
-    declared: Option<u64>,
-}
 
 pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
-    match open_as_far_as_it_goes(window, start)? {
-        (info, pcm, None) => Ok((info, Box::new(pcm))),
-        (_, pcm, Some(bytes)) => {
-            Err(false_length(window.size(), "bytes of samples", bytes, window.size() - pcm.start))
-        }
-    }
+    find_samples(window, start)?.open(Container::Wav, window.size())
 }
 
-/// Opens a file that may be cut short. It also gives the bytes of samples that the header declares, if the file has fewer.
-pub(crate) fn open_as_far_as_it_goes(
-    window: &mut ByteWindow,
-    start: u64,
-) -> Result<(AudioInfo, Pcm, Option<u64>)> {
-    let order = if window.up_to(start, 4)? == b"RIFX" { ByteOrder::Big } else { ByteOrder::Little };
-    let (FmtChunk { coding, rate, channels }, data) = find_chunks(window, start + 12, order)?;
-    let (row_bytes, available) = (coding.bytes() * channels as u64, window.size() - data.start);
-    let bytes = data.declared.unwrap_or(available).min(available);
-    let ends_in_pad_byte = bytes % row_bytes == 1 && bytes % 2 == 0;
-    if data.declared.is_none() && bytes % row_bytes != 0 && !ends_in_pad_byte {
-        return Err(cut(window.size(), "inside a sample"));
-    }
-    let info = AudioInfo {
-        container: Container::Wav,
-        codec: coding.codec(),
-        rate,
-        channels,
-        len: bytes / row_bytes,
-    };
-    Ok((
-        info,
-        Pcm { start: data.start, coding, order },
-        data.declared.filter(|&declared| declared > available),
-    ))
+/// What there is of a file that is cut short, and the samples that its header declares.
+pub(crate) fn open_cut(window: &mut ByteWindow, start: u64) -> Option<(Opened, u64)> {
+    let chunk = find_samples(window, start).ok()?;
+    let declared = chunk.signal.samples_in(chunk.size_if_cut(window.size())?);
+    Some((chunk.as_far_as_it_goes(Container::Wav, window.size()), declared))
 }
 
-fn find_chunks(window: &mut ByteWindow, mut offset: u64, order: ByteOrder) -> Result<(FmtChunk, DataChunk)> {
-    let (mut signal, mut data, mut long_size) = (None, None, None);
+fn find_samples(window: &mut ByteWindow, start: u64) -> Result<SampleChunk> {
+    let head = window.exactly(start, CHUNK_HEADER as usize, "the WAV header")?;
+    let order = if head.starts_with(b"RIFX") { ByteOrder::Big } else { ByteOrder::Little };
+    let has_own_size = start + CHUNK_HEADER + number(&head[4..], order) == window.size();
+    let (mut offset, mut signal, mut data, mut long_size, mut count) = (start + 12, None, None, None, None);
     loop {
-        if let (Some(signal), Some(data)) = (signal, data) {
-            return Ok((signal, data));
+        if let (Some(signal), Some((start, declared))) = (signal, data) {
+            return Ok(SampleChunk { signal, start, declared, count });
         }
         let Some((id, mut size)) = chunk_at(window, offset, order)? else {
             let missing = if signal.is_none() { "fmt" } else { "data" };
@@ -86,20 +54,26 @@ fn find_chunks(window: &mut ByteWindow, mut offset: u64, order: ByteOrder) -> Re
                 let chunk = window.exactly(body, size.min(EXTENSIBLE_BYTES) as usize, "the fmt chunk")?;
                 signal = Some(parse_signal(chunk, order, offset)?);
             }
+            b"fact" if size >= 4 => {
+                count = Some(number(window.exactly(body, 4, "the fact chunk")?, order))
+                    .filter(|&count| count > 0);
+            }
             b"ds64" => long_size = Some(little_endian(&window.exactly(body, 16, "the ds64 chunk")?[8..])),
             b"data" => {
                 let available = window.size() - body;
-                let piped = match long_size.filter(|_| size == u32::MAX.into()) {
+                let runs_to_end = match long_size.filter(|_| size == u32::MAX.into()) {
                     Some(long) => {
                         size = long;
                         long == 0 || long >= i64::MAX as u64
                     }
-                    None => is_placeholder(size, available),
+                    None => is_placeholder(size, available) || has_wrapped(size, available),
                 };
                 if size == 0 && only_chunks_follow(window, body, order)? {
                     return Err(no_samples());
                 }
-                data = Some(DataChunk { start: body, declared: (!piped).then_some(size) });
+                // A tool that shortened the file has mended its size, but not that of the samples.
+                let is_stale = has_own_size && size > available;
+                data = Some((body, (!runs_to_end && !is_stale).then_some(size)));
             }
             _ if !is_name(id) => return Err(malformed(offset, "expected the name of a WAV chunk")),
             _ => {}
@@ -114,17 +88,9 @@ fn find_chunks(window: &mut ByteWindow, mut offset: u64, order: ByteOrder) -> Re
     }
 }
 
-fn number(bytes: &[u8], order: ByteOrder) -> u64 {
-    if order == ByteOrder::Big { big_endian(bytes) } else { little_endian(bytes) }
-}
-
-fn chunk_at(window: &mut ByteWindow, offset: u64, order: ByteOrder) -> Result<Option<([u8; 4], u64)>> {
-    let header = window.up_to(offset, CHUNK_HEADER as usize)?.as_chunks::<4>().0;
-    Ok(if let [id, size] = header { Some((*id, number(size, order))) } else { None })
-}
-
-fn is_name(id: [u8; 4]) -> bool {
-    id.iter().all(|byte| (b' '..=b'~').contains(byte))
+/// Writers that know no RF64 keep the low 32 bits of a size of 4 GiB or more.
+fn has_wrapped(size: u64, available: u64) -> bool {
+    available > size && available as u32 == size as u32
 }
 
 /// Writers that cannot seek leave 0, or a size near 2 or 4 GiB, which SoX rounds to whole samples.
@@ -142,20 +108,52 @@ fn only_chunks_follow(window: &mut ByteWindow, mut offset: u64, order: ByteOrder
     Ok(offset == window.size())
 }
 
-fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<FmtChunk> {
+fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<BlockSignal> {
     let field = |at: usize, len: usize| match chunk.get(at..at + len) {
         Some(bytes) => Ok(number(bytes, order)),
         None => Err(malformed(offset, format!("the fmt chunk has only {} bytes", chunk.len()))),
     };
-    let (channels, rate, row_bytes, bits) = (field(2, 2)?, field(4, 4)?, field(12, 2)?, field(14, 2)?);
+    let (channels, rate, block_bytes, bits) = (field(2, 2)?, field(4, 4)?, field(12, 2)?, field(14, 2)?);
     let tag = match field(0, 2)? {
         // In RIFX the tag is the first half of the sub-format's first number, or all of it.
         EXTENSIBLE => field(24, 2)?.max(field(26, 2)?),
         tag => tag,
     };
     check_signal(rate, channels)?;
+    let adpcm = |kind| AdpcmBlocks::new(kind, channels, block_bytes).map(BlockCoding::Adpcm);
+    let coding = match tag {
+        INTEGER | FLOAT | A_LAW | MU_LAW => {
+            let coding = plain_coding(tag, bits)?;
+            let row_bytes = coding.bytes() * channels;
+            // The bytes a second can outvote a wrong block size.
+            if block_bytes != row_bytes && field(8, 4)? != row_bytes * rate {
+                let message =
+                    format!("the block size is {block_bytes}, but {channels} channels have {bits} bits each");
+                return Err(malformed(offset, message));
+            }
+            BlockCoding::Pcm(coding, order)
+        }
+        MICROSOFT_ADPCM if bits == 4 => adpcm(AdpcmKind::Microsoft)?,
+        IMA_ADPCM if bits == 4 => adpcm(AdpcmKind::Ima)?,
+        MICROSOFT_ADPCM | IMA_ADPCM => {
+            return Err(unsupported(format_args!("ADPCM with {bits} bits a sample")));
+        }
+        GSM if (channels, block_bytes) == (1, GsmPacking::Pairs.block_bytes()) => {
+            BlockCoding::Gsm(GsmPacking::Pairs)
+        }
+        GSM => {
+            return Err(unsupported(format_args!(
+                "GSM with {channels} channel(s) in blocks of {block_bytes} bytes"
+            )));
+        }
+        _ => return Err(unsupported(format_args!("{} in WAV", foreign_codec(tag)))),
+    };
+    Ok(BlockSignal { coding, rate: rate as u32, channels: channels as usize })
+}
+
+fn plain_coding(tag: u64, bits: u64) -> Result<Coding> {
     // Samples fill the high bits of their bytes, so 12 or 20 bits are read as 16 or 24.
-    let coding = match (tag, bits.div_ceil(8)) {
+    Ok(match (tag, bits.div_ceil(8)) {
         (INTEGER, 1) => Coding::U8,
         (INTEGER, 2) => Coding::I16,
         (INTEGER, 3) => Coding::I24,
@@ -164,17 +162,24 @@ fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<FmtChunk>
         (FLOAT, 8) => Coding::F64,
         (A_LAW, 1) => Coding::ALaw,
         (MU_LAW, 1) => Coding::MuLaw,
-        (INTEGER | FLOAT | A_LAW | MU_LAW, _) => {
-            return Err(unsupported(format_args!("WAV format {tag} with {bits} bits a sample")));
-        }
-        (0x02 | 0x11, _) => return Err(unsupported("ADPCM in WAV")),
-        (0x31, _) => return Err(unsupported("GSM in WAV")),
-        (0x50 | 0x55, _) => return Err(unsupported("MPEG audio in WAV")),
-        _ => return Err(unsupported(format_args!("WAV format {tag:#06x}"))),
-    };
-    if row_bytes != coding.bytes() * channels {
-        let message = format!("the block size is {row_bytes}, but {channels} channels have {bits} bits each");
-        return Err(malformed(offset, message));
+        _ => return Err(unsupported(format_args!("WAV format {tag} with {bits} bits a sample"))),
+    })
+}
+
+fn foreign_codec(tag: u64) -> String {
+    match tag {
+        0x10 | 0x17 => "Dialogic ADPCM",
+        0x20 => "Yamaha ADPCM",
+        0x22 => "TrueSpeech",
+        0x14 | 0x40 | 0x45 | 0x64 => "G.726",
+        0x42 => "G.723.1",
+        0x50 | 0x55 => "MPEG audio",
+        0x65 | 0x28F => "G.722",
+        0x83 => "G.729",
+        0xFF => "AAC",
+        0x160..=0x163 => "WMA",
+        0x2000 => "AC-3",
+        _ => return format!("the codec {tag:#06x}"),
     }
-    Ok(FmtChunk { coding, rate: rate as u32, channels: channels as usize })
+    .into()
 }

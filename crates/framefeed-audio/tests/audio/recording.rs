@@ -128,7 +128,7 @@ fn foreign_formats_are_named() {
         (b"\x1A\x45\xDF\xA3", "WebM"),
         (b"\xFF\xF1\x50\x80", "ADTS"),
         (b"\xFF\xFD\x90\x04", "MP2"),
-        (b"FORM\0\0\0\0AIFF", "AIFF"),
+        (b"caff", "CAF"),
     ];
     for (head, name) in cases {
         refused(head, ErrorKind::WrongKind, name);

@@ -69,7 +69,7 @@ fn piped_headers_read_to_the_end() {
     for size in [0, 0x7FFF_F000, 0x7FFF_EFFC, 0x8000_0000, u32::MAX] {
         let file = patched(&wav(&format(1, 1, 16), &PAIR), 40, &size.to_le_bytes());
         assert_eq!(samples(&file), [0.5, -1.0]);
-        refused(&file[..file.len() - 1], ErrorKind::Truncated, "inside a sample");
+        assert_eq!(samples(&file[..file.len() - 1]), [0.5]);
     }
 }
 
@@ -116,7 +116,8 @@ fn a_fmt_chunk_that_is_short_or_contradicts_itself_is_refused() {
 
 #[test]
 fn compressed_formats_are_named() {
-    refused(&wav(&format(2, 1, 4), &PAIR), ErrorKind::WrongKind, "ADPCM in WAV");
+    refused(&wav(&format(0x11, 1, 3), &PAIR), ErrorKind::WrongKind, "ADPCM with 3 bits");
+    refused(&wav(&format(0x83, 1, 4), &PAIR), ErrorKind::WrongKind, "G.729 in WAV");
     refused(&wav(&format(0x1234, 1, 16), &PAIR), ErrorKind::WrongKind, "0x1234");
 }
 

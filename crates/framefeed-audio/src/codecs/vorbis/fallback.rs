@@ -4,10 +4,10 @@ use framefeed_core::{Place, Result};
 use lewton::audio::{PreviousWindowRight, read_audio_packet_generic};
 use lewton::header::{IdentHeader, SetupHeader, read_header_ident, read_header_setup};
 
+use crate::codecs::opus::in_wav_order;
+use crate::codecs::packet::Positions;
 use crate::faults::malformed;
 use crate::library::contained;
-use crate::codecs::packet::Positions;
-use crate::codecs::opus::in_wav_order;
 use crate::output::SampleSink;
 
 /// Ogg times a packet up to the middle of its block. lewton goes on from there for as long as the next block does not
