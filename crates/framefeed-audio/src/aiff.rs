@@ -40,9 +40,6 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
         }
         offset = body + size.next_multiple_of(2);
     };
-    // Some writers count the pad byte after an odd number of one-byte samples.
-    let is_padded = |&bytes: &u64| bytes == count + 1 && signal.samples_in(bytes) == bytes;
-    let declared = declared.map(|bytes| bytes - u64::from(count % 2 == 1 && is_padded(&bytes)));
     // Of ADPCM, the header counts the blocks.
     let count = matches!(signal.coding, BlockCoding::Gsm(_)).then_some(count);
     SampleChunk { signal, start, declared, count }.open(Container::Aiff, window.size())

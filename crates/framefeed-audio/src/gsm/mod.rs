@@ -15,8 +15,8 @@ use crate::input::ByteWindow;
 use crate::output::SampleSink;
 use crate::pcm::from_i16;
 
-/// The samples within which two decoders mostly come to agree.
-const PRE_ROLL: u64 = 8000;
+/// The fewest samples that are decoded before a segment. In speech, decoders come to agree within a quarter of them.
+const PRE_ROLL: u64 = 16_000;
 const PAIR_BYTES: usize = 65;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,26 +77,32 @@ impl Gsm {
 
     /// The state in which a decode of the whole reaches the block `first`.
     ///
-    /// A steady tone is remembered for as long as it lasts. So two decoders start from opposite extremes, ever further
-    /// back, until they agree and have thus forgotten all that came before.
+    /// A steady tone is remembered for as long as it lasts. So decoders start from opposite extremes, ever further back,
+    /// until they soon agree and have thus forgotten all that came before.
     fn state_at(&self, window: &mut ByteWindow, first: u64) -> Result<GsmState> {
         let (mut lead, mut frames) = (PRE_ROLL / self.packing.block_samples(), [[0; FRAME]; 2]);
-        loop {
-            let start = first.saturating_sub(lead);
-            let mut state = GsmState::filled_with(if start == 0 { 0 } else { i16::MIN });
-            let mut rival = (start > 0).then(|| GsmState::filled_with(i16::MAX));
-            for block in start..first {
-                self.decode(window, block, &mut state, &mut frames)?;
-                if let Some(rival) = &mut rival {
-                    self.decode(window, block, rival, &mut frames)?;
-                }
-                rival.take_if(|rival| *rival == state);
+        let (mut state, next) = loop {
+            let (start, mut state) = (first.saturating_sub(lead), GsmState::filled_with(0));
+            if start == 0 {
+                break (state, 0);
             }
-            if rival.is_none() {
-                return Ok(state);
+            let (mut rivals, mut block) = (Vec::from([i16::MIN, i16::MAX].map(GsmState::filled_with)), start);
+            while !rivals.is_empty() && block < start + lead / 4 {
+                for state in rivals.iter_mut().chain([&mut state]) {
+                    self.decode(window, block, state, &mut frames)?;
+                }
+                rivals.retain(|rival| *rival != state);
+                block += 1;
+            }
+            if rivals.is_empty() {
+                break (state, block);
             }
             lead *= 4;
+        };
+        for block in next..first {
+            self.decode(window, block, &mut state, &mut frames)?;
         }
+        Ok(state)
     }
 }
 

@@ -72,7 +72,7 @@ fn find_samples(window: &mut ByteWindow, start: u64) -> Result<SampleChunk> {
                     return Err(no_samples());
                 }
                 // A tool that shortened the file has mended its size, but not that of the samples.
-                let is_stale = has_own_size && size > available;
+                let is_stale = has_own_size && long_size.is_none() && size > available;
                 data = Some((body, (!runs_to_end && !is_stale).then_some(size)));
             }
             _ if !is_name(id) => return Err(malformed(offset, "expected the name of a WAV chunk")),
