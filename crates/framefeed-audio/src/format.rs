@@ -38,6 +38,11 @@ pub(crate) trait AudioFormat: Send + Sync {
     fn opus_rate(&self) -> Option<u32> {
         None
     }
+
+    /// Whether it ends as both a tool's cut and a download that stopped can leave a file.
+    fn may_be_cut(&self) -> bool {
+        false
+    }
 }
 
 /// A recording as a decoder gives it that trims nothing.

@@ -76,6 +76,12 @@ impl<'a> ByteWindow<'a> {
         Ok(&self.bytes[(offset - self.start) as usize..][..len as usize])
     }
 
+    /// As [`up_to`](Self::up_to), but none from `end` on.
+    #[inline]
+    pub fn between(&mut self, offset: u64, end: u64, len: usize) -> Result<&[u8]> {
+        self.up_to(offset, end.saturating_sub(offset).min(len as u64) as usize)
+    }
+
     /// The `len` bytes at `offset`; `what` names them if the file ends first.
     pub fn exactly(&mut self, offset: u64, len: usize, what: &str) -> Result<&[u8]> {
         if self.size.saturating_sub(offset) < len as u64 {

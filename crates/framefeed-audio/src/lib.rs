@@ -33,6 +33,7 @@ mod format;
 mod gsm;
 mod info;
 mod input;
+mod joined;
 mod levels;
 mod library;
 mod m4a;

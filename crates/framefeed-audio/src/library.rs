@@ -68,7 +68,9 @@ impl SymphoniaDecoder {
         const PLANES: &str = "the decoder has the channels of the header that it was given";
         match self.inner.last_decoded() {
             GenericAudioBufferRef::F32(block) => {
-                output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), |value| value)
+                // A frame of mono in an MP3 of stereo is heard on both channels.
+                let plane = |at| block.plane(at).or(block.plane(0)).expect(PLANES);
+                output.push_planes(first, block.frames(), plane, |value| value)
             }
             GenericAudioBufferRef::S32(block) => {
                 output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), from_i32)

@@ -5,7 +5,7 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 use crate::faults::{cut, unsupported};
 use crate::info::Container;
 use crate::input::ByteWindow;
-use crate::mp3::starts_with_frames;
+use crate::mp3::{starts_inside_frame, starts_with_frames};
 use crate::tags::{ID3_HEADER, id3v2_len};
 
 /// How many of a file's first bytes [`recognize`] needs.
@@ -65,6 +65,10 @@ pub(crate) fn locate(window: &mut ByteWindow) -> Result<(Container, u64)> {
         return Ok((Container::Mp3, start));
     }
     let found = quoted(&head[..head.len().min(12)]);
+    // An archive of MP3 files looks the same, so `recognize` does not go by this.
+    if starts_inside_frame(window, start)? {
+        return Ok((Container::Mp3, start));
+    }
     let message =
         format!("expected WAV, FLAC, MP3, Ogg, M4A or SPHERE audio, but the file starts with {found}");
     Err(Error::new(ErrorKind::WrongKind, message))

@@ -8,7 +8,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 
 use crate::cancellation::Energies;
 use crate::damage::absurd_sample;
-use crate::format::{AudioFormat, Padded};
+use crate::format::{AudioFormat, Opened, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
 use crate::output::{Channel, SampleSink};
@@ -32,16 +32,29 @@ pub struct Recording {
 impl Recording {
     /// Finds the format and the exact length.
     ///
-    /// Of WAV, SPHERE and FLAC this reads only the header, and the end of a FLAC file that declares no
-    /// length. Of M4A it reads the tables. MP3 and Ogg are walked from end to end, without decoding.
+    /// Of most formats this reads only the header or the tables, and of FLAC also the first and the last frame. MP3, Ogg,
+    /// and FLAC that was cut or joined are walked from end to end, without decoding.
     pub fn open(input: &dyn AudioInput) -> Result<Self> {
+        Self::open_with(input, flac::open)
+    }
+
+    /// As [`open`](Self::open), for planning. It believes a FLAC header that its encoder finished, which spares two
+    /// reads. Where such files were joined, the length may be that of the first.
+    pub fn open_trustingly(input: &dyn AudioInput) -> Result<Self> {
+        Self::open_with(input, flac::open_trustingly)
+    }
+
+    fn open_with(
+        input: &dyn AudioInput,
+        open_flac: fn(&mut ByteWindow, u64) -> Result<Opened>,
+    ) -> Result<Self> {
         let mut window = ByteWindow::new(input);
         window.read_ahead(HEAD_BYTES as u64);
         let (container, start) = locate(&mut window)?;
         let open = match container {
             Container::Wav => wav::open,
             Container::Aiff => aiff::open,
-            Container::Flac => flac::open,
+            Container::Flac => open_flac,
             Container::Mp3 => mp3::open,
             Container::Ogg => ogg::open,
             Container::M4a => m4a::open,
@@ -73,6 +86,12 @@ impl Recording {
     /// takes it for the file's rate.
     pub fn opus_rate(&self) -> Option<u32> {
         self.format.opus_rate()
+    }
+
+    /// Whether the file ends as both a tool's cut and a download that stopped can leave it: inside an MP3 frame with no
+    /// length declared, on an Ogg page that is not marked as the last, or on a FLAC frame before the declared one.
+    pub fn may_be_cut(&self) -> bool {
+        self.format.may_be_cut()
     }
 
     /// Replaces the contents of `out` with the samples of `range`. After an error it is empty.

@@ -5,7 +5,7 @@ use framefeed_core::Result;
 use super::crc::is_intact;
 use super::frame::{Frame, Stereo};
 use super::lanes::{Instructions, LANES};
-use super::stream::FlacStream;
+use super::stream::{FlacSignal, FlacStream};
 use super::subframe::{self, Predictor};
 use crate::bits::Bits;
 use crate::output::SampleSink;
@@ -14,8 +14,8 @@ const MOST_BITS: u32 = 16;
 /// Keeps lanes of a power of two from sharing one set of the cache.
 const LANE_PADDING: usize = 16;
 
-pub(super) struct FrameBatch<'a> {
-    stream: &'a FlacStream,
+pub(super) struct FrameBatch {
+    signal: FlacSignal,
     instructions: Instructions,
     frames: Vec<Frame>,
     predictors: [Predictor; LANES],
@@ -24,40 +24,40 @@ pub(super) struct FrameBatch<'a> {
     stride: usize,
 }
 
-impl<'a> FrameBatch<'a> {
-    pub fn new(stream: &'a FlacStream) -> Self {
+impl FrameBatch {
+    pub fn new(stream: &FlacStream) -> Self {
         let stride = stream.longest_block.next_multiple_of(LANES) + LANE_PADDING;
         Self {
-            stream,
+            signal: stream.signal,
             instructions: Instructions::best(),
             frames: Vec::with_capacity(LANES),
             predictors: Default::default(),
-            values: vec![0; if stream.bits <= MOST_BITS { LANES * stride } else { 0 }],
+            values: vec![0; if stream.signal.bits <= MOST_BITS { LANES * stride } else { 0 }],
             stride,
         }
     }
 
     pub fn is_full(&self) -> bool {
-        (self.frames.len() + 1) * self.stream.channels > LANES
+        (self.frames.len() + 1) * self.signal.channels > LANES
     }
 
     /// Takes the frame that `bytes` starts with and returns its size, unless it is unusual or damaged.
     pub fn push(&mut self, frame: Frame, bytes: &[u8]) -> Option<usize> {
-        if self.stream.bits > MOST_BITS {
+        if self.signal.bits > MOST_BITS {
             return None;
         }
         let size = self.instructions.run(
             #[inline(always)]
             || {
                 let mut bits = Bits::new(bytes, 8 * frame.header_bytes);
-                for channel in 0..self.stream.channels {
+                for channel in 0..self.signal.channels {
                     let is_side = matches!(
                         (frame.stereo, channel),
                         (Stereo::SideRight, 0) | (Stereo::LeftSide | Stereo::MidSide, 1)
                     );
-                    let lane = self.frames.len() * self.stream.channels + channel;
+                    let lane = self.frames.len() * self.signal.channels + channel;
                     let codes = &mut self.values[lane * self.stride..][..frame.len];
-                    let sample_bits = self.stream.bits + u32::from(is_side);
+                    let sample_bits = self.signal.bits + u32::from(is_side);
                     self.predictors[lane] = subframe::read(&mut bits, sample_bits, codes)?;
                 }
                 let size = bits.position.div_ceil(8) + size_of::<u16>();
@@ -71,7 +71,7 @@ impl<'a> FrameBatch<'a> {
     /// Hands over the samples of the frames that were gathered.
     pub fn flush(&mut self, output: &mut SampleSink) -> Result<()> {
         let Some(longest) = self.frames.iter().map(|frame| frame.len).max() else { return Ok(()) };
-        let (stride, channels) = (self.stride, self.stream.channels);
+        let (stride, channels) = (self.stride, self.signal.channels);
         let mut lanes = self.values.chunks_exact_mut(stride);
         let lanes = std::array::from_fn(|_| {
             &mut lanes.next().expect("there are values for every lane").as_chunks_mut().0
@@ -79,7 +79,7 @@ impl<'a> FrameBatch<'a> {
         });
         self.instructions.restore(lanes, &self.predictors[..self.frames.len() * channels]);
 
-        let scale = 1.0 / (1 << (self.stream.bits - 1)) as f32;
+        let scale = 1.0 / (1 << (self.signal.bits - 1)) as f32;
         let blocks = self.values.chunks_exact_mut(stride * channels).zip(self.predictors.chunks(channels));
         for (frame, (block, predictors)) in self.frames.drain(..).zip(blocks) {
             self.instructions.run(

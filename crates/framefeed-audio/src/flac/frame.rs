@@ -1,13 +1,12 @@
 //! The header of a FLAC frame, and where a frame ends.
 
 use super::crc::{crc8, is_intact};
-use super::stream::FlacStream;
+use super::stream::{FlacSignal, FlacStream};
 use crate::input::big_endian;
 use crate::tags::starts_with_tag;
 
-pub(super) const LONGEST_HEADER: usize = 16;
 /// A writer that fails to seek back in a pipe appends what it meant to put in the header.
-const STRAY_BYTES: usize = 34;
+pub(super) const STRAY_BYTES: usize = 34;
 const RATES: [u32; 11] = [88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000];
 
 /// What a frame's subframes hold. The side is left minus right, and has one more bit.
@@ -31,6 +30,13 @@ pub(super) struct Frame {
 impl Frame {
     /// The frame that `bytes` starts with, if its header is sound and agrees with the stream's.
     pub fn parse(bytes: &[u8], stream: &FlacStream) -> Option<Self> {
+        let (frame, signal) = Self::parse_any(bytes, stream)?;
+        (signal == stream.signal && frame.len <= stream.longest_block).then_some(frame)
+    }
+
+    /// The frame that `bytes` starts with, if its header is sound. The `stream` only fills in what that leaves open.
+    #[inline(always)]
+    pub fn parse_any(bytes: &[u8], stream: &FlacStream) -> Option<(Self, FlacSignal)> {
         let &[0xFF, sync @ (0xF8 | 0xF9), sizes, layout, lead, ..] = bytes else { return None };
         let mut at = 5;
         let mut take = |len: usize| {
@@ -55,7 +61,7 @@ impl Frame {
             code => 1 << code,
         };
         let rate = match usize::from(sizes & 15) {
-            0 => stream.rate,
+            0 => stream.signal.rate,
             12 => big_endian(take(1)?) as u32 * 1000,
             13 => big_endian(take(2)?) as u32,
             14 => big_endian(take(2)?) as u32 * 10,
@@ -68,12 +74,11 @@ impl Frame {
             10 => (2, Stereo::MidSide),
             _ => return None,
         };
-        let bits = [stream.bits, 8, 12, 0, 16, 20, 24, 32][usize::from(layout >> 1 & 7)];
+        let bits = [stream.signal.bits, 8, 12, 0, 16, 20, 24, 32][usize::from(layout >> 1 & 7)];
         take(1)?;
-        let agrees = (rate, channels, bits) == (stream.rate, stream.channels, stream.bits);
-        let first = if sync == 0xF9 { number } else { number * stream.longest_block as u64 };
-        (agrees && len <= stream.longest_block && layout & 1 == 0 && crc8(&bytes[..at]) == 0)
-            .then_some(Self { first, len, stereo, header_bytes: at })
+        let first = if sync == 0xF9 { number } else { number * stream.step };
+        (bits > 0 && layout & 1 == 0 && crc8(&bytes[..at]) == 0)
+            .then_some((Self { first, len, stereo, header_bytes: at }, FlacSignal { rate, channels, bits }))
     }
 
     /// Everything in `bytes` that looks like a frame, with its offset.

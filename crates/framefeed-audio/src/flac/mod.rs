@@ -1,172 +1,75 @@
-//! FLAC: the stream's header, and the walk over its frames.
+//! FLAC: holds a file's header against its frames, and walks through those only if the two disagree.
 
 mod batch;
 mod crc;
+mod decoder;
 mod frame;
+mod header;
 mod lanes;
+mod run;
 mod seek;
 mod stream;
 mod subframe;
+mod walk;
 
-use std::ops::Range;
+pub(crate) use decoder::FrameDecoder;
+use frame::Frame;
+use framefeed_core::{ErrorKind, Result};
+use header::FlacHeader;
+use run::FrameRun;
+use seek::FrameStart;
+pub(crate) use stream::FlacStream;
+use stream::LONGEST_HEADER;
 
-use batch::FrameBatch;
-use frame::{Frame, LONGEST_HEADER};
-use framefeed_core::{Error, Result};
-use seek::{FrameStart, NEAR_FRAMES};
-use stream::FlacStream;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
-use symphonia::default::codecs::FlacDecoder;
+use crate::format::Opened;
+use crate::input::ByteWindow;
+use crate::joined::join;
 
-use crate::faults::{cut, false_length, malformed, wrong_checksum};
-use crate::format::{AudioFormat, Opened};
-use crate::info::{AudioInfo, Codec, Container, check_signal};
-use crate::input::{ByteWindow, big_endian};
-use crate::library::SymphoniaDecoder;
-use crate::output::SampleSink;
-
-const STREAM_INFO_BYTES: usize = 34;
+/// A larger file that declares no length is walked only if some probes show that it was joined.
+const MOST_WALKED: u64 = 4 << 20;
 
 pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
-    let header = window.exactly(start + 4, 4 + STREAM_INFO_BYTES, "the FLAC header")?;
-    if big_endian(&header[..4]) & 0x7FFF_FFFF != STREAM_INFO_BYTES as u64 {
-        return Err(malformed(start + 4, "expected FLAC's STREAMINFO block"));
-    }
-    let (longest_block, declared_frame) = (big_endian(&header[6..8]) as usize, big_endian(&header[11..14]));
-    let fields = big_endian(&header[14..22]);
-    let (rate, channels) = ((fields >> 44) as u32, (fields >> 41 & 7) as usize + 1);
-    let (bits, declared_len) = ((fields >> 36 & 31) as u32 + 1, fields & ((1 << 36) - 1));
-    check_signal(rate.into(), channels as u64)?;
-    if longest_block == 0 || bits < 4 {
-        let message = format!("the FLAC header declares blocks of {longest_block} samples of {bits} bits");
-        return Err(malformed(start + 8, message));
-    }
-    // Encoders store samples plainly when coding them would take more, but the format does not make them.
-    let plain_frame = channels * (longest_block * (bits as usize + 1) / 8 + 8);
-    let longest_frame =
-        if declared_frame == 0 { 3 * plain_frame } else { plain_frame.max(declared_frame as usize) };
-    let longest_frame = longest_frame + 4 * LONGEST_HEADER;
-    let start = skip_metadata(window, start + 4)?;
-    let stream = FlacStream { start, rate, channels, bits, longest_block, longest_frame };
-    let len = if declared_len == 0 { seek::measure(window, &stream)? } else { declared_len };
-    let info = AudioInfo { container: Container::Flac, codec: Codec::Flac(bits as u8), rate, channels, len };
-    Ok((info, Box::new(stream)))
+    open_as(window, start, false)
 }
 
-fn skip_metadata(window: &mut ByteWindow, mut offset: u64) -> Result<u64> {
-    loop {
-        let header = window.exactly(offset, 4, "the FLAC metadata")?;
-        let (is_last, end) = (header[0] >= 0x80, offset + 4 + big_endian(&header[1..]));
-        if end > window.size() {
-            return Err(cut(offset, "inside the FLAC metadata"));
-        }
-        if is_last {
-            return Ok(end);
-        }
-        offset = end;
-    }
+/// As [`open`], but it believes a header that its encoder finished, and the two ends of a file that declares no length.
+pub(crate) fn open_trustingly(window: &mut ByteWindow, start: u64) -> Result<Opened> {
+    open_as(window, start, true)
 }
 
-impl AudioFormat for FlacStream {
-    fn extent(&self, info: &AudioInfo, window: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
-        let (_, likely) = self.approach(info, window, &samples)?;
-        // The bit rate of these samples may be above the mean.
-        let beyond = samples.end + (NEAR_FRAMES + 1) * self.longest_block as u64;
-        let end = match beyond < info.len {
-            true => seek::frame_before(window, self, info.len, beyond)?.offset + self.longest_frame as u64,
-            false => u64::MAX,
-        };
-        Ok(likely.start..likely.end.max(end))
+fn open_as(window: &mut ByteWindow, start: u64, is_trusting: bool) -> Result<Opened> {
+    let (header, size) = (FlacHeader::read(window, start)?, window.size());
+    let mut stream = header.stream;
+    if header.shortest_block != stream.longest_block {
+        stream = walk::with_step_of(window.up_to(header.start, stream.longest_frame)?, stream);
     }
-
-    fn read(&self, info: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
-        let wanted = output.wanted();
-        let (mut next, likely) = self.approach(info, window, &wanted)?;
-        window.expect(likely);
-
-        let (mut batch, mut library) = (FrameBatch::new(self), None);
-        while next.sample < wanted.end {
-            let bytes = window.up_to(next.offset, self.longest_frame)?;
-            let frame = self.frame_at(next, bytes, info.len)?;
-            let size = if frame.end() <= wanted.start {
-                self.frame_size(&frame, next.offset, bytes, info.len)?
-            } else if let Some(size) = batch.push(frame, bytes) {
-                size
-            } else {
-                batch.flush(output)?;
-                let size = self.frame_size(&frame, next.offset, bytes, info.len)?;
-                let decoder = match &mut library {
-                    Some(decoder) => decoder,
-                    None => library.insert(self.library_decoder()?),
-                };
-                decoder.decode(&bytes[..size], next.offset)?;
-                decoder.emit(frame.first, output)?;
-                size
-            };
-            if batch.is_full() || frame.end() >= wanted.end {
-                batch.flush(output)?;
-            }
-            next = FrameStart { offset: next.offset + size as u64, sample: frame.end() };
-        }
-        if next.sample == info.len && Frame::parse(window.up_to(next.offset, LONGEST_HEADER)?, self).is_some()
-        {
-            return Err(false_length(next.offset, "samples", info.len, u64::MAX));
-        }
-        Ok(())
+    let bounds = |first, end| {
+        [FrameStart { offset: header.start, sample: first }, FrameStart { offset: size, sample: end }]
+    };
+    let one_run =
+        |[start, end]: [FrameStart; 2]| Ok(FrameRun { stream, start, end, may_be_cut: false }.opened());
+    let (as_declared, fits) = (bounds(0, header.len), header.fits(size));
+    if fits && header.is_final && is_trusting {
+        return one_run(as_declared);
     }
-}
-
-impl FlacStream {
-    /// A frame shortly before some samples, and the bytes from there on that they take at the mean bit rate.
-    fn approach(
-        &self,
-        info: &AudioInfo,
-        window: &mut ByteWindow,
-        wanted: &Range<u64>,
-    ) -> Result<(FrameStart, Range<u64>)> {
-        let point = seek::frame_before(window, self, info.len, wanted.start)?;
-        let samples = wanted.end - point.sample + NEAR_FRAMES * self.longest_block as u64;
-        let likely_bytes = window.size() as f64 * samples as f64 / info.len as f64;
-        Ok((point, point.offset..point.offset.saturating_add((1.2 * likely_bytes) as u64)))
+    let first = Frame::parse(window.up_to(header.start, LONGEST_HEADER)?, &stream).map(|frame| frame.first);
+    if fits && first == Some(0) && seek::last_numbered(window, &stream, header.start)? == Some(header.len) {
+        return one_run(as_declared);
     }
-
-    /// The frame that must stand at `point`, where `bytes` start.
-    fn frame_at(&self, point: FrameStart, bytes: &[u8], len: u64) -> Result<Frame> {
-        let FrameStart { offset, sample } = point;
-        match Frame::parse(bytes, self) {
-            None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
-            None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
-            Some(Frame { first, .. }) if first != sample => {
-                Err(malformed(offset, format!("the FLAC frame starts at sample {first}, expected {sample}")))
-            }
-            Some(frame) if frame.end() > len => Err(false_length(offset, "samples", len, frame.end())),
-            Some(frame) => Ok(frame),
-        }
+    if header.len == 0
+        && (is_trusting || size > MOST_WALKED)
+        && let Some((first, end)) = first.zip(seek::last_proven(window, &stream, header.start)?)
+        && first < end
+        && (is_trusting || seek::ascends(window, &stream, bounds(first, end))?)
+    {
+        return one_run(bounds(first, end));
     }
-
-    /// The size of an intact frame, found without decoding it.
-    fn frame_size(&self, frame: &Frame, offset: u64, bytes: &[u8], len: u64) -> Result<usize> {
-        let size = frame
-            .size_up_to_next(bytes, self)
-            .or_else(|| (frame.end() == len).then(|| frame.size_as_last(bytes))?);
-        size.ok_or_else(|| self.damage(frame, offset, bytes, len))
-    }
-
-    fn damage(&self, frame: &Frame, offset: u64, bytes: &[u8], len: u64) -> Error {
-        let is_final = bytes.len() < self.longest_frame && Frame::candidates(bytes, self).nth(1).is_none();
-        match (is_final, frame.end() < len) {
-            (true, true) => false_length(offset, "samples", len, frame.first),
-            (true, false) => wrong_checksum(offset, "last FLAC frame").note("the file may be cut"),
-            (false, _) => wrong_checksum(offset, "FLAC frame"),
-        }
-    }
-
-    /// The decoder gets a header with only what it needs, since it refuses some that are in use.
-    fn library_decoder(&self) -> Result<SymphoniaDecoder> {
-        let mut header = [0; STREAM_INFO_BYTES];
-        header[..4].copy_from_slice([(self.longest_block.max(16) as u16).to_be_bytes(); 2].as_flattened());
-        let fields = 1 << 44 | (self.channels as u64 - 1) << 41 | u64::from(self.bits - 1) << 36;
-        header[10..18].copy_from_slice(&fields.to_be_bytes());
-        SymphoniaDecoder::new::<FlacDecoder>(CODEC_ID_FLAC, &header, "FLAC frame")
+    let mut runs = Vec::new();
+    let Err(error) = walk::find_runs(window, &header, &mut runs) else { return join(runs) };
+    let is_damage = matches!(error.kind(), ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::Checksum);
+    // If nothing but damage speaks against the header, the samples before the damage can still be read.
+    match is_damage && !error.is_fatal() && runs.is_empty() && header.len > 0 && first.unwrap_or(0) == 0 {
+        true => one_run(as_declared),
+        false => Err(error),
     }
 }

@@ -1,16 +1,19 @@
-//! Finds a FLAC frame by its samples, and the length of a stream that declares none.
+//! Finds a FLAC frame by its samples, and the last frame of a file.
 //!
 //! Frames carry their positions, so a few probes find one; a seek table would save little.
+
+use std::ops::Range;
 
 use framefeed_core::Result;
 
 use super::frame::Frame;
 use super::stream::FlacStream;
-use crate::faults::{cut, no_samples};
 use crate::input::ByteWindow;
 
 /// Passing over this many frames costs less than another probe.
 pub(super) const NEAR_FRAMES: u64 = 6;
+/// Probes that look for a place where the numbers start again.
+const PROBES: u64 = 7;
 
 /// Where a frame starts.
 #[derive(Clone, Copy)]
@@ -19,16 +22,14 @@ pub(super) struct FrameStart {
     pub sample: u64,
 }
 
-/// A frame that starts at `target`, or shortly before.
+/// A frame of the run from `low` to `high` that starts at `target`, or shortly before.
 pub(super) fn frame_before(
     window: &mut ByteWindow,
     stream: &FlacStream,
-    len: u64,
+    [mut low, mut high]: [FrameStart; 2],
     target: u64,
 ) -> Result<FrameStart> {
-    let block = stream.longest_block as u64;
-    let mut low = FrameStart { offset: stream.start, sample: 0 };
-    let mut high = FrameStart { offset: window.size(), sample: len };
+    let (block, end) = (stream.longest_block as u64, high.offset);
     for round in 0.. {
         let span = high.offset.saturating_sub(low.offset);
         if target - low.sample <= NEAR_FRAMES * block || span <= stream.longest_frame as u64 {
@@ -37,7 +38,7 @@ pub(super) fn frame_before(
         // Halving now and then bounds the search where the bit rate is very uneven.
         let share = (target - 2 * block - low.sample) as f64 / (high.sample - low.sample) as f64;
         let guess = low.offset + ((span as f64 * if round % 4 == 3 { 0.5 } else { share }) as u64).max(1);
-        match probe(window, stream, guess)? {
+        match probe(window, stream, guess..end)? {
             Some(found) if (low.sample + 1..=target).contains(&found.sample) => low = found,
             Some(found) if found.sample > target => high = FrameStart { offset: guess, ..found },
             _ => high.offset = guess,
@@ -46,21 +47,41 @@ pub(super) fn frame_before(
     Ok(low)
 }
 
-/// The first intact frame from `offset` on.
-fn probe(window: &mut ByteWindow, stream: &FlacStream, offset: u64) -> Result<Option<FrameStart>> {
-    let bytes = window.up_to(offset, 2 * stream.longest_frame)?;
+/// The first intact frame `within` these bytes.
+fn probe(window: &mut ByteWindow, stream: &FlacStream, within: Range<u64>) -> Result<Option<FrameStart>> {
+    let bytes = window.between(within.start, within.end, 2 * stream.longest_frame)?;
     Ok(Frame::candidates(bytes, stream)
         .find(|(at, frame)| frame.size_up_to_next(&bytes[*at..], stream).is_some())
-        .map(|(at, frame)| FrameStart { offset: offset + at as u64, sample: frame.first }))
+        .map(|(at, frame)| FrameStart { offset: within.start + at as u64, sample: frame.first }))
 }
 
-/// The position after the last frame's samples.
-pub(super) fn measure(window: &mut ByteWindow, stream: &FlacStream) -> Result<u64> {
-    let size = window.size();
-    if size == stream.start {
-        return Err(no_samples());
+/// Whether the positions rise from `start` to `end`, as far as a few probes show.
+pub(super) fn ascends(
+    window: &mut ByteWindow,
+    stream: &FlacStream,
+    [start, end]: [FrameStart; 2],
+) -> Result<bool> {
+    let (step, mut reached) = ((end.offset - start.offset) / (PROBES + 1), start.sample);
+    for offset in (1..=PROBES).map(|number| start.offset + number * step) {
+        match probe(window, stream, offset..end.offset)? {
+            Some(found) if (reached..end.sample).contains(&found.sample) => reached = found.sample,
+            _ => return Ok(false),
+        }
     }
-    let offset = size.saturating_sub(3 * stream.longest_frame as u64).max(stream.start);
+    Ok(true)
+}
+
+/// The position after the last thing that looks like a frame, of those from `start` on.
+pub(super) fn last_numbered(window: &mut ByteWindow, stream: &FlacStream, start: u64) -> Result<Option<u64>> {
+    let offset = window.size().saturating_sub(stream.longest_frame as u64).max(start);
+    let tail = window.up_to(offset, stream.longest_frame)?;
+    Ok(Frame::candidates(tail, stream).next_back().map(|(_, frame)| frame.end()))
+}
+
+/// The position after the last frame from `start` on, if that is intact and ends the file.
+pub(super) fn last_proven(window: &mut ByteWindow, stream: &FlacStream, start: u64) -> Result<Option<u64>> {
+    let size = window.size();
+    let offset = size.saturating_sub(3 * stream.longest_frame as u64).max(start);
     let tail = window.up_to(offset, (size - offset) as usize)?;
     // Samples can look like a header, so the last frame is the one after the last that is proven.
     let proven = Frame::candidates(tail, stream)
@@ -73,8 +94,5 @@ pub(super) fn measure(window: &mut ByteWindow, stream: &FlacStream) -> Result<u6
             rest.first().is_none_or(|&byte| byte != 0xFF) && Frame::candidates(rest, stream).next().is_none()
         })
     };
-    match Frame::parse(&tail[at..], stream).filter(is_last) {
-        Some(frame) => Ok(frame.end()),
-        None => Err(cut(offset + at as u64, "in a FLAC frame that is cut or damaged")),
-    }
+    Ok(Frame::parse(&tail[at..], stream).filter(is_last).map(|frame| frame.end()))
 }

@@ -5,6 +5,7 @@ use crate::bits::Bits;
 /// The furthest that a frame's data can start before the frame.
 pub(super) const RESERVOIR_BYTES: usize = 511;
 pub(super) const HEADER_BYTES: usize = 4;
+pub(super) const LONGEST_FRAME: usize = 1441;
 
 const MPEG1_KBITS: [u32; 14] = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320];
 const MPEG2_KBITS: [u32; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
@@ -22,6 +23,21 @@ pub(super) struct Usage {
     /// How far its data starts before its own payload.
     pub borrowed: usize,
     pub len: usize,
+    /// What the frame itself adds to the reservoir.
+    pub payload: usize,
+}
+
+impl Usage {
+    /// Whether the frame's data ends within the frame.
+    pub fn fits(&self) -> bool {
+        self.len <= self.borrowed + self.payload
+    }
+
+    /// The bytes that are unread after the frame, if so many were before it.
+    pub fn leaves(&self, unread: usize) -> usize {
+        let lacking = self.borrowed.saturating_sub(unread);
+        (self.borrowed - lacking + self.payload).saturating_sub(self.len.saturating_sub(lacking))
+    }
 }
 
 impl FrameHeader {
@@ -83,7 +99,7 @@ impl FrameHeader {
         let mut bits = Bits::new(frame, 8 * (self.payload_start() - self.side_bytes()));
         let borrowed = bits.unsigned(if self.granules() == 2 { 9 } else { 8 }) as usize;
         let lengths = self.parts().map(|start| Bits::new(frame, start).unsigned(12) as usize);
-        Usage { borrowed, len: lengths.sum::<usize>().div_ceil(8) }
+        Usage { borrowed, len: lengths.sum::<usize>().div_ceil(8), payload: self.size - self.payload_start() }
     }
 
     /// The name of a rare feature that the frame uses, and that Symphonia 0.6 decodes wrongly.
@@ -113,18 +129,5 @@ impl FrameHeader {
         frame.resize(header.size - kept, 0);
         frame.extend(&reservoir[reservoir.len() - kept..]);
         frame
-    }
-}
-
-/// Whether `head` starts with a chain of frames: one header alone is too easily met by chance.
-pub(crate) fn starts_with_frames(head: &[u8]) -> bool {
-    let Some(first) = FrameHeader::parse(head) else { return false };
-    let after = |offset: usize| {
-        let header = FrameHeader::parse(head.get(offset..)?).filter(|header| header.same_signal(&first))?;
-        Some(offset + header.size)
-    };
-    match after(first.size) {
-        Some(third) => after(third).is_some() || head.len() < third + HEADER_BYTES,
-        None => head.len() == first.size,
     }
 }

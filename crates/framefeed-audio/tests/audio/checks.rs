@@ -58,6 +58,34 @@ pub fn patched(file: &[u8], offset: usize, bytes: &[u8]) -> Vec<u8> {
     [&file[..offset], bytes, &file[offset + bytes.len()..]].concat()
 }
 
+pub fn may_be_cut(file: &[u8]) -> bool {
+    Recording::open(&Bytes::copy_from_slice(file)).unwrap().may_be_cut()
+}
+
+pub fn on_two_channels(mono: &[f32]) -> Vec<f32> {
+    mono.iter().flat_map(|&sample| [sample; 2]).collect()
+}
+
+/// Each kind of tag that can end a file.
+pub fn trailing_tags() -> [Vec<u8>; 5] {
+    let ape = |has_header: bool| {
+        let part = |flags: u32| {
+            [b"APETAGEX".to_vec(), [2000, 52, 1, flags, 0, 0].map(u32::to_le_bytes).concat()].concat()
+        };
+        let header = if has_header { part(0xA000_0000) } else { Vec::new() };
+        [header, vec![7; 20], part(u32::from(has_header) << 31)].concat()
+    };
+    let (lyrics, extended) =
+        (b"LYRICSBEGINwords000016LYRICS200", [b"TAG+".as_slice(), &[b'x'; 223]].concat());
+    [
+        id3v1(),
+        ape(true),
+        [ape(false), id3v1()].concat(),
+        [&lyrics[..], &id3v1()].concat(),
+        [extended, id3v1()].concat(),
+    ]
+}
+
 pub fn id3v2(len: usize) -> Vec<u8> {
     let size = [21, 14, 7, 0].map(|shift| (len >> shift & 0x7F) as u8);
     [b"ID3\x04\0\0".as_slice(), &size, &vec![0xFF; len]].concat()

@@ -13,12 +13,12 @@ use crate::flac_encoder::encode;
 
 const LENGTH_AT: usize = 22;
 
-fn with_length(file: &[u8], len: u32) -> Vec<u8> {
+pub fn with_length(file: &[u8], len: u32) -> Vec<u8> {
     patched(file, LENGTH_AT, &len.to_be_bytes())
 }
 
 /// Where each frame starts, and where the last ends.
-fn frame_bounds(file: &[u8]) -> Vec<usize> {
+pub fn frame_bounds(file: &[u8]) -> Vec<usize> {
     let (mut start, mut is_last) = (4, false);
     while !is_last {
         is_last = file[start] >= 0x80;
@@ -74,7 +74,7 @@ fn opening_and_a_segment_read_little() {
     let flac = encode(2, 16, 1, 2000, 128, false);
     let (size, input, mut out) = (flac.bytes.len() as u64, Counted::new(flac.bytes), Vec::new());
     let recording = Recording::open(&input).unwrap();
-    assert_eq!(input.take(), 4096);
+    assert!(input.take() <= 2 * 4096);
     for start in [3000, 130_000, 255_000] {
         recording.read(&input, start..start + 1000, Channel::Mix, &mut out).unwrap();
         assert_eq!(out, flac.samples[start as usize..][..1000]);
@@ -115,11 +115,11 @@ fn a_cut_file_says_how_far_it_goes() {
 }
 
 #[test]
-fn a_false_length_is_refused() {
+fn a_stale_length_gives_way_to_the_frames() {
     let file = fixture("mono.flac");
-    refused(&with_length(&file, u32::MAX), ErrorKind::Truncated, "after 20011 of the 4294967295 samples");
-    refused(&with_length(&file, 20010), ErrorKind::Malformed, "declares 20010 samples, but holds more");
-    refused(&with_length(&file, 5760), ErrorKind::Malformed, "declares 5760 samples, but holds more");
+    for len in [u32::MAX, 20012, 20010, 5760] {
+        assert!(decode(&with_length(&file, len)).unwrap() == decode(&file).unwrap(), "{len}");
+    }
 }
 
 #[test]

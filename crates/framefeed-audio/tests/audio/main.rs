@@ -5,6 +5,7 @@ mod checks;
 mod damage;
 mod fixtures;
 mod flac;
+mod flac_edited;
 mod flac_encoder;
 mod m4a;
 mod mp3;

@@ -8,17 +8,9 @@ use crate::checks::*;
 /// Every frame of `bare.mp3` has this many bytes.
 const FRAME: usize = 72;
 
-fn ape_tag(has_header: bool) -> Vec<u8> {
-    let flags = u32::from(has_header) << 31;
-    let end = [b"APETAGEX".to_vec(), [2000, 52, 1, flags, 0, 0].map(u32::to_le_bytes).concat()].concat();
-    [if has_header { &end[..] } else { &[] }, &[7; 20], &end].concat()
-}
-
 #[test]
 fn tags_at_either_end_change_nothing() {
-    let lyrics = b"LYRICSBEGINwords000016LYRICS200".to_vec();
-    let tails =
-        [id3v1(), ape_tag(true), [ape_tag(false), id3v1()].concat(), [lyrics, id3v1()].concat(), vec![0; 33]];
+    let tails = [&trailing_tags()[..], &[vec![0; 33]]].concat();
     for file in ["bare.mp3", "stereo-crc.mp3"].map(fixture) {
         for tail in &tails {
             let tagged = [&id3v2(5000)[..], &[0; 21], &file, tail].concat();
@@ -47,22 +39,108 @@ fn a_vbri_frame_is_not_audio_and_its_count_is_checked() {
 }
 
 #[test]
-fn a_false_frame_count_is_refused() {
+fn a_stale_frame_count_gives_way_to_the_frames() {
     let file = fixture("vbr.mp3");
-    let with_count = |frames: u32| patched(&file, find(&file, b"Xing") + 8, &frames.to_be_bytes());
-    refused(&with_count(u32::MAX), ErrorKind::Truncated, "after 54 of the 4294967295 MP3 frames");
-    refused(&with_count(20), ErrorKind::Malformed, "declares 20 MP3 frames, but holds more");
-    for harmless in [0, 55] {
-        assert_eq!(samples(&with_count(harmless)), samples(&file));
+    for frames in [0, 20, 55, u32::MAX] {
+        assert_eq!(samples(&patched(&file, find(&file, b"Xing") + 8, &frames.to_be_bytes())), samples(&file));
+    }
+}
+
+/// A summary that declares so many `frames`, for those of `bare.mp3`.
+fn summary(frames: u32) -> Vec<u8> {
+    let fields = [b"Xing\0\0\0\x01".as_slice(), &frames.to_be_bytes()].concat();
+    patched(&patched(&[0; FRAME], 0, &fixture("bare.mp3")[..4]), 13, &fields)
+}
+
+#[test]
+fn a_download_that_stopped_is_refused_if_a_summary_shows_it() {
+    let file = [summary(72), fixture("bare.mp3")].concat();
+    for before in [&[][..], &file, &fixture("bare.mp3")] {
+        for part in
+            [&file[..11 * FRAME], &file[..11 * FRAME + 30], &[&file[..11 * FRAME + 30], &id3v1()].concat()]
+        {
+            refused(&[before, part].concat(), ErrorKind::Truncated, "after 10 of the 72 MP3 frames");
+        }
+    }
+    // The tag shows that the end has arrived.
+    assert_eq!(samples(&[&file[..11 * FRAME], &id3v1()].concat()), samples(&file)[..10 * 576]);
+}
+
+#[test]
+fn a_recorded_stream_may_end_inside_a_frame() {
+    let file = fixture("bare.mp3");
+    for (extra, tag) in [1, 2, 4, 30, 71].into_iter().zip(trailing_tags()) {
+        let part = &file[..10 * FRAME + extra];
+        for part in [part, &[part, &tag].concat()] {
+            assert!(samples(part) == samples(&file)[..10 * 576] && may_be_cut(part), "{extra}");
+        }
+    }
+    assert!(!may_be_cut(&file));
+    refused(&file[..30], ErrorKind::Truncated, "inside an MP3 frame");
+}
+
+#[test]
+fn a_recorded_stream_may_start_inside_a_frame() {
+    let file = fixture("bare.mp3");
+    let expected = samples(&file[11 * FRAME..]);
+    for lost in 1..FRAME {
+        assert!(samples(&file[10 * FRAME + lost..]) == expected, "{lost}");
+    }
+    for start in [&id3v2(40)[..], b"\xFF\xFB\x90\xC0"] {
+        assert!(samples(&[start, &file[10 * FRAME + 9..]].concat()) == expected);
+    }
+    let after_another = samples(&[&summary(72), &file, &file[10 * FRAME + 9..]].concat());
+    assert!(after_another == [samples(&file), expected].concat());
+}
+
+#[test]
+fn joined_files_keep_the_timeline_of_ffmpeg() {
+    let file = fixture("vbr.mp3");
+    let untrimmed = samples(&patched(&file, find(&file, b"LAME"), b"none"));
+    let joined = file.repeat(2);
+    assert!(samples(&joined) == [&untrimmed[1105..], &[0.0; 1152], &untrimmed].concat());
+    assert_segments_equal_the_whole(&joined, 0.0);
+    for tag in trailing_tags().into_iter().chain([[id3v1(), id3v2(5000), vec![0; 9]].concat()]) {
+        assert!(samples(&[&file[..], &tag, &file].concat()) == [&untrimmed[1105..], &untrimmed].concat());
     }
 }
 
 #[test]
-fn a_cut_frame_is_refused_even_before_a_tag() {
+fn tags_between_the_frames_of_one_stream_change_nothing() {
     let file = fixture("bare.mp3");
-    refused(&file[..10 * FRAME + 30], ErrorKind::Truncated, "offset 720: the file ends inside an MP3 frame");
-    refused(&file[..10 * FRAME + 2], ErrorKind::Truncated, "offset 720: the file ends inside an MP3 frame");
-    refused(&[&file[..10 * FRAME + 30], &id3v1()].concat(), ErrorKind::Malformed, "expected an MP3 frame");
+    for tag in trailing_tags().into_iter().chain([id3v2(63)]) {
+        let tagged = [&file[..40 * FRAME], &tag, &file[40 * FRAME..]].concat();
+        assert!(samples(&tagged) == samples(&file));
+        assert_segments_equal_the_whole(&tagged, 0.0);
+    }
+}
+
+#[test]
+fn frames_that_were_spliced_spoil_only_their_seam() {
+    let (file, whole) = (fixture("bare.mp3"), samples(&fixture("bare.mp3")));
+    for (end, start) in (5..30).map(|end| (end, 70 - 2 * end)) {
+        let spliced = [&file[..end * FRAME], &file[start * FRAME..]].concat();
+        let got = samples(&spliced);
+        assert!(
+            got[..end * 576] == whole[..end * 576] && got[(end + 8) * 576..] == whole[(start + 8) * 576..]
+        );
+        assert_segments_equal_the_whole(&spliced, 0.0);
+    }
+}
+
+#[test]
+fn channels_may_change_from_one_frame_to_the_next() {
+    let mono = fixture("bare.mp3");
+    let stereo = silence([0xFF, 0xE3, 0x88, 0x00], 576, &[]);
+    let file = [&mono[..], &stereo, &mono].concat();
+    let widened = on_two_channels(&samples(&mono));
+    assert!(samples(&file) == [&widened[..], &[0.0; 2 * 3 * 576], &widened].concat());
+    assert_segments_equal_the_whole(&file, 0.0);
+    refused(
+        &patched(&mono, 10 * FRAME + 3, &[0]),
+        ErrorKind::Malformed,
+        "to 8000 Hz with 2 channel(s) for one frame",
+    );
 }
 
 #[test]
@@ -97,14 +175,19 @@ fn a_stream_cut_out_of_another_is_read() {
 }
 
 #[test]
-fn a_change_of_rate_is_refused() {
-    let joined = [fixture("bare.mp3"), fixture("vbr.mp3")].concat();
-    refused(&joined, ErrorKind::Malformed, "changes from 8000 Hz with 1 channel(s) to 48000 Hz");
+fn a_part_of_a_lower_rate_is_resampled() {
+    let (slow, fast) = (fixture("bare.mp3"), fixture("vbr.mp3"));
+    let joined = [&fast[..], &slow].concat();
+    let ((info, got), own) = (decode(&joined).unwrap(), samples(&slow));
+    assert_eq!((info.rate, info.len), (48_000, 54 * 1152 - 1105 + 6 * 41472));
+    let every_sixth: Vec<f32> = got[got.len() - 6 * own.len()..].iter().copied().step_by(6).collect();
+    assert!(largest_difference(&every_sixth, &own) < 0.01);
+    assert_segments_equal_the_whole(&joined, 0.0);
 }
 
 #[test]
 fn a_free_bit_rate_is_named() {
-    refused(&patched(&fixture("bare.mp3"), 2, &[0x08]), ErrorKind::WrongKind, "free bit rate");
+    refused(&silence([0xFF, 0xFB, 0x00, 0xC0], 417, &[]), ErrorKind::WrongKind, "free bit rate");
 }
 
 #[test]

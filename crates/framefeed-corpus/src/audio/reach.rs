@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_audio::{AudioInput, Recording};
-use framefeed_core::{Error, Result};
+use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files::remote;
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
 use framefeed_io::{Cached, Hints, Io};
@@ -76,12 +76,38 @@ impl Clip {
         need: Need,
         versions: &FileVersions,
     ) -> Result<(Arc<OpenRecording>, FileInput)> {
+        let (recording, input) = self.kept_or_opened(io, need, versions)?;
+        self.check_end(&recording.0).map(|()| (recording, input))
+    }
+
+    /// A file that may have lost its end has done so if its manifest expects much more.
+    fn check_end(&self, recording: &Recording) -> Result<()> {
+        let is_all = self.is_whole_file() || matches!(self.span, ClipSpan::WholeOrFirst(_));
+        let Some(declared) = self.declared.filter(|_| is_all && recording.may_be_cut()) else {
+            return Ok(());
+        };
+        let (declared, seconds) =
+            (declared.seconds(self.file_rate_of(recording.into())), recording.info().seconds());
+        if declared - seconds <= SLACK_SECONDS {
+            return Ok(());
+        }
+        let message =
+            format!("the file is cut: it has {seconds:.3} of the {declared:.3} s that its manifest declares");
+        Err(Error::new(ErrorKind::Truncated, message).note("if it was cut on purpose, correct the manifest"))
+    }
+
+    fn kept_or_opened(
+        &self,
+        io: &Io,
+        need: Need,
+        versions: &FileVersions,
+    ) -> Result<(Arc<OpenRecording>, FileInput)> {
         let input = match self.reach(io, need, versions)? {
             (input, Some(identity)) if !self.is_whole_file() || need == Need::Stretch => {
                 let open = || match input.keeps_reads {
                     // To open some formats is to walk through the whole file, which is not worth keeping.
-                    true => self.open(&self.reach(io, Need::Stretch, versions)?.0),
-                    false => self.open(&input),
+                    true => self.open(&self.reach(io, Need::Stretch, versions)?.0, Need::Stretch),
+                    false => self.open(&input, Need::Stretch),
                 };
                 let key = (identity, self.is_whole_file());
                 return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
@@ -92,12 +118,13 @@ impl Clip {
             }
             (input, _) => input,
         };
-        Ok((Arc::new(OpenRecording(self.open(&input)?)), input))
+        Ok((Arc::new(OpenRecording(self.open(&input, need)?)), input))
     }
 
     /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
-    fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
-        Recording::open(input).or_else(|error| {
+    fn open(&self, input: &dyn AudioInput, need: Need) -> Result<Recording> {
+        let open = if need == Need::Header { Recording::open_trustingly } else { Recording::open };
+        open(input).or_else(|error| {
             let declared = self.declared.filter(|_| self.is_whole_file());
             let vouched = declared.and_then(|declared| {
                 let (recording, in_header) = Recording::open_short_wav(input)?;

@@ -1,0 +1,121 @@
+//! Reads any samples of a run of FLAC frames whose numbers follow each other. Most files are one run.
+
+use std::ops::Range;
+
+use framefeed_core::{Error, Result};
+
+use super::decoder::FrameDecoder;
+use super::frame::Frame;
+use super::header::MAGIC;
+use super::seek::{self, FrameStart, NEAR_FRAMES};
+use super::stream::{FlacStream, LONGEST_HEADER};
+use crate::faults::{false_length, malformed, wrong_checksum};
+use crate::format::{AudioFormat, Opened};
+use crate::info::AudioInfo;
+use crate::input::ByteWindow;
+use crate::output::SampleSink;
+use crate::tags::skip_tags;
+
+pub(super) struct FrameRun {
+    pub stream: FlacStream,
+    /// Its first frame, which need not have the number 0.
+    pub start: FrameStart,
+    pub end: FrameStart,
+    pub may_be_cut: bool,
+}
+
+impl AudioFormat for FrameRun {
+    fn extent(&self, _: &AudioInfo, window: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
+        let samples = self.start.sample + samples.start..self.start.sample + samples.end;
+        let (_, likely) = self.approach(window, &samples)?;
+        // The bit rate of these samples may be above the mean.
+        let beyond = samples.end + (NEAR_FRAMES + 1) * self.stream.longest_block as u64;
+        let end = match beyond < self.end.sample {
+            true => self.frame_before(window, beyond)?.offset + self.stream.longest_frame as u64,
+            false => self.end.offset,
+        };
+        Ok(likely.start..likely.end.max(end))
+    }
+
+    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
+        output.delay_by(self.start.sample);
+        let wanted = output.wanted();
+        let (mut next, likely) = self.approach(window, &wanted)?;
+        window.expect(likely);
+
+        let mut decoder = FrameDecoder::new(&self.stream);
+        while next.sample < wanted.end {
+            let bytes = window.between(next.offset, self.end.offset, self.stream.longest_frame)?;
+            let frame = self.frame_at(next, bytes)?;
+            let intact_size = || self.frame_size(&frame, next.offset, bytes);
+            let size = match frame.end() <= wanted.start {
+                true => intact_size()?,
+                false => decoder.decode(frame, bytes, next.offset, intact_size, output)?,
+            };
+            next = FrameStart { offset: next.offset + size as u64, sample: frame.end() };
+        }
+        if next.sample == self.end.sample && next.offset < self.end.offset {
+            let offset = skip_tags(window, next.offset)?;
+            let rest = window.between(offset, self.end.offset, LONGEST_HEADER)?;
+            if rest.starts_with(MAGIC) || Frame::parse_any(rest, &self.stream).is_some() {
+                return Err(false_length(offset, "samples", self.end.sample, u64::MAX));
+            }
+        }
+        Ok(())
+    }
+
+    fn may_be_cut(&self) -> bool {
+        self.may_be_cut
+    }
+}
+
+impl FrameRun {
+    pub fn opened(self) -> Opened {
+        (self.stream.info(self.end.sample - self.start.sample), Box::new(self))
+    }
+
+    fn frame_before(&self, window: &mut ByteWindow, sample: u64) -> Result<FrameStart> {
+        seek::frame_before(window, &self.stream, [self.start, self.end], sample)
+    }
+
+    /// A frame shortly before some samples, and the bytes from there on that they take at the mean bit rate.
+    fn approach(&self, window: &mut ByteWindow, wanted: &Range<u64>) -> Result<(FrameStart, Range<u64>)> {
+        let (point, start, end) = (self.frame_before(window, wanted.start)?, self.start, self.end);
+        let samples = wanted.end - point.sample + NEAR_FRAMES * self.stream.longest_block as u64;
+        let likely_bytes =
+            (end.offset - start.offset) as f64 * samples as f64 / (end.sample - start.sample) as f64;
+        Ok((point, point.offset..end.offset.min(point.offset.saturating_add((1.2 * likely_bytes) as u64))))
+    }
+
+    /// The frame that must stand at `point`, where `bytes` start.
+    fn frame_at(&self, point: FrameStart, bytes: &[u8]) -> Result<Frame> {
+        let (FrameStart { offset, sample }, len) = (point, self.end.sample);
+        match Frame::parse(bytes, &self.stream) {
+            None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
+            None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
+            Some(Frame { first, .. }) if first != sample => {
+                Err(malformed(offset, format!("the FLAC frame starts at sample {first}, expected {sample}")))
+            }
+            Some(frame) if frame.end() > len => Err(false_length(offset, "samples", len, frame.end())),
+            Some(frame) => Ok(frame),
+        }
+    }
+
+    /// The size of an intact frame, found without decoding it.
+    fn frame_size(&self, frame: &Frame, offset: u64, bytes: &[u8]) -> Result<usize> {
+        let size = frame
+            .size_up_to_next(bytes, &self.stream)
+            .or_else(|| (frame.end() == self.end.sample).then(|| frame.size_as_last(bytes))?);
+        size.ok_or_else(|| self.damage(frame, offset, bytes))
+    }
+
+    fn damage(&self, frame: &Frame, offset: u64, bytes: &[u8]) -> Error {
+        let is_final = bytes.len() < self.stream.longest_frame
+            && Frame::candidates(bytes, &self.stream).nth(1).is_none();
+        match (is_final, frame.end() < self.end.sample) {
+            (true, true) => false_length(offset, "samples", self.end.sample, frame.first),
+            (true, false) => wrong_checksum(offset, "last FLAC frame").note("the file may be cut"),
+            (false, _) => wrong_checksum(offset, "FLAC frame"),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Decodes any samples of MP3 frames that share one bit reservoir. Most files are one such stream.
+
+use std::ops::Range;
+
+use framefeed_core::Result;
+use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
+use symphonia::default::codecs::MpaDecoder;
+
+use super::frame::{FrameHeader, RESERVOIR_BYTES};
+use super::sync::next_frame;
+use crate::faults::malformed;
+use crate::format::{AudioFormat, Padded};
+use crate::info::AudioInfo;
+use crate::input::ByteWindow;
+use crate::library::SymphoniaDecoder;
+use crate::output::SampleSink;
+
+/// Frames from one remembered offset to the next, until the table is thinned.
+const SPACING: u64 = 32;
+
+pub(super) struct Mp3Stream {
+    pub first: FrameHeader,
+    /// Frames from one of the `offsets` to the next.
+    pub spacing: u64,
+    pub offsets: Vec<u64>,
+    /// The offset after the last frame.
+    pub end: u64,
+    pub delay: u64,
+    /// The most frames that a full reservoir can span.
+    pub reach: u64,
+    /// A stream that was cut out of another starts with this many frames that may lack their data.
+    pub lead_in: u64,
+    /// Whether it has frames of both mono and stereo.
+    pub changes_channels: bool,
+    /// Whether it is only the summary of a file that was joined to another, which is heard as silence.
+    pub is_summary: bool,
+    pub may_be_cut: bool,
+    pub in_sox: Option<Padded>,
+}
+
+impl Mp3Stream {
+    /// One that has no frames yet.
+    pub fn new(first: FrameHeader) -> Self {
+        Self {
+            first,
+            spacing: SPACING,
+            offsets: Vec::new(),
+            end: 0,
+            delay: 0,
+            reach: 0,
+            lead_in: 0,
+            changes_channels: false,
+            is_summary: false,
+            may_be_cut: false,
+            in_sox: None,
+        }
+    }
+
+    /// For samples that count the delay: the first frame to decode, the frame at which the walk to it starts, and the
+    /// bytes from there on.
+    fn approach(&self, wanted: &Range<u64>) -> (u64, u64, Range<u64>) {
+        let samples = self.first.samples();
+        // A granule overlaps the one before, and the filter bank remembers most of another.
+        let first_decoded = (wanted.start / samples).saturating_sub(2 / self.first.granules() as u64);
+        let first_decoded = if first_decoded < self.lead_in { 0 } else { first_decoded };
+        let entry = first_decoded.saturating_sub(self.reach) / self.spacing;
+        let end = self.offsets.get(wanted.end.div_ceil(samples * self.spacing) as usize);
+        (first_decoded, entry * self.spacing, self.offsets[entry as usize]..end.copied().unwrap_or(self.end))
+    }
+}
+
+impl AudioFormat for Mp3Stream {
+    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
+        output.delay_by(self.delay);
+        let (wanted, samples) = (output.wanted(), self.first.samples());
+        if self.is_summary {
+            return output.push_planes(0, samples as usize, |_| &[0.0; 1152], |value| value);
+        }
+        let (first_decoded, first_walked, bytes) = self.approach(&wanted);
+        let mut end = bytes.start;
+        window.expect(bytes);
+
+        let new_decoder = || SymphoniaDecoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame");
+        let (mut decoder, mut channels) = (new_decoder()?, 0);
+        let (mut reservoir, mut unread) = (Vec::new(), 0);
+        for index in first_walked..wanted.end.div_ceil(samples) {
+            let Some((offset, header)) = next_frame(window, end)? else { break };
+            if header.rate != self.first.rate || !self.changes_channels && !header.same_signal(&self.first) {
+                return Err(malformed(offset, "the MP3 frame has changed since the file was opened"));
+            }
+            let frame = window.exactly(offset, header.size, "an MP3 frame")?;
+            end = offset + header.size as u64;
+            if index + self.reach < first_decoded {
+                continue;
+            }
+            let payload = &frame[header.payload_start()..];
+            if index < first_decoded {
+                reservoir.extend(payload);
+                unread = reservoir.len();
+                continue;
+            }
+            // The decoder would put silence in place of the missing data.
+            let usage = header.usage(frame);
+            let is_sound = usage.len == 0 || usage.borrowed <= unread && usage.fits();
+            if !is_sound && index >= self.lead_in {
+                return Err(malformed(
+                    offset,
+                    "the MP3 frame is damaged: its data is not in the bit reservoir",
+                ));
+            }
+            unread = usage.leaves(unread);
+            if std::mem::replace(&mut channels, header.channels()) != channels && index > 0 {
+                // A decoder keeps to the channels of its first frame.
+                if index > first_decoded {
+                    decoder = new_decoder()?;
+                }
+                decoder.decode(&header.carrier_of(&reservoir), offset)?;
+            }
+            decoder.decode(frame, offset)?;
+            decoder.emit(index * samples, output)?;
+            if self.changes_channels {
+                reservoir.drain(..reservoir.len().saturating_sub(RESERVOIR_BYTES));
+                reservoir.extend(payload);
+            }
+        }
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.offsets)
+    }
+
+    fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
+        Ok(self.approach(&(samples.start + self.delay..samples.end + self.delay)).2)
+    }
+
+    fn thinned(&self, step: usize) -> Option<Box<dyn AudioFormat>> {
+        let offsets: Vec<_> = self.offsets.iter().copied().step_by(step).collect();
+        let spacing = self.spacing * step as u64;
+        (offsets.len() > 1).then(|| Box::new(Self { spacing, offsets, ..*self }) as _)
+    }
+
+    fn in_sox(&self) -> Option<Padded> {
+        self.in_sox
+    }
+
+    fn may_be_cut(&self) -> bool {
+        self.may_be_cut
+    }
+}
