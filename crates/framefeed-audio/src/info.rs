@@ -21,7 +21,7 @@ pub enum Container {
     Flac,
     /// A stream of MPEG audio frames.
     Mp3,
-    /// Ogg, with Vorbis or Opus.
+    /// Ogg, with Vorbis, Opus or FLAC.
     Ogg,
     /// MPEG-4, with AAC.
     M4a,

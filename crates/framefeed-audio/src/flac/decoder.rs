@@ -5,16 +5,14 @@ use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
 use symphonia::default::codecs::FlacDecoder;
 
 use super::batch::FrameBatch;
-use super::crc::is_intact;
 use super::frame::Frame;
 use super::stream::{FlacStream, STREAM_INFO_BYTES};
-use crate::faults::{malformed, wrong_checksum};
 use crate::library::SymphoniaDecoder;
 use crate::output::SampleSink;
 
 /// It holds samples back until it has a batch of frames, or the last that is wanted.
 pub(crate) struct FrameDecoder {
-    stream: FlacStream,
+    pub(super) stream: FlacStream,
     batch: FrameBatch,
     library: Option<SymphoniaDecoder>,
 }
@@ -22,21 +20,6 @@ pub(crate) struct FrameDecoder {
 impl FrameDecoder {
     pub fn new(stream: &FlacStream) -> Self {
         Self { stream: *stream, batch: FrameBatch::new(stream), library: None }
-    }
-
-    /// Decodes a frame that another container holds as the `packet` at `offset`, and whose samples start at `first`.
-    pub fn decode_packet(
-        &mut self,
-        packet: &[u8],
-        offset: u64,
-        first: u64,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        let frame = Frame::parse(packet, &self.stream);
-        let frame = frame.ok_or_else(|| malformed(offset, "expected a FLAC frame"))?;
-        let size =
-            || is_intact(packet).then_some(packet.len()).ok_or_else(|| wrong_checksum(offset, "FLAC frame"));
-        self.decode(Frame { first, ..frame }, packet, offset, size, output).map(drop)
     }
 
     /// Decodes the `frame` that `bytes` starts with, and returns its size. Only the fast path finds that by itself, and
@@ -64,13 +47,6 @@ impl FrameDecoder {
         };
         library.decode(&bytes[..size], offset)?;
         library.emit(frame.first, output).map(|()| size)
-    }
-}
-
-impl FlacStream {
-    /// The samples in the frame that `packet` is, if it is one of this stream's.
-    pub fn packet_len(&self, packet: &[u8]) -> Option<u64> {
-        Frame::parse(packet, self).map(|frame| frame.len as u64)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::faults::{cut, malformed};
 use crate::input::{ByteWindow, big_endian};
 
 pub(super) const MAGIC: &[u8] = b"fLaC";
-const BLOCK_HEADER: usize = 4;
+pub(super) const BLOCK_HEADER: usize = 4;
 const COMMENTS: u8 = 4;
 /// The names that FFmpeg gives itself in the comments, the second with `-fflags +bitexact`.
 const FFMPEG_VENDORS: [&[u8]; 2] = [b"Lavf", b"ffmpeg"];

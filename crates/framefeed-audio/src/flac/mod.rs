@@ -6,13 +6,13 @@ mod decoder;
 mod frame;
 mod header;
 mod lanes;
+mod packets;
 mod run;
 mod seek;
 mod stream;
 mod subframe;
 mod walk;
 
-pub(crate) use decoder::FrameDecoder;
 use frame::Frame;
 use framefeed_core::{ErrorKind, Result};
 use header::FlacHeader;

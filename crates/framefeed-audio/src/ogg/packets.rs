@@ -1,17 +1,11 @@
-//! Takes the packets of one logical stream out of Ogg pages, and checks each page.
+//! Takes the packets of one logical stream out of Ogg pages.
 
 use framefeed_core::Result;
-use symphonia::core::checksum::Crc32;
-use symphonia::core::io::Monitor;
 
-use crate::faults::{cut, malformed, unsupported, wrong_checksum};
-use crate::input::{ByteWindow, little_endian};
+use super::page::{CONTINUED, FIRST, LAST, Page, next_page};
+use crate::faults::malformed;
+use crate::input::ByteWindow;
 
-const MAGIC: &[u8] = b"OggS\0";
-const HEADER_BYTES: usize = 27;
-const CONTINUED: u8 = 1;
-const FIRST: u8 = 2;
-const LAST: u8 = 4;
 /// A segment of this size does not end its packet.
 const FULL: u8 = 255;
 
@@ -29,113 +23,115 @@ pub(super) struct Packet<'a> {
     pub granule: Option<i64>,
 }
 
-pub(super) struct Packets {
+pub(super) struct Packets<'a> {
+    /// The serial numbers of the streams whose pages take turns with this one's.
+    others: &'a [u32],
     offset: u64,
     page: Vec<u8>,
     segment: usize,
     /// Where that segment starts in the page.
     position: usize,
     packet: Vec<u8>,
+    /// Whether pages may be missing before the next. A server sends a new listener the headers, and then what is on air.
+    pub may_jump: bool,
+    /// Whether the start of the packet at hand was on such a page.
+    is_fragment: bool,
+    /// Where the next link of a chain starts, once this one's packets have run out.
+    pub next_link: Option<u64>,
 }
 
-impl Packets {
-    pub fn at(window: &mut ByteWindow, cursor: PacketCursor) -> Result<Self> {
-        let mut packets = Self { offset: 0, page: Vec::new(), segment: 0, position: 0, packet: Vec::new() };
-        packets.load(window, cursor.page)?;
-        packets.position += total(packets.sizes().iter().take(cursor.segment.into()));
-        packets.segment = cursor.segment.into();
-        Ok(packets)
+impl<'a> Packets<'a> {
+    pub fn at(window: &mut ByteWindow, cursor: PacketCursor, others: &'a [u32]) -> Result<Self> {
+        let (page, segment) = (Page::read(window, cursor.page)?, cursor.segment.into());
+        Ok(Self {
+            others,
+            offset: cursor.page,
+            page: page.0.to_vec(),
+            segment,
+            position: page.position(segment),
+            packet: Vec::new(),
+            may_jump: false,
+            is_fragment: false,
+            next_link: None,
+        })
     }
 
-    /// `None` after the page that is marked as the last.
+    /// `None` after the stream's last whole packet.
     pub fn next(&mut self, window: &mut ByteWindow) -> Result<Option<Packet<'_>>> {
         self.packet.clear();
         let mut begun = None;
         loop {
-            let Some(&size) = self.sizes().get(self.segment) else {
-                if self.turn_page(window, begun.is_some())? {
+            let page = Page(&self.page);
+            let Some(&size) = page.sizes().get(self.segment) else {
+                if self.turn_page(window, begun.is_some() || self.is_fragment)? {
                     continue;
                 }
                 return Ok(None);
             };
-            let start = *begun.get_or_insert(PacketCursor { page: self.offset, segment: self.segment as u8 });
-            self.packet.extend(&self.page[self.position..][..size.into()]);
+            let (cursor, bytes) =
+                (PacketCursor { page: self.offset, segment: self.segment as u8 }, self.position);
             (self.segment, self.position) = (self.segment + 1, self.position + usize::from(size));
+            if self.is_fragment {
+                self.is_fragment = size == FULL;
+                continue;
+            }
+            let start = *begun.get_or_insert(cursor);
+            self.packet.extend(&self.page[bytes..self.position]);
             if size < FULL {
-                let is_last = self.sizes()[self.segment..].iter().all(|&size| size == FULL);
-                let granule = Some(little_endian(&self.page[6..14]) as i64).filter(|&at| is_last && at != -1);
-                return Ok(Some(Packet { bytes: &self.packet, start, granule }));
+                let is_last = page.sizes()[self.segment..].iter().all(|&size| size == FULL);
+                return Ok(Some(Packet {
+                    bytes: &self.packet,
+                    start,
+                    granule: page.granule().filter(|_| is_last),
+                }));
             }
         }
     }
 
-    /// The offset of the page that was read last.
-    pub fn offset(&self) -> u64 {
-        self.offset
+    /// The offset after the page that was read last.
+    pub fn end(&self) -> u64 {
+        self.offset + self.page.len() as u64
     }
 
-    fn sizes(&self) -> &[u8] {
-        &self.page[HEADER_BYTES..][..self.page[HEADER_BYTES - 1].into()]
-    }
-
-    fn has(&self, flag: u8) -> bool {
-        self.page[5] & flag != 0
-    }
-
-    fn serial_and_number(&self) -> (u64, u32) {
-        (little_endian(&self.page[14..18]), little_endian(&self.page[18..22]) as u32)
+    /// Whether that page is marked as the stream's last.
+    pub fn is_marked(&self) -> bool {
+        Page(&self.page).has(LAST)
     }
 
     fn turn_page(&mut self, window: &mut ByteWindow, inside_packet: bool) -> Result<bool> {
-        let offset = self.offset + self.page.len() as u64;
-        if self.has(LAST) {
-            if inside_packet {
-                return Err(malformed(self.offset, "the last Ogg page ends inside a packet"));
+        let (before, mut end) = (Page(&self.page), self.end());
+        while let Some(offset) = next_page(window, end, before.has(LAST))? {
+            let page = Page::read(window, offset)?;
+            // The first pages of streams that take turns stand together.
+            if self.others.contains(&page.serial()) && (!page.has(FIRST) || before.has(FIRST)) {
+                end = offset + page.0.len() as u64;
+                continue;
             }
-            if window.up_to(offset, MAGIC.len())? == MAGIC {
-                return Err(unsupported("chained Ogg, with one stream after another,"));
+            if page.has(FIRST) {
+                self.next_link = Some(offset);
+                break;
             }
-            return Ok(false);
+            if page.serial() != before.serial() {
+                return Err(malformed(offset, "the Ogg page belongs to a stream whose headers are missing"));
+            }
+            let jumps = page.number() != before.number().wrapping_add(1);
+            if jumps && (!self.may_jump || inside_packet) {
+                return Err(malformed(
+                    offset,
+                    format!("Ogg page {} follows page {}", page.number(), before.number()),
+                ));
+            }
+            if !jumps && page.has(CONTINUED) != inside_packet {
+                return Err(malformed(offset, "the Ogg page does not go on where the one before ends"));
+            }
+            self.is_fragment |= jumps && page.has(CONTINUED);
+            (self.offset, self.segment, self.position, self.may_jump) = (offset, 0, page.position(0), false);
+            page.0.clone_into(&mut self.page);
+            return Ok(true);
         }
-        if offset == window.size() {
-            return Err(cut(offset, "before the Ogg page that is marked as the last"));
+        if inside_packet && before.has(LAST) {
+            return Err(malformed(self.offset, "the last Ogg page ends inside a packet"));
         }
-        let (serial, number) = self.serial_and_number();
-        self.load(window, offset)?;
-        let (next_serial, next_number) = self.serial_and_number();
-        if next_serial != serial || self.has(FIRST) {
-            return Err(unsupported("Ogg with more than one stream"));
-        }
-        if next_number != number.wrapping_add(1) {
-            return Err(malformed(offset, format!("Ogg page {next_number} follows page {number}")));
-        }
-        if self.has(CONTINUED) != inside_packet {
-            return Err(malformed(offset, "the Ogg page does not go on where the one before ends"));
-        }
-        Ok(true)
+        Ok(false)
     }
-
-    fn load(&mut self, window: &mut ByteWindow, offset: u64) -> Result<()> {
-        let header = window.exactly(offset, HEADER_BYTES, "an Ogg page")?;
-        if !header.starts_with(MAGIC) {
-            return Err(malformed(offset, "expected an Ogg page"));
-        }
-        let body = HEADER_BYTES + usize::from(header[HEADER_BYTES - 1]);
-        let size = body + total(&window.exactly(offset, body, "an Ogg page")?[HEADER_BYTES..]);
-        let page = window.exactly(offset, size, "an Ogg page")?;
-        let mut crc = Crc32::new(0);
-        for part in [&page[..22], &[0; 4], &page[26..]] {
-            crc.process_buf_bytes(part);
-        }
-        if u64::from(crc.crc()) != little_endian(&page[22..26]) {
-            return Err(wrong_checksum(offset, "Ogg page"));
-        }
-        page.clone_into(&mut self.page);
-        (self.offset, self.segment, self.position) = (offset, 0, body);
-        Ok(())
-    }
-}
-
-fn total<'a>(sizes: impl IntoIterator<Item = &'a u8>) -> usize {
-    sizes.into_iter().map(|&size| usize::from(size)).sum()
 }

@@ -5,7 +5,8 @@ mod setup;
 
 use std::cell::Cell;
 
-use framefeed_core::{Error, Result};
+use framefeed_core::Result;
+use setup::damaged;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::default::codecs::VorbisDecoder;
 
@@ -72,14 +73,10 @@ impl Modes {
     }
 }
 
-fn damaged() -> Error {
-    Error::malformed("the Vorbis header is damaged")
-}
-
 impl Vorbis {
     fn new_library(&self) -> Result<Library> {
         let (ident, setup) = self.setup.split_at(IDENT_BYTES);
-        Ok(match setup::suits_symphonia(&setup[SETUP_MAGIC.len()..], self.channels).ok_or_else(damaged)? {
+        Ok(match setup::suits_symphonia(&setup[SETUP_MAGIC.len()..], self.channels)? {
             true => Library::Symphonia(library::SymphoniaDecoder::new::<VorbisDecoder>(
                 CODEC_ID_VORBIS,
                 &self.setup,

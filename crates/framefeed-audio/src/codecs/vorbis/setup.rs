@@ -1,24 +1,43 @@
-//! Walks through the setup header, to tell which library can decode a stream.
+//! Walks through the setup header, to tell whether its codebooks are of a sane size and which library can decode them.
 
-/// The values of all the codebooks' vectors. An encoder's are far fewer, and a decoder keeps each in memory.
-const MOST_VECTOR_VALUES: u64 = 1 << 24;
+use framefeed_core::{Error, Result, limits};
 
-/// Whether Symphonia 0.6 decodes the stream rightly. `None` if the `setup`, which lacks its signature, is damaged.
+/// A few bits can declare a codebook of any size, and a decoder keeps all entries and their vectors' values in memory.
+/// An encoder's are far fewer than this.
+const MOST_ENTRIES: u64 = 1 << 19;
+const MOST_VECTOR_VALUES: u64 = 1 << 23;
+
+pub(super) fn damaged() -> Error {
+    Error::malformed("the Vorbis header is damaged")
+}
+
+/// Whether Symphonia 0.6 decodes the stream rightly. The `setup` lacks its signature.
 ///
-/// It has two faults. It undoes the couplings of channels in the wrong order, which matters if there are several.
-/// And where channels are not interleaved in a residue, the last partition classes of one overwrite the next's.
-pub(super) fn suits_symphonia(setup: &[u8], channels: usize) -> Option<bool> {
-    if channels == 1 {
-        return Some(true);
-    }
+/// It has three faults. It undoes the couplings of channels in the wrong order, which matters if there are several.
+/// Where channels are not interleaved in a residue, the last partition classes of one overwrite the next's. And it takes
+/// a codebook's root in single precision, after which it would read other codebooks than those that were checked here.
+pub(super) fn suits_symphonia(setup: &[u8], channels: usize) -> Result<bool> {
     let mut header = SetupBits { bytes: setup, position: 0 };
-    let values = (0..header.count(8)?).map(|_| header.codebook()).sum::<Option<u64>>()?;
-    if values > MOST_VECTOR_VALUES {
-        return None;
+    let (mut entries, mut values, mut has_easy_roots) = (0, 0, true);
+    for _ in 0..header.count(8).ok_or_else(damaged)? {
+        let book = header.codebook().ok_or_else(damaged)?;
+        (entries, values) = (entries + book.entries, values + book.values);
+        limits::check("the number of entries in the Vorbis codebooks", entries, MOST_ENTRIES)?;
+        limits::check("the number of values in the Vorbis codebooks", values, MOST_VECTOR_VALUES)?;
+        has_easy_roots &= book.has_easy_root;
     }
-    if channels > 2 {
-        return Some(false);
-    }
+    Ok(has_easy_roots && (channels == 1 || channels == 2 && is_plain_stereo(header).ok_or_else(damaged)?))
+}
+
+struct Codebook {
+    entries: u64,
+    /// The values of all its vectors.
+    values: u64,
+    has_easy_root: bool,
+}
+
+/// Reads on from the end of the codebooks.
+fn is_plain_stereo(mut header: SetupBits) -> Option<bool> {
     let time_transforms = header.count(6)?;
     header.skip(16 * time_transforms)?;
     (0..header.count(6)?).try_for_each(|_| header.floor())?;
@@ -61,24 +80,26 @@ impl SetupBits<'_> {
         self.number(bits).map(|number| number + 1)
     }
 
-    /// Gives the number of values in its vectors.
-    fn codebook(&mut self) -> Option<u64> {
+    fn codebook(&mut self) -> Option<Codebook> {
         self.skip(24)?;
         let (dimensions, entries) = (self.number(16)?, self.number(24)?);
         self.codeword_lengths(entries)?;
+        let mut book = Codebook { entries, values: 0, has_easy_root: true };
         let stored = match self.number(4)? {
-            0 => return Some(entries),
+            0 => return Some(book),
             1 if dimensions > 0 => {
                 let fits = |side: &u64| side.checked_pow(dimensions as u32).is_some_and(|all| all <= entries);
                 let near = (entries as f64).powf(1.0 / dimensions as f64) as u64;
-                (0..=near + 1).rev().find(fits)?
+                let root = (0..=near + 1).rev().find(fits)?;
+                book.has_easy_root = root == (entries as f32).powf(1.0 / dimensions as f32) as u64;
+                root
             }
             2 => entries * dimensions,
             _ => return None,
         };
         self.skip(64)?;
         let value_bits = self.count(4)?;
-        self.skip(1 + stored * value_bits).map(|()| entries * dimensions.max(1))
+        self.skip(1 + stored * value_bits).map(|()| Codebook { values: entries * dimensions, ..book })
     }
 
     fn codeword_lengths(&mut self, entries: u64) -> Option<()> {
