@@ -20,6 +20,7 @@ mod npz;
 mod priors;
 mod state;
 mod statistics;
+mod stored_array;
 mod support;
 mod tar;
 mod wav_scp;
@@ -49,6 +50,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("priors", priors::run),
     ("state", state::run),
     ("statistics", statistics::run),
+    ("stored_array", stored_array::run),
     ("tar", tar::run),
     ("wav_scp", wav_scp::run),
 ];

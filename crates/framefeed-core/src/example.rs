@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use smallvec::SmallVec;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::stored_array::StoredArray;
 use crate::supervision::Supervision;
 use crate::time_map::TimeMap;
 use crate::value::Value;
@@ -32,7 +33,7 @@ pub struct Example<'a, R> {
     /// Who speaks when, and what they say, in its own seconds. An infinite end stands for the example's.
     pub supervisions: Vec<Supervision>,
     /// All else that is known of it, by name.
-    pub fields: SmallVec<[(&'a str, Field); 2]>,
+    pub fields: SmallVec<[(&'a str, Field<R>); 2]>,
 }
 
 /// A stretch of a recording, placed in an example.
@@ -66,11 +67,13 @@ impl<'a, R> Track<'a, R> {
 
 /// A field that is not audio.
 #[derive(Clone)]
-pub enum Field {
+pub enum Field<R> {
     /// Text, which may spell numbers.
     Value(Value<'static>),
     /// Text in a file of its own, which is read only when it is needed.
     File(TextFile),
+    /// Numbers in a file, such as features.
+    Array(Box<StoredArray<R>>),
     /// Why the field cannot be read. It costs the example only if a stream needs that field.
     Fault(Error),
 }
@@ -120,11 +123,19 @@ impl<'a, R> Example<'a, R> {
     }
 
     /// The field called `name`. It is an error if there is none, or if it could not be parsed.
-    pub fn field(&self, name: &str) -> Result<&Field> {
+    pub fn field(&self, name: &str) -> Result<&Field<R>> {
         match self.fields.iter().find(|(own, _)| *own == name) {
             Some((_, Field::Fault(fault))) => Err(fault.clone()),
             Some((_, field)) => Ok(field),
             None => Err(lacks(name)),
+        }
+    }
+
+    /// The array in a field. It is an error if there is none.
+    pub fn array(&self, field: &str) -> Result<&StoredArray<R>> {
+        match self.field(field)? {
+            Field::Array(array) => Ok(array),
+            _ => Err(Error::new(ErrorKind::WrongKind, format!("`{field}` is no stored array"))),
         }
     }
 

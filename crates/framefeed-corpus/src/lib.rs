@@ -3,9 +3,10 @@
 //! - An [`ExampleList`] is one file of a corpus, and yields an [`Example`](framefeed_core::Example) for each row.
 //! - A [`Selection`] tells which examples are wanted, and a [`Partner`] joins other files to them by key.
 //! - [`Corpora`] scans the lists of one or more corpora, one after the other, and serves their fields as streams.
-//! - A [`ClipReader`] reads the audio of a track, which is a [`Clip`].
+//! - A [`ClipReader`] reads the audio of a track, which is a [`Clip`]. An [`ArrayReader`] reads stored arrays.
 #![forbid(unsafe_code)]
 
+mod arrays;
 mod audio;
 mod corpora;
 mod join;
@@ -13,6 +14,7 @@ mod list;
 mod path_keys;
 mod select;
 
+pub use arrays::{ArrayOptions, ArrayReader};
 pub use audio::{
     Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, Inspection,
     MAX_EFFECTS, OpenFile, ShardMember, Survey, mixed_rates,

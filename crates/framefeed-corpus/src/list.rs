@@ -75,6 +75,7 @@ pub(crate) fn value_of<'a>(
     match example.field(field)? {
         Field::Value(value) => Ok(Cow::Borrowed(value)),
         Field::File(file) => read_text_file(io, file).map(Cow::Owned),
+        Field::Array(_) => Err(Error::config(format!("`{field}` is a stored array, and no text"))),
         Field::Fault(fault) => Err(fault.clone()),
     }
 }

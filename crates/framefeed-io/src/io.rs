@@ -12,7 +12,7 @@ use crate::files::remote::{self, Object, Store, StoreHandle, Wanted};
 use crate::files::stamped::StampedFile;
 use crate::files::{open, text};
 use crate::hints::{Helpers, Hints};
-use crate::memory::MemoryCache;
+use crate::memory::{Cached, MemoryCache};
 use crate::pieces::UnpackedPieces;
 
 /// The MiB for seek tables and resamplers.
@@ -31,6 +31,14 @@ pub struct Io {
     memory: Arc<MemoryCache>,
     pieces: Arc<UnpackedPieces>,
     fetchers: Helpers,
+}
+
+struct SeenObject(StampedFile);
+
+impl Cached for SeenObject {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.0.path().as_os_str().len()
+    }
 }
 
 impl Default for Io {
@@ -101,6 +109,19 @@ impl Io {
     /// Looks at the file or folder at `path`. If there is none, reading it will tell.
     pub fn stamp(&self, path: impl Into<PathBuf>) -> StampedFile {
         StampedFile::new(path.into(), &self.store)
+    }
+
+    /// As [`stamp`](Self::stamp), but an object is as it was first seen. Every reply is compared with that version,
+    /// so one look serves all the reads of its parts.
+    pub fn stamp_once(&self, path: &Path) -> Result<StampedFile> {
+        if remote::url(path).is_none() {
+            return Ok(self.stamp(path));
+        }
+        let look = || {
+            let file = self.stamp(path);
+            file.object().map(|_| SeenObject(file))
+        };
+        self.memory().get(&path, look).map(|seen| seen.0.clone())
     }
 
     /// Looks at each of `paths`; in a store, at many at once.

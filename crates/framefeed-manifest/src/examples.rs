@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Supervision, Track};
 use framefeed_corpus::{
-    Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS, SUPERVISIONS,
+    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS, SUPERVISIONS,
 };
 
 use crate::audio_paths::AudioPaths;
@@ -19,6 +19,8 @@ use crate::splits;
 pub struct WantedFields<'a> {
     /// The fields that hold audio, each with the stream's name and the reader that is to read it.
     pub audio: Vec<(&'a str, &'a str, &'a ClipReader)>,
+    /// The fields that hold stored arrays, each with its reader.
+    pub arrays: Vec<(&'a str, &'a ArrayReader)>,
     /// The others. [`SPLITS`], [`DURATION`] and [`SUPERVISIONS`] are worked out from whatever the format has.
     pub values: Vec<&'a str>,
 }
@@ -28,6 +30,7 @@ struct ListedExamples {
     manifest: Arc<Manifest>,
     listing: usize,
     audio: Vec<(String, AudioPaths)>,
+    arrays: Vec<(String, AudioPaths)>,
     values: Arc<[String]>,
     /// The fields of a supervision that this corpus has, each with its name here.
     supervised: Arc<[(&'static str, String)]>,
@@ -43,6 +46,9 @@ impl Manifest {
                 .map_err(|error| error.context(format_args!("stream `{stream}`")))?;
             audio.extend(audio.iter().all(|own| own.0 != field).then_some((field, has_placeholders)));
         }
+        for &(field, reader) in &wanted.arrays {
+            reader.trust(&self.sample_arrays(field)?);
+        }
         let values: Arc<[String]> =
             indexmap::IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
         let fields = SUPERVISION_FIELDS.into_iter().filter(|_| wanted.values.contains(&SUPERVISIONS));
@@ -55,8 +61,9 @@ impl Manifest {
                 (field.to_owned(), paths)
             };
             let audio = audio.iter().map(paths).collect();
+            let arrays = wanted.arrays.iter().map(|&(field, _)| paths(&(field, false))).collect();
             let (manifest, values, supervised) = (self.clone(), values.clone(), supervised.clone());
-            Box::new(ListedExamples { manifest, listing, audio, values, supervised }) as _
+            Box::new(ListedExamples { manifest, listing, audio, arrays, values, supervised }) as _
         };
         Ok((0..self.listings.len()).map(list).collect())
     }
@@ -67,7 +74,7 @@ impl ListedExamples {
         &*self.manifest.listings[self.listing]
     }
 
-    fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field>> {
+    fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
             DURATION => self.declared_seconds(record)?,
@@ -117,6 +124,11 @@ impl ExampleList for ListedExamples {
                 Ok(None) => {}
                 Err(fault) => example.fields.push((field, Field::Fault(fault))),
             }
+        }
+        for (field, paths) in &self.arrays {
+            let array = record.array(field, paths).transpose();
+            let array = array.map(|own| own.map_or_else(Field::Fault, |array| Field::Array(array.into())));
+            example.fields.extend(array.map(|array| (&**field, array)));
         }
         for name in self.values.iter() {
             let field = match &**name {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, Location, Result, Supervision, TextFile};
+use framefeed_core::{Error, Location, Result, StoredArray, Supervision, TextFile};
 use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
@@ -91,6 +91,11 @@ pub(crate) trait Listing: Send + Sync {
         None
     }
 
+    /// Whether its format has stored arrays.
+    fn may_have_arrays(&self) -> bool {
+        false
+    }
+
     /// The Kaldi script that holds a field, if one does.
     fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
         None
@@ -114,6 +119,16 @@ pub(crate) trait Record {
             paths.complete(clip);
         }
         clip
+    }
+
+    /// `None` unless the field is a stored array.
+    fn array(&self, _field: &str, _paths: &AudioPaths) -> Result<Option<StoredArray<Clip>>> {
+        Ok(None)
+    }
+
+    /// The fields that are stored arrays.
+    fn array_fields(&self) -> Vec<String> {
+        Vec::new()
     }
 
     fn fields(&self) -> Vec<String>;

@@ -14,7 +14,8 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::EXTENSION;
-use crate::array::{self, ArrayHeader, HeaderReader};
+use crate::array::ArrayHeader;
+use crate::header::{HeaderReader, MAGIC};
 
 /// What an array holds, or all the arrays of a stream.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,12 +53,18 @@ impl ZipMember {
 type Array = (Vec<u8>, Option<ZipMember>, Result<(ArrayHeader, ArrayForm)>);
 
 /// What a file holds. An error means that an archive cannot be read.
-fn arrays_in(file: &StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result<Vec<Array>> {
+fn arrays_in(
+    file: &StampedFile,
+    key: Vec<u8>,
+    headers: &HeaderReader,
+    vectors: Vectors,
+) -> Result<Vec<Array>> {
+    let header_of = |mut array: &mut dyn Read| ArrayHeader::of(&headers.read(&mut array)?, vectors);
     let bytes = file.read();
     let starts_with = |start: &[u8]| bytes.as_ref().is_ok_and(|bytes| bytes.starts_with(start));
-    if starts_with(array::MAGIC) || (files::has_extension(file.path(), &["npy"]) && !starts_with(b"PK")) {
+    if starts_with(MAGIC) || (files::has_extension(file.path(), &["npy"]) && !starts_with(b"PK")) {
         let form = bytes.and_then(|bytes| {
-            let header = headers.read(&mut &bytes[..])?;
+            let header = header_of(&mut &bytes[..])?;
             form(&header, bytes.len() as u64, || Ok(bytes.slice(header.size as usize..)))
         });
         return Ok(vec![(key, None, form)]);
@@ -78,7 +85,7 @@ fn arrays_in(file: &StampedFile, key: Vec<u8>, headers: &HeaderReader) -> Result
             is_deflated: member.compression() != CompressionMethod::Stored,
             checksum: member.crc32(),
         };
-        let header = headers.read(&mut member);
+        let header = header_of(&mut member);
         arrays.push((
             key,
             Some(place),
@@ -116,10 +123,10 @@ impl ArrayIndex {
     /// Without a `dim`, the first features or the largest class id give it.
     pub(crate) fn new(io: &Io, sources: &[Found], dim: Option<usize>, vectors: Vectors) -> Result<Self> {
         let KeyedFiles { files, folders, empty, .. } = KeyedFiles::list(io, sources, &["npy", "npz"])?;
-        let headers = HeaderReader::new(vectors);
+        let headers = HeaderReader::default();
         let scan = |(path, key)| {
             let file = io.stamp(path);
-            arrays_in(&file, key, &headers).map(|arrays| (file, arrays))
+            arrays_in(&file, key, &headers, vectors).map(|arrays| (file, arrays))
         };
         let first = files.first().map(|(path, _)| path.clone());
         let scanned: Vec<_> =

@@ -89,7 +89,11 @@ fn rendered(compose: Compose, batching: framefeed::Batching) -> (Vec<f32>, Vec<S
     let options = ManifestOptions::from(InputFiles::new("", folder.path("table.csv")));
     let manifest = Arc::new(Manifest::table(&options).unwrap());
     let reader = Arc::new(manifest.clip_reader("audio", &AudioOptions::default()).unwrap());
-    let wanted = WantedFields { audio: vec![("audio", "audio", &reader)], values: vec![SUPERVISIONS] };
+    let wanted = WantedFields {
+        audio: vec![("audio", "audio", &reader)],
+        values: vec![SUPERVISIONS],
+        ..Default::default()
+    };
     let list = Composed(manifest.example_lists(&wanted).unwrap().remove(0), compose);
 
     let origins = ["audio", SUPERVISIONS].map(|field| StreamOrigin::Field(field.into()));

@@ -141,7 +141,7 @@ fn what_is_not_supported_is_refused_by_name() {
     for (line, name) in [
         (r#"{"id": "m", "tracks": [], "type": "MixedCut"}"#.into(), "MixedCut"),
         (r#"{"id": "p", "duration": 1.0, "type": "PaddingCut"}"#.into(), "PaddingCut"),
-        (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "lilcom"),
+        (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "no recording"),
         (good.replace("\"file\"", "\"memory\""), "memory"),
         (good.replace("\"file\"", "\"command\"").replace("a.wav", "play a.wav"), "play"),
         (cut([0.0, 1.0], &said(), &recording("a", 1.0, reverb)), "ReverbWithImpulseResponse"),
@@ -154,6 +154,50 @@ fn what_is_not_supported_is_refused_by_name() {
     }
     let command = good.replace("\"file\"", "\"command\"").replace("a.wav", "sox a.wav -t wav -");
     assert_eq!(read(&cuts(command), &[]), ["cut 1:0..8000 hi"]);
+}
+
+/// A cut of the fixture `matrix`, which has 12 frames of 8 values.
+fn cut_of_features(id: &str, [start, duration]: [f64; 2], storage_type: &str, key: &str) -> String {
+    let features = serde_json::json!({
+        "num_frames": 12, "num_features": 8, "frame_shift": 0.01, "sampling_rate": 16000, "start": 1.0,
+        "storage_type": storage_type, "storage_key": key,
+        "storage_path": concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-npy/tests/fixtures"),
+    });
+    format!(
+        r#"{{"id": "{id}", "start": {start}, "duration": {duration}, "features": {features}, "type": "MonoCut"}}"#
+    )
+}
+
+#[test]
+fn stored_features_are_cut_to_the_cut_and_one_lacking_frame_is_repeated() {
+    for (storage_type, key) in [("lilcom_files", "matrix.llc"), ("numpy_files", "matrix.npy")] {
+        let lines =
+            [("all", [1.0, 0.12]), ("part", [1.025, 0.02]), ("end", [1.1, 0.03]), ("beyond", [1.1, 1.0])];
+        let folder =
+            cuts(lines.map(|(id, stretch)| cut_of_features(id, stretch, storage_type, key)).join("\n"));
+        assert_says(init(&folder, "cuts.jsonl.gz").unwrap(), &["\n[streams.features]"]);
+        let [batch] = batches(&folder, &["batch.layout='packed'"]).unwrap().try_into().ok().unwrap();
+        let features = batch.stream("features").unwrap();
+        assert_eq!(features.lengths(), [12, 2, 3, 2]);
+        let values = features.matrix::<f32>().unwrap();
+        for (row, stored) in (12..).zip([3, 4, 10, 11, 11, 10, 11]) {
+            assert_eq!(values.row(row), values.row(stored));
+        }
+    }
+}
+
+#[test]
+fn features_that_cannot_be_read_are_refused_with_the_cause() {
+    for (storage_type, key, cause) in [
+        ("lilcom_hdf5", "a", "\"lilcom_hdf5\" is not supported"),
+        ("lilcom_files", "gone.llc", "gone.llc"),
+        ("lilcom_files", "silences.llc", "its manifest says [12, 8]"),
+        ("lilcom_chunky", "0,x", "numbers with commas"),
+    ] {
+        let folder = cuts(cut_of_features("a", [1.0, 0.12], storage_type, key));
+        init(&folder, "cuts.jsonl.gz").unwrap();
+        assert_says(refusal(&folder, &[]), &[cause]);
+    }
 }
 
 #[test]

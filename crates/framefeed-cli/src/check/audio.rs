@@ -43,6 +43,9 @@ impl AudioSummary {
         let Some((index, rate)) = own.index().zip(own.streams()[0].rate()).filter(|_| own.decodes()) else {
             return Ok(None);
         };
+        if opened.as_format::<Corpora>().is_some_and(|corpora| corpora.holds_arrays(0)) {
+            return Ok(None);
+        }
         let bar = progress(Some(index.len() as u64), "utterances");
         let all = (0..index.len()).into_par_iter();
         let heard: Vec<_> = all

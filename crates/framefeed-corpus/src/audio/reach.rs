@@ -7,7 +7,7 @@ use framefeed_audio::{AudioInput, Recording};
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files::remote;
 use framefeed_io::files::{DataFiles, FileVersions, StampedFile};
-use framefeed_io::{Cached, Hints, Io};
+use framefeed_io::{Hints, Io};
 
 use super::clip::{Clip, Declared};
 use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
@@ -30,25 +30,13 @@ pub(super) enum Need {
     Clip,
 }
 
-/// An object as it was first seen. Every reply is compared with that version, so one look serves all its segments.
-struct SeenObject(StampedFile);
-
-impl Cached for SeenObject {
-    fn bytes(&self) -> usize {
-        size_of::<Self>() + self.0.path().as_os_str().len()
-    }
-}
-
 impl Clip {
     fn stamp(&self, io: &Io, need: Need) -> Result<StampedFile> {
-        if (self.is_whole_file() && need != Need::Stretch) || remote::url(&self.path).is_none() {
-            return Ok(io.stamp(&self.path));
+        if self.is_whole_file() && need != Need::Stretch {
+            Ok(io.stamp(&self.path))
+        } else {
+            io.stamp_once(&self.path)
         }
-        let look = || {
-            let file = io.stamp(&self.path);
-            file.object().map(|_| SeenObject(file))
-        };
-        io.memory().get(&self.path, look).map(|seen| seen.0.clone())
     }
 
     /// The URL of an object that is best fetched whole, before its size is known.

@@ -13,6 +13,7 @@ use framefeed_text::{Tokenizer, TokenizerOptions};
 use serde::{Deserialize, Serialize};
 
 use super::part::CorpusPart;
+use crate::arrays::ArrayReader;
 use crate::audio::{Clip, ClipReader, tracks};
 use crate::list::{supervisions, value_of};
 
@@ -20,6 +21,8 @@ use crate::list::{supervisions, value_of};
 pub enum FieldReading {
     /// Waveforms.
     Audio(Arc<ClipReader>),
+    /// Stored arrays, such as features.
+    Array(Arc<ArrayReader>),
     /// The text as it stands.
     Strings,
     /// Class ids. Without a state list, labels must be whole numbers.
@@ -101,6 +104,10 @@ impl Column {
         if let FieldReading::Audio(reader) = &self.stream.reading { Some(reader) } else { None }
     }
 
+    pub(super) fn array_reader(&self) -> Option<&Arc<ArrayReader>> {
+        if let FieldReading::Array(reader) = &self.stream.reading { Some(reader) } else { None }
+    }
+
     /// Whether its text is tokenised only when it is read.
     fn is_lazy(&self) -> bool {
         !self.stream.exact_lengths && self.tokenizer.as_ref().is_some_and(|tokenizer| tokenizer.is_subword())
@@ -122,6 +129,7 @@ impl Column {
         let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
         let reading = match reading {
             FieldReading::Audio(reader) => format!("{reader:?}"),
+            FieldReading::Array(reader) => format!("{reader:?}"),
             FieldReading::Tokens(options) => format!("{:?}", options.clone().base("")),
             FieldReading::Numbers(dim) => format!("{dim} numbers"),
             FieldReading::Strings => "strings".into(),
@@ -159,6 +167,7 @@ impl Column {
                     declared.unwrap_or_else(|| reader.length(clip))
                 })
             }
+            FieldReading::Array(reader) => reader.length(example.array(field)?),
             FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
@@ -177,6 +186,7 @@ impl Column {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
             (FieldReading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),
+            (FieldReading::Array(reader), _) => Ok(reader.read(example.array(field)?)?.into()),
             (FieldReading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
             (&FieldReading::Numbers(dim), _) => {
                 let numbers = value_of(&self.io, example, field)?.numbers();
@@ -206,7 +216,10 @@ impl Column {
             FieldReading::Strings | FieldReading::Tokens(_) => {
                 Some(with_text(&self.io, example, field, |text| Ok(text.to_owned().into())))
             }
-            FieldReading::Numbers(_) | FieldReading::Supervisions | FieldReading::Joined => None,
+            FieldReading::Array(_)
+            | FieldReading::Numbers(_)
+            | FieldReading::Supervisions
+            | FieldReading::Joined => None,
         }
     }
 
@@ -223,6 +236,7 @@ impl Column {
                 Some(reader.stream(name).indexed(Indexed::AsDeclared))
             }
             (FieldReading::Audio(reader), _) => Some(reader.stream(name)),
+            (FieldReading::Array(reader), _) => Some(reader.stream(name)),
             (FieldReading::Supervisions, _) => Some(StreamInfo::spans(name)),
             (FieldReading::Strings, _) => Some(StreamInfo::strings(name)),
             (&FieldReading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),

@@ -70,6 +70,11 @@ impl Corpora {
         Some(view.example(row).and_then(|example| clips.inspect(&example.tracks_of(field)?[0].clip)))
     }
 
+    /// Whether a stream is of stored arrays.
+    pub fn holds_arrays(&self, stream: usize) -> bool {
+        self.columns[stream].array_reader().is_some()
+    }
+
     /// The name of each corpus, and the number of its chunks. They follow each other.
     pub fn chunks_of_parts(&self) -> impl Iterator<Item = (&str, usize)> {
         self.parts.iter().map(|part| &*part.name).zip(self.scan.part_chunks.iter().copied())
@@ -84,7 +89,7 @@ impl Corpora {
     }
 
     fn decodes_in(&self, part: &CorpusPart) -> bool {
-        self.columns.iter().any(|column| column.clip_reader().is_some())
+        self.columns.iter().any(|column| column.clip_reader().is_some() || column.array_reader().is_some())
             || part.partners().into_iter().any(|partner| partner.deserializer().decodes())
     }
 

@@ -45,7 +45,7 @@ impl<'a> ListView<'a> {
         })
     }
 
-    /// The audio and the transcripts that some rows name.
+    /// The audio, the arrays and the transcripts that some rows name.
     pub(super) fn named_files(self, rows: impl Iterator<Item = usize>) -> Vec<PathBuf> {
         self.files_if(rows, |_, _| true)
     }
@@ -61,6 +61,8 @@ impl<'a> ListView<'a> {
             for (_, column, field) in self.fields() {
                 let clips =
                     example.tracks.iter().filter(|track| track.field == field).map(|track| &track.clip);
+                let array = column.array_reader().and_then(|_| example.array(field).ok());
+                let clips = clips.chain(array.map(|array| &array.file));
                 files.extend(clips.filter(|clip| counts(column, clip)).map(|clip| clip.path.clone()));
             }
             files.extend(example.text_files().map(|file| file.path.clone()));
@@ -102,6 +104,10 @@ impl<'a> ListView<'a> {
             partner.deserializer().read_ahead_sequences(&sequences, hints);
         }
         for (_, column, field) in self.fields() {
+            if let Some(reader) = column.array_reader() {
+                reader
+                    .read_ahead(examples.iter().filter_map(|(_, example)| example.array(field).ok()), hints);
+            }
             let Some(view) = column.clip_reader() else { continue };
             let tracks =
                 examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);

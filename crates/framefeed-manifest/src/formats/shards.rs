@@ -183,7 +183,7 @@ impl<'a> ShardSample<'a> {
         match self.shard.contents.content(member) {
             MemberContent::Text => Ok(Some(Value::plain(unix_line_ends(self.shard.contents.text(member))))),
             MemberContent::Audio { .. } => Ok(Some(Value::string(self.key))),
-            MemberContent::Other => Err(Error::config(format!(
+            MemberContent::Other | MemberContent::Array { .. } => Err(Error::config(format!(
                 "the member for `{field}` is neither audio nor a short text, and so is not supported"
             ))),
         }

@@ -127,7 +127,8 @@ impl Manifest {
             usize::MAX
         });
         for record in rows.filter_map(|row| listing.record(row).ok()) {
-            let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten();
+            let array = |paths: &AudioPaths| Some(record.array(field, paths).ok()??.file);
+            let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten().or_else(|| array(paths));
             let Some(written) = clip(&AudioPaths::default()) else { continue };
             if written.member.is_some() {
                 break;

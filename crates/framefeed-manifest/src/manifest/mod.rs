@@ -1,5 +1,6 @@
 //! An open corpus, and what its fields hold.
 
+mod arrays;
 mod audio_sample;
 mod guess;
 
@@ -31,6 +32,8 @@ pub enum FieldKind {
     Text,
     /// This many numbers for each utterance.
     Numbers(usize),
+    /// An array in a file for each utterance, such as Lhotse's features.
+    Array,
     /// The matrices that these Kaldi scripts list.
     KaldiFeatures(Vec<PathBuf>),
 }
@@ -105,6 +108,9 @@ impl Manifest {
         }
         if self.audio_field().is_some_and(|audio| same_name(audio, field)) {
             return Ok(FieldKind::Audio);
+        }
+        if self.array_fields().iter().any(|own| own == field) {
+            return Ok(FieldKind::Array);
         }
         let (mut counts, mut seen, mut with_audio) = (IndexSet::new(), 0, 0);
         for (record, _) in self.sample().flatten() {
@@ -205,16 +211,20 @@ impl Manifest {
         Err(if fault.kind() == ErrorKind::Config {
             fault
         } else {
-            self.explain(fault.note("no other audio that was tried can be used either"), field)
+            self.explain(
+                fault.note("no other audio that was tried can be used either"),
+                field,
+                "the audio is",
+            )
         })
     }
 
-    /// Adds the likely cause to a fault that all the audio of a field seems to have.
-    fn explain(&self, error: Error, field: &str) -> Error {
+    /// Adds the likely cause to a fault that all the files of a field seem to have. `they_are` names those.
+    fn explain(&self, error: Error, field: &str, they_are: &str) -> Error {
         let is_tarred = || self.field_among(&["shard_id"]).is_some();
         match error.kind() {
             ErrorKind::Io => match self.guess_paths(field) {
-                Ok(Some(guess)) => error.note(format_args!("the audio is found if the corpus has {}", guess.keys(&self.options.files.base))),
+                Ok(Some(guess)) => error.note(format_args!("{they_are} found if the corpus has {}", guess.keys(&self.options.files.base))),
                 _ if is_tarred() => error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`"),
                 _ => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),
             },

@@ -23,8 +23,10 @@ pub(crate) enum MemberContent {
     Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<HeaderFacts> },
     /// It is kept with the index, so reading it takes no request.
     Text,
-    /// Anything else, such as an array or an image.
+    /// Anything else, such as an image.
     Other,
+    /// An array in NumPy's format, or in lilcom's.
+    Array { piece: Option<u32>, bytes: Range<u64>, is_lilcom: bool, shape: Vec<usize> },
 }
 
 /// The field of an audio member less its extension: `clean` for `clean.wav`, and nothing for `wav`.

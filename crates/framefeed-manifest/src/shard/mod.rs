@@ -21,7 +21,7 @@ mod writer;
 
 use std::sync::Arc;
 
-use framefeed_core::{Bytes, Error, Result};
+use framefeed_core::{ArrayEncoding, Bytes, Error, Result, StoredArray};
 use framefeed_corpus::{Archive, Clip, ShardMember};
 use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Hints, Io};
@@ -87,6 +87,17 @@ impl Shard {
 
     pub(crate) fn clip_named(self: &Arc<Self>, name: &[u8]) -> Option<Clip> {
         self.clip(self.contents.find(name)?)
+    }
+
+    pub(crate) fn array_named(self: &Arc<Self>, name: &[u8]) -> Option<StoredArray<Clip>> {
+        let MemberContent::Array { piece, bytes, is_lilcom, shape } =
+            self.contents.content(self.contents.find(name)?)
+        else {
+            return None;
+        };
+        let file = Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, form: None });
+        let encoding = if is_lilcom { ArrayEncoding::Lilcom } else { ArrayEncoding::Npy };
+        Some(StoredArray { file, encoding, shape, time: None })
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Error> {

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result, limits};
+use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
 use framefeed_corpus::{HeaderFacts, OpenFile, names_audio};
 use framefeed_io::files::{self, StampedFile};
+use framefeed_npy::HeaderReader;
+use framefeed_npy::lilcom::LilcomArray;
 
 use super::contents::{FoundMember, MemberContent, ShardContents, is_json_object};
 use super::stretch::Stretch;
@@ -170,7 +172,9 @@ pub(super) fn member(
         FoundMember { name: name.into(), key_len, content: MemberContent::Other, text: Vec::new() };
     let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
     let is_named_text = files::has_extension(&name.to_path_lossy(), &["json", "txt"]);
-    if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
+    if let Some((is_lilcom, shape)) = array_shape(name, start)? {
+        found.content = MemberContent::Array { piece, bytes, is_lilcom, shape };
+    } else if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
         let form = match HeaderFacts::of(input) {
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
@@ -187,6 +191,17 @@ pub(super) fn member(
         }
     }
     Ok(found)
+}
+
+/// Whether a member is in lilcom's format, and its shape, if it is an array. `start` gives its first bytes.
+fn array_shape(name: &[u8], start: impl Fn() -> Result<Bytes>) -> Result<Option<(bool, Vec<usize>)>> {
+    Ok(if name.ends_with(b".llc") {
+        LilcomArray::open(&start()?).ok().map(|array| (true, array.shape().into()))
+    } else if name.ends_with(b".npy") {
+        HeaderReader::default().read(&mut &start()?[..]).ok().map(|header| (false, header.shape().into()))
+    } else {
+        None
+    })
 }
 
 /// Neighbours with one key are a sample. `tar` itself need not put them together, so a later run joins the last

@@ -289,7 +289,8 @@ impl Training<'_> {
         manifest: &Manifest,
     ) -> Option<String> {
         if stream.format == Format::Kaldi {
-            let has_features = matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)));
+            let has_features =
+                matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_) | FieldKind::Array));
             return has_features.then(|| "features".into());
         }
         if ![Format::Supplied, Format::Audio, Format::Text].contains(&stream.format) {

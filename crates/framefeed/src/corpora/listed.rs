@@ -123,6 +123,7 @@ pub(super) fn wanted_fields<'a>(streams: &'a [FieldStream], origins: &'a [Stream
             (StreamOrigin::Field(field), FieldReading::Audio(reader)) => {
                 wanted.audio.push((field, &stream.name, reader))
             }
+            (StreamOrigin::Field(field), FieldReading::Array(reader)) => wanted.arrays.push((field, reader)),
             (StreamOrigin::Field(field), _) => wanted.values.push(field),
             (StreamOrigin::Joined(..), _) => {}
         }

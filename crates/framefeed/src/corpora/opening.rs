@@ -58,6 +58,7 @@ pub(super) fn open(
         options[number].steps.splice(..0, steps);
         let form = match (&stream.reading, &corpora[0].origins[place]) {
             (FieldReading::Audio(reader), _) => vec![reader.stream(&stream.name)],
+            (FieldReading::Array(reader), _) => vec![reader.stream(&stream.name)],
             (_, Some(StreamOrigin::Joined(partner, _))) if !has_times(number) => {
                 partner.deserializer().streams()
             }
@@ -137,6 +138,9 @@ fn open_stream(
             steps = form.steps(reader.rate())?;
             FieldReading::Audio(reader.into())
         }
+        _ if fields.iter().any(|own| own.2 == FieldKind::Array) => {
+            reading::of_arrays(table, &fields).map_err(in_stream)?
+        }
         _ => reading::of_text(config, name, table, &fields).map_err(in_stream)?,
     };
     Ok((FieldStream::new(name, reading), steps))
@@ -161,8 +165,10 @@ fn require_lengths(
     };
     let audio_must_be_exact =
         config.verify == Verify::Open || config.streams.values().enumerate().any(is_aligned);
-    let is_measured =
-        |stream: &FieldStream| matches!(stream.reading, FieldReading::Audio(_) | FieldReading::Joined);
+    let is_measured = |stream: &FieldStream| match &stream.reading {
+        FieldReading::Array(reader) => !reader.stream(&stream.name).is_annotation,
+        reading => matches!(reading, FieldReading::Audio(_) | FieldReading::Joined),
+    };
     let has_other_measure = streams.iter().any(is_measured)
         || config.streams.values().any(|stream| ![Format::Text, Format::Supplied].contains(&stream.format));
     for (stream, &number) in streams.iter_mut().zip(numbers) {

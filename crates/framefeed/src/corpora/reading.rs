@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::FieldReading;
+use framefeed_corpus::{ArrayOptions, FieldReading};
 use framefeed_manifest::{FieldKind, Manifest, TEXT_NAMES, stated_classes};
 use framefeed_text::{TokenizerKind, TokenizerOptions, Unit};
 
@@ -77,6 +77,23 @@ pub(super) fn of_text(
         ))),
         None => Ok(reading),
     }
+}
+
+/// How stored arrays are read. `fields` are their field in each corpus, and the first gives their form.
+pub(super) fn of_arrays(
+    stream: &StreamConfig,
+    fields: &[(Arc<Manifest>, String, FieldKind)],
+) -> Result<FieldReading> {
+    if let Some(key) = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream)) {
+        return Err(Error::config(format!("`{key}` does not apply to a field of stored arrays")));
+    }
+    let options = ArrayOptions { dim: stream.dim, dtype: stream.dtype, ..ArrayOptions::default() };
+    let reader = |(manifest, field, kind): &(Arc<Manifest>, String, FieldKind)| match kind {
+        FieldKind::Array => manifest.array_reader(field, &options),
+        _ => Err(Error::config(format!("`{field}` holds stored arrays in only some of the corpora"))),
+    };
+    let mut readers = fields.iter().map(reader).collect::<Result<Vec<_>>>()?;
+    Ok(FieldReading::Array(readers.swap_remove(0).into()))
 }
 
 /// How a stream with a `target` is read, which has no one field.

@@ -1,6 +1,7 @@
 //! Writes a first config for a corpus.
 
 mod annotations;
+mod stored;
 mod training_set;
 mod writing;
 
@@ -10,7 +11,7 @@ use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
 use framefeed_io::files::InputFiles;
-use framefeed_manifest::{FieldKind, GuessedPaths, Manifest, ManifestOptions};
+use framefeed_manifest::{GuessedPaths, Manifest, ManifestOptions};
 use toml::Value;
 
 use self::annotations::{annotations, head};
@@ -48,15 +49,12 @@ fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Res
     Ok(Some(tables.join("\n")))
 }
 
-/// Where the files are that a manifest names: its audio, or else the archives of its features.
+/// Where the files are that a manifest names: its audio, or else its stored arrays.
 pub(super) fn guess_paths(manifest: &Manifest) -> Result<Option<GuessedPaths>> {
-    let of_audio = manifest.guess_paths(manifest.audio_field().unwrap_or("audio"))?;
-    if of_audio.is_none() && has_features(manifest) { manifest.guess_paths("features") } else { Ok(of_audio) }
-}
-
-fn has_features(manifest: &Manifest) -> bool {
-    manifest.field_among(&["features"]).is_some()
-        && matches!(manifest.kind_of("features"), Ok(FieldKind::KaldiFeatures(_)))
+    match manifest.guess_paths(manifest.audio_field().unwrap_or("audio"))? {
+        None => stored::fields(manifest).first().map_or(Ok(None), |field| manifest.guess_paths(field)),
+        of_audio => Ok(of_audio),
+    }
 }
 
 /// A manifest that was found in a folder may be of only a part of it. Common Voice's is known to be.
@@ -94,11 +92,14 @@ fn columns(manifest: &Manifest) -> String {
     manifest.guessed_columns().map(line).unwrap_or_default()
 }
 
-/// The table of the audio, or else that of stored features; and whether it is the audio's.
+/// The table of the audio, or else those of the stored arrays; and whether it is the audio's.
 fn signal(manifest: &Manifest) -> Result<(String, bool)> {
     let field = manifest.audio_field().unwrap_or("audio");
+    let arrays = stored::fields(manifest);
     match manifest.commonest_rate(field) {
-        Err(_) if has_features(manifest) => Ok(("[streams.features]\n".into(), false)),
+        Err(error) if !error.is_fatal() && !arrays.is_empty() => {
+            Ok((stored::tables(manifest, &arrays), false))
+        }
         found => {
             let rate = match found {
                 Ok(rate) => format!("audio = {{ rate = {rate} }} # files of other rates are resampled"),
@@ -110,7 +111,7 @@ fn signal(manifest: &Manifest) -> Result<(String, bool)> {
             };
             let features =
                 "# features = { preset = \"lhotse\", bins = 80 } # filter banks in place of the waveform";
-            Ok((format!("{}{rate}\n{features}\n", head("audio", field)), true))
+            Ok((format!("{}{rate}\n{features}\n{}", head("audio", field), stored::offers(&arrays)), true))
         }
     }
 }

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::value::Value;
-use framefeed_core::{Error, ErrorKind, Result, Supervision, quoted};
+use framefeed_core::{Error, ErrorKind, Result, StoredArray, Supervision, quoted};
 use framefeed_corpus::Clip;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
+use super::array;
 use super::recording::{Channels, LhotseRecording};
 use super::recordings::RecordingsById;
 use super::shar::Shar;
@@ -53,7 +53,7 @@ pub(super) struct Cut<'a> {
     #[serde(default)]
     supervisions: Vec<ListedSupervision<'a>>,
     recording: Option<LhotseRecording<'a>>,
-    features: Option<IgnoredAny>,
+    features: Option<&'a RawValue>,
     custom: Option<&'a RawValue>,
     /// Where a supervision's recording is, which is looked up only for its audio.
     #[serde(skip)]
@@ -102,9 +102,13 @@ impl<'a> Cut<'a> {
         Self { shar: Some((shar, row)), ..self }
     }
 
-    fn member(&self, field: &str) -> Result<Clip> {
+    fn shar(&self) -> Result<&Shar> {
         let outside = || Error::config("a source of the type \"shar\" needs the cuts of its Shar");
-        self.shar.ok_or_else(outside)?.0.clip(field, &self.id.0)
+        self.shar.map(|(shar, _)| shar).ok_or_else(outside)
+    }
+
+    fn member(&self, field: &str) -> Result<Clip> {
+        self.shar()?.clip(field, &self.id.0)
     }
 
     pub(super) fn of_recording(recording: LhotseRecording<'a>) -> Self {
@@ -226,7 +230,7 @@ impl Record for Cut<'_> {
             "start" => Some(Value::plain(self.start.to_string().into_bytes())),
             "duration" => Some(Value::plain(duration.to_string().into_bytes())),
             "text" => self.transcript(duration)?,
-            "features" if self.features.is_some() => return Err(stored_features()),
+            "features" if let Some(raw) = self.features => Some(json::value(raw)?),
             _ => self.shared(field, duration)?,
         };
         let listed =
@@ -247,9 +251,28 @@ impl Record for Cut<'_> {
             _ if field != "audio" => self.custom_clip(field, duration, paths),
             (Some(recording), _) => cut(recording),
             (None, Some(recordings)) => cut(&recordings.get(&self.supervisions[0].recording_id.0)?),
-            (None, None) if self.features.is_some() => Err(stored_features()),
+            (None, None) if self.features.is_some() => Err(Error::config("the cut has no recording")
+                .note("[streams.features] with no keys for audio reads its stored features")),
             (None, None) => Ok(None),
         }
+    }
+
+    fn array(&self, field: &str, paths: &AudioPaths) -> Result<Option<StoredArray<Clip>>> {
+        let (stretch, in_shar) =
+            ([self.start, self.plain_duration()?], || self.shar()?.array(field, &self.id.0));
+        match self.features.filter(|_| field == "features") {
+            Some(raw) => array::features(raw, stretch, paths, &in_shar).map(Some),
+            None => custom(self.custom)?
+                .get(field)
+                .map_or(Ok(None), |raw| array::custom(raw, stretch, paths, &in_shar)),
+        }
+    }
+
+    fn array_fields(&self) -> Vec<String> {
+        let members = custom(self.custom).map(|members| members.0).unwrap_or_default();
+        let arrays =
+            members.iter().filter(|(_, raw)| array::kind_of(raw).is_some()).map(|(name, _)| &*name.0);
+        self.features.map(|_| "features").into_iter().chain(arrays).map(String::from).collect()
     }
 
     fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
@@ -276,14 +299,10 @@ impl Record for Cut<'_> {
         ["audio"]
             .into_iter()
             .chain(common)
+            .chain(self.features.map(|_| "features"))
             .map(String::from)
             .chain(own)
             .chain(self.shar.iter().flat_map(|(shar, _)| shar.listed_fields()))
             .collect()
     }
-}
-
-fn stored_features() -> Error {
-    Error::config("Lhotse's stored features, such as lilcom's, are not supported")
-        .note("read cuts that have their recordings, and compute `features` from the field `audio`")
 }

@@ -1,5 +1,6 @@
 //! Lhotse's manifests: cuts, also those of a Shar, or recordings with or without supervisions.
 
+mod array;
 mod cut;
 mod recording;
 mod recordings;
@@ -33,9 +34,8 @@ fn kind_of(rows: &Rows) -> Result<LhotseKind> {
     let Some(first) = first else { return Ok(LhotseKind::Cuts) };
     let has = |name| first.get(name).is_some();
     if has("storage_type") {
-        let error =
-            Error::config("a manifest of Lhotse's stored features, such as lilcom's, is not supported");
-        Err(error.note("give the recordings, and compute `features` from them").in_file(rows.path()))
+        let error = Error::config("a manifest of only Lhotse's stored features is not supported");
+        Err(error.note("give the cuts that `CutSet.from_manifests` makes of it").in_file(rows.path()))
     } else if has("sources") {
         Ok(LhotseKind::Recordings)
     } else if has("recording_id") {
@@ -111,6 +111,10 @@ impl Listing for Lhotse {
             .cloned()
             .chain(self.shar.tars.values().flat_map(|tar| tar.warnings()))
             .collect()
+    }
+
+    fn may_have_arrays(&self) -> bool {
+        self.kind == LhotseKind::Cuts
     }
 
     fn has_pieces(&self) -> bool {

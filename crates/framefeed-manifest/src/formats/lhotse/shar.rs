@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Result, StoredArray, quoted};
 use framefeed_corpus::{Archive, Clip};
 use framefeed_io::Io;
 use framefeed_io::files::{self, StampedFile};
@@ -73,9 +73,10 @@ impl Shar {
             }
             let own = match &folders[folder] {
                 Some(listed) => listed.get(number).cloned().unwrap_or_default(),
-                None => Vec::from_iter(
-                    Some(folder.join(format!("recording.{number}.tar"))).filter(|path| io.is_file(path)),
-                ),
+                None => (["recording", "features"].iter())
+                    .map(|field| folder.join(format!("{field}.{number}.tar")))
+                    .filter(|path| io.is_file(path))
+                    .collect(),
             };
             found.extend(own.into_iter().map(|path| (owner, path)));
         }
@@ -108,17 +109,34 @@ impl Shar {
 
     /// All the audio that a cut has in a field.
     pub(super) fn clip(&self, field: &str, cut: &str) -> Result<Clip> {
+        self.member("audio", field, cut, &EXTENSIONS, Shard::clip_named)
+    }
+
+    /// All of the array that a cut has in a field.
+    pub(super) fn array(&self, field: &str, cut: &str) -> Result<StoredArray<Clip>> {
+        self.member("array", field, cut, &["npy", "llc"], Shard::array_named)
+    }
+
+    fn member<T>(
+        &self,
+        what: &str,
+        field: &str,
+        cut: &str,
+        extensions: &[&str],
+        named: fn(&Arc<Shard>, &[u8]) -> Option<T>,
+    ) -> Result<T> {
         let tar = self.tars.get(field).ok_or_else(|| {
             Error::config(format!(
-                "the cut's audio is in a Shar, but no {field}.NNNNNN.tar lies beside its cuts.NNNNNN.jsonl.gz"
+                "the cut's {what} is in a Shar, but no {field}.NNNNNN.tar lies beside its cuts.NNNNNN.jsonl.gz"
             ))
         })?;
         let missing = || {
-            Error::new(ErrorKind::MissingKey, "the tar has no audio for this cut").in_file(tar.file().path())
+            Error::new(ErrorKind::MissingKey, format!("the tar has no {what} for this cut"))
+                .in_file(tar.file().path())
         };
-        EXTENSIONS
+        extensions
             .iter()
-            .find_map(|extension| tar.clip_named(format!("{cut}.{extension}").as_bytes()))
+            .find_map(|extension| named(tar, format!("{cut}.{extension}").as_bytes()))
             .ok_or_else(missing)
     }
 
@@ -142,9 +160,7 @@ fn by_number(io: &Io, folder: &Path) -> Result<Option<HashMap<String, Vec<PathBu
     };
     let mut all = HashMap::<_, Vec<_>>::new();
     for path in &paths {
-        if let Some([_, number, _]) =
-            parts(path).filter(|[field, ..]| !["", "cuts", "features"].contains(field))
-        {
+        if let Some([_, number, _]) = parts(path).filter(|[field, ..]| !["", "cuts"].contains(field)) {
             all.entry(number.to_owned()).or_default().push(path.clone());
         }
     }

@@ -1,0 +1,7 @@
+//! Reads the arrays that a manifest names, such as Lhotse's features and codec tokens.
+
+mod fetch;
+mod form;
+mod reader;
+
+pub use reader::{ArrayOptions, ArrayReader};
