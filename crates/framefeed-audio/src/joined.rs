@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, limits};
 use framefeed_dsp::{Filter, Resampler};
 
 use crate::faults::no_samples;
@@ -13,6 +13,9 @@ use crate::format::{AudioFormat, Opened, Padded};
 use crate::info::AudioInfo;
 use crate::input::ByteWindow;
 use crate::output::{Channel, SampleSink};
+
+/// The most by which a part is upsampled, so that a false rate cannot turn a few samples into billions.
+const MOST_UPSAMPLED: u64 = 64;
 
 #[derive(Clone)]
 struct Part {
@@ -38,6 +41,8 @@ pub(crate) fn join(mut parts: Vec<Opened>) -> Result<Opened> {
         info.check()?;
         (whole.rate, whole.channels) = (whole.rate.max(info.rate), whole.channels.max(info.channels));
     }
+    let lowest = parts.iter().fold(whole.rate, |lowest, (info, _)| lowest.min(info.rate));
+    limits::check("the ratio of the rates within the file", (whole.rate / lowest).into(), MOST_UPSAMPLED)?;
     let place = |(info, format): Opened| {
         let start = whole.len;
         let len = info.len.saturating_mul(whole.rate.into()).div_ceil(info.rate.into());

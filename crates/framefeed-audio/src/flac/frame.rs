@@ -1,12 +1,15 @@
 //! The header of a FLAC frame, and where a frame ends.
 
 use super::crc::{crc8, is_intact};
+use super::header::MAGIC;
 use super::stream::{FlacSignal, FlacStream};
 use crate::input::big_endian;
 use crate::tags::starts_with_tag;
 
 /// A writer that fails to seek back in a pipe appends what it meant to put in the header.
-pub(super) const STRAY_BYTES: usize = 34;
+const STRAY_BYTES: usize = 34;
+/// The places that are tried as a frame's end. Its samples hardly ever imitate even one.
+pub(super) const MOST_TRIES: usize = 16;
 const RATES: [u32; 11] = [88200, 176400, 192000, 8000, 16000, 22050, 24000, 32000, 44100, 48000, 96000];
 
 /// What a frame's subframes hold. The side is left minus right, and has one more bit.
@@ -31,7 +34,12 @@ impl Frame {
     /// The frame that `bytes` starts with, if its header is sound and agrees with the stream's.
     pub fn parse(bytes: &[u8], stream: &FlacStream) -> Option<Self> {
         let (frame, signal) = Self::parse_any(bytes, stream)?;
-        (signal == stream.signal && frame.len <= stream.longest_block).then_some(frame)
+        frame.agrees(signal, stream).then_some(frame)
+    }
+
+    /// Whether it can be one of the `stream`'s, if it has this `signal`.
+    pub fn agrees(&self, signal: FlacSignal, stream: &FlacStream) -> bool {
+        signal == stream.signal && self.len <= stream.longest_block
     }
 
     /// The frame that `bytes` starts with, if its header is sound. The `stream` only fills in what that leaves open.
@@ -104,4 +112,28 @@ impl Frame {
         let may_end = |size: usize| bytes.len() - size <= STRAY_BYTES || starts_with_tag(&bytes[size..]);
         (self.header_bytes + 1..=bytes.len()).rev().find(|&size| may_end(size) && is_intact(&bytes[..size]))
     }
+}
+
+/// The size of the intact frame that `bytes` starts with, if any frame, header or tag follows it, or the file ends.
+/// After a frame that `was_piped` it includes the stray bytes.
+pub(super) fn size_at_seam(
+    bytes: &[u8],
+    stream: &FlacStream,
+    reaches_end: bool,
+    was_piped: bool,
+) -> Option<usize> {
+    let stray = if was_piped { STRAY_BYTES } else { 0 };
+    let stray_before = |at: usize| match &bytes[at..] {
+        [] => reaches_end.then_some(stray),
+        rest if rest.starts_with(MAGIC) || starts_with_tag(rest) => Some(stray),
+        rest => Frame::parse_any(rest, stream).map(|_| 0),
+    };
+    let ends_by = |&(at, stray): &(usize, usize)| {
+        let is_end = |size: usize| (size == at || bytes[size] != 0xFF) && is_intact(&bytes[..size]);
+        // Zeros keep a checksum whole, but they are a hole in the file.
+        !bytes[..at].ends_with(&[0; STRAY_BYTES + 4])
+            && (at.saturating_sub(stray).max(1)..=at).rev().any(is_end)
+    };
+    let seams = (1..=bytes.len()).filter_map(|at| Some((at, stray_before(at)?)));
+    seams.take(MOST_TRIES).find(ends_by).map(|(at, _)| at)
 }

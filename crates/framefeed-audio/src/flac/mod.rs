@@ -25,8 +25,8 @@ use crate::format::Opened;
 use crate::input::ByteWindow;
 use crate::joined::join;
 
-/// A larger file that declares no length is walked only if some probes show that it was joined.
-const MOST_WALKED: u64 = 4 << 20;
+/// A larger file is walked only if its two ends or a few probes show that it was cut or joined.
+const MOST_SCANNED: u64 = 4 << 20;
 
 pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     open_as(window, start, false)
@@ -53,16 +53,25 @@ fn open_as(window: &mut ByteWindow, start: u64, is_trusting: bool) -> Result<Ope
         return one_run(as_declared);
     }
     let first = Frame::parse(window.up_to(header.start, LONGEST_HEADER)?, &stream).map(|frame| frame.first);
-    if fits && first == Some(0) && seek::last_numbered(window, &stream, header.start)? == Some(header.len) {
-        return one_run(as_declared);
-    }
-    if header.len == 0
-        && (is_trusting || size > MOST_WALKED)
-        && let Some((first, end)) = first.zip(seek::last_proven(window, &stream, header.start)?)
-        && first < end
-        && (is_trusting || seek::ascends(window, &stream, bounds(first, end))?)
-    {
-        return one_run(bounds(first, end));
+    let end = match first {
+        Some(0) if fits => {
+            seek::last_numbered(window, &stream, header.start)?.filter(|&end| end == header.len)
+        }
+        Some(_) if header.len == 0 => seek::last_proven(window, &stream, header.start)?,
+        _ => None,
+    };
+    if let Some((first, end)) = first.zip(end).filter(|(first, end)| first < end) {
+        // The two ends show nothing of a stretch that was taken out between them, or of a join of like pieces.
+        let is_one_run = if is_trusting || header.is_final {
+            true
+        } else if size <= MOST_SCANNED && window.is_at_hand() {
+            seek::is_consecutive(window.up_to(header.start, MOST_SCANNED as usize)?, &stream)
+        } else {
+            header.len > 0 || seek::ascends(window, &stream, bounds(first, end))?
+        };
+        if is_one_run {
+            return one_run(bounds(first, end));
+        }
     }
     let mut runs = Vec::new();
     let Err(error) = walk::find_runs(window, &header, &mut runs) else { return join(runs) };

@@ -5,8 +5,8 @@ use std::ops::Range;
 use framefeed_core::{Error, Result};
 
 use super::decoder::FrameDecoder;
-use super::frame::Frame;
-use super::header::MAGIC;
+use super::frame::{Frame, size_at_seam};
+use super::header::{FlacHeader, MAGIC};
 use super::seek::{self, FrameStart, NEAR_FRAMES};
 use super::stream::{FlacStream, LONGEST_HEADER};
 use crate::faults::{false_length, malformed, wrong_checksum};
@@ -46,7 +46,13 @@ impl AudioFormat for FrameRun {
         let mut decoder = FrameDecoder::new(&self.stream);
         while next.sample < wanted.end {
             let bytes = window.between(next.offset, self.end.offset, self.stream.longest_frame)?;
-            let frame = self.frame_at(next, bytes)?;
+            let frame = match self.frame_at(next, bytes) {
+                Ok(frame) => frame,
+                Err(error) => {
+                    next.offset = self.behind_seam(window, next.offset)?.ok_or(error)?;
+                    continue;
+                }
+            };
             let intact_size = || self.frame_size(&frame, next.offset, bytes);
             let size = match frame.end() <= wanted.start {
                 true => intact_size()?,
@@ -101,11 +107,23 @@ impl FrameRun {
         }
     }
 
+    /// Where the frames go on after the tags or the header at `offset`. The pieces of a file that was split have those,
+    /// and can be joined again.
+    #[cold]
+    fn behind_seam(&self, window: &mut ByteWindow, offset: u64) -> Result<Option<u64>> {
+        let mut next = skip_tags(window, offset)?;
+        if window.between(next, self.end.offset, MAGIC.len())? == MAGIC {
+            next = FlacHeader::read(window, next)?.start;
+        }
+        Ok(Some(next).filter(|&next| offset < next && next < self.end.offset))
+    }
+
     /// The size of an intact frame, found without decoding it.
     fn frame_size(&self, frame: &Frame, offset: u64, bytes: &[u8]) -> Result<usize> {
         let size = frame
             .size_up_to_next(bytes, &self.stream)
-            .or_else(|| (frame.end() == self.end.sample).then(|| frame.size_as_last(bytes))?);
+            .or_else(|| (frame.end() == self.end.sample).then(|| frame.size_as_last(bytes))?)
+            .or_else(|| size_at_seam(bytes, &self.stream, false, false));
         size.ok_or_else(|| self.damage(frame, offset, bytes))
     }
 

@@ -71,6 +71,16 @@ pub(super) fn ascends(
     Ok(true)
 }
 
+/// Whether each thing that looks like a frame in `bytes`, which start with one, has the number after the one before.
+pub(super) fn is_consecutive(bytes: &[u8], stream: &FlacStream) -> bool {
+    let starts = memchr::memmem::find_iter(bytes, &bytes[..2]);
+    let mut frames = starts.filter_map(|at| Frame::parse_any(&bytes[at..], stream));
+    let follow = |last: Frame, (frame, signal): (Frame, _)| {
+        (frame.first == last.end() && frame.agrees(signal, stream)).then_some(frame)
+    };
+    frames.next().is_some_and(|(first, _)| frames.try_fold(first, follow).is_some())
+}
+
 /// The position after the last thing that looks like a frame, of those from `start` on.
 pub(super) fn last_numbered(window: &mut ByteWindow, stream: &FlacStream, start: u64) -> Result<Option<u64>> {
     let offset = window.size().saturating_sub(stream.longest_frame as u64).max(start);

@@ -6,7 +6,7 @@
 use framefeed_core::Result;
 
 use super::crc::is_intact;
-use super::frame::{Frame, STRAY_BYTES};
+use super::frame::{Frame, MOST_TRIES, size_at_seam};
 use super::header::{FlacHeader, MAGIC};
 use super::run::FrameRun;
 use super::seek::FrameStart;
@@ -14,10 +14,7 @@ use super::stream::{FlacStream, LONGEST_HEADER};
 use crate::faults::{cut, false_length, malformed, wrong_checksum};
 use crate::format::Opened;
 use crate::input::{ByteWindow, LONG_READ};
-use crate::tags::{skip_tags, starts_with_tag, trailing_tags_start};
-
-/// The places that are tried as a frame's end. Its samples hardly ever imitate even one.
-const MOST_TRIES: usize = 16;
+use crate::tags::{skip_tags, trailing_tags_start};
 
 /// Adds the runs that follow the file's `first` header to `runs`, up to any damage.
 pub(super) fn find_runs(window: &mut ByteWindow, first: &FlacHeader, runs: &mut Vec<Opened>) -> Result<()> {
@@ -110,9 +107,7 @@ impl Walk<'_, '_> {
         let (declared, bytes) = (self.header.stream, self.window.between(offset, self.end, LONGEST_HEADER)?);
         let no_frame = || malformed(offset, "expected a FLAC frame");
         let stream = match Frame::parse_any(bytes, &declared) {
-            Some((frame, signal)) if signal == declared.signal && frame.len <= declared.longest_block => {
-                declared
-            }
+            Some((frame, signal)) if frame.agrees(signal, &declared) => declared,
             Some((frame, signal)) => FlacStream::new(signal, frame.len.max(declared.longest_block), 0),
             None if bytes.len() < LONGEST_HEADER => return Err(cut(offset, "inside a FLAC frame")),
             None => return Err(no_frame()),
@@ -121,23 +116,4 @@ impl Walk<'_, '_> {
         let stream = with_step_of(bytes, stream);
         Ok((stream, Frame::parse(bytes, &stream).ok_or_else(no_frame)?))
     }
-}
-
-/// The size of the intact frame that `bytes` starts with, if any frame, header or tag follows it, or the file ends.
-/// After a frame that `was_piped` it includes the stray bytes.
-fn size_at_seam(bytes: &[u8], stream: &FlacStream, reaches_end: bool, was_piped: bool) -> Option<usize> {
-    let stray = if was_piped { STRAY_BYTES } else { 0 };
-    let stray_before = |at: usize| match &bytes[at..] {
-        [] => reaches_end.then_some(stray),
-        rest if rest.starts_with(MAGIC) || starts_with_tag(rest) => Some(stray),
-        rest => Frame::parse_any(rest, stream).map(|_| 0),
-    };
-    let ends_by = |&(at, stray): &(usize, usize)| {
-        let is_end = |size: usize| (size == at || bytes[size] != 0xFF) && is_intact(&bytes[..size]);
-        // Zeros keep a checksum whole, but they are a hole in the file.
-        !bytes[..at].ends_with(&[0; STRAY_BYTES + 4])
-            && (at.saturating_sub(stray).max(1)..=at).rev().any(is_end)
-    };
-    let seams = (1..=bytes.len()).filter_map(|at| Some((at, stray_before(at)?)));
-    seams.take(MOST_TRIES).find(ends_by).map(|(at, _)| at)
 }

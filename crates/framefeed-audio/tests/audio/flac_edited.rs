@@ -48,6 +48,29 @@ fn frames_that_were_copied_out_are_read() {
 }
 
 #[test]
+fn the_pieces_of_a_file_may_be_joined_again_with_a_gap_or_without() {
+    for (name, block, channels) in FILES {
+        let (file, whole) = (fixture(name), samples(&fixture(name)));
+        let frames = frame_bounds(&file).len() - 1;
+        let joined = |end| [copied(&file, &[(0, end)]), id3v1(), copied(&file, &[(7, frames)])].concat();
+        for gapped in [joined(5), copied(&file, &[(0, 5), (7, frames)])] {
+            assert!(
+                samples(&gapped) == [&whole[..5 * block * channels], &whole[7 * block * channels..]].concat()
+            );
+        }
+        assert!(samples(&joined(7)) == whole);
+        assert_segments_equal_the_whole(&joined(7), 0.0);
+    }
+}
+
+#[test]
+fn a_join_of_piped_files_is_found_from_afar() {
+    let piped = [20, 30].map(|frames| encode(5, 16, 1, frames, 64, false));
+    let input = Counted::new(piped.each_ref().map(|flac| with_length(&flac.bytes, 0)).concat());
+    assert_eq!(Recording::open(&input).unwrap().info().len, 50 * 64);
+}
+
+#[test]
 fn only_a_missing_end_could_be_a_download_that_stopped() {
     let file = fixture("mono.flac");
     assert!(may_be_cut(&copied(&file, &[(0, 5)])));
@@ -103,6 +126,13 @@ fn channels_bits_and_blocks_may_change_with_or_without_a_header() {
     assert_segments_equal_the_whole(&file, 0.0);
     let frames_alone = [&mono.bytes[..], &stereo.bytes[frame_bounds(&stereo.bytes)[0]..]].concat();
     assert!(samples(&frames_alone) == [widened, stereo.samples].concat());
+}
+
+#[test]
+fn rates_that_lie_absurdly_far_apart_are_refused() {
+    let file = encode(1, 16, 1, 2, 64, false).bytes;
+    let at_16_hz = patched(&file, 18, &[0, 1, 0]);
+    refused(&[file, at_16_hz].concat(), ErrorKind::Limit, "the ratio of the rates within the file is 1000");
 }
 
 #[test]
