@@ -1,5 +1,6 @@
 //! A fuzz target for each parser. The fuzzer compiles this module, and so do the tests, which run its seeds.
 
+mod arrow;
 mod audio;
 mod binary_mlf;
 mod cbf;
@@ -30,6 +31,7 @@ pub type Target = fn(&[u8]);
 
 /// Each target has its seeds in the folder of its name.
 pub const TARGETS: &[(&str, Target)] = &[
+    ("arrow", arrow::run),
     ("audio", audio::run),
     ("binary_mlf", binary_mlf::run),
     ("cbf", cbf::run),

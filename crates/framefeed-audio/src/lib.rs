@@ -56,4 +56,4 @@ pub use levels::Levels;
 pub use output::Channel;
 pub use recognize::{HEAD_BYTES, recognize};
 pub use recording::Recording;
-pub use wav::{float_wav_bytes, wav_bytes};
+pub use wav::{BareSamples, SampleType, SamplesAsWav, float_wav_bytes, wav_bytes};

@@ -1,5 +1,5 @@
 //! Speech corpora as people have them: LibriSpeech, Kaldi's data directories, the manifests of Lhotse and
-//! NeMo, tables, folders, and shards in tar or Parquet, which are the cargo features `tar` and `parquet`.
+//! NeMo, tables, folders, and shards in Arrow, tar or Parquet. The last two are the cargo features `tar` and `parquet`.
 //!
 //! - A [`Manifest`] lists the utterances of a corpus. Each has a key, and *fields* such as `audio` and `text`.
 //! - [`Manifest::example_lists`] yields them as examples, which `framefeed-corpus` serves as streams.

@@ -12,7 +12,7 @@ use crate::formats::folder::Folder;
 use crate::formats::kaldi_dir::KaldiDir;
 use crate::formats::table::TableListing;
 use crate::formats::text::TextListing;
-use crate::formats::{lhotse, nemo, shards};
+use crate::formats::{lhotse, nemo, saved_dataset, shards};
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, boxed};
 use crate::manifest::Manifest;
@@ -121,6 +121,13 @@ impl Manifest {
     /// Parquet files with a row for each utterance, as Hugging Face's datasets have them.
     pub fn parquet(options: &ManifestOptions) -> Result<Self> {
         of_shards(options, "parquet", ShardKind::Parquet)
+    }
+
+    /// Arrow files with a row for each utterance, or the folders that Hugging Face's `save_to_disk` writes.
+    pub fn arrow(options: &ManifestOptions) -> Result<Self> {
+        open(options, "arrow", Takes::Either, &|found, io| {
+            Shard::open_all(ShardKind::Arrow, &saved_dataset::shards(found, io)?, io).map(shards::listings)
+        })
     }
 
     /// The audio that `options` name: files, folders, or scripts that `segments` may cut into utterances.

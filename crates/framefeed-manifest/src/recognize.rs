@@ -9,15 +9,18 @@ use framefeed_io::Io;
 use framefeed_io::files::{self, InputFiles};
 
 use crate::formats::lhotse::is_shar_cuts;
+use crate::formats::saved_dataset::{self, INFO, SPLITS, STATE};
 use crate::json;
 use crate::manifest::Manifest;
 use crate::rows::Rows;
+use crate::splits::several_splits;
 
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
 const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
 const MANIFESTS: [&str; 6] = ["csv", "tsv", "json", "jsonl", "ndjson", "psv"];
 const TARS: [&str; 3] = [".tar", ".tar.gz", ".tgz"];
 const PARQUET: &str = ".parquet";
+const ARROW: &str = ".arrow";
 
 /// The paths of a corpus, if a candidate is one.
 pub type Recognized = Result<Option<Vec<PathBuf>>>;
@@ -79,7 +82,7 @@ pub fn is_named_as_manifest(path: &Path) -> bool {
 
 /// The ending of a file that is named as a shard is.
 pub fn shard_ending(path: &Path) -> Option<&'static str> {
-    TARS.into_iter().chain([PARQUET]).find(|ending| name_of(path).ends_with(ending))
+    TARS.into_iter().chain([PARQUET, ARROW]).find(|ending| name_of(path).ends_with(ending))
 }
 
 /// A folder with `wav.scp` or `feats.scp`, or one of its usual files.
@@ -98,12 +101,32 @@ pub fn kaldi_dir(candidate: &Candidate<'_>) -> Recognized {
 
 /// A file that is named as a tar is.
 pub fn webdataset(candidate: &Candidate<'_>) -> Recognized {
-    candidate.itself_if(candidate.is_file() && shard_ending(candidate.path).is_some_and(|own| own != PARQUET))
+    candidate
+        .itself_if(candidate.is_file() && shard_ending(candidate.path).is_some_and(|own| TARS.contains(&own)))
 }
 
 /// A file that is named as Parquet is.
 pub fn parquet(candidate: &Candidate<'_>) -> Recognized {
     candidate.itself_if(candidate.is_file() && shard_ending(candidate.path) == Some(PARQUET))
+}
+
+/// A file that is named as Arrow's are, or a folder that `save_to_disk` wrote, or one of its usual files. A folder
+/// with several splits is an error.
+pub fn arrow(candidate: &Candidate<'_>) -> Recognized {
+    let (io, path, name) = (candidate.io, candidate.path, name_of(candidate.path));
+    let folder = match candidate.extent {
+        Extent::Top(top) if top.iter().any(|own| [STATE, SPLITS].contains(&&*name_of(own))) => path.into(),
+        Extent::File if [STATE, INFO, SPLITS].contains(&&*name) => path.with_file_name("."),
+        _ => return candidate.itself_if(candidate.is_file() && name.ends_with(ARROW)),
+    };
+    let has = |name| io.is_file(&folder.join(name));
+    if !has(SPLITS) {
+        return Ok((has(STATE) && has(INFO)).then(|| vec![folder.clone()]));
+    }
+    match &saved_dataset::splits_in(io, &folder)?[..] {
+        [] | [_] => Ok(Some(vec![folder])),
+        splits => Err(several_splits(&folder, splits)),
+    }
 }
 
 /// JSON with an `audio_filepath`.

@@ -111,10 +111,15 @@ pub fn refuse_several_splits<'a>(folder: &Path, paths: impl Iterator<Item = &'a 
         let mut seen = BTreeSet::new();
         choices.retain(|path| seen.insert(splits_in(last_name(path))));
     }
+    Err(several_splits(folder, &choices))
+}
+
+/// The error for a folder whose `choices` are each of another split.
+pub(crate) fn several_splits(folder: &Path, choices: &[String]) -> Error {
     let message = format!("this holds several splits; name one, such as {}", choices.join(", "));
-    Err(Error::config(message)
+    Error::config(message)
         .note("a config with this `path` and its `format` reads them as one")
-        .in_file(folder))
+        .in_file(folder)
 }
 
 /// The folders of an utterance's audio, as its manifest or its shard names them.

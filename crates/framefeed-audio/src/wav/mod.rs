@@ -1,7 +1,9 @@
 //! The header of a WAV file: RIFF, RIFX or RF64, written to a file or to a pipe.
 
+mod bare;
 mod write;
 
+pub use bare::{BareSamples, SampleType, SamplesAsWav};
 use framefeed_core::{ByteOrder, Result};
 pub use write::{float_wav_bytes, wav_bytes};
 

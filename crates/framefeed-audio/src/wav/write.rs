@@ -26,7 +26,7 @@ fn file<const N: usize>(
     tag: u64,
     store: impl Fn(f32) -> [u8; N],
 ) -> Result<Vec<u8>> {
-    check_signal(rate.into(), channels as u64).map_err(|error| error.with_kind(ErrorKind::Config))?;
+    let mut bytes = header(rate, channels, tag, N, (N * samples.len()) as u64)?;
     if !samples.len().is_multiple_of(channels) {
         return Err(Error::config(format!(
             "{} values do not divide into {channels} channels",
@@ -36,18 +36,25 @@ fn file<const N: usize>(
     if let Some(at) = samples.iter().position(|sample| !sample.is_finite()) {
         return Err(Error::new(ErrorKind::NotFinite, format!("sample {} is {}", at / channels, samples[at])));
     }
-    let (size, row_bytes) = (HEADER_BYTES + N * samples.len(), N * channels);
-    limits::check("the WAV file's size", size as u64, u32::MAX.into())?;
+    bytes.reserve_exact(N * samples.len());
+    bytes.extend(samples.iter().flat_map(|&sample| store(sample)));
+    Ok(bytes)
+}
 
-    let mut bytes = Vec::with_capacity(size);
+/// What stands before `len` bytes of samples, each of which has `sample_bytes`.
+pub(super) fn header(rate: u32, channels: usize, tag: u64, sample_bytes: usize, len: u64) -> Result<Vec<u8>> {
+    check_signal(rate.into(), channels as u64).map_err(|error| error.with_kind(ErrorKind::Config))?;
+    let (size, row_bytes) = (HEADER_BYTES as u64 + len, sample_bytes * channels);
+    limits::check("the WAV file's size", size, u32::MAX.into())?;
+
+    let mut bytes = Vec::with_capacity(HEADER_BYTES);
     bytes.extend(b"RIFF");
     bytes.extend((size as u32 - 8).to_le_bytes());
     bytes.extend(b"WAVEfmt \x10\0\0\0");
     bytes.extend([tag as u16, channels as u16].map(u16::to_le_bytes).as_flattened());
-    bytes.extend([rate, rate * row_bytes as u32].map(u32::to_le_bytes).as_flattened());
-    bytes.extend([row_bytes as u16, 8 * N as u16].map(u16::to_le_bytes).as_flattened());
+    bytes.extend([rate, rate.saturating_mul(row_bytes as u32)].map(u32::to_le_bytes).as_flattened());
+    bytes.extend([row_bytes as u16, 8 * sample_bytes as u16].map(u16::to_le_bytes).as_flattened());
     bytes.extend(b"data");
-    bytes.extend(((size - HEADER_BYTES) as u32).to_le_bytes());
-    bytes.extend(samples.iter().flat_map(|&sample| store(sample)));
+    bytes.extend((len as u32).to_le_bytes());
     Ok(bytes)
 }

@@ -8,7 +8,7 @@ use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::{FileReader, StampedFile};
 use framefeed_io::{Cached, Lease};
 
-use framefeed_audio::{AudioInput, Recording};
+use framefeed_audio::{AudioInput, BareSamples, Recording};
 
 /// A file up to this size that is wanted whole is read in one call.
 pub(super) const SHORT_FILE: u64 = 4 << 20;
@@ -52,6 +52,12 @@ impl FileInput {
             return Err(Error::new(ErrorKind::Truncated, message));
         }
         Ok(Self { bytes: self.bytes.start + bytes.start..self.bytes.start + bytes.end, ..self })
+    }
+
+    /// The audio file that it makes, if it holds `bare` samples.
+    pub(super) fn with_header(self, bare: Option<BareSamples>) -> Result<Self> {
+        let (Some(bare), keeps_reads) = (bare, self.keeps_reads) else { return Ok(self) };
+        bare.as_wav(self).map(|wav| Self { keeps_reads, ..Self::of(wav) })
     }
 
     /// Kaldi stores a whole WAV file there, and ESPnet any audio file behind its length.

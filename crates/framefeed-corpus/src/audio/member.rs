@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use framefeed_audio::BareSamples;
 use framefeed_core::{Bytes, Result};
 use framefeed_io::Hints;
 use framefeed_io::files::StampedFile;
@@ -30,6 +31,8 @@ pub struct ShardMember {
     pub piece: Option<u32>,
     /// Its bytes in that piece, or else in the archive.
     pub bytes: Range<u64>,
+    /// What those bytes are, if they are only samples and no audio file.
+    pub bare: Option<BareSamples>,
     /// `None` if its header cannot be read.
     pub form: Option<HeaderFacts>,
 }

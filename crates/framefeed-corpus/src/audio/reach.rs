@@ -147,7 +147,7 @@ impl Clip {
             };
             let identity = (self.span != ClipSpan::Whole)
                 .then(|| (file.clone(), piece.map(u64::from), Some(bytes.clone())));
-            return Ok((input.map_err(Error::fatal)?, identity));
+            return Ok((input.map_err(Error::fatal)?.with_header(member.bare)?, identity));
         }
         if let Some(url) = self.whole_object().filter(|_| need == Need::Clip) {
             let (object, bytes) = io.read_object(url.clone())?;

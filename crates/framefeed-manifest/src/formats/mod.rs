@@ -5,6 +5,7 @@ pub(crate) mod folder;
 pub(crate) mod kaldi_dir;
 pub(crate) mod lhotse;
 pub(crate) mod nemo;
+pub(crate) mod saved_dataset;
 pub(crate) mod shards;
 pub(crate) mod table;
 pub(crate) mod text;

@@ -1,4 +1,4 @@
-//! Shards that list their own utterances: WebDataset's tars, and Parquet.
+//! Shards that list their own utterances: WebDataset's tars, Parquet and Arrow.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -182,7 +182,7 @@ impl<'a> ShardSample<'a> {
         };
         match self.shard.contents.content(member) {
             MemberContent::Text => Ok(Some(Value::plain(unix_line_ends(self.shard.contents.text(member))))),
-            MemberContent::Audio { .. } => Ok(Some(Value::string(self.key))),
+            MemberContent::Audio { .. } | MemberContent::Samples { .. } => Ok(Some(Value::string(self.key))),
             MemberContent::Other | MemberContent::Array { .. } => Err(Error::config(format!(
                 "the member for `{field}` is neither audio nor a short text, and so is not supported"
             ))),
@@ -199,9 +199,9 @@ impl<'a> ShardSample<'a> {
             .transpose()?
         {
             Some(object) if object.names().any(|name| name == "array") => {
-                return Err(Error::config(format!(
-                    "`{field}` is an array of samples, which is not supported; it must be an audio file"
-                )));
+                return Err(Error::malformed(format!("`{field}` is an array of samples that cannot be read")).note(
+                    "in Parquet or Arrow it needs a `sampling_rate`, and floats or 16-bit integers with no nulls",
+                ));
             }
             Some(object) => object.value("path")?,
             None => Some(json::value(raw)?),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use framefeed_audio::BareSamples;
 use framefeed_core::Error;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_corpus::HeaderFacts;
@@ -27,6 +28,8 @@ pub(crate) enum MemberContent {
     Other,
     /// An array in NumPy's format, or in lilcom's.
     Array { piece: Option<u32>, bytes: Range<u64>, is_lilcom: bool, shape: Vec<usize> },
+    /// Audio that is only its samples.
+    Samples { piece: Option<u32>, bytes: Range<u64>, bare: BareSamples, form: Option<HeaderFacts> },
 }
 
 /// The field of an audio member less its extension: `clean` for `clean.wav`, and nothing for `wav`.
@@ -87,7 +90,10 @@ impl ShardContents {
     pub(super) fn push_sample(&mut self, members: &[FoundMember]) {
         for member @ FoundMember { name, content, text, .. } in members {
             self.note_names(member);
-            self.has_pieces |= matches!(content, MemberContent::Audio { piece: Some(_), .. });
+            self.has_pieces |= matches!(
+                content,
+                MemberContent::Audio { piece: Some(_), .. } | MemberContent::Samples { piece: Some(_), .. }
+            );
             self.names.push(name);
             self.by_name.insert(&self.names, self.names.len() - 1);
             self.texts.push(text);
@@ -105,7 +111,9 @@ impl ShardContents {
             }
         };
         match member.content {
-            MemberContent::Audio { .. } if self.audio_names.len() < MAX_AUDIO_NAMES => {
+            MemberContent::Audio { .. } | MemberContent::Samples { .. }
+                if self.audio_names.len() < MAX_AUDIO_NAMES =>
+            {
                 self.audio_names.insert(audio_name(member.field()).to_str_lossy().to_lowercase());
             }
             MemberContent::Text if is_json_object(member.field(), &member.text) => {

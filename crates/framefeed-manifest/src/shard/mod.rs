@@ -4,6 +4,8 @@
     allow(dead_code, reason = "each format uses a part")
 )]
 
+mod arrow;
+mod columns;
 mod contents;
 #[cfg(feature = "tar")]
 mod dotted_keys;
@@ -36,6 +38,7 @@ use crate::cached::each;
 pub(crate) enum ShardKind {
     Tar,
     Parquet,
+    Arrow,
 }
 
 impl ShardKind {
@@ -45,6 +48,7 @@ impl ShardKind {
                 .note(format_args!("they are the cargo feature `{name}`, which the Python package has"))
         };
         let scanned = match self {
+            Self::Arrow => arrow::scan(file),
             #[cfg(feature = "tar")]
             Self::Tar => tar::scan(file),
             #[cfg(feature = "parquet")]
@@ -81,8 +85,12 @@ impl Shard {
 
     /// `None` unless the member is audio.
     pub(crate) fn clip(self: &Arc<Self>, member: usize) -> Option<Clip> {
-        let MemberContent::Audio { piece, bytes, form } = self.contents.content(member) else { return None };
-        Some(Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, form }))
+        let (piece, bytes, bare, form) = match self.contents.content(member) {
+            MemberContent::Audio { piece, bytes, form } => (piece, bytes, None, form),
+            MemberContent::Samples { piece, bytes, bare, form } => (piece, bytes, Some(bare), form),
+            _ => return None,
+        };
+        Some(Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, bare, form }))
     }
 
     pub(crate) fn clip_named(self: &Arc<Self>, name: &[u8]) -> Option<Clip> {
@@ -95,7 +103,8 @@ impl Shard {
         else {
             return None;
         };
-        let file = Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, form: None });
+        let file =
+            Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, bare: None, form: None });
         let encoding = if is_lilcom { ArrayEncoding::Lilcom } else { ArrayEncoding::Npy };
         Some(StoredArray { file, encoding, shape, time: None })
     }

@@ -81,7 +81,9 @@ fn tells_rate(IndexLine { name, content, .. }: &IndexLine) -> bool {
 }
 
 fn lies_before(content: &MemberContent, end: u64) -> bool {
-    let MemberContent::Audio { piece, bytes, form } = content else { return true };
+    let MemberContent::Audio { piece, bytes, form } = content else {
+        return matches!(content, MemberContent::Text | MemberContent::Other);
+    };
     piece.is_none()
         && bytes.start <= bytes.end
         && bytes.end <= end

@@ -98,6 +98,9 @@ fn signal(manifest: &Manifest) -> Result<(String, bool)> {
     let arrays = stored::fields(manifest);
     match manifest.commonest_rate(field) {
         Err(error) if !error.is_fatal() && !arrays.is_empty() => {
+            if error.kind() == ErrorKind::Io {
+                log::warn!("the config reads the stored arrays, since the audio is not found: {error}");
+            }
             Ok((stored::tables(manifest, &arrays), false))
         }
         found => {

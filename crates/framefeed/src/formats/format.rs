@@ -48,4 +48,6 @@ pub enum Format {
     Webdataset,
     /// A corpus: Parquet files with a row for each utterance, as Hugging Face's datasets have them.
     Parquet,
+    /// A corpus: Arrow files with a row for each utterance, or the folders that Hugging Face's `save_to_disk` writes.
+    Arrow,
 }

@@ -230,6 +230,10 @@ const REGISTRY: &[FormatEntry] = &[
         recognize: |probe| shard(probe, 0, b"PAR1"),
         ..corpora(Format::Parquet, "parquet", &["extension"], recognize::parquet, Manifest::parquet)
     },
+    FormatEntry {
+        recognize: |probe| shard(probe, 0, b"ARROW1"),
+        ..corpora(Format::Arrow, "arrow", &["extension"], recognize::arrow, Manifest::arrow)
+    },
     corpora(Format::Nemo, "nemo", &["extension", "channel"], recognize::nemo, Manifest::nemo),
     corpora(Format::Lhotse, "lhotse", &[], recognize::lhotse, Manifest::lhotse),
     corpora(Format::Table, "table", TABLE_KEYS, recognize::table, Manifest::table),

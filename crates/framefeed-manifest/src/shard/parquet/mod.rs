@@ -1,7 +1,8 @@
 //! Finds the audio in a Parquet file, and turns the other columns of each row into JSON.
 //!
-//! Audio that the file stores uncompressed is read where it lies. For other audio, the row group is a piece.
+//! Audio that the file stores uncompressed is read where it lies. For other audio and for lists of samples, the row group is a piece.
 
+mod samples;
 mod skim;
 
 use std::ops::Range;
@@ -11,27 +12,27 @@ use std::sync::{Arc, Mutex, OnceLock};
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
-use framefeed_corpus::{HeaderFacts, key_of};
 use framefeed_io::files::{self, StampedFile};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::page_index::RowGroupPageIndex;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::properties::ReaderProperties;
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::reader::{ChunkReader, Length, RowGroupReader};
 use parquet::file::serialized_reader::SerializedRowGroupReader;
 use parquet::record::reader::TreeBuilder;
 use parquet::record::{Field, Row};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::contents::{FoundMember, MemberContent, OWN_KEY, ShardContents};
+use self::samples::{RowSamples, SampleColumn};
+use super::columns::{
+    AudioValue, Cell, CellAudio, MAX_LIST, RowCollector, SAMPLES, SampleList, binary_as_json,
+};
+use super::contents::ShardContents;
 use super::stretch::Stretch;
-use crate::names::{ID_NAMES, same_name};
 
 const MAGIC: &[u8] = b"PAR1";
 /// The rows that are decoded at once.
 const ROWS: usize = 32;
-/// A longer list is a signal, which would swell the index.
-const MAX_LIST: usize = 4096;
 /// A dictionary could repeat one recording until the disk is full.
 const MAX_PIECE: u64 = 32 << 30;
 /// A footer of so few row groups is parsed again for each, since thousands of kept ones would fill the memory.
@@ -115,6 +116,7 @@ impl ParquetBytes {
 struct ParquetFile {
     source: Arc<ParquetBytes>,
     footer: Arc<ParquetMetaData>,
+    sample_columns: Vec<SampleColumn>,
 }
 
 impl ParquetFile {
@@ -124,7 +126,11 @@ impl ParquetFile {
         let parse =
             || ParquetMetaDataReader::new().parse_and_finish(&SharedBytes(source.clone())).map(Arc::new);
         match footer.cloned().map_or_else(|| source.call(parse), Ok) {
-            Ok(footer) => Ok(Self { source, footer }),
+            Ok(footer) => {
+                let sample_columns =
+                    source.call(|| Ok(SampleColumn::all(footer.file_metadata().schema_descr())))?;
+                Ok(Self { source, footer, sample_columns })
+            }
             Err(error) if error.is_fatal() => Err(error),
             Err(error) if file.read_range(0..file.size().min(4))? == MAGIC => {
                 Err(error.note("is it cut short?"))
@@ -146,16 +152,17 @@ impl ParquetFile {
         })
     }
 
-    /// Reads a row group from `skimmed`, or else from the file.
+    /// Reads a row group from `skimmed`, or else from the file. Each row comes with what it has in the columns
+    /// of samples.
     fn for_each_row(
         &self,
         group: &RowGroupMetaData,
         skimmed: Option<Bytes>,
-        mut visit: impl FnMut(Row) -> Result<()>,
+        mut visit: impl FnMut(Row, Vec<Option<RowSamples>>) -> Result<()>,
     ) -> Result<()> {
         let (source, range) = (&self.source, self.range_of(group)?);
         *lock(&source.group) = (range.start, skimmed.map_or_else(|| source.file.read_long_range(range), Ok)?);
-        let mut rows = source.call(|| {
+        let (mut rows, mut readers) = source.call(|| {
             let (input, properties) = (SharedBytes(source.clone()), ReaderProperties::builder().build());
             let reader = SerializedRowGroupReader::new(
                 input.into(),
@@ -163,21 +170,23 @@ impl ParquetFile {
                 RowGroupPageIndex::new(0, None),
                 properties.into(),
             )?;
-            TreeBuilder::new().with_batch_size(ROWS).as_iter(group.schema_descr_ptr(), &reader)
+            let schema = samples::schema_without(group.schema_descr_ptr(), &self.sample_columns);
+            let readers = self.sample_columns.iter().map(|column| reader.get_column_reader(column.leaf));
+            let readers = readers.collect::<Result<Vec<_>, _>>()?;
+            Ok((TreeBuilder::new().with_batch_size(ROWS).as_iter(schema, &reader)?, readers))
         })?;
         while let Some(row) = source.call(|| rows.next().transpose())? {
-            visit(row)?;
+            let lists =
+                self.sample_columns.iter().zip(&mut readers).map(|(column, reader)| column.next(reader));
+            visit(row, source.call(|| lists.collect())?)?;
         }
         Ok(())
     }
 
     /// What Hugging Face's library says of the columns, if it wrote the file.
-    fn features(&self) -> Value {
-        let pairs = self.footer.file_metadata().key_value_metadata().into_iter().flatten();
-        let mut own = pairs
-            .filter(|pair| pair.key == "huggingface")
-            .filter_map(|pair| serde_json::from_str::<Value>(pair.value.as_ref()?).ok());
-        own.next().and_then(|mut own| Some(own.pointer_mut("/info/features")?.take())).unwrap_or_default()
+    fn notes(&self) -> Option<&str> {
+        let mut pairs = self.footer.file_metadata().key_value_metadata()?.iter();
+        pairs.find(|pair| pair.key == "huggingface")?.value.as_deref()
     }
 }
 
@@ -197,9 +206,7 @@ fn audio_in(field: &Field) -> Option<&[u8]> {
 
 fn as_json(field: &Field) -> Value {
     match field {
-        Field::Bytes(bytes) => {
-            bytes.as_utf8().ok().filter(|text| !text.contains('\0')).map_or(Value::Null, Value::from)
-        }
+        Field::Bytes(bytes) => binary_as_json(bytes.data()),
         Field::ListInternal(list) if list.len() > MAX_LIST => Value::Null,
         Field::ListInternal(list) => list.elements().iter().map(as_json).collect(),
         Field::Group(group) => {
@@ -210,8 +217,8 @@ fn as_json(field: &Field) -> Value {
 }
 
 struct ParquetScanner<'a> {
-    source: &'a ParquetBytes,
-    contents: ShardContents,
+    table: &'a ParquetFile,
+    rows: RowCollector,
     /// The number of the current row group.
     piece: u32,
     /// The bytes of audio that it has had so far.
@@ -220,109 +227,52 @@ struct ParquetScanner<'a> {
 }
 
 impl ParquetScanner<'_> {
-    fn audio(&mut self, file: &[u8]) -> Result<MemberContent> {
-        let len = file.len() as u64;
-        let (piece, start) =
-            self.source.place_of(file).map_or((Some(self.piece), self.unpacked), |start| (None, start));
-        self.unpacked += len;
+    /// The place of the next audio in the unpacked piece.
+    fn next_in_piece(&mut self, len: usize) -> Result<Range<u64>> {
+        self.unpacked += len as u64;
         limits::check("the bytes of audio in a row group", self.unpacked, MAX_PIECE)?;
-        let rest = (self.is_skimmed && piece.is_none()).then_some((&self.source.file, start));
-        let form = match HeaderFacts::of(&AudioValue { bytes: file, rest }) {
-            Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
-            form => form.ok(),
-        };
-        Ok(MemberContent::Audio { piece, bytes: start..start + len, form })
+        Ok(self.unpacked - len as u64..self.unpacked)
     }
 
-    fn add(&mut self, row: &Row) -> Result<()> {
-        let (mut fields, mut audio, mut label) = (Map::new(), Vec::new(), None);
-        for (name, field) in row.get_column_iter() {
-            if let Some(Field::Str(path)) = inner(field, "path").filter(|_| inner(field, "bytes").is_some()) {
-                label.get_or_insert_with(|| key_of(path.as_bytes(), None));
-            }
-            if let Some(file) = audio_in(field) {
-                audio.push((name.as_str(), self.audio(file)?));
-                continue;
-            }
-            let mut value = as_json(field);
-            if let Some((names, id)) = self.contents.classes.get(name).zip(value.as_i64()) {
-                fields.entry(format!("{name}_id")).or_insert(if id < 0 { Value::Null } else { value });
-                value = usize::try_from(id).ok().and_then(|id| names.get(id)).cloned().into();
-            }
-            match value {
-                // As Hugging Face converts WebDataset.
-                Value::Object(inner) if name == "json" => {
-                    inner.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value))
-                }
-                value => _ = fields.insert(name.clone(), value),
+    fn audio_file(&mut self, value: &[u8]) -> Result<CellAudio> {
+        let (source, in_piece) = (&self.table.source, self.next_in_piece(value.len())?);
+        let in_place = source.place_of(value).map(|start| (None, start..start + value.len() as u64));
+        let (piece, bytes) = in_place.unwrap_or((Some(self.piece), in_piece));
+        let head =
+            if self.is_skimmed && piece.is_none() { &value[..value.len().min(HEAD_BYTES)] } else { value };
+        AudioValue { head, file: &source.file, piece, bytes }.into_audio()
+    }
+
+    fn add(&mut self, row: &Row, lists: Vec<Option<RowSamples>>) -> Result<()> {
+        let mut cells = Vec::new();
+        for (column, field) in row.get_column_iter() {
+            let audio = audio_in(field).map(|file| self.audio_file(file)).transpose()?;
+            let path = || inner(field, "path").map(|path| ("path", as_json(path))).into_iter().collect();
+            cells.push(Cell { column, json: if audio.is_some() { path() } else { as_json(field) }, audio });
+        }
+        for (column, list) in self.table.sample_columns.iter().zip(lists) {
+            let place = cells.iter().position(|cell| cell.column == column.name).unwrap_or_else(|| {
+                cells.push(Cell { column: &column.name, json: Value::Null, audio: None });
+                cells.len() - 1
+            });
+            let cell = &mut cells[place];
+            // As for any long list, the row shows that it has one.
+            cell.json.as_object_mut().map(|members| members.insert(SAMPLES.into(), Value::Null));
+            if let Some((samples, lists)) = list {
+                let (piece, bytes) = (Some(self.piece), self.next_in_piece(samples.len())?);
+                let list = SampleList { piece, bytes, sample_type: column.sample_type, lists };
+                cell.audio.get_or_insert(CellAudio::Samples(list));
             }
         }
-        let id = [OWN_KEY]
-            .iter()
-            .chain(&ID_NAMES)
-            .find_map(|usual| fields.iter().find(|(name, value)| same_name(name, usual) && !value.is_null()));
-        let id = id.map(|(_, id)| id.as_str().map_or_else(|| id.to_string(), String::from).into_bytes());
-        let key = id.into_iter().chain(label).find(|key| !key.is_empty()).unwrap_or_else(|| {
-            let stem = self.source.file.path().file_stem().unwrap_or_default().to_string_lossy();
-            format!("{stem}:{}", self.contents.num_samples()).into_bytes()
-        });
-        let found = |field: &str, content, text| FoundMember {
-            name: [&key, &b"."[..], field.as_bytes()].concat(),
-            key_len: key.len(),
-            content,
-            text,
-        };
-        let audio =
-            audio.into_iter().map(|(field, content)| found(&format!("{field}.audio"), content, Vec::new()));
-        let members: Vec<_> = audio
-            .chain([found("json", MemberContent::Text, Value::from(fields).to_string().into())])
-            .collect();
-        self.contents.push_sample(&members);
+        self.rows.push(cells);
         Ok(())
-    }
-}
-
-/// An audio file in a cell.
-struct AudioValue<'a> {
-    bytes: &'a [u8],
-    /// Where it stands, if `bytes` are sure to hold only its first [`HEAD_BYTES`].
-    rest: Option<(&'a StampedFile, u64)>,
-}
-
-impl AudioInput for AudioValue<'_> {
-    fn size(&self) -> u64 {
-        self.bytes.len() as u64
-    }
-
-    fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        if let Some((file, start)) = self.rest.filter(|_| range.end > HEAD_BYTES as u64) {
-            return file.read_range(start + range.start..start + range.end);
-        }
-        Ok(Bytes::copy_from_slice(
-            self.bytes.get(range.start as usize..range.end as usize).unwrap_or_default(),
-        ))
     }
 }
 
 pub(super) fn scan(file: &StampedFile) -> Result<ShardContents> {
     let table = ParquetFile::open(file, None)?;
-    let features = table.features();
-    let of_type =
-        |kind| features.as_object().into_iter().flatten().filter(move |(_, own)| own["_type"] == kind);
-    let mut scanner = ParquetScanner {
-        source: &table.source,
-        contents: ShardContents::default(),
-        piece: 0,
-        unpacked: 0,
-        is_skimmed: false,
-    };
-    let names = |own: &Value| -> Option<Vec<String>> {
-        own["names"].as_array()?.iter().map(|name| Some(name.as_str()?.trim().into())).collect()
-    };
-    scanner.contents.classes =
-        of_type("ClassLabel").filter_map(|(column, own)| Some((column.clone(), names(own)?))).collect();
-    scanner.contents.rate =
-        of_type("Audio").find_map(|(_, own)| own["sampling_rate"].as_u64()?.try_into().ok());
+    let rows = RowCollector::new(file, table.notes());
+    let mut scanner = ParquetScanner { table: &table, rows, piece: 0, unpacked: 0, is_skimmed: false };
     for groups in table.footer.row_groups().chunks(GROUPS_AT_ONCE) {
         // Where skimming fails, reading the whole row group tells what is wrong, if anything is.
         let skim = |group: &RowGroupMetaData| {
@@ -332,14 +282,14 @@ pub(super) fn scan(file: &StampedFile) -> Result<ShardContents> {
         let skimmed = files::side_by_side(groups, if file.is_remote() { GROUPS_AT_ONCE } else { 1 }, skim);
         for (group, skimmed) in groups.iter().zip(skimmed) {
             (scanner.unpacked, scanner.is_skimmed) = (0, skimmed.is_some());
-            table.for_each_row(group, skimmed, |row| scanner.add(&row))?;
+            table.for_each_row(group, skimmed, |row, lists| scanner.add(&row, lists))?;
             scanner.piece += 1;
         }
     }
-    Ok(scanner.contents)
+    Ok(scanner.rows.contents)
 }
 
-/// All the audio of a row group, one file after the other.
+/// All the audio of a row group, one after the other. In each row the files come before the lists of samples.
 pub(super) fn unpack(file: &StampedFile, kept: &KeptFooter, group: u32) -> Result<Bytes> {
     let table = ParquetFile::open(file, kept.get())?;
     if table.footer.num_row_groups() > FEW_GROUPS {
@@ -348,11 +298,10 @@ pub(super) fn unpack(file: &StampedFile, kept: &KeptFooter, group: u32) -> Resul
     let group = table.footer.row_groups().get(group as usize);
     let group = group.ok_or_else(|| Error::malformed("the Parquet file has lost a row group"))?;
     files::spill(|out| {
-        table.for_each_row(group, None, |row| {
-            Ok(row
-                .get_column_iter()
-                .filter_map(|(_, field)| audio_in(field))
-                .try_for_each(|file| out.write_all(file))?)
+        table.for_each_row(group, None, |row, lists| {
+            let files = row.get_column_iter().filter_map(|(_, field)| audio_in(field));
+            let lists = lists.iter().flatten().map(|(samples, _)| &samples[..]);
+            Ok(files.chain(lists).try_for_each(|audio| out.write_all(audio))?)
         })
     })
 }
