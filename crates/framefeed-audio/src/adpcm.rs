@@ -54,7 +54,8 @@ impl AdpcmBlocks {
 
     /// The last block may be short.
     pub fn samples_in(self, bytes: u64) -> u64 {
-        (bytes / self.block_bytes * self.block_samples()) + self.samples_in_block(bytes % self.block_bytes)
+        let whole = (bytes / self.block_bytes).saturating_mul(self.block_samples());
+        whole.saturating_add(self.samples_in_block(bytes % self.block_bytes))
     }
 
     /// A block starts with a header for each channel, which in WAV holds its first samples.

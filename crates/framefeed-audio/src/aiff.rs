@@ -68,12 +68,9 @@ fn parse_common(chunk: &[u8], offset: u64) -> Result<(BlockSignal, u64)> {
     // The rate is a float of 80 bits.
     let rate = (mantissa as f64 * 2f64.powi(exponent as i32 - 16383 - 63)).round() as u64;
     check_signal(rate, channels)?;
-    let integers = |order| match bits.div_ceil(8) {
-        1 => Ok(BlockCoding::Pcm(Coding::I8, order)),
-        2 => Ok(BlockCoding::Pcm(Coding::I16, order)),
-        3 => Ok(BlockCoding::Pcm(Coding::I24, order)),
-        4 => Ok(BlockCoding::Pcm(Coding::I32, order)),
-        _ => Err(unsupported(format_args!("AIFF with {bits} bits a sample"))),
+    let integers = |order| {
+        let coding = Coding::signed(bits).map(|coding| BlockCoding::Pcm(coding, order));
+        coding.ok_or_else(|| unsupported(format_args!("AIFF with {bits} bits a sample")))
     };
     let coding = match &*name.to_ascii_lowercase() {
         b"" | b"none" | b"twos" => integers(Big)?,

@@ -23,12 +23,18 @@ pub enum Container {
     Mp3,
     /// Ogg, with Vorbis, Opus or FLAC.
     Ogg,
-    /// MPEG-4, with AAC.
+    /// MPEG-4, whole or in fragments.
     M4a,
     /// NIST SPHERE.
     Sphere,
     /// AIFF or AIFF-C.
     Aiff,
+    /// A stream of AAC frames.
+    Adts,
+    /// The subset of Matroska that browsers write.
+    WebM,
+    /// Matroska.
+    Matroska,
 }
 
 impl fmt::Display for Container {
@@ -41,6 +47,9 @@ impl fmt::Display for Container {
             Self::M4a => "M4A",
             Self::Sphere => "SPHERE",
             Self::Aiff => "AIFF",
+            Self::Adts => "ADTS",
+            Self::WebM => "WebM",
+            Self::Matroska => "Matroska",
         })
     }
 }
@@ -69,6 +78,8 @@ pub enum Codec {
     Opus,
     /// AAC-LC.
     Aac,
+    /// Apple's lossless codec, of integers of this many bits.
+    Alac(u8),
     /// IMA ADPCM, in WAV's blocks or in QuickTime's.
     ImaAdpcm,
     /// Microsoft ADPCM.
@@ -83,6 +94,7 @@ impl fmt::Display for Codec {
             Self::Pcm(bits) => f.pad(&format!("{bits}-bit PCM")),
             Self::Float(bits) => f.pad(&format!("{bits}-bit float")),
             Self::Flac(bits) => f.pad(&format!("{bits}-bit FLAC")),
+            Self::Alac(bits) => f.pad(&format!("{bits}-bit ALAC")),
             Self::ALaw => f.pad("A-law"),
             Self::MuLaw => f.pad("µ-law"),
             Self::Shorten => f.pad("shorten"),

@@ -64,6 +64,11 @@ impl<'a> ByteWindow<'a> {
         self.input.is_at_hand()
     }
 
+    /// From here on, the input is taken to end at `end`.
+    pub fn end_at(&mut self, end: u64) {
+        self.size = self.size.min(end);
+    }
+
     /// Makes each later read of the input at least this long, up to [`LONG_READ`].
     pub fn read_ahead(&mut self, bytes: u64) {
         self.ahead = bytes.min(LONG_READ);

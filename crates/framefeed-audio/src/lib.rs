@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod adpcm;
+mod adts;
 mod aiff;
 mod bits;
 mod cancellation;
@@ -37,6 +38,7 @@ mod joined;
 mod levels;
 mod library;
 mod m4a;
+mod matroska;
 mod mp3;
 mod ogg;
 mod output;
@@ -45,10 +47,11 @@ mod recognize;
 mod recording;
 mod sphere;
 mod tags;
+mod track;
 mod wav;
 
 pub use cancellation::audible_mean;
-pub use extensions::has_audio_extension;
+pub use extensions::{AUDIO_EXTENSIONS, has_audio_extension};
 pub use format::Padded;
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE, check_signal};
 pub use input::AudioInput;

@@ -24,6 +24,13 @@ pub(crate) enum Coding {
 }
 
 impl Coding {
+    /// Signed integers. Samples fill the high bits of their bytes, so 12 or 20 bits are read as 16 or 24.
+    pub fn signed(bits: u64) -> Option<Self> {
+        [Self::I8, Self::I16, Self::I24, Self::I32]
+            .into_iter()
+            .find(|coding| coding.bytes() == bits.div_ceil(8))
+    }
+
     pub fn bytes(self) -> u64 {
         match self {
             Self::U8 | Self::I8 | Self::ALaw | Self::MuLaw => 1,
@@ -40,6 +47,22 @@ impl Coding {
             Self::MuLaw => Codec::MuLaw,
             Self::F32 | Self::F64 => Codec::Float(8 * self.bytes() as u8),
             _ => Codec::Pcm(8 * self.bytes() as u8),
+        }
+    }
+
+    /// Hands over the samples in `bytes`, which start at `first`.
+    pub fn decode(self, order: ByteOrder, first: u64, bytes: &[u8], output: &mut SampleSink) -> Result<()> {
+        let rows = Rows { bytes, order, first };
+        match self {
+            Self::U8 => rows.push(output, |[byte]| (f32::from(byte) - 128.0) / 128.0),
+            Self::I8 => rows.push(output, |[byte]| f32::from(byte as i8) / 128.0),
+            Self::I16 => rows.push(output, |bytes| from_i16(i16::from_le_bytes(bytes))),
+            Self::I24 => rows.push(output, |[a, b, c]| from_i32(i32::from_le_bytes([0, a, b, c]))),
+            Self::I32 => rows.push(output, |bytes| from_i32(i32::from_le_bytes(bytes))),
+            Self::F32 => rows.push(output, f32::from_le_bytes),
+            Self::F64 => rows.push(output, |bytes| f64::from_le_bytes(bytes) as f32),
+            Self::ALaw => rows.push(output, |[code]| from_i16(a_law(code))),
+            Self::MuLaw => rows.push(output, |[code]| from_i16(mu_law(code))),
         }
     }
 }
@@ -63,33 +86,27 @@ impl AudioFormat for Pcm {
             let rows = (wanted.end - wanted.start).min(LONG_READ / row_bytes);
             let offset = self.start + wanted.start * row_bytes;
             let bytes = window.exactly(offset, (rows * row_bytes) as usize, "the samples")?;
-            match self.coding {
-                Coding::U8 => self.push(bytes, output, |[byte]| (f32::from(byte) - 128.0) / 128.0),
-                Coding::I8 => self.push(bytes, output, |[byte]| f32::from(byte as i8) / 128.0),
-                Coding::I16 => self.push(bytes, output, |bytes| from_i16(i16::from_le_bytes(bytes))),
-                Coding::I24 => {
-                    self.push(bytes, output, |[a, b, c]| from_i32(i32::from_le_bytes([0, a, b, c])))
-                }
-                Coding::I32 => self.push(bytes, output, |bytes| from_i32(i32::from_le_bytes(bytes))),
-                Coding::F32 => self.push(bytes, output, f32::from_le_bytes),
-                Coding::F64 => self.push(bytes, output, |bytes| f64::from_le_bytes(bytes) as f32),
-                Coding::ALaw => self.push(bytes, output, |[code]| from_i16(a_law(code))),
-                Coding::MuLaw => self.push(bytes, output, |[code]| from_i16(mu_law(code))),
-            }?;
+            self.coding.decode(self.order, wanted.start, bytes, output)?;
         }
         Ok(())
     }
 }
 
-impl Pcm {
+/// Rows of samples, and the position of the first.
+struct Rows<'a> {
+    bytes: &'a [u8],
+    order: ByteOrder,
+    first: u64,
+}
+
+impl Rows<'_> {
     /// `convert` takes a sample's bytes least significant first.
     fn push<const N: usize>(
         &self,
-        bytes: &[u8],
         output: &mut SampleSink,
         convert: impl Fn([u8; N]) -> f32 + Copy,
     ) -> Result<()> {
-        let (first, samples) = (output.wanted().start, bytes.as_chunks::<N>().0);
+        let (first, samples) = (self.first, self.bytes.as_chunks::<N>().0);
         if N > 1 && self.order == ByteOrder::Big {
             return output.push_interleaved(first, samples, |mut sample| {
                 sample.reverse();

@@ -7,6 +7,7 @@ use crate::info::Container;
 use crate::input::ByteWindow;
 use crate::mp3::{starts_inside_frame, starts_with_frames};
 use crate::tags::{ID3_HEADER, id3v2_len};
+use crate::{adts, matroska};
 
 /// How many of a file's first bytes [`recognize`] needs.
 pub const HEAD_BYTES: usize = 4096;
@@ -36,6 +37,10 @@ fn untagged(head: &[u8]) -> Option<Container> {
         Some(Container::Sphere)
     } else if at(0, b"\0\0") && at(4, b"ftyp") {
         Some(Container::M4a)
+    } else if at(0, matroska::MAGIC) {
+        Some(matroska::container(head))
+    } else if adts::starts_with_frames(head) {
+        Some(Container::Adts)
     } else {
         starts_with_frames(head).then_some(Container::Mp3)
     }
@@ -60,7 +65,13 @@ pub(crate) fn locate(window: &mut ByteWindow) -> Result<(Container, u64)> {
     if let Some(name) = foreign_format(head) {
         return Err(unsupported(name));
     }
-    // A damaged MP3 gets a better message from its own reader.
+    if let Some(offset) = adts::first_frame(head) {
+        return Ok((Container::Adts, start + offset as u64));
+    }
+    // A damaged stream gets a better message from its own reader.
+    if matches!(head, [0xFF, second, ..] if second & 0xF6 == 0xF0) {
+        return Ok((Container::Adts, start));
+    }
     if start > 0 || matches!(head, [0xFF, second, ..] if second & 0xE6 == 0xE2) {
         return Ok((Container::Mp3, start));
     }
@@ -69,14 +80,14 @@ pub(crate) fn locate(window: &mut ByteWindow) -> Result<(Container, u64)> {
     if starts_inside_frame(window, start)? {
         return Ok((Container::Mp3, start));
     }
-    let message =
-        format!("expected WAV, FLAC, MP3, Ogg, M4A or SPHERE audio, but the file starts with {found}");
+    let message = format!(
+        "expected WAV, FLAC, MP3, Ogg, M4A, WebM, AIFF, ADTS or SPHERE audio, but the file starts with {found}"
+    );
     Err(Error::new(ErrorKind::WrongKind, message))
 }
 
 fn foreign_format(head: &[u8]) -> Option<&'static str> {
-    const MAGICS: [(&[u8], &str); 11] = [
-        (b"\x1A\x45\xDF\xA3", "WebM or Matroska"),
+    const MAGICS: [(&[u8], &str); 10] = [
         (b".snd", "Sun AU"),
         (b"caff", "CAF"),
         (b"riff", "Wave64"),
@@ -89,7 +100,6 @@ fn foreign_format(head: &[u8]) -> Option<&'static str> {
         (b"\x0B\x77", "AC-3"),
     ];
     match head {
-        [0xFF, second, ..] if second & 0xF6 == 0xF0 => Some("AAC in ADTS, which records no length,"),
         [0xFF, second, ..] if second & 0xF6 == 0xF4 => Some("MPEG audio layer II (MP2)"),
         _ => MAGICS.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, name)| name),
     }

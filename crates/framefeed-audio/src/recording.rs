@@ -13,7 +13,7 @@ use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
 use crate::output::{Channel, SampleSink};
 use crate::recognize::{HEAD_BYTES, locate};
-use crate::{aiff, flac, m4a, mp3, ogg, sphere, wav};
+use crate::{adts, aiff, flac, m4a, matroska, mp3, ogg, sphere, wav};
 
 /// No more is reserved on a header's word; better compressed samples make room as they come.
 const VALUES_PER_BYTE: u64 = 32;
@@ -33,7 +33,7 @@ impl Recording {
     /// Finds the format and the exact length.
     ///
     /// Of most formats this reads only the header or the tables, and of FLAC also the first and the last frame. MP3, Ogg,
-    /// and FLAC that was cut or joined are walked from end to end, without decoding.
+    /// ADTS, Matroska, fragmented MPEG-4, and FLAC that was cut or joined are walked from end to end, without decoding.
     pub fn open(input: &dyn AudioInput) -> Result<Self> {
         Self::open_with(input, flac::open)
     }
@@ -53,6 +53,8 @@ impl Recording {
         let (container, start) = locate(&mut window)?;
         let open = match container {
             Container::Wav => wav::open,
+            Container::Adts => adts::open,
+            Container::WebM | Container::Matroska => matroska::open,
             Container::Aiff => aiff::open,
             Container::Flac => open_flac,
             Container::Mp3 => mp3::open,
@@ -89,7 +91,8 @@ impl Recording {
     }
 
     /// Whether the file ends as both a tool's cut and a download that stopped can leave it: inside an MP3 frame with no
-    /// length declared, on an Ogg page that is not marked as the last, or on a FLAC frame before the declared one.
+    /// length declared, on an Ogg page that is not marked as the last, on a FLAC frame before the declared one, or
+    /// between two frames, blocks or fragments of ADTS, Matroska or MPEG-4 that was streamed.
     pub fn may_be_cut(&self) -> bool {
         self.format.may_be_cut()
     }

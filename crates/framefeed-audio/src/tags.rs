@@ -12,6 +12,8 @@ const APE_MAGIC: &[u8] = b"APETAGEX";
 const APE_FOOTER: u64 = 32;
 const LYRICS_MAGIC: &[u8] = b"LYRICS200";
 const LYRICS_FOOTER: u64 = 15;
+/// More zeros than this after the audio are a download that never finished.
+pub(crate) const MOST_PADDING: u64 = 2048;
 /// So far is the footer looked for of a tag that has no header with its size.
 const MOST_SEARCHED: usize = 1 << 16;
 
@@ -66,6 +68,12 @@ fn tag_len(window: &mut ByteWindow, offset: u64) -> Result<Option<u64>> {
         .into_iter()
         .filter_map(|(magic, len)| Some(memchr::memmem::find(bytes, magic)? + len));
     Ok(ends.find(|&end| bytes.get(..end).map(last_tag_len) == Some(end as u64)).map(|end| end as u64))
+}
+
+/// Whether the file ends at `offset`, but for a few zeros.
+pub(crate) fn only_padding_follows(window: &mut ByteWindow, offset: u64) -> Result<bool> {
+    let len = window.size().saturating_sub(offset);
+    Ok(len <= MOST_PADDING && window.up_to(offset, len as usize)?.iter().all(|&byte| byte == 0))
 }
 
 /// Where the tags at the end of the file start: ID3v1, APE and Lyrics3, in any order.

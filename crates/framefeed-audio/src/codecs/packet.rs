@@ -10,11 +10,27 @@ use crate::output::SampleSink;
 /// What the walk over the packets needs to know of a codec.
 pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
     type Decoder;
+    /// The samples in every packet, if they need not be read to know that.
+    const FIXED_LEN: Option<u64> = None;
+    /// The decoder starts afresh at each multiple of so many samples, and a segment must start from one of those.
+    const RESTART: u64 = 1;
+    /// The packets that [`vet`](Self::vet) wants to see.
+    const VETTED: usize = 0;
 
     fn codec(&self) -> Codec;
 
     /// The samples that `packet` adds. `previous` is the codec's own note of the packet before, at first 0.
     fn duration(&self, packet: &[u8], previous: &mut u64) -> Option<u64>;
+
+    /// The samples in a packet that is not the short end of a stream, if all those are alike.
+    fn full_len(&self) -> Option<u64> {
+        Self::FIXED_LEN
+    }
+
+    /// Refuses what only its `packets` show a stream to be.
+    fn vet(&self, _packets: &[Vec<u8>]) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether a decoder that starts after `packet` is right within `samples`, less than the pre-roll.
     fn settles_within(_packet: &[u8], _samples: u64) -> bool {
@@ -45,6 +61,7 @@ pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
 /// Positions in the decoded stream, which count the samples that are trimmed.
 pub(crate) type Positions = Range<u64>;
 
+#[derive(Clone, Copy)]
 pub(crate) struct PacketSignal {
     pub rate: u32,
     pub channels: usize,

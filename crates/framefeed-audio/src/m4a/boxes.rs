@@ -24,22 +24,44 @@ fn header(bytes: &[u8], left: u64) -> Option<([u8; 4], usize, u64)> {
     (size >= len as u64).then_some((*bytes[4..].first_chunk()?, len, size))
 }
 
-/// Finds the `moov` box, which describes the tracks and may come before or after their data.
-pub(super) fn movie<'a>(window: &'a mut ByteWindow, mut offset: u64) -> Result<BoxContents<'a>> {
-    loop {
-        let left = window.size() - offset;
-        if left < LONGEST_HEADER as u64 {
-            return Err(cut(offset, "before its moov box"));
-        }
-        let (name, len, size) = header(window.up_to(offset, LONGEST_HEADER)?, left)
-            .ok_or_else(|| malformed(offset, "expected an MPEG-4 box"))?;
+/// A box that no other holds.
+pub(super) struct TopBox {
+    pub name: [u8; 4],
+    pub offset: u64,
+    body: u64,
+    pub end: u64,
+}
+
+impl TopBox {
+    pub fn at(window: &mut ByteWindow, offset: u64) -> Result<Self> {
+        let (left, bytes) = (window.size() - offset, window.up_to(offset, LONGEST_HEADER)?);
+        let Some((name, len, size)) = header(bytes, left) else {
+            return Err(match bytes.len() < LONGEST_HEADER {
+                true => cut(offset, "inside the header of a box"),
+                false => malformed(offset, "expected an MPEG-4 box"),
+            });
+        };
         if size > left {
             return Err(cut(offset, format_args!("inside its {} box", name.escape_ascii())));
         }
-        if &name == b"moov" {
-            return Ok(BoxContents { name, bytes: window.up_to(offset + len as u64, size as usize - len)? });
+        Ok(Self { name, offset, body: offset + len as u64, end: offset + size })
+    }
+
+    /// Finds the `moov` box, which describes the tracks and may come before or after their data.
+    pub fn movie(window: &mut ByteWindow, mut offset: u64) -> Result<Self> {
+        loop {
+            if window.size() - offset < LONGEST_HEADER as u64 {
+                return Err(cut(offset, "before its moov box"));
+            }
+            match Self::at(window, offset)? {
+                movie if &movie.name == b"moov" => return Ok(movie),
+                other => offset = other.end,
+            }
         }
-        offset += size;
+    }
+
+    pub fn read<'a>(&self, window: &'a mut ByteWindow) -> Result<BoxContents<'a>> {
+        Ok(BoxContents { name: self.name, bytes: window.up_to(self.body, (self.end - self.body) as usize)? })
     }
 }
 
@@ -50,6 +72,10 @@ impl<'a> BoxContents<'a> {
             let (name, len, size) = header(rest, rest.len() as u64)?;
             Some(Self { name, bytes: &rest.split_off(..usize::try_from(size).ok()?)?[len..] })
         })
+    }
+
+    pub fn all(self, name: &[u8; 4]) -> impl Iterator<Item = Self> {
+        self.children().filter(move |child| &child.name == name)
     }
 
     /// The first box down a `path` of names.

@@ -1,84 +1,145 @@
-//! Where each packet of a track lies.
+//! Where each packet of a track lies, and how long the track says that it lasts.
 
-use framefeed_core::Result;
+use std::ops::Range;
+use std::sync::Arc;
+
+use framefeed_core::{Error, Result};
 
 use super::boxes::BoxContents;
 use crate::faults::{cut, false_length};
-use crate::input::big_endian;
+use crate::input::{ByteWindow, big_endian};
+use crate::track::PacketSource;
 
 /// The most packets in a run, which bounds the sizes that are added up to find one.
 const LONGEST_RUN: usize = 256;
 
-/// Packets that follow each other without a gap.
+/// Packets that follow each other without a gap. One that is too large for the list of sizes starts a run.
 struct PacketRun {
-    first: usize,
+    first: u32,
+    first_size: u32,
     offset: u64,
 }
 
 pub(super) struct PacketTable {
     sizes: Vec<u16>,
     runs: Vec<PacketRun>,
+    /// Where the last packet ends.
+    end: u64,
+    total_bytes: u64,
+}
+
+/// So many packets in a row last so many ticks each.
+pub(super) struct Durations {
+    pub packets: u64,
+    pub ticks: u64,
 }
 
 impl PacketTable {
     /// Reads the `stbl` box, whose offsets count from `start`, and makes sure that every packet is in the file.
     pub fn parse(tables: BoxContents, start: u64, file_size: u64) -> Result<Self> {
-        let sizes = packet_sizes(tables.child(b"stsz")?, file_size)?;
+        let sizes = tables.child(b"stsz")?;
+        let (common_size, count) = (sizes.number(4, 4)?, sizes.number(8, 4)?);
+        if common_size * count > file_size {
+            return Err(cut(file_size, format_args!("before the last of its {count} packets")));
+        }
+        let mut own_sizes = (common_size == 0).then(|| sizes.rows(8, 4)).transpose()?.into_iter().flatten();
         let chunks = match tables.find(&[b"co64"]) {
             Some(wide) => wide.rows(4, 8)?,
             None => tables.child(b"stco")?.rows(4, 4)?,
         };
         let groups = tables.child(b"stsc")?;
         let mut changes = groups.rows(4, 12)?.peekable();
-        let (mut runs, mut packet, mut per_chunk, mut end) = (Vec::<PacketRun>::new(), 0, 0, 0);
+        let mut table =
+            Self { sizes: Vec::with_capacity(count as usize), runs: Vec::new(), end: 0, total_bytes: 0 };
+        let mut per_chunk = 0;
         for (chunk, mut offset) in (1..).zip(chunks.map(|row| big_endian(row).saturating_add(start))) {
             while let Some(row) = changes.next_if(|row| big_endian(&row[..4]) <= chunk) {
-                per_chunk = big_endian(&row[4..8]) as usize;
+                per_chunk = big_endian(&row[4..8]);
             }
-            for &size in sizes[packet..].get(..per_chunk).ok_or_else(|| groups.damaged())? {
-                if offset != end || runs.last().is_none_or(|run| packet - run.first == LONGEST_RUN) {
-                    runs.push(PacketRun { first: packet, offset });
+            if table.len() + per_chunk > count {
+                return Err(groups.damaged());
+            }
+            for _ in 0..per_chunk {
+                let size = own_sizes.next().map_or(common_size, big_endian);
+                if offset.saturating_add(size) > file_size {
+                    return Err(false_length(file_size, "packets", count, table.len()));
                 }
-                end = offset.saturating_add(size.into());
-                if end > file_size {
-                    return Err(false_length(file_size, "AAC packets", sizes.len() as u64, packet as u64));
-                }
-                (packet, offset) = (packet + 1, end);
+                table.push(offset, size, file_size).ok_or_else(|| sizes.damaged())?;
+                offset += size;
             }
         }
-        if packet < sizes.len() {
-            return Err(groups.damaged());
+        if table.len() < count { Err(groups.damaged()) } else { Ok(table) }
+    }
+
+    /// Adds a packet that lies in the file. `None` if it is empty, or if the packets together are larger than the file.
+    pub fn push(&mut self, offset: u64, size: u64, file_size: u64) -> Option<()> {
+        self.total_bytes = Some(self.total_bytes + size).filter(|&total| size > 0 && total <= file_size)?;
+        let (first, narrow) = (u32::try_from(self.len()).ok()?, u16::try_from(size));
+        let has_room = self.runs.last().is_some_and(|run| ((first - run.first) as usize) < LONGEST_RUN);
+        if offset != self.end || !has_room || narrow.is_err() {
+            self.runs.push(PacketRun { first, first_size: size as u32, offset });
         }
-        runs.shrink_to_fit();
-        Ok(Self { sizes, runs })
+        self.sizes.push(narrow.unwrap_or(0));
+        self.end = offset + size;
+        Some(())
     }
 
-    pub fn len(&self) -> usize {
-        self.sizes.len()
+    pub fn len(&self) -> u64 {
+        self.sizes.len() as u64
     }
 
-    /// The offset and the size of each packet from `first` on, which must exist.
-    pub fn packets_from(&self, first: usize) -> impl Iterator<Item = (u64, usize)> {
-        let runs = &self.runs[self.runs.partition_point(|run| run.first <= first) - 1..];
-        let (start, mut runs, mut end) = (runs[0].first, runs.iter().peekable(), 0);
-        let packets = (start..self.len()).map(move |packet| {
-            let offset = runs.next_if(|run| run.first == packet).map_or(end, |run| run.offset);
-            end = offset + u64::from(self.sizes[packet]);
-            (offset, usize::from(self.sizes[packet]))
+    pub fn shared(mut self) -> Arc<Self> {
+        self.sizes.shrink_to_fit();
+        self.runs.shrink_to_fit();
+        Arc::new(self)
+    }
+
+    /// The bytes of each packet from `first` on. The table must not be empty.
+    pub fn packets_from(&self, first: u64) -> impl Iterator<Item = Range<u64>> {
+        let runs = &self.runs[self.runs.partition_point(|run| u64::from(run.first) <= first) - 1..];
+        let (start, mut runs, mut end) = (runs[0].first as usize, runs.iter().peekable(), 0);
+        let packets = (start..self.sizes.len()).map(move |packet| {
+            let (offset, size) = match runs.next_if(|run| run.first as usize == packet) {
+                Some(run) => (run.offset, run.first_size),
+                None => (end, self.sizes[packet].into()),
+            };
+            end = offset + u64::from(size);
+            offset..end
         });
-        packets.skip(first - start)
+        packets.skip(first as usize - start)
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        size_of_val(&*self.sizes) + size_of_val(&*self.runs)
+    /// Reads the `stts` box.
+    pub fn durations(&self, times: BoxContents) -> Result<Vec<Durations>> {
+        let row = |row: &[u8]| Durations { packets: big_endian(&row[..4]), ticks: big_endian(&row[4..]) };
+        let durations: Vec<_> = times.rows(4, 8)?.map(row).collect();
+        let (timed, len) = (durations.iter().map(|run| run.packets).sum::<u64>(), self.len());
+        // Some writers do not time the last packet.
+        if timed.abs_diff(len) > 2 {
+            return Err(Error::malformed(format!(
+                "the track declares the times of {timed} packets, but has {len}"
+            )));
+        }
+        Ok(durations)
     }
 }
 
-fn packet_sizes(table: BoxContents, file_size: u64) -> Result<Vec<u16>> {
-    let narrow = |size: u64| u16::try_from(size).ok().filter(|&size| size > 0).ok_or_else(|| table.damaged());
-    match (table.number(4, 4)?, table.number(8, 4)?) {
-        (0, _) => table.rows(8, 4)?.map(|row| narrow(big_endian(row))).collect(),
-        (size, count) if size * count <= file_size => Ok(vec![narrow(size)?; count as usize]),
-        (_, count) => Err(cut(file_size, format_args!("before the last of its {count} AAC packets"))),
+impl PacketSource for Arc<PacketTable> {
+    const COUNTS_PACKETS: bool = true;
+
+    fn next(&self, _: &mut ByteWindow, cursor: &mut u64, packets: &mut Vec<Range<u64>>) -> Result<bool> {
+        packets.clear();
+        packets.extend(self.packets_from(*cursor).take(LONGEST_RUN));
+        *cursor += packets.len() as u64;
+        Ok(!packets.is_empty())
+    }
+
+    fn offset(&self, cursor: u64) -> u64 {
+        self.packets_from(cursor).next().map_or(self.end, |packet| packet.start)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        // The edits of a track share its table.
+        (size_of_val(&*self.sizes) + size_of_val(&*self.runs)).div_ceil(Arc::strong_count(self))
     }
 }

@@ -11,7 +11,7 @@ const MPEG1_KBITS: [u32; 14] = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 
 const MPEG2_KBITS: [u32; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
 
 #[derive(Clone, Copy)]
-pub(super) struct FrameHeader {
+pub(crate) struct FrameHeader {
     bytes: [u8; HEADER_BYTES],
     pub rate: u32,
     /// The bytes of the whole frame.
@@ -19,7 +19,7 @@ pub(super) struct FrameHeader {
 }
 
 /// How a frame uses the bit reservoir, in bytes.
-pub(super) struct Usage {
+pub(crate) struct Usage {
     /// How far its data starts before its own payload.
     pub borrowed: usize,
     pub len: usize,

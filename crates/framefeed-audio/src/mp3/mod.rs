@@ -6,5 +6,6 @@ mod summary;
 mod sync;
 mod walk;
 
+pub(crate) use frame::FrameHeader;
 pub(crate) use sync::{starts_inside_frame, starts_with_frames};
 pub(crate) use walk::open;

@@ -16,10 +16,8 @@ use crate::format::{Opened, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{ByteWindow, LONG_READ};
 use crate::joined::join;
-use crate::tags::trailing_tags_start;
+use crate::tags::{MOST_PADDING, trailing_tags_start};
 
-/// More zeros than this after a frame are a download that never finished.
-const MOST_PADDING: u64 = 2048;
 /// The bytes that SoX's decoder, libmad, needs to see after a frame.
 const SOX_GUARD: u64 = 8;
 

@@ -8,9 +8,10 @@ use framefeed_core::Result;
 
 use super::codec::OggCodec;
 use super::granules::Granules;
-use super::packets::{Packet, PacketCursor, Packets};
+use super::packets::{PacketCursor, Packets};
+use crate::codecs::feed::{PacketFeed, packet_len};
 use crate::codecs::packet::{PacketSignal, Positions};
-use crate::faults::{cut, malformed};
+use crate::faults::cut;
 use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::ByteWindow;
@@ -60,7 +61,7 @@ pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> R
     let (mut points, mut pages) = (Vec::<PacketPoint>::new(), Granules::default());
     let (mut end, mut previous) = (0, 0);
     while let Some(packet) = packets.next(window)? {
-        end += duration(&mapping, &packet, &mut previous)?;
+        end += packet_len(&mapping, packet.bytes, packet.start.page, &mut previous)?;
         if !packet.bytes.is_empty() && points.last().is_none_or(|last| end >= last.end + u64::from(rate)) {
             points.push(PacketPoint { cursor: packet.start, end });
         }
@@ -76,12 +77,6 @@ pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> R
     let (end, is_marked, next_link) = (packets.end(), packets.is_marked(), packets.next_link);
     let stream = OggStream { mapping, others: link.others, end, is_marked, points, delay, pre_roll };
     Ok(((info, Box::new(stream)), next_link))
-}
-
-fn duration<M: OggCodec>(mapping: &M, packet: &Packet, previous: &mut u64) -> Result<u64> {
-    // Some writers end a stream with an empty packet.
-    let duration = if packet.bytes.is_empty() { Some(0) } else { mapping.duration(packet.bytes, previous) };
-    duration.ok_or_else(|| malformed(packet.start.page, format!("the {} packet is damaged", mapping.codec())))
 }
 
 impl<M> OggStream<M> {
@@ -112,26 +107,13 @@ impl<M: OggCodec> AudioFormat for OggStream<M> {
         window.expect(bytes);
 
         let mut packets = Packets::at(window, point.cursor, &self.others)?;
-        let mut decoder = self.mapping.decoder()?;
-        let (mut position, mut previous, mut has_started) = (None, 0, false);
+        let mut feed = PacketFeed::new(&self.mapping, point.end, self.pre_roll)?;
         while !output.is_full()
             && let Some(packet) = packets.next(window)?
         {
-            let len = duration(&self.mapping, &packet, &mut previous)?;
-            let end = *position.insert(position.map_or(point.end, |start| start + len));
-            has_started |= !self.is_too_early(end, &wanted)
-                && !M::settles_within(packet.bytes, wanted.start.saturating_sub(end));
-            if has_started && !packet.bytes.is_empty() {
-                M::decode(
-                    &mut decoder,
-                    packet.bytes,
-                    packet.start.page,
-                    end.saturating_sub(len)..end,
-                    output,
-                )?;
-            }
+            feed.push(packet.bytes, packet.start.page, output)?;
         }
-        self.mapping.release(decoder);
+        feed.finish();
         Ok(())
     }
 

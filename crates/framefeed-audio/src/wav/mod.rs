@@ -9,11 +9,12 @@ pub use write::{float_wav_bytes, wav_bytes};
 
 use crate::adpcm::{AdpcmBlocks, AdpcmKind};
 use crate::chunks::{BlockCoding, BlockSignal, CHUNK_HEADER, SampleChunk, chunk_at, is_name, number};
-use crate::faults::{cut, malformed, no_samples, unsupported};
+use crate::faults::{cut, false_length, malformed, no_samples, unsupported};
 use crate::format::Opened;
 use crate::gsm::GsmPacking;
-use crate::info::{Container, check_signal};
+use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::{ByteWindow, little_endian};
+use crate::mp3;
 use crate::pcm::Coding;
 
 const INTEGER: u64 = 1;
@@ -23,28 +24,50 @@ const A_LAW: u64 = 6;
 const MU_LAW: u64 = 7;
 const IMA_ADPCM: u64 = 0x11;
 const GSM: u64 = 0x31;
+const MP3: u64 = 0x55;
 const EXTENSIBLE: u64 = 0xFFFE;
 const EXTENSIBLE_BYTES: u64 = 40;
 
+/// What the data chunk holds.
+enum WavData {
+    Blocks(SampleChunk),
+    Mp3 { start: u64, declared: Option<u64> },
+}
+
 pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
-    find_samples(window, start)?.open(Container::Wav, window.size())
+    match find_samples(window, start)? {
+        WavData::Blocks(chunk) => chunk.open(Container::Wav, window.size()),
+        WavData::Mp3 { start, declared } => {
+            let available = window.size() - start;
+            // The size may count the header too.
+            if let Some(declared) = declared.filter(|&declared| declared > window.size()) {
+                return Err(false_length(window.size(), "bytes of samples", declared, available));
+            }
+            window.end_at(start + declared.unwrap_or(available));
+            let (info, format) = mp3::open(window, start)?;
+            Ok((AudioInfo { container: Container::Wav, ..info }, format))
+        }
+    }
 }
 
 /// What there is of a file that is cut short, and the samples that its header declares.
 pub(crate) fn open_cut(window: &mut ByteWindow, start: u64) -> Option<(Opened, u64)> {
-    let chunk = find_samples(window, start).ok()?;
+    let WavData::Blocks(chunk) = find_samples(window, start).ok()? else { return None };
     let declared = chunk.signal.samples_in(chunk.size_if_cut(window.size())?);
     Some((chunk.as_far_as_it_goes(Container::Wav, window.size()), declared))
 }
 
-fn find_samples(window: &mut ByteWindow, start: u64) -> Result<SampleChunk> {
+fn find_samples(window: &mut ByteWindow, start: u64) -> Result<WavData> {
     let head = window.exactly(start, CHUNK_HEADER as usize, "the WAV header")?;
     let order = if head.starts_with(b"RIFX") { ByteOrder::Big } else { ByteOrder::Little };
     let has_own_size = start + CHUNK_HEADER + number(&head[4..], order) == window.size();
     let (mut offset, mut signal, mut data, mut long_size, mut count) = (start + 12, None, None, None, None);
     loop {
         if let (Some(signal), Some((start, declared))) = (signal, data) {
-            return Ok(SampleChunk { signal, start, declared, count });
+            return Ok(match signal {
+                Some(signal) => WavData::Blocks(SampleChunk { signal, start, declared, count }),
+                None => WavData::Mp3 { start, declared },
+            });
         }
         let Some((id, mut size)) = chunk_at(window, offset, order)? else {
             let missing = if signal.is_none() { "fmt" } else { "data" };
@@ -110,7 +133,8 @@ fn only_chunks_follow(window: &mut ByteWindow, mut offset: u64, order: ByteOrder
     Ok(offset == window.size())
 }
 
-fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<BlockSignal> {
+/// `None` for MP3, whose frames describe themselves.
+fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<Option<BlockSignal>> {
     let field = |at: usize, len: usize| match chunk.get(at..at + len) {
         Some(bytes) => Ok(number(bytes, order)),
         None => Err(malformed(offset, format!("the fmt chunk has only {} bytes", chunk.len()))),
@@ -148,24 +172,23 @@ fn parse_signal(chunk: &[u8], order: ByteOrder, offset: u64) -> Result<BlockSign
                 "GSM with {channels} channel(s) in blocks of {block_bytes} bytes"
             )));
         }
+        MP3 => return Ok(None),
         _ => return Err(unsupported(format_args!("{} in WAV", foreign_codec(tag)))),
     };
-    Ok(BlockSignal { coding, rate: rate as u32, channels: channels as usize })
+    Ok(Some(BlockSignal { coding, rate: rate as u32, channels: channels as usize }))
 }
 
 fn plain_coding(tag: u64, bits: u64) -> Result<Coding> {
-    // Samples fill the high bits of their bytes, so 12 or 20 bits are read as 16 or 24.
-    Ok(match (tag, bits.div_ceil(8)) {
-        (INTEGER, 1) => Coding::U8,
-        (INTEGER, 2) => Coding::I16,
-        (INTEGER, 3) => Coding::I24,
-        (INTEGER, 4) => Coding::I32,
-        (FLOAT, 4) => Coding::F32,
-        (FLOAT, 8) => Coding::F64,
-        (A_LAW, 1) => Coding::ALaw,
-        (MU_LAW, 1) => Coding::MuLaw,
-        _ => return Err(unsupported(format_args!("WAV format {tag} with {bits} bits a sample"))),
-    })
+    let coding = match (tag, bits.div_ceil(8)) {
+        (INTEGER, 1) => Some(Coding::U8),
+        (INTEGER, _) => Coding::signed(bits),
+        (FLOAT, 4) => Some(Coding::F32),
+        (FLOAT, 8) => Some(Coding::F64),
+        (A_LAW, 1) => Some(Coding::ALaw),
+        (MU_LAW, 1) => Some(Coding::MuLaw),
+        _ => None,
+    };
+    coding.ok_or_else(|| unsupported(format_args!("WAV format {tag} with {bits} bits a sample")))
 }
 
 fn foreign_codec(tag: u64) -> String {
@@ -175,7 +198,7 @@ fn foreign_codec(tag: u64) -> String {
         0x22 => "TrueSpeech",
         0x14 | 0x40 | 0x45 | 0x64 => "G.726",
         0x42 => "G.723.1",
-        0x50 | 0x55 => "MPEG audio",
+        0x50 => "MPEG audio layer II (MP2)",
         0x65 | 0x28F => "G.722",
         0x83 => "G.729",
         0xFF => "AAC",

@@ -6,8 +6,14 @@ use crate::shorten;
 
 #[test]
 fn every_cut_is_an_error() {
-    // Nothing shows that a bare MP3 was cut between two frames, so it has a test of its own.
-    let files = FIXTURES.iter().filter(|(name, ..)| *name != "bare.mp3").map(|(name, ..)| fixture(name));
+    // Streams that declare no length, and headers that may overstate it a little, have tests of their own.
+    let is_strict = |name: &&str| *name != "bare.mp3" && !name.ends_with("wav") && !name.ends_with("aiff");
+    let files = FIXTURES
+        .iter()
+        .map(|&(name, ..)| name)
+        .filter(is_strict)
+        .map(fixture)
+        .filter(|file| !may_be_cut(file));
     for file in files.chain([shorten::small_file()]) {
         let mut random = Random(1);
         for len in (0..40).map(|_| random.below(file.len() - 1)).chain(0..60).chain([file.len() - 2]) {
@@ -31,7 +37,16 @@ fn a_changed_bit_in_flac_or_ogg_is_never_silent() {
 
 #[test]
 fn changed_bytes_never_panic_or_change_the_declared_length() {
-    let names = ["stereo-crc.mp3", "bare.mp3", "stereo.m4a"];
+    let names = [
+        "stereo-crc.mp3",
+        "bare.mp3",
+        "stereo.m4a",
+        "alac.m4a",
+        "opus.mp4",
+        "dash.m4a",
+        "microsoft.wav",
+        "ima.aiff",
+    ];
     for file in names.map(fixture).into_iter().chain([shorten::small_file()]) {
         let mut random = Random(3);
         for round in 0..100 {

@@ -5,7 +5,7 @@ use framefeed_audio::{HEAD_BYTES, recognize};
 use crate::checks::*;
 
 /// Name, description, and the largest difference from FFmpeg.
-pub const FIXTURES: [(&str, &str, f32); 17] = [
+pub const FIXTURES: [(&str, &str, f32); 32] = [
     ("mono.flac", "FLAC, 16-bit FLAC, 16000 Hz, 1 x 20011", 0.0),
     ("stereo.flac", "FLAC, 16-bit FLAC, 44100 Hz, 2 x 7001", 0.0),
     ("24-bit.flac", "FLAC, 24-bit FLAC, 8000 Hz, 2 x 2503", 0.0),
@@ -25,6 +25,23 @@ pub const FIXTURES: [(&str, &str, f32); 17] = [
     ("stereo.m4a", "M4A, AAC, 44100 Hz, 2 x 20011", 1e-5),
     // Decoders choose their own noise.
     ("noise.m4a", "M4A, AAC, 32000 Hz, 1 x 150001", 3e-2),
+    ("alac.m4a", "M4A, 16-bit ALAC, 16000 Hz, 2 x 9001", 0.0),
+    ("fragments.m4a", "M4A, AAC, 16000 Hz, 1 x 40009", 1e-5),
+    ("opus.mp4", "M4A, Opus, 48000 Hz, 1 x 24001", 3e-4),
+    ("opus.webm", "WebM, Opus, 48000 Hz, 1 x 120011", 3e-4),
+    ("flac.mka", "Matroska, 16-bit FLAC, 8000 Hz, 1 x 9001", 0.0),
+    ("pcm.mka", "Matroska, 16-bit PCM, 8000 Hz, 1 x 4001", 0.0),
+    // These do not record all of the encoder's delay and padding.
+    ("dash.m4a", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
+    ("video.mp4", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
+    ("mono.aac", "ADTS, AAC, 16000 Hz, 1 x 41984", 1e-5),
+    ("live.webm", "WebM, Vorbis, 16000 Hz, 1 x 40448", 1e-5),
+    ("mp3.mka", "Matroska, MP3, 16000 Hz, 1 x 41114", 1e-5),
+    ("ima.wav", "WAV, IMA ADPCM, 8000 Hz, 2 x 4068", 0.0),
+    ("microsoft.wav", "WAV, Microsoft ADPCM, 8000 Hz, 1 x 10180", 0.0),
+    ("gsm.wav", "WAV, GSM, 8000 Hz, 1 x 48320", 0.0),
+    // Each block's header has only the high bits of its first sample, and FFmpeg carries the others over.
+    ("ima.aiff", "AIFF, IMA ADPCM, 8000 Hz, 2 x 4032", 6e-3),
 ];
 
 #[test]
@@ -52,7 +69,7 @@ fn segments_equal_the_whole() {
         // Opus's predictors run on integers, and never quite forget where they started.
         let tolerance = match name {
             "silk.opus" => 5e-3,
-            "celt.opus" => 1e-4,
+            "celt.opus" | "opus.webm" => 1e-4,
             _ => 0.0,
         };
         assert_segments_equal_the_whole(&fixture(name), tolerance);

@@ -1,5 +1,7 @@
 //! The audio crate's tests, in one program so that they link once.
 
+mod adts;
+mod aiff;
 mod bit_writer;
 mod checks;
 mod damage;
@@ -8,6 +10,7 @@ mod flac;
 mod flac_edited;
 mod flac_encoder;
 mod m4a;
+mod matroska;
 mod mp3;
 mod ogg;
 mod recording;

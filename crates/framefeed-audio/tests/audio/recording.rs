@@ -4,6 +4,7 @@ use framefeed_audio::{Channel, Container, Recording, float_wav_bytes, recognize}
 use framefeed_core::{Bytes, ErrorKind};
 
 use crate::checks::*;
+use crate::fixtures::FIXTURES;
 
 #[test]
 fn channels_are_picked_and_mixed() {
@@ -64,7 +65,7 @@ fn recordings_are_small_and_can_be_shared() {
 #[test]
 fn a_read_stays_within_its_extent() {
     let wav = float_wav_bytes(&[0.5; 9000], 8000, 1).unwrap();
-    for file in ["mono.flac", "vbr.mp3", "silk.opus", "stereo.m4a"].map(fixture).into_iter().chain([wav]) {
+    for file in FIXTURES.iter().map(|(name, ..)| fixture(name)).chain([wav]) {
         let (file, mut expected, mut got) = (Bytes::from(file), Vec::new(), Vec::new());
         let recording = Recording::open(&file).unwrap();
         let range = recording.info().len / 3..recording.info().len / 2;
@@ -78,7 +79,14 @@ fn a_read_stays_within_its_extent() {
 
 #[test]
 fn a_thinned_seek_table_gives_the_same_samples() {
-    for file in [fixture("bare.mp3").repeat(20), fixture("silk.opus")].map(Bytes::from) {
+    for file in [
+        fixture("bare.mp3").repeat(20),
+        fixture("silk.opus"),
+        fixture("flac.mka").repeat(8),
+        fixture("mono.aac").repeat(4),
+    ]
+    .map(Bytes::from)
+    {
         let (recording, mut expected, mut got) = (Recording::open(&file).unwrap(), Vec::new(), Vec::new());
         let thinned = recording.thinned(48).unwrap();
         assert!(thinned.heap_bytes() < recording.heap_bytes());
@@ -109,7 +117,7 @@ fn other_files_are_not_taken_for_audio() {
     for head in others {
         assert_eq!(recognize(head), None);
     }
-    refused(htk, ErrorKind::WrongKind, "expected WAV, FLAC, MP3, Ogg, M4A or SPHERE audio");
+    refused(htk, ErrorKind::WrongKind, "expected WAV, FLAC, MP3, Ogg, M4A, WebM, AIFF, ADTS or SPHERE audio");
     refused(b"", ErrorKind::Empty, "the file is empty");
 }
 
@@ -124,12 +132,8 @@ fn the_format_behind_an_id3_tag_is_found() {
 
 #[test]
 fn foreign_formats_are_named() {
-    let cases: [(&[u8], &str); 4] = [
-        (b"\x1A\x45\xDF\xA3", "WebM"),
-        (b"\xFF\xF1\x50\x80", "ADTS"),
-        (b"\xFF\xFD\x90\x04", "MP2"),
-        (b"caff", "CAF"),
-    ];
+    let cases: [(&[u8], &str); 4] =
+        [(b"#!AMR", "AMR"), (b"ADIF", "ADIF"), (b"\xFF\xFD\x90\x04", "MP2"), (b"caff", "CAF")];
     for (head, name) in cases {
         refused(head, ErrorKind::WrongKind, name);
         refused(&[&id3v2(20), head].concat(), ErrorKind::WrongKind, name);

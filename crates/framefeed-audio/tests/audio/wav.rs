@@ -150,3 +150,53 @@ fn the_writers_round_clip_and_check() {
     assert_eq!(wav_bytes(&values, 0, 1).unwrap_err().kind(), ErrorKind::Config);
     assert_eq!(wav_bytes(&[f32::NAN], 8000, 1).unwrap_err().kind(), ErrorKind::NotFinite);
 }
+
+#[test]
+fn a_size_that_is_a_little_large_or_stale_is_forgiven() {
+    let file = wav(&format(1, 1, 16), &PAIR.repeat(8000));
+    let with_sizes = |riff: usize, data: usize| {
+        patched(&patched(&file, 4, &(riff as u32).to_le_bytes()), 40, &(data as u32).to_le_bytes())
+    };
+    for (riff, data) in [(32_080, 32_044), (32_037, 32_001), (32_336, 32_300), (32_036, 900_000)] {
+        assert_eq!(samples(&with_sizes(riff, data)), samples(&file));
+    }
+    refused(&with_sizes(33_036, 33_000), ErrorKind::Truncated, "32000 of the 33000 bytes");
+    for name in ["ima.wav", "gsm.wav", "ima.aiff"] {
+        refused(&fixture(name)[..2000], ErrorKind::Truncated, "bytes of samples");
+    }
+}
+
+#[test]
+fn the_bytes_a_second_outvote_a_wrong_block_size() {
+    let file = patched(&wav(&format(1, 1, 16), &PAIR), 28, &[0x80, 0x3E, 0, 0, 4]);
+    assert_eq!(samples(&file), [0.5, -1.0]);
+}
+
+#[test]
+fn the_fact_chunk_trims_the_last_block_unless_it_is_stale() {
+    for name in ["ima.wav", "microsoft.wav", "gsm.wav"] {
+        let file = fixture(name);
+        let (info, whole) = decode(&file).unwrap();
+        let counting =
+            |count: u64| samples(&patched(&file, find(&file, b"fact") + 8, &(count as u32).to_le_bytes()));
+        assert_eq!(counting(info.len - 100), whole[..whole.len() - 100 * info.channels]);
+        [0, info.len / 2, info.len + 1].into_iter().for_each(|count| assert_eq!(counting(count), whole));
+    }
+}
+
+#[test]
+fn the_last_block_of_adpcm_may_be_short() {
+    for (name, lost) in [("ima.wav", 2 * 104), ("microsoft.wav", 2 * 99)] {
+        let (file, whole) = (fixture(name), samples(&fixture(name)));
+        let piped = patched(&file[..file.len() - 99], find(&file, b"data") + 4, &[0xFF; 4]);
+        assert_eq!(samples(&piped), whole[..whole.len() - lost]);
+    }
+}
+
+#[test]
+fn mp3_is_read_as_far_as_its_chunk_goes() {
+    let (frames, tags) = (fixture("bare.mp3"), chunk(b"LIST", &[b'x'; 5000]));
+    let file = riff(&[chunk(b"fmt ", &format(0x55, 1, 0)), chunk(b"data", &frames), tags]);
+    assert_eq!(samples(&file), samples(&frames));
+    refused(&file[..3000], ErrorKind::Truncated, "bytes of samples");
+}

@@ -29,7 +29,10 @@ impl Clip {
             None => {
                 let (recording, input) = self.recording(io, Need::Header, &FileVersions::default())?;
                 let recording = &recording.0;
-                let is_walked = matches!(recording.info().container, Container::Mp3 | Container::Ogg);
+                let is_walked = matches!(
+                    recording.info().container,
+                    Container::Mp3 | Container::Ogg | Container::Adts | Container::WebM | Container::Matroska
+                );
                 (HeaderFacts::from(recording), if is_walked { input.size() } else { 0 })
             }
         };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use framefeed_audio::AUDIO_EXTENSIONS;
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_io::files::{StampedFile, remote};
@@ -11,9 +12,9 @@ use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, within};
 use crate::listing::{Listing, sample_rows};
 
 const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
-const EXTENSIONS: [&str; 4] = ["", "wav", "flac", "mp3"];
 /// In a store, each look is a request.
 const REMOTE_ROWS: usize = 8;
+const REMOTE_EXTENSIONS: usize = 7;
 
 /// The options with which a manifest's audio is found. `None` leaves one as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +61,9 @@ impl Manifest {
         let roots =
             if self.options.files.root.is_none() { self.likely_roots(&file, &rule) } else { vec![None] };
         let may_lack_extension = listing.names_files_beside() && self.options.extension.is_none();
-        let others = EXTENSIONS.into_iter().filter(|_| may_lack_extension).map(|own| Some(own.to_owned()));
+        let tried = if self.io().has_used_store() { REMOTE_EXTENSIONS } else { usize::MAX };
+        let others = [""].into_iter().chain(AUDIO_EXTENSIONS.into_iter().take(tried));
+        let others = others.filter(|_| may_lack_extension).map(|own| Some(own.to_owned()));
         let guesses: Vec<_> = ([None].into_iter().chain(others))
             .flat_map(|extension| {
                 roots

@@ -57,6 +57,10 @@ fn extension_of(audio: &[u8]) -> Option<&'static str> {
         Container::Mp3 => "mp3",
         Container::Ogg => "ogg",
         Container::M4a => "m4a",
+        Container::Adts => "aac",
+        Container::Aiff => "aiff",
+        Container::WebM => "webm",
+        Container::Matroska => "mka",
         Container::Sphere => "sph",
         _ => "wav",
     })

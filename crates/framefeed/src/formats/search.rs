@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::has_audio_extension;
+use framefeed_audio::{AUDIO_EXTENSIONS, has_audio_extension};
 use framefeed_core::{Error, Result};
 use framefeed_io::Io;
 use framefeed_io::files::remote;
@@ -57,9 +57,8 @@ fn of_folder(io: &Io, folder: &Path) -> Result<Option<FoundCorpus>> {
     {
         return of_file(io, train);
     }
-    let describes_audio = |path: &Path| {
-        ["wav", "flac", "mp3"].iter().any(|own| top.binary_search(&path.with_extension(own)).is_ok())
-    };
+    let describes_audio =
+        |path: &Path| AUDIO_EXTENSIONS.iter().any(|own| top.binary_search(&path.with_extension(own)).is_ok());
     let is_wenets = |path: &Path| name_of(path) == "data.list";
     let mut manifests = Vec::from_iter(&top);
     manifests.retain(|path| {

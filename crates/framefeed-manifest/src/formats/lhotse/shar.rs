@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use framefeed_audio::AUDIO_EXTENSIONS;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Result, StoredArray, quoted};
 use framefeed_corpus::{Archive, Clip};
@@ -15,8 +16,6 @@ use crate::cached::{each, existing};
 use crate::json::{self, Members};
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
-
-const EXTENSIONS: [&str; 8] = ["flac", "wav", "opus", "mp3", "original", "ogg", "m4a", "sph"];
 
 /// The field, the number and the rest of a name such as `recording.000000.tar`.
 fn parts(path: &Path) -> Option<[&str; 3]> {
@@ -109,12 +108,12 @@ impl Shar {
 
     /// All the audio that a cut has in a field.
     pub(super) fn clip(&self, field: &str, cut: &str) -> Result<Clip> {
-        self.member("audio", field, cut, &EXTENSIONS, Shard::clip_named)
+        self.member("audio", field, cut, AUDIO_EXTENSIONS.into_iter().chain(["original"]), Shard::clip_named)
     }
 
     /// All of the array that a cut has in a field.
     pub(super) fn array(&self, field: &str, cut: &str) -> Result<StoredArray<Clip>> {
-        self.member("array", field, cut, &["npy", "llc"], Shard::array_named)
+        self.member("array", field, cut, ["npy", "llc"], Shard::array_named)
     }
 
     fn member<T>(
@@ -122,7 +121,7 @@ impl Shar {
         what: &str,
         field: &str,
         cut: &str,
-        extensions: &[&str],
+        extensions: impl IntoIterator<Item = &'static str>,
         named: fn(&Arc<Shard>, &[u8]) -> Option<T>,
     ) -> Result<T> {
         let tar = self.tars.get(field).ok_or_else(|| {
@@ -135,7 +134,7 @@ impl Shar {
                 .in_file(tar.file().path())
         };
         extensions
-            .iter()
+            .into_iter()
             .find_map(|extension| named(tar, format!("{cut}.{extension}").as_bytes()))
             .ok_or_else(missing)
     }

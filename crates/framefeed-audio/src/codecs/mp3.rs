@@ -1,0 +1,71 @@
+//! MP3 frames as the packets of another container.
+
+use framefeed_core::{Error, Place, Result};
+use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
+use symphonia::default::codecs::MpaDecoder;
+
+use super::packet::{PacketCodec, PacketSignal, Positions};
+use crate::faults::unsupported;
+use crate::info::Codec;
+use crate::library::SymphoniaDecoder;
+use crate::mp3::FrameHeader;
+use crate::output::SampleSink;
+
+#[derive(Clone)]
+pub(crate) struct Mp3 {
+    first: FrameHeader,
+}
+
+impl Mp3 {
+    pub fn new(packet: &[u8]) -> Result<(Self, PacketSignal)> {
+        let first = FrameHeader::parse(packet).ok_or_else(|| match packet {
+            [0xFF, kind, ..] if kind & 0xF6 == 0xF4 => unsupported("MPEG audio layer II (MP2)"),
+            _ => Error::malformed("expected an MP3 frame"),
+        })?;
+        // The bit reservoir spans the most frames at the lowest bit rate. Two more fill the filter bank.
+        let (reservoir, least_bits) = if first.granules() == 2 { (511u64, 32_000) } else { (255, 8000) };
+        let least_size = first.samples() * least_bits / 8 / u64::from(first.rate);
+        let frames = reservoir.div_ceil(least_size - first.payload_start() as u64) + 2;
+        let (rate, channels) = (first.rate, first.channels());
+        Ok((Self { first }, PacketSignal { rate, channels, pre_skip: 0, pre_roll: frames * first.samples() }))
+    }
+}
+
+impl PacketCodec for Mp3 {
+    type Decoder = SymphoniaDecoder;
+
+    fn codec(&self) -> Codec {
+        Codec::Mp3
+    }
+
+    fn duration(&self, packet: &[u8], _: &mut u64) -> Option<u64> {
+        let header = FrameHeader::parse(packet)?;
+        (header.size == packet.len() && header.same_signal(&self.first)).then_some(header.samples())
+    }
+
+    fn full_len(&self) -> Option<u64> {
+        Some(self.first.samples())
+    }
+
+    fn decoder(&self) -> Result<SymphoniaDecoder> {
+        SymphoniaDecoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")
+    }
+
+    fn decode(
+        decoder: &mut SymphoniaDecoder,
+        packet: &[u8],
+        offset: u64,
+        span: Positions,
+        output: &mut SampleSink,
+    ) -> Result<()> {
+        if let Some(feature) = FrameHeader::parse(packet).and_then(|header| header.misread_feature(packet)) {
+            return Err(unsupported(feature).at_place(Place::Offset(offset)));
+        }
+        decoder.decode(packet, offset)?;
+        decoder.emit(span.start, output)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
