@@ -51,7 +51,8 @@ impl<'a> Value<'a> {
     /// Its text, without the space around it.
     pub fn text(&self) -> Result<&str> {
         if self.bytes.find_byte(0).is_some() {
-            let error = Error::malformed(format!("the text {} has a zero byte", quoted(&self.bytes)));
+            let error =
+                Error::malformed(format!("the text {} has a NUL, which is a zero byte", quoted(&self.bytes)));
             return Err(error.note("it may be binary data, or UTF-16 with no byte order mark"));
         }
         str::from_utf8(&self.bytes).map(str::trim).map_err(|_| not_utf8(&self.bytes))
@@ -60,6 +61,22 @@ impl<'a> Value<'a> {
     /// Whether it has nothing but space.
     pub fn is_blank(&self) -> bool {
         self.bytes.trim_with(char::is_whitespace).is_empty()
+    }
+
+    /// Whether it is blank, or is what people and their programs write for a number that they do not have.
+    pub fn stands_for_nothing(&self) -> bool {
+        const WORDS: [&str; 18] = [
+            "", "n/a", "#n/a", "na", "n.a.", "<na>", "nan", "-nan", "nat", "inf", "null", "none", "nil",
+            "\\n", "unknown", "-", "--", "?",
+        ];
+        let word = self.bytes.trim_with(char::is_whitespace);
+        !word.last().is_some_and(u8::is_ascii_digit)
+            && WORDS.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(word))
+    }
+
+    /// Its [`number`](Self::number), unless it [stands for nothing](Self::stands_for_nothing).
+    pub fn number_if_given(&self) -> Result<Option<f64>> {
+        self.number().map(Some).or_else(|error| if self.stands_for_nothing() { Ok(None) } else { Err(error) })
     }
 
     /// The one finite number that it spells.

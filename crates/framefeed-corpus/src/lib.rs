@@ -6,6 +6,7 @@
 //! - A [`ClipReader`] reads the audio of a track, which is a [`Clip`]. An [`ArrayReader`] reads stored arrays.
 #![forbid(unsafe_code)]
 
+mod accents;
 mod arrays;
 mod audio;
 mod corpora;
@@ -14,10 +15,11 @@ mod list;
 mod path_keys;
 mod select;
 
+pub use accents::{other_spellings, stamp_in_any_spelling};
 pub use arrays::{ArrayOptions, ArrayReader};
 pub use audio::{
     Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, Inspection,
-    MAX_EFFECTS, OpenFile, ShardMember, Survey, mixed_rates,
+    MAX_EFFECTS, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
 };
 pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use join::{LoadedChunks, Partner};

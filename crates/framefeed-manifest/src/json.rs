@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
 use crate::names::is_usual;
-use crate::rows::{Rows, offset_in};
+use crate::rows::{Rows, after_comments, is_comment, offset_in};
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Clone, Deserialize)]
@@ -75,14 +75,22 @@ pub(crate) fn value(raw: &RawValue) -> Result<Value<'_>> {
 }
 
 pub(crate) fn parse<'a, T: Deserialize<'a>>(row: &'a [u8]) -> Result<T> {
-    serde_json::from_str(as_text(row)?).map_err(|error| {
-        let message = error.to_string().replace(" at line 1 column ", " at column ");
-        Error::malformed(format!("bad JSON: {message}"))
-    })
+    serde_json::from_str(as_text(row)?)
+        .map_err(|error| bad_json(row, &error.to_string().replace(" at line 1 column ", " at column ")))
+}
+
+fn bad_json(text: &[u8], message: &str) -> Error {
+    let cause = if text.contains(&0) { "; it has a NUL, which is a zero byte" } else { "" };
+    Error::malformed(format!("bad JSON: {message}{cause}"))
 }
 
 fn as_text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| not_utf8(&bytes[error.valid_up_to().saturating_sub(20)..]))
+}
+
+/// Whether a file is JSON, after any comments.
+pub(crate) fn is_json_file(text: &[u8]) -> bool {
+    is_json(after_comments(text))
 }
 
 pub(crate) fn is_json(text: &[u8]) -> bool {
@@ -143,30 +151,36 @@ pub(crate) fn with_null_for_nan(text: &[u8]) -> Result<Option<Bytes>> {
 
 /// The members of the first record, as far as the start of a text shows them.
 pub(crate) fn first_names(text: &[u8]) -> Vec<String> {
-    let first = |start: usize| {
-        serde_json::Deserializer::from_slice(&text[start..]).into_iter::<Members<'_>>().next()?.ok()
-    };
+    fn members_at(text: &[u8], start: usize) -> Option<Members<'_>> {
+        serde_json::Deserializer::from_slice(&text[start..]).into_iter().next()?.ok()
+    }
+
+    let text = after_comments(text);
+    let is_faulty = memchr::memchr(b'{', text).is_some_and(|start| members_at(text, start).is_none());
+    let mended = is_faulty.then(|| with_null_for_nan(text).ok()?).flatten();
+    let text = mended.as_deref().unwrap_or(text);
     let on_first_level = |&at: &usize| matches!(text[..at].trim_ascii_end().last(), None | Some(b'[' | b'}'));
     let starts =
         memchr::memchr_iter(b'{', text).take(1000).filter(|at| on_first_level(at) || text[at - 1] == b'\n');
-    starts.take(10).find_map(first).iter().flat_map(Members::names).collect()
+    starts.take(10).find_map(|start| members_at(text, start)).iter().flat_map(Members::names).collect()
 }
 
 /// Makes a row of each record: of JSON Lines, of an array, or of an object of objects.
 pub(crate) fn records(rows: Rows) -> Result<Rows> {
-    let text = rows.text.clone();
+    let whole = rows.text.clone();
+    let text = after_comments(&whole);
     let is_record = |line: Line<'_>| line.text.starts_with(b"{") && parse::<IgnoredAny>(line.text).is_ok();
     let is_array = text.trim_ascii_start().starts_with(b"[");
-    let several_lines = Lines::new(&text).nth(1).is_some();
-    let opens_object = Lines::new(&text).next().is_some_and(|first| matches!(first.text, [.., b'{' | b'[']));
-    if !is_array && !opens_object && several_lines && Lines::new(&text).take(10).any(is_record) {
-        return rows.with_lines();
+    let several_lines = Lines::new(text).nth(1).is_some();
+    let opens_object = Lines::new(text).next().is_some_and(|first| matches!(first.text, [.., b'{' | b'[']));
+    if !is_array && !opens_object && several_lines && Lines::new(text).take(10).any(is_record) {
+        return rows.with_lines_except(is_comment);
     }
-    let parts = split_document(&text).map_err(|error| error.in_file(rows.path()))?;
+    let parts = split_document(text).map_err(|error| error.in_file(rows.path()))?;
     let (mut number, mut counted) = (1, 0);
     rows.with(parts.into_iter().map(|part| {
-        let start = offset_in(&text, part);
-        number += memchr::memchr_iter(b'\n', &text[std::mem::replace(&mut counted, start)..start]).count();
+        let start = offset_in(&whole, part);
+        number += memchr::memchr_iter(b'\n', &whole[std::mem::replace(&mut counted, start)..start]).count();
         Line { number: number as u64, text: part }
     }))
 }
@@ -183,7 +197,7 @@ fn split_document(text: &[u8]) -> Result<Vec<&[u8]>> {
     let values: Vec<_> = values
         .map(|value| value.map(|value| value.get().as_bytes()))
         .collect::<Result<_, _>>()
-        .map_err(|error| Error::malformed(format!("bad JSON: {error}")))?;
+        .map_err(|error| bad_json(text, &error.to_string()))?;
     let [only] = values[..] else { return Ok(values) };
     let Members::<&RawValue>(members) = parse(only)?;
     let with_key = |(key, object): &(&RawValue, &RawValue)| {

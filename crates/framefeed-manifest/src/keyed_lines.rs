@@ -1,13 +1,13 @@
 //! Lines of a key and a value, as in every file of a Kaldi data directory.
 
 use framefeed_core::{Error, Result};
-use framefeed_io::files::{Line, StampedFile};
+use framefeed_io::files::StampedFile;
 use framefeed_io::keys::KeyMap;
 use framefeed_io::{Index, Io};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::rows::Rows;
+use crate::rows::{Rows, checked};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct KeyedLines {
@@ -21,6 +21,11 @@ pub(crate) struct KeyedLines {
 fn split(line: &[u8]) -> (&[u8], &[u8]) {
     let (key, value) = line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
     (key, value.trim_ascii_start())
+}
+
+/// Whether a line starts with a word of nothing but `#`. Any other word may be a key.
+pub(crate) fn is_keyless_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") && split(line).0.iter().all(|&byte| byte == b'#')
 }
 
 /// A table of the first row of each key, and the rows that repeat one.
@@ -44,7 +49,7 @@ impl KeyedLines {
     }
 
     pub(crate) fn new(text: Rows) -> Result<Self> {
-        let mut rows = text.with_lines()?;
+        let mut rows = text.with_lines_except(is_keyless_comment)?;
         let key = |row: usize| split(rows.get(row)).0;
         if (1..rows.len()).into_par_iter().all(|row| key(row - 1) < key(row)) {
             return Ok(Self { rows, by_key: None, warnings: Vec::new() });
@@ -87,8 +92,7 @@ impl KeyedLines {
 
     /// The whole line, for a file whose lines are short.
     pub(crate) fn line(&self, row: usize) -> Result<&[u8]> {
-        let line = Line { number: 0, text: self.rows.get(row) };
-        line.check().map(|()| line.text)
+        checked(self.rows.get(row))
     }
 
     /// The row of `key`. The files of a directory mostly have the same keys, so `guess` is tried first.

@@ -8,7 +8,7 @@ use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
 use framefeed_io::files::{self, InputFiles};
 
-use crate::formats::lhotse::is_shar_cuts;
+use crate::formats::lhotse::is_shar;
 use crate::formats::saved_dataset::{self, INFO, SPLITS, STATE};
 use crate::json;
 use crate::manifest::Manifest;
@@ -61,7 +61,7 @@ impl<'a> Candidate<'a> {
     /// The members of its first object, if it is a file of JSON.
     fn members(&self) -> Result<&[String]> {
         let read = || match self.is_file().then(|| Rows::read(self.io.stamp(self.path))) {
-            Some(Ok(rows)) if json::is_json(&rows.text) => Ok(json::first_names(&rows.text)),
+            Some(Ok(rows)) if json::is_json_file(&rows.text) => Ok(json::first_names(&rows.text)),
             Some(Err(error)) if error.kind() != ErrorKind::WrongKind => Err(error),
             _ => Ok(Vec::new()),
         };
@@ -145,7 +145,7 @@ pub fn lhotse(candidate: &Candidate<'_>) -> Recognized {
     let is_cut =
         has("supervisions") || has("tracks") || (has("type") && (has("recording") || has("feat_value")));
     let pair = match candidate.extent {
-        Extent::Top(top) => return candidate.itself_if(top.iter().any(|own| is_shar_cuts(own))),
+        Extent::Top(top) => return candidate.itself_if(is_shar(top)),
         _ if has("id") && is_cut => return candidate.itself_if(true),
         _ if has("sources") && has("sampling_rate") => {
             [Some(path.into()), beside("recordings", "supervisions")]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use framefeed_core::{Bytes, Location, Place, Result, limits};
+use framefeed_core::{Bytes, Error, ErrorKind, Location, Place, Result, limits};
 use framefeed_io::MappedVec;
 use framefeed_io::files::{self, Line, Lines, StampedFile};
 use rayon::prelude::*;
@@ -48,8 +48,7 @@ impl Rows {
     /// A file's text, with no rows yet.
     pub(crate) fn read(file: StampedFile) -> Result<Self> {
         let text = file.read_long_text()?;
-        let start = Line { number: 1, text: &text[..text.len().min(1024)] };
-        start.check().map_err(|error| error.in_file(file.path()))?;
+        refuse_binary(&text).map_err(|error| error.in_file(file.path()))?;
         let is_packed_or_wide = |mark: Bytes| matches!(mark[..], [0x1F, 0x8B] | [0xFF, 0xFE] | [0xFE, 0xFF]);
         let is_in_file = text.len() >= LONG_TEXT
             && !file.is_remote()
@@ -76,6 +75,11 @@ impl Rows {
 
     /// Makes a row of each line that is not blank.
     pub(crate) fn with_lines(self) -> Result<Self> {
+        self.with_lines_except(|_| false)
+    }
+
+    /// The same, but for the lines that are comments.
+    pub(crate) fn with_lines_except(self, is_comment: fn(&[u8]) -> bool) -> Result<Self> {
         const BLOCK: usize = 1 << 20;
         const BLOCKS_IN_A_ROUND: usize = 32;
         let text = self.text.clone();
@@ -87,7 +91,7 @@ impl Rows {
         }
         let lines_of = |block: &[usize]| {
             let mut lines = Lines::new(&text[block[0]..block[1]]);
-            (lines.by_ref().collect::<Vec<_>>(), lines.passed())
+            (lines.by_ref().filter(|line| !is_comment(line.text)).collect::<Vec<_>>(), lines.passed())
         };
         let (blocks, mut before): (Vec<_>, u64) = (starts.windows(2).collect(), 0);
         let round = |blocks: &[&[usize]]| blocks.par_iter().map(|block| lines_of(block)).collect::<Vec<_>>();
@@ -118,6 +122,40 @@ impl Rows {
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
         self.rows = (0..self.len()).filter(|&row| keep(row)).map(|row| self.rows[row]).collect();
     }
+}
+
+/// The line, unless it has a NUL or is too long.
+pub(crate) fn checked(line: &[u8]) -> Result<&[u8]> {
+    if line.contains(&0) {
+        return Err(Error::malformed("the line has a NUL, which is a zero byte")
+            .note("a copy or a write may have been cut off"));
+    }
+    Line { number: 0, text: line }.check().map(|()| line)
+}
+
+/// Fails unless a file starts as text does. A few stray NULs among text cost only their lines.
+pub(crate) fn refuse_binary(text: &[u8]) -> Result<()> {
+    const STRAY_RUNS: usize = 4;
+    let start = &text[..text.len().min(1024)];
+    let between = || start.split(|&byte| byte == 0).filter(|run| !run.is_empty());
+    let is_text = |run: &[u8]| run.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+    if !start.contains(&0) || ((1..=STRAY_RUNS + 1).contains(&between().count()) && between().all(is_text)) {
+        return Ok(());
+    }
+    let found = files::recognize(start)
+        .unwrap_or("binary data, or UTF-16 with no byte order mark: it has NULs, which are zero bytes");
+    Err(Error::new(ErrorKind::WrongKind, format!("expected text, but this is {found}")))
+}
+
+/// Whether a line is a comment, in a file whose records cannot start so.
+pub(crate) fn is_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") || line.starts_with(b"//")
+}
+
+/// The text from its first line that is neither blank nor a comment.
+pub(crate) fn after_comments(text: &[u8]) -> &[u8] {
+    let first = Lines::new(text).find(|line| !is_comment(line.text));
+    &text[first.map_or(text.len(), |line| offset_in(text, line.text))..]
 }
 
 /// Where `part`, which is a slice of `text`, starts.

@@ -1,6 +1,5 @@
 //! The commands of a `wav.scp`.
 
-use framefeed::ErrorKind;
 use framefeed_dsp::Filter;
 
 use super::listing::resampled;
@@ -54,6 +53,37 @@ fn the_pipes_of_recipes_give_what_their_programs_would() {
 }
 
 #[test]
+fn pipes_cut_a_stretch_out_of_their_file() {
+    let (folder, all) = (empty(), noise(1, 8000));
+    folder.write("a.wav", wav(&all, RATE, 1));
+    let doubled = resampled(&all, 8000, 16_000, Filter::Sharp, 16_000);
+    let cut_then_doubled = resampled(&all[2000..6000], 8000, 16_000, Filter::Sharp, 8000);
+    for (pipe, expected) in [
+        ("sox a.wav -t wav - trim 0.25 0.5", &all[2000..6000]),
+        ("sox a.wav -t wav - trim 0:00.25 =6000s", &all[2000..6000]),
+        ("sox a.wav -t wav - trim 2000s -0.25 dither -s", &all[2000..6000]),
+        ("sox -G a.wav -t wav - trim -0.25", &all[6000..]),
+        ("sox a.wav -t wav - trim 0.5 9 | sox - - trim 0.25", &all[6000..]),
+        ("sox a.wav -r 16k -t wav - trim 0.25 0.5", &cut_then_doubled),
+        ("sox a.wav -t wav - rate 16k trim 4000s 0.5", &doubled[4000..12_000]),
+        ("ffmpeg -ss 0.25 -t 500ms -i a.wav -f wav -", &all[2000..6000]),
+        ("ffmpeg -ss 0.25 -i a.wav -to 0.5 -f wav -", &all[2000..6000]),
+        ("ffmpeg -i a.wav -ss 00:00:00.25 -to 0.75 -ar 16000 -f wav -", &doubled[4000..12_000]),
+        ("ffmpeg -sseof -0.25 -i a.wav -f wav -", &all[6000..]),
+        ("ffmpeg -i a.wav -af atrim=0.25:end_sample=6000,asetpts=PTS-STARTPTS -f wav -", &all[2000..6000]),
+        ("flac -cds --skip=2000 --until=+0:00.5 a.wav", &all[2000..6000]),
+        ("sph2pipe -f wav -t 0.25:0.75 a.wav", &all[2000..6000]),
+        ("sph2pipe -f wav -s 6000: a.wav", &all[6000..]),
+    ] {
+        folder.write("wav.scp", format!("u {pipe} |\n"));
+        assert_close(&read(&folder, &[SCRIPT])[0].1, expected);
+    }
+    folder.write("wav.scp", "r sox a.wav -t wav - trim 0.25 0.5 |\n");
+    folder.write("segments", "u r 0.25 -1\n");
+    assert_close(&read(&folder, &[SCRIPT, "streams.x.segments='segments'"])[0].1, &all[4000..6000]);
+}
+
+#[test]
 fn an_mp3_through_sox_keeps_the_padding_that_a_recipes_times_count() {
     let folder = empty();
     folder.write("a.mp3", include_bytes!("../../../crates/framefeed-audio/tests/fixtures/vbr.mp3"));
@@ -78,7 +108,7 @@ fn an_mp3_through_sox_keeps_the_padding_that_a_recipes_times_count() {
 }
 
 #[test]
-fn any_other_command_is_refused_by_name_and_never_run() {
+fn any_other_command_costs_its_line_and_is_never_run() {
     let folder = utterances(1);
     let marker = folder.path("marker");
     for (pipe, words) in [
@@ -93,10 +123,17 @@ fn any_other_command_is_refused_by_name_and_never_run() {
         ("sox -r 8000 a.wav -t wav - |", "\"-r\""),
         ("sox a.wav b.wav -t wav - |", "one input"),
         ("sox a.wav -t wav - speed nan |", "a speed"),
-        ("ffmpeg -ss 3 -i a.wav -f wav - |", "-ss"),
+        ("ffmpeg -ss soon -i a.wav -f wav - |", "expected a time"),
+        ("ffmpeg -i a.wav -af atrim=1 -ss 2 -f wav - |", "after `atrim`"),
+        ("sox a.wav -t wav - trim 0 1 2 3 |", "several stretches"),
+        ("sox a.wav -t wav - speed 0.9 trim 80s |", "after `speed`"),
+        ("sox -G a.wav -t wav - vol 2 |", "\"-G\""),
+        ("sox a.wav -t wav - dither -p 8 |", "-p 8"),
+        ("sox wav/0.wav -t wav - trim 60 |", "leaves nothing"),
+        ("a\0.wav", "NUL"),
         ("ffmpeg -i a.wav -f s16le - |", "-f s16le"),
         ("ffmpeg -i a.wav -ac 1 -c:a pcm_f32le -f wav - |", "pcm_f32le"),
-        ("sph2pipe -t 0:3 a.sph |", "\"-t\""),
+        ("sph2pipe -h a.hdr a.sph |", "\"-h\""),
         ("sph2pipe -c 0 a.sph |", "a channel"),
         ("flac -c a.wav |", "`-d`"),
         ("flac -cds $DATA/a.flac |", "needs a shell"),
@@ -104,10 +141,9 @@ fn any_other_command_is_refused_by_name_and_never_run() {
         ("cat 'a.wav |", "open quote"),
         ("cat a.wav | cat b.wav |", "second file"),
     ] {
-        folder.write("wav.scp", format!("good wav/0.wav\nbad {pipe}\n"));
-        let error = corpus(&folder, &[SCRIPT]).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Config, "{error}");
-        assert_says(error, &["wav.scp, line 2", words]);
+        folder.write("wav.scp", format!("good wav/0.wav\nbad {pipe}\n# a comment\n"));
+        let [skip] = corpus(&folder, &[SCRIPT]).unwrap().report().skipped.clone().try_into().unwrap();
+        assert_says(skip, &["wav.scp, line 2", "bad", words]);
     }
     assert!(!marker.exists());
 }

@@ -60,10 +60,14 @@ fn feats_scp_is_the_field_features() {
 }
 
 #[test]
-fn a_command_that_cannot_be_done_is_an_error_and_a_file_is_no_directory() {
+fn a_command_that_cannot_be_done_costs_its_line_and_a_file_is_no_directory() {
     let folder = directory();
     assert_says(refusal(&folder, &["corpora.x.path=data/text"]), &["takes a folder"]);
     assert_says(refusal(&folder, &["corpora.x.path=."]), &["no wav.scp"]);
     folder.write("data/wav.scp", "one a.wav\nthree lame --decode c.mp3 - |\n");
-    assert_says(refusal(&folder, &[]), &["wav.scp", "line 2", "lame"]);
+    assert_says(only_skip(&folder, &[]), &["wav.scp", "line 2", "lame"]);
+    folder.write("data/wav.scp", "# made by hand\none a\0.wav\nthree c.wav\n");
+    assert_says(only_skip(&folder, &[]), &["wav.scp", "line 2", "NUL"]);
+    folder.write("data/wav.scp", "three lame --decode c.mp3 - |\n");
+    assert_says(refusal(&folder, &[]), &["wav.scp", "line 1", "lame"]);
 }

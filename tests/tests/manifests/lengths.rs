@@ -203,3 +203,22 @@ fn a_file_that_ends_early_is_damaged_unless_its_manifest_knows_that_length() {
     folder.write("t.csv", "audio,duration,text\na.wav,1,x\nc.wav,2,x\n");
     assert_eq!(read(&folder, &[]), [WHOLE[0], "c 3:0..16000 x"]);
 }
+
+#[test]
+fn a_duration_that_stands_for_nothing_is_not_declared() {
+    for word in ["n/a", "N/A", "NA", "nan", "None", "null", "-", "#N/A", "unknown", ""] {
+        let line = format!(r#"{{"audio_filepath": "b.wav", "duration": "{word}", "text": "x"}}"#);
+        for (format, file, text) in [
+            ("table", "d/list", format!("audio,duration,text\nb.wav,{word},x\n")),
+            ("table", "d/list", format!("audio,start,end,text\nb.wav,{word},{word},x\n")),
+            ("nemo", "d/list", line),
+            ("kaldi-dir", "d/utt2dur", format!("b {word}\n")),
+        ] {
+            let folder = with_audio(format, if format == "kaldi-dir" { "d" } else { file });
+            [("d/wav.scp", "b b.wav\n"), ("d/text", "b x\n"), (file, &text)]
+                .iter()
+                .for_each(|(name, text)| folder.write(name, text));
+            assert_eq!(read(&folder, &["corpora.x.root='.'"]), ["b 2:0..16000 x"], "{text}");
+        }
+    }
+}

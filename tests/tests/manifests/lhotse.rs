@@ -143,7 +143,6 @@ fn what_is_not_supported_is_refused_by_name() {
         (r#"{"id": "p", "duration": 1.0, "type": "PaddingCut"}"#.into(), "PaddingCut"),
         (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "no recording"),
         (good.replace("\"file\"", "\"memory\""), "memory"),
-        (good.replace("\"file\"", "\"command\"").replace("a.wav", "play a.wav"), "play"),
         (cut([0.0, 1.0], &said(), &recording("a", 1.0, reverb)), "ReverbWithImpulseResponse"),
     ] {
         for text in [line.clone(), format!("{good}\n{line}")] {
@@ -152,6 +151,8 @@ fn what_is_not_supported_is_refused_by_name() {
             assert_says(error, &["cuts.jsonl.gz", name]);
         }
     }
+    let unknown = good.replace("\"file\"", "\"command\"").replace("a.wav", "play a.wav");
+    assert_says(only_skip(&cuts(format!("{unknown}\n{good}")), &[]), &["line 1", "play"]);
     let command = good.replace("\"file\"", "\"command\"").replace("a.wav", "sox a.wav -t wav -");
     assert_eq!(read(&cuts(command), &[]), ["cut 1:0..8000 hi"]);
 }

@@ -370,3 +370,42 @@ fn any_key_survives_being_written() {
     folder.edit("s.tar", |bytes| [bytes, vec![0; 512]].concat());
     assert_eq!(read(&folder, &["streams.audio.field='far%2E1'"]), expected(2));
 }
+
+#[test]
+fn gzipped_members_are_the_fields_that_they_hold() {
+    let (a, b, json) = (ramp(1, 800), ramp(2, 900), gzip(br#"{"text": "one", "snr": NaN}"#));
+    let two = gzip(br#"{"text": "two"}"#);
+    assert_eq!(
+        read(&shard(&[("a.json.gz", &json), ("a.wav", &a), ("b.json.gz", &two), ("b.wav", &b)]), &[]),
+        TWO
+    );
+    assert_eq!(
+        read(&shard(&[("a.txt.gz", &gzip(b"one")), ("a.wav", &a), ("b.txt", b"two"), ("b.wav", &b)]), &[]),
+        TWO
+    );
+    let cut = shard(&[("a.json.gz", &json), ("a.wav", &a), ("b.json.gz", &two[..20]), ("b.wav", &b)]);
+    assert_says(only_skip(&cut, &[]), &["\"b\""]);
+}
+
+#[test]
+fn a_name_that_comes_again_is_another_utterance_if_that_leaves_no_doubt() {
+    let (a, b) = (ramp(1, 800), ramp(2, 900));
+    let twice = shard(&[("u.wav", &a), ("u.txt", b"one"), ("u.txt", b"two"), ("u.wav", &b)]);
+    assert_eq!(try_read(&twice, &[]).unwrap(), ["u 1:0..800 one", "u#2 2:0..900 two"]);
+    let unsure = shard(&[("u.wav", &a), ("u.wav", &b), ("u.txt", b"one"), ("v.wav", &a), ("v.txt", b"x")]);
+    assert_says(only_skip(&unsure, &[]), &["a name is repeated"]);
+}
+
+#[test]
+fn a_shar_need_not_be_sharded_and_a_cut_may_have_nan() {
+    let folder = with_audio("lhotse", "shar");
+    let cut = r#"{"id": "u", "start": 0, "duration": 0.1, "channel": 0, "type": "MonoCut", "supervisions": [],
+        "custom": {"snr": NaN, "text": "one"}, "recording": {"id": "u", "sampling_rate": 8000, "duration": 0.1,
+        "sources": [{"type": "shar", "channels": [0], "source": ""}]}}"#;
+    folder.write("shar/cuts.jsonl.gz", gzip(cut.replace('\n', "").as_bytes()));
+    folder.write("shar/recording.tar", tar(&[("u.wav", &ramp(1, 800)), ("u.json", b"{}")]));
+    for path in ["shar", "shar/cuts.jsonl.gz"] {
+        init(&folder, path).unwrap();
+        assert_eq!(keys(&folder, &["strict=true"]), ["u"]);
+    }
+}

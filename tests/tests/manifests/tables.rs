@@ -112,6 +112,14 @@ fn a_time_that_is_in_doubt_is_told() {
 }
 
 #[test]
+fn a_file_is_found_however_its_accents_are_spelt() {
+    let folder = table("audio,text\n\u{E9}t\u{E9}/caf\u{E9}.wav,x\nu\u{308}.wav,y\n");
+    folder.write("\u{E9}t\u{E9}/cafe\u{301}.wav", ramp(1, 8));
+    folder.write("\u{FC}.wav", ramp(2, 8));
+    assert_eq!(read(&folder, &[]), ["\u{E9}t\u{E9}/caf\u{E9} 1:0..8 x", "u\u{308} 2:0..8 y"]);
+}
+
+#[test]
 fn text_that_is_not_utf8_is_named() {
     let folder = table(b"audio,text\na.wav,caf\xE9\nb.wav,tea\n");
     assert_says(only_skip(&folder, &[]), &["line 2", "save the file as UTF-8"]);

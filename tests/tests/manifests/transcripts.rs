@@ -54,7 +54,7 @@ fn namesakes_in_another_folder_go_by_their_own_folders_if_need_be() {
 fn those_that_cannot_be_read_are_an_error() {
     let scp = ("wav.scp", "a1 wavs/a1.wav\nb2 wavs/b2.wav\n");
     for (files, cause) in [
-        (&[scp, ("text", "a1 x\0\nb2 y\n")][..], "text"),
+        (&[scp, ("text", "a1 x\0\nb2 y\0\n")][..], "NUL"),
         (&[scp, ("text", "a1.wav x\nb2.wav y\n")], "of no utterance in wav.scp"),
         (
             &[scp, ("text", "a1 x\nb2 y\n"), ("utt2spk", "a1.wav anna\n")],

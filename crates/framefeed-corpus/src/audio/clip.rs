@@ -81,7 +81,12 @@ impl Clip {
 
     /// Whether it is all of its file, whatever length is declared for it.
     pub fn is_whole_file(&self) -> bool {
-        matches!(self.span, ClipSpan::Whole | ClipSpan::WholeRounded(_))
+        matches!(self.span, ClipSpan::Whole | ClipSpan::WholeRounded(_)) && !self.is_trimmed()
+    }
+
+    /// Whether a pipe cuts it out of its file.
+    pub(super) fn is_trimmed(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::StartAt(_) | Effect::EndAt(_)))
     }
 
     /// The rate at which its times in samples count.

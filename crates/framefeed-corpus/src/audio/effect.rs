@@ -28,4 +28,34 @@ pub enum Effect {
     LhotseRate(u32),
     /// As `Speed`, with that filter.
     LhotseSpeed(f64),
+    /// Drops what comes before this place.
+    StartAt(TrimPoint),
+    /// Drops what comes after this place.
+    EndAt(TrimPoint),
+}
+
+/// A place at which a command cuts its audio.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TrimPoint {
+    /// So many seconds after the start.
+    Seconds(f64),
+    /// So many samples after the start.
+    Samples(u64),
+    /// So many seconds before the end.
+    SecondsLeft(f64),
+    /// So many samples before the end.
+    SamplesLeft(u64),
+}
+
+impl TrimPoint {
+    /// The nearest sample in audio of this rate and length.
+    pub(super) fn sample(self, rate: u32, len: u64) -> u64 {
+        let samples = |seconds: f64| (seconds * f64::from(rate)).round() as u64;
+        match self {
+            Self::Seconds(seconds) => samples(seconds).min(len),
+            Self::Samples(samples) => samples.min(len),
+            Self::SecondsLeft(seconds) => len.saturating_sub(samples(seconds)),
+            Self::SamplesLeft(samples) => len.saturating_sub(samples),
+        }
+    }
 }

@@ -15,7 +15,7 @@ pub(crate) mod tracks;
 
 pub use self::clip::{Clip, Declared};
 pub use self::clip_reader::{ClipReader, Inspection};
-pub use self::effect::{Effect, MAX_EFFECTS};
+pub use self::effect::{Effect, MAX_EFFECTS, TrimPoint};
 pub use self::file::OpenFile;
 pub use self::header::HeaderFacts;
 pub use self::member::{Archive, ShardMember};

@@ -13,6 +13,7 @@ use super::clip::{Clip, Declared};
 use super::file::{FileInput, MOST_FETCHED, OpenRecording, SHORT_FILE};
 use super::member::ShardMember;
 use super::span::{ClipSpan, SLACK_SECONDS};
+use crate::accents::stamp_in_any_spelling;
 
 /// A clip that starts its object and lasts no longer than this is mostly all of it.
 const SHORT_SECONDS: f64 = 60.0;
@@ -32,8 +33,8 @@ pub(super) enum Need {
 
 impl Clip {
     fn stamp(&self, io: &Io, need: Need) -> Result<StampedFile> {
-        if self.is_whole_file() && need != Need::Stretch {
-            Ok(io.stamp(&self.path))
+        if (self.is_whole_file() && need != Need::Stretch) || remote::url(&self.path).is_none() {
+            Ok(stamp_in_any_spelling(io, &self.path))
         } else {
             io.stamp_once(&self.path)
         }
@@ -43,6 +44,7 @@ impl Clip {
     fn whole_object(&self) -> Option<String> {
         let is_short = matches!(self.declared, Some(Declared::Seconds(..=SHORT_SECONDS)));
         let is_all = match self.span {
+            _ if self.is_trimmed() => false,
             ClipSpan::Whole => true,
             ClipSpan::WholeRounded(_) | ClipSpan::WholeOrFirst(_) => is_short,
             ClipSpan::Between(start, _) | ClipSpan::Rounded(start, _) | ClipSpan::Truncated(start, _) => {

@@ -1,4 +1,4 @@
-//! The way from a file's samples to a stream's: a channel, a volume and changes of rate.
+//! The way from a file's samples to a stream's: a channel, a volume, trims and changes of rate.
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -25,6 +25,8 @@ struct Change {
 enum Stage {
     /// It comes with the length of its input.
     Resample(Change, u64),
+    /// Drops so many samples at the start.
+    Skip(u64),
     Amplify(f32),
     Clip,
     Mix,
@@ -58,7 +60,7 @@ impl Route {
             own_rate: stored.own_rate(None),
         };
         for &effect in effects {
-            let AudioShape { rate, channels, .. } = route.shape;
+            let AudioShape { rate, channels, len } = route.shape;
             match effect {
                 Effect::SoxDecodes => {
                     if let Some(Padded { lead, len }) = in_sox {
@@ -87,12 +89,25 @@ impl Route {
                 }
                 Effect::Volume(factor) => route.stages.push(Stage::Amplify(factor as f32)),
                 Effect::Clip => route.stages.push(Stage::Clip),
+                Effect::StartAt(point) => route.keep(point.sample(rate, len)..len)?,
+                Effect::EndAt(point) => route.keep(0..point.sample(rate, len))?,
             }
             if let Effect::Rate(to) | Effect::LhotseRate(to) = effect {
                 route.own_rate = to;
             }
         }
         Ok(route)
+    }
+
+    fn keep(&mut self, samples: Range<u64>) -> Result<()> {
+        if samples.is_empty() {
+            let seconds = self.shape.len as f64 / f64::from(self.shape.rate);
+            let message = format!("the pipe's trim leaves nothing of {seconds:.3} s of audio");
+            return Err(Error::new(ErrorKind::Range, message));
+        }
+        self.stages.push(Stage::Skip(samples.start));
+        self.shape.len = samples.end - samples.start;
+        Ok(())
     }
 
     /// SoX and FFmpeg have steep filters, and round a length to the nearest sample.
@@ -151,6 +166,8 @@ impl Route {
         samples.resize((wanted.end - wanted.start) as usize * channels, 0.0);
         for stage in &self.stages {
             match *stage {
+                // What it drops was never decoded.
+                Stage::Skip(_) => {}
                 Stage::Amplify(factor) => samples.iter_mut().for_each(|sample| *sample *= factor),
                 Stage::Clip => samples.iter_mut().for_each(|sample| *sample = sample.clamp(-1.0, 1.0)),
                 Stage::Mix => {
@@ -181,6 +198,9 @@ impl Route {
         mut note: impl FnMut((Arc<Designed>, usize, usize)),
     ) -> Result<Range<u64>> {
         for stage in self.stages.iter().rev() {
+            if let Stage::Skip(skipped) = *stage {
+                wanted = wanted.start + skipped..wanted.end + skipped;
+            }
             let Stage::Resample(change, len) = *stage else { continue };
             let resampler = Designed::get(io, change)?;
             let (input, first) = change.input_for(&wanted, len, resampler.0.reach() as u64);

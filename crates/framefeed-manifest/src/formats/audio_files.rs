@@ -9,15 +9,16 @@ use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
 use framefeed_corpus::Clip;
-use framefeed_io::files::{self, Found, InputFiles, Line, Lines, PathRules, StampedFile};
+use framefeed_io::files::{self, Found, InputFiles, Lines, PathRules, StampedFile};
 use framefeed_io::keys::{self, KeyMap, Keys};
 use framefeed_io::{Index, Io, MappedVec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::audio_paths::AudioPaths;
-use crate::keyed_lines::KeyedLines;
+use crate::keyed_lines::{KeyedLines, is_keyless_comment};
 use crate::listing::{Listing, Record};
+use crate::rows::{checked, refuse_binary};
 use crate::script::{self, WavScriptLine};
 
 /// What one of the stream's paths has turned out to be.
@@ -78,8 +79,8 @@ impl AudioFiles {
         Ok(match self.recordings.kinds[origin as usize] {
             PathKind::File => Clip::new(path),
             PathKind::Folder => Clip::new(path.join(place.to_path_lossy())),
-            PathKind::Script => WavScriptLine::parse(place)?.clip(resolve),
-            PathKind::ListOfPaths => WavScriptLine::of_path(place).clip(resolve),
+            PathKind::Script => WavScriptLine::parse(checked(place)?)?.clip(resolve),
+            PathKind::ListOfPaths => WavScriptLine::of_path(checked(place)?).clip(resolve),
         })
     }
 }
@@ -149,24 +150,28 @@ impl Recordings {
     fn add_script(&mut self, io: &Io, found: &[Found], script: &Path, rules: &PathRules) -> Result<()> {
         let stamped = io.stamp(script);
         let text = stamped.read_text()?;
+        refuse_binary(&text).map_err(|error| error.in_file(script))?;
         self.consulted.push(stamped);
-        if Lines::new(&text).next().is_none() {
+        let lines = Lines::new(&text).filter(|line| !is_keyless_comment(line.text));
+        if lines.clone().next().is_none() {
             self.warnings.push(Index::empty_part(script));
         }
         // `my calls/a.wav` can be a key and a path, or one path. The first line with a space decides for all.
         let exists = |line: WavScriptLine| io.is_file(&rules.resolve(&line.path, script));
-        let with_space =
-            Lines::new(&text).map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
+        let with_space = lines.clone().map(|line| line.text).find(|line| line.find_byteset(b" \t").is_some());
         let has_no_keys = with_space.is_some_and(|line| {
             exists(WavScriptLine::of_path(line)) && !WavScriptLine::parse(line).is_ok_and(exists)
         });
         self.kinds.push(if has_no_keys { PathKind::ListOfPaths } else { PathKind::Script });
-        let parse = |line: Line<'_>| {
-            line.check()?;
-            if has_no_keys { Ok(WavScriptLine::of_path(line.text)) } else { WavScriptLine::parse(line.text) }
-        };
-        for line in Lines::new(&text) {
-            let key = parse(line).map_err(|error| error.at_line(script, line.number))?.key;
+        for line in lines {
+            let parsed = if has_no_keys {
+                Ok(WavScriptLine::of_path(line.text))
+            } else {
+                WavScriptLine::parse(line.text)
+            };
+            // The fault of a line comes up again when its clip is wanted, and costs only that.
+            let key = parsed
+                .map_or_else(|_| files::words(line.text).next().unwrap_or_default().into(), |own| own.key);
             self.add(found, &key, line.text, line.number);
         }
         Ok(())

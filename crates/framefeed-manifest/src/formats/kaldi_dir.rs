@@ -167,8 +167,8 @@ impl<'a> Utterance<'a> {
             if self.directory.list == "segments" { &["reco2dur"] } else { &["utt2dur", "reco2dur"] };
         for file in files {
             if let Some(seconds) = self.look_up(file, key)? {
-                let seconds = Value::plain(seconds).number().map_err(|error| error.context(file))?;
-                clip.declared.get_or_insert(Declared::Seconds(seconds));
+                let seconds = Value::plain(seconds).number_if_given().map_err(|error| error.context(file))?;
+                clip.declared = clip.declared.or(seconds.map(Declared::Seconds));
             }
         }
         Ok(clip)

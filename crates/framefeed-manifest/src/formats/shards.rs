@@ -21,6 +21,12 @@ use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, audio_name, is_json
 
 const DOTS: &str = "a key ends at the first dot of a file's name";
 
+fn repeated(field: &str) -> Error {
+    Error::malformed(format!(
+        "the sample has two members for `{field}`, since a name is repeated in the shard"
+    ))
+}
+
 /// What the common fields stand for. It holds for the whole corpus, so that a sample which lacks its transcript or
 /// its audio never gets another field in that place.
 struct Meanings {
@@ -144,7 +150,7 @@ impl<'a> ShardSample<'a> {
             |name: Option<&[u8]>| name.is_some_and(|name| name.eq_ignore_ascii_case(field.as_bytes()));
         let mut exact = self.members.iter().filter(|(_, own)| is_it(Some(own)));
         match (exact.next(), exact.next()) {
-            (Some(_), Some(_)) => Err(Error::malformed(format!("the sample has two members for `{field}`"))),
+            (Some(_), Some(_)) => Err(repeated(field)),
             (first, _) => Ok(first
                 .or_else(|| self.members.iter().find(|(_, own)| is_it(Some(audio_name(own)))))
                 .map(|own| own.0)),
@@ -233,6 +239,7 @@ impl Record for ShardSample<'_> {
             .filter(|(_, own)| is_it(own))
             .filter_map(|&(member, own)| Some((own, self.shard.clip(member)?)));
         match (own.next(), own.next()) {
+            (Some((one, _)), Some((other, _))) if one == other => Err(repeated(&one.to_str_lossy())),
             (Some((one, _)), Some((other, _))) => {
                 let message = format!("the sample has audio in both {} and {}", quoted(one), quoted(other));
                 Err(Error::new(ErrorKind::Ambiguous, message).note("`field` picks one"))

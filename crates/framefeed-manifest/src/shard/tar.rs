@@ -1,8 +1,10 @@
 //! Finds the members of a tar file, plain or gzipped, and groups them by WebDataset's rules.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
 use std::ops::Range;
 
+use flate2::bufread::MultiGzDecoder;
 use framefeed_audio::{AudioInput, HEAD_BYTES, recognize};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Bytes, Error, ErrorKind, Result, limits};
@@ -111,6 +113,9 @@ impl WalkedTar {
                 target.and_then(|target| Some(&self.members[*self.by_name.get(split_name(&target)?.0)?]));
             let found = match linked {
                 Some(FoundMember { content, text, .. }) => {
+                    let name = name_unpacked(name, key_len)
+                        .filter(|_| matches!(content, MemberContent::Text))
+                        .unwrap_or(name);
                     FoundMember { name: name.into(), key_len, content: content.clone(), text: text.clone() }
                 }
                 None if kind.is_file() && !name.contains_str("GNUSparseFile.") => {
@@ -160,6 +165,21 @@ fn no_tar(start: &[u8]) -> Error {
     Error::new(ErrorKind::WrongKind, message)
 }
 
+/// `a.json` for `a.json.gz`.
+fn name_unpacked(name: &[u8], key_len: usize) -> Option<&[u8]> {
+    name.strip_suffix(b".gz").filter(|rest| rest.len() > key_len + 1)
+}
+
+/// The start of what gzipped bytes hold, which is enough to tell that it is too long for a text. Damaged bytes stay as
+/// they are, and so cost the utterance whose stream reads them.
+fn unpacked_text(packed: Bytes) -> Bytes {
+    let mut text = Vec::new();
+    MultiGzDecoder::new(&packed[..])
+        .take(MAX_TEXT + 1)
+        .read_to_end(&mut text)
+        .map_or(packed.clone(), |_| text.into())
+}
+
 /// What a member is, by its name or else by its first bytes.
 pub(super) fn member(
     name: &[u8],
@@ -171,7 +191,8 @@ pub(super) fn member(
     let mut found =
         FoundMember { name: name.into(), key_len, content: MemberContent::Other, text: Vec::new() };
     let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
-    let is_named_text = files::has_extension(&name.to_path_lossy(), &["json", "txt"]);
+    let unpacked = name_unpacked(name, key_len);
+    let is_named_text = files::has_extension(&unpacked.unwrap_or(name).to_path_lossy(), &["json", "txt"]);
     if let Some((is_lilcom, shape)) = array_shape(name, start)? {
         found.content = MemberContent::Array { piece, bytes, is_lilcom, shape };
     } else if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
@@ -181,8 +202,11 @@ pub(super) fn member(
         };
         found.content = MemberContent::Audio { piece, bytes, form };
     } else if input.size() <= MAX_TEXT {
-        let text = files::decode_text(input.read(0..input.size())?);
-        if is_named_text || !text.contains(&0) {
+        let bytes = input.read(0..input.size())?;
+        let bytes = if unpacked.is_some() { unpacked_text(bytes) } else { bytes };
+        let (is_short, text) = (bytes.len() as u64 <= MAX_TEXT, files::decode_text(bytes));
+        if is_short && (is_named_text || !text.contains(&0)) {
+            found.name.truncate(unpacked.unwrap_or(name).len());
             let mended = is_json_object(found.field(), &text)
                 .then(|| json::with_null_for_nan(&text))
                 .transpose()?
@@ -204,14 +228,31 @@ fn array_shape(name: &[u8], start: impl Fn() -> Result<Bytes>) -> Result<Option<
     })
 }
 
+/// The samples in a run of members with one key. There are several if it is the same names over again, as when files of
+/// two folders were added by their base names. Other repeats leave in doubt what belongs together.
+fn samples_in(run: &[FoundMember]) -> usize {
+    let fields: HashSet<_> = run.iter().map(FoundMember::field).collect();
+    let has_each = |own: &[FoundMember]| own.iter().map(FoundMember::field).collect::<HashSet<_>>() == fields;
+    if run.len() > fields.len() && run.chunks(fields.len()).all(has_each) {
+        run.len() / fields.len()
+    } else {
+        1
+    }
+}
+
 /// Neighbours with one key are a sample. `tar` itself need not put them together, so a later run joins the last
 /// sample with its key, unless they have a field in common.
 fn grouped(members: Vec<FoundMember>) -> Result<ShardContents> {
     let (mut samples, mut by_key) = (Vec::<Vec<FoundMember>>::new(), HashMap::<_, usize>::new());
-    let mut members = members.into_iter().peekable();
-    while let Some(first) = members.next() {
-        let (key, mut run) = (first.key().to_vec(), vec![first]);
-        run.extend(std::iter::from_fn(|| members.next_if(|next| next.key() == key)));
+    let lengths = |run: &[FoundMember]| {
+        let count = samples_in(run);
+        std::iter::repeat_n(run.len() / count, count)
+    };
+    let lengths: Vec<_> = members.chunk_by(|one, next| one.key() == next.key()).flat_map(lengths).collect();
+    let mut members = members.into_iter();
+    for len in lengths {
+        let run: Vec<_> = members.by_ref().take(len).collect();
+        let key = run[0].key().to_vec();
         let fields: HashSet<_> = run.iter().map(FoundMember::field).collect();
         let is_apart = |&earlier: &usize| samples[earlier].iter().all(|own| !fields.contains(own.field()));
         let number = by_key.get(&key).copied().filter(is_apart).unwrap_or(samples.len());

@@ -15,7 +15,7 @@ use framefeed_io::files::StampedFile;
 use self::cut::Cut;
 use self::recordings::RecordingsById;
 use self::shar::Shar;
-pub(crate) use self::shar::is_shar_cuts;
+pub(crate) use self::shar::is_shar;
 use crate::audio_paths::PathRule;
 use crate::cached::each;
 use crate::json::{self, Members};
@@ -53,7 +53,13 @@ pub(crate) fn open(found: Vec<StampedFile>, io: &Io) -> Result<Vec<Box<dyn Listi
         .into_iter()
         .map(|own| if own.is_folder() { shar::cuts_in(io, own.path()) } else { Ok(vec![own]) });
     let manifests = manifests.collect::<Result<Vec<_>>>()?.concat();
-    let files = each(&manifests, io, "lhotse", |file| json::records(Rows::read(file)?), |_| Vec::new())?;
+    let files = each(
+        &manifests,
+        io,
+        "lhotse",
+        |file| json::records(json::without_nan(Rows::read(file)?)?),
+        |_| Vec::new(),
+    )?;
     let kinds = files.iter().map(kind_of).collect::<Result<Vec<_>>>()?;
     let is_joined = |&(_, kind): &(Rows, LhotseKind)| {
         kind == LhotseKind::Recordings && kinds.contains(&LhotseKind::Supervisions)

@@ -17,28 +17,38 @@ use crate::json::{self, Members};
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
 
-/// The field, the number and the rest of a name such as `recording.000000.tar`.
+/// The field, the number and the rest of a name such as `recording.000000.tar`. In a Shar that is not sharded, the
+/// number is empty.
 fn parts(path: &Path) -> Option<[&str; 3]> {
     let (field, rest) = path.file_name()?.to_str()?.split_once('.')?;
-    let (number, rest) = rest.split_once('.')?;
-    number
-        .parse::<u64>()
-        .ok()
-        .filter(|_| ["tar", "jsonl", "jsonl.gz"].contains(&rest))
-        .map(|_| [field, number, rest])
+    let (number, rest) =
+        rest.split_once('.').filter(|(number, _)| number.parse::<u64>().is_ok()).unwrap_or(("", rest));
+    ["tar", "jsonl", "jsonl.gz"].contains(&rest).then_some([field, number, rest])
 }
 
-pub(crate) fn is_shar_cuts(path: &Path) -> bool {
-    matches!(parts(path), Some(["cuts", _, "jsonl" | "jsonl.gz"]))
+/// Any manifest may be called `cuts.jsonl.gz`, so without a number it takes a Shar's tar, which `has_file` tells of.
+fn is_shar_cuts(path: &Path, has_file: impl Fn(&Path) -> bool) -> bool {
+    let has_tar =
+        || ["recording.tar", "features.tar"].iter().any(|name| has_file(&path.with_file_name(name)));
+    matches!(parts(path), Some(["cuts", number, "jsonl" | "jsonl.gz"]) if !number.is_empty() || has_tar())
+}
+
+fn is_cuts(io: &Io, path: &Path) -> bool {
+    is_shar_cuts(path, |tar| matches!(io.first_file([tar.into()]), Ok(Some(_))))
+}
+
+/// Whether the files of a folder are a Shar.
+pub(crate) fn is_shar(files: &[PathBuf]) -> bool {
+    files.iter().any(|path| is_shar_cuts(path, |tar| files.iter().any(|own| own == tar)))
 }
 
 /// The cuts in a folder.
 pub(super) fn cuts_in(io: &Io, folder: &Path) -> Result<Vec<StampedFile>> {
-    let (cuts, others): (Vec<_>, Vec<_>) = io.list(folder)?.into_iter().partition(|path| is_shar_cuts(path));
+    let (cuts, others): (Vec<_>, Vec<_>) = io.list(folder)?.into_iter().partition(|path| is_cuts(io, path));
     let numbers: HashSet<_> = cuts.iter().filter_map(|path| Some(parts(path)?[1])).collect();
     if let Some(tar) = others
         .iter()
-        .find(|path| matches!(parts(path), Some(["recording", number, "tar"]) if !numbers.contains(number)))
+        .find(|path| matches!(parts(path), Some(["recording", number, "tar"]) if !number.is_empty() && !numbers.contains(number)))
     {
         let error = Error::new(ErrorKind::MissingKey, "the Shar has no cuts for this tar");
         return Err(error.note("a `path` that ends in cuts.* reads the rest").in_file(tar));
@@ -64,7 +74,7 @@ impl Shar {
     pub(super) fn beside(manifests: &[&Path], io: &Io) -> Result<Vec<Self>> {
         let mut folders: HashMap<&Path, Option<HashMap<String, Vec<PathBuf>>>> = HashMap::new();
         let mut found = Vec::new();
-        for (owner, manifest) in manifests.iter().enumerate().filter(|(_, path)| is_shar_cuts(path)) {
+        for (owner, manifest) in manifests.iter().enumerate().filter(|(_, path)| is_cuts(io, path)) {
             let (folder, [_, number, _]) =
                 (manifest.parent().unwrap_or(Path::new("")), parts(manifest).expect("it is cuts"));
             if !folders.contains_key(folder) {
@@ -73,7 +83,7 @@ impl Shar {
             let own = match &folders[folder] {
                 Some(listed) => listed.get(number).cloned().unwrap_or_default(),
                 None => (["recording", "features"].iter())
-                    .map(|field| folder.join(format!("{field}.{number}.tar")))
+                    .map(|field| folder.join(format!("{field}.{number}.tar").replace("..", ".")))
                     .filter(|path| io.is_file(path))
                     .collect(),
             };

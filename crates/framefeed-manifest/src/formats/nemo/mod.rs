@@ -160,7 +160,7 @@ impl NemoRow<'_> {
     }
 
     fn number(&self, name: &str) -> Result<Option<f64>> {
-        let number = self.members.value(name)?.map(|value| value.number()).transpose();
+        let number = self.members.value(name)?.map_or(Ok(None), |value| value.number_if_given());
         number.map_err(|error| error.context(format_args!("`{name}`")))
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct TableListing {
 
 impl TableListing {
     pub(crate) fn open(file: Rows, options: &ManifestOptions) -> Result<Self> {
-        let (rows, mut delimited) = match json::is_json(&file.text) {
+        let (rows, mut delimited) = match json::is_json_file(&file.text) {
             true => (json::records(json::without_nan(file)?)?, None),
             false => Delimited::open(&options.files.io, file, &options.table)
                 .map(|(rows, table)| (rows, Some(table)))?,
@@ -218,7 +218,7 @@ impl TableRow<'_> {
         let members: Members<'_> = json::parse(&value.bytes)?;
         let Some(path) = members.value("file")?.or(members.value("path")?) else { return Ok(None) };
         let sample = |name| members.value(name)?.as_ref().map(samples).transpose();
-        let seconds = |name| members.value(name)?.as_ref().map(Value::number).transpose();
+        let seconds = |name| members.value(name)?.map_or(Ok(None), |own| own.number_if_given());
         let span = match (sample("start")?, sample("stop")?) {
             (None, None) => match (seconds("offset")?, seconds("duration")?) {
                 (Some(offset), Some(duration)) => ClipSpan::Rounded(offset, duration),

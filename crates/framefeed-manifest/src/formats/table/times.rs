@@ -38,7 +38,9 @@ impl TimeColumn {
     }
 
     fn read(&self, row: &impl Record) -> Result<Option<Time>> {
-        let Some(value) = row.value(&self.name)?.filter(|value| !value.is_blank()) else { return Ok(None) };
+        let Some(value) = row.value(&self.name)?.filter(|value| !value.stands_for_nothing()) else {
+            return Ok(None);
+        };
         let time = match self.unit {
             _ if let Some(seconds) = on_a_clock(&value) => Ok(Time::Seconds(seconds)),
             TimeUnit::Samples => samples(&value).map(Time::Samples),

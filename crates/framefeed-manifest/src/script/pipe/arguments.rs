@@ -15,6 +15,10 @@ impl<'a> Arguments<'a> {
         self.0.split_off_first().map(Vec::as_slice)
     }
 
+    pub(super) fn next_if(&mut self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<&'a [u8]> {
+        self.0.first().filter(|word| is_wanted(word)).and_then(|_| self.next())
+    }
+
     pub(super) fn value_of(&mut self, option: &[u8]) -> Result<&'a [u8]> {
         self.next().ok_or_else(|| Error::config(format!("{} has no value", quoted(option))))
     }
