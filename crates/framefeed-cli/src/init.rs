@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use framefeed::{Error, ErrorKind, starter_config};
 use framefeed_io::files;
+use framefeed_manifest::recognize::why_no_corpus;
 
+use crate::named_files::io;
 use crate::output::Outcome;
 
 const KNOWN: &str = "expected LibriSpeech, a Kaldi data directory, a manifest of Lhotse's or NeMo's, a table with a \
@@ -32,8 +34,11 @@ impl Init {
         }
         // What is printed may be saved anywhere, so its paths are absolute.
         let folder = self.output.as_deref().and_then(Path::parent);
-        let unknown =
-            || Error::new(ErrorKind::WrongKind, format!("this is no corpus: {KNOWN}")).in_file(&self.path);
+        let unknown = || {
+            let cause = io().is_file(&self.path).then(|| why_no_corpus(&io(), &self.path) + "; ");
+            let message = format!("this is no corpus: {}{KNOWN}", cause.unwrap_or_default());
+            Error::new(ErrorKind::WrongKind, message).in_file(&self.path)
+        };
         let text = starter_config(&self.path, folder)?.ok_or_else(unknown)?;
         match self.output {
             Some(path) => files::write_atomically(path, text.as_bytes())?,

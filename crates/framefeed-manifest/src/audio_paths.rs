@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_corpus::{Clip, without_placeholder};
-use framefeed_io::files::{PathRules, StampedFile};
+use framefeed_io::files::{PathRules, StampedFile, remote};
 use serde::Serialize;
 
 use crate::options::ManifestOptions;
@@ -38,13 +38,15 @@ impl PathRule<'_> {
 pub(crate) struct AudioPaths {
     pub(crate) rules: PathRules,
     #[serde(skip)]
-    manifest: PathBuf,
+    pub(crate) manifest: PathBuf,
     /// The extension for names that lack one, without the dot; or nothing.
     pub(crate) extension: String,
     /// The rate at which the whole file says that its audio is to be read.
     pub(crate) rate: Option<u32>,
     /// Whether the lengths that are declared for whole files mean nothing.
     pub(crate) has_placeholders: bool,
+    /// Whether `root` may have the name of a column in braces.
+    pub(crate) names_columns: bool,
 }
 
 impl AudioPaths {
@@ -73,6 +75,11 @@ impl AudioPaths {
             extension: options.extension.as_deref().unwrap_or(usual).trim_start_matches('.').into(),
             rate,
             has_placeholders: false,
+            names_columns: options
+                .files
+                .root
+                .as_ref()
+                .is_some_and(|root| root.as_os_str().as_encoded_bytes().contains(&b'{')),
         }
     }
 
@@ -98,4 +105,11 @@ impl AudioPaths {
 /// As `join`, which would end the path in a slash if `below` is empty.
 pub(crate) fn within(folder: &Path, below: &Path) -> PathBuf {
     if below.as_os_str().is_empty() { folder.into() } else { folder.join(below) }
+}
+
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    match remote::url(path) {
+        Some(_) => path.into(),
+        None => std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
+    }
 }

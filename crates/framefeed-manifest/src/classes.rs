@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_corpus::names_audio;
 use framefeed_text::{States, needs_states, own_id};
 
 use crate::manifest::Manifest;
-use crate::names::is_speaker;
+use crate::names::{OTHER_LABEL_NAMES, is_speaker};
 
 /// The classes of a field of labels.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +42,23 @@ impl Classes {
 }
 
 impl Manifest {
+    /// The field of the classes. Beside transcripts only `label` counts, since a `category` may then be anything.
+    pub fn label_field(&self, has_transcripts: bool) -> Option<String> {
+        let is_class = |text: &String| {
+            own_id(text).is_some() || (text.parse::<f64>().is_err() && !names_audio(text.as_bytes()))
+        };
+        let mut others = OTHER_LABEL_NAMES
+            .iter()
+            .filter(|_| !has_transcripts)
+            .filter_map(|name| self.field_among(&[name]));
+        self.field_among(&["label"]).or_else(|| {
+            others.find(|field| {
+                let texts = self.sample_texts(field);
+                !texts.is_empty() && texts.iter().all(is_class)
+            })
+        })
+    }
+
     /// The classes of a field, by all the utterances.
     pub fn classes(&self, field: &str) -> Result<Classes> {
         let declared = self.declared_classes(field);

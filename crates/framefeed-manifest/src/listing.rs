@@ -96,6 +96,11 @@ pub(crate) trait Listing: Send + Sync {
         false
     }
 
+    /// The fields that may be the names of audio files, though nothing in the manifest shows it.
+    fn fields_of_names(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
     /// The Kaldi script that holds a field, if one does.
     fn kaldi_script(&self, _field: &str) -> Option<PathBuf> {
         None

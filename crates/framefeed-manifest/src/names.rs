@@ -19,9 +19,23 @@ pub const TEXT_NAMES: [&str; 13] = [
     "ltr",
 ];
 /// The usual names of a speaker.
-pub const SPEAKER_NAMES: [&str; 5] = ["speaker", "speaker_id", "spk_id", "spk", "client_id"];
+pub const SPEAKER_NAMES: [&str; 6] = ["speaker", "speaker_id", "spk_id", "spk", "client_id", "speaker_name"];
 /// The usual names of a language.
 pub const LANGUAGE_NAMES: [&str; 3] = ["language", "lang", "locale"];
+
+/// The usual names of a class besides `label`. Those that mostly hold numbers come first.
+pub(crate) const OTHER_LABEL_NAMES: [&str; 10] = [
+    "target",
+    "classid",
+    "class_id",
+    "class",
+    "category",
+    "scene_label",
+    "emotion",
+    "genre",
+    "intent",
+    "keyword",
+];
 
 /// The usual names of a field that gives the sample rate of its file.
 pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
@@ -89,6 +103,41 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
     let folded = |byte: u8| if matches!(byte, b' ' | b'-') { b'_' } else { byte.to_ascii_lowercase() };
     (one.len() == other.len() && one.bytes().map(folded).eq(other.bytes().map(folded)))
         || (!one.is_ascii() && !other.is_ascii() && one.to_lowercase() == other.to_lowercase())
+}
+
+pub(crate) fn is_label(name: &str) -> bool {
+    OTHER_LABEL_NAMES.iter().chain(&["label", "labels"]).any(|usual| same_name(usual, name))
+}
+
+/// Whether a folder is called as those are that only hold a corpus's audio, such as `wav48`.
+pub(crate) fn is_for_audio(folder: &str) -> bool {
+    const SIGNS: [&str; 8] = ["wav", "wavs", "audio", "audios", "clips", "flac", "mp3", "opus"];
+    let is_sign = |word: &str| {
+        SIGNS.iter().any(|sign| {
+            word.strip_prefix(sign).is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
+        })
+    };
+    words(folder).iter().any(|word| is_sign(word))
+}
+
+/// Whether a folder is called as those are that hold a corpus's tables, apart from its audio.
+pub fn is_for_tables(folder: &std::path::Path) -> bool {
+    const SIGNS: [&str; 11] = [
+        "meta",
+        "metadata",
+        "filelists",
+        "lists",
+        "manifest",
+        "manifests",
+        "labels",
+        "annotations",
+        "csv",
+        "tsv",
+        "truth",
+    ];
+    words(&folder.file_name().unwrap_or_default().to_string_lossy())
+        .last()
+        .is_some_and(|word| SIGNS.contains(&&**word))
 }
 
 pub(crate) fn is_usual(name: &str) -> bool {

@@ -19,6 +19,7 @@ use crate::manifest::Manifest;
 use crate::options::ManifestOptions;
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
+use crate::shard_list;
 
 /// What a format takes as its `path`.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,10 +54,16 @@ fn open(
 fn folders(
     options: &ManifestOptions,
     format: &'static str,
-    walk: fn(&Io, &Path) -> Result<Folder>,
+    walk: &(dyn Fn(&Io, &Path) -> Result<Folder> + Sync),
 ) -> Result<Manifest> {
     open(options, format, Takes::Folders, &|found, io| {
-        let all = each(&found, io, format, |own| walk(io, own.path()), Folder::files)?;
+        let all = each(
+            &found,
+            io,
+            (format, options.transcripts.as_ref().map(|own| own.to_string_lossy())),
+            |own| walk(io, own.path()),
+            Folder::files,
+        )?;
         Ok(boxed(all.into_iter().map(|folder| folder.with_io(io))))
     })
 }
@@ -68,12 +75,13 @@ fn of_shards(options: &ManifestOptions, format: &'static str, kind: ShardKind) -
 impl Manifest {
     /// Folders of audio with a `.trans.txt` in each.
     pub fn librispeech(options: &ManifestOptions) -> Result<Self> {
-        folders(options, "librispeech", Folder::librispeech)
+        folders(options, "librispeech", &Folder::librispeech)
     }
 
     /// Audio files with a transcript beside each, or with a folder for each class.
     pub fn folder(options: &ManifestOptions) -> Result<Self> {
-        folders(options, "folder", Folder::plain)
+        let transcripts = options.transcripts.as_ref().map(|own| options.files.base.join(own));
+        folders(options, "folder", &|io, path| Folder::plain(io, path, transcripts.as_deref()))
     }
 
     /// Kaldi's data directories.
@@ -113,9 +121,11 @@ impl Manifest {
         })
     }
 
-    /// Tar files in which the members with one name, less its extensions, are an utterance.
+    /// Tar files in which the members with one name, less its extensions, are an utterance; or lists of them.
     pub fn webdataset(options: &ManifestOptions) -> Result<Self> {
-        of_shards(options, "webdataset", ShardKind::Tar)
+        open(options, "webdataset", Takes::Files, &|found, io| {
+            Shard::open_all(ShardKind::Tar, &shard_list::shards(found, options)?, io).map(shards::listings)
+        })
     }
 
     /// Parquet files with a row for each utterance, as Hugging Face's datasets have them.

@@ -1,5 +1,7 @@
 //! Which corpus is to be read.
 
+use std::path::PathBuf;
+
 use framefeed_io::files::InputFiles;
 use serde::{Deserialize, Serialize};
 
@@ -46,12 +48,14 @@ pub struct ManifestOptions {
     pub files: InputFiles,
     /// What is added to a name of audio that lacks an extension, without the dot. Default: by the format.
     pub extension: Option<String>,
+    /// For a folder of audio: a folder or a list outside it that has its transcripts.
+    pub transcripts: Option<PathBuf>,
     /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
 }
 
 impl From<InputFiles> for ManifestOptions {
     fn from(files: InputFiles) -> Self {
-        Self { files, extension: None, table: TableOptions::default() }
+        Self { files, extension: None, transcripts: None, table: TableOptions::default() }
     }
 }

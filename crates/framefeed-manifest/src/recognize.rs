@@ -4,21 +4,23 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use framefeed_audio::has_audio_extension;
-use framefeed_core::{ErrorKind, Result};
+use framefeed_core::{ErrorKind, Result, quoted};
+use framefeed_corpus::names_audio;
 use framefeed_io::Io;
-use framefeed_io::files::{self, InputFiles};
+use framefeed_io::files::{self, InputFiles, Lines};
 
 use crate::formats::lhotse::is_shar;
 use crate::formats::saved_dataset::{self, INFO, SPLITS, STATE};
 use crate::json;
 use crate::manifest::Manifest;
-use crate::rows::Rows;
+use crate::options::ManifestOptions;
+use crate::rows::{Rows, after_comments, offset_in};
+use crate::shard_list::{TARS, first_shard};
 use crate::splits::several_splits;
 
 const KALDI_LISTS: [&str; 4] = ["wav.scp", "feats.scp", "wav.scp.gz", "feats.scp.gz"];
 const KALDI_OTHERS: [&str; 3] = ["segments", "text", "utt2spk"];
 const MANIFESTS: [&str; 6] = ["csv", "tsv", "json", "jsonl", "ndjson", "psv"];
-const TARS: [&str; 3] = [".tar", ".tar.gz", ".tgz"];
 const PARQUET: &str = ".parquet";
 const ARROW: &str = ".arrow";
 
@@ -41,13 +43,19 @@ pub struct Candidate<'a> {
     io: &'a Io,
     path: &'a Path,
     extent: Extent<'a>,
+    is_chosen: bool,
     members: OnceCell<Result<Vec<String>>>,
 }
 
 impl<'a> Candidate<'a> {
     /// Nothing is read yet.
     pub fn new(io: &'a Io, path: &'a Path, extent: Extent<'a>) -> Self {
-        Self { io, path, extent, members: OnceCell::new() }
+        Self { io, path, extent, is_chosen: false, members: OnceCell::new() }
+    }
+
+    /// A file that is known to be meant as a corpus. It is then worth searching for the audio that it may name.
+    pub fn chosen(io: &'a Io, path: &'a Path) -> Self {
+        Self { is_chosen: true, ..Self::new(io, path, Extent::File) }
     }
 
     fn is_file(&self) -> bool {
@@ -99,10 +107,12 @@ pub fn kaldi_dir(candidate: &Candidate<'_>) -> Recognized {
     }
 }
 
-/// A file that is named as a tar is.
+/// A file that is named as a tar is, or a list of those.
 pub fn webdataset(candidate: &Candidate<'_>) -> Recognized {
+    let Candidate { io, path, .. } = *candidate;
+    let is_list = || !is_named_as_manifest(path) && matches!(first_shard(&io.stamp(path)), Ok(Some(_)));
     candidate
-        .itself_if(candidate.is_file() && shard_ending(candidate.path).is_some_and(|own| TARS.contains(&own)))
+        .itself_if(candidate.is_file() && shard_ending(path).map_or_else(is_list, |own| TARS.contains(&own)))
 }
 
 /// A file that is named as Parquet is.
@@ -142,8 +152,8 @@ pub fn lhotse(candidate: &Candidate<'_>) -> Recognized {
         Some(path.with_file_name(name_of(path).replace(from, to)))
             .filter(|other| other != path && io.is_file(other))
     };
-    let is_cut =
-        has("supervisions") || has("tracks") || (has("type") && (has("recording") || has("feat_value")));
+    let has_source = ["recording", "features", "feat_value"].into_iter().any(has);
+    let is_cut = has("supervisions") || has("tracks") || (has("type") && has_source);
     let pair = match candidate.extent {
         Extent::Top(top) => return candidate.itself_if(is_shar(top)),
         _ if has("id") && is_cut => return candidate.itself_if(true),
@@ -158,19 +168,70 @@ pub fn lhotse(candidate: &Candidate<'_>) -> Recognized {
     Ok(Some(pair.into_iter().flatten().collect()))
 }
 
+fn options_for(io: &Io, path: &Path) -> ManifestOptions {
+    InputFiles { io: io.clone(), ..InputFiles::new("", path) }.into()
+}
+
+/// The table at `path`, if its audio is found.
+fn table_with_audio(io: &Io, path: &Path) -> Result<Option<Manifest>> {
+    let table = Manifest::table_by_guess(&mut options_for(io, path))?;
+    let Some(field) = table.guess_audio_field()? else { return Ok(None) };
+    // Any list of words could be taken for the names of files.
+    let has_files = || table.sample_texts(field).iter().all(|own| names_audio(own.as_bytes()));
+    Ok(((table.fields().len() > 1 || has_files()) && table.finds_audio(field)?).then_some(table))
+}
+
 /// A table with a column of audio. One that is named as a table is, but cannot be read, is an error.
 pub fn table(candidate: &Candidate<'_>) -> Recognized {
+    let Candidate { io, path, is_chosen, .. } = *candidate;
     if !candidate.is_file() {
         return Ok(None);
     }
-    let is_named = is_named_as_manifest(candidate.path);
-    let files = InputFiles { io: candidate.io.clone(), ..InputFiles::new("", candidate.path) };
-    match Manifest::table(&files.into()) {
-        Ok(table) => {
-            candidate.itself_if(table.audio_field().is_some() && (is_named || table.fields().len() > 1))
+    let (is_named, mut options) = (is_named_as_manifest(path), options_for(io, path));
+    match Manifest::table(&options) {
+        Ok(table) if table.audio_field().is_some() && (is_named || table.fields().len() > 1) => {
+            candidate.itself_if(true)
         }
-        Err(error) if is_named || error.is_fatal() || error.kind() == ErrorKind::Ambiguous => Err(error),
+        Ok(_) => candidate.itself_if(is_chosen && table_with_audio(io, path)?.is_some()),
+        Err(error) if error.kind() == ErrorKind::Ambiguous => {
+            Manifest::table_by_guess(&mut options).and_then(|_| candidate.itself_if(true))
+        }
+        Err(error) if is_named || error.is_fatal() => Err(error),
         Err(_) => Ok(None),
+    }
+}
+
+/// The number of rows of a table whose audio is found, and that has transcripts or classes.
+pub fn annotated_rows(io: &Io, path: &Path) -> Option<usize> {
+    let table = table_with_audio(io, path).ok()??;
+    table.transcript_field().ok()?.or_else(|| table.label_field(false)).map(|_| table.len())
+}
+
+/// What a file that is no corpus is instead.
+pub fn why_no_corpus(io: &Io, path: &Path) -> String {
+    let text = match Rows::read(io.stamp(path)) {
+        Ok(rows) => rows.text,
+        Err(error) => return error.message().trim_start_matches("expected text, but ").into(),
+    };
+    let columns =
+        Manifest::table_by_guess(&mut options_for(io, path)).map(|table| table.fields()).unwrap_or_default();
+    let comments = text.len() - after_comments(&text).len();
+    let first = Lines::new(&text).find(|line| offset_in(&text, line.text) >= comments);
+    match (files::recognize(&text), first) {
+        (Some(known), _) => format!("this is {known}"),
+        _ if text.trim_ascii().is_empty() => "the file is empty".into(),
+        (_, None) => "the file has nothing but comments".into(),
+        (_, Some(line)) if line.text.contains(&0) => {
+            format!("line {} has a NUL, which is a zero byte", line.number)
+        }
+        _ if columns.len() > 1 || json::is_json_file(&text) => {
+            format!("none of this table's columns names audio files that were found: {}", columns.join(", "))
+        }
+        (_, Some(line)) => format!(
+            "line {}, {}, is no row of a table and names no audio file or shard that is there",
+            line.number,
+            quoted(line.text)
+        ),
     }
 }
 

@@ -32,7 +32,7 @@ const FIELDS: [&str; 8] =
 const CHOICES_SHOWN: usize = 12;
 
 /// The splits that a name speaks of. `train-clean-100`, `TRAIN`, `trainA` and `trainset_28spk` all give `train`.
-fn splits_in(name: &str) -> Vec<&'static str> {
+pub(crate) fn splits_in(name: &str) -> Vec<&'static str> {
     let split = |word: &String| {
         let word = word.trim_matches(|char: char| char.is_ascii_digit());
         let word = ["set", "data"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);

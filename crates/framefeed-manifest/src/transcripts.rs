@@ -1,8 +1,9 @@
 //! Finds the field that holds a corpus's transcripts, whatever it is called.
 
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_corpus::names_audio;
-use framefeed_io::files;
+use framefeed_io::{files, keys};
 
 use crate::Manifest;
 use crate::names::{TEXT_NAMES, words};
@@ -62,6 +63,14 @@ impl Manifest {
         };
         Err(Error::new(ErrorKind::WrongKind, format!("the field `{field}` names {what}"))
             .in_file(self.path()))
+    }
+
+    /// Whether the name of each audio file of a sample has that of its speaker in it, as VCTK's and MLS's do.
+    pub fn names_files_by_speaker(&self) -> bool {
+        self.sample().flatten().all(|(record, _)| match (record.key(), record.value("speaker")) {
+            (Ok(key), Ok(Some(speaker))) => keys::basename(&key).contains_str(&speaker.bytes),
+            _ => false,
+        })
     }
 
     /// The names that were given to the columns of a table without a header, by what those hold.

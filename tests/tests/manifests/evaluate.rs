@@ -91,7 +91,10 @@ fn the_root_of_training_is_taken_only_if_the_audio_is_not_found_without_it() {
     assert_eq!(read(&folder, &settings)[1], "d1 1:0..8000 eins");
     folder.write("dev.csv", "id,audio,text\nd,only.wav,vier\n");
     assert_eq!(read(&folder, &settings), ["d 5:0..80 vier"]);
-    folder.write("train/only.wav", ramp(6, 80));
+    folder.write("other/only.wav", ramp(7, 80));
+    assert_eq!(read(&folder, &settings), ["d 5:0..80 vier"]);
+    folder.write("dev.csv", "id,audio,text\nd,trained.wav,vier\n");
+    folder.write("train/trained.wav", ramp(6, 80));
     assert!(try_read(&folder, &[&settings[..], &["corpora.x.root='train'"]].concat()).is_err());
 }
 

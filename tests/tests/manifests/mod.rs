@@ -7,6 +7,7 @@ mod examples;
 mod folders;
 mod index;
 mod kaldi;
+mod layouts;
 mod lengths;
 mod lhotse;
 mod nemo;

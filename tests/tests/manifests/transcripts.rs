@@ -61,7 +61,7 @@ fn those_that_cannot_be_read_are_an_error() {
             "no utterance has a line for `speaker`",
         ),
         (&[("all.csv", "path,transcript_file\na1.wav,a1.txt\n")], "names files of transcripts"),
-        (&[("all.csv", "id,text\na1,yes\nb2,no\n")], "all.csv"),
+        (&[("all.csv", "row,name,text\n1,a1,yes\n2,b2,no\n")], "all.csv"),
         (&[("all.csv", "a1.wav|anna|yes\nb2.wav|bo|no\n")], "all.csv"),
         (&[("metadata.csv", "a1.wav|b2.wav\n")], "`columns`"),
         (&[("metadata.csv", "u1|b2.wav\n")], "`columns`"),

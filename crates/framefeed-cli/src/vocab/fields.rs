@@ -96,10 +96,10 @@ fn lines(paths: &[PathBuf]) -> CorpusConfig {
 fn corpus_at(path: &Path) -> Result<CorpusConfig> {
     let found =
         Format::of_corpus(&io(), path)?.filter(|(format, _)| path.is_dir() || *format != Format::KaldiDir);
-    Ok(found.map_or_else(
-        || lines(&[path.into()]),
-        |(format, paths)| CorpusConfig::default().format(format).path(paths),
-    ))
+    let Some((format, paths)) = found else { return Ok(lines(&[path.into()])) };
+    let mut corpus = CorpusConfig::default().format(format).path(paths);
+    corpus.open_by_guess(&Config::default())?;
+    Ok(corpus)
 }
 
 /// Each corpus of a config that has the stream, and its field if that is known.

@@ -124,7 +124,13 @@ impl Listing for KaldiDir {
     fn warnings(&self) -> Vec<Error> {
         let read = self.files.values().filter_map(|file| file.lines.get());
         let cut = (self.list == "segments").then(|| self.list().warnings_as_segments());
-        read.flat_map(|lines| lines.warnings.clone())
+        let empty = || {
+            Error::new(ErrorKind::Empty, format!("its {} is empty", self.list)).in_file(self.folder.path())
+        };
+        (self.len() == 0)
+            .then(empty)
+            .into_iter()
+            .chain(read.flat_map(|lines| lines.warnings.clone()))
             .chain(cut.unwrap_or_default())
             .chain(self.orphans())
             .collect()

@@ -75,7 +75,7 @@ impl Manifest {
         Ok(clips.iter().any(is_planned_as_declared) && are_placeholders(&self.survey_at_open(field)?))
     }
 
-    fn sample_clips(&self, field: &str, count: usize) -> Vec<Clip> {
+    pub(super) fn sample_clips(&self, field: &str, count: usize) -> Vec<Clip> {
         let add = |end: &mut usize, len| Some(std::mem::replace(end, *end + len));
         let starts: Vec<_> = self.listings.iter().map(|listing| listing.len()).scan(0, add).collect();
         let (mut clips, mut paths) = (Vec::new(), HashMap::new());

@@ -5,16 +5,27 @@ use std::path::{Path, PathBuf};
 use framefeed_audio::AUDIO_EXTENSIONS;
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
+use framefeed_corpus::stamp_in_any_spelling;
 use framefeed_io::files::{StampedFile, remote};
 
 use super::Manifest;
-use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, within};
-use crate::listing::{Listing, sample_rows};
+use super::nearby::{self, AudioHome};
+use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, absolute, within};
+use crate::listing::{Listing, Record, sample_rows};
 
 const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
 /// In a store, each look is a request.
 const REMOTE_ROWS: usize = 8;
 const REMOTE_EXTENSIONS: usize = 7;
+
+/// How far a guess looks for a manifest's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// In the places that are usual for its format.
+    Usual,
+    /// Then also in all the folders around the manifest.
+    Nearby,
+}
 
 /// The options with which a manifest's audio is found. `None` leaves one as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,17 +54,10 @@ impl GuessedPaths {
     }
 }
 
-fn absolute(path: &Path) -> PathBuf {
-    match remote::url(path) {
-        Some(_) => path.into(),
-        None => std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
-    }
-}
-
 impl Manifest {
     /// The `root` and the `extension` with which the files that `field` names are found, where the options state
     /// none. `None` if the format's own rule finds them, or if nothing does.
-    pub fn guess_paths(&self, field: &str) -> Result<Option<GuessedPaths>> {
+    pub fn guess_paths(&self, field: &str, reach: Reach) -> Result<Option<GuessedPaths>> {
         let Some(listing) = self.listings.iter().map(|own| &**own).find(|own| own.len() > 0) else {
             return Ok(None);
         };
@@ -71,9 +75,11 @@ impl Manifest {
                     .map(move |root| GuessedPaths { root: root.clone(), extension: extension.clone() })
             })
             .collect();
-        let found = self
-            .first_that_finds(listing, field, &file, &rule, &guesses)?
-            .map(|place| guesses[place].clone());
+        let found = match self.first_that_finds(listing, field, &file, &rule, &guesses)? {
+            Some(place) => Some(guesses[place].clone()),
+            None if reach == Reach::Nearby => self.search_nearby(listing, field, &file, &rule)?,
+            None => None,
+        };
         let Some(mut found) = found.filter(|found| found.root.is_some() || found.extension.is_some()) else {
             return Ok(None);
         };
@@ -81,6 +87,60 @@ impl Manifest {
             root.push(stated.to_path_lossy());
         }
         Ok(Some(found))
+    }
+
+    /// The field of each utterance's audio. In a table that has none, it is the column whose cells are found to be
+    /// the names of audio files, less their extension.
+    pub fn guess_audio_field(&self) -> Result<Option<&str>> {
+        if let Some(field) = self.audio_field() {
+            return Ok(Some(field));
+        }
+        for field in self.listings[0].fields_of_names() {
+            if self.finds_audio(field)? {
+                return Ok(Some(field));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether some of the files that `field` names are there, or are found by a guess.
+    pub(crate) fn finds_audio(&self, field: &str) -> Result<bool> {
+        let files = self.sample_clips(field, REMOTE_ROWS).into_iter().map(|clip| clip.path);
+        Ok(self.io().first_file(files)?.is_some() || self.guess_paths(field, Reach::Nearby)?.is_some())
+    }
+
+    fn shares_folder_with(&self, manifest: &StampedFile) -> bool {
+        let folder_of = |listing: &dyn Listing| Some(listing.files().pop()?.path().parent()?.to_owned());
+        self.listings.iter().all(|own| folder_of(&**own).as_deref() == manifest.path().parent())
+    }
+
+    fn paths_with(&self, guess: &GuessedPaths, manifest: &StampedFile, rule: &PathRule<'_>) -> AudioPaths {
+        let mut options = self.options.clone();
+        options.files.root = guess.root.clone().or(options.files.root);
+        options.extension = guess.extension.clone().or(options.extension);
+        AudioPaths::new(&options, Some(manifest), rule, None)
+    }
+
+    fn search_nearby(
+        &self,
+        listing: &dyn Listing,
+        field: &str,
+        manifest: &StampedFile,
+        rule: &PathRule<'_>,
+    ) -> Result<Option<GuessedPaths>> {
+        let is_open = self.options.files.root.is_none() && listing.names_files_beside();
+        if !is_open || manifest.is_remote() || !self.shares_folder_with(manifest) {
+            return Ok(None);
+        }
+        let has_file = |record: &dyn Record| matches!(record.clip(field, &AudioPaths::default()), Ok(Some(clip)) if clip.member.is_none());
+        let records = sample_rows(listing.len()).filter_map(|row| listing.record(row).ok());
+        let records: Vec<_> = records.filter(|record| has_file(&**record)).collect();
+        let guess = |(root, extension): &AudioHome| GuessedPaths {
+            root: Some(root.clone()),
+            extension: extension.map(String::from),
+        };
+        let paths = |home: &AudioHome| self.paths_with(&guess(home), manifest, rule);
+        Ok(nearby::search(&absolute(manifest.path()), field, &records, &paths)?.as_ref().map(guess))
     }
 
     /// The roots to try, with the likeliest first. `None` is the format's own rule.
@@ -93,11 +153,10 @@ impl Manifest {
             // A recipe mostly ran above its corpus. Its folder is always stated, since a config may lie anywhere.
             PathRule::Recipe => above.chain([base]).filter_map(local).collect(),
             PathRule::Beside { .. } => {
-                let folder_of =
-                    |listing: &dyn Listing| Some(listing.files().pop()?.path().parent()?.to_owned());
-                let shares_folder =
-                    self.listings.iter().all(|own| folder_of(&**own).as_deref() == manifest.path().parent());
-                let home = path.parent().filter(|_| shares_folder).unwrap_or(OWN_FOLDER.as_ref());
+                let home = path
+                    .parent()
+                    .filter(|_| self.shares_folder_with(manifest))
+                    .unwrap_or(OWN_FOLDER.as_ref());
                 let near = FOLDERS.map(|folder| Some(within(home, folder.as_ref())));
                 [None]
                     .into_iter()
@@ -117,18 +176,16 @@ impl Manifest {
         rule: &PathRule<'_>,
         guesses: &[GuessedPaths],
     ) -> Result<Option<usize>> {
-        let paths = |guess: &GuessedPaths| {
-            let mut options = self.options.clone();
-            options.files.root = guess.root.clone().or(options.files.root);
-            options.extension = guess.extension.clone().or(options.extension);
-            AudioPaths::new(&options, Some(manifest), rule, None)
-        };
-        let candidates: Vec<_> = guesses.iter().map(paths).collect();
+        let candidates: Vec<_> = guesses.iter().map(|guess| self.paths_with(guess, manifest, rule)).collect();
         let rows = sample_rows(listing.len()).take(if self.io().has_used_store() {
             REMOTE_ROWS
         } else {
             usize::MAX
         });
+        let as_on_disk = |path: PathBuf| match path.as_os_str().is_ascii() || remote::url(&path).is_some() {
+            true => path,
+            false => stamp_in_any_spelling(self.io(), &path).path().into(),
+        };
         for record in rows.filter_map(|row| listing.record(row).ok()) {
             let array = |paths: &AudioPaths| Some(record.array(field, paths).ok()??.file);
             let clip = |paths: &AudioPaths| record.clip(field, paths).ok().flatten().or_else(|| array(paths));
@@ -141,7 +198,8 @@ impl Manifest {
             for (place, paths) in candidates.iter().enumerate() {
                 files.entry(clip(paths).unwrap_or_default().path).or_insert(place);
             }
-            let found = self.io().first_file(files.keys().cloned())?.map(|found| files[found]);
+            let found =
+                self.io().first_file(files.keys().cloned().map(as_on_disk))?.map(|found| files[found]);
             // An absolute path is the same file under every root, and so tells nothing of it.
             let is_relative = written.path.is_relative() && remote::url(&written.path).is_none();
             if let Some(found) = found.filter(|&found| is_relative || found > 0) {

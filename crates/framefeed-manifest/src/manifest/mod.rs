@@ -3,6 +3,7 @@
 mod arrays;
 mod audio_sample;
 mod guess;
+mod nearby;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
 
-pub use self::guess::GuessedPaths;
+pub use self::guess::{GuessedPaths, Reach};
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{is_for_text, same_name};
@@ -61,9 +62,15 @@ impl Manifest {
     ) -> Result<Self> {
         let manifest = Self { options: options.clone(), format, listings, surveys: Mutex::default() };
         if manifest.is_empty() {
-            let causes = manifest.listings.iter().flat_map(|listing| listing.warnings()).take(1);
+            let causes = manifest.listings.iter().flat_map(|listing| listing.warnings());
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
-            return Err(causes.fold(error, |error, cause| error.note(cause.message())));
+            let file = manifest.files().pop().filter(StampedFile::is_file);
+            let usual = file.map(|file| match file.size() {
+                0 => "the file is empty",
+                _ => "it has nothing but blank lines, comments or a header",
+            });
+            let cause = causes.map(|cause| cause.message().to_owned()).next().or(usual.map(String::from));
+            return Err(cause.into_iter().fold(error, Error::note));
         }
         Ok(manifest)
     }
@@ -223,7 +230,7 @@ impl Manifest {
     fn explain(&self, error: Error, field: &str, they_are: &str) -> Error {
         let is_tarred = || self.field_among(&["shard_id"]).is_some();
         match error.kind() {
-            ErrorKind::Io => match self.guess_paths(field) {
+            ErrorKind::Io => match self.guess_paths(field, Reach::Nearby) {
                 Ok(Some(guess)) => error.note(format_args!("{they_are} found if the corpus has {}", guess.keys(&self.options.files.base))),
                 _ if is_tarred() => error.note("a tarred set needs its audio_N.tar beside the manifest, above it, or in `root`"),
                 _ => error.note("`root` tells where relative paths start, and `replace_prefix` moves others"),

@@ -30,7 +30,11 @@ pub struct CorpusConfig {
     /// What is added to a name of audio that lacks an extension. Default: by the format.
     #[setters(into)]
     pub extension: Option<String>,
-    /// An old start of those paths, and the new one.
+    /// For a folder of audio: a folder or a list outside it that has its transcripts.
+    #[serde(deserialize_with = "config_paths::optional")]
+    #[setters(into)]
+    pub transcripts: Option<PathBuf>,
+    /// An old start of the paths in a manifest, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// A table's column of keys. For this and the next four, an empty name means none.
     #[setters(into)]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::{Io, files};
+use framefeed_manifest::recognize::why_no_corpus;
 
 use super::{Config, mistakes, overrides, syntax};
 
@@ -46,20 +47,31 @@ impl Config {
     }
 
     fn read_table(io: &Io, path: &Path) -> Result<(toml::Table, PathBuf)> {
-        let error = match syntax::read(io, path) {
+        let as_config = match syntax::read(io, path) {
             Err(error) if error.is_fatal() => return Err(error),
-            Ok(table) => return Ok((table, path.parent().unwrap_or(Path::new("")).into())),
-            Err(error) => error,
+            as_config => as_config.map(|table| (table, path.parent().unwrap_or(Path::new("")).into())),
         };
+        // An empty manifest is also an empty config.
+        if as_config.as_ref().is_ok_and(|(table, _)| !table.is_empty() || syntax::is_named_as_config(path)) {
+            return as_config;
+        }
         let is_folder = io.is_folder(path);
-        if (is_folder || (!files::has_extension(path, &["toml"]) && names_files(io, path)?))
+        let file =
+            if is_folder || files::has_extension(path, &["toml"]) { None } else { first_file(io, path)? };
+        if (is_folder || file.is_some())
             && let Some(text) = crate::corpora::config_of_path(io, path)?
         {
             return Ok((syntax::parse(&text)?, PathBuf::new()));
         }
-        let error =
-            if is_folder { Error::config("expected a config, or a folder with a corpus") } else { error };
-        Err(error.with_kind(ErrorKind::Config).in_file(path))
+        let found = match file.filter(|file| !syntax::is_meant_as_config(io, file)) {
+            Some(file) => {
+                Err(Error::config(format!("expected a config or a corpus, but {}", why_no_corpus(io, &file)))
+                    .note("a config names data as a stream's `path`; `framefeed info` tells what a file is"))
+            }
+            None if is_folder => Err(Error::config("expected a config, or a folder with a corpus")),
+            None => as_config,
+        };
+        found.map_err(|error| error.with_kind(ErrorKind::Config).in_file(path))
     }
 
     /// Parses the text of a config file, whose relative paths start at `base`, and applies settings.
@@ -84,11 +96,11 @@ impl Config {
     }
 }
 
-/// Whether it is a file, or a pattern whose first match is one.
-fn names_files(io: &Io, path: &Path) -> Result<bool> {
+/// The file that it is, or that is the first match of its pattern.
+fn first_file(io: &Io, path: &Path) -> Result<Option<PathBuf>> {
     match io.find(Path::new(""), &[path.into()]) {
         Err(error) if files::remote::url(path).is_some() => Err(error),
-        found => Ok(found.is_ok_and(|found| io.is_file(&found[0].path))),
+        found => Ok(found.ok().map(|mut found| found.swap_remove(0).path).filter(|first| io.is_file(first))),
     }
 }
 

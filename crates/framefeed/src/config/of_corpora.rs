@@ -14,11 +14,25 @@ use crate::formats::Format;
 impl CorpusConfig {
     /// Opens its manifest as a corpus of `config`, if it has a format.
     pub fn open_manifest(&self, config: &Config) -> Result<Option<Manifest>> {
+        self.format.map(|format| format.open_manifest(&self.options(config))).transpose()
+    }
+
+    /// As [`open_manifest`](Self::open_manifest), but a key that the corpus cannot be read without is guessed as
+    /// `framefeed init` would, and set: a table's `columns`, a folder's `transcripts`, or the `root` of a list of shards.
+    pub fn open_by_guess(&mut self, config: &Config) -> Result<Option<Manifest>> {
+        let mut options = self.options(config);
+        let manifest = self.format.map(|format| format.open_by_guess(&mut options)).transpose()?;
+        (self.columns, self.transcripts, self.root) =
+            (options.table.columns, options.transcripts, options.files.root);
+        Ok(manifest)
+    }
+
+    fn options(&self, config: &Config) -> ManifestOptions {
         let (paths, root, replace_prefix) =
             (self.path.clone(), self.root.clone(), self.replace_prefix.clone());
         let files = InputFiles { paths, base: config.base.clone(), root, replace_prefix, io: config.io() };
-        let options = ManifestOptions { files, extension: self.extension.clone(), table: self.table() };
-        self.format.map(|format| format.open_manifest(&options)).transpose()
+        let (extension, transcripts) = (self.extension.clone(), self.transcripts.clone());
+        ManifestOptions { files, extension, transcripts, table: self.table() }
     }
 
     /// The keys that it sets, of those that not every format takes.
@@ -26,7 +40,9 @@ impl CorpusConfig {
         macro_rules! set {
             ($($key:ident),*) => { [$(self.$key.is_some().then_some(stringify!($key))),*] };
         }
-        set![extension, id, start, end, duration, channel, time_unit, columns, quotes].into_iter().flatten()
+        set![extension, transcripts, id, start, end, duration, channel, time_unit, columns, quotes]
+            .into_iter()
+            .flatten()
     }
 
     fn table(&self) -> TableOptions {

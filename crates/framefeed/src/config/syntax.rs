@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Place, Result, limits, quoted};
+use framefeed_io::files::{Line, Lines};
 use framefeed_io::{Io, files};
 
 /// Parsing takes many times the text's size.
@@ -29,6 +31,26 @@ pub(super) fn read(io: &Io, path: &Path) -> Result<toml::Table> {
         Error::config(format!("expected a config in TOML, but {what}"))
             .note("a config names data as a stream's `path`; `framefeed info` tells what a file is")
     })
+}
+
+pub(super) fn is_named_as_config(path: &Path) -> bool {
+    files::has_extension(path, &["toml", "cfg", "conf", "config"])
+}
+
+/// Whether a file's name or its first lines show that its faults are to be told as those of TOML.
+pub(super) fn is_meant_as_config(io: &Io, path: &Path) -> bool {
+    const GLANCE: u64 = 4096;
+    let is_key = |word: &[u8]| {
+        word.first().is_some_and(u8::is_ascii_alphabetic)
+            && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte))
+    };
+    let is_toml = |line: Line<'_>| match line.text {
+        [b'[', name @ .., b']'] => is_key(name),
+        text => text.split_once_str(" = ").is_some_and(|(key, _)| is_key(key)),
+    };
+    let file = io.stamp(path);
+    let start = || file.read_range(0..file.size().min(GLANCE)).map(files::decode_text);
+    is_named_as_config(path) || start().is_ok_and(|start| Lines::new(&start).any(is_toml))
 }
 
 pub(super) fn parse(text: &str) -> Result<toml::Table> {

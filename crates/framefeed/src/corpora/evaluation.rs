@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_corpus::AudioOptions;
 use framefeed_manifest::{
-    FieldKind, GuessedPaths, LANGUAGE_NAMES, Manifest, SPEAKER_NAMES, TEXT_NAMES, names_training_set,
+    FieldKind, GuessedPaths, LANGUAGE_NAMES, Manifest, Reach, SPEAKER_NAMES, TEXT_NAMES, names_training_set,
 };
 use framefeed_mlf::States;
 
@@ -187,16 +187,27 @@ impl Training<'_> {
         if alike().any(|own| own.columns.is_some()) && !has_header() {
             inherit!(columns);
         }
-        let mut manifest = match open(&inherited) {
+        let open_first =
+            |own: &mut CorpusConfig| if is_stated { open(own) } else { own.open_by_guess(&self.config) };
+        let mut manifest = match open_first(&mut inherited) {
             // It lacks a column that the training set has.
             Err(error) if error.kind() == ErrorKind::Config && inherited != *corpus => {
                 inherited = corpus.clone();
                 inherit!(replace_prefix);
-                open(&inherited)?
+                open_first(&mut inherited)?
             }
             manifest => manifest?,
         };
-        let guess = manifest.as_ref().filter(|_| !is_stated).map(guess_paths).transpose()?.flatten();
+        let has_shared_root =
+            alike().any(|own| own.root.as_deref().is_some_and(|root| !names_training_set(root)));
+        // What the training config states is worth more than what a search finds.
+        let reach = if has_shared_root { Reach::Usual } else { Reach::Nearby };
+        let guess = manifest
+            .as_ref()
+            .filter(|_| !is_stated)
+            .map(|own| guess_paths(own, reach))
+            .transpose()?
+            .flatten();
         if let Some(GuessedPaths { root, extension }) = guess {
             let written = |root: PathBuf| match GuessedPaths::is_below_each_manifest(&root) {
                 true => Ok(root),
@@ -209,10 +220,12 @@ impl Training<'_> {
         // The training set's `root` may have other audio under the same names, so it is only the last resort.
         let finds_audio = |manifest: &Manifest| {
             let options = AudioOptions::default().rate(16000);
-            manifest.audio_field().is_none_or(|field| manifest.clip_reader(field, &options).is_ok())
+            manifest
+                .guess_audio_field()
+                .ok()
+                .flatten()
+                .is_none_or(|field| manifest.clip_reader(field, &options).is_ok())
         };
-        let has_shared_root =
-            alike().any(|own| own.root.as_deref().is_some_and(|root| !names_training_set(root)));
         let has_extension = alike().any(|own| own.extension.is_some());
         if (has_shared_root || has_extension) && !manifest.as_ref().is_none_or(finds_audio) {
             inherit!(extension);
@@ -306,7 +319,7 @@ impl Training<'_> {
                 Format::Supplied => (self.fields_of(name, stream), &stream.path),
                 _ => (Vec::new(), &stream.path),
             });
-            return shared(recordings).and(manifest.audio_field()).map(String::from);
+            return shared(recordings).and(manifest.guess_audio_field().ok()?).map(String::from);
         }
         let transcripts: Vec<_> = TEXT_NAMES.into_iter().filter(|name| !OTHER_TEXTS.contains(name)).collect();
         let families = [&transcripts[..], &SPEAKER_NAMES, &LANGUAGE_NAMES];

@@ -11,7 +11,7 @@ use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
 use framefeed_io::files::InputFiles;
-use framefeed_manifest::{GuessedPaths, Manifest, ManifestOptions};
+use framefeed_manifest::{GuessedPaths, Manifest, ManifestOptions, Reach};
 use toml::Value;
 
 use self::annotations::{annotations, head};
@@ -34,15 +34,15 @@ pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
     let Some((format, paths)) = Format::of_corpus(io, path)? else { return Ok(None) };
     let mut options = ManifestOptions::from(InputFiles { paths, io: io.clone(), ..InputFiles::default() });
-    let mut manifest = format.open_manifest(&options)?;
-    if let Some(guess) = guess_paths(&manifest)? {
-        (options.files.root, options.extension) = (guess.root, guess.extension);
+    let mut manifest = format.open_by_guess(&mut options)?;
+    if let Some(guess) = guess_paths(&manifest, Reach::Nearby)? {
+        (options.files.root, options.extension) = (guess.root.or(options.files.root), guess.extension);
         manifest = format.open_manifest(&options)?;
     }
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
     let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
-    let guesses = columns(&manifest) + &training_set::selection(&manifest, path, folder, purpose)?;
+    let guesses = columns(&manifest, &options) + &training_set::selection(&manifest, path, folder, purpose)?;
     let mut tables = vec![corpus(format, &options, folder)? + &guesses, signal];
     tables.extend(annotations(&manifest, format, purpose)?);
     tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
@@ -50,9 +50,9 @@ fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Res
 }
 
 /// Where the files are that a manifest names: its audio, or else its stored arrays.
-pub(super) fn guess_paths(manifest: &Manifest) -> Result<Option<GuessedPaths>> {
-    match manifest.guess_paths(manifest.audio_field().unwrap_or("audio"))? {
-        None => stored::fields(manifest).first().map_or(Ok(None), |field| manifest.guess_paths(field)),
+pub(super) fn guess_paths(manifest: &Manifest, reach: Reach) -> Result<Option<GuessedPaths>> {
+    match manifest.guess_paths(manifest.guess_audio_field()?.unwrap_or("audio"), reach)? {
+        None => stored::fields(manifest).first().map_or(Ok(None), |field| manifest.guess_paths(field, reach)),
         of_audio => Ok(of_audio),
     }
 }
@@ -83,18 +83,21 @@ fn corpus(format: Format, options: &ManifestOptions, folder: Option<&Path>) -> R
     if let Some(extension) = &options.extension {
         table += &format!("extension = \"{extension}\" # for the names of audio that lack one\n");
     }
+    if let Some(transcripts) = &options.transcripts {
+        table += &format!("transcripts = {}\n", written(transcripts, folder)?);
+    }
     Ok(table)
 }
 
-fn columns(manifest: &Manifest) -> String {
+fn columns(manifest: &Manifest, options: &ManifestOptions) -> String {
     let line =
         |names: Vec<String>| format!("columns = {} # guessed, since it has no header\n", Value::from(names));
-    manifest.guessed_columns().map(line).unwrap_or_default()
+    options.table.columns.clone().or_else(|| manifest.guessed_columns()).map(line).unwrap_or_default()
 }
 
 /// The table of the audio, or else those of the stored arrays; and whether it is the audio's.
 fn signal(manifest: &Manifest) -> Result<(String, bool)> {
-    let field = manifest.audio_field().unwrap_or("audio");
+    let field = manifest.guess_audio_field()?.unwrap_or("audio");
     let arrays = stored::fields(manifest);
     match manifest.commonest_rate(field) {
         Err(error) if !error.is_fatal() && !arrays.is_empty() => {

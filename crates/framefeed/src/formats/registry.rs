@@ -238,7 +238,7 @@ const REGISTRY: &[FormatEntry] = &[
     corpora(Format::Lhotse, "lhotse", &[], recognize::lhotse, Manifest::lhotse),
     corpora(Format::Table, "table", TABLE_KEYS, recognize::table, Manifest::table),
     corpora(Format::Librispeech, "librispeech", &[], recognize::librispeech, Manifest::librispeech),
-    corpora(Format::Folder, "folder", &[], recognize::folder, Manifest::folder),
+    corpora(Format::Folder, "folder", &["transcripts"], recognize::folder, Manifest::folder),
     FormatEntry { streams: Some(ForStreams { keys: keys![frame_period], open: no_source }), ..PLAIN },
 ];
 

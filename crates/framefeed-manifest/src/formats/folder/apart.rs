@@ -2,10 +2,11 @@
 //! those of Multilingual LibriSpeech and AISHELL do.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
+use framefeed_corpus::other_spellings;
 use framefeed_io::Io;
 use framefeed_io::keys::{self, Keys};
 
@@ -30,8 +31,16 @@ fn are_distinct<'a>(mut names: impl Iterator<Item = &'a [u8]>) -> bool {
     names.all(|name| seen.insert(name))
 }
 
+/// An audio file's name less its extension, and less the microphone with which VCTK 0.92 ends it.
+fn utterance_of(name: &[u8]) -> &[u8] {
+    match stem(name) {
+        [utterance @ .., b'_', b'm', b'i', b'c', b'0'..=b'9'] => utterance,
+        whole => whole,
+    }
+}
+
 /// For each audio file, the transcript whose path ends alike, in as few names as tell all the files apart.
-/// `None` unless most have one.
+/// `None` unless half of them have one.
 pub(super) fn namesakes(audio: &Keys, others: &[Vec<u8>]) -> Option<Keys> {
     let mut by_start = HashMap::new();
     for ending in BESIDE.iter().rev() {
@@ -41,37 +50,43 @@ pub(super) fn namesakes(audio: &Keys, others: &[Vec<u8>]) -> Option<Keys> {
         are_distinct(by_start.keys().map(|start| tail(start, depth)))
             && are_distinct(each(audio).map(|name| tail(stem(name), depth)))
     };
-    let depth = (1..=MAX_DEPTH).filter(|_| 2 * by_start.len() > audio.len()).find(tells_apart)?;
+    let depth = (1..=MAX_DEPTH).filter(|_| !by_start.is_empty()).find(tells_apart)?;
     let by_tail: HashMap<_, _> = by_start.iter().map(|(start, &name)| (tail(start, depth), name)).collect();
     let mut names = Keys::default();
-    each(audio)
-        .for_each(|name| names.push(by_tail.get(tail(stem(name), depth)).copied().unwrap_or_default()));
+    let transcript =
+        |name| [stem(name), utterance_of(name)].iter().find_map(|own| by_tail.get(tail(own, depth)).copied());
+    each(audio).for_each(|name| names.push(transcript(name).unwrap_or_default()));
     names.shrink_to_fit();
-    (2 * each(&names).filter(|name| !name.is_empty()).count() > audio.len()).then_some(names)
+    (2 * each(&names).filter(|name| !name.is_empty()).count() >= audio.len().max(1)).then_some(names)
 }
 
 /// The text on the line that starts with the name of an audio file, with or without its extension.
 pub(super) fn line_of<'a>(lines: &'a KeyedLines, audio: &[u8], row: usize) -> Option<&'a [u8]> {
-    lines.get(utterance_id(audio), row).or_else(|| lines.get(keys::basename(audio), row))
+    let respelt = || other_spellings(utterance_id(audio)).find_map(|id| lines.get(id.as_bytes(), row));
+    lines.get(utterance_id(audio), row).or_else(|| lines.get(keys::basename(audio), row)).or_else(respelt)
 }
 
-/// The lines of the files that are named as transcripts, if each is a key and a text, and leaves no doubt whose.
-pub(super) fn listed(
-    io: &Io,
-    folder: &Path,
-    walked: &mut WalkedFolder,
-    others: &[Vec<u8>],
-) -> Result<Option<KeyedLines>> {
+/// The files among `others`, which lie below `folder`, that are named as lists of transcripts.
+pub(super) fn lists(folder: &Path, others: &[Vec<u8>]) -> Vec<PathBuf> {
     let is_list = |name: &&Vec<u8>| {
         let name = keys::basename(name);
         name == b"text"
             || before_ending(name, ".txt").is_some_and(|own| suggests_transcript(&own.to_str_lossy()))
     };
-    let paths: Vec<_> = others.iter().filter(is_list).map(|name| folder.join(name.to_path_lossy())).collect();
+    others.iter().filter(is_list).map(|name| folder.join(name.to_path_lossy())).collect()
+}
+
+/// The lines of the files at `paths`, if each is a key and a text, and leaves no doubt whose.
+pub(super) fn listed(
+    io: &Io,
+    folder: &Path,
+    walked: &mut WalkedFolder,
+    paths: &[PathBuf],
+) -> Result<Option<KeyedLines>> {
     if paths.is_empty() || !are_distinct(each(&walked.names).map(utterance_id)) {
         return Ok(None);
     }
-    let lists = io.stamp_all(&paths);
+    let lists = io.stamp_all(paths);
     let lines = joined(io, folder, &lists);
     walked.consulted.extend(lists);
     let lines = match lines {

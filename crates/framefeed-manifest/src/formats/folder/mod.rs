@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use framefeed_core::bstr::ByteSlice;
+use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Place, Result, TextFile};
 use framefeed_corpus::{Clip, read_text_file};
@@ -19,15 +19,18 @@ use serde::{Deserialize, Serialize};
 
 use self::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
 use crate::audio_paths::AudioPaths;
+use crate::cached::existing;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
+use crate::names::is_for_audio;
+use crate::splits::splits_in;
 
 #[derive(Serialize, Deserialize)]
 enum Transcripts {
     /// For each file, the end of its transcript's name, or nothing.
     Beside { endings: Keys, is_timit: bool },
-    /// For each file, the name of its transcript in another folder, or nothing.
-    Apart(Keys),
+    /// For each file, the name of its transcript below that folder, or nothing.
+    Apart(#[serde(with = "files::path_as_bytes")] PathBuf, Keys),
     /// Lines that each start with the stem of a file's name.
     Listed(KeyedLines),
     /// None were found. These are files that may hold them in another form.
@@ -42,6 +45,8 @@ pub(crate) struct Folder {
     path: PathBuf,
     /// The audio files, below the folder.
     names: Keys,
+    /// The folders above the speakers', such as VCTK's `wav48`.
+    above_speakers: usize,
     transcripts: Transcripts,
     consulted: Vec<StampedFile>,
     warnings: Vec<Error>,
@@ -49,14 +54,51 @@ pub(crate) struct Folder {
     io: Io,
 }
 
+/// The number of folders at the start of every name that are called for audio or for a split, and have others in them.
+fn folders_above_speakers(names: &Keys) -> usize {
+    let Some(first) = (!names.is_empty()).then(|| names.get(0)) else { return 0 };
+    let is_above = |&(start, end): &(usize, usize)| {
+        let name = first[start..end].to_str_lossy();
+        let has_it =
+            |row| names.get(row).strip_prefix(&first[..=end]).is_some_and(|rest| rest.contains(&b'/'));
+        (is_for_audio(&name) || !splits_in(&name).is_empty()) && (0..names.len()).all(has_it)
+    };
+    let folders = first.find_iter("/").scan(0, |start, end| Some((std::mem::replace(start, end + 1), end)));
+    folders.take_while(is_above).count()
+}
+
 impl Folder {
     fn new(walked: WalkedFolder, path: &Path, transcripts: Transcripts) -> Self {
         let WalkedFolder { names, consulted, warnings, .. } = walked;
-        Self { io: Io::default(), path: path.into(), names, transcripts, consulted, warnings }
+        let above_speakers = folders_above_speakers(&names);
+        Self { io: Io::default(), path: path.into(), names, above_speakers, transcripts, consulted, warnings }
     }
 
-    pub(crate) fn plain(io: &Io, path: &Path) -> Result<Self> {
+    /// With the transcripts in a folder or a list that the options name.
+    fn with_stated(io: &Io, path: &Path, mut walked: WalkedFolder, stated: &Path) -> Result<Self> {
+        let mut lists = vec![stated.to_owned()];
+        if existing(io, &lists)?[0].is_folder() {
+            let below =
+                |own: &PathBuf| Vec::from_path_lossy(own.strip_prefix(stated).unwrap_or(own)).into_owned();
+            let others: Vec<_> = io.walk(stated, &mut walked.consulted)?.iter().map(below).collect();
+            if let Some(names) = apart::namesakes(&walked.names, &others) {
+                return Ok(Self::new(walked, path, Transcripts::Apart(stated.into(), names)));
+            }
+            lists = apart::lists(stated, &others);
+        }
+        let lines = apart::listed(io, path, &mut walked, &lists)?.ok_or_else(|| {
+            Error::new(ErrorKind::MissingKey, "these `transcripts` cannot be joined to the audio")
+                .note("expected files that are named as the audio's are, or one line for each with its name and its text")
+                .in_file(stated)
+        })?;
+        Ok(Self::new(walked, path, Transcripts::Listed(lines)))
+    }
+
+    pub(crate) fn plain(io: &Io, path: &Path, transcripts: Option<&Path>) -> Result<Self> {
         let mut walked = WalkedFolder::new(io, path, stem)?;
+        if let Some(stated) = transcripts {
+            return Self::with_stated(io, path, walked, stated);
+        }
         let others = std::mem::take(&mut walked.others);
         let mut by_start = HashMap::new();
         for ending in BESIDE.iter().rev() {
@@ -71,9 +113,9 @@ impl Folder {
         let is_timit = others.iter().any(|name| before_ending(name, ".phn").is_some());
         if (0..endings.len()).all(|row| endings.get(row).is_empty()) {
             if let Some(names) = apart::namesakes(&walked.names, &others) {
-                return Ok(Self::new(walked, path, Transcripts::Apart(names)));
+                return Ok(Self::new(walked, path, Transcripts::Apart(path.into(), names)));
             }
-            if let Some(lines) = apart::listed(io, path, &mut walked, &others)? {
+            if let Some(lines) = apart::listed(io, path, &mut walked, &apart::lists(path, &others))? {
                 return Ok(Self::new(walked, path, Transcripts::Listed(lines)));
             }
             if !is_timit {
@@ -203,7 +245,7 @@ impl Record for AudioFile<'_> {
                 return self.text_file().map(|file| read_text_file(&self.folder.io, &file)).transpose();
             }
             (Transcripts::Beside { is_timit: true, .. }, "speaker") | (_, "label") => folders.last(),
-            (_, "speaker") => folders.next(),
+            (_, "speaker") => folders.nth(self.folder.above_speakers),
             _ => None,
         };
         Ok(found.map(Value::string))
@@ -219,9 +261,11 @@ impl Record for AudioFile<'_> {
     }
 
     fn text_file(&self) -> Option<TextFile> {
-        let (start, rest) = match &self.folder.transcripts {
-            Transcripts::Beside { endings, .. } => (stem(self.name), endings.get(self.row)),
-            Transcripts::Apart(names) => (&b""[..], names.get(self.row)),
+        let (folder, start, rest) = match &self.folder.transcripts {
+            Transcripts::Beside { endings, .. } => {
+                (&self.folder.path, stem(self.name), endings.get(self.row))
+            }
+            Transcripts::Apart(folder, names) => (folder, &b""[..], names.get(self.row)),
             _ => return None,
         };
         let is_timit = matches!(self.folder.transcripts, Transcripts::Beside { is_timit: true, .. });
@@ -230,6 +274,7 @@ impl Record for AudioFile<'_> {
         } else {
             |text| transcript(text, text)
         };
-        (!rest.is_empty()).then(|| TextFile { path: self.folder.file(&[start, rest].concat()), parse })
+        (!rest.is_empty())
+            .then(|| TextFile { path: folder.join([start, rest].concat().to_path_lossy()), parse })
     }
 }

@@ -21,6 +21,7 @@ thread_local! {
     static PARSER: RefCell<Option<(u8, Reader)>> = const { RefCell::new(None) };
 }
 
+#[derive(Clone)]
 pub(super) struct Cell<'a> {
     /// Its value, without its quotes and without the space around it.
     pub(super) text: Cow<'a, [u8]>,

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use framefeed_core::Result;
 use framefeed_core::bstr::ByteSlice;
-use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files::Line;
 
 use super::audio_cell::names_audio;
 use super::dialect::{Cell, Cells, Dialect};
+use super::headerless::{customary_names, guessed_names, is_integer};
 use crate::TableOptions;
 use crate::names::is_usual;
 use crate::rows::RawLines;
@@ -29,8 +30,9 @@ pub(super) struct TableHeader<'a> {
     pub(super) root: Option<Vec<u8>>,
 }
 
-fn is_integer(cell: &Cell<'_>) -> bool {
-    !cell.text.is_empty() && cell.text.iter().all(u8::is_ascii_digit)
+/// Whether a cell can be a number of samples, and is too large for a class.
+fn is_length(cell: &Cell<'_>) -> bool {
+    is_integer(cell) && cell.text.len() > 3
 }
 
 fn filled(cells: &Cells<'_>) -> usize {
@@ -84,55 +86,81 @@ fn header_among(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Option<usize> 
     found.filter(|&row| delimiter != b'|' || usual_names(&rows[row].1) > 1)
 }
 
-/// The names for the tables that are known to have no header.
-fn customary_names(rows: &[(Line<'_>, Cells<'_>)], delimiter: u8) -> Result<Vec<&'static str>> {
-    let all = |test: fn(&Cell<'_>) -> bool, column: usize| {
-        rows.iter().filter_map(|(_, cells)| cells.get(column)).all(test)
-    };
-    let width = rows.iter().map(|(_, cells)| cells.len()).find(|&width| width > 1).unwrap_or(1);
-    let mostly = |test: fn(&[u8]) -> bool, column: usize| {
-        2 * rows.iter().filter(|(_, cells)| cells.get(column).is_some_and(|cell| test(&cell.text))).count()
-            > rows.len()
-    };
-    let starts_with_audio = rows.iter().any(|(_, cells)| names_audio(&cells[0].text));
-    let is_file = |text: &[u8]| names_audio(text) && !is_sentence(&text.to_str_lossy());
-    let is_id = |text: &[u8]| !text.contains(&b' ') && text.iter().any(u8::is_ascii_digit);
-    let unknown = || {
-        Error::new(ErrorKind::Ambiguous, format!("the table has {width} columns, and no header"))
-            .note("name them with `columns`")
-    };
-    // LJSpeech's third column spells out the numbers of its second.
-    let mut pairs = rows.iter().filter_map(|(_, cells)| Some((&cells.get(1)?.text, &cells.get(2)?.text)));
-    let is_repeated =
-        pairs.any(|(text, again)| text.get(..4).unwrap_or(text) == again.get(..4).unwrap_or(again));
-    match (delimiter, width) {
-        (_, 1) => Ok(vec!["audio"]),
-        (_, 2) if mostly(names_audio, 1) && !mostly(names_audio, 0) && !mostly(is_id, 0) => {
-            Ok(vec!["text", "audio"])
+/// A line that starts with `#` is a comment, unless that starts the name of a file or is the name of a column.
+fn is_comment(line: &[u8]) -> bool {
+    match line {
+        [b'#', b' ' | b'#', ..] | [b'#'] => true,
+        [b'#', next, ..] => {
+            !DELIMITERS.contains(next) && !line.split(|byte| DELIMITERS.contains(byte)).any(names_audio)
         }
-        _ if mostly(is_file, 1) || mostly(is_file, 2) => Err(unknown()),
-        (b'|', 3) if all(is_integer, 1) && !all(is_integer, 2) => Ok(vec!["audio", "speaker", "text"]),
-        (b'|', 3) if is_repeated => Ok(vec!["audio", "text", "normalized_text"]),
-        (_, 2) if delimiter == b'|' || starts_with_audio => Ok(vec!["audio", "text"]),
-        _ => Err(unknown()),
+        _ => false,
     }
+}
+
+/// The lines of a table that decide how it is read.
+struct TableStart<'a> {
+    dialect: Dialect,
+    /// The first lines with something in them, after any comments.
+    rows: Vec<(Line<'a>, Cells<'a>)>,
+    /// The last of those comments.
+    comment: Option<Line<'a>>,
+    /// The number of the last line that is known to be no row.
+    lines_before: u64,
+}
+
+impl<'a> TableStart<'a> {
+    fn of(text: &'a [u8]) -> Self {
+        let (mut lines, mut lines_before, mut comment, mut told) = (RawLines::new(text), 0, None, None);
+        while let Some(line) = lines.clone().next() {
+            match line.text.trim_with(|char| char == '"' || char == ' ') {
+                // Excel's own way to tell.
+                &[b's', b'e', b'p', b'=', delimiter] => told = Some(delimiter),
+                [] => {}
+                own if is_comment(own) => comment = Some(line),
+                _ => break,
+            }
+            (lines_before, _) = (line.number, lines.next());
+        }
+        let dialect = Dialect::usual(told.unwrap_or_else(|| delimiter(&lines)));
+        Self { dialect, rows: glance(dialect, lines), comment, lines_before }
+    }
+
+    fn cells(&self) -> Vec<&Cells<'a>> {
+        self.rows.iter().map(|(_, cells)| cells).collect()
+    }
+
+    /// The header's line, and its cells. NumPy writes it as a comment.
+    fn header(&self) -> Option<(Line<'a>, Cells<'a>)> {
+        let found = header_among(&self.rows, self.dialect.delimiter).map(|row| &self.rows[row]);
+        let in_comment = self.comment.and_then(|line| {
+            let cells =
+                self.dialect.split(line.text.trim_start_with(|char| char == '#' || char == ' ')).ok()?.0;
+            let is_as_wide = cells.len() > 1 && cells.len() == self.rows.first()?.1.len();
+            let is_name =
+                |cell: &Cell<'_>| !is_sentence(&cell.text.to_str_lossy()) && !names_audio(&cell.text);
+            let is_better = found.is_none_or(|(_, other)| usual_names(other) == 0);
+            (is_as_wide && is_better && usual_names(&cells) > 0 && cells.iter().all(is_name))
+                .then_some((line, cells))
+        });
+        in_comment.or_else(|| found.cloned())
+    }
+}
+
+/// The likely names of the columns, if the table has no header.
+pub(super) fn guessed_columns(text: &[u8]) -> Option<Vec<String>> {
+    let start = TableStart::of(text);
+    let is_a_row = |(_, cells): (Line<'_>, Cells<'_>)| {
+        usual_names(&cells) == 0 && cells.iter().any(|cell| is_sentence(&cell.text.to_str_lossy()))
+    };
+    start.header().is_none_or(is_a_row).then(|| guessed_names(&start.cells(), start.dialect.delimiter))?
 }
 
 impl<'a> TableHeader<'a> {
     pub(super) fn find(text: &'a [u8], options: &TableOptions) -> Result<Self> {
-        let (mut lines, mut lines_before) = (RawLines::new(text), 0);
-        let delimiter = match lines.clone().next().map(|line| line.text.trim_with(|char| char == '"')) {
-            // Excel's own way to tell.
-            Some(&[b's', b'e', b'p', b'=', told]) => {
-                lines_before = lines.next().map_or(0, |line| line.number);
-                told
-            }
-            _ => delimiter(&lines),
-        };
-        let mut dialect = Dialect::usual(delimiter);
-        let rows = glance(dialect, lines);
-        let (mut line, mut root) = (None, None);
-        let names = match (&options.columns, &rows[..]) {
+        let start = TableStart::of(text);
+        let TableStart { mut dialect, mut lines_before, .. } = start;
+        let (delimiter, mut line, mut root) = (dialect.delimiter, None, None);
+        let names = match (&options.columns, &start.rows[..]) {
             (Some(columns), _) => columns.clone(),
             (None, [(first, folder), (_, cells), ..])
                 if (delimiter, folder.len(), cells.len()) == (b'\t', 1, 2)
@@ -142,7 +170,17 @@ impl<'a> TableHeader<'a> {
                 (lines_before, root) = (first.number, Some(folder[0].text.to_vec()));
                 vec!["audio".into(), "num_samples".into()]
             }
-            (None, _) => match header_among(&rows, delimiter).map(|row| &rows[row]) {
+            // The folder of a wav2vec table is left empty if its paths are absolute.
+            (None, rows @ [(_, cells), ..])
+                if (delimiter, cells.len(), rows[0].0.number, start.comment) == (b'\t', 2, 2, None)
+                    && rows
+                        .iter()
+                        .all(|(_, cells)| has_audio(cells) && cells.get(1).is_some_and(is_length)) =>
+            {
+                root = Some(b".".into());
+                vec!["audio".into(), "num_samples".into()]
+            }
+            (None, _) => match start.header() {
                 Some((own, cells)) => {
                     (line, lines_before) = (Some(own.text), own.number);
                     let named = cells.iter().filter(|cell| !cell.text.is_empty());
@@ -152,7 +190,7 @@ impl<'a> TableHeader<'a> {
                         .map(|cell| cell.text.to_str_lossy().trim_matches('"').trim().to_owned())
                         .collect()
                 }
-                None => customary_names(&rows, delimiter)?.into_iter().map(String::from).collect(),
+                None => customary_names(&start.cells(), delimiter)?.into_iter().map(String::from).collect(),
             },
         };
         let is_common_voice = names.iter().any(|name| name == "client_id");

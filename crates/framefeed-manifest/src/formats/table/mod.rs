@@ -4,20 +4,22 @@ mod audio_cell;
 mod delimited;
 mod dialect;
 mod header;
+mod headerless;
 mod times;
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
-use framefeed_core::bstr::ByteSlice;
+use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::{Spelling, Value};
-use framefeed_core::{Error, Location, Result};
+use framefeed_core::{Error, Location, Result, lacks};
 use framefeed_corpus::{Clip, ClipSpan, key_of};
 use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use self::audio_cell::{in_archive, names_audio};
+use self::audio_cell::{is_archive, names_audio, with_slice};
 use self::delimited::Delimited;
 use self::dialect::Cells;
 use self::times::{Times, choose, in_samples, samples};
@@ -26,7 +28,7 @@ use crate::audio_paths::{AudioPaths, PathRule};
 use crate::channel::ChannelField;
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
-use crate::names::{AUDIO_NAMES, ID_NAMES, same_name};
+use crate::names::{AUDIO_NAMES, ID_NAMES, is_label, is_usual, same_name};
 use crate::rows::Rows;
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +62,11 @@ impl TableListing {
         let table = Self { id, audio: table.audio_column(), ..table };
         choose("channel", &options.table.channel, None, &table.names)?;
         Ok(Self { channel: ChannelField::of(&table, options.table.channel.as_deref())?, ..table })
+    }
+
+    /// The likely names of a file's columns, if it is a table without a header.
+    pub(crate) fn guess_columns(file: &Rows) -> Option<Vec<String>> {
+        (!json::is_json_file(&file.text)).then(|| header::guessed_columns(&file.text))?
     }
 
     /// The column `key`, which is WeNet's id. It must tell the rows apart, since it may also be the key of a piece of music.
@@ -172,6 +179,13 @@ impl Listing for TableListing {
         self.audio.as_deref()
     }
 
+    fn fields_of_names(&self) -> Vec<&str> {
+        // Without a usual name among them, the names may be a row.
+        let first =
+            self.names.first().filter(|_| self.names.iter().any(|name| is_usual(name) || is_label(name)));
+        IndexSet::<_>::from_iter(self.id.iter().chain(first)).into_iter().map(String::as_str).collect()
+    }
+
     fn guessed_columns(&self) -> Option<Vec<String>> {
         self.delimited.as_ref().filter(|table| table.is_guessed).map(|table| table.names.clone())
     }
@@ -205,6 +219,18 @@ impl TableRow<'_> {
                 .map(json::value)
                 .transpose(),
         }
+    }
+
+    /// The path with this row's cell in place of each `{column}`.
+    fn with_cells(&self, path: &Path) -> Result<PathBuf> {
+        let mut path = Vec::from_path_lossy(path).into_owned();
+        for name in &self.table.names {
+            let braced = format!("{{{name}}}");
+            if path.contains_str(&braced) {
+                path = path.replace(braced, self.cell(name)?.ok_or_else(|| lacks(name))?.text()?);
+            }
+        }
+        Ok(path.into_path_buf_lossy())
     }
 
     /// A path, or an object with one, as SpeechBrain and Hugging Face write it.
@@ -262,8 +288,11 @@ impl Record for TableRow<'_> {
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         let Some(AudioPlace { path, span }) = self.place(field)? else { return Ok(None) };
-        let (path, bytes) =
-            in_archive(&path).map_or((&*path, None), |(archive, bytes)| (archive, Some(bytes)));
+        let (path, bytes, span) = match with_slice(&path) {
+            Some((archive, bytes)) if is_archive(archive) => (archive, Some(bytes), span),
+            Some((file, samples)) => (file, None, in_samples(samples.start, Some(samples.end))),
+            None => (&*path, None, span),
+        };
         if path.ends_with(b".npy") {
             let error = Error::config("a column of .npy files is not supported");
             return Err(error.note("a stream with format = \"npy\" reads them by key"));
@@ -272,6 +301,9 @@ impl Record for TableRow<'_> {
             Some(root) if !path.starts_with(b"/") => paths.resolve(&[root, &b"/"[..], path].concat()),
             _ => paths.resolve(path),
         });
+        if paths.names_columns {
+            clip.path = self.with_cells(&clip.path)?;
+        }
         (clip.bytes, clip.span) = (bytes, span);
         self.table.channel.iter().try_for_each(|channel| channel.apply(self, &mut clip))?;
         self.table.times.apply(self, &mut clip).map(|()| Some(clip))

@@ -46,8 +46,8 @@ pub(super) fn annotations(manifest: &Manifest, format: Format, purpose: Purpose)
 
     // The folders of transcribed audio may stand for anything, and those of other audio for classes.
     let is_folder = format == Format::Folder;
-    let label =
-        manifest.field_among(&["label"]).filter(|_| !is_folder || (field.is_none() && text.is_none()));
+    let has_text = field.is_some() || text.is_some();
+    let label = manifest.label_field(has_text).filter(|_| !is_folder || !has_text);
     if let Some((field, coverage)) = covered("label", label)? {
         let keys =
             if coverage.present > 0 { class_keys(manifest.classes(&field)?, purpose) } else { "".into() };
@@ -58,7 +58,8 @@ pub(super) fn annotations(manifest: &Manifest, format: Format, purpose: Purpose)
     for (stream, names, keys) in
         [("speaker", &SPEAKER_NAMES[..], SPEAKER_CLASS), ("language", &LANGUAGE_NAMES, "")]
     {
-        let found = covered(stream, manifest.field_among(names).filter(|_| !is_folder))?;
+        let is_meant = |_: &String| !is_folder || (has_text && manifest.names_files_by_speaker());
+        let found = covered(stream, manifest.field_among(names).filter(is_meant))?;
         tables.extend(found.map(|(field, coverage)| extra(stream, &field, &coverage, keys)));
     }
     Ok(tables)
