@@ -16,11 +16,6 @@ pub trait AudioInput: Sync {
 
     /// Exactly the bytes of `range`, which lies within the size.
     fn read(&self, range: Range<u64>) -> Result<Bytes>;
-
-    /// Whether its bytes are in memory or on a local disk, so that to read a few megabytes more costs little.
-    fn is_at_hand(&self) -> bool {
-        false
-    }
 }
 
 impl AudioInput for Bytes {
@@ -33,10 +28,6 @@ impl AudioInput for Bytes {
             return Err(cut(self.size(), format_args!("before byte {}", range.end)));
         }
         Ok(self.slice(range.start as usize..range.end as usize))
-    }
-
-    fn is_at_hand(&self) -> bool {
-        true
     }
 }
 
@@ -58,10 +49,6 @@ impl<'a> ByteWindow<'a> {
 
     pub fn size(&self) -> u64 {
         self.size
-    }
-
-    pub fn is_at_hand(&self) -> bool {
-        self.input.is_at_hand()
     }
 
     /// From here on, the input is taken to end at `end`.

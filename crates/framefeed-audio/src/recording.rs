@@ -8,7 +8,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 
 use crate::cancellation::Energies;
 use crate::damage::absurd_sample;
-use crate::format::{AudioFormat, Opened, Padded};
+use crate::format::{AudioFormat, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
 use crate::output::{Channel, SampleSink};
@@ -32,22 +32,10 @@ pub struct Recording {
 impl Recording {
     /// Finds the format and the exact length.
     ///
-    /// Of most formats this reads only the header or the tables, and of FLAC also the first and the last frame. MP3, Ogg,
-    /// ADTS, Matroska, fragmented MPEG-4, and FLAC that was cut or joined are walked from end to end, without decoding.
+    /// Of most formats this reads only the header or the tables, and of FLAC from FFmpeg or a pipe also the first and the
+    /// last frame. MP3, Ogg, ADTS, Matroska, fragmented MPEG-4, and FLAC that was cut or joined are walked from end to end,
+    /// without decoding.
     pub fn open(input: &dyn AudioInput) -> Result<Self> {
-        Self::open_with(input, flac::open)
-    }
-
-    /// As [`open`](Self::open), for planning. It believes a FLAC header that its encoder finished, which spares two
-    /// reads. Where such files were joined, the length may be that of the first.
-    pub fn open_trustingly(input: &dyn AudioInput) -> Result<Self> {
-        Self::open_with(input, flac::open_trustingly)
-    }
-
-    fn open_with(
-        input: &dyn AudioInput,
-        open_flac: fn(&mut ByteWindow, u64) -> Result<Opened>,
-    ) -> Result<Self> {
         let mut window = ByteWindow::new(input);
         window.read_ahead(HEAD_BYTES as u64);
         let (container, start) = locate(&mut window)?;
@@ -56,7 +44,7 @@ impl Recording {
             Container::Adts => adts::open,
             Container::WebM | Container::Matroska => matroska::open,
             Container::Aiff => aiff::open,
-            Container::Flac => open_flac,
+            Container::Flac => flac::open,
             Container::Mp3 => mp3::open,
             Container::Ogg => ogg::open,
             Container::M4a => m4a::open,

@@ -61,6 +61,8 @@ impl Write for AboveBar {
 
 pub(crate) fn log_to_standard_error() {
     let mut logger = env_logger::Builder::from_env(env_logger::Env::new().filter_or("FRAMEFEED_LOG", "info"));
+    // A decoder warns of the first frames of every MP3 that was cut, and names no file.
+    logger.filter_module("symphonia", log::LevelFilter::Off);
     logger.target(env_logger::Target::Pipe(Box::new(AboveBar))).format(|out, record| {
         let level = if record.level() == log::Level::Warn { "warning" } else { "note" };
         writeln!(out, "{level}: {}", framefeed_core::printable(&record.args().to_string()))

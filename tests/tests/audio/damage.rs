@@ -130,3 +130,20 @@ fn an_absurd_float_is_damage_but_loud_audio_is_not() {
         assert_says(&corpus(&folder, &["verify=open"]).unwrap().report().skipped[0], &["1.wav", "sample"]);
     }
 }
+
+#[test]
+fn a_ragged_end_is_damage_only_if_the_manifest_expects_much_more() {
+    use framefeed_corpus::{AudioOptions, Clip, ClipReader, Declared};
+
+    let whole = include_bytes!("../../../crates/framefeed-audio/tests/fixtures/bare.mp3");
+    let folder = empty();
+    folder.write("half.mp3", &whole[..36 * 72 + 9]);
+    let length = |declared| {
+        let clip = Clip { declared, ..Clip::new(folder.path("half.mp3")) };
+        ClipReader::new(&clip, &AudioOptions::default())?.length(&clip)
+    };
+    for declared in [None, Some(Declared::Seconds(3.0)), Some(Declared::Samples(100))] {
+        assert_eq!(length(declared).unwrap(), 36 * 576);
+    }
+    assert_says(length(Some(Declared::Seconds(5.184))).unwrap_err(), &["half.mp3", "2.592 of the 5.184 s"]);
+}

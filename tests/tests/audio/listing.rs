@@ -241,7 +241,7 @@ fn bytes_read() -> usize {
 fn a_cut_recording_is_walked_once_for_all_its_segments() {
     use framefeed_corpus::{AudioOptions, Clip, ClipReader, ClipSpan};
 
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-audio/tests/fixtures/bare.mp3");
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/framefeed-audio/tests/fixtures/vbr.mp3");
     let (folder, long) = (Folder::empty(), std::fs::read(fixture).unwrap().repeat(50));
     folder.write("cut.mp3", &long[..long.len() - 7]);
     let options = AudioOptions::default();

@@ -1,4 +1,6 @@
 //! FLAC: holds a file's header against its frames, and walks through those only if the two disagree.
+//!
+//! Opening a corpus opens every file, so the frames are looked at only as far as the header gives cause for doubt.
 
 mod batch;
 mod crc;
@@ -22,22 +24,14 @@ pub(crate) use stream::FlacStream;
 use stream::LONGEST_HEADER;
 
 use crate::format::Opened;
-use crate::input::ByteWindow;
+use crate::input::{ByteWindow, LONG_READ};
 use crate::joined::join;
+use crate::recognize::HEAD_BYTES;
 
-/// A larger file is walked only if its two ends or a few probes show that it was cut or joined.
-const MOST_SCANNED: u64 = 4 << 20;
+/// To read all of a file up to this size costs no more than to read its two ends.
+const SHORT_FILE: u64 = 1 << 16;
 
 pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
-    open_as(window, start, false)
-}
-
-/// As [`open`], but it believes a header that its encoder finished, and the two ends of a file that declares no length.
-pub(crate) fn open_trustingly(window: &mut ByteWindow, start: u64) -> Result<Opened> {
-    open_as(window, start, true)
-}
-
-fn open_as(window: &mut ByteWindow, start: u64, is_trusting: bool) -> Result<Opened> {
     let (header, size) = (FlacHeader::read(window, start)?, window.size());
     let mut stream = header.stream;
     if header.shortest_block != stream.longest_block {
@@ -49,29 +43,27 @@ fn open_as(window: &mut ByteWindow, start: u64, is_trusting: bool) -> Result<Ope
     let one_run =
         |[start, end]: [FrameStart; 2]| Ok(FrameRun { stream, start, end, may_be_cut: false }.opened());
     let (as_declared, fits) = (bounds(0, header.len), header.fits(size));
-    if fits && header.is_final && is_trusting {
+    let is_believed = fits && header.is_final;
+    if is_believed && header.start + LONGEST_HEADER as u64 > start + HEAD_BYTES as u64 {
         return one_run(as_declared);
     }
-    let first = Frame::parse(window.up_to(header.start, LONGEST_HEADER)?, &stream).map(|frame| frame.first);
+    // The two ends show nothing of a stretch that was taken out between them, or of a join of like pieces.
+    let is_scanned = !is_believed && size <= if header.len == 0 { LONG_READ } else { SHORT_FILE };
+    let bytes = window.up_to(header.start, if is_scanned { size as usize } else { LONGEST_HEADER })?;
+    let first = Frame::parse(bytes, &stream).map(|frame| frame.first);
     let end = match first {
+        Some(0) if is_believed => Some(header.len),
+        Some(_) if is_scanned && !seek::is_consecutive(bytes, &stream) => None,
         Some(0) if fits => {
             seek::last_numbered(window, &stream, header.start)?.filter(|&end| end == header.len)
         }
         Some(_) if header.len == 0 => seek::last_proven(window, &stream, header.start)?,
         _ => None,
     };
-    if let Some((first, end)) = first.zip(end).filter(|(first, end)| first < end) {
-        // The two ends show nothing of a stretch that was taken out between them, or of a join of like pieces.
-        let is_one_run = if is_trusting || header.is_final {
-            true
-        } else if size <= MOST_SCANNED && window.is_at_hand() {
-            seek::is_consecutive(window.up_to(header.start, MOST_SCANNED as usize)?, &stream)
-        } else {
-            header.len > 0 || seek::ascends(window, &stream, bounds(first, end))?
-        };
-        if is_one_run {
-            return one_run(bounds(first, end));
-        }
+    if let Some((first, end)) = first.zip(end).filter(|(first, end)| first < end)
+        && (header.len > 0 || is_scanned || seek::ascends(window, &stream, bounds(first, end))?)
+    {
+        return one_run(bounds(first, end));
     }
     let mut runs = Vec::new();
     let Err(error) = walk::find_runs(window, &header, &mut runs) else { return join(runs) };

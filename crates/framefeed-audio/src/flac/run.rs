@@ -16,6 +16,9 @@ use crate::input::ByteWindow;
 use crate::output::SampleSink;
 use crate::tags::skip_tags;
 
+/// Some joins leave the header and both ends of a file in agreement, and so show only when it is decoded.
+const IF_JOINED: &str = "if pieces were joined without decoding them, encode the file again";
+
 pub(super) struct FrameRun {
     pub stream: FlacStream,
     /// Its first frame, which need not have the number 0.
@@ -64,7 +67,7 @@ impl AudioFormat for FrameRun {
             let offset = skip_tags(window, next.offset)?;
             let rest = window.between(offset, self.end.offset, LONGEST_HEADER)?;
             if rest.starts_with(MAGIC) || Frame::parse_any(rest, &self.stream).is_some() {
-                return Err(false_length(offset, "samples", self.end.sample, u64::MAX));
+                return Err(false_length(offset, "samples", self.end.sample, u64::MAX).note(IF_JOINED));
             }
         }
         Ok(())
@@ -100,7 +103,8 @@ impl FrameRun {
             None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
             None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
             Some(Frame { first, .. }) if first != sample => {
-                Err(malformed(offset, format!("the FLAC frame starts at sample {first}, expected {sample}")))
+                let message = format!("the FLAC frame starts at sample {first}, expected {sample}");
+                Err(malformed(offset, message).note(IF_JOINED))
             }
             Some(frame) if frame.end() > len => Err(false_length(offset, "samples", len, frame.end())),
             Some(frame) => Ok(frame),

@@ -72,9 +72,11 @@ fn segments_equal_the_whole_with_fixed_and_variable_blocks() {
 #[test]
 fn opening_and_a_segment_read_little() {
     let flac = encode(2, 16, 1, 2000, 128, false);
-    let (size, input, mut out) = (flac.bytes.len() as u64, Counted::new(flac.bytes), Vec::new());
+    // With a digest, the header is one that its encoder finished.
+    let (size, input, mut out) =
+        (flac.bytes.len() as u64, Counted::new(patched(&flac.bytes, 30, &[1])), Vec::new());
     let recording = Recording::open(&input).unwrap();
-    assert!(input.take() <= 2 * 4096);
+    assert_eq!(input.take(), 4096);
     for start in [3000, 130_000, 255_000] {
         recording.read(&input, start..start + 1000, Channel::Mix, &mut out).unwrap();
         assert_eq!(out, flac.samples[start as usize..][..1000]);
@@ -117,9 +119,12 @@ fn a_cut_file_says_how_far_it_goes() {
 #[test]
 fn a_stale_length_gives_way_to_the_frames() {
     let file = fixture("mono.flac");
-    for len in [u32::MAX, 20012, 20010, 5760] {
-        assert!(decode(&with_length(&file, len)).unwrap() == decode(&file).unwrap(), "{len}");
+    let without_digest = patched(&file, 26, &[0; 16]);
+    let stale = [u32::MAX, 20012, 20010, 5760].map(|len| with_length(&without_digest, len));
+    for stale in stale.into_iter().chain([u32::MAX, 5760].map(|len| with_length(&file, len))) {
+        assert!(decode(&stale).unwrap() == decode(&file).unwrap());
     }
+    refused(&with_length(&file, 20010), ErrorKind::Malformed, "declares 20010 samples, but holds more");
 }
 
 #[test]

@@ -64,10 +64,17 @@ fn the_pieces_of_a_file_may_be_joined_again_with_a_gap_or_without() {
 }
 
 #[test]
-fn a_join_of_piped_files_is_found_from_afar() {
-    let piped = [20, 30].map(|frames| encode(5, 16, 1, frames, 64, false));
-    let input = Counted::new(piped.each_ref().map(|flac| with_length(&flac.bytes, 0)).concat());
-    assert_eq!(Recording::open(&input).unwrap().info().len, 50 * 64);
+fn a_long_join_of_piped_files_is_found_by_probes() {
+    let piped = [60, 90].map(|frames| with_length(&encode(5, 16, 1, frames, 4096, false).bytes, 0));
+    let file = Bytes::from([&piped[0][..], &piped[1], &piped[1]].concat());
+    assert!(file.len() > 1 << 20);
+    assert_eq!(Recording::open(&file).unwrap().info().len, 240 * 4096);
+}
+
+#[test]
+fn frames_may_start_late_behind_the_header_of_their_encoder() {
+    let (file, bounds) = (fixture("mono.flac"), frame_bounds(&fixture("mono.flac")));
+    assert!(samples(&[&file[..bounds[0]], &file[bounds[2]..]].concat()) == samples(&file)[2 * 576..]);
 }
 
 #[test]
@@ -156,12 +163,17 @@ fn numbers_are_understood_without_the_flag_of_variable_blocks() {
 }
 
 #[test]
-fn planning_reads_only_the_header_that_an_encoder_finished() {
-    let file = fixture("mono.flac");
-    let input = Counted::new(file.clone());
-    assert_eq!((Recording::open_trustingly(&input).unwrap().info().len, input.take()), (20011, 4096));
-    for (edited, len) in [(copied(&file, &[(4, 34)]), 30 * 576), (file.repeat(2), 40022)] {
-        assert_eq!(Recording::open_trustingly(&Bytes::from(edited)).unwrap().info().len, len);
+fn opening_reads_only_the_ends_of_a_long_file_from_ffmpeg() {
+    let input = Counted::new(encode(2, 16, 1, 1000, 128, false).bytes);
+    Recording::open(&input).unwrap();
+    assert!(input.take() <= 2 * 4096);
+}
+
+#[test]
+fn a_join_that_opening_cannot_see_is_never_delivered_wrongly() {
+    let file = encode(2, 16, 1, 1000, 128, false).bytes;
+    for kept in [[(0, 500), (501, 1000)], [(0, 1000), (990, 1000)]] {
+        refused(&copied(&file, &kept), ErrorKind::Malformed, "if pieces were joined");
     }
 }
 

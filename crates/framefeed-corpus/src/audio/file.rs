@@ -92,10 +92,6 @@ impl AudioInput for FileInput {
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
         self.file.read(self.bytes.start + range.start..self.bytes.start + range.end)
     }
-
-    fn is_at_hand(&self) -> bool {
-        self.file.is_at_hand()
-    }
 }
 
 /// A file on a disk or in a store.
@@ -108,10 +104,6 @@ impl AudioInput for OpenFile {
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
         self.0.read_range(range)
-    }
-
-    fn is_at_hand(&self) -> bool {
-        !self.0.file().is_remote()
     }
 }
 
@@ -143,10 +135,6 @@ impl AudioInput for FetchedRanges {
         let bytes = self.object.read_range(range.clone())?;
         kept.extend(lease.map(|lease| (range.start, bytes.clone(), lease)));
         Ok(bytes)
-    }
-
-    fn is_at_hand(&self) -> bool {
-        lock(&self.kept).iter().any(|(_, bytes, _)| bytes.len() as u64 == self.size())
     }
 }
 

@@ -31,7 +31,7 @@ fn untold() -> Option<u32> {
 impl HeaderFacts {
     /// Reads the header.
     pub fn of(input: &dyn AudioInput) -> Result<Self> {
-        Recording::open_trustingly(input).map(|recording| Self::from(&recording))
+        Recording::open(input).map(|recording| Self::from(&recording))
     }
 
     /// The length in seconds.

@@ -96,8 +96,8 @@ impl Clip {
             (input, Some(identity)) if !self.is_whole_file() || need == Need::Stretch => {
                 let open = || match input.keeps_reads {
                     // To open some formats is to walk through the whole file, which is not worth keeping.
-                    true => self.open(&self.reach(io, Need::Stretch, versions)?.0, Need::Stretch),
-                    false => self.open(&input, Need::Stretch),
+                    true => self.open(&self.reach(io, Need::Stretch, versions)?.0),
+                    false => self.open(&input),
                 };
                 let key = (identity, self.is_whole_file());
                 return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
@@ -108,13 +108,12 @@ impl Clip {
             }
             (input, _) => input,
         };
-        Ok((Arc::new(OpenRecording(self.open(&input, need)?)), input))
+        Ok((Arc::new(OpenRecording(self.open(&input)?)), input))
     }
 
     /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
-    fn open(&self, input: &dyn AudioInput, need: Need) -> Result<Recording> {
-        let open = if need == Need::Header { Recording::open_trustingly } else { Recording::open };
-        open(input).or_else(|error| {
+    fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
+        Recording::open(input).or_else(|error| {
             let declared = self.declared.filter(|_| self.is_whole_file());
             let vouched = declared.and_then(|declared| {
                 let (recording, in_header) = Recording::open_short_wav(input)?;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::{Container, recognize};
+use framefeed_audio::{Container, Recording, recognize};
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use serde_json::{Map, Value};
 
@@ -52,7 +52,9 @@ fn escaped(text: &str) -> String {
 }
 
 fn extension_of(audio: &[u8]) -> Option<&'static str> {
-    Some(match recognize(audio)? {
+    // An MP3 that starts inside a frame is known only once it is opened.
+    let opened = || Some(Recording::open(&Bytes::copy_from_slice(audio)).ok()?.info().container);
+    Some(match recognize(audio).or_else(opened)? {
         Container::Flac => "flac",
         Container::Mp3 => "mp3",
         Container::Ogg => "ogg",
