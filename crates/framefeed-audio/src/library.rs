@@ -65,16 +65,29 @@ impl SymphoniaDecoder {
 
     /// Hands over the last packet's samples, which start at `first`.
     pub fn emit(&self, first: u64, output: &mut SampleSink) -> Result<()> {
+        self.emit_in_order(first, |channel| channel, output)
+    }
+
+    /// As [`emit`](Self::emit), where `source` gives the decoder's channel for each of the output's.
+    pub fn emit_in_order(
+        &self,
+        first: u64,
+        source: impl Fn(usize) -> usize,
+        output: &mut SampleSink,
+    ) -> Result<()> {
         const PLANES: &str = "the decoder has the channels of the header that it was given";
         match self.inner.last_decoded() {
             GenericAudioBufferRef::F32(block) => {
                 // A frame of mono in an MP3 of stereo is heard on both channels.
-                let plane = |at| block.plane(at).or(block.plane(0)).expect(PLANES);
+                let plane = |at| block.plane(source(at)).or(block.plane(0)).expect(PLANES);
                 output.push_planes(first, block.frames(), plane, |value| value)
             }
-            GenericAudioBufferRef::S32(block) => {
-                output.push_planes(first, block.frames(), |at| block.plane(at).expect(PLANES), from_i32)
-            }
+            GenericAudioBufferRef::S32(block) => output.push_planes(
+                first,
+                block.frames(),
+                |at| block.plane(source(at)).expect(PLANES),
+                from_i32,
+            ),
             _ => unreachable!("each codec gives i32 or f32"),
         }
     }

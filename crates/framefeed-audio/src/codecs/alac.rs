@@ -13,6 +13,8 @@ use crate::library::SymphoniaDecoder;
 use crate::output::SampleSink;
 
 const CONFIG_BYTES: usize = 24;
+const BITS_AT: usize = 5;
+const CHANNELS_AT: usize = 9;
 /// Encoders use 4,096 samples, and the decoder reserves room for a whole packet.
 const LONGEST_PACKET: u64 = 1 << 16;
 
@@ -22,22 +24,28 @@ pub(crate) struct Alac {
     full_len: u64,
 }
 
+pub(crate) struct AlacState {
+    inner: SymphoniaDecoder,
+    /// Symphonia's channel for each of the output's.
+    sources: [usize; 8],
+}
+
 impl Alac {
     pub fn new(config: &[u8]) -> Result<(Self, PacketSignal)> {
         let config: [u8; CONFIG_BYTES] =
             *config.first_chunk().ok_or_else(|| Error::malformed("the ALAC header is damaged"))?;
         let (full_len, rate) = (big_endian(&config[..4]), big_endian(&config[20..]) as u32);
         limits::check("the length of an ALAC packet", full_len, LONGEST_PACKET)?;
-        let signal = PacketSignal { rate, channels: config[9].into(), pre_skip: 0, pre_roll: 0 };
+        let signal = PacketSignal { rate, channels: config[CHANNELS_AT].into(), pre_skip: 0, pre_roll: 0 };
         Ok((Self { config, full_len }, signal))
     }
 }
 
 impl PacketCodec for Alac {
-    type Decoder = SymphoniaDecoder;
+    type Decoder = AlacState;
 
     fn codec(&self) -> Codec {
-        Codec::Alac(self.config[5])
+        Codec::Alac(self.config[BITS_AT])
     }
 
     /// The first channel's header counts its samples, unless the packet is full.
@@ -51,21 +59,30 @@ impl PacketCodec for Alac {
         Some(self.full_len)
     }
 
-    fn decoder(&self) -> Result<SymphoniaDecoder> {
-        SymphoniaDecoder::new::<AlacDecoder>(CODEC_ID_ALAC, &self.config, "ALAC packet")
+    fn decoder(&self) -> Result<AlacState> {
+        // Symphonia puts the surround pair at the sides, and FFmpeg, which numbers the channels for most users, at the back.
+        let sources = match self.config[CHANNELS_AT] {
+            7 => [0, 1, 2, 3, 5, 6, 4, 7],
+            8 => [0, 1, 2, 3, 6, 7, 4, 5],
+            _ => std::array::from_fn(|channel| channel),
+        };
+        Ok(AlacState {
+            inner: SymphoniaDecoder::new::<AlacDecoder>(CODEC_ID_ALAC, &self.config, "ALAC packet")?,
+            sources,
+        })
     }
 
     fn decode(
-        decoder: &mut SymphoniaDecoder,
+        decoder: &mut AlacState,
         packet: &[u8],
         offset: u64,
         span: Positions,
         output: &mut SampleSink,
     ) -> Result<()> {
-        if decoder.decode(packet, offset)? as u64 != span.end - span.start {
+        if decoder.inner.decode(packet, offset)? as u64 != span.end - span.start {
             return Err(malformed(offset, "the ALAC packet is damaged: its channels differ in length"));
         }
-        decoder.emit(span.start, output)
+        decoder.inner.emit_in_order(span.start, |channel| decoder.sources[channel], output)
     }
 
     fn heap_bytes(&self) -> usize {

@@ -58,8 +58,12 @@ impl TrackOpener for MovieTrack<'_, '_> {
 
     fn open<C: PacketCodec>(self, (codec, signal): (C, PacketSignal)) -> Result<Opened> {
         let Self { window, table, durations, edits, is_fragmented } = self;
-        let (full_len, is_lossless) =
-            (codec.full_len(), matches!(codec.codec(), Codec::Alac(_) | Codec::Flac(_)));
+        // A lossless codec has no padding to trim, and Chrome makes up the duration of its last packet of Opus.
+        let may_trim = match codec.codec() {
+            Codec::Alac(_) | Codec::Flac(_) => false,
+            other => other != Codec::Opus || !is_fragmented,
+        };
+        let full_len = codec.full_len();
         if full_len.is_none() {
             window.read_ahead(LONG_READ);
         }
@@ -74,7 +78,7 @@ impl TrackOpener for MovieTrack<'_, '_> {
                 None => index.push(Some(number), bytes, window)?,
             };
             timeline.push(ticks, len);
-            timeline.trims_end = ticks > 0 && !is_lossless;
+            timeline.trims_end = ticks > 0 && may_trim;
         }
         if is_fragmented {
             index.mark_open_end();

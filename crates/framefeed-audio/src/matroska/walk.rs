@@ -101,8 +101,8 @@ impl Walk {
         match next {
             [] => Ok(true),
             [0, ..] if self.is_streamed => only_padding_follows(window, self.offset),
-            // Chrome hands over a recording in pieces, which end after the first byte of a block.
-            _ => Ok(self.is_streamed && next == [SIMPLE_BLOCK as u8]),
+            // Chrome hands over a recording in pieces, which end after the first byte of an element.
+            _ => Ok(self.is_streamed && next.len() == 1),
         }
     }
 }

@@ -5,7 +5,7 @@ use framefeed_audio::{HEAD_BYTES, recognize};
 use crate::checks::*;
 
 /// Name, description, and the largest difference from FFmpeg.
-pub const FIXTURES: [(&str, &str, f32); 32] = [
+pub const FIXTURES: [(&str, &str, f32); 35] = [
     ("mono.flac", "FLAC, 16-bit FLAC, 16000 Hz, 1 x 20011", 0.0),
     ("stereo.flac", "FLAC, 16-bit FLAC, 44100 Hz, 2 x 7001", 0.0),
     ("24-bit.flac", "FLAC, 24-bit FLAC, 8000 Hz, 2 x 2503", 0.0),
@@ -26,6 +26,8 @@ pub const FIXTURES: [(&str, &str, f32); 32] = [
     // Decoders choose their own noise.
     ("noise.m4a", "M4A, AAC, 32000 Hz, 1 x 150001", 3e-2),
     ("alac.m4a", "M4A, 16-bit ALAC, 16000 Hz, 2 x 9001", 0.0),
+    ("seven.m4a", "M4A, 16-bit ALAC, 8000 Hz, 7 x 601", 0.0),
+    ("eight.m4a", "M4A, 16-bit ALAC, 8000 Hz, 8 x 601", 0.0),
     ("fragments.m4a", "M4A, AAC, 16000 Hz, 1 x 40009", 1e-5),
     ("opus.mp4", "M4A, Opus, 48000 Hz, 1 x 24001", 3e-4),
     ("opus.webm", "WebM, Opus, 48000 Hz, 1 x 120011", 3e-4),
@@ -34,6 +36,7 @@ pub const FIXTURES: [(&str, &str, f32); 32] = [
     // These do not record all of the encoder's delay and padding.
     ("dash.m4a", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
     ("video.mp4", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
+    ("opus-fragments.mp4", "M4A, Opus, 48000 Hz, 1 x 9480", 3e-4),
     ("mono.aac", "ADTS, AAC, 16000 Hz, 1 x 41984", 1e-5),
     ("live.webm", "WebM, Vorbis, 16000 Hz, 1 x 40448", 1e-5),
     ("mp3.mka", "Matroska, MP3, 16000 Hz, 1 x 41114", 1e-5),

@@ -50,7 +50,9 @@ fn whole() -> Vec<f32> {
 fn a_browsers_recording_is_read() {
     let file = aac(&blocks());
     assert_eq!(samples(&file), whole());
-    assert_eq!(samples(&[&file[..], b"\xA3"].concat()), whole());
+    for first_byte in [b"\xA3", b"\xA0", b"\x1F"] {
+        assert_eq!(samples(&[&file[..], first_byte].concat()), whole());
+    }
     assert!(may_be_cut(&file) && !may_be_cut(&fixture("opus.webm")));
     refused(&file[..file.len() - 2], ErrorKind::Truncated, "inside a Matroska element");
 }
