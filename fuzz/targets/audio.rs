@@ -7,12 +7,40 @@ use framefeed_core::Bytes;
 const MOST_DECODED: u64 = 1 << 16;
 
 pub fn run(input: &[u8]) {
+    read(input);
+    if input.starts_with(b"OggS") {
+        read(&with_right_checksums(input));
+    }
+}
+
+/// Without this, no change to an Ogg file would reach its codec.
+fn with_right_checksums(input: &[u8]) -> Vec<u8> {
+    let page_len = |page: &[u8]| {
+        let sizes = page.get(27..)?.get(..page[26].into())?;
+        Some(27 + sizes.iter().map(|&size| 1 + usize::from(size)).sum::<usize>())
+    };
+    let mut file = input.to_vec();
+    let mut rest = &mut file[..];
+    while let Some(page) = page_len(rest).and_then(|len| rest.split_off_mut(..len)) {
+        page[22..26].fill(0);
+        let crc = page.iter().fold(0u32, |crc, &byte| {
+            (0..8).fold(crc ^ u32::from(byte) << 24, |crc, _| crc << 1 ^ ((crc >> 31) * 0x04C1_1DB7))
+        });
+        page[22..26].copy_from_slice(&crc.to_le_bytes());
+    }
+    file
+}
+
+fn read(input: &[u8]) {
     recognize(&input[..input.len().min(HEAD_BYTES)]);
     let file = &Bytes::copy_from_slice(input);
     let Ok(recording) = Recording::open(file) else { return };
     let (info, mut samples) = (recording.info(), Vec::new());
     let len = info.len.min(MOST_DECODED);
     for (start, channel, width) in [(0, Channel::All, info.channels), (len / 3 * 2, Channel::Mix, 1)] {
+        if let Ok(bytes) = recording.extent(file, start..len) {
+            assert!(bytes.start <= bytes.end && bytes.end <= input.len() as u64);
+        }
         if recording.read(file, start..len, channel, &mut samples).is_ok() {
             assert_eq!(samples.len(), (len - start) as usize * width);
             assert!(samples.iter().all(|sample| sample.is_finite()));

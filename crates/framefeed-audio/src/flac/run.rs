@@ -101,6 +101,9 @@ impl FrameRun {
         let (FrameStart { offset, sample }, len) = (point, self.end.sample);
         match Frame::parse(bytes, &self.stream) {
             None if bytes.len() < LONGEST_HEADER => Err(false_length(offset, "samples", len, sample)),
+            None if Frame::parse_any(bytes, &self.stream).is_some() => {
+                Err(malformed(offset, "the FLAC frame is of another stream than its header").note(IF_JOINED))
+            }
             None => Err(malformed(offset, format!("expected the FLAC frame for sample {sample} of {len}"))),
             Some(Frame { first, .. }) if first != sample => {
                 let message = format!("the FLAC frame starts at sample {first}, expected {sample}");

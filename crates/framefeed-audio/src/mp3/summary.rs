@@ -23,7 +23,8 @@ impl SummaryFrame {
         // Encoders differ on whether a CRC moves the mark.
         let xing = [HEADER_BYTES + header.side_bytes(), header.payload_start()]
             .into_iter()
-            .find_map(|at| frame[at..].strip_prefix(b"Xing").or_else(|| frame[at..].strip_prefix(b"Info")));
+            .filter_map(|at| frame.get(at..))
+            .find_map(|rest| rest.strip_prefix(b"Xing").or_else(|| rest.strip_prefix(b"Info")));
         if let Some(fields) = xing {
             return Some(Self::from_xing(fields));
         }

@@ -189,6 +189,14 @@ impl Walk {
             return Ok(true);
         }
         if is_whole {
+            // Another file had begun if its tag is cut, or the frame behind that tag, or its summary.
+            let is_in_tag = rest > size && window.up_to(after_zeros, 3)? == b"ID3";
+            let bytes = window.up_to(rest, LONGEST_FRAME)?;
+            let header = FrameHeader::parse(bytes).filter(|header| header.size > bytes.len());
+            let is_summary = |header| SummaryFrame::parse(&header, bytes).is_some();
+            if is_in_tag || header.is_some_and(|header| is_tagged || is_summary(header)) {
+                return Err(cut(end, "inside the start of an MP3 file that was joined to another"));
+            }
             self.is_ragged = rest != size;
             return Ok(false);
         }

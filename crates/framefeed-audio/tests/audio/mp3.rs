@@ -62,6 +62,9 @@ fn a_download_that_stopped_is_refused_if_a_summary_shows_it() {
             refused(&[before, part].concat(), ErrorKind::Truncated, "after 10 of the 72 MP3 frames");
         }
     }
+    for second in [&file[..40], &id3v2(50)[..30], &[&id3v2(50), &file[..9]].concat()] {
+        refused(&[&file, second].concat(), ErrorKind::Truncated, "joined to another");
+    }
     // The tag shows that the end has arrived.
     assert_eq!(samples(&[&file[..11 * FRAME], &id3v1()].concat()), samples(&file)[..10 * 576]);
 }
