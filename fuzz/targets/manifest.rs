@@ -29,6 +29,9 @@ pub fn run(input: &[u8]) {
         let beside =
             Folder::with(&[("a.wav", &audio), ("a.csv", list), ("train.txt", second), ("text", text)]);
         _ = framefeed::starter_config(&beside.path(""), None);
+        for name in ["a.csv", "train.txt"] {
+            _ = framefeed::Config::load(beside.path(name));
+        }
         beside.read_config(
             "corpora.x = { format='table', path='a.csv' }\nstreams.text = {}\n\
              select = { part=[0, 0.5], split='train', exclude='train.txt' }",

@@ -199,6 +199,16 @@ fn fairseqs_tables_open_by_their_paths() {
     folder.write("set/st.tsv", "id\taudio\tn_frames\ttgt_text\tspeaker\nu\tb.wav:100:300\t300\tja\tspk.1\n");
     init(&folder, "set/st.tsv").unwrap();
     assert_eq!(read(&folder, &[]), ["u 2:100..400 ja"]);
+
+    let array = include_bytes!("../../../crates/framefeed-npy/tests/fixtures/matrix.npy");
+    folder.write("set/fbank.zip", [&b"header"[..], array, b"more"].concat());
+    let row = format!("w\tfbank.zip:6:{}\t12\tja\n", array.len());
+    folder.write("set/st.tsv", format!("id\taudio\tn_frames\ttgt_text\n{row}"));
+    assert_eq!(both_ways(&folder, "set/st.tsv", "text"), ["ja"]);
+    let batch = batches(&folder, &["batch.layout='packed'"]).unwrap().remove(0);
+    let values = batch.stream("features").unwrap().matrix::<f32>().unwrap();
+    assert_eq!((values.dim(), batch.num_samples()), ((12, 8), 12));
+    assert_eq!(values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(), array[128..]);
 }
 
 #[test]

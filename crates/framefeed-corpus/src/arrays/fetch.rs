@@ -87,6 +87,10 @@ impl ArrayFiles {
             (Some(member), _) => {
                 return Ok((Extent::Range(member.archive.file().clone(), member.bytes.clone()), None));
             }
+            (None, _) if let Some(bytes) = &array.file.bytes => {
+                let file = self.io.stamp_once(path)?;
+                return self.versions.check(&file).map(|()| (Extent::Range(file, bytes.clone()), None));
+            }
             (None, Some(url)) if !is_part_of_file(array) => return Ok((Extent::Object(url), None)),
             (None, _) => self.io.stamp_once(path)?,
         };

@@ -14,8 +14,8 @@ use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, absolute, within};
 use crate::listing::{Listing, Record, sample_rows};
 
 const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
-/// In a store, each look is a request.
-const REMOTE_ROWS: usize = 8;
+/// The rows that are tried in a store, where each look is a request, and for a column that may name no files at all.
+const FEW_ROWS: usize = 8;
 const REMOTE_EXTENSIONS: usize = 7;
 
 /// How far a guess looks for a manifest's files.
@@ -58,6 +58,11 @@ impl Manifest {
     /// The `root` and the `extension` with which the files that `field` names are found, where the options state
     /// none. `None` if the format's own rule finds them, or if nothing does.
     pub fn guess_paths(&self, field: &str, reach: Reach) -> Result<Option<GuessedPaths>> {
+        self.guess_by_rows(field, reach, if self.io().has_used_store() { FEW_ROWS } else { usize::MAX })
+    }
+
+    /// Gives up on the usual places after so many rows.
+    fn guess_by_rows(&self, field: &str, reach: Reach, rows: usize) -> Result<Option<GuessedPaths>> {
         let Some(listing) = self.listings.iter().map(|own| &**own).find(|own| own.len() > 0) else {
             return Ok(None);
         };
@@ -75,7 +80,7 @@ impl Manifest {
                     .map(move |root| GuessedPaths { root: root.clone(), extension: extension.clone() })
             })
             .collect();
-        let found = match self.first_that_finds(listing, field, &file, &rule, &guesses)? {
+        let found = match self.first_that_finds(listing, field, &file, &rule, &guesses, rows)? {
             Some(place) => Some(guesses[place].clone()),
             None if reach == Reach::Nearby => self.search_nearby(listing, field, &file, &rule)?,
             None => None,
@@ -105,8 +110,9 @@ impl Manifest {
 
     /// Whether some of the files that `field` names are there, or are found by a guess.
     pub(crate) fn finds_audio(&self, field: &str) -> Result<bool> {
-        let files = self.sample_clips(field, REMOTE_ROWS).into_iter().map(|clip| clip.path);
-        Ok(self.io().first_file(files)?.is_some() || self.guess_paths(field, Reach::Nearby)?.is_some())
+        let files = self.sample_clips(field, FEW_ROWS).into_iter().map(|clip| clip.path);
+        Ok(self.io().first_file(files)?.is_some()
+            || self.guess_by_rows(field, Reach::Nearby, FEW_ROWS)?.is_some())
     }
 
     fn shares_folder_with(&self, manifest: &StampedFile) -> bool {
@@ -175,13 +181,10 @@ impl Manifest {
         manifest: &StampedFile,
         rule: &PathRule<'_>,
         guesses: &[GuessedPaths],
+        rows: usize,
     ) -> Result<Option<usize>> {
         let candidates: Vec<_> = guesses.iter().map(|guess| self.paths_with(guess, manifest, rule)).collect();
-        let rows = sample_rows(listing.len()).take(if self.io().has_used_store() {
-            REMOTE_ROWS
-        } else {
-            usize::MAX
-        });
+        let rows = sample_rows(listing.len()).take(rows);
         let as_on_disk = |path: PathBuf| match path.as_os_str().is_ascii() || remote::url(&path).is_some() {
             true => path,
             false => stamp_in_any_spelling(self.io(), &path).path().into(),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use framefeed_audio::has_audio_extension;
+use framefeed_audio::{AUDIO_EXTENSIONS, has_audio_extension};
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files::remote;
 
@@ -20,7 +20,8 @@ const MAX_ENTRIES: usize = 100_000;
 /// The rows whose files are looked for in every folder.
 const LEADS: usize = 4;
 const MAX_SPELLINGS: usize = 32;
-const EXTENSIONS: [&str; 6] = ["wav", "flac", "mp3", "ogg", "opus", "m4a"];
+/// The commonest extensions come first in their list.
+const EXTENSIONS_TRIED: usize = 8;
 
 /// A `root`, and the extension that names lack.
 pub(super) type AudioHome = (PathBuf, Option<&'static str>);
@@ -94,7 +95,11 @@ pub(super) fn search(
     });
 
     for (lead, written) in leads {
-        let extensions = if has_audio_extension(&written) { vec![None] } else { EXTENSIONS.map(Some).into() };
+        let extensions = if has_audio_extension(&written) {
+            vec![None]
+        } else {
+            AUDIO_EXTENSIONS.into_iter().take(EXTENSIONS_TRIED).map(Some).collect()
+        };
         let mut homes = Vec::new();
         for folder in &folders {
             let is_there = |extension: &&Option<&str>| {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::{ByteSlice, ByteVec};
 use framefeed_core::value::{Spelling, Value};
-use framefeed_core::{Error, Location, Result, lacks};
+use framefeed_core::{ArrayEncoding, Error, Location, Result, StoredArray, lacks};
 use framefeed_corpus::{Clip, ClipSpan, key_of};
 use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
@@ -31,6 +31,9 @@ use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{AUDIO_NAMES, ID_NAMES, is_label, is_usual, same_name};
 use crate::rows::Rows;
 
+/// The field of the arrays that one of fairseq's tables has in place of audio.
+const FEATURES: &str = "features";
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TableListing {
     rows: Rows,
@@ -41,6 +44,8 @@ pub(crate) struct TableListing {
     audio: Option<String>,
     channel: Option<ChannelField>,
     times: Times,
+    /// The values in a frame, if its column of audio has features instead, as fairseq's recipes store them.
+    feature_dim: Option<usize>,
 }
 
 impl TableListing {
@@ -57,9 +62,10 @@ impl TableListing {
         let usual_id = ID_NAMES.iter().find_map(|usual| names.iter().find(|name| same_name(name, usual)));
         let (id, times) =
             (choose("id", &options.table.id, usual_id, &names)?, Times::new(&options.table, &names)?);
-        let table = Self { rows, delimited, names, id, audio: None, channel: None, times };
+        let table = Self { rows, delimited, names, id, audio: None, channel: None, times, feature_dim: None };
         let id = table.id.clone().or_else(|| table.key_column().filter(|_| options.table.id.is_none()));
         let table = Self { id, audio: table.audio_column(), ..table };
+        let table = Self { feature_dim: table.feature_dim(), ..table };
         choose("channel", &options.table.channel, None, &table.names)?;
         Ok(Self { channel: ChannelField::of(&table, options.table.channel.as_deref())?, ..table })
     }
@@ -87,6 +93,22 @@ impl TableListing {
         let usual =
             || AUDIO_NAMES.iter().filter_map(|usual| self.names.iter().find(|name| same_name(name, usual)));
         usual().chain(&self.names).find(has_audio).or_else(|| usual().next()).cloned()
+    }
+
+    /// The table does not tell it, but the size of a NumPy array in a ZIP file does, given its frames.
+    fn feature_dim(&self) -> Option<usize> {
+        const NPY_HEADER: u64 = 128;
+        let dim_of = |row: usize| {
+            let row = self.row(row).ok()?;
+            let place = row.place(self.audio.as_ref()?).ok()??;
+            let (_, bytes) = with_slice(&place.path).filter(|(file, _)| is_archive(file))?;
+            let each_value =
+                row.frames().ok().filter(|&frames| frames > 0)?.checked_mul(size_of::<f32>() as u64)?;
+            let data = (bytes.end - bytes.start).checked_sub(NPY_HEADER)?;
+            data.is_multiple_of(each_value).then_some((data / each_value) as usize).filter(|&dim| dim > 1)
+        };
+        let dims: Vec<_> = (0..self.rows.len().min(20)).map(dim_of).collect();
+        dims.iter().copied().find(|dim| 2 * dims.iter().filter(|other| *other == dim).count() > dims.len())?
     }
 
     fn row(&self, row: usize) -> Result<TableRow<'_>> {
@@ -149,6 +171,10 @@ impl Listing for TableListing {
             extension,
             stated: self.delimited.as_ref().and_then(|own| own.root.as_deref()),
         }
+    }
+
+    fn may_have_arrays(&self) -> bool {
+        self.feature_dim.is_some()
     }
 
     fn has_columns_of_times(&self) -> bool {
@@ -219,6 +245,10 @@ impl TableRow<'_> {
                 .map(json::value)
                 .transpose(),
         }
+    }
+
+    fn frames(&self) -> Result<u64> {
+        samples(&self.cell("n_frames")?.ok_or_else(|| lacks("n_frames"))?)
     }
 
     /// The path with this row's cell in place of each `{column}`.
@@ -309,7 +339,24 @@ impl Record for TableRow<'_> {
         self.table.times.apply(self, &mut clip).map(|()| Some(clip))
     }
 
+    fn array(&self, field: &str, paths: &AudioPaths) -> Result<Option<StoredArray<Clip>>> {
+        let (FEATURES, Some(column), Some(dim)) = (field, &self.table.audio, self.table.feature_dim) else {
+            return Ok(None);
+        };
+        let shape = vec![self.frames()? as usize, dim];
+        Ok(self.clip(column, paths)?.map(|file| StoredArray {
+            file,
+            encoding: ArrayEncoding::Npy,
+            shape,
+            time: None,
+        }))
+    }
+
+    fn array_fields(&self) -> Vec<String> {
+        self.table.feature_dim.iter().map(|_| FEATURES.into()).collect()
+    }
+
     fn fields(&self) -> Vec<String> {
-        self.table.names.clone()
+        [self.table.names.clone(), self.array_fields()].concat()
     }
 }

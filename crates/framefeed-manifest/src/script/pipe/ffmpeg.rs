@@ -94,7 +94,8 @@ fn time(word: &[u8]) -> Result<TrimPoint> {
         [number @ .., b'u', b's'] => (number, 1e6),
         [number @ .., b's'] | number => (number, 1.0),
     };
-    Ok(TrimPoint::Seconds(trim::seconds(number)? / in_a_second))
+    // FFmpeg counts whole microseconds, so a time halfway between two samples goes up, where a float may fall short.
+    Ok(TrimPoint::Seconds(trim::seconds(number)? / in_a_second + 1e-9))
 }
 
 /// The options of `atrim`, of which the first two need no name.
