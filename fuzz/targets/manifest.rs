@@ -32,6 +32,8 @@ pub fn run(input: &[u8]) {
         for name in ["a.csv", "train.txt"] {
             _ = framefeed::Config::load(beside.path(name));
         }
+        beside
+            .read_config("corpora.x = { format='folder', path='.', transcripts='text' }\nstreams.text = {}");
         beside.read_config(
             "corpora.x = { format='table', path='a.csv' }\nstreams.text = {}\n\
              select = { part=[0, 0.5], split='train', exclude='train.txt' }",

@@ -14,7 +14,7 @@ use crate::options::ManifestOptions;
 use crate::rows::Rows;
 use crate::shard_list;
 use crate::splits::splits_in;
-use crate::transcripts::suggests_transcript;
+use crate::transcripts::{is_sentence, suggests_transcript};
 
 impl Manifest {
     /// As [`table`](Self::table), with `columns` for a table that has no header and no customary layout.
@@ -43,20 +43,32 @@ impl Manifest {
         })
     }
 
-    /// As [`folder`](Self::folder), with the `transcripts` that lie outside a folder such as AISHELL's `wav/train`.
+    /// As [`folder`](Self::folder), with `transcripts` for those that lie outside a folder such as AISHELL's
+    /// `wav/train`, or in a list with an unusual name or form.
     pub fn folder_by_guess(options: &mut ManifestOptions) -> Result<Self> {
         let plain = Self::folder(options)?;
-        if options.files.paths.len() > 1 || !matches!(plain.transcript_field(), Ok(None)) {
-            return Ok(plain);
-        }
-        for place in places_of_transcripts(&plain.path()) {
+        let (places, is_in_doubt) = match plain.transcript_field() {
+            _ if options.files.paths.len() > 1 || options.transcripts.is_some() => return Ok(plain),
+            Ok(Some(_)) => return Ok(plain),
+            Ok(None) => (places_of_transcripts(&plain.path()), false),
+            Err(unread) => (Vec::from_iter(unread.location().map(|own| absolute(&own.path))), true),
+        };
+        for place in places {
             let guess = ManifestOptions { transcripts: Some(place), ..options.clone() };
-            if let Ok(found) = Self::folder(&guess) {
+            if let Some(found) =
+                Self::folder(&guess).ok().filter(|own| !is_in_doubt || own.has_sentences_throughout())
+            {
                 *options = guess;
                 return Ok(found);
             }
         }
         Ok(plain)
+    }
+
+    /// Whether nearly all of a sample have a text, and most have a sentence.
+    fn has_sentences_throughout(&self) -> bool {
+        let (texts, all) = (self.sample_texts("text"), self.sample().count());
+        10 * texts.len() >= 9 * all && 2 * texts.iter().filter(|text| is_sentence(text)).count() > all
     }
 }
 

@@ -228,7 +228,7 @@ pub fn why_no_corpus(io: &Io, path: &Path) -> String {
             format!("none of this table's columns names audio files that were found: {}", columns.join(", "))
         }
         (_, Some(line)) => format!(
-            "line {}, {}, is no row of a table and names no audio file or shard that is there",
+            "line {}, {}, is neither a row of a table nor the path of an audio file or a shard",
             line.number,
             quoted(line.text)
         ),

@@ -86,6 +86,21 @@ fn mls_and_aishell_have_one_list_of_transcripts() {
 }
 
 #[test]
+fn lists_of_other_names_and_forms_are_stated_as_transcripts() {
+    for (name, list) in [
+        ("content.txt", "a1.wav\t{0}\nb2.wav\t{1}\n"),
+        ("utt_spk_text.tsv", "a1\t7a3f\t{0}\nb2\t16c2\t{1}\n"),
+        ("transcript_utf8.txt", "a1:{0}\nb2:{1}\n"),
+        ("etc/txt.done.data", "( a1 \"{0}\" )\n( b2 \"{1}\" )\n"),
+        ("etc/an4.transcription", "<s> {0} </s> (a1)\n<s> {1} </s> (b2)\n"),
+    ] {
+        let folder = corpus(&["data/x/a1.wav", "data/y/b2.wav"], &[(name, list)]);
+        assert_eq!(both_ways(&folder, "set", "text"), SAID);
+        assert_says(init(&folder, "set").unwrap(), &[&format!("transcripts = \"set/{name}\"")]);
+    }
+}
+
+#[test]
 fn transcripts_of_another_split_are_never_taken() {
     let folder = corpus(
         &["wav/train/1.wav", "wav/test/1.wav"],

@@ -65,7 +65,7 @@ fn those_that_cannot_be_read_are_an_error() {
         (&[("all.csv", "a1.wav|anna|yes\nb2.wav|bo|no\n")], "all.csv"),
         (&[("metadata.csv", "a1.wav|b2.wav\n")], "`columns`"),
         (&[("metadata.csv", "u1|b2.wav\n")], "`columns`"),
-        (&[("lines.txt", "a1:it is so far\nb2:or is it not\n")], "lines.txt"),
+        (&[("lines.txt", "it is so far: a1\nor is it not: b2\n")], "lines.txt"),
         (&[("etc/txt.done.data", "( a1 \"yes\" )\n")], "txt.done.data"),
         (&[("transcripts.txt", "a1\tanna\tyes\n")], "transcripts.txt"),
         (&[("wavs/a1.json", "{\"text\": \"yes\"}")], "a1.json"),

@@ -10,7 +10,7 @@ use framefeed_corpus::other_spellings;
 use framefeed_io::Io;
 use framefeed_io::keys::{self, Keys};
 
-use super::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
+use super::walked::{BESIDE, WalkedFolder, WriteKeyed, before_ending, joined, stem, utterance_id};
 use crate::keyed_lines::KeyedLines;
 use crate::transcripts::suggests_transcript;
 
@@ -82,12 +82,13 @@ pub(super) fn listed(
     folder: &Path,
     walked: &mut WalkedFolder,
     paths: &[PathBuf],
+    write: WriteKeyed,
 ) -> Result<Option<KeyedLines>> {
     if paths.is_empty() || !are_distinct(each(&walked.names).map(utterance_id)) {
         return Ok(None);
     }
     let lists = io.stamp_all(paths);
-    let lines = joined(io, folder, &lists);
+    let lines = joined(io, folder, &lists, write);
     walked.consulted.extend(lists);
     let lines = match lines {
         Err(error) if error.is_fatal() => return Err(error),

@@ -1,6 +1,7 @@
 //! Folders of audio files: LibriSpeech's, those with a transcript beside each file, and those of classes.
 
 mod apart;
+mod prompts;
 mod unread;
 mod walked;
 
@@ -17,7 +18,7 @@ use framefeed_io::keys::{self, Keys};
 use framefeed_io::{Index, Io};
 use serde::{Deserialize, Serialize};
 
-use self::walked::{BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
+use self::walked::{AS_IT_IS, BESIDE, WalkedFolder, before_ending, joined, stem, utterance_id};
 use crate::audio_paths::AudioPaths;
 use crate::cached::existing;
 use crate::keyed_lines::KeyedLines;
@@ -86,7 +87,7 @@ impl Folder {
             }
             lists = apart::lists(stated, &others);
         }
-        let lines = apart::listed(io, path, &mut walked, &lists)?.ok_or_else(|| {
+        let lines = apart::listed(io, path, &mut walked, &lists, prompts::write_as_keyed)?.ok_or_else(|| {
             Error::new(ErrorKind::MissingKey, "these `transcripts` cannot be joined to the audio")
                 .note("expected files that are named as the audio's are, or one line for each with its name and its text")
                 .in_file(stated)
@@ -115,7 +116,8 @@ impl Folder {
             if let Some(names) = apart::namesakes(&walked.names, &others) {
                 return Ok(Self::new(walked, path, Transcripts::Apart(path.into(), names)));
             }
-            if let Some(lines) = apart::listed(io, path, &mut walked, &apart::lists(path, &others))? {
+            if let Some(lines) = apart::listed(io, path, &mut walked, &apart::lists(path, &others), AS_IT_IS)?
+            {
                 return Ok(Self::new(walked, path, Transcripts::Listed(lines)));
             }
             if !is_timit {
@@ -147,7 +149,7 @@ impl Folder {
                 Error::new(ErrorKind::WrongKind, "expected LibriSpeech, but found no .trans.txt files");
             return Err(error.note("format = \"folder\" reads other folders of audio").in_file(path));
         }
-        let lines = joined(io, path, &chapters)?;
+        let lines = joined(io, path, &chapters, AS_IT_IS)?;
         // Their line numbers are those of the joined text.
         let repeated = lines.warnings.iter().filter_map(Error::key);
         walked.warnings.extend(repeated.map(|key| Index::repeated_key(key).in_file(path)));

@@ -1,5 +1,6 @@
 //! The files of a folder, and the names by which they belong together.
 
+use std::io::Write;
 use std::path::Path;
 
 use framefeed_audio::has_audio_extension;
@@ -71,11 +72,17 @@ pub(super) fn before_ending<'a>(name: &'a [u8], ending: &str) -> Option<&'a [u8]
     own.eq_ignore_ascii_case(ending.as_bytes()).then_some(start)
 }
 
+/// Writes the text of a list as lines of a key and a value.
+pub(super) type WriteKeyed = fn(&[u8], &mut dyn Write) -> Result<()>;
+
+/// For a list that has such lines already.
+pub(super) const AS_IT_IS: WriteKeyed = |text, out| Ok(out.write_all(text)?);
+
 /// The lines of several files below `folder`.
-pub(super) fn joined(io: &Io, folder: &Path, lists: &[StampedFile]) -> Result<KeyedLines> {
+pub(super) fn joined(io: &Io, folder: &Path, lists: &[StampedFile], write: WriteKeyed) -> Result<KeyedLines> {
     let text = files::spill(|out| {
         lists.iter().try_for_each(|file| {
-            out.write_all(&file.read_text()?)?;
+            write(&file.read_long_text()?, out)?;
             Ok(out.write_all(b"\n")?)
         })
     })?;
