@@ -2,7 +2,9 @@
 //!
 //! It has the most channels and the highest rate of its parts, so that none of them loses anything.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, limits};
@@ -64,9 +66,24 @@ impl Joined {
     }
 }
 
+fn resampler(rates @ [from, to]: [u32; 2]) -> Result<Rc<Resampler>> {
+    thread_local! {
+        /// The last one and its rates, since designing the filter costs as much as decoding a segment.
+        static LAST: Cell<Option<([u32; 2], Rc<Resampler>)>> = const { Cell::new(None) };
+    }
+    let resampler = match LAST.take().filter(|(last, _)| *last == rates) {
+        Some((_, last)) => last,
+        None => Resampler::new(from, to, Filter::Sharp)
+            .map_err(|error| Error::new(ErrorKind::Limit, error.to_string()))?
+            .into(),
+    };
+    LAST.set(Some((rates, resampler.clone())));
+    Ok(resampler)
+}
+
 /// How a stretch of a part is brought to a higher rate.
 struct Upsampling {
-    resampler: Resampler,
+    resampler: Rc<Resampler>,
     /// The samples of the part that it takes.
     input: Range<u64>,
     /// The position, at the higher rate, of the first of them.
@@ -79,8 +96,7 @@ impl Part {
         if rate == self.info.rate {
             return Ok(None);
         }
-        let resampler = Resampler::new(self.info.rate, rate, Filter::Sharp)
-            .map_err(|error| Error::new(ErrorKind::Limit, error.to_string()))?;
+        let resampler = resampler([self.info.rate, rate])?;
         let (from, to, reach) = (u64::from(self.info.rate), u64::from(rate), resampler.reach() as u64);
         // The samples of any two rates coincide at each whole second.
         let second = (wanted.start * from / to).saturating_sub(reach) / from;
