@@ -211,7 +211,7 @@ def test_damaged_arrow_is_an_error_and_no_panic(tmp_path):
             assert error.kind != "panic"
     with pytest.raises(framefeed.DataError, match="compressed"):
         batches(write(tmp_path / "b.arrow", {"audio": FILES}, compression="lz4"))
-    with pytest.raises(framefeed.DataError, match="times the size"):
+    with pytest.raises(framefeed.LimitError, match="times the size"):
         batches(write(tmp_path / "c.arrow", pa.table({"x": nulls_in_lists()})))
 
 

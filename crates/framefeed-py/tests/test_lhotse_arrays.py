@@ -181,7 +181,7 @@ class Ranges(http.server.SimpleHTTPRequestHandler):
 
     def do_GET(self):
         reply = self.do_HEAD()
-        self.server.sent.append(len(reply))
+        self.server.sent.append(reply)
         self.wfile.write(reply)
 
     def log_message(self, *_):
@@ -193,23 +193,35 @@ def test_arrays_in_a_store_are_fetched_ahead_and_a_long_one_never_whole(whole, w
     features, cuts = np.random.default_rng(2).normal(size=(40_000, 8)).astype(np.float32), []
     with writer("feats") as store:
         # A `.llc` file cannot be read in parts, so there each cut has its own.
-        keys = [store.write(f"k{n}", features[: 100 if writer is WRITERS[1] else None]) for n in range(20)]
+        keys = [store.write(f"k{n}", features[n : n + 100] if writer is WRITERS[1] else features) for n in range(20)]
     for number, key in enumerate(keys):
         frames, start = (100, 0) if writer is WRITERS[1] else (len(features), 20 * number)
         own = lhotse.Features("x", frames, 8, 0.01, 16000, 0, frames / 100, store.name, store.storage_path, key)
         cuts.append(lhotse.MonoCut(f"c{number}", start, 1, 0, features=own))
     lhotse.CutSet.from_cuts(cuts).to_file("cuts.jsonl")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Ranges, directory=tmp_path)) as server:
-        server.sent, server.request_queue_size = [], 64
+        server.sent = []
         server.socket.listen(64)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url, keys = f"http://127.0.0.1:{server.server_port}/cuts.jsonl", {"size": 100, "layout": "padded"}
-        batches = iter(reader(url, {"features": {}}, batch=keys, prefetch={"threads": 1, "depth": 1}))
-        server.sent.clear()
+        remote = reader(url, {"features": {}}, batch=keys, order={"shuffle": False}, prefetch={"threads": 1, "depth": 1})
+        batches = iter(remote)
         first = next(batches)
-        # The test's own timeout ends this if nothing is fetched ahead.
-        while len(server.sent) < len(cuts) - 1:
+        # The test's own timeout ends this if the last cut is not fetched ahead.
+        while not any(last_bytes(cuts[-1]) in reply for reply in server.sent):
             time.sleep(0.01)
         assert_same([first, *batches], "features", features_of(cuts))
         server.shutdown()
-    assert sum(server.sent) < 40 * 500 * 8 * 2
+    print([len(own) for own in server.sent])
+    assert sum(map(len, server.sent)) < 300_000
+
+
+def last_bytes(cut):
+    """Some bytes that are read for this cut alone."""
+    stored = cut.features
+    if stored.storage_type == "numpy_files":
+        return cut.load_features().tobytes()
+    if stored.storage_type == "lilcom_files":
+        return Path(stored.storage_path, stored.storage_key).read_bytes()
+    offsets = np.cumsum([int(number) for number in stored.storage_key.split(",")])
+    return Path(stored.storage_path).read_bytes()[offsets[int(cut.start) // 5] :][:100]
