@@ -9,6 +9,7 @@ mod ctf;
 mod htk_file;
 mod htk_script;
 mod info;
+mod input_cfg;
 mod intervals;
 mod kaldi_archive;
 mod kaldi_conf;
@@ -40,6 +41,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("htk_file", htk_file::run),
     ("htk_script", htk_script::run),
     ("info", info::run),
+    ("input_cfg", input_cfg::run),
     ("intervals", intervals::run),
     ("kaldi_archive", kaldi_archive::run),
     ("kaldi_conf", kaldi_conf::run),

@@ -49,6 +49,9 @@ impl Coverage {
 impl Manifest {
     /// Looks at a field in every utterance. It is an error if the corpus has a source for it that gives no value.
     pub fn coverage(&self, field: &str) -> Result<Coverage> {
+        if self.options.tags.get(field).is_some() {
+            return Ok(Coverage { present: self.len(), ..Coverage::default() });
+        }
         let of_listing = |listing: &dyn Listing| {
             let rows = (0..listing.len()).into_par_iter();
             rows.map(|row| Coverage::of_row(listing, row, field)).reduce(Coverage::default, Coverage::and)

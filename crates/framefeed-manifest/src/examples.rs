@@ -78,6 +78,7 @@ impl ListedExamples {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
             DURATION => self.declared_seconds(record)?,
+            _ if let Some(tag) = self.manifest.options.tags.get(name) => Some(tag),
             "text" if let Some(file) = record.text_file() => return Ok(Some(Field::File(file))),
             _ => record.value(name)?,
         };
@@ -90,7 +91,7 @@ impl ListedExamples {
         }
         let mut whole = Supervision::new(0.0, f64::INFINITY);
         for (field, name) in self.supervised.iter() {
-            if let Some(value) = record.value(name)? {
+            if let Some(value) = self.manifest.options.tags.over(record, name)? {
                 whole = whole.with(*field, value.text()?);
             }
         }
@@ -157,7 +158,13 @@ impl ExampleList for ListedExamples {
             rules: self.audio.iter().map(|(_, paths)| paths.rules.clone()).collect(),
             settings: format!(
                 "{:?}",
-                (self.manifest.format, &options.table, options.files.root.is_some(), Vec::from_iter(audio))
+                (
+                    self.manifest.format,
+                    &options.table,
+                    options.files.root.is_some(),
+                    Vec::from_iter(audio),
+                    &options.tags
+                )
             ),
         }
     }

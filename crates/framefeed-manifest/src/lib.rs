@@ -43,11 +43,13 @@ mod shard;
 mod shard_list;
 mod shortfall;
 mod splits;
+mod tags;
 mod transcripts;
 
 pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
 pub use examples::WantedFields;
+pub use formats::nemo::input_cfg::{InputCorpus, WeightedInput, read_input_cfg};
 pub use manifest::{FieldKind, GuessedPaths, Manifest, Reach};
 pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, is_for_tables};
 pub use options::{ManifestOptions, TableOptions, TimeUnit};
@@ -55,4 +57,5 @@ pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
 pub use splits::{SplitLists, names_training_set, refuse_several_splits};
+pub use tags::Tags;
 pub use transcripts::suggests_transcript;

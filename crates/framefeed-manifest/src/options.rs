@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use framefeed_io::files::InputFiles;
 use serde::{Deserialize, Serialize};
 
+use crate::tags::Tags;
+
 /// What the times in a table count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,10 +54,18 @@ pub struct ManifestOptions {
     pub transcripts: Option<PathBuf>,
     /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
+    /// Fields that all its utterances get.
+    pub tags: Tags,
 }
 
 impl From<InputFiles> for ManifestOptions {
     fn from(files: InputFiles) -> Self {
-        Self { files, extension: None, transcripts: None, table: TableOptions::default() }
+        Self {
+            files,
+            extension: None,
+            transcripts: None,
+            table: TableOptions::default(),
+            tags: Tags::default(),
+        }
     }
 }

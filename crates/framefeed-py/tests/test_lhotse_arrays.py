@@ -157,7 +157,7 @@ def test_a_damaged_or_missing_array_costs_its_cut(whole):
     cuts = with_features(whole, lhotse.LilcomFilesWriter)
     cuts.to_file("cuts.jsonl")
     file = Path("feats", cuts[1].features.storage_key)
-    for damage, cause in [(lambda: file.write_bytes(file.read_bytes()[:-9]), "cut short"), (file.unlink, "short.llc")]:
+    for damage, cause in [(lambda: file.write_bytes(file.read_bytes()[:-9]), "cut short"), (file.unlink, file.name)]:
         damage()
         assert len(delivered(reader("cuts.jsonl", {"features": {}}, strict=False), "features")) == len(cuts) - 1
         with pytest.raises(framefeed.Error, match=cause):
@@ -193,7 +193,7 @@ def test_arrays_in_a_store_are_fetched_ahead_and_a_long_one_never_whole(whole, w
     features, cuts = np.random.default_rng(2).normal(size=(40_000, 8)).astype(np.float32), []
     with writer("feats") as store:
         # A `.llc` file cannot be read in parts, so there each cut has its own.
-        keys = [store.write(f"k{n}", features[n : n + 100] if writer is WRITERS[1] else features) for n in range(20)]
+        keys = [store.write(f"k{n}", features[n : n + 100] if writer is WRITERS[1] else features) for n in range(6)]
     for number, key in enumerate(keys):
         frames, start = (100, 0) if writer is WRITERS[1] else (len(features), 20 * number)
         own = lhotse.Features("x", frames, 8, 0.01, 16000, 0, frames / 100, store.name, store.storage_path, key)
@@ -204,16 +204,18 @@ def test_arrays_in_a_store_are_fetched_ahead_and_a_long_one_never_whole(whole, w
         server.socket.listen(64)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url, keys = f"http://127.0.0.1:{server.server_port}/cuts.jsonl", {"size": 100, "layout": "padded"}
-        remote = reader(url, {"features": {}}, batch=keys, order={"shuffle": False}, prefetch={"threads": 1, "depth": 1})
+        remote = reader(
+            url, {"features": {}}, batch=keys, order={"shuffle": False}, prefetch={"threads": 1, "depth": 1}
+        )
         batches = iter(remote)
         first = next(batches)
+        last = last_bytes(cuts[-1])
         # The test's own timeout ends this if the last cut is not fetched ahead.
-        while not any(last_bytes(cuts[-1]) in reply for reply in server.sent):
+        while not any(last in reply for reply in server.sent):
             time.sleep(0.01)
         assert_same([first, *batches], "features", features_of(cuts))
         server.shutdown()
-    print([len(own) for own in server.sent])
-    assert sum(map(len, server.sent)) < 300_000
+    assert sum(map(len, server.sent)) < 60_000
 
 
 def last_bytes(cut):

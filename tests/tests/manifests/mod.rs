@@ -6,6 +6,7 @@ mod evaluate;
 mod examples;
 mod folders;
 mod index;
+mod input_cfg;
 mod kaldi;
 mod layouts;
 mod lengths;

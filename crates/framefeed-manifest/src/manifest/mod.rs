@@ -97,7 +97,8 @@ impl Manifest {
 
     /// The fields that a sample of the utterances have.
     pub fn fields(&self) -> Vec<String> {
-        let names: IndexSet<_> = self.sample().flatten().flat_map(|(record, _)| record.fields()).collect();
+        let own = self.sample().flatten().flat_map(|(record, _)| record.fields());
+        let names: IndexSet<_> = own.chain(self.options.tags.names().map(String::from)).collect();
         names.into_iter().collect()
     }
 
@@ -121,7 +122,9 @@ impl Manifest {
         }
         let (mut counts, mut seen, mut with_audio) = (IndexSet::new(), 0, 0);
         for (record, _) in self.sample().flatten() {
-            let Some(value) = record.value(field).ok().flatten().filter(|value| !value.is_blank()) else {
+            let Some(value) =
+                self.options.tags.over(&*record, field).ok().flatten().filter(|value| !value.is_blank())
+            else {
                 continue;
             };
             let clip = || record.clip(field, &AudioPaths::default()).ok().flatten();
@@ -145,7 +148,11 @@ impl Manifest {
         for found in Self::records(self.listings.iter(), |len| 0..len) {
             let has_field = found.and_then(|(record, at)| {
                 has_parsed = true;
-                record.value(field).map(|value| value.is_some()).map_err(|error| error.at(at))
+                self.options
+                    .tags
+                    .over(&*record, field)
+                    .map(|value| value.is_some())
+                    .map_err(|error| error.at(at))
             });
             match has_field {
                 Ok(true) => return Ok(()),
@@ -177,7 +184,12 @@ impl Manifest {
                 let mut tell = || {
                     // An utterance without a key cannot be read, so its text does not count.
                     record.key()?;
-                    record.value(field)?.ok_or_else(|| lacks(field))?.text().map(|text| visit(Ok(text)))
+                    self.options
+                        .tags
+                        .over(&*record, field)?
+                        .ok_or_else(|| lacks(field))?
+                        .text()
+                        .map(|text| visit(Ok(text)))
                 };
                 if record.is_left_out() { Ok(()) } else { tell().map_err(|error| error.at(at)) }
             });

@@ -22,6 +22,8 @@ pub enum Amount {
     Once,
     /// A share of the hours, beside the other corpora's weights. A sweep is as long as all of them together.
     Weight(f64),
+    /// A share of the sequences, in place of the hours.
+    SequenceWeight(f64),
     /// All of it so many times, which need not be a whole number.
     Repeat(f64),
 }
@@ -118,7 +120,9 @@ impl Recipe {
 
     /// The samples that each corpus gives to a sweep. `sizes` are those that they have.
     pub(super) fn amounts(&self, sizes: &[u64], temperature: Option<f64>) -> Result<Vec<u64>> {
-        let has_weights = self.parts.iter().any(|part| matches!(part.amount, Amount::Weight(_)));
+        let has_any = |is_it: fn(Amount) -> bool| self.parts.iter().any(|part| is_it(part.amount));
+        let counts_sequences = has_any(|amount| matches!(amount, Amount::SequenceWeight(_)));
+        let has_weights = counts_sequences || has_any(|amount| matches!(amount, Amount::Weight(_)));
         if has_weights && temperature.is_some() {
             return Err(Error::config("order.temperature is for corpora without weights"));
         }
@@ -126,12 +130,21 @@ impl Recipe {
             Error::config(message).context(format_args!("corpus `{}`", part.name))
         };
         let all = sizes.iter().sum::<u64>() as f64;
-        let wish = |(part, &size): (&MixPart, &u64)| match part.amount {
-            Amount::Weight(value) | Amount::Repeat(value) if !(0.0..=1e15).contains(&value) => {
+        let wish = |((part, &size), chunks): ((&MixPart, &u64), Range<usize>)| match part.amount {
+            Amount::Weight(value) | Amount::SequenceWeight(value) | Amount::Repeat(value)
+                if !(0.0..=1e15).contains(&value) =>
+            {
                 Err(refusal(part, format!("a weight or a repeat is {value}; it must be a number from 0 up")))
             }
-            Amount::Weight(weight) if weight > 0.0 && size == 0 => {
+            Amount::Weight(weight) | Amount::SequenceWeight(weight) if weight > 0.0 && size == 0 => {
                 Err(refusal(part, "it has a weight, but no usable sequence".into()))
+            }
+            Amount::SequenceWeight(weight) => {
+                let sequences: usize = chunks.map(|chunk| self.lengths.chunk(chunk).len()).sum();
+                Ok(weight * size as f64 / sequences.max(1) as f64)
+            }
+            _ if counts_sequences => {
+                Err(refusal(part, "it needs an `utterance_weight`, since another corpus has one".into()))
             }
             Amount::Weight(weight) => Ok(weight),
             _ if has_weights => {
@@ -140,7 +153,8 @@ impl Recipe {
             Amount::Repeat(times) => Ok(times * size as f64),
             Amount::Once => Ok(size as f64),
         };
-        let mut wishes = self.parts.iter().zip(sizes).map(wish).collect::<Result<Vec<_>>>()?;
+        let mut wishes =
+            self.parts.iter().zip(sizes).zip(self.chunks_of_parts()).map(wish).collect::<Result<Vec<_>>>()?;
         let sweep = if has_weights { all } else { wishes.iter().sum() };
         if let Some(power) = temperature {
             // It is rounded, since machines differ in the last bits of a power, and all ranks must agree.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use derive_setters::Setters;
 use framefeed_corpus::SelectConfig;
 use framefeed_io::files::config_paths;
-use framefeed_manifest::TimeUnit;
+use framefeed_manifest::{Tags, TimeUnit};
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -59,8 +59,12 @@ pub struct CorpusConfig {
     pub quotes: Option<bool>,
     /// Its share of the hours in a sweep, beside the weights of the other corpora.
     pub weight: Option<f64>,
+    /// Its share of the utterances in a sweep, in place of that of the hours.
+    pub utterance_weight: Option<f64>,
     /// The times that it comes in a sweep, in place of a weight. Default: once.
     pub repeat: Option<f64>,
+    /// Fields that all its utterances get, in place of any of their own with those names.
+    pub tags: Tags,
     /// Where this corpus has a stream, by the stream's name.
     pub streams: IndexMap<String, SourceConfig>,
     /// Which of its utterances are wanted, besides what the config's own `select` asks.
@@ -112,8 +116,14 @@ impl CorpusConfig {
         Self { format: Some(format), path: vec![path.into()], ..Self::default() }
     }
 
+    /// What its keys say of how much a sweep has of it. A valid table has at most one.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = Amount> {
+        let weights = [self.weight.map(Amount::Weight), self.utterance_weight.map(Amount::SequenceWeight)];
+        weights.into_iter().chain([self.repeat.map(Amount::Repeat)]).flatten()
+    }
+
     pub(crate) fn amount(&self) -> Amount {
-        self.weight.map(Amount::Weight).or(self.repeat.map(Amount::Repeat)).unwrap_or_default()
+        self.amounts().next().unwrap_or_default()
     }
 
     /// A stream's table with this corpus's own keys for it.

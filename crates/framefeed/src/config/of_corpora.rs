@@ -32,7 +32,7 @@ impl CorpusConfig {
             (self.path.clone(), self.root.clone(), self.replace_prefix.clone());
         let files = InputFiles { paths, base: config.base.clone(), root, replace_prefix, io: config.io() };
         let (extension, transcripts) = (self.extension.clone(), self.transcripts.clone());
-        ManifestOptions { files, extension, transcripts, table: self.table() }
+        ManifestOptions { files, extension, transcripts, table: self.table(), tags: self.tags.clone() }
     }
 
     /// The keys that it sets, of those that not every format takes.
@@ -53,8 +53,11 @@ impl CorpusConfig {
     }
 
     fn validate(&self, config: &Config) -> Result<()> {
-        if self.weight.and(self.repeat).is_some() {
-            return Err(Error::config("set only one of `weight` and `repeat`"));
+        if self.amounts().count() > 1 {
+            return Err(Error::config("set only one of `weight`, `utterance_weight` and `repeat`"));
+        }
+        if self.format.is_none() && self.path.is_empty() && !self.tags.is_empty() {
+            return Err(Error::config("`tags` needs a corpus with a `format`, since only that has fields"));
         }
         match (self.format, &self.path[..]) {
             (Some(_), []) => return Err(Error::config("missing key `path`")),

@@ -36,7 +36,7 @@ pub(crate) fn replace_corpora(
     let mut config = Config { evaluate: Evaluate::No, augment: false, ..config.clone() };
     let training = Training { config: config.clone(), additions, streams: OnceCell::new() };
     let mut corpus = corpus.clone();
-    if corpus.weight.or(corpus.repeat).is_some() {
+    if corpus.amounts().next().is_some() {
         return Err(Error::config("each utterance comes once, so there is no `weight` and no `repeat`"));
     }
     config.streams.values_mut().for_each(|stream| (stream.min_length, stream.max_length) = (None, None));

@@ -24,7 +24,8 @@ impl<'a> Mix<'a> {
         let (mut of_files, mut amounts) = (Cow::Borrowed(config), Vec::new());
         for (name, _) in in_code {
             let table = of_files.to_mut().corpora.shift_remove(name).unwrap_or_default();
-            if table != (CorpusConfig { weight: table.weight, repeat: table.repeat, ..Default::default() }) {
+            let CorpusConfig { weight, utterance_weight, repeat, .. } = table;
+            if table != (CorpusConfig { weight, utterance_weight, repeat, ..Default::default() }) {
                 let message =
                     format!("corpus `{name}`: with a source of your own, it takes only `weight` or `repeat`");
                 return Err(Error::config(message));

@@ -1,6 +1,7 @@
 //! Writes a first config for a corpus.
 
 mod annotations;
+mod input_cfg;
 mod stored;
 mod training_set;
 mod writing;
@@ -10,12 +11,12 @@ use std::path::Path;
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
-use framefeed_io::files::InputFiles;
+use framefeed_io::files::{self, InputFiles};
 use framefeed_manifest::{GuessedPaths, Manifest, ManifestOptions, Reach};
 use toml::Value;
 
 use self::annotations::{annotations, head};
-use self::writing::{Purpose, written};
+use self::writing::{Purpose, corpus_table};
 use crate::formats::Format;
 
 const BUCKETS: &str = "bucket = true # utterances of similar length go together\nlayout = \"padded\"\n";
@@ -32,21 +33,41 @@ pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
 }
 
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
+    if files::has_extension(path, &["yaml", "yml"]) {
+        return of_input_cfg(io, path, folder).map(Some);
+    }
     let Some((format, paths)) = Format::of_corpus(io, path)? else { return Ok(None) };
     let mut options = ManifestOptions::from(InputFiles { paths, io: io.clone(), ..InputFiles::default() });
-    let mut manifest = format.open_by_guess(&mut options)?;
-    if let Some(guess) = guess_paths(&manifest, Reach::Nearby)? {
-        (options.files.root, options.extension) = (guess.root.or(options.files.root), guess.extension);
-        manifest = format.open_manifest(&options)?;
-    }
+    let manifest = open(format, &mut options)?;
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
-    let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
     let guesses = columns(&manifest, &options) + &training_set::selection(&manifest, path, folder, purpose)?;
-    let mut tables = vec![corpus(format, &options, folder)? + &guesses, signal];
+    let mut tables = vec![corpus_table("train", format, &options, folder)? + &guesses, signal];
     tables.extend(annotations(&manifest, format, purpose)?);
-    tables.push(format!("[batch]\n{size}\n{BUCKETS}"));
+    tables.push(batch(is_audio));
     Ok(Some(tables.join("\n")))
+}
+
+/// The config for NeMo's `input_cfg`. The corpus with the largest share gives the rate.
+fn of_input_cfg(io: &Io, path: &Path, folder: Option<&Path>) -> Result<String> {
+    let corpora = input_cfg::corpora(io, path, open)?;
+    let largest = corpora.iter().reduce(|best, next| if next.share > best.share { next } else { best });
+    let (signal, is_audio) = signal(&largest.expect("an input_cfg has a corpus").manifest)?;
+    let (of_corpora, of_streams) = input_cfg::tables(&corpora, folder)?;
+    Ok([of_corpora, vec![signal], of_streams, vec![batch(is_audio)]].concat().join("\n"))
+}
+
+/// Opens a corpus, and sets the options without which it or its audio is not found.
+fn open(format: Format, options: &mut ManifestOptions) -> Result<Manifest> {
+    let manifest = format.open_by_guess(options)?;
+    let Some(guess) = guess_paths(&manifest, Reach::Nearby)? else { return Ok(manifest) };
+    (options.files.root, options.extension) = (guess.root.or(options.files.root.take()), guess.extension);
+    format.open_manifest(options)
+}
+
+fn batch(is_audio: bool) -> String {
+    let size = if is_audio { "# seconds = 200 # the speech in a batch" } else { "size = 20000 # frames" };
+    format!("[batch]\n{size}\n{BUCKETS}")
 }
 
 /// Where the files are that a manifest names: its audio, or else its stored arrays.
@@ -69,24 +90,6 @@ fn warn_of_unlisted_audio(folder: &Path, options: &ManifestOptions, listed: usiz
             options.files.paths[0].display()
         );
     }
-}
-
-fn corpus(format: Format, options: &ManifestOptions, folder: Option<&Path>) -> Result<String> {
-    let paths = options.files.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
-    let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
-    let mut table = format!("[corpora.train]\nformat = \"{format}\"\npath = {path}\n");
-    if let Some(root) = &options.files.root {
-        let is_fixed = GuessedPaths::is_below_each_manifest(root);
-        let root = if is_fixed { root.to_string_lossy().as_ref().into() } else { written(root, folder)? };
-        table += &format!("root = {root} # where the paths inside it start\n");
-    }
-    if let Some(extension) = &options.extension {
-        table += &format!("extension = \"{extension}\" # for the names of audio that lack one\n");
-    }
-    if let Some(transcripts) = &options.transcripts {
-        table += &format!("transcripts = {}\n", written(transcripts, folder)?);
-    }
-    Ok(table)
 }
 
 fn columns(manifest: &Manifest, options: &ManifestOptions) -> String {

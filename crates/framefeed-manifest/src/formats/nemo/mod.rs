@@ -1,6 +1,7 @@
 //! NeMo's manifests: a JSON object for each utterance.
 
 mod cut_files;
+pub(crate) mod input_cfg;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};

@@ -7,7 +7,7 @@ use toml::Value;
 use super::writing::Purpose;
 use crate::formats::Format;
 
-const TOKENS: &str =
+pub(super) const TOKENS: &str =
     "# tokenizer = \"bytes\" # ids in place of strings; or a SentencePiece model or a tokenizer.json\n";
 const CLASS: &str = "tokenizer = \"label\" # one class id for each utterance\n";
 const SPEAKER_CLASS: &str = "# tokenizer = \"label\" # one class id for each utterance\n\

@@ -2,7 +2,8 @@
 
 use framefeed_corpus::ArrayOptions;
 use framefeed_manifest::{FieldKind, Manifest};
-use toml::Value;
+
+use super::writing::key;
 
 /// The fields that hold them, with `features` first.
 pub(super) fn fields(manifest: &Manifest) -> Vec<String> {
@@ -16,8 +17,7 @@ pub(super) fn fields(manifest: &Manifest) -> Vec<String> {
 }
 
 fn head(field: &str) -> String {
-    let is_bare = !field.is_empty() && field.chars().all(|char| char.is_ascii_alphanumeric() || char == '_');
-    format!("[streams.{}]", if is_bare { field.into() } else { Value::from(field).to_string() })
+    format!("[streams.{}]", key(field))
 }
 
 /// The tables for a corpus that has no audio. It is read for the first field. Any other that would cost utterances

@@ -1,10 +1,13 @@
-//! What the tables of a first config are written for, and how they spell a path.
+//! What the tables of a first config are written for, and how they spell names and paths.
 
 use std::path::{Component, Path, PathBuf};
 
 use framefeed_core::{Error, Result};
 use framefeed_io::files;
+use framefeed_manifest::{GuessedPaths, ManifestOptions};
 use toml::Value;
+
+use crate::formats::Format;
 
 /// What a config is made for.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,4 +41,35 @@ pub(super) fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
         .in_file(&path)
     })?;
     Ok(if text.is_empty() { "." } else { text }.into())
+}
+
+/// A name as TOML has it in a key.
+pub(super) fn key(name: &str) -> String {
+    let is_bare =
+        !name.is_empty() && name.chars().all(|char| char.is_ascii_alphanumeric() || "_-".contains(char));
+    if is_bare { name.into() } else { Value::from(name).to_string() }
+}
+
+/// The start of a corpus's table, which tells where its files are.
+pub(super) fn corpus_table(
+    name: &str,
+    format: Format,
+    options: &ManifestOptions,
+    folder: Option<&Path>,
+) -> Result<String> {
+    let paths = options.files.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
+    let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
+    let mut table = format!("[corpora.{}]\nformat = \"{format}\"\npath = {path}\n", key(name));
+    if let Some(root) = &options.files.root {
+        let is_fixed = GuessedPaths::is_below_each_manifest(root);
+        let root = if is_fixed { root.to_string_lossy().as_ref().into() } else { written(root, folder)? };
+        table += &format!("root = {root} # where the paths inside it start\n");
+    }
+    if let Some(extension) = &options.extension {
+        table += &format!("extension = \"{extension}\" # for the names of audio that lack one\n");
+    }
+    if let Some(transcripts) = &options.transcripts {
+        table += &format!("transcripts = {}\n", written(transcripts, folder)?);
+    }
+    Ok(table)
 }
