@@ -263,6 +263,7 @@ fn a_manifest_may_start_with_comments() {
         ("m.csv", "# made in May, from x.wav\n#\naudio,text\na.wav,{0}\n"),
         ("m.csv", "# audio,text\na.wav,{0}\n"),
         ("m.csv", "#,audio,text\n1,a.wav,{0}\n"),
+        ("m.csv", "Calls of May\n\na.wav|anna|{0}\n"),
         ("m.csv", "#May, 2026\na.wav,{0}\n"),
     ] {
         assert_eq!(

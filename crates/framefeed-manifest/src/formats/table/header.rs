@@ -193,6 +193,13 @@ impl<'a> TableHeader<'a> {
                 None => customary_names(&start.cells(), delimiter)?.into_iter().map(String::from).collect(),
             },
         };
+        if line.is_none() && root.is_none() && names.len() > 1 {
+            let is_title = |(_, cells): &&(Line<'_>, Cells<'_>)| {
+                filled(cells) == 1 && cells[0].text.contains(&b' ') && !has_audio(cells)
+            };
+            lines_before =
+                start.rows.iter().take_while(is_title).last().map_or(lines_before, |(title, _)| title.number);
+        }
         let is_common_voice = names.iter().any(|name| name == "client_id");
         dialect.escapes =
             delimiter == b'\t' && names.starts_with(&["id", "audio", "n_frames"].map(String::from));
