@@ -89,7 +89,7 @@ fn info_decodes_a_file_whatever_its_name() {
         .run("info wav.scp")
         .assert(0, &["audio script", "entries:     2", "files:       1", "commands:    1"]);
     corpus.append("other/wav.scp", "a wav-reverberate a.wav - |\n");
-    corpus.run("info other/wav.scp").assert(2, &["line 1", "\"wav-reverberate\" is unknown"]);
+    corpus.run("info other/wav.scp").assert(1, &["line 1", "\"wav-reverberate\" is unknown"]);
 }
 
 #[test]

@@ -9,11 +9,11 @@ use framefeed_io::files::{self, remote};
 use crate::audio_paths::absolute;
 use crate::formats::table::TableListing;
 use crate::manifest::Manifest;
-use crate::names::{is_for_audio, words};
+use crate::names::{is_for_audio, splits_in, words};
 use crate::options::ManifestOptions;
+use crate::recognize::name_of;
 use crate::rows::Rows;
 use crate::shard_list;
-use crate::splits::splits_in;
 use crate::transcripts::{is_sentence, suggests_transcript};
 
 impl Manifest {
@@ -70,10 +70,6 @@ impl Manifest {
         let (texts, all) = (self.sample_texts("text"), self.sample().count());
         10 * texts.len() >= 9 * all && 2 * texts.iter().filter(|text| is_sentence(text)).count() > all
     }
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -50,9 +50,9 @@ pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
 pub use examples::WantedFields;
 pub use formats::nemo::input_cfg::{InputCorpus, WeightedInput, read_input_cfg};
-pub use manifest::{FieldKind, GuessedPaths, Manifest, Reach};
+pub use manifest::{FieldKind, GuessedPaths, Manifest};
 pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, is_for_tables};
-pub use options::{ManifestOptions, TableOptions, TimeUnit};
+pub use options::{ManifestOptions, Reach, TableOptions, TimeUnit};
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;

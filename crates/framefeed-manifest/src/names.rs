@@ -1,4 +1,4 @@
-//! What people call their columns.
+//! What people call their columns, folders and splits.
 
 use crate::TimeUnit;
 
@@ -76,6 +76,31 @@ pub(crate) const START_NAMES: [&str; 10] = [
 pub(crate) const END_NAMES: [&str; 8] =
     ["end", "stop", "offset", "to", "segmentend", "segend", "utteranceend", "uttend"];
 pub(crate) const DURATION_NAMES: [&str; 4] = ["duration", "dur", "num", "length"];
+
+/// The spellings of each split, its usual name first.
+const SPLITS: [&[&str]; 8] = [
+    &["train", "training", "trn"],
+    &["dev", "devel", "development"],
+    &["valid", "val", "validation"],
+    &["test", "testing", "tst"],
+    &["eval", "evaluation"],
+    &["holdout", "heldout"],
+    &["trainval"],
+    &["devtest"],
+];
+
+/// The splits that a name speaks of. `train-clean-100`, `TRAIN`, `trainA` and `trainset_28spk` all give `train`.
+pub(crate) fn splits_in(name: &str) -> Vec<&'static str> {
+    let split = |word: &String| {
+        let word = word.trim_matches(|char: char| char.is_ascii_digit());
+        let word = ["set", "data"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+        let lettered =
+            word.strip_suffix(['a', 'b', 'c']).filter(|rest| ["train", "dev", "test", "eval"].contains(rest));
+        let word = lettered.filter(|_| name.contains(['A', 'B', 'C'])).unwrap_or(word);
+        SPLITS.iter().find(|spellings| spellings.contains(&word)).map(|spellings| spellings[0])
+    };
+    words(name).iter().filter_map(split).collect()
+}
 
 /// The words of a name, in lower case.
 pub(crate) fn words(name: &str) -> Vec<String> {

@@ -69,3 +69,12 @@ impl From<InputFiles> for ManifestOptions {
         }
     }
 }
+
+/// How far a guess looks for a manifest's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// In the places that are usual for its format.
+    Usual,
+    /// Then also in all the folders around the manifest.
+    Nearby,
+}

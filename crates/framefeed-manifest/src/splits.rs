@@ -11,38 +11,14 @@ use framefeed_io::files::{self, Lines};
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
-use crate::names::words;
+use crate::names::splits_in;
 
-/// The spellings of each split, its usual name first.
-const SPLITS: [&[&str]; 8] = [
-    &["train", "training", "trn"],
-    &["dev", "devel", "development"],
-    &["valid", "val", "validation"],
-    &["test", "testing", "tst"],
-    &["eval", "evaluation"],
-    &["holdout", "heldout"],
-    &["trainval"],
-    &["devtest"],
-];
 /// WSJ0-2mix and WHAM! call their splits so. Each is also the code of a language, so only all three count.
 const ABBREVIATIONS: [&str; 3] = ["cv", "tr", "tt"];
 /// The fields that may tell an utterance's split.
 const FIELDS: [&str; 8] =
     ["split", "subset", "set", "partition", "fold", "dataset", "split_name", "data_split"];
 const CHOICES_SHOWN: usize = 12;
-
-/// The splits that a name speaks of. `train-clean-100`, `TRAIN`, `trainA` and `trainset_28spk` all give `train`.
-pub(crate) fn splits_in(name: &str) -> Vec<&'static str> {
-    let split = |word: &String| {
-        let word = word.trim_matches(|char: char| char.is_ascii_digit());
-        let word = ["set", "data"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
-        let lettered =
-            word.strip_suffix(['a', 'b', 'c']).filter(|rest| ["train", "dev", "test", "eval"].contains(rest));
-        let word = lettered.filter(|_| name.contains(['A', 'B', 'C'])).unwrap_or(word);
-        SPLITS.iter().find(|spellings| spellings.contains(&word)).map(|spellings| spellings[0])
-    };
-    words(name).iter().filter_map(split).collect()
-}
 
 /// Whether the end of a path is named as a training set is.
 pub fn names_training_set(path: &Path) -> bool {

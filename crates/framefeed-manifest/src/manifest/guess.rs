@@ -12,20 +12,12 @@ use super::Manifest;
 use super::nearby::{self, AudioHome};
 use crate::audio_paths::{AudioPaths, OWN_FOLDER, PathRule, absolute, within};
 use crate::listing::{Listing, Record, sample_rows};
+use crate::options::Reach;
 
 const FOLDERS: [&str; 3] = ["", "clips", "wavs"];
 /// The rows that are tried in a store, where each look is a request, and for a column that may name no files at all.
 const FEW_ROWS: usize = 8;
 const REMOTE_EXTENSIONS: usize = 7;
-
-/// How far a guess looks for a manifest's files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// In the places that are usual for its format.
-    Usual,
-    /// Then also in all the folders around the manifest.
-    Nearby,
-}
 
 /// The options with which a manifest's audio is found. `None` leaves one as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]

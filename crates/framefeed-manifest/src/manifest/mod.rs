@@ -15,11 +15,11 @@ use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
 
-pub use self::guess::{GuessedPaths, Reach};
+pub use self::guess::GuessedPaths;
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{is_for_text, same_name};
-use crate::options::ManifestOptions;
+use crate::options::{ManifestOptions, Reach};
 use framefeed_corpus::names_audio;
 use framefeed_corpus::sample_of;
 

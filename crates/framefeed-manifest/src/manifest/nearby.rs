@@ -9,8 +9,7 @@ use framefeed_io::files::remote;
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::Record;
-use crate::names::is_for_tables;
-use crate::splits::splits_in;
+use crate::names::{is_for_tables, splits_in};
 
 /// The search is for the corpus's own folders, and so is kept short.
 const MAX_DEPTH: usize = 3;

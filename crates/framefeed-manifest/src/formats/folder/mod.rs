@@ -23,8 +23,7 @@ use crate::audio_paths::AudioPaths;
 use crate::cached::existing;
 use crate::keyed_lines::KeyedLines;
 use crate::listing::{Listing, Record};
-use crate::names::is_for_audio;
-use crate::splits::splits_in;
+use crate::names::{is_for_audio, splits_in};
 
 #[derive(Serialize, Deserialize)]
 enum Transcripts {
