@@ -22,6 +22,7 @@ mod npz;
 mod priors;
 mod state;
 mod statistics;
+mod store_reply;
 mod stored_array;
 mod support;
 mod tar;
@@ -55,6 +56,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("state", state::run),
     ("statistics", statistics::run),
     ("stored_array", stored_array::run),
+    ("store_reply", store_reply::run),
     ("tar", tar::run),
     ("wav_scp", wav_scp::run),
 ];

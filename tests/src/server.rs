@@ -103,9 +103,14 @@ impl Server {
 
     /// Makes or replaces an object.
     pub fn put(&self, key: &str, bytes: &[u8]) {
-        let reply =
-            request(self.web, "PUT", &format!("/buckets/{BUCKET}/{}", key.replace(' ', "%20")), bytes)
-                .expect("a reply");
+        let escaped = |byte| if byte == b'/' { "/".into() } else { format!("%{byte:02X}") };
+        let reply = request(
+            self.web,
+            "PUT",
+            &format!("/buckets/{BUCKET}/{}", String::from_iter(key.bytes().map(escaped))),
+            bytes,
+        )
+        .expect("a reply");
         assert!(is_success(&reply), "{key}: {reply}");
     }
 

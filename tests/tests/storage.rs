@@ -488,7 +488,8 @@ fn no_secret_reaches_a_message_a_state_or_a_cache() {
         written.push(error);
     };
     refusal(&setup, &format!("http://me:{}@{}", KEYS[1].1, setup.proxy.address), "password");
-    refusal(&setup, &format!("http://{}/a?signature={}", setup.proxy.address, KEYS[1].1), "query");
+    refusal(&setup, &format!("http://{}/{BUCKET}/a?signature={}", setup.proxy.address, KEYS[1].1), "expired");
+    refusal(&setup, &format!("s3://{BUCKET}/a?signature={}", KEYS[1].1), "query");
     setup.options.variables =
         Some(setup.proxy.variables_with(&[("AWS_SECRET_ACCESS_KEY", "a-wrong-secret")]));
     refusal(&setup, &setup.url(), "the store refuses");
@@ -500,19 +501,11 @@ fn no_secret_reaches_a_message_a_state_or_a_cache() {
     setup.proxy.set(|_, _| Action::Pass);
     setup.options.variables = Some(setup.proxy.variables_with(&[]));
     setup.folder.write("a.wav", audio(0, 1));
-    for url in [
-        format!("http://{}/b.wav?Signature={}", setup.proxy.address, KEYS[1].1),
-        format!("http://me:{}@{}/b.wav", KEYS[1].1, setup.proxy.address),
-    ] {
-        setup.folder.write("list.csv", format!("audio,duration,text\na.wav,1,a\n{url},1,b\n"));
-        let error =
-            setup.builder(&corpus("table", "list.csv"), ".", &["index_cache=other"]).open().unwrap_err();
-        assert!(
-            error.to_string().contains("password or a query")
-                && cache_entries(&setup.folder.path("other")).is_empty()
-        );
-        written.push(error.to_string());
-    }
+    let url = format!("http://me:{}@{}/b.wav", KEYS[1].1, setup.proxy.address);
+    setup.folder.write("list.csv", format!("audio,duration,text\na.wav,1,a\n{url},1,b\n"));
+    let error = setup.builder(&corpus("table", "list.csv"), ".", &["index_cache=other"]).open().unwrap_err();
+    assert!(error.to_string().contains("password") && cache_entries(&setup.folder.path("other")).is_empty());
+    written.push(error.to_string());
     for text in written {
         assert!(
             [KEYS[0].1, KEYS[1].1, "a-wrong-secret", "Signature="]
@@ -686,5 +679,40 @@ fn noises_and_responses_are_fetched_ahead_and_a_long_noise_never_whole() {
         );
         let bytes = setup.assert_fetched_ahead(&config);
         assert!(bytes < 4_000_000, "{bytes}");
+    }
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn keys_with_odd_characters_are_listed_and_signed() {
+    let setup = Setup::new("odd");
+    for (name, number) in ["a b+c", "é=1&x", "50%", "#~(1),'"].into_iter().zip(0..) {
+        setup.folder.write(&format!("data/{name}.wav"), audio(number, 2));
+    }
+    setup.upload();
+    setup.assert_same("[corpora.x]\nformat = 'folder'\npath = 'DATA'\n[streams.audio]\n", &[]);
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_reader_that_waits_out_an_outage_can_be_moved_and_dropped() {
+    let setup = Setup::with_shards("stopping", 2, 30, 8);
+    let frames = "batch = { mode = 'frames', size = 9000 }\norder.window = 1\n[corpora.x]\nformat = 'webdataset'\npath = 'DATA/*.tar'\n[streams.audio]\n";
+    let stall = |reader: &mut Reader| {
+        // Without giving up, these threads would wait for most of an hour.
+        setup.proxy.set(|_, _| Action::Reply("503 Slow Down", "Retry-After: 3000\r\n".into(), String::new()));
+        assert!(!reader.wait(std::time::Duration::from_millis(300)).unwrap());
+    };
+    for config in [&corpus("webdataset", "*.tar"), frames] {
+        setup.proxy.set(|_, _| Action::Pass);
+        stall(&mut setup.remote(config, &[]).open().unwrap());
+
+        setup.proxy.set(|_, _| Action::Pass);
+        let mut reader = setup.remote(config, &[]).open().unwrap();
+        setup.proxy.set(|_, _| Action::Reply("503 Slow Down", String::new(), String::new()));
+        assert!(!reader.wait(std::time::Duration::from_millis(300)).unwrap());
+        reader.seek_sweep(0).unwrap();
+        setup.proxy.set(|_, _| Action::Pass);
+        assert_eq!(all(reader), setup.local(config, &[]));
     }
 }

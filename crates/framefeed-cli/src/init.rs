@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use framefeed::{Error, ErrorKind, starter_config};
+use framefeed_core::urls;
 use framefeed_io::files;
 use framefeed_manifest::recognize::why_no_corpus;
 
@@ -42,7 +43,13 @@ impl Init {
         let text = starter_config(&self.path, folder)?.ok_or_else(unknown)?;
         match self.output {
             Some(path) => files::write_atomically(path, text.as_bytes())?,
-            None => std::io::stdout().write_all(text.as_bytes())?,
+            None => {
+                let shown = urls::without_secrets(text.as_bytes());
+                if shown.len() < text.len() {
+                    log::warn!("the URL's signature is not printed: add it to `path`, or use --output");
+                }
+                std::io::stdout().write_all(&shown)?
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use framefeed::Error;
 use framefeed_core::sync::lock;
+use framefeed_core::{printable, urls};
 use framefeed_jobs::Progress;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 
@@ -33,10 +34,15 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-/// As `println!`, but a closed pipe is no panic, and text from files cannot act on the terminal.
+/// A text that cannot act on the terminal, and that has no secret of a URL in it.
+pub(crate) fn harmless(text: &str) -> String {
+    printable(&String::from_utf8_lossy(&urls::without_secrets(text.as_bytes()))).into()
+}
+
+/// As `println!`, but a closed pipe is no panic, and the text is [`harmless`].
 macro_rules! say {
     ($($text:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", framefeed_core::printable(&format!($($text)*))))?
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", $crate::output::harmless(&format!($($text)*))))?
     };
 }
 pub(crate) use say;
@@ -65,7 +71,7 @@ pub(crate) fn log_to_standard_error() {
     logger.filter_module("symphonia", log::LevelFilter::Off);
     logger.target(env_logger::Target::Pipe(Box::new(AboveBar))).format(|out, record| {
         let level = if record.level() == log::Level::Warn { "warning" } else { "note" };
-        writeln!(out, "{level}: {}", framefeed_core::printable(&record.args().to_string()))
+        writeln!(out, "{level}: {}", harmless(&record.args().to_string()))
     });
     // A front end that has its own logger keeps it.
     _ = logger.try_init();

@@ -5,9 +5,12 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 
-/// Shows text from a file in a message: quoted, escaped and cut to a readable length.
+use crate::urls::without_secrets;
+
+/// Shows text from a file in a message: quoted, escaped, cut to a readable length, and without the secrets of URLs.
 pub fn quoted(text: &[u8]) -> String {
     const SHOWN: usize = 200;
+    let text = &*without_secrets(text);
     let more = if text.len() > SHOWN { "…" } else { "" };
     format!("{:?}{more}", text[..text.len().min(SHOWN)].as_bstr())
 }
@@ -33,6 +36,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// `text` as a [`printable`] message. A long one loses its middle, since its end says what was expected.
 pub(crate) fn as_message(text: &str) -> String {
     const EACH_END: usize = 1000;
+    let text = without_secrets(text.as_bytes());
+    let text = &*text.to_str_lossy();
     if text.len() <= 2 * EACH_END + 10 {
         return printable(text).into();
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::lock;
 
+use crate::cancellation::Cancellation;
 use crate::files::remote::{StoreHandle, Wanted};
 
 /// What a whole object is taken to cost before its size is known.
@@ -74,7 +75,8 @@ impl Hints {
         let result = Arc::new(OnceLock::new());
         let slot = Arc::downgrade(&result);
         self.lease.held.push(Box::new(result));
-        helpers.run(Box::new(move || _ = slot.upgrade().map(|slot| slot.set(work()))));
+        let cancellation = Cancellation::current();
+        helpers.run(Box::new(move || _ = slot.upgrade().map(|slot| slot.set(cancellation.govern(work)))));
     }
 }
 

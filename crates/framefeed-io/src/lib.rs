@@ -35,6 +35,7 @@
 //! # Ok::<(), framefeed_core::Error>(())
 //! ```
 
+mod cancellation;
 mod chunker;
 mod deserializer;
 pub mod files;
@@ -47,6 +48,7 @@ mod memory;
 mod pieces;
 mod vectors;
 
+pub use cancellation::Cancellation;
 pub use chunker::{CHUNK_SAMPLES, Chunker};
 pub use deserializer::{Chunk, Deserializer, chunk_on_demand};
 pub use hints::{Hints, Lease};

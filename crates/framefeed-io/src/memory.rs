@@ -97,11 +97,18 @@ impl MemoryCache {
 
     /// The value of this type for `key`, which `make` gives unless it is still kept.
     pub fn get<T: Cached>(&self, key: &impl Hash, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let name = name_of::<T>(key);
-        let value: Arc<dyn Any + Send + Sync> = match self.find(name) {
-            Ok(kept) => kept?,
-            Err(slot) => {
-                slot.get_or_init(|| self.keep(name, make().map(|value| Arc::new(value) as _))).clone()?
+        let (name, mut make) = (name_of::<T>(key), Some(make));
+        let value: Arc<dyn Any + Send + Sync> = loop {
+            let slot = match self.find(name) {
+                Ok(kept) => break kept?,
+                Err(slot) => slot,
+            };
+            let mut own =
+                || make.take().expect("the loop ends once it is taken")().map(|value| Arc::new(value) as _);
+            match slot.get_or_init(|| self.keep(name, own())).clone() {
+                // The thread that was making it may have given up only because its reader has stopped.
+                Err(error) if error.kind() == ErrorKind::Unavailable && make.is_some() => {}
+                outcome => break outcome?,
             }
         };
         Ok(value.downcast().expect("the type is part of the name"))

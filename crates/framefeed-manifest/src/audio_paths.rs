@@ -95,7 +95,7 @@ impl AudioPaths {
             .strip_prefix(b"~/")
             .and_then(|rest| Some(std::env::home_dir()?.join(rest.to_path_lossy())));
         let mut path = at_home.unwrap_or_else(|| self.rules.resolve(written, &self.manifest));
-        if !self.extension.is_empty() && !has_audio_extension(&path) {
+        if !self.extension.is_empty() && !has_audio_extension(&path) && !remote::has_secrets(&path) {
             path.as_mut_os_string().extend([".".as_ref(), std::ffi::OsStr::new(&self.extension)]);
         }
         path

@@ -77,13 +77,14 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// The last component of a path, as text.
+/// The last component of a path, as text and without a URL's query.
 pub fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
+    files::remote::without_query(path).file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 /// Whether a file has the extension of a table or of JSON, gzipped or not.
 pub fn is_named_as_manifest(path: &Path) -> bool {
+    let path = files::remote::without_query(path);
     let unpacked = if files::has_extension(path, &["gz"]) { path.with_extension("") } else { path.into() };
     files::has_extension(&unpacked, &MANIFESTS)
 }

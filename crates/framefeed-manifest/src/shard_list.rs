@@ -57,7 +57,7 @@ pub(crate) fn shards(found: Vec<StampedFile>, options: &ManifestOptions) -> Resu
             let path = checked(line.text)
                 .map(unquoted)
                 .map(&resolve)
-                .and_then(|path| remote::refuse_secrets(&path).map(|()| path));
+                .and_then(|path| remote::refuse_misplaced_secrets(&path).map(|()| path));
             path.map_err(|error| error.at_line(list.path(), line.number))
         });
         let listed = existing(&options.files.io, &paths.collect::<Result<Vec<_>>>()?);

@@ -103,7 +103,7 @@ fn folders_of(listing: &dyn Listing, record: &dyn Record) -> Option<String> {
     let clip = listing.audio_field().and_then(|field| record.clip(field, &AudioPaths::default()).ok()?);
     let named = clip.filter(|clip| clip.member.is_none() && listing.names_files_beside());
     let path = match named {
-        Some(clip) => clip.path.to_string_lossy().into_owned(),
+        Some(clip) => files::remote::without_query(&clip.path).to_string_lossy().into_owned(),
         None => record.key().ok()?.to_str_lossy().into_owned(),
     };
     path.rsplit_once('/').map(|(folders, _)| folders.into())
@@ -135,7 +135,9 @@ impl Manifest {
         if !self.listings[0].is_audio_folder() {
             return Ok(None);
         }
-        let splits_of = |path: &PathBuf| splits_in(&path.file_name().unwrap_or_default().to_string_lossy());
+        let splits_of = |path: &PathBuf| {
+            splits_in(&files::remote::without_query(path).file_name().unwrap_or_default().to_string_lossy())
+        };
         let listing = &self.listings[0];
         let starts_with_key = |path: &PathBuf| {
             let text = self.io().read_text(path).unwrap_or_default();
@@ -176,7 +178,11 @@ impl Manifest {
         let of_field =
             |field: String| choices(&|_, record| Some(record.value(&field).ok()??.text().ok()?.into()));
         let of_folders = || {
-            let name = self.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let name = files::remote::without_query(&self.path())
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
             let is_archive = self.listings[0].is_archive();
             let is_list = self.listings[0].names_files_beside() && !is_chosen;
             ((is_archive || is_list) && splits_in(&name).is_empty()).then(|| choices(&folders_of))?

@@ -1,203 +1,224 @@
-//! The three requests that one bucket, web server or repository is asked.
+//! The three questions that one bucket, web server or repository is asked.
 
+use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use framefeed_core::sync::{ReadOnce, lock};
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
 use framefeed_io::files::remote::{self, Object};
-use futures_util::TryStreamExt;
-use object_store::path::Path as Key;
-use object_store::{Error as StoreError, GetOptions, ObjectMeta, ObjectStore};
-use xxhash_rust::xxh3::xxh3_64;
+use framefeed_io::files::{gunzip, has_extension, spill};
+use http::{Method, StatusCode};
+use reqwest::Response;
 
 use crate::address::StoreRoot;
-use crate::{StorageOptions, Variables, clients, faults, hub};
+use crate::copies::Copies;
+use crate::faults::{Failure, unavailable};
+use crate::listing::{self, Listing, Page};
+use crate::replies::{self, ObjectFacts};
+use crate::service::Service;
 
-/// For so long after a request has failed for good, others are tried only once. Otherwise each of a thousand shards
-/// would wait out its retries before anyone heard of the outage.
-const DOWN_FOR: Duration = Duration::from_secs(5);
-/// The limit on an object that is fetched without knowing its size, since it is held on the heap.
+/// The limit on an object that is fetched whole, since it is held on the heap.
 const MAX_WHOLE: u64 = 4 << 30;
+/// The limit on a file from a server that ignores ranges. Shards would be fetched whole for a few of their members.
+const MAX_WITHOUT_RANGES: u64 = 16 << 20;
+const MAX_PAGE: u64 = 256 << 20;
 
 pub(crate) struct Bucket {
-    root: StoreRoot,
-    options: StorageOptions,
-    variables: Arc<Variables>,
-    patient: Box<dyn ObjectStore>,
-    hasty: ReadOnce<Box<dyn ObjectStore>>,
-    failed: Mutex<Option<Instant>>,
+    service: Service,
+    copies: Copies,
+    /// Whether the store has refused `HEAD` for an object that it serves.
+    refuses_head: AtomicBool,
+    /// Whether a presigned URL has been looked at here.
+    has_signed_urls: AtomicBool,
 }
 
-fn object_of(meta: &ObjectMeta) -> Object {
-    let time = (meta.last_modified.timestamp() != 0).then(|| meta.last_modified.to_string());
-    let tag = meta.e_tag.as_ref().map(|tag| tag.trim_start_matches("W/").into()).or(time);
-    Object { size: meta.size, version: tag.map_or(0, |tag| xxh3_64(tag.as_bytes())) }
+/// What a reply says of the object at `key`.
+fn facts_of(key: &str, reply: &Response) -> ObjectFacts {
+    let mut facts = ObjectFacts::of(reply.status(), reply.headers());
+    // Tools that upload such a file often declare its gzip as an encoding, and it is meant to stay packed.
+    facts.is_gzipped &= !has_extension(key.split('?').next().unwrap_or_default().as_ref(), &["gz", "tgz"]);
+    facts
+}
+
+/// `None` if only the object's bytes tell its size.
+fn object_of(facts: &ObjectFacts) -> Option<Object> {
+    Some(Object { size: facts.size.filter(|_| !facts.is_gzipped)?, version: facts.version })
+}
+
+async fn in_background(work: impl FnOnce() -> Result<Bytes> + Send + 'static) -> Result<Bytes> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::external)?
 }
 
 impl Bucket {
-    pub(crate) fn new(root: StoreRoot, options: &StorageOptions, variables: Arc<Variables>) -> Result<Self> {
-        let patient = clients::build(&root, &variables, options, options.retries)?;
-        Ok(Self {
-            root,
-            options: options.clone(),
-            variables,
-            patient,
-            hasty: ReadOnce::default(),
-            failed: Mutex::default(),
-        })
+    pub(crate) fn new(service: Service) -> Self {
+        Self { service, copies: Copies::default(), refuses_head: false.into(), has_signed_urls: false.into() }
     }
 
-    fn client(&self) -> Result<&dyn ObjectStore> {
-        if lock(&self.failed).is_none_or(|failed| failed.elapsed() > DOWN_FOR) {
-            return Ok(&*self.patient);
-        }
-        Ok(&**self.hasty.get_or_read(|| clients::build(&self.root, &self.variables, &self.options, 0))?)
-    }
-
-    /// `None` if there is no such object.
-    fn judge<T>(&self, outcome: object_store::Result<T>) -> Result<Option<T>> {
-        let is_down = matches!(outcome, Err(StoreError::Generic { .. }));
-        *lock(&self.failed) = is_down.then(Instant::now);
-        match outcome {
-            Ok(done) => Ok(Some(done)),
-            Err(StoreError::NotFound { source, .. }) if faults::says_all_is_gone(&source.to_string()) => {
-                Err(gone())
-            }
-            Err(StoreError::NotFound { .. }) => Ok(None),
-            Err(StoreError::NotSupported { .. }) => {
-                Err(Error::config("the server does not serve ranges of a file").fatal())
-            }
-            Err(error @ (StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. })) => {
-                Err(self
-                    .unavailable("refuses", &error)
-                    .note("check the credentials; for a public bucket set storage.anonymous"))
-            }
-            Err(error) => Err(self.unavailable("is unavailable", &error)),
+    /// `None` if there is no such object or folder.
+    async fn persist<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        key: &str,
+        attempt: impl Fn() -> F,
+    ) -> Result<Option<T>> {
+        match self.service.retries.persist(attempt).await {
+            Err(failure) if failure.is_missing() => Ok(None),
+            outcome => outcome.map(Some).map_err(|failure| self.service.explain(failure, key)),
         }
     }
 
-    fn unavailable(&self, how: &str, error: &(dyn std::error::Error + 'static)) -> Error {
-        Error::new(
-            ErrorKind::Unavailable,
-            format!("the store {how}: {}", faults::cause(error, &self.variables)),
-        )
-    }
-
-    pub(crate) async fn head(&self, key: &Key) -> Result<Option<Object>> {
-        if key.as_ref().is_empty() {
+    pub(crate) async fn head(&self, key: &str) -> Result<Option<Object>> {
+        if key.is_empty() {
             return Ok(None);
         }
-        let reply = self.client()?.get_opts(key, GetOptions { head: true, ..Default::default() }).await;
-        Ok(self.judge(reply)?.map(|reply| object_of(&reply.meta)))
-    }
-
-    pub(crate) async fn list(&self, folder: &Key) -> Result<Option<Vec<String>>> {
-        let keys: Vec<String> = match &self.root {
-            StoreRoot::Web(_) => return Ok(None),
-            StoreRoot::Hub(repository) => self.list_repository(repository, folder).await?,
-            _ => {
-                let listed =
-                    self.client()?.list(Some(folder)).map_ok(|meta| (String::from(meta.location), meta.size));
-                let all: Vec<_> = self.judge(listed.try_collect().await)?.unwrap_or_default();
-                without_markers(all)
+        let is_signed = self.is_presigned(key);
+        let lacks_signature = !is_signed & self.has_signed_urls.fetch_or(is_signed, Ordering::Relaxed);
+        let attempt = || async {
+            match self.try_head(key).await {
+                // Formats look for optional files beside their own, and a signature holds for one file alone.
+                Err(Failure::Refused(_)) if lacks_signature => Ok(None),
+                outcome => outcome.map(Some),
             }
         };
-        let start = if folder.as_ref().is_empty() { String::new() } else { format!("{folder}/") };
-        let mut names: Vec<_> =
-            keys.iter().filter_map(|key| key.strip_prefix(&start)).map(String::from).collect();
-        names.sort();
-        Ok(Some(names))
+        Ok(self.persist(key, attempt).await?.flatten())
     }
 
-    async fn list_repository(&self, repository: &hub::Repository, folder: &Key) -> Result<Vec<String>> {
-        let headers = hub::headers(self.variables.get("HF_TOKEN").filter(|_| !self.options.anonymous))?;
-        let client = reqwest::Client::builder()
-            .default_headers(headers)
-            .timeout(Duration::from_secs(self.options.timeout_seconds));
-        let client = client.build().map_err(|error| self.unavailable("is unavailable", &error))?;
-        let mut tries = 0;
-        loop {
-            match repository.list(&client, &self.variables, folder.as_ref()).await {
-                Err(error) if tries < self.options.retries && may_pass(&*error) => tries += 1,
-                listed => {
-                    return listed
-                        .map_err(|error| self.unavailable("is unavailable", &*error))?
-                        .ok_or_else(gone);
-                }
+    fn is_presigned(&self, key: &str) -> bool {
+        matches!(self.service.root, StoreRoot::Web(_)) && key.contains('?')
+    }
+
+    /// Where `HEAD` does not do, the first byte is asked for. The reply to that also has a body to explain a refusal.
+    async fn try_head(&self, key: &str) -> Result<Object, Failure> {
+        let is_web = matches!(self.service.root, StoreRoot::Web(_));
+        // A presigned URL is signed for `GET` alone, and so may be the Hub's links.
+        let is_signed = matches!(self.service.root, StoreRoot::Hub(_)) || self.is_presigned(key);
+        let mut is_refused = false;
+        if !is_signed && !self.refuses_head.load(Ordering::Relaxed) {
+            match self.service.send_for(&Method::HEAD, key, None).await {
+                Ok(reply) if let Some(object) = object_of(&facts_of(key, &reply)) => return Ok(object),
+                Ok(_) => {}
+                Err(failure) if failure.is_missing() && !is_web => return Err(failure),
+                Err(Failure::Refused(_)) => is_refused = true,
+                Err(failure) => return Err(failure),
             }
-            tokio::time::sleep(Duration::from_millis(50 << tries.min(8))).await;
+        }
+        let reply = match self.service.send_for(&Method::GET, key, Some(&(0..1))).await {
+            // An empty object has no first byte.
+            Err(failure) if failure.has_status(StatusCode::RANGE_NOT_SATISFIABLE) => {
+                self.service.send_for(&Method::GET, key, None).await?
+            }
+            reply => reply?,
+        };
+        self.refuses_head.fetch_or(is_refused, Ordering::Relaxed);
+        let facts = facts_of(key, &reply);
+        // Only a reply that has been read to its end leaves its connection for the next request.
+        _ = replies::body(reply, 1).await;
+        let copied = || {
+            Some(self.copies.get(key)?.0).filter(|copy| copy.version != 0 && copy.version == facts.version)
+        };
+        match object_of(&facts).or_else(copied) {
+            Some(object) => Ok(object),
+            None => Ok(self.try_copy(key).await?.0),
         }
     }
 
-    /// Fails if an object is missing because its whole bucket is. A reply to `HEAD` has no body to tell that, and
-    /// the Hub tells it in a header.
-    pub(crate) async fn check_is_there(&self, key: &Key) -> Result<()> {
-        self.list(key).await.err().filter(is_gone).map_or(Ok(()), Err)
+    /// `None` if the store cannot list.
+    pub(crate) async fn list(&self, folder: &str) -> Result<Option<Vec<String>>> {
+        let endpoint =
+            self.service.endpoint().await.map_err(|failure| self.service.explain(failure, folder))?;
+        let Some(listing) = &endpoint.listing else { return Ok(None) };
+        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let (mut objects, mut next, mut asked) = (Vec::new(), None, HashSet::new());
+        loop {
+            let page = self.persist(folder, || self.try_page(listing, &start, next.as_deref())).await?;
+            let Some(page) = page else {
+                let is_cut = || unavailable("the store has lost a listing in its middle");
+                return if next.is_none() { Ok(Some(Vec::new())) } else { Err(is_cut()) };
+            };
+            objects.extend(page.objects);
+            next = match page.next {
+                None => return Ok(Some(listing::names_below(&start, objects))),
+                Some(next) if asked.insert(next.clone()) => Some(next),
+                Some(_) => return Err(unavailable("the store's listing goes round in a circle")),
+            };
+        }
+    }
+
+    async fn try_page(&self, listing: &Listing, start: &str, next: Option<&str>) -> Result<Page, Failure> {
+        let reply = self.service.send(&Method::GET, |base| listing.url(base, start, next), None).await?;
+        let (headers, body) = (reply.headers().clone(), replies::body(reply, MAX_PAGE).await?);
+        let is_none = || unavailable("the store's reply is no listing").note("check the endpoint").into();
+        listing.read(&headers, &body).ok_or_else(is_none)
     }
 
     /// Some bytes of one version, or else all of the object as it is now.
-    pub(crate) async fn get(&self, key: &Key, part: Option<(Object, Range<u64>)>) -> Result<(Object, Bytes)> {
-        let (expected, client) = (part.as_ref().map(|(object, _)| *object), self.client()?);
-        let options = GetOptions { range: part.map(|(_, range)| range.into()), ..Default::default() };
-        let outcome = async {
-            let reply = client.get_opts(key, options).await?;
-            let (found, len) = (object_of(&reply.meta), reply.range.end - reply.range.start);
-            let is_wanted = expected.map_or(len <= MAX_WHOLE, |expected| expected == found);
-            Ok((found, len, if is_wanted { Some(reply.bytes().await?) } else { None }))
+    pub(crate) async fn get(&self, key: &str, part: Option<(Object, Range<u64>)>) -> Result<(Object, Bytes)> {
+        let Some((expected, range)) = part else {
+            let whole = self.persist(key, || self.try_whole(key)).await?;
+            return whole.ok_or_else(|| Error::new(ErrorKind::Io, "there is no such object"));
         };
-        let outcome = self.judge(outcome.await);
-        if let (Ok(None), StoreRoot::Hub(_)) = (&outcome, &self.root) {
-            self.check_is_there(key).await?;
+        let bytes = self.persist(key, || self.try_range(key, expected, &range)).await?;
+        Ok((expected, bytes.ok_or_else(remote::changed)?))
+    }
+
+    async fn try_whole(&self, key: &str) -> Result<(Object, Bytes), Failure> {
+        let reply = self.service.send_for(&Method::GET, key, None).await?;
+        let (facts, mut bytes) = (facts_of(key, &reply), replies::body(reply, MAX_WHOLE).await?);
+        if facts.size.is_some_and(|size| size != bytes.len() as u64) {
+            return Err(wrong_length());
         }
-        match (outcome, expected) {
-            (Ok(Some((found, len, Some(bytes)))), _) if bytes.len() as u64 == len => Ok((found, bytes)),
-            (Ok(Some((.., Some(_)))), _) => {
-                Err(Error::new(ErrorKind::Unavailable, "the store's reply has another length than it says"))
+        if facts.is_gzipped {
+            bytes = in_background(move || gunzip(&bytes)).await?;
+        }
+        Ok((Object { size: bytes.len() as u64, version: facts.version }, bytes))
+    }
+
+    async fn try_copy(&self, key: &str) -> Result<(Object, Bytes), Failure> {
+        let (object, bytes) = self.try_whole(key).await?;
+        let bytes = in_background(move || spill(|out| Ok(out.write_all(&bytes)?))).await?;
+        self.copies.put(key, object, bytes.clone());
+        Ok((object, bytes))
+    }
+
+    async fn try_range(&self, key: &str, expected: Object, range: &Range<u64>) -> Result<Bytes, Failure> {
+        let copy = || self.copies.get(key).filter(|(object, _)| *object == expected);
+        let part_of = |(object, bytes): (Object, Bytes)| match object == expected {
+            true => Ok(bytes.slice(range.start as usize..range.end as usize)),
+            false => Err(remote::changed().into()),
+        };
+        if let Some(copy) = copy() {
+            return part_of(copy);
+        }
+        let reply = match self.service.send_for(&Method::GET, key, Some(range)).await {
+            // Either the object has become shorter, or the store keeps it gzipped.
+            Err(failure) if failure.has_status(StatusCode::RANGE_NOT_SATISFIABLE) => {
+                let is_same = self.try_head(key).await? == expected;
+                return if is_same { part_of(copy().ok_or(failure)?) } else { Err(remote::changed().into()) };
             }
-            (Ok(Some((found, ..))), None) => Err(Error::new(
-                ErrorKind::Limit,
-                format!("the object has {} bytes, above the limit of {MAX_WHOLE}", found.size),
-            )),
-            (Ok(None), None) => Err(missing()),
-            (Ok(_), Some(_)) => Err(remote::changed()),
-            // A range past the end of a shorter version fails like anything else.
-            (Err(error), Some(_))
-                if !is_gone(&error) && self.head(key).await.is_ok_and(|now| now != expected) =>
-            {
-                Err(remote::changed())
+            reply => reply?,
+        };
+        let facts = facts_of(key, &reply);
+        match (object_of(&facts), facts.part) {
+            (Some(found), _) if found != expected => Err(remote::changed().into()),
+            (Some(found), part) if part.as_ref().unwrap_or(&(0..found.size)) == range => {
+                let len = range.end - range.start;
+                Some(replies::body(reply, MAX_WHOLE).await?)
+                    .filter(|bytes| bytes.len() as u64 == len)
+                    .ok_or_else(wrong_length)
             }
-            (Err(error), _) => Err(error),
+            (Some(_), Some(_)) => {
+                Err(unavailable("the store's reply has another range than was asked for").into())
+            }
+            (Some(found), None) if found.size > MAX_WITHOUT_RANGES => {
+                Err(Error::config("the server does not serve ranges of a file").fatal().into())
+            }
+            _ => {
+                drop(reply);
+                part_of(self.try_copy(key).await?)
+            }
         }
     }
 }
 
-pub(crate) fn missing() -> Error {
-    Error::new(ErrorKind::Io, "there is no such object")
-}
-
-fn gone() -> Error {
-    Error::new(ErrorKind::Unavailable, "the store has no such bucket, container, repository or revision")
-}
-
-fn is_gone(error: &Error) -> bool {
-    error.message() == gone().message()
-}
-
-fn may_pass(error: &(dyn std::error::Error + 'static)) -> bool {
-    let status = error.downcast_ref::<reqwest::Error>().map(reqwest::Error::status);
-    status.is_some_and(|status| status.is_none_or(|status| status.is_server_error() || status == 429))
-}
-
-/// Some tools make an empty object for each folder.
-fn without_markers(mut objects: Vec<(String, u64)>) -> Vec<String> {
-    objects.sort();
-    let has_contents = |key: &str| {
-        let start = format!("{key}/");
-        objects
-            .get(objects.partition_point(|(other, _)| *other < start))
-            .is_some_and(|(next, _)| next.starts_with(&start))
-    };
-    objects.iter().filter(|(key, size)| *size > 0 || !has_contents(key)).map(|(key, _)| key.clone()).collect()
+fn wrong_length() -> Failure {
+    Failure::Unreachable("its reply has another length than it says".into())
 }

@@ -1,21 +1,22 @@
 //! The clients of one reader's stores, and the requests that are under way. A forked process starts its own.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 
 use framefeed_core::sync::lock;
-use framefeed_core::{Bytes, Error, ErrorKind, Result};
+use framefeed_core::{Bytes, ErrorKind, Result};
+use framefeed_io::Cancellation;
 use framefeed_io::files::remote::{Object, Wanted};
-use object_store::path::Path as Key;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
 
 use crate::address::{self, StoreRoot};
 use crate::bucket::Bucket;
-use crate::clients;
 use crate::disk::DiskCache;
 use crate::options::{StorageOptions, Variables};
-use crate::requests::{PartsRequest, Promise, UnderWay, answer, lost, merged};
+use crate::pending::{Pending, given_up};
+use crate::requests::{PartsRequest, UnderWay, answer, merged};
+use crate::service::Service;
 
 /// The most threads of the runtime. Each can decrypt about a gigabyte a second.
 const THREADS: usize = 4;
@@ -39,13 +40,6 @@ fn runtime() -> Result<Handle> {
     if let Some((_, runtime)) = known.filter(|&(process, _)| process == std::process::id()) {
         return Ok(runtime.handle().clone());
     }
-    // A program that has chosen its own provider keeps it.
-    #[allow(
-        deprecated,
-        reason = "ring lacks only post-quantum key exchange, and compiles in a fraction of the time"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.install_default();
     let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, THREADS));
     let runtime = Builder::new_multi_thread()
         .worker_threads(threads)
@@ -61,9 +55,7 @@ impl Connections {
         Ok(Self {
             process: std::process::id(),
             options: options.clone(),
-            variables: Arc::new(clients::complete(
-                options.variables.clone().unwrap_or_else(Variables::of_process),
-            )),
+            variables: Arc::new(options.variables.clone().unwrap_or_else(Variables::of_process)),
             buckets: Mutex::default(),
             runtime: runtime()?,
             turns: Arc::new(Semaphore::new(options.connections)),
@@ -79,27 +71,26 @@ impl Connections {
         self.process != std::process::id()
     }
 
-    pub(crate) fn bucket(&self, url: &str) -> Result<(Arc<Bucket>, Key)> {
+    fn bucket(&self, url: &str) -> Result<(Arc<Bucket>, String)> {
         let (root, key) = address::split(url)?;
-        let mut buckets = lock(&self.buckets);
-        if let Some(bucket) = buckets.get(&root) {
-            return Ok((bucket.clone(), key));
-        }
-        let bucket =
-            Bucket::new(root.clone(), &self.options, self.variables.clone()).map_err(Error::fatal)?;
-        Ok((buckets.entry(root).or_insert(Arc::new(bucket)).clone(), key))
+        let new =
+            |root: &StoreRoot| Bucket::new(Service::new(root.clone(), &self.options, self.variables.clone()));
+        Ok((lock(&self.buckets).entry(root).or_insert_with_key(|root| new(root).into()).clone(), key))
     }
 
-    /// Waits for a request. The caller may itself be within another runtime.
+    /// Makes a request, and waits for it.
     pub(crate) fn ask<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
         url: &str,
-        request: impl FnOnce(Arc<Bucket>, Key) -> F,
+        request: impl FnOnce(Arc<Bucket>, String) -> F,
     ) -> Result<T> {
+        if Cancellation::current().has_cut_short() {
+            return Err(given_up());
+        }
         let (bucket, key) = self.bucket(url)?;
-        let (request, (sender, reply)) = (request(bucket, key), mpsc::sync_channel(1));
-        self.runtime.spawn(async move { _ = sender.send(request.await) });
-        reply.recv().unwrap_or_else(|_| Err(lost()))
+        let request = request(bucket, key);
+        Pending::start(&self.runtime, async { request.await.map(Some) })
+            .wait(|answer| answer.take().expect("it is taken once"))
     }
 
     fn request_for(&self, wanted: &Wanted) -> Option<(Arc<PartsRequest>, usize)> {
@@ -112,13 +103,12 @@ impl Connections {
         for parts in merged(wanted) {
             // `get` will tell what is wrong.
             let Ok((bucket, key)) = self.bucket(&parts[0].url) else { continue };
-            let (promise, turns) = (Promise(Arc::default()), self.turns.clone());
-            let (slot, work) = (promise.0.clone(), answer(bucket, key, parts.clone(), self.disk.clone()));
-            let task = self.runtime.spawn(async move {
-                let (promise, _turn) = (promise, turns.acquire().await);
-                _ = promise.0.set(work.await);
-            });
-            let request = Arc::new(PartsRequest { answer: slot, task: task.abort_handle() });
+            let (asked, disk, turns) = (parts.clone(), self.disk.clone(), self.turns.clone());
+            let request = Arc::new(Pending::start(&self.runtime, async move {
+                let _turn = turns.acquire().await;
+                // Most requests wait for their turn, so the large state of one is allocated only now.
+                Box::pin(answer(bucket, key, asked, disk)).await
+            }));
             let mut under_way = lock(&self.under_way);
             if under_way.len() + parts.len() > under_way.capacity() {
                 under_way.retain(|_, (request, _)| request.strong_count() > 0);
@@ -135,9 +125,10 @@ impl Connections {
 
     /// What nobody has asked for ahead is fetched at once. It is mostly headers, which the disk does not keep.
     pub(crate) fn get(&self, wanted: &Wanted) -> Result<(Object, Bytes)> {
-        match self.request_for(wanted).map(|(request, place)| {
-            request.answer.wait().clone().map(|(object, all)| (object, all[place].clone()))
-        }) {
+        match self
+            .request_for(wanted)
+            .map(|(request, place)| request.wait(|(object, all)| (*object, all[place].clone())))
+        {
             // The store may be back by now.
             Some(Err(error)) if error.kind() == ErrorKind::Unavailable => {}
             Some(answer) => return answer,

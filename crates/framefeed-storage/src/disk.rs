@@ -23,6 +23,32 @@ pub(crate) struct DiskCache {
     warning: Once,
 }
 
+/// A URL that is signed anew still names the same object. The rest of its query may tell objects apart.
+fn without_signature(url: &str) -> String {
+    const STARTS: [&str; 2] = ["x-amz-", "x-goog-"];
+    const NAMES: [&str; 11] = [
+        "signature",
+        "expires",
+        "awsaccesskeyid",
+        "googleaccessid",
+        "policy",
+        "key-pair-id",
+        "sig",
+        "se",
+        "st",
+        "ske",
+        "skt",
+    ];
+    let Some((start, query)) = url.split_once('?').filter(|_| url.starts_with("http")) else {
+        return url.into();
+    };
+    let signs = |pair: &&str| {
+        let name = pair.split('=').next().unwrap_or_default().to_lowercase();
+        NAMES.contains(&&*name) || STARTS.iter().any(|start| name.starts_with(start))
+    };
+    query.split('&').filter(|pair| !signs(pair)).fold(start.into(), |url, pair| url + "&" + pair)
+}
+
 impl DiskCache {
     pub(crate) fn new(folder: PathBuf, limit: u64) -> Self {
         Self { folder, limit, warning: Once::new() }
@@ -31,6 +57,7 @@ impl DiskCache {
     /// A part's file, and the seed of its checksum.
     fn place(&self, Wanted { url, part }: &Wanted) -> Option<(PathBuf, u64)> {
         let (object, range) = part.as_ref().filter(|(object, _)| object.version != 0)?;
+        let url = without_signature(url);
         let hash = xxh3_128(format!("{url} {} {} {range:?}", object.size, object.version).as_bytes());
         Some((self.folder.join(format!("{:02x}/{hash:032x}.{EXTENSION}", hash as u8)), hash as u64))
     }

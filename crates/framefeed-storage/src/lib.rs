@@ -14,20 +14,25 @@
 
 mod address;
 mod bucket;
-mod clients;
 mod connections;
+mod copies;
 mod disk;
 mod faults;
-mod hub;
+mod listing;
 mod options;
+mod pending;
+mod providers;
+mod replies;
 mod requests;
+mod retries;
+mod service;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, Once};
 
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
-use framefeed_io::files::remote::{Object, Store, Wanted};
+use framefeed_io::files::remote::{Object, Store, Wanted, shown};
 
 use self::connections::Connections;
 pub use self::options::{StorageOptions, Variables};
@@ -68,7 +73,8 @@ impl Store for ObjectStores {
         if object.is_some_and(|object| object.version == 0) {
             WARNING.call_once(|| {
                 log::warn!(
-                    "{url} has no ETag and no date, so it is not cached, and a change to it may go unseen"
+                    "{} has no ETag and no date, so it is not cached, and a change to it may go unseen",
+                    shown(url.as_ref()).display()
                 )
             });
         }
@@ -85,5 +91,18 @@ impl Store for ObjectStores {
 
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync> {
         Box::new(self.connections().map(|connections| connections.fetch(wanted)).ok())
+    }
+}
+
+/// Gives a reply's head and body to every reader of replies, for the fuzzer.
+#[doc(hidden)]
+pub fn read_reply(head: &str, body: &[u8]) {
+    let header = |(name, value): (&str, &str)| Some((name.parse().ok()?, value.parse().ok()?));
+    let headers = head.lines().filter_map(|line| header(line.split_once(':')?)).take(100).collect();
+    for status in [200, 206, 404, 429].into_iter().flat_map(http::StatusCode::from_u16) {
+        _ = (replies::ObjectFacts::of(status, &headers), replies::failure(status, &headers, body));
+    }
+    for form in [listing::Listing::S3, listing::Listing::Azure, listing::Listing::Hub(String::new())] {
+        _ = form.read(&headers, body).map(|page| listing::names_below("", page.objects));
     }
 }

@@ -21,7 +21,8 @@ pub struct StorageOptions {
     pub cache_mb: u64,
     /// The requests that may be under way ahead of the fill. Default: 128.
     pub connections: usize,
-    /// How often a request that has failed is tried again, after waits that grow. Default: 10.
+    /// How often a request that has failed is tried again, after waits that grow to 15 s. Default: 40, which
+    /// takes about seven minutes.
     pub retries: usize,
     /// How long a store may be silent before a request counts as failed. Default: 30.
     pub timeout_seconds: u64,
@@ -38,7 +39,7 @@ impl Default for StorageOptions {
             cache: None,
             cache_mb: 32_768,
             connections: 128,
-            retries: 10,
+            retries: 40,
             timeout_seconds: 30,
             anonymous: false,
             variables: None,
@@ -75,8 +76,23 @@ pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     pub(crate) fn of_process() -> Self {
-        const STARTS: [&str; 8] =
-            ["AWS_", "GOOGLE_", "AZURE_", "IDENTITY_", "HF_", "HOME", "USERPROFILE", "XDG_CACHE_HOME"];
+        const STARTS: [&str; 15] = [
+            "AWS_",
+            "GOOGLE_",
+            "GCE_",
+            "CLOUDSDK_",
+            "STORAGE_EMULATOR_HOST",
+            "AZUR",
+            "IDENTITY_",
+            "MSI_",
+            "HF_",
+            "HUGGING_FACE_",
+            "SSL_CERT_FILE",
+            "HOME",
+            "USERPROFILE",
+            "APPDATA",
+            "XDG_CACHE_HOME",
+        ];
         let all = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         all.filter(|(name, _)| STARTS.iter().any(|start| name.starts_with(start))).collect()
@@ -96,10 +112,31 @@ impl Variables {
         }
     }
 
+    /// The first of them that is set.
+    pub(crate) fn first(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| self.get(name))
+    }
+
+    pub(crate) fn is_true(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()))
+    }
+
+    /// Lets the second name of each pair stand in for the first.
+    pub(crate) fn add_aliases(&mut self, pairs: &[(&str, &str)]) {
+        pairs.iter().for_each(|(name, alias)| self.set_default(name, self.get(alias).map(String::from)));
+    }
+
+    pub(crate) fn home(&self) -> Option<PathBuf> {
+        self.first(&["HOME", "USERPROFILE"]).map(PathBuf::from)
+    }
+
+    pub(crate) fn expand_home(&self, path: &str) -> PathBuf {
+        path.strip_prefix("~/").and_then(|rest| Some(self.home()?.join(rest))).unwrap_or_else(|| path.into())
+    }
+
     /// The path that a variable gives, or else the usual one in the home folder.
     pub(crate) fn path(&self, name: &str, in_home: &str) -> Option<PathBuf> {
-        let home = || Some(PathBuf::from(self.get("HOME").or(self.get("USERPROFILE"))?).join(in_home));
-        self.get(name).map(PathBuf::from).or_else(home)
+        self.get(name).map(|path| self.expand_home(path)).or_else(|| Some(self.home()?.join(in_home)))
     }
 }
 

@@ -2,48 +2,26 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
-use framefeed_core::{Bytes, Error, ErrorKind, Result};
+use framefeed_core::{Bytes, Result};
 use framefeed_io::files::remote::{Object, Wanted};
-use object_store::path::Path as Key;
-use tokio::task::{AbortHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
-use crate::bucket::{Bucket, missing};
+use crate::bucket::Bucket;
 use crate::disk::DiskCache;
+use crate::pending::Pending;
 
 /// Ranges with no more between them are one request. That covers the headers and the labels between neighbours in
 /// a tar, but hardly another rank's audio.
 const NEAR: u64 = 8 << 10;
 const LONGEST_MERGED: u64 = 8 << 20;
 
-pub(crate) fn lost() -> Error {
-    Error::new(ErrorKind::Panic, "a request to a store has ended without a result").fatal()
-}
-
 /// The version, and the bytes of each part.
-pub(crate) type Answer = Result<(Object, Vec<Bytes>)>;
+type Answer = Result<(Object, Vec<Bytes>)>;
 
-/// A request for some parts of one object. Dropping it cancels it.
-pub(crate) struct PartsRequest {
-    pub(crate) answer: Arc<OnceLock<Answer>>,
-    pub(crate) task: AbortHandle,
-}
-
-impl Drop for PartsRequest {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-/// Sets an error as the answer if its task ends without one, so that nobody waits for ever after a panic.
-pub(crate) struct Promise(pub(crate) Arc<OnceLock<Answer>>);
-
-impl Drop for Promise {
-    fn drop(&mut self) {
-        self.0.get_or_init(|| Err(lost()));
-    }
-}
+/// A request for some parts of one object.
+pub(crate) type PartsRequest = Pending<(Object, Vec<Bytes>)>;
 
 /// The request for each part, and the part's place in its answer.
 pub(crate) type UnderWay = HashMap<Wanted, (Weak<PartsRequest>, usize)>;
@@ -79,7 +57,7 @@ pub(crate) fn merged(mut wanted: Vec<Wanted>) -> Vec<Vec<Wanted>> {
     requests
 }
 
-async fn from_store(bucket: &Bucket, key: &Key, parts: &[Wanted]) -> Answer {
+async fn from_store(bucket: &Bucket, key: &str, parts: &[Wanted]) -> Answer {
     let end = parts.iter().filter_map(range_of).map(|range| range.end).max().unwrap_or(0);
     let all = parts[0].part.as_ref().map(|(object, first)| (*object, first.start..end));
     let start = all.as_ref().map_or(0, |(_, range)| range.start);
@@ -94,7 +72,7 @@ async fn from_store(bucket: &Bucket, key: &Key, parts: &[Wanted]) -> Answer {
 
 pub(crate) async fn answer(
     bucket: Arc<Bucket>,
-    key: Key,
+    key: String,
     mut parts: Vec<Wanted>,
     disk: Option<Arc<DiskCache>>,
 ) -> Answer {
@@ -103,7 +81,8 @@ pub(crate) async fn answer(
     let object = match &parts[0].part {
         Some((object, _)) => *object,
         None => match bucket.head(&key).await? {
-            None => return bucket.check_is_there(&key).await.and(Err(missing())),
+            // A reply to `HEAD` has no body to tell whether all of the bucket is missing.
+            None => return from_store(&bucket, &key, &parts).await,
             Some(object) if object.size == 0 => return Ok((object, vec![Bytes::new()])),
             Some(object) => parts[0].part.insert((object, 0..object.size)).0,
         },

@@ -43,7 +43,7 @@ impl ArrayReader {
         let files = ArrayFiles { io: options.io.clone(), ..ArrayFiles::default() };
         let mut first_fault = None;
         for array in sample_of(arrays) {
-            remote::refuse_secrets(&array.file.path)?;
+            remote::refuse_misplaced_secrets(&array.file.path)?;
             files.versions.trust(&array.file.path);
             match files.read(array) {
                 Ok((tensor, _)) => {
@@ -77,7 +77,7 @@ impl ArrayReader {
 
     /// The number of samples, by the manifest. No file is touched.
     pub fn length(&self, array: &StoredArray<Clip>) -> Result<u32> {
-        remote::refuse_secrets(&array.file.path)?;
+        remote::refuse_misplaced_secrets(&array.file.path)?;
         limits::sequence_length(self.form.places(array)?.1.len() as u64)
     }
 

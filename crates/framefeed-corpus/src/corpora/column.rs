@@ -159,7 +159,7 @@ impl Column {
         match &self.stream.reading {
             FieldReading::Audio(reader) => {
                 tracks::length(&example.tracks_of(field)?, reader.rate(), |clip| {
-                    remote::refuse_secrets(&clip.path)?;
+                    remote::refuse_misplaced_secrets(&clip.path)?;
                     let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
                     let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
                     census.has_read_files |= clip.member.is_none() && declared.is_none();

@@ -103,5 +103,7 @@ impl Io {
 
 /// Whether `path` ends in one of `extensions`, in any case.
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    remote::without_query(path)
+        .extension()
+        .is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }

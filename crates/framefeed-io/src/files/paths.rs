@@ -17,7 +17,7 @@ pub struct Found {
     /// Where it is.
     #[serde(with = "path_as_bytes")]
     pub path: PathBuf,
-    /// Its path as the user would write it: not yet joined to the base folder.
+    /// Its path as the user would write it: not yet joined to the base folder, and without a URL's query.
     pub name: Vec<u8>,
     /// Whether a glob matched it.
     pub by_glob: bool,
@@ -56,9 +56,11 @@ impl Io {
     fn find_one(&self, base: &Path, path: &Path, found: &mut Vec<Found>) -> Result<()> {
         let (joined, before) = (base.join(path), found.len());
         let url = remote::url(&joined);
-        remote::refuse_secrets(&joined)?;
-        let name = |path: &Path| Vec::from_path_lossy(path).into_owned();
-        match (path.to_str().filter(|text| text.contains(['*', '?', '[']) && !joined.exists()), url) {
+        remote::refuse_misplaced_secrets(&joined)?;
+        let name = |path: &Path| Vec::from_path_lossy(remote::without_query(path)).into_owned();
+        let is_glob =
+            |text: &&str| text.contains(['*', '?', '[']) && !joined.exists() && !remote::has_secrets(&joined);
+        match (path.to_str().filter(is_glob), url) {
             (None, url) => found.push(Found {
                 name: name(path),
                 path: url.map_or(joined.clone(), PathBuf::from),
@@ -128,6 +130,8 @@ impl PathRules {
     /// leading `...` is the script's folder.
     pub fn resolve(&self, written: &[u8], script: &Path) -> PathBuf {
         let path = forward_slashes(written);
+        // A signature holds for one file, and not for those beside it.
+        let script = remote::without_query(script);
         let below =
             |folder: &Path, rest: &[u8]| folder.join(rest.trim_start_with(|c| c == '/').to_path_lossy());
         if let Some(rest) = path.strip_prefix(b".../") {

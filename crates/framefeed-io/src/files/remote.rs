@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bstr::{ByteSlice, ByteVec};
 use bytes::Bytes;
-pub use framefeed_core::urls::{shown, url};
+pub use framefeed_core::urls::{shown, split_query, url, without_query};
 use framefeed_core::{Error, ErrorKind, Result};
 
 /// One version of an object.
@@ -99,20 +99,26 @@ pub fn with_threads_for<T: Send>(one_of_them: Option<&Path>, work: impl FnOnce()
     }
 }
 
-/// Refuses a URL with a password or a query. It would end up in keys, messages and caches.
-pub fn refuse_secrets(path: &Path) -> Result<()> {
-    match url(path).filter(|url| shown(path) != Path::new(url)) {
-        Some(_) => Err(Error::config("a URL cannot have a password or a query")
-            .note("give credentials in the store's variables")
+/// Refuses a URL with a password, or with a query that no web server would get.
+pub fn refuse_misplaced_secrets(path: &Path) -> Result<()> {
+    let plain = without_query(path);
+    match url(plain).filter(|url| shown(plain) != Path::new(url)) {
+        Some(_) => Err(Error::config("a URL cannot have a password, nor a query unless it is a web address")
+            .note("give credentials in the store's variables, or use a presigned https:// URL")
             .fatal()
             .in_file(path)),
         None => Ok(()),
     }
 }
 
+/// Whether it is a URL with a password or a query.
+pub fn has_secrets(path: &Path) -> bool {
+    url(path).is_some_and(|url| shown(path) != Path::new(&url))
+}
+
 /// A name from a list as [`shown`] leaves it.
 pub fn without_secrets(name: &[u8]) -> Cow<'_, [u8]> {
-    match memchr::memchr2(b'?', b'@', name).is_some() && refuse_secrets(&name.to_path_lossy()).is_err() {
+    match memchr::memchr2(b'?', b'@', name).is_some() && has_secrets(&name.to_path_lossy()) {
         true => Vec::from_path_lossy(&shown(&name.to_path_lossy())).into_owned().into(),
         false => name.into(),
     }

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use framefeed_audio::{AudioInput, BareSamples, SampleType};
+use framefeed_core::urls::without_query;
 use framefeed_core::{Bytes, ErrorKind, Result};
 use framefeed_corpus::{HeaderFacts, key_of};
 use framefeed_io::files::StampedFile;
@@ -143,7 +144,10 @@ impl RowCollector {
         contents.classes =
             of_type("ClassLabel").filter_map(|(column, own)| Some((column.clone(), names(own)?))).collect();
         contents.rate = of_type("Audio").find_map(|(_, own)| own["sampling_rate"].as_u64()?.try_into().ok());
-        Self { contents, stem: file.path().file_stem().unwrap_or_default().to_string_lossy().into() }
+        Self {
+            contents,
+            stem: without_query(file.path()).file_stem().unwrap_or_default().to_string_lossy().into(),
+        }
     }
 
     pub(super) fn push(&mut self, cells: Vec<Cell<'_>>) {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
 use framefeed_core::Result;
+use framefeed_io::Cancellation;
 
 use super::windows::WindowData;
 
@@ -25,8 +26,8 @@ impl<T: Send + 'static> Background<T> {
     ) -> Result<Self> {
         let (sender, jobs) = mpsc::channel::<WindowJob<T>>();
         let stopped = Arc::new(AtomicBool::new(false));
-        let stop = stopped.clone();
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+        let (stop, cancellation) = (stopped.clone(), Cancellation::current());
+        let run = move || {
             for (window, along) in jobs {
                 // The window is held for one chunk at a time, so one that the plan has left is dropped.
                 for slot in 0.. {
@@ -36,7 +37,8 @@ impl<T: Send + 'static> Background<T> {
                     }
                 }
             }
-        })?;
+        };
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || cancellation.govern(run))?;
         Ok(Self { stopped, worker: Some((sender, thread)) })
     }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use framefeed_core::destination::Destination;
 use framefeed_core::{ErrorKind, Minibatch, Result, StreamInfo};
-use framefeed_io::Lease;
+use framefeed_io::{Cancellation, Lease};
 use framefeed_randomizer::{Mode, Order, Plan, PlannedBatch, Position, Schedule, Split, State};
 
 use self::back_end::{BackEnd, DeviceBackEnd, HostBackEnd};
@@ -289,7 +289,23 @@ impl<B: Send + 'static> Reader<B> {
 
     fn follow(&mut self, plan: Plan<OpenWindows>) {
         self.position = plan.position().clone();
-        self.run = RunState::Idle(plan.into());
+        let (RunState::Running(mut workers)
+        | RunState::Interrupted { _workers: mut workers }
+        | RunState::Stopped { _workers: Some(mut workers) }) =
+            std::mem::replace(&mut self.run, RunState::Idle(plan.into()))
+        else {
+            return;
+        };
+        if workers.halt() {
+            self.forget_windows();
+            (self.last, self.spared, self.run) =
+                (None, Vec::new(), RunState::Interrupted { _workers: workers });
+        }
+    }
+
+    /// After an outage, the windows that are held remember their errors.
+    fn forget_windows(&mut self) {
+        self.windows = OpenWindows::new(self.corpus.clone(), self.windows.settings.clone());
     }
 
     fn running(&mut self) -> Result<Option<&Prefetcher<Filled<B>>>> {
@@ -306,6 +322,10 @@ impl<B: Send + 'static> Reader<B> {
     }
 
     fn start(&self, plan: Plan<OpenWindows>) -> Result<Prefetcher<Filled<B>>> {
+        Cancellation::new().govern(|| self.start_threads(plan))
+    }
+
+    fn start_threads(&self, plan: Plan<OpenWindows>) -> Result<Prefetcher<Filled<B>>> {
         let ReaderOptions { order, batch, prefetch, rank, .. } = &self.options;
         let size = usual_samples(&self.corpus, batch, self.position.batch_size() as u64);
         let batch_bytes = Filler::sample_bytes(&self.corpus).saturating_mul(size);
@@ -373,8 +393,7 @@ impl<B: Send + 'static> Iterator for Reader<B> {
             ending => {
                 let is_outage = ending.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
                 if is_outage {
-                    // The windows that are held remember their errors.
-                    self.windows = OpenWindows::new(self.corpus.clone(), self.windows.settings.clone());
+                    self.forget_windows();
                 }
                 self.run = match std::mem::replace(&mut self.run, RunState::Stopped { _workers: None }) {
                     RunState::Running(workers) if is_outage => RunState::Interrupted { _workers: workers },

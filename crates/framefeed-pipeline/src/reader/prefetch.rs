@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use framefeed_core::sync::{lock, unpoisoned};
 use framefeed_core::{Error, Result};
+use framefeed_io::Cancellation;
 
 /// The longest that a ready result waits for others to join it.
 const GATHERING: Duration = Duration::from_micros(500);
@@ -41,11 +42,13 @@ struct SharedQueue<T> {
 pub(crate) struct Prefetcher<T> {
     shared: Arc<SharedQueue<T>>,
     workers: Vec<JoinHandle<()>>,
+    cancellation: Cancellation,
 }
 
 impl<T: Send + 'static> Prefetcher<T> {
     /// Starts `threads` workers, which keep up to `depth` results ready or under way. Each gets its
-    /// own function from `worker`. The first error or panic is the last result.
+    /// own function from `worker`. The first error or panic is the last result. They work under the
+    /// caller's cancellation, which stopping them cancels.
     pub(crate) fn start<J, W: FnMut(J) -> Result<T> + Send + 'static>(
         jobs: impl Iterator<Item = Result<J>> + Send + 'static,
         mut worker: impl FnMut() -> W,
@@ -62,7 +65,7 @@ impl<T: Send + 'static> Prefetcher<T> {
         let shared =
             Arc::new(SharedQueue { queue, depth, has_room: Condvar::new(), has_result: Condvar::new() });
         let jobs = Arc::new(Mutex::new((0, Some(jobs))));
-        let mut prefetcher = Self { shared, workers: Vec::new() };
+        let mut prefetcher = Self { shared, workers: Vec::new(), cancellation: Cancellation::current() };
         for _ in 0..threads {
             let (shared, jobs, mut work) = (prefetcher.shared.clone(), jobs.clone(), worker());
             let run = move || {
@@ -74,7 +77,9 @@ impl<T: Send + 'static> Prefetcher<T> {
                     );
                 }
             };
-            prefetcher.workers.push(std::thread::Builder::new().name("framefeed-fill".into()).spawn(run)?);
+            let (thread, cancellation) =
+                (std::thread::Builder::new().name("framefeed-fill".into()), prefetcher.cancellation.clone());
+            prefetcher.workers.push(thread.spawn(move || cancellation.govern(run))?);
         }
         Ok(prefetcher)
     }
@@ -177,12 +182,16 @@ impl<T> SharedQueue<T> {
 
 impl<T> Prefetcher<T> {
     /// Stops the workers and waits for them. The results that are ready stay until it is dropped.
-    pub(crate) fn halt(&mut self) {
+    ///
+    /// It tells whether one of them has given up waiting for a store.
+    pub(crate) fn halt(&mut self) -> bool {
         self.shared.stop();
+        self.cancellation.cancel();
         for worker in self.workers.drain(..) {
             // A job's panic has been caught and delivered.
             let _ = worker.join();
         }
+        self.cancellation.has_cut_short()
     }
 }
 

@@ -49,7 +49,9 @@ impl Config {
     fn read_table(io: &Io, path: &Path) -> Result<(toml::Table, PathBuf)> {
         let as_config = match syntax::read(io, path) {
             Err(error) if error.is_fatal() => return Err(error),
-            as_config => as_config.map(|table| (table, path.parent().unwrap_or(Path::new("")).into())),
+            as_config => as_config.map(|table| {
+                (table, files::remote::without_query(path).parent().unwrap_or(Path::new("")).into())
+            }),
         };
         // An empty manifest is also an empty config.
         if as_config.as_ref().is_ok_and(|(table, _)| !table.is_empty() || syntax::is_named_as_config(path)) {

@@ -18,7 +18,10 @@ impl Config {
     /// Whether a stream tells what is said, rather than who says it or the like.
     pub(crate) fn is_transcript(&self, name: &str, stream: &StreamConfig) -> bool {
         let fields = self.corpora.values().map(|corpus| self.field_of(corpus, name));
-        let files = stream.path.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+        let files = stream
+            .path
+            .iter()
+            .filter_map(|path| Some(remote::without_query(path).file_stem()?.to_str()?.to_owned()));
         let is_usual = |own: String| {
             TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual)) || suggests_transcript(&own)
         };

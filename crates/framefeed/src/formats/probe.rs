@@ -70,7 +70,11 @@ impl Probe {
         Ok(Self {
             path: path.into(),
             file: file.clone(),
-            extension: path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
+            extension: files::remote::without_query(path)
+                .extension()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase(),
             text: is_text.then(|| files::decode_text(start.clone())),
             start,
         })

@@ -61,7 +61,9 @@ impl CacheEntry<'_> {
             unreachable!("it was given")
         };
         failure.map_or(Ok(()), Err)?;
-        let mut rest = [encode(&(self.home(), places))?, body?, size.to_le_bytes().into()].concat();
+        let body = body?;
+        session::keep_secrets_out_of_cache(&body)?;
+        let mut rest = [encode(&(self.home(), places))?, body, size.to_le_bytes().into()].concat();
         rest.extend(xxh3_128(&rest).to_le_bytes());
         file.append(&rest)?;
         file.commit()

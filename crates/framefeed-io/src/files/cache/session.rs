@@ -11,10 +11,12 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::lists::{ListWriter, digest};
+use crate::files::folder::has_extension;
 use crate::files::remote::{self, StoreHandle};
 use crate::files::stamp::Stamp;
 use crate::files::stamped::StampedFile;
 pub(super) use framefeed_core::saving::Anchor;
+use framefeed_core::urls::urls_in;
 use framefeed_core::{Error, ErrorKind, Result, saving};
 
 /// What an entry's name mentions, and must be as it was when the entry was written.
@@ -139,21 +141,28 @@ fn before_copying(path: &Path) -> Option<Option<PathBuf>> {
 /// For a text that is about to be serialised: fails, and keeps the entry out of the index cache, if it has a URL
 /// with a password or a signature.
 pub fn keep_secrets_out_of_cache(text: &[u8]) -> Result<()> {
-    const LONGEST: usize = 4096;
-    let is_secret = |start: usize| {
-        let rest = text[start..text.len().min(start + LONGEST)]
-            .split(|byte| b"\"' \t\n".contains(byte))
-            .next()
-            .unwrap_or_default();
-        let (host, query) =
-            (rest.split_str("/").next().unwrap_or_default(), rest.split_once_str("?").unwrap_or_default().1);
+    const SIGNS: [&str; 7] = ["sig", "token", "key", "auth", "secret", "hmac", "jwt"];
+    const PAGES: [&str; 5] = ["php", "htm", "html", "aspx", "jsp"];
+    // Manifests often tell the page that their audio is from, and its query is no secret.
+    let is_secret = |url: &[u8]| {
+        let (place, query) = url.split_once_str("?").unwrap_or((url, b""));
+        let mut names = place.split(|byte| b"/\\".contains(byte)).filter(|name| !name.is_empty());
+        let (host, name) =
+            (names.next().unwrap_or_default(), names.next_back().unwrap_or_default().to_path_lossy());
+        let is_file = name.extension().is_some() && !has_extension(&name, &PAGES);
+        let query = query.to_ascii_lowercase();
         host.contains(&b'@')
-            || ["sig", "token", "key="].iter().any(|sign| query.to_ascii_lowercase().contains_str(sign))
+            || (is_file && query.contains(&b'='))
+            || SIGNS.iter().any(|sign| query.contains_str(sign))
     };
-    if memchr::memmem::find_iter(text, "://").any(|at| is_secret(at + 3)) {
-        return Err(refuse(Error::config("the corpus has a URL with a password or a signature")));
+    match urls_in(text).any(|place| is_secret(&text[place])) {
+        true => Err(refuse(has_secret())),
+        false => Ok(()),
     }
-    Ok(())
+}
+
+fn has_secret() -> Error {
+    Error::config("the corpus has a URL with a password or a signature")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -166,7 +175,9 @@ struct SavedFile {
 
 impl Serialize for StampedFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        remote::refuse_secrets(&self.path).map_err(refuse).map_err(serde::ser::Error::custom)?;
+        if remote::has_secrets(&self.path) {
+            refuse(has_secret());
+        }
         // An entry depends on the files that its name mentions, but that name only on their paths.
         let stamp = self.stamp.filter(|_| !while_naming(|premises| premises.files.push(self.clone())));
         SavedFile { path: self.path.clone(), stamp }.serialize(serializer)

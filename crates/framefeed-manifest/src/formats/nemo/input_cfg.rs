@@ -136,7 +136,7 @@ impl PathsOf<'_> {
     /// the first path is found, or else the working directory.
     fn resolve(&self, value: &Value, key: &str) -> Result<PathBuf> {
         let path = PathBuf::from(text(value, key)?.replace('\\', "/"));
-        remote::refuse_secrets(&path)?;
+        remote::refuse_misplaced_secrets(&path)?;
         if path.is_absolute() || remote::url(&path).is_some() {
             return Ok(path);
         }

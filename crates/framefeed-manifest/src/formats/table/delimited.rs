@@ -1,5 +1,6 @@
 //! The rows of a CSV or TSV file, and the files that Common Voice and fairseq keep beside one.
 
+use framefeed_core::urls::without_query;
 use framefeed_core::value::{Spelling, Value, shows_decimal_comma};
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::Io;
@@ -77,7 +78,7 @@ impl Delimited {
                 .transpose()?;
         }
         for extension in LABELS.into_iter().filter(|_| self.root.is_some()) {
-            let Some(file) = look_for(rows.path().with_extension(extension)) else { continue };
+            let Some(file) = look_for(without_query(rows.path()).with_extension(extension)) else { continue };
             let file = Rows::read(file)?;
             let text = file.text.clone();
             let is_line =

@@ -1,0 +1,77 @@
+//! The address of a store, and what its requests carry.
+
+use std::ops::Range;
+
+use framefeed_core::{Error, Result};
+use http::header::RANGE;
+use http::{HeaderMap, HeaderValue, Method, Request};
+use reqwest::{Client, Response, Url};
+
+use super::context::Surroundings;
+use super::signing::Signing;
+use crate::faults::Failure;
+use crate::listing::Listing;
+
+pub(crate) struct Endpoint {
+    /// An object's address is this, a slash and its key.
+    pub(crate) base: String,
+    pub(crate) listing: Option<Listing>,
+    /// Only S3 has one.
+    pub(crate) region: Option<String>,
+    pub(super) signing: Option<Signing>,
+    headers: HeaderMap,
+    parsed: Url,
+    client: Client,
+}
+
+impl Endpoint {
+    pub(super) fn new(base: &str, listing: Option<Listing>, surroundings: &Surroundings) -> Result<Self> {
+        let parsed = Url::parse(base).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let parsed = parsed.ok_or_else(|| {
+            Error::config("its endpoint is no web address").note("expected https://HOST or http://HOST:PORT")
+        })?;
+        let (base, client) = (base.into(), surroundings.client()?);
+        Ok(Self { base, listing, region: None, signing: None, headers: HeaderMap::new(), parsed, client })
+    }
+
+    pub(super) fn add_header(&mut self, name: &'static str, value: &str) -> Result<()> {
+        let mut value = HeaderValue::try_from(value)
+            .map_err(|_| Error::config(format!("the header {name} has a character that it cannot have")))?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
+        Ok(())
+    }
+
+    pub(crate) fn is_signed(&self) -> bool {
+        self.signing.is_some()
+    }
+
+    /// Whether an address has the store's own scheme, host and port.
+    pub(crate) fn has(&self, url: &Url) -> bool {
+        let own = &self.parsed;
+        (own.scheme(), own.host_str(), own.port()) == (url.scheme(), url.host_str(), url.port())
+    }
+
+    /// Credentials go only to the store itself, and never to a host that it links to.
+    pub(crate) async fn send(
+        &self,
+        method: &Method,
+        url: &Url,
+        range: Option<&Range<u64>>,
+    ) -> Result<Response, Failure> {
+        let mut request = Request::builder().method(method).uri(url.as_str());
+        if let Some(range) = range {
+            request = request.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+        }
+        let request =
+            request.body(()).map_err(|error| Error::config(format!("no URL can be so: {error}")))?;
+        let (mut head, ()) = request.into_parts();
+        if self.has(url) {
+            head.headers.extend(self.headers.clone());
+            if let Some(signing) = &self.signing {
+                signing.sign(&mut head).await?;
+            }
+        }
+        Ok(self.client.request(head.method, head.uri.to_string()).headers(head.headers).send().await?)
+    }
+}

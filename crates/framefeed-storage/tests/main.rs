@@ -1,0 +1,8 @@
+//! The stores' clients against servers on loopback. Each test gives its own variables, so none of the machine's count.
+
+mod aws;
+mod azure;
+mod google;
+mod hub;
+mod mock;
+mod web;
