@@ -1,4 +1,4 @@
-//! The names that toolkits give to perturbed copies of an utterance or a speaker.
+//! The names that toolkits give to copies of an utterance or a speaker.
 
 use std::borrow::Cow;
 
@@ -12,6 +12,8 @@ const REVERBERATED: &[u8] = b"rvb";
 /// Kaldi's recipes put one of these before the name of a reverberated copy, or the last one after it.
 const KALDI_PREFIXES: [&str; 3] = ["rev1-", "rev2-", "rev3-"];
 const KALDI_SUFFIX: &[u8] = b"-reverb";
+/// VCTK has each utterance from two microphones, and ends their names so.
+const MICROPHONES: [&str; 2] = ["_mic1", "_mic2"];
 const SEPARATORS: &[u8] = b"-_./";
 
 /// The length of the mark that `text` starts with. A factor needs its point, since `sp1` may well be a speaker.
@@ -50,6 +52,10 @@ pub(crate) fn original(name: &[u8]) -> Cow<'_, [u8]> {
         at = mark.start;
         name.to_mut().drain(mark);
     }
+    if let Some(microphone) = MICROPHONES.iter().find(|own| name.ends_with_str(own)) {
+        let len = name.len() - microphone.len();
+        name.to_mut().truncate(len);
+    }
     name
 }
 
@@ -66,6 +72,8 @@ mod tests {
             ("rec_tp0.95-3", "rec-3"),
             ("rev1-sp0.9-u", "u"),
             ("u-reverb", "u"),
+            ("p225_001_mic1", "p225_001"),
+            ("p225_001_mic2_sp0.9", "p225_001"),
             ("wav/sp1.1-u", "wav/u"),
             ("speed_0.9/u", "u"),
             ("u-speed1.1@2.5", "u@2.5"),
