@@ -115,6 +115,10 @@ impl<'a> Packer<'a> {
                     continue;
                 }
                 (PackedAs::Text, Some(text), _) => text.to_str_lossy().into(),
+                (PackedAs::Numbers, _, Samples::Dense(numbers)) if numbers.len() != 1 => {
+                    let message = format!("stream `{}` is an array, which a shard cannot hold", stream.name);
+                    return Err(Error::config(message).note("leave it out of the config"));
+                }
                 (PackedAs::Numbers, _, Samples::Dense(numbers)) if stream.dim() == 1 => {
                     numbers.to_vec_f64()[0].into()
                 }

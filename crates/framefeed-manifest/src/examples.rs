@@ -91,7 +91,7 @@ impl ListedExamples {
         }
         let mut whole = Supervision::new(0.0, f64::INFINITY);
         for (field, name) in self.supervised.iter() {
-            if let Some(value) = self.manifest.options.tags.over(record, name)? {
+            if let Some(value) = record.tagged_value(name, &self.manifest.options.tags)? {
                 whole = whole.with(*field, value.text()?);
             }
         }

@@ -9,6 +9,7 @@ use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::{AudioPaths, PathRule};
+use crate::tags::Tags;
 
 /// One file or folder of a corpus.
 pub(crate) trait Listing: Send + Sync {
@@ -114,6 +115,11 @@ pub(crate) trait Record {
 
     /// `None` if it has no such field.
     fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
+
+    /// The [`value`](Self::value), unless one of its corpus's `tags` replaces that.
+    fn tagged_value<'a>(&'a self, field: &str, tags: &'a Tags) -> Result<Option<Value<'a>>> {
+        tags.get(field).map_or_else(|| self.value(field), |tag| Ok(Some(tag)))
+    }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>>;
 

@@ -89,6 +89,11 @@ pub fn is_named_as_manifest(path: &Path) -> bool {
     files::has_extension(&unpacked, &MANIFESTS)
 }
 
+/// Whether a file is named as NeMo's `input_cfg` is. That stands for a whole config, and is no one corpus.
+pub fn is_named_as_input_cfg(path: &Path) -> bool {
+    files::has_extension(path, &["yaml", "yml"])
+}
+
 /// The ending of a file that is named as a shard is.
 pub fn shard_ending(path: &Path) -> Option<&'static str> {
     TARS.into_iter().chain([PARQUET, ARROW]).find(|ending| name_of(path).ends_with(ending))

@@ -1,11 +1,8 @@
 //! Fields that all the utterances of a corpus get.
 
-use framefeed_core::Result;
 use framefeed_core::value::Value;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-
-use crate::listing::Record;
 
 /// Fields that all the utterances of a corpus get, in place of any of their own with those names. Each is read as
 /// a member of a JSON manifest is.
@@ -35,10 +32,5 @@ impl Tags {
             Some(text) => Value::string(text.as_bytes()),
             None => Value::plain(tag.to_string().into_bytes()),
         })
-    }
-
-    /// What a record has in a field, once it is tagged.
-    pub(crate) fn over<'a>(&'a self, record: &'a dyn Record, field: &str) -> Result<Option<Value<'a>>> {
-        self.get(field).map_or_else(|| record.value(field), |tag| Ok(Some(tag)))
     }
 }

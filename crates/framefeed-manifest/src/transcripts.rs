@@ -104,7 +104,8 @@ impl Manifest {
     /// The values of a field in a sample of the utterances, but for blank ones.
     pub(crate) fn sample_texts(&self, field: &str) -> Vec<String> {
         let texts = self.sample().flatten().filter_map(|(record, _)| {
-            let value = self.options.tags.over(&*record, field).ok()?.filter(|value| !value.is_blank())?;
+            let value =
+                record.tagged_value(field, &self.options.tags).ok()?.filter(|value| !value.is_blank())?;
             Some(String::from_utf8_lossy(&value.bytes).trim().to_owned())
         });
         texts.collect()

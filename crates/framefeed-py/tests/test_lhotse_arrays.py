@@ -132,6 +132,12 @@ def test_arrays_in_custom_are_cut_if_they_run_in_time(whole):
         list(reader("cuts.jsonl", {"codes": {"dtype": "bf16"}}))
 
 
+def test_pack_never_keeps_only_a_part_of_an_array(whole):
+    with_codes(whole).to_file("cuts.jsonl")
+    pack = [sys.executable, "-m", "framefeed", "pack", "cuts.jsonl", "--set", "streams.units={}", "-o", "packed"]
+    assert "`units` is an array" in subprocess.run(pack, capture_output=True, text=True, check=False).stderr
+
+
 def test_time_comes_first_whichever_axis_it_is(whole):
     expected = {cut.id: cut.load_codes() for cut in with_codes(whole)}
     with_codes(whole, temporal_dim=1).to_file("cuts.jsonl")

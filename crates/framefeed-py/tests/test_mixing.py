@@ -1,6 +1,8 @@
 """Python's own steps and sources in augmented, mixed corpora."""
 
 import pickle
+import subprocess
+import sys
 import wave
 from collections import Counter
 
@@ -130,3 +132,15 @@ def test_a_source_that_cannot_be_mixed_is_named():
         Reader(corpora={"a": {"source": Numbered(2), "root": "there"}})
     with pytest.raises(ConfigError, match=r"corpus `b`.*its streams"):
         Reader(corpora={"a": {"source": Numbered(2)}, "b": {"source": InMemory({"y": np.ones((1, 1))})}})
+
+
+def test_an_input_cfg_opens_by_its_path_and_vocab_lists_its_tags(tmp_path):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(8000))
+    (tmp_path / "a.json").write_text('{"audio_filepath": "a.wav", "duration": 0.5, "text": "hi"}')
+    path, tasks = tmp_path / "input_cfg.yaml", ["asr", "ast"]
+    path.write_text("".join(f"- {{type: nemo, manifest_filepath: a.json, tags: {{task: {own}}}}}\n" for own in tasks))
+    assert sorted(task for batch in framefeed.Reader(path) for task in batch["task"]) == tasks
+    vocab = [sys.executable, "-m", "framefeed", "vocab", "--tokenizer", "label", "--field", "task", path]
+    assert subprocess.check_output(vocab, text=True).split() == tasks

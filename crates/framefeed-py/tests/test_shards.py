@@ -224,6 +224,21 @@ def test_opening_fetches_only_the_heads_of_uncompressed_audio(server, tmp_path, 
 
 
 @pytest.mark.parametrize("server", ["none"], indirect=True)
+def test_opening_arrow_fetches_only_the_heads_of_its_audio_and_none_of_its_samples(server):
+    file, long = io.BytesIO(), range(40_000, 40_000 + COUNT)
+    decoded = [{"array": samples(number), "sampling_rate": 8000} for number in long]
+    own = table(audio=[{"bytes": wav(number), "path": None} for number in long], decoded=decoded)
+    with pa.ipc.new_stream(file, own.schema) as writer:
+        writer.write_table(own, max_chunksize=6)
+    server.contents = file.getvalue()
+    remote = reader(server.url, "arrow", {"audio": {}, "decoded": {}})
+    assert sum(map(len, server.replies)) < len(server.contents) / 10
+    for batch, number in zip((batch for batch in remote if batch.keys), long, strict=True):
+        assert np.array_equal(batch["audio"], batch["decoded"])
+        assert np.array_equal(batch["audio"].ravel() * 32768, samples(number))
+
+
+@pytest.mark.parametrize("server", ["none"], indirect=True)
 def test_a_long_footer_is_not_fetched_for_each_row_group(server):
     file = io.BytesIO()
     pq.write_table(pa.concat_tables([table()] * 9).append_column("id", [range(9 * COUNT)]), file, row_group_size=1)

@@ -108,6 +108,16 @@ fn a_mistake_is_named_with_its_entry() {
 }
 
 #[test]
+fn a_corpus_to_evaluate_on_is_given_tags_of_its_own() {
+    let folder = mix();
+    init(&folder, "input_cfg.yaml").unwrap();
+    assert_says(refusal(&folder, &["evaluate='lists/a.json'"]), &["evaluate.tags.task"]);
+    assert_says(refusal(&folder, &["evaluate='asr.yaml'"]), &["evaluate = true"]);
+    let tagged = "evaluate={path='lists/a.json', tags={task='x', pnc='y'}}";
+    assert_eq!(counts(&folder, &["task", "lang"], &[tagged]), [("x xx".into(), 100)].into());
+}
+
+#[test]
 fn tags_are_fields_in_place_of_those_of_the_manifest() {
     let folder = mix();
     let with_tags = |tags: &str| {

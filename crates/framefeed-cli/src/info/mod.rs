@@ -65,6 +65,11 @@ impl Info {
             (Some(_), _) if is_config => {
                 return Err(unsupported("a TOML file").note("`framefeed check` takes a config").into());
             }
+            (Some(_), _) if framefeed_manifest::recognize::is_named_as_input_cfg(path) => {
+                return Err(unsupported("a YAML file")
+                    .note("`framefeed check` takes NeMo's input_cfg")
+                    .into());
+            }
             _ => {}
         }
         match found {

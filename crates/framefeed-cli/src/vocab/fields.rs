@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use framefeed::{Config, CorpusConfig, Error, Format, Result};
 use framefeed_io::files;
+use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
 use framefeed_mlf::Vocabulary;
 use framefeed_text as text;
@@ -35,7 +36,8 @@ pub(super) fn add_names(
         Unit::Label => (text::Unit::Label, [&["label"][..], &SPEAKER_NAMES].concat()),
     };
     let mut inputs = vec![path.to_owned()];
-    let config = files::has_extension(path, &["toml"]).then(|| Config::load(path)).transpose()?;
+    let is_config = files::has_extension(path, &["toml"]) || is_named_as_input_cfg(path);
+    let config = is_config.then(|| Config::load(path)).transpose()?;
     let corpora = match &config {
         Some(config) => corpora_of(config, field, &usual),
         None => vec![(corpus_at(path)?, field.map(String::from))],

@@ -122,8 +122,11 @@ impl Manifest {
         }
         let (mut counts, mut seen, mut with_audio) = (IndexSet::new(), 0, 0);
         for (record, _) in self.sample().flatten() {
-            let Some(value) =
-                self.options.tags.over(&*record, field).ok().flatten().filter(|value| !value.is_blank())
+            let Some(value) = record
+                .tagged_value(field, &self.options.tags)
+                .ok()
+                .flatten()
+                .filter(|value| !value.is_blank())
             else {
                 continue;
             };
@@ -148,9 +151,8 @@ impl Manifest {
         for found in Self::records(self.listings.iter(), |len| 0..len) {
             let has_field = found.and_then(|(record, at)| {
                 has_parsed = true;
-                self.options
-                    .tags
-                    .over(&*record, field)
+                record
+                    .tagged_value(field, &self.options.tags)
                     .map(|value| value.is_some())
                     .map_err(|error| error.at(at))
             });
@@ -184,9 +186,8 @@ impl Manifest {
                 let mut tell = || {
                     // An utterance without a key cannot be read, so its text does not count.
                     record.key()?;
-                    self.options
-                        .tags
-                        .over(&*record, field)?
+                    record
+                        .tagged_value(field, &self.options.tags)?
                         .ok_or_else(|| lacks(field))?
                         .text()
                         .map(|text| visit(Ok(text)))

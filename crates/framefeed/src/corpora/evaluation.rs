@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_corpus::AudioOptions;
+use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{
     FieldKind, GuessedPaths, LANGUAGE_NAMES, Manifest, Reach, SPEAKER_NAMES, TEXT_NAMES, names_training_set,
 };
@@ -145,6 +146,12 @@ impl Training<'_> {
     fn recognize(&self, corpus: &mut CorpusConfig) -> Result<()> {
         let (None, Some(first)) = (corpus.format, corpus.path.first()) else { return Ok(()) };
         let path = self.config.base.join(first);
+        if is_named_as_input_cfg(&path) {
+            let note = "name one of its manifests, or open it by its path with evaluate = true";
+            return Err(Error::config("expected one corpus, but NeMo's input_cfg is several")
+                .note(note)
+                .in_file(path));
+        }
         let files = self.config.streams.values().map(|stream| (stream.format, &stream.path));
         let only_format = shared(files).map(|(format, _)| format).filter(|&own| own != Format::Supplied);
         let may_be_corpus = only_format.is_none_or(|format| format == Format::Audio);
@@ -278,13 +285,22 @@ impl Training<'_> {
                 known.unwrap_or_default()
             ))
             .note(format_args!(
-                "give evaluate.streams.{name}.field, or its files as evaluate.streams.{name}.path"
+                "give evaluate.streams.{name}.field, or its files as evaluate.streams.{name}.path{}",
+                if self.is_tag(&fields[0]) {
+                    format!(", or one value as evaluate.tags.{}", fields[0])
+                } else {
+                    "".into()
+                }
             )));
         };
         corpus.streams.entry(name.into()).or_default().field = Some(field);
         (stream.format, stream.path, stream.root, stream.replace_prefix) =
             (Format::Supplied, Vec::new(), None, None);
         Ok(Some(stream))
+    }
+
+    fn is_tag(&self, field: &str) -> bool {
+        self.config.corpora.values().any(|corpus| corpus.tags.names().any(|tag| tag == field))
     }
 
     /// The names that a stream's field has in the training corpora.

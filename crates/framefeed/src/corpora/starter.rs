@@ -11,7 +11,8 @@ use std::path::Path;
 use framefeed_audio::has_audio_extension;
 use framefeed_core::{ErrorKind, Result};
 use framefeed_io::Io;
-use framefeed_io::files::{self, InputFiles};
+use framefeed_io::files::InputFiles;
+use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{GuessedPaths, Manifest, ManifestOptions, Reach};
 use toml::Value;
 
@@ -33,7 +34,7 @@ pub(crate) fn config_of_path(io: &Io, path: &Path) -> Result<Option<String>> {
 }
 
 fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Result<Option<String>> {
-    if files::has_extension(path, &["yaml", "yml"]) {
+    if is_named_as_input_cfg(path) {
         return of_input_cfg(io, path, folder).map(Some);
     }
     let Some((format, paths)) = Format::of_corpus(io, path)? else { return Ok(None) };

@@ -61,7 +61,11 @@ fn parse(io: &Io, path: &Path) -> Result<Value> {
 }
 
 fn found(value: &Value, key: &str, expected: &str) -> Error {
-    Error::config(format!("`{key}` is {}, expected {expected}", quoted(value.to_string().as_bytes())))
+    let shown = match value {
+        Value::String(text) => format!("the text {}", quoted(text.as_bytes())),
+        other => quoted(other.to_string().as_bytes()).to_string(),
+    };
+    Error::config(format!("`{key}` is {shown}, expected {expected}"))
 }
 
 /// A string that NeMo would take as it stands.

@@ -77,11 +77,8 @@ fn names(corpora: &[MixedCorpus]) -> Vec<String> {
         let part = |corpus: &MixedCorpus| {
             let name =
                 corpus.options.files.paths[0].iter().nth_back(depth).unwrap_or_default().to_string_lossy();
-            name.split(['.', '{'])
-                .next()
-                .and_then(|name| name.split("_OP_").next())
-                .unwrap_or_default()
-                .into()
+            let stem = name.split(['.', '{']).next().and_then(|name| name.split("_OP_").next());
+            stem.unwrap_or_default().trim_end_matches('_').into()
         };
         corpora.iter().map(part).collect()
     };
