@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bstr::{ByteSlice, ByteVec};
 use framefeed_core::Result;
 
-use super::folder::has_extension;
+use super::extension::has_extension;
 use super::paths::Found;
 use super::stamped::StampedFile;
 use crate::io::Io;

@@ -11,7 +11,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::lists::{ListWriter, digest};
-use crate::files::folder::has_extension;
+use crate::files::extension::has_extension;
 use crate::files::remote::{self, StoreHandle};
 use crate::files::stamp::Stamp;
 use crate::files::stamped::StampedFile;
