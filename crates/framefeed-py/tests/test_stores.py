@@ -117,7 +117,7 @@ def test_presigned_urls_are_read_and_their_secrets_go_nowhere(store, tmp_path, n
 
 def test_no_command_prints_or_writes_a_secret(store, tmp_path):
     for arguments in [["init"], ["check"], ["dump"], ["pack", "-o", "packed"]]:
-        done = command(tmp_path, *arguments, store.url("table.csv"))
+        done = command(tmp_path, *arguments, store.url("nemo.json"))
         assert done.returncode == 0, done.stderr
     assert all(SECRET.encode() not in file.read_bytes() for file in (tmp_path / "packed").iterdir())
     assert command(tmp_path, "info", store.url("a.wav")).returncode == 0

@@ -102,6 +102,7 @@ pub fn read_reply(head: &str, body: &[u8]) {
     for status in [200, 206, 404, 429].into_iter().flat_map(http::StatusCode::from_u16) {
         _ = (replies::ObjectFacts::of(status, &headers), replies::failure(status, &headers, body));
     }
+    providers::aws_files::without_indentation(body);
     for form in [listing::Listing::S3, listing::Listing::Azure, listing::Listing::Hub(String::new())] {
         _ = form.read(&headers, body).map(|page| listing::names_below("", page.objects));
     }

@@ -81,7 +81,11 @@ impl Retries {
         let (started, mut retries) = (Instant::now(), 0);
         loop {
             let (cause, asked) = match attempt().await {
-                Err(Failure::Busy(cause, asked)) => (cause, asked.unwrap_or_default()),
+                Err(Failure::Busy(cause, asked)) => {
+                    // That may have been the service for credentials, whose address is then right too.
+                    self.note_answer(None);
+                    (cause, asked.unwrap_or_default())
+                }
                 Err(Failure::Unreachable(cause)) => (cause, Duration::ZERO),
                 outcome => {
                     lock(&self.health).gave_up = None;

@@ -66,7 +66,11 @@ impl Service {
 
     /// Sets the endpoint up anew if that can mend a refusal, and tells whether it can.
     async fn mend(&self, used: &Arc<Endpoint>, refusal: &Refusal) -> Result<bool, Failure> {
-        let moved = refusal.region.as_ref().zip(used.region.as_ref()).filter(|(right, own)| right != own);
+        let moved = refusal
+            .region
+            .as_ref()
+            .zip(used.region.as_ref())
+            .filter(|(right, own)| right != own && refusal.status.as_u16() <= 403);
         let has_expired = used.is_signed() && (refusal.status == 401 || refusal.code == "ExpiredToken");
         if moved.is_none() && !has_expired {
             return Ok(false);

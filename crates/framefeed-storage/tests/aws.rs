@@ -95,13 +95,13 @@ impl Machine {
         let machine = Self::new(Mock::start(amazon));
         machine.write(
             ".aws/credentials",
-            "# keys\r\n[keys]\r\naws_access_key_id = own#1;\r\naws_secret_access_key = hush\r\n[half]\r\naws_access_key_id = a\r\n",
+            "\u{feff}# keys\r\n[keys]\r\n  aws_access_key_id = own#1;\r\n  aws_secret_access_key = hush\r\n[half]\r\naws_access_key_id = a\r\n",
         );
         let role = "role_arn = arn:aws:iam::123456789012:role/reader";
         machine.write(
             ".aws/config",
             &format!(
-                "[profile plain]\nregion = eu-west-1\n\
+                "[profile plain]\n[other]\nregion = eu-west-1\n\
                  [profile role]\n{role}\nsource_profile = keys\n\
                  [profile machines-role]\n{role}\ncredential_source = Ec2InstanceMetadata\n\
                  [profile web]\n{role}\nweb_identity_token_file = HOME/web\n\
@@ -170,6 +170,7 @@ fn a_source_that_fails_is_named_and_never_falls_to_the_machines_role() {
     let machine = Machine::with_profiles();
     for (profile, cause) in [
         ("kyes", "no AWS profile"),
+        ("other", "no AWS profile"),
         ("half", "only one of"),
         ("sso", "aws sso login"),
         ("failing", "credential_process"),

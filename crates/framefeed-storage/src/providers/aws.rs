@@ -11,6 +11,7 @@ use reqsign_aws_v4::{
 };
 use reqsign_core::ProvideCredentialDyn;
 
+use super::aws_files;
 use super::context::Surroundings;
 use super::endpoint::Endpoint;
 use super::signing::{MACHINE, Signing};
@@ -20,17 +21,6 @@ use crate::options::Variables;
 const KEYS: [&str; 2] = ["aws_access_key_id", "aws_secret_access_key"];
 const SSO: [&str; 3] = ["sso_session", "sso_start_url", "sso_account_id"];
 const ROLE: [&str; 4] = ["role_arn", "source_profile", "credential_source", "web_identity_token_file"];
-/// A profile that has none of these, and no credentials, is taken to be missing.
-const SETTINGS: [&str; 8] = [
-    "credential_process",
-    "login_session",
-    "region",
-    "output",
-    "endpoint_url",
-    "services",
-    "s3",
-    "ca_bundle",
-];
 
 type Source = Arc<dyn ProvideCredentialDyn<Credential = Credential>>;
 
@@ -50,7 +40,10 @@ fn nested<'a>(block: Option<&'a str>, key: &str) -> Option<&'a str> {
 impl Settings {
     async fn load(surroundings: &Surroundings) -> Result<Self> {
         let (context, variables) = (surroundings.context(), surroundings.variables.clone());
-        let fault = |error: reqsign_core::Error| Error::config(error.to_string());
+        let fault = |error: reqsign_core::Error| {
+            Error::config(error.to_string())
+                .note("in ~/.aws/config or ~/.aws/credentials, unless variables name other files")
+        };
         let profile = SharedConfig::new().load(&context).await.map_err(fault)?;
         // Sections of the file of credentials go by their plain names, so the config is read as that file.
         let services = SharedConfig::new()
@@ -58,8 +51,8 @@ impl Settings {
             .with_profile(format!("services {}", profile.get("services").unwrap_or_default()));
         let settings = Self { services: services.load(&context).await.map_err(fault)?, variables, profile };
         let name = settings.profile.name();
-        if name != "default" && !settings.has(&[&KEYS[..], &SSO, &ROLE, &SETTINGS].concat()) {
-            return Err(Error::config(format!("there is no AWS profile {name:?}, or it is empty"))
+        if name != "default" && !aws_files::has_profile(name, &settings.variables) {
+            return Err(Error::config(format!("there is no AWS profile {name:?}"))
                 .note("AWS_PROFILE names it; `aws configure list-profiles` tells which there are"));
         }
         Ok(settings)

@@ -8,7 +8,11 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Error, Result};
 use reqsign_core::{CommandExecute, CommandOutput, Context, FileRead, HttpSend, Sleep, StaticEnv};
 use reqwest::{Certificate, Client, ClientBuilder};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
+use super::aws_files;
 use super::cryptography::Ring;
 use crate::faults::{Failure, innermost};
 use crate::options::{StorageOptions, Variables};
@@ -64,9 +68,12 @@ impl Surroundings {
 
     pub(super) fn client(&self) -> Result<Client> {
         let read = |path: &String| {
-            let fault = |cause| Error::config(format!("the certificates in {path} cannot be read: {cause}"));
-            let pem = std::fs::read(path).map_err(|error| fault(innermost(&error)))?;
-            Certificate::from_pem_bundle(&pem).map_err(|error| fault(innermost(&error)))
+            let all = CertificateDer::pem_file_iter(path).map_err(|error| {
+                Error::config(format!("the certificates in {path} cannot be read: {error}"))
+            })?;
+            // A system's bundle can have old certificates that rustls refuses, and they must not cost the others.
+            let usable = all.flatten().filter(|own| RootCertStore::empty().add(own.clone()).is_ok());
+            Ok::<_, Error>(Vec::from_iter(usable.flat_map(|own| Certificate::from_der(&own))))
         };
         let certificates = self.certificates.as_ref().map(read).transpose()?.unwrap_or_default();
         let client = self.client_builder(CONNECT_TIMEOUT).tls_certs_merge(certificates).build();
@@ -78,7 +85,7 @@ impl Surroundings {
         Context::new()
             .with_env(StaticEnv { home_dir: self.variables.home(), envs })
             .with_http_send(self.clone())
-            .with_file_read(Machine)
+            .with_file_read(self.clone())
             .with_command_execute(Machine)
             .with_sleep(Machine)
             .with_crypto(Ring)
@@ -131,9 +138,9 @@ fn about(name: &str, error: std::io::Error) -> reqsign_core::Error {
     reqsign_core::Error::config_invalid(format!("{name}: {error}")).with_source(error)
 }
 
-impl FileRead for Machine {
+impl FileRead for Surroundings {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
-        std::fs::read(path).map_err(|error| about(path, error))
+        aws_files::read(path.as_ref(), &self.variables).map_err(|error| about(path, error))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Finds the address of a store and the credentials for it, by the variables and files that its own tools go by.
 
 mod aws;
+pub(crate) mod aws_files;
 mod azure;
 mod context;
 mod cryptography;

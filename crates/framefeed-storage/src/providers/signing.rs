@@ -77,9 +77,8 @@ impl Signing {
             if cause.is_empty() { format!("{start}{hint}") } else { format!("{start} ({cause}){hint}") }
         };
         match lock(&self.surroundings.last_failure).take() {
-            Some(Failure::Busy(cause, _) | Failure::Unreachable(cause)) => {
-                Failure::Unreachable(message(cause))
-            }
+            Some(Failure::Busy(cause, asked)) => Failure::Busy(message(cause), asked),
+            Some(Failure::Unreachable(cause)) => Failure::Unreachable(message(cause)),
             Some(Failure::Refused(refusal)) => unavailable(message(refusal.to_string())).into(),
             Some(Failure::Final(error)) => unavailable(message(error.to_string())).into(),
             None => unavailable(message(String::new())).into(),
