@@ -171,7 +171,7 @@ fn a_source_that_fails_is_named_and_never_falls_to_the_machines_role() {
     for (profile, cause) in [
         ("kyes", "no AWS profile"),
         ("other", "no AWS profile"),
-        ("half", "only one of"),
+        ("half", "must set both"),
         ("sso", "aws sso login"),
         ("failing", "credential_process"),
         ("forbidden", "AccessDenied"),
@@ -181,7 +181,7 @@ fn a_source_that_fails_is_named_and_never_falls_to_the_machines_role() {
         assert_fails(machine.identity(&[("AWS_PROFILE", profile)]), &[profile, cause]);
     }
     for (variable, cause) in [
-        (("AWS_ACCESS_KEY_ID", "set"), "only one of"),
+        (("AWS_ACCESS_KEY_ID", "set"), "must set both"),
         (("AWS_WEB_IDENTITY_TOKEN_FILE", "HOME/none"), "web identity"),
         (("AWS_CONTAINER_CREDENTIALS_FULL_URI", "URL/forbidden"), "container"),
         (("AWS_EC2_METADATA_SERVICE_ENDPOINT", "URL/forbidden"), "storage.anonymous"),

@@ -111,10 +111,10 @@ impl Settings {
     fn source(&self) -> Result<Option<(String, Source)>> {
         let variables = &self.variables;
         let in_variables = KEYS.map(|key| variables.get(&key.to_uppercase()).is_some());
-        let in_profile = KEYS.map(|key| self.profile.get(key).is_some());
+        let in_profile = KEYS.map(|key| self.profile.get(key).is_some_and(|value| !value.is_empty()));
         let profile = format!("the AWS profile {:?}", self.profile.name());
         let half =
-            |place: &str| Error::config(format!("only one of {} is set in {place}", KEYS.join(" and ")));
+            |place: &str| Error::config(format!("{place} must set both {}, or neither", KEYS.join(" and ")));
         let container = ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
         Ok(Some(if in_variables == [true; 2] {
             ("the variables".into(), Arc::new(EnvCredentialProvider::new()) as Source)
@@ -131,7 +131,7 @@ impl Settings {
             (format!("the single sign-on of {profile}"), Arc::new(SSOCredentialProvider::new()))
         } else if in_profile == [true; 2] {
             (profile, Arc::new(ProfileCredentialProvider::new()))
-        } else if in_profile.contains(&true) {
+        } else if self.has(&KEYS) {
             return Err(half(&profile));
         } else if let Some(command) = self.profile.get("credential_process") {
             let process = ProcessCredentialProvider::new().with_command(command);
