@@ -39,7 +39,7 @@ pub(crate) fn harmless(text: &str) -> String {
     printable(&String::from_utf8_lossy(&urls::without_secrets(text.as_bytes()))).into()
 }
 
-/// As `println!`, but a closed pipe is no panic, and the text is [`harmless`].
+/// As `println!`, but a closed pipe is no panic, and the text is made harmless.
 macro_rules! say {
     ($($text:tt)*) => {
         std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", $crate::output::harmless(&format!($($text)*))))?
