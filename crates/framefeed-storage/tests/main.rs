@@ -2,6 +2,7 @@
 
 mod aws;
 mod azure;
+mod customer_key;
 mod google;
 mod hub;
 mod mock;

@@ -13,6 +13,7 @@ use reqsign_core::ProvideCredentialDyn;
 
 use super::aws_files;
 use super::context::Surroundings;
+use super::customer_key::CustomerKey;
 use super::endpoint::Endpoint;
 use super::signing::{MACHINE, Signing};
 use crate::listing::Listing;
@@ -182,6 +183,7 @@ pub(super) async fn endpoint(
     let (base, service) = settings.address(bucket, region);
     let mut endpoint = Endpoint::new(&base, Some(Listing::S3), &surroundings)?;
     endpoint.region = Some(region.into());
+    CustomerKey::S3.add_to(&mut endpoint, &surroundings.variables)?;
     if settings.variables.is_true("AWS_REQUEST_PAYER") || settings.get("request_payer") == Some("requester") {
         endpoint.add_header("x-amz-request-payer", "requester")?;
     }

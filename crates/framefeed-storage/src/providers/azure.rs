@@ -9,6 +9,7 @@ use reqsign_azure_storage::{
 use reqsign_core::{Context, ProvideCredential};
 
 use super::context::Surroundings;
+use super::customer_key::CustomerKey;
 use super::endpoint::Endpoint;
 use super::signing::{MACHINE, Signing};
 use crate::listing::Listing;
@@ -87,6 +88,7 @@ pub(super) fn endpoint(container: &str, mut surroundings: Surroundings) -> Resul
     };
     let mut endpoint = Endpoint::new(&base, Some(Listing::Azure), &surroundings)?;
     endpoint.add_header("x-ms-version", VERSION)?;
+    CustomerKey::AZURE.add_to(&mut endpoint, variables)?;
     if !surroundings.is_anonymous && !variables.is_true("AZURE_SKIP_SIGNATURE") {
         endpoint.signing = Some(signing(&surroundings));
     }

@@ -20,8 +20,18 @@ pub(crate) struct Endpoint {
     pub(crate) region: Option<String>,
     pub(super) signing: Option<Signing>,
     headers: HeaderMap,
+    /// These are left out of listings.
+    object_headers: HeaderMap,
     parsed: Url,
     client: Client,
+}
+
+fn insert(headers: &mut HeaderMap, name: &'static str, value: &str) -> Result<()> {
+    let mut value = HeaderValue::try_from(value)
+        .map_err(|_| Error::config(format!("the header {name} has a character that it cannot have")))?;
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(())
 }
 
 impl Endpoint {
@@ -31,15 +41,16 @@ impl Endpoint {
             Error::config("its endpoint is no web address").note("expected https://HOST or http://HOST:PORT")
         })?;
         let (base, client) = (base.into(), surroundings.client()?);
-        Ok(Self { base, listing, region: None, signing: None, headers: HeaderMap::new(), parsed, client })
+        let (headers, object_headers) = Default::default();
+        Ok(Self { base, listing, region: None, signing: None, headers, object_headers, parsed, client })
     }
 
     pub(super) fn add_header(&mut self, name: &'static str, value: &str) -> Result<()> {
-        let mut value = HeaderValue::try_from(value)
-            .map_err(|_| Error::config(format!("the header {name} has a character that it cannot have")))?;
-        value.set_sensitive(true);
-        self.headers.insert(name, value);
-        Ok(())
+        insert(&mut self.headers, name, value)
+    }
+
+    pub(super) fn add_object_header(&mut self, name: &'static str, value: &str) -> Result<()> {
+        insert(&mut self.object_headers, name, value)
     }
 
     pub(crate) fn is_signed(&self) -> bool {
@@ -68,6 +79,9 @@ impl Endpoint {
         let (mut head, ()) = request.into_parts();
         if self.has(url) {
             head.headers.extend(self.headers.clone());
+            if url.query().is_none() {
+                head.headers.extend(self.object_headers.clone());
+            }
             if let Some(signing) = &self.signing {
                 signing.sign(&mut head).await?;
             }

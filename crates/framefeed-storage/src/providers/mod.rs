@@ -5,6 +5,7 @@ pub(crate) mod aws_files;
 mod azure;
 mod context;
 mod cryptography;
+mod customer_key;
 mod endpoint;
 mod google;
 mod hub;
