@@ -171,3 +171,15 @@ fn the_npz_that_convert_writes() {
     let facts = ["npz", "entries: 2", "rows: 3 (1 to 2 each)", "dim: 2", "v: 1 rows", "1.0 2.0 3.0 4.0"];
     assert_prints(&framefeed(folder.path(), &["info", "a.npz"]), 0, &facts);
 }
+
+#[test]
+fn a_manifest_is_named_as_a_corpus() {
+    let line = r#"{"audio_filepath": "a.wav", "duration": 1, "text": "a"}"#;
+    for name in ["train.json", "train.jsonl.gz"] {
+        assert_prints(
+            &info(name, format!("{line}\n{line}\n")),
+            1,
+            &["a corpus of format = \"nemo\"", "framefeed check"],
+        );
+    }
+}

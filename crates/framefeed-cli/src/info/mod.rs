@@ -10,10 +10,11 @@ mod numpy;
 mod saved;
 mod show;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use framefeed::{Error, ErrorKind, FileKind, Format, Probe};
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::quoted;
 use framefeed_io::files;
 
@@ -72,9 +73,13 @@ impl Info {
             }
             _ => {}
         }
+        let is_json = probe.line().is_some_and(|line| line.starts_with(b"{"))
+            || [".json.gz", ".jsonl.gz"].iter().any(|end| path.to_string_lossy().ends_with(end));
+        let manifest = || if probe.start().contains_str("\"framefeed-") { None } else { as_corpus(path) };
         match found {
             Some((Format::Htk, FileKind::Single)) => htk::features(bytes, *rows),
-            _ if probe.line().is_some_and(|line| line.starts_with(b"{")) => saved::any(&text()?, *rows),
+            _ if is_json && let Some(error) = manifest() => Err(error.into()),
+            _ if is_json => saved::any(&text()?, *rows),
             Some((Format::Htk, FileKind::ConversionScript)) => htk::hcopy_script(&text()?, *rows),
             Some((Format::Htk, _)) => htk::script(&text()?, *rows),
             Some((Format::Audio, FileKind::Script)) => audio::script(&text()?, *rows),
@@ -94,19 +99,16 @@ impl Info {
             Some((Format::Kaldi, _)) => kaldi::archive(path, bytes.starts_with(GZIP), *rows),
             Some((Format::Ctf, _)) => cntk::text(&text()?, *rows),
             Some((Format::Cbf, _)) => cntk::binary(path, &bytes, *rows),
-            _ => Err(match Format::of_corpus(&io(), path) {
-                Ok(Some((format, _))) => {
-                    let message = format!(
-                        "expected the file of one stream, but this is a corpus of format = \"{format}\""
-                    );
-                    Error::new(ErrorKind::WrongKind, message)
-                        .note("`framefeed check` and `framefeed init` take it")
-                }
-                _ => unknown(&probe, bytes.len() as u64),
-            }
-            .into()),
+            _ => Err(as_corpus(path).unwrap_or_else(|| unknown(&probe, bytes.len() as u64)).into()),
         }
     }
+}
+
+/// The error that leads to the right command, if this is the file of a corpus.
+fn as_corpus(path: &Path) -> Option<Error> {
+    let (format, _) = Format::of_corpus(&io(), path).ok()??;
+    let message = format!("expected the file of one stream, but this is a corpus of format = \"{format}\"");
+    Some(Error::new(ErrorKind::WrongKind, message).note("`framefeed check` and `framefeed init` take it"))
 }
 
 fn unknown(probe: &Probe, size: u64) -> Error {
