@@ -140,10 +140,12 @@ class Bucket(http.server.BaseHTTPRequestHandler):
         url, status = urlparse(self.path), 200
         if url.query:
             contents = self.listing(parse_qs(url.query)["prefix"][0])
+        elif (file := self.server.folder / url.path.removeprefix("/speech/")).is_file():
+            contents = file.read_bytes()
         else:
-            contents = (self.server.folder / url.path.removeprefix("/speech/")).read_bytes()
+            status, contents = 404, b""
         headers = {"ETag": '"1"', "Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
-        if "Range" in self.headers:
+        if "Range" in self.headers and status == 200:
             first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
             headers["Content-Range"] = f"bytes {first}-{last}/{len(contents)}"
             status, contents = 206, contents[first : last + 1]
