@@ -92,7 +92,11 @@ impl Dump {
 
 fn span(own: &Supervision) -> Value {
     let fields = Value::from_iter(own.fields.iter().cloned());
-    json!({ "start": own.start, "end": own.end, "fields": fields })
+    let mut entry = json!({ "start": own.start, "end": own.end, "fields": fields });
+    for (kind, parts) in &own.alignment {
+        entry["alignment"][kind] = parts.iter().map(span).collect();
+    }
+    entry
 }
 
 /// A key for JSON, which is Unicode: a byte that is not UTF-8 becomes `\xNN`.

@@ -110,9 +110,7 @@ impl<'a, R> Example<'a, R> {
     pub fn joined(mut self, other: Self, offset: f64) -> Self {
         self.tracks
             .extend(other.tracks.into_iter().map(|track| Track { offset: track.offset + offset, ..track }));
-        let later =
-            |own: Supervision| Supervision { start: own.start + offset, end: own.end + offset, ..own };
-        self.supervisions.extend(other.supervisions.into_iter().map(later));
+        self.supervisions.extend(other.supervisions.into_iter().map(|own| own.shifted(offset)));
         self.fields.extend(other.fields);
         self
     }

@@ -19,12 +19,14 @@ pub struct Supervision {
     pub end: f64,
     /// The name and the value of each field.
     pub fields: Vec<(String, String)>,
+    /// Its parts by their kind, such as `word`. Each has its symbol as its `text`, and counts the same seconds.
+    pub alignment: Vec<(String, Vec<Supervision>)>,
 }
 
 impl Supervision {
     /// A stretch without fields.
     pub fn new(start: f64, end: f64) -> Self {
-        Self { start, end, fields: Vec::new() }
+        Self { start, end, ..Self::default() }
     }
 
     /// Sets a field, in place of any of that name.
@@ -48,6 +50,20 @@ impl Supervision {
     /// The field `speaker`.
     pub fn speaker(&self) -> Option<&str> {
         self.field("speaker")
+    }
+
+    /// The words of its alignment. There are none unless its corpus tells their times.
+    pub fn words(&self) -> &[Self] {
+        self.alignment.iter().find(|(kind, _)| kind == "word").map_or(&[], |(_, words)| words)
+    }
+
+    /// It and its alignment, so many seconds later.
+    pub fn shifted(mut self, seconds: f64) -> Self {
+        (self.start, self.end) = (self.start + seconds, self.end + seconds);
+        for part in self.alignment.iter_mut().flat_map(|(_, parts)| parts) {
+            *part = std::mem::take(part).shifted(seconds);
+        }
+        self
     }
 
     /// Refuses times that are not finite, and an end before the start.

@@ -2,6 +2,9 @@
 
 use crate::Supervision;
 
+/// Rounding must not leave a sliver of a supervision that only touches the example.
+const SLIVER: f64 = 1e-9;
+
 /// Which stretch of a recording an example plays, how fast, and how often.
 ///
 /// Each method that changes it takes seconds of the example as it is so far, so they can be chained in any order.
@@ -64,28 +67,38 @@ impl TimeMap {
     }
 
     /// Those of a recording's supervisions that the example has, in its own seconds. They are clipped to it, in
-    /// order of their unclipped starts, and come again each time that it is repeated.
+    /// order of their unclipped starts, and come again each time that it is repeated. Their alignments follow.
     pub fn supervisions(self, all: &[Supervision]) -> Vec<Supervision> {
-        // Rounding must not leave a sliver of a supervision that only touches the example.
-        const SLIVER: f64 = 1e-9;
-        let lies_within = |own: &Supervision, seconds: f64| {
-            let (start, end) = (self.to_example(own.start), self.to_example(own.end));
-            start < seconds - SLIVER && (end > SLIVER || start > -SLIVER)
-        };
-        let mut heard: Vec<_> = all.iter().filter(|own| lies_within(own, self.period)).collect();
+        let mut heard: Vec<_> = all.iter().filter(|own| self.plays(own, self.period)).collect();
         heard.sort_by(|one, other| one.start.total_cmp(&other.start));
 
         let (mut mapped, mut offset) = (Vec::with_capacity(heard.len()), 0.0);
         while !heard.is_empty() && offset < self.seconds - SLIVER && self.period > 0.0 {
             let seconds = self.period.min(self.seconds - offset);
-            mapped.extend(heard.iter().filter(|own| lies_within(own, seconds)).map(|own| {
-                let [start, end] =
-                    [own.start, own.end].map(|at| offset + self.to_example(at).clamp(0.0, seconds));
-                Supervision { start, end, fields: own.fields.clone() }
-            }));
+            mapped.extend(heard.iter().filter_map(|own| self.in_round(own, offset, seconds)));
             offset += self.period;
         }
         mapped
+    }
+
+    /// Whether the example's first `seconds` have some of a supervision.
+    fn plays(self, own: &Supervision, seconds: f64) -> bool {
+        let (start, end) = (self.to_example(own.start), self.to_example(own.end));
+        start < seconds - SLIVER && (end > SLIVER || start > -SLIVER)
+    }
+
+    /// A supervision in the round of the example that starts at `offset` and lasts `seconds`, if it is heard there.
+    fn in_round(self, own: &Supervision, offset: f64, seconds: f64) -> Option<Supervision> {
+        let [start, end] = [own.start, own.end].map(|at| offset + self.to_example(at).clamp(0.0, seconds));
+        let of_kind = |(kind, parts): &(String, Vec<Supervision>)| {
+            (kind.clone(), parts.iter().filter_map(|part| self.in_round(part, offset, seconds)).collect())
+        };
+        self.plays(own, seconds).then(|| Supervision {
+            start,
+            end,
+            fields: own.fields.clone(),
+            alignment: own.alignment.iter().map(of_kind).collect(),
+        })
     }
 }
 
@@ -110,6 +123,16 @@ mod tests {
         let whole = TimeMap::whole(10.0);
         assert_eq!(whole.cropped(4.0, 8.0).at_speed(2.0), whole.at_speed(2.0).cropped(2.0, 4.0));
         assert_eq!(whole.cropped(4.0, 8.0).seconds(), 6.0);
+    }
+
+    #[test]
+    fn words_follow_their_supervision() {
+        let words = [(1.0, 2.0), (2.0, 4.0), (4.0, 5.0)].map(|(start, end)| Supervision::new(start, end));
+        let turn =
+            Supervision { alignment: vec![("word".into(), words.into())], ..Supervision::new(1.0, 5.0) };
+        let mapped =
+            TimeMap::whole(20.0).cropped(13.0, 7.0).at_speed(2.0).supervisions(&[turn.shifted(10.0)]);
+        assert_eq!(mapped[0].words(), [Supervision::new(0.0, 0.5), Supervision::new(0.5, 1.0)]);
     }
 
     #[test]

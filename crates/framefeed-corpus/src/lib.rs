@@ -23,6 +23,8 @@ pub use audio::{
 };
 pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use join::{LoadedChunks, Partner};
-pub use list::{DURATION, ExampleList, ListIdentity, SPLITS, SUPERVISIONS, read_text_file, sample_of};
+pub use list::{
+    DURATION, ExampleList, ListIdentity, RECORDING, SPLITS, SUPERVISIONS, read_text_file, sample_of,
+};
 pub use path_keys::{key_of, names_audio, without_placeholder};
 pub use select::{SelectConfig, Selection};

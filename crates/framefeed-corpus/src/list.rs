@@ -14,6 +14,8 @@ use crate::audio::Clip;
 pub const SPLITS: &str = "\0splits";
 /// The field in which a list tells the seconds that it declares for an example.
 pub const DURATION: &str = "\0duration";
+/// The field in which a list tells the key of the recording that a row is a stretch of.
+pub const RECORDING: &str = "\0recording";
 /// The name under which a list is asked for supervisions, and tells why an example's cannot be read.
 pub const SUPERVISIONS: &str = "\0supervisions";
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Supervision, Track};
 use framefeed_corpus::{
-    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, SPLITS, SUPERVISIONS,
+    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, RECORDING, SPLITS,
+    SUPERVISIONS,
 };
+use indexmap::{IndexMap, IndexSet};
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
@@ -21,7 +23,8 @@ pub struct WantedFields<'a> {
     pub audio: Vec<(&'a str, &'a str, &'a ClipReader)>,
     /// The fields that hold stored arrays, each with its reader.
     pub arrays: Vec<(&'a str, &'a ArrayReader)>,
-    /// The others. [`SPLITS`], [`DURATION`] and [`SUPERVISIONS`] are worked out from whatever the format has.
+    /// The others. [`SPLITS`], [`DURATION`], [`RECORDING`] and [`SUPERVISIONS`] are worked out from whatever the
+    /// format has.
     pub values: Vec<&'a str>,
 }
 
@@ -32,8 +35,8 @@ struct ListedExamples {
     audio: Vec<(String, AudioPaths)>,
     arrays: Vec<(String, AudioPaths)>,
     values: Arc<[String]>,
-    /// The fields of a supervision that this corpus has, each with its name here.
-    supervised: Arc<[(&'static str, String)]>,
+    /// The fields that supervisions get from their rows, each with its name in this corpus.
+    supervised: Arc<[(String, String)]>,
 }
 
 impl Manifest {
@@ -50,10 +53,8 @@ impl Manifest {
             reader.trust(&self.sample_arrays(field)?);
         }
         let values: Arc<[String]> =
-            indexmap::IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
-        let fields = SUPERVISION_FIELDS.into_iter().filter(|_| wanted.values.contains(&SUPERVISIONS));
-        let supervised: Arc<[_]> =
-            fields.filter_map(|(field, names)| Some((field, self.field_among(names)?))).collect();
+            IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
+        let supervised = self.supervised_fields(&values);
         let list = |listing: usize| {
             let paths = |&(field, has_placeholders): &(&str, bool)| {
                 let mut paths = self.audio_paths(&*self.listings[listing], field);
@@ -67,6 +68,20 @@ impl Manifest {
         };
         Ok((0..self.listings.len()).map(list).collect())
     }
+
+    /// The usual fields of a supervision and all the `wanted` ones, if supervisions are among those.
+    fn supervised_fields(&self, wanted: &[String]) -> Arc<[(String, String)]> {
+        if !wanted.iter().any(|name| name == SUPERVISIONS) {
+            return Arc::default();
+        }
+        let usual = SUPERVISION_FIELDS.into_iter();
+        let mut fields: IndexMap<_, _> =
+            usual.filter_map(|(field, names)| Some((field.into(), self.field_among(names)?))).collect();
+        fields.extend(
+            wanted.iter().filter(|name| !name.starts_with('\0')).map(|own| (own.clone(), own.clone())),
+        );
+        fields.into_iter().collect()
+    }
 }
 
 impl ListedExamples {
@@ -77,6 +92,7 @@ impl ListedExamples {
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
+            RECORDING => Some(Value::string(record.recording()?)),
             DURATION => self.declared_seconds(record)?,
             _ if let Some(tag) = self.manifest.options.tags.get(name) => Some(tag),
             "text" if let Some(file) = record.text_file() => return Ok(Some(Field::File(file))),
@@ -85,17 +101,20 @@ impl ListedExamples {
         Ok(value.map(|value| Field::Value(value.into_owned())))
     }
 
+    /// Those that a row lists, or else one over all of it. They get its tags, and its fields that none of them has.
     fn supervisions(&self, record: &dyn Record) -> Result<Vec<Supervision>> {
-        if let Some(listed) = record.supervisions()? {
-            return Ok(listed);
-        }
-        let mut whole = Supervision::new(0.0, f64::INFINITY);
+        let mut all = record.supervisions()?.unwrap_or_else(|| vec![Supervision::new(0.0, f64::INFINITY)]);
         for (field, name) in self.supervised.iter() {
-            if let Some(value) = record.tagged_value(name, &self.manifest.options.tags)? {
-                whole = whole.with(*field, value.text()?);
+            let value = match self.manifest.options.tags.get(name) {
+                None if all.is_empty() || all.iter().any(|own| own.field(field).is_some()) => None,
+                None => record.value(name)?,
+                tag => tag,
+            };
+            if let Some(text) = value.as_ref().map(Value::text).transpose()? {
+                all = all.into_iter().map(|own| own.with(field, text)).collect();
             }
         }
-        Ok(vec![whole])
+        Ok(all)
     }
 
     fn declared_seconds<'a>(&self, record: &'a dyn Record) -> Result<Option<Value<'a>>> {
@@ -134,6 +153,9 @@ impl ExampleList for ListedExamples {
         for name in self.values.iter() {
             let field = match &**name {
                 SUPERVISIONS => {
+                    // The index and the reader watch only those files that the example names.
+                    let file = record.text_file().filter(|_| !self.values.iter().any(|own| own == "text"));
+                    example.fields.extend(file.map(|file| ("text", Field::File(file))));
                     self.supervisions(&*record).map(|own| example.supervisions = own).map(|()| None)
                 }
                 _ => self.field(&*record, name),

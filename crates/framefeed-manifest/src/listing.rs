@@ -113,6 +113,11 @@ pub(crate) trait Listing: Send + Sync {
 pub(crate) trait Record {
     fn key(&self) -> Result<Cow<'_, [u8]>>;
 
+    /// The id of the recording that it is a stretch of, or else the key that its whole file would have.
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        self.key()
+    }
+
     /// `None` if it has no such field.
     fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
 

@@ -222,6 +222,11 @@ impl Record for AudioRow<'_> {
         Ok(segments.as_ref().map_or_else(|| recordings.keys.get(self.row), |own| own.key(self.row)).into())
     }
 
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        let named = self.files.segments.as_ref().and_then(|own| files::words(own.value(self.row)).next());
+        named.map_or_else(|| self.key(), |name| Ok(name.into()))
+    }
+
     fn value(&self, _: &str) -> Result<Option<Value<'_>>> {
         Ok(None)
     }

@@ -9,7 +9,7 @@ use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Result, quoted};
 use framefeed_corpus::{Clip, Declared};
 use framefeed_io::Io;
-use framefeed_io::files::StampedFile;
+use framefeed_io::files::{StampedFile, words};
 
 use crate::audio_paths::{AudioPaths, PathRule};
 use crate::keyed_lines::KeyedLines;
@@ -158,7 +158,7 @@ impl<'a> Utterance<'a> {
     }
 
     /// The whole of the audio that a script gives for `key`.
-    fn recording(&self, script: &KeyedLines, key: &[u8], paths: &AudioPaths) -> Result<Clip> {
+    fn whole_clip(&self, script: &KeyedLines, key: &[u8], paths: &AudioPaths) -> Result<Clip> {
         let row = script.find(key, self.row).ok_or_else(|| {
             let message = format!("{} has no line for {}", script.rows.path().display(), quoted(key));
             Error::new(ErrorKind::MissingKey, message)
@@ -186,6 +186,12 @@ impl Record for Utterance<'_> {
         Ok(self.key.into())
     }
 
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        let directory = self.directory;
+        let segment = (directory.list == "segments").then(|| directory.list().value(self.row));
+        Ok(segment.and_then(|line| words(line).next()).unwrap_or(self.key).into())
+    }
+
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         let found = match self.directory.file_of(field) {
             Some(file) => self.look_up(file, self.key)?,
@@ -202,7 +208,7 @@ impl Record for Utterance<'_> {
         let Some(script) = directory.file_of(field).map_or(Ok(None), |file| directory.lines(file))? else {
             return Ok(None);
         };
-        let recording = |key: &[u8]| self.recording(script, key, paths);
+        let recording = |key: &[u8]| self.whole_clip(script, key, paths);
         match directory.list {
             "segments" => script::segment(directory.list().value(self.row), recording).map(Some),
             _ => recording(self.key).map(Some),

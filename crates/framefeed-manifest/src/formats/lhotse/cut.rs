@@ -14,30 +14,15 @@ use super::array;
 use super::recording::{Channels, LhotseRecording};
 use super::recordings::RecordingsById;
 use super::shar::Shar;
+use super::supervision::{ListedSupervision, custom};
 use crate::audio_paths::AudioPaths;
-use crate::json::{self, Members, Text};
+use crate::json::{self, Text};
 use crate::listing::Record;
-use crate::names::SUPERVISION_FIELDS;
 
 /// A supervision that stands out of its cut by more than this may have words that the audio lacks.
 const OVERHANG_SECONDS: f64 = 0.1;
 /// Lhotse rounds the times of a cut to whole samples.
 const ROUNDING_SECONDS: f64 = 1e-3;
-
-#[derive(Deserialize)]
-pub(super) struct ListedSupervision<'a> {
-    #[serde(borrow)]
-    id: Text<'a>,
-    recording_id: Text<'a>,
-    start: f64,
-    duration: f64,
-    channel: Option<Channels>,
-    text: Option<&'a RawValue>,
-    speaker: Option<&'a RawValue>,
-    language: Option<&'a RawValue>,
-    gender: Option<&'a RawValue>,
-    custom: Option<&'a RawValue>,
-}
 
 #[derive(Deserialize)]
 pub(super) struct Cut<'a> {
@@ -61,22 +46,6 @@ pub(super) struct Cut<'a> {
     /// What lies beside its file, and its row there.
     #[serde(skip)]
     shar: Option<(&'a Shar, usize)>,
-}
-
-fn custom(raw: Option<&RawValue>) -> Result<Members<'_>> {
-    json::parse(raw.map_or("{}", RawValue::get).as_bytes())
-}
-
-impl<'a> ListedSupervision<'a> {
-    fn get(&self, field: &str) -> Result<Option<&'a RawValue>> {
-        Ok(match field {
-            "text" => self.text,
-            "speaker" => self.speaker,
-            "language" => self.language,
-            "gender" => self.gender,
-            _ => custom(self.custom)?.get(field),
-        })
-    }
 }
 
 impl<'a> Cut<'a> {
@@ -277,16 +246,11 @@ impl Record for Cut<'_> {
 
     fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
         self.plain_duration()?;
-        let supervision = |own: &ListedSupervision<'_>| {
-            let mut supervision = Supervision::new(own.start, own.start + own.duration);
-            for (field, _) in SUPERVISION_FIELDS {
-                if let Some(raw) = own.get(field)? {
-                    supervision = supervision.with(field, json::value(raw)?.text()?);
-                }
-            }
-            supervision.validate().map(|()| supervision)
-        };
-        self.supervisions.iter().map(supervision).collect::<Result<_>>().map(Some)
+        self.supervisions.iter().map(|own| own.in_cut(self.start)).collect::<Result<_>>().map(Some)
+    }
+
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        self.value("recording_id")?.map_or_else(|| self.key(), |id| Ok(id.bytes))
     }
 
     fn fields(&self) -> Vec<String> {

@@ -5,6 +5,7 @@ mod cut;
 mod recording;
 mod recordings;
 mod shar;
+mod supervision;
 
 use std::sync::Arc;
 

@@ -150,6 +150,10 @@ impl NemoRow<'_> {
         names.copied().find(|name| self.members.get(name).is_some()).unwrap_or(field)
     }
 
+    fn audio_path(&self) -> Result<Value<'_>> {
+        self.value("audio")?.ok_or_else(|| Error::malformed("the line has no `audio_filepath`"))
+    }
+
     fn in_tar(&self, name: &[u8]) -> Result<Clip> {
         let tar = shard_id(&self.members).and_then(|id| self.manifest.tars.get(&id));
         let tar = tar.ok_or_else(|| Error::malformed("the line has no `shard_id`, though others have"))?;
@@ -168,9 +172,15 @@ impl NemoRow<'_> {
 
 impl Record for NemoRow<'_> {
     fn key(&self) -> Result<Cow<'_, [u8]>> {
-        let path =
-            self.value("audio")?.ok_or_else(|| Error::malformed("the line has no `audio_filepath`"))?;
-        Ok(key_of(path.bytes.trim_ascii(), self.number("offset")?).into())
+        Ok(key_of(self.audio_path()?.bytes.trim_ascii(), self.number("offset")?).into())
+    }
+
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        let path = self.audio_path()?;
+        let path = path.bytes.trim_ascii();
+        let tar = shard_id(&self.members).and_then(|id| self.manifest.tars.get(&id));
+        let stored = tar.filter(|tar| tar.clip_named(path).is_none()).and_then(|_| name_at_first_use(path));
+        Ok(key_of(stored.as_deref().unwrap_or(path), None).into())
     }
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {

@@ -312,6 +312,16 @@ impl Record for TableRow<'_> {
         Ok(key_of(&place.path, own_start.or_else(|| table.times.start(self))).into())
     }
 
+    fn recording(&self) -> Result<Cow<'_, [u8]>> {
+        let place = self.table.audio.as_ref().map(|audio| self.place(audio)).transpose()?.flatten();
+        let Some(AudioPlace { path, span }) = place else { return self.key() };
+        match with_slice(&path) {
+            Some((file, _)) if !is_archive(file) => Ok(key_of(file, None).into()),
+            None if span != ClipSpan::Whole || self.table.times.cut_files() => Ok(key_of(&path, None).into()),
+            _ => self.key(),
+        }
+    }
+
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         self.cell(field)
     }

@@ -130,6 +130,11 @@ impl Times {
         })
     }
 
+    /// Whether the table's rows can be stretches of their files.
+    pub(super) fn cut_files(&self) -> bool {
+        self.start.is_some() || self.end.is_some()
+    }
+
     /// Where the utterance starts, in the table's own unit, to tell it from others of its file.
     pub(super) fn start(&self, row: &impl Record) -> Option<f64> {
         let value = row.value(&self.start.as_ref()?.name).ok()??;
