@@ -1,5 +1,6 @@
 //! The example: one small value that describes an utterance without holding its audio.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use smallvec::SmallVec;
@@ -7,7 +8,6 @@ use smallvec::SmallVec;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stored_array::StoredArray;
 use crate::supervision::Supervision;
-use crate::time_map::TimeMap;
 use crate::value::Value;
 
 /// What every corpus format yields: a key, tracks of audio, supervisions and named fields.
@@ -30,10 +30,26 @@ pub struct Example<'a, R> {
     pub key: Vec<u8>,
     /// Its audio. Tracks of one field are added up.
     pub tracks: SmallVec<[Track<'a, R>; 1]>,
-    /// Who speaks when, and what they say, in its own seconds. An infinite end stands for the example's.
+    /// Who speaks when, and what they say, in its own seconds. They are not clipped to it until it is rendered.
+    /// An infinite end stands for the example's.
     pub supervisions: Vec<Supervision>,
+    /// The stretches of it that count, if not all of it does.
+    pub regions: Option<Vec<Range<f64>>>,
+    /// Where it lies in its recording, if it is a window of one.
+    pub window: Option<Box<WindowPlace>>,
     /// All else that is known of it, by name.
     pub fields: SmallVec<[(&'a str, Field<R>); 2]>,
+}
+
+/// Where a window lies in its recording.
+#[derive(Clone)]
+pub struct WindowPlace {
+    /// The second of the recording at which it starts.
+    pub start: f64,
+    /// The second of the window from which on its supervisions count as cut by its end. No text may hold those.
+    pub cut_from: Option<f64>,
+    /// The last supervisions before it, in order.
+    pub before: Vec<Supervision>,
 }
 
 /// A stretch of a recording, placed in an example.
@@ -90,7 +106,14 @@ pub struct TextFile {
 impl<'a, R> Example<'a, R> {
     /// An example with nothing but a key.
     pub fn new(key: impl Into<Vec<u8>>) -> Self {
-        Self { key: key.into(), tracks: SmallVec::new(), supervisions: Vec::new(), fields: SmallVec::new() }
+        let (tracks, supervisions, fields) = Default::default();
+        Self { key: key.into(), tracks, supervisions, regions: None, window: None, fields }
+    }
+
+    /// The supervisions that its text is made of: all but those that a window's end has cut.
+    pub fn whole_supervisions(&self) -> impl Iterator<Item = &Supervision> {
+        let end = self.window.as_ref().and_then(|window| window.cut_from).unwrap_or(f64::INFINITY);
+        self.supervisions.iter().filter(move |own| own.start < end)
     }
 
     /// Up to `seconds` of it from `start` on. Its fields stay whole.
@@ -101,8 +124,9 @@ impl<'a, R> Example<'a, R> {
             track.seconds = (track.seconds - cut).min(seconds - track.offset);
             track.seconds > 0.0
         });
-        self.supervisions =
-            TimeMap::whole(f64::INFINITY).cropped(start, seconds).supervisions(&self.supervisions);
+        let heard = self.supervisions.into_iter().filter(|own| own.is_heard_in(start..start + seconds));
+        self.supervisions = heard.map(|own| own.shifted(-start)).collect();
+        self.regions.iter_mut().flatten().for_each(|own| *own = own.start - start..own.end - start);
         self
     }
 

@@ -38,7 +38,7 @@ pub use byte_order::ByteOrder;
 pub use device::Device;
 pub use element::{Dtype, Element};
 pub use error::{Error, ErrorKind, Location, Place, Result};
-pub use example::{Example, Field, TextFile, Track, lacks};
+pub use example::{Example, Field, TextFile, Track, WindowPlace, lacks};
 pub use layout::{Layout, LayoutKind, Placement};
 pub use minibatch::{KeyLookup, Minibatch, Origin, Step};
 pub use names::{AfterBlank, ClassNames};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bstr::BStr;
+use bstr::{BStr, BString};
 
 use crate::{BatchStream, Error, Result, StreamBatch, Supervision};
 
@@ -54,6 +54,9 @@ pub struct Minibatch<S = StreamBatch> {
     streams: Vec<S>,
     origins: Arc<Vec<Origin>>,
     keys: Arc<dyn KeyLookup>,
+    /// The keys of examples that were composed for this minibatch, and so are in no index.
+    composed_keys: Option<Arc<[BString]>>,
+    starts: Arc<[f64]>,
     samples: usize,
     seconds: Option<f64>,
     step: Step,
@@ -72,11 +75,13 @@ impl Minibatch {
         samples: usize,
         step: Step,
     ) -> Self {
-        let (strings, spans, totals) = Default::default();
+        let (starts, strings, spans, totals) = Default::default();
         Self {
             streams,
             origins: Arc::new(origins),
             keys,
+            composed_keys: None,
+            starts,
             samples,
             seconds: None,
             step,
@@ -89,6 +94,17 @@ impl Minibatch {
     /// Sets what [`seconds`](Self::seconds) returns.
     pub fn lasting(self, seconds: Option<f64>) -> Self {
         Self { seconds, ..self }
+    }
+
+    /// Sets what [`starts`](Self::starts) returns.
+    pub fn set_starts(&mut self, starts: Arc<[f64]>) {
+        self.starts = starts;
+    }
+
+    /// Gives each sequence a key in place of its origin's. Panics unless there is one for each.
+    pub fn set_keys(&mut self, keys: Arc<[BString]>) {
+        assert_eq!(keys.len(), self.origins.len(), "each sequence has a key");
+        self.composed_keys = Some(keys);
     }
 
     /// Sets what [`strings`](Self::strings) returns for a stream.
@@ -145,6 +161,8 @@ impl<S> Minibatch<S> {
             streams,
             origins: origins.clone(),
             keys: keys.clone(),
+            composed_keys: self.composed_keys.clone(),
+            starts: self.starts.clone(),
             samples,
             seconds,
             step,
@@ -197,7 +215,16 @@ impl<S> Minibatch<S> {
 
     /// The key of each sequence. A frame or a piece has the key of its utterance.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = Cow<'_, BStr>> {
-        self.origins.iter().map(|&origin| self.keys.key(origin))
+        self.origins.iter().enumerate().map(|(place, &origin)| match &self.composed_keys {
+            Some(keys) => Cow::Borrowed(keys[place].as_ref()),
+            None => self.keys.key(origin),
+        })
+    }
+
+    /// The second of its recording at which each sequence starts, after any window or crop. It is 0 for a mixture or
+    /// a concatenation that is not cropped. There are none in frames and bptt mode.
+    pub fn starts(&self) -> &[f64] {
+        &self.starts
     }
 
     /// Where each sequence comes from.

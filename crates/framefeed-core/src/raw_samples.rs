@@ -15,13 +15,24 @@ pub enum RawSamples {
 /// See [`RawSamples::audio`].
 pub struct UndecodedAudio {
     len: u32,
+    start: f64,
     decode: Box<dyn Fn(Range<u32>) -> Result<DenseSamples>>,
 }
 
 impl RawSamples {
     /// Audio whose true length is `len`. `decode` is given a range within that, and must give exactly those samples.
     pub fn audio(len: u32, decode: impl Fn(Range<u32>) -> Result<DenseSamples> + 'static) -> Self {
-        Self::Audio(UndecodedAudio { len, decode: Box::new(decode) })
+        Self::Audio(UndecodedAudio { len, start: 0.0, decode: Box::new(decode) })
+    }
+
+    /// Sets [`start`](Self::start), if they are audio.
+    pub fn starting_at(self, start: f64) -> Self {
+        if let Self::Audio(audio) = self { Self::Audio(UndecodedAudio { start, ..audio }) } else { self }
+    }
+
+    /// The second of its recording at which the audio starts. It is 0 for all other samples.
+    pub fn start(&self) -> f64 {
+        if let Self::Audio(audio) = self { audio.start } else { 0.0 }
     }
 
     /// The true number of samples.

@@ -1,5 +1,7 @@
 //! A stretch of time with what is known of it, such as who speaks and what they say.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Result};
@@ -64,6 +66,14 @@ impl Supervision {
             *part = std::mem::take(part).shifted(seconds);
         }
         self
+    }
+
+    /// Whether some of it lies in a stretch of time. One that only touches the stretch does not.
+    pub fn is_heard_in(&self, stretch: Range<f64>) -> bool {
+        // Rounding must not leave a sliver.
+        const SLIVER: f64 = 1e-9;
+        self.start < stretch.end - SLIVER
+            && (self.end > stretch.start + SLIVER || self.start > stretch.start - SLIVER)
     }
 
     /// Refuses times that are not finite, and an end before the start.

@@ -83,8 +83,7 @@ impl TimeMap {
 
     /// Whether the example's first `seconds` have some of a supervision.
     fn plays(self, own: &Supervision, seconds: f64) -> bool {
-        let (start, end) = (self.to_example(own.start), self.to_example(own.end));
-        start < seconds - SLIVER && (end > SLIVER || start > -SLIVER)
+        own.is_heard_in(self.start..self.to_recording(seconds))
     }
 
     /// A supervision in the round of the example that starts at `offset` and lasts `seconds`, if it is heard there.

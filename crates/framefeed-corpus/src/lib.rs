@@ -10,6 +10,7 @@ mod accents;
 mod arrays;
 mod audio;
 mod corpora;
+mod draw;
 mod join;
 mod list;
 mod path_keys;
@@ -22,6 +23,7 @@ pub use audio::{
     MAX_EFFECTS, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
 };
 pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
+pub use draw::Draw;
 pub use join::{LoadedChunks, Partner};
 pub use list::{
     DURATION, ExampleList, ListIdentity, RECORDING, SPLITS, SUPERVISIONS, read_text_file, sample_of,

@@ -48,6 +48,11 @@ pub(super) struct OpenClip {
 }
 
 impl OpenClip {
+    /// Its first sample in its recording.
+    pub(super) fn first(&self) -> u64 {
+        self.range.start
+    }
+
     pub(super) fn len(&self) -> u32 {
         (self.range.end - self.range.start) as u32
     }

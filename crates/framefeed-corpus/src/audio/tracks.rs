@@ -45,7 +45,12 @@ pub(crate) fn open(reader: &Arc<ClipReader>, tracks: &[&Track<'_, Clip>]) -> Res
     let opened: Vec<(Placed, f32, OpenClip)> = tracks.iter().map(open).collect::<Result<_>>()?;
     let len = limits::sequence_length(opened.iter().map(|(placed, ..)| placed.heard.end).max().unwrap_or(0))?;
     let (reader, channels) = (reader.clone(), reader.channels());
-    Ok(RawSamples::audio(len, move |wanted| {
+    let first = match &opened[..] {
+        [(placed, _, clip)] => clip.first() + placed.start,
+        _ => 0,
+    };
+    let start = first as f64 / f64::from(reader.rate());
+    let audio = RawSamples::audio(len, move |wanted| {
         let (wanted, mut sum) = (u64::from(wanted.start)..u64::from(wanted.end), Vec::new());
         let size = (wanted.end - wanted.start) as usize * channels;
         for (Placed { start, heard }, gain, clip) in &opened {
@@ -66,5 +71,6 @@ pub(crate) fn open(reader: &Arc<ClipReader>, tracks: &[&Track<'_, Clip>]) -> Res
         }
         sum.resize(size, 0.0);
         DenseSamples::from_f32(sum, channels)
-    }))
+    });
+    Ok(audio.starting_at(start))
 }

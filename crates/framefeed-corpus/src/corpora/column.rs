@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::part::CorpusPart;
 use crate::arrays::ArrayReader;
 use crate::audio::{Clip, ClipReader, tracks};
+use crate::draw::Draw;
 use crate::list::{supervisions, value_of};
 
 /// What a stream makes of a field.
@@ -178,11 +179,21 @@ impl Column {
             _ if let Some(tokenizer) = &self.tokenizer => with_text(&self.io, example, field, |text| {
                 limits::sequence_length(tokenizer.encode(text)?.len() as u64)
             }),
-            _ => Ok(self.open(example, field)?.len()),
+            _ => Ok(self.open(example, field, Draw::default())?.len()),
         }
     }
 
-    pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str) -> Result<RawSamples> {
+    /// Whether its samples depend on the [`Draw`].
+    pub(super) fn is_drawn(&self) -> bool {
+        false
+    }
+
+    /// Whether it tells the times of what is said, so that a window's audio may go on past its last whole supervision.
+    pub(super) fn gives_times(&self, _draw: Draw) -> bool {
+        false
+    }
+
+    pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str, _draw: Draw) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
             (FieldReading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),

@@ -5,6 +5,7 @@ use framefeed_io::files::FileVersions;
 
 use super::list_view::ListView;
 use crate::audio::Clip;
+use crate::draw::Draw;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::declared_seconds;
 
@@ -20,7 +21,7 @@ impl RowOpener<'_> {
         let (view, example) = (self.view, self.view.example(row)?);
         let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
         let fields = view.fields().try_for_each(|(stream, column, field)| {
-            column.open(&example, field).map(|samples| all[stream] = Some(samples))
+            column.open(&example, field, Draw::default()).map(|samples| all[stream] = Some(samples))
         });
         // A changed file is told first, since it may be why a field cannot be read.
         example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;

@@ -1,0 +1,16 @@
+//! What chance decides for an example.
+
+/// What is drawn for an example each time that it comes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Draw {
+    /// How many times as fast it is played.
+    pub speed: f64,
+    /// Bits that depend on the seed, the key and how often it has come. There are none in validation.
+    pub random: Option<u64>,
+}
+
+impl Default for Draw {
+    fn default() -> Self {
+        Self { speed: 1.0, random: None }
+    }
+}
