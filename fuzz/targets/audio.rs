@@ -35,11 +35,30 @@ fn read(input: &[u8]) {
     recognize(&input[..input.len().min(HEAD_BYTES)]);
     let file = &Bytes::copy_from_slice(input);
     let Ok(recording) = Recording::open(file) else { return };
+    decode(&recording, file);
+    let changed = recording.seek_table().map(|table| changed_by_tail(table, input));
+    if let Some(Ok(restored)) = changed.map(|table| Recording::open_with_seek_table(file, &table)) {
+        decode(&restored, file);
+    }
+}
+
+/// The last bytes of a file tell where and how to change its seek table, whose checksum is then set right.
+fn changed_by_tail(mut table: Vec<u8>, input: &[u8]) -> Vec<u8> {
+    let body = table.len() - 4;
+    for &[at, change] in input.as_rchunks().1.iter().rev().take(3) {
+        table[body - 1 - usize::from(at) % body] ^= change;
+    }
+    let checksum = crc32fast::hash(&table[..body]);
+    table[body..].copy_from_slice(&checksum.to_le_bytes());
+    table
+}
+
+fn decode(recording: &Recording, file: &Bytes) {
     let (info, mut samples) = (recording.info(), Vec::new());
     let len = info.len.min(MOST_DECODED);
     for (start, channel, width) in [(0, Channel::All, info.channels), (len / 3 * 2, Channel::Mix, 1)] {
         if let Ok(bytes) = recording.extent(file, start..len) {
-            assert!(bytes.start <= bytes.end && bytes.end <= input.len() as u64);
+            assert!(bytes.start <= bytes.end && bytes.end <= file.len() as u64);
         }
         if recording.read(file, start..len, channel, &mut samples).is_ok() {
             assert_eq!(samples.len(), (len - start) as usize * width);

@@ -5,13 +5,15 @@ use std::ops::Range;
 use framefeed_core::{Place, Result};
 
 use crate::codecs::aac::Aac;
+use crate::codecs::setup::TrackOpener;
 use crate::faults::{cut, malformed, unsupported};
 use crate::format::Opened;
 use crate::info::Container;
 use crate::input::{ByteWindow, LONG_READ, big_endian};
 use crate::joined::join;
+use crate::seek_table::{SavedLayout, SavedStream, misfit};
 use crate::tags::{only_padding_follows, skip_tags};
-use crate::track::{PacketSource, TrackIndex};
+use crate::track::{PacketSource, SavedTrack, TrackIndex};
 
 const HEADER_BYTES: usize = 7;
 const CHECKSUM_BYTES: usize = 2;
@@ -106,6 +108,15 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
         index.finish(Container::Adts, [all], window)
     };
     join(runs.into_iter().map(part).collect::<Result<_>>()?)
+}
+
+/// One run of frames as it was saved.
+pub(crate) fn restore(window: &mut ByteWindow, saved: SavedStream) -> Result<Opened> {
+    let SavedLayout::Packets { points, .. } = &saved.layout else { return Err(misfit()) };
+    let &(first, _) = points.first().ok_or_else(misfit)?;
+    let codec = Aac::new(&next_frame(window, first)?.1.ok_or_else(misfit)?.config)?;
+    SavedTrack { window, source: AdtsFrames, first, container: Container::Adts, parts: vec![saved] }
+        .open(codec)
 }
 
 /// A cursor is the offset of a frame.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::info::AudioInfo;
 use crate::input::ByteWindow;
 use crate::output::SampleSink;
+use crate::seek_table::SeekTable;
 
 /// What opening a container gives.
 pub(crate) type Opened = (AudioInfo, Box<dyn AudioFormat>);
@@ -28,6 +29,11 @@ pub(crate) trait AudioFormat: Send + Sync {
     /// The same with only every `step`th point of its seek table, if that can be thinned.
     fn thinned(&self, _step: usize) -> Option<Box<dyn AudioFormat>> {
         None
+    }
+
+    /// Adds what its walk has found of `len` samples to a `table`. False if opening it takes no walk that this spares.
+    fn save(&self, _len: u64, _table: &mut SeekTable) -> bool {
+        false
     }
 
     /// Where SoX would put the audio, if it decodes the file to another length.

@@ -15,6 +15,7 @@ use crate::format::{AudioFormat, Opened, Padded};
 use crate::info::AudioInfo;
 use crate::input::ByteWindow;
 use crate::output::{Channel, SampleSink};
+use crate::seek_table::SeekTable;
 
 /// The most by which a part is upsampled, so that a false rate cannot turn a few samples into billions.
 const MOST_UPSAMPLED: u64 = 64;
@@ -166,6 +167,10 @@ impl AudioFormat for Joined {
         };
         let thinned = Self { parts: self.parts.iter().map(thin).collect() };
         (thinned.heap_bytes() < self.heap_bytes()).then(|| Box::new(thinned) as _)
+    }
+
+    fn save(&self, _: u64, table: &mut SeekTable) -> bool {
+        self.parts.iter().all(|part| part.format.save(part.info.len, table))
     }
 
     fn in_sox(&self) -> Option<Padded> {

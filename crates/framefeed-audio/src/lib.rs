@@ -45,6 +45,7 @@ mod output;
 mod pcm;
 mod recognize;
 mod recording;
+mod seek_table;
 mod sphere;
 mod tags;
 mod track;

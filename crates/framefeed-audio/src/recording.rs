@@ -11,8 +11,10 @@ use crate::damage::absurd_sample;
 use crate::format::{AudioFormat, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
+use crate::joined::join;
 use crate::output::{Channel, SampleSink};
 use crate::recognize::{HEAD_BYTES, locate};
+use crate::seek_table::SeekTable;
 use crate::{adts, aiff, flac, m4a, matroska, mp3, ogg, sphere, wav};
 
 /// No more is reserved on a header's word; better compressed samples make room as they come.
@@ -51,6 +53,35 @@ impl Recording {
             Container::Sphere => sphere::open,
         };
         let (info, format) = open(&mut window, start)?;
+        Self::new(info, format)
+    }
+
+    /// What [`open`](Self::open) has found by walking through the file, to be stored beside it. `None` if the file
+    /// tells that itself.
+    pub fn seek_table(&self) -> Option<Vec<u8>> {
+        let mut table = SeekTable::default();
+        self.format.save(self.info.len, &mut table).then(|| table.to_bytes())?
+    }
+
+    /// Opens a file by its [`seek_table`](Self::seek_table), and so reads only its headers. With a table that is damaged
+    /// or of another version, it walks as [`open`](Self::open) does.
+    pub fn open_with_seek_table(input: &dyn AudioInput, table: &[u8]) -> Result<Self> {
+        let Some(table) = SeekTable::parse(table) else { return Self::open(input) };
+        let window = &mut ByteWindow::new(input);
+        window.read_ahead(HEAD_BYTES as u64);
+        let (container, start) = locate(window)?;
+        let (info, format) = match container {
+            Container::WebM | Container::Matroska => matroska::restore(window, start, table)?,
+            Container::M4a => m4a::restore(window, start, table)?,
+            _ => {
+                let part = |saved| match container {
+                    Container::Ogg => ogg::restore(window, saved),
+                    Container::Adts => adts::restore(window, saved),
+                    _ => mp3::restore(saved, container),
+                };
+                join(table.streams.into_iter().map(part).collect::<Result<_>>()?)?
+            }
+        };
         Self::new(info, format)
     }
 

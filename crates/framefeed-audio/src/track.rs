@@ -7,12 +7,14 @@ use framefeed_core::Result;
 
 use crate::codecs::feed::{PacketFeed, packet_len};
 use crate::codecs::packet::{PacketCodec, PacketSignal, Positions};
+use crate::codecs::setup::TrackOpener;
 use crate::faults::no_samples;
 use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::ByteWindow;
 use crate::joined::join;
 use crate::output::SampleSink;
+use crate::seek_table::{SavedLayout, SavedStream, SeekTable, misfit};
 
 /// How a container finds its packets again. A *cursor* is its own name for a place from which it can go on.
 pub(crate) trait PacketSource: Clone + Send + Sync + 'static {
@@ -26,6 +28,9 @@ pub(crate) trait PacketSource: Clone + Send + Sync + 'static {
     fn offset(&self, cursor: u64) -> u64 {
         cursor
     }
+
+    /// Adds to a `table` what it takes to make this source again without a walk.
+    fn save(&self, _table: &mut SeekTable) {}
 
     fn heap_bytes(&self) -> usize {
         0
@@ -154,6 +159,39 @@ impl<S: PacketSource, C: PacketCodec> TrackIndex<S, C> {
     }
 }
 
+/// The parts of a track as they were [saved](AudioFormat::save). They lack only their codec.
+pub(crate) struct SavedTrack<'a, 'b, S> {
+    pub window: &'a mut ByteWindow<'b>,
+    pub source: S,
+    /// The cursor of its first packet.
+    pub first: u64,
+    pub container: Container,
+    pub parts: Vec<SavedStream>,
+}
+
+impl<S: PacketSource> TrackOpener for SavedTrack<'_, '_, S> {
+    fn first_packet(&mut self) -> Result<&[u8]> {
+        let mut packets = Vec::new();
+        self.source.next(self.window, &mut self.first.clone(), &mut packets)?;
+        packet_at(self.window, packets.first().ok_or_else(no_samples)?)
+    }
+
+    fn open<C: PacketCodec>(self, (codec, signal): (C, PacketSignal)) -> Result<Opened> {
+        let (PacketSignal { rate, channels, pre_roll, .. }, codec) = (signal, Arc::new(codec));
+        let part = |SavedStream { len, delay, may_be_cut, layout }| -> Result<Opened> {
+            let SavedLayout::Packets { longest, points } = layout else { return Err(misfit()) };
+            if longest == 0 || points.is_empty() != Track::<S, C>::EVEN_LEN.is_some() {
+                return Err(misfit());
+            }
+            let points = points.into_iter().map(|(cursor, end)| Point { cursor, end }).collect();
+            let info = AudioInfo { container: self.container, codec: codec.codec(), rate, channels, len };
+            let (source, codec, longest) = (self.source.clone(), codec.clone(), longest.into());
+            Ok((info, Box::new(Track { source, codec, points, longest, delay, pre_roll, may_be_cut })))
+        };
+        join(self.parts.into_iter().map(part).collect::<Result<_>>()?)
+    }
+}
+
 pub(crate) fn packet_at<'a>(window: &'a mut ByteWindow, bytes: &Range<u64>) -> Result<&'a [u8]> {
     window.exactly(bytes.start, (bytes.end - bytes.start) as usize, "a packet")
 }
@@ -229,6 +267,20 @@ impl<S: PacketSource, C: PacketCodec> AudioFormat for Track<S, C> {
         (points.len() > 1 && self.source.heap_bytes() == 0).then(|| {
             Box::new(Self { source: self.source.clone(), codec: self.codec.clone(), points, ..*self }) as _
         })
+    }
+
+    fn save(&self, len: u64, table: &mut SeekTable) -> bool {
+        // Its own tables tell all of a file that is whole and whose packets are alike.
+        if S::COUNTS_PACKETS && !self.may_be_cut && self.codec.full_len().is_some() {
+            return false;
+        }
+        if table.streams.is_empty() {
+            self.source.save(table);
+        }
+        let points = self.points.iter().map(|point| (point.cursor, point.end)).collect();
+        let layout = SavedLayout::Packets { longest: self.longest as u32, points };
+        table.streams.push(SavedStream { len, delay: self.delay, may_be_cut: self.may_be_cut, layout });
+        true
     }
 
     fn opus_rate(&self) -> Option<u32> {

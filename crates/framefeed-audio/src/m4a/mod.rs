@@ -21,7 +21,8 @@ use crate::faults::{no_samples, unsupported};
 use crate::format::Opened;
 use crate::info::{Codec, Container};
 use crate::input::{ByteWindow, LONG_READ};
-use crate::track::{TrackIndex, packet_at};
+use crate::seek_table::{SeekTable, misfit};
+use crate::track::{SavedTrack, TrackIndex, packet_at};
 
 struct MovieTrack<'a, 'b> {
     window: &'a mut ByteWindow<'b>,
@@ -49,6 +50,13 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
         return Err(no_samples());
     }
     setup.open(MovieTrack { window, table: table.shared(), durations, edits, is_fragmented })
+}
+
+/// As [`open`], with a `table` in place of the walk over the fragments and the packets.
+pub(crate) fn restore(window: &mut ByteWindow, start: u64, table: SeekTable) -> Result<Opened> {
+    let source = PacketTable::restore(&table.packets, window.size()).ok_or_else(misfit)?.shared();
+    let setup = codec_setup(audio_track(TopBox::movie(window, start)?.read(window)?)?)?;
+    setup.open(SavedTrack { window, source, first: 0, container: Container::M4a, parts: table.streams })
 }
 
 impl TrackOpener for MovieTrack<'_, '_> {

@@ -8,6 +8,7 @@ use framefeed_core::{Error, Result};
 use super::boxes::BoxContents;
 use crate::faults::{cut, false_length};
 use crate::input::{ByteWindow, big_endian};
+use crate::seek_table::SeekTable;
 use crate::track::PacketSource;
 
 /// The most packets in a run, which bounds the sizes that are added up to find one.
@@ -69,6 +70,17 @@ impl PacketTable {
             }
         }
         if table.len() < count { Err(groups.damaged()) } else { Ok(table) }
+    }
+
+    /// The table that was [saved](PacketSource::save) as these `packets`, if they all lie in the file.
+    pub fn restore(packets: &[(i64, u64)], file_size: u64) -> Option<Self> {
+        let mut table = Self { sizes: Vec::new(), runs: Vec::new(), end: 0, total_bytes: 0 };
+        for &(gap, size) in packets {
+            let offset =
+                table.end.checked_add_signed(gap).filter(|at| at.saturating_add(size) <= file_size)?;
+            table.push(offset, size, file_size)?;
+        }
+        (table.len() > 0).then_some(table)
     }
 
     /// Adds a packet that lies in the file. `None` if it is empty, or if the packets together are larger than the file.
@@ -136,6 +148,14 @@ impl PacketSource for Arc<PacketTable> {
 
     fn offset(&self, cursor: u64) -> u64 {
         self.packets_from(cursor).next().map_or(self.end, |packet| packet.start)
+    }
+
+    fn save(&self, table: &mut SeekTable) {
+        let mut end = 0;
+        let gap_and_size = |packet: Range<u64>| {
+            (packet.start as i64 - std::mem::replace(&mut end, packet.end) as i64, packet.end - packet.start)
+        };
+        table.packets = self.packets_from(0).map(gap_and_size).collect();
     }
 
     fn heap_bytes(&self) -> usize {

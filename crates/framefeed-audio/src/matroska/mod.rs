@@ -17,7 +17,8 @@ use crate::faults::{cut, malformed, no_samples, unsupported};
 use crate::format::Opened;
 use crate::info::{Codec, Container};
 use crate::input::{ByteWindow, LONG_READ};
-use crate::track::{PacketSource, TrackIndex, packet_at};
+use crate::seek_table::SeekTable;
+use crate::track::{PacketSource, SavedTrack, TrackIndex, packet_at};
 
 pub(crate) const MAGIC: &[u8] = b"\x1A\x45\xDF\xA3";
 /// The header that names the kind of file is no longer.
@@ -37,7 +38,8 @@ struct Clusters<'a, 'b> {
     container: Container,
 }
 
-pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
+/// Walks up to the description of the tracks.
+fn find_track(window: &mut ByteWindow, start: u64) -> Result<(Container, Walk, AudioTrack)> {
     let (container, mut walk) = (container(window.up_to(start, HEADER_BYTES)?), Walk::verifying(start));
     let track = match walk.next(window)? {
         Some(Found::Tracks(tracks)) => AudioTrack::among(tracks.read(window)?)?,
@@ -46,8 +48,20 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
         }
         None => return Err(cut(window.size(), "before its tracks")),
     };
+    Ok((container, walk, track))
+}
+
+pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
+    let (container, walk, track) = find_track(window, start)?;
     window.read_ahead(LONG_READ);
     track.setup.open(Clusters { window, walk, track: &track, container })
+}
+
+/// As [`open`], with a `table` in place of the walk over the clusters.
+pub(crate) fn restore(window: &mut ByteWindow, start: u64, table: SeekTable) -> Result<Opened> {
+    let (container, walk, track) = find_track(window, start)?;
+    let (source, first) = (TrackBlocks(track.number), walk.offset());
+    track.setup.open(SavedTrack { window, source, first, container, parts: table.streams })
 }
 
 fn samples(nanoseconds: u64, rate: u32) -> u64 {

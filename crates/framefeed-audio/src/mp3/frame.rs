@@ -12,7 +12,7 @@ const MPEG2_KBITS: [u32; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128,
 
 #[derive(Clone, Copy)]
 pub(crate) struct FrameHeader {
-    bytes: [u8; HEADER_BYTES],
+    pub bytes: [u8; HEADER_BYTES],
     pub rate: u32,
     /// The bytes of the whole frame.
     pub size: usize,

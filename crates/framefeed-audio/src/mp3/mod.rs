@@ -7,5 +7,6 @@ mod sync;
 mod walk;
 
 pub(crate) use frame::FrameHeader;
+pub(crate) use stream::restore;
 pub(crate) use sync::{starts_inside_frame, starts_with_frames};
 pub(crate) use walk::open;

@@ -9,11 +9,12 @@ use symphonia::default::codecs::MpaDecoder;
 use super::frame::{FrameHeader, RESERVOIR_BYTES};
 use super::sync::next_frame;
 use crate::faults::malformed;
-use crate::format::{AudioFormat, Padded};
-use crate::info::AudioInfo;
+use crate::format::{AudioFormat, Opened, Padded};
+use crate::info::{AudioInfo, Codec, Container};
 use crate::input::ByteWindow;
 use crate::library::SymphoniaDecoder;
 use crate::output::SampleSink;
+use crate::seek_table::{SavedLayout, SavedStream, SeekTable, misfit};
 
 /// Frames from one remembered offset to the next, until the table is thinned.
 const SPACING: u64 = 32;
@@ -56,6 +57,12 @@ impl Mp3Stream {
         }
     }
 
+    /// The recording of its first `len` samples after the delay.
+    pub fn opened(self, len: u64, container: Container) -> Opened {
+        let channels = if self.changes_channels { 2 } else { self.first.channels() };
+        (AudioInfo { container, codec: Codec::Mp3, rate: self.first.rate, channels, len }, Box::new(self))
+    }
+
     /// For samples that count the delay: the first frame to decode, the frame at which the walk to it starts, and the
     /// bytes from there on.
     fn approach(&self, wanted: &Range<u64>) -> (u64, u64, Range<u64>) {
@@ -67,6 +74,45 @@ impl Mp3Stream {
         let end = self.offsets.get(wanted.end.div_ceil(samples * self.spacing) as usize);
         (first_decoded, entry * self.spacing, self.offsets[entry as usize]..end.copied().unwrap_or(self.end))
     }
+}
+
+/// A stream as it was [saved](AudioFormat::save).
+pub(crate) fn restore(saved: SavedStream, container: Container) -> Result<Opened> {
+    let SavedStream { len, delay, may_be_cut, layout } = saved;
+    let SavedLayout::Mp3 {
+        first,
+        spacing,
+        offsets,
+        end,
+        reach,
+        lead_in,
+        changes_channels,
+        is_summary,
+        in_sox,
+    } = layout
+    else {
+        return Err(misfit());
+    };
+    let (first, spacing, reach) =
+        (FrameHeader::parse(&first).ok_or_else(misfit)?, u64::from(spacing), reach.into());
+    if (delay + len).div_ceil(first.samples()) > spacing.saturating_mul(offsets.len() as u64) {
+        return Err(misfit());
+    }
+    let in_sox = in_sox.map(|(lead, len)| Padded { lead, len });
+    let stream = Mp3Stream {
+        first,
+        spacing,
+        offsets,
+        end,
+        delay,
+        reach,
+        lead_in,
+        changes_channels,
+        is_summary,
+        may_be_cut,
+        in_sox,
+    };
+    Ok(stream.opened(len, container))
 }
 
 impl AudioFormat for Mp3Stream {
@@ -138,6 +184,22 @@ impl AudioFormat for Mp3Stream {
         let offsets: Vec<_> = self.offsets.iter().copied().step_by(step).collect();
         let spacing = self.spacing * step as u64;
         (offsets.len() > 1).then(|| Box::new(Self { spacing, offsets, ..*self }) as _)
+    }
+
+    fn save(&self, len: u64, table: &mut SeekTable) -> bool {
+        let layout = SavedLayout::Mp3 {
+            first: self.first.bytes,
+            spacing: self.spacing as u32,
+            offsets: self.offsets.clone(),
+            end: self.end,
+            reach: self.reach as u16,
+            lead_in: self.lead_in,
+            changes_channels: self.changes_channels,
+            is_summary: self.is_summary,
+            in_sox: self.in_sox.map(|Padded { lead, len }| (lead, len)),
+        };
+        table.streams.push(SavedStream { len, delay: self.delay, may_be_cut: self.may_be_cut, layout });
+        true
     }
 
     fn in_sox(&self) -> Option<Padded> {

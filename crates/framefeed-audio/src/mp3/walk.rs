@@ -13,7 +13,7 @@ use super::summary::SummaryFrame;
 use super::sync::{find_frames, first_frame, next_frame, no_frame, skip_filler, skip_zeros};
 use crate::faults::{cut, false_length, malformed, unsupported};
 use crate::format::{Opened, Padded};
-use crate::info::{AudioInfo, Codec, Container};
+use crate::info::Container;
 use crate::input::{ByteWindow, LONG_READ};
 use crate::joined::join;
 use crate::tags::{MOST_PADDING, trailing_tags_start};
@@ -255,9 +255,7 @@ impl Walk {
             stream.delay = audio.start.saturating_sub(span.start);
             (stream.in_sox, stream.may_be_cut) = (Some(in_sox), self.is_ragged);
             let len = audio.end.min(span.end).saturating_sub(span.start + stream.delay);
-            let channels = if stream.changes_channels { 2 } else { stream.first.channels() };
-            let (container, rate) = (Container::Mp3, stream.first.rate);
-            (AudioInfo { container, codec: Codec::Mp3, rate, channels, len }, Box::new(stream))
+            stream.opened(len, Container::Mp3)
         };
         join(self.parts.into_iter().map(opened).collect())
     }

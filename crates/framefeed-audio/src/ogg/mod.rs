@@ -9,7 +9,7 @@ mod stream;
 use codec::FLAC_MAGIC;
 use framefeed_core::{Place, Result, limits};
 use page::{Page, starts_stream};
-use stream::{Link, open_stream};
+use stream::{Link, open_stream, restore_stream};
 
 use crate::codecs::opus::{self, Opus};
 use crate::codecs::vorbis::{self, Vorbis};
@@ -18,6 +18,7 @@ use crate::flac::FlacStream;
 use crate::format::Opened;
 use crate::input::{ByteWindow, LONG_READ};
 use crate::joined::join;
+use crate::seek_table::{SavedLayout, SavedStream, misfit};
 
 /// The streams that may take turns in one link.
 const MOST_STREAMS: u64 = 256;
@@ -25,10 +26,12 @@ const MOST_STREAMS: u64 = 256;
 /// Gives a link's audio, and the offset of the next link.
 type Open = fn(&mut ByteWindow, Link) -> Result<(Opened, Option<u64>)>;
 
-const CODECS: [(&[u8], Open); 3] = [
-    (opus::MAGIC, open_stream::<Opus>),
-    (vorbis::MAGIC, open_stream::<Vorbis>),
-    (FLAC_MAGIC, open_stream::<FlacStream>),
+type Restore = fn(&mut ByteWindow, SavedStream) -> Result<Opened>;
+
+const CODECS: [(&[u8], Open, Restore); 3] = [
+    (opus::MAGIC, open_stream::<Opus>, restore_stream::<Opus>),
+    (vorbis::MAGIC, open_stream::<Vorbis>, restore_stream::<Vorbis>),
+    (FLAC_MAGIC, open_stream::<FlacStream>, restore_stream::<FlacStream>),
 ];
 const FOREIGN_CODECS: [(&[u8], &str); 3] = [(b"Speex", "Speex"), (b"\x80theora", "Theora"), (b"PCM ", "PCM")];
 
@@ -51,15 +54,24 @@ pub(crate) fn open(window: &mut ByteWindow, start: u64) -> Result<Opened> {
     join(links)
 }
 
+/// One link as it was saved.
+pub(crate) fn restore(window: &mut ByteWindow, saved: SavedStream) -> Result<Opened> {
+    let SavedLayout::Ogg { start, .. } = saved.layout else { return Err(misfit()) };
+    let page = Page::read(window, start)?;
+    let packet = &page.0[page.position(0)..];
+    let (.., restore) = CODECS.iter().find(|(magic, ..)| packet.starts_with(magic)).ok_or_else(misfit)?;
+    restore(window, saved)
+}
+
 /// Looks through the first pages of the link at `offset`. Its other streams, such as a skeleton or video, are passed over.
 fn find_audio(window: &mut ByteWindow, mut offset: u64) -> Result<(Open, Link)> {
     let (mut audio, mut foreign, mut others) = (None, None, Vec::new());
     loop {
         let page = Page::read(window, offset)?;
         let packet = &page.0[page.position(0)..];
-        match CODECS.iter().find(|(magic, _)| packet.starts_with(magic)) {
+        match CODECS.iter().find(|(magic, ..)| packet.starts_with(magic)) {
             Some(_) if audio.is_some() => return Err(unsupported("Ogg with more than one stream of audio")),
-            Some(&(_, open)) => audio = Some((open, offset)),
+            Some(&(_, open, _)) => audio = Some((open, offset)),
             None => {
                 others.push(page.serial());
                 foreign = foreign.or(FOREIGN_CODECS.iter().find(|(magic, _)| packet.starts_with(magic)));

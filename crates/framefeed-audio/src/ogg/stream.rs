@@ -16,6 +16,7 @@ use crate::format::{AudioFormat, Opened};
 use crate::info::{AudioInfo, Container, check_signal};
 use crate::input::ByteWindow;
 use crate::output::SampleSink;
+use crate::seek_table::{SavedLayout, SavedStream, SeekTable, misfit};
 
 /// Where a stream is.
 pub(super) struct Link {
@@ -34,6 +35,8 @@ struct PacketPoint {
 
 struct OggStream<M> {
     mapping: M,
+    /// The offset of its first page.
+    start: u64,
     others: Vec<u32>,
     /// The offset after its last page.
     end: u64,
@@ -45,8 +48,11 @@ struct OggStream<M> {
     pre_roll: u64,
 }
 
-/// Gives the audio, and the offset of the next link.
-pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> Result<(Opened, Option<u64>)> {
+/// Gives the stream's codec, and its packets of audio.
+fn read_headers<'a, M: OggCodec>(
+    window: &mut ByteWindow,
+    link: &'a Link,
+) -> Result<(M, PacketSignal, Packets<'a>)> {
     let mut packets = Packets::at(window, PacketCursor { page: link.start, segment: 0 }, &link.others)?;
     let mut headers = Vec::new();
     while !M::are_all(&headers) {
@@ -55,9 +61,14 @@ pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> R
     }
     packets.may_jump = true;
     let (mapping, signal) = M::parse(&headers)?;
-    let PacketSignal { rate, channels, pre_skip, pre_roll } = signal;
-    check_signal(rate.into(), channels as u64)?;
+    check_signal(signal.rate.into(), signal.channels as u64)?;
+    Ok((mapping, signal, packets))
+}
 
+/// Gives the audio, and the offset of the next link.
+pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> Result<(Opened, Option<u64>)> {
+    let (mapping, PacketSignal { rate, channels, pre_skip, pre_roll }, mut packets) =
+        read_headers::<M>(window, &link)?;
     let (mut points, mut pages) = (Vec::<PacketPoint>::new(), Granules::default());
     let (mut end, mut previous) = (0, 0);
     while let Some(packet) = packets.next(window)? {
@@ -75,8 +86,35 @@ pub(super) fn open_stream<M: OggCodec>(window: &mut ByteWindow, link: Link) -> R
     let len = audio.end.saturating_sub(delay);
     let info = AudioInfo { container: Container::Ogg, codec: mapping.codec(), rate, channels, len };
     let (end, is_marked, next_link) = (packets.end(), packets.is_marked(), packets.next_link);
-    let stream = OggStream { mapping, others: link.others, end, is_marked, points, delay, pre_roll };
+    let stream = OggStream {
+        mapping,
+        start: link.start,
+        others: link.others,
+        end,
+        is_marked,
+        points,
+        delay,
+        pre_roll,
+    };
     Ok(((info, Box::new(stream)), next_link))
+}
+
+/// A stream as it was [saved](AudioFormat::save). Only its headers are read.
+pub(super) fn restore_stream<M: OggCodec>(window: &mut ByteWindow, saved: SavedStream) -> Result<Opened> {
+    let SavedStream { len, delay, may_be_cut, layout } = saved;
+    let SavedLayout::Ogg { start, others, end, points } = layout else { return Err(misfit()) };
+    if points.is_empty() {
+        return Err(misfit());
+    }
+    let link = Link { start, others };
+    let (mapping, PacketSignal { rate, channels, pre_roll, .. }, _) = read_headers::<M>(window, &link)?;
+    let info = AudioInfo { container: Container::Ogg, codec: mapping.codec(), rate, channels, len };
+    let point = |(page, segment, end)| PacketPoint { cursor: PacketCursor { page, segment }, end };
+    let (points, is_marked) = (points.into_iter().map(point).collect(), !may_be_cut);
+    Ok((
+        info,
+        Box::new(OggStream { mapping, start, others: link.others, end, is_marked, points, delay, pre_roll }),
+    ))
 }
 
 impl<M> OggStream<M> {
@@ -129,6 +167,15 @@ impl<M: OggCodec> AudioFormat for OggStream<M> {
         let points: Vec<_> = self.points.iter().copied().step_by(step).collect();
         let (mapping, others) = (self.mapping.clone(), self.others.clone());
         (points.len() > 1).then(|| Box::new(Self { mapping, others, points, ..*self }) as _)
+    }
+
+    fn save(&self, len: u64, table: &mut SeekTable) -> bool {
+        let points =
+            self.points.iter().map(|point| (point.cursor.page, point.cursor.segment, point.end)).collect();
+        let layout =
+            SavedLayout::Ogg { start: self.start, others: self.others.clone(), end: self.end, points };
+        table.streams.push(SavedStream { len, delay: self.delay, may_be_cut: !self.is_marked, layout });
+        true
     }
 
     fn opus_rate(&self) -> Option<u32> {

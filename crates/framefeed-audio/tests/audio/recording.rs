@@ -1,6 +1,9 @@
 //! What holds for every format: ranges, channels, and telling formats apart.
 
-use framefeed_audio::{Channel, Container, Recording, float_wav_bytes, recognize};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use framefeed_audio::{AudioInput, Channel, Container, Recording, float_wav_bytes, recognize};
 use framefeed_core::{Bytes, ErrorKind};
 
 use crate::checks::*;
@@ -95,6 +98,70 @@ fn a_thinned_seek_table_gives_the_same_samples() {
             thinned.read(&file, start..start + 500, Channel::All, &mut got).unwrap();
             assert_eq!(got, expected);
         }
+    }
+}
+
+/// Counts the bytes that are read of a file.
+struct Counted(Bytes, AtomicU64);
+
+impl AudioInput for Counted {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> framefeed_core::Result<Bytes> {
+        self.1.fetch_add(range.end - range.start, Ordering::Relaxed);
+        self.0.read(range)
+    }
+}
+
+#[test]
+fn a_saved_seek_table_gives_the_same_recording() {
+    let joined = [
+        ["bare.mp3", "vbr.mp3"],
+        ["silk.opus", "celt.opus"],
+        ["mono.aac"; 2],
+        ["opus.webm"; 2],
+        ["dash.m4a"; 2],
+    ];
+    let joined = joined.map(|names| (names[0], names.map(fixture).concat()));
+    for (name, file) in FIXTURES.iter().map(|&(name, ..)| (name, fixture(name))).chain(joined) {
+        let (file, mut expected, mut got) = (Bytes::from(file), Vec::new(), Vec::new());
+        let walked = Recording::open(&file).unwrap();
+        let Some(table) = walked.seek_table() else {
+            let tells_itself =
+                [".flac", ".wav", ".aiff", ".m4a", "video.mp4"].iter().any(|end| name.ends_with(end));
+            assert!(tells_itself && !["dash.m4a", "fragments.m4a"].contains(&name), "{name}");
+            continue;
+        };
+        let restored = Recording::open_with_seek_table(&file, &table).unwrap();
+        let facts = |own: &Recording| {
+            (*own.info(), own.in_sox(), own.opus_rate(), own.may_be_cut(), own.seek_table())
+        };
+        assert_eq!(facts(&restored), facts(&walked), "{name}");
+        for start in [0, walked.info().len / 2, walked.info().len - 500] {
+            let range = start..start + 500;
+            assert_eq!(
+                restored.extent(&file, range.clone()).unwrap(),
+                walked.extent(&file, range.clone()).unwrap()
+            );
+            walked.read(&file, range.clone(), Channel::All, &mut expected).unwrap();
+            restored.read(&file, range, Channel::All, &mut got).unwrap();
+            assert_eq!(got, expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_seek_table_spares_the_walk_unless_it_is_damaged() {
+    for name in ["bare.mp3", "mono.aac", "opus.webm", "dash.m4a"] {
+        let file = Counted(fixture(name).repeat(60).into(), AtomicU64::new(0));
+        let walked = Recording::open(&file.0).unwrap();
+        let mut table = walked.seek_table().unwrap();
+        Recording::open_with_seek_table(&file, &table).unwrap();
+        assert!(file.1.load(Ordering::Relaxed) < file.size() / 10, "{name}");
+        table[40] ^= 1;
+        assert_eq!(Recording::open_with_seek_table(&file, &table).unwrap().info(), walked.info());
     }
 }
 
