@@ -39,7 +39,7 @@ impl Setup {
                 writer
                     .append(
                         format!("u{number}").as_bytes(),
-                        &[("audio", audio(number, seconds).into())],
+                        &[("audio", framefeed::Bytes::from(audio(number, seconds)))],
                         fields,
                     )
                     .unwrap();

@@ -156,7 +156,8 @@ impl ExampleList for ListedExamples {
                     // The index and the reader watch only those files that the example names.
                     let file = record.text_file().filter(|_| !self.values.iter().any(|own| own == "text"));
                     example.fields.extend(file.map(|file| ("text", Field::File(file))));
-                    self.supervisions(&*record).map(|own| example.supervisions = own).map(|()| None)
+                    let timed = self.supervisions(&*record).and_then(|own| Ok((own, record.regions()?)));
+                    timed.map(|own| (example.supervisions, example.regions) = own).map(|()| None)
                 }
                 _ => self.field(&*record, name),
             };

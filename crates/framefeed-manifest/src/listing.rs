@@ -1,6 +1,7 @@
 //! What each format provides: a list of records, any of which can be parsed at any time.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use framefeed_core::value::Value;
@@ -151,6 +152,11 @@ pub(crate) trait Record {
 
     /// The supervisions that it lists. `None` if the format has none, so that the whole utterance is one.
     fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
+        Ok(None)
+    }
+
+    /// The stretches of it that count, if it lists them.
+    fn regions(&self) -> Result<Option<Vec<Range<f64>>>> {
         Ok(None)
     }
 

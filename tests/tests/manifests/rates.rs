@@ -37,7 +37,7 @@ fn with_an_odd_file(format: &str, path: &str, odd: usize) -> Folder {
     let mut tar = framefeed_manifest::ShardWriter::create(folder.path("set.tar")).unwrap();
     for number in 0..40 {
         folder.write(&name(number), second_at(rate(number)));
-        let audio = [("audio", second_at(rate(number)).into())];
+        let audio = [("audio", framefeed::Bytes::from(second_at(rate(number))))];
         tar.append(number.to_string().as_bytes(), &audio, Default::default()).unwrap();
     }
     tar.finish().unwrap();

@@ -359,7 +359,7 @@ fn any_key_survives_being_written() {
     std::fs::remove_file(folder.path("s.tar")).unwrap();
     let mut writer = ShardWriter::create(folder.path("s.tar")).unwrap();
     for key in keys {
-        let audio = [("audio", ramp(1, 10).into()), ("far.1", ramp(2, 10).into())];
+        let audio = [("audio", framefeed::Bytes::from(ramp(1, 10))), ("far.1", ramp(2, 10).into())];
         writer
             .append(key.as_bytes(), &audio, [("text".to_owned(), "t".into())].into_iter().collect())
             .unwrap();

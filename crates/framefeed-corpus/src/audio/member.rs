@@ -35,6 +35,8 @@ pub struct ShardMember {
     pub bare: Option<BareSamples>,
     /// `None` if its header cannot be read.
     pub form: Option<HeaderFacts>,
+    /// The bytes of the archive that hold its [seek table](framefeed_audio::Recording::seek_table), if any do.
+    pub seek_table: Option<Range<u64>>,
 }
 
 impl std::fmt::Debug for ShardMember {

@@ -113,6 +113,10 @@ impl Clip {
 
     /// A WAV file that ends before its header says is whole all the same if its manifest knows its true length.
     fn open(&self, input: &dyn AudioInput) -> Result<Recording> {
+        if let Some(ShardMember { archive, seek_table: Some(bytes), .. }) = &self.member {
+            let table = archive.file().read_range(bytes.clone()).map_err(Error::fatal)?;
+            return Recording::open_with_seek_table(input, &table);
+        }
         Recording::open(input).or_else(|error| {
             let declared = self.declared.filter(|_| self.is_whole_file());
             let vouched = declared.and_then(|declared| {

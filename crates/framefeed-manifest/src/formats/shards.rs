@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::value::{Value, unix_line_ends};
-use framefeed_core::{Error, ErrorKind, Location, Place, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, Supervision, quoted};
 use framefeed_corpus::{Archive, Clip, names_audio};
 use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
@@ -17,6 +18,7 @@ use crate::audio_paths::{AudioPaths, PathRule};
 use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
+use crate::shard::timed_members::{REGIONS_MEMBER, SUPERVISIONS_MEMBER, read_regions, read_supervisions};
 use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, audio_name, is_json_object};
 
 const DOTS: &str = "a key ends at the first dot of a file's name";
@@ -195,6 +197,15 @@ impl<'a> ShardSample<'a> {
         }
     }
 
+    /// The text of a member that is a JSON list. One that is an object only holds further fields.
+    fn list(&self, field: &str) -> Result<Option<&'a [u8]>> {
+        let Some(member) = self.member(field)? else { return Ok(None) };
+        if !matches!(self.shard.contents.content(member), MemberContent::Text) {
+            return Err(Error::new(ErrorKind::Limit, format!("the member `{field}` is too long")));
+        }
+        Ok(Some(self.shard.contents.text(member).trim_ascii()).filter(|text| !text.starts_with(b"{")))
+    }
+
     /// A file outside the shard, which a string or an object with a `path` names.
     fn named_file(&self, field: &str) -> Result<Option<Vec<u8>>> {
         let Some(raw) = self.entry(field)? else { return Ok(None) };
@@ -247,6 +258,14 @@ impl Record for ShardSample<'_> {
             (Some((_, clip)), None) => Ok(Some(clip)),
             (None, _) => Ok(self.named_file(name)?.map(|path| Clip::new(paths.resolve(&path)))),
         }
+    }
+
+    fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
+        self.list(SUPERVISIONS_MEMBER)?.map(read_supervisions).transpose()
+    }
+
+    fn regions(&self) -> Result<Option<Vec<Range<f64>>>> {
+        self.list(REGIONS_MEMBER)?.map(read_regions).transpose()
     }
 
     fn fields(&self) -> Vec<String> {

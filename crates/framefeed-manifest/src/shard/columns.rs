@@ -103,7 +103,12 @@ impl AudioValue<'_> {
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };
-        Ok(CellAudio::File(MemberContent::Audio { piece: self.piece, bytes: self.bytes, form }))
+        Ok(CellAudio::File(MemberContent::Audio {
+            piece: self.piece,
+            bytes: self.bytes,
+            form,
+            seek_table: None,
+        }))
     }
 }
 

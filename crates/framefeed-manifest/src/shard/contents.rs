@@ -21,7 +21,13 @@ pub(crate) const OWN_KEY: &str = "__key__";
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MemberContent {
     /// Audio, whose place is given as in a [`ShardMember`](framefeed_corpus::ShardMember).
-    Audio { piece: Option<u32>, bytes: Range<u64>, form: Option<HeaderFacts> },
+    Audio {
+        piece: Option<u32>,
+        bytes: Range<u64>,
+        form: Option<HeaderFacts>,
+        #[serde(default)]
+        seek_table: Option<Range<u64>>,
+    },
     /// It is kept with the index, so reading it takes no request.
     Text,
     /// Anything else, such as an image.

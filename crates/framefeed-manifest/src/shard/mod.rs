@@ -18,6 +18,7 @@ mod stretch;
 mod tar;
 #[cfg(feature = "tar")]
 mod tar_names;
+pub(crate) mod timed_members;
 #[cfg(feature = "tar")]
 mod writer;
 
@@ -85,12 +86,12 @@ impl Shard {
 
     /// `None` unless the member is audio.
     pub(crate) fn clip(self: &Arc<Self>, member: usize) -> Option<Clip> {
-        let (piece, bytes, bare, form) = match self.contents.content(member) {
-            MemberContent::Audio { piece, bytes, form } => (piece, bytes, None, form),
-            MemberContent::Samples { piece, bytes, bare, form } => (piece, bytes, Some(bare), form),
+        let (piece, bytes, bare, form, seek_table) = match self.contents.content(member) {
+            MemberContent::Audio { piece, bytes, form, seek_table } => (piece, bytes, None, form, seek_table),
+            MemberContent::Samples { piece, bytes, bare, form } => (piece, bytes, Some(bare), form, None),
             _ => return None,
         };
-        Some(Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, bare, form }))
+        Some(Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, bare, form, seek_table }))
     }
 
     pub(crate) fn clip_named(self: &Arc<Self>, name: &[u8]) -> Option<Clip> {
@@ -103,8 +104,14 @@ impl Shard {
         else {
             return None;
         };
-        let file =
-            Clip::of_member(ShardMember { archive: self.clone(), piece, bytes, bare: None, form: None });
+        let file = Clip::of_member(ShardMember {
+            archive: self.clone(),
+            piece,
+            bytes,
+            bare: None,
+            form: None,
+            seek_table: None,
+        });
         let encoding = if is_lilcom { ArrayEncoding::Lilcom } else { ArrayEncoding::Npy };
         Some(StoredArray { file, encoding, shape, time: None })
     }

@@ -14,6 +14,8 @@ use super::contents::{FoundMember, MemberContent};
 use super::tar_names::{BLOCK, split_name};
 
 pub(super) const NAME: &str = "__framefeed__/index.jsonl";
+/// The folder of the members that hold the seek tables of long recordings. Only the index leads to them.
+pub(super) const SEEK_TABLES: &str = "__framefeed__/seek-tables";
 const FORMAT: &str = "framefeed-shard 1";
 /// The format, two numbers of 16 hexadecimal digits with a space before each, and a line end.
 const TRAILER: u64 = FORMAT.len() as u64 + 35;
@@ -81,11 +83,10 @@ fn tells_rate(IndexLine { name, content, .. }: &IndexLine) -> bool {
 }
 
 fn lies_before(content: &MemberContent, end: u64) -> bool {
-    let MemberContent::Audio { piece, bytes, form } = content else {
+    let MemberContent::Audio { piece, bytes, form, seek_table } = content else {
         return matches!(content, MemberContent::Text | MemberContent::Other);
     };
     piece.is_none()
-        && bytes.start <= bytes.end
-        && bytes.end <= end
+        && seek_table.iter().chain([bytes]).all(|own| own.start <= own.end && own.end <= end)
         && form.is_none_or(|form| form.is_possible())
 }

@@ -16,6 +16,7 @@ use framefeed_npy::lilcom::LilcomArray;
 use super::contents::{FoundMember, MemberContent, ShardContents, is_json_object};
 use super::stretch::Stretch;
 use super::tar_names::{BLOCK, split_name};
+use super::timed_members::SUPERVISIONS_MEMBER;
 use super::{dotted_keys, own_index};
 use crate::json;
 
@@ -24,6 +25,8 @@ const USUAL_END: u64 = 22 * BLOCK;
 const MAX_RECORD: u64 = 1 << 20;
 /// A longer member is no transcript or annotation.
 const MAX_TEXT: u64 = 1 << 20;
+/// The supervisions of a long recording can take more, with the times of their words.
+const MAX_SUPERVISIONS: u64 = 256 << 20;
 /// Each look-up of a field goes through them.
 const MAX_FIELDS: usize = 1024;
 const OTHER_PACKINGS: [(&[u8], &str); 4] =
@@ -172,10 +175,10 @@ fn name_unpacked(name: &[u8], key_len: usize) -> Option<&[u8]> {
 
 /// The start of what gzipped bytes hold, which is enough to tell that it is too long for a text. Damaged bytes stay as
 /// they are, and so cost the utterance whose stream reads them.
-fn unpacked_text(packed: Bytes) -> Bytes {
+fn unpacked_text(packed: Bytes, most: u64) -> Bytes {
     let mut text = Vec::new();
     MultiGzDecoder::new(&packed[..])
-        .take(MAX_TEXT + 1)
+        .take(most + 1)
         .read_to_end(&mut text)
         .map_or(packed.clone(), |_| text.into())
 }
@@ -193,6 +196,8 @@ pub(super) fn member(
     let start = || input.read(0..input.size().min(HEAD_BYTES as u64));
     let unpacked = name_unpacked(name, key_len);
     let is_named_text = files::has_extension(&unpacked.unwrap_or(name).to_path_lossy(), &["json", "txt"]);
+    let are_supervisions = unpacked.unwrap_or(name).ends_with(SUPERVISIONS_MEMBER.as_bytes());
+    let most = if are_supervisions { MAX_SUPERVISIONS } else { MAX_TEXT };
     if let Some((is_lilcom, shape)) = array_shape(name, start)? {
         found.content = MemberContent::Array { piece, bytes, is_lilcom, shape };
     } else if !is_named_text && (names_audio(name) || recognize(&start()?).is_some()) {
@@ -200,11 +205,11 @@ pub(super) fn member(
             Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
             form => form.ok(),
         };
-        found.content = MemberContent::Audio { piece, bytes, form };
-    } else if input.size() <= MAX_TEXT {
+        found.content = MemberContent::Audio { piece, bytes, form, seek_table: None };
+    } else if input.size() <= most {
         let bytes = input.read(0..input.size())?;
-        let bytes = if unpacked.is_some() { unpacked_text(bytes) } else { bytes };
-        let (is_short, text) = (bytes.len() as u64 <= MAX_TEXT, files::decode_text(bytes));
+        let bytes = if unpacked.is_some() { unpacked_text(bytes, most) } else { bytes };
+        let (is_short, text) = (bytes.len() as u64 <= most, files::decode_text(bytes));
         if is_short && (is_named_text || !text.contains(&0)) {
             found.name.truncate(unpacked.unwrap_or(name).len());
             let mended = is_json_object(found.field(), &text)
