@@ -7,7 +7,9 @@ use framefeed_io::files::{Line, Lines, parse_word, words};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::columns::{self, Columns, is_blank};
 use crate::interval::{Interval, seconds};
+use crate::turns::{TimedRecording, Turn, end_of, is_silence, spaced, stretch};
 
 /// Starts and durations are each rounded to hundredths, so a label may seem to reach this far into the next.
 const ROUNDING_SECONDS: f64 = 0.0101;
@@ -82,6 +84,40 @@ pub fn intervals<'a>(
         }
     }
     Ok(intervals)
+}
+
+/// Each word as a turn of its own. Silence is none, and of alternatives only the first counts.
+pub(crate) fn turns(text: &[u8]) -> Result<Vec<TimedRecording>> {
+    let mut is_alternative = false;
+    columns::recordings(text, |line| {
+        let mark = line.words.last().copied().unwrap_or_default();
+        if matches!(mark, b"<ALT_BEGIN>" | b"<ALT>" | b"<ALT_END>") && line.words.len() >= 5 {
+            is_alternative = mark == b"<ALT>";
+            return Ok((line.joined(0..line.words.len() - 4), Ok(None)));
+        }
+        let start = line.times_from(2);
+        let name = if line.words.len() > start { line.joined(0..start - 1) } else { line.words[0] };
+        Ok((name, if is_alternative { Ok(None) } else { word(line, start) }))
+    })
+}
+
+/// The word of a line whose times stand at `start`.
+fn word(line: &Columns<'_>, start: usize) -> Result<Option<Turn>> {
+    if line.words.get(start + 2).is_some_and(|word| *word == b"@") {
+        return Ok(None);
+    }
+    let Row { channel, interval, .. } =
+        row(Line { text: line.joined(start - 2..line.words.len()), ..line.line })?;
+    let end = end_of(interval.start, interval.end - interval.start);
+    let mut supervision = stretch(interval.start, end)?.with("text", spaced(&interval.name)?);
+    let mut extras = line.words[start + 3..].iter().take_while(|word| !word.starts_with(b";;"));
+    // The word's type stands between these two.
+    for (field, value) in [("confidence", extras.next()), ("speaker", extras.nth(1))] {
+        if let Some(value) = value.filter(|value| !is_blank(value)) {
+            supervision = supervision.with(field, spaced(value)?);
+        }
+    }
+    Ok((!is_silence(&interval.name)).then(|| Turn::new(supervision, interval.line).on_channel(channel)))
 }
 
 /// Lines in a row that have the same key.

@@ -1,7 +1,8 @@
-//! Transcripts and alignments: tokenizers, state lists, Praat's TextGrids, and CTM files.
+//! Transcripts and alignments: tokenizers, state lists, and the formats of timed text.
 //!
 //! - A [`Tokenizer`] turns text into class ids, and those back into text.
 //! - [`textgrid`] and [`ctm`] parse alignments into [`Interval`]s.
+//! - A [`TimedFormat`] parses those, RTTM, UEM, STM, SRT and WebVTT into the [`Turn`]s of recordings.
 //! - A [`StateList`] gives the names of classes their ids.
 //!
 //! ```
@@ -13,13 +14,21 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod columns;
 pub mod ctm;
 mod interval;
 pub mod quoting;
+mod rttm;
 mod states;
+mod stm;
+mod subtitles;
 pub mod textgrid;
+mod timed_format;
 mod tokenizer;
+mod turns;
 
 pub use interval::Interval;
 pub use states::{StateList, States};
+pub use timed_format::TimedFormat;
 pub use tokenizer::{Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit, needs_states, own_id};
+pub use turns::{TimedRecording, Turn};

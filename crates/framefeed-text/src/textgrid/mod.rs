@@ -1,26 +1,17 @@
 //! Praat's TextGrids, in the long and the short form of text.
 
+mod tier;
 mod tokens;
-
-use std::borrow::Cow;
+mod turns;
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_io::files::{self, Lines};
 
+pub use self::tier::Tier;
+use self::tier::listed;
 use self::tokens::{PraatToken, PraatTokens};
 use crate::Interval;
-
-/// One row of labels.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Tier<'a> {
-    /// Such as `words` or `phones`.
-    pub name: Cow<'a, [u8]>,
-    /// Whether it marks points in time, so that its intervals have no duration.
-    pub has_points: bool,
-    /// Its intervals, in the file's order.
-    pub intervals: Vec<Interval<'a>>,
-}
+use crate::turns::Turn;
 
 /// Whether `text` starts as a TextGrid does.
 pub fn is_textgrid(text: &[u8]) -> bool {
@@ -87,7 +78,6 @@ fn tier<'a>(tokens: &mut PraatTokens<'a>) -> Result<Tier<'a>> {
 
 /// The intervals of the tier called `name`, or without a name, of the only tier of intervals.
 pub fn intervals<'a>(text: &'a [u8], name: Option<&str>) -> Result<Vec<Interval<'a>>> {
-    const SHOWN: usize = 8;
     let mut tiers = parse(text)?;
     let is_wanted = |tier: &Tier<'_>| name.map_or(!tier.has_points, |name| *tier.name == *name.as_bytes());
     let wanted: Vec<_> = (0..tiers.len()).filter(|&number| is_wanted(&tiers[number])).collect();
@@ -101,8 +91,12 @@ pub fn intervals<'a>(text: &'a [u8], name: Option<&str>) -> Result<Vec<Interval<
         (_, Some(name)) => (ErrorKind::Ambiguous, format!("several tiers are called {name:?}")),
         (_, None) => (ErrorKind::Ambiguous, "there are several tiers, so `tier` must name one".to_owned()),
     };
-    let names: Vec<_> = tiers.iter().take(SHOWN).map(|tier| quoted(&tier.name)).collect();
-    Err(Error::new(kind, fault).note(format_args!("the file has [{}]", names.join(", "))))
+    Err(Error::new(kind, fault).note(listed(&tiers)))
+}
+
+/// The labelled intervals of the tiers with these `names`, or of all that hold speech.
+pub(crate) fn turns(text: &[u8], names: &[String]) -> Result<Vec<Turn>> {
+    turns::of_tiers(&parse(text)?, names)
 }
 
 #[cfg(test)]
