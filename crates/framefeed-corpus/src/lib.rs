@@ -19,8 +19,8 @@ mod select;
 pub use accents::{other_spellings, stamp_in_any_spelling};
 pub use arrays::{ArrayOptions, ArrayReader};
 pub use audio::{
-    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Declared, Effect, HeaderFacts, Inspection,
-    MAX_EFFECTS, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
+    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Composite, Declared, Effect, HeaderFacts, Inspection,
+    MAX_EFFECTS, MixedTrack, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
 };
 pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
 pub use draw::Draw;

@@ -2,7 +2,7 @@
 //!
 //! - [`FrontEnd`] turns a waveform into filter-bank or cepstral features. A [`Preset`] makes them those of
 //!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio or librosa, and [`FrontEndOptions`] changes any step.
-//! - [`Resampler`] changes the sample rate.
+//! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2.
 //! - A [`Room`] adds reverberation, and [`add_noise`] and [`add_dither`] add noise.
 //!
@@ -31,6 +31,7 @@ mod options;
 mod resample;
 mod room;
 mod simd;
+mod tempo;
 mod waveform;
 
 pub use error::{Error, Result};
@@ -42,6 +43,7 @@ pub use options::{
 pub use resample::{Filter, Resampler};
 pub use room::Room;
 pub use simd::InstructionSet;
+pub use tempo::Tempo;
 pub use waveform::{mean_square, normalize_waveform};
 
 /// The highest sample rate, in Hz, that anything here accepts.

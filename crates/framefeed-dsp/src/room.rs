@@ -48,6 +48,7 @@ pub struct Room {
     spectra: Vec<Complex32>,
     /// Where the direct sound arrives.
     delay: usize,
+    level: f64,
 }
 
 impl Room {
@@ -65,7 +66,8 @@ impl Room {
         let (mut window, mut scratch) = (vec![0.0; 2 * block], transforms.scratch());
         let mut spectra = vec![Complex32::ZERO; response.len().div_ceil(block) * (block + 1)];
         // At unit energy nothing overflows, whatever the response's level.
-        let scale = (power * response.len() as f64).sqrt().recip() / window.len() as f64;
+        let level = (power * response.len() as f64).sqrt();
+        let scale = level.recip() / window.len() as f64;
         for (part, spectrum) in response.chunks(block).zip(spectra.chunks_mut(block + 1)) {
             window.fill(0.0);
             window.iter_mut().zip(part).for_each(|(out, &sample)| *out = (f64::from(sample) * scale) as f32);
@@ -74,7 +76,7 @@ impl Room {
                 .process_with_scratch(&mut window, spectrum, &mut scratch)
                 .expect("the sizes fit");
         }
-        Ok(Self { block, spectra, delay })
+        Ok(Self { block, spectra, delay, level })
     }
 
     /// The memory that it holds.
@@ -93,7 +95,13 @@ impl Room {
         heard
     }
 
-    fn convolve(&self, samples: &[f32]) -> Vec<f32> {
+    /// The root of the response's energy.
+    pub fn level(&self) -> f64 {
+        self.level
+    }
+
+    /// As [`reverberate`](Self::reverberate), but at the power that the response gives if its level is 1.
+    pub fn convolve(&self, samples: &[f32]) -> Vec<f32> {
         let (block, bins, transforms) = (self.block, self.block + 1, Transforms::of(self.block));
         let (parts, wanted) = (self.spectra.len() / bins, self.delay..self.delay + samples.len());
         let (mut window, mut scratch) = (vec![0.0; 2 * block], transforms.scratch());

@@ -6,7 +6,7 @@ use framefeed::{Builder, Source};
 use framefeed_core::{Example, Location};
 use framefeed_corpus::{
     AudioOptions, Clip, Corpora, CorpusPart, ExampleList, FieldReading, FieldStream, ListIdentity,
-    SUPERVISIONS, StreamOrigin,
+    MixedTrack, SUPERVISIONS, StreamOrigin,
 };
 use framefeed_io::Io;
 use framefeed_io::files::InputFiles;
@@ -143,4 +143,42 @@ fn an_overlap_is_the_sum_of_its_tracks() {
     let expected: Vec<_> =
         (0..20_000_usize).map(|n| own(n) + n.checked_sub(4000).map_or(0.0, |n| 0.5 * sample(2, n))).collect();
     assert_eq!((samples, turns), (expected, vec!["0-1 ann: one".into(), "0.5-2.5 bob: two".into()]));
+}
+
+fn power(samples: &[f32]) -> f64 {
+    samples.iter().map(|&sample| f64::from(sample).powi(2)).sum::<f64>() / samples.len() as f64
+}
+
+/// `a.wav`, and from 0.5 s on a second of `b.wav` that lies 6 dB below it.
+fn mixture<'a>(mut one: Example<'a, Clip>, other: Example<'a, Clip>) -> Example<'a, Clip> {
+    let window = other.cropped(0.25, 1.0).tracks.remove(0);
+    let below = MixedTrack { offset: 0.5, snr_db: Some(6.0), ..window.into() };
+    one.tracks[0].clip = Clip::mixed(vec![one.tracks[0].clone().into(), below]);
+    one
+}
+
+#[test]
+fn a_level_counts_from_all_of_each_track_and_a_window_keeps_it() {
+    let (one, other) = (stretch(1, 0..8000), stretch(2, 2000..10_000));
+    let gain = (power(&one) / power(&other) / 10_f64.powf(0.6)).sqrt() as f32;
+    let (samples, _) = rendered(mixture, Default::default());
+    assert_eq!(samples.len(), 12_000);
+    for (n, found) in samples.iter().enumerate() {
+        let expected = one.get(n).unwrap_or(&0.0) + n.checked_sub(4000).map_or(0.0, |n| gain * other[n]);
+        assert!((found - expected).abs() < 1e-7, "{n}: {found}, expected {expected}");
+    }
+    let (window, _) = rendered(|one, other| mixture(one, other).cropped(1.125, 0.25), Default::default());
+    assert_eq!(window, samples[9000..11_000]);
+}
+
+#[test]
+fn a_silent_track_or_reference_leaves_the_levels_alone() {
+    let compose: Compose = |mut one, _| {
+        let at_level = |clip| MixedTrack { snr_db: Some(10.0), ..MixedTrack::new(clip, 0.0) };
+        let silence = || Clip::mixed(vec![MixedTrack::new(Clip::silence(RATE, 0.5), 0.0)]);
+        let inner = Clip::mixed(vec![one.tracks[0].clone().into(), at_level(silence())]);
+        one.tracks[0].clip = Clip::mixed(vec![MixedTrack::new(silence(), 0.0), at_level(inner)]);
+        one
+    };
+    assert_eq!(rendered(compose, Default::default()).0, stretch(1, 0..8000));
 }

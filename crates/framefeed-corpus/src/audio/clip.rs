@@ -1,9 +1,10 @@
-//! One utterance as a manifest tells of it: a file, a stretch of it, and what is done to it.
+//! One utterance as a manifest tells of it: a file or other clips, a stretch of that, and what is done to it.
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, Track};
 
 use super::effect::{Effect, MAX_EFFECTS};
 use super::header::HeaderFacts;
@@ -33,7 +34,7 @@ impl Declared {
 /// The audio of one utterance, which a [`ClipReader`](crate::ClipReader) reads.
 #[derive(Clone, Debug, Default)]
 pub struct Clip {
-    /// The file.
+    /// The file. A composite is known by its first.
     pub path: PathBuf,
     /// The bytes of the file that are an audio file, if it is an archive.
     pub bytes: Option<Range<u64>>,
@@ -57,6 +58,103 @@ pub struct Clip {
     pub offset: Option<u64>,
     /// What is done to all of the audio before its span is taken.
     pub effects: Vec<Effect>,
+    /// What it is made of, in place of a file.
+    pub composite: Option<Arc<Composite>>,
+}
+
+/// Audio that is made of other clips. [`Clip::mixed`] and the functions beside it make it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Composite {
+    /// A sum of tracks.
+    Mixture {
+        /// The tracks.
+        tracks: Vec<MixedTrack>,
+        /// The rate at which they are mixed and the seconds that the sum lasts, if a manifest says.
+        exactly: Option<(u32, f64)>,
+    },
+    /// Zeros.
+    Silence {
+        /// Their rate, unless they are given another.
+        rate: u32,
+        /// How long they last.
+        seconds: f64,
+    },
+    /// Channels side by side: each clip, with those that are wanted of it, or with none if all are.
+    Stack(Vec<(Clip, Vec<usize>)>),
+    /// A clip in a room.
+    Reverberation {
+        /// What sounds there.
+        dry: Clip,
+        /// The room's impulse response.
+        response: Clip,
+        /// Whether each channel is brought back to the power that it had.
+        keeps_power: bool,
+    },
+    /// A clip at another tempo.
+    Tempo {
+        /// The clip.
+        original: Clip,
+        /// How many times as fast it is played.
+        factor: f64,
+    },
+}
+
+/// One track of a [mixture](Clip::mixed): a stretch of a clip, at a time and a level.
+///
+/// ```
+/// # use framefeed_corpus::{Clip, MixedTrack};
+/// let other = MixedTrack { snr_db: Some(5.0), ..MixedTrack::new(Clip::new("bob.flac"), 1.5) };
+/// let overlap = Clip::mixed(vec![MixedTrack::new(Clip::new("ann.flac"), 0.0), other]);
+/// assert_eq!(overlap.num_tracks(), 2);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct MixedTrack<C = Clip> {
+    /// The audio, which may be a mixture itself.
+    pub clip: C,
+    /// The second of the clip at which the track starts.
+    pub start: f64,
+    /// The most seconds that it lasts. It ends with its clip at the latest.
+    pub seconds: f64,
+    /// The second of the mixture at which it starts.
+    pub offset: f64,
+    /// The factor on its samples, before any `snr_db`.
+    pub gain: f32,
+    /// How far its power lies below the reference's. Each power is the mean square of the track's own samples.
+    pub snr_db: Option<f64>,
+    /// Whether the levels of the other tracks count from it.
+    pub is_reference: bool,
+    /// Whether it is left out of the sum. It can still be the reference.
+    pub is_muted: bool,
+}
+
+impl MixedTrack {
+    /// All of a clip at its own level, `offset` seconds into the mixture.
+    pub fn new(clip: Clip, offset: f64) -> Self {
+        Self { offset, ..Track::new("", clip).into() }
+    }
+
+    pub(super) fn borrowed(&self) -> MixedTrack<&Clip> {
+        let &Self { ref clip, start, seconds, offset, gain, snr_db, is_reference, is_muted } = self;
+        MixedTrack { clip, start, seconds, offset, gain, snr_db, is_reference, is_muted }
+    }
+}
+
+impl<'a> MixedTrack<&'a Clip> {
+    pub(super) fn of(&Track { field, ref clip, start, seconds, offset, gain }: &'a Track<'_, Clip>) -> Self {
+        Track { field, clip, start, seconds, offset, gain }.into()
+    }
+
+    /// Whether it is one of the tracks that can be heard alone.
+    pub(super) fn is_heard(&self) -> bool {
+        !self.is_muted && !self.clip.is_silence()
+    }
+}
+
+impl<C> From<Track<'_, C>> for MixedTrack<C> {
+    fn from(Track { clip, start, seconds, offset, gain, .. }: Track<'_, C>) -> Self {
+        Self { clip, start, seconds, offset, gain, snr_db: None, is_reference: false, is_muted: false }
+    }
 }
 
 fn is_rate(rate: &u32) -> bool {
@@ -82,6 +180,16 @@ impl Clip {
     /// Whether it is all of its file, whatever length is declared for it.
     pub fn is_whole_file(&self) -> bool {
         matches!(self.span, ClipSpan::Whole | ClipSpan::WholeRounded(_)) && !self.is_trimmed()
+    }
+
+    pub(super) fn is_silence(&self) -> bool {
+        matches!(self.composite.as_deref(), Some(Composite::Silence { .. }))
+    }
+
+    /// Whether it is made in whatever rate and channels are asked for.
+    pub(super) fn takes_any_form(&self) -> bool {
+        self.is_silence()
+            || matches!(self.composite.as_deref(), Some(Composite::Mixture { exactly: None, .. }))
     }
 
     /// Whether a pipe cuts it out of its file.
@@ -121,13 +229,13 @@ impl Clip {
         self.add(Effect::Volume(factor), factor.abs() <= 1e6, "a volume up to a million")
     }
 
+    pub(super) fn check_transform(is_sound: bool, expected: &str) -> Result<()> {
+        let message = || format!("a transform is out of range: expected {expected}");
+        if is_sound { Ok(()) } else { Err(Error::new(ErrorKind::Range, message())) }
+    }
+
     fn add(&mut self, effect: Effect, is_sound: bool, expected: &str) -> Result<()> {
-        if !is_sound {
-            return Err(Error::new(
-                ErrorKind::Range,
-                format!("a transform is out of range: expected {expected}"),
-            ));
-        }
+        Self::check_transform(is_sound, expected)?;
         self.effects.push(effect);
         framefeed_core::limits::check(
             "the number of transforms",

@@ -1,21 +1,23 @@
 //! Reads clips as the waveforms of one stream. It holds nothing for each, so there can be millions.
 
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use framefeed_core::{Bytes, Error, ErrorKind, Rate, Result, StreamInfo, limits};
+use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
+use framefeed_core::{
+    Bytes, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, StreamInfo, Track, limits,
+};
 use framefeed_io::Hints;
-use framefeed_io::files::FileVersions;
+use framefeed_io::files::remote;
 
-use super::clip::Clip;
-use super::file::{FileInput, MOST_FETCHED, OpenRecording};
-use super::header::HeaderFacts;
+use super::clip::{Clip, Composite, MixedTrack};
+use super::open_clip::{Access, MadeAudio, Origin, in_file_of, set_channel};
+use super::opener::Form;
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
-use super::route::Route;
+use super::route::MAX_VALUES;
 use super::span::ClipSpan;
-use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
+use super::tracks::{self, Mixer, TracksOf};
 
 /// Gives [`Clip`]s one rate and one number of channels.
 pub struct ClipReader {
@@ -24,38 +26,17 @@ pub struct ClipReader {
     channels: usize,
     /// Lengths that are declared in samples are planned at this rate, which is the first file's.
     first_rate: u32,
-    versions: FileVersions,
-    /// A running mean of the bytes of the segments that were fetched, to budget for those that are still to come.
-    usual_extent: AtomicU64,
+    /// The channels that it has if each is a track. The scan raises it.
+    most_tracks: AtomicUsize,
+    access: Access,
 }
 
 /// What decoding a clip shows.
 pub struct Inspection {
-    /// The facts of its file.
+    /// The facts of its file, or of the first of several.
     pub file: AudioInfo,
-    /// How loud it is in that file, and its true number of samples. `None` if it cannot be decoded.
+    /// How loud it is in that file or as a mixture, and its true number of samples. `None` if it cannot be decoded.
     pub decoded: Option<(Levels, u32)>,
-}
-
-/// A clip whose header has been read.
-pub(super) struct OpenClip {
-    clip: Clip,
-    recording: Arc<OpenRecording>,
-    input: FileInput,
-    route: Route,
-    /// The clip's samples at the end of the route.
-    range: Range<u64>,
-}
-
-impl OpenClip {
-    /// Its first sample in its recording.
-    pub(super) fn first(&self) -> u64 {
-        self.range.start
-    }
-
-    pub(super) fn len(&self) -> u32 {
-        (self.range.end - self.range.start) as u32
-    }
 }
 
 impl std::fmt::Debug for ClipReader {
@@ -68,6 +49,7 @@ impl std::fmt::Debug for ClipReader {
             options.resampler,
             options.channel,
             options.default_channel,
+            options.tracks,
         );
         f.debug_tuple("ClipReader").field(&form).field(rate).field(channels).field(first_rate).finish()
     }
@@ -77,23 +59,20 @@ impl ClipReader {
     /// For a stream that starts with `first`, whose header gives the form that `options` leave open.
     /// Without a rate there, a clip of another is a fatal error.
     pub fn new(first: &Clip, options: &AudioOptions) -> Result<Self> {
-        options.check_rate()?;
-        let mut reader = Self {
-            options: options.clone(),
-            rate: 0,
-            channels: 0,
-            first_rate: 0,
-            versions: FileVersions::default(),
-            usual_extent: AtomicU64::new(1 << 20),
-        };
+        options.check()?;
+        let access = Access::new(&options.io, options.requires_files);
+        let most_tracks = AtomicUsize::new(options.least_tracks.max(1));
+        let mut reader =
+            Self { options: options.clone(), rate: 0, channels: 0, first_rate: 0, most_tracks, access };
         reader.trust(first);
-        (reader.rate, reader.channels, reader.first_rate) = reader.with_form(first, |stored| {
+        let form = reader.access.origin(first, Form::Part(None), Need::Header).and_then(|(stored, _)| {
             let mut route = first.route(stored)?;
             route.select(
                 options.channel_for(first.channel_among(route.shape.channels), first.prefers_first_channel),
             )?;
             Ok((options.rate.unwrap_or(route.own_rate), route.shape.channels, first.file_rate_of(stored)))
-        })?;
+        });
+        (reader.rate, reader.channels, reader.first_rate) = form.map_err(|error| in_file_of(first, error))?;
         Ok(reader)
     }
 
@@ -102,16 +81,10 @@ impl ClipReader {
         self.rate
     }
 
-    pub(super) fn channels(&self) -> usize {
-        self.channels
-    }
-
-    /// Takes a clip's file as it is now. A sample of them, while the corpus is opened, helps to tell which files
+    /// Takes a clip's files as they are now. A sample of them, while the corpus is opened, helps to tell which files
     /// change later.
     pub fn trust(&self, clip: &Clip) {
-        if clip.member.is_none() {
-            self.versions.trust(&clip.path);
-        }
+        clip.files().filter(|own| own.member.is_none()).for_each(|own| self.access.versions.trust(&own.path));
     }
 
     /// Whether its rate was asked for. Otherwise all the clips must have it.
@@ -121,17 +94,32 @@ impl ClipReader {
 
     /// The stream of these waveforms.
     pub fn stream(&self, name: impl Into<String>) -> StreamInfo {
-        StreamInfo::dense(name, [self.channels])
+        StreamInfo::dense(name, [self.separate_tracks().unwrap_or(self.channels)])
             .at_rate(Rate::new(self.rate.into(), 1).expect("a rate is above 0"))
+    }
+
+    /// The number of channels, if each is a track.
+    pub fn separate_tracks(&self) -> Option<usize> {
+        self.options.tracks.then(|| self.most_tracks.load(Ordering::Relaxed))
+    }
+
+    /// Gives its [stream](Self::stream) at least so many channels, if each is a track. Call it before reading.
+    pub fn expect_tracks(&self, count: usize) {
+        self.most_tracks.fetch_max(count, Ordering::Relaxed);
     }
 
     /// The samples that the manifest promises, if it does. No file is touched. A length that no whole file can have
     /// is a placeholder, and promises nothing.
     pub fn declared_length(&self, clip: &Clip) -> Option<Result<u32>> {
+        self.declared_up_to(clip, limits::MAX_SEQUENCE as u64).map(|len| len.map(|len| len as u32))
+    }
+
+    fn declared_up_to(&self, clip: &Clip, limit: u64) -> Option<Result<u64>> {
         let seconds = clip.declared?.seconds(self.first_rate);
         let samples = (seconds * f64::from(self.rate)).round();
         let len = match samples >= 1.0 {
-            true => limits::sequence_length(samples as u64)
+            true => limits::check("the sequence's length", samples as u64, limit)
+                .map(|()| samples as u64)
                 .map_err(|error| error.note("a duration is in seconds")),
             false => Err(Error::new(ErrorKind::Empty, format!("the duration is {seconds} s"))),
         };
@@ -141,121 +129,150 @@ impl ClipReader {
         (!is_placeholder).then(|| other_rate.map_or(len, |other| Err(mixed_rates([self.rate, other]))))
     }
 
-    /// The true number of samples, by the file's header.
+    /// The true number of samples, by the headers of its files.
     pub fn length(&self, clip: &Clip) -> Result<u32> {
-        self.with_form(clip, |stored| {
-            self.route(clip, stored).map(|(_, range)| (range.end - range.start) as u32)
+        limits::sequence_length(self.samples_in(clip, Need::Header)?).map_err(|error| in_file_of(clip, error))
+    }
+
+    /// The true length in seconds. It may be far more than a sequence can have.
+    pub fn seconds(&self, clip: &Clip) -> Result<f64> {
+        Ok(self.samples_in(clip, Need::Header)? as f64 / f64::from(self.rate))
+    }
+
+    fn samples_in(&self, clip: &Clip, need: Need) -> Result<u64> {
+        Ok(self.access.open(clip, self.form(), need)?.len())
+    }
+
+    /// The samples that the tracks of one field make: as their manifest promises, unless it does not or `is_exact`.
+    /// `note` hears of each clip, and whether its promise was taken.
+    pub fn length_of_tracks(
+        &self,
+        tracks: &[&Track<'_, Clip>],
+        is_exact: bool,
+        mut note: impl FnMut(&Clip, bool),
+    ) -> Result<u32> {
+        let mut files = tracks.iter().flat_map(|track| track.clip.files());
+        files.try_for_each(|clip| remote::refuse_misplaced_secrets(&clip.path))?;
+        let len = self.planned(&mut tracks.iter().map(|track| MixedTrack::of(track)), is_exact, &mut note)?;
+        sequence_length(tracks, len)
+    }
+
+    fn planned(
+        &self,
+        tracks: &mut dyn Iterator<Item = MixedTrack<&Clip>>,
+        is_exact: bool,
+        note: &mut dyn FnMut(&Clip, bool),
+    ) -> Result<u64> {
+        tracks::length(tracks, self.rate, |track| {
+            let clip = track.clip;
+            if let Some(Composite::Mixture { tracks, exactly: None }) = clip.composite.as_deref()
+                && (clip.span, clip.effects.len()) == (ClipSpan::Whole, 0)
+            {
+                return self.planned(&mut tracks.iter().map(MixedTrack::borrowed), is_exact, note);
+            }
+            // Only the stretch that is taken of a clip must fit a sequence.
+            let limit =
+                if track.seconds.is_finite() { u64::from(u32::MAX) } else { limits::MAX_SEQUENCE as u64 };
+            let declared =
+                (clip.member.is_none() && !is_exact).then(|| self.declared_up_to(clip, limit)).flatten();
+            note(clip, declared.is_some());
+            declared.unwrap_or_else(|| self.samples_in(clip, track.need(Need::Header)))
         })
     }
 
     /// The bytes of the clip's audio file, if the stream is all of that file but for its rate.
     pub fn original(&self, clip: &Clip) -> Option<Result<Bytes>> {
-        let copy = |recording: &Recording, input: &dyn AudioInput| {
-            let (route, range) = self.route(clip, recording.into())?;
-            let is_all = range == (0..route.shape.len) && recording.info().channels == self.channels;
+        let copy = || {
+            let open = self.access.open(clip, self.form(), Need::Clip)?;
+            let Origin::File(recording, input) = &open.origin else { return Ok(None) };
+            let is_all = open.len() == open.route.shape.len && recording.0.info().channels == self.channels;
             // Without its manifest, a file that ends before its header says would count as damaged.
             let is_sound = || Recording::open_short_wav(input).is_none();
-            (is_all && is_sound()).then(|| input.read(0..input.size())).transpose()
+            let bytes = (is_all && is_sound()).then(|| input.read(0..input.size()));
+            bytes.transpose().map_err(|error| error.in_file(&clip.path))
         };
-        clip.effects.is_empty().then(|| self.with_recording(clip, Need::Clip, copy).transpose())?
+        (clip.effects.is_empty() && clip.composite.is_none() && !self.options.tracks)
+            .then(|| copy().transpose())?
     }
 
-    /// Decodes a clip to tell what it is like. It is an error if the clip cannot even be opened.
-    pub fn inspect(&self, clip: &Clip) -> Result<Inspection> {
-        let (open, mut levels) = (self.open(clip.clone())?, Levels::default());
-        let values = self.decode(&open, 0..open.len().into(), |decoded| levels.add(decoded));
-        let (info, rate) = (*open.recording.0.info(), clip.file_rate_of((&open.recording.0).into()));
-        let len = (info.len * u64::from(rate)).div_ceil(info.rate.into());
-        Ok(Inspection {
-            file: AudioInfo { rate, len, ..info },
-            decoded: values.ok().map(|_| (levels, open.len())),
-        })
-    }
-
-    /// Asks for the bytes of clips that will soon be opened.
-    pub fn read_ahead(self: &Arc<Self>, clips: impl Iterator<Item = Clip>, hints: &mut Hints) {
-        for clip in Clip::read_ahead(&self.options.io, clips, hints) {
-            let (reader, bytes) = (self.clone(), self.usual_extent.load(Ordering::Relaxed));
-            self.options.io.fetch_ahead(bytes, hints, move || reader.open(clip));
-        }
-    }
-
-    pub(super) fn open(&self, clip: Clip) -> Result<OpenClip> {
-        let open = || {
-            let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
-            let (recording, input) = clip.recording(&self.options.io, need, &self.versions)?;
-            let (route, range) = self.route(&clip, (&recording.0).into())?;
-            if input.keeps_reads {
-                self.fetch(&recording.0, &input, route.decoded_for(range.clone(), &self.options.io)?)?;
+    /// Decodes the tracks of one field to tell what they are like. It is an error if they cannot even be opened.
+    pub fn inspect(&self, tracks: &[&Track<'_, Clip>]) -> Result<Inspection> {
+        let (mixer, len) = self.open_mixer(tracks)?;
+        let first = tracks.iter().flat_map(|track| track.clip.files()).next();
+        let first = first.ok_or_else(|| Error::new(ErrorKind::Empty, "the audio is only padding"))?;
+        let mut levels = Levels::default();
+        let (values, recording) = match mixer.only_track().map(|(clip, range)| (clip, &clip.origin, range)) {
+            Some((clip, Origin::File(recording, _), range)) => {
+                (clip.read_inspecting(&self.access, range, None, |own| levels.add(own)), recording.clone())
             }
-            Ok((recording, input, route, range))
+            _ => (
+                mixer.read(&self.access, 0..len.into(), None).inspect(|sum| levels.add(sum)),
+                first.recording(&self.options.io, Need::SharedHeader, &self.access.versions)?.0,
+            ),
         };
-        let (recording, input, route, range) = open().map_err(|error| self.fault_of(&clip, error))?;
-        Ok(OpenClip { clip, recording, input, route, range })
+        let (info, rate) = (*recording.0.info(), first.file_rate_of((&recording.0).into()));
+        let file = AudioInfo { rate, len: (info.len * u64::from(rate)).div_ceil(info.rate.into()), ..info };
+        Ok(Inspection { file, decoded: values.ok().map(|_| (levels, len)) })
     }
 
-    /// Has `input` read, in one request, all the bytes that the decoder will want of it.
-    fn fetch(&self, recording: &Recording, input: &FileInput, samples: Range<u64>) -> Result<()> {
-        let extent = recording.extent(input, samples)?;
-        let len = extent.end - extent.start;
-        if len <= MOST_FETCHED {
-            input.read(extent)?;
-            let usual = self.usual_extent.load(Ordering::Relaxed);
-            self.usual_extent.store((7 * usual + len).div_ceil(8), Ordering::Relaxed);
+    /// Asks for the bytes of tracks that will soon be opened.
+    pub fn read_ahead<'a, 't: 'a>(
+        self: &Arc<Self>,
+        tracks: impl Iterator<Item = &'a Track<'t, Clip>>,
+        hints: &mut Hints,
+    ) {
+        for &Track { ref clip, start, seconds, .. } in Clip::read_ahead(&self.options.io, tracks, hints) {
+            let (reader, track) = (self.clone(), Track { start, seconds, ..Track::new("", clip.clone()) });
+            let bytes = self.access.usual_extent() * clip.files().count() as u64;
+            self.options.io.fetch_ahead(bytes, hints, move || reader.open_mixer(&[&track]));
         }
-        Ok(())
     }
 
-    /// The samples `wanted` of a clip, counted from its first.
-    pub(super) fn decode(
-        &self,
-        open: &OpenClip,
-        wanted: Range<u64>,
-        inspect: impl FnOnce(&[f32]),
-    ) -> Result<Vec<f32>> {
-        let range = open.range.start + wanted.start..open.range.start + wanted.end;
-        let read = open.route.read(range, &self.options.io, |range, channel| {
-            open.recording.0.read_audibly(&open.input, range, channel).inspect(|samples| inspect(samples))
+    /// The tracks of one field, not yet decoded. Every error is [skippable](framefeed_core::Error::skippable),
+    /// unless a file that is there cannot be read.
+    pub fn open(self: &Arc<Self>, tracks: &[&Track<'_, Clip>]) -> Result<RawSamples> {
+        let ((mixer, len), reader) = (self.open_mixer(tracks)?, self.clone());
+        let separate = self.separate_tracks();
+        if let Some(channels) = separate {
+            let own = tracks.iter().map(|track| track.clip.num_tracks()).max().unwrap_or(0);
+            limits::check("the number of tracks", own as u64, channels as u64).map_err(Error::skippable)?;
+        }
+        let first = mixer.only_track().map_or(0, |(clip, own)| clip.range.start + own.start);
+        let audio = RawSamples::audio(len, move |wanted| {
+            let read = |track| mixer.read(&reader.access, wanted.start.into()..wanted.end.into(), track);
+            let Some(channels) = separate else {
+                return DenseSamples::from_f32(read(None)?, reader.channels);
+            };
+            let values = (wanted.len() as u64).saturating_mul(channels as u64);
+            limits::check("the number of samples in all the tracks", values, MAX_VALUES)
+                .map_err(Error::skippable)?;
+            let mut all = vec![0.0; values as usize];
+            for track in 0..channels {
+                set_channel(&mut all, channels, track, &read(Some(track))?);
+            }
+            DenseSamples::from_f32(all, channels)
         });
-        read.map_err(|error| self.fault_of(&open.clip, error))
+        Ok(audio.starting_at(first as f64 / f64::from(self.rate)))
     }
 
-    /// Names the clip's file. The fault costs only this clip, unless a file that must be there cannot be read.
-    fn fault_of(&self, clip: &Clip, error: Error) -> Error {
-        let error = error.in_file(&clip.path);
-        let stops = error.kind() == ErrorKind::Io && (self.options.requires_files || clip.path.is_file());
-        if stops { error } else { error.skippable() }
+    /// The sum of the tracks and its length. What a store has of them is fetched.
+    fn open_mixer(&self, tracks: &[&Track<'_, Clip>]) -> Result<(Mixer, u32)> {
+        let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
+        let own = tracks.iter().map(|track| MixedTrack::of(track));
+        let mixer = Mixer::open(own, TracksOf::Example, |track| {
+            self.access.open(track.clip, self.form(), track.need(need))
+        })?;
+        let len = sequence_length(tracks, mixer.shape().len).map_err(Error::skippable)?;
+        mixer.fetch(&self.access, 0..len.into()).map(|()| (mixer, len))
     }
 
-    fn with_form<T>(&self, clip: &Clip, work: impl FnOnce(HeaderFacts) -> Result<T>) -> Result<T> {
-        match clip.member.as_ref().and_then(|member| member.form) {
-            Some(known) => work(known).map_err(|error| error.in_file(&clip.path)),
-            None => self.with_recording(clip, Need::Header, |recording, _| work(recording.into())),
-        }
+    fn form(&self) -> Form<'_> {
+        Form::Stream { options: &self.options, rate: self.rate, channels: self.channels }
     }
+}
 
-    fn with_recording<T>(
-        &self,
-        clip: &Clip,
-        need: Need,
-        work: impl FnOnce(&Recording, &dyn AudioInput) -> Result<T>,
-    ) -> Result<T> {
-        let done = clip
-            .recording(&self.options.io, need, &self.versions)
-            .and_then(|(recording, input)| work(&recording.0, &input));
-        done.map_err(|error| error.in_file(&clip.path))
-    }
-
-    /// The way from the file to the stream, and the clip's samples at its end.
-    fn route(&self, clip: &Clip, stored: HeaderFacts) -> Result<(Route, Range<u64>)> {
-        let mut route = clip.route(stored)?;
-        route.select(
-            self.options.channel_for(clip.channel_among(route.shape.channels), clip.prefers_first_channel),
-        )?;
-        let has_form = self.options.check_form(&route, (self.rate, self.channels));
-        route.resample(self.rate, self.options.resampler);
-        let range = clip.span.samples(route.shape, clip.file_rate_of(stored))?;
-        // A stretch that its file does not have is only skipped, whatever that file's rate.
-        has_form.and_then(|()| limits::sequence_length(range.end - range.start)).map(|_| (route, range))
-    }
+/// Refuses tracks that are too long, in the name of their first file.
+fn sequence_length(tracks: &[&Track<'_, Clip>], len: u64) -> Result<u32> {
+    limits::sequence_length(len)
+        .map_err(|error| tracks.iter().take(1).fold(error, |error, first| in_file_of(&first.clip, error)))
 }

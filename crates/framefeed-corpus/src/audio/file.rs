@@ -21,11 +21,13 @@ pub(super) struct FileInput {
     file: Box<dyn AudioInput + Send>,
     bytes: Range<u64>,
     pub(super) keeps_reads: bool,
+    /// Whether it holds a file of the system's open.
+    pub(super) is_on_disk: bool,
 }
 
 impl FileInput {
     pub(super) fn open(stamped: &StampedFile, offset: Option<u64>) -> Result<Self> {
-        Self::of(OpenFile(stamped.reader()?)).at(stamped, offset)
+        Self { is_on_disk: !stamped.is_remote(), ..Self::of(OpenFile(stamped.reader()?)) }.at(stamped, offset)
     }
 
     /// As [`open`](Self::open), for an object. It keeps what it reads.
@@ -42,7 +44,7 @@ impl FileInput {
     }
 
     pub(super) fn of(file: impl AudioInput + Send + 'static) -> Self {
-        Self { bytes: 0..file.size(), file: Box::new(file), keeps_reads: false }
+        Self { bytes: 0..file.size(), file: Box::new(file), keeps_reads: false, is_on_disk: false }
     }
 
     /// Some of its bytes, as fairseq addresses a member of a ZIP file.
@@ -56,8 +58,9 @@ impl FileInput {
 
     /// The audio file that it makes, if it holds `bare` samples.
     pub(super) fn with_header(self, bare: Option<BareSamples>) -> Result<Self> {
-        let (Some(bare), keeps_reads) = (bare, self.keeps_reads) else { return Ok(self) };
-        bare.as_wav(self).map(|wav| Self { keeps_reads, ..Self::of(wav) })
+        let (Some(bare), Self { keeps_reads, is_on_disk, .. }) = (bare, &self) else { return Ok(self) };
+        let (keeps_reads, is_on_disk) = (*keeps_reads, *is_on_disk);
+        bare.as_wav(self).map(|wav| Self { keeps_reads, is_on_disk, ..Self::of(wav) })
     }
 
     /// Kaldi stores a whole WAV file there, and ESPnet any audio file behind its length.

@@ -2,18 +2,25 @@
 
 mod clip;
 mod clip_reader;
+mod composite;
 mod effect;
 mod file;
 mod header;
 mod member;
+mod meter;
+mod open_clip;
+mod opener;
 mod options;
 mod reach;
+mod reverberation;
 mod route;
 mod span;
+mod stack;
 mod survey;
-pub(crate) mod tracks;
+mod tempo;
+mod tracks;
 
-pub use self::clip::{Clip, Declared};
+pub use self::clip::{Clip, Composite, Declared, MixedTrack};
 pub use self::clip_reader::{ClipReader, Inspection};
 pub use self::effect::{Effect, MAX_EFFECTS, TrimPoint};
 pub use self::file::OpenFile;

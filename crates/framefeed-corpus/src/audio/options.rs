@@ -28,6 +28,10 @@ pub struct AudioOptions {
     pub requires_files: bool,
     /// Whether clips are read a short stretch at a time, as noises are. No file is then read or fetched whole.
     pub in_stretches: bool,
+    /// Whether each track of a mixture gets a channel of its own. Default: false.
+    pub tracks: bool,
+    /// With `tracks`, the channels that there are even if no example has so many tracks. Default: 1.
+    pub least_tracks: usize,
     /// The store that URLs are read from, and the caches.
     pub io: Io,
 }
@@ -43,13 +47,20 @@ impl Default for AudioOptions {
             default_channel: Channel::Mix,
             requires_files: false,
             in_stretches: false,
+            tracks: false,
+            least_tracks: 1,
             io: Io::default(),
         }
     }
 }
 
 impl AudioOptions {
-    pub(super) fn check_rate(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.tracks && self.channel == Some(Channel::All) {
+            return Err(Error::config(
+                "audio.tracks gives each track one channel, but audio.channel is \"all\"",
+            ));
+        }
         self.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)).map_or(Ok(()), |rate| {
             Err(Error::config(format!("audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}")))
         })

@@ -11,9 +11,10 @@ use framefeed_io::{Cached, Io};
 
 use super::effect::Effect;
 use super::header::{AudioShape, HeaderFacts};
+use super::span::perturbed;
 
 /// The values that an utterance may have on its way, at any rate.
-const MAX_VALUES: u64 = 1 << 30;
+pub(super) const MAX_VALUES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Change {
@@ -187,6 +188,25 @@ impl Route {
     /// The samples of the recording that a [`read`](Self::read) of `range` decodes.
     pub(super) fn decoded_for(&self, range: Range<u64>, io: &Io) -> Result<Range<u64>> {
         self.trace_back(range, io, drop).map(|wanted| self.in_recording(&wanted))
+    }
+
+    pub(super) fn decoded_channel(&self) -> Channel {
+        self.channel
+    }
+
+    /// The samples at the route's start that become `range`, as Lhotse traces a cut back through its transforms.
+    pub(super) fn without_margins(&self, range: Range<u64>) -> Range<u64> {
+        let (mut start, mut len) = (range.start, range.end - range.start);
+        for stage in self.stages.iter().rev() {
+            match *stage {
+                Stage::Skip(skipped) => start += skipped,
+                Stage::Resample(Change { from, to, .. }, _) => {
+                    [start, len] = [start, len].map(|own| perturbed(own, f64::from(to) / f64::from(from)));
+                }
+                _ => {}
+            }
+        }
+        self.in_recording(&(start..start + len))
     }
 
     /// The samples at the route's start that `wanted` depends on. For each change of rate, from the last to the first,

@@ -63,15 +63,30 @@ impl ClipSpan {
             }
             Self::Whole | Self::WholeRounded(_) | Self::WholeOrFirst(_) => (0.0, None),
             Self::Between(start, end) => (start, end),
-            // It is rounded to eight decimals first, so that a half that is stored as a little less still goes up.
             Self::Rounded(start, duration) => {
-                lasting(start, duration, &|time| ((time * rate * 1e8).round() / 1e8).round())
+                lasting(start, duration, &|time| nearest_sample(time, audio.rate))
             }
             Self::Truncated(start, duration) => lasting(start, duration, &|time| (time * rate).trunc()),
             Self::Samples(first, end) => (seconds(first), end.map(seconds)),
         };
         Self::between(start, end).and_then(|_| samples_between(start, end, audio))
     }
+}
+
+/// It makes a half that is stored as a little less a half again.
+fn to_eight_decimals(value: f64) -> f64 {
+    (value * 1e8).round() / 1e8
+}
+
+/// The sample at a time, as in Lhotse.
+pub(super) fn nearest_sample(seconds: f64, rate: u32) -> f64 {
+    to_eight_decimals(seconds * f64::from(rate)).round()
+}
+
+/// What becomes of so many samples in Lhotse when they are played `factor` times as fast.
+pub(super) fn perturbed(samples: u64, factor: f64) -> u64 {
+    let exact = to_eight_decimals(samples as f64 / factor);
+    (if factor >= 1.0 { exact.round() } else { (exact - 0.5).ceil() }) as u64
 }
 
 /// Each time is rounded to the nearest sample, as in Kaldi.

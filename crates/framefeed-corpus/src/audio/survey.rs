@@ -2,10 +2,10 @@
 
 use framefeed_core::Result;
 use framefeed_io::Io;
-use framefeed_io::files::FileVersions;
 
 use super::clip::Clip;
-use super::header::HeaderFacts;
+use super::open_clip::{Access, Origin};
+use super::opener::Form;
 use super::reach::Need;
 use super::route::Route;
 use framefeed_audio::{AudioInput, Container};
@@ -24,17 +24,16 @@ pub struct Survey {
 impl Clip {
     /// Reads the header, unless the clip's shard has told what it says.
     pub fn survey(&self, io: &Io) -> Result<Survey> {
-        let (stored, walked_bytes) = match self.member.as_ref().and_then(|member| member.form) {
-            Some(known) => (known, 0),
-            None => {
-                let (recording, input) = self.recording(io, Need::Header, &FileVersions::default())?;
-                let recording = &recording.0;
+        let (stored, origin) = Access::new(io, false).origin(self, Form::Part(None), Need::Header)?;
+        let walked_bytes = match origin {
+            Origin::File(recording, input) => {
                 let is_walked = matches!(
-                    recording.info().container,
+                    recording.0.info().container,
                     Container::Mp3 | Container::Ogg | Container::Adts | Container::WebM | Container::Matroska
                 );
-                (HeaderFacts::from(recording), if is_walked { input.size() } else { 0 })
+                if is_walked { input.size() } else { 0 }
             }
+            _ => 0,
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;
         // A stretch that its file does not have is skipped, and so has no say.

@@ -8,13 +8,12 @@ use framefeed_core::{
     StreamInfo, limits,
 };
 use framefeed_io::Io;
-use framefeed_io::files::remote;
 use framefeed_text::{Tokenizer, TokenizerOptions};
 use serde::{Deserialize, Serialize};
 
 use super::part::CorpusPart;
 use crate::arrays::ArrayReader;
-use crate::audio::{Clip, ClipReader, tracks};
+use crate::audio::{Clip, ClipReader};
 use crate::draw::Draw;
 use crate::list::{supervisions, value_of};
 
@@ -60,6 +59,7 @@ impl FieldStream {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Census {
     last_id: u32,
+    most_tracks: usize,
     has_declared: bool,
     /// Whether a file that an example names has been looked at.
     pub(super) has_read_files: bool,
@@ -68,6 +68,7 @@ pub(super) struct Census {
 impl Census {
     pub(super) fn merge(&mut self, other: Self) {
         self.last_id = self.last_id.max(other.last_id);
+        self.most_tracks = self.most_tracks.max(other.most_tracks);
         self.has_declared |= other.has_declared;
         self.has_read_files |= other.has_read_files;
     }
@@ -140,14 +141,24 @@ impl Column {
         format!("{name} {reading} {exact_lengths} {rate:?}")
     }
 
-    /// Finds the largest id, if nothing else tells the number of classes. It sees the examples that are not
-    /// selected too, so that every selection from a corpus gets the same number.
+    /// Finds the largest id, if nothing else tells the number of classes, and the most tracks. It sees the examples
+    /// that are not selected too, so that every selection from a corpus gets the same numbers.
     pub(super) fn count(&self, example: &Example<'_, Clip>, field: &str, census: &mut Census) {
+        if self.clip_reader().is_some_and(|reader| reader.separate_tracks().is_some()) {
+            let tracks = example.tracks.iter().filter(|track| track.field == field);
+            census.most_tracks =
+                tracks.map(|track| track.clip.num_tracks()).fold(census.most_tracks, usize::max);
+        }
         if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
             _ = with_text(&self.io, example, field, |text| {
                 ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
             });
         }
+    }
+
+    /// Takes in what the scan has found.
+    pub(super) fn settle(&self, census: &Census) {
+        self.clip_reader().inspect(|reader| reader.expect_tracks(census.most_tracks));
     }
 
     /// The length that the index is to have.
@@ -158,16 +169,14 @@ impl Column {
         census: &mut Census,
     ) -> Result<u32> {
         match &self.stream.reading {
-            FieldReading::Audio(reader) => {
-                tracks::length(&example.tracks_of(field)?, reader.rate(), |clip| {
-                    remote::refuse_misplaced_secrets(&clip.path)?;
-                    let may_be_declared = clip.member.is_none() && !self.stream.exact_lengths;
-                    let declared = may_be_declared.then(|| reader.declared_length(clip)).flatten();
-                    census.has_read_files |= clip.member.is_none() && declared.is_none();
-                    census.has_declared |= declared.is_some();
-                    declared.unwrap_or_else(|| reader.length(clip))
-                })
-            }
+            FieldReading::Audio(reader) => reader.length_of_tracks(
+                &example.tracks_of(field)?,
+                self.stream.exact_lengths,
+                |clip, is_declared| {
+                    census.has_read_files |= !is_declared && clip.files().any(|own| own.member.is_none());
+                    census.has_declared |= is_declared;
+                },
+            ),
             FieldReading::Array(reader) => reader.length(example.array(field)?),
             FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
@@ -196,7 +205,7 @@ impl Column {
     pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str, _draw: Draw) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
-            (FieldReading::Audio(reader), _) => return tracks::open(reader, &example.tracks_of(field)?),
+            (FieldReading::Audio(reader), _) => return reader.open(&example.tracks_of(field)?),
             (FieldReading::Array(reader), _) => Ok(reader.read(example.array(field)?)?.into()),
             (FieldReading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
             (&FieldReading::Numbers(dim), _) => {

@@ -52,6 +52,7 @@ impl Corpora {
         let rate = |stream| Ok(forms::with_shared_rate(&forms_of(stream, &Census::default()))?.rate());
         let rates = (0..columns.len()).map(rate).collect::<Result<Vec<_>>>()?;
         let scan = CorporaScan::cached(&parts, &columns, &rates, io)?;
+        columns.iter().zip(&scan.censuses).for_each(|(column, census)| column.settle(census));
         let streams =
             scan.censuses.iter().enumerate().map(|(stream, census)| forms::unite(&forms_of(stream, census)));
         let streams = streams.collect::<Result<_>>()?;
@@ -67,7 +68,7 @@ impl Corpora {
         let (view, row) = self.place(sequence);
         let (_, column, field) = view.fields().find(|&(number, ..)| number == stream)?;
         let clips = column.clip_reader()?;
-        Some(view.example(row).and_then(|example| clips.inspect(&example.tracks_of(field)?[0].clip)))
+        Some(view.example(row).and_then(|example| clips.inspect(&example.tracks_of(field)?)))
     }
 
     /// Whether a stream is of stored arrays.

@@ -40,7 +40,7 @@ impl<'a> ListView<'a> {
     /// The packed piece that an example's audio is in, if it is in one.
     pub(super) fn packing_of(example: &Example<'_, Clip>) -> Option<Packing> {
         example.tracks.iter().find_map(|track| {
-            let member = track.clip.member.as_ref()?;
+            let member = track.clip.files().next()?.member.as_ref()?;
             Some((std::sync::Arc::as_ptr(&member.archive).addr(), member.piece?))
         })
     }
@@ -63,7 +63,8 @@ impl<'a> ListView<'a> {
                     example.tracks.iter().filter(|track| track.field == field).map(|track| &track.clip);
                 let array = column.array_reader().and_then(|_| example.array(field).ok());
                 let clips = clips.chain(array.map(|array| &array.file));
-                files.extend(clips.filter(|clip| counts(column, clip)).map(|clip| clip.path.clone()));
+                let own = clips.filter(|clip| counts(column, clip)).flat_map(Clip::files);
+                files.extend(own.map(|clip| clip.path.clone()));
             }
             files.extend(example.text_files().map(|file| file.path.clone()));
         }
@@ -111,7 +112,7 @@ impl<'a> ListView<'a> {
             let Some(view) = column.clip_reader() else { continue };
             let tracks =
                 examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);
-            view.read_ahead(tracks.map(|track| track.clip.clone()), hints);
+            view.read_ahead(tracks, hints);
         }
     }
 }

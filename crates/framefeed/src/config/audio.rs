@@ -22,6 +22,8 @@ pub struct AudioConfig {
     pub resampler: Filter,
     /// Whether each utterance gets a mean of 0 and a variance of 1, as wav2vec2 expects.
     pub normalize: bool,
+    /// Whether each track of a mixture gets a channel of its own. They sum to the mixture.
+    pub tracks: bool,
     /// Whether it is read a short stretch at a time, as noises are.
     #[serde(skip)]
     #[setters(skip)]

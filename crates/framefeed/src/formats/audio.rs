@@ -42,7 +42,8 @@ impl<'a> AudioForm<'a> {
     pub(crate) fn new(config: &Config, name: &'a str, stream: &StreamConfig) -> Result<Self> {
         let features = front_end_options(config, stream)?;
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
-        let mut options = AudioOptions::default().in_stretches(stream.audio.in_stretches);
+        let mut options =
+            AudioOptions::default().in_stretches(stream.audio.in_stretches).tracks(stream.audio.tracks);
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {
@@ -57,6 +58,11 @@ impl<'a> AudioForm<'a> {
         let form = Self { options, features, normalizes: stream.audio.normalize, name };
         if form.features.is_some() && form.options.channel == Some(Channel::All) {
             return Err(form.refusal("features need one channel, but audio.channel is \"all\"".into()));
+        }
+        if form.features.is_some() && form.options.tracks {
+            return Err(
+                form.refusal("features need one channel, but audio.tracks gives one for each track".into())
+            );
         }
         // A mistake in the table is told before a large corpus is scanned.
         form.options.rate.map(|rate| form.front_end(rate)).transpose()?;
