@@ -38,10 +38,16 @@ impl Dump {
     ) -> Outcome {
         let has_epochs = reader.options().order.has_own_epochs();
         let is_mixed = reader.corpus_shares().len() > 1;
+        let is_excerpted =
+            reader.options().batch.crop.is_some() || reader.options().batch.crop_seconds.is_some();
         let mut out = BufWriter::new(std::io::stdout().lock());
         let printed: Outcome = reader.by_ref().take(self.run.max_batches()).try_for_each(|batch| {
-            let line = self.describe(&to_host(batch?)?, has_epochs, is_mixed)?.to_string();
-            Ok(writeln!(out, "{}", printable(&line))?)
+            let batch = to_host(batch?)?;
+            let mut line = self.describe(&batch, has_epochs, is_mixed)?;
+            if is_excerpted || (self.details && !batch.starts().is_empty()) {
+                line["starts"] = batch.starts().into();
+            }
+            Ok(writeln!(out, "{}", printable(&line.to_string()))?)
         });
         self.run.save_state_after(printed.and_then(|()| Ok(out.flush()?)), &reader)
     }

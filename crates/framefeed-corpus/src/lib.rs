@@ -22,7 +22,9 @@ pub use audio::{
     Archive, AudioOptions, Clip, ClipReader, ClipSpan, Composite, Declared, Effect, HeaderFacts, Inspection,
     MAX_EFFECTS, MixedTrack, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
 };
-pub use corpora::{Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin};
+pub use corpora::{
+    Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,
+};
 pub use draw::Draw;
 pub use join::{LoadedChunks, Partner};
 pub use list::{

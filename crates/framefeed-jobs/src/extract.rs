@@ -35,6 +35,10 @@ impl Job for ExtractJob {
         let Some(stream) = config.streams.get_mut(&name) else {
             return Err(Error::config(format!("there is no stream `{name}`; the streams are {names:?}")));
         };
+        if stream.has_prompts() {
+            let error = Error::config(format!("stream `{name}` has prompts, which no output can hold"));
+            return Err(error.note("previous_text = 0 leaves them out"));
+        }
         if stream.dtype != Dtype::F64 {
             stream.dtype = Dtype::F32;
         }

@@ -46,6 +46,7 @@ pub use reader::outline::{CorpusShare, SweepOutline};
 pub use render::loaded_chunk::LoadedChunk;
 pub use statistics::{Statistics, StreamStatistics};
 pub use step::{SequenceContext, SequenceStep};
+pub use transform::activity::Activity;
 pub use transform::custom::{FrameContext, Transform};
 pub use transform::deltas::{DeltaFormula, Deltas};
 pub use transform::masks::{MaskFill, Masks};

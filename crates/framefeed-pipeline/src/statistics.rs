@@ -274,10 +274,10 @@ fn add(samples: &Samples, moments: &mut Moments, counts: &[AtomicU64]) -> Result
             sparse.indices(0..sparse.len()).iter().for_each(|&index| _ = count(index, 1))
         }
         Samples::Classes(labels) => {
-            let mut start = 0;
+            let mut start = labels.prompt_len() as u32;
             for segment in labels.to_segments() {
-                count(segment.class, segment.end - start);
-                start = segment.end;
+                count(segment.class, segment.end.saturating_sub(start));
+                start = start.max(segment.end);
             }
         }
         Samples::Text(_) | Samples::Spans(_) => {}

@@ -155,6 +155,10 @@ impl Batch {
         self.head.corpora().collect()
     }
 
+    fn starts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_slice(py, self.head.starts())
+    }
+
     fn origins<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
         let fields =
             self.head.origins().iter().flat_map(|origin| [origin.chunk, origin.sequence, origin.first]);

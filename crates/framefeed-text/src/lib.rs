@@ -30,5 +30,7 @@ mod turns;
 pub use interval::Interval;
 pub use states::{StateList, States};
 pub use timed_format::TimedFormat;
-pub use tokenizer::{Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit, needs_states, own_id};
+pub use tokenizer::{
+    Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit, WhisperTokenizer, needs_states, own_id,
+};
 pub use turns::{TimedRecording, Turn};

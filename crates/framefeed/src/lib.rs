@@ -73,10 +73,10 @@ pub use framefeed_io::{CHUNK_SAMPLES, Chunk, Chunker, Deserializer, Hints, Index
 pub use framefeed_manifest::TimeUnit as TableTimeUnit;
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
-    Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory, JoinCache,
-    KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer, NormalizerLookup,
-    Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source, Statistics,
-    StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
+    Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
+    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer,
+    NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source,
+    Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

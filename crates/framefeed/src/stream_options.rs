@@ -2,20 +2,29 @@
 
 use std::path::PathBuf;
 
-use framefeed_core::{Rate, Result};
-use framefeed_pipeline::{Deltas, Normalize, Statistics, StreamOptions};
+use framefeed_core::{Error, Rate, Result};
+use framefeed_pipeline::{Activity, Deltas, Normalize, Statistics, StreamOptions};
 
-use crate::{Config, Format, NormalizeConfig, Per, StreamConfig};
+use crate::{Config, Format, NormalizeConfig, Per, StreamConfig, Target};
+
+/// The label that PyTorch's losses and Transformers' models pass over.
+const IGNORED_LABEL: i32 = -100;
 
 impl Config {
     /// What `stream` says of transforms, filters and types, which does not depend on its format.
     pub(crate) fn stream_options(&self, name: &str, stream: &StreamConfig) -> Result<StreamOptions> {
         let mut options =
             StreamOptions::default().dtype(stream.dtype).context(stream.context).broadcast(stream.broadcast);
-        (options.min_length, options.max_length) = (stream.min_length, stream.max_length);
+        // Whisper's labels keep to `max_length` as they are built.
+        let is_whisper = stream.target == Some(Target::Whisper);
+        (options.min_length, options.max_length) =
+            (stream.min_length, stream.max_length.filter(|_| !is_whisper));
         (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
         (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
-        (options.pad, options.count_total) = (stream.pad, stream.count_total);
+        options.pad = stream.pad.unwrap_or(if is_whisper { IGNORED_LABEL } else { 0 });
+        options.count_total = stream.count_total;
+        options.activity =
+            activity(stream).map_err(|error| error.context(format_args!("stream `{name}`")))?;
         options.allow_non_finite = stream.allow_non_finite.unwrap_or(stream.format == Format::Ctf);
         options.shared_files = stream.shared_files;
         options.normalize =
@@ -60,6 +69,24 @@ impl Config {
         }
         files
     }
+}
+
+fn activity(stream: &StreamConfig) -> Result<Option<Activity>> {
+    const PERIODS_A_MS: f64 = 1e4;
+    if stream.target != Some(Target::Activity) {
+        return Ok(None);
+    }
+    let speakers = stream.speakers.filter(|&speakers| speakers > 0).ok_or_else(|| {
+        Error::config("target = \"activity\" needs `speakers`, its number of columns, which is at least 1")
+    })?;
+    let mut activity = Activity::new(speakers);
+    if let Some(ms) = stream.frame_ms {
+        if !(0.01..=60_000.0).contains(&ms) {
+            return Err(Error::config(format!("frame_ms is {ms}, expected 0.01 to 60000")));
+        }
+        activity.rate = Rate::from_period((ms * PERIODS_A_MS).round() as u32);
+    }
+    Ok(Some(activity))
 }
 
 fn normalize(

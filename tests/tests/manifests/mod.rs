@@ -18,6 +18,7 @@ mod several;
 mod shards;
 mod splits;
 mod tables;
+mod targets;
 mod text;
 mod transcripts;
 

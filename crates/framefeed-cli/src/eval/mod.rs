@@ -191,10 +191,11 @@ fn period_of(task: &EvalTask) -> Option<u32> {
 /// Undoes whatever a config says for the sake of training.
 fn for_evaluation(mut config: Config, batching: Batching) -> Config {
     (config.evaluate, config.device, config.batch) = (Evaluate::Own, Device::Cpu, batching);
-    // A rectifier can turn a NaN into an ordinary number, so the output need not show one in the input.
-    config
-        .streams
-        .values_mut()
-        .for_each(|stream| (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false)));
+    for stream in config.streams.values_mut() {
+        // A rectifier can turn a NaN into an ordinary number, so the output need not show one in the input.
+        (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false));
+        // A prompt is for a decoder, and none is run.
+        stream.previous_text = None;
+    }
     config
 }

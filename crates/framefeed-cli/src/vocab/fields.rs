@@ -64,7 +64,7 @@ pub(super) fn add_names(
         };
         let (mut first_fault, mut faults) = (None, 0);
         manifest.for_each_text(&field, |text| match text {
-            Ok(text) => _ = splitter.split(text, &mut add),
+            Ok(text) => _ = splitter.split(text, None, &mut add),
             Err(fault) => (first_fault, faults) = (first_fault.take().or(Some(fault)), faults + 1),
         })?;
         first_fault

@@ -30,6 +30,7 @@ enum ClassEncoding {
 pub struct ClassSamples {
     form: ClassEncoding,
     len: u32,
+    prompt: u32,
     marks_starts: bool,
 }
 
@@ -40,8 +41,21 @@ impl ClassSamples {
         Ok(Self {
             len: limits::sequence_length(ids.len() as u64)?,
             form: ClassEncoding::Ids(ids),
+            prompt: 0,
             marks_starts: false,
         })
+    }
+
+    /// Makes the first `len` samples a prompt, which takes no loss. A minibatch has the stream's `pad` in place of
+    /// their ids, and 0 as their one-hot value.
+    pub fn with_prompt(self, len: u32) -> Self {
+        Self { prompt: len, ..self }
+    }
+
+    /// The number of samples at the start that are [a prompt](Self::with_prompt).
+    #[inline]
+    pub fn prompt_len(&self) -> usize {
+        self.prompt.min(self.len) as usize
     }
 
     /// Segments, none of them empty. With `mark_starts`, the one-hot value of each segment's first
@@ -54,7 +68,7 @@ impl ClassSamples {
             return Err(Error::malformed("each segment must end after the one before it"));
         }
         let len = limits::sequence_length(len.into())?;
-        Ok(Self { form: ClassEncoding::Segments(segments), len, marks_starts: mark_starts })
+        Ok(Self { form: ClassEncoding::Segments(segments), len, prompt: 0, marks_starts: mark_starts })
     }
 
     /// The number of samples.
@@ -163,7 +177,7 @@ impl ClassSamples {
             );
             before += end - start;
         }
-        Self { form: ClassEncoding::Segments(kept.into()), len, ..self }
+        Self { form: ClassEncoding::Segments(kept.into()), len, prompt: 0, ..self }
     }
 
     /// The same segments in `len` samples, as when their audio is played at another speed. One that is left

@@ -1,21 +1,25 @@
 //! Turns a field of an example into a stream's length, and into its samples.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use framefeed_core::value::Value;
 use framefeed_core::{
     Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, RawSamples, Result,
     StreamInfo, limits,
 };
 use framefeed_io::Io;
-use framefeed_text::{Tokenizer, TokenizerOptions};
+use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 use serde::{Deserialize, Serialize};
 
+use super::field_source::{FieldSource, Joining};
 use super::part::CorpusPart;
+use super::whisper_labels::WhisperLabels;
 use crate::arrays::ArrayReader;
 use crate::audio::{Clip, ClipReader};
 use crate::draw::Draw;
-use crate::list::{supervisions, value_of};
+use crate::list::supervisions;
 
 /// What a stream makes of a field.
 pub enum FieldReading {
@@ -31,6 +35,10 @@ pub enum FieldReading {
     Numbers(usize),
     /// The example's supervisions, as spans.
     Supervisions,
+    /// Whisper's labels, of the field's text in each supervision.
+    WhisperLabels(Arc<WhisperLabels>),
+    /// The ids that Whisper's decoder is fed for those labels.
+    WhisperInputs(Arc<WhisperLabels>),
     /// Nothing, since every corpus [joins](crate::StreamOrigin::Joined) the stream from other files.
     Joined,
 }
@@ -46,12 +54,55 @@ pub struct FieldStream {
     pub exact_lengths: bool,
     /// Its samples in a second, if it is stored in files that do not tell.
     pub rate: Option<Rate>,
+    /// Whether its field tells what is said. The texts of several supervisions then follow each other even if they
+    /// are the same.
+    pub is_transcript: bool,
+    /// What stands between the texts of two supervisions where the speaker changes. Default: a space.
+    pub separator: Option<String>,
 }
 
 impl FieldStream {
     /// A stream that costs as little as it can at open.
     pub fn new(name: impl Into<String>, reading: FieldReading) -> Self {
-        Self { name: name.into(), reading, exact_lengths: false, rate: None }
+        Self {
+            name: name.into(),
+            reading,
+            exact_lengths: false,
+            rate: None,
+            is_transcript: false,
+            separator: None,
+        }
+    }
+
+    /// Whether its examples must have their supervisions even if they have its field.
+    pub fn needs_supervisions(&self) -> bool {
+        self.separator.is_some()
+            || matches!(self.reading, FieldReading::Supervisions)
+            || self.whisper().is_some()
+    }
+
+    /// Whether it tells what is said, so that a window must keep its supervisions whole.
+    pub fn reads_text(&self) -> bool {
+        match self.reading {
+            FieldReading::Strings | FieldReading::Tokens(_) => self.joining() == Joining::Transcript,
+            _ => self.whisper().is_some(),
+        }
+    }
+
+    fn whisper(&self) -> Option<&WhisperLabels> {
+        match &self.reading {
+            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => Some(labels),
+            _ => None,
+        }
+    }
+
+    fn joining(&self) -> Joining {
+        match &self.reading {
+            FieldReading::Numbers(_) => Joining::Single,
+            FieldReading::Tokens(own) if own.kind == TokenizerKind::Listed(Unit::Label) => Joining::Single,
+            _ if self.is_transcript => Joining::Transcript,
+            _ => Joining::Names,
+        }
     }
 }
 
@@ -81,15 +132,6 @@ pub(super) struct Column {
     tokenizer: Option<Arc<Tokenizer>>,
 }
 
-fn with_text<T>(
-    io: &Io,
-    example: &Example<'_, Clip>,
-    field: &str,
-    work: impl FnOnce(&str) -> Result<T>,
-) -> Result<T> {
-    work(value_of(io, example, field)?.text()?)
-}
-
 impl Column {
     pub(super) fn new(stream: FieldStream, io: &Io) -> Result<Self> {
         let column = Self { stream, tokenizer: None, io: io.clone() };
@@ -110,6 +152,27 @@ impl Column {
         if let FieldReading::Array(reader) = &self.stream.reading { Some(reader) } else { None }
     }
 
+    fn source<'a, 'e>(&'a self, example: &'a Example<'e, Clip>, field: &'a str) -> FieldSource<'a, 'e> {
+        FieldSource { io: &self.io, example, field }
+    }
+
+    fn value<'a>(
+        &'a self,
+        example: &'a Example<'_, Clip>,
+        field: &'a str,
+    ) -> Result<Cow<'a, Value<'static>>> {
+        self.source(example, field).value(self.stream.joining(), self.stream.separator.as_deref())
+    }
+
+    fn with_text<T>(
+        &self,
+        example: &Example<'_, Clip>,
+        field: &str,
+        work: impl FnOnce(&str) -> Result<T>,
+    ) -> Result<T> {
+        work(self.value(example, field)?.text()?)
+    }
+
     /// Whether its text is tokenised only when it is read.
     fn is_lazy(&self) -> bool {
         !self.stream.exact_lengths && self.tokenizer.as_ref().is_some_and(|tokenizer| tokenizer.is_subword())
@@ -123,12 +186,13 @@ impl Column {
     }
 
     pub(super) fn files(&self) -> Vec<PathBuf> {
-        self.tokenizer.iter().flat_map(|tokenizer| tokenizer.files()).cloned().collect()
+        let tokenizer = self.stream.whisper().map(|own| own.tokens.tokenizer()).or(self.tokenizer.as_deref());
+        tokenizer.map_or_else(Vec::new, |tokenizer| tokenizer.files().to_vec())
     }
 
     /// All that a scan's result depends on, but for files.
     pub(super) fn identity(&self) -> String {
-        let FieldStream { name, reading, exact_lengths, rate } = &self.stream;
+        let FieldStream { name, reading, exact_lengths, rate, is_transcript, separator } = &self.stream;
         let reading = match reading {
             FieldReading::Audio(reader) => format!("{reader:?}"),
             FieldReading::Array(reader) => format!("{reader:?}"),
@@ -136,9 +200,10 @@ impl Column {
             FieldReading::Numbers(dim) => format!("{dim} numbers"),
             FieldReading::Strings => "strings".into(),
             FieldReading::Supervisions => "supervisions".into(),
+            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => labels.identity(),
             FieldReading::Joined => "joined".into(),
         };
-        format!("{name} {reading} {exact_lengths} {rate:?}")
+        format!("{name} {reading} {exact_lengths} {rate:?} {is_transcript} {separator:?}")
     }
 
     /// Finds the largest id, if nothing else tells the number of classes, and the most tracks. It sees the examples
@@ -150,7 +215,7 @@ impl Column {
                 tracks.map(|track| track.clip.num_tracks()).fold(census.most_tracks, usize::max);
         }
         if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
-            _ = with_text(&self.io, example, field, |text| {
+            _ = self.with_text(example, field, |text| {
                 ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
             });
         }
@@ -181,11 +246,14 @@ impl Column {
             FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
-            FieldReading::Strings => {
-                with_text(&self.io, example, field, |text| limits::sequence_length(text.len() as u64))
+            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => {
+                labels.check(self.source(example, field)).map(|()| 0)
             }
-            _ if self.is_lazy() => with_text(&self.io, example, field, |_| Ok(0)),
-            _ if let Some(tokenizer) = &self.tokenizer => with_text(&self.io, example, field, |text| {
+            FieldReading::Strings => {
+                self.with_text(example, field, |text| limits::sequence_length(text.len() as u64))
+            }
+            _ if self.is_lazy() => self.with_text(example, field, |_| Ok(0)),
+            _ if let Some(tokenizer) = &self.tokenizer => self.with_text(example, field, |text| {
                 limits::sequence_length(tokenizer.encode(text)?.len() as u64)
             }),
             _ => Ok(self.open(example, field, Draw::default())?.len()),
@@ -194,22 +262,51 @@ impl Column {
 
     /// Whether its samples depend on the [`Draw`].
     pub(super) fn is_drawn(&self) -> bool {
-        false
+        self.stream.whisper().is_some_and(WhisperLabels::are_drawn)
+    }
+
+    /// See [`FieldStream::reads_text`].
+    pub(super) fn reads_text(&self) -> bool {
+        self.stream.reads_text()
     }
 
     /// Whether it tells the times of what is said, so that a window's audio may go on past its last whole supervision.
-    pub(super) fn gives_times(&self, _draw: Draw) -> bool {
-        false
+    pub(super) fn gives_times(&self, draw: Draw) -> bool {
+        self.stream.whisper().is_some_and(|labels| labels.have_times(draw))
     }
 
-    pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str, _draw: Draw) -> Result<RawSamples> {
+    /// Whether it must be told how long the example lasts, which only the other streams know.
+    pub(super) fn needs_seconds(&self) -> bool {
+        self.stream.whisper().is_some()
+    }
+
+    /// As [`open`](Self::open), for an example that lasts `seconds` before any change of speed.
+    pub(super) fn open_lasting(
+        &self,
+        example: &Example<'_, Clip>,
+        field: &str,
+        draw: Draw,
+        seconds: f64,
+    ) -> Result<RawSamples> {
+        let ids = match &self.stream.reading {
+            FieldReading::WhisperLabels(own) => own.labels(self.source(example, field), draw, seconds),
+            FieldReading::WhisperInputs(own) => own.inputs(self.source(example, field), draw, seconds),
+            _ => return self.open(example, field, draw),
+        };
+        ids.map(|ids| RawSamples::Ready(ids.into())).map_err(|error| self.named(error).skippable())
+    }
+
+    pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str, draw: Draw) -> Result<RawSamples> {
         let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
         let samples = match (&self.stream.reading, &self.tokenizer) {
             (FieldReading::Audio(reader), _) => return reader.open(&example.tracks_of(field)?),
             (FieldReading::Array(reader), _) => Ok(reader.read(example.array(field)?)?.into()),
             (FieldReading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
+            (FieldReading::WhisperLabels(_) | FieldReading::WhisperInputs(_), _) => {
+                return self.open_lasting(example, field, draw, f64::INFINITY);
+            }
             (&FieldReading::Numbers(dim), _) => {
-                let numbers = value_of(&self.io, example, field)?.numbers();
+                let numbers = self.value(example, field)?.numbers();
                 let numbers = numbers
                     .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
                 if numbers.len() != dim {
@@ -218,10 +315,8 @@ impl Column {
                 }
                 Ok(DenseSamples::from_f64(numbers, dim)?.into())
             }
-            (_, Some(tokenizer)) => {
-                with_text(&self.io, example, field, |text| classes(tokenizer.encode(text)?))
-            }
-            (_, None) => with_text(&self.io, example, field, |text| Ok(text.into())),
+            (_, Some(tokenizer)) => self.with_text(example, field, |text| classes(tokenizer.encode(text)?)),
+            (_, None) => self.with_text(example, field, |text| Ok(text.into())),
         };
         samples.map(RawSamples::Ready)
     }
@@ -234,11 +329,13 @@ impl Column {
                 _ => None,
             },
             FieldReading::Strings | FieldReading::Tokens(_) => {
-                Some(with_text(&self.io, example, field, |text| Ok(text.to_owned().into())))
+                Some(self.with_text(example, field, |text| Ok(text.to_owned().into())))
             }
             FieldReading::Array(_)
             | FieldReading::Numbers(_)
             | FieldReading::Supervisions
+            | FieldReading::WhisperLabels(_)
+            | FieldReading::WhisperInputs(_)
             | FieldReading::Joined => None,
         }
     }
@@ -258,6 +355,10 @@ impl Column {
             (FieldReading::Audio(reader), _) => Some(reader.stream(name)),
             (FieldReading::Array(reader), _) => Some(reader.stream(name)),
             (FieldReading::Supervisions, _) => Some(StreamInfo::spans(name)),
+            (FieldReading::WhisperLabels(own) | FieldReading::WhisperInputs(own), _) => {
+                let classes = StreamInfo::classes(name, own.tokens.classes()).named(own.tokens.clone());
+                Some(classes.annotation().indexed(Indexed::Not))
+            }
             (FieldReading::Strings, _) => Some(StreamInfo::strings(name)),
             (&FieldReading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
             (_, Some(tokenizer)) => {

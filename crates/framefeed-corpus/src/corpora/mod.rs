@@ -4,13 +4,16 @@ mod block;
 mod chunk_ends;
 mod column;
 mod deserializer;
+mod field_source;
 mod forms;
 mod list_view;
 mod namesakes;
 mod part;
 mod row;
 mod scan;
+mod whisper_labels;
 
 pub use column::{FieldReading, FieldStream};
 pub use deserializer::Corpora;
 pub use part::{CorpusPart, StreamOrigin};
+pub use whisper_labels::{WhisperLabels, WhisperOptions};

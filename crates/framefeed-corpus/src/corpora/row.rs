@@ -20,9 +20,10 @@ impl RowOpener<'_> {
     pub(super) fn open(&self, row: usize) -> Result<Vec<RawSamples>> {
         let (view, example) = (self.view, self.view.example(row)?);
         let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
-        let fields = view.fields().try_for_each(|(stream, column, field)| {
-            column.open(&example, field, Draw::default()).map(|samples| all[stream] = Some(samples))
-        });
+        let fields =
+            view.fields().filter(|own| !own.1.needs_seconds()).try_for_each(|(stream, column, field)| {
+                column.open(&example, field, Draw::default()).map(|samples| all[stream] = Some(samples))
+            });
         // A changed file is told first, since it may be why a field cannot be read.
         example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;
         fields?;
@@ -36,6 +37,10 @@ impl RowOpener<'_> {
                     *samples = own[number].take();
                 }
             }
+        }
+        for (stream, column, field) in view.fields().filter(|own| own.1.needs_seconds()) {
+            let seconds = self.seconds(&example, all.iter().map(Option::as_ref))?;
+            all[stream] = Some(column.open_lasting(&example, field, Draw::default(), seconds)?);
         }
         let mut all: Vec<_> = all.into_iter().flatten().collect();
         if example.supervisions.iter().any(|own| own.end.is_infinite()) {
@@ -56,12 +61,20 @@ impl RowOpener<'_> {
         Ok(opened.into_iter().map(Some).collect())
     }
 
+    /// How long the example truly lasts, by those of its streams that are `opened`.
+    fn seconds<'a>(
+        &self,
+        example: &Example<'_, Clip>,
+        opened: impl Iterator<Item = Option<&'a RawSamples>>,
+    ) -> Result<f64> {
+        let mut timed = self.streams.iter().zip(opened);
+        let seconds = timed.find_map(|(stream, samples)| Some(stream.rate()?.seconds(samples?.len().into())));
+        seconds.map_or_else(|| declared_seconds(self.view.io(), example, "supervisions"), Ok)
+    }
+
     /// A supervision that lasts as long as its example gets its end only now that the true length is known.
     fn end_supervisions(&self, example: &Example<'_, Clip>, all: &mut [RawSamples]) -> Result<()> {
-        let mut timed = self.streams.iter().zip(&*all);
-        let seconds = timed.find_map(|(stream, samples)| Some(stream.rate()?.seconds(samples.len().into())));
-        let seconds =
-            seconds.map_or_else(|| declared_seconds(self.view.io(), example, "supervisions"), Ok)?;
+        let seconds = self.seconds(example, all.iter().map(Some))?;
         let ended = |own: &Supervision| Supervision {
             end: if own.end.is_finite() { own.end } else { seconds.max(own.start) },
             ..own.clone()

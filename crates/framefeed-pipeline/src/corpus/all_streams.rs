@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result, Storage};
 
-use super::shared_time;
 use super::source::Source;
 use super::stream::CorpusStream;
+use super::{activity_frames, shared_time};
 
 /// The streams of all the sources, in order.
 pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
@@ -61,6 +61,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
     shared_time::set_paces(&mut streams);
     shared_time::share_time(&mut streams);
     shared_time::follow_speeds(&mut streams)?;
+    activity_frames::set_frames(&mut streams)?;
 
     let defining: Vec<_> =
         streams.iter().filter(|stream| stream.output.defines_mb_size).map(CorpusStream::name).collect();

@@ -25,7 +25,7 @@ impl Corpus {
             if stream.pace.is_some() || stream.options.broadcast || stream.options.aligned == Some(false) {
                 continue;
             }
-            let remedy = match stream.stored.storage {
+            let remedy = match stream.read.storage {
                 Storage::Spans if example_clock(&self.streams).is_some() => continue,
                 Storage::Spans => {
                     "its times are in seconds, but no stream has a rate; give one a `frame_period`"

@@ -19,8 +19,8 @@ impl Corpus {
     }
 
     fn knows_lengths_of(&self, stream: usize) -> bool {
-        let CorpusStream { source, read, .. } = &self.streams[stream];
-        self.index(*source).has_stream_lengths() && read.indexed != Indexed::Not
+        let CorpusStream { source, read, stored, .. } = &self.streams[stream];
+        self.index(*source).has_stream_lengths() && ![read.indexed, stored.indexed].contains(&Indexed::Not)
     }
 
     /// The samples that one stream of a sequence is to deliver in a pass. `None` if no index tells.

@@ -98,7 +98,7 @@ impl Measure {
 
     /// Why the sequence cannot be cut into frames or pieces, if its streams differ in length.
     pub(crate) fn raggedness(self, streams: &[CorpusStream], lengths: &[u32]) -> Option<Error> {
-        if let Some(list) = streams.iter().find(|stream| stream.stored.storage.is_list()) {
+        if let Some(list) = streams.iter().find(|stream| stream.read.storage.is_list()) {
             return Some(list.needs_whole_sequences());
         }
         let (stream, len) =

@@ -1,5 +1,6 @@
 //! The first stage: sources are joined by key, and what cannot be used is left out.
 
+pub(crate) mod activity_frames;
 mod all_streams;
 pub(crate) mod cached;
 mod crop_check;

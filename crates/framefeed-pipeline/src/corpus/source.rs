@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use derive_setters::Setters;
-use framefeed_core::{Alignment, Dtype, Error, Rate, Result, Storage, StreamInfo};
+use framefeed_core::{Alignment, Dtype, Error, Indexed, Rate, Result, Storage, StreamInfo};
 use framefeed_io::Deserializer;
 use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
 
 use crate::step::SequenceStep;
+use crate::transform::activity::Activity;
 use crate::transform::custom::Transform;
 use crate::transform::deltas::Deltas;
 use crate::transform::masks::Masks;
@@ -40,6 +41,8 @@ pub struct StreamOptions {
     /// The speeds of which the plan chooses one each time that a sequence comes. One of the steps must apply it;
     /// see [`SequenceStep::length_at`]. Labels with times follow it by themselves.
     pub speeds: Vec<f64>,
+    /// For a stream of spans, the frames that it becomes once it has followed the speed and the crop.
+    pub activity: Option<Activity>,
     /// Sequences with fewer samples in this stream are left out.
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
@@ -103,8 +106,21 @@ impl StreamOptions {
             output.validate().map(|()| output)
         });
         stored
-            .and_then(|stored| self.in_time(stored))
+            .and_then(|stored| self.in_time(self.as_activity(stored)?))
             .map_err(|error| error.context(format_args!("stream `{name}`")))
+    }
+
+    /// The rate is left unset, since it may depend on the other streams.
+    fn as_activity(&self, stream: StreamInfo) -> Result<StreamInfo> {
+        let Some(activity) = self.activity else { return Ok(stream) };
+        if stream.storage != Storage::Spans {
+            return Err(Error::config("activity needs a stream of spans"));
+        }
+        if self.aligned.is_some() || self.upsample.is_some() || self.broadcast {
+            return Err(Error::config("activity takes no `aligned`, `upsample` or `broadcast`")
+                .note("it always keeps in step with the audio"));
+        }
+        Ok(StreamInfo::dense(stream.name, [activity.speakers]).annotation().indexed(Indexed::Not))
     }
 
     fn in_time(&self, stream: StreamInfo) -> Result<StreamInfo> {

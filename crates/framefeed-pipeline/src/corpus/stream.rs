@@ -22,6 +22,8 @@ pub(crate) struct CorpusStream {
     pub(crate) is_computed: bool,
     /// For labels with times, the computed stream of the same rate, with which they end.
     pub(crate) ends_with: Option<usize>,
+    /// For activity, the stream whose frames it has one for one.
+    pub(crate) frames_of: Option<usize>,
     /// Whether its length may be the one that counts towards a batch's size.
     pub(crate) is_measured: bool,
     /// Whether it is labels with times, of audio whose speed varies.
@@ -104,6 +106,7 @@ impl CorpusStream {
             stored,
             is_computed,
             ends_with: None,
+            frames_of: None,
             is_measured,
             follows_speed: false,
             pace: None,
@@ -120,14 +123,17 @@ impl CorpusStream {
         &self.stored.name
     }
 
-    /// Its samples in a second after the steps, if that is known.
+    /// Its samples in a second after the steps, if that is known. Activity has none, since it is spans until the others
+    /// have settled the example's time.
     pub(crate) fn hertz(&self) -> Option<f64> {
-        self.stored.rate().map(|rate| rate.hertz())
+        self.stored.rate().filter(|_| self.options.activity.is_none()).map(|rate| rate.hertz())
     }
 
     /// Refuses `len` samples after the steps if they are more than those pad to.
     pub(crate) fn check_fits(&self, len: u32) -> Result<()> {
-        let Some(room) = self.padded.filter(|&room| len > room) else { return Ok(()) };
+        let Some(room) = self.padded.filter(|&room| len > room && self.options.activity.is_none()) else {
+            return Ok(());
+        };
         let (name, hertz) = (self.name(), self.hertz().unwrap_or(1.0));
         let [own, room] = [len, room].map(|len| f64::from(len) / hertz);
         let slowest = self.options.speeds.iter().copied().fold(1.0, f64::min);
@@ -143,7 +149,7 @@ impl CorpusStream {
 
     pub(crate) fn needs_whole_sequences(&self) -> Error {
         let (name, modes) = (self.name(), "frames and bptt mode");
-        match kind_of_list(&self.stored) {
+        match self.options.activity.map(|_| "activity").or(kind_of_list(&self.stored)) {
             Some(kind) => Error::config(format!("`{name}` is a stream of {kind}, which {modes} cannot cut")),
             None => Error::config(format!("{modes} need the exact lengths of `{name}`"))
                 .note("open the corpus in that mode"),

@@ -26,7 +26,8 @@ pub(super) fn fill<T: Element>(
         (ids[cell], values[cell]) = (pad.cast_unsigned(), T::default());
     }
 
-    if layout.lengths().iter().all(|&len| len == 1) && parts.iter().all(|part| !labels(part).marks_starts()) {
+    let is_plain = |labels: &ClassSamples| !labels.marks_starts() && labels.prompt_len() == 0;
+    if layout.lengths().iter().all(|&len| len == 1) && parts.iter().all(|part| is_plain(labels(part))) {
         // Each id misses the cache, and the shorter the loop, the more of them the processor waits for at once.
         parts
             .iter()
@@ -53,6 +54,9 @@ pub(super) fn fill<T: Element>(
                 labels.read(first, &mut in_a_row);
                 ids[offset..].iter_mut().step_by(stride).zip(&in_a_row).for_each(|(out, &id)| *out = id);
             }
+        }
+        for cell in (offset..).step_by(stride).take(labels.prompt_len().saturating_sub(first).min(len)) {
+            (ids[cell], values[cell]) = (pad.cast_unsigned(), T::default());
         }
         if labels.marks_starts() {
             labels

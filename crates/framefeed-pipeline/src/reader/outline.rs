@@ -4,6 +4,8 @@ use framefeed_core::{LayoutKind, Result};
 use framefeed_randomizer::{Mode, Plan, Rank};
 
 use super::Reader;
+use crate::corpus::activity_frames::frames_in;
+use crate::corpus::shared_time::example_clock;
 use crate::corpus::stream::CorpusStream;
 use crate::fill::arrange;
 
@@ -101,6 +103,12 @@ impl<B: Send + 'static> Reader<B> {
                 .filter(|_| CorpusStream::is_aligned(stream) || stream.options.broadcast)
                 .unwrap_or(stream))
         };
-        streams.iter().map(length).collect()
+        let of_activity = |stream: &CorpusStream| {
+            let ((clock, hertz), rate) =
+                (example_clock(streams)?, stream.options.activity.and(stream.stored.rate())?);
+            let by_time = || frames_in(f64::from(length(&streams[clock])) / hertz, rate.hertz());
+            Some(stream.frames_of.map_or_else(by_time, |other| length(&streams[other])))
+        };
+        streams.iter().map(|stream| of_activity(stream).unwrap_or_else(|| length(stream))).collect()
     }
 }

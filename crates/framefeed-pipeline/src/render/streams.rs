@@ -5,6 +5,7 @@ use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, RawSamples, Resu
 use super::address::Address;
 use super::padding;
 use super::timing::{ByStream, Timing};
+use crate::corpus::activity_frames::frames_in;
 use crate::corpus::measure::Measure;
 use crate::corpus::stream::CorpusStream;
 use crate::step::{SequenceContext, run_steps};
@@ -30,7 +31,8 @@ pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: boo
         let streams = opened.into_iter().enumerate();
         let samples =
             streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));
-        Ok(Rendered { samples: samples.collect::<Result<_>>()?, ..rendered })
+        rendered.samples = samples.collect::<Result<_>>()?;
+        render_activity(address, &timing, &mut rendered).map(|()| rendered)
     });
     rendered.map_err(|error| address.named(error))
 }
@@ -93,6 +95,28 @@ fn render_stream(
     Ok(samples)
 }
 
+/// Puts frames in place of the spans of each stream of activity. It comes last, since it goes by the others' lengths.
+fn render_activity(address: Address<'_>, timing: &Timing<'_>, rendered: &mut Rendered) -> Result<()> {
+    for (number, stream) in address.corpus.streams.iter().enumerate() {
+        let (Some(activity), Samples::Spans(turns)) = (stream.options.activity, &rendered.samples[number])
+        else {
+            continue;
+        };
+        let rate = stream.stored.rate().expect("it was set at open");
+        let len = match stream.frames_of {
+            Some(other) => rendered.samples[other].len() as u32,
+            None => {
+                frames_in(timing.time_map().seconds(), rate.hertz()).min(stream.padded.unwrap_or(u32::MAX))
+            }
+        };
+        rendered.samples[number] = activity.frames(turns, rate, len)?.into();
+        if stream.padded.is_some() {
+            rendered.paddings.push((number, activity.frames(&[], rate, 1)?));
+        }
+    }
+    Ok(())
+}
+
 /// Decodes `range`, or else all of the audio, and holds the decoder to its word.
 fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<std::ops::Range<u32>>) -> Result<Samples> {
     let range = range.unwrap_or(0..audio.len());
@@ -130,7 +154,7 @@ fn take_steps(
 /// Brings a stream's samples to the length `len` that [`Measure`] gave it, and labels to the sequence's.
 fn fit(stream: &CorpusStream, mut samples: Samples, len: u32, measure: Measure) -> Result<Samples> {
     let (factor, stored) = (stream.options.factor(), samples.len() as u32);
-    if (factor > 1 || len < stored) && !stream.stored.storage.is_list() {
+    if (factor > 1 || len < stored) && !stream.read.storage.is_list() {
         samples = samples.stretched(factor, len.min(stored * factor))?;
     }
     let delivered = measure.delivered(stream, len);

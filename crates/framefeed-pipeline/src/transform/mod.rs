@@ -1,5 +1,6 @@
 //! What can be done to dense samples: normalise, deltas, masks, and the user's own transforms.
 
+pub(crate) mod activity;
 pub(crate) mod custom;
 pub(crate) mod deltas;
 pub(crate) mod frames;

@@ -190,6 +190,11 @@ class Batch:
         return self._handle.corpora()
 
     @property
+    def starts(self) -> NDArray[np.float64]:
+        """The second of its recording at which each sequence starts. It is empty in frames and bptt mode."""
+        return self._handle.starts()
+
+    @property
     def origins(self) -> NDArray[np.int64]:
         """A row for each sequence: its chunk, its place in the chunk, and the number of its first sample."""
         return self._handle.origins().reshape(-1, 3)

@@ -12,6 +12,7 @@ pub(super) struct Listed {
     list: StateList,
     space: Option<u32>,
     unknown: Option<u32>,
+    separator: Option<String>,
     /// The class of each ASCII character, which spares most of them a hash.
     ascii: [Option<u32>; 128],
 }
@@ -31,6 +32,7 @@ impl Listed {
             unit,
             space: SPACES.iter().find_map(|name| list.class(name.as_bytes())).filter(|_| unit == Unit::Chars),
             unknown: options.unknown.as_ref().map(class).transpose()?,
+            separator: options.separator_token().map(String::from),
             ascii: std::array::from_fn(|byte| list.class(&[byte as u8])),
             list,
         })
@@ -51,7 +53,7 @@ impl TokenModel for Listed {
     }
 
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
-        self.unit.split(text, |name| {
+        self.unit.split(text, self.separator.as_deref(), |name| {
             let missing = || self.list.unknown(name.as_bytes()).note("`unknown` names a class for it");
             self.class(name).or(self.unknown).map(|class| ids.push(class)).ok_or_else(missing)
         })

@@ -2,156 +2,19 @@
 
 #[cfg(feature = "tokenizers")]
 mod hugging_face;
+mod languages;
 mod listed;
 mod model;
 mod options;
 mod plain;
 #[cfg(feature = "sentencepiece")]
 mod sentencepiece;
+mod text_tokenizer;
 mod unit;
+mod whisper;
 
-use std::path::{Path, PathBuf};
-
-use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, limits};
-use framefeed_io::{Io, files};
-
-use self::listed::Listed;
-use self::model::TokenModel;
 pub use self::options::{Token, TokenizerKind, TokenizerOptions};
-use self::plain::{Ids, Utf8Bytes, WholeNumbers};
 pub use self::plain::{needs_states, own_id};
+pub use self::text_tokenizer::Tokenizer;
 pub use self::unit::Unit;
-
-/// Turns text into class ids. As [`ClassNames`], it turns those back into text, without the special tokens.
-///
-/// ```
-/// use framefeed_core::ClassNames;
-/// use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions};
-///
-/// let tokenizer = Tokenizer::open(&TokenizerOptions::new(TokenizerKind::Bytes).reserve_blank(true))?;
-/// assert_eq!(tokenizer.encode("hi")?, [105, 106]);
-/// assert_eq!(tokenizer.decode(&[105, 0, 106])?, "hi");
-/// # Ok::<(), framefeed_core::Error>(())
-/// ```
-pub struct Tokenizer {
-    model: Box<dyn TokenModel>,
-    /// 1 if class 0 is CTC's blank.
-    first: u32,
-    classes: Option<usize>,
-    prefix: Vec<u32>,
-    suffix: Vec<u32>,
-    is_subword: bool,
-    files: Vec<PathBuf>,
-}
-
-impl Tokenizer {
-    /// Reads the model or the state list, and looks up the special tokens.
-    pub fn open(options: &TokenizerOptions) -> Result<Self> {
-        let (model, first) = (open_model(options)?, u32::from(options.reserve_blank));
-        let own = model.classes().map(|classes| classes + first as usize);
-        if let Some((dim, own)) = options.dim.zip(own).filter(|(dim, own)| dim < own) {
-            return Err(Error::config(format!("dim is {dim}, but the tokenizer makes {own} classes")));
-        }
-        let classes = options.dim.or(own);
-        let id = |key: &str, token: &Token| match token {
-            Token::Name(name) => model.class(name).map(|class| class + first).ok_or_else(|| {
-                Error::config(format!("{key} has {name:?}, which is none of the tokenizer's tokens"))
-            }),
-            &Token::Id(id) if (id as usize) < classes.unwrap_or(limits::MAX_SPARSE_DIM) => Ok(id),
-            Token::Id(id) => {
-                Err(Error::config(format!("{key} has the id {id}, which is none of the classes"))
-                    .note("`dim` makes room for more"))
-            }
-        };
-        let ids = |key, tokens: &[Token]| tokens.iter().map(|token| id(key, token)).collect::<Result<_>>();
-        let (prefix, suffix) = (ids("prefix", &options.prefix)?, ids("suffix", &options.suffix)?);
-        let file = if let TokenizerKind::File(path) = &options.kind { Some(path) } else { None };
-        let list = options.states.as_ref().and_then(|states| states.file(&options.base));
-        let files = file.map(|path| options.base.join(path)).into_iter().chain(list).collect();
-        Ok(Self { model, first, classes, prefix, suffix, is_subword: file.is_some(), files })
-    }
-
-    /// The ids of `text`, between the prefix and the suffix.
-    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        let mut ids = Vec::with_capacity(self.prefix.len() + text.len() + self.suffix.len());
-        ids.extend(&self.prefix);
-        self.model.encode(text, &mut ids)?;
-        let classes = self.classes.unwrap_or(limits::MAX_SPARSE_DIM);
-        for id in &mut ids[self.prefix.len()..] {
-            *id = id.saturating_add(self.first);
-            if *id as usize >= classes {
-                let message = format!("the id {id} is not below the number of classes, {classes}");
-                return Err(Error::new(ErrorKind::Dimension, message));
-            }
-        }
-        ids.extend(&self.suffix);
-        Ok(ids)
-    }
-
-    /// The number of classes. `None` for ready ids and whole numbers, unless `dim` or a state list tells.
-    pub fn classes(&self) -> Option<usize> {
-        self.classes
-    }
-
-    /// Whether it is a trained model. Such a one takes any text, and is slow enough to be left to the
-    /// threads that fill batches.
-    pub fn is_subword(&self) -> bool {
-        self.is_subword
-    }
-
-    /// The model's file, or the state list.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.files
-    }
-}
-
-impl ClassNames for Tokenizer {
-    fn name(&self, class: u32) -> Option<String> {
-        if self.first == 0 { self.model.name(class) } else { AfterBlank(&*self.model).name(class) }
-    }
-
-    fn decode(&self, classes: &[u32]) -> Result<String> {
-        let classes = classes.strip_prefix(&self.prefix[..]).unwrap_or(classes);
-        let classes = classes.strip_suffix(&self.suffix[..]).unwrap_or(classes);
-        if self.first == 0 { self.model.decode(classes) } else { AfterBlank(&*self.model).decode(classes) }
-    }
-}
-
-fn open_model(options: &TokenizerOptions) -> Result<Box<dyn TokenModel>> {
-    let needless = |key: &str| Error::config(format!("tokenizer = \"{}\" takes no `{key}`", options.kind));
-    let states = options.states.as_ref().map(|states| states.open(&options.io, &options.base)).transpose()?;
-    match (&options.kind, states) {
-        (TokenizerKind::Listed(Unit::Label), None) if options.unknown.is_none() => Ok(Box::new(WholeNumbers)),
-        (&TokenizerKind::Listed(unit), states) => Ok(Box::new(Listed::open(unit, states, options)?)),
-        _ if options.unknown.is_some() => Err(needless("unknown")),
-        (TokenizerKind::Ids, states) => Ok(Box::new(Ids(states))),
-        (_, Some(_)) => Err(needless("states")),
-        (TokenizerKind::Bytes, None) => Ok(Box::new(Utf8Bytes)),
-        (TokenizerKind::File(path), None) => {
-            let path = options.base.join(path);
-            open_trained(&options.io, &path).map_err(|error| error.in_file(path))
-        }
-    }
-}
-
-fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn TokenModel>> {
-    if !path.exists() && !io.is_file(path) {
-        return Err(Error::config("there is no such tokenizer")
-            .note("expected a SentencePiece model, a tokenizer.json, \"bytes\", \"chars\", \"words\", \"label\" or \"ids\""));
-    }
-    let bytes = io.read_text(path)?;
-    // A model starts with a line feed too, but then with a length.
-    let is_json = bytes.trim_ascii().starts_with(b"{") && bytes.trim_ascii().ends_with(b"}");
-    match is_json || files::has_extension(path, &["json"]) {
-        #[cfg(feature = "tokenizers")]
-        true => Ok(Box::new(hugging_face::HuggingFace::parse(&bytes)?)),
-        #[cfg(feature = "sentencepiece")]
-        false => Ok(Box::new(sentencepiece::SentencePiece::parse(&bytes)?)),
-        #[allow(unreachable_patterns, reason = "a build may have both features")]
-        is_json => {
-            let feature = if is_json { "tokenizers" } else { "sentencepiece" };
-            Err(Error::config(format!("this build leaves out the cargo feature `{feature}`"))
-                .note(format_args!("build with `--features {feature}`, or use the Python package's command")))
-        }
-    }
-}
+pub use self::whisper::WhisperTokenizer;

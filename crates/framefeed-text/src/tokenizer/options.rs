@@ -82,6 +82,9 @@ pub struct TokenizerOptions {
     pub prefix: Vec<Token>,
     /// The tokens after each text.
     pub suffix: Vec<Token>,
+    /// What stands in a text where the speaker changes. Less the space around it, it must be one token.
+    #[setters(into)]
+    pub separator: Option<String>,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     pub reserve_blank: bool,
     /// The number of classes, if there are to be more than the tokenizer makes.
@@ -100,9 +103,15 @@ impl TokenizerOptions {
             unknown: None,
             prefix: Vec::new(),
             suffix: Vec::new(),
+            separator: None,
             reserve_blank: false,
             dim: None,
             io: Io::default(),
         }
+    }
+
+    /// The separator without the space around it, unless it is all space.
+    pub(super) fn separator_token(&self) -> Option<&str> {
+        self.separator.as_deref().map(str::trim).filter(|token| !token.is_empty())
     }
 }

@@ -16,17 +16,40 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// Calls `visit` with the name of each token of `text`, until it fails.
-    pub fn split<E>(self, text: &str, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
+    /// Calls `visit` with the name of each token of `text`, until it fails. The token `whole` is never cut, nor
+    /// taken for part of a word.
+    pub fn split<E>(
+        self,
+        text: &str,
+        whole: Option<&str>,
+        mut visit: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self == Self::Label {
+            return visit(text);
+        }
+        for (number, mut word) in text.split_whitespace().enumerate() {
+            if number > 0 && self == Self::Chars {
+                visit(SPACES[0])?;
+            }
+            while let Some(whole) = whole.filter(|whole| !whole.is_empty())
+                && let Some((before, after)) = word.split_once(whole)
+            {
+                self.split_word(before, &mut visit)?;
+                visit(whole)?;
+                word = after;
+            }
+            self.split_word(word, &mut visit)?;
+        }
+        Ok(())
+    }
+
+    fn split_word<E>(self, word: &str, visit: &mut impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
         match self {
-            Self::Label => visit(text),
-            Self::Words => text.split_whitespace().try_for_each(visit),
-            Self::Chars => text.split_whitespace().enumerate().try_for_each(|(number, word)| {
-                if number > 0 {
-                    visit(SPACES[0])?;
-                }
+            Self::Chars => {
                 word.char_indices().try_for_each(|(at, char)| visit(&word[at..at + char.len_utf8()]))
-            }),
+            }
+            _ if word.is_empty() => Ok(()),
+            _ => visit(word),
         }
     }
 }

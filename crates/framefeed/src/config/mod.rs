@@ -10,6 +10,7 @@ mod of_corpora;
 mod overrides;
 mod stream;
 mod syntax;
+mod target;
 
 use std::path::PathBuf;
 
@@ -26,7 +27,8 @@ pub use augment::{AugmentConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SourceConfig};
 pub use evaluate::Evaluate;
 pub use framefeed_corpus::SelectConfig;
-pub use stream::{NormalizeConfig, Per, StreamConfig, Target};
+pub use stream::{NormalizeConfig, Per, StreamConfig};
+pub use target::Target;
 
 /// Everything that a config file holds.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

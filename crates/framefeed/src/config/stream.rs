@@ -9,6 +9,7 @@ use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
 use framefeed_text::Token;
 use serde::Deserialize;
 
+use super::target::Target;
 use super::{AudioConfig, AugmentConfig};
 use crate::Format;
 
@@ -169,6 +170,18 @@ pub struct StreamConfig {
 
     /// What is made of each example as a whole, in place of one of its fields.
     pub target: Option<Target>,
+    /// For [`Target::Activity`], the number of columns.
+    pub speakers: Option<usize>,
+    /// For [`Target::Activity`], the milliseconds from one frame to the next. Default: the features'.
+    pub frame_ms: Option<f64>,
+    /// For [`Target::Whisper`], the share of the examples whose labels have times. Default: 1.
+    pub timestamps: Option<f64>,
+    /// For [`Target::Whisper`], the share of the windows that get the text before them as a prompt, which takes no
+    /// loss. Above 0, a minibatch also has the stream `decoder_input_ids`. Default: 0.
+    pub previous_text: Option<f64>,
+    /// What stands between the texts of two supervisions where the speaker changes. Default: a space.
+    #[setters(into)]
+    pub separator: Option<String>,
 
     /// How text becomes class ids: a SentencePiece model, a `tokenizer.json`, `bytes`, `chars`, `words`, `label`
     /// or `ids`. With `none` it stays strings, as it does by default unless it is numbers.
@@ -181,8 +194,9 @@ pub struct StreamConfig {
     pub prefix: Vec<Token>,
     /// The tokens after each text.
     pub suffix: Vec<Token>,
-    /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses.
-    pub pad: i32,
+    /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses. Default: 0, but -100 for
+    /// [`Target::Whisper`].
+    pub pad: Option<i32>,
     /// Whether each minibatch tells this stream's samples over all ranks. Text is then tokenised at open.
     pub count_total: bool,
 
@@ -281,6 +295,20 @@ impl StreamConfig {
             || self.augment != AugmentConfig::default()
     }
 
+    /// Whether its labels can start with a prompt, over which a minibatch has its `pad` in place of ids.
+    pub fn has_prompts(&self) -> bool {
+        self.previous_text.is_some_and(|share| share > 0.0)
+    }
+
+    fn check_keys_of_target(&self) -> Result<()> {
+        let refusal = |key| match (self.target, Target::of_key(key)) {
+            (Some(own), _) if !own.keys().contains(&key) => Some(format!("`{key}` does not apply to {own}")),
+            (None, Some(other)) => Some(format!("`{key}` needs {other}")),
+            _ => None,
+        };
+        self.field_keys().find_map(refusal).map_or(Ok(()), |message| Err(Error::config(message)))
+    }
+
     /// Refuses a key that would be ignored. `in_corpora` are the formats in which corpora have the stream, if
     /// they serve it.
     pub(crate) fn validate_among(&self, in_corpora: &[Format]) -> Result<()> {
@@ -301,6 +329,7 @@ impl StreamConfig {
             }
             None => {}
         }
+        self.check_keys_of_target()?;
         if self.frame_period == Some(0) && !self.format.follows_rate() {
             return Err(Error::config("frame_period must be at least 1"));
         }
@@ -310,13 +339,4 @@ impl StreamConfig {
         self.augment.validate()?;
         self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
     }
-}
-
-/// What a stream of the corpora makes of each example as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Target {
-    /// The list of its supervisions, as spans.
-    Supervisions,
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::Result;
 use framefeed_io::files::remote;
-use framefeed_manifest::{TEXT_NAMES, suggests_transcript};
+use framefeed_manifest::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, suggests_transcript};
 
-use crate::config::{Config, CorpusConfig, StreamConfig};
+use crate::config::{Config, CorpusConfig, StreamConfig, Target};
 use crate::formats::Format;
 
 impl Config {
@@ -25,7 +25,12 @@ impl Config {
         let is_usual = |own: String| {
             TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual)) || suggests_transcript(&own)
         };
+        let field = stream.field.as_deref().unwrap_or(name);
+        let holds_names =
+            SPEAKER_NAMES.iter().chain(&LANGUAGE_NAMES).any(|usual| field.eq_ignore_ascii_case(usual));
         match stream.tokenizer.as_deref() {
+            _ if stream.target.is_some() => stream.target == Some(Target::Whisper),
+            _ if stream.separator.is_some() => !holds_names,
             Some("label") => false,
             None | Some("none" | "ids") => {
                 stream.ignore_times || fields.chain(files).chain([name.into()]).any(is_usual)

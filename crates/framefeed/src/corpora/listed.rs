@@ -8,7 +8,7 @@ use framefeed_corpus::{
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
-use super::reading;
+use super::{reading, targets};
 use crate::config::{Config, CorpusConfig, StreamConfig};
 use crate::formats::{Format, Opened, Request};
 use crate::rates::{TimedStream, rates};
@@ -54,8 +54,12 @@ impl<'a> ListedCorpus<'a> {
             let manifest = self.manifest.as_ref().ok_or_else(|| {
                 Error::config(format!("it has no `format`, and so needs `streams.{name}.format` and `.path`"))
             })?;
-            if stream.target.is_some() {
-                return Ok(FoundStream::Field(manifest.clone(), SUPERVISIONS.into(), FieldKind::Text));
+            if let Some(target) = stream.target {
+                return Ok(FoundStream::Field(
+                    manifest.clone(),
+                    targets::field(target, &stream),
+                    FieldKind::Text,
+                ));
             }
             match reading::field(manifest, name, &stream)? {
                 (_, FieldKind::KaldiFeatures(scripts)) => {
@@ -105,9 +109,9 @@ impl<'a> ListedCorpus<'a> {
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
             wanted.values.extend((selection.needs_seconds() && wanted.audio.is_empty()).then_some(DURATION));
         }
-        wanted
-            .values
-            .extend((wanted.values.contains(&SUPERVISIONS) && wanted.audio.is_empty()).then_some(DURATION));
+        // A text of supervisions leaves out those that stand out of their utterance.
+        let needs_duration = wanted.audio.is_empty() || streams.iter().any(FieldStream::reads_text);
+        wanted.values.extend((wanted.values.contains(&SUPERVISIONS) && needs_duration).then_some(DURATION));
         let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
         selections.into_iter().for_each(|(selection, by)| part.select(selection, by));
@@ -124,7 +128,10 @@ pub(super) fn wanted_fields<'a>(streams: &'a [FieldStream], origins: &'a [Stream
                 wanted.audio.push((field, &stream.name, reader))
             }
             (StreamOrigin::Field(field), FieldReading::Array(reader)) => wanted.arrays.push((field, reader)),
-            (StreamOrigin::Field(field), _) => wanted.values.push(field),
+            (StreamOrigin::Field(field), _) => {
+                wanted.values.push(field);
+                wanted.values.extend(stream.needs_supervisions().then_some(SUPERVISIONS));
+            }
             (StreamOrigin::Joined(..), _) => {}
         }
     }

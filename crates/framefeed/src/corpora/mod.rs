@@ -9,6 +9,7 @@ mod own_files;
 mod reading;
 mod select;
 mod starter;
+mod targets;
 
 pub(crate) use self::evaluation::replace_corpora;
 pub(crate) use self::mix::Mix;

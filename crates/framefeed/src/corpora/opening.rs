@@ -11,7 +11,7 @@ use framefeed_randomizer::Mode;
 use rayon::prelude::*;
 
 use super::listed::{FoundStream, ListedCorpus};
-use super::reading;
+use super::{reading, targets};
 use crate::config::{Config, StreamConfig};
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened};
@@ -70,6 +70,12 @@ pub(super) fn open(
     streams.sort_by_key(|(place, _)| *place);
     let mut streams: Vec<_> = streams.into_iter().map(|(_, stream)| stream).collect();
     require_lengths(config, numbers, &mut streams, &corpora);
+    for place in 0..numbers.len() {
+        if let Some(inputs) = targets::decoder_inputs(&streams[place], &streams) {
+            streams.push(inputs);
+            corpora.iter_mut().for_each(|corpus| corpus.origins.push(corpus.origins[place].clone()));
+        }
+    }
 
     let parts = corpora.into_iter().map(|corpus| corpus.into_part(config, &streams, shared.as_ref()));
     let parts = parts.collect::<Result<_>>()?;
@@ -125,7 +131,9 @@ fn open_stream(
         });
     }
     let reading = match &fields[..] {
-        _ if table.target.is_some() => reading::of_target(table).map_err(in_stream)?,
+        _ if table.target.is_some() => {
+            targets::reading(config, name, table, fields.iter().map(|own| &*own.0)).map_err(in_stream)?
+        }
         [] => FieldReading::Joined,
         [(manifest, field, _), others @ ..] if fields.iter().any(|own| own.2 == FieldKind::Audio) => {
             reading::refuse_text_keys(table).map_err(in_stream)?;
@@ -143,7 +151,8 @@ fn open_stream(
         }
         _ => reading::of_text(config, name, table, &fields).map_err(in_stream)?,
     };
-    Ok((FieldStream::new(name, reading), steps))
+    let (is_transcript, separator) = (config.is_transcript(name, table), table.separator.clone());
+    Ok((FieldStream { is_transcript, separator, ..FieldStream::new(name, reading) }, steps))
 }
 
 /// Marks the streams whose true lengths the plan needs.

@@ -51,13 +51,7 @@ pub(super) fn of_text(
     let reading = match (stream.tokenizer.as_deref(), stream.dim, &kinds[..]) {
         (Some(NO_TOKENIZER), ..) => FieldReading::Strings,
         (Some(tokenizer), ..) => {
-            let mut options = TokenizerOptions::new(tokenizer)
-                .base(&config.base)
-                .io(config.io())
-                .reserve_blank(stream.reserve_blank);
-            (options.states, options.unknown, options.dim) =
-                (stream.states.clone(), stream.unknown.clone(), stream.dim);
-            (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());
+            let mut options = tokenizer_options(config, stream, tokenizer);
             if options.kind == TokenizerKind::Listed(Unit::Label) && options.states.is_none() {
                 options.states =
                     stated_classes(name, fields.iter().map(|(manifest, field, _)| (&**manifest, &**field)))?;
@@ -71,6 +65,10 @@ pub(super) fn of_text(
         (None, None, _) => FieldReading::Strings,
     };
     let is_strings = matches!(reading, FieldReading::Strings);
+    if stream.separator.is_some() && !is_strings {
+        return Err(Error::config("`separator` does not apply to numbers")
+            .note("tokenizer = \"none\" makes them strings"));
+    }
     match token_key(stream).or(stream.dim.filter(|_| is_strings).map(|_| "dim")) {
         Some(key) => Err(Error::config(format!(
             "`{key}` needs a `tokenizer`, such as \"label\", \"words\" or \"chars\""
@@ -79,12 +77,25 @@ pub(super) fn of_text(
     }
 }
 
+/// A stream's keys for its `tokenizer`.
+pub(super) fn tokenizer_options(config: &Config, stream: &StreamConfig, tokenizer: &str) -> TokenizerOptions {
+    let mut options = TokenizerOptions::new(tokenizer)
+        .base(&config.base)
+        .io(config.io())
+        .reserve_blank(stream.reserve_blank);
+    (options.states, options.unknown, options.dim) =
+        (stream.states.clone(), stream.unknown.clone(), stream.dim);
+    (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());
+    options.separator = stream.separator.clone();
+    options
+}
+
 /// How stored arrays are read. `fields` are their field in each corpus, and the first gives their form.
 pub(super) fn of_arrays(
     stream: &StreamConfig,
     fields: &[(Arc<Manifest>, String, FieldKind)],
 ) -> Result<FieldReading> {
-    if let Some(key) = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream)) {
+    if let Some(key) = string_key(stream) {
         return Err(Error::config(format!("`{key}` does not apply to a field of stored arrays")));
     }
     let options = ArrayOptions { dim: stream.dim, dtype: stream.dtype, ..ArrayOptions::default() };
@@ -94,15 +105,6 @@ pub(super) fn of_arrays(
     };
     let mut readers = fields.iter().map(reader).collect::<Result<Vec<_>>>()?;
     Ok(FieldReading::Array(readers.swap_remove(0).into()))
-}
-
-/// How a stream with a `target` is read, which has no one field.
-pub(super) fn of_target(stream: &StreamConfig) -> Result<FieldReading> {
-    let keys = [(stream.field.is_some(), "field"), (stream.asks_for_audio(), "audio")];
-    match keys.into_iter().find_map(|(is_set, key)| is_set.then_some(key)).or(text_key(stream)) {
-        Some(key) => Err(Error::config(format!("`{key}` does not apply to target = \"supervisions\""))),
-        None => Ok(FieldReading::Supervisions),
-    }
 }
 
 fn token_key(stream: &StreamConfig) -> Option<&'static str> {
@@ -116,14 +118,14 @@ fn token_key(stream: &StreamConfig) -> Option<&'static str> {
     keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
 }
 
-/// The first key that is set, of those that only a field of text or numbers takes.
-fn text_key(stream: &StreamConfig) -> Option<&'static str> {
+/// The first key that is set, of those that only a field of text takes.
+fn string_key(stream: &StreamConfig) -> Option<&'static str> {
     let key = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream));
-    key.or(stream.dim.map(|_| "dim")).or(stream.frame_period.map(|_| "frame_period"))
+    key.or(stream.separator.as_ref().map(|_| "separator"))
 }
 
 pub(super) fn refuse_text_keys(stream: &StreamConfig) -> Result<()> {
-    match text_key(stream) {
+    match string_key(stream).or(stream.dim.map(|_| "dim")).or(stream.frame_period.map(|_| "frame_period")) {
         Some(key) => Err(Error::config(format!("`{key}` does not apply to a field of audio"))),
         None => Ok(()),
     }

@@ -135,6 +135,11 @@ const INTERVAL_KEYS: &[Key] =
 const FIELD_KEYS: &[Key] = keys![
     field,
     target,
+    speakers,
+    frame_ms,
+    timestamps,
+    previous_text,
+    separator,
     audio,
     augment,
     features,
@@ -394,6 +399,11 @@ impl StreamConfig {
         let mut keys =
             REGISTRY.iter().flat_map(|entry| &entry.streams).flat_map(|own| own.keys).chain(FIELD_KEYS);
         keys.find(|(name, is_set)| is_set(self) && !is_taken(name)).map(|(name, _)| *name)
+    }
+
+    /// The keys that it sets, of those that a field of a corpus takes.
+    pub(crate) fn field_keys(&self) -> impl Iterator<Item = &'static str> {
+        FIELD_KEYS.iter().filter(|(_, is_set)| is_set(self)).map(|(name, _)| *name)
     }
 }
 

@@ -177,6 +177,11 @@ class Batch:
         """For each sequence, on the CPU: its chunk, its place in the chunk, and the number of its first sample."""
         return torch.from_numpy(self._source.origins)
 
+    @property
+    def starts(self) -> Tensor:
+        """The second of its recording at which each sequence starts, as float64 on the CPU."""
+        return torch.from_numpy(self._source.starts)
+
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Batch:
         """The same batch with its data on `device`."""
         return self._map(lambda tensor: moved(tensor, torch.device(device), non_blocking))
@@ -189,5 +194,5 @@ class Batch:
         return replace(self, streams={name: stream._map(change) for name, stream in self.streams.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("keys", "corpora", "origins", "seconds", "total_sequences")
+        names = ("keys", "corpora", "origins", "starts", "seconds", "total_sequences")
         return vars(self) | {"_source": _snapshot(self._source, *names)}
