@@ -15,6 +15,17 @@ pub struct StoredArray<R> {
     pub time: Option<TimeAxis>,
 }
 
+impl<R> StoredArray<R> {
+    /// Leaves up to `seconds` of it from `start` on, if it runs in time.
+    pub fn crop(&mut self, start: f64, seconds: f64) {
+        if let Some(TimeAxis { frame_shift, frames, .. }) = &mut self.time {
+            let [skipped, most] = [start, seconds].map(|own| (own / *frame_shift).round() as usize);
+            frames.start = frames.end.min(frames.start.saturating_add(skipped));
+            frames.end = frames.end.min(frames.start.saturating_add(most));
+        }
+    }
+}
+
 /// How a [`StoredArray`] is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ArrayEncoding {

@@ -3,12 +3,14 @@
 //! - An [`ExampleList`] is one file of a corpus, and yields an [`Example`](framefeed_core::Example) for each row.
 //! - A [`Selection`] tells which examples are wanted, and a [`Partner`] joins other files to them by key.
 //! - [`Corpora`] scans the lists of one or more corpora, one after the other, and serves their fields as streams.
+//! - A [`Composition`] cuts recordings into windows, or joins utterances in a row or over each other.
 //! - A [`ClipReader`] reads the audio of a track, which is a [`Clip`]. An [`ArrayReader`] reads stored arrays.
 #![forbid(unsafe_code)]
 
 mod accents;
 mod arrays;
 mod audio;
+mod compose;
 mod corpora;
 mod draw;
 mod join;
@@ -21,6 +23,9 @@ pub use arrays::{ArrayOptions, ArrayReader};
 pub use audio::{
     Archive, AudioOptions, Clip, ClipReader, ClipSpan, Composite, Declared, Effect, HeaderFacts, Inspection,
     MAX_EFFECTS, MixedTrack, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
+};
+pub use compose::{
+    Composition, ConcatenateConfig, OverlapConfig, Take, TakePart, WindowRules, WindowStart, WindowsConfig,
 };
 pub use corpora::{
     Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, ErrorKind, Example, Field, Location, Result, Supervision, TextFile};
+use framefeed_core::{Error, ErrorKind, Example, Field, Location, Place, Result, Supervision, TextFile};
 use framefeed_io::Io;
 use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
@@ -99,6 +99,21 @@ pub(crate) fn declared_seconds(io: &Io, example: &Example<'_, Clip>, purpose: &s
         }
         seconds => seconds?.number(),
     }
+}
+
+/// Adds to an error where its row stands.
+pub(crate) fn listed_at(error: Error, at: Location) -> Error {
+    match error.location() {
+        _ if at.path.as_os_str().is_empty() => error,
+        Some(own) if own.path != at.path => error.note(format_args!("listed in {at}")),
+        _ => error.at(at),
+    }
+}
+
+/// The key of a row whose own key cannot be read.
+pub(crate) fn stand_in_key(at: &Location) -> Vec<u8> {
+    let line = if let Place::Line(line) = at.place { format!(":{line}") } else { String::new() };
+    [at.path.file_name().unwrap_or_default().as_encoded_bytes(), line.as_bytes()].concat()
 }
 
 /// Up to 16 of a corpus's files, from all over it, which stand for all.

@@ -21,6 +21,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod compose;
 mod corpus;
 mod fill;
 mod load;

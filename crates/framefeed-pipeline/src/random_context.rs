@@ -9,6 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Keeps a crop's random numbers apart from those of transforms.
 const CROP: u64 = u64::MAX;
+/// Does the same for those that compose an example.
+const TAKE: u64 = u64::MAX - 1;
 
 /// One time that a sequence comes. Nothing in it depends on a batch, a thread or a rank.
 #[derive(Clone)]
@@ -45,6 +47,12 @@ impl RandomContext<'_> {
         let words = [self.key_hash, self.seed, self.pass, CROP, own_time.map_or(0, hash)];
         let words = &words[..4 + usize::from(own_time.is_some())];
         if self.augments { Random::new(words).below(last as usize + 1) as u32 } else { last / 2 }
+    }
+
+    /// The generator for what the example is made of. In validation it gives the same in every run and sweep.
+    pub(crate) fn for_take(&self) -> Random {
+        let [seed, pass] = if self.augments { [self.seed, self.pass] } else { [0, 0] };
+        Random::new(&[self.key_hash, seed, pass, TAKE])
     }
 
     /// The generator for the step at `place` among a stream's.

@@ -58,11 +58,13 @@ impl Buckets {
     /// one corpus. Sorting would otherwise put a sequence and its repeat into one batch. A stage is at least a
     /// batch, so a corpus that comes round faster than that is only spread evenly.
     fn stages(&self, members: Vec<WindowSequence>, shares: &[ChunkShare]) -> Vec<Vec<WindowSequence>> {
-        let parts: Vec<Vec<usize>> = shares
-            .chunk_by(|one, other| one.part == other.part)
+        let mut counted: Vec<_> = shares.iter().map(|share| (share, 0)).collect();
+        members.iter().filter(|_| !shares.is_empty()).for_each(|member| counted[member.slot as usize].1 += 1);
+        let parts: Vec<Vec<usize>> = counted
+            .chunk_by(|one, other| one.0.part == other.0.part)
             .map(|own| {
-                let passes = own.chunk_by(|one, other| one.pass == other.pass);
-                passes.map(|pass| pass.iter().map(|share| share.sequences.len()).sum()).collect()
+                let passes = own.chunk_by(|one, other| one.0.pass == other.0.pass);
+                passes.map(|pass| pass.iter().map(|(_, count)| count).sum()).collect()
             })
             .collect();
         let most_passes = parts.iter().map(Vec::len).max().unwrap_or(0);

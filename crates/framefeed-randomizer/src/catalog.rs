@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 
-use crate::{Lengths, Schedule, WindowId};
+use crate::{Lengths, Schedule, WindowId, WindowSequence};
 
 /// What a [`Plan`](crate::Plan) needs to know of a corpus. `Arc<Lengths>` is the simplest one.
 ///
@@ -30,6 +30,11 @@ pub trait Catalog {
     /// Called when the plan reaches a window, with the one that follows it, if any. The plan also
     /// passes through windows while it restores a position, so this should load only what it must.
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<Self::Data>;
+
+    /// Lets some of a window's sequences stand for examples of several. It may change their lengths and take others
+    /// out, but must keep the sum of their [`progress`](WindowSequence::progress), by which any sweep is reached at
+    /// once. The result must follow from the window alone.
+    fn compose(&self, _data: &Self::Data, _sequences: &mut Vec<WindowSequence>) {}
 
     /// The lengths, none of them 0, of the sequences of `window.chunks[slot]`. A catalog without
     /// [`lengths`](Self::lengths) must override this.

@@ -43,12 +43,11 @@ impl<D> BatchCut<D> {
         }
         let start = walk.cursor();
         let (size, stop) = (walk.sizes.in_sweep(start.sweep), walk.stop_after(start));
-        let (mut runs, mut room) = (SmallVec::new(), walk.batching.most_units(size));
+        let (mut runs, mut taken, mut room) = (SmallVec::new(), 0, walk.batching.most_units(size));
         while let Some(window) = walk.window()? {
             walk.check_span("a minibatch", start.sweep, MAX_SPANNED)?;
             let PlanCursor { unit: from, sample: first_sample, .. } = walk.cursor();
-            let mut to =
-                window.fit(from, size - (first_sample - start.sample)).min(from.saturating_add(room));
+            let mut to = window.fit(from, size - taken).min(from.saturating_add(room));
             if runs.is_empty() {
                 to = to.max(from + 1);
             }
@@ -59,10 +58,11 @@ impl<D> BatchCut<D> {
                 break;
             }
             let ends_window = to == window.num_units();
+            taken += window.size_of(from..to);
             runs.push(UnitRun { window, units: from..to, stride: 1, first_sample });
             walk.advance(to)?;
             room -= to - from;
-            let full = walk.cursor().sample - start.sample >= size || room == 0;
+            let full = taken >= size || room == 0;
             if full || !ends_window || walk.batching.is_cut_ahead() || walk.is_at_barrier(start) {
                 break;
             }
@@ -83,7 +83,7 @@ impl<D> BatchCut<D> {
             let first = from + walk.units_to_pass();
             let mut to = first;
             while to < limit {
-                let len = window.samples_before(to + 1) - window.samples_before(to);
+                let len = window.size_of(to..to + 1);
                 if (taken > 0 && taken + len > size) || room == 0 {
                     break;
                 }
@@ -108,6 +108,11 @@ impl<D> BatchCut<D> {
 
     pub(crate) fn num_units(&self) -> u64 {
         self.runs.iter().map(|run| run.units.end - run.units.start).sum()
+    }
+
+    /// The samples of its stretch of the order, with those of any units in it that other ranks take.
+    pub(crate) fn num_samples(&self) -> u64 {
+        self.runs.iter().map(|run| run.window.size_of(run.units.clone())).sum()
     }
 
     /// Keeps the first `units`, and returns the rest.

@@ -54,6 +54,7 @@ impl<D> Dealer<D> {
 
         let (start, end) = (self.queue[0].start, self.queue[hands - 1].end);
         let total_sequences = Some(self.queue.iter().take(hands).map(BatchCut::num_units).sum());
+        let total_samples = self.queue.iter().take(hands).map(BatchCut::num_samples).sum();
         let of_all_ranks =
             if walk.batching.mode == Mode::Sequences { self.stretch(hands) } else { StepUnits::new() };
         let mut own = BatchCut::empty(end);
@@ -79,7 +80,7 @@ impl<D> Dealer<D> {
             epoch: walk.epoch_of(start),
             ends_sweep: end.sweep > start.sweep,
             ends_epoch: walk.epoch_of(end) > walk.epoch_of(start),
-            total_samples: end.sample - start.sample,
+            total_samples,
             total_sequences,
             of_all_ranks,
             next: end,

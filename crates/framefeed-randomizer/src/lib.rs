@@ -45,7 +45,7 @@ mod window_id;
 pub use catalog::{Catalog, needs_index};
 pub use lengths::Lengths;
 pub use options::{Batching, Mode, Order, Rank, Split};
-pub use piece::Piece;
+pub use piece::{Piece, WindowSequence};
 pub use plan::Plan;
 pub use planned::{Grid, PlannedBatch};
 pub use position::Position;

@@ -1,11 +1,23 @@
 //! The sequences of a window, and the pieces of them that a batch holds.
 
 /// A sequence of a window.
-#[derive(Clone, Copy)]
-pub(crate) struct WindowSequence {
-    pub(crate) slot: u32,
-    pub(crate) sequence: u32,
-    pub(crate) len: u32,
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct WindowSequence {
+    /// The chunk, among the window's [`chunks`](crate::WindowId::chunks).
+    pub slot: u32,
+    /// The sequence, among the chunk's.
+    pub sequence: u32,
+    /// The samples that it takes in a batch.
+    pub len: u32,
+    /// The samples by which it moves the run on. They differ from `len` only if it is [composed](crate::Catalog::compose).
+    pub progress: u32,
+}
+
+impl WindowSequence {
+    pub(crate) fn new(slot: usize, sequence: u32, len: u32) -> Self {
+        Self { slot: slot as u32, sequence, len, progress: len }
+    }
 }
 
 /// Consecutive samples of one sequence: all of it, one frame, or a bptt piece.

@@ -161,7 +161,7 @@ impl State {
         if saved.corpus != now.corpus {
             return Err(refusal(format!(
                 "the state is of another corpus: it had {}, and this one has {}; the hash covers the keys, \
-                 their order and their lengths",
+                 their order, their lengths, and any [windows], [concatenate] or [overlap]",
                 saved.corpus, now.corpus
             )));
         }

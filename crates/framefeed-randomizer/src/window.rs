@@ -26,9 +26,21 @@ pub struct Window<D> {
     id: WindowId,
     data: D,
     members: Vec<WindowSequence>,
-    /// The samples before each member, and at the end all of them.
+    /// The run's progress before each member, and at the end that of all of them.
     starts: Vec<u64>,
+    /// The same for the samples that they take in a batch, if those differ.
+    sizes: Option<Vec<u64>>,
     units: Units,
+}
+
+fn sums_before(members: &[WindowSequence], samples: impl Fn(&WindowSequence) -> u32) -> Vec<u64> {
+    let mut sums = Vec::with_capacity(members.len() + 1);
+    sums.push(0);
+    sums.extend(members.iter().scan(0, |end, member| {
+        *end += u64::from(samples(member));
+        Some(*end)
+    }));
+    sums
 }
 
 impl<D> Window<D> {
@@ -55,12 +67,9 @@ impl<D> Window<D> {
         }
         for slot in (0..id.chunks.len()).filter(|_| schedule.is_none()) {
             let lengths = (0..).zip(catalog.chunk_lengths(&id, &data, slot)?);
-            members.extend(lengths.map(|(sequence, &len)| WindowSequence {
-                slot: slot as u32,
-                sequence,
-                len,
-            }));
+            members.extend(lengths.map(|(sequence, &len)| WindowSequence::new(slot, sequence, len)));
         }
+        catalog.compose(&data, &mut members);
 
         let batches = Buckets { size, most: batching.most_units(size), group: batching.bucket_group };
         let mut shuffle = |random: &mut Random| schedule.is_none().then(|| random.shuffle(&mut members));
@@ -83,13 +92,10 @@ impl<D> Window<D> {
             }
         };
 
-        let mut starts = Vec::with_capacity(members.len() + 1);
-        starts.push(0);
-        starts.extend(members.iter().scan(0, |end, member| {
-            *end += u64::from(member.len);
-            Some(*end)
-        }));
-        Ok(Self { id, data, members, starts, units })
+        let starts = sums_before(&members, |member| member.progress);
+        let is_composed = members.iter().any(|member| member.len != member.progress);
+        let sizes = is_composed.then(|| sums_before(&members, |member| member.len));
+        Ok(Self { id, data, members, starts, sizes, units })
     }
 
     /// The window's sweep, number and chunks.
@@ -118,6 +124,14 @@ impl<D> Window<D> {
         if let Units::Frames(..) = self.units { unit } else { self.starts[unit as usize] }
     }
 
+    /// The samples that some units take in a batch.
+    pub(crate) fn size_of(&self, units: Range<u64>) -> u64 {
+        let before = |unit: u64| {
+            self.sizes.as_ref().map_or_else(|| self.samples_before(unit), |all| all[unit as usize])
+        };
+        before(units.end) - before(units.start)
+    }
+
     /// The first unit that starts at or after `sample`.
     pub(crate) fn unit_at(&self, sample: u64) -> u64 {
         let unit = match self.units {
@@ -133,7 +147,7 @@ impl<D> Window<D> {
             Units::Frames(..) => self.num_units().min(from + room),
             Units::Buckets(ends) => ends[ends.partition_point(|&end| end <= from)],
             Units::Sequences => {
-                let starts = &self.starts[from as usize..];
+                let starts = &self.sizes.as_ref().unwrap_or(&self.starts)[from as usize..];
                 // Every sequence has a sample, so no more than `room` of them fit.
                 let ends = &starts[1..starts.len().min(room as usize + 1)];
                 from + ends.partition_point(|&end| end <= starts[0] + room) as u64

@@ -83,6 +83,24 @@ impl Builder {
         self
     }
 
+    /// Makes each example a window of a recording.
+    pub fn windows(mut self, windows: crate::WindowsConfig) -> Self {
+        self.config.windows = Some(windows);
+        self
+    }
+
+    /// Makes each example several utterances in a row.
+    pub fn concatenate(mut self, concatenate: crate::ConcatenateConfig) -> Self {
+        self.config.concatenate = Some(concatenate);
+        self
+    }
+
+    /// Makes each example an utterance with other speakers over it.
+    pub fn overlap(mut self, overlap: crate::OverlapConfig) -> Self {
+        self.config.overlap = Some(overlap);
+        self
+    }
+
     /// Adds the streams of a deserializer of your own. A [`StreamConfig::supplied`] of the same name, or a
     /// table without `format` in the config file, replaces a stream's options and gives it its place.
     pub fn source(mut self, source: Source) -> Self {

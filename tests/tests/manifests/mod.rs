@@ -2,11 +2,13 @@
 
 mod changes;
 mod classes;
+mod composed_plans;
 mod evaluate;
 mod examples;
 mod folders;
 mod index;
 mod input_cfg;
+mod joined_utterances;
 mod kaldi;
 mod layouts;
 mod lengths;
@@ -21,6 +23,7 @@ mod tables;
 mod targets;
 mod text;
 mod transcripts;
+mod windows;
 
 use std::io::Write;
 

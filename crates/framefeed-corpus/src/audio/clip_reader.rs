@@ -1,5 +1,6 @@
 //! Reads clips as the waveforms of one stream. It holds nothing for each, so there can be millions.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -134,9 +135,10 @@ impl ClipReader {
         limits::sequence_length(self.samples_in(clip, Need::Header)?).map_err(|error| in_file_of(clip, error))
     }
 
-    /// The true length in seconds. It may be far more than a sequence can have.
-    pub fn seconds(&self, clip: &Clip) -> Result<f64> {
-        Ok(self.samples_in(clip, Need::Header)? as f64 / f64::from(self.rate))
+    /// The seconds of its recording that a clip truly has. They may be far more than a sequence can have.
+    pub fn stretch_of(&self, clip: &Clip) -> Result<Range<f64>> {
+        let Range { start, end } = self.access.open(clip, self.form(), Need::Header)?.range;
+        Ok(start as f64 / f64::from(self.rate)..end as f64 / f64::from(self.rate))
     }
 
     fn samples_in(&self, clip: &Clip, need: Need) -> Result<u64> {

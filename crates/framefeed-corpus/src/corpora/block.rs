@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Example, Location, Place, Rate, Result};
+use framefeed_core::{Error, ErrorKind, Example, Rate, Result, limits};
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
 use super::list_view::{ListView, Packing};
 use super::part::StreamOrigin;
 use crate::audio::Clip;
-use crate::list::declared_seconds;
+use crate::compose::kin_of;
+use crate::list::{declared_seconds, listed_at, stand_in_key};
+use crate::select::Selection;
 
 /// The first stream that runs in time, and its rate.
 pub(super) type Clock = Option<(usize, Rate)>;
@@ -23,6 +25,8 @@ pub(super) struct ScannedRows {
     pub(super) lengths: Vec<u32>,
     /// This is empty unless the list's shards have pieces.
     pub(super) packings: Vec<Option<Packing>>,
+    /// This is empty unless examples are joined.
+    pub(super) kins: Vec<u64>,
     /// Each fault is kept under its example's place in this block.
     pub(super) faults: HashMap<usize, Error>,
     /// One for each stream.
@@ -34,6 +38,7 @@ impl ScannedRows {
         let (mut block, mut lengths) = (Self::default(), vec![0; view.columns.len()]);
         block.censuses.resize_with(lengths.len(), Census::default);
         let has_pieces = view.list.has_pieces();
+        let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
         for row in rows {
             // An example has some hundred bytes, so it is borrowed where it was built.
             let listed = view.list.example(row);
@@ -46,6 +51,13 @@ impl ScannedRows {
                     Err(fault.clone()),
                 ),
             };
+            let mut kin = 0;
+            let is_wanted = is_wanted.and_then(|is_wanted| {
+                if let Some(composition) = joining.filter(|_| is_wanted) {
+                    kin = kin_of(view.io(), example, composition, &view.part.fields)?;
+                }
+                Ok(is_wanted)
+            });
             match is_wanted {
                 Ok(false) => continue,
                 Ok(true) => {}
@@ -59,6 +71,7 @@ impl ScannedRows {
                 }
             }
             block.packings.extend(has_pieces.then(|| ListView::packing_of(example)));
+            block.kins.extend(joining.map(|_| kin));
             block.keys.push(&example.key);
             block.rows.push(row as u32);
             block.lengths.extend(&lengths);
@@ -79,17 +92,16 @@ impl ScannedRows {
         view.fields().for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
         censuses[0].has_read_files |= example.text_files().next().is_some();
 
-        // Every selection is asked, since each notes the keys that it has met.
-        let verdicts = part.selections.iter().map(|(selection, by)| selection.wants(example, by.as_deref()));
-        let both = |one: Result<bool>, other: Result<bool>| match (one, other) {
-            (Ok(false), _) | (_, Ok(false)) => Ok(false),
-            (one, other) => one.and(other),
-        };
-        if !verdicts.fold(Ok(true), both)? {
+        // Windows are cut only from the rows that are wanted.
+        if part.windows.is_none() && !Selection::all_want(&part.selections, example, None)? {
             return Ok(false);
         }
 
+        let whole = part.windows.as_ref().and_then(|windows| windows.whole_seconds(row));
         let mut length = |stream: usize| match &part.origins[stream] {
+            _ if let Some((seconds, rate)) = whole.zip(view.columns[stream].rate_in_example()) => {
+                Ok((seconds * rate.hertz()).round().min(limits::MAX_SEQUENCE as f64) as u32)
+            }
             StreamOrigin::Field(field) => {
                 let column = &view.columns[stream];
                 column.measure(example, field, &mut censuses[stream]).map_err(|error| column.named(error))
@@ -115,18 +127,4 @@ impl ScannedRows {
         }
         Ok(true)
     }
-}
-
-fn listed_at(error: Error, at: Location) -> Error {
-    match error.location() {
-        _ if at.path.as_os_str().is_empty() => error,
-        Some(own) if own.path != at.path => error.note(format_args!("listed in {at}")),
-        _ => error.at(at),
-    }
-}
-
-/// The key of a row whose own key cannot be read.
-fn stand_in_key(at: &Location) -> Vec<u8> {
-    let line = if let Place::Line(line) = at.place { format!(":{line}") } else { String::new() };
-    [at.path.file_name().unwrap_or_default().as_encoded_bytes(), line.as_bytes()].concat()
 }

@@ -59,6 +59,8 @@ pub struct FieldStream {
     pub is_transcript: bool,
     /// What stands between the texts of two supervisions where the speaker changes. Default: a space.
     pub separator: Option<String>,
+    /// Whether it is of another stretch of time than its example, so that no composition cuts or joins it.
+    pub has_own_time: bool,
 }
 
 impl FieldStream {
@@ -71,6 +73,7 @@ impl FieldStream {
             rate: None,
             is_transcript: false,
             separator: None,
+            has_own_time: false,
         }
     }
 
@@ -96,7 +99,7 @@ impl FieldStream {
         }
     }
 
-    fn joining(&self) -> Joining {
+    pub(super) fn joining(&self) -> Joining {
         match &self.reading {
             FieldReading::Numbers(_) => Joining::Single,
             FieldReading::Tokens(own) if own.kind == TokenizerKind::Listed(Unit::Label) => Joining::Single,
@@ -128,7 +131,7 @@ impl Census {
 /// A [`FieldStream`] with its tokenizer loaded.
 pub(super) struct Column {
     pub(super) io: Io,
-    stream: FieldStream,
+    pub(super) stream: FieldStream,
     tokenizer: Option<Arc<Tokenizer>>,
 }
 
@@ -192,7 +195,8 @@ impl Column {
 
     /// All that a scan's result depends on, but for files.
     pub(super) fn identity(&self) -> String {
-        let FieldStream { name, reading, exact_lengths, rate, is_transcript, separator } = &self.stream;
+        let FieldStream { name, reading, exact_lengths, rate, is_transcript, separator, has_own_time } =
+            &self.stream;
         let reading = match reading {
             FieldReading::Audio(reader) => format!("{reader:?}"),
             FieldReading::Array(reader) => format!("{reader:?}"),
@@ -203,7 +207,7 @@ impl Column {
             FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => labels.identity(),
             FieldReading::Joined => "joined".into(),
         };
-        format!("{name} {reading} {exact_lengths} {rate:?} {is_transcript} {separator:?}")
+        format!("{name} {reading} {exact_lengths} {rate:?} {is_transcript} {separator:?} {has_own_time}")
     }
 
     /// Finds the largest id, if nothing else tells the number of classes, and the most tracks. It sees the examples

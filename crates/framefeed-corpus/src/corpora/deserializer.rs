@@ -8,6 +8,7 @@ use framefeed_core::{Bytes, Error, Location, RawSamples, Result, Samples, Stream
 use framefeed_io::files::{FileVersions, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 
+use super::block::Clock;
 use super::column::{Census, Column, FieldStream};
 use super::forms;
 use super::list_view::ListView;
@@ -20,19 +21,21 @@ use crate::list::sample_of;
 
 /// The examples of several corpora, one after the other. Opening parses each once, for all the streams.
 pub struct Corpora {
-    columns: Vec<Column>,
-    streams: Vec<StreamInfo>,
-    parts: Vec<CorpusPart>,
+    pub(super) columns: Vec<Column>,
+    pub(super) streams: Vec<StreamInfo>,
+    pub(super) parts: Vec<CorpusPart>,
+    /// The first stream that a composition cuts or joins, and its rate.
+    pub(super) clock: Clock,
     /// For every list, the number of its corpus and its place there.
     lists: Vec<(usize, usize)>,
-    scan: CorporaScan,
-    text_files: FileVersions,
+    pub(super) scan: CorporaScan,
+    pub(super) text_files: FileVersions,
 }
 
 impl Corpora {
     /// Indexes the corpora. An example that cannot be used is a fault in the [`Index`]; one that needs what is
     /// not supported is an error.
-    pub fn open(streams: Vec<FieldStream>, parts: Vec<CorpusPart>, io: &Io) -> Result<Self> {
+    pub fn open(streams: Vec<FieldStream>, mut parts: Vec<CorpusPart>, io: &Io) -> Result<Self> {
         let is_complete = |part: &CorpusPart| part.origins.len() == streams.len() && !part.lists.is_empty();
         if parts.is_empty() || !parts.iter().all(is_complete) {
             return Err(Error::config("there must be a corpus, and each must have every stream"));
@@ -47,6 +50,16 @@ impl Corpora {
                 .for_each(|file| text_files.trust(&file.path));
         }
 
+        let composition = parts.iter().find_map(|part| part.composition.clone());
+        for part in &mut parts {
+            if let Some(composition) = part.composition.clone().or(composition.clone()) {
+                part.prepare(&composition, &columns)
+                    .map_err(|error| error.context(format_args!("corpus `{}`", part.name)))?;
+            }
+        }
+        let clock =
+            columns.iter().enumerate().find_map(|(stream, own)| Some((stream, own.rate_in_example()?)));
+
         // Rates that do not fit together are told before a large corpus is scanned.
         let forms_of = |stream: usize, census: &Census| columns[stream].forms(&parts, stream, census);
         let rate = |stream| Ok(forms::with_shared_rate(&forms_of(stream, &Census::default()))?.rate());
@@ -60,7 +73,7 @@ impl Corpora {
         let places =
             |(number, part): (usize, &CorpusPart)| (0..part.lists.len()).map(move |list| (number, list));
         let lists = parts.iter().enumerate().flat_map(places).collect();
-        Ok(Self { columns, streams, parts, lists, scan, text_files })
+        Ok(Self { columns, streams, parts, clock, lists, scan, text_files })
     }
 
     /// What a sequence's audio in a stream is like. `None` unless the stream is of audio.
@@ -95,11 +108,11 @@ impl Corpora {
     }
 
     /// The list that has a sequence of the index, and its row there.
-    fn place(&self, sequence: usize) -> (ListView<'_>, usize) {
+    pub(super) fn place(&self, sequence: usize) -> (ListView<'_>, usize) {
         let (part, list) = self.lists[self.scan.list_ends.partition_point(|&end| end <= sequence)];
         let part = &self.parts[part];
         (
-            ListView { part, list: &*part.lists[list], columns: &self.columns },
+            ListView { part, list: &*part.lists[list], columns: &self.columns, draw: None },
             self.scan.rows[sequence] as usize,
         )
     }
@@ -168,7 +181,8 @@ impl Deserializer for Corpora {
     }
 
     fn input_files(&self) -> Vec<PathBuf> {
-        let views = self.views(&self.parts);
+        let views: Vec<_> =
+            self.parts.iter().flat_map(|part| ListView::listed(part, &self.columns)).collect();
         let listed =
             views.iter().flat_map(|view| view.list.identity().files).map(|file| file.path().to_owned());
         let named = views.iter().flat_map(|view| view.named_files(0..view.list.num_rows()));

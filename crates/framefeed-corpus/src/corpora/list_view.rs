@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use framefeed_core::{Error, Example, Result};
+use framefeed_core::{Error, ErrorKind, Example, Result};
 use framefeed_io::{Hints, Io};
 
 use super::column::Column;
 use super::part::{CorpusPart, StreamOrigin};
 use crate::audio::Clip;
+use crate::draw::Draw;
 use crate::list::ExampleList;
 
 /// A shard's address, and a piece of that shard.
@@ -18,15 +19,38 @@ pub(super) struct ListView<'a> {
     pub(super) part: &'a CorpusPart,
     pub(super) list: &'a dyn ExampleList,
     pub(super) columns: &'a [Column],
+    /// What is drawn for its examples. Without it they are as the index has them.
+    pub(super) draw: Option<Draw>,
 }
 
 impl<'a> ListView<'a> {
     pub(super) fn all(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
-        part.lists.iter().map(move |list| Self { part, list: &**list, columns })
+        part.lists.iter().map(move |list| Self { part, list: &**list, columns, draw: None })
+    }
+
+    /// As [`all`](Self::all), before any windows are cut.
+    pub(super) fn listed(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
+        part.listed().iter().map(move |list| Self { part, list: &**list, columns, draw: None })
+    }
+
+    /// Whether a stream tells the times of what is said, so that a window's audio goes on past its whole supervisions.
+    pub(super) fn gives_times(self) -> bool {
+        self.columns.iter().any(|column| column.gives_times(self.draw.unwrap_or_default()))
+    }
+
+    /// Makes a fault of a row's example cost only that example, unless a file or a store has failed.
+    pub(super) fn skippable(self, error: Error, row: usize) -> Error {
+        let is_own = !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unavailable | ErrorKind::Config)
+            && !error.is_fatal();
+        let error = error.at(Some(self.list.locate(row)).filter(|at| !at.path.as_os_str().is_empty()));
+        if is_own { error.skippable() } else { error }
     }
 
     /// The example of a row that the scan has selected.
     pub(super) fn example(self, row: usize) -> Result<Example<'a, Clip>> {
+        if let Some((windows, draw)) = self.part.windows.as_ref().zip(self.draw) {
+            return windows.window(row, Some(draw), self.gives_times());
+        }
         self.list.example(row)?.ok_or_else(|| Error::malformed("the row has changed since it was indexed"))
     }
 

@@ -3,6 +3,7 @@
 mod block;
 mod chunk_ends;
 mod column;
+mod composition;
 mod deserializer;
 mod field_source;
 mod forms;
@@ -11,6 +12,7 @@ mod namesakes;
 mod part;
 mod row;
 mod scan;
+mod takes;
 mod whisper_labels;
 
 pub use column::{FieldReading, FieldStream};

@@ -6,6 +6,7 @@ use framefeed_core::{Error, Example, Location, Place, Result, StreamInfo};
 use framefeed_io::Deserializer;
 
 use crate::audio::Clip;
+use crate::compose::{Composition, ReadField, Windows};
 use crate::join::Partner;
 use crate::list::{ExampleList, ListIdentity};
 use crate::select::Selection;
@@ -27,6 +28,11 @@ pub struct CorpusPart {
     pub(super) origins: Vec<StreamOrigin>,
     /// Each comes with the field that stands for its `by` in this corpus.
     pub(super) selections: Vec<(Arc<Selection>, Option<String>)>,
+    pub(super) composition: Option<Composition>,
+    /// Under a composition, the fields that are read.
+    pub(super) fields: Vec<ReadField>,
+    /// Under `[windows]`, its only list.
+    pub(super) windows: Option<Arc<Windows>>,
     /// The partner whose sequences are its rows, if it has no lists of its own.
     lead: Option<Arc<Partner>>,
     /// Whether that partner is all of it, and so keeps its chunks.
@@ -45,7 +51,18 @@ impl CorpusPart {
             _ => None,
         };
         lists.extend(lead.clone().map(|lead| Box::new(KeysOf(lead)) as _));
-        Self { name: name.into(), lists, origins, selections: Vec::new(), lead, is_whole_deserializer: false }
+        let (selections, composition, fields, windows) = Default::default();
+        Self {
+            name: name.into(),
+            lists,
+            origins,
+            selections,
+            composition,
+            fields,
+            windows,
+            lead,
+            is_whole_deserializer: false,
+        }
     }
 
     /// A deserializer that has just these streams, in any order. If it has a key that an earlier corpus has too,
@@ -72,6 +89,17 @@ impl CorpusPart {
     /// Keeps only the examples that `selection` wants. `by` is the field that stands for its `by` in this corpus.
     pub fn select(&mut self, selection: Arc<Selection>, by: Option<String>) {
         self.selections.push((selection, by));
+    }
+
+    /// Cuts or joins its examples. All the corpora must do so alike. Its lists must yield [`SUPERVISIONS`](crate::SUPERVISIONS),
+    /// and for windows the [`RECORDING`](crate::RECORDING) too.
+    pub fn compose(&mut self, composition: Composition) {
+        self.composition = Some(composition);
+    }
+
+    /// Its lists as they were given, before any windows are cut.
+    pub(super) fn listed(&self) -> &[Box<dyn ExampleList>] {
+        self.windows.as_ref().map_or(&self.lists, |windows| &windows.lists)
     }
 
     /// The deserializer that it is, if it was made [of one](Self::of_deserializer).

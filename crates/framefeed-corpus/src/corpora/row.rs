@@ -5,7 +5,6 @@ use framefeed_io::files::FileVersions;
 
 use super::list_view::ListView;
 use crate::audio::Clip;
-use crate::draw::Draw;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::declared_seconds;
 
@@ -18,11 +17,16 @@ pub(super) struct RowOpener<'a> {
 
 impl RowOpener<'_> {
     pub(super) fn open(&self, row: usize) -> Result<Vec<RawSamples>> {
-        let (view, example) = (self.view, self.view.example(row)?);
+        self.open_example(&self.view.example(row)?, row)
+    }
+
+    /// Opens an example that has been made of a row.
+    pub(super) fn open_example(&self, example: &Example<'_, Clip>, row: usize) -> Result<Vec<RawSamples>> {
+        let (view, draw) = (self.view, self.view.draw.unwrap_or_default());
         let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
         let fields =
             view.fields().filter(|own| !own.1.needs_seconds()).try_for_each(|(stream, column, field)| {
-                column.open(&example, field, Draw::default()).map(|samples| all[stream] = Some(samples))
+                column.open(example, field, draw).map(|samples| all[stream] = Some(samples))
             });
         // A changed file is told first, since it may be why a field cannot be read.
         example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;
@@ -39,12 +43,12 @@ impl RowOpener<'_> {
             }
         }
         for (stream, column, field) in view.fields().filter(|own| own.1.needs_seconds()) {
-            let seconds = self.seconds(&example, all.iter().map(Option::as_ref))?;
-            all[stream] = Some(column.open_lasting(&example, field, Draw::default(), seconds)?);
+            let seconds = self.seconds(example, all.iter().map(Option::as_ref))?;
+            all[stream] = Some(column.open_lasting(example, field, draw, seconds)?);
         }
         let mut all: Vec<_> = all.into_iter().flatten().collect();
         if example.supervisions.iter().any(|own| own.end.is_infinite()) {
-            self.end_supervisions(&example, &mut all)?;
+            self.end_supervisions(example, &mut all)?;
         }
         Ok(all)
     }

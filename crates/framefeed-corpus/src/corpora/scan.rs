@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Rate, Result};
 use framefeed_io::files::remote;
@@ -16,6 +17,7 @@ use super::column::{Census, Column};
 use super::list_view::ListView;
 use super::namesakes::{self, Namesakes};
 use super::part::CorpusPart;
+use crate::compose::WindowTable;
 
 /// The rows that a thread takes at once. They are few enough that a small corpus on a slow disk keeps all busy.
 const BLOCK: usize = 256;
@@ -36,6 +38,10 @@ pub(super) struct CorporaScan {
     pub(super) part_chunks: Vec<usize>,
     /// One for each stream.
     pub(super) censuses: Vec<Census>,
+    /// The windows of each corpus, if they are cut into those.
+    windows: Vec<Arc<WindowTable>>,
+    /// Each sequence's [kin](crate::Corpora::kin), if examples are joined.
+    pub(super) kins: MappedVec<u64>,
 }
 
 impl CorporaScan {
@@ -55,7 +61,14 @@ impl CorporaScan {
                 .collect();
             let indexes = part.partners().into_iter().map(|partner| partner.index());
             let indexes: Vec<_> = indexes.map(|index| index.provenance().ok_or(index)).collect();
-            (lists, fields, indexes, &part.selections, part.whole_deserializer().map(|_| &part.name))
+            (
+                lists,
+                fields,
+                indexes,
+                &part.selections,
+                &part.composition,
+                part.whole_deserializer().map(|_| &part.name),
+            )
         };
         let of_column = |column: &Column| {
             (column.identity(), column.files().into_iter().map(|path| io.stamp(path)).collect::<Vec<_>>())
@@ -66,21 +79,27 @@ impl CorporaScan {
             Vec::from_iter(columns.iter().map(of_column)),
         );
 
-        let views = || parts.iter().flat_map(|part| ListView::all(part, columns));
+        let views = || parts.iter().flat_map(|part| ListView::listed(part, columns));
         let consulted = |scan: &Self| -> Vec<PathBuf> {
-            let views = views().filter(|_| scan.censuses.iter().any(|census| census.has_read_files));
+            let has_read =
+                !scan.windows.is_empty() || scan.censuses.iter().any(|census| census.has_read_files);
+            let views = views().filter(|_| has_read);
             views.flat_map(|view| view.scanned_files(0..view.list.num_rows())).collect()
         };
         let scan = || {
             let clock = rates.iter().enumerate().find_map(|(stream, &rate)| Some((stream, rate?)));
             let first =
                 views().next().and_then(|view| view.scanned_files(0..view.list.num_rows().min(1)).pop());
-            remote::with_threads_for(first.as_deref(), || Self::new(parts, columns, clock))
+            remote::with_threads_for(first.as_deref(), || Self::new(parts, columns, clock, io))
         };
-        io.get_or_scan(&identity, scan, consulted)
+        let scan: Self = io.get_or_scan(&identity, scan, consulted)?;
+        for (windows, table) in parts.iter().flat_map(|part| &part.windows).zip(&scan.windows) {
+            windows.table.get_or_init(|| table.clone());
+        }
+        Ok(scan)
     }
 
-    fn new(parts: &[CorpusPart], columns: &[Column], clock: Clock) -> Result<Self> {
+    fn new(parts: &[CorpusPart], columns: &[Column], clock: Clock, io: &Io) -> Result<Self> {
         let mut whole = parts.iter().filter_map(CorpusPart::whole_deserializer);
         let knows_streams = whole.all(|own| own.index().has_stream_lengths());
         let mut scan = Self {
@@ -89,10 +108,15 @@ impl CorporaScan {
             list_ends: Vec::new(),
             part_chunks: Vec::new(),
             censuses: columns.iter().map(|_| Census::default()).collect(),
+            windows: Vec::new(),
+            kins: MappedVec::default(),
         };
         parts.iter().for_each(preview);
         let mut namesakes = Namesakes::default();
         for part in parts {
+            if let Some(windows) = &part.windows {
+                scan.index.count_filtered(scan.windows.push_mut(windows.cut(io, &part.selections)?).filtered);
+            }
             scan.append(part, columns, clock, &mut namesakes)?;
         }
 
@@ -146,6 +170,7 @@ impl CorporaScan {
                 }
                 self.index.count_filtered(if whole.is_some() { 0 } else { rows.len() - block.rows.len() });
                 self.rows.extend_from_slice(&block.rows);
+                self.kins.extend_from_slice(&block.kins);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
                 self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));
             }
@@ -169,7 +194,7 @@ impl CorporaScan {
 
 fn preview(part: &CorpusPart) {
     for (selection, _) in part.selections.iter().filter(|(own, _)| own.needs_preview()) {
-        for list in &part.lists {
+        for list in part.listed() {
             let examples = (0..list.num_rows()).into_par_iter().filter_map(|row| list.example(row).ok()?);
             examples.for_each(|example| selection.preview(&example.key));
         }

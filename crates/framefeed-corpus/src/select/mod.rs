@@ -4,6 +4,7 @@ mod copies;
 mod key_list;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Error, Example, Result, lacks};
@@ -108,9 +109,34 @@ impl Selection {
 
     /// Whether an example meets all the conditions but those on its duration. `by` is the field that `part` goes by.
     pub fn wants(&self, example: &Example<'_, Clip>, by: Option<&str>) -> Result<bool> {
-        // Both lists are asked, since each notes the keys that it has met.
-        let [is_listed, is_excluded] =
-            [&self.keys, &self.exclude].map(|list| Some(list.as_ref()?.has(&example.key)));
+        self.wants_within(example, by, None)
+    }
+
+    /// Whether all the selections want an example, each by its own field. If it is to be cut into windows with the
+    /// rest of a `recording`, a list may name that instead, and `part` keeps all of it on one side.
+    pub(crate) fn all_want(
+        selections: &[(Arc<Self>, Option<String>)],
+        example: &Example<'_, Clip>,
+        recording: Option<&[u8]>,
+    ) -> Result<bool> {
+        // Every selection is asked, since each notes the keys that it has met.
+        let verdicts = selections.iter().map(|(own, by)| own.wants_within(example, by.as_deref(), recording));
+        let both = |one: Result<bool>, other: Result<bool>| match (one, other) {
+            (Ok(false), _) | (_, Ok(false)) => Ok(false),
+            (one, other) => one.and(other),
+        };
+        verdicts.fold(Ok(true), both)
+    }
+
+    fn wants_within(
+        &self,
+        example: &Example<'_, Clip>,
+        by: Option<&str>,
+        recording: Option<&[u8]>,
+    ) -> Result<bool> {
+        // Both lists are asked for both keys, since each notes those that it has met.
+        let has = |list: &KeyList| list.has(&example.key) | recording.is_some_and(|key| list.has(key));
+        let [is_listed, is_excluded] = [&self.keys, &self.exclude].map(|list| list.as_ref().map(has));
         let is_in_split = |split: &str| {
             let names = value_of(&self.io, example, SPLITS);
             names.is_ok_and(|names| {
@@ -129,7 +155,7 @@ impl Selection {
                 group if group.is_blank() => return Err(lacks(by)),
                 group => place_of(group.text()?.as_bytes()),
             },
-            None => place_of(&example.key),
+            None => place_of(recording.unwrap_or(&example.key)),
         };
         Ok((start..end).contains(&place))
     }

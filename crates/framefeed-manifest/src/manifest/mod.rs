@@ -214,7 +214,7 @@ impl Manifest {
                 let open = |record: Box<dyn Record + '_>| {
                     let clip = record.complete_clip(field, &paths)?.ok_or_else(|| lacks(field))?;
                     let reader = ClipReader::new(&clip, &options.clone().io(self.io().clone()))
-                        .and_then(|reader| reader.seconds(&clip).map(|_| reader));
+                        .and_then(|reader| reader.stretch_of(&clip).map(|_| reader));
                     reader.map_err(|error| error.note(format_args!("listed in {}", listing.locate(row))))
                 };
                 match listing.record(row).and_then(open) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Place, Result, quoted};
-use framefeed_corpus::Partner;
+use framefeed_corpus::{Composition, Partner};
 use framefeed_io::keys::basename;
 use framefeed_io::{Index, MappedVec};
 use framefeed_randomizer::Lengths;
@@ -94,6 +94,8 @@ struct Joiner<'a> {
     streams: &'a [CorpusStream],
     /// All that any stream can have.
     speeds: Vec<f64>,
+    /// Whether the sequences are windows, which have been cut to fit at the speeds that they will have.
+    has_windows: bool,
     rules: Rules,
 }
 
@@ -167,7 +169,9 @@ impl<'a> Joiner<'a> {
             streams.iter().flat_map(|stream| &stream.options.speeds).copied().collect();
         speeds.sort_by(f64::total_cmp);
         speeds.dedup();
-        Ok(Self { sides, streams, speeds, rules })
+        let composition = sources[0].composer.as_ref().and_then(|corpora| corpora.composition());
+        let has_windows = matches!(composition, Some(Composition::Windows(_)));
+        Ok(Self { sides, streams, speeds, has_windows, rules })
     }
 
     fn join_chunk(&self, chunk: usize) -> Joined {
@@ -186,6 +190,14 @@ impl<'a> Joiner<'a> {
                     }
                 }
                 Ok(None) => joined.filtered += 1,
+                // What is left at the end of a region may be too short for one frame.
+                Err(error)
+                    if self.has_windows
+                        && error.kind() == ErrorKind::Empty
+                        && first.index.fault(sequence).is_none() =>
+                {
+                    joined.filtered += 1
+                }
                 Err(error) => joined.skipped.push(error.with_key(key)),
             }
         }
@@ -231,7 +243,9 @@ impl<'a> Joiner<'a> {
                 return Ok(None);
             }
         }
-        self.check_fit(lengths).map_err(|error| error.at(locate(0)))?;
+        if !self.has_windows {
+            self.check_fit(lengths).map_err(|error| error.at(locate(0)))?;
+        }
         let exact_length = |stream: usize| {
             let CorpusStream { source, read, .. } = &self.streams[stream];
             let is_exact = read.indexed == Indexed::Exactly && self.sides[*source].index.has_stream_lengths();

@@ -1,6 +1,7 @@
 //! What the index tells of one sequence: the length of each stream, and the speed that changes it.
 
 use framefeed_core::Indexed;
+use framefeed_corpus::Take;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -8,6 +9,7 @@ use super::Corpus;
 use super::measure::Measure;
 use super::pass::Pass;
 use super::stream::CorpusStream;
+use super::takes::Leader;
 use crate::random_context::RandomContext;
 
 impl Corpus {
@@ -24,17 +26,15 @@ impl Corpus {
     }
 
     /// The samples that one stream of a sequence is to deliver in a pass. `None` if no index tells.
-    pub(crate) fn planned_length(
-        &self,
-        chunk: usize,
-        sequence: usize,
-        stream: usize,
-        pass: Pass,
-    ) -> Option<u32> {
-        let speed_of = |number| self.speed_of(chunk, sequence, number, pass);
-        let read = self.read_lengths(chunk, sequence).filter(|_| self.knows_lengths_of(stream))?;
-        let (measure, lengths) = self.measure_of(read, speed_of)?;
-        let own = &self.streams[stream];
+    pub(crate) fn planned_length(&self, leader: Leader, take: Option<&Take>, stream: usize) -> Option<u32> {
+        let (measure, lengths) = self.measure_in(leader, take).filter(|_| self.knows_lengths_of(stream))?;
+        let (own, pass) = (&self.streams[stream], leader.pass);
+        if let Some(((_, corpora), take)) = self.composer().zip(take)
+            && self.composes_lengths()
+            && own.options.is_transcript
+        {
+            return corpora.length_in(take, stream).ok();
+        }
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.
         let has_frames = |&(other, &len): &(&CorpusStream, &u32)| {
@@ -42,6 +42,16 @@ impl Corpus {
         };
         let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);
         Some(pass.crop.map_or(len, |crop| crop.length(cut_like.map_or(own, |(other, _)| other), len)))
+    }
+
+    /// The measure of the example that a sequence leads, before any crop, and its streams' lengths under that.
+    pub(crate) fn measure_in(
+        &self,
+        leader: Leader,
+        take: Option<&Take>,
+    ) -> Option<(Measure, SmallVec<[u32; 4]>)> {
+        let speed_of = |number| self.speed_of(leader.chunk, leader.sequence, number, leader.pass);
+        self.measure_of(self.lengths_in(leader, take)?.into_iter(), speed_of)
     }
 
     /// One stream's length by its index, for each usable sequence. There are none if no index tells.

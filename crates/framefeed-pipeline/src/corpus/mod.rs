@@ -20,6 +20,7 @@ pub(crate) mod shared_time;
 mod skips;
 pub(crate) mod source;
 pub(crate) mod stream;
+pub(crate) mod takes;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -39,6 +40,7 @@ use self::losses::Losses;
 use self::report::Report;
 use self::source::{KeyMatch, Source};
 use self::stream::CorpusStream;
+use crate::compose::talkers::Talkers;
 
 /// Sources joined by key. The first sets the order and the chunks.
 pub struct Corpus {
@@ -51,6 +53,7 @@ pub struct Corpus {
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
     variety: OnceLock<Option<Arc<Variety>>>,
+    talkers: OnceLock<(Vec<Talkers>, bool)>,
     report: Report,
     pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,
@@ -210,6 +213,7 @@ impl Corpus {
             }
             (0..lengths.num_chunks())
                 .for_each(|chunk| hash.update(&(lengths.chunk(chunk).len() as u64).to_le_bytes()));
+            self.composition().inspect(|composition| hash.update(composition.settings().as_bytes()));
             Fingerprint::new(chunks, lengths.all().len() as u64, lengths.num_samples(), hash.digest())
         })
     }

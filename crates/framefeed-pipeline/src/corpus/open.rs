@@ -126,6 +126,7 @@ impl Corpus {
         if !has_index && !sources[0].filters.is_empty() {
             return Err(needs_index("selecting sequences"));
         }
+        refuse_joined_streams(&sources)?;
         let part_ends = part_ends(&sources, &streams, has_index)?;
         let &CorpusOptions { length_tolerance: tolerance, is_cropped, evaluate: evaluates, .. } = options;
         let mut corpus = Self {
@@ -133,6 +134,7 @@ impl Corpus {
             rules: Rules { tolerance, is_cropped, evaluates },
             part_ends,
             variety: OnceLock::new(),
+            talkers: OnceLock::new(),
             sources,
             streams,
             table: None,
@@ -145,6 +147,7 @@ impl Corpus {
         if has_index {
             corpus.join(options.join_cache.as_ref())?;
         }
+        corpus.check_composition()?;
         corpus.count_skips(usize::MAX.into())?;
         Ok(corpus)
     }
@@ -169,8 +172,17 @@ impl Corpus {
         for (chunk, faults) in faults.into_iter().enumerate() {
             self.report.skip(chunk, faults.into_iter().map(|(_, fault)| fault));
         }
-        (self.fingerprint, self.shared_folders, self.variety) = Default::default();
+        (self.fingerprint, self.shared_folders, self.variety, self.talkers) = Default::default();
         self.report.check_outages()
+    }
+}
+
+/// A stream that is joined by key has one entry for each utterance, and none for an example that is made of those.
+fn refuse_joined_streams(sources: &[Source]) -> Result<()> {
+    let composition = sources.iter().find_map(|source| source.composer.as_ref()?.composition());
+    match composition.zip(sources.iter().find(|source| source.composer.is_none())) {
+        Some((composition, joined)) => Err(composition.refusal_of_joined(&joined.streams()[0].name)),
+        None => Ok(()),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::Storage;
+use framefeed_corpus::Composition;
 use framefeed_io::MappedVec;
 use framefeed_randomizer::{Amount, Lengths, Recipe, Variety};
 use rayon::prelude::*;
@@ -20,8 +21,12 @@ impl Corpus {
                 |stream: &CorpusStream| stream.source == number && stream.read.storage == Storage::Dense;
             source.deserializer.is_scattered() || (number > 0 && !self.streams.iter().any(is_bulky))
         });
-        let mut recipe =
-            Recipe::new(lengths.clone()).parts(self.sources[0].parts.clone()).is_scattered(is_scattered);
+        // Utterances that agree in a field are mostly listed together, and scattering would leave few in a window.
+        let needs_runs =
+            matches!(self.composition(), Some(Composition::Concatenate(own)) if own.by.is_some());
+        let mut recipe = Recipe::new(lengths.clone())
+            .parts(self.sources[0].parts.clone())
+            .is_scattered(is_scattered && !needs_runs);
         if !self.augments {
             recipe.parts.iter_mut().for_each(|part| part.amount = Amount::Once);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, Dtype, Error, Indexed, Rate, Result, Storage, StreamInfo};
+use framefeed_corpus::Corpora;
 use framefeed_io::Deserializer;
 use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
@@ -160,6 +161,8 @@ type SequenceFilter = dyn Fn(&[u8], Option<f64>) -> bool + Send + Sync;
 #[derive(Clone)]
 pub struct Source {
     pub(crate) deserializer: Arc<dyn Deserializer>,
+    /// The same deserializer, if its sequences are examples that can be composed and drawn.
+    pub(crate) composer: Option<Arc<Corpora>>,
     pub(crate) key: KeyMatch,
     pub(crate) options: Vec<(String, StreamOptions)>,
     pub(crate) filters: Vec<Arc<SequenceFilter>>,
@@ -178,12 +181,19 @@ impl Source {
     pub fn shared(deserializer: Arc<dyn Deserializer>) -> Self {
         Self {
             deserializer,
+            composer: None,
             key: KeyMatch::default(),
             options: Vec::new(),
             filters: Vec::new(),
             parts: Vec::new(),
             uses_store: false,
         }
+    }
+
+    /// As [`new`](Self::new), with each example composed and drawn anew whenever it comes, if the corpora ask for that.
+    pub fn of_corpora(corpora: Corpora) -> Self {
+        let corpora = Arc::new(corpora);
+        Self { composer: Some(corpora.clone()), ..Self::shared(corpora) }
     }
 
     /// The streams, as the deserializer gives them.

@@ -197,6 +197,9 @@ impl Filler {
         let samples = pieces.iter().map(|piece| piece.len as usize).sum();
         let mut outline =
             Minibatch::new(Vec::new(), origins.collect(), self.corpus.clone(), samples, planned.step());
+        if whole {
+            sequences.describe(&mut outline);
+        }
         for (number, stream) in self.corpus.streams.iter().enumerate() {
             let (name, parts) = (stream.name(), || sequences.parts(number));
             match stream.stored.storage {

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use framefeed_core::{Layout, Result, Samples, StreamInfo, Supervision, simd};
+use framefeed_core::{Layout, Minibatch, Result, Samples, StreamInfo, Supervision, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
 use crate::corpus::stream::CorpusStream;
 use crate::load::windows::WindowData;
-use crate::transform::prepared::Prepared;
+use crate::transform::prepared::{Prepared, PreparedSequence};
 
 /// In frame mode each look-up misses the cache, so it is started this many pieces early.
 pub(super) const LOOK_AHEAD: usize = 24;
@@ -41,7 +41,7 @@ impl<'a> PreparedPiece<'a> {
 
 pub(super) enum Sequences<'a> {
     /// Whole sequences, which no other batch needs.
-    Own(Vec<Vec<Prepared>>),
+    Own(Vec<PreparedSequence>),
     /// Single samples, each a row of one of these tables.
     Rows { pieces: &'a [Piece], tables: Vec<&'a [Prepared]> },
     /// Frames or bptt pieces, of sequences that their windows keep.
@@ -68,16 +68,20 @@ impl Usable<'_> {
         let (mut own, mut is_usable) = (Vec::new(), Vec::with_capacity(self.pieces.len()));
         for (at, piece) in self.pieces.iter().enumerate() {
             let window = windows[piece.window as usize];
-            let outcome = match whole {
-                true => window.prepare(piece.into()).map(|streams| Some(own.push_mut(streams))),
-                false => window.compute_once(piece.into()).map(|()| None),
-            };
+            if whole {
+                let prepared = window.prepare_usable(piece.into(), left_out)?;
+                is_usable.push(prepared.is_some());
+                prepared
+                    .map_or(Ok(()), |sequence| rendered(at, piece, &mut own.push_mut(sequence).streams))?;
+                continue;
+            }
+            let outcome = window.compute_once(piece.into());
             is_usable.push(outcome.is_ok());
             match outcome {
                 Err(error) if error.is_skippable() => {
                     left_out.insert((window.id.chunks[piece.slot as usize], piece.sequence), error);
                 }
-                outcome => outcome?.map_or(Ok(()), |streams| rendered(at, piece, streams))?,
+                outcome => outcome?,
             }
         }
         if !left_out.is_empty() {
@@ -113,10 +117,19 @@ impl<'a> Sequences<'a> {
         Ok(Self::Kept { pieces, windows, kept })
     }
 
+    /// Gives a batch of whole sequences their starts, and the keys of those that have been composed.
+    pub(super) fn describe(&self, batch: &mut Minibatch) {
+        let Self::Own(own) = self else { return batch.set_starts(vec![0.0; batch.num_sequences()].into()) };
+        batch.set_starts(own.iter().map(|own| own.start).collect());
+        if let Some(keys) = own.iter().map(|own| own.key.clone().map(Into::into)).collect() {
+            batch.set_keys(keys);
+        }
+    }
+
     /// The samples of each sequence in this batch.
     pub(super) fn lengths(&self, stream: usize) -> Vec<u32> {
         match self {
-            Self::Own(own) => own.iter().map(|streams| streams[stream].len).collect(),
+            Self::Own(own) => own.iter().map(|own| own.streams[stream].len).collect(),
             Self::Rows { pieces, .. } | Self::Kept { pieces, .. } => {
                 pieces.iter().map(|piece| piece.len).collect()
             }
@@ -128,7 +141,7 @@ impl<'a> Sequences<'a> {
     pub(super) fn seconds(&self, number: usize, stream: &CorpusStream, samples: usize) -> Option<f64> {
         let Self::Own(own) = self else { return Some(stream.stored.rate()?.seconds(samples as u64)) };
         let total =
-            |len: fn(&Prepared) -> u32| own.iter().map(|streams| u64::from(len(&streams[number]))).sum();
+            |len: fn(&Prepared) -> u32| own.iter().map(|own| u64::from(len(&own.streams[number]))).sum();
         match stream.read.rate().filter(|_| stream.is_computed) {
             Some(rate) => Some(rate.seconds(total(|prepared| prepared.read_len))),
             None => Some(stream.stored.rate()?.seconds(total(|prepared| prepared.len))),
@@ -138,7 +151,7 @@ impl<'a> Sequences<'a> {
     pub(super) fn parts(&self, stream: usize) -> Result<Vec<PreparedPiece<'_>>> {
         let (pieces, windows, kept) = match self {
             Self::Own(own) => {
-                return Ok(own.iter().map(|streams| PreparedPiece::whole(&streams[stream])).collect());
+                return Ok(own.iter().map(|own| PreparedPiece::whole(&own.streams[stream])).collect());
             }
             Self::Rows { pieces, tables } => {
                 let rows = tables.iter().zip(*pieces);

@@ -3,4 +3,5 @@
 pub(crate) mod background;
 pub(crate) mod fetch_ahead;
 pub(crate) mod read_ahead;
+mod rows;
 pub(crate) mod windows;

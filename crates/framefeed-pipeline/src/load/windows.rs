@@ -5,18 +5,23 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
-use framefeed_corpus::LoadedChunks;
+use framefeed_corpus::{LoadedChunks, Take};
 use framefeed_io::{Chunk, Hints};
-use framefeed_randomizer::{Catalog, ChunkShare, Lengths, Mode, Piece, Schedule, WindowId};
+use framefeed_randomizer::{
+    Catalog, ChunkShare, Lengths, Mode, Piece, Random, Schedule, WindowId, WindowSequence,
+};
 
+use super::rows::{Member, Row, rows_of};
 use crate::corpus::Corpus;
+use crate::corpus::losses::LeftOut;
 use crate::corpus::pass::{Crop, Pass};
+use crate::corpus::takes::Leader;
 use crate::render::address::Address;
 use crate::render::hints::hint_steps;
 use crate::render::prepare::prepare;
 use crate::render::rows;
 use crate::render::streams::render;
-use crate::transform::prepared::Prepared;
+use crate::transform::prepared::{Prepared, PreparedSequence};
 
 /// A chunk of the first source, and what has been worked out from it.
 struct HeldChunk {
@@ -52,6 +57,7 @@ impl From<&Piece> for SequenceInWindow {
 pub(crate) struct ReadSettings {
     pub(crate) mode: Mode,
     pub(crate) seed: u64,
+    pub(crate) shuffles: bool,
     pub(crate) crop: Option<Crop>,
     pub(crate) schedule: Option<Arc<Schedule>>,
 }
@@ -63,6 +69,8 @@ pub(crate) struct WindowData {
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
     joined: LoadedChunks,
+    /// The sequences that each example is made of, if they are concatenated.
+    concatenations: OnceLock<Option<HashMap<Member, Row>>>,
 }
 
 impl WindowData {
@@ -83,7 +91,7 @@ impl WindowData {
             None if rows.is_some() => vec![1; chunk.num_sequences()],
             None => {
                 let length = |sequence| {
-                    let address = self.address(SequenceInWindow { slot, sequence });
+                    let address = self.address(SequenceInWindow { slot, sequence }, None);
                     Ok(render(address, address.open(&*chunk, &self.joined)?, false)?.measure.len)
                 };
                 (0..chunk.num_sequences()).map(length).collect::<Result<_>>()?
@@ -136,19 +144,67 @@ impl WindowData {
         Pass { seed, sweep: self.id.sweep, number, speed: variant.map(|own| self.corpus.speeds()[own]), crop }
     }
 
-    fn address(&self, member: SequenceInWindow) -> Address<'_> {
-        let (chunk, sequence) = (self.id.chunks[member.slot] as usize, member.sequence);
-        Address { corpus: &self.corpus, chunk, sequence, pass: self.pass(member) }
+    fn leader(&self, member: SequenceInWindow) -> Leader {
+        Leader {
+            chunk: self.id.chunks[member.slot] as usize,
+            sequence: member.sequence,
+            pass: self.pass(member),
+        }
+    }
+
+    fn address<'a>(&'a self, member: SequenceInWindow, take: Option<&'a Take>) -> Address<'a> {
+        let Leader { chunk, sequence, pass } = self.leader(member);
+        Address { corpus: &self.corpus, chunk, sequence, pass, take }
+    }
+
+    fn concatenations(&self) -> Option<&HashMap<Member, Row>> {
+        let rows = || {
+            let members = (0..self.id.chunks.len()).flat_map(|slot| self.members(slot));
+            let members = members.map(|own| ((own.slot as u32, own.sequence as u32), self.leader(own)));
+            let words = [
+                self.settings.seed,
+                self.id.sweep,
+                self.id.chunks.first().map_or(0, |&own| own.into()),
+                self.id.index as u64,
+            ];
+            rows_of(&self.corpus, members, self.settings.shuffles.then(|| Random::new(&words)))
+        };
+        self.concatenations.get_or_init(rows).as_ref()
+    }
+
+    /// What the example that a sequence leads is made of, without the sequences that are `lost`.
+    fn take(&self, member: SequenceInWindow, lost: &[usize]) -> Option<Take> {
+        self.corpus.composer().filter(|(_, corpora)| corpora.varies())?;
+        let row =
+            self.concatenations().and_then(|rows| rows.get(&(member.slot as u32, member.sequence as u32)));
+        let row: Vec<_> = row.into_iter().flatten().map(|&(_, number)| number).collect();
+        self.corpus.take(self.leader(member), &row, lost)
+    }
+
+    /// Leaves only the sequences that lead an example, each with that example's length.
+    fn compose(&self, sequences: &mut Vec<WindowSequence>) {
+        if let Some(rows) = self.concatenations() {
+            let progress: HashMap<_, _> =
+                sequences.iter().map(|own| ((own.slot, own.sequence), own.progress)).collect();
+            sequences.retain_mut(|own| {
+                let row = rows.get(&(own.slot, own.sequence));
+                row.map(|row| own.progress = row.iter().map(|(member, _)| progress[member]).sum()).is_some()
+            });
+        }
+        for own in sequences {
+            let member = SequenceInWindow { slot: own.slot as usize, sequence: own.sequence as usize };
+            // An example that cannot be measured is left out when it is read, with the cause.
+            if let Some((measure, _)) =
+                self.corpus.measure_in(self.leader(member), self.take(member, &[]).as_ref())
+            {
+                own.len = self.settings.crop.map_or(measure.len, |crop| crop.measured(measure.len));
+            }
+        }
     }
 
     /// The samples that a stream of a sequence is to deliver, if the index tells.
     pub(crate) fn planned_length(&self, member: SequenceInWindow, stream: usize) -> Option<u32> {
-        self.corpus.planned_length(
-            self.id.chunks[member.slot] as usize,
-            member.sequence,
-            stream,
-            self.pass(member),
-        )
+        self.corpus.planned_length(self.leader(member), self.take(member, &[]).as_ref(), stream)
     }
 
     /// Loads a chunk before it is needed. An error waits for the batch that needs the chunk.
@@ -183,15 +239,22 @@ impl WindowData {
     /// Tells each source which of its sequences these are, and each step what it will be given.
     pub(crate) fn hint(&self, members: impl Iterator<Item = SequenceInWindow>, hints: &mut Hints) {
         let Some(table) = &self.corpus.table else { return };
-        let members: Vec<_> = members.collect();
+        let (members, takes): (Vec<_>, Vec<_>) =
+            members.map(|member| (member, self.take(member, &[]))).unzip();
         if self.corpus.streams.iter().any(|stream| stream.options.steps.iter().any(|step| step.is_random())) {
-            members.iter().for_each(|&member| _ = hint_steps(self.address(member), hints));
+            let addresses =
+                members.iter().zip(&takes).map(|(&member, take)| self.address(member, take.as_ref()));
+            addresses.for_each(|address| _ = hint_steps(address, hints));
         }
         let rows: Vec<_> = members
             .iter()
             .map(|member| table.row(self.id.chunks[member.slot] as usize, member.sequence))
             .collect();
         for (number, source) in self.corpus.sources.iter().enumerate() {
+            if let Some(corpora) = source.composer.as_ref().filter(|corpora| corpora.varies()) {
+                corpora.read_ahead_takes(takes.iter().flatten(), hints);
+                continue;
+            }
             let mut own: Vec<_> = rows.iter().map(|row| row[number] as usize).collect();
             own.sort_unstable();
             own.dedup();
@@ -213,11 +276,50 @@ impl WindowData {
         self.corpus.sources[source].deserializer.read_ahead_sequences(&own, &mut Hints::for_disk());
     }
 
-    /// Renders a sequence, and gives each of its streams.
-    pub(crate) fn prepare(&self, member: SequenceInWindow) -> Result<Vec<Prepared>> {
-        let (held, address) = (self.chunk(member.slot)?, self.address(member));
+    /// Renders the example that a sequence leads.
+    pub(crate) fn prepare(&self, member: SequenceInWindow) -> Result<PreparedSequence> {
+        self.prepare_take(member, self.take(member, &[]).as_ref())
+    }
+
+    fn prepare_take(&self, member: SequenceInWindow, take: Option<&Take>) -> Result<PreparedSequence> {
+        let (held, address) = (self.chunk(member.slot)?, self.address(member, take));
         let opened = address.open(&*held.chunk, &self.joined)?;
         prepare(address, opened, held.lengths.get(member.sequence).copied(), self.settings.mode)
+    }
+
+    /// As [`prepare`](Self::prepare), but what cannot be read goes to `left_out`. An example of several utterances
+    /// is made again without those at fault, so that a bad file costs only itself, and counts once.
+    pub(crate) fn prepare_usable(
+        &self,
+        member: SequenceInWindow,
+        left_out: &mut LeftOut,
+    ) -> Result<Option<PreparedSequence>> {
+        let mut lost = Vec::new();
+        loop {
+            let take = self.take(member, &lost);
+            if take.as_ref().is_some_and(|take| take.parts.is_empty()) {
+                return Ok(None);
+            }
+            let error = match self.prepare_take(member, take.as_ref()) {
+                Err(error) if error.is_skippable() => error,
+                outcome => return outcome.map(Some),
+            };
+            let known = lost.len();
+            for &part in take.iter().flat_map(|take| &take.parts).filter(|_| self.corpus.joins_utterances()) {
+                let (chunk, sequence) = self.corpus.place_of_part(part);
+                match self.corpus.load_chunk(chunk)?.read_untouched(sequence) {
+                    Err(fault) if fault.is_skippable() => {
+                        left_out.insert((chunk as u32, sequence as u32), fault);
+                        lost.push(part.sequence);
+                    }
+                    outcome => _ = outcome?,
+                }
+            }
+            if lost.len() == known {
+                left_out.insert((self.id.chunks[member.slot], member.sequence as u32), error);
+                return Ok(None);
+            }
+        }
     }
 
     /// Where the streams of a sequence are kept for as long as the window, once prepared.
@@ -251,7 +353,7 @@ impl WindowData {
             return Ok(prepared);
         }
         // Two threads may both get here. That wastes a little work, where waiting would waste more.
-        kept.iter().zip(self.prepare(member)?).for_each(|(kept, prepared)| _ = kept.set(prepared));
+        kept.iter().zip(self.prepare(member)?.streams).for_each(|(kept, prepared)| _ = kept.set(prepared));
         Ok(kept[stream].wait())
     }
 }
@@ -303,6 +405,7 @@ impl OpenWindows {
             id: id.clone(),
             chunks: id.chunks.iter().map(|_| OnceLock::new()).collect(),
             joined: LoadedChunks::default(),
+            concatenations: OnceLock::new(),
         });
         windows.insert((id.sweep, id.index), Arc::downgrade(&window));
         window
@@ -326,6 +429,12 @@ impl Catalog for OpenWindows {
 
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<OpenWindow> {
         Ok(OpenWindow { data: self.window(window), next, ahead: OnceLock::new() })
+    }
+
+    fn compose(&self, open: &OpenWindow, sequences: &mut Vec<WindowSequence>) {
+        if self.corpus.composes_lengths() {
+            open.data.compose(sequences);
+        }
     }
 
     fn chunk_lengths<'a>(

@@ -107,6 +107,7 @@ impl<B: Send + 'static> Reader<B> {
             return Err(error.clone());
         }
         Crop::of(&options.batch).map_or(Ok(()), |crop| corpus.check_crop(crop))?;
+        corpus.check_reading_of_takes(&options.order, &options.batch)?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =
             corpus.recipe().map(|recipe| Schedule::new(&recipe, order, batch)).transpose()?.flatten();
@@ -124,6 +125,7 @@ impl<B: Send + 'static> Reader<B> {
         let settings = ReadSettings {
             mode: batch.mode,
             seed: order.seed,
+            shuffles: order.shuffle,
             crop: Crop::of(batch),
             schedule: schedule.map(Arc::new),
         };

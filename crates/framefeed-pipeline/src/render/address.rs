@@ -1,11 +1,13 @@
 //! Opens a sequence in each of a corpus's sources, and checks that it is what their indexes promised.
 
 use framefeed_core::{Error, ErrorKind, Indexed, RawSamples, Result};
-use framefeed_corpus::LoadedChunks;
+use framefeed_corpus::{LoadedChunks, Take};
 use framefeed_io::Chunk;
+use smallvec::SmallVec;
 
 use crate::corpus::Corpus;
 use crate::corpus::pass::Pass;
+use crate::corpus::takes::Leader;
 use crate::random_context::RandomContext;
 
 /// A sequence of a corpus, in one pass.
@@ -15,6 +17,8 @@ pub(crate) struct Address<'a> {
     pub(crate) chunk: usize,
     pub(crate) sequence: usize,
     pub(crate) pass: Pass,
+    /// What the example that it leads is made of this time, unless that is just the sequence.
+    pub(crate) take: Option<&'a Take>,
 }
 
 impl<'a> Address<'a> {
@@ -22,9 +26,20 @@ impl<'a> Address<'a> {
         self.corpus.random_context(self.chunk, self.sequence, self.pass)
     }
 
-    /// Adds the sequence's key to an error.
+    /// Each stream's length as the plan knows it.
+    pub(super) fn indexed_lengths(self) -> Option<SmallVec<[u32; 4]>> {
+        let Self { chunk, sequence, pass, .. } = self;
+        self.corpus.lengths_in(Leader { chunk, sequence, pass }, self.take)
+    }
+
+    /// The example's key, if that is not the sequence's.
+    pub(crate) fn composed_key(self) -> Option<Vec<u8>> {
+        self.corpus.composer()?.1.key_of(self.take?)
+    }
+
+    /// Adds the example's key to an error.
     pub(super) fn named(self, error: Error) -> Error {
-        error.for_key(&self.corpus.key(self.chunk, self.sequence))
+        error.for_key(self.composed_key().as_deref().unwrap_or(&self.corpus.key(self.chunk, self.sequence)))
     }
 
     /// Adds to an error where a stream of the sequence is stored.
@@ -34,7 +49,7 @@ impl<'a> Address<'a> {
 
     /// A length that was only declared may prove unusable now. Had it been known, that would have been a skip.
     pub(super) fn of_length(self, error: Error) -> Error {
-        if self.corpus.has_declared_lengths() { error.skippable() } else { error }
+        if self.corpus.has_declared_lengths() || self.take.is_some() { error.skippable() } else { error }
     }
 
     /// One entry for each of the corpus's streams, with no audio decoded yet. `first` is the sequence's chunk in the
@@ -49,6 +64,10 @@ impl<'a> Address<'a> {
         let mut all = Vec::new();
         for (source, &number) in table.row(self.chunk, self.sequence).iter().enumerate() {
             let (index, number) = (self.corpus.index(source), number as usize);
+            if let Some((corpora, take)) = self.corpus.sources[source].composer.as_ref().zip(self.take) {
+                all.extend(corpora.open_take(take, joined)?);
+                continue;
+            }
             let own = if source == 0 {
                 first.open(number - index.chunk(self.chunk).start)?
             } else {

@@ -3,13 +3,13 @@
 use framefeed_io::Hints;
 
 use super::address::Address;
-use super::timing::{ByStream, Timing};
+use super::timing::Timing;
 use crate::step::SequenceContext;
 
 /// Tells the random steps what they will be given, if the lengths in the index prove true. `None` if those lengths
 /// cannot be used; rendering the sequence then says why.
 pub(crate) fn hint_steps(address: Address<'_>, hints: &mut Hints) -> Option<()> {
-    let indexed: ByStream<_> = address.corpus.read_lengths(address.chunk, address.sequence)?.collect();
+    let indexed = address.indexed_lengths()?;
     let (timing, random) =
         (Timing::draw(address, indexed.clone(), |_| true, false).ok()?, &address.random_context());
     for (number, (stream, whole)) in address.corpus.streams.iter().zip(indexed).enumerate() {

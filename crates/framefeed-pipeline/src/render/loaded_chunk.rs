@@ -75,6 +75,6 @@ impl LoadedChunk<'_> {
     }
 
     fn address(&self, sequence: usize) -> Address<'_> {
-        Address { corpus: self.corpus, chunk: self.chunk, sequence, pass: Pass::default() }
+        Address { corpus: self.corpus, chunk: self.chunk, sequence, pass: Pass::default(), take: None }
     }
 }

@@ -10,7 +10,7 @@ use crate::corpus::stream::{CorpusStream, LateSteps};
 use crate::step::{SequenceContext, run_steps};
 use crate::transform::masks::MaskFill;
 use crate::transform::normalize::{Normalize, Normalizer};
-use crate::transform::prepared::{Extras, Prepared};
+use crate::transform::prepared::{Extras, Prepared, PreparedSequence};
 use crate::transform::warp::warp;
 
 /// Renders a sequence, and prepares each of its streams. `planned_len` stands in for an index.
@@ -19,8 +19,8 @@ pub(crate) fn prepare(
     opened: Vec<RawSamples>,
     planned_len: Option<u32>,
     mode: Mode,
-) -> Result<Vec<Prepared>> {
-    let Rendered { samples, read_lengths, measure, paddings } =
+) -> Result<PreparedSequence> {
+    let Rendered { samples, read_lengths, measure, start, paddings } =
         render(address, opened, mode != Mode::Sequences)?;
     if let Some(planned) = planned_len.filter(|&planned| planned != measure.len) {
         let message =
@@ -50,7 +50,7 @@ pub(crate) fn prepare(
             None => prepared,
         });
     }
-    Ok(all)
+    Ok(PreparedSequence { streams: all, start, key: address.composed_key() })
 }
 
 /// Does to a whole sequence what the fill would do to each run of its frames, and then runs the user's transforms.

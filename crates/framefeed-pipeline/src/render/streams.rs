@@ -7,6 +7,7 @@ use super::padding;
 use super::timing::{ByStream, Timing};
 use crate::corpus::activity_frames::frames_in;
 use crate::corpus::measure::Measure;
+use crate::corpus::shared_time::example_clock;
 use crate::corpus::stream::CorpusStream;
 use crate::step::{SequenceContext, run_steps};
 
@@ -17,6 +18,8 @@ pub(crate) struct Rendered {
     /// The time that each stream lasts, in samples as the deserializer gives them.
     pub(crate) read_lengths: ByStream<u32>,
     pub(crate) measure: Measure,
+    /// The second of its recording at which it starts.
+    pub(crate) start: f64,
     /// The padding that has been taken off some streams, each with the stream's number.
     pub(crate) paddings: Vec<(usize, DenseSamples)>,
 }
@@ -27,7 +30,9 @@ pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: boo
     let is_audio = |stream: usize| matches!(opened[stream], RawSamples::Audio(_));
     let rendered = Timing::draw(address, lengths, is_audio, aligned).and_then(|timing| {
         let (samples, read_lengths, paddings) = Default::default();
-        let mut rendered = Rendered { samples, read_lengths, measure: timing.measure, paddings };
+        let first = example_clock(&address.corpus.streams).map_or(0.0, |(clock, _)| opened[clock].start());
+        let start = first + address.pass.crop.map_or(0.0, |_| timing.time_map().start());
+        let mut rendered = Rendered { samples, read_lengths, measure: timing.measure, start, paddings };
         let streams = opened.into_iter().enumerate();
         let samples =
             streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));

@@ -43,7 +43,7 @@ impl<'a> Timing<'a> {
         is_audio: impl Fn(usize) -> bool,
         aligned: bool,
     ) -> Result<Self> {
-        let Address { corpus, chunk, sequence, pass } = address;
+        let Address { corpus, chunk, sequence, pass, take } = address;
         let (streams, tolerance) = (&corpus.streams[..], corpus.rules.tolerance);
         let speeds: ByStream<_> =
             (0..streams.len()).map(|own| corpus.speed_of(chunk, sequence, own, pass)).collect();
@@ -63,8 +63,10 @@ impl<'a> Timing<'a> {
             return Err(error);
         }
         // An index with one length for all streams cannot have told that some would be cut.
-        let may_be_cut =
-            tolerance > 0 && !corpus.has_declared_lengths() && speeds.iter().all(|&own| own == 1.0);
+        let may_be_cut = tolerance > 0
+            && take.is_none()
+            && !corpus.has_declared_lengths()
+            && speeds.iter().all(|&own| own == 1.0);
         let planned = corpus.lengths().filter(|_| may_be_cut).map(|all| all.chunk(chunk)[sequence]);
         if let Some(planned) = planned.filter(|&planned| planned != measure.len) {
             let message =
@@ -106,8 +108,7 @@ impl<'a> Timing<'a> {
     /// Where the crop of `stream` starts, on the grid of the coarsest stream that is cropped with it. The draw goes
     /// by the index, and is only pulled back if the audio proves shorter than that says.
     fn draw_start(&self, address: Address<'_>, stream: usize, is_audio: bool) -> Option<u32> {
-        let mut indexed: ByStream<_> =
-            address.corpus.read_lengths(address.chunk, address.sequence)?.collect();
+        let mut indexed = address.indexed_lengths()?;
         let (own, found) = (&self.streams[stream], self.read_lengths[stream]);
         let last = self.last_start(address, stream, &indexed)?;
         let start = address.random_context().crop_start(own.has_own_time.then(|| own.name()), last);

@@ -5,6 +5,15 @@ use framefeed_core::{DenseSamples, Samples};
 use super::normalize::Normalizer;
 use crate::random_context::RandomContext;
 
+/// All the streams of one sequence.
+pub(crate) struct PreparedSequence {
+    pub(crate) streams: Vec<Prepared>,
+    /// The second of its recording at which it starts.
+    pub(crate) start: f64,
+    /// Its key, if it has been composed and so is not in the index.
+    pub(crate) key: Option<Vec<u8>>,
+}
+
 /// One stream of one sequence, ready to be cut.
 pub(crate) struct Prepared {
     pub(crate) samples: Samples,

@@ -169,11 +169,7 @@ impl Schedule {
         for (slot, (share, &chunk)) in shares.iter().zip(&id.chunks).enumerate() {
             let start = self.ruler.lengths.chunk_start(chunk as usize);
             let len = |sequence: u32| self.ruler.delivered(start + sequence as usize, share.pass);
-            members.extend(share.sequences.iter().map(|&sequence| WindowSequence {
-                slot: slot as u32,
-                sequence,
-                len: len(sequence),
-            }));
+            members.extend(share.sequences.iter().map(|&own| WindowSequence::new(slot, own, len(own))));
         }
         let share = |member: &WindowSequence| &shares[member.slot as usize];
         match random {

@@ -77,6 +77,14 @@ impl Config {
         own.into_iter().chain(shared).find(|speeds| !speeds.is_empty()).unwrap_or_default()
     }
 
+    /// The speeds of the streams that keep the example's time.
+    pub(crate) fn example_speeds(&self) -> &[f64] {
+        let shared =
+            self.streams.values().filter(|stream| stream.aligned != Some(false) && !stream.broadcast);
+        let mut speeds = shared.filter_map(|stream| self.augment_of(stream).map(AugmentConfig::speeds));
+        speeds.find(|speeds| !speeds.is_empty()).unwrap_or_default()
+    }
+
     /// The noises and the impulse responses of a stream.
     pub(crate) fn sound_files(&self, stream: &StreamConfig) -> Vec<PathBuf> {
         let tables = [&stream.augment.reverb, &stream.augment.noise].into_iter().flatten();

@@ -2,6 +2,7 @@
 
 mod audio;
 mod augment;
+mod composition;
 mod corpus;
 mod evaluate;
 mod load;
@@ -26,7 +27,7 @@ pub use audio::AudioConfig;
 pub use augment::{AugmentConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SourceConfig};
 pub use evaluate::Evaluate;
-pub use framefeed_corpus::SelectConfig;
+pub use framefeed_corpus::{ConcatenateConfig, OverlapConfig, SelectConfig, WindowStart, WindowsConfig};
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 pub use target::Target;
 
@@ -41,6 +42,12 @@ pub struct Config {
     pub corpora: IndexMap<String, CorpusConfig>,
     /// Which utterances are wanted. Default: all.
     pub select: Option<SelectConfig>,
+    /// Makes each example a window of a recording.
+    pub windows: Option<WindowsConfig>,
+    /// Makes each example several utterances in a row. An evaluation leaves them apart.
+    pub concatenate: Option<ConcatenateConfig>,
+    /// Makes each example an utterance with other speakers over it.
+    pub overlap: Option<OverlapConfig>,
     /// The order of the samples and the length of the run.
     pub order: Order,
     /// The size and the shape of minibatches.
@@ -85,6 +92,9 @@ impl Default for Config {
             streams: IndexMap::new(),
             corpora: IndexMap::new(),
             select: None,
+            windows: None,
+            concatenate: None,
+            overlap: None,
             order: Order::default(),
             batch: Batching::default(),
             prefetch: Prefetch::default(),
@@ -156,6 +166,7 @@ impl Config {
             checked.map_err(|error| error.context(format_args!("stream `{name}`")))?;
         }
         self.validate_corpora()?;
+        self.validate_composition()?;
         #[cfg(feature = "storage")]
         self.storage.iter().try_for_each(framefeed_storage::StorageOptions::validate)?;
         self.order.validate()?;

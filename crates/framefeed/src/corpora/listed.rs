@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{
-    CorpusPart, DURATION, FieldReading, FieldStream, SPLITS, SUPERVISIONS, Selection, StreamOrigin,
+    Composition, CorpusPart, DURATION, FieldReading, FieldStream, RECORDING, SPLITS, SUPERVISIONS, Selection,
+    StreamOrigin,
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
@@ -102,8 +103,17 @@ impl<'a> ListedCorpus<'a> {
         let selections =
             shared.cloned().into_iter().chain(own).map(with_field).collect::<Result<Vec<_>>>()?;
 
+        let composition = config.composition(self.config);
+        let by =
+            if let Some(Composition::Concatenate(own)) = &composition { own.by.as_deref() } else { None };
+        if let Some((by, manifest)) = by.zip(self.manifest.as_ref()) {
+            manifest.kind_of(by).map_err(|error| self.named(error.context("concatenate.by")))?;
+        }
+
         let origins: Vec<_> = self.origins.into_iter().flatten().collect();
         let mut wanted = wanted_fields(streams, &origins);
+        wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
+        wanted.values.extend(config.windows.as_ref().map(|_| RECORDING));
         for (selection, by) in &selections {
             wanted.values.extend(by.as_deref());
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
@@ -115,6 +125,7 @@ impl<'a> ListedCorpus<'a> {
         let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
         selections.into_iter().for_each(|(selection, by)| part.select(selection, by));
+        composition.into_iter().for_each(|composition| part.compose(composition));
         Ok(part)
     }
 }

@@ -66,6 +66,6 @@ impl<'a> Mix<'a> {
             self.of_files.corpora.values().map(CorpusConfig::amount).chain(self.amounts.iter().copied());
         let parts = corpora.chunks_of_parts().zip(amounts);
         let parts = parts.map(|((name, chunks), amount)| MixPart::new(name, chunks, amount)).collect();
-        Source::new(corpora).parts(parts)
+        Source::of_corpora(corpora).parts(parts)
     }
 }

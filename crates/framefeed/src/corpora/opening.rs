@@ -54,7 +54,7 @@ pub(super) fn open(
         let (mut stream, steps) = open_stream(config, number, place, &mut corpora, in_time)?;
         // For labels with times, `frame_period` is only a default, which they have already applied.
         options[number].rate = options[number].rate.filter(|_| !has_times(number));
-        stream.rate = options[number].rate;
+        (stream.rate, stream.has_own_time) = (options[number].rate, options[number].aligned == Some(false));
         options[number].steps.splice(..0, steps);
         let form = match (&stream.reading, &corpora[0].origins[place]) {
             (FieldReading::Audio(reader), _) => vec![reader.stream(&stream.name)],
@@ -172,8 +172,10 @@ fn require_lengths(
         };
         !stream.broadcast && stream.aligned.unwrap_or(by_default || stream.upsample.is_some())
     };
+    // Composed examples are laid out by the lengths in the index.
+    let is_composed = config.corpora.values().any(|corpus| config.composition(corpus).is_some());
     let audio_must_be_exact =
-        config.verify == Verify::Open || config.streams.values().enumerate().any(is_aligned);
+        is_composed || config.verify == Verify::Open || config.streams.values().enumerate().any(is_aligned);
     let is_measured = |stream: &FieldStream| match &stream.reading {
         FieldReading::Array(reader) => !reader.stream(&stream.name).is_annotation,
         reading => matches!(reading, FieldReading::Audio(_) | FieldReading::Joined),

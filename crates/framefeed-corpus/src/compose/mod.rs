@@ -1,0 +1,14 @@
+//! Makes examples out of examples: windows of a recording, utterances in a row, and talkers over each other.
+
+mod config;
+mod read_field;
+mod take;
+mod windows;
+
+pub use self::config::{
+    Composition, ConcatenateConfig, OverlapConfig, WindowRules, WindowStart, WindowsConfig,
+};
+pub(crate) use self::read_field::{FieldRole, ReadField};
+pub(crate) use self::take::{PlacedExample, concatenated, kin_of, overlapped};
+pub use self::take::{Take, TakePart};
+pub(crate) use self::windows::{WindowTable, Windows};

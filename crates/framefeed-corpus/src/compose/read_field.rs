@@ -1,0 +1,60 @@
+//! What becomes of each field that a stream reads, when examples are cut or joined.
+
+use std::sync::Arc;
+
+use crate::audio::ClipReader;
+
+/// A field of one corpus, and what its streams make of it.
+#[derive(Clone)]
+pub(crate) struct ReadField {
+    pub(crate) name: String,
+    pub(crate) role: FieldRole,
+}
+
+#[derive(Clone)]
+pub(crate) enum FieldRole {
+    /// Audio that keeps the example's time.
+    Audio(Arc<ClipReader>),
+    /// A stored array that keeps it.
+    Frames,
+    /// What is said, which comes from the supervisions that an example has whole.
+    Transcript,
+    /// A class, of which an example has only one.
+    Label,
+    /// Strings that are no transcript. An example may have several.
+    Strings,
+    /// Anything else, which stays as the first row has it.
+    Kept,
+}
+
+impl FieldRole {
+    /// Of two streams that read one field, the one with the lower rank decides.
+    pub(crate) fn rank(&self) -> u8 {
+        match self {
+            Self::Audio(_) | Self::Frames => 0,
+            Self::Transcript => 1,
+            Self::Label => 2,
+            Self::Kept => 3,
+            Self::Strings => 4,
+        }
+    }
+}
+
+impl ReadField {
+    pub(crate) fn clip_reader(&self) -> Option<&ClipReader> {
+        if let FieldRole::Audio(reader) = &self.role { Some(reader) } else { None }
+    }
+
+    pub(crate) fn keeps_time(&self) -> bool {
+        matches!(self.role, FieldRole::Audio(_) | FieldRole::Frames)
+    }
+
+    pub(crate) fn is_transcript(&self) -> bool {
+        matches!(self.role, FieldRole::Transcript)
+    }
+
+    /// Whether an example of several rows reads it from its supervisions.
+    pub(crate) fn is_joined(&self) -> bool {
+        matches!(self.role, FieldRole::Transcript | FieldRole::Strings)
+    }
+}

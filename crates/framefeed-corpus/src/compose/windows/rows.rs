@@ -1,0 +1,168 @@
+//! Finds where in which recording each row of a corpus lies.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use framefeed_core::{Error, ErrorKind, Example, Result, Supervision, lacks};
+use framefeed_io::Io;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::layout::TOUCH;
+use super::stretches::Stretch;
+use crate::audio::{Clip, ClipSpan};
+use crate::compose::read_field::{FieldRole, ReadField};
+use crate::list::{RECORDING, supervisions, value_of};
+use crate::select::Selection;
+
+/// A row's list, and its number there.
+pub(super) type RowPlace = (u32, u32);
+
+/// A row, in seconds of its recording.
+pub(super) struct PlacedRow {
+    pub(super) place: RowPlace,
+    /// What all the rows of its recording share. A row that cannot be widened to its recording is one by itself.
+    pub(super) recording: Option<u128>,
+    pub(super) recording_key: Vec<u8>,
+    pub(super) recording_seconds: f64,
+    pub(super) stretch: Stretch,
+    /// `None` if it is left out. Then no window may have its time, since its speech would have no supervision.
+    pub(super) contents: Option<RowContents>,
+}
+
+pub(super) struct RowContents {
+    /// Whether it is one utterance, which tells nothing of the time around it. Any other row is a region.
+    pub(super) is_utterance: bool,
+    pub(super) supervisions: Vec<Supervision>,
+    pub(super) regions: Option<Vec<Stretch>>,
+    /// For each of the fields that are read, a hash of its value, if that is text.
+    pub(super) values: Vec<Option<u128>>,
+}
+
+/// What has come of a row.
+#[derive(Default)]
+pub(super) struct RowOutcome {
+    pub(super) placed: Option<PlacedRow>,
+    pub(super) is_filtered: bool,
+    pub(super) fault: Option<Error>,
+}
+
+pub(super) struct RowPlacer<'a> {
+    pub(super) io: &'a Io,
+    pub(super) fields: &'a [ReadField],
+    pub(super) selections: &'a [(Arc<Selection>, Option<String>)],
+}
+
+fn hash(value: impl Hash) -> u128 {
+    let mut hasher = Xxh3Default::new();
+    value.hash(&mut hasher);
+    hasher.digest128()
+}
+
+/// All of the recording that a clip is a stretch of.
+pub(super) fn widened(clip: Clip) -> Clip {
+    Clip { span: ClipSpan::Whole, declared: None, ..clip }
+}
+
+impl RowPlacer<'_> {
+    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome {
+        let named = value_of(self.io, example, RECORDING).map(|key| key.bytes.to_vec());
+        let recording_key = named.unwrap_or_else(|_| example.key.clone());
+        let is_wanted = Selection::all_want(self.selections, example, Some(&recording_key));
+        let is_filtered = matches!(is_wanted, Ok(false));
+        if is_filtered && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
+            return RowOutcome { is_filtered, ..RowOutcome::default() };
+        }
+        let mut placed = self.place(example, place, recording_key);
+        let fault = match (&mut placed, is_wanted) {
+            (_, Ok(false)) => None,
+            (_, Err(fault)) => Some(fault),
+            (Err(fault), _) => Some(fault.clone()),
+            (Ok(row), _) => self.contents(example, row.stretch).map(|own| row.contents = Some(own)).err(),
+        };
+        RowOutcome { placed: placed.ok(), is_filtered, fault: fault.map(|fault| fault.for_key(&example.key)) }
+    }
+
+    fn place(
+        &self,
+        example: &Example<'_, Clip>,
+        place: RowPlace,
+        recording_key: Vec<u8>,
+    ) -> Result<PlacedRow> {
+        let (mut stretches, mut files, mut recording_seconds) = (Vec::new(), Vec::new(), None);
+        for field in self.fields.iter().filter(|field| field.keeps_time()) {
+            let Some(reader) = field.clip_reader() else {
+                let time = example.array(&field.name)?.time.as_ref().ok_or_else(|| lacks("frame_shift"))?;
+                stretches.push([0.0, time.frames.len() as f64 * time.frame_shift]);
+                continue;
+            };
+            let clip = &example.tracks_of(&field.name)?[0].clip;
+            let own = reader.stretch_of(clip)?;
+            stretches.push([own.start, own.end]);
+            if clip.composite.is_none() {
+                files.push((&clip.path, clip.channel, clip.offset, format!("{:?}", clip.effects)));
+                if recording_seconds.is_none() {
+                    recording_seconds = Some(reader.stretch_of(&widened(clip.clone()))?.end);
+                }
+            }
+        }
+        let [start, end] = stretches[0];
+        let can_widen =
+            files.len() == stretches.len() && stretches.iter().all(|own| (own[0] - start).abs() < 1e-3);
+        Ok(match recording_seconds.filter(|_| can_widen) {
+            Some(recording_seconds) => {
+                let (recording, stretch) = (Some(hash((&recording_key, files))), [start, end]);
+                PlacedRow { place, recording, recording_key, recording_seconds, stretch, contents: None }
+            }
+            None => {
+                let (recording_key, recording_seconds) = (example.key.clone(), end - start);
+                let stretch = [0.0, recording_seconds];
+                PlacedRow {
+                    place,
+                    recording: None,
+                    recording_key,
+                    recording_seconds,
+                    stretch,
+                    contents: None,
+                }
+            }
+        })
+    }
+
+    fn contents(&self, example: &Example<'_, Clip>, [start, end]: Stretch) -> Result<RowContents> {
+        let listed = supervisions(example)?;
+        let covers = |own: &&Supervision| own.start.abs() <= TOUCH && own.end >= end - start - TOUCH;
+        let utterance = listed.iter().find(covers);
+        for field in self.fields.iter().filter(|field| field.is_transcript()) {
+            // Speech without its text would pass for silence.
+            if !listed.is_empty()
+                && utterance
+                    .map_or(listed, std::slice::from_ref)
+                    .iter()
+                    .all(|own| own.field(&field.name).is_none())
+            {
+                return Err(example.field(&field.name).err().unwrap_or_else(|| {
+                    Error::new(
+                        ErrorKind::MissingKey,
+                        format!("no supervision has the times of `{}`", field.name),
+                    )
+                }));
+            }
+        }
+        let in_recording = |own: &Supervision| {
+            let ended =
+                Supervision { end: if own.end.is_finite() { own.end } else { end - start }, ..own.clone() };
+            ended.validate().map(|()| ended.shifted(start))
+        };
+        let value = |field: &ReadField| match field.role {
+            FieldRole::Audio(_) | FieldRole::Frames | FieldRole::Transcript => None,
+            _ => value_of(self.io, example, &field.name).ok().map(|value| hash(&value.bytes)),
+        };
+        let regions = example.regions.as_ref();
+        Ok(RowContents {
+            is_utterance: utterance.is_some(),
+            supervisions: listed.iter().map(in_recording).collect::<Result<_>>()?,
+            regions: regions.map(|all| all.iter().map(|own| [own.start + start, own.end + start]).collect()),
+            values: self.fields.iter().map(value).collect(),
+        })
+    }
+}

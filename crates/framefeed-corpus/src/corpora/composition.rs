@@ -1,0 +1,90 @@
+//! Readies the corpora for their composition: what becomes of each field, and which streams cannot follow.
+
+use std::sync::Arc;
+
+use framefeed_core::{Error, Rate, Result};
+
+use super::column::{Column, FieldReading};
+use super::field_source::Joining;
+use super::part::{CorpusPart, StreamOrigin};
+use crate::compose::{Composition, FieldRole, ReadField, Windows};
+use crate::draw::Draw;
+
+impl Column {
+    /// Its samples in a second, if it is cut and joined with its example.
+    pub(super) fn rate_in_example(&self) -> Option<Rate> {
+        let form = match &self.stream.reading {
+            _ if self.stream.has_own_time => return None,
+            FieldReading::Audio(reader) => reader.stream(""),
+            FieldReading::Array(reader) => reader.stream(""),
+            _ => return None,
+        };
+        form.rate()
+    }
+
+    fn role(&self) -> FieldRole {
+        match &self.stream.reading {
+            FieldReading::Audio(reader) if !self.stream.has_own_time => FieldRole::Audio(reader.clone()),
+            _ if self.rate_in_example().is_some() => FieldRole::Frames,
+            _ if self.reads_text() => FieldRole::Transcript,
+            FieldReading::Tokens(_) if self.stream.joining() == Joining::Single => FieldRole::Label,
+            FieldReading::Strings | FieldReading::Tokens(_) => FieldRole::Strings,
+            _ => FieldRole::Kept,
+        }
+    }
+
+    /// Refuses a stream that would no longer go with the audio. `field` is the one that it reads.
+    fn check_under(&self, composition: &Composition, field: &str) -> Result<()> {
+        let (table, name) = (composition.table(), &self.stream.name);
+        let cause = match (composition, &self.stream.reading) {
+            _ if self.stream.has_own_time => return Ok(()),
+            (Composition::Concatenate(_), FieldReading::Audio(own)) if own.separate_tracks().is_some() => {
+                "audio.tracks is for mixtures"
+            }
+            (Composition::Concatenate(_) | Composition::Overlap(_), FieldReading::Array(_))
+                if self.rate_in_example().is_some() =>
+            {
+                "it holds stored frames; compute the features from the audio"
+            }
+            (Composition::Concatenate(config), FieldReading::Array(_) | FieldReading::Numbers(_))
+                if config.by.as_deref() != Some(field) =>
+            {
+                "each utterance has its own numbers; leave the stream out"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::config(format!("{table} cannot join `{name}`")).note(cause))
+    }
+}
+
+impl CorpusPart {
+    /// Works out its fields, and puts its windows in the place of its lists.
+    pub(super) fn prepare(&mut self, composition: &Composition, columns: &[Column]) -> Result<()> {
+        let mut fields = Vec::new();
+        for (column, origin) in columns.iter().zip(&self.origins) {
+            let StreamOrigin::Field(field) = origin else {
+                return Err(composition.refusal_of_joined(&column.stream.name));
+            };
+            column.check_under(composition, field)?;
+            fields.push(ReadField { name: field.clone(), role: column.role() });
+        }
+        if let Composition::Concatenate(config) = composition {
+            fields.extend(config.by.clone().map(|name| ReadField { name, role: FieldRole::Label }));
+        }
+        fields.sort_by_key(|field| field.role.rank());
+        for field in fields {
+            self.fields.extend(self.fields.iter().all(|own| own.name != field.name).then_some(field));
+        }
+
+        let rate = columns.iter().find_map(Column::rate_in_example);
+        let rate =
+            rate.ok_or_else(|| Error::config(format!("{} needs a stream of audio", composition.table())))?;
+        if let Composition::Windows(rules) = composition {
+            let gives_times = columns.iter().any(|column| column.gives_times(Draw::default()));
+            let (lists, fields) = (std::mem::take(&mut self.lists), self.fields.clone());
+            let windows = Arc::new(Windows::new(lists, fields, rules, rate.hertz(), gives_times)?);
+            (self.lists, self.windows) = (vec![Box::new(windows.clone()) as _], Some(windows));
+        }
+        Ok(())
+    }
+}

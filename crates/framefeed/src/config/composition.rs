@@ -1,0 +1,44 @@
+//! What a config's `[windows]`, `[concatenate]` or `[overlap]` asks of its corpora.
+
+use framefeed_core::{Error, Result};
+use framefeed_corpus::{Composition, ConcatenateConfig, WindowRules};
+use framefeed_randomizer::Mode;
+
+use super::{Config, CorpusConfig, Evaluate};
+
+impl Config {
+    /// How the rows of one of its corpora become examples, if not one each.
+    pub(crate) fn composition(&self, corpus: &CorpusConfig) -> Option<Composition> {
+        let windows = self.windows.clone().map(|config| {
+            let may_vary = self.augment && self.batch.mode == Mode::Sequences;
+            Composition::Windows(WindowRules { config, speeds: self.example_speeds().into(), may_vary })
+        });
+        // An evaluation scores each utterance by itself, under its own key.
+        let concatenate = self.concatenate.clone().filter(|_| self.evaluate == Evaluate::No);
+        let with_field = |mut own: ConcatenateConfig| {
+            own.by = own.by.map(|by| self.field_of(corpus, &by));
+            Composition::Concatenate(own)
+        };
+        windows.or(concatenate.map(with_field)).or(self.overlap.clone().map(Composition::Overlap))
+    }
+
+    pub(super) fn validate_composition(&self) -> Result<()> {
+        let tables = [
+            ("[windows]", self.windows.as_ref().map(|own| own.validate())),
+            ("[concatenate]", self.concatenate.as_ref().map(|own| own.validate())),
+            ("[overlap]", self.overlap.as_ref().map(|own| own.validate())),
+        ];
+        let mut set = tables.into_iter().filter_map(|(name, checked)| Some((name, checked?)));
+        match (set.next(), set.next()) {
+            (Some((one, _)), Some((other, _))) => {
+                Err(Error::config(format!("set only one of {one} and {other}")))
+            }
+            (Some((name, _)), None) if self.corpora.is_empty() => {
+                Err(Error::config(format!("{name} needs [corpora]"))
+                    .note("`framefeed init PATH` writes a config with those"))
+            }
+            (Some((_, checked)), None) => checked,
+            (None, _) => Ok(()),
+        }
+    }
+}
