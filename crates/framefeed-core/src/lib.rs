@@ -47,7 +47,7 @@ pub use raw_samples::{RawSamples, UndecodedAudio};
 pub use samples::{ClassSamples, Decoder, DenseSamples, Samples, Segment, SparseSamples};
 pub use shared::Shared;
 pub use shown::{printable, quoted};
-pub use stored_array::{ArrayEncoding, StoredArray, TimeAxis};
+pub use stored_array::{ArrayComposite, ArrayEncoding, ArrayTrack, StoredArray, TimeAxis};
 pub use stream::{Alignment, Indexed, Storage, StreamInfo};
 pub use stream_batch::{Arrays, BatchStream, StreamBatch};
 pub use supervision::Supervision;

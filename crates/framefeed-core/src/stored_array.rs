@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 /// An array as a manifest describes it. `R` tells where its file is, as it does for a [`Track`](crate::Track).
 #[derive(Clone)]
 pub struct StoredArray<R> {
@@ -13,6 +15,74 @@ pub struct StoredArray<R> {
     pub shape: Vec<usize>,
     /// What the example has of it, if it runs in time. Otherwise that is all of it.
     pub time: Option<TimeAxis>,
+    /// What it is made of, in place of its file.
+    pub composite: Option<Box<ArrayComposite<R>>>,
+}
+
+/// Frames that are made of other arrays.
+#[derive(Clone)]
+pub enum ArrayComposite<R> {
+    /// Every value is this.
+    Constant(f64),
+    /// An array with padding around it.
+    Padded {
+        /// The array.
+        array: StoredArray<R>,
+        /// The frames of padding before it.
+        before: usize,
+        /// Each value of the padding.
+        value: f64,
+    },
+    /// Filter banks as logarithms, whose energies are added up.
+    LogSum {
+        /// The filter banks.
+        tracks: Vec<ArrayTrack<R>>,
+        /// The number of the track that levels count from.
+        reference: usize,
+    },
+}
+
+/// One track of an [`ArrayComposite::LogSum`].
+#[derive(Clone)]
+pub struct ArrayTrack<R> {
+    /// Its filter banks.
+    pub array: StoredArray<R>,
+    /// The frame of the sum at which it starts.
+    pub offset: usize,
+    /// How far the sum of its energies lies below that of the reference.
+    pub snr_db: Option<f64>,
+    /// Whether it is left out of the sum. It can still be the reference.
+    pub is_muted: bool,
+}
+
+impl<R> StoredArray<R> {
+    /// An array that has no file of its own.
+    pub fn made_of(composite: ArrayComposite<R>, shape: Vec<usize>, time: TimeAxis) -> Self
+    where
+        R: Default,
+    {
+        let (file, encoding) = (R::default(), ArrayEncoding::Npy);
+        Self { file, encoding, shape, time: Some(time), composite: Some(composite.into()) }
+    }
+
+    /// The arrays in files that it is made of. That is itself, unless it is composite.
+    pub fn stored(&self) -> SmallVec<[&Self; 1]> {
+        match &self.composite {
+            Some(composite) => composite.parts().into_iter().flat_map(Self::stored).collect(),
+            None => smallvec![self],
+        }
+    }
+}
+
+impl<R> ArrayComposite<R> {
+    /// The arrays that it is directly made of.
+    pub fn parts(&self) -> Vec<&StoredArray<R>> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Padded { array, .. } => vec![array],
+            Self::LogSum { tracks, .. } => tracks.iter().map(|track| &track.array).collect(),
+        }
+    }
 }
 
 impl<R> StoredArray<R> {

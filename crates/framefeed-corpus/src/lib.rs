@@ -31,6 +31,7 @@ pub use corpora::{
     Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,
 };
 pub use draw::Draw;
+pub use framefeed_dsp::RandomRoom;
 pub use join::{LoadedChunks, Partner};
 pub use list::{
     DURATION, ExampleList, ListIdentity, RECORDING, SPLITS, SUPERVISIONS, read_text_file, sample_of,

@@ -4,7 +4,7 @@
 //!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio or librosa, and [`FrontEndOptions`] changes any step.
 //! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2.
-//! - A [`Room`] adds reverberation, and [`add_noise`] and [`add_dither`] add noise.
+//! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
 //!
 //! ```
 //! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
@@ -27,7 +27,9 @@ mod error;
 mod fft;
 mod front;
 mod noise;
+mod numpy_random;
 mod options;
+mod random_room;
 mod resample;
 mod room;
 mod simd;
@@ -40,6 +42,7 @@ pub use noise::{add_dither, add_noise};
 pub use options::{
     Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,
 };
+pub use random_room::RandomRoom;
 pub use resample::{Filter, Resampler};
 pub use room::Room;
 pub use simd::InstructionSet;

@@ -16,7 +16,7 @@ use crate::names::is_usual;
 use crate::rows::{Rows, after_comments, is_comment, offset_in};
 
 /// A string that is borrowed unless it has escapes.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
 /// The members of an object, in their order.

@@ -3,6 +3,7 @@
 mod augment;
 mod batches;
 mod channels;
+mod composites;
 mod crop;
 mod damage;
 mod listing;

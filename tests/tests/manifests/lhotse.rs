@@ -134,16 +134,86 @@ fn a_channel_is_found_by_its_id_and_custom_audio_is_cut_alike() {
     assert_eq!(read(&folder, &["streams.audio.field=clean"]), ["cut 2:4000..6000 hi"]);
 }
 
+/// Each track is a cut, and any further members.
+fn mixed(tracks: &[(&str, &str)]) -> String {
+    let tracks: Vec<_> = tracks.iter().map(|(cut, more)| format!(r#"{{"cut": {cut}{more}}}"#)).collect();
+    format!(r#"{{"id": "mixed", "tracks": [{}], "type": "MixedCut"}}"#, tracks.join(", "))
+}
+
+fn padding(seconds: f64) -> String {
+    format!(r#"{{"id": "p", "duration": {seconds}, "sampling_rate": 8000, "type": "PaddingCut"}}"#)
+}
+
+#[test]
+fn a_mixture_has_the_text_of_all_its_tracks_and_the_speaker_of_those_that_speak() {
+    let one = cut([0.5, 0.25], &[supervision("ann", "a", [0.0, 0.25], "one")], &recording("a", 1.0, ""));
+    let two = cut([0.0, 0.5], &[supervision("bob", "b", [0.0, 0.5], "two")], &recording("b", 2.0, ""));
+    let (late, muted) = (r#", "offset": 1.0, "snr": 10"#, r#", "mute": true"#);
+    let folder = cuts(mixed(&[(&two, late), (&one, ""), (&padding(2.0), "")]));
+    assert_eq!(read(&folder, &[]), ["mixed 1:4000..20000 one two"]);
+    assert_eq!(strings(&folder, "text", &["streams.text.separator=' <sc> '"]), ["one <sc> two"]);
+    assert_says(refusal(&folder, &["streams.speaker={}"]), &["supervisions differ"]);
+
+    let music = two.replace(r#""text": "two", "#, "");
+    let folder = cuts(mixed(&[(&mixed(&[(&one, ""), (&two, muted)]), ""), (&music, late)]));
+    assert_eq!(read(&folder, &[]), ["mixed 1:4000..16000 one"]);
+    assert_eq!(strings(&folder, "speaker", &["streams.speaker={}"]), ["ann"]);
+}
+
+#[test]
+fn a_stream_of_tracks_has_a_channel_for_each_of_the_most_that_any_cut_has() {
+    let one = cut([0.0, 0.25], &said(), &recording("a", 1.0, ""));
+    let folder = cuts([one.clone(), mixed(&[(&one, ""), (&padding(1.0), ""), (&one, "")])].join("\n"));
+    let tracks = "streams.audio.audio.tracks=true";
+    for settings in [&[tracks][..], &[tracks, "select.max_seconds=0.5"]] {
+        assert_eq!(
+            batches(&folder, settings).unwrap()[0].stream("audio").unwrap().matrix::<f32>().unwrap().ncols(),
+            2
+        );
+    }
+    for other in ["streams.audio.features.preset='lhotse'", "streams.audio.audio.channel='all'"] {
+        assert_says(refusal(&folder, &[tracks, other]), &["audio.tracks"]);
+    }
+}
+
+#[test]
+fn a_bad_mixture_or_transform_costs_only_its_cut() {
+    let good = cut([0.0, 1.0], &said(), &recording("a", 1.0, ""));
+    let transformed = |name: &str, kwargs: &str, count: usize| {
+        let transforms = vec![format!(r#"{{"name": "{name}", "kwargs": {kwargs}}}"#); count].join(", ");
+        cut([0.0, 0.5], &said(), &recording("a", 1.0, &format!(r#", "transforms": [{transforms}]"#)))
+    };
+    let room = |kwargs: &str| transformed("ReverbWithImpulseResponse", kwargs, 1);
+    for (line, cause) in [
+        (mixed(&[]), "has no tracks"),
+        (mixed(&[(&good, r#", "offset": -1"#)]), "the offset -1 s"),
+        (mixed(&[(&good, ""), (&good.replace("a.wav", "gone.wav"), "")]), "gone.wav"),
+        (mixed(&[(&good, ""), (&padding(1e300), "")]), "limit"),
+        (mixed(&[(&good, ""), (&padding(1e6), r#", "mute": true, "is_snr_reference": true"#)]), "limit"),
+        ((0..9).fold(good.clone(), |inner, _| mixed(&[(&inner, "")])), "mixtures within mixtures"),
+        (padding(1.0).replace(r#""sampling_rate": 8000, "#, ""), "no `sampling_rate`"),
+        (room("{}"), "has no `rir`"),
+        (room(&format!(r#"{{"rir": {}}}"#, recording("gone", 1.0, ""))), "gone.wav"),
+        (room(r#"{"rir_generator": {"max_T60": 1e9}}"#), "a simulated room"),
+        (transformed("Tempo", r#"{"factor": 0}"#, 1), "a tempo from"),
+        (transformed("Tempo", r#"{"factor": 0.5}"#, 5), "changes of tempo"),
+    ] {
+        let folder = cuts(format!("{}\n{line}", good.replace(r#""id": "cut""#, r#""id": "good""#)));
+        assert_eq!(try_read(&folder, &[]).unwrap(), ["good 1:0..8000 hi"], "{line}");
+        assert_says(try_read(&folder, &["strict=true"]).unwrap_err(), &[cause]);
+    }
+}
+
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     let good = cut([0.0, 1.0], &said(), &recording("a", 1.0, ""));
-    let reverb = r#", "transforms": [{"name": "ReverbWithImpulseResponse", "kwargs": {}}]"#;
+    let loudness = r#", "transforms": [{"name": "LoudnessNormalization", "kwargs": {}}]"#;
     for (line, name) in [
-        (r#"{"id": "m", "tracks": [], "type": "MixedCut"}"#.into(), "MixedCut"),
-        (r#"{"id": "p", "duration": 1.0, "type": "PaddingCut"}"#.into(), "PaddingCut"),
+        (good.replace("MonoCut", "VideoCut"), "VideoCut"),
+        (mixed(&[(&good.replace("MonoCut", "VideoCut"), "")]), "VideoCut"),
         (r#"{"id": "f", "duration": 1.0, "features": {"storage_type": "lilcom_chunky"}, "type": "MonoCut"}"#.into(), "no recording"),
         (good.replace("\"file\"", "\"memory\""), "memory"),
-        (cut([0.0, 1.0], &said(), &recording("a", 1.0, reverb)), "ReverbWithImpulseResponse"),
+        (cut([0.0, 1.0], &said(), &recording("a", 1.0, loudness)), "LoudnessNormalization"),
     ] {
         for text in [line.clone(), format!("{good}\n{line}")] {
             let error = refusal(&cuts(text), &[]);

@@ -59,8 +59,22 @@ fn a_bad_line_costs_only_itself() {
 fn what_is_not_supported_is_named() {
     let tarred = manifest(&[r#"{"audio_filepath": "_d_a.wav", "duration": 1, "text": "x", "shard_id": 0}"#]);
     assert_says(refusal(&tarred, &[]), &["a tarred set needs its audio_N.tar"]);
-    let channels = manifest(&[r#"{"audio_filepath": ["a.wav", "b.wav"], "duration": 1, "text": "x"}"#]);
-    assert_says(refusal(&channels, &[]), &["a list of files"]);
+}
+
+#[test]
+fn a_list_of_files_has_one_for_each_channel() {
+    let line = r#"{"audio_filepath": ["../b.wav", "../c.wav"], "offset": 0.5, "duration": 1, "text": "x"}"#;
+    let folder = manifest(&[line]);
+    assert_eq!(read(&folder, &["streams.audio.audio.channel='all'"]), ["../b@0.5 2:4000..12000 x"]);
+    assert_eq!(read(&folder, &["streams.audio.audio.channel=1"]), ["../b@0.5 3:4000..12000 x"]);
+    assert_eq!(read(&folder, &[]), ["../b@0.5 2:54000..62000 x"]);
+
+    let uneven = manifest(&[&line.replace("0.5", "2")]);
+    assert_says(try_read(&uneven, &["strict=true"]).unwrap_err(), &["b.wav", "this channel lasts 2.000 s"]);
+    assert_says(
+        refusal(&manifest(&[&line.replace(r#""../c.wav""#, "3")]), &[]),
+        &["a list with one for each"],
+    );
 }
 
 #[test]

@@ -3,14 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, StoredArray, StreamInfo, limits};
+use framefeed_core::{
+    ArrayComposite, DenseSamples, Dtype, Error, ErrorKind, Result, StoredArray, StreamInfo, limits,
+};
 use framefeed_io::files::{DataFiles, remote};
 use framefeed_io::{Hints, Io};
 
+use super::composite;
 use super::fetch::{ArrayFiles, Extent, is_part_of_file};
 use super::form::ArrayForm;
 use crate::audio::Clip;
 use crate::list::sample_of;
+
+/// The values that padding or mixing may make, which a manifest's numbers alone ask for.
+const MAX_MADE_VALUES: u64 = 1 << 27;
 
 /// What a stream asks of its arrays.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +48,7 @@ impl ArrayReader {
     pub fn new(arrays: &[StoredArray<Clip>], options: &ArrayOptions) -> Result<Self> {
         let files = ArrayFiles { io: options.io.clone(), ..ArrayFiles::default() };
         let mut first_fault = None;
-        for array in sample_of(arrays) {
+        for array in sample_of(arrays).flat_map(StoredArray::stored) {
             remote::refuse_misplaced_secrets(&array.file.path)?;
             files.versions.trust(&array.file.path);
             match files.read(array) {
@@ -62,7 +68,9 @@ impl ArrayReader {
 
     /// Takes the files of some arrays as they are now, which helps to tell which files change later.
     pub fn trust(&self, arrays: &[StoredArray<Clip>]) {
-        sample_of(arrays).for_each(|array| self.files.versions.trust(&array.file.path));
+        sample_of(arrays)
+            .flat_map(StoredArray::stored)
+            .for_each(|array| self.files.versions.trust(&array.file.path));
     }
 
     /// The stream of these arrays.
@@ -77,12 +85,18 @@ impl ArrayReader {
 
     /// The number of samples, by the manifest. No file is touched.
     pub fn length(&self, array: &StoredArray<Clip>) -> Result<u32> {
-        remote::refuse_misplaced_secrets(&array.file.path)?;
+        array.stored().iter().try_for_each(|own| remote::refuse_misplaced_secrets(&own.file.path))?;
         limits::sequence_length(self.form.places(array)?.1.len() as u64)
     }
 
     /// Exactly that many samples. A fault of the array costs only its example, unless the disk fails.
     pub fn read(&self, array: &StoredArray<Clip>) -> Result<DenseSamples> {
+        if let Some(composite) = &array.composite {
+            return self.make(array, composite).map_err(|error| match error.kind() {
+                ErrorKind::Config | ErrorKind::Io => error,
+                _ => error.skippable(),
+            });
+        }
         let (path, (axis, places)) = (&array.file.path, self.form.places(array)?);
         let samples = self.files.read(array).and_then(|(tensor, first)| {
             tensor.samples(axis, places.start - first..places.end - first, self.dtype)
@@ -92,6 +106,27 @@ impl ArrayReader {
             ErrorKind::Io if path.is_file() => error.in_file(path),
             _ => error.in_file(path).skippable(),
         })
+    }
+
+    fn make(&self, array: &StoredArray<Clip>, composite: &ArrayComposite<Clip>) -> Result<DenseSamples> {
+        let (frames, dim) = (self.form.places(array)?.1.len(), self.form.dim());
+        limits::check(
+            "the number of padded or mixed values",
+            frames.saturating_mul(dim) as u64,
+            MAX_MADE_VALUES,
+        )?;
+        let read = |part: &StoredArray<Clip>| match &part.time {
+            // A track may be too short to have a frame.
+            Some(time) if time.frames.is_empty() => DenseSamples::from_f32(Vec::new(), dim),
+            _ => self.read(part),
+        };
+        let values = composite::values_of(composite, frames, dim, &read)?;
+        match self.is_double || self.dtype == Dtype::F64 {
+            true => DenseSamples::from_f64(values, dim),
+            false => {
+                DenseSamples::from_f32(Vec::from_iter(values.into_iter().map(|value| value as f32)), dim)
+            }
+        }
     }
 
     /// Asks for the bytes of arrays that will soon be read.
@@ -104,7 +139,9 @@ impl ArrayReader {
         let is_in_store = |array: &StoredArray<Clip>| remote::url(&array.file.path).is_some();
         let is_packed =
             |array: &StoredArray<Clip>| array.file.member.as_ref().is_some_and(|own| own.piece.is_some());
-        let wanted = arrays.filter(|array| is_for_disk != (is_in_store(array) || is_packed(array)));
+        let wanted = arrays
+            .flat_map(StoredArray::stored)
+            .filter(|array| is_for_disk != (is_in_store(array) || is_packed(array)));
         let (unplaced, placed): (Vec<_>, _) =
             wanted.partition(|array| !is_for_disk && is_part_of_file(array));
         self.ask_for(placed, hints);

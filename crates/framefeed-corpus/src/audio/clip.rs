@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, Track};
+use framefeed_dsp::RandomRoom;
 
 use super::effect::{Effect, MAX_EFFECTS};
 use super::header::HeaderFacts;
@@ -91,6 +92,8 @@ pub enum Composite {
         /// Whether each channel is brought back to the power that it had.
         keeps_power: bool,
     },
+    /// The impulse response of a simulated room.
+    SimulatedResponse(RandomRoom),
     /// A clip at another tempo.
     Tempo {
         /// The clip.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use framefeed_core::Result;
+use framefeed_dsp::RandomRoom;
 
 use super::clip::{Clip, Composite, Declared, MixedTrack};
 
@@ -38,6 +39,11 @@ impl Clip {
     /// The room hears only the span that the result is given.
     pub fn reverberated(self, response: Self, keeps_power: bool) -> Self {
         Self::made_of(Composite::Reverberation { dry: self, response, keeps_power })
+    }
+
+    /// The impulse response of a simulated room.
+    pub fn simulated_response(room: RandomRoom) -> Self {
+        Self::made_of(Composite::SimulatedResponse(room))
     }
 
     /// It `factor` times as fast at the same pitch, as by Lhotse's `Tempo`. The change starts with the span that the
@@ -82,7 +88,7 @@ impl Composite {
     pub(super) fn parts(&self) -> Vec<&Clip> {
         match self {
             Self::Mixture { tracks, .. } => tracks.iter().map(|track| &track.clip).collect(),
-            Self::Silence { .. } => Vec::new(),
+            Self::Silence { .. } | Self::SimulatedResponse(_) => Vec::new(),
             Self::Stack(parts) => parts.iter().map(|(clip, _)| clip).collect(),
             Self::Reverberation { dry, response, .. } => vec![dry, response],
             Self::Tempo { original, .. } => vec![original],

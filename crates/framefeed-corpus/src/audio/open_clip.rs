@@ -87,7 +87,9 @@ pub(super) trait MadeAudio: Send + Sync {
     fn pick(&mut self, _channel: usize) {}
 
     /// Gets from a store what a [`read`](Self::read) of these samples will want.
-    fn fetch(&self, access: &Access, wanted: Range<u64>) -> Result<()>;
+    fn fetch(&self, _access: &Access, _wanted: Range<u64>) -> Result<()> {
+        Ok(())
+    }
 
     /// Some samples of all its channels; with a `track`, only what that one adds to them.
     fn read(&self, access: &Access, wanted: Range<u64>, track: Option<usize>) -> Result<Vec<f32>>;

@@ -9,7 +9,7 @@ use super::header::{AudioShape, HeaderFacts};
 use super::open_clip::{Access, MadeAudio, OpenClip, Origin, in_file_of};
 use super::options::AudioOptions;
 use super::reach::Need;
-use super::reverberation::Reverberation;
+use super::reverberation::{Reverberation, SimulatedResponse};
 use super::span::nearest_sample;
 use super::stack::Stack;
 use super::tempo::TempoChange;
@@ -93,6 +93,7 @@ impl Access {
                 let response = own(response, Some(dry.shape().rate))?.closed();
                 Box::new(Reverberation::new(dry, response, *keeps_power)?)
             }
+            &Composite::SimulatedResponse(room) => Box::new(SimulatedResponse::new(room)?),
             Composite::Tempo { original, factor } => {
                 Box::new(TempoChange::new(own(original, None)?.closed(), *factor))
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use framefeed_core::{Error, ErrorKind, Result, limits};
-use framefeed_dsp::Room;
+use framefeed_dsp::{RandomRoom, Room};
 
 use super::header::AudioShape;
 use super::meter::Meter;
@@ -138,5 +138,29 @@ impl MadeAudio for Reverberation {
             wet.iter_mut().zip(gains.iter().cycle()).for_each(|(sample, gain)| *sample *= gain);
             Ok(wet)
         })
+    }
+}
+
+/// An impulse response that is simulated when it is read.
+pub(super) struct SimulatedResponse(RandomRoom, AudioShape);
+
+fn out_of_range(error: framefeed_dsp::Error) -> Error {
+    Error::new(ErrorKind::Range, error.to_string())
+}
+
+impl SimulatedResponse {
+    pub(super) fn new(room: RandomRoom) -> Result<Self> {
+        let len = room.response_len().map_err(out_of_range)? as u64;
+        Ok(Self(room, AudioShape { rate: room.rate, channels: 1, len }))
+    }
+}
+
+impl MadeAudio for SimulatedResponse {
+    fn shape(&self) -> AudioShape {
+        self.1
+    }
+
+    fn read(&self, _: &Access, wanted: Range<u64>, _: Option<usize>) -> Result<Vec<f32>> {
+        Ok(self.0.response().map_err(out_of_range)?[wanted.start as usize..wanted.end as usize].into())
     }
 }

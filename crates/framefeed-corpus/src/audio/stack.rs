@@ -50,6 +50,10 @@ impl MadeAudio for Stack {
         self.shape
     }
 
+    fn confine(&mut self, samples: Range<u64>) {
+        self.parts.iter_mut().for_each(|(clip, _)| clip.confine(within(&samples, &(0..clip.len()))));
+    }
+
     fn pick(&mut self, channel: usize) {
         let mut numbers = 0..;
         self.parts.retain_mut(|(_, taken)| {

@@ -236,10 +236,6 @@ impl MadeAudio for Silence {
         self.0
     }
 
-    fn fetch(&self, _: &Access, _: Range<u64>) -> Result<()> {
-        Ok(())
-    }
-
     fn read(&self, _: &Access, wanted: Range<u64>, _: Option<usize>) -> Result<Vec<f32>> {
         Ok(vec![0.0; (wanted.end - wanted.start) as usize * self.0.channels])
     }

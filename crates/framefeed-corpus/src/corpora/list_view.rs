@@ -86,7 +86,8 @@ impl<'a> ListView<'a> {
                 let clips =
                     example.tracks.iter().filter(|track| track.field == field).map(|track| &track.clip);
                 let array = column.array_reader().and_then(|_| example.array(field).ok());
-                let clips = clips.chain(array.map(|array| &array.file));
+                let clips =
+                    clips.chain(array.into_iter().flat_map(|array| array.stored()).map(|array| &array.file));
                 let own = clips.filter(|clip| counts(column, clip)).flat_map(Clip::files);
                 files.extend(own.map(|clip| clip.path.clone()));
             }

@@ -7,6 +7,7 @@ mod kaldi_conf;
 mod reference;
 mod refusals;
 mod resampler;
+mod tempo;
 mod waveform;
 
 use framefeed_dsp::{FrontEnd, FrontEndOptions, InstructionSet};

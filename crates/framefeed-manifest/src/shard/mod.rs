@@ -113,7 +113,7 @@ impl Shard {
             seek_table: None,
         });
         let encoding = if is_lilcom { ArrayEncoding::Lilcom } else { ArrayEncoding::Npy };
-        Some(StoredArray { file, encoding, shape, time: None })
+        Some(StoredArray { file, encoding, shape, time: None, composite: None })
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Error> {

@@ -1,6 +1,8 @@
 //! Lhotse's stored features and arrays, and the frames that a cut has of them.
 
-use framefeed_core::{ArrayEncoding, Error, ErrorKind, Result, StoredArray, TimeAxis, quoted};
+use framefeed_core::{
+    ArrayComposite, ArrayEncoding, Error, ErrorKind, Result, StoredArray, TimeAxis, quoted,
+};
 use framefeed_corpus::Clip;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -34,6 +36,38 @@ struct Features {
     frame_shift: f64,
     sampling_rate: f64,
     start: f64,
+}
+
+/// Turns seconds into frames of features.
+#[derive(Clone, Copy, Deserialize)]
+pub(super) struct FrameClock {
+    pub(super) frame_shift: f64,
+    pub(super) sampling_rate: f64,
+}
+
+impl FrameClock {
+    /// It with a shift of whole samples, unless that is out of range.
+    pub(super) fn checked(self) -> Result<Self> {
+        let frame_shift = check_shift(self.samples(self.frame_shift) as f64 / self.sampling_rate)?;
+        Ok(Self { frame_shift, ..self })
+    }
+
+    /// Python rounds ties to even.
+    fn samples(self, seconds: f64) -> u64 {
+        (seconds * self.sampling_rate).round_ties_even() as u64
+    }
+
+    pub(super) fn frames(self, seconds: f64) -> usize {
+        let hop = self.samples(self.frame_shift).max(1);
+        (self.samples(seconds).saturating_add(hop / 2) / hop) as usize
+    }
+
+    /// Features of this shape that no one file holds.
+    pub(super) fn features_of(self, composite: ArrayComposite<Clip>, shape: [usize; 2]) -> StoredArray<Clip> {
+        let time =
+            TimeAxis { axis: 0, frame_shift: self.frame_shift, frames: 0..shape[0], is_features: true };
+        StoredArray::made_of(composite, shape.into(), time)
+    }
 }
 
 #[derive(Deserialize)]
@@ -73,6 +107,7 @@ impl Storage<'_> {
             encoding,
             shape: self.shape,
             time: None,
+            composite: None,
         })
     }
 }
@@ -120,12 +155,9 @@ pub(super) fn features(
     if array.file.member.is_none() {
         array.shape = vec![features.num_frames, features.num_features];
     }
-    // Python rounds ties to even.
-    let samples = |seconds: f64| (seconds * features.sampling_rate).round_ties_even() as u64;
-    let hop = samples(features.frame_shift);
-    let frame_shift = check_shift(hop as f64 / features.sampling_rate)?;
-    let frames = |seconds| (samples(seconds).saturating_add(hop / 2) / hop) as usize;
-    let (first, wanted) = (frames(seconds_into(features.start, start)?), frames(duration));
+    let clock = FrameClock { frame_shift: features.frame_shift, sampling_rate: features.sampling_rate };
+    let clock @ FrameClock { frame_shift, .. } = clock.checked()?;
+    let (first, wanted) = (clock.frames(seconds_into(features.start, start)?), clock.frames(duration));
     let stored = array.shape.first().map_or(0, |len| len.saturating_sub(first));
     // Lhotse repeats the last frame if just one is lacking.
     let len = if stored > 0 && wanted.checked_sub(stored) == Some(1) { wanted } else { wanted.min(stored) };
@@ -167,9 +199,26 @@ pub(super) fn custom(
         Error::malformed(format!("`temporal_dim` is {dim}, but the array has the shape {:?}", array.shape))
     })?;
     let (frame_shift, len) = (check_shift(temporal.frame_shift)?, array.shape[axis]);
-    // Lhotse rounds to eight decimals, and then rounds ties up.
-    let frames = |seconds: f64| ((seconds / frame_shift * 1e8).round() / 1e8).round() as usize;
+    let frames = |seconds| nearest_frame(seconds, frame_shift);
     let first = frames(seconds_into(temporal.start, start)?).min(len);
     let frames = first..first.saturating_add(frames(duration)).min(len);
     Ok(Some(StoredArray { time: Some(TimeAxis { axis, frame_shift, frames, is_features: false }), ..array }))
+}
+
+/// Lhotse rounds to eight decimals, and then rounds ties up.
+fn nearest_frame(seconds: f64, frame_shift: f64) -> usize {
+    ((seconds / frame_shift * 1e8).round() / 1e8).round() as usize
+}
+
+/// An array of `custom` from `offset` on in so many `seconds` of `value`. One that does not run in time stays as it is.
+pub(super) fn padded(array: StoredArray<Clip>, offset: f64, seconds: f64, value: f64) -> StoredArray<Clip> {
+    let Some(time) = array.time.clone() else { return array };
+    let [before, len] = [offset, seconds].map(|seconds| nearest_frame(seconds, time.frame_shift));
+    let mut shape = array.shape.clone();
+    shape[time.axis] = len;
+    StoredArray::made_of(
+        ArrayComposite::Padded { array, before, value },
+        shape,
+        TimeAxis { frames: 0..len, ..time },
+    )
 }

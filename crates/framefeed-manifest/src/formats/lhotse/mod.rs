@@ -2,10 +2,15 @@
 
 mod array;
 mod cut;
+mod cut_arrays;
+mod cut_audio;
+mod cut_record;
+mod cut_text;
 mod recording;
 mod recordings;
 mod shar;
 mod supervision;
+mod transform;
 
 use std::sync::Arc;
 
@@ -93,7 +98,7 @@ impl Listing for Lhotse {
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>> {
         let text = self.rows.get(row);
         Ok(Box::new(match self.kind {
-            LhotseKind::Cuts => json::parse::<Cut<'_>>(text)?.in_shar(&self.shar, row),
+            LhotseKind::Cuts => Cut::parse(text, &self.shar, row)?,
             LhotseKind::Recordings => Cut::of_recording(json::parse(text)?),
             LhotseKind::Supervisions => Cut::of_supervision(json::parse(text)?, &self.recordings),
         }))

@@ -1,11 +1,14 @@
 //! A recording of Lhotse's, and the clip for a stretch of it.
 
+use std::collections::BTreeSet;
+
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::{Clip, ClipSpan, Declared};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use smallvec::{SmallVec, smallvec};
 
+use super::transform::{self, LhotseTransform};
 use crate::audio_paths::AudioPaths;
 use crate::json::Text;
 use crate::script::WavScriptLine;
@@ -50,14 +53,6 @@ struct AudioSource<'a> {
 }
 
 #[derive(Deserialize)]
-struct LhotseTransform<'a> {
-    #[serde(borrow)]
-    name: Text<'a>,
-    #[serde(default)]
-    kwargs: serde_json::Value,
-}
-
-#[derive(Deserialize)]
 pub(super) struct LhotseRecording<'a> {
     #[serde(borrow)]
     pub(super) id: Text<'a>,
@@ -65,6 +60,39 @@ pub(super) struct LhotseRecording<'a> {
     pub(super) duration: f64,
     sampling_rate: Option<f64>,
     transforms: Option<Vec<LhotseTransform<'a>>>,
+}
+
+/// An impulse response that is given as a cut.
+#[derive(Deserialize)]
+struct ResponseCut<'a> {
+    start: f64,
+    duration: f64,
+    #[serde(borrow)]
+    recording: LhotseRecording<'a>,
+}
+
+impl AudioSource<'_> {
+    fn clip(&self, paths: &AudioPaths, in_shar: &dyn Fn() -> Result<Clip>) -> Result<Clip> {
+        let written = self.source.0.as_bytes();
+        match &*self.kind.0 {
+            "file" | "url" => Ok(Clip::new(paths.resolve(written))),
+            "command" => {
+                Ok(WavScriptLine::parse(&[b"key ", written, b" |"].concat())?
+                    .clip(|path| paths.resolve(path)))
+            }
+            "shar" => in_shar(),
+            other => {
+                let message = format!("a source of the type {} is not supported", quoted(other.as_bytes()));
+                Err(Error::config(message).note("only \"file\", \"url\", \"command\" and \"shar\" are"))
+            }
+        }
+    }
+
+    /// The places in it of those channels that it has, or of all its own if none are `wanted`.
+    fn places(&self, wanted: &[u64]) -> impl Iterator<Item = usize> {
+        let own = &self.channels.0;
+        (0..own.len()).filter(move |&place| wanted.is_empty() || wanted.contains(&own[place]))
+    }
 }
 
 impl LhotseRecording<'_> {
@@ -75,76 +103,78 @@ impl LhotseRecording<'_> {
         duration: f64,
         channels: &Channels,
         paths: &AudioPaths,
-        in_shar: impl FnOnce() -> Result<Clip>,
+        in_shar: &dyn Fn() -> Result<Clip>,
     ) -> Result<Clip> {
-        let (source, channel) = self.source_of(&channels.0)?;
-        let written = source.source.0.as_bytes();
-        let mut clip = match &*source.kind.0 {
-            "file" | "url" => Clip::new(paths.resolve(written)),
-            "command" => {
-                WavScriptLine::parse(&[b"key ", written, b" |"].concat())?.clip(|path| paths.resolve(path))
-            }
-            "shar" => in_shar()?,
-            other => {
-                let message = format!("a source of the type {} is not supported", quoted(other.as_bytes()));
-                return Err(
-                    Error::config(message).note("only \"file\", \"url\", \"command\" and \"shar\" are")
-                );
-            }
-        };
         // A Shar has the audio as the transforms left it.
-        let transforms = self.transforms.as_ref().filter(|_| clip.member.is_none());
-        transforms.into_iter().flatten().try_for_each(|transform| transform.apply(&mut clip))?;
+        let is_in_shar = self.sources.iter().any(|source| source.kind.0 == "shar");
+        let transforms = self.transforms.as_deref().filter(|_| !is_in_shar).unwrap_or_default();
+        // A room with several microphones makes several channels of one, and the ids are then those.
+        let is_spread = matches!(&self.sources[..], [only] if only.channels.0.len() == 1)
+            && transforms.iter().any(LhotseTransform::spreads);
+        let (of_sources, of_room) =
+            if is_spread { (&[][..], &channels.0[..]) } else { (&channels.0[..], &[][..]) };
+
+        let stored_rate = transform::rate_before(transforms, self.sampling_rate);
+        let stored =
+            self.stored(of_sources, |source| Ok(Clip { rate: stored_rate, ..source.clip(paths, in_shar)? }))?;
+        let mut clip = transformed(Clip { rate: stored_rate, ..stored }, transforms, &self.id.0, paths)?;
+        if !of_room.is_empty() {
+            let taken = BTreeSet::from_iter(of_room).into_iter().map(|&id| id as usize).collect();
+            clip = Clip { rate: clip.rate, ..Clip::stacked(vec![(clip, taken)]) };
+        }
         if start != 0.0 || (duration - self.duration).abs() > SAME_SECONDS {
             clip.span = ClipSpan::Rounded(start, duration);
-        } else if transforms.is_some() {
+        } else if self.transforms.is_some() && !is_in_shar {
             // Lhotse rounds the length after a transform to the nearest sample, and a resampler rounds it up.
             clip.span = ClipSpan::WholeRounded(duration);
         }
-        let mut resampled =
-            transforms.into_iter().flatten().filter_map(|own| own.kwargs["target_sampling_rate"].as_f64());
-        clip.rate =
-            resampled.next_back().or(self.sampling_rate).map(|rate| rate as u32).filter(|&rate| rate > 0);
-        (clip.channel, clip.declared) = (channel, Some(Declared::Seconds(duration)));
+        clip.declared = Some(Declared::Seconds(duration));
         Ok(clip)
     }
 
-    /// The file with these channels, and the channel's place in it if one is wanted.
-    fn source_of(&self, wanted: &[u64]) -> Result<(&AudioSource<'_>, Option<usize>)> {
-        let found = match (wanted, &self.sources[..]) {
-            ([one], sources) => {
-                let place = |source: &AudioSource<'_>| source.channels.0.iter().position(|own| own == one);
-                let missing = || Error::new(ErrorKind::Range, format!("the recording has no channel {one}"));
-                let found = sources.iter().find_map(|source| Some((source, Some(place(source)?))));
-                return found.ok_or_else(missing);
+    /// All of these channels before any transform. As in Lhotse, they come in the order of the sources.
+    fn stored(&self, wanted: &[u64], clip_of: impl Fn(&AudioSource<'_>) -> Result<Clip>) -> Result<Clip> {
+        let has = |id: &u64| self.sources.iter().any(|source| source.channels.0.contains(id));
+        if let Some(id) = wanted.iter().find(|id| !has(id)) {
+            return Err(Error::new(ErrorKind::Range, format!("the recording has no channel {id}")));
+        }
+        let is_used = |source: &&AudioSource<'_>| wanted.is_empty() || source.places(wanted).next().is_some();
+        let is_whole = |source: &AudioSource<'_>| source.places(wanted).count() == source.channels.0.len();
+        let used: SmallVec<[_; 1]> = self.sources.iter().filter(is_used).collect();
+        match (&used[..], wanted) {
+            ([], _) => Err(Error::malformed("the recording has no sources")),
+            ([first, ..], [_]) => Ok(Clip { channel: first.places(wanted).next(), ..clip_of(first)? }),
+            ([only], _) if is_whole(only) => clip_of(only),
+            _ => {
+                let taken =
+                    |source| if is_whole(source) { Vec::new() } else { source.places(wanted).collect() };
+                let parts = used.iter().map(|source| Ok((clip_of(source)?, taken(source))));
+                parts.collect::<Result<_>>().map(Clip::stacked)
             }
-            (_, []) => return Err(Error::malformed("the recording has no sources")),
-            ([], [only]) => Some(only),
-            (_, sources) => sources.iter().find(|source| source.channels.0[..] == *wanted),
-        };
-        let refusal = || {
-            Error::config(
-                "a MultiCut of several files, or of only some of a file's channels, is not supported",
-            )
-        };
-        found.map(|source| (source, None)).ok_or_else(refusal)
+        }
     }
 }
 
-impl LhotseTransform<'_> {
-    fn apply(&self, clip: &mut Clip) -> Result<()> {
-        let name = quoted(self.name.0.as_bytes());
-        let argument = |key: &str| {
-            self.kwargs[key]
-                .as_f64()
-                .ok_or_else(|| Error::malformed(format!("the transform {name} has no `{key}`")))
+/// A clip after the transforms of the recording or the mixture with this `id`.
+pub(super) fn transformed(
+    clip: Clip,
+    transforms: &[LhotseTransform<'_>],
+    id: &str,
+    paths: &AudioPaths,
+) -> Result<Clip> {
+    transform::apply_all(clip, transforms, id, &|listed, channels, most_seconds| {
+        let bad = |error: serde_json::Error| Error::malformed(format!("bad JSON in `rir`: {error}"));
+        let ResponseCut { start, duration, recording } = match listed.get("recording") {
+            Some(_) => ResponseCut::deserialize(listed).map_err(bad)?,
+            None => {
+                let recording = LhotseRecording::deserialize(listed).map_err(bad)?;
+                ResponseCut { start: 0.0, duration: recording.duration, recording }
+            }
         };
-        match &*self.name.0 {
-            "Speed" => clip.change_speed(argument("factor")?),
-            "Resample" => clip.change_rate(argument("target_sampling_rate")? as u32),
-            "Volume" => clip.change_volume(argument("factor")?),
-            _ => Err(Error::config(format!("the transform {name} is not supported"))
-                .note("only Speed, Resample and Volume are")),
+        if recording.transforms.iter().flatten().any(LhotseTransform::is_room) {
+            return Err(Error::config("an impulse response that is reverberated itself is not supported"));
         }
-    }
+        let in_shar = || Err(Error::config("an impulse response in a Shar is not supported"));
+        recording.clip(start, duration.min(most_seconds), &Channels(channels.into()), paths, &in_shar)
+    })
 }

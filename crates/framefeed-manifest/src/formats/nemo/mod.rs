@@ -151,7 +151,21 @@ impl NemoRow<'_> {
     }
 
     fn audio_path(&self) -> Result<Value<'_>> {
+        if let Some(mut files) = self.files_of_channels("audio")? {
+            return Ok(Value::string(files.swap_remove(0).into_bytes()));
+        }
         self.value("audio")?.ok_or_else(|| Error::malformed("the line has no `audio_filepath`"))
+    }
+
+    /// The files in a field that is a list, with one for each channel. There is at least one.
+    fn files_of_channels(&self, field: &str) -> Result<Option<Vec<String>>> {
+        let Some(raw) = self.members.get(self.member(field)).filter(|raw| raw.get().starts_with('[')) else {
+            return Ok(None);
+        };
+        let files = json::parse(raw.get().as_bytes()).ok().filter(|files: &Vec<String>| !files.is_empty());
+        files
+            .map(Some)
+            .ok_or_else(|| Error::malformed("expected a file, or a list with one for each channel"))
     }
 
     fn in_tar(&self, name: &[u8]) -> Result<Clip> {
@@ -192,14 +206,17 @@ impl Record for NemoRow<'_> {
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         let Some(path) = self.value(field)? else { return Ok(None) };
-        if path.bytes.starts_with(b"[") && path.bytes.ends_with(b"]") {
-            return Err(Error::config("a list of files, one for each channel, is not supported"));
-        }
-        let (path, is_own) = (path.bytes.trim_ascii(), self.member(field) == self.member("audio"));
-        let mut clip = if is_own && !self.manifest.tars.is_empty() {
-            self.in_tar(path)?
-        } else {
-            Clip::new(paths.resolve(path))
+        let is_own = self.member(field) == self.member("audio");
+        let of_file = |path: &[u8]| match is_own && !self.manifest.tars.is_empty() {
+            true => self.in_tar(path.trim_ascii()),
+            false => Ok(Clip::new(paths.resolve(path.trim_ascii()))),
+        };
+        let mut clip = match self.files_of_channels(field)? {
+            Some(files) => {
+                let parts = files.iter().map(|file| Ok((of_file(file.as_bytes())?, Vec::new())));
+                Clip::stacked(parts.collect::<Result<_>>()?)
+            }
+            None => of_file(&path.bytes)?,
         };
         let stored = clip.member.as_ref().and_then(|member| member.form).map(|form| form.seconds());
         let duration = self.number("duration")?.filter(|&duration| duration != 0.0);

@@ -357,6 +357,7 @@ impl Record for TableRow<'_> {
         Ok(self.clip(column, paths)?.map(|file| StoredArray {
             file,
             encoding: ArrayEncoding::Npy,
+            composite: None,
             shape,
             time: None,
         }))
