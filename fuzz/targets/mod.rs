@@ -26,6 +26,7 @@ mod store_reply;
 mod stored_array;
 mod support;
 mod tar;
+mod timed_text;
 mod wav_scp;
 
 /// Feeds one input to a parser.
@@ -58,5 +59,6 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("stored_array", stored_array::run),
     ("store_reply", store_reply::run),
     ("tar", tar::run),
+    ("timed_text", timed_text::run),
     ("wav_scp", wav_scp::run),
 ];

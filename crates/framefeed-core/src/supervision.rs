@@ -60,10 +60,14 @@ impl Supervision {
     }
 
     /// It and its alignment, so many seconds later.
-    pub fn shifted(mut self, seconds: f64) -> Self {
-        (self.start, self.end) = (self.start + seconds, self.end + seconds);
+    pub fn shifted(self, seconds: f64) -> Self {
+        self.retimed(&|second| second + seconds)
+    }
+
+    pub(crate) fn retimed(mut self, new_time: &impl Fn(f64) -> f64) -> Self {
+        (self.start, self.end) = (new_time(self.start), new_time(self.end));
         for part in self.alignment.iter_mut().flat_map(|(_, parts)| parts) {
-            *part = std::mem::take(part).shifted(seconds);
+            *part = std::mem::take(part).retimed(new_time);
         }
         self
     }

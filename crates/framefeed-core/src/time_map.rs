@@ -66,6 +66,11 @@ impl TimeMap {
         self.start + second * self.speed
     }
 
+    /// A recording's supervision in the example's seconds, wherever it lies.
+    pub fn unclipped(self, supervision: Supervision) -> Supervision {
+        supervision.retimed(&|second| self.to_example(second))
+    }
+
     /// Those of a recording's supervisions that the example has, in its own seconds. They are clipped to it, in
     /// order of their unclipped starts, and come again each time that it is repeated. Their alignments follow.
     pub fn supervisions(self, all: &[Supervision]) -> Vec<Supervision> {

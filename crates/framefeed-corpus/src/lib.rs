@@ -37,4 +37,5 @@ pub use list::{
     DURATION, ExampleList, ListIdentity, RECORDING, SPLITS, SUPERVISIONS, read_text_file, sample_of,
 };
 pub use path_keys::{key_of, names_audio, without_placeholder};
+pub use select::copies::original as original_name;
 pub use select::{SelectConfig, Selection};

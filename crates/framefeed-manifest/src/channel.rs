@@ -18,21 +18,27 @@ pub(crate) struct ChannelField {
     may_be_split_off: bool,
 }
 
+/// The channel that a word names, counted from 0.
+pub(crate) fn side_of(word: &str) -> Option<usize> {
+    const SIDES: [[&str; 3]; 2] = [["a", "l", "left"], ["b", "r", "right"]];
+    SIDES.iter().position(|names| names.iter().any(|name| name.eq_ignore_ascii_case(word)))
+}
+
 /// The channel, counted from 0.
 fn channel_in(value: &Value<'_>) -> Result<usize> {
-    const SIDES: [[&str; 3]; 2] = [["a", "l", "left"], ["b", "r", "right"]];
     /// A larger number is a name, as that of a broadcaster's channel is.
     const MAX_CHANNELS: f64 = 256.0;
     let text = value.text()?;
-    let side = SIDES.iter().position(|names| names.iter().any(|name| name.eq_ignore_ascii_case(text)));
     // pandas writes a column of integers with gaps as 0.0 and 1.0.
     let is_channel = |own: &f64| own.fract() == 0.0 && (0.0..MAX_CHANNELS).contains(own);
-    side.or_else(|| value.number().ok().filter(is_channel).map(|own| own as usize)).ok_or_else(|| {
-        Error::malformed(format!(
-            "found the channel {}, expected A, B or a number from 0",
-            quoted(&value.bytes)
-        ))
-    })
+    side_of(text).or_else(|| value.number().ok().filter(is_channel).map(|own| own as usize)).ok_or_else(
+        || {
+            Error::malformed(format!(
+                "found the channel {}, expected A, B or a number from 0",
+                quoted(&value.bytes)
+            ))
+        },
+    )
 }
 
 impl ChannelField {

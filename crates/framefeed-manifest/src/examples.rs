@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, Example, Field, Location, Result, Supervision, Track};
+use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{
     ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, RECORDING, SPLITS,
     SUPERVISIONS,
 };
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
-use crate::names::SUPERVISION_FIELDS;
 use crate::splits;
+use crate::supervised::{ManifestRow, Supervised};
+use crate::timed::TimedFiles;
 
 /// The fields that examples are to have. A manifest may have many more, which are never parsed.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct WantedFields<'a> {
     /// The others. [`SPLITS`], [`DURATION`], [`RECORDING`] and [`SUPERVISIONS`] are worked out from whatever the
     /// format has.
     pub values: Vec<&'a str>,
+    /// Whether the rows are to be cut into windows, which hold supervisions against their recordings themselves.
+    pub for_windows: bool,
 }
 
 /// One listing of a manifest, as a list of examples.
@@ -35,8 +38,8 @@ struct ListedExamples {
     audio: Vec<(String, AudioPaths)>,
     arrays: Vec<(String, AudioPaths)>,
     values: Arc<[String]>,
-    /// The fields that supervisions get from their rows, each with its name in this corpus.
-    supervised: Arc<[(String, String)]>,
+    /// If supervisions are wanted, with how the paths of their audio are read.
+    supervised: Option<(Arc<Supervised>, AudioPaths)>,
 }
 
 impl Manifest {
@@ -54,7 +57,9 @@ impl Manifest {
         }
         let values: Arc<[String]> =
             IndexSet::<_>::from_iter(&wanted.values).into_iter().map(|&own| own.into()).collect();
-        let supervised = self.supervised_fields(&values);
+        let options: Vec<_> =
+            wanted.audio.iter().map(|&(field, _, reader)| (field, reader.options())).collect();
+        let supervised = Supervised::new(self, &values, &options, wanted.for_windows)?.map(Arc::new);
         let list = |listing: usize| {
             let paths = |&(field, has_placeholders): &(&str, bool)| {
                 let mut paths = self.audio_paths(&*self.listings[listing], field);
@@ -63,30 +68,23 @@ impl Manifest {
             };
             let audio = audio.iter().map(paths).collect();
             let arrays = wanted.arrays.iter().map(|&(field, _)| paths(&(field, false))).collect();
-            let (manifest, values, supervised) = (self.clone(), values.clone(), supervised.clone());
+            let supervised = supervised.as_ref().map(|own| (own.clone(), paths(&(&own.audio, false)).1));
+            let (manifest, values) = (self.clone(), values.clone());
             Box::new(ListedExamples { manifest, listing, audio, arrays, values, supervised }) as _
         };
         Ok((0..self.listings.len()).map(list).collect())
-    }
-
-    /// The usual fields of a supervision and all the `wanted` ones, if supervisions are among those.
-    fn supervised_fields(&self, wanted: &[String]) -> Arc<[(String, String)]> {
-        if !wanted.iter().any(|name| name == SUPERVISIONS) {
-            return Arc::default();
-        }
-        let usual = SUPERVISION_FIELDS.into_iter();
-        let mut fields: IndexMap<_, _> =
-            usual.filter_map(|(field, names)| Some((field.into(), self.field_among(names)?))).collect();
-        fields.extend(
-            wanted.iter().filter(|name| !name.starts_with('\0')).map(|own| (own.clone(), own.clone())),
-        );
-        fields.into_iter().collect()
     }
 }
 
 impl ListedExamples {
     fn listing(&self) -> &dyn Listing {
         &*self.manifest.listings[self.listing]
+    }
+
+    /// The files of timed text that its examples are made with, if there are any.
+    fn timed_files(&self) -> Option<(&Supervised, &TimedFiles)> {
+        let (supervised, _) = self.supervised.as_ref()?;
+        Some((&**supervised, self.manifest.timed_files().ok().filter(|own| own.sources().next().is_some())?))
     }
 
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
@@ -99,22 +97,6 @@ impl ListedExamples {
             _ => record.value(name)?,
         };
         Ok(value.map(|value| Field::Value(value.into_owned())))
-    }
-
-    /// Those that a row lists, or else one over all of it. They get its tags, and its fields that none of them has.
-    fn supervisions(&self, record: &dyn Record) -> Result<Vec<Supervision>> {
-        let mut all = record.supervisions()?.unwrap_or_else(|| vec![Supervision::new(0.0, f64::INFINITY)]);
-        for (field, name) in self.supervised.iter() {
-            let value = match self.manifest.options.tags.get(name) {
-                None if all.is_empty() || all.iter().any(|own| own.field(field).is_some()) => None,
-                None => record.value(name)?,
-                tag => tag,
-            };
-            if let Some(text) = value.as_ref().map(Value::text).transpose()? {
-                all = all.into_iter().map(|own| own.with(field, text)).collect();
-            }
-        }
-        Ok(all)
     }
 
     fn declared_seconds<'a>(&self, record: &'a dyn Record) -> Result<Option<Value<'a>>> {
@@ -150,20 +132,15 @@ impl ExampleList for ListedExamples {
             let array = array.map(|own| own.map_or_else(Field::Fault, |array| Field::Array(array.into())));
             example.fields.extend(array.map(|array| (&**field, array)));
         }
-        for name in self.values.iter() {
-            let field = match &**name {
-                SUPERVISIONS => {
-                    // The index and the reader watch only those files that the example names.
-                    let file = record.text_file().filter(|_| !self.values.iter().any(|own| own == "text"));
-                    example.fields.extend(file.map(|file| ("text", Field::File(file))));
-                    let timed = self.supervisions(&*record).and_then(|own| Ok((own, record.regions()?)));
-                    timed.map(|own| (example.supervisions, example.regions) = own).map(|()| None)
-                }
-                _ => self.field(&*record, name),
-            };
-            if let Some(field) = field.unwrap_or_else(|fault| Some(Field::Fault(fault))) {
+        for name in self.values.iter().filter(|name| *name != SUPERVISIONS) {
+            if let Some(field) = self.field(&*record, name).unwrap_or_else(|fault| Some(Field::Fault(fault)))
+            {
                 example.fields.push((name, field));
             }
+        }
+        if let Some((supervised, paths)) = &self.supervised {
+            let (manifest, listing, record) = (&*self.manifest, self.listing, &*record);
+            supervised.add_to(&mut example, &ManifestRow { manifest, listing, row, record, paths });
         }
         Ok(Some(example))
     }
@@ -173,30 +150,25 @@ impl ExampleList for ListedExamples {
     }
 
     fn identity(&self) -> ListIdentity {
-        let options = &self.manifest.options;
-        let audio =
-            self.audio.iter().map(|(_, paths)| (&paths.extension, paths.rate, paths.has_placeholders));
-        ListIdentity {
-            files: self.listing().files(),
-            rules: self.audio.iter().map(|(_, paths)| paths.rules.clone()).collect(),
-            settings: format!(
-                "{:?}",
-                (
-                    self.manifest.format,
-                    &options.table,
-                    options.files.root.is_some(),
-                    Vec::from_iter(audio),
-                    &options.tags
-                )
-            ),
+        let mut identity = self.manifest.identity(self.listing(), self.audio.iter().map(|(_, paths)| paths));
+        // The first list speaks for all, since the files may be as many as the lists.
+        if let (0, Some((supervised, files))) = (self.listing, self.timed_files()) {
+            identity.files.splice(..0, files.files().cloned());
+            let roles =
+                [&files.supervisions, &files.regions].map(|own| own.as_ref().map(|own| own.files().len()));
+            identity.settings +=
+                &format!("{:?}", (roles, &self.manifest.options.tiers, supervised.for_windows));
         }
+        identity
     }
 
     /// The first list speaks for all, since some warnings compare the files of a corpus.
     fn warnings(&self) -> Vec<Error> {
         let all = (self.listing == 0)
             .then(|| self.manifest.warnings().into_iter().chain(self.manifest.shortfall()));
-        all.into_iter().flatten().collect()
+        let timed = self.timed_files().filter(|_| self.listing == 0);
+        let timed = timed.into_iter().flat_map(|(supervised, files)| files.warnings(supervised.for_windows));
+        all.into_iter().flatten().chain(timed).collect()
     }
 
     fn has_pieces(&self) -> bool {

@@ -43,7 +43,10 @@ mod shard;
 mod shard_list;
 mod shortfall;
 mod splits;
+mod supervised;
 mod tags;
+mod timed;
+mod timed_guess;
 mod transcripts;
 
 pub use classes::{Classes, stated_classes};
@@ -58,4 +61,5 @@ pub use script::WavScriptLine;
 pub use shard::ShardWriter;
 pub use splits::{SplitLists, names_training_set, refuse_several_splits};
 pub use tags::Tags;
+pub use timed_guess::{GuessedFiles, TimedSurvey};
 pub use transcripts::suggests_transcript;

@@ -52,6 +52,12 @@ pub struct ManifestOptions {
     pub extension: Option<String>,
     /// For a folder of audio: a folder or a list outside it that has its transcripts.
     pub transcripts: Option<PathBuf>,
+    /// Files of timed text, or globs or folders of them, that give the recordings their supervisions.
+    pub supervisions: Vec<PathBuf>,
+    /// The tiers that are read of TextGrids among those. Default: all that hold speech.
+    pub tiers: Vec<String>,
+    /// Files that list the stretches of the recordings that count.
+    pub regions: Vec<PathBuf>,
     /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
     /// Fields that all its utterances get.
@@ -64,6 +70,9 @@ impl From<InputFiles> for ManifestOptions {
             files,
             extension: None,
             transcripts: None,
+            supervisions: Vec::new(),
+            tiers: Vec::new(),
+            regions: Vec::new(),
             table: TableOptions::default(),
             tags: Tags::default(),
         }

@@ -65,6 +65,12 @@ impl Manifest {
             .in_file(self.path()))
     }
 
+    /// Whether a field has words in a sample of the utterances, and not just a mark such as the `-` of NeMo's
+    /// manifests for diarization.
+    pub fn has_words_in(&self, field: &str) -> bool {
+        self.sample_texts(field).iter().any(|text| text.chars().any(char::is_alphanumeric))
+    }
+
     /// Whether the name of each audio file of a sample has that of its speaker in it, as VCTK's and MLS's do.
     pub fn names_files_by_speaker(&self) -> bool {
         self.sample().flatten().all(|(record, _)| match (record.key(), record.value("speaker")) {

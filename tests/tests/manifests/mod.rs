@@ -22,6 +22,7 @@ mod splits;
 mod tables;
 mod targets;
 mod text;
+mod timed;
 mod transcripts;
 mod windows;
 

@@ -77,6 +77,11 @@ impl ClipReader {
         Ok(reader)
     }
 
+    /// The form that was asked of it.
+    pub fn options(&self) -> &AudioOptions {
+        &self.options
+    }
+
     /// The samples in a second.
     pub fn rate(&self) -> u32 {
         self.rate

@@ -6,6 +6,7 @@ use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_dsp::Filter;
 use framefeed_io::Io;
 
+use super::clip::Clip;
 use super::route::Route;
 
 /// The rate and the channels that a [`ClipReader`](crate::ClipReader) gives its clips.
@@ -64,6 +65,12 @@ impl AudioOptions {
         self.rate.filter(|rate| !(1..=MAX_RATE).contains(rate)).map_or(Ok(()), |rate| {
             Err(Error::config(format!("audio.rate is {rate}; it must be from 1 to the limit of {MAX_RATE}")))
         })
+    }
+
+    /// The channel that is read of a clip with several, unless all of them are.
+    pub fn one_channel(&self, clip: &Clip) -> Option<usize> {
+        let channel = self.channel_for(clip.channel, clip.prefers_first_channel);
+        if let Channel::One(channel) = channel { Some(channel) } else { None }
     }
 
     pub(super) fn channel_for(&self, of_segment: Option<usize>, prefers_first: bool) -> Channel {

@@ -15,6 +15,10 @@ use framefeed_audio::{AudioInput, Container};
 pub struct Survey {
     /// The rate at which it is read, unless another is asked for.
     pub rate: u32,
+    /// Its channels, before any is picked.
+    pub channels: usize,
+    /// How long it lasts.
+    pub seconds: f64,
     /// If it is a whole file with a declared length: those seconds, and the true ones.
     pub declared_and_true_seconds: Option<(f64, f64)>,
     /// The size of its file, if all of that had to be read to find its length.
@@ -37,10 +41,16 @@ impl Clip {
         };
         let Route { own_rate, shape, .. } = self.route(stored)?;
         // A stretch that its file does not have is skipped, and so has no say.
-        self.span.samples(shape, self.file_rate_of(stored))?;
+        let own = self.span.samples(shape, self.file_rate_of(stored))?;
         let declared = self.declared.filter(|_| self.is_whole_file());
         let declared = declared.map(|declared| declared.seconds(self.file_rate_of(stored)));
-        let seconds = shape.len as f64 / f64::from(shape.rate);
-        Ok(Survey { rate: own_rate, declared_and_true_seconds: declared.zip(Some(seconds)), walked_bytes })
+        let seconds = (own.end - own.start) as f64 / f64::from(shape.rate);
+        Ok(Survey {
+            rate: own_rate,
+            channels: shape.channels,
+            seconds,
+            declared_and_true_seconds: declared.zip(Some(seconds)),
+            walked_bytes,
+        })
     }
 }

@@ -33,7 +33,7 @@ fn mark_len(text: &[u8]) -> Option<usize> {
 }
 
 /// The name of what `name` is a copy of, or else `name` itself.
-pub(crate) fn original(name: &[u8]) -> Cow<'_, [u8]> {
+pub fn original(name: &[u8]) -> Cow<'_, [u8]> {
     let name = KALDI_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes())).unwrap_or(name);
     let name = name.strip_suffix(KALDI_SUFFIX).unwrap_or(name);
     let (mut name, mut at) = (Cow::Borrowed(name), 0);

@@ -1,6 +1,6 @@
 //! Keeps some of a corpus's examples: by lists of keys, by split, by duration, or a stable share.
 
-mod copies;
+pub(crate) mod copies;
 mod key_list;
 
 use std::path::{Path, PathBuf};

@@ -4,11 +4,13 @@ mod arrays;
 mod audio_sample;
 mod guess;
 mod nearby;
+mod timed;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
 use framefeed_corpus::{AudioOptions, ClipReader, Survey};
 use framefeed_io::files::StampedFile;
@@ -20,6 +22,7 @@ use crate::audio_paths::AudioPaths;
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{is_for_text, same_name};
 use crate::options::{ManifestOptions, Reach};
+use crate::timed::TimedFiles;
 use framefeed_corpus::names_audio;
 use framefeed_corpus::sample_of;
 
@@ -47,6 +50,9 @@ pub struct Manifest {
     pub(crate) listings: Vec<Box<dyn Listing>>,
     /// For each field of audio, the headers that opening has read.
     surveys: Mutex<HashMap<String, Arc<[Survey]>>>,
+    timed: ReadOnce<TimedFiles>,
+    /// Whether a sample of its rows name files of supervisions, and of regions.
+    names_timed_files: OnceLock<[bool; 2]>,
 }
 
 impl Manifest {
@@ -60,7 +66,8 @@ impl Manifest {
         format: &'static str,
         listings: Vec<Box<dyn Listing>>,
     ) -> Result<Self> {
-        let manifest = Self { options: options.clone(), format, listings, surveys: Mutex::default() };
+        let (surveys, timed, names_timed_files) = Default::default();
+        let manifest = Self { options: options.clone(), format, listings, surveys, timed, names_timed_files };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings());
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
@@ -138,6 +145,7 @@ impl Manifest {
             counts.insert(value.count_of_numbers());
         }
         Ok(match counts.into_iter().collect::<Vec<_>>()[..] {
+            [] if self.has_only_in_supervisions(field)? => FieldKind::Text,
             [] => return self.check_field(field).map(|()| FieldKind::Text),
             _ if 2 * with_audio > seen => FieldKind::Audio,
             [Some(count @ 1..)] if !is_for_text(field) => FieldKind::Numbers(count),
@@ -172,6 +180,9 @@ impl Manifest {
                 return Error::new(ErrorKind::Empty, format!("no utterance has a value for `{field}`"))
                     .in_file(self.path());
             }
+            let timed = self.timed.get().and_then(|own| own.supervisions.as_ref());
+            let timed = timed.into_iter().flat_map(|own| own.fields().map(String::from));
+            let fields = Vec::from_iter(fields.iter().cloned().chain(timed).collect::<IndexSet<_>>());
             let others = if fields.is_empty() { "none".into() } else { fields.join(", ") };
             Error::config(format!("no utterance has the field `{field}`; the fields are {others}"))
                 .in_file(self.path())
@@ -180,6 +191,11 @@ impl Manifest {
 
     /// Calls `visit` with each utterance's text in a field, or with the reason why it has none.
     pub fn for_each_text(&self, field: &str, mut visit: impl FnMut(Result<&str>)) -> Result<()> {
+        if self.has_only_in_supervisions(field)? {
+            let source = self.timed_files()?.supervisions.as_ref().expect("it has the field");
+            source.for_each_text(field, |text| visit(Ok(text)));
+            return Ok(());
+        }
         self.check_field(field)?;
         for found in Self::records(self.listings.iter(), |len| 0..len) {
             let visited = found.and_then(|(record, at)| {

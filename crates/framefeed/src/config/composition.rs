@@ -23,6 +23,11 @@ impl Config {
     }
 
     pub(super) fn validate_composition(&self) -> Result<()> {
+        let with_regions = self.corpora.iter().find(|(_, corpus)| !corpus.regions.is_empty());
+        if let (Some((name, _)), None) = (with_regions, &self.windows) {
+            return Err(Error::config(format!("corpus `{name}`: `regions` needs [windows]"))
+                .note("without those, an example is all of its row"));
+        }
         let tables = [
             ("[windows]", self.windows.as_ref().map(|own| own.validate())),
             ("[concatenate]", self.concatenate.as_ref().map(|own| own.validate())),

@@ -34,6 +34,15 @@ pub struct CorpusConfig {
     #[serde(deserialize_with = "config_paths::optional")]
     #[setters(into)]
     pub transcripts: Option<PathBuf>,
+    /// Files of RTTM, STM, CTM, SRT, WebVTT or TextGrid, or globs or folders of them, that give its recordings
+    /// their supervisions.
+    #[serde(deserialize_with = "config_paths::one_or_more")]
+    pub supervisions: Vec<PathBuf>,
+    /// The tiers that are read of TextGrids among those. Default: all that hold speech.
+    pub tiers: Vec<String>,
+    /// UEM files, or globs or folders of them, that list the stretches of its recordings that count.
+    #[serde(deserialize_with = "config_paths::one_or_more")]
+    pub regions: Vec<PathBuf>,
     /// An old start of the paths in a manifest, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// A table's column of keys. For this and the next four, an empty name means none.

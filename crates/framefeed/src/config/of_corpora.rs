@@ -32,7 +32,10 @@ impl CorpusConfig {
             (self.path.clone(), self.root.clone(), self.replace_prefix.clone());
         let files = InputFiles { paths, base: config.base.clone(), root, replace_prefix, io: config.io() };
         let (extension, transcripts) = (self.extension.clone(), self.transcripts.clone());
-        ManifestOptions { files, extension, transcripts, table: self.table(), tags: self.tags.clone() }
+        let (supervisions, tiers, regions) =
+            (self.supervisions.clone(), self.tiers.clone(), self.regions.clone());
+        let (table, tags) = (self.table(), self.tags.clone());
+        ManifestOptions { files, extension, transcripts, supervisions, tiers, regions, table, tags }
     }
 
     /// The keys that it sets, of those that not every format takes.
@@ -58,6 +61,16 @@ impl CorpusConfig {
         }
         if self.format.is_none() && self.path.is_empty() && !self.tags.is_empty() {
             return Err(Error::config("`tags` needs a corpus with a `format`, since only that has fields"));
+        }
+        if self.format.is_none()
+            && self.path.is_empty()
+            && !(self.supervisions.is_empty() && self.regions.is_empty())
+        {
+            return Err(Error::config("`supervisions` and `regions` need a corpus with a `format`")
+                .note("format = \"folder\" reads a folder of audio"));
+        }
+        if self.supervisions.is_empty() && !self.tiers.is_empty() {
+            return Err(Error::config("`tiers` applies only to the TextGrids in `supervisions`"));
         }
         match (self.format, &self.path[..]) {
             (Some(_), []) => return Err(Error::config("missing key `path`")),

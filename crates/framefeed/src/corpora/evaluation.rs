@@ -11,6 +11,7 @@ use framefeed_manifest::{
 };
 use framefeed_mlf::States;
 
+use super::evaluated_times;
 use super::starter::guess_paths;
 use crate::formats::audio::AudioForm;
 use crate::sources::{self, Additions};
@@ -63,7 +64,10 @@ pub(crate) fn replace_corpora(
     }
     let is_stated = corpus.format.is_some();
     training.recognize(&mut corpus)?;
-    let manifest = training.open_manifest(&mut corpus, is_stated)?;
+    let mut manifest = training.open_manifest(&mut corpus, is_stated)?;
+    if manifest.as_ref().map_or(Ok(false), |own| evaluated_times::find(&training.config, &mut corpus, own))? {
+        manifest = corpus.open_manifest(&training.config)?;
+    }
     if let Some(manifest) = manifest.as_ref().filter(|_| is_guessed) {
         refuse_several_splits(manifest, &config.base.join(&corpus.path[0]))?;
     }

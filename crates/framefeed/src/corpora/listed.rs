@@ -114,6 +114,7 @@ impl<'a> ListedCorpus<'a> {
         let mut wanted = wanted_fields(streams, &origins);
         wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
         wanted.values.extend(config.windows.as_ref().map(|_| RECORDING));
+        wanted.for_windows = config.windows.is_some();
         for (selection, by) in &selections {
             wanted.values.extend(by.as_deref());
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));

@@ -1,5 +1,6 @@
 //! From a config's `[corpora]`, `[select]` and `evaluate` to the deserializers that they stand for.
 
+mod evaluated_times;
 mod evaluation;
 mod fields;
 mod listed;

@@ -3,6 +3,7 @@
 mod annotations;
 mod input_cfg;
 mod stored;
+mod timed;
 mod training_set;
 mod writing;
 
@@ -43,8 +44,9 @@ fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Res
     warn_of_unlisted_audio(path, &options, manifest.len());
     let (signal, is_audio) = signal(&manifest)?;
     let guesses = columns(&manifest, &options) + &training_set::selection(&manifest, path, folder, purpose)?;
-    let mut tables = vec![corpus_table("train", format, &options, folder)? + &guesses, signal];
-    tables.extend(annotations(&manifest, format, purpose)?);
+    let timed = timed::config(&manifest, folder, purpose)?;
+    let mut tables = vec![corpus_table("train", format, &options, folder)? + &timed.keys + &guesses, signal];
+    tables.extend(timed.tables.map_or_else(|| annotations(&manifest, format, purpose), Ok)?);
     tables.push(batch(is_audio));
     Ok(Some(tables.join("\n")))
 }

@@ -57,7 +57,13 @@ pub(super) fn first(io: &Io, folder: &Path, audio: &Keys, candidates: &Keys) -> 
         ErrorKind::WrongKind,
         "this seems to hold transcripts, which cannot be joined to the audio",
     );
-    Some(error.note("open a table with a column of audio files and one of texts").in_file(file(found)))
+    let advice = match files::has_extension(&file(found), &["srt", "vtt", "stm"]) {
+        true => {
+            "in a corpus with format = \"folder\", name one such file for each recording in `supervisions`"
+        }
+        false => "open a table with a column of audio files and one of texts",
+    };
+    Some(error.note(advice).in_file(file(found)))
 }
 
 fn holds_transcripts(io: &Io, path: &Path, name: &[u8], ids: &HashSet<&[u8]>) -> bool {

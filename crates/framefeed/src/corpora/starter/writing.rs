@@ -43,6 +43,12 @@ pub(super) fn written(path: &Path, folder: Option<&Path>) -> Result<Value> {
     Ok(if text.is_empty() { "." } else { text }.into())
 }
 
+/// One path, or a list of them.
+pub(super) fn written_list(paths: &[PathBuf], folder: Option<&Path>) -> Result<Value> {
+    let paths = paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
+    Ok(if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) })
+}
+
 /// A name as TOML has it in a key.
 pub(super) fn key(name: &str) -> String {
     let is_bare =
@@ -57,8 +63,7 @@ pub(super) fn corpus_table(
     options: &ManifestOptions,
     folder: Option<&Path>,
 ) -> Result<String> {
-    let paths = options.files.paths.iter().map(|path| written(path, folder)).collect::<Result<Vec<_>>>()?;
-    let path = if let [only] = &paths[..] { only.clone() } else { Value::Array(paths) };
+    let path = written_list(&options.files.paths, folder)?;
     let mut table = format!("[corpora.{}]\nformat = \"{format}\"\npath = {path}\n", key(name));
     if let Some(root) = &options.files.root {
         let is_fixed = GuessedPaths::is_below_each_manifest(root);
