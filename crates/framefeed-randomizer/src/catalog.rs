@@ -28,7 +28,7 @@ pub trait Catalog {
     }
 
     /// Called when the plan reaches a window, with the one that follows it, if any. The plan also
-    /// passes through windows while it restores a position, so this should load only what it must.
+    /// passes through windows while it restores a position or counts batches, so this should load only what it must.
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<Self::Data>;
 
     /// Lets some of a window's sequences stand for examples of several. It may change their lengths and take others
@@ -41,6 +41,34 @@ pub trait Catalog {
     fn chunk_lengths<'a>(&'a self, window: &WindowId, _: &'a Self::Data, slot: usize) -> Result<&'a [u32]> {
         let lengths = self.lengths().ok_or_else(|| needs_index("planning a window"))?;
         Ok(lengths.chunk(window.chunks[slot] as usize))
+    }
+}
+
+impl<C: Catalog> Catalog for &C {
+    type Data = C::Data;
+
+    fn num_chunks(&self) -> usize {
+        C::num_chunks(self)
+    }
+
+    fn lengths(&self) -> Option<&Arc<Lengths>> {
+        C::lengths(self)
+    }
+
+    fn schedule(&self) -> Option<&Arc<Schedule>> {
+        C::schedule(self)
+    }
+
+    fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<C::Data> {
+        C::open(self, window, next)
+    }
+
+    fn compose(&self, data: &C::Data, sequences: &mut Vec<WindowSequence>) {
+        C::compose(self, data, sequences);
+    }
+
+    fn chunk_lengths<'a>(&'a self, window: &WindowId, data: &'a C::Data, slot: usize) -> Result<&'a [u32]> {
+        C::chunk_lengths(self, window, data, slot)
     }
 }
 

@@ -358,11 +358,11 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn count_until(&self, position: &Position, is_last: impl Fn(Step) -> bool) -> Result<u64> {
-        let OrderWalk { order, batching, rank, .. } = &self.walk;
-        let (lengths, schedule) =
-            (self.known_lengths("counting batches")?, self.walk.scheduled.clone().map(|own| own.0));
+        self.known_lengths("counting batches")?;
+        let OrderWalk { catalog, order, batching, rank, .. } = &self.walk;
+        let schedule = self.walk.scheduled.clone().map(|own| own.0);
         let mut plan =
-            Plan::start(OrderWalk::new(lengths, schedule, order.clone(), batching.clone(), *rank))?;
+            Plan::start(OrderWalk::new(catalog, schedule, order.clone(), batching.clone(), *rank))?;
         plan.restore(position)?;
         let mut count = 0;
         for batch in plan {

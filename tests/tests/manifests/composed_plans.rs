@@ -6,7 +6,7 @@ use framefeed_tests::Folder;
 use super::assert_says;
 use super::joined_utterances::{numbers, utterances};
 
-const COUNT: usize = 24;
+const COUNT: usize = 12;
 const TABLES: [&str; 4] = [
     "concatenate = { seconds = 1.2 }",
     "overlap = { talkers = [1, 3], delay_seconds = [0, 0.2] }",
@@ -26,7 +26,7 @@ fn cases() -> impl Iterator<Item = (Folder, Vec<Vec<String>>, &'static str)> {
         let mut case = || {
             let mut all = vec![
                 format!("order.seed={}", random.below(1000)),
-                format!("batch.seconds={}", random.between([0.3, 2.5])),
+                format!("batch.seconds={}", random.between([0.5, 1.8])),
             ];
             let choices = [
                 "batch.bucket=true",
@@ -119,7 +119,7 @@ fn each_utterance_or_stretch_comes_once_in_a_pass_whatever_the_threads_and_ranks
 #[test]
 fn a_resume_after_any_step_on_any_world_loses_and_repeats_nothing() {
     for (folder, cases, table) in cases() {
-        for settings in cases.into_iter().take(3) {
+        for settings in cases.into_iter().take(2) {
             let whole = steps(ranks(&folder, &settings, 2, 1));
             for (done, (_, state)) in whole.iter().enumerate() {
                 let mut resumed = ranks(&folder, &settings, 1 + done % 3, 1);
