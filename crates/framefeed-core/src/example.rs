@@ -12,8 +12,8 @@ use crate::value::Value;
 
 /// What every corpus format yields: a key, tracks of audio, supervisions and named fields.
 ///
-/// `R` tells where a track's audio is, so this crate need know nothing of files. Nothing is read to crop, join or
-/// concatenate examples, and each of those gives another example.
+/// `R` tells where a track's audio is, so this crate need know nothing of files. Nothing is read to crop or join
+/// examples, and each of those gives another example.
 ///
 /// ```
 /// # use framefeed_core::{Example, Supervision, Track};
@@ -137,11 +137,6 @@ impl<'a, R> Example<'a, R> {
         self.supervisions.extend(other.supervisions.into_iter().map(|own| own.shifted(offset)));
         self.fields.extend(other.fields);
         self
-    }
-
-    /// Its first `seconds`, and then `next`.
-    pub fn concatenated(self, seconds: f64, next: Self) -> Self {
-        self.cropped(0.0, seconds).joined(next, seconds)
     }
 
     /// The field called `name`. It is an error if there is none, or if it could not be parsed.

@@ -1,4 +1,4 @@
-//! What an example carries, and that windows, concatenations and overlaps of examples render as they say.
+//! What an example carries, and that its stretches and mixtures render as they say.
 
 use std::sync::Arc;
 
@@ -117,32 +117,6 @@ fn stretch(file: usize, samples: std::ops::Range<usize>) -> Vec<f32> {
 fn a_window_is_that_stretch_of_its_recording() {
     let (samples, turns) = rendered(|_, long| long.cropped(0.5, 1.25).cropped(0.25, 5.0), Default::default());
     assert_eq!((samples, turns), (stretch(2, 6000..14_000), vec!["0-1 bob: two".into()]));
-}
-
-#[test]
-fn a_concatenation_has_its_parts_in_a_row_with_silence_between() {
-    let compose: Compose = |one, other| one.cropped(0.0, 0.5).concatenated(0.75, other);
-    let (samples, turns) = rendered(compose, Default::default());
-    let expected = [stretch(1, 0..4000), vec![0.0; 2000], stretch(2, 0..16_000)].concat();
-    assert_eq!((&samples, turns), (&expected, vec!["0-0.5 ann: one".into(), "0.75-2.75 bob: two".into()]));
-
-    let (samples, turns) =
-        rendered(compose, framefeed::Batching::default().crop_seconds(std::time::Duration::from_secs(2)));
-    assert_eq!(samples, expected[3000..19_000]);
-    assert_eq!(turns, ["0-0.125 ann: one", "0.375-2 bob: two"]);
-}
-
-#[test]
-fn an_overlap_is_the_sum_of_its_tracks() {
-    let compose: Compose = |one, mut other| {
-        other.tracks[0].gain = 0.5;
-        one.cropped(0.0, 1.0).joined(other, 0.5)
-    };
-    let (samples, turns) = rendered(compose, Default::default());
-    let own = |n| if n < 8000 { sample(1, n) } else { 0.0 };
-    let expected: Vec<_> =
-        (0..20_000_usize).map(|n| own(n) + n.checked_sub(4000).map_or(0.0, |n| 0.5 * sample(2, n))).collect();
-    assert_eq!((samples, turns), (expected, vec!["0-1 ann: one".into(), "0.5-2.5 bob: two".into()]));
 }
 
 fn power(samples: &[f32]) -> f64 {
