@@ -61,7 +61,7 @@ fn a_clip_may_be_longer_than_a_sequence_if_only_a_stretch_is_read() {
     let short = noise(&folder, "short.wav", 1);
     let (reader, hours) = (reader(&short, &AudioOptions::default()), 36_000.0);
     let long = Clip::mixed(vec![MixedTrack::new(short.clone(), hours)]);
-    assert_eq!(reader.seconds(&long).unwrap(), hours + 1.0);
+    assert_eq!(reader.stretch_of(&long).unwrap().end, hours + 1.0);
     assert!(reader.length(&long).unwrap_err().to_string().contains("short.wav"));
     let last = Track { start: hours, seconds: 30.0, ..Track::new("audio", long.clone()) };
     assert_eq!(reader.length_of_tracks(&[&last], false, |_, _| {}).unwrap(), RATE);

@@ -128,7 +128,7 @@ pub(crate) fn overlapped<'a>(
             Ok(MixedTrack { offset, snr_db, is_reference: number == 0, ..heard })
         };
         let tracks = parts.iter().enumerate().map(track).collect::<Result<_>>()?;
-        mixtures.push(Track::new(&*field.name, Clip::mixed(tracks)));
+        mixtures.push(Track::new(&field.name, Clip::mixed(tracks)));
     }
     for PlacedExample { example, .. } in &mut parts {
         // Each talker must be told from the others, so one without a name is called after its utterance.
