@@ -2,7 +2,9 @@ use std::fmt::Write as _;
 use std::io::{BufWriter, Write};
 
 use clap::Args;
-use framefeed::{Builder, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, Supervision};
+use framefeed::{
+    Builder, Config, Device, Element, Minibatch, Reader, Result, Storage, StreamBatch, Supervision,
+};
 use framefeed_core::{printable, with_element};
 use serde_json::{Value, json};
 
@@ -25,26 +27,30 @@ pub(crate) struct Dump {
 impl Dump {
     pub(crate) fn run(self) -> Outcome {
         let builder = self.run.builder()?;
-        match builder.config().device {
-            Device::Cpu => self.print(self.run.start(&builder, Builder::open)?, Ok),
-            _ => self.print(self.run.start(&builder, Builder::open_device)?, |batch| batch.download()),
+        let config = builder.config();
+        match config.device {
+            Device::Cpu => self.print(config, self.run.start(&builder, Builder::open)?, Ok),
+            _ => {
+                self.print(config, self.run.start(&builder, Builder::open_device)?, |batch| batch.download())
+            }
         }
     }
 
     fn print<B: Send + 'static>(
         &self,
+        config: &Config,
         mut reader: Reader<B>,
         to_host: fn(B) -> Result<Minibatch>,
     ) -> Outcome {
         let has_epochs = reader.options().order.has_own_epochs();
         let is_mixed = reader.corpus_shares().len() > 1;
-        let is_excerpted =
-            reader.options().batch.crop.is_some() || reader.options().batch.crop_seconds.is_some();
+        let is_cropped = config.batch.crop.is_some() || config.batch.crop_seconds.is_some();
+        let is_excerpted = is_cropped || config.windows.is_some();
         let mut out = BufWriter::new(std::io::stdout().lock());
         let printed: Outcome = reader.by_ref().take(self.run.max_batches()).try_for_each(|batch| {
             let batch = to_host(batch?)?;
             let mut line = self.describe(&batch, has_epochs, is_mixed)?;
-            if is_excerpted || (self.details && !batch.starts().is_empty()) {
+            if (is_excerpted || self.details) && !batch.starts().is_empty() {
                 line["starts"] = batch.starts().into();
             }
             Ok(writeln!(out, "{}", printable(&line.to_string()))?)

@@ -92,9 +92,31 @@ def test_the_tutorial_runs_on_real_speech(tmp_path):
 NUMBERS = [0, 1, 2, 8]
 
 
+def write_recording(sources, path):
+    """Joins utterances into one recording, with their texts as subtitles and two speakers' turns as an RTTM."""
+
+    def clock(second):
+        return f"00:{int(second) // 60:02}:{second % 60:06.3f}".replace(".", ",")
+
+    path.parent.mkdir(parents=True)
+    cues, turns = [], []
+    with wave.open(str(path), "wb") as joined:
+        joined.setparams((1, 2, 16000, 0, "NONE", ""))
+        for number, source in enumerate(sources):
+            start = joined.tell() / 16000
+            with wave.open(str(source)) as audio:
+                joined.writeframes(audio.readframes(audio.getnframes()))
+            end, text = joined.tell() / 16000, source.with_suffix(".txt").read_text().strip()
+            cues.append(f"{number + 1}\n{clock(start)} --> {clock(end)}\n{text}\n\n")
+            turns.append(f"SPEAKER {path.stem} 1 {start:.3f} {end - start:.3f} <NA> <NA> s{number % 2} <NA> <NA>\n")
+            joined.writeframes(bytes(8000))
+    path.with_suffix(".srt").write_text("".join(cues))
+    path.with_suffix(".rttm").write_text("".join(turns))
+
+
 @pytest.fixture(scope="module")
 def corpora(tmp_path_factory):
-    """Four of the demo's utterances, as each corpus that the recipes name, and another as each validation set."""
+    """Four of the demo's utterances, as each corpus that the recipes name, with others to validate on."""
     folder, demo = tmp_path_factory.mktemp("corpora"), tmp_path_factory.mktemp("demo")
     subprocess.run([sys.executable, "-m", "framefeed", "demo", demo], check=True)
 
@@ -109,6 +131,12 @@ def corpora(tmp_path_factory):
     path = shutil.copy(sources[-1], folder / chapter / "2-1-0.flac")
     for name, value in {"wav.scp": path, "text": text, "utt2spk": 2}.items():
         append(f"data/dev/{name}", f"2-1-0 {value}")
+
+    append("LibriSpeech/dev-clean/3/1/3-1.trans.txt", f"3-1-0 {sources[-2].with_suffix('.txt').read_text().strip()}")
+    shutil.copy(sources[-2], folder / "LibriSpeech/dev-clean/3/1/3-1-0.flac")
+    for kind in ("talks", "meetings"):
+        write_recording(sources[:8], folder / kind / "train/first.wav")
+        write_recording(sources[-4:], folder / kind / "dev/second.wav")
 
     for number, source in zip(NUMBERS, sources):
         speaker, text = number % 2, source.with_suffix(".txt").read_text().strip()

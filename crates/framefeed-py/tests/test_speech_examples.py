@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +75,53 @@ def test_whispers_labels_fit_its_decoder(tmp_path):
     for evaluate in (False, True):
         (batch,) = open_corpus(tmp_path / "long.csv", WHISPER, "text", 80, 4, evaluate=evaluate)
         assert batch["labels"].shape == (1, 448)
+
+
+def long_recording(folder):
+    """Utterances with pauses between them as one recording, with an STM of their texts."""
+    samples, lines, start = [], [], 0
+    for number, batch in zip(range(8), framefeed.Reader(SPEECH.with_name("test-other"), batch={"max_sequences": 1})):
+        audio = batch["audio"].ravel()
+        end = start + len(audio) / 16000
+        lines.append(f"talk 1 reader {start:.2f} {end:.2f} {batch['text'][0].capitalize()}.\n")
+        samples += [audio, np.zeros(8000 * (1 + number % 2), np.float32)]
+        start = end + len(samples[-1]) / 16000
+    with wave.open(str(folder / "talk.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes((np.concatenate(samples) * 32768).astype("<i2").tobytes())
+    (folder / "talk.stm").write_text("".join(lines))
+    return {"talk": {"format": "folder", "path": folder, "supervisions": folder / "talk.stm"}}
+
+
+def test_whisper_prefers_our_times_to_shifted_ones(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    from huggingface_hub import hf_hub_download
+
+    from framefeed.torch import Dataset
+
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER).eval()
+    labels = {"target": "whisper", "tokenizer": hf_hub_download(WHISPER, "tokenizer.json"), "previous_text": 1}
+    streams = {
+        "audio": {"features": {"preset": "whisper"}},
+        "labels": labels | {"prefix": ["<|en|>", "<|transcribe|>"]},
+    }
+    options = {"streams": streams, "windows": {"seconds": 30}, "batch": {"layout": "padded"}}
+    data = Dataset(corpora=long_recording(tmp_path), evaluate=True, **options)
+    (batch,), first_time = data, data.streams["labels"].class_names.index("<|0.00|>")
+
+    def losses(seconds):
+        """The mean loss of all the labels and of the times alone, with each time that much later."""
+        inputs, labels = (
+            torch.where(ids >= first_time, (ids + 50 * seconds).clamp(first_time, first_time + 1500), ids)
+            for ids in (batch["decoder_input_ids"], batch["labels"])
+        )
+        logits = model(encoder_outputs=heard, decoder_input_ids=inputs).logits
+        each = torch.nn.functional.cross_entropy(logits.mT, labels, reduction="none")
+        return each[labels != -100].mean().item(), each[labels >= first_time].mean().item()
+
+    with torch.no_grad():
+        heard = model.model.encoder(batch["audio"].mT)
+        ours, later, earlier = losses(0), losses(2), losses(-2)
+    print(f"loss of all labels and of times: {ours}, 2 s later {later}, 2 s earlier {earlier}")
+    for shifted in (later, earlier):
+        assert ours[0] < 0.9 * shifted[0] and ours[1] < shifted[1] - 1

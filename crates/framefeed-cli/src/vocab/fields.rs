@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use framefeed::{Config, CorpusConfig, Error, Format, Result};
+use framefeed::{Config, CorpusConfig, Error, Format, Result, StreamConfig};
 use framefeed_io::files;
 use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
@@ -38,6 +38,11 @@ pub(super) fn add_names(
     let mut inputs = vec![path.to_owned()];
     let is_config = files::has_extension(path, &["toml"]) || is_named_as_input_cfg(path);
     let config = is_config.then(|| Config::load(path)).transpose()?;
+    // A config may have only the stream of tokens, under any name.
+    let is_named = |config: &&Config| usual.iter().any(|name| config.streams.contains_key(*name));
+    let tokens =
+        config.iter().filter(|config| !is_named(config)).flat_map(|config| cut_into(config, splitter)).next();
+    let field = field.or(tokens.map(|(name, _)| &**name));
     let corpora = match &config {
         Some(config) => corpora_of(config, field, &usual),
         None => vec![(corpus_at(path)?, field.map(String::from))],
@@ -62,9 +67,20 @@ pub(super) fn add_names(
                 .for_each(|name| vocabulary.add_name(name.as_bytes()));
             Ok::<_, Infallible>(())
         };
+        let of_field =
+            cut_into(&config, splitter).filter(|(name, _)| config.field_of(&corpus, name) == field);
+        let separator = of_field.filter_map(|(_, stream)| stream.separator.as_deref()).next();
+        let whole = separator.map(str::trim);
+        // Joining texts adds what none of them need have.
+        let is_composed =
+            config.windows.is_some() || config.concatenate.is_some() || config.overlap.is_some();
+        if unit != Unit::Label && (is_composed || separator.is_some()) {
+            whole.into_iter().for_each(|token| _ = add(token));
+            splitter.space().into_iter().for_each(|space| _ = add(space));
+        }
         let (mut first_fault, mut faults) = (None, 0);
         manifest.for_each_text(&field, |text| match text {
-            Ok(text) => _ = splitter.split(text, None, &mut add),
+            Ok(text) => _ = splitter.split(text, whole, &mut add),
             Err(fault) => (first_fault, faults) = (first_fault.take().or(Some(fault)), faults + 1),
         })?;
         first_fault
@@ -73,6 +89,12 @@ pub(super) fn add_names(
         inputs.extend(manifest.files().iter().map(|file| file.path().to_owned()));
     }
     Ok(inputs)
+}
+
+/// The streams of a config whose tokenizer cuts text into this `unit`.
+fn cut_into(config: &Config, unit: text::Unit) -> impl Iterator<Item = (&String, &StreamConfig)> {
+    let is_kind = move |kind: &str| text::TokenizerKind::from(kind) == text::TokenizerKind::Listed(unit);
+    config.streams.iter().filter(move |(_, stream)| stream.tokenizer.as_deref().is_some_and(is_kind))
 }
 
 /// Puts labels in the order of the ids that they have without a state list, if they have any.

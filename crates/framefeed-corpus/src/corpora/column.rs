@@ -279,6 +279,11 @@ impl Column {
         self.stream.whisper().is_some_and(|labels| labels.have_times(draw))
     }
 
+    /// Whether it needs the text before a window.
+    pub(super) fn has_prompts(&self) -> bool {
+        self.stream.whisper().is_some_and(WhisperLabels::has_prompts)
+    }
+
     /// Whether it must be told how long the example lasts, which only the other streams know.
     pub(super) fn needs_seconds(&self) -> bool {
         self.stream.whisper().is_some()

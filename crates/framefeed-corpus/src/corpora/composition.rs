@@ -81,8 +81,10 @@ impl CorpusPart {
             rate.ok_or_else(|| Error::config(format!("{} needs a stream of audio", composition.table())))?;
         if let Composition::Windows(rules) = composition {
             let gives_times = columns.iter().any(|column| column.gives_times(Draw::default()));
+            let has_prompts = columns.iter().any(Column::has_prompts);
             let (lists, fields) = (std::mem::take(&mut self.lists), self.fields.clone());
-            let windows = Arc::new(Windows::new(lists, fields, rules, rate.hertz(), gives_times)?);
+            let windows =
+                Arc::new(Windows::new(lists, fields, rules, rate.hertz(), gives_times, has_prompts)?);
             (self.lists, self.windows) = (vec![Box::new(windows.clone()) as _], Some(windows));
         }
         Ok(())

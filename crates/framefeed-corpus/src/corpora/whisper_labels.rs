@@ -177,8 +177,11 @@ impl WhisperLabels {
             None if self.have_times(draw) => {
                 let second = |at: f64| at.clamp(0.0, seconds) / draw.speed;
                 let timed = segments.iter().map(|&(start, end, text)| (second(start), second(end), text));
-                let cut = example.window.as_ref().and_then(|window| window.cut_from);
-                self.with_times(task, timed, cut.filter(|&cut| cut >= 0.0).map(second), has_space)?
+                let cut_from = example.window.as_ref().and_then(|window| window.cut_from);
+                let is_cut =
+                    |own: &&Supervision| cut_from.is_some_and(|cut| own.start >= cut) && has_words(own);
+                let cut = example.supervisions.iter().filter(is_cut).map(|own| own.start).reduce(f64::min);
+                self.with_times(task, timed, cut.map(second), has_space)?
             }
             None => {
                 let mut ids = task;

@@ -16,6 +16,11 @@ pub enum Unit {
 }
 
 impl Unit {
+    /// The name of the token between two words, if there is one.
+    pub fn space(self) -> Option<&'static str> {
+        (self == Self::Chars).then_some(SPACES[0])
+    }
+
     /// Calls `visit` with the name of each token of `text`, until it fails. The token `whole` is never cut, nor
     /// taken for part of a word.
     pub fn split<E>(
@@ -28,9 +33,7 @@ impl Unit {
             return visit(text);
         }
         for (number, mut word) in text.split_whitespace().enumerate() {
-            if number > 0 && self == Self::Chars {
-                visit(SPACES[0])?;
-            }
+            self.space().filter(|_| number > 0).map_or(Ok(()), &mut visit)?;
             while let Some(whole) = whole.filter(|whole| !whole.is_empty())
                 && let Some((before, after)) = word.split_once(whole)
             {

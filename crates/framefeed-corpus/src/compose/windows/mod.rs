@@ -36,8 +36,10 @@ pub(crate) struct Windows {
     fields: Vec<ReadField>,
     layout: WindowLayout,
     is_whole: bool,
-    /// Whether a stream tells the times of what is said. Only then is the text before a window of any use.
+    /// Whether a stream tells the times of what is said.
     gives_times: bool,
+    /// Whether a stream has prompts. Only then is the text before a window of any use.
+    has_prompts: bool,
     /// The scan sets it. Until then there are no rows.
     pub(crate) table: OnceLock<Arc<WindowTable>>,
     /// One line of a manifest can hold ten hours of supervisions, so it is not parsed for each window. This is not
@@ -66,12 +68,13 @@ impl Windows {
         rules: &WindowRules,
         hertz: f64,
         gives_times: bool,
+        has_prompts: bool,
     ) -> Result<Self> {
         let is_whole = rules.config.is_whole;
         let layout =
             WindowLayout::new(rules, !is_whole && fields.iter().any(ReadField::is_transcript), hertz)?;
         let (table, bare_recordings) = (OnceLock::new(), MemoryCache::new(BARE_RECORDINGS_MB));
-        Ok(Self { lists, fields, layout, is_whole, gives_times, table, bare_recordings })
+        Ok(Self { lists, fields, layout, is_whole, gives_times, has_prompts, table, bare_recordings })
     }
 
     /// Reads every row and the header of every recording, unless that has been done.
@@ -155,7 +158,7 @@ impl Windows {
         // A slot that is drawn anew keeps its own start in the index, so that no two have the same key.
         let named = if draw.is_none() && self.is_drawn() { table.windows.get(row).1.start } else { start };
         example.key = window_key(&recording.key, named);
-        let before = if self.gives_times { self.before(&recording, start, is_before) } else { Vec::new() };
+        let before = if self.has_prompts { self.before(&recording, start, is_before) } else { Vec::new() };
         let cut_from = cut_from.map(|cut| cut - start - EPSILON);
         example.window = Some(Box::new(WindowPlace { start, cut_from, before }));
         Ok(example)
