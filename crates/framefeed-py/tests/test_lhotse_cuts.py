@@ -1,13 +1,17 @@
 """Mixed, padded, multichannel and transformed cuts, against what Lhotse itself loads."""
 
+import functools
+import http.server
 import json
 import shutil
 import subprocess
+import threading
 import wave
 from pathlib import Path
 
 import numpy as np
 import pytest
+from test_lhotse_arrays import Ranges
 
 import framefeed
 
@@ -68,6 +72,14 @@ def delivered(batches, name="audio"):
     }
 
 
+def from_windows(streams, name="audio", path="cuts.jsonl", **keys):
+    """Each recording, put together from its windows."""
+    found, windows = {}, delivered(reader(streams, path, windows={"seconds": 0.4, "start": "grid"}, **keys), name)
+    for key in sorted(windows, key=lambda key: float(key.split("@")[1])):
+        found.setdefault(key.split("@")[0], []).append(windows[key])
+    return {key: np.concatenate(parts) for key, parts in found.items()}
+
+
 def assert_close(found, expected, tolerance=2e-6):
     """`expected` has time as its first axis."""
     assert found.keys() == expected.keys()
@@ -108,6 +120,8 @@ def mixtures():
 
 def test_mixed_and_padded_cuts_are_those_that_lhotse_loads():
     cuts = assert_loads_alike(mixtures())
+    expected = {cut.id: cut.load_audio().T for cut in cuts[:-1]}
+    assert_close(from_windows({"audio": {}}), {**expected, "ann": cuts[-1].load_audio().T})
     lengths = delivered(reader({"audio": {"audio": {"rate": 8000}}}))
     assert all(abs(len(lengths[cut.id]) - cut.num_samples / 2) <= 0.5 for cut in cuts)
 
@@ -188,6 +202,39 @@ def test_any_channels_of_any_files_are_a_multicut():
     assert_close(delivered(reader({"far": {"audio": {"channel": "all"}}}), "far"), {cut.id: cut.load_far().T})
 
 
+def test_the_supervisions_of_a_recording_in_several_files_share_its_windows():
+    whole = array()
+    turns = [lhotse.SupervisionSegment(own, "array", 0.1, 0.5, whole.channel, speaker=own) for own in ("ann", "bob")]
+    lhotse.RecordingSet.from_recordings([whole.recording]).to_file("recordings.jsonl")
+    lhotse.SupervisionSet.from_segments(turns).to_file("turns.jsonl")
+    streams = {"audio": {}, "turns": {"target": "supervisions"}}
+    [batch] = reader(streams, "*.jsonl", windows={"seconds": 1})
+    assert [[turn.speaker for turn in own] for own in batch["turns"]] == [["ann", "bob"]]
+
+
+def test_cuts_of_one_recording_in_a_shar_each_have_their_own_windows():
+    ann = noise("ann", 2).to_cut()
+    cuts = saved([ann.truncate(duration=0.8), ann.truncate(offset=1)])
+    Path("shar").mkdir()
+    lhotse.CutSet.from_cuts(cuts).to_shar("shar", {"recording": "wav"}, shard_size=2)
+    batches = reader({"audio": {}}, "shar", windows={"seconds": 1, "start": "grid"})
+    found = sorted(delivered(batches).values(), key=len)
+    assert_close(dict(enumerate(found)), dict(enumerate(cut.load_audio().T for cut in cuts)), 1e-4)
+
+
+def test_a_mixture_in_a_store_fetches_only_its_own_stretches(tmp_path):
+    ann, hum = (noise(name, 150).to_cut() for name in ("ann", "hum"))
+    parts = [[cut.truncate(offset=start, duration=1) for cut in (ann, hum)] for start in (20, 70, 120)]
+    cuts = saved([one.mix(other, snr=5).reverb_rir(room()) for one, other in parts])
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Ranges, directory=tmp_path)) as server:
+        server.sent = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        found = delivered(reader({"audio": {}}, f"http://127.0.0.1:{server.server_port}/cuts.jsonl"))
+        server.shutdown()
+    assert_close(found, {cut.id: cut.load_audio().T for cut in cuts})
+    assert sum(map(len, server.sent)) < Path("ann.wav").stat().st_size / 5
+
+
 def test_reverberation_is_lhotses():
     ann, bob, response = said("ann", 1.3), said("bob", 0.9), room()
     part, two = ann.truncate(offset=0.3, duration=0.6), ann.mix(bob, offset_other_by=0.7, snr=5)
@@ -261,6 +308,7 @@ def test_stored_filter_banks_are_padded_and_mixed_as_in_lhotse():
     cuts = saved([padding, two, three, ann.append(bob), ann.pad(2, pad_feat_value=0), muted, *padded])
     expected = {cut.id: cut.load_features() for cut in cuts}
     assert_close(delivered(reader({"features": {}}), "features"), expected, 1e-4)
+    assert_close(from_windows({"features": {}}, "features"), expected, 1e-4)
 
 
 def test_other_stored_arrays_are_padded_but_not_mixed():

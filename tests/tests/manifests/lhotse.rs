@@ -165,7 +165,8 @@ fn a_stream_of_tracks_has_a_channel_for_each_of_the_most_that_any_cut_has() {
     let one = cut([0.0, 0.25], &said(), &recording("a", 1.0, ""));
     let folder = cuts([one.clone(), mixed(&[(&one, ""), (&padding(1.0), ""), (&one, "")])].join("\n"));
     let tracks = "streams.audio.audio.tracks=true";
-    for settings in [&[tracks][..], &[tracks, "select.max_seconds=0.5"]] {
+    folder.write("dev.jsonl", &one);
+    for settings in [&[tracks][..], &[tracks, "select.max_seconds=0.5"], &[tracks, "evaluate='dev.jsonl'"]] {
         assert_eq!(
             batches(&folder, settings).unwrap()[0].stream("audio").unwrap().matrix::<f32>().unwrap().ncols(),
             2

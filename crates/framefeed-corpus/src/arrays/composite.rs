@@ -1,6 +1,8 @@
 //! Pads stored arrays and mixes stored filter banks, as Lhotse does.
 
-use framefeed_core::{ArrayComposite, ArrayTrack, DenseSamples, Result, StoredArray};
+use std::ops::Range;
+
+use framefeed_core::{ArrayComposite, ArrayTrack, DenseSamples, Result, StoredArray, TimeAxis};
 
 use crate::audio::Clip;
 
@@ -10,27 +12,36 @@ const FLOOR: f64 = 1e-10;
 /// Reads an array that a composite is made of.
 type ReadPart<'a> = &'a dyn Fn(&StoredArray<Clip>) -> Result<DenseSamples>;
 
-/// So many `frames` of `dim` values each.
+/// The frames `wanted` among all its `frames`, with `dim` values each.
 pub(super) fn values_of(
     composite: &ArrayComposite<Clip>,
     frames: usize,
+    wanted: Range<usize>,
     dim: usize,
     read: ReadPart<'_>,
 ) -> Result<Vec<f64>> {
     match composite {
-        &ArrayComposite::Constant(value) => Ok(vec![value; frames * dim]),
+        &ArrayComposite::Constant(value) => Ok(vec![value; wanted.len() * dim]),
         ArrayComposite::Padded { array, before, value } => {
-            let (mut values, own) = (vec![*value; frames * dim], read(array)?.to_vec_f64());
+            let (mut values, mut heard) = (vec![*value; wanted.len() * dim], array.clone());
+            let Some(TimeAxis { frames: own, .. }) = &mut heard.time else { return Ok(values) };
             // Rounding may have left no room for the last frame of padding before it.
-            let before = frames.saturating_sub(own.len() / dim.max(1)).min(*before);
-            values[before * dim..].iter_mut().zip(own).for_each(|(value, own)| *value = own);
+            let before = frames.saturating_sub(own.len()).min(*before);
+            let [start, end] = [wanted.start, wanted.end].map(|at| at.saturating_sub(before).min(own.len()));
+            *own = own.start + start..own.start + end;
+            let rest = values.iter_mut().skip(before.saturating_sub(wanted.start) * dim);
+            rest.zip(read(&heard)?.to_vec_f64()).for_each(|(value, own)| *value = own);
             Ok(values)
         }
-        ArrayComposite::LogSum { tracks, reference } => log_sum(tracks, *reference, frames, dim, read),
+        ArrayComposite::LogSum { tracks, reference } => {
+            let energies =
+                &energy_sum(tracks, *reference, frames, dim, read)?[wanted.start * dim..wanted.end * dim];
+            Ok(energies.iter().map(|energy| energy.max(FLOOR).ln()).collect())
+        }
     }
 }
 
-fn log_sum(
+fn energy_sum(
     tracks: &[ArrayTrack<Clip>],
     reference: usize,
     frames: usize,
@@ -58,5 +69,5 @@ fn log_sum(
     if end >= dim && end + dim == sum.len() {
         sum.copy_within(end - dim..end, end);
     }
-    Ok(sum.into_iter().map(|energy| energy.max(FLOOR).ln()).collect())
+    Ok(sum)
 }

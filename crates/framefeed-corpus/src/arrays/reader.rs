@@ -109,7 +109,8 @@ impl ArrayReader {
     }
 
     fn make(&self, array: &StoredArray<Clip>, composite: &ArrayComposite<Clip>) -> Result<DenseSamples> {
-        let (frames, dim) = (self.form.places(array)?.1.len(), self.form.dim());
+        let ((axis, wanted), dim) = (self.form.places(array)?, self.form.dim());
+        let frames = array.shape[axis.unwrap_or(0)].max(wanted.end);
         limits::check(
             "the number of padded or mixed values",
             frames.saturating_mul(dim) as u64,
@@ -120,7 +121,7 @@ impl ArrayReader {
             Some(time) if time.frames.is_empty() => DenseSamples::from_f32(Vec::new(), dim),
             _ => self.read(part),
         };
-        let values = composite::values_of(composite, frames, dim, &read)?;
+        let values = composite::values_of(composite, frames, wanted, dim, &read)?;
         match self.is_double || self.dtype == Dtype::F64 {
             true => DenseSamples::from_f64(values, dim),
             false => {

@@ -142,7 +142,7 @@ impl ClipReader {
 
     /// The seconds of its recording that a clip truly has. They may be far more than a sequence can have.
     pub fn stretch_of(&self, clip: &Clip) -> Result<Range<f64>> {
-        let Range { start, end } = self.access.open(clip, self.form(), Need::Header)?.range;
+        let Range { start, end } = self.access.open(clip, self.form(), Need::SharedHeader)?.range;
         Ok(start as f64 / f64::from(self.rate)..end as f64 / f64::from(self.rate))
     }
 

@@ -160,7 +160,8 @@ impl Clip {
                     true => self.open(&self.reach(io, Need::SharedHeader, versions)?.0),
                     false => self.open(&input),
                 };
-                let key = (identity, self.is_whole_file());
+                // Only a declared length can vouch for a file that ends early.
+                let key = (identity, self.is_whole_file() && self.declared.is_some());
                 return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
             }
             (input, _) if !need.is_header() && input.size() <= SHORT_FILE => {

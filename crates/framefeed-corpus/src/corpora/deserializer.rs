@@ -16,6 +16,7 @@ use super::part::{CorpusPart, StreamOrigin};
 use super::row::RowOpener;
 use super::scan::CorporaScan;
 use crate::audio::Inspection;
+use crate::compose::Composition;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::sample_of;
 
@@ -65,7 +66,10 @@ impl Corpora {
         let rate = |stream| Ok(forms::with_shared_rate(&forms_of(stream, &Census::default()))?.rate());
         let rates = (0..columns.len()).map(rate).collect::<Result<Vec<_>>>()?;
         let scan = CorporaScan::cached(&parts, &columns, &rates, io)?;
-        columns.iter().zip(&scan.censuses).for_each(|(column, census)| column.settle(census));
+        // In an overlap each talker is one track, be it a mixture or not.
+        if !matches!(parts[0].composition, Some(Composition::Overlap(_))) {
+            columns.iter().zip(&scan.censuses).for_each(|(column, census)| column.settle(census));
+        }
         let streams =
             scan.censuses.iter().enumerate().map(|(stream, census)| forms::unite(&forms_of(stream, census)));
         let streams = streams.collect::<Result<_>>()?;

@@ -24,6 +24,10 @@ pub struct AudioConfig {
     pub normalize: bool,
     /// Whether each track of a mixture gets a channel of its own. They sum to the mixture.
     pub tracks: bool,
+    /// The tracks that the stream has in training, if this one evaluates.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub(crate) trained_tracks: usize,
     /// Whether it is read a short stretch at a time, as noises are.
     #[serde(skip)]
     #[setters(skip)]

@@ -361,8 +361,12 @@ impl Training<'_> {
             stream.field.as_ref().zip(manifest).and_then(|(field, manifest)| manifest.kind_of(field).ok());
         if stream.format == Format::Audio || kind == Some(FieldKind::Audio) {
             if AudioForm::new(config, name, &stream)?.options.rate.is_none() {
-                let rate = self.stream(name, "audio.rate")?.and_then(StreamInfo::rate);
+                let rate = self.stream(name, "no `audio.rate`")?.and_then(StreamInfo::rate);
                 config.streams[name].audio.rate = rate.map(|rate| rate.hertz().round() as u32);
+            }
+            if stream.audio.tracks && config.overlap.is_none() {
+                config.streams[name].audio.trained_tracks =
+                    self.stream(name, "`audio.tracks`")?.map_or(0, StreamInfo::dim);
             }
             return Ok(());
         }
@@ -376,7 +380,7 @@ impl Training<'_> {
         if own.as_ref().is_ok_and(|own| own.storage != Storage::Classes) {
             return Ok(());
         }
-        let Some(trained) = self.stream(name, "dim")? else { return Ok(()) };
+        let Some(trained) = self.stream(name, "no `dim`")? else { return Ok(()) };
         let is_numbered = own.as_ref().is_ok_and(|own| stated_names(own).is_none());
         // Numbers are ids, unless the training set has them as names.
         let are_its_labels =
@@ -389,11 +393,11 @@ impl Training<'_> {
         Ok(())
     }
 
-    /// A stream as the training data has it. With `key` in the config, that would not have to be opened.
-    fn stream(&self, name: &str, key: &str) -> Result<Option<&StreamInfo>> {
+    /// A stream as the training data has it. What the stream `has` tells why that must be opened.
+    fn stream(&self, name: &str, has: &str) -> Result<Option<&StreamInfo>> {
         if self.streams.get().is_none() {
             let sources = sources::open(&self.config, self.additions).map_err(|error| {
-                error.note(format_args!("the training data is opened since the stream has no `{key}`"))
+                error.note(format_args!("the training data is opened since the stream has {has}"))
             })?;
             self.streams.get_or_init(|| sources.iter().flat_map(|source| source.streams()).collect());
         }

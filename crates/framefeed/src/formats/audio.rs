@@ -44,7 +44,8 @@ impl<'a> AudioForm<'a> {
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
         let mut options =
             AudioOptions::default().in_stretches(stream.audio.in_stretches).tracks(stream.audio.tracks);
-        options.least_tracks = config.overlap.as_ref().map_or(1, |overlap| overlap.talkers[1]);
+        options.least_tracks =
+            config.overlap.as_ref().map_or(stream.audio.trained_tracks, |overlap| overlap.talkers[1]);
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
         if let Some(features) = &features {

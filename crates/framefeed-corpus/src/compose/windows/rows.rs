@@ -98,11 +98,10 @@ impl RowPlacer<'_> {
             let clip = &example.tracks_of(&field.name)?[0].clip;
             let own = reader.stretch_of(clip)?;
             stretches.push([own.start, own.end]);
-            if clip.composite.is_none() {
-                files.push((&clip.path, clip.channel, clip.offset, format!("{:?}", clip.effects)));
-                if recording_seconds.is_none() {
-                    recording_seconds = Some(reader.stretch_of(&widened(clip.clone()))?.end);
-                }
+            let Clip { path, bytes, member, channel, offset, effects, composite, .. } = clip;
+            files.push((path, bytes, channel, offset, format!("{member:?} {effects:?} {composite:?}")));
+            if recording_seconds.is_none() {
+                recording_seconds = Some(reader.stretch_of(&widened(clip.clone()))?.end);
             }
         }
         let [start, end] = stretches[0];

@@ -66,8 +66,10 @@ impl Cut<'_> {
         };
         let is_padding = |listed: &&ListedTrack<'_>| listed.cut.is_padding();
         let (paddings, others): (Vec<_>, Vec<_>) = self.tracks.iter().partition(is_padding);
+        // Lhotse mixes padding that comes first, which only filter banks allow.
+        let is_mixed_in = self.tracks[0].cut.is_padding() && self.check_mixable().is_ok();
         let composite = match others[..] {
-            [only] if only.snr.is_none() && !only.mute => {
+            [only] if only.snr.is_none() && !only.mute && !is_mixed_in => {
                 let ArrayTrack { array, offset, .. } = track(only)?;
                 let value = paddings.first().map_or(SILENT_FEATURE, |first| first.cut.padding_value());
                 ArrayComposite::Padded { array, before: offset, value }
