@@ -112,7 +112,9 @@ def mixtures():
         *(cut.pad(2.00003, direction=side) for cut in (ann, two) for side in ("left", "right", "both")),
         lhotse.cut.MixedCut("nested", tracks),
         # The offset and the duration each round down, and their sum rounds up.
-        lhotse.cut.MixedCut("short", [lhotse.cut.MixTrack(lhotse.utils.fastcopy(bob, duration=0.50002), offset=0.10002)]),
+        lhotse.cut.MixedCut(
+            "short", [lhotse.cut.MixTrack(lhotse.utils.fastcopy(bob, duration=0.50002), offset=0.10002)]
+        ),
         lhotse.cut.PaddingCut("padding", 0.25, RATE, -23.0, num_samples=4000),
         ann,
     ]

@@ -12,11 +12,10 @@ use framefeed_io::Hints;
 use framefeed_io::files::remote;
 
 use super::clip::{Clip, Composite, MixedTrack};
-use super::open_clip::{Access, MadeAudio, Origin, in_file_of, set_channel};
+use super::open_clip::{Access, MadeAudio, Origin, check_made, in_file_of, set_channel};
 use super::opener::Form;
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
-use super::route::MAX_VALUES;
 use super::span::ClipSpan;
 use super::tracks::{self, Mixer, TracksOf};
 
@@ -250,10 +249,8 @@ impl ClipReader {
             let Some(channels) = separate else {
                 return DenseSamples::from_f32(read(None)?, reader.channels);
             };
-            let values = (wanted.len() as u64).saturating_mul(channels as u64);
-            limits::check("the number of samples in all the tracks", values, MAX_VALUES)
-                .map_err(Error::skippable)?;
-            let mut all = vec![0.0; values as usize];
+            check_made(wanted.len() as u64, channels).map_err(Error::skippable)?;
+            let mut all = vec![0.0; wanted.len() * channels];
             for track in 0..channels {
                 set_channel(&mut all, channels, track, &read(Some(track))?);
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use framefeed_audio::{AudioInput, Channel, audible_mean};
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, limits};
 use framefeed_io::files::FileVersions;
 use framefeed_io::{Cached, Io};
 
@@ -14,6 +14,18 @@ use super::file::{FileInput, MOST_FETCHED, OpenRecording};
 use super::header::AudioShape;
 use super::reach::Need;
 use super::route::Route;
+
+/// The values of composite audio that are read at once. A manifest's numbers alone can ask for them, as padding.
+const MAX_MADE_VALUES: u64 = 1 << 27;
+
+/// Refuses more samples in so many channels than can be made at once.
+pub(super) fn check_made(samples: u64, channels: usize) -> Result<()> {
+    limits::check(
+        "the number of samples in all the channels",
+        samples.saturating_mul(channels as u64),
+        MAX_MADE_VALUES,
+    )
+}
 
 /// What all the clips of one reader share.
 pub(super) struct Access {
@@ -178,7 +190,7 @@ impl OpenClip {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let decode = |range, channel| match &self.origin {
+        let decode = |range: Range<u64>, channel| match &self.origin {
             Origin::Unopened => unreachable!("a clip is opened for its samples before it is read"),
             Origin::File(recording, input) => recording.0.read_audibly(input, range, channel),
             Origin::ClosedFile(recording) => {
@@ -186,6 +198,7 @@ impl OpenClip {
                 recording.0.read_audibly(&input, range, channel)
             }
             Origin::Made(made) => {
+                check_made(range.end - range.start, made.shape().channels)?;
                 Ok(selected(made.read(access, range, track)?, made.shape().channels, channel))
             }
         };

@@ -14,7 +14,7 @@ use super::header::{AudioShape, HeaderFacts};
 use super::span::perturbed;
 
 /// The values that an utterance may have on its way, at any rate.
-pub(super) const MAX_VALUES: u64 = 1 << 30;
+const MAX_VALUES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Change {
