@@ -88,7 +88,7 @@ pub enum Composite {
         /// What sounds there.
         dry: Clip,
         /// The room's impulse response.
-        response: Clip,
+        response: Box<Clip>,
         /// Whether each channel is brought back to the power that it had.
         keeps_power: bool,
     },

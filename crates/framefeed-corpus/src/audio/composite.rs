@@ -38,7 +38,7 @@ impl Clip {
     /// It as it sounds in a room with this impulse `response`, as by Lhotse's `ReverbWithImpulseResponse`.
     /// The room hears only the span that the result is given.
     pub fn reverberated(self, response: Self, keeps_power: bool) -> Self {
-        Self::made_of(Composite::Reverberation { dry: self, response, keeps_power })
+        Self::made_of(Composite::Reverberation { dry: self, response: response.into(), keeps_power })
     }
 
     /// The impulse response of a simulated room.
