@@ -166,8 +166,8 @@ impl ExampleList for ListedExamples {
     fn warnings(&self) -> Vec<Error> {
         let all = (self.listing == 0)
             .then(|| self.manifest.warnings().into_iter().chain(self.manifest.shortfall()));
-        let timed = self.timed_files().filter(|_| self.listing == 0);
-        let timed = timed.into_iter().flat_map(|(supervised, files)| files.warnings(supervised.for_windows));
+        let supervised = self.supervised.iter().filter(|_| self.listing == 0);
+        let timed = supervised.flat_map(|(own, _)| own.warnings(&self.manifest));
         all.into_iter().flatten().chain(timed).collect()
     }
 

@@ -155,6 +155,11 @@ pub(crate) trait Record {
         Ok(None)
     }
 
+    /// Its recording in its own seconds, if it lists supervisions and tells how long that is.
+    fn recording_stretch(&self) -> Option<Range<f64>> {
+        None
+    }
+
     /// The stretches of it that count, if it lists them.
     fn regions(&self) -> Result<Option<Vec<Range<f64>>>> {
         Ok(None)

@@ -1,5 +1,9 @@
 //! Gives an example its supervisions and regions: those of files beside the corpus, or else its row's own.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use framefeed_core::sync::lock;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Result, Supervision};
 use framefeed_corpus::{AudioOptions, Clip, ClipSpan, SUPERVISIONS};
@@ -9,7 +13,7 @@ use crate::audio_paths::AudioPaths;
 use crate::listing::Record;
 use crate::manifest::Manifest;
 use crate::names::SUPERVISION_FIELDS;
-use crate::timed::{RowQuery, RowTimes, TimedFiles};
+use crate::timed::{NAMED, RowQuery, RowTimes, TimedFiles, check_within};
 
 /// The fields that hold for each of several supervisions if they hold for their row.
 const SHARED_FIELDS: [&str; 3] = ["speaker", "language", "gender"];
@@ -25,6 +29,8 @@ pub(crate) struct Supervised {
     /// How the streams read that audio.
     options: Vec<AudioOptions>,
     pub(crate) for_windows: bool,
+    /// The warnings about the first rows that list a supervision outside their recording, by listing and row.
+    outside: Mutex<BTreeMap<(usize, usize), Error>>,
 }
 
 /// One row of a manifest.
@@ -71,6 +77,7 @@ impl Supervised {
             audio: field.into(),
             options: audio.iter().filter(|own| own.0 == field).map(|own| own.1.clone()).collect(),
             for_windows,
+            outside: Mutex::default(),
         }))
     }
 
@@ -114,6 +121,9 @@ impl Supervised {
         let is_own = times.supervisions.is_none();
         let listed = times.supervisions.take().map_or_else(|| record.supervisions(), |own| Ok(Some(own)))?;
         let mut all = listed.unwrap_or_else(|| vec![Supervision::new(0.0, f64::INFINITY)]);
+        if is_own && !self.for_windows {
+            self.note_outside(&all, example, row);
+        }
         for (field, name) in &self.lent {
             let is_lent = (is_own && all.len() == 1) || SHARED_FIELDS.contains(&&**field);
             let value = match row.manifest.options.tags.get(name) {
@@ -131,6 +141,24 @@ impl Supervised {
         let regions =
             if files.regions.is_some() { times.regions } else { times.regions.or(record.regions()?) };
         Ok(RowTimes { supervisions: Some(all), regions, cut_text: times.cut_text })
+    }
+
+    fn note_outside(&self, listed: &[Supervision], example: &Example<'_, Clip>, row: &ManifestRow<'_>) {
+        let Some(recording) = row.record.recording_stretch() else { return };
+        if let Some(fault) = listed.iter().find_map(|own| check_within(&recording, own).err()) {
+            let at = row.manifest.listings[row.listing].locate(row.row);
+            let mut outside = lock(&self.outside);
+            outside.insert((row.listing, row.row), fault.for_key(&example.key).at(at));
+            if outside.len() > NAMED {
+                outside.pop_last();
+            }
+        }
+    }
+
+    /// What the user should hear of, once every row has been parsed.
+    pub(crate) fn warnings(&self, manifest: &Manifest) -> Vec<Error> {
+        let of_files = manifest.timed_files().into_iter().flat_map(|files| files.warnings(self.for_windows));
+        of_files.chain(lock(&self.outside).values().cloned()).collect()
     }
 
     fn in_files(

@@ -38,7 +38,7 @@ pub(crate) fn is_rttm(text: &[u8]) -> bool {
 }
 
 pub(crate) fn turns(text: &[u8]) -> Result<Vec<TimedRecording>> {
-    let mut first_words = HashMap::new();
+    let (mut first_words, mut blanks_before) = (HashMap::new(), false);
     let mut all = columns::recordings(text, |line| {
         let kind = type_of(line.words[0]).filter(|_| line.words.len() > 2);
         let kind = kind.ok_or_else(|| line.unexpected(RTTM_LINE))?;
@@ -52,6 +52,13 @@ pub(crate) fn turns(text: &[u8]) -> Result<Vec<TimedRecording>> {
         let name = line.joined(1..onset - 1);
         if kind == "LEXEME" {
             first_words.entry(name).or_insert(line.line.number);
+        }
+        // Nothing else shows that a file was cut off in the name of its last speaker.
+        let ends_file = line.line.text.as_ptr_range().end == text.as_ptr_range().end;
+        let had_blanks = std::mem::replace(&mut blanks_before, line.line.text.ends_with(b"<NA>"));
+        if ends_file && had_blanks && line.words.len() == onset + 5 {
+            let cut = Error::new(ErrorKind::Truncated, "the file ends within this line");
+            return Ok((name, Err(cut)));
         }
         let is_read = matches!(kind, "SPEAKER" | "NOSCORE");
         Ok((name, if is_read { turn(line, onset, kind == "NOSCORE") } else { Ok(None) }))

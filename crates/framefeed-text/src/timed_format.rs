@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_io::files::{self, Lines, remote};
 
@@ -25,6 +26,8 @@ pub enum TimedFormat {
     /// Praat's tiers.
     TextGrid,
 }
+
+const NO_BREAK: &str = "\u{A0}";
 
 const EXTENSIONS: [(&str, TimedFormat); 8] = [
     ("stm", TimedFormat::Stm),
@@ -80,6 +83,10 @@ impl TimedFormat {
     /// ```
     pub fn parse(self, text: &[u8], tiers: &[String]) -> Result<Vec<TimedRecording>> {
         let of_one = |turns| vec![TimedRecording { turns, ..TimedRecording::default() }];
+        // A line that is pasted from a document may have spaces that do not break between its columns.
+        let spaced =
+            (self.names_recordings() && text.contains_str(NO_BREAK)).then(|| text.replace(NO_BREAK, " "));
+        let text = spaced.as_deref().unwrap_or(text);
         match self {
             Self::Rttm => rttm::turns(text),
             Self::Uem => rttm::regions(text),

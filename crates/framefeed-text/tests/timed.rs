@@ -36,7 +36,7 @@ SPKR-INFO my call 2 1 <NA> <NA> <NA> unknown ann <NA>
 SPEAKER a.b 1 0.1 0.2 <NA> <NA> ann <NA> <NA>
 SPEAKER\tmy call 2\t1\t3\t1\t<NA>\t<NA>\tSpeaker 1\t<NA>\t<NA>
 SPEAKER a.b 2 1 0 <NA> <NA> bob <NA> <NA>
-speaker a.b 2 1 1e0 <NA> <NA> 7 0.9
+speaker a.b\u{A0}2 1 1e0 <NA> <NA> 7 0.9
 NOSCORE a.b 1 5 1 <NA> <NA> <NA> <NA>
 LEXEME a.b 1 0.1 0.2 yes lex ann 0.5
 SPEAKER a.b 1 8 1 <NA> <NA> Ann Lee";
@@ -170,6 +170,11 @@ fn each_fault_is_named() {
         (Rttm, "SPEAKER a 1 0,5 1,5 <NA> <NA> x <NA> <NA>", "not a comma"),
         (Rttm, "SPEAKER a 1 2 -1 <NA> <NA> x <NA> <NA>", "expected a later end"),
         (Rttm, "SPEAKER a 1 0 1 <NA> <NA> x <NA> <NA>SPEAKER b 1 0 1 <NA> <NA> y", "expected `SPEAKER"),
+        (
+            Rttm,
+            "SPEAKER a 1 0 1 <NA> <NA> ann <NA> <NA>\nSPEAKER a 1 2 1 <NA> <NA> an",
+            "ends within this line",
+        ),
         (Rttm, "LEXEME a 1 0 1 yes lex x <NA>", "no SPEAKER lines"),
         (Uem, "a 0 5", "expected `recording channel start end`"),
         (Uem, "a 1 5 2", "expected a later end"),

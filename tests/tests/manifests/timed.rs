@@ -218,6 +218,12 @@ fn lhotses_words_and_custom_fields_follow_the_cut() {
             turn.words().iter().map(|own| (own.text().unwrap(), own.start, own.end)).collect();
         assert_eq!((turn.field("snr"), words), (Some("7"), vec![("a", 0.25, 0.5), ("b", 0.5, 0.75)]));
     }
+
+    let mut late = cut(2.5);
+    late["supervisions"][0]["duration"] = 3.into();
+    folder.write("cuts.jsonl", late.to_string());
+    let [warning] = report(&folder, &[&TURNS[..], &lhotse].concat()).1.try_into().unwrap();
+    assert_says(warning, &["c2.5", "from 0.5 to 3.5 s", "outside its recording of 4.000 s"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::claim::{Claim, Claimant};
 use super::directory::{Directory, Fit, is_alike};
 use super::entries::{Entries, TimedRole};
 use super::notices::Notices;
-use super::placement::{Basis, Heard, Placement};
+use super::placement::{Basis, Heard, Placement, check_within};
 use super::rows::CorpusRows;
 
 /// What the rows of one recording get.
@@ -245,7 +245,10 @@ fn leftovers(
             "no name in `{}` matches any audio: the first is {name}, and the first recording is {key}",
             role.key()
         );
-        return Err(Error::config(message).at(entries.locate(&first)));
+        let is_empty = entries.files[first.file].size() == 0;
+        let error =
+            if is_empty { Error::new(ErrorKind::Empty, "the file is empty") } else { Error::config(message) };
+        return Err(error.at(entries.locate(&first)));
     }
     Ok(unmatched.finish().chain(doubtful.finish()).collect())
 }
@@ -266,7 +269,7 @@ fn outside(claimants: &Claimants, outcomes: &[Outcome], entries: &Entries, role:
         let mut turns: Vec<_> = edges.into_iter().flat_map(|edge| entries.meeting(&entry, edge)).collect();
         turns.dedup_by(|one, other| one.supervision == other.supervision);
         for turn in turns.iter().filter(|own| !own.is_excluded) {
-            if let Err(fault) = placed.check(&turn.supervision) {
+            if let Err(fault) = check_within(all, &turn.supervision) {
                 notices.add(|| fault.for_key(&claimant.recording).at_line(entries.path(&entry), turn.line));
             }
         }

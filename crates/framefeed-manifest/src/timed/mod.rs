@@ -19,6 +19,8 @@ use framefeed_core::{Error, ErrorKind, Result, Supervision};
 use framefeed_io::files::StampedFile;
 
 pub(crate) use self::entries::TimedRole;
+pub(crate) use self::notices::NAMED;
+pub(crate) use self::placement::check_within;
 use self::placement::described;
 pub(crate) use self::rows::CorpusRows;
 use self::source::RowEntry;
@@ -99,7 +101,7 @@ impl RowTimes {
             let has_text = own.text().is_some_and(|text| !text.is_empty());
             // The text of one that only grazes a segment belongs to the neighbour.
             let grazes = has_text && overlap <= OVERHANG_SECONDS && 2.0 * overlap < own.end - own.start;
-            let outside = placed.check(&turn.supervision).err();
+            let outside = check_within(&placed.recording, &turn.supervision).err();
             if for_windows {
                 supervisions.extend((own.is_heard_in(0.0..seconds) || outside.is_some()).then_some(own));
                 continue;
@@ -130,17 +132,21 @@ impl RowTimes {
         if !excluded.is_empty() || !placed.is_whole {
             let stated = self.regions.take().unwrap_or_else(|| vec![ALL_TIME]);
             let within = stated.into_iter().map(|own| own.start.max(0.0)..own.end.min(seconds));
+            excluded.dedup_by(|next, last| {
+                (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some()
+            });
             self.regions = Some(within.flat_map(|own| without(own, &excluded)).collect());
         }
         self.supervisions = Some(supervisions);
     }
 }
 
-/// What is left of a region by `holes`, which are in order of their starts.
+/// What is left of a region by `holes`, which are in order and apart.
 fn without(region: Range<f64>, holes: &[Range<f64>]) -> Vec<Range<f64>> {
     let (mut left, mut start) = (Vec::new(), region.start);
-    for hole in holes {
-        left.push(start..hole.start.min(region.end));
+    let later = &holes[holes.partition_point(|hole| hole.end <= region.start)..];
+    for hole in later.iter().take_while(|hole| hole.start < region.end) {
+        left.push(start..hole.start);
         start = start.max(hole.end);
     }
     left.push(start..region.end);

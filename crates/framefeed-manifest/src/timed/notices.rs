@@ -3,7 +3,7 @@
 use framefeed_core::Error;
 
 /// So many are told one by one.
-const NAMED: usize = 100;
+pub(crate) const NAMED: usize = 100;
 
 pub(super) struct Notices {
     /// What follows the number of the others.

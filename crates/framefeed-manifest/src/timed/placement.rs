@@ -117,24 +117,23 @@ impl Placement {
         let start = if start <= self.recording.start { f64::NEG_INFINITY } else { start };
         start..if end >= self.recording.end - 1e-3 { f64::INFINITY } else { end }
     }
+}
 
-    /// Fails if a turn, in the entry's seconds, lies outside the recording by more than rounding explains.
-    pub(super) fn check(&self, turn: &Supervision) -> Result<()> {
-        let Range { start, end } = self.recording;
-        if turn.start >= start - SLACK_SECONDS
-            && turn.end <= end + SLACK_SECONDS
-            && turn.is_heard_in(start..end)
-        {
-            return Ok(());
-        }
-        let length = if end.is_finite() { format!(" of {end:.3} s") } else { String::new() };
-        Err(Error::new(ErrorKind::Range, format!("{} is outside its recording{length}", described(turn))))
+/// Fails if a turn lies outside its `recording` by more than rounding explains.
+pub(crate) fn check_within(recording: &Range<f64>, turn: &Supervision) -> Result<()> {
+    let Range { start, end } = *recording;
+    if turn.start >= start - SLACK_SECONDS && turn.end <= end + SLACK_SECONDS && turn.is_heard_in(start..end)
+    {
+        return Ok(());
     }
+    let length = if end.is_finite() { format!(" of {:.3} s", end - start) } else { String::new() };
+    Err(Error::new(ErrorKind::Range, format!("{} is outside its recording{length}", described(turn))))
 }
 
 pub(super) fn described(turn: &Supervision) -> String {
     let speaker = turn.speaker().map(|own| format!(" of {}", quoted(own.as_bytes()))).unwrap_or_default();
-    format!("the supervision{speaker} from {} to {} s", turn.start, turn.end)
+    let [start, end] = [turn.start, turn.end].map(|second| (second * 1e6).round() / 1e6);
+    format!("the supervision{speaker} from {start} to {end} s")
 }
 
 /// The start of a span and its seconds, which are infinite if it goes on to the recording's end.

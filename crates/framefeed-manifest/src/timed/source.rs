@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entries::{Entries, Entry, StoredTurn, TimedRole};
 use super::matches::{Matches, Outcome};
+use super::notices::NAMED;
 use super::placement::{Basis, Placement, channel_of};
 use super::rows::CorpusRows;
 
@@ -126,15 +127,22 @@ impl TimedSource {
     }
 
     fn missing(&self) -> Error {
-        let named = if self.by_file { self.role.field() } else { self.role.key() };
-        Error::new(ErrorKind::MissingKey, format!("`{named}` has no entry for this recording")).note(
-            match self.role {
-                TimedRole::Supervisions => {
-                    "an empty file with its name says that no one speaks; `select` leaves it out"
-                }
-                TimedRole::Regions => "give it a line, or leave it out with `select`",
-            },
-        )
+        let (entries, named) =
+            (&self.entries, if self.by_file { self.role.field() } else { self.role.key() });
+        let error = Error::new(ErrorKind::MissingKey, format!("`{named}` has no entry for this recording"));
+        let may_have_it = |&(&place, _): &(&usize, &Error)| {
+            let entry = entries.all.get(place);
+            entry.name.is_empty() && entries.may_list_several(&entry)
+        };
+        match (entries.faults.iter().take(NAMED).find(may_have_it), self.role) {
+            (Some((_, fault)), _) => {
+                error.note(format_args!("a file that may have it cannot be read: {fault}"))
+            }
+            (None, TimedRole::Supervisions) => {
+                error.note("an empty file with its name says that no one speaks; `select` leaves it out")
+            }
+            (None, TimedRole::Regions) => error.note("give it a line, or leave it out with `select`"),
+        }
     }
 }
 

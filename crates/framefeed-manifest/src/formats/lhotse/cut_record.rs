@@ -74,6 +74,10 @@ impl Record for Cut<'_> {
         all.collect::<Result<_>>().map(Some)
     }
 
+    fn recording_stretch(&self) -> Option<std::ops::Range<f64>> {
+        self.recording.as_ref().map(|own| -self.start..own.duration - self.start)
+    }
+
     /// A mixture is a recording of its own.
     fn recording(&self) -> Result<Cow<'_, [u8]>> {
         let id = if self.kind()? == CutKind::Plain { self.recording_id() } else { None };
