@@ -28,6 +28,8 @@ pub(crate) use self::source::{RowQuery, TimedSource};
 
 /// A supervision that stands out of its row by more than this may have words that the audio lacks.
 const OVERHANG_SECONDS: f64 = 0.1;
+/// The times of a segment are rounded to whole samples.
+const ROUNDING_SECONDS: f64 = 1e-3;
 const ALL_TIME: Range<f64> = f64::NEG_INFINITY..f64::INFINITY;
 
 #[derive(Default)]
@@ -99,8 +101,9 @@ impl RowTimes {
             }
             let overlap = own.end.min(seconds) - own.start.max(0.0);
             let has_text = own.text().is_some_and(|text| !text.is_empty());
-            // The text of one that only grazes a segment belongs to the neighbour.
-            let grazes = has_text && overlap <= OVERHANG_SECONDS && 2.0 * overlap < own.end - own.start;
+            // One that only grazes a segment belongs to the neighbour.
+            let slack = if has_text { OVERHANG_SECONDS } else { ROUNDING_SECONDS };
+            let grazes = overlap <= slack && 2.0 * overlap < own.end - own.start;
             let outside = check_within(&placed.recording, &turn.supervision).err();
             if for_windows {
                 supervisions.extend((own.is_heard_in(0.0..seconds) || outside.is_some()).then_some(own));
