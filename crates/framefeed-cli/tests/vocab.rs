@@ -42,6 +42,8 @@ fn it_reads_textgrids_ctm_and_label_files_of_any_name() {
     corpus.append("numbered.txt", "2001 1 0 0.1 a\n");
     corpus.run("vocab numbered.txt").assert(1, &["expected an MLF"]);
     corpus.run("info words.ctm").assert(0, &["CTM", "v 1 0 1 no"]);
+    corpus.append("all.uem", "u 1 0 5\n");
+    corpus.run("info all.uem").assert(0, &["UEM", "`regions`"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, quoted};
 
 /// A stretch of an example or of a recording, with named fields. Supervisions may overlap.
 ///
@@ -26,6 +26,9 @@ pub struct Supervision {
 }
 
 impl Supervision {
+    /// Times are often rounded. As in Kaldi, a supervision may reach this far past its recording.
+    pub const SLACK_SECONDS: f64 = 0.5;
+
     /// A stretch without fields.
     pub fn new(start: f64, end: f64) -> Self {
         Self { start, end, ..Self::default() }
@@ -78,6 +81,23 @@ impl Supervision {
         const SLIVER: f64 = 1e-9;
         self.start < stretch.end - SLIVER
             && (self.end > stretch.start + SLIVER || self.start > stretch.start - SLIVER)
+    }
+
+    /// Its speaker and its times, for messages.
+    pub fn described(&self) -> String {
+        let speaker = self.speaker().map(|own| format!(" of {}", quoted(own.as_bytes()))).unwrap_or_default();
+        let [start, end] = [self.start, self.end].map(|second| (second * 1e6).round() / 1e6);
+        format!("the supervision{speaker} from {start} to {end} s")
+    }
+
+    /// Fails if it lies outside its `recording`, or stands out of that by more than [the slack](Self::SLACK_SECONDS).
+    pub fn check_within(&self, recording: Range<f64>) -> Result<()> {
+        let (Range { start, end }, slack) = (recording, Self::SLACK_SECONDS);
+        if self.start >= start - slack && self.end <= end + slack && self.is_heard_in(start..end) {
+            return Ok(());
+        }
+        let length = if end.is_finite() { format!(" of {:.3} s", end - start) } else { String::new() };
+        Err(Error::new(ErrorKind::Range, format!("{} is outside its recording{length}", self.described())))
     }
 
     /// Refuses times that are not finite, and an end before the start.

@@ -13,7 +13,7 @@ use crate::audio_paths::AudioPaths;
 use crate::listing::Record;
 use crate::manifest::Manifest;
 use crate::names::SUPERVISION_FIELDS;
-use crate::timed::{NAMED, RowQuery, RowTimes, TimedFiles, check_within};
+use crate::timed::{NAMED, RowQuery, RowTimes, TimedFiles};
 
 /// The fields that hold for each of several supervisions if they hold for their row.
 const SHARED_FIELDS: [&str; 3] = ["speaker", "language", "gender"];
@@ -145,7 +145,7 @@ impl Supervised {
 
     fn note_outside(&self, listed: &[Supervision], example: &Example<'_, Clip>, row: &ManifestRow<'_>) {
         let Some(recording) = row.record.recording_stretch() else { return };
-        if let Some(fault) = listed.iter().find_map(|own| check_within(&recording, own).err()) {
+        if let Some(fault) = listed.iter().find_map(|own| own.check_within(recording.clone()).err()) {
             let at = row.manifest.listings[row.listing].locate(row.row);
             let mut outside = lock(&self.outside);
             outside.insert((row.listing, row.row), fault.for_key(&example.key).at(at));

@@ -256,6 +256,11 @@ fn another_corpus_never_gets_the_training_corpuss_turns() {
     );
     assert_eq!(turns(&folder, &["evaluate='audio'"]), ["a: 0-1 ann", "b: 0-1 bob"]);
 
+    // Nothing ties an older copy of those turns to the other corpus.
+    folder.write("backup/a.rttm", rttm(&[("a", 0.0, 1.0, "ann")]));
+    assert_says(refusal(&folder, &[TURNS[0], "evaluate='dev_audio'"]), &["has no supervisions"]);
+    std::fs::remove_dir_all(folder.path("backup")).unwrap();
+
     folder.write("x/y/ref", rttm(&[("a", 0.5, 1.0, "eve")]));
     assert_eq!(turns(&folder, &["evaluate={path='dev_audio',supervisions='x/y/ref'}"]), ["a: 0.5-1 eve"]);
     folder.write("dev_turns/a.rttm", rttm(&[("a", 0.25, 1.0, "joe")]));

@@ -1,9 +1,9 @@
-//! TextGrids and CTM files.
+//! TextGrids, CTM files and other timed text.
 
 use std::collections::HashSet;
 
 use framefeed_io::files::Lines;
-use framefeed_text::{ctm, textgrid};
+use framefeed_text::{TimedFormat, ctm, textgrid};
 
 use super::show::{self, fact};
 use crate::output::{Outcome, counted};
@@ -36,5 +36,23 @@ pub(super) fn ctm(text: &[u8], rows: usize) -> Outcome {
     fact("channels", channels.len())?;
     fact("labels", labels)?;
     fact("names", names.len())?;
+    show::first_lines(text, rows)
+}
+
+/// A file that only a corpus's `supervisions` or `regions` reads.
+pub(super) fn timed(format: TimedFormat, text: &[u8], rows: usize) -> Outcome {
+    let recordings = format.parse(text, &[])?;
+    recordings.iter().find_map(|own| own.fault.clone()).map_or(Ok(()), Err)?;
+    let turns = || recordings.iter().flat_map(|own| &own.turns).filter(|own| !own.is_excluded);
+    let (name, key) = match format {
+        TimedFormat::Uem => ("UEM", "regions"),
+        TimedFormat::Rttm => ("RTTM", "supervisions"),
+        TimedFormat::Stm => ("STM", "supervisions"),
+        _ => ("subtitles", "supervisions"),
+    };
+    fact("format", format!("{name}, for a corpus's `{key}`"))?;
+    fact("recordings", recordings.len())?;
+    fact("stretches", turns().count())?;
+    fact("speakers", turns().filter_map(|own| own.supervision.speaker()).collect::<HashSet<_>>().len())?;
     show::first_lines(text, rows)
 }

@@ -17,6 +17,7 @@ use framefeed::{Error, ErrorKind, FileKind, Format, Probe};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::quoted;
 use framefeed_io::files;
+use framefeed_text::TimedFormat;
 
 use self::show::unsupported;
 use crate::named_files::io;
@@ -27,7 +28,7 @@ const GZIP: &[u8] = b"\x1F\x8B\x08";
 /// Tell what a file is, with its header, counts and first rows
 ///
 /// It knows audio and wav.scp; HTK features, scripts, state lists and label files; text and binary MLFs;
-/// TextGrids and CTM; Kaldi archives, gzipped or not, scripts and single objects; CTF and CBF; npy and npz; and
+/// TextGrids, CTM, RTTM, UEM, STM and subtitles; Kaldi archives, gzipped or not, scripts and single objects; CTF and CBF; npy and npz; and
 /// the states and statistics that framefeed saves. It reads only the file itself, and not those that a script names.
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed info feats.ark --rows 2")]
@@ -76,7 +77,12 @@ impl Info {
         let is_json = probe.line().is_some_and(|line| line.starts_with(b"{"))
             || [".json.gz", ".jsonl.gz"].iter().any(|end| path.to_string_lossy().ends_with(end));
         let manifest = || if probe.start().contains_str("\"framefeed-") { None } else { as_corpus(path) };
+        let timed = probe
+            .text()
+            .and_then(|text| TimedFormat::of_text(text).or_else(|| Some(TimedFormat::of_name(path)?.0)));
+        let timed = timed.filter(|own| ![TimedFormat::TextGrid, TimedFormat::Ctm].contains(own));
         match found {
+            _ if let Some(format) = timed => intervals::timed(format, &text()?, *rows),
             Some((Format::Htk, FileKind::Single)) => htk::features(bytes, *rows),
             _ if is_json && let Some(error) = manifest() => Err(error.into()),
             _ if is_json => saved::any(&text()?, *rows),

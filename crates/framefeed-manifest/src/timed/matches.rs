@@ -15,7 +15,7 @@ use super::claim::{Claim, Claimant};
 use super::directory::{Directory, Fit, is_alike};
 use super::entries::{Entries, TimedRole};
 use super::notices::Notices;
-use super::placement::{Basis, Heard, Placement, check_within};
+use super::placement::{Basis, Heard, Placement};
 use super::rows::CorpusRows;
 
 /// What the rows of one recording get.
@@ -269,7 +269,7 @@ fn outside(claimants: &Claimants, outcomes: &[Outcome], entries: &Entries, role:
         let mut turns: Vec<_> = edges.into_iter().flat_map(|edge| entries.meeting(&entry, edge)).collect();
         turns.dedup_by(|one, other| one.supervision == other.supervision);
         for turn in turns.iter().filter(|own| !own.is_excluded) {
-            if let Err(fault) = check_within(all, &turn.supervision) {
+            if let Err(fault) = turn.supervision.check_within(all.clone()) {
                 notices.add(|| fault.for_key(&claimant.recording).at_line(entries.path(&entry), turn.line));
             }
         }

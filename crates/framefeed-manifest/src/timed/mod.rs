@@ -20,8 +20,6 @@ use framefeed_io::files::StampedFile;
 
 pub(crate) use self::entries::TimedRole;
 pub(crate) use self::notices::NAMED;
-pub(crate) use self::placement::check_within;
-use self::placement::described;
 pub(crate) use self::rows::CorpusRows;
 use self::source::RowEntry;
 pub(crate) use self::source::{RowQuery, TimedSource};
@@ -104,7 +102,7 @@ impl RowTimes {
             // One that only grazes a segment belongs to the neighbour.
             let slack = if has_text { OVERHANG_SECONDS } else { ROUNDING_SECONDS };
             let grazes = overlap <= slack && 2.0 * overlap < own.end - own.start;
-            let outside = check_within(&placed.recording, &turn.supervision).err();
+            let outside = turn.supervision.check_within(placed.recording.clone()).err();
             if for_windows {
                 supervisions.extend((own.is_heard_in(0.0..seconds) || outside.is_some()).then_some(own));
                 continue;
@@ -122,7 +120,7 @@ impl RowTimes {
             let cut = || {
                 Error::new(
                     ErrorKind::Range,
-                    format!("{} reaches beyond the segment", described(&turn.supervision)),
+                    format!("{} reaches beyond the segment", turn.supervision.described()),
                 )
             };
             if let Some(fault) = outside.or_else(|| is_cut.then(cut)).filter(|_| has_text) {

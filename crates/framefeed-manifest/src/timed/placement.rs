@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Result, Supervision, TimeMap, quoted};
+use framefeed_core::{Error, Result, Supervision, TimeMap};
 use framefeed_corpus::{AudioOptions, Clip, ClipSpan, Composite, Effect, Survey, TrimPoint};
 use serde::{Deserialize, Serialize};
-
-/// Times are often rounded. As in Kaldi, they may be this far off.
-const SLACK_SECONDS: f64 = 0.5;
 
 /// What the times of an entry count from.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -119,29 +116,14 @@ impl Placement {
     }
 }
 
-/// Fails if a turn lies outside its `recording` by more than rounding explains.
-pub(crate) fn check_within(recording: &Range<f64>, turn: &Supervision) -> Result<()> {
-    let Range { start, end } = *recording;
-    if turn.start >= start - SLACK_SECONDS && turn.end <= end + SLACK_SECONDS && turn.is_heard_in(start..end)
-    {
-        return Ok(());
-    }
-    let length = if end.is_finite() { format!(" of {:.3} s", end - start) } else { String::new() };
-    Err(Error::new(ErrorKind::Range, format!("{} is outside its recording{length}", described(turn))))
-}
-
-pub(super) fn described(turn: &Supervision) -> String {
-    let speaker = turn.speaker().map(|own| format!(" of {}", quoted(own.as_bytes()))).unwrap_or_default();
-    let [start, end] = [turn.start, turn.end].map(|second| (second * 1e6).round() / 1e6);
-    format!("the supervision{speaker} from {start} to {end} s")
-}
-
 /// The start of a span and its seconds, which are infinite if it goes on to the recording's end.
 fn stretch(span: ClipSpan, heard: Option<Heard>) -> (f64, f64) {
     // Without a header the audio cannot be read either, so any rate will do.
     let seconds = |sample: u64| sample as f64 / f64::from(heard.map_or(16_000, |own| own.rate));
     let (start, end) = match span {
-        ClipSpan::WholeOrFirst(first) if heard.is_some_and(|own| own.seconds > first + SLACK_SECONDS) => {
+        ClipSpan::WholeOrFirst(first)
+            if heard.is_some_and(|own| own.seconds > first + Supervision::SLACK_SECONDS) =>
+        {
             (0.0, Some(first))
         }
         ClipSpan::Whole | ClipSpan::WholeRounded(_) | ClipSpan::WholeOrFirst(_) => (0.0, None),

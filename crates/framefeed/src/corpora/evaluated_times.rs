@@ -18,11 +18,14 @@ pub(super) fn find(training: &Config, corpus: &mut CorpusConfig, manifest: &Mani
         Some(same) => (same.supervisions.clone(), same.regions.clone()),
         None if !corpus.supervisions.is_empty() || !needs_turns(training) => Default::default(),
         None => match manifest.guess_timed_files()?.filter(|found| is_its_own(training, corpus, found)) {
-            Some(found) => (found.supervisions.files, if has_regions { found.regions.files } else { Vec::new() }),
+            Some(found) => {
+                (found.supervisions.files, if has_regions { found.regions.files } else { Vec::new() })
+            }
             None if tells_what_is_said(corpus, manifest) => Default::default(),
             None => {
                 let (path, regions) = (&corpus.path[0], if has_regions { ", regions = \"...\"" } else { "" });
-                let advice = format!("write evaluate = {{ path = {path:?}, supervisions = \"...\"{regions} }}");
+                let advice =
+                    format!("write evaluate = {{ path = {path:?}, supervisions = \"...\"{regions} }}");
                 let message = "the corpus has no supervisions, and does not get those of the training corpus";
                 return Err(Error::config(message).note(advice));
             }
@@ -52,7 +55,11 @@ fn resolved<'a>(config: &Config, paths: impl IntoIterator<Item = &'a PathBuf>) -
 }
 
 fn words(path: &Path) -> Vec<String> {
-    path.to_string_lossy().to_lowercase().split(|char: char| !char.is_alphabetic()).map(String::from).collect()
+    path.to_string_lossy()
+        .to_lowercase()
+        .split(|char: char| !char.is_alphabetic())
+        .map(String::from)
+        .collect()
 }
 
 /// Whether the files that were `found` are clearly the corpus's. They lie in it, or have a word of its path that no
@@ -60,11 +67,15 @@ fn words(path: &Path) -> Vec<String> {
 fn is_its_own(training: &Config, corpus: &CorpusConfig, found: &TimedSurvey) -> bool {
     let own = resolved(training, &corpus.path).swap_remove(0);
     let audio = resolved(training, training.corpora.values().flat_map(|other| &other.path));
-    let named = training.corpora.values().filter_map(|other| training.io().find(&training.base, &other.supervisions).ok());
+    let named = training
+        .corpora
+        .values()
+        .filter_map(|other| training.io().find(&training.base, &other.supervisions).ok());
     let named: Vec<_> = named.flatten().map(|own| own.path.canonicalize().unwrap_or(own.path)).collect();
     let mut telling = words(&own);
     audio.iter().flat_map(|other| words(other)).for_each(|word| telling.retain(|own| *own != word));
-    let shared = |one: &Path, other: &Path| one.iter().zip(other).take_while(|(one, other)| one == other).count();
+    let shared =
+        |one: &Path, other: &Path| one.iter().zip(other).take_while(|(one, other)| one == other).count();
     resolved(training, &found.supervisions.files).iter().all(|file| {
         let depth = shared(file, &own);
         let is_nearer = audio.iter().all(|other| shared(file, other) < depth);

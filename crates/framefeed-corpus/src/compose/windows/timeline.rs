@@ -1,14 +1,11 @@
 //! Puts the rows of one recording on its time line: what is said when, and which of its time windows may have.
 
-use framefeed_core::{Error, ErrorKind, Supervision, quoted};
+use framefeed_core::{Error, ErrorKind, Supervision};
 
 use super::layout::{EPSILON, TOUCH, WindowLayout, groups_of, rounded};
 use super::rows::PlacedRow;
 use super::stretches::{Stretch, intersection, meeting, union, without};
 use crate::compose::read_field::ReadField;
-
-/// Times are often rounded. As in Kaldi, a supervision may reach this far past its recording.
-const SLACK: f64 = 0.5;
 
 pub(super) struct Timeline {
     pub(super) seconds: f64,
@@ -24,12 +21,6 @@ pub(super) struct Timeline {
     pub(super) at_borders: Vec<f64>,
 }
 
-fn described(supervision: &Supervision) -> String {
-    let speaker =
-        supervision.speaker().map(|own| format!(" of {}", quoted(own.as_bytes()))).unwrap_or_default();
-    format!("the supervision{speaker} from {} to {} s", rounded(supervision.start), rounded(supervision.end))
-}
-
 /// Whether a supervision has something for a stream of text.
 pub(super) fn has_text(supervision: &Supervision, fields: &[ReadField]) -> bool {
     let mut texts = fields.iter().filter(|field| field.is_transcript());
@@ -41,14 +32,7 @@ impl Timeline {
     pub(super) fn new(rows: &mut [PlacedRow]) -> Self {
         let (seconds, regions) = (rows[0].recording_seconds, regions_of(rows));
         let mut supervisions = supervisions_of(rows);
-        let is_outside = |own: &&Supervision| {
-            own.start < -SLACK || own.end > seconds + SLACK || !own.is_heard_in(0.0..seconds + TOUCH)
-        };
-        let fault = |own: &Supervision| {
-            let message = format!("{} is outside its recording of {seconds:.3} s", described(own));
-            Error::new(ErrorKind::Range, message)
-        };
-        let outside = supervisions.iter().filter(is_outside).map(fault).collect();
+        let outside = supervisions.iter().filter_map(|own| own.check_within(0.0..seconds).err()).collect();
         supervisions.retain(|own| own.is_heard_in(0.0..seconds));
         let (groups, too_long, at_borders) = Default::default();
         Self { seconds, supervisions, regions, groups, outside, too_long, at_borders }
@@ -85,8 +69,8 @@ impl Timeline {
     fn within_region(&self, [start, end]: Stretch) -> Option<Stretch> {
         let middle = start.max(0.0).midpoint(end.min(self.seconds));
         let &[first, last] = meeting(&self.regions, [middle - EPSILON, middle + EPSILON]).first()?;
-        let [early, late] =
-            [first <= 0.0, last >= self.seconds].map(|is_edge| if is_edge { SLACK } else { TOUCH });
+        let [early, late] = [first <= 0.0, last >= self.seconds]
+            .map(|is_edge| if is_edge { Supervision::SLACK_SECONDS } else { TOUCH });
         (start >= first - early - EPSILON && end <= last + late + EPSILON)
             .then(|| [start.max(first), end.min(last)])
     }
@@ -99,7 +83,7 @@ impl Timeline {
             .filter(|own| has_text(own, fields))
             .collect();
         let what = match members.iter().find(|own| own.end - own.start > layout.room()) {
-            Some(only) => format!("{} is", described(only)),
+            Some(only) => format!("{} is", only.described()),
             None => format!(
                 "{} supervisions that overlap from {} to {} s are",
                 members.len(),
