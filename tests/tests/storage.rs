@@ -716,3 +716,88 @@ fn a_reader_that_waits_out_an_outage_can_be_moved_and_dropped() {
         assert_eq!(all(reader), setup.local(config, &[]));
     }
 }
+
+/// A FLAC file of noise in 8 bits at 8 kHz, whose frames of 192 samples are not compressed.
+fn flac(seconds: usize) -> Vec<u8> {
+    let crc = |bytes: &[u8], polynomial: u16| {
+        let shift = |crc: u16, _| crc << 1 ^ ((crc >> 15) * polynomial);
+        bytes.iter().fold(0, |crc, &byte| (0..8).fold(crc ^ u16::from(byte) << 8, shift))
+    };
+    let (frames, mut random) = (seconds * 8000 / 192, framefeed::Random::new(&[1]));
+    let form = 8000 << 44 | 7 << 36 | (frames * 192) as u64;
+    let mut file =
+        [b"fLaC\x80\0\0\x22\0\xC0\0\xC0\0\0\xC9\0\0\xCB".as_slice(), &form.to_be_bytes(), &[1; 16]].concat();
+    for number in 0..frames as u32 {
+        let mut frame = [b"\xFF\xF8\x10\0", char::from_u32(number).unwrap().to_string().as_bytes()].concat();
+        frame.extend([(crc(&frame, 0x0700) >> 8) as u8, 2]);
+        frame.extend((0..192).map(|_| random.below(128) as u8));
+        frame.extend(crc(&frame, 0x8005).to_be_bytes());
+        file.extend(frame);
+    }
+    file
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_window_of_a_packed_recording_fetches_only_its_own_bytes() {
+    let setup = Setup::new("recordings");
+    let repeated =
+        ["bare.mp3", "mono.aac", "opus.webm", "dash.m4a"].map(|name| (name, fixture(name).repeat(400)));
+    let made = [
+        ("noise.wav", audio(0, 1000)),
+        ("noise.flac", flac(600)),
+        ("silk.opus", long_ogg(&fixture("silk.opus"), 200)),
+    ];
+    let files: Vec<_> = made.into_iter().chain(repeated).collect();
+    for (name, file) in &files {
+        let mut writer = ShardWriter::create(setup.folder.path(&format!("data/{name}.tar"))).unwrap();
+        writer
+            .append(b"talk", &[("audio", framefeed::Bytes::from(file.clone()))], Default::default())
+            .unwrap();
+        let turn = framefeed::Supervision::new(301.0, 303.0).with("text", "hello");
+        writer.append_supervisions(&[turn], Some(&[100.0..110.0, 300.0..320.0])).unwrap();
+        writer.finish().unwrap();
+    }
+    setup.upload();
+    for (name, file) in files {
+        let config = corpus("webdataset", &format!("{name}.tar")) + "[windows]\nseconds = 10\n";
+        let reader = setup.remote(&config, &["strict=true"]).open().unwrap();
+        let take = || Vec::from_iter(setup.proxy.take().0.into_iter().filter(|head| head.contains(name)));
+        let (opening, batches, requests) = (take(), all(reader), take());
+        assert_eq!(batches, setup.local(&config, &[]), "{name}");
+
+        let bytes = |requests: &[String]| -> u64 {
+            ranges(requests).iter().map(|(_, own)| own.end() + 1 - own.start()).sum()
+        };
+        let seconds =
+            framefeed_audio::Recording::open(&framefeed::Bytes::from(file.clone())).unwrap().info().seconds();
+        let of_windows = (file.len() as f64 * 30.0 / seconds) as u64;
+        assert!(opening.len() <= 4 && bytes(&opening) < 4096, "{name}: {opening:?}");
+        // The header and the seek table come once, and the next sweep may be asked for too.
+        let most = 2 * of_windows + (128 << 10);
+        assert!(requests.len() < 40 && bytes(&requests) < most, "{name}: {:?}", ranges(&requests));
+    }
+}
+
+/// An Ogg stream with its pages of audio so many times, numbered anew. It has no granules, so nothing is trimmed.
+fn long_ogg(mut file: &[u8], times: usize) -> Vec<u8> {
+    let page_len = |page: &[u8]| {
+        Some(27 + page.get(27..)?[..page[26].into()].iter().map(|&size| 1 + usize::from(size)).sum::<usize>())
+    };
+    let pages: Vec<_> = std::iter::from_fn(|| file.split_off(..page_len(file)?)).collect();
+    let renumbered = |(number, page): (u32, &&[u8])| {
+        let mut page = page.to_vec();
+        page[5] &= !4;
+        page[6..14].fill(0xFF);
+        page[18..26].copy_from_slice(&u64::from(number).to_le_bytes());
+        let shift = |crc: u32, _| crc << 1 ^ ((crc >> 31) * 0x04C1_1DB7);
+        let crc = page.iter().fold(0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte) << 24, shift));
+        page[22..26].copy_from_slice(&crc.to_le_bytes());
+        page
+    };
+    let (headers, audio) = pages.split_at(2);
+    (0..)
+        .zip(headers.iter().chain(audio.iter().cycle().take(times * audio.len())))
+        .flat_map(renumbered)
+        .collect()
+}

@@ -12,10 +12,11 @@ const EXAMPLES: &str = "Examples:
   framefeed pack train.toml -o shards/
   framefeed pack LibriSpeech/train-clean-100 -o shards/ --size-mb 1024";
 
-/// Write a corpus's audio, texts and numbers as WebDataset shards, each with its index
+/// Write a corpus's audio, texts, numbers and supervisions as WebDataset shards, each with its index
 ///
 /// Each stream becomes the field of its name, but audio that is alone becomes `audio`. Whole audio files are
-/// copied as they are; segments and pipes become WAV. The shards appear only once all are complete.
+/// copied as they are; segments and pipes become WAV. Under [windows] each recording is stored once, with
+/// its supervisions. The shards appear only once all are complete.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Pack {
@@ -39,7 +40,10 @@ impl Pack {
         let packed = job.run_whole(&JobBar::default())?;
         log::info!(
             "packed {} into {}",
-            counted(packed.utterances, "utterance"),
+            counted(
+                packed.utterances,
+                if job.config.config.windows.is_some() { "recording" } else { "utterance" }
+            ),
             counted(packed.shards, "shard")
         );
         say!("{}", packed.pattern.display());

@@ -25,6 +25,7 @@ mod inputs;
 mod job;
 mod output;
 mod pack;
+mod recordings;
 mod staging;
 mod stats;
 
@@ -34,5 +35,6 @@ pub use inputs::{input_files, refuse_to_replace};
 pub use job::{Job, JobConfig, JobPart, Progress};
 pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
 pub use pack::{PackJob, PackedShards, StagedShards};
+pub use recordings::{RecordingAudio, Recordings, has_supervisions};
 pub use staging::{absolute, prepare};
 pub use stats::StatsJob;

@@ -64,6 +64,9 @@ impl Manifest {
             let is_joined = source.join(&self.rows_with(self.audio_field().unwrap_or("audio"))).is_ok();
             return Ok(is_joined.then(|| survey(GuessedFiles::default(), GuessedFiles::default(), source)));
         }
+        if self.is_supervised_by_shards() {
+            return Ok(self.supervisions_in_shards());
+        }
         if self.format != "folder" || self.listings.len() > 1 {
             return Ok(None);
         }
@@ -73,6 +76,19 @@ impl Manifest {
         };
         let regions = self.first_that_fits(&places, TimedRole::Regions)?.map(|(guess, _)| guess);
         Ok(Some(survey(supervisions, regions.unwrap_or_default(), &source)))
+    }
+
+    /// What a sample of its recordings has, if it is of shards that hold supervisions with times.
+    pub fn supervisions_in_shards(&self) -> Option<TimedSurvey> {
+        let sample = self.is_supervised_by_shards().then(|| self.sample().flatten())?;
+        let all = sample.filter_map(|(record, _)| record.supervisions().ok()?).flatten();
+        let (mut fields, mut longest) = (indexmap::IndexSet::new(), None::<f64>);
+        for own in all.filter(|own| own.end.is_finite()) {
+            longest = Some(longest.unwrap_or(0.0).max(own.end));
+            fields.extend(own.fields.into_iter().map(|(name, _)| name));
+        }
+        let ((supervisions, regions), fields) = (Default::default(), fields.into_iter().collect());
+        Some(TimedSurvey { supervisions, regions, fields, longest_seconds: longest? })
     }
 
     fn first_that_fits(

@@ -55,7 +55,9 @@ pub(super) fn add_names(
             None if unit != Unit::Label && !is_plain => manifest.transcript_field()?,
             field => field.or_else(|| manifest.field_among(&usual)).or_else(|| is_plain.then(String::new)),
         };
-        let field = field.ok_or_else(|| {
+        let in_shards =
+            || manifest.supervisions_in_shards()?.fields.into_iter().find(|own| usual.contains(&&**own));
+        let field = field.or_else(in_shards).ok_or_else(|| {
             Error::config(format!("name one of its fields with --field: {}", manifest.fields().join(", ")))
                 .in_file(path)
         })?;

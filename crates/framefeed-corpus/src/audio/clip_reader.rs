@@ -12,6 +12,8 @@ use framefeed_io::Hints;
 use framefeed_io::files::remote;
 
 use super::clip::{Clip, Composite, MixedTrack};
+use super::file::FileInput;
+use super::header::HeaderFacts;
 use super::open_clip::{Access, MadeAudio, Origin, check_made, in_file_of, set_channel};
 use super::opener::Form;
 use super::options::{AudioOptions, mixed_rates};
@@ -35,8 +37,9 @@ pub struct ClipReader {
 pub struct Inspection {
     /// The facts of its file, or of the first of several.
     pub file: AudioInfo,
-    /// How loud it is in that file or as a mixture, and its true number of samples. `None` if it cannot be decoded.
-    pub decoded: Option<(Levels, u32)>,
+    /// How loud it is in that file or as a mixture, and its true number of samples. It is an error if it cannot be
+    /// decoded.
+    pub decoded: Result<(Levels, u32)>,
 }
 
 impl std::fmt::Debug for ClipReader {
@@ -188,17 +191,39 @@ impl ClipReader {
 
     /// The bytes of the clip's audio file, if the stream is all of that file but for its rate.
     pub fn original(&self, clip: &Clip) -> Option<Result<Bytes>> {
-        let copy = || {
-            let open = self.access.open(clip, self.form(), Need::Clip)?;
-            let Origin::File(recording, input) = &open.origin else { return Ok(None) };
-            let is_all = open.len() == open.route.shape.len && recording.0.info().channels == self.channels;
-            // Without its manifest, a file that ends before its header says would count as damaged.
-            let is_sound = || Recording::open_short_wav(input).is_none();
-            let bytes = (is_all && is_sound()).then(|| input.read(0..input.size()));
-            bytes.transpose().map_err(|error| error.in_file(&clip.path))
+        let has_its_channels =
+            |stored: &Recording| stored.info().channels == self.channels && !self.options.tracks;
+        let file = self.file_if(clip, Need::Clip, has_its_channels).transpose()?;
+        Some(file.and_then(|own| own.read(0..own.size())).map_err(|error| error.in_file(&clip.path)))
+    }
+
+    /// The clip's audio file, not yet read, if this reader would make the same of that file without its manifest.
+    pub fn whole_file(&self, clip: &Clip) -> Result<Option<Box<dyn AudioInput + Send>>> {
+        let needs_no_manifest = |stored: &Recording| {
+            let channels = stored.info().channels;
+            let channel = self.options.channel_for(clip.channel_among(channels), clip.prefers_first_channel);
+            (channels == 1 || channel == self.options.channel_for(None, false))
+                && (self.resamples() || HeaderFacts::from(stored).own_rate(None) == self.rate)
+                && self.separate_tracks() <= Some(1)
         };
-        (clip.effects.is_empty() && clip.composite.is_none() && !self.options.tracks)
-            .then(|| copy().transpose())?
+        Ok(self.file_if(clip, Need::Stretch, needs_no_manifest)?.map(|file| Box::new(file) as _))
+    }
+
+    /// The clip's file, if the clip is all of that as it is, and it `suits`.
+    fn file_if(
+        &self,
+        clip: &Clip,
+        need: Need,
+        suits: impl Fn(&Recording) -> bool,
+    ) -> Result<Option<FileInput>> {
+        if !clip.effects.is_empty() || clip.composite.is_some() {
+            return Ok(None);
+        }
+        let open = self.access.open(clip, self.form(), need)?;
+        let is_all = open.len() == open.route.shape.len;
+        let Origin::File(recording, input) = open.origin else { return Ok(None) };
+        // Without its manifest, a file that ends before its header says would count as damaged.
+        Ok((is_all && suits(&recording.0) && Recording::open_short_wav(&input).is_none()).then_some(input))
     }
 
     /// Decodes the tracks of one field to tell what they are like. It is an error if they cannot even be opened.
@@ -218,7 +243,7 @@ impl ClipReader {
         };
         let (info, rate) = (*recording.0.info(), first.file_rate_of((&recording.0).into()));
         let file = AudioInfo { rate, len: (info.len * u64::from(rate)).div_ceil(info.rate.into()), ..info };
-        Ok(Inspection { file, decoded: values.ok().map(|_| (levels, len)) })
+        Ok(Inspection { file, decoded: values.map(|_| (levels, len)) })
     }
 
     /// Asks for the bytes of tracks that will soon be opened.

@@ -102,6 +102,8 @@ impl ScannedRows {
             _ if let Some((seconds, rate)) = whole.zip(view.columns[stream].rate_in_example()) => {
                 Ok((seconds * rate.hertz()).round().min(limits::MAX_SEQUENCE as f64) as u32)
             }
+            // A whole recording has no one text or label, and is not the less usable for that.
+            _ if whole.is_some() => Ok(1),
             StreamOrigin::Field(field) => {
                 let column = &view.columns[stream];
                 column.measure(example, field, &mut censuses[stream]).map_err(|error| column.named(error))
@@ -111,7 +113,8 @@ impl ScannedRows {
             }
         };
         let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
-        for (selection, _) in part.selections.iter().filter(|(selection, _)| selection.needs_seconds()) {
+        for (selection, _) in part.selections.iter().filter(|(own, _)| own.needs_seconds() && whole.is_none())
+        {
             let seconds = timed.map_or_else(
                 || declared_seconds(view.io(), example, "select: min_seconds and max_seconds"),
                 |(_, len, rate)| Ok(rate.seconds(len.into())),

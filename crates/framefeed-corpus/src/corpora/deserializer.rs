@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::{Bytes, Error, Location, RawSamples, Result, Samples, StreamInfo};
+use framefeed_core::{Bytes, Error, Example, Location, RawSamples, Result, Samples, StreamInfo};
 use framefeed_io::files::{FileVersions, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 
@@ -15,7 +15,7 @@ use super::list_view::ListView;
 use super::part::{CorpusPart, StreamOrigin};
 use super::row::RowOpener;
 use super::scan::CorporaScan;
-use crate::audio::Inspection;
+use crate::audio::{Clip, ClipReader, Inspection};
 use crate::compose::Composition;
 use crate::join::{LoadedChunks, Partner};
 use crate::list::sample_of;
@@ -86,6 +86,32 @@ impl Corpora {
         let (_, column, field) = view.fields().find(|&(number, ..)| number == stream)?;
         let clips = column.clip_reader()?;
         Some(view.example(row).and_then(|example| clips.inspect(&example.tracks_of(field)?)))
+    }
+
+    /// A sequence as its corpus lists it, with the fields that the streams read.
+    pub fn example(&self, sequence: usize) -> Result<Example<'_, Clip>> {
+        let (view, row) = self.place(sequence);
+        view.example(row)
+    }
+
+    /// The field that a stream reads in a sequence. `None` if it has files of its own there.
+    pub fn field_of(&self, sequence: usize, stream: usize) -> Option<&str> {
+        self.place(sequence).0.fields().find(|&(number, ..)| number == stream).map(|(.., field)| field)
+    }
+
+    /// The number of its streams.
+    pub fn num_streams(&self) -> usize {
+        self.streams.len()
+    }
+
+    /// What reads a stream, if that is of audio.
+    pub fn clip_reader(&self, stream: usize) -> Option<&Arc<ClipReader>> {
+        self.columns[stream].clip_reader()
+    }
+
+    /// What it reads its files through.
+    pub fn io(&self) -> &Io {
+        &self.columns[0].io
     }
 
     /// Whether a stream is of stored arrays.

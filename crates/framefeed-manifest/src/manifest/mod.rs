@@ -191,6 +191,19 @@ impl Manifest {
 
     /// Calls `visit` with each utterance's text in a field, or with the reason why it has none.
     pub fn for_each_text(&self, field: &str, mut visit: impl FnMut(Result<&str>)) -> Result<()> {
+        if self.has_only_in_supervisions(field)? && self.is_supervised_by_shards() {
+            for found in Self::records(self.listings.iter(), |len| 0..len) {
+                match found.and_then(|(record, at)| record.supervisions().map_err(|error| error.at(at))) {
+                    Ok(all) => all
+                        .iter()
+                        .flatten()
+                        .filter_map(|own| own.field(field))
+                        .for_each(|text| visit(Ok(text))),
+                    Err(fault) => visit(Err(fault)),
+                }
+            }
+            return Ok(());
+        }
         if self.has_only_in_supervisions(field)? {
             let source = self.timed_files()?.supervisions.as_ref().expect("it has the field");
             source.for_each_text(field, |text| visit(Ok(text)));

@@ -1,6 +1,6 @@
 //! Opens the files of timed text that a corpus's options or its rows name.
 
-use framefeed_core::Result;
+use framefeed_core::{Result, Supervision};
 use framefeed_corpus::ListIdentity;
 use framefeed_io::files::InputFiles;
 
@@ -37,8 +37,20 @@ impl Manifest {
         named[role as usize]
     }
 
-    /// Whether files of timed text give it a field that none of a sample of its rows has.
+    /// Whether its supervisions are those that its shards hold, if they hold any.
+    pub(crate) fn is_supervised_by_shards(&self) -> bool {
+        self.format == "webdataset" && self.options.supervisions.is_empty()
+    }
+
+    /// Whether files of timed text give it a field that none of a sample of its rows has. In shards it is enough that
+    /// one recording has it only in its supervisions.
     pub(crate) fn has_only_in_supervisions(&self, field: &str) -> Result<bool> {
+        if self.is_supervised_by_shards() {
+            let mut lacking =
+                self.sample().flatten().filter(|(record, _)| matches!(record.value(field), Ok(None)));
+            let has_it = |all: Vec<Supervision>| all.iter().any(|own| own.field(field).is_some());
+            return Ok(lacking.any(|(record, _)| record.supervisions().ok().flatten().is_some_and(has_it)));
+        }
         // The files that rows name are RTTM, and are not worth a look for any other field.
         let has_files = !self.options.supervisions.is_empty()
             || (field == "speaker" && self.names_files_for(TimedRole::Supervisions));

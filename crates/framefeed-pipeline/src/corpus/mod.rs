@@ -170,7 +170,7 @@ impl Corpus {
     }
 
     /// Passes on what has been read, unless a mapped file has been written to. Any other error may come of that too.
-    pub(crate) fn unless_changed<T>(&self, read: Result<T>) -> Result<T> {
+    pub fn unless_changed<T>(&self, read: Result<T>) -> Result<T> {
         self.mappings
             .check(|file| self.sources.iter().any(|source| source.deserializer.reads(file)))
             .and(read)

@@ -206,6 +206,11 @@ impl Source {
         &self.deserializer
     }
 
+    /// The same, if it was made [of corpora](Self::of_corpora).
+    pub fn corpora(&self) -> Option<&Arc<Corpora>> {
+        self.composer.as_ref()
+    }
+
     /// Sets which part of a key is compared.
     pub fn key(self, key: KeyMatch) -> Self {
         Self { key, ..self }

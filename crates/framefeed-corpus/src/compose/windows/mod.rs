@@ -224,11 +224,14 @@ impl Windows {
             ))
         });
         // What differs among its rows is read from the supervisions that a window has.
-        let supervised = |name: &str| listed.supervisions.iter().any(|own| own.field(name).is_some());
+        let differs = |name: &str, field: &Field<Clip>| {
+            let own = if let Field::Value(value) = field { value.text().ok() } else { None };
+            listed.supervisions.iter().filter_map(|turn| turn.field(name)).any(|value| Some(value) != own)
+        };
         let fields = listed.fields.into_iter().filter_map(|(name, field)| {
             let number = number_of(name)?;
             let is_of_turns = self.fields[number].is_transcript()
-                || (supervised(name) && listed.supervisions.len() > 1 && self.fields[number].is_joined());
+                || (self.fields[number].is_joined() && differs(name, &field));
             (recording.shares[number] && !is_of_turns).then_some((number, field))
         });
         Ok(BareRecording { clips: clips.collect(), fields: fields.collect() })

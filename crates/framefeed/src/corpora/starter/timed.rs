@@ -21,7 +21,8 @@ pub(super) struct TimedConfig {
 pub(super) fn config(manifest: &Manifest, folder: Option<&Path>, purpose: Purpose) -> Result<TimedConfig> {
     let own_text = manifest.transcript_field();
     // Unseen, a guess stands in only for a refusal.
-    let is_wanted = purpose == Purpose::Saving || own_text.is_err();
+    let is_wanted =
+        purpose == Purpose::Saving || own_text.is_err() || manifest.supervisions_in_shards().is_some();
     let Some(found) = is_wanted.then(|| manifest.guess_timed_files()).transpose()?.flatten() else {
         return Ok(TimedConfig::default());
     };

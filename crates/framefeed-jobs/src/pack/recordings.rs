@@ -1,0 +1,171 @@
+//! Packs examples as their corpus lists them, with their supervisions, so that they can be cut and joined again.
+
+use std::ops::Range;
+
+use framefeed::{Bytes, Config, Deserializer, Error, ErrorKind, Result, Storage, StreamInfo};
+use framefeed_audio::{AudioInput, BareSamples, SampleType};
+use framefeed_core::bstr::ByteSlice;
+use framefeed_core::{Example, Field};
+use framefeed_corpus::{Clip, read_text_file};
+use rayon::prelude::*;
+use serde_json::{Map, Value};
+
+use super::sample::{AudioFile, PackedSample, fit_16_bits, numbers_as_json};
+use crate::recordings::{RecordingAudio, Recordings};
+
+pub(super) struct RecordingPacker<'a> {
+    config: &'a Config,
+    recordings: &'a Recordings,
+    streams: Vec<StreamInfo>,
+    pcm16: bool,
+}
+
+impl<'a> RecordingPacker<'a> {
+    pub(super) fn new(config: &'a Config, recordings: &'a Recordings, pcm16: bool) -> Result<Self> {
+        let (corpora, streams) = (&recordings.corpora, recordings.corpora.streams());
+        if (0..streams.len()).all(|stream| corpora.clip_reader(stream).is_none()) {
+            return Err(
+                Error::config("no stream is audio").note("`framefeed convert` rewrites stored features")
+            );
+        }
+        let is_joined =
+            |stream| corpora.field_of(0, stream).is_none() && text_of(&**corpora, 0, stream).is_none();
+        let inner = (0..streams.len()).filter(|&own| corpora.holds_arrays(own) || is_joined(own));
+        let outer = recordings.others.iter().filter(|own| text_of(&**own.deserializer(), 0, 0).is_none());
+        for stream in inner.map(|own| streams[own].clone()).chain(outer.flat_map(|own| own.streams())) {
+            log::warn!(
+                "stream `{}` is left out, since it is no field of audio, text or numbers",
+                stream.name
+            );
+        }
+        Ok(Self { config, recordings, streams, pcm16 })
+    }
+
+    pub(super) fn read(&self, key: &[u8]) -> Result<PackedSample> {
+        let corpora = &self.recordings.corpora;
+        let sequence = corpora.find(key).expect("the key is one of theirs");
+        let example = corpora.example(sequence)?;
+        let file = |stream: usize| {
+            let audio = self.recordings.audio(sequence, &example, stream)?;
+            let field =
+                corpora.field_of(sequence, stream).filter(|_| audio.reader.separate_tracks() <= Some(1));
+            Ok((field.unwrap_or(&self.streams[stream].name).into(), self.file(key, audio, stream)?))
+        };
+        Ok(PackedSample {
+            audio: self.recordings.audio_streams(sequence).into_iter().map(file).collect::<Result<_>>()?,
+            fields: self.fields(key, sequence, &example)?,
+            supervisions: Some(example.supervisions),
+            regions: example.regions,
+        })
+    }
+
+    /// Each field that the example has itself, under its own name and that of its stream. The others are in its
+    /// supervisions.
+    fn fields(&self, key: &[u8], sequence: usize, example: &Example<'_, Clip>) -> Result<Map<String, Value>> {
+        let (corpora, mut fields, mut aliases) = (&self.recordings.corpora, Map::new(), Vec::new());
+        for (number, stream) in self.streams.iter().enumerate() {
+            let Some(field) = corpora.field_of(sequence, number) else {
+                let text = text_of(&**corpora, sequence, number).transpose()?;
+                fields.extend(text.map(|text| (stream.name.clone(), text)));
+                continue;
+            };
+            let value = match example.field(field) {
+                Ok(Field::Value(value)) => value.clone(),
+                Ok(Field::File(file)) => read_text_file(corpora.io(), file)?,
+                _ => continue,
+            };
+            let value = match stream.storage {
+                Storage::Dense => numbers_as_json(value.numbers()?),
+                _ => value.text()?.into(),
+            };
+            aliases.extend(
+                self.config.streams.contains_key(&stream.name).then(|| (&stream.name, value.clone())),
+            );
+            fields.insert(field.into(), value);
+        }
+        for (name, value) in aliases {
+            fields.entry(name).or_insert(value);
+        }
+        for other in self.recordings.others.iter().map(|source| &**source.deserializer()) {
+            let text = other.find(key).and_then(|own| text_of(other, own, 0)).transpose()?;
+            fields.extend(text.map(|text| (other.streams().swap_remove(0).name, text)));
+        }
+        Ok(fields)
+    }
+
+    /// The recording's own file, or else a WAV file of its stream. All of it is decoded first, to find any damage.
+    fn file(&self, key: &[u8], audio: RecordingAudio, stream: usize) -> Result<AudioFile> {
+        let original = audio.reader.whole_file(&audio.clip)?;
+        let (blocks, is_decoded) = (audio.blocks(), original.is_none() && !self.pcm16);
+        let outcomes: Vec<_> = blocks
+            .par_iter()
+            .map(|block| audio.decode(block).map(|own| !is_decoded || fit_16_bits(&own)))
+            .collect();
+        // Damage costs a reader only the windows that have it, and so must not cost the whole recording here.
+        let may_have_damage = original.is_some()
+            && self.config.windows.is_some()
+            && !self.config.strict
+            && outcomes.iter().any(Result::is_ok);
+        let mut fits = true;
+        for (block, outcome) in blocks.iter().zip(outcomes) {
+            match outcome {
+                Err(fault) if may_have_damage && fault.is_skippable() => {
+                    let [start, end] = [block.start, block.end].map(|own| audio.seconds(own));
+                    log::warn!("copied with damage between {start} and {end} s: {}", fault.for_key(key));
+                }
+                outcome => fits &= outcome?,
+            }
+        }
+        if let Some(original) = original {
+            return Ok(AudioFile(original));
+        }
+        let sample_type = if fits { SampleType::I16 } else { SampleType::F32 };
+        let (rate, channels) = (audio.reader.rate(), self.streams[stream].dim());
+        let form = BareSamples { sample_type, rate, channels, is_planar: false };
+        let wav = form.as_wav(DecodedSamples { audio, form }).map_err(|error| match error.kind() {
+            ErrorKind::Limit if !fits => error.note("--pcm16 halves it"),
+            _ => error,
+        });
+        Ok(AudioFile(Box::new(wav?)))
+    }
+}
+
+/// The text that a stream with files of its own is made from. `None` if it is not of text.
+fn text_of(source: &dyn Deserializer, sequence: usize, stream: usize) -> Option<Result<Value>> {
+    let original = (!source.streams()[stream].is_waveform()).then(|| source.original(sequence, stream))??;
+    Some(original.map(|text| text.to_str_lossy().into()))
+}
+
+/// The samples of a WAV file, which are decoded as they are read.
+struct DecodedSamples {
+    audio: RecordingAudio,
+    form: BareSamples,
+}
+
+impl DecodedSamples {
+    fn row_bytes(&self) -> u64 {
+        (self.form.sample_type.size() * self.form.channels) as u64
+    }
+}
+
+impl AudioInput for DecodedSamples {
+    fn size(&self) -> u64 {
+        self.audio.len * self.row_bytes()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        let rows = range.start / self.row_bytes()..range.end.div_ceil(self.row_bytes());
+        let samples = self.audio.decode(&rows)?.into_iter();
+        let bytes: Bytes = match self.form.sample_type {
+            SampleType::I16 => {
+                samples.flat_map(|own| ((own * 32768.0).round_ties_even() as i16).to_le_bytes()).collect()
+            }
+            _ => samples.flat_map(f32::to_le_bytes).collect(),
+        };
+        let first = rows.start * self.row_bytes();
+        bytes.read(range.start - first..range.end - first)
+    }
+}

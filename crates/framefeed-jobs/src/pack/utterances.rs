@@ -1,0 +1,103 @@
+//! Packs the streams of utterances, each under its own name.
+
+use framefeed::{
+    Alignment, Bytes, Corpus, DenseSamples, Error, LoadedChunk, Result, Samples, Storage, StreamInfo,
+};
+use framefeed_audio::{float_wav_bytes, wav_bytes};
+use framefeed_core::bstr::ByteSlice;
+
+use super::sample::{AudioFile, PackedSample, fit_16_bits, numbers_as_json};
+
+/// What a stream becomes.
+#[derive(Clone, Copy, PartialEq)]
+enum PackedAs {
+    Audio,
+    Text,
+    Numbers,
+    LeftOut,
+}
+
+impl PackedAs {
+    fn of(stream: &StreamInfo, has_original: bool) -> Self {
+        match (stream.storage, stream.alignment) {
+            _ if stream.is_waveform() => Self::Audio,
+            _ if has_original => Self::Text,
+            (Storage::Dense, Alignment::Free) if stream.is_annotation => Self::Numbers,
+            _ => Self::LeftOut,
+        }
+    }
+}
+
+pub(super) struct UtterancePacker<'a> {
+    corpus: &'a Corpus,
+    streams: Vec<(&'a StreamInfo, PackedAs)>,
+    pcm16: bool,
+}
+
+impl<'a> UtterancePacker<'a> {
+    pub(super) fn new(corpus: &'a Corpus, pcm16: bool) -> Result<Self> {
+        let first = corpus.lengths().expect("every format has an index").chunk_of(0);
+        let field = |(number, stream)| {
+            (
+                stream,
+                PackedAs::of(stream, !stream.is_waveform() && corpus.original(first, 0, number).is_some()),
+            )
+        };
+        let streams: Vec<_> = corpus.untouched_streams().enumerate().map(field).collect();
+        if !streams.iter().any(|(_, field)| *field == PackedAs::Audio) {
+            return Err(
+                Error::config("no stream is audio").note("`framefeed convert` rewrites stored features")
+            );
+        }
+        for (stream, _) in streams.iter().filter(|(_, field)| *field == PackedAs::LeftOut) {
+            log::warn!(
+                "stream `{}` is left out, since it is no audio, text or number; its own files can still be joined by key",
+                stream.name
+            );
+        }
+        Ok(Self { corpus, streams, pcm16 })
+    }
+
+    fn wav(&self, samples: &DenseSamples, stream: &StreamInfo) -> Result<Bytes> {
+        let (values, rate) = (samples.to_vec(), stream.rate().map_or(0, |rate| rate.hertz().round() as u32));
+        let write = if self.pcm16 || fit_16_bits(&values) { wav_bytes } else { float_wav_bytes };
+        write(&values, rate, stream.dim()).map(Bytes::from)
+    }
+
+    /// All its audio is decoded, so that none that is damaged gets into a shard.
+    pub(super) fn read(
+        &self,
+        loaded: &LoadedChunk<'_>,
+        chunk: usize,
+        sequence: usize,
+    ) -> Result<PackedSample> {
+        let mut sample = PackedSample::default();
+        for (number, (&(stream, field), samples)) in
+            self.streams.iter().zip(loaded.read_untouched(sequence)?).enumerate()
+        {
+            let original = self.corpus.original(chunk, sequence, number).transpose()?;
+            let value = match (field, original, &samples) {
+                (PackedAs::Audio, original, Samples::Dense(waveform)) => {
+                    let file = original.map_or_else(|| self.wav(waveform, stream), Ok)?;
+                    sample.audio.push((stream.name.clone(), AudioFile(Box::new(file))));
+                    continue;
+                }
+                (PackedAs::Text, Some(text), _) => text.to_str_lossy().into(),
+                (PackedAs::Numbers, _, Samples::Dense(numbers)) if numbers.len() != 1 => {
+                    let message = format!("stream `{}` is an array, which a shard cannot hold", stream.name);
+                    return Err(Error::config(message).note("leave it out of the config"));
+                }
+                (PackedAs::Numbers, _, Samples::Dense(numbers)) => numbers_as_json(numbers.to_vec_f64()),
+                (PackedAs::LeftOut, ..) => continue,
+                _ => {
+                    return Err(Error::config(format!(
+                        "stream `{}` is a text in one corpus, but not in all",
+                        stream.name
+                    )));
+                }
+            };
+            sample.fields.insert(stream.name.clone(), value);
+        }
+        Ok(sample)
+    }
+}
