@@ -19,6 +19,7 @@ mod output;
 mod pack;
 mod places;
 mod plot;
+mod speech;
 mod stats;
 mod vocab;
 

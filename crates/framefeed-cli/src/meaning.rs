@@ -5,8 +5,9 @@ use framefeed::{Alignment, ClassNames, Config, Corpus, Rate};
 /// The seconds from one frame to the next: by a stream's rate, or 10 ms. Frames count before a waveform.
 /// `None` if no stream is known to run in time, as with text.
 pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
-    let broadcast = |name: &str| config.streams.get(name).is_some_and(|stream| stream.broadcast);
-    let own = || corpus.stored_streams().filter(|stream| !broadcast(&stream.name));
+    let follows =
+        |name: &str| config.streams.get(name).is_some_and(|own| own.broadcast || own.target.is_some());
+    let own = || corpus.stored_streams().filter(|stream| !follows(&stream.name));
     let rate = own()
         .filter(|stream| stream.alignment != Alignment::Free)
         .chain(own())

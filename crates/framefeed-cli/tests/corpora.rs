@@ -78,7 +78,10 @@ fn the_commands_take_a_stream_of_spans() {
     corpus.run("check turns.toml").assert(0, &["turns: spans"]);
     corpus.run("plot turns.toml b -o b.png").assert(0, &[]);
     corpus.run("stats turns.toml -o stats.json").assert(0, &[]);
-    corpus.run("pack turns.toml -o shards").assert(0, &["`turns` is left out"]);
+    corpus.run("pack turns.toml -o shards").assert(0, &["3 utterances"]);
+    corpus
+        .run("dump turns.toml --set corpora={x={format='webdataset',path='shards/*.tar'}}")
+        .assert(0, &["\"speaker\":\"19\""]);
     corpus.run("extract turns.toml -o turns.ark --stream turns").assert(2, &["is spans"]);
 }
 

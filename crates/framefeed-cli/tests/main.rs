@@ -9,6 +9,7 @@ mod device;
 mod eval;
 mod full_disk;
 mod info;
+mod long;
 mod plot;
 mod released;
 mod run;

@@ -17,7 +17,12 @@ fn step() -> Vec<f32> {
 
 #[track_caller]
 fn plot(corpus: &TinyCorpus, arguments: &str, messages: &[&str]) -> Vec<Row> {
-    corpus.run(&format!("plot train.toml -o out.png {arguments}")).assert(0, messages);
+    plot_of(corpus, &format!("train.toml {arguments}"), messages)
+}
+
+#[track_caller]
+fn plot_of(corpus: &TinyCorpus, arguments: &str, messages: &[&str]) -> Vec<Row> {
+    corpus.run(&format!("plot -o out.png {arguments}")).assert(0, messages);
     let file = std::fs::read(corpus.0.path().join("out.png")).unwrap();
     let mut reader = png::Decoder::new(Cursor::new(file)).read_info().unwrap();
     let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
@@ -112,6 +117,44 @@ fn the_end_of_a_key_is_enough_unless_keys_share_it() {
     assert!(plot(&corpus, "one.fbank", &[]) == plot(&corpus, "a/one", &[]));
     corpus.run("plot train.toml two -o x.png").assert(2, &["\"a/two\" and \"b/two\""]);
     corpus.run("plot train.toml three -o x.png").assert(1, &["\"three\"", "its first key is \"a/one\""]);
+}
+
+#[test]
+fn a_window_shows_its_turns_and_where_they_overlap() {
+    const OVERLAP: [u8; 3] = [255, 205, 205];
+    let corpus = crate::long::meetings();
+    // The margins leave 100 pixels a second. Two speak from 3 to 4 s, and from 22 to 24 s.
+    let overlap =
+        |key: &str| widest(&plot_of(&corpus, &format!("meetings.toml {key} --width 1160"), &[]), OVERLAP);
+    assert_eq!(["m1", "m1@0", "m1@10", "m1@20", "m1@27.5"].map(overlap), [100, 100, 0, 200, 200]);
+    assert_eq!(overlap("m1@20 --frames 300:799"), 200);
+    corpus.run("plot meetings.toml m3@0 -o x.png").assert(1, &["no such example", "its first is"]);
+    corpus.run("plot meetings.toml m1@40 -o x.png --set windows.start=random --sweep 3").assert(0, &[]);
+}
+
+#[test]
+fn a_concatenation_and_a_mixture_are_found_by_their_keys_and_by_an_utterance() {
+    let corpus = crate::long::utterances();
+    for table in ["concatenate.seconds=6", crate::long::OVERLAP] {
+        let dumped = corpus
+            .run(&format!("dump utterances.toml --set {table} --epoch 1 --set order.sweeps=2"))
+            .assert(0, &[]);
+        let batch: serde_json::Value = serde_json::from_str(dumped.stdout.lines().next().unwrap()).unwrap();
+        let key = batch["keys"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|key| key.as_str())
+            .find(|key| key.contains('+'))
+            .unwrap();
+        let picture = |key: &str| {
+            plot_of(&corpus, &format!("utterances.toml {key} --set {table} --sweep 1 --width 400"), &[])
+        };
+        assert!(picture(key) == picture(key.split('+').next().unwrap()), "{key}");
+        let with_features =
+            picture(&format!("{key} --set streams.audio.features={{preset='lhotse',bins=8}}"));
+        assert!(with_features.len() > picture(key).len(), "the waveform stays above its features");
+    }
 }
 
 #[test]

@@ -42,6 +42,7 @@ pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use reader::Reader;
 pub use reader::epochs::Epochs;
+pub use reader::examples::PlannedExample;
 pub use reader::options::{Prefetch, ReaderOptions};
 pub use reader::outline::{CorpusShare, SweepOutline};
 pub use render::loaded_chunk::LoadedChunk;

@@ -76,8 +76,8 @@ pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
     JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer,
-    NormalizerLookup, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep, Source,
-    Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
+    NormalizerLookup, PlannedExample, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep,
+    Source, Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

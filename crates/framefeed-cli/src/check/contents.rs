@@ -22,25 +22,27 @@ pub(super) struct CorpusContents {
 }
 
 impl CorpusContents {
-    pub(super) fn read(corpus: &Corpus, roles: &[Option<Role>]) -> Self {
+    pub(super) fn read(corpus: &Corpus, roles: &[Option<Role>], decodes: bool) -> Self {
         let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
         let chunks = (0..corpus.num_chunks()).into_par_iter();
-        chunks.map(|chunk| Self::of_chunk(corpus, chunk, roles, |_| true)).inspect(|_| bar.inc(1)).reduce(
-            Self::default,
-            |mut all, next| {
+        chunks
+            .map(|chunk| Self::of_chunk(corpus, chunk, roles, decodes, |_| true))
+            .inspect(|_| bar.inc(1))
+            .reduce(Self::default, |mut all, next| {
                 all.problems.extend(next.problems);
                 all.classes.extend(next.classes);
                 all.texts.append(next.texts);
                 all
-            },
-        )
+            })
     }
 
     /// Reads the sequences of a chunk whose keys are `wanted`. It notes the texts of the streams that have `roles`.
+    /// Unless it `decodes`, it passes over audio and all that is computed from it.
     pub(super) fn of_chunk(
         corpus: &Corpus,
         chunk: usize,
         roles: &[Option<Role>],
+        decodes: bool,
         wanted: impl Fn(&[u8]) -> bool,
     ) -> Self {
         let loaded = match corpus.load_chunk(chunk) {
@@ -49,10 +51,19 @@ impl CorpusContents {
         };
         let mut contents = Self::default();
         for sequence in (0..loaded.num_sequences()).filter(|&sequence| wanted(&corpus.key(chunk, sequence))) {
-            let streams =
-                loaded.read(sequence).map_err(|error| contents.problems.push(error)).unwrap_or_default();
-            let frames = corpus.stream_of_frames().and_then(|stream| streams.get(stream)).map(Samples::len);
+            let read = match decodes {
+                true => loaded.read(sequence).map(|all| all.into_iter().map(Some).collect()),
+                false => loaded.read_without_audio(sequence),
+            };
+            let streams = read.map_err(|error| contents.problems.push(error)).unwrap_or_default();
+            let frames = corpus.stream_of_frames().and_then(|stream| match streams.get(stream)? {
+                Some(Samples::Spans(_)) | None => {
+                    corpus.stored_length(chunk, sequence, stream).map(|len| len as usize)
+                }
+                Some(samples) => Some(samples.len()),
+            });
             for (stream, (samples, info)) in streams.iter().zip(corpus.stored_streams()).enumerate() {
+                let Some(samples) = samples else { continue };
                 if let Some(Some(role)) = roles.get(stream) {
                     contents.texts.add(*role, info, samples, Place { chunk, sequence, stream });
                 }

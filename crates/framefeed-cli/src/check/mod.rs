@@ -3,6 +3,7 @@
 mod audio;
 mod batches;
 mod contents;
+mod examples;
 mod labels;
 mod lengths;
 mod problems;
@@ -11,23 +12,30 @@ mod skipped;
 mod speakers;
 mod texts;
 mod transcripts;
+mod turns;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use clap::Args;
 use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Format, Reader, Result, Source};
+use framefeed_jobs::{Recordings, has_supervisions};
 
 use crate::arguments::ConfigArguments;
 use crate::output::{Failure, Outcome, counted, say};
+use audio::AudioSummary;
 use batches::Batches;
 use contents::CorpusContents;
-use report::{CheckReport, CorpusSummary};
+use examples::ExampleSummary;
+use report::{CheckReport, CorpusSummary, Sweep};
 use texts::Role;
+use turns::TurnSummary;
 
 /// Read everything, and report every problem, the hours, the lengths, unused states and the padding
 ///
 /// Of audio it also tells the rates, the channels, and which utterances are clipped or silent. It counts the speakers,
-/// and warns of transcripts that are empty, or too long or too short for their audio.
+/// and warns of transcripts that are empty, or too long or too short for their audio. Of supervisions it tells
+/// the overlap and the silence, and of windows and concatenations how full they are.
 #[derive(Args)]
 #[command(
     after_help = "The exit status is 1 if there are problems.\n\nExample:\n  framefeed check train.toml"
@@ -124,16 +132,27 @@ impl Findings {
             let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
             list.push(warning.clone());
         }
-        let mut contents = CorpusContents::read(&corpus, &Role::of_streams(config, &corpus));
+        let recordings = has_supervisions(config).then(|| Recordings::open(config)).transpose()?.flatten();
+        // Long recordings are decoded only for the summary of their audio, and not again for each window.
+        let is_long =
+            config.windows.is_some() || config.corpora.values().any(|own| !own.supervisions.is_empty());
+        let long = recordings.as_ref().filter(|_| is_long);
+        let mut contents = CorpusContents::read(&corpus, &Role::of_streams(config, &corpus), long.is_none());
+        let audio = match long {
+            Some(recordings) => AudioSummary::of_recordings(recordings, examples, &mut self.problems),
+            None => HashMap::new(),
+        };
         self.problems.append(&mut contents.problems);
         labels::add_unmapped_alignments(&mut self.warnings, config, &corpus, &contents.classes);
         self.problems.extend(skipped::further_problems(sources, &opening.skipped));
 
-        let mut batches = None;
+        let mut sweep = Sweep::default();
         if corpus.lengths().is_some_and(|lengths| !lengths.all().is_empty()) {
             let options = Builder::from(config.clone()).reader_options()?;
-            match Reader::new(corpus.clone(), options).and_then(|reader| Batches::of_one_sweep(&reader)) {
-                Ok(planned) => batches = Some(planned),
+            let plan =
+                |reader| Ok((Some(Batches::of_one_sweep(&reader)?), ExampleSummary::of_one_sweep(&reader)?));
+            match Reader::new(corpus.clone(), options).and_then(plan) {
+                Ok(planned) => (sweep.batches, sweep.examples) = planned,
                 Err(error) => self.add(error)?,
             }
         } else if opening.skipped.is_empty() {
@@ -143,6 +162,8 @@ impl Findings {
             };
             self.problems.push(Error::new(ErrorKind::Empty, message));
         }
-        CorpusSummary::new(config, &corpus, &contents, batches, examples, &mut self.warnings).map(Some)
+        let turns = recordings.as_ref().and_then(TurnSummary::of);
+        CorpusSummary::new(config, &corpus, &contents, (audio, turns), sweep, examples, &mut self.warnings)
+            .map(Some)
     }
 }

@@ -1,5 +1,6 @@
 //! The result of a check, as JSON and as text.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 use framefeed::{Config, Corpus, Error, Result, Storage};
@@ -9,10 +10,12 @@ use serde::Serialize;
 use super::audio::AudioSummary;
 use super::batches::Batches;
 use super::contents::CorpusContents;
+use super::examples::ExampleSummary;
 use super::lengths::LengthSummary;
 use super::problems::{self, ProblemGroup};
 use super::speakers;
 use super::transcripts::TranscriptSummary;
+use super::turns::TurnSummary;
 use crate::meaning::{self, class_name};
 use crate::output::counted;
 use crate::places::places;
@@ -52,8 +55,17 @@ pub(super) struct CorpusSummary {
     milliseconds: Option<LengthSummary>,
     seconds: Option<Seconds>,
     speakers: Option<usize>,
+    turns: Option<TurnSummary>,
     streams: Vec<StreamSummary>,
-    batches: Option<Batches>,
+    #[serde(flatten)]
+    sweep: Sweep,
+}
+
+/// What the plan tells of the first sweep.
+#[derive(Default, Serialize)]
+pub(super) struct Sweep {
+    pub(super) examples: Option<ExampleSummary>,
+    pub(super) batches: Option<Batches>,
 }
 
 /// What `frames` and `lengths` count.
@@ -92,11 +104,13 @@ struct Unused {
 }
 
 impl CorpusSummary {
+    /// `decoded` has the summaries of the streams whose audio has been read already, by their names.
     pub(super) fn new(
         config: &Config,
         corpus: &Corpus,
         contents: &CorpusContents,
-        batches: Option<Batches>,
+        (mut decoded, turns): (HashMap<String, AudioSummary>, Option<TurnSummary>),
+        sweep: Sweep,
         examples: usize,
         warnings: &mut Vec<Error>,
     ) -> Result<Self> {
@@ -129,7 +143,9 @@ impl CorpusSummary {
                     ("classes", Some(Unused { count, states }))
                 }
             };
-            let audio = AudioSummary::of(config, info, examples)?;
+            let audio = decoded
+                .remove(&info.name)
+                .map_or_else(|| AudioSummary::of(config, info, examples), |own| Ok(Some(own)))?;
             let is_waveform = audio.is_some() && config.streams[&info.name].features.is_none();
             if is_waveform && info.rate().map(|rate| rate.seconds(1)) == frame_seconds {
                 unit = Unit::Samples;
@@ -169,9 +185,14 @@ impl CorpusSummary {
             lengths: summary,
             milliseconds,
             seconds,
-            speakers: speakers::count(config, corpus, &contents.texts),
+            speakers: turns
+                .as_ref()
+                .map(|own| own.speakers)
+                .filter(|&count| count > 0)
+                .or_else(|| speakers::count(config, corpus, &contents.texts)),
+            turns,
             streams,
-            batches,
+            sweep,
         })
     }
 }
@@ -223,7 +244,9 @@ impl Display for CorpusSummary {
             }
         }
         self.speakers.iter().try_for_each(|&count| write!(f, "\nSpeakers   {}", HumanCount(count as u64)))?;
-        self.batches.iter().try_for_each(|batches| write!(f, "\n{batches}"))?;
+        self.turns.iter().try_for_each(|turns| write!(f, "\n{turns}"))?;
+        self.sweep.examples.iter().try_for_each(|examples| write!(f, "\n{examples}"))?;
+        self.sweep.batches.iter().try_for_each(|batches| write!(f, "\n{batches}"))?;
         self.streams.iter().try_for_each(|stream| write!(f, "\nStream     {stream}"))?;
         writeln!(f)?;
         match (&self.milliseconds, &self.lengths) {

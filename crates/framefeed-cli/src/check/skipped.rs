@@ -37,7 +37,7 @@ pub(super) fn further_problems(sources: &[Source], skipped: &[Error]) -> Vec<Err
         problems.par_extend(
             chunks
                 .par_iter()
-                .flat_map(|&chunk| CorpusContents::of_chunk(&alone, chunk, &[], wanted).problems),
+                .flat_map(|&chunk| CorpusContents::of_chunk(&alone, chunk, &[], true, wanted).problems),
         );
     }
     problems

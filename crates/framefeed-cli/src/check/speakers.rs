@@ -25,7 +25,9 @@ pub(super) fn count(config: &Config, corpus: &Corpus, texts: &Texts) -> Option<u
         for chunk in 0..field.num_chunks() {
             let is_usable = |key: &[u8]| keys.contains(key.as_bstr());
             speakers.extend(
-                CorpusContents::of_chunk(&field, chunk, &[Some(Role::Speaker)], is_usable).texts.speakers,
+                CorpusContents::of_chunk(&field, chunk, &[Some(Role::Speaker)], false, is_usable)
+                    .texts
+                    .speakers,
             );
         }
     }
@@ -39,6 +41,7 @@ fn open_field(config: &Config, name: &str) -> Option<Corpus> {
     let own = &mut alone.corpora[name];
     own.streams.clear();
     (own.select, alone.select, alone.index_cache) = (None, None, None);
+    (alone.windows, alone.concatenate, alone.overlap) = (None, None, None);
     alone.streams = [("speaker".into(), StreamConfig::supplied().tokenizer("none"))].into();
     Builder::from(alone).open_sources().and_then(Corpus::survey).ok()
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use framefeed::{Corpus, Error, ErrorKind};
+use framefeed_corpus::Composition;
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -35,6 +36,8 @@ impl TranscriptSummary {
         let name = &corpus.stored_streams().nth(stream)?.name;
         let mut own = texts.characters.iter().filter(|(place, _)| place.stream == stream).peekable();
         own.peek()?;
+        // A window may well have silence, or nothing else.
+        let is_utterance = !matches!(corpus.composition(), Some(Composition::Windows(_)));
         let (mut empty, mut implausible, mut speeds) = (0, 0, Vec::new());
         for &(Place { chunk, sequence, .. }, characters) in own {
             let mut warn = |kind, message: String| {
@@ -45,11 +48,13 @@ impl TranscriptSummary {
             };
             if characters == 0 {
                 empty += 1;
-                warn(ErrorKind::Empty, "the transcript is empty".into());
+                if is_utterance {
+                    warn(ErrorKind::Empty, "the transcript is empty".into());
+                }
             } else if let Some(seconds) = seconds_of((chunk, sequence)).filter(|&seconds| seconds > 0.0) {
                 let speed = characters as f64 / seconds;
                 speeds.push(speed);
-                if speed > FASTEST || (characters as f64) < (seconds - PAUSES) * SLOWEST {
+                if speed > FASTEST || (is_utterance && (characters as f64) < (seconds - PAUSES) * SLOWEST) {
                     implausible += 1;
                     let found = format!("{} in {seconds:.2} s", counted(characters, "character"));
                     warn(

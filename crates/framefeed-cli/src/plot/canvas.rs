@@ -11,6 +11,7 @@ use plotters::style::{FontStyle, register_font};
 const FONT: &str = "sans-serif";
 pub(super) const TEXT_SIZE: i32 = 14;
 pub(super) const INK: RGBColor = RGBColor(30, 30, 30);
+pub(super) const PAPER: RGBColor = RGBColor(248, 248, 248);
 
 pub(super) struct Canvas<'a>(DrawingArea<BitMapBackend<'a>, Shift>);
 
@@ -44,6 +45,22 @@ pub(super) fn load_font() -> Result<()> {
 
 pub(super) fn text_width(text: &str) -> i32 {
     (FONT, TEXT_SIZE).into_font().box_size(text).map_or(0, |(width, _)| width as i32)
+}
+
+/// The start of a text, on one line and no wider than `width`.
+pub(super) fn shortened(text: &str, width: i32) -> String {
+    let line: Vec<_> = text.chars().map(|own| if own.is_control() { ' ' } else { own }).take(4000).collect();
+    let first = |len: usize| String::from_iter(&line[..len]) + if len < line.len() { "…" } else { "" };
+    let lengths = Vec::from_iter(1..=line.len());
+    match lengths.partition_point(|&len| text_width(&first(len)) <= width) {
+        0 => String::new(),
+        len => first(len),
+    }
+}
+
+/// The colour of a class or a speaker. Steps of the golden ratio keep the hues of neighbouring numbers far apart.
+pub(super) fn hue_of(number: u32, lightness: f64) -> HSLColor {
+    HSLColor((f64::from(number) * 0.618_034 + 0.58).fract(), 0.6, lightness)
 }
 
 /// The bytes of a PNG file that shows what `draw` draws on white.

@@ -12,6 +12,7 @@ use super::canvas::{self, Area, Canvas, INK};
 use super::heat_map::HeatMap;
 use super::label_band::LabelBand;
 use super::ticks::round_values;
+use super::turns::Turns;
 use super::waveform::Waveform;
 use crate::output::counted;
 
@@ -27,6 +28,7 @@ pub(super) enum Picture {
     Values(HeatMap),
     Labels(LabelBand),
     Waveform(Waveform),
+    Turns(Turns),
 }
 
 /// One stream.
@@ -55,15 +57,30 @@ impl Panel {
     fn caption(&self, area: &Area) -> String {
         let Self { info, len, .. } = self;
         let name = format!("{}{}", info.name, if self.is_augmented { ", augmented" } else { "" });
-        if let (Picture::Waveform(_), Some(rate)) = (&self.picture, info.rate()) {
-            return format!("{name}: {} at {rate}", counted(*len, "sample"));
+        if let (Picture::Waveform(waveform), Some(rate)) = (&self.picture, info.rate()) {
+            let tracks = if waveform.has_tracks {
+                format!("{} of ", counted(info.dim(), "track"))
+            } else {
+                String::new()
+            };
+            return format!("{name}: {tracks}{} at {rate}", counted(*len, "sample"));
+        }
+        if let Picture::Turns(turns) = &self.picture {
+            let size = match info.storage {
+                Storage::Spans => counted(*len, "turn"),
+                _ => format!("{} × {}", counted(*len, "frame"), counted(info.dim(), "speaker")),
+            };
+            return format!(
+                "{name}: {size}{}",
+                if turns.has_overlaps() { ", red where they overlap" } else { "" }
+            );
         }
         let mut caption = format!("{name}: {}", counted(*len, if self.in_time { "frame" } else { "sample" }));
         match &self.picture {
             Picture::Values(map) if map.raw => caption += &format!(" × {}", info.dim()),
             Picture::Values(_) => caption += &format!(" × {}, each column standardised", info.dim()),
             Picture::Labels(_) if info.storage == Storage::Sparse => caption += ", the largest entry of each",
-            Picture::Labels(_) | Picture::Waveform(_) => {}
+            Picture::Labels(_) | Picture::Waveform(_) | Picture::Turns(_) => {}
         }
         if !self.in_time {
             caption += ", without times, spread evenly";
@@ -87,6 +104,7 @@ impl Figure {
             let height = match &panel.picture {
                 Picture::Values(map) => map.height(),
                 Picture::Waveform(waveform) => waveform.height(),
+                Picture::Turns(turns) => turns.height(),
                 Picture::Labels(labels) => labels.height(&area),
             };
             area.y = area.y.end + CAPTION_HEIGHT..area.y.end + CAPTION_HEIGHT + height;
@@ -117,6 +135,7 @@ impl Figure {
         )?;
         canvas.fill(area.x.clone(), area.y.clone(), ABSENT)?;
         match &panel.picture {
+            Picture::Turns(turns) => turns.draw(canvas, area),
             Picture::Labels(labels) => labels.draw(canvas, area),
             Picture::Waveform(waveform) => waveform.draw(canvas, area, panel.shown.len()),
             Picture::Values(map) => {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use framefeed::{Result, Segment, SparseSamples};
 use plotters::style::text_anchor::HPos;
-use plotters::style::{Color, HSLColor, WHITE};
+use plotters::style::{Color, WHITE};
 
-use super::canvas::{Area, Canvas, INK, TEXT_SIZE, middle, text_width};
+use super::canvas::{Area, Canvas, INK, TEXT_SIZE, hue_of, middle, text_width};
 use crate::meaning::class_name;
 
 const MAX_NAME: usize = 24;
@@ -96,9 +96,7 @@ impl LabelBand {
 
     pub(super) fn draw(&self, canvas: &Canvas<'_>, area: &Area) -> Result<()> {
         for (label, x) in self.boxes(area) {
-            // Steps of the golden ratio keep the hues of neighbouring ids far apart.
-            let hue = (f64::from(label.class) * 0.618_034 + 0.58).fract();
-            canvas.fill(x, area.y.clone(), HSLColor(hue, 0.6, 0.85))?;
+            canvas.fill(x, area.y.clone(), hue_of(label.class, 0.85))?;
         }
         self.borders(area).try_for_each(|x| canvas.fill(x..x + 1, area.y.clone(), INK.mix(0.45)))?;
         for (label, x) in self.boxes(area).filter(|(_, x)| x.len() >= UPRIGHT_WIDTH) {

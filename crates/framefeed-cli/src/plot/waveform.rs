@@ -3,30 +3,31 @@
 use std::ops::Range;
 
 use framefeed::{DenseSamples, Result};
-use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
+use plotters::style::{Color, RGBColor};
 
-use super::canvas::{Area, Canvas, INK};
+use super::canvas::{Area, Canvas, INK, PAPER, hue_of};
 use super::heat_map::part;
 use super::ticks::round_values;
 
 const TRACE: RGBColor = RGBColor(49, 104, 142);
-const PAPER: RGBColor = RGBColor(248, 248, 248);
 
 pub(super) struct Waveform {
     /// The shown samples, as far as the stream has them.
     values: Vec<f32>,
     channels: usize,
     peak: f32,
+    /// Whether each channel is one talker's track, and so has that talker's colour.
+    pub(super) has_tracks: bool,
 }
 
 impl Waveform {
-    pub(super) fn new(samples: &DenseSamples, shown: Range<usize>) -> Self {
+    pub(super) fn new(samples: &DenseSamples, shown: Range<usize>, has_tracks: bool) -> Self {
         let rows = shown.start.min(samples.len())..shown.end.min(samples.len());
         let mut values = vec![0.0; rows.len() * samples.dim()];
         samples.read(rows, &mut values);
         let peak = values.iter().fold(0.001, |peak: f32, value| peak.max(value.abs()));
-        Self { values, channels: samples.dim(), peak }
+        Self { values, channels: samples.dim(), peak, has_tracks }
     }
 
     pub(super) fn height(&self) -> i32 {
@@ -48,7 +49,9 @@ impl Waveform {
                 let own = rows.clone().map(|row| self.values[row * self.channels + channel]);
                 let (low, high) =
                     own.fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)));
-                canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, TRACE)?;
+                let colour =
+                    if self.has_tracks { hue_of(channel as u32, 0.4).to_rgba() } else { TRACE.to_rgba() };
+                canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, colour)?;
             }
         }
         let reach = 0.9 * f64::from(self.peak);

@@ -144,7 +144,7 @@ impl WindowData {
         Pass { seed, sweep: self.id.sweep, number, speed: variant.map(|own| self.corpus.speeds()[own]), crop }
     }
 
-    fn leader(&self, member: SequenceInWindow) -> Leader {
+    pub(crate) fn leader(&self, member: SequenceInWindow) -> Leader {
         Leader {
             chunk: self.id.chunks[member.slot] as usize,
             sequence: member.sequence,
@@ -173,7 +173,7 @@ impl WindowData {
     }
 
     /// What the example that a sequence leads is made of, without the sequences that are `lost`.
-    fn take(&self, member: SequenceInWindow, lost: &[usize]) -> Option<Take> {
+    pub(crate) fn take(&self, member: SequenceInWindow, lost: &[usize]) -> Option<Take> {
         self.corpus.composer().filter(|(_, corpora)| corpora.varies())?;
         let row =
             self.concatenations().and_then(|rows| rows.get(&(member.slot as u32, member.sequence as u32)));

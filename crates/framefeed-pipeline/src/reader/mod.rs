@@ -3,6 +3,7 @@
 mod back_end;
 mod cores;
 pub(crate) mod epochs;
+pub(crate) mod examples;
 mod failures;
 pub(crate) mod options;
 pub(crate) mod outline;

@@ -70,6 +70,12 @@ impl LoadedChunk<'_> {
         self.corpus.unless_changed(read).map_err(|error| self.address(sequence).named(error))
     }
 
+    /// As [`read_untouched`](Self::read_untouched), but it decodes no audio, and has `None` for those streams.
+    pub fn read_without_audio(&self, sequence: usize) -> Result<Vec<Option<Samples>>> {
+        let ready = |raw| if let RawSamples::Ready(samples) = raw { Some(samples) } else { None };
+        self.corpus.unless_changed(self.open(sequence)).map(|opened| opened.into_iter().map(ready).collect())
+    }
+
     fn open(&self, sequence: usize) -> Result<Vec<RawSamples>> {
         self.address(sequence).open(&*self.first, &self.joined)
     }
