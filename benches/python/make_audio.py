@@ -1,11 +1,13 @@
 """Write the audio benchmark's files, cut from the 16 kHz recordings in SPEECH.
 
-    make_audio.py clips SPEECH FOLDER    5 hours of FLAC in flac/, and 2 hours of 48 kHz MP3 in mp3/
-    make_audio.py long SPEECH FOLDER     for FLAC, MP3 and Opus, an hour as one file and as files of 10 s
+    make_audio.py clips SPEECH FOLDER     5 hours of FLAC in flac/, and 2 hours of 48 kHz MP3 in mp3/
+    make_audio.py long SPEECH FOLDER      for FLAC, MP3 and Opus, an hour as one file and as files of 10 s
+    make_audio.py composed SPEECH FOLDER  FLAC of one and of ten hours with RTTM, and a table of the files in SPEECH
 
 Encoding MP3 and Opus is slow, so most short files of those are copies.
 """
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -17,14 +19,15 @@ from numpy.typing import NDArray
 
 RATE = 16000
 DISTINCT = 60
+HOUR = 3600
 Samples = NDArray[np.float32]
 
 
-def write(path: Path, samples: Samples, rate: int = RATE) -> None:
+def write(path: Path, samples: Samples, rate: int = RATE, times: int = 1) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     form = {"format": "OGG", "subtype": "OPUS"} if path.suffix == ".opus" else {}
     with soundfile.SoundFile(path, "w", rate, 1, **form) as file:
-        for start in range(0, len(samples), rate):
+        for start in [*range(0, len(samples), rate)] * times:
             file.write(samples[start : start + rate])
 
 
@@ -59,10 +62,40 @@ def long(speech: Samples, folder: Path) -> None:
     (folder / "segments").write_text("".join(f"{start:04} hour {start} {start + 10}\n" for start in range(0, 3600, 10)))
 
 
+def turns(name: str, seconds: int, random: np.random.Generator) -> str:
+    """Four speakers take turns of 1 to 8 s, with gaps and overlaps of up to a second."""
+    lines, start = [], 0.0
+    while start < seconds - 8:
+        duration, speaker = random.uniform(1, 8), random.integers(4)
+        lines.append(f"SPEAKER {name} 1 {start:.2f} {duration:.2f} <NA> <NA> s{speaker} <NA> <NA>\n")
+        start += duration + random.uniform(-1, 1)
+    return "".join(lines)
+
+
+def composed(speech: Samples, folder: Path, source: Path) -> None:
+    random, hour = np.random.default_rng(0), np.resize(speech, HOUR * RATE)
+    for name, hours in (("one-hour", 1), ("ten-hours", 10)):
+        write(folder / name / "all.flac", hour, times=hours)
+        (folder / f"{name}.rttm").write_text(turns("all", hours * HOUR, random))
+    (folder / "meetings").mkdir(exist_ok=True)
+    for number in range(5):
+        shutil.copyfile(folder / "one-hour/all.flac", folder / f"meetings/m{number}.flac")
+    (folder / "meetings.rttm").write_text("".join(turns(f"m{number}", HOUR, random) for number in range(5)))
+    lines = ["id,path,duration,speaker,text\n"]
+    for number, path in enumerate(sorted(source.glob("*.flac"))):
+        seconds = soundfile.info(path).duration
+        text = " ".join(["word"] * round(2.7 * seconds))
+        lines.append(f"{path.stem},{os.path.relpath(path, folder)},{seconds},s{number % 100},{text}\n")
+    (folder / "utterances.csv").write_text("".join(lines))
+
+
 def main(task: str, speech: str, folder: str) -> None:
     paths = sorted(path for path in Path(speech).rglob("*") if path.suffix in (".flac", ".wav"))[:DISTINCT]
     samples = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in paths])
-    {"clips": clips, "long": long}[task](samples, Path(folder))
+    if task == "composed":
+        composed(samples, Path(folder), Path(speech))
+    else:
+        {"clips": clips, "long": long}[task](samples, Path(folder))
 
 
 if __name__ == "__main__":

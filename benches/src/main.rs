@@ -11,6 +11,7 @@ mod memory;
 mod mix;
 mod peers;
 mod python;
+mod resume;
 mod scale;
 mod timing;
 mod workloads;
@@ -28,6 +29,8 @@ enum Section {
     Audio,
     /// Only the augmented workloads of `audio`
     Augmented,
+    /// Windows, concatenations and mixtures; it needs Python, and writes 2 GB
+    Composed,
     /// Resuming a mix of 100 corpora
     Mix,
     /// Opening a manifest of a million cuts; it writes 700 MB
@@ -87,6 +90,7 @@ fn main() -> Result<()> {
         ![
             Section::Audio,
             Section::Augmented,
+            Section::Composed,
             Section::Index,
             Section::Manifest,
             Section::Mix,
@@ -99,6 +103,7 @@ fn main() -> Result<()> {
     arguments.sections.into_iter().try_for_each(|section| match section {
         Section::Audio => audio::all(&bench),
         Section::Augmented => audio::only_augmented(&bench),
+        Section::Composed => audio::composed::all(&bench),
         Section::Mix => mix::resuming(&bench),
         Section::Manifest => manifest::million_cuts(&bench),
         Section::Index => index::millions(&bench),

@@ -67,6 +67,11 @@ impl Peers {
         Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(manifest)))
     }
 
+    pub fn lhotse_composed<'a>(&'a self, folder: &'a Path, workload: &'a str) -> Contender<'a> {
+        let script = own_script("bench_lhotse_composed.py");
+        Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(folder).arg(workload)))
+    }
+
     pub fn webdataset<'a>(&'a self, shards: &'a Path) -> Contender<'a> {
         let script = own_script("bench_webdataset.py");
         Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(shards)))

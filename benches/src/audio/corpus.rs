@@ -27,6 +27,11 @@ pub fn long(bench: &Bench, clips: &Path) -> Result<PathBuf> {
     kept(clips.join("long"), |folder| make(bench, "long", &clips.join("flac"), folder))
 }
 
+/// Long recordings with their turns, and a table of the clips with speakers and texts.
+pub fn composed(bench: &Bench, clips: &Path) -> Result<PathBuf> {
+    kept(clips.join("composed"), |folder| make(bench, "composed", &clips.join("flac"), folder))
+}
+
 /// Twenty noises of 30 seconds, unless the corpus has its own, and twenty impulse responses of one second.
 pub fn noises_and_rooms(clips: &Path) -> Result<()> {
     const RATE: usize = 16_000;

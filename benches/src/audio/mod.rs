@@ -1,5 +1,6 @@
 //! Audio: one shuffled, bucketed, padded sweep in batches of 200 seconds, from opening to the last batch.
 
+pub mod composed;
 pub mod corpus;
 mod floor;
 pub mod shards;
