@@ -136,6 +136,11 @@ fn a_target_refuses_what_it_cannot_use() {
         (&[FEATURES, "streams.activity.aligned=false"], "always keeps in step"),
         (&[FEATURES, "batch.mode=frames"], "`activity` is a stream of activity"),
         (&["streams.activity={target='whisper'}"], "needs `tokenizer`"),
+        (&["streams.activity={target='whisper',aligned=false}"], "`aligned` does not apply"),
+        (
+            &["streams.activity={target='whisper'}", "streams.audio.target=supervisions"],
+            "needs a stream of audio",
+        ),
         (&["streams.activity={target='whisper',tokenizer='bytes'}"], "expected Whisper's tokenizer.json"),
         (&["streams.activity={target='whisper',tokenizer='bytes',timestamps=2}"], "a share from 0 to 1"),
     ] {
@@ -192,4 +197,17 @@ fn an_utterance_is_one_segment_to_its_true_end() {
     assert_eq!(spelt(&folder, "labels", &settings), expected);
     let batch = batches(&folder, &settings).unwrap().remove(0);
     assert_eq!(batch.stream("labels").unwrap().class_ids().unwrap()[8].cast_signed(), -100);
+}
+
+#[test]
+fn labels_name_the_one_language_of_their_example() {
+    let folder = with_audio("table", "all.csv");
+    folder.write("all.csv", "audio,text,locale\na.wav,a,de-AT\nb.wav,b,German\nc.wav,c,en\n");
+    folder.write("words", WORDS.replace(' ', "\n"));
+    folder
+        .edit("train.toml", |own| String::from_utf8(own).unwrap().replace("[streams.text]", WHISPER).into());
+    let expected = ["de transcribe 0.00 a 1.00 1.10 b 3.10 endoftext", "en transcribe 0.00 c 3.00 endoftext"];
+    assert_eq!(spelt(&folder, "labels", &["concatenate.seconds=4"]), expected);
+    let mixed = batches(&folder, &["concatenate.seconds=9", "strict=true"]).unwrap_err();
+    assert_says(mixed, &["one supervision has \"de-AT\" and another \"en\"", "concatenate.by"]);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::value::Value;
-use framefeed_core::{ClassSamples, Error, ErrorKind, Result, Supervision};
+use framefeed_core::{ClassSamples, Error, ErrorKind, Result, Supervision, quoted};
 use framefeed_text::{TokenizerOptions, WhisperTokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -204,12 +204,20 @@ impl WhisperLabels {
 
     /// The tokens that tell the language and the task.
     fn task_of(&self, source: FieldSource<'_, '_>) -> Result<Vec<u32>> {
-        match language_of(source).filter(|_| self.needs_language()) {
-            Some(language) => {
-                Ok(vec![self.tokens.language(language)?, self.tokens.special("<|transcribe|>")?])
-            }
-            None => Ok(self.task.clone()),
+        let Some(language) = language_of(source).filter(|_| self.needs_language()) else {
+            return Ok(self.task.clone());
+        };
+        let token = self.tokens.language(language)?;
+        let mut others =
+            source.example.whole_supervisions().filter_map(told_language).filter(|&own| own != language);
+        if let Some(other) = others.find(|own| self.tokens.language(own).ok() != Some(token)) {
+            let [one, other] = [language, other].map(|own| quoted(own.as_bytes()));
+            let message =
+                format!("the labels name one language, but one supervision has {one} and another {other}");
+            return Err(Error::new(ErrorKind::Ambiguous, message)
+                .note("concatenate.by = \"language\" keeps them apart, and `prefix` can name one for all"));
         }
+        Ok(vec![token, self.tokens.special("<|transcribe|>")?])
     }
 
     /// Adds the `segments` to `ids`, and then the start of the one that is `cut`. Whisper leaves a segment that it has
@@ -277,11 +285,14 @@ fn chance(draw: Draw, purpose: &[u8]) -> Option<f64> {
     draw.random.map(|bits| (xxh3_64_with_seed(purpose, bits) >> 11) as f64 / (1_u64 << 53) as f64)
 }
 
-/// The language of the first supervision that tells one.
+fn told_language(supervision: &Supervision) -> Option<&str> {
+    supervision.field("language").filter(|language| !language.is_empty())
+}
+
+/// The language of the first supervision that tells one, or else of the last before the window.
 fn language_of<'a>(source: FieldSource<'a, '_>) -> Option<&'a str> {
     let before = source.example.window.iter().flat_map(|window| window.before.iter().rev());
-    let mut all = source.example.supervisions.iter().chain(before);
-    all.find_map(|own| own.field("language").filter(|language| !language.is_empty()))
+    source.example.supervisions.iter().chain(before).find_map(told_language)
 }
 
 /// What is said, by start. If the example has its `own` text and no supervisions that divide it, that is one segment.

@@ -30,6 +30,14 @@ pub(super) fn reading<'a>(
     if stream.target != Some(Target::Whisper) {
         return Ok(FieldReading::Supervisions);
     }
+    if stream.aligned.is_some() {
+        return Err(Error::config("`aligned` does not apply to target = \"whisper\"").note(
+            "its labels are of the whole example; [windows] cuts recordings together with their text",
+        ));
+    }
+    if config.streams.values().all(|own| own.target.is_some()) {
+        return Err(Error::config("target = \"whisper\" needs a stream of audio"));
+    }
     let tokenizer = stream.tokenizer.as_deref().ok_or_else(|| {
         Error::config("target = \"whisper\" needs `tokenizer`, the path of the model's tokenizer.json")
     })?;
