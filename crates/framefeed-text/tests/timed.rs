@@ -135,7 +135,10 @@ fn captions_that_roll_say_each_line_once() {
     assert_reads(Subtitles, text, &["||0-1.99||one two", "||2-3||three"]);
 }
 
-fn grid(tiers: &[(&str, &[(f64, f64, &str)])]) -> String {
+/// A start, an end and a label.
+type Labelled<'a> = (f64, f64, &'a str);
+
+fn grid(tiers: &[(&str, &[Labelled<'_>])]) -> String {
     let mut text = format!("\"ooTextFile\"\n\"TextGrid\"\n0 9 <exists> {}\n", tiers.len());
     for (name, intervals) in tiers {
         text += &format!("\"IntervalTier\" {name:?} 0 9 {}\n", intervals.len());

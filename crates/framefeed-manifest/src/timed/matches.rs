@@ -131,7 +131,10 @@ impl Matches {
         let survey = |(clip, heard): (&Clip, &mut Option<Heard>)| match clip.survey(rows.io) {
             Err(error) if error.is_fatal() => Err(error),
             // Audio that cannot be read is told of when it is wanted.
-            found => Ok(*heard = found.ok().map(Heard::from)),
+            found => {
+                *heard = found.ok().map(Heard::from);
+                Ok(())
+            }
         };
         remote::with_threads_for(self.surveyed.first().map(|own| &**own), || {
             wanted.into_par_iter().try_for_each(survey)
