@@ -150,6 +150,7 @@ def test_the_commands_take_the_targets(folder, tmp_path):
     assert line["streams"]["labels"]["lengths"] == line["streams"]["decoder_input_ids"]["lengths"]
     assert "No problems." in run("check", "talk.toml").stdout
     assert run("stats", "talk.toml", "-o", tmp_path / "stats").returncode == 0
+    assert run("plot", "talk.toml", "talk@0", "-o", tmp_path / "plot.png").returncode == 0
     assert run("extract", "talk.toml", "--stream", "activity", "-o", tmp_path / "activity.ark").returncode == 0
     refusal = run("extract", "talk.toml", "--stream", "labels", "-o", tmp_path / "labels.ark").stderr
     assert "stream `labels` has prompts" in refusal
