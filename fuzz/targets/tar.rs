@@ -9,6 +9,9 @@ pub fn run(input: &[u8]) {
         return;
     }
     let corpus = "corpora.x = { format='webdataset', path='s.tar', replace_prefix=['', '.'] }";
-    Folder::with(&[("s.tar", input)])
-        .read_config(&format!("{corpus}\nstreams = {{ audio = {{}}, text = {{}} }}"));
+    let (folder, streams) = (Folder::with(&[("s.tar", input)]), "streams = { audio = {}, text = {} }");
+    folder.read_config(&format!("{corpus}\n{streams}"));
+    if input.contains_str("supervisions") {
+        folder.read_config(&format!("{corpus}\n{streams}\nwindows.seconds = 1"));
+    }
 }

@@ -125,6 +125,27 @@ fn utterances_are_packed_apart_with_all_that_joins_them() {
 }
 
 #[test]
+fn a_packed_mixture_keeps_its_tracks() {
+    let corpus = utterances();
+    let cut = |number: usize| {
+        let (id, seconds) = (format!("u{number}"), 1 + number % 3);
+        let source = json!({ "type": "file", "channels": [0], "source": format!("{id}.wav") });
+        let recording = json!({ "id": id, "sources": [source], "sampling_rate": RATE, "num_samples": seconds * RATE, "duration": seconds });
+        json!({ "id": id, "type": "MonoCut", "start": 0, "duration": seconds, "channel": 0, "recording": recording })
+    };
+    let tracks = json!([{ "cut": cut(0), "type": "MonoCut" }, { "cut": cut(1), "type": "MonoCut", "offset": 0.5, "snr": 3 }]);
+    corpus.append(
+        "cuts.jsonl",
+        format!("{}\n{}\n", json!({ "id": "mix", "type": "MixedCut", "tracks": tracks }), cut(2)),
+    );
+    let voices = "[corpora.x]\nformat = 'lhotse'\npath = 'cuts.jsonl'\n[streams.voices]\nfield = 'audio'\naudio.tracks = true\n";
+    corpus.append("voices.toml", voices);
+    assert_packs_all(&corpus, "voices.toml", &["strict=true"]);
+    let shard = assert_packs_all(&corpus, "voices.toml --set streams.audio={}", &["strict=true"]);
+    assert_eq!(copies_in(&shard, &corpus, "u2.wav"), 1);
+}
+
+#[test]
 fn damage_is_told_once_and_costs_no_whole_recording() {
     let corpus = TinyCorpus::new();
     let mut samples = framefeed_audio::float_wav_bytes(&vec![0.25; 130 * RATE], RATE as u32, 1).unwrap();

@@ -59,6 +59,7 @@ pub use options::{ManifestOptions, Reach, TableOptions, TimeUnit};
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
+pub use shard::TRACKS_SUFFIX;
 pub use splits::{SplitLists, names_training_set, refuse_several_splits};
 pub use tags::Tags;
 pub use timed_guess::{GuessedFiles, TimedSurvey};

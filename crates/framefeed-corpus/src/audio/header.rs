@@ -39,6 +39,11 @@ impl HeaderFacts {
         self.shape.len as f64 / f64::from(self.shape.rate)
     }
 
+    /// The number of channels.
+    pub fn channels(&self) -> usize {
+        self.shape.channels
+    }
+
     /// Whether it was saved without the rate that an Opus file has, and may be of one.
     pub fn may_lack_opus_rate(&self) -> bool {
         self.opus_rate == UNTOLD && self.shape.rate == 48_000

@@ -126,9 +126,10 @@ impl Job for PackJob {
     fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedShards> {
         let mut shards = StagedShards::within(&self.folder, self.shard_bytes)?;
         let config = self.config.of_part(part);
-        // Examples are joined by their supervisions' speakers, and those that are joined anew need them too.
+        // Examples that are composed anew need their speakers, and tracks their mixture.
+        let is_composed = config.concatenate.is_some() || config.overlap.is_some();
         let is_supervised =
-            has_supervisions(&config) || config.concatenate.is_some() || config.overlap.is_some();
+            has_supervisions(&config) || is_composed || config.streams.values().any(|own| own.audio.tracks);
         if let Some(recordings) = is_supervised.then(|| Recordings::open(&config)).transpose()?.flatten() {
             // The streams' options and `verify` are for the examples that are made of the recordings.
             let options = config.corpus_options().verify(Verify::default());

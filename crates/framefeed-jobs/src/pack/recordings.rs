@@ -7,6 +7,7 @@ use framefeed_audio::{AudioInput, BareSamples, SampleType};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Example, Field};
 use framefeed_corpus::{Clip, read_text_file};
+use framefeed_manifest::TRACKS_SUFFIX;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
@@ -45,18 +46,46 @@ impl<'a> RecordingPacker<'a> {
         let corpora = &self.recordings.corpora;
         let sequence = corpora.find(key).expect("the key is one of theirs");
         let example = corpora.example(sequence)?;
-        let file = |stream: usize| {
-            let audio = self.recordings.audio(sequence, &example, stream)?;
-            let field =
-                corpora.field_of(sequence, stream).filter(|_| audio.reader.separate_tracks() <= Some(1));
-            Ok((field.unwrap_or(&self.streams[stream].name).into(), self.file(key, audio, stream)?))
-        };
         Ok(PackedSample {
-            audio: self.recordings.audio_streams(sequence).into_iter().map(file).collect::<Result<_>>()?,
+            audio: self.files(key, sequence, &example)?,
             fields: self.fields(key, sequence, &example)?,
             supervisions: Some(example.supervisions),
             regions: example.regions,
         })
+    }
+
+    /// A file for each field of audio, and one more for the tracks of a mixture if a stream keeps those apart.
+    fn files(
+        &self,
+        key: &[u8],
+        sequence: usize,
+        example: &Example<'_, Clip>,
+    ) -> Result<Vec<(String, AudioFile)>> {
+        let (streams, mut files) = (self.recordings.audio_streams(sequence), Vec::new());
+        let field_of = |stream| self.recordings.corpora.field_of(sequence, stream).expect("it reads a field");
+        for &stream in &streams {
+            let (audio, field) = (self.recordings.audio(sequence, example, stream)?, field_of(stream));
+            let of_sum = streams.iter().copied().find(|&other| other != stream && field_of(other) == field);
+            let of_sum = of_sum.map(|other| &self.streams[other]);
+            let name = match audio.reader.separate_tracks() {
+                None | Some(1) => field.into(),
+                Some(_) if of_sum.is_some() && audio.clip.num_tracks() == 1 => continue,
+                // A reader makes the mixture of its tracks again.
+                Some(_)
+                    if of_sum
+                        .is_some_and(|sum| sum.dim() > 1 || sum.rate() != self.streams[stream].rate()) =>
+                {
+                    let message = format!(
+                        "`{}` has the tracks of `{field}` at another rate or with fewer channels than their sum",
+                        self.streams[stream].name
+                    );
+                    return Err(Error::config(message).note("a shard keeps them in one form"));
+                }
+                Some(_) => format!("{field}{TRACKS_SUFFIX}"),
+            };
+            files.push((name, self.file(key, audio, stream)?));
+        }
+        Ok(files)
     }
 
     /// Each field that the example has itself, under its own name and that of its stream. The others are in its

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::value::{Value, unix_line_ends};
-use framefeed_core::{Error, ErrorKind, Location, Place, Result, Supervision, quoted};
+use framefeed_core::{Error, ErrorKind, Location, Place, Result, Supervision, Track, quoted};
 use framefeed_corpus::{Archive, Clip, names_audio};
 use framefeed_io::files::StampedFile;
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ use crate::json::{self, Members};
 use crate::listing::{Listing, Record, boxed};
 use crate::names::{AUDIO_NAMES, LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, same_name};
 use crate::shard::timed_members::{REGIONS_MEMBER, SUPERVISIONS_MEMBER, read_regions, read_supervisions};
-use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, audio_name, is_json_object};
+use crate::shard::{MemberContent, OWN_KEY, Shard, ShardKind, TRACKS_SUFFIX, audio_name, is_json_object};
 
 const DOTS: &str = "a key ends at the first dot of a file's name";
 
@@ -206,6 +206,15 @@ impl<'a> ShardSample<'a> {
         Ok(Some(self.shard.contents.text(member).trim_ascii()).filter(|text| !text.starts_with(b"{")))
     }
 
+    /// The sum of the channels of the member that has a field's tracks, if one has.
+    fn mixture(&self, field: &str) -> Option<Clip> {
+        let has_tracks =
+            |own: &[u8]| audio_name(own).strip_suffix(TRACKS_SUFFIX.as_bytes()) == Some(field.as_bytes());
+        let all = self.shard.clip(self.members.iter().find(|(_, own)| has_tracks(own))?.0)?;
+        let track = |channel| Track::new("", Clip { channel: Some(channel), ..all.clone() }).into();
+        Some(Clip::mixed((0..all.member.as_ref()?.form?.channels()).map(track).collect()))
+    }
+
     /// A file outside the shard, which a string or an object with a `path` names.
     fn named_file(&self, field: &str) -> Result<Option<Vec<u8>>> {
         let Some(raw) = self.entry(field)? else { return Ok(None) };
@@ -238,6 +247,9 @@ impl Record for ShardSample<'_> {
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
+        if let Some(mixture) = self.mixture(field) {
+            return Ok(Some(mixture));
+        }
         let name = match &self.meanings.audio {
             Some(meant) if field == "audio" => meant.as_deref().map_err(Error::clone)?,
             _ => field,

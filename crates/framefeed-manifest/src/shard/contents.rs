@@ -17,6 +17,9 @@ use crate::names::{LANGUAGE_NAMES, is_usual, same_name};
 /// The member of a sample's JSON that has its key, if its members' names cannot.
 pub(crate) const OWN_KEY: &str = "__key__";
 
+/// What follows a field's name in that of the audio member whose channels are its tracks.
+pub const TRACKS_SUFFIX: &str = "-tracks";
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MemberContent {

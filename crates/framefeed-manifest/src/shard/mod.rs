@@ -30,6 +30,7 @@ use framefeed_io::files::{self, StampedFile};
 use framefeed_io::{Hints, Io};
 use serde::Serialize;
 
+pub use self::contents::TRACKS_SUFFIX;
 pub(crate) use self::contents::{MemberContent, OWN_KEY, ShardContents, audio_name, is_json_object};
 #[cfg(feature = "tar")]
 pub use self::writer::ShardWriter;

@@ -11,7 +11,7 @@ use framefeed_core::{Bytes, Error, ErrorKind, Result, Supervision};
 use framefeed_corpus::HeaderFacts;
 use serde_json::{Map, Value};
 
-use super::contents::{FoundMember, MemberContent, OWN_KEY};
+use super::contents::{FoundMember, MemberContent, OWN_KEY, TRACKS_SUFFIX};
 use super::own_index;
 use super::stretch::Stretch;
 use super::tar::member;
@@ -109,7 +109,7 @@ impl ShardWriter {
             fields.insert(OWN_KEY.into(), key.into());
         }
         for (field, file) in audio {
-            let field = if audio.len() == 1 || *field == "audio" {
+            let field = if (audio.len() == 1 && !field.ends_with(TRACKS_SUFFIX)) || *field == "audio" {
                 String::new()
             } else {
                 format!(".{}", escaped(field).replace('/', "%2F"))
