@@ -15,9 +15,10 @@ import os
 import random
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -25,7 +26,7 @@ import torch
 from lhotse import CutSet, Fbank, Recording, RecordingSet, SupervisionSegment, SupervisionSet, set_current_audio_backend
 from lhotse.cut import Cut
 from lhotse.dataset import CutConcatenate, DynamicBucketingSampler, DynamicCutSampler, OnTheFlyFeatures
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 SECONDS, BATCH_SECONDS, SPEAKERS, WORKERS = 30, 200, 4, 2
 FRAMES_IN_A_SECOND = 100
@@ -79,7 +80,7 @@ class Overlap:
         return cut.mix(other, offset_other_by=delay, snr=random.uniform(-5, 5))
 
 
-class Composed(Dataset[Batch]):
+class Composed:
     def __init__(self, compose: Callable[[CutSet], CutSet] | None, target: Callable[[CutSet, int], object]) -> None:
         self.compose, self.target, self.features = compose, target, OnTheFlyFeatures(Fbank())
 
@@ -89,10 +90,10 @@ class Composed(Dataset[Batch]):
         return features, lengths, self.target(cuts, features.shape[1])
 
 
-def loader(manifest: Path, workload: str) -> DataLoader[Batch]:
+def loader(manifest: Path, workload: str) -> Iterable[Batch]:
     cuts = CutSet.from_file(manifest)
     if workload == "overlap":
-        dataset = Composed(Overlap(cuts), texts)
+        dataset: Any = Composed(Overlap(cuts), texts)
         sampler = DynamicBucketingSampler(cuts, max_duration=BATCH_SECONDS, num_buckets=30, shuffle=True)
     else:
         # Buckets would gain nothing: windows are alike, and short utterances are what fills a concatenation.
