@@ -16,7 +16,7 @@ pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
     rate.or(Rate::new(100, 1).filter(|_| in_time)).map(|rate| rate.seconds(1))
 }
 
-/// The name of a class by `names`, or else its id.
+/// The name of a class by `names`, or else its id. One that takes no loss is negative.
 pub(crate) fn class_name(names: Option<&dyn ClassNames>, class: u32) -> String {
-    names.and_then(|names| names.name(class)).unwrap_or_else(|| class.to_string())
+    names.and_then(|names| names.name(class)).unwrap_or_else(|| class.cast_signed().to_string())
 }

@@ -44,7 +44,7 @@ impl Manifest {
 
     /// Whether files of timed text give it a field that none of a sample of its rows has. In shards it is enough that
     /// one recording has it only in its supervisions.
-    pub(crate) fn has_only_in_supervisions(&self, field: &str) -> Result<bool> {
+    pub fn has_only_in_supervisions(&self, field: &str) -> Result<bool> {
         if self.is_supervised_by_shards() {
             let mut lacking =
                 self.sample().flatten().filter(|(record, _)| matches!(record.value(field), Ok(None)));

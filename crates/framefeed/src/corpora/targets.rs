@@ -48,7 +48,11 @@ pub(super) fn reading<'a>(
             .previous_text(stream.previous_text.unwrap_or(usual.previous_text))
             .max_length(stream.max_length.map_or(usual.max_length, |most| most as usize)),
     )?;
-    if labels.needs_language() && manifests.any(|own| own.field_among(&LANGUAGE_NAMES).is_none()) {
+    let has_language = |own: &Manifest| {
+        own.field_among(&LANGUAGE_NAMES).is_some()
+            || own.has_only_in_supervisions("language").unwrap_or(false)
+    };
+    if labels.needs_language() && !manifests.all(has_language) {
         log::warn!(
             "stream `{name}` has no `prefix` and a corpus has no `language`, so its labels tell Whisper neither the \
              language nor the task; write prefix = [\"<|en|>\", \"<|transcribe|>\"], with the corpus's language"
