@@ -97,6 +97,7 @@ impl ScannedRows {
             return Ok(false);
         }
 
+        part.windows.as_ref().map_or(Ok(()), |windows| windows.check_usable(row))?;
         let whole = part.windows.as_ref().and_then(|windows| windows.whole_seconds(row));
         let mut length = |stream: usize| match &part.origins[stream] {
             _ if let Some((seconds, rate)) = whole.zip(view.columns[stream].rate_in_example()) => {

@@ -112,9 +112,15 @@ impl Windows {
         self.place(row, draw).2.seconds(keeps_tail)
     }
 
+    /// Refuses a row that stands for something of which no window can be made. Its example has only a key.
+    pub(crate) fn check_usable(&self, row: usize) -> Result<()> {
+        let fault = row.checked_sub(self.table().windows.len());
+        fault.map_or(Ok(()), |fault| Err(self.table().faults[fault].2.clone()))
+    }
+
     /// The length of a row that is a whole recording, which may be more than a sequence can have.
     pub(crate) fn whole_seconds(&self, row: usize) -> Option<f64> {
-        (self.is_whole && row < self.table().windows.len()).then(|| self.seconds(row, None, true))
+        self.is_whole.then(|| self.seconds(row, None, true))
     }
 
     pub(crate) fn key(&self, row: usize, draw: Draw) -> Vec<u8> {
@@ -131,10 +137,7 @@ impl Windows {
     ) -> Result<Example<'_, Clip>> {
         let table = self.table();
         if let Some(fault) = row.checked_sub(table.windows.len()) {
-            let (key, _, fault) = &table.faults[fault];
-            let mut example = Example::new(key.clone());
-            example.fields.extend(self.fields.iter().map(|own| (&*own.name, Field::Fault(fault.clone()))));
-            return Ok(example);
+            return Ok(Example::new(table.faults[fault].0.clone()));
         }
         let (number, recording, window) = self.place(row, draw);
         let mut example = self.bare(number, &recording)?;
