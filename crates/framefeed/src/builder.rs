@@ -270,6 +270,7 @@ impl Builder {
             return Err(Error::config(format!("two {things} are called `{name}`")));
         }
         let mut own = self.clone();
+        own.config = self.config.with_audio_as_corpus().unwrap_or(own.config);
         own.config.shared_io = Some(self.config.new_io());
         match &self.config.evaluate {
             Evaluate::No => {}

@@ -253,7 +253,7 @@ fn a_format_in_the_wrong_place_is_told_where_it_belongs() {
     for (setting, expected) in [
         ("streams.text={format='table',path='table.csv'}", "belongs in [corpora.NAME]"),
         ("corpora.x.streams.text={format='nemo',path='table.csv'}", "belongs in [corpora.NAME]"),
-        ("corpora.x.format=htk", r#"a corpus is one of "text", "kaldi-dir""#),
+        ("corpora.x.format=htk", r#"a corpus is one of "audio", "text", "kaldi-dir""#),
         ("streams.audio.augment.noise={format='mlf',path='x'}", "not of a corpus"),
         ("corpora.x.format=csv", "unknown format `csv`"),
         ("corpora.x={format='lhotse',path='x',extension='wav'}", "`extension` applies only to"),

@@ -208,6 +208,18 @@ fn a_remnant_too_short_for_a_frame_is_no_loss() {
 }
 
 #[test]
+fn a_stream_of_audio_files_is_short_for_a_corpus() {
+    let folder = meeting(&TURNS);
+    for path in ["talk.wav", "*.wav", "."] {
+        folder.write(
+            "train.toml",
+            format!("windows.seconds = 6\n[streams.audio]\nformat = 'audio'\npath = '{path}'"),
+        );
+        assert_eq!(read(&folder, &["evaluate=true"]), ["talk@0 1:0..48000 ", "talk@6 1:48000..80000 "]);
+    }
+}
+
+#[test]
 fn what_windows_cannot_serve_is_refused() {
     let folder = meeting(&TURNS);
     for (settings, words) in [

@@ -5,6 +5,7 @@ use framefeed_corpus::{Composition, ConcatenateConfig, WindowRules};
 use framefeed_randomizer::Mode;
 
 use super::{Config, CorpusConfig, Evaluate};
+use crate::Format;
 
 impl Config {
     /// How the rows of one of its corpora become examples, if not one each.
@@ -20,6 +21,30 @@ impl Config {
             Composition::Concatenate(own)
         };
         windows.or(concatenate.map(with_field)).or(self.overlap.clone().map(Composition::Overlap))
+    }
+
+    /// The same config with its stream of audio files written as the corpus that it is short for, if it needs one to
+    /// cut or join. Any other stream must then read that corpus too.
+    pub(crate) fn with_audio_as_corpus(&self) -> Option<Self> {
+        let composes = self.windows.is_some() || self.concatenate.is_some() || self.overlap.is_some();
+        let with_files = self.streams.iter().filter(|(_, stream)| stream.format != Format::Supplied);
+        let [(name, stream)] = Vec::from_iter(with_files)[..] else { return None };
+        if !composes
+            || !self.corpora.is_empty()
+            || stream.format != Format::Audio
+            || stream.segments.is_some()
+        {
+            return None;
+        }
+        let mut config = self.clone();
+        let own = &mut config.streams[name];
+        let (path, root, replace_prefix) =
+            (std::mem::take(&mut own.path), own.root.take(), own.replace_prefix.take());
+        let corpus =
+            CorpusConfig { format: Some(Format::Audio), path, root, replace_prefix, ..Default::default() };
+        (own.format, own.field) = (Format::Supplied, Some("audio".into()));
+        config.corpora.insert(name.clone(), corpus);
+        Some(config)
     }
 
     pub(super) fn validate_composition(&self) -> Result<()> {

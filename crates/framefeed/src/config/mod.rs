@@ -160,6 +160,9 @@ impl Config {
 
     /// Refuses what is wrong with the options themselves, before any corpus is opened.
     pub fn validate(&self) -> Result<()> {
+        if let Some(spelled_out) = self.with_audio_as_corpus() {
+            return spelled_out.validate();
+        }
         for (name, stream) in &self.streams {
             let in_corpora = self.formats_in_corpora(name, stream);
             let checked = stream.validate_among(&in_corpora);

@@ -155,14 +155,21 @@ const FIELD_KEYS: &[Key] = keys![
 
 /// Among equally sure verdicts on a file, and among the corpora that a path may be, the earlier entry counts.
 const REGISTRY: &[FormatEntry] = &[
-    streams!(
-        Audio,
-        "audio",
-        "audio",
-        keys![path, root, replace_prefix, segments, audio, augment, features],
-        audio::recognize,
-        crate::corpora::open_audio
-    ),
+    FormatEntry {
+        corpora: Some(ForCorpora {
+            keys: &[],
+            recognize: |_| Ok(None),
+            open: |own| Manifest::of_audio_files(own, None),
+        }),
+        ..streams!(
+            Audio,
+            "audio",
+            "audio",
+            keys![path, root, replace_prefix, segments, audio, augment, features],
+            audio::recognize,
+            crate::corpora::open_audio
+        )
+    },
     streams!(optional Ctf, "ctf", "ctf", keys![path, dim, field, sparse, skip_sequence_ids, frame_period],
         cntk::recognize_text, cntk::open_text),
     streams!(optional Cbf, "cbf", "ctf", keys![path, dim, field, sparse, frame_period],
