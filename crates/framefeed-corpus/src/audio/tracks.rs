@@ -162,9 +162,10 @@ impl Mixer {
                     sum = samples
                 }
                 samples => {
-                    sum.resize(size, 0.0);
-                    let rest = &mut sum[track.offset.saturating_sub(wanted.start) as usize * channels..];
-                    add(rest, channels, &samples, track.clip.shape().channels, gain);
+                    let start = track.offset.saturating_sub(wanted.start) as usize * channels;
+                    sum.reserve_exact(size - sum.len());
+                    sum.resize(sum.len().max(start), 0.0);
+                    add(&mut sum, start, channels, &samples, track.clip.shape().channels, gain);
                 }
             }
         }
@@ -173,12 +174,15 @@ impl Mixer {
     }
 }
 
-/// One channel is heard in all those of the sum.
-fn add(sum: &mut [f32], channels: usize, samples: &[f32], own_channels: usize, gain: f32) {
+/// Adds to `sum` from `start` on, and lengthens it as far as needed. One channel is heard in all those of the sum.
+fn add(sum: &mut Vec<f32>, start: usize, channels: usize, samples: &[f32], own_channels: usize, gain: f32) {
     if own_channels == channels {
-        sum.iter_mut().zip(samples).for_each(|(sum, sample)| *sum += gain * sample);
+        let (over, after) = samples.split_at(samples.len().min(sum.len() - start));
+        sum[start..].iter_mut().zip(over).for_each(|(sum, sample)| *sum += gain * sample);
+        sum.extend(after.iter().map(|sample| gain * sample));
     } else {
-        for (row, sample) in sum.chunks_mut(channels).zip(samples) {
+        sum.resize(sum.len().max(start + samples.len() * channels), 0.0);
+        for (row, sample) in sum[start..].chunks_mut(channels).zip(samples) {
             row.iter_mut().for_each(|sum| *sum += gain * sample);
         }
     }

@@ -56,6 +56,9 @@ impl Filler {
         threads: usize,
         depth: usize,
     ) -> Result<Self> {
+        if corpus.computes() {
+            keep_freed_memory();
+        }
         let streams = corpus.streams.iter().map(|stream| {
             let kind = match stream.stored.storage {
                 Storage::Dense => StreamFill::Dense(DenseFill::new(stream)),
@@ -302,6 +305,13 @@ impl Filler {
             StreamFill::List => Ok(Arrays::None),
         })
     }
+}
+
+/// glibc gives memory back to the system once twice its largest freed block is free. An example of several waveforms
+/// passes that, and would get fresh pages each time. Freeing one large block, never touched, raises the mark.
+fn keep_freed_memory() {
+    const BYTES: usize = 8 << 20;
+    std::hint::black_box(Vec::<u8>::with_capacity(BYTES));
 }
 
 fn windows_of(planned: &PlannedBatch<OpenWindow>) -> Vec<&WindowData> {
