@@ -14,6 +14,9 @@ use super::span::{SLACK_SECONDS, nearest_sample};
 
 /// The samples of its clip that a track is, and the sample of the sum at which it starts. `len` is the clip's length.
 fn place(track: &MixedTrack<&Clip>, len: u64, rate: u32) -> (Range<u64>, u64) {
+    if (track.start, track.seconds, track.offset) == (0.0, f64::INFINITY, 0.0) {
+        return (0..len, 0);
+    }
     let [start, most, offset] =
         [track.start, track.seconds, track.offset].map(|seconds| nearest_sample(seconds, rate) as u64);
     (start.min(len)..start.saturating_add(most).min(len), offset.min(1 << 62))

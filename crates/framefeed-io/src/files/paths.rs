@@ -148,12 +148,15 @@ impl PathRules {
         {
             return below(&root.join(new.to_path_lossy()), rest);
         }
-        root.join(path.to_path_lossy())
+        // This runs for every line of a manifest, and `join` would allocate twice.
+        let mut joined = PathBuf::with_capacity(root.as_os_str().len() + 1 + path.len());
+        joined.extend([root, &path.to_path_lossy()]);
+        joined
     }
 }
 
 fn forward_slashes(path: &[u8]) -> Vec<u8> {
-    path.replace(b"\\", b"/")
+    path.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect()
 }
 
 /// Cuts a script's target before its range. It tells a range, even a malformed one, from brackets that
