@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use framefeed_core::value::{Value, not_utf8};
 use framefeed_core::{Bytes, Error, Result};
 use framefeed_io::files::{self, Line, Lines};
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -124,7 +125,13 @@ pub(crate) fn without_nan(file: Rows) -> Result<Rows> {
 /// The same for a text. `None` if it needs no change.
 pub(crate) fn with_null_for_nan(text: &[u8]) -> Result<Option<Bytes>> {
     const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
-    if !WORDS[..2].iter().any(|word| memchr::memmem::find(text, word).is_some()) {
+    // A block stays in the cache for both searches. It reaches into the next by the length of a word.
+    const BLOCK: usize = 1 << 18;
+    let has_word = |start: usize| {
+        let block = &text[start..text.len().min(start + BLOCK + WORDS[1].len())];
+        WORDS[..2].iter().any(|word| memchr::memmem::find(block, word).is_some())
+    };
+    if !(0..text.len()).into_par_iter().step_by(BLOCK).any(has_word) {
         return Ok(None);
     }
     let text = files::spill(|out| {

@@ -103,9 +103,11 @@ impl Mixer {
         let unscaled = first_that(|track| !track.is_muted).filter(|&first| first == reference);
 
         let (count, mut heard) = (tracks.len(), 0);
+        // Files are opened again for decoding, unless they are few. Mixtures can hold mixtures, and so multiply.
+        let most_open = if owner == TracksOf::Example { 4 } else { 1 };
         let mut opened = Vec::with_capacity(count);
         for (number, track) in tracks.enumerate() {
-            let clip = if count > 1 { open(&track)?.closed() } else { open(&track)? };
+            let clip = if count > most_open { open(&track)?.closed() } else { open(&track)? };
             let AudioShape { rate, channels, len } = clip.shape();
             let (own, offset) = place(&track, len, rate);
             let numbers = match owner {

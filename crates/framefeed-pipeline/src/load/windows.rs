@@ -7,13 +7,10 @@ use framefeed_core::Result;
 use framefeed_core::sync::lock;
 use framefeed_corpus::{LoadedChunks, Take};
 use framefeed_io::{Chunk, Hints};
-use framefeed_randomizer::{
-    Catalog, ChunkShare, Lengths, Mode, Piece, Random, Schedule, WindowId, WindowSequence,
-};
+use framefeed_randomizer::{Catalog, ChunkShare, Lengths, Mode, Piece, Schedule, WindowId, WindowSequence};
 
-use super::rows::{Member, Row, rows_of};
+use super::concatenations::{Member, Row};
 use crate::corpus::Corpus;
-use crate::corpus::losses::LeftOut;
 use crate::corpus::pass::{Crop, Pass};
 use crate::corpus::takes::Leader;
 use crate::render::address::Address;
@@ -64,13 +61,13 @@ pub(crate) struct ReadSettings {
 
 /// A window's chunks, each loaded when it is first needed.
 pub(crate) struct WindowData {
-    corpus: Arc<Corpus>,
-    settings: ReadSettings,
+    pub(super) corpus: Arc<Corpus>,
+    pub(super) settings: ReadSettings,
     pub(crate) id: WindowId,
     chunks: Vec<OnceLock<Result<HeldChunk>>>,
     joined: LoadedChunks,
     /// The sequences that each example is made of, if they are concatenated.
-    concatenations: OnceLock<Option<HashMap<Member, Row>>>,
+    pub(super) concatenations: OnceLock<Option<HashMap<Member, Row>>>,
 }
 
 impl WindowData {
@@ -157,51 +154,6 @@ impl WindowData {
         Address { corpus: &self.corpus, chunk, sequence, pass, take }
     }
 
-    fn concatenations(&self) -> Option<&HashMap<Member, Row>> {
-        let rows = || {
-            let members = (0..self.id.chunks.len()).flat_map(|slot| self.members(slot));
-            let members = members.map(|own| ((own.slot as u32, own.sequence as u32), self.leader(own)));
-            let words = [
-                self.settings.seed,
-                self.id.sweep,
-                self.id.chunks.first().map_or(0, |&own| own.into()),
-                self.id.index as u64,
-            ];
-            rows_of(&self.corpus, members, self.settings.shuffles.then(|| Random::new(&words)))
-        };
-        self.concatenations.get_or_init(rows).as_ref()
-    }
-
-    /// What the example that a sequence leads is made of, without the sequences that are `lost`.
-    pub(crate) fn take(&self, member: SequenceInWindow, lost: &[usize]) -> Option<Take> {
-        self.corpus.composer().filter(|(_, corpora)| corpora.varies())?;
-        let row =
-            self.concatenations().and_then(|rows| rows.get(&(member.slot as u32, member.sequence as u32)));
-        let row: Vec<_> = row.into_iter().flatten().map(|&(_, number)| number).collect();
-        self.corpus.take(self.leader(member), &row, lost)
-    }
-
-    /// Leaves only the sequences that lead an example, each with that example's length.
-    fn compose(&self, sequences: &mut Vec<WindowSequence>) {
-        if let Some(rows) = self.concatenations() {
-            let progress: HashMap<_, _> =
-                sequences.iter().map(|own| ((own.slot, own.sequence), own.progress)).collect();
-            sequences.retain_mut(|own| {
-                let row = rows.get(&(own.slot, own.sequence));
-                row.map(|row| own.progress = row.iter().map(|(member, _)| progress[member]).sum()).is_some()
-            });
-        }
-        for own in sequences {
-            let member = SequenceInWindow { slot: own.slot as usize, sequence: own.sequence as usize };
-            // An example that cannot be measured is left out when it is read, with the cause.
-            if let Some((measure, _)) =
-                self.corpus.measure_in(self.leader(member), self.take(member, &[]).as_ref())
-            {
-                own.len = self.settings.crop.map_or(measure.len, |crop| crop.measured(measure.len));
-            }
-        }
-    }
-
     /// The samples that a stream of a sequence is to deliver, if the index tells.
     pub(crate) fn planned_length(&self, member: SequenceInWindow, stream: usize) -> Option<u32> {
         self.corpus.planned_length(self.leader(member), self.take(member, &[]).as_ref(), stream)
@@ -281,45 +233,14 @@ impl WindowData {
         self.prepare_take(member, self.take(member, &[]).as_ref())
     }
 
-    fn prepare_take(&self, member: SequenceInWindow, take: Option<&Take>) -> Result<PreparedSequence> {
+    pub(super) fn prepare_take(
+        &self,
+        member: SequenceInWindow,
+        take: Option<&Take>,
+    ) -> Result<PreparedSequence> {
         let (held, address) = (self.chunk(member.slot)?, self.address(member, take));
         let opened = address.open(&*held.chunk, &self.joined)?;
         prepare(address, opened, held.lengths.get(member.sequence).copied(), self.settings.mode)
-    }
-
-    /// As [`prepare`](Self::prepare), but what cannot be read goes to `left_out`. An example of several utterances
-    /// is made again without those at fault, so that a bad file costs only itself, and counts once.
-    pub(crate) fn prepare_usable(
-        &self,
-        member: SequenceInWindow,
-        left_out: &mut LeftOut,
-    ) -> Result<Option<PreparedSequence>> {
-        let mut lost = Vec::new();
-        loop {
-            let take = self.take(member, &lost);
-            if take.as_ref().is_some_and(|take| take.parts.is_empty()) {
-                return Ok(None);
-            }
-            let error = match self.prepare_take(member, take.as_ref()) {
-                Err(error) if error.is_skippable() => error,
-                outcome => return outcome.map(Some),
-            };
-            let known = lost.len();
-            for &part in take.iter().flat_map(|take| &take.parts).filter(|_| self.corpus.joins_utterances()) {
-                let (chunk, sequence) = self.corpus.place_of_part(part);
-                match self.corpus.load_chunk(chunk)?.read_untouched(sequence) {
-                    Err(fault) if fault.is_skippable() => {
-                        left_out.insert((chunk as u32, sequence as u32), fault);
-                        lost.push(part.sequence);
-                    }
-                    outcome => _ = outcome?,
-                }
-            }
-            if lost.len() == known {
-                left_out.insert((self.id.chunks[member.slot], member.sequence as u32), error);
-                return Ok(None);
-            }
-        }
     }
 
     /// Where the streams of a sequence are kept for as long as the window, once prepared.

@@ -115,9 +115,12 @@ impl LhotseRecording<'_> {
             if is_spread { (&[][..], &channels.0[..]) } else { (&channels.0[..], &[][..]) };
 
         let stored_rate = transform::rate_before(transforms, self.sampling_rate);
-        let stored =
+        let mut clip =
             self.stored(of_sources, |source| Ok(Clip { rate: stored_rate, ..source.clip(paths, in_shar)? }))?;
-        let mut clip = transformed(Clip { rate: stored_rate, ..stored }, transforms, &self.id.0, paths)?;
+        clip.rate = stored_rate;
+        if !transforms.is_empty() {
+            clip = transformed(clip, transforms, &self.id.0, paths)?;
+        }
         if !of_room.is_empty() {
             let taken = BTreeSet::from_iter(of_room).into_iter().map(|&id| id as usize).collect();
             clip = Clip { rate: clip.rate, ..Clip::stacked(vec![(clip, taken)]) };
