@@ -30,6 +30,16 @@ pub trait ExampleList: Send + Sync {
     /// opening. Any other costs only this example.
     fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>>;
 
+    /// The audio of a row that the list passes over, so that no window has that time.
+    fn passed_over(&self, _row: usize) -> Option<Example<'_, Clip>> {
+        None
+    }
+
+    /// Whether a recording without supervisions is known to be silent, and not just untranscribed.
+    fn tells_silence(&self) -> bool {
+        false
+    }
+
     /// Where a row stands, for messages.
     fn locate(&self, row: usize) -> Location;
 

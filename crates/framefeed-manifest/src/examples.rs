@@ -87,6 +87,33 @@ impl ListedExamples {
         Some((&**supervised, self.manifest.timed_files().ok().filter(|own| own.sources().next().is_some())?))
     }
 
+    /// It is never `None`, and has the type of [`ExampleList::example`] so that the large value is not moved again.
+    fn example_of(&self, record: &dyn Record, row: usize) -> Result<Option<Example<'_, Clip>>> {
+        let mut example = Example::new(record.key()?);
+        for (field, paths) in &self.audio {
+            match record.complete_clip(field, paths) {
+                Ok(Some(clip)) => example.tracks.push(Track::new(field, clip)),
+                Ok(None) => {}
+                Err(fault) => example.fields.push((field, Field::Fault(fault))),
+            }
+        }
+        for (field, paths) in &self.arrays {
+            let array = record.array(field, paths).transpose();
+            let array = array.map(|own| own.map_or_else(Field::Fault, |array| Field::Array(array.into())));
+            example.fields.extend(array.map(|array| (&**field, array)));
+        }
+        for name in self.values.iter().filter(|name| *name != SUPERVISIONS) {
+            if let Some(field) = self.field(record, name).unwrap_or_else(|fault| Some(Field::Fault(fault))) {
+                example.fields.push((name, field));
+            }
+        }
+        if let Some((supervised, paths)) = &self.supervised {
+            let (manifest, listing) = (&*self.manifest, self.listing);
+            supervised.add_to(&mut example, &ManifestRow { manifest, listing, row, record, paths });
+        }
+        Ok(Some(example))
+    }
+
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
@@ -116,33 +143,16 @@ impl ExampleList for ListedExamples {
 
     fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>> {
         let record = self.listing().record(row)?;
-        if record.is_left_out() {
-            return Ok(None);
-        }
-        let mut example = Example::new(record.key()?);
-        for (field, paths) in &self.audio {
-            match record.complete_clip(field, paths) {
-                Ok(Some(clip)) => example.tracks.push(Track::new(field, clip)),
-                Ok(None) => {}
-                Err(fault) => example.fields.push((field, Field::Fault(fault))),
-            }
-        }
-        for (field, paths) in &self.arrays {
-            let array = record.array(field, paths).transpose();
-            let array = array.map(|own| own.map_or_else(Field::Fault, |array| Field::Array(array.into())));
-            example.fields.extend(array.map(|array| (&**field, array)));
-        }
-        for name in self.values.iter().filter(|name| *name != SUPERVISIONS) {
-            if let Some(field) = self.field(&*record, name).unwrap_or_else(|fault| Some(Field::Fault(fault)))
-            {
-                example.fields.push((name, field));
-            }
-        }
-        if let Some((supervised, paths)) = &self.supervised {
-            let (manifest, listing, record) = (&*self.manifest, self.listing, &*record);
-            supervised.add_to(&mut example, &ManifestRow { manifest, listing, row, record, paths });
-        }
-        Ok(Some(example))
+        if record.is_left_out() { Ok(None) } else { self.example_of(&*record, row) }
+    }
+
+    fn passed_over(&self, row: usize) -> Option<Example<'_, Clip>> {
+        self.example_of(&*self.listing().record(row).ok()?, row).ok()?
+    }
+
+    /// Shards have their supervisions from a corpus that was read with the same rule.
+    fn tells_silence(&self) -> bool {
+        self.timed_files().is_some() || self.manifest.format == "webdataset"
     }
 
     fn locate(&self, row: usize) -> Location {

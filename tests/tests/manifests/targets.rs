@@ -175,8 +175,6 @@ fn whispers_labels_have_each_text_between_its_times() {
         "startoftranscript en notimestamps a b c endoftext"
     );
 
-    // What has no room is left to the next window, as in decoding.
-    assert_eq!(labels(&["streams.labels.max_length=9"]), "de transcribe 0.20 a b 0.60 1.50 endoftext");
     let too_long = batches(&folder, &["streams.labels.max_length=5", "strict=true"]).unwrap_err();
     assert_says(too_long, &["stream `labels`", "the decoder has room for 5"]);
 
@@ -208,6 +206,39 @@ fn labels_name_the_one_language_of_their_example() {
         .edit("train.toml", |own| String::from_utf8(own).unwrap().replace("[streams.text]", WHISPER).into());
     let expected = ["de transcribe 0.00 a 1.00 1.10 b 3.10 endoftext", "en transcribe 0.00 c 3.00 endoftext"];
     assert_eq!(spelt(&folder, "labels", &["concatenate.seconds=4"]), expected);
-    let mixed = batches(&folder, &["concatenate.seconds=9", "strict=true"]).unwrap_err();
-    assert_says(mixed, &["one supervision has \"de-AT\" and another \"en\"", "concatenate.by"]);
+    assert_eq!(spelt(&folder, "labels", &["concatenate.seconds=9"]), expected);
+    let mixed = batches(&folder, &["overlap.talkers=3", "strict=true"]).unwrap_err();
+    assert_says(mixed, &["the labels name one language", "\"en\"", "`prefix`"]);
+}
+
+#[test]
+fn windows_and_rows_end_where_the_labels_have_no_more_room() {
+    let folder = cut_with(&[], WHISPER);
+    let rows = (0..6).map(|own| {
+        format!(
+            "c.wav,{},{},a b c,{}\n",
+            f64::from(own) / 2.0,
+            f64::from(own + 1) / 2.0,
+            ["de", "en"][usize::from(own == 5)]
+        )
+    });
+    folder.write("all.csv", format!("audio,start,end,text,language\n{}", String::from_iter(rows)));
+    let table =
+        ["corpora.x.format=table", "corpora.x.path=all.csv", "streams.labels.max_length=14", "strict=true"];
+    let said = |own: &[&str]| {
+        let all = spelt(&folder, "labels", &[&table[..], own].concat());
+        Vec::from_iter(all.iter().map(|labels| labels.matches("a b c").count()))
+    };
+    assert_eq!(said(&["windows.seconds=3", "streams.labels.prefix=['<|de|>', '<|transcribe|>']"]), [2, 2, 2]);
+    // The last is in another language.
+    let mut rows = said(&["concatenate.seconds=30"]);
+    rows.sort_unstable();
+    assert_eq!(rows, [1, 1, 2, 2]);
+    assert_says(refusal(&folder, &["concatenate.seconds=40"]), &["the times of `labels` end at 30 s"]);
+}
+
+#[test]
+fn activity_of_a_folder_without_turns_is_refused() {
+    let settings = [FEATURES, "corpora.x.format=folder", "corpora.x.path=."];
+    assert_says(refusal(&cut_with(&TALK, ACTIVITY), &settings), &["needs turns"]);
 }

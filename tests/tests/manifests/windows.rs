@@ -220,6 +220,58 @@ fn a_stream_of_audio_files_is_short_for_a_corpus() {
 }
 
 #[test]
+fn no_window_hears_a_line_that_is_skipped_or_runs_past_the_end() {
+    let folder = meeting(&[]);
+    let line = |offset, seconds, more| {
+        format!(
+            r#"{{"audio_filepath": "talk.wav", "offset": {offset}, "duration": {seconds}, "text": "yes"{more}}}"#
+        )
+    };
+    folder.write("all.json", [line(0, 2, ""), line(3, 2, r#", "_skipme": true"#), line(7, 5, "")].join("\n"));
+    let settings = [TEXT, "corpora.x.format=nemo", "corpora.x.path=all.json"];
+    assert_eq!(
+        super::try_read(&folder, &settings).unwrap(),
+        ["talk@0 1:0..24000 yes", "talk@5 1:40000..56000 "]
+    );
+}
+
+#[test]
+fn a_recording_that_is_not_transcribed_does_not_pass_for_silence() {
+    let folder = meeting(&[]);
+    let cut = |id: &str, turns: &str| {
+        let audio = format!(
+            r#"{{"id": "{id}", "sources": [{{"type": "file", "channels": [0], "source": "talk.wav"}}], "sampling_rate": 8000, "num_samples": 80000, "duration": 10}}"#
+        );
+        format!(
+            r#"{{"id": "{id}", "start": 0, "duration": 10, "channel": 0, "recording": {audio}, "supervisions": [{turns}]}}"#
+        )
+    };
+    let turn = r#"{"id": "s", "recording_id": "a", "start": 1, "duration": 1, "text": "yes"}"#;
+    folder.write("cuts.jsonl", [cut("a", turn), cut("b", "")].join("\n"));
+    let skip = only_skip(&folder, &[TEXT, "corpora.x.format=lhotse", "corpora.x.path=cuts.jsonl"]);
+    assert_says(skip, &["\"b\"", "no supervisions"]);
+}
+
+#[test]
+fn what_is_said_on_all_channels_is_said_on_each() {
+    let folder = meeting(&[]);
+    folder.write("two.wav", framefeed_audio::float_wav_bytes(&[0.25; 48000], RATE, 2).unwrap());
+    folder.write(
+        "all.csv",
+        "audio,start,end,channel,text\ntwo.wav,0,1,A,left\ntwo.wav,1,2,B,right\ntwo.wav,2,3,,both\n",
+    );
+    let texts = super::strings(&folder, "text", &[TEXT, "corpora.x.format=table", "corpora.x.path=all.csv"]);
+    assert_eq!(texts, ["left both", "right both", "left right both"]);
+}
+
+#[test]
+fn random_windows_reach_every_supervision() {
+    let folder = meeting(&["a 0 1.5 0", "a 1.5 3 1", "a 3 4.5 2", "a 4.5 6.5 3", "a 6.5 8 4", "a 8 10 5"]);
+    let all = super::strings(&folder, "text", &[TEXT, "windows.start=random", "order.sweeps=40"]).join(" ");
+    assert!(('0'..='5').all(|word| all.matches(word).count() >= 10), "{all}");
+}
+
+#[test]
 fn what_windows_cannot_serve_is_refused() {
     let folder = meeting(&TURNS);
     for (settings, words) in [

@@ -303,5 +303,6 @@ impl ClipReader {
 /// Refuses tracks that are too long, in the name of their first file.
 fn sequence_length(tracks: &[&Track<'_, Clip>], len: u64) -> Result<u32> {
     limits::sequence_length(len)
+        .map_err(|error| error.note("[windows] reads a long recording in parts"))
         .map_err(|error| tracks.iter().take(1).fold(error, |error, first| in_file_of(&first.clip, error)))
 }

@@ -46,6 +46,17 @@ impl ClipSpan {
         Ok(Self::Between(start, end))
     }
 
+    /// All of the recording from its start on.
+    pub(crate) fn without_end(self) -> Self {
+        match self {
+            Self::Whole | Self::WholeRounded(_) | Self::WholeOrFirst(_) => Self::Whole,
+            Self::Between(start, _) | Self::Rounded(start, _) | Self::Truncated(start, _) => {
+                Self::Between(start, None)
+            }
+            Self::Samples(first, _) => Self::Samples(first, None),
+        }
+    }
+
     /// Its samples in `audio`, whose file has `own_rate`.
     pub(super) fn samples(self, audio: AudioShape, own_rate: u32) -> Result<Range<u64>> {
         let rate = f64::from(audio.rate);

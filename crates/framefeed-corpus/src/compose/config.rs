@@ -32,6 +32,15 @@ impl Composition {
         }
     }
 
+    /// The most that an example lasts, if its table says.
+    pub fn seconds(&self) -> Option<f64> {
+        match self {
+            Self::Windows(rules) => (!rules.config.is_whole).then_some(rules.config.seconds),
+            Self::Concatenate(config) => Some(config.seconds),
+            Self::Overlap(_) => None,
+        }
+    }
+
     /// All that decides the examples. Saved states hold a hash of this very text, so it must never change.
     pub fn settings(&self) -> String {
         match self {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use framefeed_core::Supervision;
+
 use crate::audio::ClipReader;
 
 /// A field of one corpus, and what its streams make of it.
@@ -9,6 +11,20 @@ use crate::audio::ClipReader;
 pub(crate) struct ReadField {
     pub(crate) name: String,
     pub(crate) role: FieldRole,
+    /// What limits the text of one example, if labels are made of it.
+    pub(crate) limits: Option<Arc<dyn LabelLimits>>,
+}
+
+/// Labels that hold only so many tokens, so that an example must be made to fit them.
+pub(crate) trait LabelLimits: Send + Sync {
+    /// The tokens that the texts of one example may take.
+    fn token_room(&self) -> u32;
+
+    /// The tokens that a supervision takes, whose text this is.
+    fn tokens_of(&self, supervision: &Supervision, text: &str) -> u32;
+
+    /// The token of a supervision's language, if they name that. An example can then have only one.
+    fn language(&self, supervision: &Supervision) -> Option<u32>;
 }
 
 #[derive(Clone)]
@@ -41,6 +57,12 @@ impl FieldRole {
 }
 
 impl ReadField {
+    /// The tokens that a supervision takes in its labels.
+    pub(crate) fn tokens_of(&self, supervision: &Supervision) -> u32 {
+        let text = supervision.field(&self.name).map(str::trim).filter(|text| !text.is_empty());
+        self.limits.as_ref().zip(text).map_or(0, |(limits, text)| limits.tokens_of(supervision, text))
+    }
+
     pub(crate) fn clip_reader(&self) -> Option<&ClipReader> {
         if let FieldRole::Audio(reader) = &self.role { Some(reader) } else { None }
     }

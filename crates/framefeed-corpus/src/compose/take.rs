@@ -62,6 +62,9 @@ pub(crate) fn kin_of(
         speaker.map_or(&*example.key, str::as_bytes).hash(&mut hasher);
         return Ok(hasher.finish());
     }
+    for limits in fields.iter().flat_map(|field| &field.limits) {
+        example.supervisions.iter().find_map(|own| limits.language(own)).hash(&mut hasher);
+    }
     for field in fields.iter().filter(|field| matches!(field.role, FieldRole::Label)) {
         match example.supervisions.iter().find_map(|own| own.field(&field.name)) {
             Some(value) if example.field(&field.name).is_err() => value.hash(&mut hasher),

@@ -250,6 +250,9 @@ impl Column {
             FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
+            FieldReading::WhisperLabels(labels) if self.stream.exact_lengths => labels
+                .check(self.source(example, field))
+                .and_then(|()| labels.tokens_in(self.source(example, field))),
             FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => {
                 labels.check(self.source(example, field)).map(|()| 0)
             }

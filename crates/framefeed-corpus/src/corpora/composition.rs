@@ -7,8 +7,11 @@ use framefeed_core::{Error, Rate, Result};
 use super::column::{Column, FieldReading};
 use super::field_source::Joining;
 use super::part::{CorpusPart, StreamOrigin};
-use crate::compose::{Composition, FieldRole, ReadField, Windows};
+use crate::compose::{Composition, FieldRole, LabelLimits, ReadField, Windows};
 use crate::draw::Draw;
+
+/// The last second that Whisper has a token for.
+const LAST_TIME: f64 = 30.0;
 
 impl Column {
     /// Its samples in a second, if it is cut and joined with its example.
@@ -20,6 +23,14 @@ impl Column {
             _ => return None,
         };
         form.rate()
+    }
+
+    pub(super) fn label_limits(&self) -> Option<Arc<dyn LabelLimits>> {
+        if let FieldReading::WhisperLabels(labels) = &self.stream.reading {
+            Some(labels.clone())
+        } else {
+            None
+        }
     }
 
     fn role(&self) -> FieldRole {
@@ -36,6 +47,13 @@ impl Column {
     /// Refuses a stream that would no longer go with the audio. `field` is the one that it reads.
     fn check_under(&self, composition: &Composition, field: &str) -> Result<()> {
         let (table, name) = (composition.table(), &self.stream.name);
+        if let Some(seconds) =
+            composition.seconds().filter(|&own| own > LAST_TIME && self.gives_times(Draw::default()))
+        {
+            return Err(Error::config(format!(
+                "{table} has seconds = {seconds}, but the times of `{name}` end at {LAST_TIME} s"
+            )));
+        }
         let cause = match (composition, &self.stream.reading) {
             _ if self.stream.has_own_time => return Ok(()),
             (Composition::Concatenate(_), FieldReading::Audio(own)) if own.separate_tracks().is_some() => {
@@ -66,12 +84,20 @@ impl CorpusPart {
                 return Err(composition.refusal_of_joined(&column.stream.name));
             };
             column.check_under(composition, field)?;
-            fields.push(ReadField { name: field.clone(), role: column.role() });
+            fields.push(ReadField {
+                name: field.clone(),
+                role: column.role(),
+                limits: column.label_limits(),
+            });
         }
         if let Composition::Concatenate(config) = composition {
-            fields.extend(config.by.clone().map(|name| ReadField { name, role: FieldRole::Label }));
+            fields.extend(config.by.clone().map(|name| ReadField {
+                name,
+                role: FieldRole::Label,
+                limits: None,
+            }));
         }
-        fields.sort_by_key(|field| field.role.rank());
+        fields.sort_by_key(|field| (field.role.rank(), field.limits.is_none()));
         for field in fields {
             self.fields.extend(self.fields.iter().all(|own| own.name != field.name).then_some(field));
         }

@@ -44,6 +44,20 @@ impl Corpora {
         self.scan.kins[sequence]
     }
 
+    /// Whether any stream of labels holds only so many tokens.
+    pub fn limits_tokens(&self) -> bool {
+        self.columns.iter().any(|column| column.label_limits().is_some())
+    }
+
+    /// Whether the texts of the utterances that a take joins fit in each such stream.
+    pub fn has_room_for(&self, take: &Take) -> bool {
+        self.columns.iter().enumerate().all(|(stream, column)| {
+            let tokens =
+                take.parts.iter().map(|part| u64::from(self.scan.index.lengths(part.sequence)[stream]));
+            column.label_limits().is_none_or(|limits| tokens.sum::<u64>() <= limits.token_room().into())
+        })
+    }
+
     /// How long a take lasts before any change of speed. Panics without a composition.
     pub fn seconds_of(&self, take: &Take) -> f64 {
         let end = |part: &TakePart| match self.place_in(take, part) {

@@ -9,6 +9,7 @@ use framefeed_text::{TokenizerOptions, WhisperTokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::field_source::FieldSource;
+use crate::compose::LabelLimits;
 use crate::draw::Draw;
 
 /// The most tokens of earlier text that Whisper is given when it decodes.
@@ -125,6 +126,14 @@ impl WhisperLabels {
         self.task_of(source).map(drop)
     }
 
+    /// The tokens that an example's texts take of the [room](LabelLimits::token_room).
+    pub(super) fn tokens_in(&self, source: FieldSource<'_, '_>) -> Result<u32> {
+        let (own, unnamed) = (source.own()?, Supervision::default());
+        let first = source.example.supervisions.first().unwrap_or(&unnamed);
+        let all = segments(source, own.as_deref())?;
+        Ok(all.iter().map(|(.., text)| self.tokens_of(first, text)).fold(0, u32::saturating_add))
+    }
+
     /// The labels of an example that lasts `seconds` before any change of speed.
     pub(super) fn labels(
         &self,
@@ -214,33 +223,23 @@ impl WhisperLabels {
             let [one, other] = [language, other].map(|own| quoted(own.as_bytes()));
             let message =
                 format!("the labels name one language, but one supervision has {one} and another {other}");
-            return Err(Error::new(ErrorKind::Ambiguous, message)
-                .note("concatenate.by = \"language\" keeps them apart, and `prefix` can name one for all"));
+            return Err(Error::new(ErrorKind::Ambiguous, message).note("`prefix` can name one for all"));
         }
         Ok(vec![token, self.tokens.special("<|transcribe|>")?])
     }
 
-    /// Adds the `segments` to `ids`, and then the start of the one that is `cut`. Whisper leaves a segment that it has
-    /// no room for to the next window, so that too gives only its start.
+    /// Adds the `segments` to `ids`, and then the start of the one that is `cut`.
     fn with_times<'a>(
         &self,
         mut ids: Vec<u32>,
         segments: impl Iterator<Item = Segment<'a>>,
-        mut cut: Option<f64>,
+        cut: Option<f64>,
         has_space: bool,
     ) -> Result<Vec<u32>> {
-        let (head, mut segments) = (ids.len(), segments.peekable());
-        while let Some((start, end, text)) = segments.next() {
-            let before = ids.len();
+        for (start, end, text) in segments {
             ids.push(self.tokens.time(start)?);
             self.append(text, has_space, &mut ids)?;
             ids.push(self.tokens.time(end)?);
-            let is_followed = segments.peek().is_some() || cut.is_some();
-            if before > head && ids.len() + usize::from(is_followed) > self.room() {
-                ids.truncate(before);
-                cut = Some(start);
-                break;
-            }
         }
         ids.extend(cut.map(|start| self.tokens.time(start)).transpose()?);
         Ok(ids)
@@ -277,6 +276,26 @@ impl WhisperLabels {
             format!("the labels have {len} tokens, but the decoder has room for {most}"),
         )
         .note("shorter windows or utterances have fewer, and `max_length` tells of a decoder with more room")
+    }
+}
+
+impl LabelLimits for WhisperLabels {
+    fn token_room(&self) -> u32 {
+        // One more token is `<|notimestamps|>`, or the start of a supervision that is cut.
+        let task = if self.needs_language() { 2 } else { self.task.len() };
+        self.room().saturating_sub(task + 1) as u32
+    }
+
+    fn tokens_of(&self, supervision: &Supervision, text: &str) -> u32 {
+        let (has_space, mut ids) =
+            (self.tokens.starts_with_space(&self.task, told_language(supervision)), Vec::new());
+        // A text that has no tokens is refused by name when its labels are made.
+        _ = self.append(text, has_space, &mut ids);
+        ids.len() as u32 + if self.options.timestamps > 0.0 { 2 } else { 0 }
+    }
+
+    fn language(&self, supervision: &Supervision) -> Option<u32> {
+        self.tokens.language(told_language(supervision).filter(|_| self.needs_language())?).ok()
     }
 }
 

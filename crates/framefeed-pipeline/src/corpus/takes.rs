@@ -177,6 +177,7 @@ impl Corpus {
     /// Whether any stream has a limit that an example of several utterances could pass.
     pub(crate) fn has_length_limits(&self) -> bool {
         self.streams.iter().any(|stream| stream.options.max_length.is_some())
+            || self.composer().is_some_and(|(_, corpora)| corpora.limits_tokens())
     }
 
     /// Whether a take is as short as every stream's limits ask of an utterance.
@@ -189,8 +190,10 @@ impl Corpus {
                     && (self.rules.is_cropped || stream.padded.is_none_or(|room| len <= room))
             })
         };
-        self.lengths_in(leader, Some(take))
-            .is_some_and(|all| self.streams.iter().enumerate().zip(all).all(fits))
+        self.composer().is_none_or(|(_, corpora)| corpora.has_room_for(take))
+            && self
+                .lengths_in(leader, Some(take))
+                .is_some_and(|all| self.streams.iter().enumerate().zip(all).all(fits))
     }
 
     /// Refuses a composition that the streams or the corpora cannot serve.

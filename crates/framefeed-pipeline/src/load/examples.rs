@@ -86,7 +86,14 @@ impl WindowData {
                 }
             }
             if lost.len() == known {
-                left_out.insert((self.id.chunks[member.slot], member.sequence as u32), error);
+                // A row takes all its utterances with it. The others of a mixture each lead one of their own.
+                let mut places = vec![(self.id.chunks[member.slot] as usize, member.sequence)];
+                let row =
+                    take.iter().flat_map(|take| &take.parts).filter(|_| self.concatenations().is_some());
+                places.extend(row.map(|&part| self.corpus.place_of_part(part)));
+                for (chunk, sequence) in places {
+                    left_out.entry((chunk as u32, sequence as u32)).or_insert_with(|| error.clone());
+                }
                 return Ok(None);
             }
         }

@@ -56,6 +56,7 @@ impl<'a> ListedCorpus<'a> {
                 Error::config(format!("it has no `format`, and so needs `streams.{name}.format` and `.path`"))
             })?;
             if let Some(target) = stream.target {
+                targets::check_turns(config, self.config, target)?;
                 return Ok(FoundStream::Field(
                     manifest.clone(),
                     targets::field(target, &stream),

@@ -186,6 +186,8 @@ fn require_lengths(
         stream.exact_lengths = match stream.reading {
             _ if config.batch.mode != Mode::Sequences => true,
             FieldReading::Audio(_) => audio_must_be_exact,
+            // Utterances are joined only while their tokens fit.
+            FieldReading::WhisperLabels(_) => is_composed && config.windows.is_none(),
             _ => !has_other_measure || reading::needs_lengths(&config.streams[number]),
         };
     }

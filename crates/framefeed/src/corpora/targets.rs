@@ -7,7 +7,7 @@ use framefeed_corpus::{FieldReading, FieldStream, SUPERVISIONS, WhisperLabels, W
 use framefeed_manifest::{LANGUAGE_NAMES, Manifest};
 
 use super::reading;
-use crate::{Config, StreamConfig, Target};
+use crate::{Config, CorpusConfig, Format, StreamConfig, Target};
 
 /// What Transformers calls the ids that a decoder is fed.
 const DECODER_INPUTS: &str = "decoder_input_ids";
@@ -18,6 +18,17 @@ pub(super) fn field(target: Target, stream: &StreamConfig) -> String {
         Target::Whisper => stream.field.as_deref().unwrap_or("text").into(),
         Target::Supervisions | Target::Activity => SUPERVISIONS.into(),
     }
+}
+
+/// Refuses activity of files that tell nothing of who speaks when, since every frame would be active.
+pub(super) fn check_turns(config: &Config, corpus: &CorpusConfig, target: Target) -> Result<()> {
+    let is_bare =
+        matches!(corpus.format, Some(Format::Folder | Format::Audio)) && corpus.supervisions.is_empty();
+    if target == Target::Activity && is_bare && config.concatenate.is_none() && config.overlap.is_none() {
+        return Err(Error::config("target = \"activity\" needs turns, and a folder of audio has none")
+            .note("the corpus's `supervisions` names files of them, such as RTTM"));
+    }
+    Ok(())
 }
 
 /// How the stream called `name` is read from these `manifests`.

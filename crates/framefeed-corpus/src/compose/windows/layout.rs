@@ -29,7 +29,12 @@ pub(super) struct WindowLayout {
     stretches: bool,
     /// The samples or frames in a second, of which a window has a whole number.
     hertz: f64,
+    /// The tokens that the text of a window may take.
+    pub(super) token_room: f64,
 }
+
+/// The start and the end of a group, and the tokens of its recording's groups up to and including it.
+pub(super) type Group = [f64; 3];
 
 /// One window of the index, before anything is drawn for it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -52,7 +57,7 @@ impl WindowSlot {
 pub(super) struct PlacedWindow {
     pub(super) start: f64,
     pub(super) end: f64,
-    /// Where the group starts that its end cuts, if a stream reads text.
+    /// Where the first group starts that its end cuts, or that its labels have no room for, if a stream reads text.
     pub(super) cut_from: Option<f64>,
 }
 
@@ -63,21 +68,23 @@ impl PlacedWindow {
     }
 }
 
-/// The groups of supervisions with these times, which are in order of their starts.
-pub(super) fn groups_of(times: impl Iterator<Item = Stretch>) -> Vec<Stretch> {
-    let mut groups: Vec<_> = times.collect();
+/// The groups of supervisions with these times and tokens, which are in order of their starts. Each has only its own tokens.
+pub(super) fn groups_of(supervisions: impl Iterator<Item = [f64; 3]>) -> Vec<[f64; 3]> {
+    let mut groups: Vec<_> = supervisions.collect();
     groups.dedup_by(|next, last| {
         let overlaps = next[0] < last[1] - TOUCH || next[1] <= last[1];
-        last[1] = if overlaps { last[1].max(next[1]) } else { last[1] };
+        if overlaps {
+            (last[1], last[2]) = (last[1].max(next[1]), last[2] + next[2]);
+        }
         overlaps
     });
     groups
 }
 
 /// The group that has begun at `second`, and goes on for more than `slack` after it.
-fn group_across(groups: &[Stretch], second: f64, slack: f64) -> Option<Stretch> {
+fn group_across(groups: &[Group], second: f64, slack: f64) -> Option<Stretch> {
     let next = groups.get(groups.partition_point(|own| own[1] <= second + slack));
-    next.copied().filter(|own| own[0] < second - EPSILON)
+    next.filter(|own| own[0] < second - EPSILON).map(|&[start, end, _]| [start, end])
 }
 
 /// Keeps a key short, and the same on every machine.
@@ -107,7 +114,7 @@ impl WindowLayout {
         let slowest = speeds.iter().copied().reduce(f64::min).unwrap_or(1.0);
         let can_stretch = start == WindowStart::Random || (start == WindowStart::Grid && !keeps_text);
         let stretches = *may_vary && can_stretch && speeds.iter().any(|&speed| speed != slowest);
-        Ok(Self { seconds, hop, start, keeps_text, slowest, stretches, hertz })
+        Ok(Self { seconds, hop, start, keeps_text, slowest, stretches, hertz, token_room: f64::INFINITY })
     }
 
     /// Whether a window depends on what is drawn for it.
@@ -125,20 +132,16 @@ impl WindowLayout {
     }
 
     /// The windows of a region. With text, each of the recording's `groups` fits a window and crosses no border.
-    pub(super) fn slots(self, region: Stretch, groups: &[Stretch]) -> Vec<WindowSlot> {
+    pub(super) fn slots(self, region: Stretch, groups: &[Group]) -> Vec<WindowSlot> {
         let ([first, last], mut starts) = (region, Vec::new());
         let mut start = first;
         while last - start > 0.5 / self.hertz {
             starts.push(start);
             let end = start + self.room();
-            if last - end <= 0.5 / self.hertz {
-                break;
-            }
+            let cut = self.cut_from(groups, [start, end.min(last)]).filter(|&cut| cut > start + EPSILON);
             start = match self.start {
-                WindowStart::Supervision => {
-                    let cut = group_across(groups, end, EPSILON).map(|[start, _]| start);
-                    cut.filter(|&cut| cut > start + EPSILON).unwrap_or(end)
-                }
+                WindowStart::Supervision => cut.unwrap_or(end),
+                _ if last - end <= 0.5 / self.hertz => break,
                 _ => rounded(first + starts.len() as f64 * self.hop * self.slowest),
             };
         }
@@ -148,8 +151,27 @@ impl WindowLayout {
         slots.filter(|&slot| !self.is_hollow(self.place(slot, groups, None), groups)).collect()
     }
 
+    /// The start of the first group that a window has only some of, or has no tokens left for.
+    fn cut_from(self, groups: &[Group], [start, end]: Stretch) -> Option<f64> {
+        let (before, rest) = groups.split_at(groups.partition_point(|own| own[0] < start - EPSILON));
+        let most = before.last().map_or(0.0, |own| own[2]) + self.token_room;
+        let unsaid =
+            rest.get(rest.partition_point(|own| own[2] <= most)).filter(|own| own[0] < end - EPSILON);
+        let cut = group_across(groups, end, EPSILON).map(|[start, _]| start);
+        unsaid.map(|own| own[0]).into_iter().chain(cut).reduce(f64::min)
+    }
+
+    /// The earliest start from which a window has all of a region's last group.
+    fn last_start(self, groups: &[Group], [first, last]: Stretch, room: f64) -> f64 {
+        let within = &groups[..groups.partition_point(|own| own[0] < last)];
+        let spare = within.last().map_or(0.0, |own| own[2]) - self.token_room;
+        let too_many = within.get(within.partition_point(|own| own[2] < spare)).filter(|_| spare > 0.0);
+        let start = (last - room).max(first).max(too_many.map_or(first, |own| own[1]));
+        group_across(groups, start, TOUCH).map_or(start, |[start, end]| if end < last { end } else { start })
+    }
+
     /// Whether cut supervisions leave nothing of a window.
-    fn is_hollow(self, window: PlacedWindow, groups: &[Stretch]) -> bool {
+    fn is_hollow(self, window: PlacedWindow, groups: &[Group]) -> bool {
         let (start, seconds) = (window.start, window.seconds(false));
         let next = groups.get(groups.partition_point(|own| own[0] < start - EPSILON));
         self.keeps_text
@@ -158,18 +180,26 @@ impl WindowLayout {
     }
 
     /// Where a window lies this time. Without a `draw`, that is where the index has it.
-    pub(super) fn place(self, slot: WindowSlot, groups: &[Stretch], draw: Option<Draw>) -> PlacedWindow {
+    pub(super) fn place(self, slot: WindowSlot, groups: &[Group], draw: Option<Draw>) -> PlacedWindow {
         let room = self.room_at(draw.filter(|_| self.stretches).map_or(self.slowest, |draw| draw.speed));
         let (mut start, last) = (slot.start, slot.region[1]);
         let groups = if self.keeps_text { groups } else { &[] };
         if self.start == WindowStart::Random {
-            start = random_start(slot, room, draw.and_then(|draw| draw.random));
+            let bits = draw.and_then(|draw| draw.random);
+            start = random_start(slot, room, bits);
+            // A start is only ever moved back to its group's, so the last group needs draws of its own.
+            if !groups.is_empty()
+                && slot.place[0] + 1 == slot.place[1]
+                && bits.is_some_and(|bits| bits & 1 == 1)
+            {
+                start = self.last_start(groups, slot.region, room);
+            }
             let near = group_across(groups, start + LEAST_SILENCE, EPSILON).filter(|own| own[0] < last);
             start = group_across(groups, start, TOUCH).or(near).map_or(start, |[start, _]| start);
         }
         let end = last.min(start + room);
         let start = group_across(groups, start, TOUCH).map_or(start, |[_, after]| after.min(end));
-        let cut_from = group_across(groups, end, EPSILON).map(|[cut, _]| cut.max(start));
+        let cut_from = self.cut_from(groups, [start, end]).map(|cut| cut.max(start));
         PlacedWindow { start, end, cut_from }
     }
 }

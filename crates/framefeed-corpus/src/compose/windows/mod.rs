@@ -71,8 +71,11 @@ impl Windows {
         has_prompts: bool,
     ) -> Result<Self> {
         let is_whole = rules.config.is_whole;
-        let layout =
+        let mut layout =
             WindowLayout::new(rules, !is_whole && fields.iter().any(ReadField::is_transcript), hertz)?;
+        let rooms =
+            fields.iter().flat_map(|field| &field.limits).map(|limits| f64::from(limits.token_room()));
+        layout.token_room = rooms.fold(f64::INFINITY, f64::min);
         let (table, bare_recordings) = (OnceLock::new(), MemoryCache::new(BARE_RECORDINGS_MB));
         Ok(Self { lists, fields, layout, is_whole, gives_times, has_prompts, table, bare_recordings })
     }

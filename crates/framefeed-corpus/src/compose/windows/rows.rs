@@ -1,5 +1,6 @@
 //! Finds where in which recording each row of a corpus lies.
 
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -18,10 +19,13 @@ use crate::select::Selection;
 pub(super) type RowPlace = (u32, u32);
 
 /// A row, in seconds of its recording.
+#[derive(Clone)]
 pub(super) struct PlacedRow {
     pub(super) place: RowPlace,
     /// What all the rows of its recording share. A row that cannot be widened to its recording is one by itself.
     pub(super) recording: Option<u128>,
+    /// What the recordings of one file's channels share, and whether this is of one channel.
+    file: Option<(u128, bool)>,
     pub(super) recording_key: Vec<u8>,
     pub(super) recording_seconds: f64,
     pub(super) stretch: Stretch,
@@ -29,6 +33,7 @@ pub(super) struct PlacedRow {
     pub(super) contents: Option<RowContents>,
 }
 
+#[derive(Clone)]
 pub(super) struct RowContents {
     /// Whether it is one utterance, which tells nothing of the time around it. Any other row is a region.
     pub(super) is_utterance: bool,
@@ -63,10 +68,52 @@ pub(super) fn widened(clip: Clip) -> Clip {
     Clip { span: ClipSpan::Whole, declared: None, ..clip }
 }
 
+/// What is said on all the channels of a file is heard on each, and the reverse. So where rows name a file both ways,
+/// each of its recordings gets those of the other kind too.
+pub(super) fn share_among_channels(recordings: &mut [Vec<PlacedRow>]) {
+    let mut by_file = HashMap::<_, Vec<_>>::new();
+    for (number, rows) in recordings.iter().enumerate() {
+        rows[0].file.into_iter().for_each(|file| by_file.entry(file).or_default().push((number, rows.len())));
+    }
+    for number in 0..recordings.len() {
+        let Some((file, is_of_one)) = recordings[number][0].file else { continue };
+        if recordings[number].iter().all(|row| row.contents.is_none()) {
+            continue;
+        }
+        for &(other, len) in by_file.get(&(file, !is_of_one)).into_iter().flatten() {
+            let rows = recordings[other][..len].to_vec();
+            recordings[number].extend(rows);
+        }
+    }
+}
+
 impl RowPlacer<'_> {
-    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome {
+    fn recording_key(&self, example: &Example<'_, Clip>) -> Vec<u8> {
         let named = value_of(self.io, example, RECORDING).map(|key| key.bytes.to_vec());
-        let recording_key = named.unwrap_or_else(|_| example.key.clone());
+        named.unwrap_or_else(|_| example.key.clone())
+    }
+
+    /// What comes of a row that its own list passes over.
+    pub(super) fn passed_over(&self, example: Option<Example<'_, Clip>>, place: RowPlace) -> RowOutcome {
+        let segment = example.filter(|own| own.tracks.iter().any(|track| !track.clip.is_whole_file()));
+        let placed = segment.and_then(|own| self.place_lost(&own, place));
+        RowOutcome { placed, is_filtered: true, fault: None }
+    }
+
+    /// The time of a row that is not read. If it runs past its recording, that is all from its start on.
+    fn place_lost(&self, example: &Example<'_, Clip>, place: RowPlace) -> Option<PlacedRow> {
+        let placed = self.place(example, place, self.recording_key(example));
+        placed
+            .or_else(|_| {
+                let mut open = example.clone();
+                open.tracks.iter_mut().for_each(|track| track.clip.span = track.clip.span.without_end());
+                self.place(&open, place, self.recording_key(example))
+            })
+            .ok()
+    }
+
+    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome {
+        let recording_key = self.recording_key(example);
         let is_wanted = Selection::all_want(self.selections, example, Some(&recording_key));
         let is_filtered = matches!(is_wanted, Ok(false));
         if is_filtered && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
@@ -79,7 +126,8 @@ impl RowPlacer<'_> {
             (Err(fault), _) => Some(fault.clone()),
             (Ok(row), _) => self.contents(example, row.stretch).map(|own| row.contents = Some(own)).err(),
         };
-        RowOutcome { placed: placed.ok(), is_filtered, fault: fault.map(|fault| fault.for_key(&example.key)) }
+        let placed = placed.ok().or_else(|| self.place_lost(example, place));
+        RowOutcome { placed, is_filtered, fault: fault.map(|fault| fault.for_key(&example.key)) }
     }
 
     fn place(
@@ -89,6 +137,7 @@ impl RowPlacer<'_> {
         recording_key: Vec<u8>,
     ) -> Result<PlacedRow> {
         let (mut stretches, mut files, mut recording_seconds) = (Vec::new(), Vec::new(), None);
+        let mut channels = Vec::new();
         for field in self.fields.iter().filter(|field| field.keeps_time()) {
             let Some(reader) = field.clip_reader() else {
                 let time = example.array(&field.name)?.time.as_ref().ok_or_else(|| lacks("frame_shift"))?;
@@ -99,7 +148,8 @@ impl RowPlacer<'_> {
             let own = reader.stretch_of(clip)?;
             stretches.push([own.start, own.end]);
             let Clip { path, bytes, member, channel, offset, effects, composite, .. } = clip;
-            files.push((path, bytes, channel, offset, format!("{member:?} {effects:?} {composite:?}")));
+            files.push((path, bytes, offset, format!("{member:?} {effects:?} {composite:?}")));
+            channels.push(*channel);
             if recording_seconds.is_none() {
                 recording_seconds = Some(reader.stretch_of(&widened(clip.clone()))?.end);
             }
@@ -109,8 +159,17 @@ impl RowPlacer<'_> {
             files.len() == stretches.len() && stretches.iter().all(|own| (own[0] - start).abs() < 1e-3);
         Ok(match recording_seconds.filter(|_| can_widen) {
             Some(recording_seconds) => {
-                let (recording, stretch) = (Some(hash((&recording_key, files))), [start, end]);
-                PlacedRow { place, recording, recording_key, recording_seconds, stretch, contents: None }
+                let (file, stretch) = (hash((&recording_key, files)), [start, end]);
+                let (recording, file) = (Some(hash((file, &channels))), Some((file, channels[0].is_some())));
+                PlacedRow {
+                    place,
+                    recording,
+                    file,
+                    recording_key,
+                    recording_seconds,
+                    stretch,
+                    contents: None,
+                }
             }
             None => {
                 let (recording_key, recording_seconds) = (example.key.clone(), end - start);
@@ -118,6 +177,7 @@ impl RowPlacer<'_> {
                 PlacedRow {
                     place,
                     recording: None,
+                    file: None,
                     recording_key,
                     recording_seconds,
                     stretch,

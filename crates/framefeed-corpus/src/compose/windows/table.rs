@@ -8,8 +8,8 @@ use framefeed_io::{MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{EPSILON, WindowLayout, WindowSlot, rounded};
-use super::rows::{PlacedRow, RowOutcome, RowPlace, RowPlacer};
+use super::layout::{EPSILON, Group, WindowLayout, WindowSlot, rounded};
+use super::rows::{PlacedRow, RowOutcome, RowPlace, RowPlacer, share_among_channels};
 use super::stretches::Stretch;
 use super::timeline::Timeline;
 use crate::compose::config::WindowStart;
@@ -26,7 +26,7 @@ pub(crate) struct WindowTable {
     pub(super) supervisions: Records<Supervision>,
     /// The start and the end of each supervision, and the latest end so far in its recording.
     times: MappedVec<[f64; 3]>,
-    pub(super) groups: MappedVec<Stretch>,
+    pub(super) groups: MappedVec<Group>,
     /// What cannot be used, each under its key. They are the rows after the windows.
     pub(super) faults: Vec<(Vec<u8>, RowPlace, Error)>,
     pub(super) warnings: Vec<Error>,
@@ -130,7 +130,7 @@ impl TableBuilder<'_> {
             let place = (list as u32, row as u32);
             let outcome = match lists[list].example(row) {
                 Ok(Some(example)) => placer.outcome(&example, place),
-                Ok(None) => RowOutcome { is_filtered: true, ..RowOutcome::default() },
+                Ok(None) => placer.passed_over(lists[list].passed_over(row), place),
                 Err(fault) => RowOutcome { fault: Some(fault), ..RowOutcome::default() },
             };
             (place, outcome)
@@ -155,6 +155,7 @@ impl TableBuilder<'_> {
                 _ => recordings.push(vec![row]),
             }
         }
+        share_among_channels(&mut recordings);
         recordings.retain(|rows| rows.iter().any(|row| row.contents.is_some()));
         Ok(recordings)
     }
@@ -167,6 +168,14 @@ impl TableBuilder<'_> {
             |field: usize| kept.clone().all(|(_, other)| other.values[field] == contents.values[field]);
         let (key, row) = (self.unique_key(&first.recording_key), first.place);
 
+        // Only a file of timed text can say that nobody speaks in a whole recording.
+        let is_untold = timeline.supervisions.is_empty() && !self.lists[row.0 as usize].tells_silence();
+        if is_untold && self.layout.is_some_and(|layout| layout.keeps_text) {
+            let fault =
+                Error::new(ErrorKind::MissingKey, "the recording has no supervisions, and so no text");
+            self.table.faults.push((key, row, fault));
+            return Ok(());
+        }
         let slots = match self.layout {
             Some(layout) => {
                 timeline.group(layout, self.placer.fields);
@@ -225,9 +234,12 @@ impl TableBuilder<'_> {
         };
         timeline.at_borders.iter().for_each(|&start| unheard(start, "it crosses the border of a region"));
         if let Some(layout) = self.layout.filter(|own| own.keeps_text && own.start == WindowStart::Grid) {
-            for &[start, end] in &timeline.groups {
+            for &[start, end, _] in &timeline.groups {
                 let last_before = slots[..slots.partition_point(|slot| slot.start <= start + EPSILON)].last();
-                if last_before.is_none_or(|slot| slot.start + layout.room() < end - EPSILON) {
+                let window = last_before.map(|&slot| layout.place(slot, &timeline.groups, None));
+                if window
+                    .is_none_or(|own| own.end < end - EPSILON || own.cut_from.is_some_and(|cut| cut <= start))
+                {
                     unheard(start, "the grid cuts it; windows.start = \"supervision\" keeps all");
                 }
             }

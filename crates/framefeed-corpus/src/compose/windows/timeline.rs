@@ -2,7 +2,7 @@
 
 use framefeed_core::{Error, ErrorKind, Supervision};
 
-use super::layout::{EPSILON, TOUCH, WindowLayout, groups_of, rounded};
+use super::layout::{EPSILON, Group, TOUCH, WindowLayout, groups_of, rounded};
 use super::rows::PlacedRow;
 use super::stretches::{Stretch, intersection, meeting, union, without};
 use crate::compose::read_field::ReadField;
@@ -12,7 +12,7 @@ pub(super) struct Timeline {
     /// In order of their starts.
     pub(super) supervisions: Vec<Supervision>,
     pub(super) regions: Vec<Stretch>,
-    pub(super) groups: Vec<Stretch>,
+    pub(super) groups: Vec<Group>,
     /// The supervisions that lie outside the recording.
     pub(super) outside: Vec<Error>,
     /// The groups that no window can hold, each with its start.
@@ -41,28 +41,44 @@ impl Timeline {
     /// Finds the groups. With text, it takes those that no window can have whole out of the regions.
     pub(super) fn group(&mut self, layout: WindowLayout, fields: &[ReadField]) {
         let counted = self.supervisions.iter().filter(|own| !layout.keeps_text || has_text(own, fields));
-        self.groups = groups_of(counted.map(|own| [own.start, own.end]));
+        let tokens =
+            |own: &Supervision| fields.iter().map(|field| field.tokens_of(own)).max().unwrap_or(0).into();
+        self.groups = groups_of(counted.map(|own| [own.start, own.end, tokens(own)]));
         if !layout.keeps_text {
             return;
         }
         let (mut whole, mut holes) = (Vec::new(), Vec::new());
-        for group in std::mem::take(&mut self.groups) {
-            let [start, end] = group;
-            match self.within_region(group) {
-                Some([first, last]) if last - first <= layout.room() + EPSILON => whole.push(group),
-                _ if meeting(&self.regions, [start + TOUCH, end - TOUCH]).is_empty() => holes.push(group),
-                Some(_) => {
-                    self.too_long.push((start, self.too_long_for(layout, group, fields)));
-                    holes.push(group);
+        for [start, end, tokens] in std::mem::take(&mut self.groups) {
+            match self.within_region([start, end]) {
+                Some([first, last])
+                    if last - first <= layout.room() + EPSILON && tokens <= layout.token_room =>
+                {
+                    whole.push(([start, end], tokens));
+                    continue;
                 }
-                None => {
-                    self.at_borders.push(start);
-                    holes.push(group);
+                _ if meeting(&self.regions, [start + TOUCH, end - TOUCH]).is_empty() => {}
+                Some(_) if tokens > layout.token_room => {
+                    let message = format!(
+                        "what is said from {} to {} s takes {tokens} tokens, but the labels have room for {}",
+                        rounded(start),
+                        rounded(end),
+                        layout.token_room
+                    );
+                    self.too_long.push((start, Error::new(ErrorKind::Range, message)));
                 }
+                Some(_) => self.too_long.push((start, self.too_long_for(layout, [start, end], fields))),
+                None => self.at_borders.push(start),
             }
+            holes.push([start, end]);
         }
         self.regions = without(&self.regions, &union(holes));
-        self.groups = whole.into_iter().filter_map(|group| self.within_region(group)).collect();
+        let mut all_tokens = 0.0;
+        let counted = |(group, tokens): (Stretch, f64)| {
+            let [start, end] = self.within_region(group)?;
+            all_tokens += tokens;
+            Some([start, end, all_tokens])
+        };
+        self.groups = whole.into_iter().filter_map(counted).collect();
     }
 
     /// A group cut to its region, if that takes off no more than rounding explains.
