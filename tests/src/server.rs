@@ -104,13 +104,16 @@ impl Server {
     /// Makes or replaces an object.
     pub fn put(&self, key: &str, bytes: &[u8]) {
         let escaped = |byte| if byte == b'/' { "/".into() } else { format!("%{byte:02X}") };
-        let reply = request(
-            self.web,
-            "PUT",
-            &format!("/buckets/{BUCKET}/{}", String::from_iter(key.bytes().map(escaped))),
-            bytes,
-        )
-        .expect("a reply");
+        let path = format!("/buckets/{BUCKET}/{}", String::from_iter(key.bytes().map(escaped)));
+        let put = || request(self.web, "PUT", &path, bytes).expect("a reply");
+        // A server that has just started sometimes drops the connection between its own parts.
+        let mut reply = put();
+        for _ in 0..20 {
+            if !is_success(&reply) {
+                std::thread::sleep(Duration::from_millis(250));
+                reply = put();
+            }
+        }
         assert!(is_success(&reply), "{key}: {reply}");
     }
 

@@ -187,7 +187,7 @@ class Bucket(http.server.BaseHTTPRequestHandler):
         stamp = '<LastModified>2026-01-01T00:00:00Z</LastModified><ETag>"1"</ETag>'
         entries = [
             f"<Contents><Key>{prefix}{file.name}</Key><Size>{file.stat().st_size}</Size>{stamp}</Contents>"
-            for file in (self.server.folder / prefix).iterdir()
+            for file in (self.server.folder / prefix).glob("*")
         ]
         return f"<ListBucketResult>{''.join(entries)}</ListBucketResult>".encode()
 
