@@ -188,3 +188,11 @@ fn check_tells_the_speakers_the_overlap_the_silence_and_how_full_examples_are() 
     let mixed = examples("overlap.delay_seconds=0.5");
     assert!(mixed["count"] == 6 && (0.16..0.9).contains(&mixed["overlap"].as_f64().unwrap()), "{mixed}");
 }
+
+#[test]
+fn the_turns_of_one_channel_are_not_packed_with_the_audio_of_all() {
+    let corpus = meetings();
+    corpus.append("all.stm", "m2 2 eve 12 14 too\n");
+    let pack = "pack meetings.toml -o shards --set streams.audio.audio.channel=0";
+    corpus.run(pack).assert(2, &["m2", "only that channel's turns"]);
+}

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed::{Bytes, Config, Deserializer, Error, ErrorKind, Result, Storage, StreamInfo};
+use framefeed::{Bytes, Channel, Config, Deserializer, Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_audio::{AudioInput, BareSamples, SampleType};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Example, Field};
@@ -46,12 +46,29 @@ impl<'a> RecordingPacker<'a> {
         let corpora = &self.recordings.corpora;
         let sequence = corpora.find(key).expect("the key is one of theirs");
         let example = corpora.example(sequence)?;
+        self.refuse_turns_of_one_channel(&example)?;
         Ok(PackedSample {
             audio: self.files(key, sequence, &example)?,
             fields: self.fields(key, sequence, &example)?,
             supervisions: Some(example.supervisions),
             regions: example.regions,
         })
+    }
+
+    /// A file is copied with all its channels, and the others would be read with the turns of this one.
+    fn refuse_turns_of_one_channel(&self, example: &Example<'_, Clip>) -> Result<()> {
+        let picks =
+            self.config.streams.values().any(|own| matches!(own.audio.channel, Some(Channel::One(_))));
+        let has_all_channels = example.tracks.iter().any(|track| track.clip.channel.is_none());
+        if picks && has_all_channels && example.supervisions.iter().any(|own| own.field("channel").is_some())
+        {
+            return Err(Error::config(
+                "audio.channel leaves only that channel's turns, but a shard would hold every channel",
+            )
+            .note("list each channel as a row, with a `channel` column, and it is packed by itself")
+            .for_key(&example.key));
+        }
+        Ok(())
     }
 
     /// A file for each field of audio, and one more for the tracks of a mixture if a stream keeps those apart.
