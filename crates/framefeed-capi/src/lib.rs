@@ -1,5 +1,5 @@
 //! CNTK's C evaluation API, binary compatible with CNTK 2.7, or with the feature `wide-strings`
-//! with 2.5 and 2.6. `include/framefeed_capi.h` declares it, and `docs/reference/c-api.md` describes it.
+//! with 2.5 and 2.6. `include/framefeed_capi.h` declares it, and `docs/cntk/c-api.md` describes it.
 //!
 //! There are three layers:
 //!

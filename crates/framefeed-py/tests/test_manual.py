@@ -203,8 +203,11 @@ def sections(name):
     return [pytest.param(part, id=part.partition("\n")[0]) for part in parts]
 
 
+RECIPES = sections("recipes.md") + sections("other-toolkits.md") + sections("../cntk/frames.md")[:1]
+
+
 @pytest.mark.torch
-@pytest.mark.parametrize("text", sections("recipes.md") + sections("other-toolkits.md"))
+@pytest.mark.parametrize("text", RECIPES)
 def test_a_recipe_runs(text, corpora, tmp_path):
     if "from_pretrained" in text and "FRAMEFEED_DATA" not in os.environ:
         pytest.skip("models are downloaded only beside FRAMEFEED_DATA")

@@ -2,7 +2,7 @@
 
     from framefeed.cntk_io import CTFDeserializer, MinibatchSource, StreamDef, StreamDefs
 
-`docs/guides/cntk-migration.md` lists what differs. New code is better served by `framefeed.Reader`.
+`docs/cntk/migration.md` lists what differs. New code is better served by `framefeed.Reader`.
 """
 
 from ._constants import DEFAULT_RANDOMIZATION_WINDOW_IN_CHUNKS, FULL_DATA_SWEEP, INFINITELY_REPEAT, TraceLevel
