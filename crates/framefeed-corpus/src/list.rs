@@ -35,6 +35,11 @@ pub trait ExampleList: Send + Sync {
         None
     }
 
+    /// The name under which the report counts the rows that it passes over.
+    fn own_filter(&self) -> &'static str {
+        "_skipme"
+    }
+
     /// Whether a recording without supervisions is known to be silent, and not just untranscribed.
     fn tells_silence(&self) -> bool {
         false

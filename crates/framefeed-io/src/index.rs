@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::Provenance;
 use crate::keys::{KeyMap, Keys};
-use crate::{Chunker, MappedVec, files};
+use crate::{Chunker, FilterCounts, MappedVec, files};
 use framefeed_core::{Error, ErrorKind, Result};
 
 /// The keys and lengths of a deserializer's sequences, in order and divided into chunks.
@@ -23,7 +23,7 @@ pub struct Index {
     chunk_ends: MappedVec<usize>,
     faults: BTreeMap<usize, Error>,
     warnings: Vec<Error>,
-    filtered: usize,
+    filtered: FilterCounts,
     #[serde(with = "if_built")]
     by_key: OnceLock<KeyMap>,
     #[serde(skip, default = "files::cache::session::provenance")]
@@ -58,7 +58,7 @@ impl Index {
             chunk_ends: MappedVec::default(),
             faults: BTreeMap::new(),
             warnings: Vec::new(),
-            filtered: 0,
+            filtered: FilterCounts::default(),
             by_key: OnceLock::new(),
             provenance: None,
         }
@@ -106,13 +106,13 @@ impl Index {
     }
 
     /// Counts sequences that are listed but were not wanted, and so are not in the index.
-    pub fn count_filtered(&mut self, count: usize) {
-        self.filtered += count;
+    pub fn count_filtered(&mut self, counts: &FilterCounts) {
+        self.filtered.merge(counts);
     }
 
     /// The sequences that were [counted as filtered](Self::count_filtered).
-    pub fn num_filtered(&self) -> usize {
-        self.filtered
+    pub fn filtered(&self) -> &FilterCounts {
+        &self.filtered
     }
 
     /// Records something that the user should hear of, though it costs no sequence.

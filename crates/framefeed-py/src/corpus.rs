@@ -1,5 +1,6 @@
 //! Opens a corpus from a config, keyword arguments and Python's sources.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -120,14 +121,17 @@ impl Corpus {
         self.corpus.streams().map(|info| stream::to_python(py, info)).collect()
     }
 
-    fn report<'py>(&self, py: Python<'py>) -> PyResult<(Exceptions<'py>, Exceptions<'py>, usize)> {
+    fn report<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Exceptions<'py>, Exceptions<'py>, BTreeMap<&str, usize>)> {
         let report = self.corpus.report();
         let list =
             |errors: &[Error]| errors.iter().map(|error| exception(py, error)).collect::<PyResult<_>>();
         Ok((
             list(&[&report.skipped[..], &self.corpus.skipped_while_reading()].concat())?,
             list(&report.warnings)?,
-            report.filtered,
+            report.filtered_by.iter().collect(),
         ))
     }
 

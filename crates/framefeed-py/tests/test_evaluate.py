@@ -46,3 +46,4 @@ def test_a_table_has_its_own_select(config):
     config.with_name("unwanted").write_text("dev-go\n")
     reader = framefeed.Reader(config, evaluate={"path": "dev.csv", "select": {"exclude": "unwanted"}})
     assert (reader.corpus.keys, reader.report.filtered) == (["dev-yes", "dev-up"], 1)
+    assert reader.report.filtered_by == {"evaluate.select.exclude": 1}

@@ -219,7 +219,7 @@ def test_the_command_has_its_own_output_and_exit_status(config, tmp_path):
     assert subprocess.run([COMMAND, "dump"], capture_output=True, check=False).returncode == 2
     arguments = ["dump", config, "--stop-after=1", "--set=streams.features.max_length=500"]
     done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=True)
-    assert done.stderr.startswith("note: the length filter") and done.stdout.startswith('{"keys"')
+    assert "by streams.features.max_length" in done.stderr and done.stdout.startswith('{"keys"')
 
 
 @posix

@@ -39,6 +39,36 @@ fn lists_and_durations_keep_what_they_say() {
     }
 }
 
+/// What each filter leaves out, as the log tells it.
+#[track_caller]
+pub(super) fn counts(folder: &Folder, settings: &[&str]) -> String {
+    let corpus = folder.builder(settings).unwrap().open_corpus().unwrap();
+    assert_eq!(corpus.report().filtered, corpus.report().filtered_by.total());
+    corpus.report().filtered_by.to_string()
+}
+
+#[test]
+fn the_report_counts_what_each_filter_leaves_out() {
+    let folder = many();
+    folder.write("bad.list", "u0\nu1\n");
+    let settings = [
+        "index_cache='index'",
+        "corpora.x.select.exclude=bad.list",
+        "select.min_seconds=0.2",
+        "streams.audio.max_length=2400",
+    ];
+    for _ in ["scanned", "cached"] {
+        assert_eq!(
+            counts(&folder, &settings),
+            "2 by corpora.x.select.exclude, 99 by select.min_seconds, 100 by streams.audio.max_length"
+        );
+    }
+    assert_says(
+        refusal(&folder, &["select={min_seconds=0.22,max_seconds=0.28}"]),
+        &["leave out all 400 utterances: 200 by select.max_seconds, 200 by select.min_seconds"],
+    );
+}
+
 #[test]
 fn parts_are_stable_and_keep_speakers_apart() {
     let folder = many();
@@ -110,6 +140,8 @@ fn streams_with_their_own_files_are_selected_alike() {
     folder.write("train.toml", format!("order.shuffle = false\nstrict = true\n{streams}"));
     assert_eq!(keys(&folder, &["select.keys=some.list"]), ["a", "c"]);
     assert_eq!(keys(&folder, &["select.min_seconds=1.5"]), ["b", "c"]);
+    let both = counts(&folder, &["select={keys='some.list',min_seconds=1.5}"]);
+    assert_eq!(both, "1 by select.keys, 1 by select.min_seconds");
     let sides = ["[0, 0.25]", "[0.25, 0.5]", "[0.5, 0.75]", "[0.75, 1]"].into_iter().filter_map(|part| {
         try_read(&folder, &[&format!("select={{part={part},by='text'}}")]).ok().map(|side| side.len())
     });

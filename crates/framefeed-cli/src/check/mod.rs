@@ -156,11 +156,7 @@ impl Findings {
                 Err(error) => self.add(error)?,
             }
         } else if opening.skipped.is_empty() {
-            let message = match opening.filtered {
-                0 => "the corpus has no sequences".into(),
-                all => format!("the length filter or [select] leaves out all {all} sequences"),
-            };
-            self.problems.push(Error::new(ErrorKind::Empty, message));
+            self.problems.push(opening.filtered_by.nothing_left());
         }
         let turns = recordings.as_ref().and_then(TurnSummary::of);
         CorpusSummary::new(config, &corpus, &contents, (audio, turns), sweep, examples, &mut self.warnings)

@@ -39,6 +39,7 @@ pub(super) struct CorpusSummary {
     sequences: usize,
     skipped: usize,
     filtered: usize,
+    filtered_by: framefeed::FilterCounts,
     /// The tolerance that would keep the skipped sequences whose streams are only a few frames apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     length_tolerance: Option<u32>,
@@ -178,6 +179,7 @@ impl CorpusSummary {
             sequences: lengths.len(),
             skipped: corpus.report().skipped.len(),
             filtered: corpus.report().filtered,
+            filtered_by: corpus.report().filtered_by.clone(),
             frames,
             unit,
             frame_seconds,
@@ -223,12 +225,11 @@ impl Display for CheckReport {
 impl Display for CorpusSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "Sequences  {}", HumanCount(self.sequences as u64))?;
-        for (count, cause) in
-            [(self.skipped, "skipped"), (self.filtered, "left out by the length filter or [select]")]
-        {
-            if count > 0 {
-                write!(f, ", and {} {cause}", HumanCount(count as u64))?;
-            }
+        if self.skipped > 0 {
+            write!(f, ", and {} skipped", HumanCount(self.skipped as u64))?;
+        }
+        for (filter, count) in self.filtered_by.iter() {
+            write!(f, "\nLeft out   {} by {filter}", HumanCount(count as u64))?;
         }
         let (heading, unit) = match self.unit {
             Unit::Frames => ("Frames", "frames"),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Example, Rate, Result, limits};
+use framefeed_io::FilterCounts;
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
@@ -29,6 +30,7 @@ pub(super) struct ScannedRows {
     pub(super) kins: Vec<u64>,
     /// Each fault is kept under its example's place in this block.
     pub(super) faults: HashMap<usize, Error>,
+    pub(super) filtered: FilterCounts,
     /// One for each stream.
     pub(super) censuses: Vec<Census>,
 }
@@ -43,8 +45,11 @@ impl ScannedRows {
             // An example has some hundred bytes, so it is borrowed where it was built.
             let listed = view.list.example(row);
             let mut stand_in = None;
-            let (example, is_wanted) = match &listed {
-                Ok(None) => continue,
+            let (example, filter) = match &listed {
+                Ok(None) => {
+                    block.filtered.add(view.list.own_filter(), 1);
+                    continue;
+                }
                 Ok(Some(example)) => (example, block.measure(view, example, row, clock, &mut lengths)),
                 Err(fault) => (
                     &*stand_in.insert(Example::new(stand_in_key(&view.list.locate(row)))),
@@ -52,15 +57,18 @@ impl ScannedRows {
                 ),
             };
             let mut kin = 0;
-            let is_wanted = is_wanted.and_then(|is_wanted| {
-                if let Some(composition) = joining.filter(|_| is_wanted) {
+            let filter = filter.and_then(|filter| {
+                if let Some(composition) = joining.filter(|_| filter.is_none()) {
                     kin = kin_of(view.io(), example, composition, &view.part.fields)?;
                 }
-                Ok(is_wanted)
+                Ok(filter)
             });
-            match is_wanted {
-                Ok(false) => continue,
-                Ok(true) => {}
+            match filter {
+                Ok(Some(filter)) => {
+                    block.filtered.add(filter, 1);
+                    continue;
+                }
+                Ok(None) => {}
                 Err(error) => {
                     let error = listed_at(error, view.list.locate(row));
                     if error.kind() == ErrorKind::Config || error.is_fatal() {
@@ -79,22 +87,25 @@ impl ScannedRows {
         Ok(block)
     }
 
-    /// Fills in `lengths`, unless the example is not wanted. What is wrong with one that is not does not count.
-    fn measure(
+    /// Fills in `lengths`, or gives the key of the filter that leaves the example out. What is wrong with one that is
+    /// left out does not count.
+    fn measure<'a>(
         &mut self,
-        view: ListView<'_>,
+        view: ListView<'a>,
         example: &Example<'_, Clip>,
         row: usize,
         clock: Clock,
         lengths: &mut [u32],
-    ) -> Result<bool> {
+    ) -> Result<Option<&'a str>> {
         let (part, censuses) = (view.part, &mut self.censuses);
         view.fields().for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
         censuses[0].has_read_files |= example.text_files().next().is_some();
 
         // Windows are cut only from the rows that are wanted.
-        if part.windows.is_none() && !Selection::all_want(&part.selections, example, None)? {
-            return Ok(false);
+        if part.windows.is_none()
+            && let Some(filter) = Selection::any_leaves_out(&part.selections, example, None)?
+        {
+            return Ok(Some(filter));
         }
 
         part.windows.as_ref().map_or(Ok(()), |windows| windows.check_usable(row))?;
@@ -120,8 +131,8 @@ impl ScannedRows {
                 || declared_seconds(view.io(), example, "select: min_seconds and max_seconds"),
                 |(_, len, rate)| Ok(rate.seconds(len.into())),
             );
-            if !selection.wants_seconds(seconds?) {
-                return Ok(false);
+            if let Some(filter) = selection.leaves_out_seconds(seconds?) {
+                return Ok(Some(filter));
             }
         }
         for (stream, len) in lengths.iter_mut().enumerate() {
@@ -129,6 +140,6 @@ impl ScannedRows {
                 .filter(|timed| timed.0 == stream)
                 .map_or_else(|| length(stream), |timed| Ok(timed.1))?;
         }
-        Ok(true)
+        Ok(None)
     }
 }

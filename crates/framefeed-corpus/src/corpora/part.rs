@@ -149,6 +149,10 @@ impl ExampleList for KeysOf {
         Ok((!self.0.is_hidden(row)).then(|| Example::new(self.0.index().key(row))))
     }
 
+    fn own_filter(&self) -> &'static str {
+        "repeated keys"
+    }
+
     fn locate(&self, row: usize) -> Location {
         self.0.locate(row).unwrap_or_else(|| Location::new("", Place::File))
     }

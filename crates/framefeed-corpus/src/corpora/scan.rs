@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::{Error, ErrorKind, Rate, Result};
+use framefeed_core::{Error, Rate, Result};
 use framefeed_io::files::remote;
 use framefeed_io::{Chunker, Index, Io, MappedVec};
 use rayon::prelude::*;
@@ -115,15 +115,16 @@ impl CorporaScan {
         let mut namesakes = Namesakes::default();
         for part in parts {
             if let Some(windows) = &part.windows {
-                scan.index.count_filtered(scan.windows.push_mut(windows.cut(io, &part.selections)?).filtered);
+                scan.index
+                    .count_filtered(&scan.windows.push_mut(windows.cut(io, &part.selections)?).filtered);
             }
             scan.append(part, columns, clock, &mut namesakes)?;
         }
 
         parts.iter().flat_map(|part| &part.selections).try_for_each(|(own, _)| own.check_spellings())?;
         warnings(parts).into_iter().chain(namesakes.warning()).for_each(|warning| scan.index.warn(warning));
-        if let (true, listed @ 1..) = (scan.index.is_empty(), scan.index.num_filtered()) {
-            let error = Error::new(ErrorKind::Empty, format!("[select] leaves out all {listed} utterances"));
+        if scan.index.is_empty() && scan.index.filtered().total() > 0 {
+            let error = scan.index.filtered().nothing_left();
             return Err(scan.index.warnings().iter().take(1).fold(error, Error::note));
         }
         scan.index.shrink_to_fit();
@@ -143,7 +144,7 @@ impl CorporaScan {
         let prefix = whole.map(|own| namesakes::prefix(&self.index, own, &part.name));
         let chunker = clock.map_or_else(Chunker::default, |(_, rate)| Chunker::at_rate(rate));
         let mut ends = whole.map_or_else(|| ChunkEnds::when_full(chunker), |own| ChunkEnds::Kept(own, 0));
-        self.index.count_filtered(whole.map_or(0, Index::num_filtered));
+        whole.iter().for_each(|own| self.index.count_filtered(own.filtered()));
 
         let ranges = ListView::all(part, columns).flat_map(|view| {
             let len = view.list.num_rows();
@@ -168,7 +169,9 @@ impl CorporaScan {
                         None => self.index.push(key, lengths),
                     }
                 }
-                self.index.count_filtered(if whole.is_some() { 0 } else { rows.len() - block.rows.len() });
+                if whole.is_none() {
+                    self.index.count_filtered(&block.filtered);
+                }
                 self.rows.extend_from_slice(&block.rows);
                 self.kins.extend_from_slice(&block.kins);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));

@@ -61,10 +61,31 @@ impl SelectConfig {
     }
 }
 
+/// The key of each condition in the config, under which the report counts what it leaves out.
+#[derive(Serialize)]
+struct FilterNames {
+    keys: String,
+    exclude: String,
+    split: String,
+    part: String,
+    min_seconds: String,
+    max_seconds: String,
+}
+
+impl FilterNames {
+    fn in_table(table: &str) -> Self {
+        let [keys, exclude, split, part, min_seconds, max_seconds] =
+            ["keys", "exclude", "split", "part", "min_seconds", "max_seconds"]
+                .map(|key| format!("{table}.{key}"));
+        Self { keys, exclude, split, part, min_seconds, max_seconds }
+    }
+}
+
 /// A [`SelectConfig`] with its lists read.
 #[derive(Serialize)]
 pub struct Selection {
     options: SelectConfig,
+    names: FilterNames,
     keys: Option<KeyList>,
     exclude: Option<KeyList>,
     /// What fields with files of their own are read through.
@@ -73,14 +94,16 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Reads the lists of keys, whose relative paths start at `base`.
-    pub fn open(options: &SelectConfig, base: &Path, io: Io) -> Result<Self> {
+    /// Reads the lists of keys, whose relative paths start at `base`. `table` is where the config has the options,
+    /// such as `select`.
+    pub fn open(options: &SelectConfig, table: &str, base: &Path, io: Io) -> Result<Self> {
         options.validate()?;
         let read = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| KeyList::read(io.stamp(base.join(path)))).transpose()
         };
         Ok(Self {
             options: options.clone(),
+            names: FilterNames::in_table(table),
             keys: read(&options.keys)?,
             exclude: read(&options.exclude)?,
             io,
@@ -107,33 +130,35 @@ impl Selection {
         self.lists().for_each(|list| list.preview(key));
     }
 
-    /// Whether an example meets all the conditions but those on its duration. `by` is the field that `part` goes by.
-    pub fn wants(&self, example: &Example<'_, Clip>, by: Option<&str>) -> Result<bool> {
-        self.wants_within(example, by, None)
+    /// The key of the first condition that an example fails, but for those on its duration. `by` is the field that
+    /// `part` goes by.
+    pub fn leaves_out(&self, example: &Example<'_, Clip>, by: Option<&str>) -> Result<Option<&str>> {
+        self.leaves_out_within(example, by, None)
     }
 
-    /// Whether all the selections want an example, each by its own field. If it is to be cut into windows with the
+    /// The same for several selections, each by its own field. If the example is to be cut into windows with the
     /// rest of a `recording`, a list may name that instead, and `part` keeps all of it on one side.
-    pub(crate) fn all_want(
-        selections: &[(Arc<Self>, Option<String>)],
+    pub(crate) fn any_leaves_out<'a>(
+        selections: &'a [(Arc<Self>, Option<String>)],
         example: &Example<'_, Clip>,
         recording: Option<&[u8]>,
-    ) -> Result<bool> {
+    ) -> Result<Option<&'a str>> {
         // Every selection is asked, since each notes the keys that it has met.
-        let verdicts = selections.iter().map(|(own, by)| own.wants_within(example, by.as_deref(), recording));
-        let both = |one: Result<bool>, other: Result<bool>| match (one, other) {
-            (Ok(false), _) | (_, Ok(false)) => Ok(false),
+        let verdicts =
+            selections.iter().map(|(own, by)| own.leaves_out_within(example, by.as_deref(), recording));
+        let both = |one: Result<Option<&'a str>>, other| match (one, other) {
+            (Ok(Some(filter)), _) | (_, Ok(Some(filter))) => Ok(Some(filter)),
             (one, other) => one.and(other),
         };
-        verdicts.fold(Ok(true), both)
+        verdicts.fold(Ok(None), both)
     }
 
-    fn wants_within(
+    fn leaves_out_within(
         &self,
         example: &Example<'_, Clip>,
         by: Option<&str>,
         recording: Option<&[u8]>,
-    ) -> Result<bool> {
+    ) -> Result<Option<&str>> {
         // Both lists are asked for both keys, since each notes those that it has met.
         let has = |list: &KeyList| list.has(&example.key) | recording.is_some_and(|key| list.has(key));
         let [is_listed, is_excluded] = [&self.keys, &self.exclude].map(|list| list.as_ref().map(has));
@@ -143,13 +168,16 @@ impl Selection {
                 names.text().is_ok_and(|names| names.lines().any(|own| is_same_name(own, split)))
             })
         };
-        if is_listed == Some(false)
-            || is_excluded == Some(true)
-            || !self.options.split.as_deref().is_none_or(is_in_split)
-        {
-            return Ok(false);
+        if is_listed == Some(false) {
+            return Ok(Some(&self.names.keys));
         }
-        let Some([start, end]) = self.options.part else { return Ok(true) };
+        if is_excluded == Some(true) {
+            return Ok(Some(&self.names.exclude));
+        }
+        if !self.options.split.as_deref().is_none_or(is_in_split) {
+            return Ok(Some(&self.names.split));
+        }
+        let Some([start, end]) = self.options.part else { return Ok(None) };
         let place = match by {
             Some(by) => match value_of(&self.io, example, by)? {
                 group if group.is_blank() => return Err(lacks(by)),
@@ -157,7 +185,7 @@ impl Selection {
             },
             None => place_of(recording.unwrap_or(&example.key)),
         };
-        Ok((start..end).contains(&place))
+        Ok((!(start..end).contains(&place)).then_some(&self.names.part))
     }
 
     /// Whether any condition is on the duration.
@@ -165,10 +193,12 @@ impl Selection {
         self.options.min_seconds.or(self.options.max_seconds).is_some()
     }
 
-    /// Whether an utterance of this duration is wanted.
-    pub fn wants_seconds(&self, seconds: f64) -> bool {
-        (self.options.min_seconds.unwrap_or(0.0)..=self.options.max_seconds.unwrap_or(f64::INFINITY))
-            .contains(&seconds)
+    /// The key of the condition that an utterance of this duration fails, if it fails one.
+    pub fn leaves_out_seconds(&self, seconds: f64) -> Option<&str> {
+        if seconds < self.options.min_seconds.unwrap_or(0.0) {
+            return Some(&self.names.min_seconds);
+        }
+        self.options.max_seconds.filter(|&max| seconds > max).map(|_| &*self.names.max_seconds)
     }
 
     /// Once every key has been asked for, refuses a list that spells its keys otherwise than the corpus. It would

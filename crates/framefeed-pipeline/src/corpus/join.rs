@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Place, Result, quoted};
 use framefeed_corpus::{Composition, Partner};
 use framefeed_io::keys::basename;
-use framefeed_io::{Index, MappedVec};
+use framefeed_io::{FilterCounts, Index, MappedVec};
 use framefeed_randomizer::Lengths;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -67,14 +67,21 @@ struct Side<'a> {
 }
 
 impl Side<'_> {
-    /// Whether the source's filters want a sequence. `streams` start with its own.
-    fn keeps(&self, sequence: usize, streams: &[CorpusStream]) -> bool {
-        self.source.filters.iter().all(|wanted| {
+    /// Which of the source's filters leaves a sequence out, if one does. `streams` start with its own.
+    fn leaves_out(&self, sequence: usize, streams: &[CorpusStream]) -> Option<String> {
+        self.source.filters.iter().find_map(|filter| {
             let mut lengths = streams.iter().zip(self.index.lengths(sequence)).filter(|&(_, &len)| len > 0);
             let seconds = lengths.find_map(|(stream, &len)| Some(stream.read.rate()?.seconds(len.into())));
-            wanted(self.index.key(sequence), seconds)
+            filter(self.index.key(sequence), seconds)
         })
     }
+}
+
+/// What comes of a sequence that has no fault.
+enum Verdict {
+    Kept(Measure),
+    /// It holds the key of the filter.
+    LeftOut(String),
 }
 
 /// The outcome for one chunk.
@@ -83,7 +90,7 @@ struct Joined {
     rows: Vec<u32>,
     lengths: Vec<u32>,
     skipped: Vec<Error>,
-    filtered: usize,
+    filtered: FilterCounts,
     ragged: Option<Error>,
     doubtful: DoubtfulLengths,
     near_misses: NearMisses,
@@ -128,13 +135,13 @@ pub(super) fn join(
     let inexact = streams.iter().find(|stream| stream.read.indexed != Indexed::Exactly);
     let mut ragged = inexact.map(CorpusStream::needs_whole_sequences);
     let mut doubtful = DoubtfulLengths::default();
-    report.filtered += joiner.sides[0].index.num_filtered();
+    report.count_filtered(joiner.sides[0].index.filtered());
     for (chunk, joined) in (0..chunks).step_by(CHUNKS_IN_A_ROUND).flat_map(round).enumerate() {
         lengths.push_chunk(joined.lengths);
         rows.extend_from_slice(&joined.rows);
         ragged = ragged.or(joined.ragged);
         report.skip(chunk, joined.skipped);
-        report.filtered += joined.filtered;
+        report.count_filtered(&joined.filtered);
         report.near_misses.merge(joined.near_misses);
         doubtful.merge(joined.doubtful);
     }
@@ -180,7 +187,7 @@ impl<'a> Joiner<'a> {
         for sequence in first.index.chunk(chunk).filter(|&sequence| !first.partner.is_hidden(sequence)) {
             let key = first.index.key(sequence);
             match self.join_sequence(sequence, &mut row, &mut lengths, &mut joined.near_misses) {
-                Ok(Some(measure)) => {
+                Ok(Verdict::Kept(measure)) => {
                     self.note_filled(&row, &lengths, measure.frames, &mut joined.doubtful);
                     joined.rows.extend(&row);
                     joined.lengths.push(measure.len);
@@ -189,14 +196,14 @@ impl<'a> Joiner<'a> {
                             measure.raggedness(self.streams, &lengths).map(|error| error.for_key(key));
                     }
                 }
-                Ok(None) => joined.filtered += 1,
+                Ok(Verdict::LeftOut(filter)) => joined.filtered.add(&filter, 1),
                 // What is left at the end of a region may be too short for one frame.
                 Err(error)
                     if self.has_windows
                         && error.kind() == ErrorKind::Empty
                         && first.index.fault(sequence).is_none() =>
                 {
-                    joined.filtered += 1
+                    joined.filtered.add("windows", 1)
                 }
                 Err(error) => joined.skipped.push(error.with_key(key)),
             }
@@ -204,21 +211,20 @@ impl<'a> Joiner<'a> {
         joined
     }
 
-    /// `None` if a filter leaves the sequence out.
     fn join_sequence(
         &self,
         sequence: usize,
         row: &mut Vec<u32>,
         lengths: &mut Vec<u32>,
         near_misses: &mut NearMisses,
-    ) -> Result<Option<Measure>> {
+    ) -> Result<Verdict> {
         let key = self.sides[0].index.key(sequence);
         row.clear();
         lengths.clear();
         for (number, side) in self.sides.iter().enumerate() {
             let found = if number == 0 { sequence } else { side.partner.find(key)? };
-            if !side.keeps(found, &self.streams[lengths.len()..]) {
-                return Ok(None);
+            if let Some(filter) = side.leaves_out(found, &self.streams[lengths.len()..]) {
+                return Ok(Verdict::LeftOut(filter));
             }
             side.index.check_usable(found)?;
             row.push(found as u32);
@@ -229,8 +235,8 @@ impl<'a> Joiner<'a> {
                         .map_err(|error| error.at(side.partner.locate(found)))?,
                 );
             }
-            if !self.streams.iter().zip(&*lengths).all(|(stream, &len)| stream.admits(len)) {
-                return Ok(None);
+            if let Some(filter) = self.length_filter(lengths) {
+                return Ok(Verdict::LeftOut(filter));
             }
         }
         let locate = |stream: usize| {
@@ -238,9 +244,11 @@ impl<'a> Joiner<'a> {
             self.sides[source].partner.locate(row[source] as usize)
         };
         for &speed in &self.speeds {
-            let is_wanted = self.is_wanted_at(row, speed);
-            if !is_wanted.map_err(|error| error.note(format_args!("at a speed of {speed}")).at(locate(0)))? {
-                return Ok(None);
+            let filter = self.filter_at(row, speed);
+            if let Some(filter) =
+                filter.map_err(|error| error.note(format_args!("at a speed of {speed}")).at(locate(0)))?
+            {
+                return Ok(Verdict::LeftOut(filter));
             }
         }
         if !self.has_windows {
@@ -262,7 +270,7 @@ impl<'a> Joiner<'a> {
                 .try_for_each(|normalize| normalize.check_key(key, stream.stored.dim()))?;
         }
         let measure = Measure::new(self.streams, lengths, self.rules.tolerance);
-        measure.map(Some).map_err(|Misfit { stream, is_far_off, tolerance, error }| {
+        measure.map(Verdict::Kept).map_err(|Misfit { stream, is_far_off, tolerance, error }| {
             tolerance
                 .into_iter()
                 .for_each(|tolerance| near_misses.merge(NearMisses { sequences: 1, tolerance }));
@@ -282,26 +290,30 @@ impl<'a> Joiner<'a> {
         whole.try_for_each(|(stream, &len)| stream.check_fits(len))
     }
 
-    /// Whether a sequence passes the filters at another speed too. It is an error if it cannot be used there.
-    fn is_wanted_at(&self, row: &[u32], speed: f64) -> Result<bool> {
+    fn length_filter(&self, lengths: &[u32]) -> Option<String> {
+        self.streams.iter().zip(lengths).find_map(|(stream, &len)| stream.leaves_out(len))
+    }
+
+    /// The filter that leaves a sequence out at another speed. It is an error if it cannot be used there.
+    fn filter_at(&self, row: &[u32], speed: f64) -> Result<Option<String>> {
         let at_speed = self.streams.iter().zip(self.read_lengths(row)).map(|(stream, len)| {
             let speeds = if stream.follows_speed { speeds_of(self.streams) } else { &stream.options.speeds };
             stream.length_after_steps(len, if speeds.contains(&speed) { speed } else { 1.0 })
         });
         let mut lengths = at_speed.collect::<Result<SmallVec<[u32; 4]>>>()?;
-        if !self.streams.iter().zip(&lengths).all(|(stream, &len)| stream.admits(len)) {
-            return Ok(false);
+        if let Some(filter) = self.length_filter(&lengths) {
+            return Ok(Some(filter));
         }
         self.check_fit(&lengths)?;
         Measure::new(self.streams, &mut lengths, self.rules.tolerance)
-            .map(|_| true)
+            .map(|_| None)
             .map_err(|misfit| misfit.error)
     }
 
     /// One file of labels often serves several sets, but a job that failed leaves the same trace.
     fn surplus(&self, source: usize) -> Option<Error> {
         let (first, side) = (&self.sides[0], &self.sides[source]);
-        let listed = first.index.len() + first.index.num_filtered();
+        let listed = first.index.len() + first.index.filtered().total();
         side.index.len().checked_sub(listed + 1)?;
         let all = (0..side.index.len()).filter(|&sequence| !side.partner.is_hidden(sequence)).count();
         let usual = if self.rules.evaluates { 0 } else { MaxErrors::Few.of(all) };

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use derive_setters::Setters;
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, Result};
 use framefeed_io::Index;
 use framefeed_io::files::MappingWatch;
 use framefeed_randomizer::{Amount, needs_index};
@@ -83,18 +83,14 @@ impl Corpus {
         if let Some(error) = corpus.table.as_mut().and_then(|table| table.wrong_unit.take()) {
             return Err(error);
         }
-        let Report { skipped, filtered, .. } = &corpus.report;
+        let Report { skipped, filtered_by, .. } = &corpus.report;
         if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
             return Err(match skipped.len() {
                 count @ 1.. => corpus.report.with_advice(
                     commonest(skipped.iter())
                         .note(format_args!("no sequence is left to read; skipped: {count}")),
                 ),
-                0 if *filtered > 0 => Error::new(
-                    ErrorKind::Empty,
-                    format!("the length filter or [select] leaves out all {filtered} sequences"),
-                ),
-                0 => Error::new(ErrorKind::Empty, "the corpus has no sequences"),
+                0 => filtered_by.nothing_left(),
             });
         }
         corpus.count_skips(if options.evaluate { 0.into() } else { options.max_errors })?;

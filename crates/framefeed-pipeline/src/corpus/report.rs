@@ -1,6 +1,7 @@
 //! What opening a corpus found.
 
 use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_io::FilterCounts;
 use serde::{Deserialize, Serialize};
 
 /// Warnings past this many are only counted in the log. The [`Report`] has them all.
@@ -18,6 +19,8 @@ pub struct Report {
     pub warnings: Vec<Error>,
     /// The sequences that were left out on purpose: by `[select]`, a length filter or a [source's](crate::Source::keeping).
     pub filtered: usize,
+    /// How many of those each filter left out.
+    pub filtered_by: FilterCounts,
     /// The skipped sequences whose streams are only a few frames apart.
     pub near_misses: NearMisses,
 }
@@ -48,6 +51,11 @@ impl NearMisses {
 }
 
 impl Report {
+    pub(super) fn count_filtered(&mut self, counts: &FilterCounts) {
+        self.filtered += counts.total();
+        self.filtered_by.merge(counts);
+    }
+
     pub(super) fn skip(&mut self, chunk: usize, faults: impl IntoIterator<Item = Error>) {
         self.skipped.extend(faults);
         self.skipped_chunks.resize(self.skipped.len(), chunk as u32);
@@ -81,7 +89,7 @@ impl Report {
             self.near_misses.advice().into_iter().for_each(|advice| log::warn!("{advice}"));
         }
         if self.filtered > 0 {
-            log::info!("the length filter or [select] left out {} sequences", self.filtered);
+            log::info!("left out {} sequences: {}", self.filtered, self.filtered_by);
         }
     }
 }

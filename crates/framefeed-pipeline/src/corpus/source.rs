@@ -154,8 +154,8 @@ impl StreamOptions {
     }
 }
 
-/// Whether a sequence is wanted, given its key and, if it is known, its duration in seconds.
-type SequenceFilter = dyn Fn(&[u8], Option<f64>) -> bool + Send + Sync;
+/// What leaves a sequence out, if anything does, given its key and, if it is known, its duration in seconds.
+type SequenceFilter = dyn Fn(&[u8], Option<f64>) -> Option<String> + Send + Sync;
 
 /// A deserializer, and how its streams are read.
 #[derive(Clone)]
@@ -218,8 +218,17 @@ impl Source {
 
     /// Leaves out the sequences of this source that are not `wanted`, whatever may be wrong with
     /// them. It is given a key, and the duration in seconds if a stream has a rate and the sequence a length.
-    pub fn keeping(mut self, wanted: impl Fn(&[u8], Option<f64>) -> bool + Send + Sync + 'static) -> Self {
-        self.filters.push(Arc::new(wanted));
+    pub fn keeping(self, wanted: impl Fn(&[u8], Option<f64>) -> bool + Send + Sync + 'static) -> Self {
+        self.leaving_out(move |key, seconds| (!wanted(key, seconds)).then(|| "keeping".into()))
+    }
+
+    /// As [`keeping`](Self::keeping), but `filter` gives the name under which the report is to count a sequence that
+    /// is not wanted, and `None` for one that is.
+    pub fn leaving_out(
+        mut self,
+        filter: impl Fn(&[u8], Option<f64>) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.push(Arc::new(filter));
         self
     }
 

@@ -186,9 +186,14 @@ impl CorpusStream {
             || self.options.steps.iter().any(|step| step.is_random())
     }
 
-    /// Whether a sequence of this length passes the stream's filter.
-    pub(crate) fn admits(&self, len: u32) -> bool {
-        (self.options.min_length.unwrap_or(0)..=self.options.max_length.unwrap_or(u32::MAX)).contains(&len)
+    /// The key of the length filter that leaves out a sequence of this length, if one does.
+    pub(crate) fn leaves_out(&self, len: u32) -> Option<String> {
+        let key = match (self.options.min_length, self.options.max_length) {
+            (Some(min), _) if len < min => "min_length",
+            (_, Some(max)) if len > max => "max_length",
+            _ => return None,
+        };
+        Some(format!("streams.{}.{key}", self.name()))
     }
 
     /// Whether any value is changed, rather than only moved and converted.

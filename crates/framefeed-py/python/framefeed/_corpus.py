@@ -28,7 +28,9 @@ class Report(NamedTuple):
     warnings: list[Error]
     """What cost no sequence but may be a mistake, such as a repeated key."""
     filtered: int
-    """The sequences that `select` or a length filter left out."""
+    """The sequences that were left out on purpose."""
+    filtered_by: dict[str, int]
+    """How many of those each filter left out, by its key in the config, such as `select.where`."""
 
 
 class Corpus:
@@ -102,7 +104,8 @@ class Corpus:
     @property
     def report(self) -> Report:
         """What was skipped, and why."""
-        return Report(*self._handle.report())
+        skipped, warnings, filtered_by = self._handle.report()
+        return Report(skipped, warnings, sum(filtered_by.values()), filtered_by)
 
     @property
     def fingerprint(self) -> str:

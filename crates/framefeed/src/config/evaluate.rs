@@ -21,6 +21,11 @@ pub enum Evaluate {
     Corpus(Box<CorpusConfig>),
 }
 
+impl Evaluate {
+    /// The name of a [corpus](Self::Corpus) to evaluate on, in messages and in minibatches.
+    pub(crate) const CORPUS: &str = "evaluate";
+}
+
 impl From<bool> for Evaluate {
     fn from(evaluates: bool) -> Self {
         if evaluates { Self::Own } else { Self::No }

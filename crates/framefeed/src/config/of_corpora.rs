@@ -8,7 +8,7 @@ use framefeed_corpus::Selection;
 use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, TableOptions};
 
-use super::{Config, CorpusConfig, SelectConfig, StreamConfig};
+use super::{Config, CorpusConfig, Evaluate, SelectConfig, StreamConfig};
 use crate::formats::Format;
 
 impl CorpusConfig {
@@ -103,9 +103,18 @@ impl CorpusConfig {
 }
 
 impl Config {
-    /// Reads the lists of one of its `select` tables.
-    pub(crate) fn open_selection(&self, select: &SelectConfig) -> Result<Arc<Selection>> {
-        Selection::open(select, &self.base, self.io()).map(Arc::new)
+    /// Reads the lists of one of its `select` tables: that of the corpus with this name, or else its own.
+    pub(crate) fn open_selection(
+        &self,
+        select: &SelectConfig,
+        corpus: Option<&str>,
+    ) -> Result<Arc<Selection>> {
+        let table = match corpus {
+            None => "select".into(),
+            Some(Evaluate::CORPUS) if self.evaluate != Evaluate::No => "evaluate.select".into(),
+            Some(name) => format!("corpora.{name}.select"),
+        };
+        Selection::open(select, &table, &self.base, self.io()).map(Arc::new)
     }
 
     /// The files of `select.keys` and `select.exclude`.

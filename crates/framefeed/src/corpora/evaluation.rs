@@ -17,8 +17,6 @@ use crate::formats::audio::AudioForm;
 use crate::sources::{self, Additions};
 use crate::{Config, CorpusConfig, Evaluate, Format, SelectConfig, SourceConfig, StreamConfig};
 
-/// The name of the corpus, in messages and in minibatches.
-const NAME: &str = "evaluate";
 /// Fields of text for which a plain transcript cannot stand in.
 const OTHER_TEXTS: [&str; 4] = ["tgt_text", "caption", "phn", "ltr"];
 
@@ -76,7 +74,7 @@ pub(crate) fn replace_corpora(
         config.streams.extend(moved.map_err(|error| in_stream(error, &name))?.map(|stream| (name, stream)));
     }
     if manifest.is_some() || !corpus.streams.is_empty() {
-        config.corpora.insert(NAME.into(), corpus);
+        config.corpora.insert(Evaluate::CORPUS.into(), corpus);
     } else {
         config.select = corpus.select;
     }
@@ -354,7 +352,8 @@ impl Training<'_> {
 
     /// Writes into a stream's table the rate or the classes that it leaves to the training data.
     fn keep_form(&self, config: &mut Config, name: &str, manifest: Option<&Manifest>) -> Result<()> {
-        let corpus = config.corpora.get(NAME).filter(|_| config.streams[name].format == Format::Supplied);
+        let corpus =
+            config.corpora.get(Evaluate::CORPUS).filter(|_| config.streams[name].format == Format::Supplied);
         let stream = corpus
             .map_or_else(|| config.streams[name].clone(), |own| own.stream(name, &config.streams[name]));
         let kind =

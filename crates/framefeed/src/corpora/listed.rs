@@ -91,7 +91,12 @@ impl<'a> ListedCorpus<'a> {
         streams: &[FieldStream],
         shared: Option<&Arc<Selection>>,
     ) -> Result<CorpusPart> {
-        let own = self.config.select.as_ref().map(|select| config.open_selection(select)).transpose()?;
+        let own = self
+            .config
+            .select
+            .as_ref()
+            .map(|select| config.open_selection(select, Some(self.name)))
+            .transpose()?;
         let with_field = |selection: Arc<Selection>| {
             let by = selection.options().by.as_ref().map(|by| config.field_of(self.config, by));
             let known = by.as_ref().map(|by| match &self.manifest {

@@ -32,7 +32,7 @@ pub(super) fn open(
     if numbers.is_empty() {
         return Err(Error::config("no stream reads the corpora").note("one without a `format` does"));
     }
-    let shared = config.select.as_ref().map(|select| config.open_selection(select)).transpose()?;
+    let shared = config.select.as_ref().map(|select| config.open_selection(select, None)).transpose()?;
     let tables = Vec::from_iter(&config.corpora).into_par_iter();
     let corpora: Vec<_> =
         tables.map(|(name, table)| ListedCorpus::open(config, name, table, numbers.len())).collect();

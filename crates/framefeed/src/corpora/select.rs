@@ -23,10 +23,14 @@ pub(crate) fn select(
         (Some(corpora), shared) => {
             let corpora = corpora.deserializer().clone();
             let selects = shared.is_some() || config.corpora.values().any(|corpus| corpus.select.is_some());
+            let filters = corpora.index().into_iter().flat_map(|index| index.filtered().iter());
+            let filters: Vec<_> = filters.map(|(filter, _)| filter).collect();
             // Otherwise what the corpora have left out would count as missing from them.
-            if selects && !Arc::ptr_eq(first.deserializer(), &corpora) {
-                sources[0] = first.keeping(move |key, _| {
-                    corpora.find(key).or_else(|| corpora.find(basename(key))).is_some()
+            if (selects || !filters.is_empty()) && !Arc::ptr_eq(first.deserializer(), &corpora) {
+                // Their index does not tell which filter took which key.
+                let name = if filters.is_empty() { "select".into() } else { filters.join(" or ") };
+                sources[0] = first.leaving_out(move |key, _| {
+                    corpora.find(key).or_else(|| corpora.find(basename(key))).is_none().then(|| name.clone())
                 });
             }
         }
@@ -34,7 +38,7 @@ pub(crate) fn select(
             return Err(Error::config("select: `split` needs corpora"));
         }
         (None, Some(select)) => {
-            let selection = config.open_selection(select)?;
+            let selection = config.open_selection(select, None)?;
             sources[0] = by_key(config, &sources, &selection)?;
             if selection.needs_seconds() {
                 let timed = sources
@@ -46,7 +50,7 @@ pub(crate) fn select(
                 })?;
                 *timed = timed
                     .clone()
-                    .keeping(move |_, seconds| seconds.is_none_or(|own| selection.wants_seconds(own)));
+                    .leaving_out(move |_, seconds| selection.leaves_out_seconds(seconds?).map(String::from));
             }
         }
         (None, None) => {}
@@ -66,22 +70,22 @@ fn by_key(config: &Config, sources: &[Source], selection: &Arc<Selection>) -> Re
     let as_listed: fn(&[u8]) -> &[u8] = if is_short { basename } else { |key| key };
     let groups = selection.options().by.as_ref().map(|by| text_stream(config, sources, by)).transpose()?;
     let own = selection.clone();
-    let wants = move |key: &[u8]| {
+    let filter = move |key: &[u8]| {
         let (mut example, by) = (Example::new(as_listed(key)), own.options().by.as_deref());
         let group = groups.as_ref().and_then(|groups| {
             groups.original(tails(&example.key).find_map(|tail| groups.find(tail))?, 0)?.ok()
         });
         example.fields.extend(by.zip(group.map(|group| Field::Value(Value::string(group.to_vec())))));
         // An example without its group is kept, so that the join skips it with a message.
-        own.wants(&example, by).unwrap_or(true)
+        own.leaves_out(&example, by).ok()?.map(String::from)
     };
     if let Some(index) = sources[0].deserializer().index() {
         (0..index.len()).for_each(|sequence| selection.preview(as_listed(index.key(sequence))));
-        (0..index.len()).for_each(|sequence| _ = wants(index.key(sequence)));
+        (0..index.len()).for_each(|sequence| _ = filter(index.key(sequence)));
         selection.check_spellings()?;
         selection.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     }
-    Ok(sources[0].clone().keeping(move |key, _| wants(key)))
+    Ok(sources[0].clone().leaving_out(move |key, _| filter(key)))
 }
 
 fn text_stream(config: &Config, sources: &[Source], name: &str) -> Result<Arc<dyn Deserializer>> {

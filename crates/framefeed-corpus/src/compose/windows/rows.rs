@@ -12,7 +12,7 @@ use super::layout::TOUCH;
 use super::stretches::Stretch;
 use crate::audio::{Clip, ClipSpan};
 use crate::compose::read_field::{FieldRole, ReadField};
-use crate::list::{RECORDING, supervisions, value_of};
+use crate::list::{ExampleList, RECORDING, supervisions, value_of};
 use crate::select::Selection;
 
 /// A row's list, and its number there.
@@ -45,9 +45,10 @@ pub(super) struct RowContents {
 
 /// What has come of a row.
 #[derive(Default)]
-pub(super) struct RowOutcome {
+pub(super) struct RowOutcome<'a> {
     pub(super) placed: Option<PlacedRow>,
-    pub(super) is_filtered: bool,
+    /// The key of the filter that leaves it out.
+    pub(super) filter: Option<&'a str>,
     pub(super) fault: Option<Error>,
 }
 
@@ -87,17 +88,19 @@ pub(super) fn share_among_channels(recordings: &mut [Vec<PlacedRow>]) {
     }
 }
 
-impl RowPlacer<'_> {
+impl<'a> RowPlacer<'a> {
     fn recording_key(&self, example: &Example<'_, Clip>) -> Vec<u8> {
         let named = value_of(self.io, example, RECORDING).map(|key| key.bytes.to_vec());
         named.unwrap_or_else(|_| example.key.clone())
     }
 
     /// What comes of a row that its own list passes over.
-    pub(super) fn passed_over(&self, example: Option<Example<'_, Clip>>, place: RowPlace) -> RowOutcome {
-        let segment = example.filter(|own| own.tracks.iter().any(|track| !track.clip.is_whole_file()));
+    pub(super) fn passed_over(&self, list: &dyn ExampleList, place: RowPlace) -> RowOutcome<'a> {
+        let segment = list
+            .passed_over(place.1 as usize)
+            .filter(|own| own.tracks.iter().any(|track| !track.clip.is_whole_file()));
         let placed = segment.and_then(|own| self.place_lost(&own, place));
-        RowOutcome { placed, is_filtered: true, fault: None }
+        RowOutcome { placed, filter: Some(list.own_filter()), fault: None }
     }
 
     /// The time of a row that is not read. If it runs past its recording, that is all from its start on.
@@ -112,22 +115,22 @@ impl RowPlacer<'_> {
             .ok()
     }
 
-    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome {
+    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome<'a> {
         let recording_key = self.recording_key(example);
-        let is_wanted = Selection::all_want(self.selections, example, Some(&recording_key));
-        let is_filtered = matches!(is_wanted, Ok(false));
-        if is_filtered && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
-            return RowOutcome { is_filtered, ..RowOutcome::default() };
+        let verdict = Selection::any_leaves_out(self.selections, example, Some(&recording_key));
+        let filter = verdict.as_ref().ok().copied().flatten();
+        if filter.is_some() && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
+            return RowOutcome { filter, ..RowOutcome::default() };
         }
         let mut placed = self.place(example, place, recording_key);
-        let fault = match (&mut placed, is_wanted) {
-            (_, Ok(false)) => None,
+        let fault = match (&mut placed, verdict) {
+            (_, Ok(Some(_))) => None,
             (_, Err(fault)) => Some(fault),
             (Err(fault), _) => Some(fault.clone()),
             (Ok(row), _) => self.contents(example, row.stretch).map(|own| row.contents = Some(own)).err(),
         };
         let placed = placed.ok().or_else(|| self.place_lost(example, place));
-        RowOutcome { placed, is_filtered, fault: fault.map(|fault| fault.for_key(&example.key)) }
+        RowOutcome { placed, filter, fault: fault.map(|fault| fault.for_key(&example.key)) }
     }
 
     fn place(

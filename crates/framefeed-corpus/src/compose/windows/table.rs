@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use framefeed_core::{Error, ErrorKind, Result, Supervision, limits};
-use framefeed_io::{MappedVec, Records};
+use framefeed_io::{FilterCounts, MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub(crate) struct WindowTable {
     pub(super) faults: Vec<(Vec<u8>, RowPlace, Error)>,
     pub(super) warnings: Vec<Error>,
     /// The rows that a selection has left out.
-    pub(crate) filtered: usize,
+    pub(crate) filtered: FilterCounts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,7 +130,7 @@ impl TableBuilder<'_> {
             let place = (list as u32, row as u32);
             let outcome = match lists[list].example(row) {
                 Ok(Some(example)) => placer.outcome(&example, place),
-                Ok(None) => placer.passed_over(lists[list].passed_over(row), place),
+                Ok(None) => placer.passed_over(&*lists[list], place),
                 Err(fault) => RowOutcome { fault: Some(fault), ..RowOutcome::default() },
             };
             (place, outcome)
@@ -139,8 +139,8 @@ impl TableBuilder<'_> {
         let outcomes: Vec<_> = (0..lists.len()).into_par_iter().flat_map(rows).map(outcome).collect();
 
         let (mut recordings, mut numbers) = (Vec::<Vec<PlacedRow>>::new(), HashMap::new());
-        for (place, RowOutcome { placed, is_filtered, fault }) in outcomes {
-            self.table.filtered += usize::from(is_filtered);
+        for (place, RowOutcome { placed, filter, fault }) in outcomes {
+            filter.into_iter().for_each(|filter| self.table.filtered.add(filter, 1));
             if let Some(fault) = fault {
                 let at = lists[place.0 as usize].locate(place.1 as usize);
                 if fault.kind() == ErrorKind::Config || fault.is_fatal() {
