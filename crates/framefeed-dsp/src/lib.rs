@@ -1,7 +1,7 @@
 //! Resampling and speech features, on slices of samples.
 //!
 //! - [`FrontEnd`] turns a waveform into filter-bank or cepstral features. A [`Preset`] makes them those of
-//!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio or librosa, and [`FrontEndOptions`] changes any step.
+//!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio, librosa or a vocoder, and [`FrontEndOptions`] changes any step.
 //! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2.
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.

@@ -59,6 +59,12 @@ pub trait SequenceStep: Send + Sync {
         None
     }
 
+    /// The samples from a frame to the next, if the frames of a crop must be exactly those of the cropped waveform, as
+    /// a vocoder's mel is. A crop is then whole shifts, and is cut or repeated before this step rather than after it.
+    fn crop_shift(&self) -> Option<u32> {
+        None
+    }
+
     /// A hint that it will soon be applied to `len` samples, so that it can ask for what its draws will need from an
     /// object store. Only a [random](Self::is_random) step gets it.
     fn read_ahead(&self, _len: u32, _context: &SequenceContext<'_>, _hints: &mut Hints) {}

@@ -64,6 +64,10 @@ impl SequenceStep for Features {
         self.0.fixed_frames().map(|frames| frames as u32)
     }
 
+    fn crop_shift(&self) -> Option<u32> {
+        self.0.is_for_synthesis().then(|| self.0.shift() as u32)
+    }
+
     fn is_random(&self) -> bool {
         self.0.is_random()
     }

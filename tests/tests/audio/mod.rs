@@ -12,6 +12,7 @@ mod mix;
 mod pipes;
 mod render;
 mod steps;
+mod synthesis;
 mod time;
 mod whisper;
 

@@ -10,7 +10,8 @@ use crate::simd::{Vectors, vectorized};
 
 #[derive(Clone)]
 pub(super) struct Columns {
-    power: bool,
+    /// If the filters sum magnitudes, what is added to each power before its root.
+    under_root: Option<f32>,
     filters: Matrix,
     log: Option<Logarithm>,
     cepstra: Option<Matrix>,
@@ -21,7 +22,9 @@ pub(super) struct Columns {
 impl Columns {
     /// For powers that are `gain` times too large.
     pub fn new(settings: &Settings, gain: f64) -> Self {
-        let filters = Matrix::mel_filters(settings, if settings.power { gain } else { gain.sqrt() });
+        let under_root = (!settings.power).then_some((settings.magnitude_epsilon * gain) as f32);
+        let filters = if settings.mel { Matrix::mel_filters } else { Matrix::whole_spectrum };
+        let filters = filters(settings, if settings.power { gain } else { gain.sqrt() });
         let epsilon = settings.log_epsilon as f32;
         let offset = if settings.log_guard == LogGuard::Add { epsilon } else { 0.0 };
         let log =
@@ -34,7 +37,7 @@ impl Columns {
                 Logarithm { offset: 0.0, floor: f32::EPSILON.max(settings.energy_floor as f32), factor: 1.0 },
             )
         });
-        Self { power: settings.power, filters, log, cepstra, energy }
+        Self { under_root, filters, log, cepstra, energy }
     }
 
     pub fn dim(&self) -> usize {
@@ -54,8 +57,8 @@ impl Columns {
         energy: Option<S::f32s>,
         work: &'a mut [S::f32s],
     ) -> &'a [S::f32s] {
-        if !self.power {
-            take_roots(simd, cast_slice_mut(powers));
+        if let Some(epsilon) = self.under_root {
+            take_roots(simd, epsilon, cast_slice_mut(powers));
         }
         let (columns, spare) = work.split_at_mut(self.dim());
         let mut first = 0;
@@ -77,10 +80,10 @@ impl Columns {
     }
 }
 
-fn take_roots<S: Vectors>(simd: S, values: &mut [f32]) {
+fn take_roots<S: Vectors>(simd: S, epsilon: f32, values: &mut [f32]) {
     vectorized!(simd, {
         for value in values {
-            *value = value.sqrt();
+            *value = (*value + epsilon).sqrt();
         }
     });
 }

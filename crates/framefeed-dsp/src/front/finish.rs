@@ -6,6 +6,8 @@ use crate::simd::{MAX_LANES, Vectors, vectorized};
 
 /// NeMo adds this to each standard deviation.
 const DEVIATION_GUARD: f64 = 1e-5;
+/// w2v-BERT's extractor adds this to each variance.
+const VARIANCE_GUARD: f64 = 1e-7;
 
 /// Only the first `computed` values are there yet. The frames after them are to repeat the last of those.
 pub(super) fn apply<S: Vectors>(
@@ -22,14 +24,28 @@ pub(super) fn apply<S: Vectors>(
     match settings.finish {
         Finish::Clamp => clamp(simd, range, 0.0, 1.0, computed),
         Finish::Whisper => clamp(simd, range, 4.0, 0.25, computed),
-        Finish::None | Finish::Mean | Finish::Standardize => {}
+        Finish::Ast => rescale(settings, computed),
+        Finish::None | Finish::Mean | Finish::Standardize | Finish::W2vBert => {}
     }
     for frame in repeated.chunks_exact_mut(dim) {
         frame.copy_from_slice(&computed[computed.len() - dim..]);
     }
-    if matches!(settings.finish, Finish::Mean | Finish::Standardize) {
-        centre(simd, dim, settings.finish == Finish::Standardize, features);
+    if settings.finish == Finish::Mean || settings.finish.standardizes() {
+        centre(simd, dim, settings.finish, features);
     }
+}
+
+/// Writes the values of the frames that `pad_frames` adds.
+pub(super) fn pad(settings: &Settings, padding: &mut [f32]) {
+    padding.fill(0.0);
+    if settings.finish == Finish::Ast {
+        rescale(settings, padding);
+    }
+}
+
+fn rescale(settings: &Settings, features: &mut [f32]) {
+    let (mean, scale) = (settings.mean as f32, (0.5 / settings.std) as f32);
+    features.iter_mut().for_each(|value| *value = (*value - mean) * scale);
 }
 
 /// Raises values to the largest less `range`, then adds `offset` and multiplies by `factor`.
@@ -50,7 +66,7 @@ fn clamp<S: Vectors>(simd: S, range: f32, offset: f32, factor: f32, features: &m
 }
 
 /// Subtracts each column's mean, and divides by its standard deviation if asked.
-fn centre<S: Vectors>(simd: S, dim: usize, standardize: bool, features: &mut [f32]) {
+fn centre<S: Vectors>(simd: S, dim: usize, finish: Finish, features: &mut [f32]) {
     let frames = (features.len() / dim) as f64;
     let (mut sums, mut squares) = (vec![0.0; dim], vec![0.0; dim]);
     vectorized!(simd, {
@@ -66,7 +82,11 @@ fn centre<S: Vectors>(simd: S, dim: usize, standardize: bool, features: &mut [f3
         let (mut means, mut scales) = (sums, squares);
         for ((mean, scale), first) in means.iter_mut().zip(&mut scales).zip(first) {
             let variance = f64::max(*scale - *mean * *mean / frames, 0.0) / (frames - 1.0);
-            *scale = if standardize { (variance.sqrt() + DEVIATION_GUARD).recip() } else { 1.0 };
+            *scale = match finish {
+                Finish::Standardize => (variance.sqrt() + DEVIATION_GUARD).recip(),
+                Finish::W2vBert => (variance + VARIANCE_GUARD).sqrt().recip(),
+                _ => 1.0,
+            };
             *mean = *mean / frames + f64::from(*first);
         }
         for frame in features.chunks_exact_mut(dim) {

@@ -3,8 +3,9 @@
 use crate::error::refuse;
 use crate::options::Settings;
 use crate::waveform::copy_padded;
-use crate::{Edges, Finish, Preset, Result};
+use crate::{Edges, Preset, Result};
 
+/// The frames before any are stacked, or added by `pad_frames`.
 pub(super) fn count(settings: &Settings, samples: u64) -> Result<u64> {
     let Settings { rate, min_seconds, edges, drop_last, .. } = *settings;
     let [window, shift, fft_size] =
@@ -20,23 +21,30 @@ pub(super) fn count(settings: &Settings, samples: u64) -> Result<u64> {
     }
 
     let len = samples.max(settings.padded_len());
+    let reflected = settings.reflected_len() as u64;
     // Each kind of edge has a length at which the first frame appears, and gains one with every shift.
     let first_at = match edges {
         Edges::Snip => window,
         Edges::Mirror => shift - shift / 2,
         Edges::Reflect | Edges::Zero => fft_size % 2,
+        Edges::Same => fft_size - 2 * reflected,
     };
     let least = first_at + if drop_last { shift } else { 0 };
-    if edges == Edges::Reflect && len <= fft_size / 2 {
-        refuse!("the audio has {len} samples, too few to reflect: that needs {}", fft_size / 2 + 1);
+    if len <= reflected {
+        refuse!("the audio has {len} samples, too few to reflect: that needs {}", reflected + 1);
     }
     if len < least {
         let what = if edges == Edges::Snip && !drop_last { "window" } else { "frame" };
         refuse!("the audio has {len} samples, fewer than the {least} that one {what} needs");
     }
     let frames = ((len - least) / shift).saturating_add(1);
-    if frames == 1 && settings.finish == Finish::Standardize {
+    if frames == 1 && settings.finish.standardizes() {
         refuse!("the audio has {len} samples, too few to standardise: two frames need {}", least + shift);
+    }
+    let stack = settings.stack as u64;
+    if frames < stack {
+        let needed = least + (stack - 1) * shift;
+        refuse!("the audio has {len} samples, too few to stack {stack} frames: that needs {needed}");
     }
     Ok(frames)
 }
@@ -63,6 +71,7 @@ impl Framing {
             Edges::Mirror if settings.preset == Preset::Lhotse => -(window - shift).div_euclid(2),
             Edges::Mirror => shift / 2 - window / 2,
             Edges::Reflect | Edges::Zero => (size - window) / 2 - size / 2,
+            Edges::Same => (size - window) / 2 - settings.reflected_len() as i64,
         };
         Self {
             edges,
@@ -96,7 +105,7 @@ impl Framing {
         let (period, turn) = match self.edges {
             Edges::Snip | Edges::Zero => return,
             Edges::Mirror => (2 * len, 2 * len - 1),
-            Edges::Reflect => (2 * len - 2, 2 * len - 2),
+            Edges::Reflect | Edges::Same => (2 * len - 2, 2 * len - 2),
         };
         let end = start + row.len() as i64;
         for index in (start..end.min(0)).chain(start.max(len)..end) {

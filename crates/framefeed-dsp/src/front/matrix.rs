@@ -54,6 +54,12 @@ impl Matrix {
         Self::new(&rows, bins.len())
     }
 
+    /// What stands in for the filters if there are none: it only undoes the `gain`.
+    pub fn whole_spectrum(settings: &Settings, gain: f64) -> Self {
+        let rows: Vec<Row> = (0..=settings.fft_size / 2).map(|bin| (bin, vec![gain.recip()])).collect();
+        Self::new(&rows, rows.len())
+    }
+
     /// The liftered cosine transform, in the order of the output, less the row that the energy replaces.
     pub fn cepstra(settings: &Settings) -> Self {
         let Settings { bins, ceps, lifter, energy, htk_compat, .. } = *settings;

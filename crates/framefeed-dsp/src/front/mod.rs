@@ -61,12 +61,18 @@ impl FrontEnd {
 
     /// The values in a frame of features.
     pub fn dim(&self) -> usize {
-        self.columns.dim()
+        self.columns.dim() * self.settings.stack
     }
 
     /// The samples from a frame to the next.
     pub fn shift(&self) -> usize {
-        self.settings.shift_samples
+        self.settings.shift_samples * self.settings.stack
+    }
+
+    /// Whether its frames are for a model that turns them back into a waveform, so that they must be exactly those of
+    /// the waveform that it is trained to give.
+    pub fn is_for_synthesis(&self) -> bool {
+        self.settings.preset.is_for_synthesis()
     }
 
     /// The samples in a frame.
@@ -81,12 +87,21 @@ impl FrontEnd {
 
     /// The frames in so many samples. If there would be none, the error says why.
     pub fn num_frames(&self, samples: u64) -> Result<u64> {
-        framing::count(&self.settings, samples)
+        Ok(self.frames_of_audio(samples)?.max(self.settings.pad_frames as u64))
+    }
+
+    /// Those of them that `pad_frames` has not added.
+    fn frames_of_audio(&self, samples: u64) -> Result<u64> {
+        Ok(framing::count(&self.settings, samples)? / self.settings.stack as u64)
     }
 
     /// The frames of all audio that fits the [fixed size](field@FrontEndOptions::fixed_size), if there is one.
     pub fn fixed_frames(&self) -> Option<u64> {
-        self.settings.fixed_size.then(|| self.num_frames(self.settings.padded_len()).ok())?
+        match self.settings.pad_frames {
+            _ if !self.settings.fixed_size => None,
+            0 => self.num_frames(self.settings.padded_len()).ok(),
+            frames => Some(frames as u64),
+        }
     }
 
     /// As [`num_frames`](Self::num_frames), less the frames of a fixed size that are only padding. Audio that is too
@@ -94,6 +109,7 @@ impl FrontEnd {
     pub fn frames_of_speech(&self, samples: u64) -> Result<u64> {
         let (frames, begun) = (self.num_frames(samples)?, samples.div_ceil(self.shift() as u64));
         Ok(match self.fixed_frames() {
+            Some(_) if self.settings.pad_frames > 0 => self.frames_of_audio(samples)?,
             Some(fixed) if samples > self.settings.padded_len() => begun.max(fixed + 1),
             Some(fixed) => begun.min(fixed),
             None => frames,
@@ -108,12 +124,22 @@ impl FrontEnd {
         if frames.checked_mul(dim as u64) != Some(out.len() as u64) {
             refuse!("the output has room for {} values, but there are {frames} frames of {dim}", out.len());
         }
-        dispatch!(self.instructions, simd => self.compute_with(simd, samples, seed, out));
+        let (out, padding) = out.split_at_mut(self.frames_of_audio(samples.len() as u64)? as usize * dim);
+        finish::pad(&self.settings, padding);
+        let unstacked = framing::count(&self.settings, samples.len() as u64)? as usize * self.columns.dim();
+        if unstacked == out.len() {
+            dispatch!(self.instructions, simd => self.compute_with(simd, samples, seed, out));
+        } else {
+            // The frames that fill no stack still count towards the utterance's mean.
+            let mut all = vec![0.0; unstacked];
+            dispatch!(self.instructions, simd => self.compute_with(simd, samples, seed, &mut all));
+            out.copy_from_slice(&all[..out.len()]);
+        }
         Ok(())
     }
 
     fn compute_with<S: Vectors>(&self, simd: S, samples: &[f32], seed: u64, out: &mut [f32]) {
-        let (signal, dim) = (self.prepare_signal(simd, samples, seed), self.dim());
+        let (signal, dim) = (self.prepare_signal(simd, samples, seed), self.columns.dim());
         // The frames of padding are all alike, so one of them is enough.
         let distinct = self.framing.first_silent(signal.len()).filter(|_| !self.is_random());
         let distinct = distinct.map_or(out.len(), |silent| out.len().min((silent + 1) * dim));
@@ -149,7 +175,7 @@ impl FrontEnd {
         scratch: &mut AlignedBuffer,
         out: &mut [f32],
     ) {
-        let (window, dim) = (self.window_len(), self.dim());
+        let (window, shift, dim) = (self.window_len(), self.settings.shift_samples, self.columns.dim());
         // The transposition reads four samples at a time.
         let row_len = window.next_multiple_of(4);
         let work_len = self.fft.work_len().max(row_len).max(self.columns.work_len());
@@ -161,9 +187,9 @@ impl FrontEnd {
 
         for (block, out) in out.chunks_mut(S::LANES * dim).enumerate() {
             let first = block * S::LANES;
-            let inside = self.framing.inside(signal, first, (S::LANES - 1) * self.shift() + row_len);
+            let inside = self.framing.inside(signal, first, (S::LANES - 1) * shift + row_len);
             if let Some(rows) = inside.filter(|_| dither.is_none()) {
-                transpose::rows_to_lanes(simd, rows, self.shift(), &mut work[..row_len]);
+                transpose::rows_to_lanes(simd, rows, shift, &mut work[..row_len]);
             } else {
                 for (frame, row) in (first..first + out.len() / dim).zip(copies.chunks_exact_mut(row_len)) {
                     self.framing.copy_frame(signal, frame, row);

@@ -23,6 +23,8 @@ choices! {
         Reflect,
         /// A frame centred on each multiple of the shift, with zeros outside the audio.
         Zero,
+        /// A frame in the middle of each whole shift. The audio is reflected about its end samples, as HiFi-GAN does.
+        Same,
     }
 
     /// What a step is applied to.
@@ -99,6 +101,17 @@ choices! {
         Mean,
         /// Subtracts each column's mean and divides by its standard deviation, as NeMo does.
         Standardize,
+        /// The same, but guarded against a variance of zero as w2v-BERT's extractor does.
+        W2vBert,
+        /// Takes `(value - mean) / (2 * std)`, as the Audio Spectrogram Transformer does.
+        Ast,
+    }
+}
+
+impl Finish {
+    /// Whether it divides by each column's standard deviation, for which it needs two frames.
+    pub(crate) fn standardizes(self) -> bool {
+        matches!(self, Self::Standardize | Self::W2vBert)
     }
 }
 
@@ -127,4 +140,20 @@ pub enum Preset {
     Torchaudio,
     /// librosa's `melspectrogram`.
     Librosa,
+    /// HiFi-GAN's mel spectrogram, at 22,050 Hz.
+    Hifigan,
+    /// VITS's mel spectrogram, at 22,050 Hz.
+    Vits,
+    /// VITS's linear spectrogram, at 22,050 Hz.
+    VitsLinear,
+    /// BigVGAN's mel spectrogram, at 24,000 Hz.
+    Bigvgan,
+    /// Vocos's mel spectrogram, at 24,000 Hz.
+    Vocos,
+    /// F5-TTS's mel spectrogram, at 24,000 Hz.
+    F5,
+    /// Transformers' `SeamlessM4TFeatureExtractor`, which w2v-BERT uses.
+    W2vBert,
+    /// Transformers' `ASTFeatureExtractor`, padded to 1,024 frames.
+    Ast,
 }

@@ -30,6 +30,8 @@ pub struct FrontEndOptions {
     pub min_seconds: Option<f64>,
     /// Shorter audio is padded with silence to this length.
     pub pad_seconds: Option<f64>,
+    /// Fewer frames are followed by zeros up to this number, in place of `pad_seconds`.
+    pub pad_frames: Option<usize>,
     /// Whether that is the size of all features, as for Whisper. Longer audio is then refused, and the padding does
     /// not count as speech.
     pub fixed_size: Option<bool>,
@@ -70,6 +72,10 @@ pub struct FrontEndOptions {
 
     /// Whether the filters sum powers, or else magnitudes.
     pub power: Option<bool>,
+    /// What is added to each power before its root is taken, if `power` is false.
+    pub magnitude_epsilon: Option<f64>,
+    /// Whether there are mel filters. Without them, each point of the spectrum is a column.
+    pub mel: Option<bool>,
     /// The number of mel filters.
     pub bins: Option<usize>,
     /// Where the first filter starts.
@@ -106,6 +112,12 @@ pub struct FrontEndOptions {
     pub finish: Option<Finish>,
     /// The range, in decibels, that a clamping `finish` keeps.
     pub clamp_db: Option<f64>,
+    /// The mean of [`Finish::Ast`].
+    pub mean: Option<f64>,
+    /// The standard deviation of [`Finish::Ast`].
+    pub std: Option<f64>,
+    /// So many frames in a row become one, side by side. Those left over at the end are dropped.
+    pub stack: Option<usize>,
 
     #[serde(skip)]
     #[setters(skip)]
@@ -118,16 +130,16 @@ impl FrontEndOptions {
         Self::default().preset(preset)
     }
 
-    /// The rate that the audio must have, if any: Whisper's 16,000 Hz, or a conf's `--sample-frequency`.
+    /// The rate that the audio must have, if any: the preset's, or a conf's `--sample-frequency`.
     pub fn required_rate(&self) -> Option<u32> {
-        self.sample_rate.or(self.is_whisper().then_some(16_000))
+        self.sample_rate.or(self.preset_rate())
     }
 
     /// Whether audio of this rate may be brought to [`required_rate`](Self::required_rate) unasked.
     pub fn may_resample(&self, from: u32) -> bool {
         self.required_rate().is_some_and(|rate| {
             let allowed = if from > rate { self.allow_downsample } else { self.allow_upsample };
-            from == rate || allowed.unwrap_or(self.is_whisper())
+            from == rate || allowed.unwrap_or(self.preset_rate().is_some())
         })
     }
 
@@ -136,7 +148,7 @@ impl FrontEndOptions {
         self.channel
     }
 
-    fn is_whisper(&self) -> bool {
-        self.preset == Some(Preset::Whisper)
+    fn preset_rate(&self) -> Option<u32> {
+        self.preset?.rate()
     }
 }

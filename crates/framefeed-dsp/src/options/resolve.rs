@@ -20,7 +20,10 @@ impl Settings {
         check_rate(rate)?;
         options.check_limits()?;
         if let Some(required) = options.required_rate().filter(|&required| required != rate) {
-            refuse!("these features are defined at {required} Hz, but the audio is at {rate} Hz");
+            refuse!(
+                "these features are defined at {required} Hz, but the audio is at {rate} Hz; \
+                 for a model of that rate, give them sample_rate = {rate}"
+            );
         }
 
         let preset = options.preset.unwrap_or_default();
@@ -38,18 +41,40 @@ impl Settings {
             min_seconds pad_seconds fixed_size scale edges drop_last dither dither_scope remove_dc preemphasis
             preemphasis_scope window blackman_coeff power bins low_hz high_hz mel_scale triangles slaney_norm
             log log_guard log_epsilon ceps lifter energy raw_energy energy_floor htk_compat finish clamp_db
+            pad_frames magnitude_epsilon mel mean std stack
         );
+        settings.check_used(options)?;
         settings.check().map(|()| settings)
+    }
+
+    /// Refuses keys of a stage that is turned off.
+    fn check_used(&self, options: &FrontEndOptions) -> Result<()> {
+        let (mel, ast) = ((self.mel, "mel = true"), (self.finish == Finish::Ast, "finish = \"ast\""));
+        for (key, is_given, (is_used, needs)) in [
+            ("bins", options.bins.is_some(), mel),
+            ("low_hz", options.low_hz.is_some(), mel),
+            ("high_hz", options.high_hz.is_some(), mel),
+            ("ceps", self.ceps > 0, mel),
+            ("magnitude_epsilon", options.magnitude_epsilon.is_some(), (!self.power, "power = false")),
+            ("mean", options.mean.is_some(), ast),
+            ("std", options.std.is_some(), ast),
+            ("pad_seconds", self.pad_seconds > 0.0, (self.pad_frames == 0, "pad_frames = 0")),
+        ] {
+            if is_given && !is_used {
+                refuse!("`{key}` needs {needs}");
+            }
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {
         let Self { rate, bins, ceps, pad_seconds, .. } = *self;
         let ((low, high), nyquist) = (self.band_hz(), f64::from(rate) / 2.0);
-        if high > nyquist {
+        if self.mel && high > nyquist {
             refuse!("`high_hz` is {high}, but audio at {rate} Hz ends at {nyquist} Hz");
         }
         // Edges that are closer could round to the same mel value.
-        if high - low < 1e-3 {
+        if self.mel && high - low < 1e-3 {
             refuse!(
                 "`low_hz` is {low}, which is not below the {high} Hz of `high_hz` for audio at {rate} Hz"
             );

@@ -9,6 +9,7 @@ pub(crate) struct Settings {
     pub rate: u32,
     pub min_seconds: f64,
     pub pad_seconds: f64,
+    pub pad_frames: usize,
     pub fixed_size: bool,
     pub scale: f64,
     pub window_samples: usize,
@@ -24,6 +25,8 @@ pub(crate) struct Settings {
     pub window: Window,
     pub blackman_coeff: f64,
     pub power: bool,
+    pub magnitude_epsilon: f64,
+    pub mel: bool,
     pub bins: usize,
     pub low_hz: f64,
     pub high_hz: f64,
@@ -41,6 +44,9 @@ pub(crate) struct Settings {
     pub htk_compat: bool,
     pub finish: Finish,
     pub clamp_db: f64,
+    pub mean: f64,
+    pub std: f64,
+    pub stack: usize,
 }
 
 impl Settings {
@@ -55,6 +61,15 @@ impl Settings {
     /// The samples that shorter audio is padded to.
     pub fn padded_len(&self) -> u64 {
         (self.pad_seconds * f64::from(self.rate)).round() as u64
+    }
+
+    /// The samples by which an edge that reflects draws the audio out at each end.
+    pub fn reflected_len(&self) -> usize {
+        match self.edges {
+            Edges::Reflect => self.fft_size / 2,
+            Edges::Same => self.fft_size.saturating_sub(self.shift_samples) / 2,
+            Edges::Snip | Edges::Mirror | Edges::Zero => 0,
+        }
     }
 
     /// What a natural logarithm is multiplied by to become the one that is asked for.

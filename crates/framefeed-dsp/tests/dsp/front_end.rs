@@ -33,15 +33,43 @@ fn compare_as(preset: &str, keys: &str, in_samples: &str, rate: u32, samples: &[
 }
 
 fn compare(preset: &str, keys: &str, len: usize) {
-    compare_as(preset, keys, keys, 16_000, &noise(len, len as u64));
+    compare_as(preset, keys, keys, rate_of(preset), &noise(len, len as u64));
+}
+
+pub fn rate_of(preset: &str) -> u32 {
+    options(&format!("preset = '{preset}'")).required_rate().unwrap_or(16_000)
+}
+
+#[test]
+fn presets_have_the_rates_of_their_models_and_resample_to_them() {
+    for (presets, rate) in
+        [("whisper w2v-bert ast", 16_000), ("hifigan vits vits-linear", 22_050), ("bigvgan vocos f5", 24_000)]
+    {
+        for options in presets.split(' ').map(|preset| options(&format!("preset = '{preset}'"))) {
+            assert_eq!(options.required_rate(), Some(rate));
+            assert!(options.may_resample(8000) && options.may_resample(48_000));
+        }
+    }
+}
+
+#[test]
+fn only_the_frames_of_audio_are_speech_for_ast() {
+    let ast = FrontEnd::new(&FrontEndOptions::new(Preset::Ast), 16_000).unwrap();
+    assert_eq!(ast.fixed_frames(), Some(1024));
+    assert_eq!([400, 160_000, 164_240].map(|len| ast.frames_of_speech(len).unwrap()), [1, 998, 1025]);
 }
 
 #[test]
 fn presets_match_at_every_kind_of_length() {
     for (preset, _) in PRESETS {
-        for len in
-            [0, 1, 79, 80, 159, 160, 200, 201, 256, 257, 319, 320, 399, 400, 559, 560, 2799, 2800, 8361]
-        {
+        let lengths: &[usize] = match preset {
+            "w2v-bert" | "ast" => &[0, 399, 400, 559, 2799, 2800, 2960],
+            _ if rate_of(preset) > 16_000 => &[0, 384, 385, 512, 513, 4400],
+            _ => {
+                &[0, 1, 79, 80, 159, 160, 200, 201, 256, 257, 319, 320, 399, 400, 559, 560, 2799, 2800, 8361]
+            }
+        };
+        for &len in lengths {
             compare(preset, "pad_seconds = 0", len);
         }
     }
@@ -59,6 +87,9 @@ fn each_option_overrides_its_preset() {
         "edges = 'mirror'",
         "edges = 'reflect'",
         "edges = 'zero'",
+        "edges = 'same'",
+        "edges = 'same', shift_samples = 77",
+        "pad_frames = 30, stack = 3",
         "drop_last = true",
         "drop_last = false",
         "remove_dc = true",
@@ -75,6 +106,7 @@ fn each_option_overrides_its_preset() {
         "window = 'blackman', blackman_coeff = 0.4",
         "window = 'periodic'",
         "power = false",
+        "power = false, magnitude_epsilon = 0.5",
         "bins = 1",
         "bins = 3",
         "bins = 128",
@@ -94,6 +126,7 @@ fn each_option_overrides_its_preset() {
         "finish = 'mean'",
         "finish = 'standardize'",
         "finish = 'whisper'",
+        "finish = 'ast', mean = 3, std = 2",
     ];
     for keys in cases {
         compare("kaldi", keys, 3300);
@@ -175,7 +208,7 @@ fn padding_adds_silence_and_never_cuts() {
 #[test]
 fn silence_sits_on_the_floor() {
     for (preset, _) in PRESETS {
-        let front_end = FrontEnd::new(&options(&format!("preset = '{preset}'")), 16_000).unwrap();
+        let front_end = FrontEnd::new(&options(&format!("preset = '{preset}'")), rate_of(preset)).unwrap();
         assert!(!front_end.is_random());
         assert!(features(&front_end, &[0.0; 4000], 0).iter().all(|value| value.is_finite()), "{preset}");
     }

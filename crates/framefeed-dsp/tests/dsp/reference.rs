@@ -9,7 +9,8 @@ const KALDI: &str = "scale = 32768, window_samples = 400, shift_samples = 160, f
     preemphasis_scope = 'frame', window = 'povey', blackman_coeff = 0.42, power = true, bins = 23, \
     low_hz = 20, high_hz = 0, mel_scale = 'htk', triangles = 'mel', slaney_norm = false, log = 'ln', \
     log_guard = 'max', log_epsilon = 1.1920928955078125e-7, ceps = 0, lifter = 22, energy = false, \
-    raw_energy = true, energy_floor = 0, htk_compat = false, finish = 'none', clamp_db = 80";
+    raw_energy = true, energy_floor = 0, htk_compat = false, finish = 'none', clamp_db = 80, \
+    magnitude_epsilon = 0, mel = true, stack = 1, pad_frames = 0, mean = -4.2677393, std = 4.5689974";
 const CENTRED: &str = "scale = 1, edges = 'reflect', remove_dc = false, preemphasis = 0, \
     preemphasis_scope = 'signal', window = 'periodic', low_hz = 0, mel_scale = 'slaney', triangles = 'hz', \
     slaney_norm = true, log_epsilon = 1e-10";
@@ -21,9 +22,13 @@ const TORCHAUDIO: &str =
     "shift_samples = 200, fft_size = 400, bins = 128, mel_scale = 'htk', slaney_norm = false, log = 'none'";
 const LIBROSA: &str =
     "window_samples = 2048, shift_samples = 512, fft_size = 2048, edges = 'zero', bins = 128, log = 'none'";
+const VITS: &str = "window_samples = 1024, shift_samples = 256, fft_size = 1024, edges = 'same', power = false, \
+    magnitude_epsilon = 1e-6, bins = 80, log_epsilon = 1e-5";
+const VOCOS: &str =
+    "edges = 'reflect', magnitude_epsilon = 0, bins = 100, mel_scale = 'htk', slaney_norm = false";
 
-/// Each preset at 16 kHz, as its differences from Kaldi.
-pub const PRESETS: [(&str, &[&str]); 9] = [
+/// Each preset at its own rate, or else at 16 kHz, as its differences from Kaldi.
+pub const PRESETS: [(&str, &[&str]); 17] = [
     ("kaldi", &[]),
     ("kaldi-mfcc", &["ceps = 13, energy = true"]),
     ("lhotse", &["scale = 1, edges = 'mirror', bins = 80, high_hz = -400"]),
@@ -33,6 +38,14 @@ pub const PRESETS: [(&str, &[&str]); 9] = [
     ("espnet", &[CENTRED, "window_samples = 512, shift_samples = 128, bins = 80"]),
     ("torchaudio", &[CENTRED, TORCHAUDIO]),
     ("librosa", &[CENTRED, LIBROSA]),
+    ("hifigan", &[CENTRED, VITS, "magnitude_epsilon = 1e-9, high_hz = 8000"]),
+    ("vits", &[CENTRED, VITS]),
+    ("vits-linear", &[CENTRED, VITS, "mel = false, log = 'none'"]),
+    ("bigvgan", &[CENTRED, VITS, "magnitude_epsilon = 1e-9, bins = 100"]),
+    ("vocos", &[CENTRED, VITS, VOCOS, "log_epsilon = 1e-7"]),
+    ("f5", &[CENTRED, VITS, VOCOS]),
+    ("w2v-bert", &["bins = 80, finish = 'w2v-bert', stack = 2"]),
+    ("ast", &["scale = 1, window = 'hanning', bins = 128, pad_frames = 1024, finish = 'ast'"]),
 ];
 
 pub struct Reference {
@@ -61,7 +74,16 @@ impl Reference {
         let size = self.size("fft_size") as usize;
         let circle: Vec<_> = (0..size).map(|step| (TAU * step as f64 / size as f64).sin_cos()).collect();
         let frames = self.frames(samples).filter(|frames| !frames.is_empty() && !samples.is_empty())?;
-        self.finish(frames.into_iter().map(|frame| self.row(frame, &circle, &filters)).collect())
+        let rows =
+            self.finish(frames.into_iter().map(|frame| self.row(frame, &circle, &filters)).collect())?;
+        let mut rows: Vec<_> = rows.chunks_exact(self.size("stack") as usize).map(<[_]>::concat).collect();
+        let padding = vec![0.0; rows.first()?.len()];
+        rows.resize(rows.len().max(self.size("pad_frames") as usize), padding);
+        if self.word("finish") == "ast" {
+            let (mean, std) = (self.number("mean"), self.number("std"));
+            rows.iter_mut().flatten().for_each(|value| *value = (*value - mean) / (2.0 * std));
+        }
+        Some(rows)
     }
 
     fn frames(&self, samples: &[f32]) -> Option<Vec<Vec<f64>>> {
@@ -78,6 +100,11 @@ impl Reference {
             _ if len == 0 => return None,
             "snip" if len < window => return None,
             "reflect" if len <= size / 2 => return None,
+            "same" if len <= (size - shift) / 2 => return None,
+            "same" => {
+                let pad = (size - shift) / 2;
+                (1 + (len + 2 * pad - size).div_euclid(shift), (size - window) / 2 - pad)
+            }
             "snip" => (1 + (len - window) / shift, 0),
             "mirror" if self.word("preset") == "lhotse" => {
                 ((len + shift / 2) / shift, -((window - shift) >> 1))
@@ -90,8 +117,8 @@ impl Reference {
                 index = match edges {
                     "mirror" if index < 0 => -index - 1,
                     "mirror" => 2 * len - 1 - index,
-                    "reflect" if index < 0 => -index,
-                    "reflect" => 2 * len - 2 - index,
+                    "reflect" | "same" if index < 0 => -index,
+                    "reflect" | "same" => 2 * len - 2 - index,
                     _ => return 0.0,
                 };
             }
@@ -116,7 +143,7 @@ impl Reference {
         self.taper(&mut frame);
         let energy = if self.flag("raw_energy") { raw_energy } else { log_energy(&frame) };
 
-        let is_power = self.flag("power");
+        let (is_power, epsilon) = (self.flag("power"), self.number("magnitude_epsilon"));
         let bin = |bin| {
             let (mut re, mut im, mut step) = (0.0f64, 0.0f64, 0);
             for sample in &frame {
@@ -124,10 +151,15 @@ impl Reference {
                 step += bin;
                 step -= if step < circle.len() { 0 } else { circle.len() };
             }
-            if is_power { re * re + im * im } else { re.hypot(im) }
+            if is_power { re * re + im * im } else { (re * re + im * im + epsilon).sqrt() }
         };
         let spectrum: Vec<_> = (0..=circle.len() / 2).map(bin).collect();
-        let mut row: Vec<_> = filters.iter().map(|filter| self.log(dot(filter, &spectrum))).collect();
+        let sums = if self.flag("mel") {
+            filters.iter().map(|filter| dot(filter, &spectrum)).collect()
+        } else {
+            spectrum
+        };
+        let mut row: Vec<_> = sums.into_iter().map(|sum| self.log(sum)).collect();
 
         let is_cepstral = self.size("ceps") > 0;
         if is_cepstral {
@@ -217,12 +249,16 @@ impl Reference {
             for value in rows.iter_mut().flatten() {
                 *value = if finish == "whisper" { (value.max(floor) + 4.0) / 4.0 } else { value.max(floor) };
             }
-        } else if finish != "none" {
+        } else if finish != "none" && finish != "ast" {
             for column in 0..rows[0].len() {
                 let mean = rows.iter().map(|row| row[column]).sum::<f64>() / count;
                 let variance =
                     rows.iter().map(|row| (row[column] - mean).powi(2)).sum::<f64>() / (count - 1.0);
-                let deviation = if finish == "standardize" { variance.sqrt() + 1e-5 } else { 1.0 };
+                let deviation = match finish {
+                    "standardize" => variance.sqrt() + 1e-5,
+                    "w2v-bert" => (variance + 1e-7).sqrt(),
+                    _ => 1.0,
+                };
                 rows.iter_mut().for_each(|row| row[column] = (row[column] - mean) / deviation);
             }
         }

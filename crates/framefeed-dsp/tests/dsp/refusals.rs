@@ -12,9 +12,10 @@ fn assert_says<T: std::fmt::Debug>(result: framefeed_dsp::Result<T>, words: &str
 #[test]
 fn each_number_has_a_range() {
     let reals = "min_seconds pad_seconds scale window_ms shift_ms dither preemphasis blackman_coeff \
-                 low_hz high_hz log_epsilon lifter energy_floor clamp_db";
-    let counts = "sample_rate window_samples shift_samples fft_size bins";
-    let cases = [(reals, "nan inf -inf 1e300 -1e9"), (counts, "0 4000000000"), ("ceps", "4000000000")];
+                 low_hz high_hz log_epsilon lifter energy_floor clamp_db magnitude_epsilon mean std";
+    let counts = "sample_rate window_samples shift_samples fft_size bins stack";
+    let cases =
+        [(reals, "nan inf -inf 1e300 -1e9"), (counts, "0 4000000000"), ("ceps pad_frames", "4000000000")];
     for (keys, values) in cases {
         for key in keys.split(' ') {
             for value in values.split(' ') {
@@ -47,6 +48,11 @@ fn options_must_fit_each_other_and_the_rate() {
         ("pad_seconds = 3600", 16_000, "`pad_seconds` is 3600"),
         ("preset = 'librosa', finish = 'clamp'", 16_000, "needs logarithms"),
         ("preset = 'whisper'", 8000, "defined at 16000 Hz, but the audio is at 8000 Hz"),
+        ("preset = 'hifigan'", 16_000, "give them sample_rate = 16000"),
+        ("preset = 'vits-linear', bins = 80", 22_050, "`bins` needs mel = true"),
+        ("magnitude_epsilon = 1e-9", 16_000, "needs power = false"),
+        ("mean = 1", 16_000, "`mean` needs finish = \"ast\""),
+        ("preset = 'ast', pad_seconds = 5", 16_000, "needs pad_frames = 0"),
         ("kaldi_conf = 'fbank.conf'", 16_000, "`kaldi_conf` has not been read"),
     ] {
         assert_says(FrontEnd::new(&options(keys), rate), words);
@@ -77,6 +83,7 @@ fn short_audio_is_told_why() {
         ("preset = 'espnet'", 256, "too few to reflect: that needs 257"),
         ("preset = 'nemo'", 159, "fewer than the 160 that one frame needs"),
         ("preset = 'nemo'", 319, "too few to standardise: two frames need 320"),
+        ("preset = 'kaldi', stack = 3", 719, "too few to stack 3 frames: that needs 720"),
         ("min_seconds = 0.5", 7999, "`min_seconds`"),
     ] {
         let front_end = FrontEnd::new(&options(keys), 16_000).unwrap();

@@ -62,6 +62,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
     shared_time::share_time(&mut streams);
     shared_time::follow_speeds(&mut streams)?;
     activity_frames::set_frames(&mut streams)?;
+    super::exact_crop::set_exact_crops(&mut streams);
 
     let defining: Vec<_> =
         streams.iter().filter(|stream| stream.output.defines_mb_size).map(CorpusStream::name).collect();

@@ -5,6 +5,7 @@ mod all_streams;
 pub(crate) mod cached;
 mod crop_check;
 mod doubtful_lengths;
+pub(crate) mod exact_crop;
 pub(crate) mod in_memory;
 mod join;
 mod lengths;

@@ -37,8 +37,14 @@ impl Crop {
 
     /// What is left of `len` samples of a stream.
     pub(crate) fn length(self, stream: &CorpusStream, len: u32) -> u32 {
-        self.wanted(stream)
-            .map_or(len, |wanted| if self.repeats && len > 0 { wanted } else { len.min(wanted) })
+        let wanted =
+            self.wanted(stream).map(|wanted| wanted + stream.exact_crop.map_or(0, |exact| exact.extra));
+        wanted.map_or(len, |wanted| if self.repeats && len > 0 { wanted } else { len.min(wanted) })
+    }
+
+    /// Whether a shorter sequence is repeated to its length.
+    pub(crate) fn repeats(self) -> bool {
+        self.repeats
     }
 
     /// What is left of a sequence's own length.

@@ -1,5 +1,6 @@
 //! One stream of a corpus.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Result, Storage, StreamInfo, limits};
@@ -38,6 +39,8 @@ pub(crate) struct CorpusStream {
     pub(crate) lasts_like: Option<usize>,
     /// The samples that each sequence has in a minibatch, if a step pads them all to that.
     pub(crate) padded: Option<u32>,
+    /// How it is cropped, if its frames are for synthesis.
+    pub(crate) exact_crop: Option<ExactCrop>,
     /// The user's transforms, if it has any.
     pub(crate) late_steps: Option<LateSteps>,
     /// What is left for the fill to do to each run of its frames.
@@ -46,6 +49,16 @@ pub(crate) struct CorpusStream {
     pub(crate) output: Arc<StreamInfo>,
     /// Its options, without any deltas of order 0.
     pub(crate) options: StreamOptions,
+}
+
+/// How a stream is cropped if one of its steps has a [`crop_shift`](crate::SequenceStep::crop_shift).
+#[derive(Clone, Copy)]
+pub(crate) struct ExactCrop {
+    /// That step's place among the stream's. The audio is cropped just before it.
+    pub(crate) place: usize,
+    pub(crate) shift: u32,
+    /// The frames that a crop has beyond one for each shift: 1 if a frame is centred on its end.
+    pub(crate) extra: u32,
 }
 
 /// Steps that come after normalisation, deltas and masks, which the renderer then applies too.
@@ -114,6 +127,7 @@ impl CorpusStream {
             draws_speed: false,
             lasts_like: None,
             padded,
+            exact_crop: None,
             output,
             options,
         })
@@ -166,7 +180,12 @@ impl CorpusStream {
         if self.follows_speed && len > 0 {
             return limits::sequence_length((f64::from(len) / speed).round().max(1.0) as u64);
         }
-        let mut steps = self.options.steps.iter();
+        self.length_through(0..self.options.steps.len(), len, speed)
+    }
+
+    /// The samples that the steps at these places make of `len`, at a speed.
+    pub(crate) fn length_through(&self, places: Range<usize>, len: u32, speed: f64) -> Result<u32> {
+        let mut steps = self.options.steps[places].iter();
         steps.try_fold(len, |len, step| limits::sequence_length(step.length_at(len, speed)?.into()))
     }
 

@@ -21,6 +21,7 @@ use self::back_end::{BackEnd, DeviceBackEnd, HostBackEnd};
 use self::failures::Failures;
 use self::options::{check_array_sizes, check_lists, check_window_budget, usual_samples};
 use self::prefetch::Prefetcher;
+use crate::corpus::exact_crop::in_whole_frames;
 use crate::corpus::losses::LeftOut;
 use crate::corpus::pass::Crop;
 use crate::fill::Filler;
@@ -102,7 +103,10 @@ impl<B: Send + 'static> Reader<B> {
         let mut options = options.for_corpus(&corpus);
         options.prefetch.validate()?;
         options::warn_of_small_size(&corpus, &options.batch);
+        let is_timed = options.batch.crop_seconds.is_some();
         options.batch = options.batch.at_rate(corpus.rate())?;
+        options.batch.crop =
+            options.batch.crop.map(|len| in_whole_frames(&corpus.streams, len, is_timed)).transpose()?;
         let ragged = corpus.table.as_ref().and_then(|table| table.ragged.as_ref());
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());

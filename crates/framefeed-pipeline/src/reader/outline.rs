@@ -88,7 +88,7 @@ impl<B: Send + 'static> Reader<B> {
             let in_time = || {
                 stream
                     .padded
-                    .or_else(|| settings.crop?.wanted(stream))
+                    .or_else(|| Some(settings.crop?.length(stream, u32::MAX)))
                     .or_else(of_a_second)
                     .unwrap_or(WITHOUT_A_RATE)
             };

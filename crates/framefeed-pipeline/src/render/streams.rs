@@ -1,5 +1,7 @@
 //! Renders each stream of a sequence: decodes what the crop needs, runs the steps, and fits it to the others.
 
+use std::ops::Range;
+
 use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
 
 use super::address::Address;
@@ -50,10 +52,10 @@ fn render_stream(
     raw: RawSamples,
     rendered: &mut Rendered,
 ) -> Result<Samples> {
-    let (stream, speed, len) =
+    let (stream, speed, mut len) =
         (&address.corpus.streams[number], timing.speeds[number], timing.lengths[number]);
     let located = |error| address.located(error, number);
-    let (mut samples, is_cut) = match raw {
+    let (mut samples, mut is_cut) = match raw {
         RawSamples::Ready(samples) => (samples, false),
         audio => {
             let range = timing.to_decode(number);
@@ -67,7 +69,15 @@ fn render_stream(
 
     match &mut samples {
         Samples::Dense(dense) if !stream.options.steps.is_empty() => {
-            let padding = take_steps(address, stream, speed, dense).map_err(located)?;
+            let mut taken = 0;
+            if let Some((crop, exact)) =
+                address.pass.crop.zip(stream.exact_crop).filter(|_| stream.pace.is_some())
+            {
+                take_steps_in(0..exact.place, address, stream, speed, dense).map_err(located)?;
+                *dense = timing.crop_audio(number, dense.clone(), is_cut)?;
+                (taken, is_cut, len) = (exact.place, true, crop.length(stream, len));
+            }
+            let padding = take_steps(address, stream, speed, taken, dense).map_err(located)?;
             rendered.paddings.extend(padding.map(|padding| (number, padding)));
             samples.check(&stream.stored).map_err(located)?;
         }
@@ -123,7 +133,7 @@ fn render_activity(address: Address<'_>, timing: &Timing<'_>, rendered: &mut Ren
 }
 
 /// Decodes `range`, or else all of the audio, and holds the decoder to its word.
-fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<std::ops::Range<u32>>) -> Result<Samples> {
+fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<Range<u32>>) -> Result<Samples> {
     let range = range.unwrap_or(0..audio.len());
     let samples = audio.decode(range.clone())?;
     if samples.len() != range.len() {
@@ -133,22 +143,33 @@ fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<std::ops::Ran
     samples.check(&stream.read).map(|()| samples)
 }
 
-/// Leaves only the speech in `samples`, and gives the padding if a step has added some.
-fn take_steps(
+/// Runs the stream's steps at these places.
+fn take_steps_in(
+    places: Range<usize>,
     address: Address<'_>,
     stream: &CorpusStream,
     speed: f64,
     samples: &mut DenseSamples,
+) -> Result<()> {
+    let (random, place) = (&address.random_context(), places.start);
+    let context = SequenceContext { random, stream: stream.name(), speed, place, unpadded: None };
+    run_steps(&stream.options.steps[places], samples, context)
+}
+
+/// Runs the steps after those that are `taken`. It leaves only the speech in `samples`, and gives the padding if a step has added some.
+fn take_steps(
+    address: Address<'_>,
+    stream: &CorpusStream,
+    speed: f64,
+    taken: usize,
+    samples: &mut DenseSamples,
 ) -> Result<Option<DenseSamples>> {
-    let speech =
-        stream.length_after_steps(samples.len() as u32, speed).map_err(|error| address.of_length(error))?;
+    let places = taken..stream.options.steps.len();
+    let speech = stream
+        .length_through(places.clone(), samples.len() as u32, speed)
+        .map_err(|error| address.of_length(error))?;
     stream.check_fits(speech).map_err(Error::skippable)?;
-    let random = &address.random_context();
-    run_steps(
-        &stream.options.steps,
-        samples,
-        SequenceContext { random, stream: stream.name(), speed, place: 0, unpadded: None },
-    )?;
+    take_steps_in(places, address, stream, speed, samples)?;
     let parts = stream.padded.map(|_| padding::split(samples, speech)).transpose()?;
     Ok(parts.map(|[speech, padding]| {
         *samples = speech;

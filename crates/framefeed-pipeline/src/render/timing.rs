@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Indexed, Rate, Result, Samples, TimeMap};
+use framefeed_core::{DenseSamples, Error, ErrorKind, Indexed, Rate, Result, Samples, TimeMap};
 use smallvec::SmallVec;
 
 use super::address::Address;
 use crate::corpus::measure::Measure;
 use crate::corpus::pass::Crop;
 use crate::corpus::shared_time::{check_durations, example_clock};
-use crate::corpus::stream::CorpusStream;
+use crate::corpus::stream::{CorpusStream, ExactCrop};
 
 /// Keeps a product of paces that is all but whole from being rounded down.
 const NUDGE: f64 = 1e-6;
@@ -145,7 +145,12 @@ impl<'a> Timing<'a> {
     pub(super) fn to_decode(&self, number: usize) -> Option<Range<u32>> {
         let (stream, speed, len) = (&self.streams[number], self.speeds[number], self.read_lengths[number]);
         let (wanted, hop) = (self.crop?.wanted(stream)?, stream.hop(speed)?);
-        let is_enough = |count: u32| stream.length_after_steps(count, speed).is_ok_and(|made| made >= wanted);
+        let is_enough = |count: u32| match stream.exact_crop {
+            Some(ExactCrop { place, shift, .. }) => {
+                stream.length_through(0..place, count, speed).is_ok_and(|made| made / shift >= wanted)
+            }
+            None => stream.length_after_steps(count, speed).is_ok_and(|made| made >= wanted),
+        };
         let (mut too_few, mut enough) = (0, len);
         while too_few + 1 < enough {
             let middle = too_few.midpoint(enough);
@@ -178,6 +183,31 @@ impl<'a> Timing<'a> {
             samples = samples.stretched(1, self.period(number, own))?;
         }
         samples.excerpt(if is_cut { 0 } else { self.first(number, own, len) }, len)
+    }
+
+    /// Cuts or repeats the audio that a stream's frames are computed from, just as a stream of that audio is.
+    pub(super) fn crop_audio(
+        &self,
+        number: usize,
+        audio: DenseSamples,
+        is_cut: bool,
+    ) -> Result<DenseSamples> {
+        let (stream, own) = (&self.streams[number], audio.len() as u32);
+        let Some((crop, ExactCrop { shift, .. })) = self.crop.zip(stream.exact_crop) else {
+            return Ok(audio);
+        };
+        let wanted = crop.wanted(stream).map_or(own, |frames| frames.saturating_mul(shift));
+        let cropped = if own >= wanted {
+            let first = if is_cut { 0 } else { self.firsts[number].unwrap_or(0).saturating_mul(shift) };
+            Samples::from(audio).excerpt(first.min(own - wanted), wanted)?
+        } else if crop.repeats() {
+            let period = self.period(number, self.uncropped(number)).saturating_mul(shift);
+            Samples::from(audio).stretched(1, period.min(own))?.excerpt(0, wanted)?
+        } else {
+            return Ok(audio);
+        };
+        let Samples::Dense(cropped) = cropped else { unreachable!("an excerpt keeps its storage") };
+        Ok(cropped)
     }
 
     /// The samples that a stream would deliver without the crop.
