@@ -29,6 +29,9 @@ impl Supervision {
     /// Times are often rounded. As in Kaldi, a supervision may reach this far past its recording.
     pub const SLACK_SECONDS: f64 = 0.5;
 
+    /// One that stands out of an utterance by more than this is a neighbour's, whose words the audio may lack.
+    pub const OVERHANG_SECONDS: f64 = 0.1;
+
     /// A stretch without fields.
     pub fn new(start: f64, end: f64) -> Self {
         Self { start, end, ..Self::default() }
@@ -81,6 +84,12 @@ impl Supervision {
         const SLIVER: f64 = 1e-9;
         self.start < stretch.end - SLIVER
             && (self.end > stretch.start + SLIVER || self.start > stretch.start - SLIVER)
+    }
+
+    /// Whether it stands out of an utterance of so many seconds by more than [the overhang](Self::OVERHANG_SECONDS).
+    pub fn stands_out_of(&self, seconds: f64) -> bool {
+        let overhang = Self::OVERHANG_SECONDS;
+        self.end.is_finite() && (self.start < -overhang || self.end > seconds + overhang)
     }
 
     /// Its speaker and its times, for messages.

@@ -16,6 +16,10 @@ pub const SPLITS: &str = "\0splits";
 pub const DURATION: &str = "\0duration";
 /// The field in which a list tells the key of the recording that a row is a stretch of.
 pub const RECORDING: &str = "\0recording";
+/// The field in which a list tells the id of that recording, unless the recording is known only by its file.
+pub const RECORDING_ID: &str = "\0recording id";
+/// The field that comes with supervisions whose speakers' names hold only within one recording. It has its key.
+pub const SPEAKER_SCOPE: &str = "\0speaker scope";
 /// The name under which a list is asked for supervisions, and tells why an example's cannot be read.
 pub const SUPERVISIONS: &str = "\0supervisions";
 
@@ -103,6 +107,14 @@ pub(crate) fn supervisions<'a>(example: &'a Example<'_, Clip>) -> Result<&'a [Su
         Some((_, Field::Fault(fault))) => Err(fault.clone()),
         _ => Ok(&example.supervisions),
     }
+}
+
+/// The key of the recording within which the names of an example's speakers hold, unless they hold in its corpus.
+pub(crate) fn speaker_scope<'a>(example: &'a Example<'_, Clip>) -> Option<&'a [u8]> {
+    example.fields.iter().find_map(|(name, field)| match field {
+        Field::Value(recording) if *name == SPEAKER_SCOPE => Some(&*recording.bytes),
+        _ => None,
+    })
 }
 
 /// The duration by the list, for an example none of whose streams has one. `purpose` tells what needs it.

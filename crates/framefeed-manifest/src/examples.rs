@@ -5,8 +5,8 @@ use std::sync::Arc;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{
-    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, RECORDING, SPLITS,
-    SUPERVISIONS,
+    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, RECORDING, RECORDING_ID,
+    SPLITS, SUPERVISIONS,
 };
 use indexmap::IndexSet;
 
@@ -24,7 +24,7 @@ pub struct WantedFields<'a> {
     pub audio: Vec<(&'a str, &'a str, &'a ClipReader)>,
     /// The fields that hold stored arrays, each with its reader.
     pub arrays: Vec<(&'a str, &'a ArrayReader)>,
-    /// The others. [`SPLITS`], [`DURATION`], [`RECORDING`] and [`SUPERVISIONS`] are worked out from whatever the
+    /// The others. [`SPLITS`], [`DURATION`], [`RECORDING`], [`RECORDING_ID`] and [`SUPERVISIONS`] are worked out from whatever the
     /// format has.
     pub values: Vec<&'a str>,
     /// Whether the rows are to be cut into windows, which hold supervisions against their recordings themselves.
@@ -117,7 +117,8 @@ impl ListedExamples {
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
-            RECORDING => Some(Value::string(record.recording()?)),
+            RECORDING_ID if record.is_known_by_file() => None,
+            RECORDING | RECORDING_ID => Some(Value::string(record.recording()?)),
             DURATION => self.declared_seconds(record)?,
             _ if let Some(tag) = self.manifest.options.tags.get(name) => Some(tag),
             "text" if let Some(file) = record.text_file() => return Ok(Some(Field::File(file))),

@@ -42,6 +42,7 @@ mod script;
 mod shard;
 mod shard_list;
 mod shortfall;
+mod speaker_scope;
 mod splits;
 mod supervised;
 mod tags;
@@ -60,6 +61,7 @@ pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;
 pub use shard::TRACKS_SUFFIX;
+pub use speaker_scope::SpeakerScope;
 pub use splits::{SplitLists, names_training_set, refuse_several_splits};
 pub use tags::Tags;
 pub use timed_guess::{GuessedFiles, TimedSurvey};

@@ -119,6 +119,11 @@ pub(crate) trait Record {
         self.key()
     }
 
+    /// Whether that is made of its file's path, which another row may spell otherwise.
+    fn is_known_by_file(&self) -> bool {
+        false
+    }
+
     /// `None` if it has no such field.
     fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
 
@@ -153,6 +158,11 @@ pub(crate) trait Record {
     /// The supervisions that it lists. `None` if the format has none, so that the whole utterance is one.
     fn supervisions(&self) -> Result<Option<Vec<Supervision>>> {
         Ok(None)
+    }
+
+    /// Whether those are the turns that `pack` has stored with it.
+    fn has_packed_turns(&self) -> bool {
+        false
     }
 
     /// Its recording in its own seconds, if it lists supervisions and tells how long that is.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use framefeed_io::files::InputFiles;
 use serde::{Deserialize, Serialize};
 
+use crate::speaker_scope::SpeakerScope;
 use crate::tags::Tags;
 
 /// What the times in a table count.
@@ -58,6 +59,8 @@ pub struct ManifestOptions {
     pub tiers: Vec<String>,
     /// Files that list the stretches of the recordings that count.
     pub regions: Vec<PathBuf>,
+    /// Where one name stands for one speaker. Default: by the names.
+    pub speaker_scope: Option<SpeakerScope>,
     /// For a table, and `channel` also for NeMo.
     pub table: TableOptions,
     /// Fields that all its utterances get.
@@ -73,6 +76,7 @@ impl From<InputFiles> for ManifestOptions {
             supervisions: Vec::new(),
             tiers: Vec::new(),
             regions: Vec::new(),
+            speaker_scope: None,
             table: TableOptions::default(),
             tags: Tags::default(),
         }

@@ -6,14 +6,15 @@ use std::sync::Mutex;
 use framefeed_core::sync::lock;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Result, Supervision};
-use framefeed_corpus::{AudioOptions, Clip, ClipSpan, SUPERVISIONS};
+use framefeed_corpus::{AudioOptions, Clip, ClipSpan, Notices, SPEAKER_SCOPE, SUPERVISIONS};
 use indexmap::IndexMap;
 
 use crate::audio_paths::AudioPaths;
 use crate::listing::Record;
 use crate::manifest::Manifest;
 use crate::names::SUPERVISION_FIELDS;
-use crate::timed::{NAMED, RowQuery, RowTimes, TimedFiles};
+use crate::speaker_scope::SpeakerScope;
+use crate::timed::{RowQuery, RowTimes, TimedFiles};
 
 /// The fields that hold for each of several supervisions if they hold for their row.
 const SHARED_FIELDS: [&str; 3] = ["speaker", "language", "gender"];
@@ -104,6 +105,10 @@ impl Supervised {
                 (Some(Field::Fault(fault)), true)
             }
         };
+        if has_local_speakers(&example.supervisions, row) {
+            let recording = row.record.recording().map_or_else(|_| example.key.clone(), Into::into);
+            example.fields.push((SPEAKER_SCOPE, Field::Value(Value::string(recording))));
+        }
         let Some(stand_in) = stand_in else { return };
         for field in self.timed.iter().filter(|own| is_for_all || *own == "text") {
             if lacks(example, field) {
@@ -149,7 +154,7 @@ impl Supervised {
             let at = row.manifest.listings[row.listing].locate(row.row);
             let mut outside = lock(&self.outside);
             outside.insert((row.listing, row.row), fault.for_key(&example.key).at(at));
-            if outside.len() > NAMED {
+            if outside.len() > Notices::NAMED {
                 outside.pop_last();
             }
         }
@@ -178,6 +183,15 @@ impl Supervised {
         let (clip, options) = (read.or(unread.as_ref()), &self.options);
         files.of_row(&RowQuery { listing: row.listing, row: row.row, clip, options }, self.for_windows)
     }
+}
+
+/// Whether the names of a row's speakers hold only within its recording.
+fn has_local_speakers(supervisions: &[Supervision], row: &ManifestRow<'_>) -> bool {
+    let manifest = row.manifest;
+    let is_of_turns = row.record.has_packed_turns()
+        || manifest.timed_files().is_ok_and(|files| files.supervisions.is_some());
+    let scope = |name| manifest.options.speaker_scope.unwrap_or_else(|| SpeakerScope::of(name, is_of_turns));
+    supervisions.iter().filter_map(Supervision::speaker).any(|name| scope(name) == SpeakerScope::Recording)
 }
 
 /// Where in its recording a row without audio lies, as a clip of no file. `None` if it is all of it.

@@ -73,7 +73,7 @@ pub use framefeed_dsp::{Filter, FrontEndOptions, Preset};
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, FilterCounts, Hints, Index, Io, chunk_on_demand,
 };
-pub use framefeed_manifest::TimeUnit as TableTimeUnit;
+pub use framefeed_manifest::{SpeakerScope, TimeUnit as TableTimeUnit};
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,

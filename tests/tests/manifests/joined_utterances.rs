@@ -196,3 +196,40 @@ fn what_cannot_be_joined_is_refused() {
         assert_says(refusal(folder, &[setting]), &[words]);
     }
 }
+
+/// The speakers of the first example of two recordings, in each of which somebody with this name speaks.
+fn namesakes(table: &str, name: &str, settings: &[&str]) -> framefeed::Result<Vec<String>> {
+    let folder = Folder::empty();
+    for own in ["a", "b"] {
+        folder.write(&format!("audio/{own}.wav"), ramp(1, 4000));
+        folder.write(&format!("{own}.rttm"), format!("SPEAKER {own} 1 0 0.5 <NA> <NA> {name} <NA> <NA>\n"));
+    }
+    folder.write("all.csv", format!("audio,speaker\naudio/a.wav,{name}\naudio/b.wav,{name}\n"));
+    let corpus = "[corpora.x]\nformat = 'folder'\npath = 'audio'\nsupervisions = '*.rttm'";
+    let corpus = if settings.is_empty() || settings[0].contains("scope") { corpus } else { "" };
+    let streams = "[streams.audio]\n[streams.turns]\ntarget = 'supervisions'";
+    folder.write("train.toml", format!("order.shuffle = false\n{table}\n{corpus}\n{streams}\n"));
+    let all = batches(&folder, settings)?;
+    Ok(all[0].spans("turns")?[0].iter().map(|turn| turn.speaker().unwrap().into()).collect())
+}
+
+#[test]
+fn a_placeholder_names_another_speaker_in_each_recording() {
+    for name in ["SPEAKER_00", "spk1", "A", "Speaker_B", "agent", "2"] {
+        for table in [ROWS, PAIRS] {
+            assert_eq!(namesakes(table, name, &[]).unwrap(), [format!("a/{name}"), format!("b/{name}")]);
+        }
+    }
+    for name in ["ann", "FEE005", "spk0103", "1089"] {
+        assert_eq!(namesakes(ROWS, name, &[]).unwrap(), [name; 2]);
+        assert_says(namesakes(PAIRS, name, &[]).unwrap_err(), &["asks for 2 speakers", "speaker_scope"]);
+    }
+    let by_speaker = "concatenate = { seconds = 2, by = 'speaker' }";
+    assert_eq!(namesakes(by_speaker, "A", &[]).unwrap(), ["A"]);
+    assert_eq!(namesakes(by_speaker, "A", &["corpora.x.speaker_scope=corpus"]).unwrap(), ["A"; 2]);
+    assert_eq!(namesakes(PAIRS, "ann", &["corpora.x.speaker_scope=recording"]).unwrap(), ["a/ann", "b/ann"]);
+
+    let table = ["corpora.x.format=table", "corpora.x.path=all.csv"];
+    assert_eq!(namesakes(ROWS, "spk1", &table).unwrap(), ["spk1"; 2]);
+    assert_eq!(namesakes(ROWS, "SPEAKER_01", &table).unwrap(), ["audio/a/SPEAKER_01", "audio/b/SPEAKER_01"]);
+}

@@ -287,3 +287,29 @@ fn what_windows_cannot_serve_is_refused() {
         assert_says(refusal(&folder, settings), &[words]);
     }
 }
+
+#[test]
+fn a_file_is_one_recording_however_its_path_is_spelled() {
+    let folder = meeting(&[]);
+    let paths = ["talk.wav".into(), folder.path("talk.wav").display().to_string(), "data/../talk.wav".into()];
+    let rows = |row: fn(&str, usize) -> String| paths.iter().zip(0..).map(move |(path, at)| row(path, at));
+    let cell = |path: &str, at| format!("{path},{at},{at}.5,w{at}\n");
+    folder
+        .write("all.csv", String::from_iter(["audio,start,end,text\n".into()].into_iter().chain(rows(cell))));
+    let line = |path: &str, at| {
+        format!(
+            "{{\"audio_filepath\": {path:?}, \"offset\": {at}, \"duration\": 0.5, \"text\": \"w{at}\"}}\n"
+        )
+    };
+    folder.write("all.json", String::from_iter(rows(line)));
+    folder.write("names", "talk\n");
+    for corpus in [
+        ["corpora.x.format=table", "corpora.x.path=all.csv"],
+        ["corpora.x.format=nemo", "corpora.x.path=all.json"],
+    ] {
+        let settings = [TEXT, "windows.seconds=10", corpus[0], corpus[1]];
+        assert_eq!(read(&folder, &settings), ["talk@0 1:0..80000 w0 w1 w2"]);
+        let parted = refusal(&folder, &[&settings[..], &["select.exclude=names"]].concat());
+        assert_says(parted, &["\"talk\" are one recording", "alike"]);
+    }
+}

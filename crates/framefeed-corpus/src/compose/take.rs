@@ -1,5 +1,6 @@
 //! One time that an example comes: its utterances and what has been drawn for it, and how those become one example.
 
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
 use framefeed_core::{Example, Result, Supervision, Track};
@@ -10,7 +11,7 @@ use super::config::Composition;
 use super::read_field::{FieldRole, ReadField};
 use crate::audio::{Clip, MixedTrack};
 use crate::draw::Draw;
-use crate::list::{supervisions, value_of};
+use crate::list::{speaker_scope, supervisions, value_of};
 
 /// All that tells one coming of an example from another.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +61,7 @@ pub(crate) fn kin_of(
         let speaker =
             supervisions(example)?.iter().find_map(|own| own.speaker().filter(|name| !name.is_empty()));
         speaker.map_or(&*example.key, str::as_bytes).hash(&mut hasher);
+        speaker_scope(example).inspect(|recording| recording.hash(&mut hasher));
         return Ok(hasher.finish());
     }
     for limits in fields.iter().flat_map(|field| &field.limits) {
@@ -70,6 +72,11 @@ pub(crate) fn kin_of(
             Some(value) if example.field(&field.name).is_err() => value.hash(&mut hasher),
             _ => value_of(io, example, &field.name)?.text()?.hash(&mut hasher),
         }
+        let is_speaker =
+            |own: &Supervision| own.speaker().is_some() && own.speaker() == own.field(&field.name);
+        if example.supervisions.iter().any(is_speaker) {
+            speaker_scope(example).inspect(|recording| recording.hash(&mut hasher));
+        }
     }
     Ok(hasher.finish())
 }
@@ -79,22 +86,14 @@ fn as_turns<'a>(
     PlacedExample { mut example, seconds, .. }: PlacedExample<'a>,
     fields: &[ReadField],
 ) -> Example<'a, Clip> {
-    // A neighbour's turn that reaches into a cut is heard only that far, and its text is the neighbour's.
-    const OVERHANG: f64 = 0.1;
     example.supervisions.retain(|own| own.is_heard_in(0.0..seconds));
-    let stands_out =
-        |own: &Supervision| own.start < -OVERHANG || (own.end.is_finite() && own.end > seconds + OVERHANG);
-    for field in fields
-        .iter()
-        .filter(|own| {
-            own.is_transcript() && example.supervisions.len() > 1 && example.field(&own.name).is_ok()
-        })
-        .collect::<Vec<_>>()
-    {
-        for own in
-            example.supervisions.iter_mut().filter(|own| stands_out(own) || own.field(&field.name).is_none())
-        {
-            *own = std::mem::take(own).with(&field.name, "");
+    for field in fields.iter().filter(|own| own.is_transcript()) {
+        if example.supervisions.len() > 1 && example.field(&field.name).is_ok() {
+            // A neighbour's turn that reaches into a cut is heard only that far, and its text is the neighbour's.
+            let is_mute = |own: &Supervision| own.stands_out_of(seconds) || own.field(&field.name).is_none();
+            for own in example.supervisions.iter_mut().filter(|own| is_mute(own)) {
+                *own = std::mem::take(own).with(&field.name, "");
+            }
         }
     }
     for own in &mut example.supervisions {
@@ -104,12 +103,36 @@ fn as_turns<'a>(
     example
 }
 
+/// Puts its recording before each name that several people of the parts have, such as `SPEAKER_00`.
+fn tell_namesakes_apart(parts: &mut [PlacedExample<'_>]) {
+    if parts.iter().all(|own| speaker_scope(&own.example).is_none()) {
+        return;
+    }
+    let scopes = Vec::from_iter(parts.iter().map(|own| speaker_scope(&own.example).map(<[u8]>::to_vec)));
+    let mut bearers = HashMap::<String, (&Option<Vec<u8>>, bool)>::new();
+    for (own, scope) in parts.iter().zip(&scopes) {
+        for name in own.example.supervisions.iter().filter_map(Supervision::speaker) {
+            let (first, is_shared) = bearers.entry(name.into()).or_insert((scope, false));
+            *is_shared |= *first != scope;
+        }
+    }
+    for (own, recording) in
+        parts.iter_mut().zip(&scopes).filter_map(|(own, scope)| Some((own, scope.as_ref()?)))
+    {
+        let fields = own.example.supervisions.iter_mut().flat_map(|turn| &mut turn.fields);
+        for (_, name) in fields.filter(|(field, name)| field == "speaker" && bearers[name].1) {
+            *name = format!("{}/{name}", String::from_utf8_lossy(recording));
+        }
+    }
+}
+
 fn keeps_time(fields: &[ReadField], track: &Track<'_, Clip>) -> bool {
     fields.iter().any(|own| own.name == track.field && own.keeps_time())
 }
 
 /// The parts in a row. Panics if there is none.
-pub(crate) fn concatenated<'a>(parts: Vec<PlacedExample<'a>>, fields: &[ReadField]) -> Example<'a, Clip> {
+pub(crate) fn concatenated<'a>(mut parts: Vec<PlacedExample<'a>>, fields: &[ReadField]) -> Example<'a, Clip> {
+    tell_namesakes_apart(&mut parts);
     let turns = parts.into_iter().map(|own| (own.part.offset, as_turns(own, fields)));
     let joined = turns.reduce(|(_, all), (offset, mut next)| {
         next.tracks.retain(|track| keeps_time(fields, track));

@@ -9,8 +9,6 @@ use framefeed_io::Io;
 use crate::audio::Clip;
 use crate::list::{DURATION, supervisions, value_of};
 
-/// A supervision that stands out of its utterance by more than this is a neighbour, whose words the audio may lack.
-const OVERHANG_SECONDS: f64 = 0.1;
 /// Times are rounded to whole samples.
 const ROUNDING_SECONDS: f64 = 1e-3;
 
@@ -103,9 +101,8 @@ impl<'a> FieldSource<'a, '_> {
         let mut all: Vec<_> = self.example.whole_supervisions().collect();
         if is_utterance {
             let seconds = value_of(self.io, self.example, DURATION).and_then(|own| own.number());
-            let end = seconds.unwrap_or(f64::INFINITY) + OVERHANG_SECONDS;
-            let is_inside = |own: &Supervision| own.start >= -OVERHANG_SECONDS && own.end <= end;
-            all.retain(|own| own.field(self.field).is_some() && (is_inside(own) || own.end.is_infinite()));
+            let seconds = seconds.unwrap_or(f64::INFINITY);
+            all.retain(|own| own.field(self.field).is_some() && !own.stands_out_of(seconds));
         }
         all.sort_by(|one, other| one.start.total_cmp(&other.start));
         Ok(all)

@@ -92,7 +92,7 @@ impl CorpusPart {
     }
 
     /// Cuts or joins its examples. All the corpora must do so alike. Its lists must yield [`SUPERVISIONS`](crate::SUPERVISIONS),
-    /// and for windows the [`RECORDING`](crate::RECORDING) too.
+    /// and for windows the [`RECORDING`](crate::RECORDING) and its [id](crate::RECORDING_ID) too.
     pub fn compose(&mut self, composition: Composition) {
         self.composition = Some(composition);
     }

@@ -188,6 +188,11 @@ impl Selection {
         Ok((!(start..end).contains(&place)).then_some(&self.names.part))
     }
 
+    /// Whether any condition is on the key of an utterance or of its recording.
+    pub(crate) fn goes_by_keys(&self) -> bool {
+        self.lists().next().is_some() || (self.options.part.is_some() && self.options.by.is_none())
+    }
+
     /// Whether any condition is on the duration.
     pub fn needs_seconds(&self) -> bool {
         self.options.min_seconds.or(self.options.max_seconds).is_some()

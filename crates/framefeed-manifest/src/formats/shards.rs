@@ -276,6 +276,10 @@ impl Record for ShardSample<'_> {
         self.list(SUPERVISIONS_MEMBER)?.map(read_supervisions).transpose()
     }
 
+    fn has_packed_turns(&self) -> bool {
+        matches!(self.member(SUPERVISIONS_MEMBER), Ok(Some(_)))
+    }
+
     fn regions(&self) -> Result<Option<Vec<Range<f64>>>> {
         self.list(REGIONS_MEMBER)?.map(read_regions).transpose()
     }

@@ -87,7 +87,14 @@ impl Manifest {
             rules: audio.map(|paths| paths.rules.clone()).collect(),
             settings: format!(
                 "{:?}",
-                (self.format, &options.table, options.files.root.is_some(), forms, &options.tags)
+                (
+                    self.format,
+                    &options.table,
+                    options.files.root.is_some(),
+                    forms,
+                    &options.tags,
+                    options.speaker_scope
+                )
             ),
         }
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_corpus::Clip;
+use framefeed_corpus::Notices;
 use framefeed_io::files::remote;
 use framefeed_io::{MappedVec, Records};
 use indexmap::IndexMap;
@@ -14,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use super::claim::{Claim, Claimant};
 use super::directory::{Directory, Fit, is_alike};
 use super::entries::{Entries, TimedRole};
-use super::notices::Notices;
 use super::placement::{Basis, Heard, Placement};
 use super::rows::CorpusRows;
 

@@ -7,7 +7,6 @@ mod claim;
 mod directory;
 mod entries;
 mod matches;
-mod notices;
 mod placement;
 mod rows;
 mod source;
@@ -19,13 +18,10 @@ use framefeed_core::{Error, ErrorKind, Result, Supervision};
 use framefeed_io::files::StampedFile;
 
 pub(crate) use self::entries::TimedRole;
-pub(crate) use self::notices::NAMED;
 pub(crate) use self::rows::CorpusRows;
 use self::source::RowEntry;
 pub(crate) use self::source::{RowQuery, TimedSource};
 
-/// A supervision that stands out of its row by more than this may have words that the audio lacks.
-const OVERHANG_SECONDS: f64 = 0.1;
 /// The times of a segment are rounded to whole samples.
 const ROUNDING_SECONDS: f64 = 1e-3;
 const ALL_TIME: Range<f64> = f64::NEG_INFINITY..f64::INFINITY;
@@ -100,7 +96,7 @@ impl RowTimes {
             let overlap = own.end.min(seconds) - own.start.max(0.0);
             let has_text = own.text().is_some_and(|text| !text.is_empty());
             // One that only grazes a segment belongs to the neighbour.
-            let slack = if has_text { OVERHANG_SECONDS } else { ROUNDING_SECONDS };
+            let slack = if has_text { Supervision::OVERHANG_SECONDS } else { ROUNDING_SECONDS };
             let grazes = overlap <= slack && 2.0 * overlap < own.end - own.start;
             let outside = turn.supervision.check_within(placed.recording.clone()).err();
             if for_windows {
@@ -112,8 +108,8 @@ impl RowTimes {
             }
             let heard = turn.supervision.start.max(placed.recording.start)
                 ..turn.supervision.end.min(placed.recording.end);
-            let is_cut = map.to_example(heard.start) < -OVERHANG_SECONDS
-                || map.to_example(heard.end) > seconds + OVERHANG_SECONDS;
+            let is_cut = map.to_example(heard.start) < -Supervision::OVERHANG_SECONDS
+                || map.to_example(heard.end) > seconds + Supervision::OVERHANG_SECONDS;
             if has_text && outside.is_some() {
                 own.fields.retain(|(name, _)| name != "text");
             }

@@ -2,14 +2,13 @@
 
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Result, quoted};
-use framefeed_corpus::{AudioOptions, Clip};
+use framefeed_corpus::{AudioOptions, Clip, Notices};
 use framefeed_io::files::{InputFiles, StampedFile, path_as_bytes};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::entries::{Entries, Entry, StoredTurn, TimedRole};
 use super::matches::{Matches, Outcome};
-use super::notices::NAMED;
 use super::placement::{Basis, Placement, channel_of};
 use super::rows::CorpusRows;
 
@@ -134,7 +133,7 @@ impl TimedSource {
             let entry = entries.all.get(place);
             entry.name.is_empty() && entries.may_list_several(&entry)
         };
-        match (entries.faults.iter().take(NAMED).find(may_have_it), self.role) {
+        match (entries.faults.iter().take(Notices::NAMED).find(may_have_it), self.role) {
             (Some((_, fault)), _) => {
                 error.note(format_args!("a file that may have it cannot be read: {fault}"))
             }

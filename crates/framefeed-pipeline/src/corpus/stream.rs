@@ -137,6 +137,11 @@ impl CorpusStream {
         &self.stored.name
     }
 
+    /// Whether a drawn speed makes it shorter or longer.
+    pub(crate) fn changes_speed(&self) -> bool {
+        self.follows_speed || !self.options.speeds.is_empty()
+    }
+
     /// Its samples in a second after the steps, if that is known. Activity has none, since it is spans until the others
     /// have settled the example's time.
     pub(crate) fn hertz(&self) -> Option<f64> {

@@ -67,9 +67,7 @@ impl Corpus {
     /// The speed of the streams that keep an example's time.
     pub(crate) fn example_speed(&self, pass: Pass) -> f64 {
         let clock = example_clock(&self.streams).map(|(clock, _)| &self.streams[clock]);
-        pass.speed
-            .filter(|_| clock.is_some_and(|own| own.follows_speed || !own.options.speeds.is_empty()))
-            .unwrap_or(1.0)
+        pass.speed.filter(|_| clock.is_some_and(|own| own.changes_speed())).unwrap_or(1.0)
     }
 
     /// The example that a sequence leads, unless it is always just that sequence. `row` are the sequences that are
@@ -201,16 +199,16 @@ impl Corpus {
         let Some((corpora, composition)) = self.composer().map(|own| own.1).zip(self.composition()) else {
             return Ok(());
         };
-        let (key, seconds) = match composition {
-            Composition::Windows(rules) => ("windows.seconds", rules.config.seconds),
-            Composition::Concatenate(config) => ("concatenate.seconds", config.seconds),
-            Composition::Overlap(config) => return self.check_talkers(corpora, config.talkers[1]),
-        };
+        if let Composition::Overlap(config) = composition {
+            return self.check_talkers(corpora, config.talkers[1]);
+        }
+        let Some(seconds) = composition.seconds() else { return Ok(()) };
+        let key = composition.table().trim_matches(['[', ']']);
         for stream in self.streams.iter().filter(|stream| !self.rules.is_cropped && !stream.has_own_time) {
             let room = stream.padded.zip(stream.hertz()).map(|(room, hertz)| f64::from(room) / hertz);
             if let Some(room) = room.filter(|&room| seconds > room + 1e-9) {
                 return Err(Error::config(format!(
-                    "{key} is {seconds}, but `{}` holds only {room} s",
+                    "{key}.seconds is {seconds}, but `{}` holds only {room} s",
                     stream.name()
                 )));
             }
@@ -229,7 +227,8 @@ impl Corpus {
                 let name = self.in_part(part);
                 return Err(Error::config(format!(
                     "overlap.talkers asks for {most} speakers; speakers{name}: {count}"
-                )));
+                ))
+                .note("speaker_scope = \"recording\" tells that each recording names its speakers anew"));
             }
         }
         Ok(())

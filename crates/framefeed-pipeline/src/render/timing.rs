@@ -234,8 +234,7 @@ impl<'a> Timing<'a> {
     pub(super) fn time_map(&self) -> TimeMap {
         let Some((clock, hertz)) = example_clock(self.streams) else { return TimeMap::whole(f64::INFINITY) };
         let (stream, own) = (&self.streams[clock], self.uncropped(clock));
-        let speed =
-            if stream.follows_speed || !stream.options.speeds.is_empty() { self.speeds[clock] } else { 1.0 };
+        let speed = if stream.changes_speed() { self.speeds[clock] } else { 1.0 };
         let seconds = |samples: u32| f64::from(samples) / hertz;
         let of_samples = |samples| TimeMap::whole(seconds(samples) * speed).at_speed(speed);
         // A front end loses a little at the edges, so the audio itself tells how long the example is.

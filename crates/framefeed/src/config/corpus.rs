@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use derive_setters::Setters;
 use framefeed_corpus::SelectConfig;
 use framefeed_io::files::config_paths;
-use framefeed_manifest::{Tags, TimeUnit};
+use framefeed_manifest::{SpeakerScope, Tags, TimeUnit};
 use framefeed_randomizer::Amount;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -43,6 +43,8 @@ pub struct CorpusConfig {
     /// UEM files, or globs or folders of them, that list the stretches of its recordings that count.
     #[serde(deserialize_with = "config_paths::one_or_more")]
     pub regions: Vec<PathBuf>,
+    /// Where one name stands for one speaker. Default: by the names.
+    pub speaker_scope: Option<SpeakerScope>,
     /// An old start of the paths in a manifest, and the new one.
     pub replace_prefix: Option<(String, String)>,
     /// A table's column of keys. For this and the next four, an empty name means none.

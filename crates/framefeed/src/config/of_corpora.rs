@@ -34,8 +34,18 @@ impl CorpusConfig {
         let (extension, transcripts) = (self.extension.clone(), self.transcripts.clone());
         let (supervisions, tiers, regions) =
             (self.supervisions.clone(), self.tiers.clone(), self.regions.clone());
-        let (table, tags) = (self.table(), self.tags.clone());
-        ManifestOptions { files, extension, transcripts, supervisions, tiers, regions, table, tags }
+        let (speaker_scope, table, tags) = (self.speaker_scope, self.table(), self.tags.clone());
+        ManifestOptions {
+            files,
+            extension,
+            transcripts,
+            supervisions,
+            tiers,
+            regions,
+            speaker_scope,
+            table,
+            tags,
+        }
     }
 
     /// The keys that it sets, of those that not every format takes.

@@ -39,6 +39,7 @@ pub(super) fn find(training: &Config, corpus: &mut CorpusConfig, manifest: &Mani
     if corpus.tiers.is_empty() && !corpus.supervisions.is_empty() {
         corpus.tiers = trained().map(|own| own.tiers.clone()).find(|own| !own.is_empty()).unwrap_or_default();
     }
+    corpus.speaker_scope = corpus.speaker_scope.or(trained().find_map(|own| own.speaker_scope));
     Ok(*corpus != before)
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{
-    Composition, CorpusPart, DURATION, FieldReading, FieldStream, RECORDING, SPLITS, SUPERVISIONS, Selection,
-    StreamOrigin,
+    Composition, CorpusPart, DURATION, FieldReading, FieldStream, RECORDING, RECORDING_ID, SPLITS,
+    SUPERVISIONS, Selection, StreamOrigin,
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
@@ -119,7 +119,7 @@ impl<'a> ListedCorpus<'a> {
         let origins: Vec<_> = self.origins.into_iter().flatten().collect();
         let mut wanted = wanted_fields(streams, &origins);
         wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
-        wanted.values.extend(config.windows.as_ref().map(|_| RECORDING));
+        wanted.values.extend(config.windows.iter().flat_map(|_| [RECORDING, RECORDING_ID]));
         wanted.for_windows = config.windows.is_some();
         for (selection, by) in &selections {
             wanted.values.extend(by.as_deref());

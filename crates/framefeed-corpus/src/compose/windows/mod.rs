@@ -29,7 +29,7 @@ use crate::select::Selection;
 /// The text before a window that is more than any prompt holds.
 const BYTES_BEFORE: usize = 2048;
 const SUPERVISIONS_BEFORE: usize = 256;
-const BARE_RECORDINGS_MB: u64 = 16;
+const RECORDINGS_MB: u64 = 16;
 
 pub(crate) struct Windows {
     pub(crate) lists: Vec<Box<dyn ExampleList>>,
@@ -76,7 +76,7 @@ impl Windows {
         let rooms =
             fields.iter().flat_map(|field| &field.limits).map(|limits| f64::from(limits.token_room()));
         layout.token_room = rooms.fold(f64::INFINITY, f64::min);
-        let (table, bare_recordings) = (OnceLock::new(), MemoryCache::new(BARE_RECORDINGS_MB));
+        let (table, bare_recordings) = (OnceLock::new(), MemoryCache::new(RECORDINGS_MB));
         Ok(Self { lists, fields, layout, is_whole, gives_times, has_prompts, table, bare_recordings })
     }
 
@@ -86,7 +86,8 @@ impl Windows {
         io: &Io,
         selections: &[(Arc<Selection>, Option<String>)],
     ) -> Result<Arc<WindowTable>> {
-        let placer = RowPlacer { io, fields: &self.fields, selections };
+        let placer =
+            RowPlacer { io, fields: &self.fields, selections, recordings: MemoryCache::new(RECORDINGS_MB) };
         let table = WindowTable::new(&self.lists, &placer, (!self.is_whole).then_some(self.layout))?;
         Ok(self.table.get_or_init(|| table.into()).clone())
     }

@@ -5,14 +5,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Example, Result, Supervision, lacks};
-use framefeed_io::Io;
+use framefeed_io::{Cached, Io, MemoryCache};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::layout::TOUCH;
 use super::stretches::Stretch;
-use crate::audio::{Clip, ClipSpan};
+use crate::audio::{Clip, ClipReader, ClipSpan};
 use crate::compose::read_field::{FieldRole, ReadField};
-use crate::list::{ExampleList, RECORDING, supervisions, value_of};
+use crate::list::{ExampleList, RECORDING, RECORDING_ID, supervisions, value_of};
 use crate::select::Selection;
 
 /// A row's list, and its number there.
@@ -56,6 +56,21 @@ pub(super) struct RowPlacer<'a> {
     pub(super) io: &'a Io,
     pub(super) fields: &'a [ReadField],
     pub(super) selections: &'a [(Arc<Selection>, Option<String>)],
+    /// The [`WholeAudio`] of the last clips, since the rows of a recording may be thousands.
+    pub(super) recordings: MemoryCache,
+}
+
+/// All the audio that a clip is a stretch of, in whichever channel.
+struct WholeAudio {
+    /// It is the same however the path is spelled.
+    identity: u128,
+    seconds: f64,
+}
+
+impl Cached for WholeAudio {
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+    }
 }
 
 fn hash(value: impl Hash) -> u128 {
@@ -99,20 +114,16 @@ impl<'a> RowPlacer<'a> {
         let segment = list
             .passed_over(place.1 as usize)
             .filter(|own| own.tracks.iter().any(|track| !track.clip.is_whole_file()));
-        let placed = segment.and_then(|own| self.place_lost(&own, place));
+        let placed =
+            segment.and_then(|own| self.place(&own, place).ok().or_else(|| self.place_open(&own, place)));
         RowOutcome { placed, filter: Some(list.own_filter()), fault: None }
     }
 
-    /// The time of a row that is not read. If it runs past its recording, that is all from its start on.
-    fn place_lost(&self, example: &Example<'_, Clip>, place: RowPlace) -> Option<PlacedRow> {
-        let placed = self.place(example, place, self.recording_key(example));
-        placed
-            .or_else(|_| {
-                let mut open = example.clone();
-                open.tracks.iter_mut().for_each(|track| track.clip.span = track.clip.span.without_end());
-                self.place(&open, place, self.recording_key(example))
-            })
-            .ok()
+    /// The time of a row that runs past its recording, which is all from its start on.
+    fn place_open(&self, example: &Example<'_, Clip>, place: RowPlace) -> Option<PlacedRow> {
+        let mut open = example.clone();
+        open.tracks.iter_mut().for_each(|track| track.clip.span = track.clip.span.without_end());
+        self.place(&open, place).ok()
     }
 
     pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome<'a> {
@@ -122,25 +133,30 @@ impl<'a> RowPlacer<'a> {
         if filter.is_some() && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
             return RowOutcome { filter, ..RowOutcome::default() };
         }
-        let mut placed = self.place(example, place, recording_key);
+        let mut placed = self.place(example, place);
         let fault = match (&mut placed, verdict) {
             (_, Ok(Some(_))) => None,
             (_, Err(fault)) => Some(fault),
             (Err(fault), _) => Some(fault.clone()),
             (Ok(row), _) => self.contents(example, row.stretch).map(|own| row.contents = Some(own)).err(),
         };
-        let placed = placed.ok().or_else(|| self.place_lost(example, place));
+        let placed = placed.ok().or_else(|| self.place_open(example, place));
         RowOutcome { placed, filter, fault: fault.map(|fault| fault.for_key(&example.key)) }
     }
 
-    fn place(
-        &self,
-        example: &Example<'_, Clip>,
-        place: RowPlace,
-        recording_key: Vec<u8>,
-    ) -> Result<PlacedRow> {
-        let (mut stretches, mut files, mut recording_seconds) = (Vec::new(), Vec::new(), None);
-        let mut channels = Vec::new();
+    fn whole_audio(&self, field: &str, reader: &ClipReader, clip: &Clip) -> Result<Arc<WholeAudio>> {
+        let Clip { path, bytes, member, channel, offset, effects, composite, rate, .. } = clip;
+        let within = (bytes, offset, format!("{member:?} {effects:?} {composite:?}"));
+        self.recordings.get(&(field, path, &within, channel, rate), || {
+            // An object in a store has only the one name.
+            let resolved = path.canonicalize();
+            let identity = hash((resolved.as_ref().unwrap_or(path), &within));
+            Ok(WholeAudio { identity, seconds: reader.stretch_of(&widened(clip.clone()))?.end })
+        })
+    }
+
+    fn place(&self, example: &Example<'_, Clip>, place: RowPlace) -> Result<PlacedRow> {
+        let (mut stretches, mut wholes, mut channels) = (Vec::new(), Vec::new(), Vec::new());
         for field in self.fields.iter().filter(|field| field.keeps_time()) {
             let Some(reader) = field.clip_reader() else {
                 let time = example.array(&field.name)?.time.as_ref().ok_or_else(|| lacks("frame_shift"))?;
@@ -150,43 +166,31 @@ impl<'a> RowPlacer<'a> {
             let clip = &example.tracks_of(&field.name)?[0].clip;
             let own = reader.stretch_of(clip)?;
             stretches.push([own.start, own.end]);
-            let Clip { path, bytes, member, channel, offset, effects, composite, .. } = clip;
-            files.push((path, bytes, offset, format!("{member:?} {effects:?} {composite:?}")));
-            channels.push(*channel);
-            if recording_seconds.is_none() {
-                recording_seconds = Some(reader.stretch_of(&widened(clip.clone()))?.end);
-            }
+            wholes.push(self.whole_audio(&field.name, reader, clip)?);
+            channels.push(clip.channel);
         }
         let [start, end] = stretches[0];
-        let can_widen =
-            files.len() == stretches.len() && stretches.iter().all(|own| (own[0] - start).abs() < 1e-3);
-        Ok(match recording_seconds.filter(|_| can_widen) {
-            Some(recording_seconds) => {
-                let (file, stretch) = (hash((&recording_key, files)), [start, end]);
-                let (recording, file) = (Some(hash((file, &channels))), Some((file, channels[0].is_some())));
-                PlacedRow {
-                    place,
-                    recording,
-                    file,
-                    recording_key,
-                    recording_seconds,
-                    stretch,
-                    contents: None,
-                }
-            }
-            None => {
-                let (recording_key, recording_seconds) = (example.key.clone(), end - start);
-                let stretch = [0.0, recording_seconds];
-                PlacedRow {
-                    place,
-                    recording: None,
-                    file: None,
-                    recording_key,
-                    recording_seconds,
-                    stretch,
-                    contents: None,
-                }
-            }
+        if wholes.len() < stretches.len() || stretches.iter().any(|own| (own[0] - start).abs() >= 1e-3) {
+            return Ok(PlacedRow {
+                place,
+                recording: None,
+                file: None,
+                recording_key: example.key.clone(),
+                recording_seconds: end - start,
+                stretch: [0.0, end - start],
+                contents: None,
+            });
+        }
+        let id = value_of(self.io, example, RECORDING_ID).ok().map(|own| hash(&own.bytes));
+        let file = hash((id, Vec::from_iter(wholes.iter().map(|own| own.identity))));
+        Ok(PlacedRow {
+            place,
+            recording: Some(hash((file, &channels))),
+            file: Some((file, channels[0].is_some())),
+            recording_key: self.recording_key(example),
+            recording_seconds: wholes[0].seconds,
+            stretch: [start, end],
+            contents: None,
         })
     }
 

@@ -1,9 +1,9 @@
 //! All the windows of a corpus, with the supervisions of their recordings, in the form that the index cache keeps.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use framefeed_core::{Error, ErrorKind, Result, Supervision, limits};
+use framefeed_core::{Error, ErrorKind, Result, Supervision, limits, quoted};
 use framefeed_io::{FilterCounts, MappedVec, Records};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,7 @@ use super::stretches::Stretch;
 use super::timeline::Timeline;
 use crate::compose::config::WindowStart;
 use crate::list::{ExampleList, listed_at, stand_in_key};
-
-/// Past this many, faults of one kind are only counted.
-const MOST_NAMED: usize = 20;
+use crate::notices::Notices;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct WindowTable {
@@ -55,27 +53,12 @@ pub(super) fn window_key(recording: &[u8], start: f64) -> Vec<u8> {
     [recording, format!("@{}", rounded(start) + 0.0).as_bytes()].concat()
 }
 
-/// What is odd, with all but the first few only counted.
-#[derive(Default)]
-struct Oddities {
-    named: Vec<Error>,
-    count: usize,
-}
-
-impl Oddities {
-    fn add(&mut self, oddity: impl FnOnce() -> Error) {
-        self.count += 1;
-        self.named.extend((self.count <= MOST_NAMED).then(oddity));
-    }
-
-    fn warnings(mut self) -> Vec<Error> {
-        let more = self.count - self.named.len();
-        let last = self
-            .named
-            .pop()
-            .map(|own| if more > 0 { own.note(format_args!("and so are {more} more")) } else { own });
-        self.named.into_iter().chain(last).collect()
-    }
+/// A recording is selected by its key, so part of it would be on each side if only some spellings were wanted.
+fn refuse_if_parted(spellings: &BTreeMap<Vec<u8>, bool>) -> Result<()> {
+    let first = |is_wanted: bool| spellings.iter().find(|own| *own.1 == is_wanted).map(|own| quoted(own.0));
+    let Some((kept, left_out)) = first(true).zip(first(false)) else { return Ok(()) };
+    let message = format!("{kept} and {left_out} are one recording, but `select` keeps only the first");
+    Err(Error::config(message).note("spell the path of its file alike in all its rows"))
 }
 
 struct TableBuilder<'a> {
@@ -85,8 +68,8 @@ struct TableBuilder<'a> {
     /// There is none if recordings are left whole.
     layout: Option<WindowLayout>,
     namesakes: HashMap<Vec<u8>, usize>,
-    outside: Oddities,
-    unheard: Oddities,
+    outside: Notices,
+    unheard: Notices,
 }
 
 impl WindowTable {
@@ -95,13 +78,15 @@ impl WindowTable {
         placer: &RowPlacer<'_>,
         layout: Option<WindowLayout>,
     ) -> Result<Self> {
-        let (table, namesakes, outside, unheard) = Default::default();
+        let (table, namesakes) = Default::default();
+        let outside = Notices::new("supervisions are outside their recordings");
+        let unheard = Notices::new("supervisions are in no window");
         let mut builder = TableBuilder { table, lists, placer, layout, namesakes, outside, unheard };
         for mut rows in builder.rows_by_recording()? {
             builder.add(&mut rows)?;
         }
         let TableBuilder { mut table, outside, unheard, .. } = builder;
-        table.warnings = [outside.warnings(), unheard.warnings()].concat();
+        table.warnings = outside.finish().chain(unheard.finish()).collect();
         Ok(table)
     }
 
@@ -139,6 +124,9 @@ impl TableBuilder<'_> {
         let outcomes: Vec<_> = (0..lists.len()).into_par_iter().flat_map(rows).map(outcome).collect();
 
         let (mut recordings, mut numbers) = (Vec::<Vec<PlacedRow>>::new(), HashMap::new());
+        // Whether some row of a recording is wanted, by each spelling of its file.
+        let mut spellings = BTreeMap::<u128, BTreeMap<Vec<u8>, bool>>::new();
+        let selects_by_name = placer.selections.iter().any(|(own, _)| own.goes_by_keys());
         for (place, RowOutcome { placed, filter, fault }) in outcomes {
             filter.into_iter().for_each(|filter| self.table.filtered.add(filter, 1));
             if let Some(fault) = fault {
@@ -150,11 +138,16 @@ impl TableBuilder<'_> {
                 self.table.faults.push((key, place, fault));
             }
             let Some(row) = placed else { continue };
+            if let Some(recording) = row.recording.filter(|_| selects_by_name) {
+                *spellings.entry(recording).or_default().entry(row.recording_key.clone()).or_default() |=
+                    filter.is_none();
+            }
             match row.recording.map(|own| *numbers.entry(own).or_insert(recordings.len())) {
                 Some(number) if number < recordings.len() => recordings[number].push(row),
                 _ => recordings.push(vec![row]),
             }
         }
+        spellings.values().try_for_each(refuse_if_parted)?;
         share_among_channels(&mut recordings);
         recordings.retain(|rows| rows.iter().any(|row| row.contents.is_some()));
         Ok(recordings)

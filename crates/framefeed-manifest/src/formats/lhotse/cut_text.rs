@@ -2,7 +2,7 @@
 
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::value::Value;
-use framefeed_core::{Error, ErrorKind, Result, quoted};
+use framefeed_core::{Error, ErrorKind, Result, Supervision, quoted};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
@@ -10,8 +10,6 @@ use super::cut::Cut;
 use super::supervision::ListedSupervision;
 use crate::json;
 
-/// A supervision that stands out of its cut by more than this may have words that the audio lacks.
-const OVERHANG_SECONDS: f64 = 0.1;
 /// Lhotse rounds the times of a cut to whole samples.
 const ROUNDING_SECONDS: f64 = 1e-3;
 
@@ -21,7 +19,7 @@ impl<'a> Cut<'a> {
     fn own_turns(&self, duration: f64) -> SmallVec<[&ListedSupervision<'a>; 1]> {
         let misfit =
             |own: &ListedSupervision<'_>| own.start.abs().max((own.start + own.duration - duration).abs());
-        let best = self.supervisions.iter().map(misfit).fold(OVERHANG_SECONDS, f64::min);
+        let best = self.supervisions.iter().map(misfit).fold(Supervision::OVERHANG_SECONDS, f64::min);
         self.supervisions.iter().filter(|own| misfit(own) <= best + ROUNDING_SECONDS).collect()
     }
 
@@ -45,7 +43,9 @@ impl<'a> Cut<'a> {
             return Err(fault(ErrorKind::MissingKey, own, "has no text, though others of the cut have")
                 .note("the transcript would lack its words; an empty text says that it has none"));
         }
-        if let Some(own) = counted().find(|own| own.text.is_some() && overhang(own) > OVERHANG_SECONDS) {
+        if let Some(own) =
+            counted().find(|own| own.text.is_some() && overhang(own) > Supervision::OVERHANG_SECONDS)
+        {
             return Err(fault(ErrorKind::Range, own, "reaches beyond the cut").note(
                 "its text may have words that the audio lacks; `trim_to_supervisions()` makes cuts that fit",
             ));

@@ -197,6 +197,10 @@ impl Record for NemoRow<'_> {
         Ok(key_of(stored.as_deref().unwrap_or(path), None).into())
     }
 
+    fn is_known_by_file(&self) -> bool {
+        true
+    }
+
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         match (field == "text").then(|| self.text_file()).flatten() {
             Some(file) => read_text_file(&self.manifest.io, &file).map(Some),

@@ -285,6 +285,15 @@ impl TableRow<'_> {
         };
         Ok(Some(AudioPlace { path: path.bytes.into_owned().into(), span }))
     }
+
+    /// The key that all of its file would have, if the row is a stretch of that.
+    fn key_of_cut_file(&self) -> Result<Option<Vec<u8>>> {
+        let place = self.table.audio.as_ref().map(|audio| self.place(audio)).transpose()?.flatten();
+        Ok(place.and_then(|AudioPlace { path, span }| match with_slice(&path) {
+            Some((file, _)) => (!is_archive(file)).then(|| key_of(file, None)),
+            None => (span != ClipSpan::Whole || self.table.times.cut_files()).then(|| key_of(&path, None)),
+        }))
+    }
 }
 
 impl Record for TableRow<'_> {
@@ -313,13 +322,11 @@ impl Record for TableRow<'_> {
     }
 
     fn recording(&self) -> Result<Cow<'_, [u8]>> {
-        let place = self.table.audio.as_ref().map(|audio| self.place(audio)).transpose()?.flatten();
-        let Some(AudioPlace { path, span }) = place else { return self.key() };
-        match with_slice(&path) {
-            Some((file, _)) if !is_archive(file) => Ok(key_of(file, None).into()),
-            None if span != ClipSpan::Whole || self.table.times.cut_files() => Ok(key_of(&path, None).into()),
-            _ => self.key(),
-        }
+        self.key_of_cut_file()?.map_or_else(|| self.key(), |key| Ok(key.into()))
+    }
+
+    fn is_known_by_file(&self) -> bool {
+        matches!(self.key_of_cut_file(), Ok(Some(_)))
     }
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {

@@ -2,10 +2,8 @@
 
 use framefeed_core::Error;
 
-/// So many are told one by one.
-pub(crate) const NAMED: usize = 100;
-
-pub(super) struct Notices {
+/// Keeps the first warnings of a kind, and counts the others.
+pub struct Notices {
     /// What follows the number of the others.
     summary: String,
     named: Vec<Error>,
@@ -13,19 +11,25 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    pub(super) fn new(summary: impl Into<String>) -> Self {
+    /// So many are told one by one.
+    pub const NAMED: usize = 100;
+
+    /// `summary` goes on from words such as "7 more".
+    pub fn new(summary: impl Into<String>) -> Self {
         Self { summary: summary.into(), named: Vec::new(), others: 0 }
     }
 
-    pub(super) fn add(&mut self, warning: impl FnOnce() -> Error) {
-        if self.named.len() < NAMED {
+    /// The warning is made only if it is to be told.
+    pub fn add(&mut self, warning: impl FnOnce() -> Error) {
+        if self.named.len() < Self::NAMED {
             self.named.push(warning());
         } else {
             self.others += 1;
         }
     }
 
-    pub(super) fn finish(self) -> impl Iterator<Item = Error> {
+    /// Those that were kept, and then one for all the others.
+    pub fn finish(self) -> impl Iterator<Item = Error> {
         let last = self.named.last().filter(|_| self.others > 0);
         let rest = last.map(|last| Error::new(last.kind(), format!("{} more {}", self.others, self.summary)));
         self.named.into_iter().chain(rest)
