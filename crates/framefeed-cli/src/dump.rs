@@ -121,7 +121,7 @@ pub(crate) fn key_text(key: &[u8]) -> String {
     text
 }
 
-/// The CRC-32 of each sequence, over the bytes that `docs/reference/command-line.md` defines.
+/// The CRC-32 of each sequence, over the bytes that the README of this crate defines.
 fn checksums<T: Element>(stream: &StreamBatch) -> Result<Vec<u32>> {
     let as_f32 = |value: &T| (value.to_f64() as f32).to_le_bytes();
     if stream.info().storage == Storage::Dense {

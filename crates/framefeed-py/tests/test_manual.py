@@ -13,12 +13,13 @@ import wave
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
+import pyarrow as pa
 import pytest
 import sentencepiece
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
-PAGES += [*sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("crates/*/README.md"))]
+PAGES += [*sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("crates/*/*.md"))]
 BLOCK = re.compile(r"^```(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
@@ -56,36 +57,46 @@ def follow(text, folder, **environment):
     return printed
 
 
-def validation_losses(printed, utterances, interval):
-    """The tutorial validates on all the held-out utterances, before it is resumed and after."""
-    reports = re.findall(r"^step (\d+), .* validation loss ([\d.]+) on (\d+)", printed, re.MULTILINE)
-    assert [(int(step), int(count)) for step, _, count in reports] == [
-        (interval * at, utterances) for at in range(1, 7)
-    ]
-    return [float(loss) for _, loss, _ in reports]
+def validation_losses(printed, unit, utterances):
+    """The losses by their epoch or step. Each must be over all the held-out utterances."""
+    reports = re.findall(rf"^{unit} (\d+), validation loss ([\d.]+) on (\d+)", printed, re.MULTILINE)
+    assert {int(count) for _, _, count in reports} == {utterances}
+    return {int(at): float(loss) for at, loss, _ in reports}
+
+
+def tutorial():
+    """The tutorial, and the pages that go on with its files."""
+    return "".join((ROOT / f"docs/guides/{name}.md").read_text() for name in ["tutorial", "evaluation", "training"])
 
 
 @pytest.mark.torch
 def test_the_tutorial_teaches_its_model(tmp_path):
-    printed = follow((ROOT / "docs/guides/tutorial.md").read_text(), tmp_path)
-    losses = validation_losses(printed, utterances=5, interval=50)
-    assert losses[-1] < losses[0] / 2
+    printed = follow(tutorial(), tmp_path)
+    alone, resumed = validation_losses(printed, "epoch", 5), validation_losses(printed, "step", 5)
+    assert list(alone) == [10, 20, 30, 40, 50, 60] and alone[60] < alone[10] / 2
+    assert list(resumed) == [13, 100] and resumed[100] < resumed[13] / 2
     assert float(re.search(r"word error rate: ([\d.]+)%", printed)[1]) < 15
 
 
 @pytest.mark.torch
 @pytest.mark.skipif("FRAMEFEED_DATA" not in os.environ, reason="FRAMEFEED_DATA is not set")
 def test_the_tutorial_runs_on_real_speech(tmp_path):
-    corpus = Path(os.environ["FRAMEFEED_DATA"], "audio/LibriSpeech/test-other").absolute()
-    text = (ROOT / "docs/guides/tutorial.md").read_text().replace("cat framefeed-demo/audio/wav/utt03.txt", "")
-    changes = {"framefeed-demo/audio/wav": str(corpus), '"folder"': '"librispeech"', "utt03": "1688-142285-0000"}
-    # A tenth of the steps shows that it runs.
-    changes |= {"train.py 103": "train.py 13", "train.py 300": "train.py 30", "step % 50": "step % 5"}
+    corpus, text = Path(os.environ["FRAMEFEED_DATA"], "audio/LibriSpeech/test-other").absolute(), tutorial()
+    changes = {"framefeed-demo/audio/wav": str(corpus), '"folder"': '"librispeech"'}
+    # A few steps show that it runs.
+    changes |= {"range(1, 61)": "range(9, 11)", "distributed.py 100": "distributed.py 20"}
     for demo, own in changes.items():
         text = text.replace(demo, own)
     printed = follow(text, tmp_path)
-    validation_losses(printed, utterances=3, interval=5)
+    assert list(validation_losses(printed, "epoch", 3)) == [10]
+    assert list(validation_losses(printed, "step", 3)) == [13, 20]
     assert "word error rate" in printed and len((tmp_path / "decoded.txt").read_text().splitlines()) == 3
+
+
+@pytest.mark.torch
+def test_the_readme_reads_the_demo(tmp_path):
+    blocks = [code for language, code in BLOCK.findall((ROOT / "README.md").read_text()) if language == "python"]
+    follow(f"```sh\nframefeed demo\n```\n```python\n{blocks[0]}```", tmp_path)
 
 
 # With these in its keys, a corpus has one utterance in its last tenth.
@@ -156,6 +167,13 @@ def corpora(tmp_path_factory):
         append("cuts", json.dumps(cut | {"supervisions": [span | {"recording_id": key, "text": text}]}))
     (folder / "cuts_train.jsonl.gz").write_bytes(gzip.compress((folder / "cuts").read_bytes()))
     shutil.copytree(demo / "audio/wav", folder / "musan/noise")
+    files = [{"bytes": source.read_bytes(), "path": source.name} for source in sources[:4]]
+    table = pa.table({"audio": files, "text": [source.with_suffix(".txt").read_text() for source in sources[:4]]})
+    append("saved/train/state.json", json.dumps({"_data_files": [{"filename": "data.arrow"}]}))
+    with pa.ipc.new_stream(str(folder / "saved/train/data.arrow"), table.schema) as writer:
+        writer.write_table(table)
+    for corpus, shards in {"train-clean-100": "shards", "dev-clean": "dev"}.items():
+        follow(f"```sh\nframefeed pack LibriSpeech/{corpus} -o {shards}\n```", folder)
     options = {"model_prefix": folder / "tokenizer", "model_type": "char", "minloglevel": 2}
     sentencepiece.SentencePieceTrainer.train(input=folder / "data/train/text", **options)
     return folder
@@ -204,6 +222,7 @@ def sections(name):
 
 
 RECIPES = sections("recipes.md") + sections("other-toolkits.md") + sections("../cntk/frames.md")[:1]
+RECIPES += [pytest.param((ROOT / "docs/guides/storage.md").read_text(), id="Object storage")]
 
 
 @pytest.mark.torch
