@@ -5,6 +5,7 @@
 //! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2.
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
+//! - [`remove_bands`] filters without a delay.
 //!
 //! ```
 //! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
@@ -23,6 +24,8 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bands;
+mod convolution;
 mod error;
 mod fft;
 mod front;
@@ -36,6 +39,7 @@ mod simd;
 mod tempo;
 mod waveform;
 
+pub use bands::remove_bands;
 pub use error::{Error, Result};
 pub use front::FrontEnd;
 pub use noise::{add_dither, add_noise};
@@ -47,7 +51,7 @@ pub use resample::{Filter, Resampler};
 pub use room::Room;
 pub use simd::InstructionSet;
 pub use tempo::Tempo;
-pub use waveform::{mean_square, normalize_waveform};
+pub use waveform::{amplify, extremes, mean_square, normalize_waveform};
 
 /// The highest sample rate, in Hz, that anything here accepts.
 pub const MAX_RATE: u32 = 1_536_000;

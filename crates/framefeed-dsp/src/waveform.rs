@@ -18,6 +18,34 @@ pub fn mean_square(samples: &[f32]) -> f64 {
     energy / samples.len().max(1) as f64
 }
 
+/// The lowest and the highest of `samples`. Both are 0 if there are none.
+pub fn extremes(samples: &[f32]) -> [f32; 2] {
+    // Unlike `min` and `max`, plain comparisons are one instruction each.
+    let widen = |[low, high]: [f32; 2], [below, above]: [f32; 2]| {
+        [if below < low { below } else { low }, if above > high { above } else { high }]
+    };
+    let (first, (chunks, rest)) = (samples.first().copied().unwrap_or(0.0), samples.as_chunks::<MAX_LANES>());
+    let [lows, highs] = dispatch!(InstructionSet::default(), simd => vectorized!(simd, {
+        let [mut lows, mut highs] = [[first; MAX_LANES]; 2];
+        for chunk in chunks {
+            for lane in 0..MAX_LANES {
+                [lows[lane], highs[lane]] = widen([lows[lane], highs[lane]], [chunk[lane]; 2]);
+            }
+        }
+        [lows, highs]
+    }));
+    lows.iter().chain(&highs).chain(rest).map(|&sample| [sample; 2]).fold([first; 2], widen)
+}
+
+/// Multiplies `samples` by `gain`.
+pub fn amplify(samples: &mut [f32], gain: f32) {
+    dispatch!(InstructionSet::default(), simd => vectorized!(simd, {
+        for sample in samples {
+            *sample *= gain;
+        }
+    }));
+}
+
 fn normalize<S: Vectors>(simd: S, samples: &mut [f32]) {
     vectorized!(simd, {
         let count = samples.len() as f64;

@@ -70,3 +70,25 @@ impl<S: Vectors> Butterfly for [Complex<S>; 8] {
         ]
     }
 }
+
+impl<S: Vectors> Butterfly for [Complex<S>; 16] {
+    #[inline(always)]
+    fn transform(self) -> Self {
+        // These are for the angle of one sixteenth of a circle.
+        const COS: f32 = 0.9238795;
+        const SIN: f32 = 0.38268343;
+        const EIGHTH: f32 = FRAC_1_SQRT_2;
+
+        let a = [self[0], self[4], self[8], self[12]].transform();
+        let b = [self[1], self[5], self[9], self[13]].transform();
+        let c = [self[2], self[6], self[10], self[14]].transform();
+        let d = [self[3], self[7], self[11], self[15]].transform();
+        let e = [a[0], b[0], c[0], d[0]].transform();
+        let f = [a[1], b[1].rotate(&[COS, -SIN]), c[1].rotate(&[EIGHTH, -EIGHTH]), d[1].rotate(&[SIN, -COS])];
+        let g =
+            [a[2], b[2].rotate(&[EIGHTH, -EIGHTH]), c[2].rotate(&[0.0, -1.0]), d[2].rotate(&[-EIGHTH; 2])];
+        let h = [a[3], b[3].rotate(&[SIN, -COS]), c[3].rotate(&[-EIGHTH; 2]), d[3].rotate(&[-COS, SIN])];
+        let (f, g, h) = (f.transform(), g.transform(), h.transform());
+        [e[0], f[0], g[0], h[0], e[1], f[1], g[1], h[1], e[2], f[2], g[2], h[2], e[3], f[3], g[3], h[3]]
+    }
+}

@@ -1,6 +1,6 @@
 //! A complex number in each lane.
 
-use std::ops::{Add, Sub};
+use std::ops::{Add, Mul, Sub};
 
 use crate::simd::Vectors;
 
@@ -70,6 +70,17 @@ impl<S: Vectors> Complex<S> {
         Self { simd, re: simd.add_product(re, factor, other.re), im: simd.add_product(im, factor, other.im) }
     }
 
+    /// `self + one * other`.
+    #[inline(always)]
+    pub fn add_product(self, one: Self, other: Self) -> Self {
+        let Self { simd, re, im } = self;
+        Self {
+            simd,
+            re: simd.sub_product(simd.add_product(re, one.re, other.re), one.im, other.im),
+            im: simd.add_product(simd.add_product(im, one.re, other.im), one.im, other.re),
+        }
+    }
+
     /// `self - i * factor * other`.
     #[inline(always)]
     pub fn sub_i_scaled(self, factor: f32, other: Self) -> Self {
@@ -103,6 +114,20 @@ impl<S: Vectors> Add for Complex<S> {
     fn add(self, other: Self) -> Self {
         let Self { simd, re, im } = self;
         Self { simd, re: simd.add_f32s(re, other.re), im: simd.add_f32s(im, other.im) }
+    }
+}
+
+impl<S: Vectors> Mul for Complex<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        let Self { simd, re, im } = self;
+        Self {
+            simd,
+            re: simd.sub_product(simd.mul_f32s(re, other.re), im, other.im),
+            im: simd.add_product(simd.mul_f32s(im, other.re), re, other.im),
+        }
     }
 }
 

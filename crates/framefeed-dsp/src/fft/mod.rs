@@ -2,10 +2,12 @@
 //!
 //! An even number of samples is read as half as many complex points, whose spectrum is then untangled.
 
+mod block;
 mod butterfly;
 mod complex;
 mod pass;
 
+pub(crate) use block::{BlockFft, Spectrum, sum_products};
 use complex::{Complex, Pair, Rotation, rotation};
 use pass::Pass;
 

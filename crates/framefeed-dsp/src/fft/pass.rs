@@ -33,6 +33,37 @@ impl Pass {
         }
     }
 
+    /// Rotates before the butterflies rather than after them (decimation in time). The radix must be 4 or 8.
+    pub fn run_transposed<S: Vectors>(&self, simd: S, points: &mut [Pair<S>]) {
+        match self.radix {
+            _ if self.stride == 1 => self.run(simd, points, &mut []),
+            4 => self.run_fixed_transposed::<S, 4>(simd, points),
+            _ => self.run_fixed_transposed::<S, 8>(simd, points),
+        }
+    }
+
+    fn run_fixed_transposed<S: Vectors, const RADIX: usize>(&self, simd: S, points: &mut [Pair<S>])
+    where
+        [Complex<S>; RADIX]: Butterfly,
+    {
+        let (stride, twiddles) = (self.stride, self.twiddles.as_chunks::<RADIX>().0);
+        vectorized!(simd, {
+            for block in points.chunks_exact_mut(RADIX * stride) {
+                for (first, twiddles) in twiddles.iter().enumerate() {
+                    let block = &mut block[first..];
+                    let mut inputs = gather(simd, block, stride);
+                    for input in 1..RADIX {
+                        inputs[input] = inputs[input].rotate(&twiddles[input]);
+                    }
+                    let outputs = inputs.transform();
+                    for output in 0..RADIX {
+                        block[output * stride] = outputs[output].pair();
+                    }
+                }
+            }
+        });
+    }
+
     fn run_fixed<S: Vectors, const RADIX: usize>(&self, simd: S, points: &mut [Pair<S>])
     where
         [Complex<S>; RADIX]: Butterfly,

@@ -19,6 +19,12 @@ pub(crate) trait Vectors: pulp::Simd {
     /// In each quad, `[a0, b0, a1, b1]` and `[a2, b2, a3, b3]`.
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2];
 
+    /// The even quads of `a` and then of `b`, and their odd ones. The default is for vectors of one quad.
+    #[inline(always)]
+    fn deal_quads(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        [a, b]
+    }
+
     /// The bound makes `body` a plain `FnOnce`. Other closures go through a shim that is not inlined.
     #[inline(always)]
     fn run<R>(self, body: impl FnOnce() -> R) -> R {
@@ -86,6 +92,12 @@ impl Vectors for pulp::x86::V3 {
         let (a, b) = (cast(a), cast(b));
         [cast(self.avx._mm256_unpacklo_ps(a, b)), cast(self.avx._mm256_unpackhi_ps(a, b))]
     }
+
+    #[inline(always)]
+    fn deal_quads(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let (avx, a, b) = (self.avx, cast(a), cast(b));
+        [cast(avx._mm256_permute2f128_ps::<0x20>(a, b)), cast(avx._mm256_permute2f128_ps::<0x31>(a, b))]
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -102,6 +114,12 @@ impl Vectors for pulp::x86::V4 {
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
         let (a, b) = (cast(a), cast(b));
         [cast(self.avx512f._mm512_unpacklo_ps(a, b)), cast(self.avx512f._mm512_unpackhi_ps(a, b))]
+    }
+
+    #[inline(always)]
+    fn deal_quads(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let (avx, a, b) = (self.avx512f, cast(a), cast(b));
+        [cast(avx._mm512_shuffle_f32x4::<0x88>(a, b)), cast(avx._mm512_shuffle_f32x4::<0xDD>(a, b))]
     }
 }
 
