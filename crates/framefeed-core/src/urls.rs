@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-const SCHEMES: [&str; 6] = ["s3", "gs", "az", "https", "http", "hf"];
+const SCHEMES: [&str; 7] = ["s3", "gs", "az", "https", "http", "hf", "memory"];
+
+/// The start of the URL of a file that a program holds in its memory.
+pub const MEMORY: &str = "memory://";
 
 /// The scheme of the last URL that starts at a component of a path, and the place after its colon.
 fn last_scheme(path: &[u8]) -> Option<(&'static str, usize)> {

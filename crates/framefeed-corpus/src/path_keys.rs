@@ -2,6 +2,7 @@
 
 use framefeed_audio::has_audio_extension;
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::urls::MEMORY;
 use framefeed_io::files::remote;
 use framefeed_io::keys;
 
@@ -22,6 +23,9 @@ pub fn names_audio(written: &[u8]) -> bool {
 /// The key of an utterance that has none of its own: its path less the extension, and where in the file it starts.
 pub fn key_of(written: &[u8], start: Option<f64>) -> Vec<u8> {
     let written = &*remote::without_secrets(without_placeholder(written));
+    // What stands before the name of a file in memory only tells it from its namesakes.
+    let in_memory = written.strip_prefix(MEMORY.as_bytes()).and_then(|rest| rest.split_once_str("/"));
+    let written = in_memory.map_or(written, |(_, name)| name);
     let mut key = if names_audio(written) { keys::from_name(written) } else { written.replace("\\", "/") };
     key.extend(
         start.filter(|&start| start != 0.0).into_iter().flat_map(|start| format!("@{start}").into_bytes()),

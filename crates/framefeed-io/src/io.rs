@@ -8,6 +8,7 @@ use bytes::Bytes;
 use framefeed_core::Result;
 
 use crate::files::cache::IndexCache;
+use crate::files::in_memory::{MemoryFiles, MemoryStore};
 use crate::files::remote::{self, Object, Store, StoreHandle, Wanted};
 use crate::files::stamped::StampedFile;
 use crate::files::{open, text};
@@ -79,6 +80,12 @@ impl Io {
     /// The same, with a store for the paths that are URLs.
     pub fn with_store(self, store: impl Store + 'static) -> Self {
         Self { store: StoreHandle::new(store), ..self }
+    }
+
+    /// The same, which also reaches these files. Any other store must be set first.
+    pub fn with_memory_files(self, files: MemoryFiles) -> Self {
+        let others = self.store.clone();
+        if files.is_empty() { self } else { self.with_store(MemoryStore { files, others }) }
     }
 
     /// The same, with so many MiB of the temporary folder for unpacked pieces. Default: 16,384.

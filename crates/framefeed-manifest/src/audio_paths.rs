@@ -58,7 +58,7 @@ impl AudioPaths {
     ) -> Self {
         let home =
             manifest.and_then(|file| if file.is_folder() { Some(file.path()) } else { file.path().parent() });
-        let home = home.unwrap_or(Path::new(""));
+        let home = manifest.and_then(StampedFile::stand_in_folder).or(home).unwrap_or(Path::new(""));
         let root = match (&options.files.root, rule) {
             (Some(root), _) => root
                 .strip_prefix(OWN_FOLDER)

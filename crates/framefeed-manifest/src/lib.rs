@@ -26,6 +26,7 @@ mod cached;
 mod channel;
 mod classes;
 mod coverage;
+mod dataset_notes;
 mod examples;
 mod formats;
 mod guessing;
@@ -52,10 +53,11 @@ mod transcripts;
 
 pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
+pub use dataset_notes::TABLE_NOTES;
 pub use examples::WantedFields;
 pub use formats::nemo::input_cfg::{InputCorpus, WeightedInput, read_input_cfg};
 pub use manifest::{FieldKind, GuessedPaths, Manifest};
-pub use names::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, is_for_tables};
+pub use names::{LANGUAGE_NAMES, RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, WAVEFORM_NAMES, is_for_tables};
 pub use options::{ManifestOptions, Reach, TableOptions, TimeUnit};
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]

@@ -38,7 +38,11 @@ pub(crate) const OTHER_LABEL_NAMES: [&str; 10] = [
 ];
 
 /// The usual names of a field that gives the sample rate of its file.
-pub(crate) const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
+pub const RATE_NAMES: [&str; 4] = ["sample_rate", "sampling_rate", "samplerate", "sr"];
+
+/// The usual names of a column that is itself a list of samples.
+pub const WAVEFORM_NAMES: [&str; 7] =
+    ["audio", "array", "audio_array", "waveform", "wav", "speech", "samples"];
 
 /// The fields of a supervision, each with the names that it may have in a manifest.
 pub(crate) const SUPERVISION_FIELDS: [(&str, &[&str]); 3] =

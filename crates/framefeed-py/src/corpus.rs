@@ -12,6 +12,7 @@ use pyo3::types::{PyMapping, PyString};
 use crate::batch::widened;
 use crate::callback::Callback;
 use crate::keys::key_text;
+use crate::memory_files::{GivenFile, memory_files};
 use crate::process::Local;
 use crate::raise::{Raise, exception};
 use crate::settings::Settings;
@@ -51,7 +52,7 @@ impl Corpus {
     #[new]
     fn new(
         py: Python<'_>,
-        file: (Option<PathBuf>, Option<String>),
+        file: (Option<PathBuf>, Option<String>, Vec<GivenFile<'_>>, PathBuf),
         base: Option<PathBuf>,
         settings: &Bound<'_, PyMapping>,
         overrides: Vec<String>,
@@ -60,7 +61,12 @@ impl Corpus {
     ) -> PyResult<Self> {
         logging::install();
         let for_stores = Settings::for_stores(settings, &overrides).raise(py)?;
-        let (mut merged, own_base) = in_background(py, move || Settings::read(file.0, file.1, &for_stores))?;
+        let (file, known_text, given_files, folder) = file;
+        let in_memory = memory_files(py, given_files, folder)?;
+        let (mut merged, own_base) = in_background(py, {
+            let in_memory = in_memory.clone();
+            move || Settings::read(file, known_text, &for_stores, in_memory)
+        })?;
         let base = std::path::absolute(base.unwrap_or_else(|| Path::new(".").join(own_base)))?;
         let file_text = merged.text();
         merged.change(settings).raise(py)?;
@@ -70,7 +76,8 @@ impl Corpus {
             source.streams().iter().try_for_each(|stream| merged.add_source_stream(stream)).raise(py)?;
             own.push((corpus.clone(), source));
         }
-        let config = merged.parse(&base, &overrides).raise(py)?;
+        let mut config = merged.parse(&base, &overrides).raise(py)?;
+        config.memory_files = in_memory;
         let (device, sets_seed) = (merged.device_as_written(&overrides), merged.sets_seed(&overrides));
         for ((_, source), GivenSource { deserializer, .. }) in own.iter_mut().zip(&sources) {
             source.read_index(deserializer, |name| config.streams[name].broadcast).raise(py)?;

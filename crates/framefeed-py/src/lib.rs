@@ -18,6 +18,7 @@ mod evaluator;
 mod interpreter;
 mod keys;
 mod logging;
+mod memory_files;
 mod offer;
 mod process;
 mod raise;
@@ -53,6 +54,7 @@ mod _native {
         corpus::Corpus,
         evaluator::{Evaluator, suggest_onnx_runtime},
         load_statistics,
+        memory_files::is_audio,
         offer::Offer,
         reader::Reader,
         run_command, save_statistics,
@@ -64,6 +66,9 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("RATE_NAMES", framefeed_manifest::RATE_NAMES)?;
+        module.add("WAVEFORM_NAMES", framefeed_manifest::WAVEFORM_NAMES)?;
+        module.add("TABLE_NOTES", framefeed_manifest::TABLE_NOTES)?;
         crate::interpreter::watch(module)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{Config, Error, ErrorKind, Result, StreamInfo};
+use framefeed::{Config, Error, ErrorKind, MemoryFiles, Result, StreamInfo};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 use toml::{Table, Value};
@@ -27,11 +27,14 @@ impl Settings {
         file: Option<PathBuf>,
         known: Option<String>,
         for_stores: &[String],
+        memory_files: MemoryFiles,
     ) -> Result<(Self, PathBuf)> {
         let (text, base) = match (known, &file) {
-            (None, Some(path)) => {
-                Config::source_text(path, &Vec::from_iter(for_stores.iter().map(String::as_str)))?
-            }
+            (None, Some(path)) => Config::source_text(
+                path,
+                &Vec::from_iter(for_stores.iter().map(String::as_str)),
+                memory_files,
+            )?,
             (known, _) => (known.unwrap_or_default(), PathBuf::new()),
         };
         Ok((Self { table: text.parse().map_err(Error::external)?, file, absent: Vec::new() }, base))

@@ -70,6 +70,7 @@ pub use framefeed_core::{
     TimeMap, half, ndarray, sprs,
 };
 pub use framefeed_dsp::{Filter, FrontEndOptions, Preset};
+pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, FilterCounts, Hints, Index, Io, chunk_on_demand,
 };

@@ -46,6 +46,11 @@ pub trait Store: Send + Sync {
 
     /// Starts to fetch what `get` will be asked for, and keeps it for as long as the result lives.
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync>;
+
+    /// The folder on this machine in which the relative paths of a manifest start, if not beside it in the store.
+    fn local_folder(&self, _manifest: &Path) -> Option<&Path> {
+        None
+    }
 }
 
 /// A shared [`Store`], or none. It is one pointer wide, since every stamped file has one.

@@ -79,6 +79,11 @@ impl StampedFile {
         &self.path
     }
 
+    /// The folder that stands for its own, if it is [in memory](super::MemoryFiles) and so has none.
+    pub fn stand_in_folder(&self) -> Option<&Path> {
+        self.is_remote().then(|| self.store.get().ok()?.local_folder(&self.path))?
+    }
+
     /// The size that the file had; 0 if there was none.
     pub fn size(&self) -> u64 {
         self.stamp.map_or(0, |stamp| stamp.size)

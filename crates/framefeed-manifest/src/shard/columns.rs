@@ -11,14 +11,13 @@ use framefeed_io::files::StampedFile;
 use serde_json::{Map, Value};
 
 use super::contents::{FoundMember, MemberContent, OWN_KEY, ShardContents};
-use crate::names::{ID_NAMES, RATE_NAMES, same_name};
+use crate::dataset_notes::DatasetNotes;
+use crate::names::{ID_NAMES, RATE_NAMES, WAVEFORM_NAMES, same_name};
 
 /// A longer list is a signal, which would swell the index.
 pub(super) const MAX_LIST: usize = 4096;
 /// The member of a struct that holds its samples, as Hugging Face's library decodes audio.
 pub(super) const SAMPLES: &str = "array";
-/// The names of a column that is itself a list of samples.
-const WAVEFORM_NAMES: [&str; 7] = ["audio", SAMPLES, "audio_array", "waveform", "wav", "speech", "samples"];
 
 /// Whether a list of numbers is audio. It is a `column`, or a `member` of one; `beside` are the names of the other
 /// columns and members, among which its rate must be.
@@ -139,16 +138,9 @@ pub(super) struct RowCollector {
 impl RowCollector {
     /// `notes` are what Hugging Face's library says of the columns, if it wrote the file.
     pub(super) fn new(file: &StampedFile, notes: Option<&str>) -> Self {
-        let notes: Value = notes.and_then(|notes| serde_json::from_str(notes).ok()).unwrap_or_default();
-        let features = notes["info"]["features"].as_object();
-        let of_type = |kind| features.into_iter().flatten().filter(move |(_, own)| own["_type"] == kind);
-        let names = |own: &Value| -> Option<Vec<String>> {
-            own["names"].as_array()?.iter().map(|name| Some(name.as_str()?.trim().into())).collect()
-        };
         let mut contents = ShardContents::default();
-        contents.classes =
-            of_type("ClassLabel").filter_map(|(column, own)| Some((column.clone(), names(own)?))).collect();
-        contents.rate = of_type("Audio").find_map(|(_, own)| own["sampling_rate"].as_u64()?.try_into().ok());
+        DatasetNotes { rate: contents.rate, classes: contents.classes } =
+            DatasetNotes::parse(notes.unwrap_or_default().as_bytes());
         Self {
             contents,
             stem: without_query(file.path()).file_stem().unwrap_or_default().to_string_lossy().into(),

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _hooks, _native, _sources
+from . import _hooks, _native, _sources, _tables
 from ._deserializer import Deserializer
 from ._errors import ConfigError, Error, NoLengthsError
 from ._hooks import Step, Transform
 from ._sources import GivenSource
 from ._statistics import Statistics
 from ._stream import StreamInfo
+from ._tables import GivenTable, Table
 
 
 class Report(NamedTuple):
@@ -41,7 +42,7 @@ class Corpus:
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | None = None,
+        config: str | os.PathLike[str] | Table | None = None,
         *,
         sources: Deserializer | Sequence[Deserializer] = (),
         waveform_steps: Mapping[str, Step | Sequence[Step]] | None = None,
@@ -51,9 +52,13 @@ class Corpus:
         overrides: Sequence[str] = (),
         **settings: Any,
     ) -> None:
+        self._tables, self._folder = _tables.take_from_settings(settings), Path.cwd()
+        if _tables.is_table(config) or (isinstance(config, list) and not config):
+            self._tables["table"] = GivenTable(config, "table")
+            config = self._tables["table"].url
         if config is not None and not isinstance(config, str | os.PathLike):
             hint = "give a deserializer as `sources=`, and a dict as keywords"
-            raise ConfigError(f"the config must be a file's path, not {type(config).__name__} ({hint})")
+            raise ConfigError(f"the config must be a file's path or a table, not {type(config).__name__} ({hint})")
         self._config = None if config is None else Path(config).absolute()
         self._config_text: str | None = None
         self._base = Path(base).absolute() if base else None
@@ -71,7 +76,8 @@ class Corpus:
         loaders = [GivenSource.of(source, name) for name, source in self._corpora.items()]
         loaders += map(GivenSource.of, self._sources)
         appliers = [(kind, name, functools.partial(_hooks.apply, kind, hook)) for kind, name, hook in self._hooks]
-        file = (self._config, self._config_text)
+        in_memory = [file for table in self._tables.values() for file in table.files]
+        file = (self._config, self._config_text, in_memory, self._folder)
         self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, appliers)
         # A worker may open it days later, when the file has been edited for another run.
         self._config_text, self._base = self._opened.file_text, self._opened.base
@@ -93,7 +99,9 @@ class Corpus:
     def _reopened(self, **settings: Any) -> Corpus:
         """Another corpus, from the same arguments but for these."""
         corpus = Corpus.__new__(Corpus)
-        corpus.__setstate__(self.__getstate__() | {"_settings": self._settings | copy.deepcopy(settings)})
+        tables = self._tables | _tables.take_from_settings(settings)
+        changes = {"_tables": tables, "_settings": self._settings | copy.deepcopy(settings)}
+        corpus.__setstate__(self.__getstate__() | changes)
         return corpus
 
     @property

@@ -10,8 +10,12 @@ from typing_extensions import CapsuleType, Self
 from ._errors import Error
 from ._sources import GivenSource
 from ._stream import StreamInfo
+from ._table_files import GivenFile
 
 __all__ = [
+    "RATE_NAMES",
+    "TABLE_NOTES",
+    "WAVEFORM_NAMES",
     "Array",
     "Batch",
     "ClassNames",
@@ -22,6 +26,7 @@ __all__ = [
     "StreamBatch",
     "__version__",
     "cbf_fields",
+    "is_audio",
     "load_statistics",
     "measure",
     "run_command",
@@ -31,6 +36,9 @@ __all__ = [
 ]
 
 __version__: str
+RATE_NAMES: list[str]
+TABLE_NOTES: str
+WAVEFORM_NAMES: list[str]
 
 @final
 class Array:
@@ -125,7 +133,7 @@ class Offer:
 class Corpus:
     def __new__(
         cls,
-        file: tuple[os.PathLike[str] | None, str | None],
+        file: tuple[os.PathLike[str] | None, str | None, Sequence[GivenFile], os.PathLike[str]],
         base: os.PathLike[str] | None,
         settings: Mapping[str, Any],
         overrides: Sequence[str],
@@ -200,6 +208,7 @@ class Evaluator:
 def suggest_onnx_runtime(package: str | os.PathLike[str]) -> None: ...
 def measure(infos: Sequence[StreamInfo], data: Mapping[str, Any]) -> tuple[NDArray[np.uint32], list[int]]: ...
 def cbf_fields(path: str | os.PathLike[str]) -> list[str]: ...
+def is_audio(contents: NDArray[np.uint8]) -> bool: ...
 def load_statistics(path: str | os.PathLike[str]) -> str: ...
 def save_statistics(text: str, path: str | os.PathLike[str]) -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...

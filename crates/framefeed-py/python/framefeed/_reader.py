@@ -16,6 +16,7 @@ from ._errors import ConfigError, StateError
 from ._hooks import Step, Transform
 from ._loop import BatchLoop, Loop
 from ._stream import StreamInfo
+from ._tables import Table
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -31,13 +32,14 @@ class Reader:
     inherited through `fork`, opens its corpus again and continues from the same place.
 
     Args:
-        config: A config file, the folder or the manifest of a corpus, or a `Corpus` that is already open.
+        config: A config file, the folder or the manifest of a corpus, a `Corpus` that is already open, or a table: a
+            Hugging Face `Dataset`, a Lhotse `CutSet`, a table of pandas or Arrow, or a list of dicts.
         streams, order, batch, prefetch, settings: The config's tables and its top-level keys, such
             as `strict`. They are merged into the file's, and `None` removes a key. An entry of
             `streams` without a `format` is a stream of `sources`, or else a field of the corpora.
-        evaluate: A validation or test set to read in place of the config's corpora, as a path or a corpus's
-            table; or `True` for those corpora. Each utterance then comes once, in listed order and unaugmented.
-        sources: Deserializers written in Python, joined by key. To mix them, give each as the
+        evaluate: A validation or test set to read in place of the config's corpora, as a path, a table or a corpus's
+            keys; or `True` for those corpora. Each utterance then comes once, in listed order and unaugmented.
+        sources: Deserializers written in Python, joined by key. To mix them, or tables, give each as the
             `source` of an entry of `corpora`, beside its `weight`.
         waveform_steps, steps: Your own functions on whole sequences, by the name of their stream.
         transforms: Your own functions on whole sequences that are normalised, and have their deltas and masks.
@@ -49,7 +51,7 @@ class Reader:
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | Corpus | None = None,
+        config: str | os.PathLike[str] | Table | Corpus | None = None,
         *,
         streams: Mapping[str, Mapping[str, Any] | None] | None = None,
         sources: Deserializer | Sequence[Deserializer] = (),

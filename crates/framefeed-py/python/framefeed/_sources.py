@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ._deserializer import Deserializer, SequenceDeserializer
 from ._errors import ConfigError
+from ._tables import is_table
 
 
 class GivenSource(NamedTuple):
@@ -53,5 +54,6 @@ def _checked(source: object) -> Deserializer:
         raise ConfigError(f"a source must be an instance, not the class {source.__name__}")
     if not isinstance(source, Deserializer):
         hint = " (`framefeed.InMemory` serves a dict of arrays)" if isinstance(source, Mapping) else ""
+        hint = " (give a table of utterances as the first argument)" if is_table(source) else hint
         raise ConfigError(f"a source must be a framefeed.Deserializer, not {type(source).__name__}{hint}")
     return source

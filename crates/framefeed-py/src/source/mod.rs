@@ -4,7 +4,7 @@ mod chunk;
 mod column;
 mod index;
 mod ndarray;
-mod pins;
+pub mod pins;
 pub mod values;
 
 use std::sync::{Arc, Mutex};

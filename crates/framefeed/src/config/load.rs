@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_io::{Io, files};
+use framefeed_io::Io;
+use framefeed_io::files::{self, MemoryFiles};
 use framefeed_manifest::recognize::why_no_corpus;
 
 use super::{Config, mistakes, overrides, syntax};
@@ -40,9 +41,13 @@ impl Config {
     }
 
     /// The text that [`load`](Self::load) parses, and the folder where its relative paths start. Of `settings`, only
-    /// those of `storage` count.
-    pub fn source_text(path: impl AsRef<Path>, settings: &[&str]) -> Result<(String, PathBuf)> {
-        Self::read_table(&Self::io_of(settings)?, path.as_ref())
+    /// those of `storage` count. The path may be that of one of the `memory_files`.
+    pub fn source_text(
+        path: impl AsRef<Path>,
+        settings: &[&str],
+        memory_files: MemoryFiles,
+    ) -> Result<(String, PathBuf)> {
+        Self::read_table(&Self::io_of(settings)?.with_memory_files(memory_files), path.as_ref())
             .map(|(table, base)| (table.to_string(), base))
     }
 

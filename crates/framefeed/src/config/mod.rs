@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use framefeed_core::{Device, Result};
 use framefeed_io::Io;
-use framefeed_io::files::{IndexCache, InputFiles, config_paths};
+use framefeed_io::files::{IndexCache, InputFiles, MemoryFiles, config_paths};
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -81,6 +81,9 @@ pub struct Config {
     /// Where relative paths start: the config file's folder.
     #[serde(skip)]
     pub base: PathBuf,
+    /// The files that its `memory://` paths name.
+    #[serde(skip)]
+    pub memory_files: MemoryFiles,
     /// What [`io`](Self::io) gives while a corpus is being opened.
     #[serde(skip)]
     pub(crate) shared_io: Option<Io>,
@@ -110,6 +113,7 @@ impl Default for Config {
             device: Device::default(),
             device_budget_mb: None,
             base: PathBuf::new(),
+            memory_files: MemoryFiles::default(),
             shared_io: None,
         }
     }
@@ -131,6 +135,7 @@ impl Config {
             options.cache = options.cache.map(|folder| self.base.join(folder));
             io.with_store(framefeed_storage::ObjectStores::new(options))
         };
+        let io = io.with_memory_files(self.memory_files.clone());
         self.prefetch.unpacked_mb.into_iter().fold(io, Io::with_unpacked_mb)
     }
 

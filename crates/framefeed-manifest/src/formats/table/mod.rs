@@ -26,6 +26,7 @@ use self::times::{Times, choose, in_samples, samples};
 use crate::ManifestOptions;
 use crate::audio_paths::{AudioPaths, PathRule};
 use crate::channel::ChannelField;
+use crate::dataset_notes::{DatasetNotes, TABLE_NOTES};
 use crate::json::{self, Members, Text};
 use crate::listing::{Listing, Record, sample_rows};
 use crate::names::{AUDIO_NAMES, ID_NAMES, is_label, is_usual, same_name};
@@ -46,6 +47,8 @@ pub(crate) struct TableListing {
     times: Times,
     /// The values in a frame, if its column of audio has features instead, as fairseq's recipes store them.
     feature_dim: Option<usize>,
+    /// Only a table in memory has any, and then the file that they are from.
+    notes: Option<(DatasetNotes, StampedFile)>,
 }
 
 impl TableListing {
@@ -62,7 +65,14 @@ impl TableListing {
         let usual_id = ID_NAMES.iter().find_map(|usual| names.iter().find(|name| same_name(name, usual)));
         let (id, times) =
             (choose("id", &options.table.id, usual_id, &names)?, Times::new(&options.table, &names)?);
-        let table = Self { rows, delimited, names, id, audio: None, channel: None, times, feature_dim: None };
+        let beside = rows
+            .file
+            .stand_in_folder()
+            .map(|_| options.files.io.stamp(rows.path().with_file_name(TABLE_NOTES)));
+        let read = |file: StampedFile| file.read().map(|text| (DatasetNotes::parse(&text), file));
+        let notes = beside.filter(StampedFile::is_file).map(read).transpose()?;
+        let table =
+            Self { rows, delimited, names, id, audio: None, channel: None, times, feature_dim: None, notes };
         let id = table.id.clone().or_else(|| table.key_column().filter(|_| options.table.id.is_none()));
         let table = Self { id, audio: table.audio_column(), ..table };
         let table = Self { feature_dim: table.feature_dim(), ..table };
@@ -194,7 +204,18 @@ impl Listing for TableListing {
     }
 
     fn files(&self) -> Vec<StampedFile> {
-        self.delimited.iter().flat_map(|table| &table.beside).chain([&self.rows.file]).cloned().collect()
+        let beside =
+            self.delimited.iter().flat_map(|table| &table.beside).chain(self.notes.iter().map(|own| &own.1));
+        beside.chain([&self.rows.file]).cloned().collect()
+    }
+
+    fn rate(&self) -> Option<u32> {
+        self.notes.as_ref()?.0.rate
+    }
+
+    fn class_names(&self, field: &str) -> Option<&[String]> {
+        let classes = &self.notes.as_ref()?.0.classes;
+        classes.iter().find(|(own, _)| same_name(own, field)).map(|(_, names)| &names[..])
     }
 
     fn warnings(&self) -> Vec<Error> {

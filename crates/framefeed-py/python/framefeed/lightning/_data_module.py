@@ -9,6 +9,7 @@ import torch.distributed as dist
 from lightning.pytorch import LightningDataModule
 
 from .._errors import ConfigError
+from .._tables import Table, is_table
 from ..torch import Batch, Loader
 from ..torch._loader import lightning_seed
 from ..torch._ranks import Share, has_ranks
@@ -16,7 +17,13 @@ from ._evaluation import Evaluation, EvaluationSteps, Prediction
 from ._training import Training, TrainingInSteps
 
 Arguments = Mapping[str, Any]
-EvaluationSet = Arguments | str | os.PathLike[str]
+EvaluationSet = Arguments | Table | str | os.PathLike[str]
+
+
+def _holds_rows(given: Sequence[object]) -> bool:
+    """Whether a list is one table of utterances, rather than the arguments of several sets."""
+    first, arguments = given[0] if given else None, {"config", "evaluate", "sources", "corpora", "streams"}
+    return isinstance(first, Mapping) and not first.keys() & arguments
 
 
 class DataModule(LightningDataModule):  # type: ignore[misc]
@@ -24,7 +31,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
 
     Args:
         train: The arguments of `framefeed.torch.Loader`, which are those of `Dataset`, and `convert`.
-        validation, test, predict: The path of a corpus to read with the arguments of `train`, or the path of a
+        validation, test, predict: A table or the path of a corpus to read with the arguments of `train`, or the path of a
             config, or arguments of their own; or a list of such. They are read as with `evaluate`.
             `predict` defaults to `test`.
     """
@@ -46,13 +53,16 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         self._loaded: Mapping[str, Any] | None = None
 
     def _listed(self, name: str, given: Any) -> list[Arguments]:
-        return [self._arguments(name, one) for one in (given if isinstance(given, list | tuple) else [given])]
+        is_several = isinstance(given, list | tuple) and not _holds_rows(given)
+        return [self._arguments(name, one) for one in (given if is_several else [given])]
 
     def _arguments(self, name: str, given: object) -> Arguments:
         train = self._train or {}
         if isinstance(given, str | os.PathLike):
             if Path(given).suffix == ".toml":
                 return {"config": given} | {key: train[key] for key in ("convert", "device") if key in train}
+            given = {"evaluate": given}
+        elif is_table(given):
             given = {"evaluate": given}
         if not isinstance(given, Mapping):
             raise ConfigError(f'`{name}` must be a dict of arguments, such as {{"config": "{name}.toml"}}, or a path')

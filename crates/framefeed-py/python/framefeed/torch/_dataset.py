@@ -14,6 +14,7 @@ from .._errors import ConfigError, StateError
 from .._loop import Loop
 from .._reader import Reader
 from .._stream import StreamInfo
+from .._tables import Table
 from ._batch import Batch
 from ._device import ReaderOnCurrentGpu
 from ._placeholder import with_placeholder
@@ -34,7 +35,7 @@ class Dataset(IterableDataset[Batch]):
     they compare their corpora and options, and all raise if these differ or if one cannot open.
 
     Args:
-        config: A config file, the path of a corpus, an open `Corpus`, or a `Reader` to take over where it stands.
+        config: A config file, the path of a corpus, a table, an open `Corpus`, or a `Reader` to take over where it stands.
         group: The processes that share the data. Default: all.
         rank, world: Give both to set the share yourself, with no communication.
         placeholder: Whether a rank's empty share of a step gets one made-up sequence, whose `Batch.weights` is 0.
@@ -45,7 +46,7 @@ class Dataset(IterableDataset[Batch]):
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | Corpus | Reader | None = None,
+        config: str | os.PathLike[str] | Table | Corpus | Reader | None = None,
         *,
         group: ProcessGroup | None = None,
         rank: int | None = None,

@@ -12,6 +12,7 @@ import torch
 from .._corpus import Corpus
 from .._errors import ConfigError
 from .._reader import Reader
+from .._tables import Table
 from . import _accelerate
 from ._batch import Batch
 from ._dataset import Dataset
@@ -45,7 +46,7 @@ class Loader:
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | Corpus | Reader | None = None,
+        config: str | os.PathLike[str] | Table | Corpus | Reader | None = None,
         *,
         convert: Callable[[Batch], dict[str, Any]] = Batch.as_dict,
         **options: Any,
@@ -117,7 +118,7 @@ class Loader:
         if accelerator.device_placement:
             self._device = accelerator.device
 
-    def for_evaluation(self, corpus: bool | str | os.PathLike[str] | Mapping[str, Any] = True) -> Loader:
+    def for_evaluation(self, corpus: bool | str | os.PathLike[str] | Table | Mapping[str, Any] = True) -> Loader:
         """A loader with the same arguments and `evaluate=corpus`, such as the path of a validation set.
 
         If this one evaluates already, `True` keeps its corpus.
