@@ -99,6 +99,11 @@ def test_the_readme_reads_the_demo(tmp_path):
     follow(f"```sh\nframefeed demo\n```\n```python\n{blocks[0]}```", tmp_path)
 
 
+def test_rows_in_python_are_a_corpus(tmp_path):
+    page = (ROOT / "docs/guides/your-own-data.md").read_text()
+    assert follow(page[: page.index("```py\n")], tmp_path) == "['0', '1'] (2, 100, 80) ['hush', 'hush']\n"
+
+
 # With these in its keys, a corpus has one utterance in its last tenth.
 NUMBERS = [0, 1, 2, 8]
 

@@ -214,7 +214,7 @@ fn namesakes(table: &str, name: &str, settings: &[&str]) -> framefeed::Result<Ve
 }
 
 #[test]
-fn a_placeholder_names_another_speaker_in_each_recording() {
+fn a_generic_name_is_another_speakers_in_each_recording() {
     for name in ["SPEAKER_00", "spk1", "A", "Speaker_B", "agent", "2"] {
         for table in [ROWS, PAIRS] {
             assert_eq!(namesakes(table, name, &[]).unwrap(), [format!("a/{name}"), format!("b/{name}")]);

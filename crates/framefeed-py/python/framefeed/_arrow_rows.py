@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +35,7 @@ def _cells(column: Any) -> list[Any]:
         _, offsets, data = column.buffers()
         ends = np.frombuffer(offsets, np.int32 if types.is_binary(kind) else np.int64, column.offset + len(column) + 1)
         contents, places = np.frombuffer(memoryview(data).toreadonly(), np.uint8), ends[column.offset :].tolist()
-        cells = [Binary(contents[start:end]) for start, end in zip(places, places[1:], strict=False)]
+        cells = [Binary(contents[start:end]) for start, end in itertools.pairwise(places)]
     elif _is_of_numbers(kind):
         cells = [_array(cell.values) if cell.is_valid else None for cell in column]
     else:
