@@ -23,6 +23,7 @@ pub trait Engine: Send {
     fn set_batch_size(&mut self, size: usize) -> Result<()>;
     fn batches_in_epoch(&mut self, epoch: u64) -> Result<u64>;
     fn batches_after(&self, state: &State) -> Result<u64>;
+    fn largest_batches(&mut self) -> Result<Vec<Batch>>;
     fn wait(&mut self, timeout: Duration) -> Result<bool>;
     fn next(&mut self) -> Result<Option<Batch>>;
 }
@@ -81,6 +82,10 @@ impl<B: Into<Batch> + Send + 'static> Engine for Epochs<B> {
 
     fn batches_after(&self, state: &State) -> Result<u64> {
         self.batches_after(state)
+    }
+
+    fn largest_batches(&mut self) -> Result<Vec<Batch>> {
+        Ok(self.largest_batches()?.into_iter().map(Into::into).collect())
     }
 
     fn wait(&mut self, timeout: Duration) -> Result<bool> {

@@ -10,6 +10,7 @@ use framefeed_core::sync::lock;
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 
+use crate::batch::Batch;
 use crate::corpus::Corpus;
 use crate::errors::closed;
 use crate::interpreter;
@@ -132,6 +133,10 @@ impl Reader {
 
     fn batches_left(&self, py: Python<'_>) -> PyResult<u64> {
         self.work(py, |run| run.batches_left())
+    }
+
+    fn largest_batches(&self, py: Python<'_>) -> PyResult<Vec<Batch>> {
+        self.work(py, Run::largest_batches)
     }
 
     fn restore(&self, py: Python<'_>, state: String) -> PyResult<()> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use framefeed::{Builder, Corpus, Position, ReaderOptions, Result, State};
 
+use crate::batch::Batch;
 use crate::engine::{self, Engine, Seek};
 use crate::offer::{Offer, Pending};
 
@@ -72,6 +73,10 @@ impl Run {
 
     pub fn batches_left(&self) -> Result<u64> {
         self.engine.batches_after(&self.state())
+    }
+
+    pub fn largest_batches(&mut self) -> Result<Vec<Batch>> {
+        self.engine.largest_batches()
     }
 
     /// Whether [`recover`](Self::recover) must come before the next batch.

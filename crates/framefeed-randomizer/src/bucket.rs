@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::bounds::Bounds;
 use crate::piece::WindowSequence;
+use crate::tiles::tile;
 use crate::{ChunkShare, Random};
 
 /// Lengths are stretched by up to 1/50 before sorting, so that neighbours change from sweep to
@@ -11,16 +13,17 @@ use crate::{ChunkShare, Random};
 const JITTER: u64 = 50;
 
 /// How batches are cut and grouped.
-pub(crate) struct Buckets {
-    /// The samples of a batch, with its padding.
-    pub(crate) size: u64,
-    /// The most sequences of a batch.
-    pub(crate) most: u64,
+pub(crate) struct Buckets<'a> {
+    pub(crate) bounds: Bounds,
     /// How many batches in a row are of similar length.
     pub(crate) group: usize,
+    /// Appends a sequence's row of lengths.
+    pub(crate) measure: &'a dyn Fn(&WindowSequence, &mut Vec<u32>),
+    /// The corpus of each of the window's chunks, if a batch may have only one.
+    pub(crate) corpora: Option<Vec<usize>>,
 }
 
-impl Buckets {
+impl Buckets<'_> {
     /// Reorders `members` so that each batch is a run of them, and returns where each batch ends.
     ///
     /// With `random`, batches come in groups that are of similar length, and the groups are shuffled: so ranks
@@ -36,8 +39,7 @@ impl Buckets {
         let mut stages = self.stages(std::mem::take(members), shares).into_iter().peekable();
         let mut ends = Vec::new();
         while let Some(mut stage) = stages.next() {
-            Self::sort(&mut stage, random.as_mut());
-            let mut batches = self.cut(&stage, true);
+            let mut batches = self.divide(&mut stage, true, random.as_mut());
             if let Some(random) = &mut random {
                 // A short stage is not filled up to whole groups, since that would halve most of its batches.
                 if stages.peek().map_or(whole_groups, |_| batches.len() >= 4 * self.group) {
@@ -72,7 +74,7 @@ impl Buckets {
             return vec![members];
         }
         let samples: u64 = members.iter().map(|member| u64::from(member.len)).sum();
-        let batches = (samples / self.size).max(members.len() as u64 / self.most);
+        let batches = (samples / self.bounds.size).max(members.len() as u64 / self.bounds.most);
         let mut stages = vec![Vec::new(); (2 * most_passes).min(batches.max(1) as usize)];
         let numbers = shares.chunk_by(|one, other| one.part == other.part).map(|own| own[0].part);
         let mut ahead: HashMap<_, _> = numbers
@@ -87,29 +89,57 @@ impl Buckets {
         stages
     }
 
-    /// Sorts by length, roughly if there is a generator.
-    pub(crate) fn sort(members: &mut [WindowSequence], mut random: Option<&mut Random>) {
-        let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
-        members.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
-    }
+    /// Reorders `members` so that each batch is a run of them, and gives those runs. With `sorts`, a batch has
+    /// sequences of similar length, and the batches go from the shortest to the longest. Otherwise the sequences
+    /// move no more than they must.
+    pub(crate) fn divide(
+        &self,
+        members: &mut Vec<WindowSequence>,
+        sorts: bool,
+        mut random: Option<&mut Random>,
+    ) -> Vec<Range<usize>> {
+        let is_tiled = sorts && !self.bounds.streams.is_empty();
+        if sorts && !is_tiled {
+            let mut jitter = || random.as_mut().map_or(0, |random| random.below(1 << 16) as u64);
+            members.sort_by_cached_key(|member| u64::from(member.len) * ((JITTER << 16) + jitter()));
+        }
+        if !is_tiled && self.corpora.is_none() {
+            return self.cut(members);
+        }
 
-    /// Runs that each fit in a batch, if `pads` with their padding.
-    pub(crate) fn cut(&self, members: &[WindowSequence], pads: bool) -> Vec<Range<usize>> {
-        let mut batches: Vec<Range<usize>> = Vec::new();
-        let (mut longest, mut sum) = (0, 0);
-        for (at, len) in members.iter().map(|member| u64::from(member.len)).enumerate() {
-            (longest, sum) = (len.max(longest), sum + len);
-            let fits =
-                |count: u64| count <= self.most && (if pads { count * longest } else { sum }) <= self.size;
-            match batches.last_mut() {
-                Some(batch) if fits(batch.len() as u64 + 1) => batch.end += 1,
-                _ => {
-                    batches.push(at..at + 1);
-                    (longest, sum) = (len, len);
-                }
+        let corpus = |place: &usize| self.corpora.as_ref().map(|all| all[members[*place].slot as usize]);
+        let (mut places, mut batches) = (Vec::from_iter(0..members.len()), Vec::<Vec<usize>>::new());
+        places.sort_by_key(corpus);
+        for places in places.chunk_by(|one, other| corpus(one) == corpus(other)) {
+            let own: Vec<_> = places.iter().map(|&place| members[place]).collect();
+            if is_tiled {
+                let tiles = tile(&self.bounds, &self.rows(&own), random.as_deref_mut());
+                batches.extend(tiles.iter().map(|tile| tile.iter().map(|&own| places[own]).collect()));
+            } else {
+                batches.extend(self.cut(&own).into_iter().map(|batch| places[batch].to_vec()));
             }
         }
-        batches
+        batches.sort_by_cached_key(|batch| match sorts {
+            true => batch.iter().map(|&place| members[place].len as usize).max(),
+            false => batch.first().copied(),
+        });
+        *members = batches.iter().flatten().map(|&place| members[place]).collect();
+        let run =
+            |end: &mut usize, batch: &Vec<usize>| Some(std::mem::replace(end, *end + batch.len())..*end);
+        batches.iter().scan(0, run).collect()
+    }
+
+    pub(crate) fn rows(&self, members: &[WindowSequence]) -> Vec<u32> {
+        let mut rows = Vec::with_capacity(members.len() * self.bounds.width());
+        members.iter().for_each(|member| (self.measure)(member, &mut rows));
+        rows
+    }
+
+    fn cut(&self, members: &[WindowSequence]) -> Vec<Range<usize>> {
+        match self.bounds.width() {
+            1 => self.bounds.cut(members.iter().map(|member| std::slice::from_ref(&member.len))),
+            width => self.bounds.cut(self.rows(members).chunks_exact(width)),
+        }
     }
 }
 

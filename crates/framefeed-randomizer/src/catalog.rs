@@ -36,6 +36,17 @@ pub trait Catalog {
     /// once. The result must follow from the window alone.
     fn compose(&self, _data: &Self::Data, _sequences: &mut Vec<WindowSequence>) {}
 
+    /// The samples that a sequence of a window has in one of [`Batching::stream_bounds`](crate::Batching::stream_bounds).
+    /// Default: its own length.
+    fn stream_length(&self, _data: &Self::Data, sequence: &WindowSequence, _stream: &str) -> u32 {
+        sequence.len
+    }
+
+    /// The number of the corpus that a chunk is of.
+    fn corpus_of(&self, _chunk: u32) -> usize {
+        0
+    }
+
     /// The lengths, none of them 0, of the sequences of `window.chunks[slot]`. A catalog without
     /// [`lengths`](Self::lengths) must override this.
     fn chunk_lengths<'a>(&'a self, window: &WindowId, _: &'a Self::Data, slot: usize) -> Result<&'a [u32]> {
@@ -65,6 +76,14 @@ impl<C: Catalog> Catalog for &C {
 
     fn compose(&self, data: &C::Data, sequences: &mut Vec<WindowSequence>) {
         C::compose(self, data, sequences);
+    }
+
+    fn stream_length(&self, data: &C::Data, sequence: &WindowSequence, stream: &str) -> u32 {
+        C::stream_length(self, data, sequence, stream)
+    }
+
+    fn corpus_of(&self, chunk: u32) -> usize {
+        C::corpus_of(self, chunk)
     }
 
     fn chunk_lengths<'a>(&'a self, window: &WindowId, data: &'a C::Data, slot: usize) -> Result<&'a [u32]> {

@@ -17,18 +17,16 @@ const BATCHES_IN_A_STAGE: u64 = 64;
 /// A window with fewer batches than this for each lane has only one.
 const BATCHES_IN_A_LANE: u64 = 4;
 
-pub(crate) struct Lanes {
+pub(crate) struct Lanes<'a> {
     pub(crate) count: usize,
-    pub(crate) batches: Buckets,
-    /// Whether a batch has sequences of similar length, and counts its padding.
-    pub(crate) buckets: bool,
+    pub(crate) batches: Buckets<'a>,
 }
 
 fn samples(members: &[WindowSequence]) -> u64 {
     members.iter().map(|member| u64::from(member.len)).sum()
 }
 
-impl Lanes {
+impl Lanes<'_> {
     /// Reorders `members`, which are shuffled and are of `slots` chunks, so that each batch is a run of them. Returns
     /// where each batch ends.
     pub(crate) fn arrange(
@@ -37,7 +35,8 @@ impl Lanes {
         slots: usize,
         mut random: Random,
     ) -> Vec<u64> {
-        let batches = (samples(members) / self.batches.size).max(members.len() as u64 / self.batches.most);
+        let bounds = &self.batches.bounds;
+        let batches = (samples(members) / bounds.size).max(members.len() as u64 / bounds.most);
         let count = if batches < BATCHES_IN_A_LANE * self.count as u64 { 1 } else { self.count as u64 };
         let stages = ((slots as u64 / CHUNKS_IN_A_STAGE).min(batches / BATCHES_IN_A_STAGE) / count).max(1);
         let lanes = deal(std::mem::take(members), slots, count);
@@ -46,12 +45,10 @@ impl Lanes {
         for _ in 0..stages {
             let mut stage: Vec<_> = cells.iter_mut().filter_map(Iterator::next).collect();
             let cut = |cell: &mut Vec<WindowSequence>| {
-                if self.buckets {
-                    Buckets::sort(cell, Some(&mut random))
-                } else {
-                    random.shuffle(cell)
+                if !bounds.pads {
+                    random.shuffle(cell);
                 }
-                self.batches.cut(cell, self.buckets)
+                self.batches.divide(cell, bounds.pads, Some(&mut random))
             };
             let mut cuts: Vec<_> = stage.iter_mut().map(cut).collect();
             let most = cuts.iter().map(Vec::len).max().unwrap_or(0);

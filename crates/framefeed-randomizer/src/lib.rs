@@ -22,6 +22,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bounds;
 mod bucket;
 mod catalog;
 mod cut;
@@ -38,6 +39,7 @@ mod random;
 mod schedule;
 mod slots;
 mod state;
+mod tiles;
 mod walk;
 mod window;
 mod window_id;

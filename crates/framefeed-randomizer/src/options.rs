@@ -164,8 +164,10 @@ pub struct Batching {
     pub seconds: Option<Duration>,
     /// How the sequences are arranged in the arrays. It does not change the order.
     pub layout: LayoutKind,
-    /// Whether to group sequences of similar length. `size` then counts the padding too.
-    pub bucket: bool,
+    /// Whether to group sequences of similar length. `size` then counts the padding too. Default: only if the order
+    /// is shuffled and a stream has a bound of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<bool>,
     /// How many bucketed batches in a row are of similar length. Ranks get similar lengths at each
     /// step if the world size divides it. Default: 8.
     pub bucket_group: usize,
@@ -179,6 +181,15 @@ pub struct Batching {
     /// The most sequences in a minibatch of whole ones, however short they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_sequences: Option<usize>,
+    /// With this, a sequence of `n` samples takes `n + n² / quadratic` of `size`, as attention's memory grows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quadratic: Option<usize>,
+    /// The same as a time. If it is set, it counts in place of `quadratic`.
+    #[serde(with = "in_seconds", skip_serializing_if = "Option::is_none")]
+    pub quadratic_seconds: Option<Duration>,
+    /// Whether all the sequences of a minibatch are of one corpus.
+    #[serde(skip_serializing_if = "is_default")]
+    pub one_corpus: bool,
     /// The samples of a random stretch that is taken of each sequence, anew each time that it comes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crop: Option<usize>,
@@ -200,6 +211,11 @@ pub struct Batching {
     #[serde(skip)]
     #[setters(skip)]
     pub padded: Option<u64>,
+    /// The streams that have a bound of their own, each with the most samples that it may have in a minibatch,
+    /// padding included. A reader sets it.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub stream_bounds: Vec<(String, u64)>,
 }
 
 impl Default for Batching {
@@ -209,18 +225,22 @@ impl Default for Batching {
             size: None,
             seconds: None,
             layout: LayoutKind::default(),
-            bucket: false,
+            bucket: None,
             bucket_group: 8,
             truncation: None,
             slots: None,
             queue_ahead: false,
             max_sequences: None,
+            quadratic: None,
+            quadratic_seconds: None,
+            one_corpus: false,
             crop: None,
             crop_seconds: None,
             repeat_short: false,
             lanes: None,
             keeps_order: false,
             padded: None,
+            stream_bounds: Vec::new(),
         }
     }
 }
@@ -257,20 +277,17 @@ impl Batching {
             return Err(Error::config("batch.max_sequences needs batch.mode = \"sequences\""));
         }
         check_range("batch.lanes", wide(self.lanes), MAX_BUCKET_GROUP)?;
-        if self.lanes > Some(1) && self.mode != Mode::Sequences {
-            return Err(Error::config("batch.lanes needs batch.mode = \"sequences\""));
-        }
         if self.repeat_short && self.crop.is_none() && self.crop_seconds.is_none() {
             return Err(Error::config("batch.repeat_short needs batch.crop_seconds"));
         }
-        if self.bucket && self.mode != Mode::Sequences {
-            return Err(Error::config("batch.bucket needs batch.mode = \"sequences\""));
+        check_range("batch.quadratic", wide(self.quadratic), u64::MAX)?;
+        if let Some(key) = self.cause_to_cut_ahead().filter(|_| self.mode != Mode::Sequences) {
+            return Err(Error::config(format!("{key} needs batch.mode = \"sequences\"")));
         }
         check_range("batch.slots × batch.truncation", self.grid(), limits::MAX_BATCH as u64)
     }
 
-    /// These options with `seconds` and `crop_seconds`, if they are set, turned into a `size` and a `crop` at the
-    /// rate of the samples.
+    /// These options with each time that is set turned into samples, at their rate.
     pub fn at_rate(self, rate: Option<Rate>) -> Result<Self> {
         let samples = |key: &str, other: &str, time: Option<Duration>| {
             let Some(time) = time else { return Ok(None) };
@@ -288,12 +305,22 @@ impl Batching {
         };
         let size = samples("seconds", "size", self.seconds)?.or(self.size);
         let crop = samples("crop_seconds", "crop", self.crop_seconds)?.or(self.crop);
-        Ok(Self { size, seconds: None, crop, crop_seconds: None, ..self })
+        let quadratic = samples("quadratic_seconds", "quadratic", self.quadratic_seconds)?.or(self.quadratic);
+        Ok(Self { size, seconds: None, crop, crop_seconds: None, quadratic, quadratic_seconds: None, ..self })
+    }
+
+    /// What a sequence of `len` samples takes of the size.
+    pub(crate) fn cost(quadratic: Option<usize>, len: u64) -> u64 {
+        len + quadratic.map_or(0, |quadratic| (len * len).div_ceil(quadratic as u64))
     }
 
     /// The most units that a batch of this `size` may have.
     pub(crate) fn most_units(&self, size: u64) -> u64 {
-        let fitting = self.padded.and_then(|padded| size.checked_div(padded)).unwrap_or(u64::MAX).max(1);
+        let fitting = self
+            .padded
+            .and_then(|padded| size.checked_div(Self::cost(self.quadratic, padded)))
+            .unwrap_or(u64::MAX)
+            .max(1);
         self.max_sequences.map_or(fitting, |most| fitting.min(most as u64))
     }
 
@@ -309,14 +336,42 @@ impl Batching {
         Some((slots as u64).saturating_mul(steps as u64))
     }
 
-    /// These options less what has no effect in `order`.
+    /// Whether sequences of similar length are grouped in `order`.
+    pub fn buckets_in(&self, order: &Order) -> bool {
+        self.bucket.unwrap_or(order.shuffle && !self.stream_bounds.is_empty())
+    }
+
+    /// These options as they apply in `order`.
     pub(crate) fn within(self, order: &Order) -> Self {
-        Self { lanes: self.lanes.filter(|&lanes| lanes > 1 && order.shuffle), ..self }
+        let (lanes, bucket) =
+            (self.lanes.filter(|&lanes| lanes > 1 && order.shuffle), self.buckets_in(order));
+        Self { lanes, bucket: Some(bucket), ..self }
+    }
+
+    pub(crate) fn is_bucketed(&self) -> bool {
+        self.bucket == Some(true)
+    }
+
+    /// The key for which a window is cut into batches when it is opened.
+    pub(crate) fn cause_to_cut_ahead(&self) -> Option<&'static str> {
+        let causes = [
+            ("max_in_batch", !self.stream_bounds.is_empty()),
+            ("batch.bucket", self.is_bucketed()),
+            ("batch.lanes", self.lanes > Some(1)),
+            ("batch.quadratic_seconds", self.quadratic.is_some() || self.quadratic_seconds.is_some()),
+            ("batch.one_corpus", self.one_corpus),
+        ];
+        causes.into_iter().find_map(|(key, applies)| applies.then_some(key))
+    }
+
+    /// The chunks in a window. In file order a window mostly changes nothing but how much is held at once.
+    pub(crate) fn window_in(&self, order: &Order) -> Option<usize> {
+        (order.shuffle || self.clone().within(order).is_cut_ahead()).then_some(order.window)
     }
 
     /// Whether a window is cut into batches when it is opened.
     pub(crate) fn is_cut_ahead(&self) -> bool {
-        self.bucket || self.lanes.is_some()
+        self.cause_to_cut_ahead().is_some()
     }
 
     /// Whether a new size waits for the next sweep, because the sweep's order depends on the size.

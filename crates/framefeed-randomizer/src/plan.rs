@@ -39,11 +39,8 @@ impl<C: Catalog> Plan<C> {
         batching.validate()?;
         // Lengths alone have no rate.
         let batching = batching.at_rate(None)?.within(&order);
-        if batching.is_cut_ahead() && order.split == Split::Sequences {
-            let key = if batching.bucket { "bucket" } else { "lanes" };
-            return Err(Error::config(format!(
-                "batch.{key} cannot be used with order.split = \"sequences\""
-            )));
+        if let Some(key) = batching.cause_to_cut_ahead().filter(|_| order.split == Split::Sequences) {
+            return Err(Error::config(format!("{key} cannot be used with order.split = \"sequences\"")));
         }
         let schedule = match (catalog.schedule(), catalog.lengths()) {
             (Some(schedule), _) => Some(schedule.clone()),
@@ -372,6 +369,14 @@ impl<C: Catalog> Plan<C> {
             }
         }
         Ok(count)
+    }
+
+    /// The rest of the run. If whole batches are dealt out, it has those of every rank, as a world of 1 cuts them.
+    pub fn of_every_rank(mut self) -> Self {
+        if self.walk.order.split == Split::Batches && matches!(self.stepper, Stepper::Dealer(_)) {
+            self.walk.rank = Rank::ONLY;
+        }
+        self
     }
 
     fn known_lengths(&self, purpose: &str) -> Result<Arc<Lengths>> {

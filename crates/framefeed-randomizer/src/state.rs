@@ -1,5 +1,6 @@
 //! A position in the form that users store.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use framefeed_core::{Error, ErrorKind, Result};
@@ -80,6 +81,12 @@ struct OrderOptions {
     max_sequences: usize,
     #[serde(rename = "batch.lanes", default, skip_serializing_if = "is_default")]
     lanes: usize,
+    #[serde(rename = "batch.quadratic", default, skip_serializing_if = "is_default")]
+    quadratic: usize,
+    #[serde(rename = "batch.one_corpus", default, skip_serializing_if = "is_default")]
+    one_corpus: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    max_in_batch: BTreeMap<String, u64>,
 }
 
 /// A reader's [`Position`], with what is needed to refuse it for another corpus or order.
@@ -131,13 +138,17 @@ impl State {
         let options = OrderOptions {
             shuffle: order.shuffle,
             seed: order.seed,
-            window: if order.shuffle || batching.bucket { order.window } else { 0 },
+            window: batching.window_in(order).unwrap_or(0),
             cross_sweeps: order.cross_sweeps,
             split: order.split,
             epoch_size: order.epoch_size.unwrap_or(0),
             mode: batching.mode,
-            bucket: batching.bucket,
-            bucket_group: if batching.bucket && !batching.keeps_order { batching.bucket_group } else { 0 },
+            bucket: batching.is_bucketed(),
+            bucket_group: if batching.is_bucketed() && !batching.keeps_order {
+                batching.bucket_group
+            } else {
+                0
+            },
             truncation: batching.truncation.filter(|_| batching.mode == Mode::Bptt).unwrap_or(0),
             queue_ahead: batching.queue_ahead && batching.mode == Mode::Bptt,
             epoch_steps: order.epoch_steps.unwrap_or(0),
@@ -146,6 +157,9 @@ impl State {
             repeat_short: batching.repeat_short,
             max_sequences: batching.max_sequences.filter(|_| batching.is_cut_ahead()).unwrap_or(0),
             lanes: batching.lanes.unwrap_or(0),
+            quadratic: batching.quadratic.unwrap_or(0),
+            one_corpus: batching.one_corpus,
+            max_in_batch: batching.stream_bounds.into_iter().collect(),
         };
         Self(StoredState { format: FORMAT.into(), version: VERSION, corpus, options, position })
     }
@@ -175,6 +189,9 @@ impl State {
             (options["order.epoch_steps"], options["batch.max_sequences"]) =
                 (epoch_steps.into(), max_sequences.into());
             options["batch.lanes"] = state.options.lanes.max(1).into();
+            options["batch.quadratic"] = state.options.quadratic.into();
+            options["batch.one_corpus"] = state.options.one_corpus.into();
+            options["max_in_batch"] = serde_json::json!(state.options.max_in_batch);
             options
         });
         let changed = saved.as_object().into_iter().flatten().filter(|&(name, value)| now[name] != *value);

@@ -147,8 +147,7 @@ impl<C: Catalog> OrderWalk<C> {
     }
 
     fn window_chunks(&self) -> usize {
-        // In file order a window changes nothing but how much is held at once.
-        if self.order.shuffle || self.batching.bucket { self.order.window } else { 1 }
+        self.batching.window_in(&self.order).unwrap_or(1)
     }
 
     fn num_windows(&self) -> usize {

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use framefeed_core::Result;
 
+use crate::bounds::Bounds;
 use crate::bucket::Buckets;
 use crate::frame_order::{FrameFinder, FrameOrder};
 use crate::lanes::Lanes;
@@ -71,24 +72,36 @@ impl<D> Window<D> {
         }
         catalog.compose(&data, &mut members);
 
-        let batches = Buckets { size, most: batching.most_units(size), group: batching.bucket_group };
+        let measure = |member: &WindowSequence, row: &mut Vec<u32>| {
+            row.push(member.len.max(batching.padded.unwrap_or(0) as u32));
+            row.extend(
+                batching.stream_bounds.iter().map(|(name, _)| catalog.stream_length(&data, member, name)),
+            );
+        };
+        let corpora = || id.chunks.iter().map(|&chunk| catalog.corpus_of(chunk)).collect();
+        let batches = Buckets {
+            bounds: Bounds::new(batching, size),
+            group: batching.bucket_group,
+            measure: &measure,
+            corpora: batching.one_corpus.then(corpora),
+        };
         let mut shuffle = |random: &mut Random| schedule.is_none().then(|| random.shuffle(&mut members));
         let units = match (random, batching.lanes) {
             (random, _) if batching.mode == Mode::Frames => Units::Frames(random, OnceLock::new()),
             (Some(mut random), Some(count @ 2..)) => {
                 shuffle(&mut random);
-                let lanes = Lanes { count, batches, buckets: batching.bucket };
+                let lanes = Lanes { count, batches };
                 Units::Buckets(lanes.arrange(&mut members, id.chunks.len(), random))
             }
-            _ if batching.bucket && batching.keeps_order => Units::Buckets(
-                batches.cut(&members, true).into_iter().map(|batch| batch.end as u64).collect(),
-            ),
-            (random, _) if batching.bucket => {
+            (random, _) if batching.is_bucketed() && !batching.keeps_order => {
                 Units::Buckets(batches.arrange(&mut members, shares, !ends_sweep, random))
             }
             (mut random, _) => {
                 random.as_mut().map(shuffle);
-                Units::Sequences
+                let cut = batching.is_cut_ahead().then(|| batches.divide(&mut members, false, None));
+                cut.map_or(Units::Sequences, |cut| {
+                    Units::Buckets(cut.iter().map(|own| own.end as u64).collect())
+                })
             }
         };
 

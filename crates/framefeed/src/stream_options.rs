@@ -22,7 +22,7 @@ impl Config {
         (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
         (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
         options.pad = stream.pad.unwrap_or(if is_whisper { IGNORED_LABEL } else { 0 });
-        options.count_total = stream.count_total;
+        (options.count_total, options.max_in_batch) = (stream.count_total, stream.max_in_batch);
         options.activity =
             activity(stream).map_err(|error| error.context(format_args!("stream `{name}`")))?;
         options.allow_non_finite = stream.allow_non_finite.unwrap_or(stream.format == Format::Ctf);

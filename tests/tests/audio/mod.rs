@@ -2,6 +2,7 @@
 
 mod augment;
 mod batches;
+mod bounds;
 mod channels;
 mod composites;
 mod crop;

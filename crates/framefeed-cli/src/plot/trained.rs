@@ -57,7 +57,7 @@ pub(super) fn augmented(config: &Config, key: &[u8], sweep: u64) -> Result<Vec<(
     let mut config = config.clone();
     once_in_order(&mut config);
     let (builder, taps) = tapped(config.clone(), changes_audio);
-    let builder = builder.batch(Batching::sequences(1));
+    let builder = builder.batch(Batching::sequences(1).bucket(false));
 
     let (mut sources, wanted) = (builder.open_sources()?, key.to_vec());
     sources[0] = sources[0].clone().keeping(move |own, _| own == wanted);

@@ -23,6 +23,11 @@ impl Corpora {
         (self.composition().is_some() && is_drawn()) || self.columns.iter().any(Column::is_drawn)
     }
 
+    /// Whether a stream's samples are drawn anew each time, and so may be more or fewer than the index tells.
+    pub fn is_drawn(&self, stream: usize) -> bool {
+        self.columns[stream].is_drawn()
+    }
+
     /// Whether a stream is cut and joined with its example.
     pub fn keeps_time(&self, stream: usize) -> bool {
         self.columns[stream].rate_in_example().is_some()
@@ -91,7 +96,10 @@ impl Corpora {
     /// The length of a stream in a take. It reads no audio if the stream is of text.
     pub fn length_in(&self, take: &Take, stream: usize) -> Result<u32> {
         let (view, _) = self.place_in(take, &take.parts[0]);
-        let (_, column, field) = view.fields().nth(stream).expect("a composition has only fields");
+        let (_, column, field) = view
+            .fields()
+            .find(|own| own.0 == stream)
+            .expect("a stream that is composed or drawn reads a field");
         column.measure(&self.example_of(take)?, field, &mut Census::default())
     }
 

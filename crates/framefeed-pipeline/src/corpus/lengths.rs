@@ -20,7 +20,7 @@ impl Corpus {
         Some(lengths[stream])
     }
 
-    fn knows_lengths_of(&self, stream: usize) -> bool {
+    pub(super) fn knows_lengths_of(&self, stream: usize) -> bool {
         let CorpusStream { source, read, stored, .. } = &self.streams[stream];
         self.index(*source).has_stream_lengths() && ![read.indexed, stored.indexed].contains(&Indexed::Not)
     }
@@ -29,11 +29,13 @@ impl Corpus {
     pub(crate) fn planned_length(&self, leader: Leader, take: Option<&Take>, stream: usize) -> Option<u32> {
         let (measure, lengths) = self.measure_in(leader, take).filter(|_| self.knows_lengths_of(stream))?;
         let (own, pass) = (&self.streams[stream], leader.pass);
-        if let Some(((_, corpora), take)) = self.composer().zip(take)
-            && self.composes_lengths()
+        if let Some(((source, corpora), take)) = self.composer().zip(take)
+            && own.source == source
             && own.options.is_transcript
+            && let column = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count()
+            && (self.composes_lengths() || corpora.is_drawn(column))
         {
-            return corpora.length_in(take, stream).ok();
+            return corpora.length_in(take, column).ok();
         }
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.

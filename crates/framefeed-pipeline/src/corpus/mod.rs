@@ -21,6 +21,7 @@ pub(crate) mod shared_time;
 mod skips;
 pub(crate) mod source;
 pub(crate) mod stream;
+mod stream_bounds;
 pub(crate) mod takes;
 
 use std::borrow::Cow;

@@ -119,6 +119,9 @@ impl Corpus {
         if !has_index && filters {
             return Err(needs_index("a length filter"));
         }
+        if !has_index && streams.iter().any(|stream| stream.options.max_in_batch.is_some()) {
+            return Err(needs_index("max_in_batch"));
+        }
         if !has_index && !sources[0].filters.is_empty() {
             return Err(needs_index("selecting sequences"));
         }

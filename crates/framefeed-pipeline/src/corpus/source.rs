@@ -48,6 +48,8 @@ pub struct StreamOptions {
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.
     pub max_length: Option<u32>,
+    /// The most samples that it may have in a minibatch, with their padding. A longer sequence comes alone.
+    pub max_in_batch: Option<u32>,
     /// Whether the stream must have as many samples as the other aligned ones. Default: as the deserializer says,
     /// but true with `upsample`. With false it need not even last as long, and has its own crop and speed.
     pub aligned: Option<bool>,

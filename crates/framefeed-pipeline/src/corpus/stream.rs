@@ -248,6 +248,7 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     let by_length = [
         ("min_length", options.min_length.is_some()),
         ("max_length", options.max_length.is_some()),
+        ("max_in_batch", options.max_in_batch.is_some()),
         ("defines_mb_size", options.defines_mb_size),
         ("count_total", options.count_total),
         ("broadcast", options.broadcast),
@@ -263,6 +264,12 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     }
     if options.count_total && stored.storage == Storage::Spans {
         return Err(Error::config("count_total does not apply to spans, of which a crop can leave some out"));
+    }
+    if options.max_in_batch == Some(0) {
+        return Err(Error::config("max_in_batch must be at least 1"));
+    }
+    if options.max_in_batch.is_some() && stored.storage == Storage::Spans {
+        return Err(Error::config("max_in_batch does not apply to spans, which are not padded"));
     }
     if options.pad != 0 && stored.storage != Storage::Classes {
         return Err(Error::config("pad needs a stream of class ids"));

@@ -49,12 +49,14 @@ impl WindowData {
         for own in sequences {
             let member = SequenceInWindow { slot: own.slot as usize, sequence: own.sequence as usize };
             // An example that cannot be measured is left out when it is read, with the cause.
-            if let Some((measure, _)) =
-                self.corpus.measure_in(self.leader(member), self.take(member, &[]).as_ref())
-            {
-                own.len = self.settings.crop.map_or(measure.len, |crop| crop.measured(measure.len));
-            }
+            own.len = self.planned_size(member).unwrap_or(own.len);
         }
+    }
+
+    /// The samples that the example which a sequence leads takes of a batch's size.
+    pub(crate) fn planned_size(&self, member: SequenceInWindow) -> Option<u32> {
+        let (measure, _) = self.corpus.measure_in(self.leader(member), self.take(member, &[]).as_ref())?;
+        Some(self.settings.crop.map_or(measure.len, |crop| crop.measured(measure.len)))
     }
 
     /// As [`prepare`](Self::prepare), but what cannot be read goes to `left_out`. An example of several utterances

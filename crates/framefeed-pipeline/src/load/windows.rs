@@ -159,6 +159,11 @@ impl WindowData {
         self.corpus.planned_length(self.leader(member), self.take(member, &[]).as_ref(), stream)
     }
 
+    /// The same with the padding that the stream's steps add.
+    pub(crate) fn cells_in(&self, member: SequenceInWindow, stream: usize) -> Option<u32> {
+        self.corpus.streams[stream].padded.or_else(|| self.planned_length(member, stream))
+    }
+
     /// Loads a chunk before it is needed. An error waits for the batch that needs the chunk.
     pub(crate) fn preload(&self, slot: usize, read_all: bool) {
         if self.chunk(slot).is_err() || !read_all {
@@ -356,6 +361,17 @@ impl Catalog for OpenWindows {
         if self.corpus.composes_lengths() {
             open.data.compose(sequences);
         }
+    }
+
+    fn stream_length(&self, open: &OpenWindow, own: &WindowSequence, stream: &str) -> u32 {
+        let member = SequenceInWindow { slot: own.slot as usize, sequence: own.sequence as usize };
+        let stream = self.corpus.streams.iter().position(|own| own.name() == stream);
+        // An example that cannot be measured is left out when it is read, with the cause.
+        stream.and_then(|stream| open.data.cells_in(member, stream)).unwrap_or(0)
+    }
+
+    fn corpus_of(&self, chunk: u32) -> usize {
+        self.corpus.part_of(chunk)
     }
 
     fn chunk_lengths<'a>(

@@ -95,6 +95,11 @@ impl<B: Send + 'static> Epochs<B> {
         self.reader.set_batch_size(size)
     }
 
+    /// As [`Reader::largest_batches`].
+    pub fn largest_batches(&mut self) -> Result<Vec<B>> {
+        self.reader.largest_batches()
+    }
+
     /// As [`Reader::wait`].
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         self.reader.wait(timeout)

@@ -5,6 +5,7 @@ mod cores;
 pub(crate) mod epochs;
 pub(crate) mod examples;
 mod failures;
+mod largest;
 pub(crate) mod options;
 pub(crate) mod outline;
 mod prefetch;

@@ -103,6 +103,9 @@ impl ReaderOptions {
         if !corpus.augments {
             order.temperature = None;
         }
+        batch.stream_bounds = corpus.stream_bounds();
+        // An evaluation counts the padding if training does, so that it needs no more memory.
+        batch.bucket = Some(batch.buckets_in(order));
         if corpus.evaluates() {
             *order = Order::default().shuffle(false).seed(order.seed);
             (batch.keeps_order, batch.lanes) = (true, None);

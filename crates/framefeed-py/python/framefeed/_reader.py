@@ -182,6 +182,15 @@ class Reader:
         self.corpus._need_lengths("counting batches")
         return self._handle.batches_left()
 
+    def largest_batches(self) -> list[Batch]:
+        """The few batches of the current sweep that need the most memory, to try a model on before it trains.
+
+        They are those with the most utterances, with the most cells in each stream, and with the most cells times
+        the longest utterance's length. Every rank gets equally many. The reader stays where it is.
+        """
+        self.corpus._need_lengths("largest_batches()")
+        return [Batch(batch, self._streams) for batch in self._handle.largest_batches()]
+
     @property
     def epoch(self) -> int:
         """The epoch that the next batch of a loop belongs to. By default, an epoch is a sweep."""

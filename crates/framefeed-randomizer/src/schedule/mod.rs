@@ -71,7 +71,7 @@ impl Schedule {
             return Err(Error::config("with these values of `repeat`, a sweep may hold no sequence"));
         }
 
-        let in_a_window = if order.shuffle || batching.bucket { order.window } else { 1 };
+        let in_a_window = batching.window_in(order).unwrap_or(1);
         let [sweep, all] =
             [&amounts, &sizes].map(|samples| samples.iter().map(|&own| u128::from(own)).sum::<u128>());
         let windows = (sweep * lengths.num_chunks() as u128).div_ceil(all * in_a_window as u128).max(1);

@@ -1,5 +1,6 @@
 //! The plan's guarantees, on lengths alone.
 
+mod bounds;
 mod lanes;
 mod schedule;
 
@@ -31,10 +32,18 @@ struct Corpus {
     lengths: Arc<Lengths>,
     indexed: bool,
     schedule: Option<Arc<Schedule>>,
+    /// The chunks up to the end of each corpus.
+    ends: Vec<usize>,
+}
+
+/// A sequence's tokens for each sample vary threefold.
+fn tokens(chunk: u32, sequence: u32, len: u32) -> u32 {
+    (f64::from(len) * Random::new(&[chunk.into(), sequence.into()]).between([0.03, 0.09])).ceil() as u32
+        + (len < 30) as u32 * ((chunk + sequence) % 4)
 }
 
 impl Catalog for Corpus {
-    type Data = ();
+    type Data = Vec<u32>;
 
     fn num_chunks(&self) -> usize {
         self.lengths.num_chunks()
@@ -48,11 +57,19 @@ impl Catalog for Corpus {
         self.schedule.as_ref()
     }
 
-    fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
-        Ok(())
+    fn open(&self, window: &WindowId, _: Option<WindowId>) -> Result<Vec<u32>> {
+        Ok(window.chunks.clone())
     }
 
-    fn chunk_lengths(&self, window: &WindowId, (): &(), slot: usize) -> Result<&[u32]> {
+    fn stream_length(&self, chunks: &Vec<u32>, own: &WindowSequence, _: &str) -> u32 {
+        tokens(chunks[own.slot as usize], own.sequence, own.len)
+    }
+
+    fn corpus_of(&self, chunk: u32) -> usize {
+        self.ends.partition_point(|&end| end <= chunk as usize)
+    }
+
+    fn chunk_lengths(&self, window: &WindowId, _: &Vec<u32>, slot: usize) -> Result<&[u32]> {
         Ok(self.lengths.chunk(window.chunks[slot] as usize))
     }
 }
@@ -66,7 +83,7 @@ struct Case {
     variation: Option<Variation>,
 }
 
-fn see(batch: Result<PlannedBatch>) -> Seen {
+fn see(batch: Result<PlannedBatch<Vec<u32>>>) -> Seen {
     let batch = batch.unwrap();
     let windows = batch.windows();
     let item = |piece: &Piece| {
@@ -92,7 +109,12 @@ fn see(batch: Result<PlannedBatch>) -> Seen {
 impl Case {
     fn new(chunks: Vec<Vec<u32>>, order: Order, batching: Batching) -> Self {
         Self {
-            corpus: Corpus { lengths: Arc::new(Lengths::from_chunks(chunks)), indexed: true, schedule: None },
+            corpus: Corpus {
+                lengths: Arc::new(Lengths::from_chunks(chunks)),
+                indexed: true,
+                schedule: None,
+                ends: Vec::new(),
+            },
             order,
             batching,
             world: 1,
@@ -109,6 +131,8 @@ impl Case {
             (Rank::new(rank, self.world).unwrap(), self.clone());
         if let Some(variation) = self.variation() {
             corpus.schedule = variation.apply(&corpus.lengths, &mut order, &mut batching).unwrap();
+            let recipe = Recipe::new(corpus.lengths.clone()).parts(variation.parts(&corpus.lengths));
+            corpus.ends = recipe.chunks_of_parts().iter().map(|own| own.end).collect();
         }
         Plan::new(corpus, order, batching, rank).unwrap()
     }
@@ -178,17 +202,22 @@ prop_compose! {
         (kind, size, truncation, group) in (0..5, 1..24usize, 1..6usize, 1..4usize),
         (world, indexed, queue_ahead) in (1..6usize, prop::bool::weighted(0.7), any::<bool>()),
         variation in prop::option::of(variations()),
+        bounds in prop::option::weighted(0.5, (prop::option::of(1..12u64), prop::option::of(1..9usize), any::<bool>())),
     ) -> Case {
         chunks[0].push(3);
         let mut order = Order::default().shuffle(shuffle).seed(seed).window(window).sweeps(sweeps);
         (order.cross_sweeps, order.split, order.epoch_size) = (cross, split, epoch_size);
-        let batching = match kind {
+        let mut batching = match kind {
             0 => Batching::frames(size),
             1 => Batching::sequences(size),
             2 => Batching::sequences(size).bucket(split != Split::Sequences).bucket_group(group),
             3 => Batching::sequences(size).bucket(queue_ahead && split != Split::Sequences).lanes(if split == Split::Sequences { 1 } else { group + 1 }),
             _ => Batching::bptt(size % 3 + if split == Split::Slices { 5 } else { 1 }, truncation).queue_ahead(queue_ahead),
         };
+        if let Some((most, quadratic, one_corpus)) = bounds.filter(|_| batching.mode == Mode::Sequences && split != Split::Sequences) {
+            batching.stream_bounds.extend(most.map(|most| ("tokens".into(), most)));
+            (batching.quadratic, batching.one_corpus) = (quadratic, one_corpus);
+        }
         let mut case = Case::new(chunks, order, batching).world(world);
         (case.corpus.indexed, case.variation) = (indexed, variation);
         case
@@ -312,7 +341,7 @@ proptest! {
 
     #[test]
     fn ranks_take_sequences_in_turn(mut case in dealt_cases(Split::Sequences), limit in prop::option::of(1..90u64)) {
-        (case.batching.bucket, case.batching.lanes) = (false, None);
+        case.batching = Batching::default().mode(case.batching.mode).size(case.batching.samples() as usize);
         if limit.is_some() {
             (case.order.sweeps, case.order.max_samples) = (None, limit);
         }
@@ -326,10 +355,15 @@ proptest! {
 
     #[test]
     fn batches_keep_to_the_budget(case in dealt_cases(Split::Batches)) {
-        for items in case.interleaved() {
-            let longest = items.iter().map(|item| u64::from(item.4)).max().unwrap_or(0);
-            let cost = if case.batching.bucket { longest * items.len() as u64 } else { size_of(&items) };
-            prop_assert!(cost <= case.batching.samples() || items.len() == 1);
+        let batching = &case.batching;
+        for Seen { items, passes, .. } in case.run_all().concat().into_iter().filter(|own| own.items.len() > 1) {
+            let cost = |item: &Item| f64::from(item.4) + batching.quadratic.map_or(0.0, |at| f64::from(item.4.pow(2)) / at as f64);
+            let padded = items.iter().map(cost).fold(0.0, f64::max) * items.len() as f64;
+            let cost = if batching.buckets_in(&case.order) { padded } else { items.iter().map(cost).sum() };
+            prop_assert!(cost <= batching.samples() as f64 + 1e-9);
+            let tokens = items.iter().map(|item| u64::from(tokens(item.1, item.2, item.4))).max().unwrap();
+            prop_assert!(batching.stream_bounds.iter().all(|(_, most)| tokens * items.len() as u64 <= *most));
+            prop_assert!(!batching.one_corpus || passes.iter().all(|own| own.0 == passes[0].0));
         }
     }
 

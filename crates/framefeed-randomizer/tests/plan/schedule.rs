@@ -20,7 +20,7 @@ impl Variation {
         self.temperature.is_some() || self.amounts[0] != Amount::Once
     }
 
-    fn parts(&self, lengths: &Lengths) -> Vec<MixPart> {
+    pub fn parts(&self, lengths: &Lengths) -> Vec<MixPart> {
         let end = |part: usize| (part * lengths.num_chunks()).div_ceil(self.amounts.len());
         let part = |(number, &amount): (usize, &Amount)| {
             let is_empty = lengths.chunk_start(end(number)) == lengths.chunk_start(end(number + 1));
@@ -110,7 +110,7 @@ proptest! {
     #[test]
     fn no_sequence_comes_again_before_all_of_its_corpus(mut case in varied_cases()) {
         assert_whole_passes(&case, &case.run_all().concat());
-        (case.batching.bucket, case.batching.lanes, case.world) = (false, None, 1);
+        (case.batching.bucket, case.batching.lanes, case.world) = (Some(false), None, 1);
         let mut latest = HashMap::new();
         for (part, pass, ..) in delivered(&case, &case.run(0)) {
             prop_assert!(latest.insert(part, pass).unwrap_or(0) <= pass);
@@ -201,7 +201,7 @@ fn assert_shares(sums: [f64; 3], expected: [f64; 3], tolerance: f64) {
 fn weights_are_shares_of_the_samples_in_every_window() {
     for bucket in [false, true] {
         let mut case = three([3.0, 2.0, 1.0].map(Amount::Weight), Order::default().sweeps(2));
-        case.batching.bucket = bucket;
+        case.batching.bucket = Some(bucket);
         let batches = case.run(0);
         let all = samples_of_parts(&case, &batches).iter().sum::<f64>();
         assert!((all / case.corpus.lengths.num_samples() as f64 - 2.0).abs() < 1e-3);

@@ -199,6 +199,9 @@ pub struct StreamConfig {
     pub pad: Option<i32>,
     /// Whether each minibatch tells this stream's samples over all ranks. Text is then tokenised at open.
     pub count_total: bool,
+    /// The most samples, such as tokens, that it may have in a minibatch, with their padding. Text is then tokenised
+    /// at open.
+    pub max_in_batch: Option<u32>,
 
     /// A Kaldi model, which turns transition ids into pdf ids, or a file with lines of `id class`.
     #[serde(deserialize_with = "config_paths::optional")]

@@ -133,7 +133,8 @@ pub(super) fn refuse_text_keys(stream: &StreamConfig) -> Result<()> {
 
 /// Whether a key of the stream goes by its lengths.
 pub(super) fn needs_lengths(stream: &StreamConfig) -> bool {
-    let has_number = stream.min_length.or(stream.max_length).or(stream.upsample).is_some();
+    let has_number =
+        stream.min_length.or(stream.max_length).or(stream.upsample).or(stream.max_in_batch).is_some();
     has_number
         || stream.defines_mb_size
         || stream.count_total

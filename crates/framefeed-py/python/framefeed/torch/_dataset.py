@@ -113,6 +113,12 @@ class Dataset(IterableDataset[Batch]):
     def __bool__(self) -> bool:
         return True
 
+    def largest_batches(self) -> list[Batch]:
+        """`Reader.largest_batches`, as tensors. The dataset stays where it is, and each batch has that `state`."""
+        reader = self._reader
+        world = reader.world if reader.options["order"]["split"] == "slices" else 1
+        return [Batch._of(batch, reader.state_dict(), world) for batch in reader.largest_batches()]
+
     @property
     def epoch(self) -> int:
         """The epoch of the next batch; once a worker has begun a loop, of the next loop."""

@@ -165,6 +165,10 @@ class Loader:
     def __bool__(self) -> bool:
         return True
 
+    def largest_batches(self) -> list[dict[str, Any]]:
+        """`Dataset.largest_batches`, converted as the others are."""
+        return [self._convert_on_device(batch) for batch in self.dataset.largest_batches()]
+
     @property
     def epoch(self) -> int:
         """The epoch of the next batch."""
