@@ -43,7 +43,7 @@ pub use layout::{Layout, LayoutKind, Placement};
 pub use minibatch::{KeyLookup, Minibatch, Origin, Step};
 pub use names::{AfterBlank, ClassNames};
 pub use rate::Rate;
-pub use raw_samples::{RawSamples, UndecodedAudio};
+pub use raw_samples::{AudioDecoder, RawSamples, UndecodedAudio};
 pub use samples::{ClassSamples, Decoder, DenseSamples, Samples, Segment, SparseSamples};
 pub use shared::Shared;
 pub use shown::{printable, quoted};

@@ -16,13 +16,41 @@ pub enum RawSamples {
 pub struct UndecodedAudio {
     len: u32,
     start: f64,
-    decode: Box<dyn Fn(Range<u32>) -> Result<DenseSamples>>,
+    decoder: Box<dyn AudioDecoder>,
+}
+
+/// Decodes any part of one waveform.
+pub trait AudioDecoder {
+    /// Exactly the samples `wanted`, which lie within the waveform.
+    fn decode(&self, wanted: Range<u32>) -> Result<DenseSamples>;
+
+    /// Tells that these samples will be asked for, perhaps twice. Streams that share their audio can then decode all
+    /// that they want in one go.
+    fn announce(&self, _wanted: Range<u32>) {}
+}
+
+impl<F: Fn(Range<u32>) -> Result<DenseSamples>> AudioDecoder for F {
+    fn decode(&self, wanted: Range<u32>) -> Result<DenseSamples> {
+        self(wanted)
+    }
 }
 
 impl RawSamples {
     /// Audio whose true length is `len`. `decode` is given a range within that, and must give exactly those samples.
     pub fn audio(len: u32, decode: impl Fn(Range<u32>) -> Result<DenseSamples> + 'static) -> Self {
-        Self::Audio(UndecodedAudio { len, start: 0.0, decode: Box::new(decode) })
+        Self::from_decoder(len, decode)
+    }
+
+    /// As [`audio`](Self::audio), for a decoder that makes use of what is [announced](Self::announce).
+    pub fn from_decoder(len: u32, decoder: impl AudioDecoder + 'static) -> Self {
+        Self::Audio(UndecodedAudio { len, start: 0.0, decoder: Box::new(decoder) })
+    }
+
+    /// See [`AudioDecoder::announce`].
+    pub fn announce(&self, range: Range<u32>) {
+        if let Self::Audio(audio) = self {
+            audio.decoder.announce(range);
+        }
     }
 
     /// Sets [`start`](Self::start), if they are audio.
@@ -55,7 +83,7 @@ impl RawSamples {
         match self {
             Self::Ready(samples) if range == (0..self.len()) => Ok(samples.clone()),
             Self::Ready(samples) => samples.clone().excerpt(range.start, range.end - range.start),
-            Self::Audio(audio) => (audio.decode)(range).map(Samples::Dense),
+            Self::Audio(audio) => audio.decoder.decode(range).map(Samples::Dense),
         }
     }
 

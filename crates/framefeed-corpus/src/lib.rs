@@ -32,7 +32,7 @@ pub use corpora::{
     Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,
 };
 pub use draw::Draw;
-pub use framefeed_dsp::RandomRoom;
+pub use framefeed_dsp::{Level, RandomRoom};
 pub use join::{LoadedChunks, Partner};
 pub use list::{
     DURATION, ExampleList, ListIdentity, RECORDING, RECORDING_ID, SPEAKER_SCOPE, SPLITS, SUPERVISIONS,

@@ -3,7 +3,7 @@
 //! - [`FrontEnd`] turns a waveform into filter-bank or cepstral features. A [`Preset`] makes them those of
 //!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio, librosa or a vocoder, and [`FrontEndOptions`] changes any step.
 //! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
-//! - [`normalize_waveform`] prepares a waveform for wav2vec2.
+//! - [`normalize_waveform`] prepares a waveform for wav2vec2, and a [`Level`] sets its peak or its [`loudness`].
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
 //! - [`remove_bands`] filters without a delay.
 //!
@@ -29,6 +29,7 @@ mod convolution;
 mod error;
 mod fft;
 mod front;
+mod level;
 mod noise;
 mod numpy_random;
 mod options;
@@ -42,6 +43,7 @@ mod waveform;
 pub use bands::remove_bands;
 pub use error::{Error, Result};
 pub use front::FrontEnd;
+pub use level::{Level, LevelMeter, loudness};
 pub use noise::{add_dither, add_noise};
 pub use options::{
     Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,

@@ -31,13 +31,19 @@ pub fn has_supervisions(config: &Config) -> bool {
     config.windows.is_some() || names_them || config.streams.values().any(reads_them)
 }
 
+/// A config whose streams give the audio as the corpus has it, at no level of their own.
+pub(crate) fn as_recorded(mut config: Config) -> Config {
+    config.streams.values_mut().for_each(|own| (own.audio.peak, own.audio.loudness) = (None, None));
+    config
+}
+
 impl Recordings {
     /// `None` unless the config's corpora all have a format, without which they have no supervisions.
     pub fn open(config: &Config) -> Result<Option<Self>> {
         if config.corpora.is_empty() || config.corpora.values().any(|corpus| corpus.format.is_none()) {
             return Ok(None);
         }
-        let mut config = config.clone();
+        let mut config = as_recorded(config.clone());
         config.overlap = None;
         if let Some(by) = config.concatenate.take().and_then(|own| own.by) {
             // `by` may name a stream, whose field is read anyway.

@@ -63,13 +63,13 @@ pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
 pub use framefeed_audio::Channel;
 pub use framefeed_core::{
-    AfterBlank, Alignment, Allocator, Arrays, BatchStream, Buffer, ByteOrder, Bytes, ClassNames,
-    ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator, Indexed,
-    KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate, RawSamples,
-    Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo, Supervision,
-    TimeMap, half, ndarray, sprs,
+    AfterBlank, Alignment, Allocator, Arrays, AudioDecoder, BatchStream, Buffer, ByteOrder, Bytes,
+    ClassNames, ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator,
+    Indexed, KeyLookup, Layout, LayoutKind, Location, Memory, Minibatch, Origin, Place, Placement, Rate,
+    RawSamples, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
+    Supervision, TimeMap, half, ndarray, sprs,
 };
-pub use framefeed_dsp::{Filter, FrontEndOptions, Preset};
+pub use framefeed_dsp::{Filter, FrontEndOptions, Level, Preset};
 pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, FilterCounts, Hints, Index, Io, chunk_on_demand,

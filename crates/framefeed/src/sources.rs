@@ -150,7 +150,9 @@ fn open_files(
         (request.frame_rate, request.any_rate) = rates(in_time);
 
         let opened = format.open(&request)?;
-        options[first].steps.splice(..0, opened.steps);
+        for (&number, steps) in numbers.iter().zip([opened.steps].into_iter().chain(opened.later_steps)) {
+            options[number].steps.splice(..0, steps);
+        }
         if !format.follows_rate() {
             in_time.extend(timed_streams(config, opened.deserializer.streams(), &numbers, options)?);
         }
@@ -162,8 +164,13 @@ fn open_files(
     Ok(sources)
 }
 
-/// Whether two streams are fields of the same files, so that one deserializer serves both.
+/// Whether two streams are of the same files, so that one deserializer serves both.
 fn share_files(config: &Config, one: usize, other: usize) -> bool {
+    // A batch has the streams of one source together, so audio is shared only among neighbours.
+    let name = |number| config.streams.get_index(number).expect("a stream's number").0;
+    if (one..=other).all(|own| config.name_the_same_audio(name(one), name(own))) {
+        return true;
+    }
     let (one, other) = (&config.streams[one], &config.streams[other]);
     let resolve = |path| {
         let path = config.base.join(path);

@@ -15,6 +15,7 @@ mod lengths;
 mod lhotse;
 mod nemo;
 mod rates;
+mod same_audio;
 mod select;
 mod several;
 mod shards;

@@ -105,6 +105,13 @@ impl DenseSamples {
         Self { encoding, len, dim: self.dim }
     }
 
+    /// Some of the samples. Plain floats are not copied. Panics if there are none such.
+    pub fn rows(self, rows: Range<usize>) -> Result<Self> {
+        assert!(rows.start <= rows.end && rows.end <= self.len(), "no such samples");
+        let len = rows.len() as u32;
+        self.excerpt(std::iter::once(rows), len)
+    }
+
     /// These `runs` of rows, `len` in all. Only they are decoded, and one run of plain floats is not even copied.
     pub(super) fn excerpt(self, runs: impl Iterator<Item = Range<usize>> + Clone, len: u32) -> Result<Self> {
         let (dim, only) = (self.dim(), runs.clone().next().filter(|run| run.len() == len as usize));

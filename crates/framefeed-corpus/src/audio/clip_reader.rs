@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use framefeed_audio::{AudioInfo, AudioInput, Levels, Recording};
-use framefeed_core::{
-    Bytes, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, StreamInfo, Track, limits,
-};
+use framefeed_core::{Bytes, Error, ErrorKind, Rate, Result, StreamInfo, Track, limits};
+use framefeed_dsp::Level;
 use framefeed_io::Hints;
 use framefeed_io::files::remote;
 
 use super::clip::{Clip, Composite, MixedTrack};
 use super::file::FileInput;
 use super::header::HeaderFacts;
-use super::open_clip::{Access, MadeAudio, Origin, check_made, in_file_of, set_channel};
+use super::open_clip::{Access, MadeAudio, Origin, in_file_of};
 use super::opener::Form;
 use super::options::{AudioOptions, mixed_rates};
 use super::reach::Need;
+use super::shared_file::SharedFile;
 use super::span::ClipSpan;
 use super::tracks::{self, Mixer, TracksOf};
 
@@ -25,12 +25,12 @@ use super::tracks::{self, Mixer, TracksOf};
 pub struct ClipReader {
     options: AudioOptions,
     rate: u32,
-    channels: usize,
+    pub(super) channels: usize,
     /// Lengths that are declared in samples are planned at this rate, which is the first file's.
     first_rate: u32,
     /// The channels that it has if each is a track. The scan raises it.
     most_tracks: AtomicUsize,
-    access: Access,
+    pub(super) access: Access,
 }
 
 /// What decoding a clip shows.
@@ -53,6 +53,7 @@ impl std::fmt::Debug for ClipReader {
             options.channel,
             options.default_channel,
             options.tracks,
+            self.indexed_level(),
         );
         f.debug_tuple("ClipReader").field(&form).field(rate).field(channels).field(first_rate).finish()
     }
@@ -82,6 +83,21 @@ impl ClipReader {
     /// The form that was asked of it.
     pub fn options(&self) -> &AudioOptions {
         &self.options
+    }
+
+    /// The level whose gains the index keeps.
+    pub(crate) fn indexed_level(&self) -> Option<Level> {
+        self.options.level.filter(|_| self.options.indexes_level)
+    }
+
+    /// Whether it makes the same samples of a clip as `other`, before any level and with the tracks added up.
+    pub(crate) fn has_form_of(&self, other: &Self) -> bool {
+        let form = |Self { options, rate, channels, .. }: &Self| {
+            let resampling =
+                (options.rate.is_some(), options.upsample, options.downsample, options.resampler);
+            (*rate, *channels, resampling, options.channel, options.default_channel)
+        };
+        form(self) == form(other)
     }
 
     /// The samples in a second.
@@ -228,7 +244,7 @@ impl ClipReader {
 
     /// Decodes the tracks of one field to tell what they are like. It is an error if they cannot even be opened.
     pub fn inspect(&self, tracks: &[&Track<'_, Clip>]) -> Result<Inspection> {
-        let (mixer, len) = self.open_mixer(tracks)?;
+        let (mixer, len) = self.open_mixer(tracks, None)?;
         let first = tracks.iter().flat_map(|track| track.clip.files()).next();
         let first = first.ok_or_else(|| Error::new(ErrorKind::Empty, "the audio is only padding"))?;
         let mut levels = Levels::default();
@@ -255,41 +271,22 @@ impl ClipReader {
         for &Track { ref clip, start, seconds, .. } in Clip::read_ahead(&self.options.io, tracks, hints) {
             let (reader, track) = (self.clone(), Track { start, seconds, ..Track::new("", clip.clone()) });
             let bytes = self.access.usual_extent() * clip.files().count() as u64;
-            self.options.io.fetch_ahead(bytes, hints, move || reader.open_mixer(&[&track]));
+            self.options.io.fetch_ahead(bytes, hints, move || reader.open_mixer(&[&track], None));
         }
     }
 
-    /// The tracks of one field, not yet decoded. Every error is [skippable](framefeed_core::Error::skippable),
-    /// unless a file that is there cannot be read.
-    pub fn open(self: &Arc<Self>, tracks: &[&Track<'_, Clip>]) -> Result<RawSamples> {
-        let ((mixer, len), reader) = (self.open_mixer(tracks)?, self.clone());
-        let separate = self.separate_tracks();
-        if let Some(channels) = separate {
-            let own = tracks.iter().map(|track| track.clip.num_tracks()).max().unwrap_or(0);
-            limits::check("the number of tracks", own as u64, channels as u64).map_err(Error::skippable)?;
-        }
-        let first = mixer.only_track().map_or(0, |(clip, own)| clip.range.start + own.start);
-        let audio = RawSamples::audio(len, move |wanted| {
-            let read = |track| mixer.read(&reader.access, wanted.start.into()..wanted.end.into(), track);
-            let Some(channels) = separate else {
-                return DenseSamples::from_f32(read(None)?, reader.channels);
-            };
-            check_made(wanted.len() as u64, channels).map_err(Error::skippable)?;
-            let mut all = vec![0.0; wanted.len() * channels];
-            for track in 0..channels {
-                set_channel(&mut all, channels, track, &read(Some(track))?);
-            }
-            DenseSamples::from_f32(all, channels)
-        });
-        Ok(audio.starting_at(first as f64 / f64::from(self.rate)))
-    }
-
-    /// The sum of the tracks and its length. What a store has of them is fetched.
-    fn open_mixer(&self, tracks: &[&Track<'_, Clip>]) -> Result<(Mixer, u32)> {
+    /// The sum of the tracks and its length. What a store has of them is fetched. `file` is that of the only track, if
+    /// another stream has opened it.
+    pub(super) fn open_mixer(
+        &self,
+        tracks: &[&Track<'_, Clip>],
+        file: Option<&Arc<SharedFile>>,
+    ) -> Result<(Mixer, u32)> {
         let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
         let own = tracks.iter().map(|track| MixedTrack::of(track));
-        let mixer = Mixer::open(own, TracksOf::Example, |track| {
-            self.access.open(track.clip, self.form(), track.need(need))
+        let mixer = Mixer::open(own, TracksOf::Example, |track| match file {
+            Some(file) => self.access.open_shared(track.clip, self.form(), file),
+            None => self.access.open(track.clip, self.form(), track.need(need)),
         })?;
         let len = sequence_length(tracks, mixer.shape().len).map_err(Error::skippable)?;
         mixer.fetch(&self.access, 0..len.into()).map(|()| (mixer, len))

@@ -14,6 +14,7 @@ use super::file::{FileInput, MOST_FETCHED, OpenRecording};
 use super::header::AudioShape;
 use super::reach::Need;
 use super::route::Route;
+use super::shared_file::SharedFile;
 
 /// The values of composite audio that are read at once. A manifest's numbers alone can ask for them, as padding.
 const MAX_MADE_VALUES: u64 = 1 << 27;
@@ -114,6 +115,8 @@ pub(super) enum Origin {
     File(Arc<OpenRecording>, FileInput),
     /// A file that is opened again to be read.
     ClosedFile(Arc<OpenRecording>),
+    /// A file that other streams may read too. What a store has of it has been fetched.
+    Shared(Arc<SharedFile>),
     Made(Box<dyn MadeAudio>),
 }
 
@@ -141,6 +144,26 @@ impl OpenClip {
                 Self { origin: Origin::ClosedFile(recording), ..self }
             }
             _ => self,
+        }
+    }
+
+    /// Lets other streams read its file, if it has one open.
+    pub(super) fn share_file(&mut self) -> Option<Arc<SharedFile>> {
+        self.origin = match std::mem::replace(&mut self.origin, Origin::Unopened) {
+            Origin::File(recording, input) => {
+                Origin::Shared(SharedFile::new(recording, input, self.route.decoded_channel()))
+            }
+            other => other,
+        };
+        if let Origin::Shared(file) = &self.origin { Some(file.clone()) } else { None }
+    }
+
+    /// Tells a shared file what a [`read`](Self::read) of these samples will decode.
+    pub(super) fn announce(&self, access: &Access, wanted: Range<u64>) {
+        if let Origin::Shared(file) = &self.origin
+            && let Ok(decoded) = self.route.decoded_for(self.in_route(wanted), &access.io)
+        {
+            file.announce(decoded, self.route.decoded_channel());
         }
     }
 
@@ -197,6 +220,7 @@ impl OpenClip {
                 let (input, _) = self.clip.reach(&access.io, Need::Stretch, &access.versions)?;
                 recording.0.read_audibly(&input, range, channel)
             }
+            Origin::Shared(file) => file.read(range, channel),
             Origin::Made(made) => {
                 check_made(range.end - range.start, made.shape().channels)?;
                 Ok(selected(made.read(access, range, track)?, made.shape().channels, channel))

@@ -1,5 +1,7 @@
 //! Opens a clip and all that it is made of, and gives it a form.
 
+use std::sync::Arc;
+
 use framefeed_audio::{Channel, check_signal};
 use framefeed_core::{Result, limits};
 use framefeed_dsp::Filter;
@@ -10,6 +12,7 @@ use super::open_clip::{Access, MadeAudio, OpenClip, Origin, in_file_of};
 use super::options::AudioOptions;
 use super::reach::Need;
 use super::reverberation::{Reverberation, SimulatedResponse};
+use super::shared_file::SharedFile;
 use super::span::nearest_sample;
 use super::stack::Stack;
 use super::tempo::TempoChange;
@@ -36,6 +39,17 @@ impl Access {
         opened.map_err(
             |error| if need.is_header() { in_file_of(clip, error) } else { self.fault_of(clip, error) },
         )
+    }
+
+    /// As [`open`](Self::open), for a clip whose file is open already.
+    pub(super) fn open_shared(
+        &self,
+        clip: &Clip,
+        form: Form<'_>,
+        file: &Arc<SharedFile>,
+    ) -> Result<OpenClip> {
+        routed(clip, (&file.recording.0).into(), Origin::Shared(file.clone()), form)
+            .map_err(|error| self.fault_of(clip, error))
     }
 
     /// What the clip's route starts with.

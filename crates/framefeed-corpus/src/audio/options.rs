@@ -3,7 +3,7 @@
 use derive_setters::Setters;
 use framefeed_audio::{Channel, MAX_RATE};
 use framefeed_core::{Error, ErrorKind, Result};
-use framefeed_dsp::Filter;
+use framefeed_dsp::{Filter, Level};
 use framefeed_io::Io;
 
 use super::clip::Clip;
@@ -25,6 +25,11 @@ pub struct AudioOptions {
     pub channel: Option<Channel>,
     /// Default: the mean of all.
     pub default_channel: Channel,
+    /// The level that each example is brought to. Default: its own.
+    pub level: Option<Level>,
+    /// Whether the index keeps each utterance's gain to that level. Opening then decodes all the audio, and a crop
+    /// only itself. Default: false.
+    pub indexes_level: bool,
     /// Whether a file that has gone since the corpus was opened stops the reader, rather than being skipped.
     pub requires_files: bool,
     /// Whether clips are read a short stretch at a time, as noises are. No file is then read or fetched whole.
@@ -46,6 +51,8 @@ impl Default for AudioOptions {
             resampler: Filter::default(),
             channel: None,
             default_channel: Channel::Mix,
+            level: None,
+            indexes_level: false,
             requires_files: false,
             in_stretches: false,
             tracks: false,

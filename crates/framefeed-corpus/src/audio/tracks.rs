@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
@@ -10,6 +11,7 @@ use super::clip::{Clip, MixedTrack};
 use super::header::AudioShape;
 use super::meter::Meter;
 use super::open_clip::{Access, MadeAudio, OpenClip, within};
+use super::shared_file::SharedFile;
 use super::span::{SLACK_SECONDS, nearest_sample};
 
 /// The samples of its clip that a track is, and the sample of the sum at which it starts. `len` is the clip's length.
@@ -132,6 +134,16 @@ impl Mixer {
     /// Its only track's clip and the samples of that, if it has just one.
     pub(super) fn only_track(&self) -> Option<(&OpenClip, Range<u64>)> {
         if let [only] = &self.tracks[..] { Some((&only.clip, only.meter.range.clone())) } else { None }
+    }
+
+    /// Lets other streams read its file, if it has just one.
+    pub(super) fn share_file(&mut self) -> Option<Arc<SharedFile>> {
+        if let [only] = &mut self.tracks[..] { only.clip.share_file() } else { None }
+    }
+
+    /// Tells a shared file that these samples of the sum will be read.
+    pub(super) fn announce(&self, access: &Access, wanted: &Range<u64>) {
+        self.tracks.iter().for_each(|track| track.clip.announce(access, track.heard_in(wanted)));
     }
 
     fn is_leveled(track: &OpenTrack, wanted: &Range<u64>) -> bool {

@@ -8,6 +8,7 @@ use framefeed_io::FilterCounts;
 use framefeed_io::keys::Keys;
 
 use super::column::Census;
+use super::gains;
 use super::list_view::{ListView, Packing};
 use super::part::StreamOrigin;
 use crate::audio::Clip;
@@ -28,6 +29,8 @@ pub(super) struct ScannedRows {
     pub(super) packings: Vec<Option<Packing>>,
     /// This is empty unless examples are joined.
     pub(super) kins: Vec<u64>,
+    /// See [`gains::width`].
+    pub(super) gains: Vec<f32>,
     /// Each fault is kept under its example's place in this block.
     pub(super) faults: HashMap<usize, Error>,
     pub(super) filtered: FilterCounts,
@@ -39,6 +42,8 @@ impl ScannedRows {
     pub(super) fn scan(view: ListView<'_>, rows: Range<usize>, clock: Clock) -> Result<Self> {
         let (mut block, mut lengths) = (Self::default(), vec![0; view.columns.len()]);
         block.censuses.resize_with(lengths.len(), Census::default);
+        let mut gains = vec![1.0; gains::width(view.columns)];
+        block.censuses[0].has_read_files = !gains.is_empty();
         let has_pieces = view.list.has_pieces();
         let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
         for row in rows {
@@ -61,6 +66,9 @@ impl ScannedRows {
                 if let Some(composition) = joining.filter(|_| filter.is_none()) {
                     kin = kin_of(view.io(), example, composition, &view.part.fields)?;
                 }
+                if filter.is_none() && !gains.is_empty() {
+                    gains::measure(view, example, &mut gains)?;
+                }
                 Ok(filter)
             });
             match filter {
@@ -80,6 +88,7 @@ impl ScannedRows {
             }
             block.packings.extend(has_pieces.then(|| ListView::packing_of(example)));
             block.kins.extend(joining.map(|_| kin));
+            block.gains.extend(&gains);
             block.keys.push(&example.key);
             block.rows.push(row as u32);
             block.lengths.extend(&lengths);

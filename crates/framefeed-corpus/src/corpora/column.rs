@@ -183,8 +183,11 @@ impl Column {
 
     /// Whether the scan reads the header of a clip's own file for its length.
     pub(super) fn reads_header(&self, clip: &Clip) -> bool {
-        let is_needed =
-            |reader: &Arc<ClipReader>| self.stream.exact_lengths || reader.declared_length(clip).is_none();
+        let is_needed = |reader: &Arc<ClipReader>| {
+            self.stream.exact_lengths
+                || reader.indexed_level().is_some()
+                || reader.declared_length(clip).is_none()
+        };
         clip.member.is_none() && self.clip_reader().is_some_and(is_needed)
     }
 

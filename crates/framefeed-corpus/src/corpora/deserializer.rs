@@ -137,6 +137,12 @@ impl Corpora {
             || part.partners().into_iter().any(|partner| partner.deserializer().decodes())
     }
 
+    /// The gains that the index has for a sequence.
+    pub(super) fn gains_of(&self, sequence: usize) -> &[f32] {
+        let width = if self.scan.gains.is_empty() { 0 } else { self.columns.len() };
+        &self.scan.gains[sequence * width..][..width]
+    }
+
     /// The list that has a sequence of the index, and its row there.
     pub(super) fn place(&self, sequence: usize) -> (ListView<'_>, usize) {
         let (part, list) = self.lists[self.scan.list_ends.partition_point(|&end| end <= sequence)];
@@ -241,7 +247,7 @@ impl Chunk for CorporaChunk {
         self.corpora.scan.index.check_usable(sequence)?;
         let (view, row) = self.corpora.place(sequence);
         let (Corpora { streams, text_files, .. }, joined) = (&*self.corpora, &self.joined);
-        RowOpener { view, streams, text_files, joined }
+        RowOpener { view, streams, text_files, joined, gains: self.corpora.gains_of(sequence) }
             .open(row)
             .map_err(|error| error.at(self.corpora.locate(sequence)))
     }

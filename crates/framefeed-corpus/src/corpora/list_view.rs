@@ -1,13 +1,14 @@
 //! One list of one corpus, with the streams that read it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Example, Result};
 use framefeed_io::{Hints, Io};
 
 use super::column::Column;
 use super::part::{CorpusPart, StreamOrigin};
-use crate::audio::Clip;
+use crate::audio::{Clip, ClipReader};
 use crate::draw::Draw;
 use crate::list::ExampleList;
 
@@ -59,6 +60,12 @@ impl<'a> ListView<'a> {
         self.columns.iter().zip(&self.part.origins).enumerate().filter_map(|(stream, (column, origin))| {
             if let StreamOrigin::Field(field) = origin { Some((stream, column, &**field)) } else { None }
         })
+    }
+
+    /// Each stream that reads the audio in `field`, by its number, with its reader.
+    pub(super) fn readers_of(self, field: &str) -> impl Iterator<Item = (usize, &'a Arc<ClipReader>)> {
+        let own = self.fields().filter(move |&(.., own)| own == field);
+        own.filter_map(|(stream, column, _)| Some((stream, column.clip_reader()?)))
     }
 
     /// The packed piece that an example's audio is in, if it is in one.
@@ -129,12 +136,15 @@ impl<'a> ListView<'a> {
             sequences.sort_unstable();
             partner.deserializer().read_ahead_sequences(&sequences, hints);
         }
-        for (_, column, field) in self.fields() {
+        for (stream, column, field) in self.fields() {
             if let Some(reader) = column.array_reader() {
                 reader
                     .read_ahead(examples.iter().filter_map(|(_, example)| example.array(field).ok()), hints);
             }
-            let Some(view) = column.clip_reader() else { continue };
+            // The first stream of a field opens it for all.
+            let Some((_, view)) = self.readers_of(field).next().filter(|first| first.0 == stream) else {
+                continue;
+            };
             let tracks =
                 examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);
             view.read_ahead(tracks, hints);

@@ -7,6 +7,7 @@ mod composition;
 mod deserializer;
 mod field_source;
 mod forms;
+mod gains;
 mod list_view;
 mod namesakes;
 mod part;

@@ -4,7 +4,7 @@ use framefeed_core::{Error, Example, RawSamples, Result, Samples, StreamInfo, Su
 use framefeed_io::files::FileVersions;
 
 use super::list_view::ListView;
-use crate::audio::Clip;
+use crate::audio::{Clip, SharedFields};
 use crate::join::{LoadedChunks, Partner};
 use crate::list::declared_seconds;
 
@@ -13,6 +13,8 @@ pub(super) struct RowOpener<'a> {
     pub(super) streams: &'a [StreamInfo],
     pub(super) text_files: &'a FileVersions,
     pub(super) joined: &'a LoadedChunks,
+    /// The example's gain in each stream, if the index has those.
+    pub(super) gains: &'a [f32],
 }
 
 impl RowOpener<'_> {
@@ -24,9 +26,23 @@ impl RowOpener<'_> {
     pub(super) fn open_example(&self, example: &Example<'_, Clip>, row: usize) -> Result<Vec<RawSamples>> {
         let (view, draw) = (self.view, self.view.draw.unwrap_or_default());
         let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
+        let mut shared = SharedFields::default();
         let fields =
             view.fields().filter(|own| !own.1.needs_seconds()).try_for_each(|(stream, column, field)| {
-                column.open(example, field, draw).map(|samples| all[stream] = Some(samples))
+                let samples = match column.clip_reader() {
+                    Some(reader) => {
+                        let (tracks, gain) = (
+                            example.tracks_of(field)?,
+                            reader.indexed_level().and(self.gains.get(stream)).copied(),
+                        );
+                        match view.readers_of(field).nth(1) {
+                            Some(_) => shared.open(field, reader, &tracks, gain),
+                            None => reader.open_with_gain(&tracks, gain),
+                        }
+                    }
+                    None => column.open(example, field, draw),
+                };
+                samples.map(|samples| all[stream] = Some(samples))
             });
         // A changed file is told first, since it may be why a field cannot be read.
         example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;

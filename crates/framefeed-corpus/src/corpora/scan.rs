@@ -42,6 +42,8 @@ pub(super) struct CorporaScan {
     windows: Vec<Arc<WindowTable>>,
     /// Each sequence's [kin](crate::Corpora::kin), if examples are joined.
     pub(super) kins: MappedVec<u64>,
+    /// Each sequence's [gains](super::gains::width).
+    pub(super) gains: MappedVec<f32>,
 }
 
 impl CorporaScan {
@@ -110,6 +112,7 @@ impl CorporaScan {
             censuses: columns.iter().map(|_| Census::default()).collect(),
             windows: Vec::new(),
             kins: MappedVec::default(),
+            gains: MappedVec::default(),
         };
         parts.iter().for_each(preview);
         let mut namesakes = Namesakes::default();
@@ -174,6 +177,7 @@ impl CorporaScan {
                 }
                 self.rows.extend_from_slice(&block.rows);
                 self.kins.extend_from_slice(&block.kins);
+                self.gains.extend_from_slice(&block.gains);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
                 self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));
             }

@@ -87,7 +87,9 @@ impl Corpora {
     /// Each stream of a take, with no audio decoded yet. Panics if it has no part.
     pub fn open_take(&self, take: &Take, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {
         let (view, row) = self.place_in(take, &take.parts[0]);
-        let opener = RowOpener { view, streams: &self.streams, text_files: &self.text_files, joined };
+        // A composed example has a level of its own.
+        let gains = if self.composition().is_some() { &[] } else { self.gains_of(take.parts[0].sequence) };
+        let opener = RowOpener { view, streams: &self.streams, text_files: &self.text_files, joined, gains };
         let opened = self.example_of(take).and_then(|example| opener.open_example(&example, row));
         // What is drawn cannot have been checked at open, where a fault would have been a skip.
         opened.map_err(|error| view.skippable(error, row))

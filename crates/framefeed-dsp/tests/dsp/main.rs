@@ -4,6 +4,7 @@ mod augment;
 mod dither;
 mod front_end;
 mod kaldi_conf;
+mod level;
 mod reference;
 mod refusals;
 mod resampler;

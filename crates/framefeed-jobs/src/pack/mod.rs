@@ -15,7 +15,7 @@ use self::recordings::RecordingPacker;
 use self::sample::PackedSample;
 use self::utterances::UtterancePacker;
 use crate::job::{Job, JobConfig, JobPart, Progress};
-use crate::recordings::{Recordings, has_supervisions};
+use crate::recordings::{Recordings, as_recorded, has_supervisions};
 use crate::staging::Staging;
 
 /// The utterances that are read at once.
@@ -125,7 +125,7 @@ impl Job for PackJob {
 
     fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedShards> {
         let mut shards = StagedShards::within(&self.folder, self.shard_bytes)?;
-        let config = self.config.of_part(part);
+        let config = as_recorded(self.config.of_part(part));
         // Examples that are composed anew need their speakers, and tracks their mixture.
         let is_composed = config.concatenate.is_some() || config.overlap.is_some();
         let is_supervised =

@@ -29,8 +29,10 @@ pub(crate) struct Rendered {
 /// Renders a sequence that has been opened. With `aligned`, streams of different lengths are an error.
 pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: bool) -> Result<Rendered> {
     let lengths = opened.iter().map(RawSamples::len).collect();
-    let is_audio = |stream: usize| matches!(opened[stream], RawSamples::Audio(_));
-    let rendered = Timing::draw(address, lengths, is_audio, aligned).and_then(|timing| {
+    let rendered = Timing::draw(address, lengths, |own| is_audio(&opened[own]), aligned).and_then(|timing| {
+        if opened.iter().filter(|own| is_audio(own)).count() > 1 {
+            announce(&timing, &opened, 0..opened.len());
+        }
         let (samples, read_lengths, paddings) = Default::default();
         let first = example_clock(&address.corpus.streams).map_or(0.0, |(clock, _)| opened[clock].start());
         let start = first + address.pass.crop.map_or(0.0, |_| timing.time_map().start());
@@ -42,6 +44,17 @@ pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: boo
         render_activity(address, &timing, &mut rendered).map(|()| rendered)
     });
     rendered.map_err(|error| address.named(error))
+}
+
+fn is_audio(samples: &RawSamples) -> bool {
+    matches!(samples, RawSamples::Audio(_))
+}
+
+/// Tells what will be decoded of some streams, so that those which share their audio decode it once.
+fn announce(timing: &Timing<'_>, opened: &[RawSamples], streams: impl Iterator<Item = usize>) {
+    for own in streams.filter(|&own| is_audio(&opened[own])) {
+        opened[own].announce(timing.to_decode(own).unwrap_or(0..opened[own].len()));
+    }
 }
 
 /// Gives the samples of one stream, and adds all else that is to be told of it to `rendered`.

@@ -23,13 +23,19 @@ impl Config {
         windows.or(concatenate.map(with_field)).or(self.overlap.clone().map(Composition::Overlap))
     }
 
+    /// Whether an example is other than one row of a corpus.
+    pub(crate) fn composes(&self) -> bool {
+        self.windows.is_some()
+            || self.overlap.is_some()
+            || (self.concatenate.is_some() && self.evaluate == Evaluate::No)
+    }
+
     /// The same config with its stream of audio files written as the corpus that it is short for, if it needs one to
     /// cut or join. Any other stream must then read that corpus too.
     pub(crate) fn with_audio_as_corpus(&self) -> Option<Self> {
-        let composes = self.windows.is_some() || self.concatenate.is_some() || self.overlap.is_some();
         let with_files = self.streams.iter().filter(|(_, stream)| stream.format != Format::Supplied);
         let [(name, stream)] = Vec::from_iter(with_files)[..] else { return None };
-        if !composes
+        if !(self.composes() || self.concatenate.is_some())
             || !self.corpora.is_empty()
             || stream.format != Format::Audio
             || stream.segments.is_some()

@@ -9,6 +9,7 @@ mod load;
 mod mistakes;
 mod of_corpora;
 mod overrides;
+mod same_audio;
 mod stream;
 mod syntax;
 mod target;
@@ -159,8 +160,12 @@ impl Config {
             .length_tolerance(self.length_tolerance)
             .augment(self.augment)
             .evaluate(self.evaluate != Evaluate::No)
-            .is_cropped(self.batch.crop.is_some() || self.batch.crop_seconds.is_some())
+            .is_cropped(self.is_cropped())
             .max_errors(if self.strict { MaxErrors::Count(0) } else { self.max_errors })
+    }
+
+    pub(crate) fn is_cropped(&self) -> bool {
+        self.batch.crop.is_some() || self.batch.crop_seconds.is_some()
     }
 
     /// Refuses what is wrong with the options themselves, before any corpus is opened.

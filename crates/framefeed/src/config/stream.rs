@@ -339,6 +339,7 @@ impl StreamConfig {
         if self.dim == Some(0) {
             return Err(Error::config("dim must be at least 1"));
         }
+        self.audio.validate()?;
         self.augment.validate()?;
         self.normalize.as_ref().map_or(Ok(()), NormalizeConfig::validate)
     }

@@ -140,7 +140,9 @@ fn stated_names(stream: &StreamInfo) -> Option<Vec<String>> {
 }
 
 fn is_audio(name: &str, stream: &StreamConfig) -> bool {
-    stream.format == Format::Audio || stream.asks_for_audio() || name == "audio"
+    stream.format == Format::Audio
+        || stream.asks_for_audio()
+        || [Some(name), stream.field.as_deref()].contains(&Some("audio"))
 }
 
 impl Training<'_> {
@@ -359,7 +361,17 @@ impl Training<'_> {
         let kind =
             stream.field.as_ref().zip(manifest).and_then(|(field, manifest)| manifest.kind_of(field).ok());
         if stream.format == Format::Audio || kind == Some(FieldKind::Audio) {
-            if AudioForm::new(config, name, &stream)?.options.rate.is_none() {
+            let field = |name: &str| {
+                corpus
+                    .filter(|_| config.streams[name].format == Format::Supplied)
+                    .map(|own| config.field_of(own, name))
+            };
+            let reads_the_same = |other: &str| {
+                config.name_the_same_audio(name, other)
+                    || field(name).is_some_and(|own| Some(own) == field(other))
+            };
+            let completed = config.completed_stream(name, reads_the_same)?;
+            if AudioForm::new(config, name, &completed)?.options.rate.is_none() {
                 let rate = self.stream(name, "no `audio.rate`")?.and_then(StreamInfo::rate);
                 config.streams[name].audio.rate = rate.map(|rate| rate.hertz().round() as u32);
             }

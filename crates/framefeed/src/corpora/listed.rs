@@ -43,6 +43,17 @@ impl<'a> ListedCorpus<'a> {
         error.context(format_args!("corpus `{}`", self.name))
     }
 
+    /// The field of audio that a stream reads here, if it reads one.
+    pub(super) fn audio_field_of(&self, config: &Config, name: &str) -> Option<String> {
+        let stream = self.config.stream(name, &config.streams[name]);
+        let manifest = self
+            .manifest
+            .as_ref()
+            .filter(|_| stream.format == Format::Supplied && stream.target.is_none())?;
+        let (field, kind) = reading::field(manifest, name, &stream).ok()?;
+        (kind == FieldKind::Audio).then_some(field)
+    }
+
     pub(super) fn find(
         &self,
         config: &Config,

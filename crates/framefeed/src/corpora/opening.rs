@@ -117,7 +117,7 @@ fn open_stream(
     let (name, table) = config.streams.get_index(number).expect("a stream's number");
     let in_stream = |error: Error| error.context(format_args!("stream `{name}`"));
     let (mut fields, mut steps) = (Vec::new(), Vec::new());
-    for corpus in corpora {
+    for corpus in &mut *corpora {
         let found = corpus.find(config, number, in_time).map_err(|error| corpus.named(in_stream(error)))?;
         corpus.origins[place] = Some(match found {
             FoundStream::Field(manifest, field, kind) => {
@@ -137,7 +137,12 @@ fn open_stream(
         [] => FieldReading::Joined,
         [(manifest, field, _), others @ ..] if fields.iter().any(|own| own.2 == FieldKind::Audio) => {
             reading::refuse_text_keys(table).map_err(in_stream)?;
-            let form = AudioForm::new(config, name, table)?;
+            let reads_the_same = |other: &str| {
+                let mut fields =
+                    corpora.iter().map(|own| [name, other].map(|name| own.audio_field_of(config, name)));
+                fields.find(|[own, _]| own.is_some()).is_some_and(|[own, other]| own == other)
+            };
+            let form = AudioForm::new(config, name, &config.completed_stream(name, reads_the_same)?)?;
             let reader = manifest.clip_reader(field, &form.options)?;
             // A corpus whose audio is all out of reach is a mistake in the config, not some bad files.
             others

@@ -12,16 +12,27 @@ use super::reading;
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened, Request};
 
-/// A stream of `format = "audio"`. Opening reads every file's header, so all lengths are exact.
+/// Streams of `format = "audio"` that name the same files. Opening reads every file's header, so all lengths are exact.
 pub(crate) fn open_audio(request: &Request<'_>) -> Result<Opened> {
     const FIELD: &str = "audio";
-    let (name, table) = (request.name(), request.stream());
-    let form = AudioForm::new(request.config, name, table)?;
-    let manifest = Manifest::of_audio_files(&request.files().into(), table.segments.as_deref())?;
-    let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
-    let steps = form.steps(reader.rate())?;
-    let mut opened = open(request, Arc::new(manifest), FIELD, FieldReading::Audio(reader.into()), true)?;
-    opened.steps = steps;
+    let config = request.config;
+    let form = |(name, _)| {
+        let table = config.completed_stream(name, |other| config.name_the_same_audio(name, other))?;
+        Ok((name, AudioForm::new(config, name, &table)?))
+    };
+    let forms = request.streams().map(form).collect::<Result<Vec<_>>>()?;
+    let manifest = Manifest::of_audio_files(&request.files().into(), request.stream().segments.as_deref())?;
+    let (mut streams, mut steps) = (Vec::new(), Vec::new());
+    for (name, form) in forms {
+        let reader = manifest.clip_reader(FIELD, &form.options.clone().requires_files(true))?;
+        steps.push(form.steps(reader.rate())?);
+        streams.push(FieldStream {
+            exact_lengths: true,
+            ..FieldStream::new(name, FieldReading::Audio(reader.into()))
+        });
+    }
+    let mut opened = open(request, Arc::new(manifest), FIELD, streams)?;
+    (opened.steps, opened.later_steps) = (steps.remove(0), steps);
     Ok(opened)
 }
 
@@ -34,18 +45,21 @@ pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
     let is_alone = config.streams.values().all(|stream| stream.format == Format::Text);
     let is_exact = is_alone || config.batch.mode != Mode::Sequences || reading::needs_lengths(table);
-    open(request, manifest, name, reading, is_exact)
+    open(
+        request,
+        manifest,
+        name,
+        vec![FieldStream { exact_lengths: is_exact, ..FieldStream::new(name, reading) }],
+    )
 }
 
 fn open(
     request: &Request<'_>,
     manifest: Arc<Manifest>,
     field: &str,
-    reading: FieldReading,
-    exact_lengths: bool,
+    streams: Vec<FieldStream>,
 ) -> Result<Opened> {
-    let streams = vec![FieldStream { exact_lengths, ..FieldStream::new(request.name(), reading) }];
-    let origins = vec![StreamOrigin::Field(field.into())];
+    let origins = vec![StreamOrigin::Field(field.into()); streams.len()];
     let lists = manifest.example_lists(&wanted_fields(&streams, &origins))?;
     let part = CorpusPart::new(request.name(), lists, origins);
     Corpora::open(streams, vec![part], &request.config.io()).map(Opened::new)

@@ -48,6 +48,9 @@ impl<'a> AudioForm<'a> {
             config.overlap.as_ref().map_or(stream.audio.trained_tracks, |overlap| overlap.talkers[1]);
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
+        // Without a crop all the audio is decoded anyway, and a composed example is known only when it comes.
+        options.level = stream.audio.level();
+        options.indexes_level = config.is_cropped() && !config.composes();
         if let Some(features) = &features {
             let as_kaldi = config.kaldi_conf(stream).map(|_| 0);
             options.default_channel = features.channel().or(as_kaldi).map_or(Channel::Mix, Channel::One);

@@ -10,7 +10,7 @@ use framefeed_pipeline::SequenceStep;
 
 use crate::{Config, StreamConfig};
 
-/// The streams that one deserializer is to serve. Only a format with fields gets more than one.
+/// The streams that one deserializer is to serve. Only audio and a format with fields get more than one.
 pub(crate) struct Request<'a> {
     pub(crate) config: &'a Config,
     numbers: &'a [usize],
@@ -62,13 +62,15 @@ pub struct Opened {
     pub deserializer: Arc<dyn Deserializer>,
     /// What the stream's table asks to be computed from each sequence.
     pub steps: Vec<Arc<dyn SequenceStep>>,
+    /// The same for each further stream, if it serves several that compute.
+    pub(crate) later_steps: Vec<Vec<Arc<dyn SequenceStep>>>,
     concrete: Arc<dyn Any + Send + Sync>,
 }
 
 impl Opened {
     pub(crate) fn new(deserializer: impl Deserializer + 'static) -> Self {
         let concrete = Arc::new(deserializer);
-        Self { deserializer: concrete.clone(), steps: Vec::new(), concrete }
+        Self { deserializer: concrete.clone(), steps: Vec::new(), later_steps: Vec::new(), concrete }
     }
 
     /// The deserializer as its own type, for what only its format knows.
