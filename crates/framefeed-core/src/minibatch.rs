@@ -1,5 +1,6 @@
 //! What a reader delivers.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -64,6 +65,7 @@ pub struct Minibatch<S = StreamBatch> {
     strings: Vec<(String, Arc<[String]>)>,
     spans: Vec<(String, Arc<[Vec<Supervision>]>)>,
     totals: Vec<(String, u64)>,
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Minibatch {
@@ -88,6 +90,7 @@ impl Minibatch {
             strings,
             spans,
             totals,
+            attachment: None,
         }
     }
 
@@ -115,6 +118,11 @@ impl Minibatch {
     /// Sets what [`spans`](Self::spans) returns for a stream.
     pub fn set_spans(&mut self, stream: impl Into<String>, spans: Vec<Vec<Supervision>>) {
         self.spans.insert(0, (stream.into(), spans.into()));
+    }
+
+    /// Sets the [`attachment`](Self::attachment).
+    pub fn attach(&mut self, attachment: impl Any + Send + Sync) {
+        self.attachment = Some(Arc::new(attachment));
     }
 
     /// Sets what [`total_samples_of`](Self::total_samples_of) returns for a stream.
@@ -169,6 +177,7 @@ impl<S> Minibatch<S> {
             strings: self.strings.clone(),
             spans: self.spans.clone(),
             totals: self.totals.clone(),
+            attachment: self.attachment.clone(),
         }
     }
 
@@ -225,6 +234,11 @@ impl<S> Minibatch<S> {
     /// a concatenation that is not cropped. There are none in frames and bptt mode.
     pub fn starts(&self) -> &[f64] {
         &self.starts
+    }
+
+    /// What its maker has noted of it, if that is a `T`. A reader notes what it drew for each sequence.
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.attachment.as_ref()?.downcast_ref()
     }
 
     /// Where each sequence comes from.

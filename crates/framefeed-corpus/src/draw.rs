@@ -1,7 +1,9 @@
 //! What chance decides for an example.
 
+use serde::{Deserialize, Serialize};
+
 /// What is drawn for an example each time that it comes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draw {
     /// How many times as fast it is played.
     pub speed: f64,

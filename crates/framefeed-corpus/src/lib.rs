@@ -12,6 +12,7 @@ mod arrays;
 mod audio;
 mod compose;
 mod corpora;
+mod description;
 mod draw;
 mod join;
 mod list;
@@ -31,6 +32,7 @@ pub use compose::{
 pub use corpora::{
     Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,
 };
+pub use description::Description;
 pub use draw::Draw;
 pub use framefeed_dsp::{Level, RandomRoom};
 pub use join::{LoadedChunks, Partner};

@@ -9,6 +9,7 @@ use framefeed_io::files::{PathRules, StampedFile};
 use serde::Serialize;
 
 use crate::audio::Clip;
+use crate::description::Description;
 
 /// The field in which a list tells the names of an example's splits, one a line. No file can have this name.
 pub const SPLITS: &str = "\0splits";
@@ -33,6 +34,11 @@ pub trait ExampleList: Send + Sync {
     /// An error of the kind `Config`, here or in a field, tells of something that is not supported, and ends the
     /// opening. Any other costs only this example.
     fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>>;
+
+    /// All the fields and the supervisions of a row, asked for or not. `None` if its [`example`](Self::example) has all.
+    fn describe(&self, _row: usize) -> Option<Result<Description>> {
+        None
+    }
 
     /// The audio of a row that the list passes over, so that no window has that time.
     fn passed_over(&self, _row: usize) -> Option<Example<'_, Clip>> {

@@ -1,12 +1,12 @@
 //! Turns the records of every format into examples, with the fields that a reader wants.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{
-    ArrayReader, Clip, ClipReader, DURATION, Declared, ExampleList, ListIdentity, RECORDING, RECORDING_ID,
-    SPLITS, SUPERVISIONS,
+    ArrayReader, AudioOptions, Clip, ClipReader, DURATION, Declared, Description, ExampleList, ListIdentity,
+    RECORDING, RECORDING_ID, SPLITS, SUPERVISIONS,
 };
 use indexmap::IndexSet;
 
@@ -40,6 +40,22 @@ struct ListedExamples {
     values: Arc<[String]>,
     /// If supervisions are wanted, with how the paths of their audio are read.
     supervised: Option<(Arc<Supervised>, AudioPaths)>,
+    unwanted: Arc<UnwantedSupervisions>,
+}
+
+/// The supervisions of a corpus whose streams need none. They are read only if an example is to be described.
+struct UnwantedSupervisions {
+    /// The wanted fields of audio, each with how a stream reads it.
+    audio: Vec<(String, AudioOptions)>,
+    read: OnceLock<Result<Option<Supervised>>>,
+}
+
+impl UnwantedSupervisions {
+    fn get(&self, manifest: &Manifest) -> Result<Option<&Supervised>> {
+        let audio = Vec::from_iter(self.audio.iter().map(|(field, options)| (&**field, options)));
+        let read = self.read.get_or_init(|| Supervised::new(manifest, &[SUPERVISIONS.into()], &audio, false));
+        read.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
 }
 
 impl Manifest {
@@ -60,6 +76,8 @@ impl Manifest {
         let options: Vec<_> =
             wanted.audio.iter().map(|&(field, _, reader)| (field, reader.options())).collect();
         let supervised = Supervised::new(self, &values, &options, wanted.for_windows)?.map(Arc::new);
+        let owned = options.iter().map(|&(field, options)| (field.into(), options.clone()));
+        let unwanted = Arc::new(UnwantedSupervisions { audio: owned.collect(), read: OnceLock::new() });
         let list = |listing: usize| {
             let paths = |&(field, has_placeholders): &(&str, bool)| {
                 let mut paths = self.audio_paths(&*self.listings[listing], field);
@@ -69,8 +87,8 @@ impl Manifest {
             let audio = audio.iter().map(paths).collect();
             let arrays = wanted.arrays.iter().map(|&(field, _)| paths(&(field, false))).collect();
             let supervised = supervised.as_ref().map(|own| (own.clone(), paths(&(&own.audio, false)).1));
-            let (manifest, values) = (self.clone(), values.clone());
-            Box::new(ListedExamples { manifest, listing, audio, arrays, values, supervised }) as _
+            let (manifest, values, unwanted) = (self.clone(), values.clone(), unwanted.clone());
+            Box::new(ListedExamples { manifest, listing, audio, arrays, values, supervised, unwanted }) as _
         };
         Ok((0..self.listings.len()).map(list).collect())
     }
@@ -114,6 +132,23 @@ impl ListedExamples {
         Ok(Some(example))
     }
 
+    fn description(&self, row: usize) -> Result<Description> {
+        let (manifest, listing, record) = (&*self.manifest, self.listing, &*self.listing().record(row)?);
+        let mut names = IndexSet::<_>::from_iter(record.fields());
+        names.extend(manifest.options.tags.names().map(String::from));
+        let mut example = self.example_of(record, row)?.expect("it is never `None`");
+        for name in &names {
+            example.fields.extend(self.field(record, name).ok().flatten().map(|field| (&**name, field)));
+        }
+        if self.supervised.is_none()
+            && let Some(supervised) = self.unwanted.get(manifest)?
+        {
+            let paths = &manifest.audio_paths(self.listing(), &supervised.audio);
+            supervised.add_to(&mut example, &ManifestRow { manifest, listing, row, record, paths });
+        }
+        Ok(Description::of(manifest.io(), example))
+    }
+
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {
         let value = match name {
             SPLITS => Some(Value::string(splits::names_of(self.listing(), record).into_bytes())),
@@ -145,6 +180,10 @@ impl ExampleList for ListedExamples {
     fn example(&self, row: usize) -> Result<Option<Example<'_, Clip>>> {
         let record = self.listing().record(row)?;
         if record.is_left_out() { Ok(None) } else { self.example_of(&*record, row) }
+    }
+
+    fn describe(&self, row: usize) -> Option<Result<Description>> {
+        Some(self.description(row))
     }
 
     fn passed_over(&self, row: usize) -> Option<Example<'_, Clip>> {

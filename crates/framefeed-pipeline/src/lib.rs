@@ -2,7 +2,7 @@
 //!
 //! - A [`Source`] is a deserializer with [`StreamOptions`] for its streams.
 //!   A [`SequenceStep`] among them computes a stream from whole sequences, as features are from audio.
-//! - A [`Corpus`] joins sources by key, and [`Report`]s what it had to skip.
+//! - A [`Corpus`] joins sources by key, and [`Report`]s what it had to skip. It can look up one [`LoadedExample`].
 //! - A [`Reader`] plans a corpus, renders and fills the batches on worker threads and delivers them in order.
 //! - [`Statistics`] are a corpus's means, variances and label priors.
 //!
@@ -25,6 +25,7 @@ mod compose;
 mod corpus;
 mod fill;
 mod load;
+mod lookup;
 mod random_context;
 mod reader;
 mod render;
@@ -38,14 +39,17 @@ pub use corpus::cached::JoinCache;
 pub use corpus::in_memory::InMemory;
 pub use corpus::max_errors::MaxErrors;
 pub use corpus::open::{CorpusOptions, Verify};
+pub use corpus::rendition::Rendition;
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
+pub use lookup::{Examples, LoadedExample};
 pub use reader::Reader;
 pub use reader::epochs::Epochs;
 pub use reader::examples::PlannedExample;
 pub use reader::options::{Prefetch, ReaderOptions};
 pub use reader::outline::{CorpusShare, SweepOutline};
 pub use render::loaded_chunk::LoadedChunk;
+pub use render::replay::{ExampleFacts, Sound};
 pub use statistics::{Statistics, StreamStatistics};
 pub use step::{SequenceContext, SequenceStep};
 pub use transform::activity::Activity;

@@ -73,6 +73,12 @@ pub trait SequenceStep: Send + Sync {
     fn is_random(&self) -> bool {
         true
     }
+
+    /// Whether it does nothing but augment. It is then passed over wherever a sequence is read as in validation, and
+    /// so must keep the form of its stream, and at a speed of 1 the length.
+    fn is_augmentation(&self) -> bool {
+        false
+    }
 }
 
 /// Which sequence a [`SequenceStep`] has been given.
@@ -103,7 +109,7 @@ impl SequenceContext<'_> {
         self.speed
     }
 
-    /// False if the corpus was opened with all augmentation off, as for validation.
+    /// False if the corpus was opened with all augmentation off, as for validation, and for an example that is looked up.
     pub fn augments(&self) -> bool {
         self.random.augments
     }
@@ -126,7 +132,8 @@ pub(crate) fn run_steps(
     samples: &mut DenseSamples,
     mut context: SequenceContext<'_>,
 ) -> Result<()> {
-    for step in steps {
+    let augments = context.augments();
+    for step in steps.iter().filter(|step| augments || !step.is_augmentation()) {
         let promised =
             step.padded_length().map_or_else(|| step.length_at(samples.len() as u32, context.speed), Ok)?;
         *samples = step.apply(samples.clone(), &context)?;

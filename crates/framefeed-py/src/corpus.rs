@@ -11,6 +11,7 @@ use pyo3::types::{PyMapping, PyString};
 
 use crate::batch::widened;
 use crate::callback::Callback;
+use crate::examples::Examples;
 use crate::keys::key_text;
 use crate::memory_files::{GivenFile, memory_files};
 use crate::process::Local;
@@ -154,6 +155,22 @@ impl Corpus {
         let count = |chunk| self.corpus.lengths().map_or(0, |lengths| lengths.chunk(chunk).len());
         let places = (0..self.num_chunks()).flat_map(|chunk| (0..count(chunk)).map(move |at| (chunk, at)));
         places.map(|(chunk, sequence)| key_text(py, &self.corpus.key(chunk, sequence))).collect()
+    }
+
+    fn num_sequences(&self, py: Python<'_>) -> PyResult<usize> {
+        self.corpus.num_sequences().raise(py)
+    }
+
+    fn find(&self, py: Python<'_>, key: &[u8]) -> Option<usize> {
+        py.detach(|| self.corpus.find(key))
+    }
+
+    fn number(&self, py: Python<'_>, key: &[u8]) -> PyResult<usize> {
+        py.detach(|| self.corpus.number(key)).raise(py)
+    }
+
+    fn examples(&self, py: Python<'_>) -> PyResult<Examples> {
+        self.corpus.examples().map(Examples::from).raise(py)
     }
 
     fn statistics(&self, py: Python<'_>) -> PyResult<String> {

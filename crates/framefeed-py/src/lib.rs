@@ -15,6 +15,8 @@ mod dlpack;
 mod engine;
 mod errors;
 mod evaluator;
+mod examples;
+mod fields;
 mod interpreter;
 mod keys;
 mod logging;
@@ -53,6 +55,7 @@ mod _native {
         cbf_fields,
         corpus::Corpus,
         evaluator::{Evaluator, suggest_onnx_runtime},
+        examples::Examples,
         load_statistics,
         memory_files::is_audio,
         offer::Offer,

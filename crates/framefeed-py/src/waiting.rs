@@ -46,5 +46,23 @@ pub fn in_parallel<R: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<R> + Send + 'static,
 ) -> PyResult<R> {
-    in_background(py, || rayon::ThreadPoolBuilder::new().build().map_err(Error::external)?.install(work))
+    in_pool(py, 0, work)
+}
+
+/// As [`in_parallel`], for work that is mostly too brief to start a thread on each core for.
+pub fn on_one_thread<R: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<R> + Send + 'static,
+) -> PyResult<R> {
+    in_pool(py, 1, work)
+}
+
+/// With no `threads`, there is one for each core.
+fn in_pool<R: Send + 'static>(
+    py: Python<'_>,
+    threads: usize,
+    work: impl FnOnce() -> Result<R> + Send + 'static,
+) -> PyResult<R> {
+    let pool = move || rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::external);
+    in_background(py, move || pool()?.install(work))
 }

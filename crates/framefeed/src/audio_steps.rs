@@ -27,14 +27,18 @@ impl SequenceStep for NormalizeWaveform {
     }
 }
 
-pub(crate) struct Features(pub(crate) FrontEnd);
+/// A front end, and if that dithers, the one for a sequence that is read as in validation.
+pub(crate) struct Features(pub(crate) FrontEnd, pub(crate) Option<FrontEnd>);
 
 impl SequenceStep for Features {
     fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
         let frames = self.padded_length().map_or_else(|| self.length(samples.len() as u32), Ok)?;
         let (frames, dim) = (frames as usize, self.0.dim());
         let mut values = vec![0.0; frames * dim];
-        self.0.compute(&samples.values(), context.random().bits(), &mut values).map_err(Error::external)?;
+        let front_end = self.1.as_ref().filter(|_| !context.augments()).unwrap_or(&self.0);
+        front_end
+            .compute(&samples.values(), context.random().bits(), &mut values)
+            .map_err(Error::external)?;
         if !simd::all_finite(&values) {
             let error = Error::new(ErrorKind::NotFinite, "the features are NaN or infinite");
             return Err(error.note("the samples are far beyond ±1, or the log has no guard").skippable());

@@ -62,6 +62,7 @@ pub use corpora::starter_config;
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
 pub use framefeed_audio::Channel;
+pub use framefeed_core::value::Value;
 pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, AudioDecoder, BatchStream, Buffer, ByteOrder, Bytes,
     ClassNames, ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator,
@@ -77,10 +78,11 @@ pub use framefeed_io::{
 pub use framefeed_manifest::{SpeakerScope, TimeUnit as TableTimeUnit};
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
-    Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, FrameContext, InMemory,
-    JoinCache, KeyMatch, LoadedChunk, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer,
-    NormalizerLookup, PlannedExample, Prefetch, Reader, ReaderOptions, Report, SequenceContext, SequenceStep,
-    Source, Statistics, StreamOptions, StreamStatistics, SweepOutline, Transform, Verify,
+    Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts, Examples,
+    FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk, LoadedExample, MaskFill, Masks, MaxErrors,
+    NearMisses, Normalize, Normalizer, NormalizerLookup, PlannedExample, Prefetch, Reader, ReaderOptions,
+    Rendition, Report, SequenceContext, SequenceStep, Sound, Source, Statistics, StreamOptions,
+    StreamStatistics, SweepOutline, Transform, Verify,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

@@ -13,6 +13,7 @@ mod kaldi;
 mod layouts;
 mod lengths;
 mod lhotse;
+mod lookup;
 mod nemo;
 mod rates;
 mod same_audio;

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use framefeed_core::{Example, Result, Supervision, Track};
 use framefeed_io::Io;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::config::Composition;
@@ -14,7 +15,7 @@ use crate::draw::Draw;
 use crate::list::{speaker_scope, supervisions, value_of};
 
 /// All that tells one coming of an example from another.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Take {
     /// Its sequences, in order of their starts. They are of one corpus. There are several only under
     /// `[concatenate]` and `[overlap]`.
@@ -24,7 +25,7 @@ pub struct Take {
 }
 
 /// A sequence of the index, placed in a [`Take`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TakePart {
     /// Its number in the index.
     pub sequence: usize,

@@ -9,6 +9,7 @@ use super::list_view::ListView;
 use super::row::RowOpener;
 use crate::audio::Clip;
 use crate::compose::{Composition, PlacedExample, Take, TakePart, concatenated, overlapped};
+use crate::description::Description;
 use crate::join::LoadedChunks;
 
 impl Corpora {
@@ -93,6 +94,20 @@ impl Corpora {
         let opened = self.example_of(take).and_then(|example| opener.open_example(&example, row));
         // What is drawn cannot have been checked at open, where a fault would have been a skip.
         opened.map_err(|error| view.skippable(error, row))
+    }
+
+    /// What is listed of a sequence, or of the `take` that it leads. A window, and an example of several utterances,
+    /// has only the fields that are read.
+    pub fn describe(&self, sequence: usize, take: Option<&Take>) -> Result<Description> {
+        let (view, row) = self.place(sequence);
+        let example = match take {
+            Some(take) if take.parts.len() > 1 || view.part.windows.is_some() => self.example_of(take),
+            // The sequence that leads a row may have been lost.
+            Some(take) => return self.describe(take.parts[0].sequence, None),
+            None if let Some(description) = view.list.describe(row) => return description,
+            None => view.example(row),
+        };
+        Ok(Description::of(self.io(), example?))
     }
 
     /// The length of a stream in a take. It reads no audio if the stream is of text.

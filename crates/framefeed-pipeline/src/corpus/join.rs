@@ -1,5 +1,6 @@
 //! Finds each sequence of the first source in the others.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Place, Result, quoted};
@@ -38,6 +39,25 @@ pub(crate) struct JoinedSequences {
 impl JoinedSequences {
     pub(crate) fn row(&self, chunk: usize, sequence: usize) -> &[u32] {
         &self.rows[(self.lengths.chunk_start(chunk) + sequence) * self.sources..][..self.sources]
+    }
+
+    /// The number in the first source's index of the usable sequence with this number.
+    pub(super) fn first_of(&self, number: usize) -> usize {
+        self.rows[number * self.sources] as usize
+    }
+
+    /// The reverse of [`first_of`](Self::first_of). `None` if that sequence is not usable.
+    pub(super) fn number_with_first(&self, first: usize) -> Option<usize> {
+        let (mut low, mut high) = (0, self.lengths.all().len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.first_of(middle).cmp(&first) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Some(middle),
+                Ordering::Greater => high = middle,
+            }
+        }
+        None
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[u32]> + Clone {

@@ -77,7 +77,7 @@ impl Corpus {
     pub(crate) fn random_context(&self, chunk: usize, sequence: usize, pass: Pass) -> RandomContext<'_> {
         let (key, Pass { seed, sweep, number, .. }) = (self.key(chunk, sequence), pass);
         let key_hash = xxh3_64(self.portable_key(&key));
-        RandomContext { key, key_hash, seed, sweep, pass: number, augments: self.augments }
+        RandomContext { key, key_hash, seed, sweep, pass: number, augments: self.augments && !pass.is_plain }
     }
 
     /// The speed of one stream of a sequence in a pass.

@@ -6,6 +6,7 @@ pub(crate) mod cached;
 mod crop_check;
 mod doubtful_lengths;
 pub(crate) mod exact_crop;
+mod find;
 pub(crate) mod in_memory;
 mod join;
 mod lengths;
@@ -16,6 +17,7 @@ mod misfit;
 pub(crate) mod open;
 pub(crate) mod pass;
 mod recipe;
+pub(crate) mod rendition;
 pub(crate) mod report;
 pub(crate) mod shared_time;
 mod skips;
@@ -33,7 +35,7 @@ use framefeed_core::{Alignment, Bytes, Indexed, KeyLookup, Location, Origin, Rat
 use framefeed_io::Index;
 use framefeed_io::files::MappingWatch;
 use framefeed_io::files::remote;
-use framefeed_io::keys::basename;
+use framefeed_io::keys::{KeyMap, basename};
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -60,6 +62,8 @@ pub struct Corpus {
     pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,
     shared_folders: OnceLock<usize>,
+    /// The usable sequences by their keys, if those are only the last components of the index's.
+    by_basename: OnceLock<KeyMap>,
     mappings: MappingWatch,
 }
 

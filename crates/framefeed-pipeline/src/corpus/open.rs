@@ -141,6 +141,7 @@ impl Corpus {
             losses: Losses::default(),
             fingerprint: OnceLock::new(),
             shared_folders: OnceLock::new(),
+            by_basename: OnceLock::new(),
             mappings: MappingWatch::default(),
         };
         if has_index {

@@ -1,11 +1,12 @@
 //! What the plan has decided for one time that a sequence comes.
 
 use framefeed_randomizer::Batching;
+use serde::{Deserialize, Serialize};
 
 use super::stream::CorpusStream;
 
 /// One time that a sequence comes. The default is the first, with a seed of 0, at a speed of 1 and uncropped.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Pass {
     pub(crate) seed: u64,
     pub(crate) sweep: u64,
@@ -14,10 +15,14 @@ pub(crate) struct Pass {
     /// The speed that the plan has chosen, if it has a choice.
     pub(crate) speed: Option<f64>,
     pub(crate) crop: Option<Crop>,
+    /// Whether it is rendered as in validation, even by a corpus that augments.
+    pub(crate) is_plain: bool,
+    /// Whether the renderer also gives the audio that features are computed from.
+    pub(crate) keeps_sounds: bool,
 }
 
 /// The size of a crop. Where it starts is drawn when the sequence is rendered.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Crop {
     /// Its length, in the samples that count towards a batch's size.
     len: u32,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Result, Storage, StreamInfo, limits};
+use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Rate, Result, Storage, StreamInfo, limits};
 
 use super::source::StreamOptions;
 use crate::step::SequenceStep;
@@ -201,6 +201,18 @@ impl CorpusStream {
             self.is_computed && self.stored.storage == Storage::Dense && self.options.factor() == 1
         })?;
         Some(read.hertz() / stored.hertz() * if self.options.speeds.is_empty() { 1.0 } else { speed })
+    }
+
+    /// If it is computed from audio, how many of its steps leave a waveform, and the rate of that.
+    pub(crate) fn sound_steps(&self) -> Option<(usize, Rate)> {
+        let mut form = Some(self.read.clone()).filter(StreamInfo::is_waveform)?;
+        for (count, step) in self.options.steps.iter().enumerate() {
+            match step.stream(form.clone()).ok()? {
+                next if next.is_waveform() => form = next,
+                _ => return Some((count, form.rate()?)),
+            }
+        }
+        None
     }
 
     /// Whether a sequence may have other values in another sweep.

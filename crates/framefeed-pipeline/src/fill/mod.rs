@@ -1,5 +1,6 @@
 //! The fill: one planned batch becomes arrays, each value written once into a recycled buffer.
 
+pub(crate) mod alone;
 pub(crate) mod arrange;
 mod classes;
 pub(crate) mod compact;

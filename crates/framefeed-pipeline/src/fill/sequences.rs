@@ -124,6 +124,9 @@ impl<'a> Sequences<'a> {
         if let Some(keys) = own.iter().map(|own| own.key.clone().map(Into::into)).collect() {
             batch.set_keys(keys);
         }
+        if let Some(renditions) = own.iter().map(|own| own.rendition.clone()).collect::<Option<Vec<_>>>() {
+            batch.attach(renditions);
+        }
     }
 
     /// The samples of each sequence in this batch.

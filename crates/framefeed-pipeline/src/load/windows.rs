@@ -138,7 +138,8 @@ impl WindowData {
         let variant = schedule.as_ref().zip(self.corpus.lengths()).and_then(|(schedule, lengths)| {
             schedule.variant(lengths.chunk_start(self.id.chunks[slot] as usize) + sequence, number)
         });
-        Pass { seed, sweep: self.id.sweep, number, speed: variant.map(|own| self.corpus.speeds()[own]), crop }
+        let speed = variant.map(|own| self.corpus.speeds()[own]);
+        Pass { seed, sweep: self.id.sweep, number, speed, crop, ..Pass::default() }
     }
 
     pub(crate) fn leader(&self, member: SequenceInWindow) -> Leader {

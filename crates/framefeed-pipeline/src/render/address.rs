@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use crate::corpus::Corpus;
 use crate::corpus::pass::Pass;
+use crate::corpus::rendition::Rendition;
 use crate::corpus::takes::Leader;
 use crate::random_context::RandomContext;
 
@@ -22,6 +23,16 @@ pub(crate) struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
+    pub(super) fn of(corpus: &'a Corpus, rendition: &'a Rendition) -> Self {
+        let &Rendition { chunk, sequence, pass, ref take } = rendition;
+        Self { corpus, chunk, sequence, pass, take: take.as_ref() }
+    }
+
+    pub(crate) fn rendition(self) -> Rendition {
+        let Self { chunk, sequence, pass, take, .. } = self;
+        Rendition { chunk, sequence, pass, take: take.cloned() }
+    }
+
     pub(super) fn random_context(self) -> RandomContext<'a> {
         self.corpus.random_context(self.chunk, self.sequence, self.pass)
     }
@@ -38,7 +49,7 @@ impl<'a> Address<'a> {
     }
 
     /// Adds the example's key to an error.
-    pub(super) fn named(self, error: Error) -> Error {
+    pub(crate) fn named(self, error: Error) -> Error {
         error.for_key(self.composed_key().as_deref().unwrap_or(&self.corpus.key(self.chunk, self.sequence)))
     }
 
@@ -57,6 +68,11 @@ impl<'a> Address<'a> {
     pub(crate) fn open(self, first: &dyn Chunk, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {
         let opened = self.open_sources(first, joined);
         opened.and_then(|all| self.check_forms(&all).map(|()| all)).map_err(|error| self.named(error))
+    }
+
+    /// As [`open`](Self::open), for a sequence whose chunk is not at hand.
+    pub(super) fn open_alone(self, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {
+        self.open(&*joined.get(&self.corpus.sources[0].deserializer, self.chunk)?, joined)
     }
 
     fn open_sources(self, first: &dyn Chunk, joined: &LoadedChunks) -> Result<Vec<RawSamples>> {

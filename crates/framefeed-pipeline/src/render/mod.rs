@@ -9,6 +9,7 @@ pub(crate) mod hints;
 pub(crate) mod loaded_chunk;
 mod padding;
 pub(crate) mod prepare;
+pub(crate) mod replay;
 pub(crate) mod rows;
 pub(crate) mod streams;
 mod timing;

@@ -20,7 +20,7 @@ pub(crate) fn prepare(
     planned_len: Option<u32>,
     mode: Mode,
 ) -> Result<PreparedSequence> {
-    let Rendered { samples, read_lengths, measure, start, paddings } =
+    let Rendered { samples, read_lengths, measure, start, paddings, .. } =
         render(address, opened, mode != Mode::Sequences)?;
     if let Some(planned) = planned_len.filter(|&planned| planned != measure.len) {
         let message =
@@ -50,7 +50,8 @@ pub(crate) fn prepare(
             None => prepared,
         });
     }
-    Ok(PreparedSequence { streams: all, start, key: address.composed_key() })
+    let rendition = address.corpus.computes().then(|| address.rendition());
+    Ok(PreparedSequence { streams: all, start, key: address.composed_key(), rendition })
 }
 
 /// Does to a whole sequence what the fill would do to each run of its frames, and then runs the user's transforms.
@@ -63,7 +64,7 @@ fn take_late_steps(
     let (mut samples, random) = (late.before.apply_to_whole(&prepared)?, &address.random_context());
     // The masks draw as the first transform does.
     let (place, unpadded) = (
-        stream.options.masks.is_some().into(),
+        (stream.options.masks.is_some() && random.augments).into(),
         stream.padded.map(|_| samples.len().min(prepared.len as usize)),
     );
     if !samples.is_empty() {
@@ -99,7 +100,7 @@ fn extras_of(
     let mut mean = 0.0;
     if let Some((masks, random)) = stream.options.masks.zip(random.as_ref()) {
         // Normalising commutes with the warp, whose weights add up to 1.
-        if masks.warp > 0 {
+        if masks.warp > 0 && random.augments {
             *samples = warp(samples.clone(), masks.warp, &mut random.for_warp(stream.name()))?;
         }
         if masks.fill == MaskFill::Mean {

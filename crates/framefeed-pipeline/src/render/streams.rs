@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
+use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, Samples};
 
 use super::address::Address;
 use super::padding;
@@ -24,6 +24,8 @@ pub(crate) struct Rendered {
     pub(crate) start: f64,
     /// The padding that has been taken off some streams, each with the stream's number.
     pub(crate) paddings: Vec<(usize, DenseSamples)>,
+    /// If the pass keeps them, the waveforms that features were computed from, each with the stream's number.
+    pub(crate) sounds: Vec<(usize, DenseSamples, Rate)>,
 }
 
 /// Renders a sequence that has been opened. With `aligned`, streams of different lengths are an error.
@@ -33,10 +35,11 @@ pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: boo
         if opened.iter().filter(|own| is_audio(own)).count() > 1 {
             announce(&timing, &opened, 0..opened.len());
         }
-        let (samples, read_lengths, paddings) = Default::default();
+        let (samples, read_lengths, paddings, sounds) = Default::default();
         let first = example_clock(&address.corpus.streams).map_or(0.0, |(clock, _)| opened[clock].start());
         let start = first + address.pass.crop.map_or(0.0, |_| timing.time_map().start());
-        let mut rendered = Rendered { samples, read_lengths, measure: timing.measure, start, paddings };
+        let mut rendered =
+            Rendered { samples, read_lengths, measure: timing.measure, start, paddings, sounds };
         let streams = opened.into_iter().enumerate();
         let samples =
             streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));
@@ -89,6 +92,17 @@ fn render_stream(
                 take_steps_in(0..exact.place, address, stream, speed, dense).map_err(located)?;
                 *dense = timing.crop_audio(number, dense.clone(), is_cut)?;
                 (taken, is_cut, len) = (exact.place, true, crop.length(stream, len));
+            }
+            if address.pass.keeps_sounds
+                && let Some((place, rate)) = stream.sound_steps().filter(|&(place, _)| place >= taken)
+            {
+                take_steps_in(taken..place, address, stream, speed, dense).map_err(located)?;
+                rendered.sounds.push((
+                    number,
+                    timing.repeated_like_frames(number, dense.clone(), rate)?,
+                    rate,
+                ));
+                taken = place;
             }
             let padding = take_steps(address, stream, speed, taken, dense).map_err(located)?;
             rendered.paddings.extend(padding.map(|padding| (number, padding)));

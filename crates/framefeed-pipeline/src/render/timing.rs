@@ -210,6 +210,23 @@ impl<'a> Timing<'a> {
         Ok(cropped)
     }
 
+    /// The audio that a stream's frames are computed from, made to come round with them if the crop repeats those.
+    pub(super) fn repeated_like_frames(
+        &self,
+        number: usize,
+        audio: DenseSamples,
+        rate: Rate,
+    ) -> Result<DenseSamples> {
+        let (stream, own) = (&self.streams[number], self.uncropped(number));
+        let len =
+            self.crop.filter(|_| stream.exact_crop.is_none()).map_or(own, |crop| crop.length(stream, own));
+        let Some(hertz) = stream.hertz().filter(|_| len > own) else { return Ok(audio) };
+        let values_in = |frames: u32| rate.samples(f64::from(frames) / hertz) as usize * audio.dim();
+        let mut once = audio.to_vec();
+        once.resize(values_in(self.period(number, own)), 0.0);
+        DenseSamples::from_f32(Vec::from_iter(once.into_iter().cycle().take(values_in(len))), audio.dim())
+    }
+
     /// The samples that a stream would deliver without the crop.
     pub(super) fn uncropped(&self, number: usize) -> u32 {
         self.measure.delivered(&self.streams[number], self.lengths[number])

@@ -93,6 +93,9 @@ impl StreamMasks {
     pub(super) fn apply(&self, mut frames: ArrayViewMut2<'_, f32>, first: usize, sequence: &Prepared) {
         let extras = sequence.extras.as_deref().and_then(|own| Some((own.random.as_ref()?, own.mean)));
         let (random, mean) = extras.expect("prepared for masks");
+        if !random.augments {
+            return;
+        }
         let (masks, mut random) = (&self.masks, random.for_transform(0));
         let (sequence_len, static_dim) =
             (sequence.dense().len().min(sequence.len as usize), sequence.dense().dim());

@@ -3,6 +3,7 @@
 use framefeed_core::{DenseSamples, Samples};
 
 use super::normalize::Normalizer;
+use crate::corpus::rendition::Rendition;
 use crate::random_context::RandomContext;
 
 /// All the streams of one sequence.
@@ -12,6 +13,8 @@ pub(crate) struct PreparedSequence {
     pub(crate) start: f64,
     /// Its key, if it has been composed and so is not in the index.
     pub(crate) key: Option<Vec<u8>>,
+    /// How it came about, if rendering it takes more work than noting that.
+    pub(crate) rendition: Option<Rendition>,
 }
 
 /// One stream of one sequence, ready to be cut.

@@ -2,6 +2,7 @@
 
 - A `Reader` opens a config file, or the same options as keywords. Each loop over it is the next sweep.
 - A `Batch` gives each stream as an array, with no copy.
+- A reader's `Corpus` gives one `Example` by its key or its number.
 - A `Deserializer` adds a format of your own, and `InMemory` serves arrays that you already have.
 - An `Evaluator` runs an ONNX or CNTK model.
 
@@ -28,6 +29,7 @@ from ._errors import (
     StoreError,
 )
 from ._evaluator import Evaluator, Variable
+from ._example import Example
 from ._hooks import FrameContext, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, write_synthetic
@@ -47,6 +49,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "Evaluator",
+    "Example",
     "FileError",
     "FrameContext",
     "InMemory",

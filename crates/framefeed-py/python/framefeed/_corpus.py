@@ -3,17 +3,20 @@ from __future__ import annotations
 import copy
 import functools
 import numbers
+import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _hooks, _native, _sources, _tables
+from ._batch import Batch
 from ._deserializer import Deserializer
-from ._errors import ConfigError, Error, NoLengthsError
+from ._errors import ConfigError, DataError, Error, NoLengthsError
+from ._example import Example
 from ._hooks import Step, Transform
 from ._sources import GivenSource
 from ._statistics import Statistics
@@ -36,6 +39,8 @@ class Report(NamedTuple):
 
 class Corpus:
     """Streams joined by key. It takes the arguments of `Reader` but for the rank, and readers can share it.
+
+    It is also a sequence of its usable examples, which `corpus[key]` finds by key. That moves no reader.
 
     It is pickled as its arguments and what its config file said, and opened again where it is unpickled.
     """
@@ -147,6 +152,46 @@ class Corpus:
         self._need_lengths("listing the keys")
         return self._handle.keys()
 
+    def __len__(self) -> int:
+        self._need_lengths("len()")
+        return self._handle.num_sequences()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, key: object) -> bool:
+        """Whether an example has this key."""
+        self._need_lengths("looking for a key")
+        key = key.key if isinstance(key, Example) else key
+        return isinstance(key, str | bytes) and self._handle.find(_key_bytes(key)) is not None
+
+    def __getitem__(self, key: str | bytes | SupportsIndex) -> Example:
+        """The example with this key, or with this number among `keys`. It is unaugmented and uncropped."""
+        count = len(self)
+        if isinstance(key, str | bytes):
+            try:
+                number = self._handle.number(_key_bytes(key))
+            except DataError as error:
+                missing = KeyError(key)
+                # Python 3.10 has no `add_note`.
+                vars(missing)["__notes__"] = [str(error)]
+                raise missing from None
+        elif isinstance(key, SupportsIndex):
+            number = operator.index(key)
+            if not -count <= number < count:
+                raise IndexError(f"there is no example {number}; the corpus has {count}")
+        else:
+            raise TypeError(f"an example is found by a key or an integer, not by {type(key).__name__}")
+        return self._example(self._handle.examples(), number % count)
+
+    def __iter__(self) -> Iterator[Example]:
+        count, examples = len(self), self._handle.examples()
+        return map(functools.partial(self._example, examples), range(count))
+
+    def _example(self, examples: _native.Examples, number: int) -> Example:
+        batch, fields, supervisions = examples.get(number)
+        return Example(Batch(batch, self.streams), fields, supervisions)
+
     def statistics(self) -> Statistics:
         """Reads the corpus once, in parallel, for each stream's mean and variance or its label priors."""
         return Statistics(self._handle.statistics())
@@ -157,6 +202,14 @@ class Corpus:
 
     def __repr__(self) -> str:
         return f"<framefeed.Corpus of {list(self.streams)} in {self.num_chunks} chunks>"
+
+
+def _key_bytes(key: str | bytes) -> bytes:
+    """The reverse of how `keys` escapes what is not UTF-8."""
+    try:
+        return key if isinstance(key, bytes) else key.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        return error.object.encode("utf-8", "surrogatepass")
 
 
 def device_name(device: object) -> str | None:

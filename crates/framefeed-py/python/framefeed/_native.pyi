@@ -10,6 +10,7 @@ from typing_extensions import CapsuleType, Self
 from ._errors import Error
 from ._sources import GivenSource
 from ._stream import StreamInfo
+from ._supervision import Supervision
 from ._table_files import GivenFile
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "ClassNames",
     "Corpus",
     "Evaluator",
+    "Examples",
     "Offer",
     "Reader",
     "StreamBatch",
@@ -130,6 +132,10 @@ class Offer:
     def claim(self) -> bool: ...
 
 @final
+class Examples:
+    def get(self, number: int) -> tuple[Batch, dict[str, Any], list[Supervision]]: ...
+
+@final
 class Corpus:
     def __new__(
         cls,
@@ -161,6 +167,10 @@ class Corpus:
     def fingerprint(self) -> str: ...
     def lengths(self) -> NDArray[np.int64]: ...
     def keys(self) -> list[str]: ...
+    def num_sequences(self) -> int: ...
+    def find(self, key: bytes) -> int | None: ...
+    def number(self, key: bytes) -> int: ...
+    def examples(self) -> Examples: ...
     def statistics(self) -> str: ...
 
 @final

@@ -79,10 +79,13 @@ impl<'a> AudioForm<'a> {
         let front_end = self.front_end(rate).map_err(|error| {
             error.note(format_args!("without audio.rate the rate is the files' own, {rate} Hz"))
         })?;
+        let dithered = self.features.clone().filter(|_| front_end.as_ref().is_some_and(FrontEnd::is_random));
+        let plain = dithered.map(|options| FrontEnd::new(&options.dither(0.0), rate)).transpose();
+        let plain = plain.map_err(Error::external)?;
         let normalize = self.normalizes.then(|| Arc::new(NormalizeWaveform) as _);
         Ok(normalize
             .into_iter()
-            .chain(front_end.map(|front_end| Arc::new(Features(front_end)) as _))
+            .chain(front_end.map(|front_end| Arc::new(Features(front_end, plain)) as _))
             .collect())
     }
 
