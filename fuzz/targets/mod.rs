@@ -4,6 +4,7 @@ mod arrow;
 mod audio;
 mod binary_mlf;
 mod cbf;
+mod condition;
 mod config;
 mod ctf;
 mod htk_file;
@@ -38,6 +39,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("audio", audio::run),
     ("binary_mlf", binary_mlf::run),
     ("cbf", cbf::run),
+    ("condition", condition::run),
     ("config", config::run),
     ("ctf", ctf::run),
     ("htk_file", htk_file::run),

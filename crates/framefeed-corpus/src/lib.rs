@@ -37,10 +37,10 @@ pub use draw::Draw;
 pub use framefeed_dsp::{Level, RandomRoom};
 pub use join::{LoadedChunks, Partner};
 pub use list::{
-    DURATION, ExampleList, ListIdentity, RECORDING, RECORDING_ID, SPEAKER_SCOPE, SPLITS, SUPERVISIONS,
-    read_text_file, sample_of,
+    DURATION, ExampleList, ListIdentity, RECORDING, RECORDING_ID, RowFields, RowVisitor, SPEAKER_SCOPE,
+    SPLITS, SUPERVISIONS, read_text_file, sample_of,
 };
 pub use notices::Notices;
 pub use path_keys::{key_of, names_audio, without_placeholder};
 pub use select::copies::original as original_name;
-pub use select::{SelectConfig, Selection};
+pub use select::{CorpusSelection, ListedKeys, SelectConfig, Selection};

@@ -24,6 +24,22 @@ pub const SPEAKER_SCOPE: &str = "\0speaker scope";
 /// The name under which a list is asked for supervisions, and tells why an example's cannot be read.
 pub const SUPERVISIONS: &str = "\0supervisions";
 
+/// All the fields of one row, be they in its example or not.
+pub trait RowFields {
+    /// `None` if the row has no such field.
+    fn get(&self, field: &str) -> Result<Option<Value<'_>>>;
+}
+
+/// A row that has no more than its example.
+impl RowFields for () {
+    fn get(&self, _: &str) -> Result<Option<Value<'_>>> {
+        Ok(None)
+    }
+}
+
+/// What is shown a row's [example](ExampleList::example) and its other fields.
+pub type RowVisitor<'a> = dyn FnMut(&Result<Option<Example<'_, Clip>>>, &dyn RowFields) + 'a;
+
 /// One file or folder of a corpus. Its examples have the fields that were asked for when it was opened.
 pub trait ExampleList: Send + Sync {
     /// The number of rows.
@@ -40,13 +56,18 @@ pub trait ExampleList: Send + Sync {
         None
     }
 
+    /// Parses a row and calls `visit` once. A selection so reads its fields where they lie, and copies none.
+    fn visit(&self, row: usize, visit: &mut RowVisitor<'_>) {
+        visit(&self.example(row), &());
+    }
+
     /// The audio of a row that the list passes over, so that no window has that time.
     fn passed_over(&self, _row: usize) -> Option<Example<'_, Clip>> {
         None
     }
 
-    /// The name under which the report counts the rows that it passes over.
-    fn own_filter(&self) -> &'static str {
+    /// The name under which the report counts a row that it passes over.
+    fn own_filter(&self, _row: usize) -> &'static str {
         "_skipme"
     }
 

@@ -6,7 +6,7 @@ use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{
     ArrayReader, AudioOptions, Clip, ClipReader, DURATION, Declared, Description, ExampleList, ListIdentity,
-    RECORDING, RECORDING_ID, SPLITS, SUPERVISIONS,
+    RECORDING, RECORDING_ID, RowFields, RowVisitor, SPLITS, SUPERVISIONS,
 };
 use indexmap::IndexSet;
 
@@ -15,6 +15,7 @@ use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
 use crate::splits;
 use crate::supervised::{ManifestRow, Supervised};
+use crate::tags::Tags;
 use crate::timed::TimedFiles;
 
 /// The fields that examples are to have. A manifest may have many more, which are never parsed.
@@ -172,6 +173,14 @@ impl ListedExamples {
     }
 }
 
+struct TaggedRecord<'a>(&'a dyn Record, &'a Tags);
+
+impl RowFields for TaggedRecord<'_> {
+    fn get(&self, field: &str) -> Result<Option<Value<'_>>> {
+        self.0.tagged_value(field, self.1)
+    }
+}
+
 impl ExampleList for ListedExamples {
     fn num_rows(&self) -> usize {
         self.listing().len()
@@ -184,6 +193,16 @@ impl ExampleList for ListedExamples {
 
     fn describe(&self, row: usize) -> Option<Result<Description>> {
         Some(self.description(row))
+    }
+
+    fn visit(&self, row: usize, visit: &mut RowVisitor<'_>) {
+        match self.listing().record(row) {
+            Ok(record) if record.is_left_out() => visit(&Ok(None), &()),
+            Ok(record) => {
+                visit(&self.example_of(&*record, row), &TaggedRecord(&*record, &self.manifest.options.tags))
+            }
+            Err(fault) => visit(&Err(fault), &()),
+        }
     }
 
     fn passed_over(&self, row: usize) -> Option<Example<'_, Clip>> {

@@ -56,7 +56,7 @@ pub use builder::Builder;
 pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
 pub use config::{ConcatenateConfig, OverlapConfig, WindowStart, WindowsConfig};
 pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig, Target};
-pub use config::{CorpusConfig, SelectConfig, SourceConfig};
+pub use config::{CorpusConfig, ListedKeys, SelectConfig, SourceConfig};
 pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;

@@ -51,7 +51,7 @@ impl Config {
     /// Those of them that can decide which sequences are read, or how long they are.
     pub(crate) fn deciding_files(&self) -> Vec<PathBuf> {
         let confs = self.streams.values().filter_map(|stream| self.kaldi_conf(stream));
-        let lists = self.key_lists().map(|list| self.base.join(list));
+        let lists = self.key_lists().filter_map(|list| Some(self.base.join(list.file()?)));
         self.normalization_files().into_iter().chain(confs).chain(lists).collect()
     }
 

@@ -3,6 +3,7 @@
 mod changes;
 mod classes;
 mod composed_plans;
+mod conditions;
 mod evaluate;
 mod examples;
 mod folders;

@@ -39,6 +39,20 @@ fn lists_and_durations_keep_what_they_say() {
     }
 }
 
+#[test]
+fn keys_can_stand_in_the_config() {
+    let folder = with_audio("table", "table.csv");
+    folder.write("table.csv", "id,audio,text\n7,a.wav,x\na,b.wav,y\na b,c.wav,z\n");
+    let with = |list: &str| keys(&folder, &["index_cache='index'", list]);
+    assert_eq!(with("select.keys=['a b', 7]"), ["7", "a b"]);
+    assert_eq!(with("select.keys=['a']"), ["a"]);
+    assert_eq!(with("select.exclude=['a']"), ["7", "a b"]);
+    assert_eq!(with("select.exclude=[]").len(), 3);
+    assert_says(&report(&folder, &["select.exclude=['a c']"]).1[0], &["select.exclude", "1 of its 1 keys"]);
+    assert_says(refusal(&folder, &["select.keys=[]"]), &["select.keys leaves out all 3"]);
+    assert_says(refusal(&folder, &["select.keys=3"]), &["a list of keys"]);
+}
+
 /// What each filter leaves out, as the log tells it.
 #[track_caller]
 pub(super) fn counts(folder: &Folder, settings: &[&str]) -> String {

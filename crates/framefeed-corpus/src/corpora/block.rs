@@ -13,8 +13,8 @@ use super::list_view::{ListView, Packing};
 use super::part::StreamOrigin;
 use crate::audio::Clip;
 use crate::compose::kin_of;
-use crate::list::{declared_seconds, listed_at, stand_in_key};
-use crate::select::Selection;
+use crate::list::{RowFields, declared_seconds, listed_at, stand_in_key};
+use crate::select::CorpusSelection;
 
 /// The first stream that runs in time, and its rate.
 pub(super) type Clock = Option<(usize, Rate)>;
@@ -45,55 +45,62 @@ impl ScannedRows {
         let mut gains = vec![1.0; gains::width(view.columns)];
         block.censuses[0].has_read_files = !gains.is_empty();
         let has_pieces = view.list.has_pieces();
-        let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
         for row in rows {
-            // An example has some hundred bytes, so it is borrowed where it was built.
-            let listed = view.list.example(row);
-            let mut stand_in = None;
-            let (example, filter) = match &listed {
-                Ok(None) => {
-                    block.filtered.add(view.list.own_filter(), 1);
-                    continue;
-                }
-                Ok(Some(example)) => (example, block.measure(view, example, row, clock, &mut lengths)),
-                Err(fault) => (
-                    &*stand_in.insert(Example::new(stand_in_key(&view.list.locate(row)))),
-                    Err(fault.clone()),
-                ),
-            };
-            let mut kin = 0;
-            let filter = filter.and_then(|filter| {
-                if let Some(composition) = joining.filter(|_| filter.is_none()) {
-                    kin = kin_of(view.io(), example, composition, &view.part.fields)?;
-                }
-                if filter.is_none() && !gains.is_empty() {
-                    gains::measure(view, example, &mut gains)?;
-                }
-                Ok(filter)
-            });
-            match filter {
-                Ok(Some(filter)) => {
-                    block.filtered.add(filter, 1);
-                    continue;
-                }
-                Ok(None) => {}
-                Err(error) => {
-                    let error = listed_at(error, view.list.locate(row));
-                    if error.kind() == ErrorKind::Config || error.is_fatal() {
-                        return Err(error.for_key(&example.key));
+            let mut added = Ok(());
+            view.list.visit(row, &mut |listed, fields| {
+                // An example has some hundred bytes, so it is borrowed where it was built.
+                let stand_in;
+                let (example, filter) = match listed {
+                    Ok(None) => return block.filtered.add(view.list.own_filter(row), 1),
+                    Ok(Some(own)) => (own, block.measure(view, (own, fields), row, clock, &mut lengths)),
+                    Err(fault) => {
+                        stand_in = Example::new(stand_in_key(&view.list.locate(row)));
+                        (&stand_in, Err(fault.clone()))
                     }
-                    lengths.fill(0);
-                    block.faults.insert(block.rows.len(), error);
-                }
-            }
-            block.packings.extend(has_pieces.then(|| ListView::packing_of(example)));
-            block.kins.extend(joining.map(|_| kin));
-            block.gains.extend(&gains);
-            block.keys.push(&example.key);
-            block.rows.push(row as u32);
-            block.lengths.extend(&lengths);
+                };
+                added = match filter {
+                    Ok(Some(filter)) => return block.filtered.add(filter, 1),
+                    usable => {
+                        let usable = usable.and_then(|_| match gains.is_empty() {
+                            true => Ok(()),
+                            false => gains::measure(view, example, &mut gains),
+                        });
+                        block.push(view, example, row, usable, &mut lengths)
+                    }
+                };
+                block.gains.extend(&gains);
+                block.packings.extend(has_pieces.then(|| ListView::packing_of(example)));
+            });
+            added?;
         }
         Ok(block)
+    }
+
+    /// Adds an example that is wanted, be it `usable` or not.
+    fn push(
+        &mut self,
+        view: ListView<'_>,
+        example: &Example<'_, Clip>,
+        row: usize,
+        usable: Result<()>,
+        lengths: &mut [u32],
+    ) -> Result<()> {
+        let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
+        let kin = usable
+            .and_then(|()| joining.map_or(Ok(0), |own| kin_of(view.io(), example, own, &view.part.fields)));
+        self.kins.extend(joining.map(|_| *kin.as_ref().unwrap_or(&0)));
+        if let Err(error) = kin {
+            let error = listed_at(error, view.list.locate(row));
+            if error.kind() == ErrorKind::Config || error.is_fatal() {
+                return Err(error.for_key(&example.key));
+            }
+            lengths.fill(0);
+            self.faults.insert(self.rows.len(), error);
+        }
+        self.keys.push(&example.key);
+        self.rows.push(row as u32);
+        self.lengths.extend(&*lengths);
+        Ok(())
     }
 
     /// Fills in `lengths`, or gives the key of the filter that leaves the example out. What is wrong with one that is
@@ -101,7 +108,7 @@ impl ScannedRows {
     fn measure<'a>(
         &mut self,
         view: ListView<'a>,
-        example: &Example<'_, Clip>,
+        (example, fields): (&Example<'_, Clip>, &dyn RowFields),
         row: usize,
         clock: Clock,
         lengths: &mut [u32],
@@ -109,13 +116,6 @@ impl ScannedRows {
         let (part, censuses) = (view.part, &mut self.censuses);
         view.fields().for_each(|(stream, column, field)| column.count(example, field, &mut censuses[stream]));
         censuses[0].has_read_files |= example.text_files().next().is_some();
-
-        // Windows are cut only from the rows that are wanted.
-        if part.windows.is_none()
-            && let Some(filter) = Selection::any_leaves_out(&part.selections, example, None)?
-        {
-            return Ok(Some(filter));
-        }
 
         part.windows.as_ref().map_or(Ok(()), |windows| windows.check_usable(row))?;
         let whole = part.windows.as_ref().and_then(|windows| windows.whole_seconds(row));
@@ -133,14 +133,27 @@ impl ScannedRows {
                 part.join(partner, &example.key, row).map(|found| partner.index().lengths(found)[*own])
             }
         };
-        let timed = clock.map(|(stream, rate)| length(stream).map(|len| (stream, len, rate))).transpose()?;
-        for (selection, _) in part.selections.iter().filter(|(own, _)| own.needs_seconds() && whole.is_none())
+        // The clock's length may cost a header, so it is found only once, and not for an example that is left out.
+        let mut timed = None;
+        let mut seconds = |purpose: &str| {
+            let Some((stream, rate)) = clock else { return declared_seconds(view.io(), example, purpose) };
+            let (_, len) = *timed.insert(timed.map_or_else(|| length(stream).map(|len| (stream, len)), Ok)?);
+            Ok(rate.seconds(len.into()))
+        };
+        // Windows are cut only from the rows that are wanted.
+        let selections = if part.windows.is_none() { &part.selections[..] } else { &[] };
+        let duration = &mut || seconds("conditions on `duration`");
+        if let Some(filter) = CorpusSelection::any_leaves_out(selections, (example, fields), None, duration)?
         {
-            let seconds = timed.map_or_else(
-                || declared_seconds(view.io(), example, "select: min_seconds and max_seconds"),
-                |(_, len, rate)| Ok(rate.seconds(len.into())),
-            );
-            if let Some(filter) = selection.leaves_out_seconds(seconds?) {
+            return Ok(Some(filter));
+        }
+        if clock.is_some() {
+            seconds("")?;
+        }
+        for selection in part.selections().filter(|own| own.needs_seconds() && whole.is_none()) {
+            if let Some(filter) =
+                selection.leaves_out_seconds(seconds("select: min_seconds and max_seconds")?)
+            {
                 return Ok(Some(filter));
             }
         }

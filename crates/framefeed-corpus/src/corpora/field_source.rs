@@ -14,7 +14,7 @@ const ROUNDING_SECONDS: f64 = 1e-3;
 
 /// How the values of several supervisions become one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Joining {
+pub(crate) enum Joining {
     /// They follow each other.
     Transcript,
     /// They follow each other, unless they all agree.
@@ -28,10 +28,10 @@ pub(super) type Turn<'a> = (&'a Supervision, &'a str);
 
 /// One field of one example.
 #[derive(Clone, Copy)]
-pub(super) struct FieldSource<'a, 'e> {
-    pub(super) io: &'a Io,
-    pub(super) example: &'a Example<'e, Clip>,
-    pub(super) field: &'a str,
+pub(crate) struct FieldSource<'a, 'e> {
+    pub(crate) io: &'a Io,
+    pub(crate) example: &'a Example<'e, Clip>,
+    pub(crate) field: &'a str,
 }
 
 impl<'a> FieldSource<'a, '_> {
@@ -42,7 +42,7 @@ impl<'a> FieldSource<'a, '_> {
     }
 
     /// Its own value, or else that of its supervisions. With a `separator`, several supervisions go before it.
-    pub(super) fn value(self, joining: Joining, separator: Option<&str>) -> Result<Cow<'a, Value<'static>>> {
+    pub(crate) fn value(self, joining: Joining, separator: Option<&str>) -> Result<Cow<'a, Value<'static>>> {
         let own = match self.own()? {
             Some(own) if separator.is_none() || !self.is_divided(&own) => return Ok(own),
             own => own,

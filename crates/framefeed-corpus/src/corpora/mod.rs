@@ -5,7 +5,7 @@ mod chunk_ends;
 mod column;
 mod composition;
 mod deserializer;
-mod field_source;
+pub(crate) mod field_source;
 mod forms;
 mod gains;
 mod list_view;

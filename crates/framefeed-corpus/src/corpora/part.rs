@@ -9,7 +9,7 @@ use crate::audio::Clip;
 use crate::compose::{Composition, ReadField, Windows};
 use crate::join::Partner;
 use crate::list::{ExampleList, ListIdentity};
-use crate::select::Selection;
+use crate::select::{CorpusSelection, Selection};
 
 /// Where one corpus has a stream.
 #[derive(Clone)]
@@ -26,8 +26,7 @@ pub struct CorpusPart {
     pub(super) lists: Vec<Box<dyn ExampleList>>,
     /// One for each stream.
     pub(super) origins: Vec<StreamOrigin>,
-    /// Each comes with the field that stands for its `by` in this corpus.
-    pub(super) selections: Vec<(Arc<Selection>, Option<String>)>,
+    pub(super) selections: Vec<CorpusSelection>,
     pub(super) composition: Option<Composition>,
     /// Under a composition, the fields that are read.
     pub(super) fields: Vec<ReadField>,
@@ -86,9 +85,13 @@ impl CorpusPart {
         Ok(Self { is_whole_deserializer: true, ..Self::new(name, Vec::new(), origins) })
     }
 
-    /// Keeps only the examples that `selection` wants. `by` is the field that stands for its `by` in this corpus.
-    pub fn select(&mut self, selection: Arc<Selection>, by: Option<String>) {
-        self.selections.push((selection, by));
+    /// Keeps only the examples that `selection` wants.
+    pub fn select(&mut self, selection: CorpusSelection) {
+        self.selections.push(selection);
+    }
+
+    pub(super) fn selections(&self) -> impl Iterator<Item = &Selection> {
+        self.selections.iter().map(|own| &*own.selection)
     }
 
     /// Cuts or joins its examples. All the corpora must do so alike. Its lists must yield [`SUPERVISIONS`](crate::SUPERVISIONS),
@@ -149,7 +152,7 @@ impl ExampleList for KeysOf {
         Ok((!self.0.is_hidden(row)).then(|| Example::new(self.0.index().key(row))))
     }
 
-    fn own_filter(&self) -> &'static str {
+    fn own_filter(&self, _: usize) -> &'static str {
         "repeated keys"
     }
 

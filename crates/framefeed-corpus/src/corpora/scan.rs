@@ -124,7 +124,7 @@ impl CorporaScan {
             scan.append(part, columns, clock, &mut namesakes)?;
         }
 
-        parts.iter().flat_map(|part| &part.selections).try_for_each(|(own, _)| own.check_spellings())?;
+        parts.iter().flat_map(CorpusPart::selections).try_for_each(|own| own.check_spellings())?;
         warnings(parts).into_iter().chain(namesakes.warning()).for_each(|warning| scan.index.warn(warning));
         if scan.index.is_empty() && scan.index.filtered().total() > 0 {
             let error = scan.index.filtered().nothing_left();
@@ -200,7 +200,7 @@ impl CorporaScan {
 }
 
 fn preview(part: &CorpusPart) {
-    for (selection, _) in part.selections.iter().filter(|(own, _)| own.needs_preview()) {
+    for selection in part.selections().filter(|own| own.needs_preview()) {
         for list in part.listed() {
             let examples = (0..list.num_rows()).into_par_iter().filter_map(|row| list.example(row).ok()?);
             examples.for_each(|example| selection.preview(&example.key));
@@ -211,7 +211,7 @@ fn preview(part: &CorpusPart) {
 fn warnings(parts: &[CorpusPart]) -> Vec<Error> {
     let own = parts.iter().flat_map(|part| &part.lists).flat_map(|list| list.warnings());
     let joined = parts.iter().flat_map(CorpusPart::partners).flat_map(|partner| partner.index().warnings());
-    let selections = parts.iter().flat_map(|part| &part.selections).flat_map(|(own, _)| own.warnings());
+    let selections = parts.iter().flat_map(CorpusPart::selections).flat_map(|own| own.warnings());
     // Corpora share selections, and the files of one share its recordings.
     let mut seen = HashSet::new();
     own.chain(joined.cloned()).chain(selections).filter(|warning| seen.insert(warning.to_string())).collect()

@@ -1,4 +1,4 @@
-//! A file that lists keys, as people write it: with or without extensions, quotes and further words.
+//! A list of keys, as people write it: with or without extensions, quotes and further words.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -9,12 +9,15 @@ use framefeed_core::{Error, ErrorKind, Result, quoted};
 use framefeed_io::files::{Lines, StampedFile};
 use framefeed_io::keys::tails;
 use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::path_keys::{key_of, names_audio};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct KeyList {
-    file: StampedFile,
+    file: Option<StampedFile>,
+    /// If the config has the list itself: its key there, and a hash of the list.
+    in_config: Option<(String, u128)>,
     /// The number of each line, by the keys that it can stand for as a whole.
     #[serde(skip)]
     lines: HashMap<Vec<u8>, u32>,
@@ -47,21 +50,31 @@ fn look_up(lines: &HashMap<Vec<u8>, u32>, key: &[u8]) -> Option<u32> {
 
 impl KeyList {
     pub(super) fn read(file: StampedFile) -> Result<Self> {
-        let (lines, first_words, has_spaced_keys, was_met, ends, near_misses) = Default::default();
-        let mut list = Self { file, lines, first_words, has_spaced_keys, was_met, ends, near_misses };
-        for line in Lines::new(&list.file.read_long_text()?) {
-            line.check().map_err(|error| error.at_line(list.file.path(), line.number))?;
-            let first_word = line.text.find_byteset(b" \t").map(|end| &line.text[..end]);
-            let known = spellings(line.text).find_map(|key| list.lines.get(&key).copied());
-            let number = known.unwrap_or(list.was_met.len() as u32);
-            list.was_met.extend(known.is_none().then(AtomicBool::default));
-            list.lines.extend(spellings(line.text).map(|key| (key, number)));
-            list.first_words.extend(first_word.into_iter().flat_map(spellings).map(|key| (key, number)));
-            let key = key_of(first_word.unwrap_or(line.text), None);
-            list.ends.extend(tails(&key).skip(1).map(|end| (end.into(), number)));
+        let mut list = Self::default();
+        for line in Lines::new(&file.read_long_text()?) {
+            line.check().map_err(|error| error.at_line(file.path(), line.number))?;
+            list.add(line.text, line.text.find_byteset(b" \t").map(|end| &line.text[..end]));
         }
-        list.near_misses.resize_with(list.was_met.len(), OnceLock::new);
-        Ok(list)
+        Ok(Self { file: Some(file), ..list })
+    }
+
+    /// `name` is the list's key in the config.
+    pub(super) fn of_keys(keys: &[String], name: &str) -> Self {
+        let in_config = Some((name.into(), xxh3_128(keys.join("\0").as_bytes())));
+        let mut list = Self { in_config, ..Self::default() };
+        keys.iter().for_each(|key| list.add(key.trim().as_bytes(), None));
+        list
+    }
+
+    fn add(&mut self, line: &[u8], first_word: Option<&[u8]>) {
+        let known = spellings(line).find_map(|key| self.lines.get(&key).copied());
+        let number = known.unwrap_or(self.was_met.len() as u32);
+        self.was_met.extend(known.is_none().then(AtomicBool::default));
+        self.near_misses.resize_with(self.was_met.len(), OnceLock::new);
+        self.lines.extend(spellings(line).map(|key| (key, number)));
+        self.first_words.extend(first_word.into_iter().flat_map(spellings).map(|key| (key, number)));
+        let key = key_of(first_word.unwrap_or(line), None);
+        self.ends.extend(tails(&key).skip(1).map(|end| (end.into(), number)));
     }
 
     pub(super) fn has(&self, key: &[u8]) -> bool {
@@ -89,9 +102,7 @@ impl KeyList {
             meant.len(),
             quoted(key)
         );
-        Err(Error::config(message)
-            .note("write them as `framefeed dump` shows them")
-            .in_file(self.file.path()))
+        Err(self.about(Error::config(message).note("write them as `framefeed dump` shows them")))
     }
 
     /// Whether it has lines with spaces, which may be keys or only start with them.
@@ -109,7 +120,12 @@ impl KeyList {
     pub(super) fn warning(&self) -> Option<Error> {
         let message = format!("{} of its {} keys are of no utterance", self.unmet(), self.was_met.len());
         let warning = Error::new(ErrorKind::MissingKey, message).note("`framefeed dump` shows keys");
-        (self.unmet() > 0).then(|| warning.in_file(self.file.path()))
+        (self.unmet() > 0).then(|| self.about(warning))
+    }
+
+    fn about(&self, error: Error) -> Error {
+        let error = self.in_config.iter().fold(error, |error, (name, _)| error.context(name));
+        self.file.iter().fold(error, |error, file| error.in_file(file.path()))
     }
 
     fn unmet(&self) -> usize {

@@ -1,69 +1,34 @@
-//! Keeps some of a corpus's examples: by lists of keys, by split, by duration, or a stable share.
+//! Keeps some of a corpus's examples: by lists of keys, by split, by their fields, by duration, or a stable share.
 
+mod condition;
+mod config;
 pub(crate) mod copies;
+mod expression;
 mod key_list;
+mod operand;
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
-use derive_setters::Setters;
+use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Result, lacks};
 use framefeed_io::Io;
-use framefeed_io::files::config_paths;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::condition::Evaluation;
+pub use self::config::{ListedKeys, SelectConfig};
+use self::expression::Expression;
 use self::key_list::KeyList;
 use crate::audio::Clip;
-use crate::list::{SPLITS, value_of};
-
-/// A `[select]` table. An utterance must meet every condition.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Setters)]
-#[serde(default, deny_unknown_fields)]
-#[setters(strip_option)]
-#[non_exhaustive]
-pub struct SelectConfig {
-    /// A file with the key of a wanted utterance at the start of each line.
-    #[setters(into)]
-    #[serde(skip_serializing, deserialize_with = "config_paths::optional")]
-    pub keys: Option<PathBuf>,
-    /// Such a file of those that are not wanted.
-    #[setters(into)]
-    #[serde(skip_serializing, deserialize_with = "config_paths::optional")]
-    pub exclude: Option<PathBuf>,
-    /// The value in a field such as `split`, or else the name of a folder that the audio is in.
-    #[setters(into)]
-    pub split: Option<String>,
-    /// A stretch of 0 to 1, in which a hash puts each utterance at a place that never changes.
-    pub part: Option<[f64; 2]>,
-    /// The stream or the field that is hashed for `part`, in place of the key.
-    #[setters(into)]
-    pub by: Option<String>,
-    /// The shortest duration that is wanted.
-    pub min_seconds: Option<f64>,
-    /// The longest duration that is wanted.
-    pub max_seconds: Option<f64>,
-}
-
-impl SelectConfig {
-    /// Refuses conditions that make no sense.
-    pub fn validate(&self) -> Result<()> {
-        let (min, max) = (self.min_seconds.unwrap_or(0.0), self.max_seconds.unwrap_or(f64::INFINITY));
-        let fault = match self.part {
-            Some([start, end]) if !(0.0 <= start && start < end && end <= 1.0) => {
-                "part must be [start, end], with 0 ≤ start < end ≤ 1"
-            }
-            None if self.by.is_some() => "`by` needs `part`",
-            _ if !(0.0 <= min && min <= max) => "expected 0 ≤ min_seconds ≤ max_seconds",
-            _ => return Ok(()),
-        };
-        Err(Error::config(format!("select: {fault}")))
-    }
-}
+use crate::corpora::field_source::{FieldSource, Joining};
+use crate::list::{RowFields, SPLITS, value_of};
 
 /// The key of each condition in the config, under which the report counts what it leaves out.
 #[derive(Serialize)]
 struct FilterNames {
+    condition: String,
     keys: String,
     exclude: String,
     split: String,
@@ -74,10 +39,10 @@ struct FilterNames {
 
 impl FilterNames {
     fn in_table(table: &str) -> Self {
-        let [keys, exclude, split, part, min_seconds, max_seconds] =
-            ["keys", "exclude", "split", "part", "min_seconds", "max_seconds"]
+        let [condition, keys, exclude, split, part, min_seconds, max_seconds] =
+            ["where", "keys", "exclude", "split", "part", "min_seconds", "max_seconds"]
                 .map(|key| format!("{table}.{key}"));
-        Self { keys, exclude, split, part, min_seconds, max_seconds }
+        Self { condition, keys, exclude, split, part, min_seconds, max_seconds }
     }
 }
 
@@ -88,6 +53,8 @@ pub struct Selection {
     names: FilterNames,
     keys: Option<KeyList>,
     exclude: Option<KeyList>,
+    #[serde(skip)]
+    expression: Option<Expression>,
     /// What fields with files of their own are read through.
     #[serde(skip)]
     io: Io,
@@ -98,14 +65,20 @@ impl Selection {
     /// such as `select`.
     pub fn open(options: &SelectConfig, table: &str, base: &Path, io: Io) -> Result<Self> {
         options.validate()?;
-        let read = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| KeyList::read(io.stamp(base.join(path)))).transpose()
+        let read = |listed: &Option<ListedKeys>, name: &str| {
+            let open = |listed: &ListedKeys| match listed {
+                ListedKeys::File(path) => KeyList::read(io.stamp(base.join(path))),
+                ListedKeys::Keys(keys) => Ok(KeyList::of_keys(keys, name)),
+            };
+            listed.as_ref().map(open).transpose()
         };
+        let names = FilterNames::in_table(table);
         Ok(Self {
             options: options.clone(),
-            names: FilterNames::in_table(table),
-            keys: read(&options.keys)?,
-            exclude: read(&options.exclude)?,
+            keys: read(&options.keys, &names.keys)?,
+            exclude: read(&options.exclude, &names.exclude)?,
+            expression: options.expression()?,
+            names,
             io,
         })
     }
@@ -113,6 +86,21 @@ impl Selection {
     /// The conditions.
     pub fn options(&self) -> &SelectConfig {
         &self.options
+    }
+
+    /// The fields that `where` names, but for `key` and `duration`.
+    pub fn tested_fields(&self) -> &[String] {
+        self.expression.as_ref().map_or(&[], |expression| &expression.fields)
+    }
+
+    /// The key of `where` in the config.
+    pub fn name_of_condition(&self) -> &str {
+        &self.names.condition
+    }
+
+    /// Whether `where` names `duration`.
+    pub fn tests_duration(&self) -> bool {
+        self.expression.as_ref().is_some_and(|expression| expression.reads_duration)
     }
 
     fn lists(&self) -> impl Iterator<Item = &KeyList> {
@@ -130,27 +118,10 @@ impl Selection {
         self.lists().for_each(|list| list.preview(key));
     }
 
-    /// The key of the first condition that an example fails, but for those on its duration. `by` is the field that
-    /// `part` goes by.
+    /// The key of the first condition that an example fails, of `keys`, `exclude`, `split` and `part`. `by` is the
+    /// field that `part` goes by.
     pub fn leaves_out(&self, example: &Example<'_, Clip>, by: Option<&str>) -> Result<Option<&str>> {
         self.leaves_out_within(example, by, None)
-    }
-
-    /// The same for several selections, each by its own field. If the example is to be cut into windows with the
-    /// rest of a `recording`, a list may name that instead, and `part` keeps all of it on one side.
-    pub(crate) fn any_leaves_out<'a>(
-        selections: &'a [(Arc<Self>, Option<String>)],
-        example: &Example<'_, Clip>,
-        recording: Option<&[u8]>,
-    ) -> Result<Option<&'a str>> {
-        // Every selection is asked, since each notes the keys that it has met.
-        let verdicts =
-            selections.iter().map(|(own, by)| own.leaves_out_within(example, by.as_deref(), recording));
-        let both = |one: Result<Option<&'a str>>, other| match (one, other) {
-            (Ok(Some(filter)), _) | (_, Ok(Some(filter))) => Ok(Some(filter)),
-            (one, other) => one.and(other),
-        };
-        verdicts.fold(Ok(None), both)
     }
 
     fn leaves_out_within(
@@ -193,7 +164,46 @@ impl Selection {
         self.lists().next().is_some() || (self.options.part.is_some() && self.options.by.is_none())
     }
 
-    /// Whether any condition is on the duration.
+    /// The key of `where`, if an utterance fails that. `fields` stand for the [tested](Self::tested_fields) ones, and
+    /// `seconds` is asked only if the duration decides.
+    pub fn leaves_out_by_fields<'a>(
+        &'a self,
+        example: &Example<'_, Clip>,
+        (row, fields): (&dyn RowFields, &[String]),
+        seconds: &mut dyn FnMut() -> Result<f64>,
+    ) -> Result<Option<&'a str>> {
+        let Some(expression) = &self.expression else { return Ok(None) };
+        let field = |number: usize| {
+            let name = &*fields[number];
+            Ok(self.tested_value(example, row, name)?.map(|value| (name, value)))
+        };
+        match (Evaluation { key: &example.key, field: &field, seconds }).holds(&expression.condition) {
+            Ok(holds) => Ok((!holds).then_some(&self.names.condition)),
+            Err(error) => Err(error.context(&self.names.condition)),
+        }
+    }
+
+    /// A field of the example, or else of its row, or else the one on which its supervisions agree.
+    fn tested_value<'a>(
+        &'a self,
+        example: &'a Example<'_, Clip>,
+        row: &'a dyn RowFields,
+        field: &'a str,
+    ) -> Result<Option<Value<'a>>> {
+        if example.fields.iter().all(|(own, _)| *own != field) {
+            let in_row = row.get(field)?;
+            if in_row.is_some() || example.supervisions.iter().all(|own| own.field(field).is_none()) {
+                return Ok(in_row);
+            }
+        }
+        let joining = if field == "text" { Joining::Transcript } else { Joining::Single };
+        Ok(Some(match (FieldSource { io: &self.io, example, field }).value(joining, None)? {
+            Cow::Borrowed(value) => Value { bytes: Cow::Borrowed(&value.bytes), spelling: value.spelling },
+            Cow::Owned(value) => value,
+        }))
+    }
+
+    /// Whether `min_seconds` or `max_seconds` is set.
     pub fn needs_seconds(&self) -> bool {
         self.options.min_seconds.or(self.options.max_seconds).is_some()
     }
@@ -215,6 +225,42 @@ impl Selection {
     /// What else is odd about the lists, once every key has been asked for.
     pub fn warnings(&self) -> Vec<Error> {
         self.lists().filter_map(KeyList::warning).collect()
+    }
+}
+
+/// A [`Selection`] with what one corpus calls the fields that it reads.
+#[derive(Clone, Serialize)]
+pub struct CorpusSelection {
+    /// The selection, which several corpora may share.
+    pub selection: Arc<Selection>,
+    /// The field that stands for its `by`.
+    pub by: Option<String>,
+    /// The field that stands for each of its [tested](Selection::tested_fields) ones.
+    pub tested: Vec<String>,
+}
+
+impl CorpusSelection {
+    /// The key of the first condition of all that an example fails, but for `min_seconds` and `max_seconds`.
+    ///
+    /// If the example is to be cut into windows with the rest of a `recording`, a list may name that instead, and
+    /// `part` keeps all of it on one side.
+    pub(crate) fn any_leaves_out<'a>(
+        all: &'a [Self],
+        (example, row): (&Example<'_, Clip>, &dyn RowFields),
+        recording: Option<&[u8]>,
+        seconds: &mut dyn FnMut() -> Result<f64>,
+    ) -> Result<Option<&'a str>> {
+        let either = |one: Result<Option<&'a str>>, other| match (one, other) {
+            (Ok(Some(filter)), _) | (_, Ok(Some(filter))) => Ok(Some(filter)),
+            (one, other) => one.and(other),
+        };
+        // Every selection is asked, since each notes the keys that it has met.
+        let by_keys =
+            all.iter().map(|own| own.selection.leaves_out_within(example, own.by.as_deref(), recording));
+        all.iter().fold(by_keys.fold(Ok(None), either), |verdict, own| match verdict {
+            Ok(Some(_)) => verdict,
+            _ => either(verdict, own.selection.leaves_out_by_fields(example, (row, &own.tested), seconds)),
+        })
     }
 }
 

@@ -9,9 +9,9 @@ use super::max_errors::MaxErrors;
 use super::report::LOGGED;
 
 const HOW_TO_ALLOW: &str = "max_errors allows more, as a count or a share such as \"20%\"";
-const HOW_TO_EXCLUDE: &str = "an evaluation reads every utterance; to leave one out on purpose, list its key in the \
-                              file of `select.exclude`, as in evaluate = { path = \"dev.csv\", select = { exclude = \
-                              \"keys.txt\" } }, or in [select] with evaluate = true";
+const HOW_TO_EXCLUDE: &str = "an evaluation reads every utterance; to leave one out on purpose, list its key in \
+                              `select.exclude`, as in evaluate = { path = \"dev.csv\", select = { exclude = \
+                              [\"KEY\"] } }, or in [select] with evaluate = true";
 
 impl Corpus {
     /// The number of the corpus in a mix that a chunk is of, and otherwise 0.

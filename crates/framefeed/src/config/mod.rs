@@ -28,7 +28,9 @@ pub use audio::AudioConfig;
 pub use augment::{AugmentConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SourceConfig};
 pub use evaluate::Evaluate;
-pub use framefeed_corpus::{ConcatenateConfig, OverlapConfig, SelectConfig, WindowStart, WindowsConfig};
+pub use framefeed_corpus::{
+    ConcatenateConfig, ListedKeys, OverlapConfig, SelectConfig, WindowStart, WindowsConfig,
+};
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 pub use target::Target;
 

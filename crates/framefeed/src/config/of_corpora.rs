@@ -1,6 +1,5 @@
 //! Checks and opens a config's `[corpora.NAME]` and `[select]`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
@@ -8,7 +7,7 @@ use framefeed_corpus::Selection;
 use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, TableOptions};
 
-use super::{Config, CorpusConfig, Evaluate, SelectConfig, StreamConfig};
+use super::{Config, CorpusConfig, Evaluate, ListedKeys, SelectConfig, StreamConfig};
 use crate::formats::Format;
 
 impl CorpusConfig {
@@ -127,8 +126,8 @@ impl Config {
         Selection::open(select, &table, &self.base, self.io()).map(Arc::new)
     }
 
-    /// The files of `select.keys` and `select.exclude`.
-    pub(crate) fn key_lists(&self) -> impl Iterator<Item = &PathBuf> {
+    /// The lists of `select.keys` and `select.exclude`.
+    pub(crate) fn key_lists(&self) -> impl Iterator<Item = &ListedKeys> {
         let selects = self.corpora.values().flat_map(|corpus| &corpus.select).chain(&self.select);
         selects.flat_map(|select| [&select.keys, &select.exclude]).flatten()
     }

@@ -46,7 +46,7 @@ pub(crate) fn replace_corpora(
     }
     (config.select, config.corpora) = (None, Default::default());
 
-    let picks = |select: &SelectConfig| select.split.is_some() || select.keys.is_some();
+    let picks = |own: &SelectConfig| own.split.is_some() || own.keys.is_some() || own.condition.is_some();
     let is_guessed = corpus.format.is_none() && !corpus.select.as_ref().is_some_and(picks);
     let is_trained_on = |path: &PathBuf| {
         let resolved = |path| config.base.join(path).canonicalize().ok();
@@ -94,6 +94,7 @@ fn select_anew(mut config: Config, mut table: CorpusConfig) -> Result<Config> {
         if select.split.is_some() || select.keys.is_some() {
             (own.split, own.keys, own.exclude, own.part) = Default::default();
         }
+        own.condition = own.condition.take().filter(|_| select.condition.is_none());
         own.part = own.part.filter(|_| select.part.is_none());
         (own.by, own.min_seconds, own.max_seconds) = (own.part.and(own.by.take()), None, None);
     }

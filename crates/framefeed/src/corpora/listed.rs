@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{
-    Composition, CorpusPart, DURATION, FieldReading, FieldStream, RECORDING, RECORDING_ID, SPLITS,
-    SUPERVISIONS, Selection, StreamOrigin,
+    Composition, CorpusPart, CorpusSelection, DURATION, FieldReading, FieldStream, RECORDING, RECORDING_ID,
+    SPLITS, SUPERVISIONS, Selection, StreamOrigin,
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
-use super::{reading, targets};
+use super::{reading, targets, tested_fields};
 use crate::config::{Config, CorpusConfig, StreamConfig};
 use crate::formats::{Format, Opened, Request};
 use crate::rates::{TimedStream, rates};
@@ -37,6 +37,11 @@ impl<'a> ListedCorpus<'a> {
     ) -> Result<Self> {
         let manifest = corpus.open_manifest(config)?;
         Ok(Self { name, config: corpus, manifest: manifest.map(Arc::new), origins: vec![None; streams] })
+    }
+
+    /// What tells the fields that it has.
+    pub(super) fn fields(&self) -> (&CorpusConfig, Option<&Manifest>) {
+        (self.config, self.manifest.as_deref())
     }
 
     pub(super) fn named(&self, error: Error) -> Error {
@@ -108,6 +113,7 @@ impl<'a> ListedCorpus<'a> {
             .as_ref()
             .map(|select| config.open_selection(select, Some(self.name)))
             .transpose()?;
+        own.iter().try_for_each(|own| tested_fields::check(config, own, &[self.fields()]))?;
         let with_field = |selection: Arc<Selection>| {
             let by = selection.options().by.as_ref().map(|by| config.field_of(self.config, by));
             let known = by.as_ref().map(|by| match &self.manifest {
@@ -115,7 +121,8 @@ impl<'a> ListedCorpus<'a> {
                 None => Err(Error::config(format!("no utterance has the field `{by}`; the fields are none"))),
             });
             known.transpose().map_err(|error| self.named(error.context("select.by")))?;
-            Ok((selection, by))
+            let tested = tested_fields::in_corpus(config, self.config, self.manifest.as_deref(), &selection);
+            Ok(CorpusSelection { selection, by, tested })
         };
         let selections =
             shared.cloned().into_iter().chain(own).map(with_field).collect::<Result<Vec<_>>>()?;
@@ -132,17 +139,25 @@ impl<'a> ListedCorpus<'a> {
         wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
         wanted.values.extend(config.windows.iter().flat_map(|_| [RECORDING, RECORDING_ID]));
         wanted.for_windows = config.windows.is_some();
-        for (selection, by) in &selections {
+        for CorpusSelection { selection, by, tested } in &selections {
+            // The other fields are read from the row. These are not in it, or may be in a file that must be watched.
+            for (field, manifest) in tested.iter().filter_map(|field| Some(field).zip(self.manifest.as_ref()))
+            {
+                wanted.values.extend(
+                    (field == "text" || manifest.has_only_in_supervisions(field)?).then_some(&**field),
+                );
+            }
+            let needs_seconds = selection.needs_seconds() || selection.tests_duration();
             wanted.values.extend(by.as_deref());
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
-            wanted.values.extend((selection.needs_seconds() && wanted.audio.is_empty()).then_some(DURATION));
+            wanted.values.extend((needs_seconds && wanted.audio.is_empty()).then_some(DURATION));
         }
         // A text of supervisions leaves out those that stand out of their utterance.
         let needs_duration = wanted.audio.is_empty() || streams.iter().any(FieldStream::reads_text);
         wanted.values.extend((wanted.values.contains(&SUPERVISIONS) && needs_duration).then_some(DURATION));
         let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
-        selections.into_iter().for_each(|(selection, by)| part.select(selection, by));
+        selections.into_iter().for_each(|selection| part.select(selection));
         composition.into_iter().for_each(|composition| part.compose(composition));
         Ok(part)
     }

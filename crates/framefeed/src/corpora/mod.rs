@@ -11,6 +11,7 @@ mod reading;
 mod select;
 mod starter;
 mod targets;
+mod tested_fields;
 
 pub(crate) use self::evaluation::replace_corpora;
 pub(crate) use self::mix::Mix;

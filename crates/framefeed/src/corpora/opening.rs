@@ -11,7 +11,7 @@ use framefeed_randomizer::Mode;
 use rayon::prelude::*;
 
 use super::listed::{FoundStream, ListedCorpus};
-use super::{reading, targets};
+use super::{reading, targets, tested_fields};
 use crate::config::{Config, StreamConfig};
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened};
@@ -37,6 +37,8 @@ pub(super) fn open(
     let corpora: Vec<_> =
         tables.map(|(name, table)| ListedCorpus::open(config, name, table, numbers.len())).collect();
     let mut corpora = corpora.into_iter().collect::<Result<Vec<_>>>()?;
+    let fields: Vec<_> = corpora.iter().map(ListedCorpus::fields).collect();
+    shared.iter().try_for_each(|selection| tested_fields::check(config, selection, &fields))?;
 
     let has_times = |number: usize| {
         let name = config.streams.get_index(number).expect("a stream's number").0;

@@ -24,7 +24,7 @@ use super::read_field::ReadField;
 use crate::audio::Clip;
 use crate::draw::Draw;
 use crate::list::{ExampleList, ListIdentity};
-use crate::select::Selection;
+use crate::select::CorpusSelection;
 
 /// The text before a window that is more than any prompt holds.
 const BYTES_BEFORE: usize = 2048;
@@ -81,11 +81,7 @@ impl Windows {
     }
 
     /// Reads every row and the header of every recording, unless that has been done.
-    pub(crate) fn cut(
-        &self,
-        io: &Io,
-        selections: &[(Arc<Selection>, Option<String>)],
-    ) -> Result<Arc<WindowTable>> {
+    pub(crate) fn cut(&self, io: &Io, selections: &[CorpusSelection]) -> Result<Arc<WindowTable>> {
         let placer =
             RowPlacer { io, fields: &self.fields, selections, recordings: MemoryCache::new(RECORDINGS_MB) };
         let table = WindowTable::new(&self.lists, &placer, (!self.is_whole).then_some(self.layout))?;

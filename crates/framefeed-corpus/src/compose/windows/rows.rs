@@ -12,8 +12,8 @@ use super::layout::TOUCH;
 use super::stretches::Stretch;
 use crate::audio::{Clip, ClipReader, ClipSpan};
 use crate::compose::read_field::{FieldRole, ReadField};
-use crate::list::{ExampleList, RECORDING, RECORDING_ID, supervisions, value_of};
-use crate::select::Selection;
+use crate::list::{ExampleList, RECORDING, RECORDING_ID, RowFields, supervisions, value_of};
+use crate::select::CorpusSelection;
 
 /// A row's list, and its number there.
 pub(super) type RowPlace = (u32, u32);
@@ -55,7 +55,7 @@ pub(super) struct RowOutcome<'a> {
 pub(super) struct RowPlacer<'a> {
     pub(super) io: &'a Io,
     pub(super) fields: &'a [ReadField],
-    pub(super) selections: &'a [(Arc<Selection>, Option<String>)],
+    pub(super) selections: &'a [CorpusSelection],
     /// The [`WholeAudio`] of the last clips, since the rows of a recording may be thousands.
     pub(super) recordings: MemoryCache,
 }
@@ -116,7 +116,7 @@ impl<'a> RowPlacer<'a> {
             .filter(|own| own.tracks.iter().any(|track| !track.clip.is_whole_file()));
         let placed =
             segment.and_then(|own| self.place(&own, place).ok().or_else(|| self.place_open(&own, place)));
-        RowOutcome { placed, filter: Some(list.own_filter()), fault: None }
+        RowOutcome { placed, filter: Some(list.own_filter(place.1 as usize)), fault: None }
     }
 
     /// The time of a row that runs past its recording, which is all from its start on.
@@ -126,9 +126,20 @@ impl<'a> RowPlacer<'a> {
         self.place(&open, place).ok()
     }
 
-    pub(super) fn outcome(&self, example: &Example<'_, Clip>, place: RowPlace) -> RowOutcome<'a> {
+    pub(super) fn outcome(
+        &self,
+        example: &Example<'_, Clip>,
+        fields: &dyn RowFields,
+        place: RowPlace,
+    ) -> RowOutcome<'a> {
         let recording_key = self.recording_key(example);
-        let verdict = Selection::any_leaves_out(self.selections, example, Some(&recording_key));
+        let seconds = &mut || self.place(example, place).map(|row| row.stretch[1] - row.stretch[0]);
+        let verdict = CorpusSelection::any_leaves_out(
+            self.selections,
+            (example, fields),
+            Some(&recording_key),
+            seconds,
+        );
         let filter = verdict.as_ref().ok().copied().flatten();
         if filter.is_some() && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
             return RowOutcome { filter, ..RowOutcome::default() };

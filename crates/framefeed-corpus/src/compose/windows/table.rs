@@ -113,11 +113,14 @@ impl TableBuilder<'_> {
         let Self { lists, placer, .. } = *self;
         let outcome = |(list, row): (usize, usize)| {
             let place = (list as u32, row as u32);
-            let outcome = match lists[list].example(row) {
-                Ok(Some(example)) => placer.outcome(&example, place),
-                Ok(None) => placer.passed_over(&*lists[list], place),
-                Err(fault) => RowOutcome { fault: Some(fault), ..RowOutcome::default() },
-            };
+            let mut outcome = RowOutcome::default();
+            lists[list].visit(row, &mut |listed, fields| {
+                outcome = match listed {
+                    Ok(Some(example)) => placer.outcome(example, fields, place),
+                    Ok(None) => placer.passed_over(&*lists[list], place),
+                    Err(fault) => RowOutcome { fault: Some(fault.clone()), ..RowOutcome::default() },
+                };
+            });
             (place, outcome)
         };
         let rows = |list: usize| (0..lists[list].num_rows()).into_par_iter().map(move |row| (list, row));
@@ -126,7 +129,7 @@ impl TableBuilder<'_> {
         let (mut recordings, mut numbers) = (Vec::<Vec<PlacedRow>>::new(), HashMap::new());
         // Whether some row of a recording is wanted, by each spelling of its file.
         let mut spellings = BTreeMap::<u128, BTreeMap<Vec<u8>, bool>>::new();
-        let selects_by_name = placer.selections.iter().any(|(own, _)| own.goes_by_keys());
+        let selects_by_name = placer.selections.iter().any(|own| own.selection.goes_by_keys());
         for (place, RowOutcome { placed, filter, fault }) in outcomes {
             filter.into_iter().for_each(|filter| self.table.filtered.add(filter, 1));
             if let Some(fault) = fault {
