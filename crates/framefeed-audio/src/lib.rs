@@ -3,6 +3,7 @@
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
 //! - An [`AudioInput`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
+//! - [`OpusRoundTrip`] and [`mu_law_round_trip`] degrade audio as those codecs do.
 //!
 //! ```
 //! use framefeed_audio::{Channel, Recording, wav_bytes};
@@ -45,6 +46,7 @@ mod output;
 mod pcm;
 mod recognize;
 mod recording;
+mod round_trip;
 mod seek_table;
 mod sphere;
 mod tags;
@@ -60,4 +62,5 @@ pub use levels::Levels;
 pub use output::Channel;
 pub use recognize::{HEAD_BYTES, recognize};
 pub use recording::Recording;
+pub use round_trip::{OpusRoundTrip, mu_law_round_trip};
 pub use wav::{BareSamples, SampleType, SamplesAsWav, float_wav_bytes, wav_bytes};

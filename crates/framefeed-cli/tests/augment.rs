@@ -106,3 +106,28 @@ fn check_says_when_a_window_has_few_of_the_speakers() {
         assert!(!says(&format!("--set {setting}")), "{setting}");
     }
 }
+
+#[test]
+fn check_and_plot_know_the_degradations_and_a_clean_validation_is_told() {
+    let corpus = corpus();
+    corpus.append("a.toml", "field = 'audio'\n[streams.clean]\nfield = 'audio'\n");
+    let codec = "--set streams.x.augment.codec.kinds=['opus',['narrowband','ulaw']] --set streams.x.augment.drop.chunks=1";
+    let fixed = format!("{codec} --set streams.x.augment.in_validation=true");
+    let printed = corpus.run(&format!("check a.toml {codec}")).assert(0, &[]).stdout;
+    let steps =
+        "Augment    x: speed, noise, gain_db, codec (opus or narrowband + ulaw), drop; in validation none";
+    assert!(printed.contains(steps) && printed.contains("as clean as `clean`"), "{printed}");
+    let report = parsed(&corpus.run(&format!("check a.toml --json {fixed}")).assert(0, &[]).stdout);
+    assert_eq!(report["corpus"]["streams"][0]["augment"]["in_validation"][2], "drop");
+    assert_eq!(report["warnings"], json!([]));
+    corpus.run("dump a.toml --set evaluate=true").assert(0, &["as clean as `clean`"]);
+
+    let picture = |arguments: &str| {
+        corpus.run(&format!("plot a.toml d -o d.png {arguments}")).assert(0, &[]);
+        std::fs::read(corpus.0.path().join("d.png")).unwrap()
+    };
+    assert!(picture(codec) != picture("--sweep 0"));
+    assert!(
+        picture(&format!("{fixed} --set evaluate=true")) != picture(&format!("{codec} --set evaluate=true"))
+    );
+}

@@ -60,6 +60,11 @@ impl RandomContext<'_> {
         Random::new(&[self.key_hash, hash(stream), self.seed, self.pass, place as u64])
     }
 
+    /// The generator for what a stream draws alike in every run and sweep.
+    pub(crate) fn fixed(&self, stream: &str) -> Random {
+        Random::new(&[self.key_hash, hash(stream)])
+    }
+
     /// The generator for SpecAugment's warp of a stream.
     pub(crate) fn for_warp(&self, stream: &str) -> Random {
         Random::new(&[self.key_hash, self.seed, self.pass, hash(stream)])

@@ -124,6 +124,11 @@ impl SequenceContext<'_> {
     pub fn random_of(&self, stream: &str) -> Random {
         self.random.for_step(stream, self.place)
     }
+
+    /// A generator that depends only on the key and on `stream`, for a validation set that must always be the same.
+    pub fn fixed_random_of(&self, stream: &str) -> Random {
+        self.random.fixed(stream)
+    }
 }
 
 /// Runs some steps in turn, and holds each to the length that it promises. `context` is the first one's.

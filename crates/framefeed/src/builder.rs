@@ -236,6 +236,9 @@ impl Builder {
         let mut options = settled.config.corpus_options();
         options.join_cache = settled.additions.keep_lengths().then(|| settled.config.join_cache()).flatten();
         let sources = settled.open_sources()?;
+        if settled.config.evaluate != Evaluate::No {
+            settled.config.clean_inputs_in_validation().iter().for_each(|warning| log::warn!("{warning}"));
+        }
         self.config.advise_after(started.elapsed());
         Corpus::open(sources, &options)
     }

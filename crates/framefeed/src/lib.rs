@@ -53,7 +53,10 @@ mod stream_options;
 pub mod synthetic;
 
 pub use builder::Builder;
-pub use config::{AudioConfig, AugmentConfig, SoundsConfig};
+pub use config::{
+    AudioConfig, AugmentConfig, ClipConfig, CodecConfig, CodecKind, DropConfig, EarlyReverbConfig,
+    SoundsConfig,
+};
 pub use config::{ConcatenateConfig, OverlapConfig, WindowStart, WindowsConfig};
 pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig, Target};
 pub use config::{CorpusConfig, ListedKeys, SelectConfig, SourceConfig};

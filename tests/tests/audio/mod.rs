@@ -7,6 +7,7 @@ mod channels;
 mod composites;
 mod crop;
 mod damage;
+mod degradations;
 mod listing;
 mod losses;
 mod mix;

@@ -15,7 +15,7 @@ use crate::pcm::from_i16;
 pub(crate) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
 /// The rates at which Opus codes audio.
-const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
+pub(crate) const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
 /// The standard's 80 ms leave errors of 0.05 in voiced speech. SILK's pitch predictor runs on integers,
 /// and can keep an error of about 0.001 for seconds.
 const SILK_PRE_ROLL: u64 = 2 * RATE as u64;

@@ -1,6 +1,7 @@
 //! Reads a whole corpus, and reports all that is wrong with it and what it holds.
 
 mod audio;
+mod augmentation;
 mod batches;
 mod contents;
 mod examples;
@@ -132,6 +133,7 @@ impl Findings {
             let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
             list.push(warning.clone());
         }
+        self.warnings.extend(config.clean_inputs_in_validation());
         let recordings = has_supervisions(config).then(|| Recordings::open(config)).transpose()?.flatten();
         // Long recordings are decoded only for the summary of their audio, and not again for each window.
         let is_long =

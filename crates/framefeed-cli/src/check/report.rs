@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::audio::AudioSummary;
+use super::augmentation::AugmentSummary;
 use super::batches::Batches;
 use super::contents::CorpusContents;
 use super::examples::ExampleSummary;
@@ -96,6 +97,8 @@ struct StreamSummary {
     audio: Option<AudioSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     transcripts: Option<TranscriptSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    augment: Option<AugmentSummary>,
 }
 
 #[derive(Serialize)]
@@ -152,8 +155,9 @@ impl CorpusSummary {
                 unit = Unit::Samples;
             }
             let transcripts = TranscriptSummary::of(corpus, number, &contents.texts, seconds_of, warnings);
-            let (name, dim) = (info.name.clone(), info.dim());
-            streams.push(StreamSummary { name, storage, dim, unused, audio, transcripts });
+            let (name, dim, augment) =
+                (info.name.clone(), info.dim(), AugmentSummary::of(config, &info.name));
+            streams.push(StreamSummary { name, storage, dim, unused, audio, transcripts, augment });
         }
         let lengths: Option<Vec<u32>> = places(corpus).map(in_time).collect();
         let lengths = lengths.or_else(|| Some(corpus.lengths()?.all().into())).unwrap_or_default();
@@ -260,7 +264,7 @@ impl Display for CorpusSummary {
 
 impl Display for StreamSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { name, storage, dim, unused, audio, transcripts } = self;
+        let Self { name, storage, dim, unused, audio, transcripts, augment } = self;
         match unused {
             None if ["strings", "spans"].contains(storage) => write!(f, "{name}: {storage}"),
             None => write!(
@@ -275,6 +279,7 @@ impl Display for StreamSummary {
                 write!(f, "{name}: {dim} classes, {count} unused: {shown}{more}")
             }
         }?;
-        transcripts.iter().try_for_each(|transcripts| transcripts.fmt(f))
+        transcripts.iter().try_for_each(|transcripts| transcripts.fmt(f))?;
+        augment.iter().try_for_each(|augment| write!(f, "\nAugment    {name}: {augment}"))
     }
 }

@@ -1,23 +1,24 @@
 //! The step that a stream's `augment` table asks for.
 
+mod degradations;
 mod noises;
 mod rooms;
 mod sounds;
+mod streams;
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use framefeed_core::{DenseSamples, Error, Result, StreamInfo, limits};
-use framefeed_dsp::{Resampler, add_dither};
+use framefeed_dsp::{Resampler, add_dither, amplify};
 use framefeed_io::Hints;
 use framefeed_pipeline::{SequenceContext, SequenceStep};
 use framefeed_randomizer::Random;
 
+use self::degradations::{Codecs, clip, drop_parts};
 use self::noises::Noises;
 use self::rooms::Rooms;
-use self::sounds::Sounds;
-use crate::{AugmentConfig, Config, StreamConfig};
+use crate::{AugmentConfig, Config, Evaluate};
 
 const DEFAULT_CACHE_MB: u64 = 256;
 
@@ -28,6 +29,10 @@ enum Effect {
     Noise = 2,
     Gain = 3,
     Dither = 4,
+    SetOfNoises = 5,
+    Clip = 6,
+    Codec = 7,
+    Drop = 8,
 }
 
 impl Effect {
@@ -43,63 +48,26 @@ impl Effect {
 }
 
 struct Augment {
+    stream: String,
+    table: AugmentConfig,
+    rate: u32,
+    /// Whether an utterance gets the same draws in every run and sweep.
+    is_fixed: bool,
     /// Each speed but 1, with its resampler.
     resamplers: Vec<(f64, Resampler)>,
     rooms: Option<Rooms>,
-    noises: Option<Noises>,
-    /// The range of the gain, and the stream whose draw this one shares.
-    gain_db: Option<([f64; 2], String)>,
-    dither: f32,
-}
-
-impl Config {
-    /// A stream's `augment` table, unless it is empty or turned off.
-    pub(crate) fn augment_of<'a>(&self, stream: &'a StreamConfig) -> Option<&'a AugmentConfig> {
-        Some(&stream.augment).filter(|table| self.augment && **table != AugmentConfig::default())
-    }
-
-    /// The streams whose draws hold for the stream `name` too: all that keep the example's time, or it alone.
-    fn in_time_with<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a String, &'a AugmentConfig)> {
-        let is_shared =
-            |name: &str| self.streams[name].aligned != Some(false) && !self.streams[name].broadcast;
-        let with = self
-            .streams
-            .iter()
-            .filter(move |(other, _)| *other == name || (is_shared(name) && is_shared(other)));
-        with.filter_map(|(name, stream)| Some((name, self.augment_of(stream)?)))
-    }
-
-    /// The speeds of a stream that is read as `read`: its own, or for audio those of the example.
-    pub(crate) fn speeds_of<'a>(&'a self, read: &'a StreamInfo) -> &'a [f64] {
-        let own = self.augment_of(&self.streams[&read.name]).map(AugmentConfig::speeds);
-        let shared =
-            self.in_time_with(&read.name).filter(|_| read.is_waveform()).map(|(_, table)| table.speeds());
-        own.into_iter().chain(shared).find(|speeds| !speeds.is_empty()).unwrap_or_default()
-    }
-
-    /// The speeds of the streams that keep the example's time.
-    pub(crate) fn example_speeds(&self) -> &[f64] {
-        let shared =
-            self.streams.values().filter(|stream| stream.aligned != Some(false) && !stream.broadcast);
-        let mut speeds = shared.filter_map(|stream| self.augment_of(stream).map(AugmentConfig::speeds));
-        speeds.find(|speeds| !speeds.is_empty()).unwrap_or_default()
-    }
-
-    /// The noises and the impulse responses of a stream.
-    pub(crate) fn sound_files(&self, stream: &StreamConfig) -> Vec<PathBuf> {
-        let tables = [&stream.augment.reverb, &stream.augment.noise].into_iter().flatten();
-        tables.flat_map(|table| Sounds::files(self, table)).collect()
-    }
+    noises: Vec<Noises>,
+    gain_drawn_by: String,
+    codecs: Option<Codecs>,
 }
 
 /// The step for a stream whose waveforms have the form `read`, if it needs one.
 pub(crate) fn step(config: &Config, read: &StreamInfo) -> Result<Option<Arc<dyn SequenceStep>>> {
-    let (stream, speeds) = (&config.streams[&read.name], config.speeds_of(read));
-    if config.augment_of(stream).is_none() && speeds.is_empty() {
+    let (name, speeds) = (&read.name, config.speeds_of(read));
+    let (stream, table) = (&config.streams[name], config.applied_augment(name));
+    if table == AugmentConfig::default() && speeds.is_empty() {
         return Ok(None);
     }
-    let table = &stream.augment;
-    let first_alike = config.in_time_with(&read.name).find(|(_, other)| other.gain_db == table.gain_db);
     let rate = read.rate().ok_or_else(|| Error::config("`augment` needs audio"))?.hertz().round() as u32;
     let resampler = |&speed: &f64| {
         let resampler =
@@ -107,18 +75,37 @@ pub(crate) fn step(config: &Config, read: &StreamInfo) -> Result<Option<Arc<dyn 
         Ok((speed, resampler.map_err(|error| Error::config(format!("augment.speed of {speed}: {error}")))?))
     };
     let cache_mb = table.cache_mb.unwrap_or(DEFAULT_CACHE_MB);
-    let rooms = table.reverb.as_ref().map(|own| Rooms::open(config, own, rate, cache_mb)).transpose();
-    let noises = table.noise.as_ref().map(|own| Noises::open(config, own, rate, cache_mb)).transpose();
+    let codecs = table.codec.as_ref().map(|own| Codecs::new(own, rate)).transpose();
     Ok(Some(Arc::new(Augment {
+        stream: name.clone(),
+        rate,
+        is_fixed: config.evaluate != Evaluate::No,
         resamplers: speeds.iter().filter(|speed| **speed != 1.0).map(resampler).collect::<Result<_>>()?,
-        rooms: rooms.map_err(|error| error.context("augment.reverb"))?,
-        noises: noises.map_err(|error| error.context("augment.noise"))?,
-        gain_db: table.gain_db.zip(first_alike.map(|(name, _)| name.clone())),
-        dither: table.dither as f32,
+        rooms: Rooms::open(config, name, &table, rate, cache_mb)?,
+        noises: Noises::open_all(config, &table.noise, rate, cache_mb)
+            .map_err(|error| error.context("augment.noise"))?,
+        gain_drawn_by: config.first_with_gain_of(name).into(),
+        codecs: codecs.map_err(|error| error.context("augment.codec"))?,
+        table,
     })))
 }
 
 impl Augment {
+    /// What all the draws of a stream's step come from.
+    fn seed_of(&self, stream: &str, context: &SequenceContext<'_>) -> u64 {
+        if self.is_fixed { context.fixed_random_of(stream) } else { context.random_of(stream) }.bits()
+    }
+
+    fn chosen_rooms(&self, context: &SequenceContext<'_>) -> Option<(&Rooms, Random)> {
+        let rooms = self.rooms.as_ref()?;
+        Some((rooms, Effect::Reverb.chosen(self.seed_of(&rooms.drawn_by, context), rooms.probability)?))
+    }
+
+    fn chosen_noises(&self, seed: u64) -> Option<(&Noises, Random)> {
+        let noises = self.noises.get(Effect::SetOfNoises.random(seed).below(self.noises.len()))?;
+        Some((noises, Effect::Noise.chosen(seed, noises.probability)?))
+    }
+
     /// All the channels of an utterance get the same draws, but for dither.
     fn apply_to_channel<'a>(
         &self,
@@ -126,31 +113,45 @@ impl Augment {
         channel: usize,
         context: &SequenceContext<'_>,
     ) -> Result<Cow<'a, [f32]>> {
-        let seed = context.random().bits();
+        let (table, seed) = (&self.table, self.seed_of(&self.stream, context));
         if let Some((speed, resampler)) = self.resamplers.iter().find(|(speed, _)| *speed == context.speed())
         {
             let mut changed = vec![0.0; self.length_at(samples.len() as u32, *speed)? as usize];
             resampler.resample(&samples, &mut changed);
             samples = changed.into();
         }
-        if let Some(rooms) = &self.rooms
-            && let Some(mut random) = Effect::Reverb.chosen(seed, rooms.probability)
-        {
+        if let Some((rooms, mut random)) = self.chosen_rooms(context) {
             let room = rooms.draw(&mut random).map_err(|error| error.context("augment.reverb"))?;
             samples = room.0.reverberate(&samples).into();
         }
-        if let Some(noises) = &self.noises
-            && let Some(mut random) = Effect::Noise.chosen(seed, noises.probability)
-        {
+        if let Some((noises, mut random)) = self.chosen_noises(seed) {
             noises.add(samples.to_mut(), &mut random).map_err(|error| error.context("augment.noise"))?;
         }
-        if let Some((gain_db, stream)) = &self.gain_db {
-            let mut random = Effect::Gain.random(context.random_of(stream).bits());
-            let gain = 10_f64.powf(random.between(*gain_db) / 20.0) as f32;
-            samples.to_mut().iter_mut().for_each(|sample| *sample *= gain);
+        if let Some(gain_db) = table.gain_db {
+            let mut random = Effect::Gain.random(self.seed_of(&self.gain_drawn_by, context));
+            amplify(samples.to_mut(), 10_f64.powf(random.between(gain_db) / 20.0) as f32);
         }
-        if self.dither > 0.0 {
-            add_dither(samples.to_mut(), self.dither, Effect::Dither.random(seed).bits() ^ channel as u64);
+        if let Some(own) = &table.clip
+            && let Some(mut random) = Effect::Clip.chosen(seed, own.probability)
+        {
+            clip(own, samples.to_mut(), &mut random);
+        }
+        if let Some(codecs) = &self.codecs
+            && let Some(mut random) = Effect::Codec.chosen(seed, codecs.table.probability)
+        {
+            codecs.apply(samples.to_mut(), &mut random).map_err(|error| error.context("augment.codec"))?;
+        }
+        if let Some(own) = &table.drop
+            && let Some(mut random) = Effect::Drop.chosen(seed, own.probability)
+        {
+            drop_parts(own, self.rate, samples.to_mut(), &mut random);
+        }
+        if table.dither > 0.0 {
+            add_dither(
+                samples.to_mut(),
+                table.dither as f32,
+                Effect::Dither.random(seed).bits() ^ channel as u64,
+            );
         }
         Ok(samples)
     }
@@ -179,15 +180,10 @@ impl SequenceStep for Augment {
     }
 
     fn read_ahead(&self, len: u32, context: &SequenceContext<'_>, hints: &mut Hints) {
-        let seed = context.random().bits();
-        if let Some(rooms) = &self.rooms
-            && let Some(mut random) = Effect::Reverb.chosen(seed, rooms.probability)
-        {
+        if let Some((rooms, mut random)) = self.chosen_rooms(context) {
             rooms.read_ahead(&mut random, hints);
         }
-        if let Some(noises) = &self.noises
-            && let Some(mut random) = Effect::Noise.chosen(seed, noises.probability)
-        {
+        if let Some((noises, mut random)) = self.chosen_noises(self.seed_of(&self.stream, context)) {
             noises.read_ahead(self.length_at(len, context.speed()).unwrap_or(0) as usize, &mut random, hints);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use framefeed_audio::Channel;
 use framefeed_core::Result;
 use framefeed_dsp::{add_noise, mean_square};
-use framefeed_io::Hints;
+use framefeed_io::{Hints, MemoryCache};
 use framefeed_randomizer::Random;
 
 use super::sounds::Sounds;
@@ -25,13 +25,31 @@ pub(super) struct Noises {
 }
 
 impl Noises {
-    pub(super) fn open(config: &Config, table: &SoundsConfig, rate: u32, cache_mb: u64) -> Result<Self> {
-        Ok(Self {
-            sounds: Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY, cache_mb)?.into(),
-            snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
-            random_start: table.random_start.unwrap_or(true),
-            probability: table.probability,
-        })
+    /// Opens each set. They share one cache.
+    pub(super) fn open_all(
+        config: &Config,
+        tables: &[SoundsConfig],
+        rate: u32,
+        cache_mb: u64,
+    ) -> Result<Vec<Self>> {
+        let cache = Arc::new(MemoryCache::new(cache_mb));
+        let open = |(number, table): (usize, &SoundsConfig)| {
+            Ok(Self {
+                sounds: Sounds::open(
+                    config,
+                    table,
+                    rate,
+                    Channel::Mix,
+                    f64::INFINITY,
+                    (cache.clone(), number),
+                )?
+                .into(),
+                snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
+                random_start: table.random_start.unwrap_or(true),
+                probability: table.probability,
+            })
+        };
+        tables.iter().enumerate().map(open).collect()
     }
 
     /// Noises follow each other to the end of `samples`, each scaled by itself to the same ratio.
@@ -88,5 +106,5 @@ fn pieces_of(samples: &Range<usize>) -> Range<usize> {
 
 fn piece(sounds: &Sounds, sound: usize, number: usize) -> Result<Arc<Vec<f32>>> {
     let first = number * PIECE;
-    sounds.cache.get(&(sound, number), || sounds.read(sound, first..sounds.len(sound).min(first + PIECE)))
+    sounds.cached(&(sound, number), || sounds.read(sound, first..sounds.len(sound).min(first + PIECE)))
 }

@@ -24,7 +24,9 @@ pub(super) struct Sounds {
     io: Io,
     is_in_store: bool,
     /// What has been decoded of them.
-    pub(super) cache: MemoryCache,
+    cache: Arc<MemoryCache>,
+    /// Keeps its entries apart from those of the other sets in that cache.
+    number: usize,
     deserializer: Arc<dyn Deserializer>,
     /// The sequences that can be used.
     usable: Vec<usize>,
@@ -42,7 +44,7 @@ impl Sounds {
         rate: u32,
         channel: Channel,
         max_seconds: f64,
-        cache_mb: u64,
+        (cache, number): (Arc<MemoryCache>, usize),
     ) -> Result<Self> {
         // Only sounds without a limit on their length can be too long to read whole.
         let form = AudioConfig { in_stretches: max_seconds.is_infinite(), ..AudioConfig::default() };
@@ -53,10 +55,11 @@ impl Sounds {
             &CorpusOptions::default().max_errors(allowed),
         )?;
         let (usable, lost, mappings) = Default::default();
-        let (io, cache) = (config.io(), MemoryCache::new(cache_mb));
+        let io = config.io();
         let is_in_store =
             io.has_used_store() && deserializer.input_files().iter().any(|path| remote::url(path).is_some());
-        let mut sounds = Self { io, is_in_store, cache, deserializer, usable, lost, allowed, mappings };
+        let mut sounds =
+            Self { io, is_in_store, cache, number, deserializer, usable, lost, allowed, mappings };
         let mut last_fault = None;
         for sound in 0..sounds.index().len() {
             let seconds = sounds.len(sound) as f64 / f64::from(rate);
@@ -88,6 +91,15 @@ impl Sounds {
         self.usable[random.below(self.usable.len())]
     }
 
+    /// What `make` gives, unless it is still in the cache under `key`.
+    pub(super) fn cached<T: Cached>(
+        &self,
+        key: &impl Hash,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        self.cache.get(&(self.number, key), make)
+    }
+
     /// If the recordings are in a store, has a helper run `get`, which puts `samples` of them into the cache under `key`.
     pub(super) fn read_ahead<T: Cached>(
         self: &Arc<Self>,
@@ -98,7 +110,7 @@ impl Sounds {
     ) {
         if self.is_in_store {
             hints.count((samples * size_of::<f32>()) as u64);
-            if self.cache.claim::<T>(key) {
+            if self.cache.claim::<T>(&(self.number, key)) {
                 let own = self.clone();
                 self.io.fetch_ahead(0, hints, move || get(&own).is_ok());
             }

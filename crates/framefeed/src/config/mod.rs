@@ -4,11 +4,13 @@ mod audio;
 mod augment;
 mod composition;
 mod corpus;
+mod degradations;
 mod evaluate;
 mod load;
 mod mistakes;
 mod of_corpora;
 mod overrides;
+mod ranges;
 mod same_audio;
 mod stream;
 mod syntax;
@@ -25,8 +27,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use audio::AudioConfig;
-pub use augment::{AugmentConfig, SoundsConfig};
+pub use augment::{AugmentConfig, EarlyReverbConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SourceConfig};
+pub use degradations::{ClipConfig, CodecConfig, CodecKind, DropConfig};
 pub use evaluate::Evaluate;
 pub use framefeed_corpus::{
     ConcatenateConfig, ListedKeys, OverlapConfig, SelectConfig, WindowStart, WindowsConfig,
