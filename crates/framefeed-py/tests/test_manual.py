@@ -171,7 +171,12 @@ def corpora(tmp_path_factory):
         cut = span | {"type": "MonoCut", "recording": recording}
         append("cuts", json.dumps(cut | {"supervisions": [span | {"recording_id": key, "text": text}]}))
     (folder / "cuts_train.jsonl.gz").write_bytes(gzip.compress((folder / "cuts").read_bytes()))
-    shutil.copytree(demo / "audio/wav", folder / "musan/noise")
+    for kind in ("music", "noise"):
+        shutil.copytree(demo / "audio/wav", folder / "musan" / kind)
+    (folder / "RIRS_NOISES/simulated_rirs").mkdir(parents=True, exist_ok=True)
+    with wave.open(str(folder / "RIRS_NOISES/simulated_rirs/echoes.wav"), "wb") as response:
+        response.setparams((1, 2, 16000, 0, "NONE", ""))
+        response.writeframes(b"".join(bytes(600) + (16000 // echo).to_bytes(2, "little") for echo in range(1, 9)))
     files = [{"bytes": source.read_bytes(), "path": source.name} for source in sources[:4]]
     table = pa.table({"audio": files, "text": [source.with_suffix(".txt").read_text() for source in sources[:4]]})
     append("saved/train/state.json", json.dumps({"_data_files": [{"filename": "data.arrow"}]}))

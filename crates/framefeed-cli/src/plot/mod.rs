@@ -138,6 +138,7 @@ impl Plot {
         config.streams.values_mut().for_each(|stream| (stream.min_length, stream.max_length) = (None, None));
         let as_trained = config.clone();
         config.augment = false;
+        config.streams.values_mut().for_each(|stream| stream.augment.in_validation = None);
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) = Sequence::find(&config, &sources, asked)?;
         let stored = lookup::waveforms(&config, &key)?

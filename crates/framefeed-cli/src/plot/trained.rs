@@ -51,7 +51,9 @@ fn streams_of(
 /// The streams that differ when a sequence comes in `sweep`, each after its waveform if it is computed from one.
 pub(super) fn augmented(config: &Config, key: &[u8], sweep: u64) -> Result<Vec<(StreamInfo, Samples)>> {
     let is_changed = |stream: &StreamConfig| changes_audio(stream) || stream.masks.is_some();
-    if !config.augment || !config.streams.values().any(is_changed) {
+    let is_degraded =
+        config.streams.keys().any(|name| config.applied_augment(name) != AugmentConfig::default());
+    if !(is_degraded || (config.augment && config.streams.values().any(is_changed))) {
         return Ok(Vec::new());
     }
     let mut config = config.clone();
