@@ -189,7 +189,7 @@ impl SequenceStep for Augment {
     }
 
     fn is_augmentation(&self) -> bool {
-        true
+        !self.is_fixed
     }
 
     fn length_at(&self, len: u32, speed: f64) -> Result<u32> {
