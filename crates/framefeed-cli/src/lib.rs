@@ -13,13 +13,13 @@ mod extract;
 mod index;
 mod info;
 mod init;
+mod listen;
 mod meaning;
 mod named_files;
 mod output;
 mod pack;
 mod places;
 mod plot;
-mod speech;
 mod stats;
 mod vocab;
 
@@ -48,6 +48,7 @@ enum Command {
     Init(init::Init),
     Info(info::Info),
     Check(check::Check),
+    Listen(listen::Listen),
     Plot(plot::Plot),
     Vocab(vocab::Vocab),
     Dump(dump::Dump),
@@ -87,6 +88,7 @@ fn execute(command: Command) -> Outcome {
         Command::Init(init) => init.run(),
         Command::Info(info) => info.run(),
         Command::Check(check) => check.run(),
+        Command::Listen(listen) => listen.run(),
         Command::Plot(plot) => plot.run(),
         Command::Vocab(vocab) => vocab.run(),
         Command::Dump(dump) => dump.run(),

@@ -1,6 +1,6 @@
-//! What a config's numbers mean to a person: frames as time, and class ids as names.
+//! What a config's numbers mean to a person: frames as time.
 
-use framefeed::{Alignment, ClassNames, Config, Corpus, Rate};
+use framefeed::{Alignment, Config, Corpus, Rate};
 
 /// The seconds from one frame to the next: by a stream's rate, or 10 ms. Frames count before a waveform.
 /// `None` if no stream is known to run in time, as with text.
@@ -14,9 +14,4 @@ pub(crate) fn frame_seconds(config: &Config, corpus: &Corpus) -> Option<f64> {
         .find_map(|stream| stream.rate());
     let in_time = corpus.stored_streams().any(|stream| stream.alignment != Alignment::Free);
     rate.or(Rate::new(100, 1).filter(|_| in_time)).map(|rate| rate.seconds(1))
-}
-
-/// The name of a class by `names`, or else its id. One that takes no loss is negative.
-pub(crate) fn class_name(names: Option<&dyn ClassNames>, class: u32) -> String {
-    names.and_then(|names| names.name(class)).unwrap_or_else(|| class.cast_signed().to_string())
 }

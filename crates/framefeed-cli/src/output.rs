@@ -4,10 +4,11 @@ use std::io::Write;
 use std::sync::{Mutex, OnceLock};
 
 use framefeed::Error;
+pub(crate) use framefeed_core::counted;
 use framefeed_core::sync::lock;
 use framefeed_core::{printable, urls};
 use framefeed_jobs::Progress;
-use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 
 /// Why a command stopped.
 pub(crate) enum Failure {
@@ -107,9 +108,4 @@ impl Progress for JobBar {
     fn advance(&self, done: u64) {
         self.0.get().inspect(|bar| bar.inc(done));
     }
-}
-
-/// A number and its noun, such as `1 frame` or `1,200 frames`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -9,6 +9,7 @@ mod device;
 mod eval;
 mod full_disk;
 mod info;
+mod listen;
 mod long;
 mod plot;
 mod released;

@@ -46,7 +46,7 @@ pub use rate::Rate;
 pub use raw_samples::{AudioDecoder, RawSamples, UndecodedAudio};
 pub use samples::{ClassSamples, Decoder, DenseSamples, Samples, Segment, SparseSamples};
 pub use shared::Shared;
-pub use shown::{printable, quoted};
+pub use shown::{counted, printable, quoted};
 pub use stored_array::{ArrayComposite, ArrayEncoding, ArrayTrack, StoredArray, TimeAxis};
 pub use stream::{Alignment, Indexed, Storage, StreamInfo};
 pub use stream_batch::{Arrays, BatchStream, StreamBatch};

@@ -15,6 +15,13 @@ pub fn quoted(text: &[u8]) -> String {
     format!("{:?}{more}", text[..text.len().min(SHOWN)].as_bstr())
 }
 
+/// A number and its noun, such as `1 frame` or `1,200 frames`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups = Vec::from_iter(digits.as_bytes().rchunks(3).rev()).join(&b',');
+    format!("{} {noun}{}", groups.as_bstr(), if count == 1 { "" } else { "s" })
+}
+
 /// `text` with nothing in it that a terminal would act on, but for line ends and tabs.
 ///
 /// Such characters are written as `\u001b`, so JSON stays valid and keeps its meaning.

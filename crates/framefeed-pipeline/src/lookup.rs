@@ -11,7 +11,7 @@ use framefeed_io::Chunk;
 use framefeed_randomizer::Mode;
 
 use crate::corpus::Corpus;
-use crate::corpus::pass::Pass;
+use crate::corpus::rendition::Rendition;
 use crate::fill::alone::fill_alone;
 use crate::render::address::Address;
 use crate::render::prepare::prepare;
@@ -121,8 +121,8 @@ impl Examples {
                 }
             }
         };
-        let pass = Pass { is_plain: true, ..Pass::default() };
-        let address = Address { corpus, chunk, sequence, pass, take: None };
+        let rendition = Rendition::plain(chunk, sequence);
+        let address = Address::of(corpus, &rendition);
         let loaded = address.open(&*held.first, &held.joined).and_then(|opened| {
             let facts = facts(address, &opened)?;
             let mut prepared = prepare(address, opened, None, Mode::Sequences)?;

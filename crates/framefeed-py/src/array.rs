@@ -73,6 +73,10 @@ impl Array {
         self.0.export(py, Request { stream, max_version, dl_device, copy })
     }
 
+    fn _copy_for_numpy(&self, py: Python<'_>) -> PyResult<Self> {
+        self.0.copy_for_numpy(py).map(Self)
+    }
+
     fn __dlpack_device__(&self) -> (i32, i32) {
         self.0.device().code()
     }

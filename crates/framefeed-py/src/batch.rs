@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use framefeed::{Arrays, BatchStream, Buffer, Layout, Minibatch, Storage, StreamInfo};
+use framefeed::{Arrays, BatchStream, Buffer, Layout, Minibatch, Rendition, Storage, StreamInfo};
+use framefeed_view::Limits;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -157,6 +158,12 @@ impl Batch {
 
     fn starts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         PyArray1::from_slice(py, self.head.starts())
+    }
+
+    /// What was drawn for the examples that a notebook shows, as JSON.
+    fn renditions(&self) -> String {
+        let all = Rendition::all_of(&self.head);
+        serde_json::to_string(&all[..all.len().min(Limits::NOTEBOOK.examples)]).expect("they are plain data")
     }
 
     fn origins<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {

@@ -146,6 +146,12 @@ impl Tensor {
         self.device
     }
 
+    /// A copy on the host. numpy lacks bf16, so those bits pass for f16.
+    pub fn copy_for_numpy(&self, py: Python<'_>) -> PyResult<Self> {
+        let kind = if self.kind == Kind::Float(Dtype::Bf16) { Kind::Float(Dtype::F16) } else { self.kind };
+        Ok(Self { kind, ..self.owner.copy(py, self, Device::Cpu.code())? })
+    }
+
     /// The capsule that `__dlpack__` returns.
     pub fn export<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Bound<'py, PyAny>> {
         let device = request.dl_device.unwrap_or(self.device.code());

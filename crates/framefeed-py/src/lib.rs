@@ -31,6 +31,7 @@ mod source;
 mod steps;
 mod stream;
 mod supervision;
+mod view;
 mod waiting;
 
 use std::ffi::OsString;
@@ -63,6 +64,7 @@ mod _native {
         run_command, save_statistics,
         source::measure,
         stream::ClassNames,
+        view::html,
         write_synthetic,
     };
 
@@ -72,6 +74,7 @@ mod _native {
         module.add("RATE_NAMES", framefeed_manifest::RATE_NAMES)?;
         module.add("WAVEFORM_NAMES", framefeed_manifest::WAVEFORM_NAMES)?;
         module.add("TABLE_NOTES", framefeed_manifest::TABLE_NOTES)?;
+        module.add("SHOWN_EXAMPLES", framefeed_view::Limits::NOTEBOOK.examples)?;
         crate::interpreter::watch(module)
     }
 }

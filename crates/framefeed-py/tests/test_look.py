@@ -1,7 +1,9 @@
 """Looking an example up, and looking at it."""
 
+import base64
 import json
 import pickle
+import re
 import wave
 
 import numpy as np
@@ -64,3 +66,42 @@ def test_examples_in_memory_are_found():
     corpus = framefeed.Corpus(sources=framefeed.InMemory({"x": [np.ones((2, 3), "f4"), np.zeros((4, 3), "f4")]}))
     assert [example["x"].shape for example in corpus] == [(2, 3), (4, 3)]
     assert corpus[corpus.keys[1]].fields == {}
+
+
+def sounds(html):
+    """The 16-bit samples that each player has."""
+    return [np.frombuffer(base64.b64decode(own)[44:], "<i2") for own in re.findall('audio/wav;base64,([^"]*)', html)]
+
+
+FEATURES = {"audio": STREAMS["audio"] | {"features": {"preset": "lhotse", "bins": 20}, "dtype": "bf16"}, "text": {}}
+
+
+def test_an_example_of_features_plays_its_audio(tmp_path):
+    html = open_reader(tmp_path, ["<b>$x$"], FEATURES).corpus[0]._repr_html_()
+    np.testing.assert_array_equal(sounds(html), [tone(0)])
+    assert "&lt;b&gt;$x$" in html and "data:image/png" in html and "cannot" not in html
+
+
+@pytest.mark.parametrize("layout", ["packed", "padded", "time-major"])
+def test_a_batch_plays_what_it_holds(tmp_path, layout):
+    batch = open_reader(tmp_path, batch={"layout": layout}).next_batch()
+    batch["audio"][...] *= 0.5
+    heard = sounds(batch._repr_html_())
+    for own, held in zip(heard, batch.streams["audio"].sequences(), strict=True):
+        np.testing.assert_allclose(own / 32768, held.reshape(-1), atol=1e-4)
+
+
+def test_a_large_batch_and_a_batch_of_frames_stay_small(tmp_path):
+    html = open_reader(tmp_path, ["word " * 10_000] * 30).next_batch()._repr_html_()
+    assert len(sounds(html)) == 8 and "22 more examples" in html and len(html) < 600_000
+    frames = open_reader(tmp_path, streams={"audio": FEATURES["audio"]}, batch={"mode": "frames", "size": 64})
+    html = frames.next_batch()._repr_html_()
+    assert "64 frames" in html and html.count("<img") == 1
+
+
+def test_a_torch_batch_is_shown_after_a_worker_has_made_it(tmp_path):
+    torch = pytest.importorskip("torch")
+    expected = open_reader(tmp_path, streams=FEATURES).next_batch()._repr_html_()
+    dataset = framefeed.torch.Dataset(open_reader(tmp_path, streams=FEATURES))
+    batch = next(iter(torch.utils.data.DataLoader(dataset, batch_size=None, num_workers=1)))
+    assert len(sounds(expected)) == 3 and batch._repr_html_() == expected

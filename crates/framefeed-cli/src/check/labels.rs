@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use framefeed::{Alignment, ClassSamples, Config, Corpus, Error, ErrorKind, Format, StreamInfo};
-
-use crate::meaning::class_name;
+use framefeed_view::class_name;
 
 /// CTC takes a frame for each label of a transcript, and one for a blank between two that are alike.
 pub(super) fn too_long_to_align(info: &StreamInfo, labels: &ClassSamples, frames: usize) -> Option<Error> {

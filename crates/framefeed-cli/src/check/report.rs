@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 use framefeed::{Config, Corpus, Error, Result, Storage};
+use framefeed_view::class_name;
 use indicatif::HumanCount;
 use serde::Serialize;
 
@@ -17,7 +18,7 @@ use super::problems::{self, ProblemGroup};
 use super::speakers;
 use super::transcripts::TranscriptSummary;
 use super::turns::TurnSummary;
-use crate::meaning::{self, class_name};
+use crate::meaning;
 use crate::output::counted;
 use crate::places::places;
 

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use framefeed::{Deserializer, Supervision};
 use framefeed_jobs::Recordings;
+use framefeed_view::speech::{overlaps, stretches_with};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::output::counted;
-use crate::speech::{overlaps, stretches_with};
 
 /// The seconds of some audio, those in which anybody speaks, and those in which several do.
 #[derive(Clone, Copy, Default)]

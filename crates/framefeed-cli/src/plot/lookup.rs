@@ -1,8 +1,12 @@
 //! Finds and reads the sequence to draw.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use framefeed::{Config, Corpus, Error, ErrorKind, KeyMatch, Result, Samples, Source, StreamInfo};
+use framefeed::{
+    Config, Corpus, Error, ErrorKind, KeyMatch, Rendition, Result, Samples, Sound, Source, StreamInfo,
+};
 use framefeed_core::bstr::BString;
 use framefeed_core::quoted;
 use framefeed_io::keys;
@@ -20,21 +24,22 @@ impl Sequence {
     ///
     /// One that a reader would skip is just what a user wants to see, so of that come the streams
     /// that can be read, each at its own length.
-    pub(super) fn find(config: &Config, sources: &[Source], asked: &[u8]) -> Result<(Self, Corpus)> {
-        let corpus = Corpus::survey_with(sources.to_vec(), &config.corpus_options())?;
+    pub(super) fn find(config: &Config, sources: &[Source], asked: &[u8]) -> Result<(Self, Arc<Corpus>)> {
+        let corpus = Arc::new(Corpus::survey_with(sources.to_vec(), &config.corpus_options())?);
         let key = full_key(&corpus, asked)?;
         let Some(cause) =
             corpus.report().skipped.iter().find(|skipped| skipped.key().is_some_and(|of| *of == key))
         else {
-            let streams = read(&corpus, |own| own == key).unwrap_or(Ok(Vec::new()))?;
+            let streams = read(&corpus, corpus.number(&key)?)?;
             return Ok((Self { key, streams }, corpus));
         };
         let by_basename = config.streams.values().any(|stream| stream.key == KeyMatch::Basename);
         let mut streams = Vec::new();
         for alone in sources.iter().filter_map(|source| Corpus::survey(vec![source.clone()]).ok()) {
-            let same_basename = |own: &[u8]| by_basename && keys::basename(own) == keys::basename(&key);
-            let found = tails(&key).find_map(|tail| read(&alone, |own| own == tail));
-            streams.extend(found.or_else(|| read(&alone, same_basename)).transpose()?.unwrap_or_default());
+            let has_basename = |(chunk, own)| keys::basename(&alone.key(chunk, own)) == keys::basename(&key);
+            let found = tails(&key).find_map(|tail| alone.find(tail));
+            let found = found.or_else(|| places(&alone).position(has_basename).filter(|_| by_basename));
+            streams.extend(found.map(|number| read(&alone, number)).transpose()?.unwrap_or_default());
         }
         if streams.is_empty() {
             return Err(cause.clone());
@@ -44,31 +49,28 @@ impl Sequence {
     }
 }
 
-/// The waveforms that the sequence's features are computed from.
-pub(super) fn waveforms(config: &Config, key: &[u8]) -> Result<Vec<(StreamInfo, Samples)>> {
-    let mut all = Vec::new();
-    for (name, _) in config.streams.iter().filter(|(_, stream)| stream.features.is_some()) {
-        let alone = Corpus::survey(vec![Source::shared(config.open_stream(name)?.deserializer)])?;
-        let found = read(&alone, |own| own == key).or_else(|| read(&alone, |own| keys::basename(own) == key));
-        all.extend(found.transpose()?.unwrap_or_default());
-    }
-    Ok(all)
+/// The audio behind each stream of features, in the form of a stream of that name.
+pub(super) fn waveforms(corpus: &Corpus, rendition: &Rendition) -> Result<Vec<(StreamInfo, Samples)>> {
+    let streams = Vec::from_iter(corpus.streams());
+    let with_form = |Sound { stream, samples, rate, .. }| {
+        (StreamInfo::dense(&streams[stream].name, [samples.dim()]).at_rate(rate), samples.into())
+    };
+    Ok(corpus.sounds(rendition)?.into_iter().map(with_form).collect())
 }
 
-fn read(corpus: &Corpus, is_key: impl Fn(&[u8]) -> bool) -> Option<Result<Vec<(StreamInfo, Samples)>>> {
-    let (chunk, sequence) = places(corpus).find(|&(chunk, sequence)| is_key(&corpus.key(chunk, sequence)))?;
-    let samples = corpus.load_chunk(chunk).and_then(|loaded| loaded.read(sequence));
-    Some(samples.map(|samples| corpus.stored_streams().cloned().zip(samples).collect()))
+/// The waveforms of the sequence with this number, and then its streams as they are stored.
+fn read(corpus: &Corpus, number: usize) -> Result<Vec<(StreamInfo, Samples)>> {
+    let (chunk, sequence) = corpus.place(number).expect("it has been found");
+    let stored = corpus.stored_streams().cloned().zip(corpus.load_chunk(chunk)?.read(sequence)?);
+    Ok(waveforms(corpus, &Rendition::plain(chunk, sequence))?.into_iter().chain(stored).collect())
 }
 
 /// The one key that is `asked`, or that ends with it, with or without an extension.
 fn full_key(corpus: &Corpus, asked: &[u8]) -> Result<BString> {
-    let all = || {
-        let skipped = corpus.report().skipped.iter().filter_map(|skipped| Some(skipped.key()?.into()));
-        places(corpus).map(|(chunk, sequence)| corpus.key(chunk, sequence)).chain(skipped)
-    };
+    let skipped = || corpus.report().skipped.iter().filter_map(|skipped| skipped.key().map(Cow::Borrowed));
+    let all = || places(corpus).map(|(chunk, sequence)| corpus.key(chunk, sequence)).chain(skipped());
     for name in [asked, &keys::from_name(asked)] {
-        if all().any(|key| **key == *name) {
+        if corpus.find(name).is_some() || skipped().any(|key| **key == *name) {
             return Ok(name.into());
         }
         let ending: BTreeSet<_> = all().filter(|key| tails(key).any(|tail| tail == name)).collect();

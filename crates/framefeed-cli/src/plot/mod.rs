@@ -1,14 +1,7 @@
 //! Draws one sequence: its waveform, its features as heat maps, and its turns and labels beneath.
 
-mod canvas;
-mod figure;
-mod heat_map;
-mod label_band;
 mod lookup;
-mod ticks;
 mod trained;
-mod turns;
-mod waveform;
 
 use std::ffi::OsString;
 use std::ops::{Range, RangeInclusive};
@@ -24,16 +17,12 @@ use framefeed_core::bstr::BString;
 use framefeed_io::files;
 use framefeed_jobs::{has_supervisions, refuse_to_replace};
 use framefeed_mlf::StateList;
+use framefeed_view::picture::{Figure, HeatMap, LabelBand, Panel, Picture, Turns, Waveform, largest_entries};
 
 use crate::arguments::ConfigArguments;
 use crate::meaning;
 use crate::output::Outcome;
-use figure::{Figure, Panel, Picture};
-use heat_map::HeatMap;
-use label_band::LabelBand;
 use lookup::Sequence;
-use turns::Turns;
-use waveform::Waveform;
 
 /// Draw a sequence over time: its waveform, its features as a heat map, its turns and its named labels
 ///
@@ -141,14 +130,11 @@ impl Plot {
         config.streams.values_mut().for_each(|stream| stream.augment.in_validation = None);
         let sources = Builder::from(config.clone()).open_sources()?;
         let (Sequence { key, streams }, corpus) = Sequence::find(&config, &sources, asked)?;
-        let stored = lookup::waveforms(&config, &key)?
-            .into_iter()
-            .chain(streams)
-            .map(|(info, own)| (info, own, false));
+        let stored = streams.into_iter().map(|(info, own)| (info, own, false));
         let augmented = trained::augmented(&as_trained, &key, self.sweep)?
             .into_iter()
             .map(|(info, own)| (info, own, true));
-        Ok(Drawn { streams: stored.chain(augmented).collect(), corpus: corpus.into(), config, key })
+        Ok(Drawn { streams: stored.chain(augmented).collect(), corpus, config, key })
     }
 
     fn panel(
@@ -200,7 +186,7 @@ impl Plot {
             }
             Samples::Classes(labels) => Picture::Labels(LabelBand::new(&labels.to_segments(), &shown, names)),
             Samples::Sparse(sparse) => {
-                Picture::Labels(LabelBand::new(&label_band::largest_entries(sparse), &shown, names))
+                Picture::Labels(LabelBand::new(&largest_entries(sparse), &shown, names))
             }
         };
         Ok(Panel { info, len: samples.len(), in_time, shown, picture, is_augmented })

@@ -2,50 +2,38 @@
 
 use framefeed::{
     Alignment, AugmentConfig, Batching, Builder, Config, Corpus, Device, Dtype, Error, ErrorKind, LayoutKind,
-    Minibatch, PlannedExample, Reader, Result, Samples, Storage, StreamConfig, StreamInfo, Target,
+    Minibatch, PlannedExample, Reader, Rendition, Result, Samples, Storage, StreamConfig, StreamInfo, Target,
 };
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::quoted;
 use framefeed_io::keys::tails;
-use framefeed_jobs::computed::{Tap, once_in_order, samples_of};
+use framefeed_jobs::computed::once_in_order;
+use framefeed_view::samples_of;
 
-use super::lookup::Sequence;
+use super::lookup::{Sequence, waveforms};
 
 fn changes_audio(stream: &StreamConfig) -> bool {
     stream.augment != AugmentConfig::default()
 }
 
-/// A builder of batches that can be drawn, with a tap on the waveform of each stream of features that `is_tapped`.
-fn tapped(mut config: Config, is_tapped: fn(&StreamConfig) -> bool) -> (Builder, Vec<Tap>) {
+/// A builder of batches whose streams can be drawn.
+fn drawable(mut config: Config) -> Builder {
     for stream in config.streams.values_mut() {
         (stream.dtype, stream.context, stream.deltas) = (Dtype::F32, [0, 0], None);
         (stream.delta_window, stream.delta_formula) = (None, None);
     }
-    let names = config.streams.iter().filter(|(_, stream)| is_tapped(stream) && stream.features.is_some());
-    let (names, taps): (Vec<_>, Vec<_>) = names.map(|(name, _)| (name.clone(), Tap::default())).unzip();
-    let add = |builder: Builder, (name, tap): (String, &Tap)| builder.waveform_step(name, tap.clone());
-    (names.into_iter().zip(&taps).fold(Builder::from(config), add), taps)
+    Builder::from(config)
 }
 
-/// The waveforms that `taps` have of one example of a batch, and those of its streams that are `wanted`.
-fn streams_of(
-    taps: &[Tap],
-    (reader, batch, number): (&Reader, &Minibatch, usize),
-    wanted: impl Fn(&StreamInfo) -> bool,
-) -> Result<Vec<(StreamInfo, Samples)>> {
-    // A step knows an example by the sequence that leads it.
-    let leader = batch.origins()[number];
-    let key = &reader.corpus().key(leader.chunk as usize, leader.sequence as usize);
-    let mut all: Vec<_> = taps.iter().filter_map(|tap| Some((tap.form()?.clone(), tap.take(key)?))).collect();
-    for info in reader.streams().filter(|info| wanted(info)) {
-        let samples = match info.storage {
-            Storage::Text => batch.strings(&info.name)?[number].as_str().into(),
-            Storage::Spans => batch.spans(&info.name)?[number].clone().into(),
-            _ => samples_of(batch.stream(&info.name)?, number)?,
-        };
-        all.push((info.clone(), samples));
+/// The waveforms behind the features of one example of a batch, and then its streams.
+fn streams_of(reader: &Reader, batch: &Minibatch, number: usize) -> Result<[Vec<(StreamInfo, Samples)>; 2]> {
+    let heard =
+        Rendition::all_of(batch).get(number).map(|own| waveforms(reader.corpus(), own)).transpose()?;
+    let mut streams = Vec::new();
+    for stream in batch.streams() {
+        streams.extend(samples_of(batch, stream, number)?.map(|samples| (stream.info().clone(), samples)));
     }
-    Ok(all)
+    Ok([heard.unwrap_or_default(), streams])
 }
 
 /// The streams that differ when a sequence comes in `sweep`, each after its waveform if it is computed from one.
@@ -58,8 +46,7 @@ pub(super) fn augmented(config: &Config, key: &[u8], sweep: u64) -> Result<Vec<(
     }
     let mut config = config.clone();
     once_in_order(&mut config);
-    let (builder, taps) = tapped(config.clone(), changes_audio);
-    let builder = builder.batch(Batching::sequences(1).bucket(false));
+    let builder = drawable(config.clone()).batch(Batching::sequences(1).bucket(false));
 
     let (mut sources, wanted) = (builder.open_sources()?, key.to_vec());
     sources[0] = sources[0].clone().keeping(move |own, _| own == wanted);
@@ -68,7 +55,6 @@ pub(super) fn augmented(config: &Config, key: &[u8], sweep: u64) -> Result<Vec<(
         return Ok(Vec::new());
     }
     let mut options = builder.reader_options()?;
-    // A run that ends there computes no later sweep ahead, which the taps would keep in its place.
     options.order.sweeps = Some(sweep.saturating_add(1));
     let mut reader = Reader::new(corpus, options)?;
     reader.seek_sweep(sweep)?;
@@ -77,12 +63,15 @@ pub(super) fn augmented(config: &Config, key: &[u8], sweep: u64) -> Result<Vec<(
     };
 
     let has_speeds = config.streams.values().any(|stream| !stream.augment.speed.is_empty());
-    streams_of(&taps, (&reader, &batch, 0), |info| {
+    let [mut all, streams] = streams_of(&reader, &batch, 0)?;
+    all.retain(|(info, _)| config.streams.get(&info.name).is_some_and(changes_audio));
+    all.extend(streams.into_iter().filter(|(info, _)| {
         let Some(table) = config.streams.get(&info.name) else { return false };
         let has_times = (info.storage == Storage::Classes && info.alignment != Alignment::Free)
             || matches!(table.target, Some(Target::Supervisions | Target::Activity));
         is_changed(table) || (has_speeds && has_times && !table.broadcast)
-    })
+    }));
+    Ok(all)
 }
 
 /// The window, concatenation or mixture that `asked` names in `sweep`, and the reader that has delivered it.
@@ -91,7 +80,7 @@ pub(super) fn composed(config: &Config, asked: &[u8], sweep: u64) -> Result<(Seq
     (config.device, config.batch.layout) = (Device::Cpu, LayoutKind::Packed);
     (config.order.sweeps, config.order.max_samples, config.order.endless) =
         (Some(sweep.saturating_add(1)), None, false);
-    let (builder, taps) = tapped(config.clone(), |_| true);
+    let builder = drawable(config.clone());
     let corpus = Corpus::survey_with(builder.open_sources()?, &config.corpus_options())?;
     let mut reader = Reader::new(corpus, builder.reader_options()?)?;
 
@@ -104,7 +93,7 @@ pub(super) fn composed(config: &Config, asked: &[u8], sweep: u64) -> Result<(Seq
         let lost = Error::new(ErrorKind::Empty, "the example cannot be read").for_key(&example.key);
         return Err(reader.corpus().skipped_while_reading().into_iter().next().unwrap_or(lost));
     };
-    let streams = streams_of(&taps, (&reader, batch, number), |_| true)?;
+    let streams = streams_of(&reader, batch, number)?.concat();
     Ok((Sequence { key: example.key.into(), streams }, reader))
 }
 

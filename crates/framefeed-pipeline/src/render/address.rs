@@ -23,7 +23,7 @@ pub(crate) struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    pub(super) fn of(corpus: &'a Corpus, rendition: &'a Rendition) -> Self {
+    pub(crate) fn of(corpus: &'a Corpus, rendition: &'a Rendition) -> Self {
         let &Rendition { chunk, sequence, pass, ref take } = rendition;
         Self { corpus, chunk, sequence, pass, take: take.as_ref() }
     }

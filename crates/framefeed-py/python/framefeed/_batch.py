@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, _view
 from ._errors import ConfigError
 from ._stream import StreamInfo
 
@@ -157,10 +157,10 @@ class Batch:
     Its arrays are writable views. A buffer is used again only when nothing refers to it any more.
     """
 
-    __slots__ = ("_handle", "streams")
+    __slots__ = ("_handle", "_link", "streams")
 
-    def __init__(self, handle: _native.Batch, infos: Mapping[str, StreamInfo]) -> None:
-        self._handle = handle
+    def __init__(self, handle: _native.Batch, infos: Mapping[str, StreamInfo], link: _view.CorpusLink) -> None:
+        self._handle, self._link = handle, link
         self.streams = {
             name: StreamBatch(
                 stream, info, handle.entries(name) if info.is_list else None, handle.total_samples_of(name)
@@ -243,6 +243,20 @@ class Batch:
     def end_of_epoch(self) -> bool:
         """Whether the step delivers the last of an epoch."""
         return self._handle.end_of_epoch
+
+    @property
+    def _renditions(self) -> str:
+        return self._handle.renditions()
+
+    def _html(self, title: str | None) -> str | None:
+        def data(stream: StreamBatch) -> Any:
+            return _view.on_host(stream._array()) if stream.info.storage in ("dense", "classes") else stream._entries
+
+        return _view.html(self, [(own.info, own, data(own)) for own in self.streams.values()], np.asarray, title)
+
+    def _repr_html_(self) -> str | None:
+        """For a notebook: a player, the spectrogram, the turns and the text of its first examples."""
+        return self._html("Batch")
 
     def __repr__(self) -> str:
         return f"<framefeed.Batch of {self.num_samples} samples in {self.num_sequences} sequences: {list(self)}>"

@@ -5,6 +5,7 @@ import functools
 import numbers
 import operator
 import os
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _hooks, _native, _sources, _tables
+from . import _hooks, _native, _sources, _tables, _view
 from ._batch import Batch
 from ._deserializer import Deserializer
 from ._errors import ConfigError, DataError, Error, NoLengthsError
@@ -74,6 +75,7 @@ class Corpus:
         self._overrides = [overrides] if isinstance(overrides, str) else list(overrides)
         self._sources = _sources.joined(sources)
         self._hooks = _hooks.listed(waveform_steps=waveform_steps, steps=steps, transforms=transforms)
+        self._name = uuid.uuid4().hex
         self._open()
 
     def _open(self) -> None:
@@ -86,6 +88,7 @@ class Corpus:
         self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, appliers)
         # A worker may open it days later, when the file has been edited for another run.
         self._config_text, self._base = self._opened.file_text, self._opened.base
+        self._link = _view.CorpusLink(self._name, self._opened)
         self._callbacks = (loaders, appliers)
 
     @property
@@ -95,7 +98,7 @@ class Corpus:
         return self._opened
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_opened", "_callbacks")}
+        return {name: value for name, value in vars(self).items() if name not in ("_opened", "_callbacks", "_link")}
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
         vars(self).update(arguments)
@@ -106,7 +109,7 @@ class Corpus:
         corpus = Corpus.__new__(Corpus)
         tables = self._tables | _tables.take_from_settings(settings)
         changes = {"_tables": tables, "_settings": self._settings | copy.deepcopy(settings)}
-        corpus.__setstate__(self.__getstate__() | changes)
+        corpus.__setstate__(self.__getstate__() | changes | {"_name": uuid.uuid4().hex})
         return corpus
 
     @property
@@ -190,7 +193,7 @@ class Corpus:
 
     def _example(self, examples: _native.Examples, number: int) -> Example:
         batch, fields, supervisions = examples.get(number)
-        return Example(Batch(batch, self.streams), fields, supervisions)
+        return Example(Batch(batch, self.streams, self._link), fields, supervisions, self)
 
     def statistics(self) -> Statistics:
         """Reads the corpus once, in parallel, for each stream's mean and variance or its label priors."""

@@ -10,10 +10,11 @@ from ._supervision import Supervision
 class Example:
     """One example of a `Corpus`, unaugmented and uncropped. `example[name]` is a stream, as a batch would have it."""
 
-    __slots__ = ("_batch", "fields", "supervisions")
+    __slots__ = ("_batch", "_owner", "fields", "supervisions")
 
-    def __init__(self, batch: Batch, fields: dict[str, Any], supervisions: list[Supervision]) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, fields: dict[str, Any], supervisions: list[Supervision], owner: object) -> None:
+        # Its corpus holds the functions in Python that playing it calls.
+        self._batch, self._owner = batch, owner
         self.fields = fields
         """What its corpus lists of it, whether or not a stream reads that."""
         self.supervisions = supervisions
@@ -53,6 +54,10 @@ class Example:
     def seconds(self) -> float | None:
         """How long it lasts. `None` if no stream has a rate."""
         return self._batch.seconds
+
+    def _repr_html_(self) -> str | None:
+        """For a notebook: a player, its spectrogram, its turns and its text."""
+        return self._batch._html(None)
 
     def __repr__(self) -> str:
         length = "" if self.seconds is None else f" of {self.seconds:.2f} s"

@@ -15,6 +15,7 @@ from ._table_files import GivenFile
 
 __all__ = [
     "RATE_NAMES",
+    "SHOWN_EXAMPLES",
     "TABLE_NOTES",
     "WAVEFORM_NAMES",
     "Array",
@@ -28,6 +29,7 @@ __all__ = [
     "StreamBatch",
     "__version__",
     "cbf_fields",
+    "html",
     "is_audio",
     "load_statistics",
     "measure",
@@ -38,6 +40,7 @@ __all__ = [
 ]
 
 __version__: str
+SHOWN_EXAMPLES: int
 RATE_NAMES: list[str]
 TABLE_NOTES: str
 WAVEFORM_NAMES: list[str]
@@ -70,6 +73,7 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> CapsuleType: ...
+    def _copy_for_numpy(self) -> Array: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 @final
@@ -115,6 +119,7 @@ class Batch:
     def keys(self) -> list[str]: ...
     def corpora(self) -> list[str]: ...
     def starts(self) -> NDArray[np.float64]: ...
+    def renditions(self) -> str: ...
     def origins(self) -> NDArray[np.int64]: ...
 
 @final
@@ -220,6 +225,13 @@ def suggest_onnx_runtime(package: str | os.PathLike[str]) -> None: ...
 def measure(infos: Sequence[StreamInfo], data: Mapping[str, Any]) -> tuple[NDArray[np.uint32], list[int]]: ...
 def cbf_fields(path: str | os.PathLike[str]) -> list[str]: ...
 def is_audio(contents: NDArray[np.uint8]) -> bool: ...
+def html(
+    corpus: Corpus,
+    title: str | None,
+    outline: tuple[list[bytes], list[str], list[float], float | None, bool],
+    renditions: str,
+    rows: list[list[Any]],
+) -> str: ...
 def load_statistics(path: str | os.PathLike[str]) -> str: ...
 def save_statistics(text: str, path: str | os.PathLike[str]) -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...

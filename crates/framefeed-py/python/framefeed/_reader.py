@@ -161,7 +161,7 @@ class Reader:
                 raise RuntimeError("a deserializer or a transform raised StopIteration") from error
             if offer is None:
                 return None
-            batch = Batch(offer.batch, self._streams)
+            batch = Batch(offer.batch, self._streams, self.corpus._link)
             converted, epoch, is_last = convert(batch, offer.state_after), batch.epoch, batch.end_of_epoch
             if offer.claim:
                 self._begun, self._placed = None if loop is None or is_last else epoch, is_last
@@ -189,7 +189,7 @@ class Reader:
         the longest utterance's length. Every rank gets equally many. The reader stays where it is.
         """
         self.corpus._need_lengths("largest_batches()")
-        return [Batch(batch, self._streams) for batch in self._handle.largest_batches()]
+        return [Batch(batch, self._streams, self.corpus._link) for batch in self._handle.largest_batches()]
 
     @property
     def epoch(self) -> int:

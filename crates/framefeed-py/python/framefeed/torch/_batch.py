@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-from .. import _batch
+from .. import _batch, _view
 from .._errors import ConfigError
 from .._stream import StreamInfo
 from ._device import moved
@@ -84,7 +84,7 @@ class StreamBatch:
         return replace(self, data=change(self.data), one_hot_values=one_hot_values)
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("lengths", "offsets", "placements", "mask", "resets", "total_samples")
+        names = ("lengths", "offsets", "stride", "placements", "mask", "resets", "total_samples")
         return vars(self) | {"_source": _snapshot(self._source, *names)}
 
 
@@ -193,6 +193,25 @@ class Batch:
     def _map(self, change: Callable[[Tensor], Tensor]) -> Batch:
         return replace(self, streams={name: stream._map(change) for name, stream in self.streams.items()})
 
+    def _repr_html_(self) -> str | None:
+        """For a notebook: a player, the spectrogram, the turns and the text of its first examples."""
+
+        def to_numpy(values: Tensor) -> Any:
+            return (values.detach().float() if values.is_floating_point() else values).cpu().numpy()
+
+        streams = [(own.info, own._source, own.data) for own in self.streams.values()]
+        return _view.html(self._source, streams, to_numpy, "Batch")
+
     def __getstate__(self) -> dict[str, Any]:
-        names = ("keys", "corpora", "origins", "starts", "seconds", "total_sequences")
+        names = (
+            "keys",
+            "corpora",
+            "origins",
+            "starts",
+            "seconds",
+            "num_samples",
+            "total_sequences",
+            "_link",
+            "_renditions",
+        )
         return vars(self) | {"_source": _snapshot(self._source, *names)}

@@ -25,6 +25,7 @@ def _stream(empty: StreamBatch, source: _batch.StreamBatch, length: int) -> Stre
     layout = SimpleNamespace(
         lengths=np.array([length], np.int64),
         offsets=np.zeros(1, np.int64),
+        stride=1,
         placements=np.array([[0, 0, 0, length, 0]], np.int64),
         mask=np.ones(grid, np.bool_),
         resets=np.arange(length).reshape(grid) == 0,

@@ -6,7 +6,7 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 
 /// Up to `most` round values within `span`. As `f32` they print without the noise of their sums.
-pub(super) fn round_values(span: Range<f64>, most: usize) -> impl Iterator<Item = f64> {
+pub(crate) fn round_values(span: Range<f64>, most: usize) -> impl Iterator<Item = f64> {
     let noise = (span.end - span.start) * 1e-9;
     let values = RangedCoordf64::from(span).key_points(most).into_iter();
     values.map(move |value| if value.abs() < noise { 0.0 } else { value })

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use framefeed::{DenseSamples, Result};
+use framefeed_core::{DenseSamples, Result};
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::{RangedCoordf64, RangedCoordi32};
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{Area, Canvas, INK};
+use super::canvas::{self, Area, Canvas, INK};
 use super::ticks::round_values;
 
 /// For NaN and infinities: no colour of the scale is like it.
@@ -16,16 +16,18 @@ const NOT_FINITE: RGBColor = RGBColor(255, 0, 0);
 /// The share of the values at each end that lie off the scale, so that outliers do not flatten it.
 const CLIPPED: f64 = 0.005;
 
-pub(super) struct HeatMap {
+/// Dense values as colours: time to the right, columns upwards.
+pub struct HeatMap {
     /// The shown frames, as far as the stream has them.
     values: Vec<f64>,
     dim: usize,
     scale: Range<f64>,
-    pub(super) raw: bool,
+    pub(crate) raw: bool,
 }
 
 impl HeatMap {
-    pub(super) fn new(samples: &DenseSamples, shown: Range<usize>, raw: bool) -> Self {
+    /// The frames that are `shown`. Unless they are to stay `raw`, each column is standardised.
+    pub fn new(samples: &DenseSamples, shown: Range<usize>, raw: bool) -> Self {
         let rows = shown.start.min(samples.len())..shown.end.min(samples.len());
         let (dim, raw) = (samples.dim().max(1), raw || rows.len() < 2);
         let mut values = vec![0.0; rows.len() * samples.dim()];
@@ -36,6 +38,44 @@ impl HeatMap {
         Self { scale: scale(&values), values, dim, raw }
     }
 
+    /// As [`new`](Self::new), and raw unless a few columns would drown the others, as an energy does the cepstra.
+    pub(crate) fn legible(samples: &DenseSamples, shown: Range<usize>) -> Self {
+        const DROWNING: f64 = 3.0;
+        let raw = Self::new(samples, shown.clone(), true);
+        let mut deviations =
+            Vec::from_iter((0..raw.dim).map(|column| moments(&raw.values, raw.dim, column).1));
+        deviations.sort_by(f64::total_cmp);
+        if deviations[raw.dim - 1] > DROWNING * deviations[raw.dim / 2] {
+            Self::new(samples, shown, false)
+        } else {
+            raw
+        }
+    }
+
+    /// The PNG file of the map alone, with one pixel for each value, or else with the `most` across and up.
+    pub(crate) fn to_png(&self, most: [usize; 2]) -> Result<Vec<u8>> {
+        // Few shades make a small file.
+        const SHADES: u8 = 64;
+        let frames = self.values.len() / self.dim;
+        let (width, height, last) = (frames.clamp(1, most[0]), self.dim.min(most[1]), f64::from(SHADES - 1));
+        let shade = |(across, up)| {
+            let share = self.share(part(across, width, frames), part(up, height, self.dim));
+            share.map_or(SHADES, |share| (share.clamp(0.0, 1.0) * last).round() as u8)
+        };
+        let pixels = (0..height).rev().flat_map(|up| (0..width).map(move |across| (across, up))).map(shade);
+        let palette = (0..SHADES).map(|shade| colour(f64::from(shade) / last)).chain([NOT_FINITE]);
+        let palette = Vec::from_iter(palette.flat_map(|RGBColor(red, green, blue)| [red, green, blue]));
+        canvas::encoded([width as u32, height as u32], &Vec::from_iter(pixels), Some(&palette))
+    }
+
+    /// Where on the scale the mean of some cells lies. `None` if it is not finite.
+    fn share(&self, rows: Range<usize>, columns: Range<usize>) -> Option<f64> {
+        let rows = rows.start..rows.end.min(self.values.len() / self.dim);
+        let cells = rows.clone().flat_map(|row| &self.values[row * self.dim..][columns.clone()]);
+        let mean = cells.sum::<f64>() / (rows.len() * columns.len()) as f64;
+        mean.is_finite().then(|| (mean - self.scale.start) / (self.scale.end - self.scale.start))
+    }
+
     pub(super) fn height(&self) -> i32 {
         (self.dim * 8).clamp(64, 320) as i32
     }
@@ -44,13 +84,11 @@ impl HeatMap {
     pub(super) fn draw(&self, canvas: &Canvas<'_>, area: &Area, frames: usize) -> Result<()> {
         for (across, x) in area.x.clone().enumerate() {
             let rows = part(across, area.x.len(), frames);
-            let rows = rows.start..rows.end.min(self.values.len() / self.dim);
-            for (up, y) in area.y.clone().rev().enumerate().filter(|_| !rows.is_empty()) {
-                let columns = part(up, area.y.len(), self.dim);
-                let cells = rows.clone().flat_map(|row| &self.values[row * self.dim..][columns.clone()]);
-                let mean = cells.sum::<f64>() / (rows.len() * columns.len()) as f64;
-                let share = (mean - self.scale.start) / (self.scale.end - self.scale.start);
-                canvas.fill(x..x + 1, y..y + 1, if mean.is_finite() { colour(share) } else { NOT_FINITE })?;
+            for (up, y) in
+                area.y.clone().rev().enumerate().filter(|_| rows.start < self.values.len() / self.dim)
+            {
+                let share = self.share(rows.clone(), part(up, area.y.len(), self.dim));
+                canvas.fill(x..x + 1, y..y + 1, share.map_or(NOT_FINITE, colour))?;
             }
         }
         self.draw_column_axis(canvas, area)?;
@@ -95,13 +133,18 @@ fn colour(share: f64) -> RGBColor {
     RGBColor(red, green, blue)
 }
 
+/// The mean and the standard deviation of a column's finite values.
+fn moments(values: &[f64], dim: usize, column: usize) -> (f64, f64) {
+    let finite = || values.iter().skip(column).step_by(dim).filter(|value| value.is_finite());
+    let count = finite().count().max(1) as f64;
+    let mean = finite().sum::<f64>() / count;
+    (mean, (finite().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt())
+}
+
 /// Gives each column a mean of 0 and a variance of 1. Otherwise an energy drowns the cepstra.
 fn standardise(values: &mut [f64], dim: usize) {
     for column in 0..dim {
-        let finite = || values[column..].iter().step_by(dim).filter(|value| value.is_finite());
-        let count = finite().count().max(1) as f64;
-        let mean = finite().sum::<f64>() / count;
-        let deviation = (finite().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+        let (mean, deviation) = moments(values, dim, column);
         // What is left of a constant column is rounding, which must not be magnified.
         let deviation = if deviation > mean.abs() * 1e-12 { deviation } else { 1.0 };
         values[column..].iter_mut().step_by(dim).for_each(|value| *value = (*value - mean) / deviation);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed::{Result, Storage, StreamInfo};
+use framefeed_core::{Result, Storage, StreamInfo, counted};
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordusize;
 use plotters::style::RGBColor;
@@ -14,7 +14,6 @@ use super::label_band::LabelBand;
 use super::ticks::round_values;
 use super::turns::Turns;
 use super::waveform::Waveform;
-use crate::output::counted;
 
 const LEFT_MARGIN: i32 = 76;
 const RIGHT_MARGIN: i32 = 84;
@@ -24,29 +23,44 @@ const AXIS_HEIGHT: i32 = 28;
 /// Shows where a stream has no samples.
 const ABSENT: RGBColor = RGBColor(200, 200, 200);
 
-pub(super) enum Picture {
+/// How a stream is drawn.
+pub enum Picture {
+    /// Dense values, as colours.
     Values(HeatMap),
+    /// Classes or words, as named boxes.
     Labels(LabelBand),
+    /// Audio.
     Waveform(Waveform),
+    /// Who speaks when.
     Turns(Turns),
 }
 
-/// One stream.
-pub(super) struct Panel {
-    pub(super) info: StreamInfo,
-    pub(super) len: usize,
+/// One stream of a [`Figure`].
+pub struct Panel {
+    /// The stream.
+    pub info: StreamInfo,
+    /// The number of its samples.
+    pub len: usize,
     /// Whether its samples are the frames of the time axis. Otherwise they are spread evenly.
-    pub(super) in_time: bool,
-    pub(super) shown: Range<usize>,
-    pub(super) picture: Picture,
-    pub(super) is_augmented: bool,
+    pub in_time: bool,
+    /// The samples that its width stands for.
+    pub shown: Range<usize>,
+    /// What is drawn.
+    pub picture: Picture,
+    /// Whether its caption calls it augmented.
+    pub is_augmented: bool,
 }
 
-pub(super) struct Figure {
-    pub(super) title: String,
-    pub(super) frames: Range<usize>,
-    pub(super) frame_seconds: Option<f64>,
-    pub(super) panels: Vec<Panel>,
+/// The streams of one sequence, one above the other.
+pub struct Figure {
+    /// What stands at its top.
+    pub title: String,
+    /// The frames that its time axis shows.
+    pub frames: Range<usize>,
+    /// The seconds from one frame to the next, if they are known.
+    pub frame_seconds: Option<f64>,
+    /// The streams, from the top.
+    pub panels: Vec<Panel>,
 }
 
 impl Panel {
@@ -95,7 +109,8 @@ impl Panel {
 }
 
 impl Figure {
-    pub(super) fn to_png(&self, width: Option<u32>) -> Result<Vec<u8>> {
+    /// The bytes of its PNG file. By default its width goes by its length.
+    pub fn to_png(&self, width: Option<u32>) -> Result<Vec<u8>> {
         canvas::load_font()?;
         let width = width.unwrap_or_else(|| self.natural_width());
         let mut area = Area { x: LEFT_MARGIN..width as i32 - RIGHT_MARGIN, y: 0..TITLE_HEIGHT };

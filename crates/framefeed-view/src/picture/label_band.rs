@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use framefeed::{Result, Segment, SparseSamples};
+use framefeed_core::{Result, Segment, SparseSamples};
 use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, WHITE};
 
 use super::canvas::{Area, Canvas, INK, TEXT_SIZE, hue_of, middle, text_width};
-use crate::meaning::class_name;
+use crate::class_name;
 
 const MAX_NAME: usize = 24;
 /// The width that a box needs for a name that reads upwards.
@@ -23,14 +23,15 @@ struct Named {
     name: String,
 }
 
-pub(super) struct LabelBand {
+/// Labels as a row of named boxes.
+pub struct LabelBand {
     labels: Vec<Named>,
     shown: Range<usize>,
 }
 
 impl LabelBand {
     /// The words of a stream of strings, each as wide as it is long.
-    pub(super) fn of_string(text: &str) -> Self {
+    pub fn of_string(text: &str) -> Self {
         let (text, mut start) = (text.as_bytes(), 0);
         let word = |(word, class): (&[u8], u32)| {
             start += word.len();
@@ -43,10 +44,11 @@ impl LabelBand {
         }
     }
 
-    pub(super) fn new(
+    /// The labels among the samples that are `shown`.
+    pub fn new(
         segments: &[Segment],
         shown: &Range<usize>,
-        names: Option<&dyn framefeed::ClassNames>,
+        names: Option<&dyn framefeed_core::ClassNames>,
     ) -> Self {
         let (mut labels, mut start) = (Vec::new(), 0);
         for &Segment { end, class } in segments {
@@ -122,7 +124,7 @@ fn fits(name: &str, x: &Range<i32>) -> bool {
 }
 
 /// The index of each sample's largest value, which for one-hot labels is the class.
-pub(super) fn largest_entries(samples: &SparseSamples) -> Vec<Segment> {
+pub fn largest_entries(samples: &SparseSamples) -> Vec<Segment> {
     let mut segments: Vec<Segment> = Vec::new();
     for row in 0..samples.len() {
         let indices = samples.indices(row..row + 1);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed::{DenseSamples, Result};
+use framefeed_core::{DenseSamples, Result};
 use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, RGBColor};
 
@@ -12,7 +12,8 @@ use super::ticks::round_values;
 
 const TRACE: RGBColor = RGBColor(49, 104, 142);
 
-pub(super) struct Waveform {
+/// Audio, with a lane for each channel.
+pub struct Waveform {
     /// The shown samples, as far as the stream has them.
     values: Vec<f32>,
     channels: usize,
@@ -22,12 +23,33 @@ pub(super) struct Waveform {
 }
 
 impl Waveform {
-    pub(super) fn new(samples: &DenseSamples, shown: Range<usize>, has_tracks: bool) -> Self {
+    /// The samples that are `shown`. With `has_tracks`, each channel has the colour of one talker.
+    pub fn new(samples: &DenseSamples, shown: Range<usize>, has_tracks: bool) -> Self {
         let rows = shown.start.min(samples.len())..shown.end.min(samples.len());
         let mut values = vec![0.0; rows.len() * samples.dim()];
         samples.read(rows, &mut values);
         let peak = values.iter().fold(0.001, |peak: f32, value| peak.max(value.abs()));
         Self { values, channels: samples.dim(), peak, has_tracks }
+    }
+
+    /// The largest magnitude, which takes all the height of a lane.
+    pub(crate) fn peak(&self) -> f32 {
+        self.peak
+    }
+
+    /// A channel's lowest and highest value in one of the `columns` that stand for so many `samples`.
+    pub(crate) fn span(
+        &self,
+        channel: usize,
+        column: usize,
+        columns: usize,
+        samples: usize,
+    ) -> Option<(f32, f32)> {
+        let rows = part(column, columns, samples);
+        // One sample more joins each column to the next.
+        let rows = rows.start..(rows.end + 1).min(self.values.len() / self.channels);
+        let values = rows.map(|row| self.values[row * self.channels + channel]);
+        values.map(|value| (value, value)).reduce(|(low, high), (value, _)| (low.min(value), high.max(value)))
     }
 
     pub(super) fn height(&self) -> i32 {
@@ -42,13 +64,8 @@ impl Waveform {
             area.y.start + ((lane - 1.0) * (0.5 - 0.5 * value / self.peak) + lane * channel as f32) as i32
         };
         for (across, x) in area.x.clone().enumerate() {
-            let rows = part(across, area.x.len(), samples);
-            // One sample more joins each column to the next.
-            let rows = rows.start..(rows.end + 1).min(self.values.len() / self.channels);
-            for channel in (0..self.channels).filter(|_| !rows.is_empty()) {
-                let own = rows.clone().map(|row| self.values[row * self.channels + channel]);
-                let (low, high) =
-                    own.fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)));
+            for channel in 0..self.channels {
+                let Some((low, high)) = self.span(channel, across, area.x.len(), samples) else { continue };
                 let colour =
                     if self.has_tracks { hue_of(channel as u32, 0.4).to_rgba() } else { TRACE.to_rgba() };
                 canvas.fill(x..x + 1, y_of(channel, high)..y_of(channel, low) + 1, colour)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed::{DenseSamples, Result, Supervision};
+use framefeed_core::{DenseSamples, Result, Supervision};
 use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, RGBColor};
 
@@ -17,22 +17,23 @@ const OVERLAP: RGBColor = RGBColor(255, 205, 205);
 const NAME_WIDTH: i32 = 66;
 
 /// Turns of one speaker that do not overlap.
-struct Row {
+pub(crate) struct Row {
     /// The speaker's number, by first appearance.
-    speaker: usize,
-    name: String,
-    turns: Vec<Supervision>,
+    pub(crate) speaker: usize,
+    pub(crate) name: String,
+    pub(crate) turns: Vec<Supervision>,
 }
 
-pub(super) struct Turns {
-    rows: Vec<Row>,
-    overlaps: Vec<Range<f64>>,
+/// Who speaks when, with a row for each speaker.
+pub struct Turns {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) overlaps: Vec<Range<f64>>,
     shown: Range<f64>,
 }
 
 impl Turns {
     /// `shown` is in seconds.
-    pub(super) fn new(all: &[Supervision], shown: Range<f64>) -> Self {
+    pub fn new(all: &[Supervision], shown: Range<f64>) -> Self {
         let (mut rows, mut speakers) = (Vec::<Row>::new(), Vec::new());
         for turn in all {
             let name = turn.speaker().unwrap_or_default();
@@ -55,7 +56,7 @@ impl Turns {
     }
 
     /// A row for each column of an activity whose frames last `period` seconds, be its speaker heard or not.
-    pub(super) fn of_activity(activity: &DenseSamples, period: f64, shown: Range<f64>) -> Self {
+    pub fn of_activity(activity: &DenseSamples, period: f64, shown: Range<f64>) -> Self {
         let (values, columns) = (activity.to_vec(), activity.dim());
         let row = |speaker: usize| {
             let active: Vec<_> =

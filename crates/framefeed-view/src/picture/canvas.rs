@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framefeed::{Error, Result};
+use framefeed_core::{Error, Result};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -58,9 +58,13 @@ pub(super) fn shortened(text: &str, width: i32) -> String {
     }
 }
 
-/// The colour of a class or a speaker. Steps of the golden ratio keep the hues of neighbouring numbers far apart.
+/// The hue of a class or a speaker, from 0 to 1. Steps of the golden ratio keep neighbouring numbers far apart.
+pub(crate) fn hue(number: u32) -> f64 {
+    (f64::from(number) * 0.618_034 + 0.58).fract()
+}
+
 pub(super) fn hue_of(number: u32, lightness: f64) -> HSLColor {
-    HSLColor((f64::from(number) * 0.618_034 + 0.58).fract(), 0.6, lightness)
+    HSLColor(hue(number), 0.6, lightness)
 }
 
 /// The bytes of a PNG file that shows what `draw` draws on white.
@@ -68,11 +72,17 @@ pub(super) fn png(width: u32, height: u32, draw: impl FnOnce(&Canvas<'_>) -> Res
     let mut pixels = vec![u8::MAX; 3 * width as usize * height as usize];
     draw(&Canvas(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area()))?;
 
+    encoded([width, height], &pixels, None)
+}
+
+/// The PNG file of some pixels. Each is three bytes, or else one that picks three of a `palette`.
+pub(super) fn encoded([width, height]: [u32; 2], pixels: &[u8], palette: Option<&[u8]>) -> Result<Vec<u8>> {
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, width, height);
-    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_color(palette.map_or(png::ColorType::Rgb, |_| png::ColorType::Indexed));
+    palette.into_iter().for_each(|palette| encoder.set_palette(palette));
     let mut writer = encoder.write_header().map_err(failed)?;
-    writer.write_image_data(&pixels).and_then(|()| writer.finish()).map_err(failed)?;
+    writer.write_image_data(pixels).and_then(|()| writer.finish()).map_err(failed)?;
     Ok(file)
 }
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use framefeed::Supervision;
+use framefeed_core::Supervision;
 
 /// The stretches in which at least so many speak, in order. One speaker counts once, however many of that speaker's
 /// turns overlap, and a turn without a name counts as a speaker of its own.
-pub(crate) fn stretches_with(speakers: usize, turns: &[Supervision]) -> Vec<Range<f64>> {
+pub fn stretches_with(speakers: usize, turns: &[Supervision]) -> Vec<Range<f64>> {
     let edges = turns.iter().enumerate().flat_map(|(number, turn)| {
         let speaker = turn.speaker().ok_or(number);
         [(turn.start, speaker, 1), (turn.end, speaker, -1)]
@@ -28,7 +28,7 @@ pub(crate) fn stretches_with(speakers: usize, turns: &[Supervision]) -> Vec<Rang
 }
 
 /// The stretches in which several speak at once.
-pub(crate) fn overlaps(turns: &[Supervision]) -> Vec<Range<f64>> {
+pub fn overlaps(turns: &[Supervision]) -> Vec<Range<f64>> {
     stretches_with(2, turns)
 }
 
