@@ -53,6 +53,8 @@ enum Section {
     Formats,
     /// The workloads from Python, and a deserializer written in Python
     Python,
+    /// The features of one utterance from Python, beside kaldi-native-fbank and torchaudio
+    Serving,
     /// 200 hours beside 20; it writes 12 GB
     Scale,
     /// Model evaluation beside ONNX Runtime and CNTK; it needs --peers
@@ -94,6 +96,7 @@ fn main() -> Result<()> {
             Section::Index,
             Section::Manifest,
             Section::Mix,
+            Section::Serving,
             Section::Shards,
         ]
         .contains(section)
@@ -115,6 +118,7 @@ fn main() -> Result<()> {
         Section::Plan => memory::plan(),
         Section::Formats => formats::all(&bench),
         Section::Python => python::all(&bench),
+        Section::Serving => python::serving(&bench),
         Section::Scale => scale::ten_times(&bench),
         Section::Eval => eval::beside_peers(&bench),
     })

@@ -19,6 +19,27 @@ pub fn all(bench: &Bench) -> Result<()> {
     rows(bench, &python)
 }
 
+/// Its script times all the contenders in one process, since a call takes microseconds.
+pub fn serving(bench: &Bench) -> Result<()> {
+    let python = install(&bench.folder)?;
+    output_of(Command::new(&python).args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "kaldi-native-fbank",
+        "torch",
+        "torchaudio",
+    ]))?;
+    table(
+        "The features of one utterance on one thread",
+        &["features", "audio", "framefeed", "kaldi-native-fbank", "torchaudio"],
+    );
+    let status = script(&python, "bench_serving.py").arg(bench.runs.to_string()).status()?;
+    ensure!(status.success(), "bench_serving.py failed");
+    Ok(())
+}
+
 /// Installs the package as a user would, and gives the interpreter.
 fn install(folder: &Path) -> Result<PathBuf> {
     let environment = folder.join("python");

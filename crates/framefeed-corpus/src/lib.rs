@@ -23,8 +23,8 @@ mod select;
 pub use accents::{other_spellings, stamp_in_any_spelling};
 pub use arrays::{ArrayOptions, ArrayReader};
 pub use audio::{
-    Archive, AudioOptions, Clip, ClipReader, ClipSpan, Composite, Declared, Effect, HeaderFacts, Inspection,
-    MAX_EFFECTS, MixedTrack, OpenFile, ShardMember, Survey, TrimPoint, mixed_rates,
+    Archive, AudioFile, AudioOptions, Clip, ClipReader, ClipSpan, Composite, Declared, Effect, HeaderFacts,
+    Inspection, MAX_EFFECTS, MixedTrack, OpenFile, ShardMember, Survey, TrimPoint, Waveform, mixed_rates,
 };
 pub use compose::{
     Composition, ConcatenateConfig, OverlapConfig, Take, TakePart, WindowRules, WindowStart, WindowsConfig,

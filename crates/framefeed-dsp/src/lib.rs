@@ -4,6 +4,7 @@
 //!   Kaldi, Lhotse, Whisper, NeMo, ESPnet, torchaudio, librosa or a vocoder, and [`FrontEndOptions`] changes any step.
 //! - [`Resampler`] changes the sample rate, and [`Tempo`] the tempo.
 //! - [`normalize_waveform`] prepares a waveform for wav2vec2, and a [`Level`] sets its peak or its [`loudness`].
+//! - [`OnlineFrontEnd`] and [`OnlineResampler`] take audio piece by piece.
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
 //! - [`remove_bands`] filters without a delay.
 //!
@@ -43,12 +44,14 @@ mod waveform;
 pub use bands::remove_bands;
 pub use error::{Error, Result};
 pub use front::FrontEnd;
+pub use front::online::OnlineFrontEnd;
 pub use level::{Level, LevelMeter, loudness};
 pub use noise::{add_dither, add_noise};
 pub use options::{
     Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,
 };
 pub use random_room::RandomRoom;
+pub use resample::online::OnlineResampler;
 pub use resample::{Filter, Resampler};
 pub use room::Room;
 pub use simd::InstructionSet;

@@ -22,6 +22,7 @@
 #![forbid(unsafe_code)]
 
 mod compose;
+mod compute;
 mod corpus;
 mod fill;
 mod load;

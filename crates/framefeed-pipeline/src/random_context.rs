@@ -30,7 +30,19 @@ fn hash(stream: &str) -> u64 {
     xxh3_64(stream.as_bytes())
 }
 
-impl RandomContext<'_> {
+impl<'a> RandomContext<'a> {
+    /// For audio that is of no corpus, and is read as in validation.
+    pub(crate) fn plain(key: &'a [u8]) -> Self {
+        Self {
+            key: BStr::new(key).into(),
+            key_hash: xxh3_64(key),
+            seed: 0,
+            sweep: 0,
+            pass: 0,
+            augments: false,
+        }
+    }
+
     pub(crate) fn into_owned(self) -> RandomContext<'static> {
         let Self { key, key_hash, seed, sweep, pass, augments } = self;
         RandomContext { key: Cow::Owned(key.into_owned()), key_hash, seed, sweep, pass, augments }

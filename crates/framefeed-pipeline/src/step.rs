@@ -79,6 +79,12 @@ pub trait SequenceStep: Send + Sync {
     fn is_augmentation(&self) -> bool {
         false
     }
+
+    /// Whether it only simulates what happens to real audio, though it may do so in validation too. It is then passed
+    /// over for [the audio of a request](crate::Corpus::compute).
+    fn is_simulation(&self) -> bool {
+        self.is_augmentation()
+    }
 }
 
 /// Which sequence a [`SequenceStep`] has been given.

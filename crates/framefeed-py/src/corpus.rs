@@ -9,9 +9,11 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
 
+use crate::array::Array;
 use crate::batch::widened;
 use crate::callback::Callback;
 use crate::examples::Examples;
+use crate::given_audio::{GivenAudio, array_of};
 use crate::keys::key_text;
 use crate::memory_files::{GivenFile, memory_files};
 use crate::process::Local;
@@ -173,13 +175,18 @@ impl Corpus {
         self.corpus.examples().map(Examples::from).raise(py)
     }
 
+    fn compute(&self, py: Python<'_>, key: &[u8], stream: &str, audio: GivenAudio<'_>) -> PyResult<Array> {
+        let audio = audio.waveform()?;
+        py.detach(|| self.corpus.compute_for(key, stream, &audio)).map(array_of).raise(py)
+    }
+
     fn statistics(&self, py: Python<'_>) -> PyResult<String> {
         let corpus = Arc::clone(&self.corpus);
         in_parallel(py, move || Ok(Statistics::compute(&corpus, || {})?.to_json()))
     }
 }
 
-/// A source may come with the name of its corpus. Each hook has the argument that gave it, and its stream.
+/// A source may come with the name of its corpus.
 fn builder(
     config: Config,
     sources: Vec<(Option<String>, PythonSource)>,
@@ -192,9 +199,14 @@ fn builder(
         Some(name) => builder.corpus_source(name, Arc::new(source)),
         None => builder.source(Source::new(source)),
     });
-    Ok(hooks.into_iter().fold(builder, |builder, (kind, stream, function)| match &*kind {
+    Ok(with_hooks(builder, hooks))
+}
+
+/// Each hook has the argument that gave it, and its stream.
+pub fn with_hooks(builder: Builder, hooks: Vec<(String, String, Callback)>) -> Builder {
+    hooks.into_iter().fold(builder, |builder, (kind, stream, function)| match &*kind {
         "waveform_steps" => builder.waveform_step(stream, PythonStep(function)),
         "steps" => builder.step(stream, PythonStep(function)),
         _ => builder.transform(stream, PythonStep(function)),
-    }))
+    })
 }

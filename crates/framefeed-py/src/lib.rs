@@ -17,6 +17,7 @@ mod errors;
 mod evaluator;
 mod examples;
 mod fields;
+mod given_audio;
 mod interpreter;
 mod keys;
 mod logging;
@@ -26,6 +27,7 @@ mod process;
 mod raise;
 mod reader;
 mod run;
+mod serving;
 mod settings;
 mod source;
 mod steps;
@@ -62,6 +64,7 @@ mod _native {
         offer::Offer,
         reader::Reader,
         run_command, save_statistics,
+        serving::{Features, Loader, OnlineFeatures, Preprocessor},
         source::measure,
         stream::ClassNames,
         view::html,

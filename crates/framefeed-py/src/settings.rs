@@ -42,8 +42,7 @@ impl Settings {
 
     /// The `storage` table of a dict and the overrides, as settings with which to reach a config in a store.
     pub fn for_stores(changes: &Bound<'_, PyMapping>, overrides: &[String]) -> Result<Vec<String>> {
-        let mut table = Table::new();
-        merge(&mut table, changes, &[], &mut Vec::new())?;
+        let table = table_of(changes)?;
         let keys = table.get("storage").and_then(Value::as_table).into_iter().flatten();
         Ok(keys
             .map(|(key, value)| format!("storage.{key}={value}"))
@@ -133,6 +132,12 @@ impl Settings {
             _ => Ok(()),
         }
     }
+}
+
+/// A dict as a table, without the keys that are `None`.
+pub fn table_of(keys: &Bound<'_, PyMapping>) -> Result<Table> {
+    let mut table = Table::new();
+    merge(&mut table, keys, &[], &mut Vec::new()).map(|()| table)
 }
 
 fn merge(

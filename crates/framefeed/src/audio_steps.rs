@@ -28,22 +28,15 @@ impl SequenceStep for NormalizeWaveform {
 }
 
 /// A front end, and if that dithers, the one for a sequence that is read as in validation.
-pub(crate) struct Features(pub(crate) FrontEnd, pub(crate) Option<FrontEnd>);
+pub(crate) struct FeatureStep(pub(crate) FrontEnd, pub(crate) Option<FrontEnd>);
 
-impl SequenceStep for Features {
+impl SequenceStep for FeatureStep {
     fn apply(&self, samples: DenseSamples, context: &SequenceContext<'_>) -> Result<DenseSamples> {
-        let frames = self.padded_length().map_or_else(|| self.length(samples.len() as u32), Ok)?;
-        let (frames, dim) = (frames as usize, self.0.dim());
-        let mut values = vec![0.0; frames * dim];
         let front_end = self.1.as_ref().filter(|_| !context.augments()).unwrap_or(&self.0);
-        front_end
-            .compute(&samples.values(), context.random().bits(), &mut values)
-            .map_err(Error::external)?;
-        if !simd::all_finite(&values) {
-            let error = Error::new(ErrorKind::NotFinite, "the features are NaN or infinite");
-            return Err(error.note("the samples are far beyond ±1, or the log has no guard").skippable());
-        }
-        DenseSamples::from_f32(values, dim)
+        DenseSamples::from_f32(
+            features_of(front_end, &samples.values(), context.random().bits())?,
+            self.0.dim(),
+        )
     }
 
     fn stream(&self, input: StreamInfo) -> Result<StreamInfo> {
@@ -53,15 +46,7 @@ impl SequenceStep for Features {
     }
 
     fn length(&self, len: u32) -> Result<u32> {
-        let frames = self
-            .0
-            .frames_of_speech(len.into())
-            .map_err(|error| Error::new(ErrorKind::Empty, error.to_string()))?;
-        let bytes = frames
-            .max(self.0.fixed_frames().unwrap_or(0))
-            .saturating_mul((self.0.dim() * size_of::<f32>()) as u64);
-        limits::check("the size of the features in bytes", bytes, limits::MAX_BUFFER)?;
-        limits::sequence_length(frames)
+        frames_of_speech(&self.0, len.into())
     }
 
     fn padded_length(&self) -> Option<u32> {
@@ -75,4 +60,32 @@ impl SequenceStep for Features {
     fn is_random(&self) -> bool {
         self.0.is_random()
     }
+}
+
+fn frames_of_speech(front_end: &FrontEnd, len: u64) -> Result<u32> {
+    let frames =
+        front_end.frames_of_speech(len).map_err(|error| Error::new(ErrorKind::Empty, error.to_string()))?;
+    let bytes = frames
+        .max(front_end.fixed_frames().unwrap_or(0))
+        .saturating_mul((front_end.dim() * size_of::<f32>()) as u64);
+    limits::check("the size of the features in bytes", bytes, limits::MAX_BUFFER)?;
+    limits::sequence_length(frames)
+}
+
+/// All the frames of `samples`, with any padding.
+pub(crate) fn features_of(front_end: &FrontEnd, samples: &[f32], seed: u64) -> Result<Vec<f32>> {
+    let len = samples.len() as u64;
+    let frames =
+        frames_of_speech(front_end, len).and_then(|_| front_end.num_frames(len).map_err(Error::external))?;
+    let mut values = vec![0.0; frames as usize * front_end.dim()];
+    front_end.compute(samples, seed, &mut values).map_err(Error::external)?;
+    check_finite(&values).map(|()| values)
+}
+
+pub(crate) fn check_finite(features: &[f32]) -> Result<()> {
+    if simd::all_finite(features) {
+        return Ok(());
+    }
+    let error = Error::new(ErrorKind::NotFinite, "the features are NaN or infinite");
+    Err(error.note("the samples are far beyond ±1, or the log has no guard").skippable())
 }

@@ -243,6 +243,12 @@ impl Builder {
         Corpus::open(sources, &options)
     }
 
+    /// Opens no corpus, but only what computes the streams of audio, for a server.
+    pub fn open_preprocessor(&self) -> Result<crate::Preprocessor> {
+        self.config.validate()?;
+        crate::Preprocessor::new(&self.config, &self.additions)
+    }
+
     /// The options for a [`Reader::new`] of a corpus that is already open.
     pub fn reader_options(&self) -> Result<ReaderOptions> {
         let Config { order, batch, prefetch, .. } = self.config.clone();

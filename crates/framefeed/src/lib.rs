@@ -3,6 +3,7 @@
 //! - A [`Builder`] opens a [`Reader`], from a [`Config`] file or from the same options in code.
 //! - The reader is an iterator of [`Minibatch`]es. Its [`State`] resumes it exactly.
 //! - A [`Deserializer`] adds a format of your own, and a [`SequenceStep`] or a [`Transform`] an augmentation.
+//! - [`load`], [`Features`] and a [`Preprocessor`] give a server the same values for one utterance.
 //!
 //! ```
 //! use framefeed::{Batching, Builder, StreamConfig};
@@ -47,6 +48,7 @@ pub mod eval;
 mod formats;
 mod index_cache;
 mod rates;
+mod serving;
 mod sources;
 mod stream_options;
 #[cfg(feature = "htk")]
@@ -73,6 +75,7 @@ pub use framefeed_core::{
     RawSamples, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
     Supervision, TimeMap, half, ndarray, sprs,
 };
+pub use framefeed_corpus::{AudioFile, Waveform};
 pub use framefeed_dsp::{Filter, FrontEndOptions, Level, Preset};
 pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
@@ -93,6 +96,7 @@ pub use framefeed_randomizer::{
 #[cfg(feature = "storage")]
 pub use framefeed_storage::StorageOptions;
 pub use framefeed_text::{States, Token};
+pub use serving::{Features, LoadOptions, OnlineFeatures, Preprocessor, load, resample};
 
 /// Minibatches on an NVIDIA GPU.
 #[cfg(feature = "cuda")]

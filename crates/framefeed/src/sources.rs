@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use framefeed_audio::Channel;
 use framefeed_core::{Error, Result, StreamInfo};
 use framefeed_pipeline::{KeyMatch, SequenceStep, Source, StreamOptions, Transform};
 
 use crate::formats::Request;
+use crate::formats::audio::AudioForm;
 use crate::rates::{TimedStream, rates, timed_streams};
-use crate::{Config, Format};
+use crate::{Config, Format, StreamConfig};
 
 /// What only code can add to a config.
 #[derive(Clone, Default)]
@@ -35,20 +37,51 @@ impl Additions {
         self.sources.iter().any(|(_, source)| source.streams().iter().any(|stream| stream.name == name))
     }
 
-    /// The options of each of the config's streams.
-    fn stream_options(&self, config: &Config) -> Result<Vec<StreamOptions>> {
+    /// Refuses a step or a transform for a stream that the config lacks.
+    pub(crate) fn check_names(&self, config: &Config) -> Result<()> {
         let steps = self.steps.iter().chain(&self.waveform_steps).map(|(name, _)| ("step", name));
         let mut added = steps.chain(self.transforms.iter().map(|(name, _)| ("transform", name)));
         if let Some((what, name)) = added.find(|(_, name)| !config.streams.contains_key(*name)) {
             return Err(Error::config(format!("there is a {what} for `{name}`, but no such stream")));
         }
-        let of_stream = |(name, stream): (&String, _)| {
-            let mut options = config.stream_options(name, stream)?;
-            options.steps.extend(named(&self.steps, name));
-            options.transforms.extend(named(&self.transforms, name));
-            Ok(options)
-        };
-        config.streams.iter().map(of_stream).collect()
+        Ok(())
+    }
+
+    /// The options of each of the config's streams.
+    fn stream_options(&self, config: &Config) -> Result<Vec<StreamOptions>> {
+        self.check_names(config)?;
+        config.streams.keys().map(|name| self.options_of(config, name)).collect()
+    }
+
+    fn options_of(&self, config: &Config, name: &str) -> Result<StreamOptions> {
+        let mut options = config.stream_options(name, &config.streams[name])?;
+        options.steps.extend(named(&self.steps, name));
+        options.transforms.extend(named(&self.transforms, name));
+        Ok(options)
+    }
+
+    /// The options of a stream of audio, with all its steps, where there are no files to tell its rate.
+    pub(crate) fn without_corpus(
+        &self,
+        config: &Config,
+        name: &str,
+        table: &StreamConfig,
+    ) -> Result<StreamOptions> {
+        let form = AudioForm::new(config, name, table)?;
+        let rate = form.options.rate.ok_or_else(|| {
+            Error::config(format!(
+                "stream `{name}`: without the corpus, nothing tells the rate that it had in training"
+            ))
+            .note("set its audio.rate")
+        })?;
+        let mut options = self.options_of(config, name)?;
+        options.steps.splice(..0, named(&self.waveform_steps, name).chain(form.steps(rate)?));
+        let is_mono = form.options.channel != Some(Channel::All);
+        options.audio = Some(form.options);
+        if is_mono {
+            options.check_computing(name, rate, 1)?;
+        }
+        Ok(options)
     }
 
     /// The steps that come before all others, for a stream that is read as `read`.
@@ -79,6 +112,12 @@ impl Additions {
             if let Some(read) = streams.iter().find(|read| read.name == *name) {
                 let read = &read.clone().at_rate(options.rate);
                 options.speeds.extend(config.speeds_of(read));
+                if let (None, Some(rate), true) = (&options.audio, read.rate(), read.is_waveform()) {
+                    let table =
+                        config.completed_stream(name, |other| config.name_the_same_audio(name, other))?;
+                    options.audio =
+                        Some(AudioForm::new(config, name, &table)?.options.rate(rate.hertz().round() as u32));
+                }
                 let first = self.first_steps(config, read);
                 options
                     .steps

@@ -13,6 +13,7 @@ mod losses;
 mod mix;
 mod pipes;
 mod render;
+mod serving;
 mod steps;
 mod synthesis;
 mod time;

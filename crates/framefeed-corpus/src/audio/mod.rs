@@ -1,5 +1,6 @@
 //! The one reader of audio: from a clip, wherever its bytes are, to the waveform of a stream.
 
+mod alone;
 mod clip;
 mod clip_reader;
 mod composite;
@@ -22,7 +23,9 @@ mod stack;
 mod survey;
 mod tempo;
 mod tracks;
+mod waveform;
 
+pub use self::alone::AudioFile;
 pub use self::clip::{Clip, Composite, Declared, MixedTrack};
 pub use self::clip_reader::{ClipReader, Inspection};
 pub use self::effect::{Effect, MAX_EFFECTS, TrimPoint};
@@ -33,3 +36,4 @@ pub(crate) use self::open_audio::SharedFields;
 pub use self::options::{AudioOptions, mixed_rates};
 pub use self::span::ClipSpan;
 pub use self::survey::Survey;
+pub use self::waveform::Waveform;

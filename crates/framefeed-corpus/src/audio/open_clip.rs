@@ -237,7 +237,7 @@ impl OpenClip {
     }
 }
 
-fn selected(samples: Vec<f32>, channels: usize, channel: Channel) -> Vec<f32> {
+pub(super) fn selected(samples: Vec<f32>, channels: usize, channel: Channel) -> Vec<f32> {
     match channel {
         Channel::One(index) if channels > 1 => channel_of(&samples, channels, index),
         Channel::Mix if channels > 1 => audible_mean(&samples, channels),

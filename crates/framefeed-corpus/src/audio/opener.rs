@@ -116,7 +116,12 @@ impl Access {
 }
 
 /// Lays the way from the clip's origin to `form`.
-fn routed(clip: &Clip, stored: HeaderFacts, mut origin: Origin, form: Form<'_>) -> Result<OpenClip> {
+pub(super) fn routed(
+    clip: &Clip,
+    stored: HeaderFacts,
+    mut origin: Origin,
+    form: Form<'_>,
+) -> Result<OpenClip> {
     let (mut route, file_rate) = (clip.route(stored)?, clip.file_rate_of(stored));
     let channel = clip.channel_among(route.shape.channels);
     if let Origin::Made(made) = &mut origin

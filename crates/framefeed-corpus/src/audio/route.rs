@@ -267,6 +267,11 @@ fn resample(resampler: &Resampler, samples: &[f32], channels: usize, len: usize)
     all
 }
 
+/// The resampler that a route takes between two rates.
+pub(super) fn resampler(io: &Io, from: u32, to: u32, filter: Filter) -> Result<Resampler> {
+    Designed::get(io, Change { from, to, filter }).map(|designed| designed.0.clone())
+}
+
 /// A resampler in the memory cache, since it takes long to design its filter.
 struct Designed(Resampler);
 

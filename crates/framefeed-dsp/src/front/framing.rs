@@ -118,7 +118,20 @@ impl Framing {
         }
     }
 
-    fn start(&self, frame: usize) -> i64 {
+    /// The same from `frame` on, for a signal that has lost its first `dropped` samples.
+    pub fn resumed(&self, frame: usize, dropped: u64) -> Self {
+        Self { origin: self.start(frame) - dropped as i64, ..*self }
+    }
+
+    /// The frames that see nothing beyond the first `len` samples, not even in the mirror of the signal's start.
+    pub fn whole_frames(&self, len: u64, window: usize) -> u64 {
+        match u64::try_from(len as i64 - self.origin - window as i64) {
+            Ok(after_first) if len as i64 > -self.origin => after_first / self.shift as u64 + 1,
+            _ => 0,
+        }
+    }
+
+    pub fn start(&self, frame: usize) -> i64 {
         self.origin + frame as i64 * self.shift as i64
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod dither;
 mod finish;
 mod framing;
 mod matrix;
+pub(crate) mod online;
 mod taper;
 mod transpose;
 
@@ -144,7 +145,7 @@ impl FrontEnd {
         let distinct = self.framing.first_silent(signal.len()).filter(|_| !self.is_random());
         let distinct = distinct.map_or(out.len(), |silent| out.len().min((silent + 1) * dim));
         SCRATCH.with_borrow_mut(|scratch| {
-            self.compute_frames(simd, &signal, seed, scratch, &mut out[..distinct])
+            self.compute_frames(simd, (&self.framing, &signal), seed, scratch, &mut out[..distinct])
         });
         finish::apply(simd, &self.settings, dim, distinct, out);
     }
@@ -170,7 +171,7 @@ impl FrontEnd {
     fn compute_frames<S: Vectors>(
         &self,
         simd: S,
-        signal: &[f32],
+        (framing, signal): (&Framing, &[f32]),
         seed: u64,
         scratch: &mut AlignedBuffer,
         out: &mut [f32],
@@ -187,12 +188,12 @@ impl FrontEnd {
 
         for (block, out) in out.chunks_mut(S::LANES * dim).enumerate() {
             let first = block * S::LANES;
-            let inside = self.framing.inside(signal, first, (S::LANES - 1) * shift + row_len);
+            let inside = framing.inside(signal, first, (S::LANES - 1) * shift + row_len);
             if let Some(rows) = inside.filter(|_| dither.is_none()) {
                 transpose::rows_to_lanes(simd, rows, shift, &mut work[..row_len]);
             } else {
                 for (frame, row) in (first..first + out.len() / dim).zip(copies.chunks_exact_mut(row_len)) {
-                    self.framing.copy_frame(signal, frame, row);
+                    framing.copy_frame(signal, frame, row);
                     if let Some(deviation) = dither {
                         dither::add(simd, deviation, seed, frame as u64, &mut row[..window]);
                     }

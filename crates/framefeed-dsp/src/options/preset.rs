@@ -12,6 +12,11 @@ pub(super) enum Sizes {
 }
 
 impl Preset {
+    /// What a config calls it.
+    pub(crate) fn name(self) -> String {
+        std::fmt::from_fn(|formatter| serde::Serialize::serialize(&self, formatter)).to_string()
+    }
+
     /// The rate of the models that it is for, if they have one.
     pub(super) fn rate(self) -> Option<u32> {
         match self {

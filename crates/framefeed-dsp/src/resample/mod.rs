@@ -2,6 +2,7 @@
 
 mod direct;
 mod filter;
+pub(crate) mod online;
 mod table;
 
 use std::fmt;
@@ -61,6 +62,11 @@ impl Resampler {
     /// How many input samples on each side of it an output sample depends on.
     pub fn reach(&self) -> usize {
         self.low_pass.reach.ceil() as usize
+    }
+
+    /// The fewest inputs and outputs that last equally long.
+    fn period(&self) -> (usize, usize) {
+        (self.low_pass.inputs, self.low_pass.outputs)
     }
 
     /// Resamples one channel into all of `out`, whatever its length. Outside `input` there is silence.

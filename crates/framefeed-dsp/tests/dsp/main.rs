@@ -5,6 +5,7 @@ mod dither;
 mod front_end;
 mod kaldi_conf;
 mod level;
+mod online;
 mod reference;
 mod refusals;
 mod resampler;

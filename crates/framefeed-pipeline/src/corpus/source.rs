@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derive_setters::Setters;
 use framefeed_core::{Alignment, Dtype, Error, Indexed, Rate, Result, Storage, StreamInfo};
-use framefeed_corpus::Corpora;
+use framefeed_corpus::{AudioOptions, Corpora};
 use framefeed_io::Deserializer;
 use framefeed_randomizer::MixPart;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,8 @@ pub enum KeyMatch {
 pub struct StreamOptions {
     /// The samples in a second, for a deserializer that does not know.
     pub rate: Option<Rate>,
+    /// For a stream of audio, the rate and the channels that [`compute`](Self::compute) gives a waveform.
+    pub audio: Option<AudioOptions>,
     /// The steps that each whole sequence goes through. All that follows is about their result.
     #[setters(skip)]
     pub steps: Vec<Arc<dyn SequenceStep>>,

@@ -69,7 +69,7 @@ pub(crate) struct LateSteps {
 
 impl CorpusStream {
     /// `masked_before` counts the streams before it that have masks. What depends on the other streams is left unset.
-    pub(super) fn new(
+    pub(crate) fn new(
         source: usize,
         is_decoded: bool,
         read: StreamInfo,
@@ -148,17 +148,23 @@ impl CorpusStream {
         self.stored.rate().filter(|_| self.options.activity.is_none()).map(|rate| rate.hertz())
     }
 
-    /// Refuses `len` samples after the steps if they are more than those pad to.
+    /// The error for `len` samples after the steps, if they are more than those pad to.
+    pub(crate) fn overflow(&self, len: u32) -> Option<Error> {
+        let room = self.padded.filter(|&room| len > room && self.options.activity.is_none())?;
+        let (name, [own, room]) = (self.name(), [len, room].map(|len| self.seconds(len)));
+        Some(Error::new(ErrorKind::Range, format!("it lasts {own:.2} s, but `{name}` holds only {room} s")))
+    }
+
+    /// Refuses such a sequence of a corpus.
     pub(crate) fn check_fits(&self, len: u32) -> Result<()> {
-        let Some(room) = self.padded.filter(|&room| len > room && self.options.activity.is_none()) else {
-            return Ok(());
-        };
-        let (name, hertz) = (self.name(), self.hertz().unwrap_or(1.0));
-        let [own, room] = [len, room].map(|len| f64::from(len) / hertz);
+        let Some((error, room)) = self.overflow(len).zip(self.padded) else { return Ok(()) };
         let slowest = self.options.speeds.iter().copied().fold(1.0, f64::min);
-        let longest = (room * slowest * 100.0 + 1e-6).floor() / 100.0;
-        Err(Error::new(ErrorKind::Range, format!("it lasts {own:.2} s, but `{name}` holds only {room} s"))
-            .note(format_args!("select.max_seconds = {longest} leaves out such utterances on purpose")))
+        let longest = (self.seconds(room) * slowest * 100.0 + 1e-6).floor() / 100.0;
+        Err(error.note(format_args!("select.max_seconds = {longest} leaves out such utterances on purpose")))
+    }
+
+    fn seconds(&self, len: u32) -> f64 {
+        f64::from(len) / self.hertz().unwrap_or(1.0)
     }
 
     /// Whether it must be as long as the other such streams.

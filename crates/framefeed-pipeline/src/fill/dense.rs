@@ -1,8 +1,11 @@
 //! Lays frames into a dense array: context, conversion to the output's type, and zeroed gaps.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use framefeed_core::{Arrays, Buffer, Dtype, Element, Layout, Pool, Result, simd};
+use framefeed_core::{
+    Arrays, Buffer, Dtype, Element, HeapAllocator, Layout, Pool, Result, StreamBatch, simd, with_element,
+};
 use rayon::prelude::*;
 
 use super::arrange::gaps;
@@ -278,6 +281,18 @@ impl DenseFill {
         }
         Ok(())
     }
+}
+
+/// One sequence of a dense stream, as a packed minibatch has it.
+pub(crate) fn fill_one(stream: &CorpusStream, prepared: &Prepared) -> Result<StreamBatch> {
+    let (fill, pool) = (DenseFill::new(stream), Pool::new(Arc::new(HeapAllocator), 0));
+    let (layout, parts) =
+        (Layout::packed(vec![stream.padded.unwrap_or(prepared.len)])?, [PreparedPiece::whole(prepared)]);
+    let scratch = &mut FillScratch::default();
+    let arrays =
+        with_element!(stream.output.dtype, T => fill.fill::<T>(&layout, &parts, &pool, None, scratch))?;
+    let layout = stream.padded.into_iter().fold(layout, |layout, len| layout.padded(len, vec![prepared.len]));
+    Ok(StreamBatch::new(stream.output.clone(), Arc::new(layout), arrays))
 }
 
 /// The stored frames that `rows` stand for, given that those past either edge repeat it.

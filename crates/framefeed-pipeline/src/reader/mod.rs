@@ -175,6 +175,15 @@ impl<B: Send + 'static> Reader<B> {
         &self.corpus
     }
 
+    /// One stream of one utterance, as in validation: see [`Corpus::compute`].
+    pub fn compute(
+        &self,
+        stream: &str,
+        audio: &framefeed_corpus::Waveform<'_>,
+    ) -> Result<framefeed_core::StreamBatch> {
+        self.corpus.compute(stream, audio)
+    }
+
     /// The options that the reader was made with, times turned into samples, and `order.scatter` and `batch.lanes` as
     /// they apply.
     pub fn options(&self) -> &ReaderOptions {

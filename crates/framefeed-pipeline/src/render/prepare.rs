@@ -1,12 +1,13 @@
 //! Whatever a fill needs of a whole sequence, worked out once however many batches it spans.
 
-use framefeed_core::{DenseSamples, Error, ErrorKind, RawSamples, Result, Samples};
+use framefeed_core::{DenseSamples, Error, ErrorKind, RawSamples, Result, Samples, limits};
 use framefeed_randomizer::Mode;
 
 use super::address::Address;
 use super::padding;
 use super::streams::{Rendered, render};
 use crate::corpus::stream::{CorpusStream, LateSteps};
+use crate::random_context::RandomContext;
 use crate::step::{SequenceContext, run_steps};
 use crate::transform::masks::MaskFill;
 use crate::transform::normalize::{Normalize, Normalizer};
@@ -32,7 +33,8 @@ pub(crate) fn prepare(
         let (len, mut extras) = (measure.delivered(stream, samples.len() as u32), None);
         match &mut samples {
             Samples::Dense(dense) => {
-                extras = extras_of(address, stream, dense).map_err(|error| address.named(error))?;
+                extras = extras_of(stream, dense, || address.random_context())
+                    .map_err(|error| address.named(error))?;
                 if let (Some(room), Mode::Sequences) = (stream.padded, mode) {
                     let (_, padding) =
                         paddings.iter().find(|(number, _)| *number == all.len()).expect("it was taken off");
@@ -44,9 +46,8 @@ pub(crate) fn prepare(
         }
         let prepared = Prepared { samples, len, read_len, extras };
         all.push(match &stream.late_steps {
-            Some(late) => {
-                take_late_steps(address, stream, late, prepared).map_err(|error| address.named(error))?
-            }
+            Some(late) => take_late_steps(&address.random_context(), stream, late, prepared)
+                .map_err(|error| address.named(error))?,
             None => prepared,
         });
     }
@@ -54,14 +55,46 @@ pub(crate) fn prepare(
     Ok(PreparedSequence { streams: all, start, key: address.composed_key(), rendition })
 }
 
+/// Renders and prepares samples that are of no corpus, and so have no speed, no crop and no other stream to fit.
+pub(crate) fn prepare_given(
+    stream: &CorpusStream,
+    mut samples: DenseSamples,
+    random: &RandomContext<'_>,
+) -> Result<Prepared> {
+    let read_len = samples.len() as u32;
+    let speech = stream.length_after_steps(read_len, 1.0)?;
+    if let Some(error) = stream.overflow(speech) {
+        return Err(error.note("split the audio"));
+    }
+    let context = SequenceContext { random, stream: stream.name(), speed: 1.0, place: 0, unpadded: None };
+    run_steps(&stream.options.steps, &mut samples, context)?;
+    let [speech, padding] = match stream.padded {
+        Some(_) => padding::split(&samples, speech)?,
+        None => [samples.clone(), samples],
+    };
+    let len = limits::sequence_length(speech.len() as u64 * u64::from(stream.options.factor()))?;
+    let Samples::Dense(mut samples) = Samples::from(speech).stretched(stream.options.factor(), len)? else {
+        unreachable!("stretching keeps the storage")
+    };
+    let extras = extras_of(stream, &mut samples, || random.clone())?;
+    if let Some(room) = stream.padded {
+        samples = padding::join(samples, padding, room)?;
+    }
+    let prepared = Prepared { samples: samples.into(), len, read_len, extras };
+    stream
+        .late_steps
+        .iter()
+        .try_fold(prepared, |prepared, late| take_late_steps(random, stream, late, prepared))
+}
+
 /// Does to a whole sequence what the fill would do to each run of its frames, and then runs the user's transforms.
 fn take_late_steps(
-    address: Address<'_>,
+    random: &RandomContext<'_>,
     stream: &CorpusStream,
     late: &LateSteps,
     prepared: Prepared,
 ) -> Result<Prepared> {
-    let (mut samples, random) = (late.before.apply_to_whole(&prepared)?, &address.random_context());
+    let mut samples = late.before.apply_to_whole(&prepared)?;
     // The masks draw as the first transform does.
     let (place, unpadded) = (
         (stream.options.masks.is_some() && random.augments).into(),
@@ -78,10 +111,10 @@ fn take_late_steps(
 }
 
 /// Works out what a dense stream's transforms need to know, and warps its samples if its masks ask for that.
-fn extras_of(
-    address: Address<'_>,
+fn extras_of<'a>(
     stream: &CorpusStream,
     samples: &mut DenseSamples,
+    context: impl Fn() -> RandomContext<'a>,
 ) -> Result<Option<Box<Extras>>> {
     let (normalizer, global) = match &stream.options.normalize {
         Some(Normalize::Utterance { variance }) => {
@@ -89,14 +122,14 @@ fn extras_of(
             (Some(own.map_err(|error| if stream.is_computed { error.skippable() } else { error })?), None)
         }
         Some(Normalize::ByKey(lookup)) => {
-            let own = lookup.normalizer(&address.corpus.key(address.chunk, address.sequence))?;
+            let own = lookup.normalizer(&context().key)?;
             own.check_dim(samples.dim())?;
             (Some(own), None)
         }
         Some(Normalize::Global(global)) => (None, Some(global)),
         None => (None, None),
     };
-    let random = stream.options.masks.is_some().then(|| address.random_context().into_owned());
+    let random = stream.options.masks.is_some().then(|| context().into_owned());
     let mut mean = 0.0;
     if let Some((masks, random)) = stream.options.masks.zip(random.as_ref()) {
         // Normalising commutes with the warp, whose weights add up to 1.

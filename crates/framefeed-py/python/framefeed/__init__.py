@@ -4,6 +4,7 @@
 - A `Batch` gives each stream as an array, with no copy.
 - A reader's `Corpus` gives one `Example` by its key or its number.
 - A `Deserializer` adds a format of your own, and `InMemory` serves arrays that you already have.
+- `load`, `resample`, `Features` and a `Preprocessor` give a server the same values for one utterance.
 - An `Evaluator` runs an ONNX or CNTK model.
 
     reader = framefeed.Reader("train.toml", batch={"mode": "frames", "size": 256})
@@ -34,6 +35,7 @@ from ._hooks import FrameContext, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, write_synthetic
 from ._reader import Reader
+from ._serving import Features, OnlineFeatures, Preprocessor, load, resample
 from ._statistics import DenseStatistics, SparseStatistics, Statistics
 from ._stream import StreamInfo
 from ._supervision import Supervision
@@ -50,11 +52,14 @@ __all__ = [
     "Error",
     "Evaluator",
     "Example",
+    "Features",
     "FileError",
     "FrameContext",
     "InMemory",
     "LimitError",
     "NoLengthsError",
+    "OnlineFeatures",
+    "Preprocessor",
     "Reader",
     "Report",
     "SequenceContext",
@@ -70,6 +75,8 @@ __all__ = [
     "Transform",
     "Variable",
     "__version__",
+    "load",
+    "resample",
     "write_synthetic",
 ]
 

@@ -15,6 +15,7 @@ from ._deserializer import Deserializer
 from ._errors import ConfigError, StateError
 from ._hooks import Step, Transform
 from ._loop import BatchLoop, Loop
+from ._samples import computed
 from ._stream import StreamInfo
 from ._tables import Table
 
@@ -129,6 +130,15 @@ class Reader:
         changes = [*self._changes, _given(order=order, batch=batch, prefetch=prefetch, device=device_name(device))]
         reader._open(self.corpus, changes, self.rank if rank is None else rank, self.world if world is None else world)
         return reader
+
+    def compute(
+        self, stream: str, samples: Any, rate: int, *, key: str = "", channels_first: bool | None = None
+    ) -> Any:
+        """What a packed batch of just this audio would hold for `stream` in validation. It is never cropped.
+
+        `samples`, `rate` and `channels_first` are as for `Features`. Normalisation by speaker needs the `key`.
+        """
+        return computed(self.corpus._handle, stream, samples, rate, key, channels_first)
 
     def __iter__(self) -> BatchLoop:
         """The next epoch, or the rest of one after `load_state_dict`, a seek or `next_batch`.

@@ -192,6 +192,10 @@ impl SequenceStep for Augment {
         !self.is_fixed
     }
 
+    fn is_simulation(&self) -> bool {
+        true
+    }
+
     fn length_at(&self, len: u32, speed: f64) -> Result<u32> {
         let speed = if self.resamplers.is_empty() { 1.0 } else { speed };
         limits::sequence_length(((f64::from(len) / speed).round() as u64).max(len.min(1).into()))

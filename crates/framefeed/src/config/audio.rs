@@ -45,7 +45,7 @@ impl AudioConfig {
         self.peak.map(Level::Peak).or(self.loudness.map(Level::Loudness))
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         Err(match (self.peak, self.loudness) {
             (Some(_), Some(_)) => Error::config("set only one of audio.peak and audio.loudness"),
             (Some(peak), _) if !(peak > 0.0 && peak <= 1.0) => {
@@ -60,7 +60,7 @@ impl AudioConfig {
     }
 }
 
-fn channel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Channel>, D::Error> {
+pub(crate) fn channel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Channel>, D::Error> {
     let written = toml::Value::deserialize(deserializer)?;
     Ok(Some(match (written.as_str(), written.as_integer().map(usize::try_from)) {
         (Some("mix"), _) => Channel::Mix,

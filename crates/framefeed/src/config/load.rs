@@ -90,6 +90,11 @@ impl Config {
         )
     }
 
+    /// Parses one table of a config, such as a stream's, and explains a mistake as [`parse`](Self::parse) does.
+    pub fn parse_table<T: serde::de::DeserializeOwned>(table: toml::Table) -> Result<T> {
+        serde_path_to_error::deserialize(table).map_err(|error| mistakes::explain(&error))
+    }
+
     /// It is not generic, or every program would compile the parser of the whole config again.
     fn from_table(mut table: toml::Table, base: PathBuf, settings: &[&str]) -> Result<Self> {
         settings.iter().try_for_each(|setting| overrides::apply(&mut table, setting))?;

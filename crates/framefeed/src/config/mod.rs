@@ -27,6 +27,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use audio::AudioConfig;
+pub(crate) use audio::channel;
 pub use augment::{AugmentConfig, EarlyReverbConfig, SoundsConfig};
 pub use corpus::{CorpusConfig, SourceConfig};
 pub use degradations::{ClipConfig, CodecConfig, CodecKind, DropConfig};

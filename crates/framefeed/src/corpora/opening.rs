@@ -58,6 +58,9 @@ pub(super) fn open(
         options[number].rate = options[number].rate.filter(|_| !has_times(number));
         (stream.rate, stream.has_own_time) = (options[number].rate, options[number].aligned == Some(false));
         options[number].steps.splice(..0, steps);
+        if let FieldReading::Audio(reader) = &stream.reading {
+            options[number].audio = Some(reader.options().clone().rate(reader.rate()));
+        }
         let form = match (&stream.reading, &corpora[0].origins[place]) {
             (FieldReading::Audio(reader), _) => vec![reader.stream(&stream.name)],
             (FieldReading::Array(reader), _) => vec![reader.stream(&stream.name)],

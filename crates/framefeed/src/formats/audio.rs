@@ -12,7 +12,7 @@ use framefeed_pipeline::SequenceStep;
 
 use super::probe::{Evidence, Verdict};
 use super::{FileKind, Probe};
-use crate::audio_steps::{Features, NormalizeWaveform};
+use crate::audio_steps::{FeatureStep, NormalizeWaveform};
 use crate::{Config, StreamConfig};
 
 pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
@@ -33,8 +33,9 @@ pub(super) fn recognize(probe: &Probe) -> Option<Verdict> {
 /// What a stream's `audio` and `features` ask for, wherever its files are listed.
 pub(crate) struct AudioForm<'a> {
     pub(crate) options: AudioOptions,
-    features: Option<FrontEndOptions>,
-    normalizes: bool,
+    pub(crate) features: Option<FrontEndOptions>,
+    pub(crate) normalizes: bool,
+    /// It is empty for features that are of no stream.
     name: &'a str,
 }
 
@@ -85,7 +86,7 @@ impl<'a> AudioForm<'a> {
         let normalize = self.normalizes.then(|| Arc::new(NormalizeWaveform) as _);
         Ok(normalize
             .into_iter()
-            .chain(front_end.map(|front_end| Arc::new(Features(front_end, plain)) as _))
+            .chain(front_end.map(|front_end| Arc::new(FeatureStep(front_end, plain)) as _))
             .collect())
     }
 
@@ -95,7 +96,8 @@ impl<'a> AudioForm<'a> {
     }
 
     fn refusal(&self, message: String) -> Error {
-        Error::config(message).context(format_args!("stream `{}`", self.name))
+        let error = Error::config(message);
+        if self.name.is_empty() { error } else { error.context(format_args!("stream `{}`", self.name)) }
     }
 }
 
