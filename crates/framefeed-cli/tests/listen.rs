@@ -57,7 +57,7 @@ fn the_page_plays_what_training_gets_whether_or_not_a_stream_has_the_audio() {
             let page = listen(&corpus, &format!("a.toml --sweep 1 --set {setting}{features}"));
             assert!(files(&page, "audio/wav") == expected, "{setting}{features}");
             assert_eq!(files(&page, "image/png").len(), expected.len());
-            assert!(page.contains("speed ") && page.contains("word 3"));
+            assert!(["speed ", "noise hum at 1", "gain -", "word 3"].iter().all(|part| page.contains(part)));
         }
     }
 }

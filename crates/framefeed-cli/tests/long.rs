@@ -196,3 +196,40 @@ fn the_turns_of_one_channel_are_not_packed_with_the_audio_of_all() {
     let pack = "pack meetings.toml -o shards --set streams.audio.audio.channel=0";
     corpus.run(pack).assert(2, &["m2", "only that channel's turns"]);
 }
+
+#[test]
+fn check_finds_the_faults_that_only_joined_utterances_have() {
+    let corpus = utterances();
+    let letters = "utterances.toml --set streams.text={field='lang',tokenizer='chars',states=['d','e','n']}";
+    corpus.run(&format!("check {letters}")).assert(0, &[]);
+    let run =
+        corpus.run(&format!("check {letters} --set concatenate.seconds=3.5")).assert(1, &["<space>", "+u"]);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+
+    // A bad file is told once, and not again for its example.
+    std::fs::write(corpus.0.path().join("u0.wav"), &noise(0, 1, 1)[..30]).unwrap();
+    corpus.run("check utterances.toml --set concatenate.seconds=6").assert(1, &["found 1 problem"]);
+}
+
+#[test]
+fn init_cuts_long_recordings_without_turns_into_windows() {
+    let corpus = TinyCorpus::new();
+    let long = wav_bytes(&vec![0.25; 301 * 1000], 1000, 1).unwrap();
+    for folder in ["talks", "read"] {
+        corpus.append(&format!("{folder}/a.wav"), &long);
+    }
+    corpus.append("read/a.txt", "a whole book");
+    for folder in ["talks", "clips"] {
+        (0..2).for_each(|own| {
+            corpus.append(&format!("{folder}/{own}.wav"), wav_bytes(&[0.25; 40_000], 1000, 1).unwrap())
+        });
+    }
+    for folder in ["clips", "read"] {
+        assert!(
+            !corpus.run(&format!("init {folder}")).assert(0, &[]).stdout.contains("[windows]"),
+            "{folder}"
+        );
+    }
+    corpus.run("init talks -o talks.toml").assert(0, &[]);
+    corpus.run("dump talks.toml").assert(0, &["\"a@", "30000"]);
+}

@@ -43,6 +43,7 @@ pub use corpus::open::{CorpusOptions, Verify};
 pub use corpus::rendition::Rendition;
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
+pub use corpus::window_keys::split_window_key;
 pub use lookup::{Examples, LoadedExample};
 pub use reader::Reader;
 pub use reader::epochs::Epochs;

@@ -12,6 +12,7 @@ use framefeed_randomizer::Mode;
 
 use crate::corpus::Corpus;
 use crate::corpus::rendition::Rendition;
+use crate::corpus::takes::Leader;
 use crate::fill::alone::fill_alone;
 use crate::render::address::Address;
 use crate::render::prepare::prepare;
@@ -73,7 +74,8 @@ struct HeldChunk {
 }
 
 impl Corpus {
-    /// The example with this key. Under `[concatenate]` and `[overlap]` it is that utterance alone.
+    /// The example with this key. Under `[concatenate]` and `[overlap]` it is that utterance alone. A window
+    /// that starts at random is found by any key that a minibatch gives it.
     ///
     /// No reader of the corpus is moved, and an error does not count as a loss.
     ///
@@ -88,7 +90,12 @@ impl Corpus {
     /// # Ok::<(), framefeed_core::Error>(())
     /// ```
     pub fn example(self: &Arc<Self>, key: impl AsRef<[u8]>) -> Result<LoadedExample> {
-        self.example_at(self.number(key)?)
+        self.examples()?.get_by_key(key)
+    }
+
+    /// Whether there is an [`example`](Self::example) with this key. It reads no file.
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
+        self.find(&key).is_some() || self.drawn_window(key.as_ref(), None).is_some()
     }
 
     /// As [`example`](Self::example), by its number in the corpus's own order.
@@ -110,6 +117,20 @@ impl Examples {
             let message = format!("there is no example {number}; the corpus has {}", corpus.num_sequences()?);
             return Err(Error::new(ErrorKind::Range, message));
         };
+        let drawn = corpus.drawn_window(&corpus.key(chunk, sequence), Some(number));
+        self.load(&drawn.unwrap_or_else(|| Rendition::plain(chunk, sequence)))
+    }
+
+    /// As [`Corpus::example`], wherever the iteration stands.
+    pub fn get_by_key(&mut self, key: impl AsRef<[u8]>) -> Result<LoadedExample> {
+        match self.corpus.number(&key) {
+            Ok(number) => self.get(number),
+            Err(missing) => self.load(&self.corpus.drawn_window(key.as_ref(), None).ok_or(missing)?),
+        }
+    }
+
+    fn load(&mut self, rendition: &Rendition) -> Result<LoadedExample> {
+        let (corpus, &Rendition { chunk, sequence, pass, ref take }) = (&self.corpus, rendition);
         let held = match self.held.take().filter(|held| held.number == chunk) {
             Some(held) => held,
             None => {
@@ -121,14 +142,14 @@ impl Examples {
                 }
             }
         };
-        let rendition = Rendition::plain(chunk, sequence);
-        let address = Address::of(corpus, &rendition);
+        let address = Address::of(corpus, rendition);
         let loaded = address.open(&*held.first, &held.joined).and_then(|opened| {
             let facts = facts(address, &opened)?;
             let mut prepared = prepare(address, opened, None, Mode::Sequences)?;
             prepared.rendition = Some(address.rendition());
             let origin = Origin { chunk: chunk as u32, sequence: sequence as u32, first: 0 };
-            let samples = corpus.lengths().map_or(0, |lengths| lengths.all()[number] as usize);
+            let measure = corpus.measure_in(Leader { chunk, sequence, pass }, take.as_ref());
+            let samples = measure.map_or(0, |(measure, _)| measure.len as usize);
             let batch =
                 fill_alone(corpus, prepared, origin, samples).map_err(|error| address.named(error))?;
             Ok(LoadedExample { batch, facts })

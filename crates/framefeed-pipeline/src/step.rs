@@ -69,6 +69,11 @@ pub trait SequenceStep: Send + Sync {
     /// object store. Only a [random](Self::is_random) step gets it.
     fn read_ahead(&self, _len: u32, _context: &SequenceContext<'_>, _hints: &mut Hints) {}
 
+    /// What it draws for a sequence, as a few words for each effect. A page that shows the sequence has them.
+    fn describe(&self, _context: &SequenceContext<'_>) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether its result may differ from sweep to sweep. If not, a GPU can keep it.
     fn is_random(&self) -> bool {
         true

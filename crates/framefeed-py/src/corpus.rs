@@ -163,8 +163,8 @@ impl Corpus {
         self.corpus.num_sequences().raise(py)
     }
 
-    fn find(&self, py: Python<'_>, key: &[u8]) -> Option<usize> {
-        py.detach(|| self.corpus.find(key))
+    fn contains(&self, py: Python<'_>, key: &[u8]) -> bool {
+        py.detach(|| self.corpus.contains(key))
     }
 
     fn number(&self, py: Python<'_>, key: &[u8]) -> PyResult<usize> {

@@ -22,16 +22,25 @@ impl From<framefeed::Examples> for Examples {
     }
 }
 
+#[derive(FromPyObject)]
+enum Wanted {
+    Number(usize),
+    Key(Vec<u8>),
+}
+
 #[pymethods]
 impl Examples {
     /// An example's streams, its fields and its supervisions.
     fn get<'py>(
         &self,
         py: Python<'py>,
-        number: usize,
+        wanted: Wanted,
     ) -> PyResult<(Batch, Bound<'py, PyDict>, Vec<Bound<'py, PyAny>>)> {
         let examples = Arc::clone(&self.0);
-        let LoadedExample { batch, facts, .. } = on_one_thread(py, move || lock(&examples).get(number))?;
+        let LoadedExample { batch, facts, .. } = on_one_thread(py, move || match wanted {
+            Wanted::Number(number) => lock(&examples).get(number),
+            Wanted::Key(key) => lock(&examples).get_by_key(key),
+        })?;
         let supervisions = supervision::to_python(py, &[facts.supervisions])?.swap_remove(0);
         Ok((batch.into(), fields::to_python(py, &facts.fields)?, supervisions))
     }

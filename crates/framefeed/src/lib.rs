@@ -88,7 +88,7 @@ pub use framefeed_pipeline::{
     FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk, LoadedExample, MaskFill, Masks, MaxErrors,
     NearMisses, Normalize, Normalizer, NormalizerLookup, PlannedExample, Prefetch, Reader, ReaderOptions,
     Rendition, Report, SequenceContext, SequenceStep, Sound, Source, Statistics, StreamOptions,
-    StreamStatistics, SweepOutline, Transform, Verify,
+    StreamStatistics, SweepOutline, Transform, Verify, split_window_key,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

@@ -116,3 +116,25 @@ fn the_sound_behind_features_is_the_audio_that_a_stream_of_it_gets() {
         }
     }
 }
+
+#[test]
+fn a_random_window_starts_where_its_key_says() {
+    let folder = with_audio("folder", "long");
+    folder.write("long/m.wav", ramp(1, 5 * RATE as usize));
+    let settings = ["streams={audio={}}", "windows.seconds=2", "batch.max_sequences=1"];
+    let corpus = open(&folder, &settings);
+    for batch in batches(&folder, &settings).unwrap() {
+        let expected = batch.stream("audio").unwrap().matrix::<f32>().unwrap();
+        let example = corpus.example(&**batch.keys().next().unwrap()).unwrap();
+        assert!(values(&example, "audio") == expected.as_slice().unwrap());
+    }
+    let last = corpus.example_at(2).unwrap();
+    assert_eq!(
+        (&*last.key().to_string(), last.batch.starts(), last.batch.seconds()),
+        ("m@4", &[4.0][..], Some(1.0))
+    );
+    assert_eq!(
+        ["m@0.25", "m@5", "m@-1", "m@0.250", "n@0", "m"].map(|key| corpus.contains(key)),
+        [true, false, false, false, false, false]
+    );
+}

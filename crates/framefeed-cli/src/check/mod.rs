@@ -3,6 +3,7 @@
 mod audio;
 mod augmentation;
 mod batches;
+mod composed;
 mod contents;
 mod examples;
 mod labels;
@@ -151,10 +152,15 @@ impl Findings {
         let mut sweep = Sweep::default();
         if corpus.lengths().is_some_and(|lengths| !lengths.all().is_empty()) {
             let options = Builder::from(config.clone()).reader_options()?;
-            let plan =
-                |reader| Ok((Some(Batches::of_one_sweep(&reader)?), ExampleSummary::of_one_sweep(&reader)?));
+            let plan = |reader| {
+                Ok((Batches::of_one_sweep(&reader)?, ExampleSummary::of_one_sweep(&reader)?, reader))
+            };
             match Reader::new(corpus.clone(), options).and_then(plan) {
-                Ok(planned) => (sweep.batches, sweep.examples) = planned,
+                Ok((batches, examples, reader)) => {
+                    (sweep.batches, sweep.examples) = (Some(batches), examples);
+                    let further = composed::further_problems(reader, &self.problems);
+                    self.problems.extend(further);
+                }
                 Err(error) => self.add(error)?,
             }
         } else if opening.skipped.is_empty() {

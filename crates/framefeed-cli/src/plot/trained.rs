@@ -3,8 +3,8 @@
 use framefeed::{
     Alignment, AugmentConfig, Batching, Builder, Config, Corpus, Device, Dtype, Error, ErrorKind, LayoutKind,
     Minibatch, PlannedExample, Reader, Rendition, Result, Samples, Storage, StreamConfig, StreamInfo, Target,
+    split_window_key,
 };
-use framefeed_core::bstr::ByteSlice;
 use framefeed_core::quoted;
 use framefeed_io::keys::tails;
 use framefeed_jobs::computed::once_in_order;
@@ -97,23 +97,17 @@ pub(super) fn composed(config: &Config, asked: &[u8], sweep: u64) -> Result<(Seq
     Ok((Sequence { key: example.key.into(), streams }, reader))
 }
 
-/// The recording and the second in a window's key.
-fn split_start(key: &[u8]) -> Option<(&[u8], f64)> {
-    let (recording, start) = key.rsplit_once_str("@")?;
-    Some((recording, start.to_str().ok()?.parse().ok().filter(|start: &f64| start.is_finite())?))
-}
-
 /// The example with the key that is `asked`, or else the one that is nearest to it. That is a window of the recording
 /// at that second, the concatenation that has that utterance, or the mixture that it leads.
 fn find(config: &Config, reader: &Reader, asked: &[u8], sweep: u64) -> Result<PlannedExample> {
-    let (recording, second) = split_start(asked).unwrap_or((asked, 0.0));
+    let (recording, second) = split_window_key(asked).unwrap_or((asked, 0.0));
     // The key that fits what is asked, whether it only ends so, and how far the example is from the second.
     let fit = |example: &PlannedExample| -> Option<(Vec<u8>, (bool, f64))> {
         let named = |key: &[u8], name: &[u8], distance| {
             tails(key).any(|tail| tail == name).then(|| (key.to_vec(), (key != name, distance)))
         };
         if config.windows.is_some() {
-            let (own, start) = split_start(&example.key)?;
+            let (own, start) = split_window_key(&example.key)?;
             let distance = |second: f64| {
                 (start - second).abs()
                     + if (start..start + example.seconds()).contains(&second) { 0.0 } else { 1e9 }

@@ -48,6 +48,19 @@ impl Manifest {
         Ok(counts.into_iter().max_by_key(|&(_, count)| count).map_or(first, |(rate, _)| rate))
     }
 
+    /// How long the recording lasts that a usual second of the audio in a field is of, by a sample. So a few short files
+    /// among long ones change nothing. It is 0 if none can be read.
+    pub fn usual_seconds(&self, field: &str) -> Result<f64> {
+        let mut all = Vec::from_iter(self.survey_at_open(field)?.iter().map(|survey| survey.seconds));
+        all.sort_by(f64::total_cmp);
+        let mut left = all.iter().sum::<f64>() / 2.0;
+        let is_past_half = |seconds: &f64| {
+            left -= seconds;
+            left <= 0.0
+        };
+        Ok(all.into_iter().find(is_past_half).unwrap_or(0.0))
+    }
+
     /// Fails if the sample has audio of another rate than `reader`, and nothing has asked for that one.
     pub(super) fn check_rates(&self, field: &str, reader: &ClipReader) -> Result<()> {
         if reader.resamples() {

@@ -25,6 +25,7 @@ pub(crate) mod source;
 pub(crate) mod stream;
 mod stream_bounds;
 pub(crate) mod takes;
+pub(crate) mod window_keys;
 
 use std::borrow::Cow;
 use std::path::PathBuf;

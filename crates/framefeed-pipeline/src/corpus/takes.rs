@@ -82,6 +82,7 @@ impl Corpus {
         let draw = Draw {
             speed: self.example_speed(leader.pass),
             random: Some(random.bits()).filter(|_| self.augments),
+            start: None,
         };
         let parts = match corpora.composition() {
             Some(Composition::Concatenate(config)) => {

@@ -10,6 +10,7 @@ use super::timing::Timing;
 use crate::corpus::Corpus;
 use crate::corpus::pass::Pass;
 use crate::corpus::rendition::Rendition;
+use crate::step::SequenceContext;
 
 /// What is known of an example beside its streams.
 #[derive(Clone, Default)]
@@ -23,6 +24,8 @@ pub struct ExampleFacts {
     pub speed: Option<f64>,
     /// For each talker of a mixture after the first, the dB by which it is quieter.
     pub snr_db: Vec<f64>,
+    /// What the steps [tell](crate::SequenceStep::describe) of their draws, each with the number of its stream.
+    pub effects: Vec<(usize, String)>,
 }
 
 /// The audio that a stream's features were computed from.
@@ -70,5 +73,20 @@ pub(crate) fn facts(address: Address<'_>, opened: &[RawSamples]) -> Result<Examp
         supervisions: timing.map_err(|error| address.named(error))?.time_map().supervisions(&supervisions),
         speed: Some(corpus.example_speed(pass)).filter(|&speed| speed != 1.0),
         snr_db: take.iter().flat_map(|take| &take.parts).filter_map(|part| part.snr_db).collect(),
+        effects: effects(address),
     })
+}
+
+fn effects(address: Address<'_>) -> Vec<(usize, String)> {
+    let (Address { corpus, chunk, sequence, pass, .. }, random) = (address, &address.random_context());
+    let mut all = Vec::new();
+    for (number, stream) in corpus.streams.iter().enumerate() {
+        let speed = corpus.speed_of(chunk, sequence, number, pass);
+        let steps = stream.options.steps.iter().filter(|step| random.augments || !step.is_augmentation());
+        for (place, step) in steps.enumerate() {
+            let context = SequenceContext { random, stream: stream.name(), speed, place, unpadded: None };
+            all.extend(step.describe(&context).into_iter().map(|effect| (number, effect)));
+        }
+    }
+    all
 }

@@ -166,33 +166,37 @@ class Corpus:
         """Whether an example has this key."""
         self._need_lengths("looking for a key")
         key = key.key if isinstance(key, Example) else key
-        return isinstance(key, str | bytes) and self._handle.find(_key_bytes(key)) is not None
+        return isinstance(key, str | bytes) and self._handle.contains(_key_bytes(key))
 
     def __getitem__(self, key: str | bytes | SupportsIndex) -> Example:
         """The example with this key, or with this number among `keys`. It is unaugmented and uncropped."""
         count = len(self)
         if isinstance(key, str | bytes):
-            try:
-                number = self._handle.number(_key_bytes(key))
-            except DataError as error:
-                missing = KeyError(key)
-                # Python 3.10 has no `add_note`.
-                vars(missing)["__notes__"] = [str(error)]
-                raise missing from None
-        elif isinstance(key, SupportsIndex):
-            number = operator.index(key)
-            if not -count <= number < count:
-                raise IndexError(f"there is no example {number}; the corpus has {count}")
-        else:
+            if key not in self:
+                raise self._missing(key)
+            return self._example(self._handle.examples(), _key_bytes(key))
+        if not isinstance(key, SupportsIndex):
             raise TypeError(f"an example is found by a key or an integer, not by {type(key).__name__}")
+        number = operator.index(key)
+        if not -count <= number < count:
+            raise IndexError(f"there is no example {number}; the corpus has {count}")
         return self._example(self._handle.examples(), number % count)
+
+    def _missing(self, key: str | bytes) -> KeyError:
+        missing = KeyError(key)
+        try:
+            self._handle.number(_key_bytes(key))
+        except DataError as cause:
+            # Python 3.10 has no `add_note`.
+            vars(missing)["__notes__"] = [str(cause)]
+        return missing
 
     def __iter__(self) -> Iterator[Example]:
         count, examples = len(self), self._handle.examples()
         return map(functools.partial(self._example, examples), range(count))
 
-    def _example(self, examples: _native.Examples, number: int) -> Example:
-        batch, fields, supervisions = examples.get(number)
+    def _example(self, examples: _native.Examples, wanted: int | bytes) -> Example:
+        batch, fields, supervisions = examples.get(wanted)
         return Example(Batch(batch, self.streams, self._link), fields, supervisions, self)
 
     def statistics(self) -> Statistics:

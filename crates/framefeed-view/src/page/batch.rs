@@ -6,7 +6,7 @@ use framefeed_pipeline::{Corpus, Rendition};
 
 use super::card::Card;
 use super::limits::Limits;
-use super::markup::{NAME, first, folded, name, text};
+use super::markup::{NAME, first, folded, key, name, text};
 use crate::samples::{samples_in, samples_of};
 
 const STYLE: &str = include_str!("style.css");
@@ -88,7 +88,7 @@ impl BatchView {
             shown += usize::from(!self.has_frames);
         }
         if let rest @ [_, ..] = &self.keys[shown..] {
-            let keys = first(rest, KEYS, |key| name(key) + " ", |more| format!("and {more} more"));
+            let keys = first(rest, KEYS, |own| key(own) + " ", |more| format!("and {more} more"));
             let summary =
                 if self.has_frames { "their keys".into() } else { counted(rest.len(), "more example") };
             html += &folded(&summary, &format!("<p class=\"ff-tokens\">{keys}</p>"));

@@ -5,7 +5,7 @@ use framefeed_pipeline::{Corpus, ExampleFacts, Rendition, Sound};
 
 use super::lanes::{self, Axis};
 use super::limits::Limits;
-use super::markup::{folded, lane, name, notice};
+use super::markup::{folded, key, lane, name, notice};
 use super::player::{CHANNELS, Player};
 use super::words;
 use crate::picture::{HeatMap, Turns};
@@ -70,7 +70,7 @@ impl Card<'_> {
         let Draft { texts, timed, notes, .. } = draft;
         format!(
             "<section class=\"ff-card\">{}{texts}{timed}{ticks}{notes}</section>\n",
-            self.header(axis, &facts)
+            self.header(corpus, axis, &facts)
         )
     }
 
@@ -89,7 +89,9 @@ impl Card<'_> {
         let streams = || corpus.streams().zip(self.streams).filter(|_| self.is_in_time);
         let heard = streams().filter_map(|(info, samples)| self.audio_of(info, samples));
         let heard = Vec::from_iter(heard.chain(sounds.iter().map(|sound| (&sound.samples, sound.rate))));
-        let lengths = streams().filter_map(|(info, samples)| match samples.as_ref()? {
+        // Turns and activity are rounded to their own grids, so audio knows better.
+        let measured = streams().filter(|(info, _)| heard.is_empty() || !info.is_annotation);
+        let lengths = measured.filter_map(|(info, samples)| match samples.as_ref()? {
             Samples::Spans(turns) => {
                 turns.iter().map(|turn| turn.end).filter(|end| end.is_finite()).reduce(f64::max)
             }
@@ -104,20 +106,33 @@ impl Card<'_> {
         Axis { whole, shown: whole.min(limits.seconds).min(affordable), is_in_seconds: true }
     }
 
-    fn header(&self, axis: Axis, facts: &ExampleFacts) -> String {
+    fn header(&self, corpus: &Corpus, axis: Axis, facts: &ExampleFacts) -> String {
         let ratios = Vec::from_iter(facts.snr_db.iter().map(|ratio| format!("{ratio:.1}")));
+        let speaker = if let [only] = &facts.supervisions[..] { only.speaker() } else { None };
+        let streams = Vec::from_iter(corpus.streams());
+        let names_streams =
+            streams.iter().filter(|own| own.rate().is_some() && !own.is_annotation).count() > 1;
+        let effects = facts.effects.iter().map(|(stream, effect)| match names_streams {
+            true => format!("{}: {}", name(&streams[*stream].name), name(effect)),
+            false => name(effect),
+        });
         let chips = [
             self.corpus_name.map(name),
+            speaker.map(|speaker| format!("speaker {}", name(speaker))),
             axis.is_in_seconds.then(|| format!("{:.2} s", axis.whole)),
             (axis.shown < axis.whole).then(|| format!("only the first {:.1} s are shown", axis.shown)),
             (self.start > 0.0).then(|| format!("from {:.2} s", self.start)),
             facts.speed.map(|speed| format!("speed {speed}")),
             (!ratios.is_empty()).then(|| format!("mixed at {} dB", ratios.join(", "))),
         ];
-        let chips = chips.into_iter().flatten().map(|chip| format!(" <span class=\"ff-chip\">{chip}</span>"));
+        let chips = chips
+            .into_iter()
+            .flatten()
+            .chain(effects)
+            .map(|chip| format!(" <span class=\"ff-chip\">{chip}</span>"));
         format!(
             "<div class=\"ff-head\"><span class=\"ff-key\">{}</span>{}</div>\n",
-            name(self.key),
+            key(self.key),
             String::from_iter(chips)
         )
     }

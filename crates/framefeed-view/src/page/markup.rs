@@ -24,6 +24,12 @@ pub(super) fn name(raw: impl AsRef<[u8]>) -> String {
     format!("<bdi>{}</bdi>", text(raw, NAME))
 }
 
+/// The key of an example. Those that `+` joins stay in their order, whichever way each is read.
+pub(super) fn key(raw: &[u8]) -> String {
+    let shown = name(raw);
+    if raw.is_ascii() { shown } else { shown.replace('+', "</bdi>+<bdi>") }
+}
+
 pub(super) fn data_url(kind: &str, file: &[u8]) -> String {
     format!("data:{kind};base64,{}", STANDARD.encode(file))
 }

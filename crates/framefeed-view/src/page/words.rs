@@ -40,7 +40,8 @@ pub(super) fn tokens(stream: &StreamInfo, tokens: &ClassSamples) -> String {
     let chips = first(&runs, TOKENS, chip, |rest| format!("and {rest} more"));
     let chips = format!("<p class=\"ff-tokens\">{chips}</p>");
     let spelled = stream.decode(&Vec::from_iter(ids.iter().copied().filter(takes_loss)));
-    let content = spelled.map_or_else(|_| chips.clone(), |said| paragraph(&said) + &folded("tokens", &chips));
+    let content =
+        spelled.map_or_else(|_| chips.clone(), |said| paragraph(&said) + &folded("each token", &chips));
     lane(&stream.name, &counted(ids.len(), "token"), &content)
 }
 

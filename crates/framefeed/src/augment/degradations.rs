@@ -42,9 +42,14 @@ impl Codecs {
         Ok(Self { table: table.clone(), rate, opus })
     }
 
+    /// The codecs that the audio goes through, in order.
+    pub(super) fn draw(&self, random: &mut Random) -> &[CodecKind] {
+        &self.table.kinds[random.below(self.table.kinds.len())]
+    }
+
     pub(super) fn apply(&self, samples: &mut Vec<f32>, random: &mut Random) -> Result<()> {
         let table = &self.table;
-        for kind in &table.kinds[random.below(table.kinds.len())] {
+        for kind in self.draw(random) {
             match kind {
                 CodecKind::Ulaw => within_full_scale(samples, mu_law_round_trip),
                 CodecKind::Narrowband => {

@@ -106,6 +106,11 @@ impl Augment {
         Some((noises, Effect::Noise.chosen(seed, noises.probability)?))
     }
 
+    fn chosen_gain_db(&self, context: &SequenceContext<'_>) -> Option<f64> {
+        let range = self.table.gain_db?;
+        Some(Effect::Gain.random(self.seed_of(&self.gain_drawn_by, context)).between(range))
+    }
+
     /// All the channels of an utterance get the same draws, but for dither.
     fn apply_to_channel<'a>(
         &self,
@@ -127,9 +132,8 @@ impl Augment {
         if let Some((noises, mut random)) = self.chosen_noises(seed) {
             noises.add(samples.to_mut(), &mut random).map_err(|error| error.context("augment.noise"))?;
         }
-        if let Some(gain_db) = table.gain_db {
-            let mut random = Effect::Gain.random(self.seed_of(&self.gain_drawn_by, context));
-            amplify(samples.to_mut(), 10_f64.powf(random.between(gain_db) / 20.0) as f32);
+        if let Some(gain_db) = self.chosen_gain_db(context) {
+            amplify(samples.to_mut(), 10_f64.powf(gain_db / 20.0) as f32);
         }
         if let Some(own) = &table.clip
             && let Some(mut random) = Effect::Clip.chosen(seed, own.probability)
@@ -186,6 +190,31 @@ impl SequenceStep for Augment {
         if let Some((noises, mut random)) = self.chosen_noises(self.seed_of(&self.stream, context)) {
             noises.read_ahead(self.length_at(len, context.speed()).unwrap_or(0) as usize, &mut random, hints);
         }
+    }
+
+    fn describe(&self, context: &SequenceContext<'_>) -> Vec<String> {
+        let (table, seed) = (&self.table, self.seed_of(&self.stream, context));
+        let through = |codecs: &Codecs| {
+            let kinds = codecs.draw(&mut Effect::Codec.chosen(seed, codecs.table.probability)?);
+            Some(Vec::from_iter(kinds.iter().map(|kind| format!("{kind:?}").to_lowercase())).join(", "))
+        };
+        let all = [
+            self.chosen_rooms(context).map(|(rooms, mut random)| rooms.describe(&mut random)),
+            self.chosen_noises(seed).map(|(noises, mut random)| noises.describe(&mut random)),
+            self.chosen_gain_db(context).map(|gain_db| format!("gain {gain_db:+.1} dB")),
+            table
+                .clip
+                .as_ref()
+                .and_then(|own| Effect::Clip.chosen(seed, own.probability))
+                .map(|_| "clipped".into()),
+            self.codecs.as_ref().and_then(through),
+            table
+                .drop
+                .as_ref()
+                .and_then(|own| Effect::Drop.chosen(seed, own.probability))
+                .map(|_| "drops".into()),
+        ];
+        all.into_iter().flatten().collect()
     }
 
     fn is_augmentation(&self) -> bool {

@@ -63,6 +63,12 @@ impl Noises {
         Ok(())
     }
 
+    /// The first noise that [`add`](Self::add) plays, and the ratio of them all.
+    pub(super) fn describe(&self, random: &mut Random) -> String {
+        let snr_db = random.between(self.snr_db);
+        format!("noise {} at {snr_db:.1} dB", self.sounds.describe(random))
+    }
+
     /// Asks for the pieces that [`add`](Self::add) will play over `len` samples, unless a noise proves unusable.
     pub(super) fn read_ahead(&self, mut len: usize, random: &mut Random, hints: &mut Hints) {
         random.between(self.snr_db);

@@ -67,6 +67,10 @@ impl Rooms {
         self.sounds.draw(random, |sound, _| room(&self.sounds, sound, self.hearing))
     }
 
+    pub(super) fn describe(&self, random: &mut Random) -> String {
+        format!("{}room {}", self.hearing.early.map_or("", |_| "early "), self.sounds.describe(random))
+    }
+
     /// Asks for the response that [`draw`](Self::draw) will try first.
     pub(super) fn read_ahead(&self, random: &mut Random, hints: &mut Hints) {
         let (sound, hearing) = (self.sounds.pick(random), self.hearing);

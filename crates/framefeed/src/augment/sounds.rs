@@ -180,6 +180,11 @@ impl Sounds {
         }
     }
 
+    /// The name of the recording that a [`draw`](Self::draw) tries first.
+    pub(super) fn describe(&self, random: &mut Random) -> String {
+        String::from_utf8_lossy(framefeed_io::keys::basename(self.index().key(self.pick(random)))).into()
+    }
+
     pub(super) fn named(&self, sound: usize, error: Error) -> Error {
         error.at(self.deserializer.locate(sound))
     }

@@ -46,7 +46,11 @@ fn starter(io: &Io, path: &Path, folder: Option<&Path>, purpose: Purpose) -> Res
     let guesses = columns(&manifest, &options) + &training_set::selection(&manifest, path, folder, purpose)?;
     let timed = timed::config(&manifest, folder, purpose)?;
     let mut tables = vec![corpus_table("train", format, &options, folder)? + &timed.keys + &guesses, signal];
+    let has_turns = timed.tables.is_some();
     tables.extend(timed.tables.map_or_else(|| annotations(&manifest, format, purpose), Ok)?);
+    if is_audio && !has_turns && purpose == Purpose::Saving {
+        tables.extend(timed::windows_without_turns(&manifest)?);
+    }
     tables.push(batch(is_audio));
     Ok(Some(tables.join("\n")))
 }

@@ -196,6 +196,7 @@ impl WindowLayout {
             }
             let near = group_across(groups, start + LEAST_SILENCE, EPSILON).filter(|own| own[0] < last);
             start = group_across(groups, start, TOUCH).or(near).map_or(start, |[start, _]| start);
+            start = draw.and_then(|draw| draw.start).unwrap_or(start);
         }
         let end = last.min(start + room);
         let start = group_across(groups, start, TOUCH).map_or(start, |[_, after]| after.min(end));

@@ -1,4 +1,4 @@
-//! The parts of a first config for recordings that come with files of timed text.
+//! The parts of a first config for long recordings, and for those that come with files of timed text.
 
 use std::path::Path;
 
@@ -10,6 +10,8 @@ use super::writing::{Purpose, written, written_list};
 
 /// Longer recordings are cut into windows of this length.
 const WINDOW_SECONDS: f64 = 30.0;
+/// Without turns, only recordings that mostly last longer than this are: a clip or a song may be meant whole.
+const LONG_SECONDS: f64 = 300.0;
 
 /// The keys for the corpus's table, and the tables that replace those of its own annotations, if any do.
 #[derive(Default)]
@@ -58,11 +60,24 @@ fn key(name: &str, guess: &GuessedFiles, folder: Option<&Path>, comment: &str) -
     Ok(format!("{name} = {value} # {comment}\n"))
 }
 
+fn windows() -> String {
+    format!("[windows]\nseconds = {WINDOW_SECONDS} # an example is a window of a recording\n")
+}
+
+/// The table that cuts long recordings which have no turns. A transcript without times could not be cut with them.
+pub(super) fn windows_without_turns(manifest: &Manifest) -> Result<Option<String>> {
+    if !matches!(manifest.transcript_field(), Ok(None)) {
+        return Ok(None);
+    }
+    let seconds = manifest.usual_seconds(manifest.guess_audio_field()?.unwrap_or("audio"))?;
+    Ok((seconds > LONG_SECONDS).then(windows))
+}
+
 fn tables(found: &TimedSurvey, is_long: bool, has_text: bool, has_speakers: bool) -> Vec<String> {
     let text = format!("[streams.text]\n{TOKENS}");
     let turns = "[streams.turns]\ntarget = \"supervisions\" # a list for each example, with times\n";
     let activity = "# [streams.activity]\n# target = \"activity\" # frames by speakers, 0 or 1\n# speakers = 4\n# frame_ms = 80\n";
-    let windows = format!("[windows]\nseconds = {WINDOW_SECONDS} # an example is a window of a recording\n");
+    let windows = windows();
     let all = [
         (has_text, &*text),
         (true, turns),
