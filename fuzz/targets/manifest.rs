@@ -24,6 +24,16 @@ pub fn run(input: &[u8]) {
         let streams = "streams = { audio.audio.rate = 8000, text = {}, label = { field = 'text', tokenizer = 'label', states = ['x'], unknown = 'x' } }";
         folder.read_config(&format!("corpora.x = {{ {corpus}, replace_prefix=['', '.'] }}\n{streams}"));
     }
+    // The second part is also a template and a prompt.
+    let template =
+        String::from_utf8_lossy(second).replace(|char: char| char == '\'' || char.is_control(), "");
+    let table = format!(
+        "corpora.x = {{ format='table', path='wav.scp', replace_prefix=['', '.'] }}\nstreams.labels = {{ template = \
+         '{template}', prompt = '{template}', tokenizer = 'words', states = ['x', '<|en|>', '<|de|>'], unknown = 'x' }}"
+    );
+    if framefeed::Config::parse(&table, "", &[] as &[&str]).is_ok() {
+        folder.read_config(&table);
+    }
     // `init` moves no paths, so it gets only input that can name nothing outside its folder.
     if input.find_byteset(b"/\\").is_none() {
         let beside =

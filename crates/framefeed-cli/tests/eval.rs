@@ -459,3 +459,13 @@ fn transcripts_are_read_where_each_corpus_has_them() {
         run.assert(0, &["word error rate: 50.00% (2 of 4)"]);
     }
 }
+
+#[test]
+fn the_references_are_cleaned_as_in_training() {
+    let corpus = spoken_corpus("a -");
+    corpus.append("chars", "a\n<space>\n");
+    corpus.append("other", "one A, aa!\ntwo A.\nthree “a”\n");
+    let set = "--set evaluate.streams={features.path='feats.ark',tokens.path='other'} \
+               --set streams.tokens.clean=['lower','punctuation']";
+    corpus.run(&format!("eval model.onnx test.toml --batch-axis 0 {set}")).assert(0, &["25.00% (1 of 4)"]);
+}

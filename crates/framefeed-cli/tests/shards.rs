@@ -89,3 +89,20 @@ fn one_process_builds_the_index_while_the_others_wait() {
     }
     assert_eq!(hits, 3 * 3, "each of three entries is built once");
 }
+
+#[test]
+fn a_shard_keeps_all_the_fields_of_a_template_and_vocab_lists_what_it_makes() {
+    let corpus = calls();
+    let stream = "[streams.labels]\ntemplate = '{score}:{words}'\nprompt = '?{id}'\nclean = ['upper']\n\
+                  tokenizer = 'chars'\nstates = 'chars'\n";
+    ["calls.toml", "packed.toml"].into_iter().for_each(|config| corpus.append(config, stream));
+    let listed = corpus.run("vocab --tokenizer chars --field labels calls.toml").assert(0, &[]).stdout;
+    assert_eq!(listed.replace('\n', ""), ".012347:?CDNXabcdvÉ");
+    corpus.append("chars", listed);
+    corpus.run("pack calls.toml -o shards").assert(0, &[]);
+    assert_eq!(streams_of(&corpus, "packed.toml"), streams_of(&corpus, "calls.toml"));
+    corpus.run("check packed.toml").assert(0, &[]);
+
+    let by_path = corpus.run("vocab --tokenizer words --field words --clean accents,upper calls.csv");
+    assert_eq!(by_path.assert(0, &[]).stdout, "007\nC\nD\nNE\nX\n");
+}

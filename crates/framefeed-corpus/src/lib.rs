@@ -30,7 +30,8 @@ pub use compose::{
     Composition, ConcatenateConfig, OverlapConfig, Take, TakePart, WindowRules, WindowStart, WindowsConfig,
 };
 pub use corpora::{
-    Corpora, CorpusPart, FieldReading, FieldStream, StreamOrigin, WhisperLabels, WhisperOptions,
+    Corpora, CorpusPart, FieldReading, FieldStream, ModelInputs, NO_FIELD, StreamOrigin, WhisperLabels,
+    WhisperOptions, Wording,
 };
 pub use description::Description;
 pub use draw::Draw;

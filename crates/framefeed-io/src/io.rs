@@ -162,6 +162,11 @@ impl Io {
         self.store.get().and_then(|store| store.get(&wanted)).map_err(|error| error.in_file(&wanted.url))
     }
 
+    /// See [`Store::local_copy`].
+    pub fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
+        self.store.local_copy(url)
+    }
+
     /// Tells that [`read_object`](Self::read_object) will soon be called.
     pub fn read_object_ahead(&self, url: String, hints: &mut Hints) {
         hints.ask(&self.store, Wanted { url, part: None });

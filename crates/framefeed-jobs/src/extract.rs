@@ -37,7 +37,7 @@ impl Job for ExtractJob {
         };
         if stream.has_prompts() {
             let error = Error::config(format!("stream `{name}` has prompts, which no output can hold"));
-            return Err(error.note("previous_text = 0 leaves them out"));
+            return Err(error.note("leave out its `prompt` and `previous_text`"));
         }
         if stream.dtype != Dtype::F64 {
             stream.dtype = Dtype::F32;

@@ -59,3 +59,4 @@ pub use transform::custom::{FrameContext, Transform};
 pub use transform::deltas::{DeltaFormula, Deltas};
 pub use transform::masks::{MaskFill, Masks};
 pub use transform::normalize::{Normalize, Normalizer, NormalizerLookup};
+pub use transform::placeholder::{Placeholder, Subsampling};

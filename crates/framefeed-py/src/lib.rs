@@ -55,7 +55,7 @@ mod _native {
     use crate::{
         array::Array,
         batch::{Batch, StreamBatch},
-        cbf_fields,
+        cbf_fields, clean,
         corpus::Corpus,
         evaluator::{Evaluator, suggest_onnx_runtime},
         examples::Examples,
@@ -88,6 +88,18 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     // Only a program written in Rust flushes this when it ends.
     _ = std::io::stdout().flush();
     status
+}
+
+/// The text as a stream with these steps in its `clean` delivers it, such as a hypothesis that is to be scored.
+#[pyfunction]
+fn clean(py: Python<'_>, text: &str, steps: Vec<String>) -> PyResult<String> {
+    let steps: Result<Vec<framefeed::Clean>, _> = steps.iter().map(|step| step.parse()).collect();
+    match steps {
+        Ok(steps) => Ok(framefeed::clean(&steps, text).into_owned()),
+        Err(fault) => {
+            Err(PyErr::from_value(raise::exception(py, &framefeed::Error::config(fault.to_string()))?))
+        }
+    }
 }
 
 #[pyfunction]

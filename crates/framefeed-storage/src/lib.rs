@@ -18,6 +18,7 @@ mod connections;
 mod copies;
 mod disk;
 mod faults;
+mod hub_cache;
 mod listing;
 mod options;
 mod pending;
@@ -28,12 +29,14 @@ mod retries;
 mod service;
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once};
 
 use framefeed_core::sync::lock;
 use framefeed_core::{Bytes, Result};
 use framefeed_io::files::remote::{Object, Store, Wanted, shown};
 
+use self::address::StoreRoot;
 use self::connections::Connections;
 pub use self::options::{StorageOptions, Variables};
 
@@ -91,6 +94,14 @@ impl Store for ObjectStores {
 
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync> {
         Box::new(self.connections().map(|connections| connections.fetch(wanted)).ok())
+    }
+
+    fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
+        let (StoreRoot::Hub(repository), key) = address::split(url)? else {
+            return Ok(self.head(url)?.map(|_| url.into()));
+        };
+        let variables = self.options.variables.clone().unwrap_or_else(Variables::of_process);
+        hub_cache::HubFile { url, repository: &repository, key: &key, variables: &variables }.local_copy(self)
     }
 }
 

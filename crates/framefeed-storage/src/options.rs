@@ -86,7 +86,7 @@ impl Variables {
             "IDENTITY_",
             "MSI_",
             "HF_",
-            "HUGGING_FACE_",
+            "HUGGING",
             "SSL_CERT_FILE",
             "HOME",
             "USERPROFILE",
@@ -132,6 +132,12 @@ impl Variables {
 
     pub(crate) fn expand_home(&self, path: &str) -> PathBuf {
         path.strip_prefix("~/").and_then(|rest| Some(self.home()?.join(rest))).unwrap_or_else(|| path.into())
+    }
+
+    /// The folder in which Hugging Face's tools keep their token and their caches.
+    pub(crate) fn hub_home(&self) -> Option<PathBuf> {
+        let set = self.get("HF_HOME").map(|path| self.expand_home(path));
+        set.or_else(|| Some(self.path("XDG_CACHE_HOME", ".cache")?.join("huggingface")))
     }
 
     /// The path that a variable gives, or else the usual one in the home folder.

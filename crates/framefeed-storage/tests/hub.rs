@@ -61,3 +61,51 @@ fn a_gated_repository_is_named_as_such() {
     let hub = Mock::start(|request| request.reply(401, "X-Error-Code: GatedRepo\r\n", ""));
     assert_fails(part(&io_with(&[("HF_ENDPOINT", &hub.url)]), FILE), &["GatedRepo", "token"]);
 }
+
+const TOKENIZER: &str = "hf://lab/asr/tokenizer.json";
+
+#[test]
+fn a_copy_is_fetched_once_for_each_version_and_serves_offline() {
+    let (version, home) = (Arc::new(AtomicUsize::new(1)), tempfile::tempdir().unwrap());
+    let served = version.clone();
+    let hub = Mock::start(move |request| match served.load(Ordering::SeqCst) {
+        _ if request.target != "/lab/asr/resolve/main/tokenizer.json" => request.reply(404, "", ""),
+        0 => request.reply(403, "", ""),
+        version => request.serve("", "x".repeat(version).as_bytes()),
+    });
+    let copy = |url, offline| {
+        let home = home.path().to_str().unwrap();
+        let io = io_with(&[("HF_ENDPOINT", &hub.url), ("HF_HOME", home), ("HF_HUB_OFFLINE", offline)]);
+        let copy = io.local_copy(url).inspect(|_| assert!(!io.has_used_store()));
+        copy.map(|copy| copy.map_or("none".into(), |copy| std::fs::read_to_string(copy).unwrap()))
+    };
+    assert_fails(copy(TOKENIZER, "1"), &["HF_HUB_OFFLINE"]);
+    for (served, offline, expected, requests) in
+        [(1, "", "x", 2), (1, "", "x", 1), (2, "1", "x", 0), (2, "", "xx", 2), (0, "", "xx", 1)]
+    {
+        version.store(served, Ordering::SeqCst);
+        assert_eq!((&*copy(TOKENIZER, offline).unwrap(), hub.take().len()), (expected, requests));
+    }
+    assert_eq!(copy("hf://lab/asr/other.json", "").unwrap(), "none");
+    assert_fails(copy("hf://lab/asr@../a", ""), &["within a repository"]);
+}
+
+#[test]
+fn a_file_in_the_cache_of_the_hubs_own_library_costs_no_request() {
+    let (hub, home) = (Mock::start(|request| request.serve("", DATA)), tempfile::tempdir().unwrap());
+    let model = home.path().join(".cache/huggingface/hub/models--lab--asr");
+    let file = model.join("snapshots/abc/tokenizer.json");
+    for (path, text) in [(&file, "{}"), (&model.join("refs/main"), "abc")] {
+        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
+    }
+    let [home, cache] = [home.path(), model.parent().unwrap()].map(|path| path.to_str().unwrap());
+    for variable in [("HOME", home), ("HF_HUB_CACHE", cache)] {
+        for url in [TOKENIZER, "hf://lab/asr@abc/tokenizer.json"] {
+            let copy = io_with(&[("HF_ENDPOINT", &hub.url), variable]).local_copy(url).unwrap();
+            assert_eq!((copy.as_ref(), hub.take().len()), (Some(&file), 0));
+        }
+    }
+    // Where no copy can be kept, it is read from the Hub.
+    let io = io_with(&[("HF_ENDPOINT", &hub.url), ("HF_HOME", file.to_str().unwrap())]);
+    assert_eq!(io.local_copy(TOKENIZER).unwrap(), Some(TOKENIZER.into()));
+}

@@ -1,6 +1,7 @@
 //! Transcripts and alignments: tokenizers, state lists, and the formats of timed text.
 //!
 //! - A [`Tokenizer`] turns text into class ids, and those back into text.
+//! - [`clean`] brings texts into one spelling, and a [`Template`] makes one text of several fields.
 //! - [`textgrid`] and [`ctm`] parse alignments into [`Interval`]s.
 //! - A [`TimedFormat`] parses those, RTTM, UEM, STM, SRT and WebVTT into the [`Turn`]s of recordings.
 //! - A [`StateList`] gives the names of classes their ids.
@@ -14,6 +15,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod clean;
 mod columns;
 pub mod ctm;
 mod interval;
@@ -22,13 +24,16 @@ mod rttm;
 mod states;
 mod stm;
 mod subtitles;
+mod template;
 pub mod textgrid;
 mod timed_format;
 mod tokenizer;
 mod turns;
 
+pub use clean::{Clean, clean};
 pub use interval::Interval;
 pub use states::{StateList, States};
+pub use template::{MarkedText, Slot, Template};
 pub use timed_format::TimedFormat;
 pub use tokenizer::{
     Token, Tokenizer, TokenizerKind, TokenizerOptions, Unit, WhisperTokenizer, needs_states, own_id,

@@ -60,7 +60,7 @@ pub use config::{
     SoundsConfig,
 };
 pub use config::{ConcatenateConfig, OverlapConfig, WindowStart, WindowsConfig};
-pub use config::{Config, Evaluate, NormalizeConfig, Per, StreamConfig, Target};
+pub use config::{Config, Evaluate, NormalizeConfig, Per, PlaceholderConfig, StreamConfig, Target};
 pub use config::{CorpusConfig, ListedKeys, SelectConfig, SourceConfig};
 pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
@@ -75,7 +75,7 @@ pub use framefeed_core::{
     RawSamples, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
     Supervision, TimeMap, half, ndarray, sprs,
 };
-pub use framefeed_corpus::{AudioFile, Waveform};
+pub use framefeed_corpus::{AudioFile, ModelInputs, Waveform};
 pub use framefeed_dsp::{Filter, FrontEndOptions, Level, Preset};
 pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
@@ -86,16 +86,16 @@ pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts, Examples,
     FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk, LoadedExample, MaskFill, Masks, MaxErrors,
-    NearMisses, Normalize, Normalizer, NormalizerLookup, PlannedExample, Prefetch, Reader, ReaderOptions,
-    Rendition, Report, SequenceContext, SequenceStep, Sound, Source, Statistics, StreamOptions,
-    StreamStatistics, SweepOutline, Transform, Verify, split_window_key,
+    NearMisses, Normalize, Normalizer, NormalizerLookup, Placeholder, PlannedExample, Prefetch, Reader,
+    ReaderOptions, Rendition, Report, SequenceContext, SequenceStep, Sound, Source, Statistics,
+    StreamOptions, StreamStatistics, Subsampling, SweepOutline, Transform, Verify, split_window_key,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,
 };
 #[cfg(feature = "storage")]
 pub use framefeed_storage::StorageOptions;
-pub use framefeed_text::{States, Token};
+pub use framefeed_text::{Clean, States, Template, Token, clean};
 pub use serving::{Features, LoadOptions, OnlineFeatures, Preprocessor, load, resample};
 
 /// Minibatches on an NVIDIA GPU.

@@ -21,7 +21,8 @@ impl Config {
             (stream.min_length, stream.max_length.filter(|_| !is_whisper));
         (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
         (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
-        options.pad = stream.pad.unwrap_or(if is_whisper { IGNORED_LABEL } else { 0 });
+        let has_labels = is_whisper || stream.model_inputs().is_some();
+        options.pad = stream.pad.unwrap_or(if has_labels { IGNORED_LABEL } else { 0 });
         (options.count_total, options.max_in_batch) = (stream.count_total, stream.max_in_batch);
         options.activity =
             activity(stream).map_err(|error| error.context(format_args!("stream `{name}`")))?;

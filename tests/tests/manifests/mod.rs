@@ -16,6 +16,7 @@ mod lengths;
 mod lhotse;
 mod lookup;
 mod nemo;
+mod prompts;
 mod rates;
 mod same_audio;
 mod select;

@@ -151,7 +151,7 @@ fn a_target_refuses_what_it_cannot_use() {
 const WHISPER: &str = "[streams.labels]\ntarget = 'whisper'\ntokenizer = 'words'\nstates = 'words'";
 
 /// Each sequence of a stream by the names of its tokens, less their brackets. `_` stands for -100.
-fn spelt(folder: &Folder, stream: &str, settings: &[&str]) -> Vec<String> {
+pub(super) fn spelt(folder: &Folder, stream: &str, settings: &[&str]) -> Vec<String> {
     let corpus = folder.builder(settings).unwrap().open_corpus().unwrap();
     let names = corpus.streams().find(|own| own.name == stream).unwrap().class_names().unwrap();
     let name = |&id: &u32| match id.cast_signed() {
@@ -234,7 +234,11 @@ fn windows_and_rows_end_where_the_labels_have_no_more_room() {
     let mut rows = said(&["concatenate.seconds=30"]);
     rows.sort_unstable();
     assert_eq!(rows, [1, 1, 2, 2]);
-    assert_says(refusal(&folder, &["concatenate.seconds=40"]), &["the times of `labels` end at 30 s"]);
+    assert_says(refusal(&folder, &[]), &["Whisper must be told the language", "tags", "prefix"]);
+    assert_says(
+        refusal(&folder, &[table[0], table[1], "concatenate.seconds=40"]),
+        &["the times of `labels` end at 30 s"],
+    );
 }
 
 #[test]

@@ -66,8 +66,8 @@ impl Texts {
             (Role::Speaker, Samples::Classes(class)) => return self.speakers.extend([class.to_vec()]),
             (_, Samples::Text(text)) => (Some(text.to_string()), text.len()),
             (Role::Transcript { prefix, suffix }, Samples::Classes(tokens)) => {
-                let tokens = tokens.to_vec();
-                let own = tokens.get(prefix..tokens.len().saturating_sub(suffix)).unwrap_or_default();
+                let (start, tokens) = (tokens.prompt_len() + prefix, tokens.to_vec());
+                let own = tokens.get(start..tokens.len().saturating_sub(suffix)).unwrap_or_default();
                 (info.decode(own).ok(), own.len())
             }
         };

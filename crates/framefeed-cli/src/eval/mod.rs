@@ -195,7 +195,7 @@ fn for_evaluation(mut config: Config, batching: Batching) -> Config {
         // A rectifier can turn a NaN into an ordinary number, so the output need not show one in the input.
         (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false));
         // A prompt is for a decoder, and none is run.
-        stream.previous_text = None;
+        (stream.previous_text, stream.prompt, stream.inputs, stream.placeholder) = Default::default();
     }
     config
 }

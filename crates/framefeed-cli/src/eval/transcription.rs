@@ -64,7 +64,8 @@ pub(super) fn as_written(config: &Config, needs_ids: impl Fn(&str) -> bool) -> O
             let mut text = StreamConfig::supplied().tokenizer("none");
             (text.format, text.key) = (stream.format, stream.key);
             (text.path, text.field) = (stream.path.clone(), stream.field.clone());
-            text.field = text.field.or_else(|| stream.target.map(|_| "text".into()));
+            text.field = text.field.or_else(|| stream.target.map(|_| stream.own_field(name).into()));
+            (text.clean, text.template) = (stream.clean.clone(), stream.template.clone());
             text.separator = stream.separator.clone();
             *stream = text;
         }

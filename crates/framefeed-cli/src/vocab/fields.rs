@@ -4,13 +4,14 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use framefeed::{Config, CorpusConfig, Error, Format, Result, StreamConfig};
+use framefeed::{Clean, Config, CorpusConfig, Error, Format, Result, StreamConfig};
 use framefeed_io::files;
 use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{Classes, SPEAKER_NAMES, TEXT_NAMES};
 use framefeed_mlf::Vocabulary;
 use framefeed_text as text;
 
+use super::filled;
 use crate::named_files::io;
 use crate::output::counted;
 
@@ -22,13 +23,14 @@ pub(super) enum Unit {
 }
 
 /// Adds the names in a field of the corpus, the config or the file at `path`, and gives the files that were read.
-/// `classes` gets those of each field of labels.
+/// `classes` gets those of each field of labels. Any steps of `clean` replace those of a config's streams.
 pub(super) fn add_names(
     vocabulary: &mut Vocabulary,
     classes: &mut Vec<Classes>,
     path: &Path,
     unit: Unit,
     field: Option<&str>,
+    clean: &[Clean],
 ) -> Result<Vec<PathBuf>> {
     let (splitter, usual) = match unit {
         Unit::Chars => (text::Unit::Chars, TEXT_NAMES.to_vec()),
@@ -37,14 +39,21 @@ pub(super) fn add_names(
     };
     let mut inputs = vec![path.to_owned()];
     let is_config = files::has_extension(path, &["toml"]) || is_named_as_input_cfg(path);
-    let config = is_config.then(|| Config::load(path)).transpose()?;
+    let mut config = is_config.then(|| Config::load(path)).transpose()?;
+    let streams = config.iter_mut().flat_map(|config| config.streams.values_mut());
+    streams.filter(|_| !clean.is_empty()).for_each(|stream| stream.clean = clean.into());
     // A config may have only the stream of tokens, under any name.
     let is_named = |config: &&Config| usual.iter().any(|name| config.streams.contains_key(*name));
     let tokens =
         config.iter().filter(|config| !is_named(config)).flat_map(|config| cut_into(config, splitter)).next();
     let field = field.or(tokens.map(|(name, _)| &**name));
+    let name = config.as_ref().and_then(|config| {
+        field
+            .or_else(|| usual.iter().copied().find(|name| config.streams.contains_key(*name)))
+            .map(String::from)
+    });
     let corpora = match &config {
-        Some(config) => corpora_of(config, field, &usual),
+        Some(config) => corpora_of(config, name.as_deref()),
         None => vec![(corpus_at(path)?, field.map(String::from))],
     };
     let config = config.unwrap_or_default();
@@ -61,7 +70,16 @@ pub(super) fn add_names(
             Error::config(format!("name one of its fields with --field: {}", manifest.fields().join(", ")))
                 .in_file(path)
         })?;
-        classes.extend((unit == Unit::Label).then(|| manifest.classes(&field)).transpose()?);
+        let of_field = |(own, _): &(&String, _)| config.field_of(&corpus, own) == field;
+        let named = name.as_ref().and_then(|name| config.streams.get_key_value(name));
+        let is_named_one = |(own, _): &(&String, _)| Some(*own) == name.as_ref();
+        let stream = cut_into(&config, splitter).find(is_named_one);
+        let stream = stream.or_else(|| cut_into(&config, splitter).find(of_field)).or(named);
+        let clean = stream.map_or(clean, |(_, own)| &own.clean);
+        let with_fields = stream.filter(|(_, own)| own.template.is_some() || own.prompt.is_some());
+        // The classes that a corpus states are those of the field as it stands.
+        let has_own_order = unit == Unit::Label && clean.is_empty() && with_fields.is_none();
+        classes.extend(has_own_order.then(|| manifest.classes(&field)).transpose()?);
         let mut add = |name: &str| {
             Some(name)
                 .filter(|name| !name.is_empty())
@@ -69,9 +87,8 @@ pub(super) fn add_names(
                 .for_each(|name| vocabulary.add_name(name.as_bytes()));
             Ok::<_, Infallible>(())
         };
-        let of_field =
-            cut_into(&config, splitter).filter(|(name, _)| config.field_of(&corpus, name) == field);
-        let separator = of_field.filter_map(|(_, stream)| stream.separator.as_deref()).next();
+        let separator =
+            cut_into(&config, splitter).filter(of_field).find_map(|(_, stream)| stream.separator.as_deref());
         let whole = separator.map(str::trim);
         // Joining texts adds what none of them need have.
         let is_composed =
@@ -81,10 +98,14 @@ pub(super) fn add_names(
             splitter.space().into_iter().for_each(|space| _ = add(space));
         }
         let (mut first_fault, mut faults) = (None, 0);
-        manifest.for_each_text(&field, |text| match text {
-            Ok(text) => _ = splitter.split(text, whole, &mut add),
+        let mut visit = |text: Result<&str>, clean: &[Clean]| match text {
+            Ok(text) => _ = splitter.split(&text::clean(clean, text), whole, &mut add),
             Err(fault) => (first_fault, faults) = (first_fault.take().or(Some(fault)), faults + 1),
-        })?;
+        };
+        match with_fields {
+            Some((name, _)) => filled::for_each_text(&config, &corpus, name, |text| visit(text, &[]))?,
+            None => manifest.for_each_text(&field, |text| visit(text, clean))?,
+        }
         first_fault
             .iter()
             .for_each(|first| log::warn!("passed over {}, such as {first}", counted(faults, "utterance")));
@@ -129,8 +150,7 @@ fn corpus_at(path: &Path) -> Result<CorpusConfig> {
 }
 
 /// Each corpus of a config that has the stream, and its field if that is known.
-fn corpora_of(config: &Config, field: Option<&str>, usual: &[&str]) -> Vec<(CorpusConfig, Option<String>)> {
-    let name = field.or_else(|| usual.iter().copied().find(|name| config.streams.contains_key(*name)));
+fn corpora_of(config: &Config, name: Option<&str>) -> Vec<(CorpusConfig, Option<String>)> {
     if let Some(stream) =
         name.and_then(|name| config.streams.get(name)).filter(|own| own.format == Format::Text)
     {

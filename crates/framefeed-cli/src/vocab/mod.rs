@@ -1,12 +1,13 @@
 //! `framefeed vocab`: the names that a state list needs.
 
 mod fields;
+mod filled;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use framefeed::{Error, ErrorKind, Format, Probe, Result};
+use framefeed::{Clean, Error, ErrorKind, Format, Probe, Result};
 use framefeed_io::files;
 use framefeed_jobs::refuse_to_replace;
 use framefeed_mlf::{IntervalFormat, Vocabulary, is_label_file};
@@ -36,6 +37,9 @@ pub(crate) struct Vocab {
     /// The field of the corpora, or the stream of the config [default: the transcript; for `label`, the label or the speaker]
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     field: Option<String>,
+    /// The steps that each text goes through, such as nfkc,lower,punctuation [default: the stream's `clean`]
+    #[arg(long, value_name = "STEPS", value_delimiter = ',', requires = "tokenizer")]
+    clean: Vec<Clean>,
     /// Follow each name with a tab and the number of its labels; this is then no state list
     #[arg(long)]
     counts: bool,
@@ -57,6 +61,7 @@ impl Vocab {
                         &found.path,
                         unit,
                         self.field.as_deref(),
+                        &self.clean,
                     )?);
                 }
                 continue;

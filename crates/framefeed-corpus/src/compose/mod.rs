@@ -8,7 +8,7 @@ mod windows;
 pub use self::config::{
     Composition, ConcatenateConfig, OverlapConfig, WindowRules, WindowStart, WindowsConfig,
 };
-pub(crate) use self::read_field::{FieldRole, LabelLimits, ReadField};
+pub(crate) use self::read_field::{FieldRole, FilterBySeconds, LabelLimits, ReadField};
 pub(crate) use self::take::{PlacedExample, concatenated, kin_of, overlapped};
 pub use self::take::{Take, TakePart};
 pub(crate) use self::windows::{WindowTable, Windows};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use framefeed_core::Supervision;
+use framefeed_core::{Example, Supervision};
 
-use crate::audio::ClipReader;
+use crate::audio::{Clip, ClipReader};
 
 /// A field of one corpus, and what its streams make of it.
 #[derive(Clone)]
@@ -25,6 +25,12 @@ pub(crate) trait LabelLimits: Send + Sync {
 
     /// The token of a supervision's language, if they name that. An example can then have only one.
     fn language(&self, supervision: &Supervision) -> Option<u32>;
+}
+
+/// Judges the rows that windows are cut from, by how much they say in how long.
+pub(crate) trait FilterBySeconds: Sync {
+    /// The key of the filter that leaves out a row with so many `seconds` of speech, if one does.
+    fn leaves_out(&self, example: &Example<'_, Clip>, seconds: f64) -> Option<&str>;
 }
 
 #[derive(Clone)]

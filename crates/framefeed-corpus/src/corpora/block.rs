@@ -157,6 +157,12 @@ impl ScannedRows {
                 return Ok(Some(filter));
             }
         }
+        let seconds = || seconds("min_per_second and max_per_second");
+        if part.windows.is_none()
+            && let Some(filter) = view.filter_by_seconds(example, seconds)?
+        {
+            return Ok(Some(filter));
+        }
         for (stream, len) in lengths.iter_mut().enumerate() {
             *len = timed
                 .filter(|timed| timed.0 == stream)

@@ -1,113 +1,23 @@
 //! Turns a field of an example into a stream's length, and into its samples.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed_core::value::Value;
 use framefeed_core::{
-    Bytes, ClassSamples, DenseSamples, Error, ErrorKind, Example, Indexed, Rate, RawSamples, Result,
-    StreamInfo, limits,
+    Bytes, DenseSamples, Error, ErrorKind, Example, Indexed, RawSamples, Result, StreamInfo, limits,
 };
 use framefeed_io::Io;
-use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 use serde::{Deserialize, Serialize};
 
-use super::field_source::{FieldSource, Joining};
+use super::field_source::FieldSource;
+use super::field_stream::{FieldReading, FieldStream};
 use super::part::CorpusPart;
 use super::whisper_labels::WhisperLabels;
+use super::wording::NO_FIELD;
 use crate::arrays::ArrayReader;
 use crate::audio::{Clip, ClipReader};
 use crate::draw::Draw;
 use crate::list::supervisions;
-
-/// What a stream makes of a field.
-pub enum FieldReading {
-    /// Waveforms.
-    Audio(Arc<ClipReader>),
-    /// Stored arrays, such as features.
-    Array(Arc<ArrayReader>),
-    /// The text as it stands.
-    Strings,
-    /// Class ids. Without a state list, labels must be whole numbers.
-    Tokens(Box<TokenizerOptions>),
-    /// One sample of so many numbers.
-    Numbers(usize),
-    /// The example's supervisions, as spans.
-    Supervisions,
-    /// Whisper's labels, of the field's text in each supervision.
-    WhisperLabels(Arc<WhisperLabels>),
-    /// The ids that Whisper's decoder is fed for those labels.
-    WhisperInputs(Arc<WhisperLabels>),
-    /// Nothing, since every corpus [joins](crate::StreamOrigin::Joined) the stream from other files.
-    Joined,
-}
-
-/// A stream of [`Corpora`](crate::Corpora).
-pub struct FieldStream {
-    /// Its name.
-    pub name: String,
-    /// What it makes of its field.
-    pub reading: FieldReading,
-    /// Whether the index must have its true lengths. Opening then reads every audio file's header, or
-    /// tokenises every text.
-    pub exact_lengths: bool,
-    /// Its samples in a second, if it is stored in files that do not tell.
-    pub rate: Option<Rate>,
-    /// Whether its field tells what is said. The texts of several supervisions then follow each other even if they
-    /// are the same.
-    pub is_transcript: bool,
-    /// What stands between the texts of two supervisions where the speaker changes. Default: a space.
-    pub separator: Option<String>,
-    /// Whether it is of another stretch of time than its example, so that no composition cuts or joins it.
-    pub has_own_time: bool,
-}
-
-impl FieldStream {
-    /// A stream that costs as little as it can at open.
-    pub fn new(name: impl Into<String>, reading: FieldReading) -> Self {
-        Self {
-            name: name.into(),
-            reading,
-            exact_lengths: false,
-            rate: None,
-            is_transcript: false,
-            separator: None,
-            has_own_time: false,
-        }
-    }
-
-    /// Whether its examples must have their supervisions even if they have its field.
-    pub fn needs_supervisions(&self) -> bool {
-        self.separator.is_some()
-            || matches!(self.reading, FieldReading::Supervisions)
-            || self.whisper().is_some()
-    }
-
-    /// Whether it tells what is said, so that a window must keep its supervisions whole.
-    pub fn reads_text(&self) -> bool {
-        match self.reading {
-            FieldReading::Strings | FieldReading::Tokens(_) => self.joining() == Joining::Transcript,
-            _ => self.whisper().is_some(),
-        }
-    }
-
-    fn whisper(&self) -> Option<&WhisperLabels> {
-        match &self.reading {
-            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => Some(labels),
-            _ => None,
-        }
-    }
-
-    pub(super) fn joining(&self) -> Joining {
-        match &self.reading {
-            FieldReading::Numbers(_) => Joining::Single,
-            FieldReading::Tokens(own) if own.kind == TokenizerKind::Listed(Unit::Label) => Joining::Single,
-            _ if self.is_transcript => Joining::Transcript,
-            _ => Joining::Names,
-        }
-    }
-}
 
 /// What only all the examples together tell of a stream.
 #[derive(Default, Serialize, Deserialize)]
@@ -128,19 +38,21 @@ impl Census {
     }
 }
 
-/// A [`FieldStream`] with its tokenizer loaded.
+/// A [`FieldStream`] that is ready to read.
 pub(super) struct Column {
     pub(super) io: Io,
     pub(super) stream: FieldStream,
-    tokenizer: Option<Arc<Tokenizer>>,
+    /// The names of its `min_per_second` and `max_per_second` in a report.
+    filter_keys: [String; 2],
 }
 
 impl Column {
-    pub(super) fn new(stream: FieldStream, io: &Io) -> Result<Self> {
-        let column = Self { stream, tokenizer: None, io: io.clone() };
-        let FieldReading::Tokens(options) = &column.stream.reading else { return Ok(column) };
-        let tokenizer = Tokenizer::open(options).map_err(|error| column.named(error))?;
-        Ok(Self { tokenizer: Some(Arc::new(tokenizer)), ..column })
+    pub(super) fn new(mut stream: FieldStream, io: &Io) -> Self {
+        if let FieldReading::Tokens(tokenizer) = &stream.reading {
+            stream.wording = stream.wording.marked_by(tokenizer);
+        }
+        let filter_keys = ["min", "max"].map(|end| format!("streams.{}.{end}_per_second", stream.name));
+        Self { stream, io: io.clone(), filter_keys }
     }
 
     pub(super) fn named(&self, error: Error) -> Error {
@@ -159,26 +71,34 @@ impl Column {
         FieldSource { io: &self.io, example, field }
     }
 
-    fn value<'a>(
-        &'a self,
-        example: &'a Example<'_, Clip>,
-        field: &'a str,
-    ) -> Result<Cow<'a, Value<'static>>> {
-        self.source(example, field).value(self.stream.joining(), self.stream.separator.as_deref())
+    /// Whether its text is cleaned and tokenised only when it is read.
+    fn is_lazy(&self) -> bool {
+        let is_slow = match &self.stream.reading {
+            FieldReading::Strings => !self.stream.wording.is_plain(),
+            FieldReading::Tokens(tokenizer) => tokenizer.is_subword(),
+            _ => false,
+        };
+        (is_slow && !self.stream.exact_lengths) || self.stream.inputs_of.is_some()
     }
 
-    fn with_text<T>(
+    /// The key of its filter that leaves out an utterance of so many `seconds`, if one does.
+    pub(super) fn leaves_out(
         &self,
         example: &Example<'_, Clip>,
         field: &str,
-        work: impl FnOnce(&str) -> Result<T>,
-    ) -> Result<T> {
-        work(self.value(example, field)?.text()?)
-    }
-
-    /// Whether its text is tokenised only when it is read.
-    fn is_lazy(&self) -> bool {
-        !self.stream.exact_lengths && self.tokenizer.as_ref().is_some_and(|tokenizer| tokenizer.is_subword())
+        seconds: f64,
+    ) -> Result<Option<&str>> {
+        // An utterance that is just at a limit stays, however its seconds are rounded.
+        const SLACK: f64 = 1e-9;
+        let len =
+            self.stream.spoken_length(self.source(example, field)).map_err(|error| self.named(error))? as f64;
+        let is_sparse = self.stream.min_per_second.is_some_and(|least| len < least * seconds - SLACK);
+        let is_dense = self.stream.max_per_second.is_some_and(|most| len > most * seconds + SLACK);
+        Ok(self
+            .filter_keys
+            .iter()
+            .zip([is_sparse, is_dense])
+            .find_map(|(key, holds)| holds.then_some(&**key)))
     }
 
     /// Whether the scan reads the header of a clip's own file for its length.
@@ -192,25 +112,29 @@ impl Column {
     }
 
     pub(super) fn files(&self) -> Vec<PathBuf> {
-        let tokenizer = self.stream.whisper().map(|own| own.tokens.tokenizer()).or(self.tokenizer.as_deref());
-        tokenizer.map_or_else(Vec::new, |tokenizer| tokenizer.files().to_vec())
+        self.stream.tokenizer().map_or_else(Vec::new, |tokenizer| tokenizer.files().to_vec())
     }
 
     /// All that a scan's result depends on, but for files.
     pub(super) fn identity(&self) -> String {
-        let FieldStream { name, reading, exact_lengths, rate, is_transcript, separator, has_own_time } =
-            &self.stream;
+        let FieldStream {
+            name, reading, exact_lengths, rate, is_transcript, separator, has_own_time, ..
+        } = &self.stream;
+        let FieldStream { wording, inputs, inputs_of, min_per_second, max_per_second, .. } = &self.stream;
+        let text = (wording, inputs, inputs_of, min_per_second, max_per_second);
         let reading = match reading {
             FieldReading::Audio(reader) => format!("{reader:?}"),
             FieldReading::Array(reader) => format!("{reader:?}"),
-            FieldReading::Tokens(options) => format!("{:?}", options.clone().base("")),
+            FieldReading::Tokens(tokenizer) => format!("{:?}", tokenizer.options().clone().base("")),
             FieldReading::Numbers(dim) => format!("{dim} numbers"),
             FieldReading::Strings => "strings".into(),
             FieldReading::Supervisions => "supervisions".into(),
-            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => labels.identity(),
+            FieldReading::WhisperLabels(labels) => labels.identity(),
             FieldReading::Joined => "joined".into(),
         };
-        format!("{name} {reading} {exact_lengths} {rate:?} {is_transcript} {separator:?} {has_own_time}")
+        format!(
+            "{name} {reading} {exact_lengths} {rate:?} {is_transcript} {separator:?} {has_own_time} {text:?}"
+        )
     }
 
     /// Finds the largest id, if nothing else tells the number of classes, and the most tracks. It sees the examples
@@ -221,10 +145,10 @@ impl Column {
             census.most_tracks =
                 tracks.map(|track| track.clip.num_tracks()).fold(census.most_tracks, usize::max);
         }
-        if let Some(ids) = self.tokenizer.as_ref().filter(|ids| ids.classes().is_none()) {
-            _ = self.with_text(example, field, |text| {
-                ids.encode(text).map(|ids| census.last_id = ids.into_iter().fold(census.last_id, u32::max))
-            });
+        if let Some(tokenizer) = self.stream.tokenizer().filter(|own| own.classes().is_none())
+            && let Ok(tokens) = self.stream.tokens(tokenizer, self.source(example, field))
+        {
+            census.last_id = tokens.ids.into_iter().fold(census.last_id, u32::max);
         }
     }
 
@@ -240,7 +164,10 @@ impl Column {
         field: &str,
         census: &mut Census,
     ) -> Result<u32> {
+        let source = self.source(example, field);
         match &self.stream.reading {
+            // Its labels have been checked.
+            _ if self.stream.inputs_of.is_some() => Ok(0),
             FieldReading::Audio(reader) => reader.length_of_tracks(
                 &example.tracks_of(field)?,
                 self.stream.exact_lengths,
@@ -253,19 +180,17 @@ impl Column {
             FieldReading::Supervisions => {
                 supervisions(example).and_then(|own| limits::sequence_length(own.len() as u64))
             }
-            FieldReading::WhisperLabels(labels) if self.stream.exact_lengths => labels
-                .check(self.source(example, field))
-                .and_then(|()| labels.tokens_in(self.source(example, field))),
-            FieldReading::WhisperLabels(labels) | FieldReading::WhisperInputs(labels) => {
-                labels.check(self.source(example, field)).map(|()| 0)
+            FieldReading::WhisperLabels(labels) if self.stream.exact_lengths => {
+                labels.check(source).and_then(|()| labels.tokens_in(source))
             }
+            FieldReading::WhisperLabels(labels) => labels.check(source).map(|()| 0),
+            _ if self.is_lazy() => self.stream.check_text(source).map(|()| 0),
             FieldReading::Strings => {
-                self.with_text(example, field, |text| limits::sequence_length(text.len() as u64))
+                self.stream.with_text(source, |text| limits::sequence_length(text.len() as u64))
             }
-            _ if self.is_lazy() => self.with_text(example, field, |_| Ok(0)),
-            _ if let Some(tokenizer) = &self.tokenizer => self.with_text(example, field, |text| {
-                limits::sequence_length(tokenizer.encode(text)?.len() as u64)
-            }),
+            FieldReading::Tokens(tokenizer) => {
+                limits::sequence_length(self.stream.tokens(tokenizer, source)?.len() as u64)
+            }
             _ => Ok(self.open(example, field, Draw::default())?.len()),
         }
     }
@@ -287,7 +212,7 @@ impl Column {
 
     /// Whether it needs the text before a window.
     pub(super) fn has_prompts(&self) -> bool {
-        self.stream.whisper().is_some_and(WhisperLabels::has_prompts)
+        self.stream.whisper().is_some_and(WhisperLabels::needs_text_before)
     }
 
     /// Whether it must be told how long the example lasts, which only the other streams know.
@@ -303,25 +228,24 @@ impl Column {
         draw: Draw,
         seconds: f64,
     ) -> Result<RawSamples> {
-        let ids = match &self.stream.reading {
-            FieldReading::WhisperLabels(own) => own.labels(self.source(example, field), draw, seconds),
-            FieldReading::WhisperInputs(own) => own.inputs(self.source(example, field), draw, seconds),
-            _ => return self.open(example, field, draw),
-        };
+        let Some(labels) = self.stream.whisper() else { return self.open(example, field, draw) };
+        let ids =
+            self.stream.classes_of(labels.tokens_of_example(self.source(example, field), draw, seconds));
         ids.map(|ids| RawSamples::Ready(ids.into())).map_err(|error| self.named(error).skippable())
     }
 
     pub(super) fn open(&self, example: &Example<'_, Clip>, field: &str, draw: Draw) -> Result<RawSamples> {
-        let classes = |ids: Vec<u32>| Ok(ClassSamples::from_ids(ids)?.into());
-        let samples = match (&self.stream.reading, &self.tokenizer) {
-            (FieldReading::Audio(reader), _) => return reader.open(&example.tracks_of(field)?),
-            (FieldReading::Array(reader), _) => Ok(reader.read(example.array(field)?)?.into()),
-            (FieldReading::Supervisions, _) => Ok(supervisions(example)?.to_vec().into()),
-            (FieldReading::WhisperLabels(_) | FieldReading::WhisperInputs(_), _) => {
-                return self.open_lasting(example, field, draw, f64::INFINITY);
+        let (stream, source) = (&self.stream, self.source(example, field));
+        let samples = match &stream.reading {
+            FieldReading::Audio(reader) => return reader.open(&example.tracks_of(field)?),
+            FieldReading::Array(reader) => Ok(reader.read(example.array(field)?)?.into()),
+            FieldReading::Supervisions => {
+                let all = supervisions(example)?.iter().map(|own| stream.wording.cleaned_supervision(own));
+                Ok(Vec::from_iter(all).into())
             }
-            (&FieldReading::Numbers(dim), _) => {
-                let numbers = self.value(example, field)?.numbers();
+            FieldReading::WhisperLabels(_) => return self.open_lasting(example, field, draw, f64::INFINITY),
+            &FieldReading::Numbers(dim) => {
+                let numbers = stream.value(source)?.numbers();
                 let numbers = numbers
                     .map_err(|error| error.note("tokenizer = \"none\" delivers a field as strings"))?;
                 if numbers.len() != dim {
@@ -330,27 +254,30 @@ impl Column {
                 }
                 Ok(DenseSamples::from_f64(numbers, dim)?.into())
             }
-            (_, Some(tokenizer)) => self.with_text(example, field, |text| classes(tokenizer.encode(text)?)),
-            (_, None) => self.with_text(example, field, |text| Ok(text.into())),
+            FieldReading::Tokens(tokenizer) => {
+                Ok(stream.classes_of(stream.tokens(tokenizer, source))?.into())
+            }
+            FieldReading::Strings | FieldReading::Joined => stream.with_text(source, |text| Ok(text.into())),
         };
         samples.map(RawSamples::Ready)
     }
 
-    /// The audio file or the text that the stream is made from.
+    /// The audio file or the text that the stream is made from. A text is not cleaned, and in no template.
     pub(super) fn original(&self, example: &Example<'_, Clip>, field: &str) -> Option<Result<Bytes>> {
         match &self.stream.reading {
             FieldReading::Audio(reader) => match example.tracks_of(field).ok()?[..] {
                 [only] if only.is_whole_clip() => reader.original(&only.clip),
                 _ => None,
             },
+            _ if field == NO_FIELD || self.stream.inputs_of.is_some() => None,
             FieldReading::Strings | FieldReading::Tokens(_) => {
-                Some(self.with_text(example, field, |text| Ok(text.to_owned().into())))
+                let value = self.stream.value(self.source(example, field));
+                Some(value.and_then(|value| Ok(value.text()?.to_owned().into())))
             }
             FieldReading::Array(_)
             | FieldReading::Numbers(_)
             | FieldReading::Supervisions
             | FieldReading::WhisperLabels(_)
-            | FieldReading::WhisperInputs(_)
             | FieldReading::Joined => None,
         }
     }
@@ -363,27 +290,27 @@ impl Column {
         census: &Census,
     ) -> Vec<(&'a str, StreamInfo)> {
         let name = &self.stream.name;
-        let own = match (&self.stream.reading, &self.tokenizer) {
-            (FieldReading::Audio(reader), _) if census.has_declared => {
+        let indexed = if self.is_lazy() { Indexed::Not } else { Indexed::Exactly };
+        let own = match &self.stream.reading {
+            FieldReading::Audio(reader) if census.has_declared => {
                 Some(reader.stream(name).indexed(Indexed::AsDeclared))
             }
-            (FieldReading::Audio(reader), _) => Some(reader.stream(name)),
-            (FieldReading::Array(reader), _) => Some(reader.stream(name)),
-            (FieldReading::Supervisions, _) => Some(StreamInfo::spans(name)),
-            (FieldReading::WhisperLabels(own) | FieldReading::WhisperInputs(own), _) => {
+            FieldReading::Audio(reader) => Some(reader.stream(name)),
+            FieldReading::Array(reader) => Some(reader.stream(name)),
+            FieldReading::Supervisions => Some(StreamInfo::spans(name)),
+            FieldReading::WhisperLabels(own) => {
                 let classes = StreamInfo::classes(name, own.tokens.classes()).named(own.tokens.clone());
                 Some(classes.annotation().indexed(Indexed::Not))
             }
-            (FieldReading::Strings, _) => Some(StreamInfo::strings(name)),
-            (&FieldReading::Numbers(dim), _) => Some(StreamInfo::dense(name, [dim]).annotation()),
-            (_, Some(tokenizer)) => {
+            FieldReading::Strings => Some(StreamInfo::strings(name).indexed(indexed)),
+            &FieldReading::Numbers(dim) => Some(StreamInfo::dense(name, [dim]).annotation()),
+            FieldReading::Tokens(tokenizer) => {
                 let classes = tokenizer.classes().unwrap_or(census.last_id as usize + 1);
-                let indexed = if self.is_lazy() { Indexed::Not } else { Indexed::Exactly };
                 Some(
                     StreamInfo::classes(name, classes).annotation().named(tokenizer.clone()).indexed(indexed),
                 )
             }
-            (_, None) => None,
+            FieldReading::Joined => None,
         };
         let joined = parts.iter().filter_map(|part| Some((&*part.name, part.joined_form(number)?)));
         let in_time = |(corpus, form): (_, StreamInfo)| (corpus, form.at_rate(self.stream.rate));

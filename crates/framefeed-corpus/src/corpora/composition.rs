@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Rate, Result};
 
-use super::column::{Column, FieldReading};
+use super::column::Column;
 use super::field_source::Joining;
+use super::field_stream::FieldReading;
 use super::part::{CorpusPart, StreamOrigin};
 use crate::compose::{Composition, FieldRole, LabelLimits, ReadField, Windows};
 use crate::draw::Draw;
@@ -26,7 +27,7 @@ impl Column {
     }
 
     pub(super) fn label_limits(&self) -> Option<Arc<dyn LabelLimits>> {
-        if let FieldReading::WhisperLabels(labels) = &self.stream.reading {
+        if let (FieldReading::WhisperLabels(labels), None) = (&self.stream.reading, self.stream.inputs_of) {
             Some(labels.clone())
         } else {
             None
@@ -42,6 +43,18 @@ impl Column {
             FieldReading::Strings | FieldReading::Tokens(_) => FieldRole::Strings,
             _ => FieldRole::Kept,
         }
+    }
+
+    /// The fields that its templates, its prefix and its suffix name.
+    fn other_read_fields(&self) -> impl Iterator<Item = ReadField> {
+        self.stream.other_joinings().map(|(name, joining)| {
+            let role = match joining {
+                Joining::Transcript => FieldRole::Transcript,
+                Joining::Names if self.stream.joining() != Joining::Single => FieldRole::Strings,
+                Joining::Names | Joining::Single => FieldRole::Label,
+            };
+            ReadField { name: name.into(), role, limits: None }
+        })
     }
 
     /// Refuses a stream that would no longer go with the audio. `field` is the one that it reads.
@@ -89,6 +102,7 @@ impl CorpusPart {
                 role: column.role(),
                 limits: column.label_limits(),
             });
+            fields.extend(column.other_read_fields());
         }
         if let Composition::Concatenate(config) = composition {
             fields.extend(config.by.clone().map(|name| ReadField {

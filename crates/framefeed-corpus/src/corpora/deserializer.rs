@@ -9,7 +9,8 @@ use framefeed_io::files::{FileVersions, StampedFile};
 use framefeed_io::{Chunk, Deserializer, Hints, Index, Io};
 
 use super::block::Clock;
-use super::column::{Census, Column, FieldStream};
+use super::column::{Census, Column};
+use super::field_stream::FieldStream;
 use super::forms;
 use super::list_view::ListView;
 use super::part::{CorpusPart, StreamOrigin};
@@ -41,8 +42,7 @@ impl Corpora {
         if parts.is_empty() || !parts.iter().all(is_complete) {
             return Err(Error::config("there must be a corpus, and each must have every stream"));
         }
-        let columns =
-            streams.into_iter().map(|stream| Column::new(stream, io)).collect::<Result<Vec<_>>>()?;
+        let columns = Vec::from_iter(streams.into_iter().map(|stream| Column::new(stream, io)));
         let text_files = FileVersions::default();
         for list in parts.iter().flat_map(|part| sample_of(&part.lists)) {
             let last = list.num_rows().checked_sub(1).and_then(|row| list.example(row).ok()?);
@@ -97,6 +97,11 @@ impl Corpora {
     /// The field that a stream reads in a sequence. `None` if it has files of its own there.
     pub fn field_of(&self, sequence: usize, stream: usize) -> Option<&str> {
         self.place(sequence).0.fields().find(|&(number, ..)| number == stream).map(|(.., field)| field)
+    }
+
+    /// What each of its streams makes of its field.
+    pub fn field_streams(&self) -> impl Iterator<Item = &FieldStream> {
+        self.columns.iter().map(|column| &column.stream)
     }
 
     /// The number of its streams.

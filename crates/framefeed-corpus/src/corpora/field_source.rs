@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use framefeed_core::value::Value;
-use framefeed_core::{Error, ErrorKind, Example, Result, Supervision, lacks, quoted};
+use framefeed_core::{Error, ErrorKind, Example, Field, Result, Supervision, lacks, quoted};
 use framefeed_io::Io;
 
 use crate::audio::Clip;
@@ -34,7 +34,22 @@ pub(crate) struct FieldSource<'a, 'e> {
     pub(crate) field: &'a str,
 }
 
-impl<'a> FieldSource<'a, '_> {
+/// What an example has in a field.
+pub(super) enum FieldValues<'a> {
+    One(Cow<'a, Value<'static>>),
+    /// Those of its supervisions, which are to follow each other.
+    Several(Vec<Turn<'a>>),
+}
+
+impl<'a, 'e> FieldSource<'a, 'e> {
+    /// Another field of the same example.
+    pub(super) fn of<'f>(self, field: &'f str) -> FieldSource<'f, 'e>
+    where
+        'a: 'f,
+    {
+        FieldSource { io: self.io, example: self.example, field }
+    }
+
     /// The example's own value, if it has one.
     pub(super) fn own(self) -> Result<Option<Cow<'a, Value<'static>>>> {
         let has_field = self.example.fields.iter().any(|(name, _)| *name == self.field);
@@ -43,8 +58,16 @@ impl<'a> FieldSource<'a, '_> {
 
     /// Its own value, or else that of its supervisions. With a `separator`, several supervisions go before it.
     pub(crate) fn value(self, joining: Joining, separator: Option<&str>) -> Result<Cow<'a, Value<'static>>> {
+        Ok(match self.values(joining, separator.is_some())? {
+            FieldValues::One(value) => value,
+            FieldValues::Several(turns) => Cow::Owned(Value::plain(joined(&turns, separator).into_bytes())),
+        })
+    }
+
+    /// The same, before several are joined.
+    pub(super) fn values(self, joining: Joining, has_separator: bool) -> Result<FieldValues<'a>> {
         let own = match self.own()? {
-            Some(own) if separator.is_none() || !self.is_divided(&own) => return Ok(own),
+            Some(own) if !has_separator || !self.is_divided(&own) => return Ok(FieldValues::One(own)),
             own => own,
         };
         let turns = match joining {
@@ -59,10 +82,28 @@ impl<'a> FieldSource<'a, '_> {
                 let error = Error::new(ErrorKind::MissingKey, message);
                 return Err(error.note("`regions` can keep windows to the speech").skippable());
             }
-            (Joining::Transcript, _) | (Joining::Names, Some(_)) => joined(&turns, separator.unwrap_or(" ")),
-            (_, None) => turns.first().map_or("", |turn| turn.1).into(),
+            (Joining::Transcript, _) | (Joining::Names, Some(_)) => return Ok(FieldValues::Several(turns)),
+            (_, None) => turns.first().map_or("", |turn| turn.1),
         };
-        Ok(Cow::Owned(Value::plain(text.into_bytes())))
+        Ok(FieldValues::One(Cow::Owned(Value::plain(text.as_bytes().to_vec()))))
+    }
+
+    /// The one value that all its utterances have. Unlike a label, it is not just the first one's in a mixture, nor the
+    /// recording's in a window.
+    pub(super) fn agreed(self) -> Result<Cow<'a, Value<'static>>> {
+        let of_utterances = self.example.fields.iter().filter_map(|(name, field)| match field {
+            Field::Value(value) if *name == self.field => value.text().ok(),
+            _ => None,
+        });
+        let in_window = self.example.whole_supervisions().filter(|_| self.example.window.is_some());
+        let mut of_turns = in_window.filter_map(|own| own.field(self.field)).peekable();
+        let of_utterances = of_turns.peek().is_none().then_some(of_utterances).into_iter().flatten();
+        let mut all = of_turns.chain(of_utterances);
+        let Some(first) = all.next() else { return self.value(Joining::Single, None) };
+        match all.find(|&other| other != first) {
+            Some(other) => Err(self.ambiguous([first, other])),
+            None => Ok(Cow::Owned(Value::plain(first.as_bytes().to_vec()))),
+        }
     }
 
     /// Whether the example's `own` value is made of those of several supervisions, rather than lent to them.
@@ -108,7 +149,7 @@ impl<'a> FieldSource<'a, '_> {
         Ok(all)
     }
 
-    fn lacking(self, own: &Supervision) -> Error {
+    pub(super) fn lacking(self, own: &Supervision) -> Error {
         let start = own.start + self.example.window.as_ref().map_or(0.0, |window| window.start);
         let message = format!("the supervision at {start:.2} s has no `{}`", self.field);
         Error::new(ErrorKind::MissingKey, message).skippable()
@@ -117,7 +158,7 @@ impl<'a> FieldSource<'a, '_> {
     fn ambiguous(self, values: [&str; 2]) -> Error {
         let ([one, other], field) = (values.map(|value| quoted(value.as_bytes())), self.field);
         let message = format!(
-            "a label or a number needs one `{field}`, but one supervision has {one} and another {other}"
+            "a label, a number, a prefix or a prompt needs one `{field}`, but one supervision has {one} and another {other}"
         );
         Error::new(ErrorKind::Ambiguous, message)
             .note(format_args!("concatenate.by = \"{field}\" joins only those that agree"))
@@ -126,11 +167,16 @@ impl<'a> FieldSource<'a, '_> {
     }
 }
 
-fn joined(turns: &[Turn<'_>], separator: &str) -> String {
-    let mut text = String::from(turns.first().map_or("", |turn| turn.1));
+/// What stands between the texts of two supervisions.
+pub(super) fn between<'a>(one: &Supervision, next: &Supervision, separator: Option<&'a str>) -> &'a str {
+    separator.filter(|_| one.speaker() != next.speaker()).unwrap_or(" ")
+}
+
+pub(super) fn joined(turns: &[(&Supervision, impl AsRef<str>)], separator: Option<&str>) -> String {
+    let mut text = String::from(turns.first().map_or("", |turn| turn.1.as_ref()));
     for [(before, _), (own, value)] in turns.array_windows() {
-        text.push_str(if own.speaker() == before.speaker() { " " } else { separator });
-        text.push_str(value);
+        text.push_str(between(before, own, separator));
+        text.push_str(value.as_ref());
     }
     text
 }

@@ -9,6 +9,7 @@ use framefeed_io::{Hints, Io};
 use super::column::Column;
 use super::part::{CorpusPart, StreamOrigin};
 use crate::audio::{Clip, ClipReader};
+use crate::compose::FilterBySeconds;
 use crate::draw::Draw;
 use crate::list::ExampleList;
 
@@ -66,6 +67,17 @@ impl<'a> ListView<'a> {
     pub(super) fn readers_of(self, field: &str) -> impl Iterator<Item = (usize, &'a Arc<ClipReader>)> {
         let own = self.fields().filter(move |&(.., own)| own == field);
         own.filter_map(|(stream, column, _)| Some((stream, column.clip_reader()?)))
+    }
+
+    /// The key of the stream's filter that leaves an utterance out, if one does. `seconds` tells how long it lasts.
+    pub(super) fn filter_by_seconds(
+        self,
+        example: &Example<'_, Clip>,
+        mut seconds: impl FnMut() -> Result<f64>,
+    ) -> Result<Option<&'a str>> {
+        let filters = self.fields().filter(|(_, column, _)| column.stream.filters_by_seconds());
+        let mut verdicts = filters.map(|(_, column, field)| column.leaves_out(example, field, seconds()?));
+        verdicts.find_map(Result::transpose).transpose()
     }
 
     /// The packed piece that an example's audio is in, if it is in one.
@@ -149,5 +161,12 @@ impl<'a> ListView<'a> {
                 examples.iter().flat_map(|(_, example)| &example.tracks).filter(|track| track.field == field);
             view.read_ahead(tracks, hints);
         }
+    }
+}
+
+impl FilterBySeconds for ListView<'_> {
+    /// A text that cannot be counted is refused by name when its window is measured.
+    fn leaves_out(&self, example: &Example<'_, Clip>, seconds: f64) -> Option<&str> {
+        self.filter_by_seconds(example, || Ok(seconds)).ok()?
     }
 }

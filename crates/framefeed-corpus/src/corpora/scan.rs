@@ -118,8 +118,9 @@ impl CorporaScan {
         let mut namesakes = Namesakes::default();
         for part in parts {
             if let Some(windows) = &part.windows {
-                scan.index
-                    .count_filtered(&scan.windows.push_mut(windows.cut(io, &part.selections)?).filtered);
+                let view = ListView::all(part, columns).next().expect("its windows are a list");
+                let table = scan.windows.push_mut(windows.cut(io, &part.selections, &view)?);
+                scan.index.count_filtered(&table.filtered);
             }
             scan.append(part, columns, clock, &mut namesakes)?;
         }

@@ -105,6 +105,10 @@ impl Store for MemoryStore {
         }
     }
 
+    fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
+        self.others.local_copy(url)
+    }
+
     fn local_folder(&self, url: &Path) -> Option<&Path> {
         url.starts_with(MEMORY).then_some(&self.files.0.1)
     }

@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -51,6 +51,12 @@ pub trait Store: Send + Sync {
     fn local_folder(&self, _manifest: &Path) -> Option<&Path> {
         None
     }
+
+    /// Where to read a small file of a model, which is needed whole in every run: in a copy on this machine, if the
+    /// store keeps such. `None` if there is no such object.
+    fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
+        Ok(self.head(url)?.map(|_| url.into()))
+    }
 }
 
 /// A shared [`Store`], or none. It is one pointer wide, since every stamped file has one.
@@ -70,6 +76,11 @@ impl StoreHandle {
         };
         is_in_use.store(true, Ordering::Relaxed);
         Ok(&**store)
+    }
+
+    /// It does not count as a use of the store, since no batch needs that file.
+    pub(crate) fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
+        self.0.as_deref().map_or_else(|| self.get(), |(store, _)| Ok(&**store))?.local_copy(url)
     }
 
     pub(crate) fn is_in_use(&self) -> bool {

@@ -6,7 +6,7 @@ mod utterances;
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{Builder, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, Verify};
+use framefeed::{Builder, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify};
 use framefeed_io::files;
 use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
@@ -128,8 +128,10 @@ impl Job for PackJob {
         let config = as_recorded(self.config.of_part(part));
         // Examples that are composed anew need their speakers, and tracks their mixture.
         let is_composed = config.concatenate.is_some() || config.overlap.is_some();
+        // So does a stream that is made of several fields, each under its own name.
+        let needs_example = |own: &StreamConfig| own.audio.tracks || own.may_name_fields();
         let is_supervised =
-            has_supervisions(&config) || is_composed || config.streams.values().any(|own| own.audio.tracks);
+            has_supervisions(&config) || is_composed || config.streams.values().any(needs_example);
         if let Some(recordings) = is_supervised.then(|| Recordings::open(&config)).transpose()?.flatten() {
             // The streams' options and `verify` are for the examples that are made of the recordings.
             let options = config.corpus_options().verify(Verify::default());

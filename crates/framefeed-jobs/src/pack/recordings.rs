@@ -6,7 +6,7 @@ use framefeed::{Bytes, Channel, Config, Deserializer, Error, ErrorKind, Result, 
 use framefeed_audio::{AudioInput, BareSamples, SampleType};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Example, Field};
-use framefeed_corpus::{Clip, read_text_file};
+use framefeed_corpus::{Clip, FieldStream, read_text_file};
 use framefeed_manifest::TRACKS_SUFFIX;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
@@ -109,24 +109,30 @@ impl<'a> RecordingPacker<'a> {
     /// supervisions.
     fn fields(&self, key: &[u8], sequence: usize, example: &Example<'_, Clip>) -> Result<Map<String, Value>> {
         let (corpora, mut fields, mut aliases) = (&self.recordings.corpora, Map::new(), Vec::new());
+        let value_of = |field: &str| match example.field(field) {
+            Ok(Field::Value(value)) => Ok(Some(value.clone())),
+            Ok(Field::File(file)) => read_text_file(corpora.io(), file).map(Some),
+            _ => Ok(None),
+        };
+        for field in corpora.field_streams().flat_map(FieldStream::other_fields) {
+            if let Some(value) = value_of(field)? {
+                fields.insert(field.into(), value.text()?.into());
+            }
+        }
         for (number, stream) in self.streams.iter().enumerate() {
             let Some(field) = corpora.field_of(sequence, number) else {
                 let text = text_of(&**corpora, sequence, number).transpose()?;
                 fields.extend(text.map(|text| (stream.name.clone(), text)));
                 continue;
             };
-            let value = match example.field(field) {
-                Ok(Field::Value(value)) => value.clone(),
-                Ok(Field::File(file)) => read_text_file(corpora.io(), file)?,
-                _ => continue,
-            };
+            let Some(value) = value_of(field)? else { continue };
             let value = match stream.storage {
                 Storage::Dense => numbers_as_json(value.numbers()?),
                 _ => value.text()?.into(),
             };
-            aliases.extend(
-                self.config.streams.contains_key(&stream.name).then(|| (&stream.name, value.clone())),
-            );
+            let table = self.config.streams.get(&stream.name);
+            let names = table.into_iter().flat_map(|own| [&*stream.name, own.own_field(&stream.name)]);
+            aliases.extend(names.map(|name| (name, value.clone())));
             fields.insert(field.into(), value);
         }
         for (name, value) in aliases {

@@ -6,7 +6,7 @@ use framefeed_core::{Error, Result, Storage};
 
 use super::source::Source;
 use super::stream::CorpusStream;
-use super::{activity_frames, shared_time};
+use super::{activity_frames, placeholders, shared_time};
 
 /// The streams of all the sources, in order.
 pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
@@ -62,6 +62,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
     shared_time::share_time(&mut streams);
     shared_time::follow_speeds(&mut streams)?;
     activity_frames::set_frames(&mut streams)?;
+    placeholders::find_audio(&mut streams)?;
     super::exact_crop::set_exact_crops(&mut streams);
 
     let defining: Vec<_> =

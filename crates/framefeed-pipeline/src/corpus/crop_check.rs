@@ -15,6 +15,9 @@ impl Corpus {
     pub(crate) fn check_crop(&self, crop: Crop) -> Result<()> {
         for (number, stream) in self.streams.iter().enumerate() {
             let name = stream.name();
+            if stream.placeholder_of.is_some() {
+                return Err(Error::config(format!("the placeholder of `{name}` cannot follow a crop")));
+            }
             if let Some((wanted, room)) =
                 crop.wanted(stream).zip(stream.padded).filter(|(wanted, room)| wanted > room)
             {

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use super::doubtful_lengths::DoubtfulLengths;
 use super::measure::Measure;
 use super::misfit::Misfit;
+use super::placeholders::with_placeholders;
 use super::report::NearMisses;
 use super::shared_time::{check_durations, speeds_of};
 use super::stream::CorpusStream;
@@ -311,7 +312,9 @@ impl<'a> Joiner<'a> {
     }
 
     fn length_filter(&self, lengths: &[u32]) -> Option<String> {
-        self.streams.iter().zip(lengths).find_map(|(stream, &len)| stream.leaves_out(len))
+        lengths.iter().enumerate().find_map(|(stream, &len)| {
+            self.streams[stream].leaves_out(with_placeholders(self.streams, lengths, stream, len)?)
+        })
     }
 
     /// The filter that leaves a sequence out at another speed. It is an error if it cannot be used there.

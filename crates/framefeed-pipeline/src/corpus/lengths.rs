@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Corpus;
 use super::measure::Measure;
 use super::pass::Pass;
+use super::placeholders::with_placeholders;
 use super::stream::CorpusStream;
 use super::takes::Leader;
 use crate::random_context::RandomContext;
@@ -35,7 +36,7 @@ impl Corpus {
             && let column = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count()
             && (self.composes_lengths() || corpora.is_drawn(column))
         {
-            return corpora.length_in(take, column).ok();
+            return with_placeholders(&self.streams, &lengths, stream, corpora.length_in(take, column).ok()?);
         }
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.

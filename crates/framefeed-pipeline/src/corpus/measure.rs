@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use framefeed_core::{Alignment, Error, ErrorKind, limits};
 
 use super::misfit::Misfit;
+use super::placeholders::with_placeholders;
 use super::stream::CorpusStream;
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,15 @@ fn upsample(streams: &[CorpusStream], lengths: &mut [u32]) -> Result<(), Misfit>
     for (number, (stream, len)) in streams.iter().zip(lengths).enumerate() {
         *len = limits::sequence_length(u64::from(*len) * u64::from(stream.options.factor()))
             .map_err(|error| Misfit::other(number, error))?;
+    }
+    Ok(())
+}
+
+fn repeat_placeholders(streams: &[CorpusStream], lengths: &mut [u32]) -> Result<(), Misfit> {
+    for number in (0..lengths.len()).filter(|&number| streams[number].placeholder_of.is_some()) {
+        let len = with_placeholders(streams, lengths, number, lengths[number]).unwrap_or_default();
+        lengths[number] =
+            limits::sequence_length(len.into()).map_err(|error| Misfit::other(number, error))?;
     }
     Ok(())
 }
@@ -72,6 +82,7 @@ impl Measure {
         upsample(streams, lengths)?;
         end_labels(streams, lengths)?;
         let aligned = cut_to_shortest(streams, lengths, tolerance)?;
+        repeat_placeholders(streams, lengths)?;
         let all = || streams.iter().zip(lengths.iter().copied());
         if let Some(number) = all().position(|(stream, len)| stream.options.broadcast && len != 1) {
             return Err(Misfit::not_single(streams, lengths, number));

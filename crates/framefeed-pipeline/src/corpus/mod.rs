@@ -16,6 +16,7 @@ pub(crate) mod measure;
 mod misfit;
 pub(crate) mod open;
 pub(crate) mod pass;
+mod placeholders;
 mod recipe;
 pub(crate) mod rendition;
 pub(crate) mod report;

@@ -15,6 +15,7 @@ use crate::transform::custom::Transform;
 use crate::transform::deltas::Deltas;
 use crate::transform::masks::Masks;
 use crate::transform::normalize::Normalize;
+use crate::transform::placeholder::Placeholder;
 
 /// Which part of a key is compared when sources are joined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,8 @@ pub struct StreamOptions {
     pub speeds: Vec<f64>,
     /// For a stream of spans, the frames that it becomes once it has followed the speed and the crop.
     pub activity: Option<Activity>,
+    /// For a stream of tokens, one that is repeated for each stretch of the audio.
+    pub placeholder: Option<Placeholder>,
     /// Sequences with fewer samples in this stream are left out.
     pub min_length: Option<u32>,
     /// Sequences with more samples in this stream are left out.

@@ -25,6 +25,8 @@ pub(crate) struct CorpusStream {
     pub(crate) ends_with: Option<usize>,
     /// For activity, the stream whose frames it has one for one.
     pub(crate) frames_of: Option<usize>,
+    /// For tokens with a placeholder, the stream of the audio that it stands for.
+    pub(crate) placeholder_of: Option<usize>,
     /// Whether its length may be the one that counts towards a batch's size.
     pub(crate) is_measured: bool,
     /// Whether it is labels with times, of audio whose speed varies.
@@ -120,6 +122,7 @@ impl CorpusStream {
             is_computed,
             ends_with: None,
             frames_of: None,
+            placeholder_of: None,
             is_measured,
             follows_speed: false,
             pace: None,

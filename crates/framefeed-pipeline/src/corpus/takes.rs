@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Corpus;
 use super::pass::Pass;
+use super::placeholders::with_placeholders;
 use super::shared_time::example_clock;
 use super::stream::CorpusStream;
 use crate::compose::talkers::Talkers;
@@ -181,18 +182,23 @@ impl Corpus {
 
     /// Whether a take is as short as every stream's limits ask of an utterance.
     pub(crate) fn admits(&self, leader: Leader, take: &Take) -> bool {
-        let fits = |((number, stream), len): ((usize, &CorpusStream), u32)| {
-            let len = stream
-                .length_after_steps(len, self.speed_of(leader.chunk, leader.sequence, number, leader.pass));
-            len.is_ok_and(|len| {
+        let after_steps = |(number, len): (usize, u32)| {
+            let speed = self.speed_of(leader.chunk, leader.sequence, number, leader.pass);
+            self.streams[number].length_after_steps(len, speed).ok()
+        };
+        let lengths = || -> Option<SmallVec<[u32; 4]>> {
+            self.lengths_in(leader, Some(take))?.into_iter().enumerate().map(after_steps).collect()
+        };
+        let fits = |all: &[u32], number: usize, stream: &CorpusStream| {
+            with_placeholders(&self.streams, all, number, all[number]).is_some_and(|len| {
                 stream.options.max_length.is_none_or(|most| len <= most)
                     && (self.rules.is_cropped || stream.padded.is_none_or(|room| len <= room))
             })
         };
         self.composer().is_none_or(|(_, corpora)| corpora.has_room_for(take))
-            && self
-                .lengths_in(leader, Some(take))
-                .is_some_and(|all| self.streams.iter().enumerate().zip(all).all(fits))
+            && lengths().is_some_and(|all| {
+                self.streams.iter().enumerate().all(|(own, stream)| fits(&all, own, stream))
+            })
     }
 
     /// Refuses a composition that the streams or the corpora cannot serve.

@@ -108,6 +108,9 @@ fn render_stream(
             rendered.paddings.extend(padding.map(|padding| (number, padding)));
             samples.check(&stream.stored).map_err(located)?;
         }
+        Samples::Classes(tokens) if let Some(placeholder) = &stream.options.placeholder => {
+            *tokens = placeholder.repeated_in(tokens, len).map_err(located)?;
+        }
         Samples::Classes(labels) if stream.follows_speed => {
             *labels = labels.clone().rescaled(stream.length_after_steps(labels.len() as u32, speed)?);
         }

@@ -7,5 +7,6 @@ pub(crate) mod frames;
 pub(crate) mod masks;
 pub(crate) mod moments;
 pub(crate) mod normalize;
+pub(crate) mod placeholder;
 pub(crate) mod prepared;
 pub(crate) mod warp;

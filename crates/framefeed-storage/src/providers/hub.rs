@@ -29,9 +29,8 @@ pub(super) fn endpoint(repository: &Repository, surroundings: &Surroundings) -> 
 /// The token in the variables, or else the one that `hf auth login` has saved.
 fn token(variables: &Variables) -> Option<String> {
     let path = |name| variables.get(name).map(|path| variables.expand_home(path));
-    let home =
-        || path("HF_HOME").or_else(|| Some(variables.path("XDG_CACHE_HOME", ".cache")?.join("huggingface")));
-    let file = || -> Option<PathBuf> { path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token"))) };
+    let file =
+        || -> Option<PathBuf> { path("HF_TOKEN_PATH").or_else(|| Some(variables.hub_home()?.join("token"))) };
     let set = variables.first(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).map(String::from);
     set.or_else(|| std::fs::read_to_string(file()?).ok())
 }

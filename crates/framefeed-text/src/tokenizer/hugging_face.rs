@@ -7,6 +7,7 @@ use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, Tokenizer};
 
 use super::model::{TokenModel, unnamed};
+use super::specials::looks_special;
 
 pub(super) struct HuggingFace(Tokenizer);
 
@@ -26,6 +27,13 @@ impl HuggingFace {
             .map(Self)
             .map_err(|error| Error::new(ErrorKind::WrongKind, format!("expected a tokenizer.json: {error}")))
     }
+
+    fn encode_with(&self, options: &EncodeOptions, text: &str, ids: &mut Vec<u32>) -> Result<()> {
+        let mut tokens = Vec::new();
+        self.0.encode_into(text, options, &mut tokens).map_err(Error::external)?;
+        ids.extend(tokens.into_iter().map(u32::from));
+        Ok(())
+    }
 }
 
 impl TokenModel for HuggingFace {
@@ -38,10 +46,16 @@ impl TokenModel for HuggingFace {
     }
 
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
-        let mut tokens = Vec::new();
-        self.0.encode_into(text, &EncodeOptions::no_specials(), &mut tokens).map_err(Error::external)?;
-        ids.extend(tokens.into_iter().map(u32::from));
-        Ok(())
+        self.encode_with(&EncodeOptions::no_specials(), text, ids)
+    }
+
+    fn encode_as_text(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
+        self.encode_with(&EncodeOptions::no_specials().with_encode_special_tokens(true), text, ids)
+    }
+
+    fn specials(&self) -> Vec<u32> {
+        let added = self.0.get_added_vocabulary().get_added_tokens_decoder();
+        added.filter(|(_, token)| token.special || looks_special(&token.content)).map(|(id, _)| id).collect()
     }
 }
 

@@ -16,11 +16,19 @@ const NAMES: &str = "af afrikaans;am amharic;ar arabic ara;as assamese;az azerba
     uk ukrainian ukr;ur urdu;uz uzbek;vi vietnamese vie;yi yiddish;yo yoruba;yue cantonese;\
     zh chinese mandarin cmn zho";
 
-/// The code of `de`, `de-AT`, `de_de` or `German`. What is not known stays as it is, in lower case.
+/// The code of `de`, `de-AT`, `de_de` or `German`.
+pub(super) fn known_code(language: &str) -> Option<&'static str> {
+    let word = first_word(language);
+    NAMES.split(';').find(|names| names.split(' ').any(|name| name == word))?.split(' ').next()
+}
+
+/// As [`known_code`], but what is not known stays as it is, in lower case.
 pub(super) fn code(language: &str) -> String {
-    let word = language.trim().split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();
-    let names = NAMES.split(';').find(|names| names.split(' ').any(|name| name == word));
-    names.and_then(|names| names.split(' ').next()).map_or(word, String::from)
+    known_code(language).map_or_else(|| first_word(language), String::from)
+}
+
+fn first_word(language: &str) -> String {
+    language.trim().split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase()
 }
 
 /// Whether a language is written with spaces between its words.

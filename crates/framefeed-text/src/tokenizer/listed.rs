@@ -4,6 +4,7 @@ use framefeed_core::{ClassNames, Error, Result};
 
 use super::model::{TokenModel, unnamed};
 use super::options::{TokenizerKind, TokenizerOptions};
+use super::specials::looks_special;
 use super::unit::{SPACES, Unit};
 use crate::StateList;
 
@@ -57,6 +58,11 @@ impl TokenModel for Listed {
             let missing = || self.list.unknown(name.as_bytes()).note("`unknown` names a class for it");
             self.class(name).or(self.unknown).map(|class| ids.push(class)).ok_or_else(missing)
         })
+    }
+
+    fn specials(&self) -> Vec<u32> {
+        let classes = (0..self.list.len() as u32).filter(|_| self.unit != Unit::Label);
+        classes.filter(|&class| self.name(class).is_some_and(|name| looks_special(&name))).collect()
     }
 }
 

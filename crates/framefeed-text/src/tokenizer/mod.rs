@@ -1,14 +1,17 @@
 //! Text to class ids, and back.
 
+mod affix;
 #[cfg(feature = "tokenizers")]
 mod hugging_face;
 mod languages;
 mod listed;
+mod location;
 mod model;
 mod options;
 mod plain;
 #[cfg(feature = "sentencepiece")]
 mod sentencepiece;
+mod specials;
 mod text_tokenizer;
 mod unit;
 mod whisper;

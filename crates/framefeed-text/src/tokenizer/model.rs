@@ -10,6 +10,16 @@ pub(super) trait TokenModel: ClassNames {
     fn class(&self, name: &str) -> Option<u32>;
 
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<()>;
+
+    /// As [`encode`](Self::encode), without looking for special tokens first, if it does that.
+    fn encode_as_text(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
+        self.encode(text, ids)
+    }
+
+    /// The ids of the tokens that steer a model, and stand for no text.
+    fn specials(&self) -> Vec<u32> {
+        Vec::new()
+    }
 }
 
 pub(super) fn unnamed(class: u32) -> Error {

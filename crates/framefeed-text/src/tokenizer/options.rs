@@ -14,7 +14,7 @@ use crate::States;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TokenizerKind {
-    /// A SentencePiece model or a `tokenizer.json`.
+    /// A SentencePiece model, a `tokenizer.json`, a folder with that, or a model on the Hugging Face Hub.
     File(PathBuf),
     /// The bytes of the text in UTF-8.
     Bytes,
@@ -58,7 +58,7 @@ impl fmt::Display for TokenizerKind {
 pub enum Token {
     /// The token with this id in a minibatch.
     Id(u32),
-    /// The token of this name.
+    /// The token of this name. In a prefix or a suffix the name may have fields, as `<|{language}|>` does.
     Name(String),
 }
 
@@ -85,6 +85,8 @@ pub struct TokenizerOptions {
     /// What stands in a text where the speaker changes. Less the space around it, it must be one token.
     #[setters(into)]
     pub separator: Option<String>,
+    /// The token that stands for audio, which no field's value may become.
+    pub placeholder: Option<Token>,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     pub reserve_blank: bool,
     /// The number of classes, if there are to be more than the tokenizer makes.
@@ -104,6 +106,7 @@ impl TokenizerOptions {
             prefix: Vec::new(),
             suffix: Vec::new(),
             separator: None,
+            placeholder: None,
             reserve_blank: false,
             dim: None,
             io: Io::default(),

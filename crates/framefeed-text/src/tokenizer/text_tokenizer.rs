@@ -1,15 +1,22 @@
 //! The tokenizer: a model, with a blank before its classes and special tokens around its texts.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, limits};
+use framefeed_core::{AfterBlank, ClassNames, Error, ErrorKind, Result, lacks, limits};
 use framefeed_io::{Io, files};
 
+use super::affix::{AffixToken, named_by_fields};
 use super::listed::Listed;
+use super::location::locate;
 use super::model::TokenModel;
 use super::options::{Token, TokenizerKind, TokenizerOptions};
 use super::plain::{Ids, Utf8Bytes, WholeNumbers};
+use super::specials::Specials;
 use super::unit::Unit;
+use crate::{MarkedText, Template};
 
 /// Turns text into class ids. As [`ClassNames`], it turns those back into text, without the special tokens.
 ///
@@ -27,54 +34,111 @@ pub struct Tokenizer {
     /// 1 if class 0 is CTC's blank.
     first: u32,
     classes: Option<usize>,
-    prefix: Vec<u32>,
-    suffix: Vec<u32>,
-    is_subword: bool,
+    prefix: Vec<AffixToken>,
+    suffix: Vec<AffixToken>,
+    placeholder: Option<u32>,
+    /// They are looked for only once a [`MarkedText`] needs them.
+    specials: OnceLock<Specials>,
+    options: TokenizerOptions,
     files: Vec<PathBuf>,
 }
 
 impl Tokenizer {
     /// Reads the model or the state list, and looks up the special tokens.
     pub fn open(options: &TokenizerOptions) -> Result<Self> {
-        let (model, first) = (open_model(options)?, u32::from(options.reserve_blank));
+        let ((model, file), first) = (open_model(options)?, u32::from(options.reserve_blank));
         options.separator_token().map_or(Ok(()), |token| check_separator(&*model, options, token))?;
         let own = model.classes().map(|classes| classes + first as usize);
         if let Some((dim, own)) = options.dim.zip(own).filter(|(dim, own)| dim < own) {
             return Err(Error::config(format!("dim is {dim}, but the tokenizer makes {own} classes")));
         }
         let classes = options.dim.or(own);
-        let id = |key: &str, token: &Token| match token {
-            Token::Name(name) => model.class(name).map(|class| class + first).ok_or_else(|| {
-                Error::config(format!("{key} has {name:?}, which is none of the tokenizer's tokens"))
-            }),
-            &Token::Id(id) if (id as usize) < classes.unwrap_or(limits::MAX_SPARSE_DIM) => Ok(id),
-            Token::Id(id) => {
-                Err(Error::config(format!("{key} has the id {id}, which is none of the classes"))
-                    .note("`dim` makes room for more"))
-            }
+        let class = |name: &str| model.class(name).map(|class| class + first);
+        let affix = |key, tokens: &[Token]| -> Result<Vec<_>> {
+            tokens.iter().map(|token| AffixToken::new(key, token, &class, classes)).collect()
         };
-        let ids = |key, tokens: &[Token]| tokens.iter().map(|token| id(key, token)).collect::<Result<_>>();
-        let (prefix, suffix) = (ids("prefix", &options.prefix)?, ids("suffix", &options.suffix)?);
-        let file = if let TokenizerKind::File(path) = &options.kind { Some(path) } else { None };
+        let (prefix, suffix) = (affix("prefix", &options.prefix)?, affix("suffix", &options.suffix)?);
+        let placeholder = affix("placeholder.token", options.placeholder.as_slice())?.pop();
+        let placeholder = placeholder
+            .map(|token| token.fixed().ok_or_else(|| Error::config("placeholder.token takes no fields")))
+            .transpose()?;
         let list = options.states.as_ref().and_then(|states| states.file(&options.base));
-        let files = file.map(|path| options.base.join(path)).into_iter().chain(list).collect();
-        Ok(Self { model, first, classes, prefix, suffix, is_subword: file.is_some(), files })
+        let (specials, options, files) =
+            (OnceLock::new(), options.clone(), file.into_iter().chain(list).collect());
+        Ok(Self { model, first, classes, prefix, suffix, placeholder, specials, options, files })
     }
 
-    /// The ids of `text`, between the prefix and the suffix.
+    /// What it was opened with.
+    pub fn options(&self) -> &TokenizerOptions {
+        &self.options
+    }
+
+    /// The ids of `text`, between the prefix and the suffix. It is an error if those have [fields](Self::fields).
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let mut ids = Vec::with_capacity(self.prefix.len() + text.len() + self.suffix.len());
-        ids.extend(&self.prefix);
+        self.append_prefix(|field| Err(lacks(field)), &mut ids)?;
         self.append(text, &mut ids)?;
-        ids.extend(&self.suffix);
+        self.append_suffix(|field| Err(lacks(field)), &mut ids)?;
         Ok(ids)
     }
 
-    /// Adds the ids of `text` alone to `ids`.
+    /// Adds the ids of `text` alone to `ids`. As in the model's own library, the name of a special token becomes that.
     pub fn append(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
-        let (before, classes) = (ids.len(), self.classes.unwrap_or(limits::MAX_SPARSE_DIM));
+        let before = ids.len();
         self.model.encode(text, ids)?;
-        for id in &mut ids[before..] {
+        self.make_classes(&mut ids[before..])
+    }
+
+    /// The template with all the special tokens marked that it spells, so that it can be filled for
+    /// [`append_marked`](Self::append_marked).
+    pub fn mark(&self, template: &Template) -> Template {
+        template.with_tokens(|text| self.specials().find(text))
+    }
+
+    /// Adds the ids of a text to `ids`. It gets the special tokens that are marked in it, and no others.
+    pub fn append_marked(&self, marked: &MarkedText, ids: &mut Vec<u32>) -> Result<()> {
+        let (text, model, specials, before) = (&marked.text, &*self.model, self.specials(), ids.len());
+        let wanted = self.marked_tokens(marked)?;
+        let is_spelt = |(name, id): &(Range<usize>, u32)| model.class(&text[name.clone()]) == Some(*id);
+        // Only the whole text is sure to get the library's ids, since the space beside a special token may depend on it.
+        let is_right = wanted.iter().all(is_spelt)
+            && model.encode(text, ids).is_ok()
+            && ids[before..].iter().filter(|&&id| specials.contains(id)).eq(wanted.iter().map(|(_, id)| id));
+        if !is_right {
+            ids.truncate(before);
+            let mut done = 0;
+            for (name, id) in wanted {
+                specials.encode_as_text(model, &text[done..name.start], ids)?;
+                ids.push(id);
+                done = name.end;
+            }
+            specials.encode_as_text(model, &text[done..], ids)?;
+        }
+        self.make_classes(&mut ids[before..])
+    }
+
+    /// Fails if a text marks a token that the tokenizer lacks.
+    pub fn check_marked(&self, marked: &MarkedText) -> Result<()> {
+        self.marked_tokens(marked).map(drop)
+    }
+
+    /// Where each marked token stands, with the model's id for it. Bytes spell everything out, and so have none.
+    fn marked_tokens(&self, marked: &MarkedText) -> Result<Vec<(Range<usize>, u32)>> {
+        let with_id = |name: &Range<usize>| {
+            Ok((name.clone(), named_by_fields(&marked.text[name.clone()], &|own| self.model.class(own))?))
+        };
+        marked.tokens.iter().filter(|_| self.options.kind != TokenizerKind::Bytes).map(with_id).collect()
+    }
+
+    fn specials(&self) -> &Specials {
+        let placeholder = self.placeholder.and_then(|id| id.checked_sub(self.first));
+        self.specials.get_or_init(|| Specials::of(&*self.model, self.options.separator_token(), placeholder))
+    }
+
+    /// Turns the model's ids into the stream's.
+    fn make_classes(&self, ids: &mut [u32]) -> Result<()> {
+        let classes = self.classes.unwrap_or(limits::MAX_SPARSE_DIM);
+        for id in ids {
             *id = id.saturating_add(self.first);
             if *id as usize >= classes {
                 let message = format!("the id {id} is not below the number of classes, {classes}");
@@ -89,14 +153,54 @@ impl Tokenizer {
         self.model.class(name).map(|class| class + self.first)
     }
 
-    /// The ids before each text.
-    pub fn prefix(&self) -> &[u32] {
-        &self.prefix
+    /// The fields that name tokens of the prefix and the suffix.
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.prefix.iter().chain(&self.suffix).filter_map(AffixToken::template).flat_map(Template::fields)
     }
 
-    /// The ids after each text.
-    pub fn suffix(&self) -> &[u32] {
-        &self.suffix
+    /// The ids before each text, with `None` for those that fields name.
+    pub fn prefix(&self) -> impl Iterator<Item = Option<u32>> {
+        self.prefix.iter().map(AffixToken::fixed)
+    }
+
+    /// The same of the ids after each text.
+    pub fn suffix(&self) -> impl Iterator<Item = Option<u32>> {
+        self.suffix.iter().map(AffixToken::fixed)
+    }
+
+    /// Adds the prefix of an utterance whose fields have these `values`.
+    pub fn append_prefix<'a>(
+        &self,
+        values: impl Fn(&str) -> Result<Cow<'a, str>>,
+        ids: &mut Vec<u32>,
+    ) -> Result<()> {
+        self.prefix
+            .iter()
+            .try_for_each(|token| token.id(&|name| self.class(name), &values).map(|id| ids.push(id)))
+    }
+
+    /// Adds its suffix.
+    pub fn append_suffix<'a>(
+        &self,
+        values: impl Fn(&str) -> Result<Cow<'a, str>>,
+        ids: &mut Vec<u32>,
+    ) -> Result<()> {
+        self.suffix
+            .iter()
+            .try_for_each(|token| token.id(&|name| self.class(name), &values).map(|id| ids.push(id)))
+    }
+
+    /// The id of the token that stands for audio.
+    pub fn placeholder(&self) -> Option<u32> {
+        self.placeholder
+    }
+
+    /// Whether these ids can be a prefix or a suffix.
+    fn may_be(&self, affix: &[AffixToken], ids: &[u32]) -> bool {
+        affix.iter().zip(ids).all(|(token, &id)| match token {
+            &AffixToken::Fixed(own) => own == id,
+            AffixToken::OfFields(template) => self.name(id).is_some_and(|name| template.may_give(&name)),
+        })
     }
 
     /// The number of classes. `None` for ready ids and whole numbers, unless `dim` or a state list tells.
@@ -107,7 +211,7 @@ impl Tokenizer {
     /// Whether it is a trained model. Such a one takes any text, and is slow enough to be left to the
     /// threads that fill batches.
     pub fn is_subword(&self) -> bool {
-        self.is_subword
+        matches!(self.options.kind, TokenizerKind::File(_))
     }
 
     /// The model's file, or the state list.
@@ -122,8 +226,10 @@ impl ClassNames for Tokenizer {
     }
 
     fn decode(&self, classes: &[u32]) -> Result<String> {
-        let classes = classes.strip_prefix(&self.prefix[..]).unwrap_or(classes);
-        let classes = classes.strip_suffix(&self.suffix[..]).unwrap_or(classes);
+        let parts = classes.split_at_checked(self.prefix.len());
+        let classes = parts.filter(|own| self.may_be(&self.prefix, own.0)).map_or(classes, |own| own.1);
+        let parts = classes.len().checked_sub(self.suffix.len()).map(|end| classes.split_at(end));
+        let classes = parts.filter(|own| self.may_be(&self.suffix, own.1)).map_or(classes, |own| own.0);
         if self.first == 0 { self.model.decode(classes) } else { AfterBlank(&*self.model).decode(classes) }
     }
 }
@@ -152,28 +258,26 @@ fn check_separator(model: &dyn TokenModel, options: &TokenizerOptions, token: &s
     Err(Error::config(format!("the tokenizer cannot keep the separator {token:?} as one token")).note(remedy))
 }
 
-fn open_model(options: &TokenizerOptions) -> Result<Box<dyn TokenModel>> {
+/// The model, and its file if it is a trained one.
+fn open_model(options: &TokenizerOptions) -> Result<(Box<dyn TokenModel>, Option<PathBuf>)> {
     let needless = |key: &str| Error::config(format!("tokenizer = \"{}\" takes no `{key}`", options.kind));
     let states = options.states.as_ref().map(|states| states.open(&options.io, &options.base)).transpose()?;
-    match (&options.kind, states) {
-        (TokenizerKind::Listed(Unit::Label), None) if options.unknown.is_none() => Ok(Box::new(WholeNumbers)),
-        (&TokenizerKind::Listed(unit), states) => Ok(Box::new(Listed::open(unit, states, options)?)),
-        _ if options.unknown.is_some() => Err(needless("unknown")),
-        (TokenizerKind::Ids, states) => Ok(Box::new(Ids(states))),
-        (_, Some(_)) => Err(needless("states")),
-        (TokenizerKind::Bytes, None) => Ok(Box::new(Utf8Bytes)),
-        (TokenizerKind::File(path), None) => {
-            let path = options.base.join(path);
-            open_trained(&options.io, &path).map_err(|error| error.in_file(path))
+    let model: Box<dyn TokenModel> = match (&options.kind, states) {
+        (TokenizerKind::Listed(Unit::Label), None) if options.unknown.is_none() => Box::new(WholeNumbers),
+        (&TokenizerKind::Listed(unit), states) => Box::new(Listed::open(unit, states, options)?),
+        _ if options.unknown.is_some() => return Err(needless("unknown")),
+        (TokenizerKind::Ids, states) => Box::new(Ids(states)),
+        (_, Some(_)) => return Err(needless("states")),
+        (TokenizerKind::Bytes, None) => Box::new(Utf8Bytes),
+        (TokenizerKind::File(named), None) => {
+            let path = locate(&options.io, &options.base, named)?;
+            return Ok((open_trained(&options.io, &path).map_err(|error| error.in_file(&path))?, Some(path)));
         }
-    }
+    };
+    Ok((model, None))
 }
 
 fn open_trained(io: &Io, path: &Path) -> Result<Box<dyn TokenModel>> {
-    if !path.exists() && !io.is_file(path) {
-        return Err(Error::config("there is no such tokenizer")
-            .note("expected a SentencePiece model, a tokenizer.json, \"bytes\", \"chars\", \"words\", \"label\" or \"ids\""));
-    }
     let bytes = io.read_text(path)?;
     // A model starts with a line feed too, but then with a length.
     let is_json = bytes.trim_ascii().starts_with(b"{") && bytes.trim_ascii().ends_with(b"}");

@@ -4,6 +4,7 @@ use framefeed_core::{ClassNames, Error, ErrorKind, Result, quoted};
 
 use super::languages;
 use super::options::TokenizerOptions;
+use super::specials::looks_special;
 use super::text_tokenizer::Tokenizer;
 
 /// The times from 0 to 30 s.
@@ -130,8 +131,7 @@ impl ClassNames for WhisperTokenizer {
     fn decode(&self, classes: &[u32]) -> Result<String> {
         let start = self.tokenizer.class(Self::START);
         let spoken = &classes[classes.iter().position(|&id| Some(id) == start).unwrap_or(0)..];
-        let is_special =
-            |&id: &u32| self.name(id).is_some_and(|name| name.starts_with("<|") && name.ends_with("|>"));
+        let is_special = |&id: &u32| self.name(id).is_some_and(|name| looks_special(&name));
         let text: Vec<_> = spoken.iter().copied().filter(|id| !is_special(id)).collect();
         Ok(self.tokenizer.decode(&text)?.trim().into())
     }

@@ -10,11 +10,13 @@ mod load;
 mod mistakes;
 mod of_corpora;
 mod overrides;
+mod placeholder;
 mod ranges;
 mod same_audio;
 mod stream;
 mod syntax;
 mod target;
+mod text_keys;
 
 use std::path::PathBuf;
 
@@ -35,8 +37,10 @@ pub use evaluate::Evaluate;
 pub use framefeed_corpus::{
     ConcatenateConfig, ListedKeys, OverlapConfig, SelectConfig, WindowStart, WindowsConfig,
 };
+pub use placeholder::PlaceholderConfig;
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 pub use target::Target;
+pub(crate) use text_keys::names_transcript;
 
 /// Everything that a config file holds.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -2,13 +2,15 @@ use std::path::PathBuf;
 
 use derive_setters::Setters;
 use framefeed_core::{Dtype, Error, Result};
+use framefeed_corpus::ModelInputs;
 use framefeed_dsp::FrontEndOptions;
 use framefeed_io::files::config_paths;
 use framefeed_mlf::{States, TimeUnit};
 use framefeed_pipeline::{DeltaFormula, KeyMatch, Masks};
-use framefeed_text::Token;
+use framefeed_text::{Clean, Template, Token};
 use serde::Deserialize;
 
+use super::placeholder::PlaceholderConfig;
 use super::target::Target;
 use super::{AudioConfig, AugmentConfig};
 use crate::Format;
@@ -183,19 +185,35 @@ pub struct StreamConfig {
     #[setters(into)]
     pub separator: Option<String>,
 
-    /// How text becomes class ids: a SentencePiece model, a `tokenizer.json`, `bytes`, `chars`, `words`, `label`
-    /// or `ids`. With `none` it stays strings, as it does by default unless it is numbers.
+    /// The steps that each text goes through, in this order. Space is then collapsed and trimmed.
+    pub clean: Vec<Clean>,
+    /// A text with fields, such as `"{task}: {text}"`, in place of one field alone.
+    pub template: Option<Template>,
+    /// A text with fields that comes before the prefix and takes no loss. A minibatch then has the
+    /// [`inputs`](field@Self::inputs) too.
+    pub prompt: Option<Template>,
+    /// Adds the stream of the tokens that the model is fed. Default: with a `prompt`, `input_ids`.
+    pub inputs: Option<ModelInputs>,
+    /// A token that is repeated for each stretch of the audio.
+    pub placeholder: Option<PlaceholderConfig>,
+    /// Utterances whose text has fewer tokens a second are left out. For strings it counts characters.
+    pub min_per_second: Option<f64>,
+    /// Utterances whose text has more are left out.
+    pub max_per_second: Option<f64>,
+
+    /// How text becomes class ids: a SentencePiece model, a `tokenizer.json`, a model on the Hub, `bytes`, `chars`,
+    /// `words`, `label` or `ids`. With `none` it stays strings, as it does by default unless it is numbers.
     #[setters(into)]
     pub tokenizer: Option<String>,
     /// The name for what the state list lacks. Without it, such an utterance is skipped.
     #[setters(into)]
     pub unknown: Option<String>,
-    /// The tokens before each text, by name or by id.
+    /// The tokens before each text, by name or by id. A name may have fields, as `<|{language}|>` does.
     pub prefix: Vec<Token>,
     /// The tokens after each text.
     pub suffix: Vec<Token>,
     /// The id in the gaps of a stream of classes, such as -100 for PyTorch's losses. Default: 0, but -100 for
-    /// [`Target::Whisper`].
+    /// [`Target::Whisper`] and beside `inputs`.
     pub pad: Option<i32>,
     /// Whether each minibatch tells this stream's samples over all ranks. Text is then tokenised at open.
     pub count_total: bool,
@@ -298,11 +316,6 @@ impl StreamConfig {
             || self.augment != AugmentConfig::default()
     }
 
-    /// Whether its labels can start with a prompt, over which a minibatch has its `pad` in place of ids.
-    pub fn has_prompts(&self) -> bool {
-        self.previous_text.is_some_and(|share| share > 0.0)
-    }
-
     fn check_keys_of_target(&self) -> Result<()> {
         let refusal = |key| match (self.target, Target::of_key(key)) {
             (Some(own), _) if !own.keys().contains(&key) => Some(format!("`{key}` does not apply to {own}")),
@@ -333,6 +346,7 @@ impl StreamConfig {
             None => {}
         }
         self.check_keys_of_target()?;
+        self.validate_text_keys()?;
         if self.frame_period == Some(0) && !self.format.follows_rate() {
             return Err(Error::config("frame_period must be at least 1"));
         }

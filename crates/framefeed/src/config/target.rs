@@ -21,7 +21,7 @@ impl Target {
     /// The keys that it takes, of those that only a stream of the corpora does.
     pub(crate) fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Supervisions => &["target"],
+            Self::Supervisions => &["target", "clean"],
             Self::Activity => &["target", "speakers", "frame_ms"],
             Self::Whisper => &[
                 "target",
@@ -34,6 +34,11 @@ impl Target {
                 "dim",
                 "prefix",
                 "suffix",
+                "clean",
+                "template",
+                "prompt",
+                "min_per_second",
+                "max_per_second",
             ],
         }
     }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result, Storage, StreamInfo};
-use framefeed_corpus::AudioOptions;
+use framefeed_corpus::{AudioOptions, NO_FIELD};
 use framefeed_manifest::recognize::is_named_as_input_cfg;
 use framefeed_manifest::{
     FieldKind, GuessedPaths, LANGUAGE_NAMES, Manifest, Reach, SPEAKER_NAMES, TEXT_NAMES, names_training_set,
@@ -39,7 +39,10 @@ pub(crate) fn replace_corpora(
     if corpus.amounts().next().is_some() {
         return Err(Error::config("each utterance comes once, so there is no `weight` and no `repeat`"));
     }
-    config.streams.values_mut().for_each(|stream| (stream.min_length, stream.max_length) = (None, None));
+    for stream in config.streams.values_mut() {
+        (stream.min_length, stream.max_length, stream.min_per_second, stream.max_per_second) =
+            Default::default();
+    }
     config.evaluate = Evaluate::Own;
     if corpus.path.is_empty() && corpus.streams.is_empty() {
         return select_anew(config, corpus);
@@ -258,7 +261,7 @@ impl Training<'_> {
         corpus: &mut CorpusConfig,
         manifest: Option<&Manifest>,
     ) -> Result<Option<StreamConfig>> {
-        if self.additions.supplies(name) || stream.target.is_some() {
+        if self.additions.supplies(name) || stream.target.is_some() || stream.own_field(name) == NO_FIELD {
             return Ok(Some(stream));
         }
         let has_files = stream.format != Format::Supplied;
@@ -311,7 +314,7 @@ impl Training<'_> {
     /// The names that a stream's field has in the training corpora.
     fn fields_of(&self, name: &str, stream: &StreamConfig) -> Vec<String> {
         let own = self.config.corpora.values().map(|corpus| self.config.field_of(corpus, name));
-        own.chain([stream.field.as_deref().unwrap_or(name).into()]).collect()
+        own.chain([stream.own_field(name).into()]).collect()
     }
 
     /// One of those `fields`, or else the one that `framefeed init` would take for the same purpose.

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use framefeed_core::Result;
+use framefeed_corpus::NO_FIELD;
 use framefeed_io::files::remote;
-use framefeed_manifest::{LANGUAGE_NAMES, SPEAKER_NAMES, TEXT_NAMES, suggests_transcript};
+use framefeed_manifest::{LANGUAGE_NAMES, SPEAKER_NAMES};
 
-use crate::config::{Config, CorpusConfig, StreamConfig, Target};
+use crate::config::{Config, CorpusConfig, StreamConfig, Target, names_transcript};
 use crate::formats::Format;
 
 impl Config {
@@ -22,18 +23,17 @@ impl Config {
             .path
             .iter()
             .filter_map(|path| Some(remote::without_query(path).file_stem()?.to_str()?.to_owned()));
-        let is_usual = |own: String| {
-            TEXT_NAMES.iter().any(|usual| own.eq_ignore_ascii_case(usual)) || suggests_transcript(&own)
-        };
-        let field = stream.field.as_deref().unwrap_or(name);
+        let field = stream.own_field(name);
         let holds_names =
             SPEAKER_NAMES.iter().chain(&LANGUAGE_NAMES).any(|usual| field.eq_ignore_ascii_case(usual));
         match stream.tokenizer.as_deref() {
             _ if stream.target.is_some() => stream.target == Some(Target::Whisper),
+            _ if field == NO_FIELD => false,
             _ if stream.separator.is_some() => !holds_names,
             Some("label") => false,
             None | Some("none" | "ids") => {
-                stream.ignore_times || fields.chain(files).chain([name.into()]).any(is_usual)
+                stream.ignore_times
+                    || fields.chain(files).chain([name.into()]).any(|own| names_transcript(&own))
             }
             Some(_) => true,
         }
@@ -50,7 +50,7 @@ impl Config {
 
     /// The name of a stream's field in a corpus.
     pub fn field_of(&self, corpus: &CorpusConfig, stream: &str) -> String {
-        let own = corpus.streams.get(stream).and_then(|own| own.field.as_ref());
-        own.or_else(|| self.streams.get(stream)?.field.as_ref()).map_or(stream, String::as_str).into()
+        let own = corpus.streams.get(stream).and_then(|own| own.field.as_deref());
+        own.or_else(|| Some(self.streams.get(stream)?.own_field(stream))).unwrap_or(stream).into()
     }
 }

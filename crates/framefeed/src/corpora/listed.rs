@@ -9,7 +9,7 @@ use framefeed_corpus::{
 };
 use framefeed_manifest::{FieldKind, Manifest, WantedFields};
 
-use super::{reading, targets, tested_fields};
+use super::{prompts, reading, targets, tested_fields};
 use crate::config::{Config, CorpusConfig, StreamConfig};
 use crate::formats::{Format, Opened, Request};
 use crate::rates::{TimedStream, rates};
@@ -59,6 +59,13 @@ impl<'a> ListedCorpus<'a> {
         (kind == FieldKind::Audio).then_some(field)
     }
 
+    /// Refuses a stream that names a field in braces which this corpus lacks.
+    pub(super) fn check_other_fields(&self, stream: &FieldStream) -> Result<()> {
+        let mut fields =
+            self.manifest.iter().flat_map(|own| stream.other_fields().map(move |field| (own, field)));
+        fields.try_for_each(|(manifest, field)| prompts::check_field(manifest, field))
+    }
+
     pub(super) fn find(
         &self,
         config: &Config,
@@ -75,7 +82,7 @@ impl<'a> ListedCorpus<'a> {
                 targets::check_turns(config, self.config, target)?;
                 return Ok(FoundStream::Field(
                     manifest.clone(),
-                    targets::field(target, &stream),
+                    targets::field(manifest, target, &stream)?,
                     FieldKind::Text,
                 ));
             }
@@ -89,6 +96,7 @@ impl<'a> ListedCorpus<'a> {
                 (field, kind) => return Ok(FoundStream::Field(manifest.clone(), field, kind)),
             }
         }
+        stream.key_of_utterance().map_or(Ok(()), |key| Err(prompts::needs_corpus(key)))?;
         stream.root = stream.root.or_else(|| self.config.root.clone());
         stream.replace_prefix = stream.replace_prefix.or_else(|| self.config.replace_prefix.clone());
         let (format, numbers) = (stream.format, [number]);
@@ -152,6 +160,8 @@ impl<'a> ListedCorpus<'a> {
             wanted.values.extend(selection.options().split.as_ref().map(|_| SPLITS));
             wanted.values.extend((needs_seconds && wanted.audio.is_empty()).then_some(DURATION));
         }
+        let counts_seconds = streams.iter().any(FieldStream::filters_by_seconds);
+        wanted.values.extend((counts_seconds && wanted.audio.is_empty()).then_some(DURATION));
         // A text of supervisions leaves out those that stand out of their utterance.
         let needs_duration = wanted.audio.is_empty() || streams.iter().any(FieldStream::reads_text);
         wanted.values.extend((wanted.values.contains(&SUPERVISIONS) && needs_duration).then_some(DURATION));
@@ -174,6 +184,7 @@ pub(super) fn wanted_fields<'a>(streams: &'a [FieldStream], origins: &'a [Stream
             (StreamOrigin::Field(field), FieldReading::Array(reader)) => wanted.arrays.push((field, reader)),
             (StreamOrigin::Field(field), _) => {
                 wanted.values.push(field);
+                wanted.values.extend(stream.other_fields());
                 wanted.values.extend(stream.needs_supervisions().then_some(SUPERVISIONS));
             }
             (StreamOrigin::Joined(..), _) => {}

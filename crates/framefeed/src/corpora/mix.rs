@@ -8,6 +8,7 @@ use framefeed_pipeline::{Source, StreamOptions};
 use framefeed_randomizer::{Amount, MixPart};
 
 use super::opening::{self, NamedDeserializer};
+use super::prompts;
 use crate::config::{Config, CorpusConfig};
 use crate::rates::TimedStream;
 
@@ -57,8 +58,14 @@ impl<'a> Mix<'a> {
         options: &mut [StreamOptions],
         in_time: &mut Vec<TimedStream>,
     ) -> Result<Option<Source>> {
-        let open = || opening::open(&self.of_files, self.in_code, numbers, options, in_time);
-        Ok((!self.of_files.corpora.is_empty()).then(open).transpose()?.map(|corpora| self.source(corpora)))
+        if self.of_files.corpora.is_empty() {
+            return Ok(None);
+        }
+        let corpora = opening::open(&self.of_files, self.in_code, numbers, options, in_time)?;
+        let inputs = prompts::options_of_inputs(&corpora, |place| &options[numbers[place]]);
+        Ok(Some(
+            inputs.into_iter().fold(self.source(corpora), |source, (name, own)| source.stream(name, own)),
+        ))
     }
 
     fn source(&self, corpora: Corpora) -> Source {

@@ -7,6 +7,7 @@ mod listed;
 mod mix;
 mod opening;
 mod own_files;
+mod prompts;
 mod reading;
 mod select;
 mod starter;

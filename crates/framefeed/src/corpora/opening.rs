@@ -11,7 +11,7 @@ use framefeed_randomizer::Mode;
 use rayon::prelude::*;
 
 use super::listed::{FoundStream, ListedCorpus};
-use super::{reading, targets, tested_fields};
+use super::{prompts, reading, targets, tested_fields};
 use crate::config::{Config, StreamConfig};
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened};
@@ -61,6 +61,7 @@ pub(super) fn open(
         if let FieldReading::Audio(reader) = &stream.reading {
             options[number].audio = Some(reader.options().clone().rate(reader.rate()));
         }
+        options[number].placeholder = prompts::placeholder(&config.streams[number], &stream)?;
         let form = match (&stream.reading, &corpora[0].origins[place]) {
             (FieldReading::Audio(reader), _) => vec![reader.stream(&stream.name)],
             (FieldReading::Array(reader), _) => vec![reader.stream(&stream.name)],
@@ -76,7 +77,7 @@ pub(super) fn open(
     let mut streams: Vec<_> = streams.into_iter().map(|(_, stream)| stream).collect();
     require_lengths(config, numbers, &mut streams, &corpora);
     for place in 0..numbers.len() {
-        if let Some(inputs) = targets::decoder_inputs(&streams[place], &streams) {
+        if let Some(inputs) = prompts::inputs(config, &streams, place)? {
             streams.push(inputs);
             corpora.iter_mut().for_each(|corpus| corpus.origins.push(corpus.origins[place].clone()));
         }
@@ -162,7 +163,11 @@ fn open_stream(
         _ => reading::of_text(config, name, table, &fields).map_err(in_stream)?,
     };
     let (is_transcript, separator) = (config.is_transcript(name, table), table.separator.clone());
-    Ok((FieldStream { is_transcript, separator, ..FieldStream::new(name, reading) }, steps))
+    let stream = FieldStream { is_transcript, separator, ..prompts::worded(name, table, reading) };
+    for corpus in corpora {
+        corpus.check_other_fields(&stream).map_err(|error| corpus.named(in_stream(error)))?;
+    }
+    Ok((stream, steps))
 }
 
 /// Marks the streams whose true lengths the plan needs.

@@ -8,7 +8,7 @@ use framefeed_manifest::Manifest;
 use framefeed_randomizer::Mode;
 
 use super::listed::wanted_fields;
-use super::reading;
+use super::{prompts, reading};
 use crate::formats::audio::AudioForm;
 use crate::formats::{Format, Opened, Request};
 
@@ -45,12 +45,11 @@ pub(crate) fn open_text(request: &Request<'_>) -> Result<Opened> {
     let reading = reading.map_err(|error| error.context(format_args!("stream `{name}`")))?;
     let is_alone = config.streams.values().all(|stream| stream.format == Format::Text);
     let is_exact = is_alone || config.batch.mode != Mode::Sequences || reading::needs_lengths(table);
-    open(
-        request,
-        manifest,
-        name,
-        vec![FieldStream { exact_lengths: is_exact, ..FieldStream::new(name, reading) }],
-    )
+    let stream = FieldStream { exact_lengths: is_exact, ..prompts::worded(name, table, reading) };
+    if let Some(field) = stream.other_fields().next() {
+        return Err(prompts::needs_corpus(&format!("{{{field}}}")).context(format_args!("stream `{name}`")));
+    }
+    open(request, manifest, name, vec![stream])
 }
 
 fn open(

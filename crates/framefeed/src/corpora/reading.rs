@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{ArrayOptions, FieldReading};
+use framefeed_corpus::{ArrayOptions, FieldReading, NO_FIELD};
 use framefeed_manifest::{FieldKind, Manifest, TEXT_NAMES, stated_classes};
-use framefeed_text::{TokenizerKind, TokenizerOptions, Unit};
+use framefeed_text::{Tokenizer, TokenizerKind, TokenizerOptions, Unit};
 
+use super::prompts;
 use crate::{Config, StreamConfig};
 
 /// The `tokenizer` that leaves text as it is.
@@ -15,7 +16,14 @@ const NO_TOKENIZER: &str = "none";
 /// The field of a stream, and what it holds. A stream with keys for audio is audio, and if it names no field and
 /// its own name is none, it is the corpus's audio.
 pub(super) fn field(manifest: &Manifest, name: &str, stream: &StreamConfig) -> Result<(String, FieldKind)> {
-    let field = stream.field.as_deref().unwrap_or(name);
+    let field = stream.own_field(name);
+    if stream.template.is_some() {
+        let checked = if field == NO_FIELD { Ok(()) } else { prompts::check_field(manifest, field) };
+        return match stream.asks_for_audio() {
+            true => Err(Error::config("`template` does not apply to a field of audio")),
+            false => checked.map(|()| (field.into(), FieldKind::Text)),
+        };
+    }
     let kind = manifest.kind_of(field);
     if !stream.asks_for_audio() {
         let is_text = |name: &str| TEXT_NAMES.iter().any(|usual| usual.eq_ignore_ascii_case(name));
@@ -52,12 +60,16 @@ pub(super) fn of_text(
         (Some(NO_TOKENIZER), ..) => FieldReading::Strings,
         (Some(tokenizer), ..) => {
             let mut options = tokenizer_options(config, stream, tokenizer);
-            if options.kind == TokenizerKind::Listed(Unit::Label) && options.states.is_none() {
+            if options.kind == TokenizerKind::Listed(Unit::Label)
+                && options.states.is_none()
+                && stream.template.is_none()
+            {
                 options.states =
                     stated_classes(name, fields.iter().map(|(manifest, field, _)| (&**manifest, &**field)))?;
             }
-            return Ok(FieldReading::Tokens(Box::new(options)));
+            return Ok(FieldReading::Tokens(Arc::new(Tokenizer::open(&options)?)));
         }
+        (None, ..) if text_key(stream).is_some() => FieldReading::Strings,
         (None, Some(dim), _) => FieldReading::Numbers(dim),
         (None, None, &[FieldKind::Numbers(dim), ..]) if kinds.iter().all(|kind| *kind == kinds[0]) => {
             FieldReading::Numbers(dim)
@@ -87,6 +99,7 @@ pub(super) fn tokenizer_options(config: &Config, stream: &StreamConfig, tokenize
         (stream.states.clone(), stream.unknown.clone(), stream.dim);
     (options.prefix, options.suffix) = (stream.prefix.clone(), stream.suffix.clone());
     options.separator = stream.separator.clone();
+    options.placeholder = stream.placeholder.as_ref().map(|own| own.token.clone());
     options
 }
 
@@ -114,13 +127,21 @@ fn token_key(stream: &StreamConfig) -> Option<&'static str> {
         ("prefix", !stream.prefix.is_empty()),
         ("suffix", !stream.suffix.is_empty()),
         ("reserve_blank", stream.reserve_blank),
+        ("prompt", stream.prompt.is_some()),
+        ("inputs", stream.inputs.is_some()),
+        ("placeholder", stream.placeholder.is_some()),
     ];
     keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
 }
 
+/// The first key that is set, of those that make a field text even if it holds numbers.
+fn text_key(stream: &StreamConfig) -> Option<&'static str> {
+    stream.key_of_utterance().or(stream.clean.first().map(|_| "clean"))
+}
+
 /// The first key that is set, of those that only a field of text takes.
 fn string_key(stream: &StreamConfig) -> Option<&'static str> {
-    let key = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream));
+    let key = stream.tokenizer.as_ref().map(|_| "tokenizer").or(token_key(stream)).or(text_key(stream));
     key.or(stream.separator.as_ref().map(|_| "separator"))
 }
 

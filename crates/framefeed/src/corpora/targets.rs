@@ -3,21 +3,20 @@
 use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{FieldReading, FieldStream, SUPERVISIONS, WhisperLabels, WhisperOptions};
+use framefeed_corpus::{FieldReading, SUPERVISIONS, WhisperLabels, WhisperOptions};
 use framefeed_manifest::{LANGUAGE_NAMES, Manifest};
 
-use super::reading;
+use super::{prompts, reading};
 use crate::{Config, CorpusConfig, Format, StreamConfig, Target};
 
-/// What Transformers calls the ids that a decoder is fed.
-const DECODER_INPUTS: &str = "decoder_input_ids";
-
 /// The field that a corpus is asked for.
-pub(super) fn field(target: Target, stream: &StreamConfig) -> String {
-    match target {
-        Target::Whisper => stream.field.as_deref().unwrap_or("text").into(),
-        Target::Supervisions | Target::Activity => SUPERVISIONS.into(),
+pub(super) fn field(manifest: &Manifest, target: Target, stream: &StreamConfig) -> Result<String> {
+    let field = if target == Target::Whisper { stream.own_field("") } else { SUPERVISIONS };
+    // A supervision has its `text` under that name, whatever the corpus calls it.
+    if stream.template.is_some() && field != "text" {
+        prompts::check_field(manifest, field)?;
     }
+    Ok(field.into())
 }
 
 /// Refuses activity of files that tell nothing of who speaks when, since every frame would be active.
@@ -50,11 +49,12 @@ pub(super) fn reading<'a>(
         return Err(Error::config("target = \"whisper\" needs a stream of audio"));
     }
     let tokenizer = stream.tokenizer.as_deref().ok_or_else(|| {
-        Error::config("target = \"whisper\" needs `tokenizer`, the path of the model's tokenizer.json")
+        Error::config("target = \"whisper\" needs `tokenizer`, such as \"openai/whisper-small\" or the path of a tokenizer.json")
     })?;
     let usual = WhisperOptions::new(reading::tokenizer_options(config, stream, tokenizer));
     let labels = WhisperLabels::open(
         (usual.clone())
+            .wording(config.streams[name].wording(name))
             .timestamps(stream.timestamps.unwrap_or(usual.timestamps))
             .previous_text(stream.previous_text.unwrap_or(usual.previous_text))
             .max_length(stream.max_length.map_or(usual.max_length, |most| most as usize)),
@@ -64,18 +64,9 @@ pub(super) fn reading<'a>(
             || own.has_only_in_supervisions("language").unwrap_or(false)
     };
     if labels.needs_language() && !manifests.all(has_language) {
-        log::warn!(
-            "stream `{name}` has no `prefix` and a corpus has no `language`, so its labels tell Whisper neither the \
-             language nor the task; write prefix = [\"<|en|>\", \"<|transcribe|>\"], with the corpus's language"
-        );
+        return Err(Error::config("Whisper must be told the language, but a corpus has no field `language`")
+            .note("give that corpus, or `evaluate`, tags = { language = \"en\" }")
+            .note("or write prefix = [\"<|en|>\", \"<|transcribe|>\"]"));
     }
     Ok(FieldReading::WhisperLabels(Arc::new(labels)))
-}
-
-/// The stream of what the decoder is fed, if `labels` hide a prompt. It is named so that none of `streams` has its name.
-pub(super) fn decoder_inputs(labels: &FieldStream, streams: &[FieldStream]) -> Option<FieldStream> {
-    let FieldReading::WhisperLabels(own) = &labels.reading else { return None };
-    let is_taken = streams.iter().any(|stream| stream.name == DECODER_INPUTS);
-    let name = if is_taken { format!("{}_{DECODER_INPUTS}", labels.name) } else { DECODER_INPUTS.into() };
-    own.has_prompts().then(|| FieldStream::new(name, FieldReading::WhisperInputs(own.clone())))
 }

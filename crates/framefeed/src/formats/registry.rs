@@ -140,6 +140,13 @@ const FIELD_KEYS: &[Key] = keys![
     timestamps,
     previous_text,
     separator,
+    clean,
+    template,
+    prompt,
+    inputs,
+    placeholder,
+    min_per_second,
+    max_per_second,
     audio,
     augment,
     features,
@@ -222,7 +229,18 @@ const REGISTRY: &[FormatEntry] = &[
     // Any file of words looks like this format, so none is taken for it.
     FormatEntry {
         streams: Some(ForStreams {
-            keys: keys![path, dim, frame_period, tokenizer, states, unknown, prefix, suffix, reserve_blank],
+            keys: keys![
+                path,
+                dim,
+                frame_period,
+                clean,
+                tokenizer,
+                states,
+                unknown,
+                prefix,
+                suffix,
+                reserve_blank
+            ],
             open: crate::corpora::open_text,
         }),
         ..corpora(Format::Text, "text", &[], |_| Ok(None), Manifest::text)

@@ -20,7 +20,7 @@ pub(crate) use self::table::WindowTable;
 use self::table::{Recording, window_key};
 use self::timeline::has_text;
 use super::config::WindowRules;
-use super::read_field::ReadField;
+use super::read_field::{FilterBySeconds, ReadField};
 use crate::audio::Clip;
 use crate::draw::Draw;
 use crate::list::{ExampleList, ListIdentity};
@@ -81,9 +81,19 @@ impl Windows {
     }
 
     /// Reads every row and the header of every recording, unless that has been done.
-    pub(crate) fn cut(&self, io: &Io, selections: &[CorpusSelection]) -> Result<Arc<WindowTable>> {
-        let placer =
-            RowPlacer { io, fields: &self.fields, selections, recordings: MemoryCache::new(RECORDINGS_MB) };
+    pub(crate) fn cut(
+        &self,
+        io: &Io,
+        selections: &[CorpusSelection],
+        by_seconds: &dyn FilterBySeconds,
+    ) -> Result<Arc<WindowTable>> {
+        let placer = RowPlacer {
+            io,
+            fields: &self.fields,
+            selections,
+            by_seconds,
+            recordings: MemoryCache::new(RECORDINGS_MB),
+        };
         let table = WindowTable::new(&self.lists, &placer, (!self.is_whole).then_some(self.layout))?;
         Ok(self.table.get_or_init(|| table.into()).clone())
     }

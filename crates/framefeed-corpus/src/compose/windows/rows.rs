@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::layout::TOUCH;
 use super::stretches::Stretch;
 use crate::audio::{Clip, ClipReader, ClipSpan};
-use crate::compose::read_field::{FieldRole, ReadField};
+use crate::compose::read_field::{FieldRole, FilterBySeconds, ReadField};
 use crate::list::{ExampleList, RECORDING, RECORDING_ID, RowFields, supervisions, value_of};
 use crate::select::CorpusSelection;
 
@@ -31,6 +31,15 @@ pub(super) struct PlacedRow {
     pub(super) stretch: Stretch,
     /// `None` if it is left out. Then no window may have its time, since its speech would have no supervision.
     pub(super) contents: Option<RowContents>,
+}
+
+impl PlacedRow {
+    /// How long its utterance lasts, or else its supervisions together. `None` if it is left out, or has none.
+    fn spoken_seconds(&self) -> Option<f64> {
+        let contents = self.contents.as_ref()?;
+        let turns = contents.supervisions.iter().map(|own| own.end - own.start).reduce(|all, own| all + own);
+        if contents.is_utterance { Some(self.stretch[1] - self.stretch[0]) } else { turns }
+    }
 }
 
 #[derive(Clone)]
@@ -56,6 +65,7 @@ pub(super) struct RowPlacer<'a> {
     pub(super) io: &'a Io,
     pub(super) fields: &'a [ReadField],
     pub(super) selections: &'a [CorpusSelection],
+    pub(super) by_seconds: &'a dyn FilterBySeconds,
     /// The [`WholeAudio`] of the last clips, since the rows of a recording may be thousands.
     pub(super) recordings: MemoryCache,
 }
@@ -140,8 +150,9 @@ impl<'a> RowPlacer<'a> {
             Some(&recording_key),
             seconds,
         );
-        let filter = verdict.as_ref().ok().copied().flatten();
-        if filter.is_some() && example.tracks.iter().all(|track| track.clip.is_whole_file()) {
+        let mut filter = verdict.as_ref().ok().copied().flatten();
+        let is_whole_file = example.tracks.iter().all(|track| track.clip.is_whole_file());
+        if filter.is_some() && is_whole_file {
             return RowOutcome { filter, ..RowOutcome::default() };
         }
         let mut placed = self.place(example, place);
@@ -151,7 +162,14 @@ impl<'a> RowPlacer<'a> {
             (Err(fault), _) => Some(fault.clone()),
             (Ok(row), _) => self.contents(example, row.stretch).map(|own| row.contents = Some(own)).err(),
         };
+        if let Ok(row) = &mut placed
+            && let Some(spoken) = row.spoken_seconds()
+        {
+            filter = self.by_seconds.leaves_out(example, spoken);
+            row.contents.take_if(|_| filter.is_some());
+        }
         let placed = placed.ok().or_else(|| self.place_open(example, place));
+        let placed = placed.filter(|_| filter.is_none() || !is_whole_file);
         RowOutcome { placed, filter, fault: fault.map(|fault| fault.for_key(&example.key)) }
     }
 
