@@ -3,6 +3,7 @@
     make_audio.py clips SPEECH FOLDER     5 hours of FLAC in flac/, and 2 hours of 48 kHz MP3 in mp3/
     make_audio.py long SPEECH FOLDER      for FLAC, MP3 and Opus, an hour as one file and as files of 10 s
     make_audio.py composed SPEECH FOLDER  FLAC of one and of ten hours with RTTM, and a table of the files in SPEECH
+    make_audio.py crops SPEECH FOLDER     1,000 WAV files like LJSpeech's, and as many like VoxCeleb's with a table
 
 Encoding MP3 and Opus is slow, so most short files of those are copies.
 """
@@ -31,19 +32,19 @@ def write(path: Path, samples: Samples, rate: int = RATE, times: int = 1) -> Non
             file.write(samples[start : start + rate])
 
 
+def cut(speech: Samples, rate: int, seconds: tuple[float, float], random: np.random.Generator) -> Samples:
+    start = int(random.integers(len(speech)))
+    return speech.take(range(start, start + int(rate * random.uniform(*seconds))), mode="wrap")
+
+
 def clips(speech: Samples, folder: Path) -> None:
     random = np.random.default_rng(0)
-
-    def cut(shortest: float, longest: float) -> Samples:
-        start = int(random.integers(len(speech)))
-        return speech.take(range(start, start + int(RATE * random.uniform(shortest, longest))), mode="wrap")
-
     for number in range(1500):
-        write(folder / "flac" / f"{number:04}.flac", cut(2, 22))
+        write(folder / "flac" / f"{number:04}.flac", cut(speech, RATE, (2, 22), random))
     for number in range(1440):
         path = folder / "mp3" / f"{number:04}.mp3"
         if number < DISTINCT:
-            write(path, soxr.resample(cut(2, 8), RATE, 48000), 48000)
+            write(path, soxr.resample(cut(speech, RATE, (2, 8), random), RATE, 48000), 48000)
         else:
             shutil.copyfile(path.with_stem(f"{number % DISTINCT:04}"), path)
 
@@ -89,11 +90,25 @@ def composed(speech: Samples, folder: Path, source: Path) -> None:
     (folder / "utterances.csv").write_text("".join(lines))
 
 
+def crops(speech: Samples, folder: Path, count: int = 1000) -> None:
+    random, lines = np.random.default_rng(0), ["id,path,duration,speaker\n"]
+    upsampled = soxr.resample(speech, RATE, 22050)
+    for number in range(count):
+        write(folder / f"vocoder/{number:04}.wav", cut(upsampled, 22050, (3, 10), random), 22050)
+        samples = cut(speech, RATE, (4, 12), random)
+        write(folder / f"speakers/{number:04}.wav", samples)
+        lines.append(f"{number:04},speakers/{number:04}.wav,{len(samples) / RATE},s{number % 100}\n")
+    (folder / "speakers.csv").write_text("".join(lines))
+    (folder / "speakers.txt").write_text("".join(f"s{number}\n" for number in range(100)))
+
+
 def main(task: str, speech: str, folder: str) -> None:
     paths = sorted(path for path in Path(speech).rglob("*") if path.suffix in (".flac", ".wav"))[:DISTINCT]
     samples = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in paths])
     if task == "composed":
         composed(samples, Path(folder), Path(speech))
+    elif task == "crops":
+        crops(samples, Path(folder))
     else:
         {"clips": clips, "long": long}[task](samples, Path(folder))
 

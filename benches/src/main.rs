@@ -31,6 +31,8 @@ enum Section {
     Augmented,
     /// Windows, concatenations and mixtures; it needs Python, and writes 2 GB
     Composed,
+    /// Crops for a vocoder and for a speaker model; it needs Python, and writes 1 GB
+    Crops,
     /// Resuming a mix of 100 corpora
     Mix,
     /// Opening a manifest of a million cuts; it writes 700 MB
@@ -93,6 +95,7 @@ fn main() -> Result<()> {
             Section::Audio,
             Section::Augmented,
             Section::Composed,
+            Section::Crops,
             Section::Index,
             Section::Manifest,
             Section::Mix,
@@ -107,6 +110,7 @@ fn main() -> Result<()> {
         Section::Audio => audio::all(&bench),
         Section::Augmented => audio::only_augmented(&bench),
         Section::Composed => audio::composed::all(&bench),
+        Section::Crops => audio::crops::all(&bench),
         Section::Mix => mix::resuming(&bench),
         Section::Manifest => manifest::million_cuts(&bench),
         Section::Index => index::millions(&bench),

@@ -72,6 +72,13 @@ impl Peers {
         Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(folder).arg(workload)))
     }
 
+    pub fn torch_crops<'a>(&'a self, folder: &'a Path, workload: &'a str, sweeps: u32) -> Contender<'a> {
+        let script = own_script("bench_torch_crops.py");
+        Contender::slow(move || {
+            timing_of(python(&self.python).arg(&script).arg(folder).arg(workload).arg(sweeps.to_string()))
+        })
+    }
+
     pub fn webdataset<'a>(&'a self, shards: &'a Path) -> Contender<'a> {
         let script = own_script("bench_webdataset.py");
         Contender::slow(move || timing_of(python(&self.python).arg(&script).arg(shards)))

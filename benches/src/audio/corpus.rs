@@ -32,6 +32,11 @@ pub fn composed(bench: &Bench, clips: &Path) -> Result<PathBuf> {
     kept(clips.join("composed"), |folder| make(bench, "composed", &clips.join("flac"), folder))
 }
 
+/// WAV files for a vocoder, and others with a table of their speakers.
+pub fn crops(bench: &Bench, clips: &Path) -> Result<PathBuf> {
+    kept(clips.join("crops"), |folder| make(bench, "crops", &clips.join("flac"), folder))
+}
+
 /// Twenty noises of 30 seconds, unless the corpus has its own, and twenty impulse responses of one second.
 pub fn noises_and_rooms(clips: &Path) -> Result<()> {
     const RATE: usize = 16_000;

@@ -2,6 +2,7 @@
 
 pub mod composed;
 pub mod corpus;
+pub mod crops;
 mod floor;
 pub mod shards;
 

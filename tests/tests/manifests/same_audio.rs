@@ -90,6 +90,20 @@ fn the_audio_is_decoded_once_and_a_crop_decodes_only_itself() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_crop_of_a_whole_file_reads_little_more_than_itself_and_its_noise() {
+    let folder = corpus();
+    let long = framefeed_audio::float_wav_bytes(&vec![0.25; 20 * RATE as usize], RATE, 1).unwrap();
+    folder.write("long.wav", long);
+    folder.write("all.csv", "id,audio\nu0,long.wav\nu1,long.wav\n");
+    let found = seconds_read(&folder, &["batch.crop_seconds=1"]);
+    assert!((1.0..1.2).contains(&found), "{found}");
+    let noise = "streams.x.augment={noise.path='long.wav',cache_mb=0}";
+    let found = seconds_read(&folder, &["batch.crop_seconds=1", noise]);
+    assert!(found < 5.5, "{found}");
+}
+
+#[test]
 fn a_stream_has_the_bits_that_it_has_alone() {
     let folder = corpus();
     let forms = ["audio.rate=8000", "audio.rate=11025", "audio.rate=8000,features={preset='kaldi',bins=4}"];

@@ -282,7 +282,11 @@ impl ClipReader {
         tracks: &[&Track<'_, Clip>],
         file: Option<&Arc<SharedFile>>,
     ) -> Result<(Mixer, u32)> {
-        let need = if self.options.in_stretches { Need::Stretch } else { Need::Clip };
+        let need = match &self.options {
+            AudioOptions { in_stretches: true, .. } => Need::Stretch,
+            AudioOptions { is_cropped: true, .. } => Need::Crop,
+            _ => Need::Clip,
+        };
         let own = tracks.iter().map(|track| MixedTrack::of(track));
         let mixer = Mixer::open(own, TracksOf::Example, |track| match file {
             Some(file) => self.access.open_shared(track.clip, self.form(), file),

@@ -34,6 +34,8 @@ pub struct AudioOptions {
     pub requires_files: bool,
     /// Whether clips are read a short stretch at a time, as noises are. No file is then read or fetched whole.
     pub in_stretches: bool,
+    /// Whether only a crop of each clip is decoded. A file on a disk is then not read whole. Default: false.
+    pub is_cropped: bool,
     /// Whether each track of a mixture gets a channel of its own. Default: false.
     pub tracks: bool,
     /// With `tracks`, the channels that there are even if no example has so many tracks. Default: 1.
@@ -55,6 +57,7 @@ impl Default for AudioOptions {
             indexes_level: false,
             requires_files: false,
             in_stretches: false,
+            is_cropped: false,
             tracks: false,
             least_tracks: 1,
             io: Io::default(),

@@ -21,6 +21,9 @@ const SHORT_SECONDS: f64 = 60.0;
 /// A member up to this size is fetched whole even for an excerpt, since finding that would take more requests.
 const TINY_MEMBER: u64 = 128 << 10;
 
+/// A file on a disk up to this size is read whole even for a crop, which would take more calls.
+const TINY_FILE: u64 = 64 << 10;
+
 /// Which recording a seek table belongs to: its file, the piece or offset in that file, and its bytes there. The file
 /// is stamped, so that a new version of it gets a new table.
 pub(super) type RecordingKey = (StampedFile, Option<u64>, Option<Range<u64>>);
@@ -35,6 +38,8 @@ pub(super) enum Need {
     Stretch,
     /// A stretch whose bytes will be fetched, and others at other times.
     Excerpt,
+    /// A stretch that is not known yet, and no other for a long time. A store gives all of the clip for it.
+    Crop,
     Clip,
 }
 
@@ -48,10 +53,19 @@ impl Need {
         matches!(self, Self::SharedHeader | Self::Stretch | Self::Excerpt)
     }
 
+    fn is_fetched_whole(self) -> bool {
+        matches!(self, Self::Crop | Self::Clip)
+    }
+
+    /// The size up to which a file is read whole, in one call.
+    fn most_read_whole(self, input: &FileInput) -> u64 {
+        if self == Self::Crop && input.is_on_disk { TINY_FILE } else { SHORT_FILE }
+    }
+
     fn for_excerpt(self) -> Self {
         match self {
             Self::Header => Self::SharedHeader,
-            Self::Clip => Self::Excerpt,
+            Self::Crop | Self::Clip => Self::Excerpt,
             other => other,
         }
     }
@@ -164,7 +178,7 @@ impl Clip {
                 let key = (identity, self.is_whole_file() && self.declared.is_some());
                 return Ok((io.memory().get(&key, || open().map(OpenRecording))?, input));
             }
-            (input, _) if !need.is_header() && input.size() <= SHORT_FILE => {
+            (input, _) if !need.is_header() && input.size() <= need.most_read_whole(&input) => {
                 let bytes = input.read(0..input.size())?;
                 if input.keeps_reads { input } else { FileInput::of(bytes) }
             }
@@ -199,7 +213,7 @@ impl Clip {
         need: Need,
         versions: &FileVersions,
     ) -> Result<(FileInput, Option<RecordingKey>)> {
-        let open = |file: &StampedFile, offset| match matches!(need, Need::Excerpt | Need::Clip)
+        let open = |file: &StampedFile, offset| match matches!(need, Need::Excerpt | Need::Crop | Need::Clip)
             && file.is_remote()
         {
             true => FileInput::fetching(file, offset),
@@ -218,7 +232,7 @@ impl Clip {
                 .then(|| (file.clone(), piece.map(u64::from), Some(bytes.clone())));
             return Ok((input.map_err(Error::fatal)?.with_header(member.bare)?, identity));
         }
-        if let Some(url) = self.whole_object().filter(|_| need == Need::Clip) {
+        if let Some(url) = self.whole_object().filter(|_| need.is_fetched_whole()) {
             let (object, bytes) = io.read_object(url.clone())?;
             return versions.check_object(&url, object).map(|()| (FileInput::of(bytes), None));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{File, Metadata};
-use std::io::{Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -131,15 +131,40 @@ impl StampedFile {
     }
 
     /// Exactly the bytes `range` of the local file, which is open as `file`.
-    pub(super) fn read_open(&self, mut file: &File, range: Range<u64>) -> Result<Bytes> {
+    pub(super) fn read_open(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
         let len = range.end - range.start;
         let mut bytes = Vec::with_capacity(len as usize);
-        file.seek(SeekFrom::Start(range.start))?;
-        let read = file.take(len).read_to_end(&mut bytes)?;
+        read_into(file, range, &mut bytes)?;
         self.check_open(file)?;
-        if (read as u64) < len {
+        if (bytes.len() as u64) < len {
             return Err(Error::new(ErrorKind::Io, "the file has become shorter while it was read"));
         }
         Ok(bytes.into())
     }
+}
+
+/// Reads as much of `range` as the file has into an empty vector with room for it. That is mostly one call, where
+/// `read_to_end` would start with 8 KiB and double.
+#[cfg(unix)]
+fn read_into(file: &File, range: Range<u64>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    use rustix::buffer::spare_capacity;
+    use rustix::io::{pread, retry_on_intr};
+
+    let len = (range.end - range.start) as usize;
+    while bytes.len() < len {
+        let offset = range.start + bytes.len() as u64;
+        if retry_on_intr(|| pread(file, spare_capacity(bytes), offset))? == 0 {
+            break;
+        }
+    }
+    bytes.truncate(len);
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn read_into(mut file: &File, range: Range<u64>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    use std::io::{Read, Seek, SeekFrom};
+
+    file.seek(SeekFrom::Start(range.start))?;
+    file.take(range.end - range.start).read_to_end(bytes).map(drop)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_audio::Channel;
-use framefeed_core::Result;
+use framefeed_core::{RawSamples, Result};
 use framefeed_dsp::{add_noise, mean_square};
 use framefeed_io::{Hints, MemoryCache};
 use framefeed_randomizer::Random;
@@ -15,10 +15,13 @@ use crate::{Config, SoundsConfig};
 /// A noise is always decoded in pieces of so many samples. A long one then costs only what is played, and the
 /// result does not depend on what is cached, as it would with a codec whose samples depend on where it starts.
 const PIECE: usize = 1 << 16;
+/// Where a piece costs no request and no run-up, shorter ones waste less on a crop.
+const SHORT_PIECE: usize = 1 << 13;
 const DEFAULT_SNR_DB: [f64; 2] = [10.0, 20.0];
 
 pub(super) struct Noises {
     sounds: Arc<Sounds>,
+    piece: usize,
     snr_db: [f64; 2],
     random_start: bool,
     pub(super) probability: f64,
@@ -34,16 +37,11 @@ impl Noises {
     ) -> Result<Vec<Self>> {
         let cache = Arc::new(MemoryCache::new(cache_mb));
         let open = |(number, table): (usize, &SoundsConfig)| {
+            let sounds =
+                Sounds::open(config, table, rate, Channel::Mix, f64::INFINITY, (cache.clone(), number))?;
             Ok(Self {
-                sounds: Sounds::open(
-                    config,
-                    table,
-                    rate,
-                    Channel::Mix,
-                    f64::INFINITY,
-                    (cache.clone(), number),
-                )?
-                .into(),
+                piece: if sounds.are_quick_to_seek() { SHORT_PIECE } else { PIECE },
+                sounds: sounds.into(),
                 snr_db: table.snr_db.unwrap_or(DEFAULT_SNR_DB),
                 random_start: table.random_start.unwrap_or(true),
                 probability: table.probability,
@@ -76,9 +74,10 @@ impl Noises {
             let sound = self.sounds.pick(random);
             let played = self.stretch(sound, len, random);
             len -= played.len();
-            for number in pieces_of(&played) {
-                self.sounds.read_ahead(&(sound, number), played.len().min(PIECE), hints, move |sounds| {
-                    piece(sounds, sound, number)
+            for number in self.pieces_of(&played) {
+                let len = self.piece;
+                self.sounds.read_ahead(&(sound, number), played.len().min(len), hints, move |sounds| {
+                    piece(sounds, sound, number, len, &mut None)
                 });
             }
         }
@@ -96,21 +95,32 @@ impl Noises {
     fn play(&self, sound: usize, wanted: usize, random: &mut Random, noise: &mut Vec<f32>) -> Result<()> {
         let played = self.stretch(sound, wanted, random);
         noise.clear();
-        for number in pieces_of(&played) {
-            let (first, piece) = (number * PIECE, piece(&self.sounds, sound, number)?);
+        let mut opened = None;
+        for number in self.pieces_of(&played) {
+            let (first, piece) =
+                (number * self.piece, piece(&self.sounds, sound, number, self.piece, &mut opened)?);
             noise.extend_from_slice(
                 &piece[played.start.saturating_sub(first)..piece.len().min(played.end - first)],
             );
         }
         Ok(())
     }
+
+    fn pieces_of(&self, samples: &Range<usize>) -> Range<usize> {
+        samples.start / self.piece..samples.end.div_ceil(self.piece)
+    }
 }
 
-fn pieces_of(samples: &Range<usize>) -> Range<usize> {
-    samples.start / PIECE..samples.end.div_ceil(PIECE)
-}
-
-fn piece(sounds: &Sounds, sound: usize, number: usize) -> Result<Arc<Vec<f32>>> {
-    let first = number * PIECE;
-    sounds.cached(&(sound, number), || sounds.read(sound, first..sounds.len(sound).min(first + PIECE)))
+/// A piece of `len` samples. If the noise has to be opened for it, `opened` keeps that for the next piece.
+fn piece(
+    sounds: &Sounds,
+    sound: usize,
+    number: usize,
+    len: usize,
+    opened: &mut Option<RawSamples>,
+) -> Result<Arc<Vec<f32>>> {
+    sounds.cached(&(sound, number), || {
+        let audio = opened.take().map_or_else(|| sounds.open_sound(sound), Ok)?;
+        sounds.decode(sound, opened.insert(audio), number * len..sounds.len(sound).min((number + 1) * len))
+    })
 }

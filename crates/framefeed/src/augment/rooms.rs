@@ -81,7 +81,7 @@ impl Rooms {
 
 fn room(sounds: &Sounds, sound: usize, hearing: Hearing) -> Result<Arc<CachedRoom>> {
     sounds.cached(&sound, || {
-        let mut response = sounds.read(sound, 0..sounds.len(sound))?;
+        let mut response = sounds.decode(sound, &sounds.open_sound(sound)?, 0..sounds.len(sound))?;
         let [lowest, highest] = extremes(&response);
         if hearing.has_target && -lowest > highest {
             amplify(&mut response, -1.0);

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use framefeed_audio::Channel;
+use framefeed_audio::{Channel, has_audio_extension};
 use framefeed_core::sync::lock;
-use framefeed_core::{Error, ErrorKind, Result, Samples};
-use framefeed_io::files::{MappingWatch, remote};
+use framefeed_core::{Error, ErrorKind, RawSamples, Result, Samples};
+use framefeed_io::files::{MappingWatch, has_extension, remote};
 use framefeed_io::{Cached, Deserializer, Hints, Index, Io, MemoryCache};
 use framefeed_pipeline::{Corpus, CorpusOptions, MaxErrors, Source};
 use framefeed_randomizer::Random;
@@ -162,27 +162,41 @@ impl Sounds {
         self.index().lengths(sound)[0] as usize
     }
 
-    pub(super) fn read(&self, sound: usize, range: Range<usize>) -> Result<Vec<f32>> {
+    /// Whether all the recordings are files on a disk, of formats that can be decoded from any sample at no cost.
+    pub(super) fn are_quick_to_seek(&self) -> bool {
+        let mut files = self.deserializer.input_files();
+        files.retain(|file| has_audio_extension(file));
+        !self.is_in_store
+            && !files.is_empty()
+            && files.iter().all(|file| has_extension(file, &["wav", "flac"]))
+    }
+
+    /// A recording's samples, not yet decoded.
+    pub(super) fn open_sound(&self, sound: usize) -> Result<RawSamples> {
         let (index, expected) = (self.index(), self.len(sound));
         let chunk = index.chunk_of(sound);
-        let read = self.deserializer.clone().load_chunk(chunk)?.open(sound - index.chunk(chunk).start);
-        let read = read.and_then(|opened| match &opened[..] {
-            [audio] if audio.len() as usize == expected => {
-                audio.decode(range.start as u32..range.end as u32).map(Some)
-            }
-            _ => Ok(None),
-        });
+        let opened = self.deserializer.clone().load_chunk(chunk)?.open(sound - index.chunk(chunk).start);
         self.mappings.check(|file| self.deserializer.reads(file))?;
-        match read? {
-            Some(Samples::Dense(samples)) => Ok(samples.to_vec()),
-            _ => Err(self
-                .named(sound, Error::new(ErrorKind::LengthMismatch, "it has changed since it was opened"))),
+        opened?.pop().filter(|audio| audio.len() as usize == expected).ok_or_else(|| self.changed(sound))
+    }
+
+    /// Some samples of a recording that has been opened as `audio`.
+    pub(super) fn decode(&self, sound: usize, audio: &RawSamples, range: Range<usize>) -> Result<Vec<f32>> {
+        let decoded = audio.decode(range.start as u32..range.end as u32);
+        self.mappings.check(|file| self.deserializer.reads(file))?;
+        match decoded? {
+            Samples::Dense(samples) => Ok(samples.to_vec()),
+            _ => Err(self.changed(sound)),
         }
     }
 
     /// The name of the recording that a [`draw`](Self::draw) tries first.
     pub(super) fn describe(&self, random: &mut Random) -> String {
         String::from_utf8_lossy(framefeed_io::keys::basename(self.index().key(self.pick(random)))).into()
+    }
+
+    fn changed(&self, sound: usize) -> Error {
+        self.named(sound, Error::new(ErrorKind::LengthMismatch, "it has changed since it was opened"))
     }
 
     pub(super) fn named(&self, sound: usize, error: Error) -> Error {

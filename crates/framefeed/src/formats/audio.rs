@@ -45,6 +45,7 @@ impl<'a> AudioForm<'a> {
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
         let mut options =
             AudioOptions::default().in_stretches(stream.audio.in_stretches).tracks(stream.audio.tracks);
+        options.is_cropped = config.is_cropped();
         options.least_tracks =
             config.overlap.as_ref().map_or(stream.audio.trained_tracks, |overlap| overlap.talkers[1]);
         (options.rate, options.channel, options.resampler) =
