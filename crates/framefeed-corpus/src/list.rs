@@ -68,7 +68,7 @@ pub trait ExampleList: Send + Sync {
 
     /// The name under which the report counts a row that it passes over.
     fn own_filter(&self, _row: usize) -> &'static str {
-        "_skipme"
+        "the corpus"
     }
 
     /// Whether a recording without supervisions is known to be silent, and not just untranscribed.

@@ -156,7 +156,7 @@ impl ListedExamples {
             RECORDING_ID if record.is_known_by_file() => None,
             RECORDING | RECORDING_ID => Some(Value::string(record.recording()?)),
             DURATION => self.declared_seconds(record)?,
-            _ if let Some(tag) = self.manifest.options.tags.get(name) => Some(tag),
+            _ if let Some(tag) = record.tag(name, &self.manifest.options.tags) => Some(tag),
             "text" if let Some(file) = record.text_file() => return Ok(Some(Field::File(file))),
             _ => record.value(name)?,
         };
@@ -203,6 +203,10 @@ impl ExampleList for ListedExamples {
             }
             Err(fault) => visit(&Err(fault), &()),
         }
+    }
+
+    fn own_filter(&self, row: usize) -> &'static str {
+        self.listing().own_filter(row)
     }
 
     fn passed_over(&self, row: usize) -> Option<Example<'_, Clip>> {

@@ -37,6 +37,7 @@ mod manifest;
 mod names;
 mod open;
 mod options;
+mod prepare;
 pub mod recognize;
 mod rows;
 mod script;
@@ -59,6 +60,7 @@ pub use formats::nemo::input_cfg::{InputCorpus, WeightedInput, read_input_cfg};
 pub use manifest::{FieldKind, GuessedPaths, Manifest};
 pub use names::{LANGUAGE_NAMES, RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, WAVEFORM_NAMES, is_for_tables};
 pub use options::{ManifestOptions, Reach, TableOptions, TimeUnit};
+pub use prepare::{Fields, Prepare};
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;

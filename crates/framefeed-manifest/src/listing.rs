@@ -10,6 +10,7 @@ use framefeed_corpus::Clip;
 use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::{AudioPaths, PathRule};
+use crate::json::Members;
 use crate::tags::Tags;
 
 /// One file or folder of a corpus.
@@ -17,6 +18,31 @@ pub(crate) trait Listing: Send + Sync {
     fn len(&self) -> usize;
 
     fn record(&self, row: usize) -> Result<Box<dyn Record + '_>>;
+
+    /// Whether [`edited_record`](Self::edited_record) reads the edits, since cells tell where a row's audio is.
+    fn takes_edits(&self) -> bool {
+        false
+    }
+
+    /// A row as if it had these members in place of its own.
+    fn edited_record<'a>(&'a self, row: usize, _edits: &Members<'a>) -> Result<Box<dyn Record + 'a>> {
+        self.record(row)
+    }
+
+    /// The rows that stand for all.
+    fn sample(&self) -> Vec<usize> {
+        sample_rows(self.len()).collect()
+    }
+
+    /// Whether `prepare` has kept none of its rows.
+    fn is_emptied(&self) -> bool {
+        false
+    }
+
+    /// The name under which the report counts a row that [is left out](Record::is_left_out).
+    fn own_filter(&self, _row: usize) -> &'static str {
+        "_skipme"
+    }
 
     fn locate(&self, row: usize) -> Location;
 
@@ -127,9 +153,29 @@ pub(crate) trait Record {
     /// `None` if it has no such field.
     fn value(&self, field: &str) -> Result<Option<Value<'_>>>;
 
+    /// Whether a field's value is JSON, and so has a type.
+    fn is_json(&self, _field: &str) -> bool {
+        false
+    }
+
+    /// The member that holds a field, which may go by another name too.
+    fn source_of<'a>(&'a self, field: &'a str) -> &'a str {
+        field
+    }
+
+    /// Whether `prepare` has changed a field.
+    fn is_rewritten(&self, _field: &str) -> bool {
+        false
+    }
+
+    /// The one of its corpus's `tags` that replaces a field.
+    fn tag<'a>(&self, field: &str, tags: &'a Tags) -> Option<Value<'a>> {
+        tags.get(field).filter(|_| !self.is_rewritten(field))
+    }
+
     /// The [`value`](Self::value), unless one of its corpus's `tags` replaces that.
     fn tagged_value<'a>(&'a self, field: &str, tags: &'a Tags) -> Result<Option<Value<'a>>> {
-        tags.get(field).map_or_else(|| self.value(field), |tag| Ok(Some(tag)))
+        self.tag(field, tags).map_or_else(|| self.value(field), |tag| Ok(Some(tag)))
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>>;

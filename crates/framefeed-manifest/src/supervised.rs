@@ -131,7 +131,7 @@ impl Supervised {
         }
         for (field, name) in &self.lent {
             let is_lent = (is_own && all.len() == 1) || SHARED_FIELDS.contains(&&**field);
-            let value = match row.manifest.options.tags.get(name) {
+            let value = match record.tag(name, &row.manifest.options.tags) {
                 None if !is_lent || all.is_empty() || all.iter().any(|own| own.field(field).is_some()) => {
                     None
                 }

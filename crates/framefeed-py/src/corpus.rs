@@ -21,9 +21,11 @@ use crate::raise::{Raise, exception};
 use crate::settings::Settings;
 use crate::source::PythonSource;
 use crate::steps::PythonStep;
-use crate::waiting::{in_background, in_parallel};
-use crate::{logging, stream};
+use crate::waiting::{in_background, in_parallel, in_parallel_with};
+use crate::{logging, prepare, stream};
 
+/// The argument that gave a function, its stream, and the function.
+type GivenHook<'py> = (String, String, Bound<'py, PyAny>);
 type Exceptions<'py> = Vec<Bound<'py, PyAny>>;
 
 #[derive(FromPyObject)]
@@ -60,7 +62,7 @@ impl Corpus {
         settings: &Bound<'_, PyMapping>,
         overrides: Vec<String>,
         sources: Vec<GivenSource<'_>>,
-        hooks: Vec<(String, String, Bound<'_, PyAny>)>,
+        functions: (Vec<GivenHook<'_>>, Option<Bound<'_, PyAny>>),
     ) -> PyResult<Self> {
         logging::install();
         let for_stores = Settings::for_stores(settings, &overrides).raise(py)?;
@@ -85,12 +87,16 @@ impl Corpus {
         for ((_, source), GivenSource { deserializer, .. }) in own.iter_mut().zip(&sources) {
             source.read_index(deserializer, |name| config.streams[name].broadcast).raise(py)?;
         }
+        let (hooks, prepare) = functions;
         let hooks = hooks
             .into_iter()
             .map(|(kind, stream, function)| Ok((kind, stream, Callback::new(&function)?)))
             .collect::<PyResult<_>>()?;
 
-        in_parallel(py, move || {
+        let (client, server) = prepare::connect();
+        config.prepare = prepare.as_ref().map(|_| client.function());
+        let open = move || {
+            let _until_opened = client;
             let builder = builder(config, own, hooks)?;
             Ok(Self {
                 config: builder.config().clone(),
@@ -99,7 +105,8 @@ impl Corpus {
                 device,
                 sets_seed,
             })
-        })
+        };
+        in_parallel_with(py, open, || prepare.map_or(Ok(()), |function| server.serve(&function)))
     }
 
     #[getter]

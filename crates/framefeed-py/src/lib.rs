@@ -23,6 +23,7 @@ mod keys;
 mod logging;
 mod memory_files;
 mod offer;
+mod prepare;
 mod process;
 mod raise;
 mod reader;

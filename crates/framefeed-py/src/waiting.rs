@@ -46,7 +46,18 @@ pub fn in_parallel<R: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<R> + Send + 'static,
 ) -> PyResult<R> {
-    in_pool(py, 0, work)
+    in_parallel_with(py, work, || Ok(()))
+}
+
+/// As [`in_parallel`], but this thread does `meanwhile` before it waits.
+pub fn in_parallel_with<R: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<R> + Send + 'static,
+    meanwhile: impl FnOnce() -> PyResult<()>,
+) -> PyResult<R> {
+    let receiver = start(|| pool(0)?.install(work)).raise(py)?;
+    meanwhile()?;
+    poll(py, move || receiver.recv_timeout(SLICE).ok().transpose())
 }
 
 /// As [`in_parallel`], for work that is mostly too brief to start a thread on each core for.
@@ -54,15 +65,10 @@ pub fn on_one_thread<R: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<R> + Send + 'static,
 ) -> PyResult<R> {
-    in_pool(py, 1, work)
+    in_background(py, || pool(1)?.install(work))
 }
 
 /// With no `threads`, there is one for each core.
-fn in_pool<R: Send + 'static>(
-    py: Python<'_>,
-    threads: usize,
-    work: impl FnOnce() -> Result<R> + Send + 'static,
-) -> PyResult<R> {
-    let pool = move || rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::external);
-    in_background(py, move || pool()?.install(work))
+fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::external)
 }

@@ -9,7 +9,7 @@ use framefeed_pipeline::{
 use framefeed_randomizer::{Batching, Order, Rank};
 
 use crate::sources::{self, Additions};
-use crate::{Config, Evaluate, StreamConfig};
+use crate::{Config, Evaluate, Fields, Prepare, StreamConfig};
 
 /// Opens a [`Reader`]. It has every option of a [`Config`], and those that only code can give.
 #[derive(Clone, Default)]
@@ -80,6 +80,23 @@ impl Builder {
     /// Sets which utterances are wanted.
     pub fn select(mut self, select: crate::SelectConfig) -> Self {
         self.config.select = Some(select);
+        self
+    }
+
+    /// Sets a function that gives each utterance new fields, or `None` to leave it out. See [`Prepare`].
+    ///
+    /// ```
+    /// let builder = framefeed::Builder::new().prepare(|mut fields| {
+    ///     let Some(text) = fields["text"].as_str().map(str::to_lowercase) else { return Ok(None) };
+    ///     fields.insert("text".into(), text.into());
+    ///     Ok(Some(fields))
+    /// });
+    /// ```
+    pub fn prepare(
+        mut self,
+        function: impl Fn(Fields) -> Result<Option<Fields>> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.prepare = Some(Prepare::new(function));
         self
     }
 
@@ -270,7 +287,7 @@ impl Builder {
 
     /// The config that is really read: under [`evaluate`](Self::evaluate), it has that corpus as its own.
     pub fn settled_config(&self) -> Result<Config> {
-        Ok(Config { shared_io: None, ..self.settled()?.config })
+        Ok(Config { shared_io: None, prepare: self.config.prepare.clone(), ..self.settled()?.config })
     }
 
     fn settled(&self) -> Result<Self> {
@@ -280,6 +297,10 @@ impl Builder {
         }
         let mut own = self.clone();
         own.config = self.config.with_audio_as_corpus().unwrap_or(own.config);
+        // A config that has been settled before is in the same opening still.
+        if self.config.shared_io.is_none() {
+            own.config.prepare = self.config.prepare.as_ref().map(Prepare::remembering);
+        }
         own.config.shared_io = Some(self.config.new_io());
         match &self.config.evaluate {
             Evaluate::No => {}

@@ -81,7 +81,7 @@ pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, FilterCounts, Hints, Index, Io, chunk_on_demand,
 };
-pub use framefeed_manifest::{SpeakerScope, TimeUnit as TableTimeUnit};
+pub use framefeed_manifest::{Fields, Prepare, SpeakerScope, TimeUnit as TableTimeUnit};
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts, Examples,

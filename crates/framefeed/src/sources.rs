@@ -134,6 +134,13 @@ fn named<T: Clone>(all: &[(String, T)], name: &str) -> impl Iterator<Item = T> {
 
 /// The sources, in the order of their first streams.
 pub(crate) fn open(config: &Config, additions: &Additions) -> Result<Vec<Source>> {
+    let has_fields = !config.corpora.is_empty() && config.corpora.values().all(|own| own.format.is_some());
+    if config.prepare.is_some() && !(has_fields && additions.corpora.is_empty()) {
+        return Err(Error::config(
+            "`prepare` needs corpora that all have a `format`, since only those have fields",
+        )
+        .note("`framefeed init PATH` writes a config with such a corpus"));
+    }
     let mix = crate::corpora::Mix::new(config, &additions.corpora)?;
     let (config, alone) = (&*mix.of_files, mix.without_files()?.map(|source| (0, source)));
     let mut options = additions.stream_options(config)?;

@@ -16,6 +16,7 @@ mod lengths;
 mod lhotse;
 mod lookup;
 mod nemo;
+mod prepare;
 mod prompts;
 mod rates;
 mod same_audio;
@@ -62,10 +63,14 @@ fn batches(folder: &Folder, settings: &[&str]) -> Result<Vec<Minibatch>> {
     folder.builder(settings)?.open()?.collect()
 }
 
-/// Each utterance as `key file:first..end text`.
 fn try_read(folder: &Folder, settings: &[&str]) -> Result<Vec<String>> {
+    described(batches(folder, settings)?)
+}
+
+/// Each utterance as `key file:first..end text`.
+fn described(batches: Vec<Minibatch>) -> Result<Vec<String>> {
     let mut all = Vec::new();
-    for batch in batches(folder, settings)? {
+    for batch in batches {
         let audio = batch.stream("audio")?;
         let values = audio.matrix::<f32>()?;
         for (number, key) in batch.keys().enumerate() {

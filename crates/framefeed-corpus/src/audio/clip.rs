@@ -41,6 +41,8 @@ pub struct Clip {
     pub bytes: Option<Range<u64>>,
     /// Where it lies in that file, if that is a shard.
     pub member: Option<ShardMember>,
+    /// What its file's header says, if that has been read already. Its length then costs no reading.
+    pub header: Option<Box<HeaderFacts>>,
     /// The stretch of the audio.
     pub span: ClipSpan,
     /// The channel, counted from 0.

@@ -13,7 +13,7 @@ pub(super) struct AudioShape {
 }
 
 /// What a file's header tells. With it, a [`ClipReader`](super::ClipReader) knows a length without reading.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HeaderFacts {
     pub(super) shape: AudioShape,
     pub(super) in_sox: Option<Padded>,

@@ -61,8 +61,8 @@ impl Access {
             limits::check("the number of samples", shape.len, MAX_MADE)?;
             return Ok((HeaderFacts { shape, in_sox: None, opus_rate: None }, Origin::Made(made)));
         }
-        if let Some(known) = clip.member.as_ref().and_then(|member| member.form).filter(|_| need.is_header())
-        {
+        let known = clip.member.as_ref().map_or(clip.header.as_deref().copied(), |member| member.form);
+        if let Some(known) = known.filter(|_| need.is_header()) {
             return Ok((known, Origin::Unopened));
         }
         let (recording, input) = clip.recording(&self.io, need, &self.versions)?;

@@ -2,8 +2,10 @@
 
 use framefeed_core::Result;
 use framefeed_io::Io;
+use framefeed_io::files::remote;
 
 use super::clip::Clip;
+use super::header::HeaderFacts;
 use super::open_clip::{Access, Origin};
 use super::opener::Form;
 use super::reach::Need;
@@ -26,6 +28,12 @@ pub struct Survey {
 }
 
 impl Clip {
+    /// Reads the header of its file.
+    pub fn read_header(&self, io: &Io) -> Result<HeaderFacts> {
+        remote::refuse_misplaced_secrets(&self.path)?;
+        Ok(Access::new(io, false).origin(self, Form::Part(None), Need::Header)?.0)
+    }
+
     /// Reads the header, unless the clip's shard has told what it says.
     pub fn survey(&self, io: &Io) -> Result<Survey> {
         let (stored, origin) = Access::new(io, false).origin(self, Form::Part(None), Need::Header)?;

@@ -246,6 +246,14 @@ impl Record for ShardSample<'_> {
         self.meanings.names_for(field).find_map(|name| self.own_value(name).transpose()).transpose()
     }
 
+    fn is_json(&self, field: &str) -> bool {
+        matches!(self.member(self.source_of(field)), Ok(None))
+    }
+
+    fn source_of<'a>(&'a self, field: &'a str) -> &'a str {
+        self.meanings.names_for(field).find(|name| !matches!(self.own_value(name), Ok(None))).unwrap_or(field)
+    }
+
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         if let Some(mixture) = self.mixture(field) {
             return Ok(Some(mixture));

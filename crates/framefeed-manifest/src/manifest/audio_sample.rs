@@ -83,6 +83,16 @@ impl Manifest {
         let clips = self.sample_clips(field, AT_OPEN);
         clips.iter().for_each(|clip| reader.trust(clip));
         self.check_rates(field, reader)?;
+        self.declares_placeholders(field, &clips)
+    }
+
+    /// Whether the lengths that it declares for its own audio are only placeholders.
+    pub(crate) fn has_placeholders(&self) -> Result<bool> {
+        let Some(field) = self.audio_field() else { return Ok(false) };
+        self.declares_placeholders(field, &self.sample_clips(field, AT_OPEN))
+    }
+
+    fn declares_placeholders(&self, field: &str, clips: &[Clip]) -> Result<bool> {
         let is_planned_as_declared =
             |clip: &Clip| clip.is_whole_file() && clip.member.is_none() && clip.declared.is_some();
         Ok(clips.iter().any(is_planned_as_declared) && are_placeholders(&self.survey_at_open(field)?))

@@ -19,7 +19,7 @@ use indexmap::IndexSet;
 
 pub use self::guess::GuessedPaths;
 use crate::audio_paths::AudioPaths;
-use crate::listing::{Listing, Record, sample_rows};
+use crate::listing::{Listing, Record};
 use crate::names::{is_for_text, same_name};
 use crate::options::{ManifestOptions, Reach};
 use crate::timed::TimedFiles;
@@ -53,6 +53,10 @@ pub struct Manifest {
     timed: ReadOnce<TimedFiles>,
     /// Whether a sample of its rows name files of supervisions, and of regions.
     names_timed_files: OnceLock<[bool; 2]>,
+    /// A hash of all that `prepare` has made. The index cache serves a scan only to the very same.
+    pub(crate) edits_digest: Option<u128>,
+    /// Whether `prepare` has given some utterance another stretch of its file.
+    pub(crate) is_cut_anew: bool,
 }
 
 impl Manifest {
@@ -66,8 +70,17 @@ impl Manifest {
         format: &'static str,
         listings: Vec<Box<dyn Listing>>,
     ) -> Result<Self> {
-        let (surveys, timed, names_timed_files) = Default::default();
-        let manifest = Self { options: options.clone(), format, listings, surveys, timed, names_timed_files };
+        let (surveys, timed, names_timed_files, edits_digest, is_cut_anew) = Default::default();
+        let manifest = Self {
+            options: options.clone(),
+            format,
+            listings,
+            surveys,
+            timed,
+            names_timed_files,
+            edits_digest,
+            is_cut_anew,
+        };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings());
             let error = Error::new(ErrorKind::Empty, "found no utterances").in_file(manifest.path());
@@ -90,6 +103,11 @@ impl Manifest {
     /// Whether there are no utterances.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Whether `prepare` has left out every utterance.
+    pub fn is_emptied(&self) -> bool {
+        self.listings.iter().all(|listing| listing.is_emptied())
     }
 
     /// The files and folders that list the utterances.
@@ -119,7 +137,10 @@ impl Manifest {
     pub fn kind_of(&self, field: &str) -> Result<FieldKind> {
         let scripts: Option<_> = self.listings.iter().map(|listing| listing.kaldi_script(field)).collect();
         if let Some(scripts) = scripts {
-            return Ok(FieldKind::KaldiFeatures(scripts));
+            return match self.is_cut_anew {
+                true => Err(Error::config(format!("prepare cannot cut `{field}`, which is stored"))),
+                false => Ok(FieldKind::KaldiFeatures(scripts)),
+            };
         }
         if self.audio_field().is_some_and(|audio| same_name(audio, field)) {
             return Ok(FieldKind::Audio);
@@ -155,8 +176,12 @@ impl Manifest {
 
     /// Fails unless some utterance has the field.
     pub(crate) fn check_field(&self, field: &str) -> Result<()> {
+        // Nothing tells which fields `prepare` would have added.
+        if self.is_emptied() {
+            return Ok(());
+        }
         let (mut first_fault, mut has_parsed) = (None, false);
-        for found in Self::records(self.listings.iter(), |len| 0..len) {
+        for found in self.all_records() {
             let has_field = found.and_then(|(record, at)| {
                 has_parsed = true;
                 record
@@ -192,7 +217,7 @@ impl Manifest {
     /// Calls `visit` with each utterance's text in a field, or with the reason why it has none.
     pub fn for_each_text(&self, field: &str, mut visit: impl FnMut(Result<&str>)) -> Result<()> {
         if self.has_only_in_supervisions(field)? && self.is_supervised_by_shards() {
-            for found in Self::records(self.listings.iter(), |len| 0..len) {
+            for found in self.all_records() {
                 match found.and_then(|(record, at)| record.supervisions().map_err(|error| error.at(at))) {
                     Ok(all) => all
                         .iter()
@@ -210,7 +235,7 @@ impl Manifest {
             return Ok(());
         }
         self.check_field(field)?;
-        for found in Self::records(self.listings.iter(), |len| 0..len) {
+        for found in self.all_records() {
             let visited = found.and_then(|(record, at)| {
                 let mut tell = || {
                     // An utterance without a key cannot be read, so its text does not count.
@@ -237,9 +262,9 @@ impl Manifest {
     /// The first usable clip gives the form that `options` leave open.
     fn reader_of_first_clip(&self, field: &str, options: &AudioOptions) -> Result<ClipReader> {
         let mut first_fault = None;
-        for listing in &self.listings {
-            let paths = self.audio_paths(&**listing, field);
-            for row in sample_rows(listing.len()) {
+        for listing in self.kept_listings() {
+            let paths = self.audio_paths(listing, field);
+            for row in listing.sample() {
                 let open = |record: Box<dyn Record + '_>| {
                     let clip = record.complete_clip(field, &paths)?.ok_or_else(|| lacks(field))?;
                     let reader = ClipReader::new(&clip, &options.clone().io(self.io().clone()))
@@ -303,15 +328,29 @@ impl Manifest {
     }
 
     pub(crate) fn sample(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
-        Self::records(sample_of(&self.listings), sample_rows)
+        Self::records(self.sampled_listings(), |listing| listing.sample().into_iter())
+    }
+
+    /// The listings of which `prepare` has kept something, or else all.
+    fn kept_listings(&self) -> impl Iterator<Item = &dyn Listing> {
+        let is_emptied = self.is_emptied();
+        self.listings.iter().map(|own| &**own).filter(move |own| is_emptied || !own.is_emptied())
+    }
+
+    fn sampled_listings(&self) -> impl Iterator<Item = &dyn Listing> {
+        Vec::from_iter(sample_of(&Vec::from_iter(self.kept_listings())).copied()).into_iter()
+    }
+
+    fn all_records(&self) -> impl Iterator<Item = Result<(Box<dyn Record + '_>, Location)>> {
+        Self::records(self.listings.iter().map(|own| &**own), |listing| 0..listing.len())
     }
 
     fn records<'a, R: Iterator<Item = usize>>(
-        listings: impl Iterator<Item = &'a Box<dyn Listing>>,
-        rows: fn(usize) -> R,
+        listings: impl Iterator<Item = &'a dyn Listing>,
+        rows: fn(&dyn Listing) -> R,
     ) -> impl Iterator<Item = Result<(Box<dyn Record + 'a>, Location)>> {
         listings.flat_map(move |listing| {
-            rows(listing.len()).map(|row| match listing.record(row) {
+            rows(listing).map(|row| match listing.record(row) {
                 Ok(record) => Ok((record, listing.locate(row))),
                 Err(error) => Err(error.at(listing.locate(row))),
             })

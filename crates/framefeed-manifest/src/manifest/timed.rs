@@ -92,6 +92,7 @@ impl Manifest {
                     &options.table,
                     options.files.root.is_some(),
                     forms,
+                    self.edits_digest,
                     &options.tags,
                     options.speaker_scope
                 )

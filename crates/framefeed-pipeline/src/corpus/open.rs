@@ -96,6 +96,10 @@ impl Corpus {
         corpus.count_skips(if options.evaluate { 0.into() } else { options.max_errors })?;
         corpus.check_shortfalls(options.evaluate && !options.has_key_list)?;
         corpus.report.log();
+        // The function was written for training, and nothing in the config shows that it shortens the test set.
+        if let (true, count @ 1..) = (options.evaluate, corpus.report.filtered_by.get("prepare")) {
+            log::warn!("prepare leaves {count} utterances out of the evaluation");
+        }
         Ok(corpus)
     }
 

@@ -31,7 +31,7 @@ from ._errors import (
 )
 from ._evaluator import Evaluator, Variable
 from ._example import Example
-from ._hooks import FrameContext, SequenceContext, Step, Transform
+from ._hooks import FrameContext, Prepare, SequenceContext, Step, Transform
 from ._in_memory import InMemory
 from ._native import Array, __version__, clean, write_synthetic
 from ._reader import Reader
@@ -59,6 +59,7 @@ __all__ = [
     "LimitError",
     "NoLengthsError",
     "OnlineFeatures",
+    "Prepare",
     "Preprocessor",
     "Reader",
     "Report",

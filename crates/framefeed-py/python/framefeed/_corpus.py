@@ -18,7 +18,7 @@ from ._batch import Batch
 from ._deserializer import Deserializer
 from ._errors import ConfigError, DataError, Error, NoLengthsError
 from ._example import Example
-from ._hooks import Step, Transform
+from ._hooks import Prepare, Step, Transform
 from ._sources import GivenSource
 from ._statistics import Statistics
 from ._stream import StreamInfo
@@ -50,6 +50,7 @@ class Corpus:
         self,
         config: str | os.PathLike[str] | Table | None = None,
         *,
+        prepare: Prepare | None = None,
         sources: Deserializer | Sequence[Deserializer] = (),
         waveform_steps: Mapping[str, Step | Sequence[Step]] | None = None,
         steps: Mapping[str, Step | Sequence[Step]] | None = None,
@@ -73,6 +74,9 @@ class Corpus:
         if "device" in settings:
             self._settings["device"] = device_name(settings["device"])
         self._overrides = [overrides] if isinstance(overrides, str) else list(overrides)
+        if prepare is not None and not callable(prepare):
+            raise ConfigError(f"`prepare` must be a function, not {type(prepare).__name__}")
+        self._prepare = prepare
         self._sources = _sources.joined(sources)
         self._hooks = _hooks.listed(waveform_steps=waveform_steps, steps=steps, transforms=transforms)
         self._name = uuid.uuid4().hex
@@ -85,7 +89,8 @@ class Corpus:
         appliers = [(kind, name, functools.partial(_hooks.apply, kind, hook)) for kind, name, hook in self._hooks]
         in_memory = [file for table in self._tables.values() for file in table.files]
         file = (self._config, self._config_text, in_memory, self._folder)
-        self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, appliers)
+        functions = (appliers, self._prepare)
+        self._opened = _native.Corpus(file, self._base, self._settings, self._overrides, loaders, functions)
         # A worker may open it days later, when the file has been edited for another run.
         self._config_text, self._base = self._opened.file_text, self._opened.base
         self._link = _view.CorpusLink(self._name, self._opened)

@@ -1,4 +1,4 @@
-"""The functions that users put into the pipeline: steps before normalisation, and transforms after it."""
+"""The functions that users put into the pipeline: `prepare`, steps before normalisation, and transforms after it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -49,6 +49,13 @@ Transform = Callable[[NDArray[np.float32], FrameContext], NDArray[np.floating] |
 
 It runs after normalisation, deltas and masks, and before context is added. It is given all the frames of a
 sequence, in every mode.
+"""
+
+Prepare = Callable[[dict[str, Any]], Mapping[str, Any] | None]
+"""Gives an utterance new fields, or `None` to leave it out. It runs once for each, while the corpus is opened.
+
+Its argument has the utterance's fields, its `key`, and its `duration` in seconds. A field that the result lacks stays
+as it is, and one that is `None` is removed.
 """
 
 Hook = Callable[..., Any]

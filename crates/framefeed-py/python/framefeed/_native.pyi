@@ -194,7 +194,7 @@ class Corpus:
         settings: Mapping[str, Any],
         overrides: Sequence[str],
         sources: Sequence[GivenSource],
-        hooks: Sequence[tuple[str, str, Callable[..., None]]],
+        functions: tuple[Sequence[tuple[str, str, Callable[..., None]]], Callable[[dict[str, Any]], object] | None],
     ) -> Self: ...
     @property
     def file_text(self) -> str: ...

@@ -13,7 +13,7 @@ from ._batch import Batch
 from ._corpus import Corpus, Report, device_name
 from ._deserializer import Deserializer
 from ._errors import ConfigError, StateError
-from ._hooks import Step, Transform
+from ._hooks import Prepare, Step, Transform
 from ._loop import BatchLoop, Loop
 from ._samples import computed
 from ._stream import StreamInfo
@@ -40,6 +40,7 @@ class Reader:
             `streams` without a `format` is a stream of `sources`, or else a field of the corpora.
         evaluate: A validation or test set to read in place of the config's corpora, as a path, a table or a corpus's
             keys; or `True` for those corpora. Each utterance then comes once, in listed order and unaugmented.
+        prepare: A function from the dict of an utterance's fields to new fields, or to `None` to leave it out.
         sources: Deserializers written in Python, joined by key. To mix them, or tables, give each as the
             `source` of an entry of `corpora`, beside its `weight`.
         waveform_steps, steps: Your own functions on whole sequences, by the name of their stream.
@@ -55,6 +56,7 @@ class Reader:
         config: str | os.PathLike[str] | Table | Corpus | None = None,
         *,
         streams: Mapping[str, Mapping[str, Any] | None] | None = None,
+        prepare: Prepare | None = None,
         sources: Deserializer | Sequence[Deserializer] = (),
         waveform_steps: Mapping[str, Step | Sequence[Step]] | None = None,
         steps: Mapping[str, Step | Sequence[Step]] | None = None,
@@ -70,7 +72,7 @@ class Reader:
         **settings: Any,
     ) -> None:
         tables = _given(order=order, batch=batch, prefetch=prefetch, device=device_name(device))
-        hooks = _given(waveform_steps=waveform_steps, steps=steps, transforms=transforms)
+        hooks = _given(prepare=prepare, waveform_steps=waveform_steps, steps=steps, transforms=transforms)
         if not isinstance(config, Corpus):
             settings |= _given(streams=streams) | tables | hooks
             corpus = Corpus(config, sources=sources, base=base, overrides=overrides, **settings)

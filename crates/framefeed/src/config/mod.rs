@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use framefeed_core::{Device, Result};
 use framefeed_io::Io;
 use framefeed_io::files::{IndexCache, InputFiles, MemoryFiles, config_paths};
+use framefeed_manifest::Prepare;
 use framefeed_pipeline::{CorpusOptions, MaxErrors, Prefetch, Verify};
 use framefeed_randomizer::{Batching, Order};
 use indexmap::IndexMap;
@@ -89,6 +90,9 @@ pub struct Config {
     /// The MiB of a GPU's memory that frame mode may take for its shuffle windows. Default: a quarter
     /// of what is free.
     pub device_budget_mb: Option<u64>,
+    /// What rewrites each utterance's fields, after `tags` and before `select`. Only code can give it.
+    #[serde(skip)]
+    pub prepare: Option<Prepare>,
     /// Where relative paths start: the config file's folder.
     #[serde(skip)]
     pub base: PathBuf,
@@ -123,6 +127,7 @@ impl Default for Config {
             storage: None,
             device: Device::default(),
             device_budget_mb: None,
+            prepare: None,
             base: PathBuf::new(),
             memory_files: MemoryFiles::default(),
             shared_io: None,

@@ -11,12 +11,16 @@ use super::{Config, CorpusConfig, Evaluate, ListedKeys, SelectConfig, StreamConf
 use crate::formats::Format;
 
 impl CorpusConfig {
-    /// Opens its manifest as a corpus of `config`, if it has a format.
+    /// Opens its manifest as a corpus of `config`, if it has a format. Its fields are those that `prepare` gives.
     pub fn open_manifest(&self, config: &Config) -> Result<Option<Manifest>> {
+        config.prepared(self.open_unprepared(config)?)
+    }
+
+    pub(crate) fn open_unprepared(&self, config: &Config) -> Result<Option<Manifest>> {
         self.format.map(|format| format.open_manifest(&self.options(config))).transpose()
     }
 
-    /// As [`open_manifest`](Self::open_manifest), but a key that the corpus cannot be read without is guessed as
+    /// As [`open_manifest`](Self::open_manifest) without `prepare`, but a key that the corpus cannot be read without is guessed as
     /// `framefeed init` would, and set: a table's `columns`, a folder's `transcripts`, or the `root` of a list of shards.
     pub fn open_by_guess(&mut self, config: &Config) -> Result<Option<Manifest>> {
         let mut options = self.options(config);
@@ -112,6 +116,14 @@ impl CorpusConfig {
 }
 
 impl Config {
+    /// A corpus's manifest after `prepare`, if there is such a function.
+    pub(crate) fn prepared(&self, manifest: Option<Manifest>) -> Result<Option<Manifest>> {
+        match (manifest, &self.prepare) {
+            (Some(manifest), Some(prepare)) => manifest.prepared(prepare).map(Some),
+            (manifest, _) => Ok(manifest),
+        }
+    }
+
     /// Reads the lists of one of its `select` tables: that of the corpus with this name, or else its own.
     pub(crate) fn open_selection(
         &self,

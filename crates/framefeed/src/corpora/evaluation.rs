@@ -67,11 +67,12 @@ pub(crate) fn replace_corpora(
     training.recognize(&mut corpus)?;
     let mut manifest = training.open_manifest(&mut corpus, is_stated)?;
     if manifest.as_ref().map_or(Ok(false), |own| evaluated_times::find(&training.config, &mut corpus, own))? {
-        manifest = corpus.open_manifest(&training.config)?;
+        manifest = corpus.open_unprepared(&training.config)?;
     }
     if let Some(manifest) = manifest.as_ref().filter(|_| is_guessed) {
         refuse_several_splits(manifest, &config.base.join(&corpus.path[0]))?;
     }
+    let manifest = config.prepared(manifest)?;
     for (name, stream) in std::mem::take(&mut config.streams) {
         let moved = training.move_stream(&name, stream, &mut corpus, manifest.as_ref());
         config.streams.extend(moved.map_err(|error| in_stream(error, &name))?.map(|stream| (name, stream)));
@@ -189,7 +190,7 @@ impl Training<'_> {
     /// Unless its format `is_stated`, the place of its audio is guessed as `init` would.
     fn open_manifest(&self, corpus: &mut CorpusConfig, is_stated: bool) -> Result<Option<Manifest>> {
         let alike = || self.config.corpora.values().filter(|own| own.format == corpus.format);
-        let open = |corpus: &CorpusConfig| corpus.open_manifest(&self.config);
+        let open = |corpus: &CorpusConfig| corpus.open_unprepared(&self.config);
         let mut inherited = corpus.clone();
         macro_rules! inherit {
             ($($key:ident),*) => {

@@ -29,14 +29,21 @@ pub(super) enum FoundStream {
 }
 
 impl<'a> ListedCorpus<'a> {
+    /// Opens its manifest, which is not yet [prepared](Self::prepared).
     pub(super) fn open(
         config: &Config,
         name: &'a str,
         corpus: &'a CorpusConfig,
         streams: usize,
     ) -> Result<Self> {
-        let manifest = corpus.open_manifest(config)?;
+        let manifest = corpus.open_unprepared(config)?;
         Ok(Self { name, config: corpus, manifest: manifest.map(Arc::new), origins: vec![None; streams] })
+    }
+
+    pub(super) fn prepared(mut self, config: &Config) -> Result<Self> {
+        let manifest = self.manifest.take().map(|own| Arc::into_inner(own).expect("nothing shares it yet"));
+        self.manifest = config.prepared(manifest).map_err(|error| self.named(error))?.map(Arc::new);
+        Ok(self)
     }
 
     /// What tells the fields that it has.

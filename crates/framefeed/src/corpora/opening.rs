@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, Result};
+use framefeed_core::{Alignment, Error, ErrorKind, Result};
 use framefeed_corpus::{Corpora, CorpusPart, FieldReading, FieldStream, Partner, StreamOrigin};
 use framefeed_io::{Deserializer, Io};
-use framefeed_manifest::FieldKind;
+use framefeed_manifest::{FieldKind, Manifest};
 use framefeed_pipeline::{SequenceStep, StreamOptions, Verify};
 use framefeed_randomizer::Mode;
 use rayon::prelude::*;
@@ -36,8 +36,19 @@ pub(super) fn open(
     let tables = Vec::from_iter(&config.corpora).into_par_iter();
     let corpora: Vec<_> =
         tables.map(|(name, table)| ListedCorpus::open(config, name, table, numbers.len())).collect();
-    let mut corpora = corpora.into_iter().collect::<Result<Vec<_>>>()?;
+    let corpora = corpora.into_iter().collect::<Result<Vec<_>>>()?;
+    // The user's function is called on this thread alone, and in order.
+    let mut corpora =
+        corpora.into_iter().map(|corpus| corpus.prepared(config)).collect::<Result<Vec<_>>>()?;
     let fields: Vec<_> = corpora.iter().map(ListedCorpus::fields).collect();
+    if let Some(all) = fields
+        .iter()
+        .map(|own| own.1.filter(|own| own.is_emptied()).map(Manifest::len))
+        .sum::<Option<usize>>()
+    {
+        return Err(Error::new(ErrorKind::Empty, format!("prepare leaves out all {all} utterances"))
+            .note("it must return the fields of one that is to stay"));
+    }
     shared.iter().try_for_each(|selection| tested_fields::check(config, selection, &fields))?;
 
     let has_times = |number: usize| {

@@ -47,6 +47,10 @@ impl Record for Cut<'_> {
         found.map(Ok).or_else(listed).or_else(|| parts().find_map(in_custom)).transpose()
     }
 
+    fn is_json(&self, _: &str) -> bool {
+        true
+    }
+
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {
         if field == "audio" { self.audio(paths) } else { self.custom_audio(field, paths) }
     }

@@ -121,6 +121,16 @@ impl Listing for Nemo {
         Ok(Box::new(NemoRow { members: json::parse(self.rows.get(row))?, manifest: self }))
     }
 
+    fn takes_edits(&self) -> bool {
+        true
+    }
+
+    fn edited_record<'a>(&'a self, row: usize, edits: &Members<'a>) -> Result<Box<dyn Record + 'a>> {
+        let mut members: Members<'_> = json::parse(self.rows.get(row))?;
+        members.0.extend(edits.0.iter().cloned());
+        Ok(Box::new(NemoRow { members, manifest: self }))
+    }
+
     fn locate(&self, row: usize) -> Location {
         self.rows.locate(row)
     }
@@ -206,6 +216,14 @@ impl Record for NemoRow<'_> {
             Some(file) => read_text_file(&self.manifest.io, &file).map(Some),
             None => self.members.value(self.member(field)),
         }
+    }
+
+    fn is_json(&self, _: &str) -> bool {
+        true
+    }
+
+    fn source_of<'a>(&'a self, field: &'a str) -> &'a str {
+        Some(self.member(field)).filter(|&member| member != "text_filepath").unwrap_or(field)
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {

@@ -127,7 +127,7 @@ impl TableListing {
             Some(table) => RowContent::Cells(table, table.cells(text)?),
             None => json::object(text).map(|(key, members)| RowContent::Object(key, members))?,
         };
-        Ok(TableRow { table: self, number: row, content })
+        Ok(TableRow { table: self, number: row, content, edits: None })
     }
 }
 
@@ -199,6 +199,14 @@ impl Listing for TableListing {
         Ok(Box::new(self.row(row)?))
     }
 
+    fn takes_edits(&self) -> bool {
+        true
+    }
+
+    fn edited_record<'a>(&'a self, row: usize, edits: &Members<'a>) -> Result<Box<dyn Record + 'a>> {
+        Ok(Box::new(TableRow { edits: Some(Members(edits.0.clone()).into()), ..self.row(row)? }))
+    }
+
     fn locate(&self, row: usize) -> Location {
         self.rows.locate(row)
     }
@@ -248,6 +256,8 @@ struct TableRow<'a> {
     table: &'a TableListing,
     number: usize,
     content: RowContent<'a>,
+    /// The cells that `prepare` has replaced.
+    edits: Option<Box<Members<'a>>>,
 }
 
 /// What a cell says of audio.
@@ -258,6 +268,11 @@ struct AudioPlace<'a> {
 
 impl TableRow<'_> {
     fn cell(&self, name: &str) -> Result<Option<Value<'_>>> {
+        if let Some(edits) =
+            self.edits.as_ref().filter(|all| all.0.iter().any(|(own, _)| same_name(&own.0, name)))
+        {
+            return edits.find(|own| same_name(own, name)).map(json::value).transpose();
+        }
         match &self.content {
             RowContent::Cells(table, cells) => table.value(cells, self.number, name),
             RowContent::Object(_, members) => members
@@ -352,6 +367,10 @@ impl Record for TableRow<'_> {
 
     fn value(&self, field: &str) -> Result<Option<Value<'_>>> {
         self.cell(field)
+    }
+
+    fn is_json(&self, _: &str) -> bool {
+        self.table.delimited.is_none()
     }
 
     fn clip(&self, field: &str, paths: &AudioPaths) -> Result<Option<Clip>> {

@@ -9,6 +9,7 @@ import torch.distributed as dist
 from lightning.pytorch import LightningDataModule
 
 from .._errors import ConfigError
+from .._hooks import Prepare
 from .._tables import Table, is_table
 from ..torch import Batch, Loader
 from ..torch._loader import lightning_seed
@@ -34,6 +35,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         validation, test, predict: A table or the path of a corpus to read with the arguments of `train`, or the path of a
             config, or arguments of their own; or a list of such. They are read as with `evaluate`.
             `predict` defaults to `test`.
+        prepare: The `prepare` of every set whose arguments name none.
     """
 
     def __init__(
@@ -42,11 +44,13 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         validation: EvaluationSet | Sequence[EvaluationSet] = (),
         test: EvaluationSet | Sequence[EvaluationSet] = (),
         predict: EvaluationSet | Sequence[EvaluationSet] = (),
+        *,
+        prepare: Prepare | None = None,
     ) -> None:
         super().__init__()
         if train is not None and not isinstance(train, Mapping):
             raise ConfigError('`train` must be a dict of arguments, such as {"config": "train.toml"}')
-        self._train = train
+        self._train, self._prepare = train, prepare
         self._validation, self._test = self._listed("validation", validation), self._listed("test", test)
         self._predict = self._listed("predict", predict) or self._test
         self._training: Training | None = None
@@ -60,7 +64,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         train = self._train or {}
         if isinstance(given, str | os.PathLike):
             if Path(given).suffix == ".toml":
-                return {"config": given} | {key: train[key] for key in ("convert", "device") if key in train}
+                return {"config": given} | {key: train[key] for key in ("convert", "device", "prepare") if key in train}
             given = {"evaluate": given}
         elif is_table(given):
             given = {"evaluate": given}
@@ -74,6 +78,8 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         return {**train, **given}
 
     def _loader(self, arguments: Arguments) -> Loader:
+        if self._prepare is not None:
+            arguments = {"prepare": self._prepare, **arguments}
         has_share = any(arguments.get(name) is not None for name in ("group", "rank", "world"))
         return _Loader(**{**arguments, **({} if has_share or self.trainer is None else _share_of(self.trainer))})
 
