@@ -19,6 +19,11 @@ pub(super) const MAX_LIST: usize = 4096;
 /// The member of a struct that holds its samples, as Hugging Face's library decodes audio.
 pub(super) const SAMPLES: &str = "array";
 
+/// The number that a 32-bit float prints as, so that a cell of 10.1 is not more than 10.1. It narrows to the same float.
+pub(super) fn as_printed(float: f32) -> f64 {
+    float.to_string().parse().ok().filter(|&wide| wide as f32 == float).unwrap_or(float.into())
+}
+
 /// Whether a list of numbers is audio. It is a `column`, or a `member` of one; `beside` are the names of the other
 /// columns and members, among which its rate must be.
 pub(super) fn holds_samples<'a>(

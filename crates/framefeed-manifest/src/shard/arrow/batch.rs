@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::flatbuffer::{FlatTable, damaged, little_endian};
 use super::schema::{Column, ColumnType, IntType};
-use crate::shard::columns::{MAX_LIST, binary_as_json};
+use crate::shard::columns::{MAX_LIST, as_printed, binary_as_json};
 
 /// So many bytes are worth a request of their own. Shorter stretches come sooner together with their neighbours.
 const LONG: u64 = 32 << 10;
@@ -263,7 +263,7 @@ impl Values<'_> {
             ColumnType::Int(int) => self.whole_number(file, row, int)?,
             ColumnType::Float(size) => match (size, little_endian(self.buffers[1].item(file, row, size)?)) {
                 (2, bits) => f16::from_bits(bits as u16).to_f64(),
-                (4, bits) => f32::from_bits(bits as u32).into(),
+                (4, bits) => as_printed(f32::from_bits(bits as u32)),
                 (_, bits) => f64::from_bits(bits),
             }
             .into(),

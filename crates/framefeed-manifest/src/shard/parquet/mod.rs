@@ -25,7 +25,7 @@ use serde_json::Value;
 
 use self::samples::{RowSamples, SampleColumn};
 use super::columns::{
-    AudioValue, Cell, CellAudio, MAX_LIST, RowCollector, SAMPLES, SampleList, binary_as_json,
+    AudioValue, Cell, CellAudio, MAX_LIST, RowCollector, SAMPLES, SampleList, as_printed, binary_as_json,
 };
 use super::contents::ShardContents;
 use super::stretch::Stretch;
@@ -212,6 +212,7 @@ fn as_json(field: &Field) -> Value {
         Field::Group(group) => {
             group.get_column_iter().map(|(name, own)| (name.clone(), as_json(own))).collect()
         }
+        Field::Float(float) => as_printed(*float).into(),
         other => other.to_json_value(),
     }
 }
