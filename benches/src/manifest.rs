@@ -90,5 +90,25 @@ pub fn million_cuts(bench: &Bench) -> Result<()> {
         let [held, peak] = heap_of_reader(&config)?.map(|bytes| bytes as u64 / CUTS);
         println!("| {name} | {ours:.2} s | {} | {held} bytes | {peak} bytes |", theirs.unwrap_or_default());
     }
+    with_filters(bench, &folder)
+}
+
+/// What `where` and `clean` add. The condition keeps every cut, so it saves the index no work.
+fn with_filters(bench: &Bench, folder: &Path) -> Result<()> {
+    const WHERE: &str = "[select]\nwhere = 'language == \"English\" && speaker >= 1000 && duration > 1.5'\n";
+    const CLEAN: &str = "clean = ['nfkc', 'lower', 'punctuation']\n";
+    let cases = [("neither", "", ""), ("`where`", "", WHERE), ("`clean`", CLEAN, ""), ("both", CLEAN, WHERE)];
+    let mut contenders = Vec::new();
+    for (number, (_, clean, select)) in cases.iter().enumerate() {
+        let config = folder.join(format!("filters-{number}.toml"));
+        let corpus = "strict = true\n[corpora.train]\nformat = 'lhotse'\npath = 'cuts.jsonl'";
+        std::fs::write(&config, format!("{corpus}\n[streams.audio]\n[streams.text]\n{clean}{select}"))?;
+        contenders.push(Contender::new(move || time_to_open(&config)));
+    }
+    let times = medians(&contenders, bench.runs)?;
+    table("The same with `where` and `clean`", &["with", "time", "beside neither"]);
+    for ((name, ..), time) in cases.iter().zip(&times) {
+        println!("| {name} | {:.2} s | {:.2}× |", time.total_s, time.total_s / times[0].total_s);
+    }
     Ok(())
 }

@@ -99,6 +99,11 @@ def test_the_readme_reads_the_demo(tmp_path):
     follow(f"```sh\nframefeed demo\n```\n```python\n{blocks[0]}```", tmp_path)
 
 
+def test_prepare_runs_as_shown(tmp_path):
+    page = (ROOT / "docs/guides/selecting.md").read_text()
+    assert follow(page[page.index("## `prepare`") :], tmp_path) == "['LA LA'] {'prepare': 1, 'select.where': 1}\n"
+
+
 def test_rows_in_python_are_a_corpus(tmp_path):
     page = (ROOT / "docs/guides/your-own-data.md").read_text()
     assert follow(page[: page.index("```py\n")], tmp_path) == "['0', '1'] (2, 100, 80) ['hush', 'hush']\n"
