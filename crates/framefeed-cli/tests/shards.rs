@@ -106,3 +106,41 @@ fn a_shard_keeps_all_the_fields_of_a_template_and_vocab_lists_what_it_makes() {
     let by_path = corpus.run("vocab --tokenizer words --field words --clean accents,upper calls.csv");
     assert_eq!(by_path.assert(0, &[]).stdout, "007\nC\nD\nNE\nX\n");
 }
+
+#[test]
+fn shards_serve_a_voice_prompt_at_a_level_and_the_tools_take_its_config() {
+    let corpus = calls();
+    let rows = "a,a.wav,0,1,one,x\nb,b.wav,0,2,two,y\nc,a.wav,3,3,three,x\nd,b.wav,5,4,four,y\n";
+    corpus.append("voices.csv", format!("id,audio,start,duration,text,speaker\n{rows}"));
+    let streams = "[streams]\n\
+        mel = { field = 'audio', audio = { rate = 8000, peak = 0.5 }, features.bins = 4 }\n\
+        text = {}\n\
+        prompt = { field = 'audio', other_of = 'speaker', crop_seconds = 0.5 }\n";
+    for (name, source) in
+        [("voices", "'table', path = 'voices.csv'"), ("shards", "'webdataset', path = 'shards/*.tar'")]
+    {
+        let start = format!("strict = true\norder.shuffle = false\ncorpora.x = {{ format = {source} }}\n");
+        corpus.append(&format!("{name}.toml"), start + streams);
+    }
+    corpus.run("pack voices.toml -o shards").assert(0, &[]);
+    assert_eq!(streams_of(&corpus, "shards.toml"), streams_of(&corpus, "voices.toml"));
+    // Short names still hold in all of the corpus, also if only the mixtures need them.
+    let mixed = "overlap = {}\nstreams.audio.audio.rate = 8000\ncorpora.x = { format = 'table', path = 'voices.csv' }\n";
+    corpus.append("mixed.toml", mixed);
+    corpus.run("pack mixed.toml -o mixed").assert(0, &[]);
+    corpus.append(
+        "three.toml",
+        mixed
+            .replace("{}", "{ talkers = 3 }")
+            .replace("'table', path = 'voices.csv'", "'webdataset', path = 'mixed/*.tar'"),
+    );
+    corpus.run("dump three.toml").assert(2, &["asks for 3 speakers"]);
+    for command in [
+        "check shards.toml",
+        "stats voices.toml",
+        "plot voices.toml a -o a.png",
+        "extract voices.toml -o a.ark",
+    ] {
+        corpus.run(command).assert(0, &[]);
+    }
+}

@@ -42,6 +42,7 @@ impl Job for ExtractJob {
         if stream.dtype != Dtype::F64 {
             stream.dtype = Dtype::F32;
         }
+        config.streams.values_mut().for_each(|own| own.crop_seconds = None);
         once_in_order(&mut config);
 
         let (mut builder, tap) =

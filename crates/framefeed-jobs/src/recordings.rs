@@ -31,9 +31,20 @@ pub fn has_supervisions(config: &Config) -> bool {
     config.windows.is_some() || names_them || config.streams.values().any(reads_them)
 }
 
-/// A config whose streams give the audio as the corpus has it, at no level of their own.
+/// A config whose streams give each utterance as the corpus has it: its own, whole, and at its own level.
 pub(crate) fn as_recorded(mut config: Config) -> Config {
-    config.streams.values_mut().for_each(|own| (own.audio.peak, own.audio.loudness) = (None, None));
+    let mut kin_fields = Vec::new();
+    for own in config.streams.values_mut() {
+        (own.audio.peak, own.audio.loudness, own.crop_seconds, own.per_speed) = (None, None, None, false);
+        if let Some(field) = own.other_of.take() {
+            (own.aligned, own.min_length, own.max_length) = (Some(false), None, None);
+            kin_fields.push(field);
+        }
+    }
+    for field in kin_fields {
+        // It may name a stream, whose field is read anyway.
+        config.streams.entry(field).or_insert_with(|| StreamConfig::supplied().tokenizer("none"));
+    }
     config
 }
 

@@ -206,7 +206,7 @@ pub(crate) trait Record {
         Ok(None)
     }
 
-    /// Whether those are the turns that `pack` has stored with it.
+    /// Whether those are the turns of timed text, which `pack` has stored with it.
     fn has_packed_turns(&self) -> bool {
         false
     }

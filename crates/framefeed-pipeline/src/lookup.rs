@@ -118,7 +118,7 @@ impl Examples {
             return Err(Error::new(ErrorKind::Range, message));
         };
         let drawn = corpus.drawn_window(&corpus.key(chunk, sequence), Some(number));
-        self.load(&drawn.unwrap_or_else(|| Rendition::plain(chunk, sequence)))
+        self.load(&drawn.unwrap_or_else(|| corpus.plain_rendition(chunk, sequence)))
     }
 
     /// As [`Corpus::example`], wherever the iteration stands.

@@ -11,6 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 const CROP: u64 = u64::MAX;
 /// Does the same for those that compose an example.
 const TAKE: u64 = u64::MAX - 1;
+/// Does the same for those that choose another utterance.
+const OTHER: u64 = u64::MAX - 2;
 
 /// One time that a sequence comes. Nothing in it depends on a batch, a thread or a rank.
 #[derive(Clone)]
@@ -55,10 +57,24 @@ impl<'a> RandomContext<'a> {
     }
 
     /// Where a crop starts, from 0 to `last`. `own_time` names the stream if it does not keep the example's time.
-    pub(crate) fn crop_start(&self, own_time: Option<&str>, last: u32) -> u32 {
+    /// Each `attempt`, from 0, gets another.
+    pub(crate) fn crop_start(&self, own_time: Option<&str>, last: u32, attempt: usize) -> u32 {
         let words = [self.key_hash, self.seed, self.pass, CROP, own_time.map_or(0, hash)];
         let words = &words[..4 + usize::from(own_time.is_some())];
-        if self.augments { Random::new(words).below(last as usize + 1) as u32 } else { last / 2 }
+        let mut random = Random::new(words);
+        let drawn = (0..=attempt).fold(0, |_, _| random.below(last as usize + 1));
+        if self.augments { drawn as u32 } else { last / 2 }
+    }
+
+    /// Which of `count` utterances that agree in `field` has its turn, and the generator for another if that does not
+    /// suit. In validation they are the same in every run and sweep.
+    pub(crate) fn for_other(&self, field: &str, count: usize) -> (usize, Random) {
+        let [seed, pass] = if self.augments { [self.seed, self.pass] } else { [0, 0] };
+        let words = [self.key_hash, seed, OTHER, hash(field), pass];
+        (
+            (Random::new(&words[..4]).below(count) + (pass % count as u64) as usize) % count,
+            Random::new(&words),
+        )
     }
 
     /// The generator for what the example is made of. In validation it gives the same in every run and sweep.

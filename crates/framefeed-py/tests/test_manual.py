@@ -176,6 +176,15 @@ def corpora(tmp_path_factory):
         cut = span | {"type": "MonoCut", "recording": recording}
         append("cuts", json.dumps(cut | {"supervisions": [span | {"recording_id": key, "text": text}]}))
     (folder / "cuts_train.jsonl.gz").write_bytes(gzip.compress((folder / "cuts").read_bytes()))
+    for number, source in enumerate(sources[:8]):
+        speaker, split = number // 2, ["train-clean-100", "dev-clean"][number // 4]
+        path = f"LibriTTS/{split}/{speaker}/1/{speaker}_1_{number}_0"
+        append(f"{path}.normalized.txt", source.with_suffix(".txt").read_text().strip())
+        shutil.copy(source, folder / f"{path}.wav")
+        if split == "dev-clean":
+            append("data/test/wav.scp", f"{speaker}-{number} {folder / path}.wav")
+            append("data/test/utt2spk", f"{speaker}-{number} {speaker}")
+    append("data/test/trials", "2-4 2-5 target\n2-4 3-6 nontarget\n3-6 3-7 target\n3-7 2-5 nontarget")
     for kind in ("music", "noise"):
         shutil.copytree(demo / "audio/wav", folder / "musan" / kind)
     (folder / "RIRS_NOISES/simulated_rirs").mkdir(parents=True, exist_ok=True)

@@ -148,7 +148,7 @@ pub enum Mode {
 }
 
 /// The size and the shape of minibatches: the config's `[batch]`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Setters)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Setters)]
 #[serde(default, deny_unknown_fields)]
 #[setters(strip_option)]
 #[non_exhaustive]
@@ -199,6 +199,9 @@ pub struct Batching {
     /// Whether a sequence that is shorter than the crop is repeated to that length, rather than kept as it is.
     #[serde(skip_serializing_if = "is_default")]
     pub repeat_short: bool,
+    /// A crop of audio that is quieter than so many LUFS is drawn again, a few times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crop_min_loudness: Option<f64>,
     /// The lanes that shuffled batches come from in turn, each with chunks of its own. If the world size divides
     /// this, each rank reads mostly its own chunks. Default: 1, but a reader takes 8 for shards that are read in pieces.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -217,6 +220,9 @@ pub struct Batching {
     #[setters(skip)]
     pub stream_bounds: Vec<(String, u64)>,
 }
+
+/// A valid loudness is never NaN.
+impl Eq for Batching {}
 
 impl Default for Batching {
     fn default() -> Self {
@@ -237,6 +243,7 @@ impl Default for Batching {
             crop: None,
             crop_seconds: None,
             repeat_short: false,
+            crop_min_loudness: None,
             lanes: None,
             keeps_order: false,
             padded: None,
@@ -277,8 +284,10 @@ impl Batching {
             return Err(Error::config("batch.max_sequences needs batch.mode = \"sequences\""));
         }
         check_range("batch.lanes", wide(self.lanes), MAX_BUCKET_GROUP)?;
-        if self.repeat_short && self.crop.is_none() && self.crop_seconds.is_none() {
-            return Err(Error::config("batch.repeat_short needs batch.crop_seconds"));
+        if let Some(least) = self.crop_min_loudness.filter(|least| !(-70.0..=0.0).contains(least)) {
+            return Err(Error::config(format!(
+                "batch.crop_min_loudness is {least}; it must be from -70 to 0 LUFS"
+            )));
         }
         check_range("batch.quadratic", wide(self.quadratic), u64::MAX)?;
         if let Some(key) = self.cause_to_cut_ahead().filter(|_| self.mode != Mode::Sequences) {

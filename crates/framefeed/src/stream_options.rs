@@ -20,9 +20,12 @@ impl Config {
         (options.min_length, options.max_length) =
             (stream.min_length, stream.max_length.filter(|_| !is_whisper));
         (options.defines_mb_size, options.shape) = (stream.defines_mb_size, stream.shape.clone());
-        (options.aligned, options.upsample) = (stream.aligned, stream.upsample);
         let has_labels = is_whisper || stream.model_inputs().is_some();
         options.pad = stream.pad.unwrap_or(if has_labels { IGNORED_LABEL } else { 0 });
+        options.aligned = if stream.has_own_time() { Some(false) } else { stream.aligned };
+        (options.upsample, options.crop_seconds) = (stream.upsample, stream.crop_seconds);
+        options.timeline = self.timeline_of(name).map(String::from);
+        options.per_speed = stream.per_speed.then(|| self.speeds_for_classes(name)).transpose()?;
         (options.count_total, options.max_in_batch) = (stream.count_total, stream.max_in_batch);
         options.activity =
             activity(stream).map_err(|error| error.context(format_args!("stream `{name}`")))?;

@@ -1,4 +1,4 @@
-//! Properties of the plan that hold for windows, concatenations and mixtures as they do for utterances.
+//! Properties of the plan that hold for windows, concatenations, mixtures and other utterances as they do for utterances.
 
 use framefeed::{Minibatch, Random, Reader, State};
 use framefeed_tests::Folder;
@@ -7,18 +7,27 @@ use super::assert_says;
 use super::joined_utterances::{numbers, utterances};
 
 const COUNT: usize = 12;
-const TABLES: [&str; 4] = [
+const TABLES: [&str; 5] = [
     "concatenate = { seconds = 1.2 }",
     "overlap = { talkers = [1, 3], delay_seconds = [0, 0.2] }",
     "windows = { seconds = 0.25, start = 'grid' }",
     "windows = { seconds = 0.25 }",
+    "# Each example is one utterance.",
+];
+/// Streams that draw beside the example.
+const BESIDE: [&str; 4] = [
+    "streams.reference={field='audio',other_of='speaker',crop_seconds=0.25,audio.loudness=-20}",
+    "streams.view={field='audio',crop_seconds=0.1,audio.peak=0.5}",
+    "streams.audio.audio.peak=0.5",
+    "batch.crop_min_loudness=-45",
 ];
 
 /// A corpus and settings for each table, several times over.
 fn cases() -> impl Iterator<Item = (Folder, Vec<Vec<String>>, &'static str)> {
     TABLES.into_iter().zip(0..).map(|(table, seed)| {
         let (folder, mut random) = (utterances(COUNT, table), Random::new(&[seed]));
-        if table.starts_with("windows") {
+        let may_crop = table.starts_with("windows") || table == TABLES[4];
+        if may_crop {
             folder.edit("train.toml", |text| {
                 String::from_utf8(text).unwrap().replace("[streams.text]", "").into()
             });
@@ -35,8 +44,7 @@ fn cases() -> impl Iterator<Item = (Folder, Vec<Vec<String>>, &'static str)> {
                 "corpora.x.repeat=2",
                 "batch.crop_seconds=0.2",
             ];
-            let is_wanted =
-                |own: &&str| random.below(3) == 0 && (table.starts_with("windows") || !own.contains("crop"));
+            let is_wanted = |own: &&str| random.below(3) == 0 && (may_crop || !own.contains("crop"));
             all.extend(
                 choices
                     .into_iter()
@@ -44,6 +52,12 @@ fn cases() -> impl Iterator<Item = (Folder, Vec<Vec<String>>, &'static str)> {
                     .map(String::from)
                     .chain(["order.sweeps=2".into(), "strict=true".into()]),
             );
+            if [TABLES[1], TABLES[4]].contains(&table) && random.below(4) > 0 {
+                all.extend(BESIDE.map(String::from));
+            }
+            if table == TABLES[4] && all.iter().any(|own| own.contains("speed")) {
+                all.push("streams.speaker.per_speed=true".into());
+            }
             all
         };
         (folder, Vec::from_iter((0..5).map(|_| case())), table)
@@ -61,13 +75,18 @@ fn ranks(folder: &Folder, settings: &[String], world: usize, threads: usize) -> 
     (0..world).map(reader).collect()
 }
 
-/// Each example as its key, its start, its length and the sum of its samples.
+/// Each example as its key, its start, any speaker, and the length and the sum of each stream of audio.
 fn examples(batch: &Minibatch) -> Vec<String> {
-    let (audio, values) =
-        (batch.stream("audio").unwrap(), batch.stream("audio").unwrap().matrix::<f32>().unwrap());
-    let sum = |place: usize| audio.layout().cells(place).step_by(50).map(|row| values[[row, 0]]).sum::<f32>();
-    let shown =
-        |(place, key)| format!("{key} {} {} {}", batch.starts()[place], audio.lengths()[place], sum(place));
+    let of_stream = |place: usize, name| {
+        let (audio, values) = batch.stream(name).and_then(|own| Ok((own, own.matrix::<f32>()?))).ok()?;
+        let sum: f32 = audio.layout().cells(place).step_by(50).map(|row| values[[row, 0]]).sum();
+        Some((audio.lengths()[place], sum))
+    };
+    let shown = |(place, key)| {
+        let speaker = batch.strings("speaker").ok().map(|all| &all[place]);
+        let streams = ["audio", "reference", "view"].map(|name| of_stream(place, name));
+        format!("{key} {} {speaker:?} {streams:?}", batch.starts()[place])
+    };
     batch.keys().enumerate().map(shown).collect()
 }
 
@@ -104,7 +123,7 @@ fn each_utterance_or_stretch_comes_once_in_a_pass_whatever_the_threads_and_ranks
             for key in all.iter().map(|own| own.split(' ').next().unwrap()) {
                 let names = match table {
                     _ if table == TABLES[0] => numbers(key).iter().map(usize::to_string).collect(),
-                    _ if table == TABLES[1] => vec![numbers(key)[0].to_string()],
+                    _ if table == TABLES[1] || table == TABLES[4] => vec![numbers(key)[0].to_string()],
                     _ if table == TABLES[2] => vec![key.into()],
                     _ => continue,
                 };

@@ -23,6 +23,7 @@ mod same_audio;
 mod select;
 mod several;
 mod shards;
+mod speakers;
 mod splits;
 mod tables;
 mod targets;

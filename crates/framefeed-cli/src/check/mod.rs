@@ -107,9 +107,8 @@ impl Findings {
         self.add(first)?;
         for name in config.streams.keys().filter(|_| config.streams.len() > 1) {
             let mut alone = config.clone();
-            alone.streams.retain(|other, _| other == name);
+            alone.retain_streams(|other, _| other == name);
             alone.corpora.retain(|_, _| config.streams[name].format == Format::Supplied);
-            alone.corpora.values_mut().for_each(|corpus| corpus.streams.retain(|other, _| other == name));
             let known =
                 |error: &Error| self.problems.iter().any(|known| known.to_string() == error.to_string());
             let error = Builder::from(alone).open_sources().err();

@@ -139,7 +139,9 @@ impl CorpusSummary {
                 Storage::Classes => {
                     let names = info.class_names().map(|names| &**names);
                     let has_blank = config.streams.get(&info.name).is_some_and(|stream| stream.reserve_blank);
-                    let all = u32::from(has_blank)..info.dim() as u32;
+                    // The classes of other speeds are used as much as their originals.
+                    let originals = corpus.untouched_streams().nth(number).unwrap_or(info).dim();
+                    let all = u32::from(has_blank)..originals as u32;
                     let used =
                         contents.classes.iter().filter(|(of, class)| *of == number && all.contains(class));
                     let count = all.len() - used.count();

@@ -62,7 +62,7 @@ pub(super) fn waveforms(corpus: &Corpus, rendition: &Rendition) -> Result<Vec<(S
 fn read(corpus: &Corpus, number: usize) -> Result<Vec<(StreamInfo, Samples)>> {
     let (chunk, sequence) = corpus.place(number).expect("it has been found");
     let stored = corpus.stored_streams().cloned().zip(corpus.load_chunk(chunk)?.read(sequence)?);
-    Ok(waveforms(corpus, &Rendition::plain(chunk, sequence))?.into_iter().chain(stored).collect())
+    Ok(waveforms(corpus, &corpus.plain_rendition(chunk, sequence))?.into_iter().chain(stored).collect())
 }
 
 /// The one key that is `asked`, or that ends with it, with or without an extension.

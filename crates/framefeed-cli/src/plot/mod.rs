@@ -104,6 +104,8 @@ impl Plot {
 
     fn read(&self, mut config: Config) -> Result<Drawn> {
         config.streams.values_mut().for_each(|stream| stream.normalize = None);
+        // The picture has one axis of time, which another utterance does not share.
+        config.retain_streams(|_, stream| stream.other_of.is_none());
         let is_concatenated = config.concatenate.is_some() && config.evaluate == Evaluate::No;
         let is_composed = config.windows.is_some() || config.overlap.is_some() || is_concatenated;
         let has_turns = config.streams.values().any(|stream| stream.target == Some(Target::Supervisions));

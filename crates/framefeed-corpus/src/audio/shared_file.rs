@@ -23,8 +23,9 @@ impl SharedFile {
         Arc::new(Self { recording, input, channel, held: Mutex::default() })
     }
 
+    /// Holding costs a copy, so a stream that has always had the file to itself goes without.
     fn holds(self: &Arc<Self>, channel: Channel) -> bool {
-        channel == self.channel && Arc::strong_count(self) > 1
+        channel == self.channel && (Arc::strong_count(self) > 1 || !lock(&self.held).is_unused())
     }
 
     pub(super) fn announce(self: &Arc<Self>, wanted: Range<u64>, channel: Channel) {

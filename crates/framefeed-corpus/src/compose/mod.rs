@@ -9,6 +9,6 @@ pub use self::config::{
     Composition, ConcatenateConfig, OverlapConfig, WindowRules, WindowStart, WindowsConfig,
 };
 pub(crate) use self::read_field::{FieldRole, FilterBySeconds, LabelLimits, ReadField};
-pub(crate) use self::take::{PlacedExample, concatenated, kin_of, overlapped};
+pub(crate) use self::take::{PlacedExample, concatenated, kin_in_field, kin_of, kin_value, overlapped};
 pub use self::take::{Take, TakePart};
 pub(crate) use self::windows::{WindowTable, Windows};

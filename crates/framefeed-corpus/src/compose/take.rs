@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
-use framefeed_core::{Example, Result, Supervision, Track};
+use framefeed_core::{Example, Result, Supervision, Track, lacks};
 use framefeed_io::Io;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -22,6 +22,21 @@ pub struct Take {
     pub parts: Vec<TakePart>,
     /// What is drawn for it as a whole.
     pub draw: Draw,
+    /// For each of the corpora's [`kin_fields`](crate::Corpora::kin_fields), the sequence that its streams read,
+    /// unless none is left that can be read.
+    pub others: Vec<Option<usize>>,
+}
+
+impl Take {
+    /// A take in which no stream is of another utterance.
+    pub fn new(parts: Vec<TakePart>, draw: Draw) -> Self {
+        Self { parts, draw, others: Vec::new() }
+    }
+
+    /// The sequences of its parts, and then the others that it reads.
+    pub fn sequences(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|part| part.sequence).chain(self.others.iter().flatten().copied())
+    }
 }
 
 /// A sequence of the index, placed in a [`Take`].
@@ -69,17 +84,32 @@ pub(crate) fn kin_of(
         example.supervisions.iter().find_map(|own| limits.language(own)).hash(&mut hasher);
     }
     for field in fields.iter().filter(|field| matches!(field.role, FieldRole::Label)) {
-        match example.supervisions.iter().find_map(|own| own.field(&field.name)) {
-            Some(value) if example.field(&field.name).is_err() => value.hash(&mut hasher),
-            _ => value_of(io, example, &field.name)?.text()?.hash(&mut hasher),
-        }
-        let is_speaker =
-            |own: &Supervision| own.speaker().is_some() && own.speaker() == own.field(&field.name);
-        if example.supervisions.iter().any(is_speaker) {
-            speaker_scope(example).inspect(|recording| recording.hash(&mut hasher));
-        }
+        hash_value(example, &field.name, &kin_value(io, example, &field.name)?, &mut hasher);
     }
     Ok(hasher.finish())
+}
+
+/// A hash that the examples share which agree in a field. One that has nothing there agrees with none.
+pub(crate) fn kin_in_field(io: &Io, example: &Example<'_, Clip>, field: &str) -> Result<u64> {
+    let (value, mut hasher) = (kin_value(io, example, field)?, Xxh3Default::new());
+    hash_value(example, field, &value, &mut hasher);
+    if value.trim().is_empty() { Err(lacks(field)) } else { Ok(hasher.finish()) }
+}
+
+/// An example's own value in a field, or else that of its first supervision with one.
+pub(crate) fn kin_value(io: &Io, example: &Example<'_, Clip>, field: &str) -> Result<String> {
+    match example.supervisions.iter().find_map(|own| own.field(field)) {
+        Some(value) if example.field(field).is_err() => Ok(value.into()),
+        _ => Ok(value_of(io, example, field)?.text()?.into()),
+    }
+}
+
+/// A speaker's name that holds only within one recording goes with that recording.
+fn hash_value(example: &Example<'_, Clip>, field: &str, value: &str, hasher: &mut Xxh3Default) {
+    value.hash(hasher);
+    if example.supervisions.iter().any(|own| own.speaker().is_some() && own.speaker() == own.field(field)) {
+        speaker_scope(example).inspect(|recording| recording.hash(hasher));
+    }
 }
 
 /// Makes an example fit to be joined: its supervisions end with it, and hold all its text.

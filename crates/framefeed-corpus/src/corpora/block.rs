@@ -12,7 +12,7 @@ use super::gains;
 use super::list_view::{ListView, Packing};
 use super::part::StreamOrigin;
 use crate::audio::Clip;
-use crate::compose::kin_of;
+use crate::compose::{kin_in_field, kin_of};
 use crate::list::{RowFields, declared_seconds, listed_at, stand_in_key};
 use crate::select::CorpusSelection;
 
@@ -29,6 +29,8 @@ pub(super) struct ScannedRows {
     pub(super) packings: Vec<Option<Packing>>,
     /// This is empty unless examples are joined.
     pub(super) kins: Vec<u64>,
+    /// Each example has one for each of the streams' `other_of`.
+    pub(super) kins_of_others: Vec<u64>,
     /// See [`gains::width`].
     pub(super) gains: Vec<f32>,
     /// Each fault is kept under its example's place in this block.
@@ -85,6 +87,11 @@ impl ScannedRows {
         usable: Result<()>,
         lengths: &mut [u32],
     ) -> Result<()> {
+        let others = view.part.kin_fields.iter().map(|(_, field)| kin_in_field(view.io(), example, field));
+        let usable = others.fold(usable, |usable, kin| {
+            self.kins_of_others.push(*kin.as_ref().unwrap_or(&0));
+            usable.and(kin.map(drop))
+        });
         let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
         let kin = usable
             .and_then(|()| joining.map_or(Ok(0), |own| kin_of(view.io(), example, own, &view.part.fields)));

@@ -15,10 +15,14 @@ use crate::draw::Draw;
 const LAST_TIME: f64 = 30.0;
 
 impl Column {
+    fn has_own_time(&self) -> bool {
+        self.stream.has_own_time || self.stream.other_of.is_some()
+    }
+
     /// Its samples in a second, if it is cut and joined with its example.
     pub(super) fn rate_in_example(&self) -> Option<Rate> {
         let form = match &self.stream.reading {
-            _ if self.stream.has_own_time => return None,
+            _ if self.has_own_time() => return None,
             FieldReading::Audio(reader) => reader.stream(""),
             FieldReading::Array(reader) => reader.stream(""),
             _ => return None,
@@ -36,7 +40,7 @@ impl Column {
 
     fn role(&self) -> FieldRole {
         match &self.stream.reading {
-            FieldReading::Audio(reader) if !self.stream.has_own_time => FieldRole::Audio(reader.clone()),
+            FieldReading::Audio(reader) if !self.has_own_time() => FieldRole::Audio(reader.clone()),
             _ if self.rate_in_example().is_some() => FieldRole::Frames,
             _ if self.reads_text() => FieldRole::Transcript,
             FieldReading::Tokens(_) if self.stream.joining() == Joining::Single => FieldRole::Label,
@@ -68,7 +72,7 @@ impl Column {
             )));
         }
         let cause = match (composition, &self.stream.reading) {
-            _ if self.stream.has_own_time => return Ok(()),
+            _ if self.has_own_time() => return Ok(()),
             (Composition::Concatenate(_), FieldReading::Audio(own)) if own.separate_tracks().is_some() => {
                 "audio.tracks is for mixtures"
             }

@@ -12,7 +12,8 @@ use super::block::Clock;
 use super::column::{Census, Column};
 use super::field_stream::FieldStream;
 use super::forms;
-use super::list_view::ListView;
+use super::list_view::{ListView, StreamSet};
+use super::others;
 use super::part::{CorpusPart, StreamOrigin};
 use super::row::RowOpener;
 use super::scan::CorporaScan;
@@ -30,6 +31,8 @@ pub struct Corpora {
     pub(super) clock: Clock,
     /// For every list, the number of its corpus and its place there.
     lists: Vec<(usize, usize)>,
+    /// Each `other_of` that the streams have, once.
+    pub(super) kin_fields: Vec<String>,
     pub(super) scan: CorporaScan,
     pub(super) text_files: FileVersions,
 }
@@ -52,7 +55,10 @@ impl Corpora {
         }
 
         let composition = parts.iter().find_map(|part| part.composition.clone());
+        let kin_fields = others::fields_of(&columns, composition.as_ref())?;
         for part in &mut parts {
+            part.kin_fields =
+                kin_fields.iter().map(|own| (own.clone(), part.field_for(own).into())).collect();
             if let Some(composition) = part.composition.clone().or(composition.clone()) {
                 part.prepare(&composition, &columns)
                     .map_err(|error| error.context(format_args!("corpus `{}`", part.name)))?;
@@ -77,7 +83,7 @@ impl Corpora {
         let places =
             |(number, part): (usize, &CorpusPart)| (0..part.lists.len()).map(move |list| (number, list));
         let lists = parts.iter().enumerate().flat_map(places).collect();
-        Ok(Self { columns, streams, parts, clock, lists, scan, text_files })
+        Ok(Self { columns, streams, parts, clock, lists, kin_fields, scan, text_files })
     }
 
     /// What a sequence's audio in a stream is like. `None` unless the stream is of audio.
@@ -153,7 +159,13 @@ impl Corpora {
         let (part, list) = self.lists[self.scan.list_ends.partition_point(|&end| end <= sequence)];
         let part = &self.parts[part];
         (
-            ListView { part, list: &*part.lists[list], columns: &self.columns, draw: None },
+            ListView {
+                part,
+                list: &*part.lists[list],
+                columns: &self.columns,
+                draw: None,
+                streams: StreamSet::All,
+            },
             self.scan.rows[sequence] as usize,
         )
     }

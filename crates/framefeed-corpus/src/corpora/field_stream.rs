@@ -52,6 +52,9 @@ pub struct FieldStream {
     pub separator: Option<String>,
     /// Whether it is of another stretch of time than its example, so that no composition cuts or joins it.
     pub has_own_time: bool,
+    /// A field in which another utterance agrees with the example. A reader takes this stream from that utterance, which
+    /// is the same for all the streams with this field.
+    pub other_of: Option<String>,
     /// What it makes of its texts. Whisper's labels go by that of their own options, which must be the same.
     pub wording: Wording,
     /// How its tokens are fed to a model, if [another stream](Self::into_inputs) is to deliver those inputs.
@@ -75,6 +78,7 @@ impl FieldStream {
             is_transcript: false,
             separator: None,
             has_own_time: false,
+            other_of: None,
             wording: Wording::default(),
             inputs: None,
             inputs_of: None,

@@ -11,6 +11,7 @@ use super::part::{CorpusPart, StreamOrigin};
 use crate::audio::{Clip, ClipReader};
 use crate::compose::FilterBySeconds;
 use crate::draw::Draw;
+use crate::join::Partner;
 use crate::list::ExampleList;
 
 /// A shard's address, and a piece of that shard.
@@ -23,16 +24,39 @@ pub(super) struct ListView<'a> {
     pub(super) columns: &'a [Column],
     /// What is drawn for its examples. Without it they are as the index has them.
     pub(super) draw: Option<Draw>,
+    pub(super) streams: StreamSet<'a>,
+}
+
+/// The streams that a view has.
+#[derive(Clone, Copy)]
+pub(super) enum StreamSet<'a> {
+    All,
+    /// Those that read no other utterance.
+    OfExample,
+    /// Those that read the other utterance which agrees in this field.
+    OfOther(&'a str),
 }
 
 impl<'a> ListView<'a> {
     pub(super) fn all(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
-        part.lists.iter().map(move |list| Self { part, list: &**list, columns, draw: None })
+        part.lists.iter().map(move |list| Self {
+            part,
+            list: &**list,
+            columns,
+            draw: None,
+            streams: StreamSet::All,
+        })
     }
 
     /// As [`all`](Self::all), before any windows are cut.
     pub(super) fn listed(part: &'a CorpusPart, columns: &'a [Column]) -> impl Iterator<Item = Self> {
-        part.listed().iter().map(move |list| Self { part, list: &**list, columns, draw: None })
+        part.listed().iter().map(move |list| Self {
+            part,
+            list: &**list,
+            columns,
+            draw: None,
+            streams: StreamSet::All,
+        })
     }
 
     /// Whether a stream tells the times of what is said, so that a window's audio goes on past its whole supervisions.
@@ -56,9 +80,28 @@ impl<'a> ListView<'a> {
         self.list.example(row)?.ok_or_else(|| Error::malformed("the row has changed since it was indexed"))
     }
 
+    pub(super) fn has(self, stream: usize) -> bool {
+        match (self.streams, self.columns[stream].stream.other_of.as_deref()) {
+            (StreamSet::All, _) => true,
+            (StreamSet::OfExample, own) => own.is_none(),
+            (StreamSet::OfOther(field), own) => own == Some(field),
+        }
+    }
+
+    /// The partners that have any of its streams.
+    pub(super) fn partners(self) -> Vec<&'a Partner> {
+        let serves = |partner: &Partner, stream| {
+            self.has(stream) && self.part.joined(stream).is_some_and(|(own, _)| std::ptr::eq(own, partner))
+        };
+        let mut partners = self.part.partners();
+        partners.retain(|partner| (0..self.columns.len()).any(|stream| serves(partner, stream)));
+        partners
+    }
+
     /// Each stream that is a field here, by its number, with its column and that field.
     pub(super) fn fields(self) -> impl Iterator<Item = (usize, &'a Column, &'a str)> {
-        self.columns.iter().zip(&self.part.origins).enumerate().filter_map(|(stream, (column, origin))| {
+        let all = self.columns.iter().zip(&self.part.origins).enumerate();
+        all.filter(move |(stream, _)| self.has(*stream)).filter_map(|(stream, (column, origin))| {
             if let StreamOrigin::Field(field) = origin { Some((stream, column, &**field)) } else { None }
         })
     }
@@ -141,7 +184,7 @@ impl<'a> ListView<'a> {
 
     pub(super) fn read_ahead(self, rows: impl Iterator<Item = usize>, hints: &mut Hints) {
         let examples: Vec<_> = rows.filter_map(|row| Some((row, self.example(row).ok()?))).collect();
-        for partner in self.part.partners() {
+        for partner in self.partners() {
             let found =
                 examples.iter().filter_map(|(row, example)| self.part.join(partner, &example.key, *row).ok());
             let mut sequences: Vec<_> = found.collect();

@@ -11,6 +11,7 @@ mod forms;
 mod gains;
 mod list_view;
 mod namesakes;
+mod others;
 mod part;
 mod prompted;
 mod row;

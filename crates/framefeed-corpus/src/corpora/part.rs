@@ -30,6 +30,8 @@ pub struct CorpusPart {
     pub(super) composition: Option<Composition>,
     /// Under a composition, the fields that are read.
     pub(super) fields: Vec<ReadField>,
+    /// The streams' `other_of`, each with the field that stands for it here.
+    pub(super) kin_fields: Vec<(String, String)>,
     /// Under `[windows]`, its only list.
     pub(super) windows: Option<Arc<Windows>>,
     /// The partner whose sequences are its rows, if it has no lists of its own.
@@ -58,6 +60,7 @@ impl CorpusPart {
             selections,
             composition,
             fields,
+            kin_fields: Vec::new(),
             windows,
             lead,
             is_whole_deserializer: false,
@@ -98,6 +101,16 @@ impl CorpusPart {
     /// and for windows the [`RECORDING`](crate::RECORDING) and its [id](crate::RECORDING_ID) too.
     pub fn compose(&mut self, composition: Composition) {
         self.composition = Some(composition);
+    }
+
+    /// Tells which of its fields stands for the streams' [`other_of`](crate::FieldStream::other_of), if not the one
+    /// with that name. Its lists must yield that field.
+    pub fn find_others_by(&mut self, other_of: impl Into<String>, field: impl Into<String>) {
+        self.kin_fields.push((other_of.into(), field.into()));
+    }
+
+    pub(super) fn field_for<'a>(&'a self, other_of: &'a str) -> &'a str {
+        self.kin_fields.iter().find(|(name, _)| name == other_of).map_or(other_of, |(_, field)| field)
     }
 
     /// Its lists as they were given, before any windows are cut.

@@ -19,13 +19,23 @@ pub(super) struct RowOpener<'a> {
 
 impl RowOpener<'_> {
     pub(super) fn open(&self, row: usize) -> Result<Vec<RawSamples>> {
-        self.open_example(&self.view.example(row)?, row)
+        let mut all = self.places();
+        self.open_into(&self.view.example(row)?, row, &mut all).map(|()| all.into_iter().flatten().collect())
     }
 
-    /// Opens an example that has been made of a row.
-    pub(super) fn open_example(&self, example: &Example<'_, Clip>, row: usize) -> Result<Vec<RawSamples>> {
+    /// An empty place for each stream.
+    pub(super) fn places(&self) -> Vec<Option<RawSamples>> {
+        self.streams.iter().map(|_| None).collect()
+    }
+
+    /// Opens its view's streams of an example that has been made of a row, into their places among `all`.
+    pub(super) fn open_into(
+        &self,
+        example: &Example<'_, Clip>,
+        row: usize,
+        all: &mut [Option<RawSamples>],
+    ) -> Result<()> {
         let (view, draw) = (self.view, self.view.draw.unwrap_or_default());
-        let mut all: Vec<Option<RawSamples>> = self.streams.iter().map(|_| None).collect();
         let mut shared = SharedFields::default();
         let fields =
             view.fields().filter(|own| !own.1.needs_seconds()).try_for_each(|(stream, column, field)| {
@@ -48,9 +58,9 @@ impl RowOpener<'_> {
         example.text_files().try_for_each(|file| self.text_files.check(&view.io().stamp(&file.path)))?;
         fields?;
 
-        for partner in view.part.partners() {
+        for partner in view.partners() {
             let mut own = self.open_joined(partner, view.part.join(partner, &example.key, row)?)?;
-            for (stream, samples) in all.iter_mut().enumerate() {
+            for (stream, samples) in all.iter_mut().enumerate().filter(|(stream, _)| view.has(*stream)) {
                 if let Some((_, number)) =
                     view.part.joined(stream).filter(|joined| std::ptr::eq(joined.0, partner))
                 {
@@ -62,11 +72,10 @@ impl RowOpener<'_> {
             let seconds = self.seconds(example, all.iter().map(Option::as_ref))?;
             all[stream] = Some(column.open_lasting(example, field, draw, seconds)?);
         }
-        let mut all: Vec<_> = all.into_iter().flatten().collect();
         if example.supervisions.iter().any(|own| own.end.is_infinite()) {
-            self.end_supervisions(example, &mut all)?;
+            self.end_supervisions(example, all)?;
         }
-        Ok(all)
+        Ok(())
     }
 
     fn open_joined(&self, partner: &Partner, sequence: usize) -> Result<Vec<Option<RawSamples>>> {
@@ -93,13 +102,13 @@ impl RowOpener<'_> {
     }
 
     /// A supervision that lasts as long as its example gets its end only now that the true length is known.
-    fn end_supervisions(&self, example: &Example<'_, Clip>, all: &mut [RawSamples]) -> Result<()> {
-        let seconds = self.seconds(example, all.iter().map(Some))?;
+    fn end_supervisions(&self, example: &Example<'_, Clip>, all: &mut [Option<RawSamples>]) -> Result<()> {
+        let seconds = self.seconds(example, all.iter().map(Option::as_ref))?;
         let ended = |own: &Supervision| Supervision {
             end: if own.end.is_finite() { own.end } else { seconds.max(own.start) },
             ..own.clone()
         };
-        for samples in all {
+        for samples in all.iter_mut().flatten() {
             if let RawSamples::Ready(Samples::Spans(spans)) = samples {
                 *spans = spans.iter().map(ended).collect();
             }

@@ -42,6 +42,8 @@ pub(super) struct CorporaScan {
     windows: Vec<Arc<WindowTable>>,
     /// Each sequence's [kin](crate::Corpora::kin), if examples are joined.
     pub(super) kins: MappedVec<u64>,
+    /// Each sequence's [kin in each field](crate::Corpora::kin_in) that streams are `other_of`.
+    pub(super) kins_of_others: MappedVec<u64>,
     /// Each sequence's [gains](super::gains::width).
     pub(super) gains: MappedVec<f32>,
 }
@@ -69,6 +71,7 @@ impl CorporaScan {
                 indexes,
                 &part.selections,
                 &part.composition,
+                &part.kin_fields,
                 part.whole_deserializer().map(|_| &part.name),
             )
         };
@@ -112,6 +115,7 @@ impl CorporaScan {
             censuses: columns.iter().map(|_| Census::default()).collect(),
             windows: Vec::new(),
             kins: MappedVec::default(),
+            kins_of_others: MappedVec::default(),
             gains: MappedVec::default(),
         };
         parts.iter().for_each(preview);
@@ -178,6 +182,7 @@ impl CorporaScan {
                 }
                 self.rows.extend_from_slice(&block.rows);
                 self.kins.extend_from_slice(&block.kins);
+                self.kins_of_others.extend_from_slice(&block.kins_of_others);
                 self.gains.extend_from_slice(&block.gains);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
                 self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));

@@ -5,7 +5,7 @@ use framefeed_io::Hints;
 
 use super::column::{Census, Column};
 use super::deserializer::Corpora;
-use super::list_view::ListView;
+use super::list_view::{ListView, StreamSet};
 use super::row::RowOpener;
 use crate::audio::Clip;
 use crate::compose::{Composition, PlacedExample, Take, TakePart, concatenated, overlapped};
@@ -21,7 +21,9 @@ impl Corpora {
     /// Whether an example can differ from its sequence in the index, so that it must be opened as a [`Take`].
     pub fn varies(&self) -> bool {
         let is_drawn = || self.parts[0].windows.as_ref().is_none_or(|windows| windows.is_drawn());
-        (self.composition().is_some() && is_drawn()) || self.columns.iter().any(Column::is_drawn)
+        (self.composition().is_some() && is_drawn())
+            || self.columns.iter().any(Column::is_drawn)
+            || !self.kin_fields.is_empty()
     }
 
     /// Whether a stream's samples are drawn anew each time, and so may be more or fewer than the index tells.
@@ -90,10 +92,13 @@ impl Corpora {
         let (view, row) = self.place_in(take, &take.parts[0]);
         // A composed example has a level of its own.
         let gains = if self.composition().is_some() { &[] } else { self.gains_of(take.parts[0].sequence) };
+        let view = ListView { streams: StreamSet::OfExample, ..view };
         let opener = RowOpener { view, streams: &self.streams, text_files: &self.text_files, joined, gains };
-        let opened = self.example_of(take).and_then(|example| opener.open_example(&example, row));
+        let mut all = opener.places();
+        let opened = self.example_of(take).and_then(|example| opener.open_into(&example, row, &mut all));
         // What is drawn cannot have been checked at open, where a fault would have been a skip.
-        opened.map_err(|error| view.skippable(error, row))
+        opened.map_err(|error| view.skippable(error, row))?;
+        self.open_others(take, joined, &mut all).map(|()| all.into_iter().flatten().collect())
     }
 
     /// What is listed of a sequence, or of the `take` that it leads. A window, and an example of several utterances,
@@ -123,11 +128,16 @@ impl Corpora {
     /// Asks for the bytes of takes that will soon be opened.
     pub fn read_ahead_takes<'a>(&self, takes: impl Iterator<Item = &'a Take>, hints: &mut Hints) {
         let mut sequences = Vec::new();
-        for (take, part) in takes.flat_map(|take| take.parts.iter().map(move |part| (take, part))) {
-            match self.place_in(take, part) {
-                (view, row) if view.part.windows.is_some() => view.read_ahead([row].into_iter(), hints),
-                _ => sequences.push(part.sequence),
+        for take in takes {
+            for part in &take.parts {
+                match self.place_in(take, part) {
+                    (view, row) if view.part.windows.is_some() => view.read_ahead([row].into_iter(), hints),
+                    _ => sequences.push(part.sequence),
+                }
             }
+            self.others_in(take)
+                .flatten()
+                .for_each(|(_, view, row)| view.read_ahead([row].into_iter(), hints));
         }
         sequences.sort_unstable();
         sequences.dedup();

@@ -6,7 +6,9 @@ mod utterances;
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{Builder, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify};
+use framefeed::{
+    Builder, Config, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify,
+};
 use framefeed_io::files;
 use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
@@ -119,19 +121,40 @@ impl StagedShards {
     }
 }
 
+/// Whether a field of audio serves several streams, or another utterance. It is then packed once, under its own name.
+fn reads_audio_twice(config: &Config) -> bool {
+    let are_twins = |(name, one): (&String, &StreamConfig), (other_name, other): (&String, &StreamConfig)| {
+        let fields = |corpus| [name, other_name].map(|name| config.field_of(corpus, name));
+        name != other_name
+            && one.audio.channel == other.audio.channel
+            && config
+                .corpora
+                .values()
+                .map(fields)
+                .any(|[own, other]| own == other && (own == "audio" || one.features.is_some()))
+    };
+    config
+        .streams
+        .iter()
+        .any(|one| one.1.other_of.is_some() || config.streams.iter().any(|other| are_twins(one, other)))
+}
+
 impl Job for PackJob {
     type Partial = StagedShards;
     type Merged = PackedShards;
 
     fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedShards> {
         let mut shards = StagedShards::within(&self.folder, self.shard_bytes)?;
-        let config = as_recorded(self.config.of_part(part));
+        let config = self.config.of_part(part);
+        let (has_twins, config) = (reads_audio_twice(&config), as_recorded(config));
         // Examples that are composed anew need their speakers, and tracks their mixture.
         let is_composed = config.concatenate.is_some() || config.overlap.is_some();
         // So does a stream that is made of several fields, each under its own name.
         let needs_example = |own: &StreamConfig| own.audio.tracks || own.may_name_fields();
-        let is_supervised =
-            has_supervisions(&config) || is_composed || config.streams.values().any(needs_example);
+        let is_supervised = has_supervisions(&config)
+            || is_composed
+            || has_twins
+            || config.streams.values().any(needs_example);
         if let Some(recordings) = is_supervised.then(|| Recordings::open(&config)).transpose()?.flatten() {
             // The streams' options and `verify` are for the examples that are made of the recordings.
             let options = config.corpus_options().verify(Verify::default());

@@ -6,7 +6,7 @@ use framefeed::{Bytes, Channel, Config, Deserializer, Error, ErrorKind, Result, 
 use framefeed_audio::{AudioInput, BareSamples, SampleType};
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Example, Field};
-use framefeed_corpus::{Clip, FieldStream, read_text_file};
+use framefeed_corpus::{Clip, FieldStream, SPEAKER_SCOPE, read_text_file};
 use framefeed_manifest::TRACKS_SUFFIX;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
@@ -137,6 +137,12 @@ impl<'a> RecordingPacker<'a> {
         }
         for (name, value) in aliases {
             fields.entry(name).or_insert(value);
+        }
+        // In turns alone, a short name such as `19` would be taken to hold only within its recording.
+        if let ([only], None, Err(_)) =
+            (&example.supervisions[..], &self.config.windows, example.field(SPEAKER_SCOPE))
+        {
+            only.speaker().into_iter().for_each(|name| _ = fields.entry("speaker").or_insert(name.into()));
         }
         for other in self.recordings.others.iter().map(|source| &**source.deserializer()) {
             let text = other.find(key).and_then(|own| text_of(other, own, 0)).transpose()?;

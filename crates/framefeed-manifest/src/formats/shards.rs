@@ -285,7 +285,8 @@ impl Record for ShardSample<'_> {
     }
 
     fn has_packed_turns(&self) -> bool {
-        matches!(self.member(SUPERVISIONS_MEMBER), Ok(Some(_)))
+        // A speaker that the sample has itself is a manifest's, such as LibriSpeech's number.
+        matches!((self.member(SUPERVISIONS_MEMBER), self.own_value("speaker")), (Ok(Some(_)), Ok(None)))
     }
 
     fn regions(&self) -> Result<Option<Vec<Range<f64>>>> {

@@ -1,4 +1,4 @@
-//! Draws an utterance of another speaker, at once however unequal the speakers' shares are.
+//! Draws an utterance of another speaker, or finds those of the same one, at once however unequal the speakers' shares are.
 
 use std::ops::Range;
 
@@ -20,6 +20,16 @@ impl Talkers {
         self.0.chunk_by(|&one, &other| speaker(one) == speaker(other)).take(most).count()
     }
 
+    /// The utterances of one speaker, in order of their numbers.
+    pub(crate) fn of(&self, wanted: u64, speaker: impl Fn(u32) -> u64) -> &[u32] {
+        &self.0[self.places(wanted, speaker)]
+    }
+
+    fn places(&self, wanted: u64, speaker: impl Fn(u32) -> u64) -> Range<usize> {
+        self.0.partition_point(|&own| speaker(own) < wanted)
+            ..self.0.partition_point(|&own| speaker(own) <= wanted)
+    }
+
     /// Any utterance whose speaker is none of `taken`, which all differ.
     pub(crate) fn other(
         &self,
@@ -27,11 +37,7 @@ impl Talkers {
         speaker: impl Fn(u32) -> u64,
         random: &mut Random,
     ) -> Option<u32> {
-        let places = |&taken: &u64| {
-            self.0.partition_point(|&own| speaker(own) < taken)
-                ..self.0.partition_point(|&own| speaker(own) <= taken)
-        };
-        let mut holes: Vec<Range<usize>> = taken.iter().map(places).collect();
+        let mut holes: Vec<_> = taken.iter().map(|&own| self.places(own, &speaker)).collect();
         holes.sort_by_key(|hole| hole.start);
         let count = self.0.len() - holes.iter().map(Range::len).sum::<usize>();
         let past =

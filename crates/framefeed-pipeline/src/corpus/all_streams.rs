@@ -6,7 +6,7 @@ use framefeed_core::{Error, Result, Storage};
 
 use super::source::Source;
 use super::stream::CorpusStream;
-use super::{activity_frames, placeholders, shared_time};
+use super::{activity_frames, own_crops, placeholders, shared_time};
 
 /// The streams of all the sources, in order.
 pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
@@ -25,12 +25,16 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
         }
         let index = source.deserializer.index();
         let shares_lengths = stored.len() > 1 && index.is_some_and(|index| !index.has_stream_lengths());
-        for stored in stored {
+        for (place, stored) in stored.into_iter().enumerate() {
             if streams.iter().any(|other| other.stored.name == stored.name) {
                 return Err(Error::config(format!("two streams are called `{}`", stored.name)));
             }
             let options = source.options.iter().rfind(|(name, _)| *name == stored.name);
-            let options = options.map(|(_, options)| options.clone()).unwrap_or_default();
+            let mut options = options.map(|(_, options)| options.clone()).unwrap_or_default();
+            let is_of_other = source.composer.as_ref().is_some_and(|own| own.other_of(place).is_some());
+            if is_of_other || options.crop_seconds.is_some() {
+                options.aligned = Some(false);
+            }
             if shares_lengths && options.factor() > 1 {
                 return Err(Error::config(format!(
                     "stream `{}`: upsample needs each stream's own length, but the deserializer tells one \
@@ -39,13 +43,18 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
                 )));
             }
             let has_masks = options.masks.is_some_and(|masks| masks.draws_any());
-            streams.push(CorpusStream::new(number, source.deserializer.decodes(), stored, options, masked)?);
+            let stream = CorpusStream::new(number, source.deserializer.decodes(), stored, options, masked)?;
+            streams.push(CorpusStream { is_of_other, ..stream });
             masked += u64::from(has_masks);
         }
     }
 
+    own_crops::set_beside(&mut streams);
+    if !streams.is_empty() && streams.iter().all(|stream| stream.is_beside) {
+        return Err(Error::config("every stream has `other_of`, so none reads the example itself"));
+    }
     if !streams.iter().any(|stream| stream.is_measured && !stream.options.broadcast) {
-        streams.iter_mut().for_each(|stream| stream.is_measured = true);
+        streams.iter_mut().for_each(|stream| stream.is_measured = !stream.is_beside);
     }
     follow_the_features(&mut streams);
     shared_time::free_other_rates(&mut streams);
@@ -60,6 +69,7 @@ pub(super) fn streams_of(sources: &[Source]) -> Result<Vec<CorpusStream>> {
 
     shared_time::set_paces(&mut streams);
     shared_time::share_time(&mut streams);
+    own_crops::set_own_crops(&mut streams)?;
     shared_time::follow_speeds(&mut streams)?;
     activity_frames::set_frames(&mut streams)?;
     placeholders::find_audio(&mut streams)?;

@@ -42,6 +42,7 @@ struct CachedJoin {
 impl Corpus {
     fn join_anew(&mut self) -> Result<()> {
         self.table = Some(join::join(&self.sources, &self.streams, self.rules, &mut self.report)?);
+        self.skip_lone_sequences()?;
         self.check_stream_bounds()?;
         self.report.check_outages()
     }

@@ -3,6 +3,8 @@
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::{Error, Result, Storage};
 
+use framefeed_randomizer::{Batching, Mode};
+
 use super::Corpus;
 use super::pass::Crop;
 use super::shared_time::example_clock;
@@ -11,11 +13,41 @@ use super::shared_time::example_clock;
 const LOOKED_AT: usize = 1000;
 
 impl Corpus {
+    /// The crop of a reader with these options, if it has one. It refuses those that would have no effect.
+    pub(crate) fn crop_for(&self, batch: &Batching) -> Result<Option<Crop>> {
+        let Some(crop) = Crop::of(batch, &self.streams) else {
+            let key = batch
+                .crop_min_loudness
+                .map(|_| "crop_min_loudness")
+                .or(batch.repeat_short.then_some("repeat_short"));
+            // Validation may take the crop off a training config, to get whole utterances.
+            let refusal =
+                key.filter(|_| self.augments).map(|key| format!("batch.{key} needs batch.crop_seconds"));
+            return refusal.map_or(Ok(None), |message| Err(Error::config(message)));
+        };
+        if let Some(own) = self.streams.iter().find(|own| own.is_cropped(false) && own.is_beside)
+            && batch.mode != Mode::Sequences
+        {
+            return Err(Error::config(format!(
+                "the crop_seconds of `{}` needs batch.mode = \"sequences\"",
+                own.name()
+            )));
+        }
+        let mut cropped = self.streams.iter().filter(|own| crop.wanted(own).is_some());
+        if crop.min_loudness.is_some() && !cropped.any(|own| own.read.is_waveform() && own.is_computed) {
+            return Err(Error::config("batch.crop_min_loudness needs a cropped stream of audio"));
+        }
+        self.check_crop(crop).map(|()| Some(crop))
+    }
+
     /// Refuses a stream that would no longer go with the cropped ones, or that cannot hold the crop.
-    pub(crate) fn check_crop(&self, crop: Crop) -> Result<()> {
+    fn check_crop(&self, crop: Crop) -> Result<()> {
         for (number, stream) in self.streams.iter().enumerate() {
             let name = stream.name();
-            if stream.placeholder_of.is_some() {
+            if stream
+                .placeholder_of
+                .is_some_and(|audio| crop.cuts_example() || crop.wanted(&self.streams[audio]).is_some())
+            {
                 return Err(Error::config(format!("the placeholder of `{name}` cannot follow a crop")));
             }
             if let Some((wanted, room)) =
@@ -25,7 +57,11 @@ impl Corpus {
                     "the crop has {wanted} frames, but `{name}` holds only {room}"
                 )));
             }
-            if stream.pace.is_some() || stream.options.broadcast || stream.options.aligned == Some(false) {
+            if !crop.cuts_example()
+                || stream.pace.is_some()
+                || stream.options.broadcast
+                || stream.options.aligned == Some(false)
+            {
                 continue;
             }
             let remedy = match stream.read.storage {

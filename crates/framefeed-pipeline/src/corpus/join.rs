@@ -307,7 +307,8 @@ impl<'a> Joiner<'a> {
     }
 
     fn check_fit(&self, lengths: &[u32]) -> Result<()> {
-        let mut whole = self.streams.iter().zip(lengths).filter(|_| !self.rules.is_cropped);
+        let mut whole =
+            self.streams.iter().zip(lengths).filter(|(own, _)| !own.is_cropped(self.rules.is_cropped));
         whole.try_for_each(|(stream, &len)| stream.check_fits(len))
     }
 

@@ -33,6 +33,7 @@ impl Corpus {
         if let Some(((source, corpora), take)) = self.composer().zip(take)
             && own.source == source
             && own.options.is_transcript
+            && !own.is_of_other
             && let column = self.streams[..stream].iter().filter(|earlier| earlier.source == source).count()
             && (self.composes_lengths() || corpora.is_drawn(column))
         {
@@ -41,7 +42,7 @@ impl Corpus {
         let len = measure.delivered(own, lengths[stream]);
         // A broadcast stream is as long as the frames are.
         let has_frames = |&(other, &len): &(&CorpusStream, &u32)| {
-            other.pace.is_some() && measure.delivered(other, len) == measure.frames
+            other.pace.is_some() && !other.is_beside && measure.delivered(other, len) == measure.frames
         };
         let cut_like = self.streams.iter().zip(&lengths).rfind(has_frames).filter(|_| own.options.broadcast);
         Some(pass.crop.map_or(len, |crop| crop.length(cut_like.map_or(own, |(other, _)| other), len)))
@@ -87,7 +88,8 @@ impl Corpus {
         if !stream.draws_speed {
             return planned;
         }
-        self.random_context(chunk, sequence, pass).speed(stream.name(), &stream.options.speeds)
+        self.random_context(chunk, sequence, pass)
+            .speed(stream.timeline().unwrap_or(stream.name()), &stream.options.speeds)
     }
 
     /// Each stream's length by its index.

@@ -15,6 +15,8 @@ pub(crate) mod max_errors;
 pub(crate) mod measure;
 mod misfit;
 pub(crate) mod open;
+mod others;
+pub(crate) mod own_crops;
 pub(crate) mod pass;
 mod placeholders;
 mod recipe;
@@ -43,6 +45,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use self::join::{JoinedSequences, Rules};
 use self::losses::Losses;
+use self::others::Others;
 use self::report::Report;
 use self::source::{KeyMatch, Source};
 use self::stream::CorpusStream;
@@ -60,6 +63,7 @@ pub struct Corpus {
     part_ends: Vec<usize>,
     variety: OnceLock<Option<Arc<Variety>>>,
     talkers: OnceLock<(Vec<Talkers>, bool)>,
+    others: OnceLock<Others>,
     report: Report,
     pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,

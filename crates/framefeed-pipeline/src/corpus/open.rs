@@ -138,6 +138,7 @@ impl Corpus {
             part_ends,
             variety: OnceLock::new(),
             talkers: OnceLock::new(),
+            others: OnceLock::new(),
             sources,
             streams,
             table: None,
@@ -168,6 +169,13 @@ impl Corpus {
             faults.map(|(sequence, fault)| (sequence, fault.for_key(&self.key(chunk, sequence)))).collect()
         };
         let faults: Vec<_> = (0..self.num_chunks()).into_par_iter().map(faults_in).collect();
+        self.skip_all(faults);
+        self.skip_lone_sequences()?;
+        self.report.check_outages()
+    }
+
+    /// Takes sequences out of the table. Each chunk has a list of their places, in order, each with its cause.
+    pub(super) fn skip_all(&mut self, faults: Vec<Vec<(usize, Error)>>) {
         if let Some(table) = &mut self.table {
             table.retain(|chunk, sequence| {
                 faults[chunk].binary_search_by_key(&sequence, |fault| fault.0).is_err()
@@ -177,7 +185,7 @@ impl Corpus {
             self.report.skip(chunk, faults.into_iter().map(|(_, fault)| fault));
         }
         (self.fingerprint, self.shared_folders, self.variety, self.talkers) = Default::default();
-        self.report.check_outages()
+        self.others = OnceLock::new();
     }
 }
 

@@ -3,7 +3,7 @@
 use framefeed_randomizer::Batching;
 use serde::{Deserialize, Serialize};
 
-use super::stream::CorpusStream;
+use super::stream::{CorpusStream, StreamCrop};
 
 /// One time that a sequence comes. The default is the first, with a seed of 0, at a speed of 1 and uncropped.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -24,20 +24,34 @@ pub(crate) struct Pass {
 /// The size of a crop. Where it starts is drawn when the sequence is rendered.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Crop {
-    /// Its length, in the samples that count towards a batch's size.
-    len: u32,
+    /// Its length, in the samples that count towards a batch's size. It has none if only some streams are cropped.
+    len: Option<u32>,
     /// Whether a shorter sequence is repeated to that length.
     repeats: bool,
+    /// One that is quieter than so many LUFS is drawn again.
+    pub(crate) min_loudness: Option<f64>,
 }
 
 impl Crop {
-    pub(crate) fn of(batching: &Batching) -> Option<Self> {
-        batching.crop.map(|len| Self { len: len as u32, repeats: batching.repeat_short })
+    /// `None` if nothing is cropped.
+    pub(crate) fn of(batching: &Batching, streams: &[CorpusStream]) -> Option<Self> {
+        let &Batching { crop, repeat_short: repeats, crop_min_loudness: min_loudness, .. } = batching;
+        let crops = crop.is_some() || streams.iter().any(|stream| stream.is_cropped(false));
+        crops.then_some(Self { len: crop.map(|len| len as u32), repeats, min_loudness })
+    }
+
+    /// Whether the streams that keep the example's time are cropped.
+    pub(crate) fn cuts_example(self) -> bool {
+        self.len.is_some()
     }
 
     /// The samples of a stream that a whole crop has. `None` if a crop leaves that stream whole.
     pub(crate) fn wanted(self, stream: &CorpusStream) -> Option<u32> {
-        stream.pace.map(|pace| (f64::from(self.len) * pace).round().max(1.0) as u32)
+        match stream.crop {
+            StreamCrop::OfBatch => Some((f64::from(self.len?) * stream.pace?).round().max(1.0) as u32),
+            StreamCrop::Own(len) => Some(len),
+            StreamCrop::None => None,
+        }
     }
 
     /// What is left of `len` samples of a stream.
@@ -54,6 +68,6 @@ impl Crop {
 
     /// What is left of a sequence's own length.
     pub(crate) fn measured(self, len: u32) -> u32 {
-        if self.repeats { self.len } else { len.min(self.len) }
+        self.len.map_or(len, |most| if self.repeats { most } else { len.min(most) })
     }
 }

@@ -19,11 +19,6 @@ pub struct Rendition {
 }
 
 impl Rendition {
-    /// A sequence of a chunk as it is in validation, and uncropped.
-    pub fn plain(chunk: usize, sequence: usize) -> Self {
-        Self { chunk, sequence, pass: Pass { is_plain: true, ..Pass::default() }, take: None }
-    }
-
     /// One for each sequence of a minibatch. There are none in frames and bptt mode, or if no stream is decoded.
     pub fn all_of<S>(batch: &Minibatch<S>) -> &[Self] {
         batch.attachment::<Vec<Self>>().map_or(&[], Vec::as_slice)

@@ -18,7 +18,7 @@ const SLACK_SECONDS: f64 = 0.1;
 
 /// The stream that tells the time: the first of those with the highest rate.
 pub(super) fn clock(streams: &[CorpusStream]) -> Option<usize> {
-    fastest(streams, |_| true).map(|(number, _)| number)
+    fastest(streams, |stream| !stream.is_beside).map(|(number, _)| number)
 }
 
 /// The stream with the highest rate among those that keep the example's time, and its samples in a second.
@@ -83,7 +83,7 @@ pub(super) fn share_time(streams: &mut [CorpusStream]) {
     }
     // If no stream keeps the example's time, the first one's time is the example's.
     if streams.iter().filter(|stream| has_signal(stream)).all(|stream| stream.has_own_time)
-        && let Some(first) = streams.iter_mut().find(|stream| stream.has_own_time)
+        && let Some(first) = streams.iter_mut().find(|stream| stream.has_own_time && !stream.is_beside)
     {
         first.has_own_time = false;
     }
@@ -156,8 +156,9 @@ pub(super) fn follow_speeds(streams: &mut [CorpusStream]) -> Result<()> {
 
     let Some(leader) = speed_leader(streams) else { return Ok(()) };
     let (name, speeds) = (streams[leader].name().to_owned(), streams[leader].options.speeds.clone());
-    let is_shared = !streams[leader].has_own_time;
-    for (number, stream) in streams.iter_mut().enumerate().filter(|(_, stream)| !stream.options.broadcast) {
+    let timeline = streams[leader].timeline().map(String::from);
+    let is_shared = timeline.is_none();
+    for stream in streams.iter_mut().filter(|stream| !stream.options.broadcast) {
         let own = &stream.options.speeds;
         if own.len() > MAX_SPEEDS || own.iter().any(|speed| !(0.1..=10.0).contains(speed)) {
             return Err(Error::config(format!(
@@ -165,7 +166,8 @@ pub(super) fn follow_speeds(streams: &mut [CorpusStream]) -> Result<()> {
                 stream.name()
             )));
         }
-        stream.draws_speed = stream.has_own_time && number != leader && !own.is_empty();
+        stream.draws_speed =
+            stream.has_own_time && stream.timeline() != timeline.as_deref() && !own.is_empty();
         if stream.has_own_time || !is_shared || *own == speeds {
             continue;
         }

@@ -58,6 +58,15 @@ pub struct StreamOptions {
     /// Whether the stream must have as many samples as the other aligned ones. Default: as the deserializer says,
     /// but true with `upsample`. With false it need not even last as long, and has its own crop and speed.
     pub aligned: Option<bool>,
+    /// With `aligned` false, a name for its stretch of time. Streams with the same name get the same speed and crop.
+    /// Default: its own name.
+    #[setters(into)]
+    pub timeline: Option<String>,
+    /// The length of a crop that it draws for itself, in place of the batch's. It needs `aligned` false.
+    pub crop_seconds: Option<f64>,
+    /// For a stream of classes or of names, the example's speeds, each of which makes other classes.
+    #[setters(into)]
+    pub per_speed: Option<Vec<f64>>,
     /// Whether one file of an aligned stream may serve several keys, as one alignment does several microphones.
     pub shared_files: bool,
     /// Whether it tells what is said in the whole sequence, which a crop would make untrue.

@@ -11,6 +11,7 @@ use crate::transform::custom::TransformStep;
 use crate::transform::frames::FrameTransforms;
 use crate::transform::masks::StreamMasks;
 use crate::transform::normalize::Normalize;
+use crate::transform::speed_classes::SpeedClasses;
 
 /// A stream of a corpus, with its options checked.
 pub(crate) struct CorpusStream {
@@ -35,6 +36,13 @@ pub(crate) struct CorpusStream {
     pub(crate) pace: Option<f64>,
     /// Whether it is of another stretch of time than the example, and so has its own crop and speed.
     pub(crate) has_own_time: bool,
+    /// Whether it is read from another utterance than the example's.
+    pub(crate) is_of_other: bool,
+    /// Whether the plan goes without it, since it is of another utterance or has a crop of its own.
+    pub(crate) is_beside: bool,
+    pub(crate) crop: StreamCrop,
+    /// Its classes at each speed, if those differ.
+    pub(crate) speed_classes: Option<SpeedClasses>,
     /// Whether it draws among its speeds itself, since the plan chooses among another stream's.
     pub(crate) draws_speed: bool,
     /// The stream that it must last as long as, though their samples need not be equally many.
@@ -51,6 +59,16 @@ pub(crate) struct CorpusStream {
     pub(crate) output: Arc<StreamInfo>,
     /// Its options, without any deltas of order 0.
     pub(crate) options: StreamOptions,
+}
+
+/// The crop that a stream takes, if it runs in time.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum StreamCrop {
+    /// The batch's, if that has one.
+    OfBatch,
+    /// One of so many samples.
+    Own(u32),
+    None,
 }
 
 /// How a stream is cropped if one of its steps has a [`crop_shift`](crate::SequenceStep::crop_shift).
@@ -81,7 +99,11 @@ impl CorpusStream {
         read.validate()?;
         let read = read.at_rate(options.rate);
         let stored = options.after_steps(read.clone())?;
-        check(&stored, &options).map_err(|error| error.context(format_args!("stream `{}`", read.name)))?;
+        let in_stream = |error: Error| error.context(format_args!("stream `{}`", read.name));
+        let speed_classes = options.per_speed.as_ref().map(|speeds| SpeedClasses::new(&stored, speeds));
+        let speed_classes = speed_classes.transpose().map_err(in_stream)?;
+        let stored = speed_classes.as_ref().map_or(stored, SpeedClasses::stream);
+        check(&stored, &options).map_err(in_stream)?;
         let mut output = stored.clone();
         output.dtype = options.dtype.unwrap_or(stored.dtype);
         output.defines_mb_size |= options.defines_mb_size;
@@ -127,6 +149,10 @@ impl CorpusStream {
             follows_speed: false,
             pace: None,
             has_own_time: false,
+            is_of_other: false,
+            is_beside: false,
+            crop: StreamCrop::OfBatch,
+            speed_classes,
             draws_speed: false,
             lasts_like: None,
             padded,
@@ -143,6 +169,16 @@ impl CorpusStream {
     /// Whether a drawn speed makes it shorter or longer.
     pub(crate) fn changes_speed(&self) -> bool {
         self.follows_speed || !self.options.speeds.is_empty()
+    }
+
+    /// The name of its stretch of time, unless that is the example's.
+    pub(crate) fn timeline(&self) -> Option<&str> {
+        self.has_own_time.then(|| self.options.timeline.as_deref().unwrap_or(self.name()))
+    }
+
+    /// Whether it may be cut short, given whether the batch is cropped.
+    pub(crate) fn is_cropped(&self, is_batch_cropped: bool) -> bool {
+        self.options.crop_seconds.is_some() || (is_batch_cropped && self.crop == StreamCrop::OfBatch)
     }
 
     /// Its samples in a second after the steps, if that is known. Activity has none, since it is spans until the others
@@ -233,12 +269,17 @@ impl CorpusStream {
 
     /// The key of the length filter that leaves out a sequence of this length, if one does.
     pub(crate) fn leaves_out(&self, len: u32) -> Option<String> {
-        let key = match (self.options.min_length, self.options.max_length) {
-            (Some(min), _) if len < min => "min_length",
-            (_, Some(max)) if len > max => "max_length",
-            _ => return None,
-        };
+        let key = self.failed_bound(len).filter(|_| !self.is_of_other)?;
         Some(format!("streams.{}.{key}", self.name()))
+    }
+
+    /// The one of `min_length` and `max_length` that this length does not meet.
+    pub(crate) fn failed_bound(&self, len: u32) -> Option<&'static str> {
+        match (self.options.min_length, self.options.max_length) {
+            (Some(min), _) if len < min => Some("min_length"),
+            (_, Some(max)) if len > max => Some("max_length"),
+            _ => None,
+        }
     }
 
     /// Whether any value is changed, rather than only moved and converted.
@@ -291,6 +332,9 @@ fn check(stored: &StreamInfo, options: &StreamOptions) -> Result<()> {
     }
     if options.max_in_batch.is_some() && stored.storage == Storage::Spans {
         return Err(Error::config("max_in_batch does not apply to spans, which are not padded"));
+    }
+    if options.per_speed.is_some() && options.is_transcript {
+        return Err(Error::config("per_speed is for a label such as the speaker, and not for a transcript"));
     }
     if options.pad != 0 && stored.storage != Storage::Classes {
         return Err(Error::config("pad needs a stream of class ids"));

@@ -28,7 +28,7 @@ impl Corpus {
                 Some((stream.padded.unwrap_or(measure.delivered(stream, lengths[number])), chunk, own))
             };
             // What a crop or a window leaves is known only as it is read.
-            let is_whole = !(self.rules.is_cropped && stream.pace.is_some());
+            let is_whole = !(stream.is_cropped(self.rules.is_cropped) && stream.pace.is_some());
             let above: Vec<_> = all.filter_map(length).filter(|own| is_whole && own.0 > most).collect();
             if let Some(&(len, chunk, own)) = above.iter().max() {
                 let message = format!(

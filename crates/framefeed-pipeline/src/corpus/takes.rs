@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Corpus;
 use super::pass::Pass;
 use super::placeholders::with_placeholders;
+use super::rendition::Rendition;
 use super::shared_time::example_clock;
 use super::stream::CorpusStream;
 use crate::compose::talkers::Talkers;
@@ -55,13 +56,15 @@ impl Corpus {
         Some(self.table.as_ref()?.row(chunk, sequence)[self.composer()?.0] as usize)
     }
 
-    /// The chunk of a part of a take, and its place there.
-    pub(crate) fn place_of_part(&self, part: TakePart) -> (usize, usize) {
-        let chunk = self.index(0).chunk_of(part.sequence);
+    /// The chunk of a sequence of a take, given its number in the index, and its place there.
+    pub(crate) fn place_in_table(&self, number: usize) -> (usize, usize) {
+        let chunk = self.index(0).chunk_of(number);
         let mut places = 0..self.lengths().map_or(0, |all| all.chunk(chunk).len());
         (
             chunk,
-            places.find(|&own| self.number_of(chunk, own) == Some(part.sequence)).expect("a part is usable"),
+            places
+                .find(|&own| self.number_of(chunk, own) == Some(number))
+                .expect("a take's sequences are usable"),
         )
     }
 
@@ -96,13 +99,24 @@ impl Corpus {
                 };
                 let mut tries = (0..TRIES).map(|number| {
                     let speed = if number < TRIES_WITH_DELAYS { draw.speed } else { 0.0 };
-                    Take { parts: self.overlap(corpora, config, leader.chunk, own, speed, &mut random), draw }
+                    Take::new(self.overlap(corpora, config, leader.chunk, own, speed, &mut random), draw)
                 });
                 tries.find(is_sound).map_or_else(|| vec![TakePart::new(own, 0.0)], |take| take.parts)
             }
             _ => vec![TakePart::new(own, 0.0)],
         };
-        Some(Take { parts, draw })
+        Some(Take { others: self.draw_others(leader, &parts, lost), parts, draw })
+    }
+
+    /// A sequence of a chunk as it is in validation, by itself and uncropped.
+    pub fn plain_rendition(&self, chunk: usize, sequence: usize) -> Rendition {
+        let pass = Pass { is_plain: true, ..Pass::default() };
+        let take = self.corpora_with_others().and_then(|_| self.number_of(chunk, sequence)).map(|number| {
+            let parts = vec![TakePart::new(number, 0.0)];
+            let others = self.draw_others(Leader { chunk, sequence, pass }, &parts, &[]);
+            Take { parts, draw: Draw::default(), others }
+        });
+        Rendition { chunk, sequence, pass, take }
     }
 
     /// Draws the talkers over the sequence `first` of a chunk. The delays are multiplied by `speed`.
@@ -138,23 +152,37 @@ impl Corpus {
 
     /// The talkers of each corpus, and whether any lie in pieces that are unpacked whole.
     fn talkers(&self) -> &(Vec<Talkers>, bool) {
-        self.talkers.get_or_init(|| {
-            let (Some((_, corpora)), Some(lengths)) = (self.composer(), self.lengths()) else {
-                return (Vec::new(), false);
-            };
-            let mut parts = vec![Vec::new(); self.sources[0].parts.len().max(1)];
-            for chunk in 0..lengths.num_chunks() {
-                let numbers = (0..lengths.chunk(chunk).len()).filter_map(|own| self.number_of(chunk, own));
-                parts[self.part_of(chunk as u32)].extend(numbers.map(|own| own as u32));
-            }
-            let talkers = parts.into_iter().map(|own| Talkers::new(own, |own| corpora.kin(own as usize)));
-            (talkers.collect(), self.has_pieces())
+        self.talkers.get_or_init(|| match self.composer() {
+            Some((_, corpora)) => (self.by_kin(|_| true, |own| corpora.kin(own as usize)), self.has_pieces()),
+            None => (Vec::new(), false),
         })
+    }
+
+    /// For each corpus, the numbers of its usable sequences that are `wanted`, in order of their `kin`.
+    pub(super) fn by_kin(
+        &self,
+        wanted: impl Fn(usize) -> bool,
+        kin: impl Fn(u32) -> u64 + Sync,
+    ) -> Vec<Talkers> {
+        let Some(lengths) = self.lengths() else { return Vec::new() };
+        let mut parts = vec![Vec::new(); self.sources[0].parts.len().max(1)];
+        for chunk in 0..lengths.num_chunks() {
+            let numbers = (0..lengths.chunk(chunk).len()).filter_map(|own| self.number_of(chunk, own));
+            parts[self.part_of(chunk as u32)]
+                .extend(numbers.filter(|&own| wanted(own)).map(|own| own as u32));
+        }
+        parts.into_iter().map(|own| Talkers::new(own, &kin)).collect()
     }
 
     /// Each stream's length in a take, as its deserializer gives it. That of a text is only about right.
     pub(crate) fn lengths_in(&self, leader: Leader, take: Option<&Take>) -> Option<SmallVec<[u32; 4]>> {
         let mut lengths: SmallVec<_> = self.read_lengths(leader.chunk, leader.sequence)?.collect();
+        if let Some((corpora, take)) = self.corpora_with_others().zip(take) {
+            for (stream, len) in lengths.iter_mut().enumerate() {
+                let other = corpora.other_of(stream).and_then(|field| *take.others.get(field)?);
+                *len = other.map_or(*len, |other| self.index(0).lengths(other)[stream]);
+            }
+        }
         let Some(((_, corpora), take)) = self.composer().zip(take).filter(|_| self.composes_lengths()) else {
             return Some(lengths);
         };
@@ -162,7 +190,7 @@ impl Corpus {
         for (number, (stream, len)) in self.streams.iter().zip(&mut lengths).enumerate() {
             if let Some(rate) = stream.read.rate().filter(|_| corpora.keeps_time(number)) {
                 *len = (seconds * rate.hertz()).round() as u32;
-            } else if stream.options.is_transcript && take.parts.len() > 1 {
+            } else if stream.options.is_transcript && !stream.is_of_other && take.parts.len() > 1 {
                 // Each may be followed by a separator.
                 let each = take
                     .parts
@@ -191,8 +219,9 @@ impl Corpus {
         };
         let fits = |all: &[u32], number: usize, stream: &CorpusStream| {
             with_placeholders(&self.streams, all, number, all[number]).is_some_and(|len| {
-                stream.options.max_length.is_none_or(|most| len <= most)
-                    && (self.rules.is_cropped || stream.padded.is_none_or(|room| len <= room))
+                stream.options.max_length.is_none_or(|most| len <= most || stream.is_of_other)
+                    && (stream.is_cropped(self.rules.is_cropped)
+                        || stream.padded.is_none_or(|room| len <= room))
             })
         };
         self.composer().is_none_or(|(_, corpora)| corpora.has_room_for(take))
@@ -211,7 +240,11 @@ impl Corpus {
         }
         let Some(seconds) = composition.seconds() else { return Ok(()) };
         let key = composition.table().trim_matches(['[', ']']);
-        for stream in self.streams.iter().filter(|stream| !self.rules.is_cropped && !stream.has_own_time) {
+        for stream in self
+            .streams
+            .iter()
+            .filter(|stream| !stream.is_cropped(self.rules.is_cropped) && !stream.has_own_time)
+        {
             let room = stream.padded.zip(stream.hertz()).map(|(room, hertz)| f64::from(room) / hertz);
             if let Some(room) = room.filter(|&room| seconds > room + 1e-9) {
                 return Err(Error::config(format!(
@@ -246,7 +279,8 @@ impl Corpus {
         let Some((_, corpora)) = self.composer().filter(|(_, corpora)| corpora.varies()) else {
             return Ok(());
         };
-        let cause = corpora.composition().map_or("a target that is drawn", Composition::table);
+        let drawn = if corpora.kin_fields().is_empty() { "a target that is drawn" } else { "`other_of`" };
+        let cause = corpora.composition().map_or(drawn, Composition::table);
         if batch.mode != Mode::Sequences {
             return Err(Error::config(format!("{cause} needs batch.mode = \"sequences\"")));
         }

@@ -22,10 +22,10 @@ impl Corpus {
         };
         let (chunk, sequence) = self.place(near.or_else(|| self.last_window_by(recording, start))?)?;
         let draw = Draw { start: Some(start), ..Draw::default() };
-        let take = Take { parts: vec![TakePart::new(self.number_of(chunk, sequence)?, 0.0)], draw };
+        let take = Take::new(vec![TakePart::new(self.number_of(chunk, sequence)?, 0.0)], draw);
         // No window starts outside the regions, or within a turn whose text is read.
         let is_there = corpora.key_of(&take)? == key && corpora.seconds_of(&take) * corpora.hertz() >= 1.0;
-        is_there.then(|| Rendition { take: Some(take), ..Rendition::plain(chunk, sequence) })
+        is_there.then(|| Rendition { take: Some(take), ..self.plain_rendition(chunk, sequence) })
     }
 
     /// The number of the last window of a recording that the index has at or before a second.

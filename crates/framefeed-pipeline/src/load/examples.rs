@@ -77,12 +77,14 @@ impl WindowData {
                 outcome => return outcome.map(Some),
             };
             let known = lost.len();
-            for &part in take.iter().flat_map(|take| &take.parts).filter(|_| self.corpus.joins_utterances()) {
-                let (chunk, sequence) = self.corpus.place_of_part(part);
+            let of_several =
+                take.iter().filter(|take| self.corpus.joins_utterances() || !take.others.is_empty());
+            for number in of_several.flat_map(Take::sequences) {
+                let (chunk, sequence) = self.corpus.place_in_table(number);
                 match self.corpus.load_chunk(chunk)?.read_untouched(sequence) {
                     Err(fault) if fault.is_skippable() => {
                         left_out.insert((chunk as u32, sequence as u32), fault);
-                        lost.push(part.sequence);
+                        lost.push(number);
                     }
                     outcome => _ = outcome?,
                 }
@@ -92,7 +94,7 @@ impl WindowData {
                 let mut places = vec![(self.id.chunks[member.slot] as usize, member.sequence)];
                 let row =
                     take.iter().flat_map(|take| &take.parts).filter(|_| self.concatenations().is_some());
-                places.extend(row.map(|&part| self.corpus.place_of_part(part)));
+                places.extend(row.map(|part| self.corpus.place_in_table(part.sequence)));
                 for (chunk, sequence) in places {
                     left_out.entry((chunk as u32, sequence as u32)).or_insert_with(|| error.clone());
                 }

@@ -82,7 +82,7 @@ impl<B: Send + 'static> Reader<B> {
             return PlannedExample { parts: vec![(key.clone(), 0.0..seconds / speed)], key, before };
         };
         let placed = |&part: &TakePart| {
-            let end = corpora.seconds_of(&Take { parts: vec![part], draw: take.draw });
+            let end = corpora.seconds_of(&Take::new(vec![part], take.draw));
             (in_index(part.sequence).0, part.offset / speed..end / speed)
         };
         let key = corpora.key_of(&take).expect("it is composed");

@@ -24,7 +24,6 @@ use self::options::{check_array_sizes, check_lists, check_window_budget, usual_s
 use self::prefetch::Prefetcher;
 use crate::corpus::exact_crop::in_whole_frames;
 use crate::corpus::losses::LeftOut;
-use crate::corpus::pass::Crop;
 use crate::fill::Filler;
 use crate::fill::dense::FillScratch;
 use crate::load::fetch_ahead::{BatchesAhead, ChunksAhead};
@@ -112,7 +111,7 @@ impl<B: Send + 'static> Reader<B> {
         if let Some(error) = ragged.filter(|_| options.batch.mode != Mode::Sequences) {
             return Err(error.clone());
         }
-        Crop::of(&options.batch).map_or(Ok(()), |crop| corpus.check_crop(crop))?;
+        let crop = corpus.crop_for(&options.batch)?;
         corpus.check_reading_of_takes(&options.order, &options.batch)?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =
@@ -132,7 +131,7 @@ impl<B: Send + 'static> Reader<B> {
             mode: batch.mode,
             seed: order.seed,
             shuffles: order.shuffle,
-            crop: Crop::of(batch),
+            crop,
             schedule: schedule.map(Arc::new),
         };
         Self::with_settings(corpus, options, settings, back_end)

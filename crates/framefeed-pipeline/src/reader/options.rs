@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cores;
 use crate::Corpus;
+use crate::corpus::own_crops::example_crop;
 use crate::corpus::stream::CorpusStream;
 
 const MAX_THREADS: usize = 1024;
@@ -103,6 +104,9 @@ impl ReaderOptions {
         if !corpus.augments {
             order.temperature = None;
         }
+        if let Some(seconds) = example_crop(&corpus.streams) {
+            batch.crop_seconds = Some(Duration::from_secs_f64(seconds));
+        }
         batch.stream_bounds = corpus.stream_bounds();
         // An evaluation counts the padding if training does, so that it needs no more memory.
         batch.bucket = Some(batch.buckets_in(order));
@@ -115,8 +119,11 @@ impl ReaderOptions {
         if !is_sized && has_audio && batch.mode == Mode::Sequences && corpus.rate().is_some() {
             batch.seconds = Some(AUDIO_BATCH);
         }
-        let padded =
-            corpus.streams.iter().filter_map(|stream| Some(f64::from(stream.padded?) / stream.pace?));
+        let padded = corpus
+            .streams
+            .iter()
+            .filter(|stream| !stream.is_beside)
+            .filter_map(|stream| Some(f64::from(stream.padded?) / stream.pace?));
         batch.padded = padded.map(|len| len.round() as u64).max().filter(|_| batch.mode == Mode::Sequences);
         self
     }

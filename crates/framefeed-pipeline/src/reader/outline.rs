@@ -85,10 +85,11 @@ impl<B: Send + 'static> Reader<B> {
         let own = |stream: &CorpusStream| {
             let of_a_second =
                 || stream.length_after_steps(stream.read.rate()?.samples(1.0).max(1) as u32, 1.0).ok();
+            let crop = settings.crop.filter(|crop| crop.wanted(stream).is_some());
             let in_time = || {
                 stream
                     .padded
-                    .or_else(|| Some(settings.crop?.length(stream, u32::MAX)))
+                    .or_else(|| Some(crop?.length(stream, u32::MAX)))
                     .or_else(of_a_second)
                     .unwrap_or(WITHOUT_A_RATE)
             };

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Alignment, DenseSamples, Error, ErrorKind, Rate, RawSamples, Result, Samples};
+use framefeed_core::{Alignment, DenseSamples, Error, Rate, RawSamples, Result, Samples};
 
 use super::address::Address;
+use super::decoding::{announce, avoid_quiet_crops, decode, is_audio};
 use super::padding;
 use super::timing::{ByStream, Timing};
 use crate::corpus::activity_frames::frames_in;
@@ -31,33 +32,27 @@ pub(crate) struct Rendered {
 /// Renders a sequence that has been opened. With `aligned`, streams of different lengths are an error.
 pub(crate) fn render(address: Address<'_>, opened: Vec<RawSamples>, aligned: bool) -> Result<Rendered> {
     let lengths = opened.iter().map(RawSamples::len).collect();
-    let rendered = Timing::draw(address, lengths, |own| is_audio(&opened[own]), aligned).and_then(|timing| {
-        if opened.iter().filter(|own| is_audio(own)).count() > 1 {
-            announce(&timing, &opened, 0..opened.len());
-        }
-        let (samples, read_lengths, paddings, sounds) = Default::default();
-        let first = example_clock(&address.corpus.streams).map_or(0.0, |(clock, _)| opened[clock].start());
-        let start = first + address.pass.crop.map_or(0.0, |_| timing.time_map().start());
-        let mut rendered =
-            Rendered { samples, read_lengths, measure: timing.measure, start, paddings, sounds };
-        let streams = opened.into_iter().enumerate();
-        let samples =
-            streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));
-        rendered.samples = samples.collect::<Result<_>>()?;
-        render_activity(address, &timing, &mut rendered).map(|()| rendered)
-    });
+    let rendered =
+        Timing::draw(address, lengths, |own| is_audio(&opened[own]), aligned).and_then(|mut timing| {
+            if let Some(least) = address.pass.crop.and_then(|crop| crop.min_loudness) {
+                avoid_quiet_crops(address, &mut timing, &opened, least)?;
+            }
+            if opened.iter().filter(|own| is_audio(own)).count() > 1 {
+                announce(&timing, &opened, 0..opened.len());
+            }
+            let (samples, read_lengths, paddings, sounds) = Default::default();
+            let first =
+                example_clock(&address.corpus.streams).map_or(0.0, |(clock, _)| opened[clock].start());
+            let start = first + address.pass.crop.map_or(0.0, |_| timing.time_map().start());
+            let mut rendered =
+                Rendered { samples, read_lengths, measure: timing.measure, start, paddings, sounds };
+            let streams = opened.into_iter().enumerate();
+            let samples =
+                streams.map(|(number, raw)| render_stream(address, &timing, number, raw, &mut rendered));
+            rendered.samples = samples.collect::<Result<_>>()?;
+            render_activity(address, &timing, &mut rendered).map(|()| rendered)
+        });
     rendered.map_err(|error| address.named(error))
-}
-
-fn is_audio(samples: &RawSamples) -> bool {
-    matches!(samples, RawSamples::Audio(_))
-}
-
-/// Tells what will be decoded of some streams, so that those which share their audio decode it once.
-fn announce(timing: &Timing<'_>, opened: &[RawSamples], streams: impl Iterator<Item = usize>) {
-    for own in streams.filter(|&own| is_audio(&opened[own])) {
-        opened[own].announce(timing.to_decode(own).unwrap_or(0..opened[own].len()));
-    }
 }
 
 /// Gives the samples of one stream, and adds all else that is to be told of it to `rendered`.
@@ -71,6 +66,7 @@ fn render_stream(
     let (stream, speed, mut len) =
         (&address.corpus.streams[number], timing.speeds[number], timing.lengths[number]);
     let located = |error| address.located(error, number);
+    let crop = address.pass.crop.filter(|crop| crop.wanted(stream).is_some());
     let (mut samples, mut is_cut) = match raw {
         RawSamples::Ready(samples) => (samples, false),
         audio => {
@@ -86,9 +82,7 @@ fn render_stream(
     match &mut samples {
         Samples::Dense(dense) if !stream.options.steps.is_empty() => {
             let mut taken = 0;
-            if let Some((crop, exact)) =
-                address.pass.crop.zip(stream.exact_crop).filter(|_| stream.pace.is_some())
-            {
+            if let Some((crop, exact)) = crop.zip(stream.exact_crop) {
                 take_steps_in(0..exact.place, address, stream, speed, dense).map_err(located)?;
                 *dense = timing.crop_audio(number, dense.clone(), is_cut)?;
                 (taken, is_cut, len) = (exact.place, true, crop.length(stream, len));
@@ -125,19 +119,22 @@ fn render_stream(
         samples = samples.stretched(1, len)?;
     }
 
-    if let Some(crop) = address.pass.crop.filter(|_| stream.pace.is_some()) {
+    if let Some(crop) = crop {
         let before = samples.len();
         samples = timing.apply_crop(crop, number, samples, is_cut)?;
         if let Some(hop) = stream.hop(1.0).filter(|_| is_cut || samples.len() != before) {
             read_len = (samples.len() as f64 * hop).round() as u32;
         }
         rendered.measure.len = crop.measured(timing.measure.len);
-        if timing.uncropped(number) == timing.measure.frames {
+        if !stream.is_beside && timing.uncropped(number) == timing.measure.frames {
             rendered.measure.frames = samples.len() as u32;
         }
     }
     rendered.read_lengths.push(read_len);
-    Ok(samples)
+    match &stream.speed_classes {
+        Some(classes) => classes.at_speed(samples, address.corpus.example_speed(address.pass)),
+        None => Ok(samples),
+    }
 }
 
 /// Puts frames in place of the spans of each stream of activity. It comes last, since it goes by the others' lengths.
@@ -160,17 +157,6 @@ fn render_activity(address: Address<'_>, timing: &Timing<'_>, rendered: &mut Ren
         }
     }
     Ok(())
-}
-
-/// Decodes `range`, or else all of the audio, and holds the decoder to its word.
-fn decode(stream: &CorpusStream, audio: &RawSamples, range: Option<Range<u32>>) -> Result<Samples> {
-    let range = range.unwrap_or(0..audio.len());
-    let samples = audio.decode(range.clone())?;
-    if samples.len() != range.len() {
-        let message = format!("`{}` decoded {} samples of {range:?}", stream.name(), samples.len());
-        return Err(Error::new(ErrorKind::LengthMismatch, message));
-    }
-    samples.check(&stream.read).map(|()| samples)
 }
 
 /// Runs the stream's steps at these places.

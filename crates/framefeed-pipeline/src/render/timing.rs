@@ -91,27 +91,33 @@ impl<'a> Timing<'a> {
 
     /// Draws one start for the streams that keep the example's time, and one for each that has its own.
     fn place_crop(&mut self, address: Address<'_>, is_audio: impl Fn(usize) -> bool) {
-        let streams = self.streams;
-        let cropped = || (0..streams.len()).filter(|&own| streams[own].pace.is_some());
+        let (streams, crop) = (self.streams, self.crop);
+        let cropped =
+            || (0..streams.len()).filter(|&own| crop.and_then(|crop| crop.wanted(&streams[own])).is_some());
         let is_audio = |own: usize| is_audio(own) && streams[own].hop(1.0).is_some();
         self.firsts.resize(streams.len(), None);
         // Audio comes first, since only its true length can fall short of the index's.
         for stream in cropped().filter(|&own| is_audio(own)).chain(cropped()) {
             if self.firsts[stream].is_none() {
-                let start = f64::from(self.draw_start(address, stream, is_audio(stream)).unwrap_or(0));
-                together(streams, stream)
-                    .for_each(|(own, step)| self.firsts[own] = Some((start * step).round() as u32));
+                self.draw_crop(address, stream, is_audio(stream), 0);
             }
         }
     }
 
+    /// Places the crop of `stream` and of those that keep in step with it. Each `attempt`, from 0, is another draw.
+    pub(super) fn draw_crop(&mut self, address: Address<'_>, stream: usize, is_audio: bool, attempt: usize) {
+        let start = f64::from(self.draw_start(address, stream, is_audio, attempt).unwrap_or(0));
+        together(self.streams, stream)
+            .for_each(|(own, step)| self.firsts[own] = Some((start * step).round() as u32));
+    }
+
     /// Where the crop of `stream` starts, on the grid of the coarsest stream that is cropped with it. The draw goes
     /// by the index, and is only pulled back if the audio proves shorter than that says.
-    fn draw_start(&self, address: Address<'_>, stream: usize, is_audio: bool) -> Option<u32> {
+    fn draw_start(&self, address: Address<'_>, stream: usize, is_audio: bool, attempt: usize) -> Option<u32> {
         let mut indexed = address.indexed_lengths()?;
         let (own, found) = (&self.streams[stream], self.read_lengths[stream]);
         let last = self.last_start(address, stream, &indexed)?;
-        let start = address.random_context().crop_start(own.has_own_time.then(|| own.name()), last);
+        let start = address.random_context().crop_start(own.timeline(), last, attempt);
         if !is_audio || found >= indexed[stream] {
             return Some(start);
         }
@@ -272,9 +278,7 @@ impl<'a> Timing<'a> {
 
 /// The streams that are cropped together with `stream`, each with its samples for one of the coarsest's.
 fn together(streams: &[CorpusStream], stream: usize) -> impl Iterator<Item = (usize, f64)> {
-    let is_with = move |&other: &usize| {
-        other == stream || !(streams[stream].has_own_time || streams[other].has_own_time)
-    };
+    let is_with = move |&other: &usize| streams[other].timeline() == streams[stream].timeline();
     let paces = (0..streams.len()).filter(is_with).filter_map(|other| Some((other, streams[other].pace?)));
     let coarsest = paces.clone().map(|(_, pace)| pace).fold(f64::INFINITY, f64::min);
     paces.map(move |(other, pace)| (other, pace / coarsest))

@@ -9,4 +9,5 @@ pub(crate) mod moments;
 pub(crate) mod normalize;
 pub(crate) mod placeholder;
 pub(crate) mod prepared;
+pub(crate) mod speed_classes;
 pub(crate) mod warp;

@@ -28,11 +28,12 @@ impl Config {
         AugmentConfig { speed: Vec::new(), gain_db: None, early_reverb, ..own }
     }
 
-    /// The streams whose draws hold for the stream `name` too: all that keep the example's time, or it alone.
+    /// The streams whose draws hold for the stream `name` too: all that keep the same time.
     fn in_time_with<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a String, &'a StreamConfig)> {
-        let is_shared =
-            |name: &str| self.streams[name].aligned != Some(false) && !self.streams[name].broadcast;
-        self.streams.iter().filter(move |(other, _)| *other == name || (is_shared(name) && is_shared(other)))
+        let time = |name: &'a str| (!self.streams[name].broadcast).then(|| self.timeline_of(name));
+        self.streams
+            .iter()
+            .filter(move |(other, _)| *other == name || (time(name).is_some() && time(other) == time(name)))
     }
 
     /// The stream whose draw of the gain holds for the stream `name`.
@@ -53,10 +54,18 @@ impl Config {
 
     /// The speeds of the streams that keep the example's time.
     pub(crate) fn example_speeds(&self) -> &[f64] {
-        let shared =
-            self.streams.values().filter(|stream| stream.aligned != Some(false) && !stream.broadcast);
+        let shared = self.streams.values().filter(|stream| !stream.has_own_time() && !stream.broadcast);
         let mut speeds = shared.filter_map(|stream| self.augment_of(stream).map(AugmentConfig::speeds));
         speeds.find(|speeds| !speeds.is_empty()).unwrap_or_default()
+    }
+
+    /// The speeds that make classes in the stream `name`. Validation has the same, so that its ids are training's.
+    pub(crate) fn speeds_for_classes(&self, name: &str) -> Result<Vec<f64>> {
+        let shared = self.streams.values().filter(|stream| !stream.has_own_time());
+        let lists = shared.map(|stream| &stream.augment).filter(|table| !table.speed.is_empty());
+        lists.min_by_key(|table| table.speeds().is_empty()).map(|table| table.speed.clone()).ok_or_else(|| {
+            Error::config(format!("stream `{name}`: per_speed needs an augment.speed in a stream that keeps the example's time"))
+        })
     }
 
     /// The noises and the impulse responses of a stream.

@@ -2,6 +2,7 @@
 
 mod audio;
 mod augment;
+mod beside;
 mod composition;
 mod corpus;
 mod degradations;
@@ -179,6 +180,14 @@ impl Config {
             .max_errors(if self.strict { MaxErrors::Count(0) } else { self.max_errors })
     }
 
+    /// Keeps only the streams that are `wanted`, and takes the others out of the corpora's tables too.
+    pub fn retain_streams(&mut self, wanted: impl Fn(&str, &StreamConfig) -> bool) {
+        self.streams.retain(|name, stream| wanted(name, stream));
+        for corpus in self.corpora.values_mut() {
+            corpus.streams.retain(|name, _| self.streams.contains_key(name));
+        }
+    }
+
     pub(crate) fn is_cropped(&self) -> bool {
         self.batch.crop.is_some() || self.batch.crop_seconds.is_some()
     }
@@ -188,9 +197,9 @@ impl Config {
         if let Some(spelled_out) = self.with_audio_as_corpus() {
             return spelled_out.validate();
         }
-        for (name, stream) in &self.streams {
+        for (number, (name, stream)) in self.streams.iter().enumerate() {
             let in_corpora = self.formats_in_corpora(name, stream);
-            let checked = stream.validate_among(&in_corpora);
+            let checked = stream.validate_among(&in_corpora).and_then(|()| self.validate_beside(number));
             checked.map_err(|error| error.context(format_args!("stream `{name}`")))?;
         }
         self.validate_corpora()?;

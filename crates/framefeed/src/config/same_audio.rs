@@ -12,7 +12,7 @@ impl StreamConfig {
         let (speed, gain_db) = (self.augment.speed.clone(), self.augment.gain_db);
         self.features.is_none()
             && !self.audio.tracks
-            && self.aligned != Some(false)
+            && !self.has_own_time()
             && self.augment == AugmentConfig { speed, gain_db, ..AugmentConfig::default() }
     }
 }

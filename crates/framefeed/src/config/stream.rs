@@ -115,6 +115,11 @@ pub struct StreamConfig {
     pub defines_mb_size: bool,
     /// Whether the stream must be as long as the other aligned ones. Default: by its format.
     pub aligned: Option<bool>,
+    /// A field, such as `speaker`. The stream is then read from another utterance that agrees with the example in it.
+    #[setters(into)]
+    pub other_of: Option<String>,
+    /// The length of a crop that this stream draws for itself, in place of the batch's.
+    pub crop_seconds: Option<f64>,
     /// Whether one file of an aligned stream may serve several keys, as one alignment does several microphones.
     pub shared_files: bool,
     /// How many times each sample is repeated. The end of an aligned stream is then cut to fit the others.
@@ -167,6 +172,8 @@ pub struct StreamConfig {
     pub tier: Option<String>,
     /// Whether each label is one sample, whatever its times, as for CTC training.
     pub ignore_times: bool,
+    /// Whether each of the example's speeds makes another class of each class, or another name of each name.
+    pub per_speed: bool,
     /// Whether class 0 is left free for CTC's blank, so that every other id is one higher.
     pub reserve_blank: bool,
 

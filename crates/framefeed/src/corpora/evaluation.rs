@@ -40,8 +40,11 @@ pub(crate) fn replace_corpora(
         return Err(Error::config("each utterance comes once, so there is no `weight` and no `repeat`"));
     }
     for stream in config.streams.values_mut() {
-        (stream.min_length, stream.max_length, stream.min_per_second, stream.max_per_second) =
-            Default::default();
+        (stream.min_per_second, stream.max_per_second) = (None, None);
+        // The bounds of a stream of another utterance leave out no example.
+        if stream.other_of.is_none() {
+            (stream.min_length, stream.max_length) = (None, None);
+        }
     }
     config.evaluate = Evaluate::Own;
     if corpus.path.is_empty() && corpus.streams.is_empty() {

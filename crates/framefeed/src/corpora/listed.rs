@@ -7,10 +7,10 @@ use framefeed_corpus::{
     Composition, CorpusPart, CorpusSelection, DURATION, FieldReading, FieldStream, RECORDING, RECORDING_ID,
     SPLITS, SUPERVISIONS, Selection, StreamOrigin,
 };
-use framefeed_manifest::{FieldKind, Manifest, WantedFields};
+use framefeed_manifest::{FieldKind, Manifest, SPEAKER_NAMES, WantedFields};
 
 use super::{prompts, reading, targets, tested_fields};
-use crate::config::{Config, CorpusConfig, StreamConfig};
+use crate::config::{Config, CorpusConfig, Evaluate, StreamConfig};
 use crate::formats::{Format, Opened, Request};
 use crate::rates::{TimedStream, rates};
 
@@ -115,6 +115,20 @@ impl<'a> ListedCorpus<'a> {
         format.open(&request).map(FoundStream::OwnFiles)
     }
 
+    /// The field that stands for a stream's `other_of` here, which may name a stream. A corpus to evaluate on may have
+    /// its speakers under another of the usual names.
+    fn field_for_others(&self, config: &Config, other_of: &str) -> Result<String> {
+        let field = config.field_of(self.config, other_of);
+        let found = match &self.manifest {
+            Some(manifest) => manifest.kind_of(&field).map(|_| field.clone()).or_else(|error| {
+                let may_differ = config.evaluate != Evaluate::No && SPEAKER_NAMES.contains(&&*field);
+                manifest.field_among(&SPEAKER_NAMES).filter(|_| may_differ).ok_or(error)
+            }),
+            None => Err(Error::config(format!("no utterance has the field `{field}`; the fields are none"))),
+        };
+        found.map_err(|error| self.named(error.context("other_of")))
+    }
+
     /// The corpus, once all its `streams` have been found. `shared` is the config's own `[select]`.
     pub(super) fn into_part(
         self,
@@ -149,10 +163,17 @@ impl<'a> ListedCorpus<'a> {
             manifest.kind_of(by).map_err(|error| self.named(error.context("concatenate.by")))?;
         }
 
+        let others = streams.iter().filter_map(|stream| stream.other_of.as_deref());
+        let others = others
+            .map(|name| Ok((name, self.field_for_others(config, name)?)))
+            .collect::<Result<Vec<_>>>()?;
+
         let origins: Vec<_> = self.origins.into_iter().flatten().collect();
         let mut wanted = wanted_fields(streams, &origins);
         wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
         wanted.values.extend(config.windows.iter().flat_map(|_| [RECORDING, RECORDING_ID]));
+        // Supervisions tell whether a speaker's name holds only within one recording.
+        wanted.values.extend(others.iter().flat_map(|(_, field)| [field, SUPERVISIONS]));
         wanted.for_windows = config.windows.is_some();
         for CorpusSelection { selection, by, tested } in &selections {
             // The other fields are read from the row. These are not in it, or may be in a file that must be watched.
@@ -175,6 +196,7 @@ impl<'a> ListedCorpus<'a> {
         let lists = self.manifest.map(|manifest| manifest.example_lists(&wanted)).transpose()?;
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
         selections.into_iter().for_each(|selection| part.select(selection));
+        others.into_iter().for_each(|(name, field)| part.find_others_by(name, field));
         composition.into_iter().for_each(|composition| part.compose(composition));
         Ok(part)
     }

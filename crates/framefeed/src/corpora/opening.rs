@@ -67,7 +67,9 @@ pub(super) fn open(
         let (mut stream, steps) = open_stream(config, number, place, &mut corpora, in_time)?;
         // For labels with times, `frame_period` is only a default, which they have already applied.
         options[number].rate = options[number].rate.filter(|_| !has_times(number));
-        (stream.rate, stream.has_own_time) = (options[number].rate, options[number].aligned == Some(false));
+        let table = &config.streams[number];
+        (stream.rate, stream.has_own_time) = (options[number].rate, table.aligned == Some(false));
+        stream.other_of = table.other_of.clone();
         options[number].steps.splice(..0, steps);
         if let FieldReading::Audio(reader) = &stream.reading {
             options[number].audio = Some(reader.options().clone().rate(reader.rate()));
@@ -196,7 +198,9 @@ fn require_lengths(
             }),
             None => stream.format != Format::Text && !stream.ignore_times && !config.is_of_corpora(number),
         };
-        !stream.broadcast && stream.aligned.unwrap_or(by_default || stream.upsample.is_some())
+        !stream.broadcast
+            && !stream.has_own_time()
+            && stream.aligned.unwrap_or(by_default || stream.upsample.is_some())
     };
     // Composed examples are laid out by the lengths in the index.
     let is_composed = config.corpora.values().any(|corpus| config.composition(corpus).is_some());

@@ -45,14 +45,14 @@ impl<'a> AudioForm<'a> {
         let features = features.map(|features| if config.augment { features } else { features.dither(0.0) });
         let mut options =
             AudioOptions::default().in_stretches(stream.audio.in_stretches).tracks(stream.audio.tracks);
-        options.is_cropped = config.is_cropped();
         options.least_tracks =
             config.overlap.as_ref().map_or(stream.audio.trained_tracks, |overlap| overlap.talkers[1]);
         (options.rate, options.channel, options.resampler) =
             (stream.audio.rate, stream.audio.channel, stream.audio.resampler);
-        // Without a crop all the audio is decoded anyway, and a composed example is known only when it comes.
+        options.is_cropped = config.is_cropped() || stream.crop_seconds.is_some();
         options.level = stream.audio.level();
-        options.indexes_level = config.is_cropped() && !config.composes();
+        // Without a crop all the audio is decoded anyway, and a composed example is known only when it comes.
+        options.indexes_level = options.is_cropped && (!config.composes() || stream.other_of.is_some());
         if let Some(features) = &features {
             let as_kaldi = config.kaldi_conf(stream).map(|_| 0);
             options.default_channel = features.channel().or(as_kaldi).map_or(Channel::Mix, Channel::One);

@@ -70,6 +70,6 @@ pub(super) fn open_alignments(request: &Request<'_>) -> Result<Opened> {
     let stream = request.stream();
     let mut options = AlignmentOptions::default().files(request.files());
     (options.dim, options.map, options.renamed_keys) = (stream.dim, stream.map.clone(), stream.renamed_keys);
-    options.unaligned = stream.aligned == Some(false) || stream.broadcast;
+    options.unaligned = stream.has_own_time() || stream.broadcast;
     AlignmentDeserializer::open(request.name(), &options).map(Opened::new)
 }
