@@ -57,6 +57,23 @@ def test_a_vocoder_gets_the_mel_of_its_recipe(tmp_path, preset, crop):
     np.testing.assert_allclose(batch["mel"], as_recipe(preset, batch["audio"][:, 0]), atol=2e-4)
 
 
+@pytest.mark.parametrize("preset", ["hifigan", "vits", "bigvgan"])
+def test_the_filters_are_librosas(preset):
+    librosa = pytest.importorskip("librosa")
+    (rate, bins, top, epsilon, floor), samples = VOCODERS[preset], np.random.default_rng(0).uniform(-1, 1, 5000)
+    linear = framefeed.Features("vits-linear", sample_rate=rate, magnitude_epsilon=epsilon)(samples, rate)
+    theirs = np.log(np.maximum(linear @ librosa.filters.mel(sr=rate, n_fft=1024, n_mels=bins, fmax=top).T, floor))
+    np.testing.assert_allclose(framefeed.Features(preset)(samples, rate), theirs, atol=1e-4)
+
+
+def test_vocos_is_torchaudios_spectrogram():
+    import torch
+
+    transforms, samples = pytest.importorskip("torchaudio").transforms, torch.linspace(0, 99, 5000).square().sin()
+    theirs = transforms.MelSpectrogram(24000, 1024, hop_length=256, n_mels=100, power=1)(samples).T
+    torch.testing.assert_close(framefeed.Features("vocos")(samples, 24000).exp(), theirs, atol=1e-2, rtol=1e-3)
+
+
 @pytest.mark.parametrize("length", [8000, 8160])
 def test_w2v_bert_gives_the_frames_that_its_extractor_does_not_mask(tmp_path, length):
     from transformers import SeamlessM4TFeatureExtractor
