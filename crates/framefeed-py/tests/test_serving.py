@@ -70,6 +70,7 @@ def test_load_names_what_is_wrong(file):
         (file, {"channel": 2}, DataError, "channel 2"),
         (file, {"channel": "left"}, ConfigError, "`channel`"),
         (file, {"rate": 0}, ConfigError, "sample rate"),
+        (io.StringIO("wav/a.wav"), {}, ConfigError, "as text"),
         (MONO, {}, ConfigError, "not ndarray"),
     ]:
         with pytest.raises(error, match=words):
@@ -94,7 +95,8 @@ def test_resample_keeps_the_axes_and_never_gives_its_input():
         ((0,), {}, (0,)),
         ((100, 2), {}, (50, 2)),
         ((1, 100), {}, (1, 50)),
-        ((2, 100), {"channels_first": True}, (2, 50)),
+        ((2, 100), {}, (2, 50)),
+        ((2, 4), {"channels_first": False}, (1, 4)),
     ]:
         assert framefeed.resample(np.zeros(shape), 16000, 8000, **keys).shape == expected
     rows = framefeed.resample(STEREO.T, 8000, 11025, channels_first=True, resampler="sharp")

@@ -48,6 +48,8 @@ def load(
         storage: A config's `[storage]` table, for a URL.
     """
     source: object = file.read() if hasattr(file, "read") else file
+    if isinstance(source, str) and source is not file:
+        raise ConfigError('the file is open as text; open it with "rb"')
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     if not isinstance(source, str | bytes | os.PathLike):
@@ -66,8 +68,11 @@ def resample(
 ) -> Any:
     """Brings audio from `rate` to `new_rate` as a reader does. The result is float32, and keeps its channels.
 
-    `samples` are as for `Features`.
+    `samples` are as for `Features`. Of two axes the longer is time, unless `channels_first` says which is.
     """
+    shape = getattr(samples, "shape", ())
+    if channels_first is None and len(shape) == 2 and 1 < shape[0] < shape[1]:
+        channels_first = True  # Channels and utterances are resampled alike.
     given = Samples.of(samples, channels_first)
     values = _loader(os.getpid()).resample(given.at(rate), checked_rate(new_rate), resampler)
     if given.channels_first is not None:

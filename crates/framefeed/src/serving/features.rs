@@ -80,7 +80,10 @@ impl Features {
         {
             let [own, room] = [audio.samples.len(), room as usize * front_end.shift()]
                 .map(|len| len as f64 / f64::from(audio.rate));
-            let message = format!("the audio lasts {own:.3} s, but these features hold only {room} s");
+            let message = format!(
+                "the audio's {} samples last {own:.2} s, but these features hold only {room} s",
+                audio.samples.len()
+            );
             return Err(Error::new(ErrorKind::Range, message)
                 .note("split it, or set fixed_size = false for more frames"));
         }
