@@ -95,7 +95,7 @@ fn fields_come_with_their_natural_types() {
 fn it_runs_after_tags_and_before_select() {
     let folder = table(THREE);
     let settings =
-        ["corpora.x.tags.task='asr'", "streams.task={}", "streams.half={}", "select.where=half < 10"];
+        ["corpora.x.tags.task='asr'", "streams.task.template='{task} {text}'", "streams.half={}", "select.where=half < 10"];
     let builder = prepared(&folder, &settings, |own| match own["key"].as_str() {
         Some("a") => Value::Null,
         _ => {
@@ -105,7 +105,7 @@ fn it_runs_after_tags_and_before_select() {
     let mut reader = builder.open().unwrap();
     assert_eq!(reader.report().filtered_by.to_string(), "1 by prepare, 1 by select.where");
     let batch = reader.next().unwrap().unwrap();
-    assert_eq!(batch.strings("task").unwrap(), ["asr!"]);
+    assert_eq!(batch.strings("task").unwrap(), ["asr! Two"]);
     assert_eq!(batch.stream("half").unwrap().matrix::<f32>().unwrap()[[0, 0]], 7.5);
 }
 
