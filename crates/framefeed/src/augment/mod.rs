@@ -196,7 +196,7 @@ impl SequenceStep for Augment {
         let (table, seed) = (&self.table, self.seed_of(&self.stream, context));
         let through = |codecs: &Codecs| {
             let kinds = codecs.draw(&mut Effect::Codec.chosen(seed, codecs.table.probability)?);
-            Some(Vec::from_iter(kinds.iter().map(|kind| format!("{kind:?}").to_lowercase())).join(", "))
+            Some(Vec::from_iter(kinds.iter().map(ToString::to_string)).join(", "))
         };
         let all = [
             self.chosen_rooms(context).map(|(rooms, mut random)| rooms.describe(&mut random)),
