@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
 from transformers import WhisperForConditionalGeneration
 
 from framefeed.torch import Dataset
@@ -24,7 +23,7 @@ SECONDS, TOKENS = 30, 448
 def open_corpus(corpus: Path, model: str, field: str, bins: int, utterances: int, **options: Any) -> Dataset:
     labels = {
         "field": field,
-        "tokenizer": hf_hub_download(model, "tokenizer.json"),
+        "tokenizer": model,
         # The model puts <|startoftranscript|> before these itself.
         "prefix": ["<|en|>", "<|transcribe|>", "<|notimestamps|>"],
         "suffix": ["<|endoftext|>"],

@@ -175,6 +175,10 @@ def corpora(tmp_path_factory):
         recording["sources"] = [{"type": "file", "channels": [0], "source": path}]
         cut = span | {"type": "MonoCut", "recording": recording}
         append("cuts", json.dumps(cut | {"supervisions": [span | {"recording_id": key, "text": text}]}))
+    for name, source in zip(["de/train", "de/dev", "fr/train", "fr/dev"], sources):
+        with wave.open(str(source)) as audio:
+            row = {"audio_filepath": str(source), "duration": audio.getnframes() / 16000}
+        append(f"{name}.json", json.dumps(row | {"text": source.with_suffix(".txt").read_text().strip()}))
     (folder / "cuts_train.jsonl.gz").write_bytes(gzip.compress((folder / "cuts").read_bytes()))
     for number, source in enumerate(sources[:8]):
         speaker, split = number // 2, ["train-clean-100", "dev-clean"][number // 4]
