@@ -33,7 +33,7 @@ pub use corpora::{
     Corpora, CorpusPart, FieldReading, FieldStream, ModelInputs, NO_FIELD, StreamOrigin, WhisperLabels,
     WhisperOptions, Wording,
 };
-pub use description::Description;
+pub use description::{Description, Fields};
 pub use draw::Draw;
 pub use framefeed_dsp::{Level, RandomRoom};
 pub use join::{LoadedChunks, Partner};

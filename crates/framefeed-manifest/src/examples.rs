@@ -135,19 +135,14 @@ impl ListedExamples {
 
     fn description(&self, row: usize) -> Result<Description> {
         let (manifest, listing, record) = (&*self.manifest, self.listing, &*self.listing().record(row)?);
-        let mut names = IndexSet::<_>::from_iter(record.fields());
-        names.extend(manifest.options.tags.names().map(String::from));
         let mut example = self.example_of(record, row)?.expect("it is never `None`");
-        for name in &names {
-            example.fields.extend(self.field(record, name).ok().flatten().map(|field| (&**name, field)));
-        }
         if self.supervised.is_none()
             && let Some(supervised) = self.unwanted.get(manifest)?
         {
             let paths = &manifest.audio_paths(self.listing(), &supervised.audio);
             supervised.add_to(&mut example, &ManifestRow { manifest, listing, row, record, paths });
         }
-        Ok(Description::of(manifest.io(), example))
+        Ok(Description::of(manifest.io(), example, manifest.typed_fields(record)?))
     }
 
     fn field(&self, record: &dyn Record, name: &str) -> Result<Option<Field<Clip>>> {

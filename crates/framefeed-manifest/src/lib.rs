@@ -51,6 +51,7 @@ mod tags;
 mod timed;
 mod timed_guess;
 mod transcripts;
+mod typed_fields;
 
 pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
@@ -60,7 +61,7 @@ pub use formats::nemo::input_cfg::{InputCorpus, WeightedInput, read_input_cfg};
 pub use manifest::{FieldKind, GuessedPaths, Manifest};
 pub use names::{LANGUAGE_NAMES, RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, WAVEFORM_NAMES, is_for_tables};
 pub use options::{ManifestOptions, Reach, TableOptions, TimeUnit};
-pub use prepare::{Fields, Prepare};
+pub use prepare::Prepare;
 pub use script::WavScriptLine;
 #[cfg(feature = "tar")]
 pub use shard::ShardWriter;

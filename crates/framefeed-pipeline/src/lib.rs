@@ -24,6 +24,7 @@
 mod compose;
 mod compute;
 mod corpus;
+mod field_table;
 mod fill;
 mod load;
 mod lookup;
@@ -44,6 +45,7 @@ pub use corpus::rendition::Rendition;
 pub use corpus::report::{NearMisses, Report};
 pub use corpus::source::{KeyMatch, Source, StreamOptions};
 pub use corpus::window_keys::split_window_key;
+pub use field_table::{ColumnValues, FieldColumn, FieldTable};
 pub use lookup::{Examples, LoadedExample};
 pub use reader::Reader;
 pub use reader::epochs::Epochs;

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use framefeed_core::bstr::BStr;
-use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Minibatch, Origin, Result, StreamBatch, Supervision};
 use framefeed_corpus::LoadedChunks;
 use framefeed_io::Chunk;
@@ -44,8 +43,8 @@ impl LoadedExample {
     }
 
     /// The field called `name`, whether or not a stream reads it.
-    pub fn field(&self, name: &str) -> Option<&Value<'static>> {
-        self.facts.fields.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+    pub fn field(&self, name: &str) -> Option<&serde_json::Value> {
+        self.facts.fields.get(name)
     }
 
     /// Who speaks when, in its own seconds.

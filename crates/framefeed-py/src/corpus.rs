@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
 
 use crate::array::Array;
+use crate::arrow::CorpusTable;
 use crate::batch::widened;
 use crate::callback::Callback;
 use crate::examples::Examples;
@@ -185,6 +186,11 @@ impl Corpus {
     fn compute(&self, py: Python<'_>, key: &[u8], stream: &str, audio: GivenAudio<'_>) -> PyResult<Array> {
         let audio = audio.waveform()?;
         py.detach(|| self.corpus.compute_for(key, stream, &audio)).map(array_of).raise(py)
+    }
+
+    fn table(&self, py: Python<'_>) -> PyResult<CorpusTable> {
+        let corpus = Arc::clone(&self.corpus);
+        in_parallel(py, move || Ok(CorpusTable(corpus.table()?.into())))
     }
 
     fn statistics(&self, py: Python<'_>) -> PyResult<String> {

@@ -42,6 +42,6 @@ impl Examples {
             Wanted::Key(key) => lock(&examples).get_by_key(key),
         })?;
         let supervisions = supervision::to_python(py, &[facts.supervisions])?.swap_remove(0);
-        Ok((batch.into(), fields::to_python(py, &facts.fields)?, supervisions))
+        Ok((batch.into(), fields::to_dict(py, &facts.fields)?, supervisions))
     }
 }

@@ -7,6 +7,7 @@
 //! - What a forked process inherits, it neither locks nor drops (`process`).
 
 mod array;
+mod arrow;
 mod batch;
 mod callback;
 mod corpus;
@@ -55,6 +56,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::Array,
+        arrow::CorpusTable,
         batch::{Batch, StreamBatch},
         cbf_fields, clean,
         corpus::Corpus,

@@ -233,3 +233,53 @@ def test_pytorch_takes_tensors_and_validates_on_a_table():
     assert sorted(key for batch in in_worker for key in batch.keys) == [row["id"] for row in table]
     validation = framefeed.torch.Loader(table, convert=lambda batch: batch.keys).for_evaluation(table[:2])
     assert list(validation) == [["u0", "u1"]]
+
+
+def test_a_corpus_gives_its_table_without_reading_audio():
+    lines = ["id,audio,duration,text,speaker,snr,takes,clean,code"]
+    lines += [f"u{n},u{n}.wav,{len(samples(n)) / RATE},{n},10{n},{['', 2, 2.5][n % 3]},{n},{n < 2},00{n}" for n in range(COUNT)]
+    Path("all.csv").write_text("\n".join(lines))
+    seen = []
+
+    def prepare(fields):
+        seen.append(fields)
+        return {"vector": [1, 0.5][: fields["takes"]], "odd": {"a": 1} if fields["takes"] else 3}
+
+    settings = {"select": {"where": "takes != 3"}, "corpora": {"train": {"tags": {"task": "asr"}}}}
+    corpus = framefeed.Corpus("all.csv", prepare=prepare, **settings)
+    example = corpus["u1"]
+    for path in Path().glob("*.wav"):
+        path.unlink()
+    exported = corpus.table()
+    table = pa.table(exported)
+    table.validate(full=True)
+    assert table == pa.table(exported) and pa.schema(exported) == table.schema and len(exported) == len(corpus)
+    del exported, corpus
+    assert table.to_pydict() == {
+        "key": ["u0", "u1", "u2", "u4", "u5"],
+        "duration": [0.25, 0.3125, 0.375, 0.5, 0.5625],
+        "id": ["u0", "u1", "u2", "u4", "u5"],
+        "audio": ["u0.wav", "u1.wav", "u2.wav", "u4.wav", "u5.wav"],
+        "text": list("01245"),
+        "speaker": ["100", "101", "102", "104", "105"],
+        "snr": [None, 2.0, 2.5, 2.0, 2.5],
+        "takes": [0, 1, 2, 4, 5],
+        "clean": [True, True, False, False, False],
+        "code": ["000", "001", "002", "004", "005"],
+        "task": ["asr"] * 5,
+        "vector": [[], [1.0], [1.0, 0.5], [1.0, 0.5], [1.0, 0.5]],
+        "odd": ["3", *['{"a":1}'] * 4],
+    }
+    assert (table["takes"].type, table.column_names[:2]) == (pa.int64(), ["key", "duration"])
+    for name in ("text", "speaker", "snr", "takes", "clean", "code", "task"):
+        assert repr(example.fields[name]) == repr(seen[1][name]) == repr(table[name][1].as_py())
+
+
+def test_the_table_names_the_corpus_and_has_a_row_for_each_window(config):
+    corpora = {"a": rows(wav, snr=1)[:1], "b": rows(wav, language="de")[5:]}
+    table = pa.table(framefeed.Corpus(corpora=corpora, streams={"audio": {}}).table())
+    assert table.select(["corpus", "snr", "language"]).to_pydict() == {"corpus": ["a", "b"], "snr": [1, None], "language": [None, "de"]}
+    windows = framefeed.Corpus(corpora=corpora, streams={"audio": {}}, windows={"seconds": 0.5, "start": "grid"})
+    assert pa.table(windows.table())["duration"].to_pylist() == [0.25, 0.5, 0.0625]
+    stored = framefeed.Corpus(config)
+    assert pa.table(stored.table()).to_pydict() == {"key": stored.keys, "duration": pytest.approx(stored.lengths / 100)}

@@ -67,7 +67,6 @@ pub use corpora::starter_config;
 pub use device::DeviceReader;
 pub use formats::{FileKind, Format, Opened, Probe};
 pub use framefeed_audio::Channel;
-pub use framefeed_core::value::Value;
 pub use framefeed_core::{
     AfterBlank, Alignment, Allocator, Arrays, AudioDecoder, BatchStream, Buffer, ByteOrder, Bytes,
     ClassNames, ClassSamples, Decoder, DenseSamples, Device, Dtype, Element, Error, ErrorKind, HeapAllocator,
@@ -75,20 +74,22 @@ pub use framefeed_core::{
     RawSamples, Result, Samples, Segment, Shared, SparseSamples, Step, Storage, StreamBatch, StreamInfo,
     Supervision, TimeMap, half, ndarray, sprs,
 };
+pub use framefeed_corpus::Fields;
 pub use framefeed_corpus::{AudioFile, ModelInputs, Waveform};
 pub use framefeed_dsp::{Filter, FrontEndOptions, Level, Preset};
 pub use framefeed_io::files::{MemoryFile, MemoryFiles};
 pub use framefeed_io::{
     CHUNK_SAMPLES, Chunk, Chunker, Deserializer, FilterCounts, Hints, Index, Io, chunk_on_demand,
 };
-pub use framefeed_manifest::{Fields, Prepare, SpeakerScope, TimeUnit as TableTimeUnit};
+pub use framefeed_manifest::{Prepare, SpeakerScope, TimeUnit as TableTimeUnit};
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
-    Activity, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts, Examples,
-    FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk, LoadedExample, MaskFill, Masks, MaxErrors,
-    NearMisses, Normalize, Normalizer, NormalizerLookup, Placeholder, PlannedExample, Prefetch, Reader,
-    ReaderOptions, Rendition, Report, SequenceContext, SequenceStep, Sound, Source, Statistics,
-    StreamOptions, StreamStatistics, Subsampling, SweepOutline, Transform, Verify, split_window_key,
+    Activity, ColumnValues, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts,
+    Examples, FieldColumn, FieldTable, FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk,
+    LoadedExample, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer, NormalizerLookup,
+    Placeholder, PlannedExample, Prefetch, Reader, ReaderOptions, Rendition, Report, SequenceContext,
+    SequenceStep, Sound, Source, Statistics, StreamOptions, StreamStatistics, Subsampling, SweepOutline,
+    Transform, Verify, split_window_key,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

@@ -9,7 +9,7 @@ use super::list_view::{ListView, StreamSet};
 use super::row::RowOpener;
 use crate::audio::Clip;
 use crate::compose::{Composition, PlacedExample, Take, TakePart, concatenated, overlapped};
-use crate::description::Description;
+use crate::description::{Description, Fields};
 use crate::join::LoadedChunks;
 
 impl Corpora {
@@ -112,7 +112,7 @@ impl Corpora {
             None if let Some(description) = view.list.describe(row) => return description,
             None => view.example(row),
         };
-        Ok(Description::of(self.io(), example?))
+        Ok(Description::of(self.io(), example?, Fields::new()))
     }
 
     /// The length of a stream in a take. It reads no audio if the stream is of text.

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
-use framefeed_corpus::{AudioOptions, ClipReader, Survey};
+use framefeed_corpus::{AudioOptions, ClipReader, Fields, Survey};
 use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
@@ -23,6 +23,7 @@ use crate::listing::{Listing, Record};
 use crate::names::{is_for_text, same_name};
 use crate::options::{ManifestOptions, Reach};
 use crate::timed::TimedFiles;
+use crate::typed_fields::CellTypes;
 use framefeed_corpus::names_audio;
 use framefeed_corpus::sample_of;
 
@@ -51,6 +52,7 @@ pub struct Manifest {
     /// For each field of audio, the headers that opening has read.
     surveys: Mutex<HashMap<String, Arc<[Survey]>>>,
     timed: ReadOnce<TimedFiles>,
+    cell_types: OnceLock<CellTypes>,
     /// Whether a sample of its rows name files of supervisions, and of regions.
     names_timed_files: OnceLock<[bool; 2]>,
     /// A hash of all that `prepare` has made. The index cache serves a scan only to the very same.
@@ -70,13 +72,14 @@ impl Manifest {
         format: &'static str,
         listings: Vec<Box<dyn Listing>>,
     ) -> Result<Self> {
-        let (surveys, timed, names_timed_files, edits_digest, is_cut_anew) = Default::default();
+        let (surveys, timed, cell_types, names_timed_files, edits_digest, is_cut_anew) = Default::default();
         let manifest = Self {
             options: options.clone(),
             format,
             listings,
             surveys,
             timed,
+            cell_types,
             names_timed_files,
             edits_digest,
             is_cut_anew,
@@ -125,6 +128,12 @@ impl Manifest {
         let own = self.sample().flatten().flat_map(|(record, _)| record.fields());
         let names: IndexSet<_> = own.chain(self.options.tags.names().map(String::from)).collect();
         names.into_iter().collect()
+    }
+
+    /// All the fields of one of its records, each in the type that its column has.
+    pub(crate) fn typed_fields(&self, record: &dyn Record) -> Result<Fields> {
+        let types = self.cell_types.get_or_init(|| CellTypes::of(self.sample().flatten().map(|own| own.0)));
+        types.fields(record, &self.options.tags)
     }
 
     /// The first of `names` that is a field, in any case, as the corpus spells it.

@@ -1,14 +1,11 @@
 //! What `prepare` has changed in one row. It is kept as a JSON object, and is empty if nothing has changed.
 
 use framefeed_core::{Error, Result};
-use framefeed_corpus::{Clip, ClipSpan, Declared};
+use framefeed_corpus::{Clip, ClipSpan, Declared, Fields};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::json::{self, Members};
-
-/// An utterance's fields by name, with its `key` and its `duration` in seconds.
-pub type Fields = serde_json::Map<String, serde_json::Value>;
 
 /// The edit of a row that is left out.
 pub(super) const LEFT_OUT: &[u8] = b"{\"\x7F\":0}";

@@ -13,16 +13,16 @@ use std::sync::{Arc, Mutex};
 
 use framefeed_core::sync::lock;
 use framefeed_core::{Error, Result};
+use framefeed_corpus::Fields;
 use framefeed_io::files::StampedFile;
 use framefeed_io::keys::Keys;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
-pub use self::edits::Fields;
 use self::edits::{LEFT_OUT, RowEdit};
 use self::headers::Headers;
 use self::listing::{ListingEdits, PreparedListing};
-use self::shown::{CellTypes, RowShower};
+use self::shown::RowShower;
 use crate::listing::Listing;
 use crate::manifest::Manifest;
 use crate::options::ManifestOptions;
@@ -83,13 +83,13 @@ impl Prepare {
         if let Some(known) = self.made.as_deref().and_then(find) {
             return Ok(known);
         }
-        let (types, has_placeholders) = (CellTypes::of(manifest), manifest.has_placeholders()?);
+        let has_placeholders = manifest.has_placeholders()?;
         let (mut listings, mut digest, mut changed) = (Vec::new(), Xxh3::new(), BTreeSet::new());
         for listing in manifest.listings.iter().map(|own| &**own) {
             let mut paths = manifest.audio_paths(listing, listing.audio_field().unwrap_or("audio"));
             paths.has_placeholders = has_placeholders;
             let headers = Headers::of(manifest, listing, &paths)?;
-            let shower = RowShower { manifest, listing, paths: &paths, headers: &headers, types: &types };
+            let shower = RowShower { manifest, listing, paths: &paths, headers: &headers };
             let rows = self.edit_rows(&shower, &mut changed)?;
             let edits = ListingEdits::new(rows, headers);
             edits.add_to(&mut digest);

@@ -1,90 +1,16 @@
 //! A row as `prepare` is shown it, and the edit that follows from what comes back.
 
-use std::collections::HashMap;
-
-use framefeed_core::value::{Spelling, Value};
 use framefeed_core::{Error, Result};
-use framefeed_corpus::Clip;
+use framefeed_corpus::{Clip, Fields};
 use serde_json::Value as Json;
 
-use super::edits::{Fields, KEY, MARK, MOVED, NewStretch, STRETCH, key_in, start_of};
+use super::edits::{KEY, MARK, MOVED, NewStretch, STRETCH, key_in, start_of};
 use super::headers::{Headers, declared_seconds, unless_faulty};
 use super::listing::PreparedRecord;
 use crate::audio_paths::{AudioPaths, absolute};
 use crate::listing::{Listing, Record};
 use crate::manifest::Manifest;
-use crate::names::{is_for_text, is_label, same_name};
-
-/// What the values of a field are, where the file has only text.
-#[derive(Clone, Copy, PartialEq)]
-enum CellType {
-    Flag,
-    Whole,
-    Real,
-    Text,
-}
-
-impl CellType {
-    fn of(name: &str, value: &Value<'_>) -> Self {
-        let text = value.text().unwrap_or_default();
-        let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
-        match text.parse::<i64>() {
-            _ if is_padded
-                || value.spelling == Spelling::String
-                || (is_for_text(name) && !is_label(name)) =>
-            {
-                Self::Text
-            }
-            Ok(_) => Self::Whole,
-            // So many digits are an id.
-            Err(_) if text.bytes().all(|byte| byte.is_ascii_digit()) => Self::Text,
-            Err(_) if ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word)) => Self::Flag,
-            Err(_) => value.number().map_or(Self::Text, |_| Self::Real),
-        }
-    }
-
-    fn or(self, other: Self) -> Self {
-        match (self, other) {
-            _ if self == other => self,
-            (Self::Whole | Self::Real, Self::Whole | Self::Real) => Self::Real,
-            _ => Self::Text,
-        }
-    }
-}
-
-/// The type of each field by a sample of the rows, so that one `007` makes text of all its column.
-pub(super) struct CellTypes(HashMap<String, CellType>);
-
-impl CellTypes {
-    pub(super) fn of(manifest: &Manifest) -> Self {
-        let mut types = HashMap::<_, CellType>::new();
-        for (record, _) in manifest.sample().flatten() {
-            for name in record.fields().into_iter().filter(|name| !record.is_json(name)) {
-                if let Some(value) =
-                    record.value(&name).ok().flatten().filter(|own| !own.stands_for_nothing())
-                {
-                    let own = CellType::of(&name, &value);
-                    types.entry(name).and_modify(|all| *all = all.or(own)).or_insert(own);
-                }
-            }
-        }
-        Self(types)
-    }
-
-    fn convert(&self, name: &str, value: &Value<'_>) -> Result<Json> {
-        let (text, column) = (value.text()?, self.0.get(name).copied());
-        if column.is_some_and(|own| own != CellType::Text) && value.stands_for_nothing() {
-            return Ok(Json::Null);
-        }
-        let own = CellType::of(name, value);
-        Ok(match column.map_or(own, |all| all.or(own)) {
-            CellType::Flag => text.eq_ignore_ascii_case("true").into(),
-            CellType::Whole => text.parse::<i64>().ok().into(),
-            CellType::Real => value.number()?.into(),
-            CellType::Text => text.into(),
-        })
-    }
-}
+use crate::names::same_name;
 
 /// What the rows of one listing are shown with.
 pub(super) struct RowShower<'a> {
@@ -92,21 +18,11 @@ pub(super) struct RowShower<'a> {
     pub(super) listing: &'a dyn Listing,
     pub(super) paths: &'a AudioPaths,
     pub(super) headers: &'a Headers,
-    pub(super) types: &'a CellTypes,
 }
 
 impl RowShower<'_> {
     fn clip(&self, record: &dyn Record) -> Option<Clip> {
         record.complete_clip(self.listing.audio_field()?, self.paths).ok()?
-    }
-
-    fn value(&self, record: &dyn Record, name: &str) -> Result<Json> {
-        match record.value(name)? {
-            None => Ok(Json::Null),
-            Some(value) if value.spelling == Spelling::String => value.text().map(Json::from),
-            Some(value) if record.is_json(name) => crate::json::parse(&value.bytes),
-            Some(value) => self.types.convert(name, &value),
-        }
     }
 
     fn seconds(&self, record: &dyn Record, clip: Option<Clip>, row: usize) -> Result<Option<f64>> {
@@ -127,14 +43,7 @@ impl RowShower<'_> {
             return Ok(None);
         };
         let mut fields = Fields::from_iter([("key".into(), String::from_utf8_lossy(&key).into())]);
-        for name in record.fields() {
-            if !fields.contains_key(&name) {
-                let value = unless_faulty(self.value(record, &name))?.unwrap_or_default();
-                fields.insert(name, value);
-            }
-        }
-        let tags = self.manifest.options.tags.0.iter().filter(|(name, _)| *name != "key");
-        fields.extend(tags.map(|(name, value)| (name.clone(), value.clone())));
+        fields.extend(self.manifest.typed_fields(record)?.into_iter().filter(|(name, _)| name != "key"));
 
         let clip = self.clip(record);
         // A row that has no cells for them has its file and its start spelled out.

@@ -1,8 +1,7 @@
 //! Renders an example again, for what its minibatch does not hold: its fields, its turns and its audio.
 
-use framefeed_core::value::Value;
 use framefeed_core::{DenseSamples, Rate, RawSamples, Result, Supervision};
-use framefeed_corpus::{Description, LoadedChunks};
+use framefeed_corpus::{Description, Fields, LoadedChunks};
 
 use super::address::Address;
 use super::streams::render;
@@ -16,8 +15,8 @@ use crate::step::SequenceContext;
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ExampleFacts {
-    /// Its fields that are text or numbers, whether or not a stream reads them.
-    pub fields: Vec<(String, Value<'static>)>,
+    /// Its fields, whether or not a stream reads them.
+    pub fields: Fields,
     /// Who speaks when, in its own seconds after any speed or crop.
     pub supervisions: Vec<Supervision>,
     /// How many times as fast it is played, if it is not at its own speed.

@@ -33,7 +33,7 @@ from ._evaluator import Evaluator, Variable
 from ._example import Example
 from ._hooks import FrameContext, Prepare, SequenceContext, Step, Transform
 from ._in_memory import InMemory
-from ._native import Array, __version__, clean, write_synthetic
+from ._native import Array, CorpusTable, __version__, clean, write_synthetic
 from ._reader import Reader
 from ._serving import Features, OnlineFeatures, Preprocessor, load, resample
 from ._statistics import DenseStatistics, SparseStatistics, Statistics
@@ -45,6 +45,7 @@ __all__ = [
     "Batch",
     "ConfigError",
     "Corpus",
+    "CorpusTable",
     "DataError",
     "DenseStatistics",
     "Deserializer",

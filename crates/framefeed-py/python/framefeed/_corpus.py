@@ -204,6 +204,11 @@ class Corpus:
         batch, fields, supervisions = examples.get(wanted)
         return Example(Batch(batch, self.streams, self._link), fields, supervisions, self)
 
+    def table(self) -> _native.CorpusTable:
+        """A row for each example, with its `key`, its `duration` and its fields. It reads no audio."""
+        self._need_lengths("a table")
+        return self._handle.table()
+
     def statistics(self) -> Statistics:
         """Reads the corpus once, in parallel, for each stream's mean and variance or its label priors."""
         return Statistics(self._handle.statistics())

@@ -1,6 +1,6 @@
 //! What has no times: strings, tokens, numbers and fields.
 
-use framefeed_core::value::Value;
+use framefeed::Fields;
 use framefeed_core::{ClassSamples, DenseSamples, StreamInfo, counted};
 
 use super::markup::{NAME, PARAGRAPH, first, folded, lane, name, text};
@@ -55,9 +55,13 @@ pub(super) fn numbers(stream: &StreamInfo, sample: &DenseSamples) -> String {
     )
 }
 
-pub(super) fn fields(all: &[(String, Value<'_>)]) -> String {
-    let line = |(field, value): &(String, Value<'_>)| {
-        format!("<tr><th>{}</th><td dir=\"auto\">{}</td></tr>", name(field), text(&value.bytes, NAME))
+pub(super) fn fields(all: &Fields) -> String {
+    let shown = all
+        .iter()
+        .map(|(field, value)| (field, value.as_str().map_or_else(|| value.to_string(), String::from)));
+    let all = &Vec::from_iter(shown);
+    let line = |(field, value): &(&String, String)| {
+        format!("<tr><th>{}</th><td dir=\"auto\">{}</td></tr>", name(field), text(value.as_bytes(), NAME))
     };
     let more = |rest| format!("<tr><td colspan=\"2\">and {rest} more</td></tr>");
     folded(&counted(all.len(), "field"), &format!("<table>{}</table>", first(all, FIELDS, line, more)))
