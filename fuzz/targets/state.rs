@@ -10,5 +10,6 @@ pub fn run(input: &[u8]) {
     if let (Ok(config), Ok(state)) = (config, State::from_json(state)) {
         assert_eq!(State::from_json(state.to_json()).unwrap(), state);
         plan(&config, |plan| plan.restore(state.position()));
+        plan(&config, |plan| plan.resume(&state, &Default::default(), |_| None).map(drop));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use framefeed::{Builder, Config, Corpus, Result, Samples};
 use framefeed_core::bstr::ByteSlice;
-use framefeed_randomizer::{Catalog, Lengths, Plan, WindowId};
+use framefeed_randomizer::{Catalog, Lengths, MixPart, Plan, Recipe, Roster, WindowId};
 
 /// Divides an input into files.
 const SEPARATOR: &str = "\n====\n";
@@ -82,6 +82,7 @@ pub fn decode(samples: &Samples) {
 pub struct SmallCorpus {
     lengths: Arc<Lengths>,
     indexed: bool,
+    roster: Option<Arc<Roster>>,
 }
 
 impl Catalog for SmallCorpus {
@@ -93,6 +94,10 @@ impl Catalog for SmallCorpus {
 
     fn lengths(&self) -> Option<&Arc<Lengths>> {
         self.indexed.then_some(&self.lengths)
+    }
+
+    fn roster(&self) -> Option<&Arc<Roster>> {
+        self.roster.as_ref()
     }
 
     fn open(&self, _: &WindowId, _: Option<WindowId>) -> Result<()> {
@@ -109,8 +114,11 @@ pub fn plan(config: &Config, place: impl Fn(&mut Plan<SmallCorpus>) -> Result<()
     let lengths =
         Arc::new(Lengths::from_chunks([&[9, 1, 40][..], &[], &[7; 30], &[300, 2]].map(<[u32]>::to_vec)));
     for (indexed, rank, world) in [(true, 0, 1), (true, 1, 2), (false, 1, 2), (true, 4, 5)] {
+        let parts = ["a", "b"].map(|name| MixPart::new(name, 2, Default::default()));
+        let roster =
+            indexed.then(|| Arc::new(Roster::new(Recipe::new(lengths.clone()).parts(parts.into()), false)));
         let (corpus, rank) =
-            (SmallCorpus { lengths: lengths.clone(), indexed }, framefeed::Rank::new(rank, world));
+            (SmallCorpus { lengths: lengths.clone(), indexed, roster }, framefeed::Rank::new(rank, world));
         let plan =
             Plan::new(corpus, config.order.clone(), config.batch.clone(), rank.expect("a rank of its world"));
         if let Ok(plan) = plan.and_then(|mut plan| place(&mut plan).map(|()| plan)) {

@@ -12,7 +12,7 @@ use framefeed_core::sync::lock;
 /// Makes a config give each utterance once in a sweep, in order and on the CPU.
 pub fn once_in_order(config: &mut Config) {
     (config.device, config.order) = (Device::Cpu, Order::default().shuffle(false).seed(config.order.seed));
-    config.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
+    config.corpora.values_mut().for_each(framefeed::CorpusConfig::clear_share);
 }
 
 /// A waveform step that keeps what passes through it, which is what features are then computed from.

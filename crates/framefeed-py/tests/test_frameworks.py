@@ -154,6 +154,42 @@ def test_lightning_resumes_from_every_checkpoint(order, options, tmp_path):
         assert fit("resumed", checkpoint) == whole[step:], checkpoint.name
 
 
+def corpora(*firsts):
+    """A corpus of six utterances from each of these numbers on."""
+
+    def source(first):
+        features = [np.full((10 + at, 4), first + at, np.float32) for at in range(6)]
+        return InMemory({"x": features, "labels": [np.array([1, 2])] * 6}, StreamInfo("labels", 3, "classes"))
+
+    tables = {f"from{first}": {"source": source(first)} for first in firsts}
+    return {"corpora": tables, "batch": {"size": 30, "layout": "padded"}}
+
+
+def test_lightning_resumes_with_one_corpus_removed_and_another_added(tmp_path):
+    from framefeed.lightning import DataModule
+
+    first, trainer = job.lightning_parts(tmp_path / "first", max_epochs=1)
+    trainer.fit(first, DataModule(corpora(10, 20)))
+    second, trainer = job.lightning_parts(tmp_path / "second", max_epochs=2)
+    trainer.fit(second, DataModule(corpora(30, 20)), ckpt_path=tmp_path / "first" / "checkpoint-2.ckpt")
+    steps = [(0, seen) for seen in first.network.seen[:2]] + list(zip(second.epochs, second.network.seen))
+    for epoch in 0, 1:
+        trained = sorted(number for at, seen in steps if at == epoch for number in seen if number >= 20)
+        assert trained == [*range(20, 26), *range(30, 36)]
+    assert all(number >= 20 for seen in second.network.seen for number in seen)
+
+
+def test_a_worker_goes_on_with_other_corpora_and_the_largest_batches_move_nothing():
+    first, second = Dataset(**corpora(10)), Dataset(**corpora(10, 20))
+    batch = next(iter(first))
+    second.load_state_dict(batch.state)
+    assert max(own["x"].shape[1] for own in second.largest_batches()) == 15
+    loader = torch.utils.data.DataLoader(second, batch_size=None, num_workers=1)
+    for seen in job.numbers(batch["x"]), []:
+        seen += [number for own in loader for number in job.numbers(own["x"])]
+        assert sorted(seen) == [*range(10, 16), *range(20, 26)]
+
+
 def test_lightning_gets_all_of_unequal_epochs_in_bf16_and_validates_after_each(tmp_path):
     from framefeed.lightning import DataModule
 

@@ -1,5 +1,6 @@
 """Python's own steps and sources in augmented, mixed corpora."""
 
+import itertools
 import pickle
 import subprocess
 import sys
@@ -144,3 +145,40 @@ def test_an_input_cfg_opens_by_its_path_and_vocab_lists_its_tags(tmp_path):
     assert sorted(task for batch in framefeed.Reader(path) for task in batch["task"]) == tasks
     vocab = [sys.executable, "-m", "framefeed", "vocab", "--tokenizer", "label", "--field", "task", path]
     assert subprocess.check_output(vocab, text=True).split() == tasks
+
+
+def numbered(names, **weights):
+    """The corpus `a` has the values from 0, `b` from 1000 and `c` from 2000."""
+    source = {name: {"source": Numbered(60, 1000 * "abc".index(name))} for name in names}
+    corpora = {name: own | ({"weight": weights[name]} if weights else {}) for name, own in source.items()}
+    return {"corpora": corpora, "batch": {"size": 12}}
+
+
+def test_a_corpus_is_removed_and_added_again_and_goes_on_from_its_place():
+    seen, state = [], None
+    for names, steps in ("ab", 5), ("ca", 5), ("abc", None):
+        reader = Reader(**numbered(names))
+        if state is not None:
+            reader.load_state_dict(state)
+        reader = pickle.loads(pickle.dumps(reader))
+        seen += firsts(itertools.islice(reader, steps))
+        state = reader.state_dict()
+    everything = [first + number for first in (0, 1000, 2000) for number in range(60)]
+    assert sorted(seen) == sorted(firsts(reader)) == everything
+
+
+def test_a_weight_follows_the_steps_through_epochs():
+    reader = Reader(**numbered("ab", a=[(30, 1), (30, 0)], b=[(30, 0), (30, 1)]))
+    corpora = [set(batch.corpora) for _ in range(3) for batch in reader]
+    assert corpora == [{"a"}] * 30 + [{"b"}] * (len(corpora) - 30)
+    with pytest.raises(ConfigError, match=r"list of \[step, weight\]"):
+        Reader(**numbered("a", a=[1, 2]))
+
+
+def test_the_largest_batches_leave_a_loop_undisturbed():
+    reader = Reader(**numbered("ab"))
+    expected, seen = list(reader.with_options()), []
+    for batch in reader:
+        seen += firsts([batch])
+        assert max(own.num_sequences for own in reader.largest_batches()) == max(own.num_sequences for own in expected)
+    assert seen == firsts(expected)

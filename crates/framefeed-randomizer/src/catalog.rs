@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, Result};
 
-use crate::{Lengths, Schedule, WindowId, WindowSequence};
+use crate::{Lengths, Roster, Schedule, WindowId, WindowSequence};
 
 /// What a [`Plan`](crate::Plan) needs to know of a corpus. `Arc<Lengths>` is the simplest one.
 ///
@@ -27,6 +27,11 @@ pub trait Catalog {
         None
     }
 
+    /// Its corpora by name, if a run may change them. It must have been made for the plan's options.
+    fn roster(&self) -> Option<&Arc<Roster>> {
+        None
+    }
+
     /// Called when the plan reaches a window, with the one that follows it, if any. The plan also
     /// passes through windows while it restores a position or counts batches, so this should load only what it must.
     fn open(&self, window: &WindowId, next: Option<WindowId>) -> Result<Self::Data>;
@@ -35,6 +40,16 @@ pub trait Catalog {
     /// out, but must keep the sum of their [`progress`](WindowSequence::progress), by which any sweep is reached at
     /// once. The result must follow from the window alone.
     fn compose(&self, _data: &Self::Data, _sequences: &mut Vec<WindowSequence>) {}
+
+    /// Appends the slot and the place of each sequence that a composed one stands for.
+    fn parts_of(&self, _data: &Self::Data, sequence: &WindowSequence, parts: &mut Vec<(u32, u32)>) {
+        parts.push((sequence.slot, sequence.sequence));
+    }
+
+    /// A number that only the sequences of one speaker share, for [`Batching::per_speaker`](field@crate::Batching::per_speaker).
+    fn speaker_of(&self, chunk: u32, _sequence: u32) -> u64 {
+        chunk.into()
+    }
 
     /// The samples that a sequence of a window has in one of [`Batching::stream_bounds`](crate::Batching::stream_bounds).
     /// Default: its own length.
@@ -80,6 +95,18 @@ impl<C: Catalog> Catalog for &C {
 
     fn stream_length(&self, data: &C::Data, sequence: &WindowSequence, stream: &str) -> u32 {
         C::stream_length(self, data, sequence, stream)
+    }
+
+    fn roster(&self) -> Option<&Arc<Roster>> {
+        C::roster(self)
+    }
+
+    fn parts_of(&self, data: &C::Data, sequence: &WindowSequence, parts: &mut Vec<(u32, u32)>) {
+        C::parts_of(self, data, sequence, parts);
+    }
+
+    fn speaker_of(&self, chunk: u32, sequence: u32) -> u64 {
+        C::speaker_of(self, chunk, sequence)
     }
 
     fn corpus_of(&self, chunk: u32) -> usize {

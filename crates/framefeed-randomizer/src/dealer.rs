@@ -39,7 +39,7 @@ impl<D> Dealer<D> {
             return Ok(None);
         }
         let split = walk.order.split;
-        let hands = if split == Split::Batches { walk.rank.world() } else { 1 };
+        let hands = walk.hands() as usize;
         while !self.closed && !self.sees_enough(walk, hands) {
             let cut = BatchCut::next(walk)?;
             self.closed = walk.is_at_barrier(cut.start);
@@ -53,7 +53,8 @@ impl<D> Dealer<D> {
         }
 
         let (start, end) = (self.queue[0].start, self.queue[hands - 1].end);
-        let total_sequences = Some(self.queue.iter().take(hands).map(BatchCut::num_units).sum());
+        let units: u64 = self.queue.iter().take(hands).map(BatchCut::num_units).sum();
+        let total_sequences = Some(units * walk.batching.per_speaker.unwrap_or(1) as u64);
         let total_samples = self.queue.iter().take(hands).map(BatchCut::num_samples).sum();
         let of_all_ranks =
             if walk.batching.mode == Mode::Sequences { self.stretch(hands) } else { StepUnits::new() };

@@ -190,6 +190,9 @@ pub struct Batching {
     /// Whether all the sequences of a minibatch are of one corpus.
     #[serde(skip_serializing_if = "is_default")]
     pub one_corpus: bool,
+    /// The sequences that a minibatch has of each of its speakers. They follow each other in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per_speaker: Option<usize>,
     /// The samples of a random stretch that is taken of each sequence, anew each time that it comes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crop: Option<usize>,
@@ -219,6 +222,10 @@ pub struct Batching {
     #[serde(skip)]
     #[setters(skip)]
     pub stream_bounds: Vec<(String, u64)>,
+    /// Whether the weights of a mix follow the steps, so that each window's batches are counted. A reader sets it.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub counts_steps: bool,
 }
 
 /// A valid loudness is never NaN.
@@ -240,6 +247,7 @@ impl Default for Batching {
             quadratic: None,
             quadratic_seconds: None,
             one_corpus: false,
+            per_speaker: None,
             crop: None,
             crop_seconds: None,
             repeat_short: false,
@@ -248,6 +256,7 @@ impl Default for Batching {
             keeps_order: false,
             padded: None,
             stream_bounds: Vec::new(),
+            counts_steps: false,
         }
     }
 }
@@ -293,7 +302,27 @@ impl Batching {
         if let Some(key) = self.cause_to_cut_ahead().filter(|_| self.mode != Mode::Sequences) {
             return Err(Error::config(format!("{key} needs batch.mode = \"sequences\"")));
         }
+        self.check_speakers()?;
         check_range("batch.slots × batch.truncation", self.grid(), limits::MAX_BATCH as u64)
+    }
+
+    fn check_speakers(&self) -> Result<()> {
+        let Some(count) = self.per_speaker else { return Ok(()) };
+        check_range("batch.per_speaker", Some(count as u64), MAX_BUCKET_GROUP)?;
+        let others = [
+            ("batch.bucket = true", self.is_bucketed()),
+            ("batch.lanes", self.lanes > Some(1)),
+            ("a weight that follows the steps", self.counts_steps),
+        ];
+        if let Some((key, _)) = others.into_iter().find(|(_, is_set)| *is_set) {
+            return Err(Error::config(format!("batch.per_speaker cannot be used with {key}")));
+        }
+        match self.max_sequences.filter(|most| most % count > 0) {
+            Some(most) => Err(Error::config(format!(
+                "batch.max_sequences is {most}, which is no multiple of batch.per_speaker, {count}"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// These options with each time that is set turned into samples, at their rate.
@@ -347,7 +376,7 @@ impl Batching {
 
     /// Whether sequences of similar length are grouped in `order`.
     pub fn buckets_in(&self, order: &Order) -> bool {
-        self.bucket.unwrap_or(order.shuffle && !self.stream_bounds.is_empty())
+        self.bucket.unwrap_or(order.shuffle && !self.stream_bounds.is_empty() && self.per_speaker.is_none())
     }
 
     /// These options as they apply in `order`.
@@ -369,6 +398,8 @@ impl Batching {
             ("batch.lanes", self.lanes > Some(1)),
             ("batch.quadratic_seconds", self.quadratic.is_some() || self.quadratic_seconds.is_some()),
             ("batch.one_corpus", self.one_corpus),
+            ("batch.per_speaker", self.per_speaker.is_some()),
+            ("a weight that follows the steps", self.counts_steps),
         ];
         causes.into_iter().find_map(|(key, applies)| applies.then_some(key))
     }

@@ -8,6 +8,7 @@ use crate::catalog::needs_index;
 use crate::dealer::Dealer;
 use crate::options::check_size;
 use crate::position::{BatchSizes, PlanCursor};
+use crate::schedule::AttachedLedger;
 use crate::slots::Slots;
 use crate::walk::{OrderWalk, damaged};
 use crate::{Batching, Catalog, Lengths, Mode, Order, PlannedBatch, Position, Rank, Recipe, Schedule, Split};
@@ -25,17 +26,18 @@ enum Stepper<D> {
 /// It can fail only where the [`Catalog`] does. After an error it must be moved, by
 /// [`restore`](Self::restore) or a seek, before it is used again.
 pub struct Plan<C: Catalog = Arc<Lengths>> {
-    walk: OrderWalk<C>,
+    pub(crate) walk: OrderWalk<C>,
     stepper: Stepper<C::Data>,
-    position: Position,
+    pub(crate) position: Position,
     /// The place in the same run from which seeks go on. See [`carry_over`](Self::carry_over).
     origin: Option<Position>,
 }
 
 impl<C: Catalog> Plan<C> {
     /// A plan at the start of the run.
-    pub fn new(catalog: C, order: Order, batching: Batching, rank: Rank) -> Result<Self> {
+    pub fn new(catalog: C, order: Order, mut batching: Batching, rank: Rank) -> Result<Self> {
         order.validate()?;
+        batching.counts_steps = catalog.schedule().is_some_and(|schedule| schedule.follows_steps());
         batching.validate()?;
         // Lengths alone have no rate.
         let batching = batching.at_rate(None)?.within(&order);
@@ -58,6 +60,7 @@ impl<C: Catalog> Plan<C> {
     }
 
     fn start(mut walk: OrderWalk<C>) -> Result<Self> {
+        walk.follow(None)?;
         let (stepper, position) = Self::anchored(&mut walk)?;
         Ok(Self { walk, stepper, position, origin: None })
     }
@@ -84,14 +87,16 @@ impl<C: Catalog> Plan<C> {
             mix: walk
                 .scheduled
                 .as_ref()
-                .filter(|(schedule, _)| schedule.is_mix())
+                .filter(|(schedule, _)| schedule.is_mix() && walk.route.is_none())
                 .map(|(_, mix)| mix.clone()),
             variety: walk.scheduled.as_ref().and_then(|(schedule, _)| schedule.variety_name()),
+            course: walk.settle_course(anchor),
+            ledger: AttachedLedger(walk.ledger(anchor, walk.open_window())),
         };
         Ok((stepper, position))
     }
 
-    fn anchor_here(&mut self) -> Result<()> {
+    pub(crate) fn anchor_here(&mut self) -> Result<()> {
         (self.stepper, self.position) = Self::anchored(&mut self.walk)?;
         Ok(())
     }
@@ -120,16 +125,30 @@ impl<C: Catalog> Plan<C> {
         if position.configured_size == configured { Ok(()) } else { self.resize(configured as usize) }
     }
 
+    pub(crate) fn check_variety(&self, position: &Position) -> Result<()> {
+        if position.variety == self.position.variety {
+            return Ok(());
+        }
+        let [saved, now] =
+            [position, &self.position].map(|own| own.variety.as_deref().unwrap_or("no speeds"));
+        Err(Error::new(
+            ErrorKind::State,
+            format!("the state was saved with {saved}, but this reader has {now}"),
+        ))
+    }
+
     /// Goes by the weights that led to `position`, and after its window by this plan's own.
     fn take_weights(&mut self, position: &Position) -> Result<()> {
-        let refusal = |message: String| Err(Error::new(ErrorKind::State, message));
-        if position.variety != self.position.variety {
-            let [saved, now] =
-                [position, &self.position].map(|own| own.variety.as_deref().unwrap_or("no speeds"));
-            return refusal(format!("the state was saved with {saved}, but this reader has {now}"));
+        self.check_variety(position)?;
+        if !self.walk.can_follow(position)? {
+            let error =
+                Error::new(ErrorKind::State, "the state is of another mix of the corpora than this reader's");
+            return Err(
+                error.note("weights can be given or taken away only in training, and where ranks keep step")
+            );
         }
         match (&position.mix, self.walk.scheduled.as_mut().filter(|(schedule, _)| schedule.is_mix())) {
-            (None, None) => Ok(()),
+            (None, _) => Ok(()),
             (Some(saved), Some((schedule, mix))) if schedule.admits(saved) => {
                 // A place within a sweep names a window, which other weights could leave empty.
                 let PlanCursor { sweep, window, .. } = position.next;
@@ -140,16 +159,7 @@ impl<C: Catalog> Plan<C> {
                 *mix = saved.turning_to(schedule.first_mix(), from).map_or_else(|| saved.clone(), Arc::new);
                 Ok(())
             }
-            (Some(_), Some(_)) => Err(damaged()),
-            (Some(_), None) => {
-                refusal("the state is of a mix, but no corpus has a `weight` or a `repeat`".into())
-            }
-            (None, Some(_)) => refusal(
-                "the state was saved without `weight`, `repeat` or order.temperature".into(),
-            )
-            .map_err(|error| {
-                error.note("to change the weights in mid-run, start with some, such as repeat = 1")
-            }),
+            (Some(_), _) => Err(damaged()),
         }
     }
 
@@ -157,6 +167,7 @@ impl<C: Catalog> Plan<C> {
     /// with [`Order::epoch_steps`](field@Order::epoch_steps) a later epoch is counted from there.
     pub fn carry_over(&mut self, position: &Position) -> Result<()> {
         self.take_weights(position)?;
+        self.walk.follow(position.course.as_ref())?;
         self.origin = Some(position.clone());
         Ok(())
     }
@@ -213,6 +224,7 @@ impl<C: Catalog> Plan<C> {
 
     fn replay_steps(&mut self, position: &Position) -> Result<()> {
         self.walk.sizes = position.size;
+        self.walk.follow(position.course.as_ref())?;
         let lists_slots = self.walk.batching.mode == Mode::Bptt && self.walk.catalog.lengths().is_none();
         if lists_slots {
             self.walk.go_to(position.anchor);
@@ -243,6 +255,7 @@ impl<C: Catalog> Plan<C> {
             // The run's length has changed, and with it the last batches; what is left is cut anew.
             Stepper::Dealer(_) => {
                 self.walk.sizes = position.size;
+                self.walk.follow(position.course.as_ref())?;
                 self.walk.go_to_checked(position.next)?;
                 self.anchor_here()
             }
@@ -284,7 +297,7 @@ impl<C: Catalog> Plan<C> {
         self.refuse_uncounted_steps()?;
         let lengths = self.known_lengths("seeking to a sample")?;
         check_reach(sample)?;
-        self.walk.sizes = BatchSizes::fixed(self.position.size.later);
+        self.keep_only_latest_size();
         self.walk.seek(&lengths, sample)?;
         self.anchor_here()
     }
@@ -295,12 +308,17 @@ impl<C: Catalog> Plan<C> {
         self.go_to_sweep(sweep)
     }
 
+    fn keep_only_latest_size(&mut self) {
+        self.walk.sizes = BatchSizes::fixed(self.position.size.later);
+    }
+
     fn refuse_uncounted_steps(&self) -> Result<()> {
         let refusal = |_| Err(Error::config("with order.epoch_steps, only an epoch can be sought"));
         self.walk.order.epoch_steps.map_or(Ok(()), refusal)
     }
 
     fn go_to_sweep(&mut self, sweep: u64) -> Result<()> {
+        self.keep_only_latest_size();
         let counts_samples = self.walk.order.max_samples.or(self.walk.order.epoch_size).is_some();
         let start = if self.walk.catalog.lengths().is_some() || (counts_samples && sweep > 0) {
             let lengths = self.known_lengths("seeking in a run that counts samples")?;
@@ -311,7 +329,6 @@ impl<C: Catalog> Plan<C> {
             check_reach(sweep)?;
             PlanCursor::sweep_start(sweep, 0)
         };
-        self.walk.sizes = BatchSizes::fixed(self.position.size.later);
         self.walk.go_to(start);
         self.anchor_here()
     }
@@ -399,6 +416,14 @@ impl<C: Catalog> Iterator for Plan<C> {
         };
         Some(dealt.transpose()?.map(|dealt| {
             let position = &mut self.position;
+            let stretch = |at: PlanCursor| (at.sweep, at.window, at.unit > 0);
+            // Slots that are still running out hold sequences of the sweep before.
+            let is_amid_slots = dealt.steps > 0 && matches!(self.stepper, Stepper::Slots(_));
+            if matches!(self.stepper, Stepper::Slots(_)) || stretch(position.next) != stretch(dealt.next) {
+                let window = dealt.of_all_ranks.last().map(|(window, _)| window);
+                position.ledger.0 = self.walk.ledger(dealt.next, window).filter(|_| !is_amid_slots);
+            }
+            position.course = self.walk.settle_course(dealt.anchor);
             (position.next, position.anchor, position.steps) = (dealt.next, dealt.anchor, dealt.steps);
             position.size = position.size.settled(dealt.anchor.sweep);
             position.unfinished = dealt.unfinished;

@@ -84,10 +84,7 @@ impl<D> PlannedBatch<D> {
     /// `None` when the step has no [`total_sequences`](Step::total_sequences).
     pub fn sequences_of_all_ranks(&self) -> Option<impl Iterator<Item = (&Window<D>, u32, u32)>> {
         let all = self.of_all_ranks.iter().flat_map(|(window, units)| {
-            units
-                .clone()
-                .map(|unit| window.member(unit))
-                .map(|member| (&**window, member.slot, member.sequence))
+            window.members_of(units.clone()).iter().map(|member| (&**window, member.slot, member.sequence))
         });
         self.step.total_sequences.map(|_| all)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::options::is_default;
-use crate::schedule::WeightHistory;
+use crate::schedule::{AttachedLedger, Course, Standing, WeightHistory};
 use crate::{Order, Split};
 
 /// A place in the order: just before unit `unit` of a window.
@@ -91,9 +91,28 @@ pub struct Position {
     /// The speeds, or whatever else varies the lengths.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) variety: Option<Arc<str>>,
+    /// In place of `mix`, once the corpora have changed or if the weights follow the steps. It is that of the anchor's window.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) course: Option<Arc<Course>>,
+    /// What tells each corpus's place before `next`.
+    #[serde(skip)]
+    pub(crate) ledger: AttachedLedger,
 }
 
 impl Position {
+    pub(crate) fn standing(&self) -> Option<Standing> {
+        self.ledger.0.as_ref().map(|ledger| ledger.standing(self.next.unit))
+    }
+
+    pub(crate) fn without_ledger(&self) -> Self {
+        Self { ledger: AttachedLedger::default(), ..self.clone() }
+    }
+
+    /// Whether each sweep of the run has the shares that its config gives the corpora at the start.
+    pub fn has_steady_shares(&self) -> bool {
+        self.course.is_none()
+    }
+
     /// The sweep that the next new sequence comes from.
     pub fn sweep(&self) -> u64 {
         self.next.sweep

@@ -19,6 +19,7 @@ pub(crate) enum SeedPurpose {
     Lot = 4,
     ScheduledWindow = 5,
     Variant = 6,
+    Owed = 7,
 }
 
 impl Random {

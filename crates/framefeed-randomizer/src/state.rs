@@ -9,39 +9,26 @@ use framefeed_io::files::StampedFile;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::fingerprint::HASHED;
 use crate::options::is_default;
-use crate::{Batching, Mode, Order, Position, Split};
+use crate::schedule::Standing;
+use crate::{Batching, Fingerprint, Mode, Order, Position, Split};
 
 const FORMAT: &str = "framefeed-state";
 const VERSION: u64 = 1;
-
-/// What tells one corpus from another, as far as the order goes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fingerprint {
-    chunks: u64,
-    sequences: u64,
-    samples: u64,
-    /// The hash is written in hexadecimal, since some readers of JSON round large numbers.
-    hash: String,
-}
-
-impl Fingerprint {
-    /// Counts that are not known are 0.
-    pub fn new(chunks: u64, sequences: u64, samples: u64, hash: u64) -> Self {
-        Self { chunks, sequences, samples, hash: format!("{hash:016x}") }
-    }
-}
-
-impl std::fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { chunks, sequences, samples, hash } = self;
-        if *sequences > 0 {
-            write!(f, "{sequences} sequences of {samples} samples in ")?;
-        }
-        write!(f, "{chunks} chunk{}, hash {hash}", if *chunks == 1 { "" } else { "s" })
-    }
-}
+/// The options that only make up windows and cut them.
+const OF_A_WINDOW: &[&str] = &[
+    "order.window",
+    "order.scatter",
+    "batch.bucket",
+    "batch.bucket_group",
+    "batch.max_sequences",
+    "batch.lanes",
+    "batch.quadratic",
+    "batch.one_corpus",
+    "batch.per_speaker",
+    "max_in_batch",
+];
 
 /// The options that set the order, named as in the config. Those without effect are 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +74,8 @@ struct OrderOptions {
     one_corpus: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     max_in_batch: BTreeMap<String, u64>,
+    #[serde(rename = "batch.per_speaker", default, skip_serializing_if = "is_default")]
+    per_speaker: usize,
 }
 
 /// A reader's [`Position`], with what is needed to refuse it for another corpus or order.
@@ -104,6 +93,9 @@ struct StoredState {
     corpus: Fingerprint,
     options: OrderOptions,
     position: Position,
+    /// Each corpus's place, from which a run with other corpora goes on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    standing: Option<Standing>,
 }
 
 impl From<State> for StoredState {
@@ -159,9 +151,11 @@ impl State {
             lanes: batching.lanes.unwrap_or(0),
             quadratic: batching.quadratic.unwrap_or(0),
             one_corpus: batching.one_corpus,
+            per_speaker: batching.per_speaker.unwrap_or(0),
             max_in_batch: batching.stream_bounds.into_iter().collect(),
         };
-        Self(StoredState { format: FORMAT.into(), version: VERSION, corpus, options, position })
+        let (standing, position) = (position.standing(), Position { ledger: Default::default(), ..position });
+        Self(StoredState { format: FORMAT.into(), version: VERSION, corpus, options, position, standing })
     }
 
     /// The position.
@@ -169,16 +163,75 @@ impl State {
         &self.0.position
     }
 
+    pub(crate) fn corpus(&self) -> &Fingerprint {
+        &self.0.corpus
+    }
+
+    pub(crate) fn standing(&self) -> Option<&Standing> {
+        self.0.standing.as_ref()
+    }
+
+    pub(crate) fn refusal_of_corpus(&self, current: &Fingerprint) -> Error {
+        refusal(format!(
+            "the state is of another corpus: it had {}, and this one has {current}; {HASHED}",
+            self.0.corpus
+        ))
+    }
+
+    /// Whether both have the same of the bounds that a run may change.
+    pub(crate) fn has_bounds_of(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|state| {
+            let OrderOptions { quadratic, one_corpus, max_in_batch, per_speaker, .. } = &state.0.options;
+            (quadratic, one_corpus, max_in_batch, per_speaker)
+        });
+        one == other
+    }
+
+    /// The options under which its window was planned, where they can differ from today's. `None` if that took more
+    /// than the sequences' lengths.
+    pub(crate) fn options_over(&self, order: &Order, batching: &Batching) -> Option<(Order, Batching)> {
+        let (saved, set) = (&self.0.options, |value: usize| (value > 0).then_some(value));
+        let order = Order {
+            window: set(saved.window).unwrap_or(order.window),
+            scatter: Some(saved.scatter),
+            temperature: None,
+            sweeps: None,
+            max_samples: None,
+            endless: true,
+            ..order.clone()
+        };
+        let batching = Batching {
+            bucket: Some(saved.bucket),
+            bucket_group: saved.bucket_group.max(1),
+            max_sequences: set(saved.max_sequences),
+            lanes: set(saved.lanes),
+            quadratic: set(saved.quadratic),
+            one_corpus: saved.one_corpus,
+            per_speaker: None,
+            stream_bounds: Vec::new(),
+            counts_steps: false,
+            ..batching.clone()
+        };
+        let is_plain =
+            saved.max_in_batch.is_empty() && saved.per_speaker == 0 && self.0.position.course.is_none();
+        is_plain.then_some((order, batching))
+    }
+
     /// Refuses, with the cause, unless this state has the corpus and the options of `current`.
     pub fn check_matches(&self, current: &Self) -> Result<()> {
-        let (saved, now) = (&self.0, &current.0);
-        if saved.corpus != now.corpus {
-            return Err(refusal(format!(
-                "the state is of another corpus: it had {}, and this one has {}; the hash covers the keys, \
-                 their order, their lengths, and any [windows], [concatenate] or [overlap]",
-                saved.corpus, now.corpus
-            )));
+        if self.corpus() != current.corpus() {
+            return Err(self.refusal_of_corpus(current.corpus()));
         }
+        self.check_options(current, &[])
+    }
+
+    /// The same for the options that must stay when the rest of a window is cut anew.
+    pub(crate) fn check_order_matches(&self, current: &Self) -> Result<()> {
+        self.check_options(current, OF_A_WINDOW)
+    }
+
+    fn check_options(&self, current: &Self, free: &[&str]) -> Result<()> {
+        let (saved, now) = (&self.0, &current.0);
         let [saved, now] = [saved, now].map(|state| {
             let mut options = serde_json::json!(state.options);
             // A state leaves these out while they are unused.
@@ -191,10 +244,15 @@ impl State {
             options["batch.lanes"] = state.options.lanes.max(1).into();
             options["batch.quadratic"] = state.options.quadratic.into();
             options["batch.one_corpus"] = state.options.one_corpus.into();
+            options["batch.per_speaker"] = state.options.per_speaker.into();
             options["max_in_batch"] = serde_json::json!(state.options.max_in_batch);
             options
         });
-        let changed = saved.as_object().into_iter().flatten().filter(|&(name, value)| now[name] != *value);
+        let changed = saved
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|&(name, value)| now[name] != *value && !free.contains(&&**name));
         let changes: Vec<_> =
             changed.map(|(name, value)| format!("{name} was {value} and is {}", now[name])).collect();
         if changes.is_empty() {

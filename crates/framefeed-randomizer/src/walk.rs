@@ -4,15 +4,22 @@ use std::sync::Arc;
 
 use framefeed_core::{Error, ErrorKind, Result, limits};
 
-use crate::position::{BatchSizes, PlanCursor};
+use crate::position::{BatchSizes, PlanCursor, Position};
 use crate::random::SeedPurpose;
-use crate::schedule::WeightHistory;
-use crate::{Batching, Catalog, Lengths, Mode, Order, Random, Rank, Schedule, Split, Window, WindowId};
+use crate::schedule::{Course, Ledger, Mark, Route, Turn, WeightHistory, WindowSource};
+use crate::window::Cutting;
+use crate::{
+    Batching, Catalog, Lengths, Mode, Order, Random, Rank, Roster, Schedule, Split, Window, WindowId,
+    course_window,
+};
 
 /// The sweeps that one minibatch may span. It holds a window of each, at about a kilobyte.
 pub(crate) const MAX_SPANNED: u64 = 1 << 16;
 /// How far a seek may go when a rank's chunks differ in each sweep, so that all must be added up.
 const MAX_SWEEPS_TO_ADD: u64 = 1 << 20;
+
+/// A state has a flag for each sequence of a window, and a training loop may ask for one at every step.
+const MOST_LISTED: usize = 1 << 18;
 
 /// Goes through the order, sweep by sweep and window by window, opening each when it is needed.
 pub(crate) struct OrderWalk<C: Catalog> {
@@ -23,6 +30,10 @@ pub(crate) struct OrderWalk<C: Catalog> {
     pub(crate) sizes: BatchSizes,
     /// What the windows hold, if not whole chunks; and by which weights.
     pub(crate) scheduled: Option<(Arc<Schedule>, Arc<WeightHistory>)>,
+    /// What they hold instead, once the corpora have changed or if the weights follow the steps.
+    pub(crate) route: Option<Route>,
+    /// The most sequences of a window that has a [`Ledger`].
+    pub(crate) most_listed: usize,
     /// The scheduled window that was last looked ahead to, and its weights.
     ahead: Option<(WindowId, Arc<WeightHistory>)>,
     cursor: PlanCursor,
@@ -46,6 +57,8 @@ impl<C: Catalog> OrderWalk<C> {
             rank,
             sizes,
             scheduled: schedule.map(|schedule| (schedule.clone(), schedule.first_mix().clone())),
+            route: None,
+            most_listed: MOST_LISTED,
             ahead: None,
             cursor: PlanCursor::default(),
             window: None,
@@ -59,6 +72,11 @@ impl<C: Catalog> OrderWalk<C> {
 
     pub(crate) fn go_to(&mut self, cursor: PlanCursor) {
         (self.cursor, self.window) = (cursor, None);
+    }
+
+    /// The batches that the ranks take together in a step.
+    pub(crate) fn hands(&self) -> u32 {
+        if self.order.split == Split::Batches { self.rank.world } else { 1 }
     }
 
     /// Which share of the chunks this walk covers.
@@ -176,16 +194,25 @@ impl<C: Catalog> OrderWalk<C> {
 
     /// Opens a window; `None` if the sweep has no such one.
     pub(crate) fn open(&mut self, sweep: u64, index: usize) -> Result<Option<Arc<Window<C::Data>>>> {
+        if let Some(route) = &mut self.route {
+            let Some(course) = route.at(sweep, index).cloned() else { return Ok(None) };
+            let (order, batching, sizes) = (&self.order, &self.batching, self.sizes);
+            let cutting = Cutting { order, batching, size: sizes.in_sweep(sweep), whole_groups: false };
+            let next_size = |sweep| (sweep < order.sweep_limit()).then(|| sizes.in_sweep(sweep));
+            return course_window::open(route, &course, &self.catalog, cutting, next_size)
+                .map(Arc::new)
+                .map(Some);
+        }
         let Some(id) = self.window_id(sweep, index) else { return Ok(None) };
         let next = match self.window_id(sweep, index + 1) {
             None if sweep.saturating_add(1) < self.order.sweep_limit() => self.window_id(sweep + 1, 0),
             next => next,
         };
-        let size = self.sizes.in_sweep(sweep);
+        let (size, whole_groups) =
+            (self.sizes.in_sweep(sweep), next.as_ref().is_some_and(|own| own.sweep == sweep));
+        let cutting = Cutting { order: &self.order, batching: &self.batching, size, whole_groups };
         let schedule = self.scheduled.as_ref().map(|(schedule, _)| &**schedule);
-        Window::open(&self.catalog, schedule, id, next, &self.order, &self.batching, size)
-            .map(Arc::new)
-            .map(Some)
+        Window::open(&self.catalog, schedule, id, next, cutting)?.unless_all_spare().map(Arc::new).map(Some)
     }
 
     /// The window that holds the next unit. If the sweep has none left, moves to the start of the
@@ -255,7 +282,8 @@ impl<C: Catalog> OrderWalk<C> {
         const FAR: u64 = 1 << 62;
         self.go_to(cursor);
         let mut real = cursor.sweep.max(cursor.sample).max(cursor.turn) < FAR
-            && cursor.window < self.num_windows().max(1);
+            && (self.route.is_some() || cursor.window < self.num_windows().max(1));
+        let on_course = if real { self.course_up_to(cursor)? } else { None };
         let mut within_window = 0;
         if real && !cursor.starts_sweep() {
             self.window =
@@ -263,7 +291,10 @@ impl<C: Catalog> OrderWalk<C> {
             real = self.window.is_some();
             within_window = self.window.as_ref().map_or(0, |window| window.samples_before(cursor.unit));
         }
-        if real && let Some(start) = self.scheduled_start(cursor.sweep, cursor.window) {
+        if self.route.is_some() {
+            real &=
+                on_course.is_some_and(|own| own.at.sample.checked_add(within_window) == Some(cursor.sample));
+        } else if real && let Some(start) = self.scheduled_start(cursor.sweep, cursor.window) {
             real = start.sample.checked_add(within_window) == Some(cursor.sample);
         } else if real
             && let Some(lengths) = self.catalog.lengths().filter(|_| self.chunk_rank() == Rank::ONLY).cloned()
@@ -290,6 +321,9 @@ impl<C: Catalog> OrderWalk<C> {
     /// The start of sweep `last`, or of an earlier one if that holds `sample`.
     pub(crate) fn sweep_start(&mut self, lengths: &Lengths, last: u64, sample: u64) -> Result<PlanCursor> {
         let last = last.min(self.order.sweep_limit());
+        if let Some(start) = self.travel(last, sample)? {
+            return Ok(start);
+        }
         if self.scheduled.is_some() {
             let start = |sweep| self.scheduled_start(sweep, 0).expect("there is a schedule");
             let sweep =
@@ -327,18 +361,23 @@ impl<C: Catalog> OrderWalk<C> {
     /// Goes to the first unit that starts at or after `sample`, counted over all ranks.
     pub(crate) fn seek(&mut self, lengths: &Lengths, sample: u64) -> Result<()> {
         let sample = self.share(sample);
+        let is_first = sample == 0 && self.route.is_none();
         let mut cursor =
-            if sample == 0 { PlanCursor::default() } else { self.sweep_start(lengths, u64::MAX, sample)? };
+            if is_first { PlanCursor::default() } else { self.sweep_start(lengths, u64::MAX, sample)? };
         self.go_to(cursor);
-        if cursor.sample == sample || self.is_finished() {
+        if (cursor.sample == sample && cursor.starts_sweep()) || self.is_finished() {
             return Ok(());
         }
-        if self.scheduled.is_some() {
+        if self.scheduled.is_some() && self.route.is_none() {
             let start =
                 |window| self.scheduled_start(cursor.sweep, window as usize).expect("there is a schedule");
             cursor = start(last_where(self.num_windows() as u64 - 1, |own| start(own).sample <= sample));
         }
-        let all = if self.scheduled.is_some() { Arc::default() } else { self.chunks(cursor.sweep) };
+        let all = if self.scheduled.is_some() || self.route.is_some() {
+            Arc::default()
+        } else {
+            self.chunks(cursor.sweep)
+        };
         for chunks in all.chunks(self.window_chunks()) {
             let end = cursor.sample + lengths.samples_in(chunks);
             if end > sample {
@@ -352,6 +391,146 @@ impl<C: Catalog> OrderWalk<C> {
             self.advance(window.unit_at(sample - cursor.sample))?;
         }
         Ok(())
+    }
+}
+
+/// A run whose corpora have changed, or whose weights follow the steps.
+impl<C: Catalog> OrderWalk<C> {
+    pub(crate) fn as_mix(&self, roster: &Roster) -> Result<Arc<Schedule>> {
+        let own = self.scheduled.as_ref().map(|own| &own.0).filter(|own| own.is_mix());
+        own.cloned().map_or_else(|| roster.as_mix(&self.order, &self.batching), Ok)
+    }
+
+    fn follows_steps(&self) -> bool {
+        self.scheduled.as_ref().is_some_and(|own| own.0.follows_steps())
+    }
+
+    /// Whether this walk can go on from a position as it is, if that is of the same sequences.
+    pub(crate) fn can_follow(&self, position: &Position) -> Result<bool> {
+        let is_mix = self.scheduled.as_ref().is_some_and(|own| own.0.is_mix());
+        Ok(match (&position.course, self.catalog.roster().filter(|_| !self.order.split.is_independent())) {
+            (Some(course), Some(roster)) => {
+                Route::can_follow(roster, &*self.as_mix(roster)?, course, self.hands())
+            }
+            (Some(_), None) => false,
+            (None, _) => !self.follows_steps() && position.mix.is_some() == is_mix,
+        })
+    }
+
+    /// Takes up a saved course. Without one it takes the run's own, if that follows the steps.
+    pub(crate) fn follow(&mut self, course: Option<&Arc<Course>>) -> Result<()> {
+        self.route = None;
+        if course.is_none() && !self.follows_steps() {
+            return Ok(());
+        }
+        let roster = self
+            .catalog
+            .roster()
+            .ok_or_else(|| Error::config("weights that follow the steps need a roster"))?;
+        let route = match course {
+            Some(course) => Route::along(roster, self.as_mix(roster)?, course),
+            None => Route::from_turn(roster, self.as_mix(roster)?, Turn::default(), self.hands()),
+        };
+        route.map(|route| self.route = Some(route)).ok_or_else(damaged)
+    }
+
+    /// The course of a cursor's window. The earlier ones are no longer needed.
+    pub(crate) fn settle_course(&mut self, at: PlanCursor) -> Option<Arc<Course>> {
+        let route = self.route.as_mut()?;
+        route.forget_before(at.sweep, at.window);
+        route.at(at.sweep, at.window).cloned()
+    }
+
+    /// Opens the windows before a cursor's, which a step may have spanned, and gives the course there.
+    fn course_up_to(&mut self, to: PlanCursor) -> Result<Option<Arc<Course>>> {
+        while let Some(&Mark { sweep, window, sample, .. }) =
+            self.route.as_ref().map(|route| &route.latest().at)
+            && sample <= to.sample
+            && (sweep, window) < (to.sweep, to.window)
+            && to.sweep - sweep <= 4 * MAX_SPANNED
+        {
+            self.open(sweep, window)?;
+        }
+        Ok(self.route.as_ref().and_then(|route| route.at(to.sweep, to.window)).cloned())
+    }
+
+    /// The start of sweep `last`, or of an earlier window if that holds `sample`. `None` if that lies before the
+    /// run's latest change; the walk is then that of a run which always had this config.
+    fn travel(&mut self, last: u64, sample: u64) -> Result<Option<PlanCursor>> {
+        let holds = |mark: &Mark| mark.key() <= (last, 0) && mark.sample <= sample;
+        let Some(mut course) = self.route.as_mut().and_then(|route| route.start_for(holds)) else {
+            self.route = None;
+            return Ok(None);
+        };
+        loop {
+            let route = self.route.as_mut().expect("it has given the course");
+            let leap = |sweeps| route.leap(&course, sweeps).filter(|later| holds(&later.at));
+            if let sweeps @ 1.. = last_where(last - course.at.sweep, |sweeps| leap(sweeps).is_some()) {
+                course = leap(sweeps).map_or(course.clone(), Arc::new);
+            }
+            route.restart(course.clone());
+            let Mark { sweep, window, sample: first, .. } = course.at;
+            let here = Ok(Some(PlanCursor { sweep, window, unit: 0, sample: first, turn: 0 }));
+            if sweep == last || first == sample {
+                return here;
+            }
+            self.open(sweep, window)?;
+            match self
+                .route
+                .as_ref()
+                .and_then(|route| route.after(sweep, window))
+                .filter(|next| holds(&next.at))
+            {
+                Some(next) => course = next.clone(),
+                None => return here,
+            }
+        }
+    }
+
+    /// The window that the walk stands in, if it has been opened.
+    pub(crate) fn open_window(&self) -> Option<&Arc<Window<C::Data>>> {
+        self.window.as_ref()
+    }
+
+    /// What tells each corpus's place at a cursor, if a state should and can. `window` is the one that it lies within.
+    pub(crate) fn ledger(
+        &self,
+        at: PlanCursor,
+        window: Option<&Arc<Window<C::Data>>>,
+    ) -> Option<Arc<Ledger>> {
+        let Batching { stream_bounds, per_speaker, mode, .. } = &self.batching;
+        let needs_more_than_lengths =
+            self.route.is_some() || !stream_bounds.is_empty() || per_speaker.is_some();
+        let roster = self.catalog.roster().filter(|own| own.lists_places || needs_more_than_lengths)?.clone();
+        if self.order.split.is_independent() || (*mode != Mode::Sequences && !at.starts_sweep()) {
+            return None;
+        }
+        let (mut sequences, mut batch_ends, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        if at.unit > 0 {
+            let window = window.filter(|own| own.members_by_unit().size_hint().0 <= self.most_listed)?;
+            let id = window.id();
+            for (unit, member) in window.members_by_unit() {
+                self.catalog.parts_of(window.data(), member, &mut parts);
+                sequences.extend(parts.drain(..).map(|(slot, sequence)| {
+                    let pass = id.shares.as_ref().map_or(id.sweep, |all| all[slot as usize].pass);
+                    let first = roster.recipe.lengths.chunk_start(id.chunks[slot as usize] as usize);
+                    (unit, (pass, first + sequence as usize))
+                }));
+            }
+            batch_ends.extend(window.batch_ends());
+        }
+        let source = match (&self.route, &self.scheduled) {
+            (Some(route), _) => {
+                let course = route.at(at.sweep, at.window)?.clone();
+                let last = if at.unit > 0 { route.after(at.sweep, at.window)? } else { &course };
+                let offsets = last.at.offsets.clone();
+                WindowSource::Course(route.schedule.clone(), route.tracks.clone(), course, offsets)
+            }
+            (None, Some((schedule, mix))) => WindowSource::Schedule(schedule.clone(), mix.clone()),
+            (None, None) => WindowSource::Chunks(self.window_chunks()),
+        };
+        let (sweep, window, tally) = (at.sweep, at.window, Default::default());
+        Some(Arc::new(Ledger { roster, source, sweep, window, sequences, batch_ends, tally }))
     }
 }
 

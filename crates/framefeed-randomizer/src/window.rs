@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use framefeed_core::Result;
+use framefeed_core::{Error, Result};
 
 use crate::bounds::Bounds;
-use crate::bucket::Buckets;
+use crate::bucket::{Buckets, halve_to};
 use crate::frame_order::{FrameFinder, FrameOrder};
 use crate::lanes::Lanes;
 use crate::piece::WindowSequence;
 use crate::random::SeedPurpose;
+use crate::speakers::group;
 use crate::{Batching, Catalog, Mode, Order, Piece, Random, Schedule, WindowId};
 
 /// What a window is a list of. Batches are runs of these *units*.
@@ -22,25 +23,47 @@ enum Units {
     Frames(Option<Random>, OnceLock<(Option<FrameOrder>, FrameFinder)>),
 }
 
+/// How a window is put in order and cut.
+#[derive(Clone, Copy)]
+pub(crate) struct Cutting<'a> {
+    pub(crate) order: &'a Order,
+    pub(crate) batching: &'a Batching,
+    pub(crate) size: u64,
+    /// Whether its buckets must make whole groups, because another window follows it in the sweep.
+    pub(crate) whole_groups: bool,
+}
+
 /// Chunks that are shuffled together, in the order that they are delivered.
 pub struct Window<D> {
     id: WindowId,
     data: D,
     members: Vec<WindowSequence>,
-    /// The run's progress before each member, and at the end that of all of them.
+    /// The members in a unit. There are several if a batch has so many of each speaker.
+    in_a_unit: usize,
+    /// The sequences that such units have left over.
+    spare: Vec<WindowSequence>,
+    /// The run's progress before each member or such unit, and at the end that of all of them.
     starts: Vec<u64>,
     /// The same for the samples that they take in a batch, if those differ.
     sizes: Option<Vec<u64>>,
     units: Units,
 }
 
-fn sums_before(members: &[WindowSequence], samples: impl Fn(&WindowSequence) -> u32) -> Vec<u64> {
+/// The samples before every `count`-th member, and those of all.
+fn sums_before(
+    members: &[WindowSequence],
+    count: usize,
+    samples: impl Fn(&WindowSequence) -> u32,
+) -> Vec<u64> {
     let mut sums = Vec::with_capacity(members.len() + 1);
     sums.push(0);
     sums.extend(members.iter().scan(0, |end, member| {
         *end += u64::from(samples(member));
         Some(*end)
     }));
+    if count > 1 {
+        sums = sums.into_iter().step_by(count).collect();
+    }
     sums
 }
 
@@ -50,11 +73,8 @@ impl<D> Window<D> {
         schedule: Option<&Schedule>,
         id: WindowId,
         next: Option<WindowId>,
-        order: &Order,
-        batching: &Batching,
-        size: u64,
+        Cutting { order, batching, size, whole_groups }: Cutting<'_>,
     ) -> Result<Self> {
-        let ends_sweep = next.as_ref().is_none_or(|next| next.sweep != id.sweep);
         let data = catalog.open(&id, next)?;
         // The first chunk tells windows apart, also those of ranks that read their own chunks.
         let words = match schedule {
@@ -85,16 +105,26 @@ impl<D> Window<D> {
             measure: &measure,
             corpora: batching.one_corpus.then(corpora),
         };
+        let (mut spare, in_a_unit) = (Vec::new(), batching.per_speaker.unwrap_or(1));
         let mut shuffle = |random: &mut Random| schedule.is_none().then(|| random.shuffle(&mut members));
         let units = match (random, batching.lanes) {
             (random, _) if batching.mode == Mode::Frames => Units::Frames(random, OnceLock::new()),
+            (random, _) if batching.per_speaker.is_some() => {
+                let kin = |own: &WindowSequence| {
+                    let speaker = catalog.speaker_of(id.chunks[own.slot as usize], own.sequence);
+                    (speaker, shares.get(own.slot as usize).map_or(0, |share| share.pass))
+                };
+                let grouped = group(members, in_a_unit, kin, &batches, random);
+                (members, spare) = (grouped.members, grouped.spare);
+                Units::Buckets(grouped.ends)
+            }
             (Some(mut random), Some(count @ 2..)) => {
                 shuffle(&mut random);
                 let lanes = Lanes { count, batches };
                 Units::Buckets(lanes.arrange(&mut members, id.chunks.len(), random))
             }
             (random, _) if batching.is_bucketed() && !batching.keeps_order => {
-                Units::Buckets(batches.arrange(&mut members, shares, !ends_sweep, random))
+                Units::Buckets(batches.arrange(&mut members, shares, whole_groups, random))
             }
             (mut random, _) => {
                 random.as_mut().map(shuffle);
@@ -105,10 +135,64 @@ impl<D> Window<D> {
             }
         };
 
-        let starts = sums_before(&members, |member| member.progress);
-        let is_composed = members.iter().any(|member| member.len != member.progress);
-        let sizes = is_composed.then(|| sums_before(&members, |member| member.len));
-        Ok(Self { id, data, members, starts, sizes, units })
+        let mut starts = sums_before(&members, in_a_unit, |member| member.progress);
+        // The spare sequences move the run on with the others, so that a sweep keeps its length.
+        let (passed, count) =
+            (spare.iter().map(|own| u128::from(own.progress)).sum::<u128>(), starts.len() - 1);
+        if passed > 0 && count > 0 {
+            starts
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(start, unit)| *start += (passed * unit / count as u128) as u64);
+        }
+        let is_composed = passed > 0 || members.iter().any(|member| member.len != member.progress);
+        let sizes = is_composed.then(|| sums_before(&members, in_a_unit, |member| member.len));
+        Ok(Self { id, data, members, in_a_unit, spare, starts, sizes, units })
+    }
+
+    /// Refuses a window of which nothing can be delivered.
+    pub(crate) fn unless_all_spare(self) -> Result<Self> {
+        if self.members.is_empty() && !self.spare.is_empty() {
+            let count = self.in_a_unit;
+            return Err(Error::config(format!(
+                "batch.per_speaker is {count}, but no speaker has so many utterances in a shuffle window"
+            )));
+        }
+        Ok(self)
+    }
+
+    /// Tells the catalog which window follows, if that was not known when this one was opened.
+    pub(crate) fn announce(
+        &mut self,
+        catalog: &impl Catalog<Data = D>,
+        next: Option<WindowId>,
+    ) -> Result<()> {
+        catalog.open(&self.id, next).map(|data| self.data = data)
+    }
+
+    /// The units with which its batches end. There are none unless it is cut ahead.
+    pub(crate) fn batch_ends(&self) -> &[u64] {
+        if let Units::Buckets(ends) = &self.units { ends } else { &[] }
+    }
+
+    /// Cuts batches in two until there are `count`, but none twice.
+    pub(crate) fn halve_to(&mut self, count: usize) {
+        let ends = self.batch_ends().iter().map(|&end| end as usize);
+        let mut batches: Vec<_> =
+            [0].into_iter().chain(ends.clone()).zip(ends).map(|(from, to)| from..to).collect();
+        halve_to(&mut batches, count.max(self.batch_ends().len()));
+        self.units = Units::Buckets(batches.iter().map(|batch| batch.end as u64).collect());
+    }
+
+    /// The sequences of some units, unless those are frames.
+    pub(crate) fn members_of(&self, units: Range<u64>) -> &[WindowSequence] {
+        &self.members[units.start as usize * self.in_a_unit..units.end as usize * self.in_a_unit]
+    }
+
+    /// Each of its sequences, after the unit with which it is delivered. A spare one is delivered with none.
+    pub(crate) fn members_by_unit(&self) -> impl Iterator<Item = (u64, &WindowSequence)> {
+        let members = self.members.iter().enumerate().map(|(at, own)| ((at / self.in_a_unit) as u64, own));
+        members.chain(self.spare.iter().map(|own| (u64::MAX, own)))
     }
 
     /// The window's sweep, number and chunks.
@@ -129,7 +213,7 @@ impl<D> Window<D> {
         if let Units::Frames(..) = self.units {
             self.starts[self.members.len()]
         } else {
-            self.members.len() as u64
+            self.starts.len() as u64 - 1
         }
     }
 
@@ -171,7 +255,7 @@ impl<D> Window<D> {
     /// Appends the pieces of every `stride`-th of `units`; `window` is this one's number in their batch.
     pub(crate) fn pieces(&self, units: Range<u64>, stride: usize, window: u32, pieces: &mut Vec<Piece>) {
         let Units::Frames(random, look_up) = &self.units else {
-            let members = self.members[units.start as usize..units.end as usize].iter().step_by(stride);
+            let members = self.members_of(units).iter().step_by(stride);
             return pieces.extend(members.map(|member| Piece::of(member, window, 0, member.len)));
         };
         let (order, finder) = look_up.get_or_init(|| {

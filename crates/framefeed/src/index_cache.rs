@@ -16,7 +16,7 @@ impl Config {
         // Runs that differ only in how they go through the corpus share it.
         let mut settings = Self { streams: self.streams.clone(), augment: self.augment, ..Self::default() };
         (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
-        settings.corpora.values_mut().for_each(|corpus| (corpus.weight, corpus.repeat) = (None, None));
+        settings.corpora.values_mut().for_each(crate::CorpusConfig::clear_share);
         (settings.windows, settings.overlap) = (self.windows.clone(), self.overlap.clone());
         settings.concatenate = self.concatenate.clone();
         settings.length_tolerance = self.length_tolerance;

@@ -61,7 +61,7 @@ pub use config::{
 };
 pub use config::{ConcatenateConfig, OverlapConfig, WindowStart, WindowsConfig};
 pub use config::{Config, Evaluate, NormalizeConfig, Per, PlaceholderConfig, StreamConfig, Target};
-pub use config::{CorpusConfig, ListedKeys, SelectConfig, SourceConfig};
+pub use config::{CorpusConfig, ListedKeys, SelectConfig, SourceConfig, Weight};
 pub use corpora::starter_config;
 #[cfg(feature = "cuda")]
 pub use device::DeviceReader;

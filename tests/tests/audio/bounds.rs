@@ -7,7 +7,7 @@ use framefeed_tests::{Seen, drain, keys, read_every_way, see};
 use super::*;
 
 /// The corpora `a` and `b`. Each has 30 utterances of 0.05 to 0.3 seconds, with 40 to 120 letters a second.
-fn spoken() -> Folder {
+pub(super) fn spoken() -> Folder {
     let (folder, mut random) = (Folder::empty(), Random::new(&[1]));
     let mut config = "batch.seconds = 1.5\nbatch.layout = 'padded'\n".to_owned();
     for name in ["a", "b"] {

@@ -3,6 +3,7 @@
 mod augment;
 mod batches;
 mod bounds;
+mod changes;
 mod channels;
 mod composites;
 mod crop;

@@ -188,6 +188,47 @@ fn a_seed_gives_the_same_audio_and_a_state_the_same_remainder() {
 }
 
 #[test]
+fn a_state_goes_on_with_another_corpus_but_cannot_tell_how_to_lose_one() {
+    let corpora = corpora();
+    let folder = corpora.path();
+    let cases = json_lines(super::fixtures().join("a525206/audio.jsonl"));
+    for (name, added) in [("bucketed", ""), ("speeds", ""), ("mix", ",weight=1")] {
+        let case = cases.iter().find(|case| case["name"] == name).unwrap();
+        let config = case["config"].as_str().unwrap();
+        std::fs::write(folder.join("state.json"), case["state"].to_string()).unwrap();
+        let utterances = |config: &str, arguments: &str| {
+            std::fs::write(folder.join("case.toml"), config).unwrap();
+            let lines = framefeed(folder, &format!("dump case.toml --set order.sweeps=4{arguments}"));
+            let keys = |line: &str| line.parse::<Value>().unwrap()["keys"].as_array().unwrap().clone();
+            Vec::from_iter(lines.lines().flat_map(keys).map(|key| key.as_str().unwrap().to_owned()))
+        };
+        // The new corpus is listed first, and has the keys of `b`.
+        let before = utterances(config, " --load-state state.json");
+        let after = utterances(
+            &format!("corpora.c={{format='folder',path='c'{added}}}\n{config}"),
+            " --load-state state.json",
+        );
+        assert!(after.iter().any(|key| key == "0"), "{name}");
+        // Two ranks have taken a step, so some of the first pass over `a` are left, and they must come first.
+        let [before, after] =
+            [before, after].map(|keys| Vec::from_iter(keys.into_iter().filter(|key| key.starts_with('a'))));
+        let from_start = utterances(config, "").iter().filter(|key| key.starts_with('a')).count();
+        let left = 12 - (from_start - before.len());
+        let set = |keys: &[String]| keys[..left].iter().cloned().collect::<std::collections::BTreeSet<_>>();
+        assert_eq!((set(&after), set(&after).len()), (set(&before), left), "{name}");
+    }
+
+    std::fs::write(folder.join("case.toml"), format!("order.seed=5\n{TABLE}\n{WAVE}")).unwrap();
+    let builder = framefeed::Builder::from(framefeed::Config::load(folder.join("case.toml")).unwrap());
+    let refusal = builder
+        .open()
+        .unwrap()
+        .restore(&framefeed::State::load(folder.join("state.json")).unwrap())
+        .unwrap_err();
+    assert!(refusal.to_string().contains("does not list its corpora"), "{refusal}");
+}
+
+#[test]
 fn a_packed_shard_opens_whole() {
     let corpora = corpora();
     let utterances = |corpus: &str| {

@@ -35,6 +35,7 @@ struct CachedJoin {
     table: Option<JoinedSequences>,
     report: Report,
     fingerprint: Fingerprint,
+    part_fingerprints: Vec<Fingerprint>,
     shared_folders: usize,
     variety: Option<Arc<Variety>>,
 }
@@ -61,6 +62,7 @@ impl Corpus {
             let (fingerprint, shared_folders) = (self.fingerprint().clone(), self.shared_folders());
             let variety = self.lengths().and_then(|lengths| self.lengths_at_speeds(lengths));
             Ok(CachedJoin {
+                part_fingerprints: self.fingerprints_of_parts(),
                 table: self.table.take(),
                 report: std::mem::take(&mut self.report),
                 fingerprint,
@@ -70,6 +72,7 @@ impl Corpus {
         };
         let joined: CachedJoin = io.get_or_scan_stamped(&identity, work_out, |_| Vec::new())?;
         (self.table, self.report, self.variety) = (joined.table, joined.report, joined.variety.into());
+        self.part_fingerprints = joined.part_fingerprints.into();
         (self.fingerprint, self.shared_folders) = (joined.fingerprint.into(), joined.shared_folders.into());
         Ok(())
     }

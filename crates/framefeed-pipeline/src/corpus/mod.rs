@@ -7,6 +7,7 @@ mod crop_check;
 mod doubtful_lengths;
 pub(crate) mod exact_crop;
 mod find;
+mod fingerprints;
 pub(crate) mod in_memory;
 mod join;
 mod lengths;
@@ -38,10 +39,8 @@ use framefeed_core::bstr::{BStr, BString, ByteSlice};
 use framefeed_core::{Alignment, Bytes, Indexed, KeyLookup, Location, Origin, Rate, Result, StreamInfo};
 use framefeed_io::Index;
 use framefeed_io::files::MappingWatch;
-use framefeed_io::files::remote;
 use framefeed_io::keys::{KeyMap, basename};
 use framefeed_randomizer::{Fingerprint, Lengths, Variety};
-use xxhash_rust::xxh3::Xxh3;
 
 use self::join::{JoinedSequences, Rules};
 use self::losses::Losses;
@@ -67,6 +66,7 @@ pub struct Corpus {
     report: Report,
     pub(crate) losses: Losses,
     fingerprint: OnceLock<Fingerprint>,
+    part_fingerprints: OnceLock<Vec<Fingerprint>>,
     shared_folders: OnceLock<usize>,
     /// The usable sequences by their keys, if those are only the last components of the index's.
     by_basename: OnceLock<KeyMap>,
@@ -151,23 +151,6 @@ impl Corpus {
         if self.sources[0].key == KeyMatch::Basename { basename(key) } else { key }
     }
 
-    /// The length of the folders that all keys start with.
-    fn shared_folders(&self) -> usize {
-        *self.shared_folders.get_or_init(|| {
-            let keys = self.table.iter().flat_map(JoinedSequences::rows).map(|row| self.key_of(row));
-            let common = keys
-                .reduce(|common, key| &common[..common.iter().zip(key).take_while(|(a, b)| a == b).count()]);
-            common.and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1)
-        })
-    }
-
-    /// The part of one of this corpus's keys that stays the same when the corpus is moved.
-    pub(crate) fn portable_key<'a>(&self, key: &'a [u8]) -> &'a [u8] {
-        let is_absolute = matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..])
-            || remote::url(&key.to_path_lossy()).is_some();
-        if is_absolute { &key[self.shared_folders()..] } else { key }
-    }
-
     /// The number of the first stream that stores one sample a frame, if any does. A transcript does not,
     /// though it may be longer or set the batch size.
     pub fn stream_of_frames(&self) -> Option<usize> {
@@ -206,28 +189,6 @@ impl Corpus {
     /// Whether any source is read in large [pieces](framefeed_io::Deserializer::has_pieces).
     pub(crate) fn has_pieces(&self) -> bool {
         self.sources.iter().any(|source| source.deserializer.has_pieces())
-    }
-
-    /// What tells this corpus from another: its keys, their order and their lengths. It leaves out
-    /// the folders that all keys share, so moving a corpus does not change it.
-    ///
-    /// Without an index, all it can go by is the number of chunks.
-    pub fn fingerprint(&self) -> &Fingerprint {
-        self.fingerprint.get_or_init(|| {
-            let chunks = self.num_chunks() as u64;
-            let Some(table) = &self.table else { return Fingerprint::new(chunks, 0, 0, 0) };
-            let (keys, folders) = (table.rows().map(|row| self.key_of(row)), self.shared_folders());
-            let (lengths, mut hash) = (&table.lengths, Xxh3::new());
-            for (key, len) in keys.zip(lengths.all()) {
-                hash.update(&((key.len() - folders) as u32).to_le_bytes());
-                hash.update(&key[folders..]);
-                hash.update(&len.to_le_bytes());
-            }
-            (0..lengths.num_chunks())
-                .for_each(|chunk| hash.update(&(lengths.chunk(chunk).len() as u64).to_le_bytes()));
-            self.composition().inspect(|composition| hash.update(composition.settings().as_bytes()));
-            Fingerprint::new(chunks, lengths.all().len() as u64, lengths.num_samples(), hash.digest())
-        })
     }
 }
 

@@ -145,6 +145,7 @@ impl Corpus {
             report: Report::default(),
             losses: Losses::default(),
             fingerprint: OnceLock::new(),
+            part_fingerprints: OnceLock::new(),
             shared_folders: OnceLock::new(),
             by_basename: OnceLock::new(),
             mappings: MappingWatch::default(),
@@ -184,6 +185,7 @@ impl Corpus {
         for (chunk, faults) in faults.into_iter().enumerate() {
             self.report.skip(chunk, faults.into_iter().map(|(_, fault)| fault));
         }
+        self.part_fingerprints = OnceLock::new();
         (self.fingerprint, self.shared_folders, self.variety, self.talkers) = Default::default();
         self.others = OnceLock::new();
     }

@@ -28,7 +28,7 @@ impl Corpus {
             .parts(self.sources[0].parts.clone())
             .is_scattered(is_scattered && !needs_runs);
         if !self.augments {
-            recipe.parts.iter_mut().for_each(|part| part.amount = Amount::Once);
+            recipe.parts.iter_mut().for_each(|part| (part.amount, part.points) = (Amount::Once, Vec::new()));
         }
         recipe.variety = self.variety.get_or_init(|| self.lengths_at_speeds(lengths)).clone();
         Some(recipe)

@@ -12,7 +12,7 @@ use crate::corpus::losses::LeftOut;
 use crate::transform::prepared::PreparedSequence;
 
 impl WindowData {
-    fn concatenations(&self) -> Option<&HashMap<Member, Row>> {
+    pub(super) fn concatenations(&self) -> Option<&HashMap<Member, Row>> {
         let rows = || {
             let members = (0..self.id.chunks.len()).flat_map(|slot| self.members(slot));
             let members = members.map(|own| ((own.slot as u32, own.sequence as u32), self.leader(own)));

@@ -7,7 +7,9 @@ use framefeed_core::Result;
 use framefeed_core::sync::lock;
 use framefeed_corpus::{LoadedChunks, Take};
 use framefeed_io::{Chunk, Hints};
-use framefeed_randomizer::{Catalog, ChunkShare, Lengths, Mode, Piece, Schedule, WindowId, WindowSequence};
+use framefeed_randomizer::{
+    Catalog, ChunkShare, Lengths, Mode, Piece, Roster, Schedule, WindowId, WindowSequence,
+};
 
 use super::concatenations::{Member, Row};
 use crate::corpus::Corpus;
@@ -57,6 +59,7 @@ pub(crate) struct ReadSettings {
     pub(crate) shuffles: bool,
     pub(crate) crop: Option<Crop>,
     pub(crate) schedule: Option<Arc<Schedule>>,
+    pub(crate) roster: Option<Arc<Roster>>,
 }
 
 /// A window's chunks, each loaded when it is first needed.
@@ -361,6 +364,17 @@ impl Catalog for OpenWindows {
     fn compose(&self, open: &OpenWindow, sequences: &mut Vec<WindowSequence>) {
         if self.corpus.composes_lengths() {
             open.data.compose(sequences);
+        }
+    }
+
+    fn roster(&self) -> Option<&Arc<Roster>> {
+        self.settings.roster.as_ref()
+    }
+
+    fn parts_of(&self, open: &OpenWindow, own: &WindowSequence, parts: &mut Vec<Member>) {
+        match open.data.concatenations().and_then(|rows| rows.get(&(own.slot, own.sequence))) {
+            Some(row) => parts.extend(row.iter().map(|(member, _)| member)),
+            None => parts.push((own.slot, own.sequence)),
         }
     }
 

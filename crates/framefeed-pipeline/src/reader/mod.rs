@@ -112,6 +112,11 @@ impl<B: Send + 'static> Reader<B> {
             return Err(error.clone());
         }
         let crop = corpus.crop_for(&options.batch)?;
+        if options.batch.per_speaker.is_some() {
+            return Err(framefeed_core::Error::config(
+                "batch.per_speaker needs corpora that name their speakers",
+            ));
+        }
         corpus.check_reading_of_takes(&options.order, &options.batch)?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =
@@ -133,6 +138,7 @@ impl<B: Send + 'static> Reader<B> {
             shuffles: order.shuffle,
             crop,
             schedule: schedule.map(Arc::new),
+            roster: corpus.roster().map(Arc::new),
         };
         Self::with_settings(corpus, options, settings, back_end)
     }
@@ -214,11 +220,22 @@ impl<B: Send + 'static> Reader<B> {
         )
     }
 
-    /// Continues from a saved state, reading nothing that came before it. See [`Plan::restore`] for
-    /// what may differ; a state of another corpus or order is refused with the cause.
+    /// Continues from a saved state, reading nothing that came before it. See [`Plan::restore`] and
+    /// [`Plan::resume`] for what may differ; a state of another corpus or order is refused with the cause.
     pub fn restore(&mut self, state: &State) -> Result<()> {
-        state.check_matches(&self.state())?;
-        self.replan(|plan| plan.restore(state.position()))
+        let corpus = self.corpus.clone();
+        self.replan(|plan| {
+            let changes = plan.resume(state, corpus.fingerprint(), |saved| corpus.earlier_recipe(saved))?;
+            for (what, names) in [("with", changes.added), ("without", changes.removed)] {
+                names.iter().for_each(|name| log::warn!("the run goes on {what} the corpus `{name}`"));
+            }
+            if let Some(step) = changes.estimated_step {
+                log::warn!(
+                    "the state has no count of steps, so the weights go on from an estimate, step {step}"
+                );
+            }
+            Ok(())
+        })
     }
 
     /// As [`restore`](Self::restore), in a run as long as `order` says: its `sweeps`, `max_samples`
@@ -384,13 +401,15 @@ impl<B: Send + 'static> Iterator for Reader<B> {
             let (Filled { planned, left_out, .. }, schedule) =
                 (&filled, self.windows.settings.schedule.as_deref());
             self.failures.check_row(&self.corpus, planned, left_out)?;
-            self.failures.check_share(
-                &self.corpus,
-                &self.options,
-                schedule,
-                planned.step().sweep,
-                left_out,
-            )?;
+            if planned.position_after().has_steady_shares() {
+                self.failures.check_share(
+                    &self.corpus,
+                    &self.options,
+                    schedule,
+                    planned.step().sweep,
+                    left_out,
+                )?;
+            }
             self.corpus.admit_skips(left_out)?;
             self.back_end.hand_over(&filled.minibatch).map(|()| filled)
         };

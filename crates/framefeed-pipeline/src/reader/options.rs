@@ -108,6 +108,8 @@ impl ReaderOptions {
             batch.crop_seconds = Some(Duration::from_secs_f64(seconds));
         }
         batch.stream_bounds = corpus.stream_bounds();
+        batch.counts_steps =
+            corpus.augments && corpus.sources[0].parts.iter().any(|part| !part.points.is_empty());
         // An evaluation counts the padding if training does, so that it needs no more memory.
         batch.bucket = Some(batch.buckets_in(order));
         if corpus.evaluates() {

@@ -146,6 +146,8 @@ impl Residence {
 
     /// Gives each chunk of a window a shelf, unless windows that are still in use have too many.
     fn make_resident(&self, window: &WindowId) -> Option<Arc<ResidentWindow>> {
+        // A run whose corpora have changed no longer has windows of whole chunks.
+        window.shares.is_none().then_some(())?;
         let Shelves { unused, chunks, windows } = &mut *lock(&self.shelves);
         let place = (window.sweep, window.index);
         if let Some((_, resident)) = windows.iter().find(|(known, _)| *known == place) {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::place::{SharedLots, SharedPass};
 use super::ruler::Ruler;
 use crate::Random;
 use crate::random::SeedPurpose;
@@ -22,13 +23,29 @@ impl Delivered {
     }
 }
 
-#[derive(Debug)]
+/// A damaged state must not ask for more lots, or for longer ones.
+const MOST_SHARED: usize = 1 << 24;
+
+/// A pass that began in a shared order. It has what had come by then, then the window that was under way, and then
+/// the rest in the corpus's own order.
+#[derive(Clone, Debug)]
+struct BegunPass {
+    pass: u64,
+    /// The offsets between which that window lies, and its sequences.
+    window: ([u64; 2], Vec<usize>),
+    /// Whether each of the corpus's sequences is of the rest.
+    is_left: Vec<bool>,
+    /// The nominal samples of the rest in each lot.
+    nominal: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Passes {
     number: u64,
     chunks: Range<usize>,
-    shuffles: bool,
+    pub(super) shuffles: bool,
     /// Whether a lot is every n-th sequence of the corpus, rather than a chunk.
-    is_scattered: bool,
+    pub(super) is_scattered: bool,
     /// The nominal samples of each lot.
     nominal: Vec<u64>,
     /// For each pass until the variants repeat, the samples that each lot delivers.
@@ -36,6 +53,7 @@ pub(super) struct Passes {
     /// The nominal samples of a pass.
     pub(super) size: u64,
     pub(super) longest: u32,
+    begun: Option<BegunPass>,
 }
 
 impl Passes {
@@ -47,8 +65,17 @@ impl Passes {
         is_scattered: bool,
     ) -> Self {
         let (nominal, delivered) = Default::default();
-        let mut passes =
-            Self { number, chunks, shuffles, is_scattered, nominal, delivered, size: 0, longest: 0 };
+        let mut passes = Self {
+            number,
+            chunks,
+            shuffles,
+            is_scattered,
+            nominal,
+            delivered,
+            size: 0,
+            longest: 0,
+            begun: None,
+        };
         let nominal = passes.sums(ruler, |sequence| ruler.nominal(sequence));
         let delivered = match ruler.variety {
             Some(_) => (0..ruler.variants() as u64)
@@ -59,6 +86,74 @@ impl Passes {
         passes.longest =
             ruler.lengths.all()[passes.sequences(ruler)].iter().max().map_or(0, |&len| ruler.cropped(len));
         Self { size: nominal.iter().sum(), nominal, delivered, ..passes }
+    }
+
+    /// The same corpus in other orders.
+    pub(super) fn reordered(&self, ruler: &Ruler, number: u64, is_scattered: bool) -> Self {
+        match is_scattered == self.is_scattered {
+            true => Self { number, ..self.clone() },
+            false => Self::new(ruler, number, self.chunks.clone(), self.shuffles, is_scattered),
+        }
+    }
+
+    /// Makes one pass finish a shared one. Gives the offsets in it of the window that was under way, or `None` if
+    /// that cannot have been a pass with this corpus.
+    pub(super) fn finish(&mut self, ruler: &Ruler, shared: &SharedPass) -> Option<[u64; 2]> {
+        let &SharedPass { pass, lots, chunks: [first_chunk, chunks], sequences: [first, all], window } =
+            shared;
+        let own = self.sequences(ruler);
+        let is_sound = first_chunk.checked_add(self.chunks.len())? <= chunks
+            && first.checked_add(own.len())? <= all
+            && chunks.max(all.checked_div(chunks)?) <= MOST_SHARED
+            && window[0] <= window[1];
+        if !is_sound || window[1] == [0, 0] {
+            return is_sound.then_some([0, 0]);
+        }
+        let order = match lots {
+            SharedLots::Chunks => self.shuffled(0..chunks, &[SeedPurpose::Chunks as u64, ruler.seed, pass]),
+            _ => self.shuffled(0..chunks, &[SeedPurpose::Lots as u64, ruler.seed, 0, pass]),
+        };
+        let (mut is_left, mut under_way, mut samples) = (vec![true; own.len()], Vec::new(), [0; 2]);
+        for (ordinal, lot) in order.into_iter().enumerate().take_while(|&(at, _)| [at, 0] < window[1]) {
+            // The sequences are numbered as they were among all the corpora.
+            let is_split = window.iter().any(|&[at, within]| at == ordinal && within > 0);
+            let sequences = match lot.checked_sub(first_chunk).filter(|&own| own < self.chunks.len()) {
+                _ if lots == SharedLots::Scattered && is_split => (lot..all).step_by(chunks),
+                _ if lots == SharedLots::Scattered => {
+                    (first + (lot + chunks - first % chunks) % chunks..first + own.len()).step_by(chunks)
+                }
+                Some(chunk) => {
+                    let start =
+                        |chunk| ruler.lengths.chunk_start(self.chunks.start + chunk) - own.start + first;
+                    (start(chunk)..start(chunk + 1)).step_by(1)
+                }
+                None => continue,
+            };
+            let words = [SeedPurpose::Lot as u64, ruler.seed, 0, pass, lot as u64];
+            let sequences = if is_split { self.shuffled(sequences, &words) } else { sequences.collect() };
+            for (at, sequence) in
+                sequences.into_iter().enumerate().filter(|&(at, _)| [ordinal, at] < window[1])
+            {
+                let Some(sequence) = sequence.checked_sub(first).filter(|&at| at < own.len()) else {
+                    continue;
+                };
+                let is_under_way = [ordinal, at] >= window[0];
+                is_left[sequence] = false;
+                samples[usize::from(is_under_way)] += u64::from(ruler.nominal(own.start + sequence));
+                under_way.extend(is_under_way.then_some(own.start + sequence));
+            }
+        }
+        let nominal = self.sums(ruler, |at| if is_left[at - own.start] { ruler.nominal(at) } else { 0 });
+        let offsets = [samples[0], samples[0] + samples[1]];
+        self.begun = Some(BegunPass { pass, window: (offsets, under_way), is_left, nominal });
+        Some(offsets)
+    }
+
+    /// The whole lots of a pass before an offset in it, and the sequences of the next that start before it.
+    pub(super) fn count_before(&self, ruler: &Ruler, pass: u64, offset: u64) -> [usize; 2] {
+        let mut counts = [0, 0];
+        self.walk(ruler, pass, 0..offset, |_, one| counts[usize::from(one.is_some())] += 1);
+        counts
     }
 
     /// The samples of each lot. It goes through the sequences in their order, since there may be very many.
@@ -109,17 +204,25 @@ impl Passes {
         stretch: Range<u64>,
         mut visit: impl FnMut(usize, Option<usize>),
     ) {
-        let mut start = 0;
+        let (begun, first) =
+            (self.begun.as_ref().filter(|own| own.pass == pass), self.sequences(ruler).start);
+        let mut start = begun.map_or(0, |own| own.window.0[0]);
+        for &sequence in begun.iter().flat_map(|own| &own.window.1) {
+            if stretch.contains(&start) {
+                visit(0, Some(sequence));
+            }
+            start += u64::from(ruler.nominal(sequence));
+        }
         for lot in
             self.shuffled(0..self.chunks.len(), &[SeedPurpose::Lots as u64, ruler.seed, self.number, pass])
         {
-            let end = start + self.nominal[lot];
-            if stretch.start <= start && end <= stretch.end {
+            let end = start + begun.map_or(&self.nominal, |own| &own.nominal)[lot];
+            if begun.is_none() && stretch.start <= start && end <= stretch.end {
                 visit(lot, None);
             } else if stretch.start < end && start < stretch.end {
                 let mut at = start;
                 for sequence in self.shuffled(
-                    self.lot(ruler, lot),
+                    self.lot(ruler, lot).filter(|at| begun.is_none_or(|own| own.is_left[at - first])),
                     &[SeedPurpose::Lot as u64, ruler.seed, self.number, pass, lot as u64],
                 ) {
                     if stretch.contains(&at) {

@@ -8,7 +8,8 @@ use framefeed_core::{Error, Result};
 use framefeed_io::MappedVec;
 use serde::{Deserialize, Serialize};
 
-use crate::{Lengths, Order};
+use super::place::CorpusPlace;
+use crate::{Fingerprint, Lengths, Order, Split};
 
 /// The times that a corpus may come round in a sweep.
 pub(super) const MAX_REPEAT: f64 = 1e6;
@@ -38,12 +39,22 @@ pub struct MixPart {
     pub chunks: usize,
     /// How much of it a sweep has.
     pub amount: Amount,
+    /// For a weight that follows the steps: some steps, rising, each with the weight that takes the place of
+    /// `amount`'s there. Between two it changes linearly.
+    pub points: Vec<(u64, f64)>,
+    /// What tells it from another corpus of that name, for a [`Roster`](crate::Roster).
+    pub fingerprint: Fingerprint,
 }
 
 impl MixPart {
     /// The next `chunks` chunks.
     pub fn new(name: impl Into<String>, chunks: usize, amount: Amount) -> Self {
-        Self { name: name.into(), chunks, amount }
+        Self { name: name.into(), chunks, amount, points: Vec::new(), fingerprint: Fingerprint::default() }
+    }
+
+    /// Its place before any of it has been read.
+    pub(crate) fn first_place(&self) -> CorpusPlace {
+        CorpusPlace { name: self.name.clone(), corpus: self.fingerprint.clone(), ..CorpusPlace::default() }
     }
 }
 
@@ -106,6 +117,37 @@ impl Recipe {
             return Err(Error::config("order.temperature needs [corpora]"));
         }
         Ok(order.temperature.is_some() || self.parts.iter().any(|part| part.amount != Amount::Once))
+    }
+
+    /// Whether any weight follows a schedule over the steps.
+    pub fn follows_steps(&self) -> bool {
+        self.parts.iter().any(|part| !part.points.is_empty())
+    }
+
+    pub(super) fn scatters(&self, order: &Order, is_mix: bool) -> bool {
+        let is_asked = order.scatter.unwrap_or(self.is_scattered && order.split != Split::Chunks);
+        // One window is drawn from the whole corpus as it is. In a mix, a small corpus is spread over many.
+        is_asked && order.shuffle && (is_mix || self.lengths.num_chunks() > order.window)
+    }
+
+    /// The recipe of some of its parts alone. `salt` is given a sequence's number there, and gives the hash of its key.
+    pub fn of_parts(&self, numbers: &[usize], salt: impl Fn(usize) -> u32) -> Self {
+        let all = self.chunks_of_parts();
+        let chunks = numbers.iter().flat_map(|&own| all[own].clone());
+        let lengths = Lengths::from_chunks(chunks.clone().map(|own| self.lengths.chunk(own).iter().copied()));
+        let sequences =
+            chunks.flat_map(|own| self.lengths.chunk_start(own)..self.lengths.chunk_start(own + 1));
+        let variety = self.variety.as_ref().map(|variety| {
+            let lengths =
+                variety.lengths.iter().map(|all| sequences.clone().map(|own| all[own]).collect()).collect();
+            Arc::new(Variety {
+                name: variety.name.clone(),
+                lengths,
+                salts: (0..sequences.clone().count()).map(salt).collect(),
+            })
+        });
+        let parts = numbers.iter().map(|&own| self.parts[own].clone()).collect();
+        Self { lengths: Arc::new(lengths), parts, variety, is_scattered: self.is_scattered }
     }
 
     /// The chunks of each part.

@@ -1,8 +1,10 @@
 //! The plan's guarantees, on lengths alone.
 
 mod bounds;
+mod changes;
 mod lanes;
 mod schedule;
+mod speakers;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -34,6 +36,7 @@ struct Corpus {
     schedule: Option<Arc<Schedule>>,
     /// The chunks up to the end of each corpus.
     ends: Vec<usize>,
+    roster: Option<Arc<Roster>>,
 }
 
 /// A sequence's tokens for each sample vary threefold.
@@ -63,6 +66,10 @@ impl Catalog for Corpus {
 
     fn stream_length(&self, chunks: &Vec<u32>, own: &WindowSequence, _: &str) -> u32 {
         tokens(chunks[own.slot as usize], own.sequence, own.len)
+    }
+
+    fn roster(&self) -> Option<&Arc<Roster>> {
+        self.roster.as_ref()
     }
 
     fn corpus_of(&self, chunk: u32) -> usize {
@@ -114,6 +121,7 @@ impl Case {
                 indexed: true,
                 schedule: None,
                 ends: Vec::new(),
+                roster: None,
             },
             order,
             batching,

@@ -238,8 +238,9 @@ fn new_weights_hold_from_the_next_window() {
     assert_shares(samples_of_parts(&case, &after[window..]), [0.0, 1.0, 4.0], 0.01);
 
     let unmixed = reweighted(&case, vec![Amount::Once; 3]);
-    assert!(case.plan(0).restore(&unmixed.run(0)[0].after).unwrap_err().message().contains("repeat = 1"));
-    assert!(unmixed.plan(0).restore(&before[0].after).unwrap_err().message().contains("of a mix"));
+    // Only a state tells enough to give or take weights.
+    assert!(case.plan(0).restore(&unmixed.run(0)[0].after).unwrap_err().message().contains("another mix"));
+    assert!(unmixed.plan(0).restore(&before[0].after).unwrap_err().message().contains("another mix"));
 }
 
 #[test]

@@ -6,10 +6,11 @@ use derive_setters::Setters;
 use framefeed_corpus::SelectConfig;
 use framefeed_io::files::config_paths;
 use framefeed_manifest::{SpeakerScope, Tags, TimeUnit};
-use framefeed_randomizer::Amount;
+use framefeed_randomizer::{Amount, MixPart};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::weight::Weight;
 use crate::{Format, StreamConfig};
 
 /// One `[corpora.NAME]` table. It serves the streams that name no format of their own.
@@ -69,9 +70,11 @@ pub struct CorpusConfig {
     /// Whether quotes enclose a table's cells, rather than being ordinary characters.
     pub quotes: Option<bool>,
     /// Its share of the hours in a sweep, beside the weights of the other corpora.
-    pub weight: Option<f64>,
+    #[setters(into)]
+    pub weight: Option<Weight>,
     /// Its share of the utterances in a sweep, in place of that of the hours.
-    pub utterance_weight: Option<f64>,
+    #[setters(into)]
+    pub utterance_weight: Option<Weight>,
     /// The times that it comes in a sweep, in place of a weight. Default: once.
     pub repeat: Option<f64>,
     /// Fields that all its utterances get, in place of any of their own with those names.
@@ -129,12 +132,24 @@ impl CorpusConfig {
 
     /// What its keys say of how much a sweep has of it. A valid table has at most one.
     pub(crate) fn amounts(&self) -> impl Iterator<Item = Amount> {
-        let weights = [self.weight.map(Amount::Weight), self.utterance_weight.map(Amount::SequenceWeight)];
+        let peak = |weight: &Option<Weight>| weight.as_ref().map(Weight::peak);
+        let weights = [
+            peak(&self.weight).map(Amount::Weight),
+            peak(&self.utterance_weight).map(Amount::SequenceWeight),
+        ];
         weights.into_iter().chain([self.repeat.map(Amount::Repeat)]).flatten()
     }
 
-    pub(crate) fn amount(&self) -> Amount {
-        self.amounts().next().unwrap_or_default()
+    /// Its part in a mix, if it has this name and so many chunks.
+    pub(crate) fn part(&self, name: &str, chunks: usize) -> MixPart {
+        let mut part = MixPart::new(name, chunks, self.amounts().next().unwrap_or_default());
+        part.points.extend(self.weight.iter().chain(&self.utterance_weight).flat_map(Weight::points));
+        part
+    }
+
+    /// Takes away its weight or its repeat, so that it comes once in a sweep.
+    pub fn clear_share(&mut self) {
+        (self.weight, self.utterance_weight, self.repeat) = (None, None, None);
     }
 
     /// A stream's table with this corpus's own keys for it.

@@ -18,6 +18,7 @@ mod stream;
 mod syntax;
 mod target;
 mod text_keys;
+mod weight;
 
 use std::path::PathBuf;
 
@@ -43,6 +44,7 @@ pub use placeholder::PlaceholderConfig;
 pub use stream::{NormalizeConfig, Per, StreamConfig};
 pub use target::Target;
 pub(crate) use text_keys::names_transcript;
+pub use weight::Weight;
 
 /// Everything that a config file holds.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -7,6 +7,7 @@ use framefeed_corpus::Selection;
 use framefeed_io::files::InputFiles;
 use framefeed_manifest::{Manifest, ManifestOptions, TableOptions};
 
+use super::weight::Weight;
 use super::{Config, CorpusConfig, Evaluate, ListedKeys, SelectConfig, StreamConfig};
 use crate::formats::Format;
 
@@ -69,6 +70,9 @@ impl CorpusConfig {
     }
 
     fn validate(&self, config: &Config) -> Result<()> {
+        if [&self.weight, &self.utterance_weight].contains(&&Some(Weight::ByStep(Vec::new()))) {
+            return Err(Error::config("a weight that is a list needs at least one [step, weight]"));
+        }
         if self.amounts().count() > 1 {
             return Err(Error::config("set only one of `weight`, `utterance_weight` and `repeat`"));
         }

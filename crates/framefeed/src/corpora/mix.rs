@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{Corpora, FieldReading, FieldStream};
 use framefeed_pipeline::{Source, StreamOptions};
-use framefeed_randomizer::{Amount, MixPart};
 
 use super::opening::{self, NamedDeserializer};
 use super::prompts;
@@ -16,28 +15,29 @@ pub(crate) struct Mix<'a> {
     /// The config without the corpora that are given in code.
     pub(crate) of_files: Cow<'a, Config>,
     in_code: &'a [NamedDeserializer],
-    /// How much a sweep has of each corpus that is given in code.
-    amounts: Vec<Amount>,
+    /// The table of each corpus that is given in code, which says only how much of it a sweep has.
+    shares: Vec<CorpusConfig>,
 }
 
 impl<'a> Mix<'a> {
     pub(crate) fn new(config: &'a Config, in_code: &'a [NamedDeserializer]) -> Result<Self> {
-        let (mut of_files, mut amounts) = (Cow::Borrowed(config), Vec::new());
+        let (mut of_files, mut shares) = (Cow::Borrowed(config), Vec::new());
         for (name, _) in in_code {
             let table = of_files.to_mut().corpora.shift_remove(name).unwrap_or_default();
-            let CorpusConfig { weight, utterance_weight, repeat, .. } = table;
-            if table != (CorpusConfig { weight, utterance_weight, repeat, ..Default::default() }) {
+            let mut rest = table.clone();
+            rest.clear_share();
+            if rest != CorpusConfig::default() {
                 let message =
                     format!("corpus `{name}`: with a source of your own, it takes only `weight` or `repeat`");
                 return Err(Error::config(message));
             }
-            amounts.push(table.amount());
+            shares.push(table);
         }
         if !in_code.is_empty() && !of_files.corpora.is_empty() && config.select.is_some() {
             return Err(Error::config("[select] cannot serve both corpora of files and sources of your own")
                 .note("give the corpora of files a `select` of their own"));
         }
-        Ok(Self { of_files, in_code, amounts })
+        Ok(Self { of_files, in_code, shares })
     }
 
     /// The source, if all the corpora are given in code. Its streams are those of the first.
@@ -69,10 +69,8 @@ impl<'a> Mix<'a> {
     }
 
     fn source(&self, corpora: Corpora) -> Source {
-        let amounts =
-            self.of_files.corpora.values().map(CorpusConfig::amount).chain(self.amounts.iter().copied());
-        let parts = corpora.chunks_of_parts().zip(amounts);
-        let parts = parts.map(|((name, chunks), amount)| MixPart::new(name, chunks, amount)).collect();
+        let parts = corpora.chunks_of_parts().zip(self.of_files.corpora.values().chain(&self.shares));
+        let parts = parts.map(|((name, chunks), table)| table.part(name, chunks)).collect();
         Source::of_corpora(corpora).parts(parts)
     }
 }

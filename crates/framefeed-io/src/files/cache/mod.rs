@@ -22,7 +22,7 @@ use framefeed_core::sync::lock;
 use framefeed_core::{Error, ErrorKind, Result};
 
 /// Raise this when the fields of any cached scan, or their meaning, change within a version.
-const REVISION: u32 = 15;
+const REVISION: u32 = 16;
 
 static UNSAVED: Mutex<Option<Error>> = Mutex::new(None);
 

@@ -106,7 +106,7 @@ class Dataset(IterableDataset[Batch]):
         if not self._place.is_behind:
             return len(self._reader)
         probe = self._reader.with_options()
-        probe.set_batch_size(self._reader.batch_size)
+        probe.load_state_dict(self._reader.state_dict())
         probe.seek_epoch(self.epoch)
         return len(probe)
 
