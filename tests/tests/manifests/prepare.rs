@@ -94,8 +94,12 @@ fn fields_come_with_their_natural_types() {
 #[test]
 fn it_runs_after_tags_and_before_select() {
     let folder = table(THREE);
-    let settings =
-        ["corpora.x.tags.task='asr'", "streams.task.template='{task} {text}'", "streams.half={}", "select.where=half < 10"];
+    let settings = [
+        "corpora.x.tags.task='asr'",
+        "streams.task.template='{task} {text}'",
+        "streams.half={}",
+        "select.where=half < 10",
+    ];
     let builder = prepared(&folder, &settings, |own| match own["key"].as_str() {
         Some("a") => Value::Null,
         _ => {
