@@ -3,12 +3,14 @@
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
 /// The floats in the widest vector.
-pub(crate) const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 16;
 
 /// Four neighbouring floats: the unit within which shuffles are cheap on every processor.
-pub(crate) type Quad = [f32; 4];
+pub type Quad = [f32; 4];
 
-pub(crate) trait Vectors: pulp::Simd {
+/// The vectors of one instruction set.
+pub trait Vectors: pulp::Simd {
+    /// The floats in a vector.
     const LANES: usize = Self::F32_LANES;
     /// Whether one instruction multiplies and adds. Without one, rounding only once is very slow.
     const FUSED: bool = true;
@@ -31,6 +33,7 @@ pub(crate) trait Vectors: pulp::Simd {
         self.vectorize(body)
     }
 
+    /// [`Self::LANES`], where only a value is at hand.
     #[inline(always)]
     fn lanes(self) -> usize {
         Self::LANES
@@ -44,6 +47,7 @@ pub(crate) trait Vectors: pulp::Simd {
         [a, b, c, d]
     }
 
+    /// The first of `values` as a vector, wherever they lie.
     #[inline(always)]
     fn load(self, values: &[f32]) -> Self::f32s {
         pod_read_unaligned(cast_slice(&values[..Self::LANES]))
