@@ -241,16 +241,15 @@ impl<S: PacketSource, C: PacketCodec> AudioFormat for Track<S, C> {
 
         let (mut feed, mut packets) =
             (PacketFeed::new(&*self.codec, end, self.lead(wanted.start))?, Vec::new());
-        while !output.is_full() && self.source.next(window, &mut cursor, &mut packets)? {
+        while feed.needs_more(output) && self.source.next(window, &mut cursor, &mut packets)? {
             for bytes in &packets {
-                if output.is_full() {
+                if !feed.needs_more(output) {
                     break;
                 }
                 feed.push(packet_at(window, bytes)?, bytes.start, output)?;
             }
         }
-        feed.finish();
-        Ok(())
+        feed.finish(output)
     }
 
     fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {
