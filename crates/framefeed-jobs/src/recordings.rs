@@ -33,7 +33,7 @@ pub fn has_supervisions(config: &Config) -> bool {
 
 /// A config whose streams give each utterance as the corpus has it: its own, whole, and at its own level.
 pub(crate) fn as_recorded(mut config: Config) -> Config {
-    let mut kin_fields = Vec::new();
+    let mut kin_fields = Vec::from_iter(config.batch.per_speaker.take().map(|_| "speaker".to_owned()));
     for own in config.streams.values_mut() {
         (own.audio.peak, own.audio.loudness, own.crop_seconds, own.per_speed) = (None, None, None, false);
         if let Some(field) = own.other_of.take() {

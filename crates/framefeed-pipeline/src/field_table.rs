@@ -90,7 +90,7 @@ impl Corpus {
         let mut row = Fields::from_iter([("key".into(), self.key(chunk, sequence).to_string().into())]);
         row.extend(seconds.map(|seconds| ("duration".into(), seconds.into())));
         if let parts @ [_, _, ..] = &self.sources[0].parts[..] {
-            row.insert("corpus".into(), (*parts[self.part_of(chunk)].name).into());
+            row.insert("corpus".into(), (*parts[self.part_of(chunk as u32)].name).into());
         }
         if let Some(((_, corpora), number)) = self.composer().zip(self.number_of(chunk, sequence)) {
             for (name, value) in corpora.describe(number, None)?.fields {

@@ -20,6 +20,8 @@ impl Config {
         (settings.windows, settings.overlap) = (self.windows.clone(), self.overlap.clone());
         settings.concatenate = self.concatenate.clone();
         settings.length_tolerance = self.length_tolerance;
+        // An utterance without a speaker is skipped where batches are made of speakers.
+        settings.batch.per_speaker = self.batch.per_speaker.map(|_| 1);
         let io = self.io();
         Some(JoinCache::new(io.clone(), format!("{settings:?}"), io.stamp_all(&self.deciding_files())))
     }

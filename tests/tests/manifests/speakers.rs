@@ -291,3 +291,27 @@ fn what_cannot_work_is_refused_by_name() {
         assert_says(refusal(&folder, settings), &[words]);
     }
 }
+
+#[test]
+fn a_batch_has_so_many_utterances_of_each_of_its_speakers() {
+    let (folder, grouped) = (corpus(24), ["batch={per_speaker=2,max_sequences=4}", "index_cache='index'"]);
+    let mixed = ["corpora.x.weight=1", "streams.audio.augment.speed=[0.9,1.1]"];
+    for more in [&[][..], &[], &mixed] {
+        let mut seen = BTreeSet::new();
+        for batch in batches(&folder, &[&grouped, more].concat()).unwrap() {
+            let own = Vec::from_iter(batch.keys().map(|key| numbers(&key.to_string())[0]));
+            let speakers = Vec::from_iter(own.chunks(2).map(|pair| (pair[0] % 3, pair[1] % 3)));
+            assert!(speakers.iter().all(|(one, other)| one == other), "{own:?}");
+            assert_eq!(BTreeSet::from_iter(&speakers).len(), speakers.len(), "{own:?}");
+            assert!(own.into_iter().all(|number| seen.insert(number)));
+        }
+        assert!(seen.len() >= 20, "{seen:?}");
+    }
+    assert_eq!(keys(&folder, &["batch={per_speaker=5}", "evaluate=true"]).len(), 24);
+
+    assert_says(refusal(&folder, &["batch.per_speaker=9"]), &["none of the 3 speakers has so many"]);
+    let joined = ["batch.per_speaker=2", "concatenate.seconds=5"];
+    assert_says(refusal(&folder, &joined), &["batch.per_speaker cannot be used with [concatenate]"]);
+    folder.write("all.csv", "id,audio\na,u0.wav\n");
+    assert_says(refusal(&folder, &["batch.per_speaker=2"]), &["batch.per_speaker", "`speaker`"]);
+}

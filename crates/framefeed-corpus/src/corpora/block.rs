@@ -93,9 +93,15 @@ impl ScannedRows {
             usable.and(kin.map(drop))
         });
         let joining = view.part.composition.as_ref().filter(|_| view.part.windows.is_none());
-        let kin = usable
-            .and_then(|()| joining.map_or(Ok(0), |own| kin_of(view.io(), example, own, &view.part.fields)));
-        self.kins.extend(joining.map(|_| *kin.as_ref().unwrap_or(&0)));
+        let speaker_field = view.part.speaker_field.as_deref();
+        let kin = usable.and_then(|()| match (joining, speaker_field) {
+            (Some(joining), _) => kin_of(view.io(), example, joining, &view.part.fields),
+            (None, Some(field)) => kin_in_field(view.io(), example, field),
+            (None, None) => Ok(0),
+        });
+        if joining.is_some() || speaker_field.is_some() {
+            self.kins.push(*kin.as_ref().unwrap_or(&0));
+        }
         if let Err(error) = kin {
             let error = listed_at(error, view.list.locate(row));
             if error.kind() == ErrorKind::Config || error.is_fatal() {

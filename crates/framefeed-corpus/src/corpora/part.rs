@@ -32,6 +32,8 @@ pub struct CorpusPart {
     pub(super) fields: Vec<ReadField>,
     /// The streams' `other_of`, each with the field that stands for it here.
     pub(super) kin_fields: Vec<(String, String)>,
+    /// The field that names each example's speaker, if batches are made of speakers.
+    pub(super) speaker_field: Option<String>,
     /// Under `[windows]`, its only list.
     pub(super) windows: Option<Arc<Windows>>,
     /// The partner whose sequences are its rows, if it has no lists of its own.
@@ -61,6 +63,7 @@ impl CorpusPart {
             composition,
             fields,
             kin_fields: Vec::new(),
+            speaker_field: None,
             windows,
             lead,
             is_whole_deserializer: false,
@@ -107,6 +110,11 @@ impl CorpusPart {
     /// with that name. Its lists must yield that field.
     pub fn find_others_by(&mut self, other_of: impl Into<String>, field: impl Into<String>) {
         self.kin_fields.push((other_of.into(), field.into()));
+    }
+
+    /// Has the index tell each example's speaker, by a field that its lists must yield.
+    pub fn name_speakers_by(&mut self, field: impl Into<String>) {
+        self.speaker_field = Some(field.into());
     }
 
     pub(super) fn field_for<'a>(&'a self, other_of: &'a str) -> &'a str {

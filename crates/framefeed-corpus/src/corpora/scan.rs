@@ -40,7 +40,7 @@ pub(super) struct CorporaScan {
     pub(super) censuses: Vec<Census>,
     /// The windows of each corpus, if they are cut into those.
     windows: Vec<Arc<WindowTable>>,
-    /// Each sequence's [kin](crate::Corpora::kin), if examples are joined.
+    /// Each sequence's [kin](crate::Corpora::kin), if examples are joined or their speakers are named.
     pub(super) kins: MappedVec<u64>,
     /// Each sequence's [kin in each field](crate::Corpora::kin_in) that streams are `other_of`.
     pub(super) kins_of_others: MappedVec<u64>,
@@ -71,7 +71,7 @@ impl CorporaScan {
                 indexes,
                 &part.selections,
                 &part.composition,
-                &part.kin_fields,
+                (&part.kin_fields, &part.speaker_field),
                 part.whole_deserializer().map(|_| &part.name),
             )
         };

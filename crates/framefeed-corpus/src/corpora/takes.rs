@@ -47,9 +47,15 @@ impl Corpora {
     }
 
     /// A number that sequences share if they may be concatenated, or if they are of one speaker and so may not
-    /// overlap. Panics under any other composition.
+    /// overlap or where corpora [name speakers](Self::names_speakers). Panics otherwise.
     pub fn kin(&self, sequence: usize) -> u64 {
         self.scan.kins[sequence]
+    }
+
+    /// Whether a sequence's [`kin`](Self::kin) is its speaker, since every corpus
+    /// [names those](crate::CorpusPart::name_speakers_by).
+    pub fn names_speakers(&self) -> bool {
+        self.parts.iter().all(|part| part.speaker_field.is_some() && part.composition.is_none())
     }
 
     /// Whether any stream of labels holds only so many tokens.

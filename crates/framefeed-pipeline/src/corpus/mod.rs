@@ -26,6 +26,7 @@ pub(crate) mod report;
 pub(crate) mod shared_time;
 mod skips;
 pub(crate) mod source;
+mod speakers;
 pub(crate) mod stream;
 mod stream_bounds;
 pub(crate) mod takes;

@@ -385,6 +385,10 @@ impl Catalog for OpenWindows {
         stream.and_then(|stream| open.data.cells_in(member, stream)).unwrap_or(0)
     }
 
+    fn speaker_of(&self, chunk: u32, sequence: u32) -> u64 {
+        self.corpus.speaker_of(chunk as usize, sequence as usize).unwrap_or_default()
+    }
+
     fn corpus_of(&self, chunk: u32) -> usize {
         self.corpus.part_of(chunk)
     }

@@ -112,11 +112,7 @@ impl<B: Send + 'static> Reader<B> {
             return Err(error.clone());
         }
         let crop = corpus.crop_for(&options.batch)?;
-        if options.batch.per_speaker.is_some() {
-            return Err(framefeed_core::Error::config(
-                "batch.per_speaker needs corpora that name their speakers",
-            ));
-        }
+        options.batch.per_speaker.map_or(Ok(()), |count| corpus.check_speakers(count))?;
         corpus.check_reading_of_takes(&options.order, &options.batch)?;
         let ReaderOptions { order, batch, .. } = &mut options;
         let schedule =

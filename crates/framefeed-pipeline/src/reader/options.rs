@@ -18,6 +18,8 @@ const MAX_DEPTH: usize = 4096;
 /// Two windows of 128 chunks with 80 values a frame fit in it.
 const WINDOW_BUDGET_MB: u64 = 8192;
 const AHEAD_MB: u64 = 128;
+/// A shuffle window that has room for every chunk.
+const WHOLE_CORPUS: usize = u32::MAX as usize;
 /// The speech in a batch of audio that is given no size.
 const AUDIO_BATCH: Duration = Duration::from_secs(200);
 
@@ -114,7 +116,11 @@ impl ReaderOptions {
         batch.bucket = Some(batch.buckets_in(order));
         if corpus.evaluates() {
             *order = Order::default().shuffle(false).seed(order.seed);
-            (batch.keeps_order, batch.lanes) = (true, None);
+            (batch.keeps_order, batch.lanes, batch.per_speaker) = (true, None, None);
+        }
+        // In a part of the corpus, a speaker would seldom have enough utterances.
+        if batch.per_speaker.is_some() && order.window == Order::default().window && !corpus.has_pieces() {
+            order.window = WHOLE_CORPUS;
         }
         let is_sized = batch.size.is_some() || batch.seconds.is_some() || batch.max_sequences.is_some();
         let has_audio = corpus.streams.iter().any(|stream| stream.read.is_waveform());

@@ -115,10 +115,10 @@ impl<'a> ListedCorpus<'a> {
         format.open(&request).map(FoundStream::OwnFiles)
     }
 
-    /// The field that stands for a stream's `other_of` here, which may name a stream. A corpus to evaluate on may have
-    /// its speakers under another of the usual names.
-    fn field_for_others(&self, config: &Config, other_of: &str) -> Result<String> {
-        let field = config.field_of(self.config, other_of);
+    /// The field by which `key` finds utterances that belong together, given the `name` of that or of a stream. A
+    /// corpus to evaluate on may have its speakers under another of the usual names.
+    fn kin_field(&self, config: &Config, key: &str, name: &str) -> Result<String> {
+        let field = config.field_of(self.config, name);
         let found = match &self.manifest {
             Some(manifest) => manifest.kind_of(&field).map(|_| field.clone()).or_else(|error| {
                 let may_differ = config.evaluate != Evaluate::No && SPEAKER_NAMES.contains(&&*field);
@@ -126,7 +126,7 @@ impl<'a> ListedCorpus<'a> {
             }),
             None => Err(Error::config(format!("no utterance has the field `{field}`; the fields are none"))),
         };
-        found.map_err(|error| self.named(error.context("other_of")))
+        found.map_err(|error| self.named(error.context(key)))
     }
 
     /// The corpus, once all its `streams` have been found. `shared` is the config's own `[select]`.
@@ -165,15 +165,19 @@ impl<'a> ListedCorpus<'a> {
 
         let others = streams.iter().filter_map(|stream| stream.other_of.as_deref());
         let others = others
-            .map(|name| Ok((name, self.field_for_others(config, name)?)))
+            .map(|name| Ok((name, self.kin_field(config, "other_of", name)?)))
             .collect::<Result<Vec<_>>>()?;
+        let groups_speakers = config.batch.per_speaker.is_some() && config.evaluate == Evaluate::No;
+        let speaker =
+            groups_speakers.then(|| self.kin_field(config, "batch.per_speaker", "speaker")).transpose()?;
 
         let origins: Vec<_> = self.origins.into_iter().flatten().collect();
         let mut wanted = wanted_fields(streams, &origins);
         wanted.values.extend(by.into_iter().chain(composition.as_ref().map(|_| SUPERVISIONS)));
         wanted.values.extend(config.windows.iter().flat_map(|_| [RECORDING, RECORDING_ID]));
+        let kin_fields = others.iter().map(|(_, field)| field).chain(&speaker);
         // Supervisions tell whether a speaker's name holds only within one recording.
-        wanted.values.extend(others.iter().flat_map(|(_, field)| [field, SUPERVISIONS]));
+        wanted.values.extend(kin_fields.flat_map(|field| [field, SUPERVISIONS]));
         wanted.for_windows = config.windows.is_some();
         for CorpusSelection { selection, by, tested } in &selections {
             // The other fields are read from the row. These are not in it, or may be in a file that must be watched.
@@ -197,6 +201,7 @@ impl<'a> ListedCorpus<'a> {
         let mut part = CorpusPart::new(self.name, lists.unwrap_or_default(), origins);
         selections.into_iter().for_each(|selection| part.select(selection));
         others.into_iter().for_each(|(name, field)| part.find_others_by(name, field));
+        speaker.into_iter().for_each(|field| part.name_speakers_by(field));
         composition.into_iter().for_each(|composition| part.compose(composition));
         Ok(part)
     }
