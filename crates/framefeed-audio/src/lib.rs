@@ -23,6 +23,7 @@
 mod adpcm;
 mod adts;
 mod aiff;
+mod bits;
 mod cancellation;
 mod chunks;
 mod codecs;

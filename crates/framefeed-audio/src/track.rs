@@ -241,15 +241,16 @@ impl<S: PacketSource, C: PacketCodec> AudioFormat for Track<S, C> {
 
         let (mut feed, mut packets) =
             (PacketFeed::new(&*self.codec, end, self.lead(wanted.start))?, Vec::new());
-        while feed.needs_more(output) && self.source.next(window, &mut cursor, &mut packets)? {
+        while !output.is_full() && self.source.next(window, &mut cursor, &mut packets)? {
             for bytes in &packets {
-                if !feed.needs_more(output) {
+                if output.is_full() {
                     break;
                 }
                 feed.push(packet_at(window, bytes)?, bytes.start, output)?;
             }
         }
-        feed.finish(output)
+        feed.finish();
+        Ok(())
     }
 
     fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {

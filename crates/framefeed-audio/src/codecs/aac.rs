@@ -1,11 +1,11 @@
 //! AAC-LC: its header, how HE-AAC is told from it, and the decoder.
 
-use framefeed_codecs::bits::Bits;
 use framefeed_core::{Error, Result};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_AAC;
 use symphonia::default::codecs::AacDecoder;
 
 use super::packet::{PacketCodec, PacketSignal, Positions};
+use crate::bits::Bits;
 use crate::faults::unsupported;
 use crate::info::Codec;
 use crate::library::SymphoniaDecoder;

@@ -1,11 +1,11 @@
 //! Apple's lossless codec: its header, the length of a packet, and the decoder.
 
-use framefeed_codecs::bits::Bits;
 use framefeed_core::{Error, Result, limits};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_ALAC;
 use symphonia::default::codecs::AlacDecoder;
 
 use super::packet::{PacketCodec, PacketSignal, Positions};
+use crate::bits::Bits;
 use crate::faults::malformed;
 use crate::info::Codec;
 use crate::input::big_endian;

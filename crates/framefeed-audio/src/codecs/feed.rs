@@ -56,15 +56,8 @@ impl<'a, C: PacketCodec> PacketFeed<'a, C> {
         C::decode(&mut self.decoder, packet, offset, end.saturating_sub(len)..end, output)
     }
 
-    /// Whether the packets so far end before the wanted samples do.
-    pub fn needs_more(&self, output: &SampleSink) -> bool {
-        !output.is_full() && (self.is_first || self.end < output.wanted().end)
-    }
-
-    /// Hands over what the decoder still holds, and gives the decoder back.
-    pub fn finish(mut self, output: &mut SampleSink) -> Result<()> {
-        C::flush(&mut self.decoder, output)?;
+    /// Gives back a decoder that met no error.
+    pub fn finish(self) {
         self.codec.release(self.decoder);
-        Ok(())
     }
 }

@@ -43,7 +43,7 @@ pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
 
     fn decoder(&self) -> Result<Self::Decoder>;
 
-    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`, now or with later packets.
+    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
     fn decode(
         decoder: &mut Self::Decoder,
         packet: &[u8],
@@ -51,11 +51,6 @@ pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
         span: Positions,
         output: &mut SampleSink,
     ) -> Result<()>;
-
-    /// Hands over the samples of the packets that were held back to be transformed together.
-    fn flush(_decoder: &mut Self::Decoder, _output: &mut SampleSink) -> Result<()> {
-        Ok(())
-    }
 
     /// Takes back a decoder that met no error.
     fn release(&self, _decoder: Self::Decoder) {}

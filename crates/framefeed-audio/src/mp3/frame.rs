@@ -1,6 +1,6 @@
 //! The header and the side information of an MP3 frame.
 
-use framefeed_codecs::bits::Bits;
+use crate::bits::Bits;
 
 /// The furthest that a frame's data can start before the frame.
 pub(super) const RESERVOIR_BYTES: usize = 511;

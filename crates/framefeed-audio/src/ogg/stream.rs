@@ -146,12 +146,13 @@ impl<M: OggCodec> AudioFormat for OggStream<M> {
 
         let mut packets = Packets::at(window, point.cursor, &self.others)?;
         let mut feed = PacketFeed::new(&self.mapping, point.end, self.pre_roll)?;
-        while feed.needs_more(output)
+        while !output.is_full()
             && let Some(packet) = packets.next(window)?
         {
             feed.push(packet.bytes, packet.start.page, output)?;
         }
-        feed.finish(output)
+        feed.finish();
+        Ok(())
     }
 
     fn heap_bytes(&self) -> usize {

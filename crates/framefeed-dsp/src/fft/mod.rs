@@ -5,12 +5,10 @@
 mod block;
 mod butterfly;
 mod complex;
-mod dct;
 mod pass;
 
 pub(crate) use block::{BlockFft, Spectrum, sum_products};
 use complex::{Complex, Pair, Rotation, rotation};
-pub use dct::Dct4;
 use pass::Pass;
 
 use crate::Result;

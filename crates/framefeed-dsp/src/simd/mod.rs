@@ -4,25 +4,22 @@
 
 mod buffer;
 pub(crate) mod math;
-mod transpose;
 mod vectors;
 
 use std::fmt;
 
-pub use buffer::AlignedBuffer;
-pub use transpose::{lanes_to_rows, rows_to_lanes};
-pub use vectors::{MAX_LANES, Vectors};
+pub(crate) use buffer::AlignedBuffer;
+pub(crate) use vectors::{MAX_LANES, Vectors};
 
 /// A set of vector instructions that this processor has. The default is the fastest.
 ///
 /// AVX2, AVX-512 and NEON give the same bits. The portable set rounds differently, as it cannot fuse a
 /// multiplication with an addition.
 #[derive(Clone, Copy)]
-pub struct InstructionSet(#[doc(hidden)] pub Level);
+pub struct InstructionSet(pub(crate) Level);
 
-#[doc(hidden)]
 #[derive(Clone, Copy)]
-pub enum Level {
+pub(crate) enum Level {
     Portable(pulp::Scalar128b),
     #[cfg(target_arch = "x86_64")]
     Avx2(pulp::x86::V3),
@@ -60,8 +57,7 @@ impl InstructionSet {
         }
     }
 
-    /// The floats in one of its vectors.
-    pub fn lanes(self) -> usize {
+    pub(crate) fn lanes(self) -> usize {
         dispatch!(self, simd => simd.lanes())
     }
 }
@@ -79,8 +75,6 @@ impl fmt::Debug for InstructionSet {
 }
 
 /// Evaluates `$body` with `$simd` bound to the [`Vectors`] of an [`InstructionSet`].
-#[doc(hidden)]
-#[macro_export]
 macro_rules! dispatch {
     ($set:expr, $simd:ident => $body:expr) => {
         match $set.0 {
@@ -94,12 +88,9 @@ macro_rules! dispatch {
         }
     };
 }
-#[doc(inline)]
-pub use dispatch;
+pub(crate) use dispatch;
 
 /// Compiles `$body` for the instructions of `$simd`. What it calls gains only if it is `#[inline(always)]`.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
         $crate::simd::Vectors::run(
@@ -109,5 +100,4 @@ macro_rules! vectorized {
         )
     };
 }
-#[doc(inline)]
-pub use vectorized;
+pub(crate) use vectorized;

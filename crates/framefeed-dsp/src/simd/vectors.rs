@@ -3,14 +3,12 @@
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
 /// The floats in the widest vector.
-pub const MAX_LANES: usize = 16;
+pub(crate) const MAX_LANES: usize = 16;
 
 /// Four neighbouring floats: the unit within which shuffles are cheap on every processor.
-pub type Quad = [f32; 4];
+pub(crate) type Quad = [f32; 4];
 
-/// The vectors of one instruction set.
-pub trait Vectors: pulp::Simd {
-    /// The floats in a vector.
+pub(crate) trait Vectors: pulp::Simd {
     const LANES: usize = Self::F32_LANES;
     /// Whether one instruction multiplies and adds. Without one, rounding only once is very slow.
     const FUSED: bool = true;
@@ -33,7 +31,6 @@ pub trait Vectors: pulp::Simd {
         self.vectorize(body)
     }
 
-    /// [`Self::LANES`], where only a value is at hand.
     #[inline(always)]
     fn lanes(self) -> usize {
         Self::LANES
@@ -47,7 +44,6 @@ pub trait Vectors: pulp::Simd {
         [a, b, c, d]
     }
 
-    /// The first of `values` as a vector, wherever they lie.
     #[inline(always)]
     fn load(self, values: &[f32]) -> Self::f32s {
         pod_read_unaligned(cast_slice(&values[..Self::LANES]))

@@ -1,7 +1,6 @@
 //! The crate against plain implementations of its formulas, on every instruction set of this processor.
 
 mod augment;
-mod dct;
 mod dither;
 mod front_end;
 mod kaldi_conf;

@@ -6,21 +6,17 @@ use std::sync::atomic::{Ordering, compiler_fence};
 const LOADED: u32 = 56;
 
 /// Past the end it reads zeros, so callers ask [`Self::is_overrun`] once, after many reads.
-pub struct Bits<'a> {
+pub(crate) struct Bits<'a> {
     bytes: &'a [u8],
     /// The bits that have been read.
     pub position: usize,
 }
 
 impl<'a> Bits<'a> {
-    /// Starts so many bits into the `bytes`.
-    #[inline]
     pub fn new(bytes: &'a [u8], position: usize) -> Self {
         Self { bytes, position }
     }
 
-    /// Whether more bits have been read than there are.
-    #[inline]
     pub fn is_overrun(&self) -> bool {
         self.position > 8 * self.bytes.len()
     }
@@ -40,7 +36,6 @@ impl<'a> Bits<'a> {
     }
 
     /// A run of zeros for the high part, a one, and then `low_bits` (below 32) more.
-    #[inline]
     pub fn rice(&mut self, low_bits: u32) -> u32 {
         let mut high = 0u32;
         while !self.is_overrun() {
@@ -114,9 +109,8 @@ impl<'a> Bits<'a> {
         done
     }
 
-    /// The next bits, from the top of the word down. At least 57 of them are there.
     #[inline(always)]
-    pub fn peek(&self) -> u64 {
+    fn peek(&self) -> u64 {
         load(self.bytes, self.position / 8) << (self.position % 8)
     }
 }
@@ -135,12 +129,11 @@ fn load(bytes: &[u8], at: usize) -> u64 {
 
 /// Rice codes count 0, −1, 1, −2 and so on.
 #[inline(always)]
-pub fn unfold(code: i32) -> i32 {
+pub(crate) fn unfold(code: i32) -> i32 {
     (code as u32 >> 1) as i32 ^ -(code & 1)
 }
 
-/// The opposite of [`unfold`].
 #[inline(always)]
-pub fn fold(value: i32) -> i32 {
+pub(crate) fn fold(value: i32) -> i32 {
     value << 1 ^ value >> 31
 }

@@ -1,9 +1,9 @@
 //! Between frames in rows, as the caller has them, and frames in lanes.
 
-use super::{MAX_LANES, Vectors, vectorized};
+use crate::simd::{MAX_LANES, Vectors, vectorized};
 
 /// Puts a row in each lane of `columns`, whose length is a multiple of 4. The rows start `stride` apart.
-pub fn rows_to_lanes<S: Vectors>(simd: S, values: &[f32], stride: usize, columns: &mut [S::f32s]) {
+pub(super) fn rows_to_lanes<S: Vectors>(simd: S, values: &[f32], stride: usize, columns: &mut [S::f32s]) {
     let columns = columns.as_chunks_mut::<4>().0;
     vectorized!(simd, {
         let mut rows: [&[[f32; 4]]; MAX_LANES] = [&[]; MAX_LANES];
@@ -24,7 +24,7 @@ pub fn rows_to_lanes<S: Vectors>(simd: S, values: &[f32], stride: usize, columns
 }
 
 /// Writes a lane of `columns` to each row of `out`, which may have fewer rows than there are lanes.
-pub fn lanes_to_rows<S: Vectors>(simd: S, columns: &[S::f32s], out: &mut [f32]) {
+pub(super) fn lanes_to_rows<S: Vectors>(simd: S, columns: &[S::f32s], out: &mut [f32]) {
     let dim = columns.len();
     if dim < 4 || out.len() < S::LANES * dim {
         let values: &[f32] = bytemuck::cast_slice(columns);

@@ -1,3 +1,0 @@
-//! The parts of the decoders. Whole files are compared with other decoders in the tests of `framefeed-audio`.
-
-mod prefix;
