@@ -4,7 +4,7 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use framefeed::{Error, Fields, Prepare, Result};
+use framefeed::{Error, Fields, Prepare};
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use serde_json::Value as Json;

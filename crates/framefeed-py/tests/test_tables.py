@@ -237,7 +237,10 @@ def test_pytorch_takes_tensors_and_validates_on_a_table():
 
 def test_a_corpus_gives_its_table_without_reading_audio():
     lines = ["id,audio,duration,text,speaker,snr,takes,clean,code"]
-    lines += [f"u{n},u{n}.wav,{len(samples(n)) / RATE},{n},10{n},{['', 2, 2.5][n % 3]},{n},{n < 2},00{n}" for n in range(COUNT)]
+    lines += [
+        f"u{n},u{n}.wav,{len(samples(n)) / RATE},{n},10{n},{['', 2, 2.5][n % 3]},{n},{n < 2},00{n}"
+        for n in range(COUNT)
+    ]
     Path("all.csv").write_text("\n".join(lines))
     seen = []
 
@@ -278,7 +281,11 @@ def test_a_corpus_gives_its_table_without_reading_audio():
 def test_the_table_names_the_corpus_and_has_a_row_for_each_window(config):
     corpora = {"a": rows(wav, snr=1)[:1], "b": rows(wav, language="de")[5:]}
     table = pa.table(framefeed.Corpus(corpora=corpora, streams={"audio": {}}).table())
-    assert table.select(["corpus", "snr", "language"]).to_pydict() == {"corpus": ["a", "b"], "snr": [1, None], "language": [None, "de"]}
+    assert table.select(["corpus", "snr", "language"]).to_pydict() == {
+        "corpus": ["a", "b"],
+        "snr": [1, None],
+        "language": [None, "de"],
+    }
     windows = framefeed.Corpus(corpora=corpora, streams={"audio": {}}, windows={"seconds": 0.5, "start": "grid"})
     assert pa.table(windows.table())["duration"].to_pylist() == [0.25, 0.5, 0.0625]
     stored = framefeed.Corpus(config)

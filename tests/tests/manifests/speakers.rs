@@ -124,7 +124,7 @@ fn the_bounds_of_a_reference_choose_it_and_leave_out_no_example() {
     let folder = corpus(18);
     for setting in ["order.sweeps=3", "evaluate=all.csv"] {
         let all = heard(&folder, "reference", &[REFERENCE, "streams.reference.max_length=3900", setting]);
-        assert!(all.len() % 18 == 0 && all.iter().all(|(_, other)| other.len <= 3900));
+        assert!(all.len().is_multiple_of(18) && all.iter().all(|(_, other)| other.len <= 3900));
     }
 }
 

@@ -1,7 +1,7 @@
 //! What has no times: strings, tokens, numbers and fields.
 
-use framefeed::Fields;
 use framefeed_core::{ClassSamples, DenseSamples, StreamInfo, counted};
+use framefeed_corpus::Fields;
 
 use super::markup::{NAME, PARAGRAPH, first, folded, lane, name, text};
 use crate::class_name;
@@ -56,10 +56,10 @@ pub(super) fn numbers(stream: &StreamInfo, sample: &DenseSamples) -> String {
 }
 
 pub(super) fn fields(all: &Fields) -> String {
-    let shown = all
-        .iter()
-        .map(|(field, value)| (field, value.as_str().map_or_else(|| value.to_string(), String::from)));
-    let all = &Vec::from_iter(shown);
+    let all = &Vec::from_iter(
+        all.iter()
+            .map(|(field, value)| (field, value.as_str().map_or_else(|| value.to_string(), String::from))),
+    );
     let line = |(field, value): &(&String, String)| {
         format!("<tr><th>{}</th><td dir=\"auto\">{}</td></tr>", name(field), text(value.as_bytes(), NAME))
     };
