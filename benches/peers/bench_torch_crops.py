@@ -18,14 +18,14 @@ import soundfile
 import torch
 import torchaudio
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 
 def read(path: Path, start: int = 0, frames: int = -1) -> Tensor:
     return torch.from_numpy(soundfile.read(path, frames, start, dtype="float32")[0])
 
 
-class VocoderCrops:
+class VocoderCrops(Dataset[tuple[Tensor, ...]]):
     """A crop, the mel that the generator gets, and the mel of the whole band for the loss."""
 
     RATE, CROP, FFT, HOP, BATCH = 22050, 8192, 1024, 256, 16
@@ -51,7 +51,7 @@ class VocoderCrops:
         return crop, *(self.mel(crop, filters) for filters in self.filters)
 
 
-class SpeakerCrops:
+class SpeakerCrops(Dataset[tuple[Tensor, int]]):
     """Kaldi's filter banks of a crop at one of three speeds, in a room and with noise, and its speaker."""
 
     RATE, CROP, BATCH = 16000, 32240, 128
@@ -92,7 +92,8 @@ def main(folder: str, workload: str, sweeps: str) -> None:
     crops = VocoderCrops(Path(folder)) if workload == "hifigan" else SpeakerCrops(Path(folder))
     count = len(crops.files)
     order = [number for _ in range(int(sweeps)) for number in random.sample(range(count), count)]
-    delivered = sum(len(batch[0]) for batch in DataLoader(crops, crops.BATCH, sampler=order, num_workers=2))
+    loader: DataLoader[tuple[object, ...]] = DataLoader(crops, crops.BATCH, sampler=order, num_workers=2)
+    delivered = sum(len(batch[0]) for batch in loader)
     seconds = crops.CROP / crops.RATE if workload == "hifigan" else 2
     print(json.dumps({"audio_s": delivered * seconds, "total_s": time.perf_counter() - started}))
 

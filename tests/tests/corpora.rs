@@ -242,7 +242,7 @@ fn a_setup_that_is_wholly_wrong_is_an_error() {
         ),
         (&["streams.labels.dim=1"], ErrorKind::Dimension, "class id 1"),
         (&["streams.features.dim=3"], ErrorKind::Dimension, "expected 3"),
-        (&["streams.features.min_length=9"], ErrorKind::Empty, "filter"),
+        (&["streams.features.min_length=9"], ErrorKind::Empty, "min_length leaves out all 2"),
         (&["streams.features.contxt=[1,1]"], ErrorKind::Config, "contxt"),
         (&["streams.features.fill=a"], ErrorKind::Config, "does not apply"),
         (&["streams.labels.context=[1,1]"], ErrorKind::Config, "dense"),

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed::{
-    Builder, Config, Deserializer, ErrorKind, Result, Samples, Source, StreamConfig, Target, WindowsConfig,
+    Builder, Config, Deserializer, Error, ErrorKind, Result, Samples, Source, StreamConfig, Target,
+    WindowsConfig,
 };
 use framefeed_core::{Example, Track};
 use framefeed_corpus::{Clip, ClipReader, Corpora};
@@ -115,7 +116,8 @@ impl Recordings {
         let (field, reader) = (self.corpora.field_of(sequence, stream), self.corpora.clip_reader(stream));
         let (field, reader) = field.zip(reader).expect("it is a stream of audio");
         let clip = example.tracks_of(field)?[0].clip.clone();
-        let Range { start, end } = reader.stretch_of(&clip)?;
+        // If the manifest has given the length, this is the first look at the header, whose fault opening would skip.
+        let Range { start, end } = reader.stretch_of(&clip).map_err(Error::skippable)?;
         let len = ((end - start) * f64::from(reader.rate())).round() as u64;
         Ok(RecordingAudio { reader: reader.clone(), clip, len })
     }

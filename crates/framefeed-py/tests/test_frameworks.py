@@ -158,7 +158,7 @@ def corpora(*firsts):
     """A corpus of six utterances from each of these numbers on."""
 
     def source(first):
-        features = [np.full((10 + at, 4), first + at, np.float32) for at in range(6)]
+        features = [np.full((10 + (first + at) % 7, 4), first + at, np.float32) for at in range(6)]
         return InMemory({"x": features, "labels": [np.array([1, 2])] * 6}, StreamInfo("labels", 3, "classes"))
 
     tables = {f"from{first}": {"source": source(first)} for first in firsts}

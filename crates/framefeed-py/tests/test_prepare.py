@@ -113,13 +113,14 @@ def test_ctrl_c_ends_the_calls(config):
     assert seen == ["a"]
 
 
-@pytest.mark.parametrize("in_memory", [False, True])
-def test_typed_columns_are_selected_and_prepared(config, in_memory):
+@pytest.mark.parametrize("form", ["file", "arrow", "dicts", pytest.param("pandas", marks=pytest.mark.torch)])
+def test_typed_columns_are_selected_and_prepared(config, form):
     audio = [{"bytes": config.with_name(f"{name}.wav").read_bytes(), "path": f"{name}.wav"} for name in "abc"]
     columns = {"id": list("abc"), "audio": audio, "text": ["One", "Two", "Three"], "speaker": [103, 7, 103]}
     table = pa.table(columns | {"snr": pa.array([10.1, None, 3], pa.float32()), "ok": [True, True, False]})
     pq.write_table(table, config.with_name("all.parquet"))
-    corpus = table if in_memory else config.with_name("all.parquet")
+    dicts = [row | {"snr": np.float32(row["snr"] or np.nan)} for row in table.to_pylist()]
+    corpus = {"file": config.with_name("all.parquet"), "arrow": table, "dicts": dicts}.get(form) or table.to_pandas()
     for where, expected in [("speaker == 103 && ok", ["One"]), ("snr == null || snr == 10.1", ["One", "Two"])]:
         assert texts(framefeed.Reader(corpus, select={"where": where}, order={"shuffle": False})) == expected
     seen = []

@@ -155,7 +155,7 @@ def test_whispers_labels_are_those_of_transformers(config):
     start = real.convert_tokens_to_ids("<|startoftranscript|>")
     assert rows_of(reader, "decoder_input_ids")[0] == [*prompt, start, *of_transformers(ROWS[0])[:-1]]
     text = third[len(prompt) + 3 : -1]
-    assert max(text) < real.eos_token_id and real.decode(text) == " " + ROWS[2]["text"]
+    assert max(text) < real.eos_token_id and real.backend_tokenizer.decode(text) == " " + ROWS[2]["text"]
 
 
 @pytest.mark.torch

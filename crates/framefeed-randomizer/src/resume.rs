@@ -61,8 +61,9 @@ impl<C: Catalog> Plan<C> {
             None => self.standing_by_planning(state, &current, earlier)?,
         };
         let absent = position.course.as_ref().map_or(&[][..], |course| course.absent());
-        let (places, mut changes) = match_by_name(&roster.recipe, &standing.corpora, absent)
-            .and_then(|found| found.ok_or_else(|| state.refusal_of_corpus(corpus)))?;
+        let (places, mut changes) =
+            match_by_name(&roster.recipe, &standing.corpora, absent, state.corpus() == corpus)
+                .and_then(|found| found.ok_or_else(|| state.refusal_of_corpus(corpus)))?;
 
         let configured = self.walk.batching.samples();
         let size = if position.configured_size == configured { position.size.later } else { configured };
@@ -151,10 +152,14 @@ fn match_by_name(
     recipe: &Recipe,
     present: &[CorpusPlace],
     absent: &[CorpusPlace],
+    is_same_data: bool,
 ) -> Result<Option<(Vec<CorpusPlace>, Resumption)>> {
     let (mut saved, mut changes) = ([present, absent].concat(), Resumption::default());
-    // The same data under other names is the same run.
-    if present.iter().map(|place| &place.corpus).eq(recipe.parts.iter().map(|part| &part.fingerprint)) {
+    // The same data under other names is the same run. The parts' fingerprints alone do not tell that, since sources
+    // without keys differ in them only by their lengths.
+    if is_same_data
+        && present.iter().map(|place| &place.corpus).eq(recipe.parts.iter().map(|part| &part.fingerprint))
+    {
         saved.iter_mut().zip(&recipe.parts).for_each(|(place, part)| place.name.clone_from(&part.name));
         return Ok(Some((saved, changes)));
     }

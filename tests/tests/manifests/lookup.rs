@@ -50,7 +50,7 @@ fn an_example_is_whole_and_has_the_fields_that_no_stream_reads() {
     let example = open(&table(), &settings).example("b").unwrap();
     assert!(values(&example, "audio").into_iter().eq((0..2 * RATE as usize).map(|n| sample(2, n))));
     let field = |name| example.field(name).unwrap().to_string().replace('"', "");
-    assert_eq!(["text", "snr", "language"].map(field), ["two", "7", "de"]);
+    assert_eq!(["text", "snr", "language"].map(field), ["two", "7.0", "de"]);
     let [turn] = example.supervisions() else { panic!("one turn") };
     assert_eq!((turn.start, turn.end, turn.speaker(), turn.text()), (0.0, 2.0, Some("bob"), Some("two")));
 }

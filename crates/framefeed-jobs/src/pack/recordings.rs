@@ -133,7 +133,10 @@ impl<'a> RecordingPacker<'a> {
             let table = self.config.streams.get(&stream.name);
             let names = table.into_iter().flat_map(|own| [&*stream.name, own.own_field(&stream.name)]);
             aliases.extend(names.map(|name| (name, value.clone())));
-            fields.insert(field.into(), value);
+            // Numbers can be read from their text, but `2.0` would not give a template its `2` back.
+            if value.is_string() || !fields.contains_key(field) {
+                fields.insert(field.into(), value);
+            }
         }
         for (name, value) in aliases {
             fields.entry(name).or_insert(value);

@@ -189,6 +189,13 @@ impl Record for PreparedRecord<'_> {
         }
     }
 
+    fn is_json(&self, field: &str) -> bool {
+        match self.stretch {
+            Some(_) if field == "duration" => true,
+            _ => self.edit.has(field) || self.inner.is_json(field),
+        }
+    }
+
     fn is_rewritten(&self, field: &str) -> bool {
         self.edit.has(field)
     }
@@ -250,7 +257,6 @@ impl Record for PreparedRecord<'_> {
     unchanged! {
         fn recording(&self) -> Result<Cow<'_, [u8]>>;
         fn is_known_by_file(&self) -> bool;
-        fn is_json(&self, field: &str) -> bool;
         fn array_fields(&self) -> Vec<String>;
         fn has_packed_turns(&self) -> bool;
     }

@@ -38,6 +38,9 @@ def _cells(column: Any) -> list[Any]:
         cells = [Binary(contents[start:end]) for start, end in itertools.pairwise(places)]
     elif _is_of_numbers(kind):
         cells = [_array(cell.values) if cell.is_valid else None for cell in column]
+    elif types.is_float32(kind):
+        # A cell is the number that it prints as. Widened, 10.1 would pass the condition `snr > 10.1`.
+        cells = column.cast(pa.string()).cast(pa.float64()).to_pylist()
     else:
         return list(column.to_pylist())
     if not column.null_count:

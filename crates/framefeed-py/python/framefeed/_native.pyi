@@ -34,6 +34,7 @@ __all__ = [
     "StreamBatch",
     "__version__",
     "cbf_fields",
+    "clean",
     "html",
     "is_audio",
     "load_statistics",

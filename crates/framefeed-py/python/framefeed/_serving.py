@@ -70,7 +70,7 @@ def resample(
 
     `samples` are as for `Features`. Of two axes the longer is time, unless `channels_first` says which is.
     """
-    shape = getattr(samples, "shape", ())
+    shape: tuple[int, ...] = getattr(samples, "shape", ())
     if channels_first is None and len(shape) == 2 and 1 < shape[0] < shape[1]:
         channels_first = True  # Channels and utterances are resampled alike.
     given = Samples.of(samples, channels_first)

@@ -211,5 +211,7 @@ def _plain(cell: Any) -> object:
         return str(cell)
     if hasattr(cell, "__array__"):
         array = _as_numpy(cell)
+        if array.ndim == 0 and array.dtype.kind == "f":
+            return float(str(array))  # A float32 is the number that it prints as, as in a Parquet file.
         return array.tolist() if array.size <= MAX_LIST else None
     raise TypeError(f"a cell is {type(cell).__name__}, expected text, a number, a path, a list or audio")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -101,11 +102,7 @@ def _rows(table: Any) -> Iterable[object]:
     if _is_a(table, "datasets", "Dataset"):
         return _dataset_rows(table)
     if _is_a(table, "pandas", "DataFrame"):
-        if not table.columns.is_unique:
-            raise ConfigError("the table has two columns of one name")
-        named = [name for name in table.index.names if name is not None and name not in table.columns]
-        rows: list[object] = (table.reset_index(named) if named else table).to_dict("records")
-        return rows
+        return _frame_rows(table)
     if isinstance(table, list | tuple):
         return table
     import pyarrow
@@ -113,6 +110,19 @@ def _rows(table: Any) -> Iterable[object]:
     from . import _arrow_rows
 
     return _arrow_rows.rows(pyarrow.table(table))
+
+
+def _frame_rows(frame: Any) -> list[object]:
+    if not frame.columns.is_unique:
+        raise ConfigError("the table has two columns of one name")
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame.copy(deep=False)
+    for name, kind in frame.dtypes.items():
+        if getattr(kind, "numpy_dtype", kind) == "float32":
+            # A cell is the number that it prints as, as in Arrow.
+            frame[name] = frame[name].to_numpy("float32", na_value=math.nan).astype(str).astype(float)
+    rows: list[object] = frame.to_dict("records")
+    return rows
 
 
 def _dataset_rows(dataset: Any) -> Iterator[dict[str, Any]]:

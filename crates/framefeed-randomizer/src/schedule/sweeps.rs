@@ -133,7 +133,7 @@ impl Schedule {
         self.is_scattered
     }
 
-    /// Which of the [`Variety`]'s lengths a sequence has in a pass, if there is one. The sequence is counted from
+    /// Which of the [`Variety`](crate::Variety)'s lengths a sequence has in a pass, if there is one. The sequence is counted from
     /// the first of all.
     pub fn variant(&self, sequence: usize, pass: u64) -> Option<usize> {
         self.ruler.variant(sequence, pass)

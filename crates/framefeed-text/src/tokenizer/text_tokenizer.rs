@@ -99,10 +99,15 @@ impl Tokenizer {
     pub fn append_marked(&self, marked: &MarkedText, ids: &mut Vec<u32>) -> Result<()> {
         let (text, model, specials, before) = (&marked.text, &*self.model, self.specials(), ids.len());
         let wanted = self.marked_tokens(marked)?;
-        let is_spelt = |(name, id): &(Range<usize>, u32)| model.class(&text[name.clone()]) == Some(*id);
+        // A field may name a token otherwise than the model does, as `<|German|>` names `<|de|>`.
+        let mut respelt = Cow::from(&**text);
+        for (name, id) in
+            wanted.iter().rev().filter(|(name, id)| model.class(&text[name.clone()]) != Some(*id))
+        {
+            respelt.to_mut().replace_range(name.clone(), &model.name(*id).unwrap_or_default());
+        }
         // Only the whole text is sure to get the library's ids, since the space beside a special token may depend on it.
-        let is_right = wanted.iter().all(is_spelt)
-            && model.encode(text, ids).is_ok()
+        let is_right = model.encode(&respelt, ids).is_ok()
             && ids[before..].iter().filter(|&&id| specials.contains(id)).eq(wanted.iter().map(|(_, id)| id));
         if !is_right {
             ids.truncate(before);
