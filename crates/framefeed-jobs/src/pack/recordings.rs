@@ -127,16 +127,15 @@ impl<'a> RecordingPacker<'a> {
             };
             let Some(value) = value_of(field)? else { continue };
             let value = match stream.storage {
+                // A template reads it too, and would not get its `2` back from `2.0`.
+                Storage::Dense if fields.contains_key(field) => as_written(value.text()?),
                 Storage::Dense => numbers_as_json(value.numbers()?),
                 _ => value.text()?.into(),
             };
             let table = self.config.streams.get(&stream.name);
             let names = table.into_iter().flat_map(|own| [&*stream.name, own.own_field(&stream.name)]);
             aliases.extend(names.map(|name| (name, value.clone())));
-            // Numbers can be read from their text, but `2.0` would not give a template its `2` back.
-            if value.is_string() || !fields.contains_key(field) {
-                fields.insert(field.into(), value);
-            }
+            fields.insert(field.into(), value);
         }
         for (name, value) in aliases {
             fields.entry(name).or_insert(value);
@@ -189,6 +188,13 @@ impl<'a> RecordingPacker<'a> {
         });
         Ok(AudioFile(Box::new(wav?)))
     }
+}
+
+/// Numbers as JSON that is spelt as they are, or else as a string.
+fn as_written(text: &str) -> Value {
+    let numbers =
+        text.parse::<Value>().ok().filter(|own| serde_json::to_string(own).is_ok_and(|own| own == text));
+    numbers.unwrap_or_else(|| text.into())
 }
 
 /// The text that a stream with files of its own is made from. `None` if it is not of text.
