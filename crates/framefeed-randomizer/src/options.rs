@@ -309,11 +309,8 @@ impl Batching {
     fn check_speakers(&self) -> Result<()> {
         let Some(count) = self.per_speaker else { return Ok(()) };
         check_range("batch.per_speaker", Some(count as u64), MAX_BUCKET_GROUP)?;
-        let others = [
-            ("batch.bucket = true", self.is_bucketed()),
-            ("batch.lanes", self.lanes > Some(1)),
-            ("a weight that follows the steps", self.counts_steps),
-        ];
+        let others =
+            [("batch.lanes", self.lanes > Some(1)), ("a weight that follows the steps", self.counts_steps)];
         if let Some((key, _)) = others.into_iter().find(|(_, is_set)| *is_set) {
             return Err(Error::config(format!("batch.per_speaker cannot be used with {key}")));
         }
@@ -374,9 +371,9 @@ impl Batching {
         Some((slots as u64).saturating_mul(steps as u64))
     }
 
-    /// Whether sequences of similar length are grouped in `order`.
+    /// Whether sequences of similar length are grouped in `order`. Grouping by speaker takes the place of that.
     pub fn buckets_in(&self, order: &Order) -> bool {
-        self.bucket.unwrap_or(order.shuffle && !self.stream_bounds.is_empty() && self.per_speaker.is_none())
+        self.per_speaker.is_none() && self.bucket.unwrap_or(order.shuffle && !self.stream_bounds.is_empty())
     }
 
     /// These options as they apply in `order`.

@@ -67,6 +67,10 @@ fn numbers_count_only_what_is_usable_and_a_missing_key_has_its_cause() {
     for (key, cause) in [("a", "it was skipped"), ("c", "a filter"), ("z", "its first key is \"b\"")] {
         assert_says(corpus.example(key).unwrap_err(), &[cause]);
     }
+    assert_says(
+        open(&table(), &["select.where='snr > 5'"]).example("a").unwrap_err(),
+        &["1 by select.where"],
+    );
 }
 
 #[test]

@@ -296,7 +296,7 @@ fn what_cannot_work_is_refused_by_name() {
 fn a_batch_has_so_many_utterances_of_each_of_its_speakers() {
     let (folder, grouped) = (corpus(24), ["batch={per_speaker=2,max_sequences=4}", "index_cache='index'"]);
     let mixed = ["corpora.x.weight=1", "streams.audio.augment.speed=[0.9,1.1]"];
-    for more in [&[][..], &[], &mixed] {
+    for more in [&[][..], &[], &["batch.bucket=true"], &mixed] {
         let mut seen = BTreeSet::new();
         for batch in batches(&folder, &[&grouped, more].concat()).unwrap() {
             let own = Vec::from_iter(batch.keys().map(|key| numbers(&key.to_string())[0]));

@@ -54,9 +54,13 @@ impl Corpus {
                 error.note("look up each of the keys that `+` joins")
             }
             _ if self.index(0).find(key).is_some() => error.note("a filter has left it out"),
-            _ => first
-                .iter()
-                .fold(error, |error, key| error.note(format_args!("its first key is {}", quoted(key)))),
+            _ => {
+                // `select` leaves no trace of a key, since that would cost memory for each.
+                let left_out =
+                    (self.report.filtered > 0).then(|| format!("left out: {}", self.report.filtered_by));
+                let first = first.map(|key| format!("its first key is {}", quoted(&key)));
+                first.into_iter().chain(left_out).fold(error, Error::note)
+            }
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What opening a corpus found.
 
-use framefeed_core::{Error, ErrorKind, Result};
+use framefeed_core::{Error, ErrorKind, Result, counted};
 use framefeed_io::FilterCounts;
 use serde::{Deserialize, Serialize};
 
@@ -89,7 +89,7 @@ impl Report {
             self.near_misses.advice().into_iter().for_each(|advice| log::warn!("{advice}"));
         }
         if self.filtered > 0 {
-            log::info!("left out {} sequences: {}", self.filtered, self.filtered_by);
+            log::info!("left out {}: {}", counted(self.filtered, "sequence"), self.filtered_by);
         }
     }
 }
