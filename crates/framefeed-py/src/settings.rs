@@ -185,6 +185,13 @@ fn convert(value: &Bound<'_, PyAny>, path: &[&str], depth: usize) -> Result<Valu
             .map(Value::from)
             .ok_or_else(|| refusal(path, format!("{value:?} is not UTF-8")));
     }
+    // A dict comes here only within a list, such as that of noises.
+    if let Ok(keys) = value.cast::<PyMapping>()
+        && depth < MAX_DEPTH
+    {
+        let (mut table, path) = (Table::new(), [path, &vec!["[]"; depth - path.len()]].concat());
+        return merge(&mut table, keys, &path, &mut Vec::new()).map(|()| table.into());
+    }
     if let Ok(items) = value.try_iter()
         && value.len().is_ok()
         && !(value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>())
@@ -207,5 +214,5 @@ fn convert(value: &Bound<'_, PyAny>, path: &[&str], depth: usize) -> Result<Valu
 }
 
 fn refusal(path: &[&str], message: String) -> Error {
-    Error::new(ErrorKind::Config, format!("`{}`: {message}", path.join(".")))
+    Error::new(ErrorKind::Config, format!("`{}`: {message}", path.join(".").replace(".[]", "[]")))
 }

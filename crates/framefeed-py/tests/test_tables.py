@@ -290,3 +290,13 @@ def test_the_table_names_the_corpus_and_has_a_row_for_each_window(config):
     assert pa.table(windows.table())["duration"].to_pylist() == [0.25, 0.5, 0.0625]
     stored = framefeed.Corpus(config)
     assert pa.table(stored.table()).to_pydict() == {"key": stored.keys, "duration": pytest.approx(stored.lengths / 100)}
+
+
+def test_a_list_of_noises_is_given_as_dicts():
+    noises = [{"path": "u0.wav", "snr_db": [5, 15]}, {"path": Path("u1.wav"), "snr_db": 0}]
+    written = "streams.audio.augment.noise=[{path='u0.wav',snr_db=[5,15]},{path='u1.wav',snr_db=0}]"
+    heard = read(framefeed.Reader(rows(wav), streams={"audio": {"augment": {"noise": noises}}}))
+    assert heard == read(framefeed.Reader(rows(wav), overrides=[written])) != read(framefeed.Reader(rows(wav)))
+    noises[0]["path"] = noises
+    with pytest.raises(framefeed.ConfigError, match=r"noise\[\]\.path"):
+        framefeed.Reader(rows(wav), streams={"audio": {"augment": {"noise": noises}}})

@@ -120,7 +120,9 @@ fn piece(
     opened: &mut Option<RawSamples>,
 ) -> Result<Arc<Vec<f32>>> {
     sounds.cached(&(sound, number), || {
-        let audio = opened.take().map_or_else(|| sounds.open_sound(sound), Ok)?;
+        // An object that is read on from where it stopped is fetched further than a piece needs.
+        let audio =
+            opened.take().filter(|_| !sounds.is_in_store).map_or_else(|| sounds.open_sound(sound), Ok)?;
         sounds.decode(sound, opened.insert(audio), number * len..sounds.len(sound).min((number + 1) * len))
     })
 }

@@ -22,7 +22,7 @@ const MAX_DRAWS: usize = 100;
 
 pub(super) struct Sounds {
     io: Io,
-    is_in_store: bool,
+    pub(super) is_in_store: bool,
     /// What has been decoded of them.
     cache: Arc<MemoryCache>,
     /// Keeps its entries apart from those of the other sets in that cache.
