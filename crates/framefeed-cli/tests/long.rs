@@ -187,6 +187,8 @@ fn check_tells_the_speakers_the_overlap_the_silence_and_how_full_examples_are() 
     );
     let mixed = examples("overlap.delay_seconds=0.5");
     assert!(mixed["count"] == 6 && (0.16..0.9).contains(&mixed["overlap"].as_f64().unwrap()), "{mixed}");
+    let enrolled = "overlap.delay_seconds=0.5 --set streams.enrolment={field='audio',other_of='speaker'}";
+    assert_eq!(examples(enrolled)["count"], 6);
 }
 
 #[test]

@@ -119,8 +119,13 @@ pub(super) fn concatenate(
 
 /// One stream of the corpora by itself.
 pub(crate) fn open_alone(config: &Config, number: usize) -> Result<Opened> {
+    let (mut config, stream) = (config.clone(), &config.streams[number]);
+    // A stream with a time of its own takes no part in a mixture, and so cannot make one by itself.
+    if stream.other_of.is_some() || stream.crop_seconds.is_some() {
+        (config.concatenate, config.overlap) = (None, None);
+    }
     let mut options = vec![StreamOptions::default(); config.streams.len()];
-    let mut opened = Opened::new(open(config, &[], &[number], &mut options, &mut Vec::new())?);
+    let mut opened = Opened::new(open(&config, &[], &[number], &mut options, &mut Vec::new())?);
     opened.steps = options.swap_remove(number).steps;
     Ok(opened)
 }
