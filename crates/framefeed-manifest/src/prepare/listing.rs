@@ -190,10 +190,7 @@ impl Record for PreparedRecord<'_> {
     }
 
     fn is_json(&self, field: &str) -> bool {
-        match self.stretch {
-            Some(_) if field == "duration" => true,
-            _ => self.edit.has(field) || self.inner.is_json(field),
-        }
+        self.edit.has(field) || self.inner.is_json(field)
     }
 
     fn is_rewritten(&self, field: &str) -> bool {

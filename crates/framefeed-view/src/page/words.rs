@@ -56,10 +56,10 @@ pub(super) fn numbers(stream: &StreamInfo, sample: &DenseSamples) -> String {
 }
 
 pub(super) fn fields(all: &Fields) -> String {
-    let all = &Vec::from_iter(
-        all.iter()
-            .map(|(field, value)| (field, value.as_str().map_or_else(|| value.to_string(), String::from))),
-    );
+    let shown = all
+        .iter()
+        .map(|(field, value)| (field, value.as_str().map_or_else(|| value.to_string(), String::from)));
+    let all = &Vec::from_iter(shown);
     let line = |(field, value): &(&String, String)| {
         format!("<tr><th>{}</th><td dir=\"auto\">{}</td></tr>", name(field), text(value.as_bytes(), NAME))
     };
