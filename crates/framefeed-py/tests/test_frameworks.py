@@ -158,7 +158,7 @@ def corpora(*firsts):
     """A corpus of six utterances from each of these numbers on."""
 
     def source(first):
-        features = [np.full((10 + (first + at) % 7, 4), first + at, np.float32) for at in range(6)]
+        features = [np.full((10 + at, 4), first + at, np.float32) for at in range(6)]
         return InMemory({"x": features, "labels": [np.array([1, 2])] * 6}, StreamInfo("labels", 3, "classes"))
 
     tables = {f"from{first}": {"source": source(first)} for first in firsts}
@@ -183,7 +183,7 @@ def test_a_worker_goes_on_with_other_corpora_and_the_largest_batches_move_nothin
     first, second = Dataset(**corpora(10)), Dataset(**corpora(10, 20))
     batch = next(iter(first))
     second.load_state_dict(batch.state)
-    assert max(own["x"].shape[1] for own in second.largest_batches()) == 16
+    assert max(own["x"].shape[1] for own in second.largest_batches()) == 15
     loader = torch.utils.data.DataLoader(second, batch_size=None, num_workers=1)
     for seen in job.numbers(batch["x"]), []:
         seen += [number for own in loader for number in job.numbers(own["x"])]

@@ -46,8 +46,11 @@ impl<C: Catalog> Plan<C> {
     ) -> Result<Resumption> {
         let (walk, position) = (&self.walk, state.position());
         let current = State::new(corpus.clone(), &walk.order, &walk.batching, self.position.without_ledger());
-        let is_unchanged =
-            state.corpus() == corpus && state.has_bounds_of(&current) && walk.can_follow(position)?;
+        // Corpora without keys differ only by their lengths, so a new name beside the old ones is a new corpus.
+        let listed = state.standing().zip(walk.catalog.roster());
+        let is_same_data = state.corpus() == corpus
+            && !listed.is_some_and(|(standing, roster)| is_partly_renamed(&roster.recipe, &standing.corpora));
+        let is_unchanged = is_same_data && state.has_bounds_of(&current) && walk.can_follow(position)?;
         let Some(roster) =
             walk.catalog.roster().filter(|_| !is_unchanged && !walk.order.split.is_independent()).cloned()
         else {
@@ -61,9 +64,8 @@ impl<C: Catalog> Plan<C> {
             None => self.standing_by_planning(state, &current, earlier)?,
         };
         let absent = position.course.as_ref().map_or(&[][..], |course| course.absent());
-        let (places, mut changes) =
-            match_by_name(&roster.recipe, &standing.corpora, absent, state.corpus() == corpus)
-                .and_then(|found| found.ok_or_else(|| state.refusal_of_corpus(corpus)))?;
+        let (places, mut changes) = match_by_name(&roster.recipe, &standing.corpora, absent, is_same_data)
+            .and_then(|found| found.ok_or_else(|| state.refusal_of_corpus(corpus)))?;
 
         let configured = self.walk.batching.samples();
         let size = if position.configured_size == configured { position.size.later } else { configured };
@@ -147,6 +149,13 @@ impl<C: Catalog> Plan<C> {
     }
 }
 
+/// Whether a recipe has some of the saved names, but not just those in their order.
+fn is_partly_renamed(recipe: &Recipe, saved: &[CorpusPlace]) -> bool {
+    let names = || recipe.parts.iter().map(|part| &part.name);
+    saved.iter().any(|place| names().any(|name| *name == place.name))
+        && saved.iter().map(|place| &place.name).ne(names())
+}
+
 /// The place of each of a recipe's corpora, and then of the others. `None` if they have no name in common.
 fn match_by_name(
     recipe: &Recipe,
@@ -155,8 +164,7 @@ fn match_by_name(
     is_same_data: bool,
 ) -> Result<Option<(Vec<CorpusPlace>, Resumption)>> {
     let (mut saved, mut changes) = ([present, absent].concat(), Resumption::default());
-    // The same data under other names is the same run. The parts' fingerprints alone do not tell that, since sources
-    // without keys differ in them only by their lengths.
+    // The same data under other names is the same run.
     if is_same_data
         && present.iter().map(|place| &place.corpus).eq(recipe.parts.iter().map(|part| &part.fingerprint))
     {
