@@ -105,6 +105,9 @@ fn a_shard_keeps_all_the_fields_of_a_template_and_vocab_lists_what_it_makes() {
 
     let by_path = corpus.run("vocab --tokenizer words --field words --clean accents,upper calls.csv");
     assert_eq!(by_path.assert(0, &[]).stdout, "007\nC\nD\nNE\nX\n");
+
+    corpus.append("calls.csv", "a,a.wav,3,2,c,0.10\n");
+    corpus.run("pack calls.toml -o others").assert(2, &["`score`", "cannot keep \"0.10\" as both"]);
 }
 
 #[test]

@@ -127,8 +127,7 @@ impl<'a> RecordingPacker<'a> {
             };
             let Some(value) = value_of(field)? else { continue };
             let value = match stream.storage {
-                // A template reads it too, and would not get its `2` back from `2.0`.
-                Storage::Dense if fields.contains_key(field) => as_written(value.text()?),
+                _ if self.is_read_as_numbers_and_text(sequence, field) => as_written(field, value.text()?)?,
                 Storage::Dense => numbers_as_json(value.numbers()?),
                 _ => value.text()?.into(),
             };
@@ -151,6 +150,18 @@ impl<'a> RecordingPacker<'a> {
             fields.extend(text.map(|text| (other.streams().swap_remove(0).name, text)));
         }
         Ok(fields)
+    }
+
+    fn is_read_as_numbers_and_text(&self, sequence: usize, field: &str) -> bool {
+        let corpora = &self.recordings.corpora;
+        let readers = || {
+            let all = self.streams.iter().enumerate();
+            all.filter(|&(number, _)| corpora.field_of(sequence, number) == Some(field))
+                .map(|(_, stream)| stream.storage)
+        };
+        readers().any(|own| own == Storage::Dense)
+            && (readers().any(|own| own != Storage::Dense)
+                || corpora.field_streams().flat_map(FieldStream::other_fields).any(|own| own == field))
     }
 
     /// The recording's own file, or else a WAV file of its stream. All of it is decoded first, to find any damage.
@@ -190,11 +201,16 @@ impl<'a> RecordingPacker<'a> {
     }
 }
 
-/// Numbers as JSON that is spelt as they are, or else as a string.
-fn as_written(text: &str) -> Value {
+/// Numbers as JSON that is spelt as they are, since a template would not get its `2` back from `2.0`.
+fn as_written(field: &str, text: &str) -> Result<Value> {
     let numbers =
         text.parse::<Value>().ok().filter(|own| serde_json::to_string(own).is_ok_and(|own| own == text));
-    numbers.unwrap_or_else(|| text.into())
+    numbers.ok_or_else(|| {
+        Error::config(format!(
+            "`{field}` is read as numbers and as text, and a shard cannot keep {text:?} as both"
+        ))
+        .note("pack without its stream of numbers, and give that stream a `dim` when reading the shards")
+    })
 }
 
 /// The text that a stream with files of its own is made from. `None` if it is not of text.
