@@ -332,7 +332,7 @@ impl<B: Send + 'static> Reader<B> {
         }
     }
 
-    /// After an outage, the windows that are held remember their errors.
+    /// Windows remember their errors, and a thread that loads ahead may still hold one when the reader tries again.
     fn forget_windows(&mut self) {
         self.windows = OpenWindows::new(self.corpus.clone(), self.windows.settings.clone());
     }
@@ -423,7 +423,7 @@ impl<B: Send + 'static> Iterator for Reader<B> {
             }
             ending => {
                 let is_outage = ending.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
-                if is_outage {
+                if ending.is_err() {
                     self.forget_windows();
                 }
                 self.run = match std::mem::replace(&mut self.run, RunState::Stopped { _workers: None }) {
