@@ -20,6 +20,7 @@ mod manifest;
 mod mlf;
 mod model;
 mod npz;
+mod packets;
 mod priors;
 mod state;
 mod statistics;
@@ -55,6 +56,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("mlf", mlf::run),
     ("model", model::run),
     ("npz", npz::run),
+    ("packets", packets::run),
     ("priors", priors::run),
     ("state", state::run),
     ("statistics", statistics::run),

@@ -23,7 +23,6 @@
 mod adpcm;
 mod adts;
 mod aiff;
-mod bits;
 mod cancellation;
 mod chunks;
 mod codecs;

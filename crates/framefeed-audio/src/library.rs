@@ -1,4 +1,4 @@
-//! Calls into the libraries' decoders, with their errors and panics turned into ours.
+//! Calls into Symphonia's decoders, with their errors and panics turned into ours.
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,7 +14,7 @@ use crate::output::SampleSink;
 use crate::pcm::from_i32;
 
 /// Runs a library's code on `what`, a part of the file. After an error its state must not be used again.
-pub(crate) fn contained<T, E: Display>(what: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+fn contained<T, E: Display>(what: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(call)) {
         Ok(result) => result.map_err(|error| Error::malformed(format!("the {what} is damaged: {error}"))),
         Err(_) => Err(Error::malformed(format!("the {what} is damaged, and made its decoder panic"))),
@@ -50,12 +50,6 @@ impl SymphoniaDecoder {
         Ok(Self { inner, packet_name, block_len: Duration::new(parameters.frames_per_block.unwrap_or(0)) })
     }
 
-    /// Forgets the packets so far.
-    pub fn reset(mut self) -> Self {
-        self.inner.reset();
-        self
-    }
-
     /// Decodes the `packet` that stands at `offset`, and returns its number of samples.
     pub fn decode(&mut self, packet: &[u8], offset: u64) -> Result<usize> {
         let packet = PacketRef::new(0, Timestamp::ZERO, self.block_len, packet);
@@ -75,20 +69,11 @@ impl SymphoniaDecoder {
         source: impl Fn(usize) -> usize,
         output: &mut SampleSink,
     ) -> Result<()> {
-        const PLANES: &str = "the decoder has the channels of the header that it was given";
-        match self.inner.last_decoded() {
-            GenericAudioBufferRef::F32(block) => {
-                // A frame of mono in an MP3 of stereo is heard on both channels.
-                let plane = |at| block.plane(source(at)).or(block.plane(0)).expect(PLANES);
-                output.push_planes(first, block.frames(), plane, |value| value)
-            }
-            GenericAudioBufferRef::S32(block) => output.push_planes(
-                first,
-                block.frames(),
-                |at| block.plane(source(at)).expect(PLANES),
-                from_i32,
-            ),
-            _ => unreachable!("each codec gives i32 or f32"),
-        }
+        let GenericAudioBufferRef::S32(block) = self.inner.last_decoded() else {
+            unreachable!("each of these codecs gives i32")
+        };
+        let plane =
+            |at| block.plane(source(at)).expect("it has the channels of the header that it was given");
+        output.push_planes(first, block.frames(), plane, from_i32)
     }
 }

@@ -248,8 +248,9 @@ impl Recording {
             let message = format!("the audio ends at sample {reached} of the {} declared", self.info.len);
             return Err(Error::new(ErrorKind::Truncated, message));
         }
-        // MP3 and Opus are bounded by their formats.
-        let from_floats = matches!(self.info.codec, Codec::Float(_) | Codec::Vorbis | Codec::Aac);
+        // MP3 is bounded by its format.
+        let from_floats =
+            matches!(self.info.codec, Codec::Float(_) | Codec::Vorbis | Codec::Aac | Codec::Opus);
         if from_floats && let Some(at) = absurd_sample(out) {
             let (sample, value) = (range.start + (at / width) as u64, out[at]);
             return Err(match value.is_finite() {

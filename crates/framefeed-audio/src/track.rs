@@ -205,22 +205,16 @@ impl<S: PacketSource, C: PacketCodec> Track<S, C> {
         Self::EVEN_LEN.map(|len| Point { cursor: position / len, end: (position / len + 1) * len })
     }
 
-    /// The samples that must be decoded before those from `start` on.
-    fn lead(&self, start: u64) -> u64 {
-        self.pre_roll + start % C::RESTART
-    }
-
     /// From the last of the `points` that is early enough for the `wanted` samples, to the first that is past them.
     fn points_for(&self, points: &[Point], wanted: &Positions) -> Range<usize> {
-        let lead = self.lead(wanted.start);
-        let first =
-            points.partition_point(|point| point.end + lead <= wanted.start + C::FIXED_LEN.unwrap_or(0));
+        let first = points
+            .partition_point(|point| point.end + self.pre_roll <= wanted.start + C::FIXED_LEN.unwrap_or(0));
         first.saturating_sub(1)..points.partition_point(|point| point.end < wanted.end + self.longest)
     }
 
     /// For samples that count the delay: the point at which the walk to them starts, and the bytes from there on.
     fn approach(&self, wanted: &Positions) -> (Point, Range<u64>) {
-        let (first, beyond) = match Self::even_point(wanted.start.saturating_sub(self.lead(wanted.start))) {
+        let (first, beyond) = match Self::even_point(wanted.start.saturating_sub(self.pre_roll)) {
             Some(first) => (first, Self::even_point(wanted.end + self.longest - 1)),
             None => {
                 let Range { start, end } = self.points_for(&self.points, wanted);
@@ -239,18 +233,16 @@ impl<S: PacketSource, C: PacketCodec> AudioFormat for Track<S, C> {
         let (Point { mut cursor, end }, bytes) = self.approach(&wanted);
         window.expect(bytes);
 
-        let (mut feed, mut packets) =
-            (PacketFeed::new(&*self.codec, end, self.lead(wanted.start))?, Vec::new());
-        while !output.is_full() && self.source.next(window, &mut cursor, &mut packets)? {
+        let (mut feed, mut packets) = (PacketFeed::new(&*self.codec, end, self.pre_roll)?, Vec::new());
+        while feed.needs_more(output) && self.source.next(window, &mut cursor, &mut packets)? {
             for bytes in &packets {
-                if output.is_full() {
+                if !feed.needs_more(output) {
                     break;
                 }
                 feed.push(packet_at(window, bytes)?, bytes.start, output)?;
             }
         }
-        feed.finish();
-        Ok(())
+        feed.finish(output)
     }
 
     fn extent(&self, _: &AudioInfo, _: &mut ByteWindow, samples: Range<u64>) -> Result<Range<u64>> {

@@ -7,6 +7,7 @@
 //! - [`OnlineFrontEnd`] and [`OnlineResampler`] take audio piece by piece.
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
 //! - [`remove_bands`] filters without a delay.
+//! - [`Imdct`] and the module [`simd`] serve the decoders of lossy audio.
 //!
 //! ```
 //! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
@@ -37,12 +38,13 @@ mod options;
 mod random_room;
 mod resample;
 mod room;
-mod simd;
+pub mod simd;
 mod tempo;
 mod waveform;
 
 pub use bands::remove_bands;
 pub use error::{Error, Result};
+pub use fft::Imdct;
 pub use front::FrontEnd;
 pub use front::online::OnlineFrontEnd;
 pub use level::{Level, LevelMeter, loudness};

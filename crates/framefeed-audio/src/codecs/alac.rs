@@ -1,11 +1,11 @@
 //! Apple's lossless codec: its header, the length of a packet, and the decoder.
 
+use framefeed_codecs::bits::Bits;
 use framefeed_core::{Error, Result, limits};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_ALAC;
 use symphonia::default::codecs::AlacDecoder;
 
-use super::packet::{PacketCodec, PacketSignal, Positions};
-use crate::bits::Bits;
+use super::packet::{PacketCodec, PacketDecoder, PacketSignal, Positions};
 use crate::faults::malformed;
 use crate::info::Codec;
 use crate::input::big_endian;
@@ -72,20 +72,16 @@ impl PacketCodec for Alac {
         })
     }
 
-    fn decode(
-        decoder: &mut AlacState,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        if decoder.inner.decode(packet, offset)? as u64 != span.end - span.start {
-            return Err(malformed(offset, "the ALAC packet is damaged: its channels differ in length"));
-        }
-        decoder.inner.emit_in_order(span.start, |channel| decoder.sources[channel], output)
-    }
-
     fn heap_bytes(&self) -> usize {
         0
+    }
+}
+
+impl PacketDecoder for AlacState {
+    fn decode(&mut self, packet: &[u8], offset: u64, span: Positions, output: &mut SampleSink) -> Result<()> {
+        if self.inner.decode(packet, offset)? as u64 != span.end - span.start {
+            return Err(malformed(offset, "the ALAC packet is damaged: its channels differ in length"));
+        }
+        self.inner.emit_in_order(span.start, |channel| self.sources[channel], output)
     }
 }

@@ -2,7 +2,7 @@
 
 use framefeed_core::Result;
 
-use super::packet::PacketCodec;
+use super::packet::{PacketCodec, PacketDecoder};
 use crate::faults::malformed;
 use crate::output::SampleSink;
 
@@ -53,11 +53,16 @@ impl<'a, C: PacketCodec> PacketFeed<'a, C> {
         if !self.has_started || packet.is_empty() {
             return Ok(());
         }
-        C::decode(&mut self.decoder, packet, offset, end.saturating_sub(len)..end, output)
+        self.decoder.decode(packet, offset, end.saturating_sub(len)..end, output)
     }
 
-    /// Gives back a decoder that met no error.
-    pub fn finish(self) {
-        self.codec.release(self.decoder);
+    /// Whether the packets so far end before the wanted samples do.
+    pub fn needs_more(&self, output: &SampleSink) -> bool {
+        !output.is_full() && (self.is_first || self.end < output.wanted().end)
+    }
+
+    /// Hands over what the decoder still holds.
+    pub fn finish(mut self, output: &mut SampleSink) -> Result<()> {
+        self.decoder.flush(output)
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod aac;
 mod alac;
+pub(crate) mod batched;
 pub(crate) mod feed;
 mod mp3;
 pub(crate) mod opus;

@@ -1,15 +1,12 @@
 //! MP3 frames as the packets of another container.
 
-use framefeed_core::{Error, Place, Result};
-use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
-use symphonia::default::codecs::MpaDecoder;
+use framefeed_codecs::mp3::{FrameHeader, Mp3Decoder};
+use framefeed_core::{Error, Result};
 
-use super::packet::{PacketCodec, PacketSignal, Positions};
+use super::batched::Batched;
+use super::packet::{PacketCodec, PacketSignal};
 use crate::faults::unsupported;
 use crate::info::Codec;
-use crate::library::SymphoniaDecoder;
-use crate::mp3::FrameHeader;
-use crate::output::SampleSink;
 
 #[derive(Clone)]
 pub(crate) struct Mp3 {
@@ -32,7 +29,7 @@ impl Mp3 {
 }
 
 impl PacketCodec for Mp3 {
-    type Decoder = SymphoniaDecoder;
+    type Decoder = Batched<Mp3Decoder>;
 
     fn codec(&self) -> Codec {
         Codec::Mp3
@@ -47,22 +44,8 @@ impl PacketCodec for Mp3 {
         Some(self.first.samples())
     }
 
-    fn decoder(&self) -> Result<SymphoniaDecoder> {
-        SymphoniaDecoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame")
-    }
-
-    fn decode(
-        decoder: &mut SymphoniaDecoder,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        if let Some(feature) = FrameHeader::parse(packet).and_then(|header| header.misread_feature(packet)) {
-            return Err(unsupported(feature).at_place(Place::Offset(offset)));
-        }
-        decoder.decode(packet, offset)?;
-        decoder.emit(span.start, output)
+    fn decoder(&self) -> Result<Self::Decoder> {
+        Ok(Batched::new(Mp3Decoder::new(self.first.channels(), Default::default()), "MP3 frame"))
     }
 
     fn heap_bytes(&self) -> usize {

@@ -1,16 +1,13 @@
 //! Opus: its header, the length of a packet, and the decoder.
 
-use framefeed_core::{Error, Place, Result};
-use ropus::OpusMSDecoder;
-use ropus::opus::decoder::opus_packet_get_nb_samples;
+use framefeed_codecs::opus::{OpusDecoder, packet_len};
+use framefeed_core::{Error, Result};
 
-use super::packet::{PacketCodec, PacketSignal, Positions};
+use super::batched::{Batched, error_of};
+use super::packet::{PacketCodec, PacketSignal};
 use crate::faults::unsupported;
 use crate::info::Codec;
 use crate::input::little_endian;
-use crate::library::contained;
-use crate::output::SampleSink;
-use crate::pcm::from_i16;
 
 pub(crate) const MAGIC: &[u8] = b"OpusHead";
 const RATE: u32 = 48_000;
@@ -31,12 +28,6 @@ pub(crate) struct Opus {
     gain: i16,
     /// The rate of what was encoded, rounded up to one of [`OWN_RATES`].
     own_rate: u32,
-}
-
-pub(crate) struct OpusState {
-    inner: OpusMSDecoder,
-    channels: usize,
-    samples: Vec<i16>,
 }
 
 impl Opus {
@@ -76,14 +67,14 @@ impl Opus {
 }
 
 impl PacketCodec for Opus {
-    type Decoder = OpusState;
+    type Decoder = Batched<OpusDecoder>;
 
     fn codec(&self) -> Codec {
         Codec::Opus
     }
 
     fn duration(&self, packet: &[u8], _: &mut u64) -> Option<u64> {
-        opus_packet_get_nb_samples(packet, RATE as i32).ok().filter(|&len| len > 0).map(|len| len as u64)
+        packet_len(packet).map(|len| len as u64)
     }
 
     fn settles_within(packet: &[u8], samples: u64) -> bool {
@@ -95,35 +86,10 @@ impl PacketCodec for Opus {
         Some(self.own_rate)
     }
 
-    fn decoder(&self) -> Result<OpusState> {
-        let (channels, streams, stereo) =
-            (self.sources.len(), self.streams.into(), self.stereo_streams.into());
-        let mut inner = contained("Opus header", || {
-            OpusMSDecoder::new(RATE as i32, channels as i32, streams, stereo, &self.sources)
-                .map_err(|_| "its channels and streams do not fit together")
-        })?;
-        inner.set_gain(self.gain.into());
-        Ok(OpusState { inner, channels, samples: Vec::new() })
-    }
-
-    fn decode(
-        decoder: &mut OpusState,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        let OpusState { inner, channels, samples } = decoder;
-        let len = (span.end - span.start) as i32;
-        samples.resize(len as usize * *channels, 0);
-        contained("Opus packet", || {
-            match inner.decode(Some(packet), packet.len() as i32, samples, len, false) {
-                Ok(decoded) if decoded == len => Ok(()),
-                _ => Err("its frames do not fit its size"),
-            }
-        })
-        .map_err(|error| error.at_place(Place::Offset(offset)))?;
-        output.push_interleaved(span.start, samples, from_i16)
+    fn decoder(&self) -> Result<Self::Decoder> {
+        let decoder =
+            OpusDecoder::new(self.streams, self.stereo_streams, &self.sources, self.gain, Default::default());
+        Ok(Batched::new(decoder.map_err(|fault| error_of(fault, "Opus header"))?, "Opus packet"))
     }
 
     fn heap_bytes(&self) -> usize {

@@ -9,11 +9,9 @@ use crate::output::SampleSink;
 
 /// What the walk over the packets needs to know of a codec.
 pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
-    type Decoder;
+    type Decoder: PacketDecoder;
     /// The samples in every packet, if they need not be read to know that.
     const FIXED_LEN: Option<u64> = None;
-    /// The decoder starts afresh at each multiple of so many samples, and a segment must start from one of those.
-    const RESTART: u64 = 1;
     /// The packets that [`vet`](Self::vet) wants to see.
     const VETTED: usize = 0;
 
@@ -43,19 +41,17 @@ pub(crate) trait PacketCodec: Clone + Send + Sync + 'static {
 
     fn decoder(&self) -> Result<Self::Decoder>;
 
-    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`.
-    fn decode(
-        decoder: &mut Self::Decoder,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()>;
-
-    /// Takes back a decoder that met no error.
-    fn release(&self, _decoder: Self::Decoder) {}
-
     fn heap_bytes(&self) -> usize;
+}
+
+pub(crate) trait PacketDecoder {
+    /// Decodes a packet that stands at `offset`, and hands over the samples of `span`, now or with later packets.
+    fn decode(&mut self, packet: &[u8], offset: u64, span: Positions, output: &mut SampleSink) -> Result<()>;
+
+    /// Hands over the samples of the packets that were held back to be transformed together.
+    fn flush(&mut self, _output: &mut SampleSink) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Positions in the decoded stream, which count the samples that are trimmed.

@@ -2,7 +2,7 @@
 
 use framefeed_core::{ByteOrder, Result};
 
-use super::packet::{PacketCodec, Positions};
+use super::packet::{PacketCodec, PacketDecoder, Positions};
 use crate::info::Codec;
 use crate::output::SampleSink;
 use crate::pcm::Coding;
@@ -30,17 +30,13 @@ impl PacketCodec for PlainPackets {
         Ok(self.clone())
     }
 
-    fn decode(
-        plain: &mut Self,
-        packet: &[u8],
-        _: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        plain.coding.decode(plain.order, span.start, packet, output)
-    }
-
     fn heap_bytes(&self) -> usize {
         0
+    }
+}
+
+impl PacketDecoder for PlainPackets {
+    fn decode(&mut self, packet: &[u8], _: u64, span: Positions, output: &mut SampleSink) -> Result<()> {
+        self.coding.decode(self.order, span.start, packet, output)
     }
 }

@@ -1,5 +1,6 @@
 //! The fast path for FLAC of up to 16 bits: gathers frames until every lane has a subframe.
 
+use framefeed_codecs::bits::Bits;
 use framefeed_core::Result;
 
 use super::crc::is_intact;
@@ -7,7 +8,6 @@ use super::frame::{Frame, Stereo};
 use super::lanes::{Instructions, LANES};
 use super::stream::{FlacSignal, FlacStream};
 use super::subframe::{self, Predictor};
-use crate::bits::Bits;
 use crate::output::SampleSink;
 
 const MOST_BITS: u32 = 16;

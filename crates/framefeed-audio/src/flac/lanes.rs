@@ -4,8 +4,9 @@
 //! not depend on each other. Sums may wrap: a sample has at most 17 bits, and those are the top 17 of
 //! the 32 that are kept.
 
+use framefeed_codecs::bits::unfold;
+
 use super::subframe::{MAX_ORDER, Predictor, SHIFT};
-use crate::bits::unfold;
 
 pub(super) const LANES: usize = 8;
 

@@ -7,7 +7,7 @@ use super::decoder::FrameDecoder;
 use super::frame::Frame;
 use super::header::{BLOCK_HEADER, MAGIC};
 use super::stream::FlacStream;
-use crate::codecs::packet::{PacketCodec, PacketSignal, Positions};
+use crate::codecs::packet::{PacketCodec, PacketDecoder, PacketSignal, Positions};
 use crate::faults::{malformed, wrong_checksum};
 use crate::info::Codec;
 use crate::output::SampleSink;
@@ -38,21 +38,18 @@ impl PacketCodec for FlacStream {
         Ok(FrameDecoder::new(self))
     }
 
-    fn decode(
-        decoder: &mut FrameDecoder,
-        packet: &[u8],
-        offset: u64,
-        span: Positions,
-        output: &mut SampleSink,
-    ) -> Result<()> {
-        let frame = Frame::parse(packet, &decoder.stream)
-            .ok_or_else(|| malformed(offset, "expected a FLAC frame"))?;
-        let size =
-            || is_intact(packet).then_some(packet.len()).ok_or_else(|| wrong_checksum(offset, "FLAC frame"));
-        decoder.decode(Frame { first: span.start, ..frame }, packet, offset, size, output).map(drop)
-    }
-
     fn heap_bytes(&self) -> usize {
         0
+    }
+}
+
+impl PacketDecoder for FrameDecoder {
+    fn decode(&mut self, packet: &[u8], offset: u64, span: Positions, output: &mut SampleSink) -> Result<()> {
+        let frame =
+            Frame::parse(packet, &self.stream).ok_or_else(|| malformed(offset, "expected a FLAC frame"))?;
+        let size =
+            || is_intact(packet).then_some(packet.len()).ok_or_else(|| wrong_checksum(offset, "FLAC frame"));
+        FrameDecoder::decode(self, Frame { first: span.start, ..frame }, packet, offset, size, output)
+            .map(drop)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Constants, plain samples and warm-up samples become residuals too, so one loop restores them all.
 
-use crate::bits::{Bits, fold};
+use framefeed_codecs::bits::{Bits, fold};
 
 pub(super) const MAX_ORDER: usize = 32;
 /// Coefficients are scaled to this shift, the largest that FLAC has.

@@ -1,6 +1,6 @@
 //! The decoder of GSM 06.10, in the standard's own 16-bit arithmetic.
 
-use crate::bits::Bits;
+use framefeed_codecs::bits::Bits;
 
 /// Samples in a frame.
 pub(super) const FRAME: usize = 160;

@@ -5,9 +5,9 @@ mod decoder;
 use std::ops::Range;
 
 use decoder::{FRAME, Fields, GsmState};
+use framefeed_codecs::bits::Bits;
 use framefeed_core::Result;
 
-use crate::bits::Bits;
 use crate::faults::malformed;
 use crate::format::AudioFormat;
 use crate::info::AudioInfo;

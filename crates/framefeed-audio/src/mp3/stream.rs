@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
+use framefeed_codecs::mp3::{FrameHeader, Mp3Decoder};
 use framefeed_core::Result;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
-use symphonia::default::codecs::MpaDecoder;
 
-use super::frame::{FrameHeader, RESERVOIR_BYTES};
 use super::sync::next_frame;
+use crate::codecs::batched::Batched;
+use crate::codecs::packet::PacketDecoder;
 use crate::faults::malformed;
 use crate::format::{AudioFormat, Opened, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::ByteWindow;
-use crate::library::SymphoniaDecoder;
 use crate::output::SampleSink;
 use crate::seek_table::{SavedLayout, SavedStream, SeekTable, misfit};
 
@@ -116,7 +115,7 @@ pub(crate) fn restore(saved: SavedStream, container: Container) -> Result<Opened
 }
 
 impl AudioFormat for Mp3Stream {
-    fn read(&self, _: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
+    fn read(&self, info: &AudioInfo, window: &mut ByteWindow, output: &mut SampleSink) -> Result<()> {
         output.delay_by(self.delay);
         let (wanted, samples) = (output.wanted(), self.first.samples());
         if self.is_summary {
@@ -126,9 +125,8 @@ impl AudioFormat for Mp3Stream {
         let mut end = bytes.start;
         window.expect(bytes);
 
-        let new_decoder = || SymphoniaDecoder::new::<MpaDecoder>(CODEC_ID_MP3, &[], "MP3 frame");
-        let (mut decoder, mut channels) = (new_decoder()?, 0);
-        let (mut reservoir, mut unread) = (Vec::new(), 0);
+        let mut batched = Batched::new(Mp3Decoder::new(info.channels, Default::default()), "MP3 frame");
+        let mut unread = 0;
         for index in first_walked..wanted.end.div_ceil(samples) {
             let Some((offset, header)) = next_frame(window, end)? else { break };
             if header.rate != self.first.rate || !self.changes_channels && !header.same_signal(&self.first) {
@@ -141,8 +139,8 @@ impl AudioFormat for Mp3Stream {
             }
             let payload = &frame[header.payload_start()..];
             if index < first_decoded {
-                reservoir.extend(payload);
-                unread = reservoir.len();
+                batched.decoder.remember(payload);
+                unread += payload.len();
                 continue;
             }
             // The decoder would put silence in place of the missing data.
@@ -155,21 +153,9 @@ impl AudioFormat for Mp3Stream {
                 ));
             }
             unread = usage.leaves(unread);
-            if std::mem::replace(&mut channels, header.channels()) != channels && index > 0 {
-                // A decoder keeps to the channels of its first frame.
-                if index > first_decoded {
-                    decoder = new_decoder()?;
-                }
-                decoder.decode(&header.carrier_of(&reservoir), offset)?;
-            }
-            decoder.decode(frame, offset)?;
-            decoder.emit(index * samples, output)?;
-            if self.changes_channels {
-                reservoir.drain(..reservoir.len().saturating_sub(RESERVOIR_BYTES));
-                reservoir.extend(payload);
-            }
+            batched.decode(frame, offset, index * samples..(index + 1) * samples, output)?;
         }
-        Ok(())
+        batched.flush(output)
     }
 
     fn heap_bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! The Xing, Info or VBRI frame, which encoders put first to describe the others.
 
-use super::frame::{FrameHeader, HEADER_BYTES};
+use framefeed_codecs::mp3::{FrameHeader, HEADER_BYTES};
+
 use crate::input::big_endian;
 
 /// Samples by which every decoder lags, beyond the delay that the encoder records.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use framefeed_codecs::mp3::{FrameHeader, HEADER_BYTES, LONGEST_FRAME};
 use framefeed_core::{Error, Result};
 
-use super::frame::{FrameHeader, HEADER_BYTES, LONGEST_FRAME};
 use crate::faults::{cut, malformed, no_samples, unsupported};
 use crate::input::ByteWindow;
 use crate::tags::skip_tags;

@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Error, Place, Result};
+use framefeed_codecs::mp3::{FrameHeader, HEADER_BYTES, LONGEST_FRAME, RESERVOIR_BYTES, Usage};
+use framefeed_core::{Error, Result};
 
-use super::frame::{FrameHeader, HEADER_BYTES, LONGEST_FRAME, RESERVOIR_BYTES, Usage};
 use super::stream::Mp3Stream;
 use super::summary::SummaryFrame;
 use super::sync::{find_frames, first_frame, next_frame, no_frame, skip_filler, skip_zeros};
-use crate::faults::{cut, false_length, malformed, unsupported};
+use crate::faults::{cut, false_length, malformed};
 use crate::format::{Opened, Padded};
 use crate::info::Container;
 use crate::input::{ByteWindow, LONG_READ};
@@ -121,11 +121,7 @@ impl Walk {
             if let Some(summary) = may_be_summary.then(|| SummaryFrame::parse(&header, frame)).flatten() {
                 self.add_summary(offset, header, summary);
             } else {
-                let misread = header.misread_feature(frame);
                 self.check_signal(window, offset, &header)?;
-                if let Some(feature) = misread {
-                    return Err(unsupported(feature).at_place(Place::Offset(offset)));
-                }
                 self.add_audio(offset, header, &usage);
             }
             (self.end, self.decoded) = (offset + header.size as u64, self.decoded + header.samples());

@@ -1,8 +1,6 @@
 //! Finds Ogg pages, and checks each.
 
-use framefeed_core::Result;
-use symphonia::core::checksum::Crc32;
-use symphonia::core::io::Monitor;
+use framefeed_core::{Result, simd};
 
 use crate::faults::{malformed, wrong_checksum};
 use crate::input::{ByteWindow, LONG_READ, little_endian};
@@ -27,11 +25,7 @@ impl<'a> Page<'a> {
         let body = HEADER_BYTES + usize::from(header[HEADER_BYTES - 1]);
         let size = body + total(&window.exactly(offset, body, "an Ogg page")?[HEADER_BYTES..]);
         let page = window.exactly(offset, size, "an Ogg page")?;
-        let mut crc = Crc32::new(0);
-        for part in [&page[..22], &[0; 4], &page[26..]] {
-            crc.process_buf_bytes(part);
-        }
-        if u64::from(crc.crc()) != little_endian(&page[22..26]) {
+        if u64::from(checksum(page)) != little_endian(&page[22..26]) {
             return Err(wrong_checksum(offset, "Ogg page"));
         }
         Ok(Self(page))
@@ -64,6 +58,16 @@ impl<'a> Page<'a> {
     pub fn position(self, segment: usize) -> usize {
         HEADER_BYTES + self.sizes().len() + total(self.sizes().iter().take(segment))
     }
+}
+
+/// Ogg's checksum is zlib's with the order of all bits reversed, and that one has instructions of its own.
+fn checksum(page: &[u8]) -> u32 {
+    let mut reversed = page.to_vec();
+    reversed[22..26].fill(0);
+    simd::vectorized(|| reversed.iter_mut().for_each(|byte| *byte = byte.reverse_bits()));
+    let mut hasher = crc32fast::Hasher::new_with_initial(u32::MAX);
+    hasher.update(&reversed);
+    (!hasher.finalize()).reverse_bits()
 }
 
 fn total<'a>(sizes: impl IntoIterator<Item = &'a u8>) -> usize {

@@ -146,13 +146,12 @@ impl<M: OggCodec> AudioFormat for OggStream<M> {
 
         let mut packets = Packets::at(window, point.cursor, &self.others)?;
         let mut feed = PacketFeed::new(&self.mapping, point.end, self.pre_roll)?;
-        while !output.is_full()
+        while feed.needs_more(output)
             && let Some(packet) = packets.next(window)?
         {
             feed.push(packet.bytes, packet.start.page, output)?;
         }
-        feed.finish();
-        Ok(())
+        feed.finish(output)
     }
 
     fn heap_bytes(&self) -> usize {

@@ -1,7 +1,8 @@
 //! Shorten's commands: each codes a block of one channel, or changes how the next are coded.
 
+use framefeed_codecs::bits::{Bits, unfold};
+
 use super::ranks;
-use crate::bits::{Bits, unfold};
 
 pub(super) const LONGEST_BLOCK: usize = 1 << 16;
 pub(super) const MOST_HISTORY: usize = 64;

@@ -6,11 +6,11 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use framefeed_codecs::bits::Bits;
 use framefeed_core::Result;
 use framefeed_core::sync::lock;
 
 use super::blocks::{Fault, LONGEST_BLOCK, MOST_HISTORY, SampleKind, ShortenLayout, ShortenState, long};
-use crate::bits::Bits;
 use crate::faults::{cut, false_length, malformed, unsupported};
 use crate::format::AudioFormat;
 use crate::info::AudioInfo;

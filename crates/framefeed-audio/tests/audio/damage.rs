@@ -7,7 +7,11 @@ use crate::shorten;
 #[test]
 fn every_cut_is_an_error() {
     // Streams that declare no length, and headers that may overstate it a little, have tests of their own.
-    let is_strict = |name: &&str| *name != "bare.mp3" && !name.ends_with("wav") && !name.ends_with("aiff");
+    // So has Ogg that is cut between two pages, which in these files is every packet.
+    let open_ended =
+        ["bare.mp3", "mixed.mp3", "mixed-mpeg2.mp3", "first.ogg", "restless.opus", "pauses.opus"];
+    let is_strict =
+        |name: &&str| !open_ended.contains(name) && !name.ends_with("wav") && !name.ends_with("aiff");
     let files = FIXTURES
         .iter()
         .map(|&(name, ..)| name)

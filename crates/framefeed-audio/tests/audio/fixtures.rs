@@ -5,7 +5,7 @@ use framefeed_audio::{HEAD_BYTES, recognize};
 use crate::checks::*;
 
 /// Name, description, and the largest difference from FFmpeg.
-pub const FIXTURES: [(&str, &str, f32); 35] = [
+pub const FIXTURES: [(&str, &str, f32); 40] = [
     ("mono.flac", "FLAC, 16-bit FLAC, 16000 Hz, 1 x 20011", 0.0),
     ("stereo.flac", "FLAC, 16-bit FLAC, 44100 Hz, 2 x 7001", 0.0),
     ("24-bit.flac", "FLAC, 24-bit FLAC, 8000 Hz, 2 x 2503", 0.0),
@@ -18,10 +18,16 @@ pub const FIXTURES: [(&str, &str, f32); 35] = [
     ("uncoupled.ogg", "Ogg, Vorbis, 48000 Hz, 2 x 20011", 1e-5),
     ("quad.ogg", "Ogg, Vorbis, 48000 Hz, 4 x 20011", 1e-5),
     ("surround.ogg", "Ogg, Vorbis, 44100 Hz, 6 x 20011", 1e-5),
-    ("silk.opus", "Ogg, Opus, 48000 Hz, 1 x 144003", 0.0),
-    ("hybrid.opus", "Ogg, Opus, 48000 Hz, 1 x 24001", 1e-4),
-    ("celt.opus", "Ogg, Opus, 48000 Hz, 2 x 120011", 3e-4),
-    ("surround.opus", "Ogg, Opus, 48000 Hz, 6 x 9001", 3e-4),
+    ("silk.opus", "Ogg, Opus, 48000 Hz, 1 x 144003", 5e-5),
+    // These come from `rare_streams.py`.
+    ("mixed.mp3", "MP3, MP3, 44100 Hz, 2 x 27648", 1e-5),
+    ("mixed-mpeg2.mp3", "MP3, MP3, 16000 Hz, 2 x 23040", 1e-5),
+    ("first.ogg", "Ogg, Vorbis, 8000 Hz, 2 x 4624", 1e-6),
+    ("restless.opus", "Ogg, Opus, 48000 Hz, 2 x 127200", 1e-4),
+    ("pauses.opus", "Ogg, Opus, 48000 Hz, 1 x 203520", 1e-4),
+    ("hybrid.opus", "Ogg, Opus, 48000 Hz, 1 x 24001", 5e-5),
+    ("celt.opus", "Ogg, Opus, 48000 Hz, 2 x 120011", 2e-5),
+    ("surround.opus", "Ogg, Opus, 48000 Hz, 6 x 9001", 2e-5),
     ("stereo.m4a", "M4A, AAC, 44100 Hz, 2 x 20011", 1e-5),
     // Decoders choose their own noise.
     ("noise.m4a", "M4A, AAC, 32000 Hz, 1 x 150001", 3e-2),
@@ -29,14 +35,14 @@ pub const FIXTURES: [(&str, &str, f32); 35] = [
     ("seven.m4a", "M4A, 16-bit ALAC, 8000 Hz, 7 x 601", 0.0),
     ("eight.m4a", "M4A, 16-bit ALAC, 8000 Hz, 8 x 601", 0.0),
     ("fragments.m4a", "M4A, AAC, 16000 Hz, 1 x 40009", 1e-5),
-    ("opus.mp4", "M4A, Opus, 48000 Hz, 1 x 24001", 3e-4),
-    ("opus.webm", "WebM, Opus, 48000 Hz, 1 x 120011", 3e-4),
+    ("opus.mp4", "M4A, Opus, 48000 Hz, 1 x 24001", 2e-5),
+    ("opus.webm", "WebM, Opus, 48000 Hz, 1 x 120011", 2e-5),
     ("flac.mka", "Matroska, 16-bit FLAC, 8000 Hz, 1 x 9001", 0.0),
     ("pcm.mka", "Matroska, 16-bit PCM, 8000 Hz, 1 x 4001", 0.0),
     // These do not record all of the encoder's delay and padding.
     ("dash.m4a", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
     ("video.mp4", "M4A, AAC, 16000 Hz, 1 x 21035", 1e-5),
-    ("opus-fragments.mp4", "M4A, Opus, 48000 Hz, 1 x 9480", 3e-4),
+    ("opus-fragments.mp4", "M4A, Opus, 48000 Hz, 1 x 9480", 2e-5),
     ("mono.aac", "ADTS, AAC, 16000 Hz, 1 x 41984", 1e-5),
     ("live.webm", "WebM, Vorbis, 16000 Hz, 1 x 40448", 1e-5),
     ("mp3.mka", "Matroska, MP3, 16000 Hz, 1 x 41114", 1e-5),
@@ -69,10 +75,10 @@ fn each_decodes_as_ffmpeg_does() {
 #[test]
 fn segments_equal_the_whole() {
     for (name, ..) in FIXTURES {
-        // Opus's predictors run on integers, and never quite forget where they started.
+        // SILK's predictors run on integers, and never quite forget where they started.
         let tolerance = match name {
-            "silk.opus" => 5e-3,
-            "celt.opus" | "opus.webm" => 1e-4,
+            "silk.opus" | "restless.opus" | "pauses.opus" => 5e-3,
+            "celt.opus" | "opus.webm" => 1e-6,
             _ => 0.0,
         };
         assert_segments_equal_the_whole(&fixture(name), tolerance);

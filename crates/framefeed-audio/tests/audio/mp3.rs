@@ -137,7 +137,10 @@ fn channels_may_change_from_one_frame_to_the_next() {
     let stereo = silence([0xFF, 0xE3, 0x88, 0x00], 576, &[]);
     let file = [&mono[..], &stereo, &mono].concat();
     let widened = on_two_channels(&samples(&mono));
-    assert!(samples(&file) == [&widened[..], &[0.0; 2 * 3 * 576], &widened].concat());
+    // The last blocks of mono fade out in the silence, as they do before silence of mono.
+    let quiet = silence([0xFF, 0xE3, 0x88, 0xC0], 576, &[]);
+    assert!(samples(&file) == on_two_channels(&samples(&[&mono[..], &quiet, &mono].concat())));
+    assert!(samples(&file).starts_with(&widened) && samples(&file).ends_with(&widened));
     assert_segments_equal_the_whole(&file, 0.0);
     refused(
         &patched(&mono, 10 * FRAME + 3, &[0]),
@@ -216,38 +219,15 @@ fn silence(header: [u8; 4], size: usize, bits: &[usize]) -> Vec<u8> {
 }
 
 #[test]
-fn mixed_blocks_are_refused_by_name() {
-    // The header, the frame's size, and the bit of each granule and channel that switches the window.
-    let forms: [([u8; 4], usize, &[usize]); 4] = [
-        ([0xFF, 0xFB, 0x90, 0xC0], 417, &[83, 142]),
-        ([0xFF, 0xFB, 0x90, 0x00], 417, &[85, 144, 203, 262]),
-        ([0xFF, 0xF3, 0x88, 0xC0], 288, &[79]),
-        ([0xFF, 0xE3, 0x88, 0x00], 576, &[80, 143]),
-    ];
-    for (header, size, switches) in forms {
-        for &switch in switches {
-            let (short, start, mixed) = (switch + 1, switch + 2, switch + 3);
-            for block in [short, start] {
-                let file = silence(header, size, &[switch, block, mixed]);
-                let error = refused(&file, ErrorKind::WrongKind, "MP3 with mixed blocks is not supported");
-                assert!(error.to_string().contains(&(2 * size).to_string()), "{error}");
-            }
-            // Without the switch, that bit belongs to the number of a Huffman table.
-            for bits in [&[switch, short][..], &[mixed]] {
-                assert!(samples(&silence(header, size, bits)).iter().all(|&sample| sample == 0.0));
-            }
+fn mixed_blocks_at_8_khz_are_refused_by_name() {
+    // These bits switch the window of each channel.
+    for switch in [80, 143] {
+        let (header, short, mixed) = ([0xFF, 0xE3, 0x88, 0x00], switch + 1, switch + 3);
+        let file = silence(header, 576, &[switch, short, mixed]);
+        refused(&file, ErrorKind::WrongKind, "offset 1152: MP3 with mixed blocks at 8 kHz");
+        // Without the switch, that bit belongs to the number of a Huffman table.
+        for bits in [&[switch, short][..], &[mixed]] {
+            assert!(samples(&silence(header, 576, bits)).iter().all(|&sample| sample == 0.0));
         }
-    }
-}
-
-#[test]
-fn intensity_stereo_is_refused_only_in_mpeg2() {
-    let (intensity, with_mid_side, mid_side, plain_stereo) = (0x50, 0x70, 0x60, 0x10);
-    for mode in [intensity, with_mid_side] {
-        refused(&silence([0xFF, 0xF3, 0x88, mode], 288, &[]), ErrorKind::WrongKind, "intensity stereo");
-        assert_eq!(samples(&silence([0xFF, 0xFB, 0x90, mode], 417, &[])).len(), 3 * 1152 * 2);
-    }
-    for mode in [mid_side, plain_stereo] {
-        assert_eq!(samples(&silence([0xFF, 0xF3, 0x88, mode], 288, &[])).len(), 3 * 576 * 2);
     }
 }

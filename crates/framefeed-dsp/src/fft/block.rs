@@ -126,21 +126,12 @@ impl BlockFft {
 fn transpose<S: Vectors>(simd: S, rows: &[Pair<S>], columns: &mut [Pair<S>]) {
     let (rows, columns) = (&rows[..S::LANES], &mut columns[..S::LANES]);
     for part in 0..2 {
-        let mut quads = [[simd.splat_f32s(0.0); 4]; MAX_LANES / 4];
-        for (quads, rows) in quads.iter_mut().zip(rows.as_chunks::<4>().0) {
-            *quads = simd.transpose_quads([rows[0][part], rows[1][part], rows[2][part], rows[3][part]]);
-        }
-        for column in 0..4 {
-            let [a, b] = simd.deal_quads(quads[0][column], quads[1][column]);
-            let mut vectors = [a, b, a, b];
-            if S::LANES == MAX_LANES {
-                let [c, d] = simd.deal_quads(quads[2][column], quads[3][column]);
-                let ([first, third], [second, fourth]) = (simd.deal_quads(a, c), simd.deal_quads(b, d));
-                vectors = [first, second, third, fourth];
-            }
-            for quad in 0..S::LANES / 4 {
-                columns[4 * quad + column][part] = vectors[quad];
-            }
+        let square = simd.transpose(
+            #[inline(always)]
+            |row| rows[row][part],
+        );
+        for column in 0..S::LANES {
+            columns[column][part] = square[column];
         }
     }
 }

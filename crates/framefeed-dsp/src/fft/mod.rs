@@ -5,10 +5,12 @@
 mod block;
 mod butterfly;
 mod complex;
+mod imdct;
 mod pass;
 
 pub(crate) use block::{BlockFft, Spectrum, sum_products};
 use complex::{Complex, Pair, Rotation, rotation};
+pub use imdct::Imdct;
 use pass::Pass;
 
 use crate::Result;

@@ -10,7 +10,6 @@ mod framing;
 mod matrix;
 pub(crate) mod online;
 mod taper;
-mod transpose;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -23,7 +22,7 @@ use taper::Taper;
 use crate::error::refuse;
 use crate::fft::Fft;
 use crate::options::Settings;
-use crate::simd::{AlignedBuffer, Vectors, dispatch};
+use crate::simd::{AlignedBuffer, Vectors, dispatch, lanes_to_rows, rows_to_lanes};
 use crate::{FrontEndOptions, InstructionSet, Result, Scope};
 
 thread_local! {
@@ -190,7 +189,7 @@ impl FrontEnd {
             let first = block * S::LANES;
             let inside = framing.inside(signal, first, (S::LANES - 1) * shift + row_len);
             if let Some(rows) = inside.filter(|_| dither.is_none()) {
-                transpose::rows_to_lanes(simd, rows, shift, &mut work[..row_len]);
+                rows_to_lanes(simd, |lane| &rows[lane * shift..], &mut work[..row_len]);
             } else {
                 for (frame, row) in (first..first + out.len() / dim).zip(copies.chunks_exact_mut(row_len)) {
                     framing.copy_frame(signal, frame, row);
@@ -198,12 +197,12 @@ impl FrontEnd {
                         dither::add(simd, deviation, seed, frame as u64, &mut row[..window]);
                     }
                 }
-                transpose::rows_to_lanes(simd, copies, row_len, &mut work[..row_len]);
+                rows_to_lanes(simd, |lane| &copies[lane * row_len..], &mut work[..row_len]);
             }
             let energy = self.taper.apply(simd, &mut work[..self.settings.fft_size]);
             self.fft.power(simd, work, powers);
             let columns = self.columns.compute(simd, powers, energy, work);
-            transpose::lanes_to_rows(simd, columns, out);
+            lanes_to_rows(simd, columns, out.chunks_exact_mut(dim));
         }
     }
 }

@@ -12,11 +12,11 @@ struct CacheLine([f32; LINE]);
 
 /// Its length is a whole number of the widest vectors.
 #[derive(Clone, Default)]
-pub(crate) struct AlignedBuffer(Vec<CacheLine>);
+pub struct AlignedBuffer(Vec<CacheLine>);
 
 impl AlignedBuffer {
     /// The first `len` values, as they were last left, or zeros where the buffer has to grow.
-    pub(crate) fn first<T: Pod>(&mut self, len: usize) -> &mut [T] {
+    pub fn first<T: Pod>(&mut self, len: usize) -> &mut [T] {
         let lines = (len * size_of::<T>()).div_ceil(size_of::<CacheLine>());
         if self.0.len() < lines {
             self.0.resize(lines, CacheLine::zeroed());

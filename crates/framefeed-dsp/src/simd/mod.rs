@@ -4,22 +4,25 @@
 
 mod buffer;
 pub(crate) mod math;
+mod transpose;
 mod vectors;
 
 use std::fmt;
 
-pub(crate) use buffer::AlignedBuffer;
-pub(crate) use vectors::{MAX_LANES, Vectors};
+pub use buffer::AlignedBuffer;
+pub use transpose::{lanes_to_rows, rows_to_lanes};
+pub use vectors::{MAX_LANES, Vectors};
 
 /// A set of vector instructions that this processor has. The default is the fastest.
 ///
 /// AVX2, AVX-512 and NEON give the same bits. The portable set rounds differently, as it cannot fuse a
 /// multiplication with an addition.
 #[derive(Clone, Copy)]
-pub struct InstructionSet(pub(crate) Level);
+pub struct InstructionSet(#[doc(hidden)] pub Level);
 
+#[doc(hidden)]
 #[derive(Clone, Copy)]
-pub(crate) enum Level {
+pub enum Level {
     Portable(pulp::Scalar128b),
     #[cfg(target_arch = "x86_64")]
     Avx2(pulp::x86::V3),
@@ -57,7 +60,8 @@ impl InstructionSet {
         }
     }
 
-    pub(crate) fn lanes(self) -> usize {
+    /// The floats in one of its vectors.
+    pub fn lanes(self) -> usize {
         dispatch!(self, simd => simd.lanes())
     }
 }
@@ -75,6 +79,8 @@ impl fmt::Debug for InstructionSet {
 }
 
 /// Evaluates `$body` with `$simd` bound to the [`Vectors`] of an [`InstructionSet`].
+#[doc(hidden)]
+#[macro_export]
 macro_rules! dispatch {
     ($set:expr, $simd:ident => $body:expr) => {
         match $set.0 {
@@ -88,9 +94,12 @@ macro_rules! dispatch {
         }
     };
 }
-pub(crate) use dispatch;
+#[doc(inline)]
+pub use dispatch;
 
 /// Compiles `$body` for the instructions of `$simd`. What it calls gains only if it is `#[inline(always)]`.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
         $crate::simd::Vectors::run(
@@ -100,4 +109,5 @@ macro_rules! vectorized {
         )
     };
 }
-pub(crate) use vectorized;
+#[doc(inline)]
+pub use vectorized;

@@ -3,12 +3,14 @@
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
 /// The floats in the widest vector.
-pub(crate) const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 16;
 
 /// Four neighbouring floats: the unit within which shuffles are cheap on every processor.
-pub(crate) type Quad = [f32; 4];
+pub type Quad = [f32; 4];
 
-pub(crate) trait Vectors: pulp::Simd {
+/// The vectors of one instruction set.
+pub trait Vectors: pulp::Simd {
+    /// The floats in a vector.
     const LANES: usize = Self::F32_LANES;
     /// Whether one instruction multiplies and adds. Without one, rounding only once is very slow.
     const FUSED: bool = true;
@@ -18,6 +20,9 @@ pub(crate) trait Vectors: pulp::Simd {
 
     /// In each quad, `[a0, b0, a1, b1]` and `[a2, b2, a3, b3]`.
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2];
+
+    /// `first`, and then all the values of `vector` but its last.
+    fn shift_in(self, first: f32, vector: Self::f32s) -> Self::f32s;
 
     /// The even quads of `a` and then of `b`, and their odd ones. The default is for vectors of one quad.
     #[inline(always)]
@@ -31,6 +36,7 @@ pub(crate) trait Vectors: pulp::Simd {
         self.vectorize(body)
     }
 
+    /// [`Self::LANES`], where only a value is at hand.
     #[inline(always)]
     fn lanes(self) -> usize {
         Self::LANES
@@ -44,6 +50,35 @@ pub(crate) trait Vectors: pulp::Simd {
         [a, b, c, d]
     }
 
+    /// Transposes the square whose rows are `row(0)`, `row(1)` and so on. The vectors after its last are of no use.
+    #[inline(always)]
+    fn transpose(self, row: impl Fn(usize) -> Self::f32s) -> [Self::f32s; MAX_LANES] {
+        let zero = self.splat_f32s(0.0);
+        let (mut quads, mut columns) = ([[zero; 4]; MAX_LANES / 4], [zero; MAX_LANES]);
+        for (quad, own) in quads[..Self::LANES / 4].iter_mut().enumerate() {
+            *own = self.transpose_quads([
+                row(4 * quad),
+                row(4 * quad + 1),
+                row(4 * quad + 2),
+                row(4 * quad + 3),
+            ]);
+        }
+        for column in 0..4 {
+            let [a, b] = self.deal_quads(quads[0][column], quads[1][column]);
+            let mut vectors = [a, b, a, b];
+            if Self::LANES == MAX_LANES {
+                let [c, d] = self.deal_quads(quads[2][column], quads[3][column]);
+                let ([first, third], [second, fourth]) = (self.deal_quads(a, c), self.deal_quads(b, d));
+                vectors = [first, second, third, fourth];
+            }
+            for quad in 0..Self::LANES / 4 {
+                columns[4 * quad + column] = vectors[quad];
+            }
+        }
+        columns
+    }
+
+    /// The first of `values` as a vector, wherever they lie.
     #[inline(always)]
     fn load(self, values: &[f32]) -> Self::f32s {
         pod_read_unaligned(cast_slice(&values[..Self::LANES]))
@@ -78,6 +113,11 @@ impl Vectors for pulp::Scalar128b {
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
         cast([a.0, b.0, a.1, b.1, a.2, b.2, a.3, b.3])
     }
+
+    #[inline(always)]
+    fn shift_in(self, first: f32, vector: Self::f32s) -> Self::f32s {
+        cast([first, vector.0, vector.1, vector.2])
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -91,6 +131,12 @@ impl Vectors for pulp::x86::V3 {
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
         let (a, b) = (cast(a), cast(b));
         [cast(self.avx._mm256_unpacklo_ps(a, b)), cast(self.avx._mm256_unpackhi_ps(a, b))]
+    }
+
+    #[inline(always)]
+    fn shift_in(self, first: f32, vector: Self::f32s) -> Self::f32s {
+        let moved = self.avx2._mm256_permutevar8x32_ps(cast(vector), cast([0, 0, 1, 2, 3, 4, 5, 6]));
+        cast(self.avx._mm256_blend_ps::<1>(moved, self.avx._mm256_set1_ps(first)))
     }
 
     #[inline(always)]
@@ -117,6 +163,11 @@ impl Vectors for pulp::x86::V4 {
     }
 
     #[inline(always)]
+    fn shift_in(self, first: f32, vector: Self::f32s) -> Self::f32s {
+        cast(self.avx512f._mm512_alignr_epi32::<15>(cast(vector), cast([first; 16])))
+    }
+
+    #[inline(always)]
     fn deal_quads(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
         let (avx, a, b) = (self.avx512f, cast(a), cast(b));
         [cast(avx._mm512_shuffle_f32x4::<0x88>(a, b)), cast(avx._mm512_shuffle_f32x4::<0xDD>(a, b))]
@@ -134,5 +185,10 @@ impl Vectors for pulp::aarch64::Neon {
     fn interleave(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
         let (a, b) = (cast(a), cast(b));
         [cast(self.neon.vzip1q_f32(a, b)), cast(self.neon.vzip2q_f32(a, b))]
+    }
+
+    #[inline(always)]
+    fn shift_in(self, first: f32, vector: Self::f32s) -> Self::f32s {
+        cast(self.neon.vextq_f32::<3>(cast([first; 4]), cast(vector)))
     }
 }

@@ -3,6 +3,7 @@
 mod augment;
 mod dither;
 mod front_end;
+mod imdct;
 mod kaldi_conf;
 mod level;
 mod online;

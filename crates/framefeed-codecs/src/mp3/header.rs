@@ -1,27 +1,33 @@
-//! The header and the side information of an MP3 frame.
+//! The header of an MP3 frame, and how much of the bit reservoir the frame takes.
 
 use crate::bits::Bits;
 
 /// The furthest that a frame's data can start before the frame.
-pub(super) const RESERVOIR_BYTES: usize = 511;
-pub(super) const HEADER_BYTES: usize = 4;
-pub(super) const LONGEST_FRAME: usize = 1441;
+pub const RESERVOIR_BYTES: usize = 511;
+/// The size of a header.
+pub const HEADER_BYTES: usize = 4;
+/// The size of the largest frame.
+pub const LONGEST_FRAME: usize = 1441;
 
 const MPEG1_KBITS: [u32; 14] = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320];
 const MPEG2_KBITS: [u32; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
 
+/// The first bytes of a frame of layer III.
 #[derive(Clone, Copy)]
-pub(crate) struct FrameHeader {
+pub struct FrameHeader {
+    /// The header as it is stored.
     pub bytes: [u8; HEADER_BYTES],
+    /// The samples in a second.
     pub rate: u32,
     /// The bytes of the whole frame.
     pub size: usize,
 }
 
 /// How a frame uses the bit reservoir, in bytes.
-pub(crate) struct Usage {
+pub struct Usage {
     /// How far its data starts before its own payload.
     pub borrowed: usize,
+    /// The size of its data.
     pub len: usize,
     /// What the frame itself adds to the reservoir.
     pub payload: usize,
@@ -62,6 +68,7 @@ impl FrameHeader {
         matches!(*bytes, [sync, kind, rates @ 0..16, mode, ..] if Self::parse(&[sync, kind, rates | 16, mode]).is_some())
     }
 
+    /// One or two.
     pub fn channels(&self) -> usize {
         if self.bytes[3] >> 6 == 3 { 1 } else { 2 }
     }
@@ -71,14 +78,17 @@ impl FrameHeader {
         if self.rate >= 32000 { 2 } else { 1 }
     }
 
+    /// The samples of each channel.
     pub fn samples(&self) -> u64 {
         576 * self.granules() as u64
     }
 
+    /// Whether both have the same rate and channels.
     pub fn same_signal(&self, other: &Self) -> bool {
         (self.rate, self.channels()) == (other.rate, other.channels())
     }
 
+    /// The size of the side information, which tells how the data is coded.
     pub fn side_bytes(&self) -> usize {
         [[9, 17], [17, 32]][self.granules() - 1][self.channels() - 1]
     }
@@ -90,11 +100,12 @@ impl FrameHeader {
     }
 
     /// The bit at which the side information of each granule and channel starts. These parts end it.
-    fn parts(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = usize> {
         let (end, part_bits) = (8 * self.payload_start(), if self.granules() == 2 { 59 } else { 63 });
-        (1..=self.granules() * self.channels()).map(move |part| end - part * part_bits)
+        (1..=self.granules() * self.channels()).rev().map(move |part| end - part * part_bits)
     }
 
+    /// Reads the `frame`'s side information.
     pub fn usage(&self, frame: &[u8]) -> Usage {
         let mut bits = Bits::new(frame, 8 * (self.payload_start() - self.side_bytes()));
         let borrowed = bits.unsigned(if self.granules() == 2 { 9 } else { 8 }) as usize;
@@ -102,32 +113,8 @@ impl FrameHeader {
         Usage { borrowed, len: lengths.sum::<usize>().div_ceil(8), payload: self.size - self.payload_start() }
     }
 
-    /// The name of a rare feature that the frame uses, and that Symphonia 0.6 decodes wrongly.
-    ///
-    /// Of a mixed block it leaves one band unscaled and drops all the short ones. In MPEG-2 it takes the position that
-    /// turns intensity stereo off for an ordinary one.
-    #[inline]
-    pub fn misread_feature(&self, frame: &[u8]) -> Option<&'static str> {
-        const JOINT_WITH_INTENSITY: (u8, u8) = (0b1101_0000, 0b0101_0000);
-        const SWITCHED_AND_MIXED: u32 = 0b1001;
-        let is_mpeg1 = self.granules() == 2;
-        if !is_mpeg1 && self.bytes[3] & JOINT_WITH_INTENSITY.0 == JOINT_WITH_INTENSITY.1 {
-            return Some("MP3 with the intensity stereo of MPEG-2");
-        }
-        let block_flags = |start| Bits::new(frame, start + if is_mpeg1 { 33 } else { 38 }).unsigned(4);
-        let is_mixed = |start| block_flags(start) & SWITCHED_AND_MIXED == SWITCHED_AND_MIXED;
-        self.parts().any(is_mixed).then_some("MP3 with mixed blocks")
-    }
-
-    /// A silent frame that leaves a decoder with the end of `reservoir`, as if it had seen those frames.
-    pub fn carrier_of(&self, reservoir: &[u8]) -> Vec<u8> {
-        let [sync, kind, rates, mode] = self.bytes;
-        let largest = [sync, kind | 1, 0xE0 | rates & 0x0C, mode & 0xC0];
-        let header = Self::parse(&largest).expect("only the bit rate has changed, to a valid one");
-        let kept = reservoir.len().min(header.size - header.payload_start());
-        let mut frame = largest.to_vec();
-        frame.resize(header.size - kept, 0);
-        frame.extend(&reservoir[reservoir.len() - kept..]);
-        frame
+    /// Whether the channels are coded as their sum and their difference, and whether as one signal and its direction.
+    pub(super) fn joint_stereo(&self) -> [bool; 2] {
+        [0x20, 0x10].map(|flag| self.bytes[3] >> 6 == 1 && self.bytes[3] & flag != 0)
     }
 }

@@ -6,17 +6,22 @@ use std::sync::atomic::{Ordering, compiler_fence};
 const LOADED: u32 = 56;
 
 /// Past the end it reads zeros, so callers ask [`Self::is_overrun`] once, after many reads.
-pub(crate) struct Bits<'a> {
+#[derive(Clone, Copy)]
+pub struct Bits<'a> {
     bytes: &'a [u8],
     /// The bits that have been read.
     pub position: usize,
 }
 
 impl<'a> Bits<'a> {
+    /// Starts so many bits into the `bytes`.
+    #[inline]
     pub fn new(bytes: &'a [u8], position: usize) -> Self {
         Self { bytes, position }
     }
 
+    /// Whether more bits have been read than there are.
+    #[inline]
     pub fn is_overrun(&self) -> bool {
         self.position > 8 * self.bytes.len()
     }
@@ -29,6 +34,12 @@ impl<'a> Bits<'a> {
         value as u32
     }
 
+    /// Whether the next bit is set.
+    #[inline(always)]
+    pub fn flag(&mut self) -> bool {
+        self.unsigned(1) == 1
+    }
+
     /// A two's-complement number of up to 32 bits.
     #[inline(always)]
     pub fn signed(&mut self, len: u32) -> i32 {
@@ -36,6 +47,7 @@ impl<'a> Bits<'a> {
     }
 
     /// A run of zeros for the high part, a one, and then `low_bits` (below 32) more.
+    #[inline]
     pub fn rice(&mut self, low_bits: u32) -> u32 {
         let mut high = 0u32;
         while !self.is_overrun() {
@@ -109,31 +121,40 @@ impl<'a> Bits<'a> {
         done
     }
 
+    /// The next bits, from the top of the word down. At least 57 of them are there.
     #[inline(always)]
-    fn peek(&self) -> u64 {
+    pub fn peek(&self) -> u64 {
         load(self.bytes, self.position / 8) << (self.position % 8)
     }
 }
 
 #[inline(always)]
 fn load(bytes: &[u8], at: usize) -> u64 {
+    u64::from_be_bytes(eight_bytes(bytes, at))
+}
+
+/// The bytes from `at` on, with zeros for those past the end.
+#[inline(always)]
+pub(crate) fn eight_bytes(bytes: &[u8], at: usize) -> [u8; 8] {
     #[cold]
-    fn padded(bytes: &[u8], at: usize) -> u64 {
-        u64::from_be_bytes(std::array::from_fn(|index| bytes.get(at + index).copied().unwrap_or(0)))
+    fn padded(bytes: &[u8], at: usize) -> [u8; 8] {
+        let rest = bytes.get(at..).unwrap_or_default();
+        rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)).to_le_bytes()
     }
     match bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-        Some(&word) => u64::from_be_bytes(word),
+        Some(&word) => word,
         None => padded(bytes, at),
     }
 }
 
 /// Rice codes count 0, −1, 1, −2 and so on.
 #[inline(always)]
-pub(crate) fn unfold(code: i32) -> i32 {
+pub fn unfold(code: i32) -> i32 {
     (code as u32 >> 1) as i32 ^ -(code & 1)
 }
 
+/// The opposite of [`unfold`].
 #[inline(always)]
-pub(crate) fn fold(value: i32) -> i32 {
+pub fn fold(value: i32) -> i32 {
     value << 1 ^ value >> 31
 }
