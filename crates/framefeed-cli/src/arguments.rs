@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::{Builder, Config, Corpus, Device, Error, ErrorKind, Reader, Result, State};
-use framefeed_jobs::{JobConfig, input_files, refuse_to_replace};
+use framefeed_jobs::{Functions, JobConfig, input_files, refuse_to_replace};
 
 use crate::named_files::io;
 use crate::output::{Failure, Outcome};
@@ -20,11 +20,12 @@ pub(crate) struct ConfigArguments {
 
 impl ConfigArguments {
     pub(crate) fn load(&self) -> Result<Config> {
-        Builder::from(Config::load_with(&self.config, &self.set)?).settled_config()
+        Ok(self.for_job(Functions::default())?.config)
     }
 
-    pub(crate) fn for_job(&self) -> Result<JobConfig> {
-        Ok(JobConfig { config: self.load()?, file: Some(self.config.clone()) })
+    pub(crate) fn for_job(&self, functions: Functions) -> Result<JobConfig> {
+        let config = functions.builder(Config::load_with(&self.config, &self.set)?).settled_config()?;
+        Ok(JobConfig { config, file: Some(self.config.clone()), functions })
     }
 
     /// The config file, and every file that it reads. They are listed as they are asked for.

@@ -1,11 +1,12 @@
 //! `framefeed extract`: writes what a reader computes.
 
 use clap::Args;
-use framefeed_jobs::{ExtractJob, Job};
+use framefeed::Result;
+use framefeed_jobs::{ExtractJob, Functions};
 
 use crate::arguments::ConfigArguments;
 use crate::convert::OutputArguments;
-use crate::output::{JobBar, Outcome, say};
+use crate::jobs::{JobCommand, PartArguments};
 
 const EXAMPLES: &str = "Examples:
   framefeed extract train.toml -o fbank.ark
@@ -26,15 +27,14 @@ pub(crate) struct Extract {
     stream: Option<String>,
     #[command(flatten)]
     output: OutputArguments,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Extract {
-    pub(crate) fn run(self) -> Outcome {
-        let (config, target) = (self.config.for_job()?, self.output.target(self.output.format()?));
-        let written = ExtractJob { config, stream: self.stream, target }.run_whole(&JobBar::default())?;
-        for path in written {
-            say!("{}", path.display());
-        }
-        Ok(())
+    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
+        let (config, target) = (self.config.for_job(functions)?, self.output.target(self.output.format()?));
+        let job = ExtractJob { config, stream: self.stream, target };
+        Ok(JobCommand { job: Box::new(job), division: self.division })
     }
 }

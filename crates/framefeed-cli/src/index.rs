@@ -1,7 +1,7 @@
 //! `framefeed index`: fills the index cache ahead of a run.
 
 use clap::Args;
-use framefeed_jobs::{IndexJob, IndexSize, Job};
+use framefeed_jobs::{Functions, IndexJob, IndexSize};
 
 use crate::arguments::ConfigArguments;
 use crate::output::{JobBar, Outcome, counted, say};
@@ -22,8 +22,8 @@ pub(crate) struct Index {
 
 impl Index {
     pub(crate) fn run(self) -> Outcome {
-        let job = IndexJob { config: self.config.for_job()? };
-        let IndexSize { utterances, chunks } = job.run_whole(&JobBar::default())?;
+        let job = IndexJob { config: self.config.for_job(Functions::default())? };
+        let IndexSize { utterances, chunks } = job.run(&JobBar::default())?;
         say!(
             "{}: {} in {}",
             job.folder()?.display(),

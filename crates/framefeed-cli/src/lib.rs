@@ -13,6 +13,7 @@ mod extract;
 mod index;
 mod info;
 mod init;
+mod jobs;
 mod listen;
 mod meaning;
 mod named_files;
@@ -28,7 +29,9 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use framefeed::ErrorKind;
+use framefeed_jobs::Functions;
 
+pub use crate::jobs::JobCommand;
 use crate::output::{Failure, Outcome};
 
 /// Turns speech corpora into shuffled minibatches.
@@ -58,6 +61,7 @@ enum Command {
     Extract(extract::Extract),
     Index(index::Index),
     Pack(pack::Pack),
+    Merge(jobs::Merge),
     Eval(eval::Eval),
     Completions(completions::Completions),
 }
@@ -93,11 +97,12 @@ fn execute(command: Command) -> Outcome {
         Command::Vocab(vocab) => vocab.run(),
         Command::Dump(dump) => dump.run(),
         Command::Bench(bench) => bench.run(),
-        Command::Stats(stats) => stats.run(),
+        Command::Stats(stats) => stats.job(Functions::default())?.run(),
         Command::Convert(convert) => convert.run(),
-        Command::Extract(extract) => extract.run(),
+        Command::Extract(extract) => extract.job(Functions::default())?.run(),
         Command::Index(index) => index.run(),
-        Command::Pack(pack) => pack.run(),
+        Command::Pack(pack) => pack.job(Functions::default())?.run(),
+        Command::Merge(merge) => merge.run(),
         Command::Eval(eval) => eval.run(),
         Command::Completions(completions) => completions.run(Cli::command()),
     }

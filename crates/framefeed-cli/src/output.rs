@@ -70,8 +70,6 @@ pub(crate) fn log_to_standard_error() {
     let mut logger = env_logger::Builder::from_env(
         env_logger::Env::new().filter_or("FRAMEFEED_LOG", "warn,framefeed=info"),
     );
-    // A decoder warns of the first frames of every MP3 that was cut, and names no file.
-    logger.filter_module("symphonia", log::LevelFilter::Off);
     // A tokenizer tells the sizes of its tables.
     logger.filter_module("tk_encode", log::LevelFilter::Warn);
     logger.target(env_logger::Target::Pipe(Box::new(AboveBar))).format(|out, record| {

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed_jobs::{Job, PackJob};
+use framefeed::Result;
+use framefeed_jobs::{Functions, PackJob};
 
 use crate::arguments::ConfigArguments;
-use crate::output::{JobBar, Outcome, counted, say};
+use crate::jobs::{JobCommand, PartArguments};
 
 const EXAMPLES: &str = "Examples:
   framefeed pack train.toml -o shards/
@@ -31,22 +32,14 @@ pub(crate) struct Pack {
     /// Round to 16 bits the audio that cannot be copied [default: floats where 16 bits would change it]
     #[arg(long)]
     pcm16: bool,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Pack {
-    pub(crate) fn run(self) -> Outcome {
-        let (config, shard_bytes) = (self.config.for_job()?, u64::from(self.size_mb) << 20);
+    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
+        let (config, shard_bytes) = (self.config.for_job(functions)?, u64::from(self.size_mb) << 20);
         let job = PackJob { config, folder: self.output, shard_bytes, pcm16: self.pcm16 };
-        let packed = job.run_whole(&JobBar::default())?;
-        log::info!(
-            "packed {} into {}",
-            counted(
-                packed.utterances,
-                if job.config.config.windows.is_some() { "recording" } else { "utterance" }
-            ),
-            counted(packed.shards, "shard")
-        );
-        say!("{}", packed.pattern.display());
-        Ok(())
+        Ok(JobCommand { job: Box::new(job), division: self.division })
     }
 }

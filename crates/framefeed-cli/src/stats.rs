@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed_jobs::{Job, StatsJob};
+use framefeed::Result;
+use framefeed_jobs::{Functions, StatsJob};
 
 use crate::arguments::ConfigArguments;
-use crate::output::{JobBar, Outcome, say};
+use crate::jobs::{JobCommand, PartArguments};
 
 /// Compute each stream's mean and variance, or its label priors, before any transform
 #[derive(Args)]
@@ -17,15 +18,13 @@ pub(crate) struct Stats {
     /// Write the statistics to this file in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Stats {
-    pub(crate) fn run(self) -> Outcome {
-        let job = StatsJob { config: self.config.for_job()?, output: self.output };
-        let statistics = job.run_whole(&JobBar::default())?;
-        if job.output.is_none() {
-            say!("{}", statistics.to_json());
-        }
-        Ok(())
+    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
+        let job = StatsJob { config: self.config.for_job(functions)?, output: self.output };
+        Ok(JobCommand { job: Box::new(job), division: self.division })
     }
 }

@@ -11,6 +11,7 @@ mod full_disk;
 mod info;
 mod listen;
 mod long;
+mod parts;
 mod plot;
 mod released;
 mod run;

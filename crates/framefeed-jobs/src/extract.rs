@@ -1,13 +1,15 @@
 //! Writes what a reader computes.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
-use framefeed::{Batching, Builder, Dtype, Error, Reader, Result, Storage};
+use framefeed::{Batching, Dtype, Error, Reader, Result, Storage};
 
 use crate::computed::{Tap, once_in_order, samples_of};
 use crate::inputs::input_files;
-use crate::job::{Job, JobConfig, JobPart, Progress};
-use crate::output::{self, InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
+use crate::job::{Job, JobConfig, Staged, Work};
+use crate::output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget};
+use crate::product::Product;
 
 /// The speech that a thread takes at once, unless one utterance has more.
 const BATCH_SECONDS: f64 = 60.0;
@@ -24,12 +26,31 @@ pub struct ExtractJob {
 }
 
 impl Job for ExtractJob {
-    type Partial = StagedArchives;
-    /// The files that were written, with the script last.
-    type Merged = Vec<PathBuf>;
+    fn name(&self) -> &'static str {
+        "extract"
+    }
 
-    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedArchives> {
-        let (mut config, to) = (self.config.of_part(part), self.target.format);
+    fn config(&self) -> &JobConfig {
+        &self.config
+    }
+
+    fn output(&self) -> Option<&Path> {
+        Some(&self.target.path)
+    }
+
+    fn options(&self) -> String {
+        let script = self.target.script.as_ref().map(std::path::absolute).map(Result::ok);
+        let form = OutputTarget {
+            path: Default::default(),
+            script: script.flatten(),
+            force: false,
+            ..self.target.clone()
+        };
+        format!("{:?}", (&self.stream, form))
+    }
+
+    fn run(&self, work: &Work<'_>) -> Result<Staged> {
+        let (mut config, to, progress) = (self.config.config.clone(), self.target.format, work.progress);
         let names: Vec<_> = config.streams.keys().cloned().collect();
         let name = self.stream.clone().or_else(|| names.first().cloned()).unwrap_or_default();
         let Some(stream) = config.streams.get_mut(&name) else {
@@ -46,11 +67,11 @@ impl Job for ExtractJob {
         once_in_order(&mut config);
 
         let (mut builder, tap) =
-            (Builder::from(config.clone()), (to == OutputFormat::Wav).then(Tap::default));
+            (self.config.functions.builder(config.clone()), (to == OutputFormat::Wav).then(Tap::default));
         if let Some(tap) = &tap {
             builder = builder.waveform_step(&name, tap.clone());
         }
-        let corpus = builder.open_corpus()?;
+        let corpus = Arc::new(work.open(&builder)?);
         let info = tap.as_ref().map_or_else(|| corpus.streams().find(|info| info.name == name), Tap::form);
         let info = info.expect("a stream of the config").clone();
         if tap.is_some() && !info.is_waveform() {
@@ -67,7 +88,7 @@ impl Job for ExtractJob {
         let (shown, holds_labels) = (format!("stream `{name}`"), info.storage == Storage::Classes);
         self.target.check(&InputOptions { name: &shown, holds_labels, takes_period: false, options: &[] })?;
         let lengths = corpus.lengths().expect("every format has an index").clone();
-        let inputs: Vec<_> = input_files(self.config.file.clone(), &config, &corpus).collect();
+        let inputs = input_files(self.config.file.clone(), &config, &corpus);
         let sample_rate = info.rate().map_or(0, |rate| rate.hertz().round() as u32);
         let period = info.period.filter(|&period| period > 0);
         let form = OutputForm { dim: info.dim(), period, kind: None, sample_rate };
@@ -80,12 +101,14 @@ impl Job for ExtractJob {
                 rate.period()
             );
         }
-        let mut output = Output::create(self.target.clone(), form, &inputs, lengths.all())?;
+        let mut output = Output::of_work(self.target.clone(), form, inputs, lengths.all(), work)?;
 
         let size =
             corpus.rate().map_or(1 << 14, |rate| rate.samples(BATCH_SECONDS).clamp(1, 1 << 22) as usize);
         progress.start(Some(lengths.all().len() as u64), "utterances");
-        for batch in Reader::new(corpus, builder.batch(Batching::sequences(size)).reader_options()?)? {
+        let options = builder.batch(Batching::sequences(size)).reader_options()?;
+        let reader = (!lengths.all().is_empty()).then(|| Reader::new(corpus.clone(), options)).transpose()?;
+        for batch in reader.into_iter().flatten() {
             let batch = batch?;
             for (number, key) in batch.keys().enumerate() {
                 let samples = match &tap {
@@ -96,10 +119,7 @@ impl Job for ExtractJob {
                 progress.advance(1);
             }
         }
-        output.stage()
-    }
-
-    fn merge(&self, parts: Vec<StagedArchives>) -> Result<Vec<PathBuf>> {
-        output::publish(&self.target, &parts)
+        let (staging, archives) = output.stage(work)?;
+        Ok(Staged::new(&corpus, Some(staging), Product::Archives(archives)))
     }
 }

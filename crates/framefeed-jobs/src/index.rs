@@ -7,7 +7,7 @@ use std::time::Duration;
 use framefeed::{Builder, Error, Result};
 use framefeed_io::files::{self, IndexCache};
 
-use crate::job::{Job, JobConfig, JobPart, Progress};
+use crate::job::{JobConfig, Progress};
 
 /// Builds the index in the config's `index_cache`. What is there and still holds is kept.
 #[derive(Clone, Debug)]
@@ -28,21 +28,17 @@ pub struct IndexSize {
 impl IndexJob {
     /// The folder of the index cache.
     pub fn folder(&self) -> Result<PathBuf> {
-        let JobConfig { config, file } = &self.config;
+        let JobConfig { config, file, .. } = &self.config;
         config.index_cache.as_ref().map(|folder| config.base.join(folder)).ok_or_else(|| {
             let error = Error::config("the config has no `index_cache` to keep the index in")
                 .note("add a first line such as index_cache = \"index\"");
             file.iter().fold(error, Error::in_file)
         })
     }
-}
 
-impl Job for IndexJob {
-    type Partial = IndexSize;
-    type Merged = IndexSize;
-
-    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<IndexSize> {
-        let (config, folder) = (self.config.of_part(part), self.folder()?);
+    /// Builds it.
+    pub fn run(&self, progress: &dyn Progress) -> Result<IndexSize> {
+        let (config, folder) = (self.config.config.clone(), self.folder()?);
         if files::remote::url(&folder).is_none() {
             // A folder that cannot be written is told before a long scan.
             let tried = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
@@ -69,10 +65,5 @@ impl Job for IndexJob {
         }
         let utterances = corpus.lengths().map_or(0, |lengths| lengths.all().len());
         Ok(IndexSize { utterances, chunks: corpus.num_chunks() })
-    }
-
-    fn merge(&self, parts: Vec<IndexSize>) -> Result<IndexSize> {
-        let sum = |count: fn(&IndexSize) -> usize| parts.iter().map(count).sum();
-        Ok(IndexSize { utterances: sum(|part| part.utterances), chunks: sum(|part| part.chunks) })
     }
 }

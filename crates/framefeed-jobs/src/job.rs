@@ -1,51 +1,145 @@
 //! What all jobs have in common.
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use framefeed::{Config, Result};
+use framefeed::{Builder, Config, Corpus, Error, JobPart, PartSkips, Result};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
-/// Work on a corpus that is done part by part, and then merged.
+use crate::product::{JobResult, Product, publish};
+use crate::staging::Staging;
+
+/// Work on a corpus that can be done whole, or part by part through [`Parts`](crate::Parts).
 pub trait Job {
-    /// What a part leaves for the merge: a summary, and the names of the files that it has staged.
-    type Partial;
-    /// The result of the whole job.
-    type Merged;
+    /// Its command.
+    fn name(&self) -> &'static str;
+
+    /// The corpus and its streams.
+    fn config(&self) -> &JobConfig;
+
+    /// The file or the folder that it writes.
+    fn output(&self) -> Option<&Path>;
+
+    /// Its own options, as far as they decide what it writes.
+    fn options(&self) -> String;
 
     /// Does one part. None of the job's output appears under its name yet.
-    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<Self::Partial>;
+    fn run(&self, work: &Work<'_>) -> Result<Staged>;
 
-    /// Publishes the results of all the parts, which come in their order. It copies no bulk data.
-    fn merge(&self, parts: Vec<Self::Partial>) -> Result<Self::Merged>;
-
-    /// Runs the job as one part, and merges that.
-    fn run_whole(&self, progress: &dyn Progress) -> Result<Self::Merged> {
-        self.merge(vec![self.run(JobPart::Whole, progress)?])
+    /// Does all of it, and publishes that.
+    fn run_whole(&self, progress: &dyn Progress) -> Result<JobResult> {
+        let Staged { staging, summary } = self.run(&Work { progress, ..Work::WHOLE })?;
+        publish(&[(staging.as_ref().map_or(Path::new(""), Staging::folder), &summary.product)])
     }
 }
 
-/// The share of a corpus that one run of a [`Job`] works on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum JobPart {
-    /// All of it.
-    Whole,
+/// What one run of a [`Job`] is to do.
+pub struct Work<'a> {
+    pub(crate) part: JobPart,
+    /// The folder that will keep the part. There is none if the job is done whole.
+    pub(crate) place: Option<PathBuf>,
+    pub(crate) progress: &'a dyn Progress,
+    /// Sees the corpus before any of it is read, and may refuse it.
+    pub(crate) admit: &'a dyn Fn(&Corpus) -> Result<()>,
+}
+
+impl Work<'_> {
+    pub(crate) const WHOLE: Work<'static> =
+        Work { part: JobPart::WHOLE, place: None, progress: &(), admit: &|_| Ok(()) };
+
+    /// Opens its part of a corpus.
+    pub(crate) fn open(&self, builder: &Builder) -> Result<Corpus> {
+        let corpus = builder.clone().part(self.part).open_corpus()?;
+        (self.admit)(&corpus).map(|()| corpus)
+    }
+
+    /// A path that the merge finds too, which may run in another folder.
+    pub(crate) fn lasting_path(&self, path: &Path) -> Result<PathBuf> {
+        match self.place {
+            Some(_) => std::path::absolute(path).map_err(|error| Error::from(error).in_file(path)),
+            None => Ok(path.into()),
+        }
+    }
+
+    /// A hidden folder for files that will lie beside `output`.
+    pub(crate) fn staging(&self, output: &Path) -> Result<Staging> {
+        Staging::beside(self.place.as_deref().unwrap_or(output), output)
+    }
+}
+
+/// The work of one run, which is still hidden. Dropping this removes it.
+pub struct Staged {
+    /// There is none if the summary holds it all.
+    pub(crate) staging: Option<Staging>,
+    pub(crate) summary: Summary,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub(crate) skips: PartSkips,
+    pub(crate) product: Product,
+}
+
+impl Staged {
+    pub(crate) fn new(corpus: &Corpus, staging: Option<Staging>, product: Product) -> Self {
+        Self { staging, summary: Summary { skips: corpus.part_skips(), product } }
+    }
+}
+
+/// The functions that only code can add to a config, such as `prepare` and steps.
+#[derive(Clone, Default)]
+pub struct Functions {
+    /// What tells them from others, so that parts which had others are not merged with theirs.
+    pub names: String,
+    /// Adds them.
+    pub add: Option<Arc<dyn Fn(Builder) -> Builder + Send + Sync>>,
+}
+
+impl Functions {
+    /// A builder that has them.
+    pub fn builder(&self, config: Config) -> Builder {
+        self.add.iter().fold(Builder::from(config), |builder, add| add(builder))
+    }
+}
+
+impl fmt::Debug for Functions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.names)
+    }
 }
 
 /// The config that a job works on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct JobConfig {
     /// The config, with its `evaluate` settled.
     pub config: Config,
     /// The file that it came from, which no output may replace.
     pub file: Option<PathBuf>,
+    /// What code adds to it.
+    pub functions: Functions,
 }
 
 impl JobConfig {
-    /// The config that reads only `part`. Every job opens its corpus with this.
-    pub(crate) fn of_part(&self, part: JobPart) -> Config {
-        match part {
-            JobPart::Whole => self.config.clone(),
+    /// A hash of the release, and of all in the config and its small files that decides what a job writes.
+    pub(crate) fn digest(&self, job: &dyn Job) -> Result<String> {
+        let (mut config, plain) = (self.config.clone(), Config::default());
+        // A rerun may have other machines, and may allow more skips.
+        (config.prefetch, config.device, config.index_cache) = (plain.prefetch, plain.device, None);
+        (config.max_errors, config.strict, config.prepare) = (plain.max_errors, false, None);
+        config.base = Path::new(".").join(&config.base).canonicalize().unwrap_or(config.base);
+        let mut hasher = Xxh3::new();
+        hasher.update(
+            format!("{:?}", (env!("CARGO_PKG_VERSION"), &config, &self.functions, job.options())).as_bytes(),
+        );
+        let output = job.output().and_then(|output| output.canonicalize().ok());
+        for file in
+            config.deciding_files().iter().filter(|file| file.is_file() && file.canonicalize().ok() != output)
+        {
+            hasher.update(&std::fs::read(file).map_err(|error| Error::from(error).in_file(file))?);
         }
+        Ok(format!("{:016x}", hasher.digest()))
     }
 }
 

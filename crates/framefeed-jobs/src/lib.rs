@@ -1,18 +1,19 @@
 //! The work that is done once for a whole corpus.
 //!
-//! - A [`Job`] is [run](Job::run) on each [`JobPart`] of its corpus, and its results are then [merged](Job::merge).
-//! - [`IndexJob`], [`ExtractJob`], [`StatsJob`] and [`PackJob`] are the jobs.
+//! - [`ExtractJob`], [`StatsJob`] and [`PackJob`] are each a [`Job`], which runs whole or in [`Parts`].
+//! - An [`IndexJob`] fills the index cache.
 //! - An [`Output`] writes utterances into archives, which appear only once all are complete.
 //!
 //! ```
 //! use framefeed::{Config, StreamConfig};
-//! use framefeed_jobs::{Job, JobConfig, StatsJob};
+//! use framefeed_jobs::{Job, JobConfig, JobResult, StatsJob};
 //!
 //! # let folder = tempfile::tempdir().unwrap();
 //! # framefeed::synthetic::Synthetic::small().write(folder.path())?;
 //! let mut config = Config::default();
 //! config.streams.insert("features".into(), StreamConfig::htk(folder.path().join("train.scp")));
-//! let statistics = StatsJob { config: JobConfig { config, file: None }, output: None }.run_whole(&())?;
+//! let job = StatsJob { config: JobConfig { config, ..JobConfig::default() }, output: None };
+//! let JobResult::Statistics(statistics) = job.run_whole(&())? else { unreachable!() };
 //! assert_eq!(statistics.streams().count(), 1);
 //! # Ok::<(), framefeed::Error>(())
 //! ```
@@ -25,6 +26,8 @@ mod inputs;
 mod job;
 mod output;
 mod pack;
+mod parts;
+mod product;
 mod recordings;
 mod staging;
 mod stats;
@@ -32,9 +35,11 @@ mod stats;
 pub use extract::ExtractJob;
 pub use index::{IndexJob, IndexSize};
 pub use inputs::{input_files, refuse_to_replace};
-pub use job::{Job, JobConfig, JobPart, Progress};
-pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget, StagedArchives};
-pub use pack::{PackJob, PackedShards, StagedShards};
+pub use job::{Functions, Job, JobConfig, Progress, Staged, Work};
+pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget};
+pub use pack::{PackJob, PackedShards};
+pub use parts::Parts;
+pub use product::JobResult;
 pub use recordings::{RecordingAudio, Recordings, has_supervisions};
 pub use staging::{absolute, prepare};
 pub use stats::StatsJob;

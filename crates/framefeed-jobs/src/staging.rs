@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use framefeed::{Error, Location, Result};
+use framefeed_io::files::remote;
 use tempfile::TempDir;
 
 use crate::inputs::refuse_to_replace;
@@ -22,11 +23,33 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     Ok(folder.join(path.file_name().unwrap_or_default()))
 }
 
+pub(crate) fn refuse_stores(output: &Path) -> Result<()> {
+    match remote::url(output) {
+        Some(_) => {
+            Err(Error::config("framefeed writes only local files: upload the output afterwards")
+                .in_file(output))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Gives what lies in a hidden folder as `staged` the name `target`, unless an earlier try has.
+pub(crate) fn give_name(staged: &Path, target: &Path) -> Result<()> {
+    match std::fs::rename(staged, target) {
+        Err(error) if staged.exists() || !target.exists() => Err(Error::from(error).in_file(target)),
+        _ => Ok(()),
+    }
+}
+
+/// Where a hidden `folder` has what is to become `target`.
+pub(crate) fn path_in(folder: &Path, target: &Path) -> PathBuf {
+    folder.join(target.file_name().unwrap_or_default())
+}
+
 /// Makes the targets' folders, and checks that writing the targets loses nothing.
-pub fn prepare(targets: &[&PathBuf], inputs: &[PathBuf], force: bool) -> Result<()> {
+pub fn prepare(targets: &[&PathBuf], inputs: impl IntoIterator<Item = PathBuf>, force: bool) -> Result<()> {
     let mut taken = HashSet::new();
-    refuse_to_replace(targets, inputs.iter().cloned())
-        .map_err(|error| error.note("see --output and --script"))?;
+    refuse_to_replace(targets, inputs).map_err(|error| error.note("see --output and --script"))?;
     for target in targets {
         let refuse = |reason: &str| Err(Error::config(reason).in_file(target));
         std::fs::create_dir_all(folder_of(target)).map_err(|error| Error::from(error).in_file(target))?;
@@ -68,10 +91,11 @@ fn remove_abandoned(folder: &Path, prefix: &str) {
 }
 
 impl Staging {
-    pub(crate) fn beside(output: &Path) -> Result<Self> {
+    /// It lies beside `place`, and its files will lie beside `output`.
+    pub(crate) fn beside(place: &Path, output: &Path) -> Result<Self> {
         // Other outputs' folders are left alone, since a lock may not show on another machine.
-        let name = crc32fast::hash(output.file_name().unwrap_or_default().as_encoded_bytes());
-        let (folder, prefix) = (folder_of(output), format!(".framefeed-{name:08x}-"));
+        let name = crc32fast::hash(place.file_name().unwrap_or_default().as_encoded_bytes());
+        let (folder, prefix) = (folder_of(place), format!(".framefeed-{name:08x}-"));
         remove_abandoned(folder, &prefix);
         let create = || -> std::io::Result<Self> {
             let hidden = tempfile::Builder::new().prefix(&prefix).tempdir_in(folder)?;
@@ -88,16 +112,11 @@ impl Staging {
 
     /// Where to write what is to become `target`.
     pub(crate) fn path_for(&self, target: &Path) -> PathBuf {
-        self.hidden.path().join(target.file_name().unwrap_or_default())
+        path_in(self.folder(), target)
     }
 
-    pub(crate) fn publish(&self, target: &Path) -> Result<()> {
-        self.publish_as(target, target)
-    }
-
-    /// Gives the name `target` to what was written for `staged`.
-    pub(crate) fn publish_as(&self, staged: &Path, target: &Path) -> Result<()> {
-        std::fs::rename(self.path_for(staged), target).map_err(|error| Error::from(error).in_file(target))
+    pub(crate) fn folder(&self) -> &Path {
+        self.hidden.path()
     }
 
     /// Makes an error name the user's file, since the hidden one will be gone.
@@ -117,13 +136,13 @@ mod tests {
     fn what_a_killed_writer_left_is_removed_but_not_what_a_live_one_holds() {
         let folder = tempfile::tempdir().unwrap();
         let output = folder.path().join("a.ark");
-        let [killed, live] = [(); 2].map(|()| Staging::beside(&output).unwrap());
+        let [killed, live] = [(); 2].map(|()| Staging::beside(&output, &output).unwrap());
         std::fs::write(killed.path_for(&output), "half").unwrap();
         let Staging { _lock: lock, hidden, .. } = killed;
         let left = hidden.keep();
         drop(lock);
 
-        let _next = Staging::beside(&output).unwrap();
+        let _next = Staging::beside(&output, &output).unwrap();
         assert!(!left.exists() && live.hidden.path().exists());
     }
 }

@@ -1,11 +1,13 @@
 //! Computes the statistics that normalisation and priors need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use framefeed::{Builder, Error, Result, Statistics};
+use framefeed::{Error, Result, Statistics};
+use serde::{Deserialize, Serialize};
 
 use crate::inputs::{input_files, refuse_to_replace};
-use crate::job::{Job, JobConfig, JobPart, Progress};
+use crate::job::{Job, JobConfig, Staged, Work};
+use crate::product::Product;
 
 /// Computes each stream's mean and variance, or its label priors, before any transform.
 #[derive(Clone, Debug)]
@@ -16,35 +18,58 @@ pub struct StatsJob {
     pub output: Option<PathBuf>,
 }
 
-impl Job for StatsJob {
-    type Partial = Statistics;
-    type Merged = Statistics;
+/// The statistics of one part, and the file for those of all.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StagedStatistics {
+    json: String,
+    output: Option<PathBuf>,
+}
 
-    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<Statistics> {
-        let config = self.config.of_part(part);
+impl Job for StatsJob {
+    fn name(&self) -> &'static str {
+        "stats"
+    }
+
+    fn config(&self) -> &JobConfig {
+        &self.config
+    }
+
+    fn output(&self) -> Option<&Path> {
+        self.output.as_deref()
+    }
+
+    fn options(&self) -> String {
+        String::new()
+    }
+
+    fn run(&self, work: &Work<'_>) -> Result<Staged> {
+        let (config, progress) = (&self.config.config, work.progress);
         // The config may well name the very file that this is about to write.
         let mut stored = config.clone();
         stored.streams.values_mut().for_each(|stream| stream.normalize = None);
-        let corpus = Builder::from(stored.clone()).open_corpus()?;
+        let corpus = work.open(&self.config.functions.builder(stored.clone()))?;
         if let Some(path) = &self.output {
             // Earlier statistics are there to be renewed, but not Kaldi's.
             let is_blank = path.metadata().is_ok_and(|file| file.len() == 0);
             let renews = is_blank || (path.is_file() && Statistics::load(path).is_ok());
             refuse_to_replace(
                 &[path],
-                input_files(self.config.file.clone(), if renews { &stored } else { &config }, &corpus),
+                input_files(self.config.file.clone(), if renews { &stored } else { config }, &corpus),
             )?;
         }
-        progress.start(Some(corpus.num_chunks() as u64), "chunks");
-        Statistics::compute(&corpus, || progress.advance(1))
+        progress.start(Some(corpus.used_chunks().len() as u64), "chunks");
+        let json = Statistics::compute(&corpus, || progress.advance(1))?.to_json();
+        let output = self.output.as_deref().map(|path| work.lasting_path(path)).transpose()?;
+        Ok(Staged::new(&corpus, None, Product::Statistics(StagedStatistics { json, output })))
     }
+}
 
-    fn merge(&self, parts: Vec<Statistics>) -> Result<Statistics> {
-        let mut parts = parts.into_iter();
-        let first = parts.next().ok_or_else(|| Error::config("there are no statistics to merge"))?;
-        let all = parts.try_fold(first, |all, part| all.merged(&part))?;
-        self.output.iter().try_for_each(|path| all.save(path)).map(|()| all)
-    }
+pub(crate) fn publish(parts: &[&StagedStatistics]) -> Result<Statistics> {
+    let (first, others) =
+        parts.split_first().ok_or_else(|| Error::config("there are no statistics to merge"))?;
+    let read = |part: &StagedStatistics| Statistics::from_json(&part.json);
+    let all = others.iter().try_fold(read(first)?, |all, part| all.merged(&read(part)?))?;
+    first.output.iter().try_for_each(|path| all.save(path)).map(|()| all)
 }
 
 #[cfg(test)]
@@ -59,11 +84,10 @@ mod tests {
                 serde_json::json!({"kind": "sparse", "samples": samples, "counts": counts, "priors": priors});
             let all =
                 serde_json::json!({"format": "framefeed-stats", "version": 1, "streams": {"x": x, "y": y}});
-            Statistics::from_json(all.to_string()).unwrap()
+            StagedStatistics { json: all.to_string(), output: None }
         };
         // The values are 0 and 2, and then 3 and 7.
-        let parts = vec![of(2, 1.0, 1.0, [2, 0], [1.0, 0.0]), of(2, 5.0, 4.0, [1, 1], [0.5, 0.5])];
-        let job = StatsJob { config: JobConfig { config: Default::default(), file: None }, output: None };
-        assert_eq!(job.merge(parts).unwrap(), of(4, 3.0, 6.5, [3, 1], [0.75, 0.25]));
+        let parts = [&of(2, 1.0, 1.0, [2, 0], [1.0, 0.0]), &of(2, 5.0, 4.0, [1, 1], [0.5, 0.5])];
+        assert_eq!(publish(&parts).unwrap(), publish(&[&of(4, 3.0, 6.5, [3, 1], [0.75, 0.25])]).unwrap());
     }
 }

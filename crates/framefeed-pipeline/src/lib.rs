@@ -39,6 +39,7 @@ mod transform;
 pub use corpus::Corpus;
 pub use corpus::cached::JoinCache;
 pub use corpus::in_memory::InMemory;
+pub use corpus::job_part::{JobPart, PartSkips};
 pub use corpus::max_errors::MaxErrors;
 pub use corpus::open::{CorpusOptions, Verify};
 pub use corpus::rendition::Rendition;

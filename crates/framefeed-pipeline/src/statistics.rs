@@ -95,8 +95,8 @@ impl Statistics {
             Ok((moments, left_out))
         };
         let mut totals = empty.clone();
-        for first in (0..corpus.num_chunks()).step_by(chunks_at_once) {
-            let chunks = first..corpus.num_chunks().min(first + chunks_at_once);
+        for first in corpus.used_chunks().step_by(chunks_at_once) {
+            let chunks = first..corpus.used_chunks().end.min(first + chunks_at_once);
             for outcome in chunks.into_par_iter().map(of_chunk).collect::<Vec<Result<_>>>() {
                 let (moments, left_out) = outcome?;
                 corpus.admit_skips(&left_out)?;

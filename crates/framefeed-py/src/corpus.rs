@@ -26,7 +26,7 @@ use crate::waiting::{in_background, in_parallel, in_parallel_with};
 use crate::{logging, prepare, stream};
 
 /// The argument that gave a function, its stream, and the function.
-type GivenHook<'py> = (String, String, Bound<'py, PyAny>);
+pub type GivenHook<'py> = (String, String, Bound<'py, PyAny>);
 type Exceptions<'py> = Vec<Bound<'py, PyAny>>;
 
 #[derive(FromPyObject)]

@@ -20,6 +20,7 @@ mod examples;
 mod fields;
 mod given_audio;
 mod interpreter;
+mod jobs;
 mod keys;
 mod logging;
 mod memory_files;
@@ -62,6 +63,7 @@ mod _native {
         corpus::Corpus,
         evaluator::{Evaluator, suggest_onnx_runtime},
         examples::Examples,
+        jobs::{complete_job, plan_job, ray_address, run_job_part},
         load_statistics,
         memory_files::is_audio,
         offer::Offer,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use framefeed_core::{Allocator, Device, Error, Result};
 use framefeed_pipeline::{
-    Corpus, MaxErrors, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
+    Corpus, JobPart, MaxErrors, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
 };
 use framefeed_randomizer::{Batching, Order, Rank};
 
@@ -17,6 +17,7 @@ pub struct Builder {
     config: Config,
     additions: Additions,
     rank: Option<(usize, usize)>,
+    part: Option<JobPart>,
     allocator: Option<Arc<dyn Allocator>>,
     repeated_name: Option<(&'static str, String)>,
 }
@@ -230,6 +231,12 @@ impl Builder {
         self
     }
 
+    /// Opens only one part of the corpus, for a job that several processes share. Training has [`rank`](Self::rank).
+    pub fn part(mut self, part: JobPart) -> Self {
+        self.part = Some(part);
+        self
+    }
+
     /// Sets where the memory of minibatches comes from.
     pub fn allocator(mut self, allocator: Arc<dyn Allocator>) -> Self {
         self.allocator = Some(allocator);
@@ -250,7 +257,7 @@ impl Builder {
     /// Opens only the corpus, for statistics or to share it among readers.
     pub fn open_corpus(&self) -> Result<Corpus> {
         let (started, settled) = (Instant::now(), self.settled()?);
-        let mut options = settled.config.corpus_options();
+        let mut options = settled.config.corpus_options().part(self.part.unwrap_or(JobPart::WHOLE));
         options.join_cache = settled.additions.keep_lengths().then(|| settled.config.join_cache()).flatten();
         let sources = settled.open_sources()?;
         if settled.config.evaluate != Evaluate::No {

@@ -85,11 +85,11 @@ pub use framefeed_manifest::{Prepare, SpeakerScope, TimeUnit as TableTimeUnit};
 pub use framefeed_mlf::TimeUnit as LabelTimeUnit;
 pub use framefeed_pipeline::{
     Activity, ColumnValues, Corpus, CorpusOptions, CorpusShare, DeltaFormula, Deltas, Epochs, ExampleFacts,
-    Examples, FieldColumn, FieldTable, FrameContext, InMemory, JoinCache, KeyMatch, LoadedChunk,
+    Examples, FieldColumn, FieldTable, FrameContext, InMemory, JobPart, JoinCache, KeyMatch, LoadedChunk,
     LoadedExample, MaskFill, Masks, MaxErrors, NearMisses, Normalize, Normalizer, NormalizerLookup,
-    Placeholder, PlannedExample, Prefetch, Reader, ReaderOptions, Rendition, Report, SequenceContext,
-    SequenceStep, Sound, Source, Statistics, StreamOptions, StreamStatistics, Subsampling, SweepOutline,
-    Transform, Verify, split_window_key,
+    PartSkips, Placeholder, PlannedExample, Prefetch, Reader, ReaderOptions, Rendition, Report,
+    SequenceContext, SequenceStep, Sound, Source, Statistics, StreamOptions, StreamStatistics, Subsampling,
+    SweepOutline, Transform, Verify, split_window_key,
 };
 pub use framefeed_randomizer::{
     Amount, Batching, Fingerprint, MixPart, Mode, Order, Position, Random, Rank, Split, State,

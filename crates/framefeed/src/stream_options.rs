@@ -53,7 +53,7 @@ impl Config {
     }
 
     /// Those of them that can decide which sequences are read, or how long they are.
-    pub(crate) fn deciding_files(&self) -> Vec<PathBuf> {
+    pub fn deciding_files(&self) -> Vec<PathBuf> {
         let confs = self.streams.values().filter_map(|stream| self.kaldi_conf(stream));
         let lists = self.key_lists().filter_map(|list| Some(self.base.join(list.file()?)));
         self.normalization_files().into_iter().chain(confs).chain(lists).collect()

@@ -35,7 +35,7 @@ impl Convert {
         let (period, kind) = input.htk.unzip();
         let dim = input.deserializer.streams()[0].dim();
         let (target, form) = (self.output.target(to), OutputForm { dim, period, kind, sample_rate: 0 });
-        let mut output = Output::create(target, form, &corpus.input_files().collect::<Vec<_>>(), lengths)?;
+        let mut output = Output::create(target, form, corpus.input_files(), lengths)?;
         let bar = progress(Some(lengths.len() as u64), "utterances");
         for number in 0..corpus.num_chunks() {
             let chunk = corpus.load_chunk(number)?;

@@ -22,7 +22,7 @@ pub(super) fn convert(arguments: &Convert) -> Outcome {
     }
     let converted = cntk_to_onnx(io().read(input)?).map_err(|error| error.in_file(input))?;
     let output = &arguments.output.output;
-    prepare(&[output], &arguments.input, arguments.output.force)?;
+    prepare(&[output], arguments.input.clone(), arguments.output.force)?;
     files::write_atomically(output, &converted)?;
     say!("{}", output.display());
     Ok(())

@@ -89,6 +89,6 @@ impl OutputArguments {
         let path = self.output.clone().expect("there is a format only for an output");
         let (script, text, force) = (self.script.clone(), self.text, self.force);
         let target = OutputTarget { script, text, force, ..OutputTarget::new(path, format) };
-        Output::create(target, OutputForm { dim, period, ..OutputForm::default() }, &inputs(), lengths)
+        Output::create(target, OutputForm { dim, period, ..OutputForm::default() }, inputs(), lengths)
     }
 }

@@ -139,7 +139,7 @@ impl Eval {
     fn create_hypotheses(&self, inputs: impl FnOnce() -> Vec<PathBuf>) -> Result<Option<AtomicFile>> {
         let Some(path) = &self.transcription.hypotheses else { return Ok(None) };
         self.destination.refuse_to_share(path)?;
-        prepare(&[path], &inputs(), self.destination.force)?;
+        prepare(&[path], inputs(), self.destination.force)?;
         AtomicFile::create(path).map(Some)
     }
 

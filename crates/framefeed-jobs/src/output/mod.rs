@@ -2,6 +2,7 @@
 
 mod file_names;
 mod htk;
+mod publish;
 mod target;
 mod wav;
 
@@ -16,8 +17,10 @@ use framefeed_mlf::{BinaryMlfVersion, BinaryMlfWriter};
 use framefeed_npy::NpzWriter;
 
 use self::htk::{HtkArchive, HtkFolder, HtkForm};
+pub(crate) use self::publish::{StagedArchives, publish};
 pub use self::target::{InputOptions, OutputFormat, OutputTarget};
 use self::wav::WavFolder;
+use crate::job::Work;
 use crate::staging::{self, Staging};
 
 /// The name of a part's lines of the script, in its hidden folder.
@@ -96,8 +99,19 @@ impl Output {
     pub fn create(
         target: OutputTarget,
         form: OutputForm,
-        inputs: &[PathBuf],
+        inputs: impl IntoIterator<Item = PathBuf>,
         lengths: &[u32],
+    ) -> Result<Self> {
+        Self::of_work(target, form, inputs, lengths, &Work::WHOLE)
+    }
+
+    /// The archives of a part are numbered after those of the parts before it.
+    pub(crate) fn of_work(
+        target: OutputTarget,
+        form: OutputForm,
+        inputs: impl IntoIterator<Item = PathBuf>,
+        lengths: &[u32],
+        work: &Work<'_>,
     ) -> Result<Self> {
         let (output, format) = (&target.path, target.format);
         let Some(stem) = output.file_stem() else {
@@ -105,9 +119,13 @@ impl Output {
         };
         let numbered = |number: usize| {
             let mut name = stem.to_owned();
-            name.push(format!(".{}", number + 1));
+            name.push(format!(".{}", work.part.number() * target.archives + number + 1));
             output.extension().into_iter().for_each(|extension| name.extend([".".as_ref(), extension]));
-            if target.archives > 1 { output.with_file_name(name) } else { output.components().collect() }
+            if target.archives * work.part.count() > 1 && !format.is_folder() {
+                output.with_file_name(name)
+            } else {
+                output.components().collect()
+            }
         };
         let archives: Vec<_> = (0..).map(numbered).zip(divide(lengths, target.archives)).collect();
         let script = target.script_path();
@@ -120,7 +138,7 @@ impl Output {
         staging::prepare(&targets, inputs, target.force)?;
         // A script that cannot be written is told before the long work.
         script.as_ref().map(AtomicFile::create).transpose()?;
-        let staging = Staging::beside(output)?;
+        let staging = work.staging(output)?;
         Ok(Self {
             form,
             archives,
@@ -195,50 +213,30 @@ impl Output {
     }
 
     /// Completes the archives, which stay hidden.
-    pub(crate) fn stage(mut self) -> Result<StagedArchives> {
+    pub(crate) fn stage(mut self, work: &Work<'_>) -> Result<(Staging, StagedArchives)> {
         // Audio that could not be decoded leaves the last archives short, or without any utterance.
         if let Some((writer, _)) = self.current.take() {
             self.close(writer).map_err(|error| self.staging.with_final_name(error))?;
         }
         self.lines.map_or(Ok(()), AtomicFile::commit)?;
-        let archives = self.archives.into_iter().take(self.finished).map(|(path, _)| path).collect();
-        Ok(StagedArchives { staging: self.staging, archives })
+        let lasting = |path: &Path| work.lasting_path(path);
+        let staged = StagedArchives {
+            archives: self.archives[..self.finished]
+                .iter()
+                .map(|(path, _)| lasting(path))
+                .collect::<Result<_>>()?,
+            script: self.target.script_path().as_deref().map(lasting).transpose()?,
+            is_folder: self.target.format.is_folder(),
+            force: self.target.force,
+        };
+        Ok((self.staging, staged))
     }
 
     /// Gives every file its name, and returns the names.
     pub fn finish(self) -> Result<Vec<PathBuf>> {
-        let target = self.target.clone();
-        publish(&target, &[self.stage()?])
+        let (staging, archives) = self.stage(&Work::WHOLE)?;
+        publish(&[(staging.folder(), &archives)])
     }
-}
-
-/// Complete archives that are still hidden. Dropping this removes them.
-pub struct StagedArchives {
-    staging: Staging,
-    /// The names that they will have.
-    archives: Vec<PathBuf>,
-}
-
-/// Gives the archives of all `parts` their names, and then one script of them all. It returns the names.
-pub(crate) fn publish(target: &OutputTarget, parts: &[StagedArchives]) -> Result<Vec<PathBuf>> {
-    let mut script = target.script_path().map(AtomicFile::create).transpose()?;
-    if let Some(script) = &mut script {
-        for part in parts {
-            script.append(&Io::default().read(&part.staging.path_for(LINES.as_ref()))?)?;
-        }
-        let path = script.path().to_owned();
-        let in_script = |error| Error::from(error).in_file(&path);
-        script.flush().map_err(in_script)?;
-        // An old script must never be seen with new archives.
-        if path.exists() {
-            std::fs::remove_file(&path).map_err(in_script)?;
-        }
-    }
-    for StagedArchives { staging, archives } in parts {
-        archives.iter().try_for_each(|path| staging.publish(path))?;
-    }
-    script.map_or(Ok(()), AtomicFile::commit)?;
-    Ok(parts.iter().flat_map(|part| part.archives.clone()).chain(target.script_path()).collect())
 }
 
 /// How many utterances each archive holds: at least one, and about equally many frames.

@@ -6,19 +6,18 @@ mod utterances;
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{
-    Builder, Config, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify,
-};
-use framefeed_io::files;
+use framefeed::{Config, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify};
 use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::recordings::RecordingPacker;
 use self::sample::PackedSample;
 use self::utterances::UtterancePacker;
-use crate::job::{Job, JobConfig, JobPart, Progress};
+use crate::job::{Job, JobConfig, Progress, Staged, Work};
+use crate::product::Product;
 use crate::recordings::{Recordings, as_recorded, has_supervisions};
-use crate::staging::Staging;
+use crate::staging::{Staging, give_name, refuse_stores};
 
 /// The utterances that are read at once.
 const ROUND: usize = 128;
@@ -45,49 +44,70 @@ pub struct PackedShards {
     pub shards: usize,
     /// The number of utterances or recordings in them.
     pub utterances: usize,
+    /// Whether they are whole recordings, as under `[windows]`.
+    pub are_recordings: bool,
 }
 
 fn shard_name(number: usize) -> PathBuf {
     format!("shard-{number:06}.tar").into()
 }
 
-/// Shards that are still hidden, numbered from 0. Dropping this removes them.
-pub struct StagedShards {
-    staging: Staging,
-    size: u64,
-    open: Option<ShardWriter>,
+/// Complete shards that are still hidden, numbered from 0.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StagedShards {
+    folder: PathBuf,
     count: usize,
     utterances: usize,
+    are_recordings: bool,
 }
 
 impl StagedShards {
-    fn within(folder: &Path, size: u64) -> Result<Self> {
-        if files::remote::url(folder).is_some() {
-            return Err(Error::config("framefeed writes only local files: upload the shards afterwards")
-                .in_file(folder));
-        }
-        std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
-        let staging = Staging::beside(&folder.join(shard_name(0)))?;
+    pub(crate) fn check_targets(&self) -> Result<()> {
+        std::fs::create_dir_all(&self.folder).map_err(|error| Error::from(error).in_file(&self.folder))?;
         let is_shard = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"shard-"))
         };
-        match Io::default().list(folder)?.into_iter().find(is_shard) {
+        match Io::default().list(&self.folder)?.into_iter().find(is_shard) {
             Some(shard) => {
                 Err(Error::config("the folder has shards already: remove them, or name another")
                     .in_file(shard))
             }
-            None => Ok(Self { staging, size, open: None, count: 0, utterances: 0 }),
+            None => Ok(()),
         }
+    }
+}
+
+/// Fills one shard after another.
+struct Packing {
+    staging: Staging,
+    size: u64,
+    open: Option<ShardWriter>,
+    staged: StagedShards,
+}
+
+impl Packing {
+    fn start(job: &PackJob, work: &Work<'_>) -> Result<Self> {
+        refuse_stores(&job.folder)?;
+        let are_recordings = job.config.config.windows.is_some();
+        let staged =
+            StagedShards { folder: work.lasting_path(&job.folder)?, count: 0, utterances: 0, are_recordings };
+        staged.check_targets()?;
+        Ok(Self {
+            staging: work.staging(&job.folder.join(shard_name(0)))?,
+            size: job.shard_bytes,
+            open: None,
+            staged,
+        })
     }
 
     fn append(&mut self, key: &[u8], sample: PackedSample) -> Result<()> {
         self.open.take_if(|shard| shard.size() >= self.size).map_or(Ok(()), ShardWriter::finish)?;
         let shard = match self.open.take() {
             Some(shard) => shard,
-            None => ShardWriter::create(self.staging.path_for(&shard_name(self.count)))
-                .inspect(|_| self.count += 1)?,
+            None => ShardWriter::create(self.staging.path_for(&shard_name(self.staged.count)))
+                .inspect(|_| self.staged.count += 1)?,
         };
-        self.utterances += 1;
+        self.staged.utterances += 1;
         let (shard, PackedSample { audio, fields, supervisions, regions }) =
             (self.open.insert(shard), sample);
         let (names, files): (Vec<_>, Vec<_>) = audio.into_iter().unzip();
@@ -103,7 +123,7 @@ impl StagedShards {
         read: impl Fn(&LoadedChunk<'_>, usize, usize) -> Result<PackedSample> + Sync,
     ) -> Result<()> {
         progress.start(corpus.lengths().map(|lengths| lengths.all().len() as u64), "utterances");
-        for chunk in 0..corpus.num_chunks() {
+        for chunk in corpus.used_chunks() {
             let loaded = corpus.load_chunk(chunk)?;
             for round in Vec::from_iter(0..loaded.num_sequences()).chunks(ROUND) {
                 let samples: Vec<_> =
@@ -140,12 +160,25 @@ fn reads_audio_twice(config: &Config) -> bool {
 }
 
 impl Job for PackJob {
-    type Partial = StagedShards;
-    type Merged = PackedShards;
+    fn name(&self) -> &'static str {
+        "pack"
+    }
 
-    fn run(&self, part: JobPart, progress: &dyn Progress) -> Result<StagedShards> {
-        let mut shards = StagedShards::within(&self.folder, self.shard_bytes)?;
-        let config = self.config.of_part(part);
+    fn config(&self) -> &JobConfig {
+        &self.config
+    }
+
+    fn output(&self) -> Option<&Path> {
+        Some(&self.folder)
+    }
+
+    fn options(&self) -> String {
+        format!("{:?}", (self.shard_bytes, self.pcm16))
+    }
+
+    fn run(&self, work: &Work<'_>) -> Result<Staged> {
+        let (mut shards, config, progress) =
+            (Packing::start(self, work)?, self.config.config.clone(), work.progress);
         let (has_twins, config) = (reads_audio_twice(&config), as_recorded(config));
         // Examples that are composed anew need their speakers, and tracks their mixture.
         let is_composed = config.concatenate.is_some() || config.overlap.is_some();
@@ -155,36 +188,45 @@ impl Job for PackJob {
             || is_composed
             || has_twins
             || config.streams.values().any(needs_example);
+        let corpus;
         if let Some(recordings) = is_supervised.then(|| Recordings::open(&config)).transpose()?.flatten() {
             // The streams' options and `verify` are for the examples that are made of the recordings.
-            let options = config.corpus_options().verify(Verify::default());
-            let corpus = Corpus::open(vec![Source::shared(recordings.corpora.clone())], &options)?;
+            let options = config.corpus_options().verify(Verify::default()).part(work.part);
+            corpus = Corpus::open(vec![Source::shared(recordings.corpora.clone())], &options)?;
+            (work.admit)(&corpus)?;
             let packer = RecordingPacker::new(&config, &recordings, self.pcm16)?;
             shards.append_all(&corpus, progress, |_, chunk, sequence| {
                 let key = corpus.key(chunk, sequence);
                 corpus.unless_changed(packer.read(&key)).map_err(|error| error.for_key(&key))
             })?;
         } else {
-            let corpus = Builder::from(config).open_corpus()?;
-            let packer = UtterancePacker::new(&corpus, self.pcm16)?;
-            shards.append_all(&corpus, progress, |loaded, chunk, sequence| {
-                packer.read(loaded, chunk, sequence)
-            })?;
+            corpus = work.open(&self.config.functions.builder(config))?;
+            if let Some(packer) = UtterancePacker::new(&corpus, self.pcm16)? {
+                shards.append_all(&corpus, progress, |loaded, chunk, sequence| {
+                    packer.read(loaded, chunk, sequence)
+                })?;
+            }
         }
-        Ok(shards)
+        Ok(Staged::new(&corpus, Some(shards.staging), Product::Shards(shards.staged)))
     }
+}
 
-    fn merge(&self, parts: Vec<StagedShards>) -> Result<PackedShards> {
-        let mut shards = 0_usize;
-        for (part, number) in parts.iter().flat_map(|part| (0..part.count).map(move |number| (part, number)))
-        {
-            part.staging.publish_as(&shard_name(number), &self.folder.join(shard_name(shards)))?;
-            shards += 1;
-        }
-        let last = shards
-            .checked_sub(1)
-            .ok_or_else(|| Error::new(ErrorKind::Empty, "no utterance could be packed"))?;
-        let pattern = self.folder.join(format!("shard-{{000000..{last:06}}}.tar"));
-        Ok(PackedShards { pattern, shards, utterances: parts.iter().map(|part| part.utterances).sum() })
+/// Numbers the shards of all the `parts` in one row.
+pub(crate) fn publish(parts: &[(&Path, &StagedShards)]) -> Result<PackedShards> {
+    let (&StagedShards { ref folder, are_recordings, .. }, mut shards) = (parts[0].1, 0_usize);
+    for staged in
+        parts.iter().flat_map(|(hidden, own)| (0..own.count).map(|number| hidden.join(shard_name(number))))
+    {
+        give_name(&staged, &folder.join(shard_name(shards)))?;
+        shards += 1;
     }
+    let last =
+        shards.checked_sub(1).ok_or_else(|| Error::new(ErrorKind::Empty, "no utterance could be packed"))?;
+    let pattern = folder.join(format!("shard-{{000000..{last:06}}}.tar"));
+    Ok(PackedShards {
+        pattern,
+        shards,
+        utterances: parts.iter().map(|(_, own)| own.utterances).sum(),
+        are_recordings,
+    })
 }

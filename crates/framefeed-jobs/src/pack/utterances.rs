@@ -35,8 +35,13 @@ pub(super) struct UtterancePacker<'a> {
 }
 
 impl<'a> UtterancePacker<'a> {
-    pub(super) fn new(corpus: &'a Corpus, pcm16: bool) -> Result<Self> {
-        let first = corpus.lengths().expect("every format has an index").chunk_of(0);
+    /// `None` for a part without utterances.
+    pub(super) fn new(corpus: &'a Corpus, pcm16: bool) -> Result<Option<Self>> {
+        let lengths = corpus.lengths().expect("every format has an index");
+        if lengths.all().is_empty() {
+            return Ok(None);
+        }
+        let first = lengths.chunk_of(0);
         let field = |(number, stream)| {
             (
                 stream,
@@ -55,7 +60,7 @@ impl<'a> UtterancePacker<'a> {
                 stream.name
             );
         }
-        Ok(Self { corpus, streams, pcm16 })
+        Ok(Some(Self { corpus, streams, pcm16 }))
     }
 
     fn wav(&self, samples: &DenseSamples, stream: &StreamInfo) -> Result<Bytes> {

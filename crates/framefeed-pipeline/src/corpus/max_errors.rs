@@ -30,6 +30,13 @@ impl MaxErrors {
             Self::Percent(percent) => share(percent),
         }
     }
+
+    /// The same for a corpus that may be one of a mix.
+    pub(crate) fn of_corpus(self, size: usize, is_mixed: bool) -> usize {
+        // However small a corpus of a mix is, the mix is another without it.
+        let must_stay = self == Self::Few && is_mixed;
+        self.of(size).min(size.checked_sub(1).filter(|_| must_stay).unwrap_or(usize::MAX))
+    }
 }
 
 impl From<usize> for MaxErrors {

@@ -9,6 +9,7 @@ pub(crate) mod exact_crop;
 mod find;
 mod fingerprints;
 pub(crate) mod in_memory;
+pub(crate) mod job_part;
 mod join;
 mod lengths;
 pub(crate) mod losses;
@@ -61,6 +62,7 @@ pub struct Corpus {
     pub(crate) augments: bool,
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
+    narrowing: Option<job_part::Narrowing>,
     variety: OnceLock<Option<Arc<Variety>>>,
     talkers: OnceLock<(Vec<Talkers>, bool)>,
     others: OnceLock<Others>,

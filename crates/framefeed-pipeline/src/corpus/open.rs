@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Corpus;
 use super::all_streams::streams_of;
 use super::cached::JoinCache;
+use super::job_part::JobPart;
 use super::join::Rules;
 use super::losses::{Losses, commonest};
 use super::max_errors::MaxErrors;
@@ -56,6 +57,8 @@ pub struct CorpusOptions {
     pub is_cropped: bool,
     /// Where to keep the join between runs. Default: nowhere.
     pub join_cache: Option<JoinCache>,
+    /// The only sequences that are wanted. They are read as they are in the whole.
+    pub part: JobPart,
 }
 
 impl Default for CorpusOptions {
@@ -69,6 +72,7 @@ impl Default for CorpusOptions {
             has_key_list: false,
             is_cropped: false,
             join_cache: None,
+            part: JobPart::WHOLE,
         }
     }
 }
@@ -77,6 +81,12 @@ impl Corpus {
     /// Joins the sources, and decides which sequences to skip. Each skip is logged as a warning.
     pub fn open(sources: Vec<Source>, options: &CorpusOptions) -> Result<Self> {
         let mut corpus = Self::survey_with(sources, options)?;
+        let is_empty = |corpus: &Self| {
+            corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|own| own.all().is_empty())
+        };
+        if options.part != JobPart::WHOLE && !is_empty(&corpus) {
+            corpus.narrow(options.part)?;
+        }
         if options.verify == Verify::Open {
             corpus.skip_unreadable()?;
         }
@@ -84,7 +94,7 @@ impl Corpus {
             return Err(error);
         }
         let Report { skipped, filtered_by, .. } = &corpus.report;
-        if corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|lengths| lengths.all().is_empty()) {
+        if is_empty(&corpus) && corpus.narrowing.is_none() {
             return Err(match skipped.len() {
                 count @ 1.. => corpus.report.with_advice(
                     commonest(skipped.iter())
@@ -136,6 +146,7 @@ impl Corpus {
             augments: options.augment && !options.evaluate,
             rules: Rules { tolerance, is_cropped, evaluates },
             part_ends,
+            narrowing: None,
             variety: OnceLock::new(),
             talkers: OnceLock::new(),
             others: OnceLock::new(),
@@ -161,6 +172,9 @@ impl Corpus {
     fn skip_unreadable(&mut self) -> Result<()> {
         let lengths = self.lengths().ok_or_else(|| needs_index("verify = \"open\""))?;
         let faults_in = |chunk: usize| -> Vec<(usize, Error)> {
+            if lengths.chunk(chunk).is_empty() {
+                return Vec::new();
+            }
             let loaded = self.load_chunk(chunk);
             let fault = |sequence| {
                 loaded.as_ref().map_or_else(|error| Some(error.clone()), |chunk| chunk.verify(sequence).err())
@@ -186,7 +200,10 @@ impl Corpus {
             self.report.skip(chunk, faults.into_iter().map(|(_, fault)| fault));
         }
         self.part_fingerprints = OnceLock::new();
-        (self.fingerprint, self.shared_folders, self.variety, self.talkers) = Default::default();
+        (self.variety, self.talkers) = Default::default();
+        if self.narrowing.is_none() {
+            (self.fingerprint, self.shared_folders) = Default::default();
+        }
         self.others = OnceLock::new();
     }
 }

@@ -8,7 +8,7 @@ use super::losses::{LeftOut, LossCounts, Losses, commonest};
 use super::max_errors::MaxErrors;
 use super::report::LOGGED;
 
-const HOW_TO_ALLOW: &str = "max_errors allows more, as a count or a share such as \"20%\"";
+pub(super) const HOW_TO_ALLOW: &str = "max_errors allows more, as a count or a share such as \"20%\"";
 const HOW_TO_EXCLUDE: &str = "an evaluation reads every utterance; to leave one out on purpose, list its key in \
                               `select.exclude`, as in evaluate = { path = \"dev.csv\", select = { exclude = \
                               [\"KEY\"] } }, or in [select] with evaluate = true";
@@ -21,10 +21,7 @@ impl Corpus {
 
     /// How many sequences of a part may be lost.
     pub(crate) fn allowed_losses(&self, part: usize) -> usize {
-        let (allowed, size) = (self.losses.allowed, self.losses.sizes[part]);
-        // However small a corpus of a mix is, the mix is another without it.
-        let must_stay = allowed == MaxErrors::Few && self.losses.sizes.len() > 1;
-        allowed.of(size).min(size.checked_sub(1).filter(|_| must_stay).unwrap_or(usize::MAX))
+        self.losses.allowed.of_corpus(self.losses.sizes[part], self.losses.sizes.len() > 1)
     }
 
     /// Starts the count with what opening has skipped.
@@ -36,6 +33,8 @@ impl Corpus {
             (0..lengths.num_chunks())
                 .for_each(|chunk| sizes[self.part_of(chunk as u32)] += lengths.chunk(chunk).len());
         }
+        let elsewhere = self.narrowing.iter().flat_map(|own| &own.elsewhere);
+        sizes.iter_mut().zip(elsewhere).for_each(|(size, more)| *size += more);
         // A file without entries tells nothing of its corpus.
         by_part[0] += self.report.losses().count() - self.report.skipped.len();
         let counted = LossCounts { while_reading: LeftOut::new(), by_part: by_part.clone() };
@@ -110,7 +109,9 @@ impl Corpus {
         new.iter().for_each(|(place, _)| with_new[self.part_of(place.0)] += 1);
         self.check_losses(&with_new, while_reading.iter().chain(new.iter().copied()))?;
         let before = while_reading.len();
-        if self.lengths().is_some_and(|lengths| lengths.all().len() == before + new.len()) {
+        if self.narrowing.is_none()
+            && self.lengths().is_some_and(|lengths| lengths.all().len() == before + new.len())
+        {
             let count: usize = with_new.iter().sum();
             return Err(first.clone().note(format_args!("no sequence is left to read; skipped: {count}")));
         }

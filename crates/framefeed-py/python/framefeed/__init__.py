@@ -87,7 +87,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """The modules that need a framework are imported when they are first used."""
-        if name in ("lightning", "torch", "transformers"):
+        """The modules that few programs need are imported when they are first used."""
+        if name in ("jobs", "lightning", "torch", "transformers"):
             return importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

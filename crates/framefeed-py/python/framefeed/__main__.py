@@ -4,6 +4,8 @@ import signal
 import sys
 
 from . import _native
+from ._engines import Job, on_ray
+from ._errors import ConfigError, Error
 from ._evaluator import suggest_onnx_runtime
 
 
@@ -12,7 +14,16 @@ def main() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     suggest_onnx_runtime()
-    return _native.run_command(["framefeed", *sys.argv[1:]])
+    address = _native.ray_address(["framefeed", *sys.argv[1:]])
+    if address is None:
+        return _native.run_command(["framefeed", *sys.argv[1:]])
+    try:
+        for path in on_ray(Job(sys.argv[1:]), address):
+            print(path)
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    return 0
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import CapsuleType, Self
 
+from ._engines import GivenJob
 from ._errors import Error
 from ._sources import GivenSource
 from ._stream import StreamInfo
@@ -35,11 +36,15 @@ __all__ = [
     "__version__",
     "cbf_fields",
     "clean",
+    "complete_job",
     "html",
     "is_audio",
     "load_statistics",
     "measure",
+    "plan_job",
+    "ray_address",
     "run_command",
+    "run_job_part",
     "save_statistics",
     "suggest_onnx_runtime",
     "write_synthetic",
@@ -295,6 +300,10 @@ def html(
 def load_statistics(path: str | os.PathLike[str]) -> str: ...
 def save_statistics(text: str, path: str | os.PathLike[str]) -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...
+def ray_address(arguments: Sequence[str]) -> str | None: ...
+def plan_job(job: GivenJob) -> tuple[int, list[int]]: ...
+def run_job_part(job: GivenJob, number: int, count: int) -> None: ...
+def complete_job(job: GivenJob, count: int) -> list[Path]: ...
 def write_synthetic(
     folder: str | os.PathLike[str],
     *,

@@ -1,0 +1,191 @@
+//! Jobs in parts, against the same jobs in one process.
+
+use framefeed_audio::{float_wav_bytes, wav_bytes};
+use serde_json::Value;
+
+use crate::tiny_corpus::TinyCorpus;
+
+const CONFIG: &str =
+    "[corpora.c]\nformat = 'table'\npath = 'c.csv'\n[streams.audio]\nfeatures.bins = 4\n[streams.text]\n";
+
+/// `c.toml` reads twelve utterances of different lengths. The audio of those that are `damaged` has a NaN.
+fn corpus(damaged: &[usize]) -> TinyCorpus {
+    let corpus = TinyCorpus::new();
+    corpus.append("c.toml", CONFIG);
+    corpus.append("c.csv", "id,audio,text,speaker\n");
+    for number in 0..12 {
+        let tone = Vec::from_iter(
+            (0..8000 + 900 * number).map(|at| 0.3 * ((at * (number + 1)) as f32 / 40.0).sin()),
+        );
+        let file = match damaged.contains(&number) {
+            true => float_wav_bytes(&tone, 16_000, 1)
+                .map(|own| [&own[..own.len() - 4], &f32::NAN.to_le_bytes()].concat()),
+            false => wav_bytes(&tone, 16_000, 1),
+        };
+        corpus.append(&format!("wav/{number}.wav"), file.unwrap());
+        corpus.append("c.csv", format!("s{0}/u{number},wav/{number}.wav,word {number},{0}\n", number % 2));
+    }
+    corpus
+}
+
+fn run_parts(corpus: &TinyCorpus, command: &str, numbers: impl IntoIterator<Item = usize>, count: usize) {
+    numbers
+        .into_iter()
+        .for_each(|number| _ = corpus.run(&format!("{command} --part {number}/{count}")).assert(0, &[]));
+}
+
+fn dump(corpus: &TinyCorpus, format: &str, path: &str) -> String {
+    let stream = format!("streams={{x={{format='{format}',path='{path}'}}}}");
+    corpus.run(&format!("dump train.toml --set {stream} --set order={{shuffle=false}}")).assert(0, &[]).stdout
+}
+
+fn has_hidden_files(corpus: &TinyCorpus, folder: &str) -> bool {
+    let mut entries = corpus.0.path().join(folder).read_dir().unwrap();
+    entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with('.'))
+}
+
+#[test]
+fn merged_archives_read_as_those_of_one_process() {
+    let corpus = corpus(&[3]);
+    corpus.append("m.toml", format!("{CONFIG}[corpora.d]\nformat = 'table'\npath = 'c.csv'\nweight = 2\n"));
+    let augment = "streams.audio.augment={speed=[0.9,1.0,1.1],gain_db=[-6,6]}";
+    let configs = [
+        "c.toml".into(),
+        format!("c.toml --set {augment} --set index_cache='index'"),
+        format!("m.toml --set corpora.c.weight=1 --set {augment}"),
+        "c.toml --set verify='open'".into(),
+        "c.toml --set streams={audio={}} --set windows={seconds=0.3}".into(),
+    ];
+    for (case, config) in configs.iter().enumerate() {
+        corpus.run(&format!("extract {config} -o whole{case}.ark")).assert(0, &[]);
+        // The last has more parts than utterances.
+        for count in [1, 3, 26] {
+            let output = format!("p{case}-{count}");
+            run_parts(&corpus, &format!("extract {config} -o {output}.ark"), (0..count).rev(), count);
+            corpus.run(&format!("merge {output}.ark")).assert(0, &[&format!("{output}.scp")]);
+            let [got, expected] =
+                [output, format!("whole{case}")].map(|own| dump(&corpus, "kaldi", &format!("{own}.scp")));
+            assert_eq!(got, expected, "{config}, in {count} parts");
+        }
+    }
+    for (output, format, path) in [
+        ("a.chunk --archives 2", "htk", "a.scp"),
+        ("b.npz", "npy", "b.{1..3}.npz"),
+        ("c --to htk-files", "htk", "c.scp"),
+    ] {
+        corpus.run(&format!("extract c.toml --parts 3 -o {output}")).assert(0, &[]);
+        assert_eq!(dump(&corpus, format, path), dump(&corpus, "kaldi", "whole0.scp"), "{output}");
+    }
+    assert!(!has_hidden_files(&corpus, "."));
+}
+
+#[test]
+fn merged_statistics_and_shards_are_those_of_one_process() {
+    let corpus = corpus(&[3]);
+    let numbers = |json: &[u8]| -> Vec<f64> {
+        let audio = &serde_json::from_slice::<Value>(json).unwrap()["streams"]["audio"];
+        let columns = ["mean", "variance"].into_iter().flat_map(|name| audio[name].as_array().unwrap());
+        columns.chain([&audio["samples"]]).map(|number| number.as_f64().unwrap()).collect()
+    };
+    let whole = numbers(corpus.run("stats c.toml").stdout.as_bytes());
+    run_parts(&corpus, "stats c.toml -o c.stats", 0..20, 20);
+    corpus.run("merge c.stats").assert(0, &["have skipped: 1"]);
+    let merged = numbers(&std::fs::read(corpus.0.path().join("c.stats")).unwrap());
+    assert!(whole.len() == 9 && whole.iter().zip(merged).all(|(a, b)| (a - b).abs() < 1e-9));
+    corpus.run("stats c.toml --part 0/2").assert(2, &["needs --output"]);
+
+    for (folder, more) in [("plain", ""), ("composed", " --set concatenate={seconds=2}")] {
+        corpus.run(&format!("pack c.toml -o {folder}1{more}")).assert(0, &[]);
+        run_parts(&corpus, &format!("pack c.toml -o {folder}4{more}"), 0..4, 4);
+        corpus
+            .run(&format!("merge {folder}4/"))
+            .assert(0, &["11 utterances into 4 shards", "{000000..000003}"]);
+        let [got, expected] = [4, 1].map(|count| {
+            let shards = format!("corpora.c={{format='webdataset',path='{folder}{count}/*.tar'}}");
+            corpus
+                .run(&format!("dump c.toml --set {shards} --set order={{shuffle=false}}"))
+                .assert(0, &[])
+                .stdout
+        });
+        assert!(got == expected && !has_hidden_files(&corpus, &format!("{folder}4")));
+    }
+}
+
+#[test]
+fn a_rerun_does_only_what_is_missing() {
+    let (corpus, command) = (corpus(&[]), "extract c.toml -o f.ark");
+    corpus.run("extract c.toml -o whole.ark").assert(0, &[]);
+    corpus.run("merge f.ark").assert(2, &["no finished parts"]);
+    run_parts(&corpus, command, [0, 2], 5);
+    corpus.run(&format!("{command} --part 2/5")).assert(0, &["part 2/5 has been done before"]);
+    corpus.run("merge f.ark").assert(1, &["3 of 5 parts are missing: 1,3,4"]);
+    assert!(!corpus.0.path().join("f.1.ark").exists());
+    // Were the first part done again, it would have this silence.
+    std::fs::write(corpus.0.path().join("wav/1.wav"), wav_bytes(&[0.0; 8900], 16_000, 1).unwrap()).unwrap();
+    corpus.run(command).assert(0, &["f.5.ark"]);
+    assert_eq!(dump(&corpus, "kaldi", "f.scp"), dump(&corpus, "kaldi", "whole.scp"));
+    corpus.run(&format!("{command} --part 2/5")).assert(2, &["this exists"]);
+}
+
+#[test]
+fn a_merge_that_was_stopped_goes_on() {
+    let corpus = corpus(&[]);
+    corpus.run("extract c.toml -o whole.ark").assert(0, &[]);
+    for (name, rerun) in [("f", "merge f.ark"), ("g", "extract c.toml -o g.ark")] {
+        run_parts(&corpus, &format!("extract c.toml -o {name}.ark"), 0..3, 3);
+        corpus.append(&format!(".{name}.ark.parts/merging"), "");
+        let [staged, target] = [format!(".{name}.ark.parts/000000/{name}.1.ark"), format!("{name}.1.ark")];
+        std::fs::rename(corpus.0.path().join(staged), corpus.0.path().join(target)).unwrap();
+        corpus.run(rerun).assert(0, &[]);
+        assert_eq!(dump(&corpus, "kaldi", &format!("{name}.scp")), dump(&corpus, "kaldi", "whole.scp"));
+    }
+}
+
+#[test]
+fn workers_that_take_the_same_parts_do_no_harm() {
+    let corpus = corpus(&[]);
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(|| run_parts(&corpus, "extract c.toml -o f.ark", 0..3, 3)));
+    });
+    corpus.run("merge f.ark").assert(0, &[]);
+    corpus.run("extract c.toml -o whole.ark").assert(0, &[]);
+    assert_eq!(dump(&corpus, "kaldi", "f.scp"), dump(&corpus, "kaldi", "whole.scp"));
+}
+
+#[test]
+fn a_part_of_another_job_is_refused_by_name() {
+    let corpus = corpus(&[]);
+    run_parts(&corpus, "extract c.toml -o f.ark", [0], 2);
+    for (command, cause) in [
+        ("extract c.toml -o f.ark --part 1/3", "part 0 is one of 2 parts, not of 3"),
+        ("extract c.toml -o f.ark --part 1/2 --compress", "part 0 was made with another config"),
+        (
+            "extract c.toml -o f.ark --part 0/2 --set streams.audio.features.bins=5",
+            "made with another config",
+        ),
+        ("stats c.toml -o f.ark --part 1/2", "part 0 is of `extract`, not of `stats`"),
+        ("extract c.toml -o f.ark --part 2/2", "there is no part 2 of 2"),
+        (
+            "extract c.toml -o g.ark --part 0/2 --set concatenate={seconds=2}",
+            "[concatenate] draws from the whole",
+        ),
+        ("extract c.toml -o g.ark --ray", "framefeed[ray]"),
+    ] {
+        corpus.run(command).assert(2, &[cause]);
+    }
+    run_parts(&corpus, "extract ./c.toml -o ./f.ark --set prefetch.threads=1", [1], 2);
+    corpus.append("c.csv", "new,wav/0.wav,word,0\n");
+    corpus.run("extract c.toml -o f.ark").assert(2, &["part 0 was made of another corpus", ".f.ark.parts"]);
+    corpus.append("f.scp", "mine");
+    corpus.run("merge f.ark").assert(2, &["f.scp", "this exists"]);
+}
+
+#[test]
+fn skips_are_summed_under_one_limit() {
+    let corpus = corpus(&[0, 6, 11]);
+    corpus.append("c.csv", "gone,wav/gone.wav,word,0\n");
+    run_parts(&corpus, "extract c.toml -o f.ark --set max_errors=3", 0..3, 3);
+    corpus.run("merge f.ark").assert(1, &["in all the parts: 4; allowed: 3"]);
+    corpus.run("extract c.toml -o f.ark --set max_errors='30%'").assert(1, &["4 of 13", "allowed: 3"]);
+    corpus.run("extract c.toml -o f.ark --set max_errors=4").assert(0, &["have skipped: 4"]);
+}
