@@ -3,6 +3,7 @@
 //! - A [`Recording`] is an opened file. It tells the [`AudioInfo`] and decodes ranges of samples.
 //! - An [`AudioInput`] supplies its bytes.
 //! - [`recognize`] tells audio from other files, by their contents.
+//! - A [`Compression`] writes FLAC or Opus.
 //! - [`OpusRoundTrip`] and [`mu_law_round_trip`] degrade audio as those codecs do.
 //!
 //! ```
@@ -27,6 +28,7 @@ mod cancellation;
 mod chunks;
 mod codecs;
 mod damage;
+mod encode;
 mod extensions;
 mod faults;
 mod flac;
@@ -53,6 +55,7 @@ mod track;
 mod wav;
 
 pub use cancellation::audible_mean;
+pub use encode::Compression;
 pub use extensions::{AUDIO_EXTENSIONS, has_audio_extension};
 pub use format::Padded;
 pub use info::{AudioInfo, Codec, Container, MAX_CHANNELS, MAX_RATE, check_signal};

@@ -4,7 +4,7 @@ use framefeed_core::{Error, Result};
 use framefeed_dsp::{Filter, Resampler};
 use ropus::{Application, Bitrate, Channels, DecodeMode, Decoder, Encoder, Signal};
 
-use crate::codecs::opus::OWN_RATES;
+use crate::codecs::opus::{COMPLEXITY, MAX_PACKET_BYTES, OWN_RATES, PACKETS_A_SECOND};
 
 /// Rounds samples within ±1 to the levels of G.711's µ-law. Any other is clipped.
 pub fn mu_law_round_trip(samples: &mut [f32]) {
@@ -22,10 +22,6 @@ pub fn mu_law_round_trip(samples: &mut [f32]) {
 /// Below each of these bit rates, the speech coder works at no more than this sample rate.
 const SPEECH_RATES: [(u32, u32); 2] = [(10_000, 8000), (20_000, 16_000)];
 const MAX_SPEECH_RATE: u32 = 16_000;
-const PACKETS_A_SECOND: usize = 50;
-const MAX_PACKET_BYTES: usize = 1276;
-/// The middle of Opus's range. The top takes twice as long.
-const COMPLEXITY: u8 = 5;
 
 /// Sends one channel of any sample rate through Opus.
 ///

@@ -147,3 +147,51 @@ fn shards_serve_a_voice_prompt_at_a_level_and_the_tools_take_its_config() {
         corpus.run(command).assert(0, &[]);
     }
 }
+
+#[test]
+fn pack_recodes_and_resamples() {
+    let corpus = TinyCorpus::new();
+    let tone = |gain: f32| Vec::from_iter((0..44_100).map(|at| gain * (at as f32 * 0.05).sin()));
+    corpus.append("wav/a.wav", framefeed_audio::wav_bytes(&tone(0.5), 44_100, 1).unwrap());
+    corpus.append("wav/b.wav", framefeed_audio::float_wav_bytes(&tone(1.5), 44_100, 1).unwrap());
+    corpus.append("c.csv", "id,audio,text\na,wav/a.wav,one\nb,wav/b.wav,two\n");
+    corpus.append(
+        "c.toml",
+        "[corpora.c]\nformat = 'table'\npath = 'c.csv'\n[streams.audio]\naudio.rate = 16000\n",
+    );
+    let first = |corpus_key: &str| {
+        let config = framefeed::Config::load_with(corpus.0.path().join("c.toml"), &[corpus_key]).unwrap();
+        let opened = framefeed::Builder::from(config).open_corpus().unwrap();
+        let framefeed::Samples::Dense(own) = &opened.load_chunk(0).unwrap().read(0).unwrap()[0] else {
+            panic!()
+        };
+        own.to_vec()
+    };
+    let expected = first("augment=false");
+    for (number, (options, members, tolerance)) in [
+        ("wav", ["a.wav", "b.wav"], 0.0),
+        ("flac", ["a.flac", "b.wav"], 1e-7),
+        ("flac --pcm16", ["a.flac", "b.flac"], 2e-5),
+        ("opus --bit-rate 64000", ["a.o", "b.o"], 0.05),
+        ("flac --set windows={seconds=0.5}", ["a.flac", "b.wav"], 1e-7),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        corpus.run(&format!("pack c.toml -o s{number} --codec {options}")).assert(0, &[]);
+        let shard = std::fs::read(corpus.0.path().join(format!("s{number}/shard-000000.tar"))).unwrap();
+        assert!(members.iter().all(|name| String::from_utf8_lossy(&shard).contains(name)), "{options}");
+        let got = first(&format!("corpora.c={{format='webdataset',path='s{number}/*.tar'}}"));
+        let apart = got
+            .iter()
+            .zip(&expected)
+            .skip(800)
+            .take(14_400)
+            .fold(0.0, |most, (a, b)| (a - b).abs().max(most));
+        assert!(got.len() == 16_000 && apart <= tolerance, "{options}: {apart}");
+    }
+    corpus
+        .run("pack c.toml -o x --codec opus --set streams.audio.audio.rate=22050")
+        .assert(2, &["at 22050 Hz"]);
+    corpus.run("pack c.toml -o x --bit-rate 9000").assert(2, &["needs --codec opus"]);
+}

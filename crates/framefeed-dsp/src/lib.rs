@@ -7,7 +7,7 @@
 //! - [`OnlineFrontEnd`] and [`OnlineResampler`] take audio piece by piece.
 //! - A [`Room`] adds reverberation, a [`RandomRoom`] simulates one, and [`add_noise`] and [`add_dither`] add noise.
 //! - [`remove_bands`] filters without a delay.
-//! - [`Imdct`] and the module [`simd`] serve the decoders of lossy audio.
+//! - [`Imdct`], [`linear_predictor`] and the module [`simd`] serve the codecs.
 //!
 //! ```
 //! use framefeed_dsp::{Filter, FrontEnd, FrontEndOptions, Preset, Resampler};
@@ -35,6 +35,7 @@ mod level;
 mod noise;
 mod numpy_random;
 mod options;
+mod prediction;
 mod random_room;
 mod resample;
 mod room;
@@ -52,6 +53,7 @@ pub use noise::{add_dither, add_noise};
 pub use options::{
     Edges, Finish, FrontEndOptions, Log, LogGuard, MelScale, Preset, Scope, Triangles, Window,
 };
+pub use prediction::linear_predictor;
 pub use random_room::RandomRoom;
 pub use resample::online::OnlineResampler;
 pub use resample::{Filter, Resampler};

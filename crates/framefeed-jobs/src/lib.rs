@@ -37,7 +37,7 @@ pub use index::{IndexJob, IndexSize};
 pub use inputs::{input_files, refuse_to_replace};
 pub use job::{Functions, Job, JobConfig, Progress, Staged, Work};
 pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget};
-pub use pack::{PackJob, PackedShards};
+pub use pack::{AudioCoding, PackJob, PackedCodec, PackedShards};
 pub use parts::Parts;
 pub use product::JobResult;
 pub use recordings::{RecordingAudio, Recordings, has_supervisions};

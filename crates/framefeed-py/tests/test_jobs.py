@@ -84,7 +84,7 @@ def test_a_functions_exception_ends_the_job_and_a_rerun_keeps_what_was_done(fold
             raise ZeroDivisionError("in the step")
 
     with ThreadPoolExecutor(1) as executor:
-        with pytest.raises(framefeed.Error, match="in the step"):
+        with pytest.raises(ZeroDivisionError, match="in the step"):
             jobs.extract("train.toml", "fbank.ark", parts=4, executor=executor, steps={"audio": step})
         with pytest.raises(framefeed.ConfigError, match="part 0 was made with another config"):
             jobs.extract("train.toml", "fbank.ark", executor=executor, steps={"audio": halved})
@@ -146,7 +146,7 @@ framefeed.jobs.extract("train.toml", "fbank.ark", parts=6, steps={"audio": step}
 def test_the_command_runs_on_a_cluster_and_on_a_ray_of_its_own(folder, ray_cluster):
     def run(arguments, environment):
         command = [sys.executable, "-m", "framefeed", *arguments.split()]
-        return subprocess.run(command, env=environment, text=True, capture_output=True)
+        return subprocess.run(command, check=False, env=environment, text=True, capture_output=True)
 
     alone = ray_cluster | {"RAY_ADDRESS": "local"}
     ended = run(f"extract train.toml -o a.ark --ray {ray_cluster['RAY_ADDRESS']} --parts 2", alone)

@@ -2,6 +2,7 @@
 
 import gzip
 import http.server
+import itertools
 import json
 import os
 import re
@@ -16,6 +17,8 @@ from urllib.parse import parse_qs, urlparse
 import pyarrow as pa
 import pytest
 import sentencepiece
+
+import framefeed
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
@@ -91,6 +94,45 @@ def test_the_tutorial_runs_on_real_speech(tmp_path):
     assert list(validation_losses(printed, "epoch", 3)) == [10]
     assert list(validation_losses(printed, "step", 3)) == [13, 20]
     assert "word error rate" in printed and len((tmp_path / "decoded.txt").read_text().splitlines()) == 3
+
+
+@pytest.mark.torch
+def test_training_on_ray_resumes_after_a_death_and_on_more_workers(tmp_path, ray_cluster):
+    pages = tutorial() + (ROOT / "docs/guides/jobs.md").read_text()
+    is_needed = re.compile(r"\A# (train\.toml|model\.py|on_ray\.py)|^framefeed (demo|vocab)", re.MULTILINE).search
+    follow("".join(f"{block[0]}\n" for block in BLOCK.finditer(pages) if is_needed(block[2])), tmp_path)
+    # Each rank notes its batches, and the second dies at its fifth, once Ray has the checkpoint of the third.
+    spy = f"""
+import os, ray.train, torch.distributed as dist
+unwatched, FOLDER, steps = losses, {str(tmp_path)!r}, []
+def losses(model, batch):
+    steps.append(batch)
+    if (dist.get_rank(), len(steps)) == (1, 5) and not os.path.exists(FOLDER + "/died"):
+        open(FOLDER + "/died", "w").close()
+        ray.train.get_all_reported_checkpoints()
+        os.kill(os.getpid(), 9)
+    with open(f"{{FOLDER}}/seen-{{dist.get_world_size()}}-{{dist.get_rank()}}", "a") as file:
+        print(*batch.keys, file=file)
+    return unwatched(model, batch)
+"""
+    with (tmp_path / "model.py").open("a") as model:
+        model.write(spy)
+    for arguments in (["2", "6"], ["3", "9"]):
+        subprocess.run([sys.executable, "on_ray.py", *arguments], cwd=tmp_path, env=ray_cluster, check=True)
+
+    def seen(world, rank):
+        return (tmp_path / f"seen-{world}-{rank}").read_text().splitlines()
+
+    def planned(world, rank, state, steps):
+        reader = framefeed.Reader(tmp_path / "train.toml", rank=rank, world=world)
+        if state:
+            reader.load_state_dict(state)
+        batches = itertools.islice(itertools.chain.from_iterable(itertools.repeat(reader)), steps)
+        return [" ".join(batch.keys) for batch in batches], reader.state_dict()
+
+    keys, state = planned(2, 1, None, 6)
+    assert seen(2, 1) == keys[:4] + keys[3:]
+    assert [seen(3, rank) for rank in range(3)] == [planned(3, rank, state, 3)[0] for rank in range(3)]
 
 
 @pytest.mark.torch

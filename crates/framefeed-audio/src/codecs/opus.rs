@@ -10,7 +10,12 @@ use crate::info::Codec;
 use crate::input::little_endian;
 
 pub(crate) const MAGIC: &[u8] = b"OpusHead";
-const RATE: u32 = 48_000;
+pub(crate) const RATE: u32 = 48_000;
+// These are how it is encoded.
+pub(crate) const PACKETS_A_SECOND: usize = 50;
+pub(crate) const MAX_PACKET_BYTES: usize = 1276;
+/// The middle of Opus's range. The top takes twice as long.
+pub(crate) const COMPLEXITY: u8 = 5;
 /// The rates at which Opus codes audio.
 pub(crate) const OWN_RATES: [u32; 5] = [8000, 12_000, 16_000, 24_000, RATE];
 /// The standard's 80 ms leave errors of 0.05 in voiced speech. SILK's pitch predictor runs on integers,

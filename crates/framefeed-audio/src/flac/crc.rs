@@ -9,7 +9,7 @@ pub(super) fn crc8(bytes: &[u8]) -> u8 {
     crc.crc()
 }
 
-fn crc16(bytes: &[u8]) -> u16 {
+pub(super) fn crc16(bytes: &[u8]) -> u16 {
     let mut crc = Crc16Ansi::new(0);
     crc.process_buf_bytes(bytes);
     crc.crc()

@@ -5,6 +5,7 @@
 mod batch;
 mod crc;
 mod decoder;
+pub(crate) mod encode;
 mod frame;
 mod header;
 mod lanes;

@@ -1,6 +1,7 @@
 //! Ogg: finds the stream of audio in each link of a chain. Most files have one link, with one stream.
 
 mod codec;
+pub(crate) mod encode;
 mod granules;
 mod packets;
 mod page;

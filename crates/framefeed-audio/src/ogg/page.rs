@@ -61,7 +61,7 @@ impl<'a> Page<'a> {
 }
 
 /// Ogg's checksum is zlib's with the order of all bits reversed, and that one has instructions of its own.
-fn checksum(page: &[u8]) -> u32 {
+pub(super) fn checksum(page: &[u8]) -> u32 {
     let mut reversed = page.to_vec();
     reversed[22..26].fill(0);
     simd::vectorized(|| reversed.iter_mut().for_each(|byte| *byte = byte.reverse_bits()));

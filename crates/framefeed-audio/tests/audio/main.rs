@@ -5,6 +5,7 @@ mod aiff;
 mod bit_writer;
 mod checks;
 mod damage;
+mod encode;
 mod fixtures;
 mod flac;
 mod flac_edited;

@@ -1,5 +1,6 @@
 //! Writes a corpus as WebDataset shards with their index.
 
+mod coding;
 mod recordings;
 mod sample;
 mod utterances;
@@ -11,6 +12,7 @@ use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use self::coding::{AudioCoding, PackedCodec};
 use self::recordings::RecordingPacker;
 use self::sample::PackedSample;
 use self::utterances::UtterancePacker;
@@ -31,8 +33,8 @@ pub struct PackJob {
     pub folder: PathBuf,
     /// Another shard starts after this many bytes.
     pub shard_bytes: u64,
-    /// Whether audio that cannot be copied is rounded to 16 bits, even if that changes it.
-    pub pcm16: bool,
+    /// How the audio is written.
+    pub coding: AudioCoding,
 }
 
 /// What a [`PackJob`] has written.
@@ -173,7 +175,7 @@ impl Job for PackJob {
     }
 
     fn options(&self) -> String {
-        format!("{:?}", (self.shard_bytes, self.pcm16))
+        format!("{:?}", (self.shard_bytes, self.coding))
     }
 
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
@@ -194,14 +196,15 @@ impl Job for PackJob {
             let options = config.corpus_options().verify(Verify::default()).part(work.part);
             corpus = Corpus::open(vec![Source::shared(recordings.corpora.clone())], &options)?;
             (work.admit)(&corpus)?;
-            let packer = RecordingPacker::new(&config, &recordings, self.pcm16)?;
+            let packer =
+                RecordingPacker::new(&config, &recordings, self.coding, shards.staging.folder().into())?;
             shards.append_all(&corpus, progress, |_, chunk, sequence| {
                 let key = corpus.key(chunk, sequence);
                 corpus.unless_changed(packer.read(&key)).map_err(|error| error.for_key(&key))
             })?;
         } else {
             corpus = work.open(&self.config.functions.builder(config))?;
-            if let Some(packer) = UtterancePacker::new(&corpus, self.pcm16)? {
+            if let Some(packer) = UtterancePacker::new(&corpus, self.coding)? {
                 shards.append_all(&corpus, progress, |loaded, chunk, sequence| {
                     packer.read(loaded, chunk, sequence)
                 })?;

@@ -1,28 +1,41 @@
 //! Packs examples as their corpus lists them, with their supervisions, so that they can be cut and joined again.
 
+use std::fs::File;
+use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use framefeed::{Bytes, Channel, Config, Deserializer, Error, ErrorKind, Result, Storage, StreamInfo};
 use framefeed_audio::{AudioInput, BareSamples, SampleType};
 use framefeed_core::bstr::ByteSlice;
+use framefeed_core::sync::lock;
 use framefeed_core::{Example, Field};
 use framefeed_corpus::{Clip, FieldStream, SPEAKER_SCOPE, read_text_file};
 use framefeed_manifest::TRACKS_SUFFIX;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
-use super::sample::{AudioFile, PackedSample, fit_16_bits, numbers_as_json};
+use super::coding::{AudioCoding, Depth, Written};
+use super::sample::{AudioFile, PackedSample, numbers_as_json};
 use crate::recordings::{RecordingAudio, Recordings};
 
 pub(super) struct RecordingPacker<'a> {
     config: &'a Config,
     recordings: &'a Recordings,
     streams: Vec<StreamInfo>,
-    pcm16: bool,
+    coding: AudioCoding,
+    /// Where compressed recordings wait for their shard.
+    scratch: PathBuf,
 }
 
 impl<'a> RecordingPacker<'a> {
-    pub(super) fn new(config: &'a Config, recordings: &'a Recordings, pcm16: bool) -> Result<Self> {
+    pub(super) fn new(
+        config: &'a Config,
+        recordings: &'a Recordings,
+        coding: AudioCoding,
+        scratch: PathBuf,
+    ) -> Result<Self> {
         let (corpora, streams) = (&recordings.corpora, recordings.corpora.streams());
         if (0..streams.len()).all(|stream| corpora.clip_reader(stream).is_none()) {
             return Err(
@@ -39,7 +52,7 @@ impl<'a> RecordingPacker<'a> {
                 stream.name
             );
         }
-        Ok(Self { config, recordings, streams, pcm16 })
+        Ok(Self { config, recordings, streams, coding, scratch })
     }
 
     pub(super) fn read(&self, key: &[u8]) -> Result<PackedSample> {
@@ -164,34 +177,47 @@ impl<'a> RecordingPacker<'a> {
                 || corpora.field_streams().flat_map(FieldStream::other_fields).any(|own| own == field))
     }
 
-    /// The recording's own file, or else a WAV file of its stream. All of it is decoded first, to find any damage.
+    /// The recording's own file, or else one of its stream. All of it is decoded first, to find any damage.
     fn file(&self, key: &[u8], audio: RecordingAudio, stream: usize) -> Result<AudioFile> {
-        let original = audio.reader.whole_file(&audio.clip)?;
-        let (blocks, is_decoded) = (audio.blocks(), original.is_none() && !self.pcm16);
-        let outcomes: Vec<_> = blocks
-            .par_iter()
-            .map(|block| audio.decode(block).map(|own| !is_decoded || fit_16_bits(&own)))
-            .collect();
+        let original = audio.reader.whole_file(&audio.clip)?.filter(|_| self.coding.copies());
+        let is_copied = original.is_some();
+        let depth_of = |own: Vec<f32>| if is_copied { Depth::default() } else { self.coding.depth_of(&own) };
+        let blocks = audio.blocks();
+        let outcomes: Vec<_> = blocks.par_iter().map(|block| audio.decode(block).map(depth_of)).collect();
         // Damage costs a reader only the windows that have it, and so must not cost the whole recording here.
         let may_have_damage = original.is_some()
             && self.config.windows.is_some()
             && !self.config.strict
             && outcomes.iter().any(Result::is_ok);
-        let mut fits = true;
+        let mut depth = Depth::default();
         for (block, outcome) in blocks.iter().zip(outcomes) {
             match outcome {
                 Err(fault) if may_have_damage && fault.is_skippable() => {
                     let [start, end] = [block.start, block.end].map(|own| audio.seconds(own));
                     log::warn!("copied with damage between {start} and {end} s: {}", fault.for_key(key));
                 }
-                outcome => fits &= outcome?,
+                outcome => depth = depth.max(outcome?),
             }
         }
         if let Some(original) = original {
             return Ok(AudioFile(original));
         }
-        let sample_type = if fits { SampleType::I16 } else { SampleType::F32 };
         let (rate, channels) = (audio.reader.rate(), self.streams[stream].dim());
+        let fits = match self.coding.written(depth) {
+            Written::Wav { has_16_bits } => has_16_bits,
+            Written::Compressed(how) => {
+                let mut file = BufWriter::new(tempfile::tempfile_in(&self.scratch)?);
+                how.write(
+                    (rate, channels, audio.len),
+                    blocks.iter().map(|block| audio.decode(block)),
+                    &mut file,
+                )?;
+                let size = file.stream_position()?;
+                let file = Mutex::new(file.into_inner().map_err(std::io::Error::from)?);
+                return Ok(AudioFile(Box::new(ScratchFile { file, size })));
+            }
+        };
+        let sample_type = if fits { SampleType::I16 } else { SampleType::F32 };
         let form = BareSamples { sample_type, rate, channels, is_planar: false };
         let wav = form.as_wav(DecodedSamples { audio, form }).map_err(|error| match error.kind() {
             ErrorKind::Limit if !fits => error.note("--pcm16 halves it"),
@@ -217,6 +243,25 @@ fn as_written(field: &str, text: &str) -> Result<Value> {
 fn text_of(source: &dyn Deserializer, sequence: usize, stream: usize) -> Option<Result<Value>> {
     let original = (!source.streams()[stream].is_waveform()).then(|| source.original(sequence, stream))??;
     Some(original.map(|text| text.to_str_lossy().into()))
+}
+
+/// A file without a name, which keeps a long recording out of memory.
+struct ScratchFile {
+    file: Mutex<File>,
+    size: u64,
+}
+
+impl AudioInput for ScratchFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let (mut file, mut bytes) = (lock(&self.file), vec![0; (range.end - range.start) as usize]);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
 }
 
 /// The samples of a WAV file, which are decoded as they are read.

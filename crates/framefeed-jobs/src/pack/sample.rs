@@ -28,11 +28,6 @@ impl AudioInput for AudioFile {
     }
 }
 
-/// Whether 16 bits hold all these samples exactly.
-pub(super) fn fit_16_bits(samples: &[f32]) -> bool {
-    samples.iter().all(|value| f32::from((value * 32768.0) as i16) == value * 32768.0)
-}
-
 /// One number as itself, and several as a list.
 pub(super) fn numbers_as_json(numbers: Vec<f64>) -> Value {
     if let [only] = numbers[..] { only.into() } else { numbers.into() }

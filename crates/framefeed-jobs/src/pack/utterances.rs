@@ -6,7 +6,8 @@ use framefeed::{
 use framefeed_audio::{float_wav_bytes, wav_bytes};
 use framefeed_core::bstr::ByteSlice;
 
-use super::sample::{AudioFile, PackedSample, fit_16_bits, numbers_as_json};
+use super::coding::{AudioCoding, Written};
+use super::sample::{AudioFile, PackedSample, numbers_as_json};
 
 /// What a stream becomes.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,12 +32,12 @@ impl PackedAs {
 pub(super) struct UtterancePacker<'a> {
     corpus: &'a Corpus,
     streams: Vec<(&'a StreamInfo, PackedAs)>,
-    pcm16: bool,
+    coding: AudioCoding,
 }
 
 impl<'a> UtterancePacker<'a> {
     /// `None` for a part without utterances.
-    pub(super) fn new(corpus: &'a Corpus, pcm16: bool) -> Result<Option<Self>> {
+    pub(super) fn new(corpus: &'a Corpus, coding: AudioCoding) -> Result<Option<Self>> {
         let lengths = corpus.lengths().expect("every format has an index");
         if lengths.all().is_empty() {
             return Ok(None);
@@ -60,13 +61,20 @@ impl<'a> UtterancePacker<'a> {
                 stream.name
             );
         }
-        Ok(Some(Self { corpus, streams, pcm16 }))
+        Ok(Some(Self { corpus, streams, coding }))
     }
 
-    fn wav(&self, samples: &DenseSamples, stream: &StreamInfo) -> Result<Bytes> {
+    fn encoded(&self, samples: &DenseSamples, stream: &StreamInfo) -> Result<Bytes> {
         let (values, rate) = (samples.to_vec(), stream.rate().map_or(0, |rate| rate.hertz().round() as u32));
-        let write = if self.pcm16 || fit_16_bits(&values) { wav_bytes } else { float_wav_bytes };
-        write(&values, rate, stream.dim()).map(Bytes::from)
+        let mut file = Vec::new();
+        match self.coding.written(self.coding.depth_of(&values)) {
+            Written::Wav { has_16_bits: true } => file = wav_bytes(&values, rate, stream.dim())?,
+            Written::Wav { .. } => file = float_wav_bytes(&values, rate, stream.dim())?,
+            Written::Compressed(how) => {
+                how.write((rate, stream.dim(), samples.len() as u64), [Ok(values)], &mut file)?
+            }
+        }
+        Ok(file.into())
     }
 
     /// All its audio is decoded, so that none that is damaged gets into a shard.
@@ -83,7 +91,9 @@ impl<'a> UtterancePacker<'a> {
             let original = self.corpus.original(chunk, sequence, number).transpose()?;
             let value = match (field, original, &samples) {
                 (PackedAs::Audio, original, Samples::Dense(waveform)) => {
-                    let file = original.map_or_else(|| self.wav(waveform, stream), Ok)?;
+                    let file = original
+                        .filter(|_| self.coding.copies())
+                        .map_or_else(|| self.encoded(waveform, stream), Ok)?;
                     sample.audio.push((stream.name.clone(), AudioFile(Box::new(file))));
                     continue;
                 }

@@ -66,24 +66,13 @@ impl Repetition {
     }
 }
 
-/// Levinson's recursion, on correlations with a floor of noise and with blunted resonances.
+/// Its correlations get a floor of noise, and blunted resonances.
 fn predictor_of(samples: &[f32]) -> [f32; ORDER] {
     let (mut tapered, slope) = (samples.to_vec(), vorbis_slope(SHORTEST));
     tapered.iter_mut().zip(slope).for_each(|(sample, weight)| *sample *= weight);
     tapered.iter_mut().rev().zip(slope).for_each(|(sample, weight)| *sample *= weight);
-    let correlations: [f32; ORDER + 1] =
-        std::array::from_fn(|lag| dot(&tapered[lag..], &tapered) * (1.0 - (0.008 * lag as f32).powi(2)));
-    let (mut taps, mut error) = ([0.0; ORDER], 1.0001 * correlations[0] + 1e-12);
-    for order in 0..ORDER {
-        let predicted: f32 = (0..order).map(|tap| taps[tap] * correlations[order - tap]).sum();
-        let (reflection, before) =
-            (((correlations[order + 1] - predicted) / error).clamp(-0.9999, 0.9999), taps);
-        (0..order).for_each(|tap| taps[tap] -= reflection * before[order - 1 - tap]);
-        (taps[order], error) = (reflection, error * (1.0 - reflection * reflection));
-        if error < 0.001 * correlations[0] {
-            break;
-        }
-    }
-    taps.reverse();
-    taps
+    let factor = |lag: usize| if lag == 0 { 1.0001 } else { 1.0 - (0.008 * lag as f64).powi(2) };
+    let correlations: [f64; ORDER + 1] =
+        std::array::from_fn(|lag| f64::from(dot(&tapered[lag..], &tapered)) * factor(lag));
+    framefeed_dsp::linear_predictor(&correlations, 0.001).map(|weight| weight as f32)
 }
