@@ -13,7 +13,7 @@ const RUN: usize = 1024;
 /// Too small to change any distance but zero, which it keeps out of a denominator.
 const NEARLY_ZERO: f32 = 1e-20;
 
-pub(super) fn resample<S: Vectors>(simd: S, low_pass: &LowPass, input: &[f32], out: &mut [f32]) {
+pub(super) fn resample<S: Vectors>(simd: S, low_pass: &LowPass, input: &[f32], origin: i64, out: &mut [f32]) {
     let window_series = low_pass.window_series.map(|term| term as f32 / PI);
     let (turns_per_sample, per_reach) = (low_pass.density as f32 / 2.0, low_pass.reach.recip() as f32);
     vectorized!(simd, {
@@ -21,7 +21,8 @@ pub(super) fn resample<S: Vectors>(simd: S, low_pass: &LowPass, input: &[f32], o
         for (output, value) in out.iter_mut().enumerate() {
             let (whole, fraction) = low_pass.position(output);
             let (first, last) = low_pass.support(output);
-            let [first, end] = [first, last + 1].map(|index| index.clamp(0, input.len() as i64) as usize);
+            let [first, end] =
+                [first, last + 1].map(|index| (origin + index).clamp(0, input.len() as i64) as usize);
             let mut total = 0.0;
             for run in (first..end).step_by(RUN) {
                 let mut sums = [0.0; MAX_LANES];
@@ -30,7 +31,7 @@ pub(super) fn resample<S: Vectors>(simd: S, low_pass: &LowPass, input: &[f32], o
                         copy_padded(input, start as i64, &mut padded);
                         &padded
                     });
-                    let offset = (start as i64 - whole) as i32;
+                    let offset = (start as i64 - origin - whole) as i32;
                     for lane in 0..MAX_LANES {
                         let distance = (offset + lane as i32) as f32 - fraction as f32 + NEARLY_ZERO;
                         let inside = 1.0 - (distance * per_reach) * (distance * per_reach);

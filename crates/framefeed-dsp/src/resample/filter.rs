@@ -1,4 +1,4 @@
-//! The two low-pass filters: each is a sinc under a window.
+//! The low-pass filters: each is a sinc under a window.
 
 use std::f64::consts::PI;
 
@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 /// The terms of a window's power series. Those after them are below the precision of an `f32`.
 pub(super) const WINDOW_TERMS: usize = 18;
-const KAISER_BETA: f64 = 10.4;
+const SHARP_BETA: f64 = 10.4;
+/// With these the interpolator's error is that of rounding to `f32`, far below the sharp filter's own.
+const INTERPOLATOR_BETA: f64 = 14.4;
+const INTERPOLATOR_CROSSINGS: f64 = 9.0;
 
 /// The low-pass filter of a [`Resampler`](crate::Resampler).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,55 +23,35 @@ pub enum Filter {
     Sharp,
 }
 
-impl Filter {
-    /// Where the gain is one half, as a share of the lower Nyquist frequency.
-    fn cutoff(self) -> f64 {
-        match self {
-            Self::Kaldi => 0.99,
-            Self::Sharp => 0.95,
-        }
-    }
+/// A window in powers of `1 - r²`, where `r` runs from -1 to 1 across it.
+type WindowSeries = [f64; WINDOW_TERMS];
 
-    /// How many of the sinc's zero crossings the window spans on each side.
-    fn crossings(self) -> f64 {
-        match self {
-            Self::Kaldi => 6.0,
-            Self::Sharp => 64.0,
+/// The Hann window `1 + cos πr`: the cosine's series in `r²`, by Horner's rule.
+fn hann() -> WindowSeries {
+    let mut series = [0.0; WINDOW_TERMS];
+    for power in (1..=WINDOW_TERMS).rev() {
+        let factor = -PI * PI / (2 * power * (2 * power - 1)) as f64;
+        for term in (1..WINDOW_TERMS).rev() {
+            series[term] = factor * (series[term] - series[term - 1]);
         }
+        series[0] = 1.0 + factor * series[0];
     }
+    series[0] += 1.0;
+    series
+}
 
-    /// The window in powers of `1 - r²`, where `r` runs from -1 to 1 across it.
-    fn window_series(self) -> [f64; WINDOW_TERMS] {
-        let mut series = [0.0; WINDOW_TERMS];
-        match self {
-            // The Hann window `(1 + cos πr) / 2`: the cosine's series in `r²`, by Horner's rule.
-            Self::Kaldi => {
-                for power in (1..=WINDOW_TERMS).rev() {
-                    let factor = -PI * PI / (2 * power * (2 * power - 1)) as f64;
-                    for term in (1..WINDOW_TERMS).rev() {
-                        series[term] = factor * (series[term] - series[term - 1]);
-                    }
-                    series[0] = 1.0 + factor * series[0];
-                }
-                series[0] += 1.0;
-            }
-            // The Kaiser window `I₀(β √(1 - r²))`.
-            Self::Sharp => {
-                series[0] = 1.0;
-                for power in 1..WINDOW_TERMS {
-                    series[power] = series[power - 1] * (KAISER_BETA / (2 * power) as f64).powi(2);
-                }
-            }
-        }
-        let peak: f64 = series.iter().sum();
-        series.map(|term| term / peak)
+/// The Kaiser window `I₀(β √(1 - r²))`.
+fn kaiser(beta: f64) -> WindowSeries {
+    let mut series = [1.0; WINDOW_TERMS];
+    for power in 1..WINDOW_TERMS {
+        series[power] = series[power - 1] * (beta / (2 * power) as f64).powi(2);
     }
+    series
 }
 
 /// A filter fitted to two rates. Distances are in input samples.
 #[derive(Clone)]
 pub(super) struct LowPass {
-    pub filter: Filter,
     /// The ratio of the rates in lowest terms: so many inputs last as long as so many outputs.
     pub inputs: usize,
     pub outputs: usize,
@@ -76,27 +59,44 @@ pub(super) struct LowPass {
     pub density: f64,
     /// The weights are zero from this distance on.
     pub reach: f64,
-    pub window_series: [f64; WINDOW_TERMS],
+    pub window_series: WindowSeries,
+    /// The outputs that come before the one at the time of the first input.
+    pub delay: usize,
 }
 
 impl LowPass {
-    pub fn new(from: u32, to: u32, filter: Filter) -> Self {
-        let common = greatest_common_divisor(from, to);
-        let density = filter.cutoff() * f64::from(from.min(to)) / f64::from(from);
+    pub fn new(from: usize, to: usize, filter: Filter) -> Self {
+        let lower = from.min(to) as f64;
+        match filter {
+            Filter::Kaldi => Self::windowed_sinc(from, to, 0.99 * lower, 6.0, hann()),
+            Filter::Sharp => Self::windowed_sinc(from, to, 0.95 * lower, 64.0, kaiser(SHARP_BETA)),
+        }
+    }
+
+    /// A short filter that is flat up to a quarter of `middle_rate`, and stops all from three quarters on.
+    pub fn interpolator(from: usize, to: usize, middle_rate: usize) -> Self {
+        Self::windowed_sinc(from, to, middle_rate as f64, INTERPOLATOR_CROSSINGS, kaiser(INTERPOLATOR_BETA))
+    }
+
+    /// The gain is one half at half of `band`. The window spans so many of the sinc's zero `crossings` on each side.
+    fn windowed_sinc(from: usize, to: usize, band: f64, crossings: f64, window: WindowSeries) -> Self {
+        let (common, density) = (greatest_common_divisor(from, to), band / from as f64);
+        let peak: f64 = window.iter().sum();
         Self {
-            filter,
-            inputs: (from / common) as usize,
-            outputs: (to / common) as usize,
+            inputs: from / common,
+            outputs: to / common,
             density,
-            reach: filter.crossings() / density,
-            window_series: filter.window_series(),
+            reach: crossings / density,
+            window_series: window.map(|term| term / peak),
+            delay: 0,
         }
     }
 
     /// Where an output lies among the inputs: the one at or before it, and the distance from that.
     pub fn position(&self, output: usize) -> (i64, f64) {
-        let (scaled, outputs) = (output as u64 * self.inputs as u64, self.outputs as u64);
-        ((scaled / outputs) as i64, (scaled % outputs) as f64 / outputs as f64)
+        let (scaled, outputs) =
+            ((output as i64 - self.delay as i64) * self.inputs as i64, self.outputs as i64);
+        (scaled.div_euclid(outputs), scaled.rem_euclid(outputs) as f64 / outputs as f64)
     }
 
     /// The first and the last input that an output depends on.
@@ -121,6 +121,6 @@ impl LowPass {
     }
 }
 
-fn greatest_common_divisor(a: u32, b: u32) -> u32 {
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

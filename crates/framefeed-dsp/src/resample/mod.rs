@@ -1,18 +1,20 @@
 //! Changing the sample rate.
 
+mod cascade;
 mod direct;
 mod filter;
 pub(crate) mod online;
+mod stage;
 mod table;
 
 use std::fmt;
 
+use cascade::Cascade;
 pub use filter::Filter;
 use filter::LowPass;
-use table::StoredWeights;
+use stage::Stage;
 
 use crate::error::check_rate;
-use crate::simd::dispatch;
 use crate::waveform::copy_padded;
 use crate::{InstructionSet, Result};
 
@@ -21,10 +23,18 @@ use crate::{InstructionSet, Result};
 /// To play audio at `speed` times its pace, resample it from `speed * rate` to `rate`.
 #[derive(Clone)]
 pub struct Resampler {
-    low_pass: LowPass,
-    /// `None` where it would be too large, and the weights are computed as they are needed.
-    table: Option<StoredWeights>,
-    instructions: InstructionSet,
+    /// The fewest inputs and outputs that last equally long.
+    period: (usize, usize),
+    filter: Filter,
+    reach: usize,
+    method: Method,
+}
+
+#[derive(Clone)]
+enum Method {
+    Copy,
+    OneStage(Box<Stage>),
+    TwoStages(Box<Cascade>),
 }
 
 impl Resampler {
@@ -35,7 +45,12 @@ impl Resampler {
 
     /// The memory that it holds.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.table.as_ref().map_or(0, StoredWeights::bytes)
+        let held = match &self.method {
+            Method::Copy => 0,
+            Method::OneStage(stage) => size_of::<Stage>() + stage.bytes(),
+            Method::TwoStages(cascade) => size_of::<Cascade>() + cascade.bytes(),
+        };
+        size_of::<Self>() + held
     }
 
     /// As [`new`](Self::new), on instructions other than the fastest.
@@ -47,43 +62,43 @@ impl Resampler {
     ) -> Result<Self> {
         check_rate(from)?;
         check_rate(to)?;
-        let low_pass = LowPass::new(from, to, filter);
-        let table = (from != to).then(|| StoredWeights::new(&low_pass, instructions.lanes())).flatten();
-        Ok(Self { low_pass, table, instructions })
+        let low_pass = LowPass::new(from as usize, to as usize, filter);
+        let period = (low_pass.inputs, low_pass.outputs);
+        let (reach, method) = if from == to {
+            (low_pass.reach, Method::Copy)
+        } else if let Some(cascade) = Cascade::new(&low_pass, filter, instructions) {
+            (cascade.reach(), Method::TwoStages(Box::new(cascade)))
+        } else {
+            (low_pass.reach, Method::OneStage(Box::new(Stage::new(low_pass, instructions))))
+        };
+        Ok(Self { period, filter, reach: reach.ceil() as usize, method })
     }
 
     /// The length that `samples` samples resample to. It rounds up, as Kaldi and torchaudio do.
     pub fn output_len(&self, samples: u64) -> u64 {
-        let len =
-            (u128::from(samples) * self.low_pass.outputs as u128).div_ceil(self.low_pass.inputs as u128);
+        let (inputs, outputs) = self.period;
+        let len = (u128::from(samples) * outputs as u128).div_ceil(inputs as u128);
         len.try_into().unwrap_or(u64::MAX)
     }
 
     /// How many input samples on each side of it an output sample depends on.
     pub fn reach(&self) -> usize {
-        self.low_pass.reach.ceil() as usize
-    }
-
-    /// The fewest inputs and outputs that last equally long.
-    fn period(&self) -> (usize, usize) {
-        (self.low_pass.inputs, self.low_pass.outputs)
+        self.reach
     }
 
     /// Resamples one channel into all of `out`, whatever its length. Outside `input` there is silence.
     pub fn resample(&self, input: &[f32], out: &mut [f32]) {
-        if self.low_pass.inputs == self.low_pass.outputs {
-            return copy_padded(input, 0, out);
-        }
-        match &self.table {
-            Some(table) => dispatch!(self.instructions, simd => table.resample(simd, input, out)),
-            None => dispatch!(self.instructions, simd => direct::resample(simd, &self.low_pass, input, out)),
+        match &self.method {
+            Method::Copy => copy_padded(input, 0, out),
+            Method::OneStage(stage) => stage.resample(input, 0, out),
+            Method::TwoStages(cascade) => cascade.resample(input, out),
         }
     }
 }
 
 impl fmt::Debug for Resampler {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let LowPass { inputs, outputs, filter, .. } = self.low_pass;
+        let Self { period: (inputs, outputs), filter, .. } = self;
         write!(formatter, "Resampler({inputs}:{outputs}, {filter:?})")
     }
 }

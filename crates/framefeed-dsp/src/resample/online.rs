@@ -21,7 +21,7 @@ impl OnlineResampler {
     /// Takes the next samples, and gives those that no later one can change.
     pub fn push(&mut self, samples: &[f32]) -> Vec<f32> {
         self.kept.extend_from_slice(samples);
-        let ((inputs, outputs), reach) = (self.resampler.period(), self.resampler.reach());
+        let ((inputs, outputs), reach) = (self.resampler.period, self.resampler.reach());
         let out = self.give(self.kept.len().saturating_sub(reach + 1) * outputs / inputs);
         let periods = (self.given * inputs / outputs).saturating_sub(reach) / inputs;
         self.kept.drain(..periods * inputs);

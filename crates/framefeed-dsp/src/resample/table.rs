@@ -11,7 +11,7 @@ use crate::waveform::copy_padded;
 
 const MAX_WEIGHTS: usize = 1 << 21;
 /// The periods in a tile: enough independent sums to keep the processor's multipliers busy.
-const PERIODS: usize = 8;
+pub(super) const PERIODS: usize = 8;
 /// The inputs in a turn of the inner loop, which share the work of finding their addresses.
 const UNROLLED: usize = 4;
 
@@ -40,17 +40,19 @@ impl StoredWeights {
         size_of_val(&self.starts[..]) + size_of_val(&self.weights[..])
     }
 
-    /// `None` if it would be too large. That is judged for the widest vectors, so that all widths agree.
-    pub fn new(low_pass: &LowPass, lanes: usize) -> Option<Self> {
-        let fills_vectors =
-            |outputs: usize| outputs.next_multiple_of(MAX_LANES) - outputs <= outputs / MAX_LANES;
-        let repeats = (1..=MAX_LANES).find(|repeats| fills_vectors(repeats * low_pass.outputs))?;
-        let (inputs, outputs) = (repeats * low_pass.inputs, repeats * low_pass.outputs);
-        let widest_span = 2.0 * low_pass.reach + (MAX_LANES * inputs) as f64 / outputs as f64 + 1.0;
-        if outputs.next_multiple_of(MAX_LANES) as f64 * widest_span > MAX_WEIGHTS as f64 {
-            return None;
-        }
+    /// The products that each output takes, or `None` if the table would be too large.
+    /// Both are judged for the widest vectors, so that all widths agree.
+    pub fn products(low_pass: &LowPass) -> Option<f64> {
+        let (inputs, outputs) = repeated_period(low_pass);
+        let span = 2.0 * low_pass.reach + (MAX_LANES * inputs) as f64 / outputs as f64 + 1.0;
+        let weights = outputs.next_multiple_of(MAX_LANES) as f64 * span;
+        (weights <= MAX_WEIGHTS as f64).then_some(weights / outputs as f64)
+    }
 
+    /// `None` if it would be too large.
+    pub fn new(low_pass: &LowPass, lanes: usize) -> Option<Self> {
+        Self::products(low_pass)?;
+        let (inputs, outputs) = repeated_period(low_pass);
         let group_support = |first| (low_pass.support(first).0, low_pass.support(first + lanes - 1).1);
         let supports: Vec<_> = (0..outputs).step_by(lanes).map(group_support).collect();
         let span = supports
@@ -73,31 +75,60 @@ impl StoredWeights {
         Some(Self { inputs, outputs, lead: lead as usize, starts, span, weights })
     }
 
-    pub fn resample<S: Vectors>(&self, simd: S, input: &[f32], out: &mut [f32]) {
-        let len = (PERIODS - 1) * self.inputs + self.starts[self.starts.len() - 1] + self.span;
-        for (tile, out) in out.chunks_mut(PERIODS * self.outputs).enumerate() {
-            let start = tile as i64 * (PERIODS * self.inputs) as i64 - self.lead as i64;
-            match usize::try_from(start).ok().and_then(|start| input.get(start..)?.get(..len)) {
-                Some(inside) => self.resample_tile(simd, inside, out),
-                None => PADDED.with_borrow_mut(|padded| {
-                    let padded = padded.first(len);
-                    copy_padded(input, start, padded);
-                    self.resample_tile(simd, padded, out);
-                }),
-            }
+    pub fn resample<S: Vectors>(&self, simd: S, input: &[f32], origin: i64, out: &mut [f32]) {
+        let (mut start, mut rest) = (origin - self.lead as i64, out);
+        while !rest.is_empty() {
+            // A period can last a second, so the last tiles are no longer than they have to be.
+            let periods = match rest.len().div_ceil(self.outputs) {
+                PERIODS.. => self.next_tile::<S, PERIODS>(simd, input, start, &mut rest),
+                4.. => self.next_tile::<S, 4>(simd, input, start, &mut rest),
+                2.. => self.next_tile::<S, 2>(simd, input, start, &mut rest),
+                _ => self.next_tile::<S, 1>(simd, input, start, &mut rest),
+            };
+            start += (periods * self.inputs) as i64;
         }
     }
 
-    fn resample_tile<S: Vectors>(&self, simd: S, input: &[f32], out: &mut [f32]) {
+    /// Fills the first `TILE` periods of `rest` from the inputs at `start`, takes them off it, and gives their number.
+    fn next_tile<S: Vectors, const TILE: usize>(
+        &self,
+        simd: S,
+        input: &[f32],
+        start: i64,
+        rest: &mut &mut [f32],
+    ) -> usize {
+        let len = rest.len().min(TILE * self.outputs);
+        let out;
+        (out, *rest) = std::mem::take(rest).split_at_mut(len);
+        let starts = &self.starts[..self.starts.len().min(out.len().div_ceil(S::LANES))];
+        let len = (TILE - 1) * self.inputs + starts[starts.len() - 1] + self.span;
+        match usize::try_from(start).ok().and_then(|start| input.get(start..)?.get(..len)) {
+            Some(inside) => self.resample_tile::<S, TILE>(simd, starts, inside, out),
+            None => PADDED.with_borrow_mut(|padded| {
+                let padded = padded.first(len);
+                copy_padded(input, start, padded);
+                self.resample_tile::<S, TILE>(simd, starts, padded, out);
+            }),
+        }
+        TILE
+    }
+
+    fn resample_tile<S: Vectors, const TILE: usize>(
+        &self,
+        simd: S,
+        starts: &[usize],
+        input: &[f32],
+        out: &mut [f32],
+    ) {
         let vectors: &[S::f32s] = bytemuck::cast_slice(&self.weights);
         vectorized!(simd, {
-            for (group, &start) in self.starts.iter().enumerate() {
-                let sums =
+            for (group, &start) in starts.iter().enumerate() {
+                let sums: [_; TILE] =
                     weigh(simd, &vectors[group * self.span..][..self.span], &input[start..], self.inputs);
                 let first = group * S::LANES;
                 let sums: &[f32] = bytemuck::cast_slice(&sums);
-                if first + S::LANES <= self.outputs && out.len() == PERIODS * self.outputs {
-                    for period in 0..PERIODS {
+                if first + S::LANES <= self.outputs && out.len() == TILE * self.outputs {
+                    for period in 0..TILE {
                         let sum = &sums[period * S::LANES..][..S::LANES];
                         out[period * self.outputs + first..][..S::LANES].copy_from_slice(sum);
                     }
@@ -113,15 +144,28 @@ impl StoredWeights {
     }
 }
 
+/// The inputs and the outputs of as many periods as fill whole vectors, or nearly.
+fn repeated_period(low_pass: &LowPass) -> (usize, usize) {
+    let fills_vectors = |outputs: usize| outputs.next_multiple_of(MAX_LANES) - outputs <= outputs / MAX_LANES;
+    let repeats =
+        (1..MAX_LANES).find(|repeats| fills_vectors(repeats * low_pass.outputs)).unwrap_or(MAX_LANES);
+    (repeats * low_pass.inputs, repeats * low_pass.outputs)
+}
+
 /// One group's outputs in each period, whose inputs lie `stride` apart.
 #[inline(always)]
-fn weigh<S: Vectors>(simd: S, weights: &[S::f32s], input: &[f32], stride: usize) -> [S::f32s; PERIODS] {
+fn weigh<S: Vectors, const TILE: usize>(
+    simd: S,
+    weights: &[S::f32s],
+    input: &[f32],
+    stride: usize,
+) -> [S::f32s; TILE] {
     let weights = weights.as_chunks::<UNROLLED>().0;
-    let mut periods: [&[[f32; UNROLLED]]; PERIODS] = [&[]; PERIODS];
+    let mut periods: [&[[f32; UNROLLED]]; TILE] = [&[]; TILE];
     for (period, samples) in periods.iter_mut().enumerate() {
         *samples = &input[period * stride..].as_chunks().0[..weights.len()];
     }
-    let mut sums = [simd.splat_f32s(0.0); PERIODS];
+    let mut sums = [simd.splat_f32s(0.0); TILE];
     for (turn, weights) in weights.iter().enumerate() {
         for (tap, &weight) in weights.iter().enumerate() {
             for (sum, samples) in sums.iter_mut().zip(&periods) {

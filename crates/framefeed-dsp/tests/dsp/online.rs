@@ -12,7 +12,7 @@ fn pieces<'a>(mut samples: &'a [f32], lengths: &'a [usize]) -> impl Iterator<Ite
     })
 }
 
-fn bits(values: &[f32]) -> Vec<u32> {
+pub fn bits(values: &[f32]) -> Vec<u32> {
     values.iter().map(|value| value.to_bits()).collect()
 }
 
@@ -63,6 +63,9 @@ fn resampled_samples_do_not_depend_on_the_pieces() {
         (44_100, 16_000, Filter::Kaldi),
         (8000, 22_050, Filter::Kaldi),
         (48_000, 16_000, Filter::Sharp),
+        (96_000, 8000, Filter::Sharp),
+        (8000, 44_100, Filter::Sharp),
+        (16_001, 16_000, Filter::Sharp),
         (16_000, 16_000, Filter::Kaldi),
         (96_001, 16_000, Filter::Kaldi),
     ] {
