@@ -9,7 +9,7 @@ use super::filter::{Filter, LowPass};
 use super::stage::Stage;
 use super::table::PERIODS;
 use crate::InstructionSet;
-use crate::simd::{AlignedBuffer, MAX_LANES};
+use crate::simd::AlignedBuffer;
 
 /// A block has `PERIODS` periods at least, so this bounds the memory between the stages.
 const MAX_MIDDLE_PERIOD: usize = 1 << 17;
@@ -53,9 +53,7 @@ impl Cascade {
         if cost * OVERHEAD >= Stage::cost(single) {
             return None;
         }
-        // A table repeats a short period until it fills whole vectors.
-        let tile = if middle * PERIODS < MIN_BLOCK / MAX_LANES { PERIODS * MAX_LANES } else { PERIODS };
-        let periods = MIN_BLOCK.div_ceil(middle).next_multiple_of(tile);
+        let periods = MIN_BLOCK.div_ceil(middle).next_multiple_of(PERIODS);
         Some(Self {
             first: Stage::new(first, instructions),
             second: Stage::new(second, instructions),

@@ -76,30 +76,26 @@ impl StoredWeights {
     }
 
     pub fn resample<S: Vectors>(&self, simd: S, input: &[f32], origin: i64, out: &mut [f32]) {
-        let (mut start, mut rest) = (origin - self.lead as i64, out);
-        while !rest.is_empty() {
-            // A period can last a second, so the last tiles are no longer than they have to be.
-            let periods = match rest.len().div_ceil(self.outputs) {
-                PERIODS.. => self.next_tile::<S, PERIODS>(simd, input, start, &mut rest),
-                4.. => self.next_tile::<S, 4>(simd, input, start, &mut rest),
-                2.. => self.next_tile::<S, 2>(simd, input, start, &mut rest),
-                _ => self.next_tile::<S, 1>(simd, input, start, &mut rest),
-            };
-            start += (periods * self.inputs) as i64;
+        for (tile, out) in out.chunks_mut(PERIODS * self.outputs).enumerate() {
+            let start = origin + tile as i64 * (PERIODS * self.inputs) as i64 - self.lead as i64;
+            // A period can last a second, so the last tile is not much longer than it has to be.
+            match out.len().div_ceil(self.outputs) {
+                1 => self.pad_and_resample_tile::<S, 1>(simd, input, start, out),
+                2 => self.pad_and_resample_tile::<S, 2>(simd, input, start, out),
+                3 | 4 => self.pad_and_resample_tile::<S, 4>(simd, input, start, out),
+                _ => self.pad_and_resample_tile::<S, PERIODS>(simd, input, start, out),
+            }
         }
     }
 
-    /// Fills the first `TILE` periods of `rest` from the inputs at `start`, takes them off it, and gives their number.
-    fn next_tile<S: Vectors, const TILE: usize>(
+    /// Fills up to `TILE` periods, whose first input is at `start`.
+    fn pad_and_resample_tile<S: Vectors, const TILE: usize>(
         &self,
         simd: S,
         input: &[f32],
         start: i64,
-        rest: &mut &mut [f32],
-    ) -> usize {
-        let len = rest.len().min(TILE * self.outputs);
-        let out;
-        (out, *rest) = std::mem::take(rest).split_at_mut(len);
+        out: &mut [f32],
+    ) {
         let starts = &self.starts[..self.starts.len().min(out.len().div_ceil(S::LANES))];
         let len = (TILE - 1) * self.inputs + starts[starts.len() - 1] + self.span;
         match usize::try_from(start).ok().and_then(|start| input.get(start..)?.get(..len)) {
@@ -110,7 +106,6 @@ impl StoredWeights {
                 self.resample_tile::<S, TILE>(simd, starts, padded, out);
             }),
         }
-        TILE
     }
 
     fn resample_tile<S: Vectors, const TILE: usize>(
@@ -135,8 +130,11 @@ impl StoredWeights {
                 } else {
                     for (sum, period) in sums.chunks_exact(S::LANES).zip(out.chunks_mut(self.outputs)) {
                         let rest = period.get_mut(first..).unwrap_or_default();
-                        let len = rest.len().min(S::LANES);
-                        rest[..len].copy_from_slice(&sum[..len]);
+                        // A copy of a known length is one store, and any other is a call.
+                        match rest.get_mut(..S::LANES) {
+                            Some(whole) => whole.copy_from_slice(sum),
+                            None => rest.copy_from_slice(&sum[..rest.len()]),
+                        }
                     }
                 }
             }
