@@ -100,7 +100,7 @@ def loader(manifest: Path, workload: str) -> Iterable[Batch]:
         joined = CutConcatenate(gap=0.1, max_duration=SECONDS)
         dataset = Composed(None, activity) if workload == "windows" else Composed(joined, texts)
         sampler = DynamicCutSampler(cuts, max_duration=BATCH_SECONDS, shuffle=True)
-    return DataLoader(dataset, sampler=sampler, batch_size=None, num_workers=WORKERS)
+    yield from DataLoader(dataset, sampler=sampler, batch_size=None, num_workers=WORKERS)
 
 
 def main(place: str, workload: str) -> None:

@@ -1,6 +1,7 @@
 """Write the audio benchmark's files, cut from the 16 kHz recordings in SPEECH.
 
-    make_audio.py clips SPEECH FOLDER     5 hours of FLAC in flac/, and 2 hours of 48 kHz MP3 in mp3/
+    make_audio.py clips SPEECH FOLDER     5 hours of FLAC, and 2 each of 48 kHz MP3 and of Opus, with manifests
+    make_audio.py codecs SPEECH FOLDER    clips of 10 s in a folder for each codec; it needs FFmpeg
     make_audio.py long SPEECH FOLDER      for FLAC, MP3 and Opus, an hour as one file and as files of 10 s
     make_audio.py composed SPEECH FOLDER  FLAC of one and of ten hours with RTTM, and a table of the files in SPEECH
     make_audio.py crops SPEECH FOLDER     1,000 WAV files like LJSpeech's, and as many like VoxCeleb's with a table
@@ -8,8 +9,10 @@
 Encoding MP3 and Opus is slow, so most short files of those are copies.
 """
 
+import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,13 +24,25 @@ from numpy.typing import NDArray
 RATE = 16000
 DISTINCT = 60
 HOUR = 3600
+# libsndfile spreads its levels of compression from 256 down to 6 kbit/s.
+OPUS_32_KBITS = (256 - 32) / (256 - 6)
+# Each codec's folder and extension, and FFmpeg's options for it.
+CODECS = {
+    "flac-44k.flac": "-ar 44100 -ac 2",
+    "mp3-48k.mp3": "-ar 48000 -b:a 64k",
+    "mp3-24k.mp3": "-ar 24000 -b:a 96k",
+    "opus-32k.opus": "-c:a libopus -b:a 32k",
+    "opus-voice.opus": "-c:a libopus -b:a 16k -application voip",
+    "aac-44k.m4a": "-ar 44100 -ac 2 -b:a 128k",
+    "vorbis-44k.ogg": "-ar 44100 -c:a libvorbis",
+}
 Samples = NDArray[np.float32]
 
 
-def write(path: Path, samples: Samples, rate: int = RATE, times: int = 1) -> None:
+def write(path: Path, samples: Samples, rate: int = RATE, times: int = 1, compression: float | None = None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     form = {"format": "OGG", "subtype": "OPUS"} if path.suffix == ".opus" else {}
-    with soundfile.SoundFile(path, "w", rate, 1, **form) as file:
+    with soundfile.SoundFile(path, "w", rate, 1, compression_level=compression, **form) as file:
         for start in [*range(0, len(samples), rate)] * times:
             file.write(samples[start : start + rate])
 
@@ -41,12 +56,28 @@ def clips(speech: Samples, folder: Path) -> None:
     random = np.random.default_rng(0)
     for number in range(1500):
         write(folder / "flac" / f"{number:04}.flac", cut(speech, RATE, (2, 22), random))
-    for number in range(1440):
-        path = folder / "mp3" / f"{number:04}.mp3"
-        if number < DISTINCT:
-            write(path, soxr.resample(cut(speech, RATE, (2, 8), random), RATE, 48000), 48000)
-        else:
-            shutil.copyfile(path.with_stem(f"{number % DISTINCT:04}"), path)
+    for codec, rate, compression in (("mp3", 48000, None), ("opus", RATE, OPUS_32_KBITS)):
+        for number in range(1440):
+            path = folder / codec / f"{number:04}.{codec}"
+            if number < DISTINCT:
+                samples = soxr.resample(cut(speech, RATE, (2, 8), random), RATE, rate)
+                write(path, samples, rate, compression=compression)
+            else:
+                shutil.copyfile(path.with_stem(f"{number % DISTINCT:04}"), path)
+    for codec in ("flac", "mp3", "opus"):
+        with (folder / f"{codec}.json").open("w") as manifest:
+            for path in sorted((folder / codec).iterdir()):
+                entry = {"audio_filepath": f"{codec}/{path.name}", "duration": soundfile.info(path).duration}
+                print(json.dumps(entry), file=manifest)
+
+
+def codecs(speech: Samples, folder: Path) -> None:
+    tens = np.resize((speech * 32768).astype("<i2"), (max(len(speech) // (10 * RATE), 1), 10 * RATE))
+    for name, options in CODECS.items():
+        (own := folder / Path(name).stem).mkdir(exist_ok=True)
+        for number, samples in enumerate(tens):
+            command = f"ffmpeg -v error -y -f s16le -ar {RATE} -i - {options}".split()
+            subprocess.run([*command, own / f"{number:02}-{name}"], input=samples.tobytes(), check=True)
 
 
 def long(speech: Samples, folder: Path) -> None:
@@ -104,13 +135,15 @@ def crops(speech: Samples, folder: Path, count: int = 1000) -> None:
 
 def main(task: str, speech: str, folder: str) -> None:
     paths = sorted(path for path in Path(speech).rglob("*") if path.suffix in (".flac", ".wav"))[:DISTINCT]
+    if not paths or any((info.samplerate, info.channels) != (RATE, 1) for info in map(soundfile.info, paths)):
+        sys.exit(f"{speech} must hold FLAC or WAV files of one channel at 16 kHz")
     samples = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in paths])
     if task == "composed":
         composed(samples, Path(folder), Path(speech))
     elif task == "crops":
         crops(samples, Path(folder))
     else:
-        {"clips": clips, "long": long}[task](samples, Path(folder))
+        {"clips": clips, "codecs": codecs, "long": long}[task](samples, Path(folder))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ mod workloads;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
 use crate::peers::Peers;
@@ -27,8 +27,14 @@ use crate::peers::Peers;
 enum Section {
     /// Decoding and features, beside the floor; it needs Python, and writes 5 GB
     Audio,
+    /// Only the first table of `audio`, which is the README's
+    Loaders,
     /// Only the augmented workloads of `audio`
     Augmented,
+    /// Each codec beside soundfile, sphn and PyAV; it needs Python and FFmpeg
+    Codecs,
+    /// The sharp resampler beside soxr; it needs Python
+    Resampler,
     /// Windows, concatenations and mixtures; it needs Python, and writes 2 GB
     Composed,
     /// Crops for a vocoder and for a speaker model; it needs Python, and writes 1 GB
@@ -72,9 +78,12 @@ struct Arguments {
     /// The runs of which each figure is the median
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Also time the readers whose scripts are in this folder
+    /// Also install and time the other readers
+    #[arg(long)]
+    peers: bool,
+    /// Cut the audio from the 16 kHz files in this folder, such as LibriSpeech's, and not from the demo's
     #[arg(long, value_name = "FOLDER")]
-    peers: Option<PathBuf>,
+    speech: Option<PathBuf>,
     /// Where the corpora and the peers' installations are kept
     #[arg(long, value_name = "FOLDER", default_value = "target/bench")]
     folder: PathBuf,
@@ -85,6 +94,7 @@ struct Bench {
     folder: PathBuf,
     runs: usize,
     peers: Option<Peers>,
+    speech: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
@@ -94,21 +104,30 @@ fn main() -> Result<()> {
         ![
             Section::Audio,
             Section::Augmented,
+            Section::Codecs,
             Section::Composed,
             Section::Crops,
             Section::Index,
+            Section::Loaders,
             Section::Manifest,
             Section::Mix,
+            Section::Resampler,
             Section::Serving,
             Section::Shards,
         ]
         .contains(section)
     });
-    let peers = arguments.peers.map(|scripts| Peers::install(&scripts, &folder, needs_cntk)).transpose()?;
-    let bench = Bench { folder, runs: arguments.runs as usize, peers };
+    let find =
+        |speech: PathBuf| speech.canonicalize().with_context(|| format!("--speech {}", speech.display()));
+    let speech = arguments.speech.map(find).transpose()?;
+    let peers = arguments.peers.then(|| Peers::install(&folder, needs_cntk)).transpose()?;
+    let bench = Bench { folder, runs: arguments.runs as usize, peers, speech };
     arguments.sections.into_iter().try_for_each(|section| match section {
         Section::Audio => audio::all(&bench),
+        Section::Loaders => audio::only_loaders(&bench),
         Section::Augmented => audio::only_augmented(&bench),
+        Section::Codecs => audio::codecs::all(&bench),
+        Section::Resampler => audio::resampler::beside_soxr(&bench),
         Section::Composed => audio::composed::all(&bench),
         Section::Crops => audio::crops::all(&bench),
         Section::Mix => mix::resuming(&bench),

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::Bench;
 use crate::corpus::{Corpus, THREADS, WORKLOADS};
-use crate::timing::{Contender, medians, output_of, table, timing_of};
+use crate::timing::{Contender, medians, output_of, print_rows, table, timing_of};
 use crate::workloads::beside;
 
 /// The chunks, the rows of each, the values of a row, and the batch size.
@@ -35,9 +35,7 @@ pub fn serving(bench: &Bench) -> Result<()> {
         "The features of one utterance on one thread",
         &["features", "audio", "framefeed", "kaldi-native-fbank", "torchaudio"],
     );
-    let status = script(&python, "bench_serving.py").arg(bench.runs.to_string()).status()?;
-    ensure!(status.success(), "bench_serving.py failed");
-    Ok(())
+    print_rows(script(&python, "bench_serving.py").arg(bench.runs.to_string()))
 }
 
 /// Installs the package as a user would, and gives the interpreter.

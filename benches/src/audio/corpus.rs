@@ -11,15 +11,27 @@ use crate::Bench;
 use crate::peers::python_with;
 use crate::timing::{framefeed_command, output_of};
 
-/// With peers it is their own corpus, of real speech; otherwise one of that shape, cut from the demo's audio.
+/// Files of FLAC, MP3 and Opus, with a manifest of each for the peers.
 pub fn clips(bench: &Bench) -> Result<PathBuf> {
-    match &bench.peers {
-        Some(peers) => kept(bench.folder.join("audio-speech"), |folder| peers.write_audio_corpus(folder)),
-        None => kept(bench.folder.join("audio-made-up"), |folder| {
-            output_of(framefeed_command("demo")?.arg(folder.join("demo")))?;
-            make(bench, "clips", &folder.join("demo/audio"), folder)
-        }),
-    }
+    cut_from_speech(bench, "clips")
+}
+
+/// The same clips of ten seconds in a folder for each codec.
+pub fn codecs(bench: &Bench) -> Result<PathBuf> {
+    cut_from_speech(bench, "codecs")
+}
+
+/// The folder is named after the speech, so that other speech gets other files.
+fn cut_from_speech(bench: &Bench, task: &str) -> Result<PathBuf> {
+    let speech = match &bench.speech {
+        Some(speech) => speech.clone(),
+        None => kept(bench.folder.join("made-up"), |folder| {
+            output_of(framefeed_command("demo")?.arg(folder.join("demo"))).map(drop)
+        })?
+        .join("demo"),
+    };
+    let name = speech.file_name().unwrap_or_default().display();
+    kept(bench.folder.join(format!("{task}-{name}")), |folder| make(bench, task, &speech, folder))
 }
 
 /// One-hour files with their `segments`, and the same audio as separate files.
@@ -37,13 +49,10 @@ pub fn crops(bench: &Bench, clips: &Path) -> Result<PathBuf> {
     kept(clips.join("crops"), |folder| make(bench, "crops", &clips.join("flac"), folder))
 }
 
-/// Twenty noises of 30 seconds, unless the corpus has its own, and twenty impulse responses of one second.
+/// Twenty noises of 30 seconds, and twenty impulse responses of one second.
 pub fn noises_and_rooms(clips: &Path) -> Result<()> {
     const RATE: usize = 16_000;
     for (name, seconds, fading) in [("noise", 30, 0.0), ("rooms", 1, 7.0)] {
-        if clips.join(name).exists() {
-            continue;
-        }
         kept(clips.join(name), |folder| {
             for number in 0..20 {
                 let mut random = Random::new(&[number]);
@@ -58,11 +67,11 @@ pub fn noises_and_rooms(clips: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Ten copies of every file in `flac` and `mp3`.
+/// Ten copies of every file in `flac`, `mp3` and `opus`.
 pub fn ten_times(clips: &Path) -> Result<PathBuf> {
     kept(clips.join("ten-times"), |folder| {
         for (codec, copy) in
-            ["flac", "mp3"].into_iter().flat_map(|codec| (0..10).map(move |copy| (codec, copy)))
+            ["flac", "mp3", "opus"].into_iter().flat_map(|codec| (0..10).map(move |copy| (codec, copy)))
         {
             let target = folder.join(codec).join(copy.to_string());
             std::fs::create_dir_all(&target)?;

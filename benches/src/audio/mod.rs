@@ -1,9 +1,11 @@
 //! Audio: one shuffled, bucketed, padded sweep in batches of 200 seconds, from opening to the last batch.
 
+pub mod codecs;
 pub mod composed;
 pub mod corpus;
 pub mod crops;
 mod floor;
+pub mod resampler;
 pub mod shards;
 
 use std::path::Path;
@@ -19,8 +21,17 @@ use crate::timing::{Contender, Timing, framefeed_command, medians, table, timing
 const FBANK: &str = "features = { preset = 'lhotse', bins = 80 }";
 
 /// The name, the folder of files, and whether features are computed.
-const WORKLOADS: [(&str, &str, bool); 3] =
-    [("waveform", "flac", false), ("fbank", "flac", true), ("mp3", "mp3", true)];
+const WORKLOADS: [(&str, &str, bool); 4] =
+    [("waveform", "flac", false), ("fbank", "flac", true), ("mp3", "mp3", true), ("opus", "opus", true)];
+
+/// Each peer's column, and its arguments for `bench_audio.py`.
+const PEERS: [(&str, &[&str]); 5] = [
+    ("Lhotse", &["lhotse"]),
+    ("PyTorch by hand", &["torch", "soundfile"]),
+    ("PyTorch over sphn", &["torch", "sphn"]),
+    ("SPDL over sphn", &["spdl", "sphn"]),
+    ("SPDL over soundfile", &["spdl", "soundfile"]),
+];
 
 /// `framefeed bench` on a stream with these further keys.
 fn sweep(folder: &Path, name: &str, keys: &str) -> Result<Command> {
@@ -56,8 +67,12 @@ pub fn all(bench: &Bench) -> Result<()> {
     segments(bench, &long)
 }
 
+pub fn only_loaders(bench: &Bench) -> Result<()> {
+    beside_floor_and_peers(bench, &corpus::clips(bench)?)
+}
+
 fn beside_floor_and_peers(bench: &Bench, clips: &Path) -> Result<()> {
-    let peers = if bench.peers.is_some() { &["Lhotse", "PyTorch by hand"][..] } else { &[] };
+    let peers = if bench.peers.is_some() { &PEERS.map(|(column, _)| column)[..] } else { &[] };
     table("Audio, in multiples of real time", &[&["workload", "framefeed", "floor"], peers].concat());
     for own @ (name, files, has_features) in WORKLOADS {
         let mut contenders = vec![
@@ -65,10 +80,7 @@ fn beside_floor_and_peers(bench: &Bench, clips: &Path) -> Result<()> {
             Contender::new(|| floor::run(&clips.join(files), has_features)),
         ];
         contenders.extend(
-            bench
-                .peers
-                .iter()
-                .flat_map(|peers| ["lhotse", "torch"].map(|peer| peers.audio(clips, name, peer))),
+            bench.peers.iter().flat_map(|peers| PEERS.map(|(_, peer)| peers.audio(clips, name, peer))),
         );
         let speeds: Vec<_> = medians(&contenders, bench.runs)?.iter().map(speed).collect();
         print!("| {name} | {:.0} | {:.0} ({:.2}× ours) |", speeds[0], speeds[1], speeds[1] / speeds[0]);
@@ -100,7 +112,7 @@ fn augmented(bench: &Bench, clips: &Path) -> Result<()> {
         Contender::new(move || timing_of(&mut sweep(clips, name, &keys)?))
     };
     let mut contenders = Vec::from(rows.map(own));
-    contenders.extend(bench.peers.iter().map(|peers| peers.audio(clips, "augmented", "lhotse")));
+    contenders.extend(bench.peers.iter().map(|peers| peers.audio(clips, "augmented", &["lhotse"])));
     let speeds: Vec<_> = medians(&contenders, bench.runs)?.iter().map(speed).collect();
     for ((name, _), own) in rows.iter().zip(&speeds) {
         print!("| {name} | {own:.0} | {:.2}× |", speeds[0] / own);
