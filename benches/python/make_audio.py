@@ -33,6 +33,7 @@ CODECS = {
     "mp3-24k.mp3": "-ar 24000 -b:a 96k",
     "opus-32k.opus": "-c:a libopus -b:a 32k",
     "opus-voice.opus": "-c:a libopus -b:a 16k -application voip",
+    "opus-celt.opus": "-c:a libopus -b:a 32k -application lowdelay",
     "aac-44k.m4a": "-ar 44100 -ac 2 -b:a 128k",
     "vorbis-44k.ogg": "-ar 44100 -c:a libvorbis",
 }

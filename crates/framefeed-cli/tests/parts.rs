@@ -125,6 +125,7 @@ fn a_rerun_does_only_what_is_missing() {
     corpus.run(command).assert(0, &["f.5.ark"]);
     assert_eq!(dump(&corpus, "kaldi", "f.scp"), dump(&corpus, "kaldi", "whole.scp"));
     corpus.run(&format!("{command} --part 2/5")).assert(2, &["this exists"]);
+    assert!(!has_hidden_files(&corpus, "."));
 }
 
 #[test]

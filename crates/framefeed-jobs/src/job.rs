@@ -5,11 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use framefeed::{Builder, Config, Corpus, Error, JobPart, PartSkips, Result};
+use framefeed_io::files::write_atomically;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::product::{JobResult, Product, publish};
 use crate::staging::Staging;
+
+/// The file beside the parts that has their count, from when the first one starts.
+pub(crate) const COUNT: &str = "count";
 
 /// Work on a corpus that can be done whole, or part by part through [`Parts`](crate::Parts).
 pub trait Job {
@@ -65,13 +69,20 @@ impl Work<'_> {
 
     /// A hidden folder for files that will lie beside `output`.
     pub(crate) fn staging(&self, output: &Path) -> Result<Staging> {
-        Staging::beside(self.place.as_deref().unwrap_or(output), output)
+        let Some(place) = &self.place else { return Staging::beside(output, output) };
+        let (count, path) = (self.part.count().to_string(), place.with_file_name(COUNT));
+        let folder = path.parent().expect("it has a name");
+        std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
+        if self.part != JobPart::empty(self.part.count()) {
+            write_atomically(&path, count.as_bytes())?;
+        }
+        Staging::beside(place, output)
     }
 }
 
 /// The work of one run, which is still hidden. Dropping this removes it.
 pub struct Staged {
-    /// There is none if the summary holds it all.
+    /// Statistics that are computed whole have none.
     pub(crate) staging: Option<Staging>,
     pub(crate) summary: Summary,
 }

@@ -11,14 +11,12 @@ use framefeed::{Corpus, Error, ErrorKind, Fingerprint, JobPart, Result};
 use framefeed_io::files::write_atomically;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Job, Progress, Staged, Summary, Work};
+use crate::job::{COUNT, Job, Progress, Staged, Summary, Work};
 use crate::product::{JobResult, check_targets, publish};
 use crate::staging::{Staging, refuse_stores};
 
 const FORMAT: &str = "framefeed-part 1";
 const MARKER: &str = "part.json";
-/// This file has the count of the parts, from when the first one starts.
-const COUNT: &str = "count";
 /// This file tells that some files may have left their parts already.
 const MERGING: &str = "merging";
 /// Without a number from the user, a part has about so many sequences, within these bounds on the parts.
@@ -114,7 +112,10 @@ impl Parts {
 
     /// How many parts the job has, if one of them has started.
     pub fn count(&self) -> Option<usize> {
-        std::fs::read_to_string(self.folder.join(COUNT)).ok()?.parse().ok()
+        match self.finished().ok()?.first() {
+            Some(&first) if let Ok(marker) = self.marker(first) => Some(marker.identity.part.count()),
+            _ => std::fs::read_to_string(self.folder.join(COUNT)).ok()?.parse().ok(),
+        }
     }
 
     /// Opens the corpus, and checks the job against its output and against the parts that are there.
@@ -124,18 +125,13 @@ impl Parts {
 
     fn stage(&self, job: &dyn Job, part: JobPart, progress: &dyn Progress) -> Result<(Identity, Staged)> {
         refuse_stores(&self.output)?;
-        std::fs::create_dir_all(&self.folder).map_err(|error| self.failure(error))?;
         let identity = OnceCell::new();
         let admit = |corpus: &Corpus| {
             let (settings, corpus) = (job.config().digest(job)?, corpus.fingerprint().clone());
             let own = identity.get_or_init(|| Identity { job: job.name().into(), settings, corpus, part });
-            if let Some(&first) = self.finished()?.first() {
-                self.refuse_other(&self.marker(first)?.identity, own)?;
-            }
-            match part.number() < part.count() && self.count() != Some(part.count()) {
-                true => write_atomically(self.folder.join(COUNT), part.count().to_string().as_bytes()),
-                false => Ok(()),
-            }
+            self.finished()?
+                .first()
+                .map_or(Ok(()), |&first| self.refuse_other(&self.marker(first)?.identity, own))
         };
         let staged =
             job.run(&Work { part, place: Some(self.place(part.number())), progress, admit: &admit })?;
@@ -171,7 +167,7 @@ impl Parts {
             return self.try_out(job, part.count()).map(|_| false);
         }
         let (identity, Staged { staging, summary }) = self.stage(job, part, progress)?;
-        let staging = staging.map_or_else(|| Staging::beside(&place, &self.output), Ok)?;
+        let staging = staging.expect("every part has a folder");
         let marker = serde_json::to_vec(&Marker { format: FORMAT.into(), identity, summary });
         let marker = marker.map_err(|error| Error::config(format!("a part cannot be recorded: {error}")))?;
         write_atomically(staging.folder().join(MARKER), &marker)?;

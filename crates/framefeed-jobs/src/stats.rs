@@ -57,10 +57,12 @@ impl Job for StatsJob {
                 input_files(self.config.file.clone(), if renews { &stored } else { config }, &corpus),
             )?;
         }
+        let staging =
+            self.output().filter(|_| work.place.is_some()).map(|path| work.staging(path)).transpose()?;
         progress.start(Some(corpus.used_chunks().len() as u64), "chunks");
         let json = Statistics::compute(&corpus, || progress.advance(1))?.to_json();
         let output = self.output.as_deref().map(|path| work.lasting_path(path)).transpose()?;
-        Ok(Staged::new(&corpus, None, Product::Statistics(StagedStatistics { json, output })))
+        Ok(Staged::new(&corpus, staging, Product::Statistics(StagedStatistics { json, output })))
     }
 }
 

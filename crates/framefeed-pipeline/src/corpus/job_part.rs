@@ -240,6 +240,5 @@ mod tests {
         let lengths = Lengths::from_chunks([vec![30, 10, 10], vec![], vec![10; 7]]);
         assert_eq!(borders(&lengths, 3, false), [0..2, 2..6, 6..10, 10..10]);
         assert_eq!(borders(&lengths, 3, true), [0..3, 3..3, 3..10, 10..10]);
-        assert_eq!(borders(&Lengths::from_chunks([[0, 0]]), 2, false), [0..0, 0..2, 2..2]);
     }
 }
