@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted};
+use framefeed_core::{AfterBlank, Error, Result, Segment, StreamInfo, limits, quoted, simd};
 use framefeed_io::files::Line;
 use framefeed_text::quoting::LineField;
 
@@ -11,6 +11,9 @@ use crate::plain_line::plain_line;
 use crate::structure::{BodyLine, Structure, at_line};
 use crate::timing::{self, LengthDoubt, TimeUnit, Timed, UNKNOWN};
 use crate::{StateList, line};
+
+/// How far ahead the text is prefetched, since the hardware's own prefetcher stops at each page's end.
+const FETCH_AHEAD: usize = 2048;
 
 /// How labels become classes.
 pub(crate) struct Rules {
@@ -108,8 +111,8 @@ impl<'r> Classifier<'r> {
         while let Some(plain) = plain_line(rest)
             && let Some(class) = states.class_at(&rest[plain.name.start..], plain.name.len())
         {
-            // At most 15 digits fit an `i64`, which converts faster than a `u64` does.
-            let (start, end) = (plain.start as i64 as f64, plain.end as i64 as f64);
+            rest.get(FETCH_AHEAD).into_iter().for_each(simd::prefetch_value);
+            let (start, end) = (plain.start, plain.end);
             self.labels.push(Timed { start, end, class: class + self.rules.first_class, line });
             (rest, line) = (&rest[plain.len..], line + 1);
         }

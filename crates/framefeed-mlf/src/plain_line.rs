@@ -3,38 +3,21 @@
 //! They are most of the work of opening a corpus. This finds all the ends of a line's words at once, and
 //! leaves every other line to the full grammar in `line.rs`.
 
-use framefeed_core::simd::{bytes_below, eight_digits};
+use framefeed_core::simd::{bytes_below, two_numbers};
 
 use framefeed_text::quoting::is_blank;
 
 /// The longest line that is taken.
 const WINDOW: usize = 128;
 
-const ONES: u64 = 0x0101_0101_0101_0101;
-const HIGH_BITS: u64 = ONES * 0x80;
-
 #[derive(Debug, PartialEq)]
 pub(crate) struct PlainLine {
-    pub(crate) start: u64,
-    pub(crate) end: u64,
+    pub(crate) start: f64,
+    pub(crate) end: f64,
     /// Where the name is written. It may still be quoted or escaped.
     pub(crate) name: std::ops::Range<usize>,
     /// The line's length with its line end.
     pub(crate) len: usize,
-}
-
-/// The number that is written from `at` to `end`, if that is up to 15 digits before a blank.
-#[inline(always)]
-fn number(window: &[u8; WINDOW], at: usize, end: usize) -> Option<u64> {
-    if !(at + 1..at + 16).contains(&end) || !is_blank(*window.get(end)?) {
-        return None;
-    }
-    let digits = u128::from_le_bytes(*window.get(at..)?.first_chunk()?) ^ u128::from_le_bytes([b'0'; 16]);
-    // Shifting the digits to the top leaves zeros in front of them, so that no length needs a branch.
-    let aligned = digits << (8 * (16 - (end - at)));
-    let [high, low] = [aligned as u64, (aligned >> 64) as u64];
-    let others = |half: u64| (half.wrapping_add(ONES * 0x76) | half) & HIGH_BITS;
-    (others(high) | others(low) == 0).then(|| eight_digits(high) * 100_000_000 + eight_digits(low))
 }
 
 /// The place of the first control character other than a tab.
@@ -71,7 +54,11 @@ pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
         breaks &= breaks.wrapping_sub(1);
         at
     });
-    let (start, end) = (number(window, 0, start_end)?, number(window, start_end + 1, end_end)?);
+    let times = [window.first_chunk()?, window[start_end + 1..].first_chunk()?];
+    let [start, end] = two_numbers(times, [start_end, end_end.wrapping_sub(start_end + 1)])?;
+    if !is_blank(window[start_end]) || !is_blank(window[end_end]) {
+        return None;
+    }
     let name_start = end_end + 1;
     let name_end = match name_end {
         64 => name_end + window[name_end..].iter().position(|&byte| byte <= b' ')?,
@@ -82,14 +69,13 @@ pub(crate) fn plain_line(text: &[u8]) -> Option<PlainLine> {
         return None;
     }
     let mut line_end = first_control(window)?;
-    line_end += usize::from(window[line_end] == b'\r');
+    // With a branch here, the next line's start need not wait for this byte.
+    if window[line_end] != b'\n' {
+        std::hint::cold_path();
+        line_end += window[line_end..].starts_with(b"\r\n").then_some(1)?;
+    }
     let name = name_start..name_end;
-    (!name.is_empty() && *window.get(line_end)? == b'\n').then_some(PlainLine {
-        start,
-        end,
-        name,
-        len: line_end + 1,
-    })
+    (!name.is_empty()).then_some(PlainLine { start, end, name, len: line_end + 1 })
 }
 
 #[cfg(test)]
@@ -109,7 +95,7 @@ mod tests {
         let text = padded(b"0 123456789012345\tsil[2] -0.5\tsil\r\n");
         assert_eq!(
             plain_line(&text),
-            Some(PlainLine { start: 0, end: 123_456_789_012_345, name: 18..24, len: 35 })
+            Some(PlainLine { start: 0.0, end: 123_456_789_012_345.0, name: 18..24, len: 35 })
         );
     }
 
@@ -126,7 +112,7 @@ mod tests {
                 let line = lines.next().unwrap();
                 line.check().unwrap();
                 let full = crate::line::fields(line.text).unwrap();
-                prop_assert_eq!((full.start, full.end), (Some(plain.start as f64), Some(plain.end as f64)));
+                prop_assert_eq!((full.start, full.end), (Some(plain.start), Some(plain.end)));
                 prop_assert_eq!((full.name.raw, text.len() - lines.rest().len()), (&text[plain.name], plain.len));
             }
         }

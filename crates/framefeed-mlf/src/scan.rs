@@ -76,7 +76,7 @@ struct Parsed {
 }
 
 enum Content {
-    Labels { segments: Range<usize>, max_class: u32, details: Classified },
+    Labels { segments: Range<usize>, len: u32, max_class: u32, details: Classified },
     Redirection { folder: Vec<u8>, subfolders: bool },
 }
 
@@ -220,8 +220,8 @@ impl<'a> MlfScanner<'a> {
     fn add_block(&mut self, block: ScannedBlock, file: usize, lines_before: u64) -> Result<()> {
         let path = self.scan.files[file].stamped.path().to_owned();
         for Parsed { key, line, body, content } in block.entries {
-            let (segments, max_class, details) = match content {
-                Content::Labels { segments, max_class, details } => (segments, max_class, details),
+            let (segments, len, max_class, details) = match content {
+                Content::Labels { segments, len, max_class, details } => (segments, len, max_class, details),
                 Content::Redirection { folder, subfolders } => {
                     self.add_folder(&self.paths.resolve(&folder, &path), Some(&key), subfolders)?;
                     continue;
@@ -241,10 +241,7 @@ impl<'a> MlfScanner<'a> {
             let key = tail.unwrap_or(&key);
             match details.fault {
                 Some(fault) => self.scan.index.push_fault(key, fault.shift_line(lines_before).in_file(&path)),
-                None => self
-                    .scan
-                    .index
-                    .push(key, &[block.segments[segments.clone()].last().map_or(0, |last| last.end)]),
+                None => self.scan.index.push(key, &[len]),
             }
             if self.scan.kept.len() == sequence && self.kept_bytes < KEPT_BYTES {
                 self.kept_bytes += segments.len() * size_of::<Segment>() + size_of::<Shared<Segment>>();
@@ -273,10 +270,13 @@ impl<'a> MlfScanner<'a> {
             self.scan.index.set_fault(sequence, missing_times().at_line(path, line));
         }
         self.doubts.warnings().for_each(|warning| self.scan.index.warn(warning));
-        if self.scan.kept.len() == self.scan.index.len() {
-            self.scan.texts.clear();
-        }
-        self.scan.list_patterns();
+        let all_are_kept = self.scan.kept.len() == self.scan.index.len();
+        let texts = all_are_kept.then(|| std::mem::take(&mut self.scan.texts));
+        // Unmapping a large text takes milliseconds, for which another thread has time.
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| drop(texts));
+            self.scan.list_patterns();
+        });
         self.scan.index.cut_chunks();
         Ok(self.scan)
     }
@@ -316,7 +316,8 @@ fn labels(
     let first = segments.len();
     let details = classifier.read(structure, segments)?;
     let max_class = segments[first..].iter().map(|segment| segment.class).max().unwrap_or(0);
-    Ok(Content::Labels { segments: first..segments.len(), max_class, details })
+    let len = segments[first..].last().map_or(0, |last| last.end);
+    Ok(Content::Labels { segments: first..segments.len(), len, max_class, details })
 }
 
 fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> Result<ScannedBlock> {
@@ -326,16 +327,14 @@ fn parse_block(text: &[u8], range: Range<usize>, rules: &Rules, keep: bool) -> R
         (Vec::new(), Vec::with_capacity(if keep { range.len() / 32 } else { 0 }));
     while let Some((head, line)) = structure.head()? {
         let body = range.end - structure.lines.rest().len();
-        let mut content = match head.redirection {
+        let content = match head.redirection {
             Some(Body::Redirection { folder, subfolders }) => {
                 Content::Redirection { folder: folder.into(), subfolders }
             }
             _ => labels(&mut classifier, &mut structure, &mut segments)?,
         };
-        if !keep && let Content::Labels { segments: own, .. } = &mut content {
-            // Only the last one, which gives the length, is of use.
-            segments.drain(own.start..own.end.saturating_sub(1).max(own.start));
-            own.end = segments.len();
+        if !keep {
+            segments.clear();
         }
         entries.push(Parsed { key: keys::from_name(&head.pattern), line, body, content });
     }
@@ -363,6 +362,7 @@ fn parse_label_file(stamped: StampedFile, name: &[u8], rules: &Rules) -> (Stampe
     });
     let content = content.unwrap_or_else(|fault| Content::Labels {
         segments: 0..0,
+        len: 0,
         max_class: 0,
         details: Classified { fault: Some(fault), ..Classified::default() },
     });

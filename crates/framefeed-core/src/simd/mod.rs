@@ -12,7 +12,7 @@ mod windows;
 pub(crate) use self::load::FETCH_DISTANCE;
 pub use self::load::{load_f32, load_f32_fetching, load_f32_normalized};
 pub use self::prefetch::{prefetch, prefetch_pages, prefetch_value};
-pub use self::text::{bytes_below, eight_digits};
+pub use self::text::{bytes_below, eight_digits, two_numbers};
 pub use self::windows::{copy_windows, scatter_windows};
 
 const CACHE_LINE: usize = 64;
