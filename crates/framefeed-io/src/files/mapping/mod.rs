@@ -70,14 +70,29 @@ pub(super) fn map(
 
 /// Asks the system to read `range` of a file into the page cache, without waiting for it.
 pub(super) fn read_ahead(file: &File, range: Range<u64>) {
+    // Linux cuts each request to the device's readahead size, 128 KiB by default.
+    const REQUEST: usize = 128 << 10;
+    // A request looks up each of its pages even if all are cached, so the last one is taken to speak for them.
+    let is_needed = |start: &u64| !is_cached(file, range.end.min(start + REQUEST as u64) - 1);
+    let Some(first) = range.clone().step_by(REQUEST).find(is_needed) else { return };
     #[cfg(unix)]
-    if let Ok(Some(Mapping { pages, .. })) = map_range(file, range).as_ref() {
-        // Linux cuts each request to the device's readahead size, 128 KiB by default.
-        const REQUEST: usize = 128 << 10;
+    if let Ok(Some(Mapping { pages, .. })) = map_range(file, first..range.end).as_ref() {
         for start in (0..pages.len()).step_by(REQUEST) {
             let _ = pages.advise_range(memmap2::Advice::WillNeed, start, REQUEST.min(pages.len() - start));
         }
     }
+}
+
+/// Whether a byte is known to be in the page cache. `mincore` would claim that of any file that the user may not write.
+#[cfg(target_os = "linux")]
+fn is_cached(file: &File, offset: u64) -> bool {
+    use rustix::io::{ReadWriteFlags, preadv2};
+    preadv2(file, &mut [std::io::IoSliceMut::new(&mut [0])], offset, ReadWriteFlags::NOWAIT) == Ok(1)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_cached(_: &File, _: u64) -> bool {
+    false
 }
 
 /// Zeroed memory that the system can write out and drop: a nameless file in the folder of the cache that is being built.
