@@ -12,7 +12,7 @@ use crate::format::{AudioFormat, Padded};
 use crate::info::{AudioInfo, Codec, Container};
 use crate::input::{AudioInput, ByteWindow};
 use crate::joined::join;
-use crate::output::{Channel, SampleSink};
+use crate::output::{Channel, SampleMemory, SampleSink};
 use crate::recognize::{HEAD_BYTES, locate};
 use crate::seek_table::SeekTable;
 use crate::{adts, aiff, flac, m4a, matroska, mp3, ogg, sphere, wav};
@@ -126,7 +126,8 @@ impl Recording {
         channel: Channel,
         out: &mut Vec<f32>,
     ) -> Result<()> {
-        self.decode(input, range, channel, out).map(drop)
+        out.clear();
+        self.decode(input, range, channel, out.into()).map(drop).inspect_err(|_| out.clear())
     }
 
     /// As [`read`](Self::read), but with the first channel in place of a mean in which the channels cancel.
@@ -137,7 +138,35 @@ impl Recording {
         channel: Channel,
     ) -> Result<Vec<f32>> {
         let mut samples = Vec::new();
-        let own = self.decode(input, range.clone(), channel, &mut samples)?;
+        self.decode_audibly(input, range, channel, (&mut samples).into()).map(|()| samples)
+    }
+
+    /// As [`read_audibly`](Self::read_audibly), into memory that has exactly the size of the samples.
+    pub fn read_audibly_into(
+        &self,
+        input: &dyn AudioInput,
+        range: Range<u64>,
+        channel: Channel,
+        out: &mut [f32],
+    ) -> Result<()> {
+        self.check_request(&range, channel)?;
+        let width = if channel == Channel::All { self.info.channels } else { 1 };
+        let values = (range.end - range.start).saturating_mul(width as u64);
+        if values != out.len() as u64 {
+            let message = format!("{values} values were asked for, but there is room for {}", out.len());
+            return Err(Error::new(ErrorKind::Dimension, message));
+        }
+        self.decode_audibly(input, range, channel, SampleMemory::Exact(out))
+    }
+
+    fn decode_audibly(
+        &self,
+        input: &dyn AudioInput,
+        range: Range<u64>,
+        channel: Channel,
+        mut out: SampleMemory,
+    ) -> Result<()> {
+        let own = self.decode(input, range.clone(), channel, out.reborrow())?;
         let cancels = match range.end - range.start {
             _ if channel != Channel::Mix || self.info.channels == 1 || own.reinforce() => false,
             len if len == self.info.len => own.cancel(),
@@ -147,9 +176,9 @@ impl Recording {
             }
         };
         if cancels {
-            self.read(input, range, Channel::One(0), &mut samples)?;
+            self.decode(input, range, Channel::One(0), out)?;
         }
-        Ok(samples)
+        Ok(())
     }
 
     fn channels_cancel(&self, input: &dyn AudioInput) -> Result<bool> {
@@ -159,7 +188,7 @@ impl Recording {
         let (mut all, mut samples, step) = (Energies::default(), Vec::new(), self.info.len / PROBES);
         let len = step.min(u64::from(self.info.rate) / 4);
         for start in (0..PROBES).map(|probe| probe * step + (step - len) / 2) {
-            match self.decode(input, start..start + len, Channel::Mix, &mut samples) {
+            match self.decode(input, start..start + len, Channel::Mix, (&mut samples).into()) {
                 Ok(own) => all.add(own),
                 Err(error) if error.is_fatal() || error.kind() == ErrorKind::Io => return Err(error),
                 // Damage costs only the stretches that have it.
@@ -174,14 +203,13 @@ impl Recording {
         input: &dyn AudioInput,
         range: Range<u64>,
         channel: Channel,
-        out: &mut Vec<f32>,
+        out: SampleMemory,
     ) -> Result<Energies> {
-        out.clear();
         self.check_request(&range, channel)?;
         if range.is_empty() {
             return Ok(Energies::default());
         }
-        self.fill(input, range, channel, out).inspect_err(|_| out.clear())
+        self.fill(input, range, channel, out)
     }
 
     /// The memory that this holds beyond its own size.
@@ -234,7 +262,7 @@ impl Recording {
         input: &dyn AudioInput,
         range: Range<u64>,
         channel: Channel,
-        out: &mut Vec<f32>,
+        out: SampleMemory,
     ) -> Result<Energies> {
         let mut window = ByteWindow::new(input);
         let mut output = SampleSink::new(range.clone(), channel, self.info.channels, out);
@@ -242,7 +270,7 @@ impl Recording {
         let values = (range.end - range.start).saturating_mul(width as u64);
         output.reserve(values.min(window.size().saturating_mul(VALUES_PER_BYTE)))?;
         self.format.read(&self.info, &mut window, &mut output)?;
-        let energies = output.energies;
+        let (energies, out) = (output.energies, output.values());
         if !output.is_full() {
             let reached = range.start + (out.len() / width) as u64;
             let message = format!("the audio ends at sample {reached} of the {} declared", self.info.len);

@@ -24,6 +24,13 @@ pub trait AudioDecoder {
     /// Exactly the samples `wanted`, which lie within the waveform.
     fn decode(&self, wanted: Range<u32>) -> Result<DenseSamples>;
 
+    /// Writes to `out` all the samples that [`decode`](Self::decode) would give, which saves a copy into the minibatch.
+    ///
+    /// It declines with `None` unless they have the size of `out` and are sure to be finite.
+    fn decode_into(&self, _out: &mut [f32]) -> Option<Result<()>> {
+        None
+    }
+
     /// Tells that these samples will be asked for, perhaps twice. Streams that share their audio can then decode all
     /// that they want in one go.
     fn announce(&self, _wanted: Range<u32>) {}
@@ -85,6 +92,11 @@ impl RawSamples {
             Self::Ready(samples) => samples.clone().excerpt(range.start, range.end - range.start),
             Self::Audio(audio) => audio.decoder.decode(range).map(Samples::Dense),
         }
+    }
+
+    /// See [`AudioDecoder::decode_into`].
+    pub fn decode_into(&self, out: &mut [f32]) -> Option<Result<()>> {
+        if let Self::Audio(audio) = self { audio.decoder.decode_into(out) } else { None }
     }
 
     /// All the samples.

@@ -9,6 +9,7 @@ mod composites;
 mod crop;
 mod damage;
 mod degradations;
+mod in_place;
 mod listing;
 mod losses;
 mod mix;

@@ -77,7 +77,7 @@ impl FrameBatch {
             &mut lanes.next().expect("there are values for every lane").as_chunks_mut().0
                 [..longest.div_ceil(LANES)]
         });
-        self.instructions.restore(lanes, &self.predictors[..self.frames.len() * channels]);
+        self.instructions.restore(lanes, &self.predictors[..self.frames.len() * channels], output.upcoming());
 
         let scale = 1.0 / (1 << (self.signal.bits - 1)) as f32;
         let blocks = self.values.chunks_exact_mut(stride * channels).zip(self.predictors.chunks(channels));

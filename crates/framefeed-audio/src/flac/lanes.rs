@@ -5,10 +5,12 @@
 //! the 32 that are kept.
 
 use framefeed_codecs::bits::unfold;
+use framefeed_core::simd::prefetch_value;
 
 use super::subframe::{MAX_ORDER, Predictor, SHIFT};
 
 pub(super) const LANES: usize = 8;
+const VALUES_IN_A_CACHE_LINE: usize = 16;
 
 type Vector = [i32; LANES];
 type Tile = [Vector; LANES];
@@ -41,26 +43,33 @@ impl Instructions {
     }
 
     /// Turns folded residuals into samples. The lanes are equally long.
-    pub fn restore(self, lanes: [&mut [Vector]; LANES], predictors: &[Predictor]) {
+    ///
+    /// The loop leaves the memory idle, so it also prefetches as many of the `upcoming` values as it makes samples.
+    pub fn restore(self, lanes: [&mut [Vector]; LANES], predictors: &[Predictor], upcoming: &[f32]) {
         match predictors.iter().map(|predictor| predictor.order).max().unwrap_or(0) {
-            0..=8 => self.restore_order::<8>(lanes, predictors),
-            9..=12 => self.restore_order::<12>(lanes, predictors),
-            _ => self.restore_order::<MAX_ORDER>(lanes, predictors),
+            0..=8 => self.restore_order::<8>(lanes, predictors, upcoming),
+            9..=12 => self.restore_order::<12>(lanes, predictors, upcoming),
+            _ => self.restore_order::<MAX_ORDER>(lanes, predictors, upcoming),
         }
     }
 
-    fn restore_order<const ORDER: usize>(self, lanes: [&mut [Vector]; LANES], predictors: &[Predictor]) {
+    fn restore_order<const ORDER: usize>(
+        self,
+        lanes: [&mut [Vector]; LANES],
+        predictors: &[Predictor],
+        upcoming: &[f32],
+    ) {
         let coefficients: [Vector; ORDER] = std::array::from_fn(|lag| {
             std::array::from_fn(|lane| {
                 predictors.get(lane).map_or(0, |predictor| predictor.coefficients[lag])
             })
         });
         match self {
-            Self::Baseline => restore(Plain, lanes, &coefficients),
+            Self::Baseline => restore(Plain, lanes, &coefficients, upcoming),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(cpu) => cpu.vectorize(
                 #[inline(always)]
-                || restore(cpu, lanes, &coefficients),
+                || restore(cpu, lanes, &coefficients, upcoming),
             ),
         }
     }
@@ -71,9 +80,14 @@ fn restore<const ORDER: usize>(
     cpu: impl Arithmetic,
     mut lanes: [&mut [Vector]; LANES],
     coefficients: &[Vector; ORDER],
+    upcoming: &[f32],
 ) {
     let (mut past, mut tile) = ([[0; LANES]; ORDER], Tile::default());
+    let upcoming = upcoming.as_chunks::<{ LANES * LANES }>().0;
     for at in 0..lanes[0].len() {
+        if let Some(values) = upcoming.get(at) {
+            values.iter().step_by(VALUES_IN_A_CACHE_LINE).for_each(prefetch_value);
+        }
         for (row, lane) in tile.iter_mut().zip(&lanes) {
             *row = cpu.scaled_residuals(lane[at]);
         }
@@ -213,7 +227,7 @@ mod tests {
             }
             for instructions in [Instructions::Baseline, Instructions::best()] {
                 let mut got = codes;
-                instructions.restore(got.each_mut().map(|lane| lane.as_chunks_mut().0), &predictors);
+                instructions.restore(got.each_mut().map(|lane| lane.as_chunks_mut().0), &predictors, &[]);
                 assert_eq!(got, expected, "order {order}");
             }
         }

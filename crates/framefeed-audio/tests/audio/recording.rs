@@ -30,6 +30,25 @@ fn channels_are_picked_and_mixed() {
 }
 
 #[test]
+fn memory_of_the_exact_size_gets_the_same_samples() {
+    let cancelling =
+        Vec::from_iter((0..4000).flat_map(|at| [1.0, -1.0].map(|sign| sign * (at % 7) as f32 / 8.0)));
+    let cancelling = float_wav_bytes(&cancelling, 8000, 2).unwrap();
+    for file in FIXTURES.iter().map(|(name, ..)| fixture(name)).chain([cancelling]).map(Bytes::from) {
+        let recording = Recording::open(&file).unwrap();
+        let range = 3..recording.info().len;
+        for channel in [Channel::Mix, Channel::All, Channel::One(recording.info().channels - 1)] {
+            let expected = recording.read_audibly(&file, range.clone(), channel).unwrap();
+            let mut got = vec![9.0; expected.len()];
+            recording.read_audibly_into(&file, range.clone(), channel, &mut got).unwrap();
+            assert!(got == expected, "{recording:?}, {channel:?}");
+            let error = recording.read_audibly_into(&file, range.clone(), channel, &mut got[1..]);
+            assert_eq!(error.unwrap_err().kind(), ErrorKind::Dimension);
+        }
+    }
+}
+
+#[test]
 fn a_range_or_channel_outside_the_recording_is_refused() {
     let (file, mut out) = (Bytes::from(fixture("stereo.flac")), vec![1.0]);
     let recording = Recording::open(&file).unwrap();

@@ -107,6 +107,16 @@ impl<A: Borrow<OpenAudio>> AudioDecoder for StreamAudio<A> {
         DenseSamples::from_f32(Vec::from_iter(samples.values().iter().map(|own| own * gain)), samples.dim())
     }
 
+    fn decode_into(&self, out: &mut [f32]) -> Option<Result<()>> {
+        let audio: &OpenAudio = self.audio.borrow();
+        let (clip, range) = audio.mixer.unmixed_track()?;
+        let is_plain = self.level.is_none() && self.separate_tracks.is_none() && !audio.is_shared;
+        let fits = range.end - range.start == u64::from(audio.len)
+            && clip.shape().channels == audio.reader.channels
+            && out.len() == audio.len as usize * audio.reader.channels;
+        (is_plain && fits).then(|| clip.read_into(&audio.reader.access, range, out))?
+    }
+
     fn announce(&self, wanted: Range<u32>) {
         let (audio, wanted): (&OpenAudio, _) = (self.audio.borrow(), wanted.start.into()..wanted.end.into());
         audio.mixer.announce(&audio.reader.access, &wanted);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use framefeed_audio::{AudioInput, Channel, audible_mean};
+use framefeed_audio::{AudioInput, Channel, Codec, audible_mean};
 use framefeed_core::{Error, ErrorKind, Result, limits};
 use framefeed_io::files::FileVersions;
 use framefeed_io::{Cached, Io};
@@ -230,6 +230,20 @@ impl OpenClip {
             decode(range, channel).inspect(|samples| inspect(samples))
         });
         read.map_err(|error| access.fault_of(&self.clip, error))
+    }
+
+    /// As [`read`](Self::read), if the samples are just those of a file. Only integers are sure to be finite.
+    pub(super) fn read_into(
+        &self,
+        access: &Access,
+        wanted: Range<u64>,
+        out: &mut [f32],
+    ) -> Option<Result<()>> {
+        let Origin::File(recording, input) = &self.origin else { return None };
+        let holds_integers = matches!(recording.0.info().codec, Codec::Flac(_) | Codec::Pcm(_));
+        let range = self.route.untouched(self.in_route(wanted)).filter(|_| holds_integers)?;
+        let read = recording.0.read_audibly_into(input, range, self.route.decoded_channel(), out);
+        Some(read.map_err(|error| access.fault_of(&self.clip, error)))
     }
 
     fn in_route(&self, own: Range<u64>) -> Range<u64> {

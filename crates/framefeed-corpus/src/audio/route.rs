@@ -185,6 +185,12 @@ impl Route {
         Ok(samples)
     }
 
+    /// The samples of the recording that `range` is, if the route does nothing to them.
+    pub(super) fn untouched(&self, range: Range<u64>) -> Option<Range<u64>> {
+        let is_recorded = self.audio.start <= range.start && range.end <= self.audio.end;
+        (self.stages.is_empty() && is_recorded).then(|| self.in_recording(&range))
+    }
+
     /// The samples of the recording that a [`read`](Self::read) of `range` decodes.
     pub(super) fn decoded_for(&self, range: Range<u64>, io: &Io) -> Result<Range<u64>> {
         self.trace_back(range, io, drop).map(|wanted| self.in_recording(&wanted))

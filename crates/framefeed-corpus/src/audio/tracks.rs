@@ -136,6 +136,14 @@ impl Mixer {
         if let [only] = &self.tracks[..] { Some((&only.clip, only.meter.range.clone())) } else { None }
     }
 
+    /// As [`only_track`](Self::only_track), if the sum is that track as it stands.
+    pub(super) fn unmixed_track(&self) -> Option<(&OpenClip, Range<u64>)> {
+        let is_unchanged = |track: &OpenTrack| {
+            (track.offset, track.end(), track.gain, track.snr_db) == (0, self.shape.len, 1.0, None)
+        };
+        self.only_track().filter(|_| self.tracks.iter().all(is_unchanged))
+    }
+
     /// Lets other streams read its file, if it has just one.
     pub(super) fn share_file(&mut self) -> Option<Arc<SharedFile>> {
         if let [only] = &mut self.tracks[..] { only.clip.share_file() } else { None }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Rate, Result, Storage, StreamInfo, limits};
+use framefeed_core::{
+    Alignment, Dtype, Error, ErrorKind, Indexed, Rate, Result, Storage, StreamInfo, limits,
+};
 
 use super::source::StreamOptions;
 use crate::step::SequenceStep;
@@ -288,6 +290,14 @@ impl CorpusStream {
             || self.options.deltas.is_some()
             || self.options.masks.is_some()
             || self.late_steps.is_some()
+    }
+
+    /// Whether a minibatch has its values just as an audio decoder gives them.
+    pub(crate) fn is_delivered_as_decoded(&self) -> bool {
+        let StreamOptions { steps, context, .. } = &self.options;
+        steps.is_empty()
+            && !self.is_transformed()
+            && (*context, self.options.factor(), self.output.dtype) == ([0, 0], 1, Dtype::F32)
     }
 }
 

@@ -1,8 +1,14 @@
 //! Writes each computed sequence into its batch at once, while it is still in the cache.
 //!
-//! Holding a whole batch of waveforms first costs a third more time, most of it for fresh pages.
+//! Holding a whole batch of waveforms first costs a third more time, most of it for fresh pages. A waveform that
+//! nothing is done to is even decoded in its place.
 
-use framefeed_core::{Arrays, Buffer, DenseSamples, Layout, Pool, Result, StreamInfo, with_element};
+use std::ops::Range;
+
+use framefeed_core::{
+    Arrays, Buffer, Decoder, DenseSamples, Element, Layout, Pool, RawSamples, Result, StreamInfo,
+    with_element,
+};
 
 use super::dense::{DenseFill, FillScratch};
 use super::sequences::PreparedPiece;
@@ -23,6 +29,17 @@ pub(super) struct EarlyArray<'a> {
     values: Option<Buffer>,
     /// How many of the batch's first sequences are in `values`.
     written: usize,
+    /// Whether the sequence after those has been decoded into `values`, and is being rendered.
+    is_decoded: bool,
+}
+
+/// Stands for samples that are in the array already. The renderer needs only their number.
+struct InArray;
+
+impl Decoder for InArray {
+    fn decode(&self, _: Range<usize>, _: &mut [f32]) {
+        unreachable!("nothing reads a stream that is delivered as it is decoded")
+    }
 }
 
 impl<'a> EarlyArray<'a> {
@@ -33,7 +50,38 @@ impl<'a> EarlyArray<'a> {
         pool: &'a Pool,
         layout: Layout,
     ) -> Self {
-        Self { number, stream, dense, pool, layout, values: None, written: 0 }
+        Self { number, stream, dense, pool, layout, values: None, written: 0, is_decoded: false }
+    }
+
+    fn values<T: Element>(&mut self, scratch: &mut FillScratch) -> Result<&mut Buffer> {
+        match &mut self.values {
+            Some(values) => Ok(values),
+            none => Ok(none.insert(self.dense.with_gaps::<T>(&self.layout, self.pool, scratch)?)),
+        }
+    }
+
+    /// The values of the first `len` samples of the sequence at the place `at`, which must lie in one run.
+    fn run_of(&self, at: usize, len: u32) -> Range<usize> {
+        let (first, dim) = (self.layout.offsets()[at] as usize, self.stream.output.dim());
+        first * dim..(first + len as usize) * dim
+    }
+
+    /// Decodes the sequence that the plan has at the place `at` into the array, if it can. `raw` then only stands for it.
+    pub(super) fn decode(&mut self, at: usize, raw: &mut RawSamples, scratch: &mut FillScratch) {
+        self.is_decoded = false;
+        let (len, dim) = (raw.len(), self.stream.read.dim());
+        let is_as_planned = at == self.written && len > 0 && len == self.layout.lengths()[at];
+        if !is_as_planned || self.layout.stride() != 1 || !self.stream.is_delivered_as_decoded() {
+            return;
+        }
+        let run = self.run_of(at, len);
+        // Each error is left for its usual time: that of the array to `offer`, and that of the audio to the renderer.
+        let Ok(values) = self.values::<f32>(scratch) else { return };
+        let Some(outcome) = raw.decode_into(&mut values.as_mut_slice()[run]) else { return };
+        let stand_in =
+            move |_| outcome.clone().and_then(|()| DenseSamples::from_decoder(InArray, len as usize, dim));
+        *raw = RawSamples::audio(len, stand_in).starting_at(raw.start());
+        self.is_decoded = true;
     }
 
     /// Writes the sequence that the plan has at the place `at` and frees its samples, unless it must be held.
@@ -43,17 +91,22 @@ impl<'a> EarlyArray<'a> {
         prepared: &mut Prepared,
         scratch: &mut FillScratch,
     ) -> Result<()> {
-        let Self { stream, dense, pool, layout, .. } = self;
-        if at != self.written || stream.padded.unwrap_or(prepared.len) != layout.lengths()[at] {
+        let (stream, is_decoded) = (self.stream, std::mem::take(&mut self.is_decoded));
+        if at != self.written || stream.padded.unwrap_or(prepared.len) != self.layout.lengths()[at] {
+            // It has been cut to fit another stream, and must be held like any that has another length.
+            if let Some(values) = self.values.as_ref().filter(|_| is_decoded) {
+                let kept = values.as_slice::<f32>()[self.run_of(at, prepared.len)].to_vec();
+                prepared.samples = DenseSamples::from_f32(kept, stream.read.dim())?.into();
+            }
             return Ok(());
         }
-        with_element!(stream.output.dtype, T => {
-            let values = match &mut self.values {
-                Some(values) => values,
-                none => none.insert(dense.with_gaps::<T>(layout, pool, scratch)?),
-            };
-            dense.fill_sequences::<T>(layout, at, &[PreparedPiece::whole(prepared)], values, scratch)?;
-        });
+        if !is_decoded {
+            with_element!(stream.output.dtype, T => {
+                self.values::<T>(scratch)?;
+                let (parts, values) = ([PreparedPiece::whole(prepared)], self.values.as_mut().expect("it was just taken"));
+                self.dense.fill_sequences::<T>(&self.layout, at, &parts, values, scratch)?;
+            });
+        }
         prepared.samples = DenseSamples::from_f32(Vec::new(), 1)?.into();
         self.written += 1;
         Ok(())

@@ -10,12 +10,13 @@ mod sequences;
 mod sparse;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use framefeed_core::destination::{CompactStream, Outgoing};
 use framefeed_core::{
-    Arrays, Error, ErrorKind, Layout, LayoutKind, Minibatch, Origin, Pool, Result, Storage, StreamBatch,
-    with_element,
+    Arrays, Error, ErrorKind, Layout, LayoutKind, Minibatch, Origin, Pool, RawSamples, Result, Storage,
+    StreamBatch, with_element,
 };
 use framefeed_randomizer::{Batching, Mode, Piece, PlannedBatch};
 
@@ -138,14 +139,21 @@ impl Filler {
         let (windows, whole, mut left_out) =
             (windows_of(planned), self.mode == Mode::Sequences, LeftOut::new());
         let mut usable = Usable { pieces: planned.pieces(), grid: planned.grid().map(Cow::Borrowed) };
+        // The two closures take turns with these.
+        let writers = RefCell::new((&mut early, &mut *scratch));
+        let decode_early = |at, streams: &mut [RawSamples]| {
+            let (early, scratch) = &mut *writers.borrow_mut();
+            early.iter_mut().for_each(|array| array.decode(at, &mut streams[array.number], scratch));
+        };
         let write_early = |at, piece: &Piece, streams: &mut [Prepared]| {
+            let (early, scratch) = &mut *writers.borrow_mut();
             early.iter_mut().try_for_each(|array| {
                 let written = array.offer(at, &mut streams[array.number], scratch);
                 written.map_err(|error| self.name_sequence(error, array.number, &windows, || Some(piece)))
             })
         };
         let computed = match self.corpus.computes() {
-            true => usable.compute(&windows, whole, &mut left_out, write_early)?,
+            true => usable.compute(&windows, whole, &mut left_out, decode_early, write_early)?,
             false => None,
         };
         let sequences = computed.map_or_else(|| Sequences::find(&usable.pieces, &windows, whole), Ok)?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use framefeed_core::{Layout, Minibatch, Result, Samples, StreamInfo, Supervision, simd};
+use framefeed_core::{Layout, Minibatch, RawSamples, Result, Samples, StreamInfo, Supervision, simd};
 use framefeed_randomizer::{Grid, Piece};
 
 use crate::corpus::losses::LeftOut;
@@ -57,19 +57,21 @@ pub(super) struct Usable<'a> {
 
 impl Usable<'_> {
     /// Computes the batch's sequences, and moves those that cannot be to `left_out`. Whole sequences,
-    /// which no window keeps, are returned; `rendered` sees each of them at once, with its place in the plan.
+    /// which no window keeps, are returned; `opened` and then `rendered` see each of them at once, with its place in the plan.
     pub(super) fn compute(
         &mut self,
         windows: &[&WindowData],
         whole: bool,
         left_out: &mut LeftOut,
+        mut opened: impl FnMut(usize, &mut [RawSamples]),
         mut rendered: impl FnMut(usize, &Piece, &mut [Prepared]) -> Result<()>,
     ) -> Result<Option<Sequences<'static>>> {
         let (mut own, mut is_usable) = (Vec::new(), Vec::with_capacity(self.pieces.len()));
         for (at, piece) in self.pieces.iter().enumerate() {
             let window = windows[piece.window as usize];
             if whole {
-                let prepared = window.prepare_usable(piece.into(), left_out)?;
+                let prepared =
+                    window.prepare_usable(piece.into(), left_out, &mut |streams| opened(at, streams))?;
                 is_usable.push(prepared.is_some());
                 prepared
                     .map_or(Ok(()), |sequence| rendered(at, piece, &mut own.push_mut(sequence).streams))?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use framefeed_core::Result;
+use framefeed_core::{RawSamples, Result};
 use framefeed_corpus::Take;
 use framefeed_randomizer::{Random, WindowSequence};
 
@@ -65,6 +65,7 @@ impl WindowData {
         &self,
         member: SequenceInWindow,
         left_out: &mut LeftOut,
+        decode_early: &mut dyn FnMut(&mut [RawSamples]),
     ) -> Result<Option<PreparedSequence>> {
         let mut lost = Vec::new();
         loop {
@@ -72,7 +73,7 @@ impl WindowData {
             if take.as_ref().is_some_and(|take| take.parts.is_empty()) {
                 return Ok(None);
             }
-            let error = match self.prepare_take(member, take.as_ref()) {
+            let error = match self.prepare_take(member, take.as_ref(), decode_early) {
                 Err(error) if error.is_skippable() => error,
                 outcome => return outcome.map(Some),
             };

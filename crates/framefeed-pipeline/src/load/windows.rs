@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use framefeed_core::Result;
 use framefeed_core::sync::lock;
+use framefeed_core::{RawSamples, Result};
 use framefeed_corpus::{LoadedChunks, Take};
 use framefeed_io::{Chunk, Hints};
 use framefeed_randomizer::{
@@ -239,16 +239,21 @@ impl WindowData {
 
     /// Renders the example that a sequence leads.
     pub(crate) fn prepare(&self, member: SequenceInWindow) -> Result<PreparedSequence> {
-        self.prepare_take(member, self.take(member, &[]).as_ref())
+        self.prepare_take(member, self.take(member, &[]).as_ref(), &mut |_| {})
     }
 
+    /// Unless the example is cropped, `decode_early` is given its streams before they are rendered.
     pub(super) fn prepare_take(
         &self,
         member: SequenceInWindow,
         take: Option<&Take>,
+        decode_early: &mut dyn FnMut(&mut [RawSamples]),
     ) -> Result<PreparedSequence> {
         let (held, address) = (self.chunk(member.slot)?, self.address(member, take));
-        let opened = address.open(&*held.chunk, &self.joined)?;
+        let mut opened = address.open(&*held.chunk, &self.joined)?;
+        if address.pass.crop.is_none() {
+            decode_early(&mut opened);
+        }
         prepare(address, opened, held.lengths.get(member.sequence).copied(), self.settings.mode)
     }
 
