@@ -4,6 +4,7 @@
 //! a function, not a table: it takes no memory, and any place in it is reached at once.
 
 use crate::Random;
+use crate::piece::WindowSequence;
 
 /// Up to this many frames are shuffled in a table: a Feistel network mixes small ranges poorly.
 const TABLE_FRAMES: u64 = 1 << 16;
@@ -95,41 +96,83 @@ fn shift<const N: usize>(values: &mut [u32; N], size: u32, others: &[u32; N], ke
     }
 }
 
+/// A sequence, with all that finding a frame needs of it. Each list that is looked up costs a wait for memory.
+#[derive(Clone, Copy)]
+pub(crate) struct FrameHolder {
+    /// Its first frame among the window's.
+    pub(crate) start: u64,
+    pub(crate) slot: u32,
+    pub(crate) sequence: u32,
+}
+
 /// Finds the sequence that holds a frame, in a step or two where a binary search takes fifteen.
 pub(crate) struct FrameFinder {
     shift: u32,
     /// The sequence that holds frame `i << shift`.
-    holders: Vec<u32>,
+    firsts: Vec<u32>,
+    /// The sequences, and then [`NEAR`] that start after every frame.
+    holders: Vec<FrameHolder>,
 }
 
+/// So many sequences after a block's first are compared with no branch.
+const NEAR: usize = 2;
+
 impl FrameFinder {
-    /// `starts` has each sequence's first frame, and at the end the number of frames.
-    pub(crate) fn new(starts: &[u64]) -> Self {
+    /// `starts` has the first frame of each of `members`, and at the end the number of frames.
+    pub(crate) fn new(members: &[WindowSequence], starts: &[u64]) -> Self {
         let (sequences, frames) = (starts.len() - 1, starts[starts.len() - 1]);
-        let shift = (frames / sequences as u64 / 4).max(1).ilog2();
+        let shift = (frames / sequences as u64 / 2).max(1).ilog2();
         let mut holder = 0;
-        let holders = (0..=(frames >> shift) + 1).map(|block| {
+        let firsts = (0..=(frames >> shift) + 1).map(|block| {
             while holder + 1 < sequences && starts[holder + 1] <= block << shift {
                 holder += 1;
             }
             holder as u32
         });
-        Self { shift, holders: holders.collect() }
+        let holders = members.iter().zip(starts);
+        let holders =
+            holders.map(|(own, &start)| FrameHolder { start, slot: own.slot, sequence: own.sequence });
+        let ends = [FrameHolder { start: u64::MAX, slot: 0, sequence: 0 }; NEAR];
+        Self { shift, firsts: firsts.collect(), holders: holders.chain(ends).collect() }
     }
 
     /// The first and the last sequence that may hold `frame`.
     #[inline]
     pub(crate) fn candidates(&self, frame: u64) -> [u32; 2] {
         let block = (frame >> self.shift) as usize;
-        [self.holders[block], self.holders[block + 1]]
+        [self.firsts[block], self.firsts[block + 1]]
     }
 
     #[inline]
-    pub(crate) fn find(starts: &[u64], candidates: [u32; 2], frame: u64) -> usize {
+    pub(crate) fn find(&self, candidates: [u32; 2], frame: u64) -> FrameHolder {
         let [first, last] = candidates.map(|sequence| sequence as usize);
-        if last - first <= 1 {
-            return first + usize::from(starts[first + 1] <= frame);
+        let has_started = |holder: &FrameHolder| holder.start <= frame;
+        let later = match last - first {
+            0..=NEAR => self.holders[first + 1..][..NEAR].iter().filter(|own| has_started(own)).count(),
+            _ => self.holders[first + 1..=last].partition_point(has_started),
+        };
+        self.holders[first + later]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_frame_is_found_however_many_sequences_start_near_it() {
+        for short_ones in 0..8 {
+            let lengths = [vec![500], vec![1; short_ones], vec![300, 64, 2], vec![1; short_ones]].concat();
+            let members = (0..).zip(&lengths).map(|(sequence, &len)| WindowSequence::new(0, sequence, len));
+            let starts =
+                Vec::from_iter((0..=lengths.len()).map(|at| lengths[..at].iter().sum::<u32>().into()));
+            let finder = FrameFinder::new(&Vec::from_iter(members), &starts);
+            for (sequence, frames) in (0..).zip(starts.windows(2)) {
+                for frame in frames[0]..frames[1] {
+                    let holder = finder.find(finder.candidates(frame), frame);
+                    assert_eq!((holder.sequence, holder.start), (sequence, frames[0]));
+                }
+            }
         }
-        first + starts[first + 1..=last].partition_point(|&start| start <= frame)
     }
 }

@@ -7,7 +7,7 @@ use framefeed_core::{Error, Result};
 
 use crate::bounds::Bounds;
 use crate::bucket::{Buckets, halve_to};
-use crate::frame_order::{FrameFinder, FrameOrder};
+use crate::frame_order::{FrameFinder, FrameHolder, FrameOrder};
 use crate::lanes::Lanes;
 use crate::piece::WindowSequence;
 use crate::random::SeedPurpose;
@@ -261,7 +261,7 @@ impl<D> Window<D> {
         let (order, finder) = look_up.get_or_init(|| {
             (
                 random.clone().map(|random| FrameOrder::new(self.num_units(), random)),
-                FrameFinder::new(&self.starts),
+                FrameFinder::new(&self.members, &self.starts),
             )
         });
         let mut frames: Vec<u64> = units.step_by(stride).collect();
@@ -270,13 +270,9 @@ impl<D> Window<D> {
         }
         // Short loops let the processor overlap the cache misses of many frames.
         let near: Vec<_> = frames.iter().map(|&frame| finder.candidates(frame)).collect();
-        let holders: Vec<_> = frames
-            .iter()
-            .zip(near)
-            .map(|(&frame, near)| FrameFinder::find(&self.starts, near, frame))
-            .collect();
-        pieces.extend(frames.into_iter().zip(holders).map(|(frame, holder)| {
-            Piece::of(&self.members[holder], window, (frame - self.starts[holder]) as u32, 1)
+        pieces.extend(frames.into_iter().zip(near).map(|(frame, near)| {
+            let FrameHolder { start, slot, sequence } = finder.find(near, frame);
+            Piece { window, slot, sequence, first: (frame - start) as u32, len: 1 }
         }));
     }
 }
