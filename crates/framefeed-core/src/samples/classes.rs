@@ -62,6 +62,7 @@ impl ClassSamples {
     /// sample is 2 in place of 1.
     pub fn from_segments(segments: impl Into<Shared<Segment>>, mark_starts: bool) -> Result<Self> {
         let segments = segments.into();
+        prefetch_start(&segments);
         let (rising, len) =
             segments.iter().fold((true, 0), |(rising, end), next| (rising & (end < next.end), next.end));
         if !rising {
@@ -90,6 +91,12 @@ impl ClassSamples {
             ClassEncoding::ShortIds(ids) => ids[sample].into(),
             ClassEncoding::Segments(segments) => segments[holding(segments, sample)].class,
         }
+    }
+
+    /// All the ids, if [`for_random_access`](Self::for_random_access) has given each two bytes.
+    #[inline]
+    pub fn short_ids(&self) -> Option<&[u16]> {
+        if let ClassEncoding::ShortIds(ids) = &self.form { Some(ids) } else { None }
     }
 
     /// Brings into the cache what [`id`](Self::id) will read.
@@ -222,6 +229,10 @@ impl ClassSamples {
             ClassEncoding::ShortIds(ids) => {
                 out.iter_mut().zip(&ids[first..]).for_each(|(out, &id)| *out = id.into())
             }
+            ClassEncoding::Segments(segments) if first == 0 => {
+                prefetch_start(segments);
+                expand(segments, 0, out);
+            }
             ClassEncoding::Segments(segments) => expand(&segments[holding(segments, first)..], first, out),
         }
     }
@@ -248,6 +259,12 @@ impl ClassSamples {
 /// The segment that would hold `sample` if all were equally long.
 fn guess(segments: &[Segment], sample: usize, len: u32) -> usize {
     (sample as u64 * segments.len() as u64 / u64::from(len.max(1))) as usize
+}
+
+/// An utterance's segments have mostly left the cache, and are too few for the hardware to fetch them ahead.
+fn prefetch_start(segments: &[Segment]) {
+    const MOST: usize = 256;
+    simd::prefetch(bytemuck::cast_slice(&segments[..segments.len().min(MOST)]));
 }
 
 #[inline(never)]

@@ -26,13 +26,7 @@ pub(super) fn fill<T: Element>(
         (ids[cell], values[cell]) = (pad.cast_unsigned(), T::default());
     }
 
-    let is_plain = |labels: &ClassSamples| !labels.marks_starts() && labels.prompt_len() == 0;
-    if layout.lengths().iter().all(|&len| len == 1) && parts.iter().all(|part| is_plain(labels(part))) {
-        // Each id misses the cache, and the shorter the loop, the more of them the processor waits for at once.
-        parts
-            .iter()
-            .zip(layout.offsets())
-            .for_each(|(part, &cell)| ids[cell as usize] = labels(part).id(part.first as usize));
+    if layout.lengths().iter().all(|&len| len == 1) && fill_single_ids(layout, parts, ids) {
         return Ok(Arrays::Classes { ids: id_buffer, values: value_buffer });
     }
 
@@ -65,4 +59,22 @@ pub(super) fn fill<T: Element>(
         }
     }
     Ok(Arrays::Classes { ids: id_buffer, values: value_buffer })
+}
+
+/// Writes the ids of parts that are one sample each. It gives up, with `false`, at a prompt or at marks.
+fn fill_single_ids(layout: &Layout, parts: &[PreparedPiece<'_>], ids: &mut [u32]) -> bool {
+    let mut places = Vec::with_capacity(parts.len());
+    for (part, &cell) in parts.iter().zip(layout.offsets()) {
+        let (labels, sample) = (labels(part), part.first as usize);
+        if labels.marks_starts() || labels.prompt_len() > 0 {
+            return false;
+        }
+        match labels.short_ids() {
+            Some(own) => places.push((&own[sample], cell)),
+            None => ids[cell as usize] = labels.id(sample),
+        }
+    }
+    // Each id misses the cache, and the shorter the loop, the more of them the processor waits for at once.
+    places.into_iter().for_each(|(&id, cell)| ids[cell as usize] = id.into());
+    true
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use framefeed_core::{
-    Arrays, Buffer, Dtype, Element, HeapAllocator, Layout, Pool, Result, StreamBatch, simd, with_element,
+    Arrays, Buffer, ByteOrder, Dtype, Element, HeapAllocator, Layout, Pool, Result, StreamBatch, simd,
+    with_element,
 };
 use rayon::prelude::*;
 
@@ -22,7 +23,7 @@ const FETCH_AHEAD: usize = 5 << 10;
 const MAX_RUNS_AHEAD: usize = 16;
 /// The runs whose pages are looked up together. A look-up holds up the instructions behind it, and in a
 /// virtual machine takes longer than a frame's copy, but the processor can do many at once.
-const LOCATED_AT_ONCE: usize = 32;
+const LOCATED_AT_ONCE: usize = 128;
 /// An array of this size will have left the cache before it is used.
 const UNCACHED_BYTES: usize = 8 << 20;
 /// The least that is worth handing to another thread.
@@ -55,6 +56,9 @@ struct SampleRun<'a> {
     cell: usize,
     /// The stored bytes that the run reads.
     bytes: &'a [u8],
+    /// Their order, if they are the floats of exactly one sample. The copy then need not look at `stream` again.
+    sample_order: Option<ByteOrder>,
+    normalizer: Option<&'a Normalizer>,
 }
 
 /// The part of an array that one thread writes.
@@ -171,18 +175,22 @@ impl DenseFill {
         }
 
         let margin = self.source.margin() as isize;
+        let loads_floats = T::DTYPE == Dtype::F32 && self.source.only_load();
         let placed = parts.iter().zip(layout.offsets()[first..].iter().zip(&layout.lengths()[first..]));
         let runs = placed.filter_map(|(part, (&cell, &len))| {
             let own = Some(within(cell as usize, len as usize)).filter(|own| !own.is_empty())?;
             let (samples, first) = (part.stream.dense(), part.first as usize + own.start);
             let rows = self.with_context(first, own.len());
             let bytes = samples.bytes(clamp(&(rows.start - margin..rows.end + margin), samples.len()));
+            let is_one_sample = loads_floats && own.len() == 1 && bytes.len() == self.dim * size_of::<f32>();
             Some(SampleRun {
                 stream: part.stream,
                 first,
                 len: own.len(),
                 cell: cell as usize + own.start * stride,
                 bytes,
+                sample_order: samples.f32_order().filter(|_| is_one_sample),
+                normalizer: part.stream.normalizer(),
             })
         });
 
@@ -206,13 +214,17 @@ impl DenseFill {
             if later.is_some() && at + ahead >= located {
                 let end = runs.len().min(located + LOCATED_AT_ONCE);
                 runs[located..end].iter().for_each(|run| simd::prefetch_pages(run.bytes));
-                runs[located..end]
-                    .iter()
-                    .filter_map(|run| run.stream.normalizer())
-                    .for_each(Normalizer::prefetch);
+                runs[located..end].iter().filter_map(|run| run.normalizer).for_each(Normalizer::prefetch);
                 located = end;
             }
-            self.fill_run(run, later.map_or(&[], |later| later.bytes), target, scratch)?;
+            let next = later.map_or(&[][..], |later| later.bytes);
+            match run.sample_order {
+                Some(order) => {
+                    let out = bytemuck::cast_slice_mut(target.cells(run.cell, 1, self.dim));
+                    self.source.load((run.bytes, order), run.normalizer, out, next)?;
+                }
+                None => self.fill_run(run, next, target, scratch)?,
+            }
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::load::windows::WindowData;
 use crate::transform::prepared::{Prepared, PreparedSequence};
 
 /// In frame mode each look-up misses the cache, so it is started this many pieces early.
-pub(super) const LOOK_AHEAD: usize = 24;
+pub(super) const LOOK_AHEAD: usize = 48;
 
 /// One sequence of a minibatch, in one stream.
 #[derive(Clone, Copy)]

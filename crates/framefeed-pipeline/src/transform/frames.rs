@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use framefeed_core::ndarray::ArrayViewMut2;
-use framefeed_core::{DenseSamples, Dtype, Error, ErrorKind, Result, half, simd};
+use framefeed_core::{ByteOrder, DenseSamples, Dtype, Error, ErrorKind, Result, half, simd};
 
 use super::deltas::Deltas;
 use super::masks::StreamMasks;
@@ -97,6 +97,24 @@ impl FrameTransforms {
         }
     }
 
+    /// Whether frames of plain floats need no more than [`load`](Self::load).
+    pub(crate) fn only_load(&self) -> bool {
+        self.deltas.is_none() && self.masks.is_none() && self.largest.is_none()
+    }
+
+    /// As [`compute`](Self::compute), for stored floats and their sequence's `own` normaliser, if they [only load](Self::only_load).
+    #[inline]
+    pub(crate) fn load(
+        &self,
+        stored: (&[u8], ByteOrder),
+        own: Option<&Normalizer>,
+        out: &mut [f32],
+        upcoming: &[u8],
+    ) -> Result<()> {
+        let is_finite = load_normalized(stored, self.normalizer.as_ref().or(own), out, upcoming);
+        if is_finite || self.allows_non_finite { Ok(()) } else { Err(not_finite()) }
+    }
+
     /// Computes all of a sequence's frames at once.
     pub(crate) fn apply_to_whole(&self, stream: &Prepared) -> Result<DenseSamples> {
         let len = stream.dense().len();
@@ -139,10 +157,9 @@ impl FrameTransforms {
     fn normalized(&self, stream: &Prepared, rows: Range<usize>, out: &mut [f32], upcoming: &[u8]) -> bool {
         let samples = stream.dense();
         match (samples.f32_order(), self.normalizer.as_ref().or_else(|| stream.normalizer())) {
-            (Some(order), Some(normalizer)) => {
-                simd::load_f32_normalized(samples.bytes(rows), order, out, upcoming, normalizer.tables())
+            (Some(order), normalizer) => {
+                load_normalized((samples.bytes(rows), order), normalizer, out, upcoming)
             }
-            (Some(order), None) => simd::load_f32_fetching(samples.bytes(rows), order, out, upcoming),
             (None, normalizer) => {
                 simd::prefetch(&upcoming[..upcoming.len().min(2048)]);
                 samples.read(rows, out);
@@ -150,5 +167,19 @@ impl FrameTransforms {
                 simd::all_finite(out)
             }
         }
+    }
+}
+
+/// Tells whether all that it has written is finite.
+#[inline]
+fn load_normalized(
+    (bytes, order): (&[u8], ByteOrder),
+    normalizer: Option<&Normalizer>,
+    out: &mut [f32],
+    upcoming: &[u8],
+) -> bool {
+    match normalizer {
+        Some(normalizer) => simd::load_f32_normalized(bytes, order, out, upcoming, normalizer.tables()),
+        None => simd::load_f32_fetching(bytes, order, out, upcoming),
     }
 }
