@@ -11,8 +11,9 @@ const COMPILER: &str = "aarch64-linux-gnu-gcc";
 const EMULATOR: &str = "qemu-aarch64";
 const LIBRARIES: &str = "/usr/aarch64-linux-gnu";
 /// The crates that have vector code, or parse with it.
-const VECTOR_CODE: &str = "--package framefeed-core --package framefeed-dsp --package framefeed-audio --package framefeed-codecs \
-                           --package framefeed-mlf --lib --test dsp --test audio";
+const VECTOR_CODE: &str = "--package framefeed-core --package framefeed-dsp --package framefeed-audio \
+                           --package framefeed-codecs --package framefeed-mlf \
+                           --lib --test dsp --test audio --test codecs";
 
 pub(crate) fn check() -> Outcome {
     if !is_installed(COMPILER) {
