@@ -53,6 +53,7 @@ fn reserve(total: &mut i32, amount: i32) -> i32 {
 }
 
 impl Allocation {
+    #[inline(always)]
     pub fn read(range: &mut RangeDecoder, header: &Header) -> Self {
         let (Coverage { start, end, channels }, doublings) = (header.coverage, header.doublings);
         let (bounds, tilt) = Bounds::read(range, header);
@@ -136,6 +137,7 @@ fn spare_share(spare: i32, bands: std::ops::Range<usize>, band: usize) -> i32 {
 
 impl Bounds {
     /// Reads the bands' boosts, and also gives how much the low bands are favoured.
+    #[inline(always)]
     fn read(range: &mut RangeDecoder, header: &Header) -> (Self, i32) {
         let (coverage, doublings) = (header.coverage, header.doublings);
         let (channels, caps) = (coverage.channels as i32, &CAPS[2 * doublings + coverage.channels - 1]);
@@ -170,6 +172,7 @@ impl Bounds {
     }
 
     /// The shares at the highest quality that a `total` pays for, which lies between two of the table's.
+    #[inline(always)]
     fn most_within(&self, total: i32, tilt: i32) -> Amounts {
         let (Coverage { end, channels, .. }, doublings) = (self.coverage, self.doublings);
         let lines: Amounts = std::array::from_fn(|band| channels as i32 * (width(band) << doublings));

@@ -25,6 +25,7 @@ use tables::EDGES;
 
 use super::range::RangeDecoder;
 use super::{SHORTEST, USUAL};
+use crate::accelerated;
 use crate::noise::Noise;
 
 /// The lines of a frame's channels, up to 20 kHz.
@@ -88,7 +89,8 @@ impl Celt {
     pub fn decode(&mut self, range: &mut RangeDecoder, coverage: Coverage, len: usize) {
         let doublings = (len / SHORTEST).ilog2() as usize;
         let header = Header::read(range, coverage, doublings, &mut self.levels);
-        let allocation = Allocation::read(range, &header);
+        let (own, bits) = (&header, &mut *range);
+        let allocation = accelerated!(self.instructions, Allocation::read(bits, own));
         self.levels.refine(range, coverage, &allocation);
         let scratch = (&mut *self.shapes, &mut *self.folding);
         let filled = bands::read(

@@ -172,13 +172,15 @@ fn add_without_emphasis(samples: &[f32], mut last: f32, out: &mut [f32]) -> f32 
         }
         shares
     };
-    for (inputs, out) in samples.as_chunks::<GROUP>().0.iter().zip(out.as_chunks_mut::<GROUP>().0) {
-        let mut sums = [0.0; GROUP];
-        for (shares, value) in SHARES[1..].iter().zip(inputs) {
-            (0..GROUP).for_each(|at| sums[at] += shares[at] * value);
+    for (inputs, out) in samples.as_chunks::<SHORTEST>().0.iter().zip(out.as_chunks_mut::<SHORTEST>().0) {
+        for (inputs, out) in inputs.as_chunks::<GROUP>().0.iter().zip(out.as_chunks_mut::<GROUP>().0) {
+            let mut sums = [0.0; GROUP];
+            for (shares, value) in SHARES[1..].iter().zip(inputs) {
+                (0..GROUP).for_each(|at| sums[at] += shares[at] * value);
+            }
+            (0..GROUP).for_each(|at| out[at] += sums[at] + SHARES[0][at] * last);
+            last = sums[GROUP - 1] + SHARES[0][GROUP - 1] * last;
         }
-        (0..GROUP).for_each(|at| out[at] += sums[at] + SHARES[0][at] * last);
-        last = sums[GROUP - 1] + SHARES[0][GROUP - 1] * last;
         // In silence it would end as a denormal number, which is slow.
         last = if last.abs() < 1e-20 { 0.0 } else { last };
     }

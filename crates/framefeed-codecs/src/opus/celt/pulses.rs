@@ -1,6 +1,7 @@
 //! A shape that is one number among all the vectors of integers whose magnitudes have a given sum.
 
 use std::f32::consts::FRAC_PI_2;
+use std::hint::select_unpredictable;
 
 use super::tables::{COST_ROWS, COSTS};
 use crate::opus::range::RangeDecoder;
@@ -9,19 +10,23 @@ use crate::opus::range::RangeDecoder;
 pub(super) const WIDEST: usize = 176;
 const MOST_PULSES: usize = 128;
 
-/// For a number of pulses and one of lines, the vectors of those whose first value is above zero. All with one pulse
-/// more are those of the next row too. Only counts that fit are ever used.
-static POSITIVE: [[u32; WIDEST + 1]; MOST_PULSES + 2] = {
-    let (mut counts, mut pulses) = ([[0u32; WIDEST + 1]; MOST_PULSES + 2], 1);
-    while pulses < MOST_PULSES + 2 {
-        counts[pulses][1] = 1;
+/// The magnitudes up to this are found without a branch.
+const USUAL_MAGNITUDE: usize = 3;
+
+/// For a number of lines and one of pulses, the vectors whose first value is above zero. With those where it is zero,
+/// they are as many as that for one pulse more. A row starts with [`USUAL_MAGNITUDE`] zeros, as if for fewer pulses than
+/// none. Only counts that fit are ever used.
+static POSITIVE: [[u32; USUAL_MAGNITUDE + MOST_PULSES + 2]; WIDEST + 1] = {
+    let (mut counts, mut at) = ([[0u32; USUAL_MAGNITUDE + MOST_PULSES + 2]; WIDEST + 1], USUAL_MAGNITUDE + 1);
+    while at < counts[0].len() {
+        counts[1][at] = 1;
         let mut lines = 2;
         while lines <= WIDEST {
-            let fewer = counts[pulses - 1][lines].saturating_add(counts[pulses - 1][lines - 1]);
-            counts[pulses][lines] = fewer.saturating_add(counts[pulses][lines - 1]);
+            let shorter = counts[lines - 1][at].saturating_add(counts[lines - 1][at - 1]);
+            counts[lines][at] = shorter.saturating_add(counts[lines][at - 1]);
             lines += 1;
         }
-        pulses += 1;
+        at += 1;
     }
     counts
 };
@@ -71,30 +76,8 @@ pub(super) fn read(
     lines: &mut [f32],
 ) -> u32 {
     let (all, len) = (if step < 8 { step } else { (8 + step % 8) << (step / 8 - 1) }, lines.len());
-    let mut number = range.below(POSITIVE[all][len] + POSITIVE[all + 1][len]);
-    let (mut pulses, mut energy) = (all, 0);
-    lines.fill(0.0);
-    // For each first value, from the largest down to zero, come the positive vectors. Then come the negative ones.
-    for (line, count) in lines.iter_mut().zip((1..len + 1).rev()) {
-        let (positive, not_negative) = (POSITIVE[pulses][count], POSITIVE[pulses + 1][count]);
-        if (positive..not_negative).contains(&number) {
-            number -= positive;
-            continue;
-        }
-        let (is_negative, before) = (number >= not_negative, pulses);
-        number -= not_negative * u32::from(is_negative);
-        pulses -= 1;
-        while POSITIVE[pulses][count] > number {
-            pulses -= 1;
-        }
-        number -= POSITIVE[pulses][count];
-        let magnitude = (before - pulses) as i32;
-        (*line, energy) =
-            ((magnitude - 2 * magnitude * i32::from(is_negative)) as f32, energy + magnitude * magnitude);
-        if pulses == 0 {
-            break;
-        }
-    }
+    let counts = &POSITIVE[len][USUAL_MAGNITUDE..];
+    let energy = unrank(range.below(counts[all] + counts[all + 1]), all, lines);
     let gain = length / (energy as f32).sqrt();
     lines.iter_mut().for_each(|line| *line *= gain);
     let block_len = len / blocks;
@@ -117,6 +100,33 @@ pub(super) fn read(
         }
     }
     filled
+}
+
+/// Writes the vector that has this `number` among those with so many `pulses`, and returns the square of its length.
+///
+/// For each first value, from the largest down to zero, come the positive vectors. Then come the negative ones.
+#[inline(always)]
+fn unrank(mut number: u32, mut pulses: usize, lines: &mut [f32]) -> i32 {
+    let (mut energy, rows) = (0, &POSITIVE[1..=lines.len()]);
+    for (line, row) in lines.iter_mut().zip(rows.iter().rev()) {
+        let near = &row[pulses..][..USUAL_MAGNITUDE + 2];
+        let is_negative = number >= near[USUAL_MAGNITUDE + 1];
+        number -= select_unpredictable(is_negative, near[USUAL_MAGNITUDE + 1], 0);
+        let (mut magnitude, mut passed) = (0, near[USUAL_MAGNITUDE]);
+        for at in (0..USUAL_MAGNITUDE).rev() {
+            let is_larger = near[at + 1] > number;
+            (magnitude, passed) =
+                (magnitude + usize::from(is_larger), select_unpredictable(is_larger, near[at], passed));
+        }
+        while passed > number {
+            magnitude += 1;
+            passed = row[USUAL_MAGNITUDE + pulses - magnitude];
+        }
+        (number, pulses) = (number - passed, pulses - magnitude);
+        let value = select_unpredictable(is_negative, -(magnitude as i32), magnitude as i32);
+        (*line, energy) = (value as f32, energy + value * value);
+    }
+    energy
 }
 
 /// Spreads few pulses out, which would else sound like tones: rotates each two lines at a distance, up and then down.
