@@ -35,8 +35,10 @@ pub(crate) fn refuse_stores(output: &Path) -> Result<()> {
 
 /// Gives what lies in a hidden folder as `staged` the name `target`, unless an earlier try has.
 pub(crate) fn give_name(staged: &Path, target: &Path) -> Result<()> {
+    // If the whole hidden folder is gone, what has the name is an older file.
+    let was_renamed = || target.exists() && !staged.exists() && folder_of(staged).exists();
     match std::fs::rename(staged, target) {
-        Err(error) if staged.exists() || !target.exists() => Err(Error::from(error).in_file(target)),
+        Err(error) if !was_renamed() => Err(Error::from(error).in_file(target)),
         _ => Ok(()),
     }
 }
@@ -131,6 +133,14 @@ impl Staging {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_older_file_does_not_pass_for_one_whose_folder_was_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("a.npz");
+        std::fs::write(&target, "old").unwrap();
+        assert!(give_name(&folder.path().join("gone/a.npz"), &target).is_err());
+    }
 
     #[test]
     fn what_a_killed_writer_left_is_removed_but_not_what_a_live_one_holds() {
