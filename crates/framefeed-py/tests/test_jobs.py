@@ -94,6 +94,17 @@ def test_a_functions_exception_ends_the_job_and_a_rerun_keeps_what_was_done(fold
     assert stored("fbank.scp") == utterances("train.toml")
 
 
+def test_a_function_that_has_been_edited_does_not_go_on_with_the_old_ones_parts(folder):
+    def extract(step):
+        with ThreadPoolExecutor(1) as executor:
+            jobs.extract("train.toml", "fbank.ark", parts=4, executor=executor, steps={"audio": step})
+
+    with pytest.raises(framefeed.DataError, match="shape"):
+        extract(lambda values, context: values[:1] if context.key == "u20" else values / 2)
+    with pytest.raises(framefeed.ConfigError, match="part 0 was made with another config"):
+        extract(lambda values, context: values / 3)
+
+
 def test_mistakes_are_named_before_any_part_runs(folder):
     with pytest.raises(TypeError, match="'part'"):
         jobs.pack("train.toml", "shards", part=3)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
+from types import CodeType
 from typing import Any, NamedTuple
 
 from . import _hooks, _native
@@ -25,6 +26,21 @@ class GivenJob(NamedTuple):
     function_names: str
 
 
+def _outline(function: object) -> str:
+    """What a function does, as far as that is the same in every run: its instructions, names and constants."""
+    if isinstance(function, functools.partial):
+        return _outline(function.func)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return _constant(code) if code else getattr(function, "__name__", type(function).__name__)
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, CodeType):
+        return repr((value.co_code, value.co_names, [_constant(own) for own in value.co_consts]))
+    # A set of strings has another order in each process.
+    return repr(sorted(map(repr, value))) if isinstance(value, frozenset) else repr(value)
+
+
 @dataclasses.dataclass
 class Job:
     """The command's arguments after its name, and the functions that travel with them."""
@@ -37,8 +53,7 @@ class Job:
 
     def __post_init__(self) -> None:
         functions = [*self.hooks, *([("prepare", "", self.prepare)] if self.prepare else [])]
-        names = (f"{kind}.{name}={getattr(own, '__name__', type(own).__name__)}" for kind, name, own in functions)
-        self.function_names = " ".join(names)
+        self.function_names = " ".join(f"{kind}.{name}={_outline(own)}" for kind, name, own in functions)
 
     def given(self, *more: str) -> GivenJob:
         appliers = [(kind, name, functools.partial(_hooks.apply, kind, hook)) for kind, name, hook in self.hooks]
