@@ -6,7 +6,7 @@ use framefeed_jobs::{ExtractJob, Functions};
 
 use crate::arguments::ConfigArguments;
 use crate::convert::OutputArguments;
-use crate::jobs::{JobCommand, PartArguments};
+use crate::jobs::PartArguments;
 
 const EXAMPLES: &str = "Examples:
   framefeed extract train.toml -o fbank.ark
@@ -32,9 +32,8 @@ pub(crate) struct Extract {
 }
 
 impl Extract {
-    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
+    pub(crate) fn job(self, functions: Functions) -> Result<ExtractJob> {
         let (config, target) = (self.config.for_job(functions)?, self.output.target(self.output.format()?));
-        let job = ExtractJob { config, stream: self.stream, target };
-        Ok(JobCommand { job: Box::new(job), division: self.division })
+        Ok(ExtractJob { config, stream: self.stream, target })
     }
 }

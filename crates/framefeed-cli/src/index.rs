@@ -1,10 +1,11 @@
 //! `framefeed index`: fills the index cache ahead of a run.
 
 use clap::Args;
-use framefeed_jobs::{Functions, IndexJob, IndexSize};
+use framefeed::Result;
+use framefeed_jobs::{Functions, IndexJob};
 
 use crate::arguments::ConfigArguments;
-use crate::output::{JobBar, Outcome, counted, say};
+use crate::jobs::PartArguments;
 
 const EXAMPLES: &str = "Examples:
   framefeed index train.toml
@@ -18,18 +19,13 @@ const EXAMPLES: &str = "Examples:
 pub(crate) struct Index {
     #[command(flatten)]
     config: ConfigArguments,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Index {
-    pub(crate) fn run(self) -> Outcome {
-        let job = IndexJob { config: self.config.for_job(Functions::default())? };
-        let IndexSize { utterances, chunks } = job.run(&JobBar::default())?;
-        say!(
-            "{}: {} in {}",
-            job.folder()?.display(),
-            counted(utterances, "utterance"),
-            counted(chunks, "chunk")
-        );
-        Ok(())
+    pub(crate) fn job(self, functions: Functions) -> Result<IndexJob> {
+        let job = IndexJob { config: self.config.for_job(functions)? };
+        job.folder().map(|_| job)
     }
 }

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser};
 use framefeed::{Error, JobPart, Result};
-use framefeed_jobs::{Functions, Job, JobResult, Parts, Progress};
+use framefeed_core::urls::without_secrets;
+use framefeed_jobs::{Functions, Invocation, Job, JobResult, Parts};
 
-use crate::output::{JobBar, Outcome, counted, say};
+use crate::output::{Failure, JobBar, Outcome, counted, say};
 use crate::{Cli, Command};
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "In parts")]
 pub(crate) struct PartArguments {
     /// Do only part I, from 0, of N; `framefeed merge` finishes the job
@@ -25,23 +26,8 @@ pub(crate) struct PartArguments {
     ray: Option<String>,
 }
 
-/// Finish a job whose parts have all been run with --part
-///
-/// It gives the parts' files their names, and copies none of them.
-#[derive(Args)]
-#[command(after_help = "Example:\n  framefeed merge fbank.ark")]
-pub(crate) struct Merge {
-    /// What the parts had as --output
-    output: PathBuf,
-}
-
-impl Merge {
-    pub(crate) fn run(self) -> Outcome {
-        show(Parts::of(&self.output).merge()?, true)
-    }
-}
-
-fn show(result: JobResult, has_output: bool) -> Outcome {
+/// Prints what a job has made. Statistics are printed only if they have no file.
+pub(crate) fn show(result: JobResult, has_output: bool) -> Outcome {
     match result {
         JobResult::Files(paths) => {
             for path in paths {
@@ -59,14 +45,60 @@ fn show(result: JobResult, has_output: bool) -> Outcome {
         }
         JobResult::Statistics(statistics) if !has_output => say!("{}", statistics.to_json()),
         JobResult::Statistics(_) => {}
+        JobResult::Index(folder, size) => {
+            say!(
+                "{}: {} in {}",
+                folder.display(),
+                counted(size.utterances, "utterance"),
+                counted(size.chunks, "chunk")
+            );
+        }
+        JobResult::Report(text, failure) => {
+            let print = || -> Outcome {
+                say!("{text}");
+                Ok(())
+            };
+            return match (print(), failure) {
+                // The exit status must tell of problems even if nobody reads to the end.
+                (Ok(()) | Err(Failure::OutputClosed), Some(failure)) => Err(failure.into()),
+                (printed, _) => printed,
+            };
+        }
     }
     Ok(())
 }
 
-/// The job of an `extract`, `stats` or `pack` command.
+impl Command {
+    fn division(&self) -> Option<&PartArguments> {
+        Some(match self {
+            Self::Check(check) => &check.division,
+            Self::Eval(eval) => &eval.division,
+            Self::Extract(extract) => &extract.division,
+            Self::Index(index) => &index.division,
+            Self::Pack(pack) => &pack.division,
+            Self::Stats(stats) => &stats.division,
+            _ => return None,
+        })
+    }
+
+    fn job(self, functions: Functions) -> Result<Box<dyn Job + Send + Sync>> {
+        Ok(match self {
+            Self::Check(check) => Box::new(check.job(functions)?),
+            Self::Eval(eval) => Box::new(eval.job(functions)?),
+            Self::Extract(extract) => Box::new(extract.job(functions)?),
+            Self::Index(index) => Box::new(index.job(functions)?),
+            Self::Pack(pack) => Box::new(pack.job(functions)?),
+            Self::Stats(stats) => Box::new(stats.job(functions)?),
+            _ => unreachable!("it has a division"),
+        })
+    }
+}
+
+/// The job of a command that can run in parts.
 pub struct JobCommand {
-    pub(crate) job: Box<dyn Job + Send + Sync>,
-    pub(crate) division: PartArguments,
+    job: Box<dyn Job + Send + Sync>,
+    division: PartArguments,
+    invocation: Option<Invocation>,
 }
 
 impl JobCommand {
@@ -76,44 +108,36 @@ impl JobCommand {
             let text = usage.to_string();
             Error::config(text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
         };
-        match Cli::try_parse_from(arguments).map_err(first_lines)?.command {
-            Command::Extract(extract) => extract.job(functions),
-            Command::Stats(stats) => stats.job(functions),
-            Command::Pack(pack) => pack.job(functions),
-            _ => Err(Error::config("only extract, stats and pack run in parts")),
-        }
+        Self::of(Cli::try_parse_from(arguments).map_err(first_lines)?.command, arguments, functions)
+    }
+
+    pub(crate) fn of(command: Command, arguments: &[OsString], functions: Functions) -> Result<Self> {
+        let division =
+            command.division().cloned().ok_or_else(|| Error::config("this command does not run in parts"))?;
+        let word =
+            |own: &OsString| String::from_utf8_lossy(&without_secrets(own.as_encoded_bytes())).into_owned();
+        let invocation =
+            |folder: PathBuf| Invocation { arguments: arguments.iter().map(word).collect(), folder };
+        Ok(Self {
+            job: command.job(functions)?,
+            division,
+            invocation: std::env::current_dir().ok().map(invocation),
+        })
     }
 
     /// The address after `--ray`, if the `arguments` are those of a job on Ray. It is empty for the default.
     pub fn ray_address(arguments: &[OsString]) -> Option<String> {
-        match Cli::try_parse_from(arguments).ok()?.command {
-            Command::Extract(extract) => extract.division.ray,
-            Command::Stats(stats) => stats.division.ray,
-            Command::Pack(pack) => pack.division.ray,
-            _ => None,
-        }
+        Cli::try_parse_from(arguments).ok()?.command.division()?.ray.clone()
     }
 
-    fn parts(&self) -> Result<Parts> {
-        self.job.output().map(Parts::of).ok_or_else(|| Error::config("a job in parts needs --output"))
+    /// The number of parts that the command asks for.
+    pub fn count(&self) -> Option<usize> {
+        self.division.parts
     }
 
-    /// Checks the job, and gives the count of its parts and the numbers of those that are missing.
-    pub fn plan(&self) -> Result<(usize, Vec<usize>)> {
-        self.parts()?.plan(&*self.job, self.division.parts)
-    }
-
-    /// Does one part, unless it has been done.
-    pub fn run_part(&self, part: JobPart, progress: &dyn Progress) -> Result<()> {
-        if !self.parts()?.run(&*self.job, part, progress)? {
-            log::info!("part {part} has been done before");
-        }
-        Ok(())
-    }
-
-    /// Does what is missing of `count` parts, and merges them.
-    pub fn complete(&self, count: usize, progress: &dyn Progress) -> Result<JobResult> {
-        self.parts()?.complete(&*self.job, count, progress)
+    /// Its parts.
+    pub fn parts(&self) -> Result<Parts<'_>> {
+        Parts::of(&*self.job, self.invocation.clone())
     }
 
     pub(crate) fn run(self) -> Outcome {
@@ -123,13 +147,12 @@ impl JobCommand {
             return Err(error.note("pip install 'framefeed[ray]'").into());
         }
         if let Some(part) = part {
-            return Ok(self.run_part(*part, &bar)?);
+            if !self.parts()?.run(*part, &bar)? {
+                log::info!("part {part} has been done before");
+            }
+            return Ok(());
         }
-        let begun = self.job.output().and_then(|output| Parts::of(output).count());
-        let result = match parts.or(begun) {
-            Some(count) => self.complete(count, &bar)?,
-            None => self.job.run_whole(&bar)?,
-        };
+        let result = Parts::run_here(&*self.job, self.invocation.clone(), *parts, &bar)?;
         drop(bar);
         show(result, self.job.output().is_some())
     }

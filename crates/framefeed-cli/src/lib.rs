@@ -16,6 +16,7 @@ mod init;
 mod jobs;
 mod listen;
 mod meaning;
+mod merge;
 mod named_files;
 mod output;
 mod pack;
@@ -29,7 +30,7 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use framefeed::ErrorKind;
-use framefeed_jobs::Functions;
+use framefeed_jobs::{Functions, JobResult};
 
 pub use crate::jobs::JobCommand;
 use crate::output::{Failure, Outcome};
@@ -61,21 +62,31 @@ enum Command {
     Extract(extract::Extract),
     Index(index::Index),
     Pack(pack::Pack),
-    Merge(jobs::Merge),
+    Merge(merge::Merge),
     Eval(eval::Eval),
     Completions(completions::Completions),
 }
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let outcome = match Cli::try_parse_from(arguments) {
-        Ok(cli) => execute(cli.command),
+    let arguments = Vec::from_iter(arguments.into_iter().map(Into::into));
+    let outcome = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => execute(cli.command, &arguments),
         Err(usage) if usage.use_stderr() => {
             _ = usage.print();
             return 2;
         }
         Err(help) => help.print().map_err(Failure::from),
     };
+    status_of(outcome)
+}
+
+/// Prints the result of a job that an engine has run, as its command would, and returns the exit status.
+pub fn show_result(result: JobResult) -> u8 {
+    status_of(jobs::show(result, true))
+}
+
+fn status_of(outcome: Outcome) -> u8 {
     match outcome.and_then(|()| Ok(std::io::stdout().flush()?)) {
         Ok(()) | Err(Failure::OutputClosed) => 0,
         Err(Failure::Error(error)) => {
@@ -85,25 +96,25 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     }
 }
 
-fn execute(command: Command) -> Outcome {
+fn execute(command: Command, arguments: &[OsString]) -> Outcome {
     output::log_to_standard_error();
     match command {
         Command::Demo(demo) => demo.run(),
         Command::Init(init) => init.run(),
         Command::Info(info) => info.run(),
-        Command::Check(check) => check.run(),
         Command::Listen(listen) => listen.run(),
         Command::Plot(plot) => plot.run(),
         Command::Vocab(vocab) => vocab.run(),
         Command::Dump(dump) => dump.run(),
         Command::Bench(bench) => bench.run(),
-        Command::Stats(stats) => stats.job(Functions::default())?.run(),
         Command::Convert(convert) => convert.run(),
-        Command::Extract(extract) => extract.job(Functions::default())?.run(),
-        Command::Index(index) => index.run(),
-        Command::Pack(pack) => pack.job(Functions::default())?.run(),
         Command::Merge(merge) => merge.run(),
-        Command::Eval(eval) => eval.run(),
+        Command::Check(_)
+        | Command::Eval(_)
+        | Command::Extract(_)
+        | Command::Index(_)
+        | Command::Pack(_)
+        | Command::Stats(_) => JobCommand::of(command, arguments, Functions::default())?.run(),
         Command::Completions(completions) => completions.run(Cli::command()),
     }
 }

@@ -7,7 +7,7 @@ use framefeed::{Error, Result};
 use framefeed_jobs::{AudioCoding, Functions, PackJob, PackedCodec};
 
 use crate::arguments::ConfigArguments;
-use crate::jobs::{JobCommand, PartArguments};
+use crate::jobs::PartArguments;
 
 const EXAMPLES: &str = "Examples:
   framefeed pack train.toml -o shards/
@@ -43,14 +43,13 @@ pub(crate) struct Pack {
 }
 
 impl Pack {
-    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
+    pub(crate) fn job(self, functions: Functions) -> Result<PackJob> {
         let (config, shard_bytes) = (self.config.for_job(functions)?, u64::from(self.size_mb) << 20);
         if self.bit_rate.is_some() && self.codec != PackedCodec::Opus {
             return Err(Error::config("--bit-rate needs --codec opus"));
         }
         let coding =
             AudioCoding { codec: self.codec, pcm16: self.pcm16, bit_rate: self.bit_rate.unwrap_or(32_000) };
-        let job = PackJob { config, folder: self.output, shard_bytes, coding };
-        Ok(JobCommand { job: Box::new(job), division: self.division })
+        Ok(PackJob { config, folder: self.output, shard_bytes, coding })
     }
 }

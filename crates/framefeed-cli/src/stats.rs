@@ -7,7 +7,7 @@ use framefeed::Result;
 use framefeed_jobs::{Functions, StatsJob};
 
 use crate::arguments::ConfigArguments;
-use crate::jobs::{JobCommand, PartArguments};
+use crate::jobs::PartArguments;
 
 /// Compute each stream's mean and variance, or its label priors, before any transform
 #[derive(Args)]
@@ -23,8 +23,7 @@ pub(crate) struct Stats {
 }
 
 impl Stats {
-    pub(crate) fn job(self, functions: Functions) -> Result<JobCommand> {
-        let job = StatsJob { config: self.config.for_job(functions)?, output: self.output };
-        Ok(JobCommand { job: Box::new(job), division: self.division })
+    pub(crate) fn job(self, functions: Functions) -> Result<StatsJob> {
+        Ok(StatsJob { config: self.config.for_job(functions)?, output: self.output })
     }
 }

@@ -406,6 +406,28 @@ fn ctc_is_decoded_and_scored_wherever_the_blank_is() {
 }
 
 #[test]
+fn merged_parts_score_and_write_as_one_process() {
+    let corpus = spoken_corpus("a -");
+    corpus.append("chars", "a\n<space>\n");
+    let command = "eval model.onnx test.toml --batch-axis 0";
+    corpus.run(&format!("{command} -o whole.ark")).assert(0, &[]);
+    let rates = ["3 utterances", "word error rate: 50.00% (2 of 4)", "character error rate: 28.57% (2 of 7)"];
+    for (files, output) in
+        [("-o out.ark --hypotheses decoded", "out.ark"), ("--report scores.json", "scores.json")]
+    {
+        (0..4).for_each(|part| _ = corpus.run(&format!("{command} {files} --part {part}/4")).assert(0, &[]));
+        corpus.run(&format!("merge {output}")).assert(0, &rates);
+    }
+    let read = |name: &str| std::fs::read_to_string(corpus.0.path().join(name)).unwrap();
+    assert_eq!(read("decoded"), "one a aa\ntwo\nthree a\n");
+    assert_eq!(serde_json::from_str::<Value>(&read("scores.json")).unwrap()["wer"], 0.5);
+    let dump = |name| {
+        corpus.run(&format!("dump test.toml --set streams.features.path='{name}.scp'")).assert(0, &[]).stdout
+    };
+    assert_eq!(dump("out"), dump("whole"));
+}
+
+#[test]
 fn decoding_guesses_nothing_and_replaces_nothing() {
     let corpus = spoken_corpus("a- ");
     for (name, list) in [("chars", "a\n~\n|\n"), ("fewer", "a\n|\n"), ("more", "a\nb\nc\n|\n")] {

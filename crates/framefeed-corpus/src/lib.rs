@@ -38,8 +38,8 @@ pub use draw::Draw;
 pub use framefeed_dsp::{Level, RandomRoom};
 pub use join::{LoadedChunks, Partner};
 pub use list::{
-    DURATION, ExampleList, ListIdentity, RECORDING, RECORDING_ID, RowFields, RowVisitor, SPEAKER_SCOPE,
-    SPLITS, SUPERVISIONS, read_text_file, sample_of,
+    DURATION, ExampleList, ListIdentity, OwnRows, RECORDING, RECORDING_ID, RowFields, RowVisitor,
+    SPEAKER_SCOPE, SPLITS, SUPERVISIONS, needs_whole, read_text_file, sample_of,
 };
 pub use notices::Notices;
 pub use path_keys::{key_of, names_audio, without_placeholder};

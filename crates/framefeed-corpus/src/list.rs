@@ -1,6 +1,7 @@
 //! What a corpus format provides: lists of examples, any of which can be had at any time.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Example, Field, Location, Place, Result, Supervision, TextFile};
@@ -96,6 +97,40 @@ pub trait ExampleList: Send + Sync {
     fn is_scattered(&self) -> Option<bool> {
         None
     }
+
+    /// Whether it is a shard, which the parts of a job do not divide.
+    fn is_shard(&self) -> bool {
+        false
+    }
+
+    /// Its rows in a part of a job, if the corpus has been divided by bytes.
+    fn own_rows(&self) -> Option<OwnRows> {
+        None
+    }
+
+    /// What has been concluded from a sample of its rows, by subject. Another sample may lead to something else.
+    fn conclusions(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}
+
+/// The rows of a list that one part of a job has.
+#[derive(Clone, Debug)]
+pub struct OwnRows {
+    /// The rows.
+    pub rows: Range<usize>,
+    /// Whether the scan passes over all the others.
+    pub are_alone: bool,
+}
+
+/// The rows of a list that the scan goes through.
+pub(crate) fn scanned_rows(list: &dyn ExampleList) -> Range<usize> {
+    list.own_rows().filter(|own| own.are_alone).map_or(0..list.num_rows(), |own| own.rows)
+}
+
+/// The error of a part that cannot be scanned alone. It then scans the whole corpus.
+pub fn needs_whole(cause: &str) -> Error {
+    Error::config(format!("{cause} needs the whole corpus"))
 }
 
 /// All that a list's examples depend on. The index cache serves a scan only while this stays the same.
@@ -166,7 +201,10 @@ pub(crate) fn listed_at(error: Error, at: Location) -> Error {
 
 /// The key of a row whose own key cannot be read.
 pub(crate) fn stand_in_key(at: &Location) -> Vec<u8> {
-    let line = if let Place::Line(line) = at.place { format!(":{line}") } else { String::new() };
+    let line = match at.place {
+        Place::Line(place) | Place::Offset(place) => format!(":{place}"),
+        _ => String::new(),
+    };
     [at.path.file_name().unwrap_or_default().as_encoded_bytes(), line.as_bytes()].concat()
 }
 

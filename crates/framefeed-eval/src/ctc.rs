@@ -29,7 +29,7 @@ pub fn best_class(scores: &[f32]) -> usize {
 }
 
 /// The edits that turn hypotheses into their references. Those of several utterances add up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Errors {
     /// The fewest substitutions, insertions and deletions.

@@ -74,7 +74,7 @@ fn log_softmax(frame: &mut [f32]) {
 }
 
 /// Notices probabilities that are taken for logits, which would put them through a second softmax.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct LogitCheck {
     frames: usize,
     any_logits: bool,

@@ -85,6 +85,14 @@ pub trait Deserializer: Send + Sync {
         Vec::new()
     }
 
+    /// The files that some sequences of the [`index`](Self::index) come from, so that a job can tell when those change.
+    fn files_of(&self, sequences: &[usize]) -> Vec<PathBuf> {
+        // Lists and archives are few. Where there is a file for each sequence, its place tells which.
+        const FEW: usize = 1000;
+        let located = sequences.iter().filter_map(|&sequence| Some(self.locate(sequence)?.path));
+        self.input_files().into_iter().take(FEW).chain(located).collect()
+    }
+
     /// Whether it reads this version of a file. It is asked when a mapped file has been written to, and the reader
     /// then stops. By default only the path counts, so a file that an older reader maps can stop this one too.
     fn reads(&self, file: &StampedFile) -> bool {

@@ -12,6 +12,7 @@ use crate::files::in_memory::{MemoryFiles, MemoryStore};
 use crate::files::remote::{self, Object, Store, StoreHandle, Wanted};
 use crate::files::stamped::StampedFile;
 use crate::files::{open, text};
+use crate::findings::Findings;
 use crate::hints::{Helpers, Hints};
 use crate::memory::{Cached, MemoryCache};
 use crate::pieces::UnpackedPieces;
@@ -29,6 +30,7 @@ const FETCHERS: usize = 32;
 pub struct Io {
     pub(crate) store: StoreHandle,
     pub(crate) index_cache: Arc<IndexCache>,
+    pub(crate) findings: Option<Arc<Findings>>,
     memory: Arc<MemoryCache>,
     pieces: Arc<UnpackedPieces>,
     fetchers: Helpers,
@@ -47,6 +49,7 @@ impl Default for Io {
         Self {
             store: StoreHandle::default(),
             index_cache: Arc::default(),
+            findings: None,
             memory: Arc::new(MemoryCache::new(MEMORY_MB)),
             pieces: Arc::new(UnpackedPieces::new(UNPACKED_MB)),
             fetchers: Helpers::new(FETCHERS),
@@ -91,6 +94,11 @@ impl Io {
     /// The same, with so many MiB of the temporary folder for unpacked pieces. Default: 16,384.
     pub fn with_unpacked_mb(self, budget_mb: u64) -> Self {
         Self { pieces: Arc::new(UnpackedPieces::new(budget_mb)), ..self }
+    }
+
+    /// The same, which gathers these findings or knows them.
+    pub fn with_findings(self, findings: Option<Arc<Findings>>) -> Self {
+        Self { findings, ..self }
     }
 
     /// Where the results of scans are kept.

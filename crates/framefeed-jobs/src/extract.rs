@@ -1,15 +1,15 @@
 //! Writes what a reader computes.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use framefeed::{Batching, Dtype, Error, Reader, Result, Storage};
+use framefeed::{Batching, Dtype, Error, Result, Storage};
 
 use crate::computed::{Tap, once_in_order, samples_of};
 use crate::inputs::input_files;
-use crate::job::{Job, JobConfig, Staged, Work};
+use crate::job::{Job, JobConfig, Manner};
 use crate::output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget};
-use crate::product::Product;
+use crate::work::{Staged, Work};
 
 /// The speech that a thread takes at once, unless one utterance has more.
 const BATCH_SECONDS: f64 = 60.0;
@@ -34,23 +34,20 @@ impl Job for ExtractJob {
         &self.config
     }
 
-    fn output(&self) -> Option<&Path> {
-        Some(&self.target.path)
+    fn output(&self) -> Option<PathBuf> {
+        Some(self.target.path.clone())
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { writes_bulk: true, divides_unseen: self.target.can_be_joined(), ..Manner::default() }
     }
 
     fn options(&self) -> String {
-        let script = self.target.script.as_ref().map(std::path::absolute).map(Result::ok);
-        let form = OutputTarget {
-            path: Default::default(),
-            script: script.flatten(),
-            force: false,
-            ..self.target.clone()
-        };
-        format!("{:?}", (&self.stream, form))
+        format!("{:?}", (&self.stream, self.target.options()))
     }
 
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
-        let (mut config, to, progress) = (self.config.config.clone(), self.target.format, work.progress);
+        let (mut config, to, progress) = (work.config.clone(), self.target.format, work.progress);
         let names: Vec<_> = config.streams.keys().cloned().collect();
         let name = self.stream.clone().or_else(|| names.first().cloned()).unwrap_or_default();
         let Some(stream) = config.streams.get_mut(&name) else {
@@ -107,8 +104,7 @@ impl Job for ExtractJob {
             corpus.rate().map_or(1 << 14, |rate| rate.samples(BATCH_SECONDS).clamp(1, 1 << 22) as usize);
         progress.start(Some(lengths.all().len() as u64), "utterances");
         let options = builder.batch(Batching::sequences(size)).reader_options()?;
-        let reader = (!lengths.all().is_empty()).then(|| Reader::new(corpus.clone(), options)).transpose()?;
-        for batch in reader.into_iter().flatten() {
+        for batch in work.batches(&corpus, options)? {
             let batch = batch?;
             for (number, key) in batch.keys().enumerate() {
                 let samples = match &tap {
@@ -119,7 +115,6 @@ impl Job for ExtractJob {
                 progress.advance(1);
             }
         }
-        let (staging, archives) = output.stage(work)?;
-        Ok(Staged::new(&corpus, Some(staging), Product::Archives(archives)))
+        Ok(output.stage(work)?.of_corpus(&corpus))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use framefeed::{Config, Corpus, Error, Result};
+use framefeed_io::files::remote;
 
 /// A config's `file`, and every file that the config and its corpus read. They are listed as they are asked for.
 pub fn input_files(file: Option<PathBuf>, config: &Config, corpus: &Corpus) -> impl Iterator<Item = PathBuf> {
@@ -12,7 +13,7 @@ pub fn input_files(file: Option<PathBuf>, config: &Config, corpus: &Corpus) -> i
 }
 
 /// Refuses any of `outputs` that is one of `inputs`, under whatever name. The inputs are gone through
-/// only if an output exists.
+/// only if an output exists, or is in a store.
 pub fn refuse_to_replace(
     outputs: &[impl AsRef<Path>],
     inputs: impl IntoIterator<Item = PathBuf>,
@@ -38,10 +39,14 @@ enum FileIdentity {
     Node(u64, u64),
     /// A file with several hard links goes by its path, since replacing one link leaves the others.
     RealPath(PathBuf),
+    Object(String),
 }
 
 impl FileIdentity {
     fn of(path: &Path) -> Option<Self> {
+        if let Some(url) = remote::url(path) {
+            return Some(Self::Object(url));
+        }
         #[cfg(unix)]
         {
             use std::os::unix::fs::MetadataExt;

@@ -4,16 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use framefeed::{Builder, Config, Corpus, Error, JobPart, PartSkips, Result};
-use framefeed_io::files::write_atomically;
-use serde::{Deserialize, Serialize};
+use framefeed::{Builder, Bytes, Config, Result};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::product::{JobResult, Product, publish};
-use crate::staging::Staging;
-
-/// The file beside the parts that has their count, from when the first one starts.
-pub(crate) const COUNT: &str = "count";
+use crate::product::JobResult;
+use crate::work::{Staged, Work};
 
 /// Work on a corpus that can be done whole, or part by part through [`Parts`](crate::Parts).
 pub trait Job {
@@ -24,86 +19,60 @@ pub trait Job {
     fn config(&self) -> &JobConfig;
 
     /// The file or the folder that it writes.
-    fn output(&self) -> Option<&Path>;
+    fn output(&self) -> Option<PathBuf>;
 
     /// Its own options, as far as they decide what it writes.
     fn options(&self) -> String;
 
-    /// Does one part. None of the job's output appears under its name yet.
+    /// How it is divided, and what its parts leave.
+    fn manner(&self) -> Manner;
+
+    /// Does one part, or all of it. What it writes is still hidden.
     fn run(&self, work: &Work<'_>) -> Result<Staged>;
 
-    /// Does all of it, and publishes that.
+    /// Makes the result of what has been `published`, and of each part's [notes](Staged::with_notes).
+    fn finish(&self, published: JobResult, _notes: &[Bytes], _progress: &dyn Progress) -> Result<JobResult> {
+        Ok(published)
+    }
+
+    /// Does all of it in one go, and publishes that.
     fn run_whole(&self, progress: &dyn Progress) -> Result<JobResult> {
-        let Staged { staging, summary } = self.run(&Work { progress, ..Work::WHOLE })?;
-        publish(&[(staging.as_ref().map_or(Path::new(""), Staging::folder), &summary.product)])
+        let work = Work::whole(self.config().config.clone(), progress);
+        let (published, notes) = self.run(&work)?.publish(work.io())?;
+        self.finish(published, &[notes], progress)
     }
 }
 
-/// What one run of a [`Job`] is to do.
-pub struct Work<'a> {
-    pub(crate) part: JobPart,
-    /// The folder that will keep the part. There is none if the job is done whole.
-    pub(crate) place: Option<PathBuf>,
-    pub(crate) progress: &'a dyn Progress,
-    /// Sees the corpus before any of it is read, and may refuse it.
-    pub(crate) admit: &'a dyn Fn(&Corpus) -> Result<()>,
+/// What tells the parts of a job from each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dividing {
+    /// Hours if the config has an `index_cache`, and otherwise the bytes of the corpus's files.
+    #[default]
+    AsIndexed,
+    /// Hours, since every part needs the index of the whole corpus.
+    ByHours,
+    /// Bytes, since the parts are to make the index.
+    ByBytes,
 }
 
-impl Work<'_> {
-    pub(crate) const WHOLE: Work<'static> =
-        Work { part: JobPart::WHOLE, place: None, progress: &(), admit: &|_| Ok(()) };
-
-    /// Opens its part of a corpus.
-    pub(crate) fn open(&self, builder: &Builder) -> Result<Corpus> {
-        let corpus = builder.clone().part(self.part).open_corpus()?;
-        (self.admit)(&corpus).map(|()| corpus)
-    }
-
-    /// A path that the merge finds too, which may run in another folder.
-    pub(crate) fn lasting_path(&self, path: &Path) -> Result<PathBuf> {
-        match self.place {
-            Some(_) => std::path::absolute(path).map_err(|error| Error::from(error).in_file(path)),
-            None => Ok(path.into()),
-        }
-    }
-
-    /// A hidden folder for files that will lie beside `output`.
-    pub(crate) fn staging(&self, output: &Path) -> Result<Staging> {
-        let Some(place) = &self.place else { return Staging::beside(output, output) };
-        let (count, path) = (self.part.count().to_string(), place.with_file_name(COUNT));
-        let folder = path.parent().expect("it has a name");
-        std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
-        if self.part != JobPart::empty(self.part.count()) {
-            write_atomically(&path, count.as_bytes())?;
-        }
-        Staging::beside(place, output)
-    }
-}
-
-/// The work of one run, which is still hidden. Dropping this removes it.
-pub struct Staged {
-    /// Statistics that are computed whole have none.
-    pub(crate) staging: Option<Staging>,
-    pub(crate) summary: Summary,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Summary {
-    pub(crate) skips: PartSkips,
-    pub(crate) product: Product,
-}
-
-impl Staged {
-    pub(crate) fn new(corpus: &Corpus, staging: Option<Staging>, product: Product) -> Self {
-        Self { staging, summary: Summary { skips: corpus.part_skips(), product } }
-    }
+/// How a [`Job`] is divided, and what its parts leave.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manner {
+    /// What tells its parts from each other.
+    pub dividing: Dividing,
+    /// Whether its output is a folder that may exist, in which its parts then wait.
+    pub fills_folder: bool,
+    /// Whether it writes so much that it reaches a store only part by part.
+    pub writes_bulk: bool,
+    /// Whether parts can leave the files that one run would, so that a long run may divide itself.
+    pub divides_unseen: bool,
 }
 
 /// The functions that only code can add to a config, such as `prepare` and steps.
 #[derive(Clone, Default)]
 pub struct Functions {
     /// What tells them from others, so that parts which had others are not merged with theirs.
-    pub names: String,
+    pub digest: String,
     /// Adds them.
     pub add: Option<Arc<dyn Fn(Builder) -> Builder + Send + Sync>>,
 }
@@ -117,7 +86,7 @@ impl Functions {
 
 impl fmt::Debug for Functions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.names)
+        formatter.write_str(&self.digest)
     }
 }
 
@@ -133,23 +102,23 @@ pub struct JobConfig {
 }
 
 impl JobConfig {
-    /// A hash of the release, and of all in the config and its small files that decides what a job writes.
-    pub(crate) fn digest(&self, job: &dyn Job) -> Result<String> {
+    /// A hash of the release, of a job's `options`, and of all in the config and its files of parameters that decides
+    /// what the job writes.
+    pub(crate) fn digest(&self, options: &str) -> Result<String> {
         let (mut config, plain) = (self.config.clone(), Config::default());
+        let (io, small) = (config.io(), config.deciding_files());
+        let mut hasher = Xxh3::new();
+        for file in io.stamp_all(&config.parameter_files()).iter().filter(|file| file.is_file()) {
+            match small.iter().any(|own| own == file.path()) {
+                true => hasher.update(&file.read()?),
+                false => hasher.update(&file.version().unwrap_or(0).to_le_bytes()),
+            }
+        }
         // A rerun may have other machines, and may allow more skips.
-        (config.prefetch, config.device, config.index_cache) = (plain.prefetch, plain.device, None);
+        config.forget_machine();
         (config.max_errors, config.strict, config.prepare) = (plain.max_errors, false, None);
         config.base = Path::new(".").join(&config.base).canonicalize().unwrap_or(config.base);
-        let mut hasher = Xxh3::new();
-        hasher.update(
-            format!("{:?}", (env!("CARGO_PKG_VERSION"), &config, &self.functions, job.options())).as_bytes(),
-        );
-        let output = job.output().and_then(|output| output.canonicalize().ok());
-        for file in
-            config.deciding_files().iter().filter(|file| file.is_file() && file.canonicalize().ok() != output)
-        {
-            hasher.update(&std::fs::read(file).map_err(|error| Error::from(error).in_file(file))?);
-        }
+        hasher.update(format!("{:?}", (env!("CARGO_PKG_VERSION"), &config, options)).as_bytes());
         Ok(format!("{:016x}", hasher.digest()))
     }
 }

@@ -1,7 +1,6 @@
 //! The work that is done once for a whole corpus.
 //!
-//! - [`ExtractJob`], [`StatsJob`] and [`PackJob`] are each a [`Job`], which runs whole or in [`Parts`].
-//! - An [`IndexJob`] fills the index cache.
+//! - [`IndexJob`], [`ExtractJob`], [`StatsJob`] and [`PackJob`] are each a [`Job`], which runs whole or in [`Parts`].
 //! - An [`Output`] writes utterances into archives, which appear only once all are complete.
 //!
 //! ```
@@ -31,15 +30,18 @@ mod product;
 mod recordings;
 mod staging;
 mod stats;
+mod targets;
+mod work;
 
 pub use extract::ExtractJob;
 pub use index::{IndexJob, IndexSize};
 pub use inputs::{input_files, refuse_to_replace};
-pub use job::{Functions, Job, JobConfig, Progress, Staged, Work};
+pub use job::{Dividing, Functions, Job, JobConfig, Manner, Progress};
 pub use output::{InputOptions, Output, OutputForm, OutputFormat, OutputTarget};
 pub use pack::{AudioCoding, PackJob, PackedCodec, PackedShards};
-pub use parts::Parts;
+pub use parts::{Invocation, Merged, Parts, WaitingParts};
 pub use product::JobResult;
 pub use recordings::{RecordingAudio, Recordings, has_supervisions};
-pub use staging::{absolute, prepare};
 pub use stats::StatsJob;
+pub use targets::{absolute, prepare};
+pub use work::{Staged, Work};

@@ -1,37 +1,15 @@
-//! Keeps the output out of sight until all of it is written, and off the input.
+//! Keeps the output out of sight until all of it is written.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use framefeed::{Error, Location, Result};
-use framefeed_io::files::remote;
 use tempfile::TempDir;
 
-use crate::inputs::refuse_to_replace;
+use crate::targets::folder_of;
 
 /// The file in a hidden folder that its writer keeps locked for as long as it lives.
 const LOCK: &str = ".framefeed-lock";
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The path from the root, with no links in its folder, of a file that need not exist yet.
-pub fn absolute(path: &Path) -> Result<PathBuf> {
-    let folder = folder_of(path).canonicalize().map_err(|error| Error::from(error).in_file(path))?;
-    Ok(folder.join(path.file_name().unwrap_or_default()))
-}
-
-pub(crate) fn refuse_stores(output: &Path) -> Result<()> {
-    match remote::url(output) {
-        Some(_) => {
-            Err(Error::config("framefeed writes only local files: upload the output afterwards")
-                .in_file(output))
-        }
-        None => Ok(()),
-    }
-}
 
 /// Gives what lies in a hidden folder as `staged` the name `target`, unless an earlier try has.
 pub(crate) fn give_name(staged: &Path, target: &Path) -> Result<()> {
@@ -46,29 +24,6 @@ pub(crate) fn give_name(staged: &Path, target: &Path) -> Result<()> {
 /// Where a hidden `folder` has what is to become `target`.
 pub(crate) fn path_in(folder: &Path, target: &Path) -> PathBuf {
     folder.join(target.file_name().unwrap_or_default())
-}
-
-/// Makes the targets' folders, and checks that writing the targets loses nothing.
-pub fn prepare(targets: &[&PathBuf], inputs: impl IntoIterator<Item = PathBuf>, force: bool) -> Result<()> {
-    let mut taken = HashSet::new();
-    refuse_to_replace(targets, inputs).map_err(|error| error.note("see --output and --script"))?;
-    for target in targets {
-        let refuse = |reason: &str| Err(Error::config(reason).in_file(target));
-        std::fs::create_dir_all(folder_of(target)).map_err(|error| Error::from(error).in_file(target))?;
-        if !taken.insert(absolute(target)?) {
-            return refuse("an archive and the script would both have this name: give --script");
-        }
-        if target.symlink_metadata().is_err() {
-            continue;
-        }
-        if target.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return refuse("this exists, and is not a regular file");
-        }
-        if !force {
-            return refuse("this exists: choose another name, or replace it with --force");
-        }
-    }
-    Ok(())
 }
 
 /// A hidden folder on the output's file system. Dropping it removes what was not published. If its process is

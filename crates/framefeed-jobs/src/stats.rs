@@ -1,13 +1,15 @@
 //! Computes the statistics that normalisation and priors need.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use framefeed::{Error, Result, Statistics};
+use framefeed::{Error, Io, Result, Statistics};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{input_files, refuse_to_replace};
-use crate::job::{Job, JobConfig, Staged, Work};
+use crate::job::{Job, JobConfig, Manner};
 use crate::product::Product;
+use crate::targets::is_in_store;
+use crate::work::{Staged, Work};
 
 /// Computes each stream's mean and variance, or its label priors, before any transform.
 #[derive(Clone, Debug)]
@@ -34,8 +36,12 @@ impl Job for StatsJob {
         &self.config
     }
 
-    fn output(&self) -> Option<&Path> {
-        self.output.as_deref()
+    fn output(&self) -> Option<PathBuf> {
+        self.output.clone()
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { divides_unseen: true, ..Manner::default() }
     }
 
     fn options(&self) -> String {
@@ -43,35 +49,42 @@ impl Job for StatsJob {
     }
 
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
-        let (config, progress) = (&self.config.config, work.progress);
+        let (config, progress) = (&work.config, work.progress);
         // The config may well name the very file that this is about to write.
         let mut stored = config.clone();
         stored.streams.values_mut().for_each(|stream| stream.normalize = None);
         let corpus = work.open(&self.config.functions.builder(stored.clone()))?;
         if let Some(path) = &self.output {
             // Earlier statistics are there to be renewed, but not Kaldi's.
-            let is_blank = path.metadata().is_ok_and(|file| file.len() == 0);
-            let renews = is_blank || (path.is_file() && Statistics::load(path).is_ok());
+            let file = work.io().stamp(path);
+            let renews = file.is_file() && (file.size() == 0 || Statistics::load(file.clone()).is_ok());
             refuse_to_replace(
-                &[path],
+                &Vec::from_iter(file.is_file().then_some(path)),
                 input_files(self.config.file.clone(), if renews { &stored } else { config }, &corpus),
             )?;
         }
-        let staging =
-            self.output().filter(|_| work.place.is_some()).map(|path| work.staging(path)).transpose()?;
+        let staging = self
+            .output
+            .as_ref()
+            .filter(|_| work.is_part())
+            .map(|path| work.overseer.staging(path))
+            .transpose()?;
         progress.start(Some(corpus.used_chunks().len() as u64), "chunks");
         let json = Statistics::compute(&corpus, || progress.advance(1))?.to_json();
         let output = self.output.as_deref().map(|path| work.lasting_path(path)).transpose()?;
-        Ok(Staged::new(&corpus, staging, Product::Statistics(StagedStatistics { json, output })))
+        Ok(Staged::new(staging, Product::Statistics(StagedStatistics { json, output })).of_corpus(&corpus))
     }
 }
 
-pub(crate) fn publish(parts: &[&StagedStatistics]) -> Result<Statistics> {
+pub(crate) fn publish(io: &Io, parts: &[&StagedStatistics]) -> Result<Statistics> {
     let (first, others) =
         parts.split_first().ok_or_else(|| Error::config("there are no statistics to merge"))?;
     let read = |part: &StagedStatistics| Statistics::from_json(&part.json);
     let all = others.iter().try_fold(read(first)?, |all, part| all.merged(&read(part)?))?;
-    first.output.iter().try_for_each(|path| all.save(path)).map(|()| all)
+    let save = |path: &PathBuf| {
+        if is_in_store(path) { io.write(path, all.to_json().into()) } else { all.save(path) }
+    };
+    first.output.iter().try_for_each(save).map(|()| all)
 }
 
 #[cfg(test)]
@@ -90,6 +103,7 @@ mod tests {
         };
         // The values are 0 and 2, and then 3 and 7.
         let parts = [&of(2, 1.0, 1.0, [2, 0], [1.0, 0.0]), &of(2, 5.0, 4.0, [1, 1], [0.5, 0.5])];
-        assert_eq!(publish(&parts).unwrap(), publish(&[&of(4, 3.0, 6.5, [3, 1], [0.75, 0.25])]).unwrap());
+        let merged = |parts: &[_]| publish(&Io::default(), parts).unwrap();
+        assert_eq!(merged(&parts), merged(&[&of(4, 3.0, 6.5, [3, 1], [0.75, 0.25])]));
     }
 }

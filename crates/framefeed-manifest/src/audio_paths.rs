@@ -14,6 +14,7 @@ use crate::options::ManifestOptions;
 pub(crate) const OWN_FOLDER: &str = "...";
 
 /// Where a format's relative paths of audio start, unless the options say.
+#[derive(Debug)]
 pub(crate) enum PathRule<'a> {
     /// It finds its audio by itself.
     None,

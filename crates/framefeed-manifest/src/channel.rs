@@ -11,7 +11,7 @@ use crate::listing::{Listing, Record, sample_rows};
 
 const USUAL_NAME: &str = "channel";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ChannelField {
     name: String,
     /// Whether no file is listed with two channels, so that a mono file can be one side that was split off.

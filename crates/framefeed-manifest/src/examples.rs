@@ -6,7 +6,7 @@ use framefeed_core::value::Value;
 use framefeed_core::{Error, Example, Field, Location, Result, Track};
 use framefeed_corpus::{
     ArrayReader, AudioOptions, Clip, ClipReader, DURATION, Declared, Description, ExampleList, ListIdentity,
-    RECORDING, RECORDING_ID, RowFields, RowVisitor, SPLITS, SUPERVISIONS,
+    OwnRows, RECORDING, RECORDING_ID, RowFields, RowVisitor, SPLITS, SUPERVISIONS,
 };
 use indexmap::IndexSet;
 
@@ -237,6 +237,22 @@ impl ExampleList for ListedExamples {
         let supervised = self.supervised.iter().filter(|_| self.listing == 0);
         let timed = supervised.flat_map(|(own, _)| own.warnings(&self.manifest));
         all.into_iter().flatten().chain(timed).collect()
+    }
+
+    fn is_shard(&self) -> bool {
+        self.listing().is_shard()
+    }
+
+    fn own_rows(&self) -> Option<OwnRows> {
+        self.manifest.own_rows.get(self.listing).cloned()
+    }
+
+    fn conclusions(&self) -> Vec<(String, String)> {
+        let of_audio = |(field, paths): &(String, AudioPaths)| {
+            (format!("whether the durations of `{field}` are real"), paths.has_placeholders.to_string())
+        };
+        let shared = self.audio.iter().map(of_audio).chain(self.manifest.conclusions());
+        shared.filter(|_| self.listing == 0).chain(self.listing().conclusions()).collect()
     }
 
     fn has_pieces(&self) -> bool {

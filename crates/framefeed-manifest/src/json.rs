@@ -13,6 +13,7 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
+use crate::excerpt::Excerpt;
 use crate::names::is_usual;
 use crate::rows::{Rows, after_comments, is_comment, offset_in};
 
@@ -117,7 +118,11 @@ pub(crate) fn object(row: &[u8]) -> Result<(Option<Text<'_>>, Members<'_>)> {
 /// is missing.
 pub(crate) fn without_nan(file: Rows) -> Result<Rows> {
     Ok(match with_null_for_nan(&file.text).map_err(|error| error.in_file(file.path()))? {
-        Some(text) => Rows::of_text(file.file, text),
+        Some(text) => {
+            let mut rows = Rows::of_text(file.file, text);
+            rows.excerpt = file.excerpt.map(Excerpt::rewritten);
+            rows
+        }
         None => file,
     })
 }
@@ -172,15 +177,20 @@ pub(crate) fn first_names(text: &[u8]) -> Vec<String> {
     starts.take(10).find_map(|start| members_at(text, start)).iter().flat_map(Members::names).collect()
 }
 
-/// Makes a row of each record: of JSON Lines, of an array, or of an object of objects.
-pub(crate) fn records(rows: Rows) -> Result<Rows> {
-    let whole = rows.text.clone();
-    let text = after_comments(&whole);
+/// Whether a text without leading comments is JSON Lines. Its first lines tell.
+pub(crate) fn has_a_record_a_line(text: &[u8]) -> bool {
     let is_record = |line: Line<'_>| line.text.starts_with(b"{") && parse::<IgnoredAny>(line.text).is_ok();
     let is_array = text.trim_ascii_start().starts_with(b"[");
     let several_lines = Lines::new(text).nth(1).is_some();
     let opens_object = Lines::new(text).next().is_some_and(|first| matches!(first.text, [.., b'{' | b'[']));
-    if !is_array && !opens_object && several_lines && Lines::new(text).take(10).any(is_record) {
+    !is_array && !opens_object && several_lines && Lines::new(text).take(10).any(is_record)
+}
+
+/// Makes a row of each record: of JSON Lines, of an array, or of an object of objects.
+pub(crate) fn records(rows: Rows) -> Result<Rows> {
+    let whole = rows.text.clone();
+    let text = after_comments(&whole);
+    if has_a_record_a_line(text) {
         return rows.with_lines_except(is_comment);
     }
     let parts = split_document(text).map_err(|error| error.in_file(rows.path()))?;

@@ -11,6 +11,7 @@ use framefeed_io::files::StampedFile;
 
 use crate::audio_paths::{AudioPaths, PathRule};
 use crate::json::Members;
+use crate::rows::Rows;
 use crate::tags::Tags;
 
 /// One file or folder of a corpus.
@@ -126,6 +127,21 @@ pub(crate) trait Listing: Send + Sync {
 
     /// The fields that may be the names of audio files, though nothing in the manifest shows it.
     fn fields_of_names(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// The text in which each record stands by itself, if there is one.
+    fn rows(&self) -> Option<&Rows> {
+        None
+    }
+
+    /// See [`ExampleList::is_shard`](framefeed_corpus::ExampleList::is_shard).
+    fn is_shard(&self) -> bool {
+        false
+    }
+
+    /// See [`ExampleList::conclusions`](framefeed_corpus::ExampleList::conclusions).
+    fn conclusions(&self) -> Vec<(String, String)> {
         Vec::new()
     }
 

@@ -39,7 +39,10 @@ fn open(
     list: &ListFiles<'_>,
 ) -> Result<Manifest> {
     let io = &options.files.io;
-    let paths: Vec<_> = options.files.find()?.into_iter().map(|found| found.path).collect();
+    let paths: Vec<_> = match options.portion.as_ref().filter(|own| own.is_alone) {
+        Some(portion) => portion.slices.iter().map(|slice| slice.path.clone()).collect(),
+        None => options.files.find()?.into_iter().map(|found| found.path).collect(),
+    };
     let found = existing(io, &paths)?;
     let is_wrong =
         |file: &&StampedFile| takes != Takes::Either && file.is_folder() != (takes == Takes::Folders);
@@ -93,7 +96,7 @@ impl Manifest {
 
     /// Lhotse's cuts, its recordings and supervisions, or its Shar.
     pub fn lhotse(options: &ManifestOptions) -> Result<Self> {
-        open(options, "lhotse", Takes::Either, &lhotse::open)
+        open(options, "lhotse", Takes::Either, &|found, _| lhotse::open(found, options))
     }
 
     /// NeMo's manifests, also those of tarred sets.
@@ -104,7 +107,8 @@ impl Manifest {
     /// CSV, TSV, JSON or JSON Lines, with a row for each utterance.
     pub fn table(options: &ManifestOptions) -> Result<Self> {
         let read = |file: StampedFile| {
-            TableListing::open(Rows::read(file.clone())?, options).map_err(|error| error.in_file(file.path()))
+            TableListing::open(Rows::read_own(file.clone(), options)?, options)
+                .map_err(|error| error.in_file(file.path()))
         };
         let identity = ("table", &options.table, options.files.root.is_some());
         open(options, "table", Takes::Files, &|found, io| {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use framefeed_io::files::InputFiles;
 use serde::{Deserialize, Serialize};
 
+use crate::portion::Portion;
 use crate::speaker_scope::SpeakerScope;
 use crate::tags::Tags;
 
@@ -65,6 +66,15 @@ pub struct ManifestOptions {
     pub table: TableOptions,
     /// Fields that all its utterances get.
     pub tags: Tags,
+    /// What one part of a job has of it. Default: all.
+    pub portion: Option<Portion>,
+}
+
+impl ManifestOptions {
+    /// Whether only what one part of a job has is opened and scanned.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.portion.as_ref().is_some_and(|own| own.is_alone)
+    }
 }
 
 impl From<InputFiles> for ManifestOptions {
@@ -79,6 +89,7 @@ impl From<InputFiles> for ManifestOptions {
             speaker_scope: None,
             table: TableOptions::default(),
             tags: Tags::default(),
+            portion: None,
         }
     }
 }

@@ -10,6 +10,9 @@ use rayon::prelude::*;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::excerpt::Excerpt;
+use crate::options::ManifestOptions;
+
 /// A cut with its alignments can take megabytes.
 const MAX_ROW: u64 = 64 << 20;
 /// A shorter text is not worth a mapping of its own.
@@ -22,6 +25,8 @@ pub(crate) struct Rows {
     is_in_file: bool,
     /// Where each starts; and 32 bits each of its length and its line.
     rows: MappedVec<[u64; 2]>,
+    /// What the text has of the file, if not all. No index cache keeps such a text.
+    pub(crate) excerpt: Option<Excerpt>,
 }
 
 impl Serialize for Rows {
@@ -40,7 +45,7 @@ impl<'de> Deserialize<'de> for Rows {
             Deserialize::deserialize(deserializer)?;
         let is_in_file = kept.is_none();
         let text = kept.map_or_else(|| file.read_text(), |text| Ok(text.into())).map_err(D::Error::custom)?;
-        Ok(Self { file, text, is_in_file, rows })
+        Ok(Self { file, text, is_in_file, rows, excerpt: None })
     }
 }
 
@@ -56,8 +61,14 @@ impl Rows {
         Ok(Self { is_in_file, ..Self::of_text(file, text) })
     }
 
+    /// The same, or only what a part of a job needs of it.
+    pub(crate) fn read_own(file: StampedFile, options: &ManifestOptions) -> Result<Self> {
+        let slice = options.portion.as_ref().and_then(|own| own.slice_alone(file.path()));
+        slice.map_or(Ok(None), |slice| Excerpt::read(&file, slice))?.map_or_else(|| Self::read(file), Ok)
+    }
+
     pub(crate) fn of_text(file: StampedFile, text: Bytes) -> Self {
-        Self { file, text, is_in_file: false, rows: MappedVec::default() }
+        Self { file, text, is_in_file: false, rows: MappedVec::default(), excerpt: None }
     }
 
     /// Makes a row of each of `lines`, which are parts of the text.
@@ -115,8 +126,28 @@ impl Rows {
         self.file.path()
     }
 
+    /// What a conclusion about this file is called. Runs may spell its folder differently.
+    pub(crate) fn subject(&self) -> String {
+        let name = Location::new(self.path(), Place::File).path;
+        format!(
+            "the lines of {} with {} bytes",
+            name.file_name().unwrap_or_default().display(),
+            self.file.size()
+        )
+    }
+
     pub(crate) fn locate(&self, row: usize) -> Location {
-        Location::new(self.path(), Place::Line((self.rows[row][1] as u32).into()))
+        let [start, rest] = self.rows[row];
+        let line = (rest as u32).into();
+        Location::new(
+            self.path(),
+            self.excerpt.as_ref().map_or(Place::Line(line), |own| own.place(start, line)),
+        )
+    }
+
+    /// The number of the rows that start before a line of the text.
+    pub(crate) fn before_line(&self, line: u64) -> usize {
+        self.rows.partition_point(|&[_, rest]| u64::from(rest as u32) < line)
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {

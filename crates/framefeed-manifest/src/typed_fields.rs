@@ -12,7 +12,7 @@ use crate::names::{is_for_text, is_label};
 use crate::tags::Tags;
 
 /// What the values of a field are, where the file has only text.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum CellType {
     Flag,
     Whole,
@@ -52,6 +52,11 @@ impl CellType {
 pub(crate) struct CellTypes(HashMap<String, CellType>);
 
 impl CellTypes {
+    /// See [`ExampleList::conclusions`](framefeed_corpus::ExampleList::conclusions).
+    pub(crate) fn conclusions(&self) -> impl Iterator<Item = (String, String)> {
+        self.0.iter().map(|(name, own)| (format!("the type of `{name}`"), format!("{own:?}")))
+    }
+
     pub(crate) fn of<'a>(sample: impl Iterator<Item = Box<dyn Record + 'a>>) -> Self {
         let mut types = HashMap::<_, CellType>::new();
         for record in sample {

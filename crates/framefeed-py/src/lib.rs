@@ -63,7 +63,7 @@ mod _native {
         corpus::Corpus,
         evaluator::{Evaluator, suggest_onnx_runtime},
         examples::Examples,
-        jobs::{complete_job, plan_job, ray_address, run_job_part},
+        jobs::{FinishedJob, merge_job, plan_job, ray_address, run_job_part},
         load_statistics,
         memory_files::is_audio,
         offer::Offer,

@@ -1,7 +1,11 @@
+import contextlib
+import http.client
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -64,3 +68,51 @@ def ray_cluster():
             address = next(line.split()[1] for line in cluster.stdout if line.startswith("address "))
             assert address.startswith("127.0.0.1:")
             yield environment | {"RAY_ADDRESS": address}
+
+
+def is_free(port):
+    with socket.socket() as own, contextlib.suppress(OSError):
+        own.bind(("127.0.0.1", port))
+        return True
+    return False
+
+
+def is_listening(port):
+    with socket.socket() as own:
+        return own.connect_ex(("127.0.0.1", port)) == 0
+
+
+def takes_objects(port):
+    with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as web:
+        web.request("PUT", "/buckets/corpora/ready", bytes(9999))
+        return web.getresponse().status < 300
+    return False
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """The variables that reach SeaweedFS on loopback, which has the bucket `corpora`."""
+    program = Path(__file__).parents[3] / "target/seaweedfs/bin/weed"
+    if not program.exists():
+        pytest.skip("needs `micromamba create -y -p target/seaweedfs -c conda-forge seaweedfs`")
+    keys = {"AWS_ACCESS_KEY_ID": "id-of-the-tests", "AWS_SECRET_ACCESS_KEY": "secret-of-the-tests"}
+    keys["AWS_EC2_METADATA_DISABLED"] = "true"
+    # It also binds each port plus 10,000.
+    ports = (
+        port for port in range(12_000 + os.getpid() % 1000 * 8, 22_000) if is_free(port) and is_free(port + 10_000)
+    )
+    master, volume, web, s3 = (next(ports) for _ in range(4))
+    arguments = f"""server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.port={master}
+        -volume.port={volume} -filer.port={web} -s3 -s3.port={s3} -s3.port.iceberg=0 -master.volumeSizeLimitMB=1024
+        -volume.max=32"""
+    folder, quiet = tmp_path_factory.mktemp("store"), dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    environment = keys | {"HOME": str(folder), "TMPDIR": str(folder)}
+    with subprocess.Popen([program, *arguments.split()], cwd=folder, env=environment, **quiet) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while not (takes_objects(web) and is_listening(s3)):
+                assert server.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            yield keys | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3}", "AWS_REGION": "us-east-1"}
+        finally:
+            server.kill()

@@ -76,33 +76,104 @@ def test_an_executor_runs_each_job_with_its_functions(folder, pool):
 
 
 def test_a_functions_exception_ends_the_job_and_a_rerun_keeps_what_was_done(folder):
-    seen, bad = [], "u20"
+    seen = []
 
     def step(values, context):
         seen.append(context.key)
-        if context.key == bad:
+        if context.key == "u20" and not os.path.exists("mended"):
             raise ZeroDivisionError("in the step")
 
     with ThreadPoolExecutor(1) as executor:
         with pytest.raises(ZeroDivisionError, match="in the step"):
             jobs.extract("train.toml", "fbank.ark", parts=4, executor=executor, steps={"audio": step})
-        with pytest.raises(framefeed.ConfigError, match="part 0 was made with another config"):
+        with pytest.raises(framefeed.ConfigError, match="part 0 was made with other functions"):
             jobs.extract("train.toml", "fbank.ark", executor=executor, steps={"audio": halved})
-        seen, bad = [], None
+        Path("mended").touch()
+        seen.append("rerun")
         jobs.extract("train.toml", "fbank.ark", executor=executor, steps={"audio": step})
-    assert "u20" in seen and "u00" not in seen
+    assert seen.count("u20") == 2 and seen.count("u00") == 1
     assert stored("fbank.scp") == utterances("train.toml")
 
 
-def test_a_function_that_has_been_edited_does_not_go_on_with_the_old_ones_parts(folder):
-    def extract(step):
+PROGRAM = """
+import collections, dataclasses, functools, logging, os, re, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import framefeed.jobs
+import helper
+
+LOG, CALLS, NAMES = logging.getLogger("mine"), collections.Counter(), {"a", "b", re.compile("c")}
+SCALE, TABLE = 2, np.ones(8, np.float32)
+
+@dataclasses.dataclass
+class Shift:
+    by: float
+    def __call__(self, values):
+        from late import LATE
+        return values + self.by + LATE
+
+@functools.cache
+def cached():
+    return 10
+
+def make(inner):
+    def step(values, context, power=1):
+        LOG.debug(NAMES)
+        CALLS[context.key] += 1
+        if context.key == "u20" and sys.argv[1] == "fail":
+            raise ZeroDivisionError
+        return inner(helper.double(values) * SCALE * TABLE) ** power + cached()
+    return step
+
+with ThreadPoolExecutor(1) as pool:
+    framefeed.jobs.extract("train.toml", "f.ark", parts=4, executor=pool, steps={"audio": make(Shift(0.5))})
+"""
+
+
+def test_a_rerun_goes_on_only_if_its_functions_do_the_same(folder):
+    def run(how, old="", new=""):
+        texts = {"job.py": PROGRAM, "helper.py": "def double(x):\n    return x + x\n", "late.py": "LATE = 4"}
+        for name, text in texts.items():
+            Path(name).write_text(text.replace(old, new))
+        return subprocess.run([sys.executable, "-B", "job.py", how], check=False, text=True, capture_output=True).stderr
+
+    assert "ZeroDivisionError" in run("fail")
+    edits = [("2, np", "3, np"), ("ones", "zeros"), ("0.5", "0.6"), ("+ self", "- self"), ("power=1", "power=2")]
+    for old, new in [*edits, ("x + x", "x - x"), ("LATE = 4", "LATE = 5"), ("return 10", "return 11"), ('"c"', '"d"')]:
+        assert "was made with other functions" in run("pass", old, new), old
+    assert run("pass", "SCALE, TABLE =", "# A comment.\nUNUSED = 1\nSCALE, TABLE =") == ""
+
+
+def test_a_version_stands_for_the_functions(folder):
+    def extract(step, version):
         with ThreadPoolExecutor(1) as executor:
-            jobs.extract("train.toml", "fbank.ark", parts=4, executor=executor, steps={"audio": step})
+            jobs.extract("train.toml", "fbank.ark", parts=4, executor=executor, steps={"audio": step}, version=version)
 
     with pytest.raises(framefeed.DataError, match="shape"):
-        extract(lambda values, context: values[:1] if context.key == "u20" else values / 2)
-    with pytest.raises(framefeed.ConfigError, match="part 0 was made with another config"):
-        extract(lambda values, context: values / 3)
+        extract(lambda values, context: values[:1] if context.key == "u20" else values / 2, "1")
+    with pytest.raises(framefeed.ConfigError, match="other functions"):
+        extract(halved, "2")
+    extract(halved, "1")
+    assert stored("fbank.scp") == utterances("train.toml", steps={"audio": halved})
+
+
+def test_each_utterance_is_prepared_once_and_repeated_keys_are_numbered(folder):
+    seen = []
+
+    def prepare(fields):
+        seen.append(fields["key"])
+        return fields if fields["key"] > "u09" else None
+
+    twice = "corpora.again={format='table', path='train.csv'}"
+    with ThreadPoolExecutor(2) as executor:
+        jobs.extract("train.toml", "a.ark", parts=6, executor=executor, prepare=prepare)
+        assert sorted(seen) == [f"u{number:02}" for number in range(24)]
+        jobs.extract("train.toml", "b.ark", parts=6, executor=executor, overrides=[twice])
+        assert jobs.index("train.toml", executor=executor, overrides=["index_cache='index'"]).samefile("index")
+        report = jobs.check("train.toml", "report.json", executor=executor)
+    assert stored("a.scp") == utterances("train.toml", prepare=prepare)
+    assert [key for key, _ in stored("b.scp")][23:25] == ["u23", "u00#2"]
+    assert report["ok"] and report["corpus"]["streams"][0]["audio"]["rates"] == {"16000": 24}
 
 
 def test_mistakes_are_named_before_any_part_runs(folder):
@@ -167,3 +238,84 @@ def test_the_command_runs_on_a_cluster_and_on_a_ray_of_its_own(folder, ray_clust
     Path("u03.wav").write_bytes(Path("u03.wav").read_bytes()[:44] + b"\0")
     ended = run("stats train.toml -o train.stats --ray --set strict=true", ray_cluster)
     assert ended.returncode == 1 and "u03.wav" in ended.stderr and "Traceback" not in ended.stderr
+    ended = run("check train.toml -o report.json --ray --parts 3", ray_cluster)
+    assert ended.returncode == 1 and "u03.wav" in ended.stdout and "found 1 problem" in ended.stderr
+
+
+@pytest.fixture
+def bucket(store, monkeypatch, request):
+    """The URL of a folder of the test's own in the store."""
+    for name, value in store.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://corpora/{request.node.name}"
+
+
+def command(arguments, status=0):
+    ended = subprocess.run([sys.executable, "-m", "framefeed", *arguments.split()], check=False, capture_output=True)
+    assert ended.returncode == status, ended.stderr
+    return (ended.stdout + ended.stderr).decode()
+
+
+@pytest.mark.torch
+def test_every_job_writes_to_a_store(folder, bucket, monkeypatch):
+    expected = utterances("train.toml")
+    for part in [2, 0, 0]:
+        command(f"extract train.toml -o {bucket}/a.ark --part {part}/3")
+    assert "1 of 3 parts are missing: 1" in command(f"merge {bucket}/a.ark", 1)
+    assert "is one of 3 parts" in command(f"extract train.toml -o {bucket}/a.ark --part 1/2", 2)
+    command(f"extract train.toml -o {bucket}/a.ark --part 1/3")
+    assert command(f"merge {bucket}/a.ark").split()[2:] == [f"{bucket}/a.3.ark", f"{bucket}/a.scp"]
+    assert "no finished parts" in command(f"merge {bucket}/a.ark", 2)
+    assert "this exists" in command(f"extract train.toml -o {bucket}/a.ark", 2)
+    assert stored(f"{bucket}/a.scp") == expected
+
+    command(f"extract train.toml -o {bucket}/b --to htk-files --parts 2")
+    assert utterances(streams={"audio": {"format": "htk", "path": f"{bucket}/b.scp"}}) == expected
+    command(f"stats train.toml -o {bucket}/train.stats --parts 2")
+    assert (
+        framefeed.Statistics.load(f"{bucket}/train.stats")["audio"].samples == sum(len(own[1]) for own in expected) / 32
+    )
+
+    for name, more in [("one", ""), ("four", " --parts 4")]:
+        pattern = command(f"pack train.toml -o {bucket}/{name}/{more}").split()[0]
+        shards = {"train": {"format": "webdataset", "path": pattern}}
+        assert utterances("train.toml", corpora=shards) == expected
+    assert "has shards already" in command(f"pack train.toml -o {bucket}/one", 2)
+    Path("s3.toml").write_text(CONFIG.replace('"table"', '"webdataset"').replace("train.csv", pattern))
+    assert "24 utterances" in command(f"index s3.toml --set index_cache='{bucket}/index' --parts 2")
+    monkeypatch.setenv("FRAMEFEED_LOG", "framefeed_io=debug")
+    logged = command(f"dump s3.toml --set index_cache='{bucket}/index'")
+    assert logged.count("using the cached index") == 3
+    assert utterances("s3.toml", index_cache=f"{bucket}/index") == expected
+
+
+@pytest.mark.torch
+def test_a_job_on_ray_uploads_large_archives_and_outlives_a_worker_and_its_driver(folder, bucket, ray_cluster, store):
+    with wave.open("u00.wav", "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(np.random.default_rng(0).integers(-999, 999, 5_000_000, np.int16).tobytes())
+    Path("plain.toml").write_text(CONFIG.replace("features =", "# "))
+    code = f"""
+import os, pathlib, signal, time
+import ray, framefeed.jobs
+
+def step(values, context):
+    if context.key == "u05" and not os.path.exists("killed"):
+        pathlib.Path("killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    if context.key == "u23":
+        pathlib.Path("reached").touch()
+    while context.key == "u23" and not os.path.exists("go on"):
+        time.sleep(0.05)
+    return values / 2
+
+ray.init(runtime_env={{"env_vars": {store!r}}})
+framefeed.jobs.extract("plain.toml", "{bucket}/wave.ark", parts=6, steps={{"audio": step}})
+"""
+    driver = on_ray(ray_cluster | store, code)
+    wait_for(lambda: driver.poll() is not None or (Path("killed").exists() and Path("reached").exists()))
+    driver.send_signal(signal.SIGKILL)
+    assert driver.wait() == -signal.SIGKILL
+    Path("go on").touch()
+    assert on_ray(ray_cluster | store, code).wait() == 0
+    assert stored(f"{bucket}/wave.scp") == utterances("plain.toml", steps={"audio": halved})

@@ -1,7 +1,8 @@
-//! The three questions that one bucket, web server or repository is asked.
+//! What one bucket, web server or repository is asked: what it has, and for the bytes of that.
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use framefeed_core::{Bytes, Error, ErrorKind, Result};
@@ -14,8 +15,10 @@ use crate::address::StoreRoot;
 use crate::copies::Copies;
 use crate::faults::{Failure, unavailable};
 use crate::listing::{self, Listing, Page};
+use crate::providers::Payload;
 use crate::replies::{self, ObjectFacts};
 use crate::service::Service;
+use crate::upload::Upload;
 
 /// The limit on an object that is fetched whole, since it is held on the heap.
 const MAX_WHOLE: u64 = 4 << 30;
@@ -24,7 +27,7 @@ const MAX_WITHOUT_RANGES: u64 = 16 << 20;
 const MAX_PAGE: u64 = 256 << 20;
 
 pub(crate) struct Bucket {
-    service: Service,
+    service: Arc<Service>,
     copies: Copies,
     /// Whether the store has refused `HEAD` for an object that it serves.
     refuses_head: AtomicBool,
@@ -51,7 +54,16 @@ async fn in_background(work: impl FnOnce() -> Result<Bytes> + Send + 'static) ->
 
 impl Bucket {
     pub(crate) fn new(service: Service) -> Self {
-        Self { service, copies: Copies::default(), refuses_head: false.into(), has_signed_urls: false.into() }
+        Self {
+            service: service.into(),
+            copies: Copies::default(),
+            refuses_head: false.into(),
+            has_signed_urls: false.into(),
+        }
+    }
+
+    pub(crate) fn upload(&self, key: &str) -> Result<Upload> {
+        Upload::new(self.service.clone(), key)
     }
 
     /// `None` if there is no such object or folder.
@@ -144,7 +156,8 @@ impl Bucket {
     }
 
     async fn try_page(&self, listing: &Listing, start: &str, next: Option<&str>) -> Result<Page, Failure> {
-        let reply = self.service.send(&Method::GET, |base| listing.url(base, start, next), None).await?;
+        let reply =
+            self.service.send(&Method::GET, |base| listing.url(base, start, next), &Payload::None).await?;
         let (headers, body) = (reply.headers().clone(), replies::body(reply, MAX_PAGE).await?);
         let is_none = || unavailable("the store's reply is no listing").note("check the endpoint").into();
         listing.read(&headers, &body).ok_or_else(is_none)

@@ -27,6 +27,7 @@ mod replies;
 mod requests;
 mod retries;
 mod service;
+mod upload;
 
 use std::any::Any;
 use std::path::PathBuf;
@@ -96,6 +97,14 @@ impl Store for ObjectStores {
         Box::new(self.connections().map(|connections| connections.fetch(wanted)).ok())
     }
 
+    fn put(&self, url: &str, bytes: Bytes) -> Result<()> {
+        self.connections()?.ask(url, |bucket, key| async move { bucket.upload(&key)?.put(bytes).await })
+    }
+
+    fn remove(&self, url: &str) -> Result<()> {
+        self.connections()?.ask(url, |bucket, key| async move { bucket.upload(&key)?.remove().await })
+    }
+
     fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
         let (StoreRoot::Hub(repository), key) = address::split(url)? else {
             return Ok(self.head(url)?.map(|_| url.into()));
@@ -113,6 +122,7 @@ pub fn read_reply(head: &str, body: &[u8]) {
     for status in [200, 206, 404, 429].into_iter().flat_map(http::StatusCode::from_u16) {
         _ = (replies::ObjectFacts::of(status, &headers), replies::failure(status, &headers, body));
     }
+    upload::element(body, "UploadId");
     providers::aws_files::without_indentation(body);
     for form in [listing::Listing::S3, listing::Listing::Azure, listing::Listing::Hub(String::new())] {
         _ = form.read(&headers, body).map(|page| listing::names_below("", page.objects));

@@ -14,7 +14,7 @@ use reqwest::{Response, Url};
 use crate::address::{StoreRoot, in_path};
 use crate::faults::{Failure, Refusal, unavailable};
 use crate::options::{StorageOptions, Variables};
-use crate::providers::{self, Endpoint};
+use crate::providers::{self, Endpoint, Payload};
 use crate::replies::{self, header};
 use crate::retries::Retries;
 
@@ -91,12 +91,12 @@ impl Service {
         &self,
         method: &Method,
         url: impl Fn(&str) -> String,
-        range: Option<&Range<u64>>,
+        payload: &Payload,
     ) -> Result<Response, Failure> {
         let mut is_mended = false;
         loop {
             let endpoint = self.endpoint().await?;
-            match self.follow(&endpoint, method, &mut parse(&url(&endpoint.base))?, range).await {
+            match self.follow(&endpoint, method, &mut parse(&url(&endpoint.base))?, payload).await {
                 Err(Failure::Refused(refusal)) if !is_mended && self.mend(&endpoint, &refusal).await? => {
                     is_mended = true
                 }
@@ -116,9 +116,10 @@ impl Service {
             StoreRoot::Web(_) => format!("{base}/{}", key.replace('#', "%23")),
             _ => format!("{base}/{}", in_path(key)),
         };
+        let payload = &range.cloned().map_or(Payload::None, Payload::Range);
         // A link may be signed for one method alone.
         if method != Method::GET || !matches!(self.root, StoreRoot::Web(_) | StoreRoot::Hub(_)) {
-            return self.send(method, url, range).await;
+            return self.send(method, url, payload).await;
         }
         let endpoint = self.endpoint().await?;
         let (own, link, mut expired) = (parse(&url(&endpoint.base))?, self.link_of(key), None);
@@ -127,12 +128,12 @@ impl Service {
             let is_fresh = |url: &Arc<Url>| expired.as_ref().is_none_or(|expired| !Arc::ptr_eq(expired, url));
             let Some(target) = known.clone().filter(is_fresh) else {
                 let mut reached = own.clone();
-                let outcome = self.follow(&endpoint, method, &mut reached, range).await;
+                let outcome = self.follow(&endpoint, method, &mut reached, payload).await;
                 *known = (outcome.is_ok() || reached != own).then(|| reached.into());
                 return outcome;
             };
             drop(known);
-            match self.follow(&endpoint, method, &mut Url::clone(&target), range).await {
+            match self.follow(&endpoint, method, &mut Url::clone(&target), payload).await {
                 Err(Failure::Refused(refusal))
                     if expired.is_none() && *target != own && refusal.status != 416 =>
                 {
@@ -158,7 +159,7 @@ impl Service {
         endpoint: &Endpoint,
         method: &Method,
         url: &mut Url,
-        range: Option<&Range<u64>>,
+        payload: &Payload,
     ) -> Result<Response, Failure> {
         for _ in 0..=MAX_REDIRECTS {
             // A limit on the store's own requests does not hold for the hosts that it links to.
@@ -166,7 +167,7 @@ impl Service {
             if is_own {
                 self.retries.pause().await;
             }
-            let reply = endpoint.send(method, url, range).await?;
+            let reply = endpoint.send(method, url, payload).await?;
             let (status, headers) = (reply.status(), reply.headers());
             self.retries.note_answer(replies::asked_wait(status, headers).filter(|_| is_own));
             if status.is_success() {

@@ -46,11 +46,11 @@ fn each_identity_gives_its_token_and_none_falls_to_the_machines() {
 
 /// A shared access signature for all of the account `lab`.
 fn signature() -> String {
-    let signed = "lab\nrwlc\nb\nsco\n\n2100-01-01T00:00:00Z\n\n\n2018-11-09\n";
+    let signed = "lab\nrwdlc\nb\nsco\n\n2100-01-01T00:00:00Z\n\n\n2018-11-09\n";
     let signature =
         base64_encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, KEY), signed.as_bytes()).as_ref());
     let signature = utf8_percent_encode(&signature, NON_ALPHANUMERIC);
-    format!("sv=2018-11-09&ss=b&srt=sco&sp=rwlc&se=2100-01-01T00:00:00Z&sig={signature}")
+    format!("sv=2018-11-09&ss=b&srt=sco&sp=rwdlc&se=2100-01-01T00:00:00Z&sig={signature}")
 }
 
 #[test]
@@ -93,6 +93,14 @@ fn azurite_is_listed_and_read_with_keys_and_signatures() {
         assert_eq!(part(&io, "az://speech/set/b/c d+é&.wav").unwrap(), "234");
         assert!(io.read("az://speech/set/empty".as_ref()).unwrap().is_empty());
         assert_fails(part(&io, "az://speech/set/none"), &["no such object"]);
+        let url = std::path::Path::new("az://speech/out/a é");
+        for len in [0, 10, 17 << 20] {
+            let bytes = Vec::from_iter((0..len).map(|at: usize| (at % 251) as u8));
+            io.write(url, bytes.clone().into()).unwrap();
+            assert!(io.read(url).unwrap() == bytes);
+        }
+        (0..2).for_each(|_| io.remove(url).unwrap());
+        assert!(!io.is_file(url));
         assert_fails(part(&io, "az://other/set/a"), &["no such bucket, container"]);
     }
     assert_fails(part(&with(("AZURE_STORAGE_KEY", "hush")), "az://speech/set/a"), &["refuses", "403"]);

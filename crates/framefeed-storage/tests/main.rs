@@ -6,4 +6,5 @@ mod customer_key;
 mod google;
 mod hub;
 mod mock;
+mod uploads;
 mod web;

@@ -1,5 +1,6 @@
 //! A web server on loopback whose replies a test decides, with or without TLS.
 
+use std::fmt::Debug;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -124,7 +125,7 @@ pub fn part(io: &Io, url: &str) -> Result<String> {
 }
 
 #[track_caller]
-pub fn assert_fails(outcome: Result<String>, parts: &[&str]) {
+pub fn assert_fails(outcome: Result<impl Debug>, parts: &[&str]) {
     let error = outcome.unwrap_err().to_string();
     assert!(parts.iter().all(|part| error.contains(part)) && !error.contains("hush"), "{error}");
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use framefeed_core::{Allocator, Device, Error, Result};
+use framefeed_io::Findings;
 use framefeed_pipeline::{
     Corpus, JobPart, MaxErrors, Prefetch, Reader, ReaderOptions, SequenceStep, Source, Transform, Verify,
 };
@@ -18,6 +19,7 @@ pub struct Builder {
     additions: Additions,
     rank: Option<(usize, usize)>,
     part: Option<JobPart>,
+    findings: Option<Arc<Findings>>,
     allocator: Option<Arc<dyn Allocator>>,
     repeated_name: Option<(&'static str, String)>,
 }
@@ -237,6 +239,12 @@ impl Builder {
         self
     }
 
+    /// Has the scan gather what it reads for another process, or take what others have gathered.
+    pub fn findings(mut self, findings: Arc<Findings>) -> Self {
+        self.findings = Some(findings);
+        self
+    }
+
     /// Sets where the memory of minibatches comes from.
     pub fn allocator(mut self, allocator: Arc<dyn Allocator>) -> Self {
         self.allocator = Some(allocator);
@@ -308,7 +316,7 @@ impl Builder {
         if self.config.shared_io.is_none() {
             own.config.prepare = self.config.prepare.as_ref().map(Prepare::remembering);
         }
-        own.config.shared_io = Some(self.config.new_io());
+        own.config.shared_io = Some(self.config.new_io().with_findings(self.findings.clone()));
         match &self.config.evaluate {
             Evaluate::No => {}
             Evaluate::Own => own.config.augment = false,

@@ -17,6 +17,7 @@ impl Config {
         let mut settings = Self { streams: self.streams.clone(), augment: self.augment, ..Self::default() };
         (settings.corpora, settings.select) = (self.corpora.clone(), self.select.clone());
         settings.corpora.values_mut().for_each(crate::CorpusConfig::clear_share);
+        settings.corpora.values_mut().for_each(|corpus| corpus.portion = None);
         (settings.windows, settings.overlap) = (self.windows.clone(), self.overlap.clone());
         settings.concatenate = self.concatenate.clone();
         settings.length_tolerance = self.length_tolerance;

@@ -3,23 +3,22 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::{Config, Deserializer, Error, Format, Result, Storage, StreamInfo};
+use framefeed::{Deserializer, Error, Format, Result, Storage, StreamInfo};
 use framefeed_audio::{AudioInfo, Levels};
 use framefeed_corpus::{Corpora, Inspection};
-use framefeed_jobs::{RecordingAudio, Recordings};
+use framefeed_jobs::{RecordingAudio, Recordings, Work};
 use indicatif::HumanCount;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::dump::key_text;
 use crate::output::progress;
 
 /// A summary of all the utterances that the stream lists, including those that a reader would skip.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct AudioSummary {
-    /// The hours of the utterances that can be decoded.
-    hours: f64,
-    #[serde(skip)]
+    /// Those of the utterances that can be decoded.
+    #[serde(rename = "hours", serialize_with = "as_hours_in_json")]
     seconds: f64,
     /// The utterances at each rate that the files have.
     rates: BTreeMap<u32, usize>,
@@ -28,15 +27,28 @@ pub(super) struct AudioSummary {
     silent: Remarkable,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Remarkable {
     count: usize,
     keys: Vec<String>,
 }
 
+/// The parts of a check hand on the seconds themselves.
+fn as_hours_in_json<S: Serializer>(seconds: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    let unit = if serializer.is_human_readable() { 3600.0 } else { 1.0 };
+    serializer.serialize_f64(seconds / unit)
+}
+
+/// The work's share of the `len` sequences of a deserializer, whose files it then watches.
+fn own_sequences(work: &Work<'_>, deserializer: &dyn Deserializer, len: usize) -> Result<Vec<usize>> {
+    let sequences = Vec::from_iter(work.part.of(len as u64).map(|own| own as usize));
+    work.watch(|| deserializer.files_of(&sequences)).map(|()| sequences)
+}
+
 impl AudioSummary {
     /// `None` if the stream is not of audio. What cannot be decoded has been told as a problem.
-    pub(super) fn of(config: &Config, stream: &StreamInfo, examples: usize) -> Result<Option<Self>> {
+    pub(super) fn of(work: &Work<'_>, stream: &StreamInfo, examples: usize) -> Result<Option<Self>> {
+        let config = &work.config;
         let format =
             config.streams.get(&stream.name).filter(|table| table.target.is_none()).map(|table| table.format);
         let may_be_audio = matches!(format, Some(Format::Audio | Format::Supplied));
@@ -51,15 +63,16 @@ impl AudioSummary {
         if opened.as_format::<Corpora>().is_some_and(|corpora| corpora.holds_arrays(0)) {
             return Ok(None);
         }
-        let bar = progress(Some(index.len() as u64), "utterances");
-        let all = (0..index.len()).into_par_iter();
-        let heard: Vec<_> = all
-            .map(|sequence| opened.as_format::<Corpora>()?.inspect(sequence, 0)?.ok())
+        let sequences = own_sequences(work, &**own, index.len())?;
+        let bar = progress(Some(sequences.len() as u64), "utterances");
+        let heard: Vec<_> = sequences
+            .par_iter()
+            .map(|&sequence| opened.as_format::<Corpora>()?.inspect(sequence, 0)?.ok())
             .inspect(|_| bar.inc(1))
             .collect();
 
         let mut summary = Self::default();
-        for (sequence, heard) in heard.into_iter().enumerate() {
+        for (sequence, heard) in sequences.into_iter().zip(heard) {
             let Some(Inspection { file, decoded }) = heard else { continue };
             let decoded = decoded.ok().map(|(levels, len)| (levels, rate.seconds(len.into())));
             summary.add(index.key(sequence), file, decoded, examples);
@@ -70,14 +83,16 @@ impl AudioSummary {
     /// The summary of each stream of audio by its name, from one pass over each recording. What cannot be decoded
     /// is added to `problems`.
     pub(super) fn of_recordings(
+        work: &Work<'_>,
         recordings: &Recordings,
         examples: usize,
         problems: &mut Vec<Error>,
-    ) -> HashMap<String, Self> {
+    ) -> Result<HashMap<String, Self>> {
         let (corpora, streams) = (&recordings.corpora, recordings.corpora.streams());
         let index = corpora.index().expect("corpora have one");
-        let bar = progress(Some(index.len() as u64), "recordings");
-        let hear = |sequence: usize| {
+        let sequences = own_sequences(work, &**corpora, index.len())?;
+        let bar = progress(Some(sequences.len() as u64), "recordings");
+        let hear = |&sequence: &usize| {
             let example = index.check_usable(sequence).and_then(|()| corpora.example(sequence));
             let of_stream = |stream| {
                 Some((
@@ -87,11 +102,11 @@ impl AudioSummary {
             };
             Vec::from_iter(recordings.audio_streams(sequence).into_iter().filter_map(of_stream))
         };
-        let heard: Vec<_> = (0..index.len()).into_par_iter().map(hear).inspect(|_| bar.inc(1)).collect();
+        let heard: Vec<_> = sequences.par_iter().map(hear).inspect(|_| bar.inc(1)).collect();
 
         let of_audio = (0..streams.len()).filter(|&stream| corpora.clip_reader(stream).is_some());
         let mut summaries: Vec<_> = of_audio.map(|stream| (stream, Self::default())).collect();
-        for (sequence, mut heard) in heard.into_iter().enumerate() {
+        for (sequence, mut heard) in sequences.into_iter().zip(heard) {
             let key = index.key(sequence);
             heard.dedup_by_key(|(stream, _)| corpora.field_of(sequence, *stream));
             for (read, HeardRecording { file, levels, seconds, faults }) in heard {
@@ -105,7 +120,19 @@ impl AudioSummary {
                 }
             }
         }
-        summaries.into_iter().map(|(stream, summary)| (streams[stream].name.clone(), summary)).collect()
+        Ok(summaries.into_iter().map(|(stream, summary)| (streams[stream].name.clone(), summary)).collect())
+    }
+
+    /// Adds that of the next part.
+    pub(super) fn append(&mut self, next: Self, examples: usize) {
+        self.seconds += next.seconds;
+        next.rates.into_iter().for_each(|(rate, count)| *self.rates.entry(rate).or_default() += count);
+        next.channels.into_iter().for_each(|(own, count)| *self.channels.entry(own).or_default() += count);
+        for (all, own) in [(&mut self.clipped, next.clipped), (&mut self.silent, next.silent)] {
+            all.count += own.count;
+            all.keys.extend(own.keys);
+            all.keys.truncate(examples);
+        }
     }
 
     /// `decoded` has the levels and the seconds of what could be decoded.
@@ -114,7 +141,6 @@ impl AudioSummary {
         *self.channels.entry(file.channels).or_default() += 1;
         let Some((levels, seconds)) = decoded else { return };
         self.seconds += seconds;
-        self.hours = self.seconds / 3600.0;
         let lists = [(&mut self.clipped, levels.is_clipped()), (&mut self.silent, levels.is_silent())];
         for (list, _) in lists.into_iter().filter(|(_, is)| *is) {
             list.count += 1;
@@ -164,8 +190,8 @@ fn shares<K: Display>(counts: &BTreeMap<K, usize>, unit: &str) -> String {
 
 impl Display for AudioSummary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { hours, rates, channels, clipped, silent, .. } = self;
-        write!(f, "\n  hours    {hours:.*} can be decoded", if *hours < 1.0 { 4 } else { 2 })?;
+        let (Self { rates, channels, clipped, silent, .. }, hours) = (self, self.seconds / 3600.0);
+        write!(f, "\n  hours    {hours:.*} can be decoded", if hours < 1.0 { 4 } else { 2 })?;
         write!(f, "\n  rates    {}\n  channels {}", shares(rates, " Hz"), shares(channels, ""))?;
         write!(f, "\n  clipped  {clipped}\n  silent   {silent}")
     }

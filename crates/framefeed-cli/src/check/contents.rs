@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use framefeed::{Corpus, Error, ErrorKind, Samples};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::labels::too_long_to_align;
 use super::texts::{Place, Role, Texts};
@@ -13,7 +14,7 @@ use crate::output::progress;
 /// The values that are decoded at a time.
 const BLOCK: usize = 1 << 14;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct CorpusContents {
     pub(super) problems: Vec<Error>,
     /// The number of a stream, and a class that it uses.
@@ -22,18 +23,22 @@ pub(super) struct CorpusContents {
 }
 
 impl CorpusContents {
-    pub(super) fn read(corpus: &Corpus, roles: &[Option<Role>], decodes: bool) -> Self {
-        let bar = progress(Some(corpus.num_chunks() as u64), "chunks");
-        let chunks = (0..corpus.num_chunks()).into_par_iter();
+    pub(super) fn read(corpus: &Corpus, chunks: Range<usize>, roles: &[Option<Role>], decodes: bool) -> Self {
+        let bar = progress(Some(chunks.len() as u64), "chunks");
         chunks
+            .into_par_iter()
             .map(|chunk| Self::of_chunk(corpus, chunk, roles, decodes, |_| true))
             .inspect(|_| bar.inc(1))
             .reduce(Self::default, |mut all, next| {
-                all.problems.extend(next.problems);
-                all.classes.extend(next.classes);
-                all.texts.append(next.texts);
+                all.append(next);
                 all
             })
+    }
+
+    pub(super) fn append(&mut self, next: Self) {
+        self.problems.extend(next.problems);
+        self.classes.extend(next.classes);
+        self.texts.append(next.texts);
     }
 
     /// Reads the sequences of a chunk whose keys are `wanted`. It notes the texts of the streams that have `roles`.

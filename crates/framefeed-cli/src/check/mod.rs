@@ -6,6 +6,8 @@ mod batches;
 mod composed;
 mod contents;
 mod examples;
+mod findings;
+mod hearing;
 mod labels;
 mod lengths;
 mod problems;
@@ -16,22 +18,18 @@ mod texts;
 mod transcripts;
 mod turns;
 
-use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use framefeed::{Builder, Config, Corpus, Error, ErrorKind, Format, Reader, Result, Source};
-use framefeed_jobs::{Recordings, has_supervisions};
+use framefeed::{Builder, Bytes, Corpus, Error, ErrorKind, Result};
+use framefeed_jobs::{Dividing, Functions, Job, JobConfig, JobResult, Manner, Progress, Staged, Work};
 
 use crate::arguments::ConfigArguments;
-use crate::output::{Failure, Outcome, counted, say};
-use audio::AudioSummary;
-use batches::Batches;
-use contents::CorpusContents;
-use examples::ExampleSummary;
-use report::{CheckReport, CorpusSummary, Sweep};
-use texts::Role;
-use turns::TurnSummary;
+use crate::jobs::PartArguments;
+use crate::output::{counted, harmless};
+use findings::Findings;
+use hearing::Hearing;
 
 /// Read everything, and report every problem, the hours, the lengths, unused states and the padding
 ///
@@ -51,122 +49,95 @@ pub(crate) struct Check {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Default)]
-struct Findings {
-    problems: Vec<Error>,
-    warnings: Vec<Error>,
+    /// Also write that object to this file, which a check in parts needs
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Check {
-    pub(crate) fn run(self) -> Outcome {
-        let config = self.config.load()?;
-        let mut findings = Findings::default();
-        let corpus = match Builder::from(config.clone()).open_sources() {
-            Ok(sources) => findings.examine(&config, &sources, self.examples)?,
-            Err(error) => findings.add_unopened_streams(&config, error).map(|()| None)?,
-        };
-        let report = CheckReport {
-            ok: findings.problems.is_empty(),
-            problems: problems::grouped(&findings.problems, self.examples),
-            warnings: problems::grouped(&findings.warnings, self.examples),
-            corpus,
-        };
-        match self.print(&report) {
-            // The exit status must tell of problems even if nobody reads to the end.
-            Ok(()) | Err(Failure::OutputClosed) if !report.ok => {
-                Err(Error::malformed(format!("found {}", counted(findings.problems.len(), "problem"))).into())
-            }
-            printed => printed,
-        }
-    }
-
-    fn print(&self, report: &CheckReport) -> Outcome {
-        if self.json {
-            say!("{}", serde_json::json!(report));
-        } else {
-            say!("{report}");
-        }
-        Ok(())
+    pub(crate) fn job(self, functions: Functions) -> Result<CheckJob> {
+        let Self { examples, json, output, .. } = self;
+        Ok(CheckJob { config: self.config.for_job(functions)?, examples, json, output })
     }
 }
 
-impl Findings {
-    /// Records a problem of the data. One of the config ends the check.
-    fn add(&mut self, error: Error) -> Result<()> {
-        if error.kind() == ErrorKind::Config {
-            return Err(error);
+/// Its parts decode the data. The merge adds all that the index tells.
+pub(crate) struct CheckJob {
+    config: JobConfig,
+    examples: usize,
+    json: bool,
+    output: Option<PathBuf>,
+}
+
+impl CheckJob {
+    /// An earlier report is there to be renewed.
+    fn prepare_output(&self, work: &Work<'_>) -> Result<()> {
+        let Some(path) = &self.output else { return Ok(()) };
+        let is_report = |bytes: Bytes| {
+            serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|own| own["ok"].is_boolean())
+        };
+        let file = work.io().stamp(path);
+        if file.is_file() && file.size() > 0 && !file.read().is_ok_and(is_report) {
+            return Err(
+                Error::config("this exists, and is no report of `check`: choose another name").in_file(path)
+            );
         }
-        self.problems.push(error);
-        Ok(())
+        work.prepare(&[path], None, true)
+    }
+}
+
+impl Job for CheckJob {
+    fn name(&self) -> &'static str {
+        "check"
     }
 
-    /// Opening stops at the first stream that fails, so each of the others is tried alone.
-    fn add_unopened_streams(&mut self, config: &Config, first: Error) -> Result<()> {
-        self.add(first)?;
-        for name in config.streams.keys().filter(|_| config.streams.len() > 1) {
-            let mut alone = config.clone();
-            alone.retain_streams(|other, _| other == name);
-            alone.corpora.retain(|_, _| config.streams[name].format == Format::Supplied);
-            let known =
-                |error: &Error| self.problems.iter().any(|known| known.to_string() == error.to_string());
-            let error = Builder::from(alone).open_sources().err();
-            self.problems.extend(error.filter(|error| error.kind() != ErrorKind::Config && !known(error)));
-        }
-        Ok(())
+    fn config(&self) -> &JobConfig {
+        &self.config
     }
 
-    fn examine(
-        &mut self,
-        config: &Config,
-        sources: &[Source],
-        examples: usize,
-    ) -> Result<Option<CorpusSummary>> {
-        let corpus = match Corpus::survey_with(sources.to_vec(), &config.corpus_options()) {
-            Ok(corpus) => Arc::new(corpus),
-            Err(error) => return self.add(error).map(|()| None),
-        };
-        let opening = corpus.report();
-        self.problems.extend_from_slice(&opening.skipped);
-        for warning in &opening.warnings {
-            let list = if problems::is_problem(warning) { &mut self.problems } else { &mut self.warnings };
-            list.push(warning.clone());
-        }
-        self.warnings.extend(config.clean_inputs_in_validation());
-        let recordings = has_supervisions(config).then(|| Recordings::open(config)).transpose()?.flatten();
-        // Long recordings are decoded only for the summary of their audio, and not again for each window.
-        let is_long =
-            config.windows.is_some() || config.corpora.values().any(|own| !own.supervisions.is_empty());
-        let long = recordings.as_ref().filter(|_| is_long);
-        let mut contents = CorpusContents::read(&corpus, &Role::of_streams(config, &corpus), long.is_none());
-        let audio = match long {
-            Some(recordings) => AudioSummary::of_recordings(recordings, examples, &mut self.problems),
-            None => HashMap::new(),
-        };
-        self.problems.append(&mut contents.problems);
-        labels::add_unmapped_alignments(&mut self.warnings, config, &corpus, &contents.classes);
-        self.problems.extend(skipped::further_problems(sources, &opening.skipped));
+    fn output(&self) -> Option<PathBuf> {
+        self.output.clone()
+    }
 
-        let mut sweep = Sweep::default();
-        if corpus.lengths().is_some_and(|lengths| !lengths.all().is_empty()) {
-            let options = Builder::from(config.clone()).reader_options()?;
-            let plan = |reader| {
-                Ok((Batches::of_one_sweep(&reader)?, ExampleSummary::of_one_sweep(&reader)?, reader))
-            };
-            match Reader::new(corpus.clone(), options).and_then(plan) {
-                Ok((batches, examples, reader)) => {
-                    (sweep.batches, sweep.examples) = (Some(batches), examples);
-                    let further = composed::further_problems(reader, &self.problems);
-                    self.problems.extend(further);
-                }
-                Err(error) => self.add(error)?,
-            }
-        } else if opening.skipped.is_empty() {
-            self.problems.push(opening.filtered_by.nothing_left());
+    fn options(&self) -> String {
+        self.examples.to_string()
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { dividing: Dividing::ByHours, ..Manner::default() }
+    }
+
+    fn run(&self, work: &Work<'_>) -> Result<Staged> {
+        self.prepare_output(work)?;
+        if !work.is_part() {
+            return Ok(Staged::default());
         }
-        let turns = recordings.as_ref().and_then(TurnSummary::of);
-        CorpusSummary::new(config, &corpus, &contents, (audio, turns), sweep, examples, &mut self.warnings)
-            .map(Some)
+        let (config, sources) = (&work.config, Builder::from(work.config.clone()).open_sources()?);
+        let corpus = Arc::new(Corpus::survey_with(sources, &config.corpus_options())?);
+        work.identify(&corpus)?;
+        let hearing = Hearing::of(work, &corpus, findings::recordings(config)?.as_ref(), self.examples)?;
+        // An outage says nothing about the data, so the part must be run again.
+        hearing.problems().find(|own| own.kind() == ErrorKind::Unavailable).cloned().map_or(Ok(()), Err)?;
+        Ok(Staged::default().with_notes(postcard::to_stdvec(&hearing).map_err(Error::external)?.into()))
+    }
+
+    fn finish(&self, _: JobResult, notes: &[Bytes], progress: &dyn Progress) -> Result<JobResult> {
+        let mut heard = None;
+        for own in notes.iter().filter(|own| !own.is_empty()) {
+            let own = postcard::from_bytes(own)
+                .map_err(|_| Error::malformed("what a part has found is damaged"))?;
+            heard.get_or_insert_with(Hearing::default).append(own, self.examples);
+        }
+        let work = Work::whole(self.config.config.clone(), progress);
+        let (report, problems) = Findings::report(&work, heard, self.examples)?;
+        let json = serde_json::json!(report).to_string();
+        self.output
+            .iter()
+            .try_for_each(|path| work.io().write(path, format!("{}\n", harmless(&json)).into()))?;
+        let failure =
+            (!report.ok).then(|| Error::malformed(format!("found {}", counted(problems, "problem"))));
+        Ok(JobResult::Report(if self.json { json } else { report.to_string() }, failure))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
-use framefeed::{Config, Corpus, Error, Result, Storage};
+use framefeed::{Config, Corpus, Error, Storage};
 use framefeed_view::class_name;
 use indicatif::HumanCount;
 use serde::Serialize;
@@ -109,16 +109,15 @@ struct Unused {
 }
 
 impl CorpusSummary {
-    /// `decoded` has the summaries of the streams whose audio has been read already, by their names.
+    /// `decoded` has the summaries of the streams of audio, by their names.
     pub(super) fn new(
         config: &Config,
         corpus: &Corpus,
         contents: &CorpusContents,
         (mut decoded, turns): (HashMap<String, AudioSummary>, Option<TurnSummary>),
         sweep: Sweep,
-        examples: usize,
         warnings: &mut Vec<Error>,
-    ) -> Result<Self> {
+    ) -> Self {
         let frame_seconds = meaning::frame_seconds(config, corpus);
         let in_time = |(chunk, sequence)| corpus.stored_length(chunk, sequence, corpus.stream_of_frames()?);
         let seconds_of = |(chunk, sequence): (usize, usize)| {
@@ -150,9 +149,7 @@ impl CorpusSummary {
                     ("classes", Some(Unused { count, states }))
                 }
             };
-            let audio = decoded
-                .remove(&info.name)
-                .map_or_else(|| AudioSummary::of(config, info, examples), |own| Ok(Some(own)))?;
+            let audio = decoded.remove(&info.name);
             let is_waveform = audio.is_some() && config.streams[&info.name].features.is_none();
             if is_waveform && info.rate().map(|rate| rate.seconds(1)) == frame_seconds {
                 unit = Unit::Samples;
@@ -180,7 +177,7 @@ impl CorpusSummary {
             Seconds { min, median, max }
         });
         let near_misses = corpus.report().near_misses;
-        Ok(Self {
+        Self {
             length_tolerance: (near_misses.sequences > 0).then_some(near_misses.tolerance),
             advice: near_misses.advice(),
             sequences: lengths.len(),
@@ -202,7 +199,7 @@ impl CorpusSummary {
             turns,
             streams,
             sweep,
-        })
+        }
     }
 }
 

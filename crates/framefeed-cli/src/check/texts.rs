@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use framefeed::{Config, Corpus, Samples, StreamInfo};
 use framefeed_manifest::{SPEAKER_NAMES, TEXT_NAMES};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy)]
 pub(super) enum Role {
@@ -16,14 +17,14 @@ pub(super) enum Role {
 }
 
 /// One stream of one sequence.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Place {
     pub(super) chunk: usize,
     pub(super) sequence: usize,
     pub(super) stream: usize,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Texts {
     /// The characters of each transcript, without white space.
     pub(super) characters: Vec<(Place, usize)>,

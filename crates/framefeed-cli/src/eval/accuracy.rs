@@ -5,10 +5,11 @@ use std::ops::AddAssign;
 use framefeed::{Arrays, Error, Result, Storage, StreamBatch, StreamInfo};
 use framefeed_eval::{Variable, best_class};
 use framefeed_jobs::computed::values_of;
+use serde::{Deserialize, Serialize};
 
 use super::choices::{stream_called, stream_choices};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Accuracy {
     pub(super) correct: u64,
     pub(super) scored: u64,

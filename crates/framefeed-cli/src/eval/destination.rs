@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use framefeed::{Error, Result};
-use framefeed_jobs::{Output, OutputForm, OutputFormat, OutputTarget, absolute};
+use framefeed_jobs::{OutputFormat, OutputTarget, absolute};
 
 const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the output cannot go to a pipe";
 
@@ -13,7 +13,7 @@ const NO_PIPE: &str = "expected a file's path, without Kaldi's `ark:`; the outpu
 pub(super) struct OutputArguments {
     /// The archive to write; with `--to htk-files`, a new folder [default: only score the output]
     #[arg(short, long, value_name = "PATH")]
-    output: Option<PathBuf>,
+    pub(super) output: Option<PathBuf>,
     /// The output's format [default: by its extension: .chunk or .htk, .ark, .npz]
     #[arg(long, value_name = "FORMAT", requires = "output", value_parser = formats_of_matrices())]
     to: Option<OutputFormat>,
@@ -60,8 +60,8 @@ impl OutputArguments {
         Err(Error::config(refusal).in_file(path))
     }
 
-    /// The format, if there is an output. An option that it would ignore is refused.
-    pub(super) fn format(&self) -> Result<Option<OutputFormat>> {
+    /// The files to write, if there is an output. An option that its format would ignore is refused.
+    pub(super) fn target(&self) -> Result<Option<OutputTarget>> {
         let Some(path) = &self.output else { return Ok(None) };
         let refusal = match self.to.or(OutputFormat::of(path).ok()) {
             _ if is_kaldi_specifier(path) => NO_PIPE,
@@ -72,23 +72,16 @@ impl OutputArguments {
                 "--text applies only to Kaldi output"
             }
             Some(format) if self.script.is_some() && !format.has_script() => "this format has no script",
-            format => return Ok(format),
+            Some(format) => {
+                let (script, text, force) = (self.script.clone(), self.text, self.force);
+                return Ok(Some(OutputTarget {
+                    script,
+                    text,
+                    force,
+                    ..OutputTarget::new(path.clone(), format)
+                }));
+            }
         };
         Err(Error::config(refusal).in_file(path))
-    }
-
-    /// `inputs` gives the files to protect.
-    pub(super) fn create(
-        &self,
-        format: OutputFormat,
-        dim: usize,
-        period: Option<u32>,
-        inputs: impl FnOnce() -> Vec<PathBuf>,
-        lengths: &[u32],
-    ) -> Result<Output> {
-        let path = self.output.clone().expect("there is a format only for an output");
-        let (script, text, force) = (self.script.clone(), self.text, self.force);
-        let target = OutputTarget { script, text, force, ..OutputTarget::new(path, format) };
-        Output::create(target, OutputForm { dim, period, ..OutputForm::default() }, inputs(), lengths)
     }
 }

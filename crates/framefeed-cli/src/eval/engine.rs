@@ -1,6 +1,5 @@
 //! The options that say how the model runs.
 
-use std::num::NonZero;
 use std::path::Path;
 
 use clap::Args;
@@ -31,7 +30,7 @@ pub(super) struct EngineArguments {
     batch: usize,
     /// Which of an ONNX input's two free axes is the batch's, from 0 [default: as their names tell]
     #[arg(long, value_name = "AXIS")]
-    batch_axis: Option<usize>,
+    pub(super) batch_axis: Option<usize>,
 }
 
 impl EngineArguments {
@@ -42,7 +41,8 @@ impl EngineArguments {
     }
 
     pub(super) fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+        // A task on Ray gets only some of the cores, which it tells rayon.
+        self.threads.unwrap_or_else(rayon::current_num_threads)
     }
 
     /// Whether utterances are to be run in padded batches.

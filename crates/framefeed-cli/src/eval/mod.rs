@@ -5,6 +5,7 @@ mod binding;
 mod choices;
 mod destination;
 mod engine;
+mod job;
 mod priors;
 mod report;
 mod sequence;
@@ -17,22 +18,19 @@ mod workers;
 use std::path::PathBuf;
 
 use clap::Args;
-use framefeed::{
-    Batching, Builder, Config, Corpus, Device, Dtype, Error, Evaluate, Minibatch, Reader, Result, StreamInfo,
-};
-use framefeed_eval::{Evaluator, LogitCheck, Variable};
-use framefeed_io::files::AtomicFile;
-use framefeed_jobs::prepare;
+use framefeed::{Config, Corpus, Error, Result, StreamInfo};
+use framefeed_eval::{Evaluator, Variable};
+use framefeed_jobs::Functions;
 
 use self::choices::choices;
 use self::destination::OutputArguments;
 use self::engine::EngineArguments;
+use self::job::EvalJob;
 use self::priors::PriorArguments;
-use self::report::EvalReport;
 use self::task::EvalTask;
-use self::transcription::{TranscriptionArguments, as_written, holds_tokens};
+use self::transcription::{TranscriptionArguments, holds_tokens};
 use crate::arguments::ConfigArguments;
-use crate::output::{Outcome, progress};
+use crate::jobs::PartArguments;
 
 const EXAMPLES: &str = "Examples:
   framefeed eval model.onnx train.toml --set evaluate=test.csv --hypotheses decoded.txt
@@ -71,76 +69,20 @@ pub(crate) struct Eval {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Also write that object to this file, by which `merge` knows a job that has no other
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) division: PartArguments,
 }
 
 impl Eval {
-    pub(crate) fn run(self) -> Outcome {
-        let format = self.destination.format()?;
-        let config = self.config.load()?;
-        let mut model = self.engine.load(&self.model, config.device)?;
-        let node = self.choose_node(&model)?;
-        let pads = self.engine.pads(&model, &node.name);
-        let config = for_evaluation(config, self.engine.batching(pads));
-        let (sources, options) = (Builder::from(config.clone()).open_sources()?, config.corpus_options());
-        let task =
-            self.task(&mut model, node, pads, &config, &Corpus::survey_with(sources.clone(), &options)?)?;
-        let corpus = match as_written(&config, |name| task.needs_ids(name)) {
-            Some(written) => Builder::from(written).open_corpus()?,
-            None => Corpus::open(sources, &options)?,
-        };
-        let reader = Reader::new(corpus, Builder::from(config.clone()).reader_options()?)?;
-        let corpus = reader.corpus().clone();
-
-        let lengths = corpus.lengths().expect("every format has an index");
-        let inputs = || {
-            let own =
-                [&self.model].into_iter().chain(&self.priors.priors).chain(model.weight_files()).cloned();
-            own.chain(self.config.input_files(&config, &corpus)).collect()
-        };
-        let create = |format| {
-            self.destination.create(format, task.node.dim(), period_of(&task), inputs, lengths.all())
-        };
-        let mut output = format.map(create).transpose()?;
-        let mut hypotheses = self.create_hypotheses(inputs)?;
-
-        let bar = progress(Some(lengths.num_samples()), "frames");
-        let (mut report, mut logit_check) = (EvalReport::default(), LogitCheck::default());
-        let without_logits = |error: Error| error.note("leave out --logits");
-        let evaluate = |model: &mut Evaluator, batch: Minibatch| {
-            Ok((task.evaluate(model, &batch)?, batch.num_samples()))
-        };
-        workers::run(&model, self.engine.threads(), reader, evaluate, |(utterances, frames)| {
-            for utterance in utterances {
-                let key = &utterance.key;
-                report.accuracy += utterance.accuracy;
-                logit_check.add(utterance.logit_check).map_err(without_logits)?;
-                if let Some(output) = &mut output {
-                    output.append(key, &utterance.values).map_err(|error| error.for_key(key))?;
-                }
-                if let Some((text, errors)) = &utterance.transcript {
-                    report.errors += *errors;
-                    hypotheses
-                        .iter_mut()
-                        .try_for_each(|file| file.append(&transcription::line(key, text)))?;
-                }
-            }
-            report.frames += frames as u64;
-            bar.set_position(report.frames);
-            Ok(())
-        })?;
-        logit_check.finish().map_err(without_logits)?;
-        report.files = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
-        hypotheses.map(AtomicFile::commit).transpose()?;
-        report.files.extend(self.transcription.hypotheses);
-        drop(bar);
-        report.print(&corpus, self.json)
-    }
-
-    fn create_hypotheses(&self, inputs: impl FnOnce() -> Vec<PathBuf>) -> Result<Option<AtomicFile>> {
-        let Some(path) = &self.transcription.hypotheses else { return Ok(None) };
-        self.destination.refuse_to_share(path)?;
-        prepare(&[path], inputs(), self.destination.force)?;
-        AtomicFile::create(path).map(Some)
+    pub(crate) fn job(self, functions: Functions) -> Result<EvalJob> {
+        Ok(EvalJob {
+            target: self.destination.target()?,
+            config: self.config.for_job(functions)?,
+            arguments: self,
+        })
     }
 
     fn choose_node(&self, model: &Evaluator) -> Result<Variable> {
@@ -180,22 +122,4 @@ impl Eval {
         let likelihoods = self.priors.likelihoods(node.dim())?;
         Ok(EvalTask { feeds, node, pads, labels, transcriber, likelihoods })
     }
-}
-
-/// The time between the output's frames, in 100 ns.
-fn period_of(task: &EvalTask) -> Option<u32> {
-    let period = task.feeds.iter().find_map(|feed| feed.period)?;
-    period.checked_mul(task.node.subsampling.unwrap_or(1).try_into().ok()?).filter(|&period| period > 0)
-}
-
-/// Undoes whatever a config says for the sake of training.
-fn for_evaluation(mut config: Config, batching: Batching) -> Config {
-    (config.evaluate, config.device, config.batch) = (Evaluate::Own, Device::Cpu, batching);
-    for stream in config.streams.values_mut() {
-        // A rectifier can turn a NaN into an ordinary number, so the output need not show one in the input.
-        (stream.dtype, stream.allow_non_finite) = (Dtype::F32, Some(false));
-        // A prompt is for a decoder, and none is run.
-        (stream.previous_text, stream.prompt, stream.inputs, stream.placeholder) = Default::default();
-    }
-    config
 }

@@ -8,7 +8,7 @@ use framefeed::{ErrorKind, Result};
 
 use crate::named_files::io;
 
-#[derive(Args)]
+#[derive(Args, Debug)]
 pub(super) struct PriorArguments {
     /// Write log posteriors minus the logs of these priors: from `framefeed stats`, a Kaldi vector,
     /// or a text of counts, probabilities or log probabilities

@@ -1,54 +1,74 @@
 //! What a run adds up, and prints at its end.
 
+use std::fmt::Write;
 use std::path::PathBuf;
 
-use framefeed::Corpus;
+use framefeed::Result;
+use framefeed_eval::LogitCheck;
 use indicatif::HumanCount;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::accuracy::Accuracy;
 use super::transcription::ErrorCounts;
-use crate::output::{Outcome, counted, say};
+use crate::output::counted;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct EvalReport {
-    pub(super) files: Vec<PathBuf>,
+    pub(super) utterances: usize,
+    /// Those that filters leave out of the whole corpus.
+    pub(super) left_out: usize,
     pub(super) frames: u64,
     pub(super) accuracy: Accuracy,
     pub(super) errors: ErrorCounts,
+    pub(super) logit_check: LogitCheck,
+    /// The lines of the file of hypotheses, if one is wanted.
+    pub(super) hypotheses: Vec<u8>,
 }
 
 impl EvalReport {
-    pub(super) fn print(&self, corpus: &Corpus, as_json: bool) -> Outcome {
-        let Self { files, frames, accuracy, errors: ErrorCounts { words, characters } } = self;
-        let utterances = corpus.lengths().expect("every format has an index").all().len();
-        let left_out = corpus.report().filtered;
-        if accuracy.unaligned > 0 {
-            let unaligned = counted(accuracy.unaligned, "utterance");
+    /// Adds that of the next part.
+    pub(super) fn append(&mut self, next: Self) -> Result<()> {
+        (self.utterances, self.left_out) = (self.utterances + next.utterances, next.left_out);
+        self.frames += next.frames;
+        self.accuracy += next.accuracy;
+        self.errors += next.errors;
+        self.hypotheses.extend(next.hypotheses);
+        self.logit_check.add(next.logit_check)
+    }
+
+    pub(super) fn warn(&self) {
+        if self.accuracy.unaligned > 0 {
+            let unaligned = counted(self.accuracy.unaligned, "utterance");
             log::warn!(
                 "there is no frame accuracy, because of {unaligned} without exactly one label for each frame"
             );
         }
-        if as_json {
-            let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
-            let report = json!({
-                "files": files, "utterances": utterances, "frames": frames, "left_out": left_out,
-                "scored": accuracy.scored, "correct": accuracy.correct, "accuracy": accuracy.share(),
-                "words": words.length, "word_errors": words.edits, "wer": words.rate(),
-                "characters": characters.length, "character_errors": characters.edits, "cer": characters.rate(),
-            });
-            say!("{report}");
-            return Ok(());
+    }
+
+    pub(super) fn to_json(&self, files: &[PathBuf]) -> String {
+        let Self {
+            utterances, left_out, frames, accuracy, errors: ErrorCounts { words, characters }, ..
+        } = self;
+        let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+        let report = json!({
+            "files": files, "utterances": utterances, "frames": frames, "left_out": left_out,
+            "scored": accuracy.scored, "correct": accuracy.correct, "accuracy": accuracy.share(),
+            "words": words.length, "word_errors": words.edits, "wer": words.rate(),
+            "characters": characters.length, "character_errors": characters.edits, "cer": characters.rate(),
+        });
+        report.to_string()
+    }
+
+    pub(super) fn to_text(&self, files: &[PathBuf]) -> String {
+        let &Self {
+            utterances, left_out, frames, accuracy, errors: ErrorCounts { words, characters }, ..
+        } = self;
+        let mut text = String::from_iter(files.iter().map(|path| format!("{}\n", path.display())));
+        _ = write!(text, "{}, {}", counted(utterances, "utterance"), counted(frames as usize, "frame"));
+        if left_out > 0 {
+            _ = write!(text, "; {} left out", counted(left_out, "utterance"));
         }
-        for path in files {
-            say!("{}", path.display());
-        }
-        let left_out = if left_out > 0 {
-            format!("; {} left out", counted(left_out, "utterance"))
-        } else {
-            String::new()
-        };
-        say!("{}, {}{left_out}", counted(utterances, "utterance"), counted(*frames as usize, "frame"));
         let shares = [
             ("frame accuracy", accuracy.share(), accuracy.correct, accuracy.scored),
             ("word error rate", words.rate(), words.edits, words.length),
@@ -56,9 +76,15 @@ impl EvalReport {
         ];
         for (name, share, part, whole) in shares {
             if let Some(share) = share {
-                say!("{name}: {:.2}% ({} of {})", 100.0 * share, HumanCount(part), HumanCount(whole));
+                _ = write!(
+                    text,
+                    "\n{name}: {:.2}% ({} of {})",
+                    100.0 * share,
+                    HumanCount(part),
+                    HumanCount(whole)
+                );
             }
         }
-        Ok(())
+        text
     }
 }

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use clap::Args;
 use framefeed::{Alignment, Config, Error, Minibatch, Result, Storage, StreamConfig, StreamInfo};
 use framefeed_eval::{Errors, Variable, decode_greedily};
+use serde::{Deserialize, Serialize};
 
 use super::choices::{stream_called, stream_choices};
 
 /// What toolkits call the blank. Transformers' models use their padding for it.
 const BLANK_NAMES: [&str; 4] = ["<blank>", "<blk>", "<pad>", "[PAD]"];
 
-#[derive(Args)]
+#[derive(Args, Debug)]
 pub(super) struct TranscriptionArguments {
     /// Write each utterance's key and decoded text to this file
     #[arg(long, value_name = "FILE")]
@@ -31,7 +32,7 @@ pub(super) struct Transcriber {
     blank: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct ErrorCounts {
     pub(super) words: Errors,
     pub(super) characters: Errors,

@@ -146,7 +146,7 @@ impl MixedTrack {
 }
 
 impl<'a> MixedTrack<&'a Clip> {
-    pub(super) fn of(&Track { field, ref clip, start, seconds, offset, gain }: &'a Track<'_, Clip>) -> Self {
+    pub(crate) fn of(&Track { field, ref clip, start, seconds, offset, gain }: &'a Track<'_, Clip>) -> Self {
         Track { field, clip, start, seconds, offset, gain }.into()
     }
 

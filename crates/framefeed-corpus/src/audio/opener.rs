@@ -65,7 +65,12 @@ impl Access {
         if let Some(known) = known.filter(|_| need.is_header()) {
             return Ok((known, Origin::Unopened));
         }
-        let (recording, input) = clip.recording(&self.io, need, &self.versions)?;
+        let open = || clip.recording(&self.io, need, &self.versions);
+        if need.is_header() && clip.member.is_none() && self.io.has_findings() {
+            let question = || (format!("{:?}", (&clip.bytes, clip.offset)), vec![self.io.stamp(&clip.path)]);
+            return Ok((self.io.find_out(question, || Ok((&open()?.0.0).into()))?, Origin::Unopened));
+        }
+        let (recording, input) = open()?;
         Ok(((&recording.0).into(), Origin::File(recording, input)))
     }
 

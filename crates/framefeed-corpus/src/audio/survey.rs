@@ -36,6 +36,8 @@ impl Clip {
 
     /// Reads the header, unless the clip's shard has told what it says.
     pub fn survey(&self, io: &Io) -> Result<Survey> {
+        // A sample must weigh the same in every opening, so it reads its files itself.
+        let io = &io.clone().with_findings(None);
         let (stored, origin) = Access::new(io, false).origin(self, Form::Part(None), Need::Header)?;
         let walked_bytes = match origin {
             Origin::File(recording, input) => {

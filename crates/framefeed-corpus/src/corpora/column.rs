@@ -152,6 +152,12 @@ impl Column {
         }
     }
 
+    /// Whether its dimension is what [`count`](Self::count) finds.
+    pub(super) fn is_counted(&self) -> bool {
+        self.clip_reader().is_some_and(|reader| reader.separate_tracks().is_some())
+            || self.stream.tokenizer().is_some_and(|own| own.classes().is_none())
+    }
+
     /// Takes in what the scan has found.
     pub(super) fn settle(&self, census: &Census) {
         self.clip_reader().inspect(|reader| reader.expect_tracks(census.most_tracks));

@@ -233,6 +233,10 @@ impl Deserializer for Corpora {
             || self.partners().any(|partner| partner.reads(file))
     }
 
+    fn files_of(&self, sequences: &[usize]) -> Vec<PathBuf> {
+        self.files_of_sequences(sequences)
+    }
+
     fn input_files(&self) -> Vec<PathBuf> {
         let views: Vec<_> =
             self.parts.iter().flat_map(|part| ListView::listed(part, &self.columns)).collect();

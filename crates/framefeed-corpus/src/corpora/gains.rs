@@ -5,7 +5,7 @@ use framefeed_core::{Example, Result};
 
 use super::column::Column;
 use super::list_view::ListView;
-use crate::audio::{Clip, ClipReader};
+use crate::audio::{Clip, ClipReader, MixedTrack};
 
 /// The gains that the index has for each sequence: one for each stream, or none if no stream needs one.
 pub(super) fn width(columns: &[Column]) -> usize {
@@ -23,7 +23,19 @@ pub(super) fn measure(view: ListView<'_>, example: &Example<'_, Clip>, gains: &m
         let is_alike = |other: &ClipReader| other.indexed_level() == Some(level) && other.has_form_of(reader);
         gains[stream] = match view.readers_of(field).find(|&(other, own)| other < stream && is_alike(own)) {
             Some((earlier, _)) => gains[earlier],
-            None => reader.gain_of(&example.tracks_of(field)?, level).map_err(|error| column.named(error))?,
+            None => {
+                let (io, tracks) = (view.io(), example.tracks_of(field)?);
+                let files = tracks.iter().flat_map(|track| track.clip.files());
+                let stretches = tracks.iter().map(|own| MixedTrack::of(own));
+                let question = || {
+                    (
+                        format!("{reader:?}{:?}", Vec::from_iter(stretches)),
+                        files.map(|own| io.stamp(&own.path)).collect(),
+                    )
+                };
+                io.find_out(question, || reader.gain_of(&tracks, level))
+                    .map_err(|error| column.named(error))?
+            }
         };
     }
     Ok(())

@@ -13,6 +13,7 @@ mod list_view;
 mod namesakes;
 mod others;
 mod part;
+mod portion;
 mod prompted;
 mod row;
 mod scan;

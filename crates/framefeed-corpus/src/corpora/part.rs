@@ -126,6 +126,11 @@ impl CorpusPart {
         self.windows.as_ref().map_or(&self.lists, |windows| &windows.lists)
     }
 
+    /// Whether only the rows of one part of a job are scanned.
+    pub(super) fn is_scanned_alone(&self) -> bool {
+        self.lists.iter().any(|list| list.own_rows().is_some_and(|own| own.are_alone))
+    }
+
     /// The deserializer that it is, if it was made [of one](Self::of_deserializer).
     pub(super) fn whole_deserializer(&self) -> Option<&Partner> {
         self.lead.as_deref().filter(|_| self.is_whole_deserializer)

@@ -17,7 +17,9 @@ use super::column::{Census, Column};
 use super::list_view::ListView;
 use super::namesakes::{self, Namesakes};
 use super::part::CorpusPart;
+use super::portion;
 use crate::compose::WindowTable;
+use crate::list::scanned_rows;
 
 /// The rows that a thread takes at once. They are few enough that a small corpus on a slow disk keeps all busy.
 const BLOCK: usize = 256;
@@ -118,6 +120,11 @@ impl CorporaScan {
             kins_of_others: MappedVec::default(),
             gains: MappedVec::default(),
         };
+        let is_alone = parts.iter().any(CorpusPart::is_scanned_alone);
+        // A part of `index` keeps only what it finds in files, which holds however the rows are read.
+        if is_alone && !io.has_findings() {
+            portion::refuse_needs_of_the_whole(parts, columns)?;
+        }
         parts.iter().for_each(preview);
         let mut namesakes = Namesakes::default();
         for part in parts {
@@ -129,9 +136,12 @@ impl CorporaScan {
             scan.append(part, columns, clock, &mut namesakes)?;
         }
 
-        parts.iter().flat_map(CorpusPart::selections).try_for_each(|own| own.check_spellings())?;
-        warnings(parts).into_iter().chain(namesakes.warning()).for_each(|warning| scan.index.warn(warning));
-        if scan.index.is_empty() && scan.index.filtered().total() > 0 {
+        parts.iter().flat_map(CorpusPart::selections).try_for_each(|own| own.check_spellings(is_alone))?;
+        warnings(parts, is_alone)
+            .into_iter()
+            .chain(namesakes.warning())
+            .for_each(|warning| scan.index.warn(warning));
+        if scan.index.is_empty() && scan.index.filtered().total() > 0 && !is_alone {
             let error = scan.index.filtered().nothing_left();
             return Err(scan.index.warnings().iter().take(1).fold(error, Error::note));
         }
@@ -155,8 +165,8 @@ impl CorporaScan {
         whole.iter().for_each(|own| self.index.count_filtered(own.filtered()));
 
         let ranges = ListView::all(part, columns).flat_map(|view| {
-            let len = view.list.num_rows();
-            (0..len.max(1)).step_by(BLOCK).map(move |start| (view, start..len.min(start + BLOCK)))
+            let Range { start, end } = scanned_rows(view.list);
+            (start..end.max(start + 1)).step_by(BLOCK).map(move |start| (view, start..end.min(start + BLOCK)))
         });
         let mut add = |round: &[Block<'_>], blocks: Vec<Result<ScannedRows>>| -> Result<()> {
             for ((view, rows), block) in round.iter().zip(blocks) {
@@ -185,7 +195,7 @@ impl CorporaScan {
                 self.kins_of_others.extend_from_slice(&block.kins_of_others);
                 self.gains.extend_from_slice(&block.gains);
                 self.censuses.iter_mut().zip(block.censuses).for_each(|(all, own)| all.merge(own));
-                self.list_ends.extend((rows.end == view.list.num_rows()).then_some(self.rows.len()));
+                self.list_ends.extend((rows.end == scanned_rows(view.list).end).then_some(self.rows.len()));
             }
             Ok(())
         };
@@ -214,10 +224,12 @@ fn preview(part: &CorpusPart) {
     }
 }
 
-fn warnings(parts: &[CorpusPart]) -> Vec<Error> {
+/// A part of a job that `is_alone` cannot tell which listed keys are of no utterance.
+fn warnings(parts: &[CorpusPart], is_alone: bool) -> Vec<Error> {
     let own = parts.iter().flat_map(|part| &part.lists).flat_map(|list| list.warnings());
     let joined = parts.iter().flat_map(CorpusPart::partners).flat_map(|partner| partner.index().warnings());
-    let selections = parts.iter().flat_map(CorpusPart::selections).flat_map(|own| own.warnings());
+    let selections =
+        parts.iter().filter(|_| !is_alone).flat_map(CorpusPart::selections).flat_map(|own| own.warnings());
     // Corpora share selections, and the files of one share its recordings.
     let mut seen = HashSet::new();
     own.chain(joined.cloned()).chain(selections).filter(|warning| seen.insert(warning.to_string())).collect()

@@ -92,11 +92,13 @@ impl KeyList {
     }
 
     /// A line that happens to end like some key is no mistake, so most of those that fit nothing must do so.
-    pub(super) fn check_spellings(&self) -> Result<()> {
+    pub(super) fn check_spellings(&self, any: bool) -> Result<()> {
         let unmet =
             self.was_met.iter().zip(&self.near_misses).filter(|(met, _)| !met.load(Ordering::Relaxed));
         let meant: Vec<_> = unmet.filter_map(|(_, key)| key.get()).collect();
-        let Some(key) = meant.first().filter(|_| 2 * meant.len() > self.unmet()) else { return Ok(()) };
+        let Some(key) = meant.first().filter(|_| any || 2 * meant.len() > self.unmet()) else {
+            return Ok(());
+        };
         let message = format!(
             "{} of its keys have other folders than the corpus's, such as {}",
             meant.len(),

@@ -217,9 +217,9 @@ impl Selection {
     }
 
     /// Once every key has been asked for, refuses a list that spells its keys otherwise than the corpus. It would
-    /// leave a test set in the training set.
-    pub fn check_spellings(&self) -> Result<()> {
-        self.lists().try_for_each(KeyList::check_spellings)
+    /// leave a test set in the training set. If only some keys have been asked for, `any` such key is refused.
+    pub fn check_spellings(&self, any: bool) -> Result<()> {
+        self.lists().try_for_each(|list| list.check_spellings(any))
     }
 
     /// What else is odd about the lists, once every key has been asked for.

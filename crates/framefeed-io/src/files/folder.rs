@@ -27,7 +27,7 @@ impl Io {
     }
 
     /// The objects below a URL, by their paths from it.
-    pub(super) fn objects_below(&self, url: &str) -> Result<Vec<String>> {
+    pub fn objects_below(&self, url: &str) -> Result<Vec<String>> {
         let cannot = || {
             Error::config("a web server cannot list its files").note("name them in a list, or with braces")
         };

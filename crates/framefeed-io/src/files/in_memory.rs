@@ -105,6 +105,14 @@ impl Store for MemoryStore {
         }
     }
 
+    fn put(&self, url: &str, bytes: Bytes) -> Result<()> {
+        self.others.get()?.put(url, bytes)
+    }
+
+    fn remove(&self, url: &str) -> Result<()> {
+        self.others.get()?.remove(url)
+    }
+
     fn local_copy(&self, url: &str) -> Result<Option<PathBuf>> {
         self.others.local_copy(url)
     }

@@ -25,6 +25,7 @@ pub(crate) mod text;
 mod threads;
 mod versions;
 mod watch;
+mod writing;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use cache::IndexCache;

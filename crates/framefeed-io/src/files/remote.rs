@@ -47,6 +47,16 @@ pub trait Store: Send + Sync {
     /// Starts to fetch what `get` will be asked for, and keeps it for as long as the result lives.
     fn fetch(&self, wanted: Vec<Wanted>) -> Box<dyn Any + Send + Sync>;
 
+    /// Makes or replaces an object. It appears whole or not at all.
+    fn put(&self, _url: &str, _bytes: Bytes) -> Result<()> {
+        Err(Error::config("this store cannot be written to"))
+    }
+
+    /// Removes an object, if there is one.
+    fn remove(&self, _url: &str) -> Result<()> {
+        Err(Error::config("this store cannot be written to"))
+    }
+
     /// The folder on this machine in which the relative paths of a manifest start, if not beside it in the store.
     fn local_folder(&self, _manifest: &Path) -> Option<&Path> {
         None

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use framefeed_core::{Error, ErrorKind, Result};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::remote::{self, Object, StoreHandle};
 use super::stamp::{Stamp, StampKind, changed, nanoseconds, not_regular};
@@ -87,6 +88,14 @@ impl StampedFile {
     /// The size that the file had; 0 if there was none.
     pub fn size(&self) -> u64 {
         self.stamp.map_or(0, |stamp| stamp.size)
+    }
+
+    /// A hash that changes when a file or an object is written, and is the same on every machine. It is `None` for a
+    /// folder, and if there was nothing.
+    pub fn version(&self) -> Option<u64> {
+        let stamp = self.stamp.filter(|_| self.is_file())?;
+        let tag = if stamp.kind == StampKind::Object { stamp.node } else { stamp.modified.cast_unsigned() };
+        Some(xxh3_64(bytemuck::cast_slice(&[stamp.size, tag])))
     }
 
     pub(super) fn kind(&self) -> Option<StampKind> {

@@ -2,6 +2,7 @@
 
 mod file_names;
 mod htk;
+mod join;
 mod publish;
 mod target;
 mod wav;
@@ -9,7 +10,7 @@ mod wav;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use framefeed::{Dtype, Error, Io, Result, Samples};
+use framefeed::{Config, Dtype, Error, Io, Result, Samples};
 use framefeed_htk::ParameterKind;
 use framefeed_io::files::AtomicFile;
 use framefeed_kaldi::{ArkOptions, ArkWriter};
@@ -20,11 +21,13 @@ use self::htk::{HtkArchive, HtkFolder, HtkForm};
 pub(crate) use self::publish::{StagedArchives, publish};
 pub use self::target::{InputOptions, OutputFormat, OutputTarget};
 use self::wav::WavFolder;
-use crate::job::Work;
-use crate::staging::{self, Staging};
+use crate::product::{JobResult, Product};
+use crate::staging::Staging;
+use crate::targets::{self, Claim, is_in_store};
+use crate::work::{Staged, Work};
 
 /// The name of a part's lines of the script, in its hidden folder.
-const LINES: &str = ".framefeed-lines";
+const LINES: &str = ".part-lines";
 
 /// What the stream that is written tells of itself.
 #[derive(Clone, Copy, Debug, Default)]
@@ -102,11 +105,12 @@ impl Output {
         inputs: impl IntoIterator<Item = PathBuf>,
         lengths: &[u32],
     ) -> Result<Self> {
-        Self::of_work(target, form, inputs, lengths, &Work::WHOLE)
+        [&target.path].into_iter().chain(&target.script).try_for_each(|own| targets::refuse_stores(own))?;
+        Self::of_work(target, form, inputs, lengths, &Work::whole(Config::default(), &()))
     }
 
-    /// The archives of a part are numbered after those of the parts before it.
-    pub(crate) fn of_work(
+    /// As [`create`](Self::create), for one run of a job. The archives of a part are numbered after those of the parts before it.
+    pub fn of_work(
         target: OutputTarget,
         form: OutputForm,
         inputs: impl IntoIterator<Item = PathBuf>,
@@ -119,26 +123,50 @@ impl Output {
         };
         let numbered = |number: usize| {
             let mut name = stem.to_owned();
-            name.push(format!(".{}", work.part.number() * target.archives + number + 1));
+            name.push(format!(".{}", number + 1));
             output.extension().into_iter().for_each(|extension| name.extend([".".as_ref(), extension]));
-            if target.archives * work.part.count() > 1 && !format.is_folder() {
+            if target.archives * work.part.count() > 1 && !format.is_folder() && !work.is_unseen {
                 output.with_file_name(name)
+            } else if is_in_store(output) {
+                output.clone()
             } else {
                 output.components().collect()
             }
         };
-        let archives: Vec<_> = (0..).map(numbered).zip(divide(lengths, target.archives)).collect();
+        let archives: Vec<_> = (work.part.number() * target.archives..)
+            .map(numbered)
+            .zip(divide(lengths, target.archives))
+            .collect();
         let script = target.script_path();
 
-        let targets: Vec<&PathBuf> = archives.iter().map(|(path, _)| path).chain(&script).collect();
-        if format.is_folder() && output.symlink_metadata().is_ok() {
-            let message = format!("this exists, but --to {} makes a new folder", format.name());
-            return Err(Error::config(message).in_file(output));
+        let mut names: Vec<&PathBuf> = archives.iter().map(|(path, _)| path).collect();
+        let (first, claim) = (numbered(0), Claim::of(target.force));
+        if is_in_store(output) && first != *names[0] {
+            names.push(&first);
         }
-        staging::prepare(&targets, inputs, target.force)?;
+        let is_taken = format.is_folder() && targets::exists(work.io(), output)?;
+        let check = |names: &[&PathBuf], inputs: &mut dyn Iterator<Item = PathBuf>| {
+            targets::prepare_with(
+                work.io(),
+                &Vec::from_iter(names.iter().copied().chain(&script)),
+                inputs,
+                claim,
+            )
+        };
+        let mut inputs = inputs.into_iter();
+        let refusal = match is_taken {
+            true => Err(Error::config(format!("this exists, but --to {} makes a new folder", format.name()))
+                .in_file(output)),
+            false => check(&names, &mut inputs),
+        };
+        match refusal {
+            // In a store, the archives of a job that has begun are its own.
+            Err(_) if is_in_store(output) && work.overseer.has_started()? => check(&[], &mut inputs)?,
+            refusal => refusal?,
+        }
         // A script that cannot be written is told before the long work.
-        script.as_ref().map(AtomicFile::create).transpose()?;
-        let staging = work.staging(output)?;
+        script.as_ref().filter(|own| !is_in_store(own)).map(AtomicFile::create).transpose()?;
+        let staging = work.overseer.staging(output)?;
         Ok(Self {
             form,
             archives,
@@ -182,10 +210,10 @@ impl Output {
 
     fn start(&self, path: &Path) -> Result<ArchiveWriter> {
         let staged = self.staging.path_for(path);
-        let absolute = staging::absolute(path)?;
+        let absolute = targets::absolute(path)?;
         // `...` is the script's folder, so that an HTK corpus can be moved as a whole.
         let listed_for_htk = || -> Result<PathBuf> {
-            let script = self.target.script_path().map(|script| staging::absolute(&script)).transpose()?;
+            let script = self.target.script_path().map(|script| targets::absolute(&script)).transpose()?;
             let below = script.as_deref().and_then(|script| absolute.strip_prefix(script.parent()?).ok());
             Ok(below.map_or(absolute.clone(), |below| Path::new("...").join(below)))
         };
@@ -213,13 +241,17 @@ impl Output {
     }
 
     /// Completes the archives, which stay hidden.
-    pub(crate) fn stage(mut self, work: &Work<'_>) -> Result<(Staging, StagedArchives)> {
+    pub fn stage(mut self, work: &Work<'_>) -> Result<Staged> {
         // Audio that could not be decoded leaves the last archives short, or without any utterance.
         if let Some((writer, _)) = self.current.take() {
             self.close(writer).map_err(|error| self.staging.with_final_name(error))?;
         }
         self.lines.map_or(Ok(()), AtomicFile::commit)?;
         let lasting = |path: &Path| work.lasting_path(path);
+        let size = || match self.finished {
+            0 => Ok(0),
+            _ => self.staging.path_for(&self.archives[0].0).metadata().map(|file| file.len()),
+        };
         let staged = StagedArchives {
             archives: self.archives[..self.finished]
                 .iter()
@@ -228,14 +260,18 @@ impl Output {
             script: self.target.script_path().as_deref().map(lasting).transpose()?,
             is_folder: self.target.format.is_folder(),
             force: self.target.force,
+            joined_bytes: (work.is_unseen && !self.target.format.is_folder()).then(size).transpose()?,
         };
-        Ok((self.staging, staged))
+        Ok(Staged::new(Some(self.staging), Product::Archives(staged)))
     }
 
     /// Gives every file its name, and returns the names.
     pub fn finish(self) -> Result<Vec<PathBuf>> {
-        let (staging, archives) = self.stage(&Work::WHOLE)?;
-        publish(&[(staging.folder(), &archives)])
+        let work = Work::whole(Config::default(), &());
+        match self.stage(&work)?.publish(work.io())? {
+            (JobResult::Files(paths), _) => Ok(paths),
+            _ => unreachable!("archives are files"),
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use framefeed::{Error, Result};
 use framefeed_htk::ParameterKind;
 
+use crate::work::lasting;
+
 /// What an [`Output`](crate::Output) writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
@@ -108,6 +110,17 @@ impl OutputTarget {
             compress: false,
             force: false,
         }
+    }
+
+    /// All of it that decides what is written, but for the output's own name.
+    pub fn options(&self) -> String {
+        let script = self.script.as_deref().and_then(|own| lasting(own).ok());
+        format!("{:?}", Self { path: PathBuf::new(), script, force: false, ..self.clone() })
+    }
+
+    /// Whether the files of several parts can become those that one run writes.
+    pub(crate) fn can_be_joined(&self) -> bool {
+        self.format.is_folder() || (self.format == OutputFormat::Kaldi && self.archives == 1)
     }
 
     pub(crate) fn script_path(&self) -> Option<PathBuf> {

@@ -1,25 +1,30 @@
 //! Writes a corpus as WebDataset shards with their index.
 
 mod coding;
+mod publish;
 mod recordings;
 mod sample;
 mod utterances;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use framefeed::{Config, Corpus, Error, ErrorKind, Io, LoadedChunk, Result, Source, StreamConfig, Verify};
+use framefeed::{Config, Corpus, Error, LoadedChunk, Result, Source, StreamConfig, Verify};
 use framefeed_manifest::ShardWriter;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub use self::coding::{AudioCoding, PackedCodec};
+pub use self::publish::PackedShards;
+pub(crate) use self::publish::{StagedShards, publish};
+use self::publish::{refuse_shards_in, shard_name};
 use self::recordings::RecordingPacker;
 use self::sample::PackedSample;
 use self::utterances::UtterancePacker;
-use crate::job::{Job, JobConfig, Progress, Staged, Work};
+use crate::job::{Dividing, Job, JobConfig, Manner, Progress};
 use crate::product::Product;
 use crate::recordings::{Recordings, as_recorded, has_supervisions};
-use crate::staging::{Staging, give_name, refuse_stores};
+use crate::staging::Staging;
+use crate::targets::is_in_store;
+use crate::work::{Staged, Work};
 
 /// The utterances that are read at once.
 const ROUND: usize = 128;
@@ -37,48 +42,6 @@ pub struct PackJob {
     pub coding: AudioCoding,
 }
 
-/// What a [`PackJob`] has written.
-#[derive(Clone, Debug)]
-pub struct PackedShards {
-    /// The pattern that names all the shards.
-    pub pattern: PathBuf,
-    /// The number of shards.
-    pub shards: usize,
-    /// The number of utterances or recordings in them.
-    pub utterances: usize,
-    /// Whether they are whole recordings, as under `[windows]`.
-    pub are_recordings: bool,
-}
-
-fn shard_name(number: usize) -> PathBuf {
-    format!("shard-{number:06}.tar").into()
-}
-
-/// Complete shards that are still hidden, numbered from 0.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct StagedShards {
-    folder: PathBuf,
-    count: usize,
-    utterances: usize,
-    are_recordings: bool,
-}
-
-impl StagedShards {
-    pub(crate) fn check_targets(&self) -> Result<()> {
-        std::fs::create_dir_all(&self.folder).map_err(|error| Error::from(error).in_file(&self.folder))?;
-        let is_shard = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"shard-"))
-        };
-        match Io::default().list(&self.folder)?.into_iter().find(is_shard) {
-            Some(shard) => {
-                Err(Error::config("the folder has shards already: remove them, or name another")
-                    .in_file(shard))
-            }
-            None => Ok(()),
-        }
-    }
-}
-
 /// Fills one shard after another.
 struct Packing {
     staging: Staging,
@@ -89,13 +52,16 @@ struct Packing {
 
 impl Packing {
     fn start(job: &PackJob, work: &Work<'_>) -> Result<Self> {
-        refuse_stores(&job.folder)?;
         let are_recordings = job.config.config.windows.is_some();
-        let staged =
-            StagedShards { folder: work.lasting_path(&job.folder)?, count: 0, utterances: 0, are_recordings };
-        staged.check_targets()?;
+        let staged = StagedShards {
+            folder: work.lasting_path(&job.folder)?,
+            part: work.part,
+            count: 0,
+            utterances: 0,
+            are_recordings,
+        };
         Ok(Self {
-            staging: work.staging(&job.folder.join(shard_name(0)))?,
+            staging: work.overseer.staging(&job.folder.join(shard_name(0)))?,
             size: job.shard_bytes,
             open: None,
             staged,
@@ -161,6 +127,18 @@ fn reads_audio_twice(config: &Config) -> bool {
         .any(|one| one.1.other_of.is_some() || config.streams.iter().any(|other| are_twins(one, other)))
 }
 
+/// Whether it is not enough to pack each stream.
+fn packs_examples(config: &Config) -> bool {
+    // Examples that are composed anew need their speakers, and tracks their mixture.
+    let is_composed = config.concatenate.is_some() || config.overlap.is_some();
+    // So does a stream that is made of several fields, each under its own name.
+    let needs_example = |own: &StreamConfig| own.audio.tracks || own.may_name_fields();
+    has_supervisions(config)
+        || is_composed
+        || reads_audio_twice(config)
+        || config.streams.values().any(needs_example)
+}
+
 impl Job for PackJob {
     fn name(&self) -> &'static str {
         "pack"
@@ -170,8 +148,14 @@ impl Job for PackJob {
         &self.config
     }
 
-    fn output(&self) -> Option<&Path> {
-        Some(&self.folder)
+    fn output(&self) -> Option<PathBuf> {
+        Some(self.folder.clone())
+    }
+
+    fn manner(&self) -> Manner {
+        let dividing =
+            if packs_examples(&self.config.config) { Dividing::ByHours } else { Dividing::AsIndexed };
+        Manner { dividing, fills_folder: true, writes_bulk: true, divides_unseen: true }
     }
 
     fn options(&self) -> String {
@@ -179,23 +163,22 @@ impl Job for PackJob {
     }
 
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
-        let (mut shards, config, progress) =
-            (Packing::start(self, work)?, self.config.config.clone(), work.progress);
-        let (has_twins, config) = (reads_audio_twice(&config), as_recorded(config));
-        // Examples that are composed anew need their speakers, and tracks their mixture.
-        let is_composed = config.concatenate.is_some() || config.overlap.is_some();
-        // So does a stream that is made of several fields, each under its own name.
-        let needs_example = |own: &StreamConfig| own.audio.tracks || own.may_name_fields();
-        let is_supervised = has_supervisions(&config)
-            || is_composed
-            || has_twins
-            || config.streams.values().any(needs_example);
-        let corpus;
+        // In a store, the shards of a job that has begun are its own, and it may begin at any moment.
+        let has_begun = || Ok::<_, Error>(is_in_store(&self.folder) && work.overseer.has_started()?);
+        if !has_begun()?
+            && let Err(refusal) = refuse_shards_in(work.io(), &self.folder)
+            && !has_begun()?
+        {
+            return Err(refusal);
+        }
+        let (is_supervised, config, progress) =
+            (packs_examples(&work.config), as_recorded(work.config.clone()), work.progress);
+        let (corpus, mut shards);
         if let Some(recordings) = is_supervised.then(|| Recordings::open(&config)).transpose()?.flatten() {
             // The streams' options and `verify` are for the examples that are made of the recordings.
             let options = config.corpus_options().verify(Verify::default()).part(work.part);
-            corpus = Corpus::open(vec![Source::shared(recordings.corpora.clone())], &options)?;
-            (work.admit)(&corpus)?;
+            corpus = work.admit(Corpus::open(vec![Source::shared(recordings.corpora.clone())], &options)?)?;
+            shards = Packing::start(self, work)?;
             let packer =
                 RecordingPacker::new(&config, &recordings, self.coding, shards.staging.folder().into())?;
             shards.append_all(&corpus, progress, |_, chunk, sequence| {
@@ -204,32 +187,13 @@ impl Job for PackJob {
             })?;
         } else {
             corpus = work.open(&self.config.functions.builder(config))?;
+            shards = Packing::start(self, work)?;
             if let Some(packer) = UtterancePacker::new(&corpus, self.coding)? {
                 shards.append_all(&corpus, progress, |loaded, chunk, sequence| {
                     packer.read(loaded, chunk, sequence)
                 })?;
             }
         }
-        Ok(Staged::new(&corpus, Some(shards.staging), Product::Shards(shards.staged)))
+        Ok(Staged::new(Some(shards.staging), Product::Shards(shards.staged)).of_corpus(&corpus))
     }
-}
-
-/// Numbers the shards of all the `parts` in one row.
-pub(crate) fn publish(parts: &[(&Path, &StagedShards)]) -> Result<PackedShards> {
-    let (&StagedShards { ref folder, are_recordings, .. }, mut shards) = (parts[0].1, 0_usize);
-    for staged in
-        parts.iter().flat_map(|(hidden, own)| (0..own.count).map(|number| hidden.join(shard_name(number))))
-    {
-        give_name(&staged, &folder.join(shard_name(shards)))?;
-        shards += 1;
-    }
-    let last =
-        shards.checked_sub(1).ok_or_else(|| Error::new(ErrorKind::Empty, "no utterance could be packed"))?;
-    let pattern = folder.join(format!("shard-{{000000..{last:06}}}.tar"));
-    Ok(PackedShards {
-        pattern,
-        shards,
-        utterances: parts.iter().map(|(_, own)| own.utterances).sum(),
-        are_recordings,
-    })
 }

@@ -31,6 +31,7 @@ fn repeated(field: &str) -> Error {
 
 /// What the common fields stand for. It holds for the whole corpus, so that a sample which lacks its transcript or
 /// its audio never gets another field in that place.
+#[derive(Debug)]
 struct Meanings {
     /// The [`audio_name`] of its members, or else the entry that names its file.
     audio: Option<Result<String>>,
@@ -128,6 +129,14 @@ impl Listing for ShardListing {
         let classes = &self.shard.contents.classes;
         let of_column = |name| classes.iter().find(|(own, _)| same_name(own, name));
         self.meanings.names_for(field).find_map(of_column).map(|(_, names)| &names[..])
+    }
+
+    fn is_shard(&self) -> bool {
+        true
+    }
+
+    fn conclusions(&self) -> Vec<(String, String)> {
+        vec![("the fields of its shards".into(), format!("{:?}", self.meanings))]
     }
 
     fn has_pieces(&self) -> bool {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use framefeed_core::sync::ReadOnce;
 use framefeed_core::{Error, ErrorKind, Location, Result, lacks};
-use framefeed_corpus::{AudioOptions, ClipReader, Fields, Survey};
+use framefeed_corpus::{AudioOptions, ClipReader, Fields, OwnRows, Survey};
 use framefeed_io::files::StampedFile;
 use framefeed_io::{Index, Io};
 use indexmap::IndexSet;
@@ -59,6 +59,10 @@ pub struct Manifest {
     pub(crate) edits_digest: Option<u128>,
     /// Whether `prepare` has given some utterance another stretch of its file.
     pub(crate) is_cut_anew: bool,
+    /// For a part of a job, its rows in each listing.
+    pub(crate) own_rows: Vec<OwnRows>,
+    /// Those that decided what `prepare` was shown.
+    pub(crate) unprepared_conclusions: Vec<(String, String)>,
 }
 
 impl Manifest {
@@ -72,6 +76,16 @@ impl Manifest {
         format: &'static str,
         listings: Vec<Box<dyn Listing>>,
     ) -> Result<Self> {
+        let own_rows = options.portion.as_ref().map_or(Ok(Vec::new()), |own| own.rows_of(&listings))?;
+        Self::with_own_rows(options, format, listings, own_rows)
+    }
+
+    pub(crate) fn with_own_rows(
+        options: &ManifestOptions,
+        format: &'static str,
+        listings: Vec<Box<dyn Listing>>,
+        own_rows: Vec<OwnRows>,
+    ) -> Result<Self> {
         let (surveys, timed, cell_types, names_timed_files, edits_digest, is_cut_anew) = Default::default();
         let manifest = Self {
             options: options.clone(),
@@ -83,6 +97,8 @@ impl Manifest {
             names_timed_files,
             edits_digest,
             is_cut_anew,
+            own_rows,
+            unprepared_conclusions: Vec::new(),
         };
         if manifest.is_empty() {
             let causes = manifest.listings.iter().flat_map(|listing| listing.warnings());
@@ -111,6 +127,22 @@ impl Manifest {
     /// Whether `prepare` has left out every utterance.
     pub fn is_emptied(&self) -> bool {
         self.listings.iter().all(|listing| listing.is_emptied())
+    }
+
+    /// Whether only the rows of one part of a job are scanned.
+    pub fn is_scanned_alone(&self) -> bool {
+        self.options.is_alone()
+    }
+
+    /// See [`ExampleList::conclusions`](framefeed_corpus::ExampleList::conclusions). These are about all its listings.
+    pub(crate) fn conclusions(&self) -> impl Iterator<Item = (String, String)> {
+        let timed = self.names_timed_files.get().map(|own| ("its timed files".into(), format!("{own:?}")));
+        self.cell_types
+            .get()
+            .into_iter()
+            .flat_map(CellTypes::conclusions)
+            .chain(timed)
+            .chain(self.unprepared_conclusions.clone())
     }
 
     /// The files and folders that list the utterances.

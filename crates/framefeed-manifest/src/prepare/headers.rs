@@ -3,6 +3,8 @@
 //! They do not depend on `prepare`, so the index cache keeps them apart from all that does. The scan takes its lengths
 //! from them too, so no header is read twice.
 
+use std::ops::Range;
+
 use framefeed_core::{ErrorKind, Result};
 use framefeed_corpus::{Clip, Declared, HeaderFacts};
 use framefeed_io::Records;
@@ -38,13 +40,25 @@ pub(super) fn declared_seconds(clip: &Clip) -> Option<f64> {
 }
 
 impl Headers {
-    pub(super) fn of(manifest: &Manifest, listing: &dyn Listing, paths: &AudioPaths) -> Result<Self> {
+    /// It has none for the rows outside `rows`.
+    pub(super) fn of(
+        manifest: &Manifest,
+        listing: &dyn Listing,
+        paths: &AudioPaths,
+        rows: &Range<usize>,
+    ) -> Result<Self> {
         let untold = |row: usize| {
-            let clip = listing.record(row).ok()?.complete_clip(listing.audio_field()?, paths).ok()??;
+            let clip = listing
+                .record(rows.contains(&row).then_some(row)?)
+                .ok()?
+                .complete_clip(listing.audio_field()?, paths)
+                .ok()??;
             (clip.member.is_none() && clip.composite.is_none() && declared_seconds(&clip).is_none())
                 .then_some(clip)
         };
-        let Some(first) = sample_rows(listing.len()).find_map(untold) else { return Ok(Self::default()) };
+        let Some(first) = sample_rows(rows.len()).find_map(|place| untold(rows.start + place)) else {
+            return Ok(Self::default());
+        };
         let read = |row| untold(row).map_or(Ok(None), |clip| unless_faulty(clip.read_header(manifest.io())));
         let read_all = || {
             let mut all = Records::default();

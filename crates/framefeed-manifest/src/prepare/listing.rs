@@ -101,6 +101,8 @@ impl Listing for PreparedListing {
         fn has_columns_of_times(&self) -> bool;
         fn rate(&self) -> Option<u32>;
         fn has_pieces(&self) -> bool;
+        fn is_shard(&self) -> bool;
+        fn conclusions(&self) -> Vec<(String, String)>;
         fn is_scattered(&self) -> Option<bool>;
         fn unread_transcripts(&self) -> Option<Error>;
         fn guessed_columns(&self) -> Option<Vec<String>>;

@@ -9,6 +9,7 @@ mod shown;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Debug, Formatter};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use framefeed_core::sync::lock;
@@ -74,8 +75,16 @@ impl Prepare {
 
     fn edits_of(&self, manifest: &Manifest) -> Result<Arc<ManifestEdits>> {
         let ManifestOptions { files, extension, transcripts, table, tags, .. } = &manifest.options;
-        let settings =
-            (manifest.format, &files.root, &files.replace_prefix, extension, transcripts, table, tags);
+        let settings = (
+            manifest.format,
+            &files.root,
+            &files.replace_prefix,
+            extension,
+            transcripts,
+            table,
+            tags,
+            &manifest.own_rows,
+        );
         let identity = (manifest.files(), format!("{settings:?}"));
         let find = |made: &Mutex<Vec<Made>>| {
             lock(made).iter().find(|own| own.0 == identity).map(|own| own.1.clone())
@@ -85,12 +94,14 @@ impl Prepare {
         }
         let has_placeholders = manifest.has_placeholders()?;
         let (mut listings, mut digest, mut changed) = (Vec::new(), Xxh3::new(), BTreeSet::new());
-        for listing in manifest.listings.iter().map(|own| &**own) {
+        for (place, listing) in manifest.listings.iter().map(|own| &**own).enumerate() {
+            let own_rows = manifest.own_rows.get(place).filter(|own| own.are_alone);
+            let rows = own_rows.map_or(0..listing.len(), |own| own.rows.clone());
             let mut paths = manifest.audio_paths(listing, listing.audio_field().unwrap_or("audio"));
             paths.has_placeholders = has_placeholders;
-            let headers = Headers::of(manifest, listing, &paths)?;
+            let headers = Headers::of(manifest, listing, &paths, &rows)?;
             let shower = RowShower { manifest, listing, paths: &paths, headers: &headers };
-            let rows = self.edit_rows(&shower, &mut changed)?;
+            let rows = self.edit_rows(&shower, rows, &mut changed)?;
             let edits = ListingEdits::new(rows, headers);
             edits.add_to(&mut digest);
             listings.push(Arc::new(edits));
@@ -100,11 +111,18 @@ impl Prepare {
         Ok(edits)
     }
 
-    /// The edit of each row of a listing. It adds the names of the fields that they change to `changed`.
-    fn edit_rows(&self, shower: &RowShower<'_>, changed: &mut BTreeSet<String>) -> Result<Keys> {
+    /// The edit of each row of a listing, in which all but the `own` ones are left out. It adds the names of the fields
+    /// that they change to `changed`.
+    fn edit_rows(
+        &self,
+        shower: &RowShower<'_>,
+        own: Range<usize>,
+        changed: &mut BTreeSet<String>,
+    ) -> Result<Keys> {
         let (listing, mut edits) = (shower.listing, Keys::default());
-        for start in (0..listing.len()).step_by(BATCH) {
-            let batch = start..listing.len().min(start + BATCH);
+        (0..own.start).for_each(|_| edits.push(LEFT_OUT));
+        for start in own.clone().step_by(BATCH) {
+            let batch = start..own.end.min(start + BATCH);
             let shown =
                 batch.clone().into_par_iter().map(|row| Ok(shower.show(row)?.map(|fields| (row, fields))));
             let (rows, old): (Vec<_>, Vec<_>) =
@@ -136,6 +154,7 @@ impl Prepare {
                 edits.push(&edit);
             }
         }
+        (own.end..listing.len()).for_each(|_| edits.push(LEFT_OUT));
         edits.shrink_to_fit();
         Ok(edits)
     }
@@ -157,11 +176,13 @@ impl Manifest {
     /// The corpus with the fields that `prepare` gives its utterances.
     pub fn prepared(self, prepare: &Prepare) -> Result<Self> {
         let edits = prepare.edits_of(&self).map_err(|error| error.context("prepare"))?;
+        let conclusions = self.conclusions().collect();
         let listing = |(inner, own): (_, &Arc<ListingEdits>)| -> Box<dyn Listing> {
             Box::new(PreparedListing { inner, edits: own.clone(), changed: edits.changed.clone() })
         };
         let listings = self.listings.into_iter().zip(&edits.listings).map(listing).collect();
-        let mut manifest = Self::new(&self.options, self.format, listings)?;
+        let mut manifest = Self::with_own_rows(&self.options, self.format, listings, self.own_rows)?;
+        manifest.unprepared_conclusions = conclusions;
         (manifest.edits_digest, manifest.is_cut_anew) =
             (Some(edits.digest), edits.changed.contains(edits::STRETCH));
         Ok(manifest)

@@ -36,7 +36,7 @@ pub(crate) use self::contents::{MemberContent, OWN_KEY, ShardContents, audio_nam
 pub use self::writer::ShardWriter;
 use crate::cached::each;
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) enum ShardKind {
     Tar,
     Parquet,
@@ -73,7 +73,10 @@ pub(crate) struct Shard {
 
 impl Shard {
     pub(crate) fn open_all(kind: ShardKind, files: &[StampedFile], io: &Io) -> Result<Vec<Arc<Self>>> {
-        let contents = each(files, io, ("shards", kind), |file| kind.scan(&file), |_| Vec::new())?;
+        let scan = |file: StampedFile| {
+            io.find_out(|| (format!("{kind:?}"), vec![file.clone()]), || kind.scan(&file))
+        };
+        let contents = each(files, io, ("shards", kind), scan, |_| Vec::new())?;
         let shard = |(file, contents): (&StampedFile, _)| Self {
             file: file.clone(),
             kind,

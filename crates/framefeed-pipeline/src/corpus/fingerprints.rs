@@ -26,14 +26,17 @@ fn shared_folders<'a>(keys: impl Iterator<Item = &'a [u8]>) -> usize {
     shared_start(keys).and_then(|common| common.rfind_byte(b'/')).map_or(0, |slash| slash + 1)
 }
 
+pub(super) fn is_absolute(key: &[u8]) -> bool {
+    matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..])
+        || remote::url(&key.to_path_lossy()).is_some()
+}
+
 fn portable(key: &[u8], shared_folders: impl FnOnce() -> usize) -> &[u8] {
-    let is_absolute = matches!(key, [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..])
-        || remote::url(&key.to_path_lossy()).is_some();
-    if is_absolute { &key[shared_folders()..] } else { key }
+    if is_absolute(key) { &key[shared_folders()..] } else { key }
 }
 
 /// A key without the `#2` that it gets if an earlier utterance has it too, which may be of another corpus.
-fn without_copy_number(mut key: &[u8]) -> &[u8] {
+pub(super) fn without_copy_number(mut key: &[u8]) -> &[u8] {
     while let Some(rest) =
         key[..key.len() - key.iter().rev().take_while(|own| own.is_ascii_digit()).count()].strip_suffix(b"#")
     {

@@ -1,6 +1,5 @@
 //! Finds each sequence of the first source in the others.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use framefeed_core::{Alignment, Error, ErrorKind, Indexed, Place, Result, quoted};
@@ -49,16 +48,18 @@ impl JoinedSequences {
 
     /// The reverse of [`first_of`](Self::first_of). `None` if that sequence is not usable.
     pub(super) fn number_with_first(&self, first: usize) -> Option<usize> {
+        let number = self.count_before(first);
+        (number < self.lengths.all().len() && self.first_of(number) == first).then_some(number)
+    }
+
+    /// How many usable sequences come before a number in the first source's index.
+    pub(super) fn count_before(&self, first: usize) -> usize {
         let (mut low, mut high) = (0, self.lengths.all().len());
         while low < high {
             let middle = low.midpoint(high);
-            match self.first_of(middle).cmp(&first) {
-                Ordering::Less => low = middle + 1,
-                Ordering::Equal => return Some(middle),
-                Ordering::Greater => high = middle,
-            }
+            if self.first_of(middle) < first { low = middle + 1 } else { high = middle }
         }
-        None
+        low
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = &[u32]> + Clone {

@@ -16,9 +16,11 @@ pub(crate) mod losses;
 pub(crate) mod max_errors;
 pub(crate) mod measure;
 mod misfit;
+mod narrowing;
 pub(crate) mod open;
 mod others;
 pub(crate) mod own_crops;
+pub(crate) mod part_skips;
 pub(crate) mod pass;
 mod placeholders;
 mod recipe;
@@ -62,7 +64,7 @@ pub struct Corpus {
     pub(crate) augments: bool,
     /// The number of chunks up to the end of each part of the first source.
     part_ends: Vec<usize>,
-    narrowing: Option<job_part::Narrowing>,
+    narrowing: Option<narrowing::Narrowing>,
     variety: OnceLock<Option<Arc<Variety>>>,
     talkers: OnceLock<(Vec<Talkers>, bool)>,
     others: OnceLock<Others>,

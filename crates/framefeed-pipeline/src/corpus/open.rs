@@ -84,7 +84,8 @@ impl Corpus {
         let is_empty = |corpus: &Self| {
             corpus.num_chunks() == 0 || corpus.lengths().is_some_and(|own| own.all().is_empty())
         };
-        if options.part != JobPart::WHOLE && !is_empty(&corpus) {
+        let is_part = options.part != JobPart::WHOLE;
+        if is_part && !corpus.draws_from_the_whole() && (corpus.is_scanned_alone() || !is_empty(&corpus)) {
             corpus.narrow(options.part)?;
         }
         if options.verify == Verify::Open {
@@ -105,6 +106,9 @@ impl Corpus {
         }
         corpus.count_skips(if options.evaluate { 0.into() } else { options.max_errors })?;
         corpus.check_shortfalls(options.evaluate && !options.has_key_list)?;
+        if is_part && corpus.draws_from_the_whole() {
+            corpus.narrow_chunks(options.part);
+        }
         corpus.report.log();
         // The function was written for training, and nothing in the config shows that it shortens the test set.
         if let (true, count @ 1..) = (options.evaluate, corpus.report.filtered_by.get("prepare")) {

@@ -21,6 +21,10 @@ impl Corpus {
 
     /// How many sequences of a part may be lost.
     pub(crate) fn allowed_losses(&self, part: usize) -> usize {
+        // A share is one of the whole corpus, so the merge of a job's parts holds their sum against it.
+        if self.is_scanned_alone() && !matches!(self.losses.allowed, MaxErrors::Count(_)) {
+            return usize::MAX;
+        }
         self.losses.allowed.of_corpus(self.losses.sizes[part], self.losses.sizes.len() > 1)
     }
 

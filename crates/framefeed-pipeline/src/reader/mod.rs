@@ -22,6 +22,7 @@ use self::back_end::{BackEnd, DeviceBackEnd, HostBackEnd};
 use self::failures::Failures;
 use self::options::{check_array_sizes, check_lists, check_window_budget, usual_samples};
 use self::prefetch::Prefetcher;
+use crate::JobPart;
 use crate::corpus::exact_crop::in_whole_frames;
 use crate::corpus::losses::LeftOut;
 use crate::fill::Filler;
@@ -272,6 +273,18 @@ impl<B: Send + 'static> Reader<B> {
     /// run and over all ranks.
     pub fn seek_sample(&mut self, sample: u64) -> Result<()> {
         self.seek(|plan| plan.seek_sample(sample))
+    }
+
+    /// Goes from the start of a sweep to one part's share of its batches, and gives their number. It reads no data.
+    pub fn seek_part(&mut self, part: JobPart) -> Result<u64> {
+        let own = part.of(self.batches_left_in_sweep()?);
+        let mut position = self.position.clone();
+        let mut plan = self.new_plan()?;
+        plan.restore(&position)?;
+        for planned in plan.take(if own.is_empty() { 0 } else { own.start as usize }) {
+            position = planned?.position_after().clone();
+        }
+        self.replan(|plan| plan.restore(&position)).map(|()| own.end - own.start)
     }
 
     /// The batches from here to the end of the sweep, or of the run if that comes first. At the

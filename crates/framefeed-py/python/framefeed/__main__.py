@@ -18,12 +18,10 @@ def main() -> int:
     if address is None:
         return _native.run_command(["framefeed", *sys.argv[1:]])
     try:
-        for path in on_ray(Job(sys.argv[1:]), address):
-            print(path)
+        return on_ray(Job(sys.argv[1:]), address).show()
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError) else 1
-    return 0
 
 
 if __name__ == "__main__":

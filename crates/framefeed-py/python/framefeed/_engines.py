@@ -7,14 +7,15 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from pathlib import Path
-from types import CodeType
 from typing import Any, NamedTuple
 
 from . import _hooks, _native
-from ._errors import ConfigError, StoreError
+from ._errors import ConfigError, DataError, Error, StoreError
+from ._evaluator import suggest_onnx_runtime
 
 BAR_WIDTH = 40
+MERGES = 4
+"""A merge can ask for some parts again, as when they have the keys of earlier ones."""
 
 
 class GivenJob(NamedTuple):
@@ -23,22 +24,7 @@ class GivenJob(NamedTuple):
     arguments: list[str]
     hooks: list[tuple[str, str, _hooks.Hook]]
     prepare: _hooks.Prepare | None
-    function_names: str
-
-
-def _outline(function: object) -> str:
-    """What a function does, as far as that is the same in every run: its instructions, names and constants."""
-    if isinstance(function, functools.partial):
-        return _outline(function.func)
-    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-    return _constant(code) if code else getattr(function, "__name__", type(function).__name__)
-
-
-def _constant(value: object) -> str:
-    if isinstance(value, CodeType):
-        return repr((value.co_code, value.co_names, [_constant(own) for own in value.co_consts]))
-    # A set of strings has another order in each process.
-    return repr(sorted(map(repr, value))) if isinstance(value, frozenset) else repr(value)
+    function_digest: str
 
 
 @dataclasses.dataclass
@@ -48,33 +34,36 @@ class Job:
     arguments: list[str]
     hooks: list[tuple[str, str, _hooks.Hook]] = dataclasses.field(default_factory=list)
     prepare: _hooks.Prepare | None = None
+    function_digest: str = ""
     folder: str = dataclasses.field(default_factory=os.getcwd)
-    function_names: str = dataclasses.field(init=False)
-
-    def __post_init__(self) -> None:
-        functions = [*self.hooks, *([("prepare", "", self.prepare)] if self.prepare else [])]
-        self.function_names = " ".join(f"{kind}.{name}={_outline(own)}" for kind, name, own in functions)
 
     def given(self, *more: str) -> GivenJob:
         appliers = [(kind, name, functools.partial(_hooks.apply, kind, hook)) for kind, name, hook in self.hooks]
         command, *arguments = self.arguments
-        return GivenJob(["framefeed", command, *more, *arguments], [*appliers], self.prepare, self.function_names)
+        return GivenJob(["framefeed", command, *more, *arguments], [*appliers], self.prepare, self.function_digest)
 
     def run_part(self, number: int, count: int, threads: int | None = None) -> None:
         """This runs on a worker, which starts in a folder of its own."""
         os.chdir(self.folder)
         if threads:
             os.environ["RAYON_NUM_THREADS"] = str(threads)
-        _native.run_job_part(self.given(*[f"--set=prefetch.threads={threads}"] * bool(threads)), number, count)
+        more = [f"--set=prefetch.threads={threads}"] * bool(threads)
+        if self.arguments[0] == "eval":
+            suggest_onnx_runtime()
+        _native.run_job_part(self.given(*more), number, count)
 
-    def run(self, run_parts: Callable[[list[int], int], Iterable[object]]) -> list[Path]:
-        """`run_parts` gets the numbers of those that are missing and the count of all, and yields as each ends."""
+    def run(self, run_parts: Callable[[list[int], int], Iterable[object]]) -> _native.FinishedJob:
+        """`run_parts` gets the numbers of those that are to be done and the count of all, and yields as each ends."""
         count, missing = _native.plan_job(self.given())
-        if missing:
-            _show_progress(count - len(missing), count)
-            for done, _ in enumerate(run_parts(missing, count), count - len(missing) + 1):
-                _show_progress(done, count)
-        return _native.complete_job(self.given(), count)
+        for _ in range(MERGES):
+            if missing:
+                _show_progress(count - len(missing), count)
+                for done, _ in enumerate(run_parts(missing, count), count - len(missing) + 1):
+                    _show_progress(done, count)
+            finished, missing = _native.merge_job(self.given(), count)
+            if finished:
+                return finished
+        raise DataError("the corpus's files keep changing while the job runs")
 
 
 def _show_progress(done: int, count: int) -> None:
@@ -83,7 +72,7 @@ def _show_progress(done: int, count: int) -> None:
         print(f"\r{bar} {done}/{count} parts", end="\n" * (done == count), file=sys.stderr, flush=True)
 
 
-def on_executor(job: Job, executor: Executor) -> list[Path]:
+def on_executor(job: Job, executor: Executor) -> _native.FinishedJob:
     def run_parts(missing: list[int], count: int) -> Iterator[None]:
         # The futures of submitit and of Dask's client are not those of the standard library, but have these methods.
         futures = [executor.submit(job.run_part, number, count) for number in missing]
@@ -98,23 +87,28 @@ def on_executor(job: Job, executor: Executor) -> list[Path]:
     return job.run(run_parts)
 
 
-def on_ray(job: Job, address: str | None, num_cpus: int = 1, retries: int = 3) -> list[Path]:
+def on_ray(job: Job, address: str | None, num_cpus: int = 1, retries: int = 3) -> _native.FinishedJob:
     def run_parts(missing: list[int], count: int) -> Iterator[None]:
-        with _connected(address) as ray:
-            task = ray.remote(num_cpus=num_cpus, max_retries=retries, retry_exceptions=[StoreError])(Job.run_part)
-            shared = ray.put(job)
-            waiting = [task.remote(shared, number, count, num_cpus) for number in missing]
-            try:
-                while waiting:
-                    (ended,), waiting = ray.wait(waiting)
-                    yield ray.get(ended)
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from error
-            finally:
-                for part in waiting:
-                    ray.cancel(part)
+        ray = connect()
+        task = ray.remote(num_cpus=num_cpus, max_retries=retries, retry_exceptions=[StoreError])(Job.run_part)
+        shared = ray.put(job)
+        waiting = [task.remote(shared, number, count, num_cpus) for number in missing]
+        try:
+            while waiting:
+                (ended,), waiting = ray.wait(waiting)
+                yield ray.get(ended)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            raise Error(f"Ray has given up on a part: {error} A rerun does only what is missing.") from error
+        finally:
+            for part in waiting:
+                ray.cancel(part)
 
-    return job.run(run_parts)
+    with contextlib.ExitStack() as connections:
+        # Ray is started only once the job has been checked, and only if a part is missing.
+        connect = functools.cache(lambda: connections.enter_context(_connected(address)))
+        return job.run(run_parts)
 
 
 @contextlib.contextmanager

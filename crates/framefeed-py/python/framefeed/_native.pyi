@@ -27,6 +27,7 @@ __all__ = [
     "Evaluator",
     "Examples",
     "Features",
+    "FinishedJob",
     "Loader",
     "Offer",
     "OnlineFeatures",
@@ -36,11 +37,11 @@ __all__ = [
     "__version__",
     "cbf_fields",
     "clean",
-    "complete_job",
     "html",
     "is_audio",
     "load_statistics",
     "measure",
+    "merge_job",
     "plan_job",
     "ray_address",
     "run_command",
@@ -303,7 +304,14 @@ def run_command(arguments: Sequence[str]) -> int: ...
 def ray_address(arguments: Sequence[str]) -> str | None: ...
 def plan_job(job: GivenJob) -> tuple[int, list[int]]: ...
 def run_job_part(job: GivenJob, number: int, count: int) -> None: ...
-def complete_job(job: GivenJob, count: int) -> list[Path]: ...
+
+@final
+class FinishedJob:
+    def paths(self) -> list[str]: ...
+    def text(self) -> str: ...
+    def show(self) -> int: ...
+
+def merge_job(job: GivenJob, count: int) -> tuple[FinishedJob | None, list[int]]: ...
 def write_synthetic(
     folder: str | os.PathLike[str],
     *,

@@ -2,15 +2,32 @@
 
 use std::ops::Range;
 
-use framefeed_core::{Error, Result};
-use http::header::RANGE;
+use framefeed_core::{Bytes, Error, Result};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RANGE};
 use http::{HeaderMap, HeaderValue, Method, Request};
+use reqsign_core::hash::base64_encode;
 use reqwest::{Client, Response, Url};
 
 use super::context::Surroundings;
 use super::signing::Signing;
 use crate::faults::Failure;
 use crate::listing::Listing;
+
+/// What a request has besides its address.
+pub(crate) enum Payload {
+    None,
+    /// The bytes of the object that it asks for.
+    Range(Range<u64>),
+    /// The bytes that it sends, and their MD5, by which the store tells that they have arrived whole.
+    Body(Bytes, String),
+}
+
+impl Payload {
+    pub(crate) fn body(bytes: Bytes) -> Self {
+        let digest = base64_encode(&*md5::compute(&bytes));
+        Self::Body(bytes, digest)
+    }
+}
 
 pub(crate) struct Endpoint {
     /// An object's address is this, a slash and its key.
@@ -20,7 +37,7 @@ pub(crate) struct Endpoint {
     pub(crate) region: Option<String>,
     pub(super) signing: Option<Signing>,
     headers: HeaderMap,
-    /// These are left out of listings.
+    /// These are left out of listings and removals.
     object_headers: HeaderMap,
     parsed: Url,
     client: Client,
@@ -68,24 +85,37 @@ impl Endpoint {
         &self,
         method: &Method,
         url: &Url,
-        range: Option<&Range<u64>>,
+        payload: &Payload,
     ) -> Result<Response, Failure> {
         let mut request = Request::builder().method(method).uri(url.as_str());
-        if let Some(range) = range {
-            request = request.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+        match payload {
+            Payload::None => {}
+            Payload::Range(range) => {
+                request = request.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+            }
+            Payload::Body(bytes, digest) => {
+                request = request.header(CONTENT_LENGTH, bytes.len()).header("content-md5", digest);
+                request = request.header(CONTENT_TYPE, "application/octet-stream");
+                if matches!(self.listing, Some(Listing::Azure)) && url.query().is_none() {
+                    request = request.header("x-ms-blob-type", "BlockBlob");
+                }
+            }
         }
         let request =
             request.body(()).map_err(|error| Error::config(format!("no URL can be so: {error}")))?;
         let (mut head, ()) = request.into_parts();
         if self.has(url) {
             head.headers.extend(self.headers.clone());
-            if url.query().is_none() {
+            if method != Method::DELETE && (url.query().is_none() || method != Method::GET) {
                 head.headers.extend(self.object_headers.clone());
             }
             if let Some(signing) = &self.signing {
                 signing.sign(&mut head).await?;
             }
         }
-        Ok(self.client.request(head.method, head.uri.to_string()).headers(head.headers).send().await?)
+        let request = self.client.request(head.method, head.uri.to_string()).headers(head.headers);
+        let request =
+            if let Payload::Body(bytes, _) = payload { request.body(bytes.clone()) } else { request };
+        Ok(request.send().await?)
     }
 }

@@ -14,7 +14,7 @@ mod signing;
 use framefeed_core::Result;
 
 use self::context::Surroundings;
-pub(crate) use self::endpoint::Endpoint;
+pub(crate) use self::endpoint::{Endpoint, Payload};
 use crate::address::StoreRoot;
 use crate::options::{StorageOptions, Variables};
 

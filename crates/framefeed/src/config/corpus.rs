@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use derive_setters::Setters;
 use framefeed_corpus::SelectConfig;
 use framefeed_io::files::config_paths;
-use framefeed_manifest::{SpeakerScope, Tags, TimeUnit};
+use framefeed_manifest::{Portion, SpeakerScope, Tags, TimeUnit};
 use framefeed_randomizer::{Amount, MixPart};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -83,6 +83,10 @@ pub struct CorpusConfig {
     pub streams: IndexMap<String, SourceConfig>,
     /// Which of its utterances are wanted, besides what the config's own `select` asks.
     pub select: Option<SelectConfig>,
+    /// What one part of a job has of its [inputs](Self::inputs). Only the job sets it.
+    #[serde(skip)]
+    #[setters(skip)]
+    pub portion: Option<Portion>,
 }
 
 /// One `[corpora.NAME.streams.STREAM]` table. Its keys replace the stream's own, for this corpus alone.

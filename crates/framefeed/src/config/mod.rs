@@ -145,6 +145,26 @@ impl Config {
         self.shared_io.clone().unwrap_or_else(|| self.new_io())
     }
 
+    /// Resets all that only says how a machine reaches the data, and changes none of it.
+    pub fn forget_machine(&mut self) {
+        (self.prefetch, self.device, self.device_budget_mb, self.index_cache) = Default::default();
+        #[cfg(feature = "storage")]
+        self.storage.take();
+    }
+
+    /// What a job writes its output through. It takes credentials even if the corpus is in a public bucket.
+    pub fn io_for_writing(&self) -> Io {
+        #[cfg(feature = "storage")]
+        let storage = self.storage.clone().map(|own| own.anonymous(false));
+        Self {
+            #[cfg(feature = "storage")]
+            storage,
+            base: self.base.clone(),
+            ..Self::default()
+        }
+        .new_io()
+    }
+
     pub(crate) fn new_io(&self) -> Io {
         let index_cache = self.index_cache.as_ref().map(|folder| IndexCache::within(&self.base, folder));
         let io = Io::from(index_cache.unwrap_or_default());

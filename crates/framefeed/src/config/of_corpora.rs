@@ -31,6 +31,14 @@ impl CorpusConfig {
         Ok(manifest)
     }
 
+    /// The files by which a job divides it. `None` if every part needs all of it.
+    pub fn inputs(&self, config: &Config) -> Result<Option<Vec<framefeed_manifest::Input>>> {
+        let is_plain = self.supervisions.is_empty()
+            && self.regions.is_empty()
+            && self.streams.values().all(|own| own.format.is_none());
+        self.format.filter(|_| is_plain).map_or(Ok(None), |format| format.inputs(&self.options(config)))
+    }
+
     fn options(&self, config: &Config) -> ManifestOptions {
         let (paths, root, replace_prefix) =
             (self.path.clone(), self.root.clone(), self.replace_prefix.clone());
@@ -46,6 +54,7 @@ impl CorpusConfig {
             supervisions,
             tiers,
             regions,
+            portion: self.portion.clone(),
             speaker_scope,
             table,
             tags,

@@ -43,7 +43,7 @@ pub(super) fn open(
     let fields: Vec<_> = corpora.iter().map(ListedCorpus::fields).collect();
     if let Some(all) = fields
         .iter()
-        .map(|own| own.1.filter(|own| own.is_emptied()).map(Manifest::len))
+        .map(|own| own.1.filter(|own| own.is_emptied() && !own.is_scanned_alone()).map(Manifest::len))
         .sum::<Option<usize>>()
     {
         return Err(Error::new(ErrorKind::Empty, format!("prepare leaves out all {all} utterances"))

@@ -100,7 +100,7 @@ fn by_key(config: &Config, sources: &[Source], selection: &Arc<Selection>) -> Re
     if let Some(index) = sources[0].deserializer().index() {
         (0..index.len()).for_each(|sequence| selection.preview(as_listed(index.key(sequence))));
         (0..index.len()).for_each(|sequence| _ = filter(index.key(sequence)));
-        selection.check_spellings()?;
+        selection.check_spellings(false)?;
         selection.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     }
     Ok(sources[0].clone().leaving_out(move |key, _| filter(key)))

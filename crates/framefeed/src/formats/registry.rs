@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use framefeed_core::{Error, ErrorKind, Result};
 use framefeed_io::files;
+use framefeed_manifest::inputs::{self, Inputs};
 use framefeed_manifest::recognize::{self, Candidate, Recognized};
 use framefeed_manifest::{Manifest, ManifestOptions};
 use serde::{Deserialize, Deserializer};
@@ -46,6 +47,7 @@ struct ForCorpora {
     keys: &'static [&'static str],
     recognize: fn(&Candidate<'_>) -> Recognized,
     open: fn(&ManifestOptions) -> Result<Manifest>,
+    inputs: fn(&ManifestOptions) -> Inputs,
 }
 
 struct FormatEntry {
@@ -100,8 +102,9 @@ const fn corpora(
     keys: &'static [&'static str],
     recognize: fn(&Candidate<'_>) -> Recognized,
     open: fn(&ManifestOptions) -> Result<Manifest>,
+    inputs: fn(&ManifestOptions) -> Inputs,
 ) -> FormatEntry {
-    let corpora = Some(ForCorpora { keys, recognize, open });
+    let corpora = Some(ForCorpora { keys, recognize, open, inputs });
     FormatEntry { format, name, is_built: cfg!(feature = "manifest"), corpora, ..PLAIN }
 }
 
@@ -167,6 +170,7 @@ const REGISTRY: &[FormatEntry] = &[
             keys: &[],
             recognize: |_| Ok(None),
             open: |own| Manifest::of_audio_files(own, None),
+            inputs: inputs::audio,
         }),
         ..streams!(
             Audio,
@@ -243,9 +247,16 @@ const REGISTRY: &[FormatEntry] = &[
             ],
             open: crate::corpora::open_text,
         }),
-        ..corpora(Format::Text, "text", &[], |_| Ok(None), Manifest::text)
+        ..corpora(Format::Text, "text", &[], |_| Ok(None), Manifest::text, inputs::none)
     },
-    corpora(Format::KaldiDir, "kaldi-dir", &[], recognize::kaldi_dir, Manifest::kaldi_dir),
+    corpora(
+        Format::KaldiDir,
+        "kaldi-dir",
+        &[],
+        recognize::kaldi_dir,
+        Manifest::kaldi_dir,
+        inputs::kaldi_dirs,
+    ),
     FormatEntry {
         recognize: |probe| shard(probe, 257, b"ustar"),
         ..corpora(
@@ -254,21 +265,36 @@ const REGISTRY: &[FormatEntry] = &[
             &["extension"],
             recognize::webdataset,
             Manifest::webdataset,
+            inputs::tars,
         )
     },
     FormatEntry {
         recognize: |probe| shard(probe, 0, b"PAR1"),
-        ..corpora(Format::Parquet, "parquet", &["extension"], recognize::parquet, Manifest::parquet)
+        ..corpora(
+            Format::Parquet,
+            "parquet",
+            &["extension"],
+            recognize::parquet,
+            Manifest::parquet,
+            inputs::shards,
+        )
     },
     FormatEntry {
         recognize: |probe| shard(probe, 0, b"ARROW1"),
-        ..corpora(Format::Arrow, "arrow", &["extension"], recognize::arrow, Manifest::arrow)
+        ..corpora(Format::Arrow, "arrow", &["extension"], recognize::arrow, Manifest::arrow, inputs::arrow)
     },
-    corpora(Format::Nemo, "nemo", &["extension", "channel"], recognize::nemo, Manifest::nemo),
-    corpora(Format::Lhotse, "lhotse", &[], recognize::lhotse, Manifest::lhotse),
-    corpora(Format::Table, "table", TABLE_KEYS, recognize::table, Manifest::table),
-    corpora(Format::Librispeech, "librispeech", &[], recognize::librispeech, Manifest::librispeech),
-    corpora(Format::Folder, "folder", &["transcripts"], recognize::folder, Manifest::folder),
+    corpora(Format::Nemo, "nemo", &["extension", "channel"], recognize::nemo, Manifest::nemo, inputs::lists),
+    corpora(Format::Lhotse, "lhotse", &[], recognize::lhotse, Manifest::lhotse, inputs::cuts),
+    corpora(Format::Table, "table", TABLE_KEYS, recognize::table, Manifest::table, inputs::lists),
+    corpora(
+        Format::Librispeech,
+        "librispeech",
+        &[],
+        recognize::librispeech,
+        Manifest::librispeech,
+        inputs::folders,
+    ),
+    corpora(Format::Folder, "folder", &["transcripts"], recognize::folder, Manifest::folder, inputs::folders),
     FormatEntry { streams: Some(ForStreams { keys: keys![frame_period], open: no_source }), ..PLAIN },
 ];
 
@@ -353,6 +379,10 @@ impl Format {
     pub fn open_manifest(self, options: &ManifestOptions) -> Result<Manifest> {
         let open = self.for_corpora()?.open;
         if self.entry().is_built { open(options) } else { Err(self.left_out()) }
+    }
+
+    pub(crate) fn inputs(self, options: &ManifestOptions) -> Inputs {
+        (self.for_corpora()?.inputs)(options)
     }
 
     /// Whether one file holds several streams, each in a field.

@@ -13,7 +13,7 @@ use super::lists::{ListWriter, digest};
 use super::session::{self, Anchor, EntryBeingRead, Premises, Provenance, SerdeTask};
 use crate::files::atomic::AtomicFile;
 use crate::files::open;
-use crate::files::remote::StoreHandle;
+use crate::files::remote::{self, StoreHandle};
 use crate::files::stamped::StampedFile;
 use framefeed_core::{Error, Result};
 
@@ -47,13 +47,25 @@ impl CacheEntry<'_> {
         Home { anchor: self.anchor.map(|anchor| anchor.real.clone()).unwrap_or_default(), folder }
     }
 
-    pub(super) fn store(&self, sources: &[StampedFile], value: &impl Serialize) -> Result<()> {
-        let lists = ListWriter {
-            file: AtomicFile::create(self.path())?,
-            size: 0,
-            places: BTreeMap::new(),
-            failure: None,
+    pub(super) fn store(
+        &self,
+        store: &StoreHandle,
+        sources: &[StampedFile],
+        value: &impl Serialize,
+    ) -> Result<()> {
+        let Some(url) = remote::url(&self.path()) else {
+            std::fs::create_dir_all(self.folder).map_err(|error| Error::from(error).in_file(self.folder))?;
+            return self.write(self.path(), sources, value);
         };
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("entry");
+        self.write(path.clone(), sources, value)?;
+        store.get()?.put(&url, open::read_local(&path)?).map_err(|error| error.in_file(url))
+    }
+
+    fn write(&self, path: PathBuf, sources: &[StampedFile], value: &impl Serialize) -> Result<()> {
+        let lists =
+            ListWriter { file: AtomicFile::create(path)?, size: 0, places: BTreeMap::new(), failure: None };
         let (body, task) = session::within(self.anchor, SerdeTask::Writing(lists), || {
             encode(&(&self.premises, sources, value))
         });
@@ -71,7 +83,10 @@ impl CacheEntry<'_> {
 
     /// `None` if it is missing, damaged or stale.
     pub(super) fn load<T: DeserializeOwned>(&self, store: &StoreHandle) -> Option<T> {
-        let bytes = open::read_local(&self.path()).ok()?;
+        let bytes = match remote::url(self.folder) {
+            Some(_) => StampedFile::new(self.path(), store).read().ok()?,
+            None => open::read_local(&self.path()).ok()?,
+        };
         let (checked, &checksum) = bytes.split_last_chunk()?;
         let rest = checked.get(usize::try_from(u64::from_le_bytes(*checked.last_chunk()?)).ok()?..)?;
         if xxh3_128(rest) != u128::from_le_bytes(checksum) {

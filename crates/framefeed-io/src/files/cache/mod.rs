@@ -31,7 +31,7 @@ static UNSAVED: Mutex<Option<Error>> = Mutex::new(None);
 /// An entry is used only if the options are the same and every source still has its size and
 /// times. A stale or damaged entry is scanned again, so the folder can be deleted at any time.
 /// The [`MappedVec`](crate::MappedVec)s in an entry are mapped, so all processes share them. One process
-/// scans while the others wait.
+/// scans while the others wait. If the folder is in a store, each process fetches its own copy, and none waits.
 #[derive(Clone, Debug, Default)]
 pub struct IndexCache {
     folder: Option<PathBuf>,
@@ -68,11 +68,6 @@ impl IndexCache {
     }
 
     fn entry<'a>(&'a self, folder: &'a Path, identity: &impl Serialize) -> Result<CacheEntry<'a>> {
-        if remote::url(folder).is_some() {
-            return Err(
-                Error::config("index_cache must be a local folder, since it is mapped").in_file(folder)
-            );
-        }
         // Without an anchor, relative paths in `identity` mean other files in another working directory.
         let start = if self.anchor.is_some() { PathBuf::new() } else { std::env::current_dir()? };
         let layout = (usize::BITS, cfg!(target_endian = "big"));
@@ -100,7 +95,8 @@ impl IndexCache {
         if let Some(cached) = load() {
             return Ok(cached);
         }
-        let _turn = Building::start(folder);
+        // A store has no locks.
+        let _turn = remote::url(folder).is_none().then(|| Building::start(folder));
         if let Some(built_meanwhile) = load() {
             return Ok(built_meanwhile);
         }
@@ -112,8 +108,7 @@ impl IndexCache {
             lock(&UNSAVED).get_or_insert(changed.in_file(folder));
             return Ok(scanned);
         };
-        let made = std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder));
-        match made.and_then(|()| entry.store(&sources, &scanned)) {
+        match entry.store(store, &sources, &scanned) {
             // The entry is read back, so that the process that built it shares its pages too.
             Ok(()) => return Ok(entry.load(store).unwrap_or(scanned)),
             Err(error) => {

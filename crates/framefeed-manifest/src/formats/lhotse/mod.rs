@@ -21,7 +21,8 @@ use framefeed_io::files::StampedFile;
 use self::cut::Cut;
 use self::recordings::RecordingsById;
 use self::shar::Shar;
-pub(crate) use self::shar::is_shar;
+pub(crate) use self::shar::{is_cuts, is_shar};
+use crate::ManifestOptions;
 use crate::audio_paths::PathRule;
 use crate::cached::each;
 use crate::json::{self, Members};
@@ -54,16 +55,21 @@ fn kind_of(rows: &Rows) -> Result<LhotseKind> {
     }
 }
 
-pub(crate) fn open(found: Vec<StampedFile>, io: &Io) -> Result<Vec<Box<dyn Listing>>> {
+/// The files among `found`, and the cuts in the folders.
+pub(crate) fn manifests(found: Vec<StampedFile>, io: &Io) -> Result<Vec<StampedFile>> {
     let manifests = found
         .into_iter()
         .map(|own| if own.is_folder() { shar::cuts_in(io, own.path()) } else { Ok(vec![own]) });
-    let manifests = manifests.collect::<Result<Vec<_>>>()?.concat();
+    Ok(manifests.collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub(crate) fn open(found: Vec<StampedFile>, options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
+    let io = &options.files.io;
     let files = each(
-        &manifests,
+        &manifests(found, io)?,
         io,
         "lhotse",
-        |file| json::records(json::without_nan(Rows::read(file)?)?),
+        |file| json::records(json::without_nan(Rows::read_own(file, options)?)?),
         |_| Vec::new(),
     )?;
     let kinds = files.iter().map(kind_of).collect::<Result<Vec<_>>>()?;
@@ -123,6 +129,18 @@ impl Listing for Lhotse {
             .cloned()
             .chain(self.shar.tars.values().flat_map(|tar| tar.warnings()))
             .collect()
+    }
+
+    fn rows(&self) -> Option<&Rows> {
+        Some(&self.rows)
+    }
+
+    fn is_shard(&self) -> bool {
+        !self.shar.tars.is_empty()
+    }
+
+    fn conclusions(&self) -> Vec<(String, String)> {
+        vec![("whether it has cuts".into(), (self.kind == LhotseKind::Cuts).to_string())]
     }
 
     fn may_have_arrays(&self) -> bool {

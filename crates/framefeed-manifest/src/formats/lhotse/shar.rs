@@ -33,7 +33,7 @@ fn is_shar_cuts(path: &Path, has_file: impl Fn(&Path) -> bool) -> bool {
     matches!(parts(path), Some(["cuts", number, "jsonl" | "jsonl.gz"]) if !number.is_empty() || has_tar())
 }
 
-fn is_cuts(io: &Io, path: &Path) -> bool {
+pub(crate) fn is_cuts(io: &Io, path: &Path) -> bool {
     is_shar_cuts(path, |tar| matches!(io.first_file([tar.into()]), Ok(Some(_))))
 }
 

@@ -14,7 +14,7 @@ use crate::rows::Rows;
 pub(super) const AUDIO: [&str; 3] = ["audio_filepath", "audio_filename", "audio_file"];
 
 /// Which kinds of lines a manifest may have. It is found without parsing them.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Offsets {
     some_have: bool,
     some_lack: bool,
@@ -30,6 +30,15 @@ impl Offsets {
         let some_lack =
             !some_have || (0..rows.len()).into_par_iter().any(|row| after(row).is_none_or(is_null));
         Self { some_have, some_lack }
+    }
+
+    pub(super) fn of_all(manifests: &[(&Rows, Self)]) -> Self {
+        let any = |kind: fn(&Self) -> bool| manifests.iter().any(|(_, own)| kind(own));
+        Self { some_have: any(|own| own.some_have), some_lack: any(|own| own.some_lack) }
+    }
+
+    pub(super) fn are_mixed(self) -> bool {
+        self.some_have && self.some_lack
     }
 }
 
@@ -55,7 +64,7 @@ impl CutFiles {
     pub(super) fn among(manifests: &[(&Rows, Offsets)], io: &Io) -> Result<Self> {
         let cutting: Vec<_> =
             manifests.iter().filter(|(_, own)| own.some_have).map(|&(rows, _)| rows).collect();
-        if cutting.is_empty() || !manifests.iter().any(|(_, own)| own.some_lack) {
+        if !Offsets::of_all(manifests).are_mixed() {
             return Ok(Self::default());
         }
         let of_row = |(rows, row): (&Rows, usize)| {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use framefeed_core::bstr::ByteSlice;
 use framefeed_core::value::Value;
 use framefeed_core::{Error, ErrorKind, Location, Result, TextFile, quoted};
-use framefeed_corpus::{Archive, Clip, ClipSpan, Declared, key_of, read_text_file};
+use framefeed_corpus::{Archive, Clip, ClipSpan, Declared, key_of, needs_whole, read_text_file};
 use framefeed_io::Io;
 use framefeed_io::files::StampedFile;
 use rayon::prelude::*;
@@ -47,6 +47,8 @@ struct Nemo {
     /// The tars by their `shard_id`. There are none unless it is a tarred set.
     tars: BTreeMap<u64, Arc<Shard>>,
     cut_files: Arc<CutFiles>,
+    /// The kinds of lines in the whole corpus.
+    kinds: Offsets,
     channel: Option<ChannelField>,
 }
 
@@ -55,8 +57,8 @@ fn shard_id(members: &Members<'_>) -> Option<u64> {
 }
 
 /// A manifest, the tars that its lines name, and whether they have offsets.
-fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
-    let rows = json::records(json::without_nan(Rows::read(file)?)?)?;
+fn read(file: StampedFile, options: &ManifestOptions) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
+    let rows = json::records(json::without_nan(Rows::read_own(file, options)?)?)?;
     let id = |row| shard_id(&json::parse(rows.get(row)).ok()?);
     let is_tarred = (0..rows.len().min(100)).any(|row| id(row).is_some());
     let add = |mut ids: BTreeSet<u64>, id| (ids.insert(id), ids).1;
@@ -68,8 +70,12 @@ fn read(file: StampedFile) -> Result<(Rows, BTreeSet<u64>, Offsets)> {
 
 pub(crate) fn open(manifests: &[StampedFile], options: &ManifestOptions) -> Result<Vec<Box<dyn Listing>>> {
     let io = &options.files.io;
-    let manifests = each(manifests, io, "nemo", read, |_| Vec::new())?;
+    let manifests = each(manifests, io, "nemo", |file| read(file, options), |_| Vec::new())?;
     let offsets: Vec<_> = manifests.iter().map(|(rows, _, offsets)| (rows, *offsets)).collect();
+    let kinds = Offsets::of_all(&offsets);
+    if options.is_alone() && kinds.are_mixed() && !io.has_findings() {
+        return Err(needs_whole("a manifest with lines both with and without an offset"));
+    }
     let cut_files = Arc::new(CutFiles::among(&offsets, io)?);
     let tar = |folder: &Path, id: &u64| folder.join(format!("audio_{id}.tar"));
     // The manifests of a folder have their tars in one place. If none is there, the set has been unpacked.
@@ -97,7 +103,7 @@ pub(crate) fn open(manifests: &[StampedFile], options: &ManifestOptions) -> Resu
         paths.iter().zip(Shard::open_all(ShardKind::Tar, &existing(io, &paths)?, io)?).collect();
     let listing = |((rows, _, _), tars): (_, Vec<(u64, PathBuf)>)| {
         let tars = tars.iter().map(|(id, path)| (*id, shards[path].clone())).collect();
-        let own = Nemo { io: io.clone(), rows, tars, cut_files: cut_files.clone(), channel: None };
+        let own = Nemo { io: io.clone(), rows, tars, cut_files: cut_files.clone(), kinds, channel: None };
         let asked = options.table.channel.as_deref();
         // A set may have thousands of manifests, which are sampled only if their start has the member.
         let start = &own.rows.text[..own.rows.text.len().min(GLANCE)];
@@ -141,6 +147,15 @@ impl Listing for Nemo {
 
     fn warnings(&self) -> Vec<Error> {
         self.tars.values().flat_map(|tar| tar.warnings()).collect()
+    }
+
+    fn rows(&self) -> Option<&Rows> {
+        Some(&self.rows)
+    }
+
+    fn conclusions(&self) -> Vec<(String, String)> {
+        let of_file = format!("{:?}", (&self.channel, self.tars.is_empty()));
+        vec![("its offsets".into(), format!("{:?}", self.kinds)), (self.rows.subject(), of_file)]
     }
 
     fn has_pieces(&self) -> bool {

@@ -93,6 +93,11 @@ impl Delimited {
         Ok(())
     }
 
+    /// All that tells how its cells are read.
+    pub(super) fn form(&self) -> String {
+        format!("{:?}", (self.dialect, &self.names, self.spelling == Spelling::DecimalComma))
+    }
+
     pub(super) fn has_bars(&self) -> bool {
         self.dialect.delimiter == b'|'
     }

@@ -31,7 +31,7 @@ pub(super) struct Cell<'a> {
 
 pub(super) type Cells<'a> = SmallVec<[Cell<'a>; 12]>;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Dialect {
     pub(super) delimiter: u8,
     /// Whether quotes enclose cells.

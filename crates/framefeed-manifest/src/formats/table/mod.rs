@@ -230,6 +230,17 @@ impl Listing for TableListing {
         self.times.warning.iter().map(|warning| warning.clone().in_file(self.rows.path())).collect()
     }
 
+    fn rows(&self) -> Option<&Rows> {
+        Some(&self.rows)
+    }
+
+    fn conclusions(&self) -> Vec<(String, String)> {
+        let Self { id, audio, channel, times, feature_dim, .. } = self;
+        let (cells, paths) =
+            (self.delimited.as_ref().map(Delimited::form), audio.as_ref().map(|own| self.path_rule(own)));
+        vec![(self.rows.subject(), format!("{:?}", (cells, paths, id, audio, channel, times, feature_dim)))]
+    }
+
     fn audio_field(&self) -> Option<&str> {
         self.audio.as_deref()
     }

@@ -26,7 +26,7 @@ pub(super) fn choose(
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct TimeColumn {
     name: String,
     unit: TimeUnit,
@@ -79,7 +79,7 @@ enum Time {
     Samples(u64),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Times {
     start: Option<TimeColumn>,
     end: Option<TimeColumn>,

@@ -1,5 +1,8 @@
 //! Jobs in parts, against the same jobs in one process.
 
+mod own_rows;
+mod reports;
+
 use framefeed_audio::{float_wav_bytes, wav_bytes};
 use serde_json::Value;
 
@@ -54,6 +57,7 @@ fn merged_archives_read_as_those_of_one_process() {
         format!("c.toml --set {augment} --set index_cache='index'"),
         format!("m.toml --set corpora.c.weight=1 --set {augment}"),
         "c.toml --set verify='open'".into(),
+        "c.toml --set concatenate={seconds=2}".into(),
         "c.toml --set streams={audio={}} --set windows={seconds=0.3}".into(),
     ];
     for (case, config) in configs.iter().enumerate() {
@@ -77,6 +81,30 @@ fn merged_archives_read_as_those_of_one_process() {
         assert_eq!(dump(&corpus, format, path), dump(&corpus, "kaldi", "whole0.scp"), "{output}");
     }
     assert!(!has_hidden_files(&corpus, "."));
+}
+
+#[test]
+fn examples_that_draw_on_the_whole_corpus_are_those_of_one_process() {
+    let corpus = corpus(&[3]);
+    let rows = (0..1500).map(|own| format!("k{own},wav/{}.wav,word,{}\n", 4 + own % 8, own % 7));
+    corpus.append("c.csv", String::from_iter(rows));
+    for more in [
+        "concatenate={seconds=3}",
+        "overlap={talkers=2}",
+        "streams={audio={},other={field='audio',other_of='speaker',features={bins=4}}} --stream other",
+    ] {
+        let whole = corpus.run(&format!("extract c.toml -o whole.ark --force --set {more}")).assert(0, &[]);
+        let parts = corpus.run(&format!("extract c.toml -o f.ark --force --parts 3 --set {more}"));
+        let skipped = whole.stderr.matches("skipped").count();
+        parts.assert(0, &["f.3.ark", &format!("have skipped: {skipped}")]);
+        assert!(dump(&corpus, "kaldi", "f.scp") == dump(&corpus, "kaldi", "whole.scp"), "{more}");
+    }
+    let samples = |more: &str| {
+        corpus.run(&format!("stats c.toml --set concatenate={{seconds=3}} -o c.stats{more}")).assert(0, &[]);
+        let json = std::fs::read(corpus.0.path().join("c.stats")).unwrap();
+        serde_json::from_slice::<Value>(&json).unwrap()["streams"]["audio"]["samples"].as_u64().unwrap()
+    };
+    assert_eq!(samples(" --parts 3"), samples(""));
 }
 
 #[test]
@@ -120,12 +148,61 @@ fn a_rerun_does_only_what_is_missing() {
     corpus.run(&format!("{command} --part 2/5")).assert(0, &["part 2/5 has been done before"]);
     corpus.run("merge f.ark").assert(1, &["3 of 5 parts are missing: 1,3,4"]);
     assert!(!corpus.0.path().join("f.1.ark").exists());
-    // Were the first part done again, it would have this silence.
-    std::fs::write(corpus.0.path().join("wav/1.wav"), wav_bytes(&[0.0; 8900], 16_000, 1).unwrap()).unwrap();
+    // Were the first part done again, it would lack this.
+    std::fs::remove_file(corpus.0.path().join("wav/1.wav")).unwrap();
     corpus.run(command).assert(0, &["f.5.ark"]);
     assert_eq!(dump(&corpus, "kaldi", "f.scp"), dump(&corpus, "kaldi", "whole.scp"));
     corpus.run(&format!("{command} --part 2/5")).assert(2, &["this exists"]);
     assert!(!has_hidden_files(&corpus, "."));
+}
+
+#[test]
+fn no_part_is_merged_whose_audio_or_transcripts_have_changed() {
+    let corpus = corpus(&[]);
+    let write = |name: &str, bytes: &[u8]| std::fs::write(corpus.0.path().join(name), bytes).unwrap();
+    for (name, config) in [("bytes", "c.toml"), ("hours", "c.toml --set index_cache='index'")] {
+        let command = format!("extract {config} -o {name}.ark");
+        run_parts(&corpus, &command, 0..3, 3);
+        write("wav/1.wav", &wav_bytes(&[name.as_bytes()[0] as f32 / 256.0; 8900], 16_000, 1).unwrap());
+        let rerun = corpus.run(&command).assert(0, &["part 0 is done again", "1.wav has changed"]);
+        assert!(!rerun.stderr.contains("part 1"));
+        corpus.run(&format!("extract {config} -o whole.ark --force")).assert(0, &[]);
+        assert_eq!(dump(&corpus, "kaldi", &format!("{name}.scp")), dump(&corpus, "kaldi", "whole.scp"));
+    }
+
+    let command = "pack c.toml --set index_cache='index' -o shards";
+    run_parts(&corpus, command, [0], 2);
+    run_parts(&corpus, "pack c.toml -o refused", [0], 2);
+    let table = std::fs::read_to_string(corpus.0.path().join("c.csv")).unwrap();
+    write("c.csv", table.replace("word", "edit").as_bytes());
+    corpus.run("pack c.toml -o refused").assert(2, &["part 0 was made of another corpus"]);
+    run_parts(&corpus, command, [1], 2);
+    corpus.run("merge shards").assert(0, &["part 0 is done again", "c.csv has changed"]);
+    let shard = std::fs::read(corpus.0.path().join("shards/shard-000000.tar")).unwrap();
+    assert!(shard.windows(6).any(|own| own == b"edit 0") && !shard.windows(4).any(|own| own == b"word"));
+}
+
+#[test]
+fn a_long_run_divides_itself_and_leaves_the_same_files() {
+    let corpus = TinyCorpus::new();
+    corpus.append("a.wav", wav_bytes(&[0.25, 0.5], 16_000, 1).unwrap());
+    corpus.append("c.csv", "id,audio,duration,n\n");
+    corpus
+        .append("c.csv", String::from_iter((0..100_000).map(|own| format!("u{own},a.wav,0.000125,{own}\n"))));
+    corpus.append("c.toml", "corpora.c = { format = 'table', path = 'c.csv' }\nstreams.n = {}\n");
+    let read = |name: &str| std::fs::read(corpus.0.path().join(name)).unwrap();
+    corpus.run("extract c.toml -o f.ark --parts 1").assert(0, &[]);
+    let expected = [read("f.ark"), read("f.scp")];
+    let mut killed = std::process::Command::new(env!("CARGO_BIN_EXE_framefeed"));
+    let mut killed =
+        killed.current_dir(&corpus.0).args("extract c.toml -o f.ark --force".split(' ')).spawn().unwrap();
+    while !corpus.0.path().join(".f.ark.parts/000001").exists() {
+        assert!(killed.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    corpus.run("extract c.toml -o f.ark --force").assert(0, &[]);
+    assert!([read("f.ark"), read("f.scp")] == expected && !has_hidden_files(&corpus, "."));
 }
 
 #[test]
@@ -166,10 +243,6 @@ fn a_part_of_another_job_is_refused_by_name() {
         ),
         ("stats c.toml -o f.ark --part 1/2", "part 0 is of `extract`, not of `stats`"),
         ("extract c.toml -o f.ark --part 2/2", "there is no part 2 of 2"),
-        (
-            "extract c.toml -o g.ark --part 0/2 --set concatenate={seconds=2}",
-            "[concatenate] draws from the whole",
-        ),
         ("extract c.toml -o g.ark --ray", "framefeed[ray]"),
     ] {
         corpus.run(command).assert(2, &[cause]);
