@@ -31,7 +31,7 @@ fn key(number: usize) -> String {
 }
 
 /// JSON Lines with transcripts of about 80 characters. Every line names one of a few files.
-fn write_manifest(folder: &Path, count: usize) -> Result<()> {
+pub fn write_manifest(folder: &Path, count: usize) -> Result<()> {
     const FILES: usize = 64;
     let samples = |file: usize| 32_000 + 2000 * file;
     for file in 0..FILES {

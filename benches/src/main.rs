@@ -6,6 +6,7 @@ mod eval;
 mod floor;
 mod formats;
 mod index;
+mod jobs;
 mod manifest;
 mod memory;
 mod mix;
@@ -45,6 +46,8 @@ enum Section {
     Manifest,
     /// The mapped index, on 5 and 20 million utterances; it writes 12 GB
     Index,
+    /// `extract` through Ray and in parts; it needs Python, and writes 8 GB
+    Jobs,
     /// Filter banks from shards, on disk and in a store; it needs SeaweedFS, and writes 5 GB
     Shards,
     /// The frames, sequences and spliced workloads, beside the floor
@@ -108,6 +111,7 @@ fn main() -> Result<()> {
             Section::Composed,
             Section::Crops,
             Section::Index,
+            Section::Jobs,
             Section::Loaders,
             Section::Manifest,
             Section::Mix,
@@ -133,6 +137,7 @@ fn main() -> Result<()> {
         Section::Mix => mix::resuming(&bench),
         Section::Manifest => manifest::million_cuts(&bench),
         Section::Index => index::millions(&bench),
+        Section::Jobs => jobs::all(&bench),
         Section::Shards => audio::shards::all(&bench),
         Section::Workloads => workloads::main_three(&bench),
         Section::Training => workloads::training(&bench),

@@ -39,7 +39,7 @@ pub fn serving(bench: &Bench) -> Result<()> {
 }
 
 /// Installs the package as a user would, and gives the interpreter.
-fn install(folder: &Path) -> Result<PathBuf> {
+pub fn install(folder: &Path) -> Result<PathBuf> {
     let environment = folder.join("python");
     eprintln!("building the Python package into {}", environment.display());
     let python = environment.join("bin/python");
@@ -49,7 +49,7 @@ fn install(folder: &Path) -> Result<PathBuf> {
     Ok(python)
 }
 
-fn script(python: &Path, name: &str) -> Command {
+pub fn script(python: &Path, name: &str) -> Command {
     let mut command = Command::new(python);
     // numpy's BLAS threads would spin for the first tenth of a second, and nothing here uses them.
     command.env("RAYON_NUM_THREADS", THREADS.to_string()).env("OPENBLAS_NUM_THREADS", "1");

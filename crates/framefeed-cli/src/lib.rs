@@ -63,7 +63,7 @@ enum Command {
     Index(index::Index),
     Pack(pack::Pack),
     Merge(merge::Merge),
-    Eval(eval::Eval),
+    Eval(Box<eval::Eval>),
     Completions(completions::Completions),
 }
 

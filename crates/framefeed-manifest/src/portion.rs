@@ -70,11 +70,11 @@ impl Portion {
             )
             .note("with an `index_cache`, a job is divided by hours"));
         }
-        let own = |(place, listing): (usize, &Box<dyn Listing>)| {
+        let own = |(place, listing): (usize, &dyn Listing)| {
             let slice = place.checked_sub(first).and_then(|place| self.slices.get(place));
-            let rows = slice.map_or(Ok(0..0), |slice| slice.rows_of(&**listing))?;
+            let rows = slice.map_or(Ok(0..0), |slice| slice.rows_of(listing))?;
             Ok(OwnRows { rows, are_alone: self.is_alone })
         };
-        listings.iter().enumerate().map(own).collect()
+        listings.iter().map(|own| &**own).enumerate().map(own).collect()
     }
 }

@@ -4,6 +4,7 @@ A function counts with its code, and with the variables, objects and helpers tha
 by its name. The digest is the same in every process that runs the same program.
 """
 
+import copyreg
 import dis
 import hashlib
 import importlib.util
@@ -96,8 +97,11 @@ class FunctionDigest:
         if isinstance(value, (set, frozenset)):
             # A set of strings has another order in each process.
             return sorted(each(value))
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor) and value.is_floating_point():
-            return each([value.detach().cpu().double().numpy()])
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            # Its pickle has the address of its memory.
+            return each(
+                [value.dtype, value.shape, value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()]
+            )
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return value.dtype.str, value.shape, hashlib.blake2b(value.tobytes()).digest()
         return self._state(value, name, depth)
@@ -107,8 +111,8 @@ class FunctionDigest:
         if type(value).__module__.partition(".")[0] in _PLUMBING:
             return None
         try:
-            recipe = value.numpy() if type(value).__module__ == "torch" and hasattr(value, "numpy") else None
-            recipe = (recipe,) if recipe is not None else value.__reduce_ex__(4)
+            reduce = copyreg.dispatch_table.get(type(value))
+            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:  # noqa: BLE001 - Any error only means that it cannot be pickled.
             recipe = (getattr(value, "__dict__", None),)
         if isinstance(recipe, str):

@@ -125,7 +125,7 @@ def _run(
         raise TypeError(f"{words[0]}() got an unexpected keyword argument {min(unknown)!r}")
     words = [*words, *(f"--set={own}" for own in options.get("overrides", ()))]
     words += [f"--parts={options['parts']}"] if "parts" in options else []
-    words += [*options.get("arguments", ()), "--", *map(os.fspath, files)]
+    words += [*options.get("arguments", ()), "--", *(os.fspath(own) for own in files)]
     functions: dict[str, object] = {f"{kind}.{name}.{place}": own for place, (kind, name, own) in enumerate(hooks)}
     functions |= {"prepare": options["prepare"]} if options.get("prepare") else {}
     digest = FunctionDigest(dict.fromkeys(functions, options["version"]) if "version" in options else functions)
