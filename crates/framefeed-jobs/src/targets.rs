@@ -35,6 +35,9 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     if let Some(url) = remote::url(path) {
         return Ok(url.into());
     }
+    if path.file_name().is_none() {
+        return path.canonicalize().map_err(|error| Error::from(error).in_file(path));
+    }
     let folder = folder_of(path).canonicalize().map_err(|error| Error::from(error).in_file(path))?;
     Ok(folder.join(path.file_name().unwrap_or_default()))
 }

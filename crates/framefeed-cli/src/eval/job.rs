@@ -7,6 +7,7 @@ use framefeed::{
     Batching, Builder, Bytes, Config, Corpus, Device, Dtype, Error, Evaluate, Minibatch, Result,
 };
 use framefeed_eval::Evaluator;
+use framefeed_io::files::spill;
 use framefeed_jobs::{
     Dividing, Job, JobConfig, JobResult, Manner, Output, OutputForm, OutputTarget, Progress, Staged, Work,
     input_files,
@@ -109,48 +110,55 @@ impl Job for EvalJob {
         let evaluate = |model: &mut Evaluator, batch: Minibatch| {
             Ok((task.evaluate(model, &batch)?, batch.num_samples()))
         };
-        workers::run(&model, engine.threads(), batches, evaluate, |(utterances, frames)| {
-            for utterance in utterances {
-                let key = &utterance.key;
-                report.utterances += 1;
-                report.accuracy += utterance.accuracy;
-                report.logit_check.add(utterance.logit_check).map_err(without_logits)?;
-                if let Some(output) = &mut output {
-                    output.append(key, &utterance.values).map_err(|error| error.for_key(key))?;
+        let notes = spill(|notes| {
+            workers::run(&model, engine.threads(), batches, evaluate, |(utterances, frames)| {
+                for utterance in utterances {
+                    let key = &utterance.key;
+                    report.utterances += 1;
+                    report.accuracy += utterance.accuracy;
+                    report.logit_check.add(utterance.logit_check).map_err(without_logits)?;
+                    if let Some(output) = &mut output {
+                        output.append(key, &utterance.values).map_err(|error| error.for_key(key))?;
+                    }
+                    if let Some((text, errors)) = &utterance.transcript {
+                        report.errors += *errors;
+                        transcription
+                            .hypotheses
+                            .iter()
+                            .try_for_each(|_| notes.write_all(&transcription::line(key, text)))?;
+                    }
                 }
-                if let Some((text, errors)) = &utterance.transcript {
-                    report.errors += *errors;
-                    report
-                        .hypotheses
-                        .extend(transcription.hypotheses.iter().flat_map(|_| transcription::line(key, text)));
-                }
-            }
-            report.frames += frames as u64;
-            work.progress.advance(frames as u64);
-            Ok(())
+                report.frames += frames as u64;
+                work.progress.advance(frames as u64);
+                Ok(())
+            })?;
+            report.write_after_lines(notes)
         })?;
         // A part may have too few frames to tell, so the merge does.
         if !work.is_part() {
             report.logit_check.finish().map_err(without_logits)?;
         }
         let staged = output.map_or_else(|| Ok(Staged::default()), |output| output.stage(work))?;
-        Ok(staged.with_notes(postcard::to_stdvec(&report).map_err(Error::external)?.into()))
+        Ok(staged.with_notes(notes))
     }
 
     fn finish(&self, published: JobResult, notes: &[Bytes], _: &dyn Progress) -> Result<JobResult> {
         let (Eval { transcription, report: path, json, .. }, mut report) =
             (&self.arguments, EvalReport::default());
-        for own in notes {
-            let own = postcard::from_bytes(own)
-                .map_err(|_| Error::malformed("what a part has counted is damaged"))?;
-            report.append(own).map_err(without_logits)?;
-        }
+        let hypotheses = spill(|all| {
+            for own in notes {
+                let (lines, own) = EvalReport::split_off(own)?;
+                report.append(own).map_err(without_logits)?;
+                all.write_all(lines)?;
+            }
+            Ok(())
+        })?;
         report.logit_check.finish().map_err(without_logits)?;
         let (JobResult::Files(mut files), io) = (published, self.config.config.io_for_writing()) else {
             unreachable!("it stages only archives")
         };
         if let Some(path) = &transcription.hypotheses {
-            io.write(path, std::mem::take(&mut report.hypotheses).into())?;
+            io.write(path, hypotheses)?;
             files.push(path.clone());
         }
         path.iter().try_for_each(|path| io.write(path, (report.to_json(&files) + "\n").into()))?;

@@ -1,9 +1,10 @@
 //! What a run adds up, and prints at its end.
 
 use std::fmt::Write;
+use std::io;
 use std::path::PathBuf;
 
-use framefeed::Result;
+use framefeed::{Error, Result};
 use framefeed_eval::LogitCheck;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
@@ -22,18 +23,31 @@ pub(super) struct EvalReport {
     pub(super) accuracy: Accuracy,
     pub(super) errors: ErrorCounts,
     pub(super) logit_check: LogitCheck,
-    /// The lines of the file of hypotheses, if one is wanted.
-    pub(super) hypotheses: Vec<u8>,
 }
 
 impl EvalReport {
+    /// Ends a part's notes, which start with its lines of the hypotheses.
+    pub(super) fn write_after_lines(&self, notes: &mut dyn io::Write) -> Result<()> {
+        let own = postcard::to_stdvec(self).map_err(Error::external)?;
+        Ok(notes.write_all(&own).and_then(|()| notes.write_all(&(own.len() as u16).to_le_bytes()))?)
+    }
+
+    /// The lines of the hypotheses in a part's notes, and its report.
+    pub(super) fn split_off(notes: &[u8]) -> Result<(&[u8], Self)> {
+        let split = || {
+            let (rest, &len) = notes.split_last_chunk()?;
+            let (lines, own) = rest.split_at(rest.len().checked_sub(u16::from_le_bytes(len).into())?);
+            Some((lines, postcard::from_bytes(own).ok()?))
+        };
+        split().ok_or_else(|| Error::malformed("what a part has counted is damaged"))
+    }
+
     /// Adds that of the next part.
     pub(super) fn append(&mut self, next: Self) -> Result<()> {
         (self.utterances, self.left_out) = (self.utterances + next.utterances, next.left_out);
         self.frames += next.frames;
         self.accuracy += next.accuracy;
         self.errors += next.errors;
-        self.hypotheses.extend(next.hypotheses);
         self.logit_check.add(next.logit_check)
     }
 

@@ -193,15 +193,26 @@ fn a_long_run_divides_itself_and_leaves_the_same_files() {
     let read = |name: &str| std::fs::read(corpus.0.path().join(name)).unwrap();
     corpus.run("extract c.toml -o f.ark --parts 1").assert(0, &[]);
     let expected = [read("f.ark"), read("f.scp")];
-    let mut killed = std::process::Command::new(env!("CARGO_BIN_EXE_framefeed"));
-    let mut killed =
-        killed.current_dir(&corpus.0).args("extract c.toml -o f.ark --force".split(' ')).spawn().unwrap();
-    while !corpus.0.path().join(".f.ark.parts/000001").exists() {
-        assert!(killed.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
-    killed.kill().and_then(|()| killed.wait()).unwrap();
-    corpus.run("extract c.toml -o f.ark --force").assert(0, &[]);
+    let crash = |command: &str| {
+        let mut run = std::process::Command::new(env!("CARGO_BIN_EXE_framefeed"));
+        let mut run = run.current_dir(&corpus.0).args(command.split(' ')).spawn().unwrap();
+        while !corpus.0.path().join(".f.ark.parts/000001").exists() {
+            assert!(run.try_wait().unwrap().is_none());
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        run.kill().and_then(|()| run.wait()).unwrap();
+        // The first part's archive becomes the start of the whole, so this link shows whether it is kept.
+        _ = std::fs::remove_file(corpus.0.path().join("first"));
+        std::fs::hard_link(corpus.0.path().join(".f.ark.parts/000000/f.ark"), corpus.0.path().join("first"))
+            .unwrap();
+    };
+    let command = "extract c.toml -o f.ark --force";
+    crash(&format!("{command} --text"));
+    corpus.run(command).assert(0, &[]);
+    assert!(read("f.ark") == expected[0] && read("first") != expected[0]);
+    crash(command);
+    corpus.run(command).assert(0, &[]);
+    assert!(read("first") == expected[0]);
     assert!([read("f.ark"), read("f.scp")] == expected && !has_hidden_files(&corpus, "."));
 }
 
@@ -250,6 +261,9 @@ fn a_part_of_another_job_is_refused_by_name() {
     run_parts(&corpus, "extract ./c.toml -o ./f.ark --set prefetch.threads=1", [1], 2);
     corpus.append("c.csv", "new,wav/0.wav,word,0\n");
     corpus.run("extract c.toml -o f.ark").assert(2, &["part 0 was made of another corpus", ".f.ark.parts"]);
+    std::fs::rename(corpus.0.path().join(".f.ark.parts"), corpus.0.path().join(".g.ark.parts")).unwrap();
+    corpus.run("merge g.ark").assert(2, &["these parts were made for", "f.ark"]);
+    std::fs::rename(corpus.0.path().join(".g.ark.parts"), corpus.0.path().join(".f.ark.parts")).unwrap();
     corpus.append("f.scp", "mine");
     corpus.run("merge f.ark").assert(2, &["f.scp", "this exists"]);
 }

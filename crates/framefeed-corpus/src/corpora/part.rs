@@ -128,7 +128,7 @@ impl CorpusPart {
 
     /// Whether only the rows of one part of a job are scanned.
     pub(super) fn is_scanned_alone(&self) -> bool {
-        self.lists.iter().any(|list| list.own_rows().is_some_and(|own| own.are_alone))
+        self.lists.first().and_then(|list| list.own_rows()).is_some_and(|own| own.are_alone)
     }
 
     /// The deserializer that it is, if it was made [of one](Self::of_deserializer).

@@ -6,6 +6,9 @@ use tempfile::TempPath;
 
 use framefeed_core::{Error, ErrorKind, Result};
 
+/// The disk is set to work after each so many bytes, so that the commit has little left to wait for.
+const WRITTEN_AHEAD: u64 = 8 << 20;
+
 /// A file that appears under its name only when [committed](Self::commit), whole.
 ///
 /// Until then it has a hidden name in the same folder, and dropping it removes it. So a kill or a
@@ -13,6 +16,8 @@ use framefeed_core::{Error, ErrorKind, Result};
 #[derive(Debug)]
 pub struct AtomicFile {
     file: BufWriter<File>,
+    /// The bytes since the disk was last set to work.
+    unsent: u64,
     temporary: TempPath,
     path: PathBuf,
 }
@@ -36,7 +41,7 @@ impl AtomicFile {
             .make_in(folder, |temporary| File::create_new(temporary))
             .map_err(|error| Error::from(error).in_file(&path))?;
         let (file, temporary) = file.into_parts();
-        Ok(Self { file: BufWriter::with_capacity(1 << 18, file), temporary, path })
+        Ok(Self { file: BufWriter::with_capacity(1 << 18, file), unsent: 0, temporary, path })
     }
 
     /// The name that the file will have.
@@ -47,6 +52,22 @@ impl AtomicFile {
     /// Writes `bytes`; an error names the file.
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.write_all(bytes).map_err(|error| Error::from(error).in_file(&self.path))
+    }
+
+    /// On Linux this advice starts to write the pages, and drops none that are still dirty.
+    fn start_writing_back(&mut self) -> std::io::Result<()> {
+        let _len = std::mem::take(&mut self.unsent);
+        #[cfg(target_os = "linux")]
+        {
+            let start = self.file.stream_position()?.saturating_sub(_len);
+            _ = rustix::fs::fadvise(
+                self.file.get_ref(),
+                start,
+                _len.try_into().ok(),
+                rustix::fs::Advice::DontNeed,
+            );
+        }
+        Ok(())
     }
 
     /// Flushes the file to the disk and gives it its name.
@@ -61,7 +82,10 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.file.write(bytes)
+        if self.unsent >= WRITTEN_AHEAD {
+            self.start_writing_back()?;
+        }
+        self.file.write(bytes).inspect(|&len| self.unsent += len as u64)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

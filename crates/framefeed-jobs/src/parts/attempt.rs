@@ -12,6 +12,7 @@ use super::records::{ReadFile, Records};
 use super::size::Size;
 use crate::job::{Dividing, Progress};
 use crate::staging::Staging;
+use crate::targets::absolute;
 use crate::work::{Overseer, Staged, Work, lasting};
 
 pub(super) struct Attempt<'a> {
@@ -129,9 +130,17 @@ impl Overseer for Attempt<'_> {
 
     fn staging(&self, output: &Path) -> Result<Staging> {
         let Parts { shelf, is_unseen, invocation, .. } = self.parts;
-        let start =
-            Start { count: self.part().count(), is_unseen: *is_unseen, invocation: invocation.clone() };
-        shelf.staging(self.part().number(), output, Some(&start).filter(|_| !self.is_trial()))
+        let staging = shelf.staging(self.part().number(), output)?;
+        if !self.is_trial() {
+            let (output, count) = (absolute(&shelf.output)?, self.part().count());
+            shelf.note_start(&Start {
+                output,
+                count,
+                is_unseen: *is_unseen,
+                invocation: invocation.clone(),
+            })?;
+        }
+        Ok(staging)
     }
 
     fn has_started(&self) -> Result<bool> {

@@ -23,6 +23,8 @@ pub struct Invocation {
 /// How a job is divided. It is recorded when a part starts.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Start {
+    #[serde(with = "framefeed_io::files::path_as_bytes")]
+    pub(super) output: PathBuf,
     pub(super) count: usize,
     /// Whether the job has divided itself, and so must leave the files that one run would.
     pub(super) is_unseen: bool,

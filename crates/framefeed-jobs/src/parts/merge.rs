@@ -9,7 +9,7 @@ use super::records::NOTES;
 use super::shelf::Shelf;
 use crate::job::Job;
 use crate::product::{JobResult, Product, publish};
-use crate::targets::is_in_store;
+use crate::targets::{absolute, is_in_store};
 
 /// What has come of merging.
 pub enum Merged {
@@ -25,7 +25,15 @@ pub struct WaitingParts(Shelf);
 impl WaitingParts {
     /// Those of the job that has this output.
     pub fn of(output: &Path) -> Result<Self> {
-        Shelf::find(output, Config::default().io_for_writing()).map(Self)
+        let shelf = Shelf::find(output, Config::default().io_for_writing())?;
+        // The parts know their files by whole paths, so the merge of a copy would write to the original.
+        match shelf.start()? {
+            Some(start) if start.output != absolute(output)? => {
+                let error = Error::config(format!("these parts were made for {}", start.output.display()));
+                Err(error.note("every machine must see the output under the same path").in_file(output))
+            }
+            _ => Ok(Self(shelf)),
+        }
     }
 
     /// The command of their job, if it is known.
@@ -59,6 +67,11 @@ impl Shelf {
         let Some(difference) = difference else { return Ok(()) };
         let error = Error::config(format!("part {} {difference}", earlier.part.number()));
         Err(error.note("to start the job afresh, remove this folder").in_file(&self.folder))
+    }
+
+    /// Whether an error is one of [`refuse_other`](Self::refuse_other).
+    pub(super) fn is_refusal(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::Config && error.location().is_some_and(|own| own.path == self.folder)
     }
 
     fn missing_parts(&self, missing: &[usize], count: usize) -> Error {

@@ -58,8 +58,10 @@ impl<'a> Parts<'a> {
             Dividing::AsIndexed | Dividing::ByBytes => Division::of(config)?,
             Dividing::ByHours => None,
         };
-        let (settings, is_unseen) =
-            (job.config().digest(&job.options())?, shelf.start()?.is_some_and(|own| own.is_unseen));
+        let (settings, is_unseen) = (
+            job.config().digest(&job.options())?,
+            job.manner().divides_unseen && shelf.start()?.is_some_and(|own| own.is_unseen),
+        );
         Ok(Self {
             job,
             shelf,
@@ -89,7 +91,16 @@ impl<'a> Parts<'a> {
             )
         };
         if count.is_some() || shelf.as_ref().map_or(Ok(false), goes_by_parts)? {
-            return Self::of(job, invocation)?.complete(count, progress);
+            let parts = Self::of(job, invocation.clone())?;
+            match parts.plan_at_least(count, 1) {
+                // Nobody has asked for these parts, so those of another run are only in the way.
+                Err(error) if parts.is_unseen && count.is_none() && parts.shelf.is_refusal(&error) => {
+                    parts.shelf.remove()?
+                }
+                planned => {
+                    return planned.and_then(|(count, missing)| parts.run_and_merge(count, missing, progress));
+                }
+            }
         }
         if !manner.divides_unseen || shelf.is_none() {
             return job.run_whole(progress);

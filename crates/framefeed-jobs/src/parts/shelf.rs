@@ -96,9 +96,12 @@ impl Shelf {
         self.read_json(&self.folder.join(START), |_| true)
     }
 
+    pub(super) fn note_start(&self, start: &Start) -> Result<()> {
+        self.write(START, to_json(start)?)
+    }
+
     /// A hidden folder for a part's files, which will lie beside `output`.
-    pub(super) fn staging(&self, number: usize, output: &Path, start: Option<&Start>) -> Result<Staging> {
-        start.map_or(Ok(()), |start| self.write(START, to_json(start)?))?;
+    pub(super) fn staging(&self, number: usize, output: &Path) -> Result<Staging> {
         match remote::url(&self.place(number)) {
             Some(url) => {
                 Staging::beside(&std::env::temp_dir().join(xxh3_64(url.as_bytes()).to_string()), output)

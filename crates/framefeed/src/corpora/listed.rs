@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framefeed_core::{Error, Result};
 use framefeed_corpus::{
     Composition, CorpusPart, CorpusSelection, DURATION, FieldReading, FieldStream, RECORDING, RECORDING_ID,
-    SPLITS, SUPERVISIONS, Selection, StreamOrigin,
+    SPLITS, SUPERVISIONS, Selection, StreamOrigin, needs_whole,
 };
 use framefeed_manifest::{FieldKind, Manifest, SPEAKER_NAMES, WantedFields};
 
@@ -94,6 +94,10 @@ impl<'a> ListedCorpus<'a> {
                 ));
             }
             match reading::field(manifest, name, &stream)? {
+                // Opening them reads the header of every matrix.
+                (_, FieldKind::KaldiFeatures(_)) if manifest.is_scanned_alone() => {
+                    return Err(needs_whole("a script of features"));
+                }
                 (_, FieldKind::KaldiFeatures(scripts)) => {
                     let scripts =
                         scripts.iter().map(|script| config.path_to(script)).collect::<Result<_>>()?;
