@@ -21,6 +21,7 @@ mod mlf;
 mod model;
 mod npz;
 mod packets;
+mod parts;
 mod priors;
 mod state;
 mod statistics;
@@ -57,6 +58,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("model", model::run),
     ("npz", npz::run),
     ("packets", packets::run),
+    ("parts", parts::run),
     ("priors", priors::run),
     ("state", state::run),
     ("statistics", statistics::run),

@@ -75,7 +75,12 @@ fn has_a_row_a_line(head: &[u8], own: &[u8]) -> bool {
     if json::is_json_file(head) {
         return json::has_a_record_a_line(after_comments(head));
     }
-    let closes_its_quotes = |line: &[u8]| memchr::memchr_iter(b'"', line).count().is_multiple_of(2);
+    // The last line of a cell could have two quotes as well, but its first then stands within the cell's text.
+    let closes_its_quotes = |line: &[u8]| {
+        let starts_cell = |at: usize| at == 0 || b",;|\t\"".contains(&line[at - 1]);
+        let quotes = || memchr::memchr_iter(b'"', line);
+        quotes().count().is_multiple_of(2) && quotes().step_by(2).all(starts_cell)
+    };
     !(1..LONGER_THAN_A_CELL).contains(&own.len())
         && Lines::new(head).chain(Lines::new(own)).all(|line| closes_its_quotes(line.text))
 }

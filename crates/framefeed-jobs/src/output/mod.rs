@@ -3,6 +3,7 @@
 mod file_names;
 mod htk;
 mod join;
+mod names;
 mod publish;
 mod target;
 mod wav;
@@ -23,7 +24,7 @@ pub use self::target::{InputOptions, OutputFormat, OutputTarget};
 use self::wav::WavFolder;
 use crate::product::{JobResult, Product};
 use crate::staging::Staging;
-use crate::targets::{self, Claim, is_in_store};
+use crate::targets;
 use crate::work::{Staged, Work};
 
 /// The name of a part's lines of the script, in its hidden folder.
@@ -117,56 +118,13 @@ impl Output {
         lengths: &[u32],
         work: &Work<'_>,
     ) -> Result<Self> {
-        let (output, format) = (&target.path, target.format);
-        let Some(stem) = output.file_stem() else {
-            return Err(Error::config("the output needs a name of its own").in_file(output));
-        };
-        let numbered = |number: usize| {
-            let mut name = stem.to_owned();
-            name.push(format!(".{}", number + 1));
-            output.extension().into_iter().for_each(|extension| name.extend([".".as_ref(), extension]));
-            if target.archives * work.part.count() > 1 && !format.is_folder() && !work.is_unseen {
-                output.with_file_name(name)
-            } else if is_in_store(output) {
-                output.clone()
-            } else {
-                output.components().collect()
-            }
-        };
-        let archives: Vec<_> = (work.part.number() * target.archives..)
-            .map(numbered)
-            .zip(divide(lengths, target.archives))
-            .collect();
-        let script = target.script_path();
-
-        let mut names: Vec<&PathBuf> = archives.iter().map(|(path, _)| path).collect();
-        let (first, claim) = (numbered(0), Claim::of(target.force));
-        if is_in_store(output) && first != *names[0] {
-            names.push(&first);
-        }
-        let is_taken = format.is_folder() && targets::exists(work.io(), output)?;
-        let check = |names: &[&PathBuf], inputs: &mut dyn Iterator<Item = PathBuf>| {
-            targets::prepare_with(
-                work.io(),
-                &Vec::from_iter(names.iter().copied().chain(&script)),
-                inputs,
-                claim,
-            )
-        };
-        let mut inputs = inputs.into_iter();
-        let refusal = match is_taken {
-            true => Err(Error::config(format!("this exists, but --to {} makes a new folder", format.name()))
-                .in_file(output)),
-            false => check(&names, &mut inputs),
-        };
-        match refusal {
-            // In a store, the archives of a job that has begun are its own.
-            Err(_) if is_in_store(output) && work.overseer.has_started()? => check(&[], &mut inputs)?,
-            refusal => refusal?,
-        }
-        // A script that cannot be written is told before the long work.
-        script.as_ref().filter(|own| !is_in_store(own)).map(AtomicFile::create).transpose()?;
-        let staging = work.overseer.staging(output)?;
+        let (sizes, first) = (divide(lengths, target.archives), work.part.number() * target.archives);
+        let paths = (first..first + sizes.len())
+            .map(|number| target.archive(number, work))
+            .collect::<Result<Vec<_>>>()?;
+        target.claim(paths.clone(), inputs.into_iter(), work)?;
+        let (archives, script) = (paths.into_iter().zip(sizes).collect(), target.script_path());
+        let staging = work.overseer.staging(&target.path)?;
         Ok(Self {
             form,
             archives,

@@ -98,7 +98,8 @@ impl<'a> Parts<'a> {
                     parts.shelf.remove()?
                 }
                 planned => {
-                    return planned.and_then(|(count, missing)| parts.run_and_merge(count, missing, progress));
+                    return planned
+                        .and_then(|(count, missing)| parts.run_and_merge(count, missing, progress));
                 }
             }
         }
