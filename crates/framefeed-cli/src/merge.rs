@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use clap::Args;
 use framefeed::{Error, Result};
 use framefeed_io::files::remote;
-use framefeed_jobs::{Functions, JobResult, Merged, WaitingParts};
+use framefeed_jobs::{Functions, JobResult, WaitingParts};
 
 use crate::jobs::{JobCommand, show};
 use crate::output::{JobBar, Outcome};
 
 /// Finish a job whose parts have all been run with --part
 ///
-/// It gives the parts' files their names, and copies none of them.
+/// It gives the parts' files their names, and copies none of them. A part whose inputs have changed is done again.
 #[derive(Args)]
 #[command(after_help = "Example:\n  framefeed merge fbank.ark")]
 pub(crate) struct Merge {
@@ -40,15 +40,12 @@ impl Merge {
             || std::path::absolute(&self.output).map_err(|error| Error::from(error).in_file(&self.output));
         let waiting =
             WaitingParts::of(&remote::url(&self.output).map_or_else(absolute, |url| Ok(url.into()))?)?;
-        let (command, again) = match (!waiting.need_their_job()?).then(|| waiting.merge()).transpose()? {
-            Some(Merged::Done(result)) => return Ok(result),
-            // A job with functions in Python can be run only from there.
-            Some(Merged::Again(again)) => {
-                (command_of(&waiting).or_else(|_| Err(waiting.missing(&again)?))?, again)
-            }
-            None => (command_of(&waiting)?, Vec::new()),
-        };
-        command.parts()?.run_and_merge(waiting.count()?, again, &JobBar::default())
+        // With its job, it finishes a report, and does again the parts that prove stale or wrong. A job with functions
+        // in Python can be run only from there.
+        waiting.merge()?.or_else(|refusal| match command_of(&waiting) {
+            Ok(command) => command.parts()?.complete(None, &JobBar::default()),
+            Err(_) => Err(refusal),
+        })
     }
 
     pub(crate) fn run(self) -> Outcome {

@@ -83,6 +83,11 @@ pub trait ExampleList: Send + Sync {
     /// What its examples depend on.
     fn identity(&self) -> ListIdentity;
 
+    /// Those files of its [identity](Self::identity), or of another list's, that some rows depend on.
+    fn files_of(&self, _rows: &[usize]) -> Vec<StampedFile> {
+        self.identity().files
+    }
+
     /// What the user should hear of, once every row has been parsed.
     fn warnings(&self) -> Vec<Error> {
         Vec::new()

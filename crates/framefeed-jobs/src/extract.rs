@@ -48,6 +48,10 @@ impl Job for ExtractJob {
 
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
         let (mut config, to, progress) = (work.config.clone(), self.target.format, work.progress);
+        // A part that comes after the merge is told before it scans anything.
+        if work.is_part() {
+            work.prepare(&Vec::from_iter(&self.target.script_path()), None, self.target.force)?;
+        }
         let names: Vec<_> = config.streams.keys().cloned().collect();
         let name = self.stream.clone().or_else(|| names.first().cloned()).unwrap_or_default();
         let Some(stream) = config.streams.get_mut(&name) else {

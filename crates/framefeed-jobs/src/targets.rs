@@ -35,7 +35,7 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     if let Some(url) = remote::url(path) {
         return Ok(url.into());
     }
-    if path.file_name().is_none() {
+    if path.is_dir() {
         return path.canonicalize().map_err(|error| Error::from(error).in_file(path));
     }
     let folder = folder_of(path).canonicalize().map_err(|error| Error::from(error).in_file(path))?;

@@ -8,6 +8,7 @@ use framefeed_corpus::{
     ArrayReader, AudioOptions, Clip, ClipReader, DURATION, Declared, Description, ExampleList, ListIdentity,
     OwnRows, RECORDING, RECORDING_ID, RowFields, RowVisitor, SPLITS, SUPERVISIONS,
 };
+use framefeed_io::files::StampedFile;
 use indexmap::IndexSet;
 
 use crate::audio_paths::AudioPaths;
@@ -228,6 +229,11 @@ impl ExampleList for ListedExamples {
                 &format!("{:?}", (roles, &self.manifest.options.tiers, supervised.for_windows));
         }
         identity
+    }
+
+    fn files_of(&self, rows: &[usize]) -> Vec<StampedFile> {
+        let timed = self.timed_files().into_iter().flat_map(|(_, files)| files.files().cloned());
+        self.listing().files_of(rows).into_iter().chain(timed).collect()
     }
 
     /// The first list speaks for all, since some warnings compare the files of a corpus.

@@ -50,6 +50,11 @@ pub(crate) trait Listing: Send + Sync {
     /// The files and folders that the records come from.
     fn files(&self) -> Vec<StampedFile>;
 
+    /// Those of them that some rows come from.
+    fn files_of(&self, _rows: &[usize]) -> Vec<StampedFile> {
+        self.files()
+    }
+
     /// The warnings about all that has been read so far.
     fn warnings(&self) -> Vec<Error> {
         Vec::new()

@@ -103,6 +103,7 @@ import framefeed.jobs
 import helper
 
 LOG, CALLS, NAMES = logging.getLogger("mine"), collections.Counter(), {"a", "b", re.compile("c")}
+os.environ["GAIN"] = "7"
 SCALE, TABLE = 2, np.ones(8, np.float32)
 
 @dataclasses.dataclass
@@ -122,7 +123,7 @@ def make(inner):
         CALLS[context.key] += 1
         if context.key == "u20" and sys.argv[1] == "fail":
             raise ZeroDivisionError
-        return inner(helper.double(values) * SCALE * TABLE) ** power + cached()
+        return inner(helper.double(values) * SCALE * TABLE) ** power + cached() + int(os.environ["GAIN"])
     return step
 
 with ThreadPoolExecutor(1) as pool:
@@ -139,6 +140,7 @@ def test_a_rerun_goes_on_only_if_its_functions_do_the_same(folder):
 
     assert "ZeroDivisionError" in run("fail")
     edits = [("2, np", "3, np"), ("ones", "zeros"), ("0.5", "0.6"), ("+ self", "- self"), ("power=1", "power=2")]
+    edits.append(('"7"', '"8"'))
     for old, new in [*edits, ("x + x", "x - x"), ("LATE = 4", "LATE = 5"), ("return 10", "return 11"), ('"c"', '"d"')]:
         assert "was made with other functions" in run("pass", old, new), old
     assert run("pass", "SCALE, TABLE =", "# A comment.\nUNUSED = 1\nSCALE, TABLE =") == ""

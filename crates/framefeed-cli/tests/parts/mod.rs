@@ -164,7 +164,8 @@ fn no_part_is_merged_whose_audio_or_transcripts_have_changed() {
         let command = format!("extract {config} -o {name}.ark");
         run_parts(&corpus, &command, 0..3, 3);
         write("wav/1.wav", &wav_bytes(&[name.as_bytes()[0] as f32 / 256.0; 8900], 16_000, 1).unwrap());
-        let rerun = corpus.run(&command).assert(0, &["part 0 is done again", "1.wav has changed"]);
+        let rerun = if name == "bytes" { command } else { "merge hours.ark".into() };
+        let rerun = corpus.run(&rerun).assert(0, &["part 0 is done again", "1.wav has changed"]);
         assert!(!rerun.stderr.contains("part 1"));
         corpus.run(&format!("extract {config} -o whole.ark --force")).assert(0, &[]);
         assert_eq!(dump(&corpus, "kaldi", &format!("{name}.scp")), dump(&corpus, "kaldi", "whole.scp"));
@@ -180,6 +181,31 @@ fn no_part_is_merged_whose_audio_or_transcripts_have_changed() {
     corpus.run("merge shards").assert(0, &["part 0 is done again", "c.csv has changed"]);
     let shard = std::fs::read(corpus.0.path().join("shards/shard-000000.tar")).unwrap();
     assert!(shard.windows(6).any(|own| own == b"edit 0") && !shard.windows(4).any(|own| own == b"word"));
+}
+
+#[test]
+fn a_transcript_costs_only_its_part_and_a_new_config_none() {
+    let corpus = corpus(&[]);
+    for chapter in 0..4 {
+        let audio = std::fs::read(corpus.0.path().join("wav/0.wav")).unwrap();
+        corpus.append(&format!("libri/1/{chapter}/1-{chapter}-0.wav"), audio);
+        corpus.append(&format!("libri/1/{chapter}/1-{chapter}.trans.txt"), format!("1-{chapter}-0 WORD"));
+    }
+    run_parts(&corpus, "pack libri -o shards", 0..4, 4);
+    corpus.append("libri/1/2/1-2.trans.txt", " MORE");
+    assert_eq!(
+        corpus.run("merge shards").assert(0, &["part 2 is done again"]).stderr.matches("again").count(),
+        1
+    );
+
+    run_parts(&corpus, "extract c.toml -o f.ark", 0..2, 2);
+    run_parts(&corpus, "extract c.toml -o g.ark", 0..2, 2);
+    corpus.append("c.toml", "[streams.speaker]\n");
+    corpus.run("merge f.ark").assert(0, &["f.scp"]);
+    corpus.append("wav/0.wav", "more");
+    corpus.run("merge g.ark").assert(2, &["0.wav: this has changed since part 0 read it"]);
+    std::fs::remove_dir_all(corpus.0.path().join("wav")).unwrap();
+    corpus.run("merge g.ark").assert(0, &["g.scp"]);
 }
 
 #[test]
@@ -259,13 +285,15 @@ fn a_part_of_another_job_is_refused_by_name() {
         corpus.run(command).assert(2, &[cause]);
     }
     run_parts(&corpus, "extract ./c.toml -o ./f.ark --set prefetch.threads=1", [1], 2);
-    corpus.append("c.csv", "new,wav/0.wav,word,0\n");
-    corpus.run("extract c.toml -o f.ark").assert(2, &["part 0 was made of another corpus", ".f.ark.parts"]);
     std::fs::rename(corpus.0.path().join(".f.ark.parts"), corpus.0.path().join(".g.ark.parts")).unwrap();
     corpus.run("merge g.ark").assert(2, &["these parts were made for", "f.ark"]);
     std::fs::rename(corpus.0.path().join(".g.ark.parts"), corpus.0.path().join(".f.ark.parts")).unwrap();
     corpus.append("f.scp", "mine");
     corpus.run("merge f.ark").assert(2, &["f.scp", "this exists"]);
+    corpus.append("c.csv", "new,wav/0.wav,word,0\n");
+    for command in ["extract c.toml -o f.ark", "merge f.ark"] {
+        corpus.run(command).assert(2, &["part 0 was made of another corpus", ".f.ark.parts"]);
+    }
 }
 
 #[test]

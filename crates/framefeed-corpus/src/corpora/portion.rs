@@ -76,13 +76,11 @@ impl Corpora {
         let mut files = Vec::from_iter(self.columns.iter().flat_map(Column::files));
         for run in places.chunk_by(|one, other| std::ptr::addr_eq(one.0.list, other.0.list)) {
             let (view, rows) = (run[0].0, run.iter().map(|&(_, row)| row));
-            // The first list speaks for the files that all share.
-            let lists = view.part.windows.as_ref().map_or(vec![view.list, &*view.part.lists[0]], |own| {
-                own.lists.iter().map(|list| &**list).collect()
-            });
-            files.extend(
-                lists.iter().flat_map(|list| list.identity().files).map(|file| file.path().to_owned()),
-            );
+            let listed = match &view.part.windows {
+                Some(windows) => windows.lists.iter().flat_map(|list| list.identity().files).collect(),
+                None => view.list.files_of(&Vec::from_iter(rows.clone())),
+            };
+            files.extend(listed.iter().map(|file| file.path().to_owned()));
             files.extend(view.named_files(rows.clone()));
             for partner in view.partners() {
                 let find = |row| view.part.join(partner, &view.example(row).ok()?.key, row).ok();

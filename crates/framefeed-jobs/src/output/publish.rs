@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LINES, join};
 use crate::product::Uploads;
-use crate::staging::{give_name, path_in};
+use crate::staging::{Staging, give_name, path_in};
 use crate::targets::{Claim, is_in_store, prepare_with};
 
 /// Complete archives that are still hidden, by the names that they will have.
@@ -60,7 +60,8 @@ fn write_lines(io: &Io, parts: &[(&Path, &StagedArchives)], script: &mut dyn Wri
 
 /// A script that is complete, and still hidden.
 enum HiddenScript<'a> {
-    Local(AtomicFile),
+    /// If its writer is killed, the next one clears this folder.
+    Local(&'a Path, Staging),
     ForStore(&'a Path, Bytes),
 }
 
@@ -69,13 +70,17 @@ impl<'a> HiddenScript<'a> {
         if is_in_store(path) {
             return spill(|script| write_lines(io, parts, script)).map(|lines| Self::ForStore(path, lines));
         }
-        let mut script = AtomicFile::create(path)?;
-        write_lines(io, parts, &mut script).map(|()| Self::Local(script)).map_err(|error| error.in_file(path))
+        let staging = Staging::beside(path, path)?;
+        let mut script = AtomicFile::create(staging.path_for(path))?;
+        write_lines(io, parts, &mut script)
+            .and_then(|()| script.commit())
+            .map_err(|error| staging.with_final_name(error))?;
+        Ok(Self::Local(path, staging))
     }
 
     fn commit(self, io: &Io) -> Result<()> {
         match self {
-            Self::Local(file) => file.commit(),
+            Self::Local(path, staging) => give_name(&staging.path_for(path), path),
             Self::ForStore(url, lines) => io.write(url, lines),
         }
     }

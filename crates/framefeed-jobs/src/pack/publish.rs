@@ -38,8 +38,9 @@ pub(super) fn refuse_shards_in(io: &Io, folder: &Path) -> Result<()> {
     if !is_in_store(folder) {
         std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
     }
-    let refusal =
-        |shard| Error::config("the folder has shards already: remove them, or name another").in_file(shard);
+    let refusal = |shard| {
+        Error::config("the folder has shards already, perhaps of this very job: to pack anew, remove them or name another").in_file(shard)
+    };
     shards_in(io, folder)?.first().map(refusal).map_or(Ok(()), Err)
 }
 

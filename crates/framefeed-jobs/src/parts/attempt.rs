@@ -137,6 +137,7 @@ impl Overseer for Attempt<'_> {
                 output,
                 count,
                 is_unseen: *is_unseen,
+                is_anonymous: self.parts.job.config().config.is_anonymous(),
                 invocation: invocation.clone(),
             })?;
         }

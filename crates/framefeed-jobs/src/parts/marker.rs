@@ -28,6 +28,8 @@ pub(super) struct Start {
     pub(super) count: usize,
     /// Whether the job has divided itself, and so must leave the files that one run would.
     pub(super) is_unseen: bool,
+    /// Whether its corpus is read without credentials, as the merge must then look at it.
+    pub(super) is_anonymous: bool,
     pub(super) invocation: Option<Invocation>,
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use framefeed::{Config, Error, ErrorKind, PartSkips, Result};
+use framefeed::{Config, Error, ErrorKind, Io, PartSkips, Result};
 
 use super::marker::{Identity, Invocation, Marker};
-use super::records::NOTES;
+use super::records::{AUDIO, LISTS, NOTES};
 use super::shelf::Shelf;
 use crate::job::Job;
 use crate::product::{JobResult, Product, publish};
@@ -41,24 +41,31 @@ impl WaitingParts {
         Ok(self.0.start()?.and_then(|start| start.invocation))
     }
 
-    /// Whether [`merge`](Self::merge) needs their job, as it does for `index`, `check` and `eval`.
-    pub fn need_their_job(&self) -> Result<bool> {
-        Ok(self.0.model()?.is_some_and(|model| model.has_notes))
-    }
-
-    /// Merges them without their job.
-    pub fn merge(&self) -> Result<Merged> {
-        self.0.merge(None, None)
-    }
-
-    /// How many parts their job has.
-    pub fn count(&self) -> Result<usize> {
-        Ok(self.0.model()?.map_or(0, |model| model.identity.part.count()))
-    }
-
-    /// The error that tells the user to run these parts.
-    pub fn missing(&self, numbers: &[usize]) -> Result<Error> {
-        Ok(self.0.missing_parts(numbers, self.count()?))
+    /// Merges them if that needs neither their job nor its corpus. Otherwise it gives the error for a caller that cannot
+    /// [complete](super::Parts::complete) the job.
+    pub fn merge(&self) -> Result<Result<JobResult>> {
+        let shelf = &self.0;
+        let markers = if shelf.is_left_over()? { Vec::new() } else { shelf.markers()? };
+        if let Some(marker) = markers.iter().find(|marker| marker.has_notes) {
+            let error = Error::config(format!(
+                "the parts of `{}` can be merged only by their job",
+                marker.identity.job
+            ));
+            return Ok(Err(error
+                .note("run it again without --part, and it does nothing else")
+                .in_file(&shelf.output)));
+        }
+        let io = &Config::default().bare_io(shelf.start()?.is_some_and(|start| start.is_anonymous));
+        for number in 0..if shelf.is_merging()? { 0 } else { markers.len() } {
+            if let Some(file) = shelf.changed_file(number, &[LISTS, AUDIO], io)? {
+                let error = Error::config(format!("this has changed since part {number} read it"));
+                return Ok(Err(error.note("run the job again without --part").in_file(file)));
+            }
+        }
+        Ok(match shelf.merge(None, io, None)? {
+            Merged::Done(result) => Ok(result),
+            Merged::Again(numbers) => Err(shelf.missing_parts(&numbers, markers.len())),
+        })
     }
 }
 
@@ -66,6 +73,10 @@ impl Shelf {
     pub(super) fn refuse_other(&self, earlier: &Identity, difference: Option<String>) -> Result<()> {
         let Some(difference) = difference else { return Ok(()) };
         let error = Error::config(format!("part {} {difference}", earlier.part.number()));
+        let error = match difference.contains("functions") {
+            true => error.note("if they do the same, give the first run and each rerun the same `version`"),
+            false => error,
+        };
         Err(error.note("to start the job afresh, remove this folder").in_file(&self.folder))
     }
 
@@ -90,7 +101,9 @@ impl Shelf {
         );
         let Some(Marker { identity: first, .. }) = markers.first() else {
             let error = Error::config("this output has no finished parts to merge");
-            return Err(error.note("name what the parts had as --output").in_file(&self.output));
+            return Err(error
+                .note("a merge that has ended leaves none; otherwise, name what the parts had as --output")
+                .in_file(&self.output));
         };
         markers
             .iter()
@@ -114,25 +127,16 @@ impl Shelf {
     }
 
     /// Gives the files of all the parts their names, and removes the rest. If the job is a `rerun`, its `max_errors` counts.
-    pub(super) fn merge(&self, job: Option<&dyn Job>, rerun: Option<&PartSkips>) -> Result<Merged> {
+    /// `io` reaches the corpus.
+    pub(super) fn merge(&self, job: Option<&dyn Job>, io: &Io, rerun: Option<&PartSkips>) -> Result<Merged> {
         if self.is_left_over()? {
             log::info!("the parts had been merged already");
             return self.remove().map(|()| Merged::Done(JobResult::Files(Vec::new())));
         }
         let markers = self.markers()?;
         let with_notes = Vec::from_iter((0..markers.len()).filter(|&number| markers[number].has_notes));
-        if job.is_none() && !with_notes.is_empty() {
-            let error = Error::config(format!(
-                "the parts of `{}` can be merged only by their job",
-                markers[0].identity.job
-            ));
-            return Err(error
-                .note("run it again without --part, and it does nothing else")
-                .in_file(&self.output));
-        }
         if !self.is_merging()? {
-            let io = job.map_or_else(|| self.io.clone(), |job| job.config().config.io());
-            match self.discard_disagreeing(&markers, &io)? {
+            match self.discard_disagreeing(&markers, io)? {
                 again if again.is_empty() => self.check_skips(&markers, rerun)?,
                 again => return Ok(Merged::Again(again)),
             }

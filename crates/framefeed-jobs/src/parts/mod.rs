@@ -11,7 +11,7 @@ mod size;
 
 use std::cell::{Cell, RefCell};
 
-use framefeed::{Error, JobPart, PartSkips, Result};
+use framefeed::{Error, ErrorKind, JobPart, PartSkips, Result};
 
 use self::attempt::Attempt;
 use self::division::Division;
@@ -183,13 +183,26 @@ impl<'a> Parts<'a> {
         }
         let model = self.shelf.model()?;
         let attempt = Attempt::new(self, part, model.as_ref())?;
-        let staged = attempt.run(progress)?;
-        attempt.commit(staged)
+        let had_started = self.shelf.start()?.is_some();
+        attempt
+            .run(progress)
+            .and_then(|staged| attempt.commit(staged))
+            .map_err(|error| self.explain(error, had_started))
+    }
+
+    /// The files of the parts vanish if another run merges them.
+    fn explain(&self, error: Error, had_started: bool) -> Error {
+        match had_started && error.kind() == ErrorKind::Io && matches!(self.shelf.start(), Ok(None)) {
+            true => error.note("the job's parts are gone: another run may have finished it"),
+            false => error,
+        }
     }
 
     /// Makes the job's output of its parts, which must all be finished.
-    pub fn merge(&self) -> Result<Merged> {
-        self.shelf.merge(Some(self.job), self.skips.borrow().as_ref())
+    fn merge(&self) -> Result<Merged> {
+        self.shelf
+            .merge(Some(self.job), &self.job.config().config.io(), self.skips.borrow().as_ref())
+            .map_err(|error| self.explain(error, true))
     }
 
     /// The same after a run of this job, whose `max_errors` then counts.
@@ -207,7 +220,7 @@ impl<'a> Parts<'a> {
     }
 
     /// Does some parts, and merges them with the rest. It does again those that the merge finds wrong.
-    pub fn run_and_merge(
+    fn run_and_merge(
         &self,
         count: usize,
         mut numbers: Vec<usize>,

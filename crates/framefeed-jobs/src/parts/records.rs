@@ -94,22 +94,21 @@ impl Shelf {
         })
     }
 
-    /// Discards a finished part if a file in one of these records has been written since, and tells whether the part is missing now.
+    /// A file in one of these records of a part that has been written since.
+    pub(super) fn changed_file(&self, number: usize, records: &[&str], io: &Io) -> Result<Option<PathBuf>> {
+        let changed = |name: &&str| ReadFile::first_changed(io, &self.record::<Vec<_>>(number, name)?);
+        records.iter().map(changed).find_map(Result::transpose).transpose()
+    }
+
+    /// Discards a part that has such a file, and tells whether the part is missing now.
     pub(super) fn discard_if_stale(&self, number: usize, records: &[&str], io: &Io) -> Result<bool> {
-        if self.marker(number)?.is_none() {
-            return Ok(true);
+        let Some(marker) = self.marker(number)? else { return Ok(true) };
+        let Some(file) = self.changed_file(number, records, io)? else { return Ok(false) };
+        log::warn!("part {number} is done again, since {} has changed", file.display());
+        if !marker.reading.draws_from_the_whole {
+            return self.discard(number).map(|()| true);
         }
-        for name in records {
-            if let Some(file) = ReadFile::first_changed(io, &self.record::<Vec<_>>(number, name)?)? {
-                log::warn!("part {number} is done again, since {} has changed", file.display());
-                let is_shared = self.marker(number)?.is_some_and(|own| own.reading.draws_from_the_whole);
-                if is_shared {
-                    log::warn!("so are all the others, which may have drawn on it");
-                }
-                let stale = if is_shared { self.finished()? } else { vec![number] };
-                return stale.into_iter().try_for_each(|own| self.discard(own)).map(|()| true);
-            }
-        }
-        Ok(false)
+        log::warn!("so are all the others, which may have drawn on it");
+        self.finished()?.into_iter().try_for_each(|own| self.discard(own)).map(|()| true)
     }
 }

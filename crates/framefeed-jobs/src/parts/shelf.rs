@@ -50,7 +50,11 @@ impl Shelf {
     /// The shelf of whatever job has begun to write this output.
     pub(super) fn find(output: &Path, io: Io) -> Result<Self> {
         let within = Self::of(output, true, io.clone());
-        Ok(if within.start()?.is_some() { within } else { Self::of(output, false, io) })
+        Ok(if within.start()?.is_some() || within.is_merging()? {
+            within
+        } else {
+            Self::of(output, false, io)
+        })
     }
 
     pub(super) fn place(&self, number: usize) -> PathBuf {

@@ -91,6 +91,7 @@ impl Listing for PreparedListing {
         fn len(&self) -> usize;
         fn locate(&self, row: usize) -> Location;
         fn files(&self) -> Vec<StampedFile>;
+        fn files_of(&self, rows: &[usize]) -> Vec<StampedFile>;
         fn warnings(&self) -> Vec<Error>;
         fn audio_field(&self) -> Option<&str>;
         fn path_rule(&self, field: &str) -> PathRule<'_>;

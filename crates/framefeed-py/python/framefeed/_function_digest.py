@@ -6,8 +6,10 @@ by its name. The digest is the same in every process that runs the same program.
 
 import copyreg
 import dis
+import functools
 import hashlib
 import importlib.util
+import os
 import site
 import sys
 import sysconfig
@@ -31,8 +33,13 @@ def _hash(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
+@functools.cache
 def _is_users(file: str | None) -> bool:
-    return file is not None and not any(map(Path(file).is_relative_to, (*_INSTALLED, Path(__file__).parent)))
+    if file is None or any(map(Path(file).is_relative_to, (*_INSTALLED, Path(__file__).parent))):
+        return False
+    # `pip install --target` puts packages anywhere, with their records beside them.
+    packages = (folder for folder in Path(file).parents if (folder / "__init__.py").exists())
+    return not any(next(package.parent.glob(f"{package.name}-*.dist-info"), None) for package in packages)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -148,6 +155,12 @@ class FunctionDigest:
                 if isinstance(module, ModuleType) and _is_users(getattr(module, "__file__", None)):
                     variables |= {f"{name}.{own}": vars(module)[own] for own in names if own in vars(module)}
             variables["(defaults)"] = (function.__defaults__, function.__kwdefaults__)
+            if names.keys() & {"environ", "getenv"}:
+                named = (step.argval for step in steps if step.opname == "LOAD_CONST")
+                texts = [own for own in (*named, *variables.values()) if isinstance(own, str)]
+                variables |= {
+                    f"${name}": os.environ[name] for name in texts if name.isidentifier() and name in os.environ
+                }
             imported = [_source_of(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
             body = (self._of(code, "", depth), imported)
         scope = f"{function.__module__}.{function.__qualname__}"

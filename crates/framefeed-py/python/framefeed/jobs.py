@@ -28,26 +28,30 @@ Steps = Mapping[str, Step | Sequence[Step]]
 
 
 class Options(TypedDict, total=False):
-    """What every job takes."""
+    """What every job takes.
+
+    Attributes:
+        parts: The number of parts. Default: that of an earlier run, or else one for about 10,000 utterances, and at
+            least 8.
+        executor: What runs the parts in place of Ray.
+        address: That of Ray's cluster. Default: one that is running, or else a new one on this machine.
+        num_cpus: The cores of each task on Ray. Default: 1.
+        retries: How often Ray tries a part again whose worker has died, or whose store has failed. Default: 3.
+        overrides: Changes to the config, each as `--set` takes it.
+        arguments: More of the command's arguments, such as `["--compress"]`.
+        prepare: As a `Reader` takes it.
+        version: Stands for your functions, in place of a digest of their code and variables. A rerun must have the same.
+    """
 
     parts: int
-    """The number of parts. Default: that of an earlier run, or else one for each 10,000 utterances, and at least 8."""
     executor: Executor
-    """What runs the parts in place of Ray."""
     address: str
-    """That of Ray's cluster. Default: one that is running, or else a new one on this machine."""
     num_cpus: int
-    """The cores of each task on Ray. Default: 1."""
     retries: int
-    """How often Ray tries a part again whose worker has died, or whose store has failed. Default: 3."""
     overrides: Sequence[str]
-    """Changes to the config, each as `--set` takes it."""
     arguments: Sequence[str]
-    """More of the command's arguments, such as `["--compress"]`."""
     prepare: Prepare
-    """As a `Reader` takes it."""
     version: str
-    """Stands for your functions, in place of a digest of their code and variables. A rerun must have the same."""
 
 
 def _place(text: str) -> Path | str:

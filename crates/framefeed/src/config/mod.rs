@@ -152,10 +152,23 @@ impl Config {
         self.storage.take();
     }
 
+    /// Whether it sends no credentials to stores.
+    pub fn is_anonymous(&self) -> bool {
+        cfg_select! {
+            feature = "storage" => self.storage.as_ref().is_some_and(|own| own.anonymous),
+            _ => false,
+        }
+    }
+
     /// What a job writes its output through. It takes credentials even if the corpus is in a public bucket.
     pub fn io_for_writing(&self) -> Io {
+        self.bare_io(false)
+    }
+
+    /// The config's stores without its index cache, and without credentials if it `is_anonymous`.
+    pub fn bare_io(&self, #[cfg_attr(not(feature = "storage"), expect(unused))] is_anonymous: bool) -> Io {
         #[cfg(feature = "storage")]
-        let storage = self.storage.clone().map(|own| own.anonymous(false));
+        let storage = Some(self.storage.clone().unwrap_or_default().anonymous(is_anonymous));
         Self {
             #[cfg(feature = "storage")]
             storage,

@@ -6,7 +6,7 @@ mod unread;
 mod walked;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use framefeed_core::bstr::{ByteSlice, ByteVec};
@@ -186,6 +186,19 @@ impl Listing for Folder {
 
     fn files(&self) -> Vec<StampedFile> {
         self.consulted.clone()
+    }
+
+    /// The transcripts of LibriSpeech's other chapters are left out.
+    fn files_of(&self, rows: &[usize]) -> Vec<StampedFile> {
+        let chapter = |row: usize| Some(utterance_id(self.names.get(row)).rsplit_once_str("-")?.0);
+        let own = HashSet::<_>::from_iter(rows.iter().filter_map(|&row| chapter(row)));
+        let others =
+            HashSet::<_>::from_iter((0..self.len()).filter_map(chapter).filter(|name| !own.contains(name)));
+        let is_of_others = |file: &StampedFile| {
+            let name = file.path().file_name().unwrap_or_default().as_encoded_bytes();
+            before_ending(name, ".trans.txt").is_some_and(|name| others.contains(name))
+        };
+        self.consulted.iter().filter(|file| !is_of_others(file)).cloned().collect()
     }
 
     fn warnings(&self) -> Vec<Error> {
