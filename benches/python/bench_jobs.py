@@ -22,7 +22,7 @@ import framefeed.jobs
 
 CORES = 2
 COPIES = {"flac": 4, "opus": 5}
-"""How often each file is listed, for 20 and for 11 hours."""
+"""How often each file is listed, for about 20 and 10 hours."""
 PEER_RUNS = 3
 STREAM = "[streams.audio]\naudio.rate = 16000\nfeatures = { preset = 'lhotse', bins = 80 }\n"
 

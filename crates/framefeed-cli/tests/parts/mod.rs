@@ -84,6 +84,26 @@ fn merged_archives_read_as_those_of_one_process() {
 }
 
 #[test]
+fn archives_without_a_script_are_not_left_among_older_ones() {
+    let corpus = corpus(&[]);
+    corpus.run("extract c.toml -o f.npz --parts 13").assert(0, &[]);
+    corpus.run("extract c.toml -o g.npz --archives 13").assert(0, &["g.12.npz"]);
+    for (more, leftover) in [
+        ("--parts 3", "g.4.npz"),
+        ("--archives 2", "g.3.npz"),
+        ("--archives 12 --set select={keys=['s0/u0','s1/u1']}", "g.3.npz"),
+        ("--parts 12 --set select={keys=['s1/u11']}", "g.1.npz"),
+    ] {
+        corpus
+            .run(&format!("extract c.toml -o g.npz --force {more}"))
+            .assert(2, &[leftover, "older archives"]);
+    }
+    for same in ["f.npz --parts 13", "g.npz --archives 12", "g.npz"] {
+        corpus.run(&format!("extract c.toml --force -o {same}")).assert(0, &[]);
+    }
+}
+
+#[test]
 fn examples_that_draw_on_the_whole_corpus_are_those_of_one_process() {
     let corpus = corpus(&[3]);
     let rows = (0..1500).map(|own| format!("k{own},wav/{}.wav,word,{}\n", 4 + own % 8, own % 7));

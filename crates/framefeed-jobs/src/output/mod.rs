@@ -123,6 +123,7 @@ impl Output {
             .map(|number| target.archive(number, work))
             .collect::<Result<Vec<_>>>()?;
         target.claim(paths.clone(), inputs.into_iter(), work)?;
+        target.refuse_leftovers(lengths.len(), work)?;
         let (archives, script) = (paths.into_iter().zip(sizes).collect(), target.script_path());
         let staging = work.overseer.staging(&target.path)?;
         Ok(Self {

@@ -44,6 +44,27 @@ impl OutputTarget {
         )
     }
 
+    /// Archives without a script are read by a pattern, which would also find those of an older output that had more.
+    pub(super) fn refuse_leftovers(&self, utterances: usize, work: &Work<'_>) -> Result<()> {
+        if self.format.has_script() || self.archive(0, work)? == self.archive(1, work)? {
+            return Ok(());
+        }
+        let first = work.part.number() * self.archives;
+        let unused = (utterances < self.archives).then_some(first + utterances);
+        for number in unused.into_iter().chain([work.part.count() * self.archives]) {
+            let path = self.archive(number, work)?;
+            if exists(work.io(), &path)? {
+                let error = Error::config(
+                    "this would not be replaced, and so would pass for one of the new archives",
+                );
+                return Err(error
+                    .note("remove all the older archives, or choose another name")
+                    .in_file(path));
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that writing these archives and the script loses nothing, and that the script can be written.
     pub(super) fn claim(
         &self,
