@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use framefeed::{Error, Result};
-use framefeed_io::files::remote;
 use framefeed_jobs::{Functions, JobResult, WaitingParts};
 
 use crate::jobs::{JobCommand, show};
@@ -36,10 +35,7 @@ fn command_of(waiting: &WaitingParts) -> Result<JobCommand> {
 
 impl Merge {
     fn merge(&self) -> Result<JobResult> {
-        let absolute =
-            || std::path::absolute(&self.output).map_err(|error| Error::from(error).in_file(&self.output));
-        let waiting =
-            WaitingParts::of(&remote::url(&self.output).map_or_else(absolute, |url| Ok(url.into()))?)?;
+        let waiting = WaitingParts::of(&self.output)?;
         // With its job, it finishes a report, and does again the parts that prove stale or wrong. A job with functions
         // in Python can be run only from there.
         waiting.merge()?.or_else(|refusal| match command_of(&waiting) {

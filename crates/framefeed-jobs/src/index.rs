@@ -69,7 +69,7 @@ impl Job for IndexJob {
     fn run(&self, work: &Work<'_>) -> Result<Staged> {
         let findings = Arc::new(Findings::gathering());
         let is_divided = work.config.corpora.values().any(|corpus| corpus.portion.is_some());
-        if is_divided && work.part.number() < work.part.count() {
+        if is_divided && !work.part.is_trial() {
             match Builder::from(work.config.clone()).findings(findings.clone()).open_sources() {
                 Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::External) => {
                     return Err(error);

@@ -8,20 +8,6 @@ use framefeed_io::files::remote;
 
 use crate::inputs::refuse_to_replace;
 
-/// What may become of a file that exists.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Claim {
-    Keep,
-    /// It is replaced, unless it is an input.
-    Replace,
-}
-
-impl Claim {
-    pub(crate) fn of(force: bool) -> Self {
-        if force { Self::Replace } else { Self::Keep }
-    }
-}
-
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -62,7 +48,7 @@ pub(crate) fn exists(io: &Io, path: &Path) -> Result<bool> {
 /// Makes the folders of local targets, and checks that writing the targets loses nothing.
 pub fn prepare(targets: &[&PathBuf], inputs: impl IntoIterator<Item = PathBuf>, force: bool) -> Result<()> {
     targets.iter().try_for_each(|target| refuse_stores(target))?;
-    prepare_with(&Io::default(), targets, inputs, Claim::of(force))
+    prepare_with(&Io::default(), targets, inputs, force)
 }
 
 /// As [`prepare`], for targets that may be in a store.
@@ -70,7 +56,7 @@ pub(crate) fn prepare_with(
     io: &Io,
     targets: &[&PathBuf],
     inputs: impl IntoIterator<Item = PathBuf>,
-    claim: Claim,
+    force: bool,
 ) -> Result<()> {
     let mut existing = Vec::new();
     for &target in targets {
@@ -89,7 +75,7 @@ pub(crate) fn prepare_with(
         if target.metadata().is_ok_and(|existing| !existing.is_file()) {
             return refuse("this exists, and is not a regular file");
         }
-        if claim == Claim::Keep && existing.contains(target) {
+        if !force && existing.contains(target) {
             return refuse("this exists: choose another name, or replace it with --force");
         }
     }

@@ -11,7 +11,7 @@ use framefeed_io::files::remote;
 use crate::job::Progress;
 use crate::product::{JobResult, Product, publish};
 use crate::staging::Staging;
-use crate::targets::{self, Claim};
+use crate::targets;
 
 /// Hears what a run reads and writes, and may refuse it.
 pub(crate) trait Overseer {
@@ -114,7 +114,7 @@ impl<'a> Work<'a> {
         inputs: impl IntoIterator<Item = PathBuf>,
         force: bool,
     ) -> Result<()> {
-        targets::prepare_with(&self.io, targets, inputs, Claim::of(force))
+        targets::prepare_with(&self.io, targets, inputs, force)
     }
 
     /// A path that the merge finds too, which may run in another folder.

@@ -99,7 +99,10 @@ pub fn lists(options: &ManifestOptions) -> Inputs {
 
 /// For shards.
 pub fn shards(options: &ManifestOptions) -> Inputs {
-    let (io, paths) = (&options.files.io, found(options)?);
+    of_shards(&options.files.io, found(options)?)
+}
+
+fn of_shards(io: &Io, paths: Vec<PathBuf>) -> Inputs {
     if paths.len() <= FEW_OBJECTS || remote::url(&paths[0]).is_none() {
         return Ok(Some(existing(io, &paths)?.iter().map(of_shard).collect()));
     }
@@ -109,18 +112,22 @@ pub fn shards(options: &ManifestOptions) -> Inputs {
 
 /// For tars, or lists of them.
 pub fn tars(options: &ManifestOptions) -> Inputs {
-    match shard_list::first_shard(&options.files.io.stamp(&found(options)?[0]))? {
-        Some(_) => Ok(Some(shard_list::shards(stamped(options)?, options)?.iter().map(of_shard).collect())),
-        None => shards(options),
+    let (io, paths) = (&options.files.io, found(options)?);
+    match shard_list::first_shard(&io.stamp(&paths[0]))? {
+        Some(_) => {
+            Ok(Some(shard_list::shards(existing(io, &paths)?, options)?.iter().map(of_shard).collect()))
+        }
+        None => of_shards(io, paths),
     }
 }
 
 /// For Arrow's files, or the folders that list them.
 pub fn arrow(options: &ManifestOptions) -> Inputs {
-    if found(options)?.iter().all(|path| has_extension(path, &["arrow"])) {
-        return shards(options);
+    let (io, paths) = (&options.files.io, found(options)?);
+    if paths.iter().all(|path| has_extension(path, &["arrow"])) {
+        return of_shards(io, paths);
     }
-    Ok(Some(saved_dataset::shards(stamped(options)?, &options.files.io)?.iter().map(of_shard).collect()))
+    Ok(Some(saved_dataset::shards(existing(io, &paths)?, io)?.iter().map(of_shard).collect()))
 }
 
 /// For Lhotse's manifests. Recordings and supervisions are joined, so several files must be cuts by their names.

@@ -13,7 +13,7 @@ use crate::output::progress;
 pub(super) fn faults(work: &Work<'_>, corpus: &Arc<Corpus>) -> Result<Vec<Error>> {
     let (number, count) = (work.part.number(), work.part.count());
     if !matches!(corpus.composition(), Some(Composition::Concatenate(_) | Composition::Overlap(_)))
-        || number == count
+        || work.part.is_trial()
     {
         return Ok(Vec::new());
     }

@@ -6,7 +6,7 @@ use framefeed::{Error, Result};
 use framefeed_io::files::AtomicFile;
 
 use super::target::OutputTarget;
-use crate::targets::{Claim, exists, is_in_store, prepare_with};
+use crate::targets::{exists, is_in_store, prepare_with};
 use crate::work::Work;
 
 impl OutputTarget {
@@ -36,12 +36,7 @@ impl OutputTarget {
             return Err(Error::config(message).in_file(&self.path));
         }
         let script = self.script_path();
-        prepare_with(
-            work.io(),
-            &Vec::from_iter(archives.iter().chain(&script)),
-            inputs,
-            Claim::of(self.force),
-        )
+        prepare_with(work.io(), &Vec::from_iter(archives.iter().chain(&script)), inputs, self.force)
     }
 
     /// Archives without a script are read by a pattern, which would also find those of an older output that had more.

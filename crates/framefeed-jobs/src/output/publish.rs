@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{LINES, join};
 use crate::product::Uploads;
 use crate::staging::{Staging, give_name, path_in};
-use crate::targets::{Claim, is_in_store, prepare_with};
+use crate::targets::{is_in_store, prepare_with};
 
 /// Complete archives that are still hidden, by the names that they will have.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub(crate) struct StagedArchives {
 impl StagedArchives {
     pub(crate) fn check_targets(&self, io: &Io) -> Result<()> {
         let hidden = self.archives.iter().filter(|path| !is_in_store(path));
-        prepare_with(io, &Vec::from_iter(hidden.chain(&self.script)), None, Claim::of(self.force))
+        prepare_with(io, &Vec::from_iter(hidden.chain(&self.script)), None, self.force)
     }
 
     pub(crate) fn uploads(&self, folder: &Path) -> Result<Uploads> {

@@ -49,10 +49,6 @@ impl<'a> Attempt<'a> {
         self.identity.borrow().part
     }
 
-    fn is_trial(&self) -> bool {
-        self.part() == JobPart::empty(self.part().count())
-    }
-
     fn run_once(&self, is_alone: bool, progress: &dyn Progress) -> Result<Staged> {
         let Parts { job, shelf, division, is_unseen, .. } = self.parts;
         let mut config = job.config().config.clone();
@@ -121,7 +117,7 @@ impl Overseer for Attempt<'_> {
     }
 
     fn watch(&self, files: &mut dyn FnMut() -> Vec<PathBuf>) -> Result<()> {
-        if !self.is_trial() {
+        if !self.part().is_trial() {
             let io = self.parts.job.config().config.io();
             self.records.borrow_mut().files.extend(ReadFile::all(&io, files())?);
         }
@@ -131,7 +127,7 @@ impl Overseer for Attempt<'_> {
     fn staging(&self, output: &Path) -> Result<Staging> {
         let Parts { shelf, is_unseen, invocation, .. } = self.parts;
         let staging = shelf.staging(self.part().number(), output)?;
-        if !self.is_trial() {
+        if !self.part().is_trial() {
             let (output, count) = (absolute(&shelf.output)?, self.part().count());
             shelf.note_start(&Start {
                 output,

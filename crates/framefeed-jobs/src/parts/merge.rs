@@ -10,6 +10,7 @@ use super::shelf::Shelf;
 use crate::job::Job;
 use crate::product::{JobResult, Product, publish};
 use crate::targets::{absolute, is_in_store};
+use crate::work::lasting;
 
 /// What has come of merging.
 pub enum Merged {
@@ -25,6 +26,8 @@ pub struct WaitingParts(Shelf);
 impl WaitingParts {
     /// Those of the job that has this output.
     pub fn of(output: &Path) -> Result<Self> {
+        // The merge may move to the folder in which the parts ran.
+        let output = &lasting(output)?;
         let shelf = Shelf::find(output, Config::default().io_for_writing())?;
         // The parts know their files by whole paths, so the merge of a copy would write to the original.
         match shelf.start()? {

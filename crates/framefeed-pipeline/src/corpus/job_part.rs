@@ -37,6 +37,11 @@ impl JobPart {
         Self { number: count, count }
     }
 
+    /// Whether it is the [empty](Self::empty) one.
+    pub fn is_trial(self) -> bool {
+        self.number == self.count
+    }
+
     /// Its place among the parts, from 0.
     pub fn number(self) -> usize {
         self.number
