@@ -55,6 +55,7 @@ mod timed;
 mod timed_guess;
 mod transcripts;
 mod typed_fields;
+mod unfinished_pack;
 
 pub use classes::{Classes, stated_classes};
 pub use coverage::Coverage;
@@ -76,3 +77,4 @@ pub use splits::{SplitLists, names_training_set, refuse_several_splits};
 pub use tags::Tags;
 pub use timed_guess::{GuessedFiles, TimedSurvey};
 pub use transcripts::suggests_transcript;
+pub use unfinished_pack::UNFINISHED_PACK;

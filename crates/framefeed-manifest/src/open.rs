@@ -20,6 +20,7 @@ use crate::options::ManifestOptions;
 use crate::rows::Rows;
 use crate::shard::{Shard, ShardKind};
 use crate::shard_list;
+use crate::unfinished_pack;
 
 /// What a format takes as its `path`.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,7 +129,9 @@ impl Manifest {
     /// Tar files in which the members with one name, less its extensions, are an utterance; or lists of them.
     pub fn webdataset(options: &ManifestOptions) -> Result<Self> {
         open(options, "webdataset", Takes::Files, &|found, io| {
-            Shard::open_all(ShardKind::Tar, &shard_list::shards(found, options)?, io).map(shards::listings)
+            let tars = shard_list::shards(found, options)?;
+            unfinished_pack::refuse(io, &tars)?;
+            Shard::open_all(ShardKind::Tar, &tars, io).map(shards::listings)
         })
     }
 

@@ -278,6 +278,9 @@ def test_every_job_writes_to_a_store(folder, bucket, monkeypatch):
         framefeed.Statistics.load(f"{bucket}/train.stats")["audio"].samples == sum(len(own[1]) for own in expected) / 32
     )
 
+    command(f"pack train.toml -o {bucket}/four/ --part 1/4")
+    with pytest.raises(framefeed.ConfigError, match="has not ended"):
+        utterances("train.toml", corpora={"train": {"format": "webdataset", "path": f"{bucket}/four/shard-*.tar"}})
     for name, more in [("one", ""), ("four", " --parts 4")]:
         pattern = command(f"pack train.toml -o {bucket}/{name}/{more}").split()[0]
         shards = {"train": {"format": "webdataset", "path": pattern}}

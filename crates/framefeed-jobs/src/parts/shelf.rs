@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 
 use framefeed::{Bytes, Error, Io, Result};
 use framefeed_io::files::{remote, side_by_side, write_atomically};
+use framefeed_manifest::UNFINISHED_PACK;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::marker::{FORMAT, Marker, Start};
+use crate::product::Product;
 use crate::staging::{Staging, path_in};
 use crate::targets::is_in_store;
 
@@ -199,6 +201,9 @@ impl Shelf {
         let (place, mut uploads) = (self.place(number), marker.product.uploads(folder)?);
         let urls = Vec::from_iter(uploads.iter().map(|(_, url)| url));
         self.io.write(&place.join(UPLOADS), to_json(&urls)?)?;
+        if let Product::Shards(_) = marker.product {
+            self.io.write(&self.output.join(UNFINISHED_PACK), Bytes::from_static(b"\n"))?;
+        }
         // An old list must never be seen with new files.
         marker.product.replaced_list().map_or(Ok(()), |list| self.io.remove(list))?;
         let is_record = |path: &PathBuf| {
